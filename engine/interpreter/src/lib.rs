@@ -1,0 +1,1 @@
+//! Runs one process instance, with no I/O, clock or randomness.

@@ -1,0 +1,1 @@
+//! Process definitions, values and messages.

@@ -1,0 +1,1 @@
+//! Runs processes and queues on PostgreSQL.

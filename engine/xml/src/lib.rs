@@ -1,0 +1,1 @@
+//! XML for Baton: a tree, XPath, XSLT and schema validation.
