@@ -1,1 +1,14 @@
 //! XML for Baton: a tree, XPath, XSLT and schema validation.
+//!
+//! Nothing here reads a file, the network or the clock, and every input is bounded in depth and work.
+
+mod encoding;
+mod name;
+pub mod time;
+mod tree;
+
+pub use encoding::decode;
+pub use name::{QName, QNameError, XML_NAMESPACE, XSD_NAMESPACE, XSI_NAMESPACE, is_ncname, is_space, trim};
+pub use tree::{
+    BuildError, Builder, Document, Limits, Node, NodeKind, ParseError, Position, escape_attribute, escape_text,
+};

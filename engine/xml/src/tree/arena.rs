@@ -1,0 +1,302 @@
+//! Storage for a tree, and the append-only writer that the parser and the builder share.
+//! A node's subtree is the run of records from its own index up to its `end`.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use super::{BuildError, Document, Limits, NodeKind, Position};
+use crate::name::XMLNS_NAMESPACE;
+use crate::{QName, XML_NAMESPACE};
+
+/// The binding of no prefix to no namespace.
+pub(super) const NO_NAMESPACE: u32 = 0;
+const XML_BINDING: u32 = 1;
+const MAX_PREFIXES: usize = 1024;
+
+pub(super) struct Tree {
+    /// Orders nodes of different documents.
+    pub serial: u64,
+    pub records: Vec<Record>,
+    pub names: Vec<Name>,
+    pub bindings: Vec<Binding>,
+    /// The source, followed by every value that is not a plain slice of it.
+    pub text: String,
+    source_length: usize,
+    line_starts: OnceLock<Vec<u32>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Record {
+    pub kind: NodeKind,
+    pub name: u32,
+    pub parent: u32,
+    pub end: u32,
+    /// Where the value starts in the text. An element keeps the index of its content here, and a namespace
+    /// declaration its binding.
+    pub start: u32,
+    pub length: u32,
+    pub offset: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Name {
+    pub qname: QName,
+    pub binding: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Binding {
+    pub prefix: Arc<str>,
+    pub uri: Arc<str>,
+}
+
+impl Tree {
+    pub fn record(&self, index: u32) -> &Record {
+        &self.records[index as usize]
+    }
+
+    pub fn name(&self, record: &Record) -> &QName {
+        &self.names[record.name as usize].qname
+    }
+
+    pub fn prefix(&self, record: &Record) -> &str {
+        &self.bindings[self.names[record.name as usize].binding as usize].prefix
+    }
+
+    pub fn binding(&self, declaration: u32) -> &Binding {
+        &self.bindings[self.record(declaration).start as usize]
+    }
+
+    pub fn value(&self, record: &Record) -> &str {
+        match record.kind {
+            NodeKind::Document | NodeKind::Element => "",
+            NodeKind::Namespace => &self.bindings[record.start as usize].uri,
+            _ => &self.text[record.start as usize..][..record.length as usize],
+        }
+    }
+
+    /// The records of a node's namespace declarations and attributes.
+    pub fn head(&self, index: u32) -> Range<u32> {
+        index + 1..self.content(index).start
+    }
+
+    pub fn content(&self, index: u32) -> Range<u32> {
+        let record = self.record(index);
+        match record.kind {
+            NodeKind::Document | NodeKind::Element => record.start..record.end,
+            _ => record.end..record.end,
+        }
+    }
+
+    pub fn position(&self, offset: u32) -> Position {
+        let source = &self.text[..self.source_length];
+        let starts = self.line_starts.get_or_init(|| source.match_indices('\n').map(|(at, _)| at as u32 + 1).collect());
+        let line = starts.partition_point(|&start| start <= offset);
+        let start = line.checked_sub(1).map_or(0, |previous| starts[previous]);
+        let column = source[start as usize..offset as usize].chars().count();
+        Position { line: line as u32 + 1, column: column as u32 + 1 }
+    }
+}
+
+/// A value to store: a slice of the source, or new text.
+pub(super) enum Text<'a> {
+    Source(Range<usize>),
+    New(&'a str),
+}
+
+pub(super) struct Arena {
+    pub tree: Tree,
+    limits: Limits,
+    /// The innermost open element, or the document node.
+    current: u32,
+    /// For each open element, how long `shadowed` was when it started.
+    open: Vec<usize>,
+    scope: BTreeMap<Arc<str>, u32>,
+    default_binding: u32,
+    shadowed: Vec<(Arc<str>, Option<u32>)>,
+    /// Recently used names by hash. A miss only stores a name twice, so hostile names cannot slow it down.
+    recent_names: [u32; 256],
+}
+
+impl Arena {
+    pub fn new(source: &str, limits: Limits) -> Self {
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        let xml = Binding { prefix: "xml".into(), uri: XML_NAMESPACE.into() };
+        let mut records = Vec::with_capacity(8 + source.len() / 32);
+        records.push(Record { kind: NodeKind::Document, name: 0, parent: 0, end: 0, start: 2, length: 0, offset: 0 });
+        let tree = Tree {
+            serial: SERIAL.fetch_add(1, Ordering::Relaxed),
+            records,
+            names: vec![Name::default()],
+            bindings: vec![Binding::default(), xml],
+            text: source.to_owned(),
+            source_length: source.len(),
+            line_starts: OnceLock::new(),
+        };
+        let mut arena = Self {
+            tree,
+            limits,
+            current: 0,
+            open: Vec::new(),
+            scope: BTreeMap::new(),
+            default_binding: NO_NAMESPACE,
+            shadowed: Vec::new(),
+            recent_names: [0; 256],
+        };
+        let name = arena.intern(NO_NAMESPACE, "xml");
+        arena.push(NodeKind::Namespace, name, XML_BINDING, 0, 0);
+        arena
+    }
+
+    pub fn depth(&self) -> usize {
+        self.open.len()
+    }
+
+    pub fn current(&self) -> &Record {
+        self.tree.record(self.current)
+    }
+
+    pub fn lookup(&self, prefix: &str) -> Option<u32> {
+        match prefix {
+            "" => Some(self.default_binding),
+            "xml" => Some(XML_BINDING),
+            _ => self.scope.get(prefix).copied(),
+        }
+    }
+
+    pub fn uri(&self, binding: u32) -> &str {
+        &self.tree.bindings[binding as usize].uri
+    }
+
+    /// A binding in scope that has a prefix and this namespace.
+    pub fn prefixed_binding(&self, uri: &str) -> Option<u32> {
+        self.scope.values().copied().chain([XML_BINDING]).find(|&binding| self.uri(binding) == uri)
+    }
+
+    fn intern(&mut self, binding: u32, local: &str) -> u32 {
+        let hash = local.bytes().fold(binding, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x9E37_79B1));
+        let slot = &mut self.recent_names[(hash >> 24) as usize];
+        let known = &self.tree.names[*slot as usize];
+        if known.binding != binding || &*known.qname.local != local {
+            *slot = self.tree.names.len() as u32;
+            let namespace = self.tree.bindings[binding as usize].uri.clone();
+            self.tree.names.push(Name { qname: QName::new(namespace, local), binding });
+        }
+        *slot
+    }
+
+    fn push(&mut self, kind: NodeKind, name: u32, start: u32, length: u32, offset: usize) {
+        let end = self.tree.records.len() as u32 + 1;
+        self.tree.records.push(Record { kind, name, parent: self.current, end, start, length, offset: offset as u32 });
+    }
+
+    fn store(&mut self, text: Text<'_>) -> (u32, u32) {
+        match text {
+            Text::Source(range) => (range.start as u32, range.len() as u32),
+            Text::New(text) => {
+                self.tree.text.push_str(text);
+                ((self.tree.text.len() - text.len()) as u32, text.len() as u32)
+            }
+        }
+    }
+
+    /// Opens an element. Its declarations follow, then `name_element`, its attributes and `start_content`.
+    pub fn open(&mut self, offset: usize) -> Result<(), BuildError> {
+        if self.open.len() >= self.limits.depth {
+            return Err(BuildError::TooDeep(self.limits.depth));
+        }
+        self.push(NodeKind::Element, 0, 0, 0, offset);
+        self.current = self.tree.records.len() as u32 - 1;
+        self.open.push(self.shadowed.len());
+        Ok(())
+    }
+
+    /// Binds a prefix on the open element, unless it already has that meaning.
+    pub fn declare(&mut self, prefix: &str, uri: &str, offset: usize) -> Result<u32, BuildError> {
+        let previous = self.lookup(prefix);
+        if let Some(binding) = previous.filter(|&binding| self.uri(binding) == uri) {
+            return Ok(binding);
+        }
+        let reserved = matches!(prefix, "xml" | "xmlns") || matches!(uri, XML_NAMESPACE | XMLNS_NAMESPACE);
+        if reserved || (uri.is_empty() && !prefix.is_empty()) {
+            return Err(BuildError::InvalidBinding { prefix: prefix.to_owned(), uri: uri.to_owned() });
+        }
+        if self.shadowed.len() >= MAX_PREFIXES {
+            return Err(BuildError::TooManyNamespaces(MAX_PREFIXES));
+        }
+        let binding = self.tree.bindings.len() as u32;
+        let name = self.intern(NO_NAMESPACE, prefix);
+        let prefix = self.tree.names[name as usize].qname.local.clone();
+        self.tree.bindings.push(Binding { prefix: prefix.clone(), uri: uri.into() });
+        self.shadowed.push((prefix.clone(), previous));
+        self.bind(prefix, Some(binding));
+        self.push(NodeKind::Namespace, name, binding, 0, offset);
+        Ok(binding)
+    }
+
+    fn bind(&mut self, prefix: Arc<str>, binding: Option<u32>) {
+        match binding {
+            Some(binding) if prefix.is_empty() => self.default_binding = binding,
+            Some(binding) => drop(self.scope.insert(prefix, binding)),
+            None => drop(self.scope.remove(&prefix)),
+        }
+    }
+
+    pub fn name_element(&mut self, binding: u32, local: &str) {
+        self.tree.records[self.current as usize].name = self.intern(binding, local);
+    }
+
+    pub fn start_content(&mut self) {
+        self.tree.records[self.current as usize].start = self.tree.records.len() as u32;
+    }
+
+    pub fn close(&mut self) {
+        let Some(kept) = self.open.pop() else { return };
+        while self.shadowed.len() > kept
+            && let Some((prefix, previous)) = self.shadowed.pop()
+        {
+            self.bind(prefix, previous);
+        }
+        self.tree.records[self.current as usize].end = self.tree.records.len() as u32;
+        self.current = self.current().parent;
+    }
+
+    /// Adds an attribute, a comment or a processing instruction.
+    pub fn leaf(&mut self, kind: NodeKind, binding: u32, local: &str, value: Text<'_>, offset: usize) {
+        let name = self.intern(binding, local);
+        let (start, length) = self.store(value);
+        self.push(kind, name, start, length, offset);
+    }
+
+    /// Adds text, joined to the text just before it.
+    pub fn text(&mut self, value: Text<'_>, offset: usize) {
+        let Tree { records, text, source_length, .. } = &mut self.tree;
+        match records.last_mut() {
+            Some(last) if last.kind == NodeKind::Text && last.parent == self.current => {
+                if (last.start as usize) < *source_length {
+                    let start = last.start as usize;
+                    last.start = text.len() as u32;
+                    text.extend_from_within(start..start + last.length as usize);
+                }
+                match value {
+                    Text::Source(range) => text.extend_from_within(range),
+                    Text::New(value) => text.push_str(value),
+                }
+                last.length = text.len() as u32 - last.start;
+            }
+            _ => {
+                let (start, length) = self.store(value);
+                if length > 0 {
+                    self.push(NodeKind::Text, 0, start, length, offset);
+                }
+            }
+        }
+    }
+
+    pub fn finish(mut self) -> Document {
+        self.tree.records[0].end = self.tree.records.len() as u32;
+        Document(Arc::new(self.tree))
+    }
+}
