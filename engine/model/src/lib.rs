@@ -1,1 +1,26 @@
-//! Process definitions, values and messages.
+//! What Baton runs and what it passes around: process definitions, values and messages.
+//!
+//! Source files in either language compile to one [`Process`]. Nothing here does I/O or reads a clock.
+
+pub mod bundle;
+pub mod call;
+pub mod destination;
+pub mod diagnostic;
+pub mod fault;
+pub mod ids;
+pub mod message;
+pub mod process;
+pub mod time;
+pub mod value;
+
+pub use call::{Call, HttpRequest, Response, Target};
+pub use destination::{Channel, Destination};
+pub use fault::{Fault, FaultData, FaultName, StandardFault};
+pub use ids::{CallId, InstanceId, MessageId};
+pub use message::{Fields, Message, Outgoing, Property, ReturnAddress};
+pub use process::Process;
+pub use time::{Span, Timestamp};
+pub use value::Value;
+
+/// How deep XML, JSON, activities, expressions and selectors may nest.
+pub const MAX_NESTING: usize = 128;

@@ -1,0 +1,83 @@
+//! What is wrong with a definition, and where. Checks keep going after an error, so that one run reports them all.
+
+pub use baton_xml::Position;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Diagnostic {
+    /// The file's path inside its deployment.
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+    pub severity: Severity,
+    /// A rule of the standard, such as `SA00015`, or a camelCase name of our own.
+    pub code: &'static str,
+    pub message: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Diagnostics {
+    found: Vec<Diagnostic>,
+    errors: usize,
+}
+
+impl Diagnostics {
+    pub fn error(&mut self, file: &str, position: Position, code: &'static str, message: impl Into<String>) {
+        self.errors += 1;
+        self.add(Severity::Error, file, position, code, message.into());
+    }
+
+    pub fn warning(&mut self, file: &str, position: Position, code: &'static str, message: impl Into<String>) {
+        self.add(Severity::Warning, file, position, code, message.into());
+    }
+
+    fn add(&mut self, severity: Severity, file: &str, position: Position, code: &'static str, message: String) {
+        let Position { line, column } = position;
+        self.found.push(Diagnostic { file: file.to_owned(), line, column, severity, code, message });
+    }
+
+    /// Compare this before and after a step to learn whether that step failed.
+    pub fn error_count(&self) -> usize {
+        self.errors
+    }
+
+    /// Everything found, once each, in the order of the files.
+    pub fn into_sorted(mut self) -> Vec<Diagnostic> {
+        self.found.sort();
+        self.found.dedup();
+        self.found
+    }
+}
+
+/// The candidate that `word` most likely misspells.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    // Distance is quadratic, and nothing this long is a slip of the finger.
+    if word.len() > 200 {
+        return None;
+    }
+    let word = word.to_lowercase();
+    let allowed = (word.chars().count() / 3).max(1);
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= allowed)
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::nearest;
+
+    #[test]
+    fn suggests_a_close_spelling_and_nothing_far() {
+        assert_eq!(nearest("recieve", ["reply", "receive"]), Some("receive"));
+        assert_eq!(nearest("FOREACH", ["flow", "forEach"]), Some("forEach"));
+        assert_eq!(nearest("transform", ["flow", "forEach"]), None);
+    }
+}

@@ -1,0 +1,119 @@
+//! A message: a body, and the fields that JMS calls headers and properties.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{CallId, Destination, InstanceId, MessageId, Span, Timestamp, Value};
+
+pub const DEFAULT_PRIORITY: u8 = 4;
+pub const MAX_PRIORITY: u8 = 9;
+
+/// A message that Baton has accepted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub id: MessageId,
+    /// When it was accepted, by the database's clock.
+    pub timestamp: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
+    /// 1 on its first delivery.
+    pub delivery_count: u32,
+    pub fields: Fields,
+    pub body: Value,
+    /// Who waits for the reply to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub return_to: Option<ReturnAddress>,
+}
+
+/// What a sender can say about a message besides its body.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Fields {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub correlation_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reply_to: Option<Destination>,
+    /// JMS's `type`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<u8>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub properties: BTreeMap<String, Property>,
+    /// The name of the token that sent it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sender: Option<String>,
+    /// The headers of the HTTP request that brought it, by lower-case name, less credentials.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub http: BTreeMap<String, String>,
+}
+
+impl Fields {
+    pub fn priority(&self) -> u8 {
+        self.priority.unwrap_or(DEFAULT_PRIORITY)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Property {
+    Boolean(bool),
+    Integer(i64),
+    Float(f64),
+    String(String),
+    /// Text from a protocol that has no types. A selector gives it the type of what it is compared with.
+    Untyped(String),
+}
+
+impl std::fmt::Display for Property {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Boolean(value) => value.fmt(f),
+            Self::Integer(value) => value.fmt(f),
+            Self::Float(value) => value.fmt(f),
+            Self::String(text) | Self::Untyped(text) => f.write_str(text),
+        }
+    }
+}
+
+/// A message as its sender hands it over, before it has an id and a time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outgoing {
+    pub fields: Fields,
+    pub body: Value,
+    /// Counted from acceptance. Zero means for ever, as in JMS.
+    pub ttl: Option<Span>,
+    pub delay: Option<Span>,
+}
+
+impl Outgoing {
+    pub fn new(body: Value) -> Self {
+        Self { fields: Fields::default(), body, ttl: None, delay: None }
+    }
+
+    /// The message that this becomes when it is accepted at `now`.
+    pub fn stamp(&self, id: MessageId, now: Timestamp) -> Message {
+        Message {
+            id,
+            timestamp: now,
+            expires_at: self.ttl.filter(|ttl| ttl.is_positive()).map(|ttl| now.plus(ttl)),
+            delivery_count: 1,
+            fields: self.fields.clone(),
+            body: self.body.clone(),
+            return_to: None,
+        }
+    }
+}
+
+/// Where the reply to a request goes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ReturnAddress {
+    /// The HTTP caller who posted the message with this id.
+    Caller(MessageId),
+    /// An `invoke` in another instance.
+    Call { instance: InstanceId, call: CallId },
+    /// The `replyTo` of a queued request.
+    Destination { to: Destination, correlation_id: String },
+}

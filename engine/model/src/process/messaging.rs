@@ -1,0 +1,142 @@
+//! The activities that take and send messages, and the correlation keys that tie messages to instances.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Changes, ExchangeId, Expr, Formula, NodeId, SetId};
+use crate::{Call, Channel, Destination, Fault, Message, Outgoing, Response, Span, Value, value::BodyError};
+
+/// A `receive`, `onMessage` or `onEvent`.
+#[derive(Debug)]
+pub struct Inbound {
+    /// The pick or scope that waits for it.
+    pub node: NodeId,
+    /// At least one. A deployment descriptor can add a queue to an operation.
+    pub channels: Vec<Channel>,
+    pub creates_instance: bool,
+    pub correlations: Vec<Correlation>,
+    pub selector: Option<Selection>,
+    /// Present when the operation is request-reply.
+    pub exchange: Option<ExchangeId>,
+    /// How long an early message may wait, if not the server's default.
+    pub hold: Option<Span>,
+    pub bind: Formula<Message, Changes>,
+}
+
+/// The text of a message selector.
+#[derive(Debug)]
+pub enum Selection {
+    Fixed(String),
+    /// Evaluated as the wait begins.
+    Computed(Expr<String>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Initiate {
+    Yes,
+    No,
+    Join,
+}
+
+#[derive(Clone, Debug)]
+pub struct Correlation {
+    pub set: SetId,
+    pub initiate: Initiate,
+    pub key: KeyRule,
+}
+
+/// The value of a correlation set. Its parts compare as text.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Key(pub Vec<String>);
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 200;
+        let text = self.0.join(", ");
+        let cut = if text.chars().nth(SHOWN).is_some() { "..." } else { "" };
+        write!(f, "\"{text:.SHOWN$}{cut}\"")
+    }
+}
+
+type KeyFunction = dyn Fn(&Message) -> Result<Key, Fault> + Send + Sync;
+
+/// Reads a key from a message alone, so that routing needs no instance. A null or missing key is an error.
+#[derive(Clone)]
+pub struct KeyRule {
+    text: Arc<str>,
+    function: Arc<KeyFunction>,
+}
+
+impl KeyRule {
+    /// Within one process version, rules with the same `text` must compute the same key.
+    pub fn new(text: &str, function: impl Fn(&Message) -> Result<Key, Fault> + Send + Sync + 'static) -> Self {
+        Self { text: text.into(), function: Arc::new(function) }
+    }
+
+    pub fn of(&self, message: &Message) -> Result<Key, Fault> {
+        (self.function)(message)
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+}
+
+impl fmt::Debug for KeyRule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.fmt(f)
+    }
+}
+
+/// Checks a body at the door, and gives the value that the process is to see.
+pub type Admit = Box<dyn Fn(&Value) -> Result<Value, BodyError> + Send + Sync>;
+
+/// Something that callers can ask of the process.
+pub struct Operation {
+    /// As in its [`Channel::Operation`].
+    pub name: Arc<str>,
+    /// A shorter name that callers may use: in standard WS-BPEL, the operation without its partner link, if unique.
+    pub alias: Option<Arc<str>>,
+    pub request_reply: bool,
+    /// It can be called with `GET`, and the query is then the body.
+    pub allows_get: bool,
+    /// Applies to messages on every channel of the operation's inbounds.
+    pub admit: Option<Admit>,
+}
+
+impl fmt::Debug for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.name.fmt(f)
+    }
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub exchange: ExchangeId,
+    pub response: Expr<Response>,
+    /// Their keys are read from a message that has the response's body.
+    pub correlations: Vec<Correlation>,
+}
+
+#[derive(Debug)]
+pub struct SendMessage {
+    pub message: Expr<(Destination, Outgoing)>,
+    pub correlations: Vec<Correlation>,
+}
+
+#[derive(Debug)]
+pub struct Invoke {
+    pub call: Expr<Call>,
+    pub request_correlations: Vec<Correlation>,
+    /// For each attempt.
+    pub timeout: Expr<Span>,
+    /// The delay before each further attempt.
+    pub retry: Expr<Vec<Span>>,
+    /// Gives the body of a good answer, or the fault that the answer means. The call is tried again only after an
+    /// engine fault whose status is 408, 429 or 5xx, or when no answer came.
+    pub read: Formula<Response, Value>,
+    /// Their keys are read from a message that has the body which `read` gave.
+    pub response_correlations: Vec<Correlation>,
+    pub bind: Formula<Value, Changes>,
+}

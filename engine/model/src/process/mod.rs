@@ -1,0 +1,135 @@
+//! A checked, compiled process: a tree of activities in WS-BPEL 2.0's terms, whichever language it was written in.
+//!
+//! Ids index the tables of their process. Stored instances refer to them and a process is recompiled from its source,
+//! so a compiler must give one source the same ids in every release.
+
+mod activity;
+mod formula;
+mod messaging;
+mod scope;
+
+use std::{ops::Index, sync::Arc};
+
+pub use activity::*;
+use baton_xml::Position;
+pub use formula::*;
+pub use messaging::*;
+pub use scope::*;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug)]
+pub struct Process {
+    pub name: Arc<str>,
+    pub language: Language,
+    /// The source file's path inside its deployment.
+    pub file: String,
+    /// Parents come before their children. The first is the process's own [`Scope`].
+    pub nodes: Vec<Node>,
+    pub variables: Vec<Variable>,
+    pub sets: Vec<CorrelationSet>,
+    pub links: Vec<Link>,
+    pub exchanges: Vec<Exchange>,
+    pub inbounds: Vec<Inbound>,
+    pub operations: Vec<Operation>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Compact,
+    Bpel,
+}
+
+macro_rules! table {
+    ($id:ident, $row:ident, $table:ident) => {
+        #[doc = concat!("An index into [`Process::", stringify!($table), "`].")]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $id(pub u32);
+
+        impl Index<$id> for Process {
+            type Output = $row;
+
+            fn index(&self, id: $id) -> &$row {
+                &self.$table[id.0 as usize]
+            }
+        }
+    };
+}
+
+table!(NodeId, Node, nodes);
+table!(VariableId, Variable, variables);
+table!(SetId, CorrelationSet, sets);
+table!(LinkId, Link, links);
+table!(ExchangeId, Exchange, exchanges);
+table!(InboundId, Inbound, inbounds);
+
+impl NodeId {
+    pub const ROOT: Self = Self(0);
+}
+
+#[derive(Debug)]
+pub struct Node {
+    pub parent: Option<NodeId>,
+    /// The element as it was written, such as `receive`. Empty for a node that the compiler added.
+    pub element: &'static str,
+    pub name: Option<Arc<str>>,
+    pub position: Position,
+    pub join: Option<Join>,
+    /// The links that start here.
+    pub sources: Vec<LinkId>,
+    pub activity: Activity,
+}
+
+impl Node {
+    /// How messages and history refer to it.
+    pub fn label(&self) -> String {
+        match &self.name {
+            Some(name) => name.to_string(),
+            None => format!("{} at line {}", self.element, self.position.line),
+        }
+    }
+}
+
+/// Each run of the owner has a variable of its own.
+#[derive(Debug)]
+pub struct Variable {
+    pub name: Arc<str>,
+    /// A [`Scope`] or a [`Catch`].
+    pub owner: NodeId,
+    /// The compiler added it, for instance for a partner link's endpoint, so users don't see it.
+    pub hidden: bool,
+}
+
+#[derive(Debug)]
+pub struct CorrelationSet {
+    pub name: Arc<str>,
+    /// A [`Scope`].
+    pub owner: NodeId,
+}
+
+/// Pairs a request with its reply: one message exchange, on one operation. Each run of the owner has its own.
+#[derive(Debug)]
+pub struct Exchange {
+    pub operation: Arc<str>,
+    /// The [`Scope`] that must not complete while the request is open.
+    pub owner: NodeId,
+}
+
+#[derive(Debug)]
+pub struct Link {
+    pub name: Arc<str>,
+    /// A `flow`.
+    pub owner: NodeId,
+    pub source: NodeId,
+    pub target: NodeId,
+    /// Absent means true.
+    pub transition: Option<Expr<bool>>,
+}
+
+/// The links that end at an activity.
+#[derive(Debug)]
+pub struct Join {
+    pub links: Vec<LinkId>,
+    /// Absent means that one true link is enough.
+    pub condition: Option<Expr<bool>>,
+    pub suppress_failure: bool,
+}
