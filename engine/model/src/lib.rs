@@ -2,6 +2,7 @@
 //!
 //! Source files in either language compile to one [`Process`]. Nothing here does I/O or reads a clock.
 
+pub mod bpel;
 pub mod bundle;
 pub mod call;
 pub mod destination;
@@ -12,6 +13,7 @@ pub mod message;
 pub mod process;
 pub mod time;
 pub mod value;
+pub mod wsdl;
 
 pub use call::{Call, HttpRequest, Response, Target};
 pub use destination::{Channel, Destination};
