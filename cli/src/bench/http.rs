@@ -1,0 +1,123 @@
+//! A keep-alive HTTP connection with no pool, redirects or retries: cheap, and no request is ever sent twice.
+
+use anyhow::{Context, anyhow, ensure};
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::client::conn::http1::{self, SendRequest};
+use hyper::header::{CONTENT_TYPE, HOST, HeaderValue};
+use hyper::{HeaderMap, Method, Request, StatusCode, Uri};
+use hyper_util::rt::TokioIo;
+use serde::Deserialize;
+use tokio::net::TcpStream;
+
+const LARGEST_ANSWER: usize = 16 << 20;
+const CONNECT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Server {
+    address: String,
+}
+
+impl Server {
+    pub fn parse(url: &str) -> Result<Self, &'static str> {
+        const EXPECTED: &str = "expected http://HOST:PORT, without TLS, credentials or a path";
+        let url: Uri = url.parse().map_err(|_| EXPECTED)?;
+        match (url.scheme_str(), url.authority(), url.path()) {
+            (Some("http"), Some(authority), "/") if authority.port().is_some() || authority == authority.host() => {
+                let address = format!("{}:{}", authority.host(), authority.port_u16().unwrap_or(80));
+                if authority.as_str().contains('@') { Err(EXPECTED) } else { Ok(Self { address }) }
+            }
+            _ => Err(EXPECTED),
+        }
+    }
+
+    pub async fn connect(&self) -> anyhow::Result<Connection> {
+        let connecting =
+            async { anyhow::Ok(tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(&self.address)).await??) };
+        let stream = connecting.await.with_context(|| {
+            format!("cannot connect to {} (start `baton serve` first, or pass its --url)", self.address)
+        })?;
+        stream.set_nodelay(true)?;
+        let (sender, driver) = http1::handshake(TokioIo::new(stream)).await?;
+        // The driver's errors also fail the request that they hit.
+        tokio::spawn(driver);
+        Ok(Connection { sender, host: self.address.parse()? })
+    }
+}
+
+pub struct Connection {
+    sender: SendRequest<Full<Bytes>>,
+    host: HeaderValue,
+}
+
+impl Connection {
+    pub async fn get(&mut self, path: &str) -> anyhow::Result<Answer> {
+        self.send(Request::new(Full::default()), path.parse()?).await
+    }
+
+    pub async fn post(
+        &mut self,
+        path: &'static str,
+        content_type: &'static str,
+        body: impl Into<Bytes>,
+    ) -> anyhow::Result<Answer> {
+        let mut request = Request::new(Full::new(body.into()));
+        *request.method_mut() = Method::POST;
+        request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+        self.send(request, Uri::from_static(path)).await
+    }
+
+    async fn send(&mut self, mut request: Request<Full<Bytes>>, path: Uri) -> anyhow::Result<Answer> {
+        *request.uri_mut() = path.clone();
+        request.headers_mut().insert(HOST, self.host.clone());
+        let exchange = async {
+            self.sender.ready().await?;
+            let (head, body) = self.sender.send_request(request).await?.into_parts();
+            let body = Limited::new(body, LARGEST_ANSWER).collect().await.map_err(|error| anyhow!(error))?;
+            anyhow::Ok((head, body.to_bytes()))
+        };
+        let (head, body) = exchange.await.with_context(|| format!("no answer from {path}"))?;
+        let answer = Answer { path, status: head.status, headers: head.headers, body };
+        ensure!(answer.status.is_success(), answer.unexpected("success"));
+        Ok(answer)
+    }
+}
+
+/// An answer with a 2xx status.
+pub struct Answer {
+    path: Uri,
+    status: StatusCode,
+    headers: HeaderMap,
+    body: Bytes,
+}
+
+impl Answer {
+    pub fn header(&self, name: &'static str) -> anyhow::Result<&str> {
+        let value = self.headers.get(name).and_then(|value| value.to_str().ok());
+        value.with_context(|| self.unexpected(&format!("the header {name}")))
+    }
+
+    pub fn json<'a, T: Deserialize<'a>>(&'a self) -> anyhow::Result<T> {
+        serde_json::from_slice(&self.body).with_context(|| self.unexpected("another body"))
+    }
+
+    /// The message for an answer that is not the one `expected`.
+    pub fn unexpected(&self, expected: &str) -> String {
+        let start = String::from_utf8_lossy(&self.body[..self.body.len().min(1000)]);
+        format!("expected {expected} from {}, found {}: {start}", self.path, self.status)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_is_a_plain_http_host_and_port() {
+        assert_eq!(Server::parse("http://localhost").unwrap().address, "localhost:80");
+        assert_eq!(Server::parse("http://[::1]:81/").unwrap().address, "[::1]:81");
+        for bad in ["localhost:80", "https://localhost", "http://localhost/api", "http://a@b:1", "http://b:99999"] {
+            assert!(Server::parse(bad).is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! `baton bench`: a closed-loop load generator. Each client starts its next instance when the last has completed.
+//!
+//! Only verified work counts. Any wrong answer, and any instance that the server does not confirm as completed
+//! afterwards, makes the run an error instead of a figure.
+
+mod audit;
+mod http;
+mod latencies;
+mod report;
+mod workload;
+
+use std::io::Write;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, ensure};
+use baton_model::Span;
+use tokio::task::JoinSet;
+
+use self::http::{Connection, Server};
+use self::latencies::Latencies;
+use self::report::Report;
+use self::workload::Workload;
+
+/// How long past the end of the run the last answers may take.
+const GRACE: Duration = Duration::from_secs(60);
+const LONGEST_RUN: Duration = Duration::from_secs(7 * 24 * 3600);
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// What to measure; its process is deployed first
+    workload: Workload,
+
+    /// The server to measure
+    #[arg(long, env = "BATON_URL", default_value = "http://127.0.0.1:8080", value_parser = Server::parse)]
+    url: Server,
+
+    /// Clients at work at once, each on its own connection
+    #[arg(long, env = "BATON_CLIENTS", default_value_t = 64, value_parser = clap::value_parser!(u16).range(1..))]
+    clients: u16,
+
+    /// How long to measure
+    #[arg(long, env = "BATON_DURATION", default_value = "15s", value_parser = parse_duration)]
+    duration: Duration,
+
+    /// How long to run before measuring
+    #[arg(long, env = "BATON_WARMUP", default_value = "3s", value_parser = parse_duration)]
+    warmup: Duration,
+
+    /// Print the result as one line of JSON
+    #[arg(long, env = "BATON_JSON", value_parser = clap::builder::FalseyValueParser::new())]
+    json: bool,
+}
+
+fn parse_duration(text: &str) -> Result<Duration, String> {
+    let duration = text.parse::<Span>().map_err(|error| error.to_string())?.to_std();
+    if duration > LONGEST_RUN { Err("expected a duration of up to a week".to_owned()) } else { Ok(duration) }
+}
+
+/// The time in which an instance must complete to be measured.
+#[derive(Clone, Copy)]
+struct Window {
+    opens: Instant,
+    closes: Instant,
+}
+
+/// What the clients saw.
+#[derive(Default)]
+struct Tally {
+    /// Includes the instances that completed outside the window.
+    completed: u64,
+    latencies: Latencies,
+    /// Instances to read back: each client's 1st, 2nd, 4th, 8th and so on, and its last.
+    sample: Vec<String>,
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let Options { workload, url: server, clients, duration, .. } = &options;
+    audit::deploy(server, *workload).await?;
+    let completed_before = audit::completed(server, *workload).await?;
+    let tally = generate_load(&options).await?;
+    audit::confirm_count(server, *workload, completed_before, tally.completed).await?;
+    let read_back = audit::read_back(server, *workload, &tally.sample).await?;
+    ensure!(tally.latencies.count() > 0, "no instance completed within {duration:?}; raise --duration");
+
+    let report = Report::new(*workload, *clients, *duration, &tally.latencies, read_back);
+    let text = if options.json { serde_json::to_string(&report)? } else { report.to_string() };
+    Ok(writeln!(std::io::stdout(), "{text}")?)
+}
+
+async fn generate_load(options: &Options) -> anyhow::Result<Tally> {
+    let mut connections = Vec::new();
+    for _ in 0..options.clients {
+        connections.push(options.url.connect().await?);
+    }
+    // Keys must differ from those of every other run against this server, earlier or simultaneous.
+    let run = format!("{:x}-{:x}", SystemTime::UNIX_EPOCH.elapsed()?.as_micros(), std::process::id());
+    let opens = Instant::now() + options.warmup;
+    let window = Window { opens, closes: opens + options.duration };
+    let mut clients = JoinSet::new();
+    for (number, connection) in connections.into_iter().enumerate() {
+        clients.spawn(client(options.workload, connection, format!("{run}-{number}"), window));
+    }
+
+    let mut total = Tally::default();
+    let deadline = (window.closes + GRACE).into();
+    while let Some(finished) = (tokio::time::timeout_at(deadline, clients.join_next()).await)
+        .with_context(|| format!("the server had not answered {GRACE:?} after the end of the run"))?
+    {
+        let tally = finished??;
+        total.completed += tally.completed;
+        total.latencies.merge(&tally.latencies);
+        total.sample.extend(tally.sample);
+    }
+    Ok(total)
+}
+
+async fn client(workload: Workload, mut connection: Connection, name: String, window: Window) -> anyhow::Result<Tally> {
+    let mut tally = Tally::default();
+    let mut started = Instant::now();
+    loop {
+        let instance = workload.complete_one(&mut connection, &name, tally.completed).await?;
+        let ended = Instant::now();
+        tally.completed += 1;
+        if (window.opens..window.closes).contains(&ended) {
+            tally.latencies.record(ended - started);
+        }
+        let last = ended >= window.closes;
+        if last || tally.completed.is_power_of_two() {
+            tally.sample.push(instance);
+        }
+        if last {
+            return Ok(tally);
+        }
+        started = ended;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_lasts_at_most_a_week() {
+        assert_eq!(parse_duration("7d"), Ok(LONGEST_RUN));
+        assert_eq!(parse_duration("PT2M"), Ok(Duration::from_secs(120)));
+        for bad in ["169h", "P1M", "99999999999999999999d", "soon"] {
+            assert!(parse_duration(bad).is_err(), "{bad}");
+        }
+    }
+}
