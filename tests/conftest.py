@@ -1,0 +1,94 @@
+"""Fixtures for end-to-end tests. Each test gets its own database, and every process ends with its fixture."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import BINARY, Client, Database, Node, Partner, Postgres  # noqa: E402
+
+NODES = pytest.StashKey[list[Node]]()
+SHOWN_LOG = 20_000
+
+
+def pytest_sessionstart() -> None:
+    if not BINARY.is_file():
+        raise pytest.UsageError(f"{BINARY} does not exist. Run `cargo build`, or set BATON_BIN.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.failed:
+        for number, node in enumerate(item.stash.get(NODES, []), start=1):
+            report.sections.append((f"Log of node {number} in {node.folder}", node.all_logs[-SHOWN_LOG:]))
+    return report
+
+
+@pytest.fixture(scope="session")
+def shared_postgres() -> Iterator[Postgres]:
+    with Postgres() as postgres:
+        yield postgres
+
+
+@pytest.fixture
+def private_postgres() -> Iterator[Postgres]:
+    """A cluster that the test may stop and crash. A test that asks for it has its `database` there."""
+    with Postgres() as postgres:
+        yield postgres
+
+
+@pytest.fixture
+def database(request: pytest.FixtureRequest) -> Iterator[Database]:
+    if "private_postgres" in request.fixturenames:
+        yield request.getfixturevalue("private_postgres").create_database()
+    else:
+        postgres = request.getfixturevalue("shared_postgres")
+        database = postgres.create_database()
+        yield database
+        postgres.drop_database(database)
+
+
+@pytest.fixture
+def new_node(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., Node]]:
+    """Makes nodes that are not started and have only the flags given. A node that panicked fails the test."""
+    nodes = request.node.stash.setdefault(NODES, [])
+
+    def new(*args: str | Path, **options: Any) -> Node:
+        nodes.append(Node(tmp_path_factory.mktemp("node"), args, **options))
+        return nodes[-1]
+
+    yield new
+    with ExitStack() as cleanup:
+        # All are killed before any is closed, or one would restart a PostgreSQL that another is ending.
+        for node in nodes:
+            cleanup.callback(node.close)
+            if node.running:
+                node.kill()
+    assert not [node for node in nodes if " panicked at " in node.all_logs], "a node panicked"
+
+
+@pytest.fixture
+def start_node(database: Database, new_node: Callable[..., Node]) -> Callable[..., Node]:
+    """Starts one more node on the test's database, with extra flags and an optional `env`."""
+    return lambda *args, **options: new_node("--database-url", database.url, *args, **options).start()
+
+
+@pytest.fixture
+def node(start_node: Callable[..., Node]) -> Node:
+    return start_node()
+
+
+@pytest.fixture
+def api(node: Node) -> Client:
+    return node.api
+
+
+@pytest.fixture
+def partner() -> Iterator[Partner]:
+    with Partner() as partner:
+        yield partner

@@ -1,0 +1,23 @@
+"""Real parts for end-to-end tests: PostgreSQL, the `baton` binary, a client for it and a partner for it to call."""
+
+from .client import ApiError, Client
+from .node import BINARY, EXAMPLES, ROOT, Node, run_baton
+from .partner import Partner, Reply, Request
+from .postgres import Database, Postgres
+from .waiting import eventually
+
+__all__ = [
+    "BINARY",
+    "EXAMPLES",
+    "ROOT",
+    "ApiError",
+    "Client",
+    "Database",
+    "Node",
+    "Partner",
+    "Postgres",
+    "Reply",
+    "Request",
+    "eventually",
+    "run_baton",
+]

@@ -1,0 +1,133 @@
+"""A real PostgreSQL on loopback. It keeps its port across restarts, so servers can find it again."""
+
+import itertools
+import os
+import random
+import secrets
+import shutil
+import signal
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psycopg
+
+from .system import ROOT, as_ordinary_user, ordinary_users_folder
+from .waiting import eventually
+
+# Below the range that the kernel hands out, so no outgoing connection takes the port while the server is down.
+PORTS = range(15000, 32000)
+SETTINGS = ["--listen_addresses=127.0.0.1", "--unix_socket_directories=", "--jit=off", "--max_connections=300"]
+
+
+@dataclass(frozen=True)
+class Database:
+    url: str
+
+    def connect(self) -> psycopg.Connection:
+        return psycopg.connect(self.url, autocommit=True, connect_timeout=10)
+
+    def query(self, sql: str, *parameters: Any) -> list[tuple[Any, ...]]:
+        """Runs one statement on a connection of its own, and returns its rows."""
+        with self.connect() as connection:
+            cursor = connection.execute(sql, parameters or None)
+            return cursor.fetchall() if cursor.description else []
+
+
+def programs() -> Path:
+    found = subprocess.run([ROOT / "scripts/find-postgres.sh"], capture_output=True, text=True)
+    assert found.returncode == 0, "PostgreSQL is not installed; `make test` installs it"
+    return Path(found.stdout.rstrip("\n"))
+
+
+class Postgres:
+    """A new cluster, running inside a `with` block and deleted after it."""
+
+    def __init__(self) -> None:
+        self.port = 0
+        self._programs = programs()
+        self._password = secrets.token_hex(16)
+        self._numbers = itertools.count(1)
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> "Postgres":
+        self._folder = ordinary_users_folder()
+        try:
+            self._create()
+            for port in random.SystemRandom().sample(PORTS, 10):
+                self.port = port
+                if self._try_start():
+                    return self
+            raise AssertionError(f"PostgreSQL did not start:\n{self.log}")
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        self.crash()
+        shutil.rmtree(self._folder)
+
+    @property
+    def log(self) -> str:
+        return (self._folder / "log").read_text(errors="replace")
+
+    def create_database(self) -> Database:
+        name = f"test_{next(self._numbers)}"
+        self._database("postgres").query(f"create database {name}")
+        return self._database(name)
+
+    def drop_database(self, database: Database) -> None:
+        self._database("postgres").query(f"drop database {database.url.rpartition('/')[2]} with (force)")
+
+    def start(self) -> None:
+        assert self._process is None, "PostgreSQL is already running"
+        assert self._try_start(), f"PostgreSQL did not start:\n{self.log}"
+
+    def stop(self) -> None:
+        """Ends every session and shuts down cleanly."""
+        self._end(signal.SIGINT)
+
+    def crash(self) -> None:
+        """Ends at once, so that the next start has to recover."""
+        self._end(signal.SIGQUIT)
+
+    def restart(self) -> None:
+        self.stop()
+        self.start()
+
+    def _database(self, name: str) -> Database:
+        return Database(f"postgres://baton:{self._password}@127.0.0.1:{self.port}/{name}")
+
+    def _spawn(self, program: str, *flags: str) -> subprocess.Popen[bytes]:
+        with (self._folder / "log").open("ab") as log:
+            return subprocess.Popen(
+                [self._programs / program, "-D", "data", *flags],
+                cwd=self._folder,
+                env={"PATH": os.environ["PATH"], "LC_ALL": "C"},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                **as_ordinary_user(),
+            )
+
+    def _create(self) -> None:
+        password = self._folder / "password"
+        password.write_text(self._password)
+        password.chmod(0o644)
+        flags = ["--no-sync", "--encoding=UTF8", "--locale=C", "--username=baton", "--auth=scram-sha-256"]
+        assert self._spawn("initdb", *flags, f"--pwfile={password}").wait() == 0, self.log
+
+    def _try_start(self) -> bool:
+        process = self._process = self._spawn("postgres", f"--port={self.port}", *SETTINGS)
+        pid_file = self._folder / "data/postmaster.pid"
+        eventually(lambda: process.poll() is not None or "\nready" in pid_file.read_text(), tolerate=FileNotFoundError)
+        if process.poll() is not None:
+            self._process = None
+        return self._process is not None
+
+    def _end(self, how: signal.Signals) -> None:
+        if self._process is not None:
+            self._process.send_signal(how)
+            self._process.wait(timeout=60)
+            self._process = None
