@@ -1,0 +1,46 @@
+# `make run` and `make test` need only Rust, make and a package manager: they install whatever else is missing.
+
+CARGO ?= cargo
+# `make run PROFILE=dev` builds sooner and runs slower.
+PROFILE ?= release
+# The script that runs the public WS-BPEL suite, whose files are not part of this repository.
+SUITE ?= ../shared/conformance/run.py
+VENV := .venv/bin
+
+.PHONY: run test lint format conformance setup-run setup-test build
+.NOTPARALLEL:
+
+# Serves the example processes. ARGS go to `baton serve`.
+run: setup-run
+	$(CARGO) run --locked --profile $(PROFILE) -- serve --deploy process-defs $(ARGS)
+
+# Runs the linters and every test. ARGS go to pytest.
+test: lint build
+	$(CARGO) test --locked --no-fail-fast
+	$(VENV)/pytest tests --numprocesses auto --maxprocesses 8 $(ARGS)
+
+lint: setup-test
+	$(CARGO) fmt --all --check
+	$(VENV)/ruff check
+	$(VENV)/ruff format --check
+	$(CARGO) clippy --locked --all-targets -- -D warnings
+
+format: setup-test
+	$(CARGO) fmt --all
+	$(VENV)/ruff check --fix-only
+	$(VENV)/ruff format
+
+# Runs SUITE against a fresh server. The script gets the server's URL, then ARGS.
+ifneq ($(wildcard $(SUITE)),)
+conformance: setup-test build
+	PYTHONPATH=tests $(VENV)/python -m harness.suite "$(SUITE)" $(ARGS)
+else
+conformance:
+	@echo "Skipped: there is no $(SUITE). Name the suite's script with SUITE=path/to/run.py."
+endif
+
+build: setup-run
+	$(CARGO) build --locked
+
+setup-run setup-test: setup-%:
+	@scripts/setup.sh $*

@@ -1,0 +1,103 @@
+#!/bin/sh
+# Installs what `make run` or `make test` needs and this machine lacks, and says so first.
+# When nothing is missing it prints nothing and uses no network. To add a tool, add a `need` line to `main`.
+set -eu
+cd "$(dirname "$0")/.."
+
+main() {
+    case "${1:-}" in run | test) ;; *) fail "usage: scripts/setup.sh run|test" ;; esac
+    has cargo || fail "Rust is not installed: there is no cargo on PATH. See https://rustup.rs."
+
+    #    What            Test               apt                     dnf                 brew
+    need "a C compiler"  "has cc"           "gcc libc6-dev"         gcc                 gcc
+    need PostgreSQL      has_database       postgresql              postgresql-server   postgresql@17
+    if [ "$1" = test ]; then
+        need PostgreSQL  has_postgres       postgresql              postgresql-server   postgresql@17
+        need "Python 3.10 or newer with venv" \
+                         has_python         "python3 python3-venv"  python3             python
+        need xmllint     "has xmllint"      libxml2-utils           libxml2             libxml2
+        need xsltproc    "has xsltproc"     xsltproc                libxslt             libxslt
+    fi
+    install_packages
+
+    if [ "$1" = test ]; then
+        install_rust_component fmt rustfmt
+        install_rust_component clippy clippy
+        install_python_packages
+    fi
+}
+
+say() { printf '%s\n' "$*" >&2; }
+fail() { say "$@"; exit 1; }
+has() { command -v "$1" >/dev/null 2>&1; }
+has_postgres() { scripts/find-postgres.sh; }
+has_database() { [ -n "${BATON_DATABASE_URL:-}${DATABASE_URL:-}" ] || has_postgres; }
+has_python() { python3 -c 'import ensurepip, sys, venv; sys.exit(sys.version_info < (3, 10))'; }
+
+manager=
+for candidate in apt-get dnf brew; do
+    if has $candidate; then manager=$candidate; break; fi
+done
+missing='' packages='' checks=true
+
+# need WHAT TEST APT DNF BREW: notes the packages that provide WHAT, unless the command TEST succeeds.
+need() {
+    if $2 >/dev/null 2>&1; then return; fi
+    case ", $missing," in *", $1,"*) return ;; esac
+    missing="${missing:+$missing, }$1"
+    checks="$checks && $2"
+    case $manager in
+        apt-get) packages="$packages $3" ;;
+        dnf) packages="$packages $4" ;;
+        brew) packages="$packages $5" ;;
+    esac
+}
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then
+        "$@"
+    elif has sudo; then
+        sudo "$@"
+    else
+        fail "That needs root, and there is no sudo. Install those packages as root and try again."
+    fi
+}
+
+# shellcheck disable=SC2086 # $packages is a list of words
+install_packages() {
+    [ -n "$missing" ] || return 0
+    [ -n "$manager" ] || fail "Missing: $missing. There is no apt-get, dnf or brew, so install that and try again."
+    say "Missing: $missing. Installing with $manager:$packages"
+    case $manager in
+        apt-get)
+            # One broken source makes the update fail, while the packages may well be in another.
+            as_root apt-get update -q || say "Some package lists could not be updated; going on with the rest."
+            as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_MODE=l \
+                apt-get install -qy --no-install-recommends -o DPkg::Lock::Timeout=300 $packages </dev/null
+            ;;
+        dnf) as_root dnf install -y $packages ;;
+        brew) brew install $packages ;;
+    esac
+    hash -r
+    eval "$checks" >/dev/null 2>&1 || fail "Installed$packages, but one of these is still not usable: $missing."
+}
+
+# install_rust_component SUBCOMMAND COMPONENT
+install_rust_component() {
+    if cargo "$1" --version >/dev/null 2>&1; then return; fi
+    has rustup || fail "Missing: $2. Install it the way you installed Rust, and try again."
+    say "Missing: $2. Installing it with rustup."
+    rustup component add "$2"
+}
+
+# The stamp is written last, so an interrupted install is repeated. It names the folder, since a venv cannot move.
+install_python_packages() {
+    wanted=$(pwd -P; cat tests/requirements.txt)
+    if [ "$wanted" = "$(cat .venv/installed 2>/dev/null)" ] && .venv/bin/python -c '' 2>/dev/null; then return; fi
+    say "Installing the Python packages of tests/requirements.txt into .venv"
+    python3 -m venv --clear .venv
+    .venv/bin/python -m pip install --quiet --disable-pip-version-check --requirement tests/requirements.txt
+    printf '%s\n' "$wanted" >.venv/installed
+}
+
+main "$@"
