@@ -1,0 +1,41 @@
+# Baton on its own PostgreSQL, with the example processes deployed: docker compose up --build
+name: baton
+
+services:
+  postgres:
+    image: postgres:17
+    command: [postgres, -c, shared_buffers=256MB, -c, max_wal_size=4GB, -c, max_locks_per_transaction=256, -c, jit=off]
+    environment:
+      POSTGRES_USER: baton
+      # The database is not published. A password of your own goes into a URL, so keep it to letters and digits.
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-baton}
+      POSTGRES_INITDB_ARGS: --encoding=UTF8 --locale=C
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    shm_size: 256mb
+    healthcheck:
+      # Over TCP, because the temporary server that sets the database up answers on the socket.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=baton]
+      interval: 2s
+      timeout: 3s
+      retries: 30
+    restart: unless-stopped
+    stop_grace_period: 1m
+
+  baton:
+    build: .
+    environment:
+      DATABASE_URL: postgres://baton:${POSTGRES_PASSWORD:-baton}@postgres/baton
+      BATON_DEPLOY: /process-defs
+    volumes:
+      - ./process-defs:/process-defs:ro
+    ports:
+      - 127.0.0.1:8080:8080
+    depends_on:
+      postgres:
+        condition: service_healthy
+    restart: unless-stopped
+    stop_grace_period: 1m
+
+volumes:
+  postgres:
