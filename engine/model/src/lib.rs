@@ -11,7 +11,9 @@ pub mod fault;
 pub mod ids;
 pub mod message;
 pub mod process;
+pub mod selector;
 pub mod time;
+pub mod topic;
 pub mod value;
 pub mod wsdl;
 

@@ -1,0 +1,56 @@
+//! What an identifier names in a message: one of JMS's headers, or else a property.
+
+use std::borrow::Cow;
+
+use super::{eval::Operand, number::Number};
+use crate::{Message, Property};
+
+type Getter = for<'a> fn(&'a Message) -> Option<Operand<'a>>;
+
+pub enum Field {
+    Header(Getter),
+    Property(Box<str>),
+}
+
+impl Field {
+    pub fn named(name: &str) -> Self {
+        Self::Header(match name {
+            "JMSCorrelationID" => |message| message.fields.correlation_id.as_deref().and_then(string),
+            // Every message is stored, whatever its sender asked for.
+            "JMSDeliveryMode" => |_| string("PERSISTENT"),
+            "JMSExpiration" => |message| integer(message.expires_at.map_or(0, |time| time.millis())),
+            "JMSMessageID" => |message| string(message.id.to_string()),
+            "JMSPriority" => |message| integer(message.fields.priority()),
+            "JMSRedelivered" => |message| Some(Operand::Boolean(message.delivery_count > 1)),
+            "JMSReplyTo" => |message| string(message.fields.reply_to.as_ref()?.to_string()),
+            "JMSTimestamp" => |message| integer(message.timestamp.millis()),
+            "JMSType" => |message| message.fields.kind.as_deref().and_then(string),
+            "JMSXDeliveryCount" => |message| integer(message.delivery_count),
+            "JMSXGroupID" => |message| message.fields.group.as_deref().and_then(string),
+            "JMSXUserID" => |message| message.fields.sender.as_deref().and_then(string),
+            _ => return Self::Property(name.into()),
+        })
+    }
+
+    /// `None` if the message does not have it.
+    pub fn read<'a>(&self, message: &'a Message) -> Option<Operand<'a>> {
+        match self {
+            Self::Header(get) => get(message),
+            Self::Property(name) => match message.fields.properties.get(&**name)? {
+                Property::Boolean(value) => Some(Operand::Boolean(*value)),
+                Property::Integer(value) => integer(*value),
+                Property::Float(value) => Some(Operand::Number(Number::Float(*value))),
+                Property::String(text) => string(text),
+                Property::Untyped(text) => Some(Operand::Untyped(text)),
+            },
+        }
+    }
+}
+
+fn string<'a>(text: impl Into<Cow<'a, str>>) -> Option<Operand<'a>> {
+    Some(Operand::String(text.into()))
+}
+
+fn integer<'a>(value: impl Into<i64>) -> Option<Operand<'a>> {
+    Some(Operand::Number(Number::Integer(value.into())))
+}

@@ -1,0 +1,75 @@
+//! JMS message selectors: SQL-like conditions on a message's headers and properties.
+//!
+//! Whatever can be wrong with a selector is found when it is parsed. Matching cannot fail: what cannot be computed
+//! is unknown, as SQL's `NULL` is, and a message is selected only if the whole condition is true.
+
+mod eval;
+mod field;
+mod like;
+mod number;
+mod parse;
+mod token;
+mod tree;
+
+use std::{fmt, sync::Arc};
+
+use crate::Message;
+
+#[derive(Clone)]
+pub struct Selector(Arc<Compiled>);
+
+struct Compiled {
+    text: Box<str>,
+    condition: tree::Expr,
+    reads_body: bool,
+}
+
+impl Selector {
+    /// An empty or blank selector matches every message.
+    pub fn parse(text: &str) -> Result<Self, SelectorError> {
+        parse::parse(text).map(|compiled| Self(Arc::new(compiled)))
+    }
+
+    pub fn matches(&self, message: &Message) -> bool {
+        eval::truth(&self.0.condition, message) == Some(true)
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0.text
+    }
+
+    /// If not, [`Self::matches`] may be given a message whose body has not been loaded.
+    pub fn reads_body(&self) -> bool {
+        self.0.reads_body
+    }
+}
+
+impl fmt::Debug for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Selector").field(&self.text()).finish()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("at position {position} of the selector: expected {expected}, found {found}")]
+pub struct SelectorError {
+    /// In characters, from 1.
+    pub position: usize,
+    pub expected: String,
+    pub found: String,
+}
+
+impl SelectorError {
+    /// Blames the bytes of `text` in `span`, and quotes the start of them.
+    fn new(text: &str, span: std::ops::Range<usize>, expected: impl Into<String>) -> Self {
+        const QUOTED_CHARS: usize = 40;
+        let position = text[..span.start].chars().count() + 1;
+        let culprit = &text[span];
+        let found = match culprit.char_indices().nth(QUOTED_CHARS) {
+            Some((cut, _)) => format!("`{}...`", &culprit[..cut]),
+            None if culprit.is_empty() => "the end".into(),
+            None => format!("`{culprit}`"),
+        };
+        Self { position, expected: expected.into(), found }
+    }
+}

@@ -1,0 +1,84 @@
+//! A parsed selector. Chains of one precedence are lists, so the tree is only as deep as the text is nested.
+
+use super::{
+    field::Field,
+    like::Pattern,
+    number::{Arithmetic, Number},
+};
+
+pub enum Expr {
+    Boolean(bool),
+    Number(Number),
+    String(Box<str>),
+    Field(Field),
+    Or(Vec<Expr>),
+    And(Vec<Expr>),
+    Not(Box<Expr>),
+    Compare(Box<Expr>, Comparison, Box<Expr>),
+    Between {
+        value: Box<Expr>,
+        low: Box<Expr>,
+        high: Box<Expr>,
+        negated: bool,
+    },
+    /// The strings are sorted.
+    In(Box<Expr>, Vec<Box<str>>),
+    Like(Box<Expr>, Pattern),
+    IsNull(Box<Expr>),
+    Arithmetic(Box<Expr>, Vec<(Arithmetic, Expr)>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Comparison {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+impl Comparison {
+    /// Only numbers have an order.
+    pub fn needs_order(self) -> bool {
+        !matches!(self, Self::Equal | Self::NotEqual)
+    }
+
+    pub fn holds<T: PartialOrd>(self, left: T, right: T) -> bool {
+        match self {
+            Self::Equal => left == right,
+            Self::NotEqual => left != right,
+            Self::Less => left < right,
+            Self::LessOrEqual => left <= right,
+            Self::Greater => left > right,
+            Self::GreaterOrEqual => left >= right,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Type {
+    Boolean,
+    Number,
+    String,
+}
+
+impl Expr {
+    /// `None` if it depends on the message.
+    pub fn static_type(&self) -> Option<Type> {
+        match self {
+            Self::Field(_) => None,
+            Self::String(_) => Some(Type::String),
+            Self::Number(_) | Self::Arithmetic(..) => Some(Type::Number),
+            Self::Boolean(_)
+            | Self::Or(_)
+            | Self::And(_)
+            | Self::Not(_)
+            | Self::Compare(..)
+            | Self::Between { .. }
+            | Self::In(..)
+            | Self::Like(..)
+            | Self::IsNull(_) => Some(Type::Boolean),
+        }
+    }
+}
