@@ -8,6 +8,8 @@ mod field;
 mod like;
 mod number;
 mod parse;
+#[cfg(test)]
+mod tests;
 mod token;
 mod tree;
 
