@@ -1,1 +1,3 @@
 //! The HTTP API of Baton.
+
+pub mod stomp;
