@@ -6,6 +6,7 @@ mod encoding;
 mod name;
 pub mod time;
 mod tree;
+pub mod xpath;
 
 pub use encoding::decode;
 pub use name::{QName, QNameError, XML_NAMESPACE, XSD_NAMESPACE, XSI_NAMESPACE, is_ncname, is_space, trim};

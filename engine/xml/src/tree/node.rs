@@ -175,6 +175,26 @@ impl Node {
         Some(self.at(index))
     }
 
+    /// Everything stored after this subtree. Only those that are [children](Node::is_child) are on XPath's axis.
+    pub(crate) fn following(&self) -> impl Iterator<Item = Node> + use<> {
+        let start = if self.declaration == 0 { self.record().end } else { self.index + 1 };
+        self.range(start..self.tree.record(0).end)
+    }
+
+    /// Everything stored before this node apart from its ancestors, the nearest first.
+    pub(crate) fn preceding(&self) -> impl Iterator<Item = Node> + use<> {
+        let index = self.index;
+        self.range(0..index).rev().filter(move |node| node.record().end <= index)
+    }
+
+    /// An element's namespace nodes, in document order.
+    pub(crate) fn namespace_nodes(&self) -> Vec<Node> {
+        let declarations = self.declarations_in_scope().filter(|_| self.is_element());
+        let mut nodes: Vec<_> = declarations.map(|declaration| Self { declaration, ..self.clone() }).collect();
+        nodes.sort_unstable();
+        nodes
+    }
+
     pub fn attributes(&self) -> impl Iterator<Item = Node> + use<> {
         self.range(self.head()).filter(|node| node.kind() == NodeKind::Attribute)
     }
@@ -216,6 +236,12 @@ impl Node {
         let mut text = Cow::Borrowed(pieces.next().unwrap_or_else(|| self.value()));
         pieces.for_each(|piece| text.to_mut().push_str(piece));
         text
+    }
+
+    /// The length in bytes of the string value.
+    pub(crate) fn text_length(&self) -> usize {
+        let texts = self.content().map(|index| self.tree.record(index)).filter(|record| record.kind == NodeKind::Text);
+        self.value().len() + texts.map(|record| record.length as usize).sum::<usize>()
     }
 
     /// The declarations on this node and around it, the innermost first.

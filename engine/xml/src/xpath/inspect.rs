@@ -1,0 +1,121 @@
+//! What can be told about an expression without evaluating it, for compilers and static analysis.
+
+use super::ast::{Axis, AxisStep, Expr, Step};
+use super::{Value, XPath};
+use crate::{NodeKind, QName};
+
+/// A call of one of the host's functions.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Call<'a> {
+    pub name: &'a QName,
+    /// The text of each argument that is a string literal.
+    pub arguments: Vec<Option<&'a str>>,
+}
+
+/// A path of named steps down the tree, such as `$order/item[2]/@id`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SimplePath {
+    pub origin: Origin,
+    pub steps: Vec<SimpleStep>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Origin {
+    Context,
+    Root,
+    Variable(QName),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum SimpleStep {
+    /// A child element, with its position if the step has one written as a number.
+    Element(QName, Option<usize>),
+    Attribute(QName),
+    Text,
+}
+
+impl XPath {
+    /// The host's variables that the expression refers to, each once, in the order written.
+    pub fn variables(&self) -> Vec<&QName> {
+        let (mut seen, mut names) = (std::collections::HashSet::new(), Vec::new());
+        self.expr.walk(true, &mut |expr, _| match expr {
+            Expr::Variable(name) if seen.insert(name) => names.push(name),
+            _ => {}
+        });
+        names
+    }
+
+    /// The calls of the host's functions, in the order written.
+    pub fn calls(&self) -> Vec<Call<'_>> {
+        let mut calls = Vec::new();
+        self.expr.walk(true, &mut |expr, _| calls.extend(call(expr)));
+        calls
+    }
+
+    /// The call, if the whole expression is one call of a host's function.
+    pub fn as_call(&self) -> Option<Call<'_>> {
+        call(&self.expr)
+    }
+
+    /// The value, if the whole expression is a string or number literal.
+    pub fn as_literal(&self) -> Option<&Value> {
+        if let Expr::Literal(value) = &self.expr { Some(value) } else { None }
+    }
+
+    /// Whether the expression refers to the context node or its position. Predicates have a context of their own.
+    pub fn uses_context(&self) -> bool {
+        let mut uses = false;
+        self.expr.walk(true, &mut |expr, same_focus| {
+            uses |= same_focus && matches!(expr, Expr::Context | Expr::Root | Expr::Position | Expr::Last);
+        });
+        uses
+    }
+
+    /// The variable, if the expression is a variable reference followed by nothing but predicates and steps.
+    pub fn leading_variable(&self) -> Option<&QName> {
+        let mut expr = &self.expr;
+        while let Expr::Path(start, _) | Expr::Filter(start, _) = expr {
+            expr = start;
+        }
+        if let Expr::Variable(name) = expr { Some(name) } else { None }
+    }
+
+    pub fn simple_path(&self) -> Option<SimplePath> {
+        let (start, steps) = match &self.expr {
+            Expr::Path(start, steps) => (&**start, &steps[..]),
+            other => (other, &[][..]),
+        };
+        let origin = match start {
+            Expr::Context => Origin::Context,
+            Expr::Root => Origin::Root,
+            Expr::Variable(name) => Origin::Variable(name.clone()),
+            _ => return None,
+        };
+        Some(SimplePath { origin, steps: steps.iter().map(simple_step).collect::<Option<_>>()? })
+    }
+}
+
+fn call(expr: &Expr) -> Option<Call<'_>> {
+    let Expr::Extension(name, arguments) = expr else { return None };
+    Some(Call { name, arguments: arguments.iter().map(Expr::as_string).collect() })
+}
+
+impl Expr {
+    pub(crate) fn as_string(&self) -> Option<&str> {
+        if let Self::Literal(Value::String(text)) = self { Some(text) } else { None }
+    }
+}
+
+fn simple_step(step: &Step) -> Option<SimpleStep> {
+    let Step::Axis(AxisStep { axis, test, predicates }) = step else { return None };
+    let name = || Some(QName::new(test.namespace.clone()?, test.local.clone()?));
+    match (axis, test.kind?, &predicates[..]) {
+        (Axis::Child, NodeKind::Element, []) => Some(SimpleStep::Element(name()?, None)),
+        (Axis::Child, NodeKind::Element, [Expr::Literal(Value::Number(nth))]) if *nth >= 1.0 && nth.fract() == 0.0 => {
+            Some(SimpleStep::Element(name()?, Some(*nth as usize)))
+        }
+        (Axis::Child, NodeKind::Text, []) => Some(SimpleStep::Text),
+        (Axis::Attribute, NodeKind::Attribute, []) => name().map(SimpleStep::Attribute),
+        _ => None,
+    }
+}

@@ -1,0 +1,178 @@
+use baton_xml::xpath::Dialect::{XPath1, XPath2};
+use baton_xml::xpath::{Dialect, Error, EvalError, Host, Origin, SimpleStep, Value, XPath};
+use baton_xml::{Document, QName};
+use chrono::{DateTime, Utc};
+
+const ORDER: &str = r#"<o:order xmlns:o="urn:o" due="2030-01-31" rush="false">
+    <item price="9">pen</item><item price="10">ink</item><item price="2.5">pen</item></o:order>"#;
+
+struct Process;
+
+#[derive(Debug, PartialEq)]
+struct Uninitialized;
+
+impl Host for Process {
+    type Error = Uninitialized;
+
+    fn variable(&mut self, name: &QName) -> Result<Option<Value>, Uninitialized> {
+        match &*name.local {
+            "in.part" => Ok(Document::parse_str(ORDER).ok().map(|order| order.root_element().into())),
+            "unset" => Err(Uninitialized),
+            _ => Ok(None),
+        }
+    }
+
+    fn call(&mut self, name: &QName, arguments: &[Value]) -> Result<Option<Value>, Uninitialized> {
+        Ok(name.is("urn:o", "twice").then(|| arguments[0].string().repeat(2).into()))
+    }
+
+    fn now(&self) -> Option<DateTime<Utc>> {
+        DateTime::from_timestamp(1_900_000_000, 0)
+    }
+}
+
+fn compile(text: &str, dialect: Dialect) -> Result<XPath, String> {
+    XPath::compile(text, dialect, &[("o", "urn:o")][..]).map_err(|error| error.to_string())
+}
+
+fn evaluate(text: &str, dialect: Dialect) -> Result<Value, Error<Uninitialized>> {
+    compile(text, dialect).expect(text).evaluate(None, &mut Process)
+}
+
+fn check(dialect: Dialect, cases: &[(&str, &str)]) {
+    for (text, expected) in cases {
+        let items = evaluate(text, dialect).expect(text).into_items();
+        assert_eq!(items.iter().map(Value::string).collect::<Vec<_>>().join(" "), *expected, "{text}");
+    }
+}
+
+#[test]
+fn version_1_converts_as_the_standard_says() {
+    check(
+        XPath1,
+        &[
+            ("o:twice($in.part/item[last()])", "penpen"),
+            ("count($in.part/item | $in.part/item)", "6"),
+            ("$in.part/@rush = false()", "false"),
+            ("1 div 3", "0.3333333333333333"),
+            ("1000000 * 1000000 * 1000000 * 1000", "1000000000000000000000"),
+            ("concat(1 div 0, -1 div 0, 0 div 0, -0, 1 div round(-0.2))", "Infinity-InfinityNaN0-Infinity"),
+            ("concat(number('1e3'), number('+1'), number(' -.5 '), number('inf'))", "NaNNaN-0.5NaN"),
+            ("concat(substring('12345', 1.5, 2.6), substring('12345', -1 div 0, 1 div 0))", "234"),
+            ("'10' < '9'", "false"),
+            ("count($in.part/namespace::*)", "2"),
+            ("count($in.part/@due/following::item)", "3"),
+        ],
+    );
+}
+
+#[test]
+fn version_2_has_sequences_conditions_and_types() {
+    check(
+        XPath2,
+        &[
+            ("for $i in 1 to 2, $j in ('a', 'b') return concat($i, $j)", "1a 1b 2a 2b"),
+            ("if ($in.part/@rush = false()) then 'it''s (: not :) slow' else 1 (: a (: b :) :)", "it's (: not :) slow"),
+            ("some $i in $in.part/item satisfies $i/@price gt 9, every $i in () satisfies false()", "true true"),
+            ("(1 to 9)[. mod 4 = 0], -7 idiv 2, 1e2, () + 1", "4 8 -3 100"),
+            ("$in.part/item/upper-case(.), distinct-values($in.part/*:item)", "PEN INK PEN pen ink"),
+            ("for $o in $in.part return ($o/item except $o/item[1], $o/item[1] << $o/item[2])", "ink pen true"),
+            ("$in.part/item[1]/@price < $in.part/item[2]/@price, '10' < '9'", "true true"),
+            ("'12' cast as xs:int + 1, '1.5' castable as xs:integer, 300 castable as xs:byte", "13 false false"),
+            (
+                "1 instance of xs:integer, (1, 'a') instance of xs:string+, $in.part instance of element()",
+                "true false true",
+            ),
+            (
+                "min($in.part//@price), max(('a', 'b')), avg((1, 2)), sum(()), round-half-to-even(2.675, 2)",
+                "2.5 b 1.5 0 2.68",
+            ),
+            (
+                "insert-before(remove(reverse(1 to 3), 1), 2, 'x'), index-of((5, 6, 5), 5), subsequence(1 to 5, 4)",
+                "2 x 1 1 3 4 5",
+            ),
+            (
+                "deep-equal($in.part, $in.part), fn:string-join(('a', 'b'), '-'), encode-for-uri('é /')",
+                "true a-b %C3%A9%20%2F",
+            ),
+            (
+                r"replace('a1b22', '(\d+)', '[$1x\$]'), tokenize('a, b', ',\s*'), matches('E', '[a-z-[e]]', 'i')",
+                "a[1x$]b[22x$] a b false",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn version_2_calculates_with_dates_and_durations() {
+    check(
+        XPath2,
+        &[
+            ("current-dateTime() + xs:dayTimeDuration('PT90M')", "2030-03-17T19:16:40Z"),
+            ("xs:date($in.part/@due) + xs:yearMonthDuration('P1M')", "2030-02-28"),
+            ("current-date() - $in.part/@due, $in.part/@due < current-date()", "P45D true"),
+            (
+                "xs:duration('PT1H') * 1.5, xs:duration('P1D') div xs:duration('PT6H'), -xs:duration('P1Y')",
+                "PT1H30M 4 -P1Y",
+            ),
+            ("xs:time('23:00:00') + xs:duration('PT2H'), seconds-from-duration('PT61.5S')", "01:00:00 1.5"),
+            ("adjust-dateTime-to-timezone('2030-01-01T00:00:00Z', xs:duration('-PT5H'))", "2029-12-31T19:00:00-05:00"),
+        ],
+    );
+}
+
+#[test]
+fn failures_can_be_told_apart() {
+    assert_eq!(evaluate("1 + $unset/a", XPath1), Err(Error::Host(Uninitialized)));
+    assert_eq!(evaluate("true() or $unset", XPath1), Ok(true.into()));
+    assert_eq!(evaluate("a/b", XPath1), Err(Error::Eval(EvalError::NoContext)));
+    assert!(matches!(evaluate("$other", XPath1), Err(Error::Eval(EvalError::UnknownVariable(_)))));
+    assert!(matches!(evaluate("o:other()", XPath1), Err(Error::Eval(EvalError::UnknownFunction(_)))));
+    for text in ["1 idiv 0", "xs:long('9007199254740993')", "xs:date('soon')", "'a'/b", "(1, 2) eq 1"] {
+        assert!(matches!(evaluate(text, XPath2), Err(Error::Eval(EvalError::Invalid(_)))), "{text}");
+    }
+}
+
+#[test]
+fn syntax_errors_name_the_cause_and_its_place() {
+    for (text, dialect, expected) in [
+        ("'é' + ", XPath1, "expected an expression but the expression ends (at character 7"),
+        ("a/x:b", XPath1, "the prefix `x` is not declared"),
+        ("1 eq 1", XPath1, "`eq` is part of XPath 2.0"),
+        ("ends-with(a, b)", XPath1, "ends-with() is part of XPath 2.0"),
+        ("doc('a')", XPath2, "doc() is not supported"),
+        ("concat(1)", XPath1, "takes 2 or more arguments"),
+        (r"matches(., '(a)\1')", XPath2, "backreferences are not supported"),
+    ] {
+        let error = compile(text, dialect).unwrap_err();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn nesting_and_work_are_bounded() {
+    for (open, close) in [("(", ")"), ("not(", ")"), ("-", ""), ("$in.part[", "]")] {
+        let nest = |depth| format!("{}1{}", open.repeat(depth), close.repeat(depth));
+        assert!(evaluate(&nest(128), XPath2).is_ok());
+        assert!(compile(&nest(129), XPath2).unwrap_err().contains("nests more than 128"));
+    }
+    assert_eq!(evaluate(&["1"; 5000].join("+"), XPath1), Ok(5000.0.into()));
+    let doubling: String = (0..60).map(|_| "for $s in concat($s, $s) return ").collect();
+    for text in ["1 to 9000000000000", &format!("for $s in 'text' return {doubling} $s")] {
+        assert!(matches!(evaluate(text, XPath2), Err(Error::Eval(EvalError::Limit(..)))));
+    }
+}
+
+#[test]
+fn an_expression_can_be_inspected() {
+    let name = |local: &str| QName::new("", local);
+    let xpath = compile("for $i in $a.b[c = $d] return o:f('x', $i, $d)", XPath2).unwrap();
+    assert_eq!(xpath.variables(), [&name("a.b"), &name("d")]);
+    assert_eq!(xpath.calls()[0].arguments, [Some("x"), None, None]);
+    assert!(!xpath.uses_context() && xpath.leading_variable().is_none());
+    assert!(compile("$a + string-length()", XPath1).unwrap().uses_context());
+    assert_eq!(compile("$a[1]//b", XPath1).unwrap().leading_variable(), Some(&name("a")));
+    let path = compile("$a/b[2]/@c", XPath1).unwrap().simple_path().unwrap();
+    assert_eq!(path.origin, Origin::Variable(name("a")));
+    assert_eq!(path.steps, [SimpleStep::Element(name("b"), Some(2)), SimpleStep::Attribute(name("c"))]);
+}
