@@ -5,10 +5,13 @@
 pub mod bpel;
 pub mod bundle;
 pub mod call;
+mod compact;
+pub mod deployment;
 pub mod destination;
 pub mod diagnostic;
 pub mod fault;
 pub mod ids;
+pub mod jq;
 pub mod message;
 pub mod process;
 pub mod selector;

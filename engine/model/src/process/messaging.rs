@@ -21,7 +21,18 @@ pub struct Inbound {
     pub exchange: Option<ExchangeId>,
     /// How long an early message may wait, if not the server's default.
     pub hold: Option<Span>,
+    /// Only on one that starts instances from a queue.
+    pub exclusive: Option<Exclusive>,
     pub bind: Formula<Message, Changes>,
+}
+
+/// A message that would start an instance waits until the previous instance has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exclusive {
+    /// One instance at a time for the whole queue.
+    Queue,
+    /// One instance at a time for each message group.
+    Group,
 }
 
 /// The text of a message selector.

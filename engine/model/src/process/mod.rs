@@ -4,6 +4,7 @@
 //! so a compiler must give one source the same ids in every release.
 
 mod activity;
+mod builder;
 mod formula;
 mod messaging;
 mod scope;
@@ -12,6 +13,7 @@ use std::{ops::Index, sync::Arc};
 
 pub use activity::*;
 use baton_xml::Position;
+pub use builder::Builder;
 pub use formula::*;
 pub use messaging::*;
 pub use scope::*;

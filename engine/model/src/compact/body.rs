@@ -1,0 +1,140 @@
+//! What a process sends: a `<body>` with its content type, and HTTP `<header>`s.
+
+use baton_xml::Node as Element;
+use jaq_json::Val;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::{
+    Compiler,
+    expression::Expression,
+    syntax::all,
+    template::{Template, evaluate},
+};
+use crate::{
+    Fault, Value, jq,
+    process::Env,
+    value::{BodyError, Format},
+};
+
+const FORM: &str = "application/x-www-form-urlencoded";
+/// All but RFC 3986's unreserved characters.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+pub fn percent_encoded(value: &Val) -> String {
+    utf8_percent_encode(&jq::text(value), RESERVED).to_string()
+}
+
+pub struct Body {
+    content: Option<Expression>,
+    content_type: Option<Template<String>>,
+}
+
+impl Body {
+    pub fn is_present(&self) -> bool {
+        self.content.is_some()
+    }
+
+    pub fn text(&self) -> &str {
+        self.content.as_ref().map_or("", Expression::text)
+    }
+
+    pub fn value(&self, env: &dyn Env) -> Result<Option<Value>, Fault> {
+        let Some(content) = &self.content else { return Ok(None) };
+        let value = content.value(env)?;
+        match evaluate(&self.content_type, env)? {
+            Some(content_type) => relabel(&value, &content_type).map(Some).map_err(|error| content.failure(error.0)),
+            None => Ok(Some(value)),
+        }
+    }
+}
+
+/// The value as a body of another content type.
+fn relabel(value: &Value, content_type: &str) -> Result<Value, BodyError> {
+    let format = Format::of(content_type);
+    let bytes = match value.json()? {
+        _ if (format, value.format()) == (Format::Json, Format::Json) => value.stored().1.clone(),
+        Val::BStr(bytes) => (**bytes).clone(),
+        text @ Val::TStr(_) if format == Format::Json => text.to_string().into(),
+        Val::TStr(text) => (**text).clone(),
+        Val::Obj(fields) if content_type.to_ascii_lowercase().starts_with(FORM) => {
+            let fields = fields.iter().filter(|(_, field)| **field != Val::Null);
+            let pairs = fields.map(|(name, field)| format!("{}={}", percent_encoded(name), percent_encoded(field)));
+            pairs.collect::<Vec<_>>().join("&").into()
+        }
+        other => other.to_string().into(),
+    };
+    let body = Value::from_body(content_type, bytes);
+    if format == Format::Xml {
+        body.xml()?;
+    }
+    Ok(body)
+}
+
+fn content_type(text: &str) -> Result<String, String> {
+    if text.contains('/') && text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+        return Ok(text.trim().to_owned());
+    }
+    Err(format!("expected a content type such as application/xml, found `{}`", jq::excerpt(&text)))
+}
+
+pub struct Headers(Vec<(String, Expression)>);
+
+impl Headers {
+    /// A header whose value is null is left out.
+    pub fn values(&self, env: &dyn Env) -> Result<Vec<(String, String)>, Fault> {
+        let mut headers = Vec::new();
+        for (name, expression) in &self.0 {
+            let value = expression.json(env)?;
+            let text = jq::text(&value);
+            if text.contains(|c: char| c.is_control() && c != '\t') {
+                return Err(expression.expected("a header value without line breaks or control characters", &value));
+            }
+            headers.extend((value != Val::Null).then(|| (name.clone(), text)));
+        }
+        Ok(headers)
+    }
+}
+
+impl Compiler<'_> {
+    /// `contentType` may stand on the activity or on its `<body>`.
+    pub(super) fn body(&mut self, activity: &Element) -> Body {
+        let Some(body) = self.child(activity, "body") else {
+            self.only_with(activity, &["contentType"], "a <body>");
+            return Body { content: None, content_type: None };
+        };
+        let labelled = if body.attribute("contentType").is_some() {
+            self.only_with(activity, &["contentType"], "a <body> that has no `contentType` of its own");
+            &body
+        } else {
+            activity
+        };
+        Body {
+            content: Some(self.content(&body, &["contentType"])),
+            content_type: self.template(labelled, "contentType", content_type),
+        }
+    }
+
+    /// The children called `kind`, each with a `name` and an expression.
+    pub(super) fn named_values(&mut self, activity: &Element, kind: &str) -> Vec<(Element, Expression)> {
+        let named = all(activity, kind).filter_map(|element| {
+            let value = self.content(&element, &["name"]);
+            Some((self.required(&element, "name")?, value))
+        });
+        named.collect()
+    }
+
+    pub(super) fn headers(&mut self, activity: &Element) -> Headers {
+        let mut headers = Vec::new();
+        for (attribute, value) in self.named_values(activity, "header") {
+            let name = attribute.value();
+            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c)) {
+                let message = format!("`{name}` cannot name an HTTP header; use letters, digits and `-`");
+                self.error(&attribute, "invalidName", message);
+            } else if ["content-length", "transfer-encoding"].iter().any(|own| name.eq_ignore_ascii_case(own)) {
+                self.error(&attribute, "invalidName", format!("the engine sets `{name}` from the body; remove it"));
+            }
+            headers.push((name.to_owned(), value));
+        }
+        Headers(headers)
+    }
+}

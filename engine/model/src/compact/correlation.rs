@@ -1,0 +1,129 @@
+//! Correlation sets, and the keys that messages give them.
+
+use std::collections::{BTreeSet, HashMap};
+
+use baton_xml::Node as Element;
+use jaq_json::Val;
+
+use super::{Compiler, expression::Source};
+use crate::{
+    Fault, Message,
+    diagnostic::nearest,
+    jq::{self, MessageExpression},
+    process::{Correlation, Initiate, Key, KeyRule, NodeId, SetId},
+};
+
+/// Keys are indexed, and PostgreSQL bounds the size of an index entry.
+const MAX_KEY_BYTES: usize = 2000;
+
+pub const CORRELATIONS: [&str; 2] = ["correlation", "correlations"];
+
+#[derive(Default)]
+pub struct Sets {
+    undeclared: HashMap<String, SetId>,
+    initiated: BTreeSet<SetId>,
+    /// Each `set` attribute that needs its set to have been initiated.
+    followed: Vec<(SetId, Element)>,
+}
+
+fn key(expression: &MessageExpression, message: &Message) -> Result<Key, Fault> {
+    let value = expression.on_message(message)?;
+    let json = value.json().map_err(|error| expression.failure(error.0))?;
+    let parts = match json {
+        Val::Arr(parts) if !parts.is_empty() => parts.as_slice(),
+        single => std::slice::from_ref(single),
+    };
+    let text = |part: &Val| match part {
+        Val::Null => Err(expression.failure("the message has no such key: it is null")),
+        Val::Arr(_) | Val::Obj(_) => Err(expression
+            .failure(format!("a key is text, a number, a boolean or an array of those, found {}", jq::excerpt(json)))),
+        scalar => Ok(jq::text(scalar)),
+    };
+    let parts: Vec<_> = parts.iter().map(text).collect::<Result<_, _>>()?;
+    if parts.iter().map(|part| part.len() + 1).sum::<usize>() > MAX_KEY_BYTES || parts.iter().any(|p| p.contains('\0'))
+    {
+        return Err(expression.failure("a key must be shorter than 2,000 bytes, and have no NUL character").into());
+    }
+    Ok(Key(parts))
+}
+
+impl Compiler<'_> {
+    pub(super) fn declare_set(&mut self, element: &Element, scope: NodeId) {
+        self.attributes(element, &["name"]);
+        self.children(element, &[]);
+        let Some(name) = self.required(element, "name") else { return };
+        let id = self.builder.set(name.value(), scope);
+        if !self.names.declare_set(name.value(), id) {
+            self.error(&name, "repeatedName", format!("this scope already declares `{}`", name.value()));
+        }
+    }
+
+    pub(super) fn correlation_elements(&mut self, activity: &Element) -> Vec<Element> {
+        self.listed(activity, "correlations", "correlation")
+    }
+
+    pub(super) fn correlations(&mut self, activity: &Element) -> Vec<Correlation> {
+        let elements = self.correlation_elements(activity);
+        self.correlations_of(&elements, &[])
+    }
+
+    pub(super) fn correlations_of(&mut self, elements: &[Element], more_attributes: &[&str]) -> Vec<Correlation> {
+        let mut correlations: Vec<Correlation> = Vec::new();
+        for element in elements {
+            self.attributes(element, &[&["set", "initiate", "key"], more_attributes].concat());
+            let Some(correlation) = self.correlation(element) else { continue };
+            if correlations.iter().any(|earlier| earlier.set == correlation.set) {
+                self.error(element, "repeatedElement", "this activity already has a <correlation> for that set");
+            }
+            correlations.push(correlation);
+        }
+        correlations
+    }
+
+    fn correlation(&mut self, element: &Element) -> Option<Correlation> {
+        self.children(element, &[]);
+        let choices = [("yes", Initiate::Yes), ("no", Initiate::No), ("join", Initiate::Join)];
+        let initiate = match element.attribute("initiate") {
+            None => Initiate::No,
+            // After an error, `join` is the reading that leads to no further ones.
+            Some(_) => self.choice(element, "initiate", &choices).unwrap_or(Initiate::Join),
+        };
+        let key = self.key_rule(element);
+        let name = self.required(element, "set")?;
+        let set = self.names.declared_set(name.value()).unwrap_or_else(|| {
+            let entry = self.sets.undeclared.entry(name.value().to_owned());
+            *entry.or_insert_with(|| self.builder.set(name.value(), NodeId::ROOT))
+        });
+        match initiate {
+            Initiate::No => self.sets.followed.push((set, name)),
+            Initiate::Yes | Initiate::Join => _ = self.sets.initiated.insert(set),
+        }
+        Some(Correlation { set, initiate, key: key? })
+    }
+
+    fn key_rule(&mut self, element: &Element) -> Option<KeyRule> {
+        let attribute = self.required(element, "key")?;
+        let source = Source::of_attribute(&attribute);
+        let expression = MessageExpression::new(self.program(&source)?);
+        let expression = expression.map_err(|error| self.syntax_error(&source, error)).ok()?;
+        if let Some(message) = expression.unknown_field() {
+            self.error(&attribute, "invalidExpression", message);
+        }
+        Some(KeyRule::new(source.text.trim(), move |message| key(&expression, message)))
+    }
+
+    pub(super) fn check_sets(&mut self) {
+        for (set, attribute) in std::mem::take(&mut self.sets.followed) {
+            if self.sets.initiated.contains(&set) {
+                continue;
+            }
+            let name = attribute.value();
+            let initiated = self.sets.initiated.iter().take(1000).map(|id| &*self.builder.process()[*id].name);
+            let hint = match nearest(name, initiated).filter(|near| *near != name) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => "add initiate=\"yes\" to the <correlation> of the activity that first knows the key".to_owned(),
+            };
+            self.error(&attribute, "uninitiatedSet", format!("nothing initiates the correlation set `{name}`; {hint}"));
+        }
+    }
+}

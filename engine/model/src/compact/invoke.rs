@@ -1,0 +1,190 @@
+//! `invoke`: a call to a URL, a queue, a topic or another process.
+
+use std::sync::Arc;
+
+use baton_xml::Node as Element;
+use jaq_json::Val;
+
+use super::{
+    Compiler, Place,
+    body::percent_encoded,
+    correlation::CORRELATIONS,
+    scope::CATCHES,
+    send::FIELDS,
+    syntax::all,
+    template::{Template, evaluate},
+    timer::{duration, positive_duration},
+};
+use crate::{
+    Call, Fault, FaultData, HttpRequest, Response, Span, Target, Value,
+    destination::check_name,
+    jq,
+    process::{Activity, Expr, Formula, Invoke, Scope},
+};
+
+const DEFAULT_TIMEOUT: Span = Span::from_secs(30);
+const MAX_RETRIES: usize = 1000;
+const TARGETS: [&str; 4] = ["url", "queue", "topic", "process"];
+const ATTRIBUTES: [&str; 6] = ["method", "operation", "variable", "timeout", "retry", "contentType"];
+const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
+
+fn url(text: &str) -> Result<String, String> {
+    let text = text.trim();
+    let (scheme, rest) = text.split_once("://").unwrap_or_default();
+    let has_host = rest.starts_with(|c| !"/?#".contains(c));
+    if ["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known)) && has_host {
+        return Ok(text.to_owned());
+    }
+    Err(format!("expected a URL that starts with http:// or https://, found `{}`", jq::excerpt(&text)))
+}
+
+/// A value stays one segment or parameter. No encoding hides `..` from a server, so that is refused.
+fn url_part(url: &mut String, value: &Val) -> Result<(), String> {
+    let part = percent_encoded(value);
+    if matches!(part.as_str(), "." | "..") && !url.contains(['?', '#']) {
+        return Err(format!("the value `{part}` would change the URL's path"));
+    }
+    url.push_str(&part);
+    Ok(())
+}
+
+fn method(text: &str) -> Result<&'static str, String> {
+    let known = METHODS.into_iter().find(|method| method.eq_ignore_ascii_case(text.trim()));
+    known.ok_or_else(|| format!("expected one of {}, found `{}`", METHODS.join(", "), jq::excerpt(&text)))
+}
+
+fn name(text: &str) -> Result<Arc<str>, String> {
+    check_name(text).map(|()| text.into()).map_err(|error| error.to_string())
+}
+
+fn delays(text: &str) -> Result<Vec<Span>, String> {
+    if text.split_whitespace().nth(MAX_RETRIES).is_some() {
+        return Err(format!("expected at most {MAX_RETRIES} delays"));
+    }
+    text.split_whitespace().map(duration).collect()
+}
+
+/// The body of a good answer, or else the fault that the answer means.
+fn read(response: &Response) -> Result<Value, Fault> {
+    let status = response.status;
+    let message = match response.fault.as_deref() {
+        // A process that fails answers 500 too, but only one that replies gives its fault that status.
+        Some(fault) if !fault.from_engine && (status != 500 || fault.status == Some(status)) => {
+            return Err(Fault { status: Some(status), activity: None, ..fault.clone() });
+        }
+        Some(fault) => format!("the call failed with status {status}: {}", fault.message),
+        None if status >= 400 => format!("the call was answered with status {status}"),
+        None => return Ok(response.body.clone().unwrap_or_else(Value::null)),
+    };
+    let data = response.body.clone().map(|value| FaultData { value, declared_type: None });
+    Err(Fault { status: Some(status), data, ..Fault::call_failed(message) })
+}
+
+impl Compiler<'_> {
+    /// As in the standard, handlers written inside an `invoke` make a scope around it, which takes its name.
+    pub(super) fn invoke(&mut self, element: &Element, place: Place) -> Option<Activity> {
+        let handlers = [&CATCHES[..], &["compensationHandler"]].concat();
+        let children = [&["header", "property", "body"][..], &CORRELATIONS, &handlers].concat();
+        self.basic(element, &[&TARGETS[..], &ATTRIBUTES, &FIELDS].concat(), &children);
+        let invoke = self.call_activity(element);
+        if !element.elements().any(|child| handlers.contains(&child.local_name())) {
+            return invoke;
+        }
+        let id = place.parent;
+        self.builder.node_mut(id).element = "scope";
+        self.name_scope(element, id);
+        let body = self.builder.reserve(Some(id), "invoke", element.attribute("name"), element.position());
+        let catches = self.catches(element, place.later_in(id));
+        let compensation = self.handler(element, "compensationHandler", place.later_in(id));
+        self.builder.fill(body, invoke?);
+        Some(Activity::Scope(Box::new(Scope { catches, compensation, ..Scope::around(body) })))
+    }
+
+    fn call_activity(&mut self, element: &Element) -> Option<Activity> {
+        let call = self.call(element);
+        let timeout = self.template(element, "timeout", positive_duration);
+        let retry = self.template(element, "retry", delays);
+        let variable = element.attribute_node("variable").map(|name| self.written_variable(&name));
+        let (on_response, on_request): (Vec<_>, Vec<_>) =
+            self.correlation_elements(element).into_iter().partition(|correlation| {
+                self.choice(correlation, "pattern", &[("request", false), ("response", true)]).unwrap_or(false)
+            });
+        let request_correlations = self.correlations_of(&on_request, &["pattern"]);
+        let response_correlations = self.correlations_of(&on_response, &["pattern"]);
+        let written = |name| element.attribute(name).unwrap_or_default();
+        Some(Activity::Invoke(Box::new(Invoke {
+            call: call?,
+            request_correlations,
+            timeout: Expr::new(written("timeout"), move |env| Ok(evaluate(&timeout, env)?.unwrap_or(DEFAULT_TIMEOUT))),
+            retry: Expr::new(written("retry"), move |env| Ok(evaluate(&retry, env)?.unwrap_or_default())),
+            read: Formula::with_input("", |_, response| read(response)),
+            response_correlations,
+            bind: Formula::with_input(written("variable"), move |_, body: &Value| {
+                Ok(variable.map(|id| (id, body.clone())).into_iter().collect())
+            }),
+        })))
+    }
+
+    fn call(&mut self, element: &Element) -> Option<Expr<Call>> {
+        let (envelope, headers) = (self.envelope(element), self.headers(element));
+        let target = self.one_of(element, &TARGETS)?;
+        self.check_fits_target(element, target.local_name());
+        Some(match target.local_name() {
+            "url" => {
+                let method = self.template(element, "method", method);
+                let url = self.url(&target)?;
+                Expr::new(target.value(), move |env| {
+                    let message = envelope.message(env)?;
+                    let body = envelope.body.is_present().then(|| message.body.clone());
+                    let method = evaluate(&method, env)?.unwrap_or(if body.is_some() { "POST" } else { "GET" }).into();
+                    let request = HttpRequest { method, url: url.value(env)?, headers: headers.values(env)?, body };
+                    Ok(Call { target: Target::Http(request), message })
+                })
+            }
+            "process" => {
+                self.required(element, "operation");
+                let [process, operation] = ["process", "operation"].map(|part| self.template(element, part, name));
+                let (process, operation) = (process?, operation?);
+                Expr::new(&format!("{}/{}", process.source(), operation.source()), move |env| {
+                    let mut message = envelope.message(env)?;
+                    let headers = headers.values(env)?.into_iter();
+                    message.fields.http = headers.map(|(name, value)| (name.to_ascii_lowercase(), value)).collect();
+                    let target = Target::Process { process: process.value(env)?, operation: operation.value(env)? };
+                    Ok(Call { target, message })
+                })
+            }
+            kind => {
+                let to = self.destination(element, kind)?;
+                Expr::new(target.value(), move |env| {
+                    let mut message = envelope.message(env)?;
+                    let properties = headers.values(env)?.into_iter();
+                    message.fields.properties.extend(properties.map(|(name, v)| (name, crate::Property::Untyped(v))));
+                    Ok(Call { target: Target::Destination(to.value(env)?), message })
+                })
+            }
+        })
+    }
+
+    fn check_fits_target(&mut self, element: &Element, target: &str) {
+        if target != "process" {
+            self.only_with(element, &["operation"], "`process`");
+        }
+        if target != "url" {
+            return self.only_with(element, &["method"], "`url`");
+        }
+        self.only_with(element, &FIELDS, "`queue`, `topic` or `process`");
+        for property in all(element, "property") {
+            self.error(&property, "unknownElement", "an HTTP request has no properties; use a <header>");
+        }
+    }
+
+    fn url(&mut self, attribute: &Element) -> Option<Template<String>> {
+        let template = self.escaped_template(attribute, url_part, url)?;
+        if template.fixed().is_none() && !template.is_one_expression() && !attribute.value().contains("://") {
+            let message = "a value in a `url` is percent-encoded, so it cannot hold the scheme and host; \
+                           make the whole URL one expression, such as {$base + \"/orders\"}";
+            self.error(attribute, "invalidValue", message);
+        }
+        Some(template)
+    }
+}

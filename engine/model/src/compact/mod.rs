@@ -1,0 +1,152 @@
+//! The compiler of the compact language.
+//!
+//! It walks the source twice in the same order. The first walk only records where each name is used, which decides
+//! who owns it; the second builds the process and reports. After an error it carries on with a stand-in, so that one
+//! run finds everything, and the result is thrown away.
+
+mod activity;
+mod body;
+mod correlation;
+mod expression;
+mod for_each;
+mod invoke;
+mod links;
+mod names;
+mod receive;
+mod reply;
+mod scope;
+mod send;
+mod syntax;
+mod template;
+mod timer;
+
+use std::{collections::HashMap, sync::Arc};
+
+use baton_xml::{Node as Element, Position};
+
+use crate::{
+    bundle::Bundle,
+    deployment::Definition,
+    destination::check_name,
+    diagnostic::Diagnostics,
+    jq::Program,
+    process::{Builder, Language, NodeId},
+};
+
+pub const NAMESPACE: &str = "urn:baton:process";
+
+struct Compiler<'a> {
+    file: &'a str,
+    diagnostics: &'a mut Diagnostics,
+    builder: Builder,
+    names: names::Names,
+    sets: correlation::Sets,
+    links: links::Links,
+    /// Every scope with a name, by that name.
+    named_scopes: HashMap<String, Vec<NodeId>>,
+    /// Whether some activity has `createInstance="yes"`, rightly placed or not.
+    has_start: bool,
+    /// Kept from the first walk, by place and text.
+    programs: HashMap<(Position, String), Arc<Program>>,
+}
+
+/// Where an activity stands.
+#[derive(Clone, Copy)]
+struct Place {
+    parent: NodeId,
+    /// Nothing runs before it, so it may start the instance.
+    initial: bool,
+    /// The scope in whose fault, compensation or termination handler it is.
+    handler_of: Option<NodeId>,
+    in_catch: bool,
+    in_isolated: bool,
+    suppress_join_failure: bool,
+}
+
+impl Place {
+    /// Inside `parent`, after something has run.
+    fn later_in(self, parent: NodeId) -> Self {
+        Self { parent, initial: false, ..self }
+    }
+}
+
+pub fn compile(bundle: &Bundle, file: &str, root: &Element, diagnostics: &mut Diagnostics) -> Option<Definition> {
+    if root.local_name() != "process" {
+        let message = format!("expected <process> as the root element, found <{}>", root.local_name());
+        diagnostics.error(file, root.position(), "unknownElement", message);
+        return None;
+    }
+    let mut unreported = Diagnostics::default();
+    let mut survey = Compiler::new(file, root, &mut unreported);
+    survey.process(root);
+
+    let errors_before = diagnostics.error_count();
+    let mut compiler = Compiler {
+        names: survey.names.into_plan(),
+        programs: survey.programs,
+        ..Compiler::new(file, root, diagnostics)
+    };
+    compiler.process(root);
+    let process = compiler.builder.finish();
+
+    let mut sources = Bundle::default();
+    sources.insert(file, bundle.get(file)?.clone()).ok()?;
+    (diagnostics.error_count() == errors_before).then_some(Definition { process, sources })
+}
+
+impl<'a> Compiler<'a> {
+    fn new(file: &'a str, root: &Element, diagnostics: &'a mut Diagnostics) -> Self {
+        Self {
+            file,
+            diagnostics,
+            builder: Builder::new(root.attribute("name").unwrap_or_default(), Language::Compact, file),
+            names: names::Names::default(),
+            sets: correlation::Sets::default(),
+            links: links::Links::default(),
+            named_scopes: HashMap::new(),
+            has_start: false,
+            programs: HashMap::new(),
+        }
+    }
+
+    fn process(&mut self, root: &Element) {
+        self.attributes(root, &["name", "suppressJoinFailure", "exitOnStandardFault"]);
+        if let Some(name) = self.required(root, "name") {
+            self.path_segment(&name);
+        }
+        let id = self.builder.reserve(None, "process", root.attribute("name"), root.position());
+        let place = Place {
+            parent: id,
+            initial: true,
+            handler_of: None,
+            in_catch: false,
+            in_isolated: false,
+            suppress_join_failure: self.flag(root, "suppressJoinFailure").unwrap_or(false),
+        };
+        let scope = self.scope(root, place);
+        self.builder.fill(id, scope);
+
+        if !self.has_start {
+            let message =
+                "nothing starts this process; begin it with a <receive> or <pick> with createInstance=\"yes\"";
+            self.error(root, "noStart", message);
+        }
+        self.check_sets();
+        self.check_links();
+    }
+
+    /// Checks the name of a process or an operation, which callers write in a URL.
+    fn path_segment(&mut self, attribute: &Element) {
+        let name = attribute.value();
+        if let Err(error) = check_name(name) {
+            self.error(attribute, "invalidName", error.to_string());
+        } else if name.contains(['/', '{', '}']) || matches!(name, "." | "..") {
+            let message = format!("`{name}` cannot be part of a URL's path; use a fixed name without `/`");
+            self.error(attribute, "invalidName", message);
+        }
+    }
+
+    fn error(&mut self, at: &Element, code: &'static str, message: impl Into<String>) {
+        self.diagnostics.error(self.file, at.position(), code, message);
+    }
+}

@@ -1,0 +1,40 @@
+//! `reply`: the answer to an open request.
+
+use baton_xml::Node as Element;
+
+use super::{
+    Compiler,
+    scope::fault_name,
+    template::{evaluate, number},
+};
+use crate::{
+    Fault, FaultData, Response,
+    process::{Activity, Expr, Reply},
+};
+
+const OK: u16 = 200;
+const UNPROCESSABLE: u16 = 422;
+
+impl Compiler<'_> {
+    pub(super) fn reply(&mut self, element: &Element) -> Option<Activity> {
+        let attributes = ["operation", "faultName", "status", "contentType"];
+        self.basic(element, &attributes, &["header", "body", "correlation", "correlations"]);
+        let fault = self.template(element, "faultName", fault_name);
+        let status = self.template(element, "status", |text| number::<u16>(text, 200, 599));
+        let (headers, body) = (self.headers(element), self.body(element));
+        let correlations = self.correlations(element);
+        let operation = self.required(element, "operation")?;
+        let exchange = self.reply_exchange(&operation);
+        let response = Expr::new(&body.text().to_owned(), move |env| {
+            let (name, body) = (evaluate(&fault, env)?, body.value(env)?);
+            let status = evaluate(&status, env)?.unwrap_or(if name.is_some() { UNPROCESSABLE } else { OK });
+            let fault = name.map(|name| {
+                let message = format!("the process replied with the fault {}", name.local);
+                let data = body.clone().map(|value| FaultData { value, declared_type: None });
+                Box::new(Fault { data, status: Some(status), ..Fault::new(name, message) })
+            });
+            Ok(Response { status, headers: headers.values(env)?, body, fault })
+        });
+        Some(Activity::Reply(Reply { exchange, response, correlations }))
+    }
+}

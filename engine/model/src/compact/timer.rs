@@ -1,0 +1,55 @@
+//! Durations and deadlines: `wait` and `onAlarm`.
+
+use baton_xml::Node as Element;
+
+use super::{Compiler, Place, template::Template};
+use crate::{
+    Span, Timestamp, jq,
+    process::{Activity, EventAlarm, Scope, Timer},
+};
+
+pub fn duration(text: &str) -> Result<Span, String> {
+    text.parse::<Span>().map_err(|error| error.to_string())
+}
+
+pub fn positive_duration(text: &str) -> Result<Span, String> {
+    let span = duration(text)?;
+    if span.is_positive() { Ok(span) } else { Err(format!("expected a duration above zero, found {span}")) }
+}
+
+/// A date, a date and time, or seconds since 1970 as jq's `now` gives them.
+fn deadline(text: &str) -> Result<Timestamp, String> {
+    if let Some(seconds) = text.trim().parse::<f64>().ok().filter(|seconds| seconds.is_finite()) {
+        return Ok(Timestamp::from_millis((seconds * 1000.0).round() as i64));
+    }
+    baton_xml::time::parse_deadline(text)
+        .map(Timestamp::from)
+        .map_err(|_| format!("expected a time such as 2030-01-31T09:00:00Z, found `{}`", jq::excerpt(&text)))
+}
+
+impl Compiler<'_> {
+    pub(super) fn timer(&mut self, element: &Element) -> Option<Timer> {
+        match self.one_of(element, &["for", "until"])?.local_name() {
+            "for" => Some(Timer::For(self.template(element, "for", duration)?.into_expr())),
+            _ => Some(Timer::Until(self.template(element, "until", deadline)?.into_expr())),
+        }
+    }
+
+    pub(super) fn wait(&mut self, element: &Element) -> Option<Activity> {
+        self.basic(element, &["for", "until"], &[]);
+        self.timer(element).map(Activity::Wait)
+    }
+
+    /// An `onAlarm` among a scope's event handlers.
+    pub(super) fn event_alarm(&mut self, element: &Element, place: Place) -> EventAlarm {
+        self.attributes(element, &["name", "for", "until", "repeatEvery"]);
+        let has = |name| element.attribute(name).is_some();
+        let first = (has("for") || has("until") || !has("repeatEvery")).then(|| self.timer(element)).flatten();
+        let repeat_every = self.template(element, "repeatEvery", positive_duration).map(Template::into_expr);
+        let id = self.builder.reserve(Some(place.parent), "onAlarm", element.attribute("name"), element.position());
+        self.links.seal(id);
+        let body = self.block(element, &[], place.later_in(id));
+        self.builder.fill(id, Activity::Scope(Box::new(Scope { implicit: true, ..Scope::around(body) })));
+        EventAlarm { first, repeat_every, body: id }
+    }
+}

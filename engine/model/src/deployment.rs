@@ -1,0 +1,106 @@
+//! Turns the files of a deployment into its processes, all or nothing.
+//!
+//! Each process comes with just the files it depends on, and compiling those alone gives the same process.
+
+use std::collections::HashMap;
+
+use baton_xml::{Document, Node};
+
+use crate::{
+    Process,
+    bundle::Bundle,
+    compact,
+    diagnostic::{Diagnostic, Diagnostics, Position},
+};
+
+#[derive(Debug)]
+pub struct Deployment {
+    /// In the order of their files' paths.
+    pub processes: Vec<Definition>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+#[derive(Debug)]
+pub struct Definition {
+    pub process: Process,
+    /// The files that the process depends on, its own included.
+    pub sources: Bundle,
+}
+
+/// Compiles every process in the bundle. The error holds all that was found, warnings included.
+pub fn compile(bundle: &Bundle) -> Result<Deployment, Vec<Diagnostic>> {
+    let mut diagnostics = Diagnostics::default();
+    let mut processes = Vec::new();
+    let mut files_by_name = HashMap::new();
+    for (file, content) in bundle.files() {
+        let Some(root) = process_element(file, content, &mut diagnostics) else { continue };
+        if let Some(name) = root.attribute("name")
+            && let Some(other) = files_by_name.insert(name.to_owned(), file)
+        {
+            let message = format!("{other} also defines a process named `{name}`; rename or remove one");
+            diagnostics.error(file, root.position(), "duplicateProcess", message);
+        }
+        processes.extend(compile_process(bundle, file, &root, &mut diagnostics));
+    }
+    if processes.is_empty() && diagnostics.error_count() == 0 {
+        let file = bundle.files().next().map_or("", |(file, _)| file);
+        let message = format!(
+            "the deployment has no process; expected an XML file whose root is <process xmlns=\"{}\">",
+            compact::NAMESPACE
+        );
+        diagnostics.error(file, Position::START, "noProcess", message);
+    }
+    match diagnostics.error_count() {
+        0 => Ok(Deployment { processes, warnings: diagnostics.into_sorted() }),
+        _ => Err(diagnostics.into_sorted()),
+    }
+}
+
+/// Compiles a process again from its [`Definition::sources`].
+pub fn recompile(sources: &Bundle, name: &str) -> Result<Process, Vec<Diagnostic>> {
+    let mut processes = compile(sources)?.processes.into_iter().map(|definition| definition.process);
+    processes.find(|process| &*process.name == name).ok_or_else(|| {
+        let mut diagnostics = Diagnostics::default();
+        diagnostics.error("", Position::START, "noProcess", format!("these files define no process named `{name}`"));
+        diagnostics.into_sorted()
+    })
+}
+
+/// Hands a `<process>` to the compiler of its language.
+fn compile_process(bundle: &Bundle, file: &str, root: &Node, diagnostics: &mut Diagnostics) -> Option<Definition> {
+    match root.namespace() {
+        compact::NAMESPACE => compact::compile(bundle, file, root, diagnostics),
+        other => {
+            let found = if other.is_empty() { "none".to_owned() } else { format!("`{other}`") };
+            let message = format!("expected <process xmlns=\"{}\">, but its namespace is {found}", compact::NAMESPACE);
+            diagnostics.error(file, root.position(), "unknownNamespace", message);
+            None
+        }
+    }
+}
+
+/// The root of a file that is meant as a process. A broken file counts as one if its name or its text says so.
+fn process_element(file: &str, content: &[u8], diagnostics: &mut Diagnostics) -> Option<Node> {
+    match Document::parse(content) {
+        Ok(document) => Some(document.root_element())
+            .filter(|root| root.local_name() == "process" || root.namespace() == compact::NAMESPACE),
+        Err(error) => {
+            let extension = file.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
+            if matches!(extension.as_str(), "xml" | "bpel") || opens_like_a_process(content) {
+                diagnostics.error(file, error.position, "malformedXml", error.message);
+            }
+            None
+        }
+    }
+}
+
+fn opens_like_a_process(content: &[u8]) -> bool {
+    let text = baton_xml::decode(content, None).unwrap_or_else(|_| String::from_utf8_lossy(content).into_owned());
+    let mut rest = text.trim_start();
+    while let Some(close) = [("<?", "?>"), ("<!--", "-->"), ("<!", ">")].iter().find(|(open, _)| rest.starts_with(open))
+    {
+        rest = rest.split_once(close.1).map_or("", |(_, after)| after.trim_start());
+    }
+    let name = rest.strip_prefix('<').and_then(|tag| tag.split([' ', '\t', '\r', '\n', '>', '/']).next());
+    name.and_then(|name| name.rsplit(':').next()) == Some("process")
+}

@@ -1,0 +1,113 @@
+//! A message as jq sees it: an object of its body and its fields.
+
+use jaq_json::Val;
+
+use super::{Code, EvalError, Program, SyntaxError, object, string};
+use crate::{Message, Property, Value, diagnostic::nearest, value::BodyError};
+
+const BODY: &str = "body";
+/// Lists the properties that arrived as text, so that they stay untyped when a process passes them on.
+pub(crate) const UNTYPED: &str = "untypedProperties";
+
+type Reader = fn(&Message) -> Val;
+
+const FIELDS: [(&str, Reader); 12] = [
+    ("id", |message| string(message.id)),
+    ("correlationId", |message| optional(&message.fields.correlation_id)),
+    ("replyTo", |message| optional(&message.fields.reply_to)),
+    ("type", |message| optional(&message.fields.kind)),
+    ("priority", |message| Val::from(usize::from(message.fields.priority()))),
+    ("group", |message| optional(&message.fields.group)),
+    ("timestamp", |message| string(message.timestamp)),
+    ("expiresAt", |message| optional(&message.expires_at)),
+    ("deliveryCount", |message| Val::from(message.delivery_count as usize)),
+    ("properties", |message| {
+        Val::obj(message.fields.properties.iter().map(|(name, value)| (string(name), property(value))).collect())
+    }),
+    ("sender", |message| optional(&message.fields.sender)),
+    ("http", |message| Val::obj(message.fields.http.iter().map(|(name, text)| (string(name), string(text))).collect())),
+];
+
+fn optional(field: &Option<impl std::fmt::Display>) -> Val {
+    field.as_ref().map_or(Val::Null, string)
+}
+
+fn property(value: &Property) -> Val {
+    match value {
+        Property::Boolean(flag) => Val::Bool(*flag),
+        Property::Integer(number) => Val::Num(jaq_json::Num::from_integral(*number)),
+        Property::Float(number) => Val::from(*number),
+        Property::String(text) | Property::Untyped(text) => string(text),
+    }
+}
+
+fn fields(message: &Message) -> impl Iterator<Item = (&'static str, Val)> {
+    FIELDS.iter().map(|(name, read)| (*name, read(message)))
+}
+
+/// Everything but the body.
+pub(crate) fn headers(message: &Message) -> Value {
+    let properties = message.fields.properties.iter();
+    let untyped: Vec<_> = properties.filter(|(_, value)| matches!(value, Property::Untyped(_))).collect();
+    let untyped = (!untyped.is_empty()).then(|| (UNTYPED, untyped.iter().map(|(name, _)| string(name)).collect()));
+    Value::from_json(object(fields(message).chain(untyped)))
+}
+
+/// An expression that reads one message and no variables. `now` is the time at which the message was accepted.
+#[derive(Debug)]
+pub struct MessageExpression(Program);
+
+impl MessageExpression {
+    pub fn compile(source: &str) -> Result<Self, SyntaxError> {
+        Self::new(Program::compile(source)?)
+    }
+
+    pub(crate) fn new(program: Program) -> Result<Self, SyntaxError> {
+        if let Some(name) = program.variables.first() {
+            let message = format!("`${name}` cannot be read here: the expression sees only the message, as `.`");
+            return Err(SyntaxError { offset: program.source.find(&format!("${name}")).unwrap_or(0), message });
+        }
+        Ok(Self(program))
+    }
+
+    pub fn source(&self) -> &str {
+        self.0.source()
+    }
+
+    /// The field of the message that a plain path starts with.
+    fn first_key(&self) -> Option<&str> {
+        matches!(&self.0.code, Code::Path(keys) if !keys.is_empty()).then(|| self.source().split('.').nth(1))?
+    }
+
+    /// Explains a path that starts with a field which no message has.
+    pub(crate) fn unknown_field(&self) -> Option<String> {
+        let names = || FIELDS.iter().map(|(name, _)| *name).chain([BODY]);
+        let key = self.first_key().filter(|key| names().all(|name| name != *key))?;
+        let hint = nearest(key, names()).map_or_else(|| format!("body{}", self.source()), str::to_owned);
+        Some(format!("a message has no field `.{key}`; did you mean `.{hint}`?"))
+    }
+
+    /// Evaluates it with the whole message as `.`: `.body`, `.correlationId`, `.properties` and so on.
+    pub fn on_message(&self, message: &Message) -> Result<Value, EvalError> {
+        let body = || message.body.json().map(|json| (BODY, json.clone()));
+        let input = match self.first_key() {
+            Some(BODY) => body().map(|body| object([body])),
+            Some(key) => Ok(object(FIELDS.iter().filter(|field| field.0 == key).map(|f| (f.0, f.1(message))))),
+            None => body().map(|body| object(fields(message).chain([body]))),
+        };
+        self.run(input.as_ref().map_err(Clone::clone), message)
+    }
+
+    /// Evaluates it with the body alone as `.`.
+    pub fn on_body(&self, message: &Message) -> Result<Value, EvalError> {
+        self.run(message.body.json(), message)
+    }
+
+    fn run(&self, input: Result<&Val, BodyError>, message: &Message) -> Result<Value, EvalError> {
+        self.0.run(input.map_err(|error| self.0.failure(error.0))?, &[], message.timestamp)
+    }
+
+    pub(crate) fn failure(&self, cause: impl Into<String>) -> EvalError {
+        self.0.failure(cause)
+    }
+}

@@ -1,0 +1,204 @@
+//! jq expressions, run by jaq.
+//!
+//! An expression is compiled once, yields exactly one value, reads nothing but what it is given, and ends within a
+//! fixed budget of work, memory and stack whatever its input.
+
+mod compile;
+mod datum;
+mod library;
+pub mod message;
+mod meter;
+
+use std::fmt::{self, Write};
+
+use datum::{Datum, Origin};
+use jaq_core::{Ctx, Filter, ValT, Vars};
+use jaq_json::{Num, Val};
+use library::{Metered, Run};
+pub use message::MessageExpression;
+
+use crate::{MAX_NESTING, Timestamp, Value};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct SyntaxError {
+    /// In bytes from the start of the expression.
+    pub offset: usize,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the expression `{expression}` failed: {cause}")]
+pub struct EvalError {
+    expression: String,
+    cause: String,
+}
+
+impl From<EvalError> for crate::Fault {
+    fn from(error: EvalError) -> Self {
+        Self::expression_failed(error.to_string())
+    }
+}
+
+pub struct Program {
+    source: String,
+    variables: Vec<String>,
+    code: Code,
+}
+
+enum Code {
+    /// Only these keys, looked up in the one variable or else in the input. Most expressions are of this form.
+    Path(Vec<Val>),
+    Filter(Filter<Metered>),
+}
+
+impl Program {
+    pub fn compile(source: &str) -> Result<Self, SyntaxError> {
+        let (code, variables) = match plain_path(source.trim()) {
+            Some((variable, keys)) => (Code::Path(keys), variable.into_iter().map(str::to_owned).collect()),
+            None => compile::compile(source).map(|(filter, variables)| (Code::Filter(filter), variables))?,
+        };
+        Ok(Self { source: source.trim().to_owned(), variables, code })
+    }
+
+    /// The expression `.`, which always compiles.
+    pub fn identity() -> Self {
+        Self { source: ".".to_owned(), variables: Vec::new(), code: Code::Path(Vec::new()) }
+    }
+
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// The names, without `$`, of the variables that it reads.
+    pub fn variables(&self) -> &[String] {
+        &self.variables
+    }
+
+    /// Evaluates it with a value for each of [`Self::variables`]. A variable that it yields unchanged keeps its bytes
+    /// and content type.
+    pub fn run(&self, input: &Val, variables: &[Value], now: Timestamp) -> Result<Value, EvalError> {
+        let result = match (&self.code, variables) {
+            (Code::Path(keys), [variable]) if keys.is_empty() => Ok(variable.clone()),
+            (Code::Path(keys), [variable]) => variable.json().map_err(|error| error.0).and_then(|v| follow(v, keys)),
+            (Code::Path(keys), _) => follow(input, keys),
+            (Code::Filter(filter), _) => meter::metered(|| run_filter(filter, input, variables, now)),
+        };
+        result.map_err(|cause| self.failure(cause))
+    }
+
+    /// An error that names this expression.
+    pub fn failure(&self, cause: impl Into<String>) -> EvalError {
+        EvalError { expression: excerpt(&self.source), cause: cause.into() }
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.source)
+    }
+}
+
+/// Reads `$name`, `$name.a.b` or `.a.b`.
+fn plain_path(source: &str) -> Option<(Option<&str>, Vec<Val>)> {
+    let mut parts = source.split('.');
+    let variable = match parts.next()? {
+        "" if !source.is_empty() => None,
+        first => Some(first.strip_prefix('$').filter(|name| is_identifier(name))?),
+    };
+    let keys = parts.map(|key| is_identifier(key).then(|| Val::from(key.to_owned())));
+    Some((variable, keys.collect::<Option<_>>()?))
+}
+
+/// Whether jq can write `$name`.
+pub fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+fn follow(start: &Val, keys: &[Val]) -> Result<Value, String> {
+    let found = keys.iter().try_fold(start.clone(), |value, key| value.index(key));
+    found.map(Value::from_json).map_err(|error| excerpt(&error))
+}
+
+fn run_filter(filter: &Filter<Metered>, input: &Val, variables: &[Value], now: Timestamp) -> Result<Value, String> {
+    let given = variables.iter().zip(0..).map(|(variable, index)| {
+        variable.json().map(|json| Datum::given(json.clone(), Origin::Variable(index))).map_err(|error| error.0)
+    });
+    let given = Vars::new(given.collect::<Result<Vec<_>, _>>()?);
+    let run = Run { lut: &filter.lut, now };
+    let input = Datum::given(input.clone(), Origin::Computed);
+    let mut outputs = filter.id.run((Ctx::<Metered>::new(&run, given), input)).map(|output| {
+        output.map_err(|exception| match exception.get_err().map(|error| error.into_val().json) {
+            Ok(Val::TStr(text)) => excerpt(&String::from_utf8_lossy(&text)),
+            Ok(other) => excerpt(&other),
+            Err(_) => "it stopped without a value".to_owned(),
+        })
+    });
+    let result = outputs.next().ok_or("it yields no value, but must yield exactly one; add `// null`")??;
+    if outputs.next().transpose()?.is_some() {
+        return Err("it yields several values, but must yield exactly one; collect them with `[...]`".to_owned());
+    }
+    if let Origin::Variable(index) = result.origin
+        && let Some(variable) = variables.get(usize::from(index))
+    {
+        return Ok(variable.clone());
+    }
+    check_result(&result.json, 0, &mut 0)?;
+    Ok(Value::from_json(result.json))
+}
+
+/// Refuses what JSON cannot hold, and what is too large to store. `bytes` estimates the size as text from below.
+fn check_result(json: &Val, depth: usize, bytes: &mut usize) -> Result<(), &'static str> {
+    meter::touch(json);
+    *bytes += match json {
+        Val::TStr(text) | Val::BStr(text) => text.len() + 2,
+        Val::Num(Num::Dec(digits)) => digits.len(),
+        Val::Num(Num::BigInt(number)) => number.bits() as usize / 4,
+        _ => 2,
+    };
+    match json {
+        _ if *bytes > meter::MAX_BYTES => Err("its result is larger than 64 MiB"),
+        Val::Num(Num::Float(number)) if !number.is_finite() => {
+            Err("its result holds an infinity or NaN, which JSON cannot; look for a division by zero")
+        }
+        Val::Arr(_) | Val::Obj(_) if depth == MAX_NESTING => Err("its result nests deeper than 128 levels"),
+        Val::Arr(items) => items.iter().try_for_each(|item| check_result(item, depth + 1, bytes)),
+        Val::Obj(entries) => {
+            entries.iter().flat_map(<[_; 2]>::from).try_for_each(|part| check_result(part, depth + 1, bytes))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The start of something, for a message. The rest of it is never formatted.
+pub(crate) fn excerpt(shown: &impl fmt::Display) -> String {
+    struct Short(String);
+    impl Write for Short {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            let fits = text.floor_char_boundary(200 - self.0.len());
+            self.0.push_str(&text[..fits]);
+            if fits < text.len() { Err(fmt::Error) } else { Ok(()) }
+        }
+    }
+    let mut short = Short(String::new());
+    let cut = write!(short, "{shown}").is_err();
+    // PostgreSQL's text cannot hold NUL.
+    short.0.replace('\0', "\\u0000") + if cut { "..." } else { "" }
+}
+
+/// An object with fixed keys.
+pub(crate) fn object(entries: impl IntoIterator<Item = (&'static str, Val)>) -> Val {
+    Val::obj(entries.into_iter().map(|(key, value)| (Val::utf8_str(key), value)).collect())
+}
+
+pub(crate) fn string(text: impl ToString) -> Val {
+    Val::utf8_str(text.to_string())
+}
+
+/// A string as it is, and anything else as JSON.
+pub(crate) fn text(json: &Val) -> String {
+    match json {
+        Val::TStr(bytes) | Val::BStr(bytes) => String::from_utf8_lossy(bytes).into_owned(),
+        other => other.to_string(),
+    }
+}

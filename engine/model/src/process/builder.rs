@@ -1,0 +1,108 @@
+//! Fills the tables of a [`Process`]. Both compilers use it.
+//!
+//! Ids are handed out in the order asked for, so a compiler that walks its source in one order gives stable ids.
+
+use std::sync::Arc;
+
+use baton_xml::Position;
+
+use super::{
+    Activity, CorrelationSet, Exchange, ExchangeId, Inbound, InboundId, Language, Link, LinkId, Node, NodeId,
+    Operation, Process, SetId, Variable, VariableId,
+};
+
+pub struct Builder(Process);
+
+/// Appends a row and gives its index. The size of a deployment keeps that far below `u32::MAX`.
+fn push<T>(table: &mut Vec<T>, row: T) -> u32 {
+    table.push(row);
+    (table.len() - 1) as u32
+}
+
+impl Builder {
+    pub fn new(name: &str, language: Language, file: &str) -> Self {
+        Self(Process {
+            name: name.into(),
+            language,
+            file: file.to_owned(),
+            nodes: Vec::new(),
+            variables: Vec::new(),
+            sets: Vec::new(),
+            links: Vec::new(),
+            exchanges: Vec::new(),
+            inbounds: Vec::new(),
+            operations: Vec::new(),
+        })
+    }
+
+    /// A node that is `empty` until [`Self::fill`]. The first one is the process's own scope.
+    pub fn reserve(
+        &mut self,
+        parent: Option<NodeId>,
+        element: &'static str,
+        name: Option<&str>,
+        position: Position,
+    ) -> NodeId {
+        let name = name.map(Arc::from);
+        let node = Node { parent, element, name, position, join: None, sources: Vec::new(), activity: Activity::Empty };
+        NodeId(push(&mut self.0.nodes, node))
+    }
+
+    pub fn fill(&mut self, id: NodeId, activity: Activity) {
+        self.node_mut(id).activity = activity;
+    }
+
+    pub fn node_mut(&mut self, id: NodeId) -> &mut Node {
+        &mut self.0.nodes[id.0 as usize]
+    }
+
+    pub fn variable(&mut self, name: &str, owner: NodeId) -> VariableId {
+        VariableId(push(&mut self.0.variables, Variable { name: name.into(), owner, hidden: false }))
+    }
+
+    pub fn hidden_variable(&mut self, name: &str, owner: NodeId) -> VariableId {
+        VariableId(push(&mut self.0.variables, Variable { name: name.into(), owner, hidden: true }))
+    }
+
+    pub fn set(&mut self, name: &str, owner: NodeId) -> SetId {
+        SetId(push(&mut self.0.sets, CorrelationSet { name: name.into(), owner }))
+    }
+
+    /// A link whose ends are its flow until [`Self::link_mut`] sets them.
+    pub fn link(&mut self, name: &str, flow: NodeId) -> LinkId {
+        let link = Link { name: name.into(), owner: flow, source: flow, target: flow, transition: None };
+        LinkId(push(&mut self.0.links, link))
+    }
+
+    pub fn link_mut(&mut self, id: LinkId) -> &mut Link {
+        &mut self.0.links[id.0 as usize]
+    }
+
+    pub fn exchange(&mut self, operation: &str, owner: NodeId) -> ExchangeId {
+        ExchangeId(push(&mut self.0.exchanges, Exchange { operation: operation.into(), owner }))
+    }
+
+    pub fn inbound(&mut self, inbound: Inbound) -> InboundId {
+        InboundId(push(&mut self.0.inbounds, inbound))
+    }
+
+    /// The operation of this name, which starts out one-way.
+    pub fn operation(&mut self, name: &str) -> &mut Operation {
+        let operations = &mut self.0.operations;
+        let index = operations.iter().position(|operation| &*operation.name == name).unwrap_or_else(|| {
+            let name = name.into();
+            push(operations, Operation { name, alias: None, request_reply: false, allows_get: false, admit: None })
+                as usize
+        });
+        &mut operations[index]
+    }
+
+    /// What has been built so far.
+    pub fn process(&self) -> &Process {
+        &self.0
+    }
+
+    pub fn finish(self) -> Process {
+        self.0
+    }
+}
