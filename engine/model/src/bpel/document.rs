@@ -13,6 +13,7 @@ use baton_xml::{Node, QName};
 
 use crate::wsdl::{DataType, Definitions, Members, Message, Operation, Origin, PortType, ns};
 
+pub(super) use construct::ACTIVITIES;
 pub use construct::{Construct, Initiate, Pattern};
 pub use selection::Selection;
 
@@ -65,6 +66,17 @@ pub enum Kind {
 impl Kind {
     pub const ALL: [Self; 5] =
         [Self::Variable, Self::PartnerLink, Self::CorrelationSet, Self::MessageExchange, Self::Link];
+
+    /// What a message calls one of this kind.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Variable => "variable",
+            Self::PartnerLink => "partner link",
+            Self::CorrelationSet => "correlation set",
+            Self::MessageExchange => "message exchange",
+            Self::Link => "link",
+        }
+    }
 
     /// The element that holds declarations of this kind.
     pub fn wrapper(self) -> &'static str {

@@ -1,4 +1,5 @@
-//! Standard WS-BPEL 2.0: a view on a process file, and the documents that it imports.
+//! Standard WS-BPEL 2.0: a view on a process file, the documents that it imports, and its static analysis.
 
+pub mod analysis;
 pub mod document;
 pub mod imports;

@@ -129,12 +129,10 @@ impl Schemas {
 }
 
 impl Schema {
-    /// The components that this schema redefines, each with the `redefine` element that holds it.
-    pub fn redefinitions(&self) -> impl Iterator<Item = (Node, Node)> + use<> {
-        let redefines = self.origin.node.members_named("redefine");
-        redefines.flat_map(|redefine| {
-            redefine.members().filter(|node| symbol_space(node).is_some()).map(move |node| (redefine.clone(), node))
-        })
+    /// The components that this schema redefines.
+    pub fn redefinitions(&self) -> impl Iterator<Item = Node> + use<> {
+        let components = self.origin.node.members_named("redefine").flat_map(|redefine| redefine.members());
+        components.filter(|node| symbol_space(node).is_some())
     }
 
     /// A reference to another component. An included schema without a namespace means its includer's.
