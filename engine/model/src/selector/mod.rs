@@ -1,8 +1,9 @@
-//! JMS message selectors: SQL-like conditions on a message's headers and properties.
+//! JMS message selectors: SQL-like conditions on a message's headers, properties and body.
 //!
 //! Whatever can be wrong with a selector is found when it is parsed. Matching cannot fail: what cannot be computed
 //! is unknown, as SQL's `NULL` is, and a message is selected only if the whole condition is true.
 
+mod body;
 mod eval;
 mod field;
 mod like;

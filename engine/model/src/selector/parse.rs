@@ -5,6 +5,7 @@
 
 use super::{
     Compiled, SelectorError,
+    body::{BodyTest, Invalid},
     field::Field,
     like::Pattern,
     number::{Arithmetic, Number},
@@ -14,6 +15,8 @@ use super::{
 use crate::MAX_NESTING;
 
 const MAX_BYTES: usize = 1 << 20;
+/// Each has a budget of work of its own, and takes far longer to compile than its length suggests.
+const MAX_BODY_TESTS: usize = 64;
 
 type Parsed<T = Expr> = Result<T, SelectorError>;
 type Rule<'a> = fn(&mut Parser<'a>) -> Parsed;
@@ -23,13 +26,13 @@ pub fn parse(text: &str) -> Parsed<Compiled> {
         let (expected, found) = (format!("at most {MAX_BYTES} bytes"), text.len().to_string());
         return Err(SelectorError { position: 1, expected, found });
     }
-    let mut parser = Parser { text, next: Token::at(text, 0), taken_to: 0, depth: 0, reads_body: false };
+    let mut parser = Parser { text, next: Token::at(text, 0), taken_to: 0, depth: 0, body_tests: 0 };
     let condition = match parser.next.kind {
         Kind::End => Expr::Boolean(true),
         _ => parser.typed(Type::Boolean, Parser::or)?,
     };
     parser.expect(Kind::End, "an operator or the end")?;
-    Ok(Compiled { text: text.into(), condition, reads_body: parser.reads_body })
+    Ok(Compiled { text: text.into(), condition, reads_body: parser.body_tests > 0 })
 }
 
 struct Parser<'a> {
@@ -38,7 +41,7 @@ struct Parser<'a> {
     /// Where the token before `next` ends.
     taken_to: usize,
     depth: usize,
-    reads_body: bool,
+    body_tests: usize,
 }
 
 impl<'a> Parser<'a> {
@@ -176,9 +179,28 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// JMS does not reserve `XPATH` and `JQ`, so they are keywords only in front of a string.
     fn identifier(&mut self) -> Parsed {
         let name = &self.text[self.take().span()];
-        Ok(Expr::Field(Field::named(name)))
+        match self.next.kind {
+            Kind::String | Kind::Unclosed if name.eq_ignore_ascii_case("XPATH") => self.body("XPath", BodyTest::xpath),
+            Kind::String | Kind::Unclosed if name.eq_ignore_ascii_case("JQ") => self.body("jq", BodyTest::jq),
+            _ => Ok(Expr::Field(Field::named(name))),
+        }
+    }
+
+    fn body(&mut self, language: &str, compile: fn(&str) -> Result<BodyTest, Invalid>) -> Parsed {
+        let (token, source) = (self.next, self.string()?);
+        self.body_tests += 1;
+        if self.body_tests > MAX_BODY_TESTS {
+            return Err(self.blame(token, &format!("at most {MAX_BODY_TESTS} `XPATH` and `JQ` conditions")));
+        }
+        compile(&source).map(|test| Expr::Body(test.into())).map_err(|Invalid { offset, cause }| {
+            // In the selector, the expression follows a quote and has its own quotes doubled.
+            let before: usize = source.chars().take(offset).map(|c| if c == '\'' { 2 } else { 1 }).sum();
+            let error = self.blame(token, &format!("valid {language}"));
+            SelectorError { position: error.position + 1 + before, found: format!("an error: {cause}"), ..error }
+        })
     }
 
     fn number(&mut self) -> Parsed {

@@ -1,7 +1,10 @@
 //! Selectors, from text to verdict.
 
 use super::{Selector, like::Pattern};
-use crate::{MAX_NESTING, Message, MessageId, Outgoing, Property, Span, Timestamp, Value};
+use crate::{
+    MAX_NESTING, Message, MessageId, Outgoing, Property, Span, Timestamp, Value,
+    value::{BYTES, JSON, TEXT, XML},
+};
 
 fn message(body: Value) -> Message {
     let untyped = |text: &str| Property::Untyped(text.into());
@@ -215,5 +218,58 @@ fn every_short_run_of_tokens_is_evaluated_or_refused_at_a_place_in_it() {
             }
             Err(error) => assert!((1..=text.chars().count() + 1).contains(&error.position), "{text}"),
         }
+    }
+}
+
+#[test]
+fn xpath_reads_a_body_that_is_xml_whatever_its_content_type() {
+    for content_type in [XML, TEXT, BYTES] {
+        let order = message(Value::from_body(content_type, "<order region='eu'><item>3</item><item>4</item></order>"));
+        all_on(&order, Some(true), &["XPATH '/order[@region=''eu'']'", "xpath 'sum(//item) = 7' AND n = 10"]);
+        all_on(&order, Some(false), &["XPATH '/invoice'", "XPATH 'count(//part)'", "JQ '.region'"]);
+    }
+    let namespaced = message(Value::from_body(XML, "<order xmlns='urn:shop'/>"));
+    all_on(&namespaced, Some(true), &["XPATH '/*[local-name()=\"order\"]' AND NOT XPATH '/order'"]);
+}
+
+#[test]
+fn jq_reads_a_body_that_is_json_whatever_its_content_type() {
+    for content_type in [JSON, TEXT, BYTES] {
+        let order = message(Value::from_body(content_type, r#" {"total": 0, "paid": false, "items": [3, 4]}"#));
+        all_on(
+            &order,
+            Some(true),
+            &["JQ '.total'", "jq 'any(.items[]; . > 3)' AND urgent", "XPATH '/a' OR JQ '.items'"],
+        );
+        all_on(&order, Some(false), &["JQ '.paid'", "JQ '.absent'", "JQ '.total.x'", "JQ '.items[]'", "JQ 'empty'"]);
+    }
+    all_on(&message(Value::from_body(TEXT, "[warn] disk")), Some(true), &["JQ 'endswith(\"disk\")'"]);
+}
+
+#[test]
+fn a_body_that_cannot_be_read_is_false() {
+    all_on(&message(Value::from_body(JSON, "{")), Some(false), &["JQ 'true'", "XPATH 'true()'"]);
+    all_on(&message(Value::from_body(TEXT, "[".repeat(100_000))), Some(false), &["JQ '.total'"]);
+}
+
+#[test]
+fn only_xpath_and_jq_conditions_read_the_body() {
+    for (text, expected) in [("", false), ("jq = 'a' OR xpath", false), ("a OR NOT JQ '.'", true), ("XPATH '/'", true)]
+    {
+        assert_eq!(Selector::parse(text).expect(text).reads_body(), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_bad_body_condition_is_refused_with_its_position_in_the_selector() {
+    for (text, position, cause) in [
+        ("a AND XPATH '''é'' = ]'", 22, "valid XPath"),
+        ("JQ '\"é\" | nonesuch'", 11, "nonesuch"),
+        ("XPATH '$order'", 8, "$order is not defined"),
+        ("JQ '$order'", 5, "$order is not defined"),
+        (&"JQ '.a' OR ".repeat(65), 64 * 11 + 4, "at most 64"),
+    ] {
+        let error = Selector::parse(text).expect_err(text);
+        assert!(error.position == position && error.to_string().contains(cause), "{text}: {error}");
     }
 }

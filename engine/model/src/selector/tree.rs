@@ -1,6 +1,7 @@
 //! A parsed selector. Chains of one precedence are lists, so the tree is only as deep as the text is nested.
 
 use super::{
+    body::BodyTest,
     field::Field,
     like::Pattern,
     number::{Arithmetic, Number},
@@ -25,6 +26,7 @@ pub enum Expr {
     In(Box<Expr>, Vec<Box<str>>),
     Like(Box<Expr>, Pattern),
     IsNull(Box<Expr>),
+    Body(Box<BodyTest>),
     Arithmetic(Box<Expr>, Vec<(Arithmetic, Expr)>),
 }
 
@@ -78,7 +80,8 @@ impl Expr {
             | Self::Between { .. }
             | Self::In(..)
             | Self::Like(..)
-            | Self::IsNull(_) => Some(Type::Boolean),
+            | Self::IsNull(_)
+            | Self::Body(_) => Some(Type::Boolean),
         }
     }
 }
