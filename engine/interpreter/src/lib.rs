@@ -1,1 +1,38 @@
 //! Runs one process instance, with no I/O, clock or randomness.
+//!
+//! [`start`] and [`apply`] take an instance's [`State`] as far as it can go, and list what the outside world is to do
+//! in [`Effects`]. The same state, event and context always give the same result, whether or not the state was stored
+//! in between.
+//!
+//! Each running activity is a frame in a tree (`frame`, `tree`). What is left to do is a list of small steps on those
+//! frames (`agenda`), which one loop works through (`machine`). Each activity's steps are in a file under `activity`.
+
+mod activity;
+mod agenda;
+mod codec;
+mod correlation;
+mod describe;
+mod effects;
+mod event;
+mod exchange;
+mod faults;
+mod frame;
+pub mod history;
+mod inbound;
+mod isolation;
+mod lifecycle;
+mod links;
+mod machine;
+mod outline;
+mod state;
+mod termination;
+mod tree;
+mod variables;
+
+pub use codec::{DecodeError, Encoded};
+pub use describe::{Awaited, Description, Problem, Waiting};
+pub use effects::{CallStart, Effects, Sent};
+pub use event::{Context, Delivery, Event, Limits, Outcome, Rejection, SetKey};
+pub use inbound::Listener;
+pub use lifecycle::{apply, start};
+pub use state::{State, Status};

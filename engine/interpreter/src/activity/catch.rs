@@ -1,0 +1,55 @@
+//! `catch` and `catchAll`: which handler takes a fault, and running it.
+
+use baton_model::{
+    Fault,
+    process::{Activity, Catch, Language, NodeId, Scope},
+};
+
+use super::scope::Phase;
+use crate::{
+    frame::{FrameId, Kind},
+    machine::{Done, Machine},
+};
+
+pub(crate) fn select(m: &Machine, id: FrameId, scope: &Scope, fault: &Fault) -> Option<NodeId> {
+    let ranked = scope.catches.iter().filter_map(|node| match &m.process[*node].activity {
+        Activity::Catch(catch) => Some((rank(m, id, catch, fault)?, *node)),
+        _ => None,
+    });
+    ranked.min_by_key(|(rank, _)| *rank).map(|(_, node)| node)
+}
+
+/// Lower is better, and `None` doesn't fit.
+fn rank(m: &Machine, id: FrameId, catch: &Catch, fault: &Fault) -> Option<(bool, u32)> {
+    let name_fits = match (&catch.name, m.process.language) {
+        (Some(name), Language::Bpel) => *name == fault.name,
+        (Some(name), Language::Compact) => name.local == fault.name.local,
+        (None, _) => !fault.from_engine,
+    };
+    if !name_fits {
+        return None;
+    }
+    let fit = match &catch.fit {
+        Some(fit) => fit.apply(&m.env(id), fault).ok()??,
+        None => u32::MAX,
+    };
+    Some((catch.name.is_none(), fit))
+}
+
+/// The fault that the nearest handler around the frame is handling.
+pub(super) fn caught<'m>(m: &'m Machine, id: FrameId) -> &'m Fault {
+    let handled = m.state.tree.chain(id).find_map(|(_, frame)| match &frame.kind {
+        Kind::Scope(Phase::Catching(raised)) => Some(&raised.fault),
+        _ => None,
+    });
+    handled.expect("compilers allow rethrow only inside a fault handler")
+}
+
+pub(super) fn start(m: &mut Machine, id: FrameId, catch: &Catch) -> Done {
+    if let Some(bind) = &catch.bind {
+        let changes = bind.apply(&m.env(id), caught(m, id))?;
+        m.assign(id, changes);
+    }
+    m.spawn(id, catch.body);
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! A scope's event handlers. Each message or alarm runs a new instance of its handler, beside the body and the others.
+//!
+//! They are enabled as the scope opens, or around a start activity once that has its message, and disabled when the
+//! body ends.
+
+use baton_model::{
+    Fault, Span, Timestamp,
+    process::{EventAlarm, InboundId, Scope},
+};
+
+use super::{
+    scope::{Phase, has_events},
+    wait,
+};
+use crate::{
+    agenda::{Op, Step},
+    faults,
+    frame::{Deadline, FrameId, Kind},
+    history::Happening,
+    inbound::Wait,
+    machine::{Done, Machine},
+    outline,
+};
+
+/// For the scopes that opened before the instance had taken its first message.
+pub(super) fn enable_postponed(m: &mut Machine) {
+    let postponed = m.state.tree.iter().filter(|(_, frame)| {
+        matches!(frame.kind, Kind::Scope(Phase::Active))
+            && outline::scope(m.process, frame.node).is_some_and(has_events)
+    });
+    m.state.agenda.urgent.extend(postponed.map(|(id, _)| Step(id, Op::EnableEvents)));
+}
+
+pub(super) fn enable(m: &mut Machine, id: FrameId, scope: &Scope) -> Done {
+    if !matches!(m.state.tree[id].kind, Kind::Scope(Phase::Active)) {
+        return Ok(());
+    }
+    let waits = scope.events.iter().map(|(inbound, _)| Wait::new(m, id, *inbound)).collect::<Result<Vec<_>, _>>()?;
+    let timers = (0..).zip(&scope.alarms).map(|(index, alarm)| first_deadline(m, id, alarm, index));
+    let timers = timers.collect::<Result<Vec<_>, _>>()?;
+    waits.into_iter().for_each(|wait| m.state.tree.open_wait(id, wait));
+    timers.iter().for_each(|timer| m.state.tree.set_timer(id, *timer));
+    // Those already due fire before the body can end. The one pushed last runs first.
+    for timer in timers.iter().rev() {
+        if timer.due <= m.context.now {
+            ring(m, id, scope, timer.index)?;
+        }
+    }
+    Ok(())
+}
+
+fn first_deadline(m: &Machine, id: FrameId, alarm: &EventAlarm, index: u32) -> Result<Deadline, Fault> {
+    let now = m.context.now;
+    let every = alarm.repeat_every.as_ref().map(|every| every.eval(&m.env(id))).transpose()?;
+    if let Some(every) = every.filter(|every| now.plus(*every) <= now) {
+        return Err(faults::invalid_value(m, format!("expected repeatEvery to be longer than zero, found {every}")));
+    }
+    let due = match &alarm.first {
+        Some(timer) => wait::due(m, id, timer)?,
+        None => now.plus(every.unwrap_or_default()),
+    };
+    Ok(Deadline { index, every, ..m.deadline(alarm.body, due) })
+}
+
+pub(super) fn ring(m: &mut Machine, id: FrameId, scope: &Scope, index: u32) -> Done {
+    let (Some(timer), Some(alarm)) = (m.state.tree.take_timer(id, index), scope.alarms.get(index as usize)) else {
+        return Ok(());
+    };
+    if let Some(due) = timer.every.and_then(|every| next_repeat(timer.due, every, m.context.now)) {
+        m.state.tree.set_timer(id, Deadline { due, ..timer });
+    }
+    m.record(id, Happening::TimerFired);
+    m.spawn(id, alarm.body);
+    Ok(())
+}
+
+/// The first beat after `now`, so that repeats don't drift and missed ones fire once.
+fn next_repeat(due: Timestamp, every: Span, now: Timestamp) -> Option<Timestamp> {
+    let now = now.max(due);
+    if every.months == 0 {
+        let beats = (now.millis() - due.millis()).checked_div(every.millis)? + 1;
+        return Some(due.plus(Span::from_millis(every.millis.saturating_mul(beats)))).filter(|next| *next > now);
+    }
+    std::iter::successors(Some(due), |beat| Some(beat.plus(every)).filter(|next| next > beat)).find(|beat| *beat > now)
+}
+
+/// Gives the frame that takes the message.
+pub(crate) fn spawn_for_message(m: &mut Machine, id: FrameId, scope: &Scope, inbound: InboundId) -> FrameId {
+    let (_, body) = scope.events.iter().find(|(own, _)| *own == inbound).expect("a scope waits for its own events");
+    m.spawn(id, *body)
+}

@@ -1,0 +1,201 @@
+//! `forEach`, serial and parallel.
+//!
+//! Rounds start one at a time, each once the one before has ended or has to wait, and only while `maxParallel` and the
+//! instance's limit on branches leave room. The completion condition and the timeout terminate those still running.
+
+use std::{collections::BTreeMap, mem};
+
+use baton_model::{
+    Fault, StandardFault, Value,
+    process::{Activity, ForEach, Round, Rounds},
+};
+use jaq_json::Val;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    agenda::{Ending, Op},
+    codec::{HoldsValues, Visitor},
+    faults,
+    frame::{FrameId, Kind},
+    history::Happening,
+    machine::{Done, Machine},
+    termination,
+};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    first: u32,
+    items: Option<Value>,
+    rounds: u64,
+    started: u64,
+    ended: u64,
+    /// How many rounds may run at once.
+    width: u32,
+    /// How many more rounds the completion condition wants.
+    wanted: Option<u32>,
+    results: BTreeMap<u32, Value>,
+    /// The step that starts the next round is on the agenda.
+    scheduled: bool,
+    ending: bool,
+}
+
+impl Progress {
+    pub fn is_ending(&self) -> bool {
+        self.ending
+    }
+}
+
+fn progress<'m>(m: &'m mut Machine, id: FrameId) -> &'m mut Progress {
+    match &mut m.state.tree[id].kind {
+        Kind::ForEach(progress) => progress,
+        _ => unreachable!("only a forEach that has started has rounds"),
+    }
+}
+
+fn elements(items: &Value) -> Option<&[Val]> {
+    if let Ok(Val::Arr(elements)) = items.json() { Some(elements) } else { None }
+}
+
+pub(super) fn start(m: &mut Machine, id: FrameId, for_each: &ForEach) -> Done {
+    let plan = plan(m, id, for_each)?;
+    let timeout = for_each.timeout.as_ref().map(|timeout| timeout.eval(&m.env(id))).transpose()?;
+    let is_done = plan.rounds == 0 || plan.wanted == Some(0);
+    m.state.tree[id].kind = Kind::ForEach(Box::new(plan));
+    if is_done {
+        return conclude(m, id, for_each);
+    }
+    if let Some(timeout) = timeout {
+        let deadline = m.deadline(m.state.tree[id].node, m.context.now.plus(timeout));
+        m.state.tree.set_timer(id, deadline);
+    }
+    start_round(m, id, for_each)
+}
+
+fn plan(m: &Machine, id: FrameId, for_each: &ForEach) -> Result<Progress, Fault> {
+    let (env, mut plan) = (m.env(id), Progress::default());
+    match &for_each.rounds {
+        Rounds::Counter { first, last } => {
+            plan.first = first.eval(&env)?;
+            plan.rounds = (u64::from(last.eval(&env)?) + 1).saturating_sub(plan.first.into());
+        }
+        Rounds::Items(expression) => {
+            let items = expression.eval(&env)?;
+            let not_an_array = || faults::invalid_value(m, format!("expected {} to be an array", expression.text()));
+            plan.rounds = elements(&items).ok_or_else(not_an_array)?.len() as u64;
+            plan.items = Some(items);
+        }
+    }
+    plan.width = match &for_each.max_parallel {
+        _ if !for_each.parallel => 1,
+        Some(most) => most.eval(&env)?,
+        None => u32::MAX,
+    };
+    if plan.width == 0 {
+        return Err(faults::invalid_value(m, "expected maxParallel to be at least 1, found 0".into()));
+    }
+    plan.wanted = for_each.completion.as_ref().map(|completion| completion.branches.eval(&env)).transpose()?;
+    if let Some(wanted) = plan.wanted.filter(|wanted| u64::from(*wanted) > plan.rounds) {
+        let message = format!("the completion condition wants {wanted} branches, of {}", plan.rounds);
+        return Err(faults::standard(m, StandardFault::InvalidBranchCondition, message));
+    }
+    Ok(plan)
+}
+
+pub(super) fn start_round(m: &mut Machine, id: FrameId, for_each: &ForEach) -> Done {
+    let has_room = m.state.tree.branches() < m.context.limits.branches as usize;
+    let progress = progress(m, id);
+    progress.scheduled = false;
+    let running = progress.started - progress.ended;
+    if progress.started == progress.rounds || running >= progress.width.into() || (running > 0 && !has_room) {
+        return Ok(());
+    }
+    let round = progress.started as u32;
+    progress.started += 1;
+    if progress.started < progress.rounds && progress.width > 1 {
+        progress.scheduled = true;
+        m.push(id, Op::Continue);
+    }
+    let body = m.spawn(id, for_each.body);
+    m.state.tree[body].round = Some(round);
+    m.push(body, Op::BindRound);
+    Ok(())
+}
+
+/// The `forEach` of which `body` is a round, with the round's index.
+fn owner<'c>(m: &Machine<'_, 'c>, body: FrameId) -> Option<(FrameId, &'c ForEach, u32)> {
+    let frame = &m.state.tree[body];
+    let (round, id) = (frame.round?, frame.parent?);
+    if let Activity::ForEach(for_each) = &m.node(id).activity { Some((id, for_each, round)) } else { None }
+}
+
+pub(super) fn bind_round(m: &mut Machine, body: FrameId) -> Done {
+    let Some((id, for_each, round)) = owner(m, body) else { return Ok(()) };
+    let progress = progress(m, id);
+    let item = progress.items.as_ref().and_then(elements).and_then(|items| items.get(round as usize));
+    let round = Round { number: progress.first + round, item: item.cloned().map(Value::from_json) };
+    let changes = for_each.bind.apply(&m.env(body), &round)?;
+    m.assign(body, changes);
+    Ok(())
+}
+
+/// Gathers the result of a scope that is about to end, if it is a round.
+pub(super) fn collect(m: &mut Machine, body: FrameId) -> Done {
+    if let Some((id, ForEach { collect: Some(collect), .. }, round)) = owner(m, body) {
+        let result = collect.result.eval(&m.env(body))?;
+        if let Err(error) = result.json() {
+            return Err(faults::invalid_value(m, format!("in the result of {}: {error}", collect.result.text())));
+        }
+        progress(m, id).results.insert(round, result);
+    }
+    Ok(())
+}
+
+pub(super) fn round_ended(m: &mut Machine, id: FrameId, for_each: &ForEach, ending: Ending) -> Done {
+    let successful_only = for_each.completion.as_ref().is_some_and(|completion| completion.successful_only);
+    let progress = progress(m, id);
+    progress.ended += 1;
+    if let Some(wanted) = &mut progress.wanted {
+        *wanted -= u32::from(ending == Ending::Successful || !successful_only);
+    }
+    let left = progress.rounds - progress.ended;
+    match progress.wanted {
+        Some(0) => end_early(m, id),
+        Some(wanted) if u64::from(wanted) > left => {
+            let message = format!("the completion condition wants {wanted} more branches, with {left} left");
+            return Err(faults::standard(m, StandardFault::CompletionConditionFailure, message));
+        }
+        _ if left == 0 => return conclude(m, id, for_each),
+        _ if progress.scheduled || progress.started == progress.rounds => {}
+        _ => {
+            progress.scheduled = true;
+            m.defer(id, Op::Continue);
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn time_out(m: &mut Machine, id: FrameId) -> Done {
+    m.record(id, Happening::TimerFired);
+    end_early(m, id);
+    Ok(())
+}
+
+fn end_early(m: &mut Machine, id: FrameId) {
+    progress(m, id).ending = true;
+    termination::halt_inside(m, id);
+}
+
+pub(super) fn conclude(m: &mut Machine, id: FrameId, for_each: &ForEach) -> Done {
+    if let Some(collect) = &for_each.collect {
+        let results = mem::take(&mut progress(m, id).results);
+        let array = results.values().filter_map(|result| result.json().ok()).cloned().collect();
+        m.assign(id, vec![(collect.into, Value::from_json(array))]);
+    }
+    m.finish(id)
+}
+
+impl HoldsValues for Progress {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self.items.iter_mut().chain(self.results.values_mut()).for_each(visitor);
+    }
+}

@@ -1,0 +1,24 @@
+//! `send`. The message leaves with the turn's commit.
+
+use baton_model::{Destination, Outgoing, process::SendMessage};
+
+use crate::{
+    Sent, correlation,
+    frame::FrameId,
+    history::Happening,
+    machine::{Done, Machine},
+};
+
+pub(super) fn start(m: &mut Machine, id: FrameId, send: &SendMessage) -> Done {
+    let (to, message) = send.message.eval(&m.env(id))?;
+    correlation::apply_outgoing(m, id, &send.correlations, &message)?;
+    emit(m, id, to, message)
+}
+
+/// Sends the message, which completes the activity.
+pub(super) fn emit(m: &mut Machine, id: FrameId, to: Destination, message: Outgoing) -> Done {
+    let sent = Sent { id: m.message_id(id), to, message };
+    m.record(id, Happening::Sent(sent.to.clone(), sent.id, sent.message.body.clone()));
+    m.effects.sends.push(sent);
+    m.finish(id)
+}

@@ -1,0 +1,187 @@
+//! The stored form of state and history: a format version, then MessagePack with named fields.
+//!
+//! A large value is stored once, on its own, and the blob has its digest in its place.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    io,
+};
+
+use baton_model::{Call, Fault, Response, Target, Value};
+use bytes::Bytes;
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    State,
+    agenda::Op,
+    frame::{Kind, Locals},
+};
+
+const FORMAT: u8 = 1;
+const LARGE_BYTES: usize = 2048;
+/// Begins a reference, which poses as computed JSON. No JSON text begins with it.
+const REFERENCE: u8 = 0;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Encoded {
+    pub blob: Vec<u8>,
+    /// The values that the blob refers to by [`Value::digest`], each once.
+    pub large: Vec<Value>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum DecodeError {
+    #[error("expected stored format {FORMAT}, found {0}: a newer release of Baton wrote it")]
+    Format(u8),
+    #[error("the stored data is damaged: {0}")]
+    Damaged(String),
+    #[error("a stored value is missing: {}", .0.map(|byte| format!("{byte:02x}")).concat())]
+    MissingValue([u8; 32]),
+}
+
+impl State {
+    pub fn encode(&self) -> Encoded {
+        encode(self)
+    }
+
+    pub fn decode(blob: &[u8], large: &HashMap<[u8; 32], Value>) -> Result<Self, DecodeError> {
+        decode(blob, large)
+    }
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+pub(crate) fn encode<T>(data: &T) -> Encoded
+where
+    T: Serialize + ToOwned + ?Sized,
+    T::Owned: Serialize + HoldsValues,
+{
+    // Most blobs are smaller than one large value, and so need no copy and no search.
+    if let Ok(blob) = write(data, LARGE_BYTES) {
+        return Encoded { blob, large: Vec::new() };
+    }
+    let (mut data, mut large) = (data.to_owned(), BTreeMap::new());
+    data.visit(&mut |value| {
+        if value.stored().1.len() >= LARGE_BYTES {
+            let digest = *value.digest();
+            let reference = Value::from_stored(None, Bytes::from([&[REFERENCE], &digest[..]].concat()));
+            large.insert(digest, std::mem::replace(value, reference));
+        }
+    });
+    let blob = write(&data, usize::MAX).expect("plain data can be written to memory");
+    Encoded { blob, large: large.into_values().collect() }
+}
+
+pub(crate) fn decode<T: DeserializeOwned + HoldsValues>(
+    blob: &[u8],
+    large: &HashMap<[u8; 32], Value>,
+) -> Result<T, DecodeError> {
+    let mut data: T = match blob {
+        [FORMAT, rest @ ..] => rmp_serde::from_slice(rest).map_err(|error| DecodeError::Damaged(error.to_string()))?,
+        [other, ..] => return Err(DecodeError::Format(*other)),
+        [] => return Err(DecodeError::Damaged("it is empty".into())),
+    };
+    let mut missing = None;
+    data.visit(&mut |value| {
+        if let Some(digest) = referenced(value) {
+            match large.get(&digest) {
+                Some(found) => *value = found.clone(),
+                None => missing = Some(digest),
+            }
+        }
+    });
+    missing.map_or(Ok(data), |digest| Err(DecodeError::MissingValue(digest)))
+}
+
+fn referenced(value: &Value) -> Option<[u8; 32]> {
+    let (None, bytes) = value.stored() else { return None };
+    bytes.strip_prefix(&[REFERENCE])?.try_into().ok()
+}
+
+fn write<T: Serialize + ?Sized>(data: &T, limit: usize) -> Result<Vec<u8>, rmp_serde::encode::Error> {
+    let mut writer = Bounded { blob: Vec::with_capacity(512), limit };
+    writer.blob.push(FORMAT);
+    rmp_serde::encode::write_named(&mut writer, data)?;
+    Ok(writer.blob)
+}
+
+struct Bounded {
+    blob: Vec<u8>,
+    limit: usize,
+}
+
+impl io::Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.blob.len() + bytes.len() > self.limit {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        self.blob.extend_from_slice(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub(crate) type Visitor<'a> = dyn FnMut(&mut Value) + 'a;
+
+pub(crate) trait HoldsValues {
+    fn visit(&mut self, visitor: &mut Visitor);
+}
+
+impl HoldsValues for State {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        for frame in self.tree.frames_mut() {
+            frame.locals.visit(visitor);
+            match &mut frame.kind {
+                Kind::Scope(phase) => phase.visit(visitor),
+                Kind::ForEach(progress) => progress.visit(visitor),
+                Kind::Invoke(calling) => calling.visit(visitor),
+                Kind::Ready | Kind::Running | Kind::Sequence(_) => {}
+            }
+        }
+        for step in &mut self.agenda.urgent {
+            if let Op::Correlate(_, message) | Op::Bind(_, message) = &mut step.1 {
+                visitor(&mut message.body);
+            }
+        }
+        if let Some((_, message)) = self.first_message.as_deref_mut() {
+            visitor(&mut message.body);
+        }
+        if let Some(failure) = &mut self.failure {
+            failure.raised.fault.visit(visitor);
+        }
+    }
+}
+
+impl HoldsValues for Locals {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self.variables.values_mut().for_each(&mut *visitor);
+        self.completed.iter_mut().for_each(|snapshot| snapshot.locals.visit(visitor));
+    }
+}
+
+impl HoldsValues for Fault {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self.data.iter_mut().for_each(|data| visitor(&mut data.value));
+    }
+}
+
+impl HoldsValues for Response {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self.body.iter_mut().for_each(&mut *visitor);
+        self.fault.iter_mut().for_each(|fault| fault.visit(visitor));
+    }
+}
+
+impl HoldsValues for Call {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        visitor(&mut self.message.body);
+        if let Target::Http(request) = &mut self.target {
+            request.body.iter_mut().for_each(visitor);
+        }
+    }
+}

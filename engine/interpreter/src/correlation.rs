@@ -1,0 +1,114 @@
+//! Correlation sets. A set is initiated once in each run of its scope, and never changes afterwards.
+
+use std::collections::BTreeSet;
+
+use baton_model::{
+    Fault, Message, Outgoing, Process, StandardFault,
+    process::{Correlation, Initiate, Key, Language, SetId},
+};
+
+use crate::{
+    SetKey, State, faults,
+    frame::FrameId,
+    history::Happening,
+    machine::{Done, Machine},
+    tree::Tree,
+};
+
+/// The value of `set` as the frame sees it, once initiated.
+pub(crate) fn key<'t>(tree: &'t Tree, process: &Process, id: FrameId, set: SetId) -> Option<&'t Key> {
+    tree.enclosing(id, process[set].owner)?.1.locals.keys.get(&set)
+}
+
+pub(crate) fn named(process: &Process, set: SetId, key: &Key) -> SetKey {
+    SetKey { set: process[set].name.clone(), key: key.clone() }
+}
+
+/// Checks a message against the sets, and gives those that it initiates.
+pub(crate) fn check(
+    m: &mut Machine,
+    id: FrameId,
+    correlations: &[Correlation],
+    message: &Message,
+) -> Result<Vec<(SetId, Key)>, Fault> {
+    let mut initiated = Vec::new();
+    for Correlation { set, initiate, key: rule } in correlations {
+        let (name, found) = (&m.process[*set].name, rule.of(message)?);
+        match (key(&m.state.tree, m.process, id, *set), initiate) {
+            (None, Initiate::No) => return Err(uninitiated(m, *set)),
+            (None, Initiate::Yes | Initiate::Join) => {
+                claim(m, *set, &found)?;
+                initiated.push((*set, found));
+            }
+            (Some(key), Initiate::Yes) => {
+                return Err(violation(m, format!("correlation set {name} is already initiated, with {key}")));
+            }
+            (Some(key), _) if *key != found => {
+                return Err(violation(m, format!("expected the key {key} of correlation set {name}, found {found}")));
+            }
+            (Some(_), _) => {}
+        }
+    }
+    Ok(initiated)
+}
+
+pub(crate) fn initiate(m: &mut Machine, id: FrameId, keys: Vec<(SetId, Key)>) {
+    for (set, key) in keys {
+        let (owner, _) = m.state.tree.enclosing(id, m.process[set].owner).expect("a set is used inside its owner");
+        m.record(id, Happening::Correlated(set, key.clone()));
+        m.state.tree[owner].locals.keys.insert(set, key);
+    }
+}
+
+pub(crate) fn apply(m: &mut Machine, id: FrameId, correlations: &[Correlation], message: &Message) -> Done {
+    let keys = check(m, id, correlations, message)?;
+    initiate(m, id, keys);
+    Ok(())
+}
+
+/// The same for a message that the activity sends.
+pub(crate) fn apply_outgoing(m: &mut Machine, id: FrameId, correlations: &[Correlation], message: &Outgoing) -> Done {
+    if correlations.is_empty() {
+        return Ok(());
+    }
+    apply(m, id, correlations, &message.stamp(m.message_id(id), m.context.now))
+}
+
+fn claim(m: &mut Machine, set: SetId, key: &Key) -> Done {
+    let wanted = named(m.process, set, key);
+    let Some(owner) = (m.context.key_owner)(&wanted).filter(|owner| *owner != m.context.instance) else {
+        return Ok(());
+    };
+    let fault = violation(m, format!("the key {key} of correlation set {} belongs to instance {owner}", wanted.set));
+    Err(if m.process.language == Language::Compact { fault.raised_by_engine() } else { fault })
+}
+
+pub(crate) fn uninitiated(m: &Machine, set: SetId) -> Fault {
+    violation(m, format!("correlation set {} is used before it is initiated", m.process[set].name))
+}
+
+fn violation(m: &Machine, message: String) -> Fault {
+    faults::standard(m, StandardFault::CorrelationViolation, message)
+}
+
+impl State {
+    /// The keys that the instance owns: those of its live scopes and of scopes that may yet be compensated.
+    pub fn keys(&self, process: &Process) -> BTreeSet<SetKey> {
+        if self.status.is_ended() { BTreeSet::new() } else { self.known_keys(process) }
+    }
+
+    pub(crate) fn known_keys(&self, process: &Process) -> BTreeSet<SetKey> {
+        let mut keys = BTreeSet::new();
+        let mut pending: Vec<_> = self.tree.iter().map(|(_, frame)| &frame.locals).collect();
+        while let Some(locals) = pending.pop() {
+            keys.extend(locals.keys.iter().map(|(set, key)| named(process, *set, key)));
+            pending.extend(locals.completed.iter().map(|snapshot| &snapshot.locals));
+        }
+        // An instance that stopped short of its start activity must still keep a twin from starting.
+        if let Some((inbound, message)) = self.first_message.as_deref() {
+            let initiating = process[*inbound].correlations.iter().filter(|used| used.initiate != Initiate::No);
+            keys.extend(initiating.filter_map(|used| Some(named(process, used.set, &used.key.of(message).ok()?))));
+        }
+        keys
+    }
+}

@@ -1,0 +1,92 @@
+//! What an instance is given: events, and the context in which they happen.
+
+use std::sync::Arc;
+
+use baton_model::{CallId, Channel, Fault, InstanceId, Message, Process, Response, Timestamp, Value, process::Key};
+use serde::{Deserialize, Serialize};
+
+use crate::Status;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// How many activities one event may start before the instance yields.
+    pub activities: u32,
+    /// How many branches of one instance may be live at once.
+    pub branches: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { activities: 10_000, branches: 10_000 }
+    }
+}
+
+pub struct Context<'a> {
+    pub process: &'a Process,
+    pub instance: InstanceId,
+    pub version: u32,
+    pub now: Timestamp,
+    pub limits: Limits,
+    /// Asked before a key is initiated: the live instance that has it, if any (may be this one).
+    pub key_owner: &'a mut dyn FnMut(&SetKey) -> Option<InstanceId>,
+}
+
+/// The value of a correlation set, with the set's name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct SetKey {
+    pub set: Arc<str>,
+    pub key: Key,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Delivery {
+    pub channel: Channel,
+    pub message: Message,
+}
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    Message(Delivery),
+    /// Fires the timers that are due by then, in order, and continues a busy instance.
+    Tick {
+        due_by: Timestamp,
+    },
+    CallResult {
+        call: CallId,
+        outcome: Outcome,
+    },
+    /// Runs the step that caused the incident again.
+    Retry,
+    Suspend,
+    Resume,
+    Terminate,
+    SetVariables(Vec<(String, Value)>),
+    /// Makes an incident without running anything.
+    Stall(Fault),
+}
+
+/// How one attempt of a call ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Outcome {
+    Answered(Response),
+    Unreachable(String),
+    TimedOut,
+}
+
+/// An event that does not apply. It changed nothing.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Rejection {
+    #[error("expected {expected}, found one whose status is {found}")]
+    WrongStatus { expected: &'static str, found: Status },
+    #[error("expected a message that the instance is waiting for, found one on {0} that no activity takes now")]
+    NotAwaited(Channel),
+    #[error("expected the name of a variable in a running scope ({}), found {found:?}", known.join(", "))]
+    UnknownVariable { found: String, known: Vec<String> },
+}
+
+impl Rejection {
+    /// Whether the event itself is at fault, rather than the moment at which it came.
+    pub fn is_invalid_input(&self) -> bool {
+        matches!(self, Self::UnknownVariable { .. })
+    }
+}

@@ -1,0 +1,81 @@
+//! Open requests. Each caller gets exactly one answer: a `reply`, or else the fault that stands in its way.
+
+use std::mem;
+
+use baton_model::{
+    Fault, Message, Response, ReturnAddress, StandardFault,
+    process::{ExchangeId, Inbound},
+};
+
+use crate::{
+    faults,
+    frame::FrameId,
+    machine::{Done, Machine},
+};
+
+/// Who waits for the reply to a message that `inbound` takes.
+pub(crate) fn caller(inbound: &Inbound, message: &Message) -> Option<ReturnAddress> {
+    inbound.exchange?;
+    message.return_to.clone().or_else(|| {
+        let to = message.fields.reply_to.clone()?;
+        let correlation_id = message.fields.correlation_id.clone().unwrap_or_else(|| message.id.to_string());
+        Some(ReturnAddress::Destination { to, correlation_id })
+    })
+}
+
+pub(crate) fn owner(m: &Machine, id: FrameId, exchange: ExchangeId) -> FrameId {
+    m.state.tree.enclosing(id, m.process[exchange].owner).expect("an exchange is used inside its owner").0
+}
+
+pub(crate) fn open(m: &mut Machine, id: FrameId, inbound: &Inbound, message: &Message) -> Done {
+    let Some(exchange) = inbound.exchange else { return Ok(()) };
+    let (owner, caller) = (owner(m, id, exchange), caller(inbound, message));
+    if m.state.tree[owner].requests.contains_key(&exchange) {
+        let message = format!("an earlier request to {} has not had its reply", m.process[exchange].operation);
+        let fault = faults::standard(m, StandardFault::ConflictingRequest, message);
+        refuse(m, caller, &fault);
+        return Err(fault);
+    }
+    m.state.tree[owner].requests.insert(exchange, caller);
+    Ok(())
+}
+
+/// Faults if the scope still has an open request.
+pub(crate) fn check_replied(m: &Machine, id: FrameId) -> Done {
+    let Some(exchange) = m.state.tree[id].requests.keys().next() else { return Ok(()) };
+    let message = format!("{} ended without a reply to {}", m.node(id).label(), m.process[*exchange].operation);
+    Err(faults::standard(m, StandardFault::MissingReply, message))
+}
+
+pub(crate) fn refuse(m: &mut Machine, caller: Option<ReturnAddress>, fault: &Fault) {
+    m.effects.replies.extend(caller.map(|caller| (caller, Response::failure(500, fault.clone()))));
+}
+
+/// Answers the requests of a scope that ends with a fault.
+pub(crate) fn refuse_own(m: &mut Machine, id: FrameId, fault: &Fault) {
+    for caller in mem::take(&mut m.state.tree[id].requests).into_values() {
+        refuse(m, caller, fault);
+    }
+}
+
+/// Answers the requests of a scope that was terminated.
+pub(crate) fn refuse_orphans(m: &mut Machine, id: FrameId) {
+    if let Err(fault) = check_replied(m, id) {
+        refuse_own(m, id, &fault);
+    }
+}
+
+/// Answers every caller. The requests stay open, so that a `reply` after a retry goes nowhere instead of faulting.
+pub(crate) fn refuse_all(m: &mut Machine, fault: &Fault) {
+    let requests = m.state.tree.frames_mut().flat_map(|frame| frame.requests.values_mut());
+    let mut callers: Vec<_> = requests.map(Option::take).collect();
+    if let Some((inbound, message)) = m.state.first_message.as_deref_mut()
+        && let Some(caller) = caller(&m.process[*inbound], message)
+    {
+        (message.return_to, message.fields.reply_to) = (None, None);
+        callers.push(Some(caller));
+    }
+    for caller in callers {
+        refuse(m, caller, fault);
+    }
+}

@@ -1,0 +1,90 @@
+//! Where a fault goes: to a handler, or into an incident.
+//!
+//! Whether an engine fault will be caught is settled before anything is terminated, so an incident leaves the instance
+//! exactly as it was before the step.
+
+use baton_model::{
+    Fault, FaultName, StandardFault,
+    process::{Activity, Language},
+};
+
+use crate::{
+    activity::{
+        catch,
+        scope::{self, Phase},
+    },
+    agenda::Step,
+    frame::{FrameId, Kind},
+    history::Happening,
+    lifecycle,
+    machine::Machine,
+    state::Raised,
+};
+
+/// One of the standard's faults. The compact language has no namespaces, so there it has a plain name.
+pub(crate) fn standard(m: &Machine, fault: StandardFault, message: impl Into<String>) -> Fault {
+    match m.process.language {
+        Language::Bpel => Fault::standard(fault, message),
+        Language::Compact => Fault::new(FaultName::plain(fault.into()), message),
+    }
+}
+
+/// An expression gave a value that its activity cannot use.
+pub(crate) fn invalid_value(m: &Machine, message: String) -> Fault {
+    match m.process.language {
+        Language::Bpel => Fault::standard(StandardFault::InvalidExpressionValue, message),
+        Language::Compact => Fault::expression_failed(message),
+    }
+}
+
+pub(crate) fn step_failed(m: &mut Machine, step: Step, fault: Fault) {
+    if fault.from_engine && !is_caught(m, step.0, &fault) {
+        pause_at(m, step, fault);
+    } else {
+        raise(m, step.0, fault);
+    }
+}
+
+/// Makes an incident, with `step` as the one to retry.
+pub(crate) fn pause_at(m: &mut Machine, step: Step, fault: Fault) {
+    let id = step.0;
+    m.state.agenda.urgent.push(step);
+    let raised = locate(m, id, fault);
+    lifecycle::pause(m, raised, Some(id));
+}
+
+pub(crate) fn raise(m: &mut Machine, id: FrameId, fault: Fault) {
+    let raised = locate(m, id, fault);
+    m.record(id, Happening::Faulted(Box::new(raised.fault.clone())));
+    propagate(m, id, raised);
+}
+
+/// Hands the fault to the nearest scope at or around `id`.
+pub(crate) fn propagate(m: &mut Machine, id: FrameId, raised: Raised) {
+    let nearest = m.state.tree.chain(id).find(|(_, frame)| matches!(frame.kind, Kind::Scope(_))).map(|(id, _)| id);
+    match nearest {
+        Some(scope) => scope::take_fault(m, scope, raised),
+        None => lifecycle::end(m, crate::Status::Faulted, Some(raised)),
+    }
+}
+
+/// Names the activity, or the nearest one around it that the author wrote.
+pub(crate) fn locate(m: &Machine, id: FrameId, mut fault: Fault) -> Raised {
+    let node = m.state.tree.chain(id).map(|(_, frame)| frame.node).find(|node| !m.process[*node].element.is_empty());
+    if fault.activity.is_none() {
+        fault.activity = node.map(|node| m.process[node].label());
+    }
+    Raised { fault, node }
+}
+
+fn is_caught(m: &Machine, id: FrameId, fault: &Fault) -> bool {
+    // A fault gets no further than a termination handler, or a scope whose termination is awaited.
+    m.state.tree.chain(id).take_while(|(_, frame)| !frame.is_stopping()).any(|(id, frame)| {
+        match (&frame.kind, &m.process[frame.node].activity) {
+            (Kind::Scope(Phase::Active | Phase::Draining), Activity::Scope(scope)) => {
+                catch::select(m, id, scope, fault).is_some()
+            }
+            _ => false,
+        }
+    })
+}

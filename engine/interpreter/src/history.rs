@@ -1,0 +1,136 @@
+//! What happened to an instance in one turn. The row that stores it has the time.
+
+use std::collections::HashMap;
+
+use baton_model::{
+    CallId, Channel, Destination, Fault, MessageId, Value,
+    process::{Key, LogLevel, NodeId, SetId, VariableId},
+    value::Format,
+};
+use jaq_json::Val;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    DecodeError, Encoded, Status,
+    codec::{self, HoldsValues, Visitor},
+};
+
+/// How many entries a turn keeps. Changes of status are kept beyond it.
+pub const MAX_ENTRIES: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Absent for what an operator did, and for what concerns the whole instance.
+    #[serde(rename = "n", default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<NodeId>,
+    #[serde(rename = "w")]
+    pub what: Happening,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Happening {
+    #[serde(rename = "E")]
+    Entered,
+    #[serde(rename = "C")]
+    Completed,
+    /// Its join condition was false.
+    Skipped,
+    Terminated,
+    /// The activity raised the fault.
+    Faulted(Box<Fault>),
+    /// The scope ended by passing a fault on.
+    Failed,
+    /// The scope's compensation began.
+    Compensating,
+    Compensated,
+    #[serde(rename = "R")]
+    Received(Channel, MessageId, Value),
+    Sent(Destination, MessageId, Value),
+    /// With the status and body.
+    Replied(u16, Option<Value>),
+    /// With the target and the request's body.
+    Called(CallId, String, Value),
+    /// With the status and body.
+    Answered(CallId, u16, Option<Value>),
+    /// With the reason.
+    Unanswered(CallId, String),
+    TimerFired,
+    #[serde(rename = "K")]
+    Correlated(SetId, Key),
+    #[serde(rename = "V")]
+    Assigned(VariableId, Value),
+    /// An array or string only grew, by this much.
+    Appended(VariableId, Value),
+    Logged(LogLevel, String),
+    /// With the fault that caused it.
+    #[serde(rename = "S")]
+    Status(Status, Option<Box<Fault>>),
+    /// This many entries were left out of the turn.
+    Omitted(u64),
+}
+
+pub fn encode(entries: &[Entry]) -> Encoded {
+    codec::encode(entries)
+}
+
+pub fn decode(blob: &[u8], large: &HashMap<[u8; 32], Value>) -> Result<Vec<Entry>, DecodeError> {
+    codec::decode(blob, large)
+}
+
+pub(crate) fn record(history: &mut Vec<Entry>, node: Option<NodeId>, what: Happening) {
+    if history.len() < MAX_ENTRIES || matches!(what, Happening::Status(..)) {
+        history.push(Entry { node, what });
+    } else if let Some(Entry { what: Happening::Omitted(count), .. }) = history.last_mut() {
+        *count += 1;
+    } else {
+        history.push(Entry { node: None, what: Happening::Omitted(1) });
+    }
+}
+
+pub(crate) fn record_change(
+    history: &mut Vec<Entry>,
+    node: Option<NodeId>,
+    variable: VariableId,
+    old: Option<&Value>,
+    new: Value,
+) {
+    let what = match old.filter(|_| history.len() < MAX_ENTRIES).and_then(|old| growth(old, &new)) {
+        Some(added) => Happening::Appended(variable, added),
+        None => Happening::Assigned(variable, new),
+    };
+    record(history, node, what);
+}
+
+fn growth(old: &Value, new: &Value) -> Option<Value> {
+    if old.format() != Format::Json || new.format() != Format::Json {
+        return None;
+    }
+    let added = match (old.json().ok()?, new.json().ok()?) {
+        (Val::Arr(old), Val::Arr(new)) if !old.is_empty() && new.len() > old.len() => {
+            new.strip_prefix(old.as_slice())?.iter().cloned().collect()
+        }
+        (Val::TStr(old), Val::TStr(new)) if !old.is_empty() && new.len() > old.len() && new.starts_with(old) => {
+            Val::utf8_str(new.slice(old.len()..))
+        }
+        _ => return None,
+    };
+    Some(Value::from_json(added))
+}
+
+impl HoldsValues for Vec<Entry> {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        for entry in self {
+            match &mut entry.what {
+                Happening::Received(.., value)
+                | Happening::Sent(.., value)
+                | Happening::Called(.., value)
+                | Happening::Replied(_, Some(value))
+                | Happening::Answered(.., Some(value))
+                | Happening::Assigned(_, value)
+                | Happening::Appended(_, value) => visitor(value),
+                Happening::Faulted(fault) | Happening::Status(_, Some(fault)) => fault.visit(visitor),
+                _ => {}
+            }
+        }
+    }
+}

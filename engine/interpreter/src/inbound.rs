@@ -1,0 +1,199 @@
+//! Waiting for messages and taking them, for `receive`, `onMessage` and `onEvent` alike.
+//!
+//! A message is taken once and for good. From then on it travels in the steps that correlate and store it, so an
+//! incident in either neither loses it nor takes it twice.
+
+use std::{collections::BTreeSet, sync::OnceLock};
+
+use baton_model::{
+    Channel, Fault, Message, Process, StandardFault,
+    process::{Activity, Inbound, InboundId, Initiate, Key, Language, Selection},
+    selector::Selector,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Delivery, Rejection, State,
+    activity::{events, pick},
+    agenda::Op,
+    correlation, exchange, faults,
+    frame::FrameId,
+    history::{self, Happening},
+    machine::{Done, Machine},
+    tree::Tree,
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Wait {
+    #[serde(rename = "i")]
+    pub inbound: InboundId,
+    /// The key of its innermost initiated set as the wait began. It is filed under that, so that a message finds its
+    /// own among thousands of rounds.
+    #[serde(rename = "k", default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<Key>,
+    #[serde(rename = "s", default, skip_serializing_if = "Option::is_none")]
+    computed_selector: Option<String>,
+    #[serde(skip)]
+    parsed_selector: OnceLock<Option<Selector>>,
+}
+
+/// An open wait that no key leads to.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Listener {
+    pub channel: Channel,
+    pub selector: Option<String>,
+}
+
+impl Wait {
+    fn bare(inbound: InboundId) -> Self {
+        Self { inbound, key: None, computed_selector: None, parsed_selector: OnceLock::new() }
+    }
+
+    pub fn new(m: &Machine, id: FrameId, inbound: InboundId) -> Result<Self, Fault> {
+        let (process, mut wait) = (m.process, Self::bare(inbound));
+        let initiated = process[inbound].correlations.iter().filter_map(|used| {
+            correlation::key(&m.state.tree, process, id, used.set).map(|key| (process[used.set].owner, key))
+        });
+        wait.key = initiated.max_by_key(|(owner, _)| *owner).map(|(_, key)| key.clone());
+        if let Some(Selection::Computed(expression)) = &process[inbound].selector {
+            let text = expression.eval(&m.env(id))?;
+            let selector = Selector::parse(&text)
+                .map_err(|error| faults::invalid_value(m, format!("in the selector {text:.200}: {error}")))?;
+            wait.parsed_selector = Some(selector).into();
+            wait.computed_selector = Some(text);
+        }
+        Ok(wait)
+    }
+
+    pub fn selector<'a>(&'a self, process: &'a Process) -> Option<&'a str> {
+        match &process[self.inbound].selector {
+            Some(Selection::Fixed(text)) => Some(text),
+            _ => self.computed_selector.as_deref(),
+        }
+    }
+
+    fn selects(&self, process: &Process, message: &Message) -> bool {
+        self.selector(process).is_none_or(|text| {
+            let parsed = self.parsed_selector.get_or_init(|| Selector::parse(text).ok());
+            parsed.as_ref().is_some_and(|selector| selector.matches(message))
+        })
+    }
+}
+
+fn on_channel<'p>(process: &'p Process, channel: &Channel) -> impl Iterator<Item = (InboundId, &'p Inbound)> {
+    (0..).map(InboundId).zip(&process.inbounds).filter(move |(_, inbound)| inbound.channels.contains(channel))
+}
+
+/// The start activity that is to take the first message.
+pub(crate) fn start_activity(process: &Process, delivery: &Delivery) -> Option<InboundId> {
+    let starts: Vec<_> = on_channel(process, &delivery.channel).filter(|(_, start)| start.creates_instance).collect();
+    let fits = |(id, inbound): &&(InboundId, &Inbound)| {
+        starts.len() > 1
+            && Wait::bare(*id).selects(process, &delivery.message)
+            && inbound.correlations.iter().all(|used| used.key.of(&delivery.message).is_ok())
+    };
+    starts.iter().find(fits).or(starts.first()).map(|(id, _)| *id)
+}
+
+/// For each activity that would take the message, its oldest wait that does.
+fn takers(tree: &Tree, process: &Process, delivery: &Delivery) -> Vec<(FrameId, InboundId)> {
+    let awaited = on_channel(process, &delivery.channel).filter(|(id, _)| tree.is_awaited(*id));
+    awaited.filter_map(|(id, _)| Some((oldest_taker(tree, process, id, &delivery.message)?, id))).collect()
+}
+
+fn oldest_taker(tree: &Tree, process: &Process, inbound: InboundId, message: &Message) -> Option<FrameId> {
+    let correlations = &process[inbound].correlations;
+    let keys = correlations.iter().map(|used| used.key.of(message).ok()).collect::<Option<Vec<_>>>()?;
+    let takes = |id: &FrameId| {
+        let correlates = correlations.iter().zip(&keys).all(|(used, found)| {
+            correlation::key(tree, process, *id, used.set).map_or(used.initiate != Initiate::No, |key| key == found)
+        });
+        correlates && tree[*id].waits.iter().any(|wait| wait.inbound == inbound && wait.selects(process, message))
+    };
+    let files = keys.iter().cloned().map(Some).chain([None]);
+    files.filter_map(|key| tree.waiting(inbound, key).find(takes)).min()
+}
+
+pub(crate) fn deliver(m: &mut Machine, delivery: Delivery) -> Result<(), Rejection> {
+    let mut takers = takers(&m.state.tree, m.process, &delivery);
+    takers.sort_unstable();
+    let Some(&(id, inbound)) = takers.first() else { return Err(Rejection::NotAwaited(delivery.channel)) };
+    record(m, inbound, &delivery);
+    if let (Some(&(rival_frame, rival)), Language::Bpel) = (takers.get(1), m.process.language) {
+        let fault = rivalry(m, &m.process[inbound], &m.process[rival]);
+        exchange::refuse(m, exchange::caller(&m.process[inbound], &delivery.message), &fault);
+        faults::raise(m, rival_frame, fault);
+        return Ok(());
+    }
+    let taker = match &m.node(id).activity {
+        Activity::Scope(scope) => events::spawn_for_message(m, id, scope, inbound),
+        _ => pick::win(m, id, inbound),
+    };
+    take(m, taker, inbound, delivery.message);
+    Ok(())
+}
+
+fn rivalry(m: &Machine, one: &Inbound, other: &Inbound) -> Fault {
+    let sets = |inbound: &Inbound| inbound.correlations.iter().map(|used| used.set).collect::<BTreeSet<_>>();
+    let fault =
+        if sets(one) == sets(other) { StandardFault::ConflictingReceive } else { StandardFault::AmbiguousReceive };
+    let (one, other) = (m.process[one.node].label(), m.process[other.node].label());
+    faults::standard(m, fault, format!("both {one} and {other} wait for this message"))
+}
+
+pub(crate) fn record(m: &mut Machine, inbound: InboundId, Delivery { channel, message }: &Delivery) {
+    let what = Happening::Received(channel.clone(), message.id, message.body.clone());
+    history::record(&mut m.effects.history, Some(m.process[inbound].node), what);
+}
+
+/// Gives the message to the frame, ahead of whatever that was to do next.
+pub(crate) fn take(m: &mut Machine, id: FrameId, inbound: InboundId, message: Message) {
+    match exchange::open(m, id, &m.process[inbound], &message) {
+        Ok(()) => m.push(id, Op::Correlate(inbound, Box::new(message))),
+        Err(fault) => faults::raise(m, id, fault),
+    }
+}
+
+pub(crate) fn correlate(m: &mut Machine, id: FrameId, inbound: InboundId, message: &Message) -> Done {
+    correlation::apply(m, id, &m.process[inbound].correlations, message)?;
+    m.push(id, Op::Bind(inbound, Box::new(message.clone())));
+    Ok(())
+}
+
+pub(crate) fn bind(m: &mut Machine, id: FrameId, inbound: InboundId, message: &Message) -> Done {
+    let changes = m.process[inbound].bind.apply(&m.env(id), message)?;
+    m.assign(id, changes);
+    Ok(())
+}
+
+impl State {
+    /// Whether [`Event::Message`](crate::Event::Message) would consume it now.
+    pub fn accepts(&self, process: &Process, delivery: &Delivery) -> bool {
+        self.is_running() && !takers(&self.tree, process, delivery).is_empty()
+    }
+
+    /// The channels with an open wait, while the instance is running.
+    pub fn channels(&self, process: &Process) -> BTreeSet<Channel> {
+        let inbounds = (0..).map(InboundId).zip(&process.inbounds);
+        let awaited = inbounds.filter(|(id, _)| self.is_running() && self.tree.is_awaited(*id));
+        awaited.flat_map(|(_, inbound)| inbound.channels.iter().cloned()).collect()
+    }
+
+    /// The open waits that no initiated key constrains, sorted and each once. They outlast an incident or suspension.
+    pub fn listeners(&self, process: &Process) -> Vec<Listener> {
+        let mut listeners = BTreeSet::new();
+        for (id, wait) in self.tree.iter().flat_map(|(id, frame)| frame.waits.iter().map(move |wait| (id, wait))) {
+            let inbound = &process[wait.inbound];
+            let unconstrained = inbound.correlations.iter().all(|used| {
+                used.initiate != Initiate::No && correlation::key(&self.tree, process, id, used.set).is_none()
+            });
+            // A message that matches no key starts an instance of its own if it can.
+            if unconstrained && !inbound.creates_instance {
+                let selector = wait.selector(process).map(String::from);
+                let channels = inbound.channels.iter().cloned();
+                listeners.extend(channels.map(|channel| Listener { channel, selector: selector.clone() }));
+            }
+        }
+        listeners.into_iter().collect()
+    }
+}

@@ -1,0 +1,120 @@
+//! How events act on an instance as a whole.
+//!
+//! ```text
+//! running -> incident -> running     an engine fault or Stall; Retry
+//! running -> suspended -> running    Suspend; Resume
+//! running -> completed | faulted     the process's own scope ends
+//! any of the three -> terminated     exit or Terminate
+//! ```
+
+use baton_model::{Fault, FaultName, StandardFault};
+
+use crate::{
+    Context, Delivery, Effects, Event, Rejection, State, Status,
+    activity::invoke,
+    agenda::{Agenda, Op},
+    exchange, faults,
+    frame::FrameId,
+    history::{self, Happening},
+    inbound,
+    machine::Machine,
+    state::{Failure, Raised},
+    variables,
+};
+
+/// Creates an instance for a message, which it always consumes.
+pub fn start(delivery: Delivery, context: &mut Context, effects: &mut Effects) -> State {
+    let mut state = State::new();
+    let mut m = Machine::new(&mut state, context, effects);
+    if let Some(inbound) = inbound::start_activity(m.process, &delivery) {
+        inbound::record(&mut m, inbound, &delivery);
+        m.state.first_message = Some(Box::new((inbound, delivery.message)));
+        m.push(FrameId::ROOT, Op::Start);
+        m.run(None);
+    } else {
+        let message = format!("expected a message that can start the process, found one on {}", delivery.channel);
+        let fault = Fault::new(FaultName::plain("noStartActivity"), message);
+        exchange::refuse(&mut m, delivery.message.return_to, &fault);
+        end(&mut m, Status::Faulted, Some(Raised { fault, node: None }));
+    }
+    state
+}
+
+pub fn apply(state: &mut State, event: Event, context: &mut Context, effects: &mut Effects) -> Result<(), Rejection> {
+    check_status(&event, state.status)?;
+    let mut m = Machine::new(state, context, effects);
+    match event {
+        Event::Message(delivery) => {
+            inbound::deliver(&mut m, delivery)?;
+            m.run(None);
+        }
+        Event::Tick { due_by } => m.run(Some(due_by)),
+        Event::CallResult { call, outcome } => {
+            if invoke::accept_result(&mut m, call, outcome) {
+                m.run(None);
+            }
+        }
+        Event::Retry | Event::Resume => {
+            m.state.yields = 0;
+            set_status(&mut m, Status::Running, None);
+            m.run(None);
+        }
+        Event::Suspend => set_status(&mut m, Status::Suspended, None),
+        Event::Terminate => {
+            let fault = Fault::new(FaultName::plain("terminated"), "an operator terminated the instance");
+            exchange::refuse_all(&mut m, &fault);
+            end(&mut m, Status::Terminated, None);
+        }
+        Event::SetVariables(values) => variables::set_by_name(&mut m, values)?,
+        Event::Stall(fault) => pause(&mut m, Raised { fault, node: None }, None),
+    }
+    Ok(())
+}
+
+fn check_status(event: &Event, found: Status) -> Result<(), Rejection> {
+    let (fits, expected) = match event {
+        // These come late in the ordinary course of things, and then do nothing.
+        Event::Tick { .. } | Event::CallResult { .. } => return Ok(()),
+        Event::Message(_) | Event::Suspend => (found == Status::Running, "a running instance"),
+        Event::Retry => (found == Status::Incident, "an instance with an incident"),
+        Event::Resume => (found == Status::Suspended, "a suspended instance"),
+        Event::Terminate | Event::SetVariables(_) | Event::Stall(_) => {
+            (!found.is_ended(), "an instance that has not ended")
+        }
+    };
+    if fits { Ok(()) } else { Err(Rejection::WrongStatus { expected, found }) }
+}
+
+/// Stops the whole instance as an incident.
+pub(crate) fn pause(m: &mut Machine, raised: Raised, frame: Option<FrameId>) {
+    exchange::refuse_all(m, &raised.fault);
+    set_status(m, Status::Incident, Some(Failure { raised, frame }));
+}
+
+/// Ends the instance at once: no handler runs.
+pub(crate) fn end(m: &mut Machine, status: Status, cause: Option<Raised>) {
+    match &cause {
+        Some(raised) => exchange::refuse_all(m, &raised.fault),
+        None if m.state.first_message.is_some() => {
+            let fault =
+                faults::standard(m, StandardFault::MissingReply, "the process ended before it took the message");
+            exchange::refuse_all(m, &fault);
+        }
+        None => {}
+    }
+    m.effects.abandoned_calls.extend(m.state.tree.iter().filter_map(|(id, frame)| invoke::in_flight(id, frame)));
+    m.state.tree.clear();
+    m.state.agenda = Agenda::default();
+    m.state.first_message = None;
+    m.state.isolated.clear();
+    m.state.yields = 0;
+    set_status(m, status, cause.map(|raised| Failure { raised, frame: None }));
+}
+
+fn set_status(m: &mut Machine, status: Status, failure: Option<Failure>) {
+    let raised = failure.as_ref().map(|failure| &failure.raised);
+    let what = Happening::Status(status, raised.map(|raised| Box::new(raised.fault.clone())));
+    history::record(&mut m.effects.history, raised.and_then(|raised| raised.node), what);
+    m.state.status = status;
+    m.state.failure = failure.map(Box::new);
+}

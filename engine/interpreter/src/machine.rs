@@ -1,0 +1,181 @@
+//! The loop that works through the agenda, and the beginning and end that all activities share.
+
+use baton_model::{
+    Fault, FaultName, MessageId, Process, Timestamp,
+    process::{Node, NodeId},
+};
+
+use crate::{
+    Context, Effects, State, Status, activity,
+    agenda::{Ending, Op, Step},
+    faults,
+    frame::{Deadline, FrameId, Kind},
+    history::{self, Happening},
+    isolation, lifecycle, links,
+};
+
+/// After this many yields without a wait, the instance is taken to be in an endless loop.
+const MAX_YIELDS: u32 = 1000;
+
+/// The result of a step.
+pub(crate) type Done = Result<(), Fault>;
+
+pub(crate) struct Machine<'a, 'c> {
+    pub state: &'a mut State,
+    pub context: &'a mut Context<'c>,
+    pub effects: &'a mut Effects,
+    pub process: &'c Process,
+}
+
+impl<'a, 'c> Machine<'a, 'c> {
+    pub fn new(state: &'a mut State, context: &'a mut Context<'c>, effects: &'a mut Effects) -> Self {
+        Self { process: context.process, state, context, effects }
+    }
+
+    /// Runs until the instance waits, stops or has used its budget. Timers fire only if they are due by `due_by`.
+    pub fn run(&mut self, due_by: Option<Timestamp>) {
+        let mut budget = self.context.limits.activities.max(1);
+        while self.state.is_running() {
+            let Some(step) = self.next_step(due_by) else {
+                self.state.yields = 0;
+                return;
+            };
+            let Step(id, op) = &step;
+            // A step outlives its purpose when its activity is terminated.
+            if self.state.tree.get(*id).is_none_or(|frame| frame.is_stopping() != matches!(op, Op::Settle)) {
+                continue;
+            }
+            if matches!(op, Op::Start) {
+                if budget == 0 {
+                    return self.give_way(step);
+                }
+                if self.state.tree.branches() > self.context.limits.branches as usize {
+                    return self.refuse_branch(step);
+                }
+                budget -= 1;
+            }
+            if let Err(fault) = activity::perform(self, *id, op) {
+                faults::step_failed(self, step, fault);
+            }
+        }
+    }
+
+    fn next_step(&mut self, due_by: Option<Timestamp>) -> Option<Step> {
+        let State { agenda, tree, .. } = &mut *self.state;
+        let alarm = || {
+            let timer = tree.next_timer().filter(|timer| Some(timer.due) <= due_by)?;
+            Some(Step(timer.frame, Op::Alarm(timer.index)))
+        };
+        agenda.urgent.pop().or_else(alarm).or_else(|| agenda.deferred.pop_front())
+    }
+
+    fn give_way(&mut self, step: Step) {
+        self.state.yields += 1;
+        if self.state.yields < MAX_YIELDS {
+            return self.state.agenda.urgent.push(step);
+        }
+        let activities = u64::from(MAX_YIELDS) * u64::from(self.context.limits.activities);
+        let message = format!("ran {activities} activities without waiting: check the condition of the loop");
+        faults::pause_at(self, step, Fault::new(FaultName::plain("endlessLoop"), message).raised_by_engine());
+    }
+
+    fn refuse_branch(&mut self, step: Step) {
+        let (found, limit) = (self.state.tree.branches(), self.context.limits.branches);
+        let message = format!(
+            "expected at most {limit} parallel branches in one instance, found {found}: raise the limit and retry, \
+             or run fewer at once"
+        );
+        faults::pause_at(self, step, Fault::new(FaultName::plain("tooManyBranches"), message).raised_by_engine());
+    }
+
+    pub fn node(&self, id: FrameId) -> &'c Node {
+        &self.process[self.state.tree[id].node]
+    }
+
+    /// Makes this the next step.
+    pub fn push(&mut self, id: FrameId, op: Op) {
+        self.state.agenda.urgent.push(Step(id, op));
+    }
+
+    /// Lets the other branches go first.
+    pub fn defer(&mut self, id: FrameId, op: Op) {
+        self.state.agenda.deferred.push_back(Step(id, op));
+    }
+
+    /// Runs `node` next, as a child of `parent`.
+    pub fn spawn(&mut self, parent: FrameId, node: NodeId) -> FrameId {
+        let child = self.state.tree.add(parent, node);
+        self.push(child, Op::Start);
+        child
+    }
+
+    /// Runs the nodes side by side, beginning with the first.
+    pub fn spawn_all(&mut self, parent: FrameId, nodes: &[NodeId]) {
+        let first = self.state.agenda.urgent.len();
+        for node in nodes {
+            self.spawn(parent, *node);
+        }
+        self.state.agenda.urgent[first..].reverse();
+    }
+
+    /// The activity has done its work.
+    pub fn finish(&mut self, id: FrameId) -> Done {
+        self.end(id, Ending::Successful);
+        Ok(())
+    }
+
+    pub fn end(&mut self, id: FrameId, ending: Ending) {
+        self.state.tree[id].kind = Kind::Running;
+        self.mark(id, Happening::Completed);
+        if self.node(id).sources.is_empty() {
+            self.remove(id, ending);
+        } else {
+            // A step of its own, so that retrying a transition condition doesn't repeat the activity.
+            self.state.tree.disarm(id);
+            self.push(id, Op::Leave(ending));
+        }
+    }
+
+    /// Drops the frame and tells its parent.
+    pub fn remove(&mut self, id: FrameId, ending: Ending) {
+        let node = self.state.tree[id].node;
+        let Some(parent) = self.state.tree[id].parent else {
+            return lifecycle::end(self, Status::Completed, None);
+        };
+        self.discard(id);
+        if !self.state.tree[parent].is_stopping() {
+            self.push(parent, Op::ChildEnded(node, ending));
+        } else if !self.state.tree.has_children(parent) {
+            self.push(parent, Op::Settle);
+        }
+    }
+
+    /// Drops the frame, and lets go of what it held.
+    pub fn discard(&mut self, id: FrameId) {
+        links::release_held(self, id);
+        isolation::release(self, id);
+        self.state.tree.remove(id);
+    }
+
+    /// A timer that takes its place among those due with it from the position of `node`.
+    pub fn deadline(&self, node: NodeId, due: Timestamp) -> Deadline {
+        let position = self.process[node].position;
+        Deadline { due: due.max(self.context.now), order: (position.line, position.column), index: 0, every: None }
+    }
+
+    /// The id of the message that this run of an activity sends.
+    pub fn message_id(&self, id: FrameId) -> MessageId {
+        MessageId::derived(self.context.instance, id.0)
+    }
+
+    pub fn record(&mut self, id: FrameId, what: Happening) {
+        history::record(&mut self.effects.history, Some(self.state.tree[id].node), what);
+    }
+
+    /// Records a change in the life of an activity, unless the compiler added that activity.
+    pub fn mark(&mut self, id: FrameId, what: Happening) {
+        if !self.node(id).element.is_empty() {
+            self.record(id, what);
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! All that an instance is between two events.
+
+use std::collections::VecDeque;
+
+use baton_model::{Fault, Message, Timestamp, process::InboundId, process::NodeId};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    agenda::{Agenda, Step},
+    codec::is_default,
+    frame::FrameId,
+    tree::Tree,
+};
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Running,
+    Incident,
+    Suspended,
+    Completed,
+    Faulted,
+    Terminated,
+}
+
+impl Status {
+    pub const ALL: [Self; 6] =
+        [Self::Running, Self::Incident, Self::Suspended, Self::Completed, Self::Faulted, Self::Terminated];
+
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn is_ended(self) -> bool {
+        matches!(self, Self::Completed | Self::Faulted | Self::Terminated)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct State {
+    #[serde(rename = "s", default, skip_serializing_if = "is_default")]
+    pub(crate) status: Status,
+    #[serde(rename = "t")]
+    pub(crate) tree: Tree,
+    #[serde(rename = "a", default, skip_serializing_if = "Agenda::is_empty")]
+    pub(crate) agenda: Agenda,
+    /// The message that started the instance, until its start activity takes it.
+    #[serde(rename = "m", default, skip_serializing_if = "Option::is_none")]
+    pub(crate) first_message: Option<Box<(InboundId, Message)>>,
+    /// The isolated scope that runs, and behind it those that wait, each with the step that lets it in.
+    #[serde(rename = "i", default, skip_serializing_if = "VecDeque::is_empty")]
+    pub(crate) isolated: VecDeque<Step>,
+    /// The cause of the incident, or of the end.
+    #[serde(rename = "f", default, skip_serializing_if = "Option::is_none")]
+    pub(crate) failure: Option<Box<Failure>>,
+    /// How often in a row it has used up its budget.
+    #[serde(rename = "y", default, skip_serializing_if = "is_default")]
+    pub(crate) yields: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Failure {
+    pub raised: Raised,
+    /// Where an incident stopped.
+    pub frame: Option<FrameId>,
+}
+
+/// A fault, with the activity that it came from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Raised {
+    pub fault: Fault,
+    pub node: Option<NodeId>,
+}
+
+impl State {
+    pub(crate) fn new() -> Self {
+        Self {
+            status: Status::Running,
+            tree: Tree::new(),
+            agenda: Agenda::default(),
+            first_message: None,
+            isolated: VecDeque::new(),
+            failure: None,
+            yields: 0,
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// When the earliest timer is due. Timers stand still unless the instance is running.
+    pub fn wake_at(&self) -> Option<Timestamp> {
+        self.tree.next_timer().filter(|_| self.is_running()).map(|timer| timer.due)
+    }
+
+    /// Whether it yielded with work left, which a tick continues.
+    pub fn is_busy(&self) -> bool {
+        self.is_running() && !self.agenda.is_empty()
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        self.status == Status::Running
+    }
+}

@@ -1,0 +1,97 @@
+//! Reading and writing variables. Each lives in the nearest enclosing frame of the node that owns it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use baton_model::{
+    InstanceId, Process, Timestamp, Value,
+    process::{Changes, Env, LinkId, NodeId, VariableId},
+};
+
+use crate::{Context, Rejection, State, frame::FrameId, history, links, machine::Machine, tree::Tree};
+
+/// The instance as one activity sees it.
+pub(crate) struct View<'a, 'c> {
+    tree: &'a Tree,
+    context: &'a Context<'c>,
+    frame: FrameId,
+}
+
+impl Env for View<'_, '_> {
+    fn variable(&self, id: VariableId) -> Option<Value> {
+        let (_, owner) = self.tree.enclosing(self.frame, self.context.process[id].owner)?;
+        owner.locals.variables.get(&id).cloned()
+    }
+
+    fn link(&self, id: LinkId) -> bool {
+        links::status(self.tree, self.context.process, self.frame, id) == Some(true)
+    }
+
+    fn now(&self) -> Timestamp {
+        self.context.now
+    }
+
+    fn instance(&self) -> InstanceId {
+        self.context.instance
+    }
+
+    fn version(&self) -> u32 {
+        self.context.version
+    }
+}
+
+impl<'c> Machine<'_, 'c> {
+    pub fn env(&self, frame: FrameId) -> View<'_, 'c> {
+        View { tree: &self.state.tree, context: self.context, frame }
+    }
+
+    pub fn assign(&mut self, id: FrameId, changes: Changes) {
+        let node = self.state.tree[id].node;
+        for (variable, value) in changes {
+            self.write(id, Some(node), variable, value);
+        }
+    }
+
+    fn write(&mut self, from: FrameId, by: Option<NodeId>, variable: VariableId, value: Value) {
+        let declared = &self.process[variable];
+        let (owner, _) = self.state.tree.enclosing(from, declared.owner).expect("a variable is set inside its owner");
+        let old = self.state.tree[owner].locals.variables.insert(variable, value.clone());
+        if !declared.hidden {
+            history::record_change(&mut self.effects.history, by, variable, old.as_ref(), value);
+        }
+    }
+}
+
+/// The variable that each name means to an operator: the one that the activity with the incident sees, or else the
+/// outermost and oldest.
+pub(crate) fn by_name<'p>(state: &State, process: &'p Process) -> BTreeMap<&'p Arc<str>, (FrameId, VariableId)> {
+    let incident = state.failure.as_ref().and_then(|failure| failure.frame);
+    let frames = incident.into_iter().flat_map(|id| state.tree.chain(id)).chain(state.tree.iter());
+    let mut seen = BTreeSet::new();
+    let mut names = BTreeMap::new();
+    for (id, frame) in frames.filter(|(_, frame)| seen.insert(frame.node)) {
+        for (variable, declared) in (0..).map(VariableId).zip(&process.variables) {
+            if declared.owner == frame.node && !declared.hidden {
+                names.entry(&declared.name).or_insert((id, variable));
+            }
+        }
+    }
+    names
+}
+
+pub(crate) fn set_by_name(m: &mut Machine, values: Vec<(String, Value)>) -> Result<(), Rejection> {
+    let names = by_name(m.state, m.process);
+    let resolve = |(name, value): (String, Value)| match names.get(&Arc::from(name.as_str())) {
+        Some(place) => Ok((*place, value)),
+        None => Err(Rejection::UnknownVariable {
+            found: name.chars().take(80).collect(),
+            known: names.keys().map(ToString::to_string).collect(),
+        }),
+    };
+    for ((frame, variable), value) in values.into_iter().map(resolve).collect::<Result<Vec<_>, _>>()? {
+        m.write(frame, None, variable, value);
+    }
+    Ok(())
+}
