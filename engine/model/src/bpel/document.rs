@@ -9,7 +9,7 @@ mod selection;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use baton_xml::{Node, QName};
+use baton_xml::{Node, QName, xpath};
 
 use crate::wsdl::{DataType, Definitions, Members, Message, Operation, Origin, PortType, ns};
 
@@ -21,6 +21,15 @@ pub const EXECUTABLE: &str = crate::fault::BPEL_NAMESPACE;
 pub const DRAFT: &str = "http://schemas.xmlsoap.org/ws/2004/03/business-process/";
 pub const XPATH_1: &str = "urn:oasis:names:tc:wsbpel:2.0:sublang:xpath1.0";
 pub const XPATH_2: &str = "urn:oasis:names:tc:wsbpel:2.0:sublang:xpath2.0";
+
+/// The XPath that an `expressionLanguage` or `queryLanguage` names; `None` for any other language.
+pub fn xpath_dialect(language: &str) -> Option<xpath::Dialect> {
+    match language {
+        XPATH_1 | "http://www.w3.org/TR/1999/REC-xpath-19991116" => Some(xpath::Dialect::XPath1),
+        XPATH_2 => Some(xpath::Dialect::XPath2),
+        _ => None,
+    }
+}
 
 /// Whether a namespace is that of the standard's faults and functions. Files mix the draft's with the final one.
 pub fn is_bpel_namespace(namespace: &str) -> bool {

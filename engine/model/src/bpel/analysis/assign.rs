@@ -50,9 +50,7 @@ fn selection(cx: &mut Context, node: &Node) -> Option<DataType> {
         }
         Selection::Property => {
             let data = cx.variable(node, node.token("variable")?);
-            let property = node.qname("property")?;
-            cx.defined(node, "property", &property, &cx.definitions.properties)?;
-            cx.require_alias(node, &property, &data?, "SA00021");
+            cx.require_property(node, &node.qname("property")?, data);
             None
         }
         Selection::PartnerLink => {

@@ -125,6 +125,14 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// Checks that a property is defined, and can be read from a variable of the given type.
+    pub fn require_property(&mut self, at: &Node, property: &QName, variable: Option<DataType>) {
+        if let (Some(_), Some(data)) = (self.defined(at, "property", property, &self.definitions.properties), variable)
+        {
+            self.require_alias(at, property, &data, "SA00021");
+        }
+    }
+
     /// Checks that a property can be read from data of the given type, and says whether it can.
     pub fn require_alias(&mut self, at: &Node, property: &QName, subject: &DataType, code: &'static str) -> bool {
         let Some(alias) = self.definitions.alias(property, subject) else {

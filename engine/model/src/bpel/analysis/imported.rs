@@ -1,9 +1,9 @@
 //! Rules on the imported documents themselves: port types (SA00001, SA00002), clashing definitions (SA00014),
 //! properties and aliases (SA00019, SA00020, SA00022).
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
-use baton_xml::Node;
+use baton_xml::{Node, QName};
 
 use super::context::Context;
 use crate::diagnostic::Severity;
@@ -71,18 +71,20 @@ fn conflicts(cx: &mut Context) {
 
 /// Whether two definitions have the same elements and attributes, whatever prefixes they use.
 fn are_alike(first: &Node, second: &Node) -> bool {
-    let outline = |root: &Node| {
-        let elements = std::iter::once(root.clone()).chain(root.descendants().filter(Node::is_element));
-        elements.map(|element| {
-            let value =
-                |text: &str| element.resolve_qname(text).ok().filter(|_| text.contains(':')).ok_or(text.to_owned());
-            let mut attributes: Vec<_> =
-                element.attributes().map(|it| (it.name().clone(), value(it.value()))).collect();
-            attributes.sort();
-            (element.name().clone(), element.elements().count(), attributes)
-        })
-    };
     outline(first).eq(outline(second))
+}
+
+/// Each element's depth, name and attributes. A value with a prefix is expanded.
+fn outline(root: &Node) -> impl Iterator<Item = (usize, QName, BTreeMap<QName, String>)> {
+    let elements = std::iter::once(root.clone()).chain(root.descendants().filter(Node::is_element));
+    elements.map(move |element| {
+        let value = |text: &str| match element.resolve_qname(text) {
+            Ok(name) if text.contains(':') => name.to_string(),
+            _ => text.to_owned(),
+        };
+        let attributes = element.attributes().map(|it| (it.name().clone(), value(it.value()))).collect();
+        (element.ancestors().take_while(|outer| outer >= root).count(), element.name().clone(), attributes)
+    })
 }
 
 fn redefinitions(cx: &mut Context) {

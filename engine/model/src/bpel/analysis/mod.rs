@@ -9,6 +9,7 @@ mod control;
 mod correlation;
 mod declarations;
 mod exchanges;
+mod expressions;
 mod extensions;
 mod grammar;
 mod graph;
@@ -18,6 +19,8 @@ mod links;
 mod messaging;
 mod start;
 mod structure;
+#[cfg(test)]
+mod tests;
 
 use super::document::{Dialect, ProcessDocument};
 use crate::diagnostic::Diagnostics;
@@ -39,6 +42,7 @@ pub fn check(process: &ProcessDocument, definitions: &Definitions, diagnostics: 
     exchanges::check(cx);
     correlation::check(cx);
     assign::check(cx);
+    expressions::check(cx);
     handlers::check(cx);
     let links = links::check(cx);
     let order = control::check(cx, &links);

@@ -14,8 +14,13 @@ use crate::wsdl::Members;
 /// Activities that do nothing themselves, and so may begin before a start activity.
 const CONTAINERS: [&str; 3] = ["scope", "flow", "sequence"];
 
-pub(super) fn start_activities<'a>(cx: &Context<'a>) -> Vec<&'a Node> {
+fn start_activities<'a>(cx: &Context<'a>) -> Vec<&'a Node> {
     cx.all(&["receive", "pick"]).filter(|activity| activity.is_set("createInstance")).collect()
+}
+
+/// The elements that contain a start activity.
+pub(super) fn around_starts(cx: &Context) -> HashSet<Node> {
+    start_activities(cx).into_iter().flat_map(Node::ancestors).collect()
 }
 
 pub(super) fn check(cx: &mut Context, order: &Order) {
@@ -43,7 +48,7 @@ pub(super) fn check(cx: &mut Context, order: &Order) {
 
 /// The start activities, and the activities of the handlers around them: a handler runs only in an instance.
 fn after_creation(cx: &Context, starts: &[&Node]) -> Vec<Node> {
-    let around: HashSet<_> = starts.iter().flat_map(|start| start.ancestors()).collect();
+    let around = around_starts(cx);
     let handlers = cx.all(&["catch", "catchAll", "terminationHandler"]);
     let handlers = handlers.filter(|handler| owner(handler).is_some_and(|scope| around.contains(&scope)));
     handlers.filter_map(Node::activity).chain(starts.iter().copied().cloned()).collect()
