@@ -184,7 +184,12 @@ impl Node {
     /// Everything stored before this node apart from its ancestors, the nearest first.
     pub(crate) fn preceding(&self) -> impl Iterator<Item = Node> + use<> {
         let index = self.index;
-        self.range(0..index).rev().filter(move |node| node.record().end <= index)
+        self.stored_before().filter(move |node| node.record().end <= index)
+    }
+
+    /// Everything stored before this node, the nearest first.
+    pub(crate) fn stored_before(&self) -> impl Iterator<Item = Node> + use<> {
+        self.range(0..self.index).rev()
     }
 
     /// An element's namespace nodes, in document order.

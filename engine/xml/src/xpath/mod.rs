@@ -116,7 +116,7 @@ pub enum Error<E> {
 #[derive(Clone)]
 pub struct XPath {
     source: Box<str>,
-    dialect: Dialect,
+    pub(crate) dialect: Dialect,
     pub(crate) expr: Expr,
 }
 

@@ -1,0 +1,109 @@
+//! Turns schema elements into texts that stand alone and refer only to each other, by number.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use crate::name::excerpt;
+use crate::source::MAX_SOURCES;
+use crate::tree::write::declaration;
+use crate::{Node, Position, Resolver, Source, SourceError, XSD_NAMESPACE, escape_attribute};
+
+/// What precedes a text's number in its location.
+pub(super) const SCHEME: &str = "schema:///";
+
+/// One schema, written with one element to a line.
+#[derive(Debug)]
+pub(super) struct Text {
+    pub file: Arc<str>,
+    pub xml: String,
+    /// Where the element on each line is in the file.
+    pub positions: Vec<Position>,
+    /// Whether the caller listed it, as opposed to another schema referring to it.
+    pub is_listed: bool,
+}
+
+pub(super) fn gather(listed: &[Source], resolve: &mut Resolver<'_>) -> Result<Vec<Text>, SourceError> {
+    let mut gatherer = Gatherer { sources: Vec::new(), numbers: HashMap::new(), resolve };
+    listed.iter().try_for_each(|source| gatherer.number(source.clone()).map(drop))?;
+    let listed_count = gatherer.sources.len();
+    let namespaces = listed.iter().map(|source| target_namespace(&source.element)).collect();
+    let mut texts = Vec::new();
+    while let Some(source) = gatherer.sources.get(texts.len()).cloned() {
+        let is_listed = texts.len() < listed_count;
+        let mut text = Text { file: source.file.clone(), xml: String::new(), positions: Vec::new(), is_listed };
+        gatherer.write(&source, &namespaces, &mut text)?;
+        texts.push(text);
+    }
+    Ok(texts)
+}
+
+fn target_namespace(schema: &Node) -> &str {
+    schema.attribute("targetNamespace").unwrap_or_default()
+}
+
+struct Gatherer<'a, 'r> {
+    sources: Vec<Source>,
+    numbers: HashMap<(Arc<str>, u32), usize>,
+    resolve: &'a mut Resolver<'r>,
+}
+
+impl Gatherer<'_, '_> {
+    fn number(&mut self, source: Source) -> Result<usize, SourceError> {
+        if !source.element.is(XSD_NAMESPACE, "schema") {
+            return Err(source.error(format!("expected an xsd:schema but found {}", source.element.name())));
+        }
+        let number = *self.numbers.entry((source.file.clone(), source.element.key().1)).or_insert(self.sources.len());
+        if number >= MAX_SOURCES {
+            return Err(source.error(format!("there are more than {MAX_SOURCES} schemas, which is the limit")));
+        }
+        if number == self.sources.len() {
+            self.sources.push(source);
+        }
+        Ok(number)
+    }
+
+    /// An import's location is only a hint, since another schema may supply its namespace.
+    fn location(&mut self, reference: &Source, written: &str) -> Result<Option<String>, SourceError> {
+        match (self.resolve)(&reference.file, crate::trim(written)) {
+            Some(source) if source.element.is(XSD_NAMESPACE, "schema") => {
+                Ok(Some(format!("{SCHEME}{}", self.number(source)?)))
+            }
+            _ if reference.element.local_name() == "import" => Ok(None),
+            _ => {
+                Err(reference.error(format!("there is no schema at `{}`; deploy it with this file", excerpt(written))))
+            }
+        }
+    }
+
+    /// Writes an element. A schema imports all the `listed` namespaces, as those in one WSDL often forget to.
+    fn write(&mut self, source: &Source, listed: &BTreeSet<&str>, text: &mut Text) -> Result<(), SourceError> {
+        let (element, out) = (&source.element, &mut text.xml);
+        let is_top = text.positions.is_empty();
+        text.positions.push(element.position());
+        out.extend([if is_top { "<" } else { "\n<" }, &element.qualified_name()]);
+        let namespaces = if is_top { element.namespaces() } else { element.declarations().collect() };
+        namespaces.into_iter().for_each(|(prefix, uri)| declaration(prefix, uri, out));
+        for attribute in element.attributes() {
+            let value = match attribute.value() {
+                written if attribute.is("", "schemaLocation") => self.location(source, written)?,
+                "" if attribute.is("", "targetNamespace") => None,
+                value => Some(value.to_owned()),
+            };
+            if let Some(value) = value {
+                out.extend([" ", &attribute.qualified_name(), "=\"", &escape_attribute(&value), "\""]);
+            }
+        }
+        out.push('>');
+        let own = target_namespace(element);
+        if is_top && (text.is_listed || !own.is_empty()) {
+            for other in listed.iter().filter(|other| **other != own && !other.is_empty()) {
+                out.extend(["<import xmlns=\"", XSD_NAMESPACE, "\" namespace=\"", &escape_attribute(other), "\"/>"]);
+            }
+        }
+        for child in element.elements().filter(|child| !child.is(XSD_NAMESPACE, "annotation")) {
+            self.write(&source.at(child), listed, text)?;
+        }
+        text.xml.extend(["</", &element.qualified_name(), ">"]);
+        Ok(())
+    }
+}

@@ -1,0 +1,50 @@
+//! Validation against XML Schema 1.0. Nothing of the library that does it shows outside [`library`].
+
+mod gather;
+mod library;
+
+use std::sync::Arc;
+
+use crate::{Node, QName, Resolver, Source, SourceError, escape_text};
+use gather::Text;
+
+/// What an element is validated against.
+#[derive(Debug, Clone, Copy)]
+pub enum Target<'a> {
+    /// A global element declaration, whose name the element must have.
+    Element(&'a QName),
+    /// A named or built-in type. The element may have any name.
+    Type(&'a QName),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum ValidationError {
+    #[error("no schema defines {0}; import the schema that does")]
+    Undefined(QName),
+    /// The first thing that is wrong, and where.
+    #[error("{0}")]
+    Invalid(String),
+}
+
+/// Schemas that were checked together. Clones share them, and any thread may validate.
+#[derive(Debug, Clone)]
+pub struct Schemas(Arc<Vec<Text>>);
+
+impl Schemas {
+    /// Compiles `xsd:schema` elements, each a file's root or part of a WSDL, with all that they import and include.
+    /// With no sources, the built-in types remain.
+    pub fn compile(sources: &[Source], resolve: &mut Resolver<'_>) -> Result<Self, SourceError> {
+        let texts = Arc::new(gather::gather(sources, resolve)?);
+        library::check(&texts)?;
+        Ok(Self(texts))
+    }
+
+    pub fn validate(&self, element: &Node, target: Target<'_>) -> Result<(), ValidationError> {
+        library::validate(&self.0, &element.to_xml(), target)
+    }
+
+    /// Validates a value of a simple type.
+    pub fn validate_text(&self, text: &str, simple_type: &QName) -> Result<(), ValidationError> {
+        library::validate(&self.0, &format!("<value>{}</value>", escape_text(text)), Target::Type(simple_type))
+    }
+}

@@ -1,0 +1,151 @@
+//! `format-number()` and `xsl:decimal-format`, which follow Java's `DecimalFormat`: a tie rounds to the even digit.
+
+use super::syntax::Compiled;
+use crate::Source;
+use crate::name::excerpt;
+
+const MAX_PICTURE: usize = 1000;
+
+pub(super) struct DecimalFormat {
+    decimal_separator: char,
+    grouping_separator: char,
+    minus_sign: char,
+    percent: char,
+    per_mille: char,
+    zero_digit: char,
+    digit: char,
+    pattern_separator: char,
+    infinity: String,
+    not_a_number: String,
+}
+
+impl Default for DecimalFormat {
+    fn default() -> Self {
+        Self {
+            decimal_separator: '.',
+            grouping_separator: ',',
+            minus_sign: '-',
+            percent: '%',
+            per_mille: '\u{2030}',
+            zero_digit: '0',
+            digit: '#',
+            pattern_separator: ';',
+            infinity: "Infinity".to_owned(),
+            not_a_number: "NaN".to_owned(),
+        }
+    }
+}
+
+/// The picture for positive numbers, or the one for negative numbers.
+#[derive(Default)]
+struct Picture {
+    prefix: String,
+    digits: String,
+    suffix: String,
+    scale: Option<f64>,
+}
+
+impl DecimalFormat {
+    pub fn read(at: &Source) -> Compiled<Self> {
+        let mut format = Self::default();
+        for (attribute, symbol) in [
+            ("decimal-separator", &mut format.decimal_separator),
+            ("grouping-separator", &mut format.grouping_separator),
+            ("minus-sign", &mut format.minus_sign),
+            ("percent", &mut format.percent),
+            ("per-mille", &mut format.per_mille),
+            ("zero-digit", &mut format.zero_digit),
+            ("digit", &mut format.digit),
+            ("pattern-separator", &mut format.pattern_separator),
+        ] {
+            if let Some(text) = at.element.attribute(attribute) {
+                *symbol = text.parse().map_err(|_| at.invalid(attribute, text, "one character"))?;
+            }
+        }
+        for (attribute, word) in [("infinity", &mut format.infinity), ("NaN", &mut format.not_a_number)] {
+            if let Some(text) = at.element.attribute(attribute) {
+                text.clone_into(word);
+            }
+        }
+        Ok(format)
+    }
+
+    pub fn format(&self, number: f64, picture: &str) -> Result<String, String> {
+        let invalid = || format!("`{}` is not a picture for format-number(); write it like #,##0.00", excerpt(picture));
+        let pictures = self.parse(picture).ok_or_else(invalid)?;
+        if number.is_nan() {
+            return Ok(self.not_a_number.clone());
+        }
+        let positive = &pictures[0];
+        let magnitude = number.abs() * positive.scale.unwrap_or(1.0);
+        let body =
+            if magnitude.is_infinite() { self.infinity.clone() } else { self.digits(magnitude, &positive.digits) };
+        Ok(match pictures.get(1) {
+            Some(negative) if number < 0.0 => format!("{}{body}{}", negative.prefix, negative.suffix),
+            None if number < 0.0 => format!("{}{}{body}{}", self.minus_sign, positive.prefix, positive.suffix),
+            _ => format!("{}{body}{}", positive.prefix, positive.suffix),
+        })
+    }
+
+    fn parse(&self, text: &str) -> Option<Vec<Picture>> {
+        let (mut pictures, mut is_quoted) = (vec![Picture::default()], false);
+        let numeric = [self.digit, self.zero_digit, self.grouping_separator, self.decimal_separator];
+        let mut chars = Some(text).filter(|text| text.len() <= MAX_PICTURE)?.chars().peekable();
+        while let Some(c) = chars.next() {
+            let picture = pictures.last_mut()?;
+            if c == '\'' && chars.next_if_eq(&'\'').is_none() {
+                is_quoted = !is_quoted;
+            } else if !is_quoted && c == self.pattern_separator {
+                pictures.push(Picture::default());
+            } else if !is_quoted && numeric.contains(&c) && picture.suffix.is_empty() {
+                picture.digits.push(c);
+            } else if !is_quoted && numeric[..2].contains(&c) {
+                return None;
+            } else {
+                if !is_quoted && (c == self.percent || c == self.per_mille) {
+                    picture.scale = Some(if c == self.percent { 100.0 } else { 1000.0 });
+                }
+                if picture.digits.is_empty() { &mut picture.prefix } else { &mut picture.suffix }.push(c);
+            }
+        }
+        let digits = &pictures[0].digits;
+        let fraction = digits.split_once(self.decimal_separator).unwrap_or_default().1;
+        (pictures.len() <= 2 && digits.contains(&numeric[..2]) && !fraction.contains(&numeric[2..])).then_some(pictures)
+    }
+
+    fn digits(&self, magnitude: f64, picture: &str) -> String {
+        let (whole_picture, fraction_picture) = picture.split_once(self.decimal_separator).unwrap_or((picture, ""));
+        let (least_whole, least) =
+            (whole_picture.matches(self.zero_digit).count(), fraction_picture.matches(self.zero_digit).count());
+        let most = fraction_picture.chars().count();
+        // The shortest digits come first, so that a long picture does not show the noise of binary fractions.
+        let mut text = magnitude.to_string();
+        if text.split_once('.').is_some_and(|(_, fraction)| fraction.len() > most) {
+            text = format!("{magnitude:.most$}");
+        }
+        let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+        let fraction = format!("{:0<least$}", fraction.trim_end_matches('0'));
+        let least_whole = least_whole.max(usize::from(least == 0));
+        let whole = format!("{:0>least_whole$}", whole.trim_start_matches('0'));
+        let size = whole_picture.rsplit_once(self.grouping_separator).map(|(_, last)| last.chars().count());
+        let mut out = group(&self.localise(&whole), size.map(|size| (self.grouping_separator, size)));
+        if !fraction.is_empty() {
+            out.push(self.decimal_separator);
+        }
+        out + &self.localise(&fraction)
+    }
+
+    fn localise(&self, digits: &str) -> String {
+        digits
+            .bytes()
+            .filter_map(|digit| char::from_u32(u32::from(self.zero_digit) + u32::from(digit - b'0')))
+            .collect()
+    }
+}
+
+/// Puts a separator between groups of digits, counted from the right.
+pub(super) fn group(digits: &str, grouping: Option<(char, usize)>) -> String {
+    let Some((separator, size @ 1..)) = grouping else { return digits.to_owned() };
+    let digits: Vec<_> = digits.chars().collect();
+    digits.rchunks(size).rev().collect::<Vec<_>>().join(&separator).into_iter().collect()
+}
