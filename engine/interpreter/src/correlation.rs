@@ -8,7 +8,7 @@ use baton_model::{
 };
 
 use crate::{
-    SetKey, State, faults,
+    SetKey, State,
     frame::FrameId,
     history::Happening,
     machine::{Done, Machine},
@@ -41,10 +41,10 @@ pub(crate) fn check(
                 initiated.push((*set, found));
             }
             (Some(key), Initiate::Yes) => {
-                return Err(violation(m, format!("correlation set {name} is already initiated, with {key}")));
+                return Err(violation(format!("correlation set {name} is already initiated, with {key}")));
             }
             (Some(key), _) if *key != found => {
-                return Err(violation(m, format!("expected the key {key} of correlation set {name}, found {found}")));
+                return Err(violation(format!("expected the key {key} of correlation set {name}, found {found}")));
             }
             (Some(_), _) => {}
         }
@@ -79,16 +79,16 @@ fn claim(m: &mut Machine, set: SetId, key: &Key) -> Done {
     let Some(owner) = (m.context.key_owner)(&wanted).filter(|owner| *owner != m.context.instance) else {
         return Ok(());
     };
-    let fault = violation(m, format!("the key {key} of correlation set {} belongs to instance {owner}", wanted.set));
+    let fault = violation(format!("the key {key} of correlation set {} belongs to instance {owner}", wanted.set));
     Err(if m.process.language == Language::Compact { fault.raised_by_engine() } else { fault })
 }
 
 pub(crate) fn uninitiated(m: &Machine, set: SetId) -> Fault {
-    violation(m, format!("correlation set {} is used before it is initiated", m.process[set].name))
+    violation(format!("correlation set {} is used before it is initiated", m.process[set].name))
 }
 
-fn violation(m: &Machine, message: String) -> Fault {
-    faults::standard(m, StandardFault::CorrelationViolation, message)
+fn violation(message: String) -> Fault {
+    Fault::standard(StandardFault::CorrelationViolation, message)
 }
 
 impl State {

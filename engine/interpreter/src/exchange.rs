@@ -8,7 +8,6 @@ use baton_model::{
 };
 
 use crate::{
-    faults,
     frame::FrameId,
     machine::{Done, Machine},
 };
@@ -32,7 +31,7 @@ pub(crate) fn open(m: &mut Machine, id: FrameId, inbound: &Inbound, message: &Me
     let (owner, caller) = (owner(m, id, exchange), caller(inbound, message));
     if m.state.tree[owner].requests.contains_key(&exchange) {
         let message = format!("an earlier request to {} has not had its reply", m.process[exchange].operation);
-        let fault = faults::standard(m, StandardFault::ConflictingRequest, message);
+        let fault = Fault::standard(StandardFault::ConflictingRequest, message);
         refuse(m, caller, &fault);
         return Err(fault);
     }
@@ -44,7 +43,7 @@ pub(crate) fn open(m: &mut Machine, id: FrameId, inbound: &Inbound, message: &Me
 pub(crate) fn check_replied(m: &Machine, id: FrameId) -> Done {
     let Some(exchange) = m.state.tree[id].requests.keys().next() else { return Ok(()) };
     let message = format!("{} ended without a reply to {}", m.node(id).label(), m.process[*exchange].operation);
-    Err(faults::standard(m, StandardFault::MissingReply, message))
+    Err(Fault::standard(StandardFault::MissingReply, message))
 }
 
 pub(crate) fn refuse(m: &mut Machine, caller: Option<ReturnAddress>, fault: &Fault) {

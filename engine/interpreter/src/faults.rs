@@ -4,11 +4,12 @@
 //! exactly as it was before the step.
 
 use baton_model::{
-    Fault, FaultName, StandardFault,
+    Fault, StandardFault,
     process::{Activity, Language},
 };
 
 use crate::{
+    Status,
     activity::{
         catch,
         scope::{self, Phase},
@@ -20,14 +21,6 @@ use crate::{
     machine::Machine,
     state::Raised,
 };
-
-/// One of the standard's faults. The compact language has no namespaces, so there it has a plain name.
-pub(crate) fn standard(m: &Machine, fault: StandardFault, message: impl Into<String>) -> Fault {
-    match m.process.language {
-        Language::Bpel => Fault::standard(fault, message),
-        Language::Compact => Fault::new(FaultName::plain(fault.into()), message),
-    }
-}
 
 /// An expression gave a value that its activity cannot use.
 pub(crate) fn invalid_value(m: &Machine, message: String) -> Fault {
@@ -64,7 +57,7 @@ pub(crate) fn propagate(m: &mut Machine, id: FrameId, raised: Raised) {
     let nearest = m.state.tree.chain(id).find(|(_, frame)| matches!(frame.kind, Kind::Scope(_))).map(|(id, _)| id);
     match nearest {
         Some(scope) => scope::take_fault(m, scope, raised),
-        None => lifecycle::end(m, crate::Status::Faulted, Some(raised)),
+        None => lifecycle::end(m, Status::Faulted, Some(raised)),
     }
 }
 

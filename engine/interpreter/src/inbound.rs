@@ -27,6 +27,9 @@ use crate::{
 pub(crate) struct Wait {
     #[serde(rename = "i")]
     pub inbound: InboundId,
+    /// Higher for a wait that began later.
+    #[serde(rename = "n")]
+    pub serial: u64,
     /// The key of its innermost initiated set as the wait began. It is filed under that, so that a message finds its
     /// own among thousands of rounds.
     #[serde(rename = "k", default, skip_serializing_if = "Option::is_none")]
@@ -46,7 +49,7 @@ pub struct Listener {
 
 impl Wait {
     fn bare(inbound: InboundId) -> Self {
-        Self { inbound, key: None, computed_selector: None, parsed_selector: OnceLock::new() }
+        Self { inbound, serial: 0, key: None, computed_selector: None, parsed_selector: OnceLock::new() }
     }
 
     pub fn new(m: &Machine, id: FrameId, inbound: InboundId) -> Result<Self, Fault> {
@@ -95,16 +98,19 @@ pub(crate) fn start_activity(process: &Process, delivery: &Delivery) -> Option<I
     starts.iter().find(fits).or(starts.first()).map(|(id, _)| *id)
 }
 
-/// For each activity that would take the message, its oldest wait that does.
+/// The oldest wait of each activity that would take the message, oldest first.
 fn takers(tree: &Tree, process: &Process, delivery: &Delivery) -> Vec<(FrameId, InboundId)> {
     let awaited = on_channel(process, &delivery.channel).filter(|(id, _)| tree.is_awaited(*id));
-    awaited.filter_map(|(id, _)| Some((oldest_taker(tree, process, id, &delivery.message)?, id))).collect()
+    let mut takers: Vec<_> =
+        awaited.filter_map(|(id, _)| Some((oldest_taker(tree, process, id, &delivery.message)?, id))).collect();
+    takers.sort_unstable();
+    takers.into_iter().map(|((_, frame), inbound)| (frame, inbound)).collect()
 }
 
-fn oldest_taker(tree: &Tree, process: &Process, inbound: InboundId, message: &Message) -> Option<FrameId> {
+fn oldest_taker(tree: &Tree, process: &Process, inbound: InboundId, message: &Message) -> Option<(u64, FrameId)> {
     let correlations = &process[inbound].correlations;
     let keys = correlations.iter().map(|used| used.key.of(message).ok()).collect::<Option<Vec<_>>>()?;
-    let takes = |id: &FrameId| {
+    let takes = |(_, id): &(u64, FrameId)| {
         let correlates = correlations.iter().zip(&keys).all(|(used, found)| {
             correlation::key(tree, process, *id, used.set).map_or(used.initiate != Initiate::No, |key| key == found)
         });
@@ -115,8 +121,7 @@ fn oldest_taker(tree: &Tree, process: &Process, inbound: InboundId, message: &Me
 }
 
 pub(crate) fn deliver(m: &mut Machine, delivery: Delivery) -> Result<(), Rejection> {
-    let mut takers = takers(&m.state.tree, m.process, &delivery);
-    takers.sort_unstable();
+    let takers = takers(&m.state.tree, m.process, &delivery);
     let Some(&(id, inbound)) = takers.first() else { return Err(Rejection::NotAwaited(delivery.channel)) };
     record(m, inbound, &delivery);
     if let (Some(&(rival_frame, rival)), Language::Bpel) = (takers.get(1), m.process.language) {
@@ -138,7 +143,7 @@ fn rivalry(m: &Machine, one: &Inbound, other: &Inbound) -> Fault {
     let fault =
         if sets(one) == sets(other) { StandardFault::ConflictingReceive } else { StandardFault::AmbiguousReceive };
     let (one, other) = (m.process[one.node].label(), m.process[other.node].label());
-    faults::standard(m, fault, format!("both {one} and {other} wait for this message"))
+    Fault::standard(fault, format!("both {one} and {other} wait for this message"))
 }
 
 pub(crate) fn record(m: &mut Machine, inbound: InboundId, Delivery { channel, message }: &Delivery) {

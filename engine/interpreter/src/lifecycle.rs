@@ -13,7 +13,7 @@ use crate::{
     Context, Delivery, Effects, Event, Rejection, State, Status,
     activity::invoke,
     agenda::{Agenda, Op},
-    exchange, faults,
+    exchange,
     frame::FrameId,
     history::{self, Happening},
     inbound,
@@ -96,8 +96,7 @@ pub(crate) fn end(m: &mut Machine, status: Status, cause: Option<Raised>) {
     match &cause {
         Some(raised) => exchange::refuse_all(m, &raised.fault),
         None if m.state.first_message.is_some() => {
-            let fault =
-                faults::standard(m, StandardFault::MissingReply, "the process ended before it took the message");
+            let fault = Fault::standard(StandardFault::MissingReply, "the process ended before it took the message");
             exchange::refuse_all(m, &fault);
         }
         None => {}

@@ -12,7 +12,6 @@ use baton_model::{
 
 use crate::{
     agenda::{Ending, Op},
-    faults,
     frame::{FrameId, LinkState},
     history::Happening,
     machine::{Done, Machine},
@@ -44,7 +43,7 @@ pub(crate) fn admit(m: &mut Machine, id: FrameId) -> Result<bool, Fault> {
         };
         if !joined && !join.suppress_failure {
             let message = format!("the join condition of {} is false", m.node(id).label());
-            return Err(faults::standard(m, StandardFault::JoinFailure, message));
+            return Err(Fault::standard(StandardFault::JoinFailure, message));
         }
         if !joined {
             m.mark(id, Happening::Skipped);

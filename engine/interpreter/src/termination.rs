@@ -12,6 +12,7 @@ use crate::{
         scope::{self, Phase},
     },
     agenda::{Ending, Op},
+    exchange,
     frame::{FrameId, Kind},
     history::Happening,
     links,
@@ -61,7 +62,7 @@ pub(crate) fn settle(m: &mut Machine, id: FrameId) {
 }
 
 pub(crate) fn remove(m: &mut Machine, id: FrameId) {
-    crate::exchange::refuse_orphans(m, id);
+    exchange::refuse_orphans(m, id);
     if !matches!(m.state.tree[id].kind, Kind::Ready) {
         m.mark(id, Happening::Terminated);
     }

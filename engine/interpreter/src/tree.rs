@@ -29,7 +29,8 @@ pub(crate) struct Tree {
     /// Parent and child.
     edges: BTreeSet<(FrameId, FrameId)>,
     timers: BTreeSet<Due>,
-    waits: BTreeSet<(InboundId, Option<Key>, FrameId)>,
+    /// By the key that each is filed under, and then by age.
+    waits: BTreeMap<(InboundId, Option<Key>, u64), FrameId>,
     leaves: usize,
 }
 
@@ -66,7 +67,7 @@ impl Tree {
             self.edges.insert((parent, id));
         }
         self.timers.extend(frame.timers.iter().map(|timer| Due::of(id, timer)));
-        self.waits.extend(frame.waits.iter().map(|wait| (wait.inbound, wait.key.clone(), id)));
+        self.waits.extend(frame.waits.iter().map(|wait| ((wait.inbound, wait.key.clone(), wait.serial), id)));
         self.frames.insert(id, frame);
     }
 
@@ -149,18 +150,22 @@ impl Tree {
         self.timers.first().copied()
     }
 
-    pub fn open_wait(&mut self, id: FrameId, wait: Wait) {
-        self.waits.insert((wait.inbound, wait.key.clone(), id));
+    pub fn open_wait(&mut self, id: FrameId, mut wait: Wait) {
+        // Frames don't give the order of waits: an older frame may begin to wait later.
+        self.youngest.0 += 1;
+        wait.serial = self.youngest.0;
+        self.waits.insert((wait.inbound, wait.key.clone(), wait.serial), id);
         self[id].waits.push(wait);
     }
 
-    /// The frames whose wait for `inbound` is filed under `key`, oldest first.
-    pub fn waiting(&self, inbound: InboundId, key: Option<Key>) -> impl Iterator<Item = FrameId> {
-        self.waits.range((inbound, key.clone(), FrameId::ROOT)..=(inbound, key, FrameId::MAX)).map(|(.., id)| *id)
+    /// The waits for `inbound` that are filed under `key`, oldest first, as their serial and frame.
+    pub fn waiting(&self, inbound: InboundId, key: Option<Key>) -> impl Iterator<Item = (u64, FrameId)> {
+        let filed = self.waits.range((inbound, key.clone(), 0)..=(inbound, key, u64::MAX));
+        filed.map(|((.., serial), id)| (*serial, *id))
     }
 
     pub fn is_awaited(&self, inbound: InboundId) -> bool {
-        self.waits.range((inbound, None, FrameId::ROOT)..).next().is_some_and(|(found, ..)| *found == inbound)
+        self.waits.range((inbound, None, 0)..).next().is_some_and(|((found, ..), _)| *found == inbound)
     }
 
     /// Closes the frame's waits and cancels its timers.
@@ -171,7 +176,7 @@ impl Tree {
             self.timers.remove(&Due::of(id, timer));
         }
         for wait in waits {
-            self.waits.remove(&(wait.inbound, wait.key, id));
+            self.waits.remove(&(wait.inbound, wait.key, wait.serial));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use baton_model::{
     Fault,
-    process::{Activity, Catch, Language, NodeId, Scope},
+    process::{Activity, Catch, NodeId, Scope},
 };
 
 use super::scope::Phase;
@@ -21,12 +21,7 @@ pub(crate) fn select(m: &Machine, id: FrameId, scope: &Scope, fault: &Fault) -> 
 
 /// Lower is better, and `None` doesn't fit.
 fn rank(m: &Machine, id: FrameId, catch: &Catch, fault: &Fault) -> Option<(bool, u32)> {
-    let name_fits = match (&catch.name, m.process.language) {
-        (Some(name), Language::Bpel) => *name == fault.name,
-        (Some(name), Language::Compact) => name.local == fault.name.local,
-        (None, _) => !fault.from_engine,
-    };
-    if !name_fits {
+    if catch.name.as_ref().map_or(fault.from_engine, |name| *name != fault.name) {
         return None;
     }
     let fit = match &catch.fit {

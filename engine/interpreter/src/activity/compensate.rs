@@ -97,7 +97,10 @@ pub(super) fn install(m: &mut Machine, id: FrameId) {
 }
 
 fn never_undoes(process: &Process, root: &Scope) -> bool {
-    let is_catch_all = |node: &NodeId| matches!(&process[*node].activity, Activity::Catch(catch) if catch.name.is_none() && catch.fit.is_none());
+    let is_catch_all = |node: &NodeId| match &process[*node].activity {
+        Activity::Catch(catch) => catch.name.is_none() && catch.fit.is_none(),
+        _ => false,
+    };
     root.catches.iter().any(is_catch_all) && !root.catches.iter().any(|catch| has_compensate(process, *catch))
 }
 

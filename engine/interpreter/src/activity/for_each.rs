@@ -96,7 +96,7 @@ fn plan(m: &Machine, id: FrameId, for_each: &ForEach) -> Result<Progress, Fault>
     plan.wanted = for_each.completion.as_ref().map(|completion| completion.branches.eval(&env)).transpose()?;
     if let Some(wanted) = plan.wanted.filter(|wanted| u64::from(*wanted) > plan.rounds) {
         let message = format!("the completion condition wants {wanted} branches, of {}", plan.rounds);
-        return Err(faults::standard(m, StandardFault::InvalidBranchCondition, message));
+        return Err(Fault::standard(StandardFault::InvalidBranchCondition, message));
     }
     Ok(plan)
 }
@@ -162,7 +162,7 @@ pub(super) fn round_ended(m: &mut Machine, id: FrameId, for_each: &ForEach, endi
         Some(0) => end_early(m, id),
         Some(wanted) if u64::from(wanted) > left => {
             let message = format!("the completion condition wants {wanted} more branches, with {left} left");
-            return Err(faults::standard(m, StandardFault::CompletionConditionFailure, message));
+            return Err(Fault::standard(StandardFault::CompletionConditionFailure, message));
         }
         _ if left == 0 => return conclude(m, id, for_each),
         _ if progress.scheduled || progress.started == progress.rounds => {}

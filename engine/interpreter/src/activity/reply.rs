@@ -1,9 +1,9 @@
 //! `reply`. A fault in it leaves the request open.
 
-use baton_model::{Outgoing, StandardFault, Value, process::Reply};
+use baton_model::{Fault, Outgoing, StandardFault, Value, process::Reply};
 
 use crate::{
-    correlation, exchange, faults,
+    correlation, exchange,
     frame::FrameId,
     history::Happening,
     machine::{Done, Machine},
@@ -13,7 +13,7 @@ pub(super) fn start(m: &mut Machine, id: FrameId, reply: &Reply) -> Done {
     let owner = exchange::owner(m, id, reply.exchange);
     if !m.state.tree[owner].requests.contains_key(&reply.exchange) {
         let message = format!("there is no open request to {}", m.process[reply.exchange].operation);
-        return Err(faults::standard(m, StandardFault::MissingRequest, message));
+        return Err(Fault::standard(StandardFault::MissingRequest, message));
     }
     let response = reply.response.eval(&m.env(id))?;
     if !reply.correlations.is_empty() {

@@ -67,7 +67,7 @@ fn enter(m: &mut Machine, id: FrameId, phase: Phase) {
 /// Until this succeeds the scope has no handlers, so its faults go to the scope around it.
 pub(super) fn open(m: &mut Machine, id: FrameId, scope: &Scope) -> Done {
     for initialiser in &scope.initialisers {
-        let changes = initialiser.eval(&m.env(id)).map_err(|cause| initialisation_failure(m, cause))?;
+        let changes = initialiser.eval(&m.env(id)).map_err(initialisation_failure)?;
         m.assign(id, changes);
     }
     enter(m, id, Phase::Active);
@@ -82,11 +82,11 @@ pub(super) fn has_events(scope: &Scope) -> bool {
     !scope.events.is_empty() || !scope.alarms.is_empty()
 }
 
-fn initialisation_failure(m: &Machine, cause: Fault) -> Fault {
+fn initialisation_failure(cause: Fault) -> Fault {
     if cause.from_engine {
         return cause;
     }
-    faults::standard(m, StandardFault::ScopeInitializationFailure, format!("{}: {}", cause.name.local, cause.message))
+    Fault::standard(StandardFault::ScopeInitializationFailure, format!("{}: {}", cause.name.local, cause.message))
 }
 
 pub(super) fn child_ended(m: &mut Machine, id: FrameId, scope: &Scope, child: NodeId) -> Done {
@@ -126,7 +126,7 @@ fn close(m: &mut Machine, id: FrameId, ending: Ending) -> Done {
 pub(crate) fn take_fault(m: &mut Machine, id: FrameId, raised: Raised) {
     let name = &raised.fault.name;
     let exits = outline::scope(m.process, m.state.tree[id].node).is_some_and(|scope| scope.exit_on_standard_fault);
-    if exits && name.is_standard() && *name != StandardFault::JoinFailure.name() {
+    if exits && !raised.fault.from_engine && name.is_standard() && *name != StandardFault::JoinFailure.name() {
         return lifecycle::end(m, Status::Terminated, Some(raised));
     }
     let next = if phase(m, id).is_in_handler() { Phase::Failing } else { Phase::Unwinding };

@@ -1,0 +1,76 @@
+//! The step budget, the limit on branches, and instances with very many rounds.
+
+use baton_interpreter::{Event, Limits, Status::*};
+
+use crate::harness::*;
+
+const ENDLESS: &str = "<while><condition>true</condition><empty/></while>";
+
+fn budget(activities: u32) -> Limits {
+    Limits { activities, ..Limits::default() }
+}
+
+#[test]
+fn a_long_run_yields_and_goes_on() {
+    let mut run = Run::limited(r#"<forEach in="[range(50)]" variable="i"><empty/></forEach>"#, budget(10));
+    assert!(run.state.is_busy());
+    assert_eq!(run.drain(), 10);
+    run.expect("", Completed);
+}
+
+#[test]
+fn an_endless_loop_becomes_an_incident() {
+    let mut run = Run::limited(ENDLESS, budget(10));
+    assert_eq!(run.drain(), 999);
+    assert_eq!(run.expect("", Incident).fault_name(), "endlessLoop");
+    assert!(run.apply(Event::Retry).state.is_busy());
+}
+
+#[test]
+fn timers_and_messages_reach_a_busy_instance() {
+    let mut run = Run::limited(
+        &format!(r#"<flow>{ENDLESS}<sequence>{}<wait for="1s"/><exit/></sequence></flow>"#, receive("a")),
+        budget(10),
+    );
+    run.post("a").pass("1s").expect("", Terminated);
+}
+
+#[test]
+fn too_many_branches_are_an_incident_until_the_limit_is_raised() {
+    let mut run =
+        Run::limited(&format!("<flow>{}</flow>", "<empty/>".repeat(4)), Limits { branches: 3, ..budget(100) });
+    assert!(run.expect("", Incident).fault().unwrap().message.contains("at most 3 parallel branches"));
+    run.world.limits.branches = 4;
+    run.apply(Event::Retry).expect("", Completed);
+}
+
+#[test]
+fn parallel_rounds_stay_within_the_limit_on_branches() {
+    Run::limited(
+        r#"<forEach in="[range(5)]" variable="i" parallel="yes"><log>$i</log><wait for="1s"/></forEach>"#,
+        Limits { branches: 3, ..budget(100) },
+    )
+    .expect("0 1 2", Running)
+    .pass("1s")
+    .expect("3 4", Running)
+    .pass("1s")
+    .expect("", Completed);
+}
+
+#[test]
+fn ten_thousand_rounds_find_their_messages_and_are_undone() {
+    let process = compile(
+        r#"<forEach in="[range(10000)]" variable="i" parallel="yes"><scope><correlationSet name="round"/>
+             <compensationHandler><assign variable="undone">$undone + 1</assign></compensationHandler>
+             <send queue="out"><correlation set="round" key=".body" initiate="yes"/><body>$i</body></send>
+             <receive operation="a"><correlation set="round" key=".body"/></receive></scope></forEach>
+           <assign variable="undone">0</assign><throw faultName="stop"/>"#,
+    );
+    let mut run = World { reloads: false, ..World::new(process) }.start(first_request());
+    run.drain();
+    for round in (0..10_000).rev() {
+        run.deliver(request(1, "a", &round.to_string()));
+    }
+    run.drain();
+    assert_eq!(run.expect("", Faulted).variable("undone"), "10000");
+}

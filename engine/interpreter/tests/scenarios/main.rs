@@ -1,0 +1,17 @@
+//! The interpreter, driven with processes in the compact language and a clock that the test sets.
+#![allow(clippy::unwrap_used)]
+
+mod calls;
+mod compensation;
+mod control;
+mod faults;
+mod generator;
+mod harness;
+mod incidents;
+mod limits;
+mod links;
+mod messages;
+mod reloading;
+mod rounds;
+mod storage;
+mod timers;
