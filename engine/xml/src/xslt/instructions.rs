@@ -62,9 +62,7 @@ impl Compiler<'_, '_> {
             "element" => Ok(Instruction::Element(self.named(at)?, self.attribute_sets(at, "")?)),
             "attribute" => self.named(at).map(Instruction::Attribute),
             "comment" => self.body(at, 0).map(Instruction::Comment),
-            "processing-instruction" => {
-                self.named(at).map(|named| Instruction::ProcessingInstruction(named.name, named.body))
-            }
+            "processing-instruction" => self.named(at).map(|named| Instruction::Pi(named.name, named.body)),
             "copy" => Ok(Instruction::Copy(self.attribute_sets(at, "")?, self.body(at, 0)?)),
             "for-each" => self.for_each(at),
             "if" => Ok(Instruction::Choose(vec![self.branch(at)?])),

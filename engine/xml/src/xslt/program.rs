@@ -76,7 +76,7 @@ pub(super) enum Instruction {
     Element(Named, Vec<QName>),
     Attribute(Named),
     Comment(Body),
-    ProcessingInstruction(Avt, Body),
+    Pi(Avt, Body),
     Copy(Vec<QName>, Body),
     CopyOf(Expression),
     Number(Box<Numbering>),

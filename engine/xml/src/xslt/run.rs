@@ -202,7 +202,7 @@ impl<'a> Run<'a> {
                 self.text_of(&named.body, at, context).map(|value| _ = out.attribute_prefixed(&prefix, &name, &value))
             }
             Instruction::Comment(body) => self.text_of(body, at, context).map(|text| _ = out.comment(&text)),
-            Instruction::ProcessingInstruction(target, body) => {
+            Instruction::Pi(target, body) => {
                 let target = self.avt(target, at, context)?;
                 self.text_of(body, at, context).map(|data| _ = out.processing_instruction(&target, &data))
             }

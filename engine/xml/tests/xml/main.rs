@@ -1,4 +1,9 @@
 //! Tests of the crate through its public interface.
 
+mod differential;
 mod edit;
+mod generate;
+mod parse;
+mod schema;
 mod xpath;
+mod xslt;
