@@ -2,6 +2,7 @@
 //!
 //! Source files in either language compile to one [`Process`]. Nothing here does I/O or reads a clock.
 
+pub mod archive;
 pub mod bpel;
 pub mod bundle;
 pub mod call;

@@ -13,10 +13,9 @@ use super::{
 use crate::{
     Fault, Value, jq,
     process::Env,
-    value::{BodyError, Format},
+    value::{BodyError, Format, is_form, text},
 };
 
-const FORM: &str = "application/x-www-form-urlencoded";
 /// All but RFC 3986's unreserved characters.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -41,6 +40,8 @@ impl Body {
     pub fn value(&self, env: &dyn Env) -> Result<Option<Value>, Fault> {
         let Some(content) = &self.content else { return Ok(None) };
         let value = content.value(env)?;
+        // It may come back inside `$fault`. A received body was checked at the door.
+        let value = if value.is_computed() { content.nestable(value)? } else { value };
         match evaluate(&self.content_type, env)? {
             Some(content_type) => relabel(&value, &content_type).map(Some).map_err(|error| content.failure(error.0)),
             None => Ok(Some(value)),
@@ -51,22 +52,25 @@ impl Body {
 /// The value as a body of another content type.
 fn relabel(value: &Value, content_type: &str) -> Result<Value, BodyError> {
     let format = Format::of(content_type);
-    let bytes = match value.json()? {
-        _ if (format, value.format()) == (Format::Json, Format::Json) => value.stored().1.clone(),
-        Val::BStr(bytes) => (**bytes).clone(),
-        text @ Val::TStr(_) if format == Format::Json => text.to_string().into(),
-        Val::TStr(text) => (**text).clone(),
-        Val::Obj(fields) if content_type.to_ascii_lowercase().starts_with(FORM) => {
+    let utf8 = match value.json()? {
+        Val::BStr(bytes) => return Ok(Value::from_body(content_type, (**bytes).clone())),
+        _ if (format, value.format()) == (Format::Json, Format::Json) => value.text()?.clone(),
+        Val::TStr(text) if format != Format::Json => (**text).clone(),
+        Val::Obj(fields) if is_form(content_type) => {
             let fields = fields.iter().filter(|(_, field)| **field != Val::Null);
             let pairs = fields.map(|(name, field)| format!("{}={}", percent_encoded(name), percent_encoded(field)));
             pairs.collect::<Vec<_>>().join("&").into()
         }
         other => other.to_string().into(),
     };
-    let body = Value::from_body(content_type, bytes);
-    if format == Format::Xml {
-        body.xml()?;
+    if format != Format::Xml {
+        return Ok(Value::from_body(content_type, text::encode(utf8, content_type)?));
     }
+    // The text's own declaration may name the encoding that it once had.
+    let ambiguous = text::charset(content_type).is_none() && utf8.starts_with(b"<?xml") && !utf8.is_ascii();
+    let content_type = format!("{content_type}{}", if ambiguous { "; charset=utf-8" } else { "" });
+    let body = Value::from_body(&content_type, text::encode(utf8, &content_type)?);
+    body.xml()?;
     Ok(body)
 }
 

@@ -109,7 +109,12 @@ impl Compiler<'_> {
         if let Some(message) = expression.unknown_field() {
             self.error(&attribute, "invalidExpression", message);
         }
-        Some(KeyRule::new(source.text.trim(), move |message| key(&expression, message)))
+        // Rules of one text are taken to be one rule, which they need not be where prefixes are bound anew.
+        let mut text = source.text.trim().to_owned();
+        if text.contains("xpath") && element.namespaces() != element.document().root_element().namespaces() {
+            text = format!("{text} at {}", attribute.position());
+        }
+        Some(KeyRule::new(&text, move |message| key(&expression, message)))
     }
 
     pub(super) fn check_sets(&mut self) {

@@ -8,7 +8,7 @@ use jaq_json::Val;
 
 use super::Compiler;
 use crate::{
-    Fault, Value,
+    Fault, MAX_NESTING, Value,
     jq::{self, Program, SyntaxError},
     process::{Env, Expr, LinkId, VariableId},
 };
@@ -17,6 +17,8 @@ use crate::{
 pub struct Source {
     pub text: String,
     pub start: Position,
+    /// The element whose prefixes it may use.
+    pub element: Element,
 }
 
 impl Source {
@@ -25,13 +27,14 @@ impl Source {
         let texts: Vec<_> = element.children().filter(|child| child.kind() == NodeKind::Text).collect();
         let first = texts.iter().position(|text| !text.value().trim().is_empty()).unwrap_or(texts.len());
         let text = texts.iter().skip(first).map(Element::value).collect();
-        Self { text, start: texts.get(first).unwrap_or(element).position() }
+        Self { text, start: texts.get(first).unwrap_or(element).position(), element: element.clone() }
     }
 
     pub fn of_attribute(attribute: &Element) -> Self {
         let Position { line, column } = attribute.position();
         let column = column + attribute.local_name().len() as u32 + "=\"".len() as u32;
-        Self { text: attribute.value().to_owned(), start: Position { line, column } }
+        let element = attribute.parent().unwrap_or_else(|| attribute.clone());
+        Self { text: attribute.value().to_owned(), start: Position { line, column }, element }
     }
 
     pub fn position(&self, offset: usize) -> Position {
@@ -78,6 +81,21 @@ impl Expression {
         self.value(env)?.json().cloned().map_err(|error| self.failure(error.0))
     }
 
+    /// A value that the engine is to put inside another. Without this check a loop could nest one without end.
+    pub fn nestable(&self, value: Value) -> Result<Value, Fault> {
+        fn fits(json: &Val, levels: usize) -> bool {
+            match json {
+                Val::Arr(items) => levels > 0 && items.iter().all(|item| fits(item, levels - 1)),
+                Val::Obj(entries) => levels > 0 && entries.values().all(|item| fits(item, levels - 1)),
+                _ => true,
+            }
+        }
+        match fits(value.json().map_err(|error| self.failure(error.0))?, MAX_NESTING) {
+            true => Ok(value),
+            false => Err(self.failure(format!("its result nests deeper than {MAX_NESTING} levels"))),
+        }
+    }
+
     pub fn failure(&self, cause: impl Into<String>) -> Fault {
         self.program.failure(cause).into()
     }
@@ -109,7 +127,7 @@ impl Compiler<'_> {
     pub(super) fn program(&mut self, source: &Source) -> Option<Program> {
         let compiled = match source.text.trim() {
             "" => Err(SyntaxError { offset: 0, message: "expected a jq expression, found nothing".to_owned() }),
-            _ => Program::compile(&source.text),
+            _ => Program::compile_at(&source.text, &source.element.namespaces()),
         };
         compiled.map_err(|error| self.syntax_error(source, error)).ok()
     }

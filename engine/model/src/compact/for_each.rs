@@ -5,7 +5,7 @@ use jaq_json::Val;
 
 use super::{
     Compiler, Place,
-    expression::{Expression, Source},
+    expression::Source,
     template::{Template, number},
     timer::duration,
 };
@@ -41,7 +41,9 @@ impl Compiler<'_> {
             Some(self.written_variable(&attribute))
         });
         let body = self.activity_block(element, &[], place.later_in(round));
-        let result = collect.map(|result| self.expression(&Source::of_attribute(&result)).into_expr(Expression::value));
+        let result = collect.map(|result| {
+            self.expression(&Source::of_attribute(&result)).into_expr(|result, env| result.nestable(result.value(env)?))
+        });
         self.names.leave();
         self.builder.fill(round, Activity::Scope(Box::new(Scope { implicit: true, ..Scope::around(body) })));
 

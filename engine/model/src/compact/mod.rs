@@ -18,6 +18,8 @@ mod scope;
 mod send;
 mod syntax;
 mod template;
+#[cfg(test)]
+mod tests;
 mod timer;
 
 use std::{collections::HashMap, sync::Arc};

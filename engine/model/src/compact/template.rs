@@ -171,7 +171,11 @@ impl Compiler<'_> {
                 message: format!("this `{sign}` has no partner; write `{sign}{sign}` for a literal brace"),
             })?;
             parts.extend((!literal.is_empty()).then(|| Part::Text(std::mem::take(&mut literal))));
-            let hole = Source { text: after[..length].to_owned(), start: source.position(offset + 1) };
+            let hole = Source {
+                text: after[..length].to_owned(),
+                start: source.position(offset + 1),
+                element: source.element.clone(),
+            };
             parts.push(Part::Hole(self.expression(&hole)));
             rest = &after[length + 1..];
         }

@@ -19,30 +19,38 @@ use crate::{MAX_NESTING, diagnostic::nearest};
 
 const MAX_SOURCE_BYTES: usize = 256 << 10;
 const MAX_TOKENS: usize = 4096;
-/// jaq's lexer, parser and compiler recurse up to once for each token. Only the part that is used takes memory.
-const STACK_BYTES: usize = 128 << 20;
 
-/// A filter, and the variables it reads in the order that it takes them.
-pub type Compiled = (Filter<Metered>, Vec<String>);
+pub struct Compiled {
+    pub filter: Filter<Metered>,
+    /// Without `$`, in the order that the filter takes them.
+    pub variables: Vec<String>,
+    pub calls: Vec<XmlCall>,
+}
+
+/// A call of `xpath`, `xpath_all` or `xslt`.
+pub struct XmlCall {
+    pub function: String,
+    pub offset: usize,
+    /// The first argument, if it is a plain string.
+    pub literal: Option<String>,
+}
 
 pub fn compile(source: &str) -> Result<Compiled, SyntaxError> {
     let at_start = |message: &str| SyntaxError { offset: 0, message: message.to_owned() };
     if source.len() > MAX_SOURCE_BYTES || source.matches(['(', '[', '{']).count() > MAX_TOKENS {
         return Err(at_start(TOO_LONG));
     }
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || link(source));
-        let thread = thread.map_err(|error| at_start(&format!("could not start the jq compiler: {error}")))?;
-        thread.join().unwrap_or_else(|_| Err(at_start("jq cannot compile this expression")))
-    })
+    // jaq's lexer, parser and compiler recurse up to once for each token.
+    super::meter::on_large_stack(|| link(source)).map_err(at_start)?
 }
 
 const TOO_LONG: &str = "the expression is longer than 4,096 tokens or 256 KiB; split it over several activities";
 
 /// Compiles with no library and no variables, adds what turns out to be missing, and repeats.
 fn link(source: &str) -> Result<Compiled, SyntaxError> {
+    let mut scan = Scan { source, tokens: 0, calls: Vec::new() };
     if let Ok(tokens) = Lexer::new(source).lex() {
-        check_tokens(source, &tokens, 0, &mut 0)?;
+        scan.tokens(&tokens, 0)?;
     }
     let mut functions: BTreeSet<(String, usize)> = BTreeSet::new();
     let mut variables: Vec<String> = Vec::new();
@@ -55,7 +63,10 @@ fn link(source: &str) -> Result<Compiled, SyntaxError> {
             .map_err(|errors| syntax_error(source, errors.first().map(|(_, error)| error)))?;
         let compiler = Compiler::default().with_funs(natives()).with_global_vars(variables.iter().map(String::as_str));
         let missing = match compiler.compile(modules) {
-            Ok(filter) => return Ok((filter, variables.iter().map(|name| name[1..].to_owned()).collect())),
+            Ok(filter) => {
+                let variables = variables.iter().map(|name| name[1..].to_owned()).collect();
+                return Ok(Compiled { filter, variables, calls: scan.calls });
+            }
             Err(errors) => errors.into_iter().flat_map(|(_, missing)| missing),
         };
         let (mut new_functions, mut new_variables) = (BTreeSet::new(), BTreeSet::new());
@@ -79,33 +90,52 @@ fn link(source: &str) -> Result<Compiled, SyntaxError> {
     }
 }
 
-fn check_tokens(source: &str, tokens: &[Token<&str>], depth: usize, count: &mut usize) -> Result<(), SyntaxError> {
-    for (index, Token(text, kind)) in tokens.iter().enumerate() {
-        *count += 1;
-        if *count > MAX_TOKENS {
-            return Err(error_at(source, text, TOO_LONG.to_owned()));
-        }
-        if depth > MAX_NESTING {
-            return Err(error_at(source, text, format!("the expression nests deeper than {MAX_NESTING} levels")));
-        }
-        match kind {
-            Tok::Word if *text == "def" && matches!(tokens.get(index + 1), Some(Token(_, Tok::Word | Tok::Fmt))) => {
-                let message = "`def` is not available, as a function may never end; use `as $name` or another <assign>";
-                return Err(error_at(source, text, message.to_owned()));
-            }
-            Tok::Block(inner) => check_tokens(source, inner, depth + 1, count)?,
-            Tok::Str(parts) => {
-                for part in parts {
-                    *count += 1;
-                    if let StrPart::Term(inner) = part {
-                        check_tokens(source, std::slice::from_ref(inner), depth, count)?;
-                    }
+/// Checks the limits and finds the XML calls, before the parser recurses.
+struct Scan<'s> {
+    source: &'s str,
+    tokens: usize,
+    calls: Vec<XmlCall>,
+}
+
+impl Scan<'_> {
+    fn tokens(&mut self, tokens: &[Token<&str>], depth: usize) -> Result<(), SyntaxError> {
+        let source = self.source;
+        for (index, Token(text, kind)) in tokens.iter().enumerate() {
+            let refuse = |message: &str| Err(error_at(source, text, message.to_owned()));
+            self.tokens += if let Tok::Str(parts) = kind { parts.len() + 1 } else { 1 };
+            match (kind, *text, tokens.get(index + 1).map(|next| &next.1)) {
+                _ if self.tokens > MAX_TOKENS => return refuse(TOO_LONG),
+                _ if depth > MAX_NESTING => return refuse("the expression nests deeper than 128 levels"),
+                (Tok::Word, "def", Some(Tok::Word | Tok::Fmt)) => {
+                    return refuse("`def` is not available: a function may never end; use `as $name` or an <assign>");
                 }
+                (Tok::Word, "_matches" | "_split_matches" | "_split", Some(Tok::Block(_))) => {
+                    return refuse("this function is not available; use `match`, `sub` or `splits`");
+                }
+                (Tok::Word, "xpath" | "xpath_all" | "xslt", Some(Tok::Block(arguments))) => {
+                    let offset = offset_in(source, text);
+                    self.calls.push(XmlCall { function: (*text).to_owned(), offset, literal: literal(arguments) });
+                }
+                (Tok::Block(inner), ..) => self.tokens(inner, depth + 1)?,
+                (Tok::Str(parts), ..) => parts.iter().try_for_each(|part| match part {
+                    StrPart::Term(inner) => self.tokens(std::slice::from_ref(inner), depth),
+                    _ => Ok(()),
+                })?,
+                _ => {}
             }
-            _ => {}
         }
+        Ok(())
     }
-    Ok(())
+}
+
+fn literal(arguments: &[Token<&str>]) -> Option<String> {
+    let [Token(_, Tok::Str(parts)), Token(")" | ";", _), ..] = arguments else { return None };
+    let parts = parts.iter().map(|part| match part {
+        StrPart::Str(text) => Some((*text).to_owned()),
+        StrPart::Char(c) => Some(c.to_string()),
+        StrPart::Term(_) => None,
+    });
+    parts.collect()
 }
 
 fn unknown_function(name: &str, arity: usize) -> String {
@@ -143,8 +173,11 @@ fn syntax_error(source: &str, error: Option<&load::Error<&str>>) -> SyntaxError 
     }
 }
 
-/// `part` is a slice of `source`, unless the fault lies in the library.
 fn error_at(source: &str, part: &str, message: String) -> SyntaxError {
-    let offset = part.as_ptr().addr().checked_sub(source.as_ptr().addr()).filter(|offset| *offset <= source.len());
-    SyntaxError { offset: offset.unwrap_or(0), message }
+    SyntaxError { offset: offset_in(source, part), message }
+}
+
+/// `part` is a slice of `source`, unless it lies in the library.
+fn offset_in(source: &str, part: &str) -> usize {
+    part.as_ptr().addr().checked_sub(source.as_ptr().addr()).filter(|offset| *offset <= source.len()).unwrap_or(0)
 }

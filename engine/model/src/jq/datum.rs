@@ -19,7 +19,7 @@ use crate::MAX_NESTING;
 
 const MAX_DEPTH: usize = 2 * MAX_NESTING;
 /// Charged for each array or object made, so that the work budget bounds memory too.
-const CONTAINER: usize = 40;
+const CONTAINER: usize = 60;
 
 #[derive(Clone)]
 pub struct Datum {
@@ -35,6 +35,8 @@ pub enum Origin {
     Computed,
     /// It is the expression's variable of this index, unchanged.
     Variable(u16),
+    /// It is a string that holds an XML document.
+    Xml,
 }
 
 impl Datum {
@@ -73,8 +75,8 @@ impl Datum {
     /// Charges for the copy that changing or consuming a shared array or object makes.
     fn unshare(&self) {
         match &self.json {
-            Val::Arr(items) if Arc::strong_count(items) > 1 => meter::charge(items.len()),
-            Val::Obj(entries) if Arc::strong_count(entries) > 1 => meter::charge(entries.len() * 8),
+            Val::Arr(items) if Arc::strong_count(items) > 1 => meter::allocate_items(items.len()),
+            Val::Obj(entries) if Arc::strong_count(entries) > 1 => meter::allocate_entries(entries.len()),
             _ => {}
         }
     }
@@ -120,7 +122,7 @@ impl Datum {
             results.into_iter()
         };
         let result = run(self.json, &each);
-        meter::charge(count.get());
+        meter::allocate_items(count.get());
         match (raised.take(), result.map_err(Exn::get_err)) {
             (Some(exception), _) => Err(exception),
             (None, Ok(json)) => Ok(Self::new(json, depth.get())),
@@ -211,7 +213,8 @@ impl ValT for Datum {
     fn range(self, range: Range<&Self>) -> ValR<Self> {
         meter::touch(&self.json);
         let slice = self.json.range(bounds(range)).map_err(lift)?;
-        meter::charge(CONTAINER + if let Val::Arr(items) = &slice { items.len() } else { 0 });
+        meter::charge(CONTAINER);
+        meter::allocate_items(if let Val::Arr(items) = &slice { items.len() } else { 0 });
         Ok(Self::new(slice, self.depth))
     }
 
@@ -256,9 +259,10 @@ impl ValT for Datum {
 
     fn into_string(self) -> Self {
         meter::walk(&self.json);
-        let text = self.json.into_string();
-        meter::allocate_bytes(length(&text));
-        Self::new(text, 0)
+        if !matches!(self.json, Val::TStr(_) | Val::BStr(_)) {
+            meter::allocate_bytes(meter::text_size(&self.json));
+        }
+        Self::new(self.json.into_string(), 0)
     }
 }
 
@@ -314,16 +318,17 @@ impl Add for Datum {
         let total = length(&self.json) + length(&other.json);
         match (&self.json, &other.json) {
             (Val::TStr(_), Val::TStr(_)) | (Val::BStr(_), Val::BStr(_)) => {
-                if total > meter::MAX_BYTES {
-                    meter::allocate_bytes(total);
-                }
                 // A string that nothing else holds grows in place, which keeps `join` and `add` linear.
                 let shared = matches!(&self.json, Val::TStr(bytes) | Val::BStr(bytes) if !bytes.is_unique());
-                meter::scan_bytes(if shared { total } else { length(&other.json) });
+                let kept = if shared { 0 } else { length(&self.json) };
+                meter::grow_bytes(kept, total - kept);
                 return (self.json + other.json).map(|json| Self::new(json, 0)).map_err(lift);
             }
-            (Val::Arr(_), Val::Arr(added)) => meter::charge(added.len()),
-            (Val::Obj(_), Val::Obj(added)) => added.keys().for_each(|key| _ = meter::walk(key)),
+            (Val::Arr(_), Val::Arr(added)) => meter::allocate_items(added.len()),
+            (Val::Obj(_), Val::Obj(added)) => {
+                meter::allocate_entries(added.len());
+                added.keys().for_each(meter::touch);
+            }
             _ => return self.arithmetic(other, Val::add),
         }
         meter::check_items(total);
@@ -438,7 +443,7 @@ impl FromIterator<Self> for Datum {
         meter::charge(CONTAINER);
         let (mut items, mut depth) = (Vec::new(), 0);
         for item in source {
-            meter::charge(4);
+            meter::allocate_items(1);
             meter::check_items(items.len() + 1);
             depth = depth.max(item.depth);
             items.push(item.json);

@@ -10,6 +10,9 @@ def from_entries:
       ($entry | if has("value") then .value elif has("v") then .v else .Value end));
 def with_entries(f): to_entries | map(f) | from_entries;
 
+def xpath($path): xpath($path; {});
+def xpath_all($path): xpath_all($path; {});
+
 def leaf_paths: paths(scalars);
 def IN(candidates): . as $sought | any(candidates; . == $sought);
 def IN(source; candidates): any(source | IN(candidates); .);

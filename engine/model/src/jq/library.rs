@@ -23,6 +23,9 @@ pub struct Metered;
 pub struct Run<'a> {
     pub lut: &'a Lut<Metered>,
     pub now: Timestamp,
+    pub xml: &'a super::xml::Context,
+    /// Values whose parsed XML can be reused.
+    pub documents: &'a [Value],
 }
 
 impl DataT for Metered {
@@ -74,16 +77,18 @@ pub fn natives() -> impl Iterator<Item = Fun<Metered>> {
         ("indices", v(1), |cv| search(cv, &INDICES)),
         ("bsearch", v(1), |cv| search(cv, &BSEARCH)),
         ("tobytes", v(0), |cv| bome(cv.1.try_as_bytes().map(|b| Datum::measured(Val::byte_str(b.to_vec()))))),
-        ("_charge_regex", v(1), |cv| unary(cv, charge_regex)),
+        ("_charge_regex", v(2), |cv| bome(charge_regex(cv))),
     ];
     // The first of a name wins.
-    let jaq = jaq_core::funs().chain(jaq_std::funs()).map(|(name, arguments, run)| match name {
+    let jaq =
+        jaq_core::funs().chain(jaq_std::funs()).filter(|(name, arguments, _)| refusal(name, arguments.len()).is_none());
+    let jaq = jaq.map(|(name, arguments, run)| match name {
         "matches" => ("_matches", arguments, run),
         "split_matches" => ("_split_matches", arguments, run),
         "split_" => ("_split", arguments, run),
         _ => (name, arguments, run),
     });
-    own.into_iter().map(native::run::<Metered>).chain(jaq)
+    own.into_iter().chain(super::xml::natives()).map(native::run::<Metered>).chain(jaq)
 }
 
 fn length(input: &Datum) -> ValR<Datum> {
@@ -133,11 +138,30 @@ fn from_json(input: &Datum) -> ValR<Datum> {
         .map_err(|error| Error::str(format_args!("cannot parse {input}: {error}")))
 }
 
-/// Matching takes up to the length of the text times that of the pattern.
-fn charge_regex(input: Datum, pattern: Datum) -> ValR<Datum> {
-    let (text, pattern) = (input.try_as_utf8_bytes()?.len(), pattern.try_as_utf8_bytes()?.len());
-    meter::charge(pattern.saturating_mul(text / 2 + 20).saturating_add(text * 8 + 200));
-    Ok(input)
+/// Matching takes up to the length of the text times the size of the pattern, and a global match may keep a result
+/// for every character.
+fn charge_regex(mut cv: Cv<'_, Metered>) -> ValR<Datum> {
+    let (flags, pattern) = (cv.0.pop_var(), cv.0.pop_var());
+    let text = cv.1.try_as_utf8_bytes()?.len();
+    let per_byte = if flags.try_as_utf8_bytes()?.contains(&b'g') { 64 } else { 2 };
+    let size = pattern_size(&String::from_utf8_lossy(pattern.try_as_utf8_bytes()?));
+    meter::charge(size.saturating_mul(text / 2 + 20).saturating_add(text * per_byte + 200));
+    Ok(cv.1)
+}
+
+/// About the size of a pattern with its counted repetitions written out.
+fn pattern_size(pattern: &str) -> usize {
+    let (mut size, mut factor) = (pattern.len(), 1usize);
+    for (brace, _) in pattern.match_indices('{') {
+        let bounds = pattern[brace + 1..].split(|c: char| !c.is_ascii_digit() && !", ".contains(c)).next();
+        let count = bounds.unwrap_or_default().split(',').filter_map(|bound| bound.trim().parse().ok()).max();
+        let count = count.unwrap_or(1).max(1);
+        match pattern[..brace].ends_with([')', '}']) {
+            true => factor = factor.saturating_mul(count),
+            false => size = size.saturating_add(count),
+        }
+    }
+    size.saturating_mul(factor)
 }
 
 type Plain = LazyLock<Option<jaq_core::Filter<JustLut<Val>>>>;

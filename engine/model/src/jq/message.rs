@@ -3,11 +3,11 @@
 use jaq_json::Val;
 
 use super::{Code, EvalError, Program, SyntaxError, object, string};
-use crate::{Message, Property, Value, diagnostic::nearest, value::BodyError};
+use crate::{Message, Property, Value, diagnostic::nearest};
 
 const BODY: &str = "body";
 /// Lists the properties that arrived as text, so that they stay untyped when a process passes them on.
-pub(crate) const UNTYPED: &str = "untypedProperties";
+pub const UNTYPED: &str = "untypedProperties";
 
 type Reader = fn(&Message) -> Val;
 
@@ -46,7 +46,7 @@ fn fields(message: &Message) -> impl Iterator<Item = (&'static str, Val)> {
 }
 
 /// Everything but the body.
-pub(crate) fn headers(message: &Message) -> Value {
+pub fn headers(message: &Message) -> Value {
     let properties = message.fields.properties.iter();
     let untyped: Vec<_> = properties.filter(|(_, value)| matches!(value, Property::Untyped(_))).collect();
     let untyped = (!untyped.is_empty()).then(|| (UNTYPED, untyped.iter().map(|(name, _)| string(name)).collect()));
@@ -58,11 +58,7 @@ pub(crate) fn headers(message: &Message) -> Value {
 pub struct MessageExpression(Program);
 
 impl MessageExpression {
-    pub fn compile(source: &str) -> Result<Self, SyntaxError> {
-        Self::new(Program::compile(source)?)
-    }
-
-    pub(crate) fn new(program: Program) -> Result<Self, SyntaxError> {
+    pub fn new(program: Program) -> Result<Self, SyntaxError> {
         if let Some(name) = program.variables.first() {
             let message = format!("`${name}` cannot be read here: the expression sees only the message, as `.`");
             return Err(SyntaxError { offset: program.source.find(&format!("${name}")).unwrap_or(0), message });
@@ -80,7 +76,7 @@ impl MessageExpression {
     }
 
     /// Explains a path that starts with a field which no message has.
-    pub(crate) fn unknown_field(&self) -> Option<String> {
+    pub fn unknown_field(&self) -> Option<String> {
         let names = || FIELDS.iter().map(|(name, _)| *name).chain([BODY]);
         let key = self.first_key().filter(|key| names().all(|name| name != *key))?;
         let hint = nearest(key, names()).map_or_else(|| format!("body{}", self.source()), str::to_owned);
@@ -95,19 +91,11 @@ impl MessageExpression {
             Some(key) => Ok(object(FIELDS.iter().filter(|field| field.0 == key).map(|f| (f.0, f.1(message))))),
             None => body().map(|body| object(fields(message).chain([body]))),
         };
-        self.run(input.as_ref().map_err(Clone::clone), message)
+        let input = input.map_err(|error| self.0.failure(error.0))?;
+        self.0.run_on(&input, &[], std::slice::from_ref(&message.body), message.timestamp)
     }
 
-    /// Evaluates it with the body alone as `.`.
-    pub fn on_body(&self, message: &Message) -> Result<Value, EvalError> {
-        self.run(message.body.json(), message)
-    }
-
-    fn run(&self, input: Result<&Val, BodyError>, message: &Message) -> Result<Value, EvalError> {
-        self.0.run(input.map_err(|error| self.0.failure(error.0))?, &[], message.timestamp)
-    }
-
-    pub(crate) fn failure(&self, cause: impl Into<String>) -> EvalError {
+    pub fn failure(&self, cause: impl Into<String>) -> EvalError {
         self.0.failure(cause)
     }
 }

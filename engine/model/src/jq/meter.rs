@@ -1,8 +1,8 @@
 //! The budget of one evaluation: work, memory and stack.
 //!
 //! jaq has no fuel, and most of the places where it can be charged cannot return an error. So an exhausted budget
-//! unwinds to [`metered`], which also keeps `try` from catching it. Work and memory are counted, never timed, so one
-//! expression on one input gives the same result on every node.
+//! unwinds to [`metered`], which also keeps `try` from catching it. Work is counted, never timed, so a busy node
+//! gives the same result as an idle one.
 
 use std::{
     cell::Cell,
@@ -11,30 +11,49 @@ use std::{
 
 use jaq_json::{Num, Val};
 
-/// In units of about one item copied or visited.
+/// In units of a few nanoseconds or two bytes of memory.
 const WORK: usize = 200_000_000;
 /// What it costs to start one term of the expression.
 const STEP: usize = 10;
-/// Bytes that are copied or compared for one unit.
+/// Bytes that are read for one unit.
 const BYTES_PER_UNIT: usize = 8;
-/// Half of the 2 MiB that a thread has by default.
-const STACK_BYTES: usize = 1 << 20;
+/// What an evaluation may use of its caller's stack, and of that of a thread of its own.
+const STACK_BYTES: [usize; 2] = [256 << 10, 32 << 20];
+/// Only the part that is used takes memory.
+const THREAD_STACK_BYTES: usize = 128 << 20;
+const TOO_DEEP: &str = "it nests or chains too many terms; split it over several activities";
+const JAQ_PANICKED: &str = "jq cannot handle this";
 
 pub const MAX_BYTES: usize = 64 << 20;
 pub const MAX_ITEMS: usize = 4_000_000;
 
 thread_local! {
     static WORK_LEFT: Cell<usize> = const { Cell::new(usize::MAX) };
-    static STACK_START: Cell<usize> = const { Cell::new(0) };
+    /// Where the evaluation began on the stack, and how far from there it may go.
+    static STACK: Cell<(usize, usize)> = const { Cell::new((0, usize::MAX)) };
 }
 
 struct Exhausted(&'static str);
 
-pub fn metered<T>(evaluate: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
-    WORK_LEFT.set(WORK);
-    STACK_START.set(stack_position());
-    catch_unwind(AssertUnwindSafe(evaluate)).unwrap_or_else(|payload| {
-        Err(payload.downcast_ref().map_or("jq cannot compute this", |Exhausted(reason)| reason).to_owned())
+/// Runs a pure evaluation within the budget. One that needs much stack, as a long list does, is run again with more.
+pub fn metered<T: Send>(evaluate: impl Fn() -> Result<T, String> + Sync) -> Result<T, String> {
+    let attempt = |stack| {
+        WORK_LEFT.set(WORK);
+        STACK.set((stack_position(), stack));
+        catch_unwind(AssertUnwindSafe(&evaluate))
+            .map_err(|payload| payload.downcast_ref().map_or(JAQ_PANICKED, |Exhausted(reason)| reason))
+    };
+    let outcome = match attempt(STACK_BYTES[0]) {
+        Err(TOO_DEEP) => on_large_stack(|| attempt(STACK_BYTES[1])).flatten(),
+        outcome => outcome,
+    };
+    outcome.unwrap_or_else(|reason| Err(reason.to_owned()))
+}
+
+pub fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, &'static str> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(THREAD_STACK_BYTES).spawn_scoped(scope, work);
+        thread.map_err(|_| "the system refused to start a thread for jq")?.join().map_err(|_| JAQ_PANICKED)
     })
 }
 
@@ -49,8 +68,9 @@ fn stack_position() -> usize {
 
 pub fn step() {
     charge(STEP);
-    if STACK_START.get().abs_diff(stack_position()) > STACK_BYTES {
-        abort("it nests or chains too many terms; split it over several activities");
+    let (start, allowed) = STACK.get();
+    if start.abs_diff(stack_position()) > allowed {
+        abort(TOO_DEEP);
     }
 }
 
@@ -63,10 +83,25 @@ pub fn charge(units: usize) {
 
 /// Charges for a string that is about to be made.
 pub fn allocate_bytes(length: usize) {
-    if length > MAX_BYTES {
+    grow_bytes(0, length);
+}
+
+/// Charges for what is about to be added to a string.
+pub fn grow_bytes(length: usize, added: usize) {
+    if length.saturating_add(added) > MAX_BYTES {
         abort("it makes a string of more than 64 MiB");
     }
-    scan_bytes(length);
+    charge(added / 2 + 1);
+}
+
+/// Charges for the room that items take in an array.
+pub fn allocate_items(count: usize) {
+    charge(count * size_of::<Val>() / 2);
+}
+
+/// Charges for the room that entries take in an object.
+pub fn allocate_entries(count: usize) {
+    allocate_items(count * 3);
 }
 
 pub fn scan_bytes(length: usize) {
@@ -98,6 +133,18 @@ pub fn walk(value: &Val) -> usize {
         Val::Arr(items) => 1 + items.iter().map(walk).max().unwrap_or(0),
         Val::Obj(entries) => 1 + entries.iter().map(|(key, item)| walk(key).max(walk(item))).max().unwrap_or(0),
         _ => 0,
+    }
+}
+
+/// At most the length of a value as JSON. Call [`walk`] first, which pays for this.
+pub fn text_size(value: &Val) -> usize {
+    match value {
+        Val::TStr(text) | Val::BStr(text) => text.len() + 2,
+        Val::Num(Num::Dec(digits)) => digits.len(),
+        Val::Num(Num::BigInt(number)) => number.bits() as usize / 4,
+        Val::Arr(items) => 1 + items.iter().map(|item| text_size(item) + 1).sum::<usize>(),
+        Val::Obj(entries) => 1 + entries.iter().map(|(key, item)| text_size(key) + text_size(item) + 2).sum::<usize>(),
+        _ => 1,
     }
 }
 

@@ -6,8 +6,11 @@
 mod compile;
 mod datum;
 mod library;
-pub mod message;
+pub(crate) mod message;
 mod meter;
+#[cfg(test)]
+mod tests;
+mod xml;
 
 use std::fmt::{self, Write};
 
@@ -15,7 +18,7 @@ use datum::{Datum, Origin};
 use jaq_core::{Ctx, Filter, ValT, Vars};
 use jaq_json::{Num, Val};
 use library::{Metered, Run};
-pub use message::MessageExpression;
+pub(crate) use message::MessageExpression;
 
 use crate::{MAX_NESTING, Timestamp, Value};
 
@@ -49,14 +52,22 @@ pub struct Program {
 enum Code {
     /// Only these keys, looked up in the one variable or else in the input. Most expressions are of this form.
     Path(Vec<Val>),
-    Filter(Filter<Metered>),
+    Filter(Filter<Metered>, xml::Context),
 }
 
 impl Program {
     pub fn compile(source: &str) -> Result<Self, SyntaxError> {
+        Self::compile_at(source, &[])
+    }
+
+    /// As [`Self::compile`], with the prefixes that `xpath` may use.
+    pub(crate) fn compile_at(source: &str, namespaces: &[(&str, &str)]) -> Result<Self, SyntaxError> {
         let (code, variables) = match plain_path(source.trim()) {
             Some((variable, keys)) => (Code::Path(keys), variable.into_iter().map(str::to_owned).collect()),
-            None => compile::compile(source).map(|(filter, variables)| (Code::Filter(filter), variables))?,
+            None => {
+                let compiled = compile::compile(source)?;
+                (Code::Filter(compiled.filter, xml::Context::new(&compiled.calls, namespaces)?), compiled.variables)
+            }
         };
         Ok(Self { source: source.trim().to_owned(), variables, code })
     }
@@ -75,14 +86,28 @@ impl Program {
         &self.variables
     }
 
-    /// Evaluates it with a value for each of [`Self::variables`]. A variable that it yields unchanged keeps its bytes
+    /// Evaluates it on `input`, with a value for each of [`Self::variables`]. A variable that it yields unchanged keeps its bytes
     /// and content type.
     pub fn run(&self, input: &Val, variables: &[Value], now: Timestamp) -> Result<Value, EvalError> {
+        self.run_on(input, variables, variables, now)
+    }
+
+    /// As [`Self::run`]. XML that is parsed already in `documents` is not parsed again.
+    fn run_on(
+        &self,
+        input: &Val,
+        variables: &[Value],
+        documents: &[Value],
+        now: Timestamp,
+    ) -> Result<Value, EvalError> {
         let result = match (&self.code, variables) {
             (Code::Path(keys), [variable]) if keys.is_empty() => Ok(variable.clone()),
             (Code::Path(keys), [variable]) => variable.json().map_err(|error| error.0).and_then(|v| follow(v, keys)),
             (Code::Path(keys), _) => follow(input, keys),
-            (Code::Filter(filter), _) => meter::metered(|| run_filter(filter, input, variables, now)),
+            (Code::Filter(filter, xml), _) => {
+                let run = Run { lut: &filter.lut, now, xml, documents };
+                meter::metered(|| run_filter(filter, &run, input, variables))
+            }
         };
         result.map_err(|cause| self.failure(cause))
     }
@@ -120,14 +145,13 @@ fn follow(start: &Val, keys: &[Val]) -> Result<Value, String> {
     found.map(Value::from_json).map_err(|error| excerpt(&error))
 }
 
-fn run_filter(filter: &Filter<Metered>, input: &Val, variables: &[Value], now: Timestamp) -> Result<Value, String> {
+fn run_filter(filter: &Filter<Metered>, run: &Run<'_>, input: &Val, variables: &[Value]) -> Result<Value, String> {
     let given = variables.iter().zip(0..).map(|(variable, index)| {
         variable.json().map(|json| Datum::given(json.clone(), Origin::Variable(index))).map_err(|error| error.0)
     });
     let given = Vars::new(given.collect::<Result<Vec<_>, _>>()?);
-    let run = Run { lut: &filter.lut, now };
     let input = Datum::given(input.clone(), Origin::Computed);
-    let mut outputs = filter.id.run((Ctx::<Metered>::new(&run, given), input)).map(|output| {
+    let mut outputs = filter.id.run((Ctx::<Metered>::new(run, given), input)).map(|output| {
         output.map_err(|exception| match exception.get_err().map(|error| error.into_val().json) {
             Ok(Val::TStr(text)) => excerpt(&String::from_utf8_lossy(&text)),
             Ok(other) => excerpt(&other),
@@ -143,30 +167,32 @@ fn run_filter(filter: &Filter<Metered>, input: &Val, variables: &[Value], now: T
     {
         return Ok(variable.clone());
     }
-    check_result(&result.json, 0, &mut 0)?;
-    Ok(Value::from_json(result.json))
+    check_result(&result.json)?;
+    Ok(match (result.origin, result.json) {
+        (Origin::Xml, Val::TStr(text)) => Value::from_body(crate::value::XML, *text),
+        (_, json) => Value::from_json(json),
+    })
 }
 
-/// Refuses what JSON cannot hold, and what is too large to store. `bytes` estimates the size as text from below.
-fn check_result(json: &Val, depth: usize, bytes: &mut usize) -> Result<(), &'static str> {
-    meter::touch(json);
-    *bytes += match json {
-        Val::TStr(text) | Val::BStr(text) => text.len() + 2,
-        Val::Num(Num::Dec(digits)) => digits.len(),
-        Val::Num(Num::BigInt(number)) => number.bits() as usize / 4,
-        _ => 2,
-    };
+/// Refuses what JSON cannot hold, and what is too large to store.
+fn check_result(json: &Val) -> Result<(), &'static str> {
+    if meter::walk(json) > MAX_NESTING {
+        Err("its result nests deeper than 128 levels")
+    } else if meter::text_size(json) > meter::MAX_BYTES {
+        Err("its result is larger than 64 MiB")
+    } else if !is_finite(json) {
+        Err("its result holds an infinity or NaN, which JSON cannot; look for a division by zero")
+    } else {
+        Ok(())
+    }
+}
+
+fn is_finite(json: &Val) -> bool {
     match json {
-        _ if *bytes > meter::MAX_BYTES => Err("its result is larger than 64 MiB"),
-        Val::Num(Num::Float(number)) if !number.is_finite() => {
-            Err("its result holds an infinity or NaN, which JSON cannot; look for a division by zero")
-        }
-        Val::Arr(_) | Val::Obj(_) if depth == MAX_NESTING => Err("its result nests deeper than 128 levels"),
-        Val::Arr(items) => items.iter().try_for_each(|item| check_result(item, depth + 1, bytes)),
-        Val::Obj(entries) => {
-            entries.iter().flat_map(<[_; 2]>::from).try_for_each(|part| check_result(part, depth + 1, bytes))
-        }
-        _ => Ok(()),
+        Val::Num(Num::Float(number)) => number.is_finite(),
+        Val::Arr(items) => items.iter().all(is_finite),
+        Val::Obj(entries) => entries.values().all(is_finite),
+        _ => true,
     }
 }
 

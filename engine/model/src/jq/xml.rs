@@ -1,0 +1,158 @@
+//! XML from jq. To jq a document is a string, which these functions read.
+
+use std::{collections::HashMap, convert::Infallible};
+
+use baton_xml::{
+    Document, Node, QName,
+    xpath::{self, Dialect, Host, XPath},
+};
+use jaq_core::{
+    Cv, Error, RunPtr, ValR,
+    native::{Filter, bome, v},
+};
+use jaq_json::Val;
+use jaq_std::ValT;
+
+use super::{
+    SyntaxError,
+    compile::XmlCall,
+    datum::{Datum, Origin},
+    excerpt,
+    library::{Metered, Run},
+    meter,
+};
+use crate::value::Format;
+
+/// What an expression's XML calls need, prepared as it is compiled.
+#[derive(Default)]
+pub struct Context {
+    namespaces: Vec<(String, String)>,
+    paths: HashMap<String, XPath>,
+}
+
+impl Context {
+    pub fn new(calls: &[XmlCall], namespaces: &[(&str, &str)]) -> Result<Self, SyntaxError> {
+        let mut context = Self::default();
+        if !calls.is_empty() {
+            context.namespaces = namespaces.iter().map(|(prefix, uri)| ((*prefix).into(), (*uri).into())).collect();
+        }
+        for XmlCall { function, offset, literal } in calls {
+            let failure = |cause| SyntaxError { offset: *offset, message: format!("in `{function}`: {cause}") };
+            if let Some(text) = literal {
+                context.paths.insert(text.clone(), context.compile(text).map_err(failure)?);
+            }
+        }
+        Ok(context)
+    }
+
+    fn compile(&self, text: &str) -> Result<XPath, String> {
+        let path = XPath::compile(text, Dialect::XPath1, &self.namespaces[..]).map_err(|error| error.to_string())?;
+        match path.calls().first() {
+            Some(call) => Err(format!("there is no function {}()", call.name)),
+            None => Ok(path),
+        }
+    }
+}
+
+pub fn natives() -> [Filter<RunPtr<Metered>>; 2] {
+    [
+        ("xpath", v(2), |cv| bome(evaluate(cv).map(simplest))),
+        ("xpath_all", v(2), |cv| bome(evaluate(cv).map(|found| found.into_items().into_iter().map(whole).collect()))),
+    ]
+}
+
+/// The entries of a jq object, as XPath's variables.
+struct Parameters(Vec<(QName, xpath::Value)>);
+
+impl Parameters {
+    fn new(object: &Datum) -> ValR<Self, Datum> {
+        let Val::Obj(entries) = &object.json else { return Err(Error::typ(object.clone(), "object of parameters")) };
+        meter::walk(&object.json);
+        let parameters = entries.iter().map(|(name, value)| {
+            let value = match value {
+                Val::Null => xpath::Value::EMPTY,
+                Val::Bool(flag) => xpath::Value::Boolean(*flag),
+                Val::Num(_) => xpath::Value::Number(value.as_f64().unwrap_or(f64::NAN)),
+                other => xpath::Value::String(super::text(other)),
+            };
+            (QName::new("", super::text(name)), value)
+        });
+        Ok(Self(parameters.collect()))
+    }
+}
+
+impl Host for Parameters {
+    type Error = Infallible;
+
+    fn variable(&mut self, name: &QName) -> Result<Option<xpath::Value>, Infallible> {
+        Ok(self.0.iter().find(|(known, _)| known == name).map(|(_, value)| value.clone()))
+    }
+}
+
+fn document(run: &Run<'_>, input: &Datum) -> ValR<Document, Datum> {
+    let (Val::TStr(text) | Val::BStr(text)) = &input.json else { return Err(Error::typ(input.clone(), "XML")) };
+    meter::charge(text.len() / 2 + 200);
+    let is_input = |known: &Val| matches!(known, Val::TStr(known) if std::ptr::eq(&known[..], &text[..]));
+    let known = run.documents.iter().find(|value| value.format() == Format::Xml && value.json().is_ok_and(is_input));
+    let parsed = match known {
+        Some(value) => value.xml().cloned(),
+        None => crate::Value::from_json(input.json.clone()).xml().cloned(),
+    };
+    parsed.map_err(Error::str)
+}
+
+fn evaluate(mut cv: Cv<'_, Metered>) -> ValR<xpath::Value, Datum> {
+    let mut parameters = Parameters::new(&cv.0.pop_var())?;
+    let path = cv.0.pop_var();
+    let text = String::from_utf8_lossy(path.try_as_utf8_bytes()?);
+    let run = cv.0.data();
+    let computed;
+    let path = match run.xml.paths.get(&*text) {
+        Some(path) => path,
+        None => {
+            meter::charge(text.len().saturating_mul(20));
+            computed = run.xml.compile(&text).map_err(Error::str)?;
+            &computed
+        }
+    };
+    path.evaluate(Some(&document(run, &cv.1)?.node()), &mut parameters).map_err(|error| match error {
+        xpath::Error::Eval(xpath::EvalError::Limit(..)) => meter::abort("its XPath does more work than one may"),
+        other => Error::str(format_args!("in `{}`: {other}", excerpt(&text))),
+    })
+}
+
+/// Nothing is null, one item is itself and several are an array. An element that holds only text is that text.
+fn simplest(found: xpath::Value) -> Datum {
+    let item = |item| match item {
+        xpath::Value::Nodes(ref nodes) if nodes.iter().all(|node| node.elements().next().is_none()) => text(&item),
+        other => whole(other),
+    };
+    match found.count() {
+        0 => Datum::measured(Val::Null),
+        1 => item(found),
+        _ => found.into_items().into_iter().map(item).collect(),
+    }
+}
+
+/// One item. An element is its XML.
+fn whole(item: xpath::Value) -> Datum {
+    match &item {
+        xpath::Value::Boolean(flag) => Datum::from(*flag),
+        xpath::Value::Number(number) => Datum::from(*number),
+        xpath::Value::Nodes(nodes) => match nodes.first() {
+            Some(node) if node.is_element() || node.parent().is_none() => markup(node),
+            _ => text(&item),
+        },
+        _ => text(&item),
+    }
+}
+
+fn text(item: &xpath::Value) -> Datum {
+    Datum::from(item.string().into_owned())
+}
+
+fn markup(node: &Node) -> Datum {
+    let mut datum = Datum::from(node.to_xml());
+    datum.origin = Origin::Xml;
+    datum
+}

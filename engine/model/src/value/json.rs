@@ -1,0 +1,96 @@
+//! Keeps values to JSON proper. jaq reads and writes a superset of it, and its parser recurses.
+
+use base64::Engine;
+use jaq_json::{Num, Val};
+use serde::de::IgnoredAny;
+
+use super::{BodyError, text::position};
+use crate::MAX_NESTING;
+
+/// Reading and writing an integer takes time quadratic in its length.
+const MAX_DIGITS: usize = 1000;
+
+/// Checks UTF-8 text against RFC 8259 and the limits, without recursion.
+pub fn check(text: &[u8]) -> Result<(), BodyError> {
+    let failure = |offset, cause: &str| BodyError(format!("expected JSON, but at {}: {cause}", position(text, offset)));
+    if let Err(error) = serde_json::from_slice::<IgnoredAny>(text) {
+        let lines = text.split_inclusive(|byte| *byte == b'\n').take(error.line().saturating_sub(1));
+        let offset = lines.map(<[u8]>::len).sum::<usize>() + error.column().saturating_sub(1);
+        let message = error.to_string();
+        return Err(failure(offset, message.split(" at line ").next().unwrap_or_default()));
+    }
+    check_limits(text).map_err(|(offset, cause)| failure(offset, cause))
+}
+
+/// Takes text whose syntax is sound.
+fn check_limits(text: &[u8]) -> Result<(), (usize, &'static str)> {
+    let (mut offset, mut depth, mut digits) = (0, 0usize, 0);
+    while let Some(byte) = text.get(offset) {
+        digits = if byte.is_ascii_digit() { digits + 1 } else { 0 };
+        match byte {
+            b'"' => offset = closing_quote(text, offset + 1)?,
+            b'[' | b'{' if depth == MAX_NESTING => {
+                return Err((offset, "it nests deeper than the limit of 128 levels"));
+            }
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ if digits > MAX_DIGITS => return Err((offset, "a number has more than the limit of 1,000 digits")),
+            _ => {}
+        }
+        offset += 1;
+    }
+    Ok(())
+}
+
+fn closing_quote(text: &[u8], mut offset: usize) -> Result<usize, (usize, &'static str)> {
+    let unit = |at: usize| {
+        let digits = text.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        u16::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()
+    };
+    loop {
+        offset += match text.get(offset) {
+            None | Some(b'"') => return Ok(offset),
+            Some(b'\\') => match unit(offset) {
+                Some(0xD800..=0xDBFF) if matches!(unit(offset + 6), Some(0xDC00..=0xDFFF)) => 12,
+                Some(0xD800..=0xDFFF) => return Err((offset, "this escape is only half of a surrogate pair")),
+                _ => 2,
+            },
+            Some(_) => 1,
+        };
+    }
+}
+
+/// Whether the value reads back the same from its JSON text.
+pub fn is_proper(json: &Val) -> bool {
+    match json {
+        Val::Null | Val::Bool(_) | Val::Num(Num::Int(_) | Num::BigInt(_)) => true,
+        Val::Num(Num::Float(number)) => number.is_finite(),
+        // jq's literals may have leading zeros.
+        Val::Num(Num::Dec(digits)) => {
+            matches!(digits.trim_start_matches('-').as_bytes(), [b'1'..=b'9', ..] | [b'0', b'.' | b'e' | b'E', ..])
+        }
+        Val::TStr(text) => std::str::from_utf8(text).is_ok(),
+        Val::BStr(_) => false,
+        Val::Arr(items) => items.iter().all(is_proper),
+        Val::Obj(entries) => {
+            entries.iter().all(|(k, item)| matches!(k, Val::TStr(_)) && is_proper(k) && is_proper(item))
+        }
+    }
+}
+
+/// The nearest JSON: bytes as base64, keys as text, and as in jq NaN as null and infinity as the largest number.
+pub fn proper(json: &Val) -> Val {
+    match json {
+        Val::Arr(items) => items.iter().map(proper).collect(),
+        Val::Obj(entries) => {
+            let key = |key| Val::utf8_str(crate::jq::text(&proper(key)));
+            Val::obj(entries.iter().map(|(name, item)| (key(name), proper(item))).collect())
+        }
+        _ if is_proper(json) => json.clone(),
+        Val::BStr(bytes) => Val::utf8_str(base64::engine::general_purpose::STANDARD.encode(&**bytes)),
+        Val::TStr(_) => Val::utf8_str(crate::jq::text(json)),
+        Val::Num(Num::Dec(digits)) => proper(&Val::Num(Num::from_dec_str(digits))),
+        Val::Num(Num::Float(number)) if number.is_infinite() => Val::from(f64::MAX.copysign(*number)),
+        _ => Val::Null,
+    }
+}

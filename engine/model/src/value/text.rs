@@ -1,0 +1,78 @@
+//! Character sets. Bytes that do not fit theirs are an error, never a replacement character.
+
+use bytes::Bytes;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+use super::BodyError;
+use crate::jq::excerpt;
+
+/// The `charset` parameter of a content type.
+pub fn charset(content_type: &str) -> Option<&str> {
+    let mut parameters = content_type.split(';').skip(1).filter_map(|parameter| parameter.split_once('='));
+    parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset")).map(|(_, v)| v.trim().trim_matches('"'))
+}
+
+fn by_label(label: Option<&str>) -> Result<&'static Encoding, BodyError> {
+    let Some(label) = label else { return Ok(UTF_8) };
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or_else(|| BodyError(format!("the charset `{}` is not supported; use UTF-8", excerpt(&label))))
+}
+
+/// Text as UTF-8 without a byte-order mark. The mark decides, then the charset; with neither it is UTF-8.
+pub fn decode(bytes: &Bytes, charset: Option<&str>) -> Result<Bytes, BodyError> {
+    let (encoding, mark) = match Encoding::for_bom(bytes) {
+        Some(marked) => marked,
+        None => (by_label(charset)?, 0),
+    };
+    decode_as(encoding, &bytes.slice(mark..))
+}
+
+/// As [`decode`]. JSON starts with an ASCII character and has no NUL, so UTF-16 shows without a mark.
+pub fn decode_json(bytes: &Bytes, charset: Option<&str>) -> Result<Bytes, BodyError> {
+    match **bytes {
+        [0, 1..=0x7F, ..] => decode_as(UTF_16BE, bytes),
+        [1..=0x7F, 0, ..] => decode_as(UTF_16LE, bytes),
+        _ => decode(bytes, charset),
+    }
+}
+
+fn decode_as(encoding: &'static Encoding, bytes: &Bytes) -> Result<Bytes, BodyError> {
+    match encoding.decode_without_bom_handling_and_without_replacement(bytes) {
+        Some(std::borrow::Cow::Borrowed(_)) => Ok(bytes.clone()),
+        Some(decoded) => Ok(decoded.into_owned().into()),
+        None => {
+            let (lossy, _) = encoding.decode_without_bom_handling(bytes);
+            let place = position(lossy.as_bytes(), lossy.find('\u{FFFD}').unwrap_or(0));
+            Err(BodyError(format!(
+                "expected {} text, found other bytes at {place}; name the charset in the content type, \
+                 or send it as {}",
+                encoding.name(),
+                super::BYTES
+            )))
+        }
+    }
+}
+
+/// UTF-8 text in the charset that a content type names.
+pub fn encode(text: Bytes, content_type: &str) -> Result<Bytes, BodyError> {
+    let encoding = by_label(charset(content_type))?;
+    if encoding == UTF_8 {
+        return Ok(text);
+    }
+    let text = String::from_utf8_lossy(&text);
+    match encoding.encode(&text) {
+        (bytes, used, false) if used == encoding => Ok(bytes.into_owned().into()),
+        _ => Err(BodyError(format!("this text cannot be written as {}; use UTF-8", encoding.name()))),
+    }
+}
+
+/// Where a byte of UTF-8 text is.
+pub fn position(text: &[u8], offset: usize) -> baton_xml::Position {
+    let before = text.get(..offset).unwrap_or(text);
+    let line = before.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
+    let count = |n: usize| u32::try_from(n + 1).unwrap_or(u32::MAX);
+    baton_xml::Position {
+        line: count(before.iter().filter(|byte| **byte == b'\n').count()),
+        column: count(String::from_utf8_lossy(line).chars().count()),
+    }
+}
