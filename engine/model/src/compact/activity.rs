@@ -21,6 +21,7 @@ const ACTIVITIES: &[(&str, Compile)] = &[
     ("send", |c, element, _| c.send(element)),
     ("invoke", |c, element, place| c.invoke(element, place)),
     ("assign", |c, element, _| c.assign(element)),
+    ("validate", |c, element, _| c.validate(element)),
     ("wait", |c, element, _| c.wait(element)),
     ("log", |c, element, _| Some(c.log(element))),
     ("sequence", |c, element, place| Some(c.sequence(element, place))),

@@ -127,7 +127,9 @@ impl Compiler<'_> {
     pub(super) fn program(&mut self, source: &Source) -> Option<Program> {
         let compiled = match source.text.trim() {
             "" => Err(SyntaxError { offset: 0, message: "expected a jq expression, found nothing".to_owned() }),
-            _ => Program::compile_at(&source.text, &source.element.namespaces()),
+            _ => {
+                Program::compile_at(&source.text, &source.element.namespaces(), &mut |file| self.files.stylesheet(file))
+            }
         };
         compiled.map_err(|error| self.syntax_error(source, error)).ok()
     }

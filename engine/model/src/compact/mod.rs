@@ -21,6 +21,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod timer;
+mod xml;
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -36,10 +37,13 @@ use crate::{
 };
 
 pub const NAMESPACE: &str = "urn:baton:process";
+/// Bounds the work of compiling one process, and the number of its diagnostics.
+const MAX_XML_NODES: usize = 100_000;
 
 struct Compiler<'a> {
     file: &'a str,
     diagnostics: &'a mut Diagnostics,
+    files: xml::Files<'a>,
     builder: Builder,
     names: names::Names,
     sets: correlation::Sets,
@@ -78,29 +82,29 @@ pub fn compile(bundle: &Bundle, file: &str, root: &Element, diagnostics: &mut Di
         diagnostics.error(file, root.position(), "unknownElement", message);
         return None;
     }
+    if root.size() > MAX_XML_NODES {
+        let message = "the process has more than 100,000 elements, attributes and texts; split it into several";
+        diagnostics.error(file, root.position(), "tooLarge", message);
+        return None;
+    }
     let mut unreported = Diagnostics::default();
-    let mut survey = Compiler::new(file, root, &mut unreported);
+    let mut survey = Compiler::new(bundle, file, root, &mut unreported);
     survey.process(root);
 
     let errors_before = diagnostics.error_count();
-    let mut compiler = Compiler {
-        names: survey.names.into_plan(),
-        programs: survey.programs,
-        ..Compiler::new(file, root, diagnostics)
-    };
+    let mut compiler = Compiler::new(bundle, file, root, diagnostics);
+    (compiler.names, compiler.programs, compiler.files) = (survey.names.into_plan(), survey.programs, survey.files);
     compiler.process(root);
-    let process = compiler.builder.finish();
-
-    let mut sources = Bundle::default();
-    sources.insert(file, bundle.get(file)?.clone()).ok()?;
-    (diagnostics.error_count() == errors_before).then_some(Definition { process, sources })
+    let definition = Definition { process: compiler.builder.finish(), sources: compiler.files.into_sources()? };
+    (diagnostics.error_count() == errors_before).then_some(definition)
 }
 
 impl<'a> Compiler<'a> {
-    fn new(file: &'a str, root: &Element, diagnostics: &'a mut Diagnostics) -> Self {
+    fn new(bundle: &'a Bundle, file: &'a str, root: &Element, diagnostics: &'a mut Diagnostics) -> Self {
         Self {
             file,
             diagnostics,
+            files: xml::Files::new(bundle, file),
             builder: Builder::new(root.attribute("name").unwrap_or_default(), Language::Compact, file),
             names: names::Names::default(),
             sets: correlation::Sets::default(),

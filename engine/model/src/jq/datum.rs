@@ -474,4 +474,11 @@ macro_rules! from_scalar {
     )*};
 }
 
-from_scalar!(bool, isize, usize, String);
+from_scalar!(bool, isize, usize);
+
+impl From<String> for Datum {
+    fn from(text: String) -> Self {
+        meter::allocate_bytes(text.len());
+        Self::new(text.into(), 0)
+    }
+}

@@ -12,6 +12,7 @@ def with_entries(f): to_entries | map(f) | from_entries;
 
 def xpath($path): xpath($path; {});
 def xpath_all($path): xpath_all($path; {});
+def xslt($file): xslt($file; {});
 
 def leaf_paths: paths(scalars);
 def IN(candidates): . as $sought | any(candidates; . == $sought);

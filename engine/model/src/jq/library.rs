@@ -117,11 +117,7 @@ fn has(input: Datum, key: Datum) -> ValR<Datum> {
 
 fn to_json(input: &Datum) -> Datum {
     match input.json {
-        Val::TStr(_) | Val::BStr(_) => {
-            let text = input.clone().into_string().json.to_string();
-            meter::allocate_bytes(text.len());
-            text.into()
-        }
+        Val::TStr(_) | Val::BStr(_) => input.clone().into_string().json.to_string().into(),
         _ => input.clone().into_string(),
     }
 }

@@ -57,16 +57,23 @@ enum Code {
 
 impl Program {
     pub fn compile(source: &str) -> Result<Self, SyntaxError> {
-        Self::compile_at(source, &[])
+        Self::compile_at(source, &[], &mut |_| Err("only a process can refer to a stylesheet".to_owned()))
     }
 
-    /// As [`Self::compile`], with the prefixes that `xpath` may use.
-    pub(crate) fn compile_at(source: &str, namespaces: &[(&str, &str)]) -> Result<Self, SyntaxError> {
+    /// As [`Self::compile`], with the prefixes that `xpath` may use and the stylesheets that `xslt` may.
+    pub(crate) fn compile_at(
+        source: &str,
+        namespaces: &[(&str, &str)],
+        load: &mut xml::Load<'_>,
+    ) -> Result<Self, SyntaxError> {
         let (code, variables) = match plain_path(source.trim()) {
             Some((variable, keys)) => (Code::Path(keys), variable.into_iter().map(str::to_owned).collect()),
             None => {
                 let compiled = compile::compile(source)?;
-                (Code::Filter(compiled.filter, xml::Context::new(&compiled.calls, namespaces)?), compiled.variables)
+                (
+                    Code::Filter(compiled.filter, xml::Context::new(&compiled.calls, namespaces, load)?),
+                    compiled.variables,
+                )
             }
         };
         Ok(Self { source: source.trim().to_owned(), variables, code })

@@ -1,10 +1,11 @@
 //! XML from jq. To jq a document is a string, which these functions read.
 
-use std::{collections::HashMap, convert::Infallible};
+use std::{collections::HashMap, convert::Infallible, sync::Arc};
 
 use baton_xml::{
     Document, Node, QName,
     xpath::{self, Dialect, Host, XPath},
+    xslt::{Output, Stylesheet},
 };
 use jaq_core::{
     Cv, Error, RunPtr, ValR,
@@ -23,23 +24,30 @@ use super::{
 };
 use crate::value::Format;
 
+/// Compiles the stylesheet that a file name refers to.
+pub type Load<'a> = dyn FnMut(&str) -> Result<Arc<Stylesheet>, String> + 'a;
+
 /// What an expression's XML calls need, prepared as it is compiled.
 #[derive(Default)]
 pub struct Context {
     namespaces: Vec<(String, String)>,
     paths: HashMap<String, XPath>,
+    stylesheets: HashMap<String, Arc<Stylesheet>>,
 }
 
 impl Context {
-    pub fn new(calls: &[XmlCall], namespaces: &[(&str, &str)]) -> Result<Self, SyntaxError> {
+    pub fn new(calls: &[XmlCall], namespaces: &[(&str, &str)], load: &mut Load<'_>) -> Result<Self, SyntaxError> {
         let mut context = Self::default();
         if !calls.is_empty() {
             context.namespaces = namespaces.iter().map(|(prefix, uri)| ((*prefix).into(), (*uri).into())).collect();
         }
         for XmlCall { function, offset, literal } in calls {
             let failure = |cause| SyntaxError { offset: *offset, message: format!("in `{function}`: {cause}") };
-            if let Some(text) = literal {
-                context.paths.insert(text.clone(), context.compile(text).map_err(failure)?);
+            match (function.as_str(), literal) {
+                ("xslt", Some(file)) => _ = context.stylesheets.insert(file.clone(), load(file).map_err(failure)?),
+                ("xslt", None) => return Err(failure("name the stylesheet's file with a plain string".to_owned())),
+                (_, Some(text)) => _ = context.paths.insert(text.clone(), context.compile(text).map_err(failure)?),
+                (_, None) => {}
             }
         }
         Ok(context)
@@ -54,8 +62,9 @@ impl Context {
     }
 }
 
-pub fn natives() -> [Filter<RunPtr<Metered>>; 2] {
+pub fn natives() -> [Filter<RunPtr<Metered>>; 3] {
     [
+        ("xslt", v(2), |cv| bome(transform(cv))),
         ("xpath", v(2), |cv| bome(evaluate(cv).map(simplest))),
         ("xpath_all", v(2), |cv| bome(evaluate(cv).map(|found| found.into_items().into_iter().map(whole).collect()))),
     ]
@@ -118,6 +127,19 @@ fn evaluate(mut cv: Cv<'_, Metered>) -> ValR<xpath::Value, Datum> {
     path.evaluate(Some(&document(run, &cv.1)?.node()), &mut parameters).map_err(|error| match error {
         xpath::Error::Eval(xpath::EvalError::Limit(..)) => meter::abort("its XPath does more work than one may"),
         other => Error::str(format_args!("in `{}`: {other}", excerpt(&text))),
+    })
+}
+
+fn transform(mut cv: Cv<'_, Metered>) -> ValR<Datum> {
+    let parameters = Parameters::new(&cv.0.pop_var())?;
+    let file = super::text(&cv.0.pop_var().json);
+    let run = cv.0.data();
+    let stylesheet = run.xml.stylesheets.get(&file).ok_or_else(|| Error::str("the stylesheet was not loaded"))?;
+    let transformed = stylesheet.transform(&document(run, &cv.1)?.node(), &parameters.0).map_err(Error::str)?;
+    Ok(match transformed.output {
+        Output::Document(document) => markup(&document.node()),
+        Output::Fragment(fragment) => Datum::from(fragment.to_xml()),
+        Output::Text(text) => Datum::from(text),
     })
 }
 

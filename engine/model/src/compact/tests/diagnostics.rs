@@ -141,7 +141,8 @@ fn a_deployment_needs_sound_processes_of_different_names() {
 }
 
 #[test]
-fn activities_nest_as_deep_as_xml_may() {
+fn a_process_is_bounded_in_size_and_depth() {
+    assert_refused(&"<empty/>".repeat(100_000), "tooLarge", "100,000");
     let nested = |levels| "<scope>".repeat(levels) + &"</scope>".repeat(levels);
     assert!(compile(&nested(127)).is_ok());
     assert_refused(&nested(128), "malformedXml", "128");

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Every variable has this value.
-struct All(Value);
+pub struct All(pub Value);
 
 impl Env for All {
     fn variable(&self, _: VariableId) -> Option<Value> {

@@ -1,5 +1,6 @@
 mod diagnostics;
 mod formulas;
+mod xml;
 
 use crate::{
     Process,
