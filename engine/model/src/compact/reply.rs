@@ -25,7 +25,8 @@ impl Compiler<'_> {
         let correlations = self.correlations(element);
         let operation = self.required(element, "operation")?;
         let exchange = self.reply_exchange(&operation);
-        let response = Expr::new(&body.text().to_owned(), move |env| {
+        let text = body.text().to_owned();
+        let response = Expr::new(&text, move |env| {
             let (name, body) = (evaluate(&fault, env)?, body.value(env)?);
             let status = evaluate(&status, env)?.unwrap_or(if name.is_some() { UNPROCESSABLE } else { OK });
             let fault = name.map(|name| {

@@ -175,7 +175,7 @@ impl Compiler<'_> {
         let message = self.template(element, "message", |text| Ok(text.to_owned()));
         self.required(element, "faultName")?;
         let name = self.template(element, "faultName", fault_name)?;
-        Some(Activity::Throw(Expr::new(&name.source().to_owned(), move |env| {
+        Some(Activity::Throw(Expr::new(element.attribute("faultName")?, move |env| {
             let name = name.value(env)?;
             let message = super::template::evaluate(&message, env)?;
             let message = message.unwrap_or_else(|| format!("the process threw {}", name.local));

@@ -117,7 +117,7 @@ impl Compiler<'_> {
         let (envelope, correlations) = (self.envelope(element), self.correlations(element));
         let kind = self.one_of(element, &["queue", "topic", "to"])?;
         let to = self.destination(element, kind.local_name())?;
-        let message = Expr::new(&to.source().to_owned(), move |env| Ok((to.value(env)?, envelope.message(env)?)));
+        let message = Expr::new(kind.value(), move |env| Ok((to.value(env)?, envelope.message(env)?)));
         Some(Activity::Send(SendMessage { message, correlations }))
     }
 

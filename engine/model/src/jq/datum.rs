@@ -37,6 +37,10 @@ pub enum Origin {
     Variable(u16),
     /// It is a string that holds an XML document.
     Xml,
+    /// It is the null that an update is given for a key that does not exist.
+    Absent,
+    /// It is such a null, and an update inside it has changed nothing, so the key is not to be made.
+    StillAbsent,
 }
 
 impl Datum {
@@ -82,6 +86,7 @@ impl Datum {
     }
 
     fn arithmetic(self, other: Self, operator: fn(Val, Val) -> ValR<Val>) -> ValR<Self> {
+        meter::step();
         meter::touch(&self.json);
         meter::touch(&other.json);
         let depth = self.depth.max(other.depth).max(1);
@@ -231,7 +236,11 @@ impl ValT for Datum {
         let parts = match (&self.json, &index.json) {
             (Val::Null, Val::TStr(_)) => {
                 let made = Self::from_map([])?.map_index(index, opt, f)?;
-                return Ok(if length(&made.json) == 0 { self } else { made });
+                return Ok(match self.origin {
+                    _ if length(&made.json) > 0 => made,
+                    Origin::Absent => Self { origin: Origin::StillAbsent, ..self },
+                    _ => self,
+                });
             }
             (Val::Obj(_), key) => check_key(key).map(|()| Parts::One)?,
             (_, Val::Obj(_)) => {
@@ -239,6 +248,11 @@ impl ValT for Datum {
                 Parts::Slice
             }
             _ => Parts::One,
+        };
+        let absent = matches!(&self.json, Val::Obj(entries) if !entries.contains_key(&index.json));
+        let f = |part| {
+            let part = if absent { Self { origin: Origin::Absent, ..part } } else { part };
+            f(part).filter(move |result| !(absent && matches!(result, Ok(Self { origin: Origin::StillAbsent, .. }))))
         };
         self.update(f, |json, each| json.map_index(&index.json, opt, each), parts)
     }
@@ -343,7 +357,7 @@ impl Sub for Datum {
     fn sub(self, other: Self) -> ValR<Self> {
         if let (Val::Arr(_), Val::Arr(removed)) = (&self.json, &other.json) {
             let once = meter::cost(|| _ = (meter::walk(&self.json), meter::walk(&other.json)));
-            meter::charge(once.saturating_mul((removed.len() + 1).ilog2() as usize));
+            meter::charge(once.saturating_mul(removed.len().max(2).ilog2() as usize));
         }
         self.arithmetic(other, Val::sub)
     }

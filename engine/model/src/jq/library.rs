@@ -139,7 +139,7 @@ fn from_json(input: &Datum) -> ValR<Datum> {
 fn charge_regex(mut cv: Cv<'_, Metered>) -> ValR<Datum> {
     let (flags, pattern) = (cv.0.pop_var(), cv.0.pop_var());
     let text = cv.1.try_as_utf8_bytes()?.len();
-    let per_byte = if flags.try_as_utf8_bytes()?.contains(&b'g') { 64 } else { 2 };
+    let per_byte = if flags.try_as_utf8_bytes()?.contains(&b'g') { 128 } else { 2 };
     let size = pattern_size(&String::from_utf8_lossy(pattern.try_as_utf8_bytes()?));
     meter::charge(size.saturating_mul(text / 2 + 20).saturating_add(text * per_byte + 200));
     Ok(cv.1)

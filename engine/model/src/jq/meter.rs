@@ -13,8 +13,8 @@ use jaq_json::{Num, Val};
 
 /// In units of a few nanoseconds or two bytes of memory.
 const WORK: usize = 200_000_000;
-/// What it costs to start one term of the expression.
-const STEP: usize = 10;
+/// What it costs to start one term of the expression, or to do one sum.
+const STEP: usize = 40;
 /// Bytes that are read for one unit.
 const BYTES_PER_UNIT: usize = 8;
 /// What an evaluation may use of its caller's stack, and of that of a thread of its own.
@@ -77,7 +77,7 @@ pub fn step() {
 pub fn charge(units: usize) {
     match WORK_LEFT.get().checked_sub(units) {
         Some(left) => WORK_LEFT.set(left),
-        None => abort("it does more work than one expression may (about 20 million steps); split it with forEach"),
+        None => abort("it does more work than one expression may (about 5 million steps); split it with forEach"),
     }
 }
 

@@ -29,6 +29,7 @@ fn expressions_compute_what_jq_does() {
         ("$x.missing.deeper", "null"),
         ("[$x.items[] | .n * .p] | add", "25.2"),
         ("[10 / 2, 10 / 4, pow(2; 3), (-3 | length)]", "[5,2.5,8,3]"),
+        ("{a: {}} | del(.a.b.c) | .d |= . | .e = (null | del(.f))", r#"{"a":{},"d":null,"e":null}"#),
         ("null | .a.b = 1", r#"{"a":{"b":1}}"#),
         ("$x.items | map(.n += 1 | del(.p)) | sort_by(.n)", r#"[{"n":2},{"n":3}]"#),
         ("[1, 2, 3] | .[1:] = [9] | .[] |= (., .)", "[1,1,9,9]"),
