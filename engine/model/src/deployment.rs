@@ -8,6 +8,11 @@ use baton_xml::{Document, Node};
 
 use crate::{
     Process,
+    bpel::{
+        self,
+        descriptor::Descriptors,
+        document::{EXECUTABLE, ProcessDocument},
+    },
     bundle::Bundle,
     compact,
     diagnostic::{Diagnostic, Diagnostics, Position},
@@ -29,23 +34,37 @@ pub struct Definition {
 
 /// Compiles every process in the bundle. The error holds all that was found, warnings included.
 pub fn compile(bundle: &Bundle) -> Result<Deployment, Vec<Diagnostic>> {
+    build(bundle, None)
+}
+
+/// With `only`, any other WS-BPEL process is there just as a partner of the one so named.
+fn build(bundle: &Bundle, only: Option<&str>) -> Result<Deployment, Vec<Diagnostic>> {
     let mut diagnostics = Diagnostics::default();
-    let mut processes = Vec::new();
+    let (mut processes, mut standard, mut descriptors) = (Vec::new(), Vec::new(), Descriptors::default());
     let mut files_by_name = HashMap::new();
     for (file, content) in bundle.files() {
-        let Some(root) = process_element(file, content, &mut diagnostics) else { continue };
+        let Some(root) = root_element(file, content, &mut diagnostics) else { continue };
+        if root.local_name() != "process" && root.namespace() != compact::NAMESPACE {
+            descriptors.read(file, &root, &mut diagnostics);
+            continue;
+        }
         if let Some(name) = root.attribute("name")
             && let Some(other) = files_by_name.insert(name.to_owned(), file)
         {
             let message = format!("{other} also defines a process named `{name}`; rename or remove one");
             diagnostics.error(file, root.position(), "duplicateProcess", message);
         }
-        processes.extend(compile_process(bundle, file, &root, &mut diagnostics));
+        match ProcessDocument::new(file, root.clone()) {
+            Some(source) => standard.push(source),
+            None => processes.extend(compile_compact(bundle, file, &root, &mut diagnostics)),
+        }
     }
+    processes.extend(bpel::compile::compile(bundle, standard, descriptors, only, &mut diagnostics));
+    processes.sort_by(|one, other| one.process.file.cmp(&other.process.file));
     if processes.is_empty() && diagnostics.error_count() == 0 {
         let file = bundle.files().next().map_or("", |(file, _)| file);
         let message = format!(
-            "the deployment has no process; expected an XML file whose root is <process xmlns=\"{}\">",
+            "the deployment has no process; expected a WS-BPEL file, or one whose root is <process xmlns=\"{}\">",
             compact::NAMESPACE
         );
         diagnostics.error(file, Position::START, "noProcess", message);
@@ -58,7 +77,7 @@ pub fn compile(bundle: &Bundle) -> Result<Deployment, Vec<Diagnostic>> {
 
 /// Compiles a process again from its [`Definition::sources`].
 pub fn recompile(sources: &Bundle, name: &str) -> Result<Process, Vec<Diagnostic>> {
-    let mut processes = compile(sources)?.processes.into_iter().map(|definition| definition.process);
+    let mut processes = build(sources, Some(name))?.processes.into_iter().map(|definition| definition.process);
     processes.find(|process| &*process.name == name).ok_or_else(|| {
         let mut diagnostics = Diagnostics::default();
         diagnostics.error("", Position::START, "noProcess", format!("these files define no process named `{name}`"));
@@ -66,24 +85,26 @@ pub fn recompile(sources: &Bundle, name: &str) -> Result<Process, Vec<Diagnostic
     })
 }
 
-/// Hands a `<process>` to the compiler of its language.
-fn compile_process(bundle: &Bundle, file: &str, root: &Node, diagnostics: &mut Diagnostics) -> Option<Definition> {
+/// Compiles a `<process>` that is not WS-BPEL.
+fn compile_compact(bundle: &Bundle, file: &str, root: &Node, diagnostics: &mut Diagnostics) -> Option<Definition> {
     match root.namespace() {
         compact::NAMESPACE => compact::compile(bundle, file, root, diagnostics),
         other => {
             let found = if other.is_empty() { "none".to_owned() } else { format!("`{other}`") };
-            let message = format!("expected <process xmlns=\"{}\">, but its namespace is {found}", compact::NAMESPACE);
+            let message = format!(
+                "expected <process xmlns=\"{}\">, or `{EXECUTABLE}` for WS-BPEL, but its namespace is {found}",
+                compact::NAMESPACE
+            );
             diagnostics.error(file, root.position(), "unknownNamespace", message);
             None
         }
     }
 }
 
-/// The root of a file that is meant as a process. A broken file counts as one if its name or its text says so.
-fn process_element(file: &str, content: &[u8], diagnostics: &mut Diagnostics) -> Option<Node> {
+/// The root of an XML file. A broken one is reported if its name or its text says that it is meant to be read here.
+fn root_element(file: &str, content: &[u8], diagnostics: &mut Diagnostics) -> Option<Node> {
     match Document::parse(content) {
-        Ok(document) => Some(document.root_element())
-            .filter(|root| root.local_name() == "process" || root.namespace() == compact::NAMESPACE),
+        Ok(document) => Some(document.root_element()),
         Err(error) => {
             let extension = file.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
             if matches!(extension.as_str(), "xml" | "bpel") || opens_like_a_process(content) {

@@ -16,6 +16,7 @@ pub mod jq;
 pub mod message;
 pub mod process;
 pub mod selector;
+pub mod soap;
 pub mod time;
 pub mod topic;
 pub mod value;

@@ -32,6 +32,7 @@ impl Builder {
             exchanges: Vec::new(),
             inbounds: Vec::new(),
             operations: Vec::new(),
+            services: Vec::new(),
         })
     }
 
@@ -95,6 +96,10 @@ impl Builder {
                 as usize
         });
         &mut operations[index]
+    }
+
+    pub fn service(&mut self, service: crate::soap::Service) {
+        self.0.services.push(service);
     }
 
     /// What has been built so far.

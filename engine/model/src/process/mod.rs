@@ -33,6 +33,8 @@ pub struct Process {
     pub exchanges: Vec<Exchange>,
     pub inbounds: Vec<Inbound>,
     pub operations: Vec<Operation>,
+    /// In standard WS-BPEL, one for each partner link on which the process receives.
+    pub services: Vec<crate::soap::Service>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,0 +1,97 @@
+//! Calling a partner: the HTTP request for a message, and what an answer means, however it came.
+
+use baton_xml::{Document, Node};
+
+use super::{
+    SoapVersion,
+    envelope::{Envelope, parameter},
+    fault::Incoming,
+    wire::Wire,
+};
+use crate::{
+    Fault, FaultName, HttpRequest, Response, Value,
+    bpel::data::{
+        shape::{Item, Shape, element_data},
+        unusable,
+    },
+    value::BodyError,
+};
+
+/// The most of a partner's own words that a fault's message repeats.
+const QUOTED: usize = 1000;
+
+impl Wire {
+    /// `parameters` are an endpoint reference's, which travel as headers.
+    pub fn request(&self, url: String, message: &Value, parameters: &[Node]) -> Result<HttpRequest, Fault> {
+        let header = parameters.iter().map(Node::to_xml).collect();
+        let envelope = self.input.write(self.version, message, header).map_err(unusable)?;
+        let action: String = self.action.chars().filter(|c| !c.is_control() && !matches!(c, '"' | '\\')).collect();
+        let (content_type, headers) = match (self.version, self.version.content_type()) {
+            (SoapVersion::V11, plain) => (plain.to_owned(), vec![("SOAPAction".to_owned(), format!("\"{action}\""))]),
+            (SoapVersion::V12, plain) if action.is_empty() => (plain.to_owned(), Vec::new()),
+            (SoapVersion::V12, plain) => (format!("{plain}; action=\"{action}\""), Vec::new()),
+        };
+        Ok(HttpRequest { method: "POST".into(), url, headers, body: Some(Value::from_body(&content_type, envelope)) })
+    }
+
+    /// The output message, or else the fault. An answer from a process or a queue has no envelope.
+    pub fn read_response(&self, response: &Response) -> Result<Value, Fault> {
+        self.interpret(response).map_err(|fault| Fault { status: Some(response.status), ..fault })
+    }
+
+    fn interpret(&self, response: &Response) -> Result<Value, Fault> {
+        let status = response.status;
+        match response.fault.as_deref() {
+            Some(fault) if fault.from_engine => {
+                return Err(Fault::call_failed(format!("the call failed with status {status}: {}", fault.message)));
+            }
+            Some(fault) => return Err(fault.clone()),
+            None => {}
+        }
+        let body = response.body.as_ref().map_or_else(Value::null, decoded);
+        let document = body.xml().ok();
+        if let Some(fault) = document.and_then(Envelope::read).as_ref().and_then(Incoming::read) {
+            return Err(self.partner_fault(&fault));
+        }
+        if !(200..300).contains(&status) {
+            return Err(Fault::call_failed(format!("the call was answered with status {status}")));
+        }
+        let Some(output) = &self.output else { return Ok(Value::null()) };
+        output.admit(&body).map_err(|BodyError(error)| {
+            let declared = document.and_then(|document| self.declared(&[document.root_element()], "", ""));
+            declared.unwrap_or_else(|| Fault::call_failed(format!("the answer is not the operation's output: {error}")))
+        })
+    }
+
+    fn partner_fault(&self, fault: &Incoming) -> Fault {
+        let reason = format!("{:.QUOTED$}", fault.reason.trim());
+        self.declared(&fault.detail, &fault.code.local, &reason).unwrap_or_else(|| {
+            let first = fault.detail.first();
+            let name = first.map_or(&fault.code, Node::name);
+            let document = first.and_then(|element| element.to_document().ok());
+            let data = document.map(|document| element_data(Value::from_xml(document), name));
+            Fault { data, ..Fault::new(FaultName::new(&name.namespace, &name.local), reason) }
+        })
+    }
+
+    /// The declared fault whose data is in the detail. If several have that data, the code may name one.
+    fn declared(&self, detail: &[Node], code: &str, reason: &str) -> Option<Fault> {
+        let fitting = self.faults.iter().filter_map(|(name, message)| {
+            let find = |item: &Item| detail.iter().find(|it| item.recognises(it)).cloned();
+            let parts: Vec<_> = message.parts.iter().map(find).collect();
+            let is_named = &*name.local == code;
+            let value = message.accept(&parts).ok().filter(|_| is_named || !parts.is_empty())?;
+            let data = Some(Shape::Message(message.clone()).fault_data(value));
+            Some((is_named, Fault { data, ..Fault::new(name.clone(), reason) }))
+        });
+        fitting.min_by_key(|(is_named, _)| !is_named).map(|(_, fault)| fault)
+    }
+}
+
+/// A value reads its XML without regard to the content type, which may name another charset than UTF-8.
+fn decoded(body: &Value) -> Value {
+    let (content_type, bytes) = body.stored();
+    let charset = parameter(content_type, "charset").filter(|charset| !charset.eq_ignore_ascii_case("utf-8"));
+    let document = charset.and_then(|charset| Document::parse_with_charset(bytes, Some(charset)).ok());
+    document.map_or_else(|| body.clone(), Value::from_xml)
+}

@@ -1,0 +1,44 @@
+//! SOAP 1.1 and 1.2 over HTTP, document/literal and rpc/literal, as pure functions.
+//!
+//! A route finds a [`Service`] in [`Process::services`](crate::Process::services), has it decode the request, hands
+//! the [`Request`] to the engine, and sends the [`Answer`] that the service encodes.
+
+pub(crate) mod client;
+pub(crate) mod description;
+mod envelope;
+mod fault;
+mod service;
+pub(crate) mod wire;
+
+pub use envelope::Answer;
+pub use service::{Request, Service};
+
+pub use crate::wsdl::SoapVersion;
+
+/// Each service is at this path, followed by `{process}/{partnerLink}`.
+pub const ROUTE: &str = "/soap/";
+
+/// The namespaces of WS-Addressing, the final one first.
+pub(crate) const ADDRESSING: [&str; 4] = [
+    "http://www.w3.org/2005/08/addressing",
+    "http://schemas.xmlsoap.org/ws/2004/08/addressing",
+    "http://schemas.xmlsoap.org/ws/2004/03/addressing",
+    "http://schemas.xmlsoap.org/ws/2003/03/addressing",
+];
+
+/// What follows the scheme of an http or https URL.
+fn after_scheme(url: &str) -> Option<&str> {
+    let (scheme, rest) = url.split_once("://")?;
+    let is_known = ["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known));
+    (is_known && rest.starts_with(|c| !"/?#".contains(c))).then_some(rest)
+}
+
+pub(crate) fn is_http(url: &str) -> bool {
+    after_scheme(url).is_some()
+}
+
+/// The path of an http or https URL, unless that is the root.
+pub(crate) fn path_of(url: &str) -> Option<&str> {
+    let rest = after_scheme(url)?.split(['?', '#']).next()?;
+    Some(&rest[rest.find('/')?..]).filter(|path| *path != "/")
+}
