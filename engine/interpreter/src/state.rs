@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 
-use baton_model::{Fault, Message, Timestamp, process::InboundId, process::NodeId};
+use baton_model::{CallId, Fault, Message, Timestamp, process::InboundId, process::NodeId};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    activity::invoke,
     agenda::{Agenda, Step},
     codec::is_default,
     frame::FrameId,
@@ -114,6 +115,12 @@ impl State {
     /// Whether it yielded with work left, which a tick continues.
     pub fn is_busy(&self) -> bool {
         self.is_running() && !self.agenda.is_empty()
+    }
+
+    /// Whether a result for this attempt would still be taken.
+    pub fn awaits(&self, call: CallId) -> bool {
+        let id = FrameId(call.serial);
+        self.tree.get(id).and_then(|frame| invoke::in_flight(id, frame)) == Some(call)
     }
 
     pub(crate) fn is_running(&self) -> bool {

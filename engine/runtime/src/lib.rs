@@ -1,1 +1,80 @@
 //! Runs processes and queues on PostgreSQL.
+//!
+//! Whatever changes an instance goes through a *turn* (`turn`): one transaction over all the input that is ready.
+//! `lanes` feed turns with callers' requests and with stored work that has fallen due. `broker` has queues and topics,
+//! `calls` makes HTTP calls after the commit, and `store` has all the SQL. Nodes share nothing but the database.
+
+pub mod broker;
+mod calls;
+mod catalog;
+mod deploy;
+mod envelope;
+mod error;
+mod housekeeping;
+mod instances;
+mod key;
+mod lanes;
+mod node;
+mod outbox;
+mod processes;
+mod route;
+mod settings;
+mod signals;
+mod store;
+mod turn;
+mod view;
+mod work;
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+pub use catalog::{Catalog, Version};
+pub use deploy::{DeployError, Deployed};
+pub use envelope::{Address, Envelope};
+pub use error::{Error, ErrorKind, Result};
+pub use instances::{Command, History, HistoryCursor, HistoryEvent, Instance, InstanceFilter};
+pub use node::Runtime;
+pub use processes::{Accepted, OperationRequest, ParkedMessage, Placement, ProcessInfo};
+pub use settings::Settings;
+pub use store::{instances::InstanceSummary, journal::JournalEntry, messages::QueuedMessage, results::Reply};
+
+/// Part of a list. `next` is the cursor that continues it, if there is more.
+#[derive(Clone, Debug)]
+pub struct Page<T, Cursor> {
+    pub items: Vec<T>,
+    pub next: Option<Cursor>,
+}
+
+impl<T, Cursor> Page<T, Cursor> {
+    /// From up to `limit + 1` items, the last of which only shows that there is more.
+    pub fn cut(mut items: Vec<T>, limit: usize, cursor: impl FnOnce(&T) -> Cursor) -> Self {
+        let more = items.len() > limit;
+        items.truncate(limit);
+        Self { next: items.last().filter(|_| more).map(cursor), items }
+    }
+}
+
+/// Runs users' definitions and expressions. They may take long, so other tasks move to another thread, and a panic
+/// in them is an error like any other.
+fn compute<T>(function: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outcome = tokio::task::block_in_place(|| catch_unwind(AssertUnwindSafe(function)));
+    outcome.unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+}
+
+/// No critical section here leaves its data half changed, so a panic elsewhere need not spread.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// However long the wait, it fits the clock.
+fn deadline(wait: Duration) -> tokio::time::Instant {
+    tokio::time::Instant::now() + wait.min(Duration::from_secs(365 * 86_400))
+}
+
+/// As much of a caller's text as an error should repeat.
+fn excerpt(text: &str) -> &str {
+    &text[..text.floor_char_boundary(100)]
+}

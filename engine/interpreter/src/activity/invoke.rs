@@ -103,10 +103,10 @@ fn set_timer(m: &mut Machine, id: FrameId, spans: &[Span]) {
 
 /// Keeps the result for the next step, unless it is late.
 pub(crate) fn accept_result(m: &mut Machine, call: CallId, outcome: Outcome) -> bool {
-    let id = FrameId(call.serial);
-    if m.state.tree.get(id).and_then(|frame| in_flight(id, frame)) != Some(call) {
+    if !m.state.awaits(call) {
         return false;
     }
+    let id = FrameId(call.serial);
     m.state.tree.disarm(id);
     // An overdue call already has a step: the one that the operator will retry.
     if !matches!(calling(m, id).stage, Stage::Overdue) {

@@ -1,0 +1,195 @@
+//! Looking at the broker without changing it.
+
+use std::collections::BTreeSet;
+
+use super::{MessageFilter, Policy, QueueName, Subscription};
+use crate::{
+    ErrorKind, JournalEntry, Page, QueuedMessage, Result, Runtime,
+    store::{
+        self, BATCH_BYTES, Connection,
+        counters::{self, Counts, Kind, Place},
+    },
+    view::View,
+};
+
+/// A filtered listing reads this many messages at a time.
+const SCAN: usize = 200;
+
+/// Exact, and from one moment: `entered` is the sum of the next five.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct QueueCounts {
+    pub entered: u64,
+    /// Acknowledged, or taken by a process.
+    pub consumed: u64,
+    pub dead_lettered: u64,
+    /// Deleted, moved or resubmitted by an operator.
+    pub removed: u64,
+    pub leased: u64,
+    /// Ready or delayed.
+    pub waiting: u64,
+    /// Only of temporary destinations: late replies, and messages that their owner did not stay to take.
+    pub discarded: u64,
+}
+
+impl From<&Counts> for QueueCounts {
+    fn from(counts: &Counts) -> Self {
+        Self {
+            entered: counts.get(counters::IN),
+            consumed: counts.get(Place::Consumed),
+            dead_lettered: counts.get(Place::DeadLettered),
+            removed: counts.get(Place::Removed),
+            leased: counts.get(Place::Leased),
+            waiting: counts.get(Place::Waiting),
+            discarded: counts.get(counters::DISCARDED),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct QueueInfo {
+    pub name: QueueName,
+    pub counts: QueueCounts,
+    pub policy: Policy,
+    pub subscription: Option<Subscription>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TopicInfo {
+    pub name: String,
+    pub published: u64,
+    /// Messages that no subscription and no process wanted.
+    pub unrouted: u64,
+}
+
+impl Runtime {
+    /// By name.
+    pub async fn queues(&self, after: Option<&QueueName>, limit: usize) -> Result<Page<QueueInfo, QueueName>> {
+        let (mut db, view) = self.node.look().await?;
+        let after = after.map_or("", QueueName::as_str);
+        let used = counters::names(&mut db, Kind::Queue, after, limit + 1).await?;
+        let names: BTreeSet<&str> = used.iter().map(String::as_str).chain(declared(&view)).collect();
+        let names: Vec<&str> = names.into_iter().filter(|name| *name > after).take(limit + 1).collect();
+        Ok(Page::cut(describe(&mut db, &view, &names).await?, limit, |queue| queue.name.clone()))
+    }
+
+    pub async fn queue(&self, name: &QueueName) -> Result<QueueInfo> {
+        let (mut db, view) = self.node.look().await?;
+        let queue = describe(&mut db, &view, &[name.as_str()]).await?.pop();
+        let exists =
+            |queue: &QueueInfo| queue.counts.entered > 0 || declared(&view).any(|known| known == name.as_str());
+        queue.filter(exists).ok_or_else(|| {
+            let name = name.as_str();
+            ErrorKind::NotFound.because(format!("there is no queue named {name:?}; its first message will create it"))
+        })
+    }
+
+    /// For all temporary destinations together.
+    pub async fn temporary_counts(&self) -> Result<QueueCounts> {
+        let counts = counters::read(&mut *self.node.connection().await?, Kind::Queue, &[counters::TEMPORARY]).await?;
+        Ok(counts.values().next().map(QueueCounts::from).unwrap_or_default())
+    }
+
+    /// The topics that have been published to, by name.
+    pub async fn topics(&self, after: Option<&str>, limit: usize) -> Result<Page<TopicInfo, String>> {
+        let mut db = self.node.connection().await?;
+        let after = after.unwrap_or_default().replace('\0', "");
+        let names = counters::names(&mut db, Kind::Topic, &after, limit + 1).await?;
+        let mut counts =
+            counters::read(&mut db, Kind::Topic, &Vec::from_iter(names.iter().map(String::as_str))).await?;
+        let topics = names.into_iter().map(|name| {
+            let counts = counts.remove(&name).unwrap_or_default();
+            TopicInfo { name, published: counts.get(counters::IN), unrouted: counts.get(counters::DISCARDED) }
+        });
+        Ok(Page::cut(topics.collect(), limit, |topic| topic.name.clone()))
+    }
+
+    /// The durable ones, by name.
+    pub async fn subscriptions(&self) -> Result<Vec<Subscription>> {
+        let (_, view) = self.node.look().await?;
+        Ok(view.topology.durable_subscriptions().cloned().collect())
+    }
+
+    /// In the order of arrival, delayed and leased messages included.
+    pub async fn browse(
+        &self,
+        queue: &QueueName,
+        filter: &MessageFilter,
+        after: Option<i64>,
+        limit: usize,
+    ) -> Result<Page<QueuedMessage, i64>> {
+        let mut db = self.node.connection().await?;
+        let mut listing = Listing::new(after, limit);
+        while listing.is_open() {
+            let page = store::messages::page(&mut db, queue, listing.after, SCAN).await?;
+            listing.add(page.into_iter().map(|one| (one.seq, one)).collect(), filter, |one| &one.envelope);
+        }
+        Ok(listing.page)
+    }
+
+    /// Oldest first.
+    pub async fn journal(
+        &self,
+        queue: &QueueName,
+        filter: &MessageFilter,
+        after: Option<i64>,
+        limit: usize,
+    ) -> Result<Page<JournalEntry, i64>> {
+        let mut db = self.node.connection().await?;
+        let mut listing = Listing::new(after, limit);
+        while listing.is_open() {
+            listing.add(store::journal::page(&mut db, queue, listing.after, SCAN).await?, filter, |one| &one.envelope);
+        }
+        Ok(listing.page)
+    }
+}
+
+fn declared(view: &View) -> impl Iterator<Item = &str> {
+    view.topology.declared_queues().map(QueueName::as_str).chain(view.catalog.queues())
+}
+
+async fn describe(db: &mut Connection, view: &View, names: &[&str]) -> Result<Vec<QueueInfo>> {
+    let counts = counters::read(db, Kind::Queue, names).await?;
+    let queues = names.iter().map(|name| {
+        let counts = counts.get(*name).map(QueueCounts::from).unwrap_or_default();
+        let name = QueueName::from_stored(name);
+        let (policy, subscription) = (view.topology.policy(&name).clone(), view.topology.subscription(&name).cloned());
+        QueueInfo { name, counts, policy, subscription }
+    });
+    Ok(queues.collect())
+}
+
+/// Fills a page with the messages that pass a filter, up to a count and a size.
+struct Listing<T> {
+    page: Page<T, i64>,
+    after: i64,
+    room: usize,
+    bytes: usize,
+    exhausted: bool,
+}
+
+impl<T> Listing<T> {
+    fn new(after: Option<i64>, limit: usize) -> Self {
+        let page = Page { items: Vec::new(), next: None };
+        Self { page, after: after.unwrap_or(0), room: limit, bytes: 0, exhausted: false }
+    }
+
+    fn is_open(&self) -> bool {
+        !self.exhausted && self.page.next.is_none()
+    }
+
+    fn add(&mut self, rows: Vec<(i64, T)>, filter: &MessageFilter, envelope: impl Fn(&T) -> &crate::Envelope) {
+        self.exhausted = rows.is_empty();
+        for (seq, row) in rows {
+            if filter.matches(&envelope(&row).message) {
+                if self.room == 0 || self.bytes >= BATCH_BYTES as usize {
+                    self.page.next = Some(self.after);
+                    return;
+                }
+                self.room -= 1;
+                self.bytes += envelope(&row).size();
+                self.page.items.push(row);
+            }
+            self.after = seq;
+        }
+    }
+}

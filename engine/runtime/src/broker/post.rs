@@ -1,0 +1,39 @@
+//! Sending messages and settling received ones.
+
+use baton_model::{Destination, MessageId, Outgoing};
+use serde::{Deserialize, Serialize};
+
+use super::{Receipt, Settlement};
+use crate::{
+    Result, Runtime,
+    turn::{Answer, Input},
+};
+
+/// One atomic step: all of it happens, or none.
+#[derive(Clone, Debug, Default)]
+pub struct Post {
+    /// They enter their queues in this order.
+    pub sends: Vec<(Destination, Outgoing)>,
+    pub settlements: Vec<Settlement>,
+    /// Counts together with the destination of the first message.
+    pub idempotency_key: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Posted {
+    /// Of the messages sent, in order.
+    pub ids: Vec<MessageId>,
+    /// Receipts that settled nothing, because their lease had ended. They do not fail the rest.
+    #[serde(skip)]
+    pub stale: Vec<Receipt>,
+}
+
+impl Runtime {
+    /// Fails as [`crate::ErrorKind::Full`] if a message would take a queue or the server past its depth limit.
+    pub async fn post(&self, post: Post) -> Result<Posted> {
+        match self.node.broker_lane.submit(&self.node, Input::Post(post)).await? {
+            Answer::Posted(posted) => Ok(posted),
+            other => Err(other.unexpected()),
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! What belongs to one client's connection: its leases, temporary queues and non-durable subscriptions.
+//!
+//! They end with the session. If its node dies, another node ends it.
+
+use std::{sync::Arc, time::Duration};
+
+use baton_model::{Destination, selector::Selector};
+use uuid::Uuid;
+
+use super::{QueueName, Settlement, Verdict, manage::check_topic, settle::settle};
+use crate::{
+    ErrorKind, Result, Runtime,
+    node::Node,
+    store::{self, counters::Place},
+    work::Work,
+};
+
+/// Dropping it ends the session, shortly afterwards.
+pub struct Session {
+    id: Uuid,
+    node: Arc<Node>,
+    ended: bool,
+}
+
+impl Runtime {
+    pub async fn open_session(&self) -> Result<Session> {
+        // Made first, so that the row is removed even if this call is cancelled.
+        let session = Session { id: Uuid::now_v7(), node: self.node.clone(), ended: false };
+        store::nodes::open_session(&mut *self.node.connection().await?, session.id, self.node.id).await?;
+        Ok(session)
+    }
+}
+
+impl Session {
+    pub fn id(&self) -> Uuid {
+        self.id
+    }
+
+    /// Anyone who is told its destination can send to it.
+    pub async fn create_queue(&self) -> Result<QueueName> {
+        let mut work = Work::on_broker(&self.node).await?;
+        let queue = self.add_queue(&mut work).await?;
+        work.commit().await.map(|()| queue)
+    }
+
+    /// A temporary queue that gets what is published to `topic` from now on. A topic's name may have wildcards.
+    pub async fn subscribe(&self, topic: &Destination, selector: Option<&Selector>) -> Result<QueueName> {
+        check_topic(topic)?;
+        let mut work = Work::on_broker(&self.node).await?;
+        let queue = self.add_queue(&mut work).await?;
+        let selector = selector.map(Selector::text);
+        store::topology::subscribe(&mut work.db, queue.as_str(), &topic.to_string(), selector).await?;
+        work.commit().await.map(|()| queue)
+    }
+
+    /// Discards one of this session's temporary queues, with its subscription and its messages.
+    pub async fn delete_queue(&self, queue: &QueueName) -> Result<()> {
+        let mut work = Work::on_broker(&self.node).await?;
+        drop_queues(&mut work, Vec::from_iter(queue.is_temporary().then(|| queue.as_str()))).await?;
+        work.commit().await
+    }
+
+    /// When this returns `Ok`, the session's leased messages are ready for others.
+    pub async fn close(mut self) -> Result<()> {
+        end_session(&self.node, self.id).await?;
+        self.ended = true;
+        Ok(())
+    }
+
+    async fn add_queue(&self, work: &mut Work<'_>) -> Result<QueueName> {
+        self.pin(work).await?;
+        let queue = QueueName::temporary(&Uuid::new_v4().to_string());
+        store::nodes::add_temporary_queue(&mut work.db, queue.as_str(), self.id).await?;
+        Ok(queue)
+    }
+
+    pub(super) async fn pin(&self, work: &mut Work<'_>) -> Result<()> {
+        if store::nodes::pin_session(&mut work.db, self.id).await? {
+            return Ok(());
+        }
+        Err(ErrorKind::Conflict.because("the session was ended while this node was out of touch; connect again"))
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let Ok(executor) = tokio::runtime::Handle::try_current() else { return };
+        if !self.ended {
+            let (node, id) = (self.node.clone(), self.id);
+            executor.spawn(async move {
+                while end_session(&node, id).await.is_err() && node.pause(Duration::from_millis(500)).await {}
+            });
+        }
+    }
+}
+
+pub async fn end_session(node: &Node, session: Uuid) -> Result<()> {
+    let mut work = Work::on_broker(node).await?;
+    let queues = store::nodes::close_session(&mut work.db, session).await?;
+    let leases = store::messages::held_by(&mut work.db, session).await?;
+    let released: Vec<_> = leases.into_iter().map(|lease| Settlement::of(lease, Verdict::Release)).collect();
+    settle(&mut work, &Vec::from_iter(&released)).await?;
+    drop_queues(&mut work, queues.iter().map(String::as_str).collect()).await?;
+    work.commit().await
+}
+
+async fn drop_queues(work: &mut Work<'_>, queues: Vec<&str>) -> Result<()> {
+    if queues.is_empty() {
+        return Ok(());
+    }
+    store::nodes::remove_temporary_queues(&mut work.db, &queues).await?;
+    for name in &queues {
+        let queue = QueueName::from_stored(name);
+        let (waiting, leased) = store::messages::remove_all(&mut work.db, &queue).await?;
+        work.outbox.tally.moved(&queue, Place::Waiting, Place::Removed, waiting);
+        work.outbox.tally.moved(&queue, Place::Leased, Place::Removed, leased);
+        work.outbox.tally.discarded(waiting + leased);
+    }
+    store::topology::unsubscribe(&mut work.db, &queues).await.map(drop)
+}

@@ -1,0 +1,114 @@
+//! The broker's set-up as of one generation: queues' policies, and which queues a topic feeds.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, LazyLock},
+};
+
+use baton_model::{
+    Destination, Message,
+    selector::Selector,
+    topic::{TopicIndex, TopicPattern},
+};
+
+use super::{Policy, QueueName};
+use crate::{
+    Error, Result,
+    store::{self, Connection, topology::SubscriptionRow},
+};
+
+#[derive(Clone, Debug)]
+pub struct Subscription {
+    pub queue: QueueName,
+    /// A topic's name here may have wildcards.
+    pub topic: Destination,
+    pub selector: Option<Selector>,
+}
+
+#[derive(Default)]
+pub struct Topology {
+    pub generation: Option<i64>,
+    policies: BTreeMap<QueueName, Policy>,
+    subscriptions: BTreeMap<QueueName, Subscription>,
+    topics: TopicIndex<Subscription>,
+    temporary_topics: HashMap<Arc<str>, Vec<Subscription>>,
+    limits_depth: bool,
+}
+
+impl Topology {
+    pub async fn reload(&self, db: &mut Connection) -> Result<Self> {
+        let rows = store::topology::read(db).await?;
+        let mut topology = Self { generation: Some(rows.generation), ..Self::default() };
+        for (queue, policy) in rows.policies {
+            topology.limits_depth |= policy.max_depth.is_some();
+            topology.policies.insert(QueueName::from_stored(&queue), policy);
+        }
+        for row in rows.subscriptions {
+            topology.add(self.parse(row)?)?;
+        }
+        Ok(topology)
+    }
+
+    /// Reuses the compiled selector of a subscription that has not changed.
+    fn parse(&self, row: SubscriptionRow) -> Result<Subscription> {
+        let queue = QueueName::from_stored(&row.queue);
+        let known = self.subscriptions.get(&queue).and_then(|known| known.selector.as_ref());
+        let selector = row.selector.map(|text| match known.filter(|known| known.text() == text) {
+            Some(known) => Ok(known.clone()),
+            None => Selector::parse(&text).map_err(|error| Error::corrupt("selector", error)),
+        });
+        let topic = match row.topic.strip_prefix("/topic/") {
+            Some(pattern) => Destination::Topic(pattern.into()),
+            None => row.topic.parse().map_err(|error| Error::corrupt("subscription", error))?,
+        };
+        Ok(Subscription { queue, topic, selector: selector.transpose()? })
+    }
+
+    fn add(&mut self, subscription: Subscription) -> Result<()> {
+        match &subscription.topic {
+            Destination::Topic(pattern) => {
+                let pattern = TopicPattern::parse(pattern).map_err(|error| Error::corrupt("subscription", error))?;
+                self.topics.insert(&pattern, subscription.clone());
+            }
+            Destination::TemporaryTopic(name) => {
+                self.temporary_topics.entry(name.clone()).or_default().push(subscription.clone());
+            }
+            queue => return Err(Error::corrupt("subscription", queue)),
+        }
+        self.subscriptions.insert(subscription.queue.clone(), subscription);
+        Ok(())
+    }
+
+    pub fn policy(&self, queue: &QueueName) -> &Policy {
+        static DEFAULT: LazyLock<Policy> = LazyLock::new(Policy::default);
+        self.policies.get(queue).unwrap_or(&DEFAULT)
+    }
+
+    pub fn limits_depth(&self) -> bool {
+        self.limits_depth
+    }
+
+    pub fn subscription(&self, queue: &QueueName) -> Option<&Subscription> {
+        self.subscriptions.get(queue)
+    }
+
+    pub fn durable_subscriptions(&self) -> impl Iterator<Item = &Subscription> {
+        self.subscriptions.values().filter(|subscription| !subscription.queue.is_temporary())
+    }
+
+    /// The queues that exist because somebody has set them up.
+    pub fn declared_queues(&self) -> impl Iterator<Item = &QueueName> {
+        self.policies.keys().chain(self.durable_subscriptions().map(|subscription| &subscription.queue))
+    }
+
+    /// The queues that get a copy of the message.
+    pub fn queues_for(&self, to: &Destination, message: &Message) -> Vec<QueueName> {
+        let subscriptions = match to {
+            Destination::Topic(name) => self.topics.matching(name),
+            Destination::TemporaryTopic(name) => self.temporary_topics.get(name).into_iter().flatten().collect(),
+            Destination::Queue(_) | Destination::TemporaryQueue(_) => return Vec::from_iter(QueueName::of(to)),
+        };
+        let wanting = subscriptions.into_iter().filter(|one| one.selector.as_ref().is_none_or(|s| s.matches(message)));
+        wanting.map(|subscription| subscription.queue.clone()).collect()
+    }
+}

@@ -1,0 +1,197 @@
+//! The deployed processes, compiled, with an index from each address to the activities that take messages there.
+//!
+//! A catalog is immutable. Nodes build a new one when the database's generation has moved.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use baton_model::{
+    Channel, Message, Process, Timestamp,
+    bundle::Bundle,
+    deployment,
+    diagnostic::nearest,
+    process::{InboundId, Operation, Selection},
+    selector::Selector,
+    topic::{TopicIndex, TopicPattern},
+};
+
+use crate::{
+    Address, Error, ErrorKind, Result,
+    store::{self, Connection, catalog::VersionRow},
+};
+
+pub struct Version {
+    pub process: Process,
+    pub number: u32,
+    pub deployed_at: Timestamp,
+    pub sources: Bundle,
+    pub(crate) fingerprint: Vec<u8>,
+    /// By inbound: the selector, where it is fixed.
+    selectors: Vec<Option<Selector>>,
+}
+
+impl Version {
+    pub(crate) async fn load(db: &mut Connection, row: &VersionRow) -> Result<Arc<Self>> {
+        let sources = store::catalog::sources(db, row).await?;
+        let process = crate::compute(|| {
+            deployment::recompile(&sources, &row.process).map_err(|found| {
+                let first = found.first().map_or("", |diagnostic| &diagnostic.message);
+                Error::corrupt("process", format!("version {} of {}: {first}", row.version, row.process))
+            })
+        })?;
+        let selectors = process.inbounds.iter().map(|inbound| match &inbound.selector {
+            Some(Selection::Fixed(text)) => Selector::parse(text).map(Some),
+            _ => Ok(None),
+        });
+        let selectors = selectors.collect::<Result<_, _>>().map_err(|error| Error::corrupt("selector", error))?;
+        let (number, deployed_at, fingerprint) = (row.version, row.deployed_at.into(), row.fingerprint.clone());
+        Ok(Arc::new(Self { process, number, deployed_at, sources, fingerprint, selectors }))
+    }
+
+    /// False if the inbound has a fixed selector that the message fails.
+    pub(crate) fn selects(&self, inbound: InboundId, message: &Message) -> bool {
+        self.selectors[inbound.0 as usize].as_ref().is_none_or(|selector| selector.matches(message))
+    }
+}
+
+/// The inbounds of one version that share a channel.
+pub(crate) struct Door {
+    pub version: Arc<Version>,
+    /// Only the newest version starts instances.
+    pub is_newest: bool,
+    pub channel: Channel,
+    pub inbounds: Vec<InboundId>,
+}
+
+#[derive(Default)]
+pub struct Catalog {
+    pub(crate) generation: Option<i64>,
+    /// Each process's active versions, newest first.
+    processes: BTreeMap<Arc<str>, Vec<Arc<Version>>>,
+    operations: HashMap<(Arc<str>, Arc<str>), Vec<Door>>,
+    queues: HashMap<Arc<str>, Vec<Door>>,
+    topics: TopicIndex<Door>,
+}
+
+impl Catalog {
+    /// Compiles only the versions that `self` does not have.
+    pub(crate) async fn reload(&self, db: &mut Connection) -> Result<Self> {
+        let (generation, rows) = store::catalog::active(db).await?;
+        let mut catalog = Self { generation: Some(generation), ..Self::default() };
+        for (index, row) in rows.iter().enumerate() {
+            let known = self.version(&row.process, row.version).filter(|known| known.fingerprint == row.fingerprint);
+            let version = match known {
+                Some(known) => Ok(known.clone()),
+                None => Version::load(db, row).await,
+            };
+            match version {
+                Ok(version) => catalog.add(version, index == 0 || rows[index - 1].process != row.process),
+                // One broken process must not take the others with it.
+                Err(error) if error.kind == ErrorKind::Internal => tracing::error!("{error}"),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(catalog)
+    }
+
+    fn add(&mut self, version: Arc<Version>, is_newest: bool) {
+        let name = &version.process.name;
+        let mut by_channel = BTreeMap::<&Channel, Vec<InboundId>>::new();
+        for (id, inbound) in (0..).map(InboundId).zip(&version.process.inbounds) {
+            inbound.channels.iter().for_each(|channel| by_channel.entry(channel).or_default().push(id));
+        }
+        for (channel, inbounds) in by_channel {
+            let door = Door { version: version.clone(), is_newest, channel: channel.clone(), inbounds };
+            match channel {
+                Channel::Operation(operation) => {
+                    self.operations.entry((name.clone(), operation.clone())).or_default().push(door);
+                }
+                Channel::Queue(queue) => self.queues.entry(queue.clone()).or_default().push(door),
+                Channel::Topic(pattern) => match TopicPattern::parse(pattern) {
+                    Ok(pattern) => self.topics.insert(&pattern, door),
+                    Err(error) => tracing::error!("{}", Error::corrupt("topic", error)),
+                },
+            }
+        }
+        self.processes.entry(name.clone()).or_default().push(version.clone());
+    }
+
+    /// The newest version of each process, by name.
+    pub fn processes(&self) -> impl Iterator<Item = &Arc<Version>> {
+        self.processes.values().filter_map(|versions| versions.first())
+    }
+
+    /// The process's active versions, newest first: at least one.
+    pub fn versions(&self, process: &str) -> Result<&[Arc<Version>]> {
+        self.processes.get(process).map(Vec::as_slice).ok_or_else(|| {
+            let hint = match nearest(process, self.processes.keys().map(|name| &**name)) {
+                Some(name) => format!("did you mean {name:?}?"),
+                None => "deploy it first".to_owned(),
+            };
+            ErrorKind::NotFound.because(format!("there is no process named {:?}; {hint}", crate::excerpt(process)))
+        })
+    }
+
+    pub(crate) fn version(&self, process: &str, number: u32) -> Option<&Arc<Version>> {
+        self.processes.get(process)?.iter().find(|version| version.number == number)
+    }
+
+    pub(crate) fn has_old_versions(&self) -> bool {
+        self.processes.values().any(|versions| versions.len() > 1)
+    }
+
+    /// By name or alias, in the newest version that has it.
+    pub(crate) fn operation(&self, process: &str, name: &str) -> Result<(&Version, &Operation)> {
+        let versions = self.versions(process)?;
+        let mut all =
+            versions.iter().flat_map(|version| version.process.operations.iter().map(|one| (&**version, one)));
+        all.find(|(_, one)| &*one.name == name || one.alias.as_deref() == Some(name)).ok_or_else(|| {
+            let known = versions[0].process.operations.iter().map(|one| &**one.alias.as_ref().unwrap_or(&one.name));
+            let known = match known.collect::<Vec<_>>() {
+                names if names.is_empty() => "it has none".to_owned(),
+                names => format!("it has {}", names.join(", ")),
+            };
+            let name = crate::excerpt(name);
+            ErrorKind::NotFound.because(format!("the process {process:?} has no operation {name:?}; {known}"))
+        })
+    }
+
+    /// By process name, then newest version first.
+    pub(crate) fn doors(&self, address: &Address) -> Vec<&Door> {
+        match address {
+            Address::Operation { process, operation } => {
+                self.operations.get(&(process.clone(), operation.clone())).into_iter().flatten().collect()
+            }
+            Address::Queue(queue) => self.queues.get(queue).into_iter().flatten().collect(),
+            Address::Topic { process, topic } => {
+                self.topics.matching(topic).into_iter().filter(|door| door.version.process.name == *process).collect()
+            }
+        }
+    }
+
+    /// The processes that may want the message.
+    pub(crate) fn subscribers(&self, topic: &str, message: &Message) -> BTreeSet<Arc<str>> {
+        let doors = self.topics.matching(topic).into_iter();
+        let wanting = doors.filter(|door| door.inbounds.iter().any(|inbound| door.version.selects(*inbound, message)));
+        wanting.map(|door| door.version.process.name.clone()).collect()
+    }
+
+    pub(crate) fn listens_to(&self, queue: &str) -> bool {
+        self.queues.contains_key(queue)
+    }
+
+    /// The queues that processes take from.
+    pub(crate) fn queues(&self) -> impl Iterator<Item = &str> {
+        self.queues.keys().map(|name| &**name)
+    }
+
+    /// The queues that one process takes from.
+    pub(crate) fn queues_of<'a>(&'a self, process: &'a str) -> impl Iterator<Item = &'a str> {
+        let listened = self.queues.iter();
+        listened
+            .filter(move |(_, doors)| doors.iter().any(|door| &*door.version.process.name == process))
+            .map(|(name, _)| &**name)
+    }
+}

@@ -1,0 +1,100 @@
+//! A message together with where it is going and where it has been.
+
+use std::{fmt, sync::Arc};
+
+use baton_interpreter::Outcome;
+use baton_model::{CallId, Channel, InstanceId, Message, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::key::ChannelTag;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Envelope {
+    pub message: Message,
+    /// The topic that it was published to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub topic: Option<Arc<str>>,
+    /// Where a dead letter died, and so where resubmitting sends it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Address>,
+}
+
+impl Envelope {
+    pub(crate) fn new(message: Message) -> Self {
+        Self { message, topic: None, origin: None }
+    }
+
+    /// Of its body, in bytes.
+    pub(crate) fn size(&self) -> usize {
+        self.message.body.stored().1.len()
+    }
+
+    pub(crate) fn has_expired(&self, now: Timestamp) -> bool {
+        self.message.expires_at.is_some_and(|expiry| expiry <= now)
+    }
+}
+
+/// A place where processes get messages.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Address {
+    Operation {
+        process: Arc<str>,
+        operation: Arc<str>,
+    },
+    /// Any process that listens to the queue may take the message.
+    Queue(Arc<str>),
+    /// One process's copy of a message published to the topic.
+    Topic {
+        process: Arc<str>,
+        topic: Arc<str>,
+    },
+}
+
+impl Address {
+    pub fn process(&self) -> Option<&Arc<str>> {
+        match self {
+            Self::Operation { process, .. } | Self::Topic { process, .. } => Some(process),
+            Self::Queue(_) => None,
+        }
+    }
+
+    pub fn queue(&self) -> Option<&Arc<str>> {
+        match self {
+            Self::Queue(name) => Some(name),
+            Self::Operation { .. } | Self::Topic { .. } => None,
+        }
+    }
+
+    pub(crate) fn tag(&self) -> ChannelTag {
+        match self {
+            Self::Operation { operation, .. } => ChannelTag::of(&Channel::Operation(operation.clone())),
+            Self::Queue(name) => ChannelTag::of(&Channel::Queue(name.clone())),
+            Self::Topic { .. } => ChannelTag::TOPICS,
+        }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Operation { process, operation } => write!(f, "/processes/{process}/operations/{operation}"),
+            Self::Queue(name) => write!(f, "/queue/{name}"),
+            Self::Topic { topic, .. } => write!(f, "/topic/{topic}"),
+        }
+    }
+}
+
+/// Input that one turn leaves for a later one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Mail {
+    Message {
+        address: Address,
+        envelope: Box<Envelope>,
+    },
+    /// What a process, or a queue's consumer, answered to an `invoke`.
+    Answer {
+        instance: InstanceId,
+        call: CallId,
+        outcome: Outcome,
+    },
+}

@@ -1,0 +1,87 @@
+//! Why the runtime did not do what it was asked.
+
+/// The text is for the caller: it names the thing, the cause and the way out.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{detail}")]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub detail: String,
+}
+
+/// Except after [`ErrorKind::InDoubt`], nothing was stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    NotFound,
+    /// The operation cannot be called with `GET`.
+    WrongMethod,
+    /// The request does not fit the present state of an instance or a key.
+    Conflict,
+    /// The request could never succeed.
+    Invalid,
+    /// A queue, or the server, has as many messages as it may hold.
+    Full,
+    /// The database cannot be reached, too many requests are waiting, or the node is stopping.
+    Unavailable,
+    /// The connection was lost during the commit, and its outcome could not be learned.
+    InDoubt,
+    /// The transaction was cut short, and is worth repeating at once.
+    Interrupted,
+    Internal,
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl ErrorKind {
+    pub(crate) fn because(self, detail: impl Into<String>) -> Error {
+        Error { kind: self, detail: detail.into() }
+    }
+
+    pub fn http_status(self) -> u16 {
+        match self {
+            Self::NotFound => 404,
+            Self::WrongMethod => 405,
+            Self::Conflict => 409,
+            Self::Invalid => 422,
+            Self::Full => 429,
+            Self::Internal => 500,
+            Self::Unavailable | Self::InDoubt | Self::Interrupted => 503,
+        }
+    }
+}
+
+impl Error {
+    pub(crate) fn corrupt(what: &str, cause: impl std::fmt::Display) -> Self {
+        ErrorKind::Internal.because(format!("a stored {what} cannot be read: {cause}"))
+    }
+
+    pub(crate) fn from_panic(panic: &(dyn std::any::Any + Send)) -> Self {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+        ErrorKind::Internal.because(format!("Baton met a bug of its own: {}", text.unwrap_or("unknown panic")))
+    }
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        use sqlx::Error::{Database, Io, PoolClosed, PoolTimedOut, Protocol, Tls};
+        let kind = match &error {
+            PoolTimedOut => return ErrorKind::Unavailable.because("PostgreSQL cannot be reached; try again shortly"),
+            PoolClosed => return ErrorKind::Unavailable.because("this node is stopping; try again shortly"),
+            Io(_) | Tls(_) | Protocol(_) => ErrorKind::Interrupted,
+            Database(refusal) => kind_of_sqlstate(&refusal.code().unwrap_or_default()),
+            _ => ErrorKind::Internal,
+        };
+        kind.because(format!("PostgreSQL failed: {error}"))
+    }
+}
+
+/// Only what a particular input could have caused is `Internal`, because that gets the input set aside.
+fn kind_of_sqlstate(code: &str) -> ErrorKind {
+    match code.get(..2) {
+        // Connection lost, deadlock, shutdown or cancellation; idle for too long in a transaction.
+        Some("08" | "40" | "57") => ErrorKind::Interrupted,
+        _ if code == "25P03" => ErrorKind::Interrupted,
+        // A read-only standby, a refused login, a missing database, a full disk, a lock timeout, an I/O error.
+        Some("25" | "28" | "3D" | "53" | "55" | "58") => ErrorKind::Unavailable,
+        _ => ErrorKind::Internal,
+    }
+}

@@ -1,0 +1,127 @@
+//! What every node does about once a second: show that it lives, look for work that nobody announced, and tidy up.
+
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use tokio::time::{Instant, sleep, timeout};
+use uuid::Uuid;
+
+use crate::{
+    ErrorKind, Result,
+    broker::{self, QueueName},
+    deploy,
+    key::KeyId,
+    lanes::Source,
+    node::Node,
+    signals::Signal,
+    store::{self, Connection, locks::DeploymentLock},
+};
+
+const PERIOD: Duration = Duration::from_secs(1);
+/// A node that has been silent for this long is taken for dead, and loses its calls and sessions.
+const SILENCE: Duration = Duration::from_secs(6);
+
+pub async fn beat(node: &Node) -> Result<()> {
+    let has_peers = store::nodes::heartbeat(&mut *node.turns.acquire().await?, node.id).await?;
+    node.signals.has_peers.store(has_peers, Ordering::Relaxed);
+    Ok(())
+}
+
+/// Does nothing else, so that no lock can make a live node look dead.
+pub async fn keep_alive(node: Arc<Node>) {
+    loop {
+        let late = || Err(ErrorKind::Unavailable.because("PostgreSQL does not answer"));
+        let mut outcome = timeout(SILENCE, beat(&node)).await.unwrap_or_else(|_| late());
+        if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Interrupted) {
+            // One lost connection is no outage.
+            outcome = timeout(SILENCE, beat(&node)).await.unwrap_or_else(|_| late());
+        }
+        match (node.connected.swap(outcome.is_ok(), Ordering::Relaxed), &outcome) {
+            (true, Err(error)) => tracing::error!("Refusing requests until the database is back: {error}"),
+            (false, Ok(())) => {
+                tracing::info!("The database is back");
+                node.poll_now.notify_one();
+            }
+            _ => {}
+        }
+        sleep(if outcome.is_ok() { PERIOD } else { PERIOD / 10 }).await;
+    }
+}
+
+pub async fn keep_house(node: Arc<Node>) {
+    // After an outage every node looks silent, so a node judges others only once it has been in touch for a while.
+    let mut in_touch_since = Instant::now();
+    loop {
+        if let Err(error) = round(&node, in_touch_since.elapsed() >= SILENCE / 2).await {
+            in_touch_since = Instant::now();
+            match error.kind {
+                ErrorKind::Internal => tracing::error!("Housekeeping failed: {error}"),
+                _ => tracing::debug!("Housekeeping failed: {error}"),
+            }
+        }
+        timeout(PERIOD, node.poll_now.notified()).await.ok();
+    }
+}
+
+async fn round(node: &Node, may_judge: bool) -> Result<()> {
+    node.check_database()?;
+    let mut db = node.turns.acquire().await?;
+    let catalog = node.cache.view(&mut db).await?.catalog;
+    schedule_upcoming(node, &mut db, None).await?;
+    for queue in store::schedule::queues_with_input(&mut db, &Vec::from_iter(catalog.queues())).await? {
+        node.agenda.schedule(Source::Queue(QueueName::from_stored(&queue)), Duration::ZERO);
+    }
+    node.react(&Signal::Calls);
+
+    let began = Instant::now();
+    while store::results::forget_expired(&mut db).await? && began.elapsed() < PERIOD / 4 {}
+    while store::journal::forget_expired(&mut db).await? && began.elapsed() < PERIOD / 2 {}
+    let has_spent_versions = catalog.has_old_versions() && !store::catalog::spent(&mut db).await?.is_empty();
+    let silent = if may_judge { store::nodes::silent(&mut db, SILENCE).await? } else { Vec::new() };
+    drop(db);
+
+    roll_up_counters(node).await?;
+    for other in silent.into_iter().filter(|other| *other != node.id) {
+        tracing::info!(node = %other, "Taking over from a node that has fallen silent");
+        retire(node, other).await?;
+    }
+    if has_spent_versions {
+        deploy::retire_spent_versions(node).await?;
+    }
+    Ok(())
+}
+
+/// For every source, or for `only` one that has just been served.
+pub async fn schedule_upcoming(node: &Node, db: &mut Connection, only: Option<&Source>) -> Result<()> {
+    // What is still due after being served may be locked by somebody else, and is not worth spinning on.
+    let least = if only.is_some() { Duration::from_millis(1) } else { Duration::ZERO };
+    for (source, after) in store::schedule::upcoming(db).await? {
+        if only.is_none_or(|only| *only == source) {
+            node.agenda.schedule(source, after.max(least));
+        }
+    }
+    Ok(())
+}
+
+async fn roll_up_counters(node: &Node) -> Result<()> {
+    let mut db = store::locks::begin(&node.turns, DeploymentLock::Unneeded).await?;
+    if store::locks::try_lock(&mut db, &[KeyId::job("counters")]).await? {
+        store::counters::roll_up(&mut db).await?;
+    }
+    Ok(db.commit().await?)
+}
+
+/// Frees all that a node held. Its row goes last, so that an interrupted attempt is repeated.
+pub async fn retire(node: &Node, retired: Uuid) -> Result<()> {
+    let sessions = store::nodes::sessions(&mut *node.connection().await?, retired).await?;
+    for session in sessions {
+        broker::end_session(node, session).await?;
+    }
+    let mut db = node.connection().await?;
+    store::calls::release(&mut db, retired, &[]).await?;
+    store::nodes::remove(&mut db, retired).await?;
+    node.react(&Signal::Calls);
+    Ok(())
+}

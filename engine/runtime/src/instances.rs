@@ -1,0 +1,156 @@
+//! Instances as operators meet them: finding them, reading their state and history, and repairing them.
+
+use std::{collections::HashMap, fmt, str::FromStr, sync::Arc};
+
+use baton_interpreter::{Description, Event, State, Status, history};
+use baton_model::{InstanceId, Timestamp, Value};
+
+use crate::{
+    Error, ErrorKind, InstanceSummary, Page, Result, Runtime, Version,
+    key::search_text,
+    store::{self, BATCH_BYTES, Connection, instances::Access, search::Search},
+    turn::Input,
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct InstanceFilter {
+    pub process: Option<String>,
+    pub status: Option<Status>,
+    /// The value, or one part of the value, of any correlation set that the instance has had.
+    pub key: Option<String>,
+}
+
+pub struct Instance {
+    pub summary: InstanceSummary,
+    pub version: Arc<Version>,
+    pub description: Description,
+}
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    Retry,
+    Suspend,
+    Resume,
+    Terminate,
+    SetVariables(Vec<(String, Value)>),
+}
+
+pub struct History {
+    /// What the entries' ids refer to.
+    pub version: Arc<Version>,
+    pub events: Page<HistoryEvent, HistoryCursor>,
+}
+
+#[derive(Clone, Debug)]
+pub struct HistoryEvent {
+    /// The turn in which it happened, from 1.
+    pub step: u32,
+    pub at: Timestamp,
+    pub entry: history::Entry,
+}
+
+/// The step, and the place within it, of the first event still to come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct HistoryCursor(u32, usize);
+
+impl fmt::Display for HistoryCursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.0, self.1)
+    }
+}
+
+impl FromStr for HistoryCursor {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (step, index) = text.split_once('.').unwrap_or((text, ""));
+        Ok(Self(step.parse()?, index.parse()?))
+    }
+}
+
+pub(crate) fn no_such_instance(id: InstanceId) -> Error {
+    ErrorKind::NotFound.because(format!("there is no instance {id}"))
+}
+
+impl Runtime {
+    /// Newest first.
+    pub async fn instances(
+        &self,
+        filter: &InstanceFilter,
+        after: Option<InstanceId>,
+        limit: usize,
+    ) -> Result<Page<InstanceSummary, InstanceId>> {
+        let (mut db, view) = self.node.look().await?;
+        let processes = match &filter.process {
+            Some(name) => view.catalog.versions(name).map(|_| vec![name.as_str()])?,
+            None => view.catalog.processes().map(|version| &*version.process.name).collect(),
+        };
+        let statuses = Status::ALL.into_iter().filter(|status| filter.status.is_none_or(|wanted| wanted == *status));
+        let search = Search {
+            processes,
+            statuses: statuses.map(Status::as_str).collect(),
+            key: filter.key.as_deref().map(search_text),
+            before: after,
+            limit: limit + 1,
+        };
+        Ok(Page::cut(store::search::instances(&mut db, &search).await?, limit, |instance| instance.id))
+    }
+
+    pub async fn instance(&self, id: InstanceId) -> Result<Instance> {
+        self.node.check_database()?;
+        let mut db = store::search::snapshot(&self.node.queries).await?;
+        let stored = store::instances::read(&mut db, &[id], Access::Look).await?.pop();
+        let stored = stored.ok_or_else(|| no_such_instance(id))?;
+        let version = self.version_of(&mut db, &stored.summary).await?;
+        let state = State::decode(&stored.state, &stored.large).map_err(|error| Error::corrupt("instance", error))?;
+        Ok(Instance { description: state.describe(&version.process), summary: stored.summary, version })
+    }
+
+    /// Oldest first. A page with large values has fewer than `limit` events.
+    pub async fn history(&self, id: InstanceId, from: Option<HistoryCursor>, limit: usize) -> Result<History> {
+        let mut db = self.node.connection().await?;
+        let summary = store::search::summary(&mut db, id).await?.ok_or_else(|| no_such_instance(id))?;
+        let version = self.version_of(&mut db, &summary).await?;
+        let from = from.unwrap_or_default();
+        let (mut items, mut bytes) = (Vec::new(), 0);
+        // Every step has an event, so this many reach past the limit.
+        for row in store::search::history(&mut db, id, from.0, limit + 2).await? {
+            let wanted: Vec<_> = row.large.iter().map(|digest| (id, *digest)).collect();
+            let large = store::instances::large_values(&mut db, &wanted).await?;
+            let large: HashMap<_, _> = large.into_iter().map(|(index, value)| (row.large[index], value)).collect();
+            let entries = history::decode(&row.entries, &large).map_err(|error| Error::corrupt("history", error))?;
+            for (index, entry) in entries.into_iter().enumerate() {
+                let cursor = HistoryCursor(row.step, index);
+                if items.len() == limit || bytes >= BATCH_BYTES as usize {
+                    return Ok(History { version, events: Page { items, next: Some(cursor) } });
+                }
+                if cursor >= from {
+                    items.push(HistoryEvent { step: row.step, at: row.at, entry });
+                }
+            }
+            bytes += large.values().map(|value| value.stored().1.len()).sum::<usize>();
+        }
+        Ok(History { version, events: Page { items, next: None } })
+    }
+
+    /// Returns once the command, and all that the instance could do next without waiting, has committed.
+    pub async fn command(&self, instance: InstanceId, command: Command) -> Result<()> {
+        let event = match command {
+            Command::Retry => Event::Retry,
+            Command::Suspend => Event::Suspend,
+            Command::Resume => Event::Resume,
+            Command::Terminate => Event::Terminate,
+            Command::SetVariables(variables) => Event::SetVariables(variables),
+        };
+        self.node.process_lane.submit(&self.node, Input::Command { instance, event }).await.map(drop)
+    }
+
+    /// A version that has only ended instances is compiled when somebody looks at one.
+    async fn version_of(&self, db: &mut Connection, instance: &InstanceSummary) -> Result<Arc<Version>> {
+        if let Some(version) = self.node.cache.catalog().version(&instance.process, instance.version) {
+            return Ok(version.clone());
+        }
+        let row = store::catalog::version(db, &instance.process, instance.version).await?;
+        Version::load(db, &row).await
+    }
+}

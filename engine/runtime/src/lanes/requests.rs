@@ -1,0 +1,90 @@
+//! Callers' requests, batched into turns. A caller hears nothing until its turn has committed or certainly has not.
+
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, mpsc, oneshot};
+
+use super::MAX_INPUTS;
+use crate::{
+    ErrorKind, Result,
+    node::Node,
+    store::BATCH_BYTES,
+    turn::{self, Answer, Failure, Feed, Input},
+    work::Work,
+};
+
+type Caller = oneshot::Sender<Result<Answer>>;
+
+pub struct RequestLane {
+    sender: mpsc::Sender<(Input, Caller)>,
+    receiver: Mutex<mpsc::Receiver<(Input, Caller)>>,
+}
+
+impl RequestLane {
+    pub fn new(capacity: usize) -> Self {
+        let (sender, receiver) = mpsc::channel(capacity.max(1));
+        Self { sender, receiver: Mutex::new(receiver) }
+    }
+
+    /// The input takes its turn even if the caller stops waiting.
+    pub async fn submit(&self, node: &Node, input: Input) -> Result<Answer> {
+        node.check_database()?;
+        let (caller, answer) = oneshot::channel();
+        self.sender.try_send((input, caller)).map_err(|_| {
+            let limit = self.sender.max_capacity();
+            ErrorKind::Unavailable
+                .because(format!("the limit of {limit} waiting requests is reached; try again shortly"))
+        })?;
+        answer.await.unwrap_or_else(|_| Err(ErrorKind::InDoubt.because("the node stopped before it could answer")))
+    }
+
+    async fn next_batch(&self) -> (Vec<Input>, Vec<Caller>) {
+        let mut receiver = self.receiver.lock().await;
+        let (mut inputs, mut callers, mut bytes) = (Vec::new(), Vec::new(), 0);
+        let mut next = receiver.recv().await;
+        while let Some((input, caller)) = next {
+            bytes += input.size();
+            inputs.push(input);
+            callers.push(caller);
+            let has_room = inputs.len() < MAX_INPUTS && bytes < BATCH_BYTES as usize;
+            next = has_room.then(|| receiver.try_recv().ok()).flatten();
+        }
+        (inputs, callers)
+    }
+}
+
+struct Given<'a>(&'a [Input]);
+
+impl Feed for Given<'_> {
+    async fn read(&mut self, _: &mut Work<'_>) -> Result<&[Input]> {
+        Ok(self.0)
+    }
+}
+
+pub async fn serve_requests(node: Arc<Node>, lane: fn(&Node) -> &RequestLane) {
+    loop {
+        let (inputs, callers) = lane(&node).next_batch().await;
+        let mut callers = callers.into_iter();
+        // A batch that fails is halved, in order, until the culprit stands alone.
+        let mut parts = vec![&inputs[..]];
+        while let Some(part) = parts.pop() {
+            let answers = match turn::run(&node, &mut Given(part)).await {
+                Ok(answers) => answers,
+                Err(Failure::Failed(error)) if part.len() == 1 || error.kind != ErrorKind::Internal => {
+                    if error.kind == ErrorKind::Internal {
+                        tracing::error!("A request failed: {error}");
+                    }
+                    vec![Err(error); part.len()]
+                }
+                Err(_) => {
+                    let (first, second) = part.split_at(part.len() / 2);
+                    parts.extend([second, first]);
+                    continue;
+                }
+            };
+            for (answer, caller) in answers.into_iter().zip(&mut callers) {
+                caller.send(answer).ok();
+            }
+        }
+    }
+}

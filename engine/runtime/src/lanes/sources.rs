@@ -1,0 +1,170 @@
+//! Stored work: queues that processes take from, mail, timers, busy instances, and messages whose time is up.
+//!
+//! Whichever node gets a source's lock reads it, oldest first. The others try again shortly.
+
+use std::{sync::Arc, time::Duration};
+
+use super::MAX_INPUTS;
+use crate::{
+    Error, ErrorKind, Result,
+    broker::{QueueName, rate::Allowance, sweep::sweep},
+    housekeeping::schedule_upcoming,
+    key::KeyId,
+    node::Node,
+    store::{self, locks::DeploymentLock},
+    turn::{self, Failure, Feed, Input},
+    work::Work,
+};
+
+/// The pause before another try at a source that some other node has.
+const CONTENDED: Duration = Duration::from_millis(20);
+/// Each uses a whole budget of activities, and keeps its row locked for the whole turn.
+const BUSY_PER_TURN: usize = 2;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Source {
+    Queue(QueueName),
+    Mail,
+    Timers,
+    Busy,
+    Parked,
+    /// Delays, leases and expiry in queues. It involves no process, so it takes no turn.
+    Sweep,
+}
+
+impl Source {
+    fn lock(&self) -> KeyId {
+        match self {
+            Self::Queue(queue) => KeyId::queue(queue.as_str()),
+            Self::Mail => KeyId::job("mail"),
+            Self::Timers => KeyId::job("timers"),
+            Self::Busy => KeyId::job("busy"),
+            Self::Parked => KeyId::job("parked"),
+            Self::Sweep => KeyId::job("sweep"),
+        }
+    }
+}
+
+pub async fn serve_sources(node: Arc<Node>) {
+    loop {
+        let source = tokio::select! {
+            biased;
+            () = node.draining() => return,
+            source = node.agenda.next() => source,
+        };
+        // After a failure, housekeeping finds the work again within a second.
+        match serve(&node, &source).await {
+            Ok(()) => {}
+            Err(error) if error.kind == ErrorKind::Internal => tracing::error!(?source, "A turn failed: {error}"),
+            Err(error) => tracing::debug!(?source, "A turn failed: {error}"),
+        }
+        node.agenda.finish(&source);
+    }
+}
+
+async fn serve(node: &Node, source: &Source) -> Result<()> {
+    let again = match source {
+        Source::Sweep => {
+            let mut work = Work::begin(node, &node.turns, DeploymentLock::Unneeded).await?;
+            match store::locks::try_lock(&mut work.db, &[source.lock()]).await? {
+                true => sweep(work).await?.then_some(Duration::ZERO),
+                false => Some(CONTENDED),
+            }
+        }
+        _ => take_turn(node, source).await?,
+    };
+    match (again, source) {
+        (Some(after), _) => node.agenda.schedule(source.clone(), after),
+        (None, Source::Queue(_)) => {}
+        (None, _) => schedule_upcoming(node, &mut *node.turns.acquire().await?, Some(source)).await?,
+    }
+    Ok(())
+}
+
+/// Commits one turn, and says when to come back. A batch that fails is halved until its first half succeeds, or until
+/// the culprit stands alone and is set aside.
+async fn take_turn(node: &Node, source: &Source) -> Result<Option<Duration>> {
+    let limit = if *source == Source::Busy { BUSY_PER_TURN } else { MAX_INPUTS };
+    let mut reader = Reader { source, limit, culprit: None, inputs: Vec::new(), again: None };
+    loop {
+        match (turn::run(node, &mut reader).await, &reader.inputs[..]) {
+            (Ok(_), _) => return Ok(reader.again),
+            (Err(Failure::Failed(error)), _) if error.kind != ErrorKind::Internal => return Err(error),
+            (Err(Failure::Failed(error)), [] | [Input::SetAside { .. }]) => return Err(error),
+            (Err(Failure::Failed(error)), [culprit]) => {
+                tracing::error!(?source, "Setting aside an input that cannot be handled: {error}");
+                reader.culprit = Some((culprit.clone(), error));
+                reader.limit = 1;
+            }
+            (Err(_), inputs) => reader.limit = (inputs.len() / 2).max(1),
+        }
+    }
+}
+
+struct Reader<'a> {
+    source: &'a Source,
+    limit: usize,
+    culprit: Option<(Input, Error)>,
+    /// What the last read gave.
+    inputs: Vec<Input>,
+    again: Option<Duration>,
+}
+
+impl Feed for Reader<'_> {
+    async fn read(&mut self, work: &mut Work<'_>) -> Result<&[Input]> {
+        self.inputs.clear();
+        if !store::locks::try_lock(&mut work.db, &[self.source.lock()]).await? {
+            self.again = Some(CONTENDED);
+            return Ok(&[]);
+        }
+        self.again = None;
+        self.inputs = self.read_locked(work).await?;
+        let bytes: usize = self.inputs.iter().map(Input::size).sum();
+        if self.inputs.len() == self.limit || bytes >= store::BATCH_BYTES as usize / 2 {
+            self.again.get_or_insert(Duration::ZERO);
+        }
+        if let Some((culprit, error)) = &self.culprit
+            && let [input] = &mut self.inputs[..]
+            && input.is_same_work(culprit)
+        {
+            *input = Input::SetAside { input: Box::new(input.clone()), cause: error.clone() };
+        }
+        Ok(&self.inputs)
+    }
+}
+
+impl Reader<'_> {
+    async fn read_locked(&mut self, work: &mut Work<'_>) -> Result<Vec<Input>> {
+        let (db, now, limit) = (&mut *work.db, work.view.now, self.limit);
+        Ok(match self.source {
+            Source::Queue(queue) => return self.read_queue(work, queue).await,
+            Source::Mail => {
+                let mail = store::mail::take(db, now, limit).await?;
+                mail.into_iter().map(|(seq, mail)| Input::Mail { seq, mail }).collect()
+            }
+            Source::Timers | Source::Busy => {
+                let busy = *self.source == Source::Busy;
+                let due = store::instances::due(db, busy, now, limit).await?;
+                due.into_iter().map(|instance| Input::Wake { instance, busy }).collect()
+            }
+            Source::Parked => {
+                let due = store::parked::due(db, now, limit).await?;
+                due.into_iter().map(|(seq, keys)| Input::Parked { seq, keys }).collect()
+            }
+            Source::Sweep => Vec::new(),
+        })
+    }
+
+    async fn read_queue(&mut self, work: &mut Work<'_>, queue: &QueueName) -> Result<Vec<Input>> {
+        if !work.view.catalog.listens_to(queue.as_str()) {
+            return Ok(Vec::new());
+        }
+        let allowance = Allowance::of(work, queue, self.limit).await?;
+        let messages = store::messages::lock_for_processes(&mut work.db, queue, allowance.messages).await?;
+        let throttled = allowance.spend(work, queue, messages.len()).await?;
+        if messages.len() == allowance.messages {
+            self.again = Some(throttled);
+        }
+        Ok(messages.into_iter().map(|message| Input::Queued(Box::new(message))).collect())
+    }
+}

@@ -1,0 +1,211 @@
+//! One node: its connections, its background tasks, and how it starts and stops.
+
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use sqlx::{PgPool, Postgres, pool::PoolConnection};
+use tokio::{
+    sync::{Notify, watch},
+    task::JoinSet,
+    time::{Instant, sleep, sleep_until, timeout},
+};
+use uuid::Uuid;
+
+use crate::{
+    ErrorKind, Result, Settings, calls, housekeeping,
+    lanes::{self, Agenda, RequestLane, Source},
+    locked,
+    signals::{self, Signal, Signals, Watch},
+    store,
+    view::{Cache, View},
+};
+
+/// How many stored sources are worked on at once. Busy instances are one source, so they never take every worker.
+const SOURCE_WORKERS: usize = 3;
+/// Waiters look for themselves this often, in case a notification was lost.
+const SAFETY_POLL: Duration = Duration::from_secs(2);
+/// How long stopping waits for work in hand. What is left is in the database, for any node to go on with.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// A running node. It needs Tokio's multi-threaded executor. Clones are handles on the same node.
+#[derive(Clone)]
+pub struct Runtime {
+    pub(crate) node: Arc<Node>,
+    tasks: Arc<Mutex<Tasks>>,
+}
+
+#[derive(Default)]
+struct Tasks {
+    /// These end by themselves once the node drains, and are waited for.
+    finishing: JoinSet<()>,
+    /// These serve the others to the last.
+    supporting: JoinSet<()>,
+}
+
+pub(crate) struct Node {
+    pub id: Uuid,
+    pub settings: Settings,
+    /// A connection for every background task, so that none ever waits for one.
+    pub turns: PgPool,
+    pub queries: PgPool,
+    pub cache: Cache,
+    pub process_lane: RequestLane,
+    /// Apart from the processes' lane, so that a slow process does not hold up messaging.
+    pub broker_lane: RequestLane,
+    pub agenda: Agenda,
+    pub signals: Signals,
+    pub calls_waiting: Notify,
+    pub poll_now: Notify,
+    pub connected: AtomicBool,
+    draining: watch::Sender<bool>,
+}
+
+impl Runtime {
+    /// Connects, brings the schema up to date, and takes up whatever work is due.
+    pub async fn start(database_url: &str, settings: Settings) -> Result<Self> {
+        let options = store::database::options(database_url)?;
+        store::database::migrate(&options).await?;
+        let workers = settings.workers.max(1);
+        let background = 2 * workers + SOURCE_WORKERS + 4;
+        let node = Arc::new(Node {
+            id: Uuid::now_v7(),
+            turns: store::database::pool(&options, background as u32, settings.turn_timeout),
+            queries: store::database::pool(&options, settings.connections.max(1), settings.turn_timeout),
+            cache: Cache::default(),
+            process_lane: RequestLane::new(settings.max_waiting_requests),
+            broker_lane: RequestLane::new(settings.max_waiting_requests),
+            agenda: Agenda::default(),
+            signals: Signals::default(),
+            calls_waiting: Notify::new(),
+            poll_now: Notify::new(),
+            connected: AtomicBool::new(true),
+            draining: watch::Sender::new(false),
+            settings,
+        });
+        housekeeping::beat(&node).await?;
+        node.look().await?;
+
+        let mut tasks = Tasks::default();
+        for _ in 0..workers {
+            tasks.supporting.spawn(lanes::serve_requests(node.clone(), |node| &node.process_lane));
+            tasks.supporting.spawn(lanes::serve_requests(node.clone(), |node| &node.broker_lane));
+        }
+        for _ in 0..SOURCE_WORKERS {
+            tasks.finishing.spawn(lanes::serve_sources(node.clone()));
+        }
+        tasks.finishing.spawn(calls::dispatch(node.clone()));
+        tasks.supporting.spawn(housekeeping::keep_alive(node.clone()));
+        tasks.supporting.spawn(housekeeping::keep_house(node.clone()));
+        tasks.supporting.spawn(signals::tell_others(node.clone()));
+        tasks.supporting.spawn(signals::hear_others(node.clone(), options));
+        Ok(Self { node, tasks: Arc::new(Mutex::new(tasks)) })
+    }
+
+    /// The database answered a moment ago, and the node is not stopping.
+    pub fn is_ready(&self) -> bool {
+        self.node.check_database().is_ok() && !self.node.is_draining()
+    }
+
+    /// The first step of stopping: long waits return, and no more stored work is taken up. Requests are still served.
+    pub fn drain(&self) {
+        self.node.draining.send_replace(true);
+    }
+
+    /// Resolves once [`Self::drain`] has been called.
+    pub async fn draining(&self) {
+        self.node.draining().await;
+    }
+
+    /// Lets turns and calls in hand finish, and hands what this node held to the others. Call it when no more
+    /// requests can come.
+    pub async fn stop(&self) {
+        self.drain();
+        let Tasks { mut finishing, mut supporting } = std::mem::take(&mut *locked(&self.tasks));
+        let finished = timeout(GRACE, async { while finishing.join_next().await.is_some() {} }).await;
+        if finished.is_err() {
+            tracing::warn!("Stopping with work in hand, which will be done again");
+        }
+        finishing.shutdown().await;
+        supporting.shutdown().await;
+        let leave = async {
+            if let Err(error) = housekeeping::retire(&self.node, self.node.id).await {
+                tracing::debug!("Leaving it to other nodes to notice that this one has stopped: {error}");
+            }
+            self.node.turns.close().await;
+            self.node.queries.close().await;
+        };
+        timeout(GRACE, leave).await.ok();
+    }
+}
+
+impl Node {
+    /// Fails at once during an outage, so that callers do not queue up behind timeouts.
+    pub fn check_database(&self) -> Result<()> {
+        match self.connected.load(Ordering::Relaxed) {
+            true => Ok(()),
+            false => Err(ErrorKind::Unavailable.because("PostgreSQL cannot be reached; try again shortly")),
+        }
+    }
+
+    pub async fn connection(&self) -> Result<PoolConnection<Postgres>> {
+        self.check_database()?;
+        Ok(self.queries.acquire().await?)
+    }
+
+    /// A connection for reading, and the current view.
+    pub async fn look(&self) -> Result<(PoolConnection<Postgres>, View)> {
+        let mut db = self.connection().await?;
+        let view = self.cache.view(&mut db).await?;
+        Ok((db, view))
+    }
+
+    /// Wakes whoever waits for it, here and on other nodes.
+    pub fn signal(&self, signal: Signal) {
+        self.react(&signal);
+        self.signals.pass_on(signal);
+    }
+
+    /// Wakes whoever waits for it here.
+    pub fn react(&self, signal: &Signal) {
+        match signal {
+            Signal::Queue(queue) if self.cache.catalog().listens_to(queue.as_str()) => {
+                self.agenda.schedule(Source::Queue(queue.clone()), Duration::ZERO);
+            }
+            Signal::Calls => self.calls_waiting.notify_one(),
+            Signal::Changed => self.poll_now.notify_one(),
+            Signal::Queue(_) | Signal::Reply(_) => {}
+        }
+        self.signals.wake(signal);
+    }
+
+    /// Returns when it is time to look again. False means that the node is stopping, so the wait is over.
+    pub async fn wait(&self, watch: &mut Watch<'_>, until: Instant) -> bool {
+        tokio::select! {
+            biased;
+            () = self.draining() => false,
+            () = watch.signalled() => true,
+            () = sleep_until(until.min(Instant::now() + SAFETY_POLL)) => true,
+        }
+    }
+
+    /// False if the node began to stop first.
+    pub async fn pause(&self, length: Duration) -> bool {
+        tokio::select! {
+            () = self.draining() => false,
+            () = sleep(length) => true,
+        }
+    }
+
+    pub fn is_draining(&self) -> bool {
+        *self.draining.borrow()
+    }
+
+    pub async fn draining(&self) {
+        self.draining.subscribe().wait_for(|draining| *draining).await.ok();
+    }
+}

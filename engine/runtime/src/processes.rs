@@ -1,0 +1,164 @@
+//! Processes as callers meet them: their operations, the replies to those, and their counts.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use baton_interpreter::{SetKey, Status};
+use baton_model::{InstanceId, MessageId, Outgoing, Response, Timestamp};
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use crate::{
+    Address, Catalog, Envelope, ErrorKind, Page, Reply, Result, Runtime, Version,
+    route::Letter,
+    signals::Signal,
+    store::{self, counters::Kind},
+    turn::{Answer, Input},
+};
+
+#[derive(Clone, Debug)]
+pub struct OperationRequest {
+    pub process: String,
+    /// Its name or its alias.
+    pub operation: String,
+    pub message: Outgoing,
+    /// It came as a `GET`, which the operation must allow.
+    pub by_get: bool,
+    pub idempotency_key: Option<String>,
+}
+
+/// A message that is durably in a process's hands.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Accepted {
+    pub message: MessageId,
+    pub placement: Placement,
+    pub instance: Option<InstanceId>,
+    /// A response is due: here if it came in time, and otherwise from [`Runtime::reply`].
+    pub request_reply: bool,
+    #[serde(skip)]
+    pub response: Option<Response>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Placement {
+    Started,
+    /// An instance has taken it, or has it in its inbox.
+    Delivered,
+    /// It is early, or delayed.
+    Held,
+}
+
+pub struct ProcessInfo {
+    pub newest: Arc<Version>,
+    /// Of all versions' instances. Every status is present.
+    pub counts: BTreeMap<Status, u64>,
+}
+
+/// A message that a process has been given and no instance has taken.
+#[derive(Clone, Debug)]
+pub struct ParkedMessage {
+    pub address: Address,
+    pub envelope: Envelope,
+    pub parked_at: Timestamp,
+    /// The keys that were computed for it.
+    pub keys: Vec<SetKey>,
+    /// The instance in whose inbox it is, or whose end it awaits. Without one it is held.
+    pub instance: Option<InstanceId>,
+    /// When it becomes a dead letter, as things stand.
+    pub expires_at: Option<Timestamp>,
+}
+
+impl Runtime {
+    /// Hands a message to an operation. If a reply is due, it waits for that, for `wait` at most.
+    pub async fn call(&self, request: OperationRequest, wait: Duration) -> Result<Accepted> {
+        let deadline = crate::deadline(wait);
+        let mut accepted = match self.node.process_lane.submit(&self.node, Input::Operation(request)).await? {
+            Answer::Accepted(accepted) => accepted,
+            other => return Err(other.unexpected()),
+        };
+        if accepted.request_reply && accepted.response.is_none() {
+            // The message is stored, so a failure to look must not read as a refusal: the caller can look again.
+            if let Ok(reply) = self.reply(accepted.message, deadline.duration_since(Instant::now())).await {
+                accepted.instance = reply.instance.or(accepted.instance);
+                accepted.response = reply.response;
+            }
+        }
+        Ok(accepted)
+    }
+
+    /// Where a request stands, once it has its response or `wait` has passed.
+    pub async fn reply(&self, request: MessageId, wait: Duration) -> Result<Reply> {
+        let deadline = crate::deadline(wait);
+        let mut watch = self.node.signals.watch(Signal::Reply(request));
+        loop {
+            let reply =
+                store::results::reply(&mut *self.node.connection().await?, request).await?.ok_or_else(|| {
+                    let kept = self.node.settings.keep_results;
+                    ErrorKind::NotFound
+                        .because(format!("no reply is kept for the message {request}; replies last {kept}"))
+                })?;
+            if reply.response.is_some() || Instant::now() >= deadline || !self.node.wait(&mut watch, deadline).await {
+                return Ok(reply);
+            }
+        }
+    }
+
+    /// The processes as they are now.
+    pub async fn catalog(&self) -> Result<Arc<Catalog>> {
+        Ok(self.node.look().await?.1.catalog)
+    }
+
+    /// The processes without asking the database. A deployment on another node may be a moment late here.
+    pub fn recent_catalog(&self) -> Arc<Catalog> {
+        self.node.cache.catalog()
+    }
+
+    /// By name.
+    pub async fn processes(&self, after: Option<&str>, limit: usize) -> Result<Page<ProcessInfo, Arc<str>>> {
+        let catalog = self.catalog().await?;
+        let newest = catalog.processes().filter(|version| Some(&*version.process.name) > after).take(limit + 1);
+        Ok(Page::cut(self.count(newest.collect()).await?, limit, |info| info.newest.process.name.clone()))
+    }
+
+    pub async fn process(&self, name: &str) -> Result<ProcessInfo> {
+        let catalog = self.catalog().await?;
+        Ok(self.count(vec![&catalog.versions(name)?[0]]).await?.swap_remove(0))
+    }
+
+    async fn count(&self, versions: Vec<&Arc<Version>>) -> Result<Vec<ProcessInfo>> {
+        let names: Vec<&str> = versions.iter().map(|version| &*version.process.name).collect();
+        let mut counts = store::counters::read(&mut *self.node.connection().await?, Kind::Process, &names).await?;
+        let infos = versions.iter().map(|version| {
+            let counts = counts.remove(&*version.process.name).unwrap_or_default();
+            let counts = Status::ALL.into_iter().map(|status| (status, counts.get(status.as_str()))).collect();
+            ProcessInfo { newest: Arc::clone(version), counts }
+        });
+        Ok(infos.collect())
+    }
+
+    /// The messages that wait for an instance of the process, or of any on its queues, oldest first.
+    pub async fn parked(&self, process: &str, after: Option<i64>, limit: usize) -> Result<Page<ParkedMessage, i64>> {
+        let (mut db, view) = self.node.look().await?;
+        view.catalog.versions(process)?;
+        let (processes, queues) = ([process], Vec::from_iter(view.catalog.queues_of(process)));
+        let mut seqs = store::parked::addressed_to(&mut db, &processes, &queues, after.unwrap_or(0)).await?;
+        seqs.truncate(limit);
+        let listings = store::parked::list(&mut db, &seqs).await?;
+        let mut next = seqs.last().copied();
+        if let Some(last) = next
+            && store::parked::addressed_to(&mut db, &processes, &queues, last).await?.is_empty()
+        {
+            next = None;
+        }
+        let describe = |listing: store::parked::ParkedListing| {
+            let row = listing.row;
+            let expires_at = if listing.owner.is_some() { row.envelope.message.expires_at } else { row.review_at() };
+            let letter = Letter::new(row.address.clone(), row.envelope.clone());
+            let claims = letter.route(&view.catalog).ways.iter().flat_map(|way| &way.claims);
+            let keys = std::collections::BTreeSet::from_iter(claims.map(|claim| claim.key.clone()));
+            let (address, envelope, keys) = (row.address, row.envelope, Vec::from_iter(keys));
+            ParkedMessage { address, envelope, parked_at: listing.parked_at, keys, instance: listing.owner, expires_at }
+        };
+        Ok(Page { items: crate::compute(|| Ok(listings.into_iter().map(describe).collect()))?, next })
+    }
+}

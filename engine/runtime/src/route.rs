@@ -1,0 +1,200 @@
+//! Works out, from a message and the catalog alone, every way in which a process could take the message.
+//!
+//! The result names the keys to lock. Which way it does go depends on who owns those keys, and is a turn's business.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
+
+use baton_interpreter::{Delivery, SetKey};
+use baton_model::{
+    Channel, Message, Process, Span,
+    process::{Correlation, Exclusive, Inbound, Initiate},
+};
+
+use crate::{
+    Address, Envelope,
+    catalog::{Catalog, Door, Version},
+    key::KeyId,
+};
+
+/// A message on its way to a process.
+pub struct Letter {
+    pub address: Address,
+    pub envelope: Envelope,
+    /// A letter lives within one transaction, and so sees one catalog.
+    route: OnceLock<Route>,
+}
+
+impl Letter {
+    pub fn new(address: Address, envelope: Envelope) -> Arc<Self> {
+        Arc::new(Self { address, envelope, route: OnceLock::new() })
+    }
+
+    pub fn route(&self, catalog: &Catalog) -> &Route {
+        self.route.get_or_init(|| {
+            let mut route = Route::default();
+            for door in catalog.doors(&self.address) {
+                route.try_door(door, &self.envelope.message);
+            }
+            route.keys.sort();
+            route.keys.dedup();
+            route
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Route {
+    pub ways: Vec<Way>,
+    /// All that the ways mention. The message is parked under these.
+    pub keys: Vec<KeyId>,
+    /// The `hold` of each inbound that could take it later. Without any, waiting is pointless.
+    pub holds: Vec<Option<Span>>,
+    /// Why inbounds that might have taken it cannot.
+    pub problems: Vec<String>,
+}
+
+/// What one version would make of the message on one channel.
+pub struct Way {
+    pub version: Arc<Version>,
+    pub delivery: Delivery,
+    pub claims: Vec<Claim>,
+    pub start: Option<Start>,
+    /// Set if an instance could be waiting for it without any key.
+    pub listening: Option<KeyId>,
+}
+
+pub struct Claim {
+    pub id: KeyId,
+    pub key: SetKey,
+    /// The key's owner could take the message. Otherwise the message could only have started that owner.
+    pub joins: bool,
+    /// An instance that the message starts would have this key.
+    pub starts: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Start {
+    pub gate: Option<KeyId>,
+}
+
+/// Keys by the text of their rule. Several inbounds usually share one.
+type Computed<'a> = HashMap<&'a str, Result<baton_model::process::Key, String>>;
+
+impl Route {
+    fn try_door(&mut self, door: &Door, message: &Message) {
+        let process = &door.version.process;
+        let message = match admit(process, door, message) {
+            Ok(message) => message,
+            Err(problem) => return self.problems.push(problem),
+        };
+        let delivery = Delivery { channel: door.channel.clone(), message };
+        let mut way = Way { version: door.version.clone(), delivery, claims: Vec::new(), start: None, listening: None };
+        let mut computed = Computed::new();
+        for id in &door.inbounds {
+            if door.version.selects(*id, &way.delivery.message) {
+                self.try_inbound(&mut way, door, &process[*id], &mut computed);
+            }
+        }
+        self.keys.extend(way.claims.iter().map(|claim| claim.id));
+        self.keys.extend(way.listening.into_iter().chain(way.start.and_then(|start| start.gate)));
+        if !way.claims.is_empty() || way.start.is_some() || way.listening.is_some() {
+            self.ways.push(way);
+        }
+    }
+
+    fn try_inbound<'a>(&mut self, way: &mut Way, door: &Door, inbound: &'a Inbound, computed: &mut Computed<'a>) {
+        let process = &door.version.process;
+        // Start activities in different places: whichever does not start the instance waits like any other.
+        let joins = !inbound.creates_instance
+            || process.inbounds.iter().any(|other| other.creates_instance && other.node != inbound.node);
+        let follows = inbound.correlations.iter().any(|used| used.initiate != Initiate::Yes);
+        let mut claims = Vec::new();
+        for used in &inbound.correlations {
+            let finds_instance = joins && (used.initiate != Initiate::Yes || !follows);
+            if finds_instance || inbound.creates_instance {
+                match claim(process, used, &way.delivery.message, computed) {
+                    Ok((id, key)) => {
+                        claims.push(Claim { id, key, joins: finds_instance, starts: inbound.creates_instance })
+                    }
+                    Err(problem) => return self.problems.push(problem),
+                }
+            }
+        }
+        way.claims.extend(claims);
+        if joins {
+            self.holds.push(inbound.hold);
+            let always_keyed = match inbound.creates_instance {
+                true => !inbound.correlations.is_empty(),
+                false => inbound.correlations.iter().any(|used| used.initiate == Initiate::No),
+            };
+            if !always_keyed {
+                way.listening = Some(KeyId::listening(&process.name, &door.channel));
+            }
+        }
+        if inbound.creates_instance && door.is_newest && way.start.is_none() {
+            way.start = Some(Start { gate: gate(process, inbound, &way.delivery) });
+        }
+    }
+
+    pub fn problems(&self) -> String {
+        let distinct = std::collections::BTreeSet::from_iter(self.problems.iter().map(String::as_str));
+        Vec::from_iter(distinct).join("; ")
+    }
+
+    /// For people: the instances that the message is for.
+    pub fn sought(&self) -> String {
+        let mut sought = Vec::new();
+        for way in &self.ways {
+            let process = &way.version.process.name;
+            let keys = way.claims.iter().filter(|claim| claim.joins).map(|claim| &claim.key);
+            sought.extend(keys.map(|key| format!("of {process} with {} = {}", key.set, key.key)));
+            sought.extend(way.listening.map(|_| format!("of {process} waiting for it on {}", way.delivery.channel)));
+        }
+        sought.sort();
+        sought.dedup();
+        format!("no instance {}", sought.join(" or "))
+    }
+}
+
+/// The message as the process is to see it.
+fn admit(process: &Process, door: &Door, message: &Message) -> Result<Message, String> {
+    let channels = door.inbounds.iter().flat_map(|id| &process[*id].channels);
+    let mut names =
+        channels.filter_map(|channel| if let Channel::Operation(name) = channel { Some(name) } else { None });
+    let operation = names.next().and_then(|name| process.operations.iter().find(|one| one.name == *name));
+    let mut message = message.clone();
+    if let Some(admit) = operation.and_then(|operation| operation.admit.as_ref()) {
+        message.body = admit(&message.body).map_err(|error| error.to_string())?;
+    }
+    Ok(message)
+}
+
+fn claim<'a>(
+    process: &Process,
+    used: &'a Correlation,
+    message: &Message,
+    computed: &mut Computed<'a>,
+) -> Result<(KeyId, SetKey), String> {
+    let (rule, set) = (used.key.text(), &process[used.set].name);
+    match computed.entry(rule).or_insert_with(|| used.key.of(message).map_err(|fault| fault.message)) {
+        Ok(key) => {
+            let key = SetKey { set: set.clone(), key: key.clone() };
+            Ok((KeyId::correlation(&process.name, &key), key))
+        }
+        Err(cause) if cause.contains(rule) => Err(format!("the message has no key for the set {set}: {cause}")),
+        Err(cause) => Err(format!("the message has no key for the set {set}, `{rule}`: {cause}")),
+    }
+}
+
+fn gate(process: &Process, inbound: &Inbound, delivery: &Delivery) -> Option<KeyId> {
+    let Channel::Queue(queue) = &delivery.channel else { return None };
+    let group = match inbound.exclusive? {
+        Exclusive::Queue => None,
+        // A message outside any group has nothing to wait for.
+        Exclusive::Group => Some(delivery.message.fields.group.as_deref()?),
+    };
+    Some(KeyId::gate(&process.name, queue, group))
+}

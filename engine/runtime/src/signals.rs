@@ -1,0 +1,153 @@
+//! Wake-ups. They only make things prompt: every waiter also looks for itself now and then.
+//!
+//! On one node they pass through memory. Other nodes get them by `NOTIFY`, gathered and sent after the commit.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use baton_model::MessageId;
+use sqlx::postgres::{PgConnectOptions, PgListener};
+use tokio::{
+    sync::{Notify, watch},
+    time::sleep,
+};
+
+use crate::{Result, broker::QueueName, locked, node::Node, store};
+
+/// The least time between two `NOTIFY`s from one node.
+const COALESCE: Duration = Duration::from_millis(5);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Signal {
+    /// It may have a message for a consumer.
+    Queue(QueueName),
+    Reply(MessageId),
+    /// Calls are waiting to be made. The node that stored them makes them, so this stays local.
+    Calls,
+    /// The processes or the nodes have changed.
+    Changed,
+}
+
+impl Signal {
+    fn to_text(&self) -> Option<String> {
+        match self {
+            Self::Queue(queue) => Some(format!("queue {queue}")),
+            Self::Reply(message) => Some(format!("reply {message}")),
+            Self::Changed => Some("changed ".to_owned()),
+            Self::Calls => None,
+        }
+    }
+
+    fn from_text(text: &str) -> Option<Self> {
+        match text.split_once(' ')? {
+            ("queue", name) => Some(Self::Queue(QueueName::from_stored(name))),
+            ("reply", message) => message.parse().ok().map(Self::Reply),
+            ("changed", _) => Some(Self::Changed),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Signals {
+    watched: Mutex<HashMap<Signal, watch::Sender<()>>>,
+    /// A lone node spares the database its notifications.
+    pub has_peers: AtomicBool,
+    outgoing: Mutex<HashSet<Signal>>,
+    has_outgoing: Notify,
+}
+
+/// Made before looking, so that a signal between the look and the wait is not missed.
+pub struct Watch<'a> {
+    signals: &'a Signals,
+    signal: Signal,
+    receiver: Option<watch::Receiver<()>>,
+}
+
+impl Watch<'_> {
+    pub async fn signalled(&mut self) {
+        if let Some(receiver) = &mut self.receiver {
+            receiver.changed().await.ok();
+        }
+    }
+}
+
+impl Drop for Watch<'_> {
+    fn drop(&mut self) {
+        let mut watched = locked(&self.signals.watched);
+        self.receiver = None;
+        if watched.get(&self.signal).is_some_and(watch::Sender::is_closed) {
+            watched.remove(&self.signal);
+        }
+    }
+}
+
+impl Signals {
+    pub fn watch(&self, signal: Signal) -> Watch<'_> {
+        let receiver = locked(&self.watched).entry(signal.clone()).or_default().subscribe();
+        Watch { signals: self, signal, receiver: Some(receiver) }
+    }
+
+    pub fn wake(&self, signal: &Signal) {
+        if let Some(sender) = locked(&self.watched).get(signal) {
+            sender.send_replace(());
+        }
+    }
+
+    pub fn pass_on(&self, signal: Signal) {
+        if self.has_peers.load(Ordering::Relaxed) {
+            locked(&self.outgoing).insert(signal);
+            self.has_outgoing.notify_one();
+        }
+    }
+}
+
+pub async fn tell_others(node: Arc<Node>) {
+    node.signals.pass_on(Signal::Changed);
+    loop {
+        node.signals.has_outgoing.notified().await;
+        let signals = std::mem::take(&mut *locked(&node.signals.outgoing));
+        let texts = signals.iter().filter_map(Signal::to_text);
+        let payloads: Vec<String> = texts.map(|text| format!("{} {text}", node.id)).collect();
+        if !payloads.is_empty() {
+            let sent = async { store::nodes::notify(&mut *node.turns.acquire().await?, &payloads).await };
+            sent.await.unwrap_or_else(|error| tracing::debug!("Cannot notify other nodes: {error}"));
+            sleep(COALESCE).await;
+        }
+    }
+}
+
+pub async fn hear_others(node: Arc<Node>, options: PgConnectOptions) {
+    let pool = store::database::pool(&options, 1, node.settings.turn_timeout);
+    loop {
+        if let Err(error) = listen(&node, &pool).await {
+            tracing::debug!("Cannot listen to other nodes: {error}");
+        }
+        sleep(Duration::from_millis(500)).await;
+    }
+}
+
+async fn listen(node: &Node, pool: &sqlx::PgPool) -> Result<()> {
+    let mut listener = PgListener::connect_with(pool).await?;
+    store::nodes::listen(&mut listener).await?;
+    let own = node.id.to_string();
+    loop {
+        let Some(notification) = listener.try_recv().await? else {
+            // The connection was lost, and perhaps notifications with it.
+            node.poll_now.notify_one();
+            continue;
+        };
+        if let Some((sender, text)) = notification.payload().split_once(' ')
+            && sender != own
+        {
+            node.signals.has_peers.store(true, Ordering::Relaxed);
+            Signal::from_text(text).inspect(|signal| node.react(signal));
+        }
+    }
+}

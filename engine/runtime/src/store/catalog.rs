@@ -1,0 +1,103 @@
+//! Process versions and their source files. They change only under the exclusive deployment lock.
+
+use baton_model::{Timestamp, bundle::Bundle};
+use sha2::{Digest, Sha256};
+
+use super::{Connection, Time, column};
+use crate::{Error, Result};
+
+#[derive(sqlx::FromRow)]
+pub struct VersionRow {
+    pub process: String,
+    #[sqlx(try_from = "i32")]
+    pub version: u32,
+    pub fingerprint: Vec<u8>,
+    pub deployed_at: Time,
+}
+
+/// The generation, and the versions that are active in it: each process's newest first.
+pub async fn active(db: &mut Connection) -> Result<(i64, Vec<VersionRow>)> {
+    // The generation is read first, so a deployment between the two reads only causes another reload.
+    let generation = sqlx::query_scalar("select catalog from generations").fetch_one(&mut *db).await?;
+    let query = sqlx::query_as(
+        "select process, version, fingerprint, deployed_at
+         from process_versions where active order by process, version desc",
+    );
+    Ok((generation, query.fetch_all(db).await?))
+}
+
+pub async fn version(db: &mut Connection, process: &str, version: u32) -> Result<VersionRow> {
+    let query = sqlx::query_as(
+        "select process, version, fingerprint, deployed_at from process_versions where process = $1 and version = $2",
+    );
+    Ok(query.bind(process).bind(version as i32).fetch_one(db).await?)
+}
+
+pub async fn sources(db: &mut Connection, version: &VersionRow) -> Result<Bundle> {
+    let query = sqlx::query_as(
+        "select path, (select content from files where files.digest = version_files.digest)
+         from version_files where process = $1 and version = $2",
+    );
+    let files: Vec<(String, Vec<u8>)> = query.bind(&version.process).bind(version.version as i32).fetch_all(db).await?;
+    let mut bundle = Bundle::default();
+    for (path, content) in files {
+        bundle.insert(&path, content).map_err(|error| Error::corrupt("deployment", error))?;
+    }
+    Ok(bundle)
+}
+
+/// Adds the process's next version.
+pub async fn add(
+    db: &mut Connection,
+    process: &str,
+    fingerprint: &[u8],
+    sources: &Bundle,
+    now: Timestamp,
+) -> Result<VersionRow> {
+    let files: Vec<_> = sources.files().collect();
+    let query = sqlx::query_as(
+        "with added as (
+             insert into process_versions (process, version, fingerprint, active, deployed_at)
+             select $1, coalesce(max(version), 0) + 1, $2, true, $3 from process_versions where process = $1
+             returning process, version, fingerprint, deployed_at
+         ), paths as (
+             insert into version_files (process, version, path, digest)
+             select process, version, path, digest from added, unnest($4::text[], $5::bytea[]) file (path, digest)
+         ), contents as (
+             insert into files (digest, content) select * from unnest($5::bytea[], $6::bytea[]) on conflict do nothing
+         )
+         select * from added",
+    );
+    let query = query.bind(process).bind(fingerprint).bind(super::time(now));
+    let query = query
+        .bind(column(&files, |(path, _)| *path))
+        .bind(column(&files, |(_, content)| Sha256::digest(content).to_vec()))
+        .bind(column(&files, |(_, content)| &content[..]));
+    Ok(query.fetch_one(db).await?)
+}
+
+/// Active versions that are not the newest and have no live instance.
+pub async fn spent(db: &mut Connection) -> Result<Vec<(String, i32)>> {
+    let query = sqlx::query_as(
+        "select process, version from process_versions old
+         where active
+           and exists (select from process_versions new where new.process = old.process and new.version > old.version)
+           and 0 = (select coalesce(sum(amount), 0) from counters
+                    where kind = 'process' and name = old.process and counters.version = old.version
+                      and counter in ('running', 'incident', 'suspended'))",
+    );
+    Ok(query.fetch_all(db).await?)
+}
+
+/// Deactivates the versions, and starts the generation in which this transaction's changes count.
+pub async fn advance(db: &mut Connection, spent: &[(String, i32)]) -> Result<()> {
+    let query = sqlx::query(
+        "with deactivated as (
+             update process_versions set active = false
+             where (process, version) in (select * from unnest($1::text[], $2::integer[]))
+         )
+         update generations set catalog = catalog + 1",
+    );
+    query.bind(column(spent, |row| row.0.as_str())).bind(column(spent, |row| row.1)).execute(db).await?;
+    Ok(())
+}

@@ -1,0 +1,132 @@
+//! Reading instances and their large values. Whoever changes an instance holds its row's lock.
+
+use std::collections::HashMap;
+
+use baton_interpreter::Status;
+use baton_model::{InstanceId, Value};
+use sqlx::{Row, postgres::PgRow};
+use uuid::Uuid;
+
+use super::{Connection, Time, codec, column};
+use crate::{Error, Result, key::KeyId};
+
+pub type Digest = [u8; 32];
+
+/// What is known about the messages parked under an instance's keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, sqlx::Type)]
+#[repr(i16)]
+pub enum Inbox {
+    Empty = 0,
+    /// There may be some, but it accepts none of them as it stands.
+    Settled = 1,
+    /// Its turn ended before it had been offered them all, so newer messages must queue behind them.
+    Behind = 2,
+}
+
+#[derive(Clone, Debug)]
+pub struct InstanceSummary {
+    pub id: InstanceId,
+    pub process: String,
+    pub version: u32,
+    pub status: Status,
+    pub started_at: baton_model::Timestamp,
+    pub updated_at: baton_model::Timestamp,
+}
+
+impl InstanceSummary {
+    pub(super) fn from_row(row: &PgRow) -> Result<Self> {
+        let status: &str = row.try_get("status")?;
+        Ok(Self {
+            id: InstanceId(row.try_get("id")?),
+            process: row.try_get("process")?,
+            version: row.try_get::<i32, _>("version")? as u32,
+            status: status.parse().map_err(|_| Error::corrupt("status", status))?,
+            started_at: row.try_get::<Time, _>("started_at")?.into(),
+            updated_at: row.try_get::<Time, _>("updated_at")?.into(),
+        })
+    }
+}
+
+pub struct StoredInstance {
+    pub summary: InstanceSummary,
+    pub steps: i32,
+    pub inbox: Inbox,
+    pub gate: Option<KeyId>,
+    pub state: Vec<u8>,
+    /// The values that the state refers to.
+    pub large: HashMap<Digest, Value>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// Waits for the rows' locks, in the order of their ids.
+    Lock,
+    /// Leaves out the rows that others have locked.
+    TryLock,
+    /// Takes no lock, so the transaction must have one snapshot throughout.
+    Look,
+}
+
+pub async fn read(db: &mut Connection, ids: &[InstanceId], access: Access) -> Result<Vec<StoredInstance>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let statement = match access {
+        Access::Lock => "select * from instances where id = any($1) order by id for no key update",
+        Access::TryLock => "select * from instances where id = any($1) for no key update skip locked",
+        Access::Look => "select * from instances where id = any($1)",
+    };
+    let rows = sqlx::query(statement).bind(column(ids, |id| id.0)).fetch_all(&mut *db).await?;
+    let mut instances = Vec::with_capacity(rows.len());
+    let mut wanted = Vec::new();
+    for row in &rows {
+        let digests = row.try_get::<&[u8], _>("large")?.as_chunks::<32>().0;
+        wanted.extend(digests.iter().map(|digest| (instances.len(), *digest)));
+        instances.push(StoredInstance {
+            summary: InstanceSummary::from_row(row)?,
+            steps: row.try_get("steps")?,
+            inbox: row.try_get("inbox")?,
+            gate: row.try_get::<Option<Uuid>, _>("gate")?.map(KeyId),
+            state: row.try_get("state")?,
+            large: HashMap::new(),
+        });
+    }
+    let named = column(&wanted, |(index, digest)| (instances[*index].summary.id, *digest));
+    for (position, value) in large_values(db, &named).await? {
+        let (index, digest) = wanted[position];
+        instances[index].large.insert(digest, value);
+    }
+    Ok(instances)
+}
+
+/// Each value that exists, with its position in `wanted`.
+pub async fn large_values(db: &mut Connection, wanted: &[(InstanceId, Digest)]) -> Result<Vec<(usize, Value)>> {
+    if wanted.is_empty() {
+        return Ok(Vec::new());
+    }
+    let query = sqlx::query_as(
+        "select position, content_type, bytes
+         from unnest($1::uuid[], $2::bytea[]) with ordinality wanted (instance, digest, position),
+         lateral (select * from large_values
+                  where large_values.instance = wanted.instance and large_values.digest = wanted.digest limit 1) found",
+    );
+    let query = query.bind(column(wanted, |(id, _)| id.0)).bind(column(wanted, |(_, digest)| &digest[..]));
+    let rows: Vec<(i64, Option<Vec<u8>>, Vec<u8>)> = query.fetch_all(db).await?;
+    let value = |content_type: Option<Vec<u8>>, bytes: Vec<u8>| {
+        Value::from_stored(content_type.map(codec::text).as_deref(), bytes.into())
+    };
+    Ok(rows.into_iter().map(|(position, kind, bytes)| (position as usize - 1, value(kind, bytes))).collect())
+}
+
+/// Instances with a timer that is due or, if `busy`, with work left, longest waiting first. It takes no lock.
+pub async fn due(
+    db: &mut Connection,
+    busy: bool,
+    now: baton_model::Timestamp,
+    limit: usize,
+) -> Result<Vec<InstanceId>> {
+    let query =
+        sqlx::query_scalar("select id from instances where busy = $1 and wake_at <= $2 order by wake_at limit $3");
+    let ids: Vec<Uuid> = query.bind(busy).bind(super::time(now)).bind(limit as i64).fetch_all(db).await?;
+    Ok(ids.into_iter().map(InstanceId).collect())
+}

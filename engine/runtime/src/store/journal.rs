@@ -1,0 +1,73 @@
+//! Copies of the messages that have left a queue, for as long as its policy says.
+
+use baton_model::Timestamp;
+
+use super::{BATCH_BYTES, Connection, Time, codec, column, time};
+use crate::{Envelope, Result, broker::QueueName};
+
+#[derive(Clone, Debug)]
+pub struct JournalEntry {
+    pub envelope: Envelope,
+    pub at: Timestamp,
+    /// It expired, and was not consumed.
+    pub expired: bool,
+}
+
+pub struct NewEntry {
+    pub queue: QueueName,
+    pub entry: JournalEntry,
+    pub keep_until: Timestamp,
+}
+
+pub async fn add(db: &mut Connection, rows: &[NewEntry]) -> Result<()> {
+    if !rows.is_empty() {
+        let query = sqlx::query(
+            "insert into journal (queue, at, keep_until, expired, head, body)
+             select * from unnest($1::text[], $2::timestamptz[], $3::timestamptz[], $4::boolean[], $5::bytea[], $6::bytea[])",
+        );
+        let query = query
+            .bind(column(rows, |row| row.queue.as_str()))
+            .bind(column(rows, |row| time(row.entry.at)))
+            .bind(column(rows, |row| time(row.keep_until)))
+            .bind(column(rows, |row| row.entry.expired))
+            .bind(column(rows, |row| codec::head(&row.entry.envelope)))
+            .bind(column(rows, |row| codec::body(&row.entry.envelope)));
+        query.execute(db).await?;
+    }
+    Ok(())
+}
+
+/// The next entries, oldest first. Only an empty page is the last.
+pub async fn page(
+    db: &mut Connection,
+    queue: &QueueName,
+    after: i64,
+    limit: usize,
+) -> Result<Vec<(i64, JournalEntry)>> {
+    let query = sqlx::query_as(
+        "select seq, at, expired, head, body
+         from (select *, sum(octet_length(body)) over (order by seq) - octet_length(body) as bytes_before
+               from (select * from journal where queue = $1 and seq > $2 order by seq limit $3) next) sized
+         where bytes_before < $4 order by seq",
+    );
+    let query = query.bind(queue.as_str()).bind(after).bind(limit as i64).bind(BATCH_BYTES);
+    let rows: Vec<(i64, Time, bool, Vec<u8>, Vec<u8>)> = query.fetch_all(db).await?;
+    let entries = rows.into_iter().map(|(seq, at, expired, head, body)| {
+        Ok((seq, JournalEntry { envelope: codec::envelope(&head, body)?, at: at.into(), expired }))
+    });
+    entries.collect()
+}
+
+pub async fn last(db: &mut Connection, queue: &QueueName) -> Result<i64> {
+    let query = sqlx::query_scalar("select coalesce(max(seq), 0) from journal where queue = $1");
+    Ok(query.bind(queue.as_str()).fetch_one(db).await?)
+}
+
+/// Deletes a batch that is past its retention, and says whether there may be more.
+pub async fn forget_expired(db: &mut Connection) -> Result<bool> {
+    let query = sqlx::query(
+        "delete from journal where ctid = any(array(
+             select ctid from journal where keep_until < now() order by keep_until limit 1000 for update skip locked))",
+    );
+    Ok(query.execute(db).await?.rows_affected() == 1000)
+}

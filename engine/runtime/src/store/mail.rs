@@ -1,0 +1,38 @@
+//! Input that turns leave for each other. One node at a time reads it, so it is handled in order.
+
+use baton_model::Timestamp;
+
+use super::{BATCH_BYTES, Connection, codec, column, time};
+use crate::{Result, envelope::Mail};
+
+pub async fn add(db: &mut Connection, mail: &[(Mail, Option<Timestamp>)]) -> Result<()> {
+    if !mail.is_empty() {
+        let query =
+            sqlx::query("insert into mail (due_at, content) select * from unnest($1::timestamptz[], $2::bytea[])");
+        let query = query.bind(column(mail, |(_, due)| due.map(time)));
+        query.bind(column(mail, |(mail, _)| codec::encode(mail))).execute(db).await?;
+    }
+    Ok(())
+}
+
+/// Removes and gives the oldest that are due.
+pub async fn take(db: &mut Connection, now: Timestamp, limit: usize) -> Result<Vec<(i64, Mail)>> {
+    let query = sqlx::query_as(
+        "with due as (
+             select * from (
+                 (select seq, octet_length(content) as size from mail where due_at is null order by seq limit $2)
+                 union all
+                 (select seq, octet_length(content) from mail where due_at <= $1 order by due_at, seq limit $2)
+             ) both_kinds order by seq limit $2
+         ), taken as (
+             delete from mail
+             where seq = any(array(
+                 select seq from (select seq, sum(size) over (order by seq) - size as bytes_before from due) sized
+                 where bytes_before < $3))
+             returning seq, content
+         )
+         select * from taken order by seq",
+    );
+    let rows: Vec<(i64, Vec<u8>)> = query.bind(time(now)).bind(limit as i64).bind(BATCH_BYTES).fetch_all(db).await?;
+    rows.into_iter().map(|(seq, content)| Ok((seq, codec::decode("message", &content)?))).collect()
+}

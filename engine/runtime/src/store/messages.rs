@@ -1,0 +1,291 @@
+//! The messages in queues. Whoever changes one holds its row's lock.
+//!
+//! Where a row is found by its number, its state is tested with `num_nulls`, which no index can serve. A plan made on
+//! an empty table might otherwise walk a partial index through the whole queue.
+
+use baton_model::{Timestamp, message::MAX_PRIORITY};
+use sqlx::{Row, postgres::PgRow};
+use uuid::Uuid;
+
+use super::{BATCH_BYTES, Connection, Time, codec, column, time};
+use crate::{Envelope, Result, broker::QueueName, key::KeyId};
+
+pub struct NewMessage {
+    pub queue: QueueName,
+    pub envelope: Envelope,
+    pub hidden_until: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug)]
+pub struct QueuedMessage {
+    pub queue: QueueName,
+    pub seq: i64,
+    /// Its delivery count is of the deliveries so far.
+    pub envelope: Envelope,
+    pub leased: bool,
+    /// When its delay or its lease ends.
+    pub hidden_until: Option<Timestamp>,
+}
+
+impl QueuedMessage {
+    fn from_row(row: &PgRow) -> Result<Self> {
+        let mut envelope = codec::envelope(row.try_get("head")?, row.try_get("body")?)?;
+        envelope.message.delivery_count = row.try_get::<i32, _>("deliveries")? as u32;
+        Ok(Self {
+            queue: QueueName::from_stored(row.try_get("queue")?),
+            seq: row.try_get("seq")?,
+            envelope,
+            leased: row.try_get("leased")?,
+            hidden_until: row.try_get::<Option<Time>, _>("hidden_until")?.map(Timestamp::from),
+        })
+    }
+}
+
+/// Runs a query for whole rows, in the order of `$order`, and cuts it off at [`BATCH_BYTES`].
+macro_rules! within_batch {
+    ($order:literal, $rows:literal) => {
+        sqlx::query(concat!(
+            "with found as materialized (",
+            $rows,
+            ") select * from (select *, sum(octet_length(body)) over (order by ",
+            $order,
+            ") - octet_length(body) as bytes_before from found) sized where bytes_before < $1 order by ",
+            $order
+        ))
+        .bind(BATCH_BYTES)
+    };
+}
+
+fn whole(rows: Vec<PgRow>) -> Result<Vec<QueuedMessage>> {
+    rows.iter().map(QueuedMessage::from_row).collect()
+}
+
+/// Adds them in order.
+pub async fn add(db: &mut Connection, rows: &[NewMessage]) -> Result<()> {
+    if !rows.is_empty() {
+        let query = sqlx::query(
+            "insert into messages (queue, rank, group_key, hidden_until, expires_at, head, body)
+             select * from unnest($1::text[], $2::smallint[], $3::uuid[], $4::timestamptz[], $5::timestamptz[],
+                                  $6::bytea[], $7::bytea[])",
+        );
+        let fields = column(rows, |row| &row.envelope.message.fields);
+        let query = query
+            .bind(column(rows, |row| row.queue.as_str()))
+            .bind(column(&fields, |fields| i16::from(MAX_PRIORITY.saturating_sub(fields.priority()))))
+            .bind(column(&fields, |fields| fields.group.as_deref().map(|group| KeyId::group(group).0)))
+            .bind(column(rows, |row| row.hidden_until.map(time)))
+            .bind(column(rows, |row| row.envelope.message.expires_at.map(time)))
+            .bind(column(rows, |row| codec::head(&row.envelope)))
+            .bind(column(rows, |row| codec::body(&row.envelope)));
+        query.execute(db).await?;
+    }
+    Ok(())
+}
+
+/// Locks the first ready messages that processes have not declined.
+pub async fn lock_for_processes(db: &mut Connection, queue: &QueueName, limit: usize) -> Result<Vec<QueuedMessage>> {
+    let query = within_batch!(
+        "rank, seq",
+        "select * from messages where queue = $2 and not declined and hidden_until is null
+         order by rank, seq limit $3 for update skip locked"
+    );
+    whole(query.bind(queue.as_str()).bind(limit as i64).fetch_all(db).await?)
+}
+
+pub async fn decline(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<()> {
+    if !seqs.is_empty() {
+        let query = sqlx::query("update messages set declined = true where queue = $1 and seq = any($2)");
+        query.bind(queue.as_str()).bind(seqs).execute(db).await?;
+    }
+    Ok(())
+}
+
+/// Lets processes look again at what they declined.
+pub async fn reconsider(db: &mut Connection, queues: &[&str]) -> Result<()> {
+    let query = sqlx::query("update messages set declined = false where queue = any($1) and declined");
+    query.bind(queues).execute(db).await?;
+    Ok(())
+}
+
+/// A place in the order of delivery: rank, then number.
+pub type Position = (i16, i64);
+pub const START: Position = (-1, 0);
+
+pub struct Candidate {
+    pub position: Position,
+    pub group: Option<Uuid>,
+    /// Present as far as the scan asked for it.
+    pub envelope: Option<Envelope>,
+}
+
+pub struct Scan<'a> {
+    pub queue: &'a QueueName,
+    pub after: Position,
+    pub except_groups: &'a [Uuid],
+    pub with_heads: bool,
+    pub with_bodies: bool,
+    pub limit: usize,
+}
+
+/// The next ready messages that have not expired, without locking them. With bodies, a page may be cut short.
+pub async fn scan(db: &mut Connection, scan: &Scan<'_>, now: Timestamp) -> Result<Vec<Candidate>> {
+    let query = sqlx::query_as(
+        "select rank, seq, group_key, deliveries, case when $5 then head end, case when $6 then body else '' end
+         from (
+             select *, sum(size) over (order by rank, seq) - size as bytes_before
+             from unnest(array[false, true]) side,
+             lateral (select *, case when $6 then octet_length(body) else 0 end as size from messages
+                      where queue = $1 and declined = side and (rank, seq) > ($2, $3) and hidden_until is null
+                        and coalesce(group_key <> all($4), true) and coalesce(expires_at > $8, true)
+                      order by rank, seq limit $7) ready
+         ) sized
+         where bytes_before < $9 order by rank, seq limit $7",
+    );
+    let query = query.bind(scan.queue.as_str()).bind(scan.after.0).bind(scan.after.1).bind(scan.except_groups);
+    let query = query.bind(scan.with_heads).bind(scan.with_bodies).bind(scan.limit as i64).bind(time(now));
+    type Found = (i16, i64, Option<Uuid>, i32, Option<Vec<u8>>, Vec<u8>);
+    let rows: Vec<Found> = query.bind(BATCH_BYTES).fetch_all(db).await?;
+    let candidates = rows.into_iter().map(|(rank, seq, group, deliveries, head, body)| {
+        let mut envelope = head.map(|head| codec::envelope(&head, body)).transpose()?;
+        if let Some(envelope) = &mut envelope {
+            envelope.message.delivery_count = deliveries as u32 + 1;
+        }
+        Ok(Candidate { position: (rank, seq), group, envelope })
+    });
+    candidates.collect()
+}
+
+/// The groups that must wait for a message in flight. `None` stands for messages without a group.
+pub async fn blocked_groups(db: &mut Connection, queue: &QueueName) -> Result<Vec<Option<Uuid>>> {
+    let query = sqlx::query_scalar("select group_key from messages where queue = $1 and blocking");
+    Ok(query.bind(queue.as_str()).fetch_all(db).await?)
+}
+
+/// Locks those that are still ready and that nobody else has locked.
+pub async fn lock_ready(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<Vec<QueuedMessage>> {
+    if seqs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let query = within_batch!(
+        "rank, seq",
+        "select * from messages where queue = $2 and seq = any($3) and num_nulls(hidden_until) = 1
+         for update skip locked"
+    );
+    whole(query.bind(queue.as_str()).bind(seqs).fetch_all(db).await?)
+}
+
+pub struct Lease {
+    pub until: Timestamp,
+    pub holder: Option<Uuid>,
+    pub blocking: bool,
+}
+
+pub async fn lease(db: &mut Connection, queue: &QueueName, seqs: &[i64], lease: &Lease) -> Result<()> {
+    let query = sqlx::query(
+        "update messages set leased = true, deliveries = deliveries + 1, hidden_until = $3, holder = $4, blocking = $5
+         where queue = $1 and seq = any($2)",
+    );
+    let query = query.bind(queue.as_str()).bind(seqs).bind(time(lease.until)).bind(lease.holder);
+    query.bind(lease.blocking).execute(db).await?;
+    Ok(())
+}
+
+/// Waits for the rows' locks, and gives the number and delivery count of those that are leased.
+pub async fn lock_leased(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<Vec<(i64, i32)>> {
+    let query = sqlx::query_as(
+        "select seq, deliveries from messages where queue = $1 and seq = any($2) and leased order by seq for update",
+    );
+    Ok(query.bind(queue.as_str()).bind(seqs).fetch_all(db).await?)
+}
+
+/// Ends the leases. The messages are ready at once, or hidden until the given time.
+pub async fn requeue(db: &mut Connection, queue: &QueueName, seqs: &[i64], until: Option<Timestamp>) -> Result<()> {
+    let query = sqlx::query(
+        "update messages set leased = false, holder = null, hidden_until = $3, blocking = blocking and $3 is not null
+         where queue = $1 and seq = any($2)",
+    );
+    query.bind(queue.as_str()).bind(seqs).bind(until.map(time)).execute(db).await?;
+    Ok(())
+}
+
+pub async fn remove(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<()> {
+    if !seqs.is_empty() {
+        let query = sqlx::query("delete from messages where queue = $1 and seq = any($2)");
+        query.bind(queue.as_str()).bind(seqs).execute(db).await?;
+    }
+    Ok(())
+}
+
+/// The first of the messages, as many as make a batch.
+pub async fn read(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<Vec<QueuedMessage>> {
+    let query = within_batch!("seq", "select * from messages where queue = $2 and seq = any($3)");
+    whole(query.bind(queue.as_str()).bind(seqs).fetch_all(db).await?)
+}
+
+/// The next messages in the order of arrival, whatever their state. Only an empty page is the last.
+pub async fn page(db: &mut Connection, queue: &QueueName, after: i64, limit: usize) -> Result<Vec<QueuedMessage>> {
+    let query = within_batch!("seq", "select * from messages where queue = $2 and seq > $3 order by seq limit $4");
+    whole(query.bind(queue.as_str()).bind(after).bind(limit as i64).fetch_all(db).await?)
+}
+
+pub async fn last(db: &mut Connection, queue: &QueueName) -> Result<i64> {
+    let query = sqlx::query_scalar("select coalesce(max(seq), 0) from messages where queue = $1");
+    Ok(query.bind(queue.as_str()).fetch_one(db).await?)
+}
+
+/// Removes those that are not leased, and says which they were.
+pub async fn remove_waiting(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<Vec<i64>> {
+    let query = sqlx::query_scalar(
+        "delete from messages where queue = $1 and seq = any($2) and leased::integer = 0 returning seq",
+    );
+    Ok(query.bind(queue.as_str()).bind(seqs).fetch_all(db).await?)
+}
+
+/// Empties the queue, and says how many were waiting and how many leased.
+pub async fn remove_all(db: &mut Connection, queue: &QueueName) -> Result<(usize, usize)> {
+    let query = sqlx::query_as(
+        "with removed as (delete from messages where queue = $1 returning leased)
+         select count(*) filter (where not leased), count(*) filter (where leased) from removed",
+    );
+    let (waiting, leased): (i64, i64) = query.bind(queue.as_str()).fetch_one(db).await?;
+    Ok((waiting as usize, leased as usize))
+}
+
+/// A leased message: its queue, number and delivery count.
+pub type LeaseRow = (String, i64, i32);
+
+/// The leases that last as long as the session.
+pub async fn held_by(db: &mut Connection, session: Uuid) -> Result<Vec<LeaseRow>> {
+    let query = sqlx::query_as("select queue, seq, deliveries from messages where hidden_until = $1 and holder = $2");
+    Ok(query.bind(time(Timestamp::MAX)).bind(session).fetch_all(db).await?)
+}
+
+/// Leases that have run out.
+pub async fn lapsed(db: &mut Connection, now: Timestamp, limit: usize) -> Result<Vec<LeaseRow>> {
+    let query = sqlx::query_as(
+        "select queue, seq, deliveries from messages where hidden_until <= $1 and leased
+         order by hidden_until limit $2 for update skip locked",
+    );
+    Ok(query.bind(time(now)).bind(limit as i64).fetch_all(db).await?)
+}
+
+/// Makes ready the messages whose delay has passed, and names each one's queue.
+pub async fn reveal(db: &mut Connection, now: Timestamp, limit: usize) -> Result<Vec<String>> {
+    let query = sqlx::query_scalar(
+        "update messages set hidden_until = null, blocking = false
+         where ctid = any(array(select ctid from messages where hidden_until <= $1 and not leased
+                                order by hidden_until limit $2 for update skip locked))
+         returning queue",
+    );
+    Ok(query.bind(time(now)).bind(limit as i64).fetch_all(db).await?)
+}
+
+/// Locks messages that have expired. A leased one is left to its consumer.
+pub async fn lock_expired(db: &mut Connection, now: Timestamp, limit: usize) -> Result<Vec<QueuedMessage>> {
+    let query = within_batch!(
+        "seq",
+        "select * from messages where expires_at <= $2 and not leased
+         order by expires_at limit $3 for update skip locked"
+    );
+    whole(query.bind(time(now)).bind(limit as i64).fetch_all(db).await?)
+}

@@ -1,0 +1,40 @@
+//! All of Baton's SQL, a module to a subject. `migrations/` explains the tables, and [`locks`] what guards them.
+//!
+//! A statement takes a whole batch as parallel arrays, and is skipped when the batch is empty.
+
+pub mod calls;
+pub mod catalog;
+mod codec;
+pub mod counters;
+pub mod database;
+pub mod instances;
+pub mod journal;
+pub mod keys;
+pub mod locks;
+pub mod mail;
+pub mod messages;
+pub mod nodes;
+pub mod parked;
+pub mod results;
+pub mod schedule;
+pub mod search;
+pub mod steps;
+pub mod topology;
+
+use baton_model::Timestamp;
+use chrono::{DateTime, Utc};
+
+pub type Connection = sqlx::PgConnection;
+type Time = DateTime<Utc>;
+
+/// A read of many messages stops once their bodies come to this much. It always has at least one.
+pub const BATCH_BYTES: i64 = 8 << 20;
+
+/// One field of every row, to be bound as an array.
+fn column<'a, Row, Field>(rows: &'a [Row], field: impl FnMut(&'a Row) -> Field) -> Vec<Field> {
+    rows.iter().map(field).collect()
+}
+
+fn time(at: Timestamp) -> Time {
+    at.into()
+}

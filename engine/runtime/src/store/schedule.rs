@@ -1,0 +1,37 @@
+//! When stored work next falls due. This is how a node finds what nobody told it about.
+
+use std::time::Duration;
+
+use baton_model::Timestamp;
+
+use super::{Connection, Time};
+use crate::{Result, lanes::Source};
+
+/// How long from now each source that has work will have some ready.
+pub async fn upcoming(db: &mut Connection) -> Result<Vec<(Source, Duration)>> {
+    let query = sqlx::query_as(
+        "select clock_timestamp(), array[
+             (select min(wake_at) from instances where not busy),
+             (select min(wake_at) from instances where busy),
+             (select min(review_at) from parked),
+             least((select min(due_at) from mail), (select now() from mail where due_at is null limit 1)),
+             least((select min(hidden_until) from messages), (select min(expires_at) from messages where not leased))]",
+    );
+    let (now, times): (Time, Vec<Option<Time>>) = query.fetch_one(db).await?;
+    let sources = [Source::Timers, Source::Busy, Source::Parked, Source::Mail, Source::Sweep];
+    let due = sources.into_iter().zip(times);
+    Ok(due.filter_map(|(source, at)| Some((source, Timestamp::from(at?).since(now.into())))).collect())
+}
+
+/// Those of the queues that have a message which their processes have not looked at.
+pub async fn queues_with_input(db: &mut Connection, queues: &[&str]) -> Result<Vec<String>> {
+    if queues.is_empty() {
+        return Ok(Vec::new());
+    }
+    let query = sqlx::query_scalar(
+        "select name from unnest($1::text[]) name
+         where (select true from messages where queue = name and not declined and hidden_until is null
+                order by rank, seq limit 1)",
+    );
+    Ok(query.bind(queues).fetch_all(db).await?)
+}

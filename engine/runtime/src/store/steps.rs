@@ -1,0 +1,163 @@
+//! Writing what instances did in a turn: their rows, history, keys and large values.
+
+use std::sync::Arc;
+
+use baton_interpreter::Status;
+use baton_model::{InstanceId, Timestamp, Value};
+
+use super::{
+    Connection, column,
+    instances::{Digest, Inbox},
+    time,
+};
+use crate::{Result, key::KeyId};
+
+pub struct InstanceRow {
+    pub id: InstanceId,
+    pub is_new: bool,
+    pub process: Arc<str>,
+    pub version: u32,
+    pub status: Status,
+    pub wake_at: Option<Timestamp>,
+    pub busy: bool,
+    pub inbox: Inbox,
+    pub gate: Option<KeyId>,
+    pub steps: i32,
+    pub large: Vec<Digest>,
+    pub state: Vec<u8>,
+    /// The entries of step number `steps`, if this turn made one.
+    pub history: Option<Vec<u8>>,
+    pub large_in_history: Vec<Digest>,
+}
+
+pub struct LargeValue {
+    pub instance: InstanceId,
+    pub value: Value,
+    pub in_history: bool,
+}
+
+#[derive(Default)]
+pub struct Steps {
+    pub instances: Vec<InstanceRow>,
+    /// Keys that had no owner before the turn.
+    pub claimed: Vec<(KeyId, InstanceId)>,
+    pub handed_over: Vec<(KeyId, InstanceId)>,
+    pub released: Vec<KeyId>,
+    pub searchable: Vec<(String, InstanceId)>,
+    /// No value twice for one instance.
+    pub large: Vec<LargeValue>,
+    /// Large values that a state no longer refers to.
+    pub dropped: Vec<(InstanceId, Digest)>,
+    /// Instances that cannot be read, and so must not be woken again.
+    pub unreadable: Vec<InstanceId>,
+}
+
+const WRITE: &str = "
+    with stepped as (
+        select *
+        from unnest($2::uuid[], $3::boolean[], $4::text[], $5::integer[], $6::text[], $7::timestamptz[], $8::boolean[],
+                    $9::smallint[], $10::uuid[], $11::integer[], $12::bytea[], $13::bytea[], $14::bytea[],
+                    $15::bytea[])
+             step (id, is_new, process, version, status, wake_at, busy, inbox, gate, steps, large, state, entries,
+                   large_in_entries)
+    ), started as (
+        insert into instances (id, started_at, updated_at, process, version, status, wake_at, busy, inbox, gate, steps,
+                               large, state)
+        select id, $1, $1, process, version, status, wake_at, busy, inbox, gate, steps, large, state
+        from stepped where is_new
+    ), advanced as (
+        -- An upsert always finds its row by the index. A join planned on an empty table might scan it.
+        insert into instances (id, started_at, updated_at, process, version, status, wake_at, busy, inbox, gate, steps,
+                               large, state)
+        select id, $1, $1, process, version, status, wake_at, busy, inbox, gate, steps, large, state
+        from stepped where not is_new
+        on conflict (id) do update
+        set updated_at = $1, status = excluded.status, wake_at = excluded.wake_at, busy = excluded.busy,
+            inbox = excluded.inbox, steps = excluded.steps, large = excluded.large, state = excluded.state
+    ), recorded as (
+        insert into history (instance, at, step, large, entries)
+        select id, $1, steps, large_in_entries, entries from stepped where entries is not null
+    ), claimed as (
+        insert into key_owners (key, instance) select * from unnest($16::uuid[], $17::uuid[])
+    ), released as (
+        delete from key_owners where key = any($18)
+    )
+    insert into key_values (value, instance) select * from unnest($19::text[], $20::uuid[]) on conflict do nothing";
+
+pub async fn write(db: &mut Connection, steps: &Steps, now: Timestamp) -> Result<()> {
+    if !steps.instances.is_empty() {
+        let rows = &steps.instances;
+        let query = sqlx::query(WRITE)
+            .bind(time(now))
+            .bind(column(rows, |row| row.id.0))
+            .bind(column(rows, |row| row.is_new))
+            .bind(column(rows, |row| &*row.process))
+            .bind(column(rows, |row| row.version as i32))
+            .bind(column(rows, |row| row.status.as_str()))
+            .bind(column(rows, |row| row.wake_at.map(time)))
+            .bind(column(rows, |row| row.busy))
+            .bind(column(rows, |row| row.inbox as i16))
+            .bind(column(rows, |row| row.gate.map(|gate| gate.0)))
+            .bind(column(rows, |row| row.steps))
+            .bind(column(rows, |row| row.large.as_flattened()))
+            .bind(column(rows, |row| &row.state[..]))
+            .bind(column(rows, |row| row.history.as_deref()))
+            .bind(column(rows, |row| row.large_in_history.as_flattened()))
+            .bind(column(&steps.claimed, |(key, _)| key.0))
+            .bind(column(&steps.claimed, |(_, owner)| owner.0))
+            .bind(column(&steps.released, |key| key.0))
+            .bind(column(&steps.searchable, |(value, _)| value.as_str()))
+            .bind(column(&steps.searchable, |(_, instance)| instance.0));
+        query.execute(&mut *db).await?;
+    }
+    hand_over(db, &steps.handed_over).await?;
+    add_large_values(db, &steps.large).await?;
+    drop_large_values(db, &steps.dropped).await?;
+    if !steps.unreadable.is_empty() {
+        let query = sqlx::query("update instances set wake_at = null where id = any($1)");
+        query.bind(column(&steps.unreadable, |id| id.0)).execute(db).await?;
+    }
+    Ok(())
+}
+
+async fn hand_over(db: &mut Connection, keys: &[(KeyId, InstanceId)]) -> Result<()> {
+    if !keys.is_empty() {
+        let query = sqlx::query(
+            "insert into key_owners (key, instance) select * from unnest($1::uuid[], $2::uuid[])
+             on conflict (key) do update set instance = excluded.instance",
+        );
+        query.bind(column(keys, |(key, _)| key.0)).bind(column(keys, |(_, owner)| owner.0)).execute(db).await?;
+    }
+    Ok(())
+}
+
+async fn add_large_values(db: &mut Connection, values: &[LargeValue]) -> Result<()> {
+    if !values.is_empty() {
+        let query = sqlx::query(
+            "insert into large_values (instance, digest, in_history, content_type, bytes)
+             select * from unnest($1::uuid[], $2::bytea[], $3::boolean[], $4::bytea[], $5::bytea[])
+             on conflict (instance, digest) do update set in_history = true
+             where excluded.in_history and not large_values.in_history",
+        );
+        let query = query
+            .bind(column(values, |large| large.instance.0))
+            .bind(column(values, |large| &large.value.digest()[..]))
+            .bind(column(values, |large| large.in_history))
+            .bind(column(values, |large| large.value.stored().0.map(str::as_bytes)))
+            .bind(column(values, |large| &large.value.stored().1[..]));
+        query.execute(db).await?;
+    }
+    Ok(())
+}
+
+async fn drop_large_values(db: &mut Connection, values: &[(InstanceId, Digest)]) -> Result<()> {
+    if !values.is_empty() {
+        let query = sqlx::query(
+            "delete from large_values
+             where instance = any($1) and not in_history
+               and (instance, digest) in (select * from unnest($1::uuid[], $2::bytea[]))",
+        );
+        query.bind(column(values, |(id, _)| id.0)).bind(column(values, |(_, digest)| &digest[..])).execute(db).await?;
+    }
+    Ok(())
+}

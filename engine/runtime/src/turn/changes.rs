@@ -1,0 +1,113 @@
+//! Everything that a turn has decided, and the writing of it.
+
+use std::collections::{BTreeMap, HashMap};
+
+use baton_model::{CallId, InstanceId, MessageId};
+
+use super::{Answer, task::Task};
+use crate::{
+    Reply, Result,
+    broker::{QueueName, settle::settle},
+    key::KeyId,
+    outbox::Outbox,
+    signals::Signal,
+    store::{
+        self,
+        calls::PendingCall,
+        keys::ListenerRow,
+        parked::{ParkedRow, Seq},
+        steps::Steps,
+    },
+    work::Work,
+};
+
+pub struct Changes {
+    /// One for each input.
+    pub answers: Vec<Result<Answer>>,
+    pub outbox: Outbox,
+    pub steps: Steps,
+    /// The instances whose listeners changed, and the listeners that those have now.
+    pub listening: (Vec<InstanceId>, Vec<ListenerRow>),
+    pub parked: Vec<ParkedRow>,
+    pub reparked: Vec<(Seq, ParkedRow)>,
+    pub unparked: Vec<Seq>,
+    pub taken: BTreeMap<QueueName, Vec<i64>>,
+    pub declined: BTreeMap<QueueName, Vec<i64>>,
+    pub calls: Vec<PendingCall>,
+    pub ended_calls: Vec<(InstanceId, CallId)>,
+    pub replies: HashMap<MessageId, Reply>,
+    pub results: HashMap<KeyId, Answer>,
+    /// The inputs whose settlements are to be carried out.
+    pub settling: Vec<usize>,
+}
+
+impl Changes {
+    pub fn new(outbox: Outbox) -> Self {
+        Self {
+            answers: Vec::new(),
+            outbox,
+            steps: Steps::default(),
+            listening: Default::default(),
+            parked: Vec::new(),
+            reparked: Vec::new(),
+            unparked: Vec::new(),
+            taken: BTreeMap::new(),
+            declined: BTreeMap::new(),
+            calls: Vec::new(),
+            ended_calls: Vec::new(),
+            replies: HashMap::new(),
+            results: HashMap::new(),
+            settling: Vec::new(),
+        }
+    }
+
+    pub async fn write(mut self, work: &mut Work<'_>, tasks: &[Task<'_>]) -> Result<Vec<Result<Answer>>> {
+        let (db, now) = (&mut *work.db, work.view.now);
+        store::steps::write(db, &self.steps, now).await?;
+        store::keys::replace_listeners(db, &self.listening.0, &self.listening.1).await?;
+        store::parked::remove(db, &self.unparked).await?;
+        store::parked::update(db, &self.reparked).await?;
+        store::parked::add(db, &self.parked, now).await?;
+        for (queue, seqs) in &self.taken {
+            store::messages::remove(db, queue, seqs).await?;
+        }
+        for (queue, seqs) in &self.declined {
+            store::messages::decline(db, queue, seqs).await?;
+        }
+        store::calls::remove(db, &self.ended_calls).await?;
+        store::calls::add(db, &self.calls).await?;
+        let keep_until = now.plus(work.node.settings.keep_results);
+        store::results::save_replies(db, &Vec::from_iter(&self.replies), keep_until).await?;
+        store::results::remember(db, &Vec::from_iter(self.results), keep_until).await?;
+
+        let answered = self.replies.iter().filter(|(_, reply)| reply.response.is_some());
+        work.outbox.signals.extend(answered.map(|(message, _)| Signal::Reply(*message)));
+        work.outbox.signals.extend((!self.calls.is_empty()).then_some(Signal::Calls));
+        work.outbox.absorb(self.outbox);
+        settle_posts(work, tasks, &self.settling, &mut self.answers).await?;
+        Ok(self.answers)
+    }
+}
+
+/// Carries out the posts' settlements together, and tells each post which of its receipts were stale.
+async fn settle_posts(
+    work: &mut Work<'_>,
+    tasks: &[Task<'_>],
+    inputs: &[usize],
+    answers: &mut [Result<Answer>],
+) -> Result<()> {
+    let (mut owners, mut settlements) = (Vec::new(), Vec::new());
+    for input in inputs {
+        if let Task::Post { post, .. } = &tasks[*input] {
+            owners.extend(post.settlements.iter().map(|_| *input));
+            settlements.extend(post.settlements);
+        }
+    }
+    let settled = settle(work, &settlements).await?;
+    for ((input, settlement), settled) in owners.into_iter().zip(settlements).zip(settled) {
+        if !settled && let Ok(Answer::Posted(posted)) = &mut answers[input] {
+            posted.stale.push(settlement.receipt);
+        }
+    }
+    Ok(())
+}

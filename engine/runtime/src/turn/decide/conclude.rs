@@ -1,0 +1,137 @@
+//! Turns the state in which a decision has left things into rows to write.
+
+use std::collections::{BTreeMap, HashSet};
+
+use baton_interpreter::history;
+use baton_model::InstanceId;
+
+use super::{Decision, keyring::FIRST_NEW, run::Run};
+use crate::{
+    key::KeyId,
+    lanes::Source,
+    store::{
+        instances::Inbox,
+        keys::ListenerRow,
+        parked::ParkedRow,
+        steps::{InstanceRow, LargeValue},
+    },
+    turn::{Answer, changes::Changes, facts::Needs, task::Task},
+};
+
+impl Decision<'_> {
+    pub(super) fn conclude(mut self, tasks: &[Task]) -> (Changes, Needs) {
+        for (id, run) in std::mem::take(&mut self.runs) {
+            self.save_listeners(id, &run);
+            self.save_instance(id, run);
+        }
+        self.save_owners();
+        self.save_parked();
+        self.attach_responses(tasks);
+        (self.changes, self.keys.needs)
+    }
+
+    fn save_instance(&mut self, id: InstanceId, run: Run) {
+        let stored = self.facts.instances.get(&id).and_then(Option::as_ref);
+        if !run.stepped && stored.is_some_and(|stored| stored.inbox == run.inbox) {
+            return;
+        }
+        let (process, version, status) = (run.version.process.name.clone(), run.version.number, run.state.status());
+        self.changes.outbox.tally.instance(&process, version, stored.map(|stored| stored.summary.status), status);
+        let busy = run.state.is_busy() || run.inbox == Inbox::Behind;
+        let wake_at = if busy { Some(self.view.now) } else { run.state.wake_at() };
+        if let Some(at) = wake_at {
+            self.changes.outbox.schedule(if busy { Source::Busy } else { Source::Timers }, at);
+        }
+
+        let state = run.state.encode();
+        let history = (!run.effects.history.is_empty()).then(|| history::encode(&run.effects.history));
+        let in_history = history.as_ref().map_or(&[][..], |history| &history.large);
+        let large: Vec<_> = state.large.iter().map(|value| *value.digest()).collect();
+        let unstored =
+            state.large.iter().filter(|value| stored.is_none_or(|was| !was.large.contains_key(value.digest())));
+        let values = unstored.map(|value| (value, false)).chain(in_history.iter().map(|value| (value, true)));
+        let values: BTreeMap<_, _> = values.map(|(value, in_history)| (value.digest(), (value, in_history))).collect();
+        let steps = &mut self.changes.steps;
+        let row = |(value, in_history): (&baton_model::Value, bool)| LargeValue {
+            instance: id,
+            value: value.clone(),
+            in_history,
+        };
+        steps.large.extend(values.into_values().map(row));
+        let kept: HashSet<_> = large.iter().collect();
+        let dropped = stored.iter().flat_map(|was| was.large.keys()).filter(|digest| !kept.contains(digest));
+        steps.dropped.extend(dropped.map(|digest| (id, *digest)));
+
+        steps.instances.push(InstanceRow {
+            id,
+            is_new: stored.is_none(),
+            process,
+            version,
+            status,
+            wake_at,
+            busy,
+            inbox: run.inbox,
+            gate: run.gate,
+            steps: stored.map_or(0, |stored| stored.steps) + i32::from(history.is_some()),
+            large,
+            state: state.blob,
+            large_in_history: in_history.iter().map(|value| *value.digest()).collect(),
+            history: history.map(|history| history.blob),
+        });
+    }
+
+    fn save_listeners(&mut self, instance: InstanceId, run: &Run) {
+        if self.listening.contains(&instance) {
+            let (instances, rows) = &mut self.changes.listening;
+            instances.push(instance);
+            rows.extend(run.listeners.iter().map(|listener| ListenerRow {
+                key: KeyId::listening(&run.version.process.name, &listener.channel),
+                instance,
+                selector: listener.selector.clone(),
+            }));
+        }
+    }
+
+    fn save_owners(&mut self) {
+        let steps = &mut self.changes.steps;
+        for (key, owner) in &self.keys.owners {
+            match (self.facts.keys.get(key).and_then(|stored| stored.owner), *owner) {
+                (None, Some(new)) => steps.claimed.push((*key, new)),
+                (Some(old), Some(new)) if old != new => steps.handed_over.push((*key, new)),
+                (Some(_), None) => steps.released.push(*key),
+                _ => {}
+            }
+        }
+    }
+
+    fn save_parked(&mut self) {
+        for (seq, parked) in std::mem::take(&mut self.keys.parked) {
+            let Some(parked) = parked else {
+                self.changes.unparked.extend(Some(seq).filter(|seq| *seq < FIRST_NEW));
+                continue;
+            };
+            let (address, envelope) = (parked.letter.address.clone(), parked.letter.envelope.clone());
+            let row = ParkedRow { address, envelope, keys: parked.keys.to_vec(), held_until: parked.held_until };
+            if let Some(at) = row.review_at() {
+                self.changes.outbox.schedule(Source::Parked, at);
+            }
+            if seq < FIRST_NEW { self.changes.reparked.push((seq, row)) } else { self.changes.parked.push(row) }
+        }
+    }
+
+    /// A reply that comes in the turn of its request goes straight to the caller. It is stored only if the request may
+    /// be repeated.
+    fn attach_responses(&mut self, tasks: &[Task]) {
+        for (task, answer) in tasks.iter().zip(&mut self.changes.answers) {
+            if let (Task::Request { idempotency, .. }, Ok(Answer::Accepted(accepted))) = (task, answer)
+                && let Some(reply) =
+                    self.changes.replies.get(&accepted.message).filter(|reply| reply.response.is_some())
+            {
+                (accepted.instance, accepted.response) = (reply.instance, reply.response.clone());
+                if idempotency.is_none() {
+                    self.changes.replies.remove(&accepted.message);
+                }
+            }
+        }
+    }
+}

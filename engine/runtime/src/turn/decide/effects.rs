@@ -1,0 +1,85 @@
+//! Turns what an instance asks for into messages, mail, calls and replies.
+
+use std::{mem::take, sync::Arc};
+
+use baton_interpreter::{CallStart, Outcome};
+use baton_model::{Destination, InstanceId, MessageId, Outgoing, Response, ReturnAddress, Target};
+
+use super::Decision;
+use crate::{
+    Address, Envelope, Reply, broker::ReplyAddress, envelope::Mail, outbox::LogLine, store::calls::PendingCall,
+    turn::task::not_before,
+};
+
+impl Decision<'_> {
+    pub(super) fn pass_on_effects(&mut self, instance: InstanceId) {
+        let run = self.run(instance);
+        let process = run.version.process.name.clone();
+        let effects = &mut run.effects;
+        let (sends, calls, abandoned) =
+            (take(&mut effects.sends), take(&mut effects.calls), take(&mut effects.abandoned_calls));
+        let (replies, logs) = (take(&mut effects.replies), take(&mut effects.logs));
+        for sent in sends {
+            self.send(&sent.to, sent.id, &sent.message);
+        }
+        for call in calls {
+            self.start_call(instance, call);
+        }
+        if !abandoned.is_empty() {
+            self.changes.calls.retain(|call| call.instance != instance || !abandoned.contains(&call.id));
+            self.changes.ended_calls.extend(abandoned.into_iter().map(|call| (instance, call)));
+        }
+        for (to, response) in replies {
+            self.respond(&to, Some(instance), response);
+        }
+        let line = |(level, text)| LogLine { level, process: Arc::clone(&process), instance, text };
+        self.changes.outbox.logs.extend(logs.into_iter().map(line));
+    }
+
+    fn send(&mut self, to: &Destination, id: MessageId, message: &Outgoing) {
+        let now = self.view.now;
+        self.changes.outbox.send(to, message.stamp(id, now), not_before(message, now));
+    }
+
+    fn start_call(&mut self, instance: InstanceId, CallStart { id, key, call, timeout }: CallStart) {
+        let mut message = call.message;
+        match call.target {
+            Target::Http(request) => {
+                self.changes.calls.push(PendingCall { instance, id, idempotency_key: key, request, timeout });
+            }
+            Target::Process { process, operation } => {
+                let mut message = message.stamp(MessageId(self.new_id()), self.view.now);
+                message.return_to = Some(ReturnAddress::Call { instance, call: id });
+                self.changes.outbox.hand_to(Address::Operation { process, operation }, Envelope::new(message), None);
+            }
+            Target::Destination(to) => {
+                message.fields.reply_to = Some(ReplyAddress { instance, call: id }.destination());
+                // The same on every attempt, so a worker can tell a repeat.
+                message.fields.correlation_id.get_or_insert_with(|| key.to_string());
+                let id = MessageId(self.new_id());
+                self.send(&to, id, &message);
+            }
+            Target::OneWay(to) => self.send(&to, key, &message),
+        }
+    }
+
+    pub(super) fn respond(&mut self, to: &ReturnAddress, from: Option<InstanceId>, response: Response) {
+        let (instance, call) = match to {
+            ReturnAddress::Caller(request) => {
+                self.changes.replies.insert(*request, Reply { instance: from, response: Some(response) });
+                return;
+            }
+            ReturnAddress::Call { instance, call } => (*instance, *call),
+            ReturnAddress::Destination { to, correlation_id } => match ReplyAddress::of(to) {
+                Some(ReplyAddress { instance, call }) => (instance, call),
+                None => {
+                    let mut message = ReplyAddress::outgoing(response);
+                    message.fields.correlation_id = Some(correlation_id.clone());
+                    let id = MessageId(self.new_id());
+                    return self.send(to, id, &message);
+                }
+            },
+        };
+        self.changes.outbox.mail(Mail::Answer { instance, call, outcome: Outcome::Answered(response) }, None);
+    }
+}

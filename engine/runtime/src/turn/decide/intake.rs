@@ -1,0 +1,249 @@
+//! What each kind of task does, and what becomes of a message that cannot be placed, by where it came from.
+
+use std::sync::Arc;
+
+use baton_interpreter::{Event, Outcome, Rejection};
+use baton_model::{CallId, Fault, InstanceId, Response, ReturnAddress};
+
+use super::{Decision, routing::Routed, run::stall};
+use crate::{
+    Accepted, Address, Error, ErrorKind, Placement, Result,
+    broker::{Posted, QueueName, sweep::expire},
+    instances::no_such_instance,
+    key::KeyId,
+    route::Letter,
+    store::{counters::Place, instances::Inbox},
+    turn::{
+        Answer,
+        task::{Posting, Request, Task},
+    },
+};
+
+impl Decision<'_> {
+    /// The inner error refuses this task alone, and has changed nothing. The outer one fails the turn.
+    pub(super) fn handle(&mut self, task: &Task) -> Result<Result<Answer>> {
+        match task {
+            Task::Request { request, idempotency } => return self.once(*idempotency, |turn| turn.request(request)),
+            Task::Post { post, idempotency } => return self.once(*idempotency, |turn| Ok(turn.post(post))),
+            Task::Command { instance, event } => return self.command(*instance, event),
+            Task::CallResult { instance, call, outcome, by_http } => {
+                self.result(*instance, *call, outcome, *by_http)?
+            }
+            Task::Queued { queue, seq, letter } => self.queued(queue, *seq, letter)?,
+            Task::Mailed(letter) => self.mailed(letter)?,
+            Task::Wake { instance, busy } => self.wake(*instance, *busy)?,
+            Task::Parked { seq, .. } => {
+                while !self.route_again(*seq)? {
+                    self.settle()?;
+                }
+            }
+            Task::SetAside { task, cause } => self.set_aside(task, cause)?,
+        }
+        self.settle().map(|()| Ok(Answer::Done))
+    }
+
+    /// A refusal is not remembered, so a corrected request can reuse its key.
+    fn once(
+        &mut self,
+        key: Option<KeyId>,
+        act: impl FnOnce(&mut Self) -> Result<Result<Answer>>,
+    ) -> Result<Result<Answer>> {
+        let Some(key) = key else { return act(self) };
+        if let Some(earlier) = self.changes.results.get(&key).or_else(|| self.facts.results.get(&key)) {
+            return Ok(Ok(earlier.clone()));
+        }
+        let answer = act(self)?;
+        self.changes.results.extend(answer.clone().map(|answer| (key, answer)));
+        Ok(answer)
+    }
+
+    fn route_new(&mut self, letter: &Arc<Letter>) -> Result<Routed> {
+        loop {
+            let routed = self.route(letter, None)?;
+            self.settle()?;
+            if !matches!(routed, Routed::NotYet) {
+                return Ok(routed);
+            }
+        }
+    }
+
+    fn request(&mut self, request: &Result<Request>) -> Result<Result<Answer>> {
+        let Request { letter, not_before } = match request {
+            Ok(request) => request,
+            Err(refusal) => return Ok(Err(refusal.clone())),
+        };
+        let route = letter.route(&self.view.catalog);
+        let (placement, instance) = if not_before.is_some() && !route.ways.is_empty() {
+            self.changes.outbox.hand_to(letter.address.clone(), letter.envelope.clone(), *not_before);
+            self.note_request(letter, None);
+            (Placement::Held, None)
+        } else {
+            match self.route_new(letter)? {
+                Routed::Placed(placement, instance) => (placement, instance),
+                Routed::Refused(refusal) => return Ok(Err(refusal)),
+                Routed::Declined | Routed::NotYet => unreachable!("an operation's message is placed or refused"),
+            }
+        };
+        let (message, request_reply) = (letter.envelope.message.id, letter.envelope.message.return_to.is_some());
+        Ok(Ok(Answer::Accepted(Accepted { message, placement, instance, request_reply, response: None })))
+    }
+
+    fn post(&mut self, post: &Posting) -> Result<Answer> {
+        for (queue, added) in &post.growth {
+            self.check_depth(queue, *added)?;
+        }
+        for (queue, added) in &post.growth {
+            *self.growth.entry(queue.clone()).or_default() += added;
+        }
+        for (to, message, not_before) in &post.sends {
+            self.changes.outbox.send(to, message.clone(), *not_before);
+        }
+        self.changes.settling.push(self.changes.answers.len());
+        let ids = post.sends.iter().map(|(_, message, _)| message.id).collect();
+        Ok(Answer::Posted(Posted { ids, stale: Vec::new() }))
+    }
+
+    fn check_depth(&self, queue: &Option<QueueName>, added: u64) -> Result<()> {
+        let limit = queue.as_ref().map_or(self.settings.max_depth, |queue| self.view.topology.policy(queue).max_depth);
+        let depth = self.facts.depths.get(queue).unwrap_or(&0) + self.growth.get(queue).unwrap_or(&0);
+        let Some(limit) = limit.filter(|limit| depth + added > *limit) else { return Ok(()) };
+        let subject = queue.as_ref().map_or("the server".to_owned(), |queue| format!("the queue {:?}", queue.as_str()));
+        Err(match added > limit {
+            true => {
+                ErrorKind::Invalid.because(format!("{subject} has a maxDepth of {limit}, so {added} at once never fit"))
+            }
+            false => ErrorKind::Full.because(format!(
+                "{subject} holds {depth} messages and its maxDepth is {limit}; try again when consumers have caught up"
+            )),
+        })
+    }
+
+    fn command(&mut self, id: InstanceId, event: &Event) -> Result<Result<Answer>> {
+        let outcome = match self.stored(id) {
+            None => return Ok(Err(no_such_instance(id))),
+            Some(_) if self.open(id)? => self.apply(id, event.clone())?,
+            Some(ended) => Err(Rejection::WrongStatus { expected: "a live instance", found: ended.summary.status }),
+        };
+        self.settle()?;
+        Ok(outcome.map(|()| Answer::Done).map_err(|rejection| {
+            let kind = if rejection.is_invalid_input() { ErrorKind::Invalid } else { ErrorKind::Conflict };
+            kind.because(rejection.to_string())
+        }))
+    }
+
+    fn result(&mut self, id: InstanceId, call: CallId, outcome: &Outcome, by_http: bool) -> Result<()> {
+        if by_http {
+            self.changes.ended_calls.push((id, call));
+        }
+        if self.open(id)? && self.run(id).state.awaits(call) {
+            self.apply(id, Event::CallResult { call, outcome: outcome.clone() })?.ok();
+        } else if !by_http {
+            self.changes.outbox.tally.discarded(1);
+        }
+        Ok(())
+    }
+
+    fn wake(&mut self, id: InstanceId, busy: bool) -> Result<()> {
+        if !self.open(id)? {
+            return Ok(());
+        }
+        if busy {
+            self.limits = self.settings.limits;
+        }
+        // Messages that it has yet to be offered may have come before its timers fell due.
+        if self.run(id).inbox == Inbox::Behind {
+            self.unsettled.insert(id);
+            self.settle()?;
+        }
+        let now = self.view.now;
+        let run = self.run(id);
+        if run.inbox != Inbox::Behind && (run.state.is_busy() || run.state.wake_at().is_some_and(|due| due <= now)) {
+            self.apply(id, Event::Tick { due_by: now })?.ok();
+        }
+        Ok(())
+    }
+
+    fn queued(&mut self, queue: &QueueName, seq: i64, letter: &Arc<Letter>) -> Result<()> {
+        if letter.envelope.has_expired(self.view.now) {
+            self.changes.taken.entry(queue.clone()).or_default().push(seq);
+            expire(&mut self.changes.outbox, queue, letter.envelope.clone());
+            return Ok(());
+        }
+        match self.route_new(letter)? {
+            Routed::Placed(..) => {
+                self.changes.outbox.journal(queue, &letter.envelope, false);
+                self.take_from(queue, seq, Place::Consumed);
+            }
+            Routed::Refused(cause) => {
+                self.turn_away(letter, &cause);
+                self.take_from(queue, seq, Place::DeadLettered);
+            }
+            Routed::Declined | Routed::NotYet => self.changes.declined.entry(queue.clone()).or_default().push(seq),
+        }
+        Ok(())
+    }
+
+    fn take_from(&mut self, queue: &QueueName, seq: i64, to: Place) {
+        self.changes.taken.entry(queue.clone()).or_default().push(seq);
+        self.changes.outbox.tally.moved(queue, Place::Waiting, to, 1);
+    }
+
+    /// An `invoke` of another process is like a request over HTTP: a refusal goes back to the caller, and a one-way
+    /// operation answers as soon as it has the message.
+    fn mailed(&mut self, letter: &Arc<Letter>) -> Result<()> {
+        let (Address::Operation { process, operation }, Some(caller @ ReturnAddress::Call { .. })) =
+            (&letter.address, &letter.envelope.message.return_to)
+        else {
+            if let Routed::Refused(cause) = self.route_new(letter)? {
+                self.turn_away(letter, &cause);
+            }
+            return Ok(());
+        };
+        let one_way = self.view.catalog.operation(process, operation).is_ok_and(|(_, found)| !found.request_reply);
+        let mut envelope = letter.envelope.clone();
+        envelope.message.return_to.take_if(|_| one_way);
+        let letter = if one_way { &Letter::new(letter.address.clone(), envelope) } else { letter };
+        match self.route_new(letter)? {
+            Routed::Refused(cause) => self.respond(caller, None, failure(&cause)),
+            _ if one_way => self.respond(caller, None, Response::new(202, None)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Makes a dead letter of a message that was accepted earlier, and tells whoever waits for its reply.
+    pub(super) fn turn_away(&mut self, letter: &Letter, cause: &Error) {
+        if let Some(caller) = &letter.envelope.message.return_to {
+            self.respond(caller, None, failure(cause));
+        }
+        self.changes.outbox.dead_letter(letter.address.clone(), letter.envelope.clone(), &cause.detail);
+    }
+
+    fn set_aside(&mut self, task: &Task, cause: &Error) -> Result<()> {
+        match task {
+            Task::Queued { queue, seq, letter } => {
+                self.turn_away(letter, cause);
+                self.take_from(queue, *seq, Place::DeadLettered);
+            }
+            Task::Mailed(letter) => self.turn_away(letter, cause),
+            Task::Parked { seq, .. } => {
+                if let Some(letter) = self.keys.message(*seq).map(|parked| parked.letter.clone()) {
+                    self.keys.unpark(*seq);
+                    self.turn_away(&letter, cause);
+                }
+            }
+            Task::Wake { instance, .. } | Task::CallResult { instance, .. } => match self.open(*instance) {
+                Ok(true) => drop(self.apply(*instance, stall(cause))?),
+                Ok(false) => {}
+                Err(_) => self.changes.steps.unreadable.push(*instance),
+            },
+            // Their callers are told instead.
+            Task::Request { .. } | Task::Post { .. } | Task::Command { .. } | Task::SetAside { .. } => {}
+        }
+        Ok(())
+    }
+}
+
+fn failure(cause: &Error) -> Response {
+    Response::failure(cause.kind.http_status(), Fault::call_failed(&cause.detail))
+}

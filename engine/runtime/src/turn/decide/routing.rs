@@ -1,0 +1,220 @@
+//! Where a message goes. The first of these that applies:
+//!
+//! 1. to an owner of one of its keys that accepts it now;
+//! 2. into the inbox of an owner that could take it later;
+//! 3. to the instance that has waited longest for such a message without a key;
+//! 4. nowhere, as a duplicate, if it could only start an instance and its key has an owner;
+//! 5. to a new instance, or into the line for one where there may be only one at a time;
+//! 6. on hold, until an instance can take it or its time is up.
+
+use std::sync::Arc;
+
+use baton_interpreter::Event;
+use baton_model::{InstanceId, ReturnAddress, Timestamp};
+
+use super::Decision;
+use crate::{
+    Address, Error, ErrorKind, Placement, Result,
+    broker::sweep::EXPIRED,
+    route::{Letter, Route, Start, Way},
+    store::{instances::Inbox, parked::Seq},
+    turn::facts::Parked,
+};
+
+enum Verdict<'r> {
+    Deliver(InstanceId, &'r Way),
+    Inbox(Vec<InstanceId>),
+    Start(&'r Way, Start),
+    /// Until the instance that has the gate ends.
+    Queue,
+    Hold(Timestamp),
+    Settled(Routed),
+}
+
+pub enum Routed {
+    Placed(Placement, Option<InstanceId>),
+    Refused(Error),
+    /// No process's selector wants it.
+    Declined,
+    /// A timer fired first. What follows from that must be settled before the message is routed.
+    NotYet,
+}
+
+/// Stands in where something has yet to be read. The decision will be made again.
+const UNKNOWN: Verdict = Verdict::Settled(Routed::Placed(Placement::Held, None));
+
+impl Decision<'_> {
+    /// Routes a message that is new, or that is parked as `parked`. One that is refused or declined is unparked.
+    pub(super) fn route(&mut self, letter: &Arc<Letter>, parked: Option<Seq>) -> Result<Routed> {
+        let route = letter.route(&self.view.catalog);
+        let held_until = parked.and_then(|seq| self.keys.message(seq)?.held_until);
+        let verdict = self.judge(letter, route, held_until)?;
+        let leaves = matches!(
+            verdict,
+            Verdict::Deliver(..) | Verdict::Start(..) | Verdict::Settled(Routed::Refused(_) | Routed::Declined)
+        );
+        if let Some(seq) = parked.filter(|_| leaves) {
+            self.keys.unpark(seq);
+        }
+        let (placement, instance) = match verdict {
+            Verdict::Settled(routed) => return Ok(routed),
+            Verdict::Deliver(id, way) => {
+                self.deliver(id, way)?;
+                (Placement::Delivered, Some(id))
+            }
+            Verdict::Start(way, start) => {
+                (Placement::Started, Some(self.start(&way.version, way.delivery.clone(), start.gate)?))
+            }
+            Verdict::Inbox(owners) => {
+                for owner in &owners {
+                    let run = self.run(*owner);
+                    run.inbox = run.inbox.max(Inbox::Settled);
+                }
+                self.park(letter, route, parked, None);
+                (Placement::Delivered, owners.first().copied())
+            }
+            Verdict::Queue => {
+                self.park(letter, route, parked, None);
+                (Placement::Held, None)
+            }
+            Verdict::Hold(until) => {
+                self.park(letter, route, parked, Some(until));
+                (Placement::Held, None)
+            }
+        };
+        self.note_request(letter, instance);
+        Ok(Routed::Placed(placement, instance))
+    }
+
+    /// To an instance that accepts it.
+    pub(super) fn deliver(&mut self, id: InstanceId, way: &Way) -> Result<()> {
+        let delivered = self.apply(id, Event::Message(way.delivery.clone()))?;
+        delivered
+            .map_err(|why| ErrorKind::Internal.because(format!("{id} accepted a message and then refused it: {why}")))
+    }
+
+    /// Lets a caller who waits for a reply see where the request has got to.
+    pub(super) fn note_request(&mut self, letter: &Letter, instance: Option<InstanceId>) {
+        if let Some(ReturnAddress::Caller(request)) = letter.envelope.message.return_to {
+            self.changes.replies.entry(request).or_default().instance = instance;
+        }
+    }
+
+    fn park(&mut self, letter: &Arc<Letter>, route: &Route, parked: Option<Seq>, held_until: Option<Timestamp>) {
+        match parked {
+            Some(seq) => self.keys.hold_until(seq, held_until),
+            None => {
+                let (tag, keys) = (letter.address.tag(), route.keys.as_slice().into());
+                self.keys.park(Parked { letter: letter.clone(), tag, keys, held_until });
+            }
+        }
+    }
+
+    fn judge<'r>(&mut self, letter: &Letter, route: &'r Route, held_until: Option<Timestamp>) -> Result<Verdict<'r>> {
+        let refuse = |kind: ErrorKind, cause: String| Ok(Verdict::Settled(Routed::Refused(kind.because(cause))));
+        if letter.envelope.has_expired(self.view.now) {
+            return refuse(ErrorKind::NotFound, EXPIRED.to_owned());
+        }
+        let (mut joinable, mut duplicate) = (Vec::new(), None);
+        for (way, claim) in route.ways.iter().flat_map(|way| way.claims.iter().map(move |claim| (way, claim))) {
+            let Some(owner) = self.keys.owner(claim.id) else { continue };
+            if !self.open(owner)? {
+                return self.unread(owner);
+            }
+            // An instance is matched by the expressions of its own version. But a key is taken whoever has it.
+            let its_version = Arc::ptr_eq(&self.run(owner).version, &way.version);
+            if its_version && let Some(verdict) = self.offer_now(owner, way)? {
+                return Ok(verdict);
+            }
+            if its_version && claim.joins {
+                joinable.push(owner);
+            } else if its_version || (claim.starts && way.start.is_some()) {
+                duplicate = Some((owner, &claim.key));
+            }
+        }
+        if !joinable.is_empty() {
+            return Ok(Verdict::Inbox(joinable));
+        }
+        for way in &route.ways {
+            if let Some(verdict) = self.find_listener(way)? {
+                return Ok(verdict);
+            }
+        }
+        if let Some((owner, key)) = duplicate {
+            let (set, key) = (&key.set, &key.key);
+            let cause =
+                format!("it is a duplicate: it can only start an instance, and {owner} is live with {set} = {key}");
+            return refuse(ErrorKind::Conflict, cause);
+        }
+        if let Some((way, start)) = route.ways.iter().find_map(|way| Some((way, way.start?))) {
+            let is_shut = start.gate.is_some_and(|gate| self.keys.owner(gate).is_some());
+            return Ok(if is_shut { Verdict::Queue } else { Verdict::Start(way, start) });
+        }
+        Ok(self.hold(letter, route, held_until))
+    }
+
+    /// For an owner that could not be opened.
+    fn unread<'r>(&mut self, owner: InstanceId) -> Result<Verdict<'r>> {
+        match self.facts.instances.contains_key(&owner) {
+            true => Err(Error::corrupt("key", format!("its owner {owner} is not a live instance"))),
+            false => Ok(UNKNOWN),
+        }
+    }
+
+    /// `None` if the instance does not take the message as things stand.
+    fn offer_now<'r>(&mut self, id: InstanceId, way: &'r Way) -> Result<Option<Verdict<'r>>> {
+        if self.run(id).inbox == Inbox::Behind {
+            return Ok(None);
+        }
+        if self.catch_up(id, way.delivery.message.timestamp)? {
+            return Ok(Some(Verdict::Settled(Routed::NotYet)));
+        }
+        Ok(self.run(id).accepts(&way.delivery).then_some(Verdict::Deliver(id, way)))
+    }
+
+    fn find_listener<'r>(&mut self, way: &'r Way) -> Result<Option<Verdict<'r>>> {
+        let Some(key) = way.listening else { return Ok(None) };
+        let stored = self.keys.listeners(key).iter().filter(|listener| listener.may_want(&way.delivery.message));
+        let stored = stored.map(|listener| (listener.instance, true));
+        for (id, is_stored) in stored.chain(self.listening.clone().into_iter().map(|id| (id, false))) {
+            // One that is already wanted is presumably for an earlier message, so a batch is read in one go.
+            if (is_stored && self.listening.contains(&id)) || self.keys.needs.instances.contains(&id) {
+                continue;
+            }
+            if !self.open(id)? {
+                return self.unread(id).map(Some);
+            }
+            if Arc::ptr_eq(&self.run(id).version, &way.version)
+                && let Some(verdict) = self.offer_now(id, way)?
+            {
+                return Ok(Some(verdict));
+            }
+        }
+        Ok(None)
+    }
+
+    /// For a message that no instance has a claim to, and that starts none.
+    fn hold<'r>(&self, letter: &Letter, route: &Route, held_until: Option<Timestamp>) -> Verdict<'r> {
+        let now = self.view.now;
+        let default = letter.envelope.message.expires_at.unwrap_or_else(|| now.plus(self.settings.hold));
+        let longest = route.holds.iter().map(|hold| hold.map_or(default, |hold| now.plus(hold))).max();
+        let refusal = match (longest, held_until) {
+            (Some(longest), None) if longest <= now => {
+                ErrorKind::NotFound.because(format!("there is {}, and its hold is 0s", route.sought()))
+            }
+            (Some(_), Some(until)) if until <= now => {
+                ErrorKind::NotFound.because(format!("it expired while it was held: there was {}", route.sought()))
+            }
+            (Some(longest), _) => return Verdict::Hold(held_until.unwrap_or(longest)),
+            (None, _) if !route.problems.is_empty() => ErrorKind::Invalid.because(route.problems()),
+            (None, _) => match &letter.address {
+                Address::Operation { process, operation } => match self.view.catalog.operation(process, operation) {
+                    Ok(_) => ErrorKind::Invalid.because(format!("no receive on {operation:?} selects this message")),
+                    Err(error) => error,
+                },
+                Address::Queue(_) | Address::Topic { .. } => return Verdict::Settled(Routed::Declined),
+            },
+        };
+        Verdict::Settled(Routed::Refused(refusal))
+    }
+}

@@ -1,0 +1,218 @@
+//! One instance within a turn: reading it, giving it events, and keeping its keys in step with its state.
+
+use std::{
+    collections::BTreeMap,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
+
+use baton_interpreter::{Context, Delivery, Effects, Event, Limits, Listener, Rejection, SetKey, State};
+use baton_model::{Fault, FaultName, InstanceId, Timestamp};
+
+use super::Decision;
+use crate::{
+    Error, ErrorKind, Result, Version,
+    key::{KeyId, search_text},
+    store::instances::{Inbox, StoredInstance},
+};
+
+pub struct Run {
+    pub version: Arc<Version>,
+    pub state: State,
+    pub inbox: Inbox,
+    pub gate: Option<KeyId>,
+    pub keys: BTreeMap<SetKey, KeyId>,
+    pub listeners: Vec<Listener>,
+    /// History gathers here for the whole turn. The other effects are passed on after each event.
+    pub effects: Effects,
+    /// Its state may differ from the stored one.
+    pub stepped: bool,
+    pub caught_up_to: Timestamp,
+    pub taken_from_inbox: usize,
+}
+
+impl Run {
+    fn new(version: Arc<Version>, state: State, gate: Option<KeyId>) -> Self {
+        Self {
+            version,
+            state,
+            inbox: Inbox::Empty,
+            gate,
+            keys: BTreeMap::new(),
+            listeners: Vec::new(),
+            effects: Effects::default(),
+            stepped: false,
+            caught_up_to: Timestamp::MIN,
+            taken_from_inbox: 0,
+        }
+    }
+
+    pub fn accepts(&self, delivery: &Delivery) -> bool {
+        self.state.accepts(&self.version.process, delivery)
+    }
+
+    pub fn listening_keys(&self) -> impl Iterator<Item = KeyId> {
+        self.listeners.iter().map(|listener| KeyId::listening(&self.version.process.name, &listener.channel))
+    }
+}
+
+pub fn stall(cause: &Error) -> Event {
+    Event::Stall(Fault::new(FaultName::plain("internalError"), &cause.detail).raised_by_engine())
+}
+
+impl<'a> Decision<'a> {
+    /// `None` if it does not exist, or has not been read, which is then noted.
+    pub(super) fn stored(&mut self, id: InstanceId) -> Option<&'a StoredInstance> {
+        let known = self.facts.instances.get(&id);
+        if known.is_none() {
+            self.keys.needs.instances.insert(id);
+        }
+        known?.as_ref()
+    }
+
+    /// Makes sure that `runs` has the instance. False if it has not been read, or had ended before this turn.
+    pub(super) fn open(&mut self, id: InstanceId) -> Result<bool> {
+        if self.runs.contains_key(&id) {
+            return Ok(true);
+        }
+        let Some(stored) = self.stored(id).filter(|stored| !stored.summary.status.is_ended()) else { return Ok(false) };
+        let (name, number) = (&stored.summary.process, stored.summary.version);
+        let version = self.view.catalog.version(name, number).ok_or_else(|| {
+            ErrorKind::Internal
+                .because(format!("the instance {id} runs version {number} of {name}, which is not loaded"))
+        })?;
+        let state = State::decode(&stored.state, &stored.large).map_err(|error| Error::corrupt("instance", error))?;
+        let keys = state.keys(&version.process).into_iter().map(|key| (KeyId::correlation(name, &key), key));
+        let run = Run {
+            inbox: stored.inbox,
+            keys: keys.map(|(id, key)| (key, id)).collect(),
+            listeners: state.listeners(&version.process),
+            ..Run::new(version.clone(), state, stored.gate)
+        };
+        self.runs.insert(id, run);
+        if let Some(cause) = self.facts.stalled.get(&id) {
+            self.apply(id, stall(cause))?.ok();
+        }
+        Ok(true)
+    }
+
+    /// Of an instance that is open.
+    pub(super) fn run(&mut self, id: InstanceId) -> &mut Run {
+        self.runs.get_mut(&id).expect("the instance has been opened")
+    }
+
+    pub(super) fn start(
+        &mut self,
+        version: &Arc<Version>,
+        delivery: Delivery,
+        gate: Option<KeyId>,
+    ) -> Result<InstanceId> {
+        let id = InstanceId(self.new_id());
+        let mut effects = Effects::default();
+        let state = self.interpret(id, version, |context| baton_interpreter::start(delivery, context, &mut effects))?;
+        if let Some(gate) = gate {
+            self.keys.set_owner(gate, Some(id));
+        }
+        self.runs.insert(id, Run { effects, ..Run::new(version.clone(), state, gate) });
+        self.after_step(id);
+        Ok(id)
+    }
+
+    pub(super) fn apply(&mut self, id: InstanceId, event: Event) -> Result<Result<(), Rejection>> {
+        let mut run = self.runs.remove(&id).expect("the instance has been opened");
+        let Run { version, state, effects, .. } = &mut run;
+        let outcome =
+            self.interpret(id, version, |context| baton_interpreter::apply(state, event, context, effects))?;
+        self.runs.insert(id, run);
+        if outcome.is_ok() {
+            self.after_step(id);
+        }
+        Ok(outcome)
+    }
+
+    /// Fires the timers that fell due before a message was accepted, so that a race goes to whichever came first even
+    /// if Baton is late for both. Says whether there were any.
+    pub(super) fn catch_up(&mut self, id: InstanceId, accepted: Timestamp) -> Result<bool> {
+        let run = self.run(id);
+        if accepted <= run.caught_up_to || run.state.wake_at().is_none_or(|due| due > accepted) {
+            return Ok(false);
+        }
+        run.caught_up_to = accepted;
+        self.apply(id, Event::Tick { due_by: accepted }).map(|_| true)
+    }
+
+    fn interpret<T>(&mut self, id: InstanceId, version: &Version, step: impl FnOnce(&mut Context) -> T) -> Result<T> {
+        let process = &version.process;
+        let mut key_owner = |key: &SetKey| {
+            let owner = self.keys.owner(KeyId::correlation(&process.name, key));
+            if owner.is_none() {
+                // Here, because a key may come and go within one step.
+                self.changes.steps.searchable.extend(key.key.0.iter().map(|part| (search_text(part), id)));
+            }
+            owner
+        };
+        let (now, limits) = (self.view.now, self.limits);
+        let mut context =
+            Context { process, instance: id, version: version.number, now, limits, key_owner: &mut key_owner };
+        catch_unwind(AssertUnwindSafe(|| step(&mut context))).map_err(|panic| {
+            let error = Error::from_panic(&*panic);
+            // The turn is decided again with this instance as an incident, so its messages wait and none is lost.
+            if self.facts.instances.contains_key(&id) && !self.facts.stalled.contains_key(&id) {
+                self.keys.needs.stall = Some((id, error.clone()));
+            }
+            error
+        })
+    }
+
+    fn after_step(&mut self, id: InstanceId) {
+        let run = self.run(id);
+        run.stepped = true;
+        if run.state.is_busy() {
+            // One long runner may have its full budget. Any more in this turn go on later, where they delay nobody.
+            let full = self.settings.limits;
+            self.limits = Limits { activities: full.activities.div_ceil(50), ..full };
+        }
+        self.follow_keys(id);
+        self.follow_listeners(id);
+        self.pass_on_effects(id);
+        self.unsettled.insert(id);
+    }
+
+    fn follow_keys(&mut self, id: InstanceId) {
+        let Some(run) = self.runs.get_mut(&id) else { return };
+        let process = &run.version.process;
+        let current = run.state.keys(process);
+        let gate = run.gate.take_if(|_| run.state.status().is_ended());
+        for key in run.keys.extract_if(.., |key, _| !current.contains(key)).map(|(_, key)| key).chain(gate) {
+            if self.keys.owner(key) == Some(id) || !self.facts.keys.contains_key(&key) {
+                self.keys.set_owner(key, None);
+                self.released.insert(key, 0);
+            }
+        }
+        for key in current {
+            run.keys.entry(key).or_insert_with_key(|key| {
+                let key = KeyId::correlation(&process.name, key);
+                if self.keys.owner(key).is_none() {
+                    self.keys.set_owner(key, Some(id));
+                }
+                if self.keys.may_have_parked(key) {
+                    run.inbox = run.inbox.max(Inbox::Settled);
+                }
+                key
+            });
+        }
+    }
+
+    fn follow_listeners(&mut self, id: InstanceId) {
+        let Some(run) = self.runs.get_mut(&id) else { return };
+        let current = run.state.listeners(&run.version.process);
+        if current != run.listeners {
+            let before: Vec<KeyId> = run.listening_keys().collect();
+            run.listeners = current;
+            for key in run.listening_keys().chain(before) {
+                self.keys.require(key);
+            }
+            self.listening.insert(id);
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! What goes into a turn, and what comes out for whoever put it in.
+
+use baton_interpreter::{Event, Outcome};
+use baton_model::{CallId, InstanceId, Value};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Accepted, Error, ErrorKind, OperationRequest, QueuedMessage,
+    broker::{Post, Posted},
+    envelope::Mail,
+    key::KeyId,
+    store::parked::Seq,
+};
+
+#[derive(Clone, Debug)]
+pub enum Input {
+    Operation(OperationRequest),
+    Post(Post),
+    Command {
+        instance: InstanceId,
+        event: Event,
+    },
+    /// Of an HTTP call.
+    CallResult {
+        instance: InstanceId,
+        call: CallId,
+        outcome: Outcome,
+    },
+    /// Its row is locked.
+    Queued(Box<QueuedMessage>),
+    /// Its row is already deleted.
+    Mail {
+        seq: i64,
+        mail: Mail,
+    },
+    /// It seemed to have a timer due or, if `busy`, work left.
+    Wake {
+        instance: InstanceId,
+        busy: bool,
+    },
+    /// A parked message to route again, with the keys that it seemed to have.
+    Parked {
+        seq: Seq,
+        keys: Vec<KeyId>,
+    },
+    /// Stored work that fails a turn even by itself. Its message becomes a dead letter, or its instance an incident.
+    SetAside {
+        input: Box<Input>,
+        cause: Error,
+    },
+}
+
+impl Input {
+    /// Of the bodies in it.
+    pub fn size(&self) -> usize {
+        let size = |body: &Value| body.stored().1.len();
+        match self {
+            Self::Operation(request) => size(&request.message.body),
+            Self::Post(post) => post.sends.iter().map(|(_, message)| size(&message.body)).sum(),
+            Self::Queued(message) => message.envelope.size(),
+            Self::Mail { mail: Mail::Message { envelope, .. }, .. } => envelope.size(),
+            Self::CallResult { outcome: Outcome::Answered(response), .. }
+            | Self::Mail { mail: Mail::Answer { outcome: Outcome::Answered(response), .. }, .. } => {
+                response.body.as_ref().map_or(0, size)
+            }
+            _ => 0,
+        }
+    }
+
+    /// Whether two reads of one source gave the same row.
+    pub fn is_same_work(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Queued(one), Self::Queued(other)) => one.seq == other.seq,
+            (Self::Wake { instance: one, .. }, Self::Wake { instance: other, .. }) => one == other,
+            (Self::Mail { seq: one, .. }, Self::Mail { seq: other, .. })
+            | (Self::Parked { seq: one, .. }, Self::Parked { seq: other, .. }) => one == other,
+            _ => false,
+        }
+    }
+}
+
+/// Stored for requests that have an idempotency key.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Answer {
+    Accepted(Accepted),
+    Posted(Posted),
+    Done,
+}
+
+impl Answer {
+    pub fn unexpected(&self) -> Error {
+        ErrorKind::Internal.because(format!("a turn gave the wrong kind of answer: {self:?}"))
+    }
+}

@@ -1,0 +1,165 @@
+//! An input made ready for one attempt at a turn: its messages stamped, its operation looked up, its keys computed.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use baton_interpreter::{Event, Outcome};
+use baton_model::{CallId, Destination, InstanceId, Message, MessageId, Outgoing, ReturnAddress, Timestamp};
+use uuid::Uuid;
+
+use super::{Input, facts::Needs};
+use crate::{
+    Address, Envelope, Error, ErrorKind, OperationRequest, Result, Settings,
+    broker::{Post, QueueName, Settlement},
+    envelope::Mail,
+    key::KeyId,
+    route::Letter,
+    store::parked::Seq,
+    view::View,
+};
+
+pub enum Task<'a> {
+    Request { request: Result<Request>, idempotency: Option<KeyId> },
+    Post { post: Posting<'a>, idempotency: Option<KeyId> },
+    Command { instance: InstanceId, event: &'a Event },
+    CallResult { instance: InstanceId, call: CallId, outcome: &'a Outcome, by_http: bool },
+    Queued { queue: &'a QueueName, seq: i64, letter: Arc<Letter> },
+    Mailed(Arc<Letter>),
+    Wake { instance: InstanceId, busy: bool },
+    Parked { seq: Seq, keys: &'a [KeyId] },
+    SetAside { task: Box<Task<'a>>, cause: &'a Error },
+}
+
+pub struct Request {
+    pub letter: Arc<Letter>,
+    pub not_before: Option<Timestamp>,
+}
+
+pub struct Posting<'a> {
+    pub sends: Vec<(&'a Destination, Message, Option<Timestamp>)>,
+    pub settlements: &'a [Settlement],
+    /// How many messages it adds under each depth limit that applies: a queue's, or else the server's.
+    pub growth: BTreeMap<Option<QueueName>, u64>,
+}
+
+impl<'a> Task<'a> {
+    pub fn new(input: &'a Input, view: &View, settings: &Settings) -> Self {
+        match input {
+            Input::Operation(request) => {
+                let place = ["operation", &request.process, &request.operation];
+                let idempotency = request.idempotency_key.as_ref().map(|key| KeyId::idempotency(place, key));
+                Self::Request { request: Request::new(request, view), idempotency }
+            }
+            Input::Post(post) => {
+                let place = post.sends.first().map(|(to, _)| to.to_string());
+                let idempotency = post.idempotency_key.as_ref().map(|key| KeyId::idempotency(place.as_deref(), key));
+                Self::Post { post: Posting::new(post, view, settings), idempotency }
+            }
+            Input::Command { instance, event } => Self::Command { instance: *instance, event },
+            Input::CallResult { instance, call, outcome } => {
+                Self::CallResult { instance: *instance, call: *call, outcome, by_http: true }
+            }
+            Input::Mail { mail: Mail::Answer { instance, call, outcome }, .. } => {
+                Self::CallResult { instance: *instance, call: *call, outcome, by_http: false }
+            }
+            Input::Mail { mail: Mail::Message { address, envelope }, .. } => {
+                Self::Mailed(Letter::new(resolve(address, view), (**envelope).clone()))
+            }
+            Input::Queued(queued) => {
+                let mut envelope = queued.envelope.clone();
+                envelope.message.delivery_count += 1;
+                Self::Queued {
+                    queue: &queued.queue,
+                    seq: queued.seq,
+                    letter: Letter::new(queued.queue.address(), envelope),
+                }
+            }
+            Input::Wake { instance, busy } => Self::Wake { instance: *instance, busy: *busy },
+            Input::Parked { seq, keys } => Self::Parked { seq: *seq, keys },
+            Input::SetAside { input, cause } => {
+                Self::SetAside { task: Box::new(Self::new(input, view, settings)), cause }
+            }
+        }
+    }
+
+    /// Adds what the task is sure to need.
+    pub fn name_needs(&self, view: &View, needs: &mut Needs) {
+        match self {
+            Self::Request { request, idempotency } => {
+                needs.results.extend(idempotency);
+                if let Ok(Request { letter, not_before: None }) = request {
+                    needs.keys.extend(&letter.route(&view.catalog).keys);
+                }
+            }
+            Self::Post { post, idempotency } => {
+                needs.results.extend(idempotency);
+                needs.depths.extend(post.growth.keys().cloned());
+            }
+            Self::Queued { letter, .. } | Self::Mailed(letter) => needs.keys.extend(&letter.route(&view.catalog).keys),
+            Self::Command { instance, .. } | Self::CallResult { instance, .. } | Self::Wake { instance, .. } => {
+                needs.instances.insert(*instance);
+            }
+            Self::Parked { seq, keys } => {
+                needs.keys.extend(*keys);
+                needs.parked.push(*seq);
+            }
+            // Computing its keys may be the very thing that fails.
+            Self::SetAside { task, .. } if matches!(**task, Self::Queued { .. } | Self::Mailed(_)) => {}
+            Self::SetAside { task, .. } => task.name_needs(view, needs),
+        }
+    }
+}
+
+/// An `invoke` may call an operation by its alias.
+fn resolve(address: &Address, view: &View) -> Address {
+    if let Address::Operation { process, operation } = address
+        && let Ok((_, found)) = view.catalog.operation(process, operation)
+    {
+        return Address::Operation { process: process.clone(), operation: found.name.clone() };
+    }
+    address.clone()
+}
+
+fn accept(message: &Outgoing, now: Timestamp) -> (Message, Option<Timestamp>) {
+    (message.stamp(MessageId(Uuid::now_v7()), now), not_before(message, now))
+}
+
+pub fn not_before(message: &Outgoing, now: Timestamp) -> Option<Timestamp> {
+    message.delay.map(|delay| now.plus(delay)).filter(|at| *at > now)
+}
+
+impl Request {
+    fn new(request: &OperationRequest, view: &View) -> Result<Self> {
+        let (version, operation) = view.catalog.operation(&request.process, &request.operation)?;
+        if request.by_get && !operation.allows_get {
+            let name = &operation.name;
+            let cause = format!("expected POST, found GET; the operation {name:?} has no receive with method=\"GET\"");
+            return Err(ErrorKind::WrongMethod.because(cause));
+        }
+        let (mut message, not_before) = accept(&request.message, view.now);
+        message.return_to = operation.request_reply.then_some(ReturnAddress::Caller(message.id));
+        let address = Address::Operation { process: version.process.name.clone(), operation: operation.name.clone() };
+        Ok(Self { letter: Letter::new(address, Envelope::new(message)), not_before })
+    }
+}
+
+impl<'a> Posting<'a> {
+    fn new(post: &'a Post, view: &View, settings: &Settings) -> Self {
+        let mut posting = Self { sends: Vec::new(), settlements: &post.settlements, growth: BTreeMap::new() };
+        for (to, message) in &post.sends {
+            let (message, not_before) = accept(message, view.now);
+            if view.topology.limits_depth() || settings.max_depth.is_some() {
+                for queue in view.topology.queues_for(to, &message) {
+                    // A reply is how a backlog gets worked off, so it is never turned away.
+                    if settings.max_depth.is_some() && !queue.is_temporary() {
+                        *posting.growth.entry(None).or_default() += 1;
+                    }
+                    if view.topology.policy(&queue).max_depth.is_some() {
+                        *posting.growth.entry(Some(queue)).or_default() += 1;
+                    }
+                }
+            }
+            posting.sends.push((to, message, not_before));
+        }
+        posting
+    }
+}

@@ -1,0 +1,65 @@
+//! What a transaction takes as given: the time, the processes and the broker's set-up.
+
+use std::sync::{Arc, Mutex};
+
+use baton_model::Timestamp;
+
+use crate::{
+    Result,
+    broker::Topology,
+    catalog::Catalog,
+    locked,
+    store::{self, Connection},
+};
+
+#[derive(Clone)]
+pub struct View {
+    pub now: Timestamp,
+    /// The same moment more finely, which orders the instances that start within one millisecond.
+    pub micros: i64,
+    pub catalog: Arc<Catalog>,
+    pub topology: Arc<Topology>,
+}
+
+/// A node's copies. They are checked against the database on every use, so a missed notification does no harm.
+#[derive(Default)]
+pub struct Cache {
+    catalog: Mutex<Arc<Catalog>>,
+    topology: Mutex<Arc<Topology>>,
+    /// So that one change is compiled once.
+    reloading: tokio::sync::Mutex<()>,
+}
+
+impl Cache {
+    pub async fn view(&self, db: &mut Connection) -> Result<View> {
+        let moment = store::database::moment(db).await?;
+        let (mut catalog, mut topology) = (self.catalog(), self.topology());
+        if catalog.generation != Some(moment.catalog) {
+            let _alone = self.reloading.lock().await;
+            catalog = self.catalog();
+            if catalog.generation != Some(moment.catalog) {
+                catalog = Arc::new(catalog.reload(db).await?);
+                self.set_catalog(catalog.clone());
+            }
+        }
+        if topology.generation != Some(moment.topology) {
+            topology = Arc::new(topology.reload(db).await?);
+            *locked(&self.topology) = topology.clone();
+        }
+        Ok(View { now: moment.now.into(), micros: moment.now.timestamp_micros(), catalog, topology })
+    }
+
+    /// As last seen.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        locked(&self.catalog).clone()
+    }
+
+    fn topology(&self) -> Arc<Topology> {
+        locked(&self.topology).clone()
+    }
+
+    /// Only for a catalog whose generation has been committed.
+    pub fn set_catalog(&self, catalog: Arc<Catalog>) {
+        *locked(&self.catalog) = catalog;
+    }
+}

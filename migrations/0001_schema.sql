@@ -1,0 +1,298 @@
+-- Everything Baton stores. All of it lives in the schema `baton`, and needs no superuser and no extension.
+--
+-- There are no foreign keys: rows that refer to each other are written by one transaction, under the locks that
+-- engine/runtime/src/store/locks.rs describes. Blobs are MessagePack with named fields. Names sort by their bytes.
+
+------------------------------------------------------------------------------------------------------------------------
+-- Definitions
+------------------------------------------------------------------------------------------------------------------------
+
+-- One row. Nodes cache processes and the broker's set-up, and every transaction checks here that its copy is current.
+create table generations (
+    catalog  bigint not null,
+    topology bigint not null
+);
+insert into generations values (0, 0);
+
+-- A version is stored as its source files, which each node compiles.
+create table process_versions (
+    process     text collate "C" not null,
+    version     integer          not null,
+    -- Of its files' content, to tell a redeployment that changes nothing.
+    fingerprint bytea            not null,
+    -- It is the newest, or has live instances, so messages are matched against it.
+    active      boolean          not null,
+    deployed_at timestamptz      not null,
+    primary key (process, version)
+);
+
+create table version_files (
+    process text collate "C" not null,
+    version integer          not null,
+    path    text             not null,
+    digest  bytea            not null
+);
+create index on version_files (process, version);
+
+create table files (
+    digest  bytea primary key,
+    content bytea not null
+);
+
+------------------------------------------------------------------------------------------------------------------------
+-- Instances
+------------------------------------------------------------------------------------------------------------------------
+
+create table instances (
+    -- Ordered by the time of the start.
+    id         uuid primary key,
+    started_at timestamptz      not null,
+    updated_at timestamptz      not null,
+    -- The earliest timer or, when busy, the time at which it joined the line for more work.
+    wake_at    timestamptz,
+    version    integer          not null,
+    -- How many history rows it has.
+    steps      integer          not null,
+    -- 0: no message is parked under its keys. 1: some may be, but it accepts none. 2: it has yet to be offered some.
+    inbox      smallint         not null,
+    busy       boolean          not null,
+    -- The key that keeps other instances from starting while this one lives.
+    gate       uuid,
+    process    text collate "C" not null,
+    status     text collate "C" not null,
+    -- The digests, end to end, of the large values that the state refers to.
+    large      bytea            not null,
+    state      bytea            not null
+);
+create index on instances (process, status, id);
+create index on instances (busy, wake_at) where wake_at is not null;
+
+-- Written once, so that a step does not rewrite a big variable that it left alone.
+create table large_values (
+    instance     uuid    not null,
+    digest       bytea   not null,
+    -- History refers to it, so it outlives its place in the state.
+    in_history   boolean not null,
+    content_type bytea,
+    bytes        bytea   not null,
+    primary key (instance, digest)
+);
+
+-- One row for each turn in which an instance did something.
+create table history (
+    instance uuid        not null,
+    at       timestamptz not null,
+    step     integer     not null,
+    -- The digests of the large values that the entries refer to.
+    large    bytea       not null,
+    entries  bytea       not null,
+    primary key (instance, step)
+);
+
+------------------------------------------------------------------------------------------------------------------------
+-- Correlation. A key is a hash of process, correlation set and value.
+------------------------------------------------------------------------------------------------------------------------
+
+create table key_owners (
+    key      uuid primary key,
+    instance uuid not null
+);
+
+-- Every part of every key that an instance has had, for searching.
+create table key_values (
+    value    text collate "C" not null,
+    instance uuid             not null,
+    primary key (value, instance)
+);
+
+-- Waits that no key constrains, such as a receive with only a selector. Their key stands for the whole channel.
+create table listeners (
+    key      uuid   not null,
+    seq      bigint generated always as identity,
+    instance uuid   not null,
+    selector bytea,
+    primary key (key, seq)
+);
+create index on listeners (instance);
+
+-- Messages that a process has been given and no instance has taken. While a live instance owns one of its keys, a
+-- message is in that instance's inbox; otherwise it is held.
+create sequence parked_seq cache 1;
+create table parked (
+    seq        bigint primary key,
+    parked_at  timestamptz not null,
+    -- When it becomes a dead letter if it is still held.
+    held_until timestamptz,
+    -- The earlier of that and its own expiry.
+    review_at  timestamptz,
+    -- The process that it was sent to, or else the queue that it came from.
+    process    text collate "C",
+    queue      text collate "C",
+    -- Its keys, end to end.
+    keys       bytea       not null,
+    address    bytea       not null,
+    head       bytea       not null,
+    body       bytea       not null
+);
+create index on parked (review_at) where review_at is not null;
+
+create table parked_keys (
+    key     uuid   not null,
+    seq     bigint not null,
+    -- A hash of the channel, so that an instance reads only the messages that it might be waiting for.
+    channel bigint not null,
+    primary key (key, seq) include (channel)
+);
+
+------------------------------------------------------------------------------------------------------------------------
+-- Work in transit
+------------------------------------------------------------------------------------------------------------------------
+
+-- Input for processes that came from inside Baton: topic messages, calls between processes, and their answers.
+create table mail (
+    seq     bigint generated always as identity (cache 1) primary key,
+    due_at  timestamptz,
+    content bytea not null
+);
+create index on mail (seq) where due_at is null;
+create index on mail (due_at, seq) where due_at is not null;
+
+-- HTTP calls that have been decided on and have no result yet.
+create table calls (
+    instance uuid    not null,
+    serial   bigint  not null,
+    attempt  integer not null,
+    seq      bigint generated always as identity,
+    -- Who is making it. If that node dies, another makes it again.
+    node     uuid,
+    host     text collate "C" not null,
+    request  bytea   not null,
+    primary key (instance, serial, attempt)
+);
+create index on calls (seq) where node is null;
+
+-- Requests that were not answered in the turn that accepted them, or that have an idempotency key.
+create table replies (
+    message    uuid primary key,
+    instance   uuid,
+    -- Both are null until the process replies.
+    expires_at timestamptz,
+    response   bytea
+);
+create index on replies (expires_at) where expires_at is not null;
+
+create table idempotency (
+    key        uuid primary key,
+    expires_at timestamptz not null,
+    result     bytea       not null
+);
+create index on idempotency (expires_at);
+
+------------------------------------------------------------------------------------------------------------------------
+-- The broker. A queue needs no row of its own. Temporary queues' names start with `*`, which no other name can.
+------------------------------------------------------------------------------------------------------------------------
+
+-- A message is ready (not hidden), delayed (hidden), or leased (hidden and leased).
+create table messages (
+    -- Drawn in the order of writing, not of committing, so readers take the lowest visible and remember no position.
+    seq          bigint generated always as identity (cache 1),
+    hidden_until timestamptz,
+    expires_at   timestamptz,
+    -- With seq, this is the receipt: an earlier delivery's no longer matches.
+    deliveries   integer          not null default 0,
+    -- 9 less the priority, so that one ascending index gives the order of delivery.
+    rank         smallint         not null,
+    leased       boolean          not null default false,
+    -- It is leased from an ordered queue, or awaits redelivery there, so the rest of its group must wait.
+    blocking     boolean          not null default false,
+    -- The selectors of the processes on this queue passed it over, and left it for other consumers.
+    declined     boolean          not null default false,
+    -- The session whose end also ends the lease.
+    holder       uuid,
+    group_key    uuid,
+    queue        text collate "C" not null,
+    head         bytea            not null,
+    body         bytea            not null,
+    primary key (queue, seq)
+);
+create index on messages (queue, declined, rank, seq) where hidden_until is null;
+create index on messages (hidden_until) where hidden_until is not null;
+create index on messages (expires_at) where expires_at is not null and not leased;
+create index on messages (queue) where blocking;
+
+create table queue_policies (
+    queue      text collate "C" primary key,
+    policy     bytea not null,
+    -- Under a rate limit, the earliest time for the next delivery.
+    next_at    timestamptz
+);
+
+-- A subscription copies a topic's messages into the queue of its name.
+create table subscriptions (
+    queue    text collate "C" primary key,
+    topic    text not null,
+    selector bytea
+);
+
+-- Messages that have left a queue whose policy asks for a journal.
+create table journal (
+    seq        bigint generated always as identity,
+    at         timestamptz      not null,
+    keep_until timestamptz      not null,
+    expired    boolean          not null,
+    queue      text collate "C" not null,
+    head       bytea            not null,
+    body       bytea            not null,
+    primary key (queue, seq)
+);
+create index on journal (keep_until);
+
+------------------------------------------------------------------------------------------------------------------------
+-- Nodes, and what vanishes with them
+------------------------------------------------------------------------------------------------------------------------
+
+create table nodes (
+    id      uuid primary key,
+    seen_at timestamptz not null
+);
+
+-- A client's connection.
+create table sessions (
+    id   uuid primary key,
+    node uuid not null
+);
+
+create table temporary_queues (
+    queue   text collate "C" primary key,
+    session uuid not null
+);
+create index on temporary_queues (session);
+
+-- PostgreSQL empties an unlogged table when it recovers from a crash, after which it may reuse transaction ids. The
+-- token shows whether that has happened since a commit whose answer was lost.
+create unlogged table epoch (
+    only_row boolean primary key default true check (only_row),
+    token    uuid not null default gen_random_uuid()
+);
+
+------------------------------------------------------------------------------------------------------------------------
+-- Counters. Transactions append deltas, so that they share no row, and housekeeping folds those into the totals.
+------------------------------------------------------------------------------------------------------------------------
+
+create table counter_totals (
+    kind    text collate "C" not null,
+    name    text collate "C" not null,
+    -- Of a process; 0 for anything else.
+    version integer          not null,
+    counter text collate "C" not null,
+    amount  bigint           not null,
+    primary key (kind, name, version, counter)
+) with (fillfactor = 50);
+
+create table counter_deltas (like counter_totals);
+
+-- Summed, these are exact in any snapshot.
+create view counters as
+select * from counter_totals
+union all
+select * from counter_deltas;
