@@ -108,6 +108,7 @@ async fn claim(node: &Arc<Node>, client: &Result<Client, String>, in_flight: &mu
 
 /// A machine without usable root certificates can still run processes that make no calls.
 fn client() -> Result<Client, String> {
+    #[expect(deprecated, reason = "it lacks post-quantum key exchange, but the other provider is a long C build")]
     rustls::crypto::ring::default_provider().install_default().ok();
     // A redirect would turn a POST into a GET, or take its credentials elsewhere, so the process sees it instead.
     let builder = Client::builder().redirect(redirect::Policy::none());

@@ -51,7 +51,8 @@ pub async fn page(
          where bytes_before < $4 order by seq",
     );
     let query = query.bind(queue.as_str()).bind(after).bind(limit as i64).bind(BATCH_BYTES);
-    let rows: Vec<(i64, Time, bool, Vec<u8>, Vec<u8>)> = query.fetch_all(db).await?;
+    type Found = (i64, Time, bool, Vec<u8>, Vec<u8>);
+    let rows: Vec<Found> = query.fetch_all(db).await?;
     let entries = rows.into_iter().map(|(seq, at, expired, head, body)| {
         Ok((seq, JournalEntry { envelope: codec::envelope(&head, body)?, at: at.into(), expired }))
     });
