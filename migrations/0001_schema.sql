@@ -64,7 +64,8 @@ create table instances (
     large      bytea            not null,
     state      bytea            not null
 );
-create index on instances (process, status, id);
+-- For lists. With the id as its bytes, no plan can mistake this index for the primary key, or that for this.
+create index on instances (process, status, uuid_send(id));
 create index on instances (busy, wake_at) where wake_at is not null;
 
 -- Written once, so that a step does not rewrite a big variable that it left alone.

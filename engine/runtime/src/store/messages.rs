@@ -1,7 +1,8 @@
 //! The messages in queues. Whoever changes one holds its row's lock.
 //!
-//! Where a row is found by its number, its state is tested with `num_nulls`, which no index can serve. A plan made on
-//! an empty table might otherwise walk a partial index through the whole queue.
+//! An empty table is a queue's usual state, and a plan made on one must still hold with a backlog. So rows are looked
+//! up one number at a time, never with `seq = any`, which would walk the whole queue; and a row's state is tested in
+//! ways that no partial index can serve.
 
 use baton_model::{Timestamp, message::MAX_PRIORITY};
 use sqlx::{Row, postgres::PgRow};
@@ -43,7 +44,7 @@ impl QueuedMessage {
 
 /// Runs a query for whole rows, in the order of `$order`, and cuts it off at [`BATCH_BYTES`].
 macro_rules! within_batch {
-    ($order:literal, $rows:literal) => {
+    ($order:literal, $rows:expr) => {
         sqlx::query(concat!(
             "with found as materialized (",
             $rows,
@@ -53,6 +54,17 @@ macro_rules! within_batch {
             $order
         ))
         .bind(BATCH_BYTES)
+    };
+}
+
+/// A statement that ends by naming the messages of the queue `$1` that are numbered `$2`, and that are locked already.
+macro_rules! on_locked {
+    ($statement:literal) => {
+        sqlx::query(concat!(
+            $statement,
+            " where ctid = any(array(
+                  select (select ctid from messages where queue = $1 and seq = number) from unnest($2::bigint[]) number))"
+        ))
     };
 }
 
@@ -94,7 +106,7 @@ pub async fn lock_for_processes(db: &mut Connection, queue: &QueueName, limit: u
 
 pub async fn decline(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<()> {
     if !seqs.is_empty() {
-        let query = sqlx::query("update messages set declined = true where queue = $1 and seq = any($2)");
+        let query = on_locked!("update messages set declined = true");
         query.bind(queue.as_str()).bind(seqs).execute(db).await?;
     }
     Ok(())
@@ -168,8 +180,9 @@ pub async fn lock_ready(db: &mut Connection, queue: &QueueName, seqs: &[i64]) ->
     }
     let query = within_batch!(
         "rank, seq",
-        "select * from messages where queue = $2 and seq = any($3) and num_nulls(hidden_until) = 1
-         for update skip locked"
+        "select ready.* from unnest($3::bigint[]) number,
+         lateral (select * from messages where queue = $2 and seq = number and num_nulls(hidden_until) = 1
+                  for update skip locked) ready"
     );
     whole(query.bind(queue.as_str()).bind(seqs).fetch_all(db).await?)
 }
@@ -181,9 +194,8 @@ pub struct Lease {
 }
 
 pub async fn lease(db: &mut Connection, queue: &QueueName, seqs: &[i64], lease: &Lease) -> Result<()> {
-    let query = sqlx::query(
-        "update messages set leased = true, deliveries = deliveries + 1, hidden_until = $3, holder = $4, blocking = $5
-         where queue = $1 and seq = any($2)",
+    let query = on_locked!(
+        "update messages set leased = true, deliveries = deliveries + 1, hidden_until = $3, holder = $4, blocking = $5"
     );
     let query = query.bind(queue.as_str()).bind(seqs).bind(time(lease.until)).bind(lease.holder);
     query.bind(lease.blocking).execute(db).await?;
@@ -193,16 +205,16 @@ pub async fn lease(db: &mut Connection, queue: &QueueName, seqs: &[i64], lease: 
 /// Waits for the rows' locks, and gives the number and delivery count of those that are leased.
 pub async fn lock_leased(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<Vec<(i64, i32)>> {
     let query = sqlx::query_as(
-        "select seq, deliveries from messages where queue = $1 and seq = any($2) and leased order by seq for update",
+        "select seq, deliveries from (select number from unnest($2::bigint[]) number order by number) wanted,
+         lateral (select seq, deliveries from messages where queue = $1 and seq = number and leased for update) open",
     );
     Ok(query.bind(queue.as_str()).bind(seqs).fetch_all(db).await?)
 }
 
 /// Ends the leases. The messages are ready at once, or hidden until the given time.
 pub async fn requeue(db: &mut Connection, queue: &QueueName, seqs: &[i64], until: Option<Timestamp>) -> Result<()> {
-    let query = sqlx::query(
-        "update messages set leased = false, holder = null, hidden_until = $3, blocking = blocking and $3 is not null
-         where queue = $1 and seq = any($2)",
+    let query = on_locked!(
+        "update messages set leased = false, holder = null, hidden_until = $3, blocking = blocking and $3 is not null"
     );
     query.bind(queue.as_str()).bind(seqs).bind(until.map(time)).execute(db).await?;
     Ok(())
@@ -210,7 +222,7 @@ pub async fn requeue(db: &mut Connection, queue: &QueueName, seqs: &[i64], until
 
 pub async fn remove(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<()> {
     if !seqs.is_empty() {
-        let query = sqlx::query("delete from messages where queue = $1 and seq = any($2)");
+        let query = on_locked!("delete from messages");
         query.bind(queue.as_str()).bind(seqs).execute(db).await?;
     }
     Ok(())
@@ -218,7 +230,11 @@ pub async fn remove(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Res
 
 /// The first of the messages, as many as make a batch.
 pub async fn read(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<Vec<QueuedMessage>> {
-    let query = within_batch!("seq", "select * from messages where queue = $2 and seq = any($3)");
+    let query = within_batch!(
+        "seq",
+        "select one.* from unnest($3::bigint[]) number,
+         lateral (select * from messages where queue = $2 and seq = number limit 1) one"
+    );
     whole(query.bind(queue.as_str()).bind(seqs).fetch_all(db).await?)
 }
 
@@ -236,9 +252,11 @@ pub async fn last(db: &mut Connection, queue: &QueueName) -> Result<i64> {
 /// Removes those that are not leased, and says which they were.
 pub async fn remove_waiting(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<Vec<i64>> {
     let query = sqlx::query_scalar(
-        "delete from messages where queue = $1 and seq = any($2) and leased::integer = 0 returning seq",
+        "select seq from unnest($2::bigint[]) number,
+         lateral (select seq from messages where queue = $1 and seq = number and leased::integer = 0 for update) waiting",
     );
-    Ok(query.bind(queue.as_str()).bind(seqs).fetch_all(db).await?)
+    let waiting: Vec<i64> = query.bind(queue.as_str()).bind(seqs).fetch_all(&mut *db).await?;
+    remove(db, queue, &waiting).await.map(|()| waiting)
 }
 
 /// Empties the queue, and says how many were waiting and how many leased.

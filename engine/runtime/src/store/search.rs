@@ -40,8 +40,8 @@ pub async fn instances(db: &mut Connection, search: &Search<'_>) -> Result<Vec<I
                  select id
                  from unnest($2::text[]) name, unnest($3::text[]) wanted,
                  lateral (select id from instances
-                          where (process, status, id) < (name, wanted, $4) and process = name and status = wanted
-                          order by process desc, status desc, id desc limit $5) newest
+                          where process = name and status = wanted and uuid_send(id) < uuid_send($4)
+                          order by uuid_send(id) desc limit $5) newest
                  order by id desc limit $5))
              order by id desc"
         }
