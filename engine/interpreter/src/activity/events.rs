@@ -40,12 +40,15 @@ pub(super) fn enable(m: &mut Machine, id: FrameId, scope: &Scope) -> Done {
     let timers = timers.collect::<Result<Vec<_>, _>>()?;
     waits.into_iter().for_each(|wait| m.state.tree.open_wait(id, wait));
     timers.iter().for_each(|timer| m.state.tree.set_timer(id, *timer));
-    // Those already due fire before the body can end. The one pushed last runs first.
-    for timer in timers.iter().rev() {
+    // Those already due fire before the body can end, but their handlers let it take its first steps.
+    let first = m.state.agenda.urgent.len();
+    for timer in &timers {
         if timer.due <= m.context.now {
             ring(m, id, scope, timer.index)?;
         }
     }
+    let agenda = &mut m.state.agenda;
+    agenda.deferred.extend(agenda.urgent.drain(first..));
     Ok(())
 }
 

@@ -77,6 +77,15 @@ fn an_alarm_that_is_already_due_fires_before_the_scope_ends() {
 }
 
 #[test]
+fn an_alarm_that_is_already_due_lets_the_body_take_its_first_steps() {
+    Run::of(
+        r#"<scope><eventHandlers><onAlarm for="0s"><log>"rang"</log></onAlarm></eventHandlers>
+           <log>"began"</log><wait for="1h"/></scope>"#,
+    )
+    .expect("began rang", Running);
+}
+
+#[test]
 fn a_scope_waits_for_running_handlers_and_starts_no_more() {
     let mut run = Run::of(&format!(
         r#"<scope><eventHandlers><onEvent operation="a" variable="a">{OURS}<wait for="2s"/><log>$a.n</log></onEvent>
