@@ -1,4 +1,4 @@
-//! The interpreter, driven with processes in the compact language and a clock that the test sets.
+//! The interpreter, driven with processes in either language and a clock that the test sets.
 #![allow(clippy::unwrap_used)]
 
 mod calls;
@@ -13,5 +13,6 @@ mod links;
 mod messages;
 mod reloading;
 mod rounds;
+mod standard;
 mod storage;
 mod timers;

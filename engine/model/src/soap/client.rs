@@ -2,12 +2,7 @@
 
 use baton_xml::{Document, Node};
 
-use super::{
-    SoapVersion,
-    envelope::{Envelope, parameter},
-    fault::Incoming,
-    wire::Wire,
-};
+use super::{SoapVersion, envelope::Envelope, fault::Incoming, wire::Wire};
 use crate::{
     Fault, FaultName, HttpRequest, Response, Value,
     bpel::data::{
@@ -48,17 +43,27 @@ impl Wire {
             Some(fault) => return Err(fault.clone()),
             None => {}
         }
-        let body = response.body.as_ref().map_or_else(Value::null, decoded);
-        let document = body.xml().ok();
-        if let Some(fault) = document.and_then(Envelope::read).as_ref().and_then(Incoming::read) {
+        let document = response.body.as_ref().and_then(|body| body.xml().ok());
+        let envelope = document.and_then(Envelope::read);
+        if let Some(fault) = envelope.as_ref().and_then(Incoming::read) {
             return Err(self.partner_fault(&fault));
         }
         if !(200..300).contains(&status) {
             return Err(Fault::call_failed(format!("the call was answered with status {status}")));
         }
         let Some(output) = &self.output else { return Ok(Value::null()) };
-        output.admit(&body).map_err(|BodyError(error)| {
-            let declared = document.and_then(|document| self.declared(&[document.root_element()], "", ""));
+        let root = document.map(Document::root_element);
+        let read = match (envelope, &response.body, &output.message.parts[..]) {
+            (Some(envelope), ..) => output.read(&envelope),
+            // Without an envelope only its name tells the output from a fault's data, or from a proxy's error page.
+            (None, _, [part]) if !root.as_ref().is_some_and(|root| part.recognises(root)) => {
+                let found = root.as_ref().map_or("no XML".into(), |root| format!("`{}`", root.name()));
+                Err(BodyError(format!("expected `{}`, found {found}", part.root)))
+            }
+            (None, body, _) => output.message.admit(body.as_ref().unwrap_or(&Value::null())),
+        };
+        read.map_err(|BodyError(error)| {
+            let declared = self.declared(root.as_slice(), "", "");
             declared.unwrap_or_else(|| Fault::call_failed(format!("the answer is not the operation's output: {error}")))
         })
     }
@@ -86,12 +91,4 @@ impl Wire {
         });
         fitting.min_by_key(|(is_named, _)| !is_named).map(|(_, fault)| fault)
     }
-}
-
-/// A value reads its XML without regard to the content type, which may name another charset than UTF-8.
-fn decoded(body: &Value) -> Value {
-    let (content_type, bytes) = body.stored();
-    let charset = parameter(content_type, "charset").filter(|charset| !charset.eq_ignore_ascii_case("utf-8"));
-    let document = charset.and_then(|charset| Document::parse_with_charset(bytes, Some(charset)).ok());
-    document.map_or_else(|| body.clone(), Value::from_xml)
 }

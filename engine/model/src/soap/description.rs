@@ -53,7 +53,16 @@ impl Documents {
         self.roots.keys().map(|file| &**file)
     }
 
-    pub fn root(&self, file: &str) -> Option<&Node> {
+    /// The attribute that locates an import, and the file to name in it. A schema inside a WSDL has no location.
+    fn import(&self, element: &Node) -> Option<(&'static str, &str)> {
+        let file = self.imports.get(element)?;
+        match element.namespace() {
+            ns::XSD => self.root(file)?.is(ns::XSD, "schema").then_some(("schemaLocation", &**file)),
+            _ => Some(("location", file)),
+        }
+    }
+
+    fn root(&self, file: &str) -> Option<&Node> {
         self.roots.get(file)
     }
 }
@@ -109,10 +118,9 @@ impl Description {
     fn open(&self, builder: &mut Builder, element: &Node, url: &str) {
         reopen(builder, element);
         element.attributes().for_each(|attribute| _ = builder.copy(&attribute));
-        if let Some(file) = self.documents.imports.get(element) {
-            let attribute = if element.namespace() == ns::XSD { "schemaLocation" } else { "location" };
-            builder
-                .attribute(&QName::new("", attribute), &format!("{url}?wsdl={}", utf8_percent_encode(file, ESCAPED)));
+        if let Some((attribute, file)) = self.documents.import(element) {
+            let location = format!("{url}?wsdl={}", utf8_percent_encode(file, ESCAPED));
+            builder.attribute(&QName::new("", attribute), &location);
         } else if element.local_name() == "address" && element.parent().is_some_and(|it| self.ports.contains(&it)) {
             builder.attribute(&QName::new("", "location"), url);
         }

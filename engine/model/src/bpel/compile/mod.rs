@@ -16,6 +16,7 @@ mod payload;
 mod receive;
 mod resources;
 mod scope;
+mod settings;
 mod unit;
 
 use std::{
@@ -85,6 +86,7 @@ impl<'a> Compiler<'a> {
             self.diagnostics.error(&self.source.file, root.position(), "invalidName", error.to_string());
         }
         self.check_settings();
+        self.note_headers();
         self.plan_default_exchanges();
         self.activity(root, None);
         self.resolve_compensations();

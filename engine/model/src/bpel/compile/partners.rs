@@ -3,7 +3,7 @@
 //!
 //! Every file that takes part in a decision joins the process's sources, so that they alone lead to the same one.
 
-use std::{collections::HashSet, ptr, sync::Arc};
+use std::{ptr, sync::Arc};
 
 use baton_xml::{Node, QName};
 
@@ -73,6 +73,15 @@ impl<'a> Compiler<'a> {
             services,
             is_doubtful,
         })
+    }
+
+    pub(super) fn note_headers(&mut self) {
+        for link in self.member.partner_links() {
+            for role in ["myRole", "partnerRole"] {
+                let bindings = self.ports(self.member, link, role).into_iter().flat_map(|ports| ports.bindings);
+                bindings.for_each(|binding| self.shapes.note_headers(binding));
+            }
+        }
     }
 
     /// The URLs at which a process offers a partner link, the one that it hands out first.
@@ -189,43 +198,5 @@ impl<'a> Compiler<'a> {
             self.diagnostics.error(&encoded.origin.file, encoded.origin.node.position(), "unsupportedBinding", message);
         }
         Wire::new((port_type, operation), binding, self.definitions, &mut self.shapes).map(Arc::new)
-    }
-
-    /// Checks that the descriptors name only what the process has.
-    pub(super) fn check_settings(&mut self) {
-        let constructs = self.source.constructs();
-        let mut queues = HashSet::new();
-        for Setting { origin, partner_link, role, operation, destination, .. } in &self.settings.links {
-            let is_named = |node: &Node, attribute| node.token(attribute) == Some(partner_link);
-            let is_inbound = *role == "myRole";
-            let users: &[&str] = if is_inbound { &["receive", "onMessage", "onEvent"] } else { &["invoke"] };
-            let mut used =
-                constructs.iter().filter(|it| users.contains(&it.local_name()) && is_named(it, "partnerLink"));
-            let problem = if !self.member.partner_links().any(|it| is_named(it, "name") && it.attribute(role).is_some())
-            {
-                format!("the process has no partner link `{partner_link}` with `{role}`; check the name")
-            } else if let Some(name) =
-                operation.as_ref().filter(|name| !used.any(|it| it.token("operation") == Some(name)))
-            {
-                format!(
-                    "no <{}> of the process has the operation `{name}` on `{partner_link}`; check the name",
-                    users[0]
-                )
-            } else if let Some(queue) = destination.as_ref().filter(|queue| is_inbound && !queues.insert(*queue)) {
-                format!("{queue} already feeds another operation; give each its own queue")
-            } else {
-                continue;
-            };
-            report(origin, problem, self.diagnostics);
-        }
-        for (name, origin) in &self.settings.header_sets {
-            if !constructs.iter().any(|it| it.local_name() == "correlationSet" && it.token("name") == Some(name)) {
-                report(
-                    origin,
-                    format!("the process has no correlation set `{name}`; check the name"),
-                    self.diagnostics,
-                );
-            }
-        }
     }
 }

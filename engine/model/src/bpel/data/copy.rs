@@ -189,6 +189,11 @@ pub fn put(place: &Place, datum: Datum, keeps_name: bool, draft: &mut Draft) -> 
     let target = match (place.find(draft)?, &datum) {
         (Some(element), _) => alone(&element)?,
         (None, Datum::Text(text)) if !keeps_name => return place.store_text(draft, text),
+        (None, Datum::Element(source))
+            if !keeps_name && item.distance(source.name()).is_none_or(|steps| steps == 0) =>
+        {
+            return place.store(draft, item.adopt(source).map_err(unusable)?);
+        }
         (None, _) => item.holding("").map_err(unusable)?.root_element(),
     };
     place.store(draft, replace(item, &target, datum, keeps_name)?)

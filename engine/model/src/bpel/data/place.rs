@@ -12,7 +12,7 @@ use super::{
     shape::{Content, Item, MessageShape, Shape, text_of},
     unusable,
 };
-use crate::{Fault, StandardFault, Value, process::VariableId, wsdl::DataType};
+use crate::{Fault, StandardFault, Value, process::VariableId, value::Format, wsdl::DataType};
 
 #[derive(Clone, Debug)]
 pub struct Variable {
@@ -35,7 +35,9 @@ impl Variable {
         let value = self.value(draft)?;
         match message.missing(&message.split(&value).map_err(unusable)?) {
             Some(part) => Err(uninitialised(&format!("{}.{}", self.name, part.name))),
-            None => Ok(value),
+            None if value.format() == Format::Xml => Ok(value),
+            // An operator has set it, as a string.
+            None => value.xml().cloned().map(Value::from_xml).map_err(unusable),
         }
     }
 

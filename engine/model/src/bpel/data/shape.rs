@@ -12,7 +12,7 @@ use jaq_json::Val;
 use crate::{
     FaultData, MAX_NESTING, Value,
     value::{BodyError, Format},
-    wsdl::{DataType, Definitions, Element, ns},
+    wsdl::{Binding, DataType, Definitions, Element, Header, ns},
 };
 
 /// A part, or a variable that is not a message.
@@ -202,6 +202,7 @@ pub fn text_of(value: &Value) -> Result<String, BodyError> {
 pub struct Shapes<'d> {
     definitions: &'d Definitions,
     substitutes: Vec<&'d Element>,
+    headers: Vec<&'d Header>,
     messages: HashMap<QName, Arc<MessageShape>>,
 }
 
@@ -209,7 +210,13 @@ impl<'d> Shapes<'d> {
     pub fn new(definitions: &'d Definitions) -> Self {
         let elements = definitions.schemas.elements.values();
         let substitutes = elements.filter(|element| element.substitution_group.is_some()).collect();
-        Self { definitions, substitutes, messages: HashMap::new() }
+        Self { definitions, substitutes, headers: Vec::new(), messages: HashMap::new() }
+    }
+
+    /// Makes the binding's header parts optional, in the shapes made from now on.
+    pub fn note_headers(&mut self, binding: &'d Binding) {
+        let messages = binding.operations.iter().flat_map(|operation| operation.input.iter().chain(&operation.output));
+        self.headers.extend(messages.flat_map(|message| &message.headers));
     }
 
     pub fn of(&mut self, variable: &str, data: DataType) -> Option<Shape> {
@@ -223,9 +230,7 @@ impl<'d> Shapes<'d> {
         if let Some(known) = self.messages.get(name) {
             return Some(Arc::clone(known));
         }
-        let operations = self.definitions.bindings.values().flat_map(|binding| &binding.operations);
-        let bound = operations.flat_map(|operation| operation.input.iter().chain(&operation.output));
-        let headers: Vec<_> = bound.flat_map(|bound| &bound.headers).filter(|header| header.message == *name).collect();
+        let headers: Vec<_> = self.headers.iter().filter(|header| header.message == *name).collect();
         let parts = self.definitions.messages.get(name)?.parts.iter().map(|part| {
             let data = part.content.clone().unwrap_or_else(|| DataType::Type(QName::new(ns::XSD, "anyType")));
             Item { optional: headers.iter().any(|header| header.part == part.name), ..self.item(&part.name, data) }
