@@ -9,7 +9,7 @@ use crate::Status;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// How many activities one event may start before the instance yields.
+    /// How many activities one event may start before the instance yields. Costly expressions make it yield sooner.
     pub activities: u32,
     /// How many branches of one instance may be live at once.
     pub branches: u32,

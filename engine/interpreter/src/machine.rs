@@ -1,7 +1,7 @@
 //! The loop that works through the agenda, and the beginning and end that all activities share.
 
 use baton_model::{
-    Fault, FaultName, MessageId, Process, Timestamp,
+    Fault, FaultName, MessageId, Process, Timestamp, effort,
     process::{Node, NodeId},
 };
 
@@ -16,6 +16,8 @@ use crate::{
 
 /// After this many yields without a wait, the instance is taken to be in an endless loop.
 const MAX_YIELDS: u32 = 1000;
+/// What expressions may cost for each activity in the budget, so that a loop of few but costly activities yields too.
+const EFFORT_PER_ACTIVITY: u64 = 2000;
 
 /// The result of a step.
 pub(crate) type Done = Result<(), Fault>;
@@ -35,6 +37,7 @@ impl<'a, 'c> Machine<'a, 'c> {
     /// Runs until the instance waits, stops or has used its budget. Timers fire only if they are due by `due_by`.
     pub fn run(&mut self, due_by: Option<Timestamp>) {
         let mut budget = self.context.limits.activities.max(1);
+        let (began, most_effort) = (effort::Reading::take(), u64::from(budget) * EFFORT_PER_ACTIVITY);
         while self.state.is_running() {
             let Some(step) = self.next_step(due_by) else {
                 self.state.yields = 0;
@@ -46,7 +49,7 @@ impl<'a, 'c> Machine<'a, 'c> {
                 continue;
             }
             if matches!(op, Op::Start) {
-                if budget == 0 {
+                if budget == 0 || began.units_since() > most_effort {
                     return self.give_way(step);
                 }
                 if self.state.tree.branches() > self.context.limits.branches as usize {
@@ -74,8 +77,7 @@ impl<'a, 'c> Machine<'a, 'c> {
         if self.state.yields < MAX_YIELDS {
             return self.state.agenda.urgent.push(step);
         }
-        let activities = u64::from(MAX_YIELDS) * u64::from(self.context.limits.activities);
-        let message = format!("ran {activities} activities without waiting: check the condition of the loop");
+        let message = format!("ran for {MAX_YIELDS} whole turns without waiting: check the condition of the loop");
         faults::pause_at(self, step, Fault::new(FaultName::plain("endlessLoop"), message).raised_by_engine());
     }
 

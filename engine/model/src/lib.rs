@@ -22,6 +22,7 @@ pub mod topic;
 pub mod value;
 pub mod wsdl;
 
+pub use baton_xml::effort;
 pub use call::{Call, HttpRequest, Response, Target};
 pub use destination::{Channel, Destination};
 pub use fault::{Fault, FaultData, FaultName, StandardFault};

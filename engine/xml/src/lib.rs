@@ -2,6 +2,7 @@
 //!
 //! Nothing here reads a file, the network or the clock, and every input is bounded in depth and work.
 
+pub mod effort;
 mod encoding;
 mod name;
 pub mod schema;

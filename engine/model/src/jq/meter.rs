@@ -9,6 +9,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
 };
 
+use baton_xml::effort;
 use jaq_json::{Num, Val};
 
 /// In units of a few nanoseconds or two bytes of memory.
@@ -40,13 +41,15 @@ pub fn metered<T: Send>(evaluate: impl Fn() -> Result<T, String> + Sync) -> Resu
     let attempt = |stack| {
         WORK_LEFT.set(WORK);
         STACK.set((stack_position(), stack));
-        catch_unwind(AssertUnwindSafe(&evaluate))
-            .map_err(|payload| payload.downcast_ref().map_or(JAQ_PANICKED, |Exhausted(reason)| reason))
+        let outcome = catch_unwind(AssertUnwindSafe(&evaluate))
+            .map_err(|payload| payload.downcast_ref().map_or(JAQ_PANICKED, |Exhausted(reason)| reason));
+        (outcome, WORK - WORK_LEFT.get())
     };
-    let outcome = match attempt(STACK_BYTES[0]) {
-        Err(TOO_DEEP) => on_large_stack(|| attempt(STACK_BYTES[1])).flatten(),
-        outcome => outcome,
+    let (outcome, work) = match attempt(STACK_BYTES[0]) {
+        (Err(TOO_DEEP), _) => on_large_stack(|| attempt(STACK_BYTES[1])).unwrap_or_else(|reason| (Err(reason), 0)),
+        attempted => attempted,
     };
+    effort::record(work);
     outcome.unwrap_or_else(|reason| Err(reason.to_owned()))
 }
 

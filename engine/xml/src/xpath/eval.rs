@@ -8,9 +8,12 @@ use regex::Regex;
 use super::ast::{Expr, Loop, Operator};
 use super::functions::{Arguments, Function};
 use super::{Dialect, EvalError, Value, cast, operators};
-use crate::{Node, QName};
+use crate::{Node, QName, effort};
 
 pub(crate) type Outcome<T = Value> = Result<T, EvalError>;
+
+/// A step of XPath takes about as long as this many units of [`effort`].
+const EFFORT_PER_STEP: usize = 4;
 
 /// The work that is left. Since text and items are paid for as they are made, it also bounds memory.
 pub(crate) struct Fuel {
@@ -31,6 +34,12 @@ impl Fuel {
 
     pub fn burn_text(&self, bytes: usize) -> Outcome<()> {
         self.burn(1 + bytes / 16)
+    }
+}
+
+impl Drop for Fuel {
+    fn drop(&mut self) {
+        effort::record((self.limit - self.left.get()) * EFFORT_PER_STEP);
     }
 }
 
