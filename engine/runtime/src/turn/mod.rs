@@ -47,7 +47,13 @@ pub enum Failure {
 
 enum Setback {
     Contended,
-    TooManyKeys { inputs: usize },
+    TooManyKeys {
+        inputs: usize,
+    },
+    /// Computing took so long that PostgreSQL has ended the transaction.
+    Overran {
+        inputs: usize,
+    },
     Failed(Error),
 }
 
@@ -61,13 +67,16 @@ impl From<Error> for Setback {
 pub async fn run(node: &Node, feed: &mut impl Feed) -> Result<Vec<Result<Answer>>, Failure> {
     let mut lock = DeploymentLock::Shared;
     let mut known = Needs::default();
-    let (mut restarts, mut interruptions) = (0, 0);
+    let (mut restarts, mut interruptions, mut has_overrun) = (0, 0, false);
     loop {
         match attempt(node, feed, lock, &mut known).await {
             Ok(answers) => return Ok(answers),
             Err(Setback::Contended) if restarts < MAX_RESTARTS => restarts += 1,
             Err(Setback::Contended | Setback::TooManyKeys { inputs: 0 | 1 }) => lock = DeploymentLock::Exclusive,
             Err(Setback::TooManyKeys { .. }) => return Err(Failure::TooManyKeys),
+            // It may be the node that was frozen. A second time counts against the input, or it would be tried for ever.
+            Err(Setback::Overran { inputs: 1 }) if !has_overrun => has_overrun = true,
+            Err(Setback::Overran { .. }) => return Err(Failure::Failed(overrun(node))),
             Err(Setback::Failed(error))
                 if error.kind == ErrorKind::Interrupted && interruptions < MAX_INTERRUPTIONS =>
             {
@@ -99,6 +108,7 @@ pub async fn play_alone(work: &mut Work<'_>, inputs: &[Input]) -> Result<()> {
     match play(work, inputs, DeploymentLock::Exclusive, &mut Needs::default()).await {
         Ok(_) => work.outbox.flush(&mut work.db).await,
         Err(Setback::Failed(error)) => Err(error),
+        Err(Setback::Overran { .. }) => Err(overrun(work.node)),
         Err(_) => Err(ErrorKind::Internal.because("a turn that had every lock lacked one")),
     }
 }
@@ -112,7 +122,7 @@ async fn play(
 ) -> Result<Vec<Result<Answer>>, Setback> {
     let node = work.node;
     let mut needs = known.clone();
-    let tasks: Vec<Task> = think(node, || {
+    let tasks: Vec<Task> = think(node, inputs, || {
         let tasks: Vec<_> = inputs.iter().map(|input| Task::new(input, &work.view, &node.settings)).collect();
         tasks.iter().for_each(|task| task.name_needs(&work.view, &mut needs));
         Ok(tasks)
@@ -126,7 +136,7 @@ async fn play(
     facts.wait_for(work, &needs).await?;
     loop {
         let (changes, needs): (Option<Changes>, Needs) =
-            think(node, || decide::decide(&tasks, &facts, &work.view, &node.settings))?;
+            think(node, inputs, || decide::decide(&tasks, &facts, &work.view, &node.settings))?;
         too_many(&facts, &needs)?;
         match (facts.try_for(work, &needs).await?, changes) {
             (Fetched::AsAssumed, Some(changes)) => return Ok(changes.write(work, &tasks).await?),
@@ -140,13 +150,16 @@ async fn play(
     }
 }
 
-/// PostgreSQL ends a transaction that stays idle for too long. That must count against the input, or it would be tried
-/// for ever.
-fn think<T>(node: &Node, function: impl FnOnce() -> Result<T>) -> Result<T> {
-    let (began, limit) = (Instant::now(), node.settings.turn_timeout);
+fn think<T>(node: &Node, inputs: &[Input], function: impl FnOnce() -> Result<T>) -> Result<T, Setback> {
+    let began = Instant::now();
     let outcome = compute(function)?;
-    if began.elapsed() >= limit {
-        return Err(ErrorKind::Internal.because(format!("handling it took longer than the turn timeout of {limit:?}")));
+    if began.elapsed() >= node.settings.turn_timeout {
+        return Err(Setback::Overran { inputs: inputs.len() });
     }
     Ok(outcome)
+}
+
+fn overrun(node: &Node) -> Error {
+    let limit = node.settings.turn_timeout;
+    ErrorKind::Internal.because(format!("handling it took longer than the turn timeout of {limit:?}"))
 }
