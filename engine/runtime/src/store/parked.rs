@@ -180,9 +180,14 @@ pub async fn remove(db: &mut Connection, seqs: &[Seq]) -> Result<()> {
 
 /// Stores new keys and deadlines. The messages keep their places.
 pub async fn update(db: &mut Connection, rows: &[(Seq, ParkedRow)]) -> Result<()> {
-    if rows.is_empty() {
-        return Ok(());
+    // The statement searches its arrays once for each row, so they are kept short.
+    for rows in rows.chunks(256) {
+        update_few(db, rows).await?;
     }
+    Ok(())
+}
+
+async fn update_few(db: &mut Connection, rows: &[(Seq, ParkedRow)]) -> Result<()> {
     let seqs = column(rows, |(seq, _)| *seq);
     unfile(db, &seqs).await?;
     let query = sqlx::query(
