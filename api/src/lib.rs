@@ -1,3 +1,6 @@
-//! The HTTP API of Baton.
+//! The protocols in front of the runtime: HTTP with SOAP, and STOMP. No SQL is here.
 
+mod http;
 pub mod stomp;
+
+pub use http::{Options, router, starting_router};

@@ -3,16 +3,23 @@
 //! Standard output carries only a command's result, so that scripts can read it. Logs and errors go to standard error.
 
 mod bench;
+mod check;
+mod limits;
 mod postgres;
 mod serve;
+mod snippets;
+mod sources;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio::runtime::Builder;
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::LevelFilter;
+
+/// The engine recurses as deep as definitions, documents and expressions may nest.
+const STACK_BYTES: usize = 16 << 20;
 
 /// A business process engine and message broker in one binary, on PostgreSQL.
 #[derive(Parser)]
@@ -25,15 +32,18 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the server
-    Serve(serve::Options),
+    Serve(Box<serve::Options>),
+    /// Report the errors and warnings in process files, without a server
+    Check(check::Options),
     /// Measure the throughput and latency of a running server
     Bench(bench::Options),
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let matches = Cli::command().mut_subcommands(|command| command.mut_args(ignore_empty_variable)).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     start_logging();
-    match run(cli.command) {
+    match run_on_large_stack(cli.command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
@@ -42,9 +52,27 @@ fn main() -> ExitCode {
     }
 }
 
+/// Container tools pass an empty variable for one that has no value.
+fn ignore_empty_variable(arg: Arg) -> Arg {
+    let is_empty = arg.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
+    if is_empty { arg.env(None) } else { arg }
+}
+
+fn run_on_large_stack(command: Command) -> anyhow::Result<()> {
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(command))?;
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
 fn run(command: Command) -> anyhow::Result<()> {
     match command {
-        Command::Serve(options) => Builder::new_multi_thread().enable_all().build()?.block_on(serve::run(options)),
+        Command::Serve(options) => {
+            let executor = Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
+            let served = executor.block_on(serve::run(*options));
+            // Whatever still computes has lost its transaction, so it is not waited for.
+            executor.shutdown_background();
+            served
+        }
+        Command::Check(options) => check::run(&options),
         // One thread, because the load generator often shares its cores with the server that it measures.
         Command::Bench(options) => Builder::new_current_thread().enable_all().build()?.block_on(bench::run(options)),
     }

@@ -4,20 +4,31 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
+use axum::serve::ListenerExt;
+use baton_runtime::{DeployError, Runtime};
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use crate::limits::{DeploymentLimits, RuntimeLimits};
 use crate::postgres::Embedded;
+use crate::{snippets, sources};
 
 const DEFAULT_DATA_DIR: &str = "./baton-data";
+/// How long stopping waits for requests in hand.
+const GRACE: Duration = Duration::from_secs(10);
+/// Connections that may wait to be accepted.
+const BACKLOG: u32 = 4096;
 
-// Only `listen` leaves its variable to clap, which would take a variable for a conflict with the opposite flag, and
-// would split a flag's path wherever it splits a variable's list.
+// The variables of the database and of `deploy` are not left to clap, which would take a variable for a conflict with
+// the opposite flag, and would split a flag's path wherever it splits a variable's list.
 #[derive(clap::Args)]
 pub struct Options {
-    /// Address of the HTTP API and the console; port 0 picks a free port
+    /// Address of the HTTP API; port 0 picks a free port
     #[arg(long, env = "BATON_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:8080")]
     listen: String,
 
@@ -29,9 +40,15 @@ pub struct Options {
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
 
-    /// File or folder of processes to deploy at start; repeatable [env: BATON_DEPLOY, separated by colons]
+    /// File, folder or zip of processes to deploy at start; repeatable [env: BATON_DEPLOY, separated by colons]
     #[arg(long, value_name = "PATH")]
     deploy: Vec<PathBuf>,
+
+    #[command(flatten)]
+    runtime_limits: RuntimeLimits,
+
+    #[command(flatten)]
+    deployment_limits: DeploymentLimits,
 }
 
 #[derive(Debug, PartialEq)]
@@ -69,24 +86,110 @@ fn variable(name: &str) -> Option<OsString> {
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let mut signals = Signals::catch().context("cannot catch signals")?;
-    match options.database(variable) {
-        Database::External(url) => serve(&options, &url, &mut signals).await,
-        Database::Embedded(folder) => {
-            let postgres = tokio::select! {
-                started = Embedded::start(&folder) => started?,
-                () = signals.next() => return Ok(()),
-            };
-            let served = serve(&options, postgres.url(), &mut signals).await;
+    let listener = bind(&options.listen)
+        .await
+        .with_context(|| format!("cannot listen on {}; choose a free HOST:PORT with --listen", options.listen))?;
+    let mut started = Started::default();
+    let starting = axum::serve(TcpListener::from_std(listener.try_clone()?)?, baton_api::starting_router());
+    let outcome = tokio::select! {
+        runtime = started.start(&options) => runtime.map(Some),
+        ended = starting => ended.map(|()| None).map_err(Into::into),
+        () = signals.next() => Ok(None),
+    };
+    let served = match outcome {
+        Ok(Some(runtime)) => serve(&options, listener, runtime, &mut signals).await,
+        other => other.map(drop),
+    };
+    started.stop().await;
+    served
+}
+
+async fn bind(address: &str) -> io::Result<std::net::TcpListener> {
+    let mut bound = Err(io::Error::other("the host has no address"));
+    for address in tokio::net::lookup_host(address).await? {
+        bound = bound.or_else(|_| {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.bind(address)?;
+            socket.listen(BACKLOG)?.into_std()
+        });
+    }
+    bound
+}
+
+/// What has been started so far, and so has to be stopped.
+#[derive(Default)]
+struct Started {
+    postgres: Option<Embedded>,
+    runtime: Option<Runtime>,
+}
+
+impl Started {
+    async fn start(&mut self, options: &Options) -> anyhow::Result<Runtime> {
+        let url = match options.database(variable) {
+            Database::External(url) => url,
+            Database::Embedded(folder) => self.postgres.insert(Embedded::start(&folder).await?).url().to_owned(),
+        };
+        let runtime = self.runtime.insert(Runtime::start(&url, options.runtime_limits.get()).await?);
+        for path in options.deployments(variable) {
+            deploy(runtime, &path, options).await?;
+        }
+        Ok(runtime.clone())
+    }
+
+    async fn stop(self) {
+        if let Some(runtime) = self.runtime {
+            runtime.stop().await;
+        }
+        if let Some(postgres) = self.postgres {
             postgres.stop().await;
-            served
         }
     }
 }
 
-async fn serve(options: &Options, _database_url: &str, signals: &mut Signals) -> anyhow::Result<()> {
-    tracing::debug!(listen = options.listen, deploy = ?options.deployments(variable), "Starting");
+async fn deploy(runtime: &Runtime, path: &Path, options: &Options) -> anyhow::Result<()> {
+    let sources = sources::read(path, options.deployment_limits.get())?;
+    let show = |found| io::stderr().write_all(snippets::render(&sources, found, &io::stderr()).as_bytes()).ok();
+    match &runtime.deploy(&sources.bundle).await {
+        Ok(deployed) => {
+            show(&deployed.warnings);
+            for (name, version) in &deployed.processes {
+                tracing::info!("The process {name} is at version {version}");
+            }
+            Ok(())
+        }
+        Err(DeployError::Refused(diagnostics)) => {
+            show(diagnostics);
+            bail!("{} has errors, so none of it was deployed", path.display())
+        }
+        Err(DeployError::Failed(error)) => bail!("cannot deploy {}: {error}", path.display()),
+    }
+}
+
+/// Serves until a signal, and then until the requests in hand are answered, the grace is over or another signal comes.
+async fn serve(
+    options: &Options,
+    listener: std::net::TcpListener,
+    runtime: Runtime,
+    signals: &mut Signals,
+) -> anyhow::Result<()> {
+    let address = listener.local_addr()?;
+    let listener = TcpListener::from_std(listener)?.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let max_body_bytes = options.runtime_limits.get().max_body_bytes;
+    let limits = baton_api::Options { max_body_bytes, deployment: options.deployment_limits.get() };
+    let watched = runtime.clone();
+    let http = axum::serve(listener, baton_api::router(runtime.clone(), limits))
+        .with_graceful_shutdown(async move { watched.draining().await });
+    let http = tokio::spawn(http.into_future());
+    writeln!(io::stdout(), "Baton is ready at http://{address}").ok();
+
     signals.next().await;
     tracing::info!("Stopping");
+    runtime.drain();
+    tokio::select! {
+        _ = http => {}
+        _ = tokio::time::timeout(GRACE, signals.next()) => tracing::warn!("Stopping with requests unanswered"),
+    }
     Ok(())
 }
 
@@ -118,7 +221,7 @@ mod tests {
 
     fn options(flags: &[&str]) -> Options {
         match Cli::parse_from(["baton", "serve"].iter().chain(flags)).command {
-            Command::Serve(options) => options,
+            Command::Serve(options) => *options,
             _ => unreachable!(),
         }
     }

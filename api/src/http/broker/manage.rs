@@ -1,0 +1,227 @@
+//! What operators do with a queue's messages: browse, delete, move and resubmit them, and replay its journal.
+
+use axum::{Json, extract::State};
+use baton_model::{MessageId, Timestamp, selector::Selector};
+use baton_runtime::{
+    JournalEntry, QueuedMessage,
+    broker::{Disposal, MessageFilter, QueueName, Replay},
+};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{Selection, named};
+use crate::http::{
+    Api, Routes,
+    input::{self, JsonBody, NoQuery, Paging, Path, Query, Text},
+    output::{Message, Page},
+    problem::{Problem, Result},
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(browse, purge))
+        .routes(routes!(delete_message))
+        .routes(routes!(move_messages))
+        .routes(routes!(resubmit))
+        .routes(routes!(get_journal))
+        .routes(routes!(replay))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct BrowsedMessage {
+    #[serde(flatten)]
+    message: Message,
+    /// `ready`, `delayed` or `leased`.
+    state: &'static str,
+    /// When its delay or lease ends. A connection's lease lasts as long as the connection.
+    #[schema(format = DateTime)]
+    hidden_until: Option<String>,
+}
+
+impl From<QueuedMessage> for BrowsedMessage {
+    fn from(QueuedMessage { envelope, leased, hidden_until, .. }: QueuedMessage) -> Self {
+        let state = match (leased, hidden_until) {
+            (true, _) => "leased",
+            (false, Some(_)) => "delayed",
+            (false, None) => "ready",
+        };
+        let hidden_until = hidden_until.filter(|until| *until < Timestamp::MAX).map(|until| until.to_string());
+        Self { message: envelope.into(), state, hidden_until }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct JournalledMessage {
+    #[serde(flatten)]
+    message: Message,
+    /// `consumed` or `expired`.
+    outcome: &'static str,
+    /// When it left the queue.
+    #[schema(format = DateTime)]
+    left_at: String,
+}
+
+impl From<JournalEntry> for JournalledMessage {
+    fn from(JournalEntry { envelope, at, expired }: JournalEntry) -> Self {
+        let outcome = if expired { "expired" } else { "consumed" };
+        Self { message: envelope.into(), outcome, left_at: at.to_string() }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Affected {
+    /// How many messages. Leased ones are left to their consumers.
+    count: u64,
+}
+
+type Ids = Option<Vec<Text<MessageId>>>;
+
+/// The messages that meet every condition given; without any, all.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Resubmission {
+    #[schema(value_type = Option<Vec<String>>)]
+    ids: Ids,
+    #[schema(value_type = Option<String>)]
+    selector: Option<Text<Selector>>,
+}
+
+/// The messages that meet every condition given; without any, all.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Move {
+    /// The queue that gets them.
+    #[schema(value_type = String)]
+    to: Text<QueueName>,
+    #[schema(value_type = Option<Vec<String>>)]
+    ids: Ids,
+    #[schema(value_type = Option<String>)]
+    selector: Option<Text<Selector>>,
+}
+
+/// The entries that meet every condition given; without any, all.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ReplayRequest {
+    /// The queue that gets the copies, if not this one.
+    #[schema(value_type = Option<String>)]
+    to: Option<Text<QueueName>>,
+    #[schema(value_type = Option<Vec<String>>)]
+    ids: Ids,
+    #[schema(value_type = Option<String>)]
+    selector: Option<Text<Selector>>,
+    /// The earliest `leftAt`.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    from: Option<Text<Timestamp>>,
+    /// The latest `leftAt`.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    until: Option<Text<Timestamp>>,
+}
+
+/// A blank selector matches everything, and is more often an unset variable in a script than a wish.
+fn chosen(ids: Ids, selector: Option<Text<Selector>>) -> Result<MessageFilter> {
+    let selector = selector.map(|selector| selector.0);
+    if selector.as_ref().is_some_and(|selector| selector.text().trim().is_empty()) {
+        return Err(Problem::bad_request("expected a selector, found a blank one; leave it out to mean all messages"));
+    }
+    Ok(MessageFilter { ids: ids.map(|ids| ids.into_iter().map(|id| id.0).collect()), selector })
+}
+
+fn listing(mut query: Query) -> Result<(MessageFilter, Paging)> {
+    let selector = query.take::<Selection>()?.selector.map(|selector| selector.0);
+    Ok((MessageFilter { ids: None, selector }, query.last()?))
+}
+
+/// List a queue's messages without taking them, in the order of arrival
+#[utoipa::path(get, path = "/queues/{name}/messages", tag = "queues", params(Selection, Paging),
+    responses((status = 200, description = "A page.", body = Page<BrowsedMessage>)))]
+async fn browse(State(api): Api, Path(name): Path<String>, query: Query) -> Result<Json<Page<BrowsedMessage>>> {
+    let (filter, paging) = listing(query)?;
+    let page = api.runtime.browse(&named(&name)?, &filter, paging.position()?, paging.limit()).await?;
+    Ok(Json(Page::of(page, BrowsedMessage::from)))
+}
+
+/// Delete all waiting messages, or those that match a selector
+#[utoipa::path(delete, path = "/queues/{name}/messages", tag = "queues", params(Selection),
+    responses((status = 200, description = "How many were deleted.", body = Affected)))]
+async fn purge(
+    State(api): Api,
+    Path(name): Path<String>,
+    query: Query,
+    payload: input::Payload,
+) -> Result<Json<Affected>> {
+    if !payload.bytes.is_empty() {
+        return Err(Problem::bad_request("expected no body, found one; choose the messages with ?selector="));
+    }
+    let filter = chosen(None, query.last::<Selection>()?.selector)?;
+    Ok(Json(Affected { count: api.runtime.dispose(&named(&name)?, &filter, &Disposal::Delete).await? }))
+}
+
+/// Delete one waiting message
+#[utoipa::path(delete, path = "/queues/{name}/messages/{id}", tag = "queues", responses(
+    (status = 200, description = "It is deleted.", body = Affected),
+    (status = 404, description = "No such message is waiting."),
+))]
+async fn delete_message(
+    State(api): Api,
+    Path((name, id)): Path<(String, String)>,
+    _: NoQuery,
+) -> Result<Json<Affected>> {
+    let filter = chosen(Some(vec![Text(input::message_id(&id)?)]), None)?;
+    match api.runtime.dispose(&named(&name)?, &filter, &Disposal::Delete).await? {
+        0 => Err(Problem::not_found(format!("the message {id} is not waiting in {name:?}; it is leased, or gone"))),
+        count => Ok(Json(Affected { count })),
+    }
+}
+
+/// Move waiting messages to another queue
+#[utoipa::path(post, path = "/queues/{name}/move", tag = "queues", request_body = Move,
+    responses((status = 200, description = "How many were moved.", body = Affected)))]
+async fn move_messages(
+    State(api): Api,
+    Path(name): Path<String>,
+    _: NoQuery,
+    JsonBody(Move { to, ids, selector }): JsonBody<Move>,
+) -> Result<Json<Affected>> {
+    let count = api.runtime.dispose(&named(&name)?, &chosen(ids, selector)?, &Disposal::Move(to.0)).await?;
+    Ok(Json(Affected { count }))
+}
+
+/// Send dead letters back to where they died
+#[utoipa::path(post, path = "/queues/{name}/resubmit", tag = "queues", request_body = Option<Resubmission>,
+    responses((status = 200, description = "How many were sent back.", body = Affected)))]
+async fn resubmit(
+    State(api): Api,
+    Path(name): Path<String>,
+    _: NoQuery,
+    JsonBody(Resubmission { ids, selector }): JsonBody<Resubmission>,
+) -> Result<Json<Affected>> {
+    let count = api.runtime.dispose(&named(&name)?, &chosen(ids, selector)?, &Disposal::Resubmit).await?;
+    Ok(Json(Affected { count }))
+}
+
+/// List the messages that were consumed or expired, oldest first
+#[utoipa::path(get, path = "/queues/{name}/journal", tag = "queues", params(Selection, Paging),
+    responses((status = 200, description = "A page.", body = Page<JournalledMessage>)))]
+async fn get_journal(State(api): Api, Path(name): Path<String>, query: Query) -> Result<Json<Page<JournalledMessage>>> {
+    let (filter, paging) = listing(query)?;
+    let page = api.runtime.journal(&named(&name)?, &filter, paging.position()?, paging.limit()).await?;
+    Ok(Json(Page::of(page, JournalledMessage::from)))
+}
+
+/// Send copies of journalled messages
+#[utoipa::path(post, path = "/queues/{name}/journal/replay", tag = "queues", request_body = Option<ReplayRequest>,
+    responses((status = 200, description = "How many were sent.", body = Affected)))]
+async fn replay(
+    State(api): Api,
+    Path(name): Path<String>,
+    _: NoQuery,
+    JsonBody(ReplayRequest { to, ids, selector, from, until }): JsonBody<ReplayRequest>,
+) -> Result<Json<Affected>> {
+    let [from, until] = [from, until].map(|time| time.map(|time| time.0));
+    let replay = Replay { filter: chosen(ids, selector)?, from, until, to: to.map(|to| to.0) };
+    Ok(Json(Affected { count: api.runtime.replay(&named(&name)?, &replay).await? }))
+}

@@ -1,0 +1,221 @@
+//! Producing: one message, a batch, or a request that waits for its reply.
+
+use axum::{Json, extract::State, http::StatusCode, response::Response};
+use baton_model::{Destination, Message, MessageId, Outgoing};
+use baton_runtime::broker::{Acknowledgement, Post, Receive};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoResponses, ToSchema};
+use utoipa_axum::routes;
+
+use super::{check_count, invalid_name, named};
+use crate::http::{
+    Api, Context, Routes,
+    input::{Envelope, IdempotencyKey, JsonBody, MessageFields, NoQuery, Path, Payload, Query, Wait},
+    output::{self, Content},
+    problem::{Particulars, Problem, Result},
+    sized,
+};
+
+const DEFAULT_WAIT_SECONDS: i64 = 30;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(send_message))
+        .routes(routes!(publish_message))
+        .routes(routes!(send_reply))
+        .routes(routes!(send_batch))
+        .routes(routes!(publish_batch))
+        .routes(routes!(request_on_queue))
+        .routes(routes!(request_on_topic))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Sent {
+    message_id: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Batch {
+    /// Up to 10,000, which enter in this order.
+    messages: Vec<Envelope>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct BatchSent {
+    message_ids: Vec<String>,
+}
+
+/// A queue, or the server, is at its `maxDepth`.
+#[derive(IntoResponses)]
+#[response(status = 429)]
+struct Full;
+
+type Accepted<T> = Result<(StatusCode, Json<T>)>;
+
+fn topic(name: &str) -> Result<Destination> {
+    Destination::topic(name.strip_prefix("/topic/").unwrap_or(name)).map_err(invalid_name)
+}
+
+/// Send a message to a queue
+///
+/// The name may also be a whole `replyTo`, percent-encoded.
+#[utoipa::path(post, path = "/queues/{name}/messages", tag = "queues", params(MessageFields, IdempotencyKey),
+    request_body(description = "The message.", content = Content, content_type = "*/*"),
+    responses((status = 202, description = "It is stored.", body = Sent), Full))]
+async fn send_message(
+    State(api): Api,
+    Path(name): Path<String>,
+    query: Query,
+    key: IdempotencyKey,
+    payload: Payload,
+) -> Accepted<Sent> {
+    one(&api, named(&name)?, query, key, payload).await
+}
+
+/// Publish a message to a topic
+#[utoipa::path(post, path = "/topics/{name}/messages", tag = "topics", params(MessageFields, IdempotencyKey),
+    request_body(description = "The message.", content = Content, content_type = "*/*"),
+    responses((status = 202, description = "Every subscriber has a copy.", body = Sent), Full))]
+async fn publish_message(
+    State(api): Api,
+    Path(name): Path<String>,
+    query: Query,
+    key: IdempotencyKey,
+    payload: Payload,
+) -> Accepted<Sent> {
+    one(&api, topic(&name)?, query, key, payload).await
+}
+
+/// Answer a message whose `replyTo` is `/temp-queue/{name}`
+#[utoipa::path(post, path = "/temp-queues/{name}/messages", tag = "queues", params(MessageFields, IdempotencyKey),
+    request_body(description = "The reply.", content = Content, content_type = "*/*"),
+    responses((status = 202, description = "It is stored, or counted as discarded if nobody waits.", body = Sent)))]
+async fn send_reply(
+    State(api): Api,
+    Path(name): Path<String>,
+    query: Query,
+    key: IdempotencyKey,
+    payload: Payload,
+) -> Accepted<Sent> {
+    let name = name.strip_prefix("/temp-queue/").unwrap_or(&name);
+    one(&api, named(&format!("/temp-queue/{name}"))?, query, key, payload).await
+}
+
+async fn one(api: &Context, to: Destination, mut query: Query, key: IdempotencyKey, body: Payload) -> Accepted<Sent> {
+    let message = MessageFields::take(&mut query, body.value()?)?;
+    query.finish()?;
+    let ids = post(api, &to, vec![message], key).await?;
+    Ok((StatusCode::ACCEPTED, Json(Sent { message_id: ids.first().map(MessageId::to_string).unwrap_or_default() })))
+}
+
+async fn post(api: &Context, to: &Destination, messages: Vec<Outgoing>, key: IdempotencyKey) -> Result<Vec<MessageId>> {
+    let sends = messages.into_iter().map(|message| (to.clone(), message)).collect();
+    Ok(api.runtime.post(Post { sends, settlements: Vec::new(), idempotency_key: key.0 }).await?.ids)
+}
+
+/// Send messages to a queue, all or none
+#[utoipa::path(post, path = "/queues/{name}/batch", tag = "queues", params(IdempotencyKey), request_body = Batch,
+    responses((status = 202, description = "They are stored.", body = BatchSent), Full))]
+async fn send_batch(
+    State(api): Api,
+    Path(name): Path<String>,
+    _: NoQuery,
+    key: IdempotencyKey,
+    JsonBody(batch): JsonBody<Batch>,
+) -> Accepted<BatchSent> {
+    many(&api, named(&name)?, key, batch).await
+}
+
+/// Publish messages to a topic, all or none
+#[utoipa::path(post, path = "/topics/{name}/batch", tag = "topics", params(IdempotencyKey), request_body = Batch,
+    responses((status = 202, description = "Every subscriber has its copies.", body = BatchSent), Full))]
+async fn publish_batch(
+    State(api): Api,
+    Path(name): Path<String>,
+    _: NoQuery,
+    key: IdempotencyKey,
+    JsonBody(batch): JsonBody<Batch>,
+) -> Accepted<BatchSent> {
+    many(&api, topic(&name)?, key, batch).await
+}
+
+async fn many(api: &Context, to: Destination, key: IdempotencyKey, batch: Batch) -> Accepted<BatchSent> {
+    check_count("messages", batch.messages.len())?;
+    let bytes = batch.messages.iter().map(Envelope::size).sum();
+    let opened = batch.messages.into_iter().enumerate().map(|(index, envelope)| {
+        envelope.open().map_err(|cause| Problem::bad_request(format!("in the body at `messages[{index}]`: {cause}")))
+    });
+    let messages: Vec<_> = sized(bytes, || opened.collect::<Result<_>>())?;
+    let ids = if messages.is_empty() { Vec::new() } else { post(api, &to, messages, key).await? };
+    Ok((StatusCode::ACCEPTED, Json(BatchSent { message_ids: ids.iter().map(MessageId::to_string).collect() })))
+}
+
+/// Send a request to a queue, and wait for its reply
+///
+/// Baton sets `replyTo`, and waits 30 seconds unless `wait` says otherwise.
+#[utoipa::path(post, path = "/queues/{name}/request", tag = "queues", params(MessageFields, Wait),
+    request_body(description = "The request.", content = Content, content_type = "*/*"),
+    responses(
+        (status = 200, description = "The reply's body.", body = Content, content_type = "*/*"),
+        (status = 422, description = "The name is not allowed; or a fault, named in `Baton-Fault`."),
+        (status = 504, description = "The request is stored, and no reply came in time."),
+        Full,
+    ))]
+async fn request_on_queue(State(api): Api, Path(name): Path<String>, query: Query, body: Payload) -> Result<Response> {
+    request(&api, named(&name)?, query, body).await
+}
+
+/// Publish a request to a topic, and wait for the first reply
+#[utoipa::path(post, path = "/topics/{name}/request", tag = "topics", params(MessageFields, Wait),
+    request_body(description = "The request.", content = Content, content_type = "*/*"),
+    responses(
+        (status = 200, description = "As for a queue.", body = Content, content_type = "*/*"),
+        (status = 504, description = "No reply came in time."),
+        Full,
+    ))]
+async fn request_on_topic(State(api): Api, Path(name): Path<String>, query: Query, body: Payload) -> Result<Response> {
+    request(&api, topic(&name)?, query, body).await
+}
+
+async fn request(api: &Context, to: Destination, mut query: Query, payload: Payload) -> Result<Response> {
+    let mut message = MessageFields::take(&mut query, payload.value()?)?;
+    let wait = query.last::<Wait>()?.or_seconds(DEFAULT_WAIT_SECONDS);
+    if message.fields.reply_to.is_some() || payload.headers.contains_key("idempotency-key") {
+        return Err(Problem::bad_request(
+            "expected no replyTo and no Idempotency-Key, found one: the reply goes to this call alone and is not \
+             kept; post to .../messages to use them",
+        ));
+    }
+    let session = api.runtime.open_session().await?;
+    let queue = session.create_queue().await?;
+    message.fields.reply_to = Some(queue.destination());
+    let ids = post(api, &to, vec![message], IdempotencyKey(None)).await?;
+    let acknowledgement = Acknowledgement::Auto;
+    let receive = Receive { queue: &queue, max: 1, wait: wait.to_std(), selector: None, acknowledgement };
+    // The request is stored, so a failure to look must not read as a refusal.
+    let cause = match api.runtime.receive(receive).await.map(|mut replies| replies.pop()) {
+        Ok(Some(reply)) => return Ok(answer(&reply.envelope.message)),
+        Ok(None) if api.runtime.is_ready() => format!("expected a reply within {wait}, found none"),
+        Ok(None) => "the server stopped waiting for the reply".to_owned(),
+        Err(error) => error.detail,
+    };
+    let particulars = Particulars { message_id: ids.first().map(MessageId::to_string), ..Particulars::default() };
+    let detail = format!("{cause}; the request was sent to {to}, and a later reply is discarded");
+    Err(Problem::new(StatusCode::GATEWAY_TIMEOUT, detail).with(particulars))
+}
+
+fn answer(reply: &Message) -> Response {
+    let mut response = output::verbatim(Some(&reply.body));
+    for (name, value) in &reply.fields.properties {
+        if name == "faultName" {
+            *response.status_mut() = StatusCode::UNPROCESSABLE_ENTITY;
+            response.headers_mut().insert(output::FAULT, output::header_value(&value.to_string()));
+        } else {
+            output::add_header(response.headers_mut(), &format!("baton-property-{name}"), &value.to_string());
+        }
+    }
+    response
+}

@@ -1,0 +1,115 @@
+//! Topics and their durable subscriptions.
+
+use axum::{Json, extract::State, http::StatusCode};
+use baton_model::{Destination, selector::Selector};
+use baton_runtime::broker::{self, QueueName, TopicInfo};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::named;
+use crate::http::{
+    Api, Routes,
+    input::{JsonBody, NoQuery, Paging, Path, Query, Text},
+    output::Page,
+    problem::{Problem, Result},
+};
+
+pub fn routes() -> Routes {
+    let subscription = routes!(get_subscription, subscribe, unsubscribe);
+    Routes::new().routes(routes!(list_topics)).routes(routes!(list_subscriptions)).routes(subscription)
+}
+
+#[derive(Serialize, ToSchema)]
+struct Topic {
+    name: String,
+    published: u64,
+    /// Messages that no subscription and no process wanted.
+    unrouted: u64,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Subscription {
+    /// Also the name of the queue that has its messages.
+    name: String,
+    topic: String,
+    selector: Option<String>,
+}
+
+impl From<broker::Subscription> for Subscription {
+    fn from(broker::Subscription { queue, topic, selector }: broker::Subscription) -> Self {
+        let topic = match topic {
+            Destination::Topic(pattern) => pattern.to_string(),
+            other => other.to_string(),
+        };
+        Self { name: queue.to_string(), topic, selector: selector.map(|selector| selector.text().to_owned()) }
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Interest {
+    /// Its parts are separated by dots. `*` matches one part, and `>` all that follow.
+    topic: String,
+    #[schema(value_type = Option<String>)]
+    selector: Option<Text<Selector>>,
+}
+
+/// List the topics that have been published to, by name
+#[utoipa::path(get, path = "/topics", tag = "topics", params(Paging),
+    responses((status = 200, description = "A page.", body = Page<Topic>)))]
+async fn list_topics(State(api): Api, query: Query) -> Result<Json<Page<Topic>>> {
+    let paging: Paging = query.last()?;
+    let page = api.runtime.topics(paging.name(), paging.limit()).await?;
+    Ok(Json(Page::of(page, |TopicInfo { name, published, unrouted }| Topic { name, published, unrouted })))
+}
+
+/// List durable subscriptions, by name
+#[utoipa::path(get, path = "/subscriptions", tag = "topics", params(Paging),
+    responses((status = 200, description = "A page.", body = Page<Subscription>)))]
+async fn list_subscriptions(State(api): Api, query: Query) -> Result<Json<Page<Subscription>>> {
+    let paging: Paging = query.last()?;
+    let mut later = api.runtime.subscriptions().await?;
+    later.retain(|subscription| Some(subscription.queue.as_str()) > paging.name());
+    let page = baton_runtime::Page::cut(later, paging.limit(), |subscription| subscription.queue.clone());
+    Ok(Json(Page::of(page, Subscription::from)))
+}
+
+/// Get a durable subscription
+#[utoipa::path(get, path = "/subscriptions/{name}", tag = "topics", responses(
+    (status = 200, description = "The subscription.", body = Subscription),
+    (status = 404, description = "There is no such subscription."),
+))]
+async fn get_subscription(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Json<Subscription>> {
+    let queue: QueueName = named(&name)?;
+    let found = api.runtime.subscriptions().await?.into_iter().find(|subscription| subscription.queue == queue);
+    let found = found.ok_or_else(|| Problem::not_found(format!("there is no subscription named {name:?}")))?;
+    Ok(Json(found.into()))
+}
+
+/// Create or change a durable subscription, which is read as the queue of its name
+#[utoipa::path(put, path = "/subscriptions/{name}", tag = "topics", request_body = Interest, responses(
+    (status = 201, description = "It is new.", body = Subscription),
+    (status = 200, description = "It existed, and keeps the messages that it had.", body = Subscription),
+))]
+async fn subscribe(
+    State(api): Api,
+    Path(name): Path<String>,
+    _: NoQuery,
+    JsonBody(Interest { topic, selector }): JsonBody<Interest>,
+) -> Result<(StatusCode, Json<Subscription>)> {
+    let topic = Destination::Topic(topic.strip_prefix("/topic/").unwrap_or(&topic).into());
+    let subscription = broker::Subscription { queue: named(&name)?, topic, selector: selector.map(|it| it.0) };
+    let is_new = api.runtime.subscribe(&subscription).await?;
+    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(subscription.into())))
+}
+
+/// End a durable subscription, and delete the messages that wait in it
+#[utoipa::path(delete, path = "/subscriptions/{name}", tag = "topics", responses(
+    (status = 204, description = "It has ended."),
+    (status = 404, description = "There is no such subscription."),
+))]
+async fn unsubscribe(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<StatusCode> {
+    api.runtime.unsubscribe(&named(&name)?).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,153 @@
+//! Deploying. The body's content says whether it is a zip, a multipart form or one file; its type is not trusted.
+
+use axum::{Json, body::Body, extract::State, http::StatusCode};
+use baton_model::{
+    archive::{self, ArchiveError, Limits},
+    bundle::Bundle,
+    diagnostic::{self, Severity},
+};
+use baton_runtime::DeployError;
+use bytes::Bytes;
+use serde::Serialize;
+use tokio::task::block_in_place;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{
+    Api, Routes,
+    input::{NoQuery, Payload},
+    problem::{Particulars, Problem, Result, excerpt},
+};
+
+/// What diagnostics call a file that came without a name.
+const LONE_FILE: &str = "process.xml";
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(deploy))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Deployment {
+    processes: Vec<DeployedProcess>,
+    warnings: Vec<Diagnostic>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct DeployedProcess {
+    name: String,
+    version: u32,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Diagnostic {
+    file: String,
+    line: u32,
+    column: u32,
+    /// `error` or `warning`.
+    severity: &'static str,
+    /// A rule of WS-BPEL, such as `SA00015`, or a name of Baton's own.
+    code: &'static str,
+    message: String,
+}
+
+impl From<diagnostic::Diagnostic> for Diagnostic {
+    fn from(diagnostic::Diagnostic { file, line, column, severity, code, message }: diagnostic::Diagnostic) -> Self {
+        let severity = if severity == Severity::Error { "error" } else { "warning" };
+        Self { file, line, column, severity, code, message }
+    }
+}
+
+/// Deploy processes, all or none
+#[utoipa::path(post, path = "/deployments", tag = "processes",
+    request_body(description = "One XML file, a zip, or a form of files and zips.", content(
+        (String = "application/xml"), ("application/zip"), (Object = "multipart/form-data"),
+    )),
+    responses(
+        (status = 201, description = "At least one process has a new version.", body = Deployment),
+        (status = 200, description = "Nothing has changed.", body = Deployment),
+        (status = 422, description = "The files have errors, all of which are in `diagnostics`."),
+    ))]
+async fn deploy(State(api): Api, _: NoQuery, payload: Payload) -> Result<(StatusCode, Json<Deployment>)> {
+    let bundle = unpack(payload.bytes, api.options.deployment).await?;
+    let deployed = api.runtime.deploy(&bundle).await.map_err(|error| match error {
+        DeployError::Refused(found) => refusal(found),
+        DeployError::Failed(error) => error.into(),
+    })?;
+    let processes = deployed.processes.into_iter();
+    let deployment = Deployment {
+        processes: processes.map(|(name, version)| DeployedProcess { name: name.to_string(), version }).collect(),
+        warnings: deployed.warnings.into_iter().map(Diagnostic::from).collect(),
+    };
+    Ok((if deployed.changed { StatusCode::CREATED } else { StatusCode::OK }, Json(deployment)))
+}
+
+fn refusal(found: Vec<diagnostic::Diagnostic>) -> Problem {
+    let mut errors = found.iter().filter(|one| one.severity == Severity::Error);
+    let first = errors.next().map(|it| format!("{}:{}:{}: {}", it.file, it.line, it.column, it.message));
+    let others = match errors.count() {
+        0 => String::new(),
+        count => format!(" (and {count} more in `diagnostics`)"),
+    };
+    let detail = format!("nothing was deployed: {}{others}", first.unwrap_or_default());
+    let diagnostics = Some(found.into_iter().map(Diagnostic::from).collect());
+    Problem::new(StatusCode::UNPROCESSABLE_ENTITY, detail).with(Particulars { diagnostics, ..Particulars::default() })
+}
+
+async fn unpack(body: Bytes, limits: Limits) -> Result<Bundle> {
+    if body.is_empty() {
+        return Err(Problem::bad_request("expected an XML file, a zip or a multipart form, found an empty body"));
+    }
+    let mut files = Files { bundle: Bundle::default(), count: 0, bytes: 0, limits };
+    let Some(boundary) = boundary(&body) else {
+        files.add(LONE_FILE, body)?;
+        return Ok(files.bundle);
+    };
+    let malformed = |error| Problem::bad_request(format!("expected a multipart form of files, but {error}"));
+    let mut form = multer::Multipart::new(Body::from(body).into_data_stream(), boundary);
+    while let Some(field) = form.next_field().await.map_err(malformed)? {
+        let name = field.file_name().filter(|name| !name.is_empty()).or(field.name()).unwrap_or(LONE_FILE).to_owned();
+        files.add(&name, field.bytes().await.map_err(malformed)?)?;
+    }
+    Ok(files.bundle)
+}
+
+/// A multipart body opens with its boundary, and no XML file or zip starts as that does.
+fn boundary(body: &[u8]) -> Option<String> {
+    let line = body.trim_ascii_start().strip_prefix(b"--")?.split(|byte| *byte == b'\n').next()?;
+    String::from_utf8(line.trim_ascii_end().to_vec()).ok()
+}
+
+/// A bundle that stays within the limits, however many zips go into it.
+struct Files {
+    bundle: Bundle,
+    count: usize,
+    bytes: u64,
+    limits: Limits,
+}
+
+impl Files {
+    fn add(&mut self, name: &str, content: Bytes) -> Result<()> {
+        if !archive::is_zip(&content) {
+            return if archive::is_litter(name) { Ok(()) } else { self.insert(name, content) };
+        }
+        let unpacked = block_in_place(|| archive::unzip(&content, self.limits)).map_err(|error| match error {
+            ArchiveError::TooLarge { .. } | ArchiveError::TooManyFiles(_) => {
+                Problem::new(StatusCode::PAYLOAD_TOO_LARGE, error.to_string())
+            }
+            _ => Problem::bad_request(error.to_string()),
+        })?;
+        unpacked.files().try_for_each(|(name, content)| self.insert(name, content.clone()))
+    }
+
+    fn insert(&mut self, name: &str, content: Bytes) -> Result<()> {
+        self.count += 1;
+        self.bytes += content.len() as u64;
+        let Limits { bytes, files } = self.limits;
+        if self.count > files || self.bytes > bytes {
+            let name = excerpt(name);
+            let detail = format!("with {name:?}, the deployment is over the limit of {files} files or {bytes} bytes");
+            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
+        }
+        self.bundle.insert(name, content).map_err(|error| Problem::bad_request(error.to_string()))
+    }
+}

@@ -1,0 +1,167 @@
+//! An instance's history, with names in place of the ids that are stored.
+
+use axum::{Json, extract::State};
+use baton_interpreter::history::Happening;
+use baton_model::{
+    Process, Value,
+    process::{LogLevel, SetId, VariableId},
+};
+use baton_runtime::HistoryEvent;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{
+    Api, Routes,
+    input::{self, Paging, Path, Query},
+    instances::{Fault, Place, Source},
+    output::{Content, Page},
+    problem::Result,
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(get_history))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Event {
+    /// The transaction in which it happened, from 1.
+    step: u32,
+    #[schema(format = DateTime)]
+    at: String,
+    #[serde(flatten)]
+    what: EventKind,
+    #[serde(flatten)]
+    place: Place,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(tag = "type", rename_all = "camelCase")]
+enum EventKind {
+    Entered,
+    Completed,
+    /// Its join condition was false.
+    Skipped,
+    Terminated,
+    /// The activity raised the fault.
+    Faulted {
+        fault: Fault,
+    },
+    /// The scope ended by passing a fault on.
+    Failed,
+    Compensating,
+    Compensated,
+    #[serde(rename_all = "camelCase")]
+    Received {
+        source: Source,
+        message_id: String,
+        body: Content,
+    },
+    #[serde(rename_all = "camelCase")]
+    Sent {
+        to: String,
+        message_id: String,
+        body: Content,
+    },
+    Replied {
+        status: u16,
+        body: Option<Content>,
+    },
+    Called {
+        attempt: u32,
+        target: String,
+        body: Content,
+    },
+    Answered {
+        attempt: u32,
+        status: u16,
+        body: Option<Content>,
+    },
+    Unanswered {
+        attempt: u32,
+        reason: String,
+    },
+    TimerFired,
+    Correlated {
+        set: String,
+        key: Vec<String>,
+    },
+    Assigned {
+        variable: String,
+        value: Content,
+    },
+    /// An array or string only grew, by `value`.
+    Appended {
+        variable: String,
+        value: Content,
+    },
+    Logged {
+        #[schema(value_type = String)]
+        level: LogLevel,
+        message: String,
+    },
+    /// The instance's status changed.
+    Status {
+        status: &'static str,
+        fault: Option<Fault>,
+    },
+    /// The step had too many events to keep them all.
+    Omitted {
+        count: u64,
+    },
+}
+
+impl EventKind {
+    fn new(process: &Process, happening: Happening) -> Self {
+        let show = |value: Value| Content::from(&value);
+        let fault = |fault: Box<baton_model::Fault>| Fault::new(*fault, Place::default());
+        let variable = |id: VariableId| process[id].name.to_string();
+        let set = |id: SetId| process[id].name.to_string();
+        match happening {
+            Happening::Entered => Self::Entered,
+            Happening::Completed => Self::Completed,
+            Happening::Skipped => Self::Skipped,
+            Happening::Terminated => Self::Terminated,
+            Happening::Faulted(raised) => Self::Faulted { fault: fault(raised) },
+            Happening::Failed => Self::Failed,
+            Happening::Compensating => Self::Compensating,
+            Happening::Compensated => Self::Compensated,
+            Happening::Received(channel, id, body) => {
+                Self::Received { source: channel.into(), message_id: id.to_string(), body: show(body) }
+            }
+            Happening::Sent(to, id, body) => {
+                Self::Sent { to: to.to_string(), message_id: id.to_string(), body: show(body) }
+            }
+            Happening::Replied(status, body) => Self::Replied { status, body: body.map(show) },
+            Happening::Called(id, target, body) => Self::Called { attempt: id.attempt, target, body: show(body) },
+            Happening::Answered(id, status, body) => {
+                Self::Answered { attempt: id.attempt, status, body: body.map(show) }
+            }
+            Happening::Unanswered(id, reason) => Self::Unanswered { attempt: id.attempt, reason },
+            Happening::TimerFired => Self::TimerFired,
+            Happening::Correlated(id, key) => Self::Correlated { set: set(id), key: key.0 },
+            Happening::Assigned(id, value) => Self::Assigned { variable: variable(id), value: show(value) },
+            Happening::Appended(id, value) => Self::Appended { variable: variable(id), value: show(value) },
+            Happening::Logged(level, message) => Self::Logged { level, message },
+            Happening::Status(status, cause) => Self::Status { status: status.as_str(), fault: cause.map(fault) },
+            Happening::Omitted(count) => Self::Omitted { count },
+        }
+    }
+}
+
+/// List what an instance has done, oldest first
+#[utoipa::path(get, path = "/instances/{id}/history", tag = "instances", params(Paging), responses(
+    (status = 200, description = "A page. One with large values has fewer than `limit`.", body = Page<Event>),
+    (status = 404, description = "There is no such instance."),
+))]
+async fn get_history(State(api): Api, Path(id): Path<String>, query: Query) -> Result<Json<Page<Event>>> {
+    let paging: Paging = query.last()?;
+    let history = api.runtime.history(input::instance_id(&id)?, paging.cursor(str::parse)?, paging.limit()).await?;
+    let process = &history.version.process;
+    Ok(Json(Page::of(history.events, |HistoryEvent { step, at, entry }| Event {
+        step,
+        at: at.to_string(),
+        what: EventKind::new(process, entry.what),
+        place: Place::of(process, entry.node),
+    })))
+}

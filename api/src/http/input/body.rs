@@ -1,0 +1,157 @@
+//! Request bodies, read whole and never past the limit.
+
+use std::{borrow::Cow, sync::Arc, time::Duration};
+
+use axum::{
+    body::{Body, HttpBody},
+    extract::{FromRequest, Request},
+    http::{HeaderMap, StatusCode, header},
+};
+use baton_model::{
+    Value,
+    value::{self, Format, View},
+};
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use serde::de::DeserializeOwned;
+use tokio::time::timeout;
+
+use crate::http::{
+    Context,
+    problem::{Problem, Result, excerpt, unknown},
+    sized,
+};
+
+/// How long a client may send nothing in the middle of a body.
+const STALL: Duration = Duration::from_secs(60);
+/// How long the rest of a refused body is read and thrown away.
+const LINGER: Duration = Duration::from_secs(5);
+
+pub struct Payload {
+    pub headers: HeaderMap,
+    pub bytes: Bytes,
+}
+
+impl Payload {
+    pub async fn read(request: Request, limit: usize) -> Result<Self> {
+        let (head, mut body) = request.into_parts();
+        let headers = head.headers;
+        if let Some(coding) = headers.get(header::CONTENT_ENCODING).filter(|coding| *coding != "identity") {
+            let detail = format!("expected a body that is not compressed, found the Content-Encoding {coding:?}");
+            return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, detail));
+        }
+        let declared = body.size_hint().lower();
+        if declared > limit as u64 {
+            // A client that sent `Expect` is waiting for leave to send the body, and reading would give it.
+            if !headers.contains_key(header::EXPECT) {
+                discard(body);
+            }
+            return Err(too_large(limit, &declared.to_string()));
+        }
+        let mut bytes = Vec::new();
+        while let Some(chunk) = next_chunk(&mut body).await? {
+            if bytes.len() + chunk.len() > limit {
+                discard(body);
+                return Err(too_large(limit, "more"));
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(Self { headers, bytes: bytes.into() })
+    }
+
+    pub fn content_type(&self) -> Option<Cow<'_, str>> {
+        self.headers.get(header::CONTENT_TYPE).map(|value| String::from_utf8_lossy(value.as_bytes()))
+    }
+
+    /// The body as a message's, checked against its content type.
+    pub fn value(&self) -> Result<Value> {
+        Ok(sized(self.bytes.len(), || Value::received(self.content_type().as_deref(), self.bytes.clone()))?)
+    }
+
+    /// The body as a JSON object, whatever its content type. An empty one has no fields.
+    fn object<T: DeserializeOwned>(&self) -> Result<T> {
+        let content_type = self.content_type().filter(|name| Format::of(name) == Format::Json);
+        let bytes = if self.bytes.is_empty() { Bytes::from_static(b"{}") } else { self.bytes.clone() };
+        let view = Value::received(Some(content_type.as_deref().unwrap_or(value::JSON)), bytes)?.view();
+        let json = match &view {
+            View::Json(json) => json.get(),
+            View::Bytes(_) => "bytes",
+        };
+        if !json.starts_with('{') {
+            return Err(Problem::bad_request(format!("expected a JSON object as the body, found {}", excerpt(json))));
+        }
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| {
+            let place = if error.path().iter().len() == 0 { String::new() } else { format!(" at `{}`", error.path()) };
+            Problem::bad_request(format!("in the body{}: {}", excerpt(&place), reword(&error.inner().to_string())))
+        })
+    }
+}
+
+async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>> {
+    if body.is_end_stream() {
+        return Ok(None);
+    }
+    let frame = timeout(STALL, body.frame()).await.map_err(|_| {
+        let detail = format!("expected the rest of the body, found nothing for {} seconds", STALL.as_secs());
+        Problem::new(StatusCode::REQUEST_TIMEOUT, detail)
+    })?;
+    let frame = frame.transpose().map_err(|error| Problem::bad_request(format!("the body broke off: {error}")))?;
+    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+}
+
+fn too_large(limit: usize, found: &str) -> Problem {
+    let detail = format!("expected a body within the limit of {limit} bytes (--max-body), found {found}");
+    Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
+}
+
+/// Many clients read no answer until they have sent everything, and would see only a broken connection.
+fn discard(mut body: Body) {
+    tokio::spawn(timeout(LINGER, async move { while let Some(Ok(_)) = body.frame().await {} }));
+}
+
+/// Serde gives an unknown name and the known ones only as text, each between backticks.
+fn reword(error: &str) -> String {
+    let error = error.rsplit_once(" at line ").map_or(error, |(message, _)| message);
+    let name = [("unknown field `", "field"), ("unknown variant `", "value")].into_iter().find_map(|(start, kind)| {
+        let (found, known) = error.strip_prefix(start)?.rsplit_once("`, expected ")?;
+        Some(unknown(kind, found, &Vec::from_iter(known.split('`').skip(1).step_by(2))))
+    });
+    name.unwrap_or_else(|| match (error.strip_prefix("missing field "), error.strip_prefix("invalid ")) {
+        (Some(field), _) => format!("expected the field {field}, found none"),
+        (_, Some(rest)) => match rest.split_once(": ").and_then(|(_, rest)| rest.rsplit_once(", expected ")) {
+            Some((found, expected)) => format!("expected {}, found {}", plain(expected), excerpt(found)),
+            None => error.to_owned(),
+        },
+        _ => error.to_owned(),
+    })
+}
+
+fn plain(rust_type: &str) -> &str {
+    match rust_type {
+        "u8" | "u32" | "u64" => "a whole number that is in range",
+        "f64" => "a number",
+        "a sequence" => "an array",
+        "a map" => "an object",
+        other if other.starts_with("struct ") => "an object",
+        other => other,
+    }
+}
+
+impl FromRequest<Arc<Context>> for Payload {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, api: &Arc<Context>) -> Result<Self> {
+        Self::read(request, api.options.max_body_bytes).await
+    }
+}
+
+pub struct JsonBody<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<Arc<Context>> for JsonBody<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, api: &Arc<Context>) -> Result<Self> {
+        let payload = Payload::from_request(request, api).await?;
+        sized(payload.bytes.len(), || payload.object()).map(Self)
+    }
+}

@@ -1,0 +1,305 @@
+//! Finding, reading and repairing instances.
+
+use std::collections::BTreeMap;
+
+use axum::{Json, extract::State};
+use baton_interpreter::{Awaited, Status, Waiting};
+use baton_model::{Channel, InstanceId, Process, Value, process::NodeId};
+use baton_runtime::{Command, InstanceFilter};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tokio::task::block_in_place;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::{
+    Api, Context, Routes,
+    input::{self, JsonBody, NoQuery, Paging, Path, Query, Text},
+    output::{Content, Correlation, Page},
+    problem::{Problem, Result},
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_instances))
+        .routes(routes!(get_instance))
+        .routes(routes!(retry_instance))
+        .routes(routes!(suspend_instance))
+        .routes(routes!(resume_instance))
+        .routes(routes!(terminate_instance))
+        .routes(routes!(set_variables))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct InstanceSummary {
+    id: String,
+    process: String,
+    version: u32,
+    /// `running`, `incident`, `suspended`, `completed`, `faulted` or `terminated`.
+    status: &'static str,
+    #[schema(format = DateTime)]
+    started_at: String,
+    #[schema(format = DateTime)]
+    updated_at: String,
+}
+
+impl From<baton_runtime::InstanceSummary> for InstanceSummary {
+    fn from(summary: baton_runtime::InstanceSummary) -> Self {
+        Self {
+            id: summary.id.to_string(),
+            process: summary.process,
+            version: summary.version,
+            status: summary.status.as_str(),
+            started_at: summary.started_at.to_string(),
+            updated_at: summary.updated_at.to_string(),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Instance {
+    #[serde(flatten)]
+    summary: InstanceSummary,
+    /// Those that are set.
+    variables: BTreeMap<String, Content>,
+    waiting_for: Vec<Wait>,
+    correlations: Vec<Correlation>,
+    /// The cause of the incident, or the fault that ended the instance.
+    fault: Option<Fault>,
+}
+
+impl From<baton_runtime::Instance> for Instance {
+    fn from(baton_runtime::Instance { summary, version, description }: baton_runtime::Instance) -> Self {
+        let process = &version.process;
+        Self {
+            summary: summary.into(),
+            variables: description.variables.iter().map(|(name, value)| (name.to_string(), value.into())).collect(),
+            waiting_for: description.waiting_for.into_iter().map(|waiting| Wait::new(process, waiting)).collect(),
+            correlations: Correlation::all(description.correlations),
+            fault: description.fault.map(|problem| Fault::new(problem.fault, Place::of(process, problem.node))),
+        }
+    }
+}
+
+/// An activity in the source of the instance's version.
+#[derive(Default, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Place {
+    /// Its name, or else its element and line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    activity: Option<String>,
+    /// Unique within the version.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    activity_id: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<u32>,
+}
+
+impl Place {
+    pub fn of(process: &Process, id: Option<NodeId>) -> Self {
+        let node = id.and_then(|id| process.nodes.get(id.0 as usize));
+        let (activity, line) = node.map(|node| (node.label(), node.position.line)).unzip();
+        Self { activity, activity_id: id.map(|id| id.0), line }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Fault {
+    /// In standard WS-BPEL, `{namespace}name`.
+    name: String,
+    message: String,
+    #[serde(flatten)]
+    place: Place,
+    /// The HTTP status of the answer that caused it.
+    status: Option<u16>,
+    body: Option<Content>,
+    attempts: Option<u32>,
+}
+
+impl Fault {
+    pub fn new(fault: baton_model::Fault, place: Place) -> Self {
+        let baton_model::Fault { name, message, data, status, attempts, activity, .. } = fault;
+        let place = Place { activity: activity.or(place.activity), ..place };
+        Self { name: name.to_string(), message, place, status, body: data.map(|data| (&data.value).into()), attempts }
+    }
+}
+
+/// Where a message comes in.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Source {
+    Operation(String),
+    Queue(String),
+    Topic(String),
+}
+
+impl From<Channel> for Source {
+    fn from(channel: Channel) -> Self {
+        match channel {
+            Channel::Operation(name) => Self::Operation(name.to_string()),
+            Channel::Queue(name) => Self::Queue(name.to_string()),
+            Channel::Topic(name) => Self::Topic(name.to_string()),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Wait {
+    #[serde(flatten)]
+    what: WaitKind,
+    #[serde(flatten)]
+    place: Place,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(tag = "type", rename_all = "camelCase")]
+enum WaitKind {
+    Message {
+        source: Source,
+        correlations: Vec<Correlation>,
+        selector: Option<String>,
+    },
+    Timer {
+        due: String,
+    },
+    #[serde(rename_all = "camelCase")]
+    Call {
+        target: String,
+        attempt: u32,
+        /// Set between two attempts.
+        retry_at: Option<String>,
+    },
+    Link {
+        link: String,
+    },
+    /// Its turn among the isolated scopes.
+    Isolation,
+}
+
+impl Wait {
+    fn new(process: &Process, waiting: Waiting) -> Self {
+        let what = match waiting.what {
+            Awaited::Message { channel, keys, selector } => {
+                WaitKind::Message { source: channel.into(), correlations: Correlation::all(keys), selector }
+            }
+            Awaited::Timer { due } => WaitKind::Timer { due: due.to_string() },
+            Awaited::Call { id, target, retry_at } => {
+                WaitKind::Call { target, attempt: id.attempt, retry_at: retry_at.map(|at| at.to_string()) }
+            }
+            Awaited::Link { name } => WaitKind::Link { link: name.to_string() },
+            Awaited::Isolation => WaitKind::Isolation,
+        };
+        Self { what, place: Place::of(process, Some(waiting.node)) }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Filter {
+    /// The name of a process.
+    process: Option<String>,
+    /// `running`, `incident`, `suspended`, `completed`, `faulted` or `terminated`.
+    #[param(value_type = Option<String>)]
+    status: Option<Text<OrBlank>>,
+    /// A correlation value, or one part of a composite one. It finds ended instances too.
+    key: Option<String>,
+}
+
+/// A form sends the fields that were left blank.
+struct OrBlank(Option<Status>);
+
+impl input::FromText for OrBlank {
+    fn from_text(text: &str) -> Result<Self, String> {
+        (!text.is_empty()).then(|| Status::from_text(text)).transpose().map(Self)
+    }
+}
+
+/// List instances, newest first
+#[utoipa::path(get, path = "/instances", tag = "instances", params(Filter, Paging), responses(
+    (status = 200, description = "A page.", body = Page<InstanceSummary>),
+    (status = 404, description = "There is no such process."),
+))]
+async fn list_instances(State(api): Api, mut query: Query) -> Result<Json<Page<InstanceSummary>>> {
+    let (Filter { process, status, key }, paging): (_, Paging) = (query.take()?, query.last()?);
+    let [process, key] = [process, key].map(|text| text.filter(|text| !text.is_empty()));
+    let filter = InstanceFilter { process, status: status.and_then(|status| status.0.0), key };
+    let page = api.runtime.instances(&filter, paging.cursor(str::parse)?, paging.limit()).await?;
+    Ok(Json(Page::of(page, InstanceSummary::from)))
+}
+
+/// Get an instance
+#[utoipa::path(get, path = "/instances/{id}", tag = "instances", responses(
+    (status = 200, description = "The instance.", body = Instance),
+    (status = 404, description = "There is no such instance."),
+))]
+async fn get_instance(State(api): Api, Path(id): Path<String>, _: NoQuery) -> Result<Json<Instance>> {
+    show(&api, input::instance_id(&id)?).await
+}
+
+async fn show(api: &Context, id: InstanceId) -> Result<Json<Instance>> {
+    let instance = api.runtime.instance(id).await?;
+    Ok(Json(block_in_place(|| instance.into())))
+}
+
+#[derive(utoipa::IntoResponses)]
+#[expect(dead_code, reason = "it only describes")]
+enum Commanded {
+    /// The instance, after all that it could then do without waiting.
+    #[response(status = 200)]
+    Done(Box<Instance>),
+    /// There is no such instance.
+    #[response(status = 404)]
+    NotFound,
+    /// The instance's status does not allow it.
+    #[response(status = 409)]
+    Conflict,
+}
+
+async fn command(api: &Context, id: &str, command: Command) -> Result<Json<Instance>> {
+    let id = input::instance_id(id)?;
+    api.runtime.command(id, command).await?;
+    show(api, id).await
+}
+
+/// Run the step that caused an incident again
+#[utoipa::path(post, path = "/instances/{id}/retry", tag = "instances", responses(Commanded))]
+async fn retry_instance(State(api): Api, Path(id): Path<String>, _: NoQuery) -> Result<Json<Instance>> {
+    command(&api, &id, Command::Retry).await
+}
+
+/// Pause an instance; its messages and timers wait
+#[utoipa::path(post, path = "/instances/{id}/suspend", tag = "instances", responses(Commanded))]
+async fn suspend_instance(State(api): Api, Path(id): Path<String>, _: NoQuery) -> Result<Json<Instance>> {
+    command(&api, &id, Command::Suspend).await
+}
+
+/// Let a suspended instance go on
+#[utoipa::path(post, path = "/instances/{id}/resume", tag = "instances", responses(Commanded))]
+async fn resume_instance(State(api): Api, Path(id): Path<String>, _: NoQuery) -> Result<Json<Instance>> {
+    command(&api, &id, Command::Resume).await
+}
+
+/// End an instance
+#[utoipa::path(post, path = "/instances/{id}/terminate", tag = "instances", responses(Commanded))]
+async fn terminate_instance(State(api): Api, Path(id): Path<String>, _: NoQuery) -> Result<Json<Instance>> {
+    command(&api, &id, Command::Terminate).await
+}
+
+/// Set variables, all or none
+#[utoipa::path(patch, path = "/instances/{id}/variables", tag = "instances",
+    request_body(description = "The new values, by name.", content = BTreeMap<String, Content>),
+    responses(Commanded, (status = 422, description = "The instance has no such variable.")))]
+async fn set_variables(
+    State(api): Api,
+    Path(id): Path<String>,
+    _: NoQuery,
+    JsonBody(patch): JsonBody<BTreeMap<String, Box<RawValue>>>,
+) -> Result<Json<Instance>> {
+    if patch.is_empty() {
+        return Err(Problem::bad_request("expected an object of variables and their new values, found none"));
+    }
+    let variables = patch.into_iter().map(|(name, json)| Ok((name, Value::from_raw(&json)?)));
+    command(&api, &id, Command::SetVariables(block_in_place(|| variables.collect::<Result<_>>())?)).await
+}

@@ -1,0 +1,62 @@
+//! The HTTP API. A handler reads its input, asks the runtime, and shows the result; it decides nothing itself.
+//!
+//! Routes and the OpenAPI document are built from one declaration on each handler, so they cannot drift apart.
+
+mod broker;
+mod deployments;
+mod history;
+mod input;
+mod instances;
+mod openapi;
+mod operations;
+mod output;
+mod problem;
+mod processes;
+mod server;
+mod soap;
+mod unrouted;
+
+use std::sync::Arc;
+
+use axum::Router;
+use baton_model::archive;
+use baton_runtime::Runtime;
+pub use server::starting_router;
+
+/// The limits that apply before a request reaches the runtime.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub max_body_bytes: usize,
+    pub deployment: archive::Limits,
+}
+
+struct Context {
+    runtime: Runtime,
+    options: Options,
+    document: utoipa::openapi::OpenApi,
+}
+
+type Api = axum::extract::State<Arc<Context>>;
+type Routes = utoipa_axum::router::OpenApiRouter<Arc<Context>>;
+
+/// Every route. It needs Tokio's multi-threaded executor.
+pub fn router(runtime: Runtime, options: Options) -> Router {
+    let versioned = deployments::routes()
+        .merge(processes::routes())
+        .merge(operations::routes())
+        .merge(instances::routes())
+        .merge(history::routes())
+        .merge(broker::routes());
+    let routes = Routes::new().nest(PREFIX, versioned).merge(soap::routes()).merge(server::routes());
+    let (router, document) = routes.split_for_parts();
+    let context = Context { runtime, options, document: openapi::complete(document) };
+    router.method_not_allowed_fallback(unrouted::wrong_method).fallback(unrouted::other_path).with_state(context.into())
+}
+
+const PREFIX: &str = "/api/v1";
+
+/// Runs work whose cost grows with `bytes`. If they are many, this thread's other tasks move to another first.
+fn sized<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
+    const SMALL: usize = 32 << 10;
+    if bytes <= SMALL { work() } else { tokio::task::block_in_place(work) }
+}

@@ -1,0 +1,92 @@
+//! Adds to the OpenAPI document what all routes share: path parameters, and the shape of errors.
+
+use utoipa::{
+    OpenApi as _,
+    openapi::{
+        Content, Header, Object, ObjectBuilder, OpenApi, PathItem, Ref, RefOr, Required, Response, Type,
+        path::{Operation, Parameter, ParameterBuilder, ParameterIn, ParameterStyle},
+        schema::AdditionalProperties,
+    },
+};
+
+use super::{
+    PREFIX,
+    problem::{self, Problem},
+};
+
+#[derive(utoipa::OpenApi)]
+#[openapi(
+    info(title = "Baton", description = "A business process engine and message broker."),
+    components(schemas(Problem))
+)]
+struct Head;
+
+pub fn complete(routes: OpenApi) -> OpenApi {
+    let mut document = Head::openapi().merge_from(routes);
+    for (path, mut item) in std::mem::take(&mut document.paths.paths) {
+        let path = template(&path);
+        let PathItem { get, post, put, patch, delete, .. } = &mut item;
+        for operation in [get, post, put, patch, delete].into_iter().flatten() {
+            add_parameters(&path, operation);
+            add_errors(&path, operation);
+        }
+        document.paths.paths.insert(path, item);
+    }
+    document
+}
+
+/// A route's path as OpenAPI writes it, which has no mark for a parameter that takes the rest of the path.
+pub fn template(route: &str) -> String {
+    route.replace("{*", "{")
+}
+
+pub fn methods(item: &PathItem) -> Vec<&'static str> {
+    let PathItem { get, post, put, patch, delete, .. } = item;
+    let all = [("GET", get), ("POST", post), ("PUT", put), ("PATCH", patch), ("DELETE", delete)];
+    all.into_iter().filter(|(_, operation)| operation.is_some()).map(|(method, _)| method).collect()
+}
+
+fn add_parameters(path: &str, operation: &mut Operation) {
+    let names = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    let in_path = names.map(|name| {
+        let parameter = ParameterBuilder::new().name(name).parameter_in(ParameterIn::Path);
+        parameter.required(Required::True).schema(Some(Object::with_type(Type::String))).build().into()
+    });
+    let mut parameters: Vec<RefOr<Parameter>> =
+        in_path.chain(operation.parameters.take().unwrap_or_default()).collect();
+    if parameters.iter().any(|parameter| matches!(parameter, RefOr::T(field) if field.name == "correlationId")) {
+        let values = ObjectBuilder::new().additional_properties(Some(AdditionalProperties::FreeForm(true)));
+        let properties = ParameterBuilder::new().name("properties").parameter_in(ParameterIn::Query);
+        let properties = properties.description(Some("Any number of parameters named `property.NAME`."));
+        let properties = properties.required(Required::False).style(Some(ParameterStyle::Form)).explode(Some(true));
+        parameters.push(properties.schema(Some(values)).build().into());
+    }
+    operation.parameters = Some(parameters).filter(|parameters| !parameters.is_empty());
+}
+
+fn add_errors(path: &str, operation: &mut Operation) {
+    let (versioned, has_body) = (path.starts_with(PREFIX), operation.request_body.is_some());
+    let shared = [
+        ("400", "The path, query or body is malformed.", true),
+        ("408", "The body stopped coming.", has_body),
+        ("413", "The body is over the limit.", has_body),
+        ("415", "The body is compressed.", has_body),
+        ("422", "A name or value is not allowed.", path.contains("{name}")),
+        ("500", "Baton failed.", true),
+        ("503", "PostgreSQL cannot be reached, too many requests are waiting, or the server is starting.", true),
+    ];
+    let responses = &mut operation.responses.responses;
+    for (status, description, _) in shared.into_iter().filter(|(.., applies)| versioned && *applies) {
+        responses.entry(status.to_owned()).or_insert_with(|| Response::new(description).into());
+    }
+    for (status, response) in responses.iter_mut().filter(|(status, _)| status.starts_with(['4', '5'])) {
+        let RefOr::T(response) = response else { continue };
+        if response.content.is_empty() {
+            let content = Content::new(Some(Ref::from_schema_name("Problem")));
+            response.content.insert(problem::MEDIA_TYPE.to_owned(), content.into());
+        }
+        if status == "429" || status == "503" {
+            response.headers.insert("Retry-After".to_owned(), Header::new(Object::with_type(Type::Integer)).into());
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! What several routes show: lists, values, messages, and bodies with headers that users wrote.
+
+use std::collections::BTreeMap;
+
+use axum::{
+    body::Body,
+    http::{HeaderMap, HeaderName, HeaderValue, header},
+    response::Response,
+};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use baton_interpreter::SetKey;
+use baton_model::{Property, Value, value::View};
+use baton_runtime::Envelope;
+use percent_encoding::{CONTROLS, utf8_percent_encode};
+use serde::Serialize;
+use serde_json::{json, value::RawValue};
+use utoipa::{
+    PartialSchema, ToSchema,
+    openapi::{ObjectBuilder, RefOr, Schema, schema::SchemaType},
+};
+
+pub const FAULT: HeaderName = HeaderName::from_static("baton-fault");
+
+/// Part of a list.
+#[derive(Serialize, ToSchema)]
+pub struct Page<T> {
+    items: Vec<T>,
+    /// The `cursor` that continues the list, or null at its end.
+    #[schema(required)]
+    next: Option<String>,
+}
+
+impl<T> Page<T> {
+    pub fn of<Item>(page: baton_runtime::Page<Item, impl ToString>, show: impl FnMut(Item) -> T) -> Self {
+        let items = tokio::task::block_in_place(|| page.items.into_iter().map(show).collect());
+        Self { items, next: page.next.map(|cursor| cursor.to_string()) }
+    }
+}
+
+/// A value inside a JSON document.
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+pub enum Content {
+    Json(Box<RawValue>),
+    Bytes { content_type: String, base64: String },
+}
+
+impl From<&Value> for Content {
+    fn from(value: &Value) -> Self {
+        match value.view() {
+            View::Json(json) => Self::Json(json),
+            View::Bytes(bytes) => Self::Bytes { content_type: value.body().0.into(), base64: STANDARD.encode(bytes) },
+        }
+    }
+}
+
+impl PartialSchema for Content {
+    fn schema() -> RefOr<Schema> {
+        let description = "Any value. Inside JSON, text and XML are strings, and bytes are `{contentType, base64}`.";
+        ObjectBuilder::new().schema_type(SchemaType::AnyValue).description(Some(description)).into()
+    }
+}
+
+impl ToSchema for Content {}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Message {
+    id: String,
+    /// JSON as it is, and text and XML as a string.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Content>)]
+    body: Option<Box<RawValue>>,
+    /// Instead of `body`, for bytes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    body_base64: Option<String>,
+    content_type: String,
+    correlation_id: Option<String>,
+    reply_to: Option<String>,
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    priority: u8,
+    group: Option<String>,
+    #[schema(format = DateTime)]
+    timestamp: String,
+    #[schema(format = DateTime)]
+    expires_at: Option<String>,
+    delivery_count: u32,
+    properties: BTreeMap<String, serde_json::Value>,
+    /// The topic that it was published to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    topic: Option<String>,
+}
+
+impl From<Envelope> for Message {
+    fn from(Envelope { message, topic, .. }: Envelope) -> Self {
+        let (body, body_base64) = match Content::from(&message.body) {
+            Content::Json(json) => (Some(json), None),
+            Content::Bytes { base64, .. } => (None, Some(base64)),
+        };
+        let fields = message.fields;
+        Self {
+            id: message.id.to_string(),
+            body,
+            body_base64,
+            content_type: message.body.body().0.to_owned(),
+            priority: fields.priority(),
+            correlation_id: fields.correlation_id,
+            reply_to: fields.reply_to.map(|to| to.to_string()),
+            kind: fields.kind,
+            group: fields.group,
+            timestamp: message.timestamp.to_string(),
+            expires_at: message.expires_at.map(|at| at.to_string()),
+            delivery_count: message.delivery_count,
+            properties: fields.properties.into_iter().map(|(name, value)| (name, property(value))).collect(),
+            topic: topic.map(|topic| topic.to_string()),
+        }
+    }
+}
+
+fn property(property: Property) -> serde_json::Value {
+    match property {
+        Property::Boolean(flag) => json!(flag),
+        Property::Integer(number) => json!(number),
+        Property::Float(number) => json!(number),
+        Property::String(text) | Property::Untyped(text) => text.into(),
+    }
+}
+
+/// The value of a correlation set.
+#[derive(Serialize, ToSchema)]
+pub struct Correlation {
+    pub set: String,
+    /// Its parts, as text.
+    pub key: Vec<String>,
+}
+
+impl Correlation {
+    pub fn all(keys: Vec<SetKey>) -> Vec<Self> {
+        keys.into_iter().map(|one| Self { set: one.set.to_string(), key: one.key.0 }).collect()
+    }
+}
+
+/// A response that has the value's own bytes and content type.
+pub fn verbatim(value: Option<&Value>) -> Response {
+    let Some((content_type, bytes)) = value.map(Value::body) else { return Response::default() };
+    let mut response = Response::new(Body::from(bytes));
+    response.headers_mut().insert(header::CONTENT_TYPE, header_value(content_type));
+    response
+}
+
+/// What a header cannot carry, which is control characters and all beyond ASCII, is percent-encoded.
+pub fn header_value(text: &str) -> HeaderValue {
+    let encoded = utf8_percent_encode(text, CONTROLS).to_string();
+    HeaderValue::try_from(encoded).expect("only printable ASCII is left")
+}
+
+/// Whether the header is about one connection, and so belongs to no message.
+pub fn is_hop_by_hop(name: &HeaderName) -> bool {
+    matches!(name.as_str(), "connection" | "keep-alive" | "te" | "trailer" | "transfer-encoding" | "upgrade")
+        || name.as_str().starts_with("proxy-")
+}
+
+/// Adds a header that a user wrote, unless it could change how the response is framed.
+pub fn add_header(headers: &mut HeaderMap, name: &str, value: &str) {
+    /// Leaves room in the map, whose `insert` panics when it is full.
+    const MOST: usize = 1000;
+    match HeaderName::try_from(name) {
+        Ok(name) if name == header::CONTENT_TYPE => drop(headers.insert(name, header_value(value))),
+        Ok(name) if !is_hop_by_hop(&name) && name != header::CONTENT_LENGTH && headers.len() < MOST => {
+            headers.append(name, header_value(value));
+        }
+        _ => tracing::warn!("A reply cannot set the header {:?}, which is left out", super::problem::excerpt(name)),
+    }
+}

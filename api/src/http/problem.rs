@@ -1,0 +1,118 @@
+//! Errors as RFC 9457 problem documents.
+
+use axum::{
+    Json,
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use baton_model::{diagnostic::nearest, value::BodyError};
+use baton_runtime::ErrorKind;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::deployments::Diagnostic;
+
+pub const MEDIA_TYPE: &str = "application/problem+json";
+
+pub type Result<T, E = Problem> = std::result::Result<T, E>;
+
+/// Why a request failed.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Problem {
+    /// The name of the status.
+    title: &'static str,
+    pub status: u16,
+    /// What was expected and what was found.
+    pub detail: String,
+    #[serde(flatten)]
+    #[schema(inline)]
+    particulars: Box<Particulars>,
+}
+
+#[derive(Debug, Default, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Particulars {
+    /// The instance that failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instance_id: Option<String>,
+    /// The name of its fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fault: Option<String>,
+    /// The request that was stored and has had no reply.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message_id: Option<String>,
+    /// Everything that is wrong with a deployment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diagnostics: Option<Vec<Diagnostic>>,
+    /// The receipts that settled nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stale: Option<Vec<String>>,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
+        let title = status.canonical_reason().unwrap_or("Error");
+        Self { title, status: status.as_u16(), detail: detail.into(), particulars: Box::default() }
+    }
+
+    pub fn bad_request(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, detail)
+    }
+
+    pub fn not_found(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::NOT_FOUND, detail)
+    }
+
+    pub fn with(self, particulars: Particulars) -> Self {
+        Self { particulars: Box::new(particulars), ..self }
+    }
+}
+
+impl From<baton_runtime::Error> for Problem {
+    fn from(error: baton_runtime::Error) -> Self {
+        if error.kind == ErrorKind::Internal {
+            tracing::error!("{error}");
+        }
+        Self::new(status(error.kind.http_status()), error.detail)
+    }
+}
+
+impl From<BodyError> for Problem {
+    fn from(error: BodyError) -> Self {
+        Self::bad_request(format!("in the body: {error}"))
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let content_type = [(header::CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE))];
+        advise_retry((status(self.status), content_type, Json(self)).into_response())
+    }
+}
+
+pub fn status(code: u16) -> StatusCode {
+    StatusCode::from_u16(code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
+}
+
+/// Adds `Retry-After` where the status calls for it.
+pub fn advise_retry(mut response: Response) -> Response {
+    if matches!(response.status(), StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
+        response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
+    }
+    response
+}
+
+/// As much of a caller's text as an error should repeat.
+pub fn excerpt(text: &str) -> &str {
+    &text[..text.floor_char_boundary(100)]
+}
+
+/// Says that `found` is not one of the `known` names of a `kind` of thing.
+pub fn unknown(kind: &str, found: &str, known: &[&str]) -> String {
+    let expected = match known {
+        [] => format!("no {kind}"),
+        _ => format!("a {kind} among {}", known.join(", ")),
+    };
+    let hint = nearest(found, known.iter().copied()).map(|name| format!("; did you mean {name:?}?"));
+    format!("expected {expected}, found {:?}{}", excerpt(found), hint.unwrap_or_default())
+}

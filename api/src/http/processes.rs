@@ -1,0 +1,130 @@
+//! The deployed processes, and the messages that wait for their instances.
+
+use std::collections::BTreeMap;
+
+use axum::{Json, extract::State};
+use baton_model::process::Language;
+use baton_runtime::{ParkedMessage, ProcessInfo};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{
+    Api, Routes,
+    input::{NoQuery, Paging, Path, Query},
+    output::{Correlation, Message, Page},
+    problem::Result,
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list_processes)).routes(routes!(get_process)).routes(routes!(list_unclaimed))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Process {
+    name: String,
+    /// The newest.
+    version: u32,
+    /// Instances of all versions, by status. Every status is present.
+    counts: BTreeMap<String, u64>,
+    /// `compact` or `bpel`.
+    language: &'static str,
+    #[schema(format = DateTime)]
+    deployed_at: String,
+    operations: Vec<Operation>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Operation {
+    name: String,
+    request_reply: bool,
+    allows_get: bool,
+}
+
+impl From<ProcessInfo> for Process {
+    fn from(ProcessInfo { newest, counts }: ProcessInfo) -> Self {
+        let operations = newest.process.operations.iter().map(|operation| Operation {
+            name: operation.name.to_string(),
+            request_reply: operation.request_reply,
+            allows_get: operation.allows_get,
+        });
+        Self {
+            name: newest.process.name.to_string(),
+            version: newest.number,
+            counts: counts.into_iter().map(|(status, count)| (status.as_str().to_owned(), count)).collect(),
+            language: match newest.process.language {
+                Language::Compact => "compact",
+                Language::Bpel => "bpel",
+            },
+            deployed_at: newest.deployed_at.to_string(),
+            operations: operations.collect(),
+        }
+    }
+}
+
+/// A message that a process has been given and no instance has taken.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct UnclaimedMessage {
+    #[serde(flatten)]
+    message: Message,
+    /// `held` if no instance matches it, and `inbox` if it waits for `instanceId`.
+    state: &'static str,
+    instance_id: Option<String>,
+    /// The operation, queue or topic on which it came.
+    address: String,
+    /// The keys that were computed for it.
+    correlations: Vec<Correlation>,
+    #[schema(format = DateTime)]
+    since: String,
+    /// When it becomes a dead letter, as things stand.
+    #[schema(format = DateTime)]
+    held_until: Option<String>,
+}
+
+impl From<ParkedMessage> for UnclaimedMessage {
+    fn from(parked: ParkedMessage) -> Self {
+        Self {
+            message: parked.envelope.into(),
+            state: if parked.instance.is_some() { "inbox" } else { "held" },
+            instance_id: parked.instance.map(|id| id.to_string()),
+            address: parked.address.to_string(),
+            correlations: Correlation::all(parked.keys),
+            since: parked.parked_at.to_string(),
+            held_until: parked.expires_at.map(|at| at.to_string()),
+        }
+    }
+}
+
+/// List processes, by name
+#[utoipa::path(get, path = "/processes", tag = "processes", params(Paging),
+    responses((status = 200, description = "A page.", body = Page<Process>)))]
+async fn list_processes(State(api): Api, query: Query) -> Result<Json<Page<Process>>> {
+    let paging: Paging = query.last()?;
+    Ok(Json(Page::of(api.runtime.processes(paging.name(), paging.limit()).await?, Process::from)))
+}
+
+/// Get a process
+#[utoipa::path(get, path = "/processes/{name}", tag = "processes", responses(
+    (status = 200, description = "The process.", body = Process),
+    (status = 404, description = "There is no such process."),
+))]
+async fn get_process(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Json<Process>> {
+    Ok(Json(api.runtime.process(&name).await?.into()))
+}
+
+/// List the messages that are held or in an instance's inbox, oldest first
+#[utoipa::path(get, path = "/processes/{name}/messages", tag = "processes", params(Paging), responses(
+    (status = 200, description = "A page.", body = Page<UnclaimedMessage>),
+    (status = 404, description = "There is no such process."),
+))]
+async fn list_unclaimed(
+    State(api): Api,
+    Path(name): Path<String>,
+    query: Query,
+) -> Result<Json<Page<UnclaimedMessage>>> {
+    let paging: Paging = query.last()?;
+    Ok(Json(Page::of(api.runtime.parked(&name, paging.position()?, paging.limit()).await?, UnclaimedMessage::from)))
+}

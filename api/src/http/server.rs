@@ -1,0 +1,77 @@
+//! What the server says of itself: where its API is, and whether it is up.
+
+use axum::{
+    Json, Router,
+    extract::State,
+    http::{HeaderValue, StatusCode, header},
+    middleware::map_response,
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{
+    Api, PREFIX, Routes,
+    problem::{Problem, Result},
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(index)).routes(routes!(live)).routes(routes!(ready)).routes(routes!(openapi))
+}
+
+/// What to serve until the runtime has started. It keeps no connection open, so none outlives it.
+pub fn starting_router() -> Router {
+    let starting = async || Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the server is starting; try again shortly");
+    let close = async |mut response: Response| {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        response
+    };
+    Router::new().route("/health/live", get(live).fallback(starting)).fallback(starting).layer(map_response(close))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Index {
+    name: &'static str,
+    version: &'static str,
+    api: &'static str,
+    openapi: &'static str,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Health {
+    status: &'static str,
+}
+
+/// Find the API
+#[utoipa::path(get, path = "/", tag = "server", responses((status = 200, description = "Its paths.", body = Index)))]
+async fn index() -> Json<Index> {
+    Json(Index { name: "Baton", version: env!("CARGO_PKG_VERSION"), api: PREFIX, openapi: "/openapi.json" })
+}
+
+/// Check that the server runs
+#[utoipa::path(get, path = "/health/live", tag = "server",
+    responses((status = 200, description = "It does.", body = Health)))]
+async fn live() -> Json<Health> {
+    Json(Health { status: "live" })
+}
+
+/// Check that the server can take work
+#[utoipa::path(get, path = "/health/ready", tag = "server", responses(
+    (status = 200, description = "It is migrated, connected and past `--deploy`.", body = Health),
+    (status = 503, description = "It is starting, stopping or cut off from PostgreSQL."),
+))]
+async fn ready(State(api): Api) -> Result<Json<Health>> {
+    if api.runtime.is_ready() {
+        return Ok(Json(Health { status: "ready" }));
+    }
+    Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "PostgreSQL cannot be reached, or the server is stopping"))
+}
+
+/// Get this document
+#[utoipa::path(get, path = "/openapi.json", tag = "server",
+    responses((status = 200, description = "OpenAPI 3.1.", body = Object)))]
+async fn openapi(State(api): Api) -> Response {
+    Json(&api.document).into_response()
+}

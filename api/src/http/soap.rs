@@ -1,0 +1,182 @@
+//! SOAP over HTTP: finds the service, and carries bytes between it and the runtime.
+//!
+//! A POST is answered in SOAP whatever goes wrong, since that is all its sender can read.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::{FromRequestParts, Request, State},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use baton_model::{
+    Outgoing,
+    soap::{Answer, Service, SoapVersion},
+};
+use baton_runtime::{Catalog, OperationRequest, Version};
+use percent_encoding::percent_decode_str;
+use utoipa_axum::routes;
+
+use super::{
+    Api, Context, Routes,
+    input::{IdempotencyKey, Path, Payload, Query, Wait},
+    operations::{name_instance, reply_path, shared_headers},
+    problem::{self, Problem, Result, excerpt, unknown},
+    sized,
+};
+
+/// Longer than for REST, since a SOAP client cannot come back for the reply.
+const DEFAULT_WAIT_SECONDS: i64 = 60;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(call_service, get_wsdl))
+}
+
+/// One service of one version of a process.
+pub struct Endpoint {
+    version: Arc<Version>,
+    index: usize,
+}
+
+impl Endpoint {
+    fn find(version: &Arc<Version>, wanted: impl Fn(&Service) -> bool) -> Option<Self> {
+        version.process.services.iter().position(wanted).map(|index| Self { version: version.clone(), index })
+    }
+
+    fn service(&self) -> &Service {
+        &self.version.process.services[self.index]
+    }
+}
+
+/// Call a standard process in SOAP 1.1 or 1.2
+///
+/// The service is also at the path of its WSDL's `soap:address`. It waits 60 seconds for a reply, or `wait`.
+#[utoipa::path(post, path = "/soap/{process}/{partnerLink}", tag = "soap", params(Wait, IdempotencyKey),
+    request_body(description = "An envelope.", content((String = "text/xml"), (String = "application/soap+xml"))),
+    responses(
+        (status = 200, description = "The reply.", content((String = "text/xml"), (String = "application/soap+xml"))),
+        (status = 202, description = "The operation is one-way, and the message is stored."),
+        (status = "default", description = "A SOAP fault.",
+            content((String = "text/xml"), (String = "application/soap+xml"))),
+    ))]
+async fn call_service(State(api): Api, Path(names): Path<(String, String)>, request: Request) -> Response {
+    let endpoint = named(&api, &names, request.uri().path()).await;
+    serve(&api, endpoint, request).await
+}
+
+/// Get a service's WSDL
+#[utoipa::path(get, path = "/soap/{process}/{partnerLink}", tag = "soap",
+    params(("wsdl" = String, Query, description = "Empty for the WSDL itself, or a file that it imports.")),
+    responses(
+        (status = 200, description = "The document.", body = String, content_type = "text/xml"),
+        (status = 400, description = "The query has no `wsdl`."),
+        (status = 404, description = "There is no such service or file."),
+    ))]
+async fn get_wsdl(State(api): Api, Path(names): Path<(String, String)>, request: Request) -> Result<Response> {
+    let endpoint = named(&api, &names, request.uri().path()).await?;
+    describe(&endpoint, &request)
+}
+
+async fn named(api: &Context, (process, link): &(String, String), path: &str) -> Result<Endpoint> {
+    let find = |catalog: &Catalog| {
+        let versions = catalog.versions(process)?;
+        let found = versions.iter().find_map(|version| Endpoint::find(version, |it| *it.partner_link == **link));
+        found.ok_or_else(|| {
+            let services = versions.iter().take(1).flat_map(|newest| &newest.process.services);
+            let known = Vec::from_iter(services.map(|service| &*service.partner_link));
+            let cause = unknown("partner link", link, &known);
+            Problem::not_found(format!("the process {process:?} has no such SOAP service: {cause}"))
+        })
+    };
+    if let Ok(endpoint) = find(&api.runtime.recent_catalog()) {
+        return Ok(endpoint);
+    }
+    let catalog = api.runtime.catalog().await?;
+    find(&catalog).or_else(|problem| with_address(&catalog, path).ok_or(problem))
+}
+
+/// The service whose WSDL gives it this path.
+pub async fn at_address(api: &Context, path: &str) -> Result<Option<Endpoint>> {
+    match with_address(&api.runtime.recent_catalog(), path) {
+        None => Ok(with_address(&*api.runtime.catalog().await?, path)),
+        found => Ok(found),
+    }
+}
+
+/// Of several processes with one address, the one deployed last has it.
+fn with_address(catalog: &Catalog, path: &str) -> Option<Endpoint> {
+    fn plain(path: &str) -> impl Iterator<Item = u8> {
+        percent_decode_str(path.trim_end_matches('/'))
+    }
+    let is_there = |service: &Service| service.paths.iter().any(|address| plain(address).eq(plain(path)));
+    let endpoints = catalog.processes().filter_map(|version| Endpoint::find(version, is_there));
+    endpoints.max_by_key(|endpoint| endpoint.version.deployed_at)
+}
+
+pub async fn serve(api: &Context, endpoint: Result<Endpoint>, request: Request) -> Response {
+    match *request.method() {
+        Method::GET | Method::HEAD => endpoint.and_then(|endpoint| describe(&endpoint, &request)).into_response(),
+        Method::POST => {
+            let mut soap = SoapVersion::of_content_type(text(request.headers(), "content-type"));
+            let answered = call(api, endpoint, request, &mut soap).await;
+            answered.unwrap_or_else(|problem| respond(soap.refusal(problem.status, &problem.detail)))
+        }
+        ref other => {
+            let detail = format!("expected GET or POST, found {}", excerpt(other.as_str()));
+            ([(header::ALLOW, "GET,HEAD,POST")], Problem::new(StatusCode::METHOD_NOT_ALLOWED, detail)).into_response()
+        }
+    }
+}
+
+/// Sets `soap` to the version of the envelope, once that is read.
+async fn call(api: &Context, endpoint: Result<Endpoint>, request: Request, soap: &mut SoapVersion) -> Result<Response> {
+    let (mut head, body) = request.into_parts();
+    // Other parameters are let pass, as a client may keep the query of the address that it had before.
+    let wait = Query::parse(head.uri.query())?.take::<Wait>()?.or_seconds(DEFAULT_WAIT_SECONDS);
+    let IdempotencyKey(idempotency_key) = IdempotencyKey::from_request_parts(&mut head, &()).await?;
+    let Payload { headers, bytes } = Payload::read(Request::from_parts(head, body), api.options.max_body_bytes).await?;
+    let endpoint = endpoint?;
+    let (content_type, action) = (text(&headers, "content-type"), text(&headers, "soapaction"));
+    let decoded = match sized(bytes.len(), || endpoint.service().decode(&bytes, content_type, action)) {
+        Ok(decoded) => decoded,
+        Err(fault) => return Ok(respond(fault)),
+    };
+    *soap = decoded.version;
+    let mut message = Outgoing::new(decoded.body.clone());
+    message.fields.http = shared_headers(&headers);
+    let (process, operation) = (endpoint.version.process.name.to_string(), decoded.operation.to_string());
+    let request = OperationRequest { process, operation, message, by_get: false, idempotency_key };
+    let accepted = api.runtime.call(request, wait.to_std()).await?;
+    let answer = match &accepted.response {
+        Some(reply) => sized(reply.body.as_ref().map_or(0, |body| body.stored().1.len()), || decoded.encode(reply)),
+        None if accepted.request_reply => {
+            let path = reply_path(accepted.message);
+            soap.refusal(504, &format!("the request is stored, but had no reply within {wait}; it will be at {path}"))
+        }
+        None => decoded.accepted(),
+    };
+    Ok(name_instance(respond(answer), accepted.instance))
+}
+
+fn describe(endpoint: &Endpoint, request: &Request) -> Result<Response> {
+    let mut query = Query::parse(request.uri().query())?.into_rest().into_iter();
+    let Some((_, file)) = query.find(|(name, _)| name.eq_ignore_ascii_case("wsdl")) else {
+        return Err(Problem::bad_request("expected a POST, or ?wsdl for the service's description, found a plain GET"));
+    };
+    let first = |name| text(request.headers(), name).and_then(|list| list.split(',').next()).map(str::trim);
+    let scheme = first("x-forwarded-proto").filter(|scheme| *scheme == "https").unwrap_or("http");
+    let host = first("x-forwarded-host").or(first("host")).unwrap_or("localhost");
+    let document = endpoint.service().describe(&format!("{scheme}://{host}{}", request.uri().path()), Some(&file));
+    document.map(respond).ok_or_else(|| {
+        Problem::not_found(format!("expected a file that the service's WSDL imports, found {:?}", excerpt(&file)))
+    })
+}
+
+fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    std::str::from_utf8(headers.get(name)?.as_bytes()).ok()
+}
+
+fn respond(answer: Answer) -> Response {
+    let content_type = [(header::CONTENT_TYPE, HeaderValue::from_static(answer.content_type))];
+    problem::advise_retry((problem::status(answer.status), content_type, answer.body).into_response())
+}

@@ -1,0 +1,156 @@
+//! Reads one deployment from a path: a folder, a zip, or one file with those that it refers to.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    fs::{self, File},
+    io::Read,
+    path::{Component, Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use baton_model::{
+    archive::{self, Limits},
+    bundle::Bundle,
+};
+use baton_xml::Document;
+use percent_encoding::percent_decode_str;
+
+const IMPORTED_EXTENSIONS: [&str; 4] = ["wsdl", "xsd", "xsl", "xslt"];
+const IMPORTED_ROOTS: [&str; 4] = ["definitions", "schema", "stylesheet", "transform"];
+
+pub struct Sources {
+    pub bundle: Bundle,
+    /// What to put before a path in the bundle, so that the user finds the file.
+    pub root: PathBuf,
+}
+
+pub fn read(path: &Path, limits: Limits) -> Result<Sources> {
+    let mut reader = Reader { files: BTreeMap::new(), bytes: 0, limits };
+    if path.is_dir() {
+        reader.folder(path)?;
+        return Ok(Sources { bundle: reader.bundle(path)?, root: path.to_owned() });
+    }
+    let content = reader.content(path)?;
+    if archive::is_zip(&content) {
+        let bundle = archive::unzip(&content, limits).with_context(|| format!("cannot unpack {}", path.display()))?;
+        return Ok(Sources { bundle, root: path.to_owned() });
+    }
+    let file = without_dots(&std::path::absolute(path)?);
+    reader.with_imports(&file, content)?;
+    let mut folders = file.ancestors().skip(1);
+    let root = folders.find(|folder| reader.files.keys().all(|file| file.starts_with(folder))).unwrap_or(&file);
+    let here = std::env::current_dir().unwrap_or_default();
+    Ok(Sources { bundle: reader.bundle(root)?, root: root.strip_prefix(here).unwrap_or(root).to_owned() })
+}
+
+struct Reader {
+    files: BTreeMap<PathBuf, Vec<u8>>,
+    bytes: u64,
+    limits: Limits,
+}
+
+impl Reader {
+    fn content(&mut self, path: &Path) -> Result<Vec<u8>> {
+        let (Limits { bytes, files }, shown) = (self.limits, path.display());
+        let mut content = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(bytes - self.bytes + 1).read_to_end(&mut content));
+        self.bytes += read.with_context(|| format!("cannot read {shown}"))? as u64;
+        ensure!(self.bytes <= bytes, "with {shown}, the deployment is over {bytes} bytes (--max-deployment-size)");
+        ensure!(
+            self.files.len() < files,
+            "with {shown}, the deployment is over {files} files (--max-deployment-files)"
+        );
+        Ok(content)
+    }
+
+    /// Everything but hidden files. Links are followed, since container tools mount files as links.
+    fn folder(&mut self, top: &Path) -> Result<()> {
+        let (mut pending, mut seen) = (vec![top.to_owned()], HashSet::new());
+        while let Some(folder) = pending.pop() {
+            let unreadable = || format!("cannot read {}", folder.display());
+            if !seen.insert(folder.canonicalize().with_context(unreadable)?) {
+                continue;
+            }
+            for entry in fs::read_dir(&folder).with_context(unreadable)? {
+                let entry = entry.with_context(unreadable)?;
+                let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+                if name.starts_with('.') || name.ends_with('~') || archive::is_litter(&name) {
+                    continue;
+                } else if path.is_dir() {
+                    pending.push(path);
+                } else if path.is_file() || !path.exists() {
+                    let content = self.content(&path)?;
+                    self.files.insert(path, content);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A reference that leads nowhere is left for the compiler to report, with its position.
+    fn with_imports(&mut self, file: &Path, content: Vec<u8>) -> Result<()> {
+        let mut pending = references(file, &content);
+        self.files.insert(file.to_owned(), content);
+        while let Some(path) = pending.pop() {
+            if !self.files.contains_key(&path) {
+                let content = self.content(&path)?;
+                let is_imported = |document: Document| IMPORTED_ROOTS.contains(&document.root_element().local_name());
+                if has_imported_extension(&path) || Document::parse(&content).is_ok_and(is_imported) {
+                    pending.extend(references(&path, &content));
+                    self.files.insert(path, content);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn bundle(self, root: &Path) -> Result<Bundle> {
+        let mut bundle = Bundle::default();
+        for (path, content) in self.files {
+            bundle.insert(&path.strip_prefix(root)?.to_string_lossy(), content)?;
+        }
+        Ok(bundle)
+    }
+}
+
+/// The files that a document names: in an attribute, or in quotes inside an expression, as a stylesheet is.
+fn references(file: &Path, content: &[u8]) -> Vec<PathBuf> {
+    let (Ok(document), Some(folder)) = (Document::parse(content), file.parent()) else { return Vec::new() };
+    let mut locations = HashSet::new();
+    let root = document.root_element();
+    for element in root.descendants().chain([root.clone()]).filter(|node| node.is_element()) {
+        let attributes = ["location", "schemaLocation", "href", "schema"].map(|name| element.attribute(name));
+        locations.extend(attributes.into_iter().flatten().map(str::to_owned));
+        for node in element.attributes().chain(element.children().filter(|child| !child.is_element())) {
+            let text = node.text();
+            let quoted = text.split(['"', '\'']).filter(|piece| has_imported_extension(Path::new(piece)));
+            locations.extend(quoted.map(str::to_owned));
+        }
+    }
+    locations.iter().filter_map(|location| locate(folder, location)).collect()
+}
+
+/// Where a relative location leads. A URL or a stale path may mean the file of its name in the same folder.
+fn locate(folder: &Path, location: &str) -> Option<PathBuf> {
+    let written = location.trim().replace('\\', "/");
+    let decoded = percent_decode_str(&written).decode_utf8_lossy();
+    let spellings = [&*written, &decoded, decoded.rsplit(['/', ':']).next()?];
+    let relative = spellings.into_iter().filter(|spelling| Path::new(spelling).is_relative());
+    relative.map(|spelling| without_dots(&folder.join(spelling))).find(|path| path.is_file())
+}
+
+fn has_imported_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|found| IMPORTED_EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
+}
+
+/// Resolves `..` by the text alone, as the compiler does.
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(plain.pop()),
+            other => plain.push(other),
+        }
+    }
+    plain
+}
