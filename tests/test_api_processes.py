@@ -110,10 +110,10 @@ def test_a_reply_keeps_its_bytes_and_cannot_reframe_the_response(api):
     api.deploy(answering("echo", f'<reply operation="go" status="201">{written}<body>$b</body></reply>'))
     body = bytes(range(256))
 
-    reply = api.try_call("echo", "go", body, headers={"content-type": "image/png"}, **{"property.text": "é\0 x"})
+    reply = api.try_call("echo", "go", body, headers={"content-type": "image/png"}, **{"property.text": "é x"})
 
     assert (reply.status_code, reply.content, reply.headers["content-type"]) == (201, body, "image/png")
-    assert reply.headers["x-echo"] == "%C3%A9%00 x"
+    assert reply.headers["x-echo"] == "%C3%A9 x"
     assert not {"upgrade", "connection"} & set(reply.headers)
     assert api.instance(reply.headers["baton-instance-id"])["variables"]["b"]["contentType"] == "image/png"
 

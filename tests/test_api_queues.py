@@ -139,9 +139,10 @@ def test_a_request_gets_its_reply_in_one_call_by_either_reply_route(api):
     with ThreadPoolExecutor() as callers:
         asked = callers.submit(api.request, "POST", "queues/work/request", {"n": 1})
         [request] = api.take("work")
-        api.send(request["replyTo"], {"n": 2}, **{"property.by": "me"})
+        api.send(request["replyTo"], {"n": 2}, **{"property.by": "me\r\nX: y", "property.a b": "1"})
         reply = asked.result()
-        assert (reply.status_code, reply.json(), reply.headers["baton-property-by"]) == (200, {"n": 2}, "me")
+        assert (reply.status_code, reply.json()) == (200, {"n": 2})
+        assert reply.headers["baton-property-by"] == "me%0D%0AX: y"
 
         asked = callers.submit(api.request, "POST", "topics/jobs/request", "again")
         name = api.take("work")[0]["replyTo"].removeprefix("/temp-queue/")
