@@ -15,6 +15,7 @@ pub mod ids;
 pub mod jq;
 pub mod message;
 pub mod process;
+pub mod schedule;
 pub mod selector;
 pub mod soap;
 pub mod time;

@@ -50,6 +50,7 @@ impl Runtime {
                 Some(unchanged) => unchanged.number,
                 None => {
                     changed.push(&**name);
+                    crate::schedules::declare(&mut work, &definition.process).await?;
                     let added =
                         store::catalog::add(&mut work.db, name, &fingerprint, &definition.sources, work.view.now);
                     added.await?.version

@@ -17,11 +17,14 @@ pub struct Envelope {
     /// Where a dead letter died, and so where resubmitting sends it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Address>,
+    /// An instance that it starts owns this key, and none starts while another does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gate: Option<uuid::Uuid>,
 }
 
 impl Envelope {
     pub(crate) fn new(message: Message) -> Self {
-        Self { message, topic: None, origin: None }
+        Self { message, topic: None, origin: None, gate: None }
     }
 
     /// Of its body, in bytes.

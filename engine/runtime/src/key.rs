@@ -30,6 +30,11 @@ impl KeyId {
         Self::of(["gate", process, queue].into_iter().chain(group))
     }
 
+    /// Owned by the live run of a schedule that allows no overlap.
+    pub fn schedule(name: &str) -> Self {
+        Self::of(["schedule", name])
+    }
+
     /// The same text sent to two places is two keys.
     pub fn idempotency<'a>(place: impl IntoIterator<Item = &'a str>, key: &'a str) -> Self {
         Self::of(["idempotency", key].into_iter().chain(place))

@@ -18,6 +18,7 @@ mod node;
 mod outbox;
 mod processes;
 mod route;
+mod schedules;
 mod settings;
 mod signals;
 mod store;
@@ -38,6 +39,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use instances::{Command, History, HistoryCursor, HistoryEvent, Instance, InstanceFilter};
 pub use node::Runtime;
 pub use processes::{Accepted, OperationRequest, ParkedMessage, Placement, ProcessInfo};
+pub use schedules::{Schedule, ScheduleChange, ScheduleTarget};
 pub use settings::Settings;
 pub use store::{instances::InstanceSummary, journal::JournalEntry, messages::QueuedMessage, results::Reply};
 

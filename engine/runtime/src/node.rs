@@ -71,7 +71,7 @@ impl Runtime {
         let options = store::database::options(database_url)?;
         store::database::migrate(&options).await?;
         let workers = settings.workers.max(1);
-        let background = 2 * workers + SOURCE_WORKERS + 4;
+        let background = 2 * workers + SOURCE_WORKERS + 6;
         let node = Arc::new(Node {
             id: Uuid::now_v7(),
             turns: store::database::pool(&options, background as u32, settings.turn_timeout),
@@ -99,6 +99,7 @@ impl Runtime {
             tasks.finishing.spawn(lanes::serve_sources(node.clone()));
         }
         tasks.finishing.spawn(calls::dispatch(node.clone()));
+        tasks.finishing.spawn(crate::schedules::keep_time(node.clone()));
         tasks.supporting.spawn(housekeeping::keep_alive(node.clone()));
         tasks.supporting.spawn(housekeeping::keep_house(node.clone()));
         tasks.supporting.spawn(signals::tell_others(node.clone()));

@@ -38,6 +38,10 @@ impl Letter {
             for door in catalog.doors(&self.address) {
                 route.try_door(door, &self.envelope.message);
             }
+            for start in route.ways.iter_mut().filter_map(|way| way.start.as_mut()) {
+                start.gate = start.gate.or(self.envelope.gate.map(KeyId));
+                route.keys.extend(start.gate);
+            }
             route.keys.sort();
             route.keys.dedup();
             route

@@ -14,6 +14,7 @@ mod links;
 mod names;
 mod receive;
 mod reply;
+mod schedule;
 mod scope;
 mod send;
 mod syntax;

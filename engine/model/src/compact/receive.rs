@@ -3,7 +3,7 @@
 use baton_xml::Node as Element;
 use jaq_json::Val;
 
-use super::{Compiler, Place, correlation::CORRELATIONS, syntax::all, template::verbatim, timer::duration};
+use super::{Compiler, Place, correlation::CORRELATIONS, schedule, syntax::all, template::verbatim, timer::duration};
 use crate::{
     Channel, Message,
     destination::check_name,
@@ -33,7 +33,7 @@ fn selector(text: &str) -> Result<String, String> {
 
 impl Compiler<'_> {
     pub(super) fn receive(&mut self, element: &Element, place: Place) -> Activity {
-        self.basic(element, &[&SOURCES[..], &ATTRIBUTES].concat(), &CORRELATIONS);
+        self.basic(element, &[&SOURCES[..], &ATTRIBUTES, &schedule::ATTRIBUTES].concat(), &CORRELATIONS);
         let starts = self.creates_instance(element, place);
         let inbound = self.inbound(element, place.parent, starts);
         Activity::Pick(Pick { messages: vec![(inbound, None)], alarms: Vec::new() })
@@ -48,7 +48,7 @@ impl Compiler<'_> {
         let inside = place.later_in(place.parent);
         let mut pick = Pick { messages: Vec::new(), alarms: Vec::new() };
         for branch in all(element, "onMessage") {
-            self.attributes(&branch, &[&SOURCES[..], &ATTRIBUTES, &["name"]].concat());
+            self.attributes(&branch, &[&SOURCES[..], &ATTRIBUTES, &schedule::ATTRIBUTES, &["name"]].concat());
             let inbound = self.inbound(&branch, place.parent, starts);
             pick.messages.push((inbound, Some(self.block(&branch, &CORRELATIONS, inside))));
         }
@@ -68,7 +68,7 @@ impl Compiler<'_> {
 
     /// An `onEvent` of the scope that is the place's parent.
     pub(super) fn event(&mut self, element: &Element, place: Place) -> (InboundId, NodeId) {
-        self.attributes(element, &[&SOURCES[..], &ATTRIBUTES, &["name"]].concat());
+        self.attributes(element, &[&SOURCES[..], &ATTRIBUTES, &schedule::ATTRIBUTES, &["name"]].concat());
         self.creates_instance(element, place);
         let id = self.builder.reserve(Some(place.parent), "onEvent", element.attribute("name"), element.position());
         self.links.seal(id);
@@ -95,7 +95,7 @@ impl Compiler<'_> {
         let channel = self.channel(element);
         let allows_get = self.choice(element, "method", &[("GET", true), ("POST", false)]).unwrap_or(false);
         let mut exchange = None;
-        if let Some(Channel::Operation(name)) = &channel {
+        if let (Some(Channel::Operation(name)), Some(_)) = (&channel, element.attribute("operation")) {
             exchange = self.request_exchange(name);
             let operation = self.builder.operation(name);
             operation.request_reply = exchange.is_some();
@@ -145,13 +145,17 @@ impl Compiler<'_> {
 
     fn channel(&mut self, element: &Element) -> Option<Channel> {
         let attribute = self.one_of(element, &SOURCES)?;
+        if attribute.local_name() != "schedule" {
+            self.only_with(element, &schedule::ATTRIBUTES, "`schedule`");
+        }
         let name = attribute.value();
         let channel = match attribute.local_name() {
             "operation" => {
                 self.path_segment(&attribute);
                 return Some(Channel::Operation(name.into()));
             }
-            kind @ ("schedule" | "directory") => {
+            "schedule" => return self.schedule(element, &attribute),
+            kind @ "directory" => {
                 let message = format!("`{kind}` is not supported; receive from an operation, a queue or a topic");
                 self.error(&attribute, "unsupported", message);
                 return None;

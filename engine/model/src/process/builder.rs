@@ -32,6 +32,7 @@ impl Builder {
             exchanges: Vec::new(),
             inbounds: Vec::new(),
             operations: Vec::new(),
+            schedules: Vec::new(),
             services: Vec::new(),
         })
     }
@@ -96,6 +97,10 @@ impl Builder {
                 as usize
         });
         &mut operations[index]
+    }
+
+    pub fn schedule(&mut self, schedule: super::Schedule) {
+        self.0.schedules.push(schedule);
     }
 
     pub fn service(&mut self, service: crate::soap::Service) {

@@ -8,6 +8,7 @@ mod builder;
 mod formula;
 mod messaging;
 mod scope;
+mod trigger;
 
 use std::{ops::Index, sync::Arc};
 
@@ -18,6 +19,7 @@ pub use formula::*;
 pub use messaging::*;
 pub use scope::*;
 use serde::{Deserialize, Serialize};
+pub use trigger::*;
 
 #[derive(Debug)]
 pub struct Process {
@@ -33,6 +35,7 @@ pub struct Process {
     pub exchanges: Vec<Exchange>,
     pub inbounds: Vec<Inbound>,
     pub operations: Vec<Operation>,
+    pub schedules: Vec<Schedule>,
     /// In standard WS-BPEL, one for each partner link on which the process receives.
     pub services: Vec<crate::soap::Service>,
 }

@@ -17,6 +17,7 @@ pub mod nodes;
 pub mod parked;
 pub mod results;
 pub mod schedule;
+pub mod schedules;
 pub mod search;
 pub mod steps;
 pub mod topology;

@@ -83,7 +83,10 @@ fn each_mistake_is_one_error_with_a_way_out() {
 #[test]
 fn a_start_is_checked_for_its_source() {
     for (attributes, code) in [
-        (r#"schedule="* * * * *""#, "unsupported"),
+        (r#"schedule="* * * *""#, "invalidValue"),
+        (r#"schedule="@daily" timezone="Mars""#, "invalidValue"),
+        (r#"schedule="@daily" parameters="[1]""#, "invalidValue"),
+        (r#"queue="a" overlap="skip""#, "conflictingAttributes"),
         (r#"directory="in""#, "unsupported"),
         (r#"topic="a.>.b""#, "invalidName"),
         (r#"queue="a" selector="x ==""#, "invalidValue"),

@@ -1,0 +1,181 @@
+//! Cron expressions with Unix's meaning.
+//!
+//! The `cron` crate steps through months and times of day on a clock that never jumps. The choice of days and the
+//! mapping to a time zone are made here, because there it differs from Unix: it counts Sunday as 1, wants both day and
+//! weekday to match, loses a time in the spring gap and repeats one in autumn.
+
+use chrono::{DateTime, Datelike, LocalResult, NaiveDate, NaiveDateTime, TimeZone, Utc};
+use chrono_tz::{GapInfo, Tz};
+use cron::{Schedule, TimeUnitSpec};
+
+const WEEKDAYS: [&str; 7] = ["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"];
+/// The fields that the crate reads, in its order, with what each takes.
+const FIELDS: [(&str, &str); 5] = [
+    ("second", "0 to 59"),
+    ("minute", "0 to 59"),
+    ("hour", "0 to 23"),
+    ("day of the month", "1 to 31, L or L-2"),
+    ("month", "1 to 12 or JAN to DEC"),
+];
+
+#[derive(Clone, Debug)]
+pub struct Cron {
+    /// Of every day in the chosen months.
+    times: Schedule,
+    days: Vec<Day>,
+    weekdays: Vec<Weekday>,
+    /// Both day fields are restricted, so that either one is enough.
+    either: bool,
+    /// It has no fixed hour to make up for after the spring gap.
+    any_hour: bool,
+    /// It fires in both passes of the repeated autumn hour.
+    wildcard: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Day {
+    Numbered(u32),
+    BeforeLast(u32),
+}
+
+/// Sunday is 0.
+#[derive(Clone, Copy, Debug)]
+enum Weekday {
+    Every(u32),
+    Nth(u32, u32),
+    Last(u32),
+}
+
+impl Cron {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let [second, minute, hour, day, month, weekday] = match text.split_whitespace().collect::<Vec<_>>()[..] {
+            [minute, hour, day, month, weekday] => ["0", minute, hour, day, month, weekday],
+            [second, minute, hour, day, month, weekday] => [second, minute, hour, day, month, weekday],
+            ref fields => {
+                return Err(format!(
+                    "expected five fields (minute, hour, day, month, weekday), or six with seconds first, found {}",
+                    fields.len()
+                ));
+            }
+        };
+        for (place, text) in [(0, second), (1, minute), (2, hour), (4, month)] {
+            field(place, text)?;
+        }
+        let times: Schedule = format!("{second} {minute} {hour} * {month} *").parse().map_err(|e| format!("{e}"))?;
+        let is_open = |text: &str| text.starts_with(['*', '?']);
+        let any_hour = is_open(hour) || times.hours().is_all();
+        let cron = Self {
+            times,
+            days: day.split(',').map(days).collect::<Result<Vec<_>, _>>()?.concat(),
+            weekdays: weekday.split(',').map(weekdays).collect::<Result<Vec<_>, _>>()?.concat(),
+            either: !is_open(day) && !is_open(weekday),
+            any_hour,
+            wildcard: any_hour || is_open(minute),
+        };
+        match cron.local_after(NaiveDateTime::default()) {
+            Some(_) => Ok(cron),
+            None => Err("none of its months has such a day, so it would never fire".to_owned()),
+        }
+    }
+
+    pub fn after(&self, time: DateTime<Utc>, zone: Tz) -> Option<DateTime<Utc>> {
+        let time = time.max(DateTime::UNIX_EPOCH);
+        let local = time.with_timezone(&zone).naive_local();
+        let ahead = self.locals(local).find_map(|tick| {
+            let instants = match zone.from_local_datetime(&tick) {
+                LocalResult::Single(only) => [Some(only), None],
+                LocalResult::Ambiguous(first, second) => [Some(first), self.wildcard.then_some(second)],
+                LocalResult::None if self.any_hour => [None, None],
+                LocalResult::None => [GapInfo::new(&tick, &zone).and_then(|gap| gap.end), None],
+            };
+            instants.into_iter().flatten().find(|instant| *instant > time)
+        });
+        let repeated = match zone.from_local_datetime(&local) {
+            // The clock is about to go back, so times that it has passed come again.
+            LocalResult::Ambiguous(first, second) if self.wildcard && first == time => {
+                let mut passed = self.locals(local - (second - first)).take_while(|tick| *tick <= local);
+                passed.find_map(|tick| zone.from_local_datetime(&tick).latest().filter(|again| *again > time))
+            }
+            _ => None,
+        };
+        ahead.into_iter().chain(repeated).min().map(|tick| tick.to_utc())
+    }
+
+    fn locals(&self, after: NaiveDateTime) -> impl Iterator<Item = NaiveDateTime> {
+        std::iter::successors(self.local_after(after), |tick| self.local_after(*tick))
+    }
+
+    fn local_after(&self, mut time: NaiveDateTime) -> Option<NaiveDateTime> {
+        loop {
+            let tick = self.times.after(&time.and_utc()).next()?.naive_utc();
+            if self.includes(tick.date()) {
+                return Some(tick);
+            }
+            time = tick.date().and_hms_opt(23, 59, 59)?;
+        }
+    }
+
+    fn includes(&self, date: NaiveDate) -> bool {
+        let (today, left) = (date.weekday().num_days_from_sunday(), u32::from(date.num_days_in_month()) - date.day());
+        let by_day = self.days.iter().any(|day| match *day {
+            Day::Numbered(number) => number == date.day(),
+            Day::BeforeLast(days) => days == left,
+        });
+        let by_weekday = self.weekdays.iter().any(|weekday| match *weekday {
+            Weekday::Every(day) => day == today,
+            Weekday::Nth(day, nth) => day == today && nth == date.day0() / 7 + 1,
+            Weekday::Last(day) => day == today && left < 7,
+        });
+        if self.either { by_day || by_weekday } else { by_day && by_weekday }
+    }
+}
+
+/// A schedule that restricts this field alone, so that an error can name the field.
+fn field(place: usize, text: &str) -> Result<Schedule, String> {
+    let mut fields = ["*"; 6];
+    fields[place] = text;
+    let (name, values) = FIELDS[place];
+    let refusal = || format!("expected {values} as the {name}, or `*`, a list, a range or a step, found `{text}`");
+    // The crate needs no space between fields, so it would read `5*` as two of them, and the last as a year.
+    format!("{} *", fields.join(" ")).parse().map_err(|_| refusal())
+}
+
+fn days(item: &str) -> Result<Vec<Day>, String> {
+    let before_last = match item.strip_prefix(['L', 'l']) {
+        Some("") => Some(0),
+        Some(rest) => rest.strip_prefix('-').and_then(|days| days.parse().ok()).filter(|days| *days < 31),
+        None => None,
+    };
+    match before_last {
+        Some(days) => Ok(vec![Day::BeforeLast(days)]),
+        None => Ok(field(3, item)?.days_of_month().iter().map(Day::Numbered).collect()),
+    }
+}
+
+fn weekdays(item: &str) -> Result<Vec<Weekday>, String> {
+    let read = |item: &str| {
+        if let Some(day) = item.strip_suffix("#l").or_else(|| item.strip_suffix('l')) {
+            return Some(vec![Weekday::Last(weekday(day)? % 7)]);
+        }
+        if let Some((day, nth)) = item.split_once('#') {
+            return Some(vec![Weekday::Nth(weekday(day)? % 7, nth.parse().ok().filter(|nth| (1..=5).contains(nth))?)]);
+        }
+        let (range, step) = item.split_once('/').unwrap_or((item, "1"));
+        let (first, last) = match range.split_once('-') {
+            Some((first, last)) => (weekday(first)?, weekday(last)?),
+            None if matches!(range, "*" | "?") => (0, 6),
+            None => (weekday(range)?, if item.contains('/') { 7 } else { weekday(range)? }),
+        };
+        let days = (first..=if last < first { last + 7 } else { last }).map(|day| Weekday::Every(day % 7));
+        Some(days.step_by(step.parse().ok().filter(|step| *step > 0)?).collect())
+    };
+    read(&item.to_ascii_lowercase()).ok_or_else(|| {
+        format!("expected 0 to 7 or SUN to SAT as the weekday, or a form such as MON-FRI, FRI#3 or 5L, found `{item}`")
+    })
+}
+
+/// Sunday is 0 or 7.
+fn weekday(text: &str) -> Option<u32> {
+    let named = (0..).zip(WEEKDAYS).find(|(_, name)| text.len() >= 3 && name.starts_with(text));
+    named.map(|(number, _)| number).or_else(|| text.parse().ok().filter(|number| *number <= 7))
+}

@@ -1,0 +1,120 @@
+//! Fires the ticks that are due. A tick's message and the schedule's next time commit together, under the lock of its
+//! row, so each tick is sent once however many nodes look.
+
+use std::{sync::Arc, time::Duration};
+
+use baton_model::{
+    MessageId, Outgoing, Span, Timestamp,
+    schedule::{Missed, Overlap},
+};
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::{Schedule, ScheduleTarget};
+use crate::{
+    Address, Envelope, ErrorKind, Result,
+    broker::QueueName,
+    key::KeyId,
+    node::Node,
+    signals::Signal,
+    store::{self, counters::Kind, locks::DeploymentLock},
+    work::Work,
+};
+
+/// Schedules in one transaction, and ticks of each.
+const BATCH: usize = 32;
+/// A tick that is later than this was missed, even if this node seemed to be running.
+const MOST_LATENESS: Span = Span::from_secs(-30);
+/// What is still due after a round is probably in another node's hands.
+const LEAST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+pub async fn keep_time(node: Arc<Node>) {
+    let mut watch = node.signals.watch(Signal::Changed);
+    let mut running_since = None;
+    loop {
+        let pause = round(&node, &mut running_since).await.unwrap_or_else(|error| {
+            match error.kind {
+                ErrorKind::Internal => tracing::error!("Cannot fire schedules: {error}"),
+                _ => tracing::debug!("Cannot fire schedules: {error}"),
+            }
+            // One lost connection is no downtime.
+            running_since.take_if(|_| error.kind != ErrorKind::Interrupted);
+            LONGEST_PAUSE
+        });
+        if !node.wait(&mut watch, Instant::now() + pause.clamp(LEAST_PAUSE, LONGEST_PAUSE)).await {
+            return;
+        }
+    }
+}
+
+/// Says how long it is until the next tick.
+async fn round(node: &Node, running_since: &mut Option<Timestamp>) -> Result<Duration> {
+    node.check_database()?;
+    let (now, next) = store::schedules::next(&mut *node.turns.acquire().await?).await?;
+    let since = *running_since.get_or_insert(now);
+    if next.is_none_or(|next| next > now) {
+        return Ok(next.map_or(LONGEST_PAUSE, |next| next.since(now)));
+    }
+    let mut work = Work::begin(node, &node.turns, DeploymentLock::Shared).await?;
+    let missed_until = since.max(work.view.now.plus(MOST_LATENESS));
+    for mut schedule in store::schedules::lock_due(&mut work.db, work.view.now, BATCH).await? {
+        advance(&mut work, &mut schedule, missed_until).await?;
+        store::schedules::save(&mut work.db, &schedule).await?;
+    }
+    work.commit().await.map(|()| Duration::ZERO)
+}
+
+async fn advance(work: &mut Work<'_>, schedule: &mut Schedule, missed_until: Timestamp) -> Result<()> {
+    let Ok(timetable) = schedule.timetable().inspect_err(|error| tracing::error!("Pausing {}: {error}", schedule.name))
+    else {
+        (schedule.paused, schedule.next_at) = (true, None);
+        return Ok(());
+    };
+    if let Some(first) = schedule.next_at.filter(|first| *first <= missed_until) {
+        schedule.next_at = match schedule.plan.missed {
+            Missed::All => Some(first),
+            Missed::Once => Some(timetable.latest(first, missed_until)),
+            Missed::Skip => timetable.after(timetable.latest(first, missed_until)),
+        };
+    }
+    let mut running = schedule.plan.overlap == Overlap::Skip && is_running(work, schedule).await?;
+    for _ in 0..BATCH {
+        let Some(tick) = schedule.next_at.filter(|tick| *tick <= work.view.now) else { break };
+        // Ticks that are all to be made up for wait for each other instead.
+        if running && !(schedule.plan.missed == Missed::All && tick <= missed_until) {
+            schedule.skipped += 1;
+        } else {
+            fire(work, schedule, tick, false);
+            running = schedule.plan.overlap == Overlap::Skip;
+        }
+        schedule.next_at = timetable.after(tick);
+    }
+    Ok(())
+}
+
+async fn is_running(work: &mut Work<'_>, schedule: &Schedule) -> Result<bool> {
+    let ScheduleTarget::Destination(to) = &schedule.target else {
+        return store::schedules::is_owned(&mut work.db, KeyId::schedule(&schedule.name)).await;
+    };
+    let Some(queue) = QueueName::of(to) else { return Ok(false) };
+    let counts = store::counters::read(&mut work.db, Kind::Queue, &[queue.as_str()]).await?;
+    Ok(counts.values().any(|counts| counts.depth() > 0))
+}
+
+pub(super) fn fire(work: &mut Work<'_>, schedule: &mut Schedule, tick: Timestamp, manual: bool) -> MessageId {
+    let id = MessageId(Uuid::now_v7());
+    let message = Outgoing::new(schedule.plan.tick(&schedule.name, tick, manual)).stamp(id, work.view.now);
+    match schedule.target.clone() {
+        ScheduleTarget::Destination(to) => work.outbox.send(&to, message, None),
+        ScheduleTarget::Operation { process, operation } => {
+            // The gate shows whether a run is live, and keeps a tick that is already on its way from overlapping it.
+            let gate = (schedule.plan.overlap == Overlap::Skip).then(|| KeyId::schedule(&schedule.name).0);
+            let envelope = Envelope { gate, ..Envelope::new(message) };
+            work.outbox.hand_to(Address::Operation { process, operation }, envelope, None);
+        }
+    }
+    schedule.fired += 1;
+    schedule.last_at = Some(tick);
+    id
+}
