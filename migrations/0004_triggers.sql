@@ -40,6 +40,8 @@ create table file_writes (
     seq     bigint generated always as identity (cache 1) primary key,
     -- Null until the write is prepared. Then where in the file an append goes, or 0 once a new file waits to be renamed.
     mark    bigint,
+    -- Who prepared it. Only if that node dies does another carry it out.
+    node    uuid,
     path    text collate "C" not null,
     request bytea not null
 );

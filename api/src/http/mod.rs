@@ -12,6 +12,7 @@ mod operations;
 mod output;
 mod problem;
 mod processes;
+mod schedules;
 mod server;
 mod soap;
 mod unrouted;
@@ -46,6 +47,7 @@ pub fn router(runtime: Runtime, options: Options) -> Router {
         .merge(operations::routes())
         .merge(instances::routes())
         .merge(history::routes())
+        .merge(schedules::routes())
         .merge(broker::routes());
     let routes = Routes::new().nest(PREFIX, versioned).merge(soap::routes()).merge(server::routes());
     let (router, document) = routes.split_for_parts();

@@ -4,6 +4,7 @@ mod cron;
 #[cfg(test)]
 mod tests;
 
+use chrono::{DateTime, SecondsFormat};
 use chrono_tz::{TZ_VARIANTS, Tz};
 use serde::{Deserialize, Serialize};
 
@@ -57,7 +58,7 @@ impl Plan {
     pub fn tick(&self, schedule: &str, at: Timestamp, manual: bool) -> Value {
         Value::from_json(jq::object([
             ("schedule", jq::string(schedule)),
-            ("scheduledAt", jq::string(at)),
+            ("scheduledAt", jq::string(shown(at))),
             ("manual", manual.into()),
             ("parameters", self.parameters.json().cloned().unwrap_or_default()),
         ]))
@@ -148,6 +149,11 @@ impl Timetable {
         }
         tick
     }
+}
+
+/// RFC 3339, without a fraction if the tick is on a whole second.
+pub fn shown(tick: Timestamp) -> String {
+    DateTime::from(tick).to_rfc3339_opts(SecondsFormat::AutoSi, true)
 }
 
 fn interval(text: &str) -> Result<Rhythm, String> {

@@ -1,0 +1,290 @@
+//! Schedules: see, make, change, pause and run them, and try out an expression.
+
+use axum::{Json, extract::State, http::StatusCode};
+use baton_model::{
+    Destination, Timestamp, Value,
+    destination::NameError,
+    schedule::{self, Plan},
+};
+use baton_runtime::{ScheduleChange, ScheduleTarget};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::{
+    Api, Routes,
+    input::{JsonBody, NoQuery, Paging, Path, Query, Text, Within},
+    output::{Content, Page},
+    problem::{Problem, Result},
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_schedules))
+        .routes(routes!(preview_schedule))
+        .routes(routes!(get_schedule, put_schedule, change_schedule, delete_schedule))
+        .routes(routes!(pause_schedule))
+        .routes(routes!(resume_schedule))
+        .routes(routes!(run_schedule))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Schedule {
+    name: String,
+    /// A cron expression or an interval.
+    cron: String,
+    timezone: String,
+    /// `once`, `all` or `skip`: which of the ticks fire that fell due while no node was running.
+    #[schema(value_type = String)]
+    missed: schedule::Missed,
+    /// `allow` or `skip`: what becomes of a tick while the run before it has not ended.
+    #[schema(value_type = String)]
+    overlap: schedule::Overlap,
+    parameters: Content,
+    #[serde(flatten)]
+    #[schema(inline)]
+    target: Target,
+    /// A `receive` of its process declares it, so it cannot be deleted or given another target.
+    declared: bool,
+    /// It has been changed from what its process declares.
+    overridden: bool,
+    paused: bool,
+    /// Null while it is paused.
+    #[schema(format = DateTime)]
+    next_at: Option<String>,
+    /// The scheduled time of the latest tick.
+    #[schema(format = DateTime)]
+    last_at: Option<String>,
+    fired: i64,
+    /// Ticks left out because the run before had not ended.
+    skipped: i64,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+struct Target {
+    process: Option<String>,
+    operation: Option<String>,
+    queue: Option<String>,
+    topic: Option<String>,
+}
+
+impl From<baton_runtime::Schedule> for Schedule {
+    fn from(schedule: baton_runtime::Schedule) -> Self {
+        let (plan, declared) = (schedule.plan, schedule.declared.is_some());
+        let mut target = Target::default();
+        match schedule.target {
+            ScheduleTarget::Operation { process, operation } => {
+                target.process = Some(process.to_string());
+                target.operation = (!declared).then(|| operation.to_string());
+            }
+            ScheduleTarget::Destination(Destination::Queue(name) | Destination::TemporaryQueue(name)) => {
+                target.queue = Some(name.to_string());
+            }
+            ScheduleTarget::Destination(Destination::Topic(name) | Destination::TemporaryTopic(name)) => {
+                target.topic = Some(name.to_string());
+            }
+        }
+        Self {
+            name: schedule.name,
+            overridden: schedule.declared.is_some_and(|own| own != plan),
+            parameters: Content::from(&plan.parameters),
+            cron: plan.cron,
+            timezone: plan.timezone,
+            missed: plan.missed,
+            overlap: plan.overlap,
+            target,
+            declared,
+            paused: schedule.paused,
+            next_at: schedule.next_at.map(schedule::shown),
+            last_at: schedule.last_at.map(schedule::shown),
+            fired: schedule.fired,
+            skipped: schedule.skipped,
+        }
+    }
+}
+
+/// The target is `process` with `operation`, or `queue`, or `topic`.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ScheduleRequest {
+    /// A cron expression, or an interval such as `@every 5m`.
+    cron: Option<String>,
+    /// An IANA time zone; UTC by default.
+    timezone: Option<String>,
+    /// `once` (the default), `all` or `skip`.
+    #[schema(value_type = Option<String>)]
+    missed: Option<schedule::Missed>,
+    /// `allow` (the default) or `skip`.
+    #[schema(value_type = Option<String>)]
+    overlap: Option<schedule::Overlap>,
+    /// An object, which every tick carries.
+    #[schema(value_type = Option<Content>)]
+    parameters: Option<Box<RawValue>>,
+    paused: Option<bool>,
+    process: Option<String>,
+    operation: Option<String>,
+    queue: Option<String>,
+    topic: Option<String>,
+}
+
+impl ScheduleRequest {
+    fn change(self) -> Result<ScheduleChange> {
+        let destination = |named: Result<_, NameError>| {
+            named
+                .map(ScheduleTarget::Destination)
+                .map_err(|error| Problem::bad_request(format!("as the target, {error}")))
+        };
+        let target = match (self.process, self.operation, self.queue, self.topic) {
+            (None, None, None, None) => None,
+            (Some(process), Some(operation), None, None) => {
+                Some(ScheduleTarget::Operation { process: process.into(), operation: operation.into() })
+            }
+            (None, None, Some(queue), None) => Some(destination(Destination::queue(&queue))?),
+            (None, None, None, Some(topic)) => Some(destination(Destination::topic(&topic))?),
+            _ => {
+                return Err(Problem::bad_request("expected one target: `process` and `operation`, `queue` or `topic`"));
+            }
+        };
+        let parameters = self.parameters.as_deref().map(Value::from_raw).transpose()?;
+        let Self { cron, timezone, missed, overlap, paused, .. } = self;
+        Ok(ScheduleChange { cron, timezone, missed, overlap, parameters, target, paused })
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct PreviewRequest {
+    /// A cron expression or an interval.
+    #[param(required = true)]
+    cron: Option<String>,
+    /// An IANA time zone; UTC by default.
+    timezone: Option<String>,
+    /// Now by default.
+    #[param(value_type = Option<String>, format = DateTime)]
+    after: Option<Text<Timestamp>>,
+    #[param(value_type = Option<u32>, minimum = 1, maximum = 1000, default = 10)]
+    count: Option<Text<Within<1, 1000>>>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct SchedulePreview {
+    /// Times in UTC.
+    items: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Tick {
+    message_id: String,
+}
+
+fn needs_cron() -> Problem {
+    Problem::bad_request("expected `cron`, such as `0 2 * * *` or `@every 5m`, found none")
+}
+
+/// List schedules by name
+#[utoipa::path(get, path = "/schedules", tag = "schedules", params(Paging),
+    responses((status = 200, description = "A page.", body = Page<Schedule>)))]
+async fn list_schedules(State(api): Api, query: Query) -> Result<Json<Page<Schedule>>> {
+    let paging: Paging = query.last()?;
+    Ok(Json(Page::of(api.runtime.schedules(paging.name(), paging.limit()).await?, Schedule::from)))
+}
+
+/// Show when an expression would tick
+#[utoipa::path(get, path = "/schedules/preview", tag = "schedules", params(PreviewRequest), responses(
+    (status = 200, description = "The next ticks.", body = SchedulePreview),
+    (status = 422, description = "The expression or the time zone is wrong."),
+))]
+async fn preview_schedule(State(api): Api, query: Query) -> Result<Json<SchedulePreview>> {
+    let PreviewRequest { cron, timezone, after, count } = query.last()?;
+    let mut plan = Plan::new(&cron.ok_or_else(needs_cron)?);
+    plan.timezone = timezone.filter(|zone| !zone.is_empty()).unwrap_or(plan.timezone);
+    let (after, count) = (after.map(|time| time.0), count.map_or(10, |count| count.0.0));
+    let ticks = api.runtime.preview_schedule(&plan, after, count).await?;
+    Ok(Json(SchedulePreview { items: ticks.into_iter().map(schedule::shown).collect() }))
+}
+
+/// Show a schedule
+#[utoipa::path(get, path = "/schedules/{name}", tag = "schedules", responses(
+    (status = 200, description = "The schedule.", body = Schedule),
+    (status = 404, description = "There is no such schedule."),
+))]
+async fn get_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Json<Schedule>> {
+    Ok(Json(api.runtime.schedule(&name).await?.into()))
+}
+
+/// Make a schedule, or replace its times and parameters
+#[utoipa::path(put, path = "/schedules/{name}", tag = "schedules", request_body = ScheduleRequest, responses(
+    (status = 200, description = "It is replaced.", body = Schedule),
+    (status = 201, description = "It is new.", body = Schedule),
+    (status = 409, description = "A process declares it, with another target."),
+))]
+async fn put_schedule(
+    State(api): Api,
+    Path(name): Path<String>,
+    _: NoQuery,
+    JsonBody(mut request): JsonBody<ScheduleRequest>,
+) -> Result<(StatusCode, Json<Schedule>)> {
+    let cron = request.cron.take().ok_or_else(needs_cron)?;
+    let (schedule, is_new) = api.runtime.put_schedule(&name, &cron, request.change()?).await?;
+    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(schedule.into())))
+}
+
+/// Change some of a schedule's fields
+#[utoipa::path(patch, path = "/schedules/{name}", tag = "schedules", request_body = ScheduleRequest, responses(
+    (status = 200, description = "The schedule.", body = Schedule),
+    (status = 404, description = "There is no such schedule."),
+    (status = 409, description = "A process declares it, with another target."),
+))]
+async fn change_schedule(
+    State(api): Api,
+    Path(name): Path<String>,
+    _: NoQuery,
+    JsonBody(request): JsonBody<ScheduleRequest>,
+) -> Result<Json<Schedule>> {
+    Ok(Json(api.runtime.change_schedule(&name, request.change()?).await?.into()))
+}
+
+/// Delete a schedule
+#[utoipa::path(delete, path = "/schedules/{name}", tag = "schedules", responses(
+    (status = 204, description = "It is deleted."),
+    (status = 404, description = "There is no such schedule."),
+    (status = 409, description = "A process declares it."),
+))]
+async fn delete_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<StatusCode> {
+    api.runtime.delete_schedule(&name).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+fn pausing(paused: bool) -> ScheduleChange {
+    ScheduleChange { paused: Some(paused), ..ScheduleChange::default() }
+}
+
+/// Stop a schedule's ticks
+#[utoipa::path(post, path = "/schedules/{name}/pause", tag = "schedules", responses(
+    (status = 200, description = "The schedule.", body = Schedule),
+    (status = 404, description = "There is no such schedule."),
+))]
+async fn pause_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Json<Schedule>> {
+    Ok(Json(api.runtime.change_schedule(&name, pausing(true)).await?.into()))
+}
+
+/// Let a schedule tick again, from now on
+#[utoipa::path(post, path = "/schedules/{name}/resume", tag = "schedules", responses(
+    (status = 200, description = "The schedule.", body = Schedule),
+    (status = 404, description = "There is no such schedule."),
+))]
+async fn resume_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Json<Schedule>> {
+    Ok(Json(api.runtime.change_schedule(&name, pausing(false)).await?.into()))
+}
+
+/// Send a tick now, even while the schedule is paused
+#[utoipa::path(post, path = "/schedules/{name}/run", tag = "schedules", responses(
+    (status = 202, description = "The tick is stored.", body = Tick),
+    (status = 404, description = "There is no such schedule."),
+))]
+async fn run_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<(StatusCode, Json<Tick>)> {
+    Ok((StatusCode::ACCEPTED, Json(Tick { message_id: api.runtime.run_schedule(&name).await?.to_string() })))
+}
