@@ -3,4 +3,4 @@
 mod http;
 pub mod stomp;
 
-pub use http::{Options, router, starting_router};
+pub use http::{Options, openapi_document, router, starting_router};

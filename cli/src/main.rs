@@ -35,6 +35,8 @@ enum Command {
     Serve(Box<serve::Options>),
     /// Report the errors and warnings in process files, without a server
     Check(check::Options),
+    /// Print the OpenAPI description of the HTTP API, without a server
+    Openapi,
     /// Measure the throughput and latency of a running server
     Bench(bench::Options),
 }
@@ -73,6 +75,7 @@ fn run(command: Command) -> anyhow::Result<()> {
             served
         }
         Command::Check(options) => check::run(&options),
+        Command::Openapi => Ok(serde_json::to_writer_pretty(std::io::stdout().lock(), &baton_api::openapi_document())?),
         // One thread, because the load generator often shares its cores with the server that it measures.
         Command::Bench(options) => Builder::new_current_thread().enable_all().build()?.block_on(bench::run(options)),
     }

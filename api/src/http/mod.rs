@@ -16,6 +16,7 @@ mod schedules;
 mod server;
 mod soap;
 mod unrouted;
+mod versions;
 
 use std::sync::Arc;
 
@@ -42,17 +43,26 @@ type Routes = utoipa_axum::router::OpenApiRouter<Arc<Context>>;
 
 /// Every route. It needs Tokio's multi-threaded executor.
 pub fn router(runtime: Runtime, options: Options) -> Router {
+    let (router, document) = routes().split_for_parts();
+    let context = Context { runtime, options, document: openapi::complete(document) };
+    router.method_not_allowed_fallback(unrouted::wrong_method).fallback(unrouted::other_path).with_state(context.into())
+}
+
+/// What `/openapi.json` serves.
+pub fn openapi_document() -> impl serde::Serialize {
+    openapi::complete(routes().into_openapi())
+}
+
+fn routes() -> Routes {
     let versioned = deployments::routes()
         .merge(processes::routes())
+        .merge(versions::routes())
         .merge(operations::routes())
         .merge(instances::routes())
         .merge(history::routes())
         .merge(schedules::routes())
         .merge(broker::routes());
-    let routes = Routes::new().nest(PREFIX, versioned).merge(soap::routes()).merge(server::routes());
-    let (router, document) = routes.split_for_parts();
-    let context = Context { runtime, options, document: openapi::complete(document) };
-    router.method_not_allowed_fallback(unrouted::wrong_method).fallback(unrouted::other_path).with_state(context.into())
+    Routes::new().nest(PREFIX, versioned).merge(soap::routes()).merge(server::routes())
 }
 
 const PREFIX: &str = "/api/v1";

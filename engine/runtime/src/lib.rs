@@ -23,6 +23,7 @@ mod settings;
 mod signals;
 mod store;
 mod turn;
+mod versions;
 mod view;
 mod work;
 
@@ -42,6 +43,7 @@ pub use processes::{Accepted, OperationRequest, ParkedMessage, Placement, Proces
 pub use schedules::{Schedule, ScheduleChange, ScheduleTarget};
 pub use settings::Settings;
 pub use store::{instances::InstanceSummary, journal::JournalEntry, messages::QueuedMessage, results::Reply};
+pub use versions::VersionInfo;
 
 /// Part of a list. `next` is the cursor that continues it, if there is more.
 #[derive(Clone, Debug)]

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     jq,
-    process::{Activity, LogLevel, NodeId},
+    process::{Activity, Expr, LogLevel, NodeId},
 };
 
 /// Compiles an element whose own node is the place's parent. `None` follows an error.
@@ -143,7 +143,8 @@ impl Compiler<'_> {
         let expression = self.expression(&Source::inside(element));
         let attribute = self.required(element, "variable")?;
         let variable = self.written_variable(&attribute);
-        Some(Activity::Assign(expression.into_expr(move |value, env| Ok(vec![(variable, value.value(env)?)]))))
+        let text = format!("${} := {}", attribute.value(), expression.text().trim());
+        Some(Activity::Assign(Expr::new(&text, move |env| Ok(vec![(variable, expression.value(env)?)]))))
     }
 
     fn log(&mut self, element: &Element) -> Activity {

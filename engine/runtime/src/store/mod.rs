@@ -21,6 +21,7 @@ pub mod schedules;
 pub mod search;
 pub mod steps;
 pub mod topology;
+pub mod versions;
 
 use baton_model::Timestamp;
 use chrono::{DateTime, Utc};

@@ -1,0 +1,117 @@
+//! A process's versions: their structure and their source files. A version never changes once it is deployed.
+
+mod structure;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use axum::{Json, extract::State};
+use baton_runtime::{Version, VersionInfo};
+use serde::Serialize;
+use structure::{ProcessLink, ProcessNode};
+use tokio::task::block_in_place;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{
+    Api, Context, Routes,
+    input::{NoQuery, Paging, Path, Query},
+    output::Page,
+    problem::{self, Problem, Result, excerpt},
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list_versions)).routes(routes!(get_structure)).routes(routes!(get_source_file))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct ProcessVersion {
+    version: u32,
+    #[schema(format = DateTime)]
+    deployed_at: String,
+    /// Its instances, by status. Every status is present.
+    counts: BTreeMap<String, u64>,
+}
+
+impl From<VersionInfo> for ProcessVersion {
+    fn from(info: VersionInfo) -> Self {
+        let counts = info.counts.into_iter().map(|(status, count)| (status.as_str().to_owned(), count)).collect();
+        Self { version: info.number, deployed_at: info.deployed_at.to_string(), counts }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Structure {
+    process: String,
+    version: u32,
+    /// The one of `files` that the nodes' lines are in.
+    file: String,
+    /// The paths of all the files that it was compiled from.
+    files: Vec<String>,
+    /// Parents come before their children. The first is the process itself.
+    nodes: Vec<ProcessNode>,
+    links: Vec<ProcessLink>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct SourceFile {
+    path: String,
+    /// Decoded from whatever encoding it was saved in.
+    text: String,
+}
+
+async fn version(api: &Context, process: &str, number: &str) -> Result<Arc<Version>> {
+    let refuse = |_| Problem::not_found(format!("expected the number of a version, found {:?}", excerpt(number)));
+    Ok(api.runtime.version(process, number.parse().map_err(refuse)?).await?)
+}
+
+/// List a process's versions, newest first
+#[utoipa::path(get, path = "/processes/{name}/versions", tag = "processes", params(Paging), responses(
+    (status = 200, description = "A page.", body = Page<ProcessVersion>),
+    (status = 404, description = "There is no such process."),
+))]
+async fn list_versions(State(api): Api, Path(name): Path<String>, query: Query) -> Result<Json<Page<ProcessVersion>>> {
+    let paging: Paging = query.last()?;
+    let page = api.runtime.versions(&name, paging.cursor(str::parse)?, paging.limit()).await?;
+    Ok(Json(Page::of(page, ProcessVersion::from)))
+}
+
+/// Get a version's activities, links and files
+#[utoipa::path(get, path = "/processes/{name}/versions/{version}", tag = "processes", responses(
+    (status = 200, description = "Its structure.", body = Structure),
+    (status = 404, description = "There is no such process or version."),
+))]
+async fn get_structure(
+    State(api): Api,
+    Path((name, number)): Path<(String, String)>,
+    _: NoQuery,
+) -> Result<Json<Structure>> {
+    let version = version(&api, &name, &number).await?;
+    Ok(Json(block_in_place(|| Structure {
+        process: name,
+        version: version.number,
+        file: version.process.file.clone(),
+        files: version.sources.files().map(|(path, _)| path.to_owned()).collect(),
+        nodes: structure::nodes(&version.process),
+        links: structure::links(&version.process),
+    })))
+}
+
+/// Get one of a version's source files
+#[utoipa::path(get, path = "/processes/{name}/versions/{version}/files/{*path}", tag = "processes", responses(
+    (status = 200, description = "The file.", body = SourceFile),
+    (status = 404, description = "There is no such process, version or file."),
+))]
+async fn get_source_file(
+    State(api): Api,
+    Path((name, number, path)): Path<(String, String, String)>,
+    _: NoQuery,
+) -> Result<Json<SourceFile>> {
+    let version = version(&api, &name, &number).await?;
+    let Some(bytes) = version.sources.get(&path) else {
+        let known = Vec::from_iter(version.sources.files().map(|(path, _)| path));
+        return Err(Problem::not_found(problem::unknown("file", &path, &known)));
+    };
+    let decode = || baton_xml::decode(bytes, None).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
+    Ok(Json(SourceFile { path, text: block_in_place(decode) }))
+}
