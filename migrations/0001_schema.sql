@@ -58,14 +58,21 @@ create table instances (
     busy       boolean          not null,
     -- The key that keeps other instances from starting while this one lives.
     gate       uuid,
+    -- The instance whose call started it.
+    parent     uuid,
     process    text collate "C" not null,
     status     text collate "C" not null,
+    -- Where it stands, in few enough forms to count and index by: see engine/runtime/src/insight/spot.rs.
+    spot       text collate "C" not null,
+    -- The activities at which it waits or has failed, end to end: four bytes of id, then eight of since when.
+    stays      bytea            not null,
     -- The digests, end to end, of the large values that the state refers to.
     large      bytea            not null,
     state      bytea            not null
 );
 -- For lists. With the id as its bytes, no plan can mistake this index for the primary key, or that for this.
-create index on instances (process, status, uuid_send(id));
+create index on instances (process, status, version, spot, uuid_send(id));
+create index on instances (parent, uuid_send(id)) where parent is not null;
 create index on instances (busy, wake_at) where wake_at is not null;
 
 -- Written once, so that a step does not rewrite a big variable that it left alone.
@@ -99,7 +106,7 @@ create table key_owners (
     instance uuid not null
 );
 
--- Every part of every key that an instance has had, for searching.
+-- Every part of every key that an instance has had, for searching. Values that look alike sort together.
 create table key_values (
     value    text collate "C" not null,
     instance uuid             not null,
@@ -136,6 +143,8 @@ create table parked (
     body       bytea       not null
 );
 create index on parked (review_at) where review_at is not null;
+-- Newest first. Negated, so that no plan can mistake it for the primary key.
+create index on parked ((-seq)) where held_until is not null;
 
 create table parked_keys (
     key     uuid   not null,
@@ -254,7 +263,11 @@ create index on journal (keep_until);
 
 create table nodes (
     id      uuid primary key,
-    seen_at timestamptz not null
+    seen_at timestamptz not null,
+    -- A client of it is following changes, so other nodes announce theirs.
+    watched boolean     not null,
+    -- Its address, its release and its consumers, once it has told them.
+    profile bytea
 );
 
 -- A client's connection.
@@ -286,8 +299,10 @@ create table counter_totals (
     -- Of a process; 0 for anything else.
     version integer          not null,
     counter text collate "C" not null,
+    -- Where the counted instances stand; empty for anything else.
+    spot    text collate "C" not null,
     amount  bigint           not null,
-    primary key (kind, name, version, counter)
+    primary key (kind, name, version, counter, spot)
 ) with (fillfactor = 50);
 
 create table counter_deltas (like counter_totals);
@@ -297,3 +312,16 @@ create view counters as
 select * from counter_totals
 union all
 select * from counter_deltas;
+
+-- Statistics over time. A node gathers them in memory and overwrites its own rows, so a crash loses its last second.
+create table samples (
+    -- The start of the interval, and its length in seconds.
+    at      timestamptz      not null,
+    step    integer          not null,
+    node    uuid             not null,
+    subject text collate "C" not null,
+    figures bytea            not null,
+    primary key (subject, step, at, node)
+) with (fillfactor = 70);
+-- For forgetting. No plan can mistake an expression for the primary key.
+create index on samples ((-step), (at at time zone 'UTC'));

@@ -97,7 +97,8 @@ impl State {
         if self.status.is_ended() { BTreeSet::new() } else { self.known_keys(process) }
     }
 
-    pub(crate) fn known_keys(&self, process: &Process) -> BTreeSet<SetKey> {
+    /// Those that it owns or, if it has ended, the process's own.
+    pub fn known_keys(&self, process: &Process) -> BTreeSet<SetKey> {
         let mut keys = BTreeSet::new();
         let mut pending: Vec<_> = self.tree.iter().map(|(_, frame)| &frame.locals).collect();
         while let Some(locals) = pending.pop() {

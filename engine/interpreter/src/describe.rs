@@ -1,6 +1,6 @@
 //! An instance as an operator sees it.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use baton_model::{
     CallId, Channel, Fault, Process, Timestamp, Value,
@@ -10,6 +10,7 @@ use baton_model::{
 use crate::{
     SetKey, State, Status, correlation,
     frame::{Frame, FrameId, Kind, LinkState},
+    history::{self, Entry, Happening},
     variables,
 };
 
@@ -70,17 +71,45 @@ impl State {
                 Some((name.clone(), self.tree[id].locals.variables.get(&variable)?.clone()))
             })
             .collect();
-        let fault = self.failure.as_ref().map(|failure| &failure.raised);
         Description {
             status: self.status,
             variables,
-            waiting_for: self.waiting_for(process),
+            waiting_for: self
+                .awaited(process)
+                .map(|(node, what)| Waiting { node, label: process[node].label(), what })
+                .collect(),
             correlations: self.known_keys(process).into_iter().collect(),
-            fault: fault.map(|raised| Problem { fault: raised.fault.clone(), node: raised.node }),
+            fault: self.problem(),
         }
     }
 
-    fn waiting_for(&self, process: &Process) -> Vec<Waiting> {
+    /// The cause of the incident, or the fault that ended the instance.
+    pub fn problem(&self) -> Option<Problem> {
+        let raised = &self.failure.as_ref()?.raised;
+        Some(Problem { fault: raised.fault.clone(), node: raised.node })
+    }
+
+    /// The activities that wait for something.
+    pub fn waiting_at(&self, process: &Process) -> BTreeSet<NodeId> {
+        self.awaited(process).map(|(node, _)| node).collect()
+    }
+
+    /// Ends a turn's history, if entries were left out of it, with how things stand. So whoever replays the history
+    /// is right again from here on.
+    pub fn catch_up_history(&self, process: &Process, history: &mut Vec<Entry>) {
+        if history.len() <= history::MAX_ENTRIES {
+            return;
+        }
+        let active = BTreeSet::from_iter(self.tree.iter().map(|(_, frame)| frame.node));
+        let active = active.into_iter().filter(|node| !self.status.is_ended() && !process[*node].element.is_empty());
+        history.push(Entry { node: None, what: Happening::Active(active.collect()) });
+        history.extend(variables::by_name(self, process).into_values().filter_map(|(id, variable)| {
+            let value = self.tree[id].locals.variables.get(&variable)?.clone();
+            Some(Entry { node: None, what: Happening::Restated(variable, value) })
+        }));
+    }
+
+    fn awaited(&self, process: &Process) -> impl Iterator<Item = (NodeId, Awaited)> {
         let mut found: Vec<_> = self.isolated.iter().skip(1).map(|step| (step.0, Awaited::Isolation)).collect();
         for (id, frame) in self.tree.iter() {
             found.extend(self.messages(process, id, frame).into_iter().map(|what| (id, what)));
@@ -96,8 +125,7 @@ impl State {
             }
         }
         found.sort_by_key(|(id, _)| *id);
-        let live = found.into_iter().filter_map(|(id, what)| Some((self.tree.get(id).filter(|f| !f.halted)?, what)));
-        live.map(|(frame, what)| Waiting { node: frame.node, label: process[frame.node].label(), what }).collect()
+        found.into_iter().filter_map(|(id, what)| Some((self.tree.get(id).filter(|f| !f.halted)?.node, what)))
     }
 
     fn messages(&self, process: &Process, id: FrameId, frame: &Frame) -> Vec<Awaited> {

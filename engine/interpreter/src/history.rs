@@ -67,6 +67,10 @@ pub enum Happening {
     Status(Status, Option<Box<Fault>>),
     /// This many entries were left out of the turn.
     Omitted(u64),
+    /// After entries were left out: the activities that are under way as the turn ends.
+    Active(Vec<NodeId>),
+    /// After entries were left out: a variable's value as the turn ends.
+    Restated(VariableId, Value),
 }
 
 pub fn encode(entries: &[Entry]) -> Encoded {
@@ -127,6 +131,7 @@ impl HoldsValues for Vec<Entry> {
                 | Happening::Replied(_, Some(value))
                 | Happening::Answered(.., Some(value))
                 | Happening::Assigned(_, value)
+                | Happening::Restated(_, value)
                 | Happening::Appended(_, value) => visitor(value),
                 Happening::Faulted(fault) | Happening::Status(_, Some(fault)) => fault.visit(visitor),
                 _ => {}

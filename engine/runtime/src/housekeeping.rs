@@ -24,8 +24,10 @@ const PERIOD: Duration = Duration::from_secs(1);
 const SILENCE: Duration = Duration::from_secs(6);
 
 pub async fn beat(node: &Node) -> Result<()> {
-    let has_peers = store::nodes::heartbeat(&mut *node.turns.acquire().await?, node.id).await?;
-    node.signals.has_peers.store(has_peers, Ordering::Relaxed);
+    let news = &node.insight.news;
+    let peers = store::nodes::heartbeat(&mut *node.turns.acquire().await?, node.id, news.is_followed()).await?;
+    node.signals.has_peers.store(peers.count > 0, Ordering::Relaxed);
+    news.note_peers(&peers);
     Ok(())
 }
 

@@ -2,23 +2,14 @@
 
 use std::{collections::HashMap, fmt, str::FromStr, sync::Arc};
 
-use baton_interpreter::{Description, Event, State, Status, history};
+use baton_interpreter::{Description, Event, State, history};
 use baton_model::{InstanceId, Timestamp, Value};
 
 use crate::{
     Error, ErrorKind, InstanceSummary, Page, Result, Runtime, Version,
-    key::search_text,
-    store::{self, BATCH_BYTES, Connection, instances::Access, search::Search},
+    store::{self, BATCH_BYTES, Connection, instances::Access},
     turn::Input,
 };
-
-#[derive(Clone, Debug, Default)]
-pub struct InstanceFilter {
-    pub process: Option<String>,
-    pub status: Option<Status>,
-    /// The value, or one part of the value, of any correlation set that the instance has had.
-    pub key: Option<String>,
-}
 
 pub struct Instance {
     pub summary: InstanceSummary,
@@ -73,29 +64,6 @@ pub(crate) fn no_such_instance(id: InstanceId) -> Error {
 }
 
 impl Runtime {
-    /// Newest first.
-    pub async fn instances(
-        &self,
-        filter: &InstanceFilter,
-        after: Option<InstanceId>,
-        limit: usize,
-    ) -> Result<Page<InstanceSummary, InstanceId>> {
-        let (mut db, view) = self.node.look().await?;
-        let processes = match &filter.process {
-            Some(name) => view.catalog.versions(name).map(|_| vec![name.as_str()])?,
-            None => view.catalog.processes().map(|version| &*version.process.name).collect(),
-        };
-        let statuses = Status::ALL.into_iter().filter(|status| filter.status.is_none_or(|wanted| wanted == *status));
-        let search = Search {
-            processes,
-            statuses: statuses.map(Status::as_str).collect(),
-            key: filter.key.as_deref().map(search_text),
-            before: after,
-            limit: limit + 1,
-        };
-        Ok(Page::cut(store::search::instances(&mut db, &search).await?, limit, |instance| instance.id))
-    }
-
     pub async fn instance(&self, id: InstanceId) -> Result<Instance> {
         self.node.check_database()?;
         let mut db = store::search::snapshot(&self.node.queries).await?;
@@ -146,7 +114,7 @@ impl Runtime {
     }
 
     /// A version that has only ended instances is compiled when somebody looks at one.
-    async fn version_of(&self, db: &mut Connection, instance: &InstanceSummary) -> Result<Arc<Version>> {
+    pub(crate) async fn version_of(&self, db: &mut Connection, instance: &InstanceSummary) -> Result<Arc<Version>> {
         if let Some(version) = self.node.cache.catalog().version(&instance.process, instance.version) {
             return Ok(version.clone());
         }

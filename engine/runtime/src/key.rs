@@ -92,14 +92,37 @@ impl ChannelTag {
     }
 }
 
-/// A key's part as the search index has it: itself if an index can take it, and otherwise its start and a hash.
-pub fn search_text(value: &str) -> String {
-    const LONGEST: usize = 200;
-    if value.len() <= LONGEST && !value.contains('\0') {
-        return value.to_owned();
+/// What is left of a key's part without the differences that people overlook: case, spaces, punctuation, and zeros in
+/// front of a number.
+pub fn likeness(value: &str) -> String {
+    const LONGEST: usize = 100;
+    let (mut likeness, mut in_number) = (String::new(), false);
+    for character in value.chars() {
+        in_number = character.is_ascii_digit() && (in_number || character != '0');
+        if character.is_alphanumeric() && (in_number || character != '0') {
+            likeness.extend(character.to_lowercase());
+        }
+        if likeness.len() >= LONGEST {
+            break;
+        }
     }
-    let start = value[..value.floor_char_boundary(LONGEST)].replace('\0', " ");
-    format!("{start}#{}", KeyId::of([value]).0.simple())
+    likeness
+}
+
+/// A key's part as the search index has it: its likeness, a space, and then what tells it from others like it.
+pub fn search_text(value: &str) -> String {
+    const HASH_DIGITS: usize = 12;
+    match likeness(value) {
+        likeness if likeness == value => format!("{likeness} "),
+        likeness if value.len() < HASH_DIGITS && !value.contains('\0') => format!("{likeness} {value}"),
+        likeness => format!("{likeness} {:0HASH_DIGITS$x}", KeyId::of([value]).0.as_u64_pair().0 >> 16),
+    }
+}
+
+/// The range of the search index that has all values like this one.
+pub fn search_range(value: &str) -> std::ops::Range<String> {
+    let likeness = likeness(value);
+    format!("{likeness} ")..format!("{likeness}!")
 }
 
 #[cfg(test)]
@@ -117,6 +140,17 @@ mod tests {
     fn the_parts_of_a_key_do_not_run_together() {
         assert_ne!(key(&["ab", "c"]), key(&["a", "bc"]));
         assert_ne!(key(&["a"]), key(&["a", ""]));
+    }
+
+    #[test]
+    fn values_that_look_alike_are_neighbours_in_the_search_index() {
+        for alike in ["A-17", "a-17 ", "a17", "A_0017", "\u{a0}A 17          "] {
+            assert!(search_range("A-17").contains(&search_text(alike)), "{alike}");
+            assert_eq!(search_text(alike) == search_text("A-17"), alike == "A-17");
+        }
+        for other in ["A-170", "A-107", "A-1", "B-17"] {
+            assert!(!search_range("A-17").contains(&search_text(other)), "{other}");
+        }
     }
 
     #[test]

@@ -18,6 +18,7 @@ use uuid::Uuid;
 
 use crate::{
     ErrorKind, Result, Settings, calls, housekeeping,
+    insight::{self, Insight},
     lanes::{self, Agenda, RequestLane, Source},
     locked,
     signals::{self, Signal, Signals, Watch},
@@ -59,6 +60,7 @@ pub(crate) struct Node {
     pub broker_lane: RequestLane,
     pub agenda: Agenda,
     pub signals: Signals,
+    pub insight: Insight,
     pub calls_waiting: Notify,
     pub poll_now: Notify,
     pub connected: AtomicBool,
@@ -71,7 +73,7 @@ impl Runtime {
         let options = store::database::options(database_url)?;
         store::database::migrate(&options).await?;
         let workers = settings.workers.max(1);
-        let background = 2 * workers + SOURCE_WORKERS + 6;
+        let background = 2 * workers + SOURCE_WORKERS + 7;
         let node = Arc::new(Node {
             id: Uuid::now_v7(),
             turns: store::database::pool(&options, background as u32, settings.turn_timeout),
@@ -81,6 +83,7 @@ impl Runtime {
             broker_lane: RequestLane::new(settings.max_waiting_requests),
             agenda: Agenda::default(),
             signals: Signals::default(),
+            insight: Insight::default(),
             calls_waiting: Notify::new(),
             poll_now: Notify::new(),
             connected: AtomicBool::new(true),
@@ -102,6 +105,7 @@ impl Runtime {
         tasks.finishing.spawn(crate::schedules::keep_time(node.clone()));
         tasks.supporting.spawn(housekeeping::keep_alive(node.clone()));
         tasks.supporting.spawn(housekeeping::keep_house(node.clone()));
+        tasks.supporting.spawn(insight::report(node.clone()));
         tasks.supporting.spawn(signals::tell_others(node.clone()));
         tasks.supporting.spawn(signals::hear_others(node.clone(), options));
         Ok(Self { node, tasks: Arc::new(Mutex::new(tasks)) })
@@ -134,6 +138,7 @@ impl Runtime {
         finishing.shutdown().await;
         supporting.shutdown().await;
         let leave = async {
+            insight::save_samples(&self.node).await.ok();
             if let Err(error) = housekeeping::retire(&self.node, self.node.id).await {
                 tracing::debug!("Leaving it to other nodes to notice that this one has stopped: {error}");
             }
@@ -179,6 +184,7 @@ impl Node {
             }
             Signal::Calls => self.calls_waiting.notify_one(),
             Signal::Changed => self.poll_now.notify_one(),
+            Signal::News(changes) => self.insight.news.tell_here(*changes),
             Signal::Queue(_) | Signal::Reply(_) => {}
         }
         self.signals.wake(signal);

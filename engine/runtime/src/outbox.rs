@@ -12,6 +12,7 @@ use crate::{
     Address, Envelope, Result,
     broker::{QueueName, ReplyAddress},
     envelope::Mail,
+    insight::{Observations, Party},
     lanes::Source,
     node::Node,
     signals::Signal,
@@ -40,6 +41,7 @@ pub struct Outbox {
     mail: Vec<(Mail, Option<Timestamp>)>,
     journal: Vec<NewEntry>,
     pub tally: Tally,
+    pub observed: Observations,
     pub signals: HashSet<Signal>,
     pub logs: Vec<LogLine>,
     /// Work that this transaction leaves, and when it falls due.
@@ -54,6 +56,7 @@ impl Outbox {
             mail: Vec::new(),
             journal: Vec::new(),
             tally: Tally::default(),
+            observed: Observations::default(),
             signals: HashSet::new(),
             logs: Vec::new(),
             due: Vec::new(),
@@ -65,6 +68,7 @@ impl Outbox {
         self.mail.extend(other.mail);
         self.journal.extend(other.journal);
         self.tally.absorb(other.tally);
+        self.observed.absorb(other.observed);
         self.signals.extend(other.signals);
         self.logs.extend(other.logs);
         other.due.into_iter().for_each(|(source, at)| self.schedule(source, at));
@@ -89,6 +93,9 @@ impl Outbox {
                 envelope.topic = Some(topic.clone());
                 let processes = self.view.catalog.subscribers(topic, &envelope.message);
                 self.tally.published(topic, queues.len() + processes.len());
+                let takers =
+                    processes.iter().cloned().map(Party::Process).chain(queues.iter().filter_map(Party::queue));
+                takers.for_each(|taker| self.observed.route(Party::of(to), Some(taker), 1));
                 for process in processes {
                     self.hand_to(Address::Topic { process, topic: topic.clone() }, envelope.clone(), not_before);
                 }
@@ -135,6 +142,7 @@ impl Outbox {
         message.expires_at = None;
         let queue = QueueName::dead_letters_of(&origin);
         tracing::debug!(%queue, id = %message.id, reason, "Dead letter");
+        self.observed.route(Some(Party::at(&origin)), Party::queue(&queue), 1);
         envelope.origin = Some(origin);
         self.enqueue(queue, envelope, None);
     }
@@ -177,6 +185,7 @@ impl Outbox {
 
     /// Only after the commit.
     pub fn announce(self, node: &Node, now: Timestamp) {
+        node.insight.record(self.observed, &self.tally, now);
         for (source, at) in self.due {
             node.agenda.schedule(source, at.since(now));
         }

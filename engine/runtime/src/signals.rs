@@ -18,7 +18,7 @@ use tokio::{
     time::sleep,
 };
 
-use crate::{Result, broker::QueueName, locked, node::Node, store};
+use crate::{Result, broker::QueueName, insight::ChangeSet, locked, node::Node, store};
 
 /// The least time between two `NOTIFY`s from one node.
 const COALESCE: Duration = Duration::from_millis(5);
@@ -32,6 +32,8 @@ pub enum Signal {
     Calls,
     /// The processes or the nodes have changed.
     Changed,
+    /// For clients that follow what happens.
+    News(ChangeSet),
 }
 
 impl Signal {
@@ -40,6 +42,7 @@ impl Signal {
             Self::Queue(queue) => Some(format!("queue {queue}")),
             Self::Reply(message) => Some(format!("reply {message}")),
             Self::Changed => Some("changed ".to_owned()),
+            Self::News(changes) => Some(format!("news {}", changes.0)),
             Self::Calls => None,
         }
     }
@@ -49,6 +52,7 @@ impl Signal {
             ("queue", name) => Some(Self::Queue(QueueName::from_stored(name))),
             ("reply", message) => message.parse().ok().map(Self::Reply),
             ("changed", _) => Some(Self::Changed),
+            ("news", bits) => bits.parse().ok().map(|bits| Self::News(ChangeSet(bits))),
             _ => None,
         }
     }
@@ -141,6 +145,7 @@ async fn listen(node: &Node, pool: &sqlx::PgPool) -> Result<()> {
         let Some(notification) = listener.try_recv().await? else {
             // The connection was lost, and perhaps notifications with it.
             node.poll_now.notify_one();
+            node.react(&Signal::News(ChangeSet::ALL));
             continue;
         };
         if let Some((sender, text)) = notification.payload().split_once(' ')

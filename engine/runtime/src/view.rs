@@ -54,7 +54,7 @@ impl Cache {
         locked(&self.catalog).clone()
     }
 
-    fn topology(&self) -> Arc<Topology> {
+    pub fn topology(&self) -> Arc<Topology> {
         locked(&self.topology).clone()
     }
 

@@ -45,6 +45,8 @@ impl<'a> Work<'a> {
     /// Moves the time on, after a wait for locks.
     pub fn set_time(&mut self, now: Timestamp) {
         self.view.now = self.view.now.max(now);
+        // Searches by time go by ids, which must therefore have the same millisecond.
+        self.view.micros = self.view.micros.max(self.view.now.millis() * 1000);
     }
 
     pub async fn commit(mut self) -> Result<()> {

@@ -19,7 +19,7 @@ use crate::{
     Call, Fault, FaultData, HttpRequest, Response, Span, Target, Value,
     destination::check_name,
     jq,
-    process::{Activity, Expr, Formula, Invoke, Scope},
+    process::{Activity, Expr, Formula, Invoke, Recipient, Scope},
 };
 
 const DEFAULT_TIMEOUT: Span = Span::from_secs(30);
@@ -46,6 +46,15 @@ fn url_part(url: &mut String, value: &Val) -> Result<(), String> {
     }
     url.push_str(&part);
     Ok(())
+}
+
+/// The host is known if the path begins before the first expression.
+fn host_of(url: &Template<String>) -> Recipient {
+    let start = url.source().split('{').next().unwrap_or_default();
+    match start.split_once("://") {
+        Some((_, rest)) if rest.contains(['/', '?']) => Recipient::Url(start.trim().to_owned()),
+        _ => url.recipient(Recipient::Url),
+    }
 }
 
 fn method(text: &str) -> Result<&'static str, String> {
@@ -133,6 +142,7 @@ impl Compiler<'_> {
             "url" => {
                 let method = self.template(element, "method", method);
                 let url = self.url(&target)?;
+                self.builder.recipient(host_of(&url));
                 Expr::new(target.value(), move |env| {
                     let message = envelope.message(env)?;
                     let body = envelope.body.is_present().then(|| message.body.clone());
@@ -145,6 +155,7 @@ impl Compiler<'_> {
                 self.required(element, "operation");
                 let [process, operation] = ["process", "operation"].map(|part| self.template(element, part, name));
                 let (process, operation) = (process?, operation?);
+                self.builder.recipient(process.recipient(Recipient::Process));
                 Expr::new(&format!("{}/{}", process.source(), operation.source()), move |env| {
                     let mut message = envelope.message(env)?;
                     let headers = headers.values(env)?.into_iter();
@@ -155,6 +166,7 @@ impl Compiler<'_> {
             }
             kind => {
                 let to = self.destination(element, kind)?;
+                self.builder.recipient(to.recipient(Recipient::Destination));
                 Expr::new(target.value(), move |env| {
                     let mut message = envelope.message(env)?;
                     let properties = headers.values(env)?.into_iter();

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Destination, Fault, Fields, Outgoing, Property, Span, Value, jq,
     message::MAX_PRIORITY,
-    process::{Activity, Env, Expr, SendMessage},
+    process::{Activity, Env, Expr, Recipient, SendMessage},
 };
 
 /// The attributes that set a message's fields.
@@ -117,6 +117,7 @@ impl Compiler<'_> {
         let (envelope, correlations) = (self.envelope(element), self.correlations(element));
         let kind = self.one_of(element, &["queue", "topic", "to"])?;
         let to = self.destination(element, kind.local_name())?;
+        self.builder.recipient(to.recipient(Recipient::Destination));
         let message = Expr::new(kind.value(), move |env| Ok((to.value(env)?, envelope.message(env)?)));
         Some(Activity::Send(SendMessage { message, correlations }))
     }

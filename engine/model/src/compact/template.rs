@@ -10,7 +10,7 @@ use super::{
 use crate::{
     Fault,
     jq::{self, SyntaxError},
-    process::{Env, Expr},
+    process::{Env, Expr, Recipient},
 };
 
 /// Writes a filled-in value after the text so far, in the way that the attribute's language needs.
@@ -45,6 +45,11 @@ impl<T: Clone + Send + Sync + 'static> Template<T> {
             Form::Fixed(value) => Some(value),
             Form::Computed { .. } => None,
         }
+    }
+
+    /// For an attribute that says where a message or a call goes.
+    pub fn recipient(&self, known: fn(T) -> Recipient) -> Recipient {
+        self.fixed().cloned().map_or_else(|| Recipient::Computed(self.source.clone()), known)
     }
 
     pub fn is_one_expression(&self) -> bool {

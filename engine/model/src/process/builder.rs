@@ -8,7 +8,7 @@ use baton_xml::Position;
 
 use super::{
     Activity, CorrelationSet, Exchange, ExchangeId, Inbound, InboundId, Language, Link, LinkId, Node, NodeId,
-    Operation, Process, SetId, Variable, VariableId,
+    Operation, Process, Recipient, SetId, Variable, VariableId,
 };
 
 pub struct Builder(Process);
@@ -33,6 +33,7 @@ impl Builder {
             inbounds: Vec::new(),
             operations: Vec::new(),
             schedules: Vec::new(),
+            recipients: Vec::new(),
             services: Vec::new(),
         })
     }
@@ -101,6 +102,10 @@ impl Builder {
 
     pub fn schedule(&mut self, schedule: super::Schedule) {
         self.0.schedules.push(schedule);
+    }
+
+    pub fn recipient(&mut self, recipient: Recipient) {
+        self.0.recipients.push(recipient);
     }
 
     pub fn service(&mut self, service: crate::soap::Service) {

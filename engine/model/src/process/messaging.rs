@@ -151,3 +151,14 @@ pub struct Invoke {
     pub response_correlations: Vec<Correlation>,
     pub bind: Formula<Value, Changes>,
 }
+
+/// Whom a process sends to or calls, as far as its definition tells.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Recipient {
+    Destination(Destination),
+    Process(Arc<str>),
+    /// A URL, or as much of its start as settles the host.
+    Url(String),
+    /// Only a running instance knows. This is the text that computes it.
+    Computed(String),
+}

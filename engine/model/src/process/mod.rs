@@ -36,6 +36,8 @@ pub struct Process {
     pub inbounds: Vec<Inbound>,
     pub operations: Vec<Operation>,
     pub schedules: Vec<Schedule>,
+    /// One for each `send` and `invoke`.
+    pub recipients: Vec<Recipient>,
     /// In standard WS-BPEL, one for each partner link on which the process receives.
     pub services: Vec<crate::soap::Service>,
 }

@@ -147,7 +147,7 @@ fn declared(view: &View) -> impl Iterator<Item = &str> {
     view.topology.declared_queues().map(QueueName::as_str).chain(view.catalog.queues())
 }
 
-async fn describe(db: &mut Connection, view: &View, names: &[&str]) -> Result<Vec<QueueInfo>> {
+pub(crate) async fn describe(db: &mut Connection, view: &View, names: &[&str]) -> Result<Vec<QueueInfo>> {
     let counts = counters::read(db, Kind::Queue, names).await?;
     let queues = names.iter().map(|name| {
         let counts = counts.get(*name).map(QueueCounts::from).unwrap_or_default();

@@ -15,10 +15,11 @@ pub(crate) mod settle;
 pub(crate) mod sweep;
 mod topology;
 
+pub(crate) use inspect::describe;
 pub use inspect::{QueueCounts, QueueInfo, TopicInfo};
 pub use manage::{Disposal, MessageFilter, Replay};
 pub use names::QueueName;
-pub(crate) use names::ReplyAddress;
+pub(crate) use names::{DEAD_LETTERS, ReplyAddress};
 pub use policy::{Order, Policy};
 pub use post::{Post, Posted};
 pub use receive::{Acknowledgement, Receive, Received};

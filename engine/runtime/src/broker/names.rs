@@ -11,7 +11,7 @@ use crate::{Address, ErrorKind, Result};
 
 /// No ordinary name has this character.
 const TEMPORARY: char = '*';
-const DEAD_LETTERS: &str = "DLQ.";
+pub(crate) const DEAD_LETTERS: &str = "DLQ.";
 
 /// An ordinary queue or a temporary one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -12,6 +12,7 @@ use uuid::Uuid;
 use super::{Order, QueueName, Receipt, Session, rate::Allowance};
 use crate::{
     Envelope, Result, Runtime,
+    insight::Party,
     key::KeyId,
     lanes::Source,
     signals::Signal,
@@ -146,6 +147,7 @@ async fn choose(work: &mut Work<'_>, request: &Receive<'_>, order: Order, max: u
 
 async fn hand_over(work: &mut Work<'_>, request: &Receive<'_>, order: Order, received: &[Received]) -> Result<()> {
     let queue = request.queue;
+    work.outbox.observed.route(Party::queue(queue), Some(Party::Clients), received.len());
     let seqs: Vec<i64> = received.iter().map(|one| one.receipt.seq).collect();
     let (until, holder) = match request.acknowledgement {
         Acknowledgement::Auto => {

@@ -19,10 +19,13 @@ pub struct PendingCall {
 impl PendingCall {
     /// Host and port, which is what calls are rationed by. Empty if the URL is broken.
     pub fn host(&self) -> String {
-        let url = reqwest::Url::parse(&self.request.url).ok();
-        let host = url.and_then(|url| Some(format!("{}:{}", url.host_str()?, url.port_or_known_default()?)));
-        host.unwrap_or_default()
+        host_of(&self.request.url).unwrap_or_default()
     }
+}
+
+pub fn host_of(url: &str) -> Option<String> {
+    let url = reqwest::Url::parse(url).ok()?;
+    Some(format!("{}:{}", url.host_str()?, url.port_or_known_default()?))
 }
 
 pub async fn add(db: &mut Connection, calls: &[PendingCall]) -> Result<()> {

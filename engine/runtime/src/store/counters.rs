@@ -5,12 +5,14 @@ use std::{collections::HashMap, sync::Arc};
 use baton_interpreter::Status;
 
 use super::{Connection, column, database::TransactionId};
-use crate::{Result, broker::QueueName};
+use crate::{Error, Result, broker::QueueName, insight::Spot};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Kind {
     Process,
+    /// Instances that wait at too many activities for their spot to name, counted once more at each.
+    Branch,
     Queue,
     Topic,
 }
@@ -33,15 +35,26 @@ pub const DISCARDED: &str = "discarded";
 /// Temporary destinations come and go, so they are counted together, under a name that nothing else can have.
 pub const TEMPORARY: &str = "*";
 
+#[derive(PartialEq, Eq, Hash)]
+pub struct Counter {
+    pub kind: Kind,
+    pub name: Arc<str>,
+    pub version: u32,
+    pub counter: &'static str,
+    pub spot: String,
+}
+
 #[derive(Default)]
-pub struct Tally(HashMap<(Kind, Arc<str>, u32, &'static str), i64>);
+pub struct Tally(HashMap<Counter, i64>);
 
 impl Tally {
-    pub fn instance(&mut self, process: &Arc<str>, version: u32, from: Option<Status>, to: Status) {
-        if let Some(from) = from {
-            self.add(Kind::Process, process.clone(), version, from.as_str(), -1);
+    /// Counts an instance in, with an `amount` of 1, or out, with -1.
+    pub fn instance(&mut self, process: &Arc<str>, version: u32, status: Status, spot: &Spot, amount: i64) {
+        let branches = spot.unnamed().iter().map(|node| (Kind::Branch, Spot::Waiting(vec![*node]).to_string()));
+        for (kind, spot) in branches.chain([(Kind::Process, spot.to_string())]) {
+            let counter = Counter { kind, name: process.clone(), version, counter: status.as_str(), spot };
+            *self.0.entry(counter).or_default() += amount;
         }
-        self.add(Kind::Process, process.clone(), version, to.as_str(), 1);
     }
 
     pub fn entered(&mut self, queue: &QueueName) {
@@ -56,12 +69,17 @@ impl Tally {
     }
 
     pub fn discarded(&mut self, count: usize) {
-        self.add(Kind::Queue, TEMPORARY.into(), 0, DISCARDED, count as i64);
+        self.add(Kind::Queue, TEMPORARY.into(), DISCARDED, count as i64);
     }
 
     pub fn published(&mut self, topic: &Arc<str>, copies: usize) {
-        self.add(Kind::Topic, topic.clone(), 0, IN, 1);
-        self.add(Kind::Topic, topic.clone(), 0, DISCARDED, i64::from(copies == 0));
+        self.add(Kind::Topic, topic.clone(), IN, 1);
+        self.add(Kind::Topic, topic.clone(), DISCARDED, i64::from(copies == 0));
+    }
+
+    /// The counters that it changes.
+    pub fn deltas(&self) -> impl Iterator<Item = (&Counter, i64)> {
+        self.0.iter().map(|(counter, amount)| (counter, *amount)).filter(|(_, amount)| *amount != 0)
     }
 
     pub fn absorb(&mut self, other: Self) {
@@ -72,30 +90,31 @@ impl Tally {
 
     fn queue(&mut self, queue: &QueueName, counter: &'static str, amount: i64) {
         let name = if queue.is_temporary() { TEMPORARY.into() } else { queue.stored().clone() };
-        self.add(Kind::Queue, name, 0, counter, amount);
+        self.add(Kind::Queue, name, counter, amount);
     }
 
-    fn add(&mut self, kind: Kind, name: Arc<str>, version: u32, counter: &'static str, amount: i64) {
-        *self.0.entry((kind, name, version, counter)).or_default() += amount;
+    fn add(&mut self, kind: Kind, name: Arc<str>, counter: &'static str, amount: i64) {
+        *self.0.entry(Counter { kind, name, version: 0, counter, spot: String::new() }).or_default() += amount;
     }
 }
 
 /// Every transaction that changes something ends with this, so it also names the transaction.
 pub async fn append(db: &mut Connection, tally: &Tally) -> Result<TransactionId> {
-    let rows: Vec<_> = tally.0.iter().filter(|(_, amount)| **amount != 0).collect();
+    let rows: Vec<_> = tally.deltas().collect();
     let query = sqlx::query_as(
         "with appended as (
-             insert into counter_deltas (kind, name, version, counter, amount)
-             select * from unnest($1::text[], $2::text[], $3::integer[], $4::text[], $5::bigint[])
+             insert into counter_deltas (kind, name, version, counter, spot, amount)
+             select * from unnest($1::text[], $2::text[], $3::integer[], $4::text[], $5::text[], $6::bigint[])
          )
          select pg_current_xact_id()::text as id, (select token from epoch) as epoch",
     );
     let query = query
-        .bind(column(&rows, |(key, _)| <&str>::from(key.0)))
-        .bind(column(&rows, |(key, _)| &*key.1))
-        .bind(column(&rows, |(key, _)| key.2 as i32))
-        .bind(column(&rows, |(key, _)| key.3))
-        .bind(column(&rows, |(_, amount)| **amount));
+        .bind(column(&rows, |(key, _)| <&str>::from(key.kind)))
+        .bind(column(&rows, |(key, _)| &*key.name))
+        .bind(column(&rows, |(key, _)| key.version as i32))
+        .bind(column(&rows, |(key, _)| key.counter))
+        .bind(column(&rows, |(key, _)| key.spot.as_str()))
+        .bind(column(&rows, |(_, amount)| *amount));
     Ok(query.fetch_one(db).await?)
 }
 
@@ -104,8 +123,8 @@ pub async fn roll_up(db: &mut Connection) -> Result<()> {
     let query = sqlx::query(
         "with taken as (delete from counter_deltas returning *)
          insert into counter_totals
-         select kind, name, version, counter, sum(amount) from taken group by kind, name, version, counter
-         on conflict (kind, name, version, counter) do update set amount = counter_totals.amount + excluded.amount",
+         select kind, name, version, counter, spot, sum(amount) from taken group by kind, name, version, counter, spot
+         on conflict (kind, name, version, counter, spot) do update set amount = counter_totals.amount + excluded.amount",
     );
     query.execute(db).await?;
     Ok(())
@@ -152,4 +171,51 @@ pub async fn total_depth(db: &mut Connection) -> Result<u64> {
     );
     let depth: i64 = query.fetch_one(db).await?;
     Ok(depth.max(0) as u64)
+}
+
+/// Instances that are alike in all that their list index knows.
+pub struct Cohort {
+    pub process: String,
+    pub version: u32,
+    pub status: Status,
+    pub spot: String,
+    pub size: u64,
+}
+
+/// Those that have any instance, of one process or of all. `kind` is `Process` or `Branch`.
+pub async fn cohorts(
+    db: &mut Connection,
+    kind: Kind,
+    process: Option<&str>,
+    statuses: &[Status],
+) -> Result<Vec<Cohort>> {
+    let query = sqlx::query_as(
+        "select name, version, counter, spot, sum(amount)::bigint from counters
+         where kind = $1 and name between coalesce($2, '') and coalesce($2, $3) and counter = any($4)
+         group by 1, 2, 3, 4 having sum(amount) > 0",
+    );
+    let query = query.bind(<&str>::from(kind)).bind(process).bind(char::MAX.to_string());
+    let rows: Vec<(String, i32, String, String, i64)> =
+        query.bind(column(statuses, |status| status.as_str())).fetch_all(db).await?;
+    let cohorts = rows.into_iter().map(|(process, version, status, spot, size)| {
+        let status = status.parse().map_err(|_| Error::corrupt("status", &status))?;
+        Ok(Cohort { process, version: version as u32, status, spot, size: size as u64 })
+    });
+    cohorts.collect()
+}
+
+/// Of every process together.
+pub async fn statuses(db: &mut Connection) -> Result<Counts> {
+    let query = sqlx::query_as("select counter, sum(amount)::bigint from counters where kind = 'process' group by 1");
+    Ok(Counts(query.fetch_all(db).await?.into_iter().collect()))
+}
+
+/// The queues whose names start with `prefix` and that hold anything, deepest first.
+pub async fn deepest(db: &mut Connection, prefix: &str, limit: usize) -> Result<Vec<(String, i64)>> {
+    let query = sqlx::query_as(
+        "select name, sum(amount)::bigint from counters
+         where kind = 'queue' and starts_with(name, $1) and name <> '*' and counter in ('waiting', 'leased')
+         group by 1 having sum(amount) > 0 order by 2 desc, 1 limit $2",
+    );
+    Ok(query.bind(prefix).bind(limit as i64).fetch_all(db).await?)
 }

@@ -2,13 +2,17 @@
 
 use std::collections::HashMap;
 
-use baton_interpreter::Status;
+use baton_interpreter::{State, Status};
 use baton_model::{InstanceId, Value};
 use sqlx::{Row, postgres::PgRow};
 use uuid::Uuid;
 
 use super::{Connection, Time, codec, column};
-use crate::{Error, Result, key::KeyId};
+use crate::{
+    Error, Result,
+    insight::{Spot, Stays},
+    key::KeyId,
+};
 
 pub type Digest = [u8; 32];
 
@@ -31,11 +35,16 @@ pub struct InstanceSummary {
     pub status: Status,
     pub started_at: baton_model::Timestamp,
     pub updated_at: baton_model::Timestamp,
+    /// The instance whose call started it.
+    pub parent: Option<InstanceId>,
+    pub spot: Spot,
+    pub(crate) stays: Stays,
 }
 
 impl InstanceSummary {
     pub(super) fn from_row(row: &PgRow) -> Result<Self> {
         let status: &str = row.try_get("status")?;
+        let stays = Stays::from_bytes(row.try_get("stays")?);
         Ok(Self {
             id: InstanceId(row.try_get("id")?),
             process: row.try_get("process")?,
@@ -43,6 +52,9 @@ impl InstanceSummary {
             status: status.parse().map_err(|_| Error::corrupt("status", status))?,
             started_at: row.try_get::<Time, _>("started_at")?.into(),
             updated_at: row.try_get::<Time, _>("updated_at")?.into(),
+            parent: row.try_get::<Option<Uuid>, _>("parent")?.map(InstanceId),
+            spot: Spot::parse(row.try_get("spot")?, &stays),
+            stays,
         })
     }
 }
@@ -97,6 +109,19 @@ pub async fn read(db: &mut Connection, ids: &[InstanceId], access: Access) -> Re
         instances[index].large.insert(digest, value);
     }
     Ok(instances)
+}
+
+/// The instances' states, with null for each large value: enough to tell their keys and faults, whatever they hold.
+pub async fn outlines(db: &mut Connection, ids: &[InstanceId]) -> Result<Vec<(InstanceSummary, State)>> {
+    let query = sqlx::query("select * from instances where id = any($1)").bind(column(ids, |id| id.0));
+    let outline = |row: &PgRow| {
+        let digests = row.try_get::<&[u8], _>("large")?.as_chunks::<32>().0;
+        let large = digests.iter().map(|digest| (*digest, Value::null())).collect();
+        // One that cannot be read says so on its own page, and must not spoil a list.
+        Ok((InstanceSummary::from_row(row)?, State::decode(row.try_get("state")?, &large).ok()))
+    };
+    let found: Vec<_> = query.fetch_all(db).await?.iter().map(outline).collect::<Result<_>>()?;
+    Ok(found.into_iter().filter_map(|(summary, state)| Some((summary, state?))).collect())
 }
 
 /// Each value that exists, with its position in `wanted`.

@@ -244,6 +244,17 @@ pub async fn page(db: &mut Connection, queue: &QueueName, after: i64, limit: usi
     whole(query.bind(queue.as_str()).bind(after).bind(limit as i64).fetch_all(db).await?)
 }
 
+/// The newest messages of several queues together. Only an empty page is the last.
+pub async fn newest(db: &mut Connection, queues: &[&str], before: i64, limit: usize) -> Result<Vec<QueuedMessage>> {
+    let query = within_batch!(
+        "seq desc",
+        "select latest.* from unnest($2::text[]) name,
+         lateral (select * from messages where queue = name and seq < $3 order by seq desc limit $4) latest
+         order by seq desc limit $4"
+    );
+    whole(query.bind(queues).bind(before).bind(limit as i64).fetch_all(db).await?)
+}
+
 pub async fn last(db: &mut Connection, queue: &QueueName) -> Result<i64> {
     let query = sqlx::query_scalar("select coalesce(max(seq), 0) from messages where queue = $1");
     Ok(query.bind(queue.as_str()).fetch_one(db).await?)

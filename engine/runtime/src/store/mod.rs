@@ -16,11 +16,13 @@ pub mod messages;
 pub mod nodes;
 pub mod parked;
 pub mod results;
+pub mod samples;
 pub mod schedule;
 pub mod schedules;
 pub mod search;
 pub mod steps;
 pub mod topology;
+pub mod unmatched;
 pub mod versions;
 
 use baton_model::Timestamp;

@@ -5,20 +5,48 @@ use std::time::Duration;
 use sqlx::postgres::PgListener;
 use uuid::Uuid;
 
-use super::Connection;
-use crate::Result;
+use super::{Connection, Time, codec};
+use crate::{
+    Result,
+    insight::{NodeInfo, Profile},
+};
 
-/// Records that the node lives, and says whether any other does.
-pub async fn heartbeat(db: &mut Connection, node: Uuid) -> Result<bool> {
-    let query = sqlx::query_scalar(
+/// The other nodes.
+#[derive(sqlx::FromRow)]
+pub struct Peers {
+    pub count: i64,
+    /// A client of one of them is following changes.
+    pub watched: bool,
+}
+
+/// Records that the node lives.
+pub async fn heartbeat(db: &mut Connection, node: Uuid, watched: bool) -> Result<Peers> {
+    let query = sqlx::query_as(
         "with seen as (
-             insert into nodes (id, seen_at) values ($1, now()) on conflict (id) do update set seen_at = now()
+             insert into nodes (id, seen_at, watched) values ($1, now(), $2)
+             on conflict (id) do update set seen_at = now(), watched = $2
          ), marked as (
              insert into epoch default values on conflict do nothing
          )
-         select exists (select from nodes where id <> $1)",
+         select count(*), coalesce(bool_or(watched), false) as watched from nodes where id <> $1",
     );
-    Ok(query.bind(node).fetch_one(db).await?)
+    Ok(query.bind(node).bind(watched).fetch_one(db).await?)
+}
+
+pub async fn set_profile(db: &mut Connection, node: Uuid, profile: &Profile) -> Result<()> {
+    let query = sqlx::query("update nodes set profile = $2 where id = $1");
+    query.bind(node).bind(codec::encode(profile)).execute(db).await?;
+    Ok(())
+}
+
+/// Oldest first.
+pub async fn list(db: &mut Connection) -> Result<Vec<NodeInfo>> {
+    let query = sqlx::query_as("select id, seen_at, profile from nodes where profile is not null order by id");
+    let rows: Vec<(Uuid, Time, Vec<u8>)> = query.fetch_all(db).await?;
+    let nodes = rows.into_iter().map(|(id, seen_at, profile)| {
+        Ok(NodeInfo { id, seen_at: seen_at.into(), profile: codec::decode("node", &profile)? })
+    });
+    nodes.collect()
 }
 
 pub async fn silent(db: &mut Connection, for_at_least: Duration) -> Result<Vec<Uuid>> {

@@ -207,6 +207,7 @@ async fn update_few(db: &mut Connection, rows: &[(Seq, ParkedRow)]) -> Result<()
 }
 
 pub struct ParkedListing {
+    pub seq: Seq,
     pub row: ParkedRow,
     pub parked_at: Timestamp,
     /// A live instance that has one of its keys.
@@ -226,9 +227,9 @@ pub async fn list(db: &mut Connection, seqs: &[Seq]) -> Result<Vec<ParkedListing
     );
     let rows = query.bind(seqs).fetch_all(db).await?;
     let listing = |stored: &PgRow| {
-        let (_, row) = ParkedRow::from_row(stored)?;
+        let (seq, row) = ParkedRow::from_row(stored)?;
         let owner = stored.try_get::<Option<Uuid>, _>("owner")?.map(InstanceId);
-        Ok(ParkedListing { row, parked_at: stored.try_get::<Time, _>("parked_at")?.into(), owner })
+        Ok(ParkedListing { seq, row, parked_at: stored.try_get::<Time, _>("parked_at")?.into(), owner })
     };
     rows.iter().map(listing).collect()
 }

@@ -1,10 +1,12 @@
 //! Finding instances and reading their history. Nothing here takes a lock.
 
-use baton_model::{InstanceId, Timestamp};
-use sqlx::PgPool;
+use std::ops::Range;
+
+use baton_model::{InstanceId, Timestamp, process::NodeId};
+use sqlx::{PgPool, Row};
 use uuid::Uuid;
 
-use super::{Connection, Time, instances::InstanceSummary, locks::Transaction};
+use super::{Connection, Time, column, counters::Cohort, instances::InstanceSummary, locks::Transaction};
 use crate::Result;
 
 /// A transaction whose statements all see one moment.
@@ -12,47 +14,146 @@ pub async fn snapshot(pool: &PgPool) -> Result<Transaction> {
     Ok(pool.begin_with("begin isolation level repeatable read read only").await?)
 }
 
-pub struct Search<'a> {
-    pub processes: Vec<&'a str>,
-    pub statuses: Vec<&'static str>,
+/// Which index a search walks.
+pub enum Source<'a> {
+    All,
+    /// The newest of each come straight from the index, however rare they are.
+    Cohorts(&'a [Cohort]),
     /// As in the search index.
-    pub key: Option<String>,
-    pub before: Option<InstanceId>,
-    pub limit: usize,
+    Key(String),
+    Parent(InstanceId),
 }
 
-/// Newest first.
-pub async fn instances(db: &mut Connection, search: &Search<'_>) -> Result<Vec<InstanceSummary>> {
-    let statement = match search.key {
-        Some(_) => {
-            "select found.*
-             from key_values,
-             lateral (select id, process, version, status, started_at, updated_at from instances
-                      where id = key_values.instance limit 1) found
-             where value = $1 and instance < $4 and process = any($2) and status = any($3)
-             order by instance desc limit $5"
-        }
-        // The newest of each process and status come straight from the index, however rare that pair is.
-        None => {
-            "select id, process, version, status, started_at, updated_at
-             from instances
-             where id = any(array(
-                 select id
-                 from unnest($2::text[]) name, unnest($3::text[]) wanted,
-                 lateral (select id from instances
-                          where process = name and status = wanted and uuid_send(id) < uuid_send($4)
-                          order by uuid_send(id) desc limit $5) newest
-                 order by id desc limit $5))
-             order by id desc"
-        }
+/// Looks at up to `reach` instances, and gives up to `limit` of them.
+pub struct Search<'a> {
+    pub source: Source<'a>,
+    /// The start is included, and the end is not.
+    pub ids: Range<Uuid>,
+    pub reach: usize,
+    pub limit: usize,
+    pub sieve: Sieve<'a>,
+}
+
+/// Cheap tests that every match passes. They spare sending and decoding most of what does not match.
+pub struct Sieve<'a> {
+    /// It is in one of these.
+    pub cohorts: Option<&'a [Cohort]>,
+    /// It seems to stay at one of these.
+    pub activities: Option<Vec<NodeId>>,
+    /// Its state has one of these in it, or refers to large values.
+    pub needles: Option<Vec<Vec<u8>>>,
+}
+
+pub struct Candidates {
+    /// Newest first.
+    pub passed: Vec<InstanceSummary>,
+    /// The oldest that was looked at, unless there are no more.
+    pub stopped_at: Option<InstanceId>,
+}
+
+/// Sifts `$rows`, which are instances between `$1` and `$2`, newest first. The last within reach is always given.
+macro_rules! sifted {
+    ($rows:literal) => {
+        sqlx::query(concat!(
+            "select * from (
+                 select id, process, version, status, started_at, updated_at, parent, spot, stays,
+                        row_number() over (order by place desc) = $3 as is_last,
+                        ($5::text[] is null or concat_ws('>', process, version, status, spot) = any($5))
+                        and ($6::bytea[] is null or exists (select from unnest($6) node where position(node in stays) > 0))
+                        and ($7::bytea[] is null or large <> ''
+                             or position($7[1] in state) > 0 or position($7[2] in state) > 0) as passed
+                 from (",
+            $rows,
+            " limit $3) reached
+             ) sifted
+             where passed or is_last limit $4"
+        ))
     };
-    let query = sqlx::query(statement).bind(&search.key).bind(&search.processes).bind(&search.statuses);
-    let query = query.bind(search.before.map_or(Uuid::max(), |id| id.0)).bind(search.limit as i64);
-    query.fetch_all(db).await?.iter().map(InstanceSummary::from_row).collect()
+}
+
+pub async fn instances(db: &mut Connection, search: &Search<'_>) -> Result<Candidates> {
+    let query = match search.source {
+        Source::All => sifted!("select *, id as place from instances where id >= $1 and id < $2 order by place desc"),
+        Source::Key(_) => sifted!(
+            "select found.*, instance as place
+             from key_values, lateral (select * from instances where id = key_values.instance limit 1) found
+             where value = $8 and instance >= $1 and instance < $2 order by place desc"
+        ),
+        Source::Parent(_) => sifted!(
+            "select *, uuid_send(id) as place from instances
+             where parent = $8 and uuid_send(id) >= uuid_send($1) and uuid_send(id) < uuid_send($2) order by place desc"
+        ),
+        // Only the cohorts with the newest members can have any of the newest, and none older than the last of those.
+        Source::Cohorts(_) => sifted!(
+            "with heads as materialized (
+                 select cohort.*, head
+                 from unnest($8::text[], $9::text[], $10::integer[], $11::text[]) cohort (name, state, number, at),
+                 lateral (select uuid_send(id) as head from instances
+                          where (process, status, version, spot) = (name, cohort.state, number, at)
+                            and uuid_send(id) >= uuid_send($1) and uuid_send(id) < uuid_send($2)
+                          order by uuid_send(id) desc limit 1) first
+                 order by head desc limit $3
+             )
+             select newest.* from heads,
+             lateral (select *, uuid_send(id) as place from instances
+                      where (process, status, version, spot) = (name, heads.state, number, at) and uuid_send(id) <= head
+                        and uuid_send(id) >= coalesce((select head from heads order by head desc offset $3 - 1),
+                                                      uuid_send($1))
+                      order by uuid_send(id) desc limit $3) newest
+             order by place desc"
+        ),
+    };
+    let Sieve { cohorts, activities, needles } = &search.sieve;
+    let name = |one: &Cohort| format!("{}>{}>{}>{}", one.process, one.version, one.status, one.spot);
+    let query = query.bind(search.ids.start).bind(search.ids.end).bind(search.reach as i64).bind(search.limit as i64);
+    let query = query
+        .bind(cohorts.map(|cohorts| column(cohorts, name)))
+        .bind(activities.as_ref().map(|nodes| column(nodes, |node| node.0.to_be_bytes())))
+        .bind(needles);
+    let query = match &search.source {
+        Source::All => query,
+        Source::Key(text) => query.bind(text),
+        Source::Parent(parent) => query.bind(parent.0),
+        Source::Cohorts(cohorts) => bind_cohorts(query, cohorts),
+    };
+    let rows = query.fetch_all(db).await?;
+    let mut found = Candidates { passed: Vec::new(), stopped_at: None };
+    for (number, row) in (1..).zip(&rows) {
+        if number == search.limit || row.try_get("is_last")? {
+            found.stopped_at = Some(InstanceId(row.try_get("id")?));
+        }
+        if row.try_get("passed")? {
+            found.passed.push(InstanceSummary::from_row(row)?);
+        }
+    }
+    Ok(found)
+}
+
+/// Of each cohort, in order.
+pub async fn youngest(db: &mut Connection, cohorts: &[Cohort]) -> Result<Vec<Option<InstanceId>>> {
+    let query = sqlx::query(
+        "select (select id from instances where (process, status, version, spot) = (name, cohort.state, number, at)
+                 order by uuid_send(id) desc limit 1)
+         from unnest($1::text[], $2::text[], $3::integer[], $4::text[]) cohort (name, state, number, at)",
+    );
+    let rows = bind_cohorts(query, cohorts).fetch_all(db).await?;
+    rows.iter().map(|row| Ok(row.try_get::<Option<Uuid>, _>(0)?.map(InstanceId))).collect()
+}
+
+type Query<'a> = sqlx::query::Query<'a, sqlx::Postgres, sqlx::postgres::PgArguments>;
+
+fn bind_cohorts<'a>(query: Query<'a>, cohorts: &[Cohort]) -> Query<'a> {
+    query
+        .bind(column(cohorts, |cohort| cohort.process.as_str()))
+        .bind(column(cohorts, |cohort| cohort.status.as_str()))
+        .bind(column(cohorts, |cohort| cohort.version as i32))
+        .bind(column(cohorts, |cohort| cohort.spot.as_str()))
 }
 
 pub async fn summary(db: &mut Connection, id: InstanceId) -> Result<Option<InstanceSummary>> {
-    let query = sqlx::query("select id, process, version, status, started_at, updated_at from instances where id = $1");
+    let query = sqlx::query(
+        "select id, process, version, status, started_at, updated_at, parent, spot, stays from instances where id = $1",
+    );
     query.bind(id.0).fetch_optional(db).await?.as_ref().map(InstanceSummary::from_row).transpose()
 }
 

@@ -22,6 +22,10 @@ pub struct InstanceRow {
     pub busy: bool,
     pub inbox: Inbox,
     pub gate: Option<KeyId>,
+    /// Counts only if it is new.
+    pub parent: Option<InstanceId>,
+    pub spot: String,
+    pub stays: Vec<u8>,
     pub steps: i32,
     pub large: Vec<Digest>,
     pub state: Vec<u8>,
@@ -57,23 +61,24 @@ const WRITE: &str = "
         select *
         from unnest($2::uuid[], $3::boolean[], $4::text[], $5::integer[], $6::text[], $7::timestamptz[], $8::boolean[],
                     $9::smallint[], $10::uuid[], $11::integer[], $12::bytea[], $13::bytea[], $14::bytea[],
-                    $15::bytea[])
+                    $15::bytea[], $21::uuid[], $22::text[], $23::bytea[])
              step (id, is_new, process, version, status, wake_at, busy, inbox, gate, steps, large, state, entries,
-                   large_in_entries)
+                   large_in_entries, parent, spot, stays)
     ), started as (
         insert into instances (id, started_at, updated_at, process, version, status, wake_at, busy, inbox, gate, steps,
-                               large, state)
-        select id, $1, $1, process, version, status, wake_at, busy, inbox, gate, steps, large, state
+                               large, state, parent, spot, stays)
+        select id, $1, $1, process, version, status, wake_at, busy, inbox, gate, steps, large, state, parent, spot, stays
         from stepped where is_new
     ), advanced as (
         -- An upsert always finds its row by the index. A join planned on an empty table might scan it.
         insert into instances (id, started_at, updated_at, process, version, status, wake_at, busy, inbox, gate, steps,
-                               large, state)
-        select id, $1, $1, process, version, status, wake_at, busy, inbox, gate, steps, large, state
+                               large, state, spot, stays)
+        select id, $1, $1, process, version, status, wake_at, busy, inbox, gate, steps, large, state, spot, stays
         from stepped where not is_new
         on conflict (id) do update
         set updated_at = $1, status = excluded.status, wake_at = excluded.wake_at, busy = excluded.busy,
-            inbox = excluded.inbox, steps = excluded.steps, large = excluded.large, state = excluded.state
+            inbox = excluded.inbox, steps = excluded.steps, large = excluded.large, state = excluded.state,
+            spot = excluded.spot, stays = excluded.stays
     ), recorded as (
         insert into history (instance, at, step, large, entries)
         select id, $1, steps, large_in_entries, entries from stepped where entries is not null
@@ -107,7 +112,10 @@ pub async fn write(db: &mut Connection, steps: &Steps, now: Timestamp) -> Result
             .bind(column(&steps.claimed, |(_, owner)| owner.0))
             .bind(column(&steps.released, |key| key.0))
             .bind(column(&steps.searchable, |(value, _)| value.as_str()))
-            .bind(column(&steps.searchable, |(_, instance)| instance.0));
+            .bind(column(&steps.searchable, |(_, instance)| instance.0))
+            .bind(column(rows, |row| row.parent.map(|parent| parent.0)))
+            .bind(column(rows, |row| row.spot.as_str()))
+            .bind(column(rows, |row| &row.stays[..]));
         query.execute(&mut *db).await?;
     }
     hand_over(db, &steps.handed_over).await?;

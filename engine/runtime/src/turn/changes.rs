@@ -8,6 +8,7 @@ use super::{Answer, task::Task};
 use crate::{
     Reply, Result,
     broker::{QueueName, settle::settle},
+    insight::Change,
     key::KeyId,
     outbox::Outbox,
     signals::Signal,
@@ -83,6 +84,9 @@ impl Changes {
         let answered = self.replies.iter().filter(|(_, reply)| reply.response.is_some());
         work.outbox.signals.extend(answered.map(|(message, _)| Signal::Reply(*message)));
         work.outbox.signals.extend((!self.calls.is_empty()).then_some(Signal::Calls));
+        if !(self.parked.is_empty() && self.reparked.is_empty() && self.unparked.is_empty()) {
+            work.outbox.observed.changed(Change::Unmatched);
+        }
         work.outbox.absorb(self.outbox);
         settle_posts(work, tasks, &self.settling, &mut self.answers).await?;
         Ok(self.answers)

@@ -43,6 +43,11 @@ pub enum Input {
         seq: Seq,
         keys: Vec<KeyId>,
     },
+    /// A held message that an operator wants gone, with the keys that it seemed to have.
+    Discard {
+        seq: Seq,
+        keys: Vec<KeyId>,
+    },
     /// Stored work that fails a turn even by itself. Its message becomes a dead letter, or its instance an incident.
     SetAside {
         input: Box<Input>,

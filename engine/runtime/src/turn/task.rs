@@ -26,6 +26,7 @@ pub enum Task<'a> {
     Mailed(Arc<Letter>),
     Wake { instance: InstanceId, busy: bool },
     Parked { seq: Seq, keys: &'a [KeyId] },
+    Discard { seq: Seq, keys: &'a [KeyId] },
     SetAside { task: Box<Task<'a>>, cause: &'a Error },
 }
 
@@ -75,6 +76,7 @@ impl<'a> Task<'a> {
             }
             Input::Wake { instance, busy } => Self::Wake { instance: *instance, busy: *busy },
             Input::Parked { seq, keys } => Self::Parked { seq: *seq, keys },
+            Input::Discard { seq, keys } => Self::Discard { seq: *seq, keys },
             Input::SetAside { input, cause } => {
                 Self::SetAside { task: Box::new(Self::new(input, view, settings)), cause }
             }
@@ -98,7 +100,7 @@ impl<'a> Task<'a> {
             Self::Command { instance, .. } | Self::CallResult { instance, .. } | Self::Wake { instance, .. } => {
                 needs.instances.insert(*instance);
             }
-            Self::Parked { seq, keys } => {
+            Self::Parked { seq, keys } | Self::Discard { seq, keys } => {
                 needs.keys.extend(*keys);
                 needs.parked.push(*seq);
             }

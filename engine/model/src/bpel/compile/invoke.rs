@@ -11,7 +11,7 @@ use crate::{
         data::{Draft, endpoint::Partner, shape::text_of, unusable},
         document::{Construct, Pattern},
     },
-    process::{Activity, Correlation, Env, Expr, Formula, Initiate, Invoke, NodeId, VariableId},
+    process::{Activity, Correlation, Env, Expr, Formula, Initiate, Invoke, NodeId, Recipient, VariableId},
     soap::wire::Wire,
     wsdl::Members,
 };
@@ -46,6 +46,17 @@ impl Calling {
             None => self.addressed(&message.body, env)?,
         };
         Ok(Call { target, message })
+    }
+
+    fn recipient(&self) -> Recipient {
+        match (&self.destination, &self.partner.bound) {
+            (Some(to), _) => Recipient::Destination(to.clone()),
+            (None, Some(bound)) => match &bound.peer {
+                Some(peer) => Recipient::Process(peer.process.clone()),
+                None => Recipient::Url(bound.address.clone()),
+            },
+            (None, None) => Recipient::Computed(self.partner.name.clone()),
+        }
     }
 
     fn addressed(&self, body: &Value, env: &dyn Env) -> Result<Target, Fault> {
@@ -104,6 +115,7 @@ impl Compiler<'_> {
         let packing = self.packing(element, "inputVariable", &wire.input.message)?;
         let carried = request.carried.into_iter().next();
         let calling = Calling { operation, packing, wire: Arc::clone(&wire), partner, destination, carried };
+        self.builder.recipient(calling.recipient());
         let delays: Vec<_> = retry.iter().map(Span::to_string).collect();
         Some(Invoke {
             call: Expr::new(&text, move |env| calling.call(env)),

@@ -7,6 +7,7 @@ use baton_model::InstanceId;
 
 use super::{Decision, keyring::FIRST_NEW, run::Run};
 use crate::{
+    insight::Step,
     key::KeyId,
     lanes::Source,
     store::{
@@ -30,13 +31,16 @@ impl Decision<'_> {
         (self.changes, self.keys.needs)
     }
 
-    fn save_instance(&mut self, id: InstanceId, run: Run) {
+    fn save_instance(&mut self, id: InstanceId, mut run: Run) {
         let stored = self.facts.instances.get(&id).and_then(Option::as_ref);
         if !run.stepped && stored.is_some_and(|stored| stored.inbox == run.inbox) {
             return;
         }
         let (process, version, status) = (run.version.process.name.clone(), run.version.number, run.state.status());
-        self.changes.outbox.tally.instance(&process, version, stored.map(|stored| stored.summary.status), status);
+        let was = stored.map(|stored| &stored.summary);
+        let step = Step { version: &run.version, was, state: &run.state, history: &run.effects.history };
+        let (spot, stays) = step.account(&mut self.changes.outbox, self.view.now);
+        run.state.catch_up_history(&run.version.process, &mut run.effects.history);
         let busy = run.state.is_busy() || run.inbox == Inbox::Behind;
         let wake_at = if busy { Some(self.view.now) } else { run.state.wake_at() };
         if let Some(at) = wake_at {
@@ -72,6 +76,9 @@ impl Decision<'_> {
             busy,
             inbox: run.inbox,
             gate: run.gate,
+            parent: run.parent,
+            spot: spot.to_string(),
+            stays: stays.to_bytes(),
             steps: stored.map_or(0, |stored| stored.steps) + i32::from(history.is_some()),
             large,
             state: state.blob,

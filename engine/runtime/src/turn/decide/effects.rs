@@ -19,6 +19,7 @@ impl Decision<'_> {
         let (sends, calls, abandoned) =
             (take(&mut effects.sends), take(&mut effects.calls), take(&mut effects.abandoned_calls));
         let (replies, logs) = (take(&mut effects.replies), take(&mut effects.logs));
+        self.changes.outbox.observed.emitted(&process, &sends, &calls, &replies);
         for sent in sends {
             self.send(&sent.to, sent.id, &sent.message);
         }

@@ -9,10 +9,11 @@ use super::{Decision, routing::Routed, run::stall};
 use crate::{
     Accepted, Address, Error, ErrorKind, Placement, Result,
     broker::{Posted, QueueName, sweep::expire},
+    insight::{Party, not_held},
     instances::no_such_instance,
     key::KeyId,
     route::Letter,
-    store::{counters::Place, instances::Inbox},
+    store::{counters::Place, instances::Inbox, parked::Seq},
     turn::{
         Answer,
         task::{Posting, Request, Task},
@@ -37,6 +38,7 @@ impl Decision<'_> {
                     self.settle()?;
                 }
             }
+            Task::Discard { seq, .. } => return Ok(self.discard(*seq)),
             Task::SetAside { task, cause } => self.set_aside(task, cause)?,
         }
         self.settle().map(|()| Ok(Answer::Done))
@@ -84,6 +86,7 @@ impl Decision<'_> {
                 Routed::Declined | Routed::NotYet => unreachable!("an operation's message is placed or refused"),
             }
         };
+        self.changes.outbox.observed.route(Some(Party::Clients), Some(Party::at(&letter.address)), 1);
         let (message, request_reply) = (letter.envelope.message.id, letter.envelope.message.return_to.is_some());
         Ok(Ok(Answer::Accepted(Accepted { message, placement, instance, request_reply, response: None })))
     }
@@ -96,6 +99,7 @@ impl Decision<'_> {
             *self.growth.entry(queue.clone()).or_default() += added;
         }
         for (to, message, not_before) in &post.sends {
+            self.changes.outbox.observed.route(Some(Party::Clients), Party::of(to), 1);
             self.changes.outbox.send(to, message.clone(), *not_before);
         }
         self.changes.settling.push(self.changes.answers.len());
@@ -191,7 +195,7 @@ impl Decision<'_> {
     /// An `invoke` of another process is like a request over HTTP: a refusal goes back to the caller, and a one-way
     /// operation answers as soon as it has the message.
     fn mailed(&mut self, letter: &Arc<Letter>) -> Result<()> {
-        let (Address::Operation { process, operation }, Some(caller @ ReturnAddress::Call { .. })) =
+        let (Address::Operation { process, operation }, Some(caller @ ReturnAddress::Call { instance: parent, .. })) =
             (&letter.address, &letter.envelope.message.return_to)
         else {
             if let Routed::Refused(cause) = self.route_new(letter)? {
@@ -203,7 +207,11 @@ impl Decision<'_> {
         let mut envelope = letter.envelope.clone();
         envelope.message.return_to.take_if(|_| one_way);
         let letter = if one_way { &Letter::new(letter.address.clone(), envelope) } else { letter };
-        match self.route_new(letter)? {
+        let routed = self.route_new(letter)?;
+        if let Routed::Placed(Placement::Started, Some(child)) = routed {
+            self.run(child).parent = Some(*parent);
+        }
+        match routed {
             Routed::Refused(cause) => self.respond(caller, None, failure(&cause)),
             _ if one_way => self.respond(caller, None, Response::new(202, None)),
             _ => {}
@@ -217,6 +225,18 @@ impl Decision<'_> {
             self.respond(caller, None, failure(cause));
         }
         self.changes.outbox.dead_letter(letter.address.clone(), letter.envelope.clone(), &cause.detail);
+    }
+
+    fn discard(&mut self, seq: Seq) -> Result<Answer> {
+        let held = self.keys.message(seq).filter(|parked| parked.held_until.is_some()).cloned();
+        let held = held.filter(|parked| parked.keys.iter().all(|key| self.keys.owner(*key).is_none()));
+        let letter = held.ok_or_else(|| not_held(seq))?.letter;
+        self.keys.unpark(seq);
+        if let Some(caller) = &letter.envelope.message.return_to {
+            let cause = ErrorKind::NotFound.because("an operator discarded the message while it was held");
+            self.respond(caller, None, failure(&cause));
+        }
+        Ok(Answer::Done)
     }
 
     fn set_aside(&mut self, task: &Task, cause: &Error) -> Result<()> {
@@ -238,7 +258,11 @@ impl Decision<'_> {
                 Err(_) => self.changes.steps.unreadable.push(*instance),
             },
             // Their callers are told instead.
-            Task::Request { .. } | Task::Post { .. } | Task::Command { .. } | Task::SetAside { .. } => {}
+            Task::Request { .. }
+            | Task::Post { .. }
+            | Task::Command { .. }
+            | Task::Discard { .. }
+            | Task::SetAside { .. } => {}
         }
         Ok(())
     }

@@ -88,6 +88,7 @@ impl Decision<'_> {
 
     /// To an instance that accepts it.
     pub(super) fn deliver(&mut self, id: InstanceId, way: &Way) -> Result<()> {
+        self.changes.outbox.observed.taken(&way.delivery.channel, &way.version);
         let delivered = self.apply(id, Event::Message(way.delivery.clone()))?;
         delivered
             .map_err(|why| ErrorKind::Internal.because(format!("{id} accepted a message and then refused it: {why}")))

@@ -21,6 +21,8 @@ pub struct Run {
     pub state: State,
     pub inbox: Inbox,
     pub gate: Option<KeyId>,
+    /// The instance whose call has started it in this turn.
+    pub parent: Option<InstanceId>,
     pub keys: BTreeMap<SetKey, KeyId>,
     pub listeners: Vec<Listener>,
     /// History gathers here for the whole turn. The other effects are passed on after each event.
@@ -38,6 +40,7 @@ impl Run {
             state,
             inbox: Inbox::Empty,
             gate,
+            parent: None,
             keys: BTreeMap::new(),
             listeners: Vec::new(),
             effects: Effects::default(),
@@ -108,6 +111,7 @@ impl<'a> Decision<'a> {
         gate: Option<KeyId>,
     ) -> Result<InstanceId> {
         let id = InstanceId(self.new_id());
+        self.changes.outbox.observed.taken(&delivery.channel, version);
         let mut effects = Effects::default();
         let state = self.interpret(id, version, |context| baton_interpreter::start(delivery, context, &mut effects))?;
         if let Some(gate) = gate {

@@ -1,0 +1,144 @@
+//! Who sends to whom: what the definitions and subscriptions declare, joined with what was seen to flow.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use baton_model::{Channel, Destination, Process, Span, Target, Timestamp, process::Recipient};
+use serde::{Deserialize, Serialize};
+
+use super::{sample::Subject, series};
+use crate::{
+    Address, Result, Runtime,
+    broker::QueueName,
+    store::{calls::host_of, counters},
+};
+
+/// Queues that are on the map only because they hold messages.
+const MOST_IDLE_QUEUES: usize = 1000;
+
+/// One end of a route. Temporary destinations are none.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Party {
+    /// All that post to Baton or take from it, over any protocol.
+    Clients,
+    Process(Arc<str>),
+    Queue(Arc<str>),
+    /// The name may have wildcards.
+    Topic(Arc<str>),
+    /// Host and port.
+    Endpoint(Arc<str>),
+}
+
+impl Party {
+    pub(crate) fn of(destination: &Destination) -> Option<Self> {
+        match destination {
+            Destination::Queue(name) => Some(Self::Queue(name.clone())),
+            Destination::Topic(name) => Some(Self::Topic(name.clone())),
+            Destination::TemporaryQueue(_) | Destination::TemporaryTopic(_) => None,
+        }
+    }
+
+    pub(crate) fn queue(name: &QueueName) -> Option<Self> {
+        (!name.is_temporary()).then(|| Self::Queue(name.stored().clone()))
+    }
+
+    pub(crate) fn at(address: &Address) -> Self {
+        match address {
+            Address::Queue(name) => Self::Queue(name.clone()),
+            Address::Operation { process, .. } | Address::Topic { process, .. } => Self::Process(process.clone()),
+        }
+    }
+
+    pub(super) fn called(target: &Target) -> Option<Self> {
+        match target {
+            Target::Http(request) => Self::endpoint(&request.url),
+            Target::Process { process, .. } => Some(Self::Process(process.clone())),
+            Target::Destination(to) | Target::OneWay(to) => Self::of(to),
+        }
+    }
+
+    fn endpoint(url: &str) -> Option<Self> {
+        host_of(url).map(|host| Self::Endpoint(crate::excerpt(&host).into()))
+    }
+}
+
+pub struct Map {
+    /// The start of the time that the traffic covers, and its end.
+    pub from: Timestamp,
+    pub until: Timestamp,
+    pub nodes: BTreeMap<Party, MapNode>,
+    pub routes: BTreeMap<(Party, Party), MapRoute>,
+}
+
+#[derive(Default)]
+pub struct MapNode {
+    /// Of a queue.
+    pub depth: u64,
+    /// Of a process: the texts of the addresses that only its instances can work out.
+    pub computed: BTreeSet<String>,
+}
+
+#[derive(Default)]
+pub struct MapRoute {
+    /// A definition or a subscription names it. Otherwise it is known only from its traffic.
+    pub declared: bool,
+    pub messages: u64,
+}
+
+impl Map {
+    fn route(&mut self, from: Party, to: Party) -> &mut MapRoute {
+        self.nodes.entry(from.clone()).or_default();
+        self.nodes.entry(to.clone()).or_default();
+        self.routes.entry((from, to)).or_default()
+    }
+
+    fn declare(&mut self, process: &Process) {
+        let this = Party::Process(process.name.clone());
+        for channel in process.inbounds.iter().flat_map(|inbound| &inbound.channels) {
+            let source = match channel {
+                Channel::Operation(_) => Party::Clients,
+                Channel::Queue(name) => Party::Queue(name.clone()),
+                Channel::Topic(pattern) => Party::Topic(pattern.clone()),
+            };
+            self.route(source, this.clone()).declared = true;
+        }
+        for recipient in &process.recipients {
+            let to = match recipient {
+                Recipient::Destination(to) => Party::of(to),
+                Recipient::Process(name) => Some(Party::Process(name.clone())),
+                Recipient::Url(url) => Party::endpoint(url),
+                Recipient::Computed(text) => {
+                    self.nodes.entry(this.clone()).or_default().computed.insert(text.clone());
+                    None
+                }
+            };
+            to.into_iter().for_each(|to| self.route(this.clone(), to).declared = true);
+        }
+        self.nodes.entry(this).or_default();
+    }
+}
+
+impl Runtime {
+    pub async fn map(&self, window: Span) -> Result<Map> {
+        let (mut db, view) = self.node.look().await?;
+        let (from, traffic) = series::total(&mut db, &Subject::Routes, window, view.now).await?;
+        let mut map = Map { from, until: view.now, nodes: BTreeMap::new(), routes: BTreeMap::new() };
+        for newest in view.catalog.processes() {
+            view.catalog.versions(&newest.process.name)?.iter().for_each(|version| map.declare(&version.process));
+        }
+        for subscription in view.topology.durable_subscriptions() {
+            if let Some((topic, queue)) = Party::of(&subscription.topic).zip(Party::queue(&subscription.queue)) {
+                map.route(topic, queue).declared = true;
+            }
+        }
+        for ((from, to), messages) in traffic.routes {
+            map.route(from, to).messages = messages;
+        }
+        for (queue, depth) in counters::deepest(&mut db, "", MOST_IDLE_QUEUES).await? {
+            map.nodes.entry(Party::Queue(queue.into())).or_default().depth = depth as u64;
+        }
+        Ok(map)
+    }
+}

@@ -1,0 +1,171 @@
+//! Figures over time, and the few that sum up the whole server.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use baton_interpreter::Status;
+use baton_model::{Destination, Span, Timestamp};
+
+use super::{
+    Durations, Figure, Sample,
+    recorder::{KEPT, STEPS, interval_of},
+    sample::Subject,
+};
+use crate::{
+    ErrorKind, Result, Runtime,
+    broker::{DEAD_LETTERS, QueueInfo},
+    store::{self, Connection, counters},
+};
+
+pub const LONGEST_WINDOW: Span = Span::from_secs(STEPS[STEPS.len() - 1] as i64 * KEPT);
+const MOST_POINTS: i64 = 120;
+const DEEPEST_QUEUES: usize = 10;
+
+pub struct Series {
+    pub step: Duration,
+    /// Oldest first, with none left out. The last is still filling.
+    pub points: Vec<Point>,
+    /// All of them together.
+    pub total: Point,
+}
+
+pub struct Point {
+    /// When its interval starts.
+    pub at: Timestamp,
+    sample: Sample,
+}
+
+impl Point {
+    pub fn count(&self, figure: Figure) -> u64 {
+        self.sample.counts.get(&figure).copied().unwrap_or(0)
+    }
+
+    /// Of the instances that ended in it.
+    pub fn durations(&self) -> &Durations {
+        &self.sample.durations
+    }
+}
+
+pub struct Overview {
+    /// Every status is present.
+    pub counts: BTreeMap<Status, u64>,
+    /// It stops at 1,000.
+    pub held: u64,
+    pub dead_letters: u64,
+    pub deepest_queues: Vec<QueueInfo>,
+}
+
+/// The intervals that cover a window which ends now.
+struct Grid {
+    stored_step: i32,
+    /// In seconds. A multiple of the stored one.
+    step: i64,
+    from: Timestamp,
+    points: i64,
+}
+
+impl Grid {
+    /// Uses the finest resolution of which the window has at most `most_read` intervals.
+    fn new(window: Span, now: Timestamp, most_read: i64) -> Result<Self> {
+        let seconds = window.to_std().as_secs();
+        if seconds == 0 || seconds > LONGEST_WINDOW.to_std().as_secs() {
+            return Err(
+                ErrorKind::Invalid.because(format!("expected a window from 1s to {LONGEST_WINDOW}, found {window}"))
+            );
+        }
+        let fits = |step: &i32| seconds as i64 <= i64::from(*step) * most_read;
+        let stored_step = STEPS.into_iter().find(fits).unwrap_or(STEPS[STEPS.len() - 1]);
+        let step = seconds.div_ceil(stored_step as u64 * MOST_POINTS as u64) as i64 * i64::from(stored_step);
+        let points = seconds.div_ceil(step as u64) as i64;
+        let from = interval_of(now, step).plus(Span::from_secs(step * (1 - points)));
+        Ok(Self { stored_step, step, from, points })
+    }
+
+    async fn read(&self, db: &mut Connection, subject: &Subject) -> Result<Vec<(Timestamp, Sample)>> {
+        store::samples::read(db, &subject.to_string(), self.stored_step, self.from).await
+    }
+}
+
+/// All of a window together, and when the first interval in it starts.
+pub(super) async fn total(
+    db: &mut Connection,
+    subject: &Subject,
+    window: Span,
+    now: Timestamp,
+) -> Result<(Timestamp, Sample)> {
+    // These samples are big, so fewer and coarser ones are read.
+    let grid = Grid::new(window, now, MOST_POINTS)?;
+    let mut total = Sample::default();
+    grid.read(db, subject).await?.iter().for_each(|(_, sample)| total.add(sample));
+    Ok((grid.from, total))
+}
+
+impl Runtime {
+    /// Instances that started, ended and got stuck: of one process, or of all.
+    pub async fn instance_series(&self, process: Option<&str>, window: Span) -> Result<Series> {
+        if let Some(process) = process {
+            self.catalog().await?.versions(process)?;
+        }
+        self.series(&Subject::Instances(process.map(Into::into)), window).await
+    }
+
+    /// Messages that came and went. A destination that has had none, or is temporary, has only zeros.
+    pub async fn message_series(&self, destination: &Destination, window: Span) -> Result<Series> {
+        let subject = match destination {
+            Destination::Queue(name) => Subject::Queue(name.clone()),
+            Destination::Topic(name) => Subject::Topic(name.clone()),
+            Destination::TemporaryQueue(_) | Destination::TemporaryTopic(_) => {
+                Subject::Queue(counters::TEMPORARY.into())
+            }
+        };
+        self.series(&subject, window).await
+    }
+
+    async fn series(&self, subject: &Subject, window: Span) -> Result<Series> {
+        let (mut db, view) = self.node.look().await?;
+        let grid = Grid::new(window, view.now, KEPT)?;
+        let point = |index| Point { at: grid.from.plus(Span::from_secs(index * grid.step)), sample: Sample::default() };
+        let (mut points, mut total) = (Vec::from_iter((0..grid.points).map(point)), point(0));
+        for (at, sample) in grid.read(&mut db, subject).await? {
+            if let Some(point) = points.get_mut((at.since(grid.from).as_secs() / grid.step as u64) as usize) {
+                point.sample.add(&sample);
+            }
+        }
+        points.iter().for_each(|point| total.sample.add(&point.sample));
+        Ok(Series { step: Duration::from_secs(grid.step as u64), points, total })
+    }
+
+    pub async fn overview(&self) -> Result<Overview> {
+        let (mut db, view) = self.node.look().await?;
+        let counts = counters::statuses(&mut db).await?;
+        let dead = counters::deepest(&mut db, DEAD_LETTERS, i32::MAX as usize).await?;
+        let deepest = counters::deepest(&mut db, "", DEEPEST_QUEUES).await?;
+        let names: Vec<&str> = deepest.iter().map(|(name, _)| name.as_str()).collect();
+        Ok(Overview {
+            counts: Status::ALL.into_iter().map(|status| (status, counts.get(status.as_str()))).collect(),
+            held: store::unmatched::count_held(&mut db).await?,
+            dead_letters: dead.iter().map(|(_, depth)| *depth as u64).sum(),
+            deepest_queues: crate::broker::describe(&mut db, &view, &names).await?,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_window_has_few_points_that_end_now_and_are_still_kept() {
+        let now = Timestamp::from_millis(1_800_000_123_456);
+        for window in ["1s", "15m", "1h", "61m", "6h", "30h", "7d", "30d"] {
+            let window: Span = window.parse().unwrap();
+            let grid = Grid::new(window, now, KEPT).unwrap();
+            let covered = now.since(grid.from).as_secs() as i64;
+            assert!(grid.points <= MOST_POINTS && covered / grid.step == grid.points - 1, "{window}");
+            assert!(grid.points * grid.step * 1000 >= window.millis, "{window}");
+            assert!(covered <= i64::from(grid.stored_step) * KEPT, "{window}");
+        }
+        for window in ["0s", "31d", "P1Y", "-PT1H"] {
+            assert!(Grid::new(window.parse().unwrap(), now, KEPT).is_err(), "{window}");
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! Messages that no instance took: why not, and which instances came close.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use baton_interpreter::SetKey;
+use baton_model::{InstanceId, Timestamp};
+
+use super::versions::Versions;
+use crate::{
+    Address, Catalog, Envelope, Error, ErrorKind, InstanceSummary, Page, Result, Runtime,
+    broker::{DEAD_LETTERS, QueueName},
+    key::likeness,
+    outbox::DEAD_LETTER_PROPERTIES,
+    route::Letter,
+    store::{self, Connection, counters, unmatched::Addressed},
+    turn::Input,
+};
+
+const MOST_NEAR_MISSES: usize = 3;
+/// Of one message's keys, this many parts are looked up.
+const MOST_PARTS: usize = 4;
+
+pub struct Unmatched {
+    pub state: UnmatchedState,
+    /// Where it was sent. A dead letter that a client put in its queue has none.
+    pub address: Option<Address>,
+    pub envelope: Envelope,
+    /// As the active versions compute them now.
+    pub keys: BTreeSet<SoughtKey>,
+    pub reason: String,
+    /// The likeliest first.
+    pub near_misses: Vec<NearMiss>,
+}
+
+pub enum UnmatchedState {
+    Held { number: i64, since: Timestamp, until: Option<Timestamp> },
+    Dead { queue: QueueName },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SoughtKey {
+    pub process: Arc<str>,
+    pub key: SetKey,
+}
+
+pub struct NearMiss {
+    pub likeness: Likeness,
+    pub instance: InstanceSummary,
+    /// The instance's.
+    pub key: SetKey,
+    /// A sentence for people.
+    pub explanation: String,
+}
+
+/// How an instance's key relates to a message's, from the most telling to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    /// A live instance has the very key.
+    Live,
+    /// They differ in case, spaces, punctuation or leading zeros.
+    Spelling,
+    /// An instance had the very key, and has ended.
+    Ended,
+    /// One part of a composite key differs.
+    Part,
+    /// A live instance has the value in another correlation set, or is of another process.
+    Elsewhere,
+}
+
+pub fn not_held(number: i64) -> Error {
+    ErrorKind::NotFound.because(format!("no message number {number} is held; it may have been taken or have expired"))
+}
+
+impl Unmatched {
+    /// Without a `reason`, it is that no instance has its keys.
+    fn new(
+        state: UnmatchedState,
+        address: Option<Address>,
+        envelope: Envelope,
+        reason: Option<String>,
+        catalog: &Catalog,
+    ) -> Self {
+        let (mut keys, mut sought) = (BTreeSet::new(), String::new());
+        if let Some(address) = &address {
+            let letter = Letter::new(address.clone(), envelope.clone());
+            let route = letter.route(catalog);
+            for way in &route.ways {
+                let process = &way.version.process.name;
+                keys.extend(
+                    way.claims.iter().map(|claim| SoughtKey { process: process.clone(), key: claim.key.clone() }),
+                );
+            }
+            sought = format!("there is {}", route.sought());
+        }
+        Self { state, address, envelope, keys, reason: reason.unwrap_or(sought), near_misses: Vec::new() }
+    }
+
+    fn consider(&mut self, instance: &InstanceSummary, keys: &BTreeSet<SetKey>) {
+        let pairs = self.keys.iter().flat_map(|sought| keys.iter().map(move |had| (sought, had)));
+        let alike = pairs.filter_map(|(sought, had)| Some((compare(sought, instance, had)?, sought, had)));
+        if let Some((likeness, sought, had)) = alike.min() {
+            let explanation = explain(likeness, sought, instance, had);
+            self.near_misses.push(NearMiss { likeness, instance: instance.clone(), key: had.clone(), explanation });
+        }
+    }
+}
+
+fn compare(sought: &SoughtKey, instance: &InstanceSummary, had: &SetKey) -> Option<Likeness> {
+    let (ours, theirs, is_live) = (&sought.key.key.0, &had.key.0, !instance.status.is_ended());
+    if *sought.process != instance.process || sought.key.set != had.set {
+        return (is_live && ours == theirs).then_some(Likeness::Elsewhere);
+    }
+    if ours == theirs {
+        return Some(if is_live { Likeness::Live } else { Likeness::Ended });
+    }
+    match ours.iter().zip(theirs).filter(|(one, other)| likeness(one) != likeness(other)).count() {
+        _ if ours.len() != theirs.len() => None,
+        0 => Some(Likeness::Spelling),
+        1 if ours.len() > 1 && is_live => Some(Likeness::Part),
+        _ => None,
+    }
+}
+
+fn explain(likeness: Likeness, sought: &SoughtKey, instance: &InstanceSummary, had: &SetKey) -> String {
+    let (process, set, key, ours) = (&instance.process, &had.set, &had.key, &sought.key.key);
+    let (status, at) = (instance.status, instance.updated_at);
+    match likeness {
+        Likeness::Live => format!("an instance with {set} = {key} is live now"),
+        Likeness::Ended => format!("the instance with {set} = {key} ended at {at}, as {status}"),
+        Likeness::Spelling if status.is_ended() => {
+            format!("an instance that ended at {at} had {set} = {key}; this message says {ours}")
+        }
+        Likeness::Spelling | Likeness::Part => {
+            format!("an instance waits with {set} = {key}; this message says {ours}")
+        }
+        Likeness::Elsewhere => format!(
+            "an instance of {process} has {set} = {key}; this message is matched by {} of {}",
+            sought.key.set, sought.process
+        ),
+    }
+}
+
+impl Runtime {
+    /// Newest first: all, or those that a process could take. Only a page without a cursor is the last.
+    pub async fn held(&self, process: Option<&str>, before: Option<i64>, limit: usize) -> Result<Page<Unmatched, i64>> {
+        let (mut db, view) = self.node.look().await?;
+        let catalog = &view.catalog;
+        process.map(|name| catalog.versions(name)).transpose()?;
+        let to = process.map(|process| Addressed { process, queues: catalog.queues_of(process).collect() });
+        let before = before.unwrap_or(i64::MAX).max(0);
+        let (seqs, next) = store::unmatched::held(&mut db, to.as_ref(), before, limit).await?;
+        let listings = store::parked::list(&mut db, &seqs).await?.into_iter().rev();
+        let held = listings.filter(|one| one.owner.is_none()).map(|one| {
+            let state = UnmatchedState::Held { number: one.seq, since: one.parked_at, until: one.row.review_at() };
+            Unmatched::new(state, Some(one.row.address), one.row.envelope, None, catalog)
+        });
+        let mut items = crate::compute(|| Ok(Vec::from_iter(held)))?;
+        self.find_near_misses(&mut db, &mut items).await?;
+        Ok(Page { items, next })
+    }
+
+    /// Newest first: all, or those of a process and its queues. Only a page without a cursor is the last.
+    pub async fn dead_letters(
+        &self,
+        process: Option<&str>,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Page<Unmatched, i64>> {
+        let (mut db, view) = self.node.look().await?;
+        let catalog = &view.catalog;
+        let queues: Vec<QueueName> = match process {
+            Some(name) => {
+                catalog.versions(name)?;
+                let origins = BTreeSet::from_iter(catalog.queues_of(name).chain([name]));
+                origins.into_iter().map(|origin| QueueName::dead_letters_of(&Address::Queue(origin.into()))).collect()
+            }
+            None => {
+                let queues = counters::deepest(&mut db, DEAD_LETTERS, i32::MAX as usize).await?;
+                queues.iter().map(|(name, _)| QueueName::from_stored(name)).collect()
+            }
+        };
+        let queues: Vec<&str> = queues.iter().map(QueueName::as_str).collect();
+        let found = store::messages::newest(&mut db, &queues, before.unwrap_or(i64::MAX), limit + 1).await?;
+        let is_cut = found.iter().map(|one| one.envelope.size()).sum::<usize>() >= store::BATCH_BYTES as usize;
+        let page = Page::cut(found, limit, |one| one.seq);
+        let next = page.next.or(page.items.last().filter(|_| is_cut).map(|one| one.seq));
+        let dead = page.items.into_iter().map(|one| {
+            let reason = one.envelope.message.fields.properties.get(DEAD_LETTER_PROPERTIES[0]);
+            let reason = reason.map_or_else(|| "it was sent to this queue".to_owned(), ToString::to_string);
+            let (state, address) = (UnmatchedState::Dead { queue: one.queue }, one.envelope.origin.clone());
+            Unmatched::new(state, address, one.envelope, Some(reason), catalog)
+        });
+        let mut items = crate::compute(|| Ok(Vec::from_iter(dead)))?;
+        self.find_near_misses(&mut db, &mut items).await?;
+        Ok(Page { items, next })
+    }
+
+    /// Deletes a held message. A caller who waits for its reply is told.
+    pub async fn discard_held(&self, number: i64) -> Result<()> {
+        let stored = store::parked::read(&mut *self.node.connection().await?, &[number]).await?.pop();
+        let (seq, row) = stored.ok_or_else(|| not_held(number))?;
+        self.node.process_lane.submit(&self.node, Input::Discard { seq, keys: row.keys }).await?;
+        tracing::info!(id = %row.envelope.message.id, to = %row.address, "Discarded a held message");
+        Ok(())
+    }
+
+    async fn find_near_misses(&self, db: &mut Connection, messages: &mut [Unmatched]) -> Result<()> {
+        let parts = messages.iter().enumerate().flat_map(|(index, message)| {
+            let parts = message.keys.iter().flat_map(|sought| &sought.key.key.0);
+            parts.take(MOST_PARTS).map(move |part| (index, part.as_str()))
+        });
+        let (owners, parts): (Vec<usize>, Vec<&str>) = parts.unzip();
+        let found = store::unmatched::lookalikes(db, &parts).await?.into_iter();
+        let pairs: BTreeSet<(InstanceId, usize)> = found.map(|(part, id)| (id, owners[part])).collect();
+        let (mut versions, mut instances) = (Versions::default(), HashMap::new());
+        for (summary, state) in store::instances::outlines(db, &Vec::from_iter(pairs.iter().map(|pair| pair.0))).await?
+        {
+            let keys = state.known_keys(&versions.of(self, db, &summary).await?.process);
+            instances.insert(summary.id, (summary, keys));
+        }
+        for (id, message) in pairs.into_iter().rev() {
+            if let Some((instance, keys)) = instances.get(&id) {
+                messages[message].consider(instance, keys);
+            }
+        }
+        for message in messages {
+            message.near_misses.sort_by_key(|miss| (miss.likeness, miss.instance.status.is_ended()));
+            message.near_misses.truncate(MOST_NEAR_MISSES);
+        }
+        Ok(())
+    }
+}
