@@ -4,6 +4,7 @@
 
 mod bench;
 mod check;
+mod demo;
 mod limits;
 mod postgres;
 mod serve;
@@ -39,6 +40,8 @@ enum Command {
     Openapi,
     /// Measure the throughput and latency of a running server
     Bench(bench::Options),
+    /// Send the example processes a trickle of work, a few failures included
+    Demo(demo::Options),
 }
 
 fn main() -> ExitCode {
@@ -74,6 +77,7 @@ fn run(command: Command) -> anyhow::Result<()> {
             executor.shutdown_background();
             served
         }
+        Command::Demo(options) => Builder::new_current_thread().enable_all().build()?.block_on(demo::run(options)),
         Command::Check(options) => check::run(&options),
         Command::Openapi => Ok(serde_json::to_writer_pretty(std::io::stdout().lock(), &baton_api::openapi_document())?),
         // One thread, because the load generator often shares its cores with the server that it measures.

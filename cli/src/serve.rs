@@ -174,6 +174,7 @@ async fn serve(
     signals: &mut Signals,
 ) -> anyhow::Result<()> {
     let address = listener.local_addr()?;
+    runtime.advertise(address.to_string());
     let listener = TcpListener::from_std(listener)?.tap_io(|connection| drop(connection.set_nodelay(true)));
     let max_body_bytes = options.runtime_limits.get().max_body_bytes;
     let limits = baton_api::Options { max_body_bytes, deployment: options.deployment_limits.get() };

@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 
 use super::{
     Api, Routes,
-    input::{self, Paging, Path, Query},
+    input::{self, Paging, Path, Query, ValueLimit},
     instances::{Fault, Place, Source},
     output::{Content, Page},
     problem::Result,
@@ -25,6 +25,8 @@ pub fn routes() -> Routes {
 
 #[derive(Serialize, ToSchema)]
 struct Event {
+    /// As `cursor`, it starts a page at this event.
+    id: String,
     /// The transaction in which it happened, from 1.
     step: u32,
     #[schema(format = DateTime)]
@@ -33,6 +35,9 @@ struct Event {
     what: EventKind,
     #[serde(flatten)]
     place: Place,
+    /// The whole size of its value or body, if `maxValueBytes` cut that short.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    truncated: Option<usize>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -86,13 +91,18 @@ enum EventKind {
         set: String,
         key: Vec<String>,
     },
+    #[serde(rename_all = "camelCase")]
     Assigned {
         variable: String,
+        /// The activity whose variable it is, and with which it ends. 0 is the process.
+        scope_id: u32,
         value: Content,
     },
     /// An array or string only grew, by `value`.
+    #[serde(rename_all = "camelCase")]
     Appended {
         variable: String,
+        scope_id: u32,
         value: Content,
     },
     Logged {
@@ -108,6 +118,11 @@ enum EventKind {
     /// The step had too many events to keep them all.
     Omitted {
         count: u64,
+    },
+    /// After `omitted`: the activities that are under way as the step ends. An `assigned` follows for each variable.
+    #[serde(rename_all = "camelCase")]
+    Active {
+        activity_ids: Vec<u32>,
     },
 }
 
@@ -140,25 +155,32 @@ impl EventKind {
             Happening::Unanswered(id, reason) => Self::Unanswered { attempt: id.attempt, reason },
             Happening::TimerFired => Self::TimerFired,
             Happening::Correlated(id, key) => Self::Correlated { set: set(id), key: key.0 },
-            Happening::Assigned(id, value) => Self::Assigned { variable: variable(id), value: show(value) },
-            Happening::Appended(id, value) => Self::Appended { variable: variable(id), value: show(value) },
+            Happening::Assigned(id, value) => {
+                Self::Assigned { variable: variable(id), scope_id: process[id].owner.0, value: show(value) }
+            }
+            Happening::Appended(id, value) => {
+                Self::Appended { variable: variable(id), scope_id: process[id].owner.0, value: show(value) }
+            }
             Happening::Logged(level, message) => Self::Logged { level, message },
             Happening::Status(status, cause) => Self::Status { status: status.as_str(), fault: cause.map(fault) },
             Happening::Omitted(count) => Self::Omitted { count },
+            Happening::Active(nodes) => Self::Active { activity_ids: nodes.into_iter().map(|node| node.0).collect() },
         }
     }
 }
 
 /// List what an instance has done, oldest first
-#[utoipa::path(get, path = "/instances/{id}/history", tag = "instances", params(Paging), responses(
+#[utoipa::path(get, path = "/instances/{id}/history", tag = "instances", params(ValueLimit, Paging), responses(
     (status = 200, description = "A page. One with large values has fewer than `limit`.", body = Page<Event>),
     (status = 404, description = "There is no such instance."),
 ))]
-async fn get_history(State(api): Api, Path(id): Path<String>, query: Query) -> Result<Json<Page<Event>>> {
-    let paging: Paging = query.last()?;
+async fn get_history(State(api): Api, Path(id): Path<String>, mut query: Query) -> Result<Json<Page<Event>>> {
+    let (limit, paging): (ValueLimit, Paging) = (query.take()?, query.last()?);
     let history = api.runtime.history(input::instance_id(&id)?, paging.cursor(str::parse)?, paging.limit()).await?;
     let process = &history.version.process;
-    Ok(Json(Page::of(history.events, |HistoryEvent { step, at, entry }| Event {
+    Ok(Json(Page::of(history.events, |HistoryEvent { id, step, at, mut entry }| Event {
+        id: id.to_string(),
+        truncated: entry.what.value_mut().and_then(|value| limit.cut(value)),
         step,
         at: at.to_string(),
         what: EventKind::new(process, entry.what),

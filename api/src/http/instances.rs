@@ -3,26 +3,27 @@
 use std::collections::BTreeMap;
 
 use axum::{Json, extract::State};
-use baton_interpreter::{Awaited, Status, Waiting};
+use baton_interpreter::{Awaited, Waiting};
 use baton_model::{Channel, InstanceId, Process, Value, process::NodeId};
 use baton_runtime::{Command, InstanceFilter};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::value::RawValue;
 use tokio::task::block_in_place;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{
     Api, Context, Routes,
-    input::{self, JsonBody, NoQuery, Paging, Path, Query, Text},
+    input::{self, Filter, JsonBody, NoQuery, Paging, Path, Query, ValueLimit},
     output::{Content, Correlation, Page},
-    problem::{Problem, Result},
+    problem::{Problem, Result, unknown},
 };
 
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_instances))
         .routes(routes!(get_instance))
+        .routes(routes!(get_variable))
         .routes(routes!(retry_instance))
         .routes(routes!(suspend_instance))
         .routes(routes!(resume_instance))
@@ -42,12 +43,19 @@ struct InstanceSummary {
     started_at: String,
     #[schema(format = DateTime)]
     updated_at: String,
+    /// The instance whose call started it. `?parent=` lists an instance's children.
+    #[schema(required)]
+    parent_id: Option<String>,
+    /// The activities at which it waits, or the one that has its incident.
+    activity_ids: Vec<u32>,
 }
 
 impl From<baton_runtime::InstanceSummary> for InstanceSummary {
     fn from(summary: baton_runtime::InstanceSummary) -> Self {
         Self {
             id: summary.id.to_string(),
+            parent_id: summary.parent.map(|id| id.to_string()),
+            activity_ids: summary.spot.activities().iter().map(|node| node.0).collect(),
             process: summary.process,
             version: summary.version,
             status: summary.status.as_str(),
@@ -64,6 +72,8 @@ struct Instance {
     summary: InstanceSummary,
     /// Those that are set.
     variables: BTreeMap<String, Content>,
+    /// The whole size of each variable that `maxValueBytes` cut short.
+    truncated: BTreeMap<String, usize>,
     waiting_for: Vec<Wait>,
     correlations: Vec<Correlation>,
     /// The cause of the incident, or the fault that ended the instance.
@@ -76,6 +86,7 @@ impl From<baton_runtime::Instance> for Instance {
         Self {
             summary: summary.into(),
             variables: description.variables.iter().map(|(name, value)| (name.to_string(), value.into())).collect(),
+            truncated: BTreeMap::new(),
             waiting_for: description.waiting_for.into_iter().map(|waiting| Wait::new(process, waiting)).collect(),
             correlations: Correlation::all(description.correlations),
             fault: description.fault.map(|problem| Fault::new(problem.fault, Place::of(process, problem.node))),
@@ -195,47 +206,51 @@ impl Wait {
     }
 }
 
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-struct Filter {
-    /// The name of a process.
-    process: Option<String>,
-    /// `running`, `incident`, `suspended`, `completed`, `faulted` or `terminated`.
-    #[param(value_type = Option<String>)]
-    status: Option<Text<OrBlank>>,
-    /// A correlation value, or one part of a composite one. It finds ended instances too.
-    key: Option<String>,
-}
-
-/// A form sends the fields that were left blank.
-struct OrBlank(Option<Status>);
-
-impl input::FromText for OrBlank {
-    fn from_text(text: &str) -> Result<Self, String> {
-        (!text.is_empty()).then(|| Status::from_text(text)).transpose().map(Self)
-    }
-}
-
 /// List instances, newest first
 #[utoipa::path(get, path = "/instances", tag = "instances", params(Filter, Paging), responses(
-    (status = 200, description = "A page.", body = Page<InstanceSummary>),
+    (status = 200, description = "A page, which may be short and still have a `next`.", body = Page<InstanceSummary>),
+    (status = 422, description = "`version` or `activity` lacks its `process`."),
     (status = 404, description = "There is no such process."),
 ))]
 async fn list_instances(State(api): Api, mut query: Query) -> Result<Json<Page<InstanceSummary>>> {
-    let (Filter { process, status, key }, paging): (_, Paging) = (query.take()?, query.last()?);
-    let [process, key] = [process, key].map(|text| text.filter(|text| !text.is_empty()));
-    let filter = InstanceFilter { process, status: status.and_then(|status| status.0.0), key };
+    let (filter, paging): (InstanceFilter, Paging) = (query.take::<Filter>()?.into(), query.last()?);
     let page = api.runtime.instances(&filter, paging.cursor(str::parse)?, paging.limit()).await?;
     Ok(Json(Page::of(page, InstanceSummary::from)))
 }
 
 /// Get an instance
-#[utoipa::path(get, path = "/instances/{id}", tag = "instances", responses(
+#[utoipa::path(get, path = "/instances/{id}", tag = "instances", params(ValueLimit), responses(
     (status = 200, description = "The instance.", body = Instance),
     (status = 404, description = "There is no such instance."),
 ))]
-async fn get_instance(State(api): Api, Path(id): Path<String>, _: NoQuery) -> Result<Json<Instance>> {
-    show(&api, input::instance_id(&id)?).await
+async fn get_instance(State(api): Api, Path(id): Path<String>, query: Query) -> Result<Json<Instance>> {
+    let limit: ValueLimit = query.last()?;
+    let mut instance = api.runtime.instance(input::instance_id(&id)?).await?;
+    let variables = instance.description.variables.iter_mut();
+    let truncated = variables.filter_map(|(name, value)| Some((name.to_string(), limit.cut(value)?))).collect();
+    Ok(Json(Instance { truncated, ..block_in_place(|| instance.into()) }))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Variable {
+    name: String,
+    content_type: String,
+    value: Content,
+}
+
+/// Get one variable, whole
+#[utoipa::path(get, path = "/instances/{id}/variables/{variable}", tag = "instances", responses(
+    (status = 200, description = "The variable.", body = Variable),
+    (status = 404, description = "There is no such instance, or the variable is not set."),
+))]
+async fn get_variable(State(api): Api, Path((id, name)): Path<(String, String)>, _: NoQuery) -> Result<Json<Variable>> {
+    let variables = api.runtime.instance(input::instance_id(&id)?).await?.description.variables;
+    let Some((_, value)) = variables.iter().find(|(known, _)| **known == name) else {
+        let known: Vec<&str> = variables.iter().map(|(name, _)| &**name).collect();
+        return Err(Problem::not_found(unknown("variable", &name, &known)));
+    };
+    Ok(Json(block_in_place(|| Variable { name, content_type: value.body().0.to_owned(), value: value.into() })))
 }
 
 async fn show(api: &Context, id: InstanceId) -> Result<Json<Instance>> {

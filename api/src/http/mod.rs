@@ -6,6 +6,7 @@ mod broker;
 mod deployments;
 mod history;
 mod input;
+mod insight;
 mod instances;
 mod openapi;
 mod operations;
@@ -61,6 +62,7 @@ fn routes() -> Routes {
         .merge(instances::routes())
         .merge(history::routes())
         .merge(schedules::routes())
+        .merge(insight::routes())
         .merge(broker::routes());
     Routes::new().nest(PREFIX, versioned).merge(soap::routes()).merge(server::routes())
 }

@@ -137,7 +137,13 @@ pub struct Correlation {
 
 impl Correlation {
     pub fn all(keys: Vec<SetKey>) -> Vec<Self> {
-        keys.into_iter().map(|one| Self { set: one.set.to_string(), key: one.key.0 }).collect()
+        keys.into_iter().map(Self::from).collect()
+    }
+}
+
+impl From<SetKey> for Correlation {
+    fn from(SetKey { set, key }: SetKey) -> Self {
+        Self { set: set.to_string(), key: key.0 }
     }
 }
 

@@ -45,6 +45,12 @@ impl Server {
     }
 }
 
+impl std::fmt::Display for Server {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "http://{}", self.address)
+    }
+}
+
 pub struct Connection {
     sender: SendRequest<Full<Bytes>>,
     host: HeaderValue,
@@ -52,10 +58,26 @@ pub struct Connection {
 
 impl Connection {
     pub async fn get(&mut self, path: &str) -> anyhow::Result<Answer> {
-        self.send(Request::new(Full::default()), path.parse()?).await
+        self.send(Request::new(Full::default()), path.parse()?).await?.successful()
+    }
+
+    /// Whether there is anything at the path.
+    pub async fn has(&mut self, path: &str) -> anyhow::Result<bool> {
+        let answer = self.send(Request::new(Full::default()), path.parse()?).await?;
+        if answer.status == StatusCode::NOT_FOUND { Ok(false) } else { answer.successful().map(|_| true) }
     }
 
     pub async fn post(
+        &mut self,
+        path: &'static str,
+        content_type: &'static str,
+        body: impl Into<Bytes>,
+    ) -> anyhow::Result<Answer> {
+        self.try_post(path, content_type, body).await?.successful()
+    }
+
+    /// Gives the answer whatever its status.
+    pub async fn try_post(
         &mut self,
         path: &'static str,
         content_type: &'static str,
@@ -77,21 +99,23 @@ impl Connection {
             anyhow::Ok((head, body.to_bytes()))
         };
         let (head, body) = exchange.await.with_context(|| format!("no answer from {path}"))?;
-        let answer = Answer { path, status: head.status, headers: head.headers, body };
-        ensure!(answer.status.is_success(), answer.unexpected("success"));
-        Ok(answer)
+        Ok(Answer { path, status: head.status, headers: head.headers, body })
     }
 }
 
-/// An answer with a 2xx status.
 pub struct Answer {
     path: Uri,
-    status: StatusCode,
+    pub status: StatusCode,
     headers: HeaderMap,
     body: Bytes,
 }
 
 impl Answer {
+    fn successful(self) -> anyhow::Result<Self> {
+        ensure!(self.status.is_success(), self.unexpected("success"));
+        Ok(self)
+    }
+
     pub fn header(&self, name: &'static str) -> anyhow::Result<&str> {
         let value = self.headers.get(name).and_then(|value| value.to_str().ok());
         value.with_context(|| self.unexpected(&format!("the header {name}")))

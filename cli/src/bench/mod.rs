@@ -4,7 +4,7 @@
 //! afterwards, makes the run an error instead of a figure.
 
 mod audit;
-mod http;
+pub mod http;
 mod latencies;
 mod report;
 mod workload;
@@ -51,7 +51,7 @@ pub struct Options {
     json: bool,
 }
 
-fn parse_duration(text: &str) -> Result<Duration, String> {
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let duration = text.parse::<Span>().map_err(|error| error.to_string())?.to_std();
     if duration > LONGEST_RUN { Err("expected a duration of up to a week".to_owned()) } else { Ok(duration) }
 }

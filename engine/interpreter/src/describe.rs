@@ -105,7 +105,7 @@ impl State {
         history.push(Entry { node: None, what: Happening::Active(active.collect()) });
         history.extend(variables::by_name(self, process).into_values().filter_map(|(id, variable)| {
             let value = self.tree[id].locals.variables.get(&variable)?.clone();
-            Some(Entry { node: None, what: Happening::Restated(variable, value) })
+            Some(Entry { node: None, what: Happening::Assigned(variable, value) })
         }));
     }
 

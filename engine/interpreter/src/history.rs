@@ -67,10 +67,8 @@ pub enum Happening {
     Status(Status, Option<Box<Fault>>),
     /// This many entries were left out of the turn.
     Omitted(u64),
-    /// After entries were left out: the activities that are under way as the turn ends.
+    /// After entries were left out: the activities that are under way as the turn ends. Each variable follows.
     Active(Vec<NodeId>),
-    /// After entries were left out: a variable's value as the turn ends.
-    Restated(VariableId, Value),
 }
 
 pub fn encode(entries: &[Entry]) -> Encoded {
@@ -121,21 +119,25 @@ fn growth(old: &Value, new: &Value) -> Option<Value> {
     Some(Value::from_json(added))
 }
 
+impl Happening {
+    /// The body or the value that it carries.
+    pub fn value_mut(&mut self) -> Option<&mut Value> {
+        match self {
+            Self::Received(.., value)
+            | Self::Sent(.., value)
+            | Self::Called(.., value)
+            | Self::Replied(_, Some(value))
+            | Self::Answered(.., Some(value))
+            | Self::Assigned(_, value)
+            | Self::Appended(_, value) => Some(value),
+            Self::Faulted(fault) | Self::Status(_, Some(fault)) => fault.data.as_mut().map(|data| &mut data.value),
+            _ => None,
+        }
+    }
+}
+
 impl HoldsValues for Vec<Entry> {
     fn visit(&mut self, visitor: &mut Visitor) {
-        for entry in self {
-            match &mut entry.what {
-                Happening::Received(.., value)
-                | Happening::Sent(.., value)
-                | Happening::Called(.., value)
-                | Happening::Replied(_, Some(value))
-                | Happening::Answered(.., Some(value))
-                | Happening::Assigned(_, value)
-                | Happening::Restated(_, value)
-                | Happening::Appended(_, value) => visitor(value),
-                Happening::Faulted(fault) | Happening::Status(_, Some(fault)) => fault.visit(visitor),
-                _ => {}
-            }
-        }
+        self.iter_mut().filter_map(|entry| entry.what.value_mut()).for_each(visitor);
     }
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use baton_model::{
-    Channel, Message, Process, Timestamp,
+    Channel, Destination, Message, Process, Timestamp,
     bundle::Bundle,
     deployment,
     diagnostic::nearest,
@@ -176,6 +176,16 @@ impl Catalog {
         let doors = self.topics.matching(topic).into_iter();
         let wanting = doors.filter(|door| door.inbounds.iter().any(|inbound| door.version.selects(*inbound, message)));
         wanting.map(|door| door.version.process.name.clone()).collect()
+    }
+
+    /// The processes that take messages from a queue or a topic.
+    pub fn takers(&self, destination: &Destination) -> BTreeSet<Arc<str>> {
+        let doors = match destination {
+            Destination::Queue(name) => self.doors(&Address::Queue(name.clone())),
+            Destination::Topic(name) => self.topics.matching(name),
+            Destination::TemporaryQueue(_) | Destination::TemporaryTopic(_) => Vec::new(),
+        };
+        doors.into_iter().map(|door| door.version.process.name.clone()).collect()
     }
 
     pub(crate) fn listens_to(&self, queue: &str) -> bool {

@@ -34,6 +34,7 @@ pub struct History {
 
 #[derive(Clone, Debug)]
 pub struct HistoryEvent {
+    pub id: HistoryCursor,
     /// The turn in which it happened, from 1.
     pub step: u32,
     pub at: Timestamp,
@@ -93,7 +94,7 @@ impl Runtime {
                     return Ok(History { version, events: Page { items, next: Some(cursor) } });
                 }
                 if cursor >= from {
-                    items.push(HistoryEvent { step: row.step, at: row.at, entry });
+                    items.push(HistoryEvent { id: cursor, step: row.step, at: row.at, entry });
                 }
             }
             bytes += large.values().map(|value| value.stored().1.len()).sum::<usize>();

@@ -42,11 +42,11 @@ impl FromText for QueueName {
 }
 
 /// A name in a path: `orders`, or whole as in a `replyTo`, `/queue/orders`.
-fn named<T: FromText>(name: &str) -> Result<T> {
+pub fn named<T: FromText>(name: &str) -> Result<T> {
     T::from_text(name).map_err(invalid_name)
 }
 
-fn invalid_name(cause: impl std::fmt::Display) -> Problem {
+pub fn invalid_name(cause: impl std::fmt::Display) -> Problem {
     Problem::new(status(422), format!("in the path, {cause}"))
 }
 

@@ -1,6 +1,7 @@
 //! Reading requests. Whatever is not understood is refused with a problem, never ignored.
 
 mod body;
+mod filter;
 mod message;
 mod query;
 mod text;
@@ -10,6 +11,7 @@ use std::num::ParseIntError;
 use axum::{extract::FromRequestParts, http::request::Parts};
 use baton_model::{InstanceId, MessageId, Span};
 pub use body::{JsonBody, Payload};
+pub use filter::{Filter, ValueLimit};
 pub use message::{Envelope, IdempotencyKey, MessageFields};
 pub use query::{NoQuery, Query};
 use serde::{Deserialize, de::DeserializeOwned};

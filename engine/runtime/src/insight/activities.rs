@@ -11,7 +11,7 @@ use baton_model::{InstanceId, Span, Timestamp, process::NodeId};
 
 use super::{Spot, sample::Subject, series};
 use crate::{
-    ErrorKind, Result, Runtime,
+    ErrorKind, Page, Result, Runtime,
     store::{
         self,
         counters::{self, Cohort, Kind},
@@ -92,14 +92,21 @@ impl Runtime {
     }
 
     /// The commonest first.
-    pub async fn incident_causes(&self, process: Option<&str>, limit: usize) -> Result<Vec<IncidentCause>> {
+    pub async fn incident_causes(
+        &self,
+        process: Option<&str>,
+        skip: Option<usize>,
+        limit: usize,
+    ) -> Result<Page<IncidentCause, usize>> {
         let catalog = self.catalog().await?;
         process.map(|name| catalog.versions(name)).transpose()?;
         let mut db = store::search::snapshot(&self.node.queries).await?;
         let mut cohorts = counters::cohorts(&mut db, Kind::Process, process, &[Status::Incident]).await?;
         let order = |one: &Cohort| (Reverse(one.size), one.process.clone(), Reverse(one.version), one.spot.clone());
         cohorts.sort_by_cached_key(order);
-        cohorts.truncate(limit);
+        let skip = skip.unwrap_or(0);
+        let next = Some(skip.saturating_add(limit)).filter(|next| *next < cohorts.len());
+        let cohorts: Vec<Cohort> = cohorts.into_iter().skip(skip).take(limit).collect();
         let samples = store::search::youngest(&mut db, &cohorts).await?;
         let ids: Vec<InstanceId> = samples.iter().flatten().copied().collect();
         let states = store::instances::outlines(&mut db, &ids).await?.into_iter();
@@ -118,6 +125,6 @@ impl Runtime {
                 message: fault.message,
             })
         });
-        Ok(causes.collect())
+        Ok(Page { items: causes.collect(), next })
     }
 }

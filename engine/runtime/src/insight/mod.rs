@@ -31,12 +31,12 @@ pub(crate) use recorder::save_samples;
 pub(crate) use sample::Sample;
 pub use sample::{Durations, Figure};
 pub use search::InstanceFilter;
-pub use series::{LONGEST_WINDOW, Overview, Point, Series};
+pub use series::{Overview, Point, Series};
 pub use spot::Spot;
 pub(crate) use spot::Stays;
 use tokio::time::{MissedTickBehavior, interval};
 pub(crate) use unmatched::not_held;
-pub use unmatched::{Likeness, NearMiss, SoughtKey, Unmatched, UnmatchedState};
+pub use unmatched::{Likeness, NearMiss, SoughtKey, Unmatched, UnmatchedFilter, UnmatchedState};
 
 use crate::{node::Node, store::counters::Tally};
 

@@ -16,7 +16,7 @@ use crate::{
     store::{self, Connection, counters},
 };
 
-pub const LONGEST_WINDOW: Span = Span::from_secs(STEPS[STEPS.len() - 1] as i64 * KEPT);
+const LONGEST_WINDOW: Span = Span::from_secs(STEPS[STEPS.len() - 1] as i64 * KEPT);
 const MOST_POINTS: i64 = 120;
 const DEEPEST_QUEUES: usize = 10;
 

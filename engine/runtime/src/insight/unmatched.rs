@@ -22,8 +22,22 @@ use crate::{
 const MOST_NEAR_MISSES: usize = 3;
 /// Of one message's keys, this many parts are looked up.
 const MOST_PARTS: usize = 4;
+/// A search by key computes the keys of this many messages a request, at least.
+const LEAST_REACH: usize = 200;
+
+#[derive(Clone, Copy)]
+pub struct UnmatchedFilter<'a> {
+    /// Dead letters, instead of held messages.
+    pub dead: bool,
+    /// Those sent to this process, or to its queues.
+    pub process: Option<&'a str>,
+    /// Those with a key, or a part of one, that looks like this.
+    pub key: Option<&'a str>,
+}
 
 pub struct Unmatched {
+    /// Its place among the held messages, or in its queue.
+    pub number: i64,
     pub state: UnmatchedState,
     /// Where it was sent. A dead letter that a client put in its queue has none.
     pub address: Option<Address>,
@@ -36,7 +50,7 @@ pub struct Unmatched {
 }
 
 pub enum UnmatchedState {
-    Held { number: i64, since: Timestamp, until: Option<Timestamp> },
+    Held { since: Timestamp, until: Option<Timestamp> },
     Dead { queue: QueueName },
 }
 
@@ -75,27 +89,28 @@ pub fn not_held(number: i64) -> Error {
 }
 
 impl Unmatched {
-    /// Without a `reason`, it is that no instance has its keys.
-    fn new(
-        state: UnmatchedState,
-        address: Option<Address>,
-        envelope: Envelope,
-        reason: Option<String>,
-        catalog: &Catalog,
-    ) -> Self {
-        let (mut keys, mut sought) = (BTreeSet::new(), String::new());
-        if let Some(address) = &address {
-            let letter = Letter::new(address.clone(), envelope.clone());
-            let route = letter.route(catalog);
-            for way in &route.ways {
-                let process = &way.version.process.name;
-                keys.extend(
-                    way.claims.iter().map(|claim| SoughtKey { process: process.clone(), key: claim.key.clone() }),
-                );
-            }
-            sought = format!("there is {}", route.sought());
+    fn new(number: i64, state: UnmatchedState, address: Option<Address>, envelope: Envelope) -> Self {
+        let reason = envelope.message.fields.properties.get(DEAD_LETTER_PROPERTIES[0]);
+        let reason = reason.map_or_else(|| "it was sent to this queue".to_owned(), ToString::to_string);
+        Self { number, state, address, envelope, keys: BTreeSet::new(), reason, near_misses: Vec::new() }
+    }
+
+    fn compute_keys(&mut self, catalog: &Catalog) {
+        let Some(address) = &self.address else { return };
+        let letter = Letter::new(address.clone(), self.envelope.clone());
+        let route = letter.route(catalog);
+        for way in &route.ways {
+            let process = &way.version.process.name;
+            self.keys
+                .extend(way.claims.iter().map(|claim| SoughtKey { process: process.clone(), key: claim.key.clone() }));
         }
-        Self { state, address, envelope, keys, reason: reason.unwrap_or(sought), near_misses: Vec::new() }
+        if let UnmatchedState::Held { .. } = self.state {
+            self.reason = format!("there is {}", route.sought());
+        }
+    }
+
+    fn parts(&self) -> impl Iterator<Item = &str> {
+        self.keys.iter().flat_map(|sought| &sought.key.key.0).map(String::as_str)
     }
 
     fn consider(&mut self, instance: &InstanceSummary, keys: &BTreeSet<SetKey>) {
@@ -143,59 +158,76 @@ fn explain(likeness: Likeness, sought: &SoughtKey, instance: &InstanceSummary, h
     }
 }
 
-impl Runtime {
-    /// Newest first: all, or those that a process could take. Only a page without a cursor is the last.
-    pub async fn held(&self, process: Option<&str>, before: Option<i64>, limit: usize) -> Result<Page<Unmatched, i64>> {
-        let (mut db, view) = self.node.look().await?;
-        let catalog = &view.catalog;
-        process.map(|name| catalog.versions(name)).transpose()?;
-        let to = process.map(|process| Addressed { process, queues: catalog.queues_of(process).collect() });
-        let before = before.unwrap_or(i64::MAX).max(0);
-        let (seqs, next) = store::unmatched::held(&mut db, to.as_ref(), before, limit).await?;
-        let listings = store::parked::list(&mut db, &seqs).await?.into_iter().rev();
-        let held = listings.filter(|one| one.owner.is_none()).map(|one| {
-            let state = UnmatchedState::Held { number: one.seq, since: one.parked_at, until: one.row.review_at() };
-            Unmatched::new(state, Some(one.row.address), one.row.envelope, None, catalog)
-        });
-        let mut items = crate::compute(|| Ok(Vec::from_iter(held)))?;
-        self.find_near_misses(&mut db, &mut items).await?;
-        Ok(Page { items, next })
-    }
+async fn held(
+    db: &mut Connection,
+    catalog: &Catalog,
+    process: Option<&str>,
+    before: i64,
+    limit: usize,
+) -> Result<Page<Unmatched, i64>> {
+    let to = process.map(|process| Addressed { process, queues: catalog.queues_of(process).collect() });
+    let (seqs, next) = store::unmatched::held(db, to.as_ref(), before, limit).await?;
+    let listings = store::parked::list(db, &seqs).await?.into_iter().rev();
+    let held = listings.filter(|one| one.owner.is_none()).map(|one| {
+        let state = UnmatchedState::Held { since: one.parked_at, until: one.row.review_at() };
+        Unmatched::new(one.seq, state, Some(one.row.address), one.row.envelope)
+    });
+    Ok(Page { items: held.collect(), next })
+}
 
-    /// Newest first: all, or those of a process and its queues. Only a page without a cursor is the last.
-    pub async fn dead_letters(
+async fn dead(
+    db: &mut Connection,
+    catalog: &Catalog,
+    process: Option<&str>,
+    before: i64,
+    limit: usize,
+) -> Result<Page<Unmatched, i64>> {
+    let queues: Vec<QueueName> = match process {
+        Some(name) => {
+            let origins = BTreeSet::from_iter(catalog.queues_of(name).chain([name]));
+            origins.into_iter().map(|origin| QueueName::dead_letters_of(&Address::Queue(origin.into()))).collect()
+        }
+        None => {
+            let queues = counters::deepest(db, DEAD_LETTERS, i32::MAX as usize).await?;
+            queues.iter().map(|(name, _)| QueueName::from_stored(name)).collect()
+        }
+    };
+    let queues: Vec<&str> = queues.iter().map(QueueName::as_str).collect();
+    let found = store::messages::newest(db, &queues, before, limit + 1).await?;
+    let is_cut = found.iter().map(|one| one.envelope.size()).sum::<usize>() >= store::BATCH_BYTES as usize;
+    let page = Page::cut(found, limit, |one| one.seq);
+    let next = page.next.or(page.items.last().filter(|_| is_cut).map(|one| one.seq));
+    let dead = page.items.into_iter().map(|one| {
+        Unmatched::new(one.seq, UnmatchedState::Dead { queue: one.queue }, one.envelope.origin.clone(), one.envelope)
+    });
+    Ok(Page { items: dead.collect(), next })
+}
+
+impl Runtime {
+    /// Newest first. Only a page without a cursor is the last, however short it is.
+    pub async fn unmatched(
         &self,
-        process: Option<&str>,
+        filter: &UnmatchedFilter<'_>,
         before: Option<i64>,
         limit: usize,
     ) -> Result<Page<Unmatched, i64>> {
         let (mut db, view) = self.node.look().await?;
-        let catalog = &view.catalog;
-        let queues: Vec<QueueName> = match process {
-            Some(name) => {
-                catalog.versions(name)?;
-                let origins = BTreeSet::from_iter(catalog.queues_of(name).chain([name]));
-                origins.into_iter().map(|origin| QueueName::dead_letters_of(&Address::Queue(origin.into()))).collect()
-            }
-            None => {
-                let queues = counters::deepest(&mut db, DEAD_LETTERS, i32::MAX as usize).await?;
-                queues.iter().map(|(name, _)| QueueName::from_stored(name)).collect()
-            }
+        let (catalog, wanted) = (&view.catalog, filter.key.map(likeness));
+        filter.process.map(|name| catalog.versions(name)).transpose()?;
+        let before = before.unwrap_or(i64::MAX).max(0);
+        let reach = if wanted.is_some() { limit.max(LEAST_REACH) } else { limit };
+        let Page { mut items, next } = match filter.dead {
+            true => dead(&mut db, catalog, filter.process, before, reach).await?,
+            false => held(&mut db, catalog, filter.process, before, reach).await?,
         };
-        let queues: Vec<&str> = queues.iter().map(QueueName::as_str).collect();
-        let found = store::messages::newest(&mut db, &queues, before.unwrap_or(i64::MAX), limit + 1).await?;
-        let is_cut = found.iter().map(|one| one.envelope.size()).sum::<usize>() >= store::BATCH_BYTES as usize;
-        let page = Page::cut(found, limit, |one| one.seq);
-        let next = page.next.or(page.items.last().filter(|_| is_cut).map(|one| one.seq));
-        let dead = page.items.into_iter().map(|one| {
-            let reason = one.envelope.message.fields.properties.get(DEAD_LETTER_PROPERTIES[0]);
-            let reason = reason.map_or_else(|| "it was sent to this queue".to_owned(), ToString::to_string);
-            let (state, address) = (UnmatchedState::Dead { queue: one.queue }, one.envelope.origin.clone());
-            Unmatched::new(state, address, one.envelope, Some(reason), catalog)
-        });
-        let mut items = crate::compute(|| Ok(Vec::from_iter(dead)))?;
-        self.find_near_misses(&mut db, &mut items).await?;
-        Ok(Page { items, next })
+        crate::compute(|| {
+            items.iter_mut().for_each(|one| one.compute_keys(catalog));
+            Ok(())
+        })?;
+        items.retain(|one| wanted.as_ref().is_none_or(|wanted| one.parts().any(|part| likeness(part) == *wanted)));
+        let mut page = Page::cut(items, limit, |one| one.number);
+        self.find_near_misses(&mut db, &mut page.items).await?;
+        Ok(Page { items: page.items, next: page.next.or(next) })
     }
 
     /// Deletes a held message. A caller who waits for its reply is told.
@@ -208,10 +240,10 @@ impl Runtime {
     }
 
     async fn find_near_misses(&self, db: &mut Connection, messages: &mut [Unmatched]) -> Result<()> {
-        let parts = messages.iter().enumerate().flat_map(|(index, message)| {
-            let parts = message.keys.iter().flat_map(|sought| &sought.key.key.0);
-            parts.take(MOST_PARTS).map(move |part| (index, part.as_str()))
-        });
+        let parts = messages
+            .iter()
+            .enumerate()
+            .flat_map(|(index, message)| message.parts().take(MOST_PARTS).map(move |part| (index, part)));
         let (owners, parts): (Vec<usize>, Vec<&str>) = parts.unzip();
         let found = store::unmatched::lookalikes(db, &parts).await?.into_iter();
         let pairs: BTreeSet<(InstanceId, usize)> = found.map(|(part, id)| (id, owners[part])).collect();

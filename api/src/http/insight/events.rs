@@ -1,0 +1,68 @@
+//! Server-sent events that say which kinds of things have changed.
+
+use axum::{
+    extract::State,
+    response::{
+        IntoResponse, Sse,
+        sse::{Event, KeepAlive},
+    },
+};
+use baton_runtime::insight::Change;
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use crate::http::{Api, Routes, input::NoQuery};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(follow_changes))
+}
+
+/// The data of one event.
+#[derive(Serialize, ToSchema)]
+struct Changes {
+    changed: Vec<ChangeKind>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+enum ChangeKind {
+    Processes,
+    Instances,
+    Incidents,
+    Unmatched,
+    Queues,
+    Consumers,
+    Nodes,
+    Statistics,
+}
+
+impl From<Change> for ChangeKind {
+    fn from(change: Change) -> Self {
+        match change {
+            Change::Processes => Self::Processes,
+            Change::Instances => Self::Instances,
+            Change::Incidents => Self::Incidents,
+            Change::Unmatched => Self::Unmatched,
+            Change::Queues => Self::Queues,
+            Change::Consumers => Self::Consumers,
+            Change::Nodes => Self::Nodes,
+            Change::Statistics => Self::Statistics,
+        }
+    }
+}
+
+/// Follow which kinds of things change, on any node
+#[utoipa::path(get, path = "/events", tag = "insight", responses((status = 200,
+    description = "Unnamed events, two a second at most, until the node stops. The first lists every kind.",
+    content_type = "text/event-stream", body = Changes)))]
+async fn follow_changes(State(api): Api, _: NoQuery) -> impl IntoResponse {
+    let later = stream::unfold(api.runtime.changes(), |mut feed| async move { Some((feed.next().await?, feed)) });
+    // Anything may have changed while a client was away.
+    let events = stream::iter([Change::ALL.to_vec()]).chain(later).map(|changes| {
+        Event::default().json_data(Changes { changed: changes.into_iter().map(ChangeKind::from).collect() })
+    });
+    // The header keeps nginx from buffering the stream.
+    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default()))
+}

@@ -1,0 +1,92 @@
+//! The connectivity map.
+
+use axum::{Json, extract::State};
+use baton_runtime::insight::{self, Party};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::Window;
+use crate::http::{Api, Routes, input::Query, problem::Result};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(get_connectivity))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Connectivity {
+    /// The traffic is that between `from` and `until`.
+    #[schema(format = DateTime)]
+    from: String,
+    #[schema(format = DateTime)]
+    until: String,
+    nodes: Vec<MapNode>,
+    routes: Vec<MapRoute>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct MapNode {
+    /// Its kind, a colon and its name.
+    id: String,
+    kind: MapNodeKind,
+    /// A topic's may have wildcards. An endpoint's is its host and port.
+    name: String,
+    /// Of a queue: its waiting and leased messages.
+    depth: u64,
+    /// Of a process: the addresses that only its instances can work out, as they are written.
+    computed: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+enum MapNodeKind {
+    /// All that post to Baton or take from it, as one.
+    Clients,
+    Process,
+    Queue,
+    Topic,
+    Endpoint,
+}
+
+#[derive(Serialize, ToSchema)]
+struct MapRoute {
+    /// The id of a node.
+    from: String,
+    to: String,
+    /// A definition or a subscription names it. Otherwise it is known only from its traffic.
+    declared: bool,
+    messages: u64,
+}
+
+/// Its kind, its name and its id.
+fn identify(party: &Party) -> (MapNodeKind, &str, String) {
+    let (kind, prefix, name) = match party {
+        Party::Clients => (MapNodeKind::Clients, "clients", "clients"),
+        Party::Process(name) => (MapNodeKind::Process, "process", &**name),
+        Party::Queue(name) => (MapNodeKind::Queue, "queue", &**name),
+        Party::Topic(name) => (MapNodeKind::Topic, "topic", &**name),
+        Party::Endpoint(name) => (MapNodeKind::Endpoint, "endpoint", &**name),
+    };
+    (kind, name, format!("{prefix}:{name}"))
+}
+
+/// Get processes, queues, topics and endpoints, with the traffic between them
+#[utoipa::path(get, path = "/connectivity", tag = "insight", params(Window), responses(
+    (status = 200, description = "The map.", body = Connectivity),
+    (status = 422, description = "The window is too long."),
+))]
+async fn get_connectivity(State(api): Api, query: Query) -> Result<Json<Connectivity>> {
+    let map = api.runtime.map(query.last::<Window>()?.span()).await?;
+    let nodes = map.nodes.into_iter().map(|(party, insight::MapNode { depth, computed })| {
+        let (kind, name, id) = identify(&party);
+        MapNode { id, kind, name: name.to_owned(), depth, computed: computed.into_iter().collect() }
+    });
+    let routes = map.routes.into_iter().map(|((from, to), insight::MapRoute { declared, messages })| MapRoute {
+        from: identify(&from).2,
+        to: identify(&to).2,
+        declared,
+        messages,
+    });
+    let (from, until) = (map.from.to_string(), map.until.to_string());
+    Ok(Json(Connectivity { from, until, nodes: nodes.collect(), routes: routes.collect() }))
+}

@@ -1,0 +1,138 @@
+//! The nodes, and who takes messages from them.
+
+use axum::{Json, extract::State};
+use baton_model::{Destination, topic::TopicPattern};
+use baton_runtime::{
+    broker::QueueName,
+    insight::{NodeInfo, Protocol},
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use crate::http::{
+    Api, Context, Routes,
+    broker::{invalid_name, named},
+    input::{NoQuery, Path},
+    problem::Result,
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_nodes))
+        .routes(routes!(list_queue_consumers))
+        .routes(routes!(list_topic_consumers))
+}
+
+#[derive(Serialize, ToSchema)]
+struct ServerNodes {
+    items: Vec<ServerNode>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct ServerNode {
+    id: String,
+    /// Where it serves HTTP. Null while it starts.
+    #[schema(required)]
+    address: Option<String>,
+    /// Baton's.
+    version: String,
+    #[schema(format = DateTime)]
+    started_at: String,
+    #[schema(format = DateTime)]
+    seen_at: String,
+    /// It is the one that answered.
+    current: bool,
+}
+
+/// List the nodes, oldest first
+#[utoipa::path(get, path = "/nodes", tag = "insight",
+    responses((status = 200, description = "All of them.", body = ServerNodes)))]
+async fn list_nodes(State(api): Api, _: NoQuery) -> Result<Json<ServerNodes>> {
+    let nodes = api.runtime.nodes().await?.into_iter().map(|NodeInfo { id, seen_at, profile }| ServerNode {
+        id: id.to_string(),
+        address: profile.address,
+        version: profile.version,
+        started_at: profile.started_at.to_string(),
+        seen_at: seen_at.to_string(),
+        current: id == api.runtime.node_id(),
+    });
+    Ok(Json(ServerNodes { items: nodes.collect() }))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Consumers {
+    /// STOMP subscriptions, and HTTP clients that have polled in the last minute, on all nodes.
+    items: Vec<Consumer>,
+    /// The processes that take from it.
+    processes: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Consumer {
+    /// `http` or `stomp`.
+    protocol: &'static str,
+    /// Its network address.
+    client: String,
+    node_id: String,
+    /// What it asked for, such as `/queue/orders` or `/topic/prices.>`.
+    destination: String,
+    /// Its first 100 bytes.
+    #[schema(required)]
+    selector: Option<String>,
+    /// Its subscriptions, or its requests that are waiting.
+    open: u32,
+    /// Messages that it has been given since `since`.
+    delivered: u64,
+    #[schema(format = DateTime)]
+    since: String,
+    #[schema(format = DateTime)]
+    seen_at: String,
+}
+
+async fn consumers(api: &Context, of: &Destination) -> Result<Json<Consumers>> {
+    let mut items = Vec::new();
+    for NodeInfo { id, profile, .. } in api.runtime.nodes().await? {
+        let wanted = profile.consumers.into_iter().filter(|(key, _)| covers(&key.destination, of));
+        items.extend(wanted.map(|(key, consumer)| Consumer {
+            protocol: match key.protocol {
+                Protocol::Http => "http",
+                Protocol::Stomp => "stomp",
+            },
+            client: key.client,
+            node_id: id.to_string(),
+            destination: key.destination,
+            selector: key.selector,
+            open: consumer.open,
+            delivered: consumer.delivered,
+            since: consumer.since.to_string(),
+            seen_at: consumer.seen_at.to_string(),
+        }));
+    }
+    let processes = api.runtime.catalog().await?.takers(of).iter().map(ToString::to_string).collect();
+    Ok(Json(Consumers { items, processes }))
+}
+
+/// Whether subscribing to `asked`, which may have wildcards, brings the messages of `destination`.
+fn covers(asked: &str, destination: &Destination) -> bool {
+    match (asked.strip_prefix("/topic/").map(TopicPattern::parse), destination) {
+        (Some(Ok(pattern)), Destination::Topic(name)) => pattern.matches(name),
+        _ => asked == destination.to_string(),
+    }
+}
+
+/// List a queue's consumers
+#[utoipa::path(get, path = "/queues/{name}/consumers", tag = "insight",
+    responses((status = 200, description = "All of them.", body = Consumers)))]
+async fn list_queue_consumers(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Json<Consumers>> {
+    consumers(&api, &named::<QueueName>(&name)?.destination()).await
+}
+
+/// List a topic's consumers
+#[utoipa::path(get, path = "/topics/{name}/consumers", tag = "insight",
+    responses((status = 200, description = "All of them.", body = Consumers)))]
+async fn list_topic_consumers(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Json<Consumers>> {
+    consumers(&api, &Destination::topic(&name).map_err(invalid_name)?).await
+}

@@ -1,0 +1,210 @@
+//! Figures over time, and the summary of the whole server.
+
+use std::collections::BTreeMap;
+
+use axum::{Json, extract::State};
+use baton_model::Destination;
+use baton_runtime::{
+    broker::{QueueInfo, QueueName},
+    insight::{self, Figure, Point},
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{OfProcess, Window, millis};
+use crate::http::{
+    Api, Routes,
+    broker::{invalid_name, named},
+    input::{NoQuery, Path, Query},
+    problem::Result,
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(get_overview))
+        .routes(routes!(get_instance_statistics))
+        .routes(routes!(get_queue_statistics))
+        .routes(routes!(get_topic_statistics))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Overview {
+    /// Instances of all processes, by status. Every status is present.
+    counts: BTreeMap<String, u64>,
+    /// Messages that match no instance. Counting stops at 1,000.
+    held: u64,
+    dead_letters: u64,
+    /// Up to ten, the deepest first.
+    deepest_queues: Vec<QueueDepth>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct QueueDepth {
+    name: String,
+    waiting: u64,
+    leased: u64,
+}
+
+/// Get a summary of the whole server
+#[utoipa::path(get, path = "/overview", tag = "insight",
+    responses((status = 200, description = "The summary.", body = Overview)))]
+async fn get_overview(State(api): Api, _: NoQuery) -> Result<Json<Overview>> {
+    let insight::Overview { counts, held, dead_letters, deepest_queues } = api.runtime.overview().await?;
+    let depth = |QueueInfo { name, counts, .. }| QueueDepth {
+        name: name.to_string(),
+        waiting: counts.waiting,
+        leased: counts.leased,
+    };
+    Ok(Json(Overview {
+        counts: counts.into_iter().map(|(status, count)| (status.to_string(), count)).collect(),
+        held,
+        dead_letters,
+        deepest_queues: deepest_queues.into_iter().map(depth).collect(),
+    }))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Series<T> {
+    /// The length of each point's interval. A count divided by it is a rate.
+    step_seconds: u64,
+    /// Up to 120, oldest first, with none left out. The last is still filling.
+    points: Vec<T>,
+    /// All the points together.
+    total: T,
+}
+
+impl<T> Series<T> {
+    fn of(series: &insight::Series, show: impl Fn(&Point) -> T) -> Self {
+        Self {
+            step_seconds: series.step.as_secs(),
+            total: show(&series.total),
+            points: series.points.iter().map(show).collect(),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct InstancePoint {
+    /// When its interval starts.
+    #[schema(format = DateTime)]
+    at: String,
+    started: u64,
+    completed: u64,
+    faulted: u64,
+    terminated: u64,
+    /// How often an instance stopped at an incident.
+    incidents: u64,
+    /// From start to end, of the instances that ended. Null if none did.
+    #[schema(required)]
+    duration_ms: Option<Percentiles>,
+}
+
+/// Each is right to within 5%.
+#[derive(Serialize, ToSchema)]
+struct Percentiles {
+    p50: u64,
+    p95: u64,
+    p99: u64,
+    max: u64,
+}
+
+impl InstancePoint {
+    fn new(point: &Point) -> Self {
+        let at = |share| point.durations().percentile(share).map(millis);
+        let percentiles = || Some(Percentiles { p50: at(0.5)?, p95: at(0.95)?, p99: at(0.99)?, max: at(1.0)? });
+        Self {
+            at: point.at.to_string(),
+            started: point.count(Figure::Started),
+            completed: point.count(Figure::Completed),
+            faulted: point.count(Figure::Faulted),
+            terminated: point.count(Figure::Terminated),
+            incidents: point.count(Figure::Incidents),
+            duration_ms: percentiles(),
+        }
+    }
+}
+
+/// Get the throughput and duration of instances over time
+#[utoipa::path(get, path = "/statistics/instances", tag = "insight", params(OfProcess, Window), responses(
+    (status = 200, description = "The series.", body = Series<InstancePoint>),
+    (status = 404, description = "There is no such process."),
+    (status = 422, description = "The window is too long."),
+))]
+async fn get_instance_statistics(State(api): Api, mut query: Query) -> Result<Json<Series<InstancePoint>>> {
+    let (process, window): (OfProcess, Window) = (query.take()?, query.last()?);
+    Ok(Json(Series::of(&api.runtime.instance_series(process.name(), window.span()).await?, InstancePoint::new)))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct QueuePoint {
+    /// When its interval starts.
+    #[schema(format = DateTime)]
+    at: String,
+    #[serde(rename = "in")]
+    entered: u64,
+    consumed: u64,
+    dead_lettered: u64,
+    removed: u64,
+    /// Waiting or leased as the interval ended, worked back from the depth now.
+    depth: u64,
+}
+
+/// Get a queue's traffic and depth over time
+#[utoipa::path(get, path = "/statistics/queues/{name}", tag = "insight", params(Window), responses(
+    (status = 200, description = "The series.", body = Series<QueuePoint>),
+    (status = 404, description = "Nothing has used the queue."),
+))]
+async fn get_queue_statistics(
+    State(api): Api,
+    Path(name): Path<String>,
+    query: Query,
+) -> Result<Json<Series<QueuePoint>>> {
+    let (queue, window): (QueueName, Window) = (named(&name)?, query.last()?);
+    let counts = api.runtime.queue(&queue).await?.counts;
+    let mut series =
+        Series::of(&api.runtime.message_series(&queue.destination(), window.span()).await?, |point| QueuePoint {
+            at: point.at.to_string(),
+            entered: point.count(Figure::In),
+            consumed: point.count(Figure::Consumed),
+            dead_lettered: point.count(Figure::DeadLettered),
+            removed: point.count(Figure::Removed),
+            depth: counts.waiting + counts.leased,
+        });
+    let mut depth = series.total.depth;
+    for point in series.points.iter_mut().rev() {
+        point.depth = depth;
+        depth = (depth + point.consumed + point.dead_lettered + point.removed).saturating_sub(point.entered);
+    }
+    Ok(Json(series))
+}
+
+#[derive(Serialize, ToSchema)]
+struct TopicPoint {
+    /// When its interval starts.
+    #[schema(format = DateTime)]
+    at: String,
+    published: u64,
+    /// Messages that no subscription and no process wanted.
+    unrouted: u64,
+}
+
+/// Get a topic's traffic over time
+#[utoipa::path(get, path = "/statistics/topics/{name}", tag = "insight", params(Window),
+    responses((status = 200, description = "The series.", body = Series<TopicPoint>)))]
+async fn get_topic_statistics(
+    State(api): Api,
+    Path(name): Path<String>,
+    query: Query,
+) -> Result<Json<Series<TopicPoint>>> {
+    let (topic, window): (_, Window) = (Destination::topic(&name).map_err(invalid_name)?, query.last()?);
+    Ok(Json(Series::of(&api.runtime.message_series(&topic, window.span()).await?, |point| TopicPoint {
+        at: point.at.to_string(),
+        published: point.count(Figure::In),
+        unrouted: point.count(Figure::Unrouted),
+    })))
+}

@@ -1,0 +1,175 @@
+//! Held messages and dead letters, each with why nothing took it.
+
+use axum::{Json, extract::State, http::StatusCode};
+use baton_runtime::insight::{self, Likeness, Unmatched, UnmatchedFilter, UnmatchedState};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::OfProcess;
+use crate::http::{
+    Api, Routes,
+    input::{NoQuery, Paging, Path, Query, ValueLimit},
+    output::{Correlation, Message, Page},
+    problem::{Problem, Result, excerpt, unknown},
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list_unmatched)).routes(routes!(discard_held))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Sought {
+    /// `held` or `dead`.
+    #[param(default = "held")]
+    state: Option<String>,
+    /// Only those with a key, or a part of one, that looks like this.
+    key: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct UnmatchedMessage {
+    /// Its place among the held messages, which is how to discard it, or in its queue.
+    number: i64,
+    /// `held` or `dead`.
+    state: &'static str,
+    message: Message,
+    /// The body's whole size, if `maxValueBytes` cut it short.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    truncated: Option<usize>,
+    /// Where it was sent, such as `/processes/order/operations/pay` or `/queue/answers`.
+    #[schema(required)]
+    address: Option<String>,
+    /// Of a held message.
+    #[schema(required, format = DateTime)]
+    held_since: Option<String>,
+    /// When a held message becomes a dead letter.
+    #[schema(required, format = DateTime)]
+    held_until: Option<String>,
+    /// The queue that has the dead letter.
+    #[schema(required)]
+    queue: Option<String>,
+    /// What its correlation expressions compute.
+    keys: Vec<ComputedKey>,
+    reason: String,
+    /// Up to three, the likeliest first.
+    near_misses: Vec<NearMiss>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ComputedKey {
+    process: String,
+    #[serde(flatten)]
+    correlation: Correlation,
+}
+
+/// An instance whose key comes close to the message's.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct NearMiss {
+    kind: NearMissKind,
+    explanation: String,
+    instance_id: String,
+    process: String,
+    status: &'static str,
+    /// When the instance ended, or else last changed.
+    #[schema(format = DateTime)]
+    at: String,
+    #[serde(flatten)]
+    correlation: Correlation,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+enum NearMissKind {
+    /// A live instance has the very key.
+    Live,
+    /// The keys differ in case, spaces, punctuation or leading zeros.
+    Spelling,
+    /// An instance had the very key, and has ended.
+    Ended,
+    /// One part of a composite key differs.
+    Part,
+    /// A live instance has the value in another correlation set, or is of another process.
+    Elsewhere,
+}
+
+impl From<insight::NearMiss> for NearMiss {
+    fn from(insight::NearMiss { likeness, instance, key, explanation }: insight::NearMiss) -> Self {
+        Self {
+            kind: match likeness {
+                Likeness::Live => NearMissKind::Live,
+                Likeness::Spelling => NearMissKind::Spelling,
+                Likeness::Ended => NearMissKind::Ended,
+                Likeness::Part => NearMissKind::Part,
+                Likeness::Elsewhere => NearMissKind::Elsewhere,
+            },
+            explanation,
+            instance_id: instance.id.to_string(),
+            process: instance.process,
+            status: instance.status.as_str(),
+            at: instance.updated_at.to_string(),
+            correlation: key.into(),
+        }
+    }
+}
+
+impl UnmatchedMessage {
+    fn new(
+        Unmatched { number, state, address, mut envelope, keys, reason, near_misses }: Unmatched,
+        limit: &ValueLimit,
+    ) -> Self {
+        let (state, since, until, queue) = match state {
+            UnmatchedState::Held { since, until } => ("held", Some(since), until, None),
+            UnmatchedState::Dead { queue } => ("dead", None, None, Some(queue.to_string())),
+        };
+        let keys =
+            keys.into_iter().map(|one| ComputedKey { process: one.process.to_string(), correlation: one.key.into() });
+        Self {
+            number,
+            state,
+            truncated: limit.cut(&mut envelope.message.body),
+            message: envelope.into(),
+            address: address.map(|address| address.to_string()),
+            held_since: since.map(|at| at.to_string()),
+            held_until: until.map(|at| at.to_string()),
+            queue,
+            keys: keys.collect(),
+            reason,
+            near_misses: near_misses.into_iter().map(NearMiss::from).collect(),
+        }
+    }
+}
+
+/// List the messages that no instance took, newest first
+#[utoipa::path(get, path = "/unmatched", tag = "insight", params(Sought, OfProcess, ValueLimit, Paging), responses(
+    (status = 200, description = "A page, which may be short and still have a `next`.", body = Page<UnmatchedMessage>),
+    (status = 404, description = "There is no such process."),
+))]
+async fn list_unmatched(State(api): Api, mut query: Query) -> Result<Json<Page<UnmatchedMessage>>> {
+    let (sought, process, limit, paging): (Sought, OfProcess, ValueLimit, Paging) =
+        (query.take()?, query.take()?, query.take()?, query.last()?);
+    let dead = match sought.state.as_deref() {
+        None | Some("" | "held") => false,
+        Some("dead") => true,
+        Some(other) => return Err(Problem::bad_request(unknown("state", other, &["held", "dead"]))),
+    };
+    let filter =
+        UnmatchedFilter { dead, process: process.name(), key: sought.key.as_deref().filter(|key| !key.is_empty()) };
+    let page = api.runtime.unmatched(&filter, paging.position()?, paging.limit()).await?;
+    Ok(Json(Page::of(page, |one| UnmatchedMessage::new(one, &limit))))
+}
+
+/// Discard a held message
+#[utoipa::path(delete, path = "/unmatched/{number}", tag = "insight", responses(
+    (status = 204, description = "It is gone. A caller who waited for its reply gets a 404."),
+    (status = 404, description = "No such message is held."),
+))]
+async fn discard_held(State(api): Api, Path(number): Path<String>, _: NoQuery) -> Result<StatusCode> {
+    let malformed =
+        |_| Problem::not_found(format!("expected the `number` of a held message, found {:?}", excerpt(&number)));
+    api.runtime.discard_held(number.parse().map_err(malformed)?).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
