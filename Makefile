@@ -7,7 +7,7 @@ PROFILE ?= release
 SUITE ?= ../shared/conformance/run.py
 VENV := .venv/bin
 
-.PHONY: run test lint format conformance setup-run setup-test build
+.PHONY: run test lint format conformance scale setup-run setup-test build
 .NOTPARALLEL:
 
 # Serves the example processes. ARGS go to `baton serve`.
@@ -38,6 +38,11 @@ else
 conformance:
 	@echo "Skipped: there is no $(SUITE). Name the suite's script with SUITE=path/to/run.py."
 endif
+
+# Times the console's calls with a million instances stored, against a scan of them. It needs about 2 GB of disk.
+scale: setup-test setup-run
+	$(CARGO) build --locked --release
+	BATON_BIN=$(or $(CARGO_TARGET_DIR),target)/release/baton PYTHONPATH=tests $(VENV)/python -m harness.scale $(ARGS)
 
 build: setup-run
 	$(CARGO) build --locked

@@ -79,7 +79,11 @@ def test_a_change_outlives_a_deployment_until_the_process_says_something_new(api
 def test_a_schedule_made_through_the_api_reaches_an_operation_a_queue_or_a_topic(api):
     api.deploy(job('operation="go"'))
     api.put("subscriptions/heard", {"topic": "beats"})
-    targets = {"ticks": {"process": "job", "operation": "go"}, "direct": {"queue": "direct"}, "heard": {"topic": "beats"}}
+    targets = {
+        "ticks": {"process": "job", "operation": "go"},
+        "direct": {"queue": "direct"},
+        "heard": {"topic": "beats"},
+    }
     for queue, target in targets.items():
         made = api.request("PUT", f"schedules/{queue}", {"cron": "200ms", "parameters": {"for": queue}, **target})
         assert made.status_code == 201

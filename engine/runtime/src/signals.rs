@@ -129,17 +129,20 @@ pub async fn tell_others(node: Arc<Node>) {
 
 pub async fn hear_others(node: Arc<Node>, options: PgConnectOptions) {
     let pool = store::database::pool(&options, 1, node.settings.turn_timeout);
-    loop {
-        if let Err(error) = listen(&node, &pool).await {
+    for attempt in 0_u64.. {
+        if let Err(error) = listen(&node, &pool, attempt > 0).await {
             tracing::debug!("Cannot listen to other nodes: {error}");
         }
         sleep(Duration::from_millis(500)).await;
     }
 }
 
-async fn listen(node: &Node, pool: &sqlx::PgPool) -> Result<()> {
+async fn listen(node: &Node, pool: &sqlx::PgPool, after_a_gap: bool) -> Result<()> {
     let mut listener = PgListener::connect_with(pool).await?;
     store::nodes::listen(&mut listener).await?;
+    if after_a_gap {
+        node.react(&Signal::News(ChangeSet::ALL));
+    }
     let own = node.id.to_string();
     loop {
         let Some(notification) = listener.try_recv().await? else {

@@ -98,7 +98,9 @@ impl Map {
         let this = Party::Process(process.name.clone());
         for channel in process.inbounds.iter().flat_map(|inbound| &inbound.channels) {
             let source = match channel {
-                Channel::Operation(_) => Party::Clients,
+                Channel::Operation(name) if process.operations.iter().any(|one| one.name == *name) => Party::Clients,
+                // Baton itself drives it, as with a schedule.
+                Channel::Operation(_) => continue,
                 Channel::Queue(name) => Party::Queue(name.clone()),
                 Channel::Topic(pattern) => Party::Topic(pattern.clone()),
             };
