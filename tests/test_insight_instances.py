@@ -6,16 +6,21 @@ from harness import EXAMPLES, eventually
 
 
 def process(name, body):
-    start = '<receive operation="go" variable="input" createInstance="yes"/>'
+    key = '<correlation set="k" key=".body.mark" initiate="yes"/>'
+    start = f'<receive operation="go" variable="input" createInstance="yes">{key}</receive>'
     return f'<process name="{name}" xmlns="urn:baton:process">{start}{body}</process>'
+
+
+def receive(name):
+    return f'<receive name="{name}" operation="{name}"><correlation set="k" key=".body.mark"/></receive>'
 
 
 def ids(instances):
     return [instance["id"] for instance in instances]
 
 
-def start(api, name, body=None):
-    return api.call(name, "go", body or {})["instanceId"]
+def start(api, name, mark=1):
+    return api.call(name, "go", {"mark": mark})["instanceId"]
 
 
 def place(api, key, **fields):
@@ -54,11 +59,11 @@ def test_instances_are_counted_and_listed_at_their_activity_per_version(api):
 
 @pytest.mark.parametrize("width", [2, 5])
 def test_an_instance_counts_at_each_of_its_parallel_waits(api, width):
-    waits = "".join(f'<receive name="r{n}" operation="op{n}" selector="JMSPriority = 4"/>' for n in range(width))
+    waits = "".join(receive(f"r{n}") for n in range(width))
     api.deploy(process("wide", f"<flow>{waits}</flow>"))
-    first, second = start(api, "wide"), start(api, "wide")
+    first, second = start(api, "wide", 1), start(api, "wide", 2)
     nodes = api.instance(first)["activityIds"]
-    api.call("wide", "op0", {})
+    api.call("wide", "r0", {"mark": 1})
 
     assert [figures(api, "wide")[node]["waiting"] for node in nodes] == [1] + [2] * (width - 1)
     assert ids(api.instances(process="wide", activity="r0")) == [second]
@@ -161,14 +166,13 @@ def test_big_values_are_cut_on_request_and_fetched_singly(api):
 
 
 def test_replaying_history_gives_the_variables_even_when_events_were_left_out(api):
-    grow = """<assign variable="all">[0]</assign>
+    grow = f"""<assign variable="all">[0]</assign>
               <forEach in="[range(600)]" variable="n"><assign variable="all">$all + [$n]</assign></forEach>
-              <receive name="rest" operation="more" selector="JMSPriority = 4"/>
-              <assign variable="all">$all + ["last"]</assign>"""
+              {receive("rest")}<assign variable="all">$all + ["last"]</assign>"""
     api.deploy(process("grow", grow))
     instance = start(api, "grow")
     [rest] = eventually(lambda: api.instance(instance)["activityIds"])
-    api.call("grow", "more", {})
+    api.call("grow", "rest", {"mark": 1})
 
     events, variables = api.items(f"instances/{instance}/history", limit=77), {}
     for event in events:
