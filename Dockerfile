@@ -14,8 +14,8 @@ RUN apt-get update \
 COPY --from=build /usr/local/bin/baton /usr/local/bin/baton
 USER 10001
 WORKDIR /var/lib/baton
-ENV BATON_LISTEN=0.0.0.0:8080
-EXPOSE 8080
+ENV BATON_LISTEN=0.0.0.0:8080 BATON_STOMP=0.0.0.0:61613
+EXPOSE 8080 61613
 HEALTHCHECK --interval=5s --timeout=3s --start-period=30s \
     CMD curl --fail --silent --noproxy '*' "http://127.0.0.1:${BATON_LISTEN##*:}/health/ready"
 ENTRYPOINT ["baton"]

@@ -7,7 +7,7 @@ PROFILE ?= release
 SUITE ?= ../shared/conformance/run.py
 VENV := .venv/bin
 
-.PHONY: run test lint format conformance scale setup-run setup-test build
+.PHONY: run test lint format conformance scale activemq setup-run setup-test setup-activemq build
 .NOTPARALLEL:
 
 # Serves the example processes. ARGS go to `baton serve`.
@@ -44,8 +44,12 @@ scale: setup-test setup-run
 	$(CARGO) build --locked --release
 	BATON_BIN=$(or $(CARGO_TARGET_DIR),target)/release/baton PYTHONPATH=tests $(VENV)/python -m harness.scale $(ARGS)
 
+# Runs the STOMP scenarios on Baton and on Debian's ActiveMQ. ARGS go to pytest.
+activemq: setup-test setup-activemq build
+	WITH_ACTIVEMQ=1 $(VENV)/pytest tests/test_stomp_scenarios.py $(ARGS)
+
 build: setup-run
 	$(CARGO) build --locked
 
-setup-run setup-test: setup-%:
+setup-run setup-test setup-activemq: setup-%:
 	@scripts/setup.sh $*

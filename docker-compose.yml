@@ -31,6 +31,7 @@ services:
       - ./process-defs:/process-defs:ro
     ports:
       - 127.0.0.1:8080:8080
+      - 127.0.0.1:61613:61613
     depends_on:
       postgres:
         condition: service_healthy

@@ -1,11 +1,11 @@
 #!/bin/sh
-# Installs what `make run` or `make test` needs and this machine lacks, and says so first.
+# Installs what `make run`, `make test` or `make activemq` needs and this machine lacks, and says so first.
 # When nothing is missing it prints nothing and uses no network. To add a tool, add a `need` line to `main`.
 set -eu
 cd "$(dirname "$0")/.."
 
 main() {
-    case "${1:-}" in run | test) ;; *) fail "usage: scripts/setup.sh run|test" ;; esac
+    case "${1:-}" in run | test | activemq) ;; *) fail "usage: scripts/setup.sh run|test|activemq" ;; esac
     has cargo || fail "Rust is not installed: there is no cargo on PATH. See https://rustup.rs."
 
     #    What            Test               apt                     dnf                 brew
@@ -17,6 +17,12 @@ main() {
                          has_python         "python3 python3-venv"  python3             python
         need xmllint     "has xmllint"      libxml2-utils           libxml2             libxml2
         need xsltproc    "has xsltproc"     xsltproc                libxslt             libxslt
+        need Node.js     "has node"         nodejs                  nodejs              node
+        need npm         "has npm"          npm                     npm                 node
+    fi
+    if [ "$1" = activemq ]; then
+        has apt-get || fail "The comparison needs Debian's ActiveMQ, and there is no apt-get."
+        need ActiveMQ    has_activemq       activemq                -                   -
     fi
     install_packages
 
@@ -24,6 +30,7 @@ main() {
         install_rust_component fmt rustfmt
         install_rust_component clippy clippy
         install_python_packages
+        install_stompjs
     fi
 }
 
@@ -32,6 +39,7 @@ fail() { say "$@"; exit 1; }
 has() { command -v "$1" >/dev/null 2>&1; }
 has_postgres() { scripts/find-postgres.sh; }
 has_database() { [ -n "${BATON_DATABASE_URL:-}${DATABASE_URL:-}" ] || has_postgres; }
+has_activemq() { [ -f /usr/share/activemq/bin/activemq.jar ]; }
 has_python() { python3 -c 'import ensurepip, sys, venv; sys.exit(sys.version_info < (3, 10))'; }
 
 manager=
@@ -98,6 +106,13 @@ install_python_packages() {
     python3 -m venv --clear .venv
     .venv/bin/python -m pip install --quiet --disable-pip-version-check --requirement tests/requirements.txt
     printf '%s\n' "$wanted" >.venv/installed
+}
+
+# The versions are exact and the packages need no others, so there is no lock file.
+install_stompjs() {
+    if cmp -s tests/stompjs/package.json tests/stompjs/node_modules/installed; then return; fi
+    say "Installing the JavaScript packages of tests/stompjs"
+    (cd tests/stompjs && npm install --loglevel=error && cp package.json node_modules/installed)
 }
 
 main "$@"

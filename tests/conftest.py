@@ -1,7 +1,7 @@
 """Fixtures for end-to-end tests. Each test gets its own database, and every process ends with its fixture."""
 
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import BINARY, Client, Database, Node, Partner, Postgres  # noqa: E402
+from harness import BINARY, Client, Clients, Database, Node, Partner, Postgres  # noqa: E402
 
 NODES = pytest.StashKey[list[Node]]()
 SHOWN_LOG = 20_000
@@ -86,6 +86,13 @@ def node(start_node: Callable[..., Node]) -> Node:
 @pytest.fixture
 def api(node: Node) -> Client:
     return node.api
+
+
+@pytest.fixture
+def clients() -> Iterator[Clients]:
+    """Makes STOMP clients."""
+    with closing(Clients()) as clients:
+        yield clients
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ mod postgres;
 mod serve;
 mod snippets;
 mod sources;
+mod stomp;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;

@@ -16,7 +16,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::limits::{DeploymentLimits, RuntimeLimits};
 use crate::postgres::Embedded;
-use crate::{snippets, sources};
+use crate::{snippets, sources, stomp};
 
 const DEFAULT_DATA_DIR: &str = "./baton-data";
 /// How long stopping waits for requests in hand.
@@ -31,6 +31,9 @@ pub struct Options {
     /// Address of the HTTP API; port 0 picks a free port
     #[arg(long, env = "BATON_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:8080")]
     listen: String,
+
+    #[command(flatten)]
+    stomp: stomp::Options,
 
     /// PostgreSQL to use instead of the embedded one [env: BATON_DATABASE_URL or DATABASE_URL]
     #[arg(long, value_name = "URL", conflicts_with = "data_dir")]
@@ -89,6 +92,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let listener = bind(&options.listen)
         .await
         .with_context(|| format!("cannot listen on {}; choose a free HOST:PORT with --listen", options.listen))?;
+    let stomp_listener = options.stomp.bind().await?;
     let mut started = Started::default();
     let starting = axum::serve(TcpListener::from_std(listener.try_clone()?)?, baton_api::starting_router());
     let outcome = tokio::select! {
@@ -97,19 +101,21 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         () = signals.next() => Ok(None),
     };
     let served = match outcome {
-        Ok(Some(runtime)) => serve(&options, listener, runtime, &mut signals).await,
+        Ok(Some(runtime)) => serve(&options, listener, stomp_listener, runtime, &mut signals).await,
         other => other.map(drop),
     };
     started.stop().await;
     served
 }
 
-async fn bind(address: &str) -> io::Result<std::net::TcpListener> {
+pub async fn bind(address: &str) -> io::Result<std::net::TcpListener> {
     let mut bound = Err(io::Error::other("the host has no address"));
     for address in tokio::net::lookup_host(address).await? {
         bound = bound.or_else(|_| {
             let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             socket.set_reuseaddr(true)?;
+            // Connections inherit it, so that one whose client has vanished does end.
+            socket.set_keepalive(true)?;
             socket.bind(address)?;
             socket.listen(BACKLOG)?.into_std()
         });
@@ -170,6 +176,7 @@ async fn deploy(runtime: &Runtime, path: &Path, options: &Options) -> anyhow::Re
 async fn serve(
     options: &Options,
     listener: std::net::TcpListener,
+    stomp_listener: Option<std::net::TcpListener>,
     runtime: Runtime,
     signals: &mut Signals,
 ) -> anyhow::Result<()> {
@@ -178,8 +185,14 @@ async fn serve(
     let listener = TcpListener::from_std(listener)?.tap_io(|connection| drop(connection.set_nodelay(true)));
     let max_body_bytes = options.runtime_limits.get().max_body_bytes;
     let limits = baton_api::Options { max_body_bytes, deployment: options.deployment_limits.get() };
+    let origins = options.stomp.origins.clone();
+    let stomp = baton_api::stomp::Server::new(runtime.clone(), baton_api::stomp::Options { max_body_bytes, origins });
+    if let Some(listener) = stomp_listener {
+        writeln!(io::stdout(), "STOMP is at {}", listener.local_addr()?).ok();
+        tokio::spawn(stomp.clone().listen(TcpListener::from_std(listener)?));
+    }
     let watched = runtime.clone();
-    let http = axum::serve(listener, baton_api::router(runtime.clone(), limits))
+    let http = axum::serve(listener, baton_api::router(runtime.clone(), limits).merge(stomp.routes()))
         .with_graceful_shutdown(async move { watched.draining().await });
     let http = tokio::spawn(http.into_future());
     writeln!(io::stdout(), "Baton is ready at http://{address}").ok();
@@ -188,7 +201,7 @@ async fn serve(
     tracing::info!("Stopping");
     runtime.drain();
     tokio::select! {
-        _ = http => {}
+        _ = async { tokio::join!(http, stomp.closed()) } => {}
         _ = tokio::time::timeout(GRACE, signals.next()) => tracing::warn!("Stopping with requests unanswered"),
     }
     Ok(())

@@ -1,6 +1,7 @@
 """Real parts for end-to-end tests: PostgreSQL, the `baton` binary, a client for it and a partner for it to call."""
 
 from .client import ApiError, Client
+from .messaging import Clients, texts
 from .node import BINARY, EXAMPLES, ROOT, Node, run_baton
 from .partner import Partner, Reply, Request
 from .postgres import Database, Postgres
@@ -12,6 +13,7 @@ __all__ = [
     "ROOT",
     "ApiError",
     "Client",
+    "Clients",
     "Database",
     "Node",
     "Partner",
@@ -20,4 +22,5 @@ __all__ = [
     "Request",
     "eventually",
     "run_baton",
+    "texts",
 ]

@@ -20,7 +20,8 @@ EXAMPLES = ROOT / "process-defs"
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     foreign = re.compile(r"BATON_(?!POSTGRES_BIN$|LOG$).*|DATABASE_URL|PG.*|.*_PROXY", re.IGNORECASE)
-    return {name: value for name, value in os.environ.items() if not foreign.fullmatch(name)} | dict(extra or {})
+    inherited = {name: value for name, value in os.environ.items() if not foreign.fullmatch(name)}
+    return {**inherited, "BATON_STOMP": "127.0.0.1:0", **(extra or {})}
 
 
 def run_baton(*args: str | Path, env: Mapping[str, str] | None = None, **options: Any) -> subprocess.CompletedProcess:
@@ -29,7 +30,7 @@ def run_baton(*args: str | Path, env: Mapping[str, str] | None = None, **options
 
 
 class Node:
-    """One `baton serve` on a free port. Every start gets a new port; `api` and `url` follow it.
+    """One `baton serve` on a free port. Every start gets a new port; `api`, `url` and `stomp` follow it.
 
     Its output is kept in `folder`, which is also its working directory. `options` go to `subprocess.Popen`.
     """
@@ -50,6 +51,11 @@ class Node:
     def pid(self) -> int:
         assert self._process, "the node was never started"
         return self._process.pid
+
+    @property
+    def stomp(self) -> tuple[str, int]:
+        found = self.wait_for_log(r"^STOMP is at (\S+):(\d+)\n")
+        return found[1], int(found[2])
 
     @property
     def running(self) -> bool:

@@ -92,14 +92,24 @@ impl Frame {
     /// Appends the frame to `out`. `content-length` comes from the body, whatever the headers say, and a header
     /// without a name is left out.
     pub fn encode(&self, version: Version, out: &mut BytesMut) {
+        let counted =
+            !self.body.is_empty() || matches!(self.command, Command::Send | Command::Message | Command::Error);
+        self.write(version, counted, out);
+    }
+
+    /// Leaves out `content-length` if the body can do without, which is how JMS clients know a text message.
+    pub fn encode_as_text(&self, version: Version, out: &mut BytesMut) {
+        self.write(version, self.body.contains(&0), out);
+    }
+
+    fn write(&self, version: Version, counted: bool, out: &mut BytesMut) {
         let version = version.for_command(self.command);
         out.put_slice(self.command.as_str().as_bytes());
         out.put_u8(b'\n');
-        // It goes first so that no other header, such as one that a 1.0 peer trims to this name, can override it.
-        if !self.body.is_empty() || matches!(self.command, Command::Send | Command::Message | Command::Error) {
+        if counted {
             out.put_slice(format!("{CONTENT_LENGTH}:{}\n", self.body.len()).as_bytes());
         }
-        for (name, value) in self.headers.iter().filter(|(name, _)| name != CONTENT_LENGTH && !name.trim().is_empty()) {
+        for (name, value) in self.headers.iter().filter(|(name, _)| !matches!(name.trim(), CONTENT_LENGTH | "")) {
             escape(name, version, true, out);
             out.put_u8(b':');
             escape(value, version, version > Version::V1_0, out);

@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 use serde_json::Value;
 
 use super::http::Server;
-use super::workload::Workload;
+use super::process::Process;
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(60);
 /// The server's counts lag by at most two seconds.
@@ -19,22 +19,22 @@ async fn in_time<T>(step: impl Future<Output = anyhow::Result<T>>) -> anyhow::Re
     tokio::time::timeout(STEP_TIMEOUT, step).await.context("the server has stopped answering")?
 }
 
-pub async fn deploy(server: &Server, workload: Workload) -> anyhow::Result<()> {
+pub async fn deploy(server: &Server, process: Process) -> anyhow::Result<()> {
     let mut connection = server.connect().await?;
-    in_time(connection.post("/api/v1/deployments", "application/xml", workload.definition())).await?;
+    in_time(connection.post("/api/v1/deployments", "application/xml", process.definition())).await?;
     Ok(())
 }
 
-/// The server's count of the workload's completed instances.
-pub async fn completed(server: &Server, workload: Workload) -> anyhow::Result<u64> {
-    let answer = in_time(server.connect().await?.get(&format!("/api/v1/processes/{}", workload.process()))).await?;
+/// The server's count of the process's completed instances.
+pub async fn completed(server: &Server, process: Process) -> anyhow::Result<u64> {
+    let answer = in_time(server.connect().await?.get(&format!("/api/v1/processes/{}", process.name()))).await?;
     answer.json::<Value>()?["counts"]["completed"].as_u64().with_context(|| answer.unexpected("a completed count"))
 }
 
-pub async fn confirm_count(server: &Server, workload: Workload, before: u64, claimed: u64) -> anyhow::Result<()> {
+pub async fn confirm_count(server: &Server, process: Process, before: u64, claimed: u64) -> anyhow::Result<()> {
     let deadline = Instant::now() + COUNT_LAG;
     loop {
-        let counted = completed(server, workload).await?.saturating_sub(before);
+        let counted = completed(server, process).await?.saturating_sub(before);
         if counted >= claimed {
             return Ok(());
         }
@@ -46,14 +46,23 @@ pub async fn confirm_count(server: &Server, workload: Workload, before: u64, cla
     }
 }
 
+/// Checks that exactly `claimed` messages entered the queue, and that all were consumed.
+pub async fn confirm_queue(server: &Server, queue: &str, claimed: u64) -> anyhow::Result<()> {
+    let answer = in_time(server.connect().await?.get(&format!("/api/v1/queues/{queue}"))).await?;
+    let counts = &answer.json::<Value>()?["counts"];
+    let right = counts["in"] == claimed && counts["consumed"] == claimed;
+    ensure!(right, answer.unexpected(&format!("{claimed} messages in and consumed")));
+    Ok(())
+}
+
 /// Checks an even spread of `instances` one by one, and returns how many that was.
-pub async fn read_back(server: &Server, workload: Workload, instances: &[String]) -> anyhow::Result<usize> {
+pub async fn read_back(server: &Server, process: Process, instances: &[String]) -> anyhow::Result<usize> {
     let mut connection = server.connect().await?;
     let sample = instances.iter().step_by(instances.len().div_ceil(LARGEST_SAMPLE).max(1));
     for id in sample.clone() {
         let answer = in_time(connection.get(&format!("/api/v1/instances/{id}"))).await?;
         let instance: Value = answer.json()?;
-        let right = instance["status"] == "completed" && workload.ended_well(&instance["variables"]);
+        let right = instance["status"] == "completed" && process.ended_well(&instance["variables"]);
         ensure!(right, answer.unexpected("an instance completed with the right result"));
     }
     Ok(sample.len())

@@ -6,8 +6,10 @@
 mod audit;
 pub mod http;
 mod latencies;
+mod process;
+mod queue;
 mod report;
-mod workload;
+mod stomp;
 
 use std::io::Write;
 use std::time::{Duration, Instant, SystemTime};
@@ -18,21 +20,46 @@ use tokio::task::JoinSet;
 
 use self::http::{Connection, Server};
 use self::latencies::Latencies;
+use self::process::Process;
 use self::report::Report;
-use self::workload::Workload;
 
 /// How long past the end of the run the last answers may take.
 const GRACE: Duration = Duration::from_secs(60);
 const LONGEST_RUN: Duration = Duration::from_secs(7 * 24 * 3600);
 
+#[derive(Clone, Copy, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Workload {
+    /// One request, three assignments and a reply (the process `quote`)
+    Straight,
+    /// An order that waits, and the payment that finds it by its key (the process `order`)
+    Correlate,
+    /// Messages of 1 KB through a new queue over STOMP: stored, confirmed, delivered and acknowledged
+    Queue,
+}
+
+impl Workload {
+    fn process(self) -> Option<Process> {
+        match self {
+            Self::Straight => Some(Process::Straight),
+            Self::Correlate => Some(Process::Correlate),
+            Self::Queue => None,
+        }
+    }
+}
+
 #[derive(clap::Args)]
 pub struct Options {
-    /// What to measure; its process is deployed first
+    /// What to measure; its process, if it has one, is deployed first
     workload: Workload,
 
     /// The server to measure
     #[arg(long, env = "BATON_URL", default_value = "http://127.0.0.1:8080", value_parser = Server::parse)]
     url: Server,
+
+    /// The same server's STOMP address, for the queue workload
+    #[arg(long, env = "BATON_STOMP", value_name = "HOST:PORT", default_value = "127.0.0.1:61613")]
+    stomp: String,
 
     /// Clients at work at once, each on its own connection
     #[arg(long, env = "BATON_CLIENTS", default_value_t = 64, value_parser = clap::value_parser!(u16).range(1..))]
@@ -56,11 +83,27 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     if duration > LONGEST_RUN { Err("expected a duration of up to a week".to_owned()) } else { Ok(duration) }
 }
 
-/// The time in which an instance must complete to be measured.
+/// The time in which work must complete to be measured.
 #[derive(Clone, Copy)]
 struct Window {
     opens: Instant,
     closes: Instant,
+}
+
+impl Window {
+    fn after_warmup(options: &Options) -> Self {
+        let opens = Instant::now() + options.warmup;
+        Self { opens, closes: opens + options.duration }
+    }
+
+    fn contains(self, moment: Instant) -> bool {
+        (self.opens..self.closes).contains(&moment)
+    }
+}
+
+/// Differs from that of every other run against this server, earlier or simultaneous.
+fn run_name() -> anyhow::Result<String> {
+    Ok(format!("{:x}-{:x}", SystemTime::UNIX_EPOCH.elapsed()?.as_micros(), std::process::id()))
 }
 
 /// What the clients saw.
@@ -74,31 +117,37 @@ struct Tally {
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    let Options { workload, url: server, clients, duration, .. } = &options;
-    audit::deploy(server, *workload).await?;
-    let completed_before = audit::completed(server, *workload).await?;
-    let tally = generate_load(&options).await?;
-    audit::confirm_count(server, *workload, completed_before, tally.completed).await?;
-    let read_back = audit::read_back(server, *workload, &tally.sample).await?;
-    ensure!(tally.latencies.count() > 0, "no instance completed within {duration:?}; raise --duration");
+    let Options { workload, clients, duration, .. } = options;
+    let (latencies, read_back) = match workload.process() {
+        Some(process) => measure(process, &options).await?,
+        None => queue::measure(&options).await?,
+    };
+    ensure!(latencies.count() > 0, "nothing completed within {duration:?}; raise --duration");
 
-    let report = Report::new(*workload, *clients, *duration, &tally.latencies, read_back);
+    let report = Report::new(workload, clients, duration, &latencies, read_back);
     let text = if options.json { serde_json::to_string(&report)? } else { report.to_string() };
     Ok(writeln!(std::io::stdout(), "{text}")?)
 }
 
-async fn generate_load(options: &Options) -> anyhow::Result<Tally> {
+/// Also says how many instances were read back.
+async fn measure(process: Process, options: &Options) -> anyhow::Result<(Latencies, usize)> {
+    let server = &options.url;
+    audit::deploy(server, process).await?;
+    let completed_before = audit::completed(server, process).await?;
+    let tally = generate_load(process, options).await?;
+    audit::confirm_count(server, process, completed_before, tally.completed).await?;
+    Ok((tally.latencies, audit::read_back(server, process, &tally.sample).await?))
+}
+
+async fn generate_load(process: Process, options: &Options) -> anyhow::Result<Tally> {
     let mut connections = Vec::new();
     for _ in 0..options.clients {
         connections.push(options.url.connect().await?);
     }
-    // Keys must differ from those of every other run against this server, earlier or simultaneous.
-    let run = format!("{:x}-{:x}", SystemTime::UNIX_EPOCH.elapsed()?.as_micros(), std::process::id());
-    let opens = Instant::now() + options.warmup;
-    let window = Window { opens, closes: opens + options.duration };
+    let (run, window) = (run_name()?, Window::after_warmup(options));
     let mut clients = JoinSet::new();
     for (number, connection) in connections.into_iter().enumerate() {
-        clients.spawn(client(options.workload, connection, format!("{run}-{number}"), window));
+        clients.spawn(client(process, connection, format!("{run}-{number}"), window));
     }
 
     let mut total = Tally::default();
@@ -114,14 +163,14 @@ async fn generate_load(options: &Options) -> anyhow::Result<Tally> {
     Ok(total)
 }
 
-async fn client(workload: Workload, mut connection: Connection, name: String, window: Window) -> anyhow::Result<Tally> {
+async fn client(process: Process, mut connection: Connection, name: String, window: Window) -> anyhow::Result<Tally> {
     let mut tally = Tally::default();
     let mut started = Instant::now();
     loop {
-        let instance = workload.complete_one(&mut connection, &name, tally.completed).await?;
+        let instance = process.complete_one(&mut connection, &name, tally.completed).await?;
         let ended = Instant::now();
         tally.completed += 1;
-        if (window.opens..window.closes).contains(&ended) {
+        if window.contains(ended) {
             tally.latencies.record(ended - started);
         }
         let last = ended >= window.closes;

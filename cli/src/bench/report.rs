@@ -1,12 +1,13 @@
-//! The result of a run, for people and as JSON. A latency spans one whole instance, however many requests that takes.
+//! The result of a run, for people and as JSON. A latency spans one whole instance, however many requests that takes,
+//! or one message from its send to its confirmed acknowledgement.
 
 use std::fmt;
 use std::time::Duration;
 
 use serde::Serialize;
 
+use super::Workload;
 use super::latencies::Latencies;
-use super::workload::Workload;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -49,9 +50,21 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { workload, clients, seconds, completed, per_second, latency_ms, read_back } = self;
         let Percentiles { p50, p90, p99, max } = latency_ms;
-        writeln!(f, "Completed   {completed} instances of {} in {seconds} s, {clients} at a time", workload.process())?;
-        writeln!(f, "Throughput  {per_second} instances/s")?;
+        let (unit, kind, verified) = match workload.process() {
+            Some(process) => (
+                "instances",
+                process.name(),
+                format!("every answer, the server's count, and {read_back} instances read back"),
+            ),
+            None => (
+                "messages",
+                "1 KB",
+                format!("the server's count, and all {read_back} messages: once, whole and in order"),
+            ),
+        };
+        writeln!(f, "Completed   {completed} {unit} of {kind} in {seconds} s, {clients} at a time")?;
+        writeln!(f, "Throughput  {per_second} {unit}/s")?;
         writeln!(f, "Latency     p50 {p50:.2} ms, p90 {p90:.2} ms, p99 {p99:.2} ms, max {max:.2} ms")?;
-        write!(f, "Verified    every answer, the server's count, and {read_back} instances read back")
+        write!(f, "Verified    {verified}")
     }
 }

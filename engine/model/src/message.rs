@@ -49,6 +49,17 @@ pub struct Fields {
     /// The headers of the HTTP request that brought it, by lower-case name, less credentials.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub http: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub framing: Option<Framing>,
+}
+
+/// How a STOMP client described the body, so that STOMP consumers get it described in the same way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Framing {
+    /// It is what JMS calls a bytes message, not a text message.
+    pub bytes: bool,
+    /// The content type is the sender's, not a guess.
+    pub typed: bool,
 }
 
 impl Fields {
@@ -85,12 +96,15 @@ pub struct Outgoing {
     pub body: Value,
     /// Counted from acceptance. Zero means for ever, as in JMS.
     pub ttl: Option<Span>,
+    /// Takes the place of `ttl`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
     pub delay: Option<Span>,
 }
 
 impl Outgoing {
     pub fn new(body: Value) -> Self {
-        Self { fields: Fields::default(), body, ttl: None, delay: None }
+        Self { fields: Fields::default(), body, ttl: None, expires_at: None, delay: None }
     }
 
     /// The message that this becomes when it is accepted at `now`.
@@ -98,7 +112,7 @@ impl Outgoing {
         Message {
             id,
             timestamp: now,
-            expires_at: self.ttl.filter(|ttl| ttl.is_positive()).map(|ttl| now.plus(ttl)),
+            expires_at: self.expires_at.or(self.ttl.filter(|ttl| ttl.is_positive()).map(|ttl| now.plus(ttl))),
             delivery_count: 1,
             fields: self.fields.clone(),
             body: self.body.clone(),

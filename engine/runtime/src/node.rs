@@ -17,7 +17,9 @@ use tokio::{
 use uuid::Uuid;
 
 use crate::{
-    ErrorKind, Result, Settings, calls, housekeeping,
+    ErrorKind, Result, Settings,
+    broker::Lines,
+    calls, housekeeping,
     insight::{self, Insight},
     lanes::{self, Agenda, RequestLane, Source},
     locked,
@@ -61,6 +63,7 @@ pub(crate) struct Node {
     pub agenda: Agenda,
     pub signals: Signals,
     pub insight: Insight,
+    pub lines: Lines,
     pub calls_waiting: Notify,
     pub poll_now: Notify,
     pub connected: AtomicBool,
@@ -84,6 +87,7 @@ impl Runtime {
             agenda: Agenda::default(),
             signals: Signals::default(),
             insight: Insight::default(),
+            lines: Lines::default(),
             calls_waiting: Notify::new(),
             poll_now: Notify::new(),
             connected: AtomicBool::new(true),

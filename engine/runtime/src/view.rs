@@ -54,6 +54,7 @@ impl Cache {
         locked(&self.catalog).clone()
     }
 
+    /// As last seen.
     pub fn topology(&self) -> Arc<Topology> {
         locked(&self.topology).clone()
     }

@@ -37,7 +37,7 @@ struct Terms {
 }
 
 impl Terms {
-    fn acknowledgement(&self) -> Result<Acknowledgement<'static>> {
+    fn acknowledgement(&self) -> Result<Acknowledgement> {
         match (self.ack.as_deref(), self.lease.map_or(DEFAULT_LEASE, |lease| lease.0)) {
             (Some("auto"), _) => Ok(Acknowledgement::Auto),
             (None | Some("client"), Span::ZERO) => Err("`lease`, expected a duration above zero, found 0s".to_owned()),

@@ -66,7 +66,7 @@ impl MessageFields {
         let Self { correlation_id, reply_to, kind, priority, ttl, delay, group } = self;
         let (reply_to, priority) = (reply_to.map(|to| to.0), priority.map(|priority| priority.0.0 as u8));
         let fields = Fields { correlation_id, reply_to, kind, priority, group, properties, ..Fields::default() };
-        Outgoing { fields, body, ttl: ttl.map(|ttl| ttl.0), delay: delay.map(|delay| delay.0) }
+        Outgoing { fields, body, ttl: ttl.map(|ttl| ttl.0), expires_at: None, delay: delay.map(|delay| delay.0) }
     }
 }
 

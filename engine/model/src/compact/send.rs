@@ -52,7 +52,13 @@ impl Envelope {
             };
         }
         let body = self.body.value(env)?.unwrap_or_else(Value::null);
-        Ok(Outgoing { fields, body, ttl: evaluate(&self.ttl, env)?, delay: evaluate(&self.delay, env)? })
+        Ok(Outgoing {
+            fields,
+            body,
+            ttl: evaluate(&self.ttl, env)?,
+            expires_at: None,
+            delay: evaluate(&self.delay, env)?,
+        })
     }
 }
 

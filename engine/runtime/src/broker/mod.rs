@@ -1,8 +1,10 @@
 //! Queues, topics and subscriptions.
 //!
 //! Producers go through turns, like all other input. Consumers take messages in short transactions of their own
-//! (`receive`), and settle them through turns again (`settle`), so that sends and acknowledgements can be one step.
+//! (`receive`, `consumer`), and settle them through turns again (`settle`), so that sends and acknowledgements can
+//! be one step.
 
+mod consumer;
 mod inspect;
 mod manage;
 mod names;
@@ -15,6 +17,8 @@ pub(crate) mod settle;
 pub(crate) mod sweep;
 mod topology;
 
+pub use consumer::Consumer;
+pub(crate) use consumer::Lines;
 pub(crate) use inspect::describe;
 pub use inspect::{QueueCounts, QueueInfo, TopicInfo};
 pub use manage::{Disposal, MessageFilter, Replay};

@@ -3,7 +3,7 @@
 use baton_model::{Destination, MessageId, Outgoing};
 use serde::{Deserialize, Serialize};
 
-use super::{Receipt, Settlement};
+use super::{QueueName, Receipt, Settlement};
 use crate::{
     Result, Runtime,
     turn::{Answer, Input},
@@ -23,7 +23,8 @@ pub struct Post {
 pub struct Posted {
     /// Of the messages sent, in order.
     pub ids: Vec<MessageId>,
-    /// Receipts that settled nothing, because their lease had ended. They do not fail the rest.
+    /// Receipts that settled nothing, because their lease had ended. They fail a post that also sends, since
+    /// the messages will be delivered again, and do not fail one that only settles.
     #[serde(skip)]
     pub stale: Vec<Receipt>,
 }
@@ -35,5 +36,10 @@ impl Runtime {
             Answer::Posted(posted) => Ok(posted),
             other => Err(other.unexpected()),
         }
+    }
+
+    /// Whether what is sent to `to` can enter `queue`, as far as this node has seen.
+    pub fn feeds(&self, to: &Destination, queue: &QueueName) -> bool {
+        self.node.cache.topology().feeds(to, queue)
     }
 }

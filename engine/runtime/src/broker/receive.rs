@@ -9,7 +9,7 @@ use baton_model::{Span, Timestamp, selector::Selector};
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::{Order, QueueName, Receipt, Session, rate::Allowance};
+use super::{Order, QueueName, Receipt, rate::Allowance};
 use crate::{
     Envelope, Result, Runtime,
     insight::Party,
@@ -34,18 +34,15 @@ pub struct Receive<'a> {
     /// How long to wait for the first.
     pub wait: Duration,
     pub selector: Option<&'a Selector>,
-    pub acknowledgement: Acknowledgement<'a>,
+    pub acknowledgement: Acknowledgement,
 }
 
 #[derive(Clone, Copy)]
-pub enum Acknowledgement<'a> {
+pub enum Acknowledgement {
     /// The messages are consumed as they are taken, and lost if the consumer never gets them.
     Auto,
     /// Unless they are settled by then, they count as refused.
     Within(Span),
-    /// They stay leased until they are settled or the session ends. A call that is cancelled or fails may leave some
-    /// leased that the caller never saw, so end the session then.
-    During(&'a Session),
 }
 
 #[derive(Clone, Debug)]
@@ -60,36 +57,66 @@ impl Runtime {
         let deadline = crate::deadline(request.wait);
         let mut watch = self.node.signals.watch(Signal::Queue(request.queue.clone()));
         loop {
-            let (received, throttled) = take(Work::on_broker(&self.node).await?, &request).await?;
-            let look_again = if throttled.is_zero() { deadline } else { deadline.min(Instant::now() + throttled) };
-            if !received.is_empty() || Instant::now() >= deadline || !self.node.wait(&mut watch, look_again).await {
-                return Ok(received);
+            let Found { messages, more_after } = take(Work::on_broker(&self.node).await?, &request).await?;
+            let throttled = more_after.filter(|pause| !pause.is_zero());
+            let look_again = throttled.map_or(deadline, |pause| deadline.min(crate::deadline(pause)));
+            if !messages.is_empty() || Instant::now() >= deadline || !self.node.wait(&mut watch, look_again).await {
+                return Ok(messages);
             }
         }
     }
 }
 
-/// Also says how long the rate limit holds the next message back.
-async fn take(mut work: Work<'_>, request: &Receive<'_>) -> Result<(Vec<Received>, Duration)> {
-    let queue = request.queue;
-    if let Acknowledgement::During(session) = request.acknowledgement {
-        session.pin(&mut work).await?;
+async fn take(mut work: Work<'_>, request: &Receive<'_>) -> Result<Found> {
+    let Receive { queue, max, selector, acknowledgement, .. } = *request;
+    let leases = !matches!(acknowledgement, Acknowledgement::Auto);
+    let found = find(&mut work, Search { queue, selector, max, leases }).await?;
+    if found.messages.is_empty() {
+        return Ok(found);
     }
+    match acknowledgement {
+        Acknowledgement::Auto => consume(&mut work, queue, &found.messages).await?,
+        Acknowledgement::Within(length) => {
+            let until = work.view.now.plus(length);
+            work.outbox.schedule(Source::Sweep, until);
+            lease(&mut work, queue, &found.messages, until, &[]).await?;
+        }
+    }
+    work.commit().await.map(|()| found)
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Search<'a> {
+    pub queue: &'a QueueName,
+    pub selector: Option<&'a Selector>,
+    pub max: usize,
+    /// A message that is consumed at once is never in flight, so it holds back no other.
+    pub leases: bool,
+}
+
+pub(super) struct Found {
+    /// Locked, for the caller to lease or consume.
+    pub messages: Vec<Received>,
+    /// How soon there may be more without anything having happened: at once, or when the rate limit allows.
+    pub more_after: Option<Duration>,
+}
+
+pub(super) async fn find(work: &mut Work<'_>, search: Search<'_>) -> Result<Found> {
+    let queue = search.queue;
     let policy = work.view.topology.policy(queue);
     let order = policy.order;
     if order != Order::Concurrent || policy.rate.is_some() {
         store::locks::lock(&mut work.db, &[KeyId::queue(queue.as_str())]).await?;
     }
-    let allowance = Allowance::of(&mut work, queue, request.max).await?;
-    let messages = choose(&mut work, request, order, allowance.messages).await?;
-    let throttled = allowance.spend(&mut work, queue, messages.len()).await?;
-    if messages.is_empty() {
-        return Ok((Vec::new(), throttled));
+    let allowance = Allowance::of(work, queue, search.max).await?;
+    let messages = choose(work, Search { max: allowance.messages, ..search }, order).await?;
+    let throttled = allowance.spend(work, queue, messages.len()).await?;
+    if !messages.is_empty() {
+        work.outbox.observed.route(Party::queue(queue), Some(Party::Clients), messages.len());
     }
-    let received: Vec<_> = messages.into_iter().map(deliver).collect();
-    hand_over(&mut work, request, order, &received).await?;
-    work.commit().await?;
-    Ok((received, throttled))
+    let bytes: usize = messages.iter().map(|message| message.envelope.size()).sum();
+    let cut_short = messages.len() == allowance.messages || bytes >= store::BATCH_BYTES as usize;
+    Ok(Found { messages: messages.into_iter().map(deliver).collect(), more_after: cut_short.then_some(throttled) })
 }
 
 fn deliver(QueuedMessage { seq, mut envelope, .. }: QueuedMessage) -> Received {
@@ -98,10 +125,8 @@ fn deliver(QueuedMessage { seq, mut envelope, .. }: QueuedMessage) -> Received {
 }
 
 /// Finds and locks up to `max` messages.
-async fn choose(work: &mut Work<'_>, request: &Receive<'_>, order: Order, max: usize) -> Result<Vec<QueuedMessage>> {
-    let Receive { queue, selector, .. } = *request;
-    // A message that is consumed at once is never in flight, so it holds back no other.
-    let leases = !matches!(request.acknowledgement, Acknowledgement::Auto);
+async fn choose(work: &mut Work<'_>, search: Search<'_>, order: Order) -> Result<Vec<QueuedMessage>> {
+    let Search { queue, selector, max, leases } = search;
     let in_flight = match order {
         Order::Concurrent => Vec::new(),
         Order::Grouped | Order::Serial => store::messages::blocked_groups(&mut work.db, queue).await?,
@@ -121,14 +146,13 @@ async fn choose(work: &mut Work<'_>, request: &Receive<'_>, order: Order, max: u
         let page = store::messages::scan(&mut work.db, &scan, work.view.now).await?;
         let mut is_last = page.is_empty() || (page.len() < limit && !with_bodies);
         let mut wanted = Vec::new();
-        for Candidate { position, group, envelope } in page {
+        let selected = select(selector, &page)?;
+        for (Candidate { position, group, .. }, selected) in page.into_iter().zip(selected) {
             if chosen.len() + wanted.len() == max {
                 is_last = false;
                 break;
             }
             after = position;
-            let selected =
-                selector.zip(envelope).is_none_or(|(selector, envelope)| selector.matches(&envelope.message));
             if selected && !group.is_some_and(|group| blocked.contains(&group)) {
                 wanted.push(position.1);
                 blocked.extend(group.filter(|_| order == Order::Grouped && leases));
@@ -145,21 +169,32 @@ async fn choose(work: &mut Work<'_>, request: &Receive<'_>, order: Order, max: u
     Ok(chosen)
 }
 
-async fn hand_over(work: &mut Work<'_>, request: &Receive<'_>, order: Order, received: &[Received]) -> Result<()> {
-    let queue = request.queue;
-    work.outbox.observed.route(Party::queue(queue), Some(Party::Clients), received.len());
-    let seqs: Vec<i64> = received.iter().map(|one| one.receipt.seq).collect();
-    let (until, holder) = match request.acknowledgement {
-        Acknowledgement::Auto => {
-            received.iter().for_each(|one| work.outbox.journal(queue, &one.envelope, false));
-            work.outbox.tally.moved(queue, Place::Waiting, Place::Consumed, seqs.len());
-            return store::messages::remove(&mut work.db, queue, &seqs).await;
-        }
-        Acknowledgement::Within(lease) => (work.view.now.plus(lease), None),
-        Acknowledgement::During(session) => (Timestamp::MAX, Some(session.id())),
-    };
-    work.outbox.schedule(Source::Sweep, until);
-    work.outbox.tally.moved(queue, Place::Waiting, Place::Leased, seqs.len());
-    let lease = Lease { until, holder, blocking: order != Order::Concurrent };
-    store::messages::lease(&mut work.db, queue, &seqs, &lease).await
+/// Whether each candidate matches. A condition on bodies may take long.
+fn select(selector: Option<&Selector>, page: &[Candidate]) -> Result<Vec<bool>> {
+    let matches = |one: &Candidate| selector.zip(one.envelope.as_ref()).is_none_or(|(s, e)| s.matches(&e.message));
+    let all = || Ok(page.iter().map(matches).collect());
+    if selector.is_some_and(Selector::reads_body) { crate::compute(all) } else { all() }
+}
+
+fn numbers(received: &[Received]) -> Vec<i64> {
+    received.iter().map(|one| one.receipt.seq).collect()
+}
+
+async fn consume(work: &mut Work<'_>, queue: &QueueName, received: &[Received]) -> Result<()> {
+    received.iter().for_each(|one| work.outbox.journal(queue, &one.envelope, false));
+    work.outbox.tally.moved(queue, Place::Waiting, Place::Consumed, received.len());
+    store::messages::remove(&mut work.db, queue, &numbers(received)).await
+}
+
+/// `holders` has a session for each message, or is empty.
+pub(super) async fn lease(
+    work: &mut Work<'_>,
+    queue: &QueueName,
+    received: &[Received],
+    until: Timestamp,
+    holders: &[Uuid],
+) -> Result<()> {
+    work.outbox.tally.moved(queue, Place::Waiting, Place::Leased, received.len());
+    let lease = Lease { until, holders, blocking: work.view.topology.policy(queue).order != Order::Concurrent };
+    store::messages::lease(&mut work.db, queue, &numbers(received), &lease).await
 }

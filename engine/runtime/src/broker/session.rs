@@ -7,9 +7,9 @@ use std::{sync::Arc, time::Duration};
 use baton_model::{Destination, selector::Selector};
 use uuid::Uuid;
 
-use super::{QueueName, Settlement, Verdict, manage::check_topic, settle::settle};
+use super::{Consumer, QueueName, Settlement, Verdict, manage::check_topic, settle::settle};
 use crate::{
-    ErrorKind, Result, Runtime,
+    Error, ErrorKind, Result, Runtime,
     node::Node,
     store::{self, counters::Place},
     work::Work,
@@ -32,8 +32,9 @@ impl Runtime {
 }
 
 impl Session {
-    pub fn id(&self) -> Uuid {
-        self.id
+    /// What it receives stays leased until it is settled or the session ends.
+    pub fn consume(&self, queue: &QueueName, selector: Option<&Selector>) -> Consumer {
+        Consumer::new(&self.node, self.id, queue, selector)
     }
 
     /// Anyone who is told its destination can send to it.
@@ -68,18 +69,15 @@ impl Session {
     }
 
     async fn add_queue(&self, work: &mut Work<'_>) -> Result<QueueName> {
-        self.pin(work).await?;
+        store::nodes::pin_sessions(&mut work.db, &[self.id]).await?.pop().ok_or_else(ended_elsewhere)?;
         let queue = QueueName::temporary(&Uuid::new_v4().to_string());
         store::nodes::add_temporary_queue(&mut work.db, queue.as_str(), self.id).await?;
         Ok(queue)
     }
+}
 
-    pub(super) async fn pin(&self, work: &mut Work<'_>) -> Result<()> {
-        if store::nodes::pin_session(&mut work.db, self.id).await? {
-            return Ok(());
-        }
-        Err(ErrorKind::Conflict.because("the session was ended while this node was out of touch; connect again"))
-    }
+pub(super) fn ended_elsewhere() -> Error {
+    ErrorKind::Conflict.because("the session was ended while this node was out of touch; connect again")
 }
 
 impl Drop for Session {

@@ -51,6 +51,8 @@ pub enum Verdict {
     /// The consumer has gone, perhaps without seeing it: it comes again at once. That makes it a dead letter only on a
     /// queue that sets `max_deliveries`, because all that a consumer had prefetched is released together.
     Release,
+    /// The consumer never got it: it comes again at once, and this delivery does not count.
+    Undelivered,
 }
 
 #[derive(Clone, Debug)]
@@ -69,7 +71,7 @@ impl Settlement {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fate {
     Consumed,
-    Requeued(Option<Timestamp>),
+    Requeued { until: Option<Timestamp>, counts: bool },
     Dead,
 }
 
@@ -79,9 +81,13 @@ fn fate(policy: &Policy, settlement: &Settlement, now: Timestamp) -> Fate {
     match settlement.verdict {
         Verdict::Ack => Fate::Consumed,
         Verdict::Nack if reached(policy.delivery_limit(&settlement.queue)) => Fate::Dead,
-        Verdict::Nack => Fate::Requeued(Some(now.plus(policy.delay_after(deliveries))).filter(|at| *at > now)),
+        Verdict::Nack => Fate::Requeued {
+            until: Some(now.plus(policy.delay_after(deliveries))).filter(|at| *at > now),
+            counts: true,
+        },
         Verdict::Release if reached(policy.max_deliveries) => Fate::Dead,
-        Verdict::Release => Fate::Requeued(None),
+        Verdict::Release => Fate::Requeued { until: None, counts: true },
+        Verdict::Undelivered => Fate::Requeued { until: None, counts: false },
     }
 }
 
@@ -117,15 +123,15 @@ pub async fn settle(work: &mut Work<'_>, settlements: &[&Settlement]) -> Result<
 async fn carry_out(work: &mut Work<'_>, queue: &QueueName, fate: Fate, seqs: &[i64]) -> Result<()> {
     let policy = work.view.topology.policy(queue);
     let journalled = policy.journal.is_some();
-    if policy.order != Order::Concurrent || fate == Fate::Requeued(None) {
+    if policy.order != Order::Concurrent || matches!(fate, Fate::Requeued { until: None, .. }) {
         work.outbox.signals.insert(Signal::Queue(queue.clone()));
     }
     let place = match fate {
-        Fate::Requeued(until) => {
+        Fate::Requeued { until, counts } => {
             // At once as well, since a message may have expired while it was leased.
             until.into_iter().chain([work.view.now]).for_each(|at| work.outbox.schedule(Source::Sweep, at));
             work.outbox.tally.moved(queue, Place::Leased, Place::Waiting, seqs.len());
-            return store::messages::requeue(&mut work.db, queue, seqs, until).await;
+            return store::messages::requeue(&mut work.db, queue, seqs, until, counts).await;
         }
         Fate::Consumed => Place::Consumed,
         Fate::Dead if queue.is_temporary() => {

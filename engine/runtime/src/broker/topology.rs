@@ -103,12 +103,20 @@ impl Topology {
 
     /// The queues that get a copy of the message.
     pub fn queues_for(&self, to: &Destination, message: &Message) -> Vec<QueueName> {
-        let subscriptions = match to {
+        let subscriptions = self.subscribed_to(to).into_iter();
+        let wanting = subscriptions.filter(|one| one.selector.as_ref().is_none_or(|s| s.matches(message)));
+        wanting.map(|subscription| subscription.queue.clone()).chain(QueueName::of(to)).collect()
+    }
+
+    pub fn feeds(&self, to: &Destination, queue: &QueueName) -> bool {
+        QueueName::of(to).as_ref() == Some(queue) || self.subscribed_to(to).iter().any(|one| one.queue == *queue)
+    }
+
+    fn subscribed_to(&self, to: &Destination) -> Vec<&Subscription> {
+        match to {
             Destination::Topic(name) => self.topics.matching(name),
             Destination::TemporaryTopic(name) => self.temporary_topics.get(name).into_iter().flatten().collect(),
-            Destination::Queue(_) | Destination::TemporaryQueue(_) => return Vec::from_iter(QueueName::of(to)),
-        };
-        let wanting = subscriptions.into_iter().filter(|one| one.selector.as_ref().is_none_or(|s| s.matches(message)));
-        wanting.map(|subscription| subscription.queue.clone()).collect()
+            Destination::Queue(_) | Destination::TemporaryQueue(_) => Vec::new(),
+        }
     }
 }

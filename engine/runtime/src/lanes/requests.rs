@@ -70,7 +70,9 @@ pub async fn serve_requests(node: Arc<Node>, lane: fn(&Node) -> &RequestLane) {
         while let Some(part) = parts.pop() {
             let answers = match turn::run(&node, &mut Given(part)).await {
                 Ok(answers) => answers,
-                Err(Failure::Failed(error)) if part.len() == 1 || error.kind != ErrorKind::Internal => {
+                Err(Failure::Failed(error))
+                    if part.len() == 1 || !matches!(error.kind, ErrorKind::Internal | ErrorKind::Conflict) =>
+                {
                     if error.kind == ErrorKind::Internal {
                         tracing::error!("A request failed: {error}");
                     }

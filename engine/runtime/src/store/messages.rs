@@ -187,17 +187,19 @@ pub async fn lock_ready(db: &mut Connection, queue: &QueueName, seqs: &[i64]) ->
     whole(query.bind(queue.as_str()).bind(seqs).fetch_all(db).await?)
 }
 
-pub struct Lease {
+pub struct Lease<'a> {
     pub until: Timestamp,
-    pub holder: Option<Uuid>,
+    /// The session that gets each message, if they go to sessions.
+    pub holders: &'a [Uuid],
     pub blocking: bool,
 }
 
-pub async fn lease(db: &mut Connection, queue: &QueueName, seqs: &[i64], lease: &Lease) -> Result<()> {
+pub async fn lease(db: &mut Connection, queue: &QueueName, seqs: &[i64], lease: &Lease<'_>) -> Result<()> {
     let query = on_locked!(
-        "update messages set leased = true, deliveries = deliveries + 1, hidden_until = $3, holder = $4, blocking = $5"
+        "update messages set leased = true, deliveries = deliveries + 1, hidden_until = $3, blocking = $5,
+                             holder = ($4::uuid[])[array_position($2::bigint[], seq)]"
     );
-    let query = query.bind(queue.as_str()).bind(seqs).bind(time(lease.until)).bind(lease.holder);
+    let query = query.bind(queue.as_str()).bind(seqs).bind(time(lease.until)).bind(lease.holders);
     query.bind(lease.blocking).execute(db).await?;
     Ok(())
 }
@@ -211,12 +213,20 @@ pub async fn lock_leased(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -
     Ok(query.bind(queue.as_str()).bind(seqs).fetch_all(db).await?)
 }
 
-/// Ends the leases. The messages are ready at once, or hidden until the given time.
-pub async fn requeue(db: &mut Connection, queue: &QueueName, seqs: &[i64], until: Option<Timestamp>) -> Result<()> {
+/// Ends the leases. The messages are ready at once, or hidden until the given time. Unless the delivery
+/// `counts`, it is forgotten.
+pub async fn requeue(
+    db: &mut Connection,
+    queue: &QueueName,
+    seqs: &[i64],
+    until: Option<Timestamp>,
+    counts: bool,
+) -> Result<()> {
     let query = on_locked!(
-        "update messages set leased = false, holder = null, hidden_until = $3, blocking = blocking and $3 is not null"
+        "update messages set leased = false, holder = null, hidden_until = $3, blocking = blocking and $3 is not null,
+                             deliveries = deliveries - (not $4)::integer"
     );
-    query.bind(queue.as_str()).bind(seqs).bind(until.map(time)).execute(db).await?;
+    query.bind(queue.as_str()).bind(seqs).bind(until.map(time)).bind(counts).execute(db).await?;
     Ok(())
 }
 

@@ -82,10 +82,10 @@ pub async fn sessions(db: &mut Connection, node: Uuid) -> Result<Vec<Uuid>> {
     Ok(sqlx::query_scalar("select id from sessions where node = $1").bind(node).fetch_all(db).await?)
 }
 
-/// Keeps the session from ending during this transaction, if it has not ended already.
-pub async fn pin_session(db: &mut Connection, session: Uuid) -> Result<bool> {
-    let query = sqlx::query("select from sessions where id = $1 for key share");
-    Ok(query.bind(session).fetch_optional(db).await?.is_some())
+/// Those that have not ended. They cannot end during this transaction.
+pub async fn pin_sessions(db: &mut Connection, sessions: &[Uuid]) -> Result<Vec<Uuid>> {
+    let query = sqlx::query_scalar("select id from sessions where id = any($1) for key share");
+    Ok(query.bind(sessions).fetch_all(db).await?)
 }
 
 /// Waits for whoever has it pinned, so that later statements see all that it came to own. Gives its queues.

@@ -6,7 +6,7 @@ use baton_model::{CallId, InstanceId, MessageId};
 
 use super::{Answer, task::Task};
 use crate::{
-    Reply, Result,
+    ErrorKind, Reply, Result,
     broker::{QueueName, settle::settle},
     insight::Change,
     key::KeyId,
@@ -74,6 +74,8 @@ impl Changes {
         }
         for (queue, seqs) in &self.declined {
             store::messages::decline(db, queue, seqs).await?;
+            // Consumers passed over them while this turn had them locked.
+            work.outbox.signals.insert(Signal::Queue(queue.clone()));
         }
         store::calls::remove(db, &self.ended_calls).await?;
         store::calls::add(db, &self.calls).await?;
@@ -110,6 +112,11 @@ async fn settle_posts(
     let settled = settle(work, &settlements).await?;
     for ((input, settlement), settled) in owners.into_iter().zip(settlements).zip(settled) {
         if !settled && let Ok(Answer::Posted(posted)) = &mut answers[input] {
+            if !posted.ids.is_empty() {
+                let receipt = settlement.receipt;
+                let cause = format!("the lease of the delivery {receipt} has ended, so nothing was sent or settled");
+                return Err(ErrorKind::Conflict.because(cause));
+            }
             posted.stale.push(settlement.receipt);
         }
     }

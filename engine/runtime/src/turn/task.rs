@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::{Input, facts::Needs};
 use crate::{
     Address, Envelope, Error, ErrorKind, OperationRequest, Result, Settings,
-    broker::{Post, QueueName, Settlement},
+    broker::{Post, QueueName, Settlement, Verdict},
     envelope::Mail,
     key::KeyId,
     route::Letter,
@@ -162,6 +162,13 @@ impl<'a> Posting<'a> {
             }
             posting.sends.push((to, message, not_before));
         }
+        // What it consumes makes room for what it sends, or a full server could never be worked off.
+        for Settlement { queue, .. } in post.settlements.iter().filter(|one| one.verdict == Verdict::Ack) {
+            for limit in [Some(queue.clone()), None].into_iter().filter(|_| !queue.is_temporary()) {
+                posting.growth.entry(limit).and_modify(|added| *added = added.saturating_sub(1));
+            }
+        }
+        posting.growth.retain(|_, added| *added > 0);
         posting
     }
 }

@@ -1,7 +1,7 @@
-//! The workloads: the process that each deploys, and the exchange that takes one instance from start to end.
+//! The processes that workloads deploy, and the exchange that takes one instance from start to end.
 
 use anyhow::ensure;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::http::Connection;
@@ -13,17 +13,14 @@ const NOTE: &str = match str::from_utf8(&[b'x'; 200]) {
     Err(_) => unreachable!(),
 };
 
-#[derive(Clone, Copy, clap::ValueEnum, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Workload {
-    /// One request, three assignments and a reply (the process `quote`)
+#[derive(Clone, Copy)]
+pub enum Process {
     Straight,
-    /// An order that waits, and the payment that finds it by its key (the process `order`)
     Correlate,
 }
 
-impl Workload {
-    pub fn process(self) -> &'static str {
+impl Process {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Straight => "quote",
             Self::Correlate => "order",

@@ -1,0 +1,76 @@
+//! The first frame of a connection, which settles the version and the heart-beats.
+
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use super::{
+    frame::{Command, Frame, Version},
+    reader::Reader,
+    refusal::{Refusal, Result},
+};
+
+/// How long a client may take to introduce itself.
+pub const PATIENCE: Duration = Duration::from_secs(10);
+const SHORTEST_BEAT_MILLIS: u32 = 100;
+const VERSIONS: &str = "1.0,1.1,1.2";
+
+#[derive(Debug)]
+pub struct Terms {
+    pub version: Version,
+    pub client_id: Option<String>,
+    /// Milliseconds between heart-beats, or 0 for none.
+    server_beat: u32,
+    client_beat: u32,
+}
+
+impl Terms {
+    /// The error is the frame to answer with.
+    pub async fn agree(reader: &mut Reader) -> Result<Self, Frame> {
+        let missing = || Refusal::new(format!("expected CONNECT within {PATIENCE:?}, found no whole frame"));
+        let first = timeout(PATIENCE, reader.next()).await.unwrap_or(Ok(None));
+        let terms = first.and_then(|frame| Self::of(&frame.ok_or_else(missing)?));
+        terms.map_err(|refusal| refusal.into_frame().with_header("version", VERSIONS))
+    }
+
+    fn of(frame: &Frame) -> Result<Self> {
+        if !matches!(frame.command, Command::Connect | Command::Stomp) {
+            let refusal = Refusal::expected("CONNECT as the first frame", frame.command.as_str());
+            return Err(refusal.blaming(frame.header("receipt")));
+        }
+        let offered = frame.header("accept-version").unwrap_or("1.0");
+        let is_offered = |version: &Version| offered.split(',').any(|one| one.trim() == version.as_str());
+        let version = Version::ALL.into_iter().rfind(is_offered);
+        let version =
+            version.ok_or_else(|| Refusal::expected(format!("one of {VERSIONS} in accept-version"), offered))?;
+
+        let beats = frame.header("heart-beat").filter(|_| version > Version::V1_0).unwrap_or("0,0");
+        let interval = |text: &str| match text.trim().parse::<u32>().ok()? {
+            0 => Some(0),
+            millis => Some(millis.max(SHORTEST_BEAT_MILLIS)),
+        };
+        let (client_beat, server_beat) = (beats.split_once(','))
+            .and_then(|(sends, wants)| interval(sends).zip(interval(wants)))
+            .ok_or_else(|| Refusal::expected("two numbers of milliseconds as heart-beat, such as 0,10000", beats))?;
+        let client_id = frame.header("client-id").filter(|id| !id.is_empty()).map(String::from);
+        Ok(Self { version, client_id, server_beat, client_beat })
+    }
+
+    pub fn connected(&self) -> Frame {
+        Frame::new(Command::Connected)
+            .with_header("version", self.version.as_str())
+            .with_header("server", concat!("Baton/", env!("CARGO_PKG_VERSION")))
+            .with_header("session", uuid::Uuid::new_v4().to_string())
+            .with_header("heart-beat", format!("{},{}", self.server_beat, self.client_beat))
+    }
+
+    /// How long the server may be silent: half of what it promised, so that a late beat is still in time.
+    pub fn beat(&self) -> Option<Duration> {
+        (self.server_beat > 0).then(|| Duration::from_millis(self.server_beat.into()) / 2)
+    }
+
+    /// How long the client may be silent.
+    pub fn patience(&self) -> Option<Duration> {
+        (self.client_beat > 0).then(|| Duration::from_millis(2 * u64::from(self.client_beat) + 500))
+    }
+}

@@ -1,0 +1,114 @@
+//! Reads a connection's frames, no further ahead of their handling than a budget of bytes allows.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::BytesMut;
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc},
+    time::timeout,
+};
+
+use super::{
+    Flag,
+    frame::{Decoder, Frame, Limits, Version},
+    refusal::{Refusal, Result},
+    transport::Inbound,
+    writer::LINGER,
+};
+
+/// A larger frame takes all of it.
+const READ_AHEAD_BYTES: usize = 4 << 20;
+
+pub struct Arrival {
+    pub frame: Frame,
+    /// To be kept until the frame has taken effect.
+    pub budget: OwnedSemaphorePermit,
+}
+
+/// The budget bounds it. It ends after a refusal, and when the client has closed its side.
+pub type Arrivals = mpsc::UnboundedReceiver<Result<Arrival>>;
+
+/// About what a frame takes in memory.
+pub fn weight(frame: &Frame) -> usize {
+    let headers: usize = frame.headers.iter().map(|(name, value)| name.len() + value.len() + 64).sum();
+    frame.body.len() + headers + 256
+}
+
+pub struct Reader {
+    inbound: Inbound,
+    input: BytesMut,
+    decoder: Decoder,
+    /// How long the client may be silent.
+    patience: Option<Duration>,
+}
+
+impl Reader {
+    pub fn new(inbound: Inbound, limits: Limits) -> Self {
+        Self { inbound, input: BytesMut::new(), decoder: Decoder::new(limits), patience: None }
+    }
+
+    /// `None` once the client has closed its side.
+    pub async fn next(&mut self) -> Result<Option<Frame>> {
+        loop {
+            match self.decoder.decode(&mut self.input) {
+                Ok(Some(frame)) => {
+                    if frame.body.len() > READ_AHEAD_BYTES / 16 {
+                        // Or the connection would keep a buffer of its largest frame's size.
+                        self.input = BytesMut::from(&self.input[..]);
+                    }
+                    return Ok(Some(frame));
+                }
+                Ok(None) if self.fill().await? => {}
+                Ok(None) => return Ok(None),
+                Err(error) => {
+                    let receipt = self.decoder.partial().and_then(|frame| frame.header("receipt"));
+                    return Err(Refusal::from(error).blaming(receipt));
+                }
+            }
+        }
+    }
+
+    async fn fill(&mut self) -> Result<bool> {
+        let read = self.inbound.read(&mut self.input);
+        let Some(patience) = self.patience else { return Ok(read.await?) };
+        let silent = |_| Refusal::new(format!("expected a frame or a heart-beat within {patience:?}, found silence"));
+        Ok(timeout(patience, read).await.map_err(silent)??)
+    }
+
+    /// Reads on in a task of its own, which raises `ending` when no more frames can come.
+    pub fn spawn(mut self, version: Version, patience: Option<Duration>, ending: Flag) -> Arrivals {
+        self.decoder.set_version(version);
+        self.patience = patience;
+        let (sender, arrivals) = mpsc::unbounded_channel();
+        tokio::spawn(async move {
+            tokio::select! {
+                () = sender.closed() => {}
+                outcome = self.forward(&sender) => drop(outcome.map_err(|refusal| sender.send(Err(refusal)))),
+            }
+            drop(sender);
+            ending.raise();
+            self.discard_the_rest().await;
+        });
+        arrivals
+    }
+
+    async fn forward(&mut self, sender: &mpsc::UnboundedSender<Result<Arrival>>) -> Result<()> {
+        let budget = Arc::new(Semaphore::new(READ_AHEAD_BYTES));
+        while let Some(frame) = self.next().await? {
+            let budget = budget.clone().acquire_many_owned(weight(&frame).min(READ_AHEAD_BYTES) as u32).await?;
+            sender.send(Ok(Arrival { frame, budget })).ok();
+        }
+        Ok(())
+    }
+
+    /// Closing a socket that has unread input resets it, and the client might never see its ERROR frame.
+    pub async fn discard_the_rest(mut self) {
+        self.input = BytesMut::new();
+        let discard = async {
+            while self.inbound.read(&mut self.input).await.unwrap_or(false) {
+                self.input.clear();
+            }
+        };
+        timeout(LINGER, discard).await.ok();
+    }
+}

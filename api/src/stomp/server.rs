@@ -1,0 +1,126 @@
+//! Where connections come in: a TCP port, which also takes WebSocket handshakes, and routes for the HTTP port.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    extract::{State, WebSocketUpgrade},
+    http::{HeaderMap, StatusCode, Uri, header},
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use baton_runtime::Runtime;
+use futures_util::StreamExt;
+use hyper_util::{rt::TokioIo, service::TowerToHyperService};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::watch,
+    time::{sleep, timeout},
+};
+
+use super::{
+    connection,
+    frame::Limits,
+    handshake::PATIENCE,
+    transport::{Inbound, Outbound},
+};
+
+const SUBPROTOCOLS: [&str; 3] = ["v12.stomp", "v11.stomp", "v10.stomp"];
+/// How long stopping waits for connections to say goodbye.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub struct Options {
+    pub max_body_bytes: usize,
+    /// Web pages from these origins may connect, as well as those from the server's own host. `*` allows all.
+    pub origins: Vec<String>,
+}
+
+/// Clones are handles on the same server.
+#[derive(Clone)]
+pub struct Server {
+    runtime: Runtime,
+    limits: Limits,
+    origins: Arc<[String]>,
+    /// Each connection holds a receiver.
+    connections: watch::Sender<()>,
+}
+
+impl Server {
+    pub fn new(runtime: Runtime, options: Options) -> Self {
+        let limits = Limits { body_bytes: options.max_body_bytes, ..Limits::default() };
+        Self { runtime, limits, origins: options.origins.into(), connections: watch::Sender::default() }
+    }
+
+    /// STOMP over WebSocket, for the HTTP port.
+    pub fn routes(&self) -> Router {
+        Router::new().route("/stomp", get(upgrade)).route("/ws", get(upgrade)).with_state(self.clone())
+    }
+
+    /// Accepts connections until the node begins to stop.
+    pub async fn listen(self, listener: TcpListener) {
+        loop {
+            let accepted = tokio::select! {
+                () = self.runtime.draining() => return,
+                accepted = listener.accept() => accepted,
+            };
+            match accepted {
+                Ok((stream, _)) => drop(tokio::spawn(self.clone().greet(stream))),
+                Err(error) => {
+                    tracing::warn!("Cannot accept a STOMP connection: {error}");
+                    sleep(Duration::from_millis(500)).await;
+                }
+            }
+        }
+    }
+
+    /// Once the node drains, waits for the connections to end.
+    pub async fn closed(&self) {
+        timeout(GRACE, self.connections.closed()).await.ok();
+    }
+
+    async fn greet(self, stream: TcpStream) {
+        stream.set_nodelay(true).ok();
+        let mut first = [0];
+        let Ok(Ok(1)) = timeout(PATIENCE, stream.peek(&mut first)).await else { return };
+        // No STOMP command starts as GET does.
+        if first == *b"G" {
+            let service = TowerToHyperService::new(Router::new().fallback(upgrade).with_state(self));
+            let http = hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service);
+            timeout(PATIENCE, http.with_upgrades()).await.ok();
+        } else {
+            let (inbound, outbound) = stream.into_split();
+            self.serve(Inbound::Tcp(inbound), Outbound::Tcp(outbound)).await;
+        }
+    }
+
+    async fn serve(self, inbound: Inbound, outbound: Outbound) {
+        let _counted = self.connections.subscribe();
+        connection::serve(self.runtime, self.limits, inbound, outbound).await;
+    }
+
+    /// Browsers let any page open a WebSocket to any server, so without this every site could read the queues.
+    fn admits(&self, headers: &HeaderMap) -> bool {
+        let Some(origin) = headers.get(header::ORIGIN) else { return true };
+        let host_of = |bytes: &[u8]| Some(Uri::try_from(bytes).ok()?.host()?.to_ascii_lowercase());
+        let own_host = headers.get(header::HOST).and_then(|host| host_of(host.as_bytes()));
+        let is_local = |host: &str| matches!(host, "localhost" | "127.0.0.1" | "[::1]");
+        let listed =
+            |allowed: &String| allowed.trim_end_matches('/').as_bytes().eq_ignore_ascii_case(origin.as_bytes());
+        self.origins.iter().any(|allowed| allowed == "*" || listed(allowed))
+            || host_of(origin.as_bytes()).zip(own_host).is_some_and(|(a, b)| a == b || (is_local(&a) && is_local(&b)))
+    }
+}
+
+async fn upgrade(State(server): State<Server>, headers: HeaderMap, request: WebSocketUpgrade) -> Response {
+    if !server.admits(&headers) {
+        let cause = "expected a page from this server's host; allow another origin with --stomp-origin";
+        return (StatusCode::FORBIDDEN, cause).into_response();
+    }
+    // Roomy, so that it is mostly the decoder that refuses a large frame, and says why.
+    let largest = server.limits.body_bytes.saturating_add(server.limits.header_bytes).saturating_mul(2);
+    let request = request.protocols(SUBPROTOCOLS).max_message_size(largest).max_frame_size(largest);
+    request.read_buffer_size(16 << 10).on_upgrade(|socket| {
+        let (outbound, inbound) = socket.split();
+        server.serve(Inbound::WebSocket(inbound), Outbound::WebSocket(outbound))
+    })
+}

@@ -1,0 +1,214 @@
+//! SUBSCRIBE and UNSUBSCRIBE. Every subscription reads a queue: a topic's is temporary, unless it is durable.
+
+use std::{collections::HashMap, sync::Arc};
+
+use baton_model::{Destination, selector::Selector};
+use baton_runtime::broker::{self, MessageFilter, QueueName, Verdict};
+use tokio::{sync::mpsc, task::JoinHandle};
+
+use super::{
+    Flag,
+    frame::{Frame, Version},
+    pipeline::{receipt, settle},
+    pump::{AckMode, Pump, Shared},
+    refusal::{Refusal, Result},
+};
+
+const MAX_SUBSCRIPTIONS: usize = 1000;
+const DEFAULT_PREFETCH: usize = 1000;
+const MAX_PREFETCH: usize = 32_767;
+const DURABLE_NAME: &str = "activemq.subscriptionName";
+/// ActiveMQ's options that would silently change which messages a consumer gets, and what to do instead.
+const UNSUPPORTED: [(&str, &str); 3] = [
+    ("activemq.exclusive", "give the queue the order `serial`"),
+    ("activemq.noLocal", "mark your messages with a header, and leave them out with a selector"),
+    ("activemq.retroactive", "use a durable subscription"),
+];
+
+struct Subscription {
+    serial: u64,
+    /// As the client wrote it.
+    destination: String,
+    queue: QueueName,
+    /// The queue was made for this subscription, and ends with it.
+    owns_queue: bool,
+    stop: Flag,
+    pump: JoinHandle<()>,
+}
+
+pub struct Subscriptions {
+    shared: Arc<Shared>,
+    client_id: Option<String>,
+    by_id: HashMap<String, Subscription>,
+    last_serial: u64,
+    /// Where a pump says why it cannot go on.
+    failures: mpsc::Sender<Refusal>,
+}
+
+impl Subscriptions {
+    pub fn new(shared: Arc<Shared>, client_id: Option<String>, failures: mpsc::Sender<Refusal>) -> Self {
+        Self { shared, client_id, by_id: HashMap::new(), last_serial: 0, failures }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_id.is_empty()
+    }
+
+    pub fn serial(&self, id: &str) -> Option<u64> {
+        self.by_id.get(id).map(|subscription| subscription.serial)
+    }
+
+    /// Writes the receipt, before any message.
+    pub async fn subscribe(&mut self, frame: &Frame) -> Result<()> {
+        let destination = frame.required("destination")?;
+        let id = self.new_id(frame, destination)?;
+        let Terms { mode, prefetch, mut selector, browses } = Terms::of(frame)?;
+        let shared = self.shared.clone();
+        let source = shared.addresses.resolve_source(destination).await?;
+        let (queue, owns_queue) = match QueueName::of(&source) {
+            Some(queue) => (self.follow_virtual_topic(queue).await?, false),
+            None if browses => return Err(Refusal::expected("a queue to browse", destination)),
+            None => self.follow_topic(frame, &source, selector.take()).await?,
+        };
+        let session = shared.addresses.session().await?;
+        let consumer = (!browses).then(|| session.consume(&queue, selector.as_ref()));
+        shared.writer.send(frame.header("receipt").map(receipt)).await;
+
+        self.last_serial += 1;
+        let (serial, stop, failures) = (self.last_serial, Flag::default(), self.failures.clone());
+        let pump = Pump { shared, id: id.clone(), serial, source, queue: queue.clone(), mode, stop: stop.clone() };
+        let pump = tokio::spawn(async move {
+            let outcome = match consumer {
+                Some(consumer) => pump.consume(consumer, prefetch).await,
+                None => pump.browse(MessageFilter { selector, ids: None }).await,
+            };
+            outcome.map_err(|refusal| failures.try_send(refusal)).ok();
+        });
+        let destination = destination.to_owned();
+        self.by_id.insert(id, Subscription { serial, destination, queue, owns_queue, stop, pump });
+        Ok(())
+    }
+
+    fn new_id(&self, frame: &Frame, destination: &str) -> Result<String> {
+        let id = match frame.header("id") {
+            None if self.shared.writer.version == Version::V1_0 => format!("/subscription-to/{destination}"),
+            _ => frame.required("id")?.to_owned(),
+        };
+        if self.by_id.contains_key(&id) {
+            return Err(Refusal::expected("a subscription id that this connection is not using", &id));
+        }
+        if self.by_id.len() >= MAX_SUBSCRIPTIONS {
+            let expected = format!("at most {MAX_SUBSCRIPTIONS} subscriptions on one connection");
+            return Err(Refusal::new(format!("expected {expected}; unsubscribe from some, or open another")));
+        }
+        Ok(id)
+    }
+
+    /// As in ActiveMQ, the queue `Consumer.A.VirtualTopic.orders` gets what is published to `VirtualTopic.orders`.
+    async fn follow_virtual_topic(&self, queue: QueueName) -> Result<QueueName> {
+        if let Some((_, topic)) = queue.as_str().strip_prefix("Consumer.").and_then(|rest| rest.split_once('.'))
+            && topic.starts_with("VirtualTopic.")
+        {
+            let topic = Destination::topic(topic)?;
+            self.shared
+                .runtime
+                .subscribe(&broker::Subscription { queue: queue.clone(), topic, selector: None })
+                .await?;
+        }
+        Ok(queue)
+    }
+
+    /// The queue that gets the topic's messages, and whether it was made for this subscription alone.
+    async fn follow_topic(
+        &self,
+        frame: &Frame,
+        topic: &Destination,
+        selector: Option<Selector>,
+    ) -> Result<(QueueName, bool)> {
+        match self.durable_queue(frame)? {
+            Some(queue) if matches!(topic, Destination::Topic(_)) => {
+                let subscription = broker::Subscription { queue, topic: topic.clone(), selector };
+                self.shared.runtime.subscribe(&subscription).await?;
+                Ok((subscription.queue, false))
+            }
+            Some(_) => Err(Refusal::new("expected a durable subscription to be to a /topic/, found a temporary one")),
+            None => Ok((self.shared.addresses.session().await?.subscribe(topic, selector.as_ref()).await?, true)),
+        }
+    }
+
+    fn durable_queue(&self, frame: &Frame) -> Result<Option<QueueName>> {
+        let Some(name) = frame.header(DURABLE_NAME) else { return Ok(None) };
+        let name = self.client_id.as_ref().map_or_else(|| name.to_owned(), |client| format!("{client}:{name}"));
+        Ok(Some(QueueName::named(&name)?))
+    }
+
+    /// Gives the queues that were discarded.
+    pub async fn unsubscribe(&mut self, frame: &Frame) -> Result<Vec<QueueName>> {
+        let durable = self.durable_queue(frame)?;
+        let named = |id: &str, one: &Subscription| match frame.header("id") {
+            Some(wanted) => wanted == id,
+            None => frame.header("destination") == Some(&one.destination),
+        };
+        let ended = self.by_id.extract_if(|id, one| named(id, one) || durable.as_ref() == Some(&one.queue));
+        let ended: Vec<Subscription> = ended.map(|(_, subscription)| subscription).collect();
+        if ended.is_empty() && durable.is_none() {
+            let found = frame.header("destination").filter(|_| frame.header("id").is_none());
+            let found = found.map_or_else(|| frame.required("id"), Ok)?;
+            return Err(Refusal::expected("one of this connection's subscriptions", found));
+        }
+        let mut discarded = Vec::new();
+        for Subscription { serial, queue, owns_queue, .. } in stop_all(ended).await {
+            let open = self.shared.ledger.take_all(serial);
+            if owns_queue {
+                self.shared.addresses.session().await?.delete_queue(&queue).await?;
+                discarded.push(queue);
+            } else {
+                let released: Vec<_> = open.iter().map(|delivery| delivery.settlement(Verdict::Release)).collect();
+                settle(&self.shared.runtime, &released).await?;
+            }
+        }
+        if let Some(queue) = durable {
+            self.shared.runtime.unsubscribe(&queue).await?;
+        }
+        Ok(discarded)
+    }
+
+    /// Leaves the unacknowledged messages to the end of the session.
+    pub async fn close(self) {
+        stop_all(self.by_id.into_values().collect()).await;
+    }
+}
+
+async fn stop_all(mut subscriptions: Vec<Subscription>) -> Vec<Subscription> {
+    subscriptions.iter().for_each(|subscription| subscription.stop.raise());
+    for subscription in &mut subscriptions {
+        (&mut subscription.pump).await.ok();
+    }
+    subscriptions
+}
+
+/// How a subscription wants its messages.
+struct Terms {
+    mode: AckMode,
+    prefetch: usize,
+    selector: Option<Selector>,
+    browses: bool,
+}
+
+impl Terms {
+    fn of(frame: &Frame) -> Result<Self> {
+        if let Some((name, instead)) = UNSUPPORTED.iter().find(|(name, _)| frame.flag(name)) {
+            return Err(Refusal::new(format!("`{name}` is not supported; {instead}")));
+        }
+        let mode = match frame.header("ack").unwrap_or("auto") {
+            "auto" => AckMode::Auto,
+            "client" => AckMode::Client,
+            "client-individual" => AckMode::ClientIndividual,
+            other => return Err(Refusal::expected("auto, client or client-individual as `ack`", other)),
+        };
+        let prefetch = frame.number::<usize>("activemq.prefetchSize")?.or(frame.number("prefetch-count")?);
+        let prefetch = prefetch.filter(|count| *count > 0).unwrap_or(DEFAULT_PREFETCH).min(MAX_PREFETCH);
+        let selector = frame.header("selector").filter(|text| !text.trim().is_empty()).map(Selector::parse);
+        Ok(Self { mode, prefetch, selector: selector.transpose()?, browses: frame.flag("browser") })
+    }
+}

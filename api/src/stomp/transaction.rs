@@ -1,0 +1,101 @@
+//! A connection's open transactions. They live in memory until COMMIT, so their size is bounded.
+
+use std::collections::{BTreeSet, HashMap};
+
+use baton_model::{Destination, Outgoing};
+use baton_runtime::broker::{Post, QueueName, Settlement, Verdict};
+
+use super::{
+    ledger::{Delivery, Reference},
+    refusal::{Refusal, Result},
+};
+
+const MAX_OPEN: usize = 100;
+/// Of all of a connection's open transactions together.
+const MAX_BYTES: usize = 64 << 20;
+const MAX_MESSAGES: usize = 10_000;
+
+#[derive(Default)]
+pub struct Transactions(HashMap<String, Transaction>);
+
+#[derive(Default)]
+struct Transaction {
+    post: Post,
+    bytes: usize,
+    /// Every name of the deliveries that it settles.
+    settled: BTreeSet<Reference>,
+}
+
+impl Transactions {
+    pub fn begin(&mut self, name: &str) -> Result<()> {
+        if self.0.contains_key(name) {
+            return Err(Refusal::expected("a transaction that is not open already", name));
+        }
+        if self.0.len() >= MAX_OPEN {
+            return Err(Refusal::new(format!("expected at most {MAX_OPEN} open transactions; commit or abort some")));
+        }
+        self.0.insert(name.to_owned(), Transaction::default());
+        Ok(())
+    }
+
+    /// Each of the `sends` takes about `weight` bytes.
+    pub fn send(&mut self, name: &str, sends: Vec<(Destination, Outgoing)>, weight: usize) -> Result<()> {
+        let transaction = self.open(name)?;
+        transaction.bytes += weight * sends.len();
+        transaction.post.sends.extend(sends);
+        self.check_size()
+    }
+
+    /// The deliveries give up their credit, so that a transaction can be larger than the prefetch.
+    pub fn settle(&mut self, name: &str, named: Reference, deliveries: Vec<Delivery>, verdict: Verdict) -> Result<()> {
+        let transaction = self.open(name)?;
+        // Committing would send the results of a message that is delivered again.
+        if deliveries.is_empty() && !transaction.settled.contains(&named) {
+            return Err(Refusal::new(
+                "expected a transaction to settle a delivery that is still open, found one that an acknowledgement, \
+                 an ABORT or an UNSUBSCRIBE has ended",
+            ));
+        }
+        for delivery in deliveries {
+            transaction.settled.extend([Reference::Tag(delivery.tag), Reference::Message(delivery.message)]);
+            transaction.post.settlements.push(delivery.settlement(verdict));
+        }
+        self.check_size()
+    }
+
+    pub fn commit(&mut self, name: &str) -> Result<Post> {
+        self.0.remove(name).map(|transaction| transaction.post).ok_or_else(|| not_open(name))
+    }
+
+    /// The sends are forgotten, and what was received is delivered again.
+    pub fn abort(&mut self, name: &str) -> Result<Post> {
+        let settlements = self.commit(name)?.settlements.into_iter();
+        let settlements = settlements.map(|settlement| Settlement { verdict: Verdict::Nack, ..settlement }).collect();
+        Ok(Post { settlements, ..Post::default() })
+    }
+
+    /// For a queue that has been discarded with its messages.
+    pub fn forget(&mut self, queue: &QueueName) {
+        for transaction in self.0.values_mut() {
+            transaction.post.settlements.retain(|settlement| settlement.queue != *queue);
+        }
+    }
+
+    fn open(&mut self, name: &str) -> Result<&mut Transaction> {
+        self.0.get_mut(name).ok_or_else(|| not_open(name))
+    }
+
+    fn check_size(&self) -> Result<()> {
+        let bytes: usize = self.0.values().map(|one| one.bytes).sum();
+        let messages: usize = self.0.values().map(|one| one.post.sends.len() + one.post.settlements.len()).sum();
+        if bytes <= MAX_BYTES && messages <= MAX_MESSAGES {
+            return Ok(());
+        }
+        let limit = format!("{MAX_MESSAGES} messages and {} MiB", MAX_BYTES >> 20);
+        Err(Refusal::new(format!("expected at most {limit} in open transactions, found more; commit more often")))
+    }
+}
+
+fn not_open(name: &str) -> Refusal {
+    Refusal::expected("a transaction that BEGIN has opened", name)
+}

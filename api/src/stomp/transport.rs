@@ -1,0 +1,74 @@
+//! The two halves of a socket, whether plain TCP or WebSocket.
+
+use std::io;
+
+use axum::extract::ws::{Message, WebSocket};
+use bytes::{Bytes, BytesMut};
+use futures_util::{
+    SinkExt, StreamExt,
+    stream::{SplitSink, SplitStream},
+};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::tcp::{OwnedReadHalf, OwnedWriteHalf},
+};
+
+const READ_BYTES: usize = 32 << 10;
+
+pub enum Inbound {
+    Tcp(OwnedReadHalf),
+    WebSocket(SplitStream<WebSocket>),
+}
+
+impl Inbound {
+    /// Appends what has come. False means that the client has closed its side. It is safe to cancel.
+    pub async fn read(&mut self, input: &mut BytesMut) -> io::Result<bool> {
+        match self {
+            Self::Tcp(socket) => {
+                if input.capacity() - input.len() < READ_BYTES / 8 {
+                    input.reserve(READ_BYTES);
+                }
+                Ok(socket.read_buf(input).await? > 0)
+            }
+            // A frame may span messages, as @stomp/stompjs sends large ones, and a message may hold several frames.
+            Self::WebSocket(socket) => {
+                match socket.next().await.transpose().map_err(io::Error::other)? {
+                    None | Some(Message::Close(_)) => return Ok(false),
+                    Some(Message::Text(text)) => input.extend_from_slice(text.as_bytes()),
+                    Some(Message::Binary(bytes)) => input.extend_from_slice(&bytes),
+                    Some(Message::Ping(_) | Message::Pong(_)) => {}
+                }
+                Ok(true)
+            }
+        }
+    }
+}
+
+pub enum Outbound {
+    Tcp(OwnedWriteHalf),
+    WebSocket(SplitSink<WebSocket, Message>),
+}
+
+impl Outbound {
+    /// Writes frames that lie end to end in `bytes`, and have these `lengths`. On a WebSocket each is a message.
+    pub async fn write(&mut self, mut bytes: Bytes, lengths: &[usize]) -> io::Result<()> {
+        match self {
+            Self::Tcp(socket) => socket.write_all(&bytes).await,
+            Self::WebSocket(socket) => {
+                for length in lengths {
+                    let frame = bytes.split_to(*length);
+                    let message = frame.clone().try_into().map_or(Message::Binary(frame), Message::Text);
+                    socket.feed(message).await.map_err(io::Error::other)?;
+                }
+                socket.flush().await.map_err(io::Error::other)
+            }
+        }
+    }
+
+    pub async fn close(&mut self) -> io::Result<()> {
+        match self {
+            Self::Tcp(socket) => socket.shutdown().await,
+            Self::WebSocket(socket) => socket.close().await.map_err(io::Error::other),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Writes a connection's frames, and heart-beats when there are none. Senders wait while the client does not read.
+
+use std::{future::pending, time::Duration};
+
+use bytes::{Bytes, BytesMut};
+use tokio::{
+    sync::{mpsc, oneshot},
+    task::JoinHandle,
+    time::{sleep, timeout},
+};
+
+use super::{
+    Flag,
+    frame::{Frame, HEART_BEAT, Version},
+    transport::Outbound,
+};
+
+/// How long a connection that is ending waits for a client that does not respond.
+pub const LINGER: Duration = Duration::from_secs(3);
+const QUEUED_CHUNKS: usize = 2;
+const CHUNK_BYTES: usize = 64 << 10;
+
+/// Frames that are written together.
+#[derive(Default)]
+pub struct Chunk {
+    bytes: BytesMut,
+    lengths: Vec<usize>,
+    written: Option<oneshot::Sender<()>>,
+}
+
+impl Chunk {
+    pub fn heart_beat() -> Self {
+        let mut chunk = Self::default();
+        chunk.add(|out| out.extend_from_slice(HEART_BEAT));
+        chunk
+    }
+
+    /// `encode` appends one frame.
+    pub fn add(&mut self, encode: impl FnOnce(&mut BytesMut)) {
+        let start = self.bytes.len();
+        encode(&mut self.bytes);
+        self.lengths.push(self.bytes.len() - start);
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes.len() >= CHUNK_BYTES
+    }
+
+    /// Resolves once the socket has taken all of the chunk, and fails if it never does.
+    pub fn when_written(&mut self) -> oneshot::Receiver<()> {
+        let (sender, receiver) = oneshot::channel();
+        self.written = Some(sender);
+        receiver
+    }
+}
+
+/// The socket closes when the last clone is dropped.
+#[derive(Clone)]
+pub struct Writer {
+    pub version: Version,
+    pub chunks: mpsc::Sender<Chunk>,
+}
+
+impl Writer {
+    /// The task raises `ending` if the socket fails. Once that is raised, no write may take longer than [`LINGER`].
+    pub fn spawn(outbound: Outbound, version: Version, beat: Option<Duration>, ending: Flag) -> (Self, JoinHandle<()>) {
+        let (chunks, queue) = mpsc::channel(QUEUED_CHUNKS);
+        (Self { version, chunks }, tokio::spawn(write_all(outbound, queue, beat, ending)))
+    }
+
+    /// Does nothing if the socket has failed: what the client has sent still takes effect.
+    pub async fn send(&self, frames: impl IntoIterator<Item = Frame>) {
+        let mut chunk = Chunk::default();
+        frames.into_iter().for_each(|frame| chunk.add(|out| frame.encode(self.version, out)));
+        if !chunk.lengths.is_empty() {
+            self.chunks.send(chunk).await.ok();
+        }
+    }
+}
+
+async fn write_all(mut outbound: Outbound, mut queue: mpsc::Receiver<Chunk>, beat: Option<Duration>, ending: Flag) {
+    loop {
+        let idle = async {
+            match beat {
+                Some(interval) => sleep(interval).await,
+                None => pending().await,
+            }
+        };
+        let chunk = tokio::select! {
+            biased;
+            chunk = queue.recv() => chunk,
+            () = idle => Some(Chunk::heart_beat()),
+        };
+        let Some(Chunk { bytes, lengths, written }) = chunk else { break };
+        let given_up = async {
+            ending.raised().await;
+            sleep(LINGER).await;
+        };
+        let succeeded = tokio::select! {
+            biased;
+            outcome = outbound.write(Bytes::from(bytes), &lengths) => outcome.is_ok(),
+            () = given_up => false,
+        };
+        if !succeeded {
+            return ending.raise();
+        }
+        written.map(|written| written.send(()));
+    }
+    timeout(LINGER, outbound.close()).await.ok();
+}
