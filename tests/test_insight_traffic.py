@@ -114,7 +114,7 @@ def test_the_map_has_declared_routes_and_those_computed_at_run_time(api, partner
         found = api.get("connectivity")["routes"]
         return {(route["from"], route["to"]): (route["declared"], route["messages"]) for route in found}
 
-    assert eventually(routes, lambda found: found.get(("queue:audit", "clients:clients")) == (False, 2)) == {
+    expected = {
         ("clients:clients", "queue:in"): (False, 2),
         ("clients:clients", "process:quote"): (True, 0),
         ("queue:in", "process:hub"): (True, 2),
@@ -126,6 +126,7 @@ def test_the_map_has_declared_routes_and_those_computed_at_run_time(api, partner
         ("topic:done", "queue:audit"): (True, 2),
         ("queue:audit", "clients:clients"): (False, 2),
     }
+    eventually(routes, lambda found: found == expected)
     nodes = {node["id"]: node for node in api.get("connectivity")["nodes"]}
     assert nodes["process:hub"]["computed"] == ["out.{$m.region}"]
     assert nodes["queue:out.eu"]["depth"] == 2
