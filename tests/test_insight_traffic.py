@@ -95,6 +95,31 @@ def test_nodes_are_listed_until_they_stop(start_node):
     assert listed() == [(one.url, True)]
 
 
+def test_consumers_on_all_nodes_are_listed_while_they_listen(start_node, clients):
+    one, other = start_node(), start_node()
+    one.api.deploy(EXAMPLES / "collect.xml")
+    client = clients.stomp(other.stomp)
+    client.subscribe("/queue/work", selector="size > 1")
+    prices = client.subscribe("/topic/prices.>")
+    one.api.send("work", "small", **{"property.size": 1})
+    one.api.publish("prices.eu", 1)
+    one.api.take("work")
+
+    def listed(path):
+        found = one.api.get(f"{path}/consumers")["items"]
+        return [(item["protocol"], item["selector"], item["open"], item["delivered"]) for item in found]
+
+    eventually(lambda: listed("queues/work") == [("http", None, 0, 1), ("stomp", "size > 1", 1, 0)])
+    eventually(lambda: listed("topics/prices.eu") == [("stomp", None, 1, 1)])
+    assert one.api.get("queues/work/consumers")["items"][0]["client"] == "127.0.0.1"
+    assert one.api.get("queues/parts/consumers") == {"items": [], "processes": ["collect"]}
+    assert listed("topics/weather") == []
+    client.do("UNSUBSCRIBE", {"id": prices})
+    eventually(lambda: listed("topics/prices.eu") == [])
+    client.drop()
+    eventually(lambda: listed("queues/work") == [("http", None, 0, 1)])
+
+
 def test_the_map_has_declared_routes_and_those_computed_at_run_time(api, partner):
     url = partner.on("/stock/*", Reply({})).removesuffix("*")
     api.deploy(EXAMPLES / "quote.xml")

@@ -192,7 +192,8 @@ async fn serve(
         tokio::spawn(stomp.clone().listen(TcpListener::from_std(listener)?));
     }
     let watched = runtime.clone();
-    let http = axum::serve(listener, baton_api::router(runtime.clone(), limits).merge(stomp.routes()))
+    let routes = baton_api::router(runtime.clone(), limits).merge(stomp.routes());
+    let http = axum::serve(listener, routes.into_make_service_with_connect_info::<std::net::SocketAddr>())
         .with_graceful_shutdown(async move { watched.draining().await });
     let http = tokio::spawn(http.into_future());
     writeln!(io::stdout(), "Baton is ready at http://{address}").ok();

@@ -42,7 +42,7 @@ struct Context {
 type Api = axum::extract::State<Arc<Context>>;
 type Routes = utoipa_axum::router::OpenApiRouter<Arc<Context>>;
 
-/// Every route. It needs Tokio's multi-threaded executor.
+/// Every route. It needs Tokio's multi-threaded executor, and to be served with its clients' addresses.
 pub fn router(runtime: Runtime, options: Options) -> Router {
     let (router, document) = routes().split_for_parts();
     let context = Context { runtime, options, document: openapi::complete(document) };

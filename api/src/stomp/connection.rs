@@ -3,7 +3,7 @@
 //! Sends, acknowledgements and transactions become steps of the pipeline. Any other frame, and any refusal, waits
 //! until the steps before it have taken effect. The last frame is written after the client's messages are released.
 
-use std::{sync::Arc, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use baton_runtime::{
     Runtime,
@@ -36,7 +36,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// How long the sends of a producer that has gone still wait for room.
 const ORPHANED: Duration = Duration::from_secs(60);
 
-pub async fn serve(runtime: Runtime, limits: Limits, inbound: Inbound, outbound: Outbound) {
+pub async fn serve(runtime: Runtime, limits: Limits, client: SocketAddr, inbound: Inbound, outbound: Outbound) {
     let (mut reader, ending) = (Reader::new(inbound, limits), Flag::default());
     let terms = match Terms::agree(&mut reader).await {
         Ok(terms) => terms,
@@ -50,8 +50,14 @@ pub async fn serve(runtime: Runtime, limits: Limits, inbound: Inbound, outbound:
     writer.send([terms.connected()]).await;
     let arrivals = reader.spawn(terms.version, terms.patience(), ending.clone());
     let addresses = Addresses::new(runtime.clone());
-    let shared =
-        Shared { runtime: runtime.clone(), addresses, ledger: Ledger::default(), writer, ending: ending.clone() };
+    let shared = Shared {
+        runtime: runtime.clone(),
+        client,
+        addresses,
+        ledger: Ledger::default(),
+        writer,
+        ending: ending.clone(),
+    };
     let connection = Connection::new(Arc::new(shared), arrivals, terms.client_id).run();
     tokio::pin!(connection);
     tokio::select! {

@@ -3,12 +3,13 @@
 //! It takes a batch only when it has credit and the writer has taken the last. With `ack:auto` a message is leased like
 //! any other, and acknowledged once the socket has taken it, so one that was never written is not lost.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, net::SocketAddr, sync::Arc};
 
-use baton_model::Destination;
+use baton_model::{Destination, selector::Selector};
 use baton_runtime::{
     Envelope, Runtime,
     broker::{Consumer, MessageFilter, QueueName, Received, Settlement, Verdict},
+    insight::{Consuming, Protocol},
 };
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
@@ -28,6 +29,7 @@ const LARGEST_BATCH: usize = 256;
 /// What a connection shares with its pumps.
 pub struct Shared {
     pub runtime: Runtime,
+    pub client: SocketAddr,
     pub addresses: Addresses,
     pub ledger: Ledger,
     pub writer: Writer,
@@ -57,15 +59,18 @@ pub struct Pump {
 type Unwritten = (oneshot::Receiver<()>, Vec<Delivery>);
 
 impl Pump {
-    pub async fn consume(&self, consumer: Consumer, prefetch: usize) -> Result<()> {
+    pub async fn consume(&self, consumer: Consumer, selector: Option<&Selector>, prefetch: usize) -> Result<()> {
+        let Shared { runtime, client, .. } = &*self.shared;
+        let listed = runtime.consuming(Protocol::Stomp, client, &self.source, &self.queue, selector);
         // The prefetch bounds it.
         let (unwritten, awaited) = mpsc::unbounded_channel();
-        tokio::try_join!(self.deliver(consumer, prefetch, unwritten), self.acknowledge(awaited)).map(drop)
+        tokio::try_join!(self.deliver(consumer, listed, prefetch, unwritten), self.acknowledge(awaited)).map(drop)
     }
 
     async fn deliver(
         &self,
         mut consumer: Consumer,
+        listed: Consuming,
         prefetch: usize,
         auto: mpsc::UnboundedSender<Unwritten>,
     ) -> Result<()> {
@@ -76,6 +81,7 @@ impl Pump {
             let more = credit.available_permits().min(LARGEST_BATCH - 1);
             permits.merge(credit.clone().acquire_many_owned(more as u32).await?);
             let mut batch = VecDeque::from(consumer.receive(permits.num_permits(), self.stopped()).await?);
+            listed.delivered(batch.len());
             while !batch.is_empty() {
                 let Some(Ok(slot)) = self.unless_stopped(self.shared.writer.chunks.reserve()).await else {
                     return self.give_back(batch).await;

@@ -1,10 +1,10 @@
 //! Where connections come in: a TCP port, which also takes WebSocket handshakes, and routes for the HTTP port.
 
-use std::{sync::Arc, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{
-    Router,
-    extract::{State, WebSocketUpgrade},
+    Extension, Router,
+    extract::{ConnectInfo, State, WebSocketUpgrade},
     http::{HeaderMap, StatusCode, Uri, header},
     response::{IntoResponse, Response},
     routing::get,
@@ -64,7 +64,7 @@ impl Server {
                 accepted = listener.accept() => accepted,
             };
             match accepted {
-                Ok((stream, _)) => drop(tokio::spawn(self.clone().greet(stream))),
+                Ok((stream, client)) => drop(tokio::spawn(self.clone().greet(stream, client))),
                 Err(error) => {
                     tracing::warn!("Cannot accept a STOMP connection: {error}");
                     sleep(Duration::from_millis(500)).await;
@@ -78,24 +78,25 @@ impl Server {
         timeout(GRACE, self.connections.closed()).await.ok();
     }
 
-    async fn greet(self, stream: TcpStream) {
+    async fn greet(self, stream: TcpStream, client: SocketAddr) {
         stream.set_nodelay(true).ok();
         let mut first = [0];
         let Ok(Ok(1)) = timeout(PATIENCE, stream.peek(&mut first)).await else { return };
         // No STOMP command starts as GET does.
         if first == *b"G" {
-            let service = TowerToHyperService::new(Router::new().fallback(upgrade).with_state(self));
+            let router = Router::new().fallback(upgrade).layer(Extension(ConnectInfo(client)));
+            let service = TowerToHyperService::new(router.with_state(self));
             let http = hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service);
             timeout(PATIENCE, http.with_upgrades()).await.ok();
         } else {
             let (inbound, outbound) = stream.into_split();
-            self.serve(Inbound::Tcp(inbound), Outbound::Tcp(outbound)).await;
+            self.serve(client, Inbound::Tcp(inbound), Outbound::Tcp(outbound)).await;
         }
     }
 
-    async fn serve(self, inbound: Inbound, outbound: Outbound) {
+    async fn serve(self, client: SocketAddr, inbound: Inbound, outbound: Outbound) {
         let _counted = self.connections.subscribe();
-        connection::serve(self.runtime, self.limits, inbound, outbound).await;
+        connection::serve(self.runtime, self.limits, client, inbound, outbound).await;
     }
 
     /// Browsers let any page open a WebSocket to any server, so without this every site could read the queues.
@@ -111,7 +112,12 @@ impl Server {
     }
 }
 
-async fn upgrade(State(server): State<Server>, headers: HeaderMap, request: WebSocketUpgrade) -> Response {
+async fn upgrade(
+    State(server): State<Server>,
+    ConnectInfo(client): ConnectInfo<SocketAddr>,
+    headers: HeaderMap,
+    request: WebSocketUpgrade,
+) -> Response {
     if !server.admits(&headers) {
         let cause = "expected a page from this server's host; allow another origin with --stomp-origin";
         return (StatusCode::FORBIDDEN, cause).into_response();
@@ -119,8 +125,8 @@ async fn upgrade(State(server): State<Server>, headers: HeaderMap, request: WebS
     // Roomy, so that it is mostly the decoder that refuses a large frame, and says why.
     let largest = server.limits.body_bytes.saturating_add(server.limits.header_bytes).saturating_mul(2);
     let request = request.protocols(SUBPROTOCOLS).max_message_size(largest).max_frame_size(largest);
-    request.read_buffer_size(16 << 10).on_upgrade(|socket| {
+    request.read_buffer_size(16 << 10).on_upgrade(move |socket| {
         let (outbound, inbound) = socket.split();
-        server.serve(Inbound::WebSocket(inbound), Outbound::WebSocket(outbound))
+        server.serve(client, Inbound::WebSocket(inbound), Outbound::WebSocket(outbound))
     })
 }

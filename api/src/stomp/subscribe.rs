@@ -63,7 +63,7 @@ impl Subscriptions {
         let destination = frame.required("destination")?;
         let id = self.new_id(frame, destination)?;
         let Terms { mode, prefetch, mut selector, browses } = Terms::of(frame)?;
-        let shared = self.shared.clone();
+        let (shared, asked) = (self.shared.clone(), selector.clone());
         let source = shared.addresses.resolve_source(destination).await?;
         let (queue, owns_queue) = match QueueName::of(&source) {
             Some(queue) => (self.follow_virtual_topic(queue).await?, false),
@@ -79,7 +79,7 @@ impl Subscriptions {
         let pump = Pump { shared, id: id.clone(), serial, source, queue: queue.clone(), mode, stop: stop.clone() };
         let pump = tokio::spawn(async move {
             let outcome = match consumer {
-                Some(consumer) => pump.consume(consumer, prefetch).await,
+                Some(consumer) => pump.consume(consumer, asked.as_ref(), prefetch).await,
                 None => pump.browse(MessageFilter { selector, ids: None }).await,
             };
             outcome.map_err(|refusal| failures.try_send(refusal)).ok();

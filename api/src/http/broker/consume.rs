@@ -1,8 +1,15 @@
 //! Consuming: taking messages on a lease, and settling them.
 
-use axum::{Json, extract::State, http::StatusCode};
+use std::net::SocketAddr;
+
+use axum::{
+    Json,
+    extract::{ConnectInfo, State},
+    http::StatusCode,
+};
 use baton_model::Span;
 use baton_runtime::broker::{Acknowledgement, Post, QueueName, Receipt, Receive, Settlement, Verdict};
+use baton_runtime::insight::Protocol;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -64,7 +71,12 @@ struct Delivery {
 /// Take messages, highest priority first and then oldest
 #[utoipa::path(post, path = "/queues/{name}/receive", tag = "queues", params(Terms, Wait, Selection),
     responses((status = 200, description = "Empty if none came within `wait` (by default none).", body = Deliveries)))]
-async fn receive(State(api): Api, Path(name): Path<String>, mut query: Query) -> Result<Json<Deliveries>> {
+async fn receive(
+    State(api): Api,
+    ConnectInfo(client): ConnectInfo<SocketAddr>,
+    Path(name): Path<String>,
+    mut query: Query,
+) -> Result<Json<Deliveries>> {
     let (terms, wait, selection): (Terms, Wait, Selection) = (query.take()?, query.take()?, query.last()?);
     let request = Receive {
         queue: &named(&name)?,
@@ -73,7 +85,16 @@ async fn receive(State(api): Api, Path(name): Path<String>, mut query: Query) ->
         selector: selection.selector.as_ref().map(|selector| &selector.0),
         acknowledgement: terms.acknowledgement()?,
     };
+    // Without the port, which may differ from one request to the next.
+    let listed = api.runtime.consuming(
+        Protocol::Http,
+        client.ip(),
+        &request.queue.destination(),
+        request.queue,
+        request.selector,
+    );
     let received = api.runtime.receive(request).await?;
+    listed.delivered(received.len());
     let bytes = received.iter().map(|one| one.envelope.message.body.stored().1.len()).sum();
     let items =
         received.into_iter().map(|one| Delivery { message: one.envelope.into(), receipt: one.receipt.to_string() });

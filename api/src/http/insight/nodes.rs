@@ -95,7 +95,8 @@ struct Consumer {
 async fn consumers(api: &Context, of: &Destination) -> Result<Json<Consumers>> {
     let mut items = Vec::new();
     for NodeInfo { id, profile, .. } in api.runtime.nodes().await? {
-        let wanted = profile.consumers.into_iter().filter(|(key, _)| covers(&key.destination, of));
+        let wanted =
+            profile.consumers.into_iter().filter(|(key, _)| covers(&key.destination, of) || covers(&key.queue, of));
         items.extend(wanted.map(|(key, consumer)| Consumer {
             protocol: match key.protocol {
                 Protocol::Http => "http",

@@ -8,12 +8,12 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use baton_model::Timestamp;
+use baton_model::{Destination, Timestamp, selector::Selector};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Change, ChangeSet};
-use crate::{Result, Runtime, locked, node::Node, store};
+use crate::{Result, Runtime, broker::QueueName, locked, node::Node, store};
 
 /// A poller has no connection to end, so it is listed for this long after its last request.
 const LINGER: Duration = Duration::from_secs(60);
@@ -49,6 +49,8 @@ pub enum Protocol {
 pub struct ConsumerKey {
     /// Written as `/queue/orders` or `/topic/prices.>`.
     pub destination: String,
+    /// Written likewise. It is the destination, or the queue that a subscription to a topic fills.
+    pub queue: String,
     pub protocol: Protocol,
     /// Its network address.
     pub client: String,
@@ -127,8 +129,21 @@ impl Runtime {
         present.unsaved.insert(Change::Nodes);
     }
 
-    pub fn consuming(&self, mut key: ConsumerKey) -> Consuming {
-        key.selector = key.selector.as_deref().map(|text| crate::excerpt(text).to_owned());
+    pub fn consuming(
+        &self,
+        protocol: Protocol,
+        client: impl ToString,
+        destination: &Destination,
+        queue: &QueueName,
+        selector: Option<&Selector>,
+    ) -> Consuming {
+        let key = ConsumerKey {
+            destination: destination.to_string(),
+            queue: queue.destination().to_string(),
+            protocol,
+            client: client.to_string(),
+            selector: selector.map(|selector| crate::excerpt(selector.text()).to_owned()),
+        };
         let mut present = locked(&self.node.insight.presence.0);
         let has_room = present.consumers.len() < MOST_CONSUMERS || present.consumers.contains_key(&key);
         if has_room {
