@@ -81,9 +81,10 @@ impl Runtime {
         let summary = store::search::summary(&mut db, id).await?.ok_or_else(|| no_such_instance(id))?;
         let version = self.version_of(&mut db, &summary).await?;
         let from = from.unwrap_or_default();
-        let (mut items, mut bytes) = (Vec::new(), 0);
+        let (mut items, mut bytes, mut next) = (Vec::new(), 0, None);
         // Every step has an event, so this many reach past the limit.
         for row in store::search::history(&mut db, id, from.0, limit + 2).await? {
+            next = row.is_followed.then_some(HistoryCursor(row.step + 1, 0));
             let wanted: Vec<_> = row.large.iter().map(|digest| (id, *digest)).collect();
             let large = store::instances::large_values(&mut db, &wanted).await?;
             let large: HashMap<_, _> = large.into_iter().map(|(index, value)| (row.large[index], value)).collect();
@@ -99,7 +100,7 @@ impl Runtime {
             }
             bytes += large.values().map(|value| value.stored().1.len()).sum::<usize>();
         }
-        Ok(History { version, events: Page { items, next: None } })
+        Ok(History { version, events: Page { items, next } })
     }
 
     /// Returns once the command, and all that the instance could do next without waiting, has committed.

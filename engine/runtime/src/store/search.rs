@@ -162,19 +162,28 @@ pub struct HistoryRow {
     pub at: Timestamp,
     pub large: Vec<super::instances::Digest>,
     pub entries: Vec<u8>,
+    pub is_followed: bool,
 }
 
+/// Up to `limit` steps, and fewer if they have far more than `limit` entries.
 pub async fn history(db: &mut Connection, id: InstanceId, from_step: u32, limit: usize) -> Result<Vec<HistoryRow>> {
+    // The first step is not counted, as all but the end of it may have been on the page before.
     let query = sqlx::query_as(
-        "select step, at, large, entries from history where instance = $1 and step >= $2 order by step limit $3",
+        "select step, at, large, entries, is_followed
+         from (select *, lead(step) over steps is not null as is_followed,
+                      sum(octet_length(entries)) filter (where step > $2) over steps - octet_length(entries) as before
+               from history where instance = $1 and step >= $2 window steps as (order by step)
+               order by step limit $3) sized
+         where coalesce(before, 0) < $3 * 2048",
     );
     let query = query.bind(id.0).bind(i32::try_from(from_step).unwrap_or(i32::MAX)).bind(limit as i64);
-    let rows: Vec<(i32, Time, Vec<u8>, Vec<u8>)> = query.fetch_all(db).await?;
-    let rows = rows.into_iter().map(|(step, at, large, entries)| HistoryRow {
+    let rows: Vec<(i32, Time, Vec<u8>, Vec<u8>, bool)> = query.fetch_all(db).await?;
+    let rows = rows.into_iter().map(|(step, at, large, entries, is_followed)| HistoryRow {
         step: step as u32,
         at: at.into(),
         large: large.as_chunks().0.to_vec(),
         entries,
+        is_followed,
     });
     Ok(rows.collect())
 }
