@@ -118,6 +118,13 @@ def test_a_reply_keeps_its_bytes_and_cannot_reframe_the_response(api):
     assert api.instance(reply.headers["baton-instance-id"])["variables"]["b"]["contentType"] == "image/png"
 
 
+def test_a_status_that_allows_no_body_announces_none(api):
+    api.deploy(answering("quiet", '<reply operation="go" status="{$b}"><body>"ignored"</body></reply>'))
+    for status in (204, 205, 304):
+        reply = api.try_call("quiet", "go", status)
+        assert (reply.status_code, reply.headers.get("content-length", "0")) == (status, "0")
+
+
 def test_a_process_sees_the_fields_and_headers_but_no_credentials(api):
     api.deploy(answering("mirror", '<reply operation="go"><body>$h</body></reply>'))
     sent = {"X-Tenant": "acme", "Authorization": "Bearer x", "Proxy-Authorization": "Basic x", "Cookie": "a=b"}

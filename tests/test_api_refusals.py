@@ -81,6 +81,7 @@ REFUSALS = [
     ("GET queues?cursor=%00", None, 400, "`cursor`"),
     ("PUT queues/q", {"maxDelivery": 1}, 400, 'did you mean "maxDeliveries"?'),
     ("PUT queues/q", {"order": "seriel"}, 400, 'did you mean "serial"?'),
+    ("PUT queues/q", {"order": 3}, 400, "`order`: expected a string"),
     ("PUT queues/q", {"maxDepth": -1}, 400, "`maxDepth`: expected a whole number"),
     ("PUT queues/q", {"maxDeliveries": 0}, 422, "at least 1"),
     ("PUT subscriptions/s", {"topic": "a.>.b"}, 422, ">"),

@@ -133,6 +133,8 @@ fn answer(accepted: baton_runtime::Accepted) -> Response {
 fn reply(reply: baton_model::Response, instance: Option<InstanceId>) -> Response {
     let status = problem::status(reply.status);
     let mut response = match (&reply.fault, &reply.body) {
+        // HTTP allows these no body, and a client that is told of a length would wait for one.
+        _ if matches!(reply.status, 204 | 205 | 304) => Response::default(),
         (Some(fault), None) => {
             let (instance_id, name) = (instance.map(|id| id.to_string()), Some(fault.name.to_string()));
             let particulars = Particulars { instance_id, fault: name, ..Particulars::default() };

@@ -1,5 +1,7 @@
 //! Queues' counters and policies.
 
+use std::fmt;
+
 use axum::{Json, extract::State};
 use baton_model::Span;
 use baton_runtime::broker::{self, QueueCounts, QueueInfo, QueueName};
@@ -10,9 +12,9 @@ use utoipa_axum::routes;
 use super::{named, topics::Subscription};
 use crate::http::{
     Api, Routes,
-    input::{JsonBody, NoQuery, Paging, Path, Query, Text},
+    input::{FromText, JsonBody, NoQuery, Paging, Path, Query, Text},
     output::Page,
-    problem::Result,
+    problem::{Result, unknown},
 };
 
 pub fn routes() -> Routes {
@@ -90,7 +92,7 @@ struct Policy {
     max_depth: Option<u64>,
     /// `concurrent`, `grouped` or `serial`.
     #[schema(value_type = Option<String>)]
-    order: Option<broker::Order>,
+    order: Option<Text<Order>>,
     /// The time to live of messages that have none of their own.
     #[schema(value_type = Option<String>)]
     ttl: Option<Text<Span>>,
@@ -101,13 +103,31 @@ struct Policy {
     journal: Option<Text<Span>>,
 }
 
+struct Order(broker::Order);
+
+const ORDERS: [(&str, broker::Order); 3] =
+    [("concurrent", broker::Order::Concurrent), ("grouped", broker::Order::Grouped), ("serial", broker::Order::Serial)];
+
+impl FromText for Order {
+    fn from_text(text: &str) -> Result<Self, String> {
+        let order = ORDERS.into_iter().find(|(name, _)| *name == text).map(|(_, order)| Self(order));
+        order.ok_or_else(|| unknown("value", text, &ORDERS.map(|(name, _)| name)))
+    }
+}
+
+impl fmt::Display for Order {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        ORDERS.iter().filter(|(_, order)| *order == self.0).try_for_each(|(name, _)| f.write_str(name))
+    }
+}
+
 impl From<broker::Policy> for Policy {
     fn from(policy: broker::Policy) -> Self {
         Self {
             max_deliveries: policy.max_deliveries,
             redelivery_delays: Some(policy.redelivery_delays.into_iter().map(Text).collect()),
             max_depth: policy.max_depth,
-            order: Some(policy.order),
+            order: Some(Text(Order(policy.order))),
             ttl: policy.ttl.map(Text),
             rate: policy.rate,
             journal: policy.journal.map(Text),
@@ -121,7 +141,7 @@ impl From<Policy> for broker::Policy {
             max_deliveries: policy.max_deliveries,
             redelivery_delays: policy.redelivery_delays.into_iter().flatten().map(|delay| delay.0).collect(),
             max_depth: policy.max_depth,
-            order: policy.order.unwrap_or_default(),
+            order: policy.order.map(|order| order.0.0).unwrap_or_default(),
             ttl: policy.ttl.map(|ttl| ttl.0),
             rate: policy.rate,
             journal: policy.journal.map(|kept| kept.0),
