@@ -1,5 +1,6 @@
 """Bad input gets a problem document that names the cause, and stores nothing."""
 
+import http.client
 import socket
 import urllib.error
 import urllib.request
@@ -112,6 +113,17 @@ def test_bad_requests_are_refused_with_their_cause_and_change_nothing(api):
     assert everything(api) == before
     assert api.request("DELETE", "deployments").headers["allow"] == "POST"
     assert api.request("POST", "queues/q/messages", b"x", headers={"content-encoding": "gzip"}).status_code == 415
+
+
+def test_a_connection_outlives_an_answer_that_came_before_the_body(node):
+    connection = http.client.HTTPConnection(urlsplit(node.url).netloc, timeout=30)
+    for path, status in [("nowhere", 404), ("queues", 405), ("queues/q/ack?x=1", 400), ("queues/q/receive", 200)] * 2:
+        connection.request("POST", f"/api/v1/{path}", headers={"content-length": "2"})
+        response = connection.getresponse()
+        response.read()
+        assert response.status == status
+        connection.send(b"{}")
+    connection.close()
 
 
 def test_an_oversized_body_is_refused_however_it_is_sent(start_node):

@@ -21,7 +21,7 @@ mod versions;
 
 use std::sync::Arc;
 
-use axum::Router;
+use axum::{Router, middleware::map_request};
 use baton_model::archive;
 use baton_runtime::Runtime;
 pub use server::starting_router;
@@ -46,7 +46,8 @@ type Routes = utoipa_axum::router::OpenApiRouter<Arc<Context>>;
 pub fn router(runtime: Runtime, options: Options) -> Router {
     let (router, document) = routes().split_for_parts();
     let context = Context { runtime, options, document: openapi::complete(document) };
-    router.method_not_allowed_fallback(unrouted::wrong_method).fallback(unrouted::other_path).with_state(context.into())
+    let router = router.method_not_allowed_fallback(unrouted::wrong_method).fallback(unrouted::other_path);
+    router.layer(map_request(input::linger)).with_state(context.into())
 }
 
 /// What `/openapi.json` serves.

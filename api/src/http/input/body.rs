@@ -24,8 +24,6 @@ use crate::http::{
 
 /// How long a client may send nothing in the middle of a body.
 const STALL: Duration = Duration::from_secs(60);
-/// How long the rest of a refused body is read and thrown away.
-const LINGER: Duration = Duration::from_secs(5);
 
 pub struct Payload {
     pub headers: HeaderMap,
@@ -42,16 +40,11 @@ impl Payload {
         }
         let declared = body.size_hint().lower();
         if declared > limit as u64 {
-            // A client that sent `Expect` is waiting for leave to send the body, and reading would give it.
-            if !headers.contains_key(header::EXPECT) {
-                discard(body);
-            }
             return Err(too_large(limit, &declared.to_string()));
         }
         let mut bytes = Vec::new();
         while let Some(chunk) = next_chunk(&mut body).await? {
             if bytes.len() + chunk.len() > limit {
-                discard(body);
                 return Err(too_large(limit, "more"));
             }
             bytes.extend_from_slice(&chunk);
@@ -102,11 +95,6 @@ async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>> {
 fn too_large(limit: usize, found: &str) -> Problem {
     let detail = format!("expected a body within the limit of {limit} bytes (--max-body), found {found}");
     Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
-}
-
-/// Many clients read no answer until they have sent everything, and would see only a broken connection.
-fn discard(mut body: Body) {
-    tokio::spawn(timeout(LINGER, async move { while let Some(Ok(_)) = body.frame().await {} }));
 }
 
 /// Serde gives an unknown name and the known ones only as text, each between backticks.

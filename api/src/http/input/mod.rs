@@ -2,6 +2,7 @@
 
 mod body;
 mod filter;
+mod linger;
 mod message;
 mod query;
 mod text;
@@ -12,6 +13,7 @@ use axum::{extract::FromRequestParts, http::request::Parts};
 use baton_model::{InstanceId, MessageId, Span};
 pub use body::{JsonBody, Payload};
 pub use filter::{Filter, ValueLimit};
+pub use linger::linger;
 pub use message::{Envelope, IdempotencyKey, MessageFields};
 pub use query::{NoQuery, Query};
 use serde::{Deserialize, de::DeserializeOwned};
