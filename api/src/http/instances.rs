@@ -162,6 +162,9 @@ struct Wait {
     what: WaitKind,
     #[serde(flatten)]
     place: Place,
+    /// How far an `aggregate` or `resequence` has got, for people.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    progress: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -202,7 +205,7 @@ impl Wait {
             Awaited::Link { name } => WaitKind::Link { link: name.to_string() },
             Awaited::Isolation => WaitKind::Isolation,
         };
-        Self { what, place: Place::of(process, Some(waiting.node)) }
+        Self { what, place: Place::of(process, Some(waiting.node)), progress: waiting.progress }
     }
 }
 

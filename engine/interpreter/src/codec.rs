@@ -70,19 +70,27 @@ where
             large.insert(digest, std::mem::replace(value, reference));
         }
     });
-    let blob = write(&data, usize::MAX).expect("plain data can be written to memory");
-    Encoded { blob, large: large.into_values().collect() }
+    Encoded { blob: encode_whole(&data), large: large.into_values().collect() }
+}
+
+/// With its large values left in place.
+pub(crate) fn encode_whole(data: &impl Serialize) -> Vec<u8> {
+    write(data, usize::MAX).expect("plain data can be written to memory")
+}
+
+pub(crate) fn decode_whole<T: DeserializeOwned>(blob: &[u8]) -> Result<T, DecodeError> {
+    match blob {
+        [FORMAT, rest @ ..] => rmp_serde::from_slice(rest).map_err(|error| DecodeError::Damaged(error.to_string())),
+        [other, ..] => Err(DecodeError::Format(*other)),
+        [] => Err(DecodeError::Damaged("it is empty".into())),
+    }
 }
 
 pub(crate) fn decode<T: DeserializeOwned + HoldsValues>(
     blob: &[u8],
     large: &HashMap<[u8; 32], Value>,
 ) -> Result<T, DecodeError> {
-    let mut data: T = match blob {
-        [FORMAT, rest @ ..] => rmp_serde::from_slice(rest).map_err(|error| DecodeError::Damaged(error.to_string()))?,
-        [other, ..] => return Err(DecodeError::Format(*other)),
-        [] => return Err(DecodeError::Damaged("it is empty".into())),
-    };
+    let mut data: T = decode_whole(blob)?;
     let mut missing = None;
     data.visit(&mut |value| {
         if let Some(digest) = referenced(value) {
@@ -140,6 +148,8 @@ impl HoldsValues for State {
                 Kind::Scope(phase) => phase.visit(visitor),
                 Kind::ForEach(progress) => progress.visit(visitor),
                 Kind::Invoke(calling) => calling.visit(visitor),
+                Kind::Aggregate(gathering) => gathering.parts.visit(visitor),
+                Kind::Resequence(ordering) => ordering.visit(visitor),
                 Kind::Ready | Kind::Running | Kind::Sequence(_) => {}
             }
         }

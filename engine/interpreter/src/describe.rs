@@ -38,6 +38,8 @@ pub struct Waiting {
     pub node: NodeId,
     pub label: String,
     pub what: Awaited,
+    /// For people: how far an `aggregate` or `resequence` has got.
+    pub progress: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,6 +65,14 @@ pub enum Awaited {
     Isolation,
 }
 
+fn progress(frame: &Frame) -> Option<String> {
+    match &frame.kind {
+        Kind::Aggregate(gathering) => Some(gathering.describe()),
+        Kind::Resequence(ordering) => ordering.describe(),
+        _ => None,
+    }
+}
+
 impl State {
     pub fn describe(&self, process: &Process) -> Description {
         let variables = variables::by_name(self, process)
@@ -76,7 +86,12 @@ impl State {
             variables,
             waiting_for: self
                 .awaited(process)
-                .map(|(node, what)| Waiting { node, label: process[node].label(), what })
+                .map(|(frame, what)| Waiting {
+                    node: frame.node,
+                    label: process[frame.node].label(),
+                    what,
+                    progress: progress(frame),
+                })
                 .collect(),
             correlations: self.known_keys(process).into_iter().collect(),
             fault: self.problem(),
@@ -91,7 +106,7 @@ impl State {
 
     /// The activities that wait for something.
     pub fn waiting_at(&self, process: &Process) -> BTreeSet<NodeId> {
-        self.awaited(process).map(|(node, _)| node).collect()
+        self.awaited(process).map(|(frame, _)| frame.node).collect()
     }
 
     /// Ends a turn's history, if entries were left out of it, with how things stand. So whoever replays the history
@@ -109,7 +124,7 @@ impl State {
         }));
     }
 
-    fn awaited(&self, process: &Process) -> impl Iterator<Item = (NodeId, Awaited)> {
+    fn awaited(&self, process: &Process) -> impl Iterator<Item = (&Frame, Awaited)> {
         let mut found: Vec<_> = self.isolated.iter().skip(1).map(|step| (step.0, Awaited::Isolation)).collect();
         for (id, frame) in self.tree.iter() {
             found.extend(self.messages(process, id, frame).into_iter().map(|what| (id, what)));
@@ -125,7 +140,7 @@ impl State {
             }
         }
         found.sort_by_key(|(id, _)| *id);
-        found.into_iter().filter_map(|(id, what)| Some((self.tree.get(id).filter(|f| !f.halted)?.node, what)))
+        found.into_iter().filter_map(|(id, what)| Some((self.tree.get(id).filter(|f| !f.halted)?, what)))
     }
 
     fn messages(&self, process: &Process, id: FrameId, frame: &Frame) -> Vec<Awaited> {

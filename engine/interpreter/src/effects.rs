@@ -2,7 +2,7 @@
 
 use baton_model::{Call, CallId, Destination, MessageId, Outgoing, Response, ReturnAddress, Span, process::LogLevel};
 
-use crate::history;
+use crate::{Advance, PileId, history};
 
 /// The effects of one instance in one turn. Each event appends to them.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -13,6 +13,10 @@ pub struct Effects {
     pub abandoned_calls: Vec<CallId>,
     pub replies: Vec<(ReturnAddress, Response)>,
     pub logs: Vec<(LogLevel, String)>,
+    /// In order, so the last of each key counts.
+    pub advances: Vec<Advance>,
+    /// Sealed piles that an activity needed. See [`State::unseal`](crate::State::unseal).
+    pub unread: Vec<PileId>,
     pub history: Vec<history::Entry>,
 }
 

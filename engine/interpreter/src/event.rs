@@ -5,7 +5,7 @@ use std::sync::Arc;
 use baton_model::{CallId, Channel, Fault, InstanceId, Message, Process, Response, Timestamp, Value, process::Key};
 use serde::{Deserialize, Serialize};
 
-use crate::Status;
+use crate::{Position, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
@@ -29,6 +29,8 @@ pub struct Context<'a> {
     pub limits: Limits,
     /// Asked before a key is initiated: the live instance that has it, if any (may be this one).
     pub key_owner: &'a mut dyn FnMut(&SetKey) -> Option<InstanceId>,
+    /// Asked as a `resequence` takes its first message: the key's latest [`Advance`](crate::Advance), if it is kept.
+    pub position: &'a mut dyn FnMut(&SetKey) -> Option<Position>,
 }
 
 /// The value of a correlation set, with the set's name.

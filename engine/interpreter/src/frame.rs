@@ -9,7 +9,7 @@ use baton_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    activity::{for_each::Progress, invoke::Calling, scope::Phase},
+    activity::{aggregate::Gathering, for_each::Progress, invoke::Calling, resequence::Ordering, scope::Phase},
     codec::is_default,
     inbound::Wait,
 };
@@ -97,6 +97,8 @@ pub(crate) enum Kind {
     ForEach(Box<Progress>),
     #[serde(rename = "I")]
     Invoke(Box<Calling>),
+    Aggregate(Box<Gathering>),
+    Resequence(Box<Ordering>),
 }
 
 /// The part of a scope's state that its compensation handler sees.

@@ -87,12 +87,20 @@ fn on_channel<'p>(process: &'p Process, channel: &Channel) -> impl Iterator<Item
     (0..).map(InboundId).zip(&process.inbounds).filter(move |(_, inbound)| inbound.channels.contains(channel))
 }
 
+/// The door lets in only what fits some inbound, so the only one on its channel need not check again.
+fn conforms(process: &Process, inbound: &Inbound, delivery: &Delivery) -> bool {
+    inbound.schema.as_ref().is_none_or(|schema| {
+        on_channel(process, &delivery.channel).count() == 1 || schema.check(&delivery.message.body).is_ok()
+    })
+}
+
 /// The start activity that is to take the first message.
 pub(crate) fn start_activity(process: &Process, delivery: &Delivery) -> Option<InboundId> {
     let starts: Vec<_> = on_channel(process, &delivery.channel).filter(|(_, start)| start.creates_instance).collect();
     let fits = |(id, inbound): &&(InboundId, &Inbound)| {
         starts.len() > 1
             && Wait::bare(*id).selects(process, &delivery.message)
+            && conforms(process, inbound, delivery)
             && inbound.correlations.iter().all(|used| used.key.of(&delivery.message).is_ok())
     };
     starts.iter().find(fits).or(starts.first()).map(|(id, _)| *id)
@@ -100,7 +108,8 @@ pub(crate) fn start_activity(process: &Process, delivery: &Delivery) -> Option<I
 
 /// The oldest wait of each activity that would take the message, oldest first.
 fn takers(tree: &Tree, process: &Process, delivery: &Delivery) -> Vec<(FrameId, InboundId)> {
-    let awaited = on_channel(process, &delivery.channel).filter(|(id, _)| tree.is_awaited(*id));
+    let awaited = on_channel(process, &delivery.channel)
+        .filter(|(id, inbound)| tree.is_awaited(*id) && conforms(process, inbound, delivery));
     let mut takers: Vec<_> =
         awaited.filter_map(|(id, _)| Some((oldest_taker(tree, process, id, &delivery.message)?, id))).collect();
     takers.sort_unstable();

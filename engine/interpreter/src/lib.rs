@@ -24,15 +24,18 @@ mod lifecycle;
 mod links;
 mod machine;
 mod outline;
+mod pile;
 mod state;
 mod termination;
 mod tree;
 mod variables;
 
+pub use activity::resequence::{Advance, Position};
 pub use codec::{DecodeError, Encoded};
 pub use describe::{Awaited, Description, Problem, Waiting};
 pub use effects::{CallStart, Effects, Sent};
 pub use event::{Context, Delivery, Event, Limits, Outcome, Rejection, SetKey};
 pub use inbound::Listener;
 pub use lifecycle::{apply, start};
+pub use pile::{Chunk, PileId};
 pub use state::{State, Status};

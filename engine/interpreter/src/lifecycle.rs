@@ -11,7 +11,7 @@ use baton_model::{Fault, FaultName, StandardFault};
 
 use crate::{
     Context, Delivery, Effects, Event, Rejection, State, Status,
-    activity::invoke,
+    activity::{invoke, resequence},
     agenda::{Agenda, Op},
     exchange,
     frame::FrameId,
@@ -102,6 +102,9 @@ pub(crate) fn end(m: &mut Machine, status: Status, cause: Option<Raised>) {
         None => {}
     }
     m.effects.abandoned_calls.extend(m.state.tree.iter().filter_map(|(id, frame)| invoke::in_flight(id, frame)));
+    for id in Vec::from_iter(m.state.tree.iter().map(|(id, _)| id)) {
+        resequence::abandon(m, id);
+    }
     m.state.tree.clear();
     m.state.agenda = Agenda::default();
     m.state.first_message = None;

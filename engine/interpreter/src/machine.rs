@@ -127,6 +127,7 @@ impl<'a, 'c> Machine<'a, 'c> {
     }
 
     pub fn end(&mut self, id: FrameId, ending: Ending) {
+        activity::resequence::abandon(self, id);
         self.state.tree[id].kind = Kind::Running;
         self.mark(id, Happening::Completed);
         if self.node(id).sources.is_empty() {
@@ -154,6 +155,7 @@ impl<'a, 'c> Machine<'a, 'c> {
 
     /// Drops the frame, and lets go of what it held.
     pub fn discard(&mut self, id: FrameId) {
+        activity::resequence::abandon(self, id);
         links::release_held(self, id);
         isolation::release(self, id);
         self.state.tree.remove(id);

@@ -98,6 +98,12 @@ impl Tree {
         self.youngest
     }
 
+    /// A number that no frame or wait has.
+    pub fn new_serial(&mut self) -> u64 {
+        self.youngest.0 += 1;
+        self.youngest.0
+    }
+
     /// How many branches are live.
     pub fn branches(&self) -> usize {
         self.leaves
@@ -114,6 +120,10 @@ impl Tree {
 
     pub fn frames_mut(&mut self) -> impl Iterator<Item = &mut Frame> {
         self.frames.values_mut().map(Box::as_mut)
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (FrameId, &mut Frame)> {
+        self.frames.iter_mut().map(|(id, frame)| (*id, &mut **frame))
     }
 
     pub fn children(&self, id: FrameId) -> impl DoubleEndedIterator<Item = FrameId> {
@@ -152,8 +162,7 @@ impl Tree {
 
     pub fn open_wait(&mut self, id: FrameId, mut wait: Wait) {
         // Frames don't give the order of waits: an older frame may begin to wait later.
-        self.youngest.0 += 1;
-        wait.serial = self.youngest.0;
+        wait.serial = self.new_serial();
         self.waits.insert((wait.inbound, wait.key.clone(), wait.serial), id);
         self[id].waits.push(wait);
     }

@@ -13,6 +13,7 @@ pub mod diagnostic;
 pub mod fault;
 pub mod ids;
 pub mod jq;
+mod json_schema;
 pub mod message;
 pub mod process;
 pub mod schedule;

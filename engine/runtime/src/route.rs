@@ -111,8 +111,14 @@ impl Route {
 
     fn try_inbound<'a>(&mut self, way: &mut Way, door: &Door, inbound: &'a Inbound, computed: &mut Computed<'a>) {
         let process = &door.version.process;
+        if let Some(schema) = &inbound.schema
+            && let Err(cause) = schema.check(&way.delivery.message.body)
+        {
+            return self.problems.push(format!("the body is not valid against {}: {cause}", schema.file));
+        }
         // Start activities in different places: whichever does not start the instance waits like any other.
         let joins = !inbound.creates_instance
+            || process[inbound.node].activity.takes_many()
             || process.inbounds.iter().any(|other| other.creates_instance && other.node != inbound.node);
         let follows = inbound.correlations.iter().any(|used| used.initiate != Initiate::Yes);
         let mut claims = Vec::new();

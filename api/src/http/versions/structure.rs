@@ -2,7 +2,10 @@
 
 use baton_model::{
     Process,
-    process::{self, Activity, Catch, EventAlarm, ForEach, InboundId, NodeId, Pick, Rounds, Scope, Selection, Timer},
+    process::{
+        self, Activity, Aggregate, Catch, EventAlarm, ForEach, InboundId, NodeId, Pick, Resequence, Rounds, Scope,
+        Selection, Timer,
+    },
 };
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -130,6 +133,8 @@ impl ProcessNode {
                 self.detail("Retries after", invoke.retry.text());
             }
             Activity::Pick(pick) => self.pick(process, pick),
+            Activity::Aggregate(aggregate) => self.aggregate(process, aggregate),
+            Activity::Resequence(resequence) => self.resequence(process, resequence),
             Activity::Sequence(children) => self.around(Shape::Sequence, children),
             Activity::Catch(catch) => self.around(Shape::Sequence, &[catch.body]),
             Activity::Flow(children) => self.around(Shape::Flow, children),
@@ -172,6 +177,30 @@ impl ProcessNode {
         }
     }
 
+    fn aggregate(&mut self, process: &Process, aggregate: &Aggregate) {
+        self.stream(process, aggregate.part, aggregate.body);
+        self.detail("Good enough", aggregate.good_enough.as_ref().map_or("", |test| test.text()));
+        self.detail("Condition", aggregate.condition.as_ref().map_or("", |test| test.text()));
+        self.detail("Count", aggregate.count.as_ref().map_or("", |count| count.wanted.text()));
+        self.detail("Closed by", &aggregate.closer.map(|closer| source(process, closer)).unwrap_or_default());
+        self.detail("Waits", &aggregate.deadline.as_ref().map(time).unwrap_or_default());
+        self.detail("Idle", aggregate.idle.as_ref().map_or("", |idle| idle.text()));
+    }
+
+    fn resequence(&mut self, process: &Process, resequence: &Resequence) {
+        self.stream(process, resequence.inbound, resequence.body);
+        self.detail("Position", resequence.position.text());
+        self.detail("Gap timeout", resequence.gap.text());
+        self.detail("Rejects", &resequence.rejects.to_string());
+    }
+
+    /// An activity that runs its body for each of many messages.
+    fn stream(&mut self, process: &Process, inbound: InboundId, body: NodeId) {
+        self.summarise(&source(process, inbound));
+        self.inbound(process, inbound);
+        self.around(Shape::Loop, &[body]);
+    }
+
     fn inbound(&mut self, process: &Process, id: InboundId) {
         let inbound = &process[id];
         self.detail("Variable", inbound.bind.text());
@@ -183,6 +212,7 @@ impl ProcessNode {
             Some(Selection::Computed(selector)) => self.detail("Selector", selector.text()),
             None => {}
         }
+        self.detail("Schema", inbound.schema.as_ref().map_or("", |schema| &schema.file));
         if inbound.creates_instance {
             self.detail("Starts an instance", "yes");
         }

@@ -3,8 +3,6 @@
 //! Rounds start one at a time, each once the one before has ended or has to wait, and only while `maxParallel` and the
 //! instance's limit on branches leave room. The completion condition and the timeout terminate those still running.
 
-use std::{collections::BTreeMap, mem};
-
 use baton_model::{
     Fault, StandardFault, Value,
     process::{Activity, ForEach, Round, Rounds},
@@ -19,6 +17,7 @@ use crate::{
     frame::{FrameId, Kind},
     history::Happening,
     machine::{Done, Machine},
+    pile::{self, Pile},
     termination,
 };
 
@@ -33,7 +32,7 @@ pub(crate) struct Progress {
     width: u32,
     /// How many more rounds the completion condition wants.
     wanted: Option<u32>,
-    results: BTreeMap<u32, Value>,
+    pub results: Pile,
     /// The step that starts the next round is on the agenda.
     scheduled: bool,
     ending: bool,
@@ -142,10 +141,7 @@ pub(super) fn bind_round(m: &mut Machine, body: FrameId) -> Done {
 pub(super) fn collect(m: &mut Machine, body: FrameId) -> Done {
     if let Some((id, ForEach { collect: Some(collect), .. }, round)) = owner(m, body) {
         let result = collect.result.eval(&m.env(body))?;
-        if let Err(error) = result.json() {
-            return Err(faults::invalid_value(m, format!("in the result of {}: {error}", collect.result.text())));
-        }
-        progress(m, id).results.insert(round, result);
+        pile::add(m, id, round, result, collect.result.text())?;
     }
     Ok(())
 }
@@ -159,12 +155,12 @@ pub(super) fn round_ended(m: &mut Machine, id: FrameId, for_each: &ForEach, endi
     }
     let left = progress.rounds - progress.ended;
     match progress.wanted {
-        Some(0) => end_early(m, id),
+        Some(0) => end_rounds(m, id),
         Some(wanted) if u64::from(wanted) > left => {
             let message = format!("the completion condition wants {wanted} more branches, with {left} left");
             return Err(Fault::standard(StandardFault::CompletionConditionFailure, message));
         }
-        _ if left == 0 => return conclude(m, id, for_each),
+        _ if left == 0 => end_rounds(m, id),
         _ if progress.scheduled || progress.started == progress.rounds => {}
         _ => {
             progress.scheduled = true;
@@ -176,26 +172,27 @@ pub(super) fn round_ended(m: &mut Machine, id: FrameId, for_each: &ForEach, endi
 
 pub(super) fn time_out(m: &mut Machine, id: FrameId) -> Done {
     m.record(id, Happening::TimerFired);
-    end_early(m, id);
+    end_rounds(m, id);
     Ok(())
 }
 
-fn end_early(m: &mut Machine, id: FrameId) {
+/// It concludes in a step of its own, once nothing runs inside it.
+fn end_rounds(m: &mut Machine, id: FrameId) {
     progress(m, id).ending = true;
     termination::halt_inside(m, id);
 }
 
 pub(super) fn conclude(m: &mut Machine, id: FrameId, for_each: &ForEach) -> Done {
     if let Some(collect) = &for_each.collect {
-        let results = mem::take(&mut progress(m, id).results);
-        let array = results.values().filter_map(|result| result.json().ok()).cloned().collect();
-        m.assign(id, vec![(collect.into, Value::from_json(array))]);
+        let results = pile::take(m, id)?;
+        m.assign(id, vec![(collect.into, results)]);
     }
     m.finish(id)
 }
 
 impl HoldsValues for Progress {
     fn visit(&mut self, visitor: &mut Visitor) {
-        self.items.iter_mut().chain(self.results.values_mut()).for_each(visitor);
+        self.results.visit(visitor);
+        self.items.iter_mut().for_each(visitor);
     }
 }

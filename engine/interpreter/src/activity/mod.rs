@@ -1,5 +1,6 @@
 //! The activities, and which of them each step belongs to.
 
+pub(crate) mod aggregate;
 mod basic;
 pub(crate) mod catch;
 mod compensate;
@@ -11,6 +12,7 @@ pub(crate) mod invoke;
 mod loops;
 pub(crate) mod pick;
 mod reply;
+pub(crate) mod resequence;
 pub(crate) mod scope;
 mod send;
 mod sequence;
@@ -34,6 +36,7 @@ pub(crate) fn perform(m: &mut Machine, id: FrameId, op: &Op) -> Done {
         (Op::ChildEnded(child, ending), _) => child_ended(m, id, *child, *ending),
         (Op::Leave(ending), _) => links::leave(m, id, *ending),
         (Op::Correlate(inbound, message), _) => inbound::correlate(m, id, *inbound, message),
+        (Op::Bind(_, message), Activity::Resequence(order)) => resequence::admit(m, id, order, message),
         (Op::Bind(inbound, message), _) => inbound::bind(m, id, *inbound, message),
         (Op::BindRound, _) => for_each::bind_round(m, id),
         (Op::Settle, _) => settle(m, id),
@@ -41,6 +44,11 @@ pub(crate) fn perform(m: &mut Machine, id: FrameId, op: &Op) -> Done {
         (Op::Alarm(_), Activity::Wait(_)) => wait::ring(m, id),
         (Op::Alarm(index), Activity::Pick(pick)) => pick::ring(m, id, pick, *index),
         (Op::Choose(inbound), Activity::Pick(pick)) => pick::choose(m, id, pick, *inbound),
+        (Op::Choose(inbound), Activity::Aggregate(aggregate)) => aggregate::taken(m, id, aggregate, *inbound),
+        (Op::Continue, Activity::Aggregate(aggregate)) => aggregate::advance(m, id, aggregate),
+        (Op::Alarm(index), Activity::Aggregate(_)) => aggregate::ring(m, id, *index),
+        (Op::Choose(_) | Op::Continue, Activity::Resequence(order)) => resequence::advance(m, id, order),
+        (Op::Alarm(index), Activity::Resequence(order)) => resequence::ring(m, id, order, *index),
         (Op::Alarm(_) | Op::Continue, Activity::Invoke(invoke)) => invoke::advance(m, id, invoke),
         (Op::Continue, Activity::While { condition, body }) => loops::repeat_if(m, id, condition, true, *body),
         (Op::Continue, Activity::RepeatUntil { body, condition }) => loops::repeat_if(m, id, condition, false, *body),
@@ -73,6 +81,8 @@ fn start(m: &mut Machine, id: FrameId) -> Done {
         Activity::Exit => throw::exit(m, id),
         Activity::Compensate { target } => compensate::start(m, id, *target),
         Activity::Pick(pick) => pick::start(m, id, pick),
+        Activity::Aggregate(aggregate) => aggregate::start(m, id, aggregate),
+        Activity::Resequence(_) => resequence::start(m, id),
         Activity::Reply(reply) => reply::start(m, id, reply),
         Activity::Send(send) => send::start(m, id, send),
         Activity::Invoke(invoke) => invoke::start(m, id, invoke),
@@ -96,6 +106,8 @@ fn child_ended(m: &mut Machine, id: FrameId, child: NodeId, ending: Ending) -> D
         Activity::Flow(_) => flow::join(m, id),
         Activity::While { .. } | Activity::RepeatUntil { .. } => loops::pass_ended(m, id),
         Activity::ForEach(for_each) => for_each::round_ended(m, id, for_each, ending),
+        Activity::Aggregate(aggregate) => aggregate::collect(m, id, aggregate),
+        Activity::Resequence(_) => loops::pass_ended(m, id),
         Activity::Scope(scope) => scope::child_ended(m, id, scope, child),
         Activity::Compensate { .. } => compensate::advance(m, id),
         _ => m.finish(id),

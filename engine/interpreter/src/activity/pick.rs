@@ -16,12 +16,7 @@ use crate::{
 };
 
 pub(super) fn start(m: &mut Machine, id: FrameId, pick: &Pick) -> Done {
-    let is_ours = |inbound| pick.messages.iter().any(|(own, _)| *own == inbound);
-    if let Some(first) = m.state.first_message.take_if(|first| is_ours(first.0)) {
-        let (inbound, message) = *first;
-        win(m, id, inbound);
-        events::enable_postponed(m);
-        inbound::take(m, id, inbound, message);
+    if take_first_message(m, id) {
         return Ok(());
     }
     let mut waits = Vec::with_capacity(pick.messages.len());
@@ -39,6 +34,17 @@ pub(super) fn start(m: &mut Machine, id: FrameId, pick: &Pick) -> Done {
     }
     waits.into_iter().for_each(|wait| m.state.tree.open_wait(id, wait));
     Ok(())
+}
+
+/// Takes the message that started the instance, if it is for this activity.
+pub(super) fn take_first_message(m: &mut Machine, id: FrameId) -> bool {
+    let (process, node) = (m.process, m.state.tree[id].node);
+    let Some(first) = m.state.first_message.take_if(|first| process[first.0].node == node) else { return false };
+    let (inbound, message) = *first;
+    win(m, id, inbound);
+    events::enable_postponed(m);
+    inbound::take(m, id, inbound, message);
+    true
 }
 
 /// Faults on a set that is not initiated, unless a concurrent branch might yet initiate it.

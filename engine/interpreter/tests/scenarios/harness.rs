@@ -3,7 +3,8 @@
 use std::{collections::HashMap, mem, rc::Rc};
 
 use baton_interpreter::{
-    Context, Delivery, Effects, Encoded, Event, Limits, Outcome, Rejection, SetKey, State, Status, apply, start,
+    Context, Delivery, Effects, Encoded, Event, Limits, Outcome, Position, Rejection, SetKey, State, Status, apply,
+    start,
 };
 use baton_model::{
     Channel, Fault, InstanceId, MessageId, Outgoing, Process, Response, ReturnAddress, Timestamp, Value,
@@ -68,13 +69,22 @@ pub struct World {
     pub limits: Limits,
     /// The keys of another live instance.
     pub taken: Vec<SetKey>,
+    /// What earlier instances left.
+    pub positions: HashMap<SetKey, Position>,
     pub reloads: bool,
 }
 
 impl World {
     pub fn new(process: impl Into<Rc<Process>>) -> Self {
         let process = process.into();
-        Self { process, now: Timestamp::from_millis(0), limits: Limits::default(), taken: Vec::new(), reloads: true }
+        Self {
+            process,
+            now: Timestamp::from_millis(0),
+            limits: Limits::default(),
+            taken: Vec::new(),
+            positions: HashMap::new(),
+            reloads: true,
+        }
     }
 
     pub fn start(self, delivery: Delivery) -> Run {
@@ -85,8 +95,9 @@ impl World {
 
     fn with_context<T>(&self, act: impl FnOnce(&mut Context) -> T) -> T {
         let key_owner = &mut |key: &SetKey| self.taken.contains(key).then_some(OTHER_INSTANCE);
+        let position = &mut |key: &SetKey| self.positions.get(key).cloned();
         let (process, now, limits) = (&self.process, self.now, self.limits);
-        act(&mut Context { process, instance: INSTANCE, version: 1, now, limits, key_owner })
+        act(&mut Context { process, instance: INSTANCE, version: 1, now, limits, key_owner, position })
     }
 
     fn keep(&self, state: State) -> State {

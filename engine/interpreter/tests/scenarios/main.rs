@@ -1,6 +1,7 @@
 //! The interpreter, driven with processes in either language and a clock that the test sets.
 #![allow(clippy::unwrap_used)]
 
+mod aggregates;
 mod calls;
 mod compensation;
 mod control;
@@ -13,6 +14,7 @@ mod links;
 mod messages;
 mod reloading;
 mod rounds;
+mod sequences;
 mod standard;
 mod storage;
 mod timers;

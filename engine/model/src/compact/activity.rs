@@ -17,6 +17,8 @@ type Compile = for<'a> fn(&mut Compiler<'a>, &Element, Place) -> Option<Activity
 
 const ACTIVITIES: &[(&str, Compile)] = &[
     ("receive", |c, element, place| Some(c.receive(element, place))),
+    ("aggregate", |c, element, place| c.aggregate(element, place)),
+    ("resequence", |c, element, place| c.resequence(element, place)),
     ("reply", |c, element, _| c.reply(element)),
     ("send", |c, element, _| c.send(element)),
     ("invoke", |c, element, place| c.invoke(element, place)),

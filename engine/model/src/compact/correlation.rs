@@ -101,16 +101,22 @@ impl Compiler<'_> {
         Some(Correlation { set, initiate, key: key? })
     }
 
-    fn key_rule(&mut self, element: &Element) -> Option<KeyRule> {
-        let attribute = self.required(element, "key")?;
-        let source = Source::of_attribute(&attribute);
+    /// An attribute that is an expression on a message.
+    pub(super) fn message_expression(&mut self, attribute: &Element) -> Option<MessageExpression> {
+        let source = Source::of_attribute(attribute);
         let expression = MessageExpression::new(self.program(&source)?);
         let expression = expression.map_err(|error| self.syntax_error(&source, error)).ok()?;
         if let Some(message) = expression.unknown_field() {
-            self.error(&attribute, "invalidExpression", message);
+            self.error(attribute, "invalidExpression", message);
         }
+        Some(expression)
+    }
+
+    fn key_rule(&mut self, element: &Element) -> Option<KeyRule> {
+        let attribute = self.required(element, "key")?;
+        let expression = self.message_expression(&attribute)?;
         // Rules of one text are taken to be one rule, which they need not be where prefixes are bound anew.
-        let mut text = source.text.trim().to_owned();
+        let mut text = attribute.value().trim().to_owned();
         if text.contains("xpath") && element.namespaces() != element.document().root_element().namespaces() {
             text = format!("{text} at {}", attribute.position());
         }

@@ -64,6 +64,10 @@ impl Expression {
         self.program.source()
     }
 
+    pub fn reads(&self, variable: &str) -> bool {
+        self.program.variables().iter().any(|name| name == variable)
+    }
+
     pub fn value(&self, env: &dyn Env) -> Result<Value, Fault> {
         let variables = self.bindings.iter().map(|binding| match binding {
             Binding::Variable(id) => env.variable(*id).unwrap_or_else(Value::null),

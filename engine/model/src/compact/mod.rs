@@ -5,6 +5,7 @@
 //! run finds everything, and the result is thrown away.
 
 mod activity;
+mod aggregate;
 mod body;
 mod correlation;
 mod expression;
@@ -14,7 +15,9 @@ mod links;
 mod names;
 mod receive;
 mod reply;
+mod resequence;
 mod schedule;
+mod schema;
 mod scope;
 mod send;
 mod syntax;

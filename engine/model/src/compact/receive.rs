@@ -14,7 +14,8 @@ use crate::{
 };
 
 const SOURCES: [&str; 5] = ["operation", "queue", "topic", "schedule", "directory"];
-const ATTRIBUTES: [&str; 7] = ["selector", "variable", "headers", "hold", "method", "oneAtATime", "createInstance"];
+const ATTRIBUTES: [&str; 9] =
+    ["selector", "schema", "element", "variable", "headers", "hold", "method", "oneAtATime", "createInstance"];
 
 /// Inside quotes a value continues the string, and outside them text becomes a string: it never becomes syntax.
 fn selector_literal(selector: &mut String, value: &Val) -> Result<(), String> {
@@ -80,7 +81,7 @@ impl Compiler<'_> {
         (inbound, id)
     }
 
-    fn creates_instance(&mut self, element: &Element, place: Place) -> bool {
+    pub(super) fn creates_instance(&mut self, element: &Element, place: Place) -> bool {
         let starts =
             element.attribute("createInstance").is_some() && self.flag(element, "createInstance") != Some(false);
         if starts && !place.initial {
@@ -91,7 +92,7 @@ impl Compiler<'_> {
         starts
     }
 
-    fn inbound(&mut self, element: &Element, node: NodeId, starts: bool) -> InboundId {
+    pub(super) fn inbound(&mut self, element: &Element, node: NodeId, starts: bool) -> InboundId {
         let channel = self.channel(element);
         let allows_get = self.choice(element, "method", &[("GET", true), ("POST", false)]).unwrap_or(false);
         let mut exchange = None;
@@ -112,6 +113,7 @@ impl Compiler<'_> {
             creates_instance: starts,
             correlations: self.correlations(element),
             selector: self.selection(element, starts),
+            schema: self.validator(element),
             exchange,
             hold: element
                 .attribute_node("hold")

@@ -52,6 +52,11 @@ impl<T: Clone + Send + Sync + 'static> Template<T> {
         self.fixed().cloned().map_or_else(|| Recipient::Computed(self.source.clone()), known)
     }
 
+    pub fn reads(&self, variable: &str) -> bool {
+        let reads = |part: &Part| matches!(part, Part::Hole(expression) if expression.reads(variable));
+        matches!(&self.form, Form::Computed { parts, .. } if parts.iter().any(reads))
+    }
+
     pub fn is_one_expression(&self) -> bool {
         matches!(&self.form, Form::Computed { parts, .. } if parts.len() == 1)
     }

@@ -18,7 +18,7 @@ pub fn positive_duration(text: &str) -> Result<Span, String> {
 }
 
 /// A date, a date and time, or seconds since 1970 as jq's `now` gives them.
-fn deadline(text: &str) -> Result<Timestamp, String> {
+pub fn deadline(text: &str) -> Result<Timestamp, String> {
     if let Some(seconds) = text.trim().parse::<f64>().ok().filter(|seconds| seconds.is_finite()) {
         return Ok(Timestamp::from_millis((seconds * 1000.0).round() as i64));
     }

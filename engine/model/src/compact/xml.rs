@@ -1,22 +1,14 @@
-//! The stylesheets and schemas that a process refers to, and `validate`.
+//! The stylesheets and schemas that a process refers to.
 //!
 //! Every file that is read is recorded, so that the process can be compiled again from those files alone.
 
 use std::{collections::HashMap, sync::Arc};
 
-use baton_xml::{
-    Document, Node as Element, QName, Resolver, Source, SourceError, is_ncname,
-    schema::{Schemas, Target},
-    xslt::Stylesheet,
-};
+use baton_xml::{Document, Resolver, Source, SourceError, schema::Schemas, xslt::Stylesheet};
+use bytes::Bytes;
 
-use super::Compiler;
-use crate::{
-    Fault, StandardFault, Value,
-    bundle::Bundle,
-    diagnostic::nearest,
-    process::{Activity, Expr},
-};
+use super::schema::Schema;
+use crate::{bundle::Bundle, diagnostic::nearest, json_schema::JsonSchema};
 
 pub struct Files<'a> {
     bundle: &'a Bundle,
@@ -24,7 +16,7 @@ pub struct Files<'a> {
     from: &'a str,
     read: Bundle,
     stylesheets: HashMap<String, Result<Arc<Stylesheet>, String>>,
-    schemas: HashMap<String, Result<Schemas, String>>,
+    schemas: HashMap<String, Result<Schema, String>>,
 }
 
 impl<'a> Files<'a> {
@@ -45,13 +37,25 @@ impl<'a> Files<'a> {
         stylesheet
     }
 
-    fn schemas(&mut self, location: &str) -> Result<Schemas, String> {
+    pub fn schema(&mut self, location: &str) -> Result<Schema, String> {
         let known = self.schemas.get(location).cloned();
-        let schemas = known.unwrap_or_else(|| {
-            self.compile(location, |source, resolve| Schemas::compile(std::slice::from_ref(source), resolve))
-        });
-        self.schemas.insert(location.to_owned(), schemas.clone());
-        schemas
+        let schema = known.unwrap_or_else(|| self.compile_schema(location));
+        self.schemas.insert(location.to_owned(), schema.clone());
+        schema
+    }
+
+    fn compile_schema(&mut self, location: &str) -> Result<Schema, String> {
+        let (path, content) = self.find(self.from, location)?;
+        // Whatever the encoding, only white space and a byte-order mark come before the first sign.
+        if content.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'<') {
+            let compile = |source: &_, resolve: &mut Resolver| Schemas::compile(std::slice::from_ref(source), resolve);
+            return self.compile(location, compile).map(Schema::Xml);
+        }
+        let (schema, paths) = JsonSchema::compile(self.bundle, path)?;
+        for (path, content) in self.bundle.files().filter(|(path, _)| paths.contains(*path)) {
+            self.read.insert(path, content.clone()).map_err(|error| error.to_string())?;
+        }
+        Ok(Schema::Json(Arc::new(schema)))
     }
 
     fn compile<T>(
@@ -66,46 +70,18 @@ impl<'a> Files<'a> {
         compiled.map_err(|error| unreadable.map_or_else(|| error.to_string(), |cause| format!("{error} ({cause})")))
     }
 
-    fn open(&mut self, from: &str, location: &str) -> Result<Source, String> {
-        let Some((path, content)) = self.bundle.resolve(from, location) else {
+    fn find(&self, from: &str, location: &str) -> Result<(&'a str, &'a Bytes), String> {
+        self.bundle.resolve(from, location).ok_or_else(|| {
             let near = nearest(location, self.bundle.files().map(|(path, _)| path));
             let hint = near.map_or("deploy it with the process".to_owned(), |near| format!("did you mean `{near}`?"));
-            return Err(format!("the deployment has no file `{location}`, seen from {from}; {hint}"));
-        };
+            format!("the deployment has no file `{location}`, seen from {from}; {hint}")
+        })
+    }
+
+    fn open(&mut self, from: &str, location: &str) -> Result<Source, String> {
+        let (path, content) = self.find(from, location)?;
         let document = Document::parse(content).map_err(|error| format!("{path}, {error}"))?;
         self.read.insert(path, content.clone()).map_err(|error| error.to_string())?;
         Ok(Source::new(path, document.root_element()))
-    }
-}
-
-impl Compiler<'_> {
-    pub(super) fn validate(&mut self, element: &Element) -> Option<Activity> {
-        self.basic(element, &["variable", "schema", "element"], &[]);
-        let schemas = self.required(element, "schema").and_then(|schema| {
-            self.files.schemas(schema.value()).map_err(|cause| self.error(&schema, "invalidSchema", cause)).ok()
-        });
-        let expected = element.attribute_node("element").and_then(|name| {
-            // As in XPath, a name without a prefix is in no namespace. The default one is the process's own.
-            let plain = is_ncname(name.value()).then(|| Ok(QName::new("", name.value())));
-            plain
-                .unwrap_or_else(|| element.resolve_qname(name.value()))
-                .map_err(|e| self.error(&name, "invalidName", e.to_string()))
-                .ok()
-        });
-        let attribute = self.required(element, "variable")?;
-        let name = attribute.value().to_owned();
-        let variable = self.read_variable(&name, attribute.position());
-        let schemas = schemas?;
-        let check = move |value: Option<Value>| {
-            let root = value.ok_or("it is not set")?.xml().map_err(|error| error.0)?.root_element();
-            let target = Target::Element(expected.as_ref().unwrap_or(root.name()));
-            schemas.validate(&root, target).map_err(|error| error.to_string())
-        };
-        Some(Activity::Assign(Expr::new(attribute.value(), move |env| match check(env.variable(variable)) {
-            Ok(()) => Ok(Vec::new()),
-            Err(cause) => {
-                Err(Fault::standard(StandardFault::InvalidVariables, format!("${name} is not valid: {cause}")))
-            }
-        })))
     }
 }

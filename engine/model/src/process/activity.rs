@@ -1,6 +1,9 @@
 //! The kinds of activity, and the shapes of those that neither handle messages nor open a scope.
 
-use super::{Catch, Changes, Expr, Formula, InboundId, Invoke, NodeId, Reply, Scope, SendMessage, VariableId};
+use super::{
+    Aggregate, Catch, Changes, Expr, Formula, InboundId, Invoke, NodeId, Reply, Resequence, Scope, SendMessage,
+    VariableId,
+};
 use crate::{Fault, Span, Timestamp, Value};
 
 #[derive(Debug)]
@@ -23,6 +26,8 @@ pub enum Activity {
 
     /// Also `receive`, which is a pick with one message and no activity for it.
     Pick(Pick),
+    Aggregate(Box<Aggregate>),
+    Resequence(Box<Resequence>),
     Reply(Reply),
     Send(SendMessage),
     Invoke(Box<Invoke>),

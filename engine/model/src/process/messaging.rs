@@ -7,16 +7,18 @@ use serde::{Deserialize, Serialize};
 use super::{Changes, ExchangeId, Expr, Formula, NodeId, SetId};
 use crate::{Call, Channel, Destination, Fault, Message, Outgoing, Response, Span, Value, value::BodyError};
 
-/// A `receive`, `onMessage` or `onEvent`.
+/// Where an activity or an event handler takes a message.
 #[derive(Debug)]
 pub struct Inbound {
-    /// The pick or scope that waits for it.
+    /// The activity or scope that waits for it.
     pub node: NodeId,
     /// At least one. A deployment descriptor can add a queue to an operation.
     pub channels: Vec<Channel>,
     pub creates_instance: bool,
     pub correlations: Vec<Correlation>,
     pub selector: Option<Selection>,
+    /// A message whose body fails it is not taken.
+    pub schema: Option<Validator>,
     /// Present when the operation is request-reply.
     pub exchange: Option<ExchangeId>,
     /// How long an early message may wait, if not the server's default.
@@ -97,6 +99,32 @@ impl KeyRule {
 impl fmt::Debug for KeyRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.text.fmt(f)
+    }
+}
+
+type CheckFunction = dyn Fn(&Value) -> Result<(), String> + Send + Sync;
+
+/// Checks a value against a schema.
+pub struct Validator {
+    /// As the process names it.
+    pub file: String,
+    function: Box<CheckFunction>,
+}
+
+impl Validator {
+    pub fn new(file: &str, function: impl Fn(&Value) -> Result<(), String> + Send + Sync + 'static) -> Self {
+        Self { file: file.to_owned(), function: Box::new(function) }
+    }
+
+    /// The error says what is wrong, and where.
+    pub fn check(&self, value: &Value) -> Result<(), String> {
+        (self.function)(value)
+    }
+}
+
+impl fmt::Debug for Validator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.file.fmt(f)
     }
 }
 

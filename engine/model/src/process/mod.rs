@@ -7,6 +7,7 @@ mod activity;
 mod builder;
 mod formula;
 mod messaging;
+mod patterns;
 mod scope;
 mod trigger;
 
@@ -17,6 +18,7 @@ use baton_xml::Position;
 pub use builder::Builder;
 pub use formula::*;
 pub use messaging::*;
+pub use patterns::*;
 pub use scope::*;
 use serde::{Deserialize, Serialize};
 pub use trigger::*;

@@ -15,6 +15,7 @@ pub mod mail;
 pub mod messages;
 pub mod nodes;
 pub mod parked;
+pub mod patterns;
 pub mod results;
 pub mod samples;
 pub mod schedule;

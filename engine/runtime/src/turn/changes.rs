@@ -27,6 +27,7 @@ pub struct Changes {
     pub answers: Vec<Result<Answer>>,
     pub outbox: Outbox,
     pub steps: Steps,
+    pub patterns: store::patterns::Writes,
     /// The instances whose listeners changed, and the listeners that those have now.
     pub listening: (Vec<InstanceId>, Vec<ListenerRow>),
     pub parked: Vec<ParkedRow>,
@@ -48,6 +49,7 @@ impl Changes {
             answers: Vec::new(),
             outbox,
             steps: Steps::default(),
+            patterns: Default::default(),
             listening: Default::default(),
             parked: Vec::new(),
             reparked: Vec::new(),
@@ -65,6 +67,7 @@ impl Changes {
     pub async fn write(mut self, work: &mut Work<'_>, tasks: &[Task<'_>]) -> Result<Vec<Result<Answer>>> {
         let (db, now) = (&mut *work.db, work.view.now);
         store::steps::write(db, &self.steps, now).await?;
+        store::patterns::write(db, &self.patterns).await?;
         store::keys::replace_listeners(db, &self.listening.0, &self.listening.1).await?;
         store::parked::remove(db, &self.unparked).await?;
         store::parked::update(db, &self.reparked).await?;

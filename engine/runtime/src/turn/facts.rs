@@ -8,7 +8,7 @@ use std::{
 use baton_model::{InstanceId, Message, Timestamp, selector::Selector};
 use uuid::Uuid;
 
-use super::Answer;
+use super::{Answer, patterns};
 use crate::{
     Error, Result,
     broker::QueueName,
@@ -30,6 +30,7 @@ pub struct Needs {
     pub instances: BTreeSet<InstanceId>,
     pub pages: BTreeSet<PageRequest>,
     pub listeners: BTreeSet<KeyId>,
+    pub patterns: patterns::Wanted,
     /// An instance on which the interpreter panicked.
     pub stall: Option<(InstanceId, Error)>,
     // The rest are known from the inputs alone.
@@ -45,7 +46,11 @@ impl Needs {
 
     /// Whether a decision made without these is sure to be incomplete.
     pub fn rule_out_decision(&self) -> bool {
-        !self.instances.is_empty() || !self.pages.is_empty() || !self.listeners.is_empty() || self.stall.is_some()
+        !self.instances.is_empty()
+            || !self.pages.is_empty()
+            || !self.listeners.is_empty()
+            || self.stall.is_some()
+            || !self.patterns.piles.is_empty()
     }
 }
 
@@ -61,6 +66,7 @@ pub struct Facts {
     pub shelves: HashMap<KeyId, BTreeSet<Seq>>,
     pub results: HashMap<KeyId, Answer>,
     pub depths: HashMap<Option<QueueName>, u64>,
+    pub patterns: patterns::Known,
     pub stalled: HashMap<InstanceId, Error>,
     /// Pages grow each time that more are needed, so that deciding again costs a constant factor in all.
     page_scale: usize,
@@ -121,6 +127,7 @@ impl Facts {
             shelves: HashMap::new(),
             results: HashMap::new(),
             depths: HashMap::new(),
+            patterns: patterns::Known::default(),
             stalled: HashMap::new(),
             page_scale: 1,
         }
@@ -189,8 +196,11 @@ impl Facts {
             });
             self.keys.entry(*key).and_modify(|facts| facts.listeners = Some(rows.collect()));
         }
-        let found_any = self.read_keys(work, &keys).await?;
-        Ok(if found_any || needs.rule_out_decision() { Fetched::News } else { Fetched::AsAssumed })
+        self.patterns.read_piles(work, &needs.patterns).await?;
+        let is_news = self.read_keys(work, &keys).await? || needs.rule_out_decision();
+        // Positions come last, when every owner that could change one is locked.
+        let is_news = is_news || self.patterns.read_positions(work, &needs.patterns).await?;
+        Ok(if is_news { Fetched::News } else { Fetched::AsAssumed })
     }
 
     /// Says whether anything stands under any of them.

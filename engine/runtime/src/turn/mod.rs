@@ -11,6 +11,7 @@ mod changes;
 mod decide;
 mod facts;
 mod input;
+mod patterns;
 mod task;
 
 use std::time::Instant;

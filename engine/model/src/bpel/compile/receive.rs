@@ -53,6 +53,7 @@ impl Compiler<'_> {
         let correlations = self.correlations(element.listed("correlations"), &message)?;
         let (unpacking, carried) = (self.unpacking(element, "variable", &message)?, correlations.carried);
         Some(self.builder.inbound(Inbound {
+            schema: None,
             node,
             channels: [Channel::Operation(name)].into_iter().chain(queues).collect(),
             creates_instance: starter.is_set("createInstance"),

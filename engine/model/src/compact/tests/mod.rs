@@ -1,5 +1,6 @@
 mod diagnostics;
 mod formulas;
+mod patterns;
 mod xml;
 
 use crate::{

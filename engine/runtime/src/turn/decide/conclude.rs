@@ -47,6 +47,9 @@ impl Decision<'_> {
             self.changes.outbox.schedule(if busy { Source::Busy } else { Source::Timers }, at);
         }
 
+        let patterns = &mut self.changes.patterns;
+        patterns.spent.extend(run.piles.difference(&run.state.sealed()).map(|pile| (id, *pile)));
+        patterns.chunks.extend(run.state.seal().into_iter().map(|chunk| (id, chunk)));
         let state = run.state.encode();
         let history = (!run.effects.history.is_empty()).then(|| history::encode(&run.effects.history));
         let in_history = history.as_ref().map_or(&[][..], |history| &history.large);

@@ -2,13 +2,13 @@
 
 use std::{mem::take, sync::Arc};
 
-use baton_interpreter::{CallStart, Outcome};
+use baton_interpreter::{Advance, CallStart, Outcome};
 use baton_model::{Destination, InstanceId, MessageId, Outgoing, Response, ReturnAddress, Target};
 
 use super::Decision;
 use crate::{
-    Address, Envelope, Reply, broker::ReplyAddress, envelope::Mail, outbox::LogLine, store::calls::PendingCall,
-    turn::task::not_before,
+    Address, Envelope, Reply, broker::ReplyAddress, envelope::Mail, key::KeyId, outbox::LogLine,
+    store::calls::PendingCall, turn::task::not_before,
 };
 
 impl Decision<'_> {
@@ -19,7 +19,14 @@ impl Decision<'_> {
         let (sends, calls, abandoned) =
             (take(&mut effects.sends), take(&mut effects.calls), take(&mut effects.abandoned_calls));
         let (replies, logs) = (take(&mut effects.replies), take(&mut effects.logs));
+        let (advances, unread) = (take(&mut effects.advances), take(&mut effects.unread));
         self.changes.outbox.observed.emitted(&process, &sends, &calls, &replies);
+        let unread = unread.into_iter().map(|pile| (instance, pile));
+        self.keys.needs.patterns.piles.extend(unread.filter(|pile| !self.facts.patterns.has_read(pile)));
+        for Advance { key, position, keep_for } in advances {
+            let kept = (position, self.view.now.plus(keep_for));
+            self.changes.patterns.positions.insert(KeyId::correlation(&process, &key), kept);
+        }
         for sent in sends {
             self.send(&sent.to, sent.id, &sent.message);
         }

@@ -1,12 +1,12 @@
 //! One instance within a turn: reading it, giving it events, and keeping its keys in step with its state.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
 };
 
-use baton_interpreter::{Context, Delivery, Effects, Event, Limits, Listener, Rejection, SetKey, State};
+use baton_interpreter::{Context, Delivery, Effects, Event, Limits, Listener, PileId, Rejection, SetKey, State};
 use baton_model::{Fault, FaultName, InstanceId, Timestamp};
 
 use super::Decision;
@@ -27,6 +27,8 @@ pub struct Run {
     pub listeners: Vec<Listener>,
     /// History gathers here for the whole turn. The other effects are passed on after each event.
     pub effects: Effects,
+    /// The piles that have stored chunks, which the state may or may not still need.
+    pub piles: BTreeSet<PileId>,
     /// Its state may differ from the stored one.
     pub stepped: bool,
     pub caught_up_to: Timestamp,
@@ -44,6 +46,7 @@ impl Run {
             keys: BTreeMap::new(),
             listeners: Vec::new(),
             effects: Effects::default(),
+            piles: BTreeSet::new(),
             stepped: false,
             caught_up_to: Timestamp::MIN,
             taken_from_inbox: 0,
@@ -84,10 +87,14 @@ impl<'a> Decision<'a> {
             ErrorKind::Internal
                 .because(format!("the instance {id} runs version {number} of {name}, which is not loaded"))
         })?;
-        let state = State::decode(&stored.state, &stored.large).map_err(|error| Error::corrupt("instance", error))?;
+        let mut state =
+            State::decode(&stored.state, &stored.large).map_err(|error| Error::corrupt("instance", error))?;
+        let piles = state.sealed();
+        self.facts.patterns.unseal(id, &mut state)?;
         let keys = state.keys(&version.process).into_iter().map(|key| (KeyId::correlation(name, &key), key));
         let run = Run {
             inbox: stored.inbox,
+            piles,
             keys: keys.map(|(id, key)| (key, id)).collect(),
             listeners: state.listeners(&version.process),
             ..Run::new(version.clone(), state, stored.gate)
@@ -147,6 +154,12 @@ impl<'a> Decision<'a> {
 
     fn interpret<T>(&mut self, id: InstanceId, version: &Version, step: impl FnOnce(&mut Context) -> T) -> Result<T> {
         let process = &version.process;
+        let mut unread = BTreeSet::new();
+        let mut position = |key: &SetKey| {
+            let key = KeyId::correlation(&process.name, key);
+            let newer = self.changes.patterns.positions.get(&key).map(|(position, _)| position.clone());
+            newer.or_else(|| self.facts.patterns.position(key, &mut unread))
+        };
         let mut key_owner = |key: &SetKey| {
             let owner = self.keys.owner(KeyId::correlation(&process.name, key));
             if owner.is_none() {
@@ -156,9 +169,18 @@ impl<'a> Decision<'a> {
             owner
         };
         let (now, limits) = (self.view.now, self.limits);
-        let mut context =
-            Context { process, instance: id, version: version.number, now, limits, key_owner: &mut key_owner };
-        catch_unwind(AssertUnwindSafe(|| step(&mut context))).map_err(|panic| {
+        let mut context = Context {
+            process,
+            instance: id,
+            version: version.number,
+            now,
+            limits,
+            key_owner: &mut key_owner,
+            position: &mut position,
+        };
+        let outcome = catch_unwind(AssertUnwindSafe(|| step(&mut context)));
+        self.keys.needs.patterns.positions.extend(unread);
+        outcome.map_err(|panic| {
             let error = Error::from_panic(&*panic);
             // The turn is decided again with this instance as an incident, so its messages wait and none is lost.
             if self.facts.instances.contains_key(&id) && !self.facts.stalled.contains_key(&id) {

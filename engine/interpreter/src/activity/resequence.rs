@@ -1,0 +1,220 @@
+//! `resequence`.
+//!
+//! ```text
+//! listening -> listening    a message is early, and waits in the buffer; or it is rejected
+//! listening -> releasing    the next message is there; or the gap timeout or a full buffer gives up on it
+//! releasing -> releasing    the body has ended, and the next message is in the buffer
+//! listening -> ended        the buffer is empty, and nothing has come for a while
+//! ```
+//!
+//! A timer is always armed while it listens, so no instance stays for ever. The position outlives the instance instead.
+//! Every message that is taken is either released or rejected, even if the activity is cut short.
+
+use std::{collections::BTreeMap, mem};
+
+use baton_model::{
+    Fields, Message, MessageId, Outgoing, Property, Span, Timestamp,
+    process::{Activity, LogLevel, Resequence},
+};
+use serde::{Deserialize, Serialize};
+
+use super::pick;
+use crate::{
+    Sent, SetKey,
+    agenda::Op,
+    codec::{HoldsValues, Visitor},
+    correlation,
+    frame::{Deadline, FrameId, Kind},
+    history::Happening,
+    inbound::{self, Wait},
+    machine::{Done, Machine},
+};
+
+const GAP: u32 = 0;
+const IDLE: u32 = 1;
+/// The buffer is read in every turn of its instance.
+const MAX_BUFFER_BYTES: usize = 16 << 20;
+const REMEMBERED_GAPS: usize = 32;
+
+/// How far one key's sequence has got.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Position {
+    next: u64,
+    /// Ranges that were never released, oldest first, each up to but not including its end. The oldest are merged, so
+    /// a very old duplicate may be called late, but a latecomer is never called a duplicate.
+    missed: Vec<(u64, u64)>,
+}
+
+/// A position that is to be kept for later instances.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Advance {
+    pub key: SetKey,
+    pub position: Position,
+    pub keep_for: Span,
+}
+
+impl Position {
+    fn at(start: u64) -> Self {
+        Self { next: start, missed: vec![(0, start)] }
+    }
+
+    fn pass(&mut self, released: u64) {
+        if released > self.next {
+            self.missed.push((self.next, released));
+        }
+        if self.missed.len() > REMEMBERED_GAPS {
+            let (from, _) = self.missed.remove(0);
+            self.missed[0].0 = from;
+        }
+        self.next = released + 1;
+    }
+
+    fn has_missed(&self, number: u64) -> bool {
+        self.missed.iter().any(|(from, to)| (*from..*to).contains(&number))
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Ordering {
+    /// Known from the first message on.
+    position: Option<Position>,
+    /// By position, with the time at which each was taken.
+    buffer: BTreeMap<u64, (Timestamp, Message)>,
+}
+
+impl Ordering {
+    pub fn describe(&self) -> Option<String> {
+        Some(format!("expects position {}, and holds back {}", self.position.as_ref()?.next, self.buffer.len()))
+    }
+
+    fn is_over(&self, capacity: u32) -> bool {
+        let bytes = self.buffer.values().map(|(_, message)| message.body.stored().1.len());
+        self.buffer.len() > capacity as usize || bytes.sum::<usize>() > MAX_BUFFER_BYTES
+    }
+}
+
+fn ordering<'m>(m: &'m mut Machine, id: FrameId) -> &'m mut Ordering {
+    match &mut m.state.tree[id].kind {
+        Kind::Resequence(ordering) => ordering,
+        _ => unreachable!("only a resequence that has started has a buffer"),
+    }
+}
+
+fn key(m: &Machine, id: FrameId, resequence: &Resequence) -> SetKey {
+    let key = correlation::key(&m.state.tree, m.process, id, resequence.set);
+    correlation::named(m.process, resequence.set, key.expect("a message has been correlated"))
+}
+
+pub(super) fn start(m: &mut Machine, id: FrameId) -> Done {
+    m.state.tree[id].kind = Kind::Resequence(Box::default());
+    if !pick::take_first_message(m, id) {
+        m.push(id, Op::Continue);
+    }
+    Ok(())
+}
+
+/// Puts a message into the buffer, or rejects it. It reaches the variables only when it is released.
+pub(super) fn admit(m: &mut Machine, id: FrameId, resequence: &Resequence, message: &Message) -> Done {
+    let number = match resequence.position.apply(&m.env(id), message) {
+        Ok(number) => number,
+        Err(fault) => {
+            reject(m, id, resequence, message, "invalid", fault.message);
+            return Ok(());
+        }
+    };
+    let key = key(m, id, resequence);
+    let position = match ordering(m, id).position.clone().or_else(|| (m.context.position)(&key)) {
+        Some(position) => position,
+        None => Position::at(resequence.start.eval(&m.env(id))?.unwrap_or(number)),
+    };
+    let detail = format!("expected position {} of {}, found {number}", position.next, key.key);
+    if position.has_missed(number) {
+        reject(m, id, resequence, message, "late", detail);
+    } else if number < position.next || ordering(m, id).buffer.contains_key(&number) {
+        reject(m, id, resequence, message, "duplicate", detail);
+    } else {
+        let now = m.context.now;
+        ordering(m, id).buffer.insert(number, (now, message.clone()));
+    }
+    ordering(m, id).position = Some(position);
+    Ok(())
+}
+
+/// Releases the next message if there is one, and otherwise waits.
+pub(super) fn advance(m: &mut Machine, id: FrameId, resequence: &Resequence) -> Done {
+    let capacity = resequence.buffer.eval(&m.env(id))?;
+    let ordering = ordering(m, id);
+    let next = ordering.position.as_ref().map(|position| position.next);
+    if ordering.buffer.keys().next().is_some_and(|lowest| Some(*lowest) == next) || ordering.is_over(capacity) {
+        return release(m, id, resequence, "the buffer is full");
+    }
+    let (due, index) = match ordering.buffer.values().map(|(taken, _)| *taken).min() {
+        Some(oldest) => (oldest.plus(resequence.gap.eval(&m.env(id))?), GAP),
+        None => (m.context.now.plus(resequence.idle.eval(&m.env(id))?), IDLE),
+    };
+    let wait = Wait::new(m, id, resequence.inbound)?;
+    m.state.tree.open_wait(id, wait);
+    let timer = Deadline { index, ..m.deadline(m.state.tree[id].node, due) };
+    m.state.tree.set_timer(id, timer);
+    Ok(())
+}
+
+pub(super) fn ring(m: &mut Machine, id: FrameId, resequence: &Resequence, index: u32) -> Done {
+    m.state.tree.disarm(id);
+    m.record(id, Happening::TimerFired);
+    if index == GAP { release(m, id, resequence, "the gap timeout has passed") } else { m.finish(id) }
+}
+
+/// Runs the body for the lowest message in the buffer. `cause` explains any that it passes over.
+fn release(m: &mut Machine, id: FrameId, resequence: &Resequence, cause: &str) -> Done {
+    let Some((number, message)) = ordering(m, id).buffer.first_key_value().map(|(n, held)| (*n, held.1.clone())) else {
+        return m.finish(id);
+    };
+    inbound::bind(m, id, resequence.inbound, &message)?;
+    let (key, ordering) = (key(m, id, resequence), ordering(m, id));
+    ordering.buffer.remove(&number);
+    let position = ordering.position.get_or_insert_with(|| Position::at(number));
+    let expected = position.next;
+    position.pass(number);
+    let position = position.clone();
+    if number > expected {
+        let text = format!("the sequence {} goes on at {number} instead of {expected}: {cause}", key.key);
+        m.record(id, Happening::Logged(LogLevel::Warn, text.clone()));
+        m.effects.logs.push((LogLevel::Warn, text));
+    }
+    m.effects.advances.push(Advance { key, position, keep_for: resequence.remember });
+    m.spawn(id, resequence.body);
+    Ok(())
+}
+
+/// Rejects what is still in the buffer of a frame that is about to go, if it is a `resequence`.
+pub(crate) fn abandon(m: &mut Machine, id: FrameId) {
+    if let Kind::Resequence(ordering) = &mut m.state.tree[id].kind
+        && let buffer = mem::take(&mut ordering.buffer)
+        && let Activity::Resequence(resequence) = &m.node(id).activity
+    {
+        for (number, (_, message)) in buffer {
+            let detail = format!("the activity ended while position {number} was held back");
+            reject(m, id, resequence, &message, "abandoned", detail);
+        }
+    }
+}
+
+fn reject(m: &mut Machine, id: FrameId, resequence: &Resequence, message: &Message, reason: &str, detail: String) {
+    let mut fields = Fields { sender: None, http: BTreeMap::new(), ..message.fields.clone() };
+    let explanation = [("rejectReason", reason.to_owned()), ("rejectDetail", detail)];
+    fields.properties.extend(explanation.map(|(name, text)| (name.to_owned(), Property::String(text))));
+    let sent = Sent {
+        id: MessageId::derived(m.context.instance, m.state.tree.new_serial()),
+        to: resequence.rejects.clone(),
+        message: Outgoing { fields, ..Outgoing::new(message.body.clone()) },
+    };
+    m.record(id, Happening::Sent(sent.to.clone(), sent.id, message.body.clone()));
+    m.effects.sends.push(sent);
+}
+
+impl HoldsValues for Ordering {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self.buffer.values_mut().for_each(|(_, message)| visitor(&mut message.body));
+    }
+}

@@ -1,0 +1,140 @@
+//! The results that an `aggregate` or `forEach` has gathered, kept so that adding one costs the same however many
+//! there are.
+//!
+//! Whoever stores a state may first [seal](State::seal) it, which takes the results out as chunks. They are wanted only
+//! when their activity ends. If it gets there without them, it fails and says so in [`Effects::unread`]: the caller then
+//! discards that attempt, and repeats it on a state that it has [unsealed](State::unseal).
+//!
+//! [`Effects::unread`]: crate::Effects::unread
+
+use std::{collections::BTreeSet, mem};
+
+use baton_model::{Fault, FaultName, Value};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    DecodeError, State,
+    codec::{self, HoldsValues, Visitor, is_default},
+    faults,
+    frame::{Frame, FrameId, Kind},
+    machine::{Done, Machine},
+};
+
+/// Fewer bytes than this are not worth a row of their own.
+const CHUNK_BYTES: usize = 512;
+/// The same as for any other result.
+const MAX_BYTES: usize = 64 << 20;
+
+/// Unique within its instance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PileId(pub u64);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Chunk {
+    pub pile: PileId,
+    /// From 0, without gaps.
+    pub number: u32,
+    pub blob: Vec<u8>,
+}
+
+/// A result, with its place in the final array.
+type Entry = (u32, Value);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Pile {
+    #[serde(rename = "l", skip_serializing_if = "Vec::is_empty")]
+    loose: Vec<Entry>,
+    #[serde(rename = "c", skip_serializing_if = "is_default")]
+    chunks: u32,
+    /// Of all the results, sealed or not.
+    #[serde(rename = "b", skip_serializing_if = "is_default")]
+    bytes: usize,
+}
+
+fn weight(value: &Value) -> usize {
+    let (content_type, bytes) = value.stored();
+    content_type.map_or(0, str::len) + bytes.len() + 1
+}
+
+fn of(frame: &mut Frame) -> Option<&mut Pile> {
+    match &mut frame.kind {
+        Kind::ForEach(progress) => Some(&mut progress.results),
+        Kind::Aggregate(gathering) => Some(&mut gathering.parts),
+        _ => None,
+    }
+}
+
+fn pile<'m>(m: &'m mut Machine, id: FrameId) -> &'m mut Pile {
+    of(&mut m.state.tree[id]).expect("only an activity that gathers has a pile")
+}
+
+/// `source` is the expression that gave the result.
+pub(crate) fn add(m: &mut Machine, id: FrameId, place: u32, result: Value, source: &str) -> Done {
+    if let Err(error) = result.json() {
+        return Err(faults::invalid_value(m, format!("in the result of {source}: {error}")));
+    }
+    let bytes = pile(m, id).bytes + weight(&result);
+    if bytes > MAX_BYTES {
+        let message = format!("the results of {source} come to more than 64 MiB; collect less of each");
+        return Err(faults::invalid_value(m, message));
+    }
+    let pile = pile(m, id);
+    pile.bytes = bytes;
+    pile.loose.push((place, result));
+    Ok(())
+}
+
+/// Empties the pile into an array.
+pub(crate) fn take(m: &mut Machine, id: FrameId) -> Result<Value, Fault> {
+    if pile(m, id).chunks > 0 {
+        m.effects.unread.push(PileId(id.0));
+        let message = "the results that it gathered earlier are missing from the database";
+        return Err(Fault::new(FaultName::plain("internalError"), message).raised_by_engine());
+    }
+    let mut entries = mem::take(pile(m, id)).loose;
+    entries.sort_by_key(|(place, _)| *place);
+    Ok(Value::from_json(entries.iter().filter_map(|(_, result)| result.json().ok()).cloned().collect()))
+}
+
+impl State {
+    /// Takes out the results that have mounted up since it was last sealed.
+    pub fn seal(&mut self) -> Vec<Chunk> {
+        let mut chunks = Vec::new();
+        for (id, pile) in self.piles() {
+            if pile.loose.iter().map(|(_, result)| weight(result)).sum::<usize>() >= CHUNK_BYTES {
+                let blob = codec::encode_whole(&mem::take(&mut pile.loose));
+                chunks.push(Chunk { pile: id, number: pile.chunks, blob });
+                pile.chunks += 1;
+            }
+        }
+        chunks
+    }
+
+    /// The piles whose chunks are still needed.
+    pub fn sealed(&mut self) -> BTreeSet<PileId> {
+        self.piles().filter(|(_, pile)| pile.chunks > 0).map(|(id, _)| id).collect()
+    }
+
+    /// Puts a pile's chunks back, unless some are missing.
+    pub fn unseal(&mut self, id: PileId, blobs: &[Vec<u8>]) -> Result<(), DecodeError> {
+        if let Some((_, pile)) = self.piles().find(|(found, pile)| *found == id && pile.chunks as usize == blobs.len())
+        {
+            for blob in blobs {
+                pile.loose.extend(codec::decode_whole::<Vec<Entry>>(blob)?);
+            }
+            pile.chunks = 0;
+        }
+        Ok(())
+    }
+
+    fn piles(&mut self) -> impl Iterator<Item = (PileId, &mut Pile)> {
+        self.tree.iter_mut().filter_map(|(id, frame)| Some((PileId(id.0), of(frame)?)))
+    }
+}
+
+impl HoldsValues for Pile {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self.loose.iter_mut().for_each(|(_, result)| visitor(result));
+    }
+}

@@ -1,0 +1,141 @@
+//! Validation against JSON Schema, and the fence around `boon`. Its loader sees the deployment's files and nothing else.
+
+use std::{cell::RefCell, collections::BTreeSet, error::Error, rc::Rc, thread};
+
+use boon::{CompileError, Compiler, ErrorKind, SchemaIndex, Schemas, UrlLoader, ValidationError};
+use bytes::Bytes;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde_json::Value as Json;
+
+use crate::{
+    Value,
+    bundle::Bundle,
+    jq::excerpt,
+    value::{Format, JSON},
+};
+
+/// Paths in the deployment pose as URLs under this.
+const BASE: &str = "baton:///";
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
+/// The library gathers an error for every value that is wrong, so their number bounds its memory.
+const MAX_VALUES: usize = 1_000_000;
+const SHOWN_ERRORS: usize = 3;
+/// The library recurses through the schema at each level of a value. This is ample for one step of that.
+const STACK_PER_STEP: usize = 32 << 10;
+/// What any caller's stack has room for.
+const STEPS_IN_PLACE: usize = 32;
+const MAX_STEPS: usize = 16_384;
+
+pub struct JsonSchema {
+    schemas: Schemas,
+    root: SchemaIndex,
+}
+
+struct Loader {
+    bundle: Bundle,
+    read: Rc<RefCell<BTreeSet<String>>>,
+}
+
+impl UrlLoader for Loader {
+    /// A schema with an `$id` refers to its neighbours by theirs.
+    fn load(&self, url: &str) -> Result<Json, Box<dyn Error>> {
+        let (path, schema) = match url.strip_prefix(BASE) {
+            Some(path) => {
+                let path = percent_decode_str(path).decode_utf8_lossy().into_owned();
+                let content = self.bundle.get(&path).ok_or("the deployment has no such file")?;
+                (path, parse_file(content)?)
+            }
+            None => {
+                let files = self.bundle.files().filter(|(path, _)| path.to_ascii_lowercase().ends_with(".json"));
+                let mut schemas =
+                    files.filter_map(|(path, content)| Some((path.to_owned(), parse_file(content).ok()?)));
+                let has_id = |schema: &Json| schema["$id"].as_str().is_some_and(|id| id.trim_end_matches('#') == url);
+                let found = schemas.find(|(_, schema)| has_id(schema));
+                found.ok_or("no .json file of the deployment has this $id, and schemas are never fetched")?
+            }
+        };
+        self.read.borrow_mut().insert(path);
+        Ok(schema)
+    }
+}
+
+fn parse_file(content: &Bytes) -> Result<Json, String> {
+    parse(&Value::from_body(JSON, content.clone()))
+}
+
+/// As jq sees it, text and XML are strings.
+fn parse(value: &Value) -> Result<Json, String> {
+    match value.format() {
+        Format::Bytes => Err("expected JSON, found bytes; send it as application/json".to_owned()),
+        Format::Json => serde_json::from_slice(value.text().map_err(|error| error.0)?).map_err(|e| e.to_string()),
+        Format::Text | Format::Xml => Ok(String::from_utf8_lossy(value.text().map_err(|error| error.0)?).into()),
+    }
+}
+
+impl JsonSchema {
+    /// With the paths of the files that it is made of.
+    pub fn compile(bundle: &Bundle, path: &str) -> Result<(Self, BTreeSet<String>), String> {
+        with_stack_for(MAX_STEPS, || Self::compile_here(bundle, path))
+    }
+
+    fn compile_here(bundle: &Bundle, path: &str) -> Result<(Self, BTreeSet<String>), String> {
+        let (mut compiler, mut schemas, read) = (Compiler::new(), Schemas::new(), Rc::default());
+        compiler.use_loader(Box::new(Loader { bundle: bundle.clone(), read: Rc::clone(&read) }));
+        compiler.enable_format_assertions();
+        match compiler.compile(&format!("{BASE}{}", utf8_percent_encode(path, ESCAPED)), &mut schemas) {
+            Ok(root) => Ok((Self { schemas, root }, read.take())),
+            Err(CompileError::ValidationError { url, src }) => {
+                Err(format!("{} is not a JSON Schema: {}", url.replace(BASE, ""), explain(&src)))
+            }
+            Err(error) => Err(format!("{error:#}").replace(BASE, "")),
+        }
+    }
+
+    /// The error has the path of each value that is wrong, up to a few.
+    pub fn validate(&self, value: &Value) -> Result<(), String> {
+        let json = parse(value)?;
+        let (values, levels) = measure(&json);
+        if values > MAX_VALUES {
+            return Err("it has more than 1,000,000 values, which is too many to validate".to_owned());
+        }
+        let validate = || self.schemas.validate(&json, self.root).map_err(|error| explain(&error));
+        with_stack_for(levels * self.schemas.size(), validate)
+    }
+}
+
+/// How many values there are, and how many levels.
+fn measure(json: &Json) -> (usize, usize) {
+    let items = json.as_array().into_iter().flatten();
+    let inside = items.chain(json.as_object().into_iter().flat_map(|fields| fields.values()));
+    inside.map(measure).fold((1, 1), |(values, levels), (more, below)| (values + more, levels.max(below + 1)))
+}
+
+/// An overflow of the stack would end the server, so what might recurse deeply gets a thread with a stack to match.
+fn with_stack_for<T: Send>(steps: usize, work: impl FnOnce() -> Result<T, String> + Send) -> Result<T, String> {
+    if steps <= STEPS_IN_PLACE {
+        return work();
+    }
+    thread::scope(|scope| {
+        let builder = thread::Builder::new().stack_size(steps.clamp(256, MAX_STEPS) * STACK_PER_STEP);
+        let worker = builder.spawn_scoped(scope, work).map_err(|error| format!("no thread could check it: {error}"))?;
+        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+/// The errors that only group others are left out.
+fn explain(error: &ValidationError) -> String {
+    let (mut pending, mut found) = (vec![error], Vec::new());
+    while let Some(next) = pending.pop() {
+        let is_choice = matches!(next.kind, ErrorKind::AnyOf | ErrorKind::OneOf(_));
+        if !next.causes.is_empty() && !is_choice {
+            pending.extend(next.causes.iter().rev());
+        } else if found.len() == SHOWN_ERRORS {
+            found.push("and more".to_owned());
+            break;
+        } else {
+            let path = excerpt(&next.instance_location);
+            found.push(format!("at {}: {}", if path.is_empty() { "/" } else { &path }, excerpt(&next.kind)));
+        }
+    }
+    found.join("; ")
+}
