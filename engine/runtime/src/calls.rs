@@ -78,8 +78,7 @@ pub async fn dispatch(node: Arc<Node>) {
 
 /// Starts as many calls as there is room for, and says whether room was what ran out.
 async fn claim(node: &Arc<Node>, client: &Result<Client, String>, in_flight: &mut InFlight) -> Result<bool> {
-    node.check_database()?;
-    let mut db = node.turns.acquire().await?;
+    let mut db = node.background_connection().await?;
     if in_flight.out_of_step {
         let making: Vec<i64> = in_flight.calls.values().map(|(seq, _)| *seq).collect();
         store::calls::release(&mut db, node.id, &making).await?;

@@ -22,7 +22,7 @@ pub enum ErrorKind {
     Full,
     /// The database cannot be reached, too many requests are waiting, or the node is stopping.
     Unavailable,
-    /// The connection was lost during the commit, and its outcome could not be learned.
+    /// The database was lost in the middle of the work, and its outcome could not be learned.
     InDoubt,
     /// The transaction was cut short, and is worth repeating at once.
     Interrupted,
@@ -54,6 +54,12 @@ impl Error {
         ErrorKind::Internal.because(format!("a stored {what} cannot be read: {cause}"))
     }
 
+    pub(crate) fn in_doubt(cause: &str) -> Self {
+        ErrorKind::InDoubt.because(format!(
+            "{cause}, so the request may or may not have taken effect; it is safe to repeat if it has an Idempotency-Key"
+        ))
+    }
+
     pub(crate) fn from_panic(panic: &(dyn std::any::Any + Send)) -> Self {
         let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
         ErrorKind::Internal.because(format!("Baton met a bug of its own: {}", text.unwrap_or("unknown panic")))
@@ -64,7 +70,10 @@ impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         use sqlx::Error::{Database, Io, PoolClosed, PoolTimedOut, Protocol, Tls};
         let kind = match &error {
-            PoolTimedOut => return ErrorKind::Unavailable.because("PostgreSQL cannot be reached; try again shortly"),
+            PoolTimedOut => {
+                return ErrorKind::Unavailable
+                    .because("no connection to PostgreSQL came free in time; try again shortly");
+            }
             PoolClosed => return ErrorKind::Unavailable.because("this node is stopping; try again shortly"),
             Io(_) | Tls(_) | Protocol(_) => ErrorKind::Interrupted,
             Database(refusal) => kind_of_sqlstate(&refusal.code().unwrap_or_default()),

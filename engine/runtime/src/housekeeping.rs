@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use sqlx::postgres::PgConnectOptions;
 use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
@@ -23,24 +24,45 @@ const PERIOD: Duration = Duration::from_secs(1);
 /// A node that has been silent for this long is taken for dead, and loses its calls and sessions.
 const SILENCE: Duration = Duration::from_secs(6);
 
-pub async fn beat(node: &Node) -> Result<()> {
-    let news = &node.insight.news;
-    let peers = store::nodes::heartbeat(&mut *node.turns.acquire().await?, node.id, news.is_followed()).await?;
-    node.signals.has_peers.store(peers.count > 0, Ordering::Relaxed);
-    news.note_peers(&peers);
-    Ok(())
+/// It has a connection of its own, so that neither a lock nor a busy pool makes a live node or database look dead.
+pub struct Heart {
+    options: PgConnectOptions,
+    db: Option<Connection>,
 }
 
-/// Does nothing else, so that no lock can make a live node look dead.
-pub async fn keep_alive(node: Arc<Node>) {
+impl Heart {
+    pub fn new(options: PgConnectOptions) -> Self {
+        Self { options, db: None }
+    }
+
+    /// A connection that fails is not used again.
+    pub async fn beat(&mut self, node: &Node) -> Result<()> {
+        let beat = async {
+            let mut db = match self.db.take() {
+                Some(db) => db,
+                None => store::database::connect(&self.options, node.settings.turn_timeout).await?,
+            };
+            let news = &node.insight.news;
+            let peers = store::nodes::heartbeat(&mut db, node.id, news.is_followed()).await?;
+            node.signals.has_peers.store(peers.count > 0, Ordering::Relaxed);
+            news.note_peers(&peers);
+            self.db = Some(db);
+            Ok(())
+        };
+        timeout(SILENCE, beat)
+            .await
+            .unwrap_or_else(|_| Err(ErrorKind::Unavailable.because("PostgreSQL does not answer")))
+    }
+}
+
+pub async fn keep_alive(node: Arc<Node>, mut heart: Heart) {
     loop {
-        let late = || Err(ErrorKind::Unavailable.because("PostgreSQL does not answer"));
-        let mut outcome = timeout(SILENCE, beat(&node)).await.unwrap_or_else(|_| late());
+        let mut outcome = heart.beat(&node).await;
         if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Interrupted) {
             // One lost connection is no outage.
-            outcome = timeout(SILENCE, beat(&node)).await.unwrap_or_else(|_| late());
+            outcome = heart.beat(&node).await;
         }
-        match (node.connected.swap(outcome.is_ok(), Ordering::Relaxed), &outcome) {
+        match (node.connected.send_replace(outcome.is_ok()), &outcome) {
             (true, Err(error)) => tracing::error!("Refusing requests until the database is back: {error}"),
             (false, Ok(())) => {
                 tracing::info!("The database is back");
@@ -68,8 +90,7 @@ pub async fn keep_house(node: Arc<Node>) {
 }
 
 async fn round(node: &Node, may_judge: bool) -> Result<()> {
-    node.check_database()?;
-    let mut db = node.turns.acquire().await?;
+    let mut db = node.background_connection().await?;
     let catalog = node.cache.view(&mut db).await?.catalog;
     schedule_upcoming(node, &mut db, None).await?;
     for queue in store::schedule::queues_with_input(&mut db, &Vec::from_iter(catalog.queues())).await? {
@@ -109,7 +130,7 @@ pub async fn schedule_upcoming(node: &Node, db: &mut Connection, only: Option<&S
 }
 
 async fn roll_up_counters(node: &Node) -> Result<()> {
-    let mut db = store::locks::begin(&node.turns, DeploymentLock::Unneeded).await?;
+    let mut db = node.unless_down(store::locks::begin(&node.turns, DeploymentLock::Unneeded)).await?;
     if store::locks::try_lock(&mut db, &[KeyId::job("counters")]).await? {
         store::counters::roll_up(&mut db).await?;
     }

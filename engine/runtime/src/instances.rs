@@ -66,8 +66,7 @@ pub(crate) fn no_such_instance(id: InstanceId) -> Error {
 
 impl Runtime {
     pub async fn instance(&self, id: InstanceId) -> Result<Instance> {
-        self.node.check_database()?;
-        let mut db = store::search::snapshot(&self.node.queries).await?;
+        let mut db = self.node.unless_down(store::search::snapshot(&self.node.queries)).await?;
         let stored = store::instances::read(&mut db, &[id], Access::Look).await?.pop();
         let stored = stored.ok_or_else(|| no_such_instance(id))?;
         let version = self.version_of(&mut db, &stored.summary).await?;

@@ -1,10 +1,7 @@
 //! One node: its connections, its background tasks, and how it starts and stops.
 
 use std::{
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -17,9 +14,10 @@ use tokio::{
 use uuid::Uuid;
 
 use crate::{
-    ErrorKind, Result, Settings,
+    Error, ErrorKind, Result, Settings,
     broker::Lines,
-    calls, housekeeping,
+    calls,
+    housekeeping::{self, Heart},
     insight::{self, Insight},
     lanes::{self, Agenda, RequestLane, Source},
     locked,
@@ -66,7 +64,8 @@ pub(crate) struct Node {
     pub lines: Lines,
     pub calls_waiting: Notify,
     pub poll_now: Notify,
-    pub connected: AtomicBool,
+    /// Whether the last heartbeat got through.
+    pub connected: watch::Sender<bool>,
     draining: watch::Sender<bool>,
 }
 
@@ -76,7 +75,7 @@ impl Runtime {
         let options = store::database::options(database_url)?;
         store::database::migrate(&options).await?;
         let workers = settings.workers.max(1);
-        let background = 2 * workers + SOURCE_WORKERS + 7;
+        let background = 2 * workers + SOURCE_WORKERS + 6;
         let node = Arc::new(Node {
             id: Uuid::now_v7(),
             turns: store::database::pool(&options, background as u32, settings.turn_timeout),
@@ -90,11 +89,12 @@ impl Runtime {
             lines: Lines::default(),
             calls_waiting: Notify::new(),
             poll_now: Notify::new(),
-            connected: AtomicBool::new(true),
+            connected: watch::Sender::new(true),
             draining: watch::Sender::new(false),
             settings,
         });
-        housekeeping::beat(&node).await?;
+        let mut heart = Heart::new(options.clone());
+        heart.beat(&node).await?;
         node.look().await?;
 
         let mut tasks = Tasks::default();
@@ -107,7 +107,7 @@ impl Runtime {
         }
         tasks.finishing.spawn(calls::dispatch(node.clone()));
         tasks.finishing.spawn(crate::schedules::keep_time(node.clone()));
-        tasks.supporting.spawn(housekeeping::keep_alive(node.clone()));
+        tasks.supporting.spawn(housekeeping::keep_alive(node.clone(), heart));
         tasks.supporting.spawn(housekeeping::keep_house(node.clone()));
         tasks.supporting.spawn(insight::report(node.clone()));
         tasks.supporting.spawn(signals::tell_others(node.clone()));
@@ -156,15 +156,38 @@ impl Runtime {
 impl Node {
     /// Fails at once during an outage, so that callers do not queue up behind timeouts.
     pub fn check_database(&self) -> Result<()> {
-        match self.connected.load(Ordering::Relaxed) {
-            true => Ok(()),
-            false => Err(ErrorKind::Unavailable.because("PostgreSQL cannot be reached; try again shortly")),
+        if *self.connected.borrow() { Ok(()) } else { Err(outage()) }
+    }
+
+    /// Gives up on `start` if an outage begins first, so it must not be anything that could commit.
+    pub async fn unless_down<T>(&self, start: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            biased;
+            () = self.until_connected(false) => Err(outage()),
+            started = start => started,
         }
     }
 
+    /// Resolves once the database has been out of reach for `length` on end.
+    pub async fn outage_of(&self, length: Duration) {
+        loop {
+            self.until_connected(false).await;
+            if timeout(length, self.until_connected(true)).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    async fn until_connected(&self, wanted: bool) {
+        self.connected.subscribe().wait_for(|connected| *connected == wanted).await.ok();
+    }
+
     pub async fn connection(&self) -> Result<PoolConnection<Postgres>> {
-        self.check_database()?;
-        Ok(self.queries.acquire().await?)
+        self.unless_down(async { Ok(self.queries.acquire().await?) }).await
+    }
+
+    pub async fn background_connection(&self) -> Result<PoolConnection<Postgres>> {
+        self.unless_down(async { Ok(self.turns.acquire().await?) }).await
     }
 
     /// A connection for reading, and the current view.
@@ -219,4 +242,8 @@ impl Node {
     pub async fn draining(&self) {
         self.draining.subscribe().wait_for(|draining| *draining).await.ok();
     }
+}
+
+fn outage() -> Error {
+    ErrorKind::Unavailable.because("PostgreSQL cannot be reached; try again shortly")
 }

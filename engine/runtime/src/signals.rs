@@ -120,7 +120,7 @@ pub async fn tell_others(node: Arc<Node>) {
         let texts = signals.iter().filter_map(Signal::to_text);
         let payloads: Vec<String> = texts.map(|text| format!("{} {text}", node.id)).collect();
         if !payloads.is_empty() {
-            let sent = async { store::nodes::notify(&mut *node.turns.acquire().await?, &payloads).await };
+            let sent = async { store::nodes::notify(&mut *node.background_connection().await?, &payloads).await };
             sent.await.unwrap_or_else(|error| tracing::debug!("Cannot notify other nodes: {error}"));
             sleep(COALESCE).await;
         }

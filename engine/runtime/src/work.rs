@@ -7,7 +7,7 @@ use sqlx::PgPool;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::{
-    Error, ErrorKind, Result,
+    Error, Result,
     node::Node,
     outbox::Outbox,
     store::{
@@ -31,8 +31,7 @@ pub struct Work<'a> {
 
 impl<'a> Work<'a> {
     pub async fn begin(node: &'a Node, pool: &PgPool, lock: DeploymentLock) -> Result<Self> {
-        node.check_database()?;
-        let mut db = store::locks::begin(pool, lock).await?;
+        let mut db = node.unless_down(store::locks::begin(pool, lock)).await?;
         let view = node.cache.view(&mut db).await?;
         Ok(Self { node, db, outbox: Outbox::new(view.clone()), view })
     }
@@ -72,8 +71,5 @@ async fn resolve(node: &Node, transaction: &TransactionId, failure: Error) -> Re
             Ok(Fate::Undecided) | Err(_) => break,
         }
     }
-    Err(ErrorKind::InDoubt.because(
-        "the connection to PostgreSQL was lost while committing, so the request may or may not have taken effect; \
-         it is safe to repeat if it has an Idempotency-Key",
-    ))
+    Err(Error::in_doubt("the connection to PostgreSQL was lost while committing"))
 }

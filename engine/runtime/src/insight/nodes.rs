@@ -191,7 +191,8 @@ impl Present {
 pub async fn save_profile(node: &Node) -> Result<()> {
     let presence = &node.insight.presence.0;
     let Some((profile, changes)) = locked(presence).take_profile(now()) else { return Ok(()) };
-    let saved = async { store::nodes::set_profile(&mut *node.turns.acquire().await?, node.id, &profile).await }.await;
+    let saved =
+        async { store::nodes::set_profile(&mut *node.background_connection().await?, node.id, &profile).await }.await;
     match saved {
         Ok(()) => node.insight.news.tell(changes),
         Err(_) => locked(presence).unsaved.0 |= changes.0,

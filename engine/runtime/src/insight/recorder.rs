@@ -81,7 +81,7 @@ pub async fn save_samples(node: &Node) -> Result<()> {
         rows.extend(interval.rows(step));
     }
     if !rows.is_empty() {
-        store::samples::write(&mut *node.turns.acquire().await?, node.id, &rows).await?;
+        store::samples::write(&mut *node.background_connection().await?, node.id, &rows).await?;
         intervals.iter_mut().for_each(|interval| interval.unsaved.clear());
         node.insight.news.tell(ChangeSet::of(Change::Statistics));
     }
@@ -89,7 +89,7 @@ pub async fn save_samples(node: &Node) -> Result<()> {
 }
 
 pub async fn forget_old(node: &Node) -> Result<()> {
-    let mut db = node.turns.acquire().await?;
+    let mut db = node.background_connection().await?;
     let now = Timestamp::from(store::database::moment(&mut db).await?.now);
     for step in STEPS {
         let before = Timestamp::from_millis(now.millis() - i64::from(step) * 1000 * KEPT);

@@ -1,17 +1,21 @@
-//! Callers' requests, batched into turns. A caller hears nothing until its turn has committed or certainly has not.
+//! Callers' requests, batched into turns. A caller hears nothing until its turn has committed or certainly has not,
+//! unless it is told that the outcome is in doubt.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use tokio::sync::{Mutex, mpsc, oneshot};
 
 use super::MAX_INPUTS;
 use crate::{
-    ErrorKind, Result,
+    Error, ErrorKind, Result,
     node::Node,
     store::BATCH_BYTES,
     turn::{self, Answer, Failure, Feed, Input},
     work::Work,
 };
+
+/// How long a caller waits during an outage. A database that falls silent breaks no connection, so its turn hangs.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 type Caller = oneshot::Sender<Result<Answer>>;
 
@@ -35,7 +39,11 @@ impl RequestLane {
             ErrorKind::Unavailable
                 .because(format!("the limit of {limit} waiting requests is reached; try again shortly"))
         })?;
-        answer.await.unwrap_or_else(|_| Err(ErrorKind::InDoubt.because("the node stopped before it could answer")))
+        tokio::select! {
+            biased;
+            answer = answer => answer.unwrap_or_else(|_| Err(Error::in_doubt("the node stopped before it could answer"))),
+            () = node.outage_of(PATIENCE) => Err(Error::in_doubt("PostgreSQL has stopped answering")),
+        }
     }
 
     async fn next_batch(&self) -> (Vec<Input>, Vec<Caller>) {

@@ -76,7 +76,7 @@ async fn serve(node: &Node, source: &Source) -> Result<()> {
     match (again, source) {
         (Some(after), _) => node.agenda.schedule(source.clone(), after),
         (None, Source::Queue(_)) => {}
-        (None, _) => schedule_upcoming(node, &mut *node.turns.acquire().await?, Some(source)).await?,
+        (None, _) => schedule_upcoming(node, &mut *node.background_connection().await?, Some(source)).await?,
     }
     Ok(())
 }

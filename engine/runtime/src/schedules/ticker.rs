@@ -51,7 +51,7 @@ pub async fn keep_time(node: Arc<Node>) {
 /// Says how long it is until the next tick.
 async fn round(node: &Node, running_since: &mut Option<Timestamp>) -> Result<Duration> {
     node.check_database()?;
-    let (now, next) = store::schedules::next(&mut *node.turns.acquire().await?).await?;
+    let (now, next) = store::schedules::next(&mut *node.background_connection().await?).await?;
     let since = *running_since.get_or_insert(now);
     if next.is_none_or(|next| next > now) {
         return Ok(next.map_or(LONGEST_PAUSE, |next| next.since(now)));

@@ -11,8 +11,8 @@ use uuid::Uuid;
 use super::{Connection, Time};
 use crate::{ErrorKind, Result};
 
-/// Long enough to open a connection on a busy machine, and short enough that an outage gets a prompt answer.
-const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(2);
+/// Generous, so that load is not taken for an outage. The heartbeat notices a real one, and cuts this wait short.
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(15);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn options(url: &str) -> Result<PgConnectOptions> {
@@ -50,12 +50,21 @@ pub async fn migrate(options: &PgConnectOptions) -> Result<()> {
     Ok(db.close().await?)
 }
 
-pub fn pool(options: &PgConnectOptions, size: u32, turn_timeout: Duration) -> PgPool {
+/// A connection outside the pools. Unlike theirs, it fails at once if PostgreSQL refuses it.
+pub async fn connect(options: &PgConnectOptions, turn_timeout: Duration) -> Result<Connection> {
+    let mut db = options.connect().await?;
+    db.execute(AssertSqlSafe(session_settings(turn_timeout))).await?;
+    Ok(db)
+}
+
+fn session_settings(turn_timeout: Duration) -> String {
     // Plans are made once, perhaps while the tables are empty, so they are pinned to index look-ups.
-    let session = format!(
+    // A node that freezes while it is sent a large result is not idle, so only the TCP timeout frees its locks.
+    format!(
         "set search_path = baton;
          set default_transaction_isolation = 'read committed';
-         set idle_in_transaction_session_timeout = {};
+         set idle_in_transaction_session_timeout = {0};
+         set tcp_user_timeout = {0};
          set plan_cache_mode = force_generic_plan;
          set enable_seqscan = off;
          set enable_bitmapscan = off;
@@ -65,7 +74,11 @@ pub fn pool(options: &PgConnectOptions, size: u32, turn_timeout: Duration) -> Pg
          set jit = off;
          select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'",
         turn_timeout.as_millis()
-    );
+    )
+}
+
+pub fn pool(options: &PgConnectOptions, size: u32, turn_timeout: Duration) -> PgPool {
+    let session = session_settings(turn_timeout);
     PgPoolOptions::new()
         .max_connections(size)
         .acquire_timeout(ACQUIRE_TIMEOUT)
