@@ -9,7 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import BINARY, Client, Clients, Database, Node, Partner, Postgres  # noqa: E402
+from harness import BINARY, Client, Clients, Database, Node, Partner, Postgres, Proxy  # noqa: E402
 
 NODES = pytest.StashKey[list[Node]]()
 SHOWN_LOG = 20_000
@@ -99,3 +99,9 @@ def clients() -> Iterator[Clients]:
 def partner() -> Iterator[Partner]:
     with Partner() as partner:
         yield partner
+
+
+@pytest.fixture
+def proxy(database: Database) -> Iterator[Proxy]:
+    with Proxy(database) as proxy:
+        yield proxy

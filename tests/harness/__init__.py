@@ -5,6 +5,7 @@ from .messaging import Clients, texts
 from .node import BINARY, EXAMPLES, ROOT, Node, run_baton
 from .partner import Partner, Reply, Request
 from .postgres import Database, Postgres
+from .proxy import Proxy
 from .waiting import eventually
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "Node",
     "Partner",
     "Postgres",
+    "Proxy",
     "Reply",
     "Request",
     "eventually",

@@ -1,5 +1,8 @@
 """A real PostgreSQL on loopback. It keeps its port across restarts, so servers can find it again."""
 
+import base64
+import hashlib
+import hmac
 import itertools
 import os
 import random
@@ -39,6 +42,15 @@ def programs() -> Path:
     found = subprocess.run([ROOT / "scripts/find-postgres.sh"], capture_output=True, text=True)
     assert found.returncode == 0, "PostgreSQL is not installed; `make test` installs it"
     return Path(found.stdout.rstrip("\n"))
+
+
+def _quick_verifier(password: str) -> str:
+    """SCRAM with one round. The usual 4,096 make every connection of a debug build slow to open."""
+    salt = secrets.token_bytes(16)
+    salted = hashlib.pbkdf2_hmac("sha256", password.encode(), salt, 1)
+    client_key, server_key = (hmac.digest(salted, label, "sha256") for label in (b"Client Key", b"Server Key"))
+    parts = (base64.b64encode(part).decode() for part in (salt, hashlib.sha256(client_key).digest(), server_key))
+    return "SCRAM-SHA-256$1:{}${}:{}".format(*parts)
 
 
 class Postgres:
@@ -113,7 +125,7 @@ class Postgres:
 
     def _create(self) -> None:
         password = self._folder / "password"
-        password.write_text(self._password)
+        password.write_text(_quick_verifier(self._password))
         password.chmod(0o644)
         flags = ["--no-sync", "--encoding=UTF8", "--locale=C", "--username=baton", "--auth=scram-sha-256"]
         assert self._spawn("initdb", *flags, f"--pwfile={password}").wait() == 0, self.log

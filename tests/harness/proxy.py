@@ -1,0 +1,124 @@
+"""A TCP proxy on loopback between a node and its PostgreSQL, which can interfere with one chosen commit."""
+
+import contextlib
+import socket
+import threading
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import urlsplit
+
+from .postgres import Database
+
+COMMIT = b"Q\0\0\0\x0bCOMMIT\0"
+
+# The commit waits to be released; the connection is cut instead of it; or it is cut once PostgreSQL has committed.
+Mishap = Literal["delay", "lose_commit", "lose_answer"]
+
+
+@dataclass
+class Trap:
+    marker: bytes
+    mishap: Mishap
+    then_outage: bool
+    sprung: threading.Event = field(default_factory=threading.Event)
+    release: threading.Event = field(default_factory=threading.Event)
+
+
+class Proxy:
+    """Serves inside a `with` block. `url` is the database's, by way of the proxy."""
+
+    def __init__(self, database: Database) -> None:
+        self._port = urlsplit(database.url).port
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._lock = threading.Lock()
+        self._sockets: list[socket.socket] = []
+        self._trap: Trap | None = None
+        self._down = False
+        self._flowing = threading.Event()
+        self._flowing.set()
+        self.url = database.url.replace(f":{self._port}/", f":{self._listener.getsockname()[1]}/")
+
+    def __enter__(self) -> "Proxy":
+        threading.Thread(target=self._accept, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._trap:
+            self._trap.release.set()
+        self._flowing.set()
+        _cut(self._listener)
+        self.go_down()
+        for one in [self._listener, *self._sockets]:
+            one.close()
+
+    def trap(self, marker: str, mishap: Mishap, *, then_outage: bool = False) -> Trap:
+        """Waits for the commit of the next transaction that sends `marker` to PostgreSQL."""
+        self._trap = Trap(marker.encode(), mishap, then_outage)
+        return self._trap
+
+    def go_down(self) -> None:
+        with self._lock:
+            self._down = True
+            _cut(*self._sockets)
+
+    def fall_silent(self) -> None:
+        """Holds back PostgreSQL's answers and keeps every connection open, as a broken network does."""
+        self._flowing.clear()
+
+    def come_up(self) -> None:
+        self._down = False
+        self._flowing.set()
+
+    def _accept(self) -> None:
+        with contextlib.suppress(OSError):
+            while True:
+                node, _ = self._listener.accept()
+                with self._lock:
+                    if self._down:
+                        node.close()
+                        continue
+                    postgres = socket.create_connection(("127.0.0.1", self._port))
+                    self._sockets += [node, postgres]
+                answer_is_lost = threading.Event()
+                for relay, end in (self._relay_requests, node), (self._relay_answers, postgres):
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    threading.Thread(target=relay, args=(node, postgres, answer_is_lost), daemon=True).start()
+
+    def _relay_requests(self, node: socket.socket, postgres: socket.socket, answer_is_lost: threading.Event) -> None:
+        trap = None
+        with contextlib.suppress(OSError):
+            while data := node.recv(1 << 20):
+                if self._trap and self._trap.marker in data:
+                    trap = self._trap
+                if trap and COMMIT in data and not trap.sprung.is_set():
+                    if trap.mishap == "lose_commit":
+                        self._spring(trap)
+                        break
+                    if trap.mishap == "lose_answer":
+                        answer_is_lost.set()
+                    else:
+                        self._spring(trap)
+                        trap.release.wait()
+                postgres.sendall(data)
+        _cut(node, postgres)
+
+    def _relay_answers(self, node: socket.socket, postgres: socket.socket, answer_is_lost: threading.Event) -> None:
+        with contextlib.suppress(OSError):
+            while data := postgres.recv(1 << 20):
+                if self._trap and answer_is_lost.is_set():
+                    self._spring(self._trap)
+                    break
+                self._flowing.wait()
+                node.sendall(data)
+        _cut(node, postgres)
+
+    def _spring(self, trap: Trap) -> None:
+        if trap.then_outage:
+            self.go_down()
+        trap.sprung.set()
+
+
+def _cut(*sockets: socket.socket) -> None:
+    for one in sockets:
+        with contextlib.suppress(OSError):
+            one.shutdown(socket.SHUT_RDWR)

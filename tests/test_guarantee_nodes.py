@@ -1,0 +1,55 @@
+"""Nodes are equal: any can do any work, and none depends on another, or on hearing from it."""
+
+import signal
+
+import pytest
+
+from harness import EXAMPLES, eventually
+from harness.scenario import in_background, process, take_bodies, together, wait_for_counts
+
+
+def test_nodes_start_together_on_an_empty_database_and_share_its_processes(start_node):
+    apis = [node.api for node in together(lambda _: start_node("--deploy", EXAMPLES), range(3))]
+    assert apis[0].process("order")["version"] == 1
+    placed = apis[0].call("order", "place", {"orderId": 1})
+    apis[1].call("order", "pay", {"orderId": 1})
+    assert apis[2].instance(placed["instanceId"])["status"] == "completed"
+
+
+def test_a_timer_set_by_a_node_that_died_fires_on_another(start_node):
+    doomed, survivor = start_node(), start_node()
+    doomed.api.deploy(process("nap", '<receive operation="start" createInstance="yes"/><wait for="1s"/>'))
+    instance = doomed.api.call("nap", "start")["instanceId"]
+    doomed.kill()
+    survivor.api.wait_for_status(instance)
+
+
+def test_work_that_no_notification_announced_is_found(api, database):
+    api.deploy(EXAMPLES / "replier.xml")
+    api.send("elsewhere", "psst", replyTo="/queue/heard")
+    database.query("update baton.messages set queue = 'replier.in'")
+    assert take_bodies(api, "heard") == ["PSST"]
+
+
+@pytest.mark.parametrize("padding", [0, 30_000_000], ids=["while idle", "while it is sent more than a socket holds"])
+def test_a_frozen_node_loses_its_locks_and_repeats_its_turn_when_it_thaws(start_node, database, padding):
+    frozen, healthy = start_node("--turn-timeout", "2s"), start_node()
+    healthy.api.deploy(EXAMPLES / "order.xml")
+    instance = frozen.api.call("order", "place", {"orderId": 1})["instanceId"]
+    waiting = "select 1 from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
+    # The row lock keeps the node in the middle of a turn, with the key locked, until it has been frozen.
+    with database.connect() as connection, connection.transaction():
+        connection.execute("update baton.instances set state = state || repeat(' ', %s)::bytea", [padding])
+        interrupted = in_background(frozen.api.call, "order", "pay", {"orderId": 1, "via": "frozen"})
+        eventually(lambda: database.query(waiting))
+        frozen.signal(signal.SIGSTOP)
+    eventually(lambda: not database.query(waiting))
+    database.query("update baton.instances set state = substring(state for length(state) - %s)", padding)
+
+    healthy.api.call("order", "pay", {"orderId": 1, "via": "healthy"})
+    assert healthy.api.instance(instance)["variables"]["payment"]["via"] == "healthy"
+    frozen.signal(signal.SIGCONT)
+    assert interrupted.result()["outcome"] == "held"
+    for _ in range(2):
+        frozen.api.call("order", "place", {"orderId": 1})
+    wait_for_counts(healthy.api, "order", completed=2, running=1)
