@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from harness import EXAMPLES, run_baton
 
 ORDER = (EXAMPLES / "order.xml").read_text()
