@@ -1,4 +1,4 @@
-"""The processes in process-defs/, run as they are."""
+"""The five basic processes in process-defs/, run as they are."""
 
 from harness import EXAMPLES
 from harness.scenario import take_bodies, wait_for_counts
@@ -22,7 +22,7 @@ def test_an_order_waits_for_its_own_payment(api):
 
 
 def test_a_question_comes_back_answered(start_node):
-    api = start_node("--deploy", EXAMPLES).api
+    api = start_node("--deploy", EXAMPLES / "ask.xml", "--deploy", EXAMPLES / "replier.xml").api
     api.send("questions", {"text": "anyone there?", "patience": 600}, correlationId="q1")
     [result] = api.take("results")
     assert (result["correlationId"], result["body"]) == ("q1", {"answer": "ANYONE THERE?"})

@@ -9,7 +9,8 @@ from harness.scenario import in_background, process, take_bodies, together, wait
 
 
 def test_nodes_start_together_on_an_empty_database_and_share_its_processes(start_node):
-    apis = [node.api for node in together(lambda _: start_node("--deploy", EXAMPLES), range(3))]
+    order = EXAMPLES / "order.xml"
+    apis = [node.api for node in together(lambda _: start_node("--deploy", order), range(3))]
     assert apis[0].process("order")["version"] == 1
     placed = apis[0].call("order", "place", {"orderId": 1})
     apis[1].call("order", "pay", {"orderId": 1})
