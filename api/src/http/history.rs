@@ -31,6 +31,8 @@ struct Event {
     step: u32,
     #[schema(format = DateTime)]
     at: String,
+    /// The version that the instance ran, and that `activityId` and `line` refer to.
+    version: u32,
     #[serde(flatten)]
     what: EventKind,
     #[serde(flatten)]
@@ -45,7 +47,7 @@ struct Event {
 enum EventKind {
     Entered,
     Completed,
-    /// Its join condition was false.
+    /// Its join condition was false, or an operator skipped it.
     Skipped,
     Terminated,
     /// The activity raised the fault.
@@ -115,6 +117,20 @@ enum EventKind {
         status: &'static str,
         fault: Option<Fault>,
     },
+    /// An operator acted. What follows in the step is the effect.
+    Operated {
+        /// `retry`, `skip`, `suspend`, `resume`, `terminate`, `fireTimer`, `setVariables` or `migrate`.
+        action: &'static str,
+        operator: Option<String>,
+        reason: Option<String>,
+        /// The id of the job that it was part of.
+        job: Option<String>,
+    },
+    /// The instance moved from one version to another.
+    Migrated {
+        from: u32,
+        to: u32,
+    },
     /// The step had too many events to keep them all.
     Omitted {
         count: u64,
@@ -163,6 +179,10 @@ impl EventKind {
             }
             Happening::Logged(level, message) => Self::Logged { level, message },
             Happening::Status(status, cause) => Self::Status { status: status.as_str(), fault: cause.map(fault) },
+            Happening::Operated(action, by) => {
+                Self::Operated { action: action.into(), operator: by.operator, reason: by.reason, job: by.job }
+            }
+            Happening::Migrated { from, to } => Self::Migrated { from, to },
             Happening::Omitted(count) => Self::Omitted { count },
             Happening::Active(nodes) => Self::Active { activity_ids: nodes.into_iter().map(|node| node.0).collect() },
         }
@@ -177,13 +197,13 @@ impl EventKind {
 async fn get_history(State(api): Api, Path(id): Path<String>, mut query: Query) -> Result<Json<Page<Event>>> {
     let (limit, paging): (ValueLimit, Paging) = (query.take()?, query.last()?);
     let history = api.runtime.history(input::instance_id(&id)?, paging.cursor(str::parse)?, paging.limit()).await?;
-    let process = &history.version.process;
-    Ok(Json(Page::of(history.events, |HistoryEvent { id, step, at, mut entry }| Event {
+    Ok(Json(Page::of(history, |HistoryEvent { id, step, at, version, mut entry }| Event {
         id: id.to_string(),
         truncated: entry.what.value_mut().and_then(|value| limit.cut(value)),
         step,
         at: at.to_string(),
-        what: EventKind::new(process, entry.what),
-        place: Place::of(process, entry.node),
+        version: version.number,
+        what: EventKind::new(&version.process, entry.what),
+        place: Place::of(&version.process, entry.node),
     })))
 }

@@ -1,34 +1,25 @@
-//! Finding, reading and repairing instances.
+//! Finding and reading instances.
 
 use std::collections::BTreeMap;
 
 use axum::{Json, extract::State};
 use baton_interpreter::{Awaited, Waiting};
-use baton_model::{Channel, InstanceId, Process, Value, process::NodeId};
-use baton_runtime::{Command, InstanceFilter};
+use baton_model::{Channel, InstanceId, Process, process::NodeId};
+use baton_runtime::InstanceFilter;
 use serde::Serialize;
-use serde_json::value::RawValue;
 use tokio::task::block_in_place;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{
     Api, Context, Routes,
-    input::{self, Filter, JsonBody, NoQuery, Paging, Path, Query, ValueLimit},
+    input::{self, Filter, NoQuery, Paging, Path, Query, ValueLimit},
     output::{Content, Correlation, Page},
     problem::{Problem, Result, unknown},
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_instances))
-        .routes(routes!(get_instance))
-        .routes(routes!(get_variable))
-        .routes(routes!(retry_instance))
-        .routes(routes!(suspend_instance))
-        .routes(routes!(resume_instance))
-        .routes(routes!(terminate_instance))
-        .routes(routes!(set_variables))
+    Routes::new().routes(routes!(list_instances)).routes(routes!(get_instance)).routes(routes!(get_variable))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -67,9 +58,11 @@ impl From<baton_runtime::InstanceSummary> for InstanceSummary {
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-struct Instance {
+pub struct Instance {
     #[serde(flatten)]
     summary: InstanceSummary,
+    /// It has been terminated with compensation, which has yet to finish.
+    compensating: bool,
     /// Those that are set.
     variables: BTreeMap<String, Content>,
     /// The whole size of each variable that `maxValueBytes` cut short.
@@ -85,6 +78,7 @@ impl From<baton_runtime::Instance> for Instance {
         let process = &version.process;
         Self {
             summary: summary.into(),
+            compensating: description.compensating,
             variables: description.variables.iter().map(|(name, value)| (name.to_string(), value.into())).collect(),
             truncated: BTreeMap::new(),
             waiting_for: description.waiting_for.into_iter().map(|waiting| Wait::new(process, waiting)).collect(),
@@ -256,68 +250,7 @@ async fn get_variable(State(api): Api, Path((id, name)): Path<(String, String)>,
     Ok(Json(block_in_place(|| Variable { name, content_type: value.body().0.to_owned(), value: value.into() })))
 }
 
-async fn show(api: &Context, id: InstanceId) -> Result<Json<Instance>> {
+pub async fn show(api: &Context, id: InstanceId) -> Result<Json<Instance>> {
     let instance = api.runtime.instance(id).await?;
     Ok(Json(block_in_place(|| instance.into())))
-}
-
-#[derive(utoipa::IntoResponses)]
-#[expect(dead_code, reason = "it only describes")]
-enum Commanded {
-    /// The instance, after all that it could then do without waiting.
-    #[response(status = 200)]
-    Done(Box<Instance>),
-    /// There is no such instance.
-    #[response(status = 404)]
-    NotFound,
-    /// The instance's status does not allow it.
-    #[response(status = 409)]
-    Conflict,
-}
-
-async fn command(api: &Context, id: &str, command: Command) -> Result<Json<Instance>> {
-    let id = input::instance_id(id)?;
-    api.runtime.command(id, command).await?;
-    show(api, id).await
-}
-
-/// Run the step that caused an incident again
-#[utoipa::path(post, path = "/instances/{id}/retry", tag = "instances", responses(Commanded))]
-async fn retry_instance(State(api): Api, Path(id): Path<String>, _: NoQuery) -> Result<Json<Instance>> {
-    command(&api, &id, Command::Retry).await
-}
-
-/// Pause an instance; its messages and timers wait
-#[utoipa::path(post, path = "/instances/{id}/suspend", tag = "instances", responses(Commanded))]
-async fn suspend_instance(State(api): Api, Path(id): Path<String>, _: NoQuery) -> Result<Json<Instance>> {
-    command(&api, &id, Command::Suspend).await
-}
-
-/// Let a suspended instance go on
-#[utoipa::path(post, path = "/instances/{id}/resume", tag = "instances", responses(Commanded))]
-async fn resume_instance(State(api): Api, Path(id): Path<String>, _: NoQuery) -> Result<Json<Instance>> {
-    command(&api, &id, Command::Resume).await
-}
-
-/// End an instance
-#[utoipa::path(post, path = "/instances/{id}/terminate", tag = "instances", responses(Commanded))]
-async fn terminate_instance(State(api): Api, Path(id): Path<String>, _: NoQuery) -> Result<Json<Instance>> {
-    command(&api, &id, Command::Terminate).await
-}
-
-/// Set variables, all or none
-#[utoipa::path(patch, path = "/instances/{id}/variables", tag = "instances",
-    request_body(description = "The new values, by name.", content = BTreeMap<String, Content>),
-    responses(Commanded, (status = 422, description = "The instance has no such variable.")))]
-async fn set_variables(
-    State(api): Api,
-    Path(id): Path<String>,
-    _: NoQuery,
-    JsonBody(patch): JsonBody<BTreeMap<String, Box<RawValue>>>,
-) -> Result<Json<Instance>> {
-    if patch.is_empty() {
-        return Err(Problem::bad_request("expected an object of variables and their new values, found none"));
-    }
-    let variables = patch.into_iter().map(|(name, json)| Ok((name, Value::from_raw(&json)?)));
-    command(&api, &id, Command::SetVariables(block_in_place(|| variables.collect::<Result<_>>())?)).await
 }

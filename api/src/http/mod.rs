@@ -8,11 +8,15 @@ mod history;
 mod input;
 mod insight;
 mod instances;
+mod jobs;
+mod migration;
 mod openapi;
 mod operations;
 mod output;
 mod problem;
 mod processes;
+mod repair;
+mod retirement;
 mod schedules;
 mod server;
 mod soap;
@@ -64,6 +68,10 @@ fn routes() -> Routes {
         .merge(history::routes())
         .merge(schedules::routes())
         .merge(insight::routes())
+        .merge(repair::routes())
+        .merge(migration::routes())
+        .merge(jobs::routes())
+        .merge(retirement::routes())
         .merge(broker::routes());
     Routes::new().nest(PREFIX, versioned).merge(soap::routes()).merge(server::routes())
 }

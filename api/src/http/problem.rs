@@ -44,6 +44,9 @@ pub struct Particulars {
     /// Everything that is wrong with a deployment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diagnostics: Option<Vec<Diagnostic>>,
+    /// Everything that stands in the way of a migration.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub obstacles: Option<Vec<String>>,
     /// The receipts that settled nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stale: Option<Vec<String>>,

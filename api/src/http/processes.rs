@@ -26,6 +26,8 @@ struct Process {
     name: String,
     /// The newest.
     version: u32,
+    /// The newest version is retired, so no instances start.
+    retired: bool,
     /// Instances of all versions, by status. Every status is present.
     counts: BTreeMap<String, u64>,
     /// `compact` or `bpel`.
@@ -44,7 +46,7 @@ struct Operation {
 }
 
 impl From<ProcessInfo> for Process {
-    fn from(ProcessInfo { newest, counts }: ProcessInfo) -> Self {
+    fn from(ProcessInfo { newest, retired, counts }: ProcessInfo) -> Self {
         let operations = newest.process.operations.iter().map(|operation| Operation {
             name: operation.name.to_string(),
             request_reply: operation.request_reply,
@@ -53,6 +55,7 @@ impl From<ProcessInfo> for Process {
         Self {
             name: newest.process.name.to_string(),
             version: newest.number,
+            retired,
             counts: counts.into_iter().map(|(status, count)| (status.as_str().to_owned(), count)).collect(),
             language: match newest.process.language {
                 Language::Compact => "compact",

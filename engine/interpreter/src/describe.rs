@@ -17,6 +17,8 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub struct Description {
     pub status: Status,
+    /// It has been terminated with compensation, which has yet to finish.
+    pub compensating: bool,
     /// Those that are set, by name. The process's own outlast it.
     pub variables: Vec<(Arc<str>, Value)>,
     pub waiting_for: Vec<Waiting>,
@@ -83,6 +85,7 @@ impl State {
             .collect();
         Description {
             status: self.status,
+            compensating: self.compensating,
             variables,
             waiting_for: self
                 .awaited(process)

@@ -59,12 +59,26 @@ pub enum Event {
     },
     /// Runs the step that caused the incident again.
     Retry,
+    /// Goes on without the step that caused the incident.
+    Skip,
     Suspend,
     Resume,
+    /// Ends the instance at once.
     Terminate,
+    /// Ends it once its termination handlers have run and what it completed has been compensated.
+    Compensate,
+    FireTimer(TimerChoice),
     SetVariables(Vec<(String, Value)>),
     /// Makes an incident without running anything.
     Stall(Fault),
+}
+
+/// The earliest of the timers that fit all that is given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TimerChoice {
+    /// The label of the activity that waits, or of its `onAlarm`.
+    pub activity: Option<String>,
+    pub due: Option<Timestamp>,
 }
 
 /// How one attempt of a call ended.
@@ -84,6 +98,12 @@ pub enum Rejection {
     NotAwaited(Channel),
     #[error("expected the name of a variable in a running scope ({}), found {found:?}", known.join(", "))]
     UnknownVariable { found: String, known: Vec<String> },
+    #[error("expected a timer to fire, found none that fits; the instance has {0}")]
+    NoTimer(String),
+    #[error("expected an incident that can be skipped, found one that {0}; retry or terminate the instance")]
+    CannotSkip(&'static str),
+    #[error("the instance is already compensating; to end it at once, terminate it without compensation")]
+    AlreadyCompensating,
 }
 
 impl Rejection {

@@ -12,6 +12,8 @@ use crate::{
     machine::{Done, Machine},
 };
 
+const INSTANCE_HEADER: &str = "baton-instance-id";
+
 /// Who waits for the reply to a message that `inbound` takes.
 pub(crate) fn caller(inbound: &Inbound, message: &Message) -> Option<ReturnAddress> {
     inbound.exchange?;
@@ -47,7 +49,19 @@ pub(crate) fn check_replied(m: &Machine, id: FrameId) -> Done {
 }
 
 pub(crate) fn refuse(m: &mut Machine, caller: Option<ReturnAddress>, fault: &Fault) {
-    m.effects.replies.extend(caller.map(|caller| (caller, Response::failure(500, fault.clone()))));
+    let Some(caller) = caller else { return };
+    let mut response = Response::failure(500, fault.clone());
+    // A caller over HTTP is told by the server.
+    if !matches!(caller, ReturnAddress::Caller(_)) {
+        response.headers.push((INSTANCE_HEADER.to_owned(), m.context.instance.to_string()));
+    }
+    m.effects.replies.push((caller, response));
+}
+
+/// The instance that took a request and then failed to reply, if this is the answer given in its place.
+pub(crate) fn failed_instance(response: &Response) -> Option<&str> {
+    response.fault.as_ref()?;
+    response.headers.iter().find(|(name, _)| name == INSTANCE_HEADER).map(|(_, id)| id.as_str())
 }
 
 /// Answers the requests of a scope that ends with a fault.

@@ -30,8 +30,12 @@ pub(crate) fn invalid_value(m: &Machine, message: String) -> Fault {
     }
 }
 
-pub(crate) fn step_failed(m: &mut Machine, step: Step, fault: Fault) {
+pub(crate) fn step_failed(m: &mut Machine, step: Step, mut fault: Fault) {
     if fault.from_engine && !is_caught(m, step.0, &fault) {
+        if matches!(m.node(step.0).activity, Activity::Rethrow) {
+            fault.message += "; it was rethrown and no outer catch names it, so a retry only repeats this: \
+                              skip the rethrow to go on, or terminate the instance";
+        }
         pause_at(m, step, fault);
     } else {
         raise(m, step.0, fault);

@@ -14,7 +14,7 @@ use crate::{
     inbound::Wait,
 };
 
-/// Never used twice in an instance, and higher for a younger frame.
+/// Never used twice in an instance, and higher for a younger frame. A migration can give a frame a younger parent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct FrameId(pub u64);
 

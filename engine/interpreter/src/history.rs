@@ -33,7 +33,7 @@ pub enum Happening {
     Entered,
     #[serde(rename = "C")]
     Completed,
-    /// Its join condition was false.
+    /// Its join condition was false, or an operator skipped it.
     Skipped,
     Terminated,
     /// The activity raised the fault.
@@ -65,10 +65,40 @@ pub enum Happening {
     /// With the fault that caused it.
     #[serde(rename = "S")]
     Status(Status, Option<Box<Fault>>),
+    /// What follows in the turn is its effect.
+    Operated(Action, Box<Attribution>),
+    /// The ids in the entries before this one are those of the version `from`.
+    Migrated {
+        from: u32,
+        to: u32,
+    },
     /// This many entries were left out of the turn.
     Omitted(u64),
     /// After entries were left out: the activities that are under way as the turn ends. Each variable follows.
     Active(Vec<NodeId>),
+}
+
+/// What an operator did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[strum(serialize_all = "camelCase")]
+pub enum Action {
+    Retry,
+    Skip,
+    Suspend,
+    Resume,
+    Terminate,
+    FireTimer,
+    SetVariables,
+    Migrate,
+}
+
+/// Who did it, and why.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attribution {
+    pub operator: Option<String>,
+    pub reason: Option<String>,
+    /// The id of the bulk job that it was part of.
+    pub job: Option<String>,
 }
 
 pub fn encode(entries: &[Entry]) -> Encoded {
@@ -77,6 +107,18 @@ pub fn encode(entries: &[Entry]) -> Encoded {
 
 pub fn decode(blob: &[u8], large: &HashMap<[u8; 32], Value>) -> Result<Vec<Entry>, DecodeError> {
     codec::decode(blob, large)
+}
+
+/// The version whose ids each of a turn's entries has, given the one that the instance ran as the turn ended.
+pub fn versions(entries: &[Entry], mut last: u32) -> Vec<u32> {
+    let mut versions = vec![last; entries.len()];
+    for (version, entry) in versions.iter_mut().zip(entries).rev() {
+        *version = last;
+        if let Happening::Migrated { from, .. } = entry.what {
+            last = from;
+        }
+    }
+    versions
 }
 
 pub(crate) fn record(history: &mut Vec<Entry>, node: Option<NodeId>, what: Happening) {

@@ -1,11 +1,14 @@
 //! How events act on an instance as a whole.
 //!
 //! ```text
-//! running -> incident -> running     an engine fault or Stall; Retry
+//! running -> incident -> running     an engine fault or Stall; Retry or Skip
 //! running -> suspended -> running    Suspend; Resume
 //! running -> completed | faulted     the process's own scope ends
 //! any of the three -> terminated     exit or Terminate
+//! any of the three -> running -> terminated     Compensate
 //! ```
+
+use std::mem;
 
 use baton_model::{Fault, FaultName, StandardFault};
 
@@ -18,8 +21,9 @@ use crate::{
     history::{self, Happening},
     inbound,
     machine::Machine,
+    repair,
     state::{Failure, Raised},
-    variables,
+    termination, variables,
 };
 
 /// Creates an instance for a message, which it always consumes.
@@ -55,15 +59,22 @@ pub fn apply(state: &mut State, event: Event, context: &mut Context, effects: &m
             }
         }
         Event::Retry | Event::Resume => {
-            m.state.yields = 0;
-            set_status(&mut m, Status::Running, None);
+            revive(&mut m);
             m.run(None);
         }
+        Event::Skip => repair::skip(&mut m)?,
+        Event::FireTimer(choice) => repair::fire_timer(&mut m, &choice)?,
         Event::Suspend => set_status(&mut m, Status::Suspended, None),
         Event::Terminate => {
-            let fault = Fault::new(FaultName::plain("terminated"), "an operator terminated the instance");
-            exchange::refuse_all(&mut m, &fault);
+            refuse_callers(&mut m);
             end(&mut m, Status::Terminated, None);
+        }
+        Event::Compensate if m.state.compensating => return Err(Rejection::AlreadyCompensating),
+        Event::Compensate => {
+            refuse_callers(&mut m);
+            revive(&mut m);
+            termination::halt_process(&mut m);
+            m.run(None);
         }
         Event::SetVariables(values) => variables::set_by_name(&mut m, values)?,
         Event::Stall(fault) => pause(&mut m, Raised { fault, node: None }, None),
@@ -75,14 +86,26 @@ fn check_status(event: &Event, found: Status) -> Result<(), Rejection> {
     let (fits, expected) = match event {
         // These come late in the ordinary course of things, and then do nothing.
         Event::Tick { .. } | Event::CallResult { .. } => return Ok(()),
-        Event::Message(_) | Event::Suspend => (found == Status::Running, "a running instance"),
-        Event::Retry => (found == Status::Incident, "an instance with an incident"),
+        Event::Message(_) | Event::Suspend | Event::FireTimer(_) => (found == Status::Running, "a running instance"),
+        Event::Retry | Event::Skip => (found == Status::Incident, "an instance with an incident"),
         Event::Resume => (found == Status::Suspended, "a suspended instance"),
-        Event::Terminate | Event::SetVariables(_) | Event::Stall(_) => {
+        Event::Terminate | Event::Compensate | Event::SetVariables(_) | Event::Stall(_) => {
             (!found.is_ended(), "an instance that has not ended")
         }
     };
     if fits { Ok(()) } else { Err(Rejection::WrongStatus { expected, found }) }
+}
+
+fn refuse_callers(m: &mut Machine) {
+    exchange::refuse_all(m, &Fault::new(FaultName::plain("terminated"), "an operator terminated the instance"));
+}
+
+/// Lets the instance run again.
+pub(crate) fn revive(m: &mut Machine) {
+    m.state.yields = 0;
+    if !m.state.is_running() {
+        set_status(m, Status::Running, None);
+    }
 }
 
 /// Stops the whole instance as an incident.
@@ -110,6 +133,7 @@ pub(crate) fn end(m: &mut Machine, status: Status, cause: Option<Raised>) {
     m.state.first_message = None;
     m.state.isolated.clear();
     m.state.yields = 0;
+    let status = if mem::take(&mut m.state.compensating) { Status::Terminated } else { status };
     set_status(m, status, cause.map(|raised| Failure { raised, frame: None }));
 }
 

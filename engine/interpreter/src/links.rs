@@ -75,16 +75,22 @@ fn await_any(m: &mut Machine, id: FrameId, mut links: impl Iterator<Item = LinkI
 
 /// Evaluates the transition conditions of a completed activity, and removes it.
 pub(crate) fn leave(m: &mut Machine, id: FrameId, ending: Ending) -> Done {
-    let (sources, env) = (&m.node(id).sources, m.env(id));
-    let statuses = sources
-        .iter()
-        .map(|link| m.process[*link].transition.as_ref().map_or(Ok(true), |condition| condition.eval(&env)))
-        .collect::<Result<Vec<_>, _>>()?;
-    for (link, status) in sources.iter().zip(statuses).rev() {
+    let statuses = transitions(m, id).into_iter().collect::<Result<_, _>>()?;
+    leave_with(m, id, ending, statuses);
+    Ok(())
+}
+
+/// The status of each link that starts at the activity.
+pub(crate) fn transitions(m: &Machine, id: FrameId) -> Vec<Result<bool, Fault>> {
+    let status = |link: &LinkId| m.process[*link].transition.as_ref().map_or(Ok(true), |it| it.eval(&m.env(id)));
+    m.node(id).sources.iter().map(status).collect()
+}
+
+pub(crate) fn leave_with(m: &mut Machine, id: FrameId, ending: Ending, statuses: Vec<bool>) {
+    for (link, status) in m.node(id).sources.iter().zip(statuses).rev() {
         set(m, id, *link, status);
     }
     m.remove(id, ending);
-    Ok(())
 }
 
 /// Makes false each link without a status that leaves `node`, which is the activity of `id` or inside it.

@@ -128,8 +128,13 @@ impl<'a, 'c> Machine<'a, 'c> {
 
     pub fn end(&mut self, id: FrameId, ending: Ending) {
         activity::resequence::abandon(self, id);
-        self.state.tree[id].kind = Kind::Running;
         self.mark(id, Happening::Completed);
+        self.depart(id, ending);
+    }
+
+    /// Goes on to the activity's links, and to what follows it.
+    pub fn depart(&mut self, id: FrameId, ending: Ending) {
+        self.state.tree[id].kind = Kind::Running;
         if self.node(id).sources.is_empty() {
             self.remove(id, ending);
         } else {

@@ -74,6 +74,9 @@ pub struct State {
     /// How often in a row it has used up its budget.
     #[serde(rename = "y", default, skip_serializing_if = "is_default")]
     pub(crate) yields: u32,
+    /// An operator has terminated it, and its handlers are undoing what it did.
+    #[serde(rename = "c", default, skip_serializing_if = "is_default")]
+    pub(crate) compensating: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -100,6 +103,7 @@ impl State {
             isolated: VecDeque::new(),
             failure: None,
             yields: 0,
+            compensating: false,
         }
     }
 

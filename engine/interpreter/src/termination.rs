@@ -11,7 +11,7 @@ use crate::{
         invoke,
         scope::{self, Phase},
     },
-    agenda::{Ending, Op},
+    agenda::{Ending, Op, Step},
     exchange,
     frame::{FrameId, Kind},
     history::Happening,
@@ -38,6 +38,20 @@ pub(crate) fn halt_inside(m: &mut Machine, id: FrameId) {
             m.push(next, Op::Settle);
         }
     }
+}
+
+/// Terminates the process's own scope, whose default termination handler compensates. If it is handling a fault, that
+/// finishes first, as in any scope.
+pub(crate) fn halt_process(m: &mut Machine) {
+    m.state.compensating = true;
+    if is_protected(m, FrameId::ROOT) {
+        return;
+    }
+    m.state.tree[FrameId::ROOT].halted = true;
+    halt_inside(m, FrameId::ROOT);
+    // The step of an incident would otherwise run in the middle of its scope's termination handler.
+    let tree = &m.state.tree;
+    m.state.agenda.urgent.retain(|Step(id, op)| matches!(op, Op::Settle) || tree.get(*id).is_some_and(|f| !f.halted));
 }
 
 fn is_protected(m: &Machine, id: FrameId) -> bool {

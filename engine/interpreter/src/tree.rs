@@ -19,7 +19,7 @@ use crate::{
     inbound::Wait,
 };
 
-type Frames = BTreeMap<FrameId, Box<Frame>>;
+pub(crate) type Frames = BTreeMap<FrameId, Box<Frame>>;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "(FrameId, Frames)")]
@@ -113,7 +113,7 @@ impl Tree {
         self.frames.get(&id).map(Box::as_ref)
     }
 
-    /// Oldest first, so parents come before their children.
+    /// Oldest first.
     pub fn iter(&self) -> impl Iterator<Item = (FrameId, &Frame)> {
         self.frames.iter().map(|(id, frame)| (*id, &**frame))
     }
@@ -215,12 +215,15 @@ impl TryFrom<(FrameId, Frames)> for Tree {
 
     fn try_from((youngest, frames): (FrameId, Frames)) -> Result<Self, Self::Error> {
         let mut tree = Self::empty(youngest);
-        for (id, frame) in frames {
-            if !frame.parent.map_or(id == FrameId::ROOT, |parent| tree.frames.contains_key(&parent)) {
-                return Err("an activity has no parent");
-            }
-            tree.insert(id, frame);
+        frames.into_iter().for_each(|(id, frame)| tree.insert(id, frame));
+        if tree.get(FrameId::ROOT).is_none_or(|root| root.parent.is_some()) {
+            return Err("the process's own scope is missing");
         }
-        if tree.frames.is_empty() { Err("the process's own scope is missing") } else { Ok(tree) }
+        let (mut pending, mut reached) = (vec![FrameId::ROOT], 0);
+        while let Some(id) = pending.pop() {
+            reached += 1;
+            pending.extend(tree.children(id));
+        }
+        if reached == tree.frames.len() { Ok(tree) } else { Err("an activity has no parent") }
     }
 }

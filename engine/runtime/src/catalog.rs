@@ -32,6 +32,12 @@ pub struct Version {
     selectors: Vec<Option<Selector>>,
 }
 
+impl std::fmt::Debug for Version {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "version {} of {}", self.number, self.process.name)
+    }
+}
+
 impl Version {
     pub(crate) async fn load(db: &mut Connection, row: &VersionRow) -> Result<Arc<Self>> {
         let sources = store::catalog::sources(db, row).await?;
@@ -61,6 +67,8 @@ pub(crate) struct Door {
     pub version: Arc<Version>,
     /// Only the newest version starts instances.
     pub is_newest: bool,
+    /// The newest version is retired, so none does.
+    pub is_retired: bool,
     pub channel: Channel,
     pub inbounds: Vec<InboundId>,
 }
@@ -70,6 +78,8 @@ pub struct Catalog {
     pub(crate) generation: Option<i64>,
     /// Each process's active versions, newest first.
     processes: BTreeMap<Arc<str>, Vec<Arc<Version>>>,
+    /// The processes whose newest version is retired.
+    retired: BTreeSet<String>,
     operations: HashMap<(Arc<str>, Arc<str>), Vec<Door>>,
     queues: HashMap<Arc<str>, Vec<Door>>,
     topics: TopicIndex<Door>,
@@ -79,7 +89,8 @@ impl Catalog {
     /// Compiles only the versions that `self` does not have.
     pub(crate) async fn reload(&self, db: &mut Connection) -> Result<Self> {
         let (generation, rows) = store::catalog::active(db).await?;
-        let mut catalog = Self { generation: Some(generation), ..Self::default() };
+        let retired = BTreeSet::from_iter(store::retirements::processes(db).await?);
+        let mut catalog = Self { generation: Some(generation), retired, ..Self::default() };
         for (index, row) in rows.iter().enumerate() {
             let known = self.version(&row.process, row.version).filter(|known| known.fingerprint == row.fingerprint);
             let version = match known {
@@ -98,12 +109,13 @@ impl Catalog {
 
     fn add(&mut self, version: Arc<Version>, is_newest: bool) {
         let name = &version.process.name;
+        let is_retired = self.is_retired(name);
         let mut by_channel = BTreeMap::<&Channel, Vec<InboundId>>::new();
         for (id, inbound) in (0..).map(InboundId).zip(&version.process.inbounds) {
             inbound.channels.iter().for_each(|channel| by_channel.entry(channel).or_default().push(id));
         }
         for (channel, inbounds) in by_channel {
-            let door = Door { version: version.clone(), is_newest, channel: channel.clone(), inbounds };
+            let door = Door { version: version.clone(), is_newest, is_retired, channel: channel.clone(), inbounds };
             match channel {
                 Channel::Operation(operation) => {
                     self.operations.entry((name.clone(), operation.clone())).or_default().push(door);
@@ -136,6 +148,11 @@ impl Catalog {
 
     pub(crate) fn version(&self, process: &str, number: u32) -> Option<&Arc<Version>> {
         self.processes.get(process)?.iter().find(|version| version.number == number)
+    }
+
+    /// Whether the process starts no instances, because its newest version is retired.
+    pub fn is_retired(&self, process: &str) -> bool {
+        self.retired.contains(process)
     }
 
     pub(crate) fn has_old_versions(&self) -> bool {

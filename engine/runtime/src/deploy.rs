@@ -86,10 +86,14 @@ fn fingerprint(definition: &Definition) -> Vec<u8> {
     BTreeSet::from_iter(files).into_iter().fold(Sha256::new(), Sha256::chain_update).finalize().to_vec()
 }
 
-/// Moves the transaction on to the new catalog, and routes by it the messages that wait for the changed processes.
 async fn advance(work: &mut Work<'_>, deployed: &[&str]) -> Result<()> {
     let spent = store::catalog::spent(&mut work.db).await?;
-    store::catalog::advance(&mut work.db, &spent).await?;
+    switch(work, deployed, &spent).await
+}
+
+/// Moves the transaction on to the new catalog, and routes by it the messages that wait for the changed processes.
+pub async fn switch(work: &mut Work<'_>, deployed: &[&str], spent: &[(String, i32)]) -> Result<()> {
+    store::catalog::advance(&mut work.db, spent).await?;
     let old = work.view.catalog.clone();
     let new = Arc::new(old.reload(&mut work.db).await?);
     work.view.catalog = new.clone();
@@ -136,7 +140,7 @@ async fn rekey(work: &mut Work<'_>, seqs: &[i64]) -> Result<()> {
     store::parked::update(&mut work.db, &rows).await
 }
 
-async fn commit(work: Work<'_>) -> Result<()> {
+pub async fn commit(work: Work<'_>) -> Result<()> {
     let (node, catalog) = (work.node, work.view.catalog.clone());
     work.commit().await?;
     node.cache.set_catalog(catalog);

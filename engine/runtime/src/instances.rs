@@ -1,14 +1,13 @@
-//! Instances as operators meet them: finding them, reading their state and history, and repairing them.
+//! Instances as operators meet them: finding them, and reading their state and history.
 
 use std::{collections::HashMap, fmt, str::FromStr, sync::Arc};
 
-use baton_interpreter::{Description, Event, State, history};
-use baton_model::{InstanceId, Timestamp, Value};
+use baton_interpreter::{Description, State, history};
+use baton_model::{InstanceId, Timestamp};
 
 use crate::{
     Error, ErrorKind, InstanceSummary, Page, Result, Runtime, Version,
     store::{self, BATCH_BYTES, Connection, instances::Access},
-    turn::Input,
 };
 
 pub struct Instance {
@@ -18,26 +17,13 @@ pub struct Instance {
 }
 
 #[derive(Clone, Debug)]
-pub enum Command {
-    Retry,
-    Suspend,
-    Resume,
-    Terminate,
-    SetVariables(Vec<(String, Value)>),
-}
-
-pub struct History {
-    /// What the entries' ids refer to.
-    pub version: Arc<Version>,
-    pub events: Page<HistoryEvent, HistoryCursor>,
-}
-
-#[derive(Clone, Debug)]
 pub struct HistoryEvent {
     pub id: HistoryCursor,
     /// The turn in which it happened, from 1.
     pub step: u32,
     pub at: Timestamp,
+    /// What the entry's ids refer to.
+    pub version: Arc<Version>,
     pub entry: history::Entry,
 }
 
@@ -75,10 +61,15 @@ impl Runtime {
     }
 
     /// Oldest first. A page with large values has fewer than `limit` events.
-    pub async fn history(&self, id: InstanceId, from: Option<HistoryCursor>, limit: usize) -> Result<History> {
+    pub async fn history(
+        &self,
+        id: InstanceId,
+        from: Option<HistoryCursor>,
+        limit: usize,
+    ) -> Result<Page<HistoryEvent, HistoryCursor>> {
         let mut db = self.node.connection().await?;
-        let summary = store::search::summary(&mut db, id).await?.ok_or_else(|| no_such_instance(id))?;
-        let version = self.version_of(&mut db, &summary).await?;
+        let mut summary = store::search::summary(&mut db, id).await?.ok_or_else(|| no_such_instance(id))?;
+        let mut known: Option<Arc<Version>> = None;
         let from = from.unwrap_or_default();
         let (mut items, mut bytes, mut next) = (Vec::new(), 0, None);
         // Every step has an event, so this many reach past the limit.
@@ -88,30 +79,25 @@ impl Runtime {
             let large = store::instances::large_values(&mut db, &wanted).await?;
             let large: HashMap<_, _> = large.into_iter().map(|(index, value)| (row.large[index], value)).collect();
             let entries = history::decode(&row.entries, &large).map_err(|error| Error::corrupt("history", error))?;
-            for (index, entry) in entries.into_iter().enumerate() {
+            let versions = history::versions(&entries, row.version);
+            for (index, (entry, number)) in entries.into_iter().zip(versions).enumerate() {
                 let cursor = HistoryCursor(row.step, index);
                 if items.len() == limit || bytes >= BATCH_BYTES as usize {
-                    return Ok(History { version, events: Page { items, next: Some(cursor) } });
+                    return Ok(Page { items, next: Some(cursor) });
                 }
                 if cursor >= from {
-                    items.push(HistoryEvent { id: cursor, step: row.step, at: row.at, entry });
+                    summary.version = number;
+                    let version = match known.filter(|known| known.number == number) {
+                        Some(known) => known,
+                        None => self.version_of(&mut db, &summary).await?,
+                    };
+                    known = Some(version.clone());
+                    items.push(HistoryEvent { id: cursor, step: row.step, at: row.at, version, entry });
                 }
             }
             bytes += large.values().map(|value| value.stored().1.len()).sum::<usize>();
         }
-        Ok(History { version, events: Page { items, next } })
-    }
-
-    /// Returns once the command, and all that the instance could do next without waiting, has committed.
-    pub async fn command(&self, instance: InstanceId, command: Command) -> Result<()> {
-        let event = match command {
-            Command::Retry => Event::Retry,
-            Command::Suspend => Event::Suspend,
-            Command::Resume => Event::Resume,
-            Command::Terminate => Event::Terminate,
-            Command::SetVariables(variables) => Event::SetVariables(variables),
-        };
-        self.node.process_lane.submit(&self.node, Input::Command { instance, event }).await.map(drop)
+        Ok(Page { items, next })
     }
 
     /// A version that has only ended instances is compiled when somebody looks at one.

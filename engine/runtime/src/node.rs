@@ -107,6 +107,7 @@ impl Runtime {
         }
         tasks.finishing.spawn(calls::dispatch(node.clone()));
         tasks.finishing.spawn(crate::schedules::keep_time(node.clone()));
+        tasks.finishing.spawn(crate::operations::work_on_jobs(node.clone()));
         tasks.supporting.spawn(housekeeping::keep_alive(node.clone(), heart));
         tasks.supporting.spawn(housekeeping::keep_house(node.clone()));
         tasks.supporting.spawn(insight::report(node.clone()));

@@ -50,6 +50,8 @@ pub enum Placement {
 
 pub struct ProcessInfo {
     pub newest: Arc<Version>,
+    /// The newest version is retired.
+    pub retired: bool,
     /// Of all versions' instances. Every status is present.
     pub counts: BTreeMap<Status, u64>,
 }
@@ -117,21 +119,21 @@ impl Runtime {
     pub async fn processes(&self, after: Option<&str>, limit: usize) -> Result<Page<ProcessInfo, Arc<str>>> {
         let catalog = self.catalog().await?;
         let newest = catalog.processes().filter(|version| Some(&*version.process.name) > after).take(limit + 1);
-        Ok(Page::cut(self.count(newest.collect()).await?, limit, |info| info.newest.process.name.clone()))
+        Ok(Page::cut(self.count(&catalog, newest.collect()).await?, limit, |info| info.newest.process.name.clone()))
     }
 
     pub async fn process(&self, name: &str) -> Result<ProcessInfo> {
         let catalog = self.catalog().await?;
-        Ok(self.count(vec![&catalog.versions(name)?[0]]).await?.swap_remove(0))
+        Ok(self.count(&catalog, vec![&catalog.versions(name)?[0]]).await?.swap_remove(0))
     }
 
-    async fn count(&self, versions: Vec<&Arc<Version>>) -> Result<Vec<ProcessInfo>> {
+    async fn count(&self, catalog: &Catalog, versions: Vec<&Arc<Version>>) -> Result<Vec<ProcessInfo>> {
         let names: Vec<&str> = versions.iter().map(|version| &*version.process.name).collect();
         let mut counts = store::counters::read(&mut *self.node.connection().await?, Kind::Process, &names).await?;
         let infos = versions.iter().map(|version| {
             let counts = counts.remove(&*version.process.name).unwrap_or_default();
             let counts = Status::ALL.into_iter().map(|status| (status, counts.get(status.as_str()))).collect();
-            ProcessInfo { newest: Arc::clone(version), counts }
+            ProcessInfo { newest: Arc::clone(version), retired: catalog.is_retired(&version.process.name), counts }
         });
         Ok(infos.collect())
     }

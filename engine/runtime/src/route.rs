@@ -58,6 +58,8 @@ pub struct Route {
     pub holds: Vec<Option<Span>>,
     /// Why inbounds that might have taken it cannot.
     pub problems: Vec<String>,
+    /// A version that it would start, if that were not retired.
+    pub retired: Option<Arc<Version>>,
 }
 
 /// What one version would make of the message on one channel.
@@ -144,7 +146,9 @@ impl Route {
                 way.listening = Some(KeyId::listening(&process.name, &door.channel));
             }
         }
-        if inbound.creates_instance && door.is_newest && way.start.is_none() {
+        if inbound.creates_instance && door.is_newest && door.is_retired {
+            self.retired = Some(door.version.clone());
+        } else if inbound.creates_instance && door.is_newest && way.start.is_none() {
             way.start = Some(Start { gate: gate(process, inbound, &way.delivery) });
         }
     }

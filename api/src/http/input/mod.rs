@@ -4,6 +4,7 @@ mod body;
 mod filter;
 mod linger;
 mod message;
+mod operator;
 mod query;
 mod text;
 
@@ -15,6 +16,7 @@ pub use body::{JsonBody, Payload};
 pub use filter::{Filter, ValueLimit};
 pub use linger::linger;
 pub use message::{Envelope, IdempotencyKey, MessageFields};
+pub use operator::{Operator, Why};
 pub use query::{NoQuery, Query};
 use serde::{Deserialize, de::DeserializeOwned};
 pub use text::{FromText, Text, Within};

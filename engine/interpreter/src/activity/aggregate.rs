@@ -106,6 +106,13 @@ pub(super) fn collect(m: &mut Machine, id: FrameId, aggregate: &Aggregate) -> Do
     end(m, id, ending)
 }
 
+/// The same without collecting the part, for an operator who skips that.
+pub(crate) fn leave_out(m: &mut Machine, id: FrameId, aggregate: &Aggregate) {
+    let received = gathering(m, id).received;
+    gathering(m, id).ending = ending(m, id, aggregate, received).unwrap_or(None);
+    m.push(id, Op::Continue);
+}
+
 fn ending(m: &Machine, id: FrameId, aggregate: &Aggregate, received: u32) -> Result<Option<Ending>, Fault> {
     let env = m.env(id);
     let holds = |test: &Option<Expr<bool>>| test.as_ref().map_or(Ok(false), |test| test.eval(&env));

@@ -8,7 +8,7 @@ use std::mem;
 
 use baton_model::{
     Process,
-    process::{Activity, NodeId, Scope},
+    process::{Activity, NodeId},
 };
 
 use crate::{
@@ -83,9 +83,6 @@ pub(super) fn install(m: &mut Machine, id: FrameId) {
         _ => None,
     });
     let Some((owner, false)) = around else { return };
-    if owner == FrameId::ROOT && outline::scope(process, NodeId::ROOT).is_some_and(|root| never_undoes(process, root)) {
-        return;
-    }
     // The variables stay in the frame too: its transition conditions are still to be evaluated.
     let inside = mem::take(&mut tree[id].locals.completed);
     let mut locals = tree[id].locals.clone();
@@ -94,14 +91,6 @@ pub(super) fn install(m: &mut Machine, id: FrameId) {
     }
     let snapshot = Snapshot { node, after: tree.youngest(), locals };
     insert(process, &mut tree[owner].locals.completed, snapshot, id);
-}
-
-fn never_undoes(process: &Process, root: &Scope) -> bool {
-    let is_catch_all = |node: &NodeId| match &process[*node].activity {
-        Activity::Catch(catch) => catch.name.is_none() && catch.fit.is_none(),
-        _ => false,
-    };
-    root.catches.iter().any(is_catch_all) && !root.catches.iter().any(|catch| has_compensate(process, *catch))
 }
 
 fn has_compensate(process: &Process, handler: NodeId) -> bool {

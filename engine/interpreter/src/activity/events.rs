@@ -52,15 +52,20 @@ pub(super) fn enable(m: &mut Machine, id: FrameId, scope: &Scope) -> Done {
     Ok(())
 }
 
-fn first_deadline(m: &Machine, id: FrameId, alarm: &EventAlarm, index: u32) -> Result<Deadline, Fault> {
+pub(crate) fn interval(m: &Machine, id: FrameId, alarm: &EventAlarm) -> Result<Option<Span>, Fault> {
     let now = m.context.now;
     let every = alarm.repeat_every.as_ref().map(|every| every.eval(&m.env(id))).transpose()?;
     if let Some(every) = every.filter(|every| now.plus(*every) <= now) {
         return Err(faults::invalid_value(m, format!("expected repeatEvery to be longer than zero, found {every}")));
     }
+    Ok(every)
+}
+
+pub(crate) fn first_deadline(m: &Machine, id: FrameId, alarm: &EventAlarm, index: u32) -> Result<Deadline, Fault> {
+    let every = interval(m, id, alarm)?;
     let due = match &alarm.first {
         Some(timer) => wait::due(m, id, timer)?,
-        None => now.plus(every.unwrap_or_default()),
+        None => m.context.now.plus(every.unwrap_or_default()),
     };
     Ok(Deadline { index, every, ..m.deadline(alarm.body, due) })
 }

@@ -8,7 +8,8 @@
 //! ```
 //!
 //! Every attempt has the same key. A request to another process arrives exactly once, so silence never sends it again:
-//! the activity only waits longer, and an answer that comes during the incident is kept.
+//! the activity only waits longer, and an answer that comes during the incident is kept. Nor does `retry` apply
+//! once an instance has taken the request and failed, as sending it again could start a second one.
 
 use baton_model::{
     Call, CallId, Fault, Outgoing, Response, Span, Target, Value,
@@ -21,7 +22,7 @@ use crate::{
     Awaited, CallStart, Outcome,
     agenda::Op,
     codec::{HoldsValues, Visitor},
-    correlation,
+    correlation, exchange,
     frame::{Frame, FrameId, Kind},
     history::Happening,
     machine::{Done, Machine},
@@ -179,12 +180,19 @@ fn time_out(m: &mut Machine, id: FrameId) -> Done {
 
 fn read(m: &mut Machine, id: FrameId, invoke: &Invoke, response: &Response) -> Done {
     let result = invoke.read.apply(&m.env(id), response);
-    match result {
-        Ok(body) => complete(m, id, invoke, &body),
-        Err(fault) if fault.from_engine && matches!(fault.status, Some(408 | 429 | 500..)) => {
+    match (result, exchange::failed_instance(response)) {
+        (Ok(body), _) => complete(m, id, invoke, &body),
+        (Err(mut fault), Some(callee)) if fault.from_engine => {
+            fault.message += &format!(
+                "; the instance {callee} took the request and may have acted on it, so look there first: \
+                 a retry sends a new request, which can start another instance"
+            );
+            fail(m, id, fault)
+        }
+        (Err(fault), _) if fault.from_engine && matches!(fault.status, Some(408 | 429 | 500..)) => {
             rest_or_fail(m, id, fault)
         }
-        Err(fault) => fail(m, id, fault),
+        (Err(fault), _) => fail(m, id, fault),
     }
 }
 

@@ -17,7 +17,7 @@ pub(crate) mod scope;
 mod send;
 mod sequence;
 mod throw;
-mod wait;
+pub(crate) mod wait;
 
 use baton_model::process::{Activity, NodeId};
 

@@ -70,12 +70,16 @@ pub(super) fn open(m: &mut Machine, id: FrameId, scope: &Scope) -> Done {
         let changes = initialiser.eval(&m.env(id)).map_err(initialisation_failure)?;
         m.assign(id, changes);
     }
+    begin(m, id, scope);
+    Ok(())
+}
+
+pub(crate) fn begin(m: &mut Machine, id: FrameId, scope: &Scope) {
     enter(m, id, Phase::Active);
     m.spawn(id, scope.body);
     if m.state.first_message.is_none() && has_events(scope) {
         m.push(id, Op::EnableEvents);
     }
-    Ok(())
 }
 
 pub(super) fn has_events(scope: &Scope) -> bool {
@@ -95,9 +99,13 @@ pub(super) fn child_ended(m: &mut Machine, id: FrameId, scope: &Scope, child: No
         Phase::Active | Phase::Draining => {
             enter(m, id, Phase::Draining);
             m.state.tree.disarm(id);
-            if m.state.tree.has_children(id) { Ok(()) } else { close(m, id, Ending::Successful) }
+            if m.state.tree.has_children(id) { Ok(()) } else { close(m, id) }
         }
-        Phase::Catching(_) => close(m, id, Ending::Unsuccessful),
+        Phase::Catching(_) if id == FrameId::ROOT && m.state.compensating => {
+            run_termination_handler(m, id, scope);
+            Ok(())
+        }
+        Phase::Catching(_) => close(m, id),
         Phase::Defaulting(_) => {
             continue_default_handler(m, id);
             Ok(())
@@ -111,15 +119,21 @@ pub(super) fn child_ended(m: &mut Machine, id: FrameId, scope: &Scope, child: No
     }
 }
 
-fn close(m: &mut Machine, id: FrameId, ending: Ending) -> Done {
+fn close(m: &mut Machine, id: FrameId) -> Done {
     exchange::check_replied(m, id)?;
     for_each::collect(m, id)?;
+    conclude(m, id);
+    Ok(())
+}
+
+/// Ends a scope whose body or fault handler has ended.
+pub(crate) fn conclude(m: &mut Machine, id: FrameId) {
+    let ending = if phase(m, id).is_in_handler() { Ending::Unsuccessful } else { Ending::Successful };
     if ending == Ending::Successful {
         compensate::install(m, id);
     }
     links::eliminate_others(m, id, None);
     m.end(id, ending);
-    Ok(())
 }
 
 /// A fault has reached the scope, from its body or from one of its handlers.

@@ -8,7 +8,7 @@ use crate::{
     machine::{Done, Machine},
 };
 
-pub(super) fn due(m: &Machine, id: FrameId, timer: &Timer) -> Result<Timestamp, Fault> {
+pub(crate) fn due(m: &Machine, id: FrameId, timer: &Timer) -> Result<Timestamp, Fault> {
     match timer {
         Timer::For(span) => Ok(m.context.now.plus(span.eval(&m.env(id))?)),
         Timer::Until(deadline) => deadline.eval(&m.env(id)),

@@ -2,7 +2,7 @@
 
 use baton_interpreter::{Awaited, Event, Outcome, Status::*};
 use baton_model::{
-    Call, Destination, Outgoing, Target, Timestamp,
+    Call, CallId, Destination, Outgoing, ReturnAddress, Target, Timestamp,
     process::{Activity, Expr},
 };
 
@@ -61,6 +61,22 @@ fn a_silent_process_is_never_asked_twice_and_its_late_answer_counts() {
     run.apply(Event::Retry).expect("", Running).pass("2s").pass("3s").expect("", Incident);
     run.answer(0, 200, "7").expect("", Incident).apply(Event::Retry).expect("7", Completed);
     assert_eq!(run.effects.calls.len(), 1);
+}
+
+#[test]
+fn a_process_that_took_the_request_and_failed_is_not_asked_again_unknowingly() {
+    let mut request = first_request();
+    request.message.return_to =
+        Some(ReturnAddress::Call { instance: OTHER_INSTANCE, call: CallId { serial: 1, attempt: 1 } });
+    let callee = compile(r#"<log>"x" | tonumber</log><reply operation="start"><body>1</body></reply>"#);
+    let (_, failure) = World::new(callee).start(request).effects.replies.remove(0);
+
+    let mut run = Run::of(r#"<invoke process="p" operation="o" retry="1s 1s"/>"#);
+    run.answer(0, 503, "0").pass("1s").end_call(1, Outcome::Answered(failure)).pass("1m").expect("", Incident);
+    let message = run.fault().unwrap().message;
+    assert!(message.contains(&format!("{INSTANCE} took the request")) && message.contains("another instance"));
+    assert_eq!(run.effects.calls.len(), 2);
+    assert_eq!(run.apply(Event::Retry).effects.calls.len(), 3);
 }
 
 #[test]

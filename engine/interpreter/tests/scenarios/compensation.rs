@@ -110,6 +110,7 @@ fn a_loop_leaves_nothing_that_no_handler_could_run() {
         Run::of(&format!(r#"{handlers}{rounds}<wait for="1h"/>"#)).state.encode().blob.len()
     };
     assert!(size("", r#"<scope><variable name="x"/><assign variable="x">$i</assign></scope>"#) < 300);
-    assert!(size("<faultHandlers><catchAll><empty/></catchAll></faultHandlers>", &step("a")) < 300);
+    // No fault would run these handlers, but an operator who terminates the instance can.
+    assert!(size("<faultHandlers><catchAll><empty/></catchAll></faultHandlers>", &step("a")) > 5000);
     assert!(size("", &step("a")) > 5000);
 }

@@ -4,6 +4,7 @@ use std::{collections::HashMap, mem, rc::Rc};
 
 use baton_interpreter::{
     Context, Delivery, Effects, Encoded, Event, Limits, Outcome, Position, Rejection, SetKey, State, Status, apply,
+    migration::{Plan, migrate},
     start,
 };
 use baton_model::{
@@ -137,6 +138,21 @@ impl Run {
     pub fn apply(&mut self, event: Event) -> &mut Self {
         self.try_apply(event).unwrap();
         self
+    }
+
+    /// The run goes on in `target`, unless the plan has obstacles.
+    pub fn try_migrate(&mut self, target: impl Into<Rc<Process>>, mapping: &[(&str, &str)]) -> Plan {
+        let mapping: Vec<_> = mapping.iter().map(|(old, new)| (old.to_string(), new.to_string())).collect();
+        let source = mem::replace(&mut self.world.process, target.into());
+        let (plan, migrated) = self.world.with_context(|context| migrate(&self.state, &source, &mapping, context));
+        match migrated {
+            Some(migrated) => {
+                self.state = self.world.keep(migrated.state);
+                self.effects.history.extend(migrated.history);
+            }
+            None => self.world.process = source,
+        }
+        plan
     }
 
     pub fn accepts(&self, delivery: &Delivery) -> bool {

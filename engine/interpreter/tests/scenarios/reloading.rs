@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, mem, rc::Rc};
 
-use baton_interpreter::{Awaited, Event, Limits, Outcome, Status};
+use baton_interpreter::{Awaited, Event, Limits, Outcome, Status, TimerChoice};
 use baton_model::{CallId, Channel, Process, Response, ReturnAddress, Span};
 use fastrand::Rng;
 
@@ -36,7 +36,10 @@ fn begin(process: &Rc<Process>, seed: u64, activities: u32, reloads: bool) -> Ru
 /// Moves the clock, and picks an event that may or may not apply.
 fn next_event(rng: &mut Rng, run: &mut Run, serial: u128, calls: &[CallId]) -> Event {
     match (rng.u32(..20), run.state.status()) {
-        (0..10, Status::Incident) => Event::Retry,
+        (0..10, Status::Incident) if rng.u32(..3) > 0 => Event::Retry,
+        (0..10, Status::Incident) => Event::Skip,
+        (19, _) if rng.u32(..8) == 0 => Event::Compensate,
+        (18, _) => Event::FireTimer(TimerChoice::default()),
         (0..10, Status::Suspended) => Event::Resume,
         (0, _) => Event::Suspend,
         (1 | 10, _) => Event::SetVariables(vec![("text".into(), json(if rng.bool() { "\"1\"" } else { "\"x\"" }))]),
@@ -110,7 +113,7 @@ fn an_instance_never_gets_stuck_and_answers_each_caller_once() {
         answered.sort();
         assert_eq!(answered, callers, "seed {seed}");
     }
-    assert_eq!(statuses.len(), 5, "the processes are too tame: {statuses:?}");
+    assert_eq!(statuses.len(), Status::ALL.len(), "the processes are too tame: {statuses:?}");
 }
 
 /// Whether something from outside could still move a running instance.

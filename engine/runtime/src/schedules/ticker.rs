@@ -79,10 +79,12 @@ async fn advance(work: &mut Work<'_>, schedule: &mut Schedule, missed_until: Tim
         };
     }
     let mut running = schedule.plan.overlap == Overlap::Skip && is_running(work, schedule).await?;
+    let is_retired = |process: &str| work.view.catalog.is_retired(process);
+    let retired = matches!(&schedule.target, ScheduleTarget::Operation { process, .. } if is_retired(process));
     for _ in 0..BATCH {
         let Some(tick) = schedule.next_at.filter(|tick| *tick <= work.view.now) else { break };
         // Ticks that are all to be made up for wait for each other instead.
-        if running && !(schedule.plan.missed == Missed::All && tick <= missed_until) {
+        if retired || (running && !(schedule.plan.missed == Missed::All && tick <= missed_until)) {
             schedule.skipped += 1;
         } else {
             fire(work, schedule, tick, false);

@@ -76,6 +76,13 @@ pub async fn add(
     Ok(query.fetch_one(db).await?)
 }
 
+/// Brings a version that was spent back, for an instance that is migrated to it.
+pub async fn activate(db: &mut Connection, process: &str, version: u32) -> Result<()> {
+    let query = sqlx::query("update process_versions set active = true where process = $1 and version = $2");
+    query.bind(process).bind(version as i32).execute(db).await?;
+    Ok(())
+}
+
 /// Active versions that are not the newest and have no live instance.
 pub async fn spent(db: &mut Connection) -> Result<Vec<(String, i32)>> {
     let query = sqlx::query_as(

@@ -160,16 +160,20 @@ pub async fn summary(db: &mut Connection, id: InstanceId) -> Result<Option<Insta
 pub struct HistoryRow {
     pub step: u32,
     pub at: Timestamp,
+    /// As the turn ended.
+    pub version: u32,
     pub large: Vec<super::instances::Digest>,
     pub entries: Vec<u8>,
     pub is_followed: bool,
 }
 
+type StoredStep = (i32, Time, i32, Vec<u8>, Vec<u8>, bool);
+
 /// Up to `limit` steps, and fewer if they have far more than `limit` entries.
 pub async fn history(db: &mut Connection, id: InstanceId, from_step: u32, limit: usize) -> Result<Vec<HistoryRow>> {
     // The first step is not counted, as all but the end of it may have been on the page before.
     let query = sqlx::query_as(
-        "select step, at, large, entries, is_followed
+        "select step, at, version, large, entries, is_followed
          from (select *, lead(step) over steps is not null as is_followed,
                       sum(octet_length(entries)) filter (where step > $2) over steps - octet_length(entries) as before
                from history where instance = $1 and step >= $2 window steps as (order by step)
@@ -177,10 +181,11 @@ pub async fn history(db: &mut Connection, id: InstanceId, from_step: u32, limit:
          where coalesce(before, 0) < $3 * 2048",
     );
     let query = query.bind(id.0).bind(i32::try_from(from_step).unwrap_or(i32::MAX)).bind(limit as i64);
-    let rows: Vec<(i32, Time, Vec<u8>, Vec<u8>, bool)> = query.fetch_all(db).await?;
-    let rows = rows.into_iter().map(|(step, at, large, entries, is_followed)| HistoryRow {
+    let rows: Vec<StoredStep> = query.fetch_all(db).await?;
+    let rows = rows.into_iter().map(|(step, at, version, large, entries, is_followed)| HistoryRow {
         step: step as u32,
         at: at.into(),
+        version: version as u32,
         large: large.as_chunks().0.to_vec(),
         entries,
         is_followed,

@@ -78,10 +78,10 @@ const WRITE: &str = "
         on conflict (id) do update
         set updated_at = $1, status = excluded.status, wake_at = excluded.wake_at, busy = excluded.busy,
             inbox = excluded.inbox, steps = excluded.steps, large = excluded.large, state = excluded.state,
-            spot = excluded.spot, stays = excluded.stays
+            version = excluded.version, spot = excluded.spot, stays = excluded.stays
     ), recorded as (
-        insert into history (instance, at, step, large, entries)
-        select id, $1, steps, large_in_entries, entries from stepped where entries is not null
+        insert into history (instance, at, step, version, large, entries)
+        select id, $1, steps, version, large_in_entries, entries from stepped where entries is not null
     ), claimed as (
         insert into key_owners (key, instance) select * from unnest($16::uuid[], $17::uuid[])
     ), released as (

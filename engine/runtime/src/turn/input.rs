@@ -1,6 +1,8 @@
 //! What goes into a turn, and what comes out for whoever put it in.
 
-use baton_interpreter::{Event, Outcome};
+use std::sync::Arc;
+
+use baton_interpreter::Outcome;
 use baton_model::{CallId, InstanceId, Value};
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +11,7 @@ use crate::{
     broker::{Post, Posted},
     envelope::Mail,
     key::KeyId,
+    operations::{MigrationReport, Order},
     store::parked::Seq,
 };
 
@@ -18,7 +21,7 @@ pub enum Input {
     Post(Post),
     Command {
         instance: InstanceId,
-        event: Event,
+        order: Arc<Order>,
     },
     /// Of an HTTP call.
     CallResult {
@@ -89,6 +92,9 @@ impl Input {
 pub enum Answer {
     Accepted(Accepted),
     Posted(Posted),
+    Planned(Box<MigrationReport>),
+    /// A job's command no longer applied to the instance.
+    Passed,
     Done,
 }
 

@@ -19,6 +19,7 @@ use std::time::Instant;
 use changes::Changes;
 use facts::{Facts, Fetched, Needs};
 pub use input::{Answer, Input};
+use sqlx::PgPool;
 use task::Task;
 
 use crate::{
@@ -36,6 +37,16 @@ const MAX_INTERRUPTIONS: u32 = 3;
 /// Gives a turn its inputs. It is asked again whenever the turn starts over.
 pub trait Feed {
     async fn read(&mut self, work: &mut Work<'_>) -> Result<&[Input]>;
+
+    /// Where the turn gets its connection, and the lock that it begins with.
+    fn setting<'n>(&self, node: &'n Node) -> (&'n PgPool, DeploymentLock) {
+        (&node.turns, DeploymentLock::Shared)
+    }
+
+    /// Writes whatever must commit together with the answers.
+    async fn record(&self, _: &mut Work<'_>, _: &[Result<Answer>]) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Unless the error says that it is in doubt, the turn changed nothing.
@@ -66,7 +77,7 @@ impl From<Error> for Setback {
 
 /// Commits a turn, and gives each input's answer.
 pub async fn run(node: &Node, feed: &mut impl Feed) -> Result<Vec<Result<Answer>>, Failure> {
-    let mut lock = DeploymentLock::Shared;
+    let (_, mut lock) = feed.setting(node);
     let mut known = Needs::default();
     let (mut restarts, mut interruptions, mut has_overrun) = (0, 0, false);
     loop {
@@ -94,12 +105,13 @@ async fn attempt(
     lock: DeploymentLock,
     known: &mut Needs,
 ) -> Result<Vec<Result<Answer>>, Setback> {
-    let mut work = Work::begin(node, &node.turns, lock).await?;
+    let mut work = Work::begin(node, feed.setting(node).0, lock).await?;
     let inputs = feed.read(&mut work).await?;
     if inputs.is_empty() {
         return Ok(Vec::new());
     }
     let answers = play(&mut work, inputs, lock, known).await?;
+    feed.record(&mut work, &answers).await?;
     work.commit().await?;
     Ok(answers)
 }

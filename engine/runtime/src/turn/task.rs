@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use baton_interpreter::{Event, Outcome};
+use baton_interpreter::Outcome;
 use baton_model::{CallId, Destination, InstanceId, Message, MessageId, Outgoing, ReturnAddress, Timestamp};
 use uuid::Uuid;
 
@@ -12,6 +12,7 @@ use crate::{
     broker::{Post, QueueName, Settlement, Verdict},
     envelope::Mail,
     key::KeyId,
+    operations::Order,
     route::Letter,
     store::parked::Seq,
     view::View,
@@ -20,7 +21,7 @@ use crate::{
 pub enum Task<'a> {
     Request { request: Result<Request>, idempotency: Option<KeyId> },
     Post { post: Posting<'a>, idempotency: Option<KeyId> },
-    Command { instance: InstanceId, event: &'a Event },
+    Command { instance: InstanceId, order: &'a Order },
     CallResult { instance: InstanceId, call: CallId, outcome: &'a Outcome, by_http: bool },
     Queued { queue: &'a QueueName, seq: i64, letter: Arc<Letter> },
     Mailed(Arc<Letter>),
@@ -55,7 +56,7 @@ impl<'a> Task<'a> {
                 let idempotency = post.idempotency_key.as_ref().map(|key| KeyId::idempotency(place.as_deref(), key));
                 Self::Post { post: Posting::new(post, view, settings), idempotency }
             }
-            Input::Command { instance, event } => Self::Command { instance: *instance, event },
+            Input::Command { instance, order } => Self::Command { instance: *instance, order },
             Input::CallResult { instance, call, outcome } => {
                 Self::CallResult { instance: *instance, call: *call, outcome, by_http: true }
             }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use baton_interpreter::{Event, Outcome, Rejection};
+use baton_interpreter::{Event, Outcome};
 use baton_model::{CallId, Fault, InstanceId, Response, ReturnAddress};
 
 use super::{Decision, routing::Routed, run::stall};
@@ -10,7 +10,6 @@ use crate::{
     Accepted, Address, Error, ErrorKind, Placement, Result,
     broker::{Posted, QueueName, sweep::expire},
     insight::{Party, not_held},
-    instances::no_such_instance,
     key::KeyId,
     route::Letter,
     store::{counters::Place, instances::Inbox, parked::Seq},
@@ -26,7 +25,7 @@ impl Decision<'_> {
         match task {
             Task::Request { request, idempotency } => return self.once(*idempotency, |turn| turn.request(request)),
             Task::Post { post, idempotency } => return self.once(*idempotency, |turn| Ok(turn.post(post))),
-            Task::Command { instance, event } => return self.command(*instance, event),
+            Task::Command { instance, order } => return self.command(*instance, order),
             Task::CallResult { instance, call, outcome, by_http } => {
                 self.result(*instance, *call, outcome, *by_http)?
             }
@@ -120,19 +119,6 @@ impl Decision<'_> {
                 "{subject} holds {depth} messages and its maxDepth is {limit}; try again when consumers have caught up"
             )),
         })
-    }
-
-    fn command(&mut self, id: InstanceId, event: &Event) -> Result<Result<Answer>> {
-        let outcome = match self.stored(id) {
-            None => return Ok(Err(no_such_instance(id))),
-            Some(_) if self.open(id)? => self.apply(id, event.clone())?,
-            Some(ended) => Err(Rejection::WrongStatus { expected: "a live instance", found: ended.summary.status }),
-        };
-        self.settle()?;
-        Ok(outcome.map(|()| Answer::Done).map_err(|rejection| {
-            let kind = if rejection.is_invalid_input() { ErrorKind::Invalid } else { ErrorKind::Conflict };
-            kind.because(rejection.to_string())
-        }))
     }
 
     fn result(&mut self, id: InstanceId, call: CallId, outcome: &Outcome, by_http: bool) -> Result<()> {

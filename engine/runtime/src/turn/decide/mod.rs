@@ -4,6 +4,7 @@
 //! behind), and no parked message could start an instance. So a new message never overtakes an older one that could
 //! have gone the same way, and it can be routed without reading what is parked.
 
+mod command;
 mod conclude;
 mod effects;
 mod inbox;

@@ -5,7 +5,8 @@
 //! 3. to the instance that has waited longest for such a message without a key;
 //! 4. nowhere, as a duplicate, if it could only start an instance and its key has an owner;
 //! 5. to a new instance, or into the line for one where there may be only one at a time;
-//! 6. on hold, until an instance can take it or its time is up.
+//! 6. back to its queue or its caller, if it would start a version that is retired;
+//! 7. on hold, until an instance can take it or its time is up.
 
 use std::sync::Arc;
 
@@ -47,8 +48,7 @@ impl Decision<'_> {
     /// Routes a message that is new, or that is parked as `parked`. One that is refused or declined is unparked.
     pub(super) fn route(&mut self, letter: &Arc<Letter>, parked: Option<Seq>) -> Result<Routed> {
         let route = letter.route(&self.view.catalog);
-        let held_until = parked.and_then(|seq| self.keys.message(seq)?.held_until);
-        let verdict = self.judge(letter, route, held_until)?;
+        let verdict = self.judge(letter, route, parked)?;
         let leaves = matches!(
             verdict,
             Verdict::Deliver(..) | Verdict::Start(..) | Verdict::Settled(Routed::Refused(_) | Routed::Declined)
@@ -111,7 +111,7 @@ impl Decision<'_> {
         }
     }
 
-    fn judge<'r>(&mut self, letter: &Letter, route: &'r Route, held_until: Option<Timestamp>) -> Result<Verdict<'r>> {
+    fn judge<'r>(&mut self, letter: &Letter, route: &'r Route, parked: Option<Seq>) -> Result<Verdict<'r>> {
         let refuse = |kind: ErrorKind, cause: String| Ok(Verdict::Settled(Routed::Refused(kind.because(cause))));
         if letter.envelope.has_expired(self.view.now) {
             return refuse(ErrorKind::NotFound, EXPIRED.to_owned());
@@ -151,7 +151,16 @@ impl Decision<'_> {
             let is_shut = start.gate.is_some_and(|gate| self.keys.owner(gate).is_some());
             return Ok(if is_shut { Verdict::Queue } else { Verdict::Start(way, start) });
         }
-        Ok(self.hold(letter, route, held_until))
+        match (&route.retired, parked, &letter.address) {
+            (None, ..) => Ok(self.hold(letter, route, parked.and_then(|seq| self.keys.message(seq)?.held_until))),
+            // It was accepted before, so it keeps its place in the line.
+            (Some(_), Some(_), _) => Ok(Verdict::Queue),
+            (Some(_), None, Address::Queue(_)) => Ok(Verdict::Settled(Routed::Declined)),
+            (Some(retired), None, _) => refuse(
+                ErrorKind::Conflict,
+                format!("{retired:?} is retired and starts no instances; reinstate it, or deploy a newer one"),
+            ),
+        }
     }
 
     /// For an owner that could not be opened.

@@ -152,7 +152,12 @@ impl<'a> Decision<'a> {
         self.apply(id, Event::Tick { due_by: accepted }).map(|_| true)
     }
 
-    fn interpret<T>(&mut self, id: InstanceId, version: &Version, step: impl FnOnce(&mut Context) -> T) -> Result<T> {
+    pub(super) fn interpret<T>(
+        &mut self,
+        id: InstanceId,
+        version: &Version,
+        step: impl FnOnce(&mut Context) -> T,
+    ) -> Result<T> {
         let process = &version.process;
         let mut unread = BTreeSet::new();
         let mut position = |key: &SetKey| {
@@ -190,7 +195,7 @@ impl<'a> Decision<'a> {
         })
     }
 
-    fn after_step(&mut self, id: InstanceId) {
+    pub(super) fn after_step(&mut self, id: InstanceId) {
         let run = self.run(id);
         run.stepped = true;
         if run.state.is_busy() {

@@ -1,0 +1,178 @@
+//! An operator's commands to one instance. Each answers with the instance as the command left it.
+
+use std::collections::BTreeMap;
+
+use axum::{Json, extract::State};
+use baton_interpreter::{TimerChoice, history::Attribution};
+use baton_model::{Timestamp, Value};
+use baton_runtime::Command;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::task::block_in_place;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{
+    Api, Context, Routes,
+    input::{self, JsonBody, NoQuery, Operator, Path, Query, Text, Why},
+    instances::{Instance, show},
+    output::Content,
+    problem::{Problem, Result},
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(retry_instance))
+        .routes(routes!(skip_activity))
+        .routes(routes!(suspend_instance))
+        .routes(routes!(resume_instance))
+        .routes(routes!(terminate_instance))
+        .routes(routes!(fire_timer))
+        .routes(routes!(set_variables))
+}
+
+#[derive(utoipa::IntoResponses)]
+#[expect(dead_code, reason = "it only describes")]
+enum Commanded {
+    /// The instance, after all that it could then do without waiting.
+    #[response(status = 200)]
+    Done(Box<Instance>),
+    /// There is no such instance.
+    #[response(status = 404)]
+    NotFound,
+    /// The instance's state does not allow it.
+    #[response(status = 409)]
+    Conflict,
+}
+
+type Shown = Result<Json<Instance>>;
+
+async fn command(api: &Context, id: &str, command: Command, by: Attribution) -> Shown {
+    let id = input::instance_id(id)?;
+    api.runtime.command(id, command, by).await?;
+    show(api, id).await
+}
+
+/// Run the step that caused an incident again
+#[utoipa::path(post, path = "/instances/{id}/retry", tag = "instances", params(Operator),
+    request_body = Option<Why>, responses(Commanded))]
+async fn retry_instance(
+    State(api): Api,
+    Path(id): Path<String>,
+    who: Operator,
+    _: NoQuery,
+    why: JsonBody<Why>,
+) -> Shown {
+    command(&api, &id, Command::Retry, who.because(why.0.reason)?).await
+}
+
+/// Go on without the step that caused an incident
+#[utoipa::path(post, path = "/instances/{id}/skip", tag = "instances", params(Operator),
+    request_body = Option<Why>, responses(Commanded))]
+async fn skip_activity(
+    State(api): Api,
+    Path(id): Path<String>,
+    who: Operator,
+    _: NoQuery,
+    why: JsonBody<Why>,
+) -> Shown {
+    command(&api, &id, Command::Skip, who.because(why.0.reason)?).await
+}
+
+/// Pause an instance; its messages and timers wait
+#[utoipa::path(post, path = "/instances/{id}/suspend", tag = "instances", params(Operator),
+    request_body = Option<Why>, responses(Commanded))]
+async fn suspend_instance(
+    State(api): Api,
+    Path(id): Path<String>,
+    who: Operator,
+    _: NoQuery,
+    why: JsonBody<Why>,
+) -> Shown {
+    command(&api, &id, Command::Suspend, who.because(why.0.reason)?).await
+}
+
+/// Let a suspended instance go on
+#[utoipa::path(post, path = "/instances/{id}/resume", tag = "instances", params(Operator),
+    request_body = Option<Why>, responses(Commanded))]
+async fn resume_instance(
+    State(api): Api,
+    Path(id): Path<String>,
+    who: Operator,
+    _: NoQuery,
+    why: JsonBody<Why>,
+) -> Shown {
+    command(&api, &id, Command::Resume, who.because(why.0.reason)?).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Termination {
+    /// First run its termination handlers, and compensate what it has completed. It is `running` meanwhile.
+    compensate: Option<bool>,
+    /// Why, for the record.
+    reason: Option<String>,
+}
+
+/// End an instance
+#[utoipa::path(post, path = "/instances/{id}/terminate", tag = "instances", params(Operator),
+    request_body = Option<Termination>, responses(Commanded))]
+async fn terminate_instance(
+    State(api): Api,
+    Path(id): Path<String>,
+    who: Operator,
+    _: NoQuery,
+    JsonBody(Termination { compensate, reason }): JsonBody<Termination>,
+) -> Shown {
+    command(&api, &id, Command::Terminate { compensate: compensate == Some(true) }, who.because(reason)?).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Firing {
+    /// The `activity` of an entry in `waitingFor`, or the name of an `onAlarm` among event handlers.
+    activity: Option<String>,
+    /// Its `due` or `retryAt`.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    due: Option<Text<Timestamp>>,
+    /// Why, for the record.
+    reason: Option<String>,
+}
+
+/// Fire the earliest timer that fits, or make a call's next attempt, now
+#[utoipa::path(post, path = "/instances/{id}/fire-timer", tag = "instances", params(Operator),
+    request_body = Option<Firing>, responses(Commanded))]
+async fn fire_timer(
+    State(api): Api,
+    Path(id): Path<String>,
+    who: Operator,
+    _: NoQuery,
+    JsonBody(Firing { activity, due, reason }): JsonBody<Firing>,
+) -> Shown {
+    let choice = TimerChoice { activity, due: due.map(|due| due.0) };
+    command(&api, &id, Command::FireTimer(choice), who.because(reason)?).await
+}
+
+pub type Patch = BTreeMap<String, Box<RawValue>>;
+
+pub fn assignment(patch: Patch) -> Result<Command> {
+    if patch.is_empty() {
+        return Err(Problem::bad_request("expected an object of variables and their new values, found none"));
+    }
+    let variables = patch.into_iter().map(|(name, json)| Ok((name, Value::from_raw(&json)?)));
+    block_in_place(|| variables.collect::<Result<_>>()).map(Command::SetVariables)
+}
+
+/// Set variables, all or none
+#[utoipa::path(patch, path = "/instances/{id}/variables", tag = "instances", params(Operator, Why),
+    request_body(description = "The new values, by name.", content = BTreeMap<String, Content>),
+    responses(Commanded, (status = 422, description = "The instance has no such variable.")))]
+async fn set_variables(
+    State(api): Api,
+    Path(id): Path<String>,
+    who: Operator,
+    query: Query,
+    JsonBody(patch): JsonBody<Patch>,
+) -> Shown {
+    command(&api, &id, assignment(patch)?, who.because(query.last::<Why>()?.reason)?).await
+}

@@ -1,0 +1,87 @@
+//! Retiring a version of a process, and bringing it back.
+
+use axum::{Json, extract::State};
+use baton_interpreter::history::Attribution;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{
+    Api, Context, Routes,
+    input::{JsonBody, NoQuery, Operator, Path, Why},
+    output::Page,
+    problem::{Problem, Result, excerpt},
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list_retirements)).routes(routes!(retire_version)).routes(routes!(reinstate_version))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Retirement {
+    version: u32,
+    #[schema(format = DateTime)]
+    retired_at: String,
+    operator: Option<String>,
+    reason: Option<String>,
+}
+
+type Listed = Result<Json<Page<Retirement>>>;
+
+async fn list(api: &Context, name: &str) -> Listed {
+    let all = baton_runtime::Page { items: api.runtime.retirements(name).await?, next: None::<u32> };
+    Ok(Json(Page::of(all, |baton_runtime::Retirement { version, at, by }| Retirement {
+        version,
+        retired_at: at.to_string(),
+        operator: by.operator,
+        reason: by.reason,
+    })))
+}
+
+async fn set(api: &Context, (name, version): (String, String), retired: bool, by: Attribution) -> Listed {
+    let unknown = |_| Problem::not_found(format!("expected the number of a version, found {:?}", excerpt(&version)));
+    api.runtime.set_retired(&name, version.parse().map_err(unknown)?, retired, &by).await?;
+    list(api, &name).await
+}
+
+/// List a process's retired versions
+#[utoipa::path(get, path = "/processes/{name}/retirements", tag = "processes", responses(
+    (status = 200, description = "All its retired versions, newest first.", body = Page<Retirement>),
+    (status = 404, description = "There is no such process or version."),
+))]
+async fn list_retirements(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Listed {
+    list(&api, &name).await
+}
+
+/// Stop a version from starting instances; those that it has go on
+#[utoipa::path(post, path = "/processes/{name}/versions/{version}/retire", tag = "processes", params(Operator),
+    request_body = Option<Why>, responses(
+    (status = 200, description = "All its retired versions, newest first.", body = Page<Retirement>),
+    (status = 404, description = "There is no such process or version."),
+))]
+async fn retire_version(
+    State(api): Api,
+    Path(version): Path<(String, String)>,
+    who: Operator,
+    _: NoQuery,
+    why: JsonBody<Why>,
+) -> Listed {
+    set(&api, version, true, who.because(why.0.reason)?).await
+}
+
+/// Bring a retired version back
+#[utoipa::path(post, path = "/processes/{name}/versions/{version}/reinstate", tag = "processes", params(Operator),
+    request_body = Option<Why>, responses(
+    (status = 200, description = "All its retired versions, newest first.", body = Page<Retirement>),
+    (status = 404, description = "There is no such process or version."),
+))]
+async fn reinstate_version(
+    State(api): Api,
+    Path(version): Path<(String, String)>,
+    who: Operator,
+    _: NoQuery,
+    why: JsonBody<Why>,
+) -> Listed {
+    set(&api, version, false, who.because(why.0.reason)?).await
+}

@@ -1,0 +1,124 @@
+//! Moving an instance on by hand: past the step of an incident, or to the end of a timer.
+
+use baton_model::{
+    Message, Process,
+    process::{Activity, InboundId, NodeId},
+};
+
+use crate::{
+    Awaited, Rejection, TimerChoice,
+    activity::{aggregate, invoke, resequence, scope},
+    agenda::{Ending, Op, Step},
+    exchange,
+    frame::{Deadline, Frame, FrameId, Kind},
+    history::Happening,
+    lifecycle, links,
+    machine::Machine,
+    outline::{self, is_within},
+};
+
+/// How many of its timers a rejection lists.
+const TIMERS_SHOWN: usize = 5;
+
+/// Leaves out as little as it can: the expression that failed where its activity can do without, or else the activity.
+pub(crate) fn skip(m: &mut Machine) -> Result<(), Rejection> {
+    let Step(id, op) = failed_step(m)?;
+    m.state.agenda.urgent.pop();
+    lifecycle::revive(m);
+    match (op, &m.node(id).activity) {
+        (Op::Correlate(inbound, message), _) => m.push(id, Op::Bind(inbound, message)),
+        (Op::Bind(..) | Op::BindRound | Op::EnableEvents, _) => {}
+        (Op::Leave(ending), _) => {
+            let statuses = links::transitions(m, id).into_iter().map(|status| status.unwrap_or(false)).collect();
+            links::leave_with(m, id, ending, statuses);
+        }
+        (Op::Open, Activity::Scope(scope)) => {
+            for initialiser in &scope.initialisers {
+                let changes = initialiser.eval(&m.env(id)).unwrap_or_default();
+                m.assign(id, changes);
+            }
+            scope::begin(m, id, scope);
+        }
+        // Only the result of a round can fail as a scope ends.
+        (Op::ChildEnded(..), Activity::Scope(_)) => scope::conclude(m, id),
+        (Op::ChildEnded(..), Activity::Aggregate(aggregate)) => aggregate::leave_out(m, id, aggregate),
+        _ => skip_activity(m, id),
+    }
+    m.run(None);
+    Ok(())
+}
+
+fn failed_step(m: &Machine) -> Result<Step, Rejection> {
+    let frame = m.state.failure.as_ref().and_then(|failure| failure.frame);
+    let step = m.state.agenda.urgent.last().filter(|step| Some(step.0) == frame);
+    let Some(step @ Step(id, op)) = step else { return Err(Rejection::CannotSkip("no activity caused")) };
+    let holds_start =
+        |first: &(InboundId, Message)| is_within(m.process, m.process[first.0].node, m.state.tree[*id].node);
+    match op {
+        Op::Start if m.state.first_message.as_deref().is_some_and(holds_start) => {
+            Err(Rejection::CannotSkip("stands in the way of the message that started the instance"))
+        }
+        Op::Correlate(..) | Op::Bind(..) if matches!(m.node(*id).activity, Activity::Resequence(_)) => {
+            Err(Rejection::CannotSkip("would lose a message of a sequence"))
+        }
+        Op::EnableEvents => Ok(step.clone()),
+        _ if m.state.tree.has_children(*id) => Err(Rejection::CannotSkip("has activities running inside it")),
+        _ => Ok(step.clone()),
+    }
+}
+
+fn skip_activity(m: &mut Machine, id: FrameId) {
+    let (process, node) = (m.process, m.state.tree[id].node);
+    m.effects.abandoned_calls.extend(invoke::in_flight(id, &m.state.tree[id]));
+    // The incident has answered the caller, so a reply that is left out must not be missed later.
+    for (inside, found) in (0..).map(NodeId).zip(&process.nodes) {
+        if let Activity::Reply(reply) = &found.activity
+            && is_within(process, inside, node)
+            && !is_within(process, process[reply.exchange].owner, node)
+        {
+            let owner = exchange::owner(m, id, reply.exchange);
+            if let Some(None) = m.state.tree[owner].requests.get(&reply.exchange) {
+                m.state.tree[owner].requests.remove(&reply.exchange);
+            }
+        }
+    }
+    exchange::refuse_orphans(m, id);
+    resequence::abandon(m, id);
+    m.mark(id, Happening::Skipped);
+    links::eliminate_others(m, id, None);
+    m.depart(id, Ending::Successful);
+}
+
+/// Makes the timer due now, so that it fires as it would have, after any that are overdue.
+pub(crate) fn fire_timer(m: &mut Machine, choice: &TimerChoice) -> Result<(), Rejection> {
+    let (process, tree, now) = (m.process, &mut m.state.tree, m.context.now);
+    let waiting = tree.iter().filter(|(id, frame)| !is_calling(*id, frame));
+    let mut timers: Vec<_> = waiting.flat_map(|(id, frame)| frame.timers.iter().map(move |it| (id, *it))).collect();
+    timers.sort_by_key(|(id, timer)| (timer.due, timer.order, *id));
+    let fits = |(id, timer): &&(FrameId, Deadline)| {
+        let node = tree[*id].node;
+        let mut labels = alarm(process, node, timer).into_iter().chain([node]).map(|node| process[node].label());
+        choice.due.is_none_or(|due| due == timer.due)
+            && choice.activity.as_ref().is_none_or(|wanted| labels.any(|label| label == *wanted))
+    };
+    let Some(&(id, timer)) = timers.iter().find(fits) else {
+        let show = |(id, timer): &(FrameId, Deadline)| format!("{} at {}", process[tree[*id].node].label(), timer.due);
+        let shown: Vec<_> = timers.iter().take(TIMERS_SHOWN).map(show).collect();
+        return Err(Rejection::NoTimer(if shown.is_empty() { "no timer".into() } else { shown.join(", ") }));
+    };
+    tree.take_timer(id, timer.index);
+    tree.set_timer(id, Deadline { due: timer.due.min(now), ..timer });
+    m.run(Some(now));
+    Ok(())
+}
+
+/// The timer of a call in flight is its timeout, and firing that would only make it fail.
+fn is_calling(id: FrameId, frame: &Frame) -> bool {
+    let Kind::Invoke(calling) = &frame.kind else { return false };
+    !matches!(calling.describe(id, frame), Some(Awaited::Call { retry_at: Some(_), .. }))
+}
+
+/// The `onAlarm` of a scope that the timer belongs to.
+fn alarm(process: &Process, node: NodeId, timer: &Deadline) -> Option<NodeId> {
+    Some(outline::scope(process, node)?.alarms.get(timer.index as usize)?.body)
+}

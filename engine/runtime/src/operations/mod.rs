@@ -1,0 +1,100 @@
+//! What operators do to instances and versions. Each command is an input to a turn, like a message.
+//!
+//! `migrate` brings the target of a migration into the catalog, `jobs` gives one command to many instances, and
+//! `retire` stops a version from starting more.
+
+mod jobs;
+mod migrate;
+mod retire;
+mod worker;
+
+use std::sync::Arc;
+
+use baton_interpreter::{
+    Event, Status, TimerChoice,
+    history::{Action, Attribution},
+};
+use baton_model::{InstanceId, Value};
+pub use jobs::{Job, JobFailure, JobSpec, JobStatus, Selection};
+pub use migrate::{Migration, MigrationReport};
+pub use retire::Retirement;
+use serde::{Deserialize, Serialize};
+pub(crate) use worker::work_on_jobs;
+
+use crate::{Result, Runtime, Version, turn::Input};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Command {
+    Retry,
+    Skip,
+    Suspend,
+    Resume,
+    Terminate { compensate: bool },
+    FireTimer(TimerChoice),
+    SetVariables(Vec<(String, Value)>),
+    Migrate(Migration),
+}
+
+impl Command {
+    pub fn action(&self) -> Action {
+        match self {
+            Self::Retry => Action::Retry,
+            Self::Skip => Action::Skip,
+            Self::Suspend => Action::Suspend,
+            Self::Resume => Action::Resume,
+            Self::Terminate { .. } => Action::Terminate,
+            Self::FireTimer(_) => Action::FireTimer,
+            Self::SetVariables(_) => Action::SetVariables,
+            Self::Migrate(_) => Action::Migrate,
+        }
+    }
+
+    /// Or else the migration, which is more than an event.
+    pub(crate) fn event(&self) -> Result<Event, &Migration> {
+        Ok(match self {
+            Self::Retry => Event::Retry,
+            Self::Skip => Event::Skip,
+            Self::Suspend => Event::Suspend,
+            Self::Resume => Event::Resume,
+            Self::Terminate { compensate: false } => Event::Terminate,
+            Self::Terminate { compensate: true } => Event::Compensate,
+            Self::FireTimer(choice) => Event::FireTimer(choice.clone()),
+            Self::SetVariables(variables) => Event::SetVariables(variables.clone()),
+            Self::Migrate(migration) => return Err(migration),
+        })
+    }
+
+    /// Those in which an instance can take it.
+    fn statuses(&self) -> &'static [Status] {
+        match self {
+            Self::Retry | Self::Skip => &[Status::Incident],
+            Self::Suspend | Self::FireTimer(_) => &[Status::Running],
+            Self::Resume => &[Status::Suspended],
+            Self::Terminate { .. } | Self::SetVariables(_) | Self::Migrate(_) => {
+                &[Status::Running, Status::Incident, Status::Suspended]
+            }
+        }
+    }
+}
+
+/// A command as a turn gets it.
+#[derive(Debug)]
+pub(crate) struct Order {
+    pub command: Command,
+    pub by: Attribution,
+    /// Of a job: an instance in any other status is passed over.
+    pub among: Option<Vec<Status>>,
+    /// Of a migration. Except in a dry run, it is in the turn's catalog.
+    pub target: Option<Arc<Version>>,
+}
+
+impl Runtime {
+    /// Returns once the command, and all that the instance could do next without waiting, has committed.
+    pub async fn command(&self, instance: InstanceId, command: Command, by: Attribution) -> Result<()> {
+        if let Command::Migrate(migration) = command {
+            return self.migrate(instance, migration, by).await?.refusal().map_or(Ok(()), Err);
+        }
+        let order = Arc::new(Order { command, by, among: None, target: None });
+        self.node.process_lane.submit(&self.node, Input::Command { instance, order }).await.map(drop)
+    }
+}

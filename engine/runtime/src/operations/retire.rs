@@ -1,0 +1,47 @@
+//! Retiring a version: it starts no more instances, and those that it has go on.
+//!
+//! Only the newest version starts any, so retiring that one stops the process from starting until it is reinstated or
+//! a newer one is deployed. An older version never takes its place.
+
+use baton_interpreter::history::Attribution;
+use baton_model::Timestamp;
+
+use super::migrate::check_exists;
+use crate::{
+    ErrorKind, Result, Runtime, deploy,
+    store::{self, locks::DeploymentLock},
+    work::Work,
+};
+
+#[derive(Clone, Debug)]
+pub struct Retirement {
+    pub version: u32,
+    pub at: Timestamp,
+    pub by: Attribution,
+}
+
+impl Runtime {
+    /// Retires the version or, if not `retired`, brings it back. Doing either twice changes nothing.
+    pub async fn set_retired(&self, process: &str, version: u32, retired: bool, by: &Attribution) -> Result<()> {
+        let mut work = Work::begin(&self.node, &self.node.queries, DeploymentLock::Exclusive).await?;
+        check_exists(&work.view.catalog, process, version, ErrorKind::NotFound)?;
+        let changed = match retired {
+            true => store::retirements::add(&mut work.db, process, version, by, work.view.now).await?,
+            false => store::retirements::remove(&mut work.db, process, version).await?,
+        };
+        if changed {
+            deploy::switch(&mut work, &[process], &[]).await?;
+            deploy::commit(work).await?;
+            let what = if retired { "Retired" } else { "Reinstated" };
+            tracing::info!(process, version, operator = by.operator, reason = by.reason, "{what} a version");
+        }
+        Ok(())
+    }
+
+    /// Newest version first.
+    pub async fn retirements(&self, process: &str) -> Result<Vec<Retirement>> {
+        let (mut db, view) = self.node.look().await?;
+        view.catalog.versions(process)?;
+        store::retirements::list(&mut db, process).await
+    }
+}

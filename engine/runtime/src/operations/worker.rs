@@ -1,0 +1,124 @@
+//! Works off jobs, a batch to a turn, taking the job that has waited longest each time.
+//!
+//! The turn that acts on a batch also records it in the job, so each instance is acted on once, whatever crashes.
+
+use std::{sync::Arc, time::Duration};
+
+use baton_model::InstanceId;
+use sqlx::PgPool;
+use tokio::time::Instant;
+
+use super::{Command, Job, JobStatus, Order};
+use crate::{
+    Error, ErrorKind, Result,
+    node::Node,
+    signals::Signal,
+    store::{self, locks::DeploymentLock},
+    turn::{self, Answer, Failure, Feed, Input},
+    work::Work,
+};
+
+const BATCH: usize = 64;
+/// The pause when another node has the job.
+const CONTENDED: Duration = Duration::from_millis(250);
+const IDLE: Duration = Duration::from_secs(2);
+
+pub async fn work_on_jobs(node: Arc<Node>) {
+    let mut watch = node.signals.watch(Signal::Changed);
+    loop {
+        let rest = advance(&node).await.unwrap_or_else(|error| {
+            match error.kind {
+                ErrorKind::Internal => tracing::error!("A job failed to advance: {error}"),
+                _ => tracing::debug!("A job failed to advance: {error}"),
+            }
+            IDLE
+        });
+        if !node.wait(&mut watch, Instant::now() + rest).await {
+            return;
+        }
+    }
+}
+
+/// Commits one batch, and says how long to rest. A batch that fails is halved until the culprit stands alone.
+async fn advance(node: &Node) -> Result<Duration> {
+    let Some(job) = store::jobs::next(&mut *node.connection().await?).await? else { return Ok(IDLE) };
+    let mut batch = Batch { job, limit: BATCH, ids: Vec::new(), inputs: Vec::new() };
+    let began = Instant::now();
+    loop {
+        match (turn::run(node, &mut batch).await, batch.ids.len()) {
+            (Ok(_), 0) => return Ok(CONTENDED),
+            // While it has the deployment lock nothing else runs, so it takes no more than half the time.
+            (Ok(_), _) if batch.setting(node).1 == DeploymentLock::Exclusive => return Ok(began.elapsed()),
+            (Ok(_), _) => return Ok(Duration::ZERO),
+            (Err(Failure::Failed(error)), size) if size == 0 || error.kind.http_status() == 503 => return Err(error),
+            // Such as a target that has been retired meanwhile, which is the same for every instance.
+            (Err(Failure::Failed(error)), size) if size == 1 || error.kind != ErrorKind::Internal => {
+                return batch.give_up(node, &error).await.map(|()| Duration::ZERO);
+            }
+            (Err(_), size) => batch.limit = (size / 2).max(1),
+        }
+    }
+}
+
+struct Batch {
+    /// As it was when the batch was read.
+    job: Job,
+    limit: usize,
+    ids: Vec<InstanceId>,
+    inputs: Vec<Input>,
+}
+
+impl Feed for Batch {
+    fn setting<'n>(&self, node: &'n Node) -> (&'n PgPool, DeploymentLock) {
+        match &self.job.spec.command {
+            Command::Migrate(migration) => (&node.queries, migration.lock()),
+            _ => (&node.queries, DeploymentLock::Shared),
+        }
+    }
+
+    async fn read(&mut self, work: &mut Work<'_>) -> Result<&[Input]> {
+        self.ids.clear();
+        let Some(job) = store::jobs::try_lock_running(&mut work.db, self.job.id).await? else { return Ok(&[]) };
+        self.ids = store::jobs::items(&mut work.db, job.id, job.done(), self.limit).await?;
+        self.job = job;
+        let spec = self.job.spec.clone();
+        let target = match (&spec.command, &spec.process) {
+            (Command::Migrate(migration), Some(process)) => Some(migration.prepare(work, process).await?),
+            _ => None,
+        };
+        let order = Arc::new(Order { command: spec.command, by: spec.by, among: Some(spec.statuses), target });
+        self.inputs = self.ids.iter().map(|id| Input::Command { instance: *id, order: order.clone() }).collect();
+        Ok(&self.inputs)
+    }
+
+    async fn record(&self, work: &mut Work<'_>, answers: &[Result<Answer>]) -> Result<()> {
+        let mut job = self.job.clone();
+        for (id, answer) in self.ids.iter().zip(answers) {
+            match answer {
+                Ok(Answer::Passed) => job.skipped += 1,
+                Ok(Answer::Planned(report)) if report.from == report.to => job.skipped += 1,
+                Ok(Answer::Planned(report)) if let Some(refusal) = report.refusal() => job.fail(*id, &refusal.detail),
+                Ok(_) => job.succeeded += 1,
+                Err(error) => job.fail(*id, &error.detail),
+            }
+        }
+        job.updated_at = work.view.now;
+        if job.done() == job.total {
+            job.status = JobStatus::Completed;
+        }
+        store::jobs::update(&mut work.db, &job, self.job.done()..job.done()).await
+    }
+}
+
+impl Batch {
+    /// Counts the batch as failed, unless the job has moved on since it was read.
+    async fn give_up(&self, node: &Node, cause: &Error) -> Result<()> {
+        let mut work = Work::on_broker(node).await?;
+        let job = store::jobs::try_lock_running(&mut work.db, self.job.id).await?;
+        if job.is_none_or(|job| job.done() != self.job.done()) {
+            return Ok(());
+        }
+        self.record(&mut work, &vec![Err(cause.clone()); self.ids.len()]).await?;
+        work.commit().await
+    }
+}

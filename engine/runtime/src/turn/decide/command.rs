@@ -1,0 +1,92 @@
+//! An operator's command to one instance. It is recorded in history ahead of its effects, unless it is refused.
+
+use baton_interpreter::{
+    Rejection,
+    history::{Entry, Happening},
+    migration,
+};
+use baton_model::InstanceId;
+
+use super::Decision;
+use crate::{
+    Error, ErrorKind, Migration, MigrationReport, Result, instances::no_such_instance, operations::Order,
+    store::instances::Inbox, turn::Answer,
+};
+
+/// So many messages under each of a migrated instance's keys are judged anew. The rest stay in its inbox.
+const MAX_ROUTED_AGAIN: usize = 1000;
+
+impl Decision<'_> {
+    pub(super) fn command(&mut self, id: InstanceId, order: &Order) -> Result<Result<Answer>> {
+        let status = match self.stored(id) {
+            None => return Ok(Err(no_such_instance(id))),
+            Some(_) if self.open(id)? => self.run(id).state.status(),
+            Some(ended) => ended.summary.status,
+        };
+        if order.among.as_ref().is_some_and(|among| !among.contains(&status)) {
+            return Ok(Ok(Answer::Passed));
+        }
+        if status.is_ended() {
+            return Ok(Err(refusal(&Rejection::WrongStatus { expected: "a live instance", found: status })));
+        }
+        let answer = match order.command.event() {
+            Ok(event) => {
+                let place = self.run(id).effects.history.len();
+                let outcome = self.apply(id, event)?;
+                if outcome.is_ok() {
+                    self.run(id).effects.history.insert(place, operated(order));
+                }
+                outcome.map(|()| Answer::Done).map_err(|rejection| refusal(&rejection))
+            }
+            Err(migration) => self.migrate(id, order, migration)?.map(|report| Answer::Planned(Box::new(report))),
+        };
+        self.settle().map(|()| answer)
+    }
+
+    fn migrate(&mut self, id: InstanceId, order: &Order, wanted: &Migration) -> Result<Result<MigrationReport>> {
+        let source = self.run(id).version.clone();
+        let Some(target) = order.target.as_ref().filter(|target| target.process.name == source.process.name) else {
+            let cause = format!("the instance {id} belongs to another process, {}", source.process.name);
+            return Ok(Err(ErrorKind::Invalid.because(cause)));
+        };
+        let (state, from, to) = (self.run(id).state.clone(), source.number, target.number);
+        let (plan, migrated) = self
+            .interpret(id, target, |context| migration::migrate(&state, &source.process, &wanted.mapping, context))?;
+        if let Some(migrated) = migrated.filter(|_| !wanted.dry_run && from != to) {
+            let run = self.run(id);
+            (run.version, run.state) = (target.clone(), migrated.state);
+            let marks = [operated(order), Entry { node: None, what: Happening::Migrated { from, to } }];
+            run.effects.history.extend(marks.into_iter().chain(migrated.history));
+            // Messages under its keys that were for other versions alone may be for it now.
+            run.inbox = run.inbox.max(Inbox::Settled);
+            self.after_step(id);
+            self.route_inbox_again(id)?;
+        }
+        Ok(Ok(MigrationReport { from, to, plan }))
+    }
+
+    /// A message that the new version will take is no longer held, and one that only the old could take is held now.
+    fn route_inbox_again(&mut self, id: InstanceId) -> Result<()> {
+        self.settle()?;
+        for key in Vec::from_iter(self.run(id).keys.values().copied()) {
+            let mut after = 0;
+            for _ in 0..MAX_ROUTED_AGAIN {
+                let Some(seq) = self.keys.next_parked(key, None, after) else { break };
+                if self.route_again(seq)? {
+                    after = seq;
+                }
+                self.settle()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn operated(order: &Order) -> Entry {
+    Entry { node: None, what: Happening::Operated(order.command.action(), Box::new(order.by.clone())) }
+}
+
+fn refusal(rejection: &Rejection) -> Error {
+    let kind = if rejection.is_invalid_input() { ErrorKind::Invalid } else { ErrorKind::Conflict };
+    kind.because(rejection.to_string())
+}
