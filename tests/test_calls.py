@@ -209,3 +209,11 @@ def test_terminating_an_instance_answers_its_waiting_caller(api):
     api.act(instance["id"], "terminate")
     assert waiting.result().status_code == 500
     assert instance["id"] in waiting.result().text
+
+
+def test_a_redirected_call_is_not_taken_for_a_success(api, partner):
+    url = partner.on("/charge", Reply("moved", status=302, headers={"Location": "/v2/charge"}))
+    api.deploy(caller(f'url="{url}"', catch("callFailed")))
+    caught = api.wait_for_status(go(api))["variables"]["caught"]
+    assert (caught["status"], "/v2/charge" in caught["message"]) == (302, True)
+    assert len(partner.requests()) == 1

@@ -85,3 +85,23 @@ def test_a_held_message_returns_to_its_queue_when_no_process_listens_there_any_m
     wait_until_taken(api, "payments")
     api.deploy(order("id"))
     assert take_bodies(api, "payments") == [{"id": 1}]
+
+
+def test_an_instance_replies_or_not_as_its_own_version_does(api):
+    def asking(ending):
+        return process(
+            "asking",
+            f"""<receive operation="go" createInstance="yes"><correlation set="k" key=".body" initiate="yes"/></receive>
+                <receive operation="ask"><correlation set="k" key=".body"/></receive>{ending}""",
+        )
+
+    replying = asking('<reply operation="ask"><body>{answer: 42}</body></reply>')
+    api.deploy(replying)
+    api.call("asking", "go", 1)
+    api.deploy(asking("<empty/>"))
+    api.call("asking", "go", 2)
+    api.call("asking", "go", 3)
+    assert api.call("asking", "ask", 2)["outcome"] == "delivered"
+    assert api.call("asking", "ask", 1) == {"answer": 42}
+    api.deploy(replying)
+    assert api.call("asking", "ask", 3)["outcome"] == "delivered"

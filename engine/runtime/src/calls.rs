@@ -109,7 +109,7 @@ async fn claim(node: &Arc<Node>, client: &Result<Client, String>, in_flight: &mu
 fn client() -> Result<Client, String> {
     #[expect(deprecated, reason = "it lacks post-quantum key exchange, but the other provider is a long C build")]
     rustls::crypto::ring::default_provider().install_default().ok();
-    // A redirect would turn a POST into a GET, or take its credentials elsewhere, so the process sees it instead.
+    // A redirect would turn a POST into a GET, or take its credentials elsewhere, so the process gets a fault.
     let builder = Client::builder().redirect(redirect::Policy::none());
     builder.user_agent(concat!("baton/", env!("CARGO_PKG_VERSION"))).build().map_err(explain)
 }

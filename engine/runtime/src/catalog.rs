@@ -56,6 +56,11 @@ impl Version {
         Ok(Arc::new(Self { process, number, deployed_at, sources, fingerprint, selectors }))
     }
 
+    /// Whether it has the operation, and never replies to it.
+    pub(crate) fn is_one_way(&self, operation: &str) -> bool {
+        self.process.operations.iter().any(|one| &*one.name == operation && !one.request_reply)
+    }
+
     /// False if the inbound has a fixed selector that the message fails.
     pub(crate) fn selects(&self, inbound: InboundId, message: &Message) -> bool {
         self.selectors[inbound.0 as usize].as_ref().is_none_or(|selector| selector.matches(message))
@@ -173,6 +178,12 @@ impl Catalog {
             let name = crate::excerpt(name);
             ErrorKind::NotFound.because(format!("the process {process:?} has no operation {name:?}; {known}"))
         })
+    }
+
+    /// Versions may differ in this, and which of them will take a message is not known when it is accepted.
+    pub(crate) fn may_reply(&self, process: &str, operation: &str) -> bool {
+        let versions = self.processes.get(process).into_iter().flatten();
+        versions.flat_map(|version| &version.process.operations).any(|one| &*one.name == operation && one.request_reply)
     }
 
     /// By process name, then newest version first.

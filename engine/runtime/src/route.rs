@@ -3,14 +3,14 @@
 //! The result names the keys to lock. Which way it does go depends on who owns those keys, and is a turn's business.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::{Arc, OnceLock},
 };
 
 use baton_interpreter::{Delivery, SetKey};
 use baton_model::{
     Channel, Message, Process, Span,
-    process::{Correlation, Exclusive, Inbound, Initiate},
+    process::{Correlation, Exclusive, Inbound, Initiate, NodeId},
 };
 
 use crate::{
@@ -79,6 +79,19 @@ pub struct Claim {
     pub joins: bool,
     /// An instance that the message starts would have this key.
     pub starts: bool,
+    /// The set belongs to the process, so an instance never changes its value.
+    lasts: bool,
+    /// Claims with the same number come from one inbound, which needs them all.
+    group: usize,
+}
+
+impl Way {
+    /// Whether the inbound behind `claim` can never give the message to an instance with these keys, because it also
+    /// follows a set for which the instance has another value.
+    pub fn contradicts(&self, claim: &Claim, keys: &BTreeMap<SetKey, KeyId>) -> bool {
+        let mut required = self.claims.iter().filter(|other| other.group == claim.group && other.joins && other.lasts);
+        required.any(|other| !keys.contains_key(&other.key) && keys.keys().any(|key| key.set == other.key.set))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -128,9 +141,14 @@ impl Route {
             let finds_instance = joins && (used.initiate != Initiate::Yes || !follows);
             if finds_instance || inbound.creates_instance {
                 match claim(process, used, &way.delivery.message, computed) {
-                    Ok((id, key)) => {
-                        claims.push(Claim { id, key, joins: finds_instance, starts: inbound.creates_instance })
-                    }
+                    Ok((id, key)) => claims.push(Claim {
+                        id,
+                        key,
+                        joins: finds_instance,
+                        starts: inbound.creates_instance,
+                        lasts: process[used.set].owner == NodeId::ROOT,
+                        group: way.claims.len(),
+                    }),
                     Err(problem) => return self.problems.push(problem),
                 }
             }

@@ -26,6 +26,18 @@ pub struct Sets {
     followed: Vec<(SetId, Element)>,
 }
 
+/// Some senders write every number as a float, so `42.0` and `4.2e1` are the key `42`.
+fn plain_number(text: String) -> String {
+    // Within these bounds a float is exact, so no two different numbers come out the same.
+    let is_exact = |number: &f64| text.len() <= 16 && number.abs() < 1e15;
+    let whole = text.parse::<f64>().ok().filter(|number| is_exact(number) && *number != 0.0 && number.fract() == 0.0);
+    match whole {
+        Some(number) => (number as i64).to_string(),
+        None if text.bytes().all(|byte| b"-0.".contains(&byte)) => "0".to_owned(),
+        None => text,
+    }
+}
+
 fn key(expression: &MessageExpression, message: &Message) -> Result<Key, Fault> {
     let value = expression.on_message(message)?;
     let json = value.json().map_err(|error| expression.failure(error.0))?;
@@ -37,6 +49,7 @@ fn key(expression: &MessageExpression, message: &Message) -> Result<Key, Fault> 
         Val::Null => Err(expression.failure("the message has no such key: it is null")),
         Val::Arr(_) | Val::Obj(_) => Err(expression
             .failure(format!("a key is text, a number, a boolean or an array of those, found {}", jq::excerpt(json)))),
+        Val::Num(_) => Ok(plain_number(jq::text(part))),
         scalar => Ok(jq::text(scalar)),
     };
     let parts: Vec<_> = parts.iter().map(text).collect::<Result<_, _>>()?;

@@ -83,6 +83,12 @@ fn read(response: &Response) -> Result<Value, Fault> {
         }
         Some(fault) => format!("the call failed with status {status}: {}", fault.message),
         None if status >= 400 => format!("the call was answered with status {status}"),
+        // Calls follow no redirect, so whatever was asked for has not been done.
+        None if status >= 300 && status != 304 => {
+            let location = response.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("location"));
+            let to = location.map(|(_, url)| format!(" to {url}")).unwrap_or_default();
+            format!("the call was redirected{to} with status {status}; Baton follows no redirect, so call that address")
+        }
         None => return Ok(response.body.clone().unwrap_or_else(Value::null)),
     };
     let data = response.body.clone().map(|value| FaultData { value, declared_type: None });

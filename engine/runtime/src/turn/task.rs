@@ -139,7 +139,8 @@ impl Request {
             return Err(ErrorKind::WrongMethod.because(cause));
         }
         let (mut message, not_before) = accept(&request.message, view.now);
-        message.return_to = operation.request_reply.then_some(ReturnAddress::Caller(message.id));
+        let may_reply = view.catalog.may_reply(&request.process, &operation.name);
+        message.return_to = may_reply.then_some(ReturnAddress::Caller(message.id));
         let address = Address::Operation { process: version.process.name.clone(), operation: operation.name.clone() };
         Ok(Self { letter: Letter::new(address, Envelope::new(message)), not_before })
     }

@@ -86,7 +86,13 @@ impl Decision<'_> {
             }
         };
         self.changes.outbox.observed.route(Some(Party::Clients), Some(Party::at(&letter.address)), 1);
-        let (message, request_reply) = (letter.envelope.message.id, letter.envelope.message.return_to.is_some());
+        let (message, mut request_reply) = (letter.envelope.message.id, letter.envelope.message.return_to.is_some());
+        if let (Some(id), Address::Operation { operation, .. }) = (instance.filter(|_| request_reply), &letter.address)
+            && self.run(id).version.is_one_way(operation)
+        {
+            request_reply = false;
+            self.changes.replies.remove(&message);
+        }
         Ok(Ok(Answer::Accepted(Accepted { message, placement, instance, request_reply, response: None })))
     }
 
@@ -189,7 +195,7 @@ impl Decision<'_> {
             }
             return Ok(());
         };
-        let one_way = self.view.catalog.operation(process, operation).is_ok_and(|(_, found)| !found.request_reply);
+        let one_way = !self.view.catalog.may_reply(process, operation);
         let mut envelope = letter.envelope.clone();
         envelope.message.return_to.take_if(|_| one_way);
         let letter = if one_way { &Letter::new(letter.address.clone(), envelope) } else { letter };

@@ -11,7 +11,7 @@
 use std::sync::Arc;
 
 use baton_interpreter::Event;
-use baton_model::{InstanceId, ReturnAddress, Timestamp};
+use baton_model::{Channel, InstanceId, Response, ReturnAddress, Timestamp};
 
 use super::Decision;
 use crate::{
@@ -63,7 +63,9 @@ impl Decision<'_> {
                 (Placement::Delivered, Some(id))
             }
             Verdict::Start(way, start) => {
-                (Placement::Started, Some(self.start(&way.version, way.delivery.clone(), start.gate)?))
+                let id = self.start(&way.version, way.delivery.clone(), start.gate)?;
+                self.acknowledge(id, way);
+                (Placement::Started, Some(id))
             }
             Verdict::Inbox(owners) => {
                 for owner in &owners {
@@ -89,9 +91,19 @@ impl Decision<'_> {
     /// To an instance that accepts it.
     pub(super) fn deliver(&mut self, id: InstanceId, way: &Way) -> Result<()> {
         self.changes.outbox.observed.taken(&way.delivery.channel, &way.version);
+        self.acknowledge(id, way);
         let delivered = self.apply(id, Event::Message(way.delivery.clone()))?;
         delivered
             .map_err(|why| ErrorKind::Internal.because(format!("{id} accepted a message and then refused it: {why}")))
+    }
+
+    /// Answers a caller who is waiting only because some other version replies to this operation.
+    fn acknowledge(&mut self, id: InstanceId, way: &Way) {
+        if let (Some(caller), Channel::Operation(operation)) = (&way.delivery.message.return_to, &way.delivery.channel)
+            && way.version.is_one_way(operation)
+        {
+            self.respond(caller, Some(id), Response::new(202, None));
+        }
     }
 
     /// Lets a caller who waits for a reply see where the request has got to.
@@ -127,9 +139,9 @@ impl Decision<'_> {
             if its_version && let Some(verdict) = self.offer_now(owner, way)? {
                 return Ok(verdict);
             }
-            if its_version && claim.joins {
+            if its_version && claim.joins && !way.contradicts(claim, &self.run(owner).keys) {
                 joinable.push(owner);
-            } else if its_version || (claim.starts && way.start.is_some()) {
+            } else if claim.starts && (its_version || way.start.is_some()) {
                 duplicate = Some((owner, &claim.key));
             }
         }
