@@ -394,3 +394,28 @@ def test_the_queue_benchmark_reports_no_more_than_was_consumed(node, api, flag):
         assert 0 < report["completed"] <= report["readBack"] == queue["counts"]["consumed"]
     else:
         assert f"all {queue['counts']['consumed']} messages" in result.stdout
+
+
+def test_a_worker_that_leaves_in_good_order_makes_no_dead_letters_of_what_it_prefetched(node, api, clients):
+    api.put("queues/q", {"maxDeliveries": 2})
+    api.post("queues/q/batch", {"messages": [{"body": number} for number in range(4)]})
+    for left in range(4, 0, -1):
+        client = clients.wire(node.stomp)
+        client.subscribe("q", INDIVIDUAL)
+        client.ack(client.take(left)[0])
+        client.do("DISCONNECT")
+
+    assert (counts(api, "q")["consumed"], counts(api, "q")["deadLettered"]) == (4, 0)
+
+
+def test_a_subscription_takes_over_neither_a_queue_nor_a_shared_subscription(node, api, clients):
+    api.send("orders", "kept")
+    assert api.request("PUT", "subscriptions/orders", {"topic": "news"}).status_code == 409
+
+    shared = {"activemq.subscriptionName": "shared"}
+    clients.wire(node.stomp).subscribe("/topic/one", shared)
+    other = clients.wire(node.stomp)
+    other.write("SUBSCRIBE", {"id": 1, "destination": "/topic/two", **shared})
+
+    assert "another topic or selector" in other.refusal()["message"]
+    assert (api.get("subscriptions/shared")["topic"], bodies(api, "orders")) == ("one", ["kept"])

@@ -133,7 +133,11 @@ impl Connection {
                 Some(Barrier::Frame(frame)) => frame,
             };
             let outcome = match frame.command {
-                Command::Disconnect => return Ok(frame.header("receipt").map(receipt)),
+                Command::Disconnect => {
+                    // What cannot be given back now is released with the session.
+                    self.subscriptions.leave().await.ok();
+                    return Ok(frame.header("receipt").map(receipt));
+                }
                 Command::Subscribe => self.subscriptions.subscribe(&frame).await,
                 _ => self.unsubscribe(&frame).await,
             };

@@ -112,7 +112,7 @@ impl Subscriptions {
             let topic = Destination::topic(topic)?;
             self.shared
                 .runtime
-                .subscribe(&broker::Subscription { queue: queue.clone(), topic, selector: None })
+                .feed_queue(&broker::Subscription { queue: queue.clone(), topic, selector: None })
                 .await?;
         }
         Ok(queue)
@@ -128,11 +128,28 @@ impl Subscriptions {
         match self.durable_queue(frame)? {
             Some(queue) if matches!(topic, Destination::Topic(_)) => {
                 let subscription = broker::Subscription { queue, topic: topic.clone(), selector };
+                if self.client_id.is_none() {
+                    self.check_unchanged(&subscription).await?;
+                }
                 self.shared.runtime.subscribe(&subscription).await?;
                 Ok((subscription.queue, false))
             }
             Some(_) => Err(Refusal::new("expected a durable subscription to be to a /topic/, found a temporary one")),
             None => Ok((self.shared.addresses.session().await?.subscribe(topic, selector.as_ref()).await?, true)),
+        }
+    }
+
+    /// A subscription without a client id is shared, so one consumer may not change what the others get.
+    async fn check_unchanged(&self, wanted: &broker::Subscription) -> Result<()> {
+        let terms =
+            |one: &broker::Subscription| (one.topic.clone(), one.selector.as_ref().map(|s| s.text().to_owned()));
+        let existing = self.shared.runtime.subscriptions().await?;
+        match existing.iter().find(|one| one.queue == wanted.queue && terms(one) != terms(wanted)) {
+            Some(other) => Err(Refusal::new(format!(
+                "the shared subscription `{}` to {} has another topic or selector; use the same, or unsubscribe it first",
+                other.queue, other.topic
+            ))),
+            None => Ok(()),
         }
     }
 
@@ -158,19 +175,33 @@ impl Subscriptions {
         }
         let mut discarded = Vec::new();
         for Subscription { serial, queue, owns_queue, .. } in stop_all(ended).await {
-            let open = self.shared.ledger.take_all(serial);
             if owns_queue {
+                self.shared.ledger.take_all(serial);
                 self.shared.addresses.session().await?.delete_queue(&queue).await?;
                 discarded.push(queue);
             } else {
-                let released: Vec<_> = open.iter().map(|delivery| delivery.settlement(Verdict::Release)).collect();
-                settle(&self.shared.runtime, &released).await?;
+                self.give_back(serial).await?;
             }
         }
         if let Some(queue) = durable {
             self.shared.runtime.unsubscribe(&queue).await?;
         }
         Ok(discarded)
+    }
+
+    /// For DISCONNECT: what the client had prefetched is not held against the messages.
+    pub async fn leave(&mut self) -> Result<()> {
+        for subscription in stop_all(self.by_id.drain().map(|(_, one)| one).collect()).await {
+            self.give_back(subscription.serial).await?;
+        }
+        Ok(())
+    }
+
+    async fn give_back(&self, serial: u64) -> Result<()> {
+        let open = self.shared.ledger.take_all(serial);
+        let returned: Vec<_> = open.iter().map(|delivery| delivery.settlement(Verdict::Return)).collect();
+        settle(&self.shared.runtime, &returned).await?;
+        Ok(())
     }
 
     /// Leaves the unacknowledged messages to the end of the session.

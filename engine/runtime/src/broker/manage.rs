@@ -60,8 +60,23 @@ impl Runtime {
         work.commit().await
     }
 
-    /// Creates or changes a durable subscription, and says whether it is new. What its queue holds stays.
+    /// Creates or changes a durable subscription, and says whether it is new. What a changed one holds stays.
+    ///
+    /// A new one cannot have the name of a queue with messages, which ending the subscription would delete.
     pub async fn subscribe(&self, subscription: &Subscription) -> Result<bool> {
+        let name = subscription.queue.as_str();
+        match self.queue(&subscription.queue).await {
+            Ok(queue) if queue.subscription.is_none() && queue.counts.waiting + queue.counts.leased > 0 => {
+                let cause = format!("{name:?} is a queue that holds messages; give the subscription another name");
+                Err(ErrorKind::Conflict.because(cause))
+            }
+            Err(error) if error.kind != ErrorKind::NotFound => Err(error),
+            _ => self.feed_queue(subscription).await,
+        }
+    }
+
+    /// Like [`Self::subscribe`], for a queue that is meant to have other messages too.
+    pub async fn feed_queue(&self, subscription: &Subscription) -> Result<bool> {
         let Subscription { queue, topic, selector } = subscription;
         check_topic(topic)?;
         let selector = selector.as_ref().map(Selector::text);

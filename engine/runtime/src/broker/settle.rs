@@ -51,6 +51,8 @@ pub enum Verdict {
     /// The consumer has gone, perhaps without seeing it: it comes again at once. That makes it a dead letter only on a
     /// queue that sets `max_deliveries`, because all that a consumer had prefetched is released together.
     Release,
+    /// The consumer has left in good order, so the message is not what stopped it: it comes again at once.
+    Return,
     /// The consumer never got it: it comes again at once, and this delivery does not count.
     Undelivered,
 }
@@ -86,7 +88,7 @@ fn fate(policy: &Policy, settlement: &Settlement, now: Timestamp) -> Fate {
             counts: true,
         },
         Verdict::Release if reached(policy.max_deliveries) => Fate::Dead,
-        Verdict::Release => Fate::Requeued { until: None, counts: true },
+        Verdict::Release | Verdict::Return => Fate::Requeued { until: None, counts: true },
         Verdict::Undelivered => Fate::Requeued { until: None, counts: false },
     }
 }
