@@ -74,7 +74,7 @@ impl Runtime {
     /// Hands a message to an operation. If a reply is due, it waits for that, for `wait` at most.
     pub async fn call(&self, request: OperationRequest, wait: Duration) -> Result<Accepted> {
         let deadline = crate::deadline(wait);
-        let mut accepted = match self.node.process_lane.submit(&self.node, Input::Operation(request)).await? {
+        let mut accepted = match self.node.process_lane.submit(&self.node, Input::Operation(Box::new(request))).await? {
             Answer::Accepted(accepted) => accepted,
             other => return Err(other.unexpected()),
         };

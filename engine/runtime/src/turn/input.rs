@@ -17,7 +17,7 @@ use crate::{
 
 #[derive(Clone, Debug)]
 pub enum Input {
-    Operation(OperationRequest),
+    Operation(Box<OperationRequest>),
     Post(Post),
     Command {
         instance: InstanceId,
