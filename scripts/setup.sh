@@ -15,6 +15,7 @@ main() {
         need PostgreSQL  has_postgres       postgresql              postgresql-server   postgresql@17
         need "Python 3.10 or newer with venv" \
                          has_python         "python3 python3-venv"  python3             python
+        need curl        "has curl"         curl                    curl                curl
         need xmllint     "has xmllint"      libxml2-utils           libxml2             libxml2
         need xsltproc    "has xsltproc"     xsltproc                libxslt             libxslt
         need Node.js     "has node"         nodejs                  nodejs              node

@@ -15,7 +15,7 @@ from harness.system import as_ordinary_user, ordinary_users_folder
 
 
 def start(node) -> Database:
-    return Database(node.launch().wait_for_log(r"embedded PostgreSQL is ready at (\S+)\n")[1])
+    return Database(node.start().wait_for_log(r"embedded PostgreSQL is ready at (\S+)\n")[1])
 
 
 def refusal(node) -> str:
