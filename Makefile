@@ -39,7 +39,7 @@ conformance:
 	@echo "Skipped: there is no $(SUITE). Name the suite's script with SUITE=path/to/run.py."
 endif
 
-# Times the console's calls with a million instances stored, against a scan of them. It needs about 2 GB of disk.
+# Times the monitoring calls with a million instances stored, against a scan of them. It needs about 2 GB of disk.
 scale: setup-test setup-run
 	$(CARGO) build --locked --release
 	BATON_BIN=$(or $(CARGO_TARGET_DIR),target)/release/baton PYTHONPATH=tests $(VENV)/python -m harness.scale $(ARGS)
