@@ -7,12 +7,12 @@ PROFILE ?= release
 SUITE ?= ../shared/conformance/run.py
 VENV := .venv/bin
 
-.PHONY: run test lint format conformance scale activemq setup-run setup-test setup-activemq build
+.PHONY: run test lint format conformance scale bench-files activemq setup-run setup-test setup-activemq build
 .NOTPARALLEL:
 
-# Serves the example processes. ARGS go to `baton serve`.
+# Serves the example processes, whose files are in baton-files. ARGS go to `baton serve`.
 run: setup-run
-	$(CARGO) run --locked --profile $(PROFILE) -- serve --deploy process-defs $(ARGS)
+	$(CARGO) run --locked --profile $(PROFILE) -- serve --deploy process-defs --files baton-files $(ARGS)
 
 # Runs the linters and every test. ARGS go to pytest.
 test: lint build
@@ -47,6 +47,12 @@ scale: setup-test setup-run
 # Runs the STOMP scenarios on Baton and on Debian's ActiveMQ. ARGS go to pytest.
 activemq: setup-test setup-activemq build
 	WITH_ACTIVEMQ=1 $(VENV)/pytest tests/test_stomp_scenarios.py $(ARGS)
+
+# Streams a 1 GB file through a server, and reports its resident memory. ARGS go to the script.
+bench-files: setup-test setup-run
+	$(CARGO) build --locked --profile $(PROFILE)
+	BATON_BIN=$(or $(CARGO_TARGET_DIR),target)/$(patsubst dev,debug,$(PROFILE))/baton PYTHONPATH=tests \
+		$(VENV)/python -m harness.file_bench $(ARGS)
 
 build: setup-run
 	$(CARGO) build --locked

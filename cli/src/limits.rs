@@ -98,6 +98,7 @@ impl RuntimeLimits {
             workers: self.workers,
             connections: self.connections,
             turn_timeout: self.turn_timeout.to_std(),
+            ..Settings::default()
         }
     }
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use axum::serve::ListenerExt;
-use baton_runtime::{DeployError, Runtime};
+use baton_runtime::{DeployError, Folder, Runtime, Settings};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -47,6 +47,10 @@ pub struct Options {
     #[arg(long, value_name = "PATH")]
     deploy: Vec<PathBuf>,
 
+    /// Folder in which processes may read and write files; repeatable [env: BATON_FILES, separated by colons]
+    #[arg(long, value_name = "[NAME=]PATH")]
+    files: Vec<String>,
+
     #[command(flatten)]
     runtime_limits: RuntimeLimits,
 
@@ -70,6 +74,13 @@ impl Options {
             .or_else(|| variable("BATON_DATA_DIR").map(|folder| Database::Embedded(folder.into())))
             .or_else(|| url("DATABASE_URL"))
             .unwrap_or_else(|| Database::Embedded(DEFAULT_DATA_DIR.into()))
+    }
+
+    fn folders(&self) -> anyhow::Result<Vec<Folder>> {
+        let listed = variable("BATON_FILES").filter(|_| self.files.is_empty()).unwrap_or_default();
+        let listed = listed.to_str().context("BATON_FILES is not UTF-8")?.split(':').filter(|one| !one.is_empty());
+        let settings = self.files.iter().map(String::as_str).chain(listed);
+        settings.map(|one| Folder::new(one).with_context(|| format!("cannot use {one:?} for --files"))).collect()
     }
 
     fn deployments(&self, variable: impl Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
@@ -132,11 +143,12 @@ struct Started {
 
 impl Started {
     async fn start(&mut self, options: &Options) -> anyhow::Result<Runtime> {
+        let settings = Settings { folders: options.folders()?, ..options.runtime_limits.get() };
         let url = match options.database(variable) {
             Database::External(url) => url,
             Database::Embedded(folder) => self.postgres.insert(Embedded::start(&folder).await?).url().to_owned(),
         };
-        let runtime = self.runtime.insert(Runtime::start(&url, options.runtime_limits.get()).await?);
+        let runtime = self.runtime.insert(Runtime::start(&url, settings).await?);
         for path in options.deployments(variable) {
             deploy(runtime, &path, options).await?;
         }

@@ -26,6 +26,11 @@ pub enum Target {
     Destination(Destination),
     /// Sends the message and wants no answer, so the call completes in the same step.
     OneWay(Destination),
+    /// Puts the message's body in a file, and answers 200 once it is on disk.
+    File {
+        path: crate::file::FilePath,
+        mode: crate::file::WriteMode,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

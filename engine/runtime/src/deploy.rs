@@ -66,7 +66,10 @@ impl Runtime {
             }
             commit(work).await?;
         }
-        Ok(Deployed { changed: !changed.is_empty(), processes, warnings: deployment.warnings })
+        let folders = &self.node.settings.folders;
+        let unknown_folders = deployment.processes.iter().flat_map(|one| crate::files::warnings(folders, &one.process));
+        let warnings = deployment.warnings.into_iter().chain(unknown_folders).collect();
+        Ok(Deployed { changed: !changed.is_empty(), processes, warnings })
     }
 }
 

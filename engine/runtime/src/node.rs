@@ -108,6 +108,8 @@ impl Runtime {
         tasks.finishing.spawn(calls::dispatch(node.clone()));
         tasks.finishing.spawn(crate::schedules::keep_time(node.clone()));
         tasks.finishing.spawn(crate::operations::work_on_jobs(node.clone()));
+        tasks.finishing.spawn(crate::files::watch_directories(node.clone()));
+        tasks.finishing.spawn(crate::files::serve_writes(node.clone()));
         tasks.supporting.spawn(housekeeping::keep_alive(node.clone(), heart));
         tasks.supporting.spawn(housekeeping::keep_house(node.clone()));
         tasks.supporting.spawn(insight::report(node.clone()));
@@ -213,7 +215,7 @@ impl Node {
             Signal::Calls => self.calls_waiting.notify_one(),
             Signal::Changed => self.poll_now.notify_one(),
             Signal::News(changes) => self.insight.news.tell_here(*changes),
-            Signal::Queue(_) | Signal::Reply(_) => {}
+            Signal::Queue(_) | Signal::Reply(_) | Signal::Writes => {}
         }
         self.signals.wake(signal);
     }

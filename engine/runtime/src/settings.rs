@@ -26,6 +26,8 @@ pub struct Settings {
     pub connections: u32,
     /// How long PostgreSQL lets a silent node keep its locks. It also bounds the computing in one turn.
     pub turn_timeout: Duration,
+    /// Where this node may read and write files.
+    pub folders: Vec<crate::Folder>,
 }
 
 impl Default for Settings {
@@ -41,6 +43,7 @@ impl Default for Settings {
             workers: 2,
             connections: 8,
             turn_timeout: Duration::from_secs(20),
+            folders: Vec::new(),
         }
     }
 }

@@ -30,6 +30,8 @@ pub enum Signal {
     Reply(MessageId),
     /// Calls are waiting to be made. The node that stored them makes them, so this stays local.
     Calls,
+    /// Files are waiting to be written, by whichever node has their folder.
+    Writes,
     /// The processes or the nodes have changed.
     Changed,
     /// For clients that follow what happens.
@@ -43,6 +45,7 @@ impl Signal {
             Self::Reply(message) => Some(format!("reply {message}")),
             Self::Changed => Some("changed ".to_owned()),
             Self::News(changes) => Some(format!("news {}", changes.0)),
+            Self::Writes => Some("writes ".to_owned()),
             Self::Calls => None,
         }
     }
@@ -51,6 +54,7 @@ impl Signal {
         match text.split_once(' ')? {
             ("queue", name) => Some(Self::Queue(QueueName::from_stored(name))),
             ("reply", message) => message.parse().ok().map(Self::Reply),
+            ("writes", _) => Some(Self::Writes),
             ("changed", _) => Some(Self::Changed),
             ("news", bits) => bits.parse().ok().map(|bits| Self::News(ChangeSet(bits))),
             _ => None,

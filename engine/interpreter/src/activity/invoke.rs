@@ -88,8 +88,9 @@ fn send_attempt(m: &mut Machine, id: FrameId) {
     calling.attempt += 1;
     calling.stage = Stage::InFlight;
     let start = CallStart { id: calling.id(id), key, call: calling.call.clone(), timeout: calling.timeout };
-    // The timeout of an HTTP request counts from when it is made, which only the caller knows.
-    if !matches!(start.call.target, Target::Http(_)) {
+    // The timeout of an HTTP request counts from when it is made, which only the caller knows. A write has none,
+    // as giving up on one could not take it back.
+    if !matches!(start.call.target, Target::Http(_) | Target::File { .. }) {
         set_timer(m, id, &[start.timeout]);
     }
     m.record(id, Happening::Called(start.id, target(&start.call), start.call.message.body.clone()));
@@ -236,6 +237,7 @@ fn target(call: &Call) -> String {
         }
         Target::Process { process, operation } => format!("operation {operation} of process {process}"),
         Target::Destination(to) | Target::OneWay(to) => to.to_string(),
+        Target::File { path, .. } => format!("the file {path}"),
     }
 }
 

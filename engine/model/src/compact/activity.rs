@@ -22,6 +22,7 @@ const ACTIVITIES: &[(&str, Compile)] = &[
     ("reply", |c, element, _| c.reply(element)),
     ("send", |c, element, _| c.send(element)),
     ("invoke", |c, element, place| c.invoke(element, place)),
+    ("write", |c, element, _| c.write(element)),
     ("assign", |c, element, _| c.assign(element)),
     ("validate", |c, element, _| c.validate(element)),
     ("wait", |c, element, _| c.wait(element)),

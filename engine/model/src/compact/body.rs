@@ -74,7 +74,7 @@ fn relabel(value: &Value, content_type: &str) -> Result<Value, BodyError> {
     Ok(body)
 }
 
-fn content_type(text: &str) -> Result<String, String> {
+pub fn content_type(text: &str) -> Result<String, String> {
     if text.contains('/') && text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
         return Ok(text.trim().to_owned());
     }

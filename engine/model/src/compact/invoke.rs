@@ -66,7 +66,7 @@ fn name(text: &str) -> Result<Arc<str>, String> {
     check_name(text).map(|()| text.into()).map_err(|error| error.to_string())
 }
 
-fn delays(text: &str) -> Result<Vec<Span>, String> {
+pub fn delays(text: &str) -> Result<Vec<Span>, String> {
     if text.split_whitespace().nth(MAX_RETRIES).is_some() {
         return Err(format!("expected at most {MAX_RETRIES} delays"));
     }

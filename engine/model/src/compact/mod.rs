@@ -9,6 +9,7 @@ mod aggregate;
 mod body;
 mod correlation;
 mod expression;
+mod file;
 mod for_each;
 mod invoke;
 mod links;

@@ -3,7 +3,9 @@
 use baton_xml::Node as Element;
 use jaq_json::Val;
 
-use super::{Compiler, Place, correlation::CORRELATIONS, schedule, syntax::all, template::verbatim, timer::duration};
+use super::{
+    Compiler, Place, correlation::CORRELATIONS, file, schedule, syntax::all, template::verbatim, timer::duration,
+};
 use crate::{
     Channel, Message,
     destination::check_name,
@@ -34,7 +36,11 @@ fn selector(text: &str) -> Result<String, String> {
 
 impl Compiler<'_> {
     pub(super) fn receive(&mut self, element: &Element, place: Place) -> Activity {
-        self.basic(element, &[&SOURCES[..], &ATTRIBUTES, &schedule::ATTRIBUTES].concat(), &CORRELATIONS);
+        self.basic(
+            element,
+            &[&SOURCES[..], &ATTRIBUTES, &schedule::ATTRIBUTES, &file::ATTRIBUTES].concat(),
+            &CORRELATIONS,
+        );
         let starts = self.creates_instance(element, place);
         let inbound = self.inbound(element, place.parent, starts);
         Activity::Pick(Pick { messages: vec![(inbound, None)], alarms: Vec::new() })
@@ -49,7 +55,10 @@ impl Compiler<'_> {
         let inside = place.later_in(place.parent);
         let mut pick = Pick { messages: Vec::new(), alarms: Vec::new() };
         for branch in all(element, "onMessage") {
-            self.attributes(&branch, &[&SOURCES[..], &ATTRIBUTES, &schedule::ATTRIBUTES, &["name"]].concat());
+            self.attributes(
+                &branch,
+                &[&SOURCES[..], &ATTRIBUTES, &schedule::ATTRIBUTES, &file::ATTRIBUTES, &["name"]].concat(),
+            );
             let inbound = self.inbound(&branch, place.parent, starts);
             pick.messages.push((inbound, Some(self.block(&branch, &CORRELATIONS, inside))));
         }
@@ -69,7 +78,10 @@ impl Compiler<'_> {
 
     /// An `onEvent` of the scope that is the place's parent.
     pub(super) fn event(&mut self, element: &Element, place: Place) -> (InboundId, NodeId) {
-        self.attributes(element, &[&SOURCES[..], &ATTRIBUTES, &schedule::ATTRIBUTES, &["name"]].concat());
+        self.attributes(
+            element,
+            &[&SOURCES[..], &ATTRIBUTES, &schedule::ATTRIBUTES, &file::ATTRIBUTES, &["name"]].concat(),
+        );
         self.creates_instance(element, place);
         let id = self.builder.reserve(Some(place.parent), "onEvent", element.attribute("name"), element.position());
         self.links.seal(id);
@@ -104,8 +116,8 @@ impl Compiler<'_> {
         } else if channel.is_some() {
             self.only_with(element, &["method"], "`operation`");
         }
-        if !starts || element.attribute("queue").is_none() {
-            self.only_with(element, &["oneAtATime"], "`queue` and createInstance=\"yes\"");
+        if !starts || element.attribute("queue").or(element.attribute("directory")).is_none() {
+            self.only_with(element, &["oneAtATime"], "`queue` or `directory`, and createInstance=\"yes\"");
         }
         let inbound = Inbound {
             node,
@@ -150,6 +162,12 @@ impl Compiler<'_> {
         if attribute.local_name() != "schedule" {
             self.only_with(element, &schedule::ATTRIBUTES, "`schedule`");
         }
+        if attribute.local_name() != "directory" {
+            self.only_with(element, &file::ATTRIBUTES, "`directory`");
+        }
+        if matches!(attribute.local_name(), "schedule" | "directory") {
+            self.only_with(element, &["selector"], "`operation`, `queue` or `topic`");
+        }
         let name = attribute.value();
         let channel = match attribute.local_name() {
             "operation" => {
@@ -157,11 +175,7 @@ impl Compiler<'_> {
                 return Some(Channel::Operation(name.into()));
             }
             "schedule" => return self.schedule(element, &attribute),
-            kind @ "directory" => {
-                let message = format!("`{kind}` is not supported; receive from an operation, a queue or a topic");
-                self.error(&attribute, "unsupported", message);
-                return None;
-            }
+            "directory" => return self.directory(element),
             _ if name.contains('{') => Err("a process listens on a fixed name; use a selector to choose".to_owned()),
             "queue" => check_name(name).map(|()| Channel::Queue(name.into())).map_err(|error| error.to_string()),
             _ => TopicPattern::parse(name).map(|_| Channel::Topic(name.into())).map_err(|error| error.to_string()),

@@ -27,7 +27,6 @@ impl Compiler<'_> {
 
     /// The process's name, and after it the element's `name`, or else a number if it is not the first.
     pub(super) fn trigger_name(&mut self, element: &Element, prefix: &str, taken: &[Arc<str>]) -> Option<String> {
-        self.only_with(element, &["selector"], "`operation`, `queue` or `topic`");
         let is_free = |name: &String| taken.iter().all(|known| **known != **name);
         let first = format!("{prefix}{}", self.builder.process().name);
         let name = match element.attribute("name") {

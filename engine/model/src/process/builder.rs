@@ -34,6 +34,8 @@ impl Builder {
             operations: Vec::new(),
             schedules: Vec::new(),
             recipients: Vec::new(),
+            directories: Vec::new(),
+            written_folders: Vec::new(),
             services: Vec::new(),
         })
     }
@@ -106,6 +108,14 @@ impl Builder {
 
     pub fn recipient(&mut self, recipient: Recipient) {
         self.0.recipients.push(recipient);
+    }
+
+    pub fn directory(&mut self, directory: super::Directory) {
+        self.0.directories.push(directory);
+    }
+
+    pub fn written_folder(&mut self, path: crate::file::FilePath, position: Position) {
+        self.0.written_folders.push((path, position));
     }
 
     pub fn service(&mut self, service: crate::soap::Service) {

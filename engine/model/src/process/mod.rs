@@ -40,6 +40,9 @@ pub struct Process {
     pub schedules: Vec<Schedule>,
     /// One for each `send` and `invoke`.
     pub recipients: Vec<Recipient>,
+    pub directories: Vec<Directory>,
+    /// As much of each `write`'s path as is known at deployment.
+    pub written_folders: Vec<(crate::file::FilePath, Position)>,
     /// In standard WS-BPEL, one for each partner link on which the process receives.
     pub services: Vec<crate::soap::Service>,
 }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::schedule::Plan;
+use baton_xml::Position;
+
+use crate::{Span, file::FilePath, records::Layout, schedule::Plan};
 
 #[derive(Debug)]
 pub struct Schedule {
@@ -11,4 +13,24 @@ pub struct Schedule {
     /// The channel of its ticks. It is not among the process's operations, so nobody else can call it.
     pub operation: Arc<str>,
     pub plan: Plan,
+}
+
+#[derive(Debug)]
+pub struct Directory {
+    pub path: FilePath,
+    /// The queue that its records pass through.
+    pub queue: Arc<str>,
+    pub reading: Reading,
+    pub position: Position,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Reading {
+    /// Of the files' names.
+    pub pattern: String,
+    /// How long a file must stay unchanged before it is read.
+    pub settle: Span,
+    /// How many records may be read and not yet dealt with.
+    pub max_ahead: Option<u64>,
+    pub layout: Layout,
 }

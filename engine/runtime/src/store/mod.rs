@@ -7,6 +7,7 @@ pub mod catalog;
 mod codec;
 pub mod counters;
 pub mod database;
+pub mod files;
 pub mod instances;
 pub mod jobs;
 pub mod journal;

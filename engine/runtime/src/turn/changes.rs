@@ -36,6 +36,7 @@ pub struct Changes {
     pub taken: BTreeMap<QueueName, Vec<i64>>,
     pub declined: BTreeMap<QueueName, Vec<i64>>,
     pub calls: Vec<PendingCall>,
+    pub writes: Vec<crate::files::PendingWrite>,
     pub ended_calls: Vec<(InstanceId, CallId)>,
     pub replies: HashMap<MessageId, Reply>,
     pub results: HashMap<KeyId, Answer>,
@@ -57,6 +58,7 @@ impl Changes {
             taken: BTreeMap::new(),
             declined: BTreeMap::new(),
             calls: Vec::new(),
+            writes: Vec::new(),
             ended_calls: Vec::new(),
             replies: HashMap::new(),
             results: HashMap::new(),
@@ -82,6 +84,7 @@ impl Changes {
         }
         store::calls::remove(db, &self.ended_calls).await?;
         store::calls::add(db, &self.calls).await?;
+        store::files::add_writes(db, &self.writes).await?;
         let keep_until = now.plus(work.node.settings.keep_results);
         store::results::save_replies(db, &Vec::from_iter(&self.replies), keep_until).await?;
         store::results::remember(db, &Vec::from_iter(self.results), keep_until).await?;
@@ -92,6 +95,7 @@ impl Changes {
         if !(self.parked.is_empty() && self.reparked.is_empty() && self.unparked.is_empty()) {
             work.outbox.observed.changed(Change::Unmatched);
         }
+        work.outbox.signals.extend((!self.writes.is_empty()).then_some(Signal::Writes));
         work.outbox.absorb(self.outbox);
         settle_posts(work, tasks, &self.settling, &mut self.answers).await?;
         Ok(self.answers)

@@ -7,7 +7,7 @@ use baton_model::{Destination, InstanceId, MessageId, Outgoing, Response, Return
 
 use super::Decision;
 use crate::{
-    Address, Envelope, Reply, broker::ReplyAddress, envelope::Mail, key::KeyId, outbox::LogLine,
+    Address, Envelope, Reply, broker::ReplyAddress, envelope::Mail, files::PendingWrite, key::KeyId, outbox::LogLine,
     store::calls::PendingCall, turn::task::not_before,
 };
 
@@ -66,6 +66,9 @@ impl Decision<'_> {
                 message.fields.correlation_id.get_or_insert_with(|| key.to_string());
                 let id = MessageId(self.new_id());
                 self.send(&to, id, &message);
+            }
+            Target::File { path, mode } => {
+                self.changes.writes.push(PendingWrite { instance, call: id, path, mode, body: message.body });
             }
             Target::OneWay(to) => self.send(&to, key, &message),
         }

@@ -1,0 +1,89 @@
+//! Files as processes name them. Which folder a path leads to is each node's own business.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use crate::jq::excerpt;
+
+const MAX_PATH_BYTES: usize = 1024;
+
+/// Names joined by `/`, none of them `.` or `..`. It may be absolute.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FilePath(String);
+
+impl FilePath {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for FilePath {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let names: Vec<_> = text.split('/').filter(|name| !matches!(*name, "" | ".")).collect();
+        let expected = if text.is_empty() || text.len() > MAX_PATH_BYTES {
+            "a path of 1 to 1,024 bytes"
+        } else if text.contains(char::is_control) {
+            "a path without control characters"
+        } else if names.contains(&"..") {
+            "a path without `..`"
+        } else {
+            return Ok(Self(format!("{}{}", if text.starts_with('/') { "/" } else { "" }, names.join("/"))));
+        };
+        Err(format!("expected {expected}, found `{}`", excerpt(&text.escape_debug())))
+    }
+}
+
+impl fmt::Display for FilePath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// What a `write` does about a file that is there already.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum WriteMode {
+    /// It fails.
+    Create,
+    Replace,
+    Append,
+}
+
+/// Whether a file's name fits a pattern with `*` and `?`, ignoring case.
+pub fn name_matches(pattern: &str, name: &str) -> bool {
+    let name: Vec<char> = name.to_lowercase().chars().collect();
+    // By length: whether the pattern so far fits that much of the name.
+    let mut fits = vec![false; name.len() + 1];
+    fits[0] = true;
+    for sign in pattern.to_lowercase().chars() {
+        if sign == '*' {
+            let shortest = fits.iter().position(|fit| *fit).unwrap_or(fits.len());
+            fits[shortest..].fill(true);
+        } else {
+            let longer = name.iter().zip(&fits).map(|(letter, fit)| *fit && (sign == '?' || sign == *letter));
+            fits = std::iter::once(false).chain(longer).collect();
+        }
+    }
+    fits[name.len()]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_tidied_and_cannot_climb() {
+        assert_eq!("./in//a..b/".parse::<FilePath>().unwrap().as_str(), "in/a..b");
+        for bad in ["", "in/../x", "..", "a\0b"] {
+            assert!(bad.parse::<FilePath>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn patterns_match_whole_names() {
+        assert!(name_matches("*.csv", "Orders.2.CSV") && name_matches("o?-*-*", "o1--x"));
+        assert!(!name_matches("*.csv", "a.csv.bak") && !name_matches("?", ""));
+    }
+}

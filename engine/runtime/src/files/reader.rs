@@ -1,0 +1,257 @@
+//! Turns the files of each `directory` source into messages on its queue, one file at a time.
+//!
+//! A batch of records commits with the count of records so far, and only if that count and the file's owner are still
+//! what the reader last saw. After a crash a reader cuts the file again from its start and skips that many.
+
+use std::{collections::HashMap, io, iter::Peekable, sync::Arc, time::Duration};
+
+use baton_model::{
+    MessageId, Outgoing, Property,
+    process::Directory,
+    records::{Layout, ReadError, Record, Records, Verdict},
+};
+use tokio::task::{Id, JoinSet};
+use uuid::Uuid;
+
+use super::{
+    blocking,
+    flow::Flow,
+    folder::{Place, locate},
+    inbox::{Claim, Inbox},
+};
+use crate::{
+    Envelope, Error, ErrorKind, Result, Version,
+    broker::QueueName,
+    node::Node,
+    store::{self, files::Checkpoint},
+    work::Work,
+};
+
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+const AFTER_TROUBLE: Duration = Duration::from_secs(1);
+const BATCH_RECORDS: usize = 500;
+const BATCH_BYTES: usize = 512 << 10;
+/// Nothing consumes dead letters, so flow control cannot keep a file of the wrong kind out of the database.
+const MAX_BAD_RECORDS: u64 = 10_000;
+const MAX_BAD_BYTES: usize = 64 << 20;
+
+/// A directory of one version, which this node has the folder for.
+pub struct Source {
+    pub version: Arc<Version>,
+    index: usize,
+    place: Place,
+}
+
+impl Source {
+    pub fn directory(&self) -> &Directory {
+        &self.version.process.directories[self.index]
+    }
+
+    pub fn is_current(&self, node: &Node) -> bool {
+        let catalog = node.cache.catalog();
+        catalog.versions(&self.version.process.name).is_ok_and(|all| all[0].number == self.version.number)
+    }
+}
+
+/// Keeps one task running for each source. A task ends when its version is no longer the newest.
+pub async fn watch_directories(node: Arc<Node>) {
+    let (mut tasks, mut running) = (JoinSet::new(), HashMap::<Arc<str>, Id>::new());
+    while !node.settings.folders.is_empty() && node.pause(LOOK_EVERY).await {
+        while let Some(ended) = tasks.try_join_next_with_id() {
+            let ended = ended.map_or_else(|error| error.id(), |(id, ())| id);
+            running.retain(|_, id| *id != ended);
+        }
+        for version in node.cache.catalog().processes() {
+            for (index, directory) in version.process.directories.iter().enumerate() {
+                if !running.contains_key(&directory.queue)
+                    && let Some(place) = locate(&node.settings.folders, &directory.path)
+                {
+                    let task = tasks.spawn(watch(node.clone(), Source { version: version.clone(), index, place }));
+                    running.insert(directory.queue.clone(), task.id());
+                }
+            }
+        }
+    }
+    while tasks.join_next().await.is_some() {}
+}
+
+async fn watch(node: Arc<Node>, source: Source) {
+    let Directory { path, queue, reading, .. } = source.directory();
+    let mut inbox = Inbox::new(source.place.clone(), queue, &reading.pattern, reading.settle.to_std());
+    let (mut flow, mut trouble) = (Flow::default(), None);
+    while source.is_current(&node) {
+        let Ok((found, back)) = blocking(move || (inbox.next(), inbox)).await else { return };
+        inbox = back;
+        let outcome = match found {
+            Ok(Some(claim)) => serve(&node, &source, &claim, &mut flow).await,
+            other => other.map(|_| false).map_err(disk),
+        };
+        if let Some(error) = outcome.as_ref().err().filter(|error| trouble.as_ref() != Some(*error)) {
+            tracing::warn!("Cannot read the directory {path}, and will keep trying: {error}");
+        }
+        let pause =
+            outcome.as_ref().map_or(AFTER_TROUBLE, |finished| if *finished { Duration::ZERO } else { LOOK_EVERY });
+        trouble = outcome.err();
+        if !node.pause(pause).await {
+            return;
+        }
+    }
+}
+
+fn disk(error: io::Error) -> Error {
+    ErrorKind::Unavailable.because(error.to_string())
+}
+
+/// Says whether it finished the file. If not, the file is another node's or is free for any to go on with.
+async fn serve(node: &Node, source: &Source, claim: &Claim, flow: &mut Flow) -> Result<bool> {
+    let layout = &source.directory().reading.layout;
+    let adopted = store::files::adopt(&mut *node.connection().await?, claim.id, node.id, layout).await?;
+    let Some(mut checkpoint) = adopted else { return Ok(false) };
+    let outcome = async {
+        if !checkpoint.ended && !read(node, source, claim, &mut checkpoint, flow).await? {
+            return Ok(false);
+        }
+        let (claim, failure) = (claim.clone(), checkpoint.failure.take());
+        if let Some(reason) = &failure {
+            tracing::warn!(directory = %source.directory().path, file = ?claim.name, ?reason, "A file failed");
+        }
+        blocking(move || claim.file_away(failure.as_deref())).await?.map(|()| true).map_err(disk)
+    };
+    let outcome = outcome.await;
+    if outcome != Ok(true) {
+        store::files::release(&mut *node.connection().await?, claim.id, node.id).await?;
+    }
+    outcome
+}
+
+/// Says whether it got to the end.
+async fn read(node: &Node, source: &Source, claim: &Claim, at: &mut Checkpoint, flow: &mut Flow) -> Result<bool> {
+    let queue = QueueName::from_stored(&source.directory().queue);
+    let (file, layout, done, limit) = (claim.clone(), at.layout.clone(), at.records, node.settings.max_body_bytes);
+    let mut cursor = blocking(move || Cursor::open(&file, &layout, limit, done)).await?.map_err(disk)?;
+    while !at.ended {
+        let Some(room) = flow.wait(node, source).await? else { return Ok(false) };
+        let batch;
+        (batch, cursor) = blocking(move || (cursor.batch(room.min(BATCH_RECORDS)), cursor)).await?;
+        let batch = batch.map_err(disk)?;
+        flow.note(batch.iter().map(size).sum(), batch.len());
+        let before = at.records;
+        (at.records, at.ended, at.failure) = (before + batch.len() as u64, cursor.records.is_none(), cursor.failure());
+
+        let mut work = Work::on_broker(node).await?;
+        if !store::files::advance(&mut work.db, claim.id, node.id, before, at).await? {
+            return Ok(false);
+        }
+        for record in batch {
+            post(&mut work, &queue, claim, cursor.encoding, record);
+        }
+        work.commit().await?;
+    }
+    if cursor.bad > 0 {
+        let dead_letters = QueueName::dead_letters_of(&queue.address());
+        tracing::warn!(file = ?claim.name, "{} of a file's records are bad, and are in {dead_letters}", cursor.bad);
+    }
+    Ok(true)
+}
+
+fn size(record: &Record) -> usize {
+    record.body.stored().1.len()
+}
+
+fn post(work: &mut Work<'_>, queue: &QueueName, claim: &Claim, encoding: Option<&str>, record: Record) {
+    let mut message = Outgoing::new(record.body).stamp(MessageId(Uuid::now_v7()), work.view.now);
+    message.fields.group = Some(claim.id.to_string());
+    let mut set = |name: &str, value| message.fields.properties.insert(name.to_owned(), value);
+    set("fileName", Property::String(claim.name.clone()));
+    set("fileId", Property::String(claim.id.to_string()));
+    set("line", Property::Integer(record.line as i64));
+    if let Some(encoding) = encoding {
+        set("encoding", Property::String(encoding.to_owned()));
+    }
+    match record.verdict {
+        Verdict::Good { sequence, last } => {
+            set("sequence", Property::Integer(sequence as i64));
+            set("last", Property::Boolean(last));
+            work.outbox.enqueue(queue.clone(), Envelope::new(message), None);
+        }
+        Verdict::Bad(cause) => {
+            let reason = format!("line {} of {}: {cause}", record.line, claim.name);
+            work.outbox.dead_letter(queue.address(), Envelope::new(message), &reason);
+        }
+    }
+}
+
+/// A place in a file, and a tally of all that came before it. Its methods block.
+#[derive(Default)]
+struct Cursor {
+    /// Absent at the end.
+    records: Option<Peekable<Records>>,
+    encoding: Option<&'static str>,
+    good: u64,
+    bad: u64,
+    bad_bytes: usize,
+    first_bad: Option<String>,
+    /// Why the file ended early.
+    broken: Option<String>,
+}
+
+impl Cursor {
+    fn open(claim: &Claim, layout: &Layout, limit: usize, done: u64) -> io::Result<Self> {
+        let mut cursor = Self::default();
+        match claim.open().map_err(ReadError::Io).and_then(|file| Records::open(file, &claim.name, layout, limit)) {
+            Ok(records) => (cursor.encoding, cursor.records) = (records.encoding(), Some(records.peekable())),
+            Err(error) => cursor.stop(error)?,
+        }
+        while cursor.good + cursor.bad < done && cursor.next()?.is_some() {}
+        Ok(cursor)
+    }
+
+    fn batch(&mut self, most: usize) -> io::Result<Vec<Record>> {
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        // The end takes no room, so it is stored with the last record.
+        while (batch.len() < most && bytes < BATCH_BYTES)
+            || self.records.as_mut().is_some_and(|records| !matches!(records.peek(), Some(Ok(_))))
+        {
+            let Some(record) = self.next()? else { break };
+            bytes += size(&record);
+            batch.push(record);
+        }
+        Ok(batch)
+    }
+
+    fn next(&mut self) -> io::Result<Option<Record>> {
+        let record = match self.records.as_mut().and_then(Iterator::next) {
+            Some(Ok(record)) => record,
+            Some(Err(error)) => return self.stop(error).map(|()| None),
+            None => return Ok(self.records.take().and(None)),
+        };
+        match &record.verdict {
+            Verdict::Good { .. } => self.good += 1,
+            Verdict::Bad(cause) => {
+                (self.bad, self.bad_bytes) = (self.bad + 1, self.bad_bytes + size(&record));
+                self.first_bad.get_or_insert_with(|| format!("line {}: {cause}", record.line));
+                if self.bad >= MAX_BAD_RECORDS || self.bad_bytes >= MAX_BAD_BYTES {
+                    self.stop(ReadError::Content(format!("it has too many bad records, up to line {}", record.line)))?;
+                }
+            }
+        }
+        Ok(Some(record))
+    }
+
+    /// Trouble that may pass is the caller's. Anything else fails the file, so that those behind it get their turn.
+    fn stop(&mut self, error: ReadError) -> io::Result<()> {
+        match error {
+            ReadError::Io(error) if error.kind() != io::ErrorKind::PermissionDenied => return Err(error),
+            lasting => (self.records, self.broken) = (None, Some(lasting.to_string())),
+        }
+        Ok(())
+    }
+
+    fn failure(&self) -> Option<String> {
+        let all_bad = (self.records.is_none() && self.good == 0 && self.bad > 0).then_some("all its records are bad");
+        let cause = self.broken.as_deref().or(all_bad)?;
+        let first_bad = self.first_bad.as_ref().map(|first| format!("\nThe first bad record is at {first}"));
+        let (good, bad, first_bad) = (self.good, self.bad, first_bad.unwrap_or_default());
+        Some(format!("The file failed: {cause}\nRecords delivered: {good}. Dead letters: {bad}.{first_bad}"))
+    }
+}
