@@ -39,6 +39,16 @@ create table files (
     content bytea not null
 );
 
+-- Versions that start no instances, and that none can be migrated to. They change under the deployment lock.
+create table retirements (
+    process     text collate "C" not null,
+    version     integer          not null,
+    retired_at  timestamptz      not null,
+    -- Who and why.
+    attribution bytea            not null,
+    primary key (process, version)
+);
+
 ------------------------------------------------------------------------------------------------------------------------
 -- Instances
 ------------------------------------------------------------------------------------------------------------------------
@@ -91,10 +101,23 @@ create table history (
     instance uuid        not null,
     at       timestamptz not null,
     step     integer     not null,
+    -- The version that the instance ran as the turn ended. An entry marks each migration, so every id can be resolved.
+    version  integer     not null,
     -- The digests of the large values that the entries refer to.
     large    bytea       not null,
     entries  bytea       not null,
     primary key (instance, step)
+);
+
+-- The results that a running activity has gathered. Each chunk is written once, read when the activity ends, and then
+-- deleted. The instance's row lock guards them.
+create table chunks (
+    instance uuid    not null,
+    -- Which run of which activity.
+    pile     bigint  not null,
+    number   integer not null,
+    content  bytea   not null,
+    primary key (instance, pile, number)
 );
 
 ------------------------------------------------------------------------------------------------------------------------
@@ -145,6 +168,8 @@ create table parked (
 create index on parked (review_at) where review_at is not null;
 -- Newest first. Negated, so that no plan can mistake it for the primary key.
 create index on parked ((-seq)) where held_until is not null;
+-- A file reader counts its queue's records that wait for an instance.
+create index on parked (queue) where queue is not null;
 
 create table parked_keys (
     key     uuid   not null,
@@ -153,6 +178,15 @@ create table parked_keys (
     channel bigint not null,
     primary key (key, seq) include (channel)
 );
+
+-- How far the sequence of each correlation key has got. Only the key's owner reads or writes it, and it outlives that
+-- instance.
+create table positions (
+    key        uuid primary key,
+    keep_until timestamptz not null,
+    position   bytea       not null
+);
+create index on positions (keep_until);
 
 ------------------------------------------------------------------------------------------------------------------------
 -- Work in transit
@@ -256,6 +290,86 @@ create table journal (
     primary key (queue, seq)
 );
 create index on journal (keep_until);
+
+------------------------------------------------------------------------------------------------------------------------
+-- Schedules and files
+------------------------------------------------------------------------------------------------------------------------
+
+-- A tick is sent by the transaction that moves next_at past it.
+create table schedules (
+    name       text collate "C" primary key,
+    -- The process that declares it, unless it was made through the API.
+    process    text collate "C",
+    -- Null while it is paused.
+    next_at    timestamptz,
+    last_at    timestamptz,
+    fired      bigint  not null,
+    skipped    bigint  not null,
+    paused     boolean not null,
+    -- Its plan, its target, and the plan as the process declares it.
+    definition bytea   not null
+);
+create index on schedules (next_at) where next_at is not null;
+create index on schedules (process) where process is not null;
+
+-- A file that a `directory` source has claimed, by moving it into a folder named after this id.
+create table file_reads (
+    id       uuid primary key,
+    -- Who is reading it. If that node dies, another that sees the file goes on.
+    node     uuid,
+    -- The checkpoint: how many records, good or bad, have been stored. It moves in the transaction that stores them.
+    records  bigint not null default 0,
+    -- The row outlives the reading for a while, so that a node with a stale view of the folder does not start again.
+    ended_at timestamptz,
+    failure  bytea,
+    -- How it is cut into records. A deployment does not change that halfway.
+    layout   bytea  not null
+);
+create index on file_reads (ended_at) where ended_at is not null;
+
+-- `write` activities that have been decided on and have no result yet.
+create table file_writes (
+    seq     bigint generated always as identity (cache 1) primary key,
+    -- Null until the write is prepared. Then where in the file an append goes, or 0 once a new file waits to be renamed.
+    mark    bigint,
+    -- Who prepared it. Only if that node dies does another carry it out.
+    node    uuid,
+    path    text collate "C" not null,
+    request bytea not null
+);
+create index on file_writes (seq) where mark is not null;
+
+------------------------------------------------------------------------------------------------------------------------
+-- Operators' jobs
+------------------------------------------------------------------------------------------------------------------------
+
+-- One command for many instances. A node works on a job while it has this row locked, and commits a batch of instances
+-- together with the removal of their items and the new counts.
+create table jobs (
+    -- Ordered by the time of creation.
+    id         uuid primary key,
+    created_at timestamptz      not null,
+    updated_at timestamptz      not null,
+    total      bigint           not null,
+    succeeded  bigint           not null default 0,
+    skipped    bigint           not null default 0,
+    failed     bigint           not null default 0,
+    -- running, completed or cancelled.
+    status     text collate "C" not null,
+    -- The command, who gave it and why, and how the instances were chosen.
+    spec       bytea            not null,
+    -- The first few, each with its cause.
+    failures   bytea            not null
+);
+create index on jobs (updated_at) where status = 'running';
+
+-- The instances that a running job has yet to act on, in their order from 1.
+create table job_items (
+    job      uuid   not null,
+    position bigint not null,
+    instance uuid   not null,
+    primary key (job, position)
+);
 
 ------------------------------------------------------------------------------------------------------------------------
 -- Nodes, and what vanishes with them

@@ -4,6 +4,7 @@
 
 mod bench;
 mod check;
+mod config;
 mod demo;
 mod limits;
 mod postgres;

@@ -14,6 +14,7 @@ use baton_runtime::{DeployError, Folder, Runtime, Settings};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use crate::config::Config;
 use crate::limits::{DeploymentLimits, RuntimeLimits};
 use crate::postgres::Embedded;
 use crate::{snippets, sources, stomp};
@@ -50,6 +51,10 @@ pub struct Options {
     /// Folder in which processes may read and write files; repeatable [env: BATON_FILES, separated by colons]
     #[arg(long, value_name = "[NAME=]PATH")]
     files: Vec<String>,
+
+    /// TOML file of endpoints, bridges and webhooks
+    #[arg(long, env = "BATON_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
 
     #[command(flatten)]
     runtime_limits: RuntimeLimits,
@@ -99,6 +104,7 @@ fn variable(name: &str) -> Option<OsString> {
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
+    let _config = Config::read(options.config.as_deref())?;
     let mut signals = Signals::catch().context("cannot catch signals")?;
     let listener = bind(&options.listen)
         .await

@@ -7,6 +7,7 @@
 pub mod broker;
 mod calls;
 mod catalog;
+pub mod credentials;
 mod deploy;
 mod envelope;
 mod error;

@@ -1,0 +1,31 @@
+//! The file that `--config` names: what has too much structure for a flag.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow};
+use serde::Deserialize;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// What the file's relative paths start from.
+    #[serde(skip)]
+    pub folder: PathBuf,
+}
+
+impl Config {
+    pub fn read(path: Option<&Path>) -> anyhow::Result<Self> {
+        let Some(path) = path else { return Ok(Self::default()) };
+        let bytes = fs::read(path).with_context(|| format!("cannot read the configuration {}", path.display()))?;
+        // A byte-order mark may choose UTF-16, which is how some Windows tools save text.
+        let (text, _, garbled) = encoding_rs::UTF_8.decode(&bytes);
+        anyhow::ensure!(!garbled, "expected UTF-8 text in {}, but found other bytes", path.display());
+        // The error's own display quotes the line, and the line may hold a password.
+        let config: Self = toml::from_str(&text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            anyhow!("{}:{}: {}", path.display(), before.matches('\n').count() + 1, error.message())
+        })?;
+        Ok(Self { folder: path.parent().map(Path::to_owned).unwrap_or_default(), ..config })
+    }
+}
