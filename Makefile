@@ -7,7 +7,7 @@ PROFILE ?= release
 SUITE ?= ../shared/conformance/run.py
 VENV := .venv/bin
 
-.PHONY: run test lint format conformance scale bench-files activemq setup-run setup-test setup-activemq build
+.PHONY: run test lint format conformance scale soak bench-files activemq setup-run setup-test setup-activemq build
 .NOTPARALLEL:
 
 # Serves the example processes, whose files are in baton-files. ARGS go to `baton serve`.
@@ -43,6 +43,11 @@ endif
 scale: setup-test setup-run
 	$(CARGO) build --locked --release
 	BATON_BIN=$(or $(CARGO_TARGET_DIR),target)/release/baton PYTHONPATH=tests $(VENV)/python -m harness.scale $(ARGS)
+
+# Loads a server for twelve minutes, and fails unless its database and memory level off.
+soak: setup-test setup-run
+	$(CARGO) build --locked --release
+	BATON_BIN=$(or $(CARGO_TARGET_DIR),target)/release/baton PYTHONPATH=tests $(VENV)/python -m harness.soak $(ARGS)
 
 # Runs the STOMP scenarios on Baton and on Debian's ActiveMQ. ARGS go to pytest.
 activemq: setup-test setup-activemq build

@@ -40,8 +40,8 @@ def test_the_source_of_a_superseded_version_is_kept_and_decoded(api):
     ("path", "detail"),
     [
         ("oder/versions", 'did you mean "order"'),
-        ("order/versions/4294967295", "its newest is 1"),
-        ("order/versions/0", "has no version 0"),
+        ("order/versions/4294967295", "from 1 to 1, found 4294967295"),
+        ("order/versions/0", "from 1 to 1, found 0"),
         ("order/versions/latest", "expected the number of a version"),
         ("order/versions/1/files/other.xml", "expected a file among process.xml"),
     ],

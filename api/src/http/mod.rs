@@ -16,6 +16,7 @@ mod output;
 mod problem;
 mod processes;
 mod repair;
+mod retention;
 mod retirement;
 mod schedules;
 mod server;
@@ -71,6 +72,7 @@ fn routes() -> Routes {
         .merge(repair::routes())
         .merge(migration::routes())
         .merge(jobs::routes())
+        .merge(retention::routes())
         .merge(retirement::routes())
         .merge(broker::routes());
     Routes::new().nest(PREFIX, versioned).merge(soap::routes()).merge(server::routes())

@@ -7,6 +7,7 @@ use axum::{
 };
 use baton_model::{diagnostic::nearest, value::BodyError};
 use baton_runtime::ErrorKind;
+pub use baton_runtime::excerpt;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -103,11 +104,6 @@ pub fn advise_retry(mut response: Response) -> Response {
         response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
     }
     response
-}
-
-/// As much of a caller's text as an error should repeat.
-pub fn excerpt(text: &str) -> &str {
-    &text[..text.floor_char_boundary(100)]
 }
 
 /// Says that `found` is not one of the `known` names of a `kind` of thing.

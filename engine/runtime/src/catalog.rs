@@ -155,6 +155,16 @@ impl Catalog {
         self.processes.get(process)?.iter().find(|version| version.number == number)
     }
 
+    /// Whether active or not. Versions are numbered from 1 without gaps.
+    pub(crate) fn check_version(&self, process: &str, number: u32, otherwise: ErrorKind) -> Result<()> {
+        match self.versions(process)?[0].number {
+            newest if (1..=newest).contains(&number) => Ok(()),
+            newest => {
+                Err(otherwise.because(format!("expected a version of {process:?} from 1 to {newest}, found {number}")))
+            }
+        }
+    }
+
     /// Whether the process starts no instances, because its newest version is retired.
     pub fn is_retired(&self, process: &str) -> bool {
         self.retired.contains(process)

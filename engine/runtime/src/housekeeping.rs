@@ -98,10 +98,6 @@ async fn round(node: &Node, may_judge: bool) -> Result<()> {
     }
     node.react(&Signal::Calls);
 
-    let began = Instant::now();
-    while store::results::forget_expired(&mut db).await? && began.elapsed() < PERIOD / 4 {}
-    while store::journal::forget_expired(&mut db).await? && began.elapsed() < PERIOD / 2 {}
-    while store::patterns::forget_expired(&mut db).await? && began.elapsed() < PERIOD / 2 {}
     let has_spent_versions = catalog.has_old_versions() && !store::catalog::spent(&mut db).await?.is_empty();
     let silent = if may_judge { store::nodes::silent(&mut db, SILENCE).await? } else { Vec::new() };
     drop(db);

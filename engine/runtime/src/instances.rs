@@ -7,7 +7,7 @@ use baton_model::{InstanceId, Timestamp};
 
 use crate::{
     Error, ErrorKind, InstanceSummary, Page, Result, Runtime, Version,
-    store::{self, BATCH_BYTES, Connection, instances::Access},
+    store::{self, BATCH_BYTES, instances::Access},
 };
 
 pub struct Instance {
@@ -47,7 +47,7 @@ impl FromStr for HistoryCursor {
 }
 
 pub(crate) fn no_such_instance(id: InstanceId) -> Error {
-    ErrorKind::NotFound.because(format!("there is no instance {id}"))
+    ErrorKind::NotFound.because(format!("there is no instance {id}; one that has ended is deleted after its retention"))
 }
 
 impl Runtime {
@@ -55,7 +55,7 @@ impl Runtime {
         let mut db = self.node.unless_down(store::search::snapshot(&self.node.queries)).await?;
         let stored = store::instances::read(&mut db, &[id], Access::Look).await?.pop();
         let stored = stored.ok_or_else(|| no_such_instance(id))?;
-        let version = self.version_of(&mut db, &stored.summary).await?;
+        let version = self.node.cache.version(&mut db, &stored.summary.process, stored.summary.version).await?;
         let state = State::decode(&stored.state, &stored.large).map_err(|error| Error::corrupt("instance", error))?;
         Ok(Instance { description: state.describe(&version.process), summary: stored.summary, version })
     }
@@ -68,8 +68,7 @@ impl Runtime {
         limit: usize,
     ) -> Result<Page<HistoryEvent, HistoryCursor>> {
         let mut db = self.node.connection().await?;
-        let mut summary = store::search::summary(&mut db, id).await?.ok_or_else(|| no_such_instance(id))?;
-        let mut known: Option<Arc<Version>> = None;
+        let summary = store::search::summary(&mut db, id).await?.ok_or_else(|| no_such_instance(id))?;
         let from = from.unwrap_or_default();
         let (mut items, mut bytes, mut next) = (Vec::new(), 0, None);
         // Every step has an event, so this many reach past the limit.
@@ -86,26 +85,12 @@ impl Runtime {
                     return Ok(Page { items, next: Some(cursor) });
                 }
                 if cursor >= from {
-                    summary.version = number;
-                    let version = match known.filter(|known| known.number == number) {
-                        Some(known) => known,
-                        None => self.version_of(&mut db, &summary).await?,
-                    };
-                    known = Some(version.clone());
+                    let version = self.node.cache.version(&mut db, &summary.process, number).await?;
                     items.push(HistoryEvent { id: cursor, step: row.step, at: row.at, version, entry });
                 }
             }
             bytes += large.values().map(|value| value.stored().1.len()).sum::<usize>();
         }
         Ok(Page { items, next })
-    }
-
-    /// A version that has only ended instances is compiled when somebody looks at one.
-    pub(crate) async fn version_of(&self, db: &mut Connection, instance: &InstanceSummary) -> Result<Arc<Version>> {
-        if let Some(version) = self.node.cache.catalog().version(&instance.process, instance.version) {
-            return Ok(version.clone());
-        }
-        let row = store::catalog::version(db, &instance.process, instance.version).await?;
-        Version::load(db, &row).await
     }
 }

@@ -21,6 +21,7 @@ mod node;
 mod operations;
 mod outbox;
 mod processes;
+mod retention;
 mod route;
 mod schedules;
 mod settings;
@@ -47,6 +48,7 @@ pub use instances::{HistoryCursor, HistoryEvent, Instance};
 pub use node::Runtime;
 pub use operations::{Command, Job, JobFailure, JobSpec, JobStatus, Migration, MigrationReport, Retirement, Selection};
 pub use processes::{Accepted, OperationRequest, ParkedMessage, Placement, ProcessInfo};
+pub use retention::{Keep, Retention};
 pub use schedules::{Schedule, ScheduleChange, ScheduleTarget};
 pub use settings::Settings;
 pub use store::{instances::InstanceSummary, journal::JournalEntry, messages::QueuedMessage, results::Reply};
@@ -86,6 +88,6 @@ fn deadline(wait: Duration) -> tokio::time::Instant {
 }
 
 /// As much of a caller's text as an error should repeat.
-fn excerpt(text: &str) -> &str {
+pub fn excerpt(text: &str) -> &str {
     &text[..text.floor_char_boundary(100)]
 }

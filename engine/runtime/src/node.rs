@@ -75,7 +75,7 @@ impl Runtime {
         let options = store::database::options(database_url)?;
         store::database::migrate(&options).await?;
         let workers = settings.workers.max(1);
-        let background = 2 * workers + SOURCE_WORKERS + 6;
+        let background = 2 * workers + SOURCE_WORKERS + 7;
         let node = Arc::new(Node {
             id: Uuid::now_v7(),
             turns: store::database::pool(&options, background as u32, settings.turn_timeout),
@@ -112,6 +112,7 @@ impl Runtime {
         tasks.finishing.spawn(crate::files::serve_writes(node.clone()));
         tasks.supporting.spawn(housekeeping::keep_alive(node.clone(), heart));
         tasks.supporting.spawn(housekeeping::keep_house(node.clone()));
+        tasks.supporting.spawn(crate::retention::enforce(node.clone()));
         tasks.supporting.spawn(insight::report(node.clone()));
         tasks.supporting.spawn(signals::tell_others(node.clone()));
         tasks.supporting.spawn(signals::hear_others(node.clone(), options));

@@ -28,18 +28,9 @@ impl Runtime {
         Ok(Page::cut(infos.collect(), limit, |info| info.number))
     }
 
-    /// One that has only ended instances is compiled for the occasion.
     pub async fn version(&self, process: &str, number: u32) -> Result<Arc<Version>> {
         let (mut db, view) = self.node.look().await?;
-        let newest = view.catalog.versions(process)?[0].number;
-        if let Some(version) = view.catalog.version(process, number) {
-            return Ok(version.clone());
-        }
-        let found = store::versions::list(&mut db, process, number.checked_add(1), 1).await?.pop();
-        let row = found.filter(|row| row.version.version == number).ok_or_else(|| {
-            ErrorKind::NotFound
-                .because(format!("the process {process:?} has no version {number}; its newest is {newest}"))
-        })?;
-        Version::load(&mut db, &row.version).await
+        view.catalog.check_version(process, number, ErrorKind::NotFound)?;
+        self.node.cache.version(&mut db, process, number).await
     }
 }

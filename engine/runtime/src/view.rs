@@ -1,16 +1,21 @@
 //! What a transaction takes as given: the time, the processes and the broker's set-up.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex},
+};
 
 use baton_model::Timestamp;
 
 use crate::{
     Result,
     broker::Topology,
-    catalog::Catalog,
+    catalog::{Catalog, Version},
     locked,
     store::{self, Connection},
 };
+
+const DORMANT_VERSIONS: usize = 16;
 
 #[derive(Clone)]
 pub struct View {
@@ -26,6 +31,8 @@ pub struct View {
 pub struct Cache {
     catalog: Mutex<Arc<Catalog>>,
     topology: Mutex<Arc<Topology>>,
+    /// The versions with only ended instances that were last looked at, newest first.
+    dormant: Mutex<VecDeque<Arc<Version>>>,
     /// So that one change is compiled once.
     reloading: tokio::sync::Mutex<()>,
 }
@@ -47,6 +54,21 @@ impl Cache {
             *locked(&self.topology) = topology.clone();
         }
         Ok(View { now: moment.now.into(), micros: moment.now.timestamp_micros(), catalog, topology })
+    }
+
+    /// Any version that exists. One that is not active is compiled when somebody looks at it.
+    pub async fn version(&self, db: &mut Connection, process: &str, number: u32) -> Result<Arc<Version>> {
+        let is_wanted = |version: &&Arc<Version>| version.number == number && &*version.process.name == process;
+        let dormant = || locked(&self.dormant).iter().find(is_wanted).cloned();
+        if let Some(known) = self.catalog().version(process, number).cloned().or_else(dormant) {
+            return Ok(known);
+        }
+        let row = store::catalog::version(db, process, number).await?;
+        let version = Version::load(db, &row).await?;
+        let mut dormant = locked(&self.dormant);
+        dormant.push_front(version.clone());
+        dormant.truncate(DORMANT_VERSIONS);
+        Ok(version)
     }
 
     /// As last seen.

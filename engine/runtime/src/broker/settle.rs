@@ -130,8 +130,8 @@ async fn carry_out(work: &mut Work<'_>, queue: &QueueName, fate: Fate, seqs: &[i
     }
     let place = match fate {
         Fate::Requeued { until, counts } => {
-            // At once as well, since a message may have expired while it was leased.
-            until.into_iter().chain([work.view.now]).for_each(|at| work.outbox.schedule(Source::Sweep, at));
+            // A message that expired while it was leased is swept in the next round of housekeeping.
+            until.into_iter().for_each(|at| work.outbox.schedule(Source::Sweep, at));
             work.outbox.tally.moved(queue, Place::Leased, Place::Waiting, seqs.len());
             return store::messages::requeue(&mut work.db, queue, seqs, until, counts).await;
         }

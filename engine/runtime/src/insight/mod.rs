@@ -16,7 +16,6 @@ mod series;
 mod spot;
 mod unmatched;
 mod values;
-mod versions;
 
 use std::{sync::Arc, time::Duration};
 

@@ -11,7 +11,7 @@ use baton_model::{InstanceId, Timestamp, process::NodeId};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Spot, spot::MANY, values::ValueQuery, versions::Versions};
+use super::{Spot, spot::MANY, values::ValueQuery};
 use crate::{
     Catalog, ErrorKind, InstanceSummary, Page, Result, Runtime,
     key::search_text,
@@ -170,8 +170,7 @@ impl Runtime {
         values: &ValueQuery<'_>,
         limit: usize,
     ) -> Result<Page<InstanceSummary, InstanceId>> {
-        let (mut items, mut versions) = (Vec::new(), Versions::default());
-        let (mut bytes, mut last) = (0, None);
+        let (mut items, mut bytes, mut last) = (Vec::new(), 0, None);
         for chunk in candidates.items.chunks(STATES_AT_ONCE) {
             if items.len() > limit || bytes >= BATCH_BYTES as usize {
                 return Ok(Page { items, next: last });
@@ -181,7 +180,7 @@ impl Runtime {
             stored.sort_by_key(|one| std::cmp::Reverse(one.summary.id));
             for one in stored {
                 bytes += one.state.len() + one.large.values().map(|value| value.stored().1.len()).sum::<usize>();
-                let version = versions.of(self, db, &one.summary).await?;
+                let version = self.node.cache.version(db, &one.summary.process, one.summary.version).await?;
                 // One that cannot be read says so on its own page, and must not spoil a search.
                 let Ok(state) = State::decode(&one.state, &one.large) else { continue };
                 if values.matches(&state.describe(&version.process).variables) {

@@ -8,7 +8,6 @@ use std::{
 use baton_interpreter::SetKey;
 use baton_model::{InstanceId, Timestamp};
 
-use super::versions::Versions;
 use crate::{
     Address, Catalog, Envelope, Error, ErrorKind, InstanceSummary, Page, Result, Runtime,
     broker::{DEAD_LETTERS, QueueName},
@@ -247,10 +246,10 @@ impl Runtime {
         let (owners, parts): (Vec<usize>, Vec<&str>) = parts.unzip();
         let found = store::unmatched::lookalikes(db, &parts).await?.into_iter();
         let pairs: BTreeSet<(InstanceId, usize)> = found.map(|(part, id)| (id, owners[part])).collect();
-        let (mut versions, mut instances) = (Versions::default(), HashMap::new());
+        let mut instances = HashMap::new();
         for (summary, state) in store::instances::outlines(db, &Vec::from_iter(pairs.iter().map(|pair| pair.0))).await?
         {
-            let keys = state.known_keys(&versions.of(self, db, &summary).await?.process);
+            let keys = state.known_keys(&self.node.cache.version(db, &summary.process, summary.version).await?.process);
             instances.insert(summary.id, (summary, keys));
         }
         for (id, message) in pairs.into_iter().rev() {

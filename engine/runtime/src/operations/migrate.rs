@@ -103,7 +103,7 @@ impl Migration {
     /// Refuses a target that no instance could move to.
     pub(super) async fn check(&self, db: &mut Connection, catalog: &Catalog, process: &str) -> Result<()> {
         let number = self.version;
-        check_exists(catalog, process, number, ErrorKind::Invalid)?;
+        catalog.check_version(process, number, ErrorKind::Invalid)?;
         if store::retirements::list(db, process).await?.iter().any(|retired| retired.version == number) {
             let cause = format!("version {number} of {process:?} is retired; reinstate it, or choose another");
             return Err(ErrorKind::Conflict.because(cause));
@@ -118,21 +118,10 @@ impl Migration {
             store::catalog::activate(&mut work.db, process, self.version).await?;
             deploy::switch(work, &[process], &[]).await?;
         }
-        if let Some(target) = work.view.catalog.version(process, self.version) {
-            return Ok(target.clone());
-        }
-        // Outside a dry run, this only brings out why it did not compile.
-        let row = store::catalog::version(&mut work.db, process, self.version).await?;
-        Version::load(&mut work.db, &row).await
-    }
-}
-
-/// Versions are numbered from 1 without gaps.
-pub(super) fn check_exists(catalog: &Catalog, process: &str, number: u32, otherwise: ErrorKind) -> Result<()> {
-    match catalog.versions(process)?[0].number {
-        newest if (1..=newest).contains(&number) => Ok(()),
-        newest => {
-            Err(otherwise.because(format!("expected a version of {process:?} from 1 to {newest}, found {number}")))
+        match work.view.catalog.version(process, self.version) {
+            Some(target) => Ok(target.clone()),
+            // Outside a dry run, this only brings out why it did not compile.
+            None => work.node.cache.version(&mut work.db, process, self.version).await,
         }
     }
 }

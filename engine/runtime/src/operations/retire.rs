@@ -6,7 +6,6 @@
 use baton_interpreter::history::Attribution;
 use baton_model::Timestamp;
 
-use super::migrate::check_exists;
 use crate::{
     ErrorKind, Result, Runtime, deploy,
     store::{self, locks::DeploymentLock},
@@ -24,7 +23,7 @@ impl Runtime {
     /// Retires the version or, if not `retired`, brings it back. Doing either twice changes nothing.
     pub async fn set_retired(&self, process: &str, version: u32, retired: bool, by: &Attribution) -> Result<()> {
         let mut work = Work::begin(&self.node, &self.node.queries, DeploymentLock::Exclusive).await?;
-        check_exists(&work.view.catalog, process, version, ErrorKind::NotFound)?;
+        work.view.catalog.check_version(process, version, ErrorKind::NotFound)?;
         let changed = match retired {
             true => store::retirements::add(&mut work.db, process, version, by, work.view.now).await?,
             false => store::retirements::remove(&mut work.db, process, version).await?,

@@ -182,6 +182,13 @@ pub struct Cohort {
     pub size: u64,
 }
 
+impl Cohort {
+    pub(super) fn from_row((process, version, status, spot, size): (String, i32, String, String, i64)) -> Result<Self> {
+        let status = status.parse().map_err(|_| Error::corrupt("status", &status))?;
+        Ok(Self { process, version: version as u32, status, spot, size: size as u64 })
+    }
+}
+
 /// Those that have any instance, of one process or of all. `kind` is `Process` or `Branch`.
 pub async fn cohorts(
     db: &mut Connection,
@@ -195,13 +202,8 @@ pub async fn cohorts(
          group by 1, 2, 3, 4 having sum(amount) > 0",
     );
     let query = query.bind(<&str>::from(kind)).bind(process).bind(char::MAX.to_string());
-    let rows: Vec<(String, i32, String, String, i64)> =
-        query.bind(column(statuses, |status| status.as_str())).fetch_all(db).await?;
-    let cohorts = rows.into_iter().map(|(process, version, status, spot, size)| {
-        let status = status.parse().map_err(|_| Error::corrupt("status", &status))?;
-        Ok(Cohort { process, version: version as u32, status, spot, size: size as u64 })
-    });
-    cohorts.collect()
+    let rows = query.bind(column(statuses, |status| status.as_str())).fetch_all(db).await?;
+    rows.into_iter().map(Cohort::from_row).collect()
 }
 
 /// Of every process together.

@@ -19,6 +19,7 @@ pub mod nodes;
 pub mod parked;
 pub mod patterns;
 pub mod results;
+pub mod retention;
 pub mod retirements;
 pub mod samples;
 pub mod schedule;

@@ -10,7 +10,7 @@ use super::{
     instances::{Digest, Inbox},
     time,
 };
-use crate::{Result, key::KeyId};
+use crate::{Result, key::KeyId, retention::STEPS_BETWEEN_CHECKS};
 
 pub struct InstanceRow {
     pub id: InstanceId,
@@ -118,6 +118,8 @@ pub async fn write(db: &mut Connection, steps: &Steps, now: Timestamp) -> Result
             .bind(column(rows, |row| &row.stays[..]));
         query.execute(&mut *db).await?;
     }
+    let long = steps.instances.iter().filter(|row| row.history.is_some() && row.steps % STEPS_BETWEEN_CHECKS == 0);
+    super::retention::note_long_histories(db, &Vec::from_iter(long.map(|row| row.id))).await?;
     hand_over(db, &steps.handed_over).await?;
     add_large_values(db, &steps.large).await?;
     drop_large_values(db, &steps.dropped).await?;

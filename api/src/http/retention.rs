@@ -1,0 +1,113 @@
+//! How long ended instances and their history are kept.
+
+use std::{collections::BTreeMap, fmt, num::NonZeroU32};
+
+use axum::{Json, extract::State};
+use baton_model::Span;
+use baton_runtime::Keep;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{
+    Api, Routes,
+    input::{FromText, JsonBody, NoQuery, Text},
+    problem::Result,
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(get_retention, set_retention))
+}
+
+#[derive(Clone, Copy)]
+struct Period(Option<Span>);
+
+const FOREVER: &str = "forever";
+
+impl FromText for Period {
+    fn from_text(text: &str) -> Result<Self, String> {
+        let span = (text != FOREVER).then(|| Span::from_text(text)).transpose();
+        span.map(Self).map_err(|cause| format!("{cause}; {FOREVER:?} is allowed too"))
+    }
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Some(span) => span.fmt(f),
+            None => f.write_str(FOREVER),
+        }
+    }
+}
+
+/// What is left out is as for all processes.
+#[derive(Deserialize, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct ProcessRetention {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    ended_instances: Option<Text<Period>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<u32>, minimum = 1, maximum = 4294967295u32)]
+    history_steps: Option<NonZeroU32>,
+}
+
+/// What is left out has its default.
+#[derive(Deserialize, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Retention {
+    /// How long an instance and its history are kept after it has ended: a duration, or `forever`.
+    #[schema(value_type = Option<String>, default = "30d")]
+    ended_instances: Option<Text<Period>>,
+    /// How many of one instance's newest steps its history keeps, at least.
+    #[schema(value_type = Option<u32>, minimum = 1, maximum = 4294967295u32, default = 100000)]
+    history_steps: Option<NonZeroU32>,
+    /// Exceptions, by the name of a deployed process.
+    #[serde(default)]
+    processes: BTreeMap<String, ProcessRetention>,
+}
+
+fn over(base: Keep, ended_instances: Option<Text<Period>>, history_steps: Option<NonZeroU32>) -> Keep {
+    Keep {
+        ended_instances: ended_instances.map_or(base.ended_instances, |period| period.0.0),
+        history_steps: history_steps.unwrap_or(base.history_steps),
+    }
+}
+
+impl From<Retention> for baton_runtime::Retention {
+    fn from(given: Retention) -> Self {
+        let general = over(Keep::default(), given.ended_instances, given.history_steps);
+        let processes = given.processes.into_iter();
+        let processes = processes.map(|(name, own)| (name, over(general, own.ended_instances, own.history_steps)));
+        Self { general, processes: processes.collect() }
+    }
+}
+
+impl From<baton_runtime::Retention> for Retention {
+    fn from(baton_runtime::Retention { general, processes }: baton_runtime::Retention) -> Self {
+        let show = |keep: Keep| ProcessRetention {
+            ended_instances: Some(Text(Period(keep.ended_instances))),
+            history_steps: Some(keep.history_steps),
+        };
+        let ProcessRetention { ended_instances, history_steps } = show(general);
+        Self { ended_instances, history_steps, processes: processes.into_iter().map(|(n, k)| (n, show(k))).collect() }
+    }
+}
+
+/// Get how long instances and their history are kept
+#[utoipa::path(get, path = "/retention", tag = "server",
+    responses((status = 200, description = "The policy, with every field filled in.", body = Retention)))]
+async fn get_retention(State(api): Api, _: NoQuery) -> Result<Json<Retention>> {
+    Ok(Json(api.runtime.retention().await?.into()))
+}
+
+/// Replace that policy; what is past it is deleted at once
+#[utoipa::path(put, path = "/retention", tag = "server", request_body = Retention, responses(
+    (status = 200, description = "The policy, with every field filled in.", body = Retention),
+    (status = 422, description = "It names a process that is not deployed."),
+))]
+async fn set_retention(State(api): Api, _: NoQuery, given: JsonBody<Retention>) -> Result<Json<Retention>> {
+    let policy = given.0.into();
+    api.runtime.set_retention(&policy).await?;
+    Ok(Json(policy.into()))
+}

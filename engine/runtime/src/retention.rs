@@ -1,0 +1,152 @@
+//! Keeps the database from growing for ever: what has outlived its use is deleted, a small batch to a transaction.
+//!
+//! Every node does this, and none waits for another or for a turn. A live instance is never deleted.
+
+use std::{collections::BTreeMap, num::NonZeroU32, sync::Arc, time::Duration};
+
+use baton_model::{InstanceId, Span};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ErrorKind, Result, Runtime,
+    insight::{Change, Spot},
+    node::Node,
+    store::{self, locks::DeploymentLock},
+    work::Work,
+};
+
+const PERIOD: Duration = Duration::from_secs(2);
+const DEFAULT_STEPS: NonZeroU32 = NonZeroU32::new(100_000).unwrap();
+const BATCH_INSTANCES: usize = 500;
+const BATCH_STEPS: u32 = 5000;
+/// A history is compared with its limit each time that it has grown by this many steps.
+pub(crate) const STEPS_BETWEEN_CHECKS: i32 = 100;
+
+/// What is kept of one process's instances.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Keep {
+    /// From the instance's end. Its history goes with it. `None` is for ever.
+    pub ended_instances: Option<Span>,
+    /// The newest steps of one instance's history.
+    pub history_steps: NonZeroU32,
+}
+
+impl Default for Keep {
+    fn default() -> Self {
+        Self { ended_instances: Some(Span::from_secs(30 * 86_400)), history_steps: DEFAULT_STEPS }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Retention {
+    /// For the processes that are not named.
+    pub general: Keep,
+    pub processes: BTreeMap<String, Keep>,
+}
+
+impl Retention {
+    fn of(&self, process: &str) -> &Keep {
+        self.processes.get(process).unwrap_or(&self.general)
+    }
+}
+
+impl Runtime {
+    pub async fn retention(&self) -> Result<Retention> {
+        store::retention::policy(&mut *self.node.connection().await?).await
+    }
+
+    /// Replaces the whole policy, for every node.
+    pub async fn set_retention(&self, policy: &Retention) -> Result<()> {
+        let mut work = Work::on_broker(&self.node).await?;
+        for name in policy.processes.keys() {
+            // Under a misspelt name, a process that was meant to be kept for years would get the general rule.
+            work.view.catalog.versions(name).map_err(|error| ErrorKind::Invalid.because(error.detail))?;
+        }
+        store::retention::set_policy(&mut work.db, policy).await?;
+        work.commit().await
+    }
+}
+
+pub(crate) async fn enforce(node: Arc<Node>) {
+    loop {
+        let has_more = round(&node).await.unwrap_or_else(|error| {
+            match error.kind {
+                ErrorKind::Internal => tracing::error!("Cannot delete what is past its retention: {error}"),
+                _ => tracing::debug!("Cannot delete what is past its retention: {error}"),
+            }
+            false
+        });
+        if !has_more {
+            tokio::time::sleep(PERIOD).await;
+        }
+    }
+}
+
+/// One batch of each kind, so that no backlog holds up another. Says whether there may be more.
+async fn round(node: &Node) -> Result<bool> {
+    let mut db = node.background_connection().await?;
+    let results = store::results::forget_expired(&mut db).await?;
+    let journal = store::journal::forget_expired(&mut db).await?;
+    let positions = store::patterns::forget_expired(&mut db).await?;
+    drop(db);
+
+    let mut work = Work::begin(node, &node.turns, DeploymentLock::Unneeded).await?;
+    let policy = store::retention::policy(&mut work.db).await?;
+    let deleted = delete_ended(&mut work, &policy).await?;
+    let trimmed = trim_long_history(&mut work, &policy).await?;
+    if deleted != Batch::Empty || trimmed {
+        work.commit().await?;
+    }
+    Ok(results || journal || positions || deleted == Batch::Full || trimmed)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Batch {
+    Empty,
+    Partial,
+    Full,
+}
+
+async fn delete_ended(work: &mut Work<'_>, policy: &Retention) -> Result<Batch> {
+    let (catalog, now) = (work.view.catalog.clone(), work.view.now);
+    let before = catalog.processes().filter_map(|version| {
+        let name = &*version.process.name;
+        let Span { months, millis } = policy.of(name).ended_instances?;
+        Some((name, now.plus(Span { months: -months, millis: -millis })))
+    });
+    let ended = store::retention::lock_ended(&mut work.db, &Vec::from_iter(before), BATCH_INSTANCES).await?;
+    let (mut ids, mut steps) = (Vec::<InstanceId>::new(), 0);
+    for (id, length) in &ended {
+        if steps < BATCH_STEPS {
+            ids.push(*id);
+            steps += length.unsigned_abs();
+        }
+    }
+    if ids.is_empty() {
+        return Ok(Batch::Empty);
+    }
+    store::retention::forget_notes(&mut work.db, &ids).await?;
+    for cohort in store::retention::delete(&mut work.db, &ids).await? {
+        let spot = Spot::of_cohort(&cohort.spot);
+        work.outbox.tally.instance(&cohort.process.into(), cohort.version, cohort.status, &spot, -(cohort.size as i64));
+    }
+    work.outbox.observed.changed(Change::Instances);
+    Ok(if ids.len() == BATCH_INSTANCES || steps >= BATCH_STEPS { Batch::Full } else { Batch::Partial })
+}
+
+/// Says whether there was one to look at.
+async fn trim_long_history(work: &mut Work<'_>, policy: &Retention) -> Result<bool> {
+    let Some(long) = store::retention::lock_long_history(&mut work.db).await? else { return Ok(false) };
+    let kept = policy.of(&long.process).history_steps.get();
+    let first_kept = (long.last_step + 1).saturating_sub(kept);
+    let excess = first_kept.saturating_sub(long.first_step);
+    // Trimming may read all that is kept, so it waits until there is a fair share of that to delete.
+    let is_due = excess > 0 && excess >= (kept / 10).min(BATCH_STEPS);
+    if is_due {
+        let until = first_kept.min(long.first_step + 2 * BATCH_STEPS);
+        store::retention::trim_history(&mut work.db, long.instance, until).await?;
+    } else {
+        store::retention::forget_notes(&mut work.db, &[long.instance]).await?;
+    }
+    Ok(true)
+}

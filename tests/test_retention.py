@@ -1,0 +1,133 @@
+"""What has outlived its use is deleted, and nothing else is."""
+
+import pytest
+
+from harness import EXAMPLES, ApiError, eventually
+from harness.scenario import process, send_all, wait_for_counts
+
+OF_INSTANCES = ["instances", "history", "large_values", "key_values", "chunks", "key_owners", "long_histories"]
+LOOP = process(
+    "loop",
+    """<receive operation="start" variable="first" createInstance="yes">
+      <correlation set="s" key="1" initiate="yes"/></receive>
+    <forEach in="[range(249)]" variable="n">
+      <assign variable="last">if $n % 50 == 0 then "\\($n)" * 3000 else $n end</assign><wait for="1ms"/>
+    </forEach>
+    <receive operation="finish"><correlation set="s" key="1"/></receive>
+    <send queue="done"><body>$first</body></send>""",
+)
+
+
+def rows(database, *tables):
+    return {table: database.query(f"select count(*) from baton.{table}")[0][0] for table in tables}
+
+
+def order(api, key, paid):
+    placed = api.call("order", "place", {"orderId": key, "note": "x" * 5000})["instanceId"]
+    if paid:
+        api.call("order", "pay", {"orderId": key})
+    return placed
+
+
+def test_the_policy_is_shared_by_the_nodes_and_shown_whole(start_node):
+    one, other = start_node("--deploy", EXAMPLES / "order.xml").api, start_node().api
+    assert one.get("retention") == {"endedInstances": "30d", "historySteps": 100_000, "processes": {}}
+
+    one.put("retention", {"historySteps": 500, "processes": {"order": {"endedInstances": "forever"}}})
+
+    own = {"endedInstances": "forever", "historySteps": 500}
+    assert other.get("retention") == {"endedInstances": "30d", "historySteps": 500, "processes": {"order": own}}
+
+
+@pytest.mark.parametrize(
+    ("policy", "words"),
+    [
+        ({"endedInstances": "for ever"}, '"forever" is allowed'),
+        ({"endedInstances": "-PT1S"}, "not negative"),
+        ({"historySteps": 0}, "historySteps"),
+        ({"processes": {"ordre": {}}}, 'did you mean "order"'),
+    ],
+)
+def test_a_mistaken_policy_is_refused(api, policy, words):
+    api.deploy(EXAMPLES / "order.xml")
+    with pytest.raises(ApiError) as refused:
+        api.put("retention", policy)
+    assert words in refused.value.problem["detail"]
+    assert api.get("retention")["endedInstances"] == "30d"
+
+
+def test_an_ended_instance_goes_with_all_its_rows_and_a_live_one_stays(api, database):
+    api.deploy(EXAMPLES / "order.xml")
+    waiting = order(api, "live", paid=False)
+    before = rows(database, *OF_INSTANCES)
+    ended = order(api, "ended", paid=True)
+
+    api.put("retention", {"endedInstances": "0s"})
+
+    wait_for_counts(api, "order", running=1)
+    assert rows(database, *OF_INSTANCES) == before
+    assert "retention" in api.request("GET", f"instances/{ended}").json()["detail"]
+    assert api.instances(key="ended") == []
+    assert api.call("order", "pay", {"orderId": "live"})["instanceId"] == waiting
+
+
+def test_the_time_counts_from_the_end_and_a_process_may_have_its_own(api, database):
+    for name in ("order", "quote"):
+        api.deploy(EXAMPLES / f"{name}.xml")
+    api.put("retention", {"endedInstances": "7d", "processes": {"quote": {"endedInstances": "forever"}}})
+    recent = order(api, "recent", paid=False)
+    database.query("update baton.instances set started_at = now() - '1 year'::interval")
+    api.call("order", "pay", {"orderId": "recent"})
+    order(api, "old", paid=True)
+    api.call("quote", "quote", {"items": [{"price": 1, "quantity": 1}]})
+
+    database.query("update baton.instances set updated_at = now() - '8 days'::interval where id <> %s", recent)
+
+    wait_for_counts(api, "order", completed=1)
+    assert [one["id"] for one in api.instances(process="order")] == [recent]
+    assert len(api.instances(process="quote")) == 1
+
+
+def test_two_nodes_clear_a_backlog_and_the_counts_stay_exact(start_node, database):
+    api, _ = start_node().api, start_node()
+    api.deploy(process("short", '<receive queue="work" createInstance="yes"/>'))
+    send_all(api, "work", list(range(2500)))
+    wait_for_counts(api, "short", completed=2500)
+
+    api.put("retention", {"endedInstances": "0s"})
+
+    eventually(lambda: rows(database, *OF_INSTANCES), lambda found: not any(found.values()))
+    assert database.query("select sum(abs(n)) from (select sum(amount) n from baton.counters "
+                          "where kind = 'process' group by name, counter, spot) sums") == [(0,)]  # fmt: skip
+
+
+def test_a_long_history_loses_its_oldest_steps_and_its_instance_goes_on(api, database):
+    api.deploy(LOOP)
+    api.put("retention", {"historySteps": 20})
+    first = "f" * 4000
+    instance = api.call("loop", "start", first)["instanceId"]
+    eventually(lambda: api.instance(instance)["waitingFor"], lambda waits: "finish" in str(waits), timeout=90)
+    eventually(lambda: rows(database, "long_histories")["long_histories"] == 0)
+
+    steps = sorted({event["step"] for event in api.history(instance)})
+
+    assert steps[0] > 180
+    assert steps == list(range(steps[0], 251))
+    assert len(steps) >= 20
+    # The first message, and at most the value of round 200.
+    assert rows(database, "large_values")["large_values"] in (1, 2)
+    api.call("loop", "finish")
+    assert api.take("done")[0]["body"] == first
+
+
+def test_idempotency_keys_replies_and_the_journal_expire(start_node, database):
+    api = start_node("--keep-results", "3s", "--deploy", EXAMPLES / "quote.xml").api
+    api.put("queues/kept", {"journal": "3s"})
+    tables = ("idempotency", "replies", "journal")
+    api.call("quote", "quote", {"items": [{"price": 1, "quantity": 1}]}, headers={"idempotency-key": "a"})
+    first = api.send("kept", 1, headers={"idempotency-key": "b"})
+    api.take("kept")
+
+    eventually(lambda: rows(database, *tables), lambda found: not any(found.values()))
+
+    assert api.send("kept", 1, headers={"idempotency-key": "b"}) != first
