@@ -36,16 +36,13 @@ def test_the_content_router_chooses_a_queue_and_keeps_the_fields(example):
         assert (routed["body"], routed["correlationId"]) == ({"total": total, "country": country}, queue)
 
 
-def test_the_dynamic_router_follows_registrations(example):
+def test_the_dynamic_router_follows_its_setting(example):
     api = example("patterns/dynamic-router.xml")
-    api.send("dynamic.in", {"product": "tea", "n": 1})
-    for n, supplier in enumerate(["assam", "ceylon"], start=1):
-        route = api.call("dynamic-router", "register", {"product": "tea", "queue": supplier})
-        if n > 1:
-            api.send("dynamic.in", {"product": "tea", "n": n})
+    for n, supplier in enumerate(["nobody", "assam", "ceylon"]):
+        if n > 0:
+            api.put("settings/suppliers", {"tea": supplier, "rice": "paddy"})
+        api.send("dynamic.in", {"product": "tea", "n": n})
         assert take_bodies(api, f"dynamic.to.{supplier}") == [{"product": "tea", "n": n}]
-    api.call("dynamic-router", "register", {"product": "tea"})
-    api.wait_for_status(route["instanceId"])
 
 
 def test_the_filter_passes_only_readings_out_of_range(example):
@@ -57,6 +54,8 @@ def test_the_filter_passes_only_readings_out_of_range(example):
 
 def test_the_recipient_list_copies_to_each_lender_that_fits(example):
     api = example("patterns/recipient-list.xml")
+    lenders = [("prime", 700, 500000), ("retail", 550, 50000), ("pawn", 0, 2000)]
+    api.put("settings/lenders", [{"name": name, "score": score, "most": most} for name, score, most in lenders])
     good, hopeless = {"score": 720, "amount": 10000}, {"score": 300, "amount": 10000}
     api.send("recipients.in", good)
     api.send("recipients.in", hopeless)

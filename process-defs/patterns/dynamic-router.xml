@@ -1,19 +1,6 @@
-<!-- Dynamic router: a supplier registers {product, queue} to get that product's orders. A later registration replaces
-     it, and one without a queue withdraws it. Each route is an instance. An order without one waits ten minutes. -->
+<!-- Dynamic router: the setting "suppliers" says who gets each product's orders, as in {"tea": "assam"}. A change
+     applies to the next order, with no redeployment. An order without a route goes to dynamic.to.nobody. -->
 <process name="dynamic-router" xmlns="urn:baton:process">
-  <receive operation="register" variable="route" createInstance="yes">
-    <correlation set="product" key=".body.product" initiate="yes"/>
-  </receive>
-  <while>
-    <condition>$route.queue</condition>
-    <pick>
-      <onMessage queue="dynamic.in" variable="order" headers="fields" hold="10m">
-        <correlation set="product" key=".body.product"/>
-        <send queue="dynamic.to.{$route.queue}" headers="fields"><body>$order</body></send>
-      </onMessage>
-      <onMessage operation="register" variable="route">
-        <correlation set="product" key=".body.product"/>
-      </onMessage>
-    </pick>
-  </while>
+  <receive queue="dynamic.in" variable="order" headers="fields" createInstance="yes"/>
+  <send queue='dynamic.to.{$settings.suppliers[$order.product] // "nobody"}' headers="fields"><body>$order</body></send>
 </process>

@@ -107,6 +107,11 @@ enum EventKind {
         scope_id: u32,
         value: Content,
     },
+    /// An expression read a setting. The value is null if it was not set.
+    SettingRead {
+        setting: String,
+        value: Content,
+    },
     Logged {
         #[schema(value_type = String)]
         level: LogLevel,
@@ -177,6 +182,7 @@ impl EventKind {
             Happening::Appended(id, value) => {
                 Self::Appended { variable: variable(id), scope_id: process[id].owner.0, value: show(value) }
             }
+            Happening::SettingRead(setting, value) => Self::SettingRead { setting, value: show(value) },
             Happening::Logged(level, message) => Self::Logged { level, message },
             Happening::Status(status, cause) => Self::Status { status: status.as_str(), fault: cause.map(fault) },
             Happening::Operated(action, by) => {

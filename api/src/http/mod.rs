@@ -20,6 +20,7 @@ mod retention;
 mod retirement;
 mod schedules;
 mod server;
+mod settings;
 mod soap;
 mod unrouted;
 mod versions;
@@ -68,6 +69,7 @@ fn routes() -> Routes {
         .merge(instances::routes())
         .merge(history::routes())
         .merge(schedules::routes())
+        .merge(settings::routes())
         .merge(insight::routes())
         .merge(repair::routes())
         .merge(migration::routes())

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use baton_model::{CallId, Channel, Fault, InstanceId, Message, Process, Response, Timestamp, Value, process::Key};
+use baton_model::{
+    CallId, Channel, Fault, InstanceId, Message, Process, Response, Timestamp, Value, process::Key,
+    setting::SettingValues,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Position, Status};
@@ -27,6 +30,7 @@ pub struct Context<'a> {
     pub version: u32,
     pub now: Timestamp,
     pub limits: Limits,
+    pub settings: &'a SettingValues,
     /// Asked before a key is initiated: the live instance that has it, if any (may be this one).
     pub key_owner: &'a mut dyn FnMut(&SetKey) -> Option<InstanceId>,
     /// Asked as a `resequence` takes its first message: the key's latest [`Advance`](crate::Advance), if it is kept.

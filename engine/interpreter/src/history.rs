@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use baton_model::{
     CallId, Channel, Destination, Fault, MessageId, Value,
     process::{Key, LogLevel, NodeId, SetId, VariableId},
+    setting::SettingValues,
     value::Format,
 };
 use jaq_json::Val;
@@ -61,6 +62,8 @@ pub enum Happening {
     Assigned(VariableId, Value),
     /// An array or string only grew, by this much.
     Appended(VariableId, Value),
+    /// An expression read the setting of this name. It is null if it was not set.
+    SettingRead(String, Value),
     Logged(LogLevel, String),
     /// With the fault that caused it.
     #[serde(rename = "S")]
@@ -131,6 +134,17 @@ pub(crate) fn record(history: &mut Vec<Entry>, node: Option<NodeId>, what: Happe
     }
 }
 
+/// Settings stand still during a turn, so once for each activity says it all.
+pub(crate) fn record_setting(history: &mut Vec<Entry>, node: NodeId, name: String, settings: &SettingValues) {
+    let is_same = |entry: &Entry| {
+        entry.node == Some(node) && matches!(&entry.what, Happening::SettingRead(known, _) if *known == name)
+    };
+    if !history.iter().any(is_same) {
+        let value = settings.get(&name);
+        record(history, Some(node), Happening::SettingRead(name, value));
+    }
+}
+
 pub(crate) fn record_change(
     history: &mut Vec<Entry>,
     node: Option<NodeId>,
@@ -171,6 +185,7 @@ impl Happening {
             | Self::Replied(_, Some(value))
             | Self::Answered(.., Some(value))
             | Self::Assigned(_, value)
+            | Self::SettingRead(_, value)
             | Self::Appended(_, value) => Some(value),
             Self::Faulted(fault) | Self::Status(_, Some(fault)) => fault.data.as_mut().map(|data| &mut data.value),
             _ => None,

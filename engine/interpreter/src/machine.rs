@@ -1,5 +1,7 @@
 //! The loop that works through the agenda, and the beginning and end that all activities share.
 
+use std::cell::RefCell;
+
 use baton_model::{
     Fault, FaultName, MessageId, Process, Timestamp, effort,
     process::{Node, NodeId},
@@ -27,11 +29,13 @@ pub(crate) struct Machine<'a, 'c> {
     pub context: &'a mut Context<'c>,
     pub effects: &'a mut Effects,
     pub process: &'c Process,
+    /// The settings that formulas have read, and that history does not have yet.
+    pub settings_read: RefCell<Vec<(NodeId, String)>>,
 }
 
 impl<'a, 'c> Machine<'a, 'c> {
     pub fn new(state: &'a mut State, context: &'a mut Context<'c>, effects: &'a mut Effects) -> Self {
-        Self { process: context.process, state, context, effects }
+        Self { process: context.process, state, context, effects, settings_read: RefCell::default() }
     }
 
     /// Runs until the instance waits, stops or has used its budget. Timers fire only if they are due by `due_by`.
@@ -57,7 +61,9 @@ impl<'a, 'c> Machine<'a, 'c> {
                 }
                 budget -= 1;
             }
-            if let Err(fault) = activity::perform(self, *id, op) {
+            let done = activity::perform(self, *id, op);
+            self.record_settings();
+            if let Err(fault) = done {
                 faults::step_failed(self, step, fault);
             }
         }
@@ -178,7 +184,17 @@ impl<'a, 'c> Machine<'a, 'c> {
     }
 
     pub fn record(&mut self, id: FrameId, what: Happening) {
+        self.record_settings();
         history::record(&mut self.effects.history, Some(self.state.tree[id].node), what);
+    }
+
+    /// Comes before any other entry, so that history shows a setting ahead of what was done with it.
+    pub fn record_settings(&mut self) {
+        if !self.settings_read.get_mut().is_empty() {
+            for (node, name) in self.settings_read.take() {
+                history::record_setting(&mut self.effects.history, node, name, self.context.settings);
+            }
+        }
     }
 
     /// Records a change in the life of an activity, unless the compiler added that activity.

@@ -1,6 +1,7 @@
 //! Reading and writing variables. Each lives in the nearest enclosing frame of the node that owns it.
 
 use std::{
+    cell::RefCell,
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
@@ -8,6 +9,7 @@ use std::{
 use baton_model::{
     InstanceId, Process, Timestamp, Value,
     process::{Changes, Env, LinkId, NodeId, VariableId},
+    setting::SettingValues,
 };
 
 use crate::{Context, Rejection, State, frame::FrameId, history, links, machine::Machine, tree::Tree};
@@ -17,6 +19,7 @@ pub(crate) struct View<'a, 'c> {
     tree: &'a Tree,
     context: &'a Context<'c>,
     frame: FrameId,
+    settings_read: &'a RefCell<Vec<(NodeId, String)>>,
 }
 
 impl Env for View<'_, '_> {
@@ -40,11 +43,19 @@ impl Env for View<'_, '_> {
     fn version(&self) -> u32 {
         self.context.version
     }
+
+    fn settings(&self) -> &SettingValues {
+        self.context.settings
+    }
+
+    fn note_setting(&self, name: String) {
+        self.settings_read.borrow_mut().push((self.tree[self.frame].node, name));
+    }
 }
 
 impl<'c> Machine<'_, 'c> {
     pub fn env(&self, frame: FrameId) -> View<'_, 'c> {
-        View { tree: &self.state.tree, context: self.context, frame }
+        View { tree: &self.state.tree, context: self.context, frame, settings_read: &self.settings_read }
     }
 
     pub fn assign(&mut self, id: FrameId, changes: Changes) {
@@ -55,6 +66,7 @@ impl<'c> Machine<'_, 'c> {
     }
 
     fn write(&mut self, from: FrameId, by: Option<NodeId>, variable: VariableId, value: Value) {
+        self.record_settings();
         let declared = &self.process[variable];
         let (owner, _) = self.state.tree.enclosing(from, declared.owner).expect("a variable is set inside its owner");
         let old = self.state.tree[owner].locals.variables.insert(variable, value.clone());

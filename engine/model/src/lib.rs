@@ -20,6 +20,7 @@ pub mod process;
 pub mod records;
 pub mod schedule;
 pub mod selector;
+pub mod setting;
 pub mod soap;
 pub mod time;
 pub mod topic;

@@ -24,8 +24,10 @@ mod processes;
 mod retention;
 mod route;
 mod schedules;
+mod setting_values;
 mod settings;
 mod signals;
+pub mod signature;
 mod store;
 mod turn;
 mod versions;
@@ -50,6 +52,7 @@ pub use operations::{Command, Job, JobFailure, JobSpec, JobStatus, Migration, Mi
 pub use processes::{Accepted, OperationRequest, ParkedMessage, Placement, ProcessInfo};
 pub use retention::{Keep, Retention};
 pub use schedules::{Schedule, ScheduleChange, ScheduleTarget};
+pub use setting_values::Setting;
 pub use settings::Settings;
 pub use store::{instances::InstanceSummary, journal::JournalEntry, messages::QueuedMessage, results::Reply};
 pub use versions::VersionInfo;

@@ -1,4 +1,4 @@
-//! What a transaction takes as given: the time, the processes and the broker's set-up.
+//! What a transaction takes as given: the time, the processes, the settings and the broker's set-up.
 
 use std::{
     collections::VecDeque,
@@ -12,6 +12,7 @@ use crate::{
     broker::Topology,
     catalog::{Catalog, Version},
     locked,
+    setting_values::Snapshot,
     store::{self, Connection},
 };
 
@@ -24,6 +25,7 @@ pub struct View {
     pub micros: i64,
     pub catalog: Arc<Catalog>,
     pub topology: Arc<Topology>,
+    pub settings: Arc<Snapshot>,
 }
 
 /// A node's copies. They are checked against the database on every use, so a missed notification does no harm.
@@ -33,6 +35,7 @@ pub struct Cache {
     topology: Mutex<Arc<Topology>>,
     /// The versions with only ended instances that were last looked at, newest first.
     dormant: Mutex<VecDeque<Arc<Version>>>,
+    settings: Mutex<Arc<Snapshot>>,
     /// So that one change is compiled once.
     reloading: tokio::sync::Mutex<()>,
 }
@@ -53,7 +56,12 @@ impl Cache {
             topology = Arc::new(topology.reload(db).await?);
             *locked(&self.topology) = topology.clone();
         }
-        Ok(View { now: moment.now.into(), micros: moment.now.timestamp_micros(), catalog, topology })
+        let mut settings = locked(&self.settings).clone();
+        if settings.generation != Some(moment.settings) {
+            settings = Arc::new(Snapshot::load(db).await?);
+            *locked(&self.settings) = settings.clone();
+        }
+        Ok(View { now: moment.now.into(), micros: moment.now.timestamp_micros(), catalog, topology, settings })
     }
 
     /// Any version that exists. One that is not active is compiled when somebody looks at it.

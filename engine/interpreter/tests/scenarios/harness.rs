@@ -98,7 +98,8 @@ impl World {
         let key_owner = &mut |key: &SetKey| self.taken.contains(key).then_some(OTHER_INSTANCE);
         let position = &mut |key: &SetKey| self.positions.get(key).cloned();
         let (process, now, limits) = (&self.process, self.now, self.limits);
-        act(&mut Context { process, instance: INSTANCE, version: 1, now, limits, key_owner, position })
+        let settings = &Default::default();
+        act(&mut Context { process, instance: INSTANCE, version: 1, now, limits, settings, key_owner, position })
     }
 
     fn keep(&self, state: State) -> State {

@@ -9,8 +9,9 @@ use jaq_json::Val;
 use super::Compiler;
 use crate::{
     Fault, MAX_NESTING, Value,
-    jq::{self, Program, SyntaxError},
+    jq::{self, Program, SettingsRead, SyntaxError},
     process::{Env, Expr, LinkId, VariableId},
+    setting,
 };
 
 /// The text of an expression, and where it starts.
@@ -50,6 +51,7 @@ pub enum Binding {
     Variable(VariableId),
     Link(LinkId),
     Instance,
+    Settings,
 }
 
 pub struct Expression {
@@ -77,8 +79,19 @@ impl Expression {
                 ("process", jq::string(&self.process)),
                 ("version", Val::from(env.version() as usize)),
             ])),
+            Binding::Settings => env.settings().object(),
         });
-        Ok(self.program.run(&Val::Null, &variables.collect::<Vec<_>>(), env.now())?)
+        let variables: Vec<_> = variables.collect();
+        if !self.bindings.iter().any(|binding| matches!(binding, Binding::Settings)) {
+            return Ok(self.program.run(&Val::Null, &variables, env.now())?);
+        }
+        let (result, read) = self.program.run_with_settings(&variables, env.now());
+        let names = match read {
+            SettingsRead::Named(names) => Vec::from_iter(names),
+            SettingsRead::All => env.settings().names(),
+        };
+        names.into_iter().for_each(|name| env.note_setting(name));
+        Ok(result?)
     }
 
     pub fn json(&self, env: &dyn Env) -> Result<Val, Fault> {
@@ -163,6 +176,7 @@ impl Compiler<'_> {
     pub(super) fn expression(&mut self, source: &Source) -> Expression {
         self.expression_with(source, |compiler, name, at| match name {
             "instance" => Binding::Instance,
+            setting::VARIABLE => Binding::Settings,
             _ => Binding::Variable(compiler.read_variable(name, at)),
         })
     }

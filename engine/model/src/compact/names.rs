@@ -14,6 +14,8 @@ use crate::{
     process::{ExchangeId, NodeId, SetId, VariableId},
 };
 
+const PREDEFINED: [&str; 2] = ["instance", crate::setting::VARIABLE];
+
 #[derive(Default)]
 pub struct Names {
     /// What encloses the element being compiled, outermost first.
@@ -126,7 +128,7 @@ impl Compiler<'_> {
     pub(super) fn read_variable(&mut self, name: &str, at: baton_xml::Position) -> VariableId {
         let written = &self.names.plan.written;
         if !written.contains(&(name.to_owned(), self.names.declarer(name))) {
-            let near = nearest(name, written.iter().take(1000).map(|(name, _)| name.as_str()).chain(["instance"]));
+            let near = nearest(name, written.iter().take(1000).map(|(name, _)| name.as_str()).chain(PREDEFINED));
             let hint = match near {
                 _ if name == "fault" => "it exists only inside <catch> and <catchAll>".to_owned(),
                 Some(near) if near == name => "the one that is set belongs to another scope or round".to_owned(),
@@ -141,8 +143,8 @@ impl Compiler<'_> {
     /// The variable that an attribute names, which the activity sets.
     pub(super) fn written_variable(&mut self, attribute: &Element) -> VariableId {
         let name = attribute.value();
-        if name == "instance" {
-            self.error(attribute, "invalidName", "`$instance` is set by the engine; choose another name");
+        if PREDEFINED.contains(&name) {
+            self.error(attribute, "invalidName", format!("`${name}` is set by the engine; choose another name"));
         } else if !is_identifier(name) {
             let message = format!("`{name}` cannot name a variable; use letters, digits and `_`, without `$`");
             self.error(attribute, "invalidName", message);

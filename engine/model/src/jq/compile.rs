@@ -14,6 +14,7 @@ use jaq_core::{
 use super::{
     SyntaxError, excerpt,
     library::{DEFINITIONS, Metered, natives, refusal},
+    settings::is_lookup,
 };
 use crate::{MAX_NESTING, diagnostic::nearest};
 
@@ -25,6 +26,7 @@ pub struct Compiled {
     /// Without `$`, in the order that the filter takes them.
     pub variables: Vec<String>,
     pub calls: Vec<XmlCall>,
+    pub uses_whole_settings: bool,
 }
 
 /// A call of `xpath`, `xpath_all` or `xslt`.
@@ -48,7 +50,7 @@ const TOO_LONG: &str = "the expression is longer than 4,096 tokens or 256 KiB; s
 
 /// Compiles with no library and no variables, adds what turns out to be missing, and repeats.
 fn link(source: &str) -> Result<Compiled, SyntaxError> {
-    let mut scan = Scan { source, tokens: 0, calls: Vec::new() };
+    let mut scan = Scan { source, tokens: 0, calls: Vec::new(), uses_whole_settings: false };
     if let Ok(tokens) = Lexer::new(source).lex() {
         scan.tokens(&tokens, 0)?;
     }
@@ -65,7 +67,8 @@ fn link(source: &str) -> Result<Compiled, SyntaxError> {
         let missing = match compiler.compile(modules) {
             Ok(filter) => {
                 let variables = variables.iter().map(|name| name[1..].to_owned()).collect();
-                return Ok(Compiled { filter, variables, calls: scan.calls });
+                let Scan { calls, uses_whole_settings, .. } = scan;
+                return Ok(Compiled { filter, variables, calls, uses_whole_settings });
             }
             Err(errors) => errors.into_iter().flat_map(|(_, missing)| missing),
         };
@@ -95,6 +98,7 @@ struct Scan<'s> {
     source: &'s str,
     tokens: usize,
     calls: Vec<XmlCall>,
+    uses_whole_settings: bool,
 }
 
 impl Scan<'_> {
@@ -116,6 +120,7 @@ impl Scan<'_> {
                     let offset = offset_in(source, text);
                     self.calls.push(XmlCall { function: (*text).to_owned(), offset, literal: literal(arguments) });
                 }
+                (Tok::Var, "$settings", _) => self.uses_whole_settings |= !is_lookup(&tokens[index + 1..]),
                 (Tok::Block(inner), ..) => self.tokens(inner, depth + 1)?,
                 (Tok::Str(parts), ..) => parts.iter().try_for_each(|part| match part {
                     StrPart::Term(inner) => self.tokens(std::slice::from_ref(inner), depth),

@@ -35,6 +35,8 @@ pub enum Origin {
     Computed,
     /// It is the expression's variable of this index, unchanged.
     Variable(u16),
+    /// It is `$settings`, and each key that is looked up in it is noted.
+    Settings,
     /// It is a string that holds an XML document.
     Xml,
     /// It is the null that an update is given for a key that does not exist.
@@ -207,6 +209,9 @@ impl ValT for Datum {
 
     fn index(self, index: &Self) -> ValR<Self> {
         let key_cost = meter::cost(|| _ = meter::walk(&index.json));
+        if let Origin::Settings = self.origin {
+            super::settings::note(&index.json);
+        }
         if let Val::Arr(_) | Val::Obj(_) = index.json {
             // A search for a sub-array, or a slice.
             meter::charge(key_cost.saturating_mul(length(&self.json)));

@@ -60,7 +60,10 @@ pub struct MessageExpression(Program);
 impl MessageExpression {
     pub fn new(program: Program) -> Result<Self, SyntaxError> {
         if let Some(name) = program.variables.first() {
-            let message = format!("`${name}` cannot be read here: the expression sees only the message, as `.`");
+            let mut message = format!("`${name}` cannot be read here: the expression sees only the message, as `.`");
+            if name == crate::setting::VARIABLE {
+                message += "; otherwise a change of a setting would part waiting instances from their messages";
+            }
             return Err(SyntaxError { offset: program.source.find(&format!("${name}")).unwrap_or(0), message });
         }
         Ok(Self(program))

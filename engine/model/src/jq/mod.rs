@@ -8,6 +8,7 @@ mod datum;
 mod library;
 pub(crate) mod message;
 mod meter;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod xml;
@@ -19,6 +20,7 @@ use jaq_core::{Ctx, Filter, ValT, Vars};
 use jaq_json::{Num, Val};
 use library::{Metered, Run};
 pub(crate) use message::MessageExpression;
+pub use settings::SettingsRead;
 
 use crate::{MAX_NESTING, Timestamp, Value};
 
@@ -46,6 +48,8 @@ impl From<EvalError> for crate::Fault {
 pub struct Program {
     source: String,
     variables: Vec<String>,
+    /// It has a `$settings` that no key follows.
+    uses_whole_settings: bool,
     code: Code,
 }
 
@@ -66,22 +70,24 @@ impl Program {
         namespaces: &[(&str, &str)],
         load: &mut xml::Load<'_>,
     ) -> Result<Self, SyntaxError> {
+        let mut uses_whole_settings = false;
         let (code, variables) = match plain_path(source.trim()) {
             Some((variable, keys)) => (Code::Path(keys), variable.into_iter().map(str::to_owned).collect()),
             None => {
                 let compiled = compile::compile(source)?;
+                uses_whole_settings = compiled.uses_whole_settings;
                 (
                     Code::Filter(compiled.filter, xml::Context::new(&compiled.calls, namespaces, load)?),
                     compiled.variables,
                 )
             }
         };
-        Ok(Self { source: source.trim().to_owned(), variables, code })
+        Ok(Self { source: source.trim().to_owned(), variables, uses_whole_settings, code })
     }
 
     /// The expression `.`, which always compiles.
     pub fn identity() -> Self {
-        Self { source: ".".to_owned(), variables: Vec::new(), code: Code::Path(Vec::new()) }
+        Self { source: ".".to_owned(), variables: Vec::new(), uses_whole_settings: false, code: Code::Path(Vec::new()) }
     }
 
     pub fn source(&self) -> &str {
@@ -113,7 +119,7 @@ impl Program {
             (Code::Path(keys), _) => follow(input, keys),
             (Code::Filter(filter, xml), _) => {
                 let run = Run { lut: &filter.lut, now, xml, documents };
-                meter::metered(|| run_filter(filter, &run, input, variables))
+                meter::metered(|| run_filter(filter, &run, input, variables, None))
             }
         };
         result.map_err(|cause| self.failure(cause))
@@ -152,9 +158,17 @@ fn follow(start: &Val, keys: &[Val]) -> Result<Value, String> {
     found.map(Value::from_json).map_err(|error| excerpt(&error))
 }
 
-fn run_filter(filter: &Filter<Metered>, run: &Run<'_>, input: &Val, variables: &[Value]) -> Result<Value, String> {
+/// `settings` is the place of the variable whose lookups are to be noted.
+fn run_filter(
+    filter: &Filter<Metered>,
+    run: &Run<'_>,
+    input: &Val,
+    variables: &[Value],
+    settings: Option<usize>,
+) -> Result<Value, String> {
     let given = variables.iter().zip(0..).map(|(variable, index)| {
-        variable.json().map(|json| Datum::given(json.clone(), Origin::Variable(index))).map_err(|error| error.0)
+        let origin = if settings == Some(usize::from(index)) { Origin::Settings } else { Origin::Variable(index) };
+        variable.json().map(|json| Datum::given(json.clone(), origin)).map_err(|error| error.0)
     });
     let given = Vars::new(given.collect::<Result<Vec<_>, _>>()?);
     let input = Datum::given(input.clone(), Origin::Computed);

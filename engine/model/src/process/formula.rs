@@ -6,7 +6,7 @@
 use std::{fmt, sync::Arc};
 
 use super::{LinkId, VariableId};
-use crate::{Fault, InstanceId, Timestamp, Value};
+use crate::{Fault, InstanceId, Timestamp, Value, setting::SettingValues};
 
 /// What a formula can read, as seen from its activity.
 pub trait Env {
@@ -17,6 +17,9 @@ pub trait Env {
     fn now(&self) -> Timestamp;
     fn instance(&self) -> InstanceId;
     fn version(&self) -> u32;
+    fn settings(&self) -> &SettingValues;
+    /// Says that a formula has read this one of the [`Self::settings`].
+    fn note_setting(&self, name: String);
 }
 
 /// New values for variables, applied all together or not at all.

@@ -104,12 +104,13 @@ pub struct Moment {
     pub now: Time,
     pub catalog: i64,
     pub topology: i64,
+    pub settings: i64,
 }
 
 pub async fn moment(db: &mut Connection) -> Result<Moment> {
-    let query = sqlx::query_as("select clock_timestamp(), catalog, topology from generations");
-    let (now, catalog, topology) = query.fetch_one(db).await?;
-    Ok(Moment { now, catalog, topology })
+    let query = sqlx::query_as("select clock_timestamp(), catalog, topology, settings from generations");
+    let (now, catalog, topology, settings) = query.fetch_one(db).await?;
+    Ok(Moment { now, catalog, topology, settings })
 }
 
 /// Names a transaction, so that another connection can ask about it.

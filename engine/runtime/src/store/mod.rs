@@ -25,6 +25,7 @@ pub mod samples;
 pub mod schedule;
 pub mod schedules;
 pub mod search;
+pub mod settings;
 pub mod steps;
 pub mod topology;
 pub mod unmatched;

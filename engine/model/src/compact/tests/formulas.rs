@@ -1,10 +1,13 @@
 //! What the compiled activities compute.
 
+use std::sync::LazyLock;
+
 use super::*;
 use crate::{
     Call, Fault, FaultName, InstanceId, MessageId, Outgoing, Property, Response, Span, StandardFault, Target,
     Timestamp, Value,
     process::{Activity, Env, Exclusive, Invoke, Key, LinkId, NodeId, Selection, VariableId},
+    setting::SettingValues,
     value::JSON,
 };
 
@@ -31,6 +34,13 @@ impl Env for All {
     fn version(&self) -> u32 {
         3
     }
+
+    fn settings(&self) -> &SettingValues {
+        static NONE: LazyLock<SettingValues> = LazyLock::new(SettingValues::default);
+        &NONE
+    }
+
+    fn note_setting(&self, _: String) {}
 }
 
 fn all(json: &str) -> All {

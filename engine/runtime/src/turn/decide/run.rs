@@ -180,6 +180,7 @@ impl<'a> Decision<'a> {
             version: version.number,
             now,
             limits,
+            settings: &self.view.settings.values,
             key_owner: &mut key_owner,
             position: &mut position,
         };

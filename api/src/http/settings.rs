@@ -1,0 +1,98 @@
+//! Settings: the values that expressions read as `$settings`.
+
+use axum::{Json, extract::State, http::StatusCode};
+use baton_model::{
+    Value,
+    value::{Format, JSON},
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{
+    Api, Routes,
+    input::{NoQuery, Operator, Paging, Path, Payload, Query, Why},
+    output::{Content, Page},
+    problem::{Problem, Result},
+    sized,
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list_settings)).routes(routes!(get_setting, put_setting, delete_setting))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Setting {
+    name: String,
+    value: Content,
+    #[schema(format = DateTime)]
+    updated_at: String,
+    /// Who last changed it.
+    operator: Option<String>,
+    reason: Option<String>,
+}
+
+impl From<baton_runtime::Setting> for Setting {
+    fn from(baton_runtime::Setting { name, value, updated_at, by }: baton_runtime::Setting) -> Self {
+        let (value, updated_at) = (Content::from(&value), updated_at.to_string());
+        Self { name, value, updated_at, operator: by.operator, reason: by.reason }
+    }
+}
+
+/// The body as JSON, whatever its content type, so that `curl -d 500` sets a number.
+fn json(payload: &Payload) -> Result<Value> {
+    if payload.bytes.is_empty() {
+        return Err(Problem::bad_request("expected the setting's value as the body, in JSON, found nothing"));
+    }
+    let declared = payload.content_type().filter(|name| Format::of(name) == Format::Json);
+    let read = || Value::received(Some(declared.as_deref().unwrap_or(JSON)), payload.bytes.clone());
+    sized(payload.bytes.len(), read)
+        .map_err(|error| Problem::bad_request(format!("{error}; a setting is JSON, so text needs double quotes")))
+}
+
+/// List settings by name
+#[utoipa::path(get, path = "/settings", tag = "settings", params(Paging),
+    responses((status = 200, description = "A page.", body = Page<Setting>)))]
+async fn list_settings(State(api): Api, query: Query) -> Result<Json<Page<Setting>>> {
+    let paging: Paging = query.last()?;
+    Ok(Json(Page::of(api.runtime.list_settings(paging.name(), paging.limit()).await?, Setting::from)))
+}
+
+/// Show a setting
+#[utoipa::path(get, path = "/settings/{name}", tag = "settings", responses(
+    (status = 200, description = "The setting.", body = Setting),
+    (status = 404, description = "There is no such setting."),
+))]
+async fn get_setting(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Json<Setting>> {
+    Ok(Json(api.runtime.setting(&name).await?.into()))
+}
+
+/// Make or replace a setting; the body is its value
+#[utoipa::path(put, path = "/settings/{name}", tag = "settings", params(Operator, Why), request_body = Content,
+    responses(
+    (status = 200, description = "It is replaced.", body = Setting),
+    (status = 201, description = "It is new.", body = Setting),
+    (status = 409, description = "The settings together would be over their limit."),
+))]
+async fn put_setting(
+    State(api): Api,
+    Path(name): Path<String>,
+    who: Operator,
+    query: Query,
+    payload: Payload,
+) -> Result<(StatusCode, Json<Setting>)> {
+    let by = who.because(query.last::<Why>()?.reason)?;
+    let (setting, is_new) = api.runtime.put_setting(&name, &json(&payload)?, by).await?;
+    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(setting.into())))
+}
+
+/// Delete a setting, which then reads as null
+#[utoipa::path(delete, path = "/settings/{name}", tag = "settings", params(Operator, Why), responses(
+    (status = 204, description = "It is deleted."),
+    (status = 404, description = "There is no such setting."),
+))]
+async fn delete_setting(State(api): Api, Path(name): Path<String>, who: Operator, query: Query) -> Result<StatusCode> {
+    api.runtime.delete_setting(&name, &who.because(query.last::<Why>()?.reason)?).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
