@@ -11,6 +11,7 @@ VENV := .venv/bin
 .NOTPARALLEL:
 
 # Serves the example processes, whose files are in baton-files. ARGS go to `baton serve`.
+run: export BATON_CONFIG ?= process-defs/endpoints.toml
 run: setup-run
 	$(CARGO) run --locked --profile $(PROFILE) -- serve --deploy process-defs --files baton-files $(ARGS)
 

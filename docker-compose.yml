@@ -27,6 +27,7 @@ services:
     environment:
       DATABASE_URL: postgres://baton:${POSTGRES_PASSWORD:-baton}@postgres/baton
       BATON_DEPLOY: /process-defs
+      BATON_CONFIG: /process-defs/endpoints.toml
     volumes:
       - ./process-defs:/process-defs:ro
     ports:

@@ -1,6 +1,9 @@
 """Calls to the outside are made at least once, after the commit. Calls between processes take effect once."""
 
 import threading
+import time
+from datetime import datetime
+from email.utils import formatdate
 
 import pytest
 
@@ -217,3 +220,28 @@ def test_a_redirected_call_is_not_taken_for_a_success(api, partner):
     caught = api.wait_for_status(go(api))["variables"]["caught"]
     assert (caught["status"], "/v2/charge" in caught["message"]) == (302, True)
     assert len(partner.requests()) == 1
+
+
+def test_retry_after_lengthens_the_next_delay_up_to_an_hour(api, partner):
+    def wait_after(retry, **headers):
+        url = partner.on("/busy", Reply(status=429, headers=headers))
+        api.deploy(caller(f'url="{url}" retry="{retry}"'))
+        instance = go(api)
+        due = eventually(lambda: api.instance(instance)["waitingFor"][0].get("retryAt"))
+        [answered] = [event["at"] for event in api.history(instance) if event["type"] == "answered"]
+        return (datetime.fromisoformat(due) - datetime.fromisoformat(answered)).total_seconds()
+
+    waits = {"120": 120, "5": 60, "9" * 30: 3600, "soon": 60, "-1": 60, "Sun, 06 Nov 1994 08:49:37 GMT": 60}
+    assert {asked: wait_after("1m", **{"retry-after": asked}) for asked in waits} == waits
+    assert 500 < wait_after("1m", **{"retry-after": formatdate(time.time() + 600, usegmt=True)}) <= 600
+    assert wait_after("2h", **{"retry-after": "99999"}) == 7200
+
+
+def test_a_deployment_warns_of_a_process_or_operation_that_is_not_there(api):
+    def codes(operation):
+        return [found["code"] for found in api.deploy(caller(f'process="callee" operation="{operation}"'))["warnings"]]
+
+    assert codes("run") == ["unknownProcess"]
+    callee = process("callee", '<receive operation="run" createInstance="yes"/>')
+    assert api.deploy_zip({"a.xml": caller('process="callee" operation="run"'), "b.xml": callee})["warnings"] == []
+    assert (codes("walk"), codes("{$request}")) == (["unknownOperation"], [])

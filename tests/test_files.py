@@ -227,3 +227,20 @@ def test_the_correlation_example_takes_the_reply_or_the_timeout(api, root):
         {"key": "A-17", "file": "first.txt", "outcome": "answered", "reply": {"stock": 3}},
         {"key": "B-2", "file": "second.txt", "outcome": "timeout"},
     ]
+
+
+def test_a_retired_process_leaves_its_files_alone_until_it_is_reinstated(api, root, inbox):
+    api.deploy(importer('records="lines"'))
+    drop(inbox, "first", "a\n")
+    eventually(lambda: names(inbox / "done"))
+    api.post("processes/import/versions/1/retire")
+    # A slower reader, started later, shows that the retired one has had its chance.
+    for number in range(2):
+        drop(root / "other", f"clock-{number}", "tick\n")
+        api.deploy(importer(then="<empty/>", directory="other", settle="300ms").replace('"import"', '"clock"'))
+        eventually(lambda: len(names(root / "other/done")), lambda done, number=number: done > number)
+        if number == 0:
+            drop(inbox, "second", "b\n")
+    assert ((inbox / "second").exists(), api.browse("files.import")) == (True, [])
+    api.post("processes/import/versions/1/reinstate")
+    assert bodies(api.take("records", 2)) == ["a", "b"]

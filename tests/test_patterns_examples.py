@@ -12,9 +12,17 @@ XML = {"content-type": "application/xml"}
 
 
 @pytest.fixture
-def example(start_node):
+def config(tmp_path, partner):
+    """The examples' own endpoints, moved to the partner."""
+    path = tmp_path / "endpoints.toml"
+    path.write_text((EXAMPLES / path.name).read_text().replace("http://127.0.0.1:9000", partner.url))
+    return ("--config", path)
+
+
+@pytest.fixture
+def example(start_node, config):
     """A client of a node that has just these files or folders."""
-    return lambda *paths: start_node(*[flag for path in paths for flag in ("--deploy", EXAMPLES / path)]).api
+    return lambda *paths: start_node(*config, *[flag for path in paths for flag in ("--deploy", EXAMPLES / path)]).api
 
 
 def properties(**values):
@@ -200,28 +208,28 @@ def test_the_purger_takes_only_test_messages(example):
 def test_the_saga_undoes_its_bookings_when_the_charge_fails(example, partner):
     api = example("patterns/saga.xml")
     flight, hotel = {"id": "F1", "price": 200}, {"id": "H1", "price": 90}
-    for path, booking in [("/flights", flight), ("/hotels", hotel)]:
+    for path, booking in [("/agency/flights", flight), ("/agency/hotels", hotel)]:
         partner.on(path, Reply(booking))
         partner.on(f"{path}/cancel", Reply())
-    partner.on("/charges", Reply(), Reply(status=402))
-    trip = {"city": "Oslo", "agency": partner.url}
+    partner.on("/agency/charges", Reply(), Reply(status=402))
+    trip = {"city": "Oslo"}
     assert api.call("saga", "book", trip) == {"flight": "F1", "hotel": "H1"}
     refused = api.try_call("saga", "book", trip)
     assert (refused.status_code, refused.json()) == (422, {"failed": "charge"})
     assert [(call.path, call.json()) for call in partner.requests()[-3:]] == [
-        ("/charges", {"amount": 290}),
-        ("/hotels/cancel", hotel),
-        ("/flights/cancel", flight),
+        ("/agency/charges", {"amount": 290}),
+        ("/agency/hotels/cancel", hotel),
+        ("/agency/flights/cancel", flight),
     ]
 
 
 def test_store_and_forward_feeds_a_slow_consumer_one_at_a_time(example, partner):
     api, ready = example("patterns/store-and-forward.xml"), threading.Event()
-    url = partner.on("/slow", Reply(after=ready), Reply(status=503), Reply())
+    partner.on("/consumer", Reply(after=ready), Reply(status=503), Reply())
     for number in range(3):
-        api.send("forward.in", {"n": number}, **properties(endpoint=url))
+        api.send("forward.in", {"n": number})
     wait_for_counts(api, "store-and-forward", running=1)
-    assert len(partner.wait_for("/slow")) == 1
+    assert len(partner.wait_for("/consumer")) == 1
     ready.set()
     wait_for_counts(api, "store-and-forward", completed=3)
     assert [call.json()["n"] for call in partner.requests()] == [0, 1, 1, 2]
@@ -232,18 +240,18 @@ def invoice(number, region="EU", amount="10.50"):
     return f"<invoice xmlns='urn:example:invoice' number='{number}'>{content}</invoice>"
 
 
-def submit(api, text, url):
-    return api.try_call("invoice-intake", "submit", text, headers=XML, **properties(endpoint=url, tiers="50ms 100ms"))
+def submit(api, text):
+    return api.try_call("invoice-intake", "submit", text, headers=XML, **properties(tiers="50ms 100ms"))
 
 
 def test_a_valid_european_invoice_reaches_a_flaky_ledger(example, partner):
     api = example("reliable-delivery")
-    url = partner.on("/ledger", Reply(hang_up=True), *[Reply(status=500)] * 3, Reply())
-    refused = submit(api, invoice("I-0", amount="ten"), url)
+    partner.on("/ledger", Reply(hang_up=True), *[Reply(status=500)] * 3, Reply())
+    refused = submit(api, invoice("I-0", amount="ten"))
     assert refused.status_code == 422
     assert "amount" in refused.json()["detail"]
-    submit(api, invoice("I-1", region="US"), url)
-    submit(api, invoice("I-2"), url)
+    submit(api, invoice("I-1", region="US"))
+    submit(api, invoice("I-2"))
     wait_for_counts(api, "invoice-delivery", completed=2)
     calls = partner.requests()
     assert (len(calls), len({call.body for call in calls})) == (5, 1)
@@ -253,9 +261,10 @@ def test_a_valid_european_invoice_reaches_a_flaky_ledger(example, partner):
     assert api.instances(process="invoice-failure") == []
 
 
-def test_an_invoice_that_fails_every_tier_is_logged_intact(start_node, partner):
-    node = start_node("--deploy", EXAMPLES / "reliable-delivery")
-    submit(node.api, invoice("I-3"), partner.on("/ledger", Reply(status=500)))
+def test_an_invoice_that_fails_every_tier_is_logged_intact(start_node, config, partner):
+    node = start_node(*config, "--deploy", EXAMPLES / "reliable-delivery")
+    partner.on("/ledger", Reply(status=500))
+    submit(node.api, invoice("I-3"))
     [failure] = eventually(lambda: node.api.instances(process="invoice-failure", key="I-3"))
     assert node.api.wait_for_status(failure["id"])["variables"]["invoice"] == invoice("I-3")
     assert len(partner.requests()) == 9
@@ -279,8 +288,10 @@ def test_the_lowest_bid_at_the_deadline_wins_on_the_trading_hub(example):
     assert dead_letter(api, "hub.bids")[0] == {"seller": "dawdler", "price": 1}
 
 
-def test_all_the_examples_deploy_together_and_are_short(start_node):
-    api = start_node("--deploy", EXAMPLES).api
+def test_all_the_examples_deploy_together_and_are_short(start_node, config):
+    node = start_node(*config, "--deploy", EXAMPLES)
+    api = node.api
+    assert "this call will fail" not in node.log
     files = [file for file in EXAMPLES.rglob("*.xml") if "urn:baton:process" in file.read_text()]
     names = [ElementTree.parse(file).getroot().get("name") for file in files]
     assert sorted(found["name"] for found in api.items("processes")) == sorted(names)

@@ -12,6 +12,9 @@ pub struct Config {
     /// What the file's relative paths start from.
     #[serde(skip)]
     pub folder: PathBuf,
+    #[serde(rename = "allow-hosts")]
+    pub allow_hosts: Option<Vec<baton_runtime::HostPattern>>,
+    pub endpoints: std::collections::BTreeMap<String, baton_runtime::EndpointConfig>,
 }
 
 impl Config {
@@ -24,8 +27,19 @@ impl Config {
         // The error's own display quotes the line, and the line may hold a password.
         let config: Self = toml::from_str(&text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            anyhow!("{}:{}: {}", path.display(), before.matches('\n').count() + 1, error.message())
+            anyhow!("{}:{}: {}", path.display(), before.matches('\n').count() + 1, without_value(error.message()))
         })?;
         Ok(Self { folder: path.parent().map(Path::to_owned).unwrap_or_default(), ..config })
+    }
+}
+
+/// Serde quotes a value of the wrong type, which may be a password written in place.
+fn without_value(message: &str) -> String {
+    match message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected ")) {
+        Some((found, expected)) => {
+            let kind = found.split(['"', '`']).next().unwrap_or_default().trim_end();
+            format!("expected {expected}, found a value of the type {kind}")
+        }
+        None => message.to_owned(),
     }
 }

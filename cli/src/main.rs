@@ -7,6 +7,7 @@ mod check;
 mod config;
 mod demo;
 mod limits;
+mod outbound;
 mod postgres;
 mod serve;
 mod snippets;

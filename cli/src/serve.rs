@@ -16,6 +16,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::config::Config;
 use crate::limits::{DeploymentLimits, RuntimeLimits};
+use crate::outbound::Outbound;
 use crate::postgres::Embedded;
 use crate::{snippets, sources, stomp};
 
@@ -51,6 +52,9 @@ pub struct Options {
     /// Folder in which processes may read and write files; repeatable [env: BATON_FILES, separated by colons]
     #[arg(long, value_name = "[NAME=]PATH")]
     files: Vec<String>,
+
+    #[command(flatten)]
+    outbound: crate::outbound::Options,
 
     /// TOML file of endpoints, bridges and webhooks
     #[arg(long, env = "BATON_CONFIG", value_name = "FILE")]
@@ -104,16 +108,18 @@ fn variable(name: &str) -> Option<OsString> {
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    let _config = Config::read(options.config.as_deref())?;
+    let config = Config::read(options.config.as_deref())?;
     let mut signals = Signals::catch().context("cannot catch signals")?;
     let listener = bind(&options.listen)
         .await
         .with_context(|| format!("cannot listen on {}; choose a free HOST:PORT with --listen", options.listen))?;
     let stomp_listener = options.stomp.bind().await?;
+    let listening = [&listener].into_iter().chain(&stomp_listener).map(std::net::TcpListener::local_addr);
+    let outbound = options.outbound.resolve(&config, &listening.collect::<io::Result<Vec<_>>>()?)?;
     let mut started = Started::default();
     let starting = axum::serve(TcpListener::from_std(listener.try_clone()?)?, baton_api::starting_router());
     let outcome = tokio::select! {
-        runtime = started.start(&options) => runtime.map(Some),
+        runtime = started.start(&options, outbound) => runtime.map(Some),
         ended = starting => ended.map(|()| None).map_err(Into::into),
         () = signals.next() => Ok(None),
     };
@@ -148,8 +154,10 @@ struct Started {
 }
 
 impl Started {
-    async fn start(&mut self, options: &Options) -> anyhow::Result<Runtime> {
-        let settings = Settings { folders: options.folders()?, ..options.runtime_limits.get() };
+    async fn start(&mut self, options: &Options, outbound: Outbound) -> anyhow::Result<Runtime> {
+        let Outbound { endpoints, allowed_hosts } = outbound;
+        let settings =
+            Settings { folders: options.folders()?, endpoints, allowed_hosts, ..options.runtime_limits.get() };
         let url = match options.database(variable) {
             Database::External(url) => url,
             Database::Embedded(folder) => self.postgres.insert(Embedded::start(&folder).await?).url().to_owned(),

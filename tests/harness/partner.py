@@ -3,6 +3,7 @@
 import contextlib
 import json
 import socket
+import ssl
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -44,13 +45,15 @@ Step = Reply | Callable[[Request], Reply]
 class Partner:
     """Serves inside a `with` block. A path without a script gets a 404."""
 
-    def __init__(self) -> None:
+    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
         self._lock = threading.Lock()
         self._scripts: dict[str, list[Step]] = {}
         self._requests: list[Request] = []
         self._closed = threading.Event()
         self._server = _Server(self._answer)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self) -> "Partner":
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()

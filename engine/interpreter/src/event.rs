@@ -90,6 +90,8 @@ pub struct TimerChoice {
 pub enum Outcome {
     Answered(Response),
     Unreachable(String),
+    /// Baton would not make the call, and another attempt would change nothing.
+    Refused(String),
     TimedOut,
 }
 

@@ -10,6 +10,7 @@ mod compact;
 pub mod deployment;
 pub mod destination;
 pub mod diagnostic;
+pub mod endpoint;
 pub mod fault;
 pub mod file;
 pub mod ids;
@@ -28,7 +29,7 @@ pub mod value;
 pub mod wsdl;
 
 pub use baton_xml::effort;
-pub use call::{Call, HttpRequest, Response, Target};
+pub use call::{Call, HttpRequest, Reach, Response, Target};
 pub use destination::{Channel, Destination};
 pub use fault::{Fault, FaultData, FaultName, StandardFault};
 pub use ids::{CallId, InstanceId, MessageId};

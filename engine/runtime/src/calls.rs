@@ -2,12 +2,12 @@
 //!
 //! A call's row goes only in the turn that takes its result, so a call is made at least once.
 
-use std::{collections::HashMap, error::Error as _, sync::Arc, time::Duration};
+use std::{collections::HashMap, error::Error as _, string::FromUtf8Error, sync::Arc, time::Duration};
 
 use baton_interpreter::Outcome;
-use baton_model::{HttpRequest, Response, Value, value};
+use baton_model::{HttpRequest, Reach, Response, Value, value};
 use reqwest::{
-    Client, Method,
+    Client, ClientBuilder, Method, Url,
     header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
     redirect,
 };
@@ -18,18 +18,28 @@ use tokio::{
 
 use crate::{
     ErrorKind, Result,
+    endpoints::Endpoint,
     node::Node,
-    store::{self, calls::PendingCall},
+    store::{
+        self,
+        calls::{PendingCall, Wanted},
+    },
     turn::Input,
 };
 
 const CLAIM_BATCH: usize = 32;
 
+struct Making {
+    seq: i64,
+    host: String,
+    endpoint: Option<Arc<str>>,
+}
+
 #[derive(Default)]
 struct InFlight {
     tasks: JoinSet<()>,
-    /// Each task's call, by its number and host.
-    calls: HashMap<Id, (i64, String)>,
+    /// Each task's call.
+    calls: HashMap<Id, Making>,
     /// The database may have calls under this node's name that it is not making.
     out_of_step: bool,
 }
@@ -38,8 +48,14 @@ impl InFlight {
     /// Hosts that have their share, so that a slow one cannot hold up calls to the others.
     fn busy_hosts(&self, share: usize) -> Vec<&str> {
         let mut counts = HashMap::<&str, usize>::new();
-        self.calls.values().for_each(|(_, host)| *counts.entry(host).or_default() += 1);
+        self.calls.values().for_each(|call| *counts.entry(&call.host).or_default() += 1);
         counts.into_iter().filter(|(_, count)| *count >= share).map(|(host, _)| host).collect()
+    }
+
+    /// How many more calls the endpoint may be given, if it has a limit.
+    fn room_at(&self, endpoint: &Endpoint) -> Option<usize> {
+        let making = || self.calls.values().filter(|call| call.endpoint.as_ref() == Some(&endpoint.name)).count();
+        endpoint.max_calls.map(|most| most.saturating_sub(making()))
     }
 
     fn ended(&mut self, outcome: Result<(Id, ()), tokio::task::JoinError>) {
@@ -80,7 +96,7 @@ pub async fn dispatch(node: Arc<Node>) {
 async fn claim(node: &Arc<Node>, client: &Result<Client, String>, in_flight: &mut InFlight) -> Result<bool> {
     let mut db = node.background_connection().await?;
     if in_flight.out_of_step {
-        let making: Vec<i64> = in_flight.calls.values().map(|(seq, _)| *seq).collect();
+        let making: Vec<i64> = in_flight.calls.values().map(|call| call.seq).collect();
         store::calls::release(&mut db, node.id, &making).await?;
         in_flight.out_of_step = false;
     }
@@ -90,14 +106,38 @@ async fn claim(node: &Arc<Node>, client: &Result<Client, String>, in_flight: &mu
         if room == 0 {
             return Ok(true);
         }
-        let busy = in_flight.busy_hosts(most.div_ceil(4));
-        let rationed = !busy.is_empty();
-        let calls = store::calls::claim(&mut db, node.id, &busy, room).await?;
-        let exhausted = calls.len() < room;
+        let endpoints = &node.settings.endpoints;
+        let mut rooms: HashMap<_, _> =
+            endpoints.iter().filter_map(|one| Some((&one.name, in_flight.room_at(one)?))).collect();
+        let full = endpoints.iter().filter(|one| rooms.get(&one.name) == Some(&0));
+        let wanted = Wanted {
+            busy_hosts: in_flight.busy_hosts(most.div_ceil(4)),
+            routes: endpoints.routes(),
+            full_routes: full.flat_map(|one| &one.routes).map(String::as_str).collect(),
+            limit: room,
+        };
+        let (calls, offered) = if rooms.is_empty() {
+            let calls = store::calls::claim(&mut db, node.id, &wanted).await?;
+            let offered = calls.len();
+            (calls, offered)
+        } else {
+            // A call that is claimed is made at once, so none may be claimed beyond an endpoint's limit.
+            let offered = store::calls::offered(&mut db, &wanted).await?;
+            let fitting = offered.iter().filter(|(_, route)| {
+                let endpoint = route.as_deref().and_then(|route| endpoints.on_route(route));
+                let left = endpoint.and_then(|endpoint| rooms.get_mut(&endpoint.name));
+                left.is_none_or(|left| std::mem::replace(left, left.saturating_sub(1)) > 0)
+            });
+            let seqs: Vec<_> = fitting.map(|(seq, _)| *seq).collect();
+            (store::calls::take(&mut db, node.id, &seqs).await?, offered.len())
+        };
+        let rationed = !wanted.busy_hosts.is_empty() || rooms.values().any(|left| *left == 0);
+        let exhausted = offered < room || calls.is_empty();
         for (seq, call) in calls {
-            let host = call.host();
+            let endpoint = endpoints.for_request(&call.request).map(|endpoint| endpoint.name.clone());
+            let making = Making { seq, host: call.host(), endpoint };
             let task = in_flight.tasks.spawn(make(node.clone(), client.clone(), call));
-            in_flight.calls.insert(task.id(), (seq, host));
+            in_flight.calls.insert(task.id(), making);
         }
         if exhausted {
             return Ok(rationed);
@@ -107,20 +147,19 @@ async fn claim(node: &Arc<Node>, client: &Result<Client, String>, in_flight: &mu
 
 /// A machine without usable root certificates can still run processes that make no calls.
 fn client() -> Result<Client, String> {
+    client_builder().build().map_err(explain)
+}
+
+pub fn client_builder() -> ClientBuilder {
     #[expect(deprecated, reason = "it lacks post-quantum key exchange, but the other provider is a long C build")]
     rustls::crypto::ring::default_provider().install_default().ok();
     // A redirect would turn a POST into a GET, or take its credentials elsewhere, so the process gets a fault.
     let builder = Client::builder().redirect(redirect::Policy::none());
-    builder.user_agent(concat!("baton/", env!("CARGO_PKG_VERSION"))).build().map_err(explain)
+    builder.user_agent(concat!("baton/", env!("CARGO_PKG_VERSION")))
 }
 
 async fn make(node: Arc<Node>, client: Result<Client, String>, call: PendingCall) {
-    let exchange = async { exchange(&client?, &call, node.settings.max_body_bytes).await };
-    let mut outcome = match timeout(call.timeout.to_std(), exchange).await {
-        Ok(Ok(response)) => Outcome::Answered(response),
-        Ok(Err(cause)) => Outcome::Unreachable(cause),
-        Err(_) => Outcome::TimedOut,
-    };
+    let mut outcome = attempt(&node, client, &call).await;
     loop {
         let input = Input::CallResult { instance: call.instance, call: call.id, outcome: outcome.clone() };
         let Err(error) = node.process_lane.submit(&node, input).await else { return };
@@ -135,12 +174,49 @@ async fn make(node: Arc<Node>, client: Result<Client, String>, call: PendingCall
     }
 }
 
-async fn exchange(client: &Client, call: &PendingCall, max_bytes: usize) -> Result<Response, String> {
-    let HttpRequest { method, url, body, .. } = &call.request;
+async fn attempt(node: &Node, client: Result<Client, String>, call: &PendingCall) -> Outcome {
+    let HttpRequest { url, reach, .. } = &call.request;
+    let endpoint = node.settings.endpoints.for_request(&call.request);
+    let parsed = || Url::parse(url).map_err(|error| format!("its URL is malformed: {error}"));
+    let url = match (reach, endpoint) {
+        (Reach::Endpoint(_), Some(endpoint)) => endpoint.url_of(url),
+        // Worth another attempt, as the node that has it may be restarting.
+        (Reach::Endpoint(name), None) => {
+            let way_out = format!("add [endpoints.{name}] to the file of --config");
+            return Outcome::Unreachable(format!("no running node has the endpoint `{name}`; {way_out}"));
+        }
+        (Reach::Computed, _) => parsed().and_then(|url| node.settings.allowed_hosts.check(&url).map(|()| url)),
+        (Reach::Written | Reach::Partner, _) => parsed(),
+    };
+    let url = match url {
+        Ok(url) => url,
+        Err(cause) => return Outcome::Refused(cause),
+    };
+    let client = endpoint.map_or(client, |endpoint| Ok(endpoint.client.clone()));
+    let exchange = async { exchange(&client?, endpoint, url, call, node.settings.max_body_bytes).await };
+    match timeout(call.timeout.to_std(), exchange).await {
+        Ok(Ok(response)) => Outcome::Answered(response),
+        Ok(Err(cause)) => Outcome::Unreachable(cause),
+        Err(_) => Outcome::TimedOut,
+    }
+}
+
+async fn exchange(
+    client: &Client,
+    endpoint: Option<&Endpoint>,
+    url: Url,
+    call: &PendingCall,
+    max_bytes: usize,
+) -> Result<Response, String> {
+    let HttpRequest { method, body, .. } = &call.request;
     let method = Method::from_bytes(method.as_bytes()).map_err(|_| format!("{method:?} is not an HTTP method"))?;
     let mut request = client.request(method, url).headers(headers(call)?);
+    let body = body.as_ref().map(|body| body.body().1);
+    if let Some(endpoint) = endpoint {
+        request = endpoint.prove(request, &call.idempotency_key.to_string(), body.as_deref().unwrap_or_default());
+    }
     if let Some(body) = body {
-        request = request.body(body.body().1);
+        request = request.body(body);
     }
     let mut answer = request.send().await.map_err(explain)?;
     let mut bytes = Vec::new();
@@ -150,7 +226,13 @@ async fn exchange(client: &Client, call: &PendingCall, max_bytes: usize) -> Resu
         }
         bytes.extend_from_slice(&chunk);
     }
-    let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+    // A good answer is the partner's data, and is never altered.
+    let refuser = endpoint.filter(|_| !answer.status().is_success());
+    let hidden = |text: String| refuser.iter().fold(text, |text, endpoint| endpoint.hide_secrets(text));
+    if refuser.is_some() {
+        bytes = String::from_utf8(bytes).map_or_else(FromUtf8Error::into_bytes, |text| hidden(text).into_bytes());
+    }
+    let text = |value: &HeaderValue| hidden(String::from_utf8_lossy(value.as_bytes()).into_owned());
     let content_type = answer.headers().get(CONTENT_TYPE).map(text);
     // A body that belies its content type is kept as it is, and fails only the activity that reads it.
     let body = (!bytes.is_empty()).then(|| bytes::Bytes::from(bytes)).map(|bytes| {
@@ -181,7 +263,7 @@ fn headers(call: &PendingCall) -> Result<HeaderMap, String> {
 }
 
 /// The whole chain of causes, as the outermost says only that a request failed. A URL may hold a secret.
-fn explain(error: reqwest::Error) -> String {
+pub fn explain(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes = std::iter::successors(error.source(), |cause| (*cause).source());
     causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}"))

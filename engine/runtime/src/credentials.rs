@@ -43,7 +43,12 @@ impl<'de> Deserialize<'de> for Secret {
             de::Error::custom(r#"expected the place of a secret, { env = "NAME" } or { file = "/path" }"#)
         })?;
         let (found, place) = match place {
-            Place::Env(name) => (env::var(&name).map_err(|error| error.to_string()), format!("the variable {name}")),
+            Place::Env(name) => {
+                // The standard error would repeat a value that is not UTF-8.
+                let found = env::var_os(&name).ok_or("it is not set");
+                let found = found.and_then(|value| value.into_string().map_err(|_| "it is not UTF-8"));
+                (found.map_err(str::to_owned), format!("the variable {name}"))
+            }
             Place::File(path) => {
                 (fs::read_to_string(&path).map_err(|error| error.to_string()), format!("the file {}", path.display()))
             }

@@ -64,11 +64,14 @@ impl Runtime {
                 let cause = format!("{name} compiled, but not again from its stored files; the server's log says why");
                 return Err(ErrorKind::Internal.because(cause).into());
             }
+        }
+        let unknown_callees = crate::callees::warnings(&mut work, &deployment.processes).await?;
+        if !changed.is_empty() {
             commit(work).await?;
         }
         let folders = &self.node.settings.folders;
         let unknown_folders = deployment.processes.iter().flat_map(|one| crate::files::warnings(folders, &one.process));
-        let warnings = deployment.warnings.into_iter().chain(unknown_folders).collect();
+        let warnings = deployment.warnings.into_iter().chain(unknown_folders).chain(unknown_callees).collect();
         Ok(Deployed { changed: !changed.is_empty(), processes, warnings })
     }
 }

@@ -43,7 +43,8 @@ impl Heart {
                 None => store::database::connect(&self.options, node.settings.turn_timeout).await?,
             };
             let news = &node.insight.news;
-            let peers = store::nodes::heartbeat(&mut db, node.id, news.is_followed()).await?;
+            let routes = node.settings.endpoints.routes();
+            let peers = store::nodes::heartbeat(&mut db, node.id, news.is_followed(), &routes).await?;
             node.signals.has_peers.store(peers.count > 0, Ordering::Relaxed);
             news.note_peers(&peers);
             self.db = Some(db);

@@ -5,10 +5,12 @@
 //! `calls` makes HTTP calls after the commit, and `store` has all the SQL. Nodes share nothing but the database.
 
 pub mod broker;
+mod callees;
 mod calls;
 mod catalog;
 pub mod credentials;
 mod deploy;
+mod endpoints;
 mod envelope;
 mod error;
 mod files;
@@ -42,6 +44,7 @@ use std::{
 
 pub use catalog::{Catalog, Version};
 pub use deploy::{DeployError, Deployed};
+pub use endpoints::{AllowedHosts, EndpointConfig, Endpoints, HostPattern};
 pub use envelope::{Address, Envelope};
 pub use error::{Error, ErrorKind, Result};
 pub use files::Folder;

@@ -28,6 +28,9 @@ pub struct Settings {
     pub turn_timeout: Duration,
     /// Where this node may read and write files.
     pub folders: Vec<crate::Folder>,
+    pub endpoints: crate::Endpoints,
+    /// Where a computed URL may lead.
+    pub allowed_hosts: crate::AllowedHosts,
 }
 
 impl Default for Settings {
@@ -44,6 +47,8 @@ impl Default for Settings {
             connections: 8,
             turn_timeout: Duration::from_secs(20),
             folders: Vec::new(),
+            endpoints: crate::Endpoints::default(),
+            allowed_hosts: crate::AllowedHosts::default(),
         }
     }
 }

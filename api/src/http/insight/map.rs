@@ -29,7 +29,7 @@ struct MapNode {
     /// Its kind, a colon and its name.
     id: String,
     kind: MapNodeKind,
-    /// A topic's may have wildcards. An endpoint's is its host and port.
+    /// A topic's may have wildcards. An endpoint's is its host and port, or its name in the configuration.
     name: String,
     /// Of a queue: its waiting and leased messages.
     depth: u64,

@@ -12,7 +12,7 @@
 //! once an instance has taken the request and failed, as sending it again could start a second one.
 
 use baton_model::{
-    Call, CallId, Fault, Outgoing, Response, Span, Target, Value,
+    Call, CallId, Fault, HttpRequest, Outgoing, Reach, Response, Span, Target, Value,
     process::{Correlation, Initiate, Invoke},
 };
 use serde::{Deserialize, Serialize};
@@ -122,7 +122,7 @@ fn end_attempt(m: &mut Machine, id: FrameId, outcome: Outcome) {
     let call = calling(m, id).id(id);
     let what = match &outcome {
         Outcome::Answered(response) => Happening::Answered(call, response.status, response.body.clone()),
-        Outcome::Unreachable(reason) => Happening::Unanswered(call, reason.clone()),
+        Outcome::Unreachable(reason) | Outcome::Refused(reason) => Happening::Unanswered(call, reason.clone()),
         Outcome::TimedOut => Happening::Unanswered(call, "it timed out".into()),
     };
     m.record(id, what);
@@ -138,6 +138,10 @@ pub(super) fn advance(m: &mut Machine, id: FrameId, invoke: &Invoke) -> Done {
         Stage::Ended(Outcome::Unreachable(reason)) => {
             let fault = Fault::call_failed(format!("could not reach {}: {reason}", target(&calling(m, id).call)));
             return rest_or_fail(m, id, fault);
+        }
+        Stage::Ended(Outcome::Refused(reason)) => {
+            let fault = Fault::call_failed(format!("did not call {}: {reason}", target(&calling(m, id).call)));
+            return fail(m, id, fault);
         }
         Stage::Ended(Outcome::TimedOut) => {
             let fault = calling(m, id).silence();
@@ -191,9 +195,20 @@ fn read(m: &mut Machine, id: FrameId, invoke: &Invoke, response: &Response) -> D
             fail(m, id, fault)
         }
         (Err(fault), _) if fault.from_engine && matches!(fault.status, Some(408 | 429 | 500..)) => {
+            put_off(m, id, response);
             rest_or_fail(m, id, fault)
         }
         (Err(fault), _) => fail(m, id, fault),
+    }
+}
+
+/// `Retry-After` can lengthen the next delay. It neither shortens it nor adds an attempt.
+fn put_off(m: &mut Machine, id: FrameId, response: &Response) {
+    let now = m.context.now;
+    if let Some((delay, asked)) = calling(m, id).delays.last_mut().zip(response.retry_after(now))
+        && now.plus(asked) > now.plus(*delay)
+    {
+        *delay = asked;
     }
 }
 
@@ -229,6 +244,9 @@ pub(crate) fn in_flight(id: FrameId, frame: &Frame) -> Option<CallId> {
 /// Leaves out the user information and query of a URL, which may hold secrets.
 fn target(call: &Call) -> String {
     match &call.target {
+        Target::Http(HttpRequest { method, url, reach: Reach::Endpoint(name), .. }) => {
+            format!("{method} endpoint {name}{}", url.split(['?', '#']).next().unwrap_or_default())
+        }
         Target::Http(request) => {
             let address = request.url.split(['?', '#']).next().unwrap_or_default();
             let (scheme, rest) = address.split_at(address.find("://").map_or(0, |at| at + 3));

@@ -1,4 +1,4 @@
-//! `invoke`: a call to a URL, a queue, a topic or another process.
+//! `invoke`: a call to a URL, a named endpoint, a queue, a topic or another process.
 
 use std::sync::Arc;
 
@@ -16,16 +16,16 @@ use super::{
     timer::{duration, positive_duration},
 };
 use crate::{
-    Call, Fault, FaultData, HttpRequest, Response, Span, Target, Value,
+    Call, Fault, FaultData, HttpRequest, Reach, Response, Span, Target, Value,
     destination::check_name,
-    jq,
-    process::{Activity, Expr, Formula, Invoke, Recipient, Scope},
+    endpoint, jq,
+    process::{Activity, Callee, Env, Expr, Formula, Invoke, Recipient, Scope},
 };
 
 const DEFAULT_TIMEOUT: Span = Span::from_secs(30);
 const MAX_RETRIES: usize = 1000;
-const TARGETS: [&str; 4] = ["url", "queue", "topic", "process"];
-const ATTRIBUTES: [&str; 6] = ["method", "operation", "variable", "timeout", "retry", "contentType"];
+const TARGETS: [&str; 5] = ["url", "endpoint", "queue", "topic", "process"];
+const ATTRIBUTES: [&str; 7] = ["path", "method", "operation", "variable", "timeout", "retry", "contentType"];
 const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
 
 fn url(text: &str) -> Result<String, String> {
@@ -57,6 +57,19 @@ fn host_of(url: &Template<String>) -> Recipient {
     }
 }
 
+/// Values are percent-encoded, so they cannot change which part of the URL they are in. The parser that makes the call
+/// takes `%00` in every part but the scheme, host and port, so it tells whether an expression stands in one of those.
+fn reach_of(url: &Template<String>) -> Reach {
+    if url.fixed().is_some() || ::url::Url::parse(&url.filled_with("%00")).is_ok() {
+        Reach::Written
+    } else {
+        Reach::Computed
+    }
+}
+
+/// Gives a request's `url` and `reach`.
+type Address = Box<dyn Fn(&dyn Env) -> Result<(String, Reach), Fault> + Send + Sync>;
+
 fn method(text: &str) -> Result<&'static str, String> {
     let known = METHODS.into_iter().find(|method| method.eq_ignore_ascii_case(text.trim()));
     known.ok_or_else(|| format!("expected one of {}, found `{}`", METHODS.join(", "), jq::excerpt(&text)))
@@ -85,8 +98,7 @@ fn read(response: &Response) -> Result<Value, Fault> {
         None if status >= 400 => format!("the call was answered with status {status}"),
         // Calls follow no redirect, so whatever was asked for has not been done.
         None if status >= 300 && status != 304 => {
-            let location = response.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("location"));
-            let to = location.map(|(_, url)| format!(" to {url}")).unwrap_or_default();
+            let to = response.header("location").map(|url| format!(" to {url}")).unwrap_or_default();
             format!("the call was redirected{to} with status {status}; Baton follows no redirect, so call that address")
         }
         None => return Ok(response.body.clone().unwrap_or_else(Value::null)),
@@ -145,15 +157,15 @@ impl Compiler<'_> {
         let target = self.one_of(element, &TARGETS)?;
         self.check_fits_target(element, target.local_name());
         Some(match target.local_name() {
-            "url" => {
+            "url" | "endpoint" => {
                 let method = self.template(element, "method", method);
-                let url = self.url(&target)?;
-                self.builder.recipient(host_of(&url));
+                let address = self.address(element, &target)?;
                 Expr::new(target.value(), move |env| {
                     let message = envelope.message(env)?;
                     let body = envelope.body.is_present().then(|| message.body.clone());
                     let method = evaluate(&method, env)?.unwrap_or(if body.is_some() { "POST" } else { "GET" }).into();
-                    let request = HttpRequest { method, url: url.value(env)?, headers: headers.values(env)?, body };
+                    let (url, reach) = address(env)?;
+                    let request = HttpRequest { method, url, reach, headers: headers.values(env)?, body };
                     Ok(Call { target: Target::Http(request), message })
                 })
             }
@@ -162,6 +174,10 @@ impl Compiler<'_> {
                 let [process, operation] = ["process", "operation"].map(|part| self.template(element, part, name));
                 let (process, operation) = (process?, operation?);
                 self.builder.recipient(process.recipient(Recipient::Process));
+                if let Some(name) = process.fixed().cloned() {
+                    let callee = Callee::Process { name, operation: operation.fixed().cloned() };
+                    self.builder.callee(callee, target.position());
+                }
                 Expr::new(&format!("{}/{}", process.source(), operation.source()), move |env| {
                     let mut message = envelope.message(env)?;
                     let headers = headers.values(env)?.into_iter();
@@ -187,13 +203,37 @@ impl Compiler<'_> {
         if target != "process" {
             self.only_with(element, &["operation"], "`process`");
         }
-        if target != "url" {
-            return self.only_with(element, &["method"], "`url`");
+        if target != "endpoint" {
+            self.only_with(element, &["path"], "`endpoint`");
+        }
+        if !matches!(target, "url" | "endpoint") {
+            return self.only_with(element, &["method"], "`url` or `endpoint`");
         }
         self.only_with(element, &FIELDS, "`queue`, `topic` or `process`");
         for property in all(element, "property") {
             self.error(&property, "unknownElement", "an HTTP request has no properties; use a <header>");
         }
+    }
+
+    fn address(&mut self, element: &Element, target: &Element) -> Option<Address> {
+        if target.local_name() == "url" {
+            let url = self.url(target)?;
+            self.builder.recipient(host_of(&url));
+            let reach = reach_of(&url);
+            return Some(Box::new(move |env| Ok((url.value(env)?, reach.clone()))));
+        }
+        let path =
+            element.attribute_node("path").and_then(|path| self.escaped_template(&path, url_part, endpoint::path));
+        let name = self.template(element, "endpoint", endpoint::name)?;
+        self.builder.recipient(name.recipient(Recipient::Endpoint));
+        if let Some(name) = name.fixed() {
+            self.builder.callee(Callee::Endpoint(name.clone()), target.position());
+        }
+        Some(Box::new(move |env| {
+            // A null is not taken for no path: the request would go to the base URL, which may mean something else.
+            let path = path.as_ref().map(|path| path.value(env)).transpose()?;
+            Ok((path.unwrap_or_default(), Reach::Endpoint(name.value(env)?)))
+        }))
     }
 
     fn url(&mut self, attribute: &Element) -> Option<Template<String>> {

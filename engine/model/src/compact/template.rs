@@ -57,6 +57,12 @@ impl<T: Clone + Send + Sync + 'static> Template<T> {
         matches!(&self.form, Form::Computed { parts, .. } if parts.iter().any(reads))
     }
 
+    /// Its text, with `filler` in the place of each expression.
+    pub fn filled_with(&self, filler: &str) -> String {
+        let Form::Computed { parts, .. } = &self.form else { return self.source.clone() };
+        parts.iter().map(|part| if let Part::Text(text) = part { text } else { filler }).collect()
+    }
+
     pub fn is_one_expression(&self) -> bool {
         matches!(&self.form, Form::Computed { parts, .. } if parts.len() == 1)
     }

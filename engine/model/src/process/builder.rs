@@ -34,6 +34,7 @@ impl Builder {
             operations: Vec::new(),
             schedules: Vec::new(),
             recipients: Vec::new(),
+            callees: Vec::new(),
             directories: Vec::new(),
             written_folders: Vec::new(),
             services: Vec::new(),
@@ -108,6 +109,10 @@ impl Builder {
 
     pub fn recipient(&mut self, recipient: Recipient) {
         self.0.recipients.push(recipient);
+    }
+
+    pub fn callee(&mut self, callee: super::Callee, position: Position) {
+        self.0.callees.push((callee, position));
     }
 
     pub fn directory(&mut self, directory: super::Directory) {

@@ -180,6 +180,17 @@ pub struct Invoke {
     pub bind: Formula<Value, Changes>,
 }
 
+/// What an `invoke` names that is no part of its deployment, and so may be missing.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Callee {
+    Endpoint(Arc<str>),
+    /// The operation is absent if it is computed.
+    Process {
+        name: Arc<str>,
+        operation: Option<Arc<str>>,
+    },
+}
+
 /// Whom a process sends to or calls, as far as its definition tells.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Recipient {
@@ -187,6 +198,7 @@ pub enum Recipient {
     Process(Arc<str>),
     /// A URL, or as much of its start as settles the host.
     Url(String),
+    Endpoint(Arc<str>),
     /// Only a running instance knows. This is the text that computes it.
     Computed(String),
 }

@@ -40,6 +40,7 @@ pub struct Process {
     pub schedules: Vec<Schedule>,
     /// One for each `send` and `invoke`.
     pub recipients: Vec<Recipient>,
+    pub callees: Vec<(Callee, Position)>,
     pub directories: Vec<Directory>,
     /// As much of each `write`'s path as is known at deployment.
     pub written_folders: Vec<(crate::file::FilePath, Position)>,

@@ -4,7 +4,7 @@ use baton_xml::{Document, Node};
 
 use super::{SoapVersion, envelope::Envelope, fault::Incoming, wire::Wire};
 use crate::{
-    Fault, FaultName, HttpRequest, Response, Value,
+    Fault, FaultName, HttpRequest, Reach, Response, Value,
     bpel::data::{
         shape::{Item, Shape, element_data},
         unusable,
@@ -17,7 +17,12 @@ const QUOTED: usize = 1000;
 
 impl Wire {
     /// `parameters` are an endpoint reference's, which travel as headers.
-    pub fn request(&self, url: String, message: &Value, parameters: &[Node]) -> Result<HttpRequest, Fault> {
+    pub fn request(
+        &self,
+        (url, reach): (String, Reach),
+        message: &Value,
+        parameters: &[Node],
+    ) -> Result<HttpRequest, Fault> {
         let header = parameters.iter().map(Node::to_xml).collect();
         let envelope = self.input.write(self.version, message, header).map_err(unusable)?;
         let action: String = self.action.chars().filter(|c| !c.is_control() && !matches!(c, '"' | '\\')).collect();
@@ -26,7 +31,13 @@ impl Wire {
             (SoapVersion::V12, plain) if action.is_empty() => (plain.to_owned(), Vec::new()),
             (SoapVersion::V12, plain) => (format!("{plain}; action=\"{action}\""), Vec::new()),
         };
-        Ok(HttpRequest { method: "POST".into(), url, headers, body: Some(Value::from_body(&content_type, envelope)) })
+        Ok(HttpRequest {
+            method: "POST".into(),
+            url,
+            reach,
+            headers,
+            body: Some(Value::from_body(&content_type, envelope)),
+        })
     }
 
     /// The output message, or else the fault. An answer from a process or a queue has no envelope.

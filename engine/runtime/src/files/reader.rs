@@ -49,11 +49,15 @@ impl Source {
 
     pub fn is_current(&self, node: &Node) -> bool {
         let catalog = node.cache.catalog();
-        catalog.versions(&self.version.process.name).is_ok_and(|all| all[0].number == self.version.number)
+        let (process, channel) = (&self.version.process, baton_model::Channel::Queue(self.directory().queue.clone()));
+        // The live instances of a retired process still get their messages, so a source that starts none goes on.
+        let starts = || process.inbounds.iter().any(|one| one.creates_instance && one.channels.contains(&channel));
+        catalog.versions(&process.name).is_ok_and(|all| all[0].number == self.version.number)
+            && !(catalog.is_retired(&process.name) && starts())
     }
 }
 
-/// Keeps one task running for each source. A task ends when its version is no longer the newest.
+/// Keeps one task running for each source. A task ends when its version is no longer the newest, or is retired.
 pub async fn watch_directories(node: Arc<Node>) {
     let (mut tasks, mut running) = (JoinSet::new(), HashMap::<Arc<str>, Id>::new());
     while !node.settings.folders.is_empty() && node.pause(LOOK_EVERY).await {
@@ -66,8 +70,10 @@ pub async fn watch_directories(node: Arc<Node>) {
                 if !running.contains_key(&directory.queue)
                     && let Some(place) = locate(&node.settings.folders, &directory.path)
                 {
-                    let task = tasks.spawn(watch(node.clone(), Source { version: version.clone(), index, place }));
-                    running.insert(directory.queue.clone(), task.id());
+                    let source = Source { version: version.clone(), index, place };
+                    if source.is_current(&node) {
+                        running.insert(directory.queue.clone(), tasks.spawn(watch(node.clone(), source)).id());
+                    }
                 }
             }
         }

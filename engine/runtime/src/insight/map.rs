@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use baton_model::{Channel, Destination, Process, Span, Target, Timestamp, process::Recipient};
+use baton_model::{Channel, Destination, HttpRequest, Process, Reach, Span, Target, Timestamp, process::Recipient};
 use serde::{Deserialize, Serialize};
 
 use super::{sample::Subject, series};
@@ -27,7 +27,7 @@ pub enum Party {
     Queue(Arc<str>),
     /// The name may have wildcards.
     Topic(Arc<str>),
-    /// Host and port.
+    /// Host and port, or the name of a named one.
     Endpoint(Arc<str>),
 }
 
@@ -53,6 +53,7 @@ impl Party {
 
     pub(super) fn called(target: &Target) -> Option<Self> {
         match target {
+            Target::Http(HttpRequest { reach: Reach::Endpoint(name), .. }) => Some(Self::Endpoint(name.clone())),
             Target::Http(request) => Self::endpoint(&request.url),
             Target::Process { process, .. } => Some(Self::Process(process.clone())),
             Target::Destination(to) | Target::OneWay(to) => Self::of(to),
@@ -112,6 +113,7 @@ impl Map {
                 Recipient::Destination(to) => Party::of(to),
                 Recipient::Process(name) => Some(Party::Process(name.clone())),
                 Recipient::Url(url) => Party::endpoint(url),
+                Recipient::Endpoint(name) => Some(Party::Endpoint(name.clone())),
                 Recipient::Computed(text) => {
                     self.nodes.entry(this.clone()).or_default().computed.insert(text.clone());
                     None

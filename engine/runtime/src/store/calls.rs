@@ -1,11 +1,11 @@
 //! HTTP calls between the turn that decided on them and the turn that takes their result.
 
-use baton_model::{CallId, HttpRequest, InstanceId, MessageId, Span};
+use baton_model::{CallId, HttpRequest, InstanceId, MessageId, Reach, Span};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Connection, codec, column};
-use crate::Result;
+use crate::{Result, endpoints};
 
 #[derive(Serialize, Deserialize)]
 pub struct PendingCall {
@@ -17,9 +17,12 @@ pub struct PendingCall {
 }
 
 impl PendingCall {
-    /// Host and port, which is what calls are rationed by. Empty if the URL is broken.
+    /// Host and port, or an endpoint's name, which is what calls are rationed by. Empty if the URL is broken.
     pub fn host(&self) -> String {
-        host_of(&self.request.url).unwrap_or_default()
+        match &self.request.reach {
+            Reach::Endpoint(name) => name.to_string(),
+            _ => host_of(&self.request.url).unwrap_or_default(),
+        }
     }
 }
 
@@ -31,14 +34,15 @@ pub fn host_of(url: &str) -> Option<String> {
 pub async fn add(db: &mut Connection, calls: &[PendingCall]) -> Result<()> {
     if !calls.is_empty() {
         let query = sqlx::query(
-            "insert into calls (instance, serial, attempt, host, request)
-             select * from unnest($1::uuid[], $2::bigint[], $3::integer[], $4::text[], $5::bytea[])",
+            "insert into calls (instance, serial, attempt, host, route, request)
+             select * from unnest($1::uuid[], $2::bigint[], $3::integer[], $4::text[], $5::text[], $6::bytea[])",
         );
         let query = query
             .bind(column(calls, |call| call.instance.0))
             .bind(column(calls, |call| call.id.serial as i64))
             .bind(column(calls, |call| call.id.attempt as i32))
             .bind(column(calls, PendingCall::host))
+            .bind(column(calls, |call| endpoints::route(&call.request)))
             .bind(column(calls, codec::encode));
         query.execute(db).await?;
     }
@@ -62,19 +66,69 @@ pub async fn remove(db: &mut Connection, calls: &[(InstanceId, CallId)]) -> Resu
     Ok(())
 }
 
-/// Gives `node` the oldest calls that nobody is making, except those to the `busy` hosts.
-pub async fn claim(db: &mut Connection, node: Uuid, busy: &[&str], limit: usize) -> Result<Vec<(i64, PendingCall)>> {
+/// The calls that a node has room and means for.
+pub struct Wanted<'a> {
+    pub busy_hosts: Vec<&'a str>,
+    /// Those of its endpoints.
+    pub routes: Vec<&'a str>,
+    /// Those of its endpoints that are at their limit.
+    pub full_routes: Vec<&'a str>,
+    pub limit: usize,
+}
+
+/// The oldest calls that nobody is making. One that only another node has the endpoint for is left to that node.
+macro_rules! oldest_wanted {
+    () => {
+        "from calls
+         where node is null and host <> all($1)
+           and case when route is null then true
+                    when route ^@ any($2) then not route ^@ any($3)
+                    else not route ^@ any(array(select unnest(routes) from nodes)) end
+         order by seq limit $4"
+    };
+}
+
+/// Gives `node` the oldest calls that it wants.
+pub async fn claim(db: &mut Connection, node: Uuid, wanted: &Wanted<'_>) -> Result<Vec<(i64, PendingCall)>> {
+    let query = sqlx::query_as(concat!(
+        "with claimed as (
+             update calls set node = $5
+             where node is null and seq = any(array(select seq ",
+        oldest_wanted!(),
+        " for update skip locked))
+             returning seq, request
+         )
+         select * from claimed order by seq"
+    ));
+    let query = query.bind(&wanted.busy_hosts).bind(&wanted.routes).bind(&wanted.full_routes).bind(wanted.limit as i64);
+    decode(query.bind(node).fetch_all(db).await?)
+}
+
+/// What [`claim`] would give, by number and route, for a node that has to choose among them.
+pub async fn offered(db: &mut Connection, wanted: &Wanted<'_>) -> Result<Vec<(i64, Option<String>)>> {
+    let query = sqlx::query_as(concat!("select seq, route ", oldest_wanted!()));
+    let query = query.bind(&wanted.busy_hosts).bind(&wanted.routes).bind(&wanted.full_routes).bind(wanted.limit as i64);
+    Ok(query.fetch_all(db).await?)
+}
+
+/// Gives `node` those of the calls that are still free.
+pub async fn take(db: &mut Connection, node: Uuid, seqs: &[i64]) -> Result<Vec<(i64, PendingCall)>> {
+    if seqs.is_empty() {
+        return Ok(Vec::new());
+    }
     let query = sqlx::query_as(
         "with claimed as (
              update calls set node = $1
              where node is null and seq = any(array(
-                 select seq from calls where node is null and host <> all($2)
-                 order by seq limit $3 for update skip locked))
+                 select seq from calls where node is null and seq = any($2) for update skip locked))
              returning seq, request
          )
          select * from claimed order by seq",
     );
-    let rows: Vec<(i64, Vec<u8>)> = query.bind(node).bind(busy).bind(limit as i64).fetch_all(db).await?;
+    decode(query.bind(node).bind(seqs).fetch_all(db).await?)
+}
+
+fn decode(rows: Vec<(i64, Vec<u8>)>) -> Result<Vec<(i64, PendingCall)>> {
     rows.into_iter().map(|(seq, request)| Ok((seq, codec::decode("call", &request)?))).collect()
 }
 

@@ -20,17 +20,22 @@ pub struct Peers {
 }
 
 /// Records that the node lives.
-pub async fn heartbeat(db: &mut Connection, node: Uuid, watched: bool) -> Result<Peers> {
+pub async fn heartbeat(db: &mut Connection, node: Uuid, watched: bool, routes: &[&str]) -> Result<Peers> {
     let query = sqlx::query_as(
         "with seen as (
-             insert into nodes (id, seen_at, watched) values ($1, now(), $2)
+             insert into nodes (id, seen_at, watched, routes) values ($1, now(), $2, $3)
              on conflict (id) do update set seen_at = now(), watched = $2
          ), marked as (
              insert into epoch default values on conflict do nothing
          )
          select count(*), coalesce(bool_or(watched), false) as watched from nodes where id <> $1",
     );
-    Ok(query.bind(node).bind(watched).fetch_one(db).await?)
+    Ok(query.bind(node).bind(watched).bind(routes).fetch_one(db).await?)
+}
+
+/// Of the endpoints of all nodes.
+pub async fn routes(db: &mut Connection) -> Result<Vec<String>> {
+    Ok(sqlx::query_scalar("select unnest(routes) from nodes").fetch_all(db).await?)
 }
 
 pub async fn set_profile(db: &mut Connection, node: Uuid, profile: &Profile) -> Result<()> {

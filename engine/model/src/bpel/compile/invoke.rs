@@ -1,17 +1,17 @@
 //! `invoke`: a call over SOAP, to a process of the same deployment, or through a queue or topic.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use baton_xml::Node;
 
 use super::{Compiler, payload::Packing};
 use crate::{
-    Call, Destination, Fault, MessageId, Outgoing, Span, Target, Value,
+    Call, Destination, Fault, MessageId, Outgoing, Reach, Span, Target, Value,
     bpel::{
         data::{Draft, endpoint::Partner, shape::text_of, unusable},
         document::{Construct, Pattern},
     },
-    process::{Activity, Correlation, Env, Expr, Formula, Initiate, Invoke, NodeId, Recipient, VariableId},
+    process::{Activity, Callee, Correlation, Env, Expr, Formula, Initiate, Invoke, NodeId, Recipient, VariableId},
     soap::wire::Wire,
     wsdl::Members,
 };
@@ -25,6 +25,8 @@ struct Calling {
     packing: Packing,
     wire: Arc<Wire>,
     partner: Arc<Partner>,
+    /// Any other address that the partner link is given may have come from a message.
+    written: HashSet<String>,
     /// Set by a descriptor, and then used whatever the partner link's address.
     destination: Option<Destination>,
     /// A set whose key goes out as the `correlationId`, and the variable that keeps it if it came in as one.
@@ -51,9 +53,10 @@ impl Calling {
     fn recipient(&self) -> Recipient {
         match (&self.destination, &self.partner.bound) {
             (Some(to), _) => Recipient::Destination(to.clone()),
-            (None, Some(bound)) => match &bound.peer {
-                Some(peer) => Recipient::Process(peer.process.clone()),
-                None => Recipient::Url(bound.address.clone()),
+            (None, Some(bound)) => match (&bound.peer, &bound.named) {
+                (Some(peer), _) => Recipient::Process(peer.process.clone()),
+                (None, Some((name, _))) => Recipient::Endpoint(name.clone()),
+                (None, None) => Recipient::Url(bound.address.clone()),
             },
             (None, None) => Recipient::Computed(self.partner.name.clone()),
         }
@@ -66,7 +69,14 @@ impl Calling {
                 let operation = format!("{}/{}", peer.partner_link, self.operation).into();
                 Target::Process { process: peer.process, operation }
             }
-            None => Target::Http(self.wire.request(endpoint.address, body, &parameters)?),
+            None => {
+                let to = match endpoint.named {
+                    Some((name, path)) => (path, Reach::Endpoint(name)),
+                    None if self.written.contains(&endpoint.address) => (endpoint.address, Reach::Partner),
+                    None => (endpoint.address, Reach::Computed),
+                };
+                Target::Http(self.wire.request(to, body, &parameters)?)
+            }
         })
     }
 }
@@ -114,7 +124,11 @@ impl Compiler<'_> {
         let text = format!("{link}/{operation}");
         let packing = self.packing(element, "inputVariable", &wire.input.message)?;
         let carried = request.carried.into_iter().next();
-        let calling = Calling { operation, packing, wire: Arc::clone(&wire), partner, destination, carried };
+        let written = self.written_addresses();
+        let calling = Calling { operation, packing, wire: Arc::clone(&wire), partner, written, destination, carried };
+        if let Recipient::Endpoint(name) = calling.recipient() {
+            self.builder.callee(Callee::Endpoint(name), element.position());
+        }
         self.builder.recipient(calling.recipient());
         let delays: Vec<_> = retry.iter().map(Span::to_string).collect();
         Some(Invoke {

@@ -3,14 +3,14 @@
 //!
 //! Every file that takes part in a decision joins the process's sources, so that they alone lead to the same one.
 
-use std::{ptr, sync::Arc};
+use std::{collections::HashSet, ptr, sync::Arc};
 
-use baton_xml::{Node, QName};
+use baton_xml::{Node, QName, trim};
 
 use super::{Compiler, Member};
 use crate::{
     bpel::{
-        data::endpoint::{Endpoint, Partner, Peer},
+        data::endpoint::{Endpoint, NAMED, Partner, Peer},
         descriptor::{Setting, report},
         document::{Interaction, Kind},
     },
@@ -124,7 +124,8 @@ impl<'a> Compiler<'a> {
             let trusted = Ports { ports: if is_guess { Vec::new() } else { their_ports.ports }, ..their_ports };
             let peer = Some(Peer { process: member.source.name().into(), partner_link: their_name.to_owned() });
             let addresses = self.addresses(member, their_name, &trusted).into_iter().chain([route(member, their_name)]);
-            let endpoints: Vec<_> = addresses.map(|address| Endpoint { address, peer: peer.clone() }).collect();
+            let endpoints: Vec<_> =
+                addresses.map(|address| Endpoint { peer: peer.clone(), ..Endpoint::at(address) }).collect();
             let shares_port = ports.ports.first().zip(ports.services.first()).is_some_and(|(port, service)| {
                 trusted.ports.iter().zip(&trusted.services).any(|(it, of)| it.name == port.name && of == service)
             });
@@ -137,11 +138,14 @@ impl<'a> Compiler<'a> {
         }
         let url = self.settings.of(name, "partnerRole").find_map(|setting| setting.url.clone());
         let address = ports.ports.first().and_then(|port| port.address.clone()).filter(|it| soap::is_http(it));
-        let by_address = address.map(|address| {
-            peers.iter().find(|peer| peer.address == address).cloned().unwrap_or(Endpoint { address, peer: None })
+        let by_name = self.settings.of(name, "partnerRole").find_map(|setting| setting.endpoint.clone()).map(|named| {
+            let address = address.clone().unwrap_or_else(|| format!("{NAMED}{}{}", named.0, named.1));
+            Endpoint { named: Some(named), ..Endpoint::at(address) }
         });
+        let by_address = address
+            .map(|address| peers.iter().find(|peer| peer.address == address).cloned().unwrap_or(Endpoint::at(address)));
         let by_type = by_type.pop().filter(|_| by_type.is_empty() && wanted.is_empty());
-        let bound = url.map(|address| Endpoint { address, peer: None }).or(by_service).or(by_address).or(by_type);
+        let bound = url.map(Endpoint::at).or(by_name).or(by_service).or(by_address).or(by_type);
         let variable = self.builder.hidden_variable(name, owner);
         self.declared
             .partners
@@ -166,7 +170,10 @@ impl<'a> Compiler<'a> {
             );
             self.diagnostics.warning(&origin.file, origin.node.position(), "unsupportedBinding", message);
         }
-        if ports.is_doubtful && role == "partnerRole" && self.settings.of(name, role).all(|it| it.url.is_none()) {
+        if ports.is_doubtful
+            && role == "partnerRole"
+            && self.settings.of(name, role).all(|it| it.url.is_none() && it.endpoint.is_none())
+        {
             let message = format!(
                 "several services have the port type of `{name}`, and `{}` is used; choose one in a descriptor",
                 ports.services.first()?
@@ -187,6 +194,21 @@ impl<'a> Compiler<'a> {
             );
             self.warning(link, "unboundPartnerLink", message);
         }
+    }
+
+    /// The URLs that the deployment itself spells out: those that partner links are bound to, and those in a `from`,
+    /// as a literal or as a string in an expression.
+    pub(super) fn written_addresses(&self) -> HashSet<String> {
+        let bound = self.declared.partners.values().filter_map(|partner| partner.bound.as_ref());
+        let mut addresses: HashSet<_> = bound.map(|endpoint| endpoint.address.clone()).collect();
+        for from in self.source.constructs().iter().filter(|node| node.local_name() == "from") {
+            for node in from.descendants() {
+                let text = node.attribute("location").unwrap_or_else(|| node.value());
+                let candidates = text.split(['\'', '"']).chain([text]).map(trim);
+                addresses.extend(candidates.filter(|it| soap::is_http(it)).map(str::to_owned));
+            }
+        }
+        addresses
     }
 
     pub(super) fn wire(&mut self, interaction: &Interaction, binding: Option<&Binding>) -> Option<Arc<Wire>> {

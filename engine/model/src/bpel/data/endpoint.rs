@@ -9,6 +9,9 @@ use baton_xml::{Builder, Document, Node, QName, trim};
 use super::{Draft, copy::Datum, fail, unusable};
 use crate::{Fault, StandardFault, jq::excerpt, process::VariableId, soap, wsdl::ns};
 
+/// Starts the address of a partner that is bound to a named endpoint, if its WSDL gives none.
+pub const NAMED: &str = "urn:baton:endpoint:";
+
 /// The `partnerRole` of a partner link.
 #[derive(Debug)]
 pub struct Partner {
@@ -26,6 +29,14 @@ pub struct Endpoint {
     pub address: String,
     /// Set if the call stays inside the engine.
     pub peer: Option<Peer>,
+    /// Set if the call goes to this endpoint of the configuration, and this path under it, whatever the address.
+    pub named: Option<(Arc<str>, String)>,
+}
+
+impl Endpoint {
+    pub fn at(address: String) -> Self {
+        Self { address, peer: None, named: None }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -49,7 +60,7 @@ impl Partner {
         let mut known = self.bound.iter().chain(&self.peers);
         let endpoint = match known.find(|known| known.address == address) {
             Some(known) => known.clone(),
-            None if soap::is_http(&address) => Endpoint { address, peer: None },
+            None if soap::is_http(&address) => Endpoint::at(address),
             None => return unsupported(&address),
         };
         Ok((endpoint, parameters.iter().flat_map(Node::elements).collect()))
@@ -77,7 +88,7 @@ pub fn normalise(datum: &Datum) -> Result<Document, Fault> {
             None => return unsupported(&element.elements().next().as_ref().unwrap_or(element).name().to_string()),
         },
     };
-    if !soap::is_http(&address) && !address.starts_with(soap::ROUTE) {
+    if !soap::is_http(&address) && !address.starts_with(soap::ROUTE) && !address.starts_with(NAMED) {
         return unsupported(&address);
     }
     service_ref(&address, parameters.as_ref())

@@ -26,6 +26,8 @@ pub struct Setting {
     /// A WSDL service, and perhaps one of its ports.
     pub port: Option<(QName, Option<String>)>,
     pub url: Option<String>,
+    /// The name of an endpoint in the server's configuration, and the path under it.
+    pub endpoint: Option<(Arc<str>, String)>,
     pub destination: Option<Destination>,
     pub timeout: Option<Span>,
     pub retry: Option<Vec<Span>>,
@@ -35,8 +37,8 @@ impl Setting {
     fn new(origin: Origin, partner_link: &str) -> Self {
         let role = if origin.node.local_name() == "provide" { "myRole" } else { "partnerRole" };
         let partner_link = partner_link.to_owned();
-        let (operation, port, url, destination, timeout, retry) = Default::default();
-        Self { origin, partner_link, role, operation, port, url, destination, timeout, retry }
+        let (operation, port, url, endpoint, destination, timeout, retry) = Default::default();
+        Self { origin, partner_link, role, operation, port, url, endpoint, destination, timeout, retry }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Baton's own descriptor, which binds partner links to queues, topics and URLs. It is read strictly.
+//! Baton's own descriptor, which binds partner links to queues, topics, URLs and endpoints. It is read strictly.
 
 use std::fmt::Display;
 
@@ -6,7 +6,7 @@ use super::{Descriptors, Setting, Settings, report};
 use crate::{
     Destination, Span,
     diagnostic::Diagnostics,
-    soap,
+    endpoint, soap,
     wsdl::{Members, Origin},
 };
 
@@ -38,29 +38,34 @@ struct Reader<'a>(&'a mut Diagnostics);
 impl Reader<'_> {
     fn link(&mut self, at: &Origin, settings: &mut Settings) -> Option<()> {
         let is_inbound = at.node.local_name() == "provide";
-        let allowed = ["partnerLink", "operation", "url", "queue", "topic", "timeout", "retry"];
+        let allowed = ["partnerLink", "operation", "url", "queue", "topic", "endpoint", "path", "timeout", "retry"];
         let partner_link = self.attributes(at, &allowed[..if is_inbound { 4 } else { allowed.len() }])?;
         let queue = self.value(at, "queue", Destination::queue);
+        let path = self.value(at, "path", endpoint::path).unwrap_or_default();
         let setting = Setting {
             operation: at.node.token("operation").map(str::to_owned),
             url: self.value(at, "url", url),
+            endpoint: self.value(at, "endpoint", endpoint::name).map(|name| (name, path)),
             destination: self.value(at, "topic", Destination::topic).or(queue),
             timeout: self.value(at, "timeout", timeout),
             retry: self.value(at, "retry", delays),
             ..Setting::new(at.clone(), partner_link)
         };
-        let targets = ["url", "queue", "topic"].iter().filter(|name| at.node.attribute(name).is_some()).count();
+        let targets =
+            ["url", "endpoint", "queue", "topic"].iter().filter(|name| at.node.attribute(name).is_some()).count();
         let is_repeated = |earlier: &Setting| earlier.operation == setting.operation && earlier.port.is_none();
         let problem = if targets > 1 || (is_inbound && targets == 0) {
             Some(if is_inbound {
                 "give either `url` or `queue`"
             } else {
-                "give only one of `url`, `queue` and `topic`"
+                "give only one of `url`, `endpoint`, `queue` and `topic`"
             })
         } else if setting.destination.is_some() && setting.operation.is_none() {
             Some("a queue or topic carries one operation; add `operation`")
-        } else if setting.url.is_some() && setting.operation.is_some() {
-            Some("a `url` applies to the whole partner link; remove `operation`")
+        } else if at.node.attribute("path").is_some() && at.node.attribute("endpoint").is_none() {
+            Some("`path` applies only with `endpoint`")
+        } else if (setting.url.is_some() || setting.endpoint.is_some()) && setting.operation.is_some() {
+            Some("a `url` or `endpoint` applies to the whole partner link; remove `operation`")
         } else {
             let is_repeated = settings.of(partner_link, setting.role).any(is_repeated);
             is_repeated.then_some("an earlier element has the same partner link and operation; keep one")

@@ -1,0 +1,129 @@
+//! Named endpoints: where a partner is and how this node proves itself to it.
+//!
+//! A stored call has only an endpoint's name. The URL and the credentials are added as the request is made, so they
+//! never pass through an instance or the database. Nodes tell each other which calls they can make by *routes*: a call
+//! belongs to an endpoint if its route starts with one of the endpoint's.
+
+mod allowed;
+mod config;
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    path::Path,
+    sync::Arc,
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+pub use allowed::{AllowedHosts, HostPattern};
+use baton_model::{HttpRequest, Reach};
+pub use config::EndpointConfig;
+use reqwest::{
+    Client, RequestBuilder,
+    header::{HeaderMap, HeaderName, HeaderValue},
+};
+use url::Url;
+
+use crate::signature::{ID_HEADER, SIGNATURE_HEADER, SigningKey, TIMESTAMP_HEADER};
+
+/// A shorter secret would be found in text that has nothing to do with it.
+const SHORTEST_HIDDEN: usize = 6;
+
+/// A node's endpoints, the longest base URL first.
+#[derive(Clone, Default)]
+pub struct Endpoints(Arc<[Endpoint]>);
+
+pub(crate) struct Endpoint {
+    pub name: Arc<str>,
+    pub max_calls: Option<usize>,
+    /// By name, and by base URL.
+    pub routes: [String; 2],
+    pub client: Client,
+    base: Url,
+    headers: HeaderMap,
+    secrets: Vec<String>,
+    signing_key: Option<SigningKey>,
+}
+
+impl Endpoints {
+    /// Relative paths start from `folder`.
+    pub fn load(configs: &BTreeMap<String, EndpointConfig>, folder: &Path) -> Result<Self, String> {
+        let load = |(name, config): (&String, &EndpointConfig)| {
+            config.load(name, folder).map_err(|cause| format!("in [endpoints.{name}]: {cause}"))
+        };
+        let mut endpoints = configs.iter().map(load).collect::<Result<Vec<_>, _>>()?;
+        endpoints.sort_by_key(|endpoint| std::cmp::Reverse(endpoint.routes[1].len()));
+        Ok(Self(endpoints.into()))
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Endpoint> {
+        self.0.iter()
+    }
+
+    pub(crate) fn routes(&self) -> Vec<&str> {
+        self.iter().flat_map(|endpoint| &endpoint.routes).map(String::as_str).collect()
+    }
+
+    pub(crate) fn on_route(&self, route: &str) -> Option<&Endpoint> {
+        self.iter().find(|endpoint| endpoint.routes.iter().any(|own| route.starts_with(own)))
+    }
+
+    pub(crate) fn for_request(&self, request: &HttpRequest) -> Option<&Endpoint> {
+        self.on_route(&route(request)?)
+    }
+}
+
+impl fmt::Debug for Endpoints {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_list().entries(self.iter().map(|endpoint| &endpoint.name)).finish()
+    }
+}
+
+/// `None` for a request that no endpoint may make. A computed URL is one, or a message could borrow credentials.
+pub(crate) fn route(request: &HttpRequest) -> Option<String> {
+    match &request.reach {
+        Reach::Endpoint(name) => Some(format!("{name}/")),
+        Reach::Partner => Url::parse(&request.url).ok().as_ref().map(route_of),
+        Reach::Written | Reach::Computed => None,
+    }
+}
+
+/// The names among routes.
+pub(crate) fn names(routes: &[String]) -> impl Iterator<Item = &str> {
+    routes.iter().filter(|route| !route.contains(':')).map(|route| route.trim_end_matches('/'))
+}
+
+/// It ends in `/`, so that one is the start of another only by whole segments.
+fn route_of(url: &Url) -> String {
+    format!("{}{}/", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
+}
+
+impl Endpoint {
+    /// The definition has refused what leads out of the base URL. This asks the parser that has the last word.
+    pub fn url_of(&self, path: &str) -> Result<Url, String> {
+        let base = if path.starts_with('/') { self.base.as_str().trim_end_matches('/') } else { self.base.as_str() };
+        let url = Url::parse(&format!("{base}{path}")).ok().filter(|url| route_of(url).starts_with(&self.routes[1]));
+        url.ok_or_else(|| "the path leads out of the endpoint's URL".to_owned())
+    }
+
+    /// Adds the credentials and the signature, in the place of any headers of those names. `id` is the same on every
+    /// attempt, and the time is that of this one, since receivers refuse old signatures.
+    pub fn prove(&self, request: RequestBuilder, id: &str, body: &[u8]) -> RequestBuilder {
+        let mut headers = self.headers.clone();
+        if let Some(key) = &self.signing_key {
+            let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().to_string();
+            let signature = key.sign(id, &now, body);
+            for (name, text) in [(ID_HEADER, id), (TIMESTAMP_HEADER, &now), (SIGNATURE_HEADER, &signature)] {
+                let value = HeaderValue::from_str(text).expect("ids, digits and base64 are printable ASCII");
+                headers.insert(HeaderName::from_static(name), value);
+            }
+        }
+        request.headers(headers)
+    }
+
+    /// For an answer that refuses a call, which often quotes the credentials that it got.
+    pub fn hide_secrets(&self, text: String) -> String {
+        let secrets = self.secrets.iter().filter(|secret| secret.len() >= SHORTEST_HIDDEN);
+        secrets.fold(text, |text, secret| text.replace(secret, "[secret]"))
+    }
+}
