@@ -103,11 +103,11 @@ impl RuntimeLimits {
     }
 }
 
-fn count<T: TryFrom<u64> + Clone + Send + Sync>() -> RangedU64ValueParser<T> {
+pub fn count<T: TryFrom<u64> + Clone + Send + Sync>() -> RangedU64ValueParser<T> {
     RangedU64ValueParser::new().range(1..=1_000_000_000)
 }
 
-fn positive(text: &str) -> Result<Span, String> {
+pub fn positive(text: &str) -> Result<Span, String> {
     let span: Span = text.parse().map_err(|error| format!("{error}"))?;
     if span.is_positive() { Ok(span) } else { Err("expected a duration above zero".to_owned()) }
 }

@@ -6,6 +6,7 @@ mod bench;
 mod check;
 mod config;
 mod demo;
+mod door;
 mod limits;
 mod outbound;
 mod postgres;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use axum::serve::ListenerExt;
+use baton_api::door::Door;
 use baton_runtime::{DeployError, Folder, Runtime, Settings};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -18,7 +18,7 @@ use crate::config::Config;
 use crate::limits::{DeploymentLimits, RuntimeLimits};
 use crate::outbound::Outbound;
 use crate::postgres::Embedded;
-use crate::{snippets, sources, stomp};
+use crate::{door, snippets, sources, stomp};
 
 const DEFAULT_DATA_DIR: &str = "./baton-data";
 /// How long stopping waits for requests in hand.
@@ -59,6 +59,9 @@ pub struct Options {
     /// TOML file of endpoints, bridges and webhooks
     #[arg(long, env = "BATON_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+
+    #[command(flatten)]
+    door: door::Options,
 
     #[command(flatten)]
     runtime_limits: RuntimeLimits,
@@ -110,6 +113,7 @@ fn variable(name: &str) -> Option<OsString> {
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let config = Config::read(options.config.as_deref())?;
     let mut signals = Signals::catch().context("cannot catch signals")?;
+    let door = options.door.open(&options.runtime_limits.get())?;
     let listener = bind(&options.listen)
         .await
         .with_context(|| format!("cannot listen on {}; choose a free HOST:PORT with --listen", options.listen))?;
@@ -117,14 +121,15 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let listening = [&listener].into_iter().chain(&stomp_listener).map(std::net::TcpListener::local_addr);
     let outbound = options.outbound.resolve(&config, &listening.collect::<io::Result<Vec<_>>>()?)?;
     let mut started = Started::default();
-    let starting = axum::serve(TcpListener::from_std(listener.try_clone()?)?, baton_api::starting_router());
+    let early = TcpListener::from_std(listener.try_clone()?)?;
+    let starting = door.clone().serve_http(early, baton_api::starting_router(), std::future::pending());
     let outcome = tokio::select! {
         runtime = started.start(&options, outbound) => runtime.map(Some),
-        ended = starting => ended.map(|()| None).map_err(Into::into),
+        () = starting => Ok(None),
         () = signals.next() => Ok(None),
     };
     let served = match outcome {
-        Ok(Some(runtime)) => serve(&options, listener, stomp_listener, runtime, &mut signals).await,
+        Ok(Some(runtime)) => serve(&options, door, listener, stomp_listener, runtime, &mut signals).await,
         other => other.map(drop),
     };
     started.stop().await;
@@ -201,6 +206,7 @@ async fn deploy(runtime: &Runtime, path: &Path, options: &Options) -> anyhow::Re
 /// Serves until a signal, and then until the requests in hand are answered, the grace is over or another signal comes.
 async fn serve(
     options: &Options,
+    door: Door,
     listener: std::net::TcpListener,
     stomp_listener: Option<std::net::TcpListener>,
     runtime: Runtime,
@@ -208,21 +214,19 @@ async fn serve(
 ) -> anyhow::Result<()> {
     let address = listener.local_addr()?;
     runtime.advertise(address.to_string());
-    let listener = TcpListener::from_std(listener)?.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let listener = TcpListener::from_std(listener)?;
     let max_body_bytes = options.runtime_limits.get().max_body_bytes;
     let limits = baton_api::Options { max_body_bytes, deployment: options.deployment_limits.get() };
     let origins = options.stomp.origins.clone();
     let stomp = baton_api::stomp::Server::new(runtime.clone(), baton_api::stomp::Options { max_body_bytes, origins });
     if let Some(listener) = stomp_listener {
         writeln!(io::stdout(), "STOMP is at {}", listener.local_addr()?).ok();
-        tokio::spawn(stomp.clone().listen(TcpListener::from_std(listener)?));
+        tokio::spawn(stomp.clone().listen(door.clone(), TcpListener::from_std(listener)?));
     }
     let watched = runtime.clone();
     let routes = baton_api::router(runtime.clone(), limits).merge(stomp.routes());
-    let http = axum::serve(listener, routes.into_make_service_with_connect_info::<std::net::SocketAddr>())
-        .with_graceful_shutdown(async move { watched.draining().await });
-    let http = tokio::spawn(http.into_future());
-    writeln!(io::stdout(), "Baton is ready at http://{address}").ok();
+    let http = tokio::spawn(door.clone().serve_http(listener, routes, async move { watched.draining().await }));
+    writeln!(io::stdout(), "Baton is ready at {}://{address}", door.scheme()).ok();
 
     signals.next().await;
     tracing::info!("Stopping");

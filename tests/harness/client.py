@@ -49,7 +49,7 @@ class Client:
 
     def __init__(self, base_url: Callable[[], str]) -> None:
         self._base_url = base_url
-        # Nodes speak plain HTTP, and loading certificates would add to the start of every test.
+        # The tests of TLS verify for themselves, and loading certificates would add to the start of every test.
         self._http = httpx.Client(trust_env=False, verify=False, timeout=60, limits=httpx.Limits(max_connections=None))
 
     def close(self) -> None:

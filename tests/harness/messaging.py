@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import queue
 import socket
+import ssl
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -152,10 +153,14 @@ class Stomp(Peer, stomp.ConnectionListener):
 class Wire(Peer):
     """A socket that is read only when the test asks. `headers` go into its CONNECT."""
 
-    def __init__(self, address: Address, headers: Headers = None, *, connects: bool = True) -> None:
+    def __init__(
+        self, address: Address, headers: Headers = None, *, connects: bool = True, tls: ssl.SSLContext | None = None
+    ) -> None:
         super().__init__()
         self.socket = socket.create_connection(address, timeout=PATIENCE)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_hostname=address[0])
         self._input = self.socket.makefile("rb")
         self.heart_beats = 0
         if connects:

@@ -86,7 +86,7 @@ class Node:
         return self
 
     def start(self) -> "Node":
-        self.url = self.launch().wait_for_log(r"^Baton is ready at (http://\S+)\n")[1]
+        self.url = self.launch().wait_for_log(r"^Baton is ready at (https?://\S+)\n")[1]
         return self
 
     def wait_for_log(self, pattern: str) -> re.Match[str]:

@@ -108,6 +108,17 @@ class Postgres:
         self.stop()
         self.start()
 
+    def demand_certificates(self, certificate: Path, key: Path, client_roots: Path) -> None:
+        """Restarts with TLS, and lets in only a user who shows a certificate with their name."""
+        data = self._folder / "data"
+        for name, source in [("server.crt", certificate), ("server.key", key), ("root.crt", client_roots)]:
+            shutil.copyfile(source, data / name)
+            (data / name).chmod(0o600)
+            os.chown(data / name, data.stat().st_uid, -1)
+        (data / "postgresql.auto.conf").write_text("ssl = on\nssl_ca_file = 'root.crt'\n")
+        (data / "pg_hba.conf").write_text("hostssl all all 127.0.0.1/32 cert\n")
+        self.restart()
+
     def _database(self, name: str) -> Database:
         return Database(f"postgres://baton:{self._password}@127.0.0.1:{self.port}/{name}")
 

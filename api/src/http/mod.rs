@@ -30,7 +30,7 @@ use std::sync::Arc;
 use axum::{Router, middleware::map_request};
 use baton_model::archive;
 use baton_runtime::Runtime;
-pub use server::starting_router;
+pub use server::{refusing_router, starting_router};
 
 /// The limits that apply before a request reaches the runtime.
 #[derive(Clone, Copy, Debug)]

@@ -21,14 +21,19 @@ pub fn routes() -> Routes {
     Routes::new().routes(routes!(index)).routes(routes!(live)).routes(routes!(ready)).routes(routes!(openapi))
 }
 
-/// What to serve until the runtime has started. It keeps no connection open, so none outlives it.
+/// What to serve until the runtime has started.
 pub fn starting_router() -> Router {
-    let starting = async || Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the server is starting; try again shortly");
+    refusing_router(StatusCode::SERVICE_UNAVAILABLE, "the server is starting; try again shortly".to_owned())
+}
+
+/// Says only that the server lives. It keeps no connection open, so none outlives the cause.
+pub fn refusing_router(status: StatusCode, cause: String) -> Router {
+    let refuse = move || std::future::ready(Problem::new(status, cause.clone()));
     let close = async |mut response: Response| {
         response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
         response
     };
-    Router::new().route("/health/live", get(live).fallback(starting)).fallback(starting).layer(map_response(close))
+    Router::new().route("/health/live", get(live).fallback(refuse.clone())).fallback(refuse).layer(map_response(close))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -24,6 +24,7 @@ use super::{
     problem::{self, Problem, Result, excerpt, unknown},
     sized,
 };
+use crate::door::Transport;
 
 /// Longer than for REST, since a SOAP client cannot come back for the reply.
 const DEFAULT_WAIT_SECONDS: i64 = 60;
@@ -164,7 +165,8 @@ fn describe(endpoint: &Endpoint, request: &Request) -> Result<Response> {
         return Err(Problem::bad_request("expected a POST, or ?wsdl for the service's description, found a plain GET"));
     };
     let first = |name| text(request.headers(), name).and_then(|list| list.split(',').next()).map(str::trim);
-    let scheme = first("x-forwarded-proto").filter(|scheme| *scheme == "https").unwrap_or("http");
+    let scheme = first("x-forwarded-proto").filter(|scheme| *scheme == "https");
+    let scheme = scheme.or(request.extensions().get().map(Transport::scheme)).unwrap_or("http");
     let host = first("x-forwarded-host").or(first("host")).unwrap_or("localhost");
     let document = endpoint.service().describe(&format!("{scheme}://{host}{}", request.uri().path()), Some(&file));
     document.map(respond).ok_or_else(|| {

@@ -17,7 +17,7 @@ use tokio::{
 use super::{
     Flag,
     addresses::Addresses,
-    frame::{Command, Frame, Limits, Version},
+    frame::{Command, Frame, Version},
     handshake::Terms,
     ledger::{Ledger, Reference},
     message,
@@ -27,7 +27,7 @@ use super::{
     refusal::{Refusal, Result},
     subscribe::Subscriptions,
     transaction::Transactions,
-    transport::{Inbound, Outbound},
+    transport::Outbound,
     writer::{Chunk, Writer},
 };
 
@@ -36,8 +36,8 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// How long the sends of a producer that has gone still wait for room.
 const ORPHANED: Duration = Duration::from_secs(60);
 
-pub async fn serve(runtime: Runtime, limits: Limits, client: SocketAddr, inbound: Inbound, outbound: Outbound) {
-    let (mut reader, ending) = (Reader::new(inbound, limits), Flag::default());
+pub async fn serve(runtime: Runtime, client: SocketAddr, mut reader: Reader, outbound: Outbound) {
+    let ending = Flag::default();
     let terms = match Terms::agree(&mut reader).await {
         Ok(terms) => terms,
         Err(error) => {

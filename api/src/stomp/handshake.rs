@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio::time::timeout;
+use tokio::time::timeout_at;
 
 use super::{
     frame::{Command, Frame, Version},
@@ -10,8 +10,6 @@ use super::{
     refusal::{Refusal, Result},
 };
 
-/// How long a client may take to introduce itself.
-pub const PATIENCE: Duration = Duration::from_secs(10);
 const SHORTEST_BEAT_MILLIS: u32 = 100;
 const VERSIONS: &str = "1.0,1.1,1.2";
 
@@ -27,8 +25,11 @@ pub struct Terms {
 impl Terms {
     /// The error is the frame to answer with.
     pub async fn agree(reader: &mut Reader) -> Result<Self, Frame> {
-        let missing = || Refusal::new(format!("expected CONNECT within {PATIENCE:?}, found no whole frame"));
-        let first = timeout(PATIENCE, reader.next()).await.unwrap_or(Ok(None));
+        let patience = reader.transport.timeouts.handshake;
+        let missing = || {
+            Refusal::new(format!("expected CONNECT within {patience:?} (--handshake-timeout), found no whole frame"))
+        };
+        let first = timeout_at(reader.transport.introduced_by, reader.next()).await.unwrap_or(Ok(None));
         let terms = first.and_then(|frame| Self::of(&frame.ok_or_else(missing)?));
         terms.map_err(|refusal| refusal.into_frame().with_header("version", VERSIONS))
     }

@@ -20,6 +20,7 @@ mod transaction;
 mod transport;
 mod writer;
 
+pub(crate) use refusal::Refusal;
 pub use server::{Options, Server};
 
 use tokio::sync::watch;

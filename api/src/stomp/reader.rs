@@ -15,6 +15,7 @@ use super::{
     transport::Inbound,
     writer::LINGER,
 };
+use crate::door::{Pace, Transport};
 
 /// A larger frame takes all of it.
 const READ_AHEAD_BYTES: usize = 4 << 20;
@@ -35,6 +36,7 @@ pub fn weight(frame: &Frame) -> usize {
 }
 
 pub struct Reader {
+    pub transport: Transport,
     inbound: Inbound,
     input: BytesMut,
     decoder: Decoder,
@@ -43,12 +45,13 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(inbound: Inbound, limits: Limits) -> Self {
-        Self { inbound, input: BytesMut::new(), decoder: Decoder::new(limits), patience: None }
+    pub fn new(inbound: Inbound, limits: Limits, transport: Transport) -> Self {
+        Self { transport, inbound, input: BytesMut::new(), decoder: Decoder::new(limits), patience: None }
     }
 
     /// `None` once the client has closed its side.
     pub async fn next(&mut self) -> Result<Option<Frame>> {
+        let mut pace = None;
         loop {
             match self.decoder.decode(&mut self.input) {
                 Ok(Some(frame)) => {
@@ -58,7 +61,7 @@ impl Reader {
                     }
                     return Ok(Some(frame));
                 }
-                Ok(None) if self.fill().await? => {}
+                Ok(None) if self.fill(&mut pace).await? => {}
                 Ok(None) => return Ok(None),
                 Err(error) => {
                     let receipt = self.decoder.partial().and_then(|frame| frame.header("receipt"));
@@ -68,7 +71,19 @@ impl Reader {
         }
     }
 
-    async fn fill(&mut self) -> Result<bool> {
+    /// `pace` begins with the frame, so a client may be quiet between frames.
+    async fn fill(&mut self, pace: &mut Option<Pace>) -> Result<bool> {
+        if self.decoder.partial().is_none() && self.input.trim_ascii().is_empty() {
+            return self.read().await;
+        }
+        let (pace, before) = (pace.get_or_insert_with(|| Pace::new(self.transport.timeouts.read)), self.input.len());
+        let late = |cause| Refusal::new(format!("expected the rest of the frame, {cause}"));
+        let is_open = pace.wait(self.read()).await.map_err(late)??;
+        pace.count(self.input.len() - before);
+        Ok(is_open)
+    }
+
+    async fn read(&mut self) -> Result<bool> {
         let read = self.inbound.read(&mut self.input);
         let Some(patience) = self.patience else { return Ok(read.await?) };
         let silent = |_| Refusal::new(format!("expected a frame or a heart-beat within {patience:?}, found silence"));

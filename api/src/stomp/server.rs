@@ -11,19 +11,19 @@ use axum::{
 };
 use baton_runtime::Runtime;
 use futures_util::StreamExt;
-use hyper_util::{rt::TokioIo, service::TowerToHyperService};
 use tokio::{
-    net::{TcpListener, TcpStream},
+    net::TcpListener,
     sync::watch,
-    time::{sleep, timeout},
+    time::{Instant, timeout},
 };
 
 use super::{
     connection,
     frame::Limits,
-    handshake::PATIENCE,
+    reader::Reader,
     transport::{Inbound, Outbound},
 };
+use crate::door::{Door, Port, Transport, Visitor};
 
 const SUBPROTOCOLS: [&str; 3] = ["v12.stomp", "v11.stomp", "v10.stomp"];
 /// How long stopping waits for connections to say goodbye.
@@ -57,20 +57,9 @@ impl Server {
     }
 
     /// Accepts connections until the node begins to stop.
-    pub async fn listen(self, listener: TcpListener) {
-        loop {
-            let accepted = tokio::select! {
-                () = self.runtime.draining() => return,
-                accepted = listener.accept() => accepted,
-            };
-            match accepted {
-                Ok((stream, client)) => drop(tokio::spawn(self.clone().greet(stream, client))),
-                Err(error) => {
-                    tracing::warn!("Cannot accept a STOMP connection: {error}");
-                    sleep(Duration::from_millis(500)).await;
-                }
-            }
-        }
+    pub async fn listen(self, door: Door, listener: TcpListener) {
+        let runtime = self.runtime.clone();
+        door.admit(listener, Port::Stomp, runtime.draining(), move |visitor| self.clone().greet(visitor)).await;
     }
 
     /// Once the node drains, waits for the connections to end.
@@ -78,25 +67,17 @@ impl Server {
         timeout(GRACE, self.connections.closed()).await.ok();
     }
 
-    async fn greet(self, stream: TcpStream, client: SocketAddr) {
-        stream.set_nodelay(true).ok();
-        let mut first = [0];
-        let Ok(Ok(1)) = timeout(PATIENCE, stream.peek(&mut first)).await else { return };
-        // No STOMP command starts as GET does.
-        if first == *b"G" {
-            let router = Router::new().fallback(upgrade).layer(Extension(ConnectInfo(client)));
-            let service = TowerToHyperService::new(router.with_state(self));
-            let http = hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service);
-            timeout(PATIENCE, http.with_upgrades()).await.ok();
-        } else {
-            let (inbound, outbound) = stream.into_split();
-            self.serve(client, Inbound::Tcp(inbound), Outbound::Tcp(outbound)).await;
+    async fn greet(self, visitor: Visitor) {
+        if visitor.speaks_http {
+            return visitor.serve_http(Router::new().fallback(upgrade).with_state(self)).await;
         }
+        let (inbound, outbound) = tokio::io::split(visitor.stream);
+        self.serve(visitor.client, visitor.transport, Inbound::Tcp(inbound), Outbound::Tcp(outbound)).await;
     }
 
-    async fn serve(self, client: SocketAddr, inbound: Inbound, outbound: Outbound) {
+    async fn serve(self, client: SocketAddr, transport: Transport, inbound: Inbound, outbound: Outbound) {
         let _counted = self.connections.subscribe();
-        connection::serve(self.runtime, self.limits, client, inbound, outbound).await;
+        connection::serve(self.runtime, client, Reader::new(inbound, self.limits, transport), outbound).await;
     }
 
     /// Browsers let any page open a WebSocket to any server, so without this every site could read the queues.
@@ -115,6 +96,7 @@ impl Server {
 async fn upgrade(
     State(server): State<Server>,
     ConnectInfo(client): ConnectInfo<SocketAddr>,
+    Extension(transport): Extension<Transport>,
     headers: HeaderMap,
     request: WebSocketUpgrade,
 ) -> Response {
@@ -127,6 +109,7 @@ async fn upgrade(
     let request = request.protocols(SUBPROTOCOLS).max_message_size(largest).max_frame_size(largest);
     request.read_buffer_size(16 << 10).on_upgrade(move |socket| {
         let (outbound, inbound) = socket.split();
-        server.serve(client, Inbound::WebSocket(inbound), Outbound::WebSocket(outbound))
+        let transport = Transport { introduced_by: Instant::now() + transport.timeouts.handshake, ..transport };
+        server.serve(client, transport, Inbound::WebSocket(inbound), Outbound::WebSocket(outbound))
     })
 }

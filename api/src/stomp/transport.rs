@@ -1,4 +1,4 @@
-//! The two halves of a socket, whether plain TCP or WebSocket.
+//! The two halves of a socket, whether it carries frames bare or in WebSocket messages.
 
 use std::io;
 
@@ -8,15 +8,14 @@ use futures_util::{
     SinkExt, StreamExt,
     stream::{SplitSink, SplitStream},
 };
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::tcp::{OwnedReadHalf, OwnedWriteHalf},
-};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
+
+use crate::door::Stream;
 
 const READ_BYTES: usize = 32 << 10;
 
 pub enum Inbound {
-    Tcp(OwnedReadHalf),
+    Tcp(ReadHalf<Stream>),
     WebSocket(SplitStream<WebSocket>),
 }
 
@@ -28,7 +27,11 @@ impl Inbound {
                 if input.capacity() - input.len() < READ_BYTES / 8 {
                     input.reserve(READ_BYTES);
                 }
-                Ok(socket.read_buf(input).await? > 0)
+                match socket.read_buf(input).await {
+                    // Many clients end TLS without saying so. Frames mark their own ends, so nothing is cut unseen.
+                    Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(false),
+                    read => Ok(read? > 0),
+                }
             }
             // A frame may span messages, as @stomp/stompjs sends large ones, and a message may hold several frames.
             Self::WebSocket(socket) => {
@@ -45,7 +48,7 @@ impl Inbound {
 }
 
 pub enum Outbound {
-    Tcp(OwnedWriteHalf),
+    Tcp(WriteHalf<Stream>),
     WebSocket(SplitSink<WebSocket, Message>),
 }
 
@@ -53,7 +56,10 @@ impl Outbound {
     /// Writes frames that lie end to end in `bytes`, and have these `lengths`. On a WebSocket each is a message.
     pub async fn write(&mut self, mut bytes: Bytes, lengths: &[usize]) -> io::Result<()> {
         match self {
-            Self::Tcp(socket) => socket.write_all(&bytes).await,
+            Self::Tcp(socket) => {
+                socket.write_all(&bytes).await?;
+                socket.flush().await
+            }
             Self::WebSocket(socket) => {
                 for length in lengths {
                     let frame = bytes.split_to(*length);

@@ -58,6 +58,9 @@ impl Heart {
 
 pub async fn keep_alive(node: Arc<Node>, mut heart: Heart) {
     loop {
+        for pool in [&node.turns, &node.queries] {
+            pool.set_connect_options(store::database::with_fresh_certificates(&heart.options));
+        }
         let mut outcome = heart.beat(&node).await;
         if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Interrupted) {
             // One lost connection is no outage.

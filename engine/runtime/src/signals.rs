@@ -134,6 +134,7 @@ pub async fn tell_others(node: Arc<Node>) {
 pub async fn hear_others(node: Arc<Node>, options: PgConnectOptions) {
     let pool = store::database::pool(&options, 1, node.settings.turn_timeout);
     for attempt in 0_u64.. {
+        pool.set_connect_options(store::database::with_fresh_certificates(&options));
         if let Err(error) = listen(&node, &pool, attempt > 0).await {
             tracing::debug!("Cannot listen to other nodes: {error}");
         }

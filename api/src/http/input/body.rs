@@ -1,6 +1,6 @@
 //! Request bodies, read whole and never past the limit.
 
-use std::{borrow::Cow, sync::Arc, time::Duration};
+use std::{borrow::Cow, sync::Arc};
 
 use axum::{
     body::{Body, HttpBody},
@@ -14,16 +14,13 @@ use baton_model::{
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
-use tokio::time::timeout;
 
+use crate::door::{Pace, Transport};
 use crate::http::{
     Context,
     problem::{Problem, Result, excerpt, unknown},
     sized,
 };
-
-/// How long a client may send nothing in the middle of a body.
-const STALL: Duration = Duration::from_secs(60);
 
 pub struct Payload {
     pub headers: HeaderMap,
@@ -43,7 +40,8 @@ impl Payload {
             return Err(too_large(limit, &declared.to_string()));
         }
         let mut bytes = Vec::new();
-        while let Some(chunk) = next_chunk(&mut body).await? {
+        let mut pace = head.extensions.get().map(|transport: &Transport| Pace::new(transport.timeouts.read));
+        while let Some(chunk) = next_chunk(&mut body, pace.as_mut()).await? {
             if bytes.len() + chunk.len() > limit {
                 return Err(too_large(limit, "more"));
             }
@@ -80,16 +78,21 @@ impl Payload {
     }
 }
 
-async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>> {
+async fn next_chunk(body: &mut Body, pace: Option<&mut Pace>) -> Result<Option<Bytes>> {
     if body.is_end_stream() {
         return Ok(None);
     }
-    let frame = timeout(STALL, body.frame()).await.map_err(|_| {
-        let detail = format!("expected the rest of the body, found nothing for {} seconds", STALL.as_secs());
-        Problem::new(StatusCode::REQUEST_TIMEOUT, detail)
-    })?;
+    let late = |cause| Problem::new(StatusCode::REQUEST_TIMEOUT, format!("expected the rest of the body, {cause}"));
+    let frame = match &pace {
+        Some(pace) => pace.wait(body.frame()).await.map_err(late)?,
+        None => body.frame().await,
+    };
     let frame = frame.transpose().map_err(|error| Problem::bad_request(format!("the body broke off: {error}")))?;
-    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+    let chunk = frame.map(|frame| frame.into_data().unwrap_or_default());
+    if let Some((pace, chunk)) = pace.zip(chunk.as_ref()) {
+        pace.count(chunk.len());
+    }
+    Ok(chunk)
 }
 
 fn too_large(limit: usize, found: &str) -> Problem {

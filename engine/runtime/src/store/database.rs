@@ -23,6 +23,11 @@ pub fn options(url: &str) -> Result<PgConnectOptions> {
     Ok(options.application_name(&name).disable_statement_logging())
 }
 
+/// sqlx reads the TLS files once and keeps them until a TLS option is set. With these options it reads them again.
+pub fn with_fresh_certificates(options: &PgConnectOptions) -> PgConnectOptions {
+    options.clone().ssl_mode(options.get_ssl_mode())
+}
+
 /// Brings the schema up to date, under a lock, so that nodes can start together.
 pub async fn migrate(options: &PgConnectOptions) -> Result<()> {
     let unreachable = |cause: &dyn std::fmt::Display| {
@@ -52,7 +57,7 @@ pub async fn migrate(options: &PgConnectOptions) -> Result<()> {
 
 /// A connection outside the pools. Unlike theirs, it fails at once if PostgreSQL refuses it.
 pub async fn connect(options: &PgConnectOptions, turn_timeout: Duration) -> Result<Connection> {
-    let mut db = options.connect().await?;
+    let mut db = with_fresh_certificates(options).connect().await?;
     db.execute(AssertSqlSafe(session_settings(turn_timeout))).await?;
     Ok(db)
 }
