@@ -7,7 +7,7 @@ PROFILE ?= release
 SUITE ?= ../shared/conformance/run.py
 VENV := .venv/bin
 
-.PHONY: run test lint format conformance scale soak bench-files activemq setup-run setup-test setup-activemq build
+.PHONY: run test lint format conformance scale soak fuzz-api bench-files activemq setup-run setup-test setup-activemq build
 .NOTPARALLEL:
 
 # Serves the example processes, whose files are in baton-files. ARGS go to `baton serve`.
@@ -49,6 +49,10 @@ scale: setup-test setup-run
 soak: setup-test setup-run
 	$(CARGO) build --locked --release
 	BATON_BIN=$(or $(CARGO_TARGET_DIR),target)/release/baton PYTHONPATH=tests $(VENV)/python -m harness.soak $(ARGS)
+
+# Runs schemathesis for longer than `make test` does, with its boundary cases and its sequences of calls.
+fuzz-api: setup-test build
+	API_EXAMPLES=100 API_PHASES=coverage,fuzzing,stateful $(VENV)/pytest tests/test_api_schemathesis.py $(ARGS)
 
 # Runs the STOMP scenarios on Baton and on Debian's ActiveMQ. ARGS go to pytest.
 activemq: setup-test setup-activemq build

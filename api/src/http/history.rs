@@ -72,6 +72,7 @@ enum EventKind {
     },
     Replied {
         status: u16,
+        #[schema(value_type = Content)]
         body: Option<Content>,
     },
     Called {
@@ -82,6 +83,7 @@ enum EventKind {
     Answered {
         attempt: u32,
         status: u16,
+        #[schema(value_type = Content)]
         body: Option<Content>,
     },
     Unanswered {

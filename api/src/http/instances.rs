@@ -119,6 +119,7 @@ pub struct Fault {
     place: Place,
     /// The HTTP status of the answer that caused it.
     status: Option<u16>,
+    #[schema(value_type = Content)]
     body: Option<Content>,
     attempts: Option<u32>,
 }

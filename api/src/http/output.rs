@@ -69,7 +69,7 @@ pub struct Message {
     id: String,
     /// JSON as it is, and text and XML as a string.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Content>)]
+    #[schema(value_type = Content, required = false)]
     body: Option<Box<RawValue>>,
     /// Instead of `body`, for bytes.
     #[serde(skip_serializing_if = "Option::is_none")]

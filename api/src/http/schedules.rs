@@ -120,7 +120,7 @@ struct ScheduleRequest {
     #[schema(value_type = Option<String>)]
     overlap: Option<schedule::Overlap>,
     /// An object, which every tick carries.
-    #[schema(value_type = Option<Content>)]
+    #[schema(value_type = Content, required = false)]
     parameters: Option<Box<RawValue>>,
     paused: Option<bool>,
     process: Option<String>,
