@@ -40,7 +40,12 @@ impl Heart {
         let beat = async {
             let mut db = match self.db.take() {
                 Some(db) => db,
-                None => store::database::connect(&self.options, node.settings.turn_timeout).await?,
+                None => {
+                    let db = store::database::connect(&self.options, node.settings.turn_timeout).await?;
+                    // It may be another server now, which never had the messages that this node remembers.
+                    node.skips.clear();
+                    db
+                }
             };
             let news = &node.insight.news;
             let routes = node.settings.endpoints.routes();

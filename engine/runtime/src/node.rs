@@ -15,7 +15,7 @@ use uuid::Uuid;
 
 use crate::{
     Error, ErrorKind, Result, Settings,
-    broker::Lines,
+    broker::{Lines, skips::SkipCache},
     calls,
     housekeeping::{self, Heart},
     insight::{self, Insight},
@@ -62,6 +62,7 @@ pub(crate) struct Node {
     pub signals: Signals,
     pub insight: Insight,
     pub lines: Lines,
+    pub skips: SkipCache,
     pub calls_waiting: Notify,
     pub poll_now: Notify,
     /// Whether the last heartbeat got through.
@@ -87,6 +88,7 @@ impl Runtime {
             signals: Signals::default(),
             insight: Insight::default(),
             lines: Lines::default(),
+            skips: SkipCache::default(),
             calls_waiting: Notify::new(),
             poll_now: Notify::new(),
             connected: watch::Sender::new(true),

@@ -14,6 +14,7 @@ pub(crate) mod rate;
 mod receive;
 mod session;
 pub(crate) mod settle;
+pub(crate) mod skips;
 pub(crate) mod sweep;
 mod topology;
 

@@ -25,6 +25,8 @@ use crate::{
 };
 
 const LONGEST_SCAN_PAGE: usize = 2048;
+/// A selector that passes over more messages than this is worth remembering them for.
+const MANY_UNWANTED: usize = 256;
 
 #[derive(Clone, Copy)]
 pub struct Receive<'a> {
@@ -137,9 +139,11 @@ async fn choose(work: &mut Work<'_>, search: Search<'_>, order: Order) -> Result
         _ => max,
     };
     let mut blocked: Vec<Uuid> = in_flight.into_iter().flatten().collect();
-    let (mut after, mut limit) = (store::messages::START, max);
+    let mut skips = selector.and_then(|selector| work.node.skips.get(queue, selector));
+    // The first message shows at which priority a run of unwanted ones begins.
+    let (mut after, mut limit) = (store::messages::START, if skips.is_some() { 1 } else { max });
     let mut chosen = Vec::new();
-    let mut bytes = 0;
+    let (mut bytes, mut unwanted) = (0, 0);
     while chosen.len() < max && bytes < store::BATCH_BYTES as usize {
         let with_bodies = selector.is_some_and(Selector::reads_body);
         let scan = Scan { queue, after, except_groups: &blocked, with_heads: selector.is_some(), with_bodies, limit };
@@ -147,6 +151,7 @@ async fn choose(work: &mut Work<'_>, search: Search<'_>, order: Order) -> Result
         let mut is_last = page.is_empty() || (page.len() < limit && !with_bodies);
         let mut wanted = Vec::new();
         let selected = select(selector, &page)?;
+        unwanted += selected.iter().filter(|selected| !**selected).count();
         for (Candidate { position, group, .. }, selected) in page.into_iter().zip(selected) {
             if chosen.len() + wanted.len() == max {
                 is_last = false;
@@ -161,10 +166,14 @@ async fn choose(work: &mut Work<'_>, search: Search<'_>, order: Order) -> Result
         let locked = store::messages::lock_ready(&mut work.db, queue, &wanted).await?;
         bytes += locked.iter().map(|message| message.envelope.size()).sum::<usize>();
         chosen.extend(locked);
+        if let Some(selector) = selector.filter(|_| unwanted > MANY_UNWANTED) {
+            (skips, unwanted) = (work.node.skips.learn(&mut work.db, queue, selector).await?, 0);
+        }
         if is_last {
             break;
         }
-        limit = (limit * 4).min(LONGEST_SCAN_PAGE);
+        after.1 = skips.as_ref().map_or(after.1, |skips| skips.past(after.1));
+        limit = (limit * 4).min(LONGEST_SCAN_PAGE).max(max);
     }
     Ok(chosen)
 }

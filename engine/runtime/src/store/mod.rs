@@ -26,6 +26,7 @@ pub mod schedule;
 pub mod schedules;
 pub mod search;
 pub mod settings;
+pub mod skips;
 pub mod steps;
 pub mod topology;
 pub mod unmatched;

@@ -1,0 +1,117 @@
+//! Remembers the messages that a selector does not want, so that a backlog of them is read once and not at every
+//! receive.
+//!
+//! Numbers are not drawn in the order of committing, so a number is trusted to have no newcomers below it only once
+//! every transaction that was writing when it was seen has ended. What is remembered is then true for good.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use baton_model::selector::Selector;
+
+use super::QueueName;
+use crate::{
+    Result, locked,
+    store::{self, Connection},
+};
+
+const MOST_SELECTORS: usize = 256;
+const MOST_WANTED: usize = 4096;
+const PAGE: usize = 2048;
+const PAGES_AT_ONCE: usize = 4;
+/// A restore, or a failover that loses commits, draws numbers again. This bounds the harm if the node does not notice.
+const LIFETIME: Duration = Duration::from_secs(15 * 60);
+
+#[derive(Default)]
+pub struct SkipCache(Mutex<HashMap<(QueueName, String), Arc<Skips>>>);
+
+#[derive(Clone)]
+pub(super) struct Skips {
+    /// Up to here, the selector wants no message but `wanted`, whatever its state.
+    through: i64,
+    wanted: BTreeSet<i64>,
+    /// No message will appear with this number or a lower one.
+    settled: i64,
+    /// A number that is settled once these transactions have ended.
+    settling: Option<(i64, Vec<String>)>,
+    since: Instant,
+}
+
+impl SkipCache {
+    pub(super) fn get(&self, queue: &QueueName, selector: &Selector) -> Option<Arc<Skips>> {
+        let known = locked(&self.0).get(&(queue.clone(), selector.text().to_owned())).cloned();
+        known.filter(|skips| skips.since.elapsed() < LIFETIME)
+    }
+
+    pub fn clear(&self) {
+        locked(&self.0).clear();
+    }
+
+    /// Reads a few pages further than the node has so far.
+    pub(super) async fn learn(
+        &self,
+        db: &mut Connection,
+        queue: &QueueName,
+        selector: &Selector,
+    ) -> Result<Option<Arc<Skips>>> {
+        // These change while a message is in its queue.
+        if ["JMSXDeliveryCount", "JMSRedelivered"].iter().any(|header| selector.text().contains(header)) {
+            return Ok(None);
+        }
+        let mut skips = self.get(queue, selector).map_or_else(Skips::new, Arc::unwrap_or_clone);
+        skips.extend(db, queue, selector).await?;
+        let (skips, mut all) = (Arc::new(skips), locked(&self.0));
+        all.insert((queue.clone(), selector.text().to_owned()), skips.clone());
+        let least = all.iter().min_by_key(|(_, skips)| skips.since).map(|(key, _)| key.clone());
+        least.filter(|_| all.len() > MOST_SELECTORS).and_then(|key| all.remove(&key));
+        Ok(Some(skips))
+    }
+}
+
+impl Skips {
+    fn new() -> Self {
+        Self { through: 0, wanted: BTreeSet::new(), settled: 0, settling: None, since: Instant::now() }
+    }
+
+    /// The end of the run of unwanted messages that follows `seq`, or `seq` itself if none is known.
+    pub fn past(&self, seq: i64) -> i64 {
+        self.wanted.range(seq + 1..).next().map_or(self.through.max(seq), |next| next - 1)
+    }
+
+    async fn extend(&mut self, db: &mut Connection, queue: &QueueName, selector: &Selector) -> Result<()> {
+        if !self.wanted.is_empty() {
+            let wanted = Vec::from_iter(self.wanted.iter().copied());
+            self.wanted = BTreeSet::from_iter(store::skips::remaining(db, queue, &wanted).await?);
+        }
+        if self.through >= self.settled {
+            self.settle(db, queue).await?;
+        }
+        for _ in 0..PAGES_AT_ONCE {
+            if self.through >= self.settled || self.wanted.len() >= MOST_WANTED {
+                break;
+            }
+            let mut page = store::messages::page(db, queue, self.through, PAGE).await?;
+            page.retain(|message| message.seq <= self.settled);
+            let wanted = page.iter().filter(|one| selector.matches(&one.envelope.message)).map(|one| one.seq);
+            self.wanted.extend(crate::compute(|| Ok(Vec::from_iter(wanted)))?);
+            self.through = page.last().map_or(self.settled, |message| message.seq);
+        }
+        Ok(())
+    }
+
+    async fn settle(&mut self, db: &mut Connection, queue: &QueueName) -> Result<()> {
+        let last = store::messages::last(db, queue).await?;
+        let writers = store::skips::writers(db).await?;
+        let (number, mut waiting) = self.settling.take().unwrap_or_else(|| (last, writers.clone()));
+        waiting.retain(|writer| writers.contains(writer));
+        if waiting.is_empty() {
+            self.settled = self.settled.max(number);
+        } else {
+            self.settling = Some((number, waiting));
+        }
+        Ok(())
+    }
+}
