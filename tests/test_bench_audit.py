@@ -92,3 +92,11 @@ def test_one_instance_missing_from_the_servers_count_is_an_error(server):
     paid = len(server.requests(PAY))
     assert (result.returncode, result.stdout) == (1, "")
     assert f"completed {paid} instances, but the server counts {paid - 1}" in result.stderr
+
+
+@pytest.mark.parametrize("workload", ["soap-straight", "soap-correlate"])
+def test_the_standard_workloads_run_on_a_real_server(node, workload):
+    done = run_baton("bench", workload, "--url", node.url, "--clients=2", "--warmup=0s", "--duration=2s", "--json")
+
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["readBack"] > 0

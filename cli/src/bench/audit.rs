@@ -21,7 +21,11 @@ async fn in_time<T>(step: impl Future<Output = anyhow::Result<T>>) -> anyhow::Re
 
 pub async fn deploy(server: &Server, process: Process) -> anyhow::Result<()> {
     let mut connection = server.connect().await?;
-    in_time(connection.post("/api/v1/deployments", "application/xml", process.definition())).await?;
+    let part = |(name, text): &(&str, &str)| {
+        format!("--next-file\r\nContent-Disposition: form-data; name=\"file\"; filename=\"{name}\"\r\n\r\n{text}\r\n")
+    };
+    let form = process.files().iter().map(part).collect::<String>() + "--next-file--\r\n";
+    in_time(connection.post("/api/v1/deployments", "multipart/form-data; boundary=next-file", form)).await?;
     Ok(())
 }
 

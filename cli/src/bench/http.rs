@@ -121,6 +121,10 @@ impl Answer {
         value.with_context(|| self.unexpected(&format!("the header {name}")))
     }
 
+    pub fn text(&self) -> &str {
+        str::from_utf8(&self.body).unwrap_or_default()
+    }
+
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> anyhow::Result<T> {
         serde_json::from_slice(&self.body).with_context(|| self.unexpected("another body"))
     }

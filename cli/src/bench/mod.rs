@@ -9,6 +9,7 @@ mod latencies;
 mod process;
 mod queue;
 mod report;
+mod soap;
 mod stomp;
 
 use std::io::Write;
@@ -28,12 +29,16 @@ const GRACE: Duration = Duration::from_secs(60);
 const LONGEST_RUN: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone, Copy, clap::ValueEnum, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 enum Workload {
     /// One request, three assignments and a reply (the process `quote`)
     Straight,
     /// An order that waits, and the payment that finds it by its key (the process `order`)
     Correlate,
+    /// As straight, in standard WS-BPEL over SOAP (the process `SoapQuote`)
+    SoapStraight,
+    /// As correlate, in standard WS-BPEL over SOAP (the process `SoapOrder`)
+    SoapCorrelate,
     /// Messages of 1 KB through a new queue over STOMP: stored, confirmed, delivered and acknowledged
     Queue,
 }
@@ -43,6 +48,8 @@ impl Workload {
         match self {
             Self::Straight => Some(Process::Straight),
             Self::Correlate => Some(Process::Correlate),
+            Self::SoapStraight => Some(Process::SoapStraight),
+            Self::SoapCorrelate => Some(Process::SoapCorrelate),
             Self::Queue => None,
         }
     }

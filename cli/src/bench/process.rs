@@ -5,10 +5,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::http::Connection;
+use super::soap;
 
 const JSON: &str = "application/json";
 /// Pads each message to the size of a small real one.
-const NOTE: &str = match str::from_utf8(&[b'x'; 200]) {
+pub const NOTE: &str = match str::from_utf8(&[b'x'; 200]) {
     Ok(text) => text,
     Err(_) => unreachable!(),
 };
@@ -17,6 +18,8 @@ const NOTE: &str = match str::from_utf8(&[b'x'; 200]) {
 pub enum Process {
     Straight,
     Correlate,
+    SoapStraight,
+    SoapCorrelate,
 }
 
 impl Process {
@@ -24,13 +27,19 @@ impl Process {
         match self {
             Self::Straight => "quote",
             Self::Correlate => "order",
+            Self::SoapStraight => "SoapQuote",
+            Self::SoapCorrelate => "SoapOrder",
         }
     }
 
-    pub fn definition(self) -> &'static str {
+    /// Each with its name.
+    pub fn files(self) -> &'static [(&'static str, &'static str)] {
+        const WSDL: (&str, &str) = ("shop.wsdl", include_str!("bpel/shop.wsdl"));
         match self {
-            Self::Straight => include_str!("../../../process-defs/quote.xml"),
-            Self::Correlate => include_str!("../../../process-defs/order.xml"),
+            Self::Straight => &[("quote.xml", include_str!("../../../process-defs/quote.xml"))],
+            Self::Correlate => &[("order.xml", include_str!("../../../process-defs/order.xml"))],
+            Self::SoapStraight => &[("quote.bpel", include_str!("bpel/quote.bpel")), WSDL],
+            Self::SoapCorrelate => &[("order.bpel", include_str!("bpel/order.bpel")), WSDL],
         }
     }
 
@@ -40,6 +49,8 @@ impl Process {
         match self {
             Self::Straight => quote(connection, &key, round % 10 + 1).await,
             Self::Correlate => order(connection, &key).await,
+            Self::SoapStraight => soap::quote(connection, &key, round % 10 + 1).await,
+            Self::SoapCorrelate => soap::order(connection, &key).await,
         }
     }
 
@@ -47,7 +58,8 @@ impl Process {
     pub fn ended_well(self, variables: &Value) -> bool {
         match self {
             Self::Straight => variables["total"].is_number(),
-            Self::Correlate => variables["outcome"] == "paid",
+            Self::SoapStraight => !variables["total"].is_null(),
+            Self::Correlate | Self::SoapCorrelate => variables["outcome"] == "paid",
         }
     }
 }
@@ -58,11 +70,16 @@ struct Quote<'a> {
     total: f64,
 }
 
+/// Of `quantity` items at 15 and two at 4, with shipping.
+pub fn total(quantity: u64) -> u64 {
+    let net = 15 * quantity + 8;
+    if net >= 100 { net } else { net + 5 }
+}
+
 async fn quote(connection: &mut Connection, customer: &str, quantity: u64) -> anyhow::Result<String> {
     let items = format!(r#"[{{"price":15,"quantity":{quantity}}},{{"price":4,"quantity":2}}]"#);
     let cart = format!(r#"{{"customer":"{customer}","items":{items},"note":"{NOTE}"}}"#);
-    let net = 15 * quantity + 8;
-    let total = if net >= 100 { net } else { net + 5 };
+    let total = total(quantity);
 
     let answer = connection.post("/api/v1/processes/quote/operations/quote", JSON, cart).await?;
     let quote: Quote = answer.json()?;
