@@ -58,6 +58,12 @@ fuzz-api: setup-test build
 activemq: setup-test setup-activemq build
 	WITH_ACTIVEMQ=1 $(VENV)/pytest tests/test_stomp_scenarios.py $(ARGS)
 
+# Runs the bridge's scenarios against Debian's ActiveMQ and RabbitMQ. ARGS go to pytest.
+.PHONY: bridges
+bridges: setup-test build
+	@scripts/setup.sh bridges
+	BRIDGE_PEERS="activemq rabbitmq" $(VENV)/pytest tests/test_bridge_scenarios.py $(ARGS)
+
 # Streams a 1 GB file through a server, and reports its resident memory. ARGS go to the script.
 bench-files: setup-test setup-run
 	$(CARGO) build --locked --profile $(PROFILE)

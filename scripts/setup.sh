@@ -1,11 +1,11 @@
 #!/bin/sh
-# Installs what `make run`, `make test` or `make activemq` needs and this machine lacks, and says so first.
+# Installs what a make target needs and this machine lacks, and says so first.
 # When nothing is missing it prints nothing and uses no network. To add a tool, add a `need` line to `main`.
 set -eu
 cd "$(dirname "$0")/.."
 
 main() {
-    case "${1:-}" in run | test | activemq) ;; *) fail "usage: scripts/setup.sh run|test|activemq" ;; esac
+    case "${1:-}" in run | test | activemq | bridges) ;; *) fail "usage: scripts/setup.sh run|test|activemq|bridges" ;; esac
     has cargo || fail "Rust is not installed: there is no cargo on PATH. See https://rustup.rs."
 
     #    What            Test               apt                     dnf                 brew
@@ -21,9 +21,13 @@ main() {
         need Node.js     "has node"         nodejs                  nodejs              node
         need npm         "has npm"          npm                     npm                 node
     fi
-    if [ "$1" = activemq ]; then
-        has apt-get || fail "The comparison needs Debian's ActiveMQ, and there is no apt-get."
+    if [ "$1" = activemq ] || [ "$1" = bridges ]; then
+        has apt-get || fail "These tests need Debian's brokers, and there is no apt-get."
         need ActiveMQ    has_activemq       activemq                -                   -
+    fi
+    if [ "$1" = bridges ]; then
+        need RabbitMQ    has_rabbitmq       rabbitmq-server         -                   -
+        has_rabbitmq || mask_rabbitmq
     fi
     install_packages
 
@@ -41,6 +45,7 @@ has() { command -v "$1" >/dev/null 2>&1; }
 has_postgres() { scripts/find-postgres.sh; }
 has_database() { [ -n "${BATON_DATABASE_URL:-}${DATABASE_URL:-}" ] || has_postgres; }
 has_activemq() { [ -f /usr/share/activemq/bin/activemq.jar ]; }
+has_rabbitmq() { [ -x /usr/lib/rabbitmq/bin/rabbitmq-server ]; }
 has_python() { python3 -c 'import ensurepip, sys, venv; sys.exit(sys.version_info < (3, 10))'; }
 
 manager=
@@ -89,6 +94,16 @@ install_packages() {
     esac
     hash -r
     eval "$checks" >/dev/null 2>&1 || fail "Installed$packages, but one of these is still not usable: $missing."
+}
+
+# The packages would start services that listen on every interface. The tests run their own, on loopback.
+# shellcheck disable=SC2086 # $units is a list of words
+mask_rabbitmq() {
+    [ -d /run/systemd/system ] || return 0
+    units=rabbitmq-server.service
+    has epmd || units="$units epmd.service epmd.socket"
+    say "Masking $units, so that no system service starts. \`systemctl unmask\` undoes that."
+    as_root systemctl mask $units
 }
 
 # install_rust_component SUBCOMMAND COMPONENT

@@ -1,5 +1,6 @@
 //! The protocols in front of the runtime: HTTP with SOAP, and STOMP. No SQL is here.
 
+pub mod bridge;
 pub mod door;
 mod http;
 pub mod stomp;

@@ -112,6 +112,7 @@ fn variable(name: &str) -> Option<OsString> {
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let config = Config::read(options.config.as_deref())?;
+    let bridges = config.bridges.check(&config.folder).map_err(anyhow::Error::msg)?;
     let mut signals = Signals::catch().context("cannot catch signals")?;
     let door = options.door.open(&options.runtime_limits.get())?;
     let listener = bind(&options.listen)
@@ -129,7 +130,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         () = signals.next() => Ok(None),
     };
     let served = match outcome {
-        Ok(Some(runtime)) => serve(&options, door, listener, stomp_listener, runtime, &mut signals).await,
+        Ok(Some(runtime)) => serve(&options, door, listener, stomp_listener, runtime, bridges, &mut signals).await,
         other => other.map(drop),
     };
     started.stop().await;
@@ -210,6 +211,7 @@ async fn serve(
     listener: std::net::TcpListener,
     stomp_listener: Option<std::net::TcpListener>,
     runtime: Runtime,
+    bridges: Vec<baton_api::bridge::Route>,
     signals: &mut Signals,
 ) -> anyhow::Result<()> {
     let address = listener.local_addr()?;
@@ -223,6 +225,7 @@ async fn serve(
         writeln!(io::stdout(), "STOMP is at {}", listener.local_addr()?).ok();
         tokio::spawn(stomp.clone().listen(door.clone(), TcpListener::from_std(listener)?));
     }
+    let bridges = baton_api::bridge::Bridges::start(&runtime, bridges, max_body_bytes).await?;
     let watched = runtime.clone();
     let routes = baton_api::router(runtime.clone(), limits).merge(stomp.routes());
     let http = tokio::spawn(door.clone().serve_http(listener, routes, async move { watched.draining().await }));
@@ -232,7 +235,7 @@ async fn serve(
     tracing::info!("Stopping");
     runtime.drain();
     tokio::select! {
-        _ = async { tokio::join!(http, stomp.closed()) } => {}
+        _ = async { tokio::join!(http, stomp.closed(), bridges.stopped()) } => {}
         _ = tokio::time::timeout(GRACE, signals.next()) => tracing::warn!("Stopping with requests unanswered"),
     }
     Ok(())

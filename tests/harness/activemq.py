@@ -12,15 +12,20 @@ from .waiting import eventually
 HOME = Path("/usr/share/activemq")
 
 
+def activemq_command(folder: Path, port: int, options: str = "") -> list[str | Path]:
+    """`options` are the query of the connector's URI."""
+    broker = f"broker:(stomp://127.0.0.1:{port}{options})?useJmx=false&persistent=true&schedulerSupport=true"
+    homes = [f"-Dactivemq.home={HOME}", f"-Dactivemq.base={folder}"]
+    return ["java", "-Xmx512M", *homes, "-jar", HOME / "bin/activemq.jar", "start", broker]
+
+
 @contextmanager
 def activemq(folder: Path) -> Iterator[Address]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = probe.getsockname()
-    broker = f"broker:(stomp://127.0.0.1:{address[1]})?useJmx=false&persistent=true&schedulerSupport=true"
-    homes = [f"-Dactivemq.home={HOME}", f"-Dactivemq.base={folder}"]
     log = folder / "activemq.log"
     with log.open("wb") as output:
-        command = ["java", "-Xmx512M", *homes, "-jar", HOME / "bin/activemq.jar", "start", broker]
+        command = activemq_command(folder, address[1])
         process = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
 
     def answers() -> bool:

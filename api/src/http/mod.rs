@@ -2,6 +2,7 @@
 //!
 //! Routes and the OpenAPI document are built from one declaration on each handler, so they cannot drift apart.
 
+mod bridges;
 mod broker;
 mod deployments;
 mod history;
@@ -70,6 +71,7 @@ fn routes() -> Routes {
         .merge(history::routes())
         .merge(schedules::routes())
         .merge(settings::routes())
+        .merge(bridges::routes())
         .merge(insight::routes())
         .merge(repair::routes())
         .merge(migration::routes())

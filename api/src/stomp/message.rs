@@ -67,7 +67,7 @@ pub async fn sends(frame: &Frame, addresses: &Addresses) -> Result<Vec<(Destinat
     Ok(sends)
 }
 
-fn outgoing(frame: &Frame) -> Result<Outgoing> {
+pub fn outgoing(frame: &Frame) -> Result<Outgoing> {
     if let Some(name) = REPEATING.iter().find(|name| frame.header(name).is_some_and(|text| !matches!(text, "" | "0"))) {
         return Err(Refusal::new(format!("`{name}` is not supported; have a process send the message on a timer")));
     }

@@ -20,6 +20,8 @@ mod transaction;
 mod transport;
 mod writer;
 
+pub(crate) use addresses::Addresses;
+pub(crate) use message::{frame as message_frame, outgoing};
 pub(crate) use refusal::Refusal;
 pub use server::{Options, Server};
 

@@ -32,6 +32,10 @@ impl Runtime {
 }
 
 impl Session {
+    pub(crate) fn id(&self) -> Uuid {
+        self.id
+    }
+
     /// What it receives stays leased until it is settled or the session ends.
     pub fn consume(&self, queue: &QueueName, selector: Option<&Selector>) -> Consumer {
         Consumer::new(&self.node, self.id, queue, selector)
@@ -95,8 +99,11 @@ impl Drop for Session {
 pub async fn end_session(node: &Node, session: Uuid) -> Result<()> {
     let mut work = Work::on_broker(node).await?;
     let queues = store::nodes::close_session(&mut work.db, session).await?;
+    // No message is to blame for a bridge's outage.
+    let was_bridge = store::bridges::release(&mut work.db, session).await?;
+    let verdict = if was_bridge { Verdict::Undelivered } else { Verdict::Release };
     let leases = store::messages::held_by(&mut work.db, session).await?;
-    let released: Vec<_> = leases.into_iter().map(|lease| Settlement::of(lease, Verdict::Release)).collect();
+    let released: Vec<_> = leases.into_iter().map(|lease| Settlement::of(lease, verdict)).collect();
     settle(&mut work, &Vec::from_iter(&released)).await?;
     drop_queues(&mut work, queues.iter().map(String::as_str).collect()).await?;
     work.commit().await

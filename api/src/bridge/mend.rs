@@ -1,0 +1,54 @@
+//! Makes the head of a peer's frame readable. Brokers pass on whatever bytes a client of another protocol put in a
+//! header, and a frame that could not be read would stop its route for good.
+
+use bytes::{Buf, BufMut, BytesMut};
+
+/// `input` is at the start of a frame. False means that its head is not all there yet.
+///
+/// NUL and bytes that are not UTF-8 become `%XX`, a stray backslash stays one, and a header without a name is left out.
+pub fn head(input: &mut BytesMut) -> bool {
+    input.advance(input.iter().take_while(|byte| b"\r\n".contains(byte)).count());
+    let is_end = |at: &usize| input[*at..].starts_with(b"\n\n") || input[*at..].starts_with(b"\n\r\n");
+    let Some(end) = (0..input.len()).find(is_end) else { return false };
+    let mut mended = BytesMut::with_capacity(end);
+    for (number, line) in input[..end].split(|byte| *byte == b'\n').enumerate() {
+        if number == 0 {
+            mended.put_slice(line);
+        } else if line.iter().position(|byte| *byte == b':').is_some_and(|colon| colon > 0) {
+            mended.put_u8(b'\n');
+            header(line, &mut mended);
+        }
+    }
+    if mended != input[..end] {
+        mended.put_slice(&input[end..]);
+        *input = mended;
+    }
+    true
+}
+
+fn header(line: &[u8], out: &mut BytesMut) {
+    for chunk in line.utf8_chunks() {
+        let mut bytes = chunk.valid().bytes().peekable();
+        while let Some(byte) = bytes.next() {
+            match byte {
+                0 => out.put_slice(b"%00"),
+                b'\\' => out.put_slice(&[byte, bytes.next_if(|next| br"\cnr".contains(next)).unwrap_or(byte)]),
+                _ => out.put_u8(byte),
+            }
+        }
+        chunk.invalid().iter().for_each(|byte| out.put_slice(format!("%{byte:02X}").as_bytes()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_cannot_be_read_is_changed() {
+        let mut input = BytesMut::from(&b"\n\nMESSAGE\nid:\xFF\0\xC3\xA9\n:x\npath:a\\t\\\\\\c\n\n\xFF\\t\0"[..]);
+        assert!(head(&mut input));
+        assert_eq!(input, b"MESSAGE\nid:%FF%00\xC3\xA9\npath:a\\\\t\\\\\\c\n\n\xFF\\t\0"[..]);
+        assert!(!head(&mut BytesMut::from("MESSAGE\nid:1\n")));
+    }
+}

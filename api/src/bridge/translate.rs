@@ -1,0 +1,154 @@
+//! A peer's MESSAGE as a message of ours, and one of ours as a SEND. It is the mapping of Baton's own STOMP server,
+//! less what belongs to one broker's delivery. It never fails: what cannot be forwarded is marked as a dead letter.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use baton_model::{
+    Destination, Outgoing, Property, Span, Value,
+    value::{self, Format},
+};
+use baton_runtime::{
+    Envelope,
+    bridges::{Arrival, Disposition},
+};
+
+use super::{
+    Worker,
+    config::{Inbound, Outbound, local},
+    dialect::Dialect,
+    trail::{self, Place, Trail},
+};
+use crate::stomp::{
+    self, Addresses,
+    frame::{Command, Frame},
+};
+
+/// Carries our id to the peer, unless the route names another header.
+const ID: &str = "batonMessageId";
+/// The peer's id, if it has one that lasts.
+const ORIGINAL_ID: &str = "originalMessageId";
+/// A return address that means nothing on the other side.
+const ORIGINAL_REPLY_TO: &str = "originalReplyTo";
+const OF_ONE_DELIVERY: [&str; 6] =
+    ["destination", "message-id", "timestamp", "redelivered", "JMSXDeliveryCount", "JMSXUserID"];
+/// RabbitMQ would take these properties for instructions on how to declare the queue, and lose the message.
+const DECLARING: [&str; 4] = ["durable", "auto-delete", "exclusive", "x-queue-name"];
+
+pub fn arrival(worker: &Worker, way: &Inbound, dialect: Dialect, mut frame: Frame) -> Arrival {
+    let source = frame.header("destination").unwrap_or(&worker.route.from).to_owned();
+    let mut trail = Trail::read(frame.header(trail::HEADER), &frame.body);
+    let present = |name: &str| frame.header(name).filter(|id| !id.is_empty()).map(String::from);
+    let peers_id = present("message-id").filter(|_| dialect.has_stable_ids());
+    let named_id = worker.route.id_header.as_deref().and_then(present);
+    let is_first_delivery =
+        named_id.is_none() && dialect.knows_first_deliveries() && frame.header("redelivered").is_none();
+    // One id can be on copies in several destinations, and a careless producer's on different bodies.
+    let identity = named_id.or(peers_id.clone()).map(|id| format!("{} {source:?} {id}", trail.body_digest));
+
+    // The peer has kept the schedule already.
+    frame.headers.retain(|(name, _)| name != trail::HEADER && !name.starts_with("AMQ_SCHEDULED_"));
+    let to = way.to.clone().map_or_else(|| local(&source), Ok);
+    let (mut message, mut disposition) = match message(&frame, dialect) {
+        Ok(message) => (message, Disposition::Forward),
+        Err(cause) => (verbatim(&frame), Disposition::DeadLetter(cause)),
+    };
+    let (size, limit) = (frame.body.len(), worker.max_body_bytes);
+    if matches!(disposition, Disposition::Forward) {
+        disposition = match &to {
+            Err(cause) => Disposition::DeadLetter(format!("in its destination, {cause}; give the route a `to`")),
+            Ok(_) if size > limit => {
+                Disposition::DeadLetter(format!("expected a body of at most {limit} bytes (--max-body), found {size}"))
+            }
+            Ok(to) => {
+                let to = Place { is_remote: false, destination: &to.to_string() };
+                trail.extend(worker, Place { is_remote: true, destination: &source }, to)
+            }
+        };
+    }
+    // A dead letter has no trail, so that it can be resubmitted.
+    let trail = matches!(disposition, Disposition::Forward).then(|| trail.header());
+    for (name, text) in [(trail::HEADER, trail), (ORIGINAL_ID, peers_id)] {
+        message.fields.properties.extend(text.map(|text| (name.to_owned(), Property::String(text))));
+    }
+    Arrival { to: to.ok(), message, identity, is_first_delivery, disposition }
+}
+
+fn message(frame: &Frame, dialect: Dialect) -> Result<Outgoing, String> {
+    let cause = |refusal: Frame| refusal.header("message").unwrap_or_default().to_owned();
+    let mut message = stomp::outgoing(frame).map_err(|refusal| cause(refusal.into_frame()))?;
+    let fields = &mut message.fields;
+    if let Some(text) = frame.header("reply-to").filter(|text| !text.is_empty()) {
+        fields.reply_to = local(text).ok();
+        if fields.reply_to.is_none() {
+            fields.properties.insert(ORIGINAL_REPLY_TO.to_owned(), Property::String(text.to_owned()));
+        }
+    }
+    if dialect == Dialect::RabbitMq {
+        let expiration = fields.properties.remove("expiration");
+        message.ttl = expiration.and_then(|millis| millis.to_string().parse().ok()).map(Span::from_millis);
+        // It counts every body, so `content-length` does not tell bytes from text.
+        if let (Some(framing), None) = (&mut fields.framing, frame.header("amq-msg-type")) {
+            framing.bytes = Format::of(message.body.body().0) == Format::Bytes || str::from_utf8(&frame.body).is_err();
+        }
+    }
+    Ok(message)
+}
+
+/// For a frame whose headers cannot be understood.
+fn verbatim(frame: &Frame) -> Outgoing {
+    let mut message = Outgoing::new(Value::from_body(value::BYTES, frame.body.clone()));
+    let headers = frame.headers.iter().cloned();
+    message.fields.properties = headers.map(|(name, text)| (name, Property::Untyped(text))).collect();
+    message
+}
+
+/// The SEND, without its `receipt`, and whether it is a text message. Or else why the message is not to be sent.
+pub fn send(
+    worker: &Worker,
+    way: &Outbound,
+    dialect: Dialect,
+    envelope: &mut Envelope,
+) -> Result<(Frame, bool), Disposition> {
+    let source = match (&way.from, &envelope.topic) {
+        (Destination::Topic(_), Some(topic)) => Destination::Topic(topic.clone()).to_string(),
+        (from, _) => from.to_string(),
+    };
+    let to = worker.route.to.as_deref().unwrap_or(&source);
+    let header = envelope.message.fields.properties.get(trail::HEADER).map(ToString::to_string);
+    let mut trail = Trail::read(header.as_deref(), &envelope.message.body.body().1);
+    let from = Place { is_remote: false, destination: &source };
+    match trail.extend(worker, from, Place { is_remote: true, destination: to }) {
+        Disposition::Forward => {}
+        other => {
+            // So that a dead letter can be resubmitted.
+            envelope.message.fields.properties.remove(trail::HEADER);
+            return Err(other);
+        }
+    }
+
+    let (mut frame, as_text) =
+        stomp::message_frame(envelope.clone(), &way.from, &Addresses::new(worker.runtime.clone()));
+    frame.command = Command::Send;
+    frame.headers.retain(|(name, _)| !OF_ONE_DELIVERY.contains(&name.as_str()));
+    for (name, _) in frame.headers.iter_mut().filter(|(name, text)| name == "reply-to" && local(text).is_err()) {
+        ORIGINAL_REPLY_TO.clone_into(name);
+    }
+    let id = envelope.message.id.to_string();
+    let mut own = vec![("destination", to.to_owned()), (trail::HEADER, trail.header())];
+    if dialect == Dialect::RabbitMq {
+        frame.headers.retain(|(name, _)| !DECLARING.contains(&name.as_str()));
+        own.extend(frame.header("amqp-message-id").is_none().then(|| ("amqp-message-id", id.clone())));
+        own.push(("amq-msg-type", if as_text { "text" } else { "bytes" }.to_owned()));
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
+        // It refuses more than 32 bits.
+        let left = envelope.message.expires_at.map(|at| (at.millis() - now).clamp(1, u32::MAX.into()));
+        own.extend(left.map(|millis| ("expiration", millis.to_string())));
+    }
+    own.push((worker.route.id_header.as_deref().unwrap_or(ID), id));
+    for (name, text) in own.into_iter().map(|(name, text)| (name.to_owned(), text)).chain(worker.route.headers.clone())
+    {
+        frame.headers.retain(|(other, _)| *other != name);
+        frame.headers.push((name, text));
+    }
+    Ok((frame, as_text))
+}

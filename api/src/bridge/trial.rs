@@ -1,0 +1,126 @@
+//! Telling a message that the peer will never take from a peer that takes nothing just now.
+//!
+//! An ERROR seldom says which it is, and some brokers only hang up. So after a failure the messages that were in
+//! flight go one at a time. One that fails alone becomes a dead letter only if the peer blames it in known words, or
+//! takes a later message (a *witness*) and then refuses this one once more. An outage never has a witness.
+
+use std::time::Duration;
+
+use baton_model::MessageId;
+use baton_runtime::{
+    bridges::{Claim, Departure, Disposition},
+    broker::Received,
+};
+use tokio::time::{sleep, timeout};
+
+use super::{Failure, Memory, Result, Worker, config::Outbound, dialect, link::Link, outbound};
+
+/// Each costs a connection.
+const WITNESSES_AT_A_TIME: usize = 8;
+/// After so many have been refused in a row, the search begins again at the front.
+const DEEPEST_SEARCH: usize = 1000;
+const WAIT_FOR_WITNESS: Duration = Duration::from_millis(500);
+const WAIT_FOR_VERDICT: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct Suspicion {
+    /// How many more messages go one at a time.
+    singly: usize,
+    /// The message that last failed alone.
+    suspect: Option<MessageId>,
+    /// How many of those behind it have been refused too.
+    searched: usize,
+}
+
+impl Suspicion {
+    pub fn window(&self, usual: usize) -> usize {
+        if self.singly > 0 { 1 } else { usual }
+    }
+
+    /// The peer has taken a message.
+    pub fn ease(&mut self) {
+        *self = Self { singly: self.singly.saturating_sub(1), ..Self::default() };
+    }
+}
+
+/// The connection ended in `error` with these messages unconfirmed. `Ok` means that the route can go on at once.
+pub async fn follow_up(
+    worker: &Worker,
+    way: &Outbound,
+    claim: &Claim,
+    memory: &mut Memory,
+    mut unconfirmed: Vec<Received>,
+    error: String,
+) -> Result<()> {
+    let suspicion = &mut memory.suspicion;
+    let went_alone = suspicion.singly > 0;
+    suspicion.singly = suspicion.singly.max(unconfirmed.len());
+    let Some(message) = unconfirmed.pop().filter(|_| went_alone && !dialect::blames_room(&error)) else {
+        return Err(Failure::Refused(error));
+    };
+    let id = message.envelope.message.id;
+    if dialect::blames_message(&error) {
+        claim.settle(&way.queue, vec![Departure { message, disposition: Disposition::DeadLetter(error) }]).await?;
+    } else if suspicion.suspect.replace(id) != Some(id) || !judge(worker, way, claim, suspicion, message).await? {
+        return Err(Failure::Refused(error));
+    }
+    memory.suspicion.ease();
+    memory.failures = 0;
+    Ok(())
+}
+
+/// Says whether there was a witness. If so, the suspect and those refused after it have had their last chance.
+async fn judge(
+    worker: &Worker,
+    way: &Outbound,
+    claim: &Claim,
+    suspicion: &mut Suspicion,
+    suspect: Received,
+) -> Result<bool> {
+    let mut consumer = outbound::consumer(way, claim);
+    let mut passed = 0;
+    while passed < suspicion.searched {
+        match consumer.receive(suspicion.searched - passed, sleep(WAIT_FOR_WITNESS)).await?.len() {
+            0 => break,
+            count => passed += count,
+        }
+    }
+    let mut refused: Vec<Received> = Vec::new();
+    while refused.len() < WITNESSES_AT_A_TIME {
+        let Some(message) = consumer.receive(1, sleep(WAIT_FOR_WITNESS)).await?.pop() else { break };
+        match offer(worker, way, &message).await? {
+            Disposition::Forward => {
+                claim.settle(&way.queue, vec![Departure { message, disposition: Disposition::Forward }]).await?;
+                for message in std::iter::once(suspect).chain(refused) {
+                    let disposition = offer(worker, way, &message).await?;
+                    claim.settle(&way.queue, vec![Departure { message, disposition }]).await?;
+                }
+                return Ok(true);
+            }
+            Disposition::Echo | Disposition::DeadLetter(_) => refused.push(message),
+        }
+    }
+    suspicion.searched = (passed + refused.len()) % DEEPEST_SEARCH;
+    Ok(false)
+}
+
+/// Sends one message over a connection of its own. A refusal comes back as a dead letter, for the caller to weigh.
+async fn offer(worker: &Worker, way: &Outbound, message: &Received) -> Result<Disposition> {
+    let verdict = async {
+        let mut link = Link::open(&worker.route.peer, None, worker.max_body_bytes).await?;
+        if let Err(disposition) = outbound::send(worker, way, &link, &mut message.clone()) {
+            return Ok(disposition);
+        }
+        match link.next().await {
+            Ok(frame) if frame.receipt_id().is_some() => {
+                link.close().await;
+                Ok(Disposition::Forward)
+            }
+            Ok(frame) => Err(Failure::Outage(format!("expected a RECEIPT from the peer, found {}", frame.command))),
+            Err(Failure::Refused(error)) if !dialect::blames_room(&error) => Ok(Disposition::DeadLetter(error)),
+            Err(failure) => Err(failure),
+        }
+    };
+    let verdict = worker.unless_stopping(timeout(WAIT_FOR_VERDICT, verdict)).await.and_then(|waited| waited.ok());
+    verdict.unwrap_or_else(|| Err(Failure::Outage("the peer neither took nor refused a message".into())))
+}

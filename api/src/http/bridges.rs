@@ -1,0 +1,127 @@
+//! How the routes to and from other brokers are doing. Every node gives the same answer.
+
+use axum::{Json, extract::State};
+use baton_runtime::bridges::{RouteCounts, RouteInfo, RouteState};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{
+    Api, Routes,
+    input::{Paging, Query},
+    output::Page,
+    problem::Result,
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list_bridges))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Bridge {
+    name: String,
+    routes: Vec<BridgeRoute>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct BridgeRoute {
+    name: String,
+    direction: BridgeDirection,
+    from: String,
+    /// Null if each message keeps the name of its destination.
+    #[schema(required)]
+    to: Option<String>,
+    state: BridgeState,
+    /// The node that works it.
+    #[schema(required)]
+    node: Option<String>,
+    /// Where it is connected.
+    #[schema(required)]
+    address: Option<String>,
+    /// What the broker there calls itself.
+    #[schema(required)]
+    server: Option<String>,
+    /// It stays after the route has recovered.
+    #[schema(required)]
+    last_error: Option<BridgeError>,
+    counts: BridgeCounts,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum BridgeDirection {
+    In,
+    Out,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum BridgeState {
+    Connecting,
+    Running,
+    Blocked,
+    Retrying,
+    Stopped,
+}
+
+#[derive(Serialize, ToSchema)]
+struct BridgeError {
+    #[schema(format = DateTime)]
+    at: String,
+    message: String,
+}
+
+/// Since the route first ran, on all nodes together.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct BridgeCounts {
+    forwarded: u64,
+    /// Delivered again by the peer, and dropped.
+    duplicates: u64,
+    /// On their way back to the topic that they came from, and dropped.
+    echoes: u64,
+    dead_letters: u64,
+}
+
+impl From<RouteInfo> for BridgeRoute {
+    fn from(RouteInfo { name, node, report, last_error, counts }: RouteInfo) -> Self {
+        let RouteCounts { forwarded, duplicates, echoes, dead_letters } = counts;
+        let (address, server) = report.peer.unzip();
+        Self {
+            name: name.route,
+            direction: if report.inbound { BridgeDirection::In } else { BridgeDirection::Out },
+            from: report.from,
+            to: report.to,
+            state: match report.state {
+                RouteState::Connecting => BridgeState::Connecting,
+                RouteState::Running => BridgeState::Running,
+                RouteState::Blocked => BridgeState::Blocked,
+                RouteState::Retrying => BridgeState::Retrying,
+                RouteState::Stopped => BridgeState::Stopped,
+            },
+            node: node.map(|id| id.to_string()),
+            address,
+            server: server.flatten(),
+            last_error: last_error.map(|(at, message)| BridgeError { at: at.to_string(), message }),
+            counts: BridgeCounts { forwarded, duplicates, echoes, dead_letters },
+        }
+    }
+}
+
+/// List the bridges to other brokers, with each route's state
+#[utoipa::path(get, path = "/bridges", tag = "bridges", params(Paging),
+    responses((status = 200, description = "A page.", body = Page<Bridge>)))]
+async fn list_bridges(State(api): Api, query: Query) -> Result<Json<Page<Bridge>>> {
+    let paging: Paging = query.last()?;
+    let mut items: Vec<Bridge> = Vec::new();
+    for route in api.runtime.bridge_routes().await? {
+        match items.last_mut().filter(|bridge| bridge.name == route.name.bridge) {
+            Some(bridge) => bridge.routes.push(route.into()),
+            None => items.push(Bridge { name: route.name.bridge.clone(), routes: vec![route.into()] }),
+        }
+    }
+    items.retain(|bridge| Some(bridge.name.as_str()) > paging.name());
+    let page = baton_runtime::Page::cut(items, paging.limit(), |bridge| bridge.name.clone());
+    Ok(Json(Page::of(page, |bridge| bridge)))
+}

@@ -1,0 +1,159 @@
+//! What a bridge to another broker keeps in the database. The protocol is not here.
+//!
+//! One session at a time has the [`Claim`] on a route, and each transaction that moves the route's messages checks
+//! that it still does. So a route keeps its order on any number of nodes, and its counts are exact.
+
+mod arrivals;
+mod departures;
+
+use baton_model::{Timestamp, selector::Selector};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+pub use self::{
+    arrivals::{Arrival, Disposition},
+    departures::Departure,
+};
+use crate::{
+    ErrorKind, Result, Runtime,
+    broker::{Consumer, QueueName, Session},
+    store,
+    work::Work,
+};
+
+#[derive(Clone, Debug)]
+pub struct RouteName {
+    pub bridge: String,
+    pub route: String,
+}
+
+impl RouteName {
+    /// The subscription of a route from a topic. The dead letters of a route to a topic are named after it too.
+    pub fn queue(&self) -> Result<QueueName> {
+        QueueName::named(&format!("bridge.{}.{}", self.bridge, self.route))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RouteState {
+    Connecting,
+    Running,
+    /// The receiving side has no room.
+    Blocked,
+    Retrying,
+    Stopped,
+}
+
+/// What a route's holder says of it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RouteReport {
+    pub inbound: bool,
+    pub from: String,
+    pub to: Option<String>,
+    pub state: RouteState,
+    /// The address that it is connected to, and what the broker there calls itself.
+    pub peer: Option<(String, Option<String>)>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RouteCounts {
+    pub forwarded: u64,
+    pub duplicates: u64,
+    pub echoes: u64,
+    pub dead_letters: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct RouteInfo {
+    pub name: RouteName,
+    pub node: Option<Uuid>,
+    pub report: RouteReport,
+    pub last_error: Option<(Timestamp, String)>,
+    pub counts: RouteCounts,
+}
+
+/// Ending it, in any way, frees the route and returns its leased messages as if they had not been delivered.
+pub struct Claim {
+    runtime: Runtime,
+    name: RouteName,
+    session: Session,
+    report: RouteReport,
+    abandoned: bool,
+}
+
+impl Runtime {
+    /// The same on every node of one database, and on no other.
+    pub async fn site(&self) -> Result<Uuid> {
+        store::bridges::site(&mut *self.node.connection().await?).await
+    }
+
+    /// By bridge and route.
+    pub async fn bridge_routes(&self) -> Result<Vec<RouteInfo>> {
+        store::bridges::list(&mut *self.node.connection().await?).await
+    }
+
+    /// `None` while another has it.
+    pub async fn claim_route(&self, name: &RouteName, report: RouteReport) -> Result<Option<Claim>> {
+        let found = store::bridges::look(&mut *self.node.connection().await?, name).await?;
+        if found.as_ref().is_some_and(|(held, _)| *held) {
+            return Ok(None);
+        }
+        let abandoned = found.is_some_and(|(_, last)| last.peer.is_some());
+        let session = self.open_session().await?;
+        let claimed = store::bridges::claim(&mut *self.node.connection().await?, name, session.id(), &report).await?;
+        Ok(claimed.then(|| Claim { runtime: self.clone(), name: name.clone(), session, report, abandoned }))
+    }
+}
+
+impl Claim {
+    /// The holder before this one never said that it had left its peer, so its connection may still be open.
+    pub fn was_abandoned(&self) -> bool {
+        self.abandoned
+    }
+
+    pub fn consume(&self, queue: &QueueName, selector: Option<&Selector>) -> Consumer {
+        self.session.consume(queue, selector)
+    }
+
+    /// Fails if the route has gone to another.
+    pub async fn check(&self) -> Result<()> {
+        Ok(self.work().await?.db.rollback().await?)
+    }
+
+    pub async fn connected(&mut self, address: &str, server: Option<&str>) -> Result<()> {
+        self.report.peer = Some((address.to_owned(), server.map(String::from)));
+        self.save(None).await
+    }
+
+    /// Costs nothing if that is its state already.
+    pub async fn set_state(&mut self, state: RouteState, error: Option<&str>) -> Result<()> {
+        if std::mem::replace(&mut self.report.state, state) == state { Ok(()) } else { self.save(error).await }
+    }
+
+    /// With an error, the route is shown as one that will be tried again.
+    pub async fn leave(mut self, error: Option<&str>) -> Result<()> {
+        self.report.state = if error.is_some() { RouteState::Retrying } else { RouteState::Stopped };
+        self.report.peer = None;
+        self.save(error).await?;
+        self.session.close().await
+    }
+
+    async fn save(&self, error: Option<&str>) -> Result<()> {
+        let mut work = self.work().await?;
+        store::bridges::report(&mut work.db, &self.name, &self.report).await?;
+        self.commit(work, RouteCounts::default(), error).await
+    }
+
+    async fn work(&self) -> Result<Work<'_>> {
+        let mut work = Work::on_broker(&self.runtime.node).await?;
+        match store::bridges::lock(&mut work.db, &self.name, self.session.id()).await? {
+            true => Ok(work),
+            false => Err(ErrorKind::Conflict.because("the route went to another node while this one was out of touch")),
+        }
+    }
+
+    async fn commit(&self, mut work: Work<'_>, counts: RouteCounts, error: Option<&str>) -> Result<()> {
+        store::bridges::add(&mut work.db, &self.name, counts, error).await?;
+        work.commit().await
+    }
+}
