@@ -20,16 +20,20 @@ test: lint build
 	$(CARGO) test --locked --no-fail-fast
 	$(VENV)/pytest tests --numprocesses auto --maxprocesses 8 $(ARGS)
 
-lint: setup-test
+# The console's types are generated from the OpenAPI document of the binary, so they cannot be stale.
+lint: setup-test build
 	$(CARGO) fmt --all --check
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
+	$(CARGO) run --locked --quiet -- openapi | npm --prefix web run --silent types
+	npm --prefix web run --silent lint
 	$(CARGO) clippy --locked --all-targets -- -D warnings
 
 format: setup-test
 	$(CARGO) fmt --all
 	$(VENV)/ruff check --fix-only
 	$(VENV)/ruff format
+	npm --prefix web run --silent format
 
 # Runs SUITE against a fresh server. The script gets the server's URL, then ARGS.
 ifneq ($(wildcard $(SUITE)),)

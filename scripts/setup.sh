@@ -11,6 +11,8 @@ main() {
     #    What            Test               apt                     dnf                 brew
     need "a C compiler"  "has cc"           "gcc libc6-dev"         gcc                 gcc
     need PostgreSQL      has_database       postgresql              postgresql-server   postgresql@17
+    need Node.js         "has node"         nodejs                  nodejs              node
+    need npm             "has npm"          npm                     npm                 node
     if [ "$1" = test ]; then
         need PostgreSQL  has_postgres       postgresql              postgresql-server   postgresql@17
         need "Python 3.10 or newer with venv" \
@@ -18,8 +20,7 @@ main() {
         need curl        "has curl"         curl                    curl                curl
         need xmllint     "has xmllint"      libxml2-utils           libxml2             libxml2
         need xsltproc    "has xsltproc"     xsltproc                libxslt             libxslt
-        need Node.js     "has node"         nodejs                  nodejs              node
-        need npm         "has npm"          npm                     npm                 node
+        need Chromium    has_chromium       chromium                chromium            chromium
     fi
     if [ "$1" = activemq ] || [ "$1" = bridges ]; then
         has apt-get || fail "These tests need Debian's brokers, and there is no apt-get."
@@ -36,6 +37,7 @@ main() {
         install_rust_component clippy clippy
         install_python_packages
         install_stompjs
+        install_console_tools
     fi
 }
 
@@ -46,6 +48,7 @@ has_postgres() { scripts/find-postgres.sh; }
 has_database() { [ -n "${BATON_DATABASE_URL:-}${DATABASE_URL:-}" ] || has_postgres; }
 has_activemq() { [ -f /usr/share/activemq/bin/activemq.jar ]; }
 has_rabbitmq() { [ -x /usr/lib/rabbitmq/bin/rabbitmq-server ]; }
+has_chromium() { has chromium || has chromium-browser || has google-chrome; }
 has_python() { python3 -c 'import ensurepip, sys, venv; sys.exit(sys.version_info < (3, 10))'; }
 
 manager=
@@ -129,6 +132,13 @@ install_stompjs() {
     if cmp -s tests/stompjs/package.json tests/stompjs/node_modules/installed; then return; fi
     say "Installing the JavaScript packages of tests/stompjs"
     (cd tests/stompjs && npm install --loglevel=error && cp package.json node_modules/installed)
+}
+
+# The linters and axe. The console's own build installs what it needs in Cargo's target folder.
+install_console_tools() {
+    if cmp -s web/package-lock.json web/node_modules/installed; then return; fi
+    say "Installing the JavaScript packages of web"
+    (cd web && npm ci --prefer-offline --loglevel=error && cp package-lock.json node_modules/installed)
 }
 
 main "$@"

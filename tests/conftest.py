@@ -11,6 +11,8 @@ pytest.register_assert_rewrite("harness")
 
 from harness import BINARY, Client, Clients, Database, Node, Partner, Postgres, Proxy  # noqa: E402
 
+pytest_plugins = ["harness.console"]
+
 NODES = pytest.StashKey[list[Node]]()
 SHOWN_LOG = 20_000
 

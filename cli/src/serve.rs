@@ -228,6 +228,8 @@ async fn serve(
     let bridges = baton_api::bridge::Bridges::start(&runtime, bridges, max_body_bytes).await?;
     let watched = runtime.clone();
     let routes = baton_api::router(runtime.clone(), limits).merge(stomp.routes());
+    #[cfg(feature = "console")]
+    let routes = baton_console::around(routes);
     let http = tokio::spawn(door.clone().serve_http(listener, routes, async move { watched.draining().await }));
     writeln!(io::stdout(), "Baton is ready at {}://{address}", door.scheme()).ok();
 

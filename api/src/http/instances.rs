@@ -6,9 +6,9 @@ use axum::{Json, extract::State};
 use baton_interpreter::{Awaited, Waiting};
 use baton_model::{Channel, InstanceId, Process, process::NodeId};
 use baton_runtime::InstanceFilter;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{
@@ -204,16 +204,43 @@ impl Wait {
     }
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Inclusion {
+    /// `correlations` adds each instance's keys, at the cost of reading its state.
+    include: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ListedInstance {
+    #[serde(flatten)]
+    summary: InstanceSummary,
+    /// With `include=correlations`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    correlations: Option<Vec<Correlation>>,
+}
+
 /// List instances, newest first
-#[utoipa::path(get, path = "/instances", tag = "instances", params(Filter, Paging), responses(
-    (status = 200, description = "A page, which may be short and still have a `next`.", body = Page<InstanceSummary>),
+#[utoipa::path(get, path = "/instances", tag = "instances", params(Filter, Inclusion, Paging), responses(
+    (status = 200, description = "A page, which may be short and still have a `next`.", body = Page<ListedInstance>),
     (status = 422, description = "`version` or `activity` lacks its `process`."),
     (status = 404, description = "There is no such process."),
 ))]
-async fn list_instances(State(api): Api, mut query: Query) -> Result<Json<Page<InstanceSummary>>> {
+async fn list_instances(State(api): Api, mut query: Query) -> Result<Json<Page<ListedInstance>>> {
+    let include = query.take::<Inclusion>()?.include;
     let (filter, paging): (InstanceFilter, Paging) = (query.take::<Filter>()?.into(), query.last()?);
     let page = api.runtime.instances(&filter, paging.cursor(str::parse)?, paging.limit()).await?;
-    Ok(Json(Page::of(page, InstanceSummary::from)))
+    let mut keys = match include.as_deref() {
+        None | Some("") => None,
+        Some("correlations") => {
+            Some(api.runtime.correlations(&Vec::from_iter(page.items.iter().map(|one| one.id))).await?)
+        }
+        Some(other) => return Err(Problem::bad_request(unknown("value of `include`", other, &["correlations"]))),
+    };
+    Ok(Json(Page::of(page, |one| ListedInstance {
+        correlations: keys.as_mut().map(|keys| Correlation::all(keys.remove(&one.id).unwrap_or_default())),
+        summary: one.into(),
+    })))
 }
 
 /// Get an instance

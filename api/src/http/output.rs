@@ -118,6 +118,15 @@ impl From<Envelope> for Message {
     }
 }
 
+impl Message {
+    /// With the body's whole size, if `limit` has cut it. The content type stays that of the whole.
+    pub fn within(mut envelope: Envelope, limit: &super::input::ValueLimit) -> (Self, Option<usize>) {
+        let content_type = envelope.message.body.body().0.to_owned();
+        let truncated = limit.cut(&mut envelope.message.body);
+        (Self { content_type, ..envelope.into() }, truncated)
+    }
+}
+
 fn property(property: Property) -> serde_json::Value {
     match property {
         Property::Boolean(flag) => json!(flag),

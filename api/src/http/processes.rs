@@ -11,7 +11,7 @@ use utoipa_axum::routes;
 
 use super::{
     Api, Routes,
-    input::{NoQuery, Paging, Path, Query},
+    input::{NoQuery, Paging, Path, Query, ValueLimit},
     output::{Correlation, Message, Page},
     problem::Result,
 };
@@ -85,12 +85,17 @@ struct UnclaimedMessage {
     /// When it becomes a dead letter, as things stand.
     #[schema(format = DateTime)]
     held_until: Option<String>,
+    /// The body's whole size, if `maxValueBytes` cut it short.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    truncated: Option<usize>,
 }
 
-impl From<ParkedMessage> for UnclaimedMessage {
-    fn from(parked: ParkedMessage) -> Self {
+impl UnclaimedMessage {
+    fn new(parked: ParkedMessage, limit: &ValueLimit) -> Self {
+        let (message, truncated) = Message::within(parked.envelope, limit);
         Self {
-            message: parked.envelope.into(),
+            message,
+            truncated,
             state: if parked.instance.is_some() { "inbox" } else { "held" },
             instance_id: parked.instance.map(|id| id.to_string()),
             address: parked.address.to_string(),
@@ -119,15 +124,16 @@ async fn get_process(State(api): Api, Path(name): Path<String>, _: NoQuery) -> R
 }
 
 /// List the messages that are held or in an instance's inbox, oldest first
-#[utoipa::path(get, path = "/processes/{name}/messages", tag = "processes", params(Paging), responses(
+#[utoipa::path(get, path = "/processes/{name}/messages", tag = "processes", params(ValueLimit, Paging), responses(
     (status = 200, description = "A page.", body = Page<UnclaimedMessage>),
     (status = 404, description = "There is no such process."),
 ))]
 async fn list_unclaimed(
     State(api): Api,
     Path(name): Path<String>,
-    query: Query,
+    mut query: Query,
 ) -> Result<Json<Page<UnclaimedMessage>>> {
-    let paging: Paging = query.last()?;
-    Ok(Json(Page::of(api.runtime.parked(&name, paging.position()?, paging.limit()).await?, UnclaimedMessage::from)))
+    let (limit, paging): (ValueLimit, Paging) = (query.take()?, query.last()?);
+    let page = api.runtime.parked(&name, paging.position()?, paging.limit()).await?;
+    Ok(Json(Page::of(page, |one| UnclaimedMessage::new(one, &limit))))
 }

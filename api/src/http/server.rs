@@ -50,6 +50,8 @@ struct Health {
 }
 
 /// Find the API
+///
+/// A server that has the console answers with that, unless `Accept` asks for JSON.
 #[utoipa::path(get, path = "/", tag = "server", responses((status = 200, description = "Its paths.", body = Index)))]
 async fn index() -> Json<Index> {
     Json(Index { name: "Baton", version: env!("CARGO_PKG_VERSION"), api: PREFIX, openapi: "/openapi.json" })

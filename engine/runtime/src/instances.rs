@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, fmt, str::FromStr, sync::Arc};
 
-use baton_interpreter::{Description, State, history};
+use baton_interpreter::{Description, SetKey, State, history};
 use baton_model::{InstanceId, Timestamp};
 
 use crate::{
@@ -58,6 +58,16 @@ impl Runtime {
         let version = self.node.cache.version(&mut db, &stored.summary.process, stored.summary.version).await?;
         let state = State::decode(&stored.state, &stored.large).map_err(|error| Error::corrupt("instance", error))?;
         Ok(Instance { description: state.describe(&version.process), summary: stored.summary, version })
+    }
+
+    /// The correlation values of each of the instances, which it finds without reading their large values.
+    pub async fn correlations(&self, ids: &[InstanceId]) -> Result<HashMap<InstanceId, Vec<SetKey>>> {
+        let (mut db, mut found) = (self.node.connection().await?, HashMap::new());
+        for (summary, state) in store::instances::outlines(&mut db, ids).await? {
+            let version = self.node.cache.version(&mut db, &summary.process, summary.version).await?;
+            found.insert(summary.id, Vec::from_iter(state.known_keys(&version.process)));
+        }
+        Ok(found)
     }
 
     /// Oldest first. A page with large values has fewer than `limit` events.

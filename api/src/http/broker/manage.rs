@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 use super::{Selection, named};
 use crate::http::{
     Api, Routes,
-    input::{self, JsonBody, NoQuery, Paging, Path, Query, Text},
+    input::{self, JsonBody, NoQuery, Paging, Path, Query, Text, ValueLimit},
     output::{Message, Page},
     problem::{Problem, Result},
 };
@@ -38,17 +38,21 @@ struct BrowsedMessage {
     /// When its delay or lease ends. A connection's lease lasts as long as the connection.
     #[schema(format = DateTime)]
     hidden_until: Option<String>,
+    /// The body's whole size, if `maxValueBytes` cut it short.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    truncated: Option<usize>,
 }
 
-impl From<QueuedMessage> for BrowsedMessage {
-    fn from(QueuedMessage { envelope, leased, hidden_until, .. }: QueuedMessage) -> Self {
+impl BrowsedMessage {
+    fn new(QueuedMessage { envelope, leased, hidden_until, .. }: QueuedMessage, limit: &ValueLimit) -> Self {
+        let (message, truncated) = Message::within(envelope, limit);
         let state = match (leased, hidden_until) {
             (true, _) => "leased",
             (false, Some(_)) => "delayed",
             (false, None) => "ready",
         };
         let hidden_until = hidden_until.filter(|until| *until < Timestamp::MAX).map(|until| until.to_string());
-        Self { message: envelope.into(), state, hidden_until }
+        Self { message, state, hidden_until, truncated }
     }
 }
 
@@ -62,12 +66,16 @@ struct JournalledMessage {
     /// When it left the queue.
     #[schema(format = DateTime)]
     left_at: String,
+    /// The body's whole size, if `maxValueBytes` cut it short.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    truncated: Option<usize>,
 }
 
-impl From<JournalEntry> for JournalledMessage {
-    fn from(JournalEntry { envelope, at, expired }: JournalEntry) -> Self {
+impl JournalledMessage {
+    fn new(JournalEntry { envelope, at, expired }: JournalEntry, limit: &ValueLimit) -> Self {
+        let (message, truncated) = Message::within(envelope, limit);
         let outcome = if expired { "expired" } else { "consumed" };
-        Self { message: envelope.into(), outcome, left_at: at.to_string() }
+        Self { message, outcome, left_at: at.to_string(), truncated }
     }
 }
 
@@ -130,18 +138,18 @@ fn chosen(ids: Ids, selector: Option<Text<Selector>>) -> Result<MessageFilter> {
     Ok(MessageFilter { ids: ids.map(|ids| ids.into_iter().map(|id| id.0).collect()), selector })
 }
 
-fn listing(mut query: Query) -> Result<(MessageFilter, Paging)> {
+fn listing(mut query: Query) -> Result<(MessageFilter, ValueLimit, Paging)> {
     let selector = query.take::<Selection>()?.selector.map(|selector| selector.0);
-    Ok((MessageFilter { ids: None, selector }, query.last()?))
+    Ok((MessageFilter { ids: None, selector }, query.take()?, query.last()?))
 }
 
 /// List a queue's messages without taking them, in the order of arrival
-#[utoipa::path(get, path = "/queues/{name}/messages", tag = "queues", params(Selection, Paging),
+#[utoipa::path(get, path = "/queues/{name}/messages", tag = "queues", params(Selection, ValueLimit, Paging),
     responses((status = 200, description = "A page.", body = Page<BrowsedMessage>)))]
 async fn browse(State(api): Api, Path(name): Path<String>, query: Query) -> Result<Json<Page<BrowsedMessage>>> {
-    let (filter, paging) = listing(query)?;
+    let (filter, limit, paging) = listing(query)?;
     let page = api.runtime.browse(&named(&name)?, &filter, paging.position()?, paging.limit()).await?;
-    Ok(Json(Page::of(page, BrowsedMessage::from)))
+    Ok(Json(Page::of(page, |one| BrowsedMessage::new(one, &limit))))
 }
 
 /// Delete all waiting messages, or those that match a selector
@@ -204,12 +212,12 @@ async fn resubmit(
 }
 
 /// List the messages that were consumed or expired, oldest first
-#[utoipa::path(get, path = "/queues/{name}/journal", tag = "queues", params(Selection, Paging),
+#[utoipa::path(get, path = "/queues/{name}/journal", tag = "queues", params(Selection, ValueLimit, Paging),
     responses((status = 200, description = "A page.", body = Page<JournalledMessage>)))]
 async fn get_journal(State(api): Api, Path(name): Path<String>, query: Query) -> Result<Json<Page<JournalledMessage>>> {
-    let (filter, paging) = listing(query)?;
+    let (filter, limit, paging) = listing(query)?;
     let page = api.runtime.journal(&named(&name)?, &filter, paging.position()?, paging.limit()).await?;
-    Ok(Json(Page::of(page, JournalledMessage::from)))
+    Ok(Json(Page::of(page, |one| JournalledMessage::new(one, &limit))))
 }
 
 /// Send copies of journalled messages

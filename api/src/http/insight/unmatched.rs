@@ -118,7 +118,7 @@ impl From<insight::NearMiss> for NearMiss {
 
 impl UnmatchedMessage {
     fn new(
-        Unmatched { number, state, address, mut envelope, keys, reason, near_misses }: Unmatched,
+        Unmatched { number, state, address, envelope, keys, reason, near_misses }: Unmatched,
         limit: &ValueLimit,
     ) -> Self {
         let (state, since, until, queue) = match state {
@@ -127,11 +127,12 @@ impl UnmatchedMessage {
         };
         let keys =
             keys.into_iter().map(|one| ComputedKey { process: one.process.to_string(), correlation: one.key.into() });
+        let (message, truncated) = Message::within(envelope, limit);
         Self {
             number,
             state,
-            truncated: limit.cut(&mut envelope.message.body),
-            message: envelope.into(),
+            truncated,
+            message,
             address: address.map(|address| address.to_string()),
             held_since: since.map(|at| at.to_string()),
             held_until: until.map(|at| at.to_string()),

@@ -1,0 +1,94 @@
+// The one way to the server. Routes, parameters and answers are typed by its OpenAPI document.
+import type { components, paths } from "../../generated/api";
+import { withQuery, type Query } from "../router";
+import { preference, store } from "../store";
+import { parse } from "./json";
+
+export type Schema = components["schemas"];
+type Method = "get" | "post" | "put" | "patch" | "delete";
+
+export type Route<M extends Method> = {
+  [P in keyof paths]: paths[P][M] extends { responses: object } ? (P extends `/api/v1${infer R}` ? R : never) : never;
+}[keyof paths];
+type Operation<M extends Method, R extends string> = paths[`/api/v1${R}` & keyof paths][M];
+type Given<T> = [NonNullable<T>] extends [never] ? object : NonNullable<T>;
+type Json<T> = T extends { content: { "application/json": infer B } } ? B : undefined;
+
+/** Those of the path and of the query together. */
+export type Params<M extends Method, R extends string> =
+  Operation<M, R> extends { parameters: { path?: infer P; query?: infer Q } } ? Given<P> & Given<Q> : never;
+export type Answer<M extends Method, R extends string> =
+  Operation<M, R> extends { responses: infer A } ? Json<A[keyof A & (200 | 201 | 202 | 204)]> : never;
+type Body<M extends Method, R extends string> =
+  Operation<M, R> extends { requestBody?: infer B } ? Json<NonNullable<B>> : never;
+
+export class ApiError extends Error {
+  constructor(readonly problem: Schema["Problem"]) {
+    super(problem.detail);
+  }
+}
+
+/** Who acts, on a server that has no tokens to tell. */
+export const operator = preference("operator");
+/** The server has asked for a token. */
+export const challenged = store(false);
+/** Countdowns go by the server's clock, which may be this many milliseconds ahead of the browser's. */
+export const skew = store(0);
+
+export function url(route: string, params: object) {
+  const rest = { ...params } as Query;
+  const path = route.replace(/\{(\w+)\}/g, (_, name: string) => {
+    const value = rest[name];
+    delete rest[name];
+    return encodeURIComponent(String(value));
+  });
+  return withQuery(`/api/v1${path}`, rest);
+}
+
+/** Any answer, whatever its status. */
+export async function exchange(address: string, init: RequestInit & { headers?: Record<string, string> }) {
+  // A header holds bytes, which the server reads as UTF-8.
+  const name = String.fromCharCode(...new TextEncoder().encode(operator.get()));
+  const headers = { ...init.headers, ...(name && init.method !== "GET" ? { "Baton-Operator": name } : {}) };
+  const response = await fetch(address, { ...init, headers }).catch((error: unknown) => {
+    const doubt = init.method === "GET" ? "" : " Check whether the change was made before you repeat it.";
+    throw init.signal?.aborted ? error : new Error(`Baton cannot be reached.${doubt}`);
+  });
+  // The header has whole seconds, so only a clear difference counts.
+  const ahead = Date.parse(response.headers.get("date") ?? "") + 500 - Date.now();
+  if (Math.abs(ahead - skew.get()) > 5000) skew.set(Math.abs(ahead) > 5000 ? ahead : 0);
+  return response;
+}
+
+export async function read(response: Response): Promise<unknown> {
+  const text = await response.text();
+  if (response.ok) return text ? parse(text) : undefined;
+  const { status, statusText: title } = response;
+  if (status === 401) challenged.set(true);
+  const isProblem = response.headers.get("content-type")?.includes("problem+json");
+  throw new ApiError(
+    isProblem
+      ? (parse(text) as Schema["Problem"])
+      : { status, title, detail: `The server answered ${status} ${title}.` },
+  );
+}
+
+export async function get<R extends Route<"get">>(route: R, params: Params<"get", R>, signal?: AbortSignal) {
+  return (await read(await exchange(url(route, params), { method: "GET", signal }))) as Answer<"get", R>;
+}
+
+function change<M extends Method>(method: M) {
+  return async <R extends Route<M>>(route: R, params: Params<M, R>, body?: Body<M, R>) => {
+    const content =
+      body === undefined ? {} : { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
+    return (await read(await exchange(url(route, params), { method: method.toUpperCase(), ...content }))) as Answer<
+      M,
+      R
+    >;
+  };
+}
+
+export const post = change("post");
+export const put = change("put");
+export const patch = change("patch");
+export const remove = change("delete");

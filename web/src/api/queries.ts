@@ -1,0 +1,93 @@
+// Reading from the server. A query's key starts with its route, by which `live.ts` knows when to read it again.
+import { keepPreviousData, QueryClient, useInfiniteQuery, useQuery } from "@tanstack/react-query";
+import { ApiError, get, type Answer, type Params, type Route } from "./client";
+
+export const queries = new QueryClient({
+  defaultOptions: {
+    queries: {
+      retry: (failures, error) => failures < 2 && !(error instanceof ApiError && error.problem.status < 500),
+      refetchOnWindowFocus: false,
+      // Baton may well be on this machine, whatever the browser thinks of the network.
+      networkMode: "always",
+      gcTime: 60_000,
+    },
+    mutations: { networkMode: "always" },
+  },
+});
+
+/** A deployed version never changes. */
+export const STRUCTURE = "/processes/{name}/versions/{version}";
+export const isFixed = (route: unknown) => String(route).startsWith(STRUCTURE);
+
+/** After the operator has changed something. */
+export const refresh = () => void queries.invalidateQueries({ predicate: (query) => !isFixed(query.queryKey[0]) });
+
+export interface Options {
+  enabled?: boolean;
+  /** For what the server announces no changes of. */
+  refetchInterval?: number | false;
+  /** Show the answer to the earlier parameters until the new one is there. */
+  keep?: boolean;
+}
+
+export function apiQuery<R extends Route<"get">>(route: R, params: Params<"get", R>) {
+  const queryFn = (): Promise<Answer<"get", R>> => get(route, params);
+  return { queryKey: [route, params], queryFn, staleTime: isFixed(route) ? Infinity : 0 };
+}
+
+export function useApi<R extends Route<"get">>(route: R, params: Params<"get", R>, { keep, ...options }: Options = {}) {
+  return useQuery<Answer<"get", R>>({
+    ...apiQuery(route, params),
+    ...options,
+    placeholderData: keep ? keepPreviousData : undefined,
+  });
+}
+
+export const structureQuery = (name: string, version: number) =>
+  apiQuery(STRUCTURE, { name, version: String(version) });
+export const useStructure = (name: string, version: number) => useQuery(structureQuery(name, version));
+
+/** The routes that answer in pages. */
+type Paged = { [R in Route<"get">]: "cursor" extends keyof Params<"get", R> ? R : never }[Route<"get">];
+type Item<R extends string> = Answer<"get", R> extends { items: (infer T)[] } ? T : never;
+interface Page<T> {
+  items: T[];
+  next: string | null;
+}
+
+/** A search may answer with an empty page that is not the end. So many are read before the operator is asked. */
+const EMPTY_PAGES = 10;
+
+async function page<R extends Route<"get">>(route: R, params: Params<"get", R>, cursor?: string) {
+  for (let tries = 1; ; tries++) {
+    const found = (await get(route, { ...params, cursor })) as unknown as Page<Item<R>>;
+    if (found.items.length || found.next === null || tries === EMPTY_PAGES) return found;
+    cursor = found.next;
+  }
+}
+
+/** A list that grows on request. */
+export function useList<R extends Paged>(route: R, params: Params<"get", R>, options: Omit<Options, "keep"> = {}) {
+  return useInfiniteQuery({
+    queryKey: [route, params, "pages"],
+    queryFn: ({ pageParam }) => page(route, params, pageParam),
+    initialPageParam: undefined as string | undefined,
+    getNextPageParam: (last) => last.next,
+    select: (data) => data.pages.flatMap((one) => one.items),
+    ...options,
+  });
+}
+
+/** The whole of a list of names, up to 10,000. */
+export function useAll<R extends Paged>(route: R, params: Params<"get", R>, options: Omit<Options, "keep"> = {}) {
+  const queryFn = async () => {
+    const items: Item<R>[] = [];
+    for (let cursor: string | null | undefined; cursor !== null && items.length < 10_000;) {
+      const found: Page<Item<R>> = await page(route, { ...params, limit: 1000 }, cursor);
+      items.push(...found.items);
+      cursor = found.next;
+    }
+    return items;
+  };
+  return useQuery({ queryKey: [route, params, "all"], queryFn, ...options });
+}

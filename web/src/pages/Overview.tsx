@@ -1,0 +1,108 @@
+// The state of the whole server, with what needs attention first.
+import { useApi } from "../api/queries";
+import { count, most, sum } from "../format";
+import { Link, to } from "../router";
+import { API, Card, DEMO, Empty, Failure, Figure, Loaded, Page, Status, WindowChoice } from "../ui/basics";
+import { Table } from "../ui/Table";
+import { Elapsed } from "../ui/Time";
+import { Incidents } from "./Incidents";
+import { Throughput } from "./Throughput";
+
+export function OverviewPage() {
+  const overview = useApi("/overview", {});
+  const { data } = overview;
+  const instances = (status: string) => ({ value: data?.counts[status] ?? "–", href: to.instances({ status }) });
+  const depth = (queue: { waiting: number; leased: number }) => queue.waiting + queue.leased;
+  return (
+    <Page title="Overview" actions={<WindowChoice />}>
+      <Failure error={overview.error} />
+      {data && !sum(Object.values(data.counts)) && (
+        <Card>
+          <Empty title="Nothing has run yet" command={DEMO}>
+            <Link href="/deploy">Deploy a process</Link>, or send the examples some traffic to look at:
+          </Empty>
+        </Card>
+      )}
+      <div className="figures">
+        <Figure label="Running" {...instances("running")} />
+        <Figure label="Incidents" tone={data && "red"} {...instances("incident")} />
+        <Figure label="Suspended" tone={data && "amber"} {...instances("suspended")} />
+        <Figure
+          label="Held messages"
+          tone={data && "amber"}
+          href={to.unmatched({})}
+          value={data && data.held >= 1000 ? "1,000+" : (data?.held ?? "–")}
+        />
+        <Figure
+          label="Dead letters"
+          tone={data && "red"}
+          href={to.unmatched({ state: "dead" })}
+          value={data?.deadLetters ?? "–"}
+        />
+        <Figure label="Faulted" {...instances("faulted")} />
+        <Figure label="Completed" {...instances("completed")} />
+      </div>
+      <Throughput />
+      <Incidents />
+      <div className="halves">
+        <Card title="Deepest queues">
+          {data && (
+            <Table
+              rows={data.deepestQueues}
+              id={(queue) => queue.name}
+              href={(queue) => to.queue(queue.name)}
+              empty={<Empty title="Every queue is empty" command={`curl ${API}/queues/hello/messages -d '{"n": 1}'`} />}
+              columns={[
+                { head: "Queue", cell: ({ name }) => <Link href={to.queue(name)}>{name}</Link> },
+                {
+                  head: "Depth",
+                  kind: "wide",
+                  cell: (queue) => (
+                    <div className="bar">
+                      <span
+                        className={queue.name.startsWith("DLQ.") ? "red" : "blue"}
+                        style={{ width: `${(100 * depth(queue)) / most(data.deepestQueues.map(depth), 1)}%` }}
+                      />
+                    </div>
+                  ),
+                },
+                { head: "Waiting", kind: "number", cell: (queue) => count(queue.waiting) },
+                { head: "Leased", kind: "number", cell: (queue) => count(queue.leased) },
+              ]}
+            />
+          )}
+        </Card>
+        <Nodes />
+      </div>
+    </Page>
+  );
+}
+
+function Nodes() {
+  return (
+    <Card title="Nodes">
+      <Loaded from={useApi("/nodes", {}, { refetchInterval: 5000 })}>
+        {({ items }) => (
+          <Table
+            rows={items}
+            id={(node) => node.id}
+            columns={[
+              {
+                head: "Address",
+                kind: "wide",
+                cell: (node) => (
+                  <>
+                    {node.address ?? "–"} {node.current && <span className="muted">(this one)</span>}
+                  </>
+                ),
+              },
+              { head: "State", cell: (node) => <Status is={node.address ? "ready" : "starting"} /> },
+              { head: "Version", cell: (node) => node.version },
+              { head: "Up for", kind: "number", cell: (node) => <Elapsed since={node.startedAt} /> },
+            ]}
+          />
+        )}
+      </Loaded>
+    </Card>
+  );
+}

@@ -1,0 +1,257 @@
+// The answer to "why is it stuck?": its incident, or all that it waits for, with the way out beside each.
+import type { ReactNode } from "react";
+import type { Schema } from "../../api/client";
+import { useApi } from "../../api/queries";
+import { isLive, localName, plural } from "../../format";
+import { Link, to } from "../../router";
+import { Address, Keys, type Tone } from "../../ui/basics";
+import { Opens } from "../../ui/dialogs";
+import { Icon, type IconName } from "../../ui/Icon";
+import { Prose } from "../../ui/Prose";
+import { SendDialog, targets } from "../../ui/SendDialog";
+import { Countdown, Moment } from "../../ui/Time";
+import { oneLine } from "../../ui/Value";
+import { Command, FireTimer } from "./commands";
+import type { Event } from "./history";
+import { EditVariable } from "./Variables";
+
+type Instance = Schema["Instance"];
+const SHOWN = 8;
+
+function Line({ icon, action, children }: { icon: IconName; action?: ReactNode; children: ReactNode }) {
+  return (
+    <li>
+      <Icon name={icon} />
+      <div>{children}</div>
+      {action}
+    </li>
+  );
+}
+
+function Panel({
+  tone,
+  title,
+  actions,
+  children,
+}: {
+  tone: Tone;
+  title: string;
+  actions?: ReactNode;
+  children: ReactNode;
+}) {
+  return (
+    <section className={`situation ${tone}`} aria-label={title}>
+      <div className="row apart">
+        <h2>{title}</h2>
+        <div className="row">{actions}</div>
+      </div>
+      {children}
+    </section>
+  );
+}
+
+function Wait({ instance, wait }: { instance: Instance; wait: Schema["Wait"] }) {
+  const place = (
+    <span className="muted">
+      {" "}
+      · {wait.activity}
+      {wait.progress && ` · ${wait.progress}`}
+    </span>
+  );
+  const fire = (due: string, text: string) =>
+    instance.status === "running" && (
+      <Opens small needs="operate" dialog={<FireTimer id={instance.id} activity={wait.activity} due={due} />}>
+        {text}
+      </Opens>
+    );
+  switch (wait.type) {
+    case "message": {
+      const from = wait.source;
+      const [target, name] =
+        "operation" in from
+          ? [
+              targets.operation(instance.process, from.operation),
+              <>
+                operation <b>{from.operation}</b>
+              </>,
+            ]
+          : "queue" in from
+            ? [targets.queue(from.queue), <Address is={`/queue/${from.queue}`} />]
+            : [targets.topic(from.topic), <Address is={`/topic/${from.topic}`} />];
+      const hint = wait.correlations.map(({ set, key }) => `Its key for ${set} must be ${key.join(", ")}.`).join(" ");
+      return (
+        <Line
+          icon="message"
+          action={
+            <Opens small needs="send" dialog={<SendDialog to={[target]} hint={hint} />}>
+              Send it
+            </Opens>
+          }
+        >
+          A message on {name}
+          {wait.correlations.length > 0 && (
+            <>
+              {" "}
+              with <Keys of={wait.correlations} />
+            </>
+          )}
+          {wait.selector && (
+            <>
+              {" "}
+              where <code>{wait.selector}</code>
+            </>
+          )}
+          {place}
+        </Line>
+      );
+    }
+    case "timer":
+      return (
+        <Line icon="clock" action={fire(wait.due, "Fire now")}>
+          A timer, due{" "}
+          <b>
+            <Countdown to={wait.due} />
+          </b>
+          , at <Moment at={wait.due} />
+          {place}
+        </Line>
+      );
+    case "call":
+      return (
+        <Line icon="call" action={wait.retryAt && fire(wait.retryAt, "Try now")}>
+          An answer from <b>{wait.target}</b>:{" "}
+          {wait.retryAt ? (
+            <>
+              the next attempt is{" "}
+              <b>
+                <Countdown to={wait.retryAt} />
+              </b>
+            </>
+          ) : (
+            `attempt ${wait.attempt} is under way`
+          )}
+          {place}
+        </Line>
+      );
+    case "link":
+      return (
+        <Line icon="map">
+          The link <b>{wait.link}</b>
+          {place}
+        </Line>
+      );
+    case "isolation":
+      return <Line icon="scope">Its turn among the isolated scopes{place}</Line>;
+  }
+}
+
+/** Messages that nothing took, and whose key comes close to this instance's. */
+function Suspects({ instance, state }: { instance: Instance; state: string }) {
+  const key = instance.correlations[0]?.key[0];
+  const found = useApi("/unmatched", { state, key, limit: 5, maxValueBytes: 0 }, { enabled: !!key }).data?.items ?? [];
+  return found.map(({ number, nearMisses }) => {
+    const miss = nearMisses.find(({ instanceId }) => instanceId === instance.id);
+    return (
+      miss && (
+        <li key={number} className="suspect amber">
+          <Icon name="alert" />
+          <div>
+            <Link href={to.unmatched({ state, key })}>{state === "held" ? "A held message" : "A dead letter"}</Link> may
+            have been meant for it:{" "}
+            <span className="exact">
+              <Prose text={miss.explanation} />
+            </span>
+          </div>
+        </li>
+      )
+    );
+  });
+}
+
+function FaultText({ fault }: { fault: Schema["Fault"] }) {
+  const more = [fault.status && `status ${fault.status}`, fault.attempts && plural(fault.attempts, "attempt")]
+    .filter(Boolean)
+    .join(", ");
+  return (
+    <>
+      <p>
+        <b title={fault.name}>{localName(fault.name)}</b>
+        {fault.message && (
+          <>
+            : <Prose text={fault.message} />
+          </>
+        )}{" "}
+        {more && <span className="muted">({more})</span>}
+      </p>
+      {fault.body != null && (
+        <p>
+          <code>{oneLine(fault.body)}</code>
+        </p>
+      )}
+    </>
+  );
+}
+
+export function Situation({ instance, events }: { instance: Instance; events?: Event[] }) {
+  const { id, status, fault, waitingFor } = instance;
+  const at = fault?.activity ? ` at ${fault.activity}` : "";
+  const action = status === "suspended" ? "suspend" : "terminate";
+  const last = events?.findLast((event) => event.type === "operated" && event.action === action);
+  const who = last?.type === "operated" && (
+    <p>
+      By {last.operator ?? "an operator"} at <Moment at={last.at} />
+      {last.reason && `: ${last.reason}`}
+    </p>
+  );
+  if (status === "incident" && fault) {
+    return (
+      <Panel
+        tone="red"
+        title={`Stopped by an incident${at}`}
+        actions={
+          <>
+            <Opens needs="operate" dialog={<EditVariable instance={instance} />}>
+              Edit variables
+            </Opens>
+            <Opens needs="operate" dialog={<Command id={id} action="skip" />}>
+              Skip
+            </Opens>
+            <Opens needs="operate" look="primary" dialog={<Command id={id} action="retry" />}>
+              Retry
+            </Opens>
+          </>
+        }
+      >
+        <FaultText fault={fault} />
+      </Panel>
+    );
+  }
+  if (!isLive(status)) {
+    const title = status === "faulted" ? `Ended by a fault${at}` : "Terminated";
+    return (
+      (fault || (who && status === "terminated")) && (
+        <Panel tone={fault ? "violet" : "grey"} title={title}>
+          {who}
+          {fault && <FaultText fault={fault} />}
+        </Panel>
+      )
+    );
+  }
+  const isSuspended = status === "suspended";
+  return (
+    <Panel
+      tone={isSuspended ? "amber" : "blue"}
+      title={isSuspended ? "Suspended, so its messages and timers wait" : waitingFor.length ? "Waiting for" : "Working"}
+    >
+      {isSuspended && who}
+      <ul>
+        {waitingFor.slice(0, SHOWN).map((wait, index) => (
+          <Wait key={index} instance={instance} wait={wait} />
+        ))}
+        {waitingFor.length > SHOWN && <Line icon="plus">{plural(waitingFor.length - SHOWN, "more wait")}</Line>}
+        {waitingFor.some((wait) => wait.type === "message") &&
+          ["held", "dead"].map((state) => <Suspects key={state} instance={instance} state={state} />)}
+      </ul>
+    </Panel>
+  );
+}

@@ -1,0 +1,151 @@
+// An operator's commands to one instance. Each says what it will do, and asks why.
+import { useQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import { post, type Schema } from "../../api/client";
+import { ACTIONS, isLive } from "../../format";
+import { Loaded, Notice } from "../../ui/basics";
+import { Check, FormDialog, Opens, type Fields } from "../../ui/dialogs";
+import { Table } from "../../ui/Table";
+import { Moment } from "../../ui/Time";
+import { mappingOf, MigrationFields, useTargets, type Target } from "../instances/Migration";
+
+const PLAIN = {
+  retry: [
+    "Retry the failed step?",
+    "It runs again with the variables as they are now. A call keeps its idempotency key.",
+  ],
+  skip: [
+    "Skip the failed step?",
+    "The instance goes on without it, and without any variable that it would have set. This cannot be undone.",
+  ],
+  suspend: ["Suspend this instance?", "Its messages, timers and the results of its calls wait until it is resumed."],
+  resume: ["Resume this instance?", "It takes the messages and timers that have been waiting."],
+} as const;
+
+const outcome = ({ status }: Schema["Instance"]) =>
+  status === "incident" ? "The instance has an incident" : `The instance is ${status}`;
+
+export function Command({ id, action }: { id: string; action: keyof typeof PLAIN }) {
+  const run = (field: Fields) => post(`/instances/{id}/${action}`, { id }, { reason: field("reason") }).then(outcome);
+  return (
+    <FormDialog title={PLAIN[action][0]} submit={ACTIONS[action]} run={run} destructive={action === "skip"} recorded>
+      <p>{PLAIN[action][1]}</p>
+    </FormDialog>
+  );
+}
+
+export function FireTimer({ id, activity, due }: { id: string; activity?: string | null; due: string }) {
+  const run = (field: Fields) =>
+    post("/instances/{id}/fire-timer", { id }, { activity, due, reason: field("reason") }).then(outcome);
+  return (
+    <FormDialog title="Fire the timer now?" submit="Fire" run={run} recorded>
+      <p>
+        The instance goes on at {activity} as it would have at <Moment at={due} />.
+      </p>
+    </FormDialog>
+  );
+}
+
+function Terminate({ id }: { id: string }) {
+  const run = (field: Fields) =>
+    post("/instances/{id}/terminate", { id }, { compensate: !!field("compensate"), reason: field("reason") }).then(
+      outcome,
+    );
+  return (
+    <FormDialog title="Terminate this instance?" submit="Terminate" run={run} destructive recorded>
+      <p>It ends for good, and callers that wait for its reply get an error.</p>
+      <Check name="compensate" label="First compensate what it has completed" />
+    </FormDialog>
+  );
+}
+
+function Migrate({
+  instance: { id, process, version: from },
+  versions,
+}: {
+  instance: Schema["Instance"];
+  versions: number[];
+}) {
+  const [target, setTarget] = useState<Target>({ version: versions[0], pairs: [] });
+  const request = { version: target.version ?? from, mapping: mappingOf(target) };
+  const plan = useQuery({
+    queryKey: ["plan", id, request],
+    queryFn: async () => (await post("/instances/{id}/migrate", { id }, { ...request, dryRun: true })).plan,
+    gcTime: 0,
+  });
+  const run = async (field: Fields) => {
+    const moved = await post("/instances/{id}/migrate", { id }, { ...request, reason: field("reason") });
+    return `The instance runs version ${moved.version}`;
+  };
+  return (
+    <FormDialog
+      title={`Migrate from version ${from}`}
+      submit="Migrate"
+      run={run}
+      disabled={plan.data?.obstacles.length !== 0}
+      recorded
+      wide
+    >
+      <MigrationFields process={process} from={from} versions={versions} target={target} onChange={setTarget} />
+      <h3>Plan, from a dry run</h3>
+      <Loaded from={plan}>
+        {({ activities, notes, obstacles }) => (
+          <>
+            {obstacles.map((text) => (
+              <Notice key={text} tone="red">
+                {text}
+              </Notice>
+            ))}
+            {!obstacles.length && <Notice tone="green">It can move, with its timers, keys and calls in flight.</Notice>}
+            {notes.map((text) => (
+              <Notice key={text} tone="amber">
+                {text}
+              </Notice>
+            ))}
+            <Table
+              rows={activities}
+              id={(move) => move.fromId}
+              columns={[
+                { head: "Activity", cell: (move) => move.from },
+                { head: "Becomes", cell: (move) => move.to },
+                { head: "Matched by", cell: (move) => move.matchedBy },
+              ]}
+            />
+          </>
+        )}
+      </Loaded>
+    </FormDialog>
+  );
+}
+
+export function Commands({ instance }: { instance: Schema["Instance"] }) {
+  const { id, status } = instance;
+  const versions = useTargets(isLive(status) ? instance.process : undefined, instance.version) ?? [];
+  return (
+    isLive(status) && (
+      <>
+        {status === "running" && (
+          <Opens needs="operate" dialog={<Command id={id} action="suspend" />}>
+            Suspend
+          </Opens>
+        )}
+        {status === "suspended" && (
+          <Opens needs="operate" look="primary" dialog={<Command id={id} action="resume" />}>
+            Resume
+          </Opens>
+        )}
+        <Opens
+          needs="operate"
+          disabled={!versions.length}
+          title={versions.length ? undefined : "There is no other version"}
+          dialog={<Migrate instance={instance} versions={versions} />}
+        >
+          Migrate
+        </Opens>
+        <Opens needs="operate" look="danger" dialog={<Terminate id={id} />}>
+          Terminate
+        </Opens>
+      </>
+    )
+  );
+}

@@ -1,0 +1,162 @@
+// Who talks to whom: processes, queues, topics and endpoints, with the messages that passed between them.
+import { useMemo } from "react";
+import type { Schema } from "../../api/client";
+import { useApi } from "../../api/queries";
+import { Canvas, Lines } from "../../diagram/Canvas";
+import { Badges } from "../../diagram/Diagram";
+import { compact, count, most, plural } from "../../format";
+import { follow, Link, to } from "../../router";
+import { Card, classes, DEMO, Empty, Loaded, Page, Tabs, useChoice, useWindow, WindowChoice } from "../../ui/basics";
+import { ICONS } from "../../ui/Icon";
+import { Table } from "../../ui/Table";
+import { layoutMap, type Wire } from "./layout";
+
+type Connectivity = Schema["Connectivity"];
+
+const SHOW = { all: "Everything", busy: "With traffic" };
+const ICON_OF = { clients: "person", process: "process", queue: "queue", topic: "topic", endpoint: "globe" } as const;
+
+const hrefOf = ({ kind, name }: Schema["MapNode"]) =>
+  kind === "process" || kind === "queue" || kind === "topic" ? to[kind](name) : undefined;
+const nameOf = (id: string) => (id.startsWith("clients:") ? "clients" : id.replace(":", " "));
+
+function Route({ wire: { route, points, isBackward }, busiest }: { wire: Wire; busiest: number }) {
+  const way = isBackward ? points.toReversed() : points;
+  const [[x1, y1] = [0, 0], [x2, y2] = [0, 0]] = way;
+  const isLoop = route.from === route.to;
+  const curves = way.map(([x, y], at) => {
+    const [fromX, fromY] = way[at - 1] ?? [];
+    return fromX === undefined ? `M${x} ${y}` : `C${(fromX + x) / 2} ${fromY} ${(fromX + x) / 2} ${y} ${x} ${y}`;
+  });
+  const look = route.messages ? "taken" : "plain";
+  return (
+    <g className="route">
+      <title>{`${nameOf(route.from)} to ${nameOf(route.to)}: ${plural(route.messages, "message")}`}</title>
+      <path
+        className={classes("edge", look, !route.declared && "observed")}
+        markerEnd={`url(#arrow-${look})`}
+        style={{ strokeWidth: 1.25 + (1.75 * Math.log1p(route.messages)) / Math.log1p(busiest) }}
+        d={isLoop ? `M${x1} ${y1}c30 0 30 22 0 22` : curves.join("")}
+      />
+      {route.messages > 0 && (
+        <text x={isLoop ? x1 + 36 : (x1 + x2) / 2} y={(y1 + y2) / 2 + (isBackward ? 15 : -6)} textAnchor="middle">
+          {compact(route.messages)}
+        </text>
+      )}
+    </g>
+  );
+}
+
+function Drawing({ nodes, routes }: Pick<Connectivity, "nodes" | "routes">) {
+  const { spots, wires, width, height } = useMemo(() => layoutMap({ nodes, routes }), [nodes, routes]);
+  const busiest = most(
+    routes.map((route) => route.messages),
+    1,
+  );
+  return (
+    <Canvas label="Connectivity map" isLong width={width} height={height}>
+      {wires.map((wire, at) => (
+        <Route key={at} wire={wire} busiest={busiest} />
+      ))}
+      {spots.map(({ node, title, detail, ...rect }, at) => {
+        if (!node || !title || !detail) return null;
+        const href = hrefOf(node);
+        const box = (
+          <g key={at} className={`box ${node.kind}`} transform={`translate(${rect.x} ${rect.y})`}>
+            <rect className="halo" x={-4} y={-4} width={rect.width + 8} height={rect.height + 8} rx={11} />
+            <rect className="body" width={rect.width} height={rect.height} rx={8} />
+            <path className="glyph" d={ICONS[ICON_OF[node.kind]]} transform="translate(12 9.5)" />
+            <Lines text={title} x={38} y={9} />
+            <Lines text={detail} x={38} y={9 + title.height} />
+            {node.depth > 0 && (
+              <Badges
+                right={rect.width}
+                badges={[
+                  {
+                    text: compact(node.depth),
+                    tone: node.name.startsWith("DLQ.") ? "red" : "blue",
+                    says: `${count(node.depth)} in the queue`,
+                  },
+                ]}
+              />
+            )}
+          </g>
+        );
+        return href ? (
+          <a key={at} href={href} aria-label={nameOf(node.id)} onClick={(event) => follow(event, href)}>
+            {box}
+          </a>
+        ) : (
+          box
+        );
+      })}
+    </Canvas>
+  );
+}
+
+function busy({ nodes, routes }: Connectivity) {
+  const used = routes.filter((route) => route.messages);
+  const ids = new Set(used.flatMap((route) => [route.from, route.to]));
+  return { nodes: nodes.filter(({ id }) => ids.has(id)), routes: used };
+}
+
+export function MapPage() {
+  const map = useApi("/connectivity", { window: useWindow() }, { keep: true });
+  const show = useChoice("show", SHOW);
+  const shown = useMemo(() => map.data && (show === "busy" ? busy(map.data) : map.data), [map.data, show]);
+  const computing = map.data?.nodes.filter((node) => node.computed.length) ?? [];
+  return (
+    <Page title="Connectivity map" actions={<WindowChoice />}>
+      <Card className="stage tall">
+        <div className="card-head">
+          <Tabs compact name="show" label="What the map shows" options={SHOW} />
+          <div className="legend">
+            <i className="sample" />
+            Named in a definition <i className="sample observed" />
+            Known from its traffic
+          </div>
+        </div>
+        <Loaded from={{ data: shown, error: map.error }}>
+          {(data) =>
+            data.nodes.some(({ kind }) => kind !== "clients") ? (
+              <Drawing {...data} />
+            ) : (
+              <Empty title="Nothing to draw yet" command={DEMO}>
+                This sends the examples some traffic:
+              </Empty>
+            )
+          }
+        </Loaded>
+      </Card>
+      {computing.length > 0 && (
+        <Card title="Addresses computed at run time">
+          <Table
+            rows={computing}
+            id={({ id }) => id}
+            columns={[
+              { head: "Process", cell: ({ name }) => <Link href={to.process(name)}>{name}</Link> },
+              {
+                head: "As written",
+                kind: "wide",
+                cell: ({ computed }) =>
+                  computed.map((text) => (
+                    <div key={text} className="wraps">
+                      <code>{text}</code>
+                    </div>
+                  )),
+              },
+              {
+                head: "Seen to reach",
+                cell: ({ id }) =>
+                  map.data?.routes
+                    .filter((route) => route.from === id && !route.declared)
+                    .slice(0, 10)
+                    .map((route) => <div key={route.to}>{nameOf(route.to)}</div>),
+              },
+            ]}
+          />
+        </Card>
+      )}
+    </Page>
+  );
+}

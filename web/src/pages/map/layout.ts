@@ -1,0 +1,162 @@
+// Lays the map out from left to right. Parts that only share clients are drawn apart, one below the other.
+//
+// Each node gets a column by the longest way to it. A route that skips columns gets a free lane in each of them, so
+// that it never runs behind a node.
+import type { Schema } from "../../api/client";
+import type { Point, Rect } from "../../diagram/block";
+import { wrap, type Text } from "../../diagram/text";
+import { most, sum } from "../../format";
+
+type Node = Schema["MapNode"];
+type Route = Schema["MapRoute"];
+
+/** A node, or without one a lane. */
+interface Spot extends Rect {
+  column: number;
+  before: Spot[];
+  node?: Node;
+  title?: Text;
+  detail?: Text;
+}
+export interface Wire {
+  route: Route;
+  points: Point[];
+  isBackward: boolean;
+}
+
+const [ACROSS, DOWN, APART] = [64, 18, 40];
+const isClients = (id: string) => id.startsWith("clients:");
+
+function parts(nodes: Node[], routes: Route[]) {
+  const groups = new Map(nodes.filter(({ id }) => !isClients(id)).map((node) => [node.id, [node]]));
+  for (const { from, to } of routes) {
+    const [one, other] = [groups.get(from), groups.get(to)];
+    if (!one || !other || one === other) continue;
+    one.push(...other);
+    other.forEach(({ id }) => groups.set(id, one));
+  }
+  return [...new Set(groups.values())].map((members) => {
+    const has = (id: string) => groups.get(id) === members;
+    return { members, own: routes.filter(({ from, to }) => has(from) || has(to)) };
+  });
+}
+
+function spotOf(node: Node): Spot {
+  const title = wrap(node.kind === "clients" ? "Clients" : node.name, "title", 170);
+  const detail = wrap(node.kind === "clients" ? "" : node.kind, "detail", 170);
+  return {
+    node,
+    title,
+    detail,
+    column: 0,
+    before: [],
+    x: 0,
+    y: 0,
+    width: Math.max(title.width, detail.width) + 52,
+    height: title.height + detail.height + 18,
+  };
+}
+
+function arrange(members: Node[], routes: Route[], top: number) {
+  const spots = new Map(members.map((node) => [node.id, spotOf(node)]));
+  // Clients stand on the left as senders and on the right as takers, so that they close no circle.
+  const end = (id: string, side: string) => {
+    const key = isClients(id) ? side : id;
+    const spot = spots.get(key) ?? spotOf({ id, kind: "clients", name: "clients", depth: 0, computed: [] });
+    spots.set(key, spot);
+    return spot;
+  };
+  const links = routes.map((route) => ({ route, from: end(route.from, "senders"), to: end(route.to, "takers") }));
+
+  // In the reverse of the order in which a depth-first search leaves them, only routes that close a circle go back.
+  const [seen, order] = [new Set<Spot>(), [] as Spot[]];
+  const visit = (spot: Spot) => {
+    if (seen.has(spot)) return;
+    seen.add(spot);
+    links.filter(({ from }) => from === spot).forEach(({ to }) => visit(to));
+    order.unshift(spot);
+  };
+  const all = [...spots.values()];
+  [...all.filter((spot) => !links.some(({ to }) => to === spot)), ...all].forEach(visit);
+  const forward = links.map(({ route, from, to }) => {
+    const isBackward = order.indexOf(from) > order.indexOf(to);
+    return { route, isBackward, left: isBackward ? to : from, right: isBackward ? from : to };
+  });
+  for (const spot of order) {
+    spot.column = most(
+      forward.filter(({ left, right }) => right === spot && left !== spot).map(({ left }) => left.column + 1),
+    );
+  }
+
+  const chains = forward.map(({ left, right, ...rest }) => {
+    const lanes = Array.from({ length: Math.max(0, right.column - left.column - 1) }, (_, at): Spot => ({
+      column: left.column + 1 + at,
+      before: [],
+      x: 0,
+      y: 0,
+      width: 0,
+      height: 8,
+    }));
+    const chain = [left, ...lanes, right];
+    chain.forEach((spot, at) => at && spot.before.push(chain[at - 1] ?? spot));
+    all.push(...lanes);
+    return { ...rest, chain };
+  });
+
+  const middle = (spot: Spot) => spot.y + spot.height / 2;
+  const wanted = (spot: Spot) => (spot.before.length ? sum(spot.before.map(middle)) / spot.before.length : 0);
+  let x = 0;
+  for (let column = 0; column <= most(all.map((spot) => spot.column)); column++) {
+    const own = all.filter((spot) => spot.column === column).sort((a, b) => wanted(a) - wanted(b));
+    const width = most(own.map((spot) => spot.width));
+    let free = -Infinity;
+    for (const spot of own) {
+      Object.assign(spot, { x, width, y: Math.max(free, wanted(spot) - spot.height / 2) });
+      free = spot.y + spot.height + DOWN;
+    }
+    const excess = sum(own.map((spot) => middle(spot) - wanted(spot))) / own.length;
+    own.forEach((spot) => (spot.y -= excess));
+    x += width + ACROSS;
+  }
+  const lift = most(
+    all.map((spot) => top - spot.y),
+    -Infinity,
+  );
+  all.forEach((spot) => (spot.y += lift));
+
+  const wires = chains.map(({ route, isBackward, chain }): Wire => {
+    // The two ways between one pair of nodes run apart.
+    const isPaired =
+      routes.some(({ from, to }) => from === route.to && to === route.from) &&
+      !isClients(route.from) &&
+      !isClients(route.to);
+    const offset = isPaired ? (isBackward ? 11 : -11) : 0;
+    const points = chain
+      .flatMap((spot): Point[] => [
+        [spot.x, middle(spot) + offset],
+        [spot.x + spot.width, middle(spot) + offset],
+      ])
+      .slice(1, -1);
+    return { route, isBackward, points };
+  });
+  return { spots: all, wires, width: x - ACROSS, bottom: most(all.map((spot) => spot.y + spot.height)) };
+}
+
+export function layoutMap({ nodes, routes }: Pick<Schema["Connectivity"], "nodes" | "routes">) {
+  // By whether they have traffic, not by how much, so that they keep their places as it changes.
+  const isBusy = (part: { own: Route[] }) => Number(part.own.some((route) => route.messages));
+  let top = 0;
+  const placed = parts(nodes, routes)
+    .sort((a, b) => isBusy(b) - isBusy(a) || b.members.length - a.members.length)
+    .map(({ members, own }) => {
+      const part = arrange(members, own, top);
+      top = part.bottom + APART;
+      return part;
+    });
+  return {
+    spots: placed.flatMap((part) => part.spots),
+    wires: placed.flatMap((part) => part.wires),
+    width: most(placed.map((part) => part.width)),
+    height: Math.max(0, top - APART),
+  };
+}

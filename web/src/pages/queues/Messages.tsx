@@ -1,0 +1,157 @@
+// Browsing a queue or its journal. Only the start of each body is read, until someone asks for more.
+import type { FormEvent } from "react";
+import type { Schema } from "../../api/client";
+import { useList } from "../../api/queries";
+import { bytes, shellWord, shortId } from "../../format";
+import { useParams } from "../../router";
+import { API, Button, Empty, Status } from "../../ui/basics";
+import { Dialog, fieldsOf, Opens } from "../../ui/dialogs";
+import { PagedTable } from "../../ui/Table";
+import { Moment } from "../../ui/Time";
+import { bodyOf, MessageDetails, oneLine, PREVIEW_BYTES } from "../../ui/Value";
+import { DeleteMessage, Move, Purge, Replay, Resubmit, wholeBody } from "./actions";
+import { isDeadLetters } from "./Queues";
+
+type Message = Schema["BrowsedMessage"] | Schema["JournalledMessage"];
+
+export function Messages({
+  queue: { name, policy },
+  place,
+}: {
+  queue: Schema["Queue"];
+  place: "messages" | "journal";
+}) {
+  const [params, change] = useParams();
+  const selector = params.selector?.trim() || undefined;
+  const list = useList(`/queues/{name}/${place}`, { name, selector, limit: 25, maxValueBytes: PREVIEW_BYTES });
+  const [isJournal, isDead] = [place === "journal", isDeadLetters(name)];
+  const all = { small: true, needs: "operate", disabled: !list.data?.length } as const;
+  const these = selector ? "matches" : "all";
+  const details = (message: Message) => (
+    <Dialog title="Message" wide>
+      <div className="dialog-body">
+        <MessageDetails
+          message={message}
+          truncated={message.truncated}
+          whole={() => wholeBody(place, name, message.id)}
+        />
+      </div>
+    </Dialog>
+  );
+  const actions = (message: Message) => {
+    const [one, choice] = [{ small: true, look: "quiet", needs: "operate" } as const, { ids: [message.id] }];
+    if ("outcome" in message)
+      return (
+        <Opens {...one} dialog={<Replay queue={name} choice={choice} />}>
+          Replay
+        </Opens>
+      );
+    return (
+      message.state !== "leased" && (
+        <>
+          {isDead && (
+            <Opens {...one} dialog={<Resubmit queue={name} choice={choice} />}>
+              Resubmit
+            </Opens>
+          )}
+          <Opens {...one} dialog={<Move queue={name} choice={choice} />}>
+            Move
+          </Opens>
+          <Opens {...one} dialog={<DeleteMessage queue={name} id={message.id} />}>
+            Delete
+          </Opens>
+        </>
+      )
+    );
+  };
+  const empty = selector ? (
+    <Empty title="No message matches" />
+  ) : !isJournal ? (
+    <Empty
+      title="The queue is empty"
+      command={`curl ${shellWord(`${API}/queues/${encodeURIComponent(name)}/messages`)} -d '{"n": 1}'`}
+    />
+  ) : policy.journal ? (
+    <Empty title="The journal is empty" />
+  ) : (
+    <Empty title="This queue keeps no journal">Its policy can keep consumed and expired messages for a while.</Empty>
+  );
+  return (
+    <>
+      <div className="card-head">
+        <form
+          className="row grows"
+          onSubmit={(event: FormEvent<HTMLFormElement>) => change({ selector: fieldsOf(event)("selector") })}
+        >
+          <input
+            key={selector}
+            className="mono grows"
+            name="selector"
+            aria-label="Selector"
+            placeholder="A selector, such as region = 'eu'"
+            defaultValue={selector}
+            spellCheck={false}
+          />
+          <Button type="submit" icon="search" aria-label="Find" />
+        </form>
+        <div className="row">
+          {isJournal ? (
+            <Opens {...all} dialog={<Replay queue={name} choice={{ selector }} />}>
+              Replay {these}
+            </Opens>
+          ) : (
+            <>
+              {isDead && (
+                <Opens {...all} dialog={<Resubmit queue={name} choice={{ selector }} />}>
+                  Resubmit {these}
+                </Opens>
+              )}
+              <Opens {...all} dialog={<Move queue={name} choice={{ selector }} />}>
+                Move {these}
+              </Opens>
+              <Opens {...all} look="danger" dialog={<Purge queue={name} selector={selector} />}>
+                Purge {these}
+              </Opens>
+            </>
+          )}
+        </div>
+      </div>
+      <PagedTable<Message>
+        list={list}
+        id={(message) => `${message.id} ${list.data?.filter(({ id }) => id === message.id).indexOf(message)}`}
+        empty={empty}
+        columns={[
+          {
+            head: "Message",
+            cell: (message) => (
+              <Opens small look="quiet" dialog={details(message)}>
+                <code className="link">{shortId(message.id)}</code>
+              </Opens>
+            ),
+          },
+          { head: "State", cell: (message) => <Status is={"outcome" in message ? message.outcome : message.state} /> },
+          {
+            head: "Body",
+            kind: "wide",
+            cell: (message) => {
+              const why = message.properties.deadLetterReason;
+              return (
+                <>
+                  {!!message.truncated && <span className="muted">{bytes(message.truncated)} </span>}
+                  <code>{oneLine(bodyOf(message), message.truncated)}</code>
+                  {typeof why === "string" && <small title={why}>{why}</small>}
+                </>
+              );
+            },
+          },
+          { head: "Correlation id", cell: (message) => message.correlationId },
+          {
+            head: isJournal ? "Left" : "Sent",
+            cell: (message) => <Moment at={"leftAt" in message ? message.leftAt : message.timestamp} />,
+          },
+          { head: "Actions", kind: "actions", cell: actions },
+        ]}
+      />
+    </>
+  );
+}

@@ -1,0 +1,155 @@
+// One queue: where every message that came in is now, its traffic, its messages, and who takes them.
+import { Fragment } from "react";
+import { useApi } from "../../api/queries";
+import { shellWord } from "../../format";
+import {
+  Address,
+  API,
+  Card,
+  Facts,
+  Figure,
+  Loaded,
+  Page,
+  Tabs,
+  useChoice,
+  useWindow,
+  WindowChoice,
+} from "../../ui/basics";
+import { Chart, rates, WHOLE } from "../../ui/Chart";
+import { Opens } from "../../ui/dialogs";
+import { SendDialog, targets } from "../../ui/SendDialog";
+import { EditPolicy } from "./actions";
+import { Consumers } from "./Consumers";
+import { Messages } from "./Messages";
+import { isDeadLetters, WHEREABOUTS } from "./Queues";
+import { to } from "../../router";
+
+export function QueuePage({ name }: { name: string }) {
+  const queue = useApi("/queues/{name}", { name });
+  const consumers = useApi("/queues/{name}/consumers", { name });
+  const takers = consumers.data ? ` (${consumers.data.items.length + consumers.data.processes.length})` : "";
+  const tabs = { messages: "Messages", journal: "Journal", consumers: `Consumers${takers}`, policy: "Policy" };
+  const tab = useChoice("tab", tabs);
+  const subscription = queue.data?.subscription;
+  return (
+    <Page
+      title={name}
+      parent={["Queues", "/queues"]}
+      about={
+        subscription && (
+          <span>
+            Subscribed to <Address is={`/topic/${subscription.topic}`} />
+            {subscription.selector && (
+              <>
+                {" "}
+                where <code>{subscription.selector}</code>
+              </>
+            )}
+          </span>
+        )
+      }
+      actions={
+        <>
+          <WindowChoice />
+          <Opens look="primary" icon="send" needs="send" dialog={<SendDialog to={[targets.queue(name)]} />}>
+            Send a message
+          </Opens>
+        </>
+      }
+    >
+      <Loaded from={queue}>
+        {(data) => (
+          <>
+            <div className="figures" role="group" aria-label="Counters">
+              <Figure label="In" value={data.counts.in} />
+              {WHEREABOUTS.map(([field, label], at) => (
+                <Fragment key={field}>
+                  <span className="operator">{at ? "+" : "="}</span>
+                  <Figure
+                    label={label}
+                    value={data.counts[field]}
+                    tone={field === "deadLettered" || (field === "waiting" && isDeadLetters(name)) ? "red" : undefined}
+                    href={field === "deadLettered" && data.counts[field] ? to.queue(`DLQ.${name}`) : undefined}
+                  />
+                </Fragment>
+              ))}
+            </div>
+            <Traffic name={name} />
+            <Card>
+              <Tabs name="tab" label="Details" options={tabs} />
+              {(tab === "messages" || tab === "journal") && <Messages key={tab} queue={data} place={tab} />}
+              {tab === "consumers" && (
+                <Loaded from={consumers}>
+                  {(found) => (
+                    <Consumers
+                      of={found}
+                      command={`curl -X POST ${shellWord(`${API}/queues/${encodeURIComponent(name)}/receive?ack=auto`)}`}
+                    />
+                  )}
+                </Loaded>
+              )}
+              {tab === "policy" && (
+                <div className="card-body">
+                  <Facts
+                    of={[
+                      ["Order", data.policy.order],
+                      ["Most deliveries", data.deliveryLimit ?? "No limit"],
+                      ["Redelivery delays", data.policy.redeliveryDelays?.join(", ") || "None"],
+                      ["Most messages", data.policy.maxDepth ?? "No limit"],
+                      ["Time to live", data.policy.ttl ?? "No limit"],
+                      ["Messages a second", data.policy.rate ?? "No limit"],
+                      ["Journal", data.policy.journal ?? "None"],
+                    ]}
+                  />
+                  <div className="row">
+                    <Opens needs="operate" dialog={<EditPolicy queue={data} />}>
+                      Change the policy
+                    </Opens>
+                  </div>
+                </div>
+              )}
+            </Card>
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
+
+function Traffic({ name }: { name: string }) {
+  const series = useApi("/statistics/queues/{name}", { name, window: useWindow() }, { keep: true });
+  return (
+    <div className="halves">
+      <Card title="Depth">
+        <Loaded from={series}>
+          {({ points }) => (
+            <Chart
+              label="Depth"
+              points={points}
+              steps={WHOLE}
+              lines={[{ name: "Waiting or leased", tone: "blue", of: (point) => point.depth, filled: true }]}
+            />
+          )}
+        </Loaded>
+      </Card>
+      <Card title="Messages a minute">
+        <Loaded from={series}>
+          {(data) => {
+            const { points, perMinute } = rates(data);
+            return (
+              <Chart
+                label="Messages a minute"
+                points={points}
+                lines={[
+                  { name: "In", tone: "blue", of: (point) => perMinute(point.in), filled: true },
+                  { name: "Consumed", tone: "green", of: (point) => perMinute(point.consumed) },
+                  { name: "Dead-lettered", tone: "red", of: (point) => perMinute(point.deadLettered) },
+                ]}
+              />
+            );
+          }}
+        </Loaded>
+      </Card>
+    </div>
+  );
+}

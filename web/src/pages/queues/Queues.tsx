@@ -1,0 +1,103 @@
+// All queues and topics, with their counters.
+import type { Schema } from "../../api/client";
+import { useAll, useApi } from "../../api/queries";
+import { count } from "../../format";
+import { Link, to } from "../../router";
+import { API, Card, Empty, Loaded, Page, Tally } from "../../ui/basics";
+import { NameFilter, useNameFilter } from "../../ui/NameFilter";
+import { Table } from "../../ui/Table";
+
+export const isDeadLetters = (name: string) => name.startsWith("DLQ.");
+
+/** Where each message that came in is now. */
+export const WHEREABOUTS: [keyof Schema["Counts"], string][] = [
+  ["waiting", "Waiting"],
+  ["leased", "Leased"],
+  ["consumed", "Consumed"],
+  ["deadLettered", "Dead-lettered"],
+  ["removed", "Removed"],
+];
+
+export function QueuesPage() {
+  const fits = useNameFilter();
+  const temporary = useApi("/temp-queues", {}).data?.counts;
+  return (
+    <Page title="Queues and topics" actions={<NameFilter />}>
+      <Card
+        title="Queues"
+        actions={
+          !!temporary?.in && (
+            <span className="muted">
+              Temporary destinations: {count(temporary.in)} in, {count(temporary.discarded)} discarded
+            </span>
+          )
+        }
+      >
+        <Loaded from={useAll("/queues", {})}>
+          {(all) => (
+            <Table
+              rows={all.filter(fits)}
+              id={({ name }) => name}
+              href={({ name }) => to.queue(name)}
+              empty={
+                all.length ? (
+                  <Empty title="No queue has such a name" />
+                ) : (
+                  <Empty title="No queues yet" command={`curl ${API}/queues/hello/messages -d '{"n": 1}'`}>
+                    A queue exists from its first use:
+                  </Empty>
+                )
+              }
+              columns={[
+                {
+                  head: "Queue",
+                  kind: "wide",
+                  cell: ({ name, subscription }) => (
+                    <>
+                      <Link href={to.queue(name)}>{name}</Link>{" "}
+                      {subscription && <span className="muted">subscribed to {subscription.topic}</span>}
+                    </>
+                  ),
+                },
+                ...WHEREABOUTS.map(([field, head]) => ({
+                  head,
+                  kind: "number" as const,
+                  cell: ({ name, counts }: Schema["Queue"]) => (
+                    <Tally n={counts[field]} alarming={field === "waiting" && isDeadLetters(name)} />
+                  ),
+                })),
+                { head: "In", kind: "number", cell: ({ counts }) => <Tally n={counts.in} /> },
+              ]}
+            />
+          )}
+        </Loaded>
+      </Card>
+      <Card title="Topics">
+        <Loaded from={useAll("/topics", {})}>
+          {(all) => (
+            <Table
+              rows={all.filter(fits)}
+              id={({ name }) => name}
+              href={({ name }) => to.topic(name)}
+              empty={
+                all.length ? (
+                  <Empty title="No topic has such a name" />
+                ) : (
+                  <Empty
+                    title="Nothing has been published yet"
+                    command={`curl ${API}/topics/news/messages -d '{"n": 1}'`}
+                  />
+                )
+              }
+              columns={[
+                { head: "Topic", kind: "wide", cell: ({ name }) => <Link href={to.topic(name)}>{name}</Link> },
+                { head: "Published", kind: "number", cell: ({ published }) => <Tally n={published} /> },
+                { head: "Wanted by nobody", kind: "number", cell: ({ unrouted }) => <Tally n={unrouted} /> },
+              ]}
+            />
+          )}
+        </Loaded>
+      </Card>
+    </Page>
+  );
+}

@@ -1,0 +1,127 @@
+// What is around every page: the menu, the search, and whether updates are arriving.
+import { Component, useEffect, useLayoutEffect, useRef, type ReactNode } from "react";
+import { connection, paused, useLiveUpdates } from "../api/live";
+import { useApi } from "../api/queries";
+import { compact } from "../format";
+import { Link, usePath } from "../router";
+import { preference } from "../store";
+import { Button, Notice } from "../ui/basics";
+import { Overlays } from "../ui/dialogs";
+import { Icon } from "../ui/Icon";
+import logo from "./logo.svg";
+import { route, SECTIONS } from "./routes";
+import { Search } from "./Search";
+
+const theme = preference("theme");
+
+export function App() {
+  const chosen = theme.use();
+  useLayoutEffect(() => void (document.documentElement.dataset.theme = chosen), [chosen]);
+  return <Shell />;
+}
+
+function switchTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const other = (theme.get() || system) === "dark" ? "light" : "dark";
+  theme.set(other === system ? "" : other);
+}
+
+function Shell() {
+  useLiveUpdates();
+  const path = usePath();
+  const { section, page } = route(path);
+  const [main, shown] = [useRef<HTMLElement>(null), useRef(path)];
+  useEffect(() => {
+    if (shown.current === path) return;
+    shown.current = path;
+    main.current?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }, [path, main, shown]);
+  return (
+    <div className="shell">
+      <a className="skip" href="#main">
+        Skip to the page
+      </a>
+      <Menu current={section} />
+      <header className="top">
+        <Search />
+        <div className="row">
+          <Liveness />
+          <Button look="quiet" icon="theme" aria-label="Switch between light and dark" onClick={switchTheme} />
+        </div>
+      </header>
+      <main id="main" ref={main} tabIndex={-1}>
+        <Contained key={path}>{page}</Contained>
+      </main>
+      <Overlays />
+    </div>
+  );
+}
+
+function Menu({ current }: { current: string }) {
+  const { data } = useApi("/overview", {});
+  const alerts: Partial<Record<string, [n: number | undefined, tone: string, what: string]>> = {
+    instances: [data?.counts.incident, "red", "incidents"],
+    unmatched: [data && data.held + data.deadLetters, "amber", "held or dead messages"],
+  };
+  return (
+    <nav className="menu" aria-label="Sections">
+      <Link className="brand" href="/">
+        <img src={logo} alt="" />
+        Baton
+      </Link>
+      {[...SECTIONS].map(([name, { menu }]) => {
+        const [n, tone, what] = alerts[name] ?? [];
+        return (
+          typeof menu !== "string" && (
+            <Link key={name} href={`/${name}`} aria-current={name === current ? "page" : undefined}>
+              <Icon name={menu.icon} />
+              {menu.label}
+              {!!n && (
+                <span className={`pill ${tone}`} title={`${n} ${what}`}>
+                  {compact(n)}
+                </span>
+              )}
+            </Link>
+          )
+        );
+      })}
+    </nav>
+  );
+}
+
+function Liveness() {
+  const [state, isPaused] = [connection.use(), paused.use()];
+  const [text, tone] =
+    state === "lost"
+      ? ["Reconnecting", "red"]
+      : isPaused
+        ? ["Paused", "amber"]
+        : state === "live"
+          ? ["Live", "green"]
+          : ["Connecting", "grey"];
+  return (
+    <Button
+      look="quiet"
+      title={isPaused ? "Resume live updates" : "Pause live updates"}
+      onClick={() => paused.set(!isPaused)}
+    >
+      <span className={`light ${tone}`} />
+      {text}
+    </Button>
+  );
+}
+
+/** A page that fails leaves the menu and the search working. */
+class Contained extends Component<{ children: ReactNode }, { error?: unknown }> {
+  state: { error?: unknown } = {};
+  static getDerivedStateFromError = (error: unknown) => ({ error });
+  render() {
+    const { error } = this.state;
+    return error instanceof Error ? (
+      <Notice tone="red">This page could not be shown: {error.message}</Notice>
+    ) : (
+      this.props.children
+    );
+  }
+}

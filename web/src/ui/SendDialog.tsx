@@ -1,0 +1,136 @@
+// Sends a message to an operation, a queue or a topic, and shows what became of it.
+import { useState } from "react";
+import { exchange, read, url, type Schema } from "../api/client";
+import { parse, typed } from "../api/json";
+import { Link, to } from "../router";
+import { InstanceLink, Notice } from "./basics";
+import { FormDialog, Input, Select, TextArea, type Fields } from "./dialogs";
+import { Value } from "./Value";
+
+export interface Target {
+  label: string;
+  address: string;
+}
+
+export const targets = {
+  operation: (name: string, operation: string): Target => ({
+    label: `operation ${operation}`,
+    address: url("/processes/{name}/operations/{operation}", { name, operation, wait: "10s" }),
+  }),
+  queue: (name: string): Target => ({ label: `queue ${name}`, address: url("/queues/{name}/messages", { name }) }),
+  topic: (name: string): Target => ({ label: `topic ${name}`, address: url("/topics/{name}/messages", { name }) }),
+};
+
+const FIELDS = {
+  correlationId: "Correlation id",
+  replyTo: "Reply to",
+  type: "Type",
+  group: "Group",
+  priority: "Priority",
+  ttl: "Time to live",
+  delay: "Delay",
+};
+const TYPES: [string, string][] = [
+  ["application/json", "JSON"],
+  ["application/xml", "XML"],
+  ["text/plain", "Text"],
+];
+
+interface Outcome {
+  status: number;
+  instanceId: string | null;
+  fault: string | null;
+  body: unknown;
+  isReceipt: boolean;
+}
+
+async function send(field: Fields): Promise<Outcome> {
+  if (field("contentType") === "application/json") typed("The body", field("body"));
+  const address = new URL(field("target"), location.origin);
+  for (const name of Object.keys(FIELDS)) if (field(name)) address.searchParams.set(name, field(name));
+  for (const line of field("properties")
+    .split("\n")
+    .filter((one) => one.trim())) {
+    const [, name, value = ""] = /^\s*([^=]+?)\s*=(.*)$/.exec(line) ?? [];
+    if (!name) throw new Error(`Expected a property as name=value, found “${line}”.`);
+    address.searchParams.set(`property.${name}`, value.trim());
+  }
+  const response = await exchange(address.href, {
+    method: "POST",
+    body: field("body"),
+    headers: { "content-type": field("contentType") },
+  });
+  const { status, headers } = response;
+  const instanceId = headers.get("baton-instance-id");
+  // Once an instance has it, the message has been sent, whatever the answer is.
+  if (!response.ok && !instanceId) await read(response);
+  const text = await response.text();
+  const body =
+    text && headers.get("content-type")?.includes("json")
+      ? (parse(`{"body":${text}}`) as { body: unknown }).body
+      : text;
+  const isReceipt = status === 202 && typeof body === "object" && body !== null && "messageId" in body;
+  return { status, instanceId, fault: headers.get("baton-fault"), body, isReceipt };
+}
+
+function Result({ status, instanceId, fault, body, isReceipt }: Outcome) {
+  const instance = instanceId && <InstanceLink id={instanceId} />;
+  if (!isReceipt) {
+    return (
+      <>
+        <Notice tone={status < 400 ? "green" : "red"}>
+          Instance {instance} answered {status}
+          {fault && ` with the fault ${fault}`}.
+        </Notice>
+        <Value value={body} />
+      </>
+    );
+  }
+  const { outcome } = body as Partial<Schema["Accepted"]>;
+  if (outcome === "held")
+    return (
+      <Notice tone="amber">
+        No instance matches it yet, so it is <Link href={to.unmatched({})}>held</Link>.
+      </Notice>
+    );
+  return (
+    <Notice tone="green">
+      {instance ? (
+        <>
+          {outcome === "started" ? "It started" : "It was delivered to"} instance {instance}.
+        </>
+      ) : (
+        "The message is stored."
+      )}
+    </Notice>
+  );
+}
+
+export function SendDialog({ to: choices, hint }: { to: Target[]; hint?: string }) {
+  const [outcome, setOutcome] = useState<Outcome>();
+  const run = async (field: Fields) => {
+    setOutcome(undefined);
+    return void setOutcome(await send(field));
+  };
+  return (
+    <FormDialog title="Send a message" submit="Send" run={run}>
+      <div className="fields reason">
+        <Select label="To" name="target" options={choices.map(({ address, label }) => [address, label])} />
+        <Select label="Format" name="contentType" options={TYPES} />
+      </div>
+      <TextArea label="Body" name="body" rows={7} defaultValue="{}" hint={hint} />
+      <details>
+        <summary>Fields and properties</summary>
+        <div className="fields">
+          {Object.entries(FIELDS).map(([name, label]) => (
+            <Input key={name} label={label} name={name} />
+          ))}
+        </div>
+        <TextArea label="Properties" name="properties" rows={2} hint="One on each line, as name=value" />
+      </details>
+      <div role="status" className="stack">
+        {outcome && <Result {...outcome} />}
+      </div>
+    </FormDialog>
+  );
+}
