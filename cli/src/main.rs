@@ -14,14 +14,12 @@ mod serve;
 mod snippets;
 mod sources;
 mod stomp;
+mod telemetry;
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio::runtime::Builder;
-use tracing_subscriber::EnvFilter;
-use tracing_subscriber::filter::LevelFilter;
 
 /// The engine recurses as deep as definitions, documents and expressions may nest.
 const STACK_BYTES: usize = 16 << 20;
@@ -51,11 +49,14 @@ enum Command {
 fn main() -> ExitCode {
     let matches = Cli::command().mut_subcommands(|command| command.mut_args(ignore_empty_variable)).get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    start_logging();
+    telemetry::start_logging(match &cli.command {
+        Command::Serve(options) => options.telemetry.log_format,
+        _ => telemetry::LogFormat::Text,
+    });
     match run_on_large_stack(cli.command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            telemetry::report(&format!("error: {error:#}\n"), true);
             ExitCode::FAILURE
         }
     }
@@ -87,20 +88,6 @@ fn run(command: Command) -> anyhow::Result<()> {
         // One thread, because the load generator often shares its cores with the server that it measures.
         Command::Bench(options) => Builder::new_current_thread().enable_all().build()?.block_on(bench::run(options)),
     }
-}
-
-fn start_logging() {
-    let filter = EnvFilter::builder()
-        .with_default_directive(LevelFilter::INFO.into())
-        .with_env_var("BATON_LOG")
-        .from_env_lossy();
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        // Otherwise a closed standard error turns the next log line into a panic.
-        .log_internal_errors(false)
-        .init();
 }
 
 #[cfg(test)]

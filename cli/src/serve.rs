@@ -18,7 +18,7 @@ use crate::config::Config;
 use crate::limits::{DeploymentLimits, RuntimeLimits};
 use crate::outbound::Outbound;
 use crate::postgres::Embedded;
-use crate::{door, snippets, sources, stomp};
+use crate::{door, snippets, sources, stomp, telemetry};
 
 const DEFAULT_DATA_DIR: &str = "./baton-data";
 /// How long stopping waits for requests in hand.
@@ -59,6 +59,9 @@ pub struct Options {
     /// TOML file of endpoints, bridges and webhooks
     #[arg(long, env = "BATON_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub telemetry: telemetry::Options,
 
     #[command(flatten)]
     door: door::Options,
@@ -162,8 +165,13 @@ struct Started {
 impl Started {
     async fn start(&mut self, options: &Options, outbound: Outbound) -> anyhow::Result<Runtime> {
         let Outbound { endpoints, allowed_hosts } = outbound;
-        let settings =
-            Settings { folders: options.folders()?, endpoints, allowed_hosts, ..options.runtime_limits.get() };
+        let settings = Settings {
+            folders: options.folders()?,
+            collector: options.telemetry.collector()?,
+            endpoints,
+            allowed_hosts,
+            ..options.runtime_limits.get()
+        };
         let url = match options.database(variable) {
             Database::External(url) => url,
             Database::Embedded(folder) => self.postgres.insert(Embedded::start(&folder).await?).url().to_owned(),
@@ -187,7 +195,7 @@ impl Started {
 
 async fn deploy(runtime: &Runtime, path: &Path, options: &Options) -> anyhow::Result<()> {
     let sources = sources::read(path, options.deployment_limits.get())?;
-    let show = |found| io::stderr().write_all(snippets::render(&sources, found, &io::stderr()).as_bytes()).ok();
+    let show = |found| telemetry::report(&snippets::render(&sources, found, &io::stderr()), false);
     match &runtime.deploy(&sources.bundle).await {
         Ok(deployed) => {
             show(&deployed.warnings);
@@ -227,7 +235,7 @@ async fn serve(
     }
     let bridges = baton_api::bridge::Bridges::start(&runtime, bridges, max_body_bytes).await?;
     let watched = runtime.clone();
-    let routes = baton_api::router(runtime.clone(), limits).merge(stomp.routes());
+    let routes = baton_api::router(runtime.clone(), door.clone(), limits).merge(stomp.routes());
     #[cfg(feature = "console")]
     let routes = baton_console::around(routes);
     let http = tokio::spawn(door.clone().serve_http(listener, routes, async move { watched.draining().await }));

@@ -19,7 +19,7 @@ EXAMPLES = ROOT / "process-defs"
 
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
-    foreign = re.compile(r"BATON_(?!POSTGRES_BIN$|LOG$).*|DATABASE_URL|PG.*|.*_PROXY", re.IGNORECASE)
+    foreign = re.compile(r"BATON_(?!POSTGRES_BIN$|LOG$).*|DATABASE_URL|PG.*|OTEL_.*|.*_PROXY", re.IGNORECASE)
     inherited = {name: value for name, value in os.environ.items() if not foreign.fullmatch(name)}
     return {**inherited, "BATON_STOMP": "127.0.0.1:0", **(extra or {})}
 

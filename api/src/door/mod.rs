@@ -17,6 +17,7 @@ use std::{
     time::Duration,
 };
 
+use baton_runtime::telemetry::Connections;
 pub(crate) use pace::Pace;
 use socket::Socket;
 pub use tls::{Tls, TlsFiles};
@@ -90,6 +91,8 @@ pub struct Door(Arc<Shared>);
 struct Shared {
     max_connections: usize,
     places: Arc<Semaphore>,
+    /// For each port. Every socket has a clone, so the references count them.
+    open: [Arc<()>; 2],
     refusals: Arc<Semaphore>,
     refused: AtomicU64,
     timeouts: Timeouts,
@@ -99,11 +102,28 @@ struct Shared {
 impl Door {
     pub fn new(max_connections: usize, timeouts: Timeouts, tls: Option<Tls>) -> Self {
         let (places, refusals) = (Semaphore::new(max_connections).into(), Semaphore::new(REFUSALS_AT_ONCE).into());
-        Self(Arc::new(Shared { max_connections, places, refusals, refused: AtomicU64::new(0), timeouts, tls }))
+        Self(Arc::new(Shared {
+            max_connections,
+            places,
+            open: Default::default(),
+            refusals,
+            refused: AtomicU64::new(0),
+            timeouts,
+            tls,
+        }))
     }
 
     pub fn scheme(&self) -> &'static str {
         if self.0.tls.is_some() { "https" } else { "http" }
+    }
+
+    pub(crate) fn connections(&self) -> Connections {
+        let open = |port: Port| Arc::strong_count(&self.0.open[port as usize]) as u64 - 1;
+        Connections {
+            open: [("http", open(Port::Http)), ("stomp", open(Port::Stomp))],
+            limit: self.0.max_connections as u64,
+            refused: self.0.refused.load(Ordering::Relaxed),
+        }
     }
 
     /// Gives each connection to `serve` in a task of its own. After `until`, it closes the port and waits for those
@@ -128,7 +148,7 @@ impl Door {
                 self.count_refusal();
             }
             let Some(place) = place.or_else(|| self.0.refusals.clone().try_acquire_owned().ok()) else { continue };
-            let socket = Socket::new(stream, place, self.0.timeouts.write);
+            let socket = Socket::new(stream, (place, self.0.open[port as usize].clone()), self.0.timeouts.write);
             let (door, serve, mut closing) = (self.clone(), serve.clone(), closing.subscribe());
             tokio::spawn(async move {
                 let patience = if is_over_the_cap { refusal::PATIENCE } else { door.0.timeouts.handshake };

@@ -5,6 +5,7 @@ use std::{
     io::{self, IoSlice},
     net::Shutdown,
     pin::Pin,
+    sync::Arc,
     task::{Context, Poll, ready},
     time::Duration,
 };
@@ -17,9 +18,12 @@ use tokio::{
     time::{Instant, Sleep, sleep},
 };
 
+/// Under the cap, and in its port's count.
+type Place = (OwnedSemaphorePermit, Arc<()>);
+
 pub struct Socket {
     /// Before the stream, so that the place is free by the time that the client sees the end.
-    _place: OwnedSemaphorePermit,
+    _place: Place,
     stream: TcpStream,
     timeout: Duration,
     /// Runs while a write is blocked.
@@ -27,7 +31,7 @@ pub struct Socket {
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream, place: OwnedSemaphorePermit, timeout: Duration) -> Self {
+    pub fn new(stream: TcpStream, place: Place, timeout: Duration) -> Self {
         stream.set_nodelay(true).ok();
         Self { _place: place, stream, timeout, stall: None }
     }

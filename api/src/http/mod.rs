@@ -10,6 +10,7 @@ mod input;
 mod insight;
 mod instances;
 mod jobs;
+mod metrics;
 mod migration;
 mod openapi;
 mod operations;
@@ -33,6 +34,8 @@ use baton_model::archive;
 use baton_runtime::Runtime;
 pub use server::{refusing_router, starting_router};
 
+use crate::door::Door;
+
 /// The limits that apply before a request reaches the runtime.
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -42,6 +45,7 @@ pub struct Options {
 
 struct Context {
     runtime: Runtime,
+    door: Door,
     options: Options,
     document: utoipa::openapi::OpenApi,
 }
@@ -50,9 +54,9 @@ type Api = axum::extract::State<Arc<Context>>;
 type Routes = utoipa_axum::router::OpenApiRouter<Arc<Context>>;
 
 /// Every route. It needs Tokio's multi-threaded executor, and to be served with its clients' addresses.
-pub fn router(runtime: Runtime, options: Options) -> Router {
+pub fn router(runtime: Runtime, door: Door, options: Options) -> Router {
     let (router, document) = routes().split_for_parts();
-    let context = Context { runtime, options, document: openapi::complete(document) };
+    let context = Context { runtime, door, options, document: openapi::complete(document) };
     let router = router.method_not_allowed_fallback(unrouted::wrong_method).fallback(unrouted::other_path);
     router.layer(map_request(input::linger)).with_state(context.into())
 }
@@ -79,7 +83,7 @@ fn routes() -> Routes {
         .merge(retention::routes())
         .merge(retirement::routes())
         .merge(broker::routes());
-    Routes::new().nest(PREFIX, versioned).merge(soap::routes()).merge(server::routes())
+    Routes::new().nest(PREFIX, versioned).merge(soap::routes()).merge(server::routes()).merge(metrics::routes())
 }
 
 const PREFIX: &str = "/api/v1";

@@ -145,7 +145,7 @@ fn reply(reply: baton_model::Response, instance: Option<InstanceId>) -> Response
     *response.status_mut() = status;
     let headers = response.headers_mut();
     for (name, value) in &reply.headers {
-        output::add_header(headers, name, value);
+        output::add_header(headers, name, value, instance);
     }
     if let Some(fault) = &reply.fault {
         headers.insert(output::FAULT, header_value(&fault.name.to_string()));

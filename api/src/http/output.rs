@@ -177,7 +177,7 @@ pub fn is_hop_by_hop(name: &HeaderName) -> bool {
 }
 
 /// Adds a header that a user wrote, unless it could change how the response is framed.
-pub fn add_header(headers: &mut HeaderMap, name: &str, value: &str) {
+pub fn add_header(headers: &mut HeaderMap, name: &str, value: &str, by: Option<baton_model::InstanceId>) {
     /// Leaves room in the map, whose `insert` panics when it is full.
     const MOST: usize = 1000;
     match HeaderName::try_from(name) {
@@ -185,6 +185,10 @@ pub fn add_header(headers: &mut HeaderMap, name: &str, value: &str) {
         Ok(name) if !is_hop_by_hop(&name) && name != header::CONTENT_LENGTH && headers.len() < MOST => {
             headers.append(name, header_value(value));
         }
-        _ => tracing::warn!("A reply cannot set the header {:?}, which is left out", super::problem::excerpt(name)),
+        _ => tracing::warn!(
+            instance = by.map(tracing::field::display),
+            "A reply cannot set the header {:?}, which is left out",
+            super::problem::excerpt(name)
+        ),
     }
 }

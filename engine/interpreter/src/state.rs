@@ -1,6 +1,6 @@
 //! All that an instance is between two events.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, sync::Arc};
 
 use baton_model::{CallId, Fault, Message, Timestamp, process::InboundId, process::NodeId};
 use serde::{Deserialize, Serialize};
@@ -77,6 +77,9 @@ pub struct State {
     /// An operator has terminated it, and its handlers are undoing what it did.
     #[serde(rename = "c", default, skip_serializing_if = "is_default")]
     pub(crate) compensating: bool,
+    /// The distributed trace that it belongs to. Only the caller reads and writes this.
+    #[serde(rename = "tr", default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -104,6 +107,7 @@ impl State {
             failure: None,
             yields: 0,
             compensating: false,
+            trace: None,
         }
     }
 

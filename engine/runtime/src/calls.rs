@@ -158,11 +158,13 @@ pub fn client_builder() -> ClientBuilder {
     builder.user_agent(concat!("baton/", env!("CARGO_PKG_VERSION")))
 }
 
-async fn make(node: Arc<Node>, client: Result<Client, String>, call: PendingCall) {
+async fn make(node: Arc<Node>, client: Result<Client, String>, mut call: PendingCall) {
+    let mut watched = node.telemetry.begin_call(&mut call);
     let mut outcome = attempt(&node, client, &call).await;
+    watched.ended(&outcome);
     loop {
         let input = Input::CallResult { instance: call.instance, call: call.id, outcome: outcome.clone() };
-        let Err(error) = node.process_lane.submit(&node, input).await else { return };
+        let Err(error) = node.process_lane.submit(&node, input).await else { return watched.committed() };
         if error.kind == ErrorKind::Internal {
             tracing::error!(instance = %call.instance, "Cannot take the result of a call: {error}");
             if matches!(outcome, Outcome::Unreachable(_)) {

@@ -32,6 +32,7 @@ mod settings;
 mod signals;
 pub mod signature;
 mod store;
+pub mod telemetry;
 mod turn;
 mod versions;
 mod view;

@@ -23,6 +23,7 @@ use crate::{
     locked,
     signals::{self, Signal, Signals, Watch},
     store,
+    telemetry::{self, Telemetry},
     view::{Cache, View},
 };
 
@@ -61,6 +62,7 @@ pub(crate) struct Node {
     pub agenda: Agenda,
     pub signals: Signals,
     pub insight: Insight,
+    pub telemetry: Telemetry,
     pub lines: Lines,
     pub skips: SkipCache,
     pub calls_waiting: Notify,
@@ -87,6 +89,7 @@ impl Runtime {
             agenda: Agenda::default(),
             signals: Signals::default(),
             insight: Insight::default(),
+            telemetry: Telemetry::new(&settings)?,
             lines: Lines::default(),
             skips: SkipCache::default(),
             calls_waiting: Notify::new(),
@@ -116,6 +119,7 @@ impl Runtime {
         tasks.supporting.spawn(housekeeping::keep_house(node.clone()));
         tasks.supporting.spawn(crate::retention::enforce(node.clone()));
         tasks.supporting.spawn(insight::report(node.clone()));
+        tasks.supporting.spawn(telemetry::export_spans(node.clone()));
         tasks.supporting.spawn(signals::tell_others(node.clone()));
         tasks.supporting.spawn(signals::hear_others(node.clone(), options));
         Ok(Self { node, tasks: Arc::new(Mutex::new(tasks)) })
@@ -155,7 +159,7 @@ impl Runtime {
             self.node.turns.close().await;
             self.node.queries.close().await;
         };
-        timeout(GRACE, leave).await.ok();
+        timeout(GRACE, async { tokio::join!(leave, telemetry::export_last_spans(&self.node)) }).await.ok();
     }
 }
 

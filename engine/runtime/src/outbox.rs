@@ -22,6 +22,7 @@ use crate::{
         journal::{JournalEntry, NewEntry},
         messages::NewMessage,
     },
+    telemetry::Notes,
     view::View,
 };
 
@@ -33,6 +34,7 @@ pub struct LogLine {
     pub process: Arc<str>,
     pub instance: InstanceId,
     pub text: String,
+    pub trace_id: Option<String>,
 }
 
 pub struct Outbox {
@@ -42,6 +44,7 @@ pub struct Outbox {
     journal: Vec<NewEntry>,
     pub tally: Tally,
     pub observed: Observations,
+    pub notes: Notes,
     pub signals: HashSet<Signal>,
     pub logs: Vec<LogLine>,
     /// Work that this transaction leaves, and when it falls due.
@@ -57,6 +60,7 @@ impl Outbox {
             journal: Vec::new(),
             tally: Tally::default(),
             observed: Observations::default(),
+            notes: Notes::default(),
             signals: HashSet::new(),
             logs: Vec::new(),
             due: Vec::new(),
@@ -69,6 +73,7 @@ impl Outbox {
         self.journal.extend(other.journal);
         self.tally.absorb(other.tally);
         self.observed.absorb(other.observed);
+        self.notes.absorb(other.notes);
         self.signals.extend(other.signals);
         self.logs.extend(other.logs);
         other.due.into_iter().for_each(|(source, at)| self.schedule(source, at));
@@ -192,14 +197,15 @@ impl Outbox {
         for signal in self.signals {
             node.signal(signal);
         }
-        for LogLine { level, process, instance, text } in self.logs {
+        for LogLine { level, process, instance, text, trace_id } in self.logs {
             // As a quoted field, so that a process's text cannot pass for a line of the server's own.
             match level {
-                LogLevel::Debug => tracing::debug!(target: "process", %process, %instance, ?text),
-                LogLevel::Info => tracing::info!(target: "process", %process, %instance, ?text),
-                LogLevel::Warn => tracing::warn!(target: "process", %process, %instance, ?text),
-                LogLevel::Error => tracing::error!(target: "process", %process, %instance, ?text),
+                LogLevel::Debug => tracing::debug!(target: "process", %process, %instance, text, trace_id),
+                LogLevel::Info => tracing::info!(target: "process", %process, %instance, text, trace_id),
+                LogLevel::Warn => tracing::warn!(target: "process", %process, %instance, text, trace_id),
+                LogLevel::Error => tracing::error!(target: "process", %process, %instance, text, trace_id),
             }
         }
+        node.telemetry.record(self.notes);
     }
 }

@@ -28,6 +28,8 @@ pub struct Settings {
     pub turn_timeout: Duration,
     /// Where this node may read and write files.
     pub folders: Vec<crate::Folder>,
+    /// Where spans are exported.
+    pub collector: Option<crate::telemetry::Collector>,
     pub endpoints: crate::Endpoints,
     /// Where a computed URL may lead.
     pub allowed_hosts: crate::AllowedHosts,
@@ -47,6 +49,7 @@ impl Default for Settings {
             connections: 8,
             turn_timeout: Duration::from_secs(20),
             folders: Vec::new(),
+            collector: None,
             endpoints: crate::Endpoints::default(),
             allowed_hosts: crate::AllowedHosts::default(),
         }

@@ -10,7 +10,7 @@ use utoipa_axum::routes;
 use super::{check_count, invalid_name, named};
 use crate::http::{
     Api, Context, Routes,
-    input::{Envelope, IdempotencyKey, JsonBody, MessageFields, NoQuery, Path, Payload, Query, Wait},
+    input::{Envelope, IdempotencyKey, JsonBody, MessageFields, NoQuery, Path, Payload, Query, Trace, Wait},
     output::{self, Content},
     problem::{Particulars, Problem, Result},
     sized,
@@ -105,7 +105,8 @@ async fn send_reply(
 }
 
 async fn one(api: &Context, to: Destination, mut query: Query, key: IdempotencyKey, body: Payload) -> Accepted<Sent> {
-    let message = MessageFields::take(&mut query, body.value()?)?;
+    let mut message = MessageFields::take(&mut query, body.value()?)?;
+    Trace::of(&body.headers).mark(&mut message);
     query.finish()?;
     let ids = post(api, &to, vec![message], key).await?;
     Ok((StatusCode::ACCEPTED, Json(Sent { message_id: ids.first().map(MessageId::to_string).unwrap_or_default() })))
@@ -124,9 +125,10 @@ async fn send_batch(
     Path(name): Path<String>,
     _: NoQuery,
     key: IdempotencyKey,
+    trace: Trace,
     JsonBody(batch): JsonBody<Batch>,
 ) -> Accepted<BatchSent> {
-    many(&api, named(&name)?, key, batch).await
+    many(&api, named(&name)?, key, trace, batch).await
 }
 
 /// Publish messages to a topic, all or none
@@ -137,18 +139,20 @@ async fn publish_batch(
     Path(name): Path<String>,
     _: NoQuery,
     key: IdempotencyKey,
+    trace: Trace,
     JsonBody(batch): JsonBody<Batch>,
 ) -> Accepted<BatchSent> {
-    many(&api, topic(&name)?, key, batch).await
+    many(&api, topic(&name)?, key, trace, batch).await
 }
 
-async fn many(api: &Context, to: Destination, key: IdempotencyKey, batch: Batch) -> Accepted<BatchSent> {
+async fn many(api: &Context, to: Destination, key: IdempotencyKey, trace: Trace, batch: Batch) -> Accepted<BatchSent> {
     check_count("messages", batch.messages.len())?;
     let bytes = batch.messages.iter().map(Envelope::size).sum();
     let opened = batch.messages.into_iter().enumerate().map(|(index, envelope)| {
         envelope.open().map_err(|cause| Problem::bad_request(format!("in the body at `messages[{index}]`: {cause}")))
     });
-    let messages: Vec<_> = sized(bytes, || opened.collect::<Result<_>>())?;
+    let mut messages: Vec<_> = sized(bytes, || opened.collect::<Result<_>>())?;
+    messages.iter_mut().for_each(|message| trace.mark(message));
     let ids = if messages.is_empty() { Vec::new() } else { post(api, &to, messages, key).await? };
     Ok((StatusCode::ACCEPTED, Json(BatchSent { message_ids: ids.iter().map(MessageId::to_string).collect() })))
 }
@@ -182,6 +186,7 @@ async fn request_on_topic(State(api): Api, Path(name): Path<String>, query: Quer
 
 async fn request(api: &Context, to: Destination, mut query: Query, payload: Payload) -> Result<Response> {
     let mut message = MessageFields::take(&mut query, payload.value()?)?;
+    Trace::of(&payload.headers).mark(&mut message);
     let wait = query.last::<Wait>()?.or_seconds(DEFAULT_WAIT_SECONDS);
     if message.fields.reply_to.is_some() || payload.headers.contains_key("idempotency-key") {
         return Err(Problem::bad_request(
@@ -214,7 +219,7 @@ fn answer(reply: &Message) -> Response {
             *response.status_mut() = StatusCode::UNPROCESSABLE_ENTITY;
             response.headers_mut().insert(output::FAULT, output::header_value(&value.to_string()));
         } else {
-            output::add_header(response.headers_mut(), &format!("baton-property-{name}"), &value.to_string());
+            output::add_header(response.headers_mut(), &format!("baton-property-{name}"), &value.to_string(), None);
         }
     }
     response

@@ -7,6 +7,7 @@ mod message;
 mod operator;
 mod query;
 mod text;
+mod trace;
 
 use std::num::ParseIntError;
 
@@ -20,6 +21,7 @@ pub use operator::{Operator, Why};
 pub use query::{NoQuery, Query};
 use serde::{Deserialize, de::DeserializeOwned};
 pub use text::{FromText, Text, Within};
+pub use trace::Trace;
 use utoipa::IntoParams;
 
 use super::problem::{Problem, Result, excerpt};

@@ -46,6 +46,10 @@ impl RequestLane {
         }
     }
 
+    pub fn waiting(&self) -> usize {
+        self.sender.max_capacity() - self.sender.capacity()
+    }
+
     async fn next_batch(&self) -> (Vec<Input>, Vec<Caller>) {
         let mut receiver = self.receiver.lock().await;
         let (mut inputs, mut callers, mut bytes) = (Vec::new(), Vec::new(), 0);
@@ -82,7 +86,8 @@ pub async fn serve_requests(node: Arc<Node>, lane: fn(&Node) -> &RequestLane) {
                     if part.len() == 1 || !matches!(error.kind, ErrorKind::Internal | ErrorKind::Conflict) =>
                 {
                     if error.kind == ErrorKind::Internal {
-                        tracing::error!("A request failed: {error}");
+                        let instance = part.first().and_then(Input::instance).map(tracing::field::display);
+                        tracing::error!(instance, "A request failed: {error}");
                     }
                     vec![Err(error); part.len()]
                 }

@@ -92,7 +92,8 @@ async fn take_turn(node: &Node, source: &Source) -> Result<Option<Duration>> {
             (Err(Failure::Failed(error)), _) if error.kind != ErrorKind::Internal => return Err(error),
             (Err(Failure::Failed(error)), [] | [Input::SetAside { .. }]) => return Err(error),
             (Err(Failure::Failed(error)), [culprit]) => {
-                tracing::error!(?source, "Setting aside an input that cannot be handled: {error}");
+                let instance = culprit.instance().map(tracing::field::display);
+                tracing::error!(?source, instance, "Setting aside an input that cannot be handled: {error}");
                 reader.culprit = Some((culprit.clone(), error));
                 reader.limit = 1;
             }

@@ -9,6 +9,7 @@ mod codec;
 pub mod counters;
 pub mod database;
 pub mod files;
+pub mod gauges;
 pub mod instances;
 pub mod jobs;
 pub mod journal;

@@ -75,6 +75,31 @@ impl Input {
         }
     }
 
+    /// A turn's inputs are all of one lane.
+    pub fn lane(&self) -> &'static str {
+        match self {
+            Self::Post(_) => "broker",
+            Self::Queued(_) => "queue",
+            Self::Mail { .. } => "mail",
+            Self::Wake { busy: false, .. } => "timers",
+            Self::Wake { busy: true, .. } => "busy",
+            Self::Parked { .. } => "parked",
+            Self::SetAside { input, .. } => input.lane(),
+            _ => "requests",
+        }
+    }
+
+    /// The instance that it is for, where that is known before the turn.
+    pub fn instance(&self) -> Option<InstanceId> {
+        match self {
+            Self::Command { instance, .. }
+            | Self::CallResult { instance, .. }
+            | Self::Wake { instance, .. }
+            | Self::Mail { mail: Mail::Answer { instance, .. }, .. } => Some(*instance),
+            _ => None,
+        }
+    }
+
     /// Whether two reads of one source gave the same row.
     pub fn is_same_work(&self, other: &Self) -> bool {
         match (self, other) {

@@ -69,6 +69,17 @@ enum Setback {
     Failed(Error),
 }
 
+impl Setback {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Contended => "contended",
+            Self::TooManyKeys { .. } => "tooManyKeys",
+            Self::Overran { .. } => "overran",
+            Self::Failed(_) => "failed",
+        }
+    }
+}
+
 impl From<Error> for Setback {
     fn from(error: Error) -> Self {
         Self::Failed(error)
@@ -81,7 +92,8 @@ pub async fn run(node: &Node, feed: &mut impl Feed) -> Result<Vec<Result<Answer>
     let mut known = Needs::default();
     let (mut restarts, mut interruptions, mut has_overrun) = (0, 0, false);
     loop {
-        match attempt(node, feed, lock, &mut known).await {
+        let outcome = attempt(node, feed, lock, &mut known).await;
+        match outcome.inspect_err(|setback| node.telemetry.metrics.count_setback(setback.name())) {
             Ok(answers) => return Ok(answers),
             Err(Setback::Contended) if restarts < MAX_RESTARTS => restarts += 1,
             Err(Setback::Contended | Setback::TooManyKeys { inputs: 0 | 1 }) => lock = DeploymentLock::Exclusive,
@@ -105,14 +117,14 @@ async fn attempt(
     lock: DeploymentLock,
     known: &mut Needs,
 ) -> Result<Vec<Result<Answer>>, Setback> {
+    let began = Instant::now();
     let mut work = Work::begin(node, feed.setting(node).0, lock).await?;
     let inputs = feed.read(&mut work).await?;
-    if inputs.is_empty() {
-        return Ok(Vec::new());
-    }
+    let Some(lane) = inputs.first().map(Input::lane) else { return Ok(Vec::new()) };
     let answers = play(&mut work, inputs, lock, known).await?;
     feed.record(&mut work, &answers).await?;
     work.commit().await?;
+    node.telemetry.metrics.count_turn(lane, answers.len(), began.elapsed());
     Ok(answers)
 }
 

@@ -40,6 +40,7 @@ impl Decision<'_> {
         let was = stored.map(|stored| &stored.summary);
         let step = Step { version: &run.version, was, state: &run.state, history: &run.effects.history };
         let (spot, stays) = step.account(&mut self.changes.outbox, self.view.now);
+        self.changes.outbox.notes.stepped(id, &run.version, was.map(|was| was.status), &run.state);
         run.state.catch_up_history(&run.version.process, &mut run.effects.history);
         let busy = run.state.is_busy() || run.inbox == Inbox::Behind;
         let wake_at = if busy { Some(self.view.now) } else { run.state.wake_at() };

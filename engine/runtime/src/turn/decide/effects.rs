@@ -8,13 +8,14 @@ use baton_model::{Destination, InstanceId, MessageId, Outgoing, Response, Return
 use super::Decision;
 use crate::{
     Address, Envelope, Reply, broker::ReplyAddress, envelope::Mail, files::PendingWrite, key::KeyId, outbox::LogLine,
-    store::calls::PendingCall, turn::task::not_before,
+    store::calls::PendingCall, telemetry::TraceContext, turn::task::not_before,
 };
 
 impl Decision<'_> {
     pub(super) fn pass_on_effects(&mut self, instance: InstanceId) {
         let run = self.run(instance);
         let process = run.version.process.name.clone();
+        let trace_id = run.effects.logs.first().and_then(|_| TraceContext::id_in(&run.state));
         let effects = &mut run.effects;
         let (sends, calls, abandoned) =
             (take(&mut effects.sends), take(&mut effects.calls), take(&mut effects.abandoned_calls));
@@ -40,7 +41,13 @@ impl Decision<'_> {
         for (to, response) in replies {
             self.respond(&to, Some(instance), response);
         }
-        let line = |(level, text)| LogLine { level, process: Arc::clone(&process), instance, text };
+        let line = |(level, text)| LogLine {
+            level,
+            process: Arc::clone(&process),
+            instance,
+            text,
+            trace_id: trace_id.clone(),
+        };
         self.changes.outbox.logs.extend(logs.into_iter().map(line));
     }
 

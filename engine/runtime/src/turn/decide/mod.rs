@@ -12,6 +12,7 @@ mod intake;
 mod keyring;
 mod routing;
 mod run;
+mod trace;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

@@ -119,12 +119,14 @@ impl<'a> Decision<'a> {
     ) -> Result<InstanceId> {
         let id = InstanceId(self.new_id());
         self.changes.outbox.observed.taken(&delivery.channel, version);
+        let traced = self.trace_message(&version.process.name, None, &delivery);
         let mut effects = Effects::default();
         let state = self.interpret(id, version, |context| baton_interpreter::start(delivery, context, &mut effects))?;
         if let Some(gate) = gate {
             self.keys.set_owner(gate, Some(id));
         }
         self.runs.insert(id, Run { effects, ..Run::new(version.clone(), state, gate) });
+        self.finish_trace(id, traced);
         self.after_step(id);
         Ok(id)
     }
@@ -132,10 +134,16 @@ impl<'a> Decision<'a> {
     pub(super) fn apply(&mut self, id: InstanceId, event: Event) -> Result<Result<(), Rejection>> {
         let mut run = self.runs.remove(&id).expect("the instance has been opened");
         let Run { version, state, effects, .. } = &mut run;
+        let traced = self.trace_event(&version.process.name, state, &event);
+        if let Event::Tick { due_by } = event {
+            let due = state.wake_at().filter(|due| *due <= due_by);
+            self.changes.outbox.notes.timer_lags.extend(due.map(|due| self.view.now.since(due)));
+        }
         let outcome =
             self.interpret(id, version, |context| baton_interpreter::apply(state, event, context, effects))?;
         self.runs.insert(id, run);
         if outcome.is_ok() {
+            self.finish_trace(id, traced);
             self.after_step(id);
         }
         Ok(outcome)

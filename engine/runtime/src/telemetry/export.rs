@@ -1,0 +1,156 @@
+//! Sends spans to an OpenTelemetry collector, as OTLP over HTTP in JSON.
+//!
+//! Spans wait in memory, in a bounded line. What does not fit is dropped and counted, so that no turn ever waits.
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use reqwest::{
+    Client, Url,
+    header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
+    redirect,
+};
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use super::{Metrics, Span, span::attributes};
+use crate::{ErrorKind, Result, calls::explain, credentials::tls_provider, locked, node::Node};
+
+const MOST_WAITING: usize = 8192;
+const BATCH: usize = 512;
+const PERIOD: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(8);
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug)]
+pub struct Collector {
+    url: Url,
+    headers: HeaderMap,
+    service_name: String,
+}
+
+impl Collector {
+    /// `url` is where spans are posted. An error repeats neither it nor a header's value, as they may be secret.
+    pub fn new(url: &str, headers: &[(String, String)], service_name: String) -> Result<Self, String> {
+        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or("expected the URL of an OTLP/HTTP collector, such as http://localhost:4318")?;
+        let headers = headers.iter().map(|(name, value)| {
+            let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+            let (name, mut value) = header.ok_or("a header has characters that HTTP does not allow")?;
+            value.set_sensitive(true);
+            Ok((name, value))
+        });
+        Ok(Self { url, headers: headers.collect::<Result<_, String>>()?, service_name })
+    }
+}
+
+pub struct Exporter {
+    collector: Collector,
+    client: Client,
+    waiting: Mutex<VecDeque<Span>>,
+    /// Stays until the collector has answered, so that a retry or a stop finds it.
+    batch: tokio::sync::Mutex<Vec<Span>>,
+}
+
+enum Failure {
+    Passing(String),
+    Lasting(String),
+}
+
+impl Exporter {
+    pub fn new(collector: Collector) -> Result<Self> {
+        Arc::unwrap_or_clone(tls_provider()).install_default().ok();
+        let client = Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none()).build();
+        let client =
+            client.map_err(|error| ErrorKind::Invalid.because(format!("cannot export spans: {}", explain(error))))?;
+        Ok(Self { collector, client, waiting: Mutex::default(), batch: Default::default() })
+    }
+
+    pub fn add(&self, spans: impl Iterator<Item = Span>, metrics: &Metrics) {
+        for span in spans {
+            let mut waiting = locked(&self.waiting);
+            if waiting.len() < MOST_WAITING {
+                waiting.push_back(span);
+            } else {
+                metrics.spans_dropped.inc();
+            }
+        }
+    }
+
+    /// Sends what waits, up to the first failure. The error is its cause.
+    async fn flush(&self, node: &Node) -> Result<(), String> {
+        let (mut batch, metrics) = (self.batch.lock().await, &node.telemetry.metrics);
+        loop {
+            {
+                let mut waiting = locked(&self.waiting);
+                let room = waiting.len().min(BATCH - batch.len());
+                batch.extend(waiting.drain(..room));
+            }
+            let count = batch.len();
+            if count == 0 {
+                return Ok(());
+            }
+            match self.post(node, &batch).await {
+                Ok(()) => metrics.spans_exported.inc_by(count as u64),
+                Err(Failure::Passing(cause)) => return Err(cause),
+                Err(Failure::Lasting(cause)) => {
+                    metrics.spans_dropped.inc_by(count as u64);
+                    batch.clear();
+                    return Err(cause);
+                }
+            };
+            batch.clear();
+            if count < BATCH && !node.is_draining() {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn post(&self, node: &Node, spans: &[Span]) -> Result<(), Failure> {
+        let resource = [
+            ("service.name", json!(self.collector.service_name)),
+            ("service.version", json!(env!("CARGO_PKG_VERSION"))),
+            ("service.instance.id", json!(node.id)),
+        ];
+        let body = tokio::task::block_in_place(|| {
+            let scope = json!({"scope": {"name": "baton"}, "spans": Vec::from_iter(spans.iter().map(Span::to_json))});
+            json!({"resourceSpans": [{"resource": {"attributes": attributes(&resource)}, "scopeSpans": [scope]}]})
+                .to_string()
+        });
+        let request = self.client.post(self.collector.url.clone()).headers(self.collector.headers.clone());
+        let answer = request.header(CONTENT_TYPE, "application/json").body(body).send().await;
+        let status = answer.map_err(|error| Failure::Passing(explain(error)))?.status();
+        match status.as_u16() {
+            200..300 => Ok(()),
+            429 | 502..=504 => Err(Failure::Passing(format!("the collector answered {status}"))),
+            _ => Err(Failure::Lasting(format!("the collector answered {status}"))),
+        }
+    }
+}
+
+/// As the node stops.
+pub async fn export_last_spans(node: &Node) {
+    if let Some(exporter) = &node.telemetry.exporter {
+        exporter.flush(node).await.unwrap_or_else(|cause| tracing::warn!("Cannot export the last spans: {cause}"));
+    }
+}
+
+pub async fn export_spans(node: Arc<Node>) {
+    let Some(exporter) = &node.telemetry.exporter else { return };
+    let (mut pause, mut warned_at) = (PERIOD, None::<Instant>);
+    loop {
+        sleep(pause).await;
+        let Err(cause) = exporter.flush(&node).await else {
+            pause = PERIOD;
+            continue;
+        };
+        pause = (pause * 2).min(LONGEST_PAUSE);
+        if warned_at.is_none_or(|at| at.elapsed() > Duration::from_secs(60)) {
+            tracing::warn!("Cannot export spans: {cause}");
+            warned_at = Some(Instant::now());
+        }
+    }
+}
