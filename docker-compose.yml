@@ -22,10 +22,23 @@ services:
     restart: unless-stopped
     stop_grace_period: 1m
 
+  # Baton demands a token. On the first start this prints an admin's, and on later ones it does nothing.
+  first-token:
+    build: .
+    command: [token, create, admin, --role, admin, --if-first]
+    environment:
+      DATABASE_URL: &database postgres://baton:${POSTGRES_PASSWORD:-baton}@postgres/baton
+    logging:
+      # Keeps the token from whatever collects the machine's logs. `docker compose down` deletes it.
+      driver: local
+    depends_on:
+      postgres:
+        condition: service_healthy
+
   baton:
     build: .
     environment:
-      DATABASE_URL: postgres://baton:${POSTGRES_PASSWORD:-baton}@postgres/baton
+      DATABASE_URL: *database
       BATON_DEPLOY: /process-defs
       BATON_CONFIG: /process-defs/endpoints.toml
     volumes:
@@ -34,6 +47,8 @@ services:
       - 127.0.0.1:8080:8080
       - 127.0.0.1:61613:61613
     depends_on:
+      first-token:
+        condition: service_completed_successfully
       postgres:
         condition: service_healthy
     restart: unless-stopped

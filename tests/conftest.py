@@ -10,6 +10,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import BINARY, Client, Clients, Database, Node, Partner, Postgres, Proxy  # noqa: E402
+from harness.tokens import Guarded  # noqa: E402
 
 pytest_plugins = ["harness.console"]
 
@@ -88,6 +89,13 @@ def node(start_node: Callable[..., Node]) -> Node:
 @pytest.fixture
 def api(node: Node) -> Client:
     return node.api
+
+
+@pytest.fixture
+def guarded(node: Node) -> Iterator[Guarded]:
+    """The node, closed by an admin's token."""
+    with closing(Guarded(node)) as guarded:
+        yield guarded
 
 
 @pytest.fixture

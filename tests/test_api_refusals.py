@@ -131,7 +131,9 @@ def test_an_oversized_body_is_refused_however_it_is_sent(start_node):
     url = f"{node.url}/api/v1/queues/q/messages"
 
     with socket.create_connection(("127.0.0.1", urlsplit(url).port), timeout=30) as connection:
-        connection.sendall(b"POST /api/v1/queues/q/messages HTTP/1.1\r\nHost: x\r\nContent-Length: 1025\r\n\r\n")
+        connection.sendall(
+            b"POST /api/v1/queues/q/messages HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1025\r\n\r\n"
+        )
         assert connection.recv(4096).startswith(b"HTTP/1.1 413"), "the length alone is enough"
     # This client reads nothing until it has sent everything. It sends an iterator in chunks, without a length.
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -26,7 +26,7 @@ def test_stompjs_sends_receives_and_settles(start_node, place, version):
 
 @pytest.mark.parametrize("place", ["/ws", "stomp port"])
 def test_only_pages_of_the_servers_host_or_a_listed_origin_may_connect(start_node, place):
-    node = start_node("--stomp-origin", "https://shop.example")
+    node = start_node("--allow-origin", "https://shop.example")
 
     def connect(origin):
         return websocket.create_connection(url(node, place), origin=origin, timeout=30, http_no_proxy=["*"])

@@ -2,6 +2,7 @@
 
 pub mod bridge;
 pub mod door;
+pub mod gate;
 mod http;
 pub mod stomp;
 

@@ -43,12 +43,17 @@ pub struct Options {
     #[arg(long, env = "BATON_URL", default_value = "http://127.0.0.1:8080", value_parser = Server::parse)]
     url: Server,
 
+    /// An admin's token, if the server demands one
+    #[arg(long, env = "BATON_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+
     /// How long to go on [default: until Ctrl-C]
     #[arg(long, env = "BATON_DURATION", value_parser = crate::bench::parse_duration)]
     duration: Option<Duration>,
 }
 
-pub async fn run(options: Options) -> anyhow::Result<()> {
+pub async fn run(mut options: Options) -> anyhow::Result<()> {
+    options.url = options.url.with_token(options.token.as_deref());
     let mut connection = options.url.connect().await?;
     for (name, source) in EXAMPLES {
         // A process of that name may be the user's own work, which a new version would displace.

@@ -2,6 +2,7 @@
 //!
 //! Standard output carries only a command's result, so that scripts can read it. Logs and errors go to standard error.
 
+mod access;
 mod bench;
 mod check;
 mod config;
@@ -15,6 +16,7 @@ mod snippets;
 mod sources;
 mod stomp;
 mod telemetry;
+mod token;
 
 use std::process::ExitCode;
 
@@ -38,6 +40,8 @@ enum Command {
     Serve(Box<serve::Options>),
     /// Report the errors and warnings in process files, without a server
     Check(check::Options),
+    /// Make, list and revoke the tokens that give access to the server
+    Token(token::Options),
     /// Print the OpenAPI description of the HTTP API, without a server
     Openapi,
     /// Measure the throughput and latency of a running server
@@ -83,6 +87,7 @@ fn run(command: Command) -> anyhow::Result<()> {
             served
         }
         Command::Demo(options) => Builder::new_current_thread().enable_all().build()?.block_on(demo::run(options)),
+        Command::Token(options) => Builder::new_current_thread().enable_all().build()?.block_on(token::run(options)),
         Command::Check(options) => check::run(&options),
         Command::Openapi => Ok(serde_json::to_writer_pretty(std::io::stdout().lock(), &baton_api::openapi_document())?),
         // One thread, because the load generator often shares its cores with the server that it measures.

@@ -18,7 +18,7 @@ use crate::config::Config;
 use crate::limits::{DeploymentLimits, RuntimeLimits};
 use crate::outbound::Outbound;
 use crate::postgres::Embedded;
-use crate::{door, snippets, sources, stomp, telemetry};
+use crate::{access, door, snippets, sources, stomp, telemetry};
 
 const DEFAULT_DATA_DIR: &str = "./baton-data";
 /// How long stopping waits for requests in hand.
@@ -36,6 +36,9 @@ pub struct Options {
 
     #[command(flatten)]
     stomp: stomp::Options,
+
+    #[command(flatten)]
+    access: access::Options,
 
     /// PostgreSQL to use instead of the embedded one [env: BATON_DATABASE_URL or DATABASE_URL]
     #[arg(long, value_name = "URL", conflicts_with = "data_dir")]
@@ -74,21 +77,27 @@ pub struct Options {
 }
 
 #[derive(Debug, PartialEq)]
-enum Database {
+pub enum Database {
     External(String),
     Embedded(PathBuf),
 }
 
-impl Options {
+impl Database {
     /// A flag beats a variable, and Baton's own variables beat `DATABASE_URL`, which may be set for another program.
-    fn database(&self, variable: impl Fn(&str) -> Option<OsString>) -> Database {
+    pub fn choose(flag: Option<String>, folder: Option<PathBuf>, variable: impl Fn(&str) -> Option<OsString>) -> Self {
         let url = |name| variable(name).map(|url| Database::External(url.to_string_lossy().into_owned()));
-        (self.database_url.clone().map(Database::External))
-            .or_else(|| self.data_dir.clone().map(Database::Embedded))
+        (flag.map(Database::External))
+            .or_else(|| folder.map(Database::Embedded))
             .or_else(|| url("BATON_DATABASE_URL"))
             .or_else(|| variable("BATON_DATA_DIR").map(|folder| Database::Embedded(folder.into())))
             .or_else(|| url("DATABASE_URL"))
             .unwrap_or_else(|| Database::Embedded(DEFAULT_DATA_DIR.into()))
+    }
+}
+
+impl Options {
+    fn database(&self, variable: impl Fn(&str) -> Option<OsString>) -> Database {
+        Database::choose(self.database_url.clone(), self.data_dir.clone(), variable)
     }
 
     fn folders(&self) -> anyhow::Result<Vec<Folder>> {
@@ -109,7 +118,7 @@ impl Options {
 }
 
 /// An empty variable counts as unset, since that is what container tools pass for one without a value.
-fn variable(name: &str) -> Option<OsString> {
+pub fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
 }
 
@@ -227,15 +236,19 @@ async fn serve(
     let listener = TcpListener::from_std(listener)?;
     let max_body_bytes = options.runtime_limits.get().max_body_bytes;
     let limits = baton_api::Options { max_body_bytes, deployment: options.deployment_limits.get() };
-    let origins = options.stomp.origins.clone();
-    let stomp = baton_api::stomp::Server::new(runtime.clone(), baton_api::stomp::Options { max_body_bytes, origins });
+    let stomp_address = stomp_listener.as_ref().map(std::net::TcpListener::local_addr).transpose()?;
+    let gate = options.access.gate(&runtime, &Vec::from_iter(stomp_address.into_iter().chain([address])));
+    let stomp = baton_api::stomp::Server::new(
+        runtime.clone(),
+        baton_api::stomp::Options { max_body_bytes, gate: gate.clone() },
+    );
     if let Some(listener) = stomp_listener {
         writeln!(io::stdout(), "STOMP is at {}", listener.local_addr()?).ok();
         tokio::spawn(stomp.clone().listen(door.clone(), TcpListener::from_std(listener)?));
     }
     let bridges = baton_api::bridge::Bridges::start(&runtime, bridges, max_body_bytes).await?;
     let watched = runtime.clone();
-    let routes = baton_api::router(runtime.clone(), door.clone(), limits).merge(stomp.routes());
+    let routes = baton_api::router(runtime.clone(), door.clone(), gate, limits).merge(stomp.routes());
     #[cfg(feature = "console")]
     let routes = baton_console::around(routes);
     let http = tokio::spawn(door.clone().serve_http(listener, routes, async move { watched.draining().await }));

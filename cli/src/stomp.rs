@@ -14,10 +14,6 @@ pub struct Options {
     /// Address for STOMP over TCP and WebSocket, or `off`; port 0 picks a free port [default: 127.0.0.1:61613]
     #[arg(long, env = "BATON_STOMP", value_name = "HOST:PORT")]
     stomp: Option<String>,
-
-    /// Origin of web pages on another host that may use STOMP over WebSocket, or `*`; repeatable
-    #[arg(long = "stomp-origin", env = "BATON_STOMP_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
-    pub origins: Vec<String>,
 }
 
 impl Options {

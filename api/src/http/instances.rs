@@ -13,6 +13,7 @@ use utoipa_axum::routes;
 
 use super::{
     Api, Context, Routes,
+    access::Who,
     input::{self, Filter, NoQuery, Paging, Path, Query, ValueLimit},
     output::{Content, Correlation, Page},
     problem::{Problem, Result, unknown},
@@ -226,9 +227,11 @@ struct ListedInstance {
     (status = 422, description = "`version` or `activity` lacks its `process`."),
     (status = 404, description = "There is no such process."),
 ))]
-async fn list_instances(State(api): Api, mut query: Query) -> Result<Json<Page<ListedInstance>>> {
+async fn list_instances(State(api): Api, Who(caller): Who, mut query: Query) -> Result<Json<Page<ListedInstance>>> {
     let include = query.take::<Inclusion>()?.include;
     let (filter, paging): (InstanceFilter, Paging) = (query.take::<Filter>()?.into(), query.last()?);
+    api.check_process(&caller, filter.process.as_deref()).await?;
+    let filter = InstanceFilter { names: caller.names, ..filter };
     let page = api.runtime.instances(&filter, paging.cursor(str::parse)?, paging.limit()).await?;
     let mut keys = match include.as_deref() {
         None | Some("") => None,

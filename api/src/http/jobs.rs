@@ -17,6 +17,7 @@ use uuid::Uuid;
 
 use super::{
     Api, Routes,
+    access::{Who, visible},
     input::{Filter, JsonBody, NoQuery, Operator, Paging, Path, Query, Text, Why},
     migration::migration,
     output::{Content, Page},
@@ -199,11 +200,19 @@ fn job_id(text: &str) -> Result<Uuid> {
 ))]
 async fn create_job(
     State(api): Api,
+    Who(caller): Who,
     RawQuery(query): RawQuery,
     who: Operator,
     JsonBody(mut request): JsonBody<JobRequest>,
 ) -> Result<(StatusCode, Json<Job>)> {
-    let (command, selection) = (request.take_command()?, selection(query, request.ids)?);
+    let (command, mut selection) = (request.take_command()?, selection(query, request.ids)?);
+    match &mut selection {
+        Selection::Ids(ids) => api.runtime.check_instances(&caller.names, ids).await?,
+        Selection::Filter(filter, _) => {
+            api.check_process(&caller, filter.process.as_deref()).await?;
+            filter.names = caller.names;
+        }
+    }
     let job = api.runtime.create_job(command, selection, who.because(request.reason)?).await?;
     Ok((StatusCode::ACCEPTED, Json(job.into())))
 }
@@ -211,9 +220,11 @@ async fn create_job(
 /// List jobs, newest first
 #[utoipa::path(get, path = "/jobs", tag = "jobs", params(Paging),
     responses((status = 200, description = "A page.", body = Page<Job>)))]
-async fn list_jobs(State(api): Api, query: Query) -> Result<Json<Page<Job>>> {
+async fn list_jobs(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Page<Job>>> {
     let paging: Paging = query.last()?;
-    Ok(Json(Page::of(api.runtime.jobs(paging.cursor(str::parse)?, paging.limit()).await?, Job::from)))
+    let read = |before, limit| api.runtime.jobs(before, limit);
+    let shown = |job: &baton_runtime::Job| job.is_shown_to(&caller).then_some(job.id);
+    Ok(Json(Page::of(visible(&caller, (paging.cursor(str::parse)?, paging.limit()), read, shown).await?, Job::from)))
 }
 
 /// Get a job and its progress
@@ -221,8 +232,8 @@ async fn list_jobs(State(api): Api, query: Query) -> Result<Json<Page<Job>>> {
     (status = 200, description = "The job.", body = Job),
     (status = 404, description = "There is no such job."),
 ))]
-async fn get_job(State(api): Api, Path(id): Path<String>, _: NoQuery) -> Result<Json<Job>> {
-    Ok(Json(api.runtime.job(job_id(&id)?).await?.into()))
+async fn get_job(State(api): Api, Who(caller): Who, Path(id): Path<String>, _: NoQuery) -> Result<Json<Job>> {
+    Ok(Json(api.runtime.job(job_id(&id)?, &caller).await?.into()))
 }
 
 /// Stop a job; what it has done stays done
@@ -233,10 +244,12 @@ async fn get_job(State(api): Api, Path(id): Path<String>, _: NoQuery) -> Result<
 ))]
 async fn cancel_job(
     State(api): Api,
+    Who(caller): Who,
     Path(id): Path<String>,
     who: Operator,
     _: NoQuery,
     why: JsonBody<Why>,
 ) -> Result<Json<Job>> {
-    Ok(Json(api.runtime.cancel_job(job_id(&id)?, &who.because(why.0.reason)?).await?.into()))
+    let job = api.runtime.job(job_id(&id)?, &caller).await?;
+    Ok(Json(api.runtime.cancel_job(job.id, &who.because(why.0.reason)?).await?.into()))
 }

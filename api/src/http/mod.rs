@@ -2,6 +2,7 @@
 //!
 //! Routes and the OpenAPI document are built from one declaration on each handler, so they cannot drift apart.
 
+mod access;
 mod bridges;
 mod broker;
 mod deployments;
@@ -29,12 +30,15 @@ mod versions;
 
 use std::sync::Arc;
 
-use axum::{Router, middleware::map_request};
+use axum::{
+    Router,
+    middleware::{from_fn_with_state, map_request},
+};
 use baton_model::archive;
 use baton_runtime::Runtime;
 pub use server::{refusing_router, starting_router};
 
-use crate::door::Door;
+use crate::{door::Door, gate::Gate};
 
 /// The limits that apply before a request reaches the runtime.
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +50,7 @@ pub struct Options {
 struct Context {
     runtime: Runtime,
     door: Door,
+    gate: Gate,
     options: Options,
     document: utoipa::openapi::OpenApi,
 }
@@ -54,11 +59,12 @@ type Api = axum::extract::State<Arc<Context>>;
 type Routes = utoipa_axum::router::OpenApiRouter<Arc<Context>>;
 
 /// Every route. It needs Tokio's multi-threaded executor, and to be served with its clients' addresses.
-pub fn router(runtime: Runtime, door: Door, options: Options) -> Router {
+pub fn router(runtime: Runtime, door: Door, gate: Gate, options: Options) -> Router {
     let (router, document) = routes().split_for_parts();
-    let context = Context { runtime, door, options, document: openapi::complete(document) };
+    let context = Arc::new(Context { runtime, door, gate, options, document: openapi::complete(document) });
     let router = router.method_not_allowed_fallback(unrouted::wrong_method).fallback(unrouted::other_path);
-    router.layer(map_request(input::linger)).with_state(context.into())
+    let router = router.layer(from_fn_with_state(context.clone(), access::guard));
+    router.layer(map_request(input::linger)).with_state(context)
 }
 
 /// What `/openapi.json` serves.
@@ -68,6 +74,7 @@ pub fn openapi_document() -> impl serde::Serialize {
 
 fn routes() -> Routes {
     let versioned = deployments::routes()
+        .merge(access::routes())
         .merge(processes::routes())
         .merge(versions::routes())
         .merge(operations::routes())

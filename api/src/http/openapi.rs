@@ -23,6 +23,7 @@ struct Head;
 
 pub fn complete(routes: OpenApi) -> OpenApi {
     let mut document = Head::openapi().merge_from(routes);
+    super::access::declare(&mut document);
     for (path, mut item) in std::mem::take(&mut document.paths.paths) {
         let path = template(&path);
         let PathItem { get, post, put, patch, delete, .. } = &mut item;

@@ -9,13 +9,17 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use baton_model::{InstanceId, MessageId, Outgoing, Value};
-use baton_runtime::{ErrorKind, OperationRequest, Placement};
+use baton_runtime::{
+    ErrorKind, OperationRequest, Placement,
+    access::{Caller, Role},
+};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{
     Api, Context, PREFIX, Routes,
+    access::Who,
     input::{self, IdempotencyKey, MessageFields, Path, Payload, Query, Text, Wait},
     output::{self, Content, header_value},
     problem::{self, Particulars, Problem, Result},
@@ -60,6 +64,7 @@ struct Accepted {
     ))]
 async fn call_operation(
     State(api): Api,
+    Who(caller): Who,
     Path((process, operation)): Path<(String, String)>,
     mut query: Query,
     IdempotencyKey(idempotency_key): IdempotencyKey,
@@ -67,7 +72,8 @@ async fn call_operation(
 ) -> Result<Response> {
     let mut message = MessageFields::take(&mut query, payload.value()?)?;
     message.fields.http = shared_headers(&payload.headers);
-    call(&api, OperationRequest { process, operation, message, by_get: false, idempotency_key }, query.last()?).await
+    call(&api, &caller, OperationRequest { process, operation, message, by_get: false, idempotency_key }, query.last()?)
+        .await
 }
 
 /// Call an operation that has `method="GET"`
@@ -84,6 +90,7 @@ async fn call_operation(
     ))]
 async fn query_operation(
     State(api): Api,
+    Who(caller): Who,
     Path((process, operation)): Path<(String, String)>,
     mut query: Query,
     IdempotencyKey(idempotency_key): IdempotencyKey,
@@ -92,7 +99,7 @@ async fn query_operation(
     let wait = query.take()?;
     let mut message = Outgoing::new(object_of(query.into_rest()));
     message.fields.http = shared_headers(&headers);
-    call(&api, OperationRequest { process, operation, message, by_get: true, idempotency_key }, wait).await
+    call(&api, &caller, OperationRequest { process, operation, message, by_get: true, idempotency_key }, wait).await
 }
 
 /// Fetch the reply to an earlier request
@@ -102,15 +109,18 @@ async fn query_operation(
     (status = 202, description = "There is none yet, after `wait` (by default none).", body = Accepted),
     (status = 404, description = "No reply is due or kept for this message."),
 ))]
-async fn get_reply(State(api): Api, Path(id): Path<String>, query: Query) -> Result<Response> {
+async fn get_reply(State(api): Api, Who(caller): Who, Path(id): Path<String>, query: Query) -> Result<Response> {
     let message = input::message_id(&id)?;
-    let reply = api.runtime.reply(message, query.last::<Wait>()?.or_seconds(0).to_std()).await?;
+    let only_own = caller.role() == Role::Sender || caller.names.is_limited();
+    let sender = caller.name().filter(|_| only_own);
+    let reply = api.runtime.reply(message, sender, query.last::<Wait>()?.or_seconds(0).to_std()).await?;
     let placement = if reply.instance.is_some() { Placement::Delivered } else { Placement::Held };
     let (instance, response) = (reply.instance, reply.response);
     Ok(answer(baton_runtime::Accepted { message, placement, instance, request_reply: true, response }))
 }
 
-async fn call(api: &Context, request: OperationRequest, wait: Wait) -> Result<Response> {
+async fn call(api: &Context, caller: &Caller, mut request: OperationRequest, wait: Wait) -> Result<Response> {
+    api.runtime.vouch(caller, None, &mut request.message)?;
     match api.runtime.call(request, wait.or_seconds(DEFAULT_WAIT_SECONDS).to_std()).await {
         Ok(accepted) => Ok(answer(accepted)),
         Err(error) if error.kind == ErrorKind::WrongMethod => {

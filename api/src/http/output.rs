@@ -87,6 +87,9 @@ pub struct Message {
     expires_at: Option<String>,
     delivery_count: u32,
     properties: BTreeMap<String, serde_json::Value>,
+    /// The name of the token that sent it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sender: Option<String>,
     /// The topic that it was published to.
     #[serde(skip_serializing_if = "Option::is_none")]
     topic: Option<String>,
@@ -113,6 +116,7 @@ impl From<Envelope> for Message {
             expires_at: message.expires_at.map(|at| at.to_string()),
             delivery_count: message.delivery_count,
             properties: fields.properties.into_iter().map(|(name, value)| (name, property(value))).collect(),
+            sender: fields.sender,
             topic: topic.map(|topic| topic.to_string()),
         }
     }

@@ -1,16 +1,17 @@
 //! The deployed processes, and the messages that wait for their instances.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use axum::{Json, extract::State};
 use baton_model::process::Language;
-use baton_runtime::{ParkedMessage, ProcessInfo};
+use baton_runtime::{ParkedMessage, ProcessInfo, access::Kind};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{
     Api, Routes,
+    access::{Who, visible},
     input::{NoQuery, Paging, Path, Query, ValueLimit},
     output::{Correlation, Message, Page},
     problem::Result,
@@ -109,9 +110,14 @@ impl UnclaimedMessage {
 /// List processes, by name
 #[utoipa::path(get, path = "/processes", tag = "processes", params(Paging),
     responses((status = 200, description = "A page.", body = Page<Process>)))]
-async fn list_processes(State(api): Api, query: Query) -> Result<Json<Page<Process>>> {
+async fn list_processes(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Page<Process>>> {
     let paging: Paging = query.last()?;
-    Ok(Json(Page::of(api.runtime.processes(paging.name(), paging.limit()).await?, Process::from)))
+    let runtime = &api.runtime;
+    let read = |after: Option<Arc<str>>, limit| async move { runtime.processes(after.as_deref(), limit).await };
+    let shown =
+        |one: &ProcessInfo| Some(one.newest.process.name.clone()).filter(|name| caller.names.has(Kind::Process, name));
+    let page = visible(&caller, (paging.name().map(Arc::from), paging.limit()), read, shown).await?;
+    Ok(Json(Page::of(page, Process::from)))
 }
 
 /// Get a process
@@ -130,10 +136,12 @@ async fn get_process(State(api): Api, Path(name): Path<String>, _: NoQuery) -> R
 ))]
 async fn list_unclaimed(
     State(api): Api,
+    Who(caller): Who,
     Path(name): Path<String>,
     mut query: Query,
 ) -> Result<Json<Page<UnclaimedMessage>>> {
     let (limit, paging): (ValueLimit, Paging) = (query.take()?, query.last()?);
-    let page = api.runtime.parked(&name, paging.position()?, paging.limit()).await?;
+    let mut page = api.runtime.parked(&name, paging.position()?, paging.limit()).await?;
+    page.items.retain(|parked| caller.names.has_address(&parked.address));
     Ok(Json(Page::of(page, |one| UnclaimedMessage::new(one, &limit))))
 }

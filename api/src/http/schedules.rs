@@ -6,14 +6,15 @@ use baton_model::{
     destination::NameError,
     schedule::{self, Plan},
 };
-use baton_runtime::{ScheduleChange, ScheduleTarget};
+use baton_runtime::{ScheduleChange, ScheduleTarget, access::Caller};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{
-    Api, Routes,
+    Api, Context, Routes,
+    access::{Who, visible},
     input::{JsonBody, NoQuery, Paging, Path, Query, Text, Within},
     output::{Content, Page},
     problem::{Problem, Result},
@@ -180,6 +181,17 @@ struct Tick {
     message_id: String,
 }
 
+/// The change, if the caller could itself send to its target.
+async fn allowed(api: &Context, caller: &Caller, request: ScheduleRequest) -> Result<ScheduleChange> {
+    let change = request.change()?;
+    match &change.target {
+        Some(ScheduleTarget::Operation { process, .. }) => api.check_process(caller, Some(process)).await?,
+        Some(ScheduleTarget::Destination(to)) => caller.may_reach(to)?,
+        None => {}
+    }
+    Ok(change)
+}
+
 fn needs_cron() -> Problem {
     Problem::bad_request("expected `cron`, such as `0 2 * * *` or `@every 5m`, found none")
 }
@@ -187,9 +199,13 @@ fn needs_cron() -> Problem {
 /// List schedules by name
 #[utoipa::path(get, path = "/schedules", tag = "schedules", params(Paging),
     responses((status = 200, description = "A page.", body = Page<Schedule>)))]
-async fn list_schedules(State(api): Api, query: Query) -> Result<Json<Page<Schedule>>> {
+async fn list_schedules(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Page<Schedule>>> {
     let paging: Paging = query.last()?;
-    Ok(Json(Page::of(api.runtime.schedules(paging.name(), paging.limit()).await?, Schedule::from)))
+    let runtime = &api.runtime;
+    let read = |after: Option<String>, limit| async move { runtime.schedules(after.as_deref(), limit).await };
+    let shown = |one: &baton_runtime::Schedule| one.is_among(&caller.names).then(|| one.name.clone());
+    let page = visible(&caller, (paging.name().map(String::from), paging.limit()), read, shown).await?;
+    Ok(Json(Page::of(page, Schedule::from)))
 }
 
 /// Show when an expression would tick
@@ -223,12 +239,13 @@ async fn get_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -> 
 ))]
 async fn put_schedule(
     State(api): Api,
+    Who(caller): Who,
     Path(name): Path<String>,
     _: NoQuery,
     JsonBody(mut request): JsonBody<ScheduleRequest>,
 ) -> Result<(StatusCode, Json<Schedule>)> {
     let cron = request.cron.take().ok_or_else(needs_cron)?;
-    let (schedule, is_new) = api.runtime.put_schedule(&name, &cron, request.change()?).await?;
+    let (schedule, is_new) = api.runtime.put_schedule(&name, &cron, allowed(&api, &caller, request).await?).await?;
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(schedule.into())))
 }
 
@@ -240,11 +257,12 @@ async fn put_schedule(
 ))]
 async fn change_schedule(
     State(api): Api,
+    Who(caller): Who,
     Path(name): Path<String>,
     _: NoQuery,
     JsonBody(request): JsonBody<ScheduleRequest>,
 ) -> Result<Json<Schedule>> {
-    Ok(Json(api.runtime.change_schedule(&name, request.change()?).await?.into()))
+    Ok(Json(api.runtime.change_schedule(&name, allowed(&api, &caller, request).await?).await?.into()))
 }
 
 /// Delete a schedule

@@ -6,25 +6,29 @@ use std::sync::Arc;
 
 use axum::{
     extract::{FromRequestParts, Request, State},
-    http::{HeaderMap, HeaderValue, Method, StatusCode, header},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
 };
 use baton_model::{
     Outgoing,
     soap::{Answer, Service, SoapVersion},
 };
-use baton_runtime::{Catalog, OperationRequest, Version};
+use baton_runtime::{
+    Catalog, OperationRequest, Version,
+    access::{Caller, Kind, Right},
+};
 use percent_encoding::percent_decode_str;
 use utoipa_axum::routes;
 
 use super::{
     Api, Context, Routes,
+    access::{Who, challenge},
     input::{IdempotencyKey, Path, Payload, Query, Wait},
     operations::{name_instance, reply_path, shared_headers},
     problem::{self, Problem, Result, excerpt, unknown},
     sized,
 };
-use crate::door::Transport;
+use crate::{door::Transport, gate::Unidentified};
 
 /// Longer than for REST, since a SOAP client cannot come back for the reply.
 const DEFAULT_WAIT_SECONDS: i64 = 60;
@@ -60,8 +64,13 @@ impl Endpoint {
         (status = "default", description = "A SOAP fault.",
             content((String = "text/xml"), (String = "application/soap+xml"))),
     ))]
-async fn call_service(State(api): Api, Path(names): Path<(String, String)>, request: Request) -> Response {
-    let endpoint = named(&api, &names, request.uri().path()).await;
+async fn call_service(
+    State(api): Api,
+    Who(caller): Who,
+    Path(names): Path<(String, String)>,
+    request: Request,
+) -> Response {
+    let endpoint = named(&api, &caller, &names, request.uri().path()).await;
     serve(&api, endpoint, request).await
 }
 
@@ -73,12 +82,17 @@ async fn call_service(State(api): Api, Path(names): Path<(String, String)>, requ
         (status = 400, description = "The query has no `wsdl`."),
         (status = 404, description = "There is no such service or file."),
     ))]
-async fn get_wsdl(State(api): Api, Path(names): Path<(String, String)>, request: Request) -> Result<Response> {
-    let endpoint = named(&api, &names, request.uri().path()).await?;
-    describe(&endpoint, &request)
+async fn get_wsdl(
+    State(api): Api,
+    Who(caller): Who,
+    Path(names): Path<(String, String)>,
+    request: Request,
+) -> Response {
+    let endpoint = named(&api, &caller, &names, request.uri().path()).await;
+    serve(&api, endpoint, request).await
 }
 
-async fn named(api: &Context, (process, link): &(String, String), path: &str) -> Result<Endpoint> {
+async fn named(api: &Context, caller: &Caller, (process, link): &(String, String), path: &str) -> Result<Endpoint> {
     let find = |catalog: &Catalog| {
         let versions = catalog.versions(process)?;
         let found = versions.iter().find_map(|version| Endpoint::find(version, |it| *it.partner_link == **link));
@@ -93,7 +107,12 @@ async fn named(api: &Context, (process, link): &(String, String), path: &str) ->
         return Ok(endpoint);
     }
     let catalog = api.runtime.catalog().await?;
-    find(&catalog).or_else(|problem| with_address(&catalog, path).ok_or(problem))
+    let found = find(&catalog).or_else(|problem| with_address(&catalog, path).ok_or(problem));
+    if found.is_err() {
+        // The problem may name what else there is.
+        api.check_process(caller, Some(process)).await?;
+    }
+    found
 }
 
 /// The service whose WSDL gives it this path.
@@ -114,12 +133,44 @@ fn with_address(catalog: &Catalog, path: &str) -> Option<Endpoint> {
     endpoints.max_by_key(|endpoint| endpoint.version.deployed_at)
 }
 
+/// Why the guard found no caller for a path that is no route's: a status and a detail.
+#[derive(Clone)]
+pub struct Refusal(pub u16, pub String);
+
+/// Many SOAP clients send their password only once they have been asked for it.
+pub fn refuse(head: &Parts, problem: Problem) -> Response {
+    let soap = SoapVersion::of_content_type(text(&head.headers, "content-type"));
+    let response = match head.method {
+        Method::POST => respond(soap.refusal(problem.status, &problem.detail)),
+        _ => problem.into_response(),
+    };
+    challenge(response, "Basic realm=\"Baton\", charset=\"UTF-8\"")
+}
+
+fn authorize(head: &Parts, endpoint: Option<&Endpoint>) -> Result<Caller> {
+    if let Some(Refusal(status, detail)) = head.extensions.get() {
+        return Err(Problem::new(problem::status(*status), detail));
+    }
+    let caller: &Caller = head.extensions.get().ok_or(Unidentified::Missing)?;
+    if head.method == Method::POST {
+        caller.may(Right::Send)?;
+    }
+    endpoint.map(|endpoint| caller.may_use(Kind::Process, &endpoint.version.process.name)).transpose()?;
+    Ok(caller.clone())
+}
+
 pub async fn serve(api: &Context, endpoint: Result<Endpoint>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    let caller = match authorize(&head, endpoint.as_ref().ok()) {
+        Ok(caller) => caller,
+        Err(problem) => return refuse(&head, problem),
+    };
+    let request = Request::from_parts(head, body);
     match *request.method() {
         Method::GET | Method::HEAD => endpoint.and_then(|endpoint| describe(&endpoint, &request)).into_response(),
         Method::POST => {
             let mut soap = SoapVersion::of_content_type(text(request.headers(), "content-type"));
-            let answered = call(api, endpoint, request, &mut soap).await;
+            let answered = call(api, &caller, endpoint, request, &mut soap).await;
             answered.unwrap_or_else(|problem| respond(soap.refusal(problem.status, &problem.detail)))
         }
         ref other => {
@@ -130,7 +181,13 @@ pub async fn serve(api: &Context, endpoint: Result<Endpoint>, request: Request) 
 }
 
 /// Sets `soap` to the version of the envelope, once that is read.
-async fn call(api: &Context, endpoint: Result<Endpoint>, request: Request, soap: &mut SoapVersion) -> Result<Response> {
+async fn call(
+    api: &Context,
+    caller: &Caller,
+    endpoint: Result<Endpoint>,
+    request: Request,
+    soap: &mut SoapVersion,
+) -> Result<Response> {
     let (mut head, body) = request.into_parts();
     // Other parameters are let pass, as a client may keep the query of the address that it had before.
     let wait = Query::parse(head.uri.query())?.take::<Wait>()?.or_seconds(DEFAULT_WAIT_SECONDS);
@@ -145,6 +202,7 @@ async fn call(api: &Context, endpoint: Result<Endpoint>, request: Request, soap:
     *soap = decoded.version;
     let mut message = Outgoing::new(decoded.body.clone());
     message.fields.http = shared_headers(&headers);
+    api.runtime.vouch(caller, None, &mut message)?;
     let (process, operation) = (endpoint.version.process.name.to_string(), decoded.operation.to_string());
     let request = OperationRequest { process, operation, message, by_get: false, idempotency_key };
     let accepted = api.runtime.call(request, wait.to_std()).await?;

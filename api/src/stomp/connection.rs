@@ -7,6 +7,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use baton_runtime::{
     Runtime,
+    access::Right,
     broker::{Post, Verdict},
 };
 use tokio::{
@@ -30,16 +31,17 @@ use super::{
     transport::Outbound,
     writer::{Chunk, Writer},
 };
+use crate::gate::Gate;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// How long the sends of a producer that has gone still wait for room.
 const ORPHANED: Duration = Duration::from_secs(60);
 
-pub async fn serve(runtime: Runtime, client: SocketAddr, mut reader: Reader, outbound: Outbound) {
+pub async fn serve(runtime: Runtime, gate: Gate, client: SocketAddr, mut reader: Reader, outbound: Outbound) {
     let ending = Flag::default();
-    let terms = match Terms::agree(&mut reader).await {
-        Ok(terms) => terms,
+    let (terms, caller) = match Terms::agree(&mut reader, &gate).await {
+        Ok(agreed) => agreed,
         Err(error) => {
             ending.raise();
             Writer::spawn(outbound, Version::V1_0, None, ending).0.send([error]).await;
@@ -53,17 +55,24 @@ pub async fn serve(runtime: Runtime, client: SocketAddr, mut reader: Reader, out
     let shared = Shared {
         runtime: runtime.clone(),
         client,
+        caller: caller.clone(),
         addresses,
         ledger: Ledger::default(),
         writer,
         ending: ending.clone(),
     };
-    let connection = Connection::new(Arc::new(shared), arrivals, terms.client_id).run();
+    let connection = Connection::new(Arc::new(shared), arrivals, terms.client_id);
+    let (failed, connection) = (connection.failed.clone(), connection.run());
     tokio::pin!(connection);
     tokio::select! {
         () = &mut connection => {}
         // It may be waiting for a client that does not read.
         () = runtime.draining() => {
+            ending.raise();
+            connection.await;
+        }
+        cause = gate.dismissed(&caller) => {
+            failed.try_send(Refusal::new(format!("this connection may not go on: {cause}"))).ok();
             ending.raise();
             connection.await;
         }
@@ -82,6 +91,8 @@ enum Barrier {
 struct Connection {
     shared: Arc<Shared>,
     arrivals: Arrivals,
+    /// Ends the connection from outside.
+    failed: mpsc::Sender<Refusal>,
     failures: mpsc::Receiver<Refusal>,
     pipeline: Pipeline,
     barrier: Option<Barrier>,
@@ -94,6 +105,7 @@ impl Connection {
         let (failed, failures) = mpsc::channel(1);
         Self {
             arrivals,
+            failed: failed.clone(),
             failures,
             pipeline: Pipeline::new(shared.runtime.clone(), shared.writer.clone()),
             barrier: None,
@@ -185,6 +197,7 @@ impl Connection {
             }
             tokio::select! {
                 () = self.shared.runtime.draining() => return Err(Refusal::stopping()),
+                Some(refusal) = self.failures.recv() => return Err(refusal),
                 () = sleep(pause) => {}
             }
         }
@@ -195,7 +208,10 @@ impl Connection {
         let mut step = Step { post: Post::default(), receipt, credit: Vec::new(), _budget: budget };
         match frame.command {
             Command::Send => {
-                let sends = message::sends(frame, &self.shared.addresses).await?;
+                let Shared { runtime, caller, addresses, .. } = &*self.shared;
+                caller.may(Right::Send)?;
+                let mut sends = message::sends(frame, addresses).await?;
+                sends.iter_mut().try_for_each(|(to, message)| runtime.vouch(caller, Some(to), message))?;
                 match frame.header("transaction") {
                     Some(name) => self.transactions.send(name, sends, weight(frame))?,
                     None => step.post.sends = sends,

@@ -1,7 +1,8 @@
-//! The first frame of a connection, which settles the version and the heart-beats.
+//! The first frame of a connection, which settles who the client is, the version and the heart-beats.
 
 use std::time::Duration;
 
+use baton_runtime::access::{Caller, Credential};
 use tokio::time::timeout_at;
 
 use super::{
@@ -9,6 +10,7 @@ use super::{
     reader::Reader,
     refusal::{Refusal, Result},
 };
+use crate::gate::Gate;
 
 const SHORTEST_BEAT_MILLIS: u32 = 100;
 const VERSIONS: &str = "1.0,1.1,1.2";
@@ -24,14 +26,20 @@ pub struct Terms {
 
 impl Terms {
     /// The error is the frame to answer with.
-    pub async fn agree(reader: &mut Reader) -> Result<Self, Frame> {
+    pub async fn agree(reader: &mut Reader, gate: &Gate) -> Result<(Self, Caller), Frame> {
         let patience = reader.transport.timeouts.handshake;
         let missing = || {
             Refusal::new(format!("expected CONNECT within {patience:?} (--handshake-timeout), found no whole frame"))
         };
         let first = timeout_at(reader.transport.introduced_by, reader.next()).await.unwrap_or(Ok(None));
-        let terms = first.and_then(|frame| Self::of(&frame.ok_or_else(missing)?));
-        terms.map_err(|refusal| refusal.into_frame().with_header("version", VERSIONS))
+        let agreed = async {
+            let frame = first?.ok_or_else(missing)?;
+            let terms = Self::of(&frame)?;
+            let passcode = frame.header("passcode").map(str::trim).filter(|text| !text.is_empty());
+            let caller = gate.identify(passcode.map(Credential::Token)).await;
+            Ok((terms, caller.map_err(|cause| Refusal::new(format!("for `passcode`, {cause}")))?))
+        };
+        agreed.await.map_err(|refusal: Refusal| refusal.into_frame().with_header("version", VERSIONS))
     }
 
     fn of(frame: &Frame) -> Result<Self> {

@@ -15,13 +15,14 @@ use super::{
 };
 
 /// Headers that mean something to the broker. They are never properties, and no property is written as one.
-const RESERVED: [&str; 22] = [
+const RESERVED: [&str; 23] = [
     "destination",
     "message-id",
     "subscription",
     "ack",
     "browser",
     "receipt",
+    "passcode",
     "transaction",
     "content-length",
     "content-type",

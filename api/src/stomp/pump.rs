@@ -8,6 +8,7 @@ use std::{collections::VecDeque, net::SocketAddr, sync::Arc};
 use baton_model::{Destination, selector::Selector};
 use baton_runtime::{
     Envelope, Runtime,
+    access::Caller,
     broker::{Consumer, MessageFilter, QueueName, Received, Settlement, Verdict},
     insight::{Consuming, Protocol},
 };
@@ -30,6 +31,7 @@ const LARGEST_BATCH: usize = 256;
 pub struct Shared {
     pub runtime: Runtime,
     pub client: SocketAddr,
+    pub caller: Caller,
     pub addresses: Addresses,
     pub ledger: Ledger,
     pub writer: Writer,

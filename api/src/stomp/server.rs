@@ -1,11 +1,11 @@
 //! Where connections come in: a TCP port, which also takes WebSocket handshakes, and routes for the HTTP port.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{net::SocketAddr, time::Duration};
 
 use axum::{
     Extension, Router,
     extract::{ConnectInfo, State, WebSocketUpgrade},
-    http::{HeaderMap, StatusCode, Uri, header},
+    http::{HeaderMap, StatusCode},
     response::{IntoResponse, Response},
     routing::get,
 };
@@ -23,7 +23,10 @@ use super::{
     reader::Reader,
     transport::{Inbound, Outbound},
 };
-use crate::door::{Door, Port, Transport, Visitor};
+use crate::{
+    door::{Door, Port, Transport, Visitor},
+    gate::Gate,
+};
 
 const SUBPROTOCOLS: [&str; 3] = ["v12.stomp", "v11.stomp", "v10.stomp"];
 /// How long stopping waits for connections to say goodbye.
@@ -31,8 +34,7 @@ const GRACE: Duration = Duration::from_secs(5);
 
 pub struct Options {
     pub max_body_bytes: usize,
-    /// Web pages from these origins may connect, as well as those from the server's own host. `*` allows all.
-    pub origins: Vec<String>,
+    pub gate: Gate,
 }
 
 /// Clones are handles on the same server.
@@ -40,7 +42,7 @@ pub struct Options {
 pub struct Server {
     runtime: Runtime,
     limits: Limits,
-    origins: Arc<[String]>,
+    gate: Gate,
     /// Each connection holds a receiver.
     connections: watch::Sender<()>,
 }
@@ -48,7 +50,7 @@ pub struct Server {
 impl Server {
     pub fn new(runtime: Runtime, options: Options) -> Self {
         let limits = Limits { body_bytes: options.max_body_bytes, ..Limits::default() };
-        Self { runtime, limits, origins: options.origins.into(), connections: watch::Sender::default() }
+        Self { runtime, limits, gate: options.gate, connections: watch::Sender::default() }
     }
 
     /// STOMP over WebSocket, for the HTTP port.
@@ -77,19 +79,14 @@ impl Server {
 
     async fn serve(self, client: SocketAddr, transport: Transport, inbound: Inbound, outbound: Outbound) {
         let _counted = self.connections.subscribe();
-        connection::serve(self.runtime, client, Reader::new(inbound, self.limits, transport), outbound).await;
+        connection::serve(self.runtime, self.gate, client, Reader::new(inbound, self.limits, transport), outbound)
+            .await;
     }
 
     /// Browsers let any page open a WebSocket to any server, so without this every site could read the queues.
-    fn admits(&self, headers: &HeaderMap) -> bool {
-        let Some(origin) = headers.get(header::ORIGIN) else { return true };
-        let host_of = |bytes: &[u8]| Some(Uri::try_from(bytes).ok()?.host()?.to_ascii_lowercase());
-        let own_host = headers.get(header::HOST).and_then(|host| host_of(host.as_bytes()));
-        let is_local = |host: &str| matches!(host, "localhost" | "127.0.0.1" | "[::1]");
-        let listed =
-            |allowed: &String| allowed.trim_end_matches('/').as_bytes().eq_ignore_ascii_case(origin.as_bytes());
-        self.origins.iter().any(|allowed| allowed == "*" || listed(allowed))
-            || host_of(origin.as_bytes()).zip(own_host).is_some_and(|(a, b)| a == b || (is_local(&a) && is_local(&b)))
+    fn admits(&self, headers: &HeaderMap) -> Result<(), String> {
+        self.gate.sites().check_origin_host(headers)?;
+        if self.gate.is_open() { self.gate.sites().check_host(headers) } else { Ok(()) }
     }
 }
 
@@ -100,8 +97,7 @@ async fn upgrade(
     headers: HeaderMap,
     request: WebSocketUpgrade,
 ) -> Response {
-    if !server.admits(&headers) {
-        let cause = "expected a page from this server's host; allow another origin with --stomp-origin";
+    if let Err(cause) = server.admits(&headers) {
         return (StatusCode::FORBIDDEN, cause).into_response();
     }
     // Roomy, so that it is mostly the decoder that refuses a large frame, and says why.

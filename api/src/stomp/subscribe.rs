@@ -3,7 +3,10 @@
 use std::{collections::HashMap, sync::Arc};
 
 use baton_model::{Destination, selector::Selector};
-use baton_runtime::broker::{self, MessageFilter, QueueName, Verdict};
+use baton_runtime::{
+    access::Right,
+    broker::{self, MessageFilter, QueueName, Verdict},
+};
 use tokio::{sync::mpsc, task::JoinHandle};
 
 use super::{
@@ -64,7 +67,9 @@ impl Subscriptions {
         let id = self.new_id(frame, destination)?;
         let Terms { mode, prefetch, mut selector, browses } = Terms::of(frame)?;
         let (shared, asked) = (self.shared.clone(), selector.clone());
+        shared.caller.may(if browses { Right::View } else { Right::Send })?;
         let source = shared.addresses.resolve_source(destination).await?;
+        shared.caller.may_reach(&source)?;
         let (queue, owns_queue) = match QueueName::of(&source) {
             Some(queue) => (self.follow_virtual_topic(queue).await?, false),
             None if browses => return Err(Refusal::expected("a queue to browse", destination)),
@@ -108,8 +113,10 @@ impl Subscriptions {
     async fn follow_virtual_topic(&self, queue: QueueName) -> Result<QueueName> {
         if let Some((_, topic)) = queue.as_str().strip_prefix("Consumer.").and_then(|rest| rest.split_once('.'))
             && topic.starts_with("VirtualTopic.")
+            && self.shared.caller.may(Right::Send).is_ok()
         {
             let topic = Destination::topic(topic)?;
+            self.shared.caller.may_reach(&topic)?;
             self.shared
                 .runtime
                 .feed_queue(&broker::Subscription { queue: queue.clone(), topic, selector: None })
@@ -156,7 +163,10 @@ impl Subscriptions {
     fn durable_queue(&self, frame: &Frame) -> Result<Option<QueueName>> {
         let Some(name) = frame.header(DURABLE_NAME) else { return Ok(None) };
         let name = self.client_id.as_ref().map_or_else(|| name.to_owned(), |client| format!("{client}:{name}"));
-        Ok(Some(QueueName::named(&name)?))
+        let queue = QueueName::named(&name)?;
+        self.shared.caller.may(Right::Send)?;
+        self.shared.caller.may_reach(&queue.destination())?;
+        Ok(Some(queue))
     }
 
     /// Gives the queues that were discarded.

@@ -4,7 +4,7 @@ use anyhow::{Context, anyhow, ensure};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::client::conn::http1::{self, SendRequest};
-use hyper::header::{CONTENT_TYPE, HOST, HeaderValue};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderValue};
 use hyper::{HeaderMap, Method, Request, StatusCode, Uri};
 use hyper_util::rt::TokioIo;
 use serde::Deserialize;
@@ -16,6 +16,7 @@ const CONNECT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
 #[derive(Clone)]
 pub struct Server {
     address: String,
+    token: Option<String>,
 }
 
 impl Server {
@@ -25,10 +26,18 @@ impl Server {
         match (url.scheme_str(), url.authority(), url.path()) {
             (Some("http"), Some(authority), "/") if authority.port().is_some() || authority == authority.host() => {
                 let address = format!("{}:{}", authority.host(), authority.port_u16().unwrap_or(80));
-                if authority.as_str().contains('@') { Err(EXPECTED) } else { Ok(Self { address }) }
+                if authority.as_str().contains('@') { Err(EXPECTED) } else { Ok(Self { address, token: None }) }
             }
             _ => Err(EXPECTED),
         }
+    }
+
+    pub fn with_token(self, token: Option<&str>) -> Self {
+        Self { token: token.map(|token| token.trim().to_owned()), ..self }
+    }
+
+    pub fn token(&self) -> Option<&str> {
+        self.token.as_deref()
     }
 
     pub async fn connect(&self) -> anyhow::Result<Connection> {
@@ -41,7 +50,9 @@ impl Server {
         let (sender, driver) = http1::handshake(TokioIo::new(stream)).await?;
         // The driver's errors also fail the request that they hit.
         tokio::spawn(driver);
-        Ok(Connection { sender, host: self.address.parse()? })
+        let authorization = self.token().map(|token| format!("Bearer {token}").parse()).transpose();
+        let authorization = authorization.context("expected --token as `baton token create` printed it")?;
+        Ok(Connection { sender, host: self.address.parse()?, authorization })
     }
 }
 
@@ -54,6 +65,7 @@ impl std::fmt::Display for Server {
 pub struct Connection {
     sender: SendRequest<Full<Bytes>>,
     host: HeaderValue,
+    authorization: Option<HeaderValue>,
 }
 
 impl Connection {
@@ -92,6 +104,7 @@ impl Connection {
     async fn send(&mut self, mut request: Request<Full<Bytes>>, path: Uri) -> anyhow::Result<Answer> {
         *request.uri_mut() = path.clone();
         request.headers_mut().insert(HOST, self.host.clone());
+        request.headers_mut().extend(self.authorization.clone().map(|value| (AUTHORIZATION, value)));
         let exchange = async {
             self.sender.ready().await?;
             let (head, body) = self.sender.send_request(request).await?.into_parts();
@@ -99,6 +112,10 @@ impl Connection {
             anyhow::Ok((head, body.to_bytes()))
         };
         let (head, body) = exchange.await.with_context(|| format!("no answer from {path}"))?;
+        ensure!(
+            head.status != StatusCode::UNAUTHORIZED,
+            "the server needs a valid token; pass --token, or set BATON_TOKEN"
+        );
         Ok(Answer { path, status: head.status, headers: head.headers, body })
     }
 }

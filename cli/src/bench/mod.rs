@@ -64,6 +64,10 @@ pub struct Options {
     #[arg(long, env = "BATON_URL", default_value = "http://127.0.0.1:8080", value_parser = Server::parse)]
     url: Server,
 
+    /// An admin's token, if the server demands one
+    #[arg(long, env = "BATON_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+
     /// The same server's STOMP address, for the queue workload
     #[arg(long, env = "BATON_STOMP", value_name = "HOST:PORT", default_value = "127.0.0.1:61613")]
     stomp: String,
@@ -123,7 +127,8 @@ struct Tally {
     sample: Vec<String>,
 }
 
-pub async fn run(options: Options) -> anyhow::Result<()> {
+pub async fn run(mut options: Options) -> anyhow::Result<()> {
+    options.url = options.url.with_token(options.token.as_deref());
     let Options { workload, clients, duration, .. } = options;
     let (latencies, read_back) = match workload.process() {
         Some(process) => measure(process, &options).await?,

@@ -17,14 +17,15 @@ pub struct Client {
 }
 
 impl Client {
-    pub async fn connect(address: &str) -> anyhow::Result<Self> {
+    pub async fn connect(address: &str, token: Option<&str>) -> anyhow::Result<Self> {
         let connecting = async { anyhow::Ok(timeout(GRACE, TcpStream::connect(address)).await??) };
         let socket = (connecting.await)
             .with_context(|| format!("cannot connect to {address} (start `baton serve` first, or pass its --stomp)"))?;
         socket.set_nodelay(true)?;
         let decoder = Decoder::new(Limits::default());
         let mut client = Self { socket, decoder, input: BytesMut::new(), output: BytesMut::new() };
-        client.send(&Frame::new(Command::Connect).with_header("accept-version", "1.2").with_header("host", "/"));
+        let connect = Frame::new(Command::Connect).with_header("accept-version", "1.2").with_header("host", "/");
+        client.send(&connect.with_header("passcode", token.unwrap_or_default()));
         client.expect(Command::Connected).await?;
         client.decoder.set_version(Version::V1_2);
         Ok(client)

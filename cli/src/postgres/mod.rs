@@ -11,6 +11,7 @@ mod leftovers;
 mod postmaster;
 mod programs;
 mod socket;
+mod visit;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -21,6 +22,7 @@ use tokio::task::JoinHandle;
 use self::cluster::Cluster;
 pub use self::error::Error;
 use self::postmaster::Postmaster;
+pub use self::visit::Visit;
 
 const FIRST_RESTART_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_RESTART_DELAY: Duration = Duration::from_secs(10);

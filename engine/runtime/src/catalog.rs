@@ -147,8 +147,12 @@ impl Catalog {
                 Some(name) => format!("did you mean {name:?}?"),
                 None => "deploy it first".to_owned(),
             };
-            ErrorKind::NotFound.because(format!("there is no process named {:?}; {hint}", crate::excerpt(process)))
+            no_such_process(process, &hint)
         })
+    }
+
+    pub(crate) fn has(&self, process: &str) -> bool {
+        self.processes.contains_key(process)
     }
 
     pub(crate) fn version(&self, process: &str, number: u32) -> Option<&Arc<Version>> {
@@ -242,4 +246,8 @@ impl Catalog {
             .filter(move |(_, doors)| doors.iter().any(|door| &*door.version.process.name == process))
             .map(|(name, _)| &**name)
     }
+}
+
+pub(crate) fn no_such_process(name: &str, hint: &str) -> crate::Error {
+    ErrorKind::NotFound.because(format!("there is no process named {:?}; {hint}", crate::excerpt(name)))
 }

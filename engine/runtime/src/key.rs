@@ -35,7 +35,7 @@ impl KeyId {
         Self::of(["schedule", name])
     }
 
-    /// The same text sent to two places is two keys.
+    /// The same text sent to two places, or with two tokens, is two keys.
     pub fn idempotency<'a>(place: impl IntoIterator<Item = &'a str>, key: &'a str) -> Self {
         Self::of(["idempotency", key].into_iter().chain(place))
     }

@@ -4,6 +4,7 @@
 //! `lanes` feed turns with callers' requests and with stored work that has fallen due. `broker` has queues and topics,
 //! `calls` makes HTTP calls after the commit, and `store` has all the SQL. Nodes share nothing but the database.
 
+pub mod access;
 pub mod bridges;
 pub mod broker;
 mod callees;

@@ -15,6 +15,7 @@ use uuid::Uuid;
 
 use crate::{
     Error, ErrorKind, Result, Settings,
+    access::{self, Keyring},
     broker::{Lines, skips::SkipCache},
     calls,
     housekeeping::{self, Heart},
@@ -56,6 +57,7 @@ pub(crate) struct Node {
     pub turns: PgPool,
     pub queries: PgPool,
     pub cache: Cache,
+    pub keyring: Keyring,
     pub process_lane: RequestLane,
     /// Apart from the processes' lane, so that a slow process does not hold up messaging.
     pub broker_lane: RequestLane,
@@ -84,6 +86,7 @@ impl Runtime {
             turns: store::database::pool(&options, background as u32, settings.turn_timeout),
             queries: store::database::pool(&options, settings.connections.max(1), settings.turn_timeout),
             cache: Cache::default(),
+            keyring: Keyring::default(),
             process_lane: RequestLane::new(settings.max_waiting_requests),
             broker_lane: RequestLane::new(settings.max_waiting_requests),
             agenda: Agenda::default(),
@@ -101,6 +104,7 @@ impl Runtime {
         let mut heart = Heart::new(options.clone());
         heart.beat(&node).await?;
         node.look().await?;
+        node.keyring.refresh(&node).await?;
 
         let mut tasks = Tasks::default();
         for _ in 0..workers {
@@ -115,6 +119,7 @@ impl Runtime {
         tasks.finishing.spawn(crate::operations::work_on_jobs(node.clone()));
         tasks.finishing.spawn(crate::files::watch_directories(node.clone()));
         tasks.finishing.spawn(crate::files::serve_writes(node.clone()));
+        tasks.supporting.spawn(access::keep_current(node.clone()));
         tasks.supporting.spawn(housekeeping::keep_alive(node.clone(), heart));
         tasks.supporting.spawn(housekeeping::keep_house(node.clone()));
         tasks.supporting.spawn(crate::retention::enforce(node.clone()));
@@ -222,7 +227,7 @@ impl Node {
             Signal::Calls => self.calls_waiting.notify_one(),
             Signal::Changed => self.poll_now.notify_one(),
             Signal::News(changes) => self.insight.news.tell_here(*changes),
-            Signal::Queue(_) | Signal::Reply(_) | Signal::Writes => {}
+            Signal::Queue(_) | Signal::Reply(_) | Signal::Tokens | Signal::Writes => {}
         }
         self.signals.wake(signal);
     }

@@ -80,7 +80,7 @@ impl Runtime {
         };
         if accepted.request_reply && accepted.response.is_none() {
             // The message is stored, so a failure to look must not read as a refusal: the caller can look again.
-            if let Ok(reply) = self.reply(accepted.message, deadline.duration_since(Instant::now())).await {
+            if let Ok(reply) = self.reply(accepted.message, None, deadline.duration_since(Instant::now())).await {
                 accepted.instance = reply.instance.or(accepted.instance);
                 accepted.response = reply.response;
             }
@@ -88,13 +88,15 @@ impl Runtime {
         Ok(accepted)
     }
 
-    /// Where a request stands, once it has its response or `wait` has passed.
-    pub async fn reply(&self, request: MessageId, wait: Duration) -> Result<Reply> {
+    /// Where a request stands, once it has its response or `wait` has passed. With `sender`, only that token's
+    /// requests are found.
+    pub async fn reply(&self, request: MessageId, sender: Option<&str>, wait: Duration) -> Result<Reply> {
         let deadline = crate::deadline(wait);
         let mut watch = self.node.signals.watch(Signal::Reply(request));
         loop {
+            let reply = store::results::reply(&mut *self.node.connection().await?, request).await?;
             let reply =
-                store::results::reply(&mut *self.node.connection().await?, request).await?.ok_or_else(|| {
+                reply.filter(|reply| sender.is_none() || reply.sender.as_deref() == sender).ok_or_else(|| {
                     let kept = self.node.settings.keep_results;
                     ErrorKind::NotFound
                         .because(format!("no reply is kept for the message {request}; replies last {kept}"))

@@ -34,6 +34,8 @@ pub enum Signal {
     Writes,
     /// The processes or the nodes have changed.
     Changed,
+    /// The tokens have changed. The transaction that changes them tells every node itself.
+    Tokens,
     /// For clients that follow what happens.
     News(ChangeSet),
 }
@@ -46,7 +48,7 @@ impl Signal {
             Self::Changed => Some("changed ".to_owned()),
             Self::News(changes) => Some(format!("news {}", changes.0)),
             Self::Writes => Some("writes ".to_owned()),
-            Self::Calls => None,
+            Self::Calls | Self::Tokens => None,
         }
     }
 
@@ -55,6 +57,7 @@ impl Signal {
             ("queue", name) => Some(Self::Queue(QueueName::from_stored(name))),
             ("reply", message) => message.parse().ok().map(Self::Reply),
             ("writes", _) => Some(Self::Writes),
+            ("tokens", _) => Some(Self::Tokens),
             ("changed", _) => Some(Self::Changed),
             ("news", bits) => bits.parse().ok().map(|bits| Self::News(ChangeSet(bits))),
             _ => None,

@@ -2,13 +2,14 @@
 
 use std::{
     collections::VecDeque,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use baton_model::Timestamp;
 
 use crate::{
     Result,
+    access::Seal,
     broker::Topology,
     catalog::{Catalog, Version},
     locked,
@@ -26,6 +27,7 @@ pub struct View {
     pub catalog: Arc<Catalog>,
     pub topology: Arc<Topology>,
     pub settings: Arc<Snapshot>,
+    pub seal: Seal,
 }
 
 /// A node's copies. They are checked against the database on every use, so a missed notification does no harm.
@@ -36,6 +38,8 @@ pub struct Cache {
     /// The versions with only ended instances that were last looked at, newest first.
     dormant: Mutex<VecDeque<Arc<Version>>>,
     settings: Mutex<Arc<Snapshot>>,
+    /// It never changes.
+    seal: OnceLock<Seal>,
     /// So that one change is compiled once.
     reloading: tokio::sync::Mutex<()>,
 }
@@ -61,7 +65,26 @@ impl Cache {
             settings = Arc::new(Snapshot::load(db).await?);
             *locked(&self.settings) = settings.clone();
         }
-        Ok(View { now: moment.now.into(), micros: moment.now.timestamp_micros(), catalog, topology, settings })
+        let seal = match self.seal() {
+            Some(seal) => seal,
+            None => {
+                let key = store::tokens::seal(db).await?;
+                self.seal.get_or_init(|| Seal::new(&key))
+            }
+        };
+        Ok(View {
+            now: moment.now.into(),
+            micros: moment.now.timestamp_micros(),
+            catalog,
+            topology,
+            settings,
+            seal: seal.clone(),
+        })
+    }
+
+    /// Known from the first view on.
+    pub fn seal(&self) -> Option<&Seal> {
+        self.seal.get()
     }
 
     /// Any version that exists. One that is not active is compiled when somebody looks at it.

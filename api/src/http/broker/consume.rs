@@ -17,6 +17,7 @@ use utoipa_axum::routes;
 use super::{Selection, check_count, named};
 use crate::http::{
     Api, Context, Routes,
+    access::Who,
     input::{JsonBody, NoQuery, Path, Query, Text, Wait, Within},
     output::Message,
     problem::{Particulars, Problem, Result, unknown},
@@ -73,6 +74,7 @@ struct Delivery {
     responses((status = 200, description = "Empty if none came within `wait` (by default none).", body = Deliveries)))]
 async fn receive(
     State(api): Api,
+    Who(caller): Who,
     ConnectInfo(client): ConnectInfo<SocketAddr>,
     Path(name): Path<String>,
     mut query: Query,
@@ -93,7 +95,11 @@ async fn receive(
         request.queue,
         request.selector,
     );
-    let received = api.runtime.receive(request).await?;
+    let received = tokio::select! {
+        biased;
+        received = api.runtime.receive(request) => received?,
+        cause = api.gate.dismissed(&caller) => return Err(cause.into()),
+    };
     listed.delivered(received.len());
     let bytes = received.iter().map(|one| one.envelope.message.body.stored().1.len()).sum();
     let items =

@@ -13,6 +13,7 @@ use utoipa_axum::routes;
 use super::{Selection, named};
 use crate::http::{
     Api, Routes,
+    access::Who,
     input::{self, JsonBody, NoQuery, Paging, Path, Query, Text, ValueLimit},
     output::{Message, Page},
     problem::{Problem, Result},
@@ -190,10 +191,12 @@ async fn delete_message(
     responses((status = 200, description = "How many were moved.", body = Affected)))]
 async fn move_messages(
     State(api): Api,
+    Who(caller): Who,
     Path(name): Path<String>,
     _: NoQuery,
     JsonBody(Move { to, ids, selector }): JsonBody<Move>,
 ) -> Result<Json<Affected>> {
+    caller.may_reach(&to.0.destination())?;
     let count = api.runtime.dispose(&named(&name)?, &chosen(ids, selector)?, &Disposal::Move(to.0)).await?;
     Ok(Json(Affected { count }))
 }
@@ -203,11 +206,12 @@ async fn move_messages(
     responses((status = 200, description = "How many were sent back.", body = Affected)))]
 async fn resubmit(
     State(api): Api,
+    Who(caller): Who,
     Path(name): Path<String>,
     _: NoQuery,
     JsonBody(Resubmission { ids, selector }): JsonBody<Resubmission>,
 ) -> Result<Json<Affected>> {
-    let count = api.runtime.dispose(&named(&name)?, &chosen(ids, selector)?, &Disposal::Resubmit).await?;
+    let count = api.runtime.dispose(&named(&name)?, &chosen(ids, selector)?, &Disposal::Resubmit(caller.names)).await?;
     Ok(Json(Affected { count }))
 }
 
@@ -225,10 +229,12 @@ async fn get_journal(State(api): Api, Path(name): Path<String>, query: Query) ->
     responses((status = 200, description = "How many were sent.", body = Affected)))]
 async fn replay(
     State(api): Api,
+    Who(caller): Who,
     Path(name): Path<String>,
     _: NoQuery,
     JsonBody(ReplayRequest { to, ids, selector, from, until }): JsonBody<ReplayRequest>,
 ) -> Result<Json<Affected>> {
+    to.iter().try_for_each(|to| caller.may_reach(&to.0.destination()))?;
     let [from, until] = [from, until].map(|time| time.map(|time| time.0));
     let replay = Replay { filter: chosen(ids, selector)?, from, until, to: to.map(|to| to.0) };
     Ok(Json(Affected { count: api.runtime.replay(&named(&name)?, &replay).await? }))

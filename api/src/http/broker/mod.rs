@@ -46,7 +46,12 @@ pub fn named<T: FromText>(name: &str) -> Result<T> {
     T::from_text(name).map_err(invalid_name)
 }
 
-pub fn invalid_name(cause: impl std::fmt::Display) -> Problem {
+/// A topic in a path: `prices`, or whole as in a `replyTo`, `/topic/prices`.
+pub fn topic(name: &str) -> Result<Destination> {
+    Destination::topic(name.strip_prefix("/topic/").unwrap_or(name)).map_err(invalid_name)
+}
+
+fn invalid_name(cause: impl std::fmt::Display) -> Problem {
     Problem::new(status(422), format!("in the path, {cause}"))
 }
 

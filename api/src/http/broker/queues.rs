@@ -4,7 +4,10 @@ use std::fmt;
 
 use axum::{Json, extract::State};
 use baton_model::Span;
-use baton_runtime::broker::{self, QueueCounts, QueueInfo, QueueName};
+use baton_runtime::{
+    access::Kind,
+    broker::{self, QueueCounts, QueueInfo, QueueName},
+};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -12,6 +15,7 @@ use utoipa_axum::routes;
 use super::{named, topics::Subscription};
 use crate::http::{
     Api, Routes,
+    access::{Who, visible},
     input::{FromText, JsonBody, NoQuery, Paging, Path, Query, Text},
     output::Page,
     problem::{Result, unknown},
@@ -152,10 +156,13 @@ impl From<Policy> for broker::Policy {
 /// List queues, by name
 #[utoipa::path(get, path = "/queues", tag = "queues", params(Paging),
     responses((status = 200, description = "A page.", body = Page<Queue>)))]
-async fn list_queues(State(api): Api, query: Query) -> Result<Json<Page<Queue>>> {
+async fn list_queues(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Page<Queue>>> {
     let paging: Paging = query.last()?;
-    let after = paging.cursor(QueueName::named)?;
-    Ok(Json(Page::of(api.runtime.queues(after.as_ref(), paging.limit()).await?, Queue::from)))
+    let runtime = &api.runtime;
+    let read = |after: Option<QueueName>, limit| async move { runtime.queues(after.as_ref(), limit).await };
+    let shown = |one: &QueueInfo| caller.names.has(Kind::Queue, one.name.as_str()).then(|| one.name.clone());
+    let page = visible(&caller, (paging.cursor(QueueName::named)?, paging.limit()), read, shown).await?;
+    Ok(Json(Page::of(page, Queue::from)))
 }
 
 /// Get a queue's counters and policy

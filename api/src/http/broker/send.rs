@@ -2,14 +2,19 @@
 
 use axum::{Json, extract::State, http::StatusCode, response::Response};
 use baton_model::{Destination, Message, MessageId, Outgoing};
-use baton_runtime::broker::{Acknowledgement, Post, Receive};
+use baton_runtime::{
+    ErrorKind,
+    access::Caller,
+    broker::{Acknowledgement, Post, Receive},
+};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoResponses, ToSchema};
 use utoipa_axum::routes;
 
-use super::{check_count, invalid_name, named};
+use super::{check_count, named, topic};
 use crate::http::{
     Api, Context, Routes,
+    access::Who,
     input::{Envelope, IdempotencyKey, JsonBody, MessageFields, NoQuery, Path, Payload, Query, Trace, Wait},
     output::{self, Content},
     problem::{Particulars, Problem, Result},
@@ -55,10 +60,6 @@ struct Full;
 
 type Accepted<T> = Result<(StatusCode, Json<T>)>;
 
-fn topic(name: &str) -> Result<Destination> {
-    Destination::topic(name.strip_prefix("/topic/").unwrap_or(name)).map_err(invalid_name)
-}
-
 /// Send a message to a queue
 ///
 /// The name may also be a whole `replyTo`, percent-encoded.
@@ -67,12 +68,13 @@ fn topic(name: &str) -> Result<Destination> {
     responses((status = 202, description = "It is stored.", body = Sent), Full))]
 async fn send_message(
     State(api): Api,
+    Who(caller): Who,
     Path(name): Path<String>,
     query: Query,
     key: IdempotencyKey,
     payload: Payload,
 ) -> Accepted<Sent> {
-    one(&api, named(&name)?, query, key, payload).await
+    one(&api, &caller, named(&name)?, query, key, payload).await
 }
 
 /// Publish a message to a topic
@@ -81,12 +83,13 @@ async fn send_message(
     responses((status = 202, description = "Every subscriber has a copy.", body = Sent), Full))]
 async fn publish_message(
     State(api): Api,
+    Who(caller): Who,
     Path(name): Path<String>,
     query: Query,
     key: IdempotencyKey,
     payload: Payload,
 ) -> Accepted<Sent> {
-    one(&api, topic(&name)?, query, key, payload).await
+    one(&api, &caller, topic(&name)?, query, key, payload).await
 }
 
 /// Answer a message whose `replyTo` is `/temp-queue/{name}`
@@ -95,26 +98,49 @@ async fn publish_message(
     responses((status = 202, description = "It is stored, or counted as discarded if nobody waits.", body = Sent)))]
 async fn send_reply(
     State(api): Api,
+    Who(caller): Who,
     Path(name): Path<String>,
     query: Query,
     key: IdempotencyKey,
     payload: Payload,
 ) -> Accepted<Sent> {
     let name = name.strip_prefix("/temp-queue/").unwrap_or(&name);
-    one(&api, named(&format!("/temp-queue/{name}"))?, query, key, payload).await
+    one(&api, &caller, named(&format!("/temp-queue/{name}"))?, query, key, payload).await
 }
 
-async fn one(api: &Context, to: Destination, mut query: Query, key: IdempotencyKey, body: Payload) -> Accepted<Sent> {
+async fn one(
+    api: &Context,
+    caller: &Caller,
+    to: Destination,
+    mut query: Query,
+    key: IdempotencyKey,
+    body: Payload,
+) -> Accepted<Sent> {
     let mut message = MessageFields::take(&mut query, body.value()?)?;
     Trace::of(&body.headers).mark(&mut message);
     query.finish()?;
-    let ids = post(api, &to, vec![message], key).await?;
+    let ids = post(api, caller, &to, vec![message], key).await?;
     Ok((StatusCode::ACCEPTED, Json(Sent { message_id: ids.first().map(MessageId::to_string).unwrap_or_default() })))
 }
 
-async fn post(api: &Context, to: &Destination, messages: Vec<Outgoing>, key: IdempotencyKey) -> Result<Vec<MessageId>> {
+async fn post(
+    api: &Context,
+    caller: &Caller,
+    to: &Destination,
+    mut messages: Vec<Outgoing>,
+    key: IdempotencyKey,
+) -> Result<Vec<MessageId>> {
+    messages.iter_mut().try_for_each(|message| api.runtime.vouch(caller, Some(to), message))?;
     let sends = messages.into_iter().map(|message| (to.clone(), message)).collect();
-    Ok(api.runtime.post(Post { sends, settlements: Vec::new(), idempotency_key: key.0 }).await?.ids)
+    let posted = api.runtime.post(Post { sends, settlements: Vec::new(), idempotency_key: key.0 }).await;
+    posted.map(|posted| posted.ids).map_err(|mut error| {
+        // The subscriber that has no room may be another's.
+        let is_about_depth = matches!(error.kind, ErrorKind::Full | ErrorKind::Invalid);
+        if is_about_depth && caller.names.is_limited() && matches!(to, Destination::Topic(_)) {
+            error.detail = format!("a subscriber of {to}, or the server, has no room for so many more messages");
+        }
+        error.into()
+    })
 }
 
 /// Send messages to a queue, all or none
@@ -122,13 +148,14 @@ async fn post(api: &Context, to: &Destination, messages: Vec<Outgoing>, key: Ide
     responses((status = 202, description = "They are stored.", body = BatchSent), Full))]
 async fn send_batch(
     State(api): Api,
+    Who(caller): Who,
     Path(name): Path<String>,
     _: NoQuery,
     key: IdempotencyKey,
     trace: Trace,
     JsonBody(batch): JsonBody<Batch>,
 ) -> Accepted<BatchSent> {
-    many(&api, named(&name)?, key, trace, batch).await
+    many(&api, &caller, named(&name)?, key, trace, batch).await
 }
 
 /// Publish messages to a topic, all or none
@@ -136,16 +163,24 @@ async fn send_batch(
     responses((status = 202, description = "Every subscriber has its copies.", body = BatchSent), Full))]
 async fn publish_batch(
     State(api): Api,
+    Who(caller): Who,
     Path(name): Path<String>,
     _: NoQuery,
     key: IdempotencyKey,
     trace: Trace,
     JsonBody(batch): JsonBody<Batch>,
 ) -> Accepted<BatchSent> {
-    many(&api, topic(&name)?, key, trace, batch).await
+    many(&api, &caller, topic(&name)?, key, trace, batch).await
 }
 
-async fn many(api: &Context, to: Destination, key: IdempotencyKey, trace: Trace, batch: Batch) -> Accepted<BatchSent> {
+async fn many(
+    api: &Context,
+    caller: &Caller,
+    to: Destination,
+    key: IdempotencyKey,
+    trace: Trace,
+    batch: Batch,
+) -> Accepted<BatchSent> {
     check_count("messages", batch.messages.len())?;
     let bytes = batch.messages.iter().map(Envelope::size).sum();
     let opened = batch.messages.into_iter().enumerate().map(|(index, envelope)| {
@@ -153,7 +188,7 @@ async fn many(api: &Context, to: Destination, key: IdempotencyKey, trace: Trace,
     });
     let mut messages: Vec<_> = sized(bytes, || opened.collect::<Result<_>>())?;
     messages.iter_mut().for_each(|message| trace.mark(message));
-    let ids = if messages.is_empty() { Vec::new() } else { post(api, &to, messages, key).await? };
+    let ids = if messages.is_empty() { Vec::new() } else { post(api, caller, &to, messages, key).await? };
     Ok((StatusCode::ACCEPTED, Json(BatchSent { message_ids: ids.iter().map(MessageId::to_string).collect() })))
 }
 
@@ -168,8 +203,14 @@ async fn many(api: &Context, to: Destination, key: IdempotencyKey, trace: Trace,
         (status = 504, description = "The request is stored, and no reply came in time."),
         Full,
     ))]
-async fn request_on_queue(State(api): Api, Path(name): Path<String>, query: Query, body: Payload) -> Result<Response> {
-    request(&api, named(&name)?, query, body).await
+async fn request_on_queue(
+    State(api): Api,
+    Who(caller): Who,
+    Path(name): Path<String>,
+    query: Query,
+    body: Payload,
+) -> Result<Response> {
+    request(&api, &caller, named(&name)?, query, body).await
 }
 
 /// Publish a request to a topic, and wait for the first reply
@@ -180,11 +221,23 @@ async fn request_on_queue(State(api): Api, Path(name): Path<String>, query: Quer
         (status = 504, description = "No reply came in time."),
         Full,
     ))]
-async fn request_on_topic(State(api): Api, Path(name): Path<String>, query: Query, body: Payload) -> Result<Response> {
-    request(&api, topic(&name)?, query, body).await
+async fn request_on_topic(
+    State(api): Api,
+    Who(caller): Who,
+    Path(name): Path<String>,
+    query: Query,
+    body: Payload,
+) -> Result<Response> {
+    request(&api, &caller, topic(&name)?, query, body).await
 }
 
-async fn request(api: &Context, to: Destination, mut query: Query, payload: Payload) -> Result<Response> {
+async fn request(
+    api: &Context,
+    caller: &Caller,
+    to: Destination,
+    mut query: Query,
+    payload: Payload,
+) -> Result<Response> {
     let mut message = MessageFields::take(&mut query, payload.value()?)?;
     Trace::of(&payload.headers).mark(&mut message);
     let wait = query.last::<Wait>()?.or_seconds(DEFAULT_WAIT_SECONDS);
@@ -197,7 +250,7 @@ async fn request(api: &Context, to: Destination, mut query: Query, payload: Payl
     let session = api.runtime.open_session().await?;
     let queue = session.create_queue().await?;
     message.fields.reply_to = Some(queue.destination());
-    let ids = post(api, &to, vec![message], IdempotencyKey(None)).await?;
+    let ids = post(api, caller, &to, vec![message], IdempotencyKey(None)).await?;
     let acknowledgement = Acknowledgement::Auto;
     let receive = Receive { queue: &queue, max: 1, wait: wait.to_std(), selector: None, acknowledgement };
     // The request is stored, so a failure to look must not read as a refusal.

@@ -2,7 +2,10 @@
 
 use axum::{Json, extract::State, http::StatusCode};
 use baton_model::{Destination, selector::Selector};
-use baton_runtime::broker::{self, QueueName, TopicInfo};
+use baton_runtime::{
+    access::Kind,
+    broker::{self, QueueName, TopicInfo},
+};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -10,6 +13,7 @@ use utoipa_axum::routes;
 use super::named;
 use crate::http::{
     Api, Routes,
+    access::{Who, visible},
     input::{JsonBody, NoQuery, Paging, Path, Query, Text},
     output::Page,
     problem::{Problem, Result},
@@ -58,19 +62,23 @@ struct Interest {
 /// List the topics that have been published to, by name
 #[utoipa::path(get, path = "/topics", tag = "topics", params(Paging),
     responses((status = 200, description = "A page.", body = Page<Topic>)))]
-async fn list_topics(State(api): Api, query: Query) -> Result<Json<Page<Topic>>> {
+async fn list_topics(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Page<Topic>>> {
     let paging: Paging = query.last()?;
-    let page = api.runtime.topics(paging.name(), paging.limit()).await?;
+    let runtime = &api.runtime;
+    let read = |after: Option<String>, limit| async move { runtime.topics(after.as_deref(), limit).await };
+    let shown = |one: &TopicInfo| caller.names.has(Kind::Topic, &one.name).then(|| one.name.clone());
+    let page = visible(&caller, (paging.name().map(String::from), paging.limit()), read, shown).await?;
     Ok(Json(Page::of(page, |TopicInfo { name, published, unrouted }| Topic { name, published, unrouted })))
 }
 
 /// List durable subscriptions, by name
 #[utoipa::path(get, path = "/subscriptions", tag = "topics", params(Paging),
     responses((status = 200, description = "A page.", body = Page<Subscription>)))]
-async fn list_subscriptions(State(api): Api, query: Query) -> Result<Json<Page<Subscription>>> {
+async fn list_subscriptions(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Page<Subscription>>> {
     let paging: Paging = query.last()?;
     let mut later = api.runtime.subscriptions().await?;
     later.retain(|subscription| Some(subscription.queue.as_str()) > paging.name());
+    later.retain(|subscription| caller.names.has(Kind::Queue, subscription.queue.as_str()));
     let page = baton_runtime::Page::cut(later, paging.limit(), |subscription| subscription.queue.clone());
     Ok(Json(Page::of(page, Subscription::from)))
 }
@@ -95,11 +103,13 @@ async fn get_subscription(State(api): Api, Path(name): Path<String>, _: NoQuery)
 ))]
 async fn subscribe(
     State(api): Api,
+    Who(caller): Who,
     Path(name): Path<String>,
     _: NoQuery,
     JsonBody(Interest { topic, selector }): JsonBody<Interest>,
 ) -> Result<(StatusCode, Json<Subscription>)> {
     let topic = Destination::Topic(topic.strip_prefix("/topic/").unwrap_or(&topic).into());
+    caller.may_reach(&topic)?;
     let subscription = broker::Subscription { queue: named(&name)?, topic, selector: selector.map(|it| it.0) };
     let is_new = api.runtime.subscribe(&subscription).await?;
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(subscription.into())))

@@ -62,6 +62,7 @@ impl From<Filter> for InstanceFilter {
             value: text(filter.value),
             started_after: filled(filter.started_after),
             started_before: filled(filter.started_before),
+            ..Self::default()
         }
     }
 }

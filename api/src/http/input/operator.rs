@@ -2,6 +2,7 @@
 
 use axum::{extract::FromRequestParts, http::request::Parts};
 use baton_interpreter::history::Attribution;
+use baton_runtime::access::Caller;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
@@ -13,7 +14,7 @@ const MAX_REASON_BYTES: usize = 2000;
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Header)]
 pub struct Operator {
-    /// Who is acting, for the record.
+    /// Who is acting, for the record. With a token it is ignored: that is the token's name.
     #[serde(rename = "Baton-Operator")]
     name: Option<String>,
 }
@@ -46,6 +47,9 @@ impl<S: Sync> FromRequestParts<S> for Operator {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        if let Some(name) = parts.extensions.get().and_then(Caller::name) {
+            return Ok(Self { name: Some(name.to_owned()) });
+        }
         // Browsers send a header as Latin-1, and command lines as UTF-8.
         let text = |bytes: &[u8]| match str::from_utf8(bytes) {
             Ok(text) => text.to_owned(),

@@ -10,6 +10,7 @@ use utoipa_axum::routes;
 use super::{OfProcess, Window, millis};
 use crate::http::{
     Api, Routes,
+    access::Who,
     input::{Paging, Path, Query, Text, Within},
     output::Page,
     problem::Result,
@@ -115,8 +116,14 @@ impl From<insight::IncidentCause> for IncidentCause {
     (status = 200, description = "A page.", body = Page<IncidentCause>),
     (status = 404, description = "There is no such process."),
 ))]
-async fn list_incident_causes(State(api): Api, mut query: Query) -> Result<Json<Page<IncidentCause>>> {
+async fn list_incident_causes(
+    State(api): Api,
+    Who(caller): Who,
+    mut query: Query,
+) -> Result<Json<Page<IncidentCause>>> {
     let (process, paging): (OfProcess, Paging) = (query.take()?, query.last()?);
-    let page = api.runtime.incident_causes(process.name(), paging.cursor(str::parse)?, paging.limit()).await?;
+    api.check_process(&caller, process.name()).await?;
+    let page =
+        api.runtime.incident_causes(&caller.names, process.name(), paging.cursor(str::parse)?, paging.limit()).await?;
     Ok(Json(Page::of(page, IncidentCause::from)))
 }

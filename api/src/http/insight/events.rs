@@ -13,7 +13,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use crate::http::{Api, Routes, input::NoQuery};
+use crate::http::{Api, Routes, access::Who, input::NoQuery};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(follow_changes))
@@ -55,14 +55,17 @@ impl From<Change> for ChangeKind {
 
 /// Follow which kinds of things change, on any node
 #[utoipa::path(get, path = "/events", tag = "insight", responses((status = 200,
-    description = "Unnamed events, two a second at most, until the node stops. The first lists every kind.",
+    description = "Unnamed events, two a second at most, until the node stops or the token is revoked. \
+        The first lists every kind.",
     content_type = "text/event-stream", body = Changes)))]
-async fn follow_changes(State(api): Api, _: NoQuery) -> impl IntoResponse {
+async fn follow_changes(State(api): Api, Who(caller): Who, _: NoQuery) -> impl IntoResponse {
     let later = stream::unfold(api.runtime.changes(), |mut feed| async move { Some((feed.next().await?, feed)) });
     // Anything may have changed while a client was away.
     let events = stream::iter([Change::ALL.to_vec()]).chain(later).map(|changes| {
         Event::default().json_data(Changes { changed: changes.into_iter().map(ChangeKind::from).collect() })
     });
+    let gate = api.gate.clone();
+    let events = events.take_until(async move { gate.dismissed(&caller).await });
     // The header keeps nginx from buffering the stream.
     ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default()))
 }

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::Window;
-use crate::http::{Api, Routes, input::Query, problem::Result};
+use crate::http::{Api, Routes, access::Who, input::Query, problem::Result};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(get_connectivity))
@@ -75,8 +75,9 @@ fn identify(party: &Party) -> (MapNodeKind, &str, String) {
     (status = 200, description = "The map.", body = Connectivity),
     (status = 422, description = "The window is too long."),
 ))]
-async fn get_connectivity(State(api): Api, query: Query) -> Result<Json<Connectivity>> {
-    let map = api.runtime.map(query.last::<Window>()?.span()).await?;
+async fn get_connectivity(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Connectivity>> {
+    let mut map = api.runtime.map(query.last::<Window>()?.span()).await?;
+    map.limit_to(&caller.names);
     let nodes = map.nodes.into_iter().map(|(party, insight::MapNode { depth, computed })| {
         let (kind, name, id) = identify(&party);
         MapNode { id, kind, name: name.to_owned(), depth, computed: computed.into_iter().collect() }

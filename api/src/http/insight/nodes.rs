@@ -3,6 +3,7 @@
 use axum::{Json, extract::State};
 use baton_model::{Destination, topic::TopicPattern};
 use baton_runtime::{
+    access::{Kind, Names},
     broker::QueueName,
     insight::{NodeInfo, Protocol},
 };
@@ -12,7 +13,8 @@ use utoipa_axum::routes;
 
 use crate::http::{
     Api, Context, Routes,
-    broker::{invalid_name, named},
+    access::Who,
+    broker::{named, topic},
     input::{NoQuery, Path},
     problem::Result,
 };
@@ -92,11 +94,14 @@ struct Consumer {
     seen_at: String,
 }
 
-async fn consumers(api: &Context, of: &Destination) -> Result<Json<Consumers>> {
+async fn consumers(api: &Context, names: &Names, of: &Destination) -> Result<Json<Consumers>> {
     let mut items = Vec::new();
     for NodeInfo { id, profile, .. } in api.runtime.nodes().await? {
         let wanted =
             profile.consumers.into_iter().filter(|(key, _)| covers(&key.destination, of) || covers(&key.queue, of));
+        let wanted = wanted.filter(|(key, _)| {
+            key.destination.strip_prefix("/topic/").is_none_or(|asked| names.has(Kind::Topic, asked))
+        });
         items.extend(wanted.map(|(key, consumer)| Consumer {
             protocol: match key.protocol {
                 Protocol::Http => "http",
@@ -112,7 +117,8 @@ async fn consumers(api: &Context, of: &Destination) -> Result<Json<Consumers>> {
             seen_at: consumer.seen_at.to_string(),
         }));
     }
-    let processes = api.runtime.catalog().await?.takers(of).iter().map(ToString::to_string).collect();
+    let takers = api.runtime.catalog().await?.takers(of);
+    let processes = takers.iter().filter(|name| names.has(Kind::Process, name)).map(ToString::to_string).collect();
     Ok(Json(Consumers { items, processes }))
 }
 
@@ -127,13 +133,23 @@ fn covers(asked: &str, destination: &Destination) -> bool {
 /// List a queue's consumers
 #[utoipa::path(get, path = "/queues/{name}/consumers", tag = "insight",
     responses((status = 200, description = "All of them.", body = Consumers)))]
-async fn list_queue_consumers(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Json<Consumers>> {
-    consumers(&api, &named::<QueueName>(&name)?.destination()).await
+async fn list_queue_consumers(
+    State(api): Api,
+    Who(caller): Who,
+    Path(name): Path<String>,
+    _: NoQuery,
+) -> Result<Json<Consumers>> {
+    consumers(&api, &caller.names, &named::<QueueName>(&name)?.destination()).await
 }
 
 /// List a topic's consumers
 #[utoipa::path(get, path = "/topics/{name}/consumers", tag = "insight",
     responses((status = 200, description = "All of them.", body = Consumers)))]
-async fn list_topic_consumers(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Json<Consumers>> {
-    consumers(&api, &Destination::topic(&name).map_err(invalid_name)?).await
+async fn list_topic_consumers(
+    State(api): Api,
+    Who(caller): Who,
+    Path(name): Path<String>,
+    _: NoQuery,
+) -> Result<Json<Consumers>> {
+    consumers(&api, &caller.names, &topic(&name)?).await
 }

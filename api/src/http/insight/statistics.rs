@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use axum::{Json, extract::State};
-use baton_model::Destination;
 use baton_runtime::{
     broker::{QueueInfo, QueueName},
     insight::{self, Figure, Point},
@@ -15,7 +14,8 @@ use utoipa_axum::routes;
 use super::{OfProcess, Window, millis};
 use crate::http::{
     Api, Routes,
-    broker::{invalid_name, named},
+    access::Who,
+    broker::{named, topic},
     input::{NoQuery, Path, Query},
     problem::Result,
 };
@@ -50,8 +50,8 @@ struct QueueDepth {
 /// Get a summary of the whole server
 #[utoipa::path(get, path = "/overview", tag = "insight",
     responses((status = 200, description = "The summary.", body = Overview)))]
-async fn get_overview(State(api): Api, _: NoQuery) -> Result<Json<Overview>> {
-    let insight::Overview { counts, held, dead_letters, deepest_queues } = api.runtime.overview().await?;
+async fn get_overview(State(api): Api, Who(caller): Who, _: NoQuery) -> Result<Json<Overview>> {
+    let insight::Overview { counts, held, dead_letters, deepest_queues } = api.runtime.overview(&caller.names).await?;
     let depth = |QueueInfo { name, counts, .. }| QueueDepth {
         name: name.to_string(),
         waiting: counts.waiting,
@@ -134,8 +134,16 @@ impl InstancePoint {
     (status = 404, description = "There is no such process."),
     (status = 422, description = "The window is too long."),
 ))]
-async fn get_instance_statistics(State(api): Api, mut query: Query) -> Result<Json<Series<InstancePoint>>> {
+async fn get_instance_statistics(
+    State(api): Api,
+    Who(caller): Who,
+    mut query: Query,
+) -> Result<Json<Series<InstancePoint>>> {
     let (process, window): (OfProcess, Window) = (query.take()?, query.last()?);
+    match process.name() {
+        None => caller.may_use_all()?,
+        named => api.check_process(&caller, named).await?,
+    }
     Ok(Json(Series::of(&api.runtime.instance_series(process.name(), window.span()).await?, InstancePoint::new)))
 }
 
@@ -201,7 +209,7 @@ async fn get_topic_statistics(
     Path(name): Path<String>,
     query: Query,
 ) -> Result<Json<Series<TopicPoint>>> {
-    let (topic, window): (_, Window) = (Destination::topic(&name).map_err(invalid_name)?, query.last()?);
+    let (topic, window): (_, Window) = (topic(&name)?, query.last()?);
     Ok(Json(Series::of(&api.runtime.message_series(&topic, window.span()).await?, |point| TopicPoint {
         at: point.at.to_string(),
         published: point.count(Figure::In),

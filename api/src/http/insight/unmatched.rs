@@ -9,6 +9,7 @@ use utoipa_axum::routes;
 use super::OfProcess;
 use crate::http::{
     Api, Routes,
+    access::Who,
     input::{NoQuery, Paging, Path, Query, ValueLimit},
     output::{Correlation, Message, Page},
     problem::{Problem, Result, excerpt, unknown},
@@ -149,7 +150,7 @@ impl UnmatchedMessage {
     (status = 200, description = "A page, which may be short and still have a `next`.", body = Page<UnmatchedMessage>),
     (status = 404, description = "There is no such process."),
 ))]
-async fn list_unmatched(State(api): Api, mut query: Query) -> Result<Json<Page<UnmatchedMessage>>> {
+async fn list_unmatched(State(api): Api, Who(caller): Who, mut query: Query) -> Result<Json<Page<UnmatchedMessage>>> {
     let (sought, process, limit, paging): (Sought, OfProcess, ValueLimit, Paging) =
         (query.take()?, query.take()?, query.take()?, query.last()?);
     let dead = match sought.state.as_deref() {
@@ -157,8 +158,9 @@ async fn list_unmatched(State(api): Api, mut query: Query) -> Result<Json<Page<U
         Some("dead") => true,
         Some(other) => return Err(Problem::bad_request(unknown("state", other, &["held", "dead"]))),
     };
-    let filter =
-        UnmatchedFilter { dead, process: process.name(), key: sought.key.as_deref().filter(|key| !key.is_empty()) };
+    api.check_process(&caller, process.name()).await?;
+    let key = sought.key.as_deref().filter(|key| !key.is_empty());
+    let filter = UnmatchedFilter { dead, process: process.name(), key, names: &caller.names };
     let page = api.runtime.unmatched(&filter, paging.position()?, paging.limit()).await?;
     Ok(Json(Page::of(page, |one| UnmatchedMessage::new(one, &limit))))
 }
@@ -168,9 +170,9 @@ async fn list_unmatched(State(api): Api, mut query: Query) -> Result<Json<Page<U
     (status = 204, description = "It is gone. A caller who waited for its reply gets a 404."),
     (status = 404, description = "No such message is held."),
 ))]
-async fn discard_held(State(api): Api, Path(number): Path<String>, _: NoQuery) -> Result<StatusCode> {
+async fn discard_held(State(api): Api, Who(caller): Who, Path(number): Path<String>, _: NoQuery) -> Result<StatusCode> {
     let malformed =
         |_| Problem::not_found(format!("expected the `number` of a held message, found {:?}", excerpt(&number)));
-    api.runtime.discard_held(number.parse().map_err(malformed)?).await?;
+    api.runtime.discard_held(number.parse().map_err(malformed)?, &caller.names).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -9,6 +9,7 @@ use baton_model::{Destination, Message, MessageId, Timestamp, selector::Selector
 use super::{Policy, QueueName, Subscription};
 use crate::{
     Envelope, ErrorKind, Result, Runtime,
+    access::Names,
     outbox::{DEAD_LETTER_PROPERTIES, Outbox},
     signals::Signal,
     store::{self, counters::Place},
@@ -35,8 +36,9 @@ impl MessageFilter {
 pub enum Disposal {
     Delete,
     Move(QueueName),
-    /// Back to where each dead letter died, as it was before. Other messages stay.
-    Resubmit,
+    /// Back to where each dead letter died, as it was before. Other messages stay, and so do those that died beyond
+    /// these names.
+    Resubmit(Names),
 }
 
 /// Which entries of a journal to send again.
@@ -111,7 +113,12 @@ impl Runtime {
             let mut page = store::messages::page(&mut work.db, queue, after, BATCH).await?;
             after = page.last().map_or(last, |message| message.seq);
             page.retain(|message| {
-                let applies = message.envelope.origin.is_some() || !matches!(disposal, Disposal::Resubmit);
+                let applies = match disposal {
+                    Disposal::Resubmit(names) => {
+                        message.envelope.origin.as_ref().is_some_and(|at| names.has_address(at))
+                    }
+                    Disposal::Delete | Disposal::Move(_) => true,
+                };
                 message.seq <= last && applies && filter.matches(&message.envelope.message)
             });
             let seqs: Vec<i64> = page.iter().map(|message| message.seq).collect();
@@ -156,7 +163,7 @@ fn forward(outbox: &mut Outbox, mut envelope: Envelope, disposal: &Disposal) {
     match disposal {
         Disposal::Delete => {}
         Disposal::Move(to) => outbox.enqueue(to.clone(), envelope, None),
-        Disposal::Resubmit => {
+        Disposal::Resubmit(_) => {
             let Some(origin) = envelope.origin.take() else { return };
             let message = &mut envelope.message;
             message.fields.properties.retain(|name, _| !DEAD_LETTER_PROPERTIES.contains(&name.as_str()));

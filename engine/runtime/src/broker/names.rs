@@ -7,7 +7,7 @@ use baton_model::{
     destination::{MAX_NAME_BYTES, check_name},
 };
 
-use crate::{Address, ErrorKind, Result};
+use crate::{Address, ErrorKind, Result, access::Seal};
 
 /// No ordinary name has this character.
 const TEMPORARY: char = '*';
@@ -91,15 +91,16 @@ pub struct ReplyAddress {
 const FAULT_NAME: &str = "faultName";
 
 impl ReplyAddress {
-    pub fn destination(&self) -> Destination {
+    pub fn destination(&self, seal: &Seal) -> Destination {
         let Self { instance, call } = self;
-        Destination::TemporaryQueue(format!("reply.{instance}.{}.{}", call.serial, call.attempt).into())
+        Destination::TemporaryQueue(seal.sign(&format!("reply.{instance}.{}.{}", call.serial, call.attempt)).into())
     }
 
+    /// The signature is checked where a client names the address, not here.
     pub fn of(destination: &Destination) -> Option<Self> {
         let Destination::TemporaryQueue(name) = destination else { return None };
-        let (instance, call) = name.strip_prefix("reply.")?.split_once('.')?;
-        let (serial, attempt) = call.split_once('.')?;
+        let mut parts = name.strip_prefix("reply.")?.split('.');
+        let (instance, serial, attempt) = (parts.next()?, parts.next()?, parts.next()?);
         let call = CallId { serial: serial.parse().ok()?, attempt: attempt.parse().ok()? };
         Some(Self { instance: instance.parse().ok()?, call })
     }

@@ -12,6 +12,7 @@ use baton_model::{InstanceId, Span, Timestamp, process::NodeId};
 use super::{Spot, sample::Subject, series};
 use crate::{
     ErrorKind, Page, Result, Runtime,
+    access::{self, Names},
     store::{
         self,
         counters::{self, Cohort, Kind},
@@ -94,6 +95,7 @@ impl Runtime {
     /// The commonest first.
     pub async fn incident_causes(
         &self,
+        names: &Names,
         process: Option<&str>,
         skip: Option<usize>,
         limit: usize,
@@ -102,6 +104,7 @@ impl Runtime {
         process.map(|name| catalog.versions(name)).transpose()?;
         let mut db = store::search::snapshot(&self.node.queries).await?;
         let mut cohorts = counters::cohorts(&mut db, Kind::Process, process, &[Status::Incident]).await?;
+        cohorts.retain(|cohort| names.has(access::Kind::Process, &cohort.process));
         let order = |one: &Cohort| (Reverse(one.size), one.process.clone(), Reverse(one.version), one.spot.clone());
         cohorts.sort_by_cached_key(order);
         let skip = skip.unwrap_or(0);

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{sample::Subject, series};
 use crate::{
     Address, Result, Runtime,
+    access::{Kind, Names},
     broker::QueueName,
     store::{calls::host_of, counters},
 };
@@ -90,6 +91,19 @@ pub struct MapRoute {
 }
 
 impl Map {
+    /// Leaves the parties of these names, with the clients and endpoints that they deal with.
+    pub fn limit_to(&mut self, names: &Names) {
+        let is_named = |party: &Party| match party {
+            Party::Process(name) => Some(names.has(Kind::Process, name)),
+            Party::Queue(name) => Some(names.has(Kind::Queue, name)),
+            Party::Topic(name) => Some(names.has(Kind::Topic, name)),
+            Party::Clients | Party::Endpoint(_) => None,
+        };
+        self.routes.retain(|(from, to), _| is_named(from) != Some(false) && is_named(to) != Some(false));
+        let linked: BTreeSet<&Party> = self.routes.keys().flat_map(|(from, to)| [from, to]).collect();
+        self.nodes.retain(|party, _| is_named(party).unwrap_or_else(|| linked.contains(party)));
+    }
+
     fn route(&mut self, from: Party, to: Party) -> &mut MapRoute {
         self.nodes.entry(from.clone()).or_default();
         self.nodes.entry(to.clone()).or_default();

@@ -14,6 +14,7 @@ use uuid::Uuid;
 use super::{Spot, spot::MANY, values::ValueQuery};
 use crate::{
     Catalog, ErrorKind, InstanceSummary, Page, Result, Runtime,
+    access::{self, Names},
     key::search_text,
     store::{
         self, BATCH_BYTES, Connection,
@@ -52,6 +53,9 @@ pub struct InstanceFilter {
     /// At or after.
     pub started_after: Option<Timestamp>,
     pub started_before: Option<Timestamp>,
+    /// Its process is among these.
+    #[serde(skip)]
+    pub names: Names,
 }
 
 impl InstanceFilter {
@@ -66,7 +70,10 @@ impl InstanceFilter {
 
     fn narrows_cohorts(&self) -> bool {
         let texts = [&self.process, &self.activity, &self.fault];
-        texts.iter().any(|text| text.is_some()) || self.version.is_some() || self.status.is_some()
+        texts.iter().any(|text| text.is_some())
+            || self.version.is_some()
+            || self.status.is_some()
+            || self.names.is_limited()
     }
 
     /// What `activity` means in one version.
@@ -92,6 +99,7 @@ impl InstanceFilter {
         cohorts.retain(|cohort| {
             let spot = Spot::of_cohort(&cohort.spot);
             self.version.is_none_or(|version| version == cohort.version)
+                && self.names.has(access::Kind::Process, &cohort.process)
                 && self.fault.as_deref().is_none_or(|fault| spot.fault() == Some(fault))
                 && (cohort.spot == MANY || self.is_at_activity(catalog, &cohort.process, cohort.version, &spot))
         });

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     ErrorKind, Result, Runtime,
+    access::{Kind, Names},
     broker::{DEAD_LETTERS, QueueInfo},
     store::{self, Connection, counters},
 };
@@ -134,17 +135,23 @@ impl Runtime {
         Ok(Series { step: Duration::from_secs(grid.step as u64), points, total })
     }
 
-    pub async fn overview(&self) -> Result<Overview> {
+    pub async fn overview(&self, names: &Names) -> Result<Overview> {
         let (mut db, view) = self.node.look().await?;
-        let counts = counters::statuses(&mut db).await?;
-        let dead = counters::deepest(&mut db, DEAD_LETTERS, i32::MAX as usize).await?;
-        let deepest = counters::deepest(&mut db, "", DEEPEST_QUEUES).await?;
-        let names: Vec<&str> = deepest.iter().map(|(name, _)| name.as_str()).collect();
+        let mut counts = BTreeMap::from(Status::ALL.map(|status| (status, 0)));
+        for cohort in counters::cohorts(&mut db, counters::Kind::Process, None, &Status::ALL).await? {
+            if names.has(Kind::Process, &cohort.process) {
+                *counts.entry(cohort.status).or_default() += cohort.size;
+            }
+        }
+        let mut queues = counters::deepest(&mut db, "", i32::MAX as usize).await?;
+        queues.retain(|(name, _)| names.has(Kind::Queue, name));
+        let dead = queues.iter().filter(|(name, _)| name.starts_with(DEAD_LETTERS));
+        let deepest: Vec<&str> = queues.iter().take(DEEPEST_QUEUES).map(|(name, _)| name.as_str()).collect();
         Ok(Overview {
-            counts: Status::ALL.into_iter().map(|status| (status, counts.get(status.as_str()))).collect(),
-            held: store::unmatched::count_held(&mut db).await?,
-            dead_letters: dead.iter().map(|(_, depth)| *depth as u64).sum(),
-            deepest_queues: crate::broker::describe(&mut db, &view, &names).await?,
+            counts,
+            held: store::unmatched::count_held(&mut db, names).await?,
+            dead_letters: dead.map(|(_, depth)| *depth as u64).sum(),
+            deepest_queues: crate::broker::describe(&mut db, &view, &deepest).await?,
         })
     }
 }

@@ -10,10 +10,11 @@ use baton_model::{InstanceId, Timestamp};
 
 use crate::{
     Address, Catalog, Envelope, Error, ErrorKind, InstanceSummary, Page, Result, Runtime,
+    access::{Kind, Names},
     broker::{DEAD_LETTERS, QueueName},
     key::likeness,
     outbox::DEAD_LETTER_PROPERTIES,
-    route::Letter,
+    route::{Letter, Way},
     store::{self, Connection, counters, unmatched::Addressed},
     turn::Input,
 };
@@ -32,6 +33,8 @@ pub struct UnmatchedFilter<'a> {
     pub process: Option<&'a str>,
     /// Those with a key, or a part of one, that looks like this.
     pub key: Option<&'a str>,
+    /// Nothing beyond these is given or mentioned.
+    pub names: &'a Names,
 }
 
 pub struct Unmatched {
@@ -94,17 +97,28 @@ impl Unmatched {
         Self { number, state, address, envelope, keys: BTreeSet::new(), reason, near_misses: Vec::new() }
     }
 
-    fn compute_keys(&mut self, catalog: &Catalog) {
+    fn is_among(&self, names: &Names) -> bool {
+        match &self.state {
+            UnmatchedState::Held { .. } => self.address.as_ref().is_some_and(|address| names.has_address(address)),
+            UnmatchedState::Dead { queue } => names.has(Kind::Queue, queue.as_str()),
+        }
+    }
+
+    fn compute_keys(&mut self, catalog: &Catalog, names: &Names) {
         let Some(address) = &self.address else { return };
         let letter = Letter::new(address.clone(), self.envelope.clone());
         let route = letter.route(catalog);
-        for way in &route.ways {
+        let is_named = |way: &&Way| names.has(Kind::Process, &way.version.process.name);
+        for way in route.ways.iter().filter(is_named) {
             let process = &way.version.process.name;
             self.keys
                 .extend(way.claims.iter().map(|claim| SoughtKey { process: process.clone(), key: claim.key.clone() }));
         }
         if let UnmatchedState::Held { .. } = self.state {
-            self.reason = format!("there is {}", route.sought());
+            self.reason = match route.ways.iter().all(|way| is_named(&way)) {
+                true => format!("there is {}", route.sought()),
+                false => "no instance has taken it".to_owned(),
+            };
         }
     }
 
@@ -219,26 +233,27 @@ impl Runtime {
             true => dead(&mut db, catalog, filter.process, before, reach).await?,
             false => held(&mut db, catalog, filter.process, before, reach).await?,
         };
+        items.retain(|one| one.is_among(filter.names));
         crate::compute(|| {
-            items.iter_mut().for_each(|one| one.compute_keys(catalog));
+            items.iter_mut().for_each(|one| one.compute_keys(catalog, filter.names));
             Ok(())
         })?;
         items.retain(|one| wanted.as_ref().is_none_or(|wanted| one.parts().any(|part| likeness(part) == *wanted)));
         let mut page = Page::cut(items, limit, |one| one.number);
-        self.find_near_misses(&mut db, &mut page.items).await?;
+        self.find_near_misses(&mut db, &mut page.items, filter.names).await?;
         Ok(Page { items: page.items, next: page.next.or(next) })
     }
 
     /// Deletes a held message. A caller who waits for its reply is told.
-    pub async fn discard_held(&self, number: i64) -> Result<()> {
+    pub async fn discard_held(&self, number: i64, names: &Names) -> Result<()> {
         let stored = store::parked::read(&mut *self.node.connection().await?, &[number]).await?.pop();
-        let (seq, row) = stored.ok_or_else(|| not_held(number))?;
+        let (seq, row) = stored.filter(|(_, row)| names.has_address(&row.address)).ok_or_else(|| not_held(number))?;
         self.node.process_lane.submit(&self.node, Input::Discard { seq, keys: row.keys }).await?;
         tracing::info!(id = %row.envelope.message.id, to = %row.address, "Discarded a held message");
         Ok(())
     }
 
-    async fn find_near_misses(&self, db: &mut Connection, messages: &mut [Unmatched]) -> Result<()> {
+    async fn find_near_misses(&self, db: &mut Connection, messages: &mut [Unmatched], names: &Names) -> Result<()> {
         let parts = messages
             .iter()
             .enumerate()
@@ -253,7 +268,9 @@ impl Runtime {
             instances.insert(summary.id, (summary, keys));
         }
         for (id, message) in pairs.into_iter().rev() {
-            if let Some((instance, keys)) = instances.get(&id) {
+            if let Some((instance, keys)) = instances.get(&id)
+                && names.has(Kind::Process, &instance.process)
+            {
                 messages[message].consider(instance, keys);
             }
         }

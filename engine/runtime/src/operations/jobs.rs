@@ -9,7 +9,8 @@ use uuid::Uuid;
 
 use super::Command;
 use crate::{
-    ErrorKind, InstanceFilter, Page, Result, Runtime, instances::no_such_instance, signals::Signal, store, work::Work,
+    ErrorKind, InstanceFilter, Page, Result, Runtime, access::Caller, instances::no_such_instance, signals::Signal,
+    store, work::Work,
 };
 
 const MAX_INSTANCES: usize = 1_000_000;
@@ -64,6 +65,11 @@ pub struct JobFailure {
 }
 
 impl Job {
+    /// A job may span any processes, so a limited token sees only its own.
+    pub fn is_shown_to(&self, caller: &Caller) -> bool {
+        !caller.names.is_limited() || self.spec.by.operator.as_deref() == caller.name()
+    }
+
     /// How many of its instances have had their turn.
     pub fn done(&self) -> u64 {
         self.succeeded + self.skipped + self.failed
@@ -150,8 +156,9 @@ impl Runtime {
         Ok(Page::cut(jobs, limit, |job| job.id))
     }
 
-    pub async fn job(&self, id: Uuid) -> Result<Job> {
-        store::jobs::read(&mut *self.node.connection().await?, id).await?.ok_or_else(|| no_such_job(id))
+    pub async fn job(&self, id: Uuid, caller: &Caller) -> Result<Job> {
+        let job = store::jobs::read(&mut *self.node.connection().await?, id).await?;
+        job.filter(|job| job.is_shown_to(caller)).ok_or_else(|| no_such_job(id))
     }
 
     /// What the job has done stays done, and it does no more once this returns.

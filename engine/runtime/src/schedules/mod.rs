@@ -15,7 +15,9 @@ use serde::{Deserialize, Serialize};
 pub(crate) use ticker::keep_time;
 
 use crate::{
-    Error, ErrorKind, Page, Result, Runtime, excerpt,
+    Error, ErrorKind, Page, Result, Runtime,
+    access::{Kind, Names},
+    excerpt,
     signals::Signal,
     store::{self, locks::DeploymentLock},
     view::View,
@@ -71,6 +73,15 @@ impl Schedule {
             ScheduleTarget::Operation { process, .. } if self.declared.is_some() => Some(process),
             _ => None,
         }
+    }
+
+    /// Both its own name and its target are.
+    pub fn is_among(&self, names: &Names) -> bool {
+        names.has(Kind::Schedule, &self.name)
+            && match &self.target {
+                ScheduleTarget::Operation { process, .. } => names.has(Kind::Process, process),
+                ScheduleTarget::Destination(destination) => names.has_destination(destination),
+            }
     }
 
     fn timetable(&self) -> Result<Timetable> {

@@ -206,12 +206,6 @@ pub async fn cohorts(
     rows.into_iter().map(Cohort::from_row).collect()
 }
 
-/// Of every process together.
-pub async fn statuses(db: &mut Connection) -> Result<Counts> {
-    let query = sqlx::query_as("select counter, sum(amount)::bigint from counters where kind = 'process' group by 1");
-    Ok(Counts(query.fetch_all(db).await?.into_iter().collect()))
-}
-
 /// The queues whose names start with `prefix` and that hold anything, deepest first.
 pub async fn deepest(db: &mut Connection, prefix: &str, limit: usize) -> Result<Vec<(String, i64)>> {
     let query = sqlx::query_as(

@@ -155,3 +155,10 @@ pub async fn due(
     let ids: Vec<Uuid> = query.bind(busy).bind(super::time(now)).bind(limit as i64).fetch_all(db).await?;
     Ok(ids.into_iter().map(InstanceId).collect())
 }
+
+/// The process of each instance that exists.
+pub async fn processes(db: &mut Connection, ids: &[InstanceId]) -> Result<HashMap<InstanceId, String>> {
+    let query = sqlx::query_as("select id, process from instances where id = any($1)");
+    let rows: Vec<(Uuid, String)> = query.bind(column(ids, |id| id.0)).fetch_all(db).await?;
+    Ok(rows.into_iter().map(|(id, process)| (InstanceId(id), process)).collect())
+}

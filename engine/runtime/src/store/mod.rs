@@ -30,6 +30,7 @@ pub mod search;
 pub mod settings;
 pub mod skips;
 pub mod steps;
+pub mod tokens;
 pub mod topology;
 pub mod unmatched;
 pub mod versions;

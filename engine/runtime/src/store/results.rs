@@ -37,33 +37,36 @@ pub struct Reply {
     pub instance: Option<InstanceId>,
     /// Absent until the process replies.
     pub response: Option<Response>,
+    /// The name of the token that sent the request. It is saved with the row, and never changes.
+    pub sender: Option<String>,
 }
 
 /// No message may occur twice.
 pub async fn save_replies(db: &mut Connection, replies: &[(&MessageId, &Reply)], until: Timestamp) -> Result<()> {
     if !replies.is_empty() {
         let query = sqlx::query(
-            "insert into replies (message, instance, response, expires_at)
-             select *, case when response is not null then $4::timestamptz end
-             from unnest($1::uuid[], $2::uuid[], $3::bytea[]) reply (message, instance, response)
+            "insert into replies (message, instance, response, sender, expires_at)
+             select *, case when response is not null then $5::timestamptz end
+             from unnest($1::uuid[], $2::uuid[], $3::bytea[], $4::text[]) reply (message, instance, response, sender)
              on conflict (message) do update
              set instance = excluded.instance, response = excluded.response, expires_at = excluded.expires_at",
         );
         let query = query
             .bind(column(replies, |(message, _)| message.0))
             .bind(column(replies, |(_, reply)| reply.instance.map(|id| id.0)))
-            .bind(column(replies, |(_, reply)| reply.response.as_ref().map(codec::encode)));
+            .bind(column(replies, |(_, reply)| reply.response.as_ref().map(codec::encode)))
+            .bind(column(replies, |(_, reply)| reply.sender.as_deref()));
         query.bind(time(until)).execute(db).await?;
     }
     Ok(())
 }
 
 pub async fn reply(db: &mut Connection, message: MessageId) -> Result<Option<Reply>> {
-    let query = sqlx::query_as("select instance, response from replies where message = $1");
-    let row: Option<(Option<Uuid>, Option<Vec<u8>>)> = query.bind(message.0).fetch_optional(db).await?;
-    let Some((instance, response)) = row else { return Ok(None) };
+    let query = sqlx::query_as("select instance, response, sender from replies where message = $1");
+    let row: Option<(Option<Uuid>, Option<Vec<u8>>, _)> = query.bind(message.0).fetch_optional(db).await?;
+    let Some((instance, response, sender)) = row else { return Ok(None) };
     let response = response.map(|blob| codec::decode("reply", &blob)).transpose()?;
-    Ok(Some(Reply { instance: instance.map(InstanceId), response }))
+    Ok(Some(Reply { instance: instance.map(InstanceId), response, sender }))
 }
 
 /// Deletes a batch of each kind that has expired, and says whether there may be more.

@@ -6,6 +6,7 @@ use uuid::Uuid;
 use super::{BATCH_BYTES, Connection, column, parked::Seq};
 use crate::{
     Result,
+    access::{Kind, Names},
     key::{search_range, search_text},
 };
 
@@ -44,18 +45,21 @@ pub async fn held(
     Ok((seqs, rows.get(reach - 1).map(|(seq, ..)| *seq)))
 }
 
-/// Among the newest [`REACH`].
-pub async fn count_held(db: &mut Connection) -> Result<u64> {
-    let query = sqlx::query_scalar(
-        "select count(*) from (select keys from parked where held_until is not null order by -seq limit $1) held
+/// Among the newest [`REACH`], those for a process or from a queue of these names.
+pub async fn count_held(db: &mut Connection, names: &Names) -> Result<u64> {
+    let query = sqlx::query_as(
+        "select process is not null, coalesce(process, queue, ''), count(*)
+         from (select process, queue, keys from parked where held_until is not null order by -seq limit $1) held
          where (select true
                 from generate_series(1, length(keys), 16) start,
                 lateral (select from key_owners
                          where key = encode(substring(keys from start for 16), 'hex')::uuid limit 1) owners
-                limit 1) is null",
+                limit 1) is null
+         group by 1, 2",
     );
-    let count: i64 = query.bind(REACH as i64).fetch_one(db).await?;
-    Ok(count as u64)
+    let mut rows: Vec<(bool, String, i64)> = query.bind(REACH as i64).fetch_all(db).await?;
+    rows.retain(|(is_process, name, _)| names.has(if *is_process { Kind::Process } else { Kind::Queue }, name));
+    Ok(rows.iter().map(|(.., count)| *count as u64).sum())
 }
 
 /// For each value, by its position: a few instances that have had it in a key, and a few that have had one like it.

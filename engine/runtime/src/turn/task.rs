@@ -47,13 +47,16 @@ impl<'a> Task<'a> {
     pub fn new(input: &'a Input, view: &View, settings: &Settings) -> Self {
         match input {
             Input::Operation(request) => {
-                let place = ["operation", &request.process, &request.operation];
+                let sender = request.message.fields.sender.as_deref();
+                let place = ["operation", &request.process, &request.operation].into_iter().chain(sender);
                 let idempotency = request.idempotency_key.as_ref().map(|key| KeyId::idempotency(place, key));
                 Self::Request { request: Request::new(request, view), idempotency }
             }
             Input::Post(post) => {
                 let place = post.sends.first().map(|(to, _)| to.to_string());
-                let idempotency = post.idempotency_key.as_ref().map(|key| KeyId::idempotency(place.as_deref(), key));
+                let sender = post.sends.first().and_then(|(_, message)| message.fields.sender.as_deref());
+                let place = place.as_deref().into_iter().chain(sender);
+                let idempotency = post.idempotency_key.as_ref().map(|key| KeyId::idempotency(place, key));
                 Self::Post { post: Posting::new(post, view, settings), idempotency }
             }
             Input::Command { instance, order } => Self::Command { instance: *instance, order },

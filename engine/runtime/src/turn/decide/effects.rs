@@ -7,7 +7,7 @@ use baton_model::{Destination, InstanceId, MessageId, Outgoing, Response, Return
 
 use super::Decision;
 use crate::{
-    Address, Envelope, Reply, broker::ReplyAddress, envelope::Mail, files::PendingWrite, key::KeyId, outbox::LogLine,
+    Address, Envelope, broker::ReplyAddress, envelope::Mail, files::PendingWrite, key::KeyId, outbox::LogLine,
     store::calls::PendingCall, telemetry::TraceContext, turn::task::not_before,
 };
 
@@ -68,7 +68,7 @@ impl Decision<'_> {
                 self.changes.outbox.hand_to(Address::Operation { process, operation }, Envelope::new(message), None);
             }
             Target::Destination(to) => {
-                message.fields.reply_to = Some(ReplyAddress { instance, call: id }.destination());
+                message.fields.reply_to = Some(ReplyAddress { instance, call: id }.destination(&self.view.seal));
                 // The same on every attempt, so a worker can tell a repeat.
                 message.fields.correlation_id.get_or_insert_with(|| key.to_string());
                 let id = MessageId(self.new_id());
@@ -84,7 +84,8 @@ impl Decision<'_> {
     pub(super) fn respond(&mut self, to: &ReturnAddress, from: Option<InstanceId>, response: Response) {
         let (instance, call) = match to {
             ReturnAddress::Caller(request) => {
-                self.changes.replies.insert(*request, Reply { instance: from, response: Some(response) });
+                let reply = self.changes.replies.entry(*request).or_default();
+                (reply.instance, reply.response) = (from, Some(response));
                 return;
             }
             ReturnAddress::Call { instance, call } => (*instance, *call),

@@ -93,6 +93,11 @@ impl Decision<'_> {
             request_reply = false;
             self.changes.replies.remove(&message);
         }
+        if let Some(sender) = &letter.envelope.message.fields.sender
+            && let Some(reply) = self.changes.replies.get_mut(&message)
+        {
+            reply.sender = Some(sender.clone());
+        }
         Ok(Ok(Answer::Accepted(Accepted { message, placement, instance, request_reply, response: None })))
     }
 

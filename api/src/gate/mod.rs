@@ -1,0 +1,94 @@
+//! Who gets in, by any protocol. A server is open only while it is on loopback and has never had a token, or has been
+//! told to be.
+
+mod sites;
+
+use std::sync::Arc;
+
+use baton_runtime::{
+    Runtime,
+    access::{Caller, Credential},
+};
+pub(crate) use sites::Page;
+pub use sites::Sites;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Anonymous {
+    /// Until the first token is made.
+    AtFirst,
+    Never,
+    Always,
+}
+
+pub struct Policy {
+    pub anonymous: Anonymous,
+    pub sites: Sites,
+}
+
+/// Clones are handles on the same gate.
+#[derive(Clone)]
+pub struct Gate {
+    runtime: Runtime,
+    policy: Arc<Policy>,
+}
+
+/// No variant repeats what was shown.
+#[derive(Debug, thiserror::Error)]
+pub enum Unidentified {
+    #[error("expected a token, found none; `baton token create` makes one")]
+    Missing,
+    #[error("expected a token, found one that is unknown or revoked")]
+    WrongToken,
+    #[error("the session has ended; sign in again")]
+    EndedSession,
+    #[error("the token cannot be checked: {0}")]
+    Unchecked(#[from] baton_runtime::Error),
+}
+
+impl Gate {
+    pub fn new(runtime: Runtime, policy: Policy) -> Self {
+        Self { runtime, policy: Arc::new(policy) }
+    }
+
+    /// Whether a caller without a token may do everything.
+    pub fn is_open(&self) -> bool {
+        match self.policy.anonymous {
+            Anonymous::AtFirst => !self.runtime.is_guarded(),
+            Anonymous::Never => false,
+            Anonymous::Always => true,
+        }
+    }
+
+    pub(crate) fn sites(&self) -> &Sites {
+        &self.policy.sites
+    }
+
+    /// An open server ignores a stale cookie, and a password such as STOMP clients send by default.
+    pub(crate) async fn identify(&self, shown: Option<Credential<'_>>) -> Result<Caller, Unidentified> {
+        let known = match shown {
+            Some(credential) => self.runtime.identify(credential).await?,
+            None => None,
+        };
+        match (known, shown) {
+            (Some(caller), _) => Ok(caller),
+            (None, Some(token @ Credential::Token(_))) if token.looks_genuine() => Err(Unidentified::WrongToken),
+            _ if self.is_open() => Ok(Caller::ANONYMOUS),
+            (None, Some(Credential::Token(_))) => Err(Unidentified::WrongToken),
+            (None, Some(Credential::Session(_))) => Err(Unidentified::EndedSession),
+            (None, None) => Err(Unidentified::Missing),
+        }
+    }
+
+    /// Resolves once a caller who got in would no longer.
+    pub(crate) async fn dismissed(&self, caller: &Caller) -> Unidentified {
+        if caller.name().is_some() {
+            self.runtime.revoked(caller).await;
+            return Unidentified::WrongToken;
+        }
+        match self.policy.anonymous {
+            Anonymous::Always => std::future::pending().await,
+            Anonymous::AtFirst | Anonymous::Never => self.runtime.guarded().await,
+        }
+        Unidentified::Missing
+    }
+}

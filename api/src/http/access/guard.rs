@@ -1,0 +1,165 @@
+//! What every request passes before its handler, and before its body is read: its site, its secret, its role, and the
+//! name in its path.
+
+use axum::{
+    extract::{FromRequestParts, MatchedPath, RawPathParams, Request, State},
+    http::{HeaderValue, Method, StatusCode, header, request::Parts},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+use baton_model::Destination;
+use baton_runtime::{
+    ErrorKind,
+    access::{Caller, Credential, Denied, Kind},
+};
+
+use super::{
+    needs::{Need, Subject, need},
+    shown,
+};
+use crate::{
+    gate::{Page, Unidentified},
+    http::{
+        Api, Context, PREFIX, broker, input, openapi,
+        problem::{Problem, Result},
+        soap, unrouted,
+    },
+};
+
+pub async fn guard(State(api): Api, request: Request, next: Next) -> Response {
+    let (mut head, body) = request.into_parts();
+    let route = head.extensions.get::<MatchedPath>().cloned();
+    let need = route.as_ref().map(|route| need(&head.method, route.as_str()));
+    let page = api.gate.sites().check_origin(&head.headers);
+    let reader = head.headers.get(header::ORIGIN).filter(|_| matches!(page, Ok(Page::Listed | Page::Any))).cloned();
+    if let Some(origin) = reader.as_ref().filter(|_| head.method == Method::OPTIONS) {
+        return share(preflight(&head), origin.clone());
+    }
+    // A link from another site may lead to the console, and a probe may use any host name.
+    let admitted = match need {
+        Some(Need::Nothing) if !head.uri.path().starts_with(PREFIX) => Ok(false),
+        _ => admit(&api, &mut head, need, page).await,
+    };
+    let mut response = match (admitted, route) {
+        (Ok(by_cookie), _) => confine(next.run(Request::from_parts(head, body)).await, by_cookie),
+        // It may be the address of a SOAP service, or a page. The handler knows, and has no caller to act for.
+        (Err(problem), None) if !head.uri.path().starts_with(PREFIX) => {
+            head.extensions.insert(soap::Refusal(problem.status, problem.detail));
+            next.run(Request::from_parts(head, body)).await
+        }
+        (Err(problem), Some(route)) if route.as_str().starts_with("/soap/") => soap::refuse(&head, problem),
+        (Err(problem), Some(route)) if problem.status == 403 && lacks_method(&api, &route, &head.method) => {
+            unrouted::wrong_method(State(api.clone()), head.method, route).await.into_response()
+        }
+        (Err(problem), _) => challenge(problem.into_response(), "Bearer realm=\"Baton\""),
+    };
+    if let Some(origin) = reader {
+        response = share(response, origin);
+    }
+    response
+}
+
+/// Gives the request its caller, and says whether that is known by a cookie. Without a route there is no `need`.
+async fn admit(api: &Context, head: &mut Parts, need: Option<Need>, page: Result<Page, String>) -> Result<bool> {
+    let page = page.map_err(Denied)?;
+    if need == Some(Need::Nothing) {
+        return Ok(false);
+    }
+    let (token, session) = (shown::token(&head.headers), shown::session(&head.headers).filter(|_| page != Page::Any));
+    let credential = token.as_deref().map(Credential::Token).or(session.map(Credential::Session));
+    let caller = api.gate.identify(credential).await?;
+    let by_cookie = caller.name().is_some() && token.is_none();
+    if caller.name().is_none() {
+        api.gate.sites().check_host(&head.headers).map_err(Denied)?;
+    }
+    if let Some(Need::Role(right, subject)) = need {
+        caller.may(right)?;
+        if caller.names.is_limited() {
+            check_subject(api, &caller, subject, head).await?;
+        }
+    }
+    head.extensions.insert(caller);
+    Ok(by_cookie)
+}
+
+async fn check_subject(api: &Context, caller: &Caller, subject: Subject, head: &mut Parts) -> Result<()> {
+    let parameters = RawPathParams::from_request_parts(head, &()).await;
+    let parameters = parameters.map_err(|_| Problem::bad_request("expected a path of percent-encoded UTF-8"))?;
+    let name = parameters.iter().next().map_or("", |(_, value)| value);
+    match subject {
+        Subject::All => caller.may_use_all()?,
+        Subject::Sifted => {}
+        Subject::Process => api.check_process(caller, Some(name)).await?,
+        Subject::Instance => api.runtime.check_instances(&caller.names, &[input::instance_id(name)?]).await?,
+        Subject::Queue => caller.may_reach(&broker::named::<Destination>(name)?)?,
+        Subject::Topic => caller.may_reach(&broker::topic(name)?)?,
+        Subject::Schedule => {
+            caller.may_use(Kind::Schedule, name)?;
+            match api.runtime.schedule(name).await {
+                Ok(schedule) if !schedule.is_among(&caller.names) => {
+                    Err(Denied(format!("the target of the schedule {name:?} is beyond this token's patterns")))?;
+                }
+                Err(error) if error.kind != ErrorKind::NotFound => Err(error)?,
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}
+
+fn lacks_method(api: &Context, route: &MatchedPath, method: &Method) -> bool {
+    let item = api.document.paths.paths.get(&openapi::template(route.as_str()));
+    method != Method::HEAD && item.is_some_and(|item| !openapi::methods(item).contains(&method.as_str()))
+}
+
+/// Tells a client that got a 401 how to try again. `Basic` would make a browser ask for a password over the console.
+pub fn challenge(mut response: Response, scheme: &'static str) -> Response {
+    if response.status() == StatusCode::UNAUTHORIZED {
+        response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(scheme));
+    }
+    response
+}
+
+/// A reply may be HTML that a sender wrote. Opened by someone who is signed in, it must not act with their cookie.
+fn confine(mut response: Response, by_cookie: bool) -> Response {
+    if by_cookie && !response.headers().contains_key(header::CONTENT_SECURITY_POLICY) {
+        response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox"));
+    }
+    response
+}
+
+fn preflight(head: &Parts) -> Response {
+    let mut response = (StatusCode::NO_CONTENT, [(header::ACCESS_CONTROL_MAX_AGE, "600")]).into_response();
+    let asked = [
+        (header::ACCESS_CONTROL_REQUEST_METHOD, header::ACCESS_CONTROL_ALLOW_METHODS),
+        (header::ACCESS_CONTROL_REQUEST_HEADERS, header::ACCESS_CONTROL_ALLOW_HEADERS),
+    ];
+    for (question, answer) in asked {
+        response.headers_mut().extend(head.headers.get(question).map(|value| (answer, value.clone())));
+    }
+    response
+}
+
+/// Lets a page of an allowed origin read the response.
+fn share(mut response: Response, origin: HeaderValue) -> Response {
+    let headers = response.headers_mut();
+    headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+    headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("*"));
+    headers.append(header::VARY, HeaderValue::from_static("origin"));
+    response
+}
+
+impl From<Unidentified> for Problem {
+    fn from(cause: Unidentified) -> Self {
+        match cause {
+            Unidentified::Unchecked(error) => error.into(),
+            other => Self::new(StatusCode::UNAUTHORIZED, other.to_string()),
+        }
+    }
+}
+
+impl From<Denied> for Problem {
+    fn from(Denied(cause): Denied) -> Self {
+        Self::new(StatusCode::FORBIDDEN, cause)
+    }
+}

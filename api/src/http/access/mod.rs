@@ -1,0 +1,72 @@
+//! Access over HTTP. `guard` stands before every route and holds it to its entry in `needs`.
+//!
+//! The guard checks the name in a route's path. A handler that takes other names, or lists some, checks those itself.
+
+mod guard;
+mod needs;
+mod session;
+mod shown;
+mod tokens;
+
+use axum::{extract::FromRequestParts, http::request::Parts};
+use baton_runtime::{
+    Page,
+    access::{Caller, Kind},
+};
+pub use guard::{challenge, guard};
+pub use needs::declare;
+
+use super::{
+    Context, Routes,
+    problem::{Problem, Result},
+};
+use crate::gate::Unidentified;
+
+/// How many items a limited token's list reads at a time.
+const SCAN: usize = 1000;
+
+pub fn routes() -> Routes {
+    session::routes().merge(tokens::routes())
+}
+
+/// The caller that the guard has let through.
+pub struct Who(pub Caller);
+
+impl<S: Sync> FromRequestParts<S> for Who {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        Ok(Self(parts.extensions.get().cloned().ok_or(Unidentified::Missing)?))
+    }
+}
+
+impl Context {
+    /// For a limited token, the process must be its own, and exist.
+    pub(super) async fn check_process(&self, caller: &Caller, process: Option<&str>) -> Result<()> {
+        let Some(name) = process.filter(|_| caller.names.is_limited()) else { return Ok(()) };
+        caller.may_use(Kind::Process, name)?;
+        Ok(self.runtime.check_deployed(name).await?)
+    }
+}
+
+/// A page of the items that the caller may see. Its cursor is that of one of them, since a cursor may be a name.
+pub async fn visible<Item, Cursor, Read: Future<Output = baton_runtime::Result<Page<Item, Cursor>>>>(
+    caller: &Caller,
+    (mut after, limit): (Option<Cursor>, usize),
+    read: impl Fn(Option<Cursor>, usize) -> Read,
+    cursor_if_shown: impl Fn(&Item) -> Option<Cursor>,
+) -> Result<Page<Item, Cursor>> {
+    if !caller.names.is_limited() {
+        return Ok(read(after, limit).await?);
+    }
+    let mut items = Vec::new();
+    loop {
+        let page = read(after, SCAN).await?;
+        items.extend(page.items.into_iter().filter(|item| cursor_if_shown(item).is_some()));
+        after = page.next;
+        if after.is_none() || items.len() > limit {
+            let Page { items, next } = Page::cut(items, limit, &cursor_if_shown);
+            return Ok(Page { items, next: next.flatten() });
+        }
+    }
+}

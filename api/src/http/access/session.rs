@@ -1,0 +1,113 @@
+//! Signing in from a browser. The cookie is a secret of its own, so a page never has to keep the token.
+
+use axum::{
+    Extension, Json,
+    extract::{Request, State},
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use baton_runtime::access::{Caller, Credential, SESSION_LIFE};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{
+    Who, challenge,
+    shown::{self, COOKIE},
+};
+use crate::{
+    door::Transport,
+    gate::Unidentified,
+    http::{
+        Api, Routes,
+        input::{NoQuery, Payload},
+        problem::{Problem, Result},
+    },
+};
+
+/// Anyone may send this body, so it is kept small.
+const MAX_BODY_BYTES: usize = 4096;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(get_session, sign_in, sign_out))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Session {
+    /// The server demands no token, and none was shown.
+    open: bool,
+    /// Of the token. Null if `open`.
+    #[schema(required)]
+    name: Option<String>,
+    /// `viewer`, `sender`, `operator` or `admin`, which it is if `open`.
+    role: &'static str,
+    /// The names that the token is limited to. Empty for all.
+    patterns: Vec<String>,
+}
+
+impl From<Caller> for Session {
+    fn from(caller: Caller) -> Self {
+        let name = caller.name().map(str::to_owned);
+        Self { open: name.is_none(), name, role: caller.role().into(), patterns: caller.names.patterns().to_vec() }
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct SignIn {
+    token: String,
+}
+
+/// Learn who you are to the server
+#[utoipa::path(get, path = "/session", tag = "access",
+    responses((status = 200, description = "The caller.", body = Session)))]
+async fn get_session(Who(caller): Who, _: NoQuery) -> impl IntoResponse {
+    ([(header::CACHE_CONTROL, "no-store")], Json(Session::from(caller)))
+}
+
+/// Exchange a token for a cookie, which lasts 12 hours
+#[utoipa::path(post, path = "/session", tag = "access", request_body = SignIn, responses(
+    (status = 200, description = "The caller.", body = Session, headers(("Set-Cookie" = String))),
+    (status = 401, description = "The token is unknown or revoked."),
+    (status = 403, description = "The `Origin` is foreign."),
+))]
+async fn sign_in(
+    State(api): Api,
+    Extension(transport): Extension<Transport>,
+    _: NoQuery,
+    request: Request,
+) -> Result<Response> {
+    let Payload { headers, bytes } = Payload::read(request, MAX_BODY_BYTES).await?;
+    // The parser's own error could repeat the token.
+    let SignIn { token } = serde_json::from_slice(&bytes)
+        .map_err(|_| Problem::bad_request(r#"expected {"token": "…"} as the body, found something else"#))?;
+    let Some(caller) = api.runtime.identify(Credential::Token(token.trim())).await? else {
+        return Ok(challenge(Problem::from(Unidentified::WrongToken).into_response(), "Bearer realm=\"Baton\""));
+    };
+    let cookie = cookie(transport, &headers, &api.runtime.sign_in(token.trim()).await?, SESSION_LIFE.as_secs());
+    Ok(([(header::SET_COOKIE, cookie)], Json(Session::from(caller))).into_response())
+}
+
+/// End the session of the cookie, on every node
+#[utoipa::path(delete, path = "/session", tag = "access", responses(
+    (status = 204, description = "There is no session now.", headers(("Set-Cookie" = String))),
+    (status = 403, description = "The `Origin` is foreign."),
+))]
+async fn sign_out(
+    State(api): Api,
+    Extension(transport): Extension<Transport>,
+    _: NoQuery,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse> {
+    if let Some(session) = shown::session(&headers) {
+        api.runtime.sign_out(session).await?;
+    }
+    Ok((StatusCode::NO_CONTENT, [(header::SET_COOKIE, cookie(transport, &headers, "", 0))]))
+}
+
+fn cookie(transport: Transport, request: &HeaderMap, value: &str, seconds: u64) -> String {
+    let says_https = |name: &str| request.get(name).is_some_and(|value| value.as_bytes().starts_with(b"https"));
+    let secure =
+        if transport.is_tls || says_https("origin") || says_https("x-forwarded-proto") { "; Secure" } else { "" };
+    format!("{COOKIE}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}")
+}

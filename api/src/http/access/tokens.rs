@@ -1,0 +1,108 @@
+//! Making, listing and revoking tokens.
+
+use axum::{
+    Json,
+    extract::State,
+    http::{StatusCode, header},
+    response::IntoResponse,
+};
+use baton_runtime::access::{self, Names};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::Who;
+use crate::http::{
+    Api, Routes,
+    input::{JsonBody, NoQuery, Paging, Path, Query},
+    output::Page,
+    problem::{Problem, Result},
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list_tokens, create_token)).routes(routes!(revoke_token))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Token {
+    name: String,
+    /// `viewer`, `sender`, `operator` or `admin`.
+    role: &'static str,
+    /// The names that it is limited to. Empty for all.
+    patterns: Vec<String>,
+    #[schema(format = DateTime)]
+    created_at: String,
+}
+
+impl From<access::Token> for Token {
+    fn from(access::Token { name, role, names, created_at, .. }: access::Token) -> Self {
+        Self { name, role: role.into(), patterns: names.patterns().to_vec(), created_at: created_at.to_string() }
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct TokenRequest {
+    /// What messages and history call its user.
+    name: String,
+    /// `viewer`, `sender`, `operator` or `admin`.
+    role: String,
+    /// Limits it to these names, such as `shop.*` or `queue:invoices`.
+    #[schema(min_items = 1)]
+    patterns: Option<Vec<String>>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct NewToken {
+    #[serde(flatten)]
+    about: Token,
+    /// The secret, which nothing can show again.
+    token: String,
+}
+
+/// List the tokens that are not revoked, by name
+#[utoipa::path(get, path = "/tokens", tag = "access", params(Paging),
+    responses((status = 200, description = "A page.", body = Page<Token>)))]
+async fn list_tokens(State(api): Api, query: Query) -> Result<Json<Page<Token>>> {
+    let paging: Paging = query.last()?;
+    let mut later = api.runtime.vault().list().await?;
+    later.retain(|token| token.revoked_at.is_none() && Some(token.name.as_str()) > paging.name());
+    Ok(Json(Page::of(baton_runtime::Page::cut(later, paging.limit(), |token| token.name.clone()), Token::from)))
+}
+
+/// Make a token
+///
+/// The first one closes an open server.
+#[utoipa::path(post, path = "/tokens", tag = "access", request_body = TokenRequest, responses(
+    (status = 201, description = "The token, with its secret.", body = NewToken),
+    (status = 409, description = "A token has the name."),
+    (status = 422, description = "The name, the role or a pattern is not allowed."),
+))]
+async fn create_token(
+    State(api): Api,
+    Who(caller): Who,
+    _: NoQuery,
+    JsonBody(TokenRequest { name, role, patterns }): JsonBody<TokenRequest>,
+) -> Result<impl IntoResponse> {
+    // More often a script's list that came out empty than a wish for no limit.
+    if patterns.as_ref().is_some_and(Vec::is_empty) {
+        let detail = "expected at least one pattern, found none; leave `patterns` out to allow all names";
+        return Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, detail));
+    }
+    let names = Names::new(patterns.unwrap_or_default())?;
+    let (made, token) = api.runtime.vault().create(&name, role.parse()?, names).await?;
+    tracing::info!(name, role, operator = caller.name(), "Made a token");
+    Ok((StatusCode::CREATED, [(header::CACHE_CONTROL, "no-store")], Json(NewToken { about: made.into(), token })))
+}
+
+/// Revoke a token, and end its sessions and connections
+#[utoipa::path(delete, path = "/tokens/{name}", tag = "access", responses(
+    (status = 204, description = "It is revoked."),
+    (status = 404, description = "There is no such token."),
+))]
+async fn revoke_token(State(api): Api, Who(caller): Who, Path(name): Path<String>, _: NoQuery) -> Result<StatusCode> {
+    api.runtime.vault().revoke(&name).await?;
+    tracing::info!(name, operator = caller.name(), "Revoked a token");
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,76 @@
+//! The options of `baton serve` that say who gets in without a token, and from which sites.
+
+use std::net::SocketAddr;
+
+use baton_api::gate::{Anonymous, Gate, Policy, Sites};
+use baton_runtime::Runtime;
+use clap::builder::BoolishValueParser;
+
+#[derive(clap::Args)]
+#[group(id = "access-options")]
+pub struct Options {
+    /// Let requests without a token do everything, on any address and whatever tokens there are
+    #[arg(long, env = "BATON_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
+    allow_anonymous: bool,
+
+    /// Origin of other sites' pages that may use HTTP and WebSocket, or `*`; repeatable
+    #[arg(long, env = "BATON_ALLOW_ORIGIN", value_name = "ORIGIN", value_delimiter = ',', value_parser = Sites::origin)]
+    allow_origin: Vec<String>,
+
+    /// Host name under which the server is reached, such as a proxy's, or `*`; repeatable
+    #[arg(long, env = "BATON_ALLOW_HOST", value_name = "NAME", value_delimiter = ',', value_parser = Sites::host)]
+    allow_host: Vec<String>,
+}
+
+impl Options {
+    /// `addresses` are all that the server listens on.
+    pub fn gate(&self, runtime: &Runtime, addresses: &[SocketAddr]) -> Gate {
+        let policy = self.policy(addresses);
+        match (policy.anonymous, runtime.is_guarded()) {
+            (Anonymous::Always, _) => {
+                tracing::warn!("Whoever reaches this server may do everything (--allow-anonymous)")
+            }
+            (Anonymous::AtFirst, false) => {
+                tracing::info!("Open to this machine until `baton token create` is first run")
+            }
+            (Anonymous::Never, false) => tracing::warn!(
+                "Beyond loopback a token is needed, and there is none yet: run `baton token create NAME --role admin`"
+            ),
+            (Anonymous::AtFirst | Anonymous::Never, true) => {}
+        }
+        Gate::new(runtime.clone(), policy)
+    }
+
+    fn policy(&self, addresses: &[SocketAddr]) -> Policy {
+        let is_exposed = addresses.iter().any(|address| !address.ip().to_canonical().is_loopback());
+        let anonymous = match (self.allow_anonymous, is_exposed) {
+            (true, _) => Anonymous::Always,
+            (false, true) => Anonymous::Never,
+            (false, false) => Anonymous::AtFirst,
+        };
+        Policy {
+            anonymous,
+            sites: Sites { origins: self.allow_origin.clone(), hosts: self.allow_host.clone(), is_exposed },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn anonymous(allow_anonymous: bool, addresses: &[&str]) -> Anonymous {
+        let options = Options { allow_anonymous, allow_origin: Vec::new(), allow_host: Vec::new() };
+        options.policy(&Vec::from_iter(addresses.iter().map(|text| text.parse().unwrap()))).anonymous
+    }
+
+    #[test]
+    fn one_address_beyond_loopback_demands_a_token_unless_told_otherwise() {
+        assert_eq!(anonymous(false, &["127.0.0.1:1", "[::1]:2", "[::ffff:127.0.0.1]:3"]), Anonymous::AtFirst);
+        for other in ["0.0.0.0:2", "[::]:2", "192.0.2.1:2"] {
+            assert_eq!(anonymous(false, &["127.0.0.1:1", other]), Anonymous::Never);
+            assert_eq!(anonymous(false, &[other]), Anonymous::Never);
+            assert_eq!(anonymous(true, &[other]), Anonymous::Always);
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! `baton token`: makes, lists and revokes tokens in the database itself, so it needs neither a token nor a server.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use baton_runtime::access::{Names, Role, Token, Vault};
+
+use crate::postgres::Visit;
+use crate::serve::{Database, variable};
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(subcommand)]
+    action: Action,
+
+    /// The server's PostgreSQL, if not the embedded one [env: BATON_DATABASE_URL or DATABASE_URL]
+    #[arg(long, global = true, value_name = "URL", conflicts_with = "data_dir")]
+    database_url: Option<String>,
+
+    /// Folder of the server's embedded PostgreSQL [env: BATON_DATA_DIR] [default: ./baton-data]
+    #[arg(long, global = true, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Make a token and print it, this once. From the first on, the server demands one
+    Create {
+        /// What messages and history call its user
+        name: String,
+
+        /// viewer, sender, operator or admin
+        #[arg(long, value_parser = str::parse::<Role>)]
+        role: Role,
+
+        /// Limit it to these names, such as 'shop.*' or queue:invoices; repeatable
+        #[arg(long = "pattern", value_name = "PATTERN")]
+        patterns: Vec<String>,
+
+        /// Do nothing if the database has ever had a token, for scripts that run at every start
+        #[arg(long)]
+        if_first: bool,
+    },
+    /// List the tokens, revoked ones included
+    List,
+    /// Revoke a token, and end its sessions and connections on every node
+    Revoke { name: String },
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    match Database::choose(options.database_url, options.data_dir, variable) {
+        Database::External(url) => act(&url, options.action).await,
+        Database::Embedded(folder) => {
+            let may_create = matches!(options.action, Action::Create { .. });
+            let way_out = "name the server's with --data-dir or --database-url";
+            ensure!(may_create || folder.is_dir(), "there is no database in {}; {way_out}", folder.display());
+            let visit = Visit::begin(&folder).await?;
+            let outcome = act(&visit.url(), options.action).await;
+            visit.end().await;
+            outcome
+        }
+    }
+}
+
+async fn act(url: &str, action: Action) -> anyhow::Result<()> {
+    let vault = Vault::open(url).await?;
+    match action {
+        Action::Create { if_first: true, .. } if !vault.list().await?.is_empty() => {
+            eprintln!("The first token was made earlier. `baton token create NAME --role ROLE` makes another.");
+        }
+        Action::Create { name, role, patterns, .. } => {
+            let (_, secret) = vault.create(&name, role, Names::new(patterns)?).await?;
+            eprintln!("The token {name} has the role {role}. Keep it: it cannot be shown again.");
+            writeln!(io::stdout(), "{secret}")?;
+        }
+        Action::List => io::stdout().write_all(table(&vault.list().await?).as_bytes())?,
+        Action::Revoke { name } => {
+            vault.revoke(&name).await?;
+            eprintln!("The token {name} is revoked.");
+            if vault.list().await?.iter().all(|token| token.revoked_at.is_some()) {
+                eprintln!("It was the last, and the server stays closed: `baton token create` makes another.");
+            }
+        }
+    }
+    vault.close().await;
+    Ok(())
+}
+
+fn table(tokens: &[Token]) -> String {
+    let width = tokens.iter().map(|token| token.name.chars().count()).fold("NAME".len(), usize::max);
+    let line = |[name, role, created, revoked, patterns]: [&str; 5]| {
+        format!("{name:width$}  {role:8}  {created:24}  {revoked:24}  {patterns}\n")
+    };
+    let rows = tokens.iter().map(|token| {
+        let revoked = token.revoked_at.map_or("-".to_owned(), |at| at.to_string());
+        let patterns = if token.names.is_limited() { token.names.patterns().join(" ") } else { "-".to_owned() };
+        line([&token.name, token.role.into(), &token.created_at.to_string(), &revoked, &patterns])
+    });
+    std::iter::once(line(["NAME", "ROLE", "CREATED", "REVOKED", "PATTERNS"])).chain(rows).collect()
+}

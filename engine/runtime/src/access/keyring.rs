@@ -1,0 +1,157 @@
+//! A node's copy of the tokens and sessions, so that checking one costs no statement.
+//!
+//! It follows the database within a second. A secret that it does not know makes it look at once, so one that is new
+//! works on every node from the start.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use tokio::{
+    sync::{Mutex, watch},
+    time::{Instant, sleep_until},
+};
+
+use super::{
+    Caller, Hash, Token, Vault,
+    token::{PREFIX, new_secret},
+};
+use crate::{
+    Result, Runtime,
+    node::Node,
+    signals::Signal,
+    store::{self, tokens::Edition},
+};
+
+pub const SESSION_LIFE: Duration = Duration::from_secs(12 * 3600);
+const PERIOD: Duration = Duration::from_secs(1);
+/// Between two looks, so that wrong secrets cannot keep the database busy.
+const LEAST_GAP: Duration = Duration::from_millis(25);
+
+#[derive(Clone, Copy)]
+pub enum Credential<'a> {
+    Token(&'a str),
+    /// The value of a cookie.
+    Session(&'a str),
+}
+
+impl<'a> Credential<'a> {
+    /// It is written as Baton writes them.
+    pub fn looks_genuine(self) -> bool {
+        self.secret().starts_with(PREFIX)
+    }
+
+    fn secret(self) -> &'a str {
+        let (Self::Token(secret) | Self::Session(secret)) = self;
+        secret
+    }
+}
+
+#[derive(Default)]
+pub struct Keyring {
+    keys: watch::Sender<Keys>,
+    /// When the last look that succeeded began, and when the last of any kind did.
+    looks: Mutex<(Option<Instant>, Option<Instant>)>,
+}
+
+#[derive(Default)]
+struct Keys {
+    edition: Option<Edition>,
+    /// There has been a token, even if all are revoked.
+    is_guarded: bool,
+    tokens: HashMap<Hash, Arc<Token>>,
+    sessions: HashMap<Hash, Arc<Token>>,
+}
+
+impl Keyring {
+    fn find(&self, credential: Credential<'_>) -> Option<Caller> {
+        let (hash, keys) = (Hash::of(credential.secret()), self.keys.borrow());
+        let token = match credential {
+            Credential::Token(_) => keys.tokens.get(&hash),
+            Credential::Session(_) => keys.sessions.get(&hash),
+        }?;
+        Some(Caller { names: token.names.clone(), token: Some((token.clone(), hash)) })
+    }
+
+    /// Afterwards the copy has all that was committed before the call. Callers that come together share one look.
+    pub async fn refresh(&self, node: &Node) -> Result<()> {
+        let asked = Instant::now();
+        let mut looks = self.looks.lock().await;
+        if looks.0.is_some_and(|began| began > asked) {
+            return Ok(());
+        }
+        node.check_database()?;
+        if let Some(last) = looks.1 {
+            sleep_until(last + LEAST_GAP).await;
+        }
+        looks.1 = Some(Instant::now());
+        let mut db = node.background_connection().await?;
+        let edition = Some(store::tokens::edition(&mut db).await?);
+        if self.keys.borrow().edition != edition {
+            let all = store::tokens::list(&mut db).await?;
+            let is_guarded = !all.is_empty();
+            let live = all.into_iter().filter(|(_, token)| token.revoked_at.is_none());
+            let tokens: HashMap<_, _> = live.map(|(hash, token)| (hash, Arc::new(token))).collect();
+            let sessions = store::tokens::sessions(&mut db).await?.into_iter();
+            let sessions = sessions.filter_map(|(hash, token)| Some((hash, tokens.get(&token)?.clone()))).collect();
+            self.keys.send_replace(Keys { edition, is_guarded, tokens, sessions });
+        }
+        looks.0 = looks.1;
+        Ok(())
+    }
+}
+
+pub async fn keep_current(node: Arc<Node>) {
+    let mut watch = node.signals.watch(Signal::Tokens);
+    while node.wait(&mut watch, Instant::now() + PERIOD).await {
+        node.keyring.refresh(&node).await.unwrap_or_else(|error| tracing::debug!("Cannot read the tokens: {error}"));
+    }
+}
+
+impl Runtime {
+    /// Whether the database has ever had a token.
+    pub fn is_guarded(&self) -> bool {
+        self.node.keyring.keys.borrow().is_guarded
+    }
+
+    /// Resolves once the database has had a token.
+    pub async fn guarded(&self) {
+        self.node.keyring.keys.subscribe().wait_for(|keys| keys.is_guarded).await.ok();
+    }
+
+    /// `None` if the secret is unknown, revoked or expired.
+    pub async fn identify(&self, credential: Credential<'_>) -> Result<Option<Caller>> {
+        let keyring = &self.node.keyring;
+        match keyring.find(credential) {
+            None if credential.looks_genuine() => keyring.refresh(&self.node).await.map(|()| keyring.find(credential)),
+            found => Ok(found),
+        }
+    }
+
+    /// Resolves once the secret that the caller showed is no longer good. For one who showed none, at once.
+    pub async fn revoked(&self, caller: &Caller) {
+        let Some((_, hash)) = &caller.token else { return };
+        let is_gone = |keys: &Keys| !keys.tokens.contains_key(hash) && !keys.sessions.contains_key(hash);
+        self.node.keyring.keys.subscribe().wait_for(is_gone).await.ok();
+    }
+
+    pub fn vault(&self) -> Vault {
+        Vault { pool: self.node.queries.clone(), node: Some(self.node.clone()) }
+    }
+
+    /// Gives the secret of a new session, which stands for the token until [`SESSION_LIFE`] has passed.
+    pub async fn sign_in(&self, token: &str) -> Result<String> {
+        let (vault, secret) = (self.vault(), new_secret()?);
+        let mut db = vault.begin().await?;
+        store::tokens::add_session(&mut db, Hash::of(&secret), Hash::of(token), SESSION_LIFE).await?;
+        vault.commit(db).await.map(|()| secret)
+    }
+
+    pub async fn sign_out(&self, session: &str) -> Result<()> {
+        if self.identify(Credential::Session(session)).await?.is_none() {
+            return Ok(());
+        }
+        let vault = self.vault();
+        let mut db = vault.begin().await?;
+        store::tokens::remove_session(&mut db, Hash::of(session)).await?;
+        vault.commit(db).await
+    }
+}
