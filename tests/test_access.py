@@ -14,7 +14,15 @@ from harness.messaging import encode
 from test_api_soap import FILES
 
 ROLES = ["viewer", "sender", "operator", "admin"]
-OPEN = {"GET /", "GET /health/live", "GET /health/ready", "GET /openapi.json", "POST /session", "DELETE /session"}
+OPEN = {
+    "POST /webhooks/{name}",
+    "GET /",
+    "GET /health/live",
+    "GET /health/ready",
+    "GET /openapi.json",
+    "POST /session",
+    "DELETE /session",
+}
 FOR_ALL = {"GET /session", "GET /soap/{process}/{partnerLink}"}
 MESSAGING = re.compile(
     r"POST /(queues|topics|temp-queues)/\{name\}/(messages|batch|request|receive|ack|nack)|POST /soap/.*"

@@ -102,7 +102,8 @@ def test_stopping_ends_long_waits_and_finishes_a_request_in_hand(node):
     node.api.deploy("""<process name="slow" xmlns="urn:baton:process">
         <receive operation="go" createInstance="yes"/><wait for="1h"/><reply operation="go"/>
     </process>""")
-    head = b"POST /api/v1/queues/q/messages HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\nExpect: 100-continue\r\n\r\n"
+    head = b"POST /api/v1/queues/q/messages HTTP/1.1\r\nHost: localhost\r\n"
+    head += b"Content-Length: 2\r\nExpect: 100-continue\r\n\r\n"
     with ThreadPoolExecutor() as callers, socket.create_connection(("127.0.0.1", urlsplit(node.url).port)) as upload:
         waiting = callers.submit(node.api.try_call, "slow", "go", wait="1h")
         eventually(node.api.instances)

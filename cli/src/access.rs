@@ -6,6 +6,8 @@ use baton_api::gate::{Anonymous, Gate, Policy, Sites};
 use baton_runtime::Runtime;
 use clap::builder::BoolishValueParser;
 
+use crate::config::Config;
+
 #[derive(clap::Args)]
 #[group(id = "access-options")]
 pub struct Options {
@@ -24,8 +26,8 @@ pub struct Options {
 
 impl Options {
     /// `addresses` are all that the server listens on.
-    pub fn gate(&self, runtime: &Runtime, addresses: &[SocketAddr]) -> Gate {
-        let policy = self.policy(addresses);
+    pub fn gate(&self, runtime: &Runtime, config: &Config, addresses: &[SocketAddr]) -> Gate {
+        let policy = Policy { webhooks: config.webhooks.clone(), ..self.policy(addresses) };
         match (policy.anonymous, runtime.is_guarded()) {
             (Anonymous::Always, _) => {
                 tracing::warn!("Whoever reaches this server may do everything (--allow-anonymous)")
@@ -50,6 +52,7 @@ impl Options {
         };
         Policy {
             anonymous,
+            webhooks: Default::default(),
             sites: Sites { origins: self.allow_origin.clone(), hosts: self.allow_host.clone(), is_exposed },
         }
     }

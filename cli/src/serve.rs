@@ -142,7 +142,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         () = signals.next() => Ok(None),
     };
     let served = match outcome {
-        Ok(Some(runtime)) => serve(&options, door, listener, stomp_listener, runtime, bridges, &mut signals).await,
+        Ok(Some(runtime)) => {
+            serve(&options, &config, door, (listener, stomp_listener), runtime, bridges, &mut signals).await
+        }
         other => other.map(drop),
     };
     started.stop().await;
@@ -224,9 +226,9 @@ async fn deploy(runtime: &Runtime, path: &Path, options: &Options) -> anyhow::Re
 /// Serves until a signal, and then until the requests in hand are answered, the grace is over or another signal comes.
 async fn serve(
     options: &Options,
+    config: &Config,
     door: Door,
-    listener: std::net::TcpListener,
-    stomp_listener: Option<std::net::TcpListener>,
+    (listener, stomp_listener): (std::net::TcpListener, Option<std::net::TcpListener>),
     runtime: Runtime,
     bridges: Vec<baton_api::bridge::Route>,
     signals: &mut Signals,
@@ -237,7 +239,7 @@ async fn serve(
     let max_body_bytes = options.runtime_limits.get().max_body_bytes;
     let limits = baton_api::Options { max_body_bytes, deployment: options.deployment_limits.get() };
     let stomp_address = stomp_listener.as_ref().map(std::net::TcpListener::local_addr).transpose()?;
-    let gate = options.access.gate(&runtime, &Vec::from_iter(stomp_address.into_iter().chain([address])));
+    let gate = options.access.gate(&runtime, config, &Vec::from_iter(stomp_address.into_iter().chain([address])));
     let stomp = baton_api::stomp::Server::new(
         runtime.clone(),
         baton_api::stomp::Options { max_body_bytes, gate: gate.clone() },

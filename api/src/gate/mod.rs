@@ -2,8 +2,9 @@
 //! told to be.
 
 mod sites;
+mod webhook;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use baton_runtime::{
     Runtime,
@@ -11,6 +12,8 @@ use baton_runtime::{
 };
 pub(crate) use sites::Page;
 pub use sites::Sites;
+pub(crate) use webhook::Target;
+pub use webhook::Webhook;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Anonymous {
@@ -23,6 +26,7 @@ pub enum Anonymous {
 pub struct Policy {
     pub anonymous: Anonymous,
     pub sites: Sites,
+    pub webhooks: BTreeMap<String, Webhook>,
 }
 
 /// Clones are handles on the same gate.
@@ -61,6 +65,10 @@ impl Gate {
 
     pub(crate) fn sites(&self) -> &Sites {
         &self.policy.sites
+    }
+
+    pub(crate) fn webhook(&self, name: &str) -> Option<&Webhook> {
+        self.policy.webhooks.get(name)
     }
 
     /// An open server ignores a stale cookie, and a password such as STOMP clients send by default.

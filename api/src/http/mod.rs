@@ -27,6 +27,7 @@ mod settings;
 mod soap;
 mod unrouted;
 mod versions;
+mod webhooks;
 
 use std::sync::Arc;
 
@@ -90,7 +91,12 @@ fn routes() -> Routes {
         .merge(retention::routes())
         .merge(retirement::routes())
         .merge(broker::routes());
-    Routes::new().nest(PREFIX, versioned).merge(soap::routes()).merge(server::routes()).merge(metrics::routes())
+    Routes::new()
+        .nest(PREFIX, versioned)
+        .merge(soap::routes())
+        .merge(webhooks::routes())
+        .merge(server::routes())
+        .merge(metrics::routes())
 }
 
 const PREFIX: &str = "/api/v1";

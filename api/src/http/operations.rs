@@ -119,7 +119,7 @@ async fn get_reply(State(api): Api, Who(caller): Who, Path(id): Path<String>, qu
     Ok(answer(baton_runtime::Accepted { message, placement, instance, request_reply: true, response }))
 }
 
-async fn call(api: &Context, caller: &Caller, mut request: OperationRequest, wait: Wait) -> Result<Response> {
+pub async fn call(api: &Context, caller: &Caller, mut request: OperationRequest, wait: Wait) -> Result<Response> {
     api.runtime.vouch(caller, None, &mut request.message)?;
     match api.runtime.call(request, wait.or_seconds(DEFAULT_WAIT_SECONDS).to_std()).await {
         Ok(accepted) => Ok(answer(accepted)),

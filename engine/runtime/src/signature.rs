@@ -1,6 +1,6 @@
-//! HMAC signatures by the Standard Webhooks scheme.
+//! HMAC signatures by the Standard Webhooks scheme, and plain ones over a body alone.
 //!
-//! A signature covers a message's id, the time in seconds since 1970, and the exact bytes of its body.
+//! A standard signature covers a message's id, the time in seconds since 1970, and the exact bytes of its body.
 
 use base64::{
     Engine,
@@ -24,6 +24,11 @@ impl SigningKey {
         Self::parse(secret.expose())
     }
 
+    /// The secret's own bytes are the key.
+    pub fn of_text(secret: &Secret) -> Self {
+        Self(hmac::Key::new(hmac::HMAC_SHA256, secret.expose().as_bytes()))
+    }
+
     fn parse(text: &str) -> Result<Self, String> {
         let encoded = text.strip_prefix("whsec_").unwrap_or(text).trim_end_matches('=');
         match STANDARD_NO_PAD.decode(encoded) {
@@ -41,6 +46,24 @@ impl SigningKey {
             context.update(part);
         }
         format!("v1,{}", STANDARD.encode(context.sign()))
+    }
+
+    /// Whether one of the signatures that `header` lists is this key's.
+    pub fn verifies(&self, id: &str, timestamp: &str, body: &[u8], header: &str) -> bool {
+        let expected = self.sign(id, timestamp, body);
+        header.split_whitespace().any(|shown| self.is_same(&expected, shown))
+    }
+
+    /// Whether `header` is the HMAC of the body, in hex or base64, with or without `sha256=` before it.
+    pub fn verifies_body(&self, body: &[u8], header: &str) -> bool {
+        let (expected, shown) = (hmac::sign(&self.0, body), header.strip_prefix("sha256=").unwrap_or(header));
+        let hex: String = expected.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+        self.is_same(&hex, &shown.to_ascii_lowercase()) || self.is_same(&STANDARD.encode(expected), shown)
+    }
+
+    /// Compares their HMACs, so the time taken does not tell how much of a guess was right.
+    fn is_same(&self, expected: &str, shown: &str) -> bool {
+        hmac::verify(&self.0, shown.as_bytes(), hmac::sign(&self.0, expected.as_bytes()).as_ref()).is_ok()
     }
 }
 

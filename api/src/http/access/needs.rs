@@ -52,6 +52,7 @@ pub fn need(method: &Method, route: &str) -> Need {
 fn unversioned(method: &str, route: &str) -> Option<Need> {
     Some(match (method, route) {
         ("GET", "/" | "/health/live" | "/health/ready" | "/openapi.json") => Nothing,
+        ("POST", "/webhooks/{name}") => Nothing,
         // Which process a SOAP path means is known only once its service has been found.
         ("GET", "/soap/{process}/{partnerLink}") => Token,
         ("POST", "/soap/{process}/{partnerLink}") => Role(Send, Sifted),

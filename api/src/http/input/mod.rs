@@ -85,7 +85,7 @@ impl Paging {
     }
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Wait {
     /// How long to wait, such as `500ms` or `PT5S`.

@@ -18,6 +18,7 @@ use tokio::time::timeout;
 
 use crate::{
     Result, Runtime,
+    access::Names,
     broker::DEAD_LETTERS,
     store::{
         self,
@@ -103,7 +104,7 @@ impl Runtime {
         let incidents = incidents.map(|((process, _), count)| (label("process", process), *count as f64));
         scrape.gauges("incidents", "Instances that are stuck until an operator acts", incidents);
 
-        let held = store::unmatched::count_held(&mut db).await?;
+        let held = store::unmatched::count_held(&mut db, &Names::ALL).await?;
         scrape.gauge("held_messages", "Messages that wait for an instance, among the newest 1000", held as f64);
         let (overdue, calls) = store::gauges::backlog(&mut db).await?;
         scrape.gauge("timer_overdue_seconds", "How late the earliest timer is that has yet to fire", overdue);
