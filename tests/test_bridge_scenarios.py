@@ -243,3 +243,24 @@ def test_a_full_queue_holds_the_peer_back(bridge, remote, name):
     assert "maxDepth" in route(api, "a", lambda found: found["state"] == "blocked")["lastError"]["message"]
     assert bodies(api, name) == numbers(5)
     assert texts_of(api.take(name, 20)) == list(range(20))
+
+
+def test_a_full_peer_holds_the_bridge_back(bridge, peer, remote, name):
+    if peer.kind == "baton":
+        peer.node.api.put(f"queues/{name}", {"maxDepth": 3})
+    elif peer.kind == "rabbitmq":
+        peer.control("set_policy", name, name, '{"max-length": 3, "overflow": "reject-publish"}')
+    else:
+        pytest.skip("ActiveMQ has no limit on the messages in a queue")
+    api = bridge({"out.a": {"from": f"/queue/{name}"}}).api
+    fill_here(api, name, numbers(12))
+    route(api, "a", lambda found: found["lastError"])
+
+    client, seen = remote(), {}
+    client.subscribe(f"/queue/{name}", {"ack": "client-individual", "prefetch-count": 1})
+    while len(seen) < 12:
+        client.ack(message := client.next())
+        seen[message.text] = True
+
+    assert list(seen) == numbers(12)
+    assert route(api, "a", counted(forwarded=12))["counts"]["deadLetters"] == 0

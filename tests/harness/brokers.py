@@ -131,3 +131,6 @@ class RabbitMq(Broker):
 
     def start(self) -> None:
         self._serve(["/usr/lib/rabbitmq/bin/rabbitmq-server"], self._env)
+
+    def control(self, *arguments: str) -> None:
+        subprocess.run(["/usr/lib/rabbitmq/bin/rabbitmqctl", *arguments], env=self._env, check=True, timeout=120)

@@ -26,7 +26,9 @@ const MESSAGE_IS_AT_FAULT: [&str; 8] = [
     "is larger than configured max size",
 ];
 /// How they word a refusal for want of room, which says nothing of the message.
-const PEER_IS_FULL: [&str; 3] = ["ResourceAllocationException", "producer-flow-control", "its maxDepth is"];
+const PEER_IS_FULL: [&str; 4] =
+    ["ResourceAllocationException", "producer-flow-control", "its maxDepth is", RABBIT_HUNG_UP];
+const RABBIT_HUNG_UP: &str = "as happens when RabbitMQ stops, or a full queue rejects a message";
 
 pub fn blames_message(error: &str) -> bool {
     MESSAGE_IS_AT_FAULT.iter().any(|words| error.contains(words))
@@ -55,6 +57,14 @@ impl Dialect {
     /// operator sends again, which must not be taken for a duplicate.
     pub fn knows_first_deliveries(self) -> bool {
         self == Self::Baton
+    }
+
+    /// For a connection that ended without an ERROR. RabbitMQ sends one whenever a message is at fault.
+    pub fn explain(self, failure: Failure) -> Failure {
+        match failure {
+            Failure::Refused(how) if self == Self::RabbitMq => Failure::Refused(format!("{how}, {RABBIT_HUNG_UP}")),
+            other => other,
+        }
     }
 
     pub fn subscribe(self, route: &Route, way: &Inbound) -> Result<Frame> {

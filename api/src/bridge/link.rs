@@ -119,15 +119,17 @@ impl Link {
     /// An ERROR is a failure. It is safe to cancel.
     pub async fn next(&mut self) -> Result<Frame> {
         let read = self.input.recv().await.unwrap_or_else(|| Err(hung_up()));
-        self.unless_error(read?.0)
+        self.interpret(read)
     }
 
     /// Like [`Self::next`], for a frame that has been read already.
     pub fn ready(&mut self) -> Option<Result<Frame>> {
-        Some(self.input.try_recv().ok()?.and_then(|(frame, _)| self.unless_error(frame)))
+        let read = self.input.try_recv().ok()?;
+        Some(self.interpret(read))
     }
 
-    fn unless_error(&self, frame: Frame) -> Result<Frame> {
+    fn interpret(&self, read: Result<(Frame, OwnedSemaphorePermit)>) -> Result<Frame> {
+        let (frame, _) = read.map_err(|failure| self.dialect.explain(failure))?;
         if frame.command == Command::Error { Err(refusal(&self.peer, &frame)) } else { Ok(frame) }
     }
 
