@@ -6,12 +6,13 @@ use super::{
     Compiler, Place,
     correlation::CORRELATIONS,
     expression::Source,
+    file,
     template::{Template, number},
     timer::{deadline, duration},
 };
 use crate::process::{Activity, Aggregate, Collect, Count, Expr, InboundId, NodeId, Timer};
 
-pub const SOURCES: [&str; 3] = ["operation", "queue", "topic"];
+pub const SOURCES: [&str; 4] = ["operation", "queue", "topic", "directory"];
 /// Those of a `receive` that also make sense for a stream of messages.
 pub const RECEIVING: [&str; 6] = ["selector", "variable", "headers", "hold", "schema", "element"];
 const RESULTS: [&str; 4] = ["collect", "into", "counter", "endedBy"];
@@ -20,7 +21,8 @@ const ENDING_CHILDREN: [&str; 3] = ["goodEnough", "condition", "closedBy"];
 
 impl Compiler<'_> {
     pub(super) fn aggregate(&mut self, element: &Element, place: Place) -> Option<Activity> {
-        let attributes = [&SOURCES[..], &RECEIVING, &RESULTS, &ENDING_ATTRIBUTES, &["createInstance"]].concat();
+        let attributes =
+            [&SOURCES[..], &RECEIVING, &file::ATTRIBUTES, &RESULTS, &ENDING_ATTRIBUTES, &["createInstance"]].concat();
         self.activity_attributes(element, &attributes);
         let starts = self.creates_instance(element, place);
         // First, so that a message which fits both closes the aggregate and is not a part.
@@ -77,10 +79,14 @@ impl Compiler<'_> {
     /// Among the parts, a closing message that finds no instance is an aggregate of none. From another source it may
     /// have overtaken the parts, so it waits for them.
     fn closer(&mut self, closer: &Element, aggregate: &Element, node: NodeId, starts: bool) -> InboundId {
-        self.attributes(closer, &[&SOURCES[..], &RECEIVING].concat());
+        self.attributes(closer, &[&SOURCES[..], &RECEIVING, &file::ATTRIBUTES].concat());
         self.children(closer, &CORRELATIONS);
         let among_parts = SOURCES.iter().all(|source| closer.attribute(source) == aggregate.attribute(source));
-        if among_parts && closer.attribute("selector").is_none() {
+        if among_parts && closer.attribute("directory").is_some() {
+            let message = "<closedBy> cannot read the parts' directory; to end with a file, give the <aggregate> \
+                           headers=\"from\" and <condition>$from.properties.last</condition>";
+            self.error(closer, "invalidValue", message);
+        } else if among_parts && closer.attribute("selector").is_none() {
             let message = "<closedBy> has the same source as the parts, so it needs a `selector` to tell them apart";
             self.error(closer, "missingAttribute", message);
         }

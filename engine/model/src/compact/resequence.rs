@@ -6,6 +6,7 @@ use super::{
     Compiler, Place,
     aggregate::{RECEIVING, SOURCES},
     correlation::CORRELATIONS,
+    file,
     template::{Parse, evaluate, number},
     timer::{duration, positive_duration},
 };
@@ -31,7 +32,7 @@ fn start(text: &str) -> Result<Option<u64>, String> {
 
 impl Compiler<'_> {
     pub(super) fn resequence(&mut self, element: &Element, place: Place) -> Option<Activity> {
-        self.activity_attributes(element, &[&SOURCES[..], &RECEIVING, &ATTRIBUTES].concat());
+        self.activity_attributes(element, &[&SOURCES[..], &RECEIVING, &file::ATTRIBUTES, &ATTRIBUTES].concat());
         let starts = self.creates_instance(element, place);
         let inbound = self.stream(element, place.parent, starts);
         let set = self.sequence_set(element, inbound);

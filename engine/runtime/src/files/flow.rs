@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use baton_interpreter::Status;
-use baton_model::{Channel, Process, process::Directory};
+use baton_model::{
+    Channel, Process,
+    process::{Activity, Directory, InboundId},
+};
 use tokio::time::Instant;
 
 use crate::{
@@ -79,5 +82,11 @@ impl Flow {
 /// Otherwise a live instance may be waiting for the very records that counting it would hold back.
 fn each_record_starts(process: &Process, directory: &Directory) -> bool {
     let channel = Channel::Queue(directory.queue.clone());
-    process.inbounds.iter().all(|inbound| inbound.creates_instance || !inbound.channels.contains(&channel))
+    let reads = |id: InboundId| process[id].channels.contains(&channel);
+    let gathers = process.nodes.iter().any(|node| match &node.activity {
+        Activity::Aggregate(aggregate) => reads(aggregate.part) || aggregate.closer.is_some_and(reads),
+        Activity::Resequence(resequence) => reads(resequence.inbound),
+        _ => false,
+    });
+    !gathers && process.inbounds.iter().all(|inbound| inbound.creates_instance || !inbound.channels.contains(&channel))
 }
