@@ -105,7 +105,7 @@ def test_every_page_shows_markup_as_text_and_is_accessible(console_of, common_no
     expect(
         console.main.locator(".route").filter(has_text=f"process {name} to queue").locator(".observed")
     ).to_have_count(1)
-    console.follow(f"queue {queue}")
+    console.main.get_by_role("link").filter(has_text=f"{theme}/<img").click()
     expect(console.main.get_by_role("heading", level=1)).to_have_text(queue)
 
 

@@ -74,3 +74,7 @@ export const ACTIONS: Record<Schema["JobAction"], string> = {
   setVariables: "Set variables",
   migrate: "Migrate",
 };
+
+/** In their order, but with those that have never been used at the end. */
+export const usedFirst = <T extends { counts: Record<string, number> }>(all: T[]) =>
+  all.toSorted((a, b) => Number(Object.values(b.counts).some(Boolean)) - Number(Object.values(a.counts).some(Boolean)));

@@ -21,9 +21,9 @@ export function store<T>(value: T) {
 
 /** A preference of this browser. Where storage is forbidden, it lasts as long as the page. */
 export function preference(name: string) {
-  const attempt = <T>(use: () => T) => {
+  const attempt = <T>(step: () => T) => {
     try {
-      return use();
+      return step();
     } catch {
       return null;
     }

@@ -14,9 +14,10 @@ type Operation<M extends Method, R extends string> = paths[`/api/v1${R}` & keyof
 type Given<T> = [NonNullable<T>] extends [never] ? object : NonNullable<T>;
 type Json<T> = T extends { content: { "application/json": infer B } } ? B : undefined;
 
-/** Those of the path and of the query together. */
-export type Params<M extends Method, R extends string> =
-  Operation<M, R> extends { parameters: { path?: infer P; query?: infer Q } } ? Given<P> & Given<Q> : never;
+type Together<O> = O extends { parameters: { path?: infer P; query?: infer Q } } ? Given<P> & Given<Q> : never;
+
+/** Those of the path and of the query together, worked out route by route, which spares the compiler every pairing. */
+export type Params<M extends Method, R extends string> = R extends unknown ? Together<Operation<M, R>> : never;
 export type Answer<M extends Method, R extends string> =
   Operation<M, R> extends { responses: infer A } ? Json<A[keyof A & (200 | 201 | 202 | 204)]> : never;
 type Body<M extends Method, R extends string> =
@@ -50,9 +51,9 @@ export async function exchange(address: string, init: RequestInit & { headers?: 
   // A header holds bytes, which the server reads as UTF-8.
   const name = String.fromCharCode(...new TextEncoder().encode(operator.get()));
   const headers = { ...init.headers, ...(name && init.method !== "GET" ? { "Baton-Operator": name } : {}) };
-  const response = await fetch(address, { ...init, headers }).catch((error: unknown) => {
+  const response = await fetch(address, { ...init, headers }).catch(() => {
     const doubt = init.method === "GET" ? "" : " Check whether the change was made before you repeat it.";
-    throw init.signal?.aborted ? error : new Error(`Baton cannot be reached.${doubt}`);
+    throw new Error(`Baton cannot be reached.${doubt}`);
   });
   // The header has whole seconds, so only a clear difference counts.
   const ahead = Date.parse(response.headers.get("date") ?? "") + 500 - Date.now();
@@ -73,8 +74,11 @@ export async function read(response: Response): Promise<unknown> {
   );
 }
 
-export async function get<R extends Route<"get">>(route: R, params: Params<"get", R>, signal?: AbortSignal) {
-  return (await read(await exchange(url(route, params), { method: "GET", signal }))) as Answer<"get", R>;
+export const getUnchecked = async (route: string, params: object) =>
+  read(await exchange(url(route, params), { method: "GET" }));
+
+export function get<R extends Route<"get">>(route: R, params: Params<"get", R>) {
+  return getUnchecked(route, params) as Promise<Answer<"get", R>>;
 }
 
 function change<M extends Method>(method: M) {

@@ -1,6 +1,6 @@
 // Reading from the server. A query's key starts with its route, by which `live.ts` knows when to read it again.
 import { keepPreviousData, QueryClient, useInfiniteQuery, useQuery } from "@tanstack/react-query";
-import { ApiError, get, type Answer, type Params, type Route } from "./client";
+import { ApiError, getUnchecked, type Answer, type Params, type Route } from "./client";
 
 export const queries = new QueryClient({
   defaultOptions: {
@@ -30,14 +30,19 @@ export interface Options {
   keep?: boolean;
 }
 
-export function apiQuery<R extends Route<"get">>(route: R, params: Params<"get", R>) {
-  const queryFn = (): Promise<Answer<"get", R>> => get(route, params);
+/** Its callers have checked the parameters. Checking them again, for any route at all, is too much for the compiler. */
+function reading<T>(route: string, params: unknown) {
+  const queryFn = () => getUnchecked(route, params as object) as Promise<T>;
   return { queryKey: [route, params], queryFn, staleTime: isFixed(route) ? Infinity : 0 };
+}
+
+export function apiQuery<R extends Route<"get">>(route: R, params: Params<"get", R>) {
+  return reading<Answer<"get", R>>(route, params);
 }
 
 export function useApi<R extends Route<"get">>(route: R, params: Params<"get", R>, { keep, ...options }: Options = {}) {
   return useQuery<Answer<"get", R>>({
-    ...apiQuery(route, params),
+    ...reading<Answer<"get", R>>(route, params),
     ...options,
     placeholderData: keep ? keepPreviousData : undefined,
   });
@@ -58,9 +63,9 @@ interface Page<T> {
 /** A search may answer with an empty page that is not the end. So many are read before the operator is asked. */
 const EMPTY_PAGES = 10;
 
-async function page<R extends Route<"get">>(route: R, params: Params<"get", R>, cursor?: string) {
+async function page<T>(route: string, params: unknown, cursor?: string, more: object = {}) {
   for (let tries = 1; ; tries++) {
-    const found = (await get(route, { ...params, cursor })) as unknown as Page<Item<R>>;
+    const found = (await getUnchecked(route, { ...(params as object), ...more, cursor })) as Page<T>;
     if (found.items.length || found.next === null || tries === EMPTY_PAGES) return found;
     cursor = found.next;
   }
@@ -69,8 +74,8 @@ async function page<R extends Route<"get">>(route: R, params: Params<"get", R>, 
 /** A list that grows on request. */
 export function useList<R extends Paged>(route: R, params: Params<"get", R>, options: Omit<Options, "keep"> = {}) {
   return useInfiniteQuery({
-    queryKey: [route, params, "pages"],
-    queryFn: ({ pageParam }) => page(route, params, pageParam),
+    queryKey: [route, params as unknown, "pages"],
+    queryFn: ({ pageParam }) => page<Item<R>>(route, params, pageParam),
     initialPageParam: undefined as string | undefined,
     getNextPageParam: (last) => last.next,
     select: (data) => data.pages.flatMap((one) => one.items),
@@ -83,11 +88,11 @@ export function useAll<R extends Paged>(route: R, params: Params<"get", R>, opti
   const queryFn = async () => {
     const items: Item<R>[] = [];
     for (let cursor: string | null | undefined; cursor !== null && items.length < 10_000;) {
-      const found: Page<Item<R>> = await page(route, { ...params, limit: 1000 }, cursor);
+      const found: Page<Item<R>> = await page<Item<R>>(route, params, cursor, { limit: 1000 });
       items.push(...found.items);
       cursor = found.next;
     }
     return items;
   };
-  return useQuery({ queryKey: [route, params, "all"], queryFn, ...options });
+  return useQuery({ queryKey: [route, params as unknown, "all"], queryFn, ...options });
 }

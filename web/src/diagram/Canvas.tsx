@@ -58,6 +58,10 @@ export function Canvas({ label, width, height, focus, isLong, children }: Props)
     if (isOutside(y, element.scrollTop, element.clientHeight)) element.scrollTop = y - element.clientHeight / 2;
   }, [view, focusX, focusY]);
 
+  const enlarge = () => {
+    setChosen(undefined);
+    void (document.fullscreenElement ? document.exitFullscreen() : view.current?.parentElement?.requestFullscreen());
+  };
   const drag = ({ buttons, movementX, movementY, pointerType, currentTarget, target }: PointerEvent) => {
     if (buttons === 1 && pointerType === "mouse" && target !== currentTarget)
       currentTarget.scrollBy(-movementX, -movementY);
@@ -97,6 +101,7 @@ export function Canvas({ label, width, height, focus, isLong, children }: Props)
         <Button small icon="plus" aria-label="Zoom in" onClick={() => zoom(1.25)} />
         <Button small icon="minus" aria-label="Zoom out" onClick={() => zoom(0.8)} />
         <Button small icon="fit" aria-label="Fit to the view" onClick={() => setChosen(fitting)} />
+        {document.fullscreenEnabled && <Button small icon="expand" aria-label="Full screen" onClick={enlarge} />}
       </div>
     </div>
   );

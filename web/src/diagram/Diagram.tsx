@@ -100,22 +100,29 @@ function Box({ shape, node, mark: { state, badges = [], heat }, isSelected, togg
       className={classes("box", state, heat !== undefined && "heated")}
       style={{ "--heat": heat } as CSSProperties}
       transform={`translate(${shape.x} ${shape.y})`}
-      role="button"
-      tabIndex={0}
-      aria-pressed={isSelected}
-      aria-label={[activityLabel(node), state, ...badges.map((badge) => badge.says)].filter(Boolean).join(", ")}
       onClick={toggle}
-      onKeyDown={(event) => {
-        if (event.key !== "Enter" && event.key !== " ") return;
-        event.preventDefault();
-        toggle();
-      }}
     >
-      <rect className="halo" x={-4} y={-4} width={shape.width + 8} height={shape.height + 8} rx={11} />
       <rect className="body" width={shape.width} height={shape.height} rx={8} />
       <path className="glyph" d={ICONS[ICON_OF[node.element] ?? "dot"]} transform={`translate(12 ${INSET.y + 0.5})`} />
       <Lines text={shape.title} x={INSET.x} y={INSET.y} />
       <Lines text={shape.detail} x={INSET.x} y={INSET.y + shape.title.height} />
+      <rect
+        className="halo"
+        x={-4}
+        y={-4}
+        width={shape.width + 8}
+        height={shape.height + 8}
+        rx={11}
+        role="button"
+        tabIndex={0}
+        aria-pressed={isSelected}
+        aria-label={[activityLabel(node), state, ...badges.map((badge) => badge.says)].filter(Boolean).join(", ")}
+        onKeyDown={(event) => {
+          if (event.key !== "Enter" && event.key !== " ") return;
+          event.preventDefault();
+          toggle();
+        }}
+      />
       <Badges badges={badges} right={shape.width} />
     </g>
   );

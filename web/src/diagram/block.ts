@@ -11,7 +11,7 @@ export interface Rect {
 }
 export type Point = [x: number, y: number];
 
-/** An instance has passed here if one of the activities has begun, or ended, and none of `unless` has begun. */
+/** An instance has passed here if one of the activities has begun, or has ended, and more often than `unless` began. */
 export interface Passage {
   begun?: number[];
   ended?: number[];

@@ -1,20 +1,23 @@
 // The state of the whole server, with what needs attention first.
 import { useApi } from "../api/queries";
+import { useIsLimited } from "../api/session";
 import { count, most, sum } from "../format";
 import { Link, to } from "../router";
 import { API, Card, DEMO, Empty, Failure, Figure, Loaded, Page, Status, WindowChoice } from "../ui/basics";
 import { Table } from "../ui/Table";
 import { Elapsed } from "../ui/Time";
+import { Bridges } from "./Bridges";
 import { Incidents } from "./Incidents";
 import { Throughput } from "./Throughput";
 
 export function OverviewPage() {
   const overview = useApi("/overview", {});
   const { data } = overview;
+  const isLimited = useIsLimited();
   const instances = (status: string) => ({ value: data?.counts[status] ?? "–", href: to.instances({ status }) });
   const depth = (queue: { waiting: number; leased: number }) => queue.waiting + queue.leased;
   return (
-    <Page title="Overview" actions={<WindowChoice />}>
+    <Page title="Overview" actions={!isLimited && <WindowChoice />}>
       <Failure error={overview.error} />
       {data && !sum(Object.values(data.counts)) && (
         <Card>
@@ -42,8 +45,9 @@ export function OverviewPage() {
         <Figure label="Faulted" {...instances("faulted")} />
         <Figure label="Completed" {...instances("completed")} />
       </div>
-      <Throughput />
+      {!isLimited && <Throughput />}
       <Incidents />
+      <Bridges />
       <div className="halves">
         <Card title="Deepest queues">
           {data && (

@@ -1,7 +1,7 @@
 // The deployed processes, with their instances by status.
 import type { Schema } from "../api/client";
 import { useAll } from "../api/queries";
-import { STATUSES } from "../format";
+import { STATUSES, usedFirst } from "../format";
 import { Link, navigate, to, type Query } from "../router";
 import { API, Button, Card, Empty, Loaded, Page, Status, Tally } from "../ui/basics";
 import { NameFilter, useNameFilter } from "../ui/NameFilter";
@@ -36,7 +36,7 @@ export function ProcessesPage() {
         <Loaded from={useAll("/processes", {})}>
           {(all) => (
             <Table
-              rows={all.filter(fits)}
+              rows={usedFirst(all.filter(fits))}
               id={({ name }) => name}
               href={({ name }) => to.process(name)}
               empty={

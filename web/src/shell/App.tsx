@@ -2,6 +2,7 @@
 import { Component, useEffect, useLayoutEffect, useRef, type ReactNode } from "react";
 import { connection, paused, useLiveUpdates } from "../api/live";
 import { useApi } from "../api/queries";
+import { useIsLimited } from "../api/session";
 import { compact } from "../format";
 import { Link, usePath } from "../router";
 import { preference } from "../store";
@@ -11,13 +12,18 @@ import { Icon } from "../ui/Icon";
 import logo from "./logo.svg";
 import { route, SECTIONS } from "./routes";
 import { Search } from "./Search";
+import { Account, Gate } from "./SignIn";
 
 const theme = preference("theme");
 
 export function App() {
   const chosen = theme.use();
   useLayoutEffect(() => void (document.documentElement.dataset.theme = chosen), [chosen]);
-  return <Shell />;
+  return (
+    <Gate>
+      <Shell />
+    </Gate>
+  );
 }
 
 function switchTheme() {
@@ -47,6 +53,7 @@ function Shell() {
         <Search />
         <div className="row">
           <Liveness />
+          <Account />
           <Button look="quiet" icon="theme" aria-label="Switch between light and dark" onClick={switchTheme} />
         </div>
       </header>
@@ -60,6 +67,7 @@ function Shell() {
 
 function Menu({ current }: { current: string }) {
   const { data } = useApi("/overview", {});
+  const isLimited = useIsLimited();
   const alerts: Partial<Record<string, [n: number | undefined, tone: string, what: string]>> = {
     instances: [data?.counts.incident, "red", "incidents"],
     unmatched: [data && data.held + data.deadLetters, "amber", "held or dead messages"],
@@ -73,7 +81,8 @@ function Menu({ current }: { current: string }) {
       {[...SECTIONS].map(([name, { menu }]) => {
         const [n, tone, what] = alerts[name] ?? [];
         return (
-          typeof menu !== "string" && (
+          typeof menu !== "string" &&
+          !(isLimited && name === "settings") && (
             <Link key={name} href={`/${name}`} aria-current={name === current ? "page" : undefined}>
               <Icon name={menu.icon} />
               {menu.label}

@@ -6,7 +6,16 @@ import { Button, classes } from "./basics";
 const TOKENS = /(<!--.*?(?:-->|$)|<\/?[\w:.-]+|\/>|(?<==)"[^"]*"|(?<==)'[^']*')/;
 const LINES = 1500;
 
-export function xml(line: string): ReactNode[] {
+export function xml(line: string, isInComment = false): ReactNode[] {
+  if (isInComment) {
+    const [, comment = "", rest = ""] = /^(.*?(?:-->|$))(.*)$/s.exec(clip(line, 5000)) ?? [];
+    return [
+      <span key="comment" className="token-comment">
+        {comment}
+      </span>,
+      ...xml(rest),
+    ];
+  }
   const kind = (token: string) => (token.startsWith("<!--") ? "comment" : /^["']/.test(token) ? "string" : "name");
   return clip(line, 5000)
     .split(TOKENS)
@@ -33,6 +42,14 @@ interface Props {
 
 export function Code({ text, marked, notes }: Props) {
   const lines = useMemo(() => linesOf(text), [text]);
+  const inComment = useMemo(() => {
+    let isOpen = false;
+    return lines.map((line) => {
+      const [wasOpen, opens, closes] = [isOpen, line.lastIndexOf("<!--"), line.lastIndexOf("-->")];
+      if (opens !== closes) isOpen = opens > closes;
+      return wasOpen;
+    });
+  }, [lines]);
   const [reach, setReach] = useState(LINES);
   const mark = useRef<HTMLDivElement>(null);
   useEffect(() => void mark.current?.scrollIntoView({ block: "center" }), [marked, text]);
@@ -52,7 +69,7 @@ export function Code({ text, marked, notes }: Props) {
         >
           <div className={classes("code-line", line === marked && "marked", noted(line).length > 0 && "removed")}>
             <span className="line-number">{line}</span>
-            <code>{xml(lines[line - 1] ?? "")}</code>
+            <code>{xml(lines[line - 1] ?? "", inComment[line - 1])}</code>
           </div>
           {noted(line).map(({ note }, index) => (
             <div key={index} className="code-note">

@@ -38,12 +38,12 @@ export const Opens = ({ dialog, ...button }: ButtonProps & { dialog: ReactNode }
 );
 
 /** A button for what is harmless enough to need no confirming. */
-export function Does({ run, ...button }: ButtonProps & { run: () => Promise<string> }) {
+export function Does({ run, ...button }: ButtonProps & { run: () => Promise<string | undefined> }) {
   const { mutate, isPending } = useMutation({
     mutationFn: run,
-    onSuccess: toast,
+    onSuccess: (text) => text && toast(text),
     onError: (error) => toast(error.message),
-    onSettled: refresh,
+    onSettled: (text) => text && refresh(),
   });
   return <Button {...button} onClick={() => isPending || mutate()} />;
 }

@@ -4,7 +4,7 @@ import type { Schema } from "../../api/client";
 import { useApi } from "../../api/queries";
 import type { Passage } from "../../diagram/block";
 import { Diagram, type Mark } from "../../diagram/Diagram";
-import { activityLabel, compact, count, shortId } from "../../format";
+import { activityLabel, compact, count, shortId, sum } from "../../format";
 import { Link, to, useParams } from "../../router";
 import { Button, Card, Copy, InstanceLink, Keys, Loaded, Notice, Page, Status, Tabs, useChoice } from "../../ui/basics";
 import { Moment } from "../../ui/Time";
@@ -103,10 +103,11 @@ function marks({ traces, incidentAt }: Past, now?: Instance) {
     const isActive = !!trace?.open || now?.activityIds.includes(id);
     return { badges, state: isIncident ? "incident" : isActive ? "active" : (trace?.outcome ?? "unvisited") };
   };
+  const runs = (ids: number[] = []) => sum(ids.map((id) => traces.get(id)?.runs ?? 0));
   const begun = (id: number) => !!traces.get(id)?.runs || !!traces.get(id)?.passed;
   const passed = (passage: Passage) =>
     !!(passage.begun?.some(begun) || passage.ended?.some((id) => traces.get(id)?.passed)) &&
-    !passage.unless?.some(begun);
+    (!passage.unless || runs(passage.ended) > runs(passage.unless));
   return { mark, passed };
 }
 
@@ -142,7 +143,7 @@ function Story({ instance, events }: { instance: Instance; events: Event[] }) {
   const node = selected === undefined ? undefined : past.structure.nodes[selected];
   const now = shown === null && past.structure.version === instance.version ? instance : undefined;
   return (
-    <div className="workbench of-instance">
+    <div className="workbench">
       <Card className="stage">
         <div className="card-head scrubber">
           <Button

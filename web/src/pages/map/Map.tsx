@@ -4,6 +4,7 @@ import type { Schema } from "../../api/client";
 import { useApi } from "../../api/queries";
 import { Canvas, Lines } from "../../diagram/Canvas";
 import { Badges } from "../../diagram/Diagram";
+import { measure } from "../../diagram/text";
 import { compact, count, most, plural } from "../../format";
 import { follow, Link, to } from "../../router";
 import { Card, classes, DEMO, Empty, Loaded, Page, Tabs, useChoice, useWindow, WindowChoice } from "../../ui/basics";
@@ -22,7 +23,7 @@ const nameOf = (id: string) => (id.startsWith("clients:") ? "clients" : id.repla
 
 function Route({ wire: { route, points, isBackward }, busiest }: { wire: Wire; busiest: number }) {
   const way = isBackward ? points.toReversed() : points;
-  const [[x1, y1] = [0, 0], [x2, y2] = [0, 0]] = way;
+  const [[x1, y1] = [0, 0]] = way;
   const isLoop = route.from === route.to;
   const curves = way.map(([x, y], at) => {
     const [fromX, fromY] = way[at - 1] ?? [];
@@ -38,11 +39,26 @@ function Route({ wire: { route, points, isBackward }, busiest }: { wire: Wire; b
         style={{ strokeWidth: 1.25 + (1.75 * Math.log1p(route.messages)) / Math.log1p(busiest) }}
         d={isLoop ? `M${x1} ${y1}c30 0 30 22 0 22` : curves.join("")}
       />
-      {route.messages > 0 && (
-        <text x={isLoop ? x1 + 36 : (x1 + x2) / 2} y={(y1 + y2) / 2 + (isBackward ? 15 : -6)} textAnchor="middle">
-          {compact(route.messages)}
-        </text>
-      )}
+    </g>
+  );
+}
+
+/** On the first stretch of its route. These are drawn after all routes, so that none is struck through. */
+function Volume({ wire: { route, points, isBackward } }: { wire: Wire }) {
+  const [[x1, y1] = [0, 0], [x2, y2] = [0, 0]] = isBackward ? points.toReversed() : points;
+  const text = compact(route.messages);
+  const width = measure(text, "detail") + 10;
+  return (
+    <g
+      className="volume"
+      transform={
+        route.from === route.to ? `translate(${x1 + 24} ${y1 + 11})` : `translate(${(x1 + x2) / 2} ${(y1 + y2) / 2})`
+      }
+    >
+      <rect x={-width / 2} y={-8} width={width} height={16} rx={8} />
+      <text y={4} textAnchor="middle">
+        {text}
+      </text>
     </g>
   );
 }
@@ -58,6 +74,7 @@ function Drawing({ nodes, routes }: Pick<Connectivity, "nodes" | "routes">) {
       {wires.map((wire, at) => (
         <Route key={at} wire={wire} busiest={busiest} />
       ))}
+      {wires.map((wire, at) => wire.route.messages > 0 && <Volume key={at} wire={wire} />)}
       {spots.map(({ node, title, detail, ...rect }, at) => {
         if (!node || !title || !detail) return null;
         const href = hrefOf(node);
@@ -83,7 +100,7 @@ function Drawing({ nodes, routes }: Pick<Connectivity, "nodes" | "routes">) {
           </g>
         );
         return href ? (
-          <a key={at} href={href} aria-label={nameOf(node.id)} onClick={(event) => follow(event, href)}>
+          <a key={at} href={href} onClick={(event) => follow(event, href)}>
             {box}
           </a>
         ) : (

@@ -24,7 +24,7 @@ export interface Wire {
   isBackward: boolean;
 }
 
-const [ACROSS, DOWN, APART] = [64, 18, 40];
+const [ACROSS, DOWN, APART] = [76, 20, 36];
 const isClients = (id: string) => id.startsWith("clients:");
 
 function parts(nodes: Node[], routes: Route[]) {

@@ -2,7 +2,7 @@
 import type { Schema } from "../../api/client";
 import { useApi, useList, useStructure } from "../../api/queries";
 import { Diagram, type Badge, type Mark } from "../../diagram/Diagram";
-import { activityLabel, compact, count, duration, most, STATUSES } from "../../format";
+import { activityLabel, compact, count, duration, most, shortId, STATUSES } from "../../format";
 import { Link, to, useParams } from "../../router";
 import { Button, Card, Empty, Loaded, Status, Tabs, useChoice, useWindow, type Tone } from "../../ui/basics";
 import { PagedTable } from "../../ui/Table";
@@ -122,7 +122,11 @@ export function Activities({
 }
 
 function Instances({ filter }: { filter: { process: string; version: number; activity?: string } }) {
-  const { id, keys, status } = instanceColumns;
+  const name = ({ id, correlations }: Schema["ListedInstance"]) => (
+    <Link className="mono" href={to.instance(id)}>
+      {correlations?.[0]?.key.join(", ").trim() || shortId(id)}
+    </Link>
+  );
   return (
     <Card
       title={filter.activity ? "Instances here" : "Latest instances"}
@@ -140,9 +144,8 @@ function Instances({ filter }: { filter: { process: string; version: number; act
           )
         }
         columns={[
-          id,
-          { ...keys, kind: "wide" },
-          status,
+          { head: "Key or id", kind: "wide", cell: name },
+          instanceColumns.status,
           { head: "Started", kind: "number", cell: (one) => <Ago at={one.startedAt} /> },
         ]}
       />

@@ -1,7 +1,8 @@
 // All queues and topics, with their counters.
 import type { Schema } from "../../api/client";
 import { useAll, useApi } from "../../api/queries";
-import { count } from "../../format";
+import { useIsLimited } from "../../api/session";
+import { count, usedFirst } from "../../format";
 import { Link, to } from "../../router";
 import { API, Card, Empty, Loaded, Page, Tally } from "../../ui/basics";
 import { NameFilter, useNameFilter } from "../../ui/NameFilter";
@@ -20,7 +21,7 @@ export const WHEREABOUTS: [keyof Schema["Counts"], string][] = [
 
 export function QueuesPage() {
   const fits = useNameFilter();
-  const temporary = useApi("/temp-queues", {}).data?.counts;
+  const temporary = useApi("/temp-queues", {}, { enabled: !useIsLimited() }).data?.counts;
   return (
     <Page title="Queues and topics" actions={<NameFilter />}>
       <Card
@@ -36,7 +37,7 @@ export function QueuesPage() {
         <Loaded from={useAll("/queues", {})}>
           {(all) => (
             <Table
-              rows={all.filter(fits)}
+              rows={usedFirst(all.filter(fits))}
               id={({ name }) => name}
               href={({ name }) => to.queue(name)}
               empty={

@@ -26,10 +26,7 @@ export function TopicPage({ name }: { name: string }) {
   const own = topics.data?.find((topic) => topic.name === name);
   if (!isPattern)
     return (
-      <Topic
-        name={name}
-        about={own && `${count(own.published)} published, of which ${count(own.unrouted)} were wanted by nobody`}
-      />
+      <Topic name={name} about={own && `${count(own.published)} published, ${count(own.unrouted)} wanted by nobody`} />
     );
   return (
     <Page title={name} parent={["Topics", "/queues"]} about="A pattern, which stands for these topics.">

@@ -1,0 +1,103 @@
+// Asks for a token when the server wants one. The token is exchanged for a cookie, and is not kept.
+import { useMutation } from "@tanstack/react-query";
+import { useEffect, type ReactNode } from "react";
+import { challenged, post, remove } from "../api/client";
+import { queries, useApi } from "../api/queries";
+import { SessionContext, useSession } from "../api/session";
+import { Button, Failure, Loaded, Notice } from "../ui/basics";
+import { closeDialog, Does, fieldsOf, Input } from "../ui/dialogs";
+import { Icon } from "../ui/Icon";
+import logo from "./logo.svg";
+
+/** Shows its children once the server has said who the operator is. */
+export function Gate({ children }: { children: ReactNode }) {
+  return challenged.use() ? <SignIn /> : <Admitted>{children}</Admitted>;
+}
+
+function Admitted({ children }: { children: ReactNode }) {
+  const session = useApi("/session", {});
+  // Until the server answers, which it does not while it starts.
+  useApi("/session", {}, { refetchInterval: !session.data && 2000 });
+  const { data } = session;
+  if (data && data.role !== "sender") return <SessionContext value={data}>{children}</SessionContext>;
+  return (
+    <Doorway>
+      <Loaded from={session}>
+        {(sender) => (
+          <SessionContext value={sender}>
+            <Notice tone="amber">
+              A sender may not read anything. Sign in with the token of a viewer, an operator or an admin.
+            </Notice>
+            <div className="row apart">
+              <Account />
+            </div>
+          </SessionContext>
+        )}
+      </Loaded>
+    </Doorway>
+  );
+}
+
+function Doorway({ children }: { children: ReactNode }) {
+  return (
+    <main className="doorway">
+      <h1 className="row">
+        <img src={logo} alt="" />
+        Baton
+      </h1>
+      {children}
+    </main>
+  );
+}
+
+function SignIn() {
+  // Nothing that one person has read or begun is left for the next.
+  useEffect(() => {
+    document.title = "Sign in · Baton";
+    closeDialog();
+    queries.removeQueries();
+  }, []);
+  const signIn = useMutation({
+    mutationFn: (token: string) => post("/session", {}, { token }),
+    onSuccess: () => challenged.set(false),
+    gcTime: 0,
+  });
+  return (
+    <Doorway>
+      <form className="card card-body" onSubmit={(event) => signIn.mutate(fieldsOf(event)("token"))}>
+        <Input label="Token" name="token" type="password" autoComplete="current-password" required autoFocus />
+        <Failure error={signIn.error} />
+        <Button type="submit" look="primary" aria-busy={signIn.isPending}>
+          Sign in
+        </Button>
+      </form>
+      <p className="muted">
+        To make a token, run this beside the server:
+        <br />
+        <code>baton token create NAME --role admin</code>
+      </p>
+    </Doorway>
+  );
+}
+
+export function Account() {
+  const session = useSession();
+  const signOut = () => remove("/session", {}).then(() => void challenged.set(true));
+  return (
+    session?.name && (
+      <>
+        <span
+          className="account"
+          title={session.patterns.length ? `Limited to ${session.patterns.join(", ")}` : undefined}
+        >
+          <Icon name="person" />
+          <b>{session.name}</b>
+          <span className="muted">{session.role}</span>
+        </span>
+        <Does look="quiet" run={signOut}>
+          Sign out
+        </Does>
+      </>
+    )
+  );
+}
