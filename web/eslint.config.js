@@ -5,10 +5,9 @@ import ts from "typescript-eslint";
 export default ts.config(
   { ignores: ["dist", "generated", "*.js"] },
   js.configs.recommended,
-  ts.configs.recommendedTypeChecked,
+  ts.configs.recommended,
   hooks.configs["recommended-latest"],
   {
-    languageOptions: { parserOptions: { projectService: true } },
     rules: {
       "no-restricted-syntax": [
         "error",

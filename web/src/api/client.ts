@@ -14,12 +14,12 @@ type Operation<M extends Method, R extends string> = paths[`/api/v1${R}` & keyof
 type Given<T> = [NonNullable<T>] extends [never] ? object : NonNullable<T>;
 type Json<T> = T extends { content: { "application/json": infer B } } ? B : undefined;
 
+type Success<O> = O extends { responses: infer A } ? Json<A[keyof A & (200 | 201 | 202 | 204)]> : never;
 type Together<O> = O extends { parameters: { path?: infer P; query?: infer Q } } ? Given<P> & Given<Q> : never;
 
 /** Those of the path and of the query together, worked out route by route, which spares the compiler every pairing. */
 export type Params<M extends Method, R extends string> = R extends unknown ? Together<Operation<M, R>> : never;
-export type Answer<M extends Method, R extends string> =
-  Operation<M, R> extends { responses: infer A } ? Json<A[keyof A & (200 | 201 | 202 | 204)]> : never;
+export type Answer<M extends Method, R extends string> = R extends unknown ? Success<Operation<M, R>> : never;
 type Body<M extends Method, R extends string> =
   Operation<M, R> extends { requestBody?: infer B } ? Json<NonNullable<B>> : never;
 

@@ -71,11 +71,12 @@ async function page<T>(route: string, params: unknown, cursor?: string, more: ob
   }
 }
 
-/** A list that grows on request. */
-export function useList<R extends Paged>(route: R, params: Params<"get", R>, options: Omit<Options, "keep"> = {}) {
+type Listing = Omit<Options, "keep">;
+
+function usePages<T>(route: string, params: unknown, options?: Listing) {
   return useInfiniteQuery({
-    queryKey: [route, params as unknown, "pages"],
-    queryFn: ({ pageParam }) => page<Item<R>>(route, params, pageParam),
+    queryKey: [route, params, "pages"],
+    queryFn: ({ pageParam }) => page<T>(route, params, pageParam),
     initialPageParam: undefined as string | undefined,
     getNextPageParam: (last) => last.next,
     select: (data) => data.pages.flatMap((one) => one.items),
@@ -83,16 +84,25 @@ export function useList<R extends Paged>(route: R, params: Params<"get", R>, opt
   });
 }
 
-/** The whole of a list of names, up to 10,000. */
-export function useAll<R extends Paged>(route: R, params: Params<"get", R>, options: Omit<Options, "keep"> = {}) {
+function useEveryPage<T>(route: string, params: unknown, options?: Listing) {
   const queryFn = async () => {
-    const items: Item<R>[] = [];
+    const items: T[] = [];
     for (let cursor: string | null | undefined; cursor !== null && items.length < 10_000;) {
-      const found: Page<Item<R>> = await page<Item<R>>(route, params, cursor, { limit: 1000 });
+      const found: Page<T> = await page<T>(route, params, cursor, { limit: 1000 });
       items.push(...found.items);
       cursor = found.next;
     }
     return items;
   };
-  return useQuery({ queryKey: [route, params as unknown, "all"], queryFn, ...options });
+  return useQuery({ queryKey: [route, params, "all"], queryFn, ...options });
+}
+
+/** A list that grows on request. */
+export function useList<R extends Paged>(route: R, params: Params<"get", R>, options?: Listing) {
+  return usePages<Item<R>>(route, params, options);
+}
+
+/** The whole of a list of names, up to 10,000. */
+export function useAll<R extends Paged>(route: R, params: Params<"get", R>, options?: Listing) {
+  return useEveryPage<Item<R>>(route, params, options);
 }
