@@ -5,6 +5,7 @@ import pytest
 import websocket
 
 from harness import eventually
+from harness.tls import Authority
 
 
 def status(node, method="GET", path="processes", **headers):
@@ -101,3 +102,13 @@ def test_a_cookie_works_only_for_the_servers_own_pages(guarded, start_node):
     assert status(node, "DELETE", "session", cookie=cookie, origin="https://other.example") == 403
     assert sign_in(node, guarded.admin.token, origin="https://other.example").status_code == 403
     assert guarded.admin.queue("q")["counts"]["in"] == 1
+
+
+def test_the_cookie_is_secure_under_tls(guarded, start_node, tmp_path):
+    authority = Authority(tmp_path / "authority")
+    identity = authority.issue("127.0.0.1")
+    node = start_node("--tls-cert", identity.certificate, "--tls-key", identity.key)
+
+    assert (
+        node.api.request("POST", "session", {"token": guarded.admin.token}).headers["set-cookie"].endswith("; Secure")
+    )
