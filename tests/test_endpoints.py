@@ -58,7 +58,7 @@ def test_credentials_reach_the_partner_and_nothing_else(configured, database, pa
     api = node.api
 
     def refusal(request):
-        return Reply({"bad": dict(request.headers)}, 401, {"x-got": request.headers["authorization"]})
+        return Reply(f"Refusé: {request.headers}".encode("latin-1"), 401, {"x-got": request.headers["authorization"]})
 
     partner.on("/basic", Reply("fine"), refusal, Reply(hang_up=True))
     partner.on("/bearer", Reply("fine"), refusal, Reply(status=503))
@@ -79,10 +79,11 @@ def test_credentials_reach_the_partner_and_nothing_else(configured, database, pa
     shown = json.dumps(shown)
     unfinished.run_tool("pg_dump", f"--file={tmp_path}/dump", database.url)
     dump = (tmp_path / "dump").read_text()
-    assert "Bearer [secret]" in shown
+    page = base64.b64decode(api.instance(instances[4])["fault"]["body"]["base64"]).decode("latin-1")
+    assert "Bearer [secret]" in page
     assert b"Bearer [secret]".hex() in dump
     for secret in (password, basic, token, key, signing):
-        for text in (shown, dump, node.all_logs):
+        for text in (shown, page, dump, node.all_logs):
             assert secret not in text
             assert secret.encode().hex() not in text
 
@@ -199,7 +200,7 @@ def test_a_mistake_in_the_file_stops_the_start_and_repeats_no_secret(tmp_path):
         url + 'signing-key = { env = "BROKEN" }': "base64",
         url + 'bearer = { env = "GOOD" }\nheaders = { Authorization = "hunter2" }': "set twice",
         url + 'tls = { roots = "missing.pem" }': "missing.pem",
-        url + "max-calls = 0": "nonzero",
+        url + "max-calls = 0": "above zero",
         url + "max_calls = 1": "unknown field",
         'url = "https://me:hunter2@partner.example"': "`basic`",
         'url = "https://partner.example?key=hunter2"': "without `?`",

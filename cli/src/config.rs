@@ -37,11 +37,12 @@ impl Config {
 
 /// Serde quotes a value of the wrong type, which may be a password written in place.
 fn without_value(message: &str) -> String {
+    let message = message.replace("a nonzero usize", "a whole number above zero");
     match message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected ")) {
         Some((found, expected)) => {
             let kind = found.split(['"', '`']).next().unwrap_or_default().trim_end();
             format!("expected {expected}, found a value of the type {kind}")
         }
-        None => message.to_owned(),
+        None => message,
     }
 }

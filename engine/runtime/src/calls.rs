@@ -2,7 +2,7 @@
 //!
 //! A call's row goes only in the turn that takes its result, so a call is made at least once.
 
-use std::{collections::HashMap, error::Error as _, string::FromUtf8Error, sync::Arc, time::Duration};
+use std::{collections::HashMap, error::Error as _, sync::Arc, time::Duration};
 
 use baton_interpreter::Outcome;
 use baton_model::{HttpRequest, Reach, Response, Value, value};
@@ -70,20 +70,24 @@ pub async fn dispatch(node: Arc<Node>) {
     // Calls were left unclaimed for want of room, so every call that ends is a reason to look again.
     let mut rationed = false;
     loop {
-        tokio::select! {
+        let before = in_flight.calls.len();
+        let has_news = tokio::select! {
             () = node.draining() => break,
-            () = node.calls_waiting.notified() => {}
+            () = node.calls_waiting.notified() => true,
             Some(outcome) = in_flight.tasks.join_next_with_id() => {
                 in_flight.ended(outcome);
                 if !rationed {
                     continue;
                 }
+                false
             }
-        }
+        };
         while let Some(outcome) = in_flight.tasks.try_join_next_with_id() {
             in_flight.ended(outcome);
         }
-        rationed = claim(&node, &client, &mut in_flight).await.unwrap_or_else(|error| {
+        // Without new calls it is enough to fill the places that came free. Looking further reads a whole backlog.
+        let enough = if has_news { usize::MAX } else { before };
+        rationed = claim(&node, &client, &mut in_flight, enough).await.unwrap_or_else(|error| {
             tracing::debug!("Cannot look for calls to make: {error}");
             in_flight.out_of_step = true;
             false
@@ -92,8 +96,13 @@ pub async fn dispatch(node: Arc<Node>) {
     while in_flight.tasks.join_next().await.is_some() {}
 }
 
-/// Starts as many calls as there is room for, and says whether room was what ran out.
-async fn claim(node: &Arc<Node>, client: &Result<Client, String>, in_flight: &mut InFlight) -> Result<bool> {
+/// Starts as many calls as there is room for, or until `enough` are in flight. Says whether any may have been left.
+async fn claim(
+    node: &Arc<Node>,
+    client: &Result<Client, String>,
+    in_flight: &mut InFlight,
+    enough: usize,
+) -> Result<bool> {
     let mut db = node.background_connection().await?;
     if in_flight.out_of_step {
         let making: Vec<i64> = in_flight.calls.values().map(|call| call.seq).collect();
@@ -103,7 +112,7 @@ async fn claim(node: &Arc<Node>, client: &Result<Client, String>, in_flight: &mu
     let most = node.settings.max_calls.max(1);
     loop {
         let room = most.saturating_sub(in_flight.calls.len()).min(CLAIM_BATCH);
-        if room == 0 {
+        if room == 0 || in_flight.calls.len() >= enough {
             return Ok(true);
         }
         let endpoints = &node.settings.endpoints;
@@ -230,11 +239,9 @@ async fn exchange(
     }
     // A good answer is the partner's data, and is never altered.
     let refuser = endpoint.filter(|_| !answer.status().is_success());
-    let hidden = |text: String| refuser.iter().fold(text, |text, endpoint| endpoint.hide_secrets(text));
-    if refuser.is_some() {
-        bytes = String::from_utf8(bytes).map_or_else(FromUtf8Error::into_bytes, |text| hidden(text).into_bytes());
-    }
-    let text = |value: &HeaderValue| hidden(String::from_utf8_lossy(value.as_bytes()).into_owned());
+    let hidden = |bytes: Vec<u8>| refuser.iter().fold(bytes, |bytes, endpoint| endpoint.hide_secrets(&bytes));
+    let bytes = hidden(bytes);
+    let text = |value: &HeaderValue| String::from_utf8_lossy(&hidden(value.as_bytes().into())).into_owned();
     let content_type = answer.headers().get(CONTENT_TYPE).map(text);
     // A body that belies its content type is kept as it is, and fails only the activity that reads it.
     let body = (!bytes.is_empty()).then(|| bytes::Bytes::from(bytes)).map(|bytes| {

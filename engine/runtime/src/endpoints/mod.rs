@@ -8,6 +8,7 @@ mod allowed;
 mod config;
 
 use std::{
+    borrow::Cow,
     collections::BTreeMap,
     fmt,
     path::Path,
@@ -122,8 +123,19 @@ impl Endpoint {
     }
 
     /// For an answer that refuses a call, which often quotes the credentials that it got.
-    pub fn hide_secrets(&self, text: String) -> String {
-        let secrets = self.secrets.iter().filter(|secret| secret.len() >= SHORTEST_HIDDEN);
-        secrets.fold(text, |text, secret| text.replace(secret, "[secret]"))
+    pub fn hide_secrets(&self, bytes: &[u8]) -> Vec<u8> {
+        let mut hidden = Vec::with_capacity(bytes.len());
+        // By stretches of UTF-8, since an error page may be in any encoding.
+        for chunk in bytes.utf8_chunks() {
+            let mut text = Cow::Borrowed(chunk.valid());
+            for secret in self.secrets.iter().filter(|secret| secret.len() >= SHORTEST_HIDDEN) {
+                if text.contains(secret) {
+                    text = text.replace(secret, "[secret]").into();
+                }
+            }
+            hidden.extend_from_slice(text.as_bytes());
+            hidden.extend_from_slice(chunk.invalid());
+        }
+        hidden
     }
 }

@@ -24,6 +24,8 @@ type ExchangeKey = (Node, Node, String);
 pub(super) struct Declared {
     pub variables: HashMap<Node, Variable>,
     pub partners: HashMap<Node, Arc<Partner>>,
+    /// The URLs that the deployment spells out. It is worked out again once another partner link is declared.
+    pub written_addresses: Option<Arc<HashSet<String>>>,
     pub sets: HashMap<Node, Set>,
     pub links: HashMap<Node, LinkId>,
     /// The hidden variable that says whether a variable is built path by path.

@@ -26,7 +26,7 @@ struct Calling {
     wire: Arc<Wire>,
     partner: Arc<Partner>,
     /// Any other address that the partner link is given may have come from a message.
-    written: HashSet<String>,
+    written: Arc<HashSet<String>>,
     /// Set by a descriptor, and then used whatever the partner link's address.
     destination: Option<Destination>,
     /// A set whose key goes out as the `correlationId`, and the variable that keeps it if it came in as one.

@@ -147,6 +147,7 @@ impl<'a> Compiler<'a> {
         let by_type = by_type.pop().filter(|_| by_type.is_empty() && wanted.is_empty());
         let bound = url.map(Endpoint::at).or(by_name).or(by_service).or(by_address).or(by_type);
         let variable = self.builder.hidden_variable(name, owner);
+        self.declared.written_addresses = None;
         self.declared
             .partners
             .insert(link.clone(), Arc::new(Partner { name: name.to_owned(), variable, bound, peers }));
@@ -198,7 +199,10 @@ impl<'a> Compiler<'a> {
 
     /// The URLs that the deployment itself spells out: those that partner links are bound to, and those in a `from`,
     /// as a literal or as a string in an expression.
-    pub(super) fn written_addresses(&self) -> HashSet<String> {
+    pub(super) fn written_addresses(&mut self) -> Arc<HashSet<String>> {
+        if let Some(known) = &self.declared.written_addresses {
+            return known.clone();
+        }
         let bound = self.declared.partners.values().filter_map(|partner| partner.bound.as_ref());
         let mut addresses: HashSet<_> = bound.map(|endpoint| endpoint.address.clone()).collect();
         for from in self.source.constructs().iter().filter(|node| node.local_name() == "from") {
@@ -208,7 +212,7 @@ impl<'a> Compiler<'a> {
                 addresses.extend(candidates.filter(|it| soap::is_http(it)).map(str::to_owned));
             }
         }
-        addresses
+        self.declared.written_addresses.insert(Arc::new(addresses)).clone()
     }
 
     pub(super) fn wire(&mut self, interaction: &Interaction, binding: Option<&Binding>) -> Option<Arc<Wire>> {
