@@ -8,7 +8,10 @@ use std::{
 use anyhow::ensure;
 use baton_model::{archive::Limits, deployment};
 
-use crate::{limits::DeploymentLimits, snippets, sources};
+use crate::{
+    limits::{DeploymentLimits, NestingLimit},
+    snippets, sources,
+};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -18,9 +21,13 @@ pub struct Options {
 
     #[command(flatten)]
     limits: DeploymentLimits,
+
+    #[command(flatten)]
+    nesting: NestingLimit,
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
+    options.nesting.apply();
     let mut failed = Vec::new();
     for path in &options.paths {
         let (passed, report) = check(path, options.limits.get());

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use baton_model::{Span, archive};
+use baton_model::{Span, archive, nesting};
 use baton_runtime::Settings;
 use clap::builder::RangedU64ValueParser;
 
@@ -20,6 +20,22 @@ pub struct DeploymentLimits {
     #[arg(long, env = "BATON_MAX_DEPLOYMENT_FILES", value_name = "N", value_parser = count::<usize>())]
     #[arg(default_value_t = archive::Limits::default().files)]
     max_deployment_files: usize,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = HEADING)]
+pub struct NestingLimit {
+    /// Levels of nesting in XML, JSON, activities, expressions and selectors
+    #[arg(long, env = "BATON_MAX_NESTING", value_name = "N", default_value_t = nesting::DEFAULT)]
+    #[arg(value_parser = count::<usize>().range(nesting::FLOOR as u64..=nesting::CEILING as u64))]
+    max_nesting: usize,
+}
+
+impl NestingLimit {
+    /// It holds for the whole program from here on.
+    pub fn apply(&self) {
+        nesting::set_limit(self.max_nesting);
+    }
 }
 
 impl DeploymentLimits {

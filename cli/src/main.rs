@@ -20,11 +20,9 @@ mod token;
 
 use std::process::ExitCode;
 
+use baton_model::nesting::STACK_BYTES;
 use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio::runtime::Builder;
-
-/// The engine recurses as deep as definitions, documents and expressions may nest.
-const STACK_BYTES: usize = 16 << 20;
 
 /// A business process engine and message broker in one binary, on PostgreSQL.
 #[derive(Parser)]

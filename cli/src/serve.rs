@@ -15,7 +15,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::config::Config;
-use crate::limits::{DeploymentLimits, RuntimeLimits};
+use crate::limits::{DeploymentLimits, NestingLimit, RuntimeLimits};
 use crate::outbound::Outbound;
 use crate::postgres::Embedded;
 use crate::{access, door, snippets, sources, stomp, telemetry};
@@ -74,6 +74,9 @@ pub struct Options {
 
     #[command(flatten)]
     deployment_limits: DeploymentLimits,
+
+    #[command(flatten)]
+    nesting: NestingLimit,
 }
 
 #[derive(Debug, PartialEq)]
@@ -123,6 +126,7 @@ pub fn variable(name: &str) -> Option<OsString> {
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
+    options.nesting.apply();
     let config = Config::read(options.config.as_deref())?;
     let bridges = config.bridges.check(&config.folder).map_err(anyhow::Error::msg)?;
     let mut signals = Signals::catch().context("cannot catch signals")?;

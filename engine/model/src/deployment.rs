@@ -16,6 +16,7 @@ use crate::{
     bundle::Bundle,
     compact,
     diagnostic::{Diagnostic, Diagnostics, Position},
+    nesting,
 };
 
 #[derive(Debug)]
@@ -75,9 +76,10 @@ fn build(bundle: &Bundle, only: Option<&str>) -> Result<Deployment, Vec<Diagnost
     }
 }
 
-/// Compiles a process again from its [`Definition::sources`].
+/// Compiles a process again from its [`Definition::sources`], whatever the limit on nesting has become.
 pub fn recompile(sources: &Bundle, name: &str) -> Result<Process, Vec<Diagnostic>> {
-    let mut processes = build(sources, Some(name))?.processes.into_iter().map(|definition| definition.process);
+    let mut processes =
+        nesting::lifted(|| build(sources, Some(name)))?.processes.into_iter().map(|definition| definition.process);
     processes.find(|process| &*process.name == name).ok_or_else(|| {
         let mut diagnostics = Diagnostics::default();
         diagnostics.error("", Position::START, "noProcess", format!("these files define no process named `{name}`"));

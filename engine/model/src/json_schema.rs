@@ -4,13 +4,14 @@ use std::{cell::RefCell, collections::BTreeSet, error::Error, rc::Rc, thread};
 
 use boon::{CompileError, Compiler, ErrorKind, SchemaIndex, Schemas, UrlLoader, ValidationError};
 use bytes::Bytes;
+use jaq_json::Val;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value as Json;
 
 use crate::{
     Value,
     bundle::Bundle,
-    jq::excerpt,
+    jq::{self, excerpt},
     value::{Format, JSON},
 };
 
@@ -67,9 +68,26 @@ fn parse_file(content: &Bytes) -> Result<Json, String> {
 fn parse(value: &Value) -> Result<Json, String> {
     match value.format() {
         Format::Bytes => Err("expected JSON, found bytes; send it as application/json".to_owned()),
-        Format::Json => serde_json::from_slice(value.text().map_err(|error| error.0)?).map_err(|e| e.to_string()),
+        Format::Json => convert(value.json().map_err(|error| error.0)?),
         Format::Text | Format::Xml => Ok(String::from_utf8_lossy(value.text().map_err(|error| error.0)?).into()),
     }
+}
+
+/// `serde_json` would not read the text, if that nests as deep as it may.
+fn convert(json: &Val) -> Result<Json, String> {
+    Ok(match json {
+        Val::Null => Json::Null,
+        Val::Bool(flag) => Json::Bool(*flag),
+        Val::Num(number) => Json::Number(
+            number.to_string().parse().map_err(|_| format!("{} is too large to validate", excerpt(number)))?,
+        ),
+        Val::TStr(_) | Val::BStr(_) => Json::String(jq::text(json)),
+        Val::Arr(items) => Json::Array(items.iter().map(convert).collect::<Result<_, _>>()?),
+        Val::Obj(entries) => {
+            let entries = entries.iter().map(|(key, item)| Ok((jq::text(key), convert(item)?)));
+            Json::Object(entries.collect::<Result<_, String>>()?)
+        }
+    })
 }
 
 impl JsonSchema {

@@ -28,7 +28,7 @@ pub mod topic;
 pub mod value;
 pub mod wsdl;
 
-pub use baton_xml::effort;
+pub use baton_xml::{effort, nesting};
 pub use call::{Call, HttpRequest, Reach, Response, Target};
 pub use destination::{Channel, Destination};
 pub use fault::{Fault, FaultData, FaultName, StandardFault};
@@ -37,6 +37,3 @@ pub use message::{Fields, Message, Outgoing, Property, ReturnAddress};
 pub use process::Process;
 pub use time::{Span, Timestamp};
 pub use value::Value;
-
-/// How deep XML, JSON, activities, expressions and selectors may nest.
-pub const MAX_NESTING: usize = 128;

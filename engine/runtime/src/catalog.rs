@@ -48,7 +48,7 @@ impl Version {
             })
         })?;
         let selectors = process.inbounds.iter().map(|inbound| match &inbound.selector {
-            Some(Selection::Fixed(text)) => Selector::parse(text).map(Some),
+            Some(Selection::Fixed(text)) => Selector::reparse(text).map(Some),
             _ => Ok(None),
         });
         let selectors = selectors.collect::<Result<_, _>>().map_err(|error| Error::corrupt("selector", error))?;

@@ -5,6 +5,7 @@
 pub mod effort;
 mod encoding;
 mod name;
+pub mod nesting;
 pub mod schema;
 mod source;
 pub mod time;

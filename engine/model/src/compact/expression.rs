@@ -8,8 +8,9 @@ use jaq_json::Val;
 
 use super::Compiler;
 use crate::{
-    Fault, MAX_NESTING, Value,
+    Fault, Value,
     jq::{self, Program, SettingsRead, SyntaxError},
+    nesting,
     process::{Env, Expr, LinkId, VariableId},
     setting,
 };
@@ -107,9 +108,10 @@ impl Expression {
                 _ => true,
             }
         }
-        match fits(value.json().map_err(|error| self.failure(error.0))?, MAX_NESTING) {
+        let deepest = nesting::limit();
+        match fits(value.json().map_err(|error| self.failure(error.0))?, deepest) {
             true => Ok(value),
-            false => Err(self.failure(format!("its result nests deeper than {MAX_NESTING} levels"))),
+            false => Err(self.failure(format!("its result nests deeper than {deepest} levels"))),
         }
     }
 

@@ -16,7 +16,7 @@ use super::{
     library::{DEFINITIONS, Metered, natives, refusal},
     settings::is_lookup,
 };
-use crate::{MAX_NESTING, diagnostic::nearest};
+use crate::{diagnostic::nearest, nesting};
 
 const MAX_SOURCE_BYTES: usize = 256 << 10;
 const MAX_TOKENS: usize = 4096;
@@ -43,14 +43,15 @@ pub fn compile(source: &str) -> Result<Compiled, SyntaxError> {
         return Err(at_start(TOO_LONG));
     }
     // jaq's lexer, parser and compiler recurse up to once for each token.
-    super::meter::on_large_stack(|| link(source)).map_err(at_start)?
+    let deepest = nesting::limit();
+    super::meter::on_large_stack(|| link(source, deepest)).map_err(at_start)?
 }
 
 const TOO_LONG: &str = "the expression is longer than 4,096 tokens or 256 KiB; split it over several activities";
 
 /// Compiles with no library and no variables, adds what turns out to be missing, and repeats.
-fn link(source: &str) -> Result<Compiled, SyntaxError> {
-    let mut scan = Scan { source, tokens: 0, calls: Vec::new(), uses_whole_settings: false };
+fn link(source: &str, deepest: usize) -> Result<Compiled, SyntaxError> {
+    let mut scan = Scan { source, deepest, tokens: 0, calls: Vec::new(), uses_whole_settings: false };
     if let Ok(tokens) = Lexer::new(source).lex() {
         scan.tokens(&tokens, 0)?;
     }
@@ -96,6 +97,7 @@ fn link(source: &str) -> Result<Compiled, SyntaxError> {
 /// Checks the limits and finds the XML calls, before the parser recurses.
 struct Scan<'s> {
     source: &'s str,
+    deepest: usize,
     tokens: usize,
     calls: Vec<XmlCall>,
     uses_whole_settings: bool,
@@ -109,7 +111,9 @@ impl Scan<'_> {
             self.tokens += if let Tok::Str(parts) = kind { parts.len() + 1 } else { 1 };
             match (kind, *text, tokens.get(index + 1).map(|next| &next.1)) {
                 _ if self.tokens > MAX_TOKENS => return refuse(TOO_LONG),
-                _ if depth > MAX_NESTING => return refuse("the expression nests deeper than 128 levels"),
+                _ if depth > self.deepest => {
+                    return refuse(&format!("the expression nests deeper than {} levels", self.deepest));
+                }
                 (Tok::Word, "def", Some(Tok::Word | Tok::Fmt)) => {
                     return refuse("`def` is not available: a function may never end; use `as $name` or an <assign>");
                 }

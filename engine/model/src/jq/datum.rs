@@ -15,9 +15,9 @@ use jaq_core::{Error, Exn, ValR, ValT, ValX, box_iter::BoxIter, path::Opt, val::
 use jaq_json::{Num, Val};
 
 use super::meter;
-use crate::MAX_NESTING;
+use crate::nesting;
 
-const MAX_DEPTH: usize = 2 * MAX_NESTING;
+const MAX_DEPTH: usize = 2 * nesting::CEILING;
 /// Charged for each array or object made, so that the work budget bounds memory too.
 const CONTAINER: usize = 60;
 
@@ -48,7 +48,7 @@ pub enum Origin {
 impl Datum {
     /// A value from outside the expression.
     pub fn given(json: Val, origin: Origin) -> Self {
-        Self { origin, ..Self::new(json, MAX_NESTING as u16 + 8) }
+        Self { origin, ..Self::new(json, nesting::CEILING as u16 + 8) }
     }
 
     /// A value whose depth is not known.
@@ -63,7 +63,7 @@ impl Datum {
             _ => 0,
         };
         if depth > MAX_DEPTH {
-            meter::abort("it makes a value that nests deeper than 128 levels");
+            meter::abort(format!("it makes a value that nests deeper than {} levels", nesting::limit()));
         }
         Self { json, depth: depth as u16, origin: Origin::Computed }
     }

@@ -9,7 +9,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
 };
 
-use baton_xml::effort;
+use baton_xml::{effort, nesting::stack_position};
 use jaq_json::{Num, Val};
 
 /// In units of a few nanoseconds or two bytes of memory.
@@ -34,7 +34,7 @@ thread_local! {
     static STACK: Cell<(usize, usize)> = const { Cell::new((0, usize::MAX)) };
 }
 
-struct Exhausted(&'static str);
+struct Exhausted(String);
 
 /// Runs a pure evaluation within the budget. One that needs much stack, as a long list does, is run again with more.
 pub fn metered<T: Send>(evaluate: impl Fn() -> Result<T, String> + Sync) -> Result<T, String> {
@@ -42,15 +42,17 @@ pub fn metered<T: Send>(evaluate: impl Fn() -> Result<T, String> + Sync) -> Resu
         WORK_LEFT.set(WORK);
         STACK.set((stack_position(), stack));
         let outcome = catch_unwind(AssertUnwindSafe(&evaluate))
-            .map_err(|payload| payload.downcast_ref().map_or(JAQ_PANICKED, |Exhausted(reason)| reason));
+            .map_err(|payload| payload.downcast_ref().map_or(JAQ_PANICKED, |Exhausted(reason)| reason).to_owned());
         (outcome, WORK - WORK_LEFT.get())
     };
     let (outcome, work) = match attempt(STACK_BYTES[0]) {
-        (Err(TOO_DEEP), _) => on_large_stack(|| attempt(STACK_BYTES[1])).unwrap_or_else(|reason| (Err(reason), 0)),
+        (Err(reason), _) if reason == TOO_DEEP => {
+            on_large_stack(|| attempt(STACK_BYTES[1])).unwrap_or_else(|reason| (Err(reason.to_owned()), 0))
+        }
         attempted => attempted,
     };
     effort::record(work);
-    outcome.unwrap_or_else(|reason| Err(reason.to_owned()))
+    outcome?
 }
 
 pub fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, &'static str> {
@@ -60,13 +62,8 @@ pub fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, &'s
     })
 }
 
-pub fn abort(reason: &'static str) -> ! {
-    resume_unwind(Box::new(Exhausted(reason)))
-}
-
-fn stack_position() -> usize {
-    let marker = 0u8;
-    std::ptr::from_ref(std::hint::black_box(&marker)).addr()
+pub fn abort(reason: impl Into<String>) -> ! {
+    resume_unwind(Box::new(Exhausted(reason.into())))
 }
 
 pub fn step() {

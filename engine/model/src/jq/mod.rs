@@ -22,7 +22,7 @@ use library::{Metered, Run};
 pub(crate) use message::MessageExpression;
 pub use settings::SettingsRead;
 
-use crate::{MAX_NESTING, Timestamp, Value};
+use crate::{Timestamp, Value, nesting};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -196,13 +196,14 @@ fn run_filter(
 }
 
 /// Refuses what JSON cannot hold, and what is too large to store.
-fn check_result(json: &Val) -> Result<(), &'static str> {
-    if meter::walk(json) > MAX_NESTING {
-        Err("its result nests deeper than 128 levels")
+fn check_result(json: &Val) -> Result<(), String> {
+    let deepest = nesting::limit();
+    if meter::walk(json) > deepest {
+        Err(format!("its result nests deeper than {deepest} levels"))
     } else if meter::text_size(json) > meter::MAX_BYTES {
-        Err("its result is larger than 64 MiB")
+        Err("its result is larger than 64 MiB".into())
     } else if !is_finite(json) {
-        Err("its result holds an infinity or NaN, which JSON cannot; look for a division by zero")
+        Err("its result holds an infinity or NaN, which JSON cannot; look for a division by zero".into())
     } else {
         Ok(())
     }

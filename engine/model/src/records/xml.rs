@@ -9,7 +9,7 @@ use super::{
     Cutter, Next, Piece, ReadError,
     text::{Text, line_breaks},
 };
-use crate::{MAX_NESTING, Value, jq, value};
+use crate::{Value, jq, nesting, value};
 
 /// Namespace declarations in force around a record, in all, since each record gets a copy.
 const MAX_DECLARED_BYTES: usize = 64 << 10;
@@ -58,8 +58,11 @@ impl Elements {
             self.has_others |= !is_root;
             self.around.extend((!is_empty).then(|| declarations(&tag)));
             let declared: usize = self.around.iter().flatten().map(|(name, uri)| name.len() + uri.len()).sum();
-            if self.around.len() > MAX_NESTING || declared > MAX_DECLARED_BYTES {
-                return Err(self.malformed("it has more than 128 levels, or 64 KiB of namespace declarations"));
+            let deepest = nesting::limit();
+            if self.around.len() > deepest || declared > MAX_DECLARED_BYTES {
+                return Err(
+                    self.malformed(&format!("it has more than {deepest} levels, or 64 KiB of namespace declarations"))
+                );
             }
         }
     }

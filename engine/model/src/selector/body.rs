@@ -71,8 +71,6 @@ fn json(body: &Value) -> Option<Val> {
     if matches!(body.format(), Format::Text | Format::Bytes)
         && let (_, bytes) = body.stored()
         && matches!(bytes.trim_ascii_start(), [b'{' | b'[', ..])
-        // jaq's reader accepts more than JSON, and recurses without the limit of 128 levels that this one has.
-        && serde_json::from_slice::<serde_json::Value>(bytes).is_ok()
         && let Ok(json) = Value::from_body(JSON, bytes.clone()).json()
     {
         return Some(json.clone());

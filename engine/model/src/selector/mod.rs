@@ -16,7 +16,7 @@ mod tree;
 
 use std::{fmt, sync::Arc};
 
-use crate::Message;
+use crate::{Message, nesting};
 
 #[derive(Clone)]
 pub struct Selector(Arc<Compiled>);
@@ -31,6 +31,11 @@ impl Selector {
     /// An empty or blank selector matches every message.
     pub fn parse(text: &str) -> Result<Self, SelectorError> {
         parse::parse(text).map(|compiled| Self(Arc::new(compiled)))
+    }
+
+    /// For one that was accepted earlier, whatever the limit on nesting has become.
+    pub fn reparse(text: &str) -> Result<Self, SelectorError> {
+        nesting::lifted(|| Self::parse(text))
     }
 
     pub fn matches(&self, message: &Message) -> bool {

@@ -1,7 +1,7 @@
 //! Parses a selector by recursive descent, and checks the types that are known without a message.
 //!
 //! From loosest to tightest: `OR`, `AND`, `NOT`, comparisons, `+ -`, `* / %`, signs. Only parentheses, `NOT` and
-//! signs recurse, and each counts against [`MAX_NESTING`].
+//! signs recurse, and each counts against [`nesting::limit`].
 
 use super::{
     Compiled, SelectorError,
@@ -12,7 +12,7 @@ use super::{
     token::{Kind, Token},
     tree::{Expr, Type},
 };
-use crate::MAX_NESTING;
+use crate::nesting;
 
 const MAX_BYTES: usize = 1 << 20;
 /// Each has a budget of work of its own, and takes far longer to compile than its length suggests.
@@ -218,8 +218,9 @@ impl<'a> Parser<'a> {
     /// Takes the token that opens a level of nesting, and parses what is inside it.
     fn nested(&mut self, rule: Rule<'a>) -> Parsed {
         let opening = self.take();
-        if self.depth == MAX_NESTING {
-            return Err(self.blame(opening, &format!("at most {MAX_NESTING} levels of nesting")));
+        let limit = nesting::limit();
+        if self.depth >= limit {
+            return Err(self.blame(opening, &format!("at most {limit} levels of nesting")));
         }
         self.depth += 1;
         let inner = rule(self);

@@ -2,7 +2,7 @@
 
 use super::{Selector, like::Pattern};
 use crate::{
-    MAX_NESTING, Message, MessageId, Outgoing, Property, Span, Timestamp, Value,
+    Message, MessageId, Outgoing, Property, Span, Timestamp, Value, nesting,
     value::{BYTES, JSON, TEXT, XML},
 };
 
@@ -192,8 +192,8 @@ fn a_bad_selector_is_refused_with_its_position() {
 fn nesting_is_limited() {
     for (open, close) in [("(", ")"), ("NOT ", ""), ("(x OR TRUE AND TRUE = ", ")")] {
         let nested = |depth| format!("{}urgent{}", open.repeat(depth), close.repeat(depth));
-        all(Some(true), &[&nested(MAX_NESTING)]);
-        assert!(Selector::parse(&nested(MAX_NESTING + 1)).expect_err(open).expected.contains("128 levels"));
+        all(Some(true), &[&nested(nesting::DEFAULT)]);
+        assert!(Selector::parse(&nested(nesting::DEFAULT + 1)).expect_err(open).expected.contains("128 levels"));
     }
     assert!(Selector::parse(&"-".repeat(100_000)).expect_err("signs").expected.contains("128 levels"));
 }

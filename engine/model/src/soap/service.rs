@@ -72,7 +72,8 @@ impl Service {
         let Some(chosen) = fitting.iter().find(|(_, wire)| wire.version == envelope.version).or(fitting.first()) else {
             let opening = |wire: &Wire| wire.input.opening().map_or("nothing".into(), |name| format!("`{name}`"));
             let expected = either(self.operations.iter().map(|(_, wire)| opening(wire)));
-            let found = payload.map_or("nothing".into(), |payload| format!("`{}`", payload.name()));
+            let found =
+                payload.map_or("nothing".into(), |payload| format!("`{}`", crate::jq::excerpt(&payload.name())));
             return Err(format!("expected {expected} in the SOAP body, found {found}"));
         };
         if fitting.iter().any(|(operation, _)| *operation != chosen.0) {
@@ -110,7 +111,8 @@ fn open(bytes: &[u8], content_type: Option<&str>) -> Result<Envelope, Answer> {
 }
 
 fn not_understood(version: SoapVersion, header: &Node) -> Answer {
-    let reason = format!("the header `{}` must be understood, and this operation does not take it", header.name());
+    let name = crate::jq::excerpt(&header.name());
+    let reason = format!("the header `{name}` must be understood, and this operation does not take it");
     let notice = match (version, escape_attribute(header.namespace())) {
         (SoapVersion::V12, namespace) if !namespace.is_empty() => {
             format!("<soap:NotUnderstood xmlns:h=\"{namespace}\" qname=\"h:{}\"/>", header.local_name())

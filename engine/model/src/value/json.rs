@@ -5,7 +5,7 @@ use jaq_json::{Num, Val};
 use serde::de::IgnoredAny;
 
 use super::{BodyError, text::position};
-use crate::MAX_NESTING;
+use crate::nesting;
 
 /// Reading and writing an integer takes time quadratic in its length.
 const MAX_DIGITS: usize = 1000;
@@ -19,22 +19,25 @@ pub fn check(text: &[u8]) -> Result<(), BodyError> {
         let message = error.to_string();
         return Err(failure(offset, message.split(" at line ").next().unwrap_or_default()));
     }
-    check_limits(text).map_err(|(offset, cause)| failure(offset, cause))
+    check_limits(text).map_err(|(offset, cause)| failure(offset, &cause))
 }
 
 /// Takes text whose syntax is sound.
-fn check_limits(text: &[u8]) -> Result<(), (usize, &'static str)> {
+fn check_limits(text: &[u8]) -> Result<(), (usize, String)> {
+    let deepest = nesting::limit();
     let (mut offset, mut depth, mut digits) = (0, 0usize, 0);
     while let Some(byte) = text.get(offset) {
         digits = if byte.is_ascii_digit() { digits + 1 } else { 0 };
         match byte {
             b'"' => offset = closing_quote(text, offset + 1)?,
-            b'[' | b'{' if depth == MAX_NESTING => {
-                return Err((offset, "it nests deeper than the limit of 128 levels"));
+            b'[' | b'{' if depth == deepest => {
+                return Err((offset, format!("it nests deeper than the limit of {deepest} levels")));
             }
             b'[' | b'{' => depth += 1,
             b']' | b'}' => depth = depth.saturating_sub(1),
-            _ if digits > MAX_DIGITS => return Err((offset, "a number has more than the limit of 1,000 digits")),
+            _ if digits > MAX_DIGITS => {
+                return Err((offset, "a number has more than the limit of 1,000 digits".into()));
+            }
             _ => {}
         }
         offset += 1;
@@ -42,7 +45,7 @@ fn check_limits(text: &[u8]) -> Result<(), (usize, &'static str)> {
     Ok(())
 }
 
-fn closing_quote(text: &[u8], mut offset: usize) -> Result<usize, (usize, &'static str)> {
+fn closing_quote(text: &[u8], mut offset: usize) -> Result<usize, (usize, String)> {
     let unit = |at: usize| {
         let digits = text.get(at..at + 6)?.strip_prefix(b"\\u")?;
         u16::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()
@@ -52,7 +55,7 @@ fn closing_quote(text: &[u8], mut offset: usize) -> Result<usize, (usize, &'stat
             None | Some(b'"') => return Ok(offset),
             Some(b'\\') => match unit(offset) {
                 Some(0xD800..=0xDBFF) if matches!(unit(offset + 6), Some(0xDC00..=0xDFFF)) => 12,
-                Some(0xD800..=0xDFFF) => return Err((offset, "this escape is only half of a surrogate pair")),
+                Some(0xD800..=0xDFFF) => return Err((offset, "this escape is only half of a surrogate pair".into())),
                 _ => 2,
             },
             Some(_) => 1,

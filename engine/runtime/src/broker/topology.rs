@@ -55,7 +55,7 @@ impl Topology {
         let known = self.subscriptions.get(&queue).and_then(|known| known.selector.as_ref());
         let selector = row.selector.map(|text| match known.filter(|known| known.text() == text) {
             Some(known) => Ok(known.clone()),
-            None => Selector::parse(&text).map_err(|error| Error::corrupt("selector", error)),
+            None => Selector::reparse(&text).map_err(|error| Error::corrupt("selector", error)),
         });
         let topic = match row.topic.strip_prefix("/topic/") {
             Some(pattern) => Destination::Topic(pattern.into()),

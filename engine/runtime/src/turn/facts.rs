@@ -104,7 +104,7 @@ pub struct StoredListener {
 impl StoredListener {
     /// Spares reading the instances that certainly do not want the message.
     pub fn may_want(&self, message: &Message) -> bool {
-        let parsed = self.parsed.get_or_init(|| Selector::parse(self.selector.as_ref()?).ok());
+        let parsed = self.parsed.get_or_init(|| Selector::reparse(self.selector.as_ref()?).ok());
         parsed.as_ref().is_none_or(|selector| selector.matches(message))
     }
 }

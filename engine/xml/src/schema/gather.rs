@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::expansion;
 use crate::name::excerpt;
 use crate::source::MAX_SOURCES;
 use crate::tree::write::declaration;
@@ -34,6 +35,7 @@ pub(super) fn gather(listed: &[Source], resolve: &mut Resolver<'_>) -> Result<Ve
         gatherer.write(&source, &namespaces, &mut text)?;
         texts.push(text);
     }
+    expansion::check(&gatherer.sources)?;
     Ok(texts)
 }
 

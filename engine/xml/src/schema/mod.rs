@@ -1,5 +1,6 @@
 //! Validation against XML Schema 1.0. Nothing of the library that does it shows outside [`library`].
 
+mod expansion;
 mod gather;
 mod library;
 

@@ -24,7 +24,7 @@ pub(super) struct Tree {
     /// The source, followed by every value that is not a plain slice of it.
     pub text: String,
     source_length: usize,
-    line_starts: OnceLock<Vec<u32>>,
+    milestones: OnceLock<Vec<Position>>,
 }
 
 #[derive(Clone, Copy)]
@@ -92,12 +92,28 @@ impl Tree {
 
     pub fn position(&self, offset: u32) -> Position {
         let source = &self.text[..self.source_length];
-        let starts = self.line_starts.get_or_init(|| source.match_indices('\n').map(|(at, _)| at as u32 + 1).collect());
-        let line = starts.partition_point(|&start| start <= offset);
-        let start = line.checked_sub(1).map_or(0, |previous| starts[previous]);
-        let column = source[start as usize..offset as usize].chars().count();
-        Position { line: line as u32 + 1, column: column as u32 + 1 }
+        let milestones = self.milestones.get_or_init(|| {
+            let passed = source.as_bytes().chunks(MILE).scan(Position::START, |position, mile| {
+                *position = advance(*position, mile);
+                Some(*position)
+            });
+            std::iter::once(Position::START).chain(passed).collect()
+        });
+        let offset = offset as usize;
+        advance(milestones[offset / MILE], &source.as_bytes()[offset / MILE * MILE..offset])
     }
+}
+
+/// The bytes between two positions that are kept. Counting from the start of a line is too slow for a file of one line.
+const MILE: usize = 128;
+
+fn advance(start: Position, bytes: &[u8]) -> Position {
+    bytes.iter().fold(start, |Position { line, column }, byte| match byte {
+        b'\n' => Position { line: line + 1, column: 1 },
+        // These continue a character.
+        0x80..=0xBF => Position { line, column },
+        _ => Position { line, column: column + 1 },
+    })
 }
 
 /// A value to store: a slice of the source, or new text.
@@ -133,7 +149,7 @@ impl Arena {
             bindings: vec![Binding::default(), xml],
             text: source.to_owned(),
             source_length: source.len(),
-            line_starts: OnceLock::new(),
+            milestones: OnceLock::new(),
         };
         let mut arena = Self {
             tree,

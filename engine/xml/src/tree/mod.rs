@@ -17,7 +17,7 @@ pub use build::{BuildError, Builder};
 pub use node::{Node, NodeKind};
 pub use write::{escape_attribute, escape_text};
 
-use crate::encoding;
+use crate::{encoding, nesting};
 
 /// A place in a source text. Both numbers start at 1, and columns count characters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -60,7 +60,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { depth: 128, bytes: 64 << 20 }
+        Self { depth: nesting::limit(), bytes: 64 << 20 }
     }
 }
 

@@ -1,9 +1,11 @@
-//! The atomic types of the 2.0 dialect: casts, constructors and `instance of`. Every number is a double, and belongs
-//! to each numeric type that could hold it.
+//! The atomic types of the 2.0 dialect: casts, constructors and `instance of`. A whole decimal belongs to
+//! each integer type that could hold it.
+
+use rust_decimal::Decimal;
 
 use super::ast::{ItemType, SequenceType, TypeOperator};
 use super::eval::Outcome;
-use super::{Dialect, EvalError, Value};
+use super::{Dialect, EvalError, Value, decimal};
 use crate::name::{excerpt, is_space};
 use crate::time::{Duration, Moment, MomentKind, TimeError};
 use crate::trim;
@@ -21,7 +23,7 @@ enum Kind {
     Boolean,
     Double,
     Decimal,
-    Integer(f64, f64),
+    Integer(i128, i128),
     Duration { months: bool, millis: bool },
     Moment(MomentKind),
 }
@@ -36,19 +38,19 @@ static TYPES: &[AtomicType] = &[
     AtomicType("double", Kind::Double),
     AtomicType("float", Kind::Double),
     AtomicType("decimal", Kind::Decimal),
-    AtomicType("integer", Kind::Integer(f64::MIN, f64::MAX)),
-    AtomicType("long", Kind::Integer(i64::MIN as f64, i64::MAX as f64)),
-    AtomicType("int", Kind::Integer(i32::MIN as f64, i32::MAX as f64)),
-    AtomicType("short", Kind::Integer(i16::MIN as f64, i16::MAX as f64)),
-    AtomicType("byte", Kind::Integer(i8::MIN as f64, i8::MAX as f64)),
-    AtomicType("unsignedLong", Kind::Integer(0.0, u64::MAX as f64)),
-    AtomicType("unsignedInt", Kind::Integer(0.0, u32::MAX as f64)),
-    AtomicType("unsignedShort", Kind::Integer(0.0, u16::MAX as f64)),
-    AtomicType("unsignedByte", Kind::Integer(0.0, u8::MAX as f64)),
-    AtomicType("nonNegativeInteger", Kind::Integer(0.0, f64::MAX)),
-    AtomicType("positiveInteger", Kind::Integer(1.0, f64::MAX)),
-    AtomicType("nonPositiveInteger", Kind::Integer(f64::MIN, 0.0)),
-    AtomicType("negativeInteger", Kind::Integer(f64::MIN, -1.0)),
+    AtomicType("integer", Kind::Integer(i128::MIN, i128::MAX)),
+    AtomicType("long", Kind::Integer(i64::MIN as i128, i64::MAX as i128)),
+    AtomicType("int", Kind::Integer(i32::MIN as i128, i32::MAX as i128)),
+    AtomicType("short", Kind::Integer(i16::MIN as i128, i16::MAX as i128)),
+    AtomicType("byte", Kind::Integer(i8::MIN as i128, i8::MAX as i128)),
+    AtomicType("unsignedLong", Kind::Integer(0, u64::MAX as i128)),
+    AtomicType("unsignedInt", Kind::Integer(0, u32::MAX as i128)),
+    AtomicType("unsignedShort", Kind::Integer(0, u16::MAX as i128)),
+    AtomicType("unsignedByte", Kind::Integer(0, u8::MAX as i128)),
+    AtomicType("nonNegativeInteger", Kind::Integer(0, i128::MAX)),
+    AtomicType("positiveInteger", Kind::Integer(1, i128::MAX)),
+    AtomicType("nonPositiveInteger", Kind::Integer(i128::MIN, 0)),
+    AtomicType("negativeInteger", Kind::Integer(i128::MIN, -1)),
     AtomicType("duration", Kind::Duration { months: true, millis: true }),
     AtomicType("dayTimeDuration", Kind::Duration { months: false, millis: true }),
     AtomicType("yearMonthDuration", Kind::Duration { months: true, millis: false }),
@@ -67,8 +69,10 @@ impl AtomicType {
             (_, Value::Nodes(_)) => false,
             (Kind::Any, _) | (Kind::String | Kind::Token, Value::String(_)) => true,
             (Kind::Boolean, Value::Boolean(_)) | (Kind::Double, Value::Number(_)) => true,
-            (Kind::Decimal, Value::Number(number)) => number.is_finite(),
-            (Kind::Integer(min, max), Value::Number(number)) => number.fract() == 0.0 && (min..=max).contains(number),
+            (Kind::Decimal, Value::Decimal(_)) => true,
+            (Kind::Integer(min, max), Value::Decimal(number)) => {
+                number.is_integer() && (min..=max).contains(&number.trunc().mantissa())
+            }
             (Kind::Duration { months, millis }, Value::Duration(duration)) => {
                 (months || duration.months == 0) && (millis || duration.millis == 0)
             }
@@ -84,8 +88,9 @@ impl AtomicType {
             (Kind::String, _) => item.string().into(),
             (Kind::Token, _) => collapse(&item.string()).into(),
             (Kind::Boolean, _) => boolean(item)?.into(),
-            (Kind::Integer(..), _) => Value::Number(integer(item)? as f64),
-            (Kind::Double | Kind::Decimal, _) => match item.number_in(Dialect::XPath2) {
+            (Kind::Integer(..), _) => Value::Decimal(whole(item)?),
+            (Kind::Decimal, _) => Value::Decimal(exact(item, "an xs:decimal")?),
+            (Kind::Double, _) => match item.number_in(Dialect::XPath2) {
                 number if number.is_nan() && trim(&item.string()) != "NaN" => return Err(invalid()),
                 number => number.into(),
             },
@@ -138,27 +143,34 @@ impl From<TimeError> for EvalError {
 
 pub(super) fn boolean(item: &Value) -> Outcome<bool> {
     match (item, trim(&item.string())) {
-        (Value::Number(_), _) => Ok(item.boolean()),
+        _ if item.is_number() => Ok(item.boolean()),
         (_, "true" | "1") => Ok(true),
         (_, "false" | "0") => Ok(false),
         _ => Err(item.is_not("an xs:boolean")),
     }
 }
 
-pub(super) fn integer(item: &Value) -> Outcome<i64> {
-    let number = item.number_in(Dialect::XPath2);
-    if !number.is_finite()
-        || (!matches!(item, Value::Number(_) | Value::Boolean(_)) && item.string().contains(['.', 'e', 'E']))
-    {
+fn exact(item: &Value, expected: &str) -> Outcome<Decimal> {
+    let number = match item {
+        Value::Number(_) | Value::Boolean(_) => decimal::from_double(item.number()),
+        _ => item.exact(Dialect::XPath2),
+    };
+    number.ok_or_else(|| match item.string() {
+        text if decimal::is_decimal(trim(&text)) => decimal::too_large(&excerpt(&text)),
+        _ => item.is_not(expected),
+    })
+}
+
+/// A number loses its fraction, and text must have none.
+fn whole(item: &Value) -> Outcome<Decimal> {
+    if !item.is_number() && item.string().contains('.') {
         return Err(item.is_not("an integer"));
     }
-    if number.abs() > MAX_EXACT {
-        let text = excerpt(&item.string());
-        return Err(EvalError::Invalid(format!(
-            "integers past {MAX_EXACT} are not supported; keep {text} as a string"
-        )));
-    }
-    Ok(number as i64)
+    Ok(exact(item, "an integer")?.trunc())
+}
+
+pub(super) fn integer(item: &Value) -> Outcome<i64> {
+    whole(item)?.mantissa().try_into().map_err(|_| item.is_not("an xs:long"))
 }
 
 pub(super) fn duration(item: &Value) -> Outcome<Duration> {
@@ -176,8 +188,11 @@ pub(super) fn moment(item: &Value, kind: MomentKind) -> Outcome<Moment> {
     }
 }
 
-/// Reads text as the date, time or duration that it looks like, or else as a number.
+/// Reads text as the date, time or duration that it looks like, or else as a double, as which it reads a decimal too.
 pub(super) fn infer(item: &Value) -> Value {
+    if item.is_number() {
+        return item.number().into();
+    }
     if !matches!(item, Value::Nodes(_) | Value::String(_)) {
         return item.clone();
     }

@@ -101,6 +101,13 @@ fn call(expr: &Expr) -> Option<Call<'_>> {
 }
 
 impl Expr {
+    pub(super) fn as_number(&self) -> Option<f64> {
+        match self {
+            Self::Literal(value) if value.is_number() => Some(value.number()),
+            _ => None,
+        }
+    }
+
     pub(crate) fn as_string(&self) -> Option<&str> {
         if let Self::Literal(Value::String(text)) = self { Some(text) } else { None }
     }
@@ -111,8 +118,9 @@ fn simple_step(step: &Step) -> Option<SimpleStep> {
     let name = || Some(QName::new(test.namespace.clone()?, test.local.clone()?));
     match (axis, test.kind?, &predicates[..]) {
         (Axis::Child, NodeKind::Element, []) => Some(SimpleStep::Element(name()?, None)),
-        (Axis::Child, NodeKind::Element, [Expr::Literal(Value::Number(nth))]) if *nth >= 1.0 && nth.fract() == 0.0 => {
-            Some(SimpleStep::Element(name()?, Some(*nth as usize)))
+        (Axis::Child, NodeKind::Element, [nth]) => {
+            let nth = nth.as_number().filter(|nth| *nth >= 1.0 && nth.fract() == 0.0)?;
+            Some(SimpleStep::Element(name()?, Some(nth as usize)))
         }
         (Axis::Child, NodeKind::Text, []) => Some(SimpleStep::Text),
         (Axis::Attribute, NodeKind::Attribute, []) => name().map(SimpleStep::Attribute),

@@ -5,6 +5,7 @@
 
 pub(crate) mod ast;
 mod cast;
+pub(crate) mod decimal;
 pub(crate) mod eval;
 mod functions;
 mod inspect;

@@ -7,7 +7,7 @@ use super::ast::{Arithmetic, Comparison, Operator};
 use super::eval::{Fuel, Outcome};
 use super::path::normalise;
 use super::value::round;
-use super::{Dialect, EvalError, Value, cast};
+use super::{Dialect, EvalError, Value, cast, decimal};
 use crate::time::{Duration, Moment, MomentKind};
 
 /// Applies an operator. For `and` and `or` the left operand has not settled the result.
@@ -46,8 +46,8 @@ pub(super) fn apply(operator: Operator, left: Value, right: Value, dialect: Dial
         Operator::To => {
             fuel.burn(left.text_weight() + right.text_weight())?;
             let (from, to) = (cast::integer(&left)?, cast::integer(&right)?);
-            fuel.burn(((to - from).max(0) as usize).saturating_mul(8))?;
-            Ok((from..=to).map(|number| Value::Number(number as f64)).collect())
+            fuel.burn((to.saturating_sub(from).max(0) as usize).saturating_mul(8))?;
+            Ok((from..=to).map(Value::from).collect())
         }
     }
 }
@@ -87,7 +87,10 @@ fn general(comparison: Comparison, left: &Value, right: &Value, dialect: Dialect
 /// Compares two single items.
 pub(super) fn compare(comparison: Comparison, a: &Value, b: &Value, dialect: Dialect) -> Outcome<bool> {
     let is_equality = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
-    let numbers = || a.number_in(dialect).partial_cmp(&b.number_in(dialect));
+    let numbers = || match a.exact(dialect).zip(b.exact(dialect)) {
+        Some((a, b)) => a.partial_cmp(&b),
+        None => a.number_in(dialect).partial_cmp(&b.number_in(dialect)),
+    };
     let strings = || a.string().partial_cmp(&b.string());
     let ordering = match (a, b) {
         _ if dialect == Dialect::XPath1 && !is_equality => numbers(),
@@ -105,7 +108,7 @@ pub(super) fn compare(comparison: Comparison, a: &Value, b: &Value, dialect: Dia
             cast::boolean(a)?.partial_cmp(&cast::boolean(b)?)
         }
         (Value::Boolean(_), _) | (_, Value::Boolean(_)) => a.boolean().partial_cmp(&b.boolean()),
-        (Value::Number(_), _) | (_, Value::Number(_)) => numbers(),
+        _ if a.is_number() || b.is_number() => numbers(),
         (Value::String(_), Value::String(_)) => strings(),
         _ if is_equality => strings(),
         _ => numbers().or_else(strings),
@@ -114,9 +117,9 @@ pub(super) fn compare(comparison: Comparison, a: &Value, b: &Value, dialect: Dia
 }
 
 /// Two durations as counts of months, or else of milliseconds.
-fn same_unit(a: Duration, b: Duration) -> Outcome<(f64, f64)> {
+fn same_unit(a: Duration, b: Duration) -> Outcome<(i64, i64)> {
     match (a.months, b.months, a.millis, b.millis) {
-        (0, 0, a, b) | (a, b, 0, 0) => Ok((a as f64, b as f64)),
+        (0, 0, a, b) | (a, b, 0, 0) => Ok((a, b)),
         _ => Err(EvalError::Invalid(format!("{a} and {b} cannot be combined, since a month has no fixed length"))),
     }
 }
@@ -125,6 +128,13 @@ pub(super) fn arithmetic(operator: Arithmetic, left: &Value, right: &Value, dial
     if [left, right].iter().any(|value| matches!(value, Value::Moment(_) | Value::Duration(_))) {
         return temporal(operator, &cast::infer(left), &cast::infer(right));
     }
+    if let Some((a, b)) = left.exact(dialect).zip(right.exact(dialect)) {
+        let result = decimal::calculate(operator, a, b);
+        // The standard reads text as a double, which can be infinite.
+        if result.is_ok() || (left.is_number() && right.is_number()) {
+            return result;
+        }
+    }
     let (a, b) = (left.number_in(dialect), right.number_in(dialect));
     Ok(Value::Number(match operator {
         Arithmetic::Add => a + b,
@@ -132,7 +142,9 @@ pub(super) fn arithmetic(operator: Arithmetic, left: &Value, right: &Value, dial
         Arithmetic::Multiply => a * b,
         Arithmetic::Divide => a / b,
         Arithmetic::Modulo => a % b,
-        Arithmetic::IntegerDivide if (a / b).is_finite() => (a / b).trunc(),
+        Arithmetic::IntegerDivide if let Some(whole) = decimal::from_double((a / b).trunc()) => {
+            return Ok(Value::Decimal(whole));
+        }
         Arithmetic::IntegerDivide => return Err(EvalError::Invalid(format!("{a} idiv {b} has no integer result"))),
     }))
 }
@@ -163,7 +175,10 @@ fn temporal(operator: Arithmetic, left: &Value, right: &Value) -> Outcome {
             duration(a.months as f64 * n, a.millis as f64 * n)
         }
         (Divide, Value::Duration(a), Value::Number(n)) => duration(a.months as f64 / n, a.millis as f64 / n),
-        (Divide, Value::Duration(a), Value::Duration(b)) => Some(same_unit(*a, *b).map(|(a, b)| Value::Number(a / b))?),
+        (Divide, Value::Duration(a), Value::Duration(b)) => {
+            let (a, b) = same_unit(*a, *b)?;
+            Some(decimal::calculate(Divide, a.into(), b.into())?)
+        }
         _ => None,
     };
     result.ok_or_else(|| {

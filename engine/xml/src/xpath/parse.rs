@@ -9,11 +9,10 @@ use super::cast::AtomicType;
 use super::scan::Scanner;
 use super::{Dialect, SyntaxError, Value, functions};
 use crate::name::is_name_start;
-use crate::{NodeKind, QName, QNameError, XML_NAMESPACE, XSD_NAMESPACE};
+use crate::{NodeKind, QName, QNameError, XML_NAMESPACE, XSD_NAMESPACE, nesting};
 
 type Parsed<T> = Result<T, SyntaxError>;
 
-const MAX_NESTING: usize = 128;
 const FUNCTIONS_NAMESPACE: &str = "http://www.w3.org/2005/xpath-functions";
 
 /// In XPath 1.0 a sign applies to a whole union, and to nothing looser.
@@ -109,10 +108,9 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<Expr>) -> Parsed<Expr> {
-        if self.depth > MAX_NESTING {
-            return Err(self
-                .at
-                .error(format!("the expression nests more than {MAX_NESTING} deep, which is the limit")));
+        let limit = nesting::limit();
+        if self.depth > limit {
+            return Err(self.at.error(format!("the expression nests more than {limit} deep, which is the limit")));
         }
         self.depth += 1;
         let expr = parse(self);
@@ -200,13 +198,14 @@ impl Parser<'_> {
 
     fn signed(&mut self) -> Parsed<Expr> {
         let is_2 = self.at.dialect == Dialect::XPath2;
-        let sign = match () {
-            () if self.at.eat("-") => -1.0,
-            () if is_2 && self.at.eat("+") => 1.0,
+        let sign: i8 = match () {
+            () if self.at.eat("-") => -1,
+            () if is_2 && self.at.eat("+") => 1,
             () => return self.path(),
         };
         let operand = self.nested(|parser| if is_2 { parser.signed() } else { parser.operators(UNION) })?;
-        let multiply = (Operator::Arithmetic(Arithmetic::Multiply), Expr::Literal(Value::Number(sign)));
+        let sign = if is_2 { Value::Decimal(sign.into()) } else { Value::Number(f64::from(sign)) };
+        let multiply = (Operator::Arithmetic(Arithmetic::Multiply), Expr::Literal(sign));
         Ok(Expr::Operators(Box::new(operand), vec![multiply]))
     }
 
@@ -385,8 +384,8 @@ impl Parser<'_> {
     fn atom(&mut self) -> Parsed<Expr> {
         if let Some(text) = self.at.string()? {
             Ok(Expr::Literal(text.into()))
-        } else if let Some(number) = self.at.number() {
-            Ok(Expr::Literal(number.into()))
+        } else if let Some(number) = self.at.number()? {
+            Ok(Expr::Literal(number))
         } else if self.at.eat(".") {
             Ok(Expr::Context)
         } else if self.at.eat("$") {

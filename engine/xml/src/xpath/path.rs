@@ -44,7 +44,7 @@ impl Evaluator<'_> {
         if step.predicates.is_empty() {
             return self.axis(step, node, usize::MAX, out);
         }
-        let wanted = if let Expr::Literal(Value::Number(nth)) = step.predicates[0] { nth as usize } else { usize::MAX };
+        let wanted = step.predicates[0].as_number().map_or(usize::MAX, |nth| nth as usize);
         let mut found = Vec::new();
         self.axis(step, node, wanted, &mut found)?;
         out.append(&mut self.keep(found, &step.predicates, |node, position, size| Focus::on(node, position, size))?);
@@ -101,6 +101,7 @@ impl Evaluator<'_> {
             for index in 0..size {
                 let holds = match self.eval(predicate, focus(&items[index], index + 1, size))? {
                     Value::Number(number) => number == (index + 1) as f64,
+                    Value::Decimal(number) => number == (index + 1).into(),
                     other => other.boolean(),
                 };
                 if holds {

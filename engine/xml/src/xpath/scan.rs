@@ -1,7 +1,7 @@
 //! Reads the words, symbols and literals of an expression. The parser asks for what the grammar allows next, which
 //! settles whether `div` or `*` is an operator.
 
-use super::{Dialect, SyntaxError};
+use super::{Dialect, SyntaxError, Value, decimal};
 use crate::name::{excerpt, is_name_char, is_name_start, is_space};
 
 /// A position in the text, always at the start of a token. A copy looks ahead.
@@ -91,7 +91,8 @@ impl<'a> Scanner<'a> {
         Some(name.split_once(':').unwrap_or(("", name)))
     }
 
-    pub fn number(&mut self) -> Option<f64> {
+    /// In the 2.0 dialect, only an exponent makes a double.
+    pub fn number(&mut self) -> Result<Option<Value>, SyntaxError> {
         let digits = |from: usize| from + self.rest[from..].bytes().take_while(u8::is_ascii_digit).count();
         let mut end = digits(0);
         if self.rest[end..].starts_with('.') {
@@ -101,9 +102,15 @@ impl<'a> Scanner<'a> {
             let start = end + 1 + usize::from(self.rest[end + 1..].starts_with(['+', '-']));
             end = if digits(start) > start { digits(start) } else { end };
         }
-        let number = self.rest[..end].parse().ok()?;
+        let text = &self.rest[..end];
+        let number = if self.dialect == Dialect::XPath2 && decimal::is_decimal(text) {
+            Value::decimal(text).ok_or_else(|| self.error(decimal::too_large("this number")))?
+        } else {
+            let Ok(number) = text.parse() else { return Ok(None) };
+            Value::Number(number)
+        };
         self.advance(end);
-        Some(number)
+        Ok(Some(number))
     }
 
     pub fn string(&mut self) -> Result<Option<String>, SyntaxError> {

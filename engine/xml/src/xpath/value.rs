@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::{Dialect, EvalError};
+use rust_decimal::Decimal;
+
+use super::{Dialect, EvalError, decimal};
 use crate::name::excerpt;
 use crate::time::{Duration, Moment};
 use crate::{Node, trim};
@@ -13,6 +15,8 @@ pub enum Value {
     Nodes(Vec<Node>),
     Boolean(bool),
     Number(f64),
+    /// An `xs:decimal` or an integer. Only the 2.0 dialect makes one.
+    Decimal(Decimal),
     String(String),
     Duration(Duration),
     Moment(Moment),
@@ -30,6 +34,7 @@ impl Value {
             Self::Boolean(true) => "true".into(),
             Self::Boolean(false) => "false".into(),
             Self::Number(number) => number_to_string(*number).into(),
+            Self::Decimal(number) => number.normalize().to_string().into(),
             Self::String(text) => text.into(),
             Self::Duration(duration) => duration.to_string().into(),
             Self::Moment(moment) => moment.to_string().into(),
@@ -45,9 +50,14 @@ impl Value {
     pub(crate) fn number_in(&self, dialect: Dialect) -> f64 {
         match self {
             Self::Number(number) => *number,
+            Self::Decimal(number) => decimal::to_double(*number),
             Self::Boolean(boolean) => f64::from(*boolean),
             _ => parse_number(&self.string(), dialect),
         }
+    }
+
+    pub(crate) fn is_number(&self) -> bool {
+        matches!(self, Self::Number(_) | Self::Decimal(_))
     }
 
     /// What `boolean()` gives.
@@ -55,6 +65,7 @@ impl Value {
         match self {
             Self::Boolean(boolean) => *boolean,
             Self::Number(number) => *number != 0.0 && !number.is_nan(),
+            Self::Decimal(number) => !number.is_zero(),
             Self::String(text) => !text.is_empty(),
             _ => self.count() > 0,
         }
@@ -97,7 +108,7 @@ impl Value {
         let kind = match self {
             Self::Nodes(_) => "node",
             Self::Boolean(_) => "boolean",
-            Self::Number(_) => "number",
+            Self::Number(_) | Self::Decimal(_) => "number",
             Self::String(_) => "string",
             Self::Duration(_) => "duration",
             Self::Moment(_) => "date or time",
@@ -174,7 +185,7 @@ conversions! {
     Node: |node| Self::Nodes(vec![node]);
     bool: |boolean| Self::Boolean(boolean);
     f64: |number| Self::Number(number);
-    usize: |count| Self::Number(count as f64);
+    i64: |integer| Self::Decimal(integer.into());
     String: |text| Self::String(text);
     &str: |text| Self::String(text.to_owned());
     Cow<'_, str>: |text| Self::String(text.into_owned());

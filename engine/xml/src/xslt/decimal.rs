@@ -1,5 +1,7 @@
 //! `format-number()` and `xsl:decimal-format`, which follow Java's `DecimalFormat`: a tie rounds to the even digit.
 
+use rust_decimal::Decimal;
+
 use super::syntax::Compiled;
 use crate::Source;
 use crate::name::excerpt;
@@ -42,7 +44,7 @@ struct Picture {
     prefix: String,
     digits: String,
     suffix: String,
-    scale: Option<f64>,
+    scale: Option<u16>,
 }
 
 impl DecimalFormat {
@@ -70,16 +72,22 @@ impl DecimalFormat {
         Ok(format)
     }
 
-    pub fn format(&self, number: f64, picture: &str) -> Result<String, String> {
+    /// `exact` is the same number, if it is a decimal.
+    pub fn format(&self, number: f64, exact: Option<Decimal>, picture: &str) -> Result<String, String> {
         let invalid = || format!("`{}` is not a picture for format-number(); write it like #,##0.00", excerpt(picture));
         let pictures = self.parse(picture).ok_or_else(invalid)?;
         if number.is_nan() {
             return Ok(self.not_a_number.clone());
         }
         let positive = &pictures[0];
-        let magnitude = number.abs() * positive.scale.unwrap_or(1.0);
-        let body =
-            if magnitude.is_infinite() { self.infinity.clone() } else { self.digits(magnitude, &positive.digits) };
+        let scale = positive.scale.unwrap_or(1);
+        let (magnitude, exact) =
+            (number.abs() * f64::from(scale), exact.and_then(|exact| exact.abs().checked_mul(scale.into())));
+        let body = if magnitude.is_infinite() {
+            self.infinity.clone()
+        } else {
+            self.digits(magnitude, exact, &positive.digits)
+        };
         Ok(match pictures.get(1) {
             Some(negative) if number < 0.0 => format!("{}{body}{}", negative.prefix, negative.suffix),
             None if number < 0.0 => format!("{}{}{body}{}", self.minus_sign, positive.prefix, positive.suffix),
@@ -103,7 +111,7 @@ impl DecimalFormat {
                 return None;
             } else {
                 if !is_quoted && (c == self.percent || c == self.per_mille) {
-                    picture.scale = Some(if c == self.percent { 100.0 } else { 1000.0 });
+                    picture.scale = Some(if c == self.percent { 100 } else { 1000 });
                 }
                 if picture.digits.is_empty() { &mut picture.prefix } else { &mut picture.suffix }.push(c);
             }
@@ -113,13 +121,13 @@ impl DecimalFormat {
         (pictures.len() <= 2 && digits.contains(&numeric[..2]) && !fraction.contains(&numeric[2..])).then_some(pictures)
     }
 
-    fn digits(&self, magnitude: f64, picture: &str) -> String {
+    fn digits(&self, magnitude: f64, exact: Option<Decimal>, picture: &str) -> String {
         let (whole_picture, fraction_picture) = picture.split_once(self.decimal_separator).unwrap_or((picture, ""));
         let (least_whole, least) =
             (whole_picture.matches(self.zero_digit).count(), fraction_picture.matches(self.zero_digit).count());
         let most = fraction_picture.chars().count();
         // The shortest digits come first, so that a long picture does not show the noise of binary fractions.
-        let mut text = magnitude.to_string();
+        let mut text = exact.map_or_else(|| magnitude.to_string(), |exact| exact.round_dp(most as u32).to_string());
         if text.split_once('.').is_some_and(|(_, fraction)| fraction.len() > most) {
             text = format!("{magnitude:.most$}");
         }

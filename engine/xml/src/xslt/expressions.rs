@@ -171,7 +171,11 @@ impl Scope<'_, '_> {
                 let format = named(2)?;
                 let undefined = || at.error(format!("the decimal format {format} is not defined"));
                 let format = run.program.decimal_formats.get(&format).ok_or_else(undefined)?;
-                let text = format.format(arguments[0].number_in(self.dialect), &arguments[1].string());
+                let text = format.format(
+                    arguments[0].number_in(self.dialect),
+                    arguments[0].exact(self.dialect),
+                    &arguments[1].string(),
+                );
                 text.map_err(|error| at.error(error))?.into()
             }
             "element-available" => is_instruction(&named(0)?).into(),

@@ -7,9 +7,7 @@ use super::XSLT_NAMESPACE;
 use super::syntax::Compiled;
 use crate::name::excerpt;
 use crate::source::MAX_SOURCES;
-use crate::{Resolver, Source, trim};
-
-const MAX_NESTING: usize = 128;
+use crate::{Resolver, Source, nesting, trim};
 
 /// A top-level element, or a literal element that is a whole stylesheet.
 pub(super) struct Declaration {
@@ -51,8 +49,9 @@ impl Loader<'_, '_> {
         if self.open.contains(&module.file) {
             return Err(module.error("this stylesheet imports or includes itself"));
         }
-        if self.loaded > MAX_SOURCES || self.open.len() >= MAX_NESTING {
-            return Err(module.error(format!("the limit is {MAX_SOURCES} imports and includes, {MAX_NESTING} deep")));
+        let deepest = nesting::limit();
+        if self.loaded > MAX_SOURCES || self.open.len() >= deepest {
+            return Err(module.error(format!("the limit is {MAX_SOURCES} imports and includes, {deepest} deep")));
         }
         match module.xslt_name()? {
             "stylesheet" | "transform" => {}

@@ -10,7 +10,7 @@ use crate::name::{excerpt, split};
 use crate::xpath::Value;
 use crate::xpath::ast::AxisStep;
 use crate::xpath::eval::Fuel;
-use crate::{Builder, Document, Node, NodeKind, QName, Source, SourceError, trim};
+use crate::{Builder, Document, Node, NodeKind, QName, Source, SourceError, nesting, trim};
 
 /// The work that one transformation may do, in XPath's units.
 const FUEL: usize = 50_000_000;
@@ -69,6 +69,8 @@ pub(super) struct Run<'a> {
     messages: Vec<String>,
     depth: usize,
     max_depth: usize,
+    /// Where the run began on the stack.
+    stack_start: usize,
 }
 
 impl<'a> Run<'a> {
@@ -91,6 +93,7 @@ impl<'a> Run<'a> {
             messages: Vec::new(),
             depth: 0,
             max_depth,
+            stack_start: nesting::stack_position(),
         };
         let (at, mut out) = (&stylesheet.source, Builder::new());
         run.apply(Context::of(input), &QName::default(), 0..usize::MAX, &Vec::new(), at, &mut out)?;
@@ -103,6 +106,10 @@ impl<'a> Run<'a> {
 
     /// Runs something that takes as much stack as `levels` instructions inside each other.
     pub fn nested<T>(&mut self, levels: usize, at: &Source, run: impl FnOnce(&mut Self) -> Ran<T>) -> Ran<T> {
+        // Levels are an estimate, which a chain of deeply nested expressions exceeds.
+        if self.stack_start.abs_diff(nesting::stack_position()) > super::DEEP_STACK - nesting::STACK_BYTES {
+            return Err(at.error("variables or keys depend on each other through too many nested expressions").into());
+        }
         if self.depth + levels > self.max_depth {
             let message = format!("instructions nest more than {} deep; look for endless recursion", self.max_depth);
             return Err(Failure { error: Box::new(at.error(message)), is_too_deep: true });

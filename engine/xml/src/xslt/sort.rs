@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::program::{Selection, Sort};
 use super::run::{Context, Ran, Run};
 use crate::Node;
-use crate::xpath::{Dialect, Value};
+use crate::xpath::Dialect;
 
 /// The key of one node. NaN is `None`, which comes first.
 #[derive(PartialEq, PartialOrd)]
@@ -57,7 +57,7 @@ impl Run<'_> {
         let keys = Context::each(nodes).map(|context| {
             let value = self.evaluate(&sort.key, context)?;
             self.burn(2 * value.first_text_weight(), at)?;
-            let is_typed = data_type.is_empty() && dialect == Dialect::XPath2 && matches!(value, Value::Number(_));
+            let is_typed = data_type.is_empty() && dialect == Dialect::XPath2 && value.is_number();
             if data_type == "number" || is_typed {
                 return Ok(Key::Number(Some(value.number_in(dialect)).filter(|number| !number.is_nan())));
             }

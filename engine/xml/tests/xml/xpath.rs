@@ -104,6 +104,42 @@ fn version_2_has_sequences_conditions_and_types() {
 }
 
 #[test]
+fn version_2_calculates_with_decimals_exactly() {
+    check(
+        XPath2,
+        &[
+            ("xs:decimal('1.10') * 3, 0.1 + 0.2, 0.3 - 0.1 = 0.2, -1.10 * 3, 1.1 mod 0.1", "3.3 0.3 true -3.3 0"),
+            ("1 div 3, 0.3 idiv 0.1, 1 idiv 1e-1, 7.5 div 2.5", "0.3333333333333333333333333333 3 10 3"),
+            ("1.1 * count($in.part/item), 1.1 * string-length('abc'), (1 to 3)[last()] * 1.1", "3.3 3.3 3.3"),
+            ("'1.10' * 3, $in.part/item[1]/@price * 0.07, sum(($in.part//@price, 0.1, 0.2))", "3.3 0.63 21.8"),
+            ("avg((0.1, 0.2)), max((0.1, 0.3)) * 3, day-from-date('2030-01-03') * 1.1", "0.15 0.9 3.3"),
+            ("round(2.5), round(-2.5), round(-0.2), floor(-0.1), ceiling(0.1), abs(-1.10) * 3", "3 -2 0 -1 1 3.3"),
+            ("round-half-to-even(2.665, 2), round-half-to-even(250, -2), round-half-to-even(9, -99)", "2.66 200 0"),
+            ("xs:long('9007199254740993') + 2, 9007199254740993 = 9007199254740992", "9007199254740995 false"),
+            ("xs:decimal(' +.50 '), xs:decimal('5.'), xs:decimal(1e-1) * 3, xs:integer(-2.9)", "0.5 5 0.3 -2"),
+            ("1.5 instance of xs:decimal, 1.5 instance of xs:double, '1e3' castable as xs:decimal", "true false false"),
+            ("distinct-values((1, 1.0, 1e0)), deep-equal(1, 1e0), boolean(0.0), (5, 6)[2.0]", "1 true false 6"),
+            ("1.1e0 * 3, number('1.1') * 3", "3.3000000000000003 3.3000000000000003"),
+            ("1 div 0e0, $in.part/item[1]/@price div 0", "Infinity Infinity"),
+        ],
+    );
+    check(XPath1, &[("1.10 * 3", "3.3000000000000003"), ("'1.10' * count($in.part/item)", "3.3000000000000003")]);
+    check(XPath2, &[(&format!("xs:decimal('{0}1.5{0}')", "0".repeat(100_000)), "1.5")]);
+    let large = "9".repeat(28);
+    for (text, cause) in [
+        ("1 div 0".to_owned(), "divided by zero"),
+        (format!("{large} * 10"), "28 digits"),
+        (format!("xs:decimal('{large}9')"), "28 digits"),
+    ] {
+        assert!(
+            matches!(evaluate(&text, XPath2), Err(Error::Eval(error)) if error.to_string().contains(cause)),
+            "{text}"
+        );
+    }
+    assert!(compile(&format!("{large}9"), XPath2).unwrap_err().contains("28 digits"));
+}
+
+#[test]
 fn version_2_calculates_with_dates_and_durations() {
     check(
         XPath2,
@@ -128,7 +164,7 @@ fn failures_can_be_told_apart() {
     assert_eq!(evaluate("a/b", XPath1), Err(Error::Eval(EvalError::NoContext)));
     assert!(matches!(evaluate("$other", XPath1), Err(Error::Eval(EvalError::UnknownVariable(_)))));
     assert!(matches!(evaluate("o:other()", XPath1), Err(Error::Eval(EvalError::UnknownFunction(_)))));
-    for text in ["1 idiv 0", "xs:long('9007199254740993')", "xs:date('soon')", "'a'/b", "(1, 2) eq 1"] {
+    for text in ["1 idiv 0", "xs:long('9223372036854775808')", "xs:date('soon')", "'a'/b", "(1, 2) eq 1"] {
         assert!(matches!(evaluate(text, XPath2), Err(Error::Eval(EvalError::Invalid(_)))), "{text}");
     }
 }

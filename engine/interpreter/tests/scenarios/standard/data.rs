@@ -21,6 +21,7 @@ fn each_form_of_from_reads_its_value() {
                  string-join(for $i in $order.body/s:item return upper-case($i), '+')</from>"#,
             "TEA+JAM",
         ),
+        (r#"<from expressionLanguage="urn:oasis:names:tc:wsbpel:2.0:sublang:xpath2.0">$m * 1.1</from>"#, "46.2"),
         ("<from>$order.body/s:item</from>", "!selectionFailure"),
         ("<from>$order.body/s:note</from>", "!selectionFailure"),
         ("<from>$n + 1</from>", "!uninitializedVariable"),

@@ -16,8 +16,8 @@ use super::{
 };
 use crate::{Fault, Span, StandardFault, Timestamp, jq::excerpt, process::LinkId};
 
-/// The most digits that survive a trip through an XPath number.
-const EXACT_DIGITS: usize = 15;
+/// The most digits that survive a trip through a decimal of the 2.0 dialect.
+const EXACT_DIGITS: usize = 28;
 
 pub struct Expression {
     pub text: String,
@@ -187,6 +187,9 @@ fn typed(text: String, base: &str, dialect: Dialect) -> Outcome {
     let moment = |kind| Moment::parse(token, kind).ok().map(Outcome::Moment);
     let converted = match base {
         "boolean" => Some(matches!(token, "true" | "1").into()),
+        _ if dialect == Dialect::XPath2 && is_decimal(base) => {
+            Outcome::decimal(token).filter(|_| token.bytes().filter(u8::is_ascii_digit).count() <= EXACT_DIGITS)
+        }
         "float" | "int" | "short" | "byte" | "unsignedInt" | "unsignedShort" | "unsignedByte" => Some(number()),
         _ if dialect == Dialect::XPath1 => None,
         "double" => Some(number()),
@@ -194,7 +197,7 @@ fn typed(text: String, base: &str, dialect: Dialect) -> Outcome {
         "date" => moment(MomentKind::Date),
         "time" => moment(MomentKind::Time),
         "duration" | "dayTimeDuration" | "yearMonthDuration" => Duration::parse(token).ok().map(Outcome::Duration),
-        _ => (is_decimal(base) && token.bytes().filter(u8::is_ascii_digit).count() <= EXACT_DIGITS).then(number),
+        _ => None,
     };
     converted.unwrap_or(Outcome::String(text))
 }

@@ -10,7 +10,7 @@ use baton_xml::{BuildError, Builder, Document, Node, QName};
 use jaq_json::Val;
 
 use crate::{
-    FaultData, MAX_NESTING, Value,
+    FaultData, Value, nesting,
     value::{BodyError, Format},
     wsdl::{Binding, DataType, Definitions, Element, Header, ns},
 };
@@ -262,7 +262,7 @@ impl<'d> Shapes<'d> {
         let elements = &self.definitions.schemas.elements;
         let distances = self.substitutes.iter().filter_map(|member| {
             let heads = successors(Some(&member.name), |name| elements.get(name)?.substitution_group.as_ref());
-            Some((member.name.clone(), heads.take(MAX_NESTING).position(|name| name == head)? as u32))
+            Some((member.name.clone(), heads.take(nesting::CEILING).position(|name| name == head)? as u32))
         });
         distances.collect()
     }

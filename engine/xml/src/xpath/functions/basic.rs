@@ -7,13 +7,13 @@ use super::{Arguments, Function, MANY, contextual, function, sequences};
 use crate::xpath::cast::collapse;
 use crate::xpath::eval::Outcome;
 use crate::xpath::value::round;
-use crate::xpath::{Dialect, Value};
+use crate::xpath::{Dialect, Value, decimal};
 use crate::{Node, XML_NAMESPACE, is_space};
 
 pub(super) static FUNCTIONS: &[Function] = &[
     function("count", 1, 1, |a| match a.dialect {
-        Dialect::XPath1 => Ok(a.nodes(0)?.len().into()),
-        Dialect::XPath2 => Ok(a.values[0].count().into()),
+        Dialect::XPath1 => Ok(a.dialect.whole(a.nodes(0)?.len())),
+        Dialect::XPath2 => Ok(a.dialect.whole(a.values[0].count())),
     }),
     contextual("id", 2, id),
     contextual("local-name", 1, |a| Ok(a.nodes(0)?.first().map_or("", Node::local_name).into())),
@@ -31,7 +31,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
         let window = a.window()?;
         Ok(Value::String(a.string(0)?.chars().zip(1..).filter(|&(_, at)| window(at)).map(|(c, _)| c).collect()))
     }),
-    contextual("string-length", 1, |a| Ok(a.string(0)?.chars().count().into())),
+    contextual("string-length", 1, |a| Ok(a.dialect.whole(a.string(0)?.chars().count()))),
     contextual("normalize-space", 1, |a| Ok(collapse(&a.string(0)?).into())),
     function("translate", 3, 3, translate),
     function("boolean", 1, 1, |a| Ok(a.values[0].boolean().into())),
@@ -44,11 +44,11 @@ pub(super) static FUNCTIONS: &[Function] = &[
         if a.dialect == Dialect::XPath1 {
             a.nodes(0)?;
         }
-        Ok(sequences::total(a)?.or_else(|| a.values.get(1).cloned()).unwrap_or(Value::Number(0.0)))
+        Ok(sequences::total(a)?.or_else(|| a.values.get(1).cloned()).unwrap_or(a.dialect.whole(0)))
     }),
-    function("floor", 1, 1, |a| a.map_number(f64::floor)),
-    function("ceiling", 1, 1, |a| a.map_number(f64::ceil)),
-    function("round", 1, 1, |a| a.map_number(round)),
+    function("floor", 1, 1, |a| a.map_number(f64::floor, |number| number.floor())),
+    function("ceiling", 1, 1, |a| a.map_number(f64::ceil, |number| number.ceil())),
+    function("round", 1, 1, |a| a.map_number(round, decimal::round)),
 ];
 
 /// No DTD is read, so only `xml:id` makes an ID.

@@ -1,6 +1,7 @@
 //! The date, time and duration functions that 2.0 adds. The implicit time zone is UTC.
 
 use chrono::{Datelike, FixedOffset, NaiveDateTime, Timelike};
+use rust_decimal::Decimal;
 
 use super::{Arguments, Function, function};
 use crate::time::MomentKind::{self, Date, DateTime, Time};
@@ -34,12 +35,12 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("adjust-dateTime-to-timezone", 1, 2, |a| adjust(a, DateTime)),
     function("adjust-date-to-timezone", 1, 2, |a| adjust(a, Date)),
     function("adjust-time-to-timezone", 1, 2, |a| adjust(a, Time)),
-    function("years-from-duration", 1, 1, |a| part(a, |length| (length.months / 12) as f64)),
-    function("months-from-duration", 1, 1, |a| part(a, |length| (length.months % 12) as f64)),
-    function("days-from-duration", 1, 1, |a| part(a, |length| (length.millis / 86_400_000) as f64)),
-    function("hours-from-duration", 1, 1, |a| part(a, |length| (length.millis / 3_600_000 % 24) as f64)),
-    function("minutes-from-duration", 1, 1, |a| part(a, |length| (length.millis / 60_000 % 60) as f64)),
-    function("seconds-from-duration", 1, 1, |a| part(a, |length| (length.millis % 60_000) as f64 / 1000.0)),
+    function("years-from-duration", 1, 1, |a| part(a, |length| (length.months / 12).into())),
+    function("months-from-duration", 1, 1, |a| part(a, |length| (length.months % 12).into())),
+    function("days-from-duration", 1, 1, |a| part(a, |length| (length.millis / 86_400_000).into())),
+    function("hours-from-duration", 1, 1, |a| part(a, |length| (length.millis / 3_600_000 % 24).into())),
+    function("minutes-from-duration", 1, 1, |a| part(a, |length| (length.millis / 60_000 % 60).into())),
+    function("seconds-from-duration", 1, 1, |a| part(a, |length| Decimal::new(length.millis % 60_000, 3))),
 ];
 
 fn now(arguments: &Arguments<'_>, kind: MomentKind) -> Outcome {
@@ -48,16 +49,16 @@ fn now(arguments: &Arguments<'_>, kind: MomentKind) -> Outcome {
     Ok(Value::Moment(Moment { kind, local, zone: Some(UTC) }.to_kind(kind)))
 }
 
-fn seconds(at: NaiveDateTime) -> f64 {
-    f64::from(at.second() * 1000 + at.nanosecond() / 1_000_000) / 1000.0
+fn seconds(at: NaiveDateTime) -> Decimal {
+    Decimal::new((at.second() * 1000 + at.nanosecond() / 1_000_000).into(), 3)
 }
 
-fn field(arguments: &Arguments<'_>, kind: MomentKind, read: fn(NaiveDateTime) -> f64) -> Outcome {
-    arguments.map(|value| Ok(read(cast::moment(value, kind)?.local).into()))
+fn field(arguments: &Arguments<'_>, kind: MomentKind, read: fn(NaiveDateTime) -> Decimal) -> Outcome {
+    arguments.map(|value| Ok(Value::Decimal(read(cast::moment(value, kind)?.local))))
 }
 
-fn part(arguments: &Arguments<'_>, read: fn(Duration) -> f64) -> Outcome {
-    arguments.map(|value| Ok(read(cast::duration(value)?).into()))
+fn part(arguments: &Arguments<'_>, read: fn(Duration) -> Decimal) -> Outcome {
+    arguments.map(|value| Ok(Value::Decimal(read(cast::duration(value)?))))
 }
 
 fn zone(arguments: &Arguments<'_>, kind: MomentKind) -> Outcome {

@@ -9,6 +9,7 @@ mod strings;
 use std::borrow::Cow;
 
 use regex::Regex;
+use rust_decimal::Decimal;
 
 use super::ast::Expr;
 use super::eval::{Environment, Fuel, Outcome};
@@ -137,8 +138,11 @@ impl<'a> Arguments<'a> {
         if self.dialect == Dialect::XPath2 && value.count() == 0 { Ok(Value::EMPTY) } else { map(value) }
     }
 
-    fn map_number(&self, map: impl FnOnce(f64) -> f64) -> Outcome {
-        self.map(|value| Ok(map(value.number_in(self.dialect)).into()))
+    fn map_number(&self, double: fn(f64) -> f64, decimal: fn(Decimal) -> Decimal) -> Outcome {
+        self.map(|value| match value.exact(self.dialect) {
+            Some(number) => Ok(Value::Decimal(decimal(number))),
+            None => Ok(double(value.number_in(self.dialect)).into()),
+        })
     }
 
     /// Whether a position, counted from 1, is in the range that the second and third arguments give.

@@ -1,7 +1,7 @@
 //! The sequence, aggregate, number and node functions that 2.0 adds.
 
 use std::collections::HashSet;
-use std::mem::discriminant;
+use std::mem::{Discriminant, discriminant};
 use std::ops::RangeInclusive;
 
 use super::{Arguments, Function, contextual, function};
@@ -9,7 +9,7 @@ use crate::name::excerpt;
 use crate::xpath::ast::{Arithmetic, Comparison};
 use crate::xpath::eval::Outcome;
 use crate::xpath::operators::{arithmetic, compare};
-use crate::xpath::{Dialect, EvalError, Value};
+use crate::xpath::{Dialect, EvalError, Value, decimal};
 use crate::{Node, NodeKind};
 
 pub(super) static FUNCTIONS: &[Function] = &[
@@ -34,28 +34,31 @@ pub(super) static FUNCTIONS: &[Function] = &[
             .iter()
             .zip(1_usize..)
             .filter(|(item, _)| equal(item, &a.values[1]))
-            .map(|(_, at)| Value::from(at))
+            .map(|(_, at)| a.dialect.whole(at))
             .collect())
     }),
     function("distinct-values", 1, 1, |a| {
         let mut seen = HashSet::new();
         let items = a.items(0)?.into_owned().into_iter().map(Value::atomize);
-        Ok(items.filter(|item| seen.insert((discriminant(item), item.string().into_owned()))).collect())
+        Ok(items.filter(|item| seen.insert((kind(item), item.string().into_owned()))).collect())
     }),
     function("deep-equal", 2, 2, |a| {
         let (left, right) = (a.items(0)?, a.items(1)?);
         Ok((left.len() == right.len() && left.iter().zip(right.iter()).all(|(a, b)| deep_equal(a, b))).into())
     }),
     function("avg", 1, 1, |a| match total(a)? {
-        Some(total) => arithmetic(Arithmetic::Divide, &total, &a.values[0].count().into(), a.dialect),
+        Some(total) => arithmetic(Arithmetic::Divide, &total, &a.dialect.whole(a.values[0].count()), a.dialect),
         None => Ok(Value::EMPTY),
     }),
     function("min", 1, 1, |a| extreme(a, Comparison::Less)),
     function("max", 1, 1, |a| extreme(a, Comparison::Greater)),
-    function("abs", 1, 1, |a| a.map_number(f64::abs)),
+    function("abs", 1, 1, |a| a.map_number(f64::abs, |number| number.abs())),
     function("round-half-to-even", 1, 2, |a| {
         let digits = a.optional_number(1)?.unwrap_or(0.0).clamp(-308.0, 308.0) as i32;
-        a.map_number(|number| shift(shift(number, digits).round_ties_even(), -digits))
+        a.map(|value| match value.exact(a.dialect) {
+            Some(number) => decimal::round_half_to_even(number, digits),
+            None => Ok(shift(shift(value.number_in(a.dialect), digits).round_ties_even(), -digits).into()),
+        })
     }),
     contextual("root", 1, |a| {
         Ok(Value::Nodes(a.nodes(0)?.iter().take(1).map(|node| node.document().node()).collect()))
@@ -84,6 +87,11 @@ fn select(arguments: &Arguments<'_>, is_chosen: impl Fn(usize) -> bool) -> Value
     arguments.values[0].items().iter().zip(1..).filter(|&(_, at)| is_chosen(at)).map(|(item, _)| item.clone()).collect()
 }
 
+/// All numbers are of one kind.
+fn kind(item: &Value) -> Option<Discriminant<Value>> {
+    (!item.is_number()).then(|| discriminant(item))
+}
+
 fn equal(a: &Value, b: &Value) -> bool {
     compare(Comparison::Equal, a, b, Dialect::XPath2).unwrap_or(false)
 }
@@ -91,7 +99,7 @@ fn equal(a: &Value, b: &Value) -> bool {
 fn deep_equal(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Nodes(a), Value::Nodes(b)) => a.iter().zip(b).all(|(a, b)| same_content(a, b)),
-        _ => discriminant(a) == discriminant(b) && equal(a, b),
+        _ => kind(a) == kind(b) && equal(a, b),
     }
 }
 
@@ -112,7 +120,7 @@ fn same_content(a: &Node, b: &Node) -> bool {
 fn operands(arguments: &Arguments<'_>) -> Outcome<impl Iterator<Item = Value>> {
     let dialect = arguments.dialect;
     let items = arguments.items(0)?.into_owned().into_iter();
-    Ok(items.map(move |item| if matches!(item, Value::Nodes(_)) { item.number_in(dialect).into() } else { item }))
+    Ok(items.map(move |item| if matches!(item, Value::Nodes(_)) { item.numeric(dialect) } else { item }))
 }
 
 pub(super) fn total(arguments: &Arguments<'_>) -> Outcome<Option<Value>> {

@@ -9,7 +9,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("upper-case", 1, 1, |a| Ok(a.string(0)?.to_uppercase().into())),
     function("lower-case", 1, 1, |a| Ok(a.string(0)?.to_lowercase().into())),
     function("ends-with", 2, 2, |a| Ok(a.string(0)?.ends_with(&*a.string(1)?).into())),
-    function("compare", 2, 2, |a| a.map(|first| Ok(f64::from(first.string().cmp(&a.string(1)?) as i8).into()))),
+    function("compare", 2, 2, |a| a.map(|first| Ok(Value::from(first.string().cmp(&a.string(1)?) as i64)))),
     function("codepoint-equal", 2, 2, |a| a.map(|first| Ok((first.string() == a.string(1)?).into()))),
     function("string-join", 1, 2, |a| {
         let (items, separator) = (a.items(0)?, a.string(1)?);
@@ -19,7 +19,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("string-to-codepoints", 1, 1, |a| {
         let text = a.string(0)?;
         a.fuel.burn(text.len() * 4)?;
-        Ok(text.chars().map(|c| Value::from(c as usize)).collect())
+        Ok(text.chars().map(|c| Value::from(c as i64)).collect())
     }),
     function("codepoints-to-string", 1, 1, |a| {
         a.items(0)?.iter().map(character).collect::<Outcome<_>>().map(Value::String)
