@@ -17,7 +17,7 @@ use crate::{
     activity::{events, pick},
     agenda::Op,
     correlation, exchange, faults,
-    frame::FrameId,
+    frame::{FrameId, Kind},
     history::{self, Happening},
     machine::{Done, Machine},
     tree::Tree,
@@ -77,7 +77,7 @@ impl Wait {
 
     fn selects(&self, process: &Process, message: &Message) -> bool {
         self.selector(process).is_none_or(|text| {
-            let parsed = self.parsed_selector.get_or_init(|| Selector::parse(text).ok());
+            let parsed = self.parsed_selector.get_or_init(|| Selector::reparse(text).ok());
             parsed.as_ref().is_some_and(|selector| selector.matches(message))
         })
     }
@@ -162,6 +162,9 @@ pub(crate) fn record(m: &mut Machine, inbound: InboundId, Delivery { channel, me
 
 /// Gives the message to the frame, ahead of whatever that was to do next.
 pub(crate) fn take(m: &mut Machine, id: FrameId, inbound: InboundId, message: Message) {
+    if let Kind::Resequence(ordering) = &mut m.state.tree[id].kind {
+        ordering.arriving = Some(message.clone());
+    }
     match exchange::open(m, id, &m.process[inbound], &message) {
         Ok(()) => m.push(id, Op::Correlate(inbound, Box::new(message))),
         Err(fault) => faults::raise(m, id, fault),

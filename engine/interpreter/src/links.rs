@@ -53,15 +53,35 @@ pub(crate) fn admit(m: &mut Machine, id: FrameId) -> Result<bool, Fault> {
         }
     }
     let (process, node) = (m.process, m.state.tree[id].node);
-    Ok(!(is_isolated(process, node) && await_any(m, id, from_other_isolated_scopes(process, node))))
+    Ok(!(is_isolated(process, node) && await_any(m, id, behind_other_isolated_scopes(process, node))))
 }
 
-/// The scope must let those go first: with its turn taken, it would wait for these links for ever.
-fn from_other_isolated_scopes(process: &Process, scope: NodeId) -> impl Iterator<Item = LinkId> {
+/// The links into the scope that another isolated scope may hold up. The scope must let those come first: with its
+/// turn taken, it would wait for them for ever.
+fn behind_other_isolated_scopes(process: &Process, scope: NodeId) -> impl Iterator<Item = LinkId> {
     all(process)
         .filter(move |(_, link)| is_within(process, link.target, scope) && !is_within(process, link.source, scope))
-        .filter(|(_, link)| lineage(process, link.source).any(|node| is_isolated(process, node)))
+        .filter(move |(_, link)| {
+            let branches = branches_before(process, link);
+            let mut others = (0..process.nodes.len() as u32).map(NodeId).filter(|node| *node != scope);
+            others.any(|node| is_isolated(process, node) && lineage(process, node).any(|up| branches.contains(&up)))
+        })
         .map(|(id, _)| id)
+}
+
+/// The branches of flows on which the link's status may depend: that of its source, and those with links into them.
+fn branches_before(process: &Process, link: &Link) -> Vec<NodeId> {
+    let branch = |link: &Link| lineage(process, link.source).find(|node| process[*node].parent == Some(link.owner));
+    let (mut branches, mut next) = (Vec::from_iter(branch(link)), 0);
+    while let Some(&known) = branches.get(next) {
+        for earlier in process.links.iter().filter(|link| is_within(process, link.target, known)).filter_map(branch) {
+            if !branches.contains(&earlier) {
+                branches.push(earlier);
+            }
+        }
+        next += 1;
+    }
+    branches
 }
 
 /// Waits for the first of the links that has no status, if there is one.

@@ -80,6 +80,9 @@ pub(crate) struct Ordering {
     position: Option<Position>,
     /// By position, with the time at which each was taken.
     buffer: BTreeMap<u64, (Timestamp, Message)>,
+    /// Taken, and neither buffered nor rejected yet. Only an incident makes that last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arriving: Option<Message>,
 }
 
 impl Ordering {
@@ -118,6 +121,7 @@ pub(super) fn admit(m: &mut Machine, id: FrameId, resequence: &Resequence, messa
     let number = match resequence.position.apply(&m.env(id), message) {
         Ok(number) => number,
         Err(fault) => {
+            ordering(m, id).arriving = None;
             reject(m, id, resequence, message, "invalid", fault.message);
             return Ok(());
         }
@@ -136,7 +140,8 @@ pub(super) fn admit(m: &mut Machine, id: FrameId, resequence: &Resequence, messa
         let now = m.context.now;
         ordering(m, id).buffer.insert(number, (now, message.clone()));
     }
-    ordering(m, id).position = Some(position);
+    let ordering = ordering(m, id);
+    (ordering.position, ordering.arriving) = (Some(position), None);
     Ok(())
 }
 
@@ -190,12 +195,15 @@ fn release(m: &mut Machine, id: FrameId, resequence: &Resequence, cause: &str) -
 /// Rejects what is still in the buffer of a frame that is about to go, if it is a `resequence`.
 pub(crate) fn abandon(m: &mut Machine, id: FrameId) {
     if let Kind::Resequence(ordering) = &mut m.state.tree[id].kind
-        && let buffer = mem::take(&mut ordering.buffer)
+        && let (buffer, arriving) = (mem::take(&mut ordering.buffer), ordering.arriving.take())
         && let Activity::Resequence(resequence) = &m.node(id).activity
     {
         for (number, (_, message)) in buffer {
             let detail = format!("the activity ended while position {number} was held back");
             reject(m, id, resequence, &message, "abandoned", detail);
+        }
+        if let Some(message) = arriving {
+            reject(m, id, resequence, &message, "abandoned", "the activity ended as it took the message".into());
         }
     }
 }
@@ -216,5 +224,6 @@ fn reject(m: &mut Machine, id: FrameId, resequence: &Resequence, message: &Messa
 impl HoldsValues for Ordering {
     fn visit(&mut self, visitor: &mut Visitor) {
         self.buffer.values_mut().for_each(|(_, message)| visitor(&mut message.body));
+        self.arriving.iter_mut().for_each(|message| visitor(&mut message.body));
     }
 }

@@ -217,10 +217,18 @@ impl<'p> Matching<'p> {
         }
     }
 
+    /// A sequence that has yet to begin, or has just ended, does so as a whole. So its counterpart must hold the same
+    /// activities, or the instance would repeat some, or miss them.
     fn join_sequence(&mut self, old: NodeId) {
-        let to = self.new.process;
-        let mut holders = self.old.children(old).iter().filter_map(|child| to[self.old.counterpart(*child)?].parent);
-        let found = holders.find(|new| is_sequence(to, *new) && self.backward(*new).is_none());
+        let (from, to) = (self.old.process, self.new.process);
+        let images: Vec<_> = self.old.members(old).into_iter().filter_map(|node| self.old.counterpart(node)).collect();
+        let holds_the_same = |new: NodeId| {
+            let mut origins = self.new.members(new).into_iter().filter_map(|node| self.backward(node));
+            images.iter().all(|image| is_within(to, *image, new)) && origins.all(|origin| is_within(from, origin, old))
+        };
+        let children = self.old.children(old).iter().filter_map(|child| self.old.counterpart(*child));
+        let mut holders = children.flat_map(|new| lineage(to, new).skip(1).take_while(|node| is_sequence(to, *node)));
+        let found = holders.find(|new| self.backward(*new).is_none() && holds_the_same(*new));
         if let (None, Some(new)) = (self.old.counterpart(old), found) {
             self.join(old, new, MatchedBy::Structure);
         }

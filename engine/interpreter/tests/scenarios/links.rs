@@ -110,3 +110,13 @@ fn a_link_between_isolated_scopes_orders_them() {
     ))
     .expect("a b c", Completed);
 }
+
+#[test]
+fn an_isolated_scope_does_not_take_the_turn_that_the_source_of_its_link_stands_behind() {
+    Run::of(&format!(
+        r#"<flow><links><link name="l"/></links>
+             <scope isolated="yes"><log>"c"</log><log>{TARGET}"d"</log></scope>
+             <sequence><scope isolated="yes"><log>"a"</log></scope><log>{SOURCE}"b"</log></sequence></flow>"#
+    ))
+    .expect("a b c d", Completed);
+}

@@ -170,3 +170,21 @@ fn an_activity_goes_on_when_the_link_that_it_waits_for_is_removed() {
     );
     run.migrate(r#"<flow><wait for="1h"/><log>"free"</log></flow>"#).pass("0s").expect("free", Running);
 }
+
+#[test]
+fn a_sequence_that_waits_to_begin_is_not_taken_for_the_one_around_it() {
+    let version = |links: &str, sources: &str, later: &str| {
+        format!(r#"<flow>{links}<wait for="1h">{sources}</wait><sequence><log>"charge"</log>{later}</sequence></flow>"#)
+    };
+    let mut run = Run::of(&version(
+        r#"<links><link name="l"/></links>"#,
+        r#"<sources><source linkName="l"/></sources>"#,
+        r#"<sequence><targets><target linkName="l"/></targets><log>"ship"</log></sequence>"#,
+    ));
+    run.expect("charge", Running);
+
+    let plan = run.try_migrate(compile(&version("", "", r#"<log>"ship"</log>"#)), &[]);
+
+    assert!(plan.obstacles.iter().any(|obstacle| obstacle.contains("has no counterpart")), "{plan:?}");
+    run.pass("1h").expect("ship", Completed);
+}

@@ -114,3 +114,13 @@ fn messages_that_are_held_back_are_rejected_when_the_activity_is_cut_short() {
         assert_eq!(rejected(&mut run), ["2: abandoned"]);
     }
 }
+
+#[test]
+fn a_message_that_a_failure_keeps_from_the_buffer_is_rejected_when_the_activity_ends() {
+    let failing = resequence(r#"start="{1 | error}""#, "");
+    for ending in [Event::Terminate, Event::Compensate] {
+        assert_eq!(rejected(begin(&failing, 1).expect("", Status::Incident).apply(ending)), ["1: abandoned"]);
+    }
+    let caught = format!(r#"<faultHandlers><catch faultName="expressionFailed"/></faultHandlers>{failing}"#);
+    assert_eq!(rejected(&mut begin(&caught, 1)), ["1: abandoned"]);
+}
