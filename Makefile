@@ -7,7 +7,7 @@ PROFILE ?= release
 SUITE ?= ../shared/conformance/run.py
 VENV := .venv/bin
 
-.PHONY: run test lint format conformance scale soak fuzz-api bench-files activemq setup-run setup-test setup-activemq build
+.PHONY: run test lint format conformance simulate fuzz scale soak fuzz-api bench-files activemq setup-run setup-test setup-activemq build
 .NOTPARALLEL:
 
 # Serves the example processes, whose files are in baton-files. ARGS go to `baton serve`.
@@ -43,6 +43,16 @@ else
 conformance:
 	@echo "Skipped: there is no $(SUITE). Name the suite's script with SUITE=path/to/run.py."
 endif
+
+# Simulates random processes for DURATION seconds, from SEED on.
+SEED ?= $(shell date +%s)000
+simulate: setup-run
+	SEED=$(SEED) DURATION=$(or $(DURATION),600) $(CARGO) test --locked --profile $(PROFILE) \
+		--workspace --test simulation -- --nocapture random
+
+# Fuzzes each parser, or those whose name has TARGET in it, for DURATION seconds, from SEED on.
+fuzz: setup-run
+	SEED=$(SEED) DURATION=$(or $(DURATION),60) $(CARGO) test --locked --workspace --test fuzz -- --nocapture $(TARGET)
 
 # Times the monitoring calls with a million instances stored, against a scan of them. It needs about 2 GB of disk.
 scale: setup-test setup-run

@@ -23,7 +23,16 @@ impl Surroundings<'_> {
     fn with<T>(&self, process: &Process, act: impl FnOnce(&mut Context) -> T) -> T {
         let (instance, now, limits) = (InstanceId(Uuid::from_u128(1)), self.now, self.limits);
         let position = &mut |key: &SetKey| self.positions.get(key).cloned();
-        act(&mut Context { process, instance, version: 1, now, limits, key_owner: &mut |_| None, position })
+        act(&mut Context {
+            process,
+            instance,
+            version: 1,
+            now,
+            limits,
+            settings: &Default::default(),
+            key_owner: &mut |_| None,
+            position,
+        })
     }
 
     fn apply(&self, state: &mut State, event: &Event) -> Result<Effects, Rejection> {
