@@ -81,7 +81,7 @@ def test_the_deepest_process_is_stored_shown_and_compensated_after_the_limit_is_
     node.stop()
 
     api = start_node().api
-    assert api.request("GET", "processes/deep/versions/1").text.count('"scope"') == 253
+    assert api.request("GET", "processes/deep/versions/1").text.count('"element":"scope"') == 253
     api.act(instance, "terminate", {"compensate": True})
     assert len(api.take("undone")) == 1
     api.publish("t", "news")
