@@ -24,7 +24,7 @@ use std::{
 use script::Script;
 use world::Record;
 
-const SHORT_RUN: u64 = 36;
+const SHORT_RUN: u64 = 72;
 /// Compiling a process takes longer than running it.
 const INSTANCES: u64 = 16;
 
