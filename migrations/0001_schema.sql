@@ -1,18 +1,20 @@
 -- Everything Baton stores. All of it lives in the schema `baton`, and needs no superuser and no extension.
 --
--- There are no foreign keys: rows that refer to each other are written by one transaction, under the locks that
+-- Busy tables have no foreign keys: rows that refer to each other are written by one transaction, under the locks that
 -- engine/runtime/src/store/locks.rs describes. Blobs are MessagePack with named fields. Names sort by their bytes.
 
 ------------------------------------------------------------------------------------------------------------------------
 -- Definitions
 ------------------------------------------------------------------------------------------------------------------------
 
--- One row. Nodes cache processes and the broker's set-up, and every transaction checks here that its copy is current.
+-- One row. Nodes cache processes, the broker's set-up and the settings, and every transaction checks here that its
+-- copies are current. A change of a setting moves its number first, so those take turns on this row.
 create table generations (
     catalog  bigint not null,
-    topology bigint not null
+    topology bigint not null,
+    settings bigint not null
 );
-insert into generations values (0, 0);
+insert into generations values (0, 0, 0);
 
 -- A version is stored as its source files, which each node compiles.
 create table process_versions (
@@ -47,6 +49,22 @@ create table retirements (
     -- Who and why.
     attribution bytea            not null,
     primary key (process, version)
+);
+
+-- What expressions read as `$settings`.
+create table settings (
+    name        text collate "C" primary key,
+    updated_at  timestamptz not null,
+    -- Who and why.
+    attribution bytea       not null,
+    -- JSON text.
+    value       bytea       not null
+);
+
+-- One row. It is stored, and not a flag, so that a node which was started without it cannot delete what others keep.
+create table retention (
+    only_row boolean primary key default true check (only_row),
+    policy   bytea not null
 );
 
 ------------------------------------------------------------------------------------------------------------------------
@@ -84,6 +102,8 @@ create table instances (
 create index on instances (process, status, version, spot, uuid_send(id));
 create index on instances (parent, uuid_send(id)) where parent is not null;
 create index on instances (busy, wake_at) where wake_at is not null;
+-- For retention.
+create index on instances (process, updated_at) where status in ('completed', 'faulted', 'terminated');
 
 -- Written once, so that a step does not rewrite a big variable that it left alone.
 create table large_values (
@@ -107,6 +127,11 @@ create table history (
     large    bytea       not null,
     entries  bytea       not null,
     primary key (instance, step)
+);
+
+-- Instances whose history has grown by a good many steps since it was last compared with its limit.
+create table long_histories (
+    instance uuid primary key
 );
 
 -- The results that a running activity has gathered. Each chunk is written once, read when the activity ends, and then
@@ -135,6 +160,8 @@ create table key_values (
     instance uuid             not null,
     primary key (value, instance)
 );
+-- For deleting. With the id as its bytes, no plan can mistake this index for the primary key.
+create index on key_values (uuid_send(instance));
 
 -- Waits that no key constrains, such as a receive with only a selector. Their key stands for the whole channel.
 create table listeners (
@@ -210,6 +237,8 @@ create table calls (
     -- Who is making it. If that node dies, another makes it again.
     node     uuid,
     host     text collate "C" not null,
+    -- For a call that may be an endpoint's: the endpoint's name or a partner's URL, with `/` after it.
+    route    text collate "C",
     request  bytea   not null,
     primary key (instance, serial, attempt)
 );
@@ -219,6 +248,8 @@ create index on calls (seq) where node is null;
 create table replies (
     message    uuid primary key,
     instance   uuid,
+    -- The token that sent the request, which may therefore fetch the reply.
+    sender     text collate "C",
     -- Both are null until the process replies.
     expires_at timestamptz,
     response   bytea
@@ -372,6 +403,69 @@ create table job_items (
 );
 
 ------------------------------------------------------------------------------------------------------------------------
+-- Bridges to other brokers. They are defined in nodes' configuration files; the ids that they have seen are rows of
+-- `idempotency`.
+------------------------------------------------------------------------------------------------------------------------
+
+-- One row. It tells this installation's marks on a message from those of any other.
+create table site (
+    id uuid not null
+);
+insert into site values (gen_random_uuid());
+
+-- A route is worked by one session at a time, which keeps it in order. Whatever moves its messages locks its row first.
+create table bridge_routes (
+    bridge       text collate "C" not null,
+    route        text collate "C" not null,
+    -- Null while any node may take it.
+    session      uuid,
+    node         uuid             not null,
+    -- What its latest holder said of it, and when.
+    report       bytea            not null,
+    reported_at  timestamptz      not null,
+    error        text,
+    error_at     timestamptz,
+    forwarded    bigint           not null default 0,
+    duplicates   bigint           not null default 0,
+    echoes       bigint           not null default 0,
+    dead_letters bigint           not null default 0,
+    primary key (bridge, route)
+);
+
+------------------------------------------------------------------------------------------------------------------------
+-- Who may use the server. Neither a token nor a session's cookie is stored: only its SHA-256 hash.
+------------------------------------------------------------------------------------------------------------------------
+
+-- One row. Nodes keep all tokens and sessions in memory, and look here about once a second for a change.
+create table access (
+    -- Rises with each change to `tokens` or `token_sessions`. Updating it first puts those changes in line.
+    generation bigint not null,
+    -- Signs the addresses at which calls wait for replies, so that nobody can make one up from an instance's id.
+    seal       bytea  not null
+);
+insert into access values (0, uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()));
+
+-- A revoked token stays, so that a server whose last token was revoked is not taken for one that never had any.
+create table tokens (
+    hash       bytea primary key,
+    name       text collate "C" not null,
+    -- viewer, sender, operator or admin.
+    role       text             not null,
+    -- The names that it is limited to. Empty for all.
+    patterns   text[]           not null,
+    created_at timestamptz      not null,
+    revoked_at timestamptz
+);
+create unique index on tokens (name) where revoked_at is null;
+
+-- Browsers that have signed in with a token.
+create table token_sessions (
+    hash       bytea primary key,
+    token      bytea       not null references tokens,
+    expires_at timestamptz not null
+);
+
+------------------------------------------------------------------------------------------------------------------------
 -- Nodes, and what vanishes with them
 ------------------------------------------------------------------------------------------------------------------------
 
@@ -380,6 +474,8 @@ create table nodes (
     seen_at timestamptz not null,
     -- A client of it is following changes, so other nodes announce theirs.
     watched boolean     not null,
+    -- The names and base URLs of its endpoints. It has the calls whose route starts with one of them.
+    routes  text[]      not null default '{}',
     -- Its address, its release and its consumers, once it has told them.
     profile bytea
 );
