@@ -52,7 +52,9 @@ struct Health {
 /// Find the API
 ///
 /// A server that has the console answers with that, unless `Accept` asks for JSON.
-#[utoipa::path(get, path = "/", tag = "server", responses((status = 200, description = "Its paths.", body = Index)))]
+#[utoipa::path(get, path = "/", tag = "server", responses((status = 200,
+    description = "Its paths, for a caller who accepts JSON. Others get the console, if the binary has it.",
+    content((Index = "application/json"), (String = "text/html")))))]
 async fn index() -> Json<Index> {
     Json(Index { name: "Baton", version: env!("CARGO_PKG_VERSION"), api: PREFIX, openapi: "/openapi.json" })
 }

@@ -53,7 +53,10 @@ fn json(payload: &Payload) -> Result<Value> {
 
 /// List settings by name
 #[utoipa::path(get, path = "/settings", tag = "settings", params(Paging),
-    responses((status = 200, description = "A page.", body = Page<Setting>)))]
+    responses(
+    (status = 200, description = "A page.", body = Page<Setting>),
+    (status = 422, description = "The cursor is not the name of a setting."),
+))]
 async fn list_settings(State(api): Api, query: Query) -> Result<Json<Page<Setting>>> {
     let paging: Paging = query.last()?;
     Ok(Json(Page::of(api.runtime.list_settings(paging.name(), paging.limit()).await?, Setting::from)))
