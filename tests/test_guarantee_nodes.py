@@ -1,10 +1,11 @@
 """Nodes are equal: any can do any work, and none depends on another, or on hearing from it."""
 
 import signal
+import threading
 
 import pytest
 
-from harness import EXAMPLES, eventually
+from harness import EXAMPLES, Reply, eventually
 from harness.scenario import in_background, process, take_bodies, together, wait_for_counts
 
 
@@ -23,6 +24,31 @@ def test_a_timer_set_by_a_node_that_died_fires_on_another(start_node):
     instance = doomed.api.call("nap", "start")["instanceId"]
     doomed.kill()
     survivor.api.wait_for_status(instance)
+
+
+def test_a_node_that_was_taken_for_dead_and_dies_before_its_next_heartbeat_is_taken_over_again(
+    start_node, database, partner, clients
+):
+    doomed = start_node()
+    url = partner.on("/bank", Reply(after=threading.Event()), Reply())
+    doomed.api.deploy(process("caller", f'<receive operation="go" createInstance="yes"/><invoke url="{url}"/>'))
+    doomed.api.send("letters", "dear all")
+    # As if it had just thawed: its row is gone, and no heartbeat gets to put it back.
+    database.query("""
+        create function baton.skip() returns trigger language plpgsql
+        as $$ begin return case when current_query() like '%set seen_at%' then null else new end; end $$;
+        create trigger late before insert on baton.nodes for each row execute function baton.skip();
+        delete from baton.nodes""")
+    instance = doomed.api.call("caller", "go")["instanceId"]
+    partner.wait_for("/bank")
+    consumer = clients.wire(doomed.stomp)
+    consumer.subscribe("/queue/letters", ack="client")
+    consumer.take(1)
+    doomed.kill()
+    database.query("drop trigger late on baton.nodes; update baton.nodes set seen_at = now() - interval '1 minute'")
+    survivor = start_node().api
+    survivor.wait_for_status(instance)
+    assert take_bodies(survivor, "letters") == ["dear all"]
 
 
 def test_work_that_no_notification_announced_is_found(api, database):

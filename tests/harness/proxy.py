@@ -10,9 +10,11 @@ from urllib.parse import urlsplit
 from .postgres import Database
 
 COMMIT = b"Q\0\0\0\x0bCOMMIT\0"
+ROLLBACK = b"Q\0\0\0\x0dROLLBACK\0"
 
 # The commit waits to be released; the connection is cut instead of it; or it is cut once PostgreSQL has committed.
-Mishap = Literal["delay", "lose_commit", "lose_answer"]
+# The last is a lie that no node can see through: PostgreSQL rolls back, and the node takes that for the commit.
+Mishap = Literal["delay", "lose_commit", "lose_answer", "roll_back"]
 
 
 @dataclass
@@ -31,7 +33,10 @@ class Proxy:
         self._port = urlsplit(database.url).port
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._lock = threading.Lock()
-        self._sockets: list[socket.socket] = []
+        # Each connection from a node, with the one to PostgreSQL.
+        self._sockets: dict[socket.socket, socket.socket] = {}
+        # Connections whose server has vanished, and whether writing to one gets it reset.
+        self._forsaken: dict[socket.socket, bool] = {}
         self._trap: Trap | None = None
         self._down = False
         self._flowing = threading.Event()
@@ -48,7 +53,7 @@ class Proxy:
         self._flowing.set()
         _cut(self._listener)
         self.go_down()
-        for one in [self._listener, *self._sockets]:
+        for one in [self._listener, *self._forsaken]:
             one.close()
 
     def trap(self, marker: str, mishap: Mishap, *, then_outage: bool = False) -> Trap:
@@ -59,11 +64,20 @@ class Proxy:
     def go_down(self) -> None:
         with self._lock:
             self._down = True
-            _cut(*self._sockets)
+            _cut(*(self._sockets.keys() - self._forsaken.keys()), *self._sockets.values())
 
     def fall_silent(self) -> None:
         """Holds back PostgreSQL's answers and keeps every connection open, as a broken network does."""
         self._flowing.clear()
+
+    def vanish(self, *, resets: bool = False) -> None:
+        """Plays a failover. PostgreSQL loses the open connections and the node is not told, but new ones work.
+
+        With `resets`, a connection is cut once the node writes to it, as by a server that has taken over the address.
+        """
+        with self._lock:
+            self._forsaken.update(dict.fromkeys(self._sockets, resets))
+            _cut(*self._sockets.values())
 
     def come_up(self) -> None:
         self._down = False
@@ -73,16 +87,26 @@ class Proxy:
         with contextlib.suppress(OSError):
             while True:
                 node, _ = self._listener.accept()
-                with self._lock:
-                    if self._down:
-                        node.close()
-                        continue
-                    postgres = socket.create_connection(("127.0.0.1", self._port))
-                    self._sockets += [node, postgres]
-                answer_is_lost = threading.Event()
-                for relay, end in (self._relay_requests, node), (self._relay_answers, postgres):
-                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    threading.Thread(target=relay, args=(node, postgres, answer_is_lost), daemon=True).start()
+                threading.Thread(target=self._serve, args=(node,), daemon=True).start()
+
+    def _serve(self, node: socket.socket) -> None:
+        with contextlib.suppress(OSError), socket.socket() as postgres:
+            with self._lock:
+                if self._down:
+                    raise ConnectionRefusedError
+                postgres.connect(("127.0.0.1", self._port))
+                self._sockets[node] = postgres
+            for end in node, postgres:
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            ends = (node, postgres, threading.Event())
+            answers = threading.Thread(target=self._relay_answers, args=ends, daemon=True)
+            answers.start()
+            self._relay_requests(*ends)
+            answers.join()
+            with self._lock:
+                del self._sockets[node]
+        if self._forsaken.get(node, True):
+            node.close()
 
     def _relay_requests(self, node: socket.socket, postgres: socket.socket, answer_is_lost: threading.Event) -> None:
         trap = None
@@ -96,11 +120,14 @@ class Proxy:
                         break
                     if trap.mishap == "lose_answer":
                         answer_is_lost.set()
+                    elif trap.mishap == "roll_back":
+                        data = data.replace(COMMIT, ROLLBACK)
+                        self._spring(trap)
                     else:
                         self._spring(trap)
                         trap.release.wait()
                 postgres.sendall(data)
-        _cut(node, postgres)
+        self._hang_up(node, postgres)
 
     def _relay_answers(self, node: socket.socket, postgres: socket.socket, answer_is_lost: threading.Event) -> None:
         with contextlib.suppress(OSError):
@@ -110,7 +137,12 @@ class Proxy:
                     break
                 self._flowing.wait()
                 node.sendall(data)
-        _cut(node, postgres)
+        self._hang_up(node, postgres)
+
+    def _hang_up(self, node: socket.socket, postgres: socket.socket) -> None:
+        _cut(postgres)
+        if node not in self._forsaken:
+            _cut(node)
 
     def _spring(self, trap: Trap) -> None:
         if trap.then_outage:

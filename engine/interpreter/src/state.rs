@@ -97,7 +97,9 @@ pub(crate) struct Raised {
 }
 
 impl State {
-    pub(crate) fn new() -> Self {
+    /// It is running, and has done nothing and waits for nothing.
+    #[expect(clippy::new_without_default, reason = "only a start or an end may follow, so it is no default")]
+    pub fn new() -> Self {
         Self {
             status: Status::Running,
             tree: Tree::new(),

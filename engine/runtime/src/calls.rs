@@ -22,7 +22,7 @@ use crate::{
     node::Node,
     store::{
         self,
-        calls::{PendingCall, Wanted},
+        calls::{Claimed, PendingCall, Wanted},
     },
     turn::Input,
 };
@@ -142,10 +142,11 @@ async fn claim(
         };
         let rationed = !wanted.busy_hosts.is_empty() || rooms.values().any(|left| *left == 0);
         let exhausted = offered < room || calls.is_empty();
-        for (seq, call) in calls {
-            let endpoint = endpoints.for_request(&call.request).map(|endpoint| endpoint.name.clone());
-            let making = Making { seq, host: call.host(), endpoint };
-            let task = in_flight.tasks.spawn(make(node.clone(), client.clone(), call));
+        for claimed in calls {
+            let call = claimed.call.as_ref().ok();
+            let endpoint = call.and_then(|call| endpoints.for_request(&call.request)).map(|found| found.name.clone());
+            let making = Making { seq: claimed.seq, host: call.map(PendingCall::host).unwrap_or_default(), endpoint };
+            let task = in_flight.tasks.spawn(make(node.clone(), client.clone(), claimed));
             in_flight.calls.insert(task.id(), making);
         }
         if exhausted {
@@ -167,13 +168,21 @@ pub fn client_builder() -> ClientBuilder {
     builder.user_agent(concat!("baton/", env!("CARGO_PKG_VERSION")))
 }
 
-async fn make(node: Arc<Node>, client: Result<Client, String>, mut call: PendingCall) {
-    let mut watched = node.telemetry.begin_call(&mut call);
-    let mut outcome = attempt(&node, client, &call).await;
-    watched.ended(&outcome);
+async fn make(node: Arc<Node>, client: Result<Client, String>, mut call: Claimed) {
+    let (mut outcome, watched) = match &mut call.call {
+        Ok(call) => {
+            let mut watched = node.telemetry.begin_call(call);
+            let outcome = attempt(&node, client, call).await;
+            watched.ended(&outcome);
+            (outcome, Some(watched))
+        }
+        Err(damage) => (Outcome::Unreachable(damage.to_string()), None),
+    };
     loop {
         let input = Input::CallResult { instance: call.instance, call: call.id, outcome: outcome.clone() };
-        let Err(error) = node.process_lane.submit(&node, input).await else { return watched.committed() };
+        let Err(error) = node.process_lane.submit(&node, input).await else {
+            return watched.into_iter().for_each(|watched| watched.committed());
+        };
         if error.kind == ErrorKind::Internal {
             tracing::error!(instance = %call.instance, "Cannot take the result of a call: {error}");
             if matches!(outcome, Outcome::Unreachable(_)) {

@@ -20,11 +20,14 @@ pub struct Envelope {
     /// An instance that it starts owns this key, and none starts while another does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gate: Option<uuid::Uuid>,
+    /// Why its stored form cannot be read. The rest is then only what could be saved.
+    #[serde(skip)]
+    pub damage: Option<Arc<str>>,
 }
 
 impl Envelope {
     pub(crate) fn new(message: Message) -> Self {
-        Self { message, topic: None, origin: None, gate: None }
+        Self { message, topic: None, origin: None, gate: None, damage: None }
     }
 
     /// Of its body, in bytes.
@@ -32,8 +35,9 @@ impl Envelope {
         self.message.body.stored().1.len()
     }
 
+    /// A damaged one has, since all that is left for it is to become a dead letter.
     pub(crate) fn has_expired(&self, now: Timestamp) -> bool {
-        self.message.expires_at.is_some_and(|expiry| expiry <= now)
+        self.damage.is_some() || self.message.expires_at.is_some_and(|expiry| expiry <= now)
     }
 }
 

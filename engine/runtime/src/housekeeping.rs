@@ -1,18 +1,15 @@
-//! What every node does about once a second: show that it lives, look for work that nobody announced, and tidy up.
+//! What every node does about once a second: look for work that nobody announced, and tidy up.
 
-use std::{
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
-use sqlx::postgres::PgConnectOptions;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 use uuid::Uuid;
 
 use crate::{
     ErrorKind, Result,
     broker::{self, QueueName},
     deploy,
+    heart::SILENCE,
     key::KeyId,
     lanes::Source,
     node::Node,
@@ -21,67 +18,6 @@ use crate::{
 };
 
 const PERIOD: Duration = Duration::from_secs(1);
-/// A node that has been silent for this long is taken for dead, and loses its calls and sessions.
-const SILENCE: Duration = Duration::from_secs(6);
-
-/// It has a connection of its own, so that neither a lock nor a busy pool makes a live node or database look dead.
-pub struct Heart {
-    options: PgConnectOptions,
-    db: Option<Connection>,
-}
-
-impl Heart {
-    pub fn new(options: PgConnectOptions) -> Self {
-        Self { options, db: None }
-    }
-
-    /// A connection that fails is not used again.
-    pub async fn beat(&mut self, node: &Node) -> Result<()> {
-        let beat = async {
-            let mut db = match self.db.take() {
-                Some(db) => db,
-                None => {
-                    let db = store::database::connect(&self.options, node.settings.turn_timeout).await?;
-                    // It may be another server now, which never had the messages that this node remembers.
-                    node.skips.clear();
-                    db
-                }
-            };
-            let news = &node.insight.news;
-            let routes = node.settings.endpoints.routes();
-            let peers = store::nodes::heartbeat(&mut db, node.id, news.is_followed(), &routes).await?;
-            node.signals.has_peers.store(peers.count > 0, Ordering::Relaxed);
-            news.note_peers(&peers);
-            self.db = Some(db);
-            Ok(())
-        };
-        timeout(SILENCE, beat)
-            .await
-            .unwrap_or_else(|_| Err(ErrorKind::Unavailable.because("PostgreSQL does not answer")))
-    }
-}
-
-pub async fn keep_alive(node: Arc<Node>, mut heart: Heart) {
-    loop {
-        for pool in [&node.turns, &node.queries] {
-            pool.set_connect_options(store::database::with_fresh_certificates(&heart.options));
-        }
-        let mut outcome = heart.beat(&node).await;
-        if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Interrupted) {
-            // One lost connection is no outage.
-            outcome = heart.beat(&node).await;
-        }
-        match (node.connected.send_replace(outcome.is_ok()), &outcome) {
-            (true, Err(error)) => tracing::error!("Refusing requests until the database is back: {error}"),
-            (false, Ok(())) => {
-                tracing::info!("The database is back");
-                node.poll_now.notify_one();
-            }
-            _ => {}
-        }
-        sleep(if outcome.is_ok() { PERIOD } else { PERIOD / 10 }).await;
-    }
-}
 
 pub async fn keep_house(node: Arc<Node>) {
     // After an outage every node looks silent, so a node judges others only once it has been in touch for a while.

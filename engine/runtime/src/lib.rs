@@ -16,6 +16,7 @@ mod endpoints;
 mod envelope;
 mod error;
 mod files;
+mod heart;
 mod housekeeping;
 pub mod insight;
 mod instances;

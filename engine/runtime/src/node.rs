@@ -18,7 +18,8 @@ use crate::{
     access::{self, Keyring},
     broker::{Lines, skips::SkipCache},
     calls,
-    housekeeping::{self, Heart},
+    heart::{self, Heart},
+    housekeeping,
     insight::{self, Insight},
     lanes::{self, Agenda, RequestLane, Source},
     locked,
@@ -120,7 +121,7 @@ impl Runtime {
         tasks.finishing.spawn(crate::files::watch_directories(node.clone()));
         tasks.finishing.spawn(crate::files::serve_writes(node.clone()));
         tasks.supporting.spawn(access::keep_current(node.clone()));
-        tasks.supporting.spawn(housekeeping::keep_alive(node.clone(), heart));
+        tasks.supporting.spawn(heart::keep_alive(node.clone(), heart));
         tasks.supporting.spawn(housekeeping::keep_house(node.clone()));
         tasks.supporting.spawn(crate::retention::enforce(node.clone()));
         tasks.supporting.spawn(insight::report(node.clone()));

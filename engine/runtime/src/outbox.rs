@@ -137,7 +137,8 @@ impl Outbox {
 
     /// The message goes whole, and no longer expires.
     pub fn dead_letter(&mut self, origin: Address, mut envelope: Envelope, reason: &str) {
-        let message = &mut envelope.message;
+        let damage = envelope.damage.take();
+        let (message, reason) = (&mut envelope.message, damage.as_deref().unwrap_or(reason));
         let values = [
             Property::String(reason.to_owned()),
             Property::String(origin.to_string()),

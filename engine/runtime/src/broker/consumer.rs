@@ -150,8 +150,8 @@ impl Dealer {
         let wanted: Vec<usize> = self.waiting.iter().map(|want| want.max).collect();
         let max = wanted.iter().sum::<usize>().min(LARGEST_DEAL);
         let search = Search { queue: &self.queue, selector: self.selector.as_ref(), max, leases: true };
-        let Found { messages, more_after } = find(&mut work, search).await?;
-        if messages.is_empty() {
+        let Found { messages, more_after, needs_commit } = find(&mut work, search).await?;
+        if !needs_commit {
             return Ok(more_after);
         }
         let takers = in_turn(&wanted, messages.len());

@@ -9,7 +9,7 @@ use baton_model::{Span, Timestamp, selector::Selector};
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::{Order, QueueName, Receipt, rate::Allowance};
+use super::{Order, QueueName, Receipt, rate::Allowance, sweep::expire};
 use crate::{
     Envelope, Result, Runtime,
     insight::Party,
@@ -59,7 +59,7 @@ impl Runtime {
         let deadline = crate::deadline(request.wait);
         let mut watch = self.node.signals.watch(Signal::Queue(request.queue.clone()));
         loop {
-            let Found { messages, more_after } = take(Work::on_broker(&self.node).await?, &request).await?;
+            let Found { messages, more_after, .. } = take(Work::on_broker(&self.node).await?, &request).await?;
             let throttled = more_after.filter(|pause| !pause.is_zero());
             let look_again = throttled.map_or(deadline, |pause| deadline.min(crate::deadline(pause)));
             if !messages.is_empty() || Instant::now() >= deadline || !self.node.wait(&mut watch, look_again).await {
@@ -73,7 +73,7 @@ async fn take(mut work: Work<'_>, request: &Receive<'_>) -> Result<Found> {
     let Receive { queue, max, selector, acknowledgement, .. } = *request;
     let leases = !matches!(acknowledgement, Acknowledgement::Auto);
     let found = find(&mut work, Search { queue, selector, max, leases }).await?;
-    if found.messages.is_empty() {
+    if !found.needs_commit {
         return Ok(found);
     }
     match acknowledgement {
@@ -101,6 +101,8 @@ pub(super) struct Found {
     pub messages: Vec<Received>,
     /// How soon there may be more without anything having happened: at once, or when the rate limit allows.
     pub more_after: Option<Duration>,
+    /// There are messages, or damaged ones have been set aside.
+    pub needs_commit: bool,
 }
 
 pub(super) async fn find(work: &mut Work<'_>, search: Search<'_>) -> Result<Found> {
@@ -111,14 +113,30 @@ pub(super) async fn find(work: &mut Work<'_>, search: Search<'_>) -> Result<Foun
         store::locks::lock(&mut work.db, &[KeyId::queue(queue.as_str())]).await?;
     }
     let allowance = Allowance::of(work, queue, search.max).await?;
-    let messages = choose(work, Search { max: allowance.messages, ..search }, order).await?;
+    let (messages, damaged) = choose(work, Search { max: allowance.messages, ..search }, order).await?;
+    let needs_commit = !(messages.is_empty() && damaged.is_empty());
+    set_aside(work, queue, damaged).await?;
     let throttled = allowance.spend(work, queue, messages.len()).await?;
     if !messages.is_empty() {
         work.outbox.observed.route(Party::queue(queue), Some(Party::Clients), messages.len());
     }
     let bytes: usize = messages.iter().map(|message| message.envelope.size()).sum();
     let cut_short = messages.len() == allowance.messages || bytes >= store::BATCH_BYTES as usize;
-    Ok(Found { messages: messages.into_iter().map(deliver).collect(), more_after: cut_short.then_some(throttled) })
+    Ok(Found {
+        messages: messages.into_iter().map(deliver).collect(),
+        more_after: cut_short.then_some(throttled),
+        needs_commit,
+    })
+}
+
+async fn set_aside(work: &mut Work<'_>, queue: &QueueName, damaged: Vec<QueuedMessage>) -> Result<()> {
+    store::messages::remove(&mut work.db, queue, &Vec::from_iter(damaged.iter().map(|one| one.seq))).await?;
+    for message in damaged {
+        expire(&mut work.outbox, queue, message.envelope);
+        // It may have been holding back its group.
+        work.outbox.signals.insert(Signal::Queue(queue.clone()));
+    }
+    Ok(())
 }
 
 fn deliver(QueuedMessage { seq, mut envelope, .. }: QueuedMessage) -> Received {
@@ -126,8 +144,12 @@ fn deliver(QueuedMessage { seq, mut envelope, .. }: QueuedMessage) -> Received {
     Received { receipt: Receipt { seq, delivery: envelope.message.delivery_count }, envelope }
 }
 
-/// Finds and locks up to `max` messages.
-async fn choose(work: &mut Work<'_>, search: Search<'_>, order: Order) -> Result<Vec<QueuedMessage>> {
+/// Finds and locks up to `max` messages, and apart from them any damaged ones that it meets.
+async fn choose(
+    work: &mut Work<'_>,
+    search: Search<'_>,
+    order: Order,
+) -> Result<(Vec<QueuedMessage>, Vec<QueuedMessage>)> {
     let Search { queue, selector, max, leases } = search;
     let in_flight = match order {
         Order::Concurrent => Vec::new(),
@@ -142,7 +164,7 @@ async fn choose(work: &mut Work<'_>, search: Search<'_>, order: Order) -> Result
     let mut skips = selector.and_then(|selector| work.node.skips.get(queue, selector));
     // The first message shows at which priority a run of unwanted ones begins.
     let (mut after, mut limit) = (store::messages::START, if skips.is_some() { 1 } else { max });
-    let mut chosen = Vec::new();
+    let (mut chosen, mut damaged) = (Vec::new(), Vec::new());
     let (mut bytes, mut unwanted) = (0, 0);
     while chosen.len() < max && bytes < store::BATCH_BYTES as usize {
         let with_bodies = selector.is_some_and(Selector::reads_body);
@@ -163,8 +185,9 @@ async fn choose(work: &mut Work<'_>, search: Search<'_>, order: Order) -> Result
                 blocked.extend(group.filter(|_| order == Order::Grouped && leases));
             }
         }
-        let locked = store::messages::lock_ready(&mut work.db, queue, &wanted).await?;
+        let mut locked = store::messages::lock_ready(&mut work.db, queue, &wanted).await?;
         bytes += locked.iter().map(|message| message.envelope.size()).sum::<usize>();
+        damaged.extend(locked.extract_if(.., |message| message.envelope.damage.is_some()));
         chosen.extend(locked);
         if let Some(selector) = selector.filter(|_| unwanted > MANY_UNWANTED) {
             (skips, unwanted) = (work.node.skips.learn(&mut work.db, queue, selector).await?, 0);
@@ -175,12 +198,14 @@ async fn choose(work: &mut Work<'_>, search: Search<'_>, order: Order) -> Result
         after.1 = skips.as_ref().map_or(after.1, |skips| skips.past(after.1));
         limit = (limit * 4).min(LONGEST_SCAN_PAGE).max(max);
     }
-    Ok(chosen)
+    Ok((chosen, damaged))
 }
 
 /// Whether each candidate matches. A condition on bodies may take long.
 fn select(selector: Option<&Selector>, page: &[Candidate]) -> Result<Vec<bool>> {
-    let matches = |one: &Candidate| selector.zip(one.envelope.as_ref()).is_none_or(|(s, e)| s.matches(&e.message));
+    let matches = |one: &Candidate| {
+        selector.zip(one.envelope.as_ref()).is_none_or(|(s, e)| e.damage.is_some() || s.matches(&e.message))
+    };
     let all = || Ok(page.iter().map(matches).collect());
     if selector.is_some_and(Selector::reads_body) { crate::compute(all) } else { all() }
 }

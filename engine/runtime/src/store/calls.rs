@@ -88,20 +88,45 @@ macro_rules! oldest_wanted {
     };
 }
 
+/// Ends a statement that gives calls to the node `$node`, which must have a row for anyone to take them over.
+macro_rules! returning_claimed {
+    ($node:literal) => {
+        concat!(
+            " returning seq, instance, serial, attempt, request
+             ), listed as (
+                 insert into nodes (id, seen_at, watched, routes)
+                 select ",
+            $node,
+            ", now(), false, '{}' where not exists (select from nodes where id = ",
+            $node,
+            ")
+                 on conflict do nothing
+             )
+             select * from claimed order by seq"
+        )
+    };
+}
+
+pub struct Claimed {
+    pub seq: i64,
+    pub instance: InstanceId,
+    pub id: CallId,
+    /// An error if its row is damaged.
+    pub call: Result<PendingCall>,
+}
+
 /// Gives `node` the oldest calls that it wants.
-pub async fn claim(db: &mut Connection, node: Uuid, wanted: &Wanted<'_>) -> Result<Vec<(i64, PendingCall)>> {
+pub async fn claim(db: &mut Connection, node: Uuid, wanted: &Wanted<'_>) -> Result<Vec<Claimed>> {
     let query = sqlx::query_as(concat!(
         "with claimed as (
              update calls set node = $5
              where node is null and seq = any(array(select seq ",
         oldest_wanted!(),
-        " for update skip locked))
-             returning seq, request
-         )
-         select * from claimed order by seq"
+        " for update skip locked))",
+        returning_claimed!("$5")
     ));
     let query = query.bind(&wanted.busy_hosts).bind(&wanted.routes).bind(&wanted.full_routes).bind(wanted.limit as i64);
-    decode(query.bind(node).fetch_all(db).await?)
+    Ok(decode(query.bind(node).fetch_all(db).await?))
 }
 
 /// What [`claim`] would give, by number and route, for a node that has to choose among them.
@@ -112,24 +137,28 @@ pub async fn offered(db: &mut Connection, wanted: &Wanted<'_>) -> Result<Vec<(i6
 }
 
 /// Gives `node` those of the calls that are still free.
-pub async fn take(db: &mut Connection, node: Uuid, seqs: &[i64]) -> Result<Vec<(i64, PendingCall)>> {
+pub async fn take(db: &mut Connection, node: Uuid, seqs: &[i64]) -> Result<Vec<Claimed>> {
     if seqs.is_empty() {
         return Ok(Vec::new());
     }
-    let query = sqlx::query_as(
+    let query = sqlx::query_as(concat!(
         "with claimed as (
              update calls set node = $1
              where node is null and seq = any(array(
-                 select seq from calls where node is null and seq = any($2) for update skip locked))
-             returning seq, request
-         )
-         select * from claimed order by seq",
-    );
-    decode(query.bind(node).bind(seqs).fetch_all(db).await?)
+                 select seq from calls where node is null and seq = any($2) for update skip locked))",
+        returning_claimed!("$1")
+    ));
+    Ok(decode(query.bind(node).bind(seqs).fetch_all(db).await?))
 }
 
-fn decode(rows: Vec<(i64, Vec<u8>)>) -> Result<Vec<(i64, PendingCall)>> {
-    rows.into_iter().map(|(seq, request)| Ok((seq, codec::decode("call", &request)?))).collect()
+fn decode(rows: Vec<(i64, Uuid, i64, i32, Vec<u8>)>) -> Vec<Claimed> {
+    let claimed = rows.into_iter().map(|(seq, instance, serial, attempt, request)| Claimed {
+        seq,
+        instance: InstanceId(instance),
+        id: CallId { serial: serial as u64, attempt: attempt as u32 },
+        call: codec::decode("call", &request),
+    });
+    claimed.collect()
 }
 
 /// Offers the node's calls to all nodes again, except those that it is still making.

@@ -22,8 +22,12 @@ pub fn body(envelope: &Envelope) -> &[u8] {
     envelope.message.body.stored().1
 }
 
-pub fn envelope(head: &[u8], body: Vec<u8>) -> Result<Envelope> {
-    Ok(with_body(decode("message", head)?, body.into()))
+/// Of the row numbered `seq`. One that cannot be read says so in its `damage`.
+pub fn envelope(seq: i64, head: &[u8], body: Vec<u8>) -> Envelope {
+    match decode("message", head) {
+        Ok(envelope) => with_body(envelope, body.into()),
+        Err(cause) => super::damage::salvage(seq, head, body.into(), &cause),
+    }
 }
 
 fn with_body(mut envelope: Envelope, body: Bytes) -> Envelope {

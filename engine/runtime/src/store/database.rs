@@ -104,6 +104,10 @@ pub fn pool(options: &PgConnectOptions, size: u32, turn_timeout: Duration) -> Pg
         .connect_lazy_with(options.clone())
 }
 
+pub async fn server_started(db: &mut Connection) -> Result<Time> {
+    Ok(sqlx::query_scalar("select pg_postmaster_start_time()").fetch_one(db).await?)
+}
+
 /// What every transaction first needs to know.
 pub struct Moment {
     pub now: Time,

@@ -54,7 +54,7 @@ pub async fn page(
     type Found = (i64, Time, bool, Vec<u8>, Vec<u8>);
     let rows: Vec<Found> = query.fetch_all(db).await?;
     let entries = rows.into_iter().map(|(seq, at, expired, head, body)| {
-        Ok((seq, JournalEntry { envelope: codec::envelope(&head, body)?, at: at.into(), expired }))
+        Ok((seq, JournalEntry { envelope: codec::envelope(seq, &head, body), at: at.into(), expired }))
     });
     entries.collect()
 }

@@ -2,8 +2,11 @@
 
 use baton_model::Timestamp;
 
-use super::{BATCH_BYTES, Connection, codec, column, time};
-use crate::{Result, envelope::Mail};
+use super::{BATCH_BYTES, Connection, codec, column, damage, time};
+use crate::{Address, Result, envelope::Mail};
+
+/// The address of damaged mail is lost with the rest. It goes to the dead letters of this queue.
+const UNADDRESSED: &str = "baton.mail";
 
 pub async fn add(db: &mut Connection, mail: &[(Mail, Option<Timestamp>)]) -> Result<()> {
     if !mail.is_empty() {
@@ -34,5 +37,12 @@ pub async fn take(db: &mut Connection, now: Timestamp, limit: usize) -> Result<V
          select * from taken order by seq",
     );
     let rows: Vec<(i64, Vec<u8>)> = query.bind(time(now)).bind(limit as i64).bind(BATCH_BYTES).fetch_all(db).await?;
-    rows.into_iter().map(|(seq, content)| Ok((seq, codec::decode("message", &content)?))).collect()
+    Ok(rows.into_iter().map(|(seq, content)| (seq, decode(seq, content))).collect())
+}
+
+fn decode(seq: i64, content: Vec<u8>) -> Mail {
+    codec::decode("message", &content).unwrap_or_else(|cause| Mail::Message {
+        address: Address::Queue(UNADDRESSED.into()),
+        envelope: Box::new(damage::salvage(seq, &[], content.into(), &cause)),
+    })
 }

@@ -30,7 +30,7 @@ pub struct QueuedMessage {
 
 impl QueuedMessage {
     fn from_row(row: &PgRow) -> Result<Self> {
-        let mut envelope = codec::envelope(row.try_get("head")?, row.try_get("body")?)?;
+        let mut envelope = codec::envelope(row.try_get("seq")?, row.try_get("head")?, row.try_get("body")?);
         envelope.message.delivery_count = row.try_get::<i32, _>("deliveries")? as u32;
         Ok(Self {
             queue: QueueName::from_stored(row.try_get("queue")?),
@@ -158,13 +158,13 @@ pub async fn scan(db: &mut Connection, scan: &Scan<'_>, now: Timestamp) -> Resul
     type Found = (i16, i64, Option<Uuid>, i32, Option<Vec<u8>>, Vec<u8>);
     let rows: Vec<Found> = query.bind(BATCH_BYTES).fetch_all(db).await?;
     let candidates = rows.into_iter().map(|(rank, seq, group, deliveries, head, body)| {
-        let mut envelope = head.map(|head| codec::envelope(&head, body)).transpose()?;
+        let mut envelope = head.map(|head| codec::envelope(seq, &head, body));
         if let Some(envelope) = &mut envelope {
             envelope.message.delivery_count = deliveries as u32 + 1;
         }
-        Ok(Candidate { position: (rank, seq), group, envelope })
+        Candidate { position: (rank, seq), group, envelope }
     });
-    candidates.collect()
+    Ok(candidates.collect())
 }
 
 /// The groups that must wait for a message in flight. `None` stands for messages without a group.

@@ -24,7 +24,7 @@ pub async fn heartbeat(db: &mut Connection, node: Uuid, watched: bool, routes: &
     let query = sqlx::query_as(
         "with seen as (
              insert into nodes (id, seen_at, watched, routes) values ($1, now(), $2, $3)
-             on conflict (id) do update set seen_at = now(), watched = $2
+             on conflict (id) do update set seen_at = now(), watched = $2, routes = $3
          ), marked as (
              insert into epoch default values on conflict do nothing
          )
@@ -59,8 +59,15 @@ pub async fn silent(db: &mut Connection, for_at_least: Duration) -> Result<Vec<U
     Ok(query.bind(for_at_least.as_secs_f64()).fetch_all(db).await?)
 }
 
+/// Only a node with a row is ever taken over. So one that has woken and taken on something new keeps it, and whatever
+/// gives a node a call or a session puts a missing row back.
 pub async fn remove(db: &mut Connection, node: Uuid) -> Result<()> {
-    sqlx::query("delete from nodes where id = $1").bind(node).execute(db).await?;
+    let query = sqlx::query(
+        "delete from nodes
+         where id = $1 and not exists (select from calls where node = $1)
+           and not exists (select from sessions where node = $1)",
+    );
+    query.bind(node).execute(db).await?;
     Ok(())
 }
 
@@ -79,7 +86,14 @@ pub async fn notify(db: &mut Connection, payloads: &[String]) -> Result<()> {
 }
 
 pub async fn open_session(db: &mut Connection, session: Uuid, node: Uuid) -> Result<()> {
-    sqlx::query("insert into sessions (id, node) values ($1, $2)").bind(session).bind(node).execute(db).await?;
+    let query = sqlx::query(
+        "with listed as (
+             insert into nodes (id, seen_at, watched, routes)
+             select $2, now(), false, '{}' where not exists (select from nodes where id = $2) on conflict do nothing
+         )
+         insert into sessions (id, node) values ($1, $2)",
+    );
+    query.bind(session).bind(node).execute(db).await?;
     Ok(())
 }
 

@@ -27,13 +27,27 @@ impl ParkedRow {
     }
 
     fn from_row(row: &PgRow) -> Result<(Seq, Self)> {
+        let seq = row.try_get("seq")?;
+        let mut envelope = codec::envelope(seq, row.try_get("head")?, row.try_get("body")?);
+        let address = match codec::decode("address", row.try_get("address")?) {
+            Ok(address) => address,
+            Err(cause) => {
+                envelope.damage = Some(cause.detail.into());
+                match row.try_get::<Option<&str>, _>("queue")? {
+                    Some(queue) => Address::Queue(queue.into()),
+                    None => {
+                        Address::Operation { process: row.try_get::<&str, _>("process")?.into(), operation: "".into() }
+                    }
+                }
+            }
+        };
         let parked = Self {
-            address: codec::decode("address", row.try_get("address")?)?,
-            envelope: codec::envelope(row.try_get("head")?, row.try_get("body")?)?,
+            address,
+            envelope,
             keys: split_keys(row.try_get("keys")?),
             held_until: row.try_get::<Option<Time>, _>("held_until")?.map(Timestamp::from),
         };
-        Ok((row.try_get("seq")?, parked))
+        Ok((seq, parked))
     }
 }
 

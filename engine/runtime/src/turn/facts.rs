@@ -17,6 +17,7 @@ use crate::{
     store::{
         self, BATCH_BYTES,
         counters::Kind,
+        damage::Remains,
         instances::{Access, StoredInstance},
         locks::DeploymentLock,
         parked::{PageRequest, ParkedRow, Seq},
@@ -33,6 +34,8 @@ pub struct Needs {
     pub patterns: patterns::Wanted,
     /// An instance on which the interpreter panicked.
     pub stall: Option<(InstanceId, Error)>,
+    /// Instances that are to be ended without their state.
+    pub remains: BTreeSet<InstanceId>,
     // The rest are known from the inputs alone.
     pub results: BTreeSet<KeyId>,
     pub depths: BTreeSet<Option<QueueName>>,
@@ -50,6 +53,7 @@ impl Needs {
             || !self.pages.is_empty()
             || !self.listeners.is_empty()
             || self.stall.is_some()
+            || !self.remains.is_empty()
             || !self.patterns.piles.is_empty()
     }
 }
@@ -68,6 +72,7 @@ pub struct Facts {
     pub depths: HashMap<Option<QueueName>, u64>,
     pub patterns: patterns::Known,
     pub stalled: HashMap<InstanceId, Error>,
+    pub remains: HashMap<InstanceId, Remains>,
     /// Pages grow each time that more are needed, so that deciding again costs a constant factor in all.
     page_scale: usize,
 }
@@ -129,6 +134,7 @@ impl Facts {
             depths: HashMap::new(),
             patterns: patterns::Known::default(),
             stalled: HashMap::new(),
+            remains: HashMap::new(),
             page_scale: 1,
         }
     }
@@ -186,6 +192,9 @@ impl Facts {
         self.instances.extend(ids.iter().map(|id| (*id, None)));
         self.instances.extend(instances.into_iter().map(|instance| (instance.summary.id, Some(instance))));
         self.stalled.extend(needs.stall.clone());
+        for id in &needs.remains {
+            self.remains.insert(*id, store::damage::remains(&mut work.db, *id).await?);
+        }
         self.read_pages(work, &Vec::from_iter(needs.pages.clone())).await?;
         for key in &needs.listeners {
             let rows = store::keys::listeners(&mut work.db, *key).await?.into_iter();

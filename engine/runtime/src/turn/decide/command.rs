@@ -9,7 +9,7 @@ use baton_model::InstanceId;
 
 use super::Decision;
 use crate::{
-    Error, ErrorKind, Migration, MigrationReport, Result, instances::no_such_instance, operations::Order,
+    Command, Error, ErrorKind, Migration, MigrationReport, Result, instances::no_such_instance, operations::Order,
     store::instances::Inbox, turn::Answer,
 };
 
@@ -18,10 +18,14 @@ const MAX_ROUTED_AGAIN: usize = 1000;
 
 impl Decision<'_> {
     pub(super) fn command(&mut self, id: InstanceId, order: &Order) -> Result<Result<Answer>> {
+        // If the interpreter has panicked on it in this turn, that may have been in terminating it.
+        let has_panicked = self.facts.stalled.contains_key(&id) && !self.runs.contains_key(&id);
+        let is_written_off =
+            matches!(order.command, Command::Terminate { compensate: false }) && (has_panicked || self.is_wreck(id));
         let status = match self.stored(id) {
             None => return Ok(Err(no_such_instance(id))),
-            Some(_) if self.open(id)? => self.run(id).state.status(),
-            Some(ended) => ended.summary.status,
+            Some(_) if !is_written_off && self.open(id)? => self.run(id).state.status(),
+            Some(stored) => stored.summary.status,
         };
         if order.among.as_ref().is_some_and(|among| !among.contains(&status)) {
             return Ok(Ok(Answer::Passed));
@@ -30,6 +34,13 @@ impl Decision<'_> {
             return Ok(Err(refusal(&Rejection::WrongStatus { expected: "a live instance", found: status })));
         }
         let answer = match order.command.event() {
+            Ok(_) if is_written_off => {
+                self.write_off(id)?;
+                if let Some(run) = self.runs.get_mut(&id) {
+                    run.effects.history.insert(0, operated(order));
+                }
+                Ok(Answer::Done)
+            }
             Ok(event) => {
                 let place = self.run(id).effects.history.len();
                 let outcome = self.apply(id, event)?;

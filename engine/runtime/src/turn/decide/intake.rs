@@ -160,6 +160,9 @@ impl Decision<'_> {
         let run = self.run(id);
         if run.inbox != Inbox::Behind && (run.state.is_busy() || run.state.wake_at().is_some_and(|due| due <= now)) {
             self.apply(id, Event::Tick { due_by: now })?.ok();
+        } else {
+            // Its row is written afresh. One that disagreed with its state would be due for ever.
+            run.stepped = true;
         }
         Ok(())
     }
@@ -248,6 +251,9 @@ impl Decision<'_> {
                     self.keys.unpark(*seq);
                     self.turn_away(&letter, cause);
                 }
+            }
+            Task::Wake { instance, .. } | Task::CallResult { instance, .. } if self.is_wreck(*instance) => {
+                self.changes.steps.unreadable.push(*instance);
             }
             Task::Wake { instance, .. } | Task::CallResult { instance, .. } => match self.open(*instance) {
                 Ok(true) => drop(self.apply(*instance, stall(cause))?),

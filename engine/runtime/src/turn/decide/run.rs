@@ -11,7 +11,7 @@ use baton_model::{Fault, FaultName, InstanceId, Timestamp};
 
 use super::Decision;
 use crate::{
-    Error, ErrorKind, Result, Version,
+    Error, ErrorKind, InstanceSummary, Result, Version,
     key::{KeyId, search_text},
     store::instances::{Inbox, StoredInstance},
 };
@@ -36,7 +36,7 @@ pub struct Run {
 }
 
 impl Run {
-    fn new(version: Arc<Version>, state: State, gate: Option<KeyId>) -> Self {
+    pub fn new(version: Arc<Version>, state: State, gate: Option<KeyId>) -> Self {
         Self {
             version,
             state,
@@ -82,11 +82,7 @@ impl<'a> Decision<'a> {
             return Ok(true);
         }
         let Some(stored) = self.stored(id).filter(|stored| !stored.summary.status.is_ended()) else { return Ok(false) };
-        let (name, number) = (&stored.summary.process, stored.summary.version);
-        let version = self.view.catalog.version(name, number).ok_or_else(|| {
-            ErrorKind::Internal
-                .because(format!("the instance {id} runs version {number} of {name}, which is not loaded"))
-        })?;
+        let (name, version) = (&stored.summary.process, self.version_of(&stored.summary)?);
         let mut state =
             State::decode(&stored.state, &stored.large).map_err(|error| Error::corrupt("instance", error))?;
         let piles = state.sealed();
@@ -104,6 +100,14 @@ impl<'a> Decision<'a> {
             self.apply(id, stall(cause))?.ok();
         }
         Ok(true)
+    }
+
+    pub(super) fn version_of(&self, instance: &InstanceSummary) -> Result<&'a Arc<Version>> {
+        let InstanceSummary { id, process, version, .. } = instance;
+        self.view.catalog.version(process, *version).ok_or_else(|| {
+            ErrorKind::Internal
+                .because(format!("the instance {id} runs version {version} of {process}, which is not loaded"))
+        })
     }
 
     /// Of an instance that is open.
