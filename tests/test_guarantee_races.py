@@ -63,19 +63,27 @@ def test_a_request_that_races_an_alarm_is_accepted_only_if_it_wins(start_node):
 
 def test_when_both_are_overdue_the_race_goes_to_whichever_came_first(api, database):
     api.deploy(race('operation="finish"', 'until="{$entry.due}"'))
-    due = int(clock(database)) + 4
-    for name in ("early", "late"):
+
+    def suspended(name, due):
         api.send("entries", {"id": name, "due": due})
-    instances = eventually(lambda: api.instances(status="running"), lambda found: len(found) == 2)
-    for instance in instances:
-        api.act(instance["id"], "suspend")
-    api.call("race", "finish", "early")
+        [instance] = eventually(lambda: api.instances(key=name))
+        api.request("POST", f"instances/{instance['id']}/suspend")
+        return instance["id"]
+
+    # The early message must be in before the alarm is due. A machine that is too slow for that gets more time.
+    for margin in (1, 2, 4, 8, 16, 32):
+        due, early, late = clock(database) + margin, f"early {margin}", f"late {margin}"
+        instances = [suspended(name, due) for name in (early, late)]
+        api.try_call("race", "finish", early)
+        if clock(database) < due - 0.01:
+            break
     wait_until(database, due + 0.01)
-    api.call("race", "finish", "late")
+    api.call("race", "finish", late)
     for instance in instances:
-        api.act(instance["id"], "resume")
-    assert sorted(take_bodies(api, "winners", 2)) == [["early", "message"], ["late", "alarm"]]
-    assert dead_letter(api, "race")[0] == "late"
+        api.act(instance, "resume")
+    winners = [message["body"] for message in api.browse("winners") if message["body"][0] in (early, late)]
+    assert winners == [[early, "message"], [late, "alarm"]]
+    assert dead_letter(api, "race")[0] == late
 
 
 @pytest.mark.parametrize("source", ["queue", "operation"])
