@@ -68,6 +68,12 @@ soak: setup-test setup-run
 fuzz-api: setup-test build
 	API_EXAMPLES=100 API_PHASES=coverage,fuzzing,stateful $(VENV)/pytest tests/test_api_schemathesis.py $(ARGS)
 
+# Runs 100,000 instances through 100 faults on three nodes, and checks the outcome. ARGS go to the script.
+.PHONY: chaos
+chaos: setup-test setup-run
+	$(CARGO) build --locked --release
+	BATON_BIN=$(or $(CARGO_TARGET_DIR),target)/release/baton PYTHONPATH=tests $(VENV)/python -m chaos $(ARGS)
+
 # Runs the STOMP scenarios on Baton and on Debian's ActiveMQ. ARGS go to pytest.
 activemq: setup-test setup-activemq build
 	WITH_ACTIVEMQ=1 $(VENV)/pytest tests/test_stomp_scenarios.py $(ARGS)
