@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use baton_model::Timestamp;
 
 use super::{Connection, codec};
-use crate::Result;
+use crate::{Envelope, Result};
 
 /// By how many seconds the earliest timer is overdue, and how many calls nobody has begun.
 pub async fn backlog(db: &mut Connection) -> Result<(f64, i64)> {
@@ -39,5 +39,8 @@ pub async fn oldest_ready(db: &mut Connection, queues: &[&str]) -> Result<HashMa
          lateral (select head from messages where queue = name and seq = oldest limit 1) message",
     );
     let rows: Vec<(String, Vec<u8>)> = query.bind(queues).fetch_all(db).await?;
-    rows.into_iter().map(|(name, head)| Ok((name, codec::envelope(&head, Vec::new())?.message.timestamp))).collect()
+    // A damaged message has no age, and must not spoil the other figures.
+    let heads =
+        rows.into_iter().filter_map(|(name, head)| Some((name, codec::decode::<Envelope>("message", &head).ok()?)));
+    Ok(heads.map(|(name, head)| (name, head.message.timestamp)).collect())
 }
