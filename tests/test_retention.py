@@ -33,7 +33,8 @@ def test_the_policy_is_shared_by_the_nodes_and_shown_whole(start_node):
     one, other = start_node("--deploy", EXAMPLES / "order.xml").api, start_node().api
     assert one.get("retention") == {"endedInstances": "30d", "historySteps": 100_000, "processes": {}}
 
-    one.put("retention", {"historySteps": 500, "processes": {"order": {"endedInstances": "forever"}}})
+    exceptions = {"order": {"endedInstances": "forever"}}
+    one.put("retention", {"endedInstances": "30d", "historySteps": 500, "processes": exceptions})
 
     own = {"endedInstances": "forever", "historySteps": 500}
     assert other.get("retention") == {"endedInstances": "30d", "historySteps": 500, "processes": {"order": own}}
@@ -44,8 +45,8 @@ def test_the_policy_is_shared_by_the_nodes_and_shown_whole(start_node):
     [
         ({"endedInstances": "for ever"}, '"forever" is allowed'),
         ({"endedInstances": "-PT1S"}, "not negative"),
-        ({"historySteps": 0}, "historySteps"),
-        ({"processes": {"ordre": {}}}, 'did you mean "order"'),
+        ({"endedInstances": "7d", "historySteps": 0}, "historySteps"),
+        ({"endedInstances": "7d", "processes": {"ordre": {}}}, 'did you mean "order"'),
     ],
 )
 def test_a_mistaken_policy_is_refused(api, policy, words):
@@ -54,6 +55,18 @@ def test_a_mistaken_policy_is_refused(api, policy, words):
         api.put("retention", policy)
     assert words in refused.value.problem["detail"]
     assert api.get("retention")["endedInstances"] == "30d"
+
+
+def test_an_empty_body_or_a_null_does_not_shorten_the_policy(api):
+    api.deploy(EXAMPLES / "order.xml")
+    policy = api.put("retention", {"endedInstances": "forever"})
+    own = {"endedInstances": "7d", "processes": {"order": {"endedInstances": None}}}
+
+    for body in (None, {}, {"historySteps": 500}, {"endedInstances": None}, own):
+        refused = api.request("PUT", "retention", body)
+        assert (refused.status_code, "endedInstances" in refused.text) == (400, True), body
+
+    assert api.get("retention") == policy
 
 
 def test_an_ended_instance_goes_with_all_its_rows_and_a_live_one_stays(api, database):
@@ -103,7 +116,7 @@ def test_two_nodes_clear_a_backlog_and_the_counts_stay_exact(start_node, databas
 
 def test_a_long_history_loses_its_oldest_steps_and_its_instance_goes_on(api, database):
     api.deploy(LOOP)
-    api.put("retention", {"historySteps": 20})
+    api.put("retention", {"endedInstances": "30d", "historySteps": 20})
     first = "f" * 4000
     instance = api.call("loop", "start", first)["instanceId"]
     eventually(lambda: api.instance(instance)["waitingFor"], lambda waits: "finish" in str(waits), timeout=90)

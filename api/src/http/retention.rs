@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, num::NonZeroU32};
 use axum::{Json, extract::State};
 use baton_model::Span;
 use baton_runtime::Keep;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
@@ -44,21 +44,26 @@ impl fmt::Display for Period {
 #[derive(Deserialize, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct ProcessRetention {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<String>)]
+    #[serde(default, deserialize_with = "not_null", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = String)]
     ended_instances: Option<Text<Period>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<u32>, minimum = 1, maximum = 4294967295u32)]
     history_steps: Option<NonZeroU32>,
 }
 
-/// What is left out has its default.
+/// A `null` may be meant as "no limit", so it must not pass for a field that is left out.
+fn not_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Text<Period>>, D::Error> {
+    Text::<Period>::deserialize(deserializer).map(Some)
+}
+
+/// `endedInstances` is required, so that an empty body deletes nothing. What else is left out has its default.
 #[derive(Deserialize, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Retention {
     /// How long an instance and its history are kept after it has ended: a duration, or `forever`.
-    #[schema(value_type = Option<String>, default = "30d")]
-    ended_instances: Option<Text<Period>>,
+    #[schema(value_type = String)]
+    ended_instances: Text<Period>,
     /// How many of one instance's newest steps its history keeps, at least.
     #[schema(value_type = Option<u32>, minimum = 1, maximum = 4294967295u32, default = 100000)]
     history_steps: Option<NonZeroU32>,
@@ -76,7 +81,7 @@ fn over(base: Keep, ended_instances: Option<Text<Period>>, history_steps: Option
 
 impl From<Retention> for baton_runtime::Retention {
     fn from(given: Retention) -> Self {
-        let general = over(Keep::default(), given.ended_instances, given.history_steps);
+        let general = over(Keep::default(), Some(given.ended_instances), given.history_steps);
         let processes = given.processes.into_iter();
         let processes = processes.map(|(name, own)| (name, over(general, own.ended_instances, own.history_steps)));
         Self { general, processes: processes.collect() }
@@ -89,7 +94,7 @@ impl From<baton_runtime::Retention> for Retention {
             ended_instances: Some(Text(Period(keep.ended_instances))),
             history_steps: Some(keep.history_steps),
         };
-        let ProcessRetention { ended_instances, history_steps } = show(general);
+        let (ended_instances, history_steps) = (Text(Period(general.ended_instances)), Some(general.history_steps));
         Self { ended_instances, history_steps, processes: processes.into_iter().map(|(n, k)| (n, show(k))).collect() }
     }
 }
