@@ -69,6 +69,12 @@ def test_an_empty_body_or_a_null_does_not_shorten_the_policy(api):
     assert api.get("retention") == policy
 
 
+def test_a_change_is_logged_with_its_author(guarded):
+    guarded.holder("ann", "admin").put("retention", {"endedInstances": "7d"})
+
+    guarded.node.wait_for_log(r"Changed the retention policy.*ann.*7d")
+
+
 def test_an_ended_instance_goes_with_all_its_rows_and_a_live_one_stays(api, database):
     api.deploy(EXAMPLES / "order.xml")
     waiting = order(api, "live", paid=False)

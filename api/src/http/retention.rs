@@ -11,6 +11,7 @@ use utoipa_axum::routes;
 
 use super::{
     Api, Routes,
+    access::Who,
     input::{FromText, JsonBody, NoQuery, Text},
     problem::Result,
 };
@@ -111,8 +112,16 @@ async fn get_retention(State(api): Api, _: NoQuery) -> Result<Json<Retention>> {
     (status = 200, description = "The policy, with every field filled in.", body = Retention),
     (status = 422, description = "It names a process that is not deployed."),
 ))]
-async fn set_retention(State(api): Api, _: NoQuery, given: JsonBody<Retention>) -> Result<Json<Retention>> {
+async fn set_retention(
+    State(api): Api,
+    Who(caller): Who,
+    _: NoQuery,
+    given: JsonBody<Retention>,
+) -> Result<Json<Retention>> {
     let policy = given.0.into();
     api.runtime.set_retention(&policy).await?;
-    Ok(Json(policy.into()))
+    let shown = Retention::from(policy);
+    let text = serde_json::to_string(&shown).unwrap_or_default();
+    tracing::info!(operator = caller.name(), policy = text.as_str(), "Changed the retention policy");
+    Ok(Json(shown))
 }
