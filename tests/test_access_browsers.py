@@ -40,7 +40,7 @@ def test_an_open_server_refuses_foreign_origins_and_hosts(node):
 
 
 def test_an_origin_or_a_proxys_host_can_be_allowed(start_node):
-    node = start_node("--allow-origin", "https://Shop.example/", env={"BATON_ALLOW_HOST": "a.example,baton.example"})
+    node = start_node("--allow-origin", "https://Shop.example/", env={"BATON_SERVER_NAME": "a.example,baton.example"})
     shop = {"origin": "https://shop.example"}
 
     assert status(node, host="baton.example", origin="https://baton.example") == 200

@@ -20,8 +20,8 @@ pub struct Options {
     allow_origin: Vec<String>,
 
     /// Host name under which the server is reached, such as a proxy's, or `*`; repeatable
-    #[arg(long, env = "BATON_ALLOW_HOST", value_name = "NAME", value_delimiter = ',', value_parser = Sites::host)]
-    allow_host: Vec<String>,
+    #[arg(long, env = "BATON_SERVER_NAME", value_name = "NAME", value_delimiter = ',', value_parser = Sites::host)]
+    server_name: Vec<String>,
 }
 
 impl Options {
@@ -53,7 +53,7 @@ impl Options {
         Policy {
             anonymous,
             webhooks: Default::default(),
-            sites: Sites { origins: self.allow_origin.clone(), hosts: self.allow_host.clone(), is_exposed },
+            sites: Sites { origins: self.allow_origin.clone(), hosts: self.server_name.clone(), is_exposed },
         }
     }
 }
@@ -63,7 +63,7 @@ mod tests {
     use super::*;
 
     fn anonymous(allow_anonymous: bool, addresses: &[&str]) -> Anonymous {
-        let options = Options { allow_anonymous, allow_origin: Vec::new(), allow_host: Vec::new() };
+        let options = Options { allow_anonymous, allow_origin: Vec::new(), server_name: Vec::new() };
         options.policy(&Vec::from_iter(addresses.iter().map(|text| text.parse().unwrap()))).anonymous
     }
 

@@ -60,7 +60,7 @@ impl Sites {
         if own_authority(headers).is_some_and(|authority| is_known(authority.host())) {
             return Ok(());
         }
-        Err(format!("expected this machine as the Host, found {}; allow a name with --allow-host", shown(found)))
+        Err(format!("expected this machine as the Host, found {}; allow a name with --server-name", shown(found)))
     }
 
     pub(crate) fn check_origin(&self, headers: &HeaderMap) -> Result<Page, String> {
