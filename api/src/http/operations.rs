@@ -176,7 +176,8 @@ pub fn name_instance(mut response: Response, instance: Option<InstanceId>) -> Re
 
 /// The headers that a process sees as `.http`.
 pub fn shared_headers(headers: &HeaderMap) -> BTreeMap<String, String> {
-    const CREDENTIALS: [&str; 5] = ["authorization", "cookie", "api-key", "x-api-key", "x-auth-token"];
+    const CREDENTIALS: [&str; 6] =
+        ["authorization", "cookie", "api-key", "x-api-key", "x-auth-token", "x-gitlab-token"];
     let mut shared = BTreeMap::<String, String>::new();
     for (name, value) in headers {
         if !CREDENTIALS.contains(&name.as_str()) && !output::is_hop_by_hop(name) {

@@ -123,7 +123,9 @@ fn state() {
     let read = |input: &[u8]| {
         let state = State::decode(input, &HashMap::new()).map(|mut state| {
             _ = (state.wake_at().map(|due| due.to_string()), state.problem(), state.seal(), state.sealed());
-            State::decode(&state.encode().blob, &HashMap::new()).err()
+            let stored = state.encode();
+            let large = stored.large.into_iter().map(|value| (*value.digest(), value)).collect();
+            State::decode(&stored.blob, &large).expect("a state that was stored again must load");
         });
         state.is_ok()
             || history::decode(input, &HashMap::new()).inspect(|entries| _ = history::versions(entries, 1)).is_ok()
