@@ -4,7 +4,7 @@
 //! mapping to a time zone are made here, because there it differs from Unix: it counts Sunday as 1, wants both day and
 //! weekday to match, loses a time in the spring gap and repeats one in autumn.
 
-use chrono::{DateTime, Datelike, LocalResult, NaiveDate, NaiveDateTime, TimeZone, Utc};
+use chrono::{DateTime, Datelike, LocalResult, Month, NaiveDate, NaiveDateTime, TimeZone, Utc};
 use chrono_tz::{GapInfo, Tz};
 use cron::{Schedule, TimeUnitSpec};
 
@@ -17,6 +17,9 @@ const FIELDS: [(&str, &str); 5] = [
     ("day of the month", "1 to 31, L or L-2"),
     ("month", "1 to 12 or JAN to DEC"),
 ];
+/// The least and the greatest value of each.
+const BOUNDS: [(u32, u32); 5] = [(0, 59), (0, 59), (0, 23), (1, 31), (1, 12)];
+const MONTH: usize = 4;
 
 #[derive(Clone, Debug)]
 pub struct Cron {
@@ -58,10 +61,13 @@ impl Cron {
                 ));
             }
         };
-        for (place, text) in [(0, second), (1, minute), (2, hour), (4, month)] {
+        let stepped = [(0, second), (1, minute), (2, hour), (MONTH, month)];
+        for (place, text) in stepped {
             field(place, text)?;
         }
-        let times: Schedule = format!("{second} {minute} {hour} * {month} *").parse().map_err(|e| format!("{e}"))?;
+        let [seconds, minutes, hours, months] = stepped.map(|(place, text)| spelled_out(place, text));
+        let times: Schedule =
+            format!("{seconds} {minutes} {hours} * {months} *").parse().map_err(|e| format!("{e}"))?;
         let is_open = |text: &str| text.starts_with(['*', '?']);
         let any_hour = is_open(hour) || times.hours().is_all();
         let cron = Self {
@@ -132,12 +138,37 @@ impl Cron {
 
 /// A schedule that restricts this field alone, so that an error can name the field.
 fn field(place: usize, text: &str) -> Result<Schedule, String> {
+    let spelled = spelled_out(place, text);
     let mut fields = ["*"; 6];
-    fields[place] = text;
+    fields[place] = spelled.as_str();
     let (name, values) = FIELDS[place];
-    let refusal = || format!("expected {values} as the {name}, or `*`, a list, a range or a step, found `{text}`");
+    let step = text.rsplit_once('/').and_then(|(_, step)| step.parse::<u32>().ok()).unwrap_or(1);
+    let hint = if step > BOUNDS[place].1 { "; for a longer step, use an interval such as `@every 90m`" } else { "" };
+    let refusal =
+        || format!("expected {values} as the {name}, or `*`, a list, a range or a step, found `{text}`{hint}");
     // The crate needs no space between fields, so it would read `5*` as two of them, and the last as a year.
     format!("{} *", fields.join(" ")).parse().map_err(|_| refusal())
+}
+
+/// With a list in place of what the crate refuses: a range that wraps round, such as `22-2`, and `*/60` or `*/24`.
+fn spelled_out(place: usize, text: &str) -> String {
+    let (least, most) = BOUNDS[place];
+    let value = |text: &str| {
+        let month = text.parse::<Month>().ok().filter(|_| place == MONTH).map(|month| month.number_from_month());
+        month.or_else(|| text.parse::<u32>().ok()).filter(|value| (least..=most).contains(value))
+    };
+    let list = |item: &str| -> Option<String> {
+        let (range, step) = item.split_once('/').unwrap_or((item, "1"));
+        let step = step.parse::<u32>().ok().filter(|step| (1..=most - least + 1).contains(step))?;
+        if range == "*" && step > most {
+            return Some(least.to_string());
+        }
+        let (first, last) = range.split_once('-')?;
+        let (first, last) = (value(first)?, value(last)?);
+        let values = (first..=most).chain(least..=last).step_by(step as usize);
+        (last < first).then(|| values.map(|value| value.to_string()).collect::<Vec<_>>().join(","))
+    };
+    text.split(',').map(|item| list(item).unwrap_or_else(|| item.to_owned())).collect::<Vec<_>>().join(",")
 }
 
 fn days(item: &str) -> Result<Vec<Day>, String> {

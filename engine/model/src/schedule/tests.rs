@@ -47,6 +47,19 @@ fn seconds_shorthands_and_intervals() {
 }
 
 #[test]
+fn a_range_can_wrap_round_and_a_step_can_span_its_field() {
+    for (cron, expected) in [
+        ("0 23-0 * * *", ["01-01 23:00:00", "01-02 00:00:00", "01-02 23:00:00"]),
+        ("0 22-2/2 * * *", ["01-01 22:00:00", "01-02 00:00:00", "01-02 02:00:00"]),
+        ("0 0 31-1 * *", ["01-31 00:00:00", "02-01 00:00:00", "03-01 00:00:00"]),
+        ("0 0 1 DEC-feb *", ["02-01 00:00:00", "12-01 00:00:00", "01-01 00:00:00"]),
+        ("*/60 */24 * * *", ["01-02 00:00:00", "01-03 00:00:00", "01-04 00:00:00"]),
+    ] {
+        assert_eq!(ticks::<3>(cron, "UTC", "2026-01-01T12:00:00Z"), expected, "{cron}");
+    }
+}
+
+#[test]
 fn a_time_in_the_spring_gap_fires_once_as_the_gap_ends() {
     let expected = ["03-28 01:30:00", "03-29 01:00:00", "03-30 00:30:00"];
     assert_eq!(ticks("30 2 * * *", "Europe/Berlin", "2026-03-28T00:00:00Z"), expected);
@@ -109,6 +122,8 @@ fn a_mistake_is_named() {
         ("61 * * * *", "UTC", "as the minute"),
         ("5* * * * *", "UTC", "as the minute"),
         ("*/0 * * * *", "UTC", "as the minute"),
+        ("*/90 * * * *", "UTC", "@every 90m"),
+        ("0 24-2 * * *", "UTC", "found `24-2`"),
         ("0 0 32 * *", "UTC", "as the day of the month"),
         ("0 0 * * 8", "UTC", "as the weekday"),
         ("0 0 * * MON#6", "UTC", "as the weekday"),
