@@ -191,8 +191,9 @@ struct Header {
 
 impl Header {
     fn read(input: &mut Text, separator: u8, guess: Option<Guess>) -> Result<Self, ReadError> {
+        let mut above: Option<(u64, Row)> = None;
         for _ in 0..guess.as_ref().map_or(0, |guess| guess.titles) {
-            next_row(input, separator)?;
+            above = next_row(input, separator)?;
         }
         let (line, row) = next_row(input, separator)?.unwrap_or_default();
         let refuse = |cause: &str| Err(ReadError::Content(format!("line {line} should be the header, but {cause}")));
@@ -203,17 +204,28 @@ impl Header {
         };
         let names: Vec<String> = cells.iter().enumerate().map(name).collect();
         let is_figure = |name: &&String| name.chars().all(|c| c.is_ascii_digit() || ".,-+/: ".contains(c));
+        // One column of numbers with decimal commas looks like two columns under a title.
+        let only_figures = above.is_some() && names.iter().all(|name| is_figure(&name));
+        let doubtful = only_figures || guess.is_some_and(|one| one.doubtful);
+        let lacks_a_name = above.is_some_and(|(at, title)| {
+            at + 1 == line && title.width() > 1 && title.width() + 1 == names.len() && !title.raw.starts_with(b"# ")
+        });
         let mut seen = HashSet::new();
         if let Some(problem) = row.problem {
             refuse(problem)
         } else if std::str::from_utf8(&row.raw).is_err() {
             refuse("it has bytes that do not fit the file's encoding; see `encoding`")
-        } else if let Some(figure) = names.iter().find(is_figure).filter(|_| guess.is_some_and(|one| one.doubtful)) {
+        } else if let Some(figure) = names.iter().find(is_figure).filter(|_| doubtful) {
             refuse(&format!(
                 "`{}` looks like data; if the header is higher up, it has fewer cells than the rows; otherwise give \
                  the number of lines above it as `skip`",
                 jq::excerpt(figure)
             ))
+        } else if lacks_a_name {
+            refuse(
+                "the line above may be a header that lacks one name; add the name, or if that line is a title, give \
+                 the number of lines above the header as `skip`",
+            )
         } else if let Some(twice) = names.iter().find(|name| !seen.insert(*name)) {
             refuse(&format!("it has `{}` twice; rename one, or use `columns` and `skip`", jq::excerpt(twice)))
         } else {
