@@ -148,6 +148,16 @@ def test_a_bad_message_is_refused_at_the_door_with_its_path(api):
     assert api.call("door", "order", {"items": [1]})["outcome"] == "started"
 
 
+def test_a_price_in_cents_is_a_multiple_of_a_cent(api):
+    schema = {"items": {"anyOf": [{"type": "null"}, {"type": "number", "multipleOf": 0.01}]}}
+    receive = """<receive operation="price" schema="prices.json" createInstance="yes"/>"""
+    api.deploy_files({"p.xml": process("door", receive), "prices.json": json.dumps(schema)})
+    assert api.call("door", "price", [cents / 100 for cents in range(-100, 2000)])["outcome"] == "started"
+    refused = api.try_call("door", "price", [19.99, 19.991])
+    assert refused.status_code == 422
+    assert "prices.json: at /1:" in refused.json()["detail"]
+
+
 def test_a_message_takes_the_branch_whose_schema_it_fits(api):
     def pick(starts, initiate):
         correlation = f'<correlation set="key" key=".correlationId" initiate="{initiate}"/>'

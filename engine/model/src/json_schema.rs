@@ -116,7 +116,10 @@ impl JsonSchema {
         if values > MAX_VALUES {
             return Err("it has more than 1,000,000 values, which is too many to validate".to_owned());
         }
-        let validate = || self.schemas.validate(&json, self.root).map_err(|error| explain(&error));
+        let validate = || match self.schemas.validate(&json, self.root) {
+            Err(error) if !is_rounding(&error) => Err(explain(&error)),
+            _ => Ok(()),
+        };
         with_stack_for(levels * self.schemas.size(), validate)
     }
 }
@@ -140,6 +143,22 @@ fn with_stack_for<T: Send>(steps: usize, work: impl FnOnce() -> Result<T, String
     })
 }
 
+/// The library divides in binary, where 19.99 is no multiple of 0.01. This says whether that is all that it found.
+fn is_rounding(error: &ValidationError) -> bool {
+    match &error.kind {
+        ErrorKind::MultipleOf { got, want } => got.as_f64().zip(want.as_f64()).is_some_and(|(got, want)| {
+            let times = got / want;
+            want.fract() != 0.0 && (times - times.round()).abs() <= times.abs() * 2.0 * f64::EPSILON
+        }),
+        ErrorKind::AnyOf => error.causes.iter().any(is_rounding),
+        ErrorKind::OneOf(None) => error.causes.iter().filter(|cause| is_rounding(cause)).count() == 1,
+        ErrorKind::Group | ErrorKind::Schema { .. } | ErrorKind::Reference { .. } | ErrorKind::AllOf => {
+            !error.causes.is_empty() && error.causes.iter().all(is_rounding)
+        }
+        _ => false,
+    }
+}
+
 /// The errors that only group others are left out.
 fn explain(error: &ValidationError) -> String {
     let (mut pending, mut found) = (vec![error], Vec::new());
@@ -147,6 +166,8 @@ fn explain(error: &ValidationError) -> String {
         let is_choice = matches!(next.kind, ErrorKind::AnyOf | ErrorKind::OneOf(_));
         if !next.causes.is_empty() && !is_choice {
             pending.extend(next.causes.iter().rev());
+        } else if is_rounding(next) {
+            continue;
         } else if found.len() == SHOWN_ERRORS {
             found.push("and more".to_owned());
             break;
