@@ -194,6 +194,13 @@ def test_writing_to_a_file_that_exists(api, root, mode, status, content):
     eventually(lambda: [path.name for path in root.iterdir()] == ["a"])
 
 
+def test_indented_json_is_appended_as_one_line(api, root):
+    api.deploy(exporter('file="a.jsonl" mode="append"').replace("$x.body", "$x"))
+    text = json.dumps({"items": [1, 2]}, indent=2)
+    api.wait_for_status(api.call("export", "go", text, headers={"content-type": "application/json"})["instanceId"])
+    assert (root / "a.jsonl").read_text() == '{"items":[1,2]}\n'
+
+
 def test_no_path_leaves_its_folder(node, root, inbox, tmp_path):
     api, outside = node.api, tmp_path / "outside"
     drop(outside, "kept", "kept")

@@ -94,6 +94,13 @@ fn path_part(path: &mut String, value: &Val) -> Result<(), String> {
     Ok(())
 }
 
+/// An indented document would spoil a file of JSON Lines.
+fn on_one_line(body: Value) -> Value {
+    let is_indented = body.format() == Format::Json && body.body().1.trim_ascii_end().contains(&b'\n');
+    let json = if is_indented { body.json().ok().cloned() } else { None };
+    json.map_or(body, Value::from_json)
+}
+
 fn as_line(body: Value) -> Value {
     let (content_type, bytes) = body.body();
     if body.format() == Format::Bytes || bytes.ends_with(b"\n") {
@@ -187,6 +194,7 @@ impl Compiler<'_> {
         }
         let call = Expr::new(file.value(), move |env| {
             let body = body.value(env)?.unwrap_or_else(Value::null);
+            let body = if ends_line && mode == WriteMode::Append { on_one_line(body) } else { body };
             let message = Outgoing::new(if ends_line { as_line(body) } else { body });
             Ok(Call { target: Target::File { path: path.value(env)?, mode }, message })
         });
