@@ -47,6 +47,13 @@ def test_parts_stay_out_of_the_state_and_survive_a_crash(node, database):
     assert rows(database, "chunks") == 0
 
 
+def test_a_count_may_be_a_whole_number_with_a_point(api):
+    api.deploy(GATHER)
+    for n in range(2):
+        api.call("gather", "add", {"key": "a", "n": n, "of": 2.0})
+    assert take_bodies(api, "out") == [[0, 1]]
+
+
 def test_the_chunks_of_a_terminated_instance_are_deleted(api, database):
     api.deploy(GATHER)
     receipt = api.call("gather", "add", {"key": 1, "n": "x" * 5000})

@@ -116,7 +116,9 @@ pub fn verbatim(text: &mut String, value: &Val) -> Result<(), String> {
 
 /// Reads a whole number within bounds.
 pub fn number<T: TryFrom<u64>>(text: &str, least: u64, most: u64) -> Result<T, String> {
-    let number = text.trim().parse().ok().filter(|number| (least..=most).contains(number));
+    // A division in jq gives `2.0`. More zeros may be thousands.
+    let digits = text.trim().strip_suffix(".0").unwrap_or(text.trim());
+    let number = digits.parse().ok().filter(|number| (least..=most).contains(number));
     number
         .and_then(|number: u64| number.try_into().ok())
         .ok_or_else(|| format!("expected a whole number from {least} to {most}, found `{}`", jq::excerpt(&text)))
