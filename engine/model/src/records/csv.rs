@@ -120,6 +120,8 @@ struct Guess {
     titles: usize,
     /// A title has several cells, so that it might be a header with too few.
     doubtful: bool,
+    /// The table's first row ends in empty cells that the next row fills, as a spreadsheet's title does.
+    padded: bool,
     /// The rows that fit less those that do not, and how many columns they have.
     merit: (isize, usize),
 }
@@ -141,10 +143,13 @@ impl Guess {
         let fitting = table.iter().filter(|row| row.fits(columns)).count();
         let is_table = columns > 1 && (titles == 0 || fitting > 1 || table.len() == 1 && titles == 1);
         let doubtful = above.iter().any(|row| row.width() > 1);
+        let padded =
+            matches!(table, [first, next, ..] if (first.width() + 1..=first.cells.len()).contains(&next.width()));
         is_table.then_some(Self {
             separator,
             titles,
             doubtful,
+            padded: padded && may_have_titles,
             merit: (2 * fitting as isize - table.len() as isize, columns),
         })
     }
@@ -206,9 +211,12 @@ impl Header {
         let is_figure = |name: &&String| name.chars().all(|c| c.is_ascii_digit() || ".,-+/: ".contains(c));
         // One column of numbers with decimal commas looks like two columns under a title.
         let only_figures = above.is_some() && names.iter().all(|name| is_figure(&name));
-        let doubtful = only_figures || guess.is_some_and(|one| one.doubtful);
+        let doubtful = only_figures || guess.as_ref().is_some_and(|one| one.doubtful);
+        let spaced = cells.len() > 1 && cells[1..].iter().all(|cell| cell.starts_with(' '));
+        // So does one column of values such as `Smith, Ada`.
         let lacks_a_name = above.is_some_and(|(at, title)| {
-            at + 1 == line && title.width() > 1 && title.width() + 1 == names.len() && !title.raw.starts_with(b"# ")
+            let is_one_short = title.width() + 1 == names.len() && (title.width() > 1 || spaced);
+            at + 1 == line && is_one_short && !title.raw.starts_with(b"# ")
         });
         let mut seen = HashSet::new();
         if let Some(problem) = row.problem {
@@ -226,10 +234,15 @@ impl Header {
                 "the line above may be a header that lacks one name; add the name, or if that line is a title, give \
                  the number of lines above the header as `skip`",
             )
+        } else if guess.is_some_and(|one| one.padded) {
+            refuse(
+                "it has fewer names than the next row has cells; add the names, or if it is a title, give the number \
+                 of lines above the header as `skip`",
+            )
         } else if let Some(twice) = names.iter().find(|name| !seen.insert(*name)) {
             refuse(&format!("it has `{}` twice; rename one, or use `columns` and `skip`", jq::excerpt(twice)))
         } else {
-            Ok(Self { names, spaced: cells.len() > 1 && cells[1..].iter().all(|cell| cell.starts_with(' ')) })
+            Ok(Self { names, spaced })
         }
     }
 

@@ -113,6 +113,8 @@ fn a_file_that_cannot_be_read_on_says_why_and_has_no_last_record() {
         (CSV, b"item,price\ntea,1,5\njam,2,5\n", "looks like data"),
         (CSV, b"price\n1,5\n2,5\n3,5\n", "looks like data"),
         (CSV, b"name,city,\nAda,Bath,new\nBo,Oslo,old\n", "lacks one name"),
+        (CSV, b"name\nSmith, Ada\nJones, Bo\nLee, Cy\n", "lacks one name"),
+        (CSV, b"Report;March;;\nid;item;note;code\n1;tea;;\n2;jam;;\n3;oat;;\n", "if it is a title"),
         (CSV, b"PK\x03\x04\x14\0\0\0", "not a text file"),
         (Cut::Lines, b"one\n\xCF\xF0\xE8\xE2\xE5\xF2\n", "line 2 is neither UTF-8 nor Windows-1252"),
         (Cut::Lines, long.as_bytes(), "line 2 is longer than the limit"),
