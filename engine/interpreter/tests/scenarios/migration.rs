@@ -188,3 +188,21 @@ fn a_sequence_that_waits_to_begin_is_not_taken_for_the_one_around_it() {
     assert!(plan.obstacles.iter().any(|obstacle| obstacle.contains("has no counterpart")), "{plan:?}");
     run.pass("1h").expect("ship", Completed);
 }
+
+#[test]
+fn an_activity_that_would_be_repeated_or_missed_is_an_obstacle() {
+    let (a, charge) = (receive("a"), r#"<assign name="charge" variable="n">1</assign>"#);
+    Run::of(&format!("{charge}{a}")).expect_obstacle(&format!("{a}{charge}"), "charge would run again");
+    Run::of(&format!("{a}{charge}")).expect_obstacle(&format!("{charge}{a}"), "charge would be missed");
+    // By what it says, the first wait is taken for the second.
+    Run::of(&format!(r#"<wait for="1h"/>{charge}<wait for="2h"/>"#))
+        .expect_obstacle(&format!(r#"<wait for="3h"/>{charge}<wait for="1h"/>"#), "charge would be missed");
+}
+
+#[test]
+fn the_plan_names_an_activity_that_is_added_behind_the_instance() {
+    let a = receive("a");
+    let plan = Run::of(&a).try_migrate(compile(&format!(r#"<assign name="check" variable="n">1</assign>{a}"#)), &[]);
+    assert!(plan.obstacles.is_empty(), "{plan:?}");
+    assert!(plan.notes.iter().any(|note| note.starts_with("check does not run")), "{plan:?}");
+}
