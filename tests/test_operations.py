@@ -156,3 +156,15 @@ def test_a_retired_process_skips_the_ticks_of_its_schedule(api):
     [before] = api.items("schedules")
     [after] = eventually(lambda: api.items("schedules"), lambda found: found[0]["skipped"] > before["skipped"])
     assert after["fired"] == before["fired"]
+
+
+def test_an_edited_document_is_sent_on_with_its_content_type(api):
+    api.deploy(process('<wait for="1h"/><send queue="out"><body>$input</body></send>'))
+    latin = {"content-type": "text/xml; charset=iso-8859-1"}
+    instance = api.call("p", "start", b"<city>Koln</city>", headers=latin)["instanceId"]
+
+    api.patch(f"instances/{instance}/variables", {"input": "<city>Köln</city>"})
+    api.act(instance, "fire-timer")
+
+    [sent] = api.take("out")
+    assert (sent["contentType"], sent["body"]) == ("text/xml; charset=utf-8", "<city>Köln</city>")

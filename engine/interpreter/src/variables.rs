@@ -10,6 +10,7 @@ use baton_model::{
     InstanceId, Process, Timestamp, Value,
     process::{Changes, Env, LinkId, NodeId, VariableId},
     setting::SettingValues,
+    value::{Format, TEXT},
 };
 
 use crate::{Context, Rejection, State, frame::FrameId, history, links, machine::Machine, tree::Tree};
@@ -103,7 +104,21 @@ pub(crate) fn set_by_name(m: &mut Machine, values: Vec<(String, Value)>) -> Resu
         }),
     };
     for ((frame, variable), value) in values.into_iter().map(resolve).collect::<Result<Vec<_>, _>>()? {
+        let old = m.state.tree[frame].locals.variables.get(&variable);
+        let value = old.and_then(|old| as_document(old, &value)).unwrap_or(value);
         m.write(frame, None, variable, value);
     }
     Ok(())
+}
+
+/// An operator edits XML or text as a string. It keeps its content type, or a partner would be sent plain text.
+fn as_document(old: &Value, new: &Value) -> Option<Value> {
+    let (new_type, bytes) = new.body();
+    if new_type != TEXT || !matches!(old.format(), Format::Xml | Format::Text) {
+        return None;
+    }
+    let parts = old.stored().0?.split(';').map(str::trim);
+    let kept: Vec<&str> = parts.filter(|part| !part.to_ascii_lowercase().starts_with("charset=")).collect();
+    let content_type = format!("{}; charset=utf-8", kept.join("; "));
+    Value::received(Some(content_type.as_str()), bytes).ok().filter(|document| document.format() == old.format())
 }

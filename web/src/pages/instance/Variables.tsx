@@ -62,7 +62,7 @@ export function EditVariable({ instance: { id, variables }, first }: { instance:
           rows={12}
           required
           defaultValue={isHuge ? "" : text}
-          hint={document === undefined ? "As JSON" : "It is stored as text, which expressions can read as XML."}
+          hint={document === undefined ? "As JSON" : "It keeps its content type, if it fits that."}
         />
       )}
     </FormDialog>
