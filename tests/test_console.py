@@ -109,6 +109,25 @@ def test_an_incident_is_repaired_with_who_and_why_on_record(console):
     expect(console.main.get_by_role("option").first).to_have_attribute("aria-selected", "true")
 
 
+def test_a_skip_leaves_alone_a_step_that_failed_after_its_dialog_opened(console):
+    steps = "".join(f'<assign name="{name}" variable="n">"x" | tonumber</assign>' for name in ("notify", "charge"))
+    console.api.deploy(process("overtaken", f'<receive operation="go" createInstance="yes"/>{steps}'))
+    instance = console.api.call("overtaken", "go", {})["instanceId"]
+    console.open(f"/instances/{instance}")
+    console.button("Skip").click()
+    expect(console.dialog).to_contain_text("Skip notify?")
+
+    console.api.act(instance, "skip")
+    console.button("Skip", console.dialog).click()
+
+    expect(console.dialog.get_by_role("alert")).to_contain_text("has moved on to charge")
+    assert console.api.instance(instance)["status"] == "incident"
+    console.button("Cancel", console.dialog).click()
+    console.button("Skip").click()
+    console.confirm("Skip")
+    console.has_status("completed")
+
+
 def test_each_command_reaches_its_instance(console):
     api = console.api
     timed, ended = orders(api, "commanded", "c1", "c2")

@@ -11,7 +11,7 @@ import { Prose } from "../../ui/Prose";
 import { SendDialog, targets } from "../../ui/SendDialog";
 import { Countdown, Moment } from "../../ui/Time";
 import { oneLine } from "../../ui/Value";
-import { Command, FireTimer } from "./commands";
+import { Command, FireTimer, Skip } from "./commands";
 import type { Event } from "./history";
 import { EditVariable } from "./Variables";
 
@@ -213,7 +213,7 @@ export function Situation({ instance, events }: { instance: Instance; events?: E
             <Opens needs="operate" dialog={<EditVariable instance={instance} />}>
               Edit variables
             </Opens>
-            <Opens needs="operate" dialog={<Command id={id} action="skip" />}>
+            <Opens needs="operate" dialog={<Skip id={id} fault={fault} />}>
               Skip
             </Opens>
             <Opens needs="operate" look="primary" dialog={<Command id={id} action="retry" />}>

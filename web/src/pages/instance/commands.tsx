@@ -1,7 +1,7 @@
 // An operator's commands to one instance. Each says what it will do, and asks why.
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { post, type Schema } from "../../api/client";
+import { get, post, type Schema } from "../../api/client";
 import { ACTIONS, isLive } from "../../format";
 import { Loaded, Notice } from "../../ui/basics";
 import { Check, FormDialog, Opens, type Fields } from "../../ui/dialogs";
@@ -14,10 +14,6 @@ const PLAIN = {
     "Retry the failed step?",
     "It runs again with the variables as they are now. A call keeps its idempotency key.",
   ],
-  skip: [
-    "Skip the failed step?",
-    "The instance goes on without it, and without any variable that it would have set. This cannot be undone.",
-  ],
   suspend: ["Suspend this instance?", "Its messages, timers and the results of its calls wait until it is resumed."],
   resume: ["Resume this instance?", "It takes the messages and timers that have been waiting."],
 } as const;
@@ -28,8 +24,29 @@ const outcome = ({ status }: Schema["Instance"]) =>
 export function Command({ id, action }: { id: string; action: keyof typeof PLAIN }) {
   const run = (field: Fields) => post(`/instances/{id}/${action}`, { id }, { reason: field("reason") }).then(outcome);
   return (
-    <FormDialog title={PLAIN[action][0]} submit={ACTIONS[action]} run={run} destructive={action === "skip"} recorded>
+    <FormDialog title={PLAIN[action][0]} submit={ACTIONS[action]} run={run} recorded>
       <p>{PLAIN[action][1]}</p>
+    </FormDialog>
+  );
+}
+
+/** A skip takes whichever step has failed by then, and someone else may have moved the instance on meanwhile. */
+export function Skip({ id, fault }: { id: string; fault: Schema["Fault"] }) {
+  const run = async (field: Fields) => {
+    const now = (await get("/instances/{id}", { id, maxValueBytes: 0 })).fault;
+    if (now && now.activityId !== fault.activityId)
+      throw new Error(`The instance has moved on to ${now.activity ?? "another fault"}, so nothing was skipped.`);
+    return outcome(await post("/instances/{id}/skip", { id }, { reason: field("reason") }));
+  };
+  return (
+    <FormDialog
+      title={`Skip ${fault.activity ?? "the failed step"}?`}
+      submit={ACTIONS.skip}
+      run={run}
+      destructive
+      recorded
+    >
+      <p>The instance goes on without it, and without any variable that it would have set. This cannot be undone.</p>
     </FormDialog>
   );
 }
