@@ -128,6 +128,17 @@ def test_a_skip_leaves_alone_a_step_that_failed_after_its_dialog_opened(console)
     console.has_status("completed")
 
 
+def test_bytes_are_not_offered_for_editing_as_json(console):
+    console.api.deploy(
+        process("binary", '<receive operation="go" variable="scan" createInstance="yes"/><wait for="1h"/>')
+    )
+    instance = console.api.call("binary", "go", b"\xff\x00\x01")["instanceId"]
+    console.open(f"/instances/{instance}")
+    console.button("Edit scan").click()
+    expect(console.dialog).to_contain_text("It holds bytes")
+    expect(console.dialog.get_by_label("Value")).to_have_value("")
+
+
 def test_each_command_reaches_its_instance(console):
     api = console.api
     timed, ended = orders(api, "commanded", "c1", "c2")

@@ -32,6 +32,8 @@ export function EditVariable({ instance: { id, variables }, first }: { instance:
       : undefined;
   const text = name ? current.data && (document ?? pretty(current.data.value)) : "";
   const isHuge = !!text && text.length > EDITABLE;
+  // The API shows bytes as an object, and saving that would turn them into JSON.
+  const isBinary = !!current.data && !current.data.contentType.includes("json") && document === undefined;
   const run = async (field: Fields) => {
     const variable = name || field("name").trim();
     await patch(
@@ -54,6 +56,7 @@ export function EditVariable({ instance: { id, variables }, first }: { instance:
       {isHuge && (
         <Notice tone="amber">At {bytes(text.length)}, it is too large to edit here. What you enter replaces it.</Notice>
       )}
+      {isBinary && <Notice tone="amber">It holds bytes, which cannot be edited. What you enter replaces them.</Notice>}
       {text !== undefined && (
         <TextArea
           key={name}
@@ -61,7 +64,7 @@ export function EditVariable({ instance: { id, variables }, first }: { instance:
           name="value"
           rows={12}
           required
-          defaultValue={isHuge ? "" : text}
+          defaultValue={isHuge || isBinary ? "" : text}
           hint={document === undefined ? "As JSON" : "It keeps its content type, if it fits that."}
         />
       )}
