@@ -14,6 +14,8 @@ from .cluster import PROXIED, Cluster
 
 # Longer than the other nodes wait before they take over, and than a node asks what became of a commit.
 TAKEN_FOR_DEAD, IN_DOUBT = 7, 4.5
+# Far above the turn timeout that the nodes are given, and below the default.
+LONGEST_LOCK = 15
 # Seconds in which the nodes must get over a fault.
 RECOVERY = 60
 # A transaction that sends one of these names writes to that queue or takes from it.
@@ -82,6 +84,7 @@ class Nemesis:
                 caught, began = self.wait("catch a node with locks", catch), time.monotonic() - 0.2
                 self.wait("see a frozen node's locks go", lambda: not caught & lockers())
                 self.lock_times.append(time.monotonic() - began)
+                assert self.lock_times[-1] < LONGEST_LOCK, "a frozen node's locks outlasted its turn timeout"
                 before = list(pulses)
 
                 def halted() -> list[str]:

@@ -40,7 +40,7 @@ impl Target {
     fn fuzz(&self) {
         let setting = |name| env::var(name).ok().map(|text| text.parse::<u64>().expect("a whole number"));
         let (name, read, first, seconds) = (self.name, self.read, setting("SEED").unwrap_or(0), setting("DURATION"));
-        for sample in self.samples.iter().cloned() {
+        for sample in self.samples.clone() {
             let shown = sample.escape_ascii().to_string();
             assert_eq!(guarded(name, move || read(&sample)), Ok(true), "the sample {shown}");
         }

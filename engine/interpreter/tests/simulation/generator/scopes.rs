@@ -46,7 +46,7 @@ impl Generator {
         let body = self.mark("begin", &id, &place) + &self.block(&place) + &self.mark("end", &id, &place);
         let mut variables = language.variable(&token, Type::Text, &format!("${}", outer.token));
         // The standard forbids the handler where it could never run.
-        let can_be_undone = !self.one_in(4) && !(outer.in_handler && language == Language::Bpel);
+        let can_be_undone = !(self.one_in(4) || outer.in_handler && language == Language::Bpel);
         let handlers = [
             self.one_in(2).then(|| self.fault_handlers(&id, &place)),
             can_be_undone.then(|| {
