@@ -13,6 +13,9 @@ use crate::{
     process::{Env, Expr, Recipient},
 };
 
+/// Each is given its position, which takes a pass over the attribute.
+const MOST_HOLES: usize = 100;
+
 /// Writes a filled-in value after the text so far, in the way that the attribute's language needs.
 pub type Escape = fn(&mut String, &Val) -> Result<(), String>;
 /// Reads the finished text.
@@ -175,6 +178,7 @@ impl Compiler<'_> {
 
     fn parts(&mut self, source: &Source) -> Result<Vec<Part>, SyntaxError> {
         let (mut parts, mut literal, mut rest) = (Vec::new(), String::new(), source.text.as_str());
+        let mut holes = 0;
         while let Some(brace) = rest.find(['{', '}']) {
             literal.push_str(&rest[..brace]);
             let offset = source.text.len() - rest.len() + brace;
@@ -188,6 +192,11 @@ impl Compiler<'_> {
                 offset,
                 message: format!("this `{sign}` has no partner; write `{sign}{sign}` for a literal brace"),
             })?;
+            holes += 1;
+            if holes > MOST_HOLES {
+                let message = format!("an attribute may have {MOST_HOLES} expressions; join them into one");
+                return Err(SyntaxError { offset, message });
+            }
             parts.extend((!literal.is_empty()).then(|| Part::Text(std::mem::take(&mut literal))));
             let hole = Source {
                 text: after[..length].to_owned(),

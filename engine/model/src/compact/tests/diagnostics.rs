@@ -152,3 +152,10 @@ fn a_process_is_bounded_in_size_and_depth() {
     assert!(compile(&nested(127)).is_ok());
     assert_refused(&nested(128), "malformedXml", "128");
 }
+
+#[test]
+fn an_attribute_with_thousands_of_expressions_is_refused_at_once() {
+    let send = format!(r#"<send queue="{}"><body>1</body></send>"#, "{1}".repeat(50_000));
+    let found = super::compile(&format!(r#"<receive operation="go" createInstance="yes"/>{send}"#)).err().unwrap();
+    assert!(found.iter().any(|one| one.message.contains("may have 100 expressions")), "{found:?}");
+}
