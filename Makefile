@@ -6,8 +6,10 @@ PROFILE ?= release
 # The script that runs the public WS-BPEL suite, whose files are not part of this repository.
 SUITE ?= ../shared/conformance/run.py
 VENV := .venv/bin
+# The tests spend much of their time waiting, so there are more workers than cores.
+PYTEST := $(VENV)/pytest tests --numprocesses $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2) --maxprocesses 8
 
-.PHONY: run test lint format conformance simulate fuzz scale soak fuzz-api bench-files activemq setup-run setup-test setup-activemq build
+.PHONY: run test test-long lint format conformance simulate fuzz scale soak fuzz-api bench-files activemq setup-run setup-test setup-activemq build
 .NOTPARALLEL:
 
 # Serves the example processes, whose files are in baton-files. ARGS go to `baton serve`.
@@ -15,10 +17,13 @@ run: export BATON_CONFIG ?= process-defs/endpoints.toml
 run: setup-run
 	$(CARGO) run --locked --profile $(PROFILE) -- serve --deploy process-defs --files baton-files $(ARGS)
 
-# Runs the linters and every test. ARGS go to pytest.
+# Runs the linters and every test but the long ones. ARGS go to pytest.
 test: lint build
 	$(CARGO) test --locked --no-fail-fast
-	$(VENV)/pytest tests --numprocesses auto --maxprocesses 8 $(ARGS)
+	$(PYTEST) -m "not long" $(ARGS)
+
+test-long: setup-test build
+	$(PYTEST) -m long $(ARGS)
 
 # The console's types are generated from the OpenAPI document of the binary, so they cannot be stale.
 lint: setup-test build
@@ -64,7 +69,7 @@ soak: setup-test setup-run
 	$(CARGO) build --locked --release
 	BATON_BIN=$(or $(CARGO_TARGET_DIR),target)/release/baton PYTHONPATH=tests $(VENV)/python -m harness.soak $(ARGS)
 
-# Runs schemathesis for longer than `make test` does, with its boundary cases and its sequences of calls.
+# Runs schemathesis for longer than `make test-long` does, with its boundary cases and its sequences of calls.
 fuzz-api: setup-test build
 	API_EXAMPLES=100 API_PHASES=coverage,fuzzing,stateful $(VENV)/pytest tests/test_api_schemathesis.py $(ARGS)
 

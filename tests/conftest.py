@@ -9,7 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import BINARY, Client, Clients, Database, Node, Partner, Postgres, Proxy  # noqa: E402
+from harness import BINARY, Client, Clients, Database, Node, Partner, Postgres, Proxy, run_baton  # noqa: E402
 from harness.tokens import Guarded  # noqa: E402
 
 pytest_plugins = ["harness.console"]
@@ -34,8 +34,18 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
 
 @pytest.fixture(scope="session")
 def shared_postgres() -> Iterator[Postgres]:
-    with Postgres() as postgres:
+    """It is never stopped or crashed, so nothing depends on what reaches its disk."""
+    with Postgres(fsync="off", full_page_writes="off") as postgres:
         yield postgres
+
+
+@pytest.fixture(scope="session")
+def migrated(shared_postgres: Postgres) -> Database:
+    """To be copied, which is quicker than migrating."""
+    database = shared_postgres.create_database()
+    done = run_baton("token", "list", "--database-url", database.url)
+    assert done.returncode == 0, done.stderr
+    return database
 
 
 @pytest.fixture
@@ -51,7 +61,7 @@ def database(request: pytest.FixtureRequest) -> Iterator[Database]:
         yield request.getfixturevalue("private_postgres").create_database()
     else:
         postgres = request.getfixturevalue("shared_postgres")
-        database = postgres.create_database()
+        database = postgres.create_database(like=request.getfixturevalue("migrated"))
         yield database
         postgres.drop_database(database)
 

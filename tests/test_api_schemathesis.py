@@ -30,6 +30,7 @@ checks.not_a_server_error.expected-statuses = ["2xx", "4xx", "500"]
 
 
 @pytest.mark.timeout(3600 if "API_EXAMPLES" in os.environ else 300)
+@pytest.mark.long
 def test_schemathesis_finds_nothing(start_node, tmp_path):
     # Or the first token that it makes would shut it out.
     node = start_node("--allow-anonymous")

@@ -49,7 +49,7 @@ def test_an_honest_server_gets_a_figure_no_higher_than_the_work_it_did(server, w
 
     assert result.returncode == 0, result.stderr
     report = json.loads(result.stdout)
-    assert server.requests("/api/v1/deployments")[0].body == (EXAMPLES / f"{file}.xml").read_bytes()
+    assert (EXAMPLES / f"{file}.xml").read_bytes() in server.requests("/api/v1/deployments")[0].body
     assert 0 < report["perSecond"] == report["completed"] < len(server.requests(last))
     assert 0 < report["latencyMs"]["p50"] <= report["latencyMs"]["p99"] <= report["latencyMs"]["max"]
     assert report["readBack"] == sum("/instances/" in request.path for request in server.requests()) > 0

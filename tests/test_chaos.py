@@ -59,6 +59,7 @@ def test_a_database_that_skips_writes_is_caught_losing_and_repeating_messages(se
     assert "entries counts" in found(report, "counters")
 
 
+@pytest.mark.long
 def test_a_commit_that_is_confirmed_but_rolled_back_is_caught(seed, tmp_path):
     def plant(nemesis):
         # Only a STOMP client's entries have this property.

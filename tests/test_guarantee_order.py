@@ -82,6 +82,7 @@ def parked_rows_read(node, database):
 
 
 @pytest.mark.parametrize("place", ["held", "in the inbox", "held after its instance ended"])
+@pytest.mark.long
 def test_a_long_backlog_for_one_key_is_taken_in_order_with_linear_work(node, api, database, place):
     reader = f"""
         <receive operation="open" createInstance="yes"><correlation set="log" key=".body" initiate="yes"/></receive>
@@ -104,6 +105,7 @@ def test_a_long_backlog_for_one_key_is_taken_in_order_with_linear_work(node, api
     assert parked_rows_read(node, database) < 40 * BACKLOG
 
 
+@pytest.mark.long
 def test_a_long_inbox_is_worked_off_in_order_by_one_short_instance_after_another(node, api, database):
     pairs = f"""
         <receive queue="entries" variable="entry" createInstance="yes">

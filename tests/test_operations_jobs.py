@@ -73,7 +73,10 @@ def test_named_instances_are_counted_by_outcome(api):
     job = api.post("jobs", {"action": "fireTimer", "ids": [first, first, second, missing]})
     assert outcome(api, job) == (1, 1, 1)
     assert api.get(f"jobs/{job['id']}")["failures"] == [
-        {"instanceId": missing, "detail": f"there is no instance {missing}"}
+        {
+            "instanceId": missing,
+            "detail": f"there is no instance {missing}; one that has ended is deleted after its retention",
+        }
     ]
 
 

@@ -9,6 +9,12 @@ FIXTURES = sorted((ROOT / "tests/fixtures").glob("release-*.sql"))
 assert FIXTURES
 
 
+@pytest.fixture
+def database(private_postgres):
+    """With no schema yet."""
+    return private_postgres.create_database()
+
+
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.stem)
 def test_the_work_that_a_release_left_unfinished_is_finished(fixture, database, start_node):
     database.query(fixture.read_text())
@@ -74,7 +80,7 @@ def test_an_older_binary_names_the_newer_schema_and_leaves_it_alone(database, no
 
 
 def test_owning_one_schema_is_all_the_rights_that_baton_needs(private_postgres, database, new_node):
-    name = database.url.rpartition("/")[2]
+    name = database.name
     database.query(
         f"""create role modest login password 'modest';
             revoke all on database {name} from public; grant connect on database {name} to modest;

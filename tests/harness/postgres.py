@@ -28,6 +28,10 @@ SETTINGS = ["--listen_addresses=127.0.0.1", "--unix_socket_directories=", "--jit
 class Database:
     url: str
 
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
     def connect(self) -> psycopg.Connection:
         return psycopg.connect(self.url, autocommit=True, connect_timeout=10)
 
@@ -56,8 +60,9 @@ def _quick_verifier(password: str) -> str:
 class Postgres:
     """A new cluster, running inside a `with` block and deleted after it."""
 
-    def __init__(self) -> None:
+    def __init__(self, **settings: str) -> None:
         self.port = 0
+        self._settings = [*SETTINGS, *(f"--{name}={value}" for name, value in settings.items())]
         self._programs = programs()
         self._password = secrets.token_hex(16)
         self._numbers = itertools.count(1)
@@ -81,16 +86,21 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     @property
+    def pid(self) -> int:
+        assert self._process, "PostgreSQL is not running"
+        return self._process.pid
+
+    @property
     def log(self) -> str:
         return (self._folder / "log").read_text(errors="replace")
 
-    def create_database(self) -> Database:
+    def create_database(self, like: Database | None = None) -> Database:
         name = f"test_{next(self._numbers)}"
-        self._database("postgres").query(f"create database {name}")
+        self._database("postgres").query(f"create database {name} template {like.name if like else 'template1'}")
         return self._database(name)
 
     def drop_database(self, database: Database) -> None:
-        self._database("postgres").query(f"drop database {database.url.rpartition('/')[2]} with (force)")
+        self._database("postgres").query(f"drop database {database.name} with (force)")
 
     def start(self) -> None:
         assert self._process is None, "PostgreSQL is already running"
@@ -142,7 +152,7 @@ class Postgres:
         assert self._spawn("initdb", *flags, f"--pwfile={password}").wait() == 0, self.log
 
     def _try_start(self) -> bool:
-        process = self._process = self._spawn("postgres", f"--port={self.port}", *SETTINGS)
+        process = self._process = self._spawn("postgres", f"--port={self.port}", *self._settings)
         pid_file = self._folder / "data/postmaster.pid"
         eventually(lambda: process.poll() is not None or "\nready" in pid_file.read_text(), tolerate=FileNotFoundError)
         if process.poll() is not None:
