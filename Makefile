@@ -9,7 +9,7 @@ VENV := .venv/bin
 # The tests spend much of their time waiting, so there are more workers than cores.
 PYTEST := $(VENV)/pytest tests --numprocesses $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2) --maxprocesses 8
 
-.PHONY: run test test-long lint format conformance simulate fuzz scale soak fuzz-api bench-files activemq setup-run setup-test setup-activemq build
+.PHONY: run test test-long lint format conformance simulate fuzz scale soak fuzz-api bench-files activemq setup-run setup-test setup-activemq build build-tests
 .NOTPARALLEL:
 
 # Serves the example processes, whose files are in baton-files. ARGS go to `baton serve`.
@@ -18,7 +18,7 @@ run: setup-run
 	$(CARGO) run --locked --profile $(PROFILE) -- serve --deploy process-defs --files baton-files $(ARGS)
 
 # Runs the linters and every test but the long ones. ARGS go to pytest.
-test: lint build
+test: build-tests lint
 	$(CARGO) test --locked --no-fail-fast
 	$(PYTEST) -m "not long" $(ARGS)
 
@@ -94,6 +94,10 @@ bench-files: setup-test setup-run
 	$(CARGO) build --locked --profile $(PROFILE)
 	BATON_BIN=$(or $(CARGO_TARGET_DIR),target)/$(patsubst dev,debug,$(PROFILE))/baton PYTHONPATH=tests \
 		$(VENV)/python -m harness.file_bench $(ARGS)
+
+# Together, since the crates alone form a chain that leaves cores idle.
+build-tests: setup-run
+	$(CARGO) build --locked --all-targets
 
 build: setup-run
 	$(CARGO) build --locked

@@ -40,6 +40,8 @@ def list_calls() -> list[str]:
     searches = [
         "",
         "process=order",
+        "include=correlations",
+        "process=order&status=running&include=correlations",
         "status=incident",
         "status=terminated",
         "process=order&version=1&status=running",
