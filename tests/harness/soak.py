@@ -22,6 +22,7 @@ from .waiting import eventually
 
 KEPT_SECONDS = 10
 BURST = 500
+QUEUES = ("orders", "payments")
 ORDER = process(
     "order",
     """<receive queue="orders" variable="order" createInstance="yes">
@@ -52,7 +53,7 @@ def load(api: Client, stop: threading.Event) -> None:
     while not stop.is_set():
         prefix = uuid.uuid4().hex[:12]
         api.call("burst", "send", prefix, headers={"idempotency-key": prefix})
-        eventually(lambda: api.queue("payments")["depth"] + api.queue("orders")["depth"] < 4 * BURST, timeout=120)
+        eventually(lambda: sum(api.queue(name)["counts"]["waiting"] for name in QUEUES) < 4 * BURST, timeout=120)
 
 
 def sample(node: Node, database: Database) -> Sample:
@@ -69,7 +70,7 @@ def run(node: Node, database: Database, minutes: float) -> bool:
     api = node.api
     api.deploy_files({"order.xml": ORDER, "burst.xml": BURSTS})
     api.put("retention", {"endedInstances": f"{KEPT_SECONDS}s"})
-    for queue in ("orders", "payments"):
+    for queue in QUEUES:
         api.put(f"queues/{queue}", {"journal": f"{KEPT_SECONDS}s"})
     stop, began, samples = threading.Event(), time.monotonic(), []
     loading = in_background(load, api, stop)
