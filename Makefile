@@ -89,6 +89,15 @@ bridges: setup-test build
 	@scripts/setup.sh bridges
 	BRIDGE_PEERS="activemq rabbitmq" $(VENV)/pytest tests/test_bridge_scenarios.py $(ARGS)
 
+# Measures Baton, its peers and bare PostgreSQL in turn, and prints the targets. It needs Node.js 20 and a quiet machine.
+.PHONY: bench
+bench: setup-test
+	@scripts/setup.sh bridges
+	$(VENV)/python -m pip install --quiet --disable-pip-version-check --requirement tests/bench/requirements.txt
+	cd tests/bench/dbos && npm install --no-package-lock --loglevel=error
+	$(CARGO) build --locked --release
+	BATON_BIN=$(or $(CARGO_TARGET_DIR),target)/release/baton PYTHONPATH=tests $(VENV)/python -m bench $(ARGS)
+
 # Streams a 1 GB file through a server, and reports its resident memory. ARGS go to the script.
 bench-files: setup-test setup-run
 	$(CARGO) build --locked --profile $(PROFILE)
