@@ -8,8 +8,11 @@ SUITE ?= ../shared/conformance/run.py
 VENV := .venv/bin
 # The tests spend much of their time waiting, so there are more workers than cores.
 PYTEST := $(VENV)/pytest tests --numprocesses $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2) --maxprocesses 8
+RELEASE := $(or $(CARGO_TARGET_DIR),target)/release/baton
+ON_RELEASE := BATON_BIN=$(RELEASE) PYTHONPATH=tests $(VENV)/python -m
 
-.PHONY: run test test-long lint format conformance simulate fuzz scale soak fuzz-api bench-files activemq setup-run setup-test setup-activemq build build-tests
+.PHONY: run test test-long lint format dist conformance simulate fuzz fuzz-api scale soak chaos activemq bridges
+.PHONY: bench bench-files build build-tests release setup-run setup-test setup-activemq setup-bridges
 .NOTPARALLEL:
 
 # Serves the example processes, whose files are in baton-files. ARGS go to `baton serve`.
@@ -40,6 +43,10 @@ format: setup-test
 	$(VENV)/ruff format
 	npm --prefix web run --silent format
 
+# Builds dist/baton-VERSION-SYSTEM.tar.gz.
+dist: release
+	@scripts/dist.sh $(RELEASE)
+
 # Runs SUITE against a fresh server. The script gets the server's URL, then ARGS.
 ifneq ($(wildcard $(SUITE)),)
 conformance: setup-test build
@@ -60,49 +67,38 @@ fuzz: setup-run
 	SEED=$(SEED) DURATION=$(or $(DURATION),60) $(CARGO) test --locked --workspace --test fuzz -- --nocapture $(TARGET)
 
 # Times the monitoring calls with a million instances stored, against a scan of them. It needs about 2 GB of disk.
-scale: setup-test setup-run
-	$(CARGO) build --locked --release
-	BATON_BIN=$(or $(CARGO_TARGET_DIR),target)/release/baton PYTHONPATH=tests $(VENV)/python -m harness.scale $(ARGS)
+scale: setup-test release
+	$(ON_RELEASE) harness.scale $(ARGS)
 
 # Loads a server for twelve minutes, and fails unless its database and memory level off.
-soak: setup-test setup-run
-	$(CARGO) build --locked --release
-	BATON_BIN=$(or $(CARGO_TARGET_DIR),target)/release/baton PYTHONPATH=tests $(VENV)/python -m harness.soak $(ARGS)
+soak: setup-test release
+	$(ON_RELEASE) harness.soak $(ARGS)
 
 # Runs schemathesis for longer than `make test-long` does, with its boundary cases and its sequences of calls.
 fuzz-api: setup-test build
 	API_EXAMPLES=100 API_PHASES=coverage,fuzzing,stateful $(VENV)/pytest tests/test_api_schemathesis.py $(ARGS)
 
 # Runs 100,000 instances through 100 faults on three nodes, and checks the outcome. ARGS go to the script.
-.PHONY: chaos
-chaos: setup-test setup-run
-	$(CARGO) build --locked --release
-	BATON_BIN=$(or $(CARGO_TARGET_DIR),target)/release/baton PYTHONPATH=tests $(VENV)/python -m chaos $(ARGS)
+chaos: setup-test release
+	$(ON_RELEASE) chaos $(ARGS)
 
 # Runs the STOMP scenarios on Baton and on Debian's ActiveMQ. ARGS go to pytest.
 activemq: setup-test setup-activemq build
 	WITH_ACTIVEMQ=1 $(VENV)/pytest tests/test_stomp_scenarios.py $(ARGS)
 
 # Runs the bridge's scenarios against Debian's ActiveMQ and RabbitMQ. ARGS go to pytest.
-.PHONY: bridges
-bridges: setup-test build
-	@scripts/setup.sh bridges
+bridges: setup-test setup-bridges build
 	BRIDGE_PEERS="activemq rabbitmq" $(VENV)/pytest tests/test_bridge_scenarios.py $(ARGS)
 
 # Measures Baton, its peers and bare PostgreSQL in turn, and prints the targets. It needs Node.js 20 and a quiet machine.
-.PHONY: bench
-bench: setup-test
-	@scripts/setup.sh bridges
+bench: setup-test setup-bridges release
 	$(VENV)/python -m pip install --quiet --disable-pip-version-check --requirement tests/bench/requirements.txt
 	cd tests/bench/dbos && npm install --no-package-lock --loglevel=error
-	$(CARGO) build --locked --release
-	BATON_BIN=$(or $(CARGO_TARGET_DIR),target)/release/baton PYTHONPATH=tests $(VENV)/python -m bench $(ARGS)
+	$(ON_RELEASE) bench $(ARGS)
 
 # Streams a 1 GB file through a server, and reports its resident memory. ARGS go to the script.
-bench-files: setup-test setup-run
-	$(CARGO) build --locked --profile $(PROFILE)
-	BATON_BIN=$(or $(CARGO_TARGET_DIR),target)/$(patsubst dev,debug,$(PROFILE))/baton PYTHONPATH=tests \
-		$(VENV)/python -m harness.file_bench $(ARGS)
+bench-files: setup-test release
+	$(ON_RELEASE) harness.file_bench $(ARGS)
 
 # Together, since the crates alone form a chain that leaves cores idle.
 build-tests: setup-run
@@ -111,5 +107,8 @@ build-tests: setup-run
 build: setup-run
 	$(CARGO) build --locked
 
-setup-run setup-test setup-activemq: setup-%:
+release: setup-run
+	$(CARGO) build --locked --release
+
+setup-run setup-test setup-activemq setup-bridges: setup-%:
 	@scripts/setup.sh $*

@@ -18,6 +18,7 @@ main() {
         need "Python 3.10 or newer with venv" \
                          has_python         "python3 python3-venv"  python3             python
         need curl        "has curl"         curl                    curl                curl
+        need zip         "has zip"          zip                     zip                 zip
         need xmllint     "has xmllint"      libxml2-utils           libxml2             libxml2
         need xsltproc    "has xsltproc"     xsltproc                libxslt             libxslt
         need Chromium    has_chromium       chromium                chromium            chromium

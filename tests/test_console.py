@@ -5,7 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
-from harness import EXAMPLES, eventually
+from harness import EXAMPLES, eventually, run_baton
 from harness.scenario import process, wait_for_counts
 
 ORDER = (EXAMPLES / "order.xml").read_text()
@@ -66,6 +66,18 @@ def test_an_order_is_deployed_placed_found_by_key_and_seen_to_complete(console):
     assert console.loads == 1
 
 
+def test_an_instance_is_exported_as_a_scenario_that_passes(console, tmp_path):
+    [instance] = orders(console.api, "exported", 7)
+    (tmp_path / "order.xml").write_text(named(ORDER, "exported"))
+    console.open(f"/instances/{instance}")
+
+    with console.page.expect_download() as download:
+        console.button("Export as a test").click()
+    download.value.save_as(tmp_path / download.value.suggested_filename)
+
+    assert f"ok      instance {instance}" in run_baton("test", tmp_path).stdout
+
+
 def test_a_dropped_file_shows_its_errors_on_their_lines(console):
     console.refusals.add(422)
     console.open("/deploy")
@@ -113,6 +125,7 @@ def test_a_skip_leaves_alone_a_step_that_failed_after_its_dialog_opened(console)
     steps = "".join(f'<assign name="{name}" variable="n">"x" | tonumber</assign>' for name in ("notify", "charge"))
     console.api.deploy(process("overtaken", f'<receive operation="go" createInstance="yes"/>{steps}'))
     instance = console.api.call("overtaken", "go", {})["instanceId"]
+    console.refusals.add(409)
     console.open(f"/instances/{instance}")
     console.button("Skip").click()
     expect(console.dialog).to_contain_text("Skip notify?")
@@ -120,7 +133,7 @@ def test_a_skip_leaves_alone_a_step_that_failed_after_its_dialog_opened(console)
     console.api.act(instance, "skip")
     console.button("Skip", console.dialog).click()
 
-    expect(console.dialog.get_by_role("alert")).to_contain_text("has moved on to charge")
+    expect(console.dialog.get_by_role("alert")).to_contain_text('found one at "charge"')
     assert console.api.instance(instance)["status"] == "incident"
     console.button("Cancel", console.dialog).click()
     console.button("Skip").click()

@@ -224,7 +224,7 @@ def flaws_of(console):
 
 def test_every_example_is_drawn_without_overlaps_or_clipped_labels(console_of, start_node, tmp_path):
     drawn, flaws = flaws_of(console_of(start_node("--deploy", EXAMPLES, "--files", tmp_path)))
-    assert drawn >= len(list(EXAMPLES.glob("**/*.xml"))) * 0.9
+    assert drawn == len(set(EXAMPLES.rglob("*.xml")) - set(EXAMPLES.rglob("*.test.xml")))
     assert flaws == []
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from harness import eventually
+from harness.scenario import process
 
 # Each firing of its timer sends one message, so a command that is repeated shows.
 TICKER = """<process name="ticker" xmlns="urn:baton:process">
@@ -144,3 +145,20 @@ def test_a_bulk_migration_can_be_rehearsed_and_keeps_each_obstacle(api):
     assert [api.instance(it)["version"] for it in (stuck, waiting)] == [1, 2]
     [failure] = api.items("jobs")[0]["failures"]
     assert (failure["instanceId"], "log at line 3 is running" in failure["detail"]) == (stuck, True)
+
+
+def test_a_skip_job_passes_over_an_instance_that_has_failed_at_a_later_step_since(api, database):
+    steps = "".join(f'<assign name="{name}" variable="n">"x" | tonumber</assign>' for name in ("notify", "charge"))
+    api.deploy(process("twice", f'<receive operation="go" createInstance="yes"/>{steps}'))
+    *others, overtaken = (api.call("twice", "go", {})["instanceId"] for _ in range(65))
+
+    # The job's first batch waits for this row, so the last instance can be skipped by hand before the second.
+    with database.connect() as connection, connection.transaction():
+        connection.execute("select from baton.instances where id = %s for update", [others[0]])
+        job = api.post("jobs", {"action": "skip"}, process="twice", activity="notify")
+        api.act(overtaken, "skip", {"activity": "notify"})
+
+    done = eventually(lambda: api.get(f"jobs/{job['id']}"), lambda found: found["status"] == "completed")
+    assert (done["succeeded"], done["skipped"]) == (64, 1)
+    assert api.request("POST", f"instances/{overtaken}/skip", {"activity": "notify"}).status_code == 409
+    assert api.instance(overtaken)["fault"]["activity"] == "charge"

@@ -119,7 +119,7 @@ def test_a_stalled_tls_handshake_is_cut_off(start_node, authority):
 
 
 def test_postgresql_is_verified_and_takes_a_client_certificate(private_postgres, new_node, authority, stranger):
-    name = private_postgres.create_database().url.rpartition("/")[2]
+    name = private_postgres.create_database().name
     server, client = authority.issue("127.0.0.1"), authority.issue("baton")
     private_postgres.demand_certificates(server.certificate, server.key, authority.roots)
     shown = f"sslcert={client.certificate}&sslkey={client.key}"
@@ -140,6 +140,7 @@ def test_postgresql_is_verified_and_takes_a_client_certificate(private_postgres,
 
     stranger.issue("baton", into=client)
     private_postgres.demand_certificates(server.certificate, server.key, stranger.roots)
-    eventually(lambda: len(node.api.browse("q")) == 1, tolerate=AssertionError)
-    node.api.send("q", "after")
-    assert [message["body"] for message in node.api.take("q", 2)] == ["before", "after"]
+    # PostgreSQL has restarted, so any request may get a 503 until the node has replaced its connections.
+    eventually(lambda: node.api.send("q", "after", headers={"idempotency-key": "1"}), tolerate=AssertionError)
+    stored = eventually(lambda: node.api.browse("q"), tolerate=AssertionError)
+    assert [message["body"] for message in stored] == ["before", "after"]

@@ -1,7 +1,7 @@
 //! `baton check`: what a deployment would say of each path, without a server.
 
 use std::{
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     path::{Path, PathBuf},
 };
 
@@ -47,9 +47,9 @@ fn check(path: &Path, limits: Limits) -> (bool, String) {
     match deployment::compile(&sources.bundle) {
         Ok(deployment) => {
             let names = Vec::from_iter(deployment.processes.iter().map(|definition| &*definition.process.name));
-            let warnings = snippets::render(&sources, &deployment.warnings, &io::stdout());
+            let warnings = snippets::render(&sources, &deployment.warnings, io::stdout().is_terminal());
             (true, format!("{warnings}{}: ok ({})\n", path.display(), names.join(", ")))
         }
-        Err(diagnostics) => (false, snippets::render(&sources, &diagnostics, &io::stdout())),
+        Err(diagnostics) => (false, snippets::render(&sources, &diagnostics, io::stdout().is_terminal())),
     }
 }

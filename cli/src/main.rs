@@ -5,9 +5,12 @@
 mod access;
 mod bench;
 mod check;
+mod client;
 mod config;
 mod demo;
 mod door;
+mod exit;
+mod init;
 mod limits;
 mod outbound;
 mod postgres;
@@ -15,14 +18,28 @@ mod serve;
 mod snippets;
 mod sources;
 mod stomp;
+mod table;
 mod telemetry;
+mod test;
 mod token;
+mod watch;
 
-use std::process::ExitCode;
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
 
 use baton_model::nesting::STACK_BYTES;
 use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio::runtime::Builder;
+
+use crate::exit::Exit;
+
+/// The system's allocator takes a fifth of a busy server's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const COMPACT_SCHEMA: &str = include_str!("baton.xsd");
 
 /// A business process engine and message broker in one binary, on PostgreSQL.
 #[derive(Parser)]
@@ -36,12 +53,22 @@ struct Cli {
 enum Command {
     /// Run the server
     Serve(Box<serve::Options>),
+    /// Write a small process and its scenarios, to start from
+    Init(init::Options),
     /// Report the errors and warnings in process files, without a server
     Check(check::Options),
+    /// Run scenario tests in virtual time, without a server
+    Test(test::Options),
+    #[command(flatten)]
+    Client(Box<client::Command>),
     /// Make, list and revoke the tokens that give access to the server
     Token(token::Options),
     /// Print the OpenAPI description of the HTTP API, without a server
     Openapi,
+    /// Print the XML Schema of the compact language, for editors
+    Schema,
+    /// Print a script with which a shell completes these commands
+    Completions { shell: clap_complete::Shell },
     /// Measure the throughput and latency of a running server
     Bench(bench::Options),
     /// Send the example processes a trickle of work, a few failures included
@@ -58,8 +85,10 @@ fn main() -> ExitCode {
     match run_on_large_stack(cli.command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            telemetry::report(&format!("error: {error:#}\n"), true);
-            ExitCode::FAILURE
+            if !exit::is_broken_pipe(&error) {
+                telemetry::report(&format!("error: {error:#}\n"), true);
+            }
+            Exit::code_of(&error)
         }
     }
 }
@@ -84,13 +113,27 @@ fn run(command: Command) -> anyhow::Result<()> {
             executor.shutdown_background();
             served
         }
-        Command::Demo(options) => Builder::new_current_thread().enable_all().build()?.block_on(demo::run(options)),
-        Command::Token(options) => Builder::new_current_thread().enable_all().build()?.block_on(token::run(options)),
+        Command::Client(command) => on_one_thread(client::run(*command)),
+        Command::Demo(options) => on_one_thread(demo::run(options)),
+        Command::Token(options) => on_one_thread(token::run(options)),
+        Command::Init(options) => init::run(&options),
         Command::Check(options) => check::run(&options),
-        Command::Openapi => Ok(serde_json::to_writer_pretty(std::io::stdout().lock(), &baton_api::openapi_document())?),
+        Command::Test(options) => test::run(&options),
+        Command::Schema => Ok(io::stdout().write_all(COMPACT_SCHEMA.as_bytes())?),
+        Command::Completions { shell } => {
+            // The generator panics if it cannot write.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "baton", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
+        Command::Openapi => Ok(serde_json::to_writer_pretty(io::stdout().lock(), &baton_api::openapi_document())?),
         // One thread, because the load generator often shares its cores with the server that it measures.
-        Command::Bench(options) => Builder::new_current_thread().enable_all().build()?.block_on(bench::run(options)),
+        Command::Bench(options) => on_one_thread(bench::run(options)),
     }
+}
+
+fn on_one_thread(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    Builder::new_current_thread().enable_all().build()?.block_on(command)
 }
 
 #[cfg(test)]

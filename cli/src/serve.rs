@@ -4,11 +4,11 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use baton_api::door::Door;
 use baton_runtime::{DeployError, Folder, Runtime, Settings};
 use tokio::net::{TcpListener, TcpSocket};
@@ -18,7 +18,8 @@ use crate::config::Config;
 use crate::limits::{DeploymentLimits, NestingLimit, RuntimeLimits};
 use crate::outbound::Outbound;
 use crate::postgres::Embedded;
-use crate::{access, door, snippets, sources, stomp, telemetry};
+use crate::sources::{self, Sources};
+use crate::{access, door, snippets, stomp, telemetry, watch};
 
 const DEFAULT_DATA_DIR: &str = "./baton-data";
 /// How long stopping waits for requests in hand.
@@ -51,6 +52,10 @@ pub struct Options {
     /// File, folder or zip of processes to deploy at start; repeatable [env: BATON_DEPLOY, separated by colons]
     #[arg(long, value_name = "PATH")]
     deploy: Vec<PathBuf>,
+
+    /// Deploy each --deploy path again whenever its files change
+    #[arg(long, env = "BATON_WATCH", value_parser = clap::builder::FalseyValueParser::new())]
+    watch: bool,
 
     /// Folder in which processes may read and write files; repeatable [env: BATON_FILES, separated by colons]
     #[arg(long, value_name = "[NAME=]PATH")]
@@ -127,6 +132,7 @@ pub fn variable(name: &str) -> Option<OsString> {
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     options.nesting.apply();
+    ensure!(!options.watch || !options.deployments(variable).is_empty(), "--watch needs a path to --deploy");
     let config = Config::read(options.config.as_deref())?;
     let bridges = config.bridges.check(&config.folder).map_err(anyhow::Error::msg)?;
     let mut signals = Signals::catch().context("cannot catch signals")?;
@@ -193,7 +199,18 @@ impl Started {
         };
         let runtime = self.runtime.insert(Runtime::start(&url, settings).await?);
         for path in options.deployments(variable) {
-            deploy(runtime, &path, options).await?;
+            let sources = sources::read(&path, options.deployment_limits.get())?;
+            match deploy(runtime, &sources).await {
+                Ok(()) => {}
+                Err(DeployError::Refused(_)) if options.watch => {
+                    tracing::warn!("{} has errors, and is deployed once they are mended", path.display());
+                }
+                Err(DeployError::Refused(_)) => bail!("{} has errors, so none of it was deployed", path.display()),
+                Err(DeployError::Failed(error)) => bail!("cannot deploy {}: {error}", path.display()),
+            }
+            if options.watch {
+                tokio::spawn(watch::redeploy(runtime.clone(), path, sources.bundle, options.deployment_limits.get()));
+            }
         }
         Ok(runtime.clone())
     }
@@ -208,23 +225,19 @@ impl Started {
     }
 }
 
-async fn deploy(runtime: &Runtime, path: &Path, options: &Options) -> anyhow::Result<()> {
-    let sources = sources::read(path, options.deployment_limits.get())?;
-    let show = |found| telemetry::report(&snippets::render(&sources, found, &io::stderr()), false);
-    match &runtime.deploy(&sources.bundle).await {
-        Ok(deployed) => {
-            show(&deployed.warnings);
-            for (name, version) in &deployed.processes {
-                tracing::info!("The process {name} is at version {version}");
-            }
-            Ok(())
-        }
-        Err(DeployError::Refused(diagnostics)) => {
+/// Also reports the diagnostics and the versions.
+pub async fn deploy(runtime: &Runtime, sources: &Sources) -> Result<(), DeployError> {
+    let show = |found: &[_]| telemetry::report(&snippets::render(sources, found, io::stderr().is_terminal()), false);
+    let deployed = runtime.deploy(&sources.bundle).await.inspect_err(|error| {
+        if let DeployError::Refused(diagnostics) = error {
             show(diagnostics);
-            bail!("{} has errors, so none of it was deployed", path.display())
         }
-        Err(DeployError::Failed(error)) => bail!("cannot deploy {}: {error}", path.display()),
+    })?;
+    show(&deployed.warnings);
+    for (name, version) in &deployed.processes {
+        tracing::info!("The process {name} is at version {version}");
     }
+    Ok(())
 }
 
 /// Serves until a signal, and then until the requests in hand are answered, the grace is over or another signal comes.

@@ -1,15 +1,15 @@
 //! Diagnostics for a terminal, each with the line of source that it is about.
 
-use std::{io::IsTerminal, ops::Range};
+use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use baton_model::diagnostic::{Diagnostic, Severity};
 
 use crate::sources::Sources;
 
-/// The diagnostics as text, coloured if `stream` is a terminal.
-pub fn render(sources: &Sources, diagnostics: &[Diagnostic], stream: &impl IsTerminal) -> String {
-    let coloured = stream.is_terminal() && std::env::var_os("NO_COLOR").is_none();
+/// The diagnostics as text, coloured if that is for a terminal.
+pub fn render(sources: &Sources, diagnostics: &[Diagnostic], for_terminal: bool) -> String {
+    let coloured = for_terminal && std::env::var_os("NO_COLOR").is_none();
     let renderer = if coloured { Renderer::styled() } else { Renderer::plain() };
     let mut rendered = String::new();
     for of_one_file in diagnostics.chunk_by(|one, other| one.file == other.file) {

@@ -15,6 +15,7 @@ use baton_model::{
 use baton_xml::Document;
 use percent_encoding::percent_decode_str;
 
+pub const SCENARIO_SUFFIX: &str = ".test.xml";
 const IMPORTED_EXTENSIONS: [&str; 4] = ["wsdl", "xsd", "xsl", "xslt"];
 const IMPORTED_ROOTS: [&str; 4] = ["definitions", "schema", "stylesheet", "transform"];
 
@@ -39,8 +40,26 @@ pub fn read(path: &Path, limits: Limits) -> Result<Sources> {
     reader.with_imports(&file, content)?;
     let mut folders = file.ancestors().skip(1);
     let root = folders.find(|folder| reader.files.keys().all(|file| file.starts_with(folder))).unwrap_or(&file);
-    let here = std::env::current_dir().unwrap_or_default();
-    Ok(Sources { bundle: reader.bundle(root)?, root: root.strip_prefix(here).unwrap_or(root).to_owned() })
+    Ok(Sources { bundle: reader.bundle(root)?, root: as_shown(root) })
+}
+
+/// An absolute path, relative to the current folder if it is in that.
+pub fn as_shown(path: &Path) -> PathBuf {
+    path.strip_prefix(std::env::current_dir().unwrap_or_default()).unwrap_or(path).to_owned()
+}
+
+/// Hidden files, editors' backups, and what tools leave beside a process.
+pub fn is_ignored(name: &str) -> bool {
+    name.starts_with('.') || name.ends_with('~') || name == "node_modules" || archive::is_litter(name)
+}
+
+pub fn is_scenario_file(path: &Path) -> bool {
+    path.to_string_lossy().to_ascii_lowercase().ends_with(SCENARIO_SUFFIX)
+}
+
+/// `baton serve --deploy .` has its database in the folder that it deploys.
+pub fn is_data_folder(folder: &Path) -> bool {
+    folder.join(crate::postgres::LOCK_FILE).exists()
 }
 
 struct Reader {
@@ -63,7 +82,7 @@ impl Reader {
         Ok(content)
     }
 
-    /// Everything but hidden files. Links are followed, since container tools mount files as links.
+    /// Everything but hidden files and scenarios. Links are followed, since container tools mount files as links.
     fn folder(&mut self, top: &Path) -> Result<()> {
         let (mut pending, mut seen) = (vec![top.to_owned()], HashSet::new());
         while let Some(folder) = pending.pop() {
@@ -74,7 +93,7 @@ impl Reader {
             for entry in fs::read_dir(&folder).with_context(unreadable)? {
                 let entry = entry.with_context(unreadable)?;
                 let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
-                if name.starts_with('.') || name.ends_with('~') || archive::is_litter(&name) {
+                if is_ignored(&name) || is_scenario_file(&path) || is_data_folder(&path) {
                     continue;
                 } else if path.is_dir() {
                     pending.push(path);
@@ -144,7 +163,7 @@ fn has_imported_extension(path: &Path) -> bool {
 }
 
 /// Resolves `..` by the text alone, as the compiler does.
-fn without_dots(path: &Path) -> PathBuf {
+pub fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for component in path.components() {
         match component {

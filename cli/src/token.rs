@@ -8,6 +8,7 @@ use baton_runtime::access::{Names, Role, Token, Vault};
 
 use crate::postgres::Visit;
 use crate::serve::{Database, variable};
+use crate::table::table;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -74,7 +75,10 @@ async fn act(url: &str, action: Action) -> anyhow::Result<()> {
             eprintln!("The token {name} has the role {role}. Keep it: it cannot be shown again.");
             writeln!(io::stdout(), "{secret}")?;
         }
-        Action::List => io::stdout().write_all(table(&vault.list().await?).as_bytes())?,
+        Action::List => {
+            let titles = ["NAME", "ROLE", "CREATED", "REVOKED", "PATTERNS"];
+            io::stdout().write_all(table(titles, vault.list().await?.iter().map(row)).as_bytes())?;
+        }
         Action::Revoke { name } => {
             vault.revoke(&name).await?;
             eprintln!("The token {name} is revoked.");
@@ -87,15 +91,8 @@ async fn act(url: &str, action: Action) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn table(tokens: &[Token]) -> String {
-    let width = tokens.iter().map(|token| token.name.chars().count()).fold("NAME".len(), usize::max);
-    let line = |[name, role, created, revoked, patterns]: [&str; 5]| {
-        format!("{name:width$}  {role:8}  {created:24}  {revoked:24}  {patterns}\n")
-    };
-    let rows = tokens.iter().map(|token| {
-        let revoked = token.revoked_at.map_or("-".to_owned(), |at| at.to_string());
-        let patterns = if token.names.is_limited() { token.names.patterns().join(" ") } else { "-".to_owned() };
-        line([&token.name, token.role.into(), &token.created_at.to_string(), &revoked, &patterns])
-    });
-    std::iter::once(line(["NAME", "ROLE", "CREATED", "REVOKED", "PATTERNS"])).chain(rows).collect()
+fn row(token: &Token) -> [String; 5] {
+    let (role, revoked) = (<&str>::from(token.role), token.revoked_at.map(|at| at.to_string()).unwrap_or_default());
+    let patterns = if token.names.is_limited() { token.names.patterns().join(" ") } else { String::new() };
+    [token.name.to_string(), role.to_owned(), token.created_at.to_string(), revoked, patterns]
 }

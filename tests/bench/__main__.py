@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from harness import Postgres
+from harness.postgres import TUNING, Postgres
 
 from . import growth, rates
 from .rig import Rig
@@ -11,14 +11,6 @@ from .targets import table
 
 REPEATED = [rates.correlate, rates.straight, rates.latency, rates.queue]
 LONG = [growth.waiting, growth.backlog, growth.steady, growth.timers, growth.wal, growth.tenfold, growth.idle]
-# As in the embedded PostgreSQL. Every peer that uses a database has the same.
-TUNING = {
-    "shared_buffers": "256MB",
-    "max_wal_size": "4GB",
-    "min_wal_size": "256MB",
-    "autovacuum_naptime": "10s",
-    "autovacuum_vacuum_cost_limit": "1000",
-}
 
 
 def main() -> None:

@@ -35,25 +35,24 @@ def wait_for(api: Client, status: str, least: int, process: str = "fed") -> None
     eventually(lambda: count(api, status, process), lambda found: found >= least, timeout=PATIENCE)
 
 
-def correlate(rig: Rig) -> float:
+def correlate_on(rig: Rig, api: Client) -> float:
     """A few batches are in flight. Each batch of payments is sent once as many orders are waiting."""
-    with rig.server() as (node, _):
-        api, placed, paid = node.api, 0, 0
-        deploy(api)
-        opens, first = time.monotonic() + rig.warmup, None
-        while True:
-            counts, now = api.process("fed")["counts"], time.monotonic()
-            if now >= opens:
-                first = first or (now, counts["completed"])
-                if now >= first[0] + rig.seconds:
-                    assert sum(counts.values()) == counts["running"] + counts["completed"], counts
-                    return (counts["completed"] - first[1]) / (now - first[0])
-            if counts["running"] + counts["completed"] >= paid + BATCH:
-                send(api, "pay", range(paid, paid := paid + BATCH))
-            elif placed - counts["completed"] < 6 * BATCH:
-                send(api, "place", range(placed, placed := placed + BATCH))
-            else:
-                time.sleep(0.02)
+    placed, paid = 0, 0
+    deploy(api)
+    opens, first = time.monotonic() + rig.warmup, None
+    while True:
+        counts, now = api.process("fed")["counts"], time.monotonic()
+        if now >= opens:
+            first = first or (now, counts["completed"])
+            if now >= first[0] + rig.seconds:
+                assert sum(counts.values()) == counts["running"] + counts["completed"], counts
+                return (counts["completed"] - first[1]) / (now - first[0])
+        if counts["running"] + counts["completed"] >= paid + BATCH:
+            send(api, "pay", range(paid, paid := paid + BATCH))
+        elif placed - counts["completed"] < 6 * BATCH:
+            send(api, "place", range(placed, placed := placed + BATCH))
+        else:
+            time.sleep(0.02)
 
 
 def leave_waiting(api: Client, orders: int, alarm: str = 'for="PT1H"') -> None:

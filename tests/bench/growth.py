@@ -12,12 +12,12 @@ from harness.scenario import clock, process, wait_until
 
 from . import feeding, stomp_load
 from .rates import Figures
-from .rig import Rig, peak_resident_mb
+from .rig import Rig
 
 
 def waiting(rig: Rig) -> Figures:
     with rig.server() as (node, database):
-        empty, memory = rig.load(node, "correlate")["perSecond"], peak_resident_mb(node)
+        empty, memory = rig.load(node, "correlate")["perSecond"], node.resident_mb(peak=True)
         feeding.leave_waiting(node.api, rig.scaled(1_000_000))
         database.query("checkpoint")
         # Started again, so that its peak is of this load and not of the filling.
@@ -26,7 +26,7 @@ def waiting(rig: Rig) -> Figures:
             "none waiting": empty,
             "many waiting": full,
             "memory, none": memory,
-            "memory, many": peak_resident_mb(node),
+            "memory, many": node.resident_mb(peak=True),
         }
 
 
@@ -132,7 +132,10 @@ def tenfold(rig: Rig) -> Figures:
 
 def _cpu_seconds(pid: int) -> float:
     """Of a process and its children, living and ended."""
-    ticks = sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
+    try:
+        ticks = sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
     children = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()
     return ticks / os.sysconf("SC_CLK_TCK") + sum(_cpu_seconds(int(child)) for child in children)
 

@@ -8,7 +8,7 @@ from harness.brokers import ActiveMq, Broker, RabbitMq
 from harness.scenario import together
 
 from . import feeding, floor, stomp_load
-from .rig import CLIENTS, Rig, peak_resident_mb, run_for_json
+from .rig import CLIENTS, Rig, run_for_json
 
 Figures = dict[str, float]
 
@@ -21,7 +21,7 @@ def _dbos(rig: Rig, workload: str, clients: int = CLIENTS) -> dict:
 
 def _baton(rig: Rig, workload: str, clients: int = CLIENTS) -> dict:
     with rig.server() as (node, _):
-        return {**rig.load(node, workload, clients), "memory": peak_resident_mb(node)}
+        return {**rig.load(node, workload, clients), "memory": node.resident_mb(peak=True)}
 
 
 def correlate(rig: Rig) -> Figures:
@@ -31,10 +31,15 @@ def correlate(rig: Rig) -> Figures:
         "memory": own["memory"],
         "floor": floor.correlate(rig),
         "DBOS correlate": _dbos(rig, "correlate")["perSecond"],
-        "fed": feeding.correlate(rig),
+        "fed": _fed(rig),
         "SOAP correlate": _baton(rig, "soap-correlate")["perSecond"],
         "two nodes": _two_nodes(rig),
     }
+
+
+def _fed(rig: Rig) -> float:
+    with rig.server() as (node, _):
+        return feeding.correlate_on(rig, node.api)
 
 
 def _two_nodes(rig: Rig) -> float:

@@ -1,7 +1,6 @@
 """What every measurement needs: how long to run, a fresh database, and a server on it."""
 
 import json
-import re
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -60,9 +59,3 @@ def run_for_json(*command: object) -> Any:
     done = subprocess.run(list(map(str, command)), env=environment(), capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout.splitlines()[-1])
-
-
-def peak_resident_mb(node: Node) -> float:
-    found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{node.pid}/status").read_text())
-    assert found
-    return int(found[1]) * 1024 / 1e6

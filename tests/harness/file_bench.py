@@ -6,7 +6,6 @@ It fails unless every record starts an instance that completes. It reads /proc, 
 import argparse
 import base64
 import random
-import re
 import tempfile
 import time
 from contextlib import closing
@@ -33,12 +32,6 @@ def generate(path: Path, records: int, size: int) -> None:
             file.write((b"%d " % number + base64.b64encode(noise.randbytes(size)))[: size - 1] + b"\n")
 
 
-def peak_megabytes(node: Node) -> float:
-    found = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{node.pid}/status").read_text())
-    assert found
-    return int(found[1]) * 1024 / 1e6
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=1024, help="size of the file in MiB")
@@ -52,7 +45,7 @@ def main() -> None:
         flags = ["--database-url", postgres.create_database().url, "--files", f"in={folder / 'in'}"]
         with closing(Node(folder, flags)) as node:
             node.start().api.deploy(PROCESS)
-            idle, began = peak_megabytes(node), time.monotonic()
+            idle, began = node.resident_mb(peak=True), time.monotonic()
             (folder / "large").rename(folder / "in/large")
             counts = eventually(
                 lambda: node.api.process("stream")["counts"], lambda seen: sum(seen.values()) >= records, timeout=1800
@@ -60,7 +53,7 @@ def main() -> None:
             seconds = time.monotonic() - began
             assert counts["completed"] == records, counts
             print(f"{records} records of {options.record_bytes} bytes in {seconds:.0f} s")
-            print(f"Peak resident memory: {peak_megabytes(node):.0f} MB, from {idle:.0f} MB before the file")
+            print(f"Peak resident memory: {node.resident_mb(peak=True):.0f} MB, from {idle:.0f} MB before the file")
             node.stop()
 
 

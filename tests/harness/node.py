@@ -70,6 +70,12 @@ class Node:
     def all_logs(self) -> str:
         return "\n".join(self._read(start, "out") + self._read(start, "err") for start in range(1, self._starts + 1))
 
+    def resident_mb(self, *, peak: bool = False) -> float:
+        """It reads /proc, so it needs Linux."""
+        found = re.search(rf"{'VmHWM' if peak else 'VmRSS'}:\s+(\d+) kB", Path(f"/proc/{self.pid}/status").read_text())
+        assert found
+        return int(found[1]) * 1024 / 1e6
+
     def launch(self) -> "Node":
         """Starts the process, without waiting for it to be ready."""
         assert not self.running, "the node is already running"

@@ -22,6 +22,14 @@ from .waiting import eventually
 # Below the range that the kernel hands out, so no outgoing connection takes the port while the server is down.
 PORTS = range(15000, 32000)
 SETTINGS = ["--listen_addresses=127.0.0.1", "--unix_socket_directories=", "--jit=off", "--max_connections=300"]
+# As in the embedded PostgreSQL, for runs under load.
+TUNING = {
+    "shared_buffers": "256MB",
+    "max_wal_size": "4GB",
+    "min_wal_size": "256MB",
+    "autovacuum_naptime": "10s",
+    "autovacuum_vacuum_cost_limit": "1000",
+}
 
 
 @dataclass(frozen=True)

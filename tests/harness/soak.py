@@ -4,7 +4,6 @@ Orders come through journalled queues as fast as the server takes them, and are 
 last third of the run peaks a fifth above the middle third, or if deleting falls behind.
 """
 
-import re
 import sys
 import tempfile
 import threading
@@ -16,7 +15,7 @@ from typing import NamedTuple
 
 from .client import Client
 from .node import Node
-from .postgres import Database, Postgres
+from .postgres import TUNING, Database, Postgres
 from .scenario import in_background, process
 from .waiting import eventually
 
@@ -57,13 +56,11 @@ def load(api: Client, stop: threading.Event) -> None:
 
 
 def sample(node: Node, database: Database) -> Sample:
-    resident = re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{node.pid}/status").read_text())
-    assert resident
     [(size, orders)] = database.query(
         """select pg_database_size(current_database()), coalesce(sum(amount), 0) from baton.counters
            where (kind, name, counter) = ('queue', 'orders', 'consumed')"""
     )
-    return Sample(int(orders), sum(node.api.process("order")["counts"].values()), size / 1e6, int(resident[1]) / 1e3)
+    return Sample(int(orders), sum(node.api.process("order")["counts"].values()), size / 1e6, node.resident_mb())
 
 
 def run(node: Node, database: Database, minutes: float) -> bool:
@@ -93,7 +90,7 @@ def run(node: Node, database: Database, minutes: float) -> bool:
 
 
 def main(minutes: str = "12") -> int:
-    with Postgres() as postgres, tempfile.TemporaryDirectory() as folder:
+    with Postgres(**TUNING) as postgres, tempfile.TemporaryDirectory() as folder:
         database = postgres.create_database()
         flags = ["--database-url", database.url, "--keep-results", f"{KEPT_SECONDS}s"]
         with closing(Node(Path(folder), flags)) as node:

@@ -164,7 +164,7 @@ impl EventKind {
             Happening::Failed => Self::Failed,
             Happening::Compensating => Self::Compensating,
             Happening::Compensated => Self::Compensated,
-            Happening::Received(channel, id, body) => {
+            Happening::Received(channel, id, body, _) => {
                 Self::Received { source: channel.into(), message_id: id.to_string(), body: show(body) }
             }
             Happening::Sent(to, id, body) => {

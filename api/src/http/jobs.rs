@@ -54,7 +54,7 @@ struct JobRequest {
     reason: Option<String>,
     /// For `terminate`.
     compensate: Option<bool>,
-    /// For `fireTimer`.
+    /// For `skip` and `fireTimer`.
     activity: Option<String>,
     /// For `fireTimer`.
     #[schema(value_type = Option<String>, format = DateTime)]
@@ -74,7 +74,7 @@ impl JobRequest {
     fn take_command(&mut self) -> Result<Command> {
         let command = match self.action {
             JobAction::Retry => Command::Retry,
-            JobAction::Skip => Command::Skip,
+            JobAction::Skip => Command::Skip { activity: self.activity.take() },
             JobAction::Suspend => Command::Suspend,
             JobAction::Resume => Command::Resume,
             JobAction::Terminate => Command::Terminate { compensate: self.compensate.take() == Some(true) },

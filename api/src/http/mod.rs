@@ -21,6 +21,7 @@ mod processes;
 mod repair;
 mod retention;
 mod retirement;
+mod scenario;
 mod schedules;
 mod server;
 mod settings;
@@ -81,6 +82,7 @@ fn routes() -> Routes {
         .merge(operations::routes())
         .merge(instances::routes())
         .merge(history::routes())
+        .merge(scenario::routes())
         .merge(schedules::routes())
         .merge(settings::routes())
         .merge(bridges::routes())

@@ -66,17 +66,26 @@ async fn retry_instance(
     command(&api, &id, Command::Retry, who.because(why.0.reason)?).await
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Skipping {
+    /// The `activity` of the instance's `fault`. With it, a repeated request cannot skip a later failure.
+    activity: Option<String>,
+    /// Why, for the record.
+    reason: Option<String>,
+}
+
 /// Go on without the step that caused an incident
 #[utoipa::path(post, path = "/instances/{id}/skip", tag = "instances", params(Operator),
-    request_body = Option<Why>, responses(Commanded))]
+    request_body = Option<Skipping>, responses(Commanded))]
 async fn skip_activity(
     State(api): Api,
     Path(id): Path<String>,
     who: Operator,
     _: NoQuery,
-    why: JsonBody<Why>,
+    JsonBody(Skipping { activity, reason }): JsonBody<Skipping>,
 ) -> Shown {
-    command(&api, &id, Command::Skip, who.because(why.0.reason)?).await
+    command(&api, &id, Command::Skip { activity }, who.because(reason)?).await
 }
 
 /// Pause an instance; its messages and timers wait

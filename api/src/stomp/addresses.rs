@@ -37,7 +37,7 @@ impl Addresses {
     }
 
     pub async fn session(&self) -> Result<&Session> {
-        Ok(self.session.get_or_try_init(|| self.runtime.open_session()).await?)
+        Ok(self.session.get_or_try_init(|| Box::pin(self.runtime.open_session())).await?)
     }
 
     /// Releases what the connection had leased, and discards its temporary destinations.
@@ -66,7 +66,7 @@ impl Addresses {
             return Err(Refusal::new(format!("expected {expected}; use one for all replies, with `correlation-id`")));
         }
         let public = match private {
-            Destination::TemporaryQueue(_) => self.session().await?.create_queue().await?.destination(),
+            Destination::TemporaryQueue(_) => Box::pin(self.session().await?.create_queue()).await?.destination(),
             _ => Destination::TemporaryTopic(Uuid::new_v4().to_string().into()),
         };
         let mut names = self.names();

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::error::{Error, cannot};
 
+pub const LOCK_FILE: &str = "baton.lock";
+
 pub struct DataFolder {
     path: PathBuf,
     _lock: File,
@@ -17,7 +19,7 @@ impl DataFolder {
     pub fn lock(path: &Path) -> Result<Self, Error> {
         DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(cannot("create the data folder", path))?;
         let path = path.canonicalize().map_err(cannot("open", path))?;
-        let lock_path = path.join("baton.lock");
+        let lock_path = path.join(LOCK_FILE);
         // Not truncated on opening: until the lock is ours, the content names its holder.
         let opened = File::options().write(true).create(true).truncate(false).open(&lock_path);
         let mut lock = opened.map_err(cannot("write", &lock_path))?;

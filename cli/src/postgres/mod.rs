@@ -21,6 +21,7 @@ use tokio::task::JoinHandle;
 
 use self::cluster::Cluster;
 pub use self::error::Error;
+pub use self::folder::LOCK_FILE;
 use self::postmaster::Postmaster;
 pub use self::visit::Visit;
 

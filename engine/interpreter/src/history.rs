@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use baton_model::{
-    CallId, Channel, Destination, Fault, MessageId, Value,
+    CallId, Channel, Destination, Fault, Fields, MessageId, Value,
     process::{Key, LogLevel, NodeId, SetId, VariableId},
     setting::SettingValues,
     value::Format,
@@ -45,7 +45,8 @@ pub enum Happening {
     Compensating,
     Compensated,
     #[serde(rename = "R")]
-    Received(Channel, MessageId, Value),
+    /// With the message's fields, if it has any. Its HTTP headers count only where a key is made from them.
+    Received(Channel, MessageId, Value, #[serde(default, skip_serializing_if = "Option::is_none")] Option<Box<Fields>>),
     Sent(Destination, MessageId, Value),
     /// With the status and body.
     Replied(u16, Option<Value>),
@@ -179,7 +180,7 @@ impl Happening {
     /// The body or the value that it carries.
     pub fn value_mut(&mut self) -> Option<&mut Value> {
         match self {
-            Self::Received(.., value)
+            Self::Received(_, _, value, _)
             | Self::Sent(.., value)
             | Self::Called(.., value)
             | Self::Replied(_, Some(value))

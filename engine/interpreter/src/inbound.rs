@@ -6,7 +6,7 @@
 use std::{collections::BTreeSet, sync::OnceLock};
 
 use baton_model::{
-    Channel, Fault, Message, Process, StandardFault,
+    Channel, Fault, Fields, Message, Process, StandardFault,
     process::{Activity, Inbound, InboundId, Initiate, Key, Language, Selection},
     selector::Selector,
 };
@@ -156,7 +156,22 @@ fn rivalry(m: &Machine, one: &Inbound, other: &Inbound) -> Fault {
 }
 
 pub(crate) fn record(m: &mut Machine, inbound: InboundId, Delivery { channel, message }: &Delivery) {
-    let what = Happening::Received(channel.clone(), message.id, message.body.clone());
+    let Fields { correlation_id, reply_to, kind, priority, group, properties, sender, http, framing: _ } =
+        &message.fields;
+    let keyed_by_header = m.process[inbound].correlations.iter().any(|used| used.key.text().contains("http"));
+    let fields = Fields {
+        correlation_id: correlation_id.clone(),
+        reply_to: reply_to.clone(),
+        kind: kind.clone(),
+        priority: *priority,
+        group: group.clone(),
+        properties: properties.clone(),
+        sender: sender.clone(),
+        http: if keyed_by_header { http.clone() } else { Default::default() },
+        framing: None,
+    };
+    let fields = (fields != Fields::default()).then(|| Box::new(fields));
+    let what = Happening::Received(channel.clone(), message.id, message.body.clone(), fields);
     history::record(&mut m.effects.history, Some(m.process[inbound].node), what);
 }
 

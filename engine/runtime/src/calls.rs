@@ -28,6 +28,7 @@ use crate::{
 };
 
 const CLAIM_BATCH: usize = 32;
+const AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 struct Making {
     seq: i64,
@@ -74,6 +75,7 @@ pub async fn dispatch(node: Arc<Node>) {
         let has_news = tokio::select! {
             () = node.draining() => break,
             () = node.calls_waiting.notified() => true,
+            () = sleep(AFTER_FAILURE), if in_flight.out_of_step => true,
             Some(outcome) = in_flight.tasks.join_next_with_id() => {
                 in_flight.ended(outcome);
                 if !rationed {

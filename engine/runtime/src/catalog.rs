@@ -10,7 +10,7 @@ use std::{
 use baton_model::{
     Channel, Destination, Message, Process, Timestamp,
     bundle::Bundle,
-    deployment,
+    deployment::{self, Definition},
     diagnostic::nearest,
     process::{InboundId, Operation, Selection},
     selector::Selector,
@@ -47,12 +47,16 @@ impl Version {
                 Error::corrupt("process", format!("version {} of {}: {first}", row.version, row.process))
             })
         })?;
+        Self::new(Definition { process, sources }, row.version, row.deployed_at.into(), row.fingerprint.clone())
+    }
+
+    fn new(definition: Definition, number: u32, deployed_at: Timestamp, fingerprint: Vec<u8>) -> Result<Arc<Self>> {
+        let Definition { process, sources } = definition;
         let selectors = process.inbounds.iter().map(|inbound| match &inbound.selector {
             Some(Selection::Fixed(text)) => Selector::reparse(text).map(Some),
             _ => Ok(None),
         });
         let selectors = selectors.collect::<Result<_, _>>().map_err(|error| Error::corrupt("selector", error))?;
-        let (number, deployed_at, fingerprint) = (row.version, row.deployed_at.into(), row.fingerprint.clone());
         Ok(Arc::new(Self { process, number, deployed_at, sources, fingerprint, selectors }))
     }
 
@@ -91,6 +95,19 @@ pub struct Catalog {
 }
 
 impl Catalog {
+    /// For a sandbox. Each process is at its first version.
+    pub fn of(definitions: impl IntoIterator<Item = Definition>) -> Result<Self> {
+        let mut catalog = Self::default();
+        for definition in definitions {
+            let name = &definition.process.name;
+            if catalog.has(name) {
+                return Err(ErrorKind::Invalid.because(format!("the process {name:?} is deployed twice")));
+            }
+            catalog.add(Version::new(definition, 1, Timestamp::MIN, Vec::new())?, true);
+        }
+        Ok(catalog)
+    }
+
     /// Compiles only the versions that `self` does not have.
     pub(crate) async fn reload(&self, db: &mut Connection) -> Result<Self> {
         let (generation, rows) = store::catalog::active(db).await?;

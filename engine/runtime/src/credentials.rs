@@ -66,9 +66,9 @@ impl<'de> Deserialize<'de> for Secret {
 #[serde(default, deny_unknown_fields)]
 pub struct ClientTls {
     /// In place of the machine's.
-    roots: Option<PathBuf>,
-    certificate: Option<PathBuf>,
-    key: Option<PathBuf>,
+    pub roots: Option<PathBuf>,
+    pub certificate: Option<PathBuf>,
+    pub key: Option<PathBuf>,
 }
 
 impl ClientTls {

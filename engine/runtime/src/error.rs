@@ -60,6 +60,14 @@ impl Error {
         ))
     }
 
+    /// For a background task, which tries again. The heartbeat has already reported an outage.
+    pub(crate) fn log(&self, failure: &str) {
+        match self.kind {
+            ErrorKind::Internal => tracing::error!("{failure}: {self}"),
+            _ => tracing::debug!("{failure}: {self}"),
+        }
+    }
+
     pub(crate) fn from_panic(panic: &(dyn std::any::Any + Send)) -> Self {
         let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
         ErrorKind::Internal.because(format!("Baton met a bug of its own: {}", text.unwrap_or("unknown panic")))

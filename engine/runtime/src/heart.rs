@@ -69,10 +69,12 @@ impl Heart {
         // It may be another server now, which never had the messages that this node remembers.
         node.skips.clear();
         let started = Some(store::database::server_started(&mut db).await?);
-        if let Some(suspects) = self.suspects.take().filter(|_| started != self.server_started) {
-            give_up(&suspects, "another server has taken its place");
+        if let Some(suspects) = self.suspects.as_mut().filter(|_| started != self.server_started) {
+            // The pools may have reached the new server before the heart noticed.
+            suspects.spare(&store::database::client_ports(&mut db).await?);
+            give_up(suspects, "another server has taken its place");
         }
-        self.server_started = started;
+        (self.server_started, self.suspects) = (started, None);
         Ok(db)
     }
 }
@@ -87,7 +89,8 @@ fn give_up(sockets: &Sockets, cause: &str) {
 pub async fn keep_alive(node: Arc<Node>, mut heart: Heart) {
     loop {
         for pool in [&node.turns, &node.queries] {
-            pool.set_connect_options(store::database::with_fresh_certificates(&heart.options));
+            pool.release_cold();
+            pool.all.set_connect_options(store::database::with_fresh_certificates(&heart.options));
         }
         let mut outcome = heart.beat(&node).await;
         if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Interrupted) {

@@ -1,4 +1,6 @@
 //! What every node does about once a second: look for work that nobody announced, and tidy up.
+//!
+//! It looks on behalf of the other background tasks too, so that an idle node asks PostgreSQL next to nothing.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,7 +8,7 @@ use tokio::time::{Instant, timeout};
 use uuid::Uuid;
 
 use crate::{
-    ErrorKind, Result,
+    Result,
     broker::{self, QueueName},
     deploy,
     heart::SILENCE,
@@ -25,10 +27,7 @@ pub async fn keep_house(node: Arc<Node>) {
     loop {
         if let Err(error) = round(&node, in_touch_since.elapsed() >= SILENCE / 2).await {
             in_touch_since = Instant::now();
-            match error.kind {
-                ErrorKind::Internal => tracing::error!("Housekeeping failed: {error}"),
-                _ => tracing::debug!("Housekeeping failed: {error}"),
-            }
+            error.log("Housekeeping failed");
         }
         timeout(PERIOD, node.poll_now.notified()).await.ok();
     }
@@ -41,14 +40,22 @@ async fn round(node: &Node, may_judge: bool) -> Result<()> {
     for queue in store::schedule::queues_with_input(&mut db, &Vec::from_iter(catalog.queues())).await? {
         node.agenda.schedule(Source::Queue(QueueName::from_stored(&queue)), Duration::ZERO);
     }
-    node.react(&Signal::Calls);
+    let chores = store::schedule::chores(&mut db, 2 * PERIOD, SILENCE).await?;
+    if chores.calls {
+        node.react(&Signal::Calls);
+    }
+    if chores.jobs_or_ticks {
+        node.signals.wake(&Signal::Changed);
+    }
+    node.keyring.follow(&mut db).await?;
 
     let has_spent_versions = catalog.has_old_versions() && !store::catalog::spent(&mut db).await?.is_empty();
-    let silent = if may_judge { store::nodes::silent(&mut db, SILENCE).await? } else { Vec::new() };
     drop(db);
 
-    roll_up_counters(node).await?;
-    for other in silent.into_iter().filter(|other| *other != node.id) {
+    if chores.counts {
+        roll_up_counters(node).await?;
+    }
+    for other in chores.silent.into_iter().filter(|other| may_judge && *other != node.id) {
         tracing::info!(node = %other, "Taking over from a node that has fallen silent");
         retire(node, other).await?;
     }
@@ -71,11 +78,11 @@ pub async fn schedule_upcoming(node: &Node, db: &mut Connection, only: Option<&S
 }
 
 async fn roll_up_counters(node: &Node) -> Result<()> {
-    let mut db = node.unless_down(store::locks::begin(&node.turns, DeploymentLock::Unneeded)).await?;
+    let (mut db, _) = node.unless_down(node.turns.begin(DeploymentLock::Unneeded)).await?;
     if store::locks::try_lock(&mut db, &[KeyId::job("counters")]).await? {
         store::counters::roll_up(&mut db).await?;
     }
-    Ok(db.commit().await?)
+    db.commit().await
 }
 
 /// Frees all that a node held. Its row goes last, so that an interrupted attempt is repeated.

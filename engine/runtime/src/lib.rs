@@ -28,6 +28,7 @@ mod outbox;
 mod processes;
 mod retention;
 mod route;
+pub mod sandbox;
 mod schedules;
 mod setting_values;
 mod settings;
@@ -46,6 +47,7 @@ use std::{
     time::Duration,
 };
 
+pub use calls::client_builder;
 pub use catalog::{Catalog, Version};
 pub use deploy::{DeployError, Deployed};
 pub use endpoints::{AllowedHosts, EndpointConfig, Endpoints, HostPattern};

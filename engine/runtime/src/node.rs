@@ -5,7 +5,6 @@ use std::{
     time::Duration,
 };
 
-use sqlx::{PgPool, Postgres, pool::PoolConnection};
 use tokio::{
     sync::{Notify, watch},
     task::JoinSet,
@@ -24,7 +23,10 @@ use crate::{
     lanes::{self, Agenda, RequestLane, Source},
     locked,
     signals::{self, Signal, Signals, Watch},
-    store,
+    store::{
+        self,
+        pool::{Pool, Pooled},
+    },
     telemetry::{self, Telemetry},
     view::{Cache, View},
 };
@@ -55,8 +57,8 @@ pub(crate) struct Node {
     pub id: Uuid,
     pub settings: Settings,
     /// A connection for every background task, so that none ever waits for one.
-    pub turns: PgPool,
-    pub queries: PgPool,
+    pub turns: Pool,
+    pub queries: Pool,
     pub cache: Cache,
     pub keyring: Keyring,
     pub process_lane: RequestLane,
@@ -70,6 +72,8 @@ pub(crate) struct Node {
     pub skips: SkipCache,
     pub calls_waiting: Notify,
     pub poll_now: Notify,
+    /// When this node last committed anything.
+    pub busy_at: Mutex<Instant>,
     /// Whether the last heartbeat got through.
     pub connected: watch::Sender<bool>,
     draining: watch::Sender<bool>,
@@ -84,8 +88,8 @@ impl Runtime {
         let background = 2 * workers + SOURCE_WORKERS + 7;
         let node = Arc::new(Node {
             id: Uuid::now_v7(),
-            turns: store::database::pool(&options, background as u32, settings.turn_timeout),
-            queries: store::database::pool(&options, settings.connections.max(1), settings.turn_timeout),
+            turns: Pool::new(&options, background as u32, settings.turn_timeout),
+            queries: Pool::new(&options, settings.connections.max(1), settings.turn_timeout),
             cache: Cache::default(),
             keyring: Keyring::default(),
             process_lane: RequestLane::new(settings.max_waiting_requests),
@@ -98,6 +102,7 @@ impl Runtime {
             skips: SkipCache::default(),
             calls_waiting: Notify::new(),
             poll_now: Notify::new(),
+            busy_at: Mutex::new(Instant::now()),
             connected: watch::Sender::new(true),
             draining: watch::Sender::new(false),
             settings,
@@ -198,16 +203,16 @@ impl Node {
         self.connected.subscribe().wait_for(|connected| *connected == wanted).await.ok();
     }
 
-    pub async fn connection(&self) -> Result<PoolConnection<Postgres>> {
-        self.unless_down(async { Ok(self.queries.acquire().await?) }).await
+    pub async fn connection(&self) -> Result<Pooled> {
+        self.unless_down(self.queries.acquire()).await
     }
 
-    pub async fn background_connection(&self) -> Result<PoolConnection<Postgres>> {
-        self.unless_down(async { Ok(self.turns.acquire().await?) }).await
+    pub async fn background_connection(&self) -> Result<Pooled> {
+        self.unless_down(self.turns.acquire()).await
     }
 
     /// A connection for reading, and the current view.
-    pub async fn look(&self) -> Result<(PoolConnection<Postgres>, View)> {
+    pub async fn look(&self) -> Result<(Pooled, View)> {
         let mut db = self.connection().await?;
         let view = self.cache.view(&mut db).await?;
         Ok((db, view))
@@ -235,11 +240,16 @@ impl Node {
 
     /// Returns when it is time to look again. False means that the node is stopping, so the wait is over.
     pub async fn wait(&self, watch: &mut Watch<'_>, until: Instant) -> bool {
+        self.rest(watch, until.min(Instant::now() + SAFETY_POLL)).await
+    }
+
+    /// As [`Self::wait`], for a task that housekeeping wakes if a notification was lost.
+    pub async fn rest(&self, watch: &mut Watch<'_>, until: Instant) -> bool {
         tokio::select! {
             biased;
             () = self.draining() => false,
             () = watch.signalled() => true,
-            () = sleep_until(until.min(Instant::now() + SAFETY_POLL)) => true,
+            () = sleep_until(until) => true,
         }
     }
 

@@ -161,6 +161,11 @@ impl Outbox {
         }
     }
 
+    /// For the sandbox, which delivers them itself.
+    pub fn into_sent(self) -> (Vec<NewMessage>, Vec<(Mail, Option<Timestamp>)>) {
+        (self.messages, self.mail)
+    }
+
     /// Writes the messages gathered so far.
     pub async fn flush(&mut self, db: &mut Connection) -> Result<()> {
         let mut messages = std::mem::take(&mut self.messages);
@@ -191,6 +196,7 @@ impl Outbox {
 
     /// Only after the commit.
     pub fn announce(self, node: &Node, now: Timestamp) {
+        *crate::locked(&node.busy_at) = tokio::time::Instant::now();
         node.insight.record(self.observed, &self.tally, now);
         for (source, at) in self.due {
             node.agenda.schedule(source, at.since(now));

@@ -80,7 +80,8 @@ impl Runtime {
         };
         if accepted.request_reply && accepted.response.is_none() {
             // The message is stored, so a failure to look must not read as a refusal: the caller can look again.
-            if let Ok(reply) = self.reply(accepted.message, None, deadline.duration_since(Instant::now())).await {
+            let wait = deadline.duration_since(Instant::now());
+            if let Ok(reply) = Box::pin(self.reply(accepted.message, None, wait)).await {
                 accepted.instance = reply.instance.or(accepted.instance);
                 accepted.response = reply.response;
             }

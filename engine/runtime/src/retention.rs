@@ -6,16 +6,20 @@ use std::{collections::BTreeMap, num::NonZeroU32, sync::Arc, time::Duration};
 
 use baton_model::{InstanceId, Span};
 use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, sleep};
 
 use crate::{
     ErrorKind, Result, Runtime,
     insight::{Change, Spot},
+    locked,
     node::Node,
     store::{self, locks::DeploymentLock},
     work::Work,
 };
 
 const PERIOD: Duration = Duration::from_secs(2);
+/// The longer a node has had nothing to do, the less often it looks, down to this.
+const LONGEST_REST: Duration = Duration::from_secs(60);
 const DEFAULT_STEPS: NonZeroU32 = NonZeroU32::new(100_000).unwrap();
 const BATCH_INSTANCES: usize = 500;
 const BATCH_STEPS: u32 = 5000;
@@ -70,14 +74,13 @@ impl Runtime {
 pub(crate) async fn enforce(node: Arc<Node>) {
     loop {
         let has_more = round(&node).await.unwrap_or_else(|error| {
-            match error.kind {
-                ErrorKind::Internal => tracing::error!("Cannot delete what is past its retention: {error}"),
-                _ => tracing::debug!("Cannot delete what is past its retention: {error}"),
-            }
+            error.log("Cannot delete what is past its retention");
             false
         });
-        if !has_more {
-            tokio::time::sleep(PERIOD).await;
+        let looked_at = Instant::now();
+        let rest = || (locked(&node.busy_at).elapsed() / 2).clamp(PERIOD, LONGEST_REST);
+        while !has_more && looked_at.elapsed() < rest() {
+            sleep(PERIOD).await;
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     catalog::{Catalog, Version},
     locked,
     setting_values::Snapshot,
-    store::{self, Connection},
+    store::{self, Connection, database::Moment},
 };
 
 const DORMANT_VERSIONS: usize = 16;
@@ -47,6 +47,10 @@ pub struct Cache {
 impl Cache {
     pub async fn view(&self, db: &mut Connection) -> Result<View> {
         let moment = store::database::moment(db).await?;
+        self.view_at(moment, db).await
+    }
+
+    pub async fn view_at(&self, moment: Moment, db: &mut Connection) -> Result<View> {
         let (mut catalog, mut topology) = (self.catalog(), self.topology());
         if catalog.generation != Some(moment.catalog) {
             let _alone = self.reloading.lock().await;

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use baton_model::Timestamp;
-use sqlx::PgPool;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::{
@@ -12,8 +11,11 @@ use crate::{
     outbox::Outbox,
     store::{
         self,
+        counters::Tally,
         database::{Fate, TransactionId},
-        locks::{DeploymentLock, Transaction},
+        locks::DeploymentLock,
+        pool::{Pool, Transaction},
+        steps::Steps,
     },
     view::View,
 };
@@ -24,16 +26,19 @@ const PATIENCE: Duration = Duration::from_secs(4);
 /// Dropping it rolls it back.
 pub struct Work<'a> {
     pub node: &'a Node,
-    pub db: Transaction,
+    pub db: Transaction<'a>,
     pub view: View,
     pub outbox: Outbox,
+    /// The counts that are written already, which has also named the transaction.
+    counted: Tally,
+    id: Option<TransactionId>,
 }
 
 impl<'a> Work<'a> {
-    pub async fn begin(node: &'a Node, pool: &PgPool, lock: DeploymentLock) -> Result<Self> {
-        let mut db = node.unless_down(store::locks::begin(pool, lock)).await?;
-        let view = node.cache.view(&mut db).await?;
-        Ok(Self { node, db, outbox: Outbox::new(view.clone()), view })
+    pub async fn begin(node: &'a Node, pool: &'a Pool, lock: DeploymentLock) -> Result<Self> {
+        let (mut db, moment) = node.unless_down(pool.begin(lock)).await?;
+        let view = node.cache.view_at(moment, &mut db).await?;
+        Ok(Self { node, db, outbox: Outbox::new(view.clone()), view, counted: Tally::default(), id: None })
     }
 
     /// For a client's request that touches only the broker.
@@ -48,12 +53,26 @@ impl<'a> Work<'a> {
         self.view.micros = self.view.micros.max(self.view.now.millis() * 1000);
     }
 
+    /// Writes them together with the counts so far. If nothing is counted later, that spares the commit a statement.
+    pub async fn write_steps(&mut self, steps: &Steps) -> Result<()> {
+        self.outbox.flush(&mut self.db).await?;
+        if let Some(id) = store::steps::write(&mut self.db, steps, &self.outbox.tally, self.view.now).await? {
+            self.counted.absorb(std::mem::take(&mut self.outbox.tally));
+            self.id = Some(id);
+        }
+        Ok(())
+    }
+
     pub async fn commit(mut self) -> Result<()> {
         self.outbox.flush(&mut self.db).await?;
-        let transaction = store::counters::append(&mut self.db, &self.outbox.tally).await?;
+        let transaction = match self.id.filter(|_| self.outbox.tally.deltas().next().is_none()) {
+            Some(id) => id,
+            None => store::counters::append(&mut self.db, &self.outbox.tally).await?,
+        };
         if let Err(error) = self.db.commit().await {
-            resolve(self.node, &transaction, error.into()).await?;
+            Box::pin(resolve(self.node, &transaction, error)).await?;
         }
+        self.outbox.tally.absorb(self.counted);
         self.outbox.announce(self.node, self.view.now);
         Ok(())
     }
@@ -62,7 +81,7 @@ impl<'a> Work<'a> {
 /// A commit that fails may have lost only its answer, so this asks PostgreSQL. `Ok` means that it did commit.
 async fn resolve(node: &Node, transaction: &TransactionId, failure: Error) -> Result<()> {
     let deadline = Instant::now() + PATIENCE;
-    while let Ok(fate) = timeout_at(deadline, store::database::fate(&node.turns, transaction)).await {
+    while let Ok(fate) = timeout_at(deadline, store::database::fate(&node.turns.all, transaction)).await {
         match fate {
             Ok(Fate::Committed) => return Ok(()),
             Ok(Fate::Aborted) => return Err(failure),

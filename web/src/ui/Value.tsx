@@ -28,10 +28,10 @@ function coloured(json: string): ReactNode[] {
   );
 }
 
-function download(text: string) {
+export function download(text: string, name = "value.txt") {
   const link = Object.assign(document.createElement("a"), {
     href: URL.createObjectURL(new Blob([text])),
-    download: "value.txt",
+    download: name,
   });
   link.click();
   URL.revokeObjectURL(link.href);

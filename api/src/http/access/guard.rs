@@ -75,7 +75,7 @@ async fn admit(api: &Context, head: &mut Parts, need: Option<Need>, page: Result
     if let Some(Need::Role(right, subject)) = need {
         caller.may(right)?;
         if caller.names.is_limited() {
-            check_subject(api, &caller, subject, head).await?;
+            Box::pin(check_subject(api, &caller, subject, head)).await?;
         }
     }
     head.extensions.insert(caller);

@@ -114,7 +114,7 @@ fn of_process(method: &str, rest: &str) -> Option<Right> {
 
 fn of_instance(method: &str, rest: &str) -> Option<Right> {
     Some(match (method, rest) {
-        ("GET", "" | "/history" | "/variables/{variable}") => View,
+        ("GET", "" | "/history" | "/scenario" | "/variables/{variable}") => View,
         ("POST", "/retry" | "/skip" | "/suspend" | "/resume" | "/terminate" | "/fire-timer" | "/migrate") => Operate,
         ("PATCH", "/variables") => Operate,
         _ => return None,

@@ -55,6 +55,17 @@ impl SoapVersion {
     }
 }
 
+/// The first element in the body of a SOAP envelope. `None` for any other document.
+pub fn payload(envelope: &Document) -> Option<Node> {
+    Envelope::read(envelope)?.payload()
+}
+
+/// Puts XML in an envelope like that of the request, unless it is one already or the request is not.
+pub fn envelope_like(request: &Document, content: &Document) -> Option<Answer> {
+    let version = Envelope::read(request).filter(|_| Envelope::read(content).is_none())?.version;
+    Some(version.answer(200, version.wrap("", &content.root_element().to_xml())))
+}
+
 pub(super) fn has_essence(content_type: Option<&str>, essence: &str) -> bool {
     content_type.and_then(|it| it.split(';').next()).is_some_and(|it| it.trim().eq_ignore_ascii_case(essence))
 }

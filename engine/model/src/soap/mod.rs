@@ -10,7 +10,7 @@ mod fault;
 mod service;
 pub(crate) mod wire;
 
-pub use envelope::Answer;
+pub use envelope::{Answer, envelope_like, payload};
 pub use service::{Request, Service};
 
 pub use crate::wsdl::SoapVersion;

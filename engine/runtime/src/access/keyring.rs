@@ -18,11 +18,10 @@ use crate::{
     Result, Runtime,
     node::Node,
     signals::Signal,
-    store::{self, tokens::Edition},
+    store::{self, Connection, tokens::Edition},
 };
 
 pub const SESSION_LIFE: Duration = Duration::from_secs(12 * 3600);
-const PERIOD: Duration = Duration::from_secs(1);
 /// Between two looks, so that wrong secrets cannot keep the database busy.
 const LEAST_GAP: Duration = Duration::from_millis(25);
 
@@ -83,25 +82,35 @@ impl Keyring {
             sleep_until(last + LEAST_GAP).await;
         }
         looks.1 = Some(Instant::now());
-        let mut db = node.background_connection().await?;
-        let edition = Some(store::tokens::edition(&mut db).await?);
+        self.load(&mut *node.background_connection().await?).await?;
+        looks.0 = looks.1;
+        Ok(())
+    }
+
+    /// For housekeeping, in case a notification was lost. A look that is under way does as well.
+    pub async fn follow(&self, db: &mut Connection) -> Result<()> {
+        let Ok(_alone) = self.looks.try_lock() else { return Ok(()) };
+        self.load(db).await
+    }
+
+    async fn load(&self, db: &mut Connection) -> Result<()> {
+        let edition = Some(store::tokens::edition(db).await?);
         if self.keys.borrow().edition != edition {
-            let all = store::tokens::list(&mut db).await?;
+            let all = store::tokens::list(db).await?;
             let is_guarded = !all.is_empty();
             let live = all.into_iter().filter(|(_, token)| token.revoked_at.is_none());
             let tokens: HashMap<_, _> = live.map(|(hash, token)| (hash, Arc::new(token))).collect();
-            let sessions = store::tokens::sessions(&mut db).await?.into_iter();
+            let sessions = store::tokens::sessions(db).await?.into_iter();
             let sessions = sessions.filter_map(|(hash, token)| Some((hash, tokens.get(&token)?.clone()))).collect();
             self.keys.send_replace(Keys { edition, is_guarded, tokens, sessions });
         }
-        looks.0 = looks.1;
         Ok(())
     }
 }
 
 pub async fn keep_current(node: Arc<Node>) {
     let mut watch = node.signals.watch(Signal::Tokens);
-    while node.wait(&mut watch, Instant::now() + PERIOD).await {
+    while node.rest(&mut watch, crate::deadline(Duration::MAX)).await {
         node.keyring.refresh(&node).await.unwrap_or_else(|error| tracing::debug!("Cannot read the tokens: {error}"));
     }
 }
@@ -121,7 +130,9 @@ impl Runtime {
     pub async fn identify(&self, credential: Credential<'_>) -> Result<Option<Caller>> {
         let keyring = &self.node.keyring;
         match keyring.find(credential) {
-            None if credential.looks_genuine() => keyring.refresh(&self.node).await.map(|()| keyring.find(credential)),
+            None if credential.looks_genuine() => {
+                Box::pin(keyring.refresh(&self.node)).await.map(|()| keyring.find(credential))
+            }
             found => Ok(found),
         }
     }
@@ -134,7 +145,7 @@ impl Runtime {
     }
 
     pub fn vault(&self) -> Vault {
-        Vault { pool: self.node.queries.clone(), node: Some(self.node.clone()) }
+        Vault { pool: self.node.queries.all.clone(), node: Some(self.node.clone()) }
     }
 
     /// Gives the secret of a new session, which stands for the token until [`SESSION_LIFE`] has passed.

@@ -11,10 +11,7 @@ use super::{
 use crate::{
     ErrorKind, Result,
     node::Node,
-    store::{
-        self,
-        locks::{DeploymentLock, Transaction},
-    },
+    store::{self, Transaction},
 };
 
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
@@ -71,7 +68,7 @@ impl Vault {
 
     pub(super) async fn begin(&self) -> Result<Transaction> {
         self.check_database()?;
-        let mut db = store::locks::begin(&self.pool, DeploymentLock::Unneeded).await?;
+        let mut db = Box::pin(self.pool.begin()).await?;
         store::tokens::announce_change(&mut db).await?;
         Ok(db)
     }

@@ -117,7 +117,7 @@ impl Claim {
 
     /// Fails if the route has gone to another.
     pub async fn check(&self) -> Result<()> {
-        Ok(self.work().await?.db.rollback().await?)
+        self.work().await?.db.rollback().await
     }
 
     pub async fn connected(&mut self, address: &str, server: Option<&str>) -> Result<()> {

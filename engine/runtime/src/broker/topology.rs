@@ -49,6 +49,12 @@ impl Topology {
         Ok(topology)
     }
 
+    /// One in which `queue` subscribes to every topic.
+    pub fn tapped(queue: QueueName) -> Result<Self> {
+        let mut topology = Self::default();
+        topology.add(Subscription { queue, topic: Destination::Topic(">".into()), selector: None }).map(|()| topology)
+    }
+
     /// Reuses the compiled selector of a subscription that has not changed.
     fn parse(&self, row: SubscriptionRow) -> Result<Subscription> {
         let queue = QueueName::from_stored(&row.queue);

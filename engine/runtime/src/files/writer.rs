@@ -15,7 +15,7 @@ use tokio::time::Instant;
 
 use super::{blocking, folder::reach, output};
 use crate::{
-    ErrorKind, Result,
+    Result,
     envelope::Mail,
     key::KeyId,
     node::Node,
@@ -41,10 +41,7 @@ pub async fn serve_writes(node: Arc<Node>) {
     let mut watch = node.signals.watch(Signal::Writes);
     while !node.settings.folders.is_empty() {
         let pause = round(&node).await.unwrap_or_else(|error| {
-            match error.kind {
-                ErrorKind::Internal => tracing::error!("Cannot write files: {error}"),
-                _ => tracing::debug!("Cannot write files: {error}"),
-            }
+            error.log("Cannot write files");
             IDLE
         });
         if !node.wait(&mut watch, Instant::now() + pause).await {

@@ -8,14 +8,13 @@ use std::sync::Arc;
 use baton_interpreter::{history::Attribution, migration::Plan};
 use baton_model::InstanceId;
 use serde::{Deserialize, Serialize};
-use sqlx::PgPool;
 
 use super::{Command, Order};
 use crate::{
     Catalog, Error, ErrorKind, Result, Runtime, Version, deploy,
     instances::no_such_instance,
     node::Node,
-    store::{self, Connection, locks::DeploymentLock},
+    store::{self, Connection, locks::DeploymentLock, pool::Pool},
     turn::{self, Answer, Failure, Feed, Input},
     work::Work,
 };
@@ -82,7 +81,7 @@ impl Alone {
 }
 
 impl Feed for Alone {
-    fn setting<'n>(&self, node: &'n Node) -> (&'n PgPool, DeploymentLock) {
+    fn setting<'n>(&self, node: &'n Node) -> (&'n Pool, DeploymentLock) {
         (&node.queries, self.migration.lock())
     }
 

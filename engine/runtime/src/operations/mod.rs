@@ -14,7 +14,7 @@ use baton_interpreter::{
     Event, Status, TimerChoice,
     history::{Action, Attribution},
 };
-use baton_model::{InstanceId, Value};
+use baton_model::{InstanceId, Timestamp, Value};
 pub use jobs::{Job, JobFailure, JobSpec, JobStatus, Selection};
 pub use migrate::{Migration, MigrationReport};
 pub use retire::Retirement;
@@ -26,10 +26,15 @@ use crate::{Result, Runtime, Version, turn::Input};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
     Retry,
-    Skip,
+    /// With `activity`, only if the incident is there, so that a repeated request cannot skip a later failure.
+    Skip {
+        activity: Option<String>,
+    },
     Suspend,
     Resume,
-    Terminate { compensate: bool },
+    Terminate {
+        compensate: bool,
+    },
     FireTimer(TimerChoice),
     SetVariables(Vec<(String, Value)>),
     Migrate(Migration),
@@ -39,7 +44,7 @@ impl Command {
     pub fn action(&self) -> Action {
         match self {
             Self::Retry => Action::Retry,
-            Self::Skip => Action::Skip,
+            Self::Skip { .. } => Action::Skip,
             Self::Suspend => Action::Suspend,
             Self::Resume => Action::Resume,
             Self::Terminate { .. } => Action::Terminate,
@@ -53,7 +58,7 @@ impl Command {
     pub(crate) fn event(&self) -> Result<Event, &Migration> {
         Ok(match self {
             Self::Retry => Event::Retry,
-            Self::Skip => Event::Skip,
+            Self::Skip { .. } => Event::Skip,
             Self::Suspend => Event::Suspend,
             Self::Resume => Event::Resume,
             Self::Terminate { compensate: false } => Event::Terminate,
@@ -67,7 +72,7 @@ impl Command {
     /// Those in which an instance can take it.
     fn statuses(&self) -> &'static [Status] {
         match self {
-            Self::Retry | Self::Skip => &[Status::Incident],
+            Self::Retry | Self::Skip { .. } => &[Status::Incident],
             Self::Suspend | Self::FireTimer(_) => &[Status::Running],
             Self::Resume => &[Status::Suspended],
             Self::Terminate { .. } | Self::SetVariables(_) | Self::Migrate(_) => {
@@ -82,17 +87,24 @@ impl Command {
 pub(crate) struct Order {
     pub command: Command,
     pub by: Attribution,
-    /// Of a job: an instance in any other status is passed over.
-    pub among: Option<Vec<Status>>,
+    /// Of a job.
+    pub among: Option<Chosen>,
     /// Of a migration. Except in a dry run, it is in the turn's catalog.
     pub target: Option<Arc<Version>>,
+}
+
+/// What a job's instances were like when it chose them. One that no longer is, is passed over.
+#[derive(Debug)]
+pub(crate) struct Chosen {
+    pub statuses: Vec<Status>,
+    pub at: Timestamp,
 }
 
 impl Runtime {
     /// Returns once the command, and all that the instance could do next without waiting, has committed.
     pub async fn command(&self, instance: InstanceId, command: Command, by: Attribution) -> Result<()> {
         if let Command::Migrate(migration) = command {
-            return self.migrate(instance, migration, by).await?.refusal().map_or(Ok(()), Err);
+            return Box::pin(self.migrate(instance, migration, by)).await?.refusal().map_or(Ok(()), Err);
         }
         let order = Arc::new(Order { command, by, among: None, target: None });
         self.node.process_lane.submit(&self.node, Input::Command { instance, order }).await.map(drop)

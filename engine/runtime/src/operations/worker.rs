@@ -5,7 +5,6 @@
 use std::{sync::Arc, time::Duration};
 
 use baton_model::InstanceId;
-use sqlx::PgPool;
 use tokio::time::Instant;
 
 use super::{Command, Job, JobStatus, Order};
@@ -13,7 +12,7 @@ use crate::{
     Error, ErrorKind, Result,
     node::Node,
     signals::Signal,
-    store::{self, locks::DeploymentLock},
+    store::{self, locks::DeploymentLock, pool::Pool},
     turn::{self, Answer, Failure, Feed, Input},
     work::Work,
 };
@@ -21,19 +20,17 @@ use crate::{
 const BATCH: usize = 64;
 /// The pause when another node has the job.
 const CONTENDED: Duration = Duration::from_millis(250);
-const IDLE: Duration = Duration::from_secs(2);
+/// Housekeeping wakes it while any job is running.
+const IDLE: Duration = Duration::from_secs(60);
 
 pub async fn work_on_jobs(node: Arc<Node>) {
     let mut watch = node.signals.watch(Signal::Changed);
     loop {
-        let rest = advance(&node).await.unwrap_or_else(|error| {
-            match error.kind {
-                ErrorKind::Internal => tracing::error!("A job failed to advance: {error}"),
-                _ => tracing::debug!("A job failed to advance: {error}"),
-            }
+        let rest = Box::pin(advance(&node)).await.unwrap_or_else(|error| {
+            error.log("A job failed to advance");
             IDLE
         });
-        if !node.wait(&mut watch, Instant::now() + rest).await {
+        if !node.rest(&mut watch, Instant::now() + rest).await {
             return;
         }
     }
@@ -69,7 +66,7 @@ struct Batch {
 }
 
 impl Feed for Batch {
-    fn setting<'n>(&self, node: &'n Node) -> (&'n PgPool, DeploymentLock) {
+    fn setting<'n>(&self, node: &'n Node) -> (&'n Pool, DeploymentLock) {
         match &self.job.spec.command {
             Command::Migrate(migration) => (&node.queries, migration.lock()),
             _ => (&node.queries, DeploymentLock::Shared),
@@ -86,7 +83,8 @@ impl Feed for Batch {
             (Command::Migrate(migration), Some(process)) => Some(migration.prepare(work, process).await?),
             _ => None,
         };
-        let order = Arc::new(Order { command: spec.command, by: spec.by, among: Some(spec.statuses), target });
+        let among = Some(super::Chosen { statuses: spec.statuses, at: self.job.created_at });
+        let order = Arc::new(Order { command: spec.command, by: spec.by, among, target });
         self.inputs = self.ids.iter().map(|id| Input::Command { instance: *id, order: order.clone() }).collect();
         Ok(&self.inputs)
     }

@@ -27,22 +27,21 @@ const BATCH: usize = 32;
 const MOST_LATENESS: Span = Span::from_secs(-30);
 /// What is still due after a round is probably in another node's hands.
 const LEAST_PAUSE: Duration = Duration::from_millis(10);
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+const AFTER_FAILURE: Duration = Duration::from_secs(1);
+/// Housekeeping wakes it for a tick that it has not been told of.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 pub async fn keep_time(node: Arc<Node>) {
     let mut watch = node.signals.watch(Signal::Changed);
     let mut running_since = None;
     loop {
         let pause = round(&node, &mut running_since).await.unwrap_or_else(|error| {
-            match error.kind {
-                ErrorKind::Internal => tracing::error!("Cannot fire schedules: {error}"),
-                _ => tracing::debug!("Cannot fire schedules: {error}"),
-            }
+            error.log("Cannot fire schedules");
             // One lost connection is no downtime.
             running_since.take_if(|_| error.kind != ErrorKind::Interrupted);
-            LONGEST_PAUSE
+            AFTER_FAILURE
         });
-        if !node.wait(&mut watch, Instant::now() + pause.clamp(LEAST_PAUSE, LONGEST_PAUSE)).await {
+        if !node.rest(&mut watch, Instant::now() + pause.clamp(LEAST_PAUSE, LONGEST_PAUSE)).await {
             return;
         }
     }

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use baton_interpreter::Status;
+use sqlx::{Postgres, postgres::PgArguments, query::QueryAs};
 
 use super::{Connection, column, database::TransactionId};
 use crate::{Error, Result, broker::QueueName, insight::Spot};
@@ -98,24 +99,43 @@ impl Tally {
     }
 }
 
-/// Every transaction that changes something ends with this, so it also names the transaction.
-pub async fn append(db: &mut Connection, tally: &Tally) -> Result<TransactionId> {
+/// A statement that appends a tally and names the transaction, after the further `with` items that it is given. Their
+/// parameters start at `$7`.
+macro_rules! appending {
+    ($tally:expr, $items:literal) => {
+        $crate::store::counters::bound(
+            $tally,
+            concat!(
+                "with appended as (
+                     insert into counter_deltas (kind, name, version, counter, spot, amount)
+                     select unnest($1::text[]), unnest($2::text[]), unnest($3::integer[]), unnest($4::text[]),
+                            unnest($5::text[]), unnest($6::bigint[])
+                 )",
+                $items,
+                " select pg_current_xact_id()::text as id, (select token from epoch) as epoch"
+            ),
+        )
+    };
+}
+pub(super) use appending;
+
+pub(super) fn bound<'q>(
+    tally: &'q Tally,
+    statement: &'static str,
+) -> QueryAs<'q, Postgres, TransactionId, PgArguments> {
     let rows: Vec<_> = tally.deltas().collect();
-    let query = sqlx::query_as(
-        "with appended as (
-             insert into counter_deltas (kind, name, version, counter, spot, amount)
-             select * from unnest($1::text[], $2::text[], $3::integer[], $4::text[], $5::text[], $6::bigint[])
-         )
-         select pg_current_xact_id()::text as id, (select token from epoch) as epoch",
-    );
-    let query = query
+    sqlx::query_as(statement)
         .bind(column(&rows, |(key, _)| <&str>::from(key.kind)))
         .bind(column(&rows, |(key, _)| &*key.name))
         .bind(column(&rows, |(key, _)| key.version as i32))
         .bind(column(&rows, |(key, _)| key.counter))
         .bind(column(&rows, |(key, _)| key.spot.as_str()))
-        .bind(column(&rows, |(_, amount)| *amount));
-    Ok(query.fetch_one(db).await?)
+        .bind(column(&rows, |(_, amount)| *amount))
+}
+
+/// Every transaction that changes something does this, so it also names the transaction.
+pub async fn append(db: &mut Connection, tally: &Tally) -> Result<TransactionId> {
+    Ok(appending!(tally, "").fetch_one(db).await?)
 }
 
 /// Needs a lock that keeps other nodes from doing the same.

@@ -14,6 +14,8 @@ use crate::{ErrorKind, Result};
 /// Generous, so that load is not taken for an outage. The heartbeat notices a real one, and cuts this wait short.
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(15);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A connection that was in use this recently is not worth a round trip to test.
+pub const FRESH: Duration = Duration::from_millis(100);
 
 pub fn options(url: &str) -> Result<PgConnectOptions> {
     let options: PgConnectOptions = url.parse().map_err(|error| {
@@ -91,11 +93,10 @@ pub fn pool(options: &PgConnectOptions, size: u32, turn_timeout: Duration) -> Pg
             let session = AssertSqlSafe(session.clone());
             Box::pin(async move { db.execute(session).await.map(drop) })
         })
-        // A connection that was in use a moment ago is not worth a round trip to test.
         .test_before_acquire(false)
         .before_acquire(|db, seen| {
             Box::pin(async move {
-                if seen.idle_for > Duration::from_millis(100) {
+                if seen.idle_for > FRESH {
                     db.ping().await?;
                 }
                 Ok(true)
@@ -108,7 +109,14 @@ pub async fn server_started(db: &mut Connection) -> Result<Time> {
     Ok(sqlx::query_scalar("select pg_postmaster_start_time()").fetch_one(db).await?)
 }
 
+/// Of the connections that the server has from this address.
+pub async fn client_ports(db: &mut Connection) -> Result<Vec<i32>> {
+    let query = sqlx::query_scalar("select client_port from pg_stat_activity where client_addr = inet_client_addr()");
+    Ok(query.fetch_all(db).await?)
+}
+
 /// What every transaction first needs to know.
+#[derive(sqlx::FromRow)]
 pub struct Moment {
     pub now: Time,
     pub catalog: i64,
@@ -116,10 +124,10 @@ pub struct Moment {
     pub settings: i64,
 }
 
+pub const MOMENT: &str = "select clock_timestamp() as now, catalog, topology, settings from generations";
+
 pub async fn moment(db: &mut Connection) -> Result<Moment> {
-    let query = sqlx::query_as("select clock_timestamp(), catalog, topology, settings from generations");
-    let (now, catalog, topology, settings) = query.fetch_one(db).await?;
-    Ok(Moment { now, catalog, topology, settings })
+    Ok(sqlx::query_as(MOMENT).fetch_one(db).await?)
 }
 
 /// Names a transaction, so that another connection can ask about it.

@@ -89,9 +89,13 @@ pub async fn read(db: &mut Connection, ids: &[InstanceId], access: Access) -> Re
         Access::Look => "select * from instances where id = any($1)",
     };
     let rows = sqlx::query(statement).bind(column(ids, |id| id.0)).fetch_all(&mut *db).await?;
+    with_large_values(db, &rows).await
+}
+
+pub(super) async fn with_large_values(db: &mut Connection, rows: &[PgRow]) -> Result<Vec<StoredInstance>> {
     let mut instances = Vec::with_capacity(rows.len());
     let mut wanted = Vec::new();
-    for row in &rows {
+    for row in rows {
         let digests = row.try_get::<&[u8], _>("large")?.as_chunks::<32>().0;
         wanted.extend(digests.iter().map(|digest| (instances.len(), *digest)));
         instances.push(StoredInstance {

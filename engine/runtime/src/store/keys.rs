@@ -1,9 +1,13 @@
 //! What stands under a key: its owner and its listeners. Reading needs the key's lock.
 
 use baton_model::InstanceId;
+use sqlx::{Row, ValueRef, postgres::PgRow};
 use uuid::Uuid;
 
-use super::{Connection, codec, column};
+use super::{
+    Connection, codec, column,
+    instances::{self, StoredInstance},
+};
 use crate::{Result, key::KeyId};
 
 pub struct KeyRow {
@@ -13,29 +17,62 @@ pub struct KeyRow {
     pub has_listeners: bool,
 }
 
+impl KeyRow {
+    fn from_row(row: &PgRow) -> Result<Self> {
+        Ok(Self {
+            key: KeyId(row.try_get("wanted")?),
+            owner: row.try_get::<Option<Uuid>, _>("owner")?.map(InstanceId),
+            has_parked: row.try_get("has_parked")?,
+            has_listeners: row.try_get("has_listeners")?,
+        })
+    }
+}
+
+/// What stands under each of the keys `$1`. Scalar subqueries, because `exists` may be planned as a hash of a table.
+macro_rules! under_keys {
+    () => {
+        "select wanted,
+                (select instance from key_owners where key = wanted) as owner,
+                (select true from parked_keys where key = wanted limit 1) is not null as has_parked,
+                (select true from listeners where key = wanted limit 1) is not null as has_listeners
+         from unnest($1::uuid[]) wanted"
+    };
+}
+
 /// A row for every key.
 pub async fn read(db: &mut Connection, keys: &[KeyId]) -> Result<Vec<KeyRow>> {
     if keys.is_empty() {
         return Ok(Vec::new());
     }
-    // Scalar subqueries, because `exists` may be planned as a hash of the whole table.
-    let query = sqlx::query_as(
-        "select wanted,
-                (select instance from key_owners where key = wanted),
-                (select true from parked_keys where key = wanted limit 1) is not null,
-                (select true from listeners where key = wanted limit 1) is not null
-         from unnest($1::uuid[]) wanted",
-    );
-    let rows: Vec<(Uuid, Option<Uuid>, bool, bool)> = query.bind(column(keys, |key| key.0)).fetch_all(db).await?;
-    let rows = rows.into_iter().map(|(key, owner, has_parked, has_listeners)| KeyRow {
-        key: KeyId(key),
-        owner: owner.map(InstanceId),
-        has_parked,
-        has_listeners,
-    });
-    Ok(rows.collect())
+    let rows = sqlx::query(under_keys!()).bind(column(keys, |key| key.0)).fetch_all(db).await?;
+    rows.iter().map(KeyRow::from_row).collect()
 }
 
+/// As [`read`]. It also waits for the locks of the keys' owners and of `others`, in the order of their ids.
+pub async fn read_with_owners(
+    db: &mut Connection,
+    keys: &[KeyId],
+    others: &[InstanceId],
+) -> Result<(Vec<KeyRow>, Vec<StoredInstance>)> {
+    if keys.is_empty() && others.is_empty() {
+        return Ok(Default::default());
+    }
+    let query = sqlx::query(concat!(
+        "with keys as materialized (",
+        under_keys!(),
+        "), locked as materialized (
+             select * from instances where id = any($2::uuid[] || array(select owner from keys where owner is not null))
+             order by id for no key update
+         )
+         select *, (null::instances).* from keys union all select null, null, null, null, * from locked"
+    ));
+    let query = query.bind(column(keys, |key| key.0)).bind(column(others, |id| id.0));
+    let is_key = |row: &PgRow| row.try_get_raw("wanted").is_ok_and(|key| !key.is_null());
+    let (keys, owners): (Vec<_>, Vec<_>) = query.fetch_all(&mut *db).await?.into_iter().partition(is_key);
+    Ok((keys.iter().map(KeyRow::from_row).collect::<Result<_>>()?, instances::with_large_values(db, &owners).await?))
+}
+
+#[derive(Clone)]
 pub struct ListenerRow {
     pub key: KeyId,
     pub instance: InstanceId,

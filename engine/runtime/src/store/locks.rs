@@ -10,12 +10,9 @@
 //! are read in a later statement than the one that took it, so that the snapshot is fresh.
 
 use baton_model::Timestamp;
-use sqlx::{PgPool, Postgres};
 
 use super::{Connection, Time};
 use crate::{Result, key::KeyId};
-
-pub type Transaction = sqlx::Transaction<'static, Postgres>;
 
 /// PostgreSQL's lock table is shared by all connections, and holds about 12,000 by default.
 pub const MAX_KEY_LOCKS: usize = 256;
@@ -29,14 +26,16 @@ pub enum DeploymentLock {
     Exclusive,
 }
 
-pub async fn begin(pool: &PgPool, lock: DeploymentLock) -> Result<Transaction> {
-    // Locks named by two numbers never collide with keys, which have one. The first spells "BATN".
-    let statement = match lock {
-        DeploymentLock::Unneeded => "begin",
-        DeploymentLock::Shared => "begin; select pg_advisory_xact_lock_shared(1111577678, 0)",
-        DeploymentLock::Exclusive => "begin; select pg_advisory_xact_lock(1111577678, 0)",
-    };
-    Ok(pool.begin_with(statement).await?)
+impl DeploymentLock {
+    /// Begins a transaction that has it. Locks named by two numbers never collide with keys, which have one. The first
+    /// spells "BATN".
+    pub(super) fn begin(self) -> &'static str {
+        match self {
+            Self::Unneeded => "begin",
+            Self::Shared => "begin; select pg_advisory_xact_lock_shared(1111577678, 0)",
+            Self::Exclusive => "begin; select pg_advisory_xact_lock(1111577678, 0)",
+        }
+    }
 }
 
 /// Waits for the keys, and gives the time at which it had them all.

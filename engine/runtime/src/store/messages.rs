@@ -77,8 +77,8 @@ pub async fn add(db: &mut Connection, rows: &[NewMessage]) -> Result<()> {
     if !rows.is_empty() {
         let query = sqlx::query(
             "insert into messages (queue, rank, group_key, hidden_until, expires_at, head, body)
-             select * from unnest($1::text[], $2::smallint[], $3::uuid[], $4::timestamptz[], $5::timestamptz[],
-                                  $6::bytea[], $7::bytea[])",
+             select unnest($1::text[]), unnest($2::smallint[]), unnest($3::uuid[]), unnest($4::timestamptz[]),
+                    unnest($5::timestamptz[]), unnest($6::bytea[]), unnest($7::bytea[])",
         );
         let fields = column(rows, |row| &row.envelope.message.fields);
         let query = query

@@ -21,6 +21,7 @@ pub mod messages;
 pub mod nodes;
 pub mod parked;
 pub mod patterns;
+pub mod pool;
 pub mod results;
 pub mod retention;
 pub mod retirements;
@@ -41,6 +42,8 @@ use baton_model::Timestamp;
 use chrono::{DateTime, Utc};
 
 pub type Connection = sqlx::PgConnection;
+/// For reading, and for work that needs no view. Turns have [`pool::Transaction`].
+pub type Transaction = sqlx::Transaction<'static, sqlx::Postgres>;
 type Time = DateTime<Utc>;
 
 /// A read of many messages stops once their bodies come to this much. It always has at least one.

@@ -1,7 +1,5 @@
 //! Nodes, their clients' sessions, and the temporary queues that belong to those.
 
-use std::time::Duration;
-
 use sqlx::postgres::PgListener;
 use uuid::Uuid;
 
@@ -52,11 +50,6 @@ pub async fn list(db: &mut Connection) -> Result<Vec<NodeInfo>> {
         Ok(NodeInfo { id, seen_at: seen_at.into(), profile: codec::decode("node", &profile)? })
     });
     nodes.collect()
-}
-
-pub async fn silent(db: &mut Connection, for_at_least: Duration) -> Result<Vec<Uuid>> {
-    let query = sqlx::query_scalar("select id from nodes where seen_at < now() - make_interval(secs => $1)");
-    Ok(query.bind(for_at_least.as_secs_f64()).fetch_all(db).await?)
 }
 
 /// Only a node with a row is ever taken over. So one that has woken and taken on something new keeps it, and whatever

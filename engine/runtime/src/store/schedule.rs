@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use baton_model::Timestamp;
+use uuid::Uuid;
 
 use super::{Connection, Time};
 use crate::{Result, lanes::Source};
@@ -34,4 +35,26 @@ pub async fn queues_with_input(db: &mut Connection, queues: &[&str]) -> Result<V
                 order by rank, seq limit 1)",
     );
     Ok(query.bind(queues).fetch_all(db).await?)
+}
+
+/// What the tasks that rest between signals would find if they looked.
+#[derive(sqlx::FromRow)]
+pub struct Chores {
+    pub calls: bool,
+    pub counts: bool,
+    /// A job is running, or a schedule is due within the time given.
+    pub jobs_or_ticks: bool,
+    /// The nodes that have not been seen for the time given.
+    pub silent: Vec<Uuid>,
+}
+
+pub async fn chores(db: &mut Connection, look_ahead: Duration, silence: Duration) -> Result<Chores> {
+    let query = sqlx::query_as(
+        "select (select true from calls where node is null order by seq limit 1) is not null as calls,
+                (select true from counter_deltas limit 1) is not null as counts,
+                coalesce((select true from jobs where status = 'running' order by updated_at limit 1),
+                         (select min(next_at) from schedules) < now() + make_interval(secs => $1), false) as jobs_or_ticks,
+                array(select id from nodes where seen_at < now() - make_interval(secs => $2)) as silent",
+    );
+    Ok(query.bind(look_ahead.as_secs_f64()).bind(silence.as_secs_f64()).fetch_one(db).await?)
 }

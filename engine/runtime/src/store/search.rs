@@ -6,12 +6,12 @@ use baton_model::{InstanceId, Timestamp, process::NodeId};
 use sqlx::{PgPool, Row};
 use uuid::Uuid;
 
-use super::{Connection, Time, column, counters::Cohort, instances::InstanceSummary, locks::Transaction};
+use super::{Connection, Time, Transaction, column, counters::Cohort, instances::InstanceSummary};
 use crate::Result;
 
 /// A transaction whose statements all see one moment.
 pub async fn snapshot(pool: &PgPool) -> Result<Transaction> {
-    Ok(pool.begin_with("begin isolation level repeatable read read only").await?)
+    Ok(Box::pin(pool.begin_with("begin isolation level repeatable read read only")).await?)
 }
 
 /// Which index a search walks.

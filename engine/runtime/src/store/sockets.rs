@@ -27,6 +27,10 @@ impl Sockets {
         Self { port, addresses: open.filter_map(|socket| socket.local_addr().ok()).collect() }
     }
 
+    pub fn spare(&mut self, own_ports: &[i32]) {
+        self.addresses.retain(|own| !own_ports.contains(&own.port().into()));
+    }
+
     /// Shuts down those that are still open, and says how many they were.
     pub fn give_up(&self) -> usize {
         let is_listed = |socket: &TcpStream| socket.local_addr().is_ok_and(|own| self.addresses.contains(&own));

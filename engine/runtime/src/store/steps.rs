@@ -7,6 +7,8 @@ use baton_model::{InstanceId, Timestamp, Value};
 
 use super::{
     Connection, column,
+    counters::{Tally, appending},
+    database::TransactionId,
     instances::{Digest, Inbox},
     time,
 };
@@ -56,68 +58,9 @@ pub struct Steps {
     pub unreadable: Vec<InstanceId>,
 }
 
-const WRITE: &str = "
-    with stepped as (
-        select *
-        from unnest($2::uuid[], $3::boolean[], $4::text[], $5::integer[], $6::text[], $7::timestamptz[], $8::boolean[],
-                    $9::smallint[], $10::uuid[], $11::integer[], $12::bytea[], $13::bytea[], $14::bytea[],
-                    $15::bytea[], $21::uuid[], $22::text[], $23::bytea[])
-             step (id, is_new, process, version, status, wake_at, busy, inbox, gate, steps, large, state, entries,
-                   large_in_entries, parent, spot, stays)
-    ), started as (
-        insert into instances (id, started_at, updated_at, process, version, status, wake_at, busy, inbox, gate, steps,
-                               large, state, parent, spot, stays)
-        select id, $1, $1, process, version, status, wake_at, busy, inbox, gate, steps, large, state, parent, spot, stays
-        from stepped where is_new
-    ), advanced as (
-        -- An upsert always finds its row by the index. A join planned on an empty table might scan it.
-        insert into instances (id, started_at, updated_at, process, version, status, wake_at, busy, inbox, gate, steps,
-                               large, state, spot, stays)
-        select id, $1, $1, process, version, status, wake_at, busy, inbox, gate, steps, large, state, spot, stays
-        from stepped where not is_new
-        on conflict (id) do update
-        set updated_at = $1, status = excluded.status, wake_at = excluded.wake_at, busy = excluded.busy,
-            inbox = excluded.inbox, steps = excluded.steps, large = excluded.large, state = excluded.state,
-            version = excluded.version, spot = excluded.spot, stays = excluded.stays
-    ), recorded as (
-        insert into history (instance, at, step, version, large, entries)
-        select id, $1, steps, version, large_in_entries, entries from stepped where entries is not null
-    ), claimed as (
-        insert into key_owners (key, instance) select * from unnest($16::uuid[], $17::uuid[])
-    ), released as (
-        delete from key_owners where key = any($18)
-    )
-    insert into key_values (value, instance) select * from unnest($19::text[], $20::uuid[]) on conflict do nothing";
-
-pub async fn write(db: &mut Connection, steps: &Steps, now: Timestamp) -> Result<()> {
-    if !steps.instances.is_empty() {
-        let rows = &steps.instances;
-        let query = sqlx::query(WRITE)
-            .bind(time(now))
-            .bind(column(rows, |row| row.id.0))
-            .bind(column(rows, |row| row.is_new))
-            .bind(column(rows, |row| &*row.process))
-            .bind(column(rows, |row| row.version as i32))
-            .bind(column(rows, |row| row.status.as_str()))
-            .bind(column(rows, |row| row.wake_at.map(time)))
-            .bind(column(rows, |row| row.busy))
-            .bind(column(rows, |row| row.inbox as i16))
-            .bind(column(rows, |row| row.gate.map(|gate| gate.0)))
-            .bind(column(rows, |row| row.steps))
-            .bind(column(rows, |row| row.large.as_flattened()))
-            .bind(column(rows, |row| &row.state[..]))
-            .bind(column(rows, |row| row.history.as_deref()))
-            .bind(column(rows, |row| row.large_in_history.as_flattened()))
-            .bind(column(&steps.claimed, |(key, _)| key.0))
-            .bind(column(&steps.claimed, |(_, owner)| owner.0))
-            .bind(column(&steps.released, |key| key.0))
-            .bind(column(&steps.searchable, |(value, _)| value.as_str()))
-            .bind(column(&steps.searchable, |(_, instance)| instance.0))
-            .bind(column(rows, |row| row.parent.map(|parent| parent.0)))
-            .bind(column(rows, |row| row.spot.as_str()))
-            .bind(column(rows, |row| &row.stays[..]));
-        query.execute(&mut *db).await?;
-    }
+/// If any instance has stepped, it also appends the tally, and names the transaction.
+pub async fn write(db: &mut Connection, steps: &Steps, tally: &Tally, now: Timestamp) -> Result<Option<TransactionId>> {
+    let id = if steps.instances.is_empty() { None } else { Some(write_instances(db, steps, tally, now).await?) };
     let long = steps.instances.iter().filter(|row| row.history.is_some() && row.steps % STEPS_BETWEEN_CHECKS == 0);
     super::retention::note_long_histories(db, &Vec::from_iter(long.map(|row| row.id))).await?;
     hand_over(db, &steps.handed_over).await?;
@@ -127,7 +70,74 @@ pub async fn write(db: &mut Connection, steps: &Steps, now: Timestamp) -> Result
         let query = sqlx::query("update instances set wake_at = null where id = any($1)");
         query.bind(column(&steps.unreadable, |id| id.0)).execute(db).await?;
     }
-    Ok(())
+    Ok(id)
+}
+
+async fn write_instances(db: &mut Connection, steps: &Steps, tally: &Tally, now: Timestamp) -> Result<TransactionId> {
+    // In a `from`, each array would first be copied into a store of its own.
+    let query = appending!(
+        tally,
+        ", stepped (id, is_new, process, version, status, wake_at, busy, inbox, gate, parent, spot, stays, steps, large,
+                    state, entries, large_in_entries) as (
+             select unnest($8::uuid[]), unnest($9::boolean[]), unnest($10::text[]), unnest($11::integer[]),
+                    unnest($12::text[]), unnest($13::timestamptz[]), unnest($14::boolean[]), unnest($15::smallint[]),
+                    unnest($16::uuid[]), unnest($17::uuid[]), unnest($18::text[]), unnest($19::bytea[]),
+                    unnest($20::integer[]), unnest($21::bytea[]), unnest($22::bytea[]), unnest($23::bytea[]),
+                    unnest($24::bytea[])
+         ), started as (
+             insert into instances (id, started_at, updated_at, process, version, status, wake_at, busy, inbox, gate,
+                                    parent, spot, stays, steps, large, state)
+             select id, $7, $7, process, version, status, wake_at, busy, inbox, gate, parent, spot, stays, steps, large,
+                    state
+             from stepped where is_new
+         ), advanced as (
+             -- An upsert always finds its row by the index. A join planned on an empty table might scan it.
+             insert into instances (id, started_at, updated_at, process, version, status, wake_at, busy, inbox, gate,
+                                    spot, stays, steps, large, state)
+             select id, $7, $7, process, version, status, wake_at, busy, inbox, gate, spot, stays, steps, large, state
+             from stepped where not is_new
+             on conflict (id) do update
+             set updated_at = $7, status = excluded.status, wake_at = excluded.wake_at, busy = excluded.busy,
+                 inbox = excluded.inbox, steps = excluded.steps, large = excluded.large, state = excluded.state,
+                 version = excluded.version, spot = excluded.spot, stays = excluded.stays
+         ), recorded as (
+             insert into history (instance, at, step, version, large, entries)
+             select id, $7, steps, version, large_in_entries, entries from stepped where entries is not null
+         ), claimed as (
+             insert into key_owners (key, instance) select unnest($25::uuid[]), unnest($26::uuid[])
+         ), released as (
+             delete from key_owners where key = any($27)
+         ), indexed as (
+             insert into key_values (value, instance) select unnest($28::text[]), unnest($29::uuid[])
+             on conflict do nothing
+         )"
+    );
+    let rows = &steps.instances;
+    let query = query
+        .bind(time(now))
+        .bind(column(rows, |row| row.id.0))
+        .bind(column(rows, |row| row.is_new))
+        .bind(column(rows, |row| &*row.process))
+        .bind(column(rows, |row| row.version as i32))
+        .bind(column(rows, |row| row.status.as_str()))
+        .bind(column(rows, |row| row.wake_at.map(time)))
+        .bind(column(rows, |row| row.busy))
+        .bind(column(rows, |row| row.inbox as i16))
+        .bind(column(rows, |row| row.gate.map(|gate| gate.0)))
+        .bind(column(rows, |row| row.parent.map(|parent| parent.0)))
+        .bind(column(rows, |row| row.spot.as_str()))
+        .bind(column(rows, |row| &row.stays[..]))
+        .bind(column(rows, |row| row.steps))
+        .bind(column(rows, |row| row.large.as_flattened()))
+        .bind(column(rows, |row| &row.state[..]))
+        .bind(column(rows, |row| row.history.as_deref()))
+        .bind(column(rows, |row| row.large_in_history.as_flattened()))
+        .bind(column(&steps.claimed, |(key, _)| key.0))
+        .bind(column(&steps.claimed, |(_, owner)| owner.0))
+        .bind(column(&steps.released, |key| key.0))
+        .bind(column(&steps.searchable, |(value, _)| value.as_str()))
+        .bind(column(&steps.searchable, |(_, instance)| instance.0));
+    Ok(query.fetch_one(db).await?)
 }
 
 async fn hand_over(db: &mut Connection, keys: &[(KeyId, InstanceId)]) -> Result<()> {

@@ -68,7 +68,6 @@ impl Changes {
 
     pub async fn write(mut self, work: &mut Work<'_>, tasks: &[Task<'_>]) -> Result<Vec<Result<Answer>>> {
         let (db, now) = (&mut *work.db, work.view.now);
-        store::steps::write(db, &self.steps, now).await?;
         store::patterns::write(db, &self.patterns).await?;
         store::keys::replace_listeners(db, &self.listening.0, &self.listening.1).await?;
         store::parked::remove(db, &self.unparked).await?;
@@ -98,7 +97,7 @@ impl Changes {
         work.outbox.signals.extend((!self.writes.is_empty()).then_some(Signal::Writes));
         work.outbox.absorb(self.outbox);
         settle_posts(work, tasks, &self.settling, &mut self.answers).await?;
-        Ok(self.answers)
+        work.write_steps(&self.steps).await.map(|()| self.answers)
     }
 }
 

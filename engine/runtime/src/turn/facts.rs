@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use baton_model::{InstanceId, Message, Timestamp, selector::Selector};
+use baton_model::{InstanceId, Message, MessageId, Timestamp, selector::Selector};
 use uuid::Uuid;
 
 use super::{Answer, patterns};
@@ -19,6 +19,7 @@ use crate::{
         counters::Kind,
         damage::Remains,
         instances::{Access, StoredInstance},
+        keys::{KeyRow, ListenerRow},
         locks::DeploymentLock,
         parked::{PageRequest, ParkedRow, Seq},
     },
@@ -62,6 +63,8 @@ pub struct Facts {
     lock: DeploymentLock,
     /// The random part of the ids that the turn makes. Deciding again makes the same ones.
     pub seed: Uuid,
+    /// In a sandbox, the id that an instance gets if this message starts it.
+    pub given_ids: HashMap<MessageId, InstanceId>,
     pub keys: HashMap<KeyId, KeyFacts>,
     /// `None` for one that does not exist.
     pub instances: HashMap<InstanceId, Option<StoredInstance>>,
@@ -86,6 +89,12 @@ pub struct KeyFacts {
 }
 
 impl KeyFacts {
+    /// Of a key whose parked messages are all shelved.
+    pub fn whole(owner: Option<InstanceId>, listeners: impl Iterator<Item = ListenerRow>) -> Self {
+        let listeners = Some(listeners.map(StoredListener::new).collect());
+        Self { owner, read_through: HashMap::from([(None, Seq::MAX)]), listeners }
+    }
+
     /// [`Seq::MAX`] if there are no more.
     pub fn read_through(&self, channel: Option<ChannelTag>) -> Seq {
         [None, channel].iter().filter_map(|which| self.read_through.get(which)).copied().max().unwrap_or(0)
@@ -107,6 +116,10 @@ pub struct StoredListener {
 }
 
 impl StoredListener {
+    fn new(row: ListenerRow) -> Self {
+        Self { instance: row.instance, selector: row.selector, parsed: OnceLock::new() }
+    }
+
     /// Spares reading the instances that certainly do not want the message.
     pub fn may_want(&self, message: &Message) -> bool {
         let parsed = self.parsed.get_or_init(|| Selector::reparse(self.selector.as_ref()?).ok());
@@ -126,6 +139,7 @@ impl Facts {
         Self {
             lock,
             seed: Uuid::new_v4(),
+            given_ids: HashMap::new(),
             keys: HashMap::new(),
             instances: HashMap::new(),
             parked: HashMap::new(),
@@ -160,15 +174,16 @@ impl Facts {
             let now = store::locks::lock(&mut work.db, &locks).await?;
             work.set_time(now);
         }
-        self.read_keys(work, &keys).await?;
+        let named = Vec::from_iter(needs.instances.iter().copied());
+        let (rows, instances) = store::keys::read_with_owners(&mut work.db, &keys, &named).await?;
+        self.note_keys(rows);
         self.results.extend(store::results::earlier(&mut work.db, &results, work.view.now).await?);
         self.read_depths(work, &needs.depths).await?;
         self.read_parked(work, &needs.parked).await?;
 
         let owners = self.keys.values().filter_map(|key| key.owner);
-        let ids = Vec::from_iter(BTreeSet::from_iter(owners.chain(needs.instances.iter().copied())));
-        self.instances.extend(ids.iter().map(|id| (*id, None)));
-        for instance in store::instances::read(&mut work.db, &ids, Access::Lock).await? {
+        self.instances.extend(owners.chain(named).map(|id| (id, None)));
+        for instance in instances {
             // This turn may have waited for another that began later. Time never runs backwards for an instance.
             work.set_time(instance.summary.updated_at);
             self.instances.insert(instance.summary.id, Some(instance));
@@ -197,31 +212,26 @@ impl Facts {
         }
         self.read_pages(work, &Vec::from_iter(needs.pages.clone())).await?;
         for key in &needs.listeners {
-            let rows = store::keys::listeners(&mut work.db, *key).await?.into_iter();
-            let rows = rows.map(|row| StoredListener {
-                instance: row.instance,
-                selector: row.selector,
-                parsed: OnceLock::new(),
-            });
+            let rows = store::keys::listeners(&mut work.db, *key).await?.into_iter().map(StoredListener::new);
             self.keys.entry(*key).and_modify(|facts| facts.listeners = Some(rows.collect()));
         }
         self.patterns.read_piles(work, &needs.patterns).await?;
-        let is_news = self.read_keys(work, &keys).await? || needs.rule_out_decision();
+        let is_news = self.note_keys(store::keys::read(&mut work.db, &keys).await?) || needs.rule_out_decision();
         // Positions come last, when every owner that could change one is locked.
         let is_news = is_news || self.patterns.read_positions(work, &needs.patterns).await?;
         Ok(if is_news { Fetched::News } else { Fetched::AsAssumed })
     }
 
     /// Says whether anything stands under any of them.
-    async fn read_keys(&mut self, work: &mut Work<'_>, keys: &[KeyId]) -> Result<bool> {
+    fn note_keys(&mut self, rows: Vec<KeyRow>) -> bool {
         let mut found_any = false;
-        for row in store::keys::read(&mut work.db, keys).await? {
+        for row in rows {
             found_any |= row.owner.is_some() || row.has_parked || row.has_listeners;
             let read_through = HashMap::from_iter((!row.has_parked).then_some((None, Seq::MAX)));
             let listeners = (!row.has_listeners).then(Vec::new);
             self.keys.insert(row.key, KeyFacts { owner: row.owner, read_through, listeners });
         }
-        Ok(found_any)
+        found_any
     }
 
     async fn read_pages(&mut self, work: &mut Work<'_>, requests: &[PageRequest]) -> Result<()> {
@@ -251,15 +261,16 @@ impl Facts {
     }
 
     async fn read_parked(&mut self, work: &mut Work<'_>, seqs: &[Seq]) -> Result<()> {
-        for (seq, ParkedRow { address, envelope, keys, held_until }) in store::parked::read(&mut work.db, seqs).await? {
-            for key in &keys {
-                self.shelves.entry(*key).or_default().insert(seq);
-            }
-            let tag = address.tag();
-            self.parked
-                .insert(seq, Parked { letter: Letter::new(address, envelope), tag, keys: keys.into(), held_until });
-        }
+        store::parked::read(&mut work.db, seqs).await?.into_iter().for_each(|(seq, row)| self.shelve(seq, row));
         Ok(())
+    }
+
+    pub fn shelve(&mut self, seq: Seq, ParkedRow { address, envelope, keys, held_until }: ParkedRow) {
+        for key in &keys {
+            self.shelves.entry(*key).or_default().insert(seq);
+        }
+        let tag = address.tag();
+        self.parked.insert(seq, Parked { letter: Letter::new(address, envelope), tag, keys: keys.into(), held_until });
     }
 
     async fn read_depths(&mut self, work: &mut Work<'_>, limited: &BTreeSet<Option<QueueName>>) -> Result<()> {

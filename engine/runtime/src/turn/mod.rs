@@ -11,21 +11,26 @@ mod changes;
 mod decide;
 mod facts;
 mod input;
+mod memory;
 mod patterns;
 mod task;
 
 use std::time::Instant;
 
-use changes::Changes;
+pub use changes::Changes;
 use facts::{Facts, Fetched, Needs};
 pub use input::{Answer, Input};
-use sqlx::PgPool;
+pub use memory::Memory;
 use task::Task;
+pub use task::not_before;
 
 use crate::{
     Error, ErrorKind, Result, compute,
     node::Node,
-    store::locks::{DeploymentLock, MAX_KEY_LOCKS},
+    store::{
+        locks::{DeploymentLock, MAX_KEY_LOCKS},
+        pool::Pool,
+    },
     work::Work,
 };
 
@@ -39,7 +44,7 @@ pub trait Feed {
     async fn read(&mut self, work: &mut Work<'_>) -> Result<&[Input]>;
 
     /// Where the turn gets its connection, and the lock that it begins with.
-    fn setting<'n>(&self, node: &'n Node) -> (&'n PgPool, DeploymentLock) {
+    fn setting<'n>(&self, node: &'n Node) -> (&'n Pool, DeploymentLock) {
         (&node.turns, DeploymentLock::Shared)
     }
 

@@ -18,8 +18,8 @@ pub struct Wanted {
 
 #[derive(Default)]
 pub struct Known {
-    piles: BTreeMap<(InstanceId, PileId), Vec<Vec<u8>>>,
-    positions: HashMap<KeyId, Option<Position>>,
+    pub piles: BTreeMap<(InstanceId, PileId), Vec<Vec<u8>>>,
+    pub positions: HashMap<KeyId, Option<Position>>,
 }
 
 impl Known {

@@ -50,7 +50,7 @@ impl<'a> Task<'a> {
                 let sender = request.message.fields.sender.as_deref();
                 let place = ["operation", &request.process, &request.operation].into_iter().chain(sender);
                 let idempotency = request.idempotency_key.as_ref().map(|key| KeyId::idempotency(place, key));
-                Self::Request { request: Request::new(request, view), idempotency }
+                Self::Request { request: Request::new(request, new_id(), view), idempotency }
             }
             Input::Post(post) => {
                 let place = post.sends.first().map(|(to, _)| to.to_string());
@@ -125,8 +125,12 @@ fn resolve(address: &Address, view: &View) -> Address {
     address.clone()
 }
 
-fn accept(message: &Outgoing, now: Timestamp) -> (Message, Option<Timestamp>) {
-    (message.stamp(MessageId(Uuid::now_v7()), now), not_before(message, now))
+fn new_id() -> MessageId {
+    MessageId(Uuid::now_v7())
+}
+
+fn accept(message: &Outgoing, id: MessageId, now: Timestamp) -> (Message, Option<Timestamp>) {
+    (message.stamp(id, now), not_before(message, now))
 }
 
 pub fn not_before(message: &Outgoing, now: Timestamp) -> Option<Timestamp> {
@@ -134,14 +138,14 @@ pub fn not_before(message: &Outgoing, now: Timestamp) -> Option<Timestamp> {
 }
 
 impl Request {
-    fn new(request: &OperationRequest, view: &View) -> Result<Self> {
+    pub fn new(request: &OperationRequest, id: MessageId, view: &View) -> Result<Self> {
         let (version, operation) = view.catalog.operation(&request.process, &request.operation)?;
         if request.by_get && !operation.allows_get {
             let name = &operation.name;
             let cause = format!("expected POST, found GET; the operation {name:?} has no receive with method=\"GET\"");
             return Err(ErrorKind::WrongMethod.because(cause));
         }
-        let (mut message, not_before) = accept(&request.message, view.now);
+        let (mut message, not_before) = accept(&request.message, id, view.now);
         let may_reply = view.catalog.may_reply(&request.process, &operation.name);
         message.return_to = may_reply.then_some(ReturnAddress::Caller(message.id));
         let address = Address::Operation { process: version.process.name.clone(), operation: operation.name.clone() };
@@ -153,7 +157,7 @@ impl<'a> Posting<'a> {
     fn new(post: &'a Post, view: &View, settings: &Settings) -> Self {
         let mut posting = Self { sends: Vec::new(), settlements: &post.settlements, growth: BTreeMap::new() };
         for (to, message) in &post.sends {
-            let (message, not_before) = accept(message, view.now);
+            let (message, not_before) = accept(message, new_id(), view.now);
             if view.topology.limits_depth() || settings.max_depth.is_some() {
                 for queue in view.topology.queues_for(to, &message) {
                     // A reply is how a backlog gets worked off, so it is never turned away.

@@ -11,7 +11,7 @@ import { Moment } from "../../ui/Time";
 import { PREVIEW_BYTES } from "../../ui/Value";
 import { Lifetime } from "../instances/columns";
 import { ActivityFacts } from "../process/ActivityFacts";
-import { Commands } from "./commands";
+import { Commands, Export } from "./commands";
 import { Family } from "./Family";
 import { useHistory, useStructures, type Event } from "./history";
 import { replay, type Past } from "./replay";
@@ -64,7 +64,14 @@ export function InstancePage({ id }: { id: string }) {
           </>
         )
       }
-      actions={data && <Commands instance={data} />}
+      actions={
+        data && (
+          <>
+            <Export id={data.id} />
+            <Commands instance={data} />
+          </>
+        )
+      }
     >
       <Loaded from={instance}>
         {(now) => (

@@ -1,12 +1,13 @@
 // An operator's commands to one instance. Each says what it will do, and asks why.
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { get, post, type Schema } from "../../api/client";
+import { exchange, post, read, url, type Schema } from "../../api/client";
 import { ACTIONS, isLive } from "../../format";
 import { Loaded, Notice } from "../../ui/basics";
-import { Check, FormDialog, Opens, type Fields } from "../../ui/dialogs";
+import { Check, Does, FormDialog, Opens, type Fields } from "../../ui/dialogs";
 import { Table } from "../../ui/Table";
 import { Moment } from "../../ui/Time";
+import { download } from "../../ui/Value";
 import { mappingOf, MigrationFields, useTargets, type Target } from "../instances/Migration";
 
 const PLAIN = {
@@ -30,14 +31,10 @@ export function Command({ id, action }: { id: string; action: keyof typeof PLAIN
   );
 }
 
-/** A skip takes whichever step has failed by then, and someone else may have moved the instance on meanwhile. */
+/** It names the step, since someone else may have moved the instance on meanwhile. */
 export function Skip({ id, fault }: { id: string; fault: Schema["Fault"] }) {
-  const run = async (field: Fields) => {
-    const now = (await get("/instances/{id}", { id, maxValueBytes: 0 })).fault;
-    if (now && now.activityId !== fault.activityId)
-      throw new Error(`The instance has moved on to ${now.activity ?? "another fault"}, so nothing was skipped.`);
-    return outcome(await post("/instances/{id}/skip", { id }, { reason: field("reason") }));
-  };
+  const run = (field: Fields) =>
+    post("/instances/{id}/skip", { id }, { activity: fault.activity, reason: field("reason") }).then(outcome);
   return (
     <FormDialog
       title={`Skip ${fault.activity ?? "the failed step"}?`}
@@ -133,6 +130,16 @@ function Migrate({
       </Loaded>
     </FormDialog>
   );
+}
+
+export function Export({ id }: { id: string }) {
+  const run = async () => {
+    const response = await exchange(url("/instances/{id}/scenario", { id }), { method: "GET" });
+    if (!response.ok) await read(response);
+    download(await response.text(), `${id}.test.xml`);
+    return "Put the file beside the process, and run baton test";
+  };
+  return <Does run={run}>Export as a test</Does>;
 }
 
 export function Commands({ instance }: { instance: Schema["Instance"] }) {

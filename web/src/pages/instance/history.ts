@@ -19,7 +19,7 @@ async function extend(id: string, known: Event[]): Promise<History> {
   const last = known.at(-1)?.id;
   let cursor: string | null | undefined = last;
   do {
-    const page: Schema["Page_Event"] = await get(ROUTE, { id, cursor, limit: 1000, maxValueBytes: PREVIEW_BYTES });
+    const page: Schema["Page_Event"] = await get(ROUTE, { id, cursor, limit: 200, maxValueBytes: PREVIEW_BYTES });
     added.push(...page.items.filter((event) => event.id !== last));
     cursor = page.next;
   } while (cursor !== null && added.length < BATCH);

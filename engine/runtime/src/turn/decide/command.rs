@@ -9,8 +9,11 @@ use baton_model::InstanceId;
 
 use super::Decision;
 use crate::{
-    Command, Error, ErrorKind, Migration, MigrationReport, Result, instances::no_such_instance, operations::Order,
-    store::instances::Inbox, turn::Answer,
+    Command, Error, ErrorKind, Migration, MigrationReport, Result,
+    instances::no_such_instance,
+    operations::{Chosen, Order},
+    store::instances::Inbox,
+    turn::Answer,
 };
 
 /// So many messages under each of a migrated instance's keys are judged anew. The rest stay in its inbox.
@@ -27,11 +30,22 @@ impl Decision<'_> {
             Some(_) if !is_written_off && self.open(id)? => self.run(id).state.status(),
             Some(stored) => stored.summary.status,
         };
-        if order.among.as_ref().is_some_and(|among| !among.contains(&status)) {
-            return Ok(Ok(Answer::Passed));
+        if let Some(Chosen { statuses, at }) = &order.among {
+            let has_moved =
+                self.stored(id).is_some_and(|stored| stored.summary.stays.0.values().any(|since| since > at));
+            if !statuses.contains(&status) || (has_moved && matches!(order.command, Command::Skip { .. })) {
+                return Ok(Ok(Answer::Passed));
+            }
         }
         if status.is_ended() {
             return Ok(Err(refusal(&Rejection::WrongStatus { expected: "a live instance", found: status })));
+        }
+        if let Command::Skip { activity: Some(wanted) } = &order.command
+            && let Some(found) = self.run(id).state.problem().and_then(|problem| problem.fault.activity)
+            && found != *wanted
+        {
+            let cause = format!("expected an incident at {:?}, found one at {found:?}", crate::excerpt(wanted));
+            return Ok(Err(ErrorKind::Conflict.because(cause)));
         }
         let answer = match order.command.event() {
             Ok(_) if is_written_off => {

@@ -121,7 +121,7 @@ impl<'a> Decision<'a> {
         delivery: Delivery,
         gate: Option<KeyId>,
     ) -> Result<InstanceId> {
-        let id = InstanceId(self.new_id());
+        let id = self.facts.given_ids.get(&delivery.message.id).copied().unwrap_or_else(|| InstanceId(self.new_id()));
         self.changes.outbox.observed.taken(&delivery.channel, version);
         let traced = self.trace_message(&version.process.name, None, &delivery);
         let mut effects = Effects::default();

@@ -1,0 +1,43 @@
+//! Follows a bulk job to its end. The server does the work, so the job goes on if this command is stopped.
+
+use std::{
+    io::{self, IsTerminal},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+
+use super::{
+    api::{Api, Json},
+    show,
+};
+use crate::table::columns;
+
+const POLL: Duration = Duration::from_millis(200);
+/// Between two lines of progress in a log.
+const QUIET: Duration = Duration::from_secs(5);
+
+pub async fn follow(api: &Api, mut job: Json) -> Result<()> {
+    let (id, on_terminal) = (job.text("id"), io::stderr().is_terminal());
+    eprintln!("The job {id} has {} instances.", job.text("total"));
+    let mut told_at = Instant::now();
+    while job.text("status") == "running" {
+        tokio::time::sleep(POLL).await;
+        job = api.get(api.url(&["jobs", &id], &[])).await?;
+        let done: u64 =
+            ["succeeded", "skipped", "failed"].iter().filter_map(|it| job.text(it).parse::<u64>().ok()).sum();
+        let has_ended = job.text("status") != "running";
+        if on_terminal || has_ended || told_at.elapsed() >= QUIET {
+            told_at = Instant::now();
+            eprint!("{done} of {} done{}", job.text("total"), if on_terminal && !has_ended { '\r' } else { '\n' });
+        }
+    }
+    show(api, &job, |job| {
+        let failures = job.items("failures").into_iter().map(|one| [one.text("instanceId"), one.text("detail")]);
+        let [succeeded, skipped, failed] = ["succeeded", "skipped", "failed"].map(|count| job.text(count));
+        format!("{}{succeeded} succeeded, {skipped} skipped, {failed} failed\n", columns(failures))
+    })?;
+    ensure!(job.text("status") == "completed", "the job was cancelled");
+    ensure!(job.text("failed") == "0", "the command failed for {} instances", job.text("failed"));
+    Ok(())
+}

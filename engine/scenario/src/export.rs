@@ -1,0 +1,293 @@
+//! Writes an instance's history as a scenario: what came to it as steps, and what it did as expectations.
+//!
+//! Its clock jumps to the time of each turn, so timers fire when they did and not when they were due.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use baton_interpreter::{
+    Status,
+    history::{Action, Entry, Happening},
+};
+use baton_model::{
+    CallId, Channel, Destination, Fields, MessageId, Process, Property, Value,
+    process::{Activity, Language},
+};
+use baton_runtime::{HistoryEvent, Instance};
+use jaq_json::Val;
+
+use crate::{content, element::Element};
+
+/// The error says why the history is not enough.
+pub fn export(instance: &Instance, history: &[HistoryEvent]) -> Result<String, String> {
+    let first = history.first().filter(|first| first.step == 1);
+    let first = first.ok_or("the start of its history has been deleted, as the retention policy says")?;
+    if history.iter().any(|event| matches!(event.entry.what, Happening::Omitted(_))) {
+        return Err("one of its steps had more events than history keeps".to_owned());
+    }
+    let mut writer = Writer { instance: Some(instance), ..Writer::default() };
+    let mut now = first.at;
+    for turn in history.chunk_by(|one, other| one.step == other.step) {
+        let mut steps = writer.settings(turn);
+        if turn[0].at > now {
+            now = turn[0].at;
+            steps.push(Element::new("advance").with("to", now));
+        }
+        writer.turns.push(steps);
+        for (index, event) in turn.iter().enumerate() {
+            writer.event(event, &turn[index + 1..]);
+        }
+    }
+    let ending = writer.ending(instance);
+    let scenario = Element::new("scenario").with("name", format!("instance {}", instance.summary.id));
+    let scenario = scenario.with("start", first.at).with("clock", "jumps");
+    let scenario = scenario.with_children(writer.turns.into_iter().flatten().chain([ending]));
+    Ok(Element::new("scenarios").with("process", &instance.summary.process).with_children([scenario]).to_string())
+}
+
+#[derive(Default)]
+struct Writer<'a> {
+    /// Until the message that started it has been written.
+    instance: Option<&'a Instance>,
+    turns: Vec<Vec<Element>>,
+    settings: HashMap<&'a str, &'a Value>,
+    /// The calls that have no result yet.
+    calls: BTreeMap<CallId, Call<'a>>,
+    /// The operations to which it has been sent a message.
+    operations: HashSet<&'a str>,
+    messages: Vec<MessageId>,
+}
+
+struct Call<'a> {
+    target: &'a str,
+    /// In WS-BPEL, history has the message and not the envelope that was sent.
+    body: Option<&'a Value>,
+    turn: usize,
+}
+
+impl<'a> Writer<'a> {
+    fn push(&mut self, step: Element) {
+        self.turns.last_mut().into_iter().for_each(|turn| turn.push(step.clone()));
+    }
+
+    fn settings(&mut self, turn: &'a [HistoryEvent]) -> Vec<Element> {
+        let changed = turn.iter().filter_map(|event| match &event.entry.what {
+            Happening::SettingRead(name, value) if self.settings.insert(name, value) != Some(value) => {
+                Some(content::write(Element::new("setting").with("name", name), value))
+            }
+            _ => None,
+        });
+        changed.collect()
+    }
+
+    /// `later` has the rest of its turn.
+    fn event(&mut self, event: &'a HistoryEvent, later: &[HistoryEvent]) {
+        let (process, node) = (&event.version.process, event.entry.node);
+        match &event.entry.what {
+            Happening::Received(channel, id, body, fields) => {
+                let mut fields = fields.as_deref().cloned().unwrap_or_default();
+                fields.http.extend(later.iter().find_map(|event| headers_of(*id, &event.entry)).into_iter().flatten());
+                self.received(process, channel, *id, body, &fields);
+            }
+            Happening::Sent(to, _, body) => {
+                let expectation = addressed(Element::new("expectMessage"), to);
+                expectation.into_iter().for_each(|it| self.push(with_body(it, Vec::new(), Some(body))));
+            }
+            Happening::Replied(status, body) => {
+                if let Some(Activity::Reply(reply)) = node.map(|node| &process[node].activity)
+                    && let Some(operation) = self.operations.get(&*process[reply.exchange].operation)
+                {
+                    let expectation = Element::new("expectReply").with("operation", operation).with("status", status);
+                    self.push(with_body(expectation, Vec::new(), body.as_ref()));
+                }
+            }
+            Happening::Called(id, target, body) => {
+                let body = (process.language == Language::Compact).then_some(body);
+                let call = Call { target, body, turn: self.turns.len() - 1 };
+                self.calls.retain(|other, _| other.serial != id.serial);
+                self.calls.insert(*id, call);
+                // A file gets the body with a line end after it.
+                let body = body.filter(|_| !target.starts_with(FILE));
+                self.push(with_body(callee(Element::new("expectCall"), target), Vec::new(), body));
+            }
+            Happening::Answered(id, status, body) => {
+                let raised = later.first().and_then(|next| match &next.entry.what {
+                    Happening::Faulted(fault) if !fault.from_engine && process.language == Language::Compact => {
+                        Some(&fault.name.local).filter(|_| next.entry.node == node)
+                    }
+                    _ => None,
+                });
+                let stub = Element::new("stub").with("status", status).with_some("faultName", raised);
+                self.result(*id, stub, body.as_ref(), true);
+            }
+            Happening::Unanswered(id, reason) => {
+                let was_refused = later.iter().any(|event| {
+                    matches!(&event.entry.what, Happening::Faulted(fault) if fault.message.starts_with("did not call"))
+                });
+                let how = match reason.as_str() {
+                    "it timed out" => "timeout",
+                    _ if was_refused => "refused",
+                    _ => "unreachable",
+                };
+                // An instance times its own requests on queues and topics.
+                if self.calls.get(id).is_some_and(|call| !call.target.starts_with('/')) {
+                    self.result(*id, Element::new("stub").with("fail", how), None, false);
+                }
+            }
+            Happening::Operated(action, _) => {
+                operated(process, *action, later).into_iter().for_each(|it| self.push(it))
+            }
+            _ => {}
+        }
+    }
+
+    fn received(&mut self, process: &Process, channel: &'a Channel, id: MessageId, body: &Value, fields: &Fields) {
+        let (kind, name) = match channel {
+            Channel::Operation(name) => match process.schedules.iter().find(|one| one.operation == *name) {
+                Some(schedule) => ("schedule", schedule.name.to_string()),
+                None => {
+                    self.operations.insert(name);
+                    ("operation", name.to_string())
+                }
+            },
+            Channel::Queue(name) => match process.directories.iter().find(|one| one.queue == *name) {
+                Some(directory) => ("directory", directory.path.to_string()),
+                None => ("queue", name.to_string()),
+            },
+            // History has the pattern, and a process cannot tell which of its topics a message came by.
+            Channel::Topic(pattern) => ("topic", pattern.replace(['*', '>'], "any")),
+        };
+        let step = Element::new("send")
+            .with(kind, name)
+            .with_some("correlationId", fields.correlation_id.as_ref())
+            .with_some("replyTo", fields.reply_to.as_ref())
+            .with_some("type", fields.kind.as_ref())
+            .with_some("priority", fields.priority)
+            .with_some("group", fields.group.as_ref())
+            .with_some("sender", fields.sender.as_ref())
+            .with("messageId", id)
+            .with_some("instanceId", self.instance.take().map(|instance| instance.summary.id));
+        let properties = fields.properties.iter().map(|(name, value)| {
+            let untyped = matches!(value, Property::Untyped(_)).then_some("yes");
+            content::write(named("property", name).with_some("untyped", untyped), &content::of_property(value))
+        });
+        let headers =
+            fields.http.iter().map(|(name, text)| content::write(named("header", name), &Value::string(text)));
+        self.messages.push(id);
+        self.push(with_body(step, properties.chain(headers).collect(), Some(body)));
+    }
+
+    fn result(&mut self, id: CallId, stub: Element, body: Option<&Value>, is_answer: bool) {
+        let Some(call) = self.calls.remove(&id) else { return };
+        let has_rivals = self.calls.values().any(|other| other.target == call.target);
+        let request = call.body.filter(|_| has_rivals).map(|body| content::write(Element::new("request"), body));
+        let stub = with_body(callee(stub, call.target).with("times", 1), Vec::from_iter(request), body);
+        match call.target.starts_with(FILE) {
+            // A write succeeds at once, unless its stub is there before it.
+            true if is_answer => {}
+            true => self.turns[call.turn].insert(0, stub),
+            false => self.push(stub),
+        }
+    }
+
+    fn ending(&self, instance: &Instance) -> Element {
+        let description = &instance.description;
+        // A message's fields include when it was accepted, which may be before the turn that took it.
+        let is_fields = |value: &Value| self.messages.iter().any(|id| fields_of(*id, value).is_some());
+        let variables = description.variables.iter().filter(|(_, value)| !is_fields(value));
+        Element::new("expectInstance")
+            .with("status", description.status)
+            .with_some("faultName", description.fault.as_ref().map(|problem| &problem.fault.name.local))
+            .with_children(variables.map(|(name, value)| content::write(named("variable", name), value)))
+    }
+}
+
+/// How history begins the target of a `write`.
+const FILE: &str = "the file ";
+
+fn named(kind: &str, name: &str) -> Element {
+    Element::new(kind).with("name", name)
+}
+
+fn with_body(step: Element, mut children: Vec<Element>, body: Option<&Value>) -> Element {
+    match body.and_then(content::as_json).filter(|_| children.is_empty()) {
+        Some(json) => step.with_markup(json),
+        None => {
+            children.extend(body.map(|body| content::write(Element::new("body"), body)));
+            step.with_children(children)
+        }
+    }
+}
+
+fn addressed(step: Element, to: &Destination) -> Option<Element> {
+    match to {
+        Destination::Queue(name) => Some(step.with("queue", name)),
+        Destination::Topic(name) => Some(step.with("topic", name)),
+        Destination::TemporaryQueue(_) | Destination::TemporaryTopic(_) => None,
+    }
+}
+
+/// From a target as history words it.
+fn callee(step: Element, target: &str) -> Element {
+    if let Some(path) = target.strip_prefix(FILE) {
+        return step.with("file", path);
+    }
+    if let Some((operation, process)) = target.strip_prefix("operation ").and_then(|it| it.rsplit_once(" of process "))
+    {
+        return step.with("process", process).with("operation", operation);
+    }
+    match target.split_once(' ').filter(|_| !target.starts_with('/')) {
+        Some((method, address)) => match address.strip_prefix("endpoint ") {
+            Some(address) => {
+                let (name, path) = address.split_at(address.find('/').unwrap_or(address.len()));
+                step.with("endpoint", name).with_some("path", Some(path).filter(|path| !path.is_empty()))
+            }
+            None => step.with("url", address),
+        }
+        .with("method", method),
+        None => target.parse().ok().and_then(|to| addressed(step.clone(), &to)).unwrap_or(step),
+    }
+}
+
+fn operated(process: &Process, action: Action, later: &[HistoryEvent]) -> Option<Element> {
+    let step = Element::new("operate").with("action", <&str>::from(action));
+    let mut entries =
+        later.iter().map(|event| &event.entry).take_while(|it| !matches!(it.what, Happening::Operated(..)));
+    Some(match action {
+        Action::Migrate => return None,
+        Action::Terminate => {
+            let ends_at_once = entries.all(|entry| entry.node.is_none() || entry.what == Happening::Terminated);
+            let has_ended = later.iter().any(|it| matches!(it.entry.what, Happening::Status(Status::Terminated, _)));
+            if ends_at_once && has_ended { step } else { step.with("action", "compensate") }
+        }
+        Action::FireTimer => {
+            let fired = entries.find(|entry| matches!(entry.what, Happening::TimerFired | Happening::Called(..)));
+            step.with_some("activity", fired.and_then(|entry| entry.node).map(|node| process[node].label()))
+        }
+        Action::SetVariables => step.with_children(entries.filter_map(|entry| match &entry.what {
+            Happening::Assigned(variable, value) if entry.node.is_none() => {
+                Some(content::write(named("variable", &process[*variable].name), value))
+            }
+            _ => None,
+        })),
+        Action::Retry | Action::Skip | Action::Suspend | Action::Resume => step,
+    })
+}
+
+/// The value, if it is what a `headers` variable got from the message.
+fn fields_of(message: MessageId, value: &Value) -> Option<&Val> {
+    let json = value.json().ok()?;
+    (field(json, "id")? == &Val::from(message.to_string()) && field(json, "deliveryCount").is_some()).then_some(json)
+}
+
+/// History has a request's HTTP headers only where the process read them.
+fn headers_of(message: MessageId, entry: &Entry) -> Option<Vec<(String, String)>> {
+    let Happening::Assigned(_, value) = &entry.what else { return None };
+    let Val::Obj(headers) = field(fields_of(message, value)?, "http")? else { return None };
+    let text = |json: &Val| String::from_utf8_lossy(&Value::from_json(json.clone()).body().1).into_owned();
+    Some(headers.iter().map(|(name, value)| (text(name), text(value))).collect())
+}
+
+fn field<'v>(object: &'v Val, name: &str) -> Option<&'v Val> {
+    let Val::Obj(fields) = object else { return None };
+    fields.get(&Val::from(name.to_owned()))
+}

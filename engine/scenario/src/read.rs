@@ -1,0 +1,411 @@
+//! Reads a scenario file. Nothing unknown passes in silence, since a misspelt expectation would check nothing.
+
+use std::{fmt::Display, str::FromStr};
+
+use baton_interpreter::{Outcome, Status, TimerChoice};
+use baton_model::{
+    Destination, Fault, FaultData, FaultName, Fields, Outgoing, Property, Response, Timestamp, Value,
+    diagnostic::{Diagnostic, Diagnostics, nearest},
+    message::MAX_PRIORITY,
+};
+use baton_runtime::{Command, Placement};
+use baton_xml::{Document, Node};
+
+use crate::{
+    compare::Match,
+    content,
+    element::Element,
+    script::{Action, Callee, Entrance, Expectation, Scenario, Sending, Standing, Step, Stub, Subject, Suite, Which},
+};
+
+const STEPS: [&str; 10] = [
+    "send",
+    "advance",
+    "stub",
+    "setting",
+    "operate",
+    "expectMessage",
+    "expectReply",
+    "expectCall",
+    "expectInstance",
+    "expectSettled",
+];
+const ENTRANCES: [&str; 5] = ["operation", "queue", "topic", "schedule", "directory"];
+const FIELDS: [&str; 7] = ["correlationId", "replyTo", "type", "priority", "group", "sender", "delay"];
+const CALLEE: [&str; 9] = ["url", "endpoint", "path", "method", "queue", "topic", "process", "operation", "file"];
+const CHECK: [&str; 2] = ["match", "none"];
+
+pub fn read(file: &str, bytes: &[u8]) -> Result<Suite, Vec<Diagnostic>> {
+    let mut reader = Reader { file, diagnostics: Diagnostics::default() };
+    let suite = match Document::parse(bytes) {
+        Ok(document) => Some(reader.suite(&document.root_element())),
+        Err(error) => {
+            reader.diagnostics.error(file, error.position, "malformedXml", error.message);
+            None
+        }
+    };
+    suite.filter(|_| reader.diagnostics.error_count() == 0).ok_or_else(|| reader.diagnostics.into_sorted())
+}
+
+struct Reader<'a> {
+    file: &'a str,
+    diagnostics: Diagnostics,
+}
+
+fn hint(word: &str, choices: &[&str]) -> String {
+    match nearest(word, choices.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if choices.is_empty() => "none is possible here".to_owned(),
+        None => format!("expected one of: {}", choices.join(", ")),
+    }
+}
+
+fn text(element: &Node, name: &str) -> Option<String> {
+    element.attribute(name).map(str::to_owned)
+}
+
+fn all(element: &Node, name: &str) -> Vec<Node> {
+    element.elements().filter(|child| child.is("", name)).collect()
+}
+
+fn which(element: &Node) -> Which {
+    Which { process: text(element, "process"), key: text(element, "key") }
+}
+
+fn callee(element: &Node) -> Callee {
+    Callee(CALLEE.into_iter().filter_map(|name| Some((name, text(element, name)?))).collect())
+}
+
+/// The steps of a scenario.
+impl Reader<'_> {
+    fn suite(&mut self, root: &Node) -> Suite {
+        let mut suite = Suite { process: text(root, "process"), deploy: Vec::new(), scenarios: Vec::new() };
+        if !root.is("", "scenarios") {
+            self.error(root, "unknownElement", "expected <scenarios>, in no namespace, as the root");
+            return suite;
+        }
+        self.shape(root, &[&["process"]], &["deploy", "scenario"]);
+        for deploy in all(root, "deploy") {
+            self.shape(&deploy, &[&["path"]], &[]);
+            suite.deploy.extend(self.required(&deploy, "path").map(|path| (path, deploy.position())));
+        }
+        suite.scenarios = all(root, "scenario").iter().map(|scenario| self.scenario(scenario)).collect();
+        if suite.scenarios.is_empty() {
+            self.error(root, "missingElement", "<scenarios> needs a <scenario>");
+        }
+        suite
+    }
+
+    fn scenario(&mut self, element: &Node) -> Scenario {
+        self.shape(element, &[&["name", "start", "clock"]], &STEPS);
+        let step = |step: Node| {
+            Some(Step { action: self.action(&step)?, position: step.position(), source: Element::of(&step) })
+        };
+        let steps = element.elements().filter_map(step).collect();
+        if !element.elements().any(|step| step.local_name() == "send") {
+            self.error(element, "missingElement", "a <scenario> needs a <send>, or nothing happens in it");
+        }
+        Scenario {
+            name: self.required(element, "name").unwrap_or_default(),
+            start: self.time(element, "start"),
+            jumps: self.choice(element, "clock", &[("runs", false), ("jumps", true)]).unwrap_or(false),
+            steps,
+        }
+    }
+
+    fn action(&mut self, step: &Node) -> Option<Action> {
+        Some(match step.local_name() {
+            "send" => Action::Send(Box::new(self.sending(step)?)),
+            "advance" => {
+                self.shape(step, &[&["by", "to"]], &[]);
+                match self.one_of(step, &["by", "to"])?.0 {
+                    "by" => Action::AdvanceBy(self.parsed(step, "by")?),
+                    _ => Action::AdvanceTo(self.time(step, "to")?),
+                }
+            }
+            "stub" => Action::Stub(Box::new(self.stub(step))),
+            "setting" => {
+                let (name, value) = self.named_value(step, &[])?;
+                Action::Setting(name, value)
+            }
+            "operate" => Action::Operate(which(step), self.command(step)?),
+            _ => Action::Expect(Box::new(self.expectation(step)?)),
+        })
+    }
+
+    fn sending(&mut self, step: &Node) -> Option<Sending> {
+        let own = ["process", "ttl", "messageId", "instanceId", "outcome", "refused"];
+        let body = self.carrier(step, &[&ENTRANCES, &FIELDS, &own], &["property", "header"]);
+        let entrance = match self.one_of(step, &ENTRANCES)? {
+            ("operation", name) => Entrance::Operation(name),
+            ("schedule", name) => Entrance::Schedule(name),
+            ("directory", name) => Entrance::Directory(name),
+            _ => Entrance::Destination(self.destination(step)?),
+        };
+        if !matches!(entrance, Entrance::Operation(_)) {
+            for attribute in ["outcome", "refused"].iter().filter_map(|name| step.attribute_node(name)) {
+                let message = "only an operation answers its sender; expect a message or a dead letter instead";
+                self.error(&attribute, "conflictingAttributes", message);
+            }
+        }
+        let mut fields = self.fields(step);
+        fields.http = self.headers(step).into_iter().map(|(name, text)| (name.to_ascii_lowercase(), text)).collect();
+        let outcomes =
+            [("started", Placement::Started), ("delivered", Placement::Delivered), ("held", Placement::Held)];
+        let (ttl, delay, has_body) = (self.parsed(step, "ttl"), self.parsed(step, "delay"), body.is_some());
+        Some(Sending {
+            process: text(step, "process"),
+            entrance,
+            message: Outgoing { fields, ttl, delay, ..Outgoing::new(body.unwrap_or_else(Value::null)) },
+            has_body,
+            message_id: self.parsed(step, "messageId"),
+            instance_id: self.parsed(step, "instanceId"),
+            outcome: self.choice(step, "outcome", &outcomes),
+            refused: self.parsed(step, "refused"),
+        })
+    }
+
+    fn stub(&mut self, step: &Node) -> Stub {
+        let own = ["status", "faultName", "fail", "after", "times"];
+        let body = self.carrier(step, &[&CALLEE, &own], &["header", "request"]);
+        let fault_name = step.attribute("faultName");
+        let status = self.parsed(step, "status").unwrap_or(if fault_name.is_some() { 422 } else { 200 });
+        let fault = fault_name.map(|name| Fault {
+            status: Some(status),
+            data: body.clone().map(|value| FaultData { value, declared_type: None }),
+            ..Fault::new(FaultName::plain(name), format!("the reply was the fault {name}"))
+        });
+        let failures = [
+            ("unreachable", Outcome::Unreachable("a stub says so".to_owned())),
+            ("refused", Outcome::Refused("a stub says so".to_owned())),
+            ("timeout", Outcome::TimedOut),
+        ];
+        let failure = self.choice(step, "fail", &failures);
+        if failure.is_some() && (body.is_some() || fault.is_some() || step.attribute("status").is_some()) {
+            self.error(step, "conflictingAttributes", "a <stub> with `fail` gives no status, fault or body");
+        }
+        let response = Response { status, headers: self.headers(step), body, fault: fault.map(Box::new) };
+        Stub {
+            callee: callee(step),
+            request: self.only(step, "request").and_then(|request| self.value(&request, &[])),
+            outcome: failure.unwrap_or(Outcome::Answered(response)),
+            after: self.parsed(step, "after").unwrap_or_default(),
+            times: self.parsed(step, "times"),
+        }
+    }
+
+    fn command(&mut self, step: &Node) -> Option<Command> {
+        self.shape(step, &[&["action", "process", "key", "activity"]], &["variable"]);
+        self.required(step, "action")?;
+        let commands = [
+            ("retry", Command::Retry),
+            ("skip", Command::Skip { activity: text(step, "activity") }),
+            ("suspend", Command::Suspend),
+            ("resume", Command::Resume),
+            ("terminate", Command::Terminate { compensate: false }),
+            ("compensate", Command::Terminate { compensate: true }),
+            ("fireTimer", Command::FireTimer(TimerChoice { activity: text(step, "activity"), due: None })),
+            ("setVariables", Command::SetVariables(self.named_values(step, "variable"))),
+        ];
+        self.choice(step, "action", &commands)
+    }
+
+    fn expectation(&mut self, step: &Node) -> Option<Expectation> {
+        let (body, subject) = match step.local_name() {
+            "expectMessage" => {
+                let body = self.carrier(step, &[&["queue", "topic"], &FIELDS, &CHECK], &["property"]);
+                let (fields, delay) = (self.fields(step), self.parsed(step, "delay"));
+                (body, Subject::Message { at: self.destination(step)?, fields, delay })
+            }
+            "expectReply" => {
+                let body = self.carrier(step, &[&["operation", "status", "faultName"], &CHECK], &["header"]);
+                let (operation, fault) = (text(step, "operation"), text(step, "faultName"));
+                let (status, headers) = (self.parsed(step, "status"), self.headers(step));
+                (body, Subject::Reply { operation, status, fault, headers })
+            }
+            "expectCall" => {
+                let body = self.carrier(step, &[&CALLEE, &CHECK], &["header"]);
+                (body, Subject::Call { callee: callee(step), headers: self.headers(step) })
+            }
+            "expectInstance" => (None, Subject::Instance(self.standing(step))),
+            "expectSettled" => {
+                self.shape(step, &[], &[]);
+                (None, Subject::Settled)
+            }
+            _ => return None,
+        };
+        let how = self.choice(step, "match", &[("whole", Match::Whole), ("part", Match::Part)]).unwrap_or(Match::Whole);
+        Some(Expectation { subject, body, how, none: self.flag(step, "none") })
+    }
+
+    fn standing(&mut self, step: &Node) -> Standing {
+        let attributes = ["process", "key", "count", "status", "waitingAt", "faultName", "match"];
+        self.shape(step, &[&attributes], &["variable"]);
+        let variables = self.named_values(step, "variable").into_iter().map(|(name, value)| (name.into(), value));
+        Standing {
+            which: which(step),
+            count: self.parsed(step, "count"),
+            status: self.choice(step, "status", &Status::ALL.map(|status| (status.as_str(), status))),
+            waiting_at: text(step, "waitingAt"),
+            fault: text(step, "faultName"),
+            variables: variables.collect(),
+        }
+    }
+}
+
+/// The parts that several steps have.
+impl Reader<'_> {
+    fn destination(&mut self, step: &Node) -> Option<Destination> {
+        let (kind, name) = self.one_of(step, &["queue", "topic"])?;
+        let destination = if kind == "queue" { Destination::queue(&name) } else { Destination::topic(&name) };
+        destination.map_err(|error| self.error(step, "invalidValue", error)).ok()
+    }
+
+    fn fields(&mut self, step: &Node) -> Fields {
+        let mut fields = Fields {
+            correlation_id: text(step, "correlationId"),
+            reply_to: self.parsed(step, "replyTo"),
+            kind: text(step, "type"),
+            priority: self.parsed(step, "priority"),
+            group: text(step, "group"),
+            sender: text(step, "sender"),
+            ..Fields::default()
+        };
+        if fields.priority > Some(MAX_PRIORITY) {
+            self.error(step, "invalidValue", format!("`priority` must be 0 to {MAX_PRIORITY}"));
+        }
+        for element in all(step, "property") {
+            let Some((name, value)) = self.named_value(&element, &["untyped"]) else { continue };
+            let Some(property) = content::property(&value) else {
+                self.error(&element, "invalidValue", "a property is text, a number or a boolean");
+                continue;
+            };
+            let untyped = self.flag(&element, "untyped");
+            fields.properties.insert(name, if untyped { Property::Untyped(property.to_string()) } else { property });
+        }
+        fields
+    }
+
+    fn headers(&mut self, step: &Node) -> Vec<(String, String)> {
+        let as_text = |value: Value| String::from_utf8_lossy(&value.body().1).into_owned();
+        self.named_values(step, "header").into_iter().map(|(name, value)| (name, as_text(value))).collect()
+    }
+
+    /// Checks a step that may have a body, and gives that: its `<body>`, or else its own text.
+    fn carrier(&mut self, step: &Node, attributes: &[&[&str]], children: &[&str]) -> Option<Value> {
+        self.attributes(step, attributes);
+        self.children(step, &[children, &["body"]].concat());
+        match (self.only(step, "body"), content::own_text(step)) {
+            (None, text) if text.is_empty() => None,
+            (None, text) => content::json(&text).map_err(|cause| self.error(step, "invalidValue", cause)).ok(),
+            (Some(body), text) if text.is_empty() => self.value(&body, &[]),
+            (Some(body), _) => {
+                self.error(&body, "repeatedElement", "the body is given twice: here, and as text beside it");
+                None
+            }
+        }
+    }
+
+    fn value(&mut self, element: &Node, attributes: &[&str]) -> Option<Value> {
+        self.attributes(element, &[attributes, &content::ATTRIBUTES]);
+        content::read(element).map_err(|cause| self.error(element, "invalidValue", cause)).ok()
+    }
+
+    fn named_value(&mut self, element: &Node, attributes: &[&str]) -> Option<(String, Value)> {
+        let value = self.value(element, &[attributes, &["name"]].concat());
+        Some((self.required(element, "name")?, value?))
+    }
+
+    fn named_values(&mut self, step: &Node, kind: &str) -> Vec<(String, Value)> {
+        all(step, kind).iter().filter_map(|element| self.named_value(element, &[])).collect()
+    }
+}
+
+/// The shape of elements.
+impl Reader<'_> {
+    fn error(&mut self, at: &Node, code: &'static str, message: impl ToString) {
+        self.diagnostics.error(self.file, at.position(), code, message.to_string());
+    }
+
+    /// Of an element that holds no text.
+    fn shape(&mut self, element: &Node, attributes: &[&[&str]], children: &[&str]) {
+        self.attributes(element, attributes);
+        self.children(element, children);
+        if !content::own_text(element).is_empty() {
+            self.error(element, "unexpectedText", format!("<{}> takes no text", element.local_name()));
+        }
+    }
+
+    fn attributes(&mut self, element: &Node, allowed: &[&[&str]]) {
+        let allowed = allowed.concat();
+        for attribute in element.attributes().filter(|attribute| attribute.namespace().is_empty()) {
+            let (owner, name) = (element.local_name(), attribute.local_name());
+            if !allowed.contains(&name) {
+                let message = format!("<{owner}> has no attribute `{name}`; {}", hint(name, &allowed));
+                self.error(&attribute, "unknownAttribute", message);
+            }
+        }
+    }
+
+    fn children(&mut self, element: &Node, allowed: &[&str]) {
+        for child in element.elements().filter(|child| !allowed.iter().any(|name| child.is("", name))) {
+            let (owner, name) = (element.local_name(), child.local_name());
+            let is_body = allowed.contains(&"body") && nearest(name, allowed.iter().copied()).is_none();
+            let way_out = if is_body { "an XML body goes inside <body>".to_owned() } else { hint(name, allowed) };
+            self.error(&child, "unknownElement", format!("<{owner}> cannot hold <{name}>; {way_out}"));
+        }
+    }
+
+    fn only(&mut self, element: &Node, name: &str) -> Option<Node> {
+        let mut found = all(element, name).into_iter();
+        let first = found.next();
+        if let Some(second) = found.next() {
+            self.error(&second, "repeatedElement", format!("<{}> can have only one <{name}>", element.local_name()));
+        }
+        first
+    }
+
+    fn required(&mut self, element: &Node, name: &'static str) -> Option<String> {
+        self.one_of(element, &[name]).map(|(_, value)| value)
+    }
+
+    fn one_of(&mut self, element: &Node, names: &[&'static str]) -> Option<(&'static str, String)> {
+        let mut found = names.iter().filter_map(|name| Some((*name, text(element, name)?)));
+        let first = found.next().filter(|_| found.next().is_none());
+        if first.is_none() {
+            let count = if names.len() == 1 { "the attribute" } else { "exactly one of" };
+            let message = format!("<{}> needs {count} `{}`", element.local_name(), names.join("`, `"));
+            self.error(element, "missingAttribute", message);
+        }
+        first
+    }
+
+    fn converted<T>(&mut self, element: &Node, name: &str, f: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {
+        let attribute = element.attribute_node(name)?;
+        let converted = f(attribute.value().trim());
+        converted.map_err(|cause| self.error(&attribute, "invalidValue", format!("in `{name}`: {cause}"))).ok()
+    }
+
+    fn parsed<T: FromStr<Err: Display>>(&mut self, element: &Node, name: &str) -> Option<T> {
+        self.converted(element, name, |text| text.parse().map_err(|error: T::Err| error.to_string()))
+    }
+
+    fn time(&mut self, element: &Node, name: &str) -> Option<Timestamp> {
+        self.converted(element, name, |text| {
+            let time = baton_xml::time::parse_deadline(text).map(Timestamp::from);
+            time.map_err(|_| format!("expected a time such as 2030-01-31T09:00:00Z, found `{text:.80}`"))
+        })
+    }
+
+    fn choice<T: Clone>(&mut self, element: &Node, name: &str, choices: &[(&str, T)]) -> Option<T> {
+        self.converted(element, name, |text| {
+            let chosen = choices.iter().find(|(word, _)| *word == text).map(|(_, value)| value.clone());
+            let words = || Vec::from_iter(choices.iter().map(|(word, _)| *word)).join(", ");
+            chosen.ok_or_else(|| format!("expected one of {}, found `{text:.80}`", words()))
+        })
+    }
+
+    fn flag(&mut self, element: &Node, name: &str) -> bool {
+        self.choice(element, name, &[("yes", true), ("no", false)]).unwrap_or(false)
+    }
+}

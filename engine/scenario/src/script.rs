@@ -1,0 +1,119 @@
+//! What a scenario file says.
+
+use std::sync::Arc;
+
+use baton_interpreter::{Outcome, Status};
+use baton_model::{Destination, Fields, InstanceId, MessageId, Outgoing, Span, Timestamp, Value};
+use baton_runtime::{Command, Placement};
+use baton_xml::Position;
+
+use crate::{compare::Match, element::Element};
+
+pub struct Suite {
+    /// The process under test, if the file names it.
+    pub process: Option<String>,
+    /// Relative to the file.
+    pub deploy: Vec<(String, Position)>,
+    pub scenarios: Vec<Scenario>,
+}
+
+pub struct Scenario {
+    pub name: String,
+    pub(crate) start: Option<Timestamp>,
+    /// Time moves in one leap, as after an outage, instead of from timer to timer.
+    pub(crate) jumps: bool,
+    pub(crate) steps: Vec<Step>,
+}
+
+pub struct Step {
+    pub position: Position,
+    pub action: Action,
+    /// As it was written.
+    pub source: Element,
+}
+
+pub enum Action {
+    Send(Box<Sending>),
+    AdvanceBy(Span),
+    AdvanceTo(Timestamp),
+    Stub(Box<Stub>),
+    Setting(String, Value),
+    Operate(Which, Command),
+    Expect(Box<Expectation>),
+}
+
+pub struct Sending {
+    pub process: Option<String>,
+    pub entrance: Entrance,
+    pub message: Outgoing,
+    pub has_body: bool,
+    pub message_id: Option<MessageId>,
+    pub instance_id: Option<InstanceId>,
+    pub outcome: Option<Placement>,
+    /// The status with which it must be refused.
+    pub refused: Option<u16>,
+}
+
+pub enum Entrance {
+    Operation(String),
+    Destination(Destination),
+    Schedule(String),
+    Directory(String),
+}
+
+/// Attributes and their values, in which `*` stands for any text. A call fits if it has them all.
+pub struct Callee(pub Vec<(&'static str, String)>);
+
+pub struct Stub {
+    pub callee: Callee,
+    /// It answers only calls with this body.
+    pub request: Option<Value>,
+    pub outcome: Outcome,
+    pub after: Span,
+    pub times: Option<u32>,
+}
+
+/// The instances of a process, by default the one under test, that have had a key.
+pub struct Which {
+    pub process: Option<String>,
+    pub key: Option<String>,
+}
+
+/// Whatever is absent is not checked.
+pub struct Expectation {
+    pub subject: Subject,
+    pub body: Option<Value>,
+    pub how: Match,
+    /// There must be no such thing.
+    pub none: bool,
+}
+
+pub enum Subject {
+    Message {
+        at: Destination,
+        fields: Fields,
+        delay: Option<Span>,
+    },
+    Reply {
+        operation: Option<String>,
+        status: Option<u16>,
+        fault: Option<String>,
+        headers: Vec<(String, String)>,
+    },
+    Call {
+        callee: Callee,
+        headers: Vec<(String, String)>,
+    },
+    Instance(Standing),
+    /// Once all timers have run out, every instance has ended and every request has its reply.
+    Settled,
+}
+
+pub struct Standing {
+    pub which: Which,
+    pub count: Option<usize>,
+    pub status: Option<Status>,
+    pub waiting_at: Option<String>,
+    pub fault: Option<String>,
+    pub variables: Vec<(Arc<str>, Value)>,
+}

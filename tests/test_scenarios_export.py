@@ -1,0 +1,113 @@
+"""An instance's history, exported from a real server, replays on its definition and fails on one that differs."""
+
+import pytest
+
+from harness import EXAMPLES, eventually, run_baton
+from harness.partner import Reply
+from harness.scenario import process
+from harness.system import ROOT
+
+
+@pytest.fixture
+def replay(node, tmp_path):
+    def replayed(instance, *definitions):
+        exported = run_baton("instances", "export", instance, "--url", node.url)
+        assert exported.returncode == 0, exported.stderr
+        (tmp_path / "case.test.xml").write_text(exported.stdout)
+        flags = []
+        for number, definition in enumerate(definitions):
+            if isinstance(definition, str):
+                (tmp_path / f"{number}.xml").write_text(definition)
+            flags += ["--against", tmp_path / f"{number}.xml" if isinstance(definition, str) else definition]
+        done = run_baton("test", tmp_path / "case.test.xml", *flags)
+        return done.returncode, done.stdout + exported.stdout
+
+    return replayed
+
+
+def test_an_incident_replays_with_its_calls_settings_and_repairs_and_an_edit_shows(api, partner, replay):
+    url = partner.on(
+        "/pay", Reply(status=503), Reply({"error": "zip"}, 400), Reply("<ok/>", headers={"content-type": "text/xml"})
+    )
+    source = process(
+        "shop",
+        f"""<receive queue="orders" variable="order" headers="fields" selector="region = 'eu'" createInstance="yes">
+          <correlation set="k" key=".correlationId" initiate="yes"/></receive>
+        <invoke url="{url}?n=1" variable="paid" retry="50ms"><body>$order + {{limit: $settings.limit}}</body></invoke>
+        <pick><onMessage operation="never"><correlation set="k" key=".body"/></onMessage>
+          <onAlarm for="50ms"><assign variable="at">now</assign></onAlarm></pick>
+        <receive operation="ask" headers="asked"><correlation set="k" key=".body"/></receive>
+        <reply operation="ask"><body>{{by: $asked.http["x-user"], id: $instance.id}}</body></reply>
+        <send topic="done" headers="fields"><body>$order</body></send>""",
+    )
+    api.deploy(source)
+    api.put("settings/limit", 5)
+    api.send("orders", {"note": "<&]]>\u0000\uffff é"}, correlationId="A<1>", **{"property.region": "eu"})
+    [stuck] = eventually(lambda: api.instances(status="incident"))
+    status, report = replay(stuck["id"], source)
+    assert status == 0, report
+
+    api.patch(f"instances/{stuck['id']}/variables", {"order": {"total": 12345678901234567890}})
+    api.act(stuck["id"], "retry")
+    assert api.call("shop", "ask", "A<1>", headers={"x-user": "ann"})["by"] == "ann"
+    status, report = replay(stuck["id"], source)
+    assert status == 0, report
+
+    status, report = replay(stuck["id"], source.replace("$settings.limit", "6"))
+    assert (status, "body.limit: expected 5, found 6" in report) == (1, True), report
+
+
+def test_parallel_calls_get_their_own_answers_in_the_order_in_which_they_came(api, replay):
+    source = process(
+        "fan",
+        """<receive operation="go" variable="items" createInstance="yes"/>
+        <forEach in="$items" variable="item" parallel="yes" collect="$answer" into="answers">
+          <invoke queue="work" variable="answer" timeout="1h"><body>$item</body></invoke></forEach>""",
+    )
+    api.deploy(source)
+    instance = api.call("fan", "go", [1, 2, 3])["instanceId"]
+    for request in reversed(api.take("work", 3)):
+        api.send(request["replyTo"], bytes([request["body"], 255]))
+    api.wait_for_status(instance)
+    status, report = replay(instance, source)
+    assert status == 0, report
+
+
+def test_a_ws_bpel_instance_replays(api, replay):
+    folder = ROOT / "cli/src/bench/bpel"
+    api.deploy_files({name: (folder / name).read_text() for name in ("order.bpel", "shop.wsdl")})
+    for operation, element in [("place", "order"), ("pay", "payment")]:
+        body = f'<{element} xmlns="urn:baton:shop"><orderId>7</orderId></{element}>'
+        instance = api.call("SoapOrder", operation, body, headers={"content-type": "application/xml"})["instanceId"]
+    status, report = replay(instance, folder / "order.bpel")
+    assert status == 0, report
+
+
+@pytest.mark.parametrize("compensate", [False, True])
+def test_a_termination_replays_with_or_without_compensation(api, replay, compensate):
+    source = process(
+        "trip",
+        """<receive operation="go" createInstance="yes"/>
+        <scope><compensationHandler><send queue="undone"/></compensationHandler><empty/></scope><wait for="1d"/>""",
+    )
+    api.deploy(source)
+    instance = api.call("trip", "go", {})["instanceId"]
+    api.act(instance, "terminate", {"compensate": compensate})
+    status, report = replay(instance, source)
+    assert (status, '<expectMessage queue="undone"' in report) == (0, compensate), report
+
+
+def test_a_scheduled_run_replays(api, replay):
+    api.deploy(EXAMPLES / "nightly-report.xml")
+    api.post("schedules/nightly-report/run")
+    [run] = eventually(lambda: api.instances(status="completed"))
+    status, report = replay(run["id"], EXAMPLES / "nightly-report.xml")
+    assert status == 0, report
+
+
+def test_a_history_with_events_left_out_is_refused(api):
+    rounds = '<forEach in="[range(1000)]" variable="n"><empty/></forEach>'
+    api.deploy(process("long", f'<receive operation="go" createInstance="yes"/>{rounds}'))
+    instance = api.wait_for_status(api.call("long", "go", {})["instanceId"])["id"]
+    refused = api.request("GET", f"instances/{instance}/scenario")
+    assert (refused.status_code, "more events than history keeps" in refused.text) == (409, True)
