@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from harness import EXAMPLES, eventually, run_baton
+from harness.scenario import process
 
 XS = "{http://www.w3.org/2001/XMLSchema}"
 UNKNOWN = "zzzzzzzzzzzz"
@@ -127,3 +128,12 @@ def test_the_schema_has_exactly_the_elements_attributes_and_choices_that_the_com
         ):
             found[file, code] = set(filter(None, re.split(", | or ", listed[1])))
     assert {key: found.get(key) for key in wanted} == wanted
+
+
+def test_a_lone_file_brings_its_json_schema_and_what_that_refers_to(tmp_path):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/id.json").write_text('{"$defs": {"id": {"type": "integer"}}}', "utf-16")
+    (tmp_path / "order.json").write_text('{"properties": {"id": {"$ref": "parts/id.json#/$defs/id"}}}', "utf-8-sig")
+    (tmp_path / "p.xml").write_text(process("p", '<receive operation="o" schema="order.json" createInstance="yes"/>'))
+    done = run_baton("check", tmp_path / "p.xml")
+    assert done.returncode == 0, done.stdout

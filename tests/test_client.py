@@ -52,9 +52,9 @@ def test_a_message_goes_to_an_operation_and_its_reply_or_refusal_comes_back(bato
     assert baton("send", "order/pay", "-", input='{"orderId": 1}').startswith("Holding")
     assert json.loads(baton("send", "order/place", '{"orderId": 2}', "--json"))["outcome"] == "started"
     assert "duplicate" in baton("send", "order/place", '{"orderId": 2}', code=1)
-    assert "quote" in baton("send", "quote/quote", "{}", code=1)
+    assert "$cart.items" in baton("send", "quote/quote", "{}", code=1)
     assert 'did you mean "order"' in baton("send", "ordr/place", "{}", code=3)
-    assert "expected PROCESS/OPERATION" in baton("send", "order", code=1)
+    assert "expected PROCESS/OPERATION" in baton("send", "order", code=2)
     baton("send", "/queue/nobody", "anyone?", "--wait", "50ms", code=4)
 
 
@@ -92,7 +92,7 @@ def test_dead_letters_are_browsed_and_resubmitted_and_purging_needs_a_yes(baton,
     assert "it reached maxDeliveries" in baton("queues", "browse", "DLQ.q")
     assert baton("queues", "resubmit", "DLQ.q") == "Resubmitted 1\n"
     assert ["maxDeliveries", "1"] in [line.split() for line in baton("queues", "show", "q").splitlines()]
-    assert "--yes" in baton("queues", "purge", "q", code=1)
+    assert "--yes" in baton("queues", "purge", "q", code=2)
     assert baton("queues", "purge", "q", "--yes") == "Deleted 1\n"
 
 
@@ -114,7 +114,7 @@ def test_instances_are_found_shown_retried_migrated_and_terminated(baton, api):
     api.deploy(FRAGILE.replace("rest", "pause"))
     assert "rest -> pause" in baton("instances", "migrate", ids[0], "--to", "3", "--map", "rest=pause")
 
-    assert "--yes" in baton("instances", "terminate", "--process", "fragile", code=1)
+    assert "--yes" in baton("instances", "terminate", "--process", "fragile", code=2)
     baton("instances", "terminate", code=2)
     assert json.loads(baton("instances", "terminate", "--process", "fragile", "--yes", "--json"))["succeeded"] == 4
     baton("instances", "show", ids[0][:-4] + "0000", code=3)

@@ -90,6 +90,8 @@ def test_a_failure_shows_its_line_the_difference_and_the_path_taken(play):
         ('<send operation="place" outcome="held">{"orderId": 2}</send>', "expected the outcome held, found started"),
         ('<send queue="nobody"/>', "no deployed process takes messages from /queue/nobody"),
         ('<advance to="2001-01-01"/>', "time cannot go back"),
+        ('<expectReply operation="palce" none="yes"/>', 'no deployed process has the operation "palce"'),
+        ("<expectCall/><expectReply/><expectNothingElse/>", "was expected\na message on /queue/out: {"),
         ('<operate action="retry"/>', "expected a live instance"),
     ],
 )
@@ -105,6 +107,20 @@ def test_a_call_waits_for_its_stub_and_times_out_without_one(play):
     silent = f'{PLACE}<stub after="6s"/><advance by="70s"/>'
     assert "has an incident at charge, with timeout" in fails(play(CALLER, silent))
     passes(play(CALLER, f'{silent}<expectInstance status="incident" faultName="timeout"/><expectReply status="500"/>'))
+
+
+def test_a_call_that_was_passed_over_still_counts_as_made(play):
+    source = process("p", f'{START}<invoke queue="charge"/><invoke queue="ship"/>')
+    steps = f'<stub/>{PLACE}<expectCall queue="ship"/>'
+    assert "found one" in fails(play(source, f'{steps}<expectCall queue="charge" none="yes"/>'))
+    assert 'a call to queue="charge"' in fails(play(source, f"{steps}<expectNothingElse/>"))
+
+
+def test_a_foreseen_incident_does_not_excuse_the_next(play):
+    source = process("p", START + '<assign variable="n">"x" | tonumber</assign>' * 2)
+    assert "has an incident" in fails(
+        play(source, f'{PLACE}<expectInstance status="incident"/><operate action="skip"/>')
+    )
 
 
 def test_a_called_process_is_stubbed_or_else_deployed(play, tmp_path):
@@ -201,6 +217,12 @@ def test_exploring_finds_a_request_that_goes_unanswered(play):
     steps = PLACE + '<send operation="ask">{"orderId": 1}</send>' + PAY
     assert "a request to ask gets no reply" in fails(play(source(""), steps, "--explore"))
     passes(play(source('hold="0s"'), steps, "--explore"))
+
+
+def test_exploring_finds_a_queued_request_that_nobody_takes(play):
+    source = process("p", f'{START}<pick><onMessage queue="ask">{KEY}</onMessage><onAlarm for="1d"/></pick>')
+    steps = PLACE + '<send queue="ask" replyTo="/queue/mine">{"orderId": 1}</send>'
+    assert "a request on /queue/ask gets no reply" in fails(play(source, steps, "--explore"))
 
 
 def test_exploring_keeps_to_its_bound_and_says_what_it_left_out(play):

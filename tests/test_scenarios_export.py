@@ -1,5 +1,8 @@
 """An instance's history, exported from a real server, replays on its definition and fails on one that differs."""
 
+import re
+import shutil
+
 import pytest
 
 from harness import EXAMPLES, eventually, run_baton
@@ -55,6 +58,52 @@ def test_an_incident_replays_with_its_calls_settings_and_repairs_and_an_edit_sho
 
     status, report = replay(stuck["id"], source.replace("$settings.limit", "6"))
     assert (status, "body.limit: expected 5, found 6" in report) == (1, True), report
+    status, report = replay(stuck["id"], source.replace('topic="done"', 'topic="done" correlationId="other"'))
+    assert (status, "correlationId: expected `A<1>`, found `other`" in report) == (1, True), report
+    status, report = replay(stuck["id"], source.replace("</process>", '<send queue="refunds"/></process>'))
+    assert (status, "a message on /queue/refunds" in report) == (1, True), report
+
+
+def test_a_worker_that_starts_itself_again_replays_alone_with_its_answer_to_a_temporary_queue(api, replay):
+    source = process(
+        "down",
+        """<receive queue="down" variable="n" headers="asked" createInstance="yes"/>
+        <if><condition>$n > 0</condition>
+          <send queue="down"><body>$n - 1</body></send><send to="{$asked.replyTo}"><body>"ok"</body></send></if>""",
+    )
+    api.deploy(source)
+    assert api.post("queues/down/request", 1) == "ok"
+    first = eventually(api.instances, lambda found: len(found) == 2)[-1]["id"]
+    status, report = replay(first, source)
+    assert status == 0, report
+    assert replay(first, source.replace('"ok"', '"no"'))[0] == 1
+
+
+def test_an_instance_that_waits_for_a_write_replays(api, replay):
+    source = process("w", '<receive operation="go" createInstance="yes"/><write file="out/a"><body>1</body></write>')
+    api.deploy(source)
+    status, report = replay(api.call("w", "go", {})["instanceId"], source)
+    assert status == 0, report
+
+
+def test_a_ws_bpel_instance_replays_beside_its_descriptor_with_what_it_sent_its_partner(api, partner, tmp_path, node):
+    folder = shutil.copytree(ROOT / "tests/fixtures/manual/orders", tmp_path / "orders")
+    blocks = re.findall(r"```xml\n(.*?)```", (ROOT / "docs/ws-bpel.md").read_text(), re.DOTALL)
+    message, descriptor = (next(block for block in blocks if mark in block) for mark in ("<message>", "<deployment"))
+    (folder / "baton.xml").write_text(
+        re.sub(r'https?://[^"]*/payments', partner.on("/p", Reply(status=202)), descriptor)
+    )
+    api.deploy_files({file.name: file.read_text() for file in folder.iterdir()})
+    api.send("orders", message.replace(">2<", ">200<"), headers={"content-type": "application/xml"})
+    api.take("stock.requests")
+    [instance] = api.instances()
+
+    exported = run_baton("instances", "export", instance["id"], "--url", node.url).stdout
+    (folder / "case.test.xml").write_text(exported)
+    done = run_baton("test", folder)
+    assert done.returncode == 0, done.stdout + exported
+    (folder / "case.test.xml").write_text(exported.replace(">200<", ">300<", 1))
+    assert 'expected "200", found "300"' in run_baton("test", folder).stdout
 
 
 def test_parallel_calls_get_their_own_answers_in_the_order_in_which_they_came(api, replay):

@@ -107,6 +107,7 @@ def test_a_wrong_schedule_is_refused_with_its_cause(api):
         assert refused.status_code in (400, 422)
         assert cause in refused.json()["detail"]
     assert api.request("POST", "schedules/wrong/run").status_code == 404
+    assert api.request("POST", "schedules/wrong/run", {"parameters": {}}).status_code == 400
 
 
 @pytest.mark.parametrize("missed", ["once", "all", "skip"])

@@ -60,6 +60,10 @@ def deliver(hooked, name, headers, body=BODY, **query):
     return hooked.node.api.request("POST", f"/webhooks/{name}", body, headers=headers, **query)
 
 
+def test_a_webhook_whose_process_is_not_deployed_is_warned_of(hooked):
+    assert 'The webhook bank answers 404 for now, since there is no process named "echo"' in hooked.node.log
+
+
 def test_a_standard_webhook_takes_effect_once_under_any_of_its_secrets(hooked):
     hooked.admin.deploy(ECHO)
     both = signed(OLD, "m2")

@@ -1,10 +1,12 @@
-//! The exit codes. Scripts depend on them, so a number never changes its meaning. 2 is clap's, for a wrong flag.
+//! The exit codes. Scripts depend on them, so a number never changes its meaning.
 
 use std::{io, process::ExitCode};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Exit {
     Failed = 1,
+    /// The command line is wrong, which is also what clap means by it.
+    Usage = 2,
     NotFound = 3,
     /// No message or reply came within the wait.
     NothingCame = 4,

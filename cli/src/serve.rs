@@ -250,6 +250,12 @@ async fn serve(
     bridges: Vec<baton_api::bridge::Route>,
     signals: &mut Signals,
 ) -> anyhow::Result<()> {
+    for (name, webhook) in &config.webhooks {
+        if let Some(Err(error)) = webhook.process().map(|process| runtime.recent_catalog().versions(process).map(drop))
+        {
+            tracing::warn!("The webhook {name} answers 404 for now, since {error}");
+        }
+    }
     let address = listener.local_addr()?;
     runtime.advertise(address.to_string());
     let listener = TcpListener::from_std(listener)?;

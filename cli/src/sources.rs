@@ -14,9 +14,10 @@ use baton_model::{
 };
 use baton_xml::Document;
 use percent_encoding::percent_decode_str;
+use serde_json::Value as Json;
 
 pub const SCENARIO_SUFFIX: &str = ".test.xml";
-const IMPORTED_EXTENSIONS: [&str; 4] = ["wsdl", "xsd", "xsl", "xslt"];
+const IMPORTED_EXTENSIONS: [&str; 5] = ["wsdl", "xsd", "xsl", "xslt", "json"];
 const IMPORTED_ROOTS: [&str; 4] = ["definitions", "schema", "stylesheet", "transform"];
 
 pub struct Sources {
@@ -114,7 +115,10 @@ impl Reader {
             if !self.files.contains_key(&path) {
                 let content = self.content(&path)?;
                 let is_imported = |document: Document| IMPORTED_ROOTS.contains(&document.root_element().local_name());
-                if has_imported_extension(&path) || Document::parse(&content).is_ok_and(is_imported) {
+                if has_imported_extension(&path)
+                    || parse_json(&content).is_some()
+                    || Document::parse(&content).is_ok_and(is_imported)
+                {
                     pending.extend(references(&path, &content));
                     self.files.insert(path, content);
                 }
@@ -132,9 +136,16 @@ impl Reader {
     }
 }
 
-/// The files that a document names: in an attribute, or in quotes inside an expression, as a stylesheet is.
 fn references(file: &Path, content: &[u8]) -> Vec<PathBuf> {
-    let (Ok(document), Some(folder)) = (Document::parse(content), file.parent()) else { return Vec::new() };
+    let locations = match Document::parse(content) {
+        Ok(document) => xml_locations(&document),
+        Err(_) => json_locations(content),
+    };
+    locations.iter().filter_map(|location| locate(file.parent()?, location)).collect()
+}
+
+/// Those in an attribute, or in quotes inside an expression, as that of a stylesheet is.
+fn xml_locations(document: &Document) -> HashSet<String> {
     let mut locations = HashSet::new();
     let root = document.root_element();
     for element in root.descendants().chain([root.clone()]).filter(|node| node.is_element()) {
@@ -146,7 +157,25 @@ fn references(file: &Path, content: &[u8]) -> Vec<PathBuf> {
             locations.extend(quoted.map(str::to_owned));
         }
     }
-    locations.iter().filter_map(|location| locate(folder, location)).collect()
+    locations
+}
+
+/// Those of a JSON Schema's `$ref`s.
+fn json_locations(content: &[u8]) -> HashSet<String> {
+    let (mut pending, mut locations) = (Vec::from_iter(parse_json(content)), HashSet::new());
+    while let Some(json) = pending.pop() {
+        locations.extend(json["$ref"].as_str().and_then(|target| target.split('#').next()).map(str::to_owned));
+        match json {
+            Json::Object(fields) => pending.extend(fields.into_values()),
+            Json::Array(items) => pending.extend(items),
+            _ => {}
+        }
+    }
+    locations
+}
+
+fn parse_json(content: &[u8]) -> Option<Json> {
+    serde_json::from_str(&baton_xml::decode(content, None).ok()?).ok()
 }
 
 /// Where a relative location leads. A URL or a stale path may mean the file of its name in the same folder.

@@ -1,5 +1,6 @@
 """The measurements of what size and time do to Baton. Each compares a server with itself."""
 
+import itertools
 import os
 import subprocess
 import time
@@ -45,6 +46,7 @@ def backlog(rig: Rig) -> Figures:
 
 def steady(rig: Rig) -> Figures:
     with rig.server() as (node, _):
+        rig.load(node, "correlate", seconds=rig.warmup)
         minutes = [rig.load(node, "correlate", seconds=rig.scaled(60))["perSecond"] for _ in range(10)]
         return {"first minute": minutes[0], "last minute": minutes[-1]}
 
@@ -53,7 +55,7 @@ def timers(rig: Rig) -> Figures:
     count = rig.scaled(100_000)
     with rig.server() as (node, database):
         rate = rig.load(node, "correlate")["perSecond"]
-        due = round(clock(database) + 5 + count / rate)
+        due = round(clock(database) + 15 + count / rate)
         feeding.leave_waiting(node.api, count, f'until="{datetime.fromtimestamp(due, timezone.utc).isoformat()}"')
         assert clock(database) < due, "the timers fell due before all were set"
         wait_until(database, due)
@@ -81,47 +83,63 @@ def wal(rig: Rig) -> Figures:
         return {"WAL, small": per_step("small", 100), "WAL, 1 MB": per_step("large", 1 << 20)}
 
 
-def _run(api: Client, name: str, activities: str, size: int) -> None:
-    api.deploy(
-        process(
-            name, f'<receive operation="run" variable="size" createInstance="yes"/>{activities}<reply operation="run"/>'
-        )
-    )
-    assert api.try_call(name, "run", size, wait="10m").status_code in (200, 204)
+# Sets a server up, and gives what is to be timed at a size.
+Case = Callable[[Client], Callable[[int], object]]
 
 
-def _rounds(api: Client, size: int) -> None:
+def _runner(api: Client, activities: str) -> Callable[[int], object]:
+    start, end = '<receive operation="run" variable="size" createInstance="yes"/>', '<reply operation="run"/>'
+    api.deploy(process("timed", start + activities + end))
+
+    def run(size: int) -> None:
+        response = api.try_call("timed", "run", size)
+        while response.status_code == 202:
+            response = api.request("GET", response.headers["location"], wait="30s")
+        response.raise_for_status()
+
+    return run
+
+
+def _rounds(api: Client) -> Callable[[int], object]:
     step = '<assign variable="n">$n + 1</assign>'
-    _run(api, "rounds", f'<assign variable="n">0</assign><while><condition>$n != $size</condition>{step}</while>', size)
+    return _runner(api, f'<assign variable="n">0</assign><while><condition>$n != $size</condition>{step}</while>')
 
 
-def _branches(api: Client, size: int) -> None:
+def _branches(api: Client) -> Callable[[int], object]:
     ask = '<invoke process="echo" operation="echo" variable="answer"><body>$n</body></invoke>'
     api.deploy(process("echo", '<receive operation="echo" createInstance="yes"/><reply operation="echo"/>'))
-    _run(api, "branches", f'<forEach in="[range($size)]" variable="n" parallel="yes">{ask}</forEach>', size)
+    return _runner(api, f'<forEach in="[range($size)]" variable="n" parallel="yes">{ask}</forEach>')
 
 
-def _held(api: Client, size: int) -> None:
+def _held(api: Client) -> Callable[[int], object]:
     feeding.deploy(api)
-    feeding.send(api, "pay", range(size))
-    eventually(lambda: api.queue("pay")["counts"]["waiting"] == 0, timeout=feeding.PATIENCE)
-    feeding.send(api, "place", range(size))
-    feeding.wait_for(api, "completed", size)
+
+    def run(size: int) -> None:
+        done = feeding.count(api, "completed")
+        feeding.send(api, "pay", range(done, done + size))
+        eventually(lambda: api.queue("pay")["counts"]["waiting"] == 0, timeout=feeding.PATIENCE)
+        feeding.send(api, "place", range(done, done + size))
+        feeding.wait_for(api, "completed", done + size)
+
+    return run
 
 
-def _processes(api: Client, size: int) -> None:
-    for number in range(size):
-        api.deploy(process(f"p{number}", f'<receive queue="q{number}" createInstance="yes"/>'))
+def _processes(api: Client) -> Callable[[int], object]:
+    sources = (process(f"p{n}", f'<receive queue="q{n}" createInstance="yes"/>') for n in itertools.count())
+    return lambda size: [api.deploy(source) for source in itertools.islice(sources, size)]
 
 
 def tenfold(rig: Rig) -> Figures:
-    def seconds(case: Callable[[Client, int], None], size: int) -> float:
+    def seconds(case: Case, size: int) -> float:
         with rig.server() as (node, _):
+            run = case(node.api)
+            # Connecting and preparing statements would add the same to both sizes, and so hide their ratio.
+            run(2)
             began = time.monotonic()
-            case(node.api, size)
+            run(size)
             return time.monotonic() - began
 
-    cases = {"loop rounds": (_rounds, 50_000), "branches": (_branches, 900), "held messages": (_held, 5000)}
+    cases = {"loop rounds": (_rounds, 50_000), "branches": (_branches, 900), "held messages": (_held, 3000)}
     cases["deployed processes"] = (_processes, 100)
     return {
         f"{name} x{factor}": seconds(case, factor * rig.scaled(size))
@@ -142,7 +160,7 @@ def _cpu_seconds(pid: int) -> float:
 
 def idle(rig: Rig) -> Figures:
     with rig.server() as (node, _):
-        _processes(node.api, 100)
+        _processes(node.api)(100)
         for number in range(1000):
             node.api.send(f"idle{number}", number)
         # Until the pools have settled and the statistics are saved.

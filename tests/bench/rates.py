@@ -31,15 +31,15 @@ def correlate(rig: Rig) -> Figures:
         "memory": own["memory"],
         "floor": floor.correlate(rig),
         "DBOS correlate": _dbos(rig, "correlate")["perSecond"],
-        "fed": _fed(rig),
+        **_fed(rig),
         "SOAP correlate": _baton(rig, "soap-correlate")["perSecond"],
         "two nodes": _two_nodes(rig),
     }
 
 
-def _fed(rig: Rig) -> float:
+def _fed(rig: Rig) -> Figures:
     with rig.server() as (node, _):
-        return feeding.correlate_on(rig, node.api)
+        return {"fed": feeding.correlate_on(rig, node.api), "memory, fed": node.resident_mb(peak=True)}
 
 
 def _two_nodes(rig: Rig) -> float:
@@ -50,8 +50,10 @@ def _two_nodes(rig: Rig) -> float:
 
 
 def straight(rig: Rig) -> Figures:
+    own = _baton(rig, "straight")
     return {
-        "straight": _baton(rig, "straight")["perSecond"],
+        "straight": own["perSecond"],
+        "memory, straight": own["memory"],
         "DBOS straight": _dbos(rig, "straight")["perSecond"],
         "SOAP straight": _baton(rig, "soap-straight")["perSecond"],
     }
@@ -71,5 +73,5 @@ def _broker(rig: Rig, kind: type[Broker]) -> float:
 
 def queue(rig: Rig) -> Figures:
     with rig.server() as (node, _):
-        own = stomp_load.rate(rig, node.stomp, "bench")
-    return {"queue": own, "RabbitMQ": _broker(rig, RabbitMq), "ActiveMQ": _broker(rig, ActiveMq)}
+        own = {"queue": stomp_load.rate(rig, node.stomp, "bench"), "memory, queue": node.resident_mb(peak=True)}
+    return {**own, "RabbitMQ": _broker(rig, RabbitMq), "ActiveMQ": _broker(rig, ActiveMq)}

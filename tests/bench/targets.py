@@ -38,7 +38,10 @@ TARGETS = [
     Target("WAL per step with a 1 MB variable, to a small one", "WAL, 1 MB", " B", "WAL, small", most=2),
     *(Target(f"Ten times the {name}", f"{name} x10", " s", f"{name} x1", most=12) for name in TENFOLD),
     Target("Baton's peak memory under correlate", "memory", " MB", None, most=64),
-    Target("That with 1,000,000 waiting, to none", "memory, many", " MB", "memory, none", most=1.1),
+    Target("The same under straight", "memory, straight", " MB", None, most=64),
+    Target("The same under queue", "memory, queue", " MB", None, most=64),
+    Target("The same under correlate through queues", "memory, fed", " MB", None, most=64),
+    Target("That under correlate with 1,000,000 waiting, to none", "memory, many", " MB", "memory, none", most=1.1),
     Target("Idle with 1,000 queues and 100 processes, PostgreSQL included", "idle", "% of a core", None, most=1),
 ]
 

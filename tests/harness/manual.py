@@ -68,6 +68,7 @@ class Page:
         self._name = path.name
         self._ahead = blocks(path)
         self._node: Node | None = None
+        self._saved: list[Path] = []
         shutil.copytree(EXAMPLES, self.folder / "process-defs")
         endpoints = self.folder / "process-defs/endpoints.toml"
         endpoints.write_text(self._to_partner(endpoints.read_text()))
@@ -95,11 +96,13 @@ class Page:
         self._node = node = self.new_node(*flags, env=env | {"BATON_STOMP": "127.0.0.1:0"}, cwd=env["PWD"]).start()
         if old:
             env.update({name: value.replace(old.url, node.url) for name, value in env.items()})
+            for file in self._saved:
+                file.write_text(file.read_text().replace(old.url, node.url))
         env.update(BATON_URL=node.url, BATON_STOMP="{}:{}".format(*node.stomp))
         return node
 
     def write(self, name: str, text: str) -> Path:
-        file = self.folder / name
+        file = Path(self.shell.env["PWD"], name)
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text)
         return file
@@ -148,7 +151,7 @@ class Page:
     def _run(self, block: Block, meanwhile: Callable[[], object] = lambda: None) -> None:
         printed, self.printed = self.printed, ""
         if block.file:
-            self.write(block.file, self._localise(block.text))
+            self._saved.append(self.write(block.file, self._localise(block.text)))
             if any(Path(block.file).name in later.text for later in self._ahead):
                 return
         match block.language:

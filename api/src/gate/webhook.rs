@@ -114,6 +114,11 @@ impl TryFrom<Written> for Webhook {
 }
 
 impl Webhook {
+    /// Unless it is for a queue or a topic.
+    pub fn process(&self) -> Option<&str> {
+        if let Target::Operation { process, .. } = &self.target { Some(process) } else { None }
+    }
+
     pub(crate) fn id<'a>(&self, headers: &'a HeaderMap) -> Option<&'a str> {
         text(headers, self.id_header.as_str())
     }

@@ -167,7 +167,7 @@ impl EventKind {
             Happening::Received(channel, id, body, _) => {
                 Self::Received { source: channel.into(), message_id: id.to_string(), body: show(body) }
             }
-            Happening::Sent(to, id, body) => {
+            Happening::Sent(to, id, body, _) => {
                 Self::Sent { to: to.to_string(), message_id: id.to_string(), body: show(body) }
             }
             Happening::Replied(status, body) => Self::Replied { status, body: body.map(show) },

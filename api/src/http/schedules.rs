@@ -15,7 +15,7 @@ use utoipa_axum::routes;
 use super::{
     Api, Context, Routes,
     access::{Who, visible},
-    input::{JsonBody, NoQuery, Paging, Path, Query, Text, Within},
+    input::{JsonBody, NoQuery, Paging, Path, Payload, Query, Text, Within},
     output::{Content, Page},
     problem::{Problem, Result},
 };
@@ -303,6 +303,16 @@ async fn resume_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) 
     (status = 202, description = "The tick is stored.", body = Tick),
     (status = 404, description = "There is no such schedule."),
 ))]
-async fn run_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<(StatusCode, Json<Tick>)> {
+async fn run_schedule(
+    State(api): Api,
+    Path(name): Path<String>,
+    _: NoQuery,
+    body: Payload,
+) -> Result<(StatusCode, Json<Tick>)> {
+    if !matches!(body.bytes.trim_ascii(), b"" | b"{}") {
+        return Err(Problem::bad_request(
+            "expected no body; a tick has the schedule's `parameters`, which PATCH changes",
+        ));
+    }
     Ok((StatusCode::ACCEPTED, Json(Tick { message_id: api.runtime.run_schedule(&name).await?.to_string() })))
 }

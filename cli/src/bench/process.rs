@@ -1,5 +1,7 @@
 //! The processes that workloads deploy, and the exchange that takes one instance from start to end.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use anyhow::ensure;
 use serde::Deserialize;
 use serde_json::Value;
@@ -45,7 +47,9 @@ impl Process {
 
     /// Runs one instance to its end, checks every answer, and returns the instance's id.
     pub async fn complete_one(self, connection: &mut Connection, client: &str, round: u64) -> anyhow::Result<String> {
-        let key = format!("{client}-{round}");
+        // Real keys fall all over an index, which costs more than adding to its end.
+        let scatter = BuildHasherDefault::<DefaultHasher>::default().hash_one((client, round));
+        let key = format!("{:08x}-{client}-{round}", scatter as u32);
         match self {
             Self::Straight => quote(connection, &key, round % 10 + 1).await,
             Self::Correlate => order(connection, &key).await,

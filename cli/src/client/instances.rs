@@ -15,7 +15,10 @@ use super::{
     messages::pair,
     show, show_list,
 };
-use crate::table::{columns, tame};
+use crate::{
+    exit::Exit,
+    table::{columns, tame},
+};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -126,7 +129,10 @@ pub async fn run(api: &Api, options: Options) -> Result<()> {
         }
         Action::Retry(choice) => command(api, "retry", choice, json!({})).await,
         Action::Terminate { choice, compensate, yes } => {
-            ensure!(yes || !choice.ids.is_empty(), "this would end every live instance that fits; add --yes to do so");
+            ensure!(
+                yes || !choice.ids.is_empty(),
+                Exit::Usage.because("this would end every live instance that fits; add --yes to do so")
+            );
             command(api, "terminate", choice, json!({"compensate": compensate})).await
         }
         Action::Migrate { choice, to, map, dry_run } => {

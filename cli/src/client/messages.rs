@@ -5,7 +5,7 @@ use std::{
     io::{self, IsTerminal, Read, Write},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use reqwest::{Method, Url};
 use serde_json::json;
@@ -87,7 +87,8 @@ impl Sending {
             Some(("queue", name)) => vec!["queues", name, action],
             Some(("topic", name)) => vec!["topics", name, action],
             Some(("temp-queue", name)) => vec!["temp-queues", name, "messages"],
-            _ => bail!("expected PROCESS/OPERATION, /queue/NAME or /topic/NAME, found {:?}", self.to),
+            _ => Err(Exit::Usage
+                .because(format!("expected PROCESS/OPERATION, /queue/NAME or /topic/NAME, found {:?}", self.to)))?,
         };
         let fields = [
             ("correlationId", &self.correlation_id),

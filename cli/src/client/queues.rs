@@ -5,7 +5,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::{api::Api, brief, show, show_list};
-use crate::table::columns;
+use crate::{exit::Exit, table::columns};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -69,7 +69,10 @@ pub async fn run(api: &Api, options: Options) -> Result<()> {
             })
         }
         Action::Purge { messages: Messages { queue, selector }, yes } => {
-            ensure!(yes, "this would delete messages from {queue:?} for good; add --yes to do so");
+            ensure!(
+                yes,
+                Exit::Usage.because(format!("this would delete messages from {queue:?} for good; add --yes to do so"))
+            );
             let url = api.url(&["queues", &queue, "messages"], &[("selector", selector)]);
             show(api, &api.json(api.request(Method::DELETE, url)).await?, |it| {
                 format!("Deleted {}\n", it.text("count"))

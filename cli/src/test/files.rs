@@ -81,7 +81,7 @@ pub fn load(file: &Path, against: &[PathBuf], limits: Limits) -> Result<Loaded> 
     let suite = baton_scenario::read(&name, &content).map_err(|found| rendered(&own, &found))?;
 
     let paths = match (against, &suite.deploy[..]) {
-        ([], []) => vec![process_beside(file, folder, suite.process.as_deref())?],
+        ([], []) => vec![with_descriptor(process_beside(file, folder, suite.process.as_deref())?)],
         ([], listed) => listed.iter().map(|(path, _)| folder.join(path)).collect(),
         (given, _) => given.to_vec(),
     };
@@ -96,7 +96,9 @@ pub fn load(file: &Path, against: &[PathBuf], limits: Limits) -> Result<Loaded> 
     }
     let catalog = Arc::new(Catalog::of(definitions)?);
     let version = |name: &str| anyhow::Ok(catalog.versions(name)?[0].clone());
-    let subject = version(suite.process.as_deref().unwrap_or(&files[0].1))?;
+    let stem = file.with_extension("");
+    let namesake = files.iter().find(|(path, _)| path.file_stem() == stem.file_stem());
+    let subject = version(suite.process.as_deref().unwrap_or(&namesake.unwrap_or(&files[0]).1))?;
     let processes = files.iter().map(|(file, name)| Ok((file.clone(), version(name)?))).collect::<Result<_>>()?;
     Ok(Loaded { suite, processes, stage: Stage { catalog, subject } })
 }
@@ -116,6 +118,12 @@ fn process_beside(file: &Path, folder: &Path, process: Option<&str>) -> Result<P
             process.map_or(namesakes[0].display().to_string(), |name| format!("process named {name:?} beside it"));
         format!("there is no {sought}; name the process's file with <deploy path=\"...\"/> or --against")
     })
+}
+
+/// A WS-BPEL process is bound to its queues and partners by a descriptor, which applies only to its whole folder.
+fn with_descriptor(process: PathBuf) -> PathBuf {
+    let is_bound = ["baton.xml", "deploy.xml"].iter().any(|name| process.with_file_name(name).is_file());
+    if is_bound && process.extension() == Some("bpel".as_ref()) { process.with_file_name(".") } else { process }
 }
 
 fn rendered(sources: &Sources, diagnostics: &[Diagnostic]) -> anyhow::Error {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use baton_model::{
     Fault, Message, Outgoing, Process, StandardFault,
-    process::{Correlation, Initiate, Key, Language, SetId},
+    process::{Correlation, Initiate, Key, Language, NodeId, SetId},
 };
 
 use crate::{
@@ -100,10 +100,13 @@ impl State {
     /// Those that it owns or, if it has ended, the process's own.
     pub fn known_keys(&self, process: &Process) -> BTreeSet<SetKey> {
         let mut keys = BTreeSet::new();
-        let mut pending: Vec<_> = self.tree.iter().map(|(_, frame)| &frame.locals).collect();
+        // This is asked after every event, so thousands of rounds are walked only if they can have keys.
+        let has_inner_sets = process.sets.iter().any(|set| set.owner != NodeId::ROOT);
+        let frames = self.tree.iter().take(if has_inner_sets { usize::MAX } else { 1 });
+        let mut pending: Vec<_> = frames.map(|(_, frame)| &frame.locals).collect();
         while let Some(locals) = pending.pop() {
             keys.extend(locals.keys.iter().map(|(set, key)| named(process, *set, key)));
-            pending.extend(locals.completed.iter().map(|snapshot| &snapshot.locals));
+            pending.extend(locals.completed.iter().take_while(|_| has_inner_sets).map(|snapshot| &snapshot.locals));
         }
         // An instance that stopped short of its start activity must still keep a twin from starting.
         if let Some((inbound, message)) = self.first_message.as_deref() {

@@ -47,7 +47,7 @@ pub enum Happening {
     #[serde(rename = "R")]
     /// With the message's fields, if it has any. Its HTTP headers count only where a key is made from them.
     Received(Channel, MessageId, Value, #[serde(default, skip_serializing_if = "Option::is_none")] Option<Box<Fields>>),
-    Sent(Destination, MessageId, Value),
+    Sent(Destination, MessageId, Value, #[serde(default, skip_serializing_if = "Option::is_none")] Option<Box<Fields>>),
     /// With the status and body.
     Replied(u16, Option<Value>),
     /// With the target and the request's body.
@@ -135,6 +135,23 @@ pub(crate) fn record(history: &mut Vec<Entry>, node: Option<NodeId>, what: Happe
     }
 }
 
+/// What is kept of a message's fields. Most messages have none but HTTP headers, and so cost nothing.
+pub(crate) fn fields(fields: &Fields, with_http: bool) -> Option<Box<Fields>> {
+    let Fields { correlation_id, reply_to, kind, priority, group, properties, sender, http, framing: _ } = fields;
+    let kept = Fields {
+        correlation_id: correlation_id.clone(),
+        reply_to: reply_to.clone(),
+        kind: kind.clone(),
+        priority: *priority,
+        group: group.clone(),
+        properties: properties.clone(),
+        sender: sender.clone(),
+        http: if with_http { http.clone() } else { Default::default() },
+        framing: None,
+    };
+    (kept != Fields::default()).then(|| Box::new(kept))
+}
+
 /// Settings stand still during a turn, so once for each activity says it all.
 pub(crate) fn record_setting(history: &mut Vec<Entry>, node: NodeId, name: String, settings: &SettingValues) {
     let is_same = |entry: &Entry| {
@@ -181,7 +198,7 @@ impl Happening {
     pub fn value_mut(&mut self) -> Option<&mut Value> {
         match self {
             Self::Received(_, _, value, _)
-            | Self::Sent(.., value)
+            | Self::Sent(_, _, value, _)
             | Self::Called(.., value)
             | Self::Replied(_, Some(value))
             | Self::Answered(.., Some(value))

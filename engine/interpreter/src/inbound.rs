@@ -6,7 +6,7 @@
 use std::{collections::BTreeSet, sync::OnceLock};
 
 use baton_model::{
-    Channel, Fault, Fields, Message, Process, StandardFault,
+    Channel, Fault, Message, Process, StandardFault,
     process::{Activity, Inbound, InboundId, Initiate, Key, Language, Selection},
     selector::Selector,
 };
@@ -156,21 +156,8 @@ fn rivalry(m: &Machine, one: &Inbound, other: &Inbound) -> Fault {
 }
 
 pub(crate) fn record(m: &mut Machine, inbound: InboundId, Delivery { channel, message }: &Delivery) {
-    let Fields { correlation_id, reply_to, kind, priority, group, properties, sender, http, framing: _ } =
-        &message.fields;
     let keyed_by_header = m.process[inbound].correlations.iter().any(|used| used.key.text().contains("http"));
-    let fields = Fields {
-        correlation_id: correlation_id.clone(),
-        reply_to: reply_to.clone(),
-        kind: kind.clone(),
-        priority: *priority,
-        group: group.clone(),
-        properties: properties.clone(),
-        sender: sender.clone(),
-        http: if keyed_by_header { http.clone() } else { Default::default() },
-        framing: None,
-    };
-    let fields = (fields != Fields::default()).then(|| Box::new(fields));
+    let fields = history::fields(&message.fields, keyed_by_header);
     let what = Happening::Received(channel.clone(), message.id, message.body.clone(), fields);
     history::record(&mut m.effects.history, Some(m.process[inbound].node), what);
 }
@@ -214,7 +201,9 @@ impl State {
     /// The open waits that no initiated key constrains, sorted and each once. They outlast an incident or suspension.
     pub fn listeners(&self, process: &Process) -> Vec<Listener> {
         let mut listeners = BTreeSet::new();
-        for (id, wait) in self.tree.iter().flat_map(|(id, frame)| frame.waits.iter().map(move |wait| (id, wait))) {
+        let unfiled =
+            (0..process.inbounds.len() as u32).flat_map(|inbound| self.tree.waiting(InboundId(inbound), None));
+        for (id, wait) in unfiled.flat_map(|(_, id)| self.tree[id].waits.iter().map(move |wait| (id, wait))) {
             let inbound = &process[wait.inbound];
             let unconstrained = inbound.correlations.iter().all(|used| {
                 used.initiate != Initiate::No && correlation::key(&self.tree, process, id, used.set).is_none()

@@ -4,7 +4,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
 use crate::{
@@ -20,6 +20,8 @@ use crate::{
 };
 
 const PERIOD: Duration = Duration::from_secs(1);
+/// A round looks at every queue that a process takes from, so a run of deployments does not get one each.
+const LEAST_GAP: Duration = Duration::from_millis(50);
 
 pub async fn keep_house(node: Arc<Node>) {
     // After an outage every node looks silent, so a node judges others only once it has been in touch for a while.
@@ -29,12 +31,14 @@ pub async fn keep_house(node: Arc<Node>) {
             in_touch_since = Instant::now();
             error.log("Housekeeping failed");
         }
-        timeout(PERIOD, node.poll_now.notified()).await.ok();
+        sleep(LEAST_GAP).await;
+        timeout(PERIOD - LEAST_GAP, node.poll_now.notified()).await.ok();
     }
 }
 
 async fn round(node: &Node, may_judge: bool) -> Result<()> {
     let mut db = node.background_connection().await?;
+    node.keyring.follow(&mut db).await.unwrap_or_else(|error| error.log("Cannot read the tokens"));
     let catalog = node.cache.view(&mut db).await?.catalog;
     schedule_upcoming(node, &mut db, None).await?;
     for queue in store::schedule::queues_with_input(&mut db, &Vec::from_iter(catalog.queues())).await? {
@@ -47,7 +51,6 @@ async fn round(node: &Node, may_judge: bool) -> Result<()> {
     if chores.jobs_or_ticks {
         node.signals.wake(&Signal::Changed);
     }
-    node.keyring.follow(&mut db).await?;
 
     let has_spent_versions = catalog.has_old_versions() && !store::catalog::spent(&mut db).await?.is_empty();
     drop(db);

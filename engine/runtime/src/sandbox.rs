@@ -31,6 +31,8 @@ pub enum Output {
         to: Destination,
         message: Message,
         not_before: Option<Timestamp>,
+        /// It is the request of a call, which is an output too.
+        is_call: bool,
     },
     Call(OpenCall),
     /// Without an instance, the request was turned away after it had been held.
@@ -61,13 +63,22 @@ pub struct Sandbox {
     underway: BTreeMap<(Timestamp, u64), Input>,
     sent: u64,
     outputs: Vec<Output>,
+    /// What processes send and call reaches no process, not even their own.
+    pub is_alone: bool,
 }
 
 impl Sandbox {
     pub fn new(catalog: Arc<Catalog>, now: Timestamp) -> Result<Self> {
         let (topology, settings) = (Arc::new(Topology::tapped(tap())?), Arc::default());
         let view = View { now, micros: now.millis() * 1000, catalog, topology, settings, seal: Seal::new(&[]) };
-        Ok(Self { view, memory: Memory::default(), underway: BTreeMap::new(), sent: 0, outputs: Vec::new() })
+        Ok(Self {
+            view,
+            memory: Memory::default(),
+            underway: BTreeMap::new(),
+            sent: 0,
+            outputs: Vec::new(),
+            is_alone: false,
+        })
     }
 
     pub fn catalog(&self) -> &Arc<Catalog> {
@@ -114,7 +125,7 @@ impl Sandbox {
         let (mut outbox, now) = (Outbox::new(self.view.clone()), self.view.now);
         outbox.send(to, message.stamp(id, now), not_before(message, now));
         let own = self.outputs.len();
-        self.dispatch(outbox);
+        self.dispatch(outbox, true);
         self.outputs.truncate(own);
     }
 
@@ -143,7 +154,7 @@ impl Sandbox {
     /// Gives a call to the process that it is for. False if that is not deployed, or it is for something else.
     pub fn hand_over(&mut self, call: &OpenCall) -> bool {
         let is_deployed = matches!(&call.target, Target::Process { process, .. } if self.view.catalog.has(process));
-        let mail = call.mail.clone().filter(|_| is_deployed);
+        let mail = call.mail.clone().filter(|_| is_deployed && !self.is_alone);
         mail.map(|mail| self.post(Input::Mail { seq: 0, mail }, None)).is_some()
     }
 
@@ -217,13 +228,13 @@ impl Sandbox {
             let instance = reply.instance;
             self.outputs.extend(reply.response.map(|response| Output::Reply { request, instance, response }));
         }
-        self.dispatch(changes.outbox);
+        self.dispatch(changes.outbox, !self.is_alone);
         changes.answers.swap_remove(0)
     }
 
-    fn dispatch(&mut self, outbox: Outbox) {
+    fn dispatch(&mut self, outbox: Outbox, delivers: bool) {
         let (messages, mail) = outbox.into_sent();
-        messages.into_iter().for_each(|message| self.enqueue(message));
+        messages.into_iter().for_each(|message| self.enqueue(message, delivers));
         for (mail, not_before) in mail {
             match &mail {
                 Mail::Message { address: Address::Operation { process, operation }, envelope }
@@ -233,20 +244,23 @@ impl Sandbox {
                     let call = OpenCall::new(instance, call, target, Some(envelope.message.body.clone()));
                     self.outputs.push(Output::Call(OpenCall { mail: Some(mail), ..call }));
                 }
-                _ => self.post(Input::Mail { seq: 0, mail }, not_before),
+                _ if delivers => self.post(Input::Mail { seq: 0, mail }, not_before),
+                _ => {}
             }
         }
     }
 
-    fn enqueue(&mut self, NewMessage { queue, envelope, hidden_until }: NewMessage) {
+    fn enqueue(&mut self, NewMessage { queue, envelope, hidden_until }: NewMessage, delivers: bool) {
         let published = envelope.topic.clone().filter(|_| queue == tap());
         let (to, message) = (published.map_or_else(|| queue.destination(), Destination::Topic), &envelope.message);
         let asker = message.fields.reply_to.as_ref().and_then(ReplyAddress::of);
+        let asker = asker.filter(|asker| self.memory.instance(asker.instance).is_some());
+        let is_call = asker.is_some();
         self.outputs.extend(asker.map(|ReplyAddress { instance, call }| {
             Output::Call(OpenCall::new(instance, call, Target::Destination(to.clone()), Some(message.body.clone())))
         }));
-        self.outputs.push(Output::Message { to, message: message.clone(), not_before: hidden_until });
-        if self.view.catalog.listens_to(queue.as_str()) {
+        self.outputs.push(Output::Message { to, message: message.clone(), not_before: hidden_until, is_call });
+        if delivers && self.view.catalog.listens_to(queue.as_str()) {
             let mut queued = QueuedMessage { queue, seq: 0, envelope, leased: false, hidden_until: None };
             queued.envelope.message.delivery_count = 0;
             self.post(Input::Queued(Box::new(queued)), hidden_until);

@@ -81,7 +81,7 @@ impl<'a> Work<'a> {
 /// A commit that fails may have lost only its answer, so this asks PostgreSQL. `Ok` means that it did commit.
 async fn resolve(node: &Node, transaction: &TransactionId, failure: Error) -> Result<()> {
     let deadline = Instant::now() + PATIENCE;
-    while let Ok(fate) = timeout_at(deadline, store::database::fate(&node.turns.all, transaction)).await {
+    while let Ok(fate) = timeout_at(deadline, store::database::fate(node.turns.shared(), transaction)).await {
         match fate {
             Ok(Fate::Committed) => return Ok(()),
             Ok(Fate::Aborted) => return Err(failure),

@@ -2,14 +2,14 @@
 
 use std::fmt::Display;
 
-use baton_interpreter::Status;
+use baton_interpreter::{Status, history::Happening};
 use baton_model::{Destination, Fault, Fields, Response, Span, Target, Value, value::Format};
 
 use crate::{
     compare::{Match, differences, shown},
     partners::body_of,
     path,
-    play::{Player, Stop},
+    play::{Player, Sent, Stop},
     script::{Callee, Expectation, Standing, Subject},
 };
 
@@ -66,6 +66,11 @@ fn fault_name(fault: &Fault) -> &str {
     &fault.name.local
 }
 
+/// The fault with which the engine answered in the place of a `reply`.
+fn failure(response: &Response) -> Option<&Fault> {
+    response.fault.as_deref().filter(|fault| response.status == 500 && fault.status != Some(500))
+}
+
 impl Player<'_> {
     pub fn expect(&mut self, expectation: &Expectation) -> Result<(), Stop> {
         match &expectation.subject {
@@ -87,6 +92,7 @@ impl Player<'_> {
             Subject::Call { callee, headers } => self.expect_call(expectation, callee, headers),
             Subject::Instance(standing) => self.expect_instance(standing, expectation.how),
             Subject::Settled => Differences(self.loose_ends()?).conclude("not everything comes to an end"),
+            Subject::NothingElse => Differences(self.unexamined()).conclude("more has happened than was expected"),
         }
     }
 
@@ -97,17 +103,18 @@ impl Player<'_> {
         wanted: &Fields,
         delay: Option<Span>,
     ) -> Result<(), Stop> {
-        let elsewhere =
-            self.messages.iter().map(|(to, message, _)| match message.fields.properties.get("deadLetterReason") {
+        let elsewhere = self.messages.iter().map(|Sent { to, message, .. }| {
+            match message.fields.properties.get("deadLetterReason") {
                 Some(reason) => format!("{to} ({reason})"),
                 None => to.to_string(),
-            });
+            }
+        });
         let (place, instead) =
-            (self.messages.iter().position(|(to, ..)| to == at), listed("messages went to", elsewhere));
+            (self.messages.iter().position(|sent| sent.to == *at), listed("messages went to", elsewhere));
         let Some(place) = presence(place, expectation.none, &format!("message on {at}"), &instead)? else {
             return Ok(());
         };
-        let (_, message, delayed) = self.messages.remove(place);
+        let Sent { message, delay: delayed, .. } = self.messages.remove(place);
         let (mut found, fields) = (Differences::default(), &message.fields);
         found.field("correlationId", wanted.correlation_id.as_ref(), fields.correlation_id.as_ref());
         found.field("replyTo", wanted.reply_to.as_ref(), fields.reply_to.as_ref());
@@ -128,6 +135,11 @@ impl Player<'_> {
         // In WS-BPEL, either may be written with or without its partner link.
         let is_alias = |short: &str, long: &str| long.rsplit('/').next() == Some(short);
         let is_same = |one: &str, other: &str| one == other || is_alias(one, other) || is_alias(other, one);
+        let known = self.sandbox.catalog().processes().flat_map(|version| &version.process.operations);
+        let known = Vec::from_iter(known.map(|operation| &*operation.name));
+        if let Some(name) = operation.filter(|name| !known.iter().any(|known| is_same(name, known))) {
+            return Err(Stop(format!("no deployed process has the operation {name:?}")));
+        }
         let is_wanted = |place: &usize| operation.is_none_or(|name| is_same(name, &self.requests[*place].operation));
         let open = self.requests.iter().filter(|request| request.response.is_none());
         let instead = listed("requests still wait at", open.map(|request| request.operation.clone()));
@@ -147,11 +159,17 @@ impl Player<'_> {
         let others = self.calls.iter().map(|call| format!("({})", Callee::of(call)));
         let instead = listed("since the last one expected, calls went to", others);
         let place = self.calls.iter().position(|call| callee.fits(call));
-        let place = presence(place, expectation.none, &format!("call to {callee}"), &instead)?;
-        let Some(call) = place.and_then(|place| self.calls.drain(..=place).next_back()) else { return Ok(()) };
+        let earlier = self.passed_over.iter().position(|call| expectation.none && callee.fits(call));
+        let Some(place) = presence(place.or(earlier), expectation.none, &format!("call to {callee}"), &instead)? else {
+            return Ok(());
+        };
+        self.passed_over.extend(self.calls.drain(..place));
+        let call = self.calls.remove(0);
         let mut found = Differences::default();
         found.headers(headers, if let Target::Http(request) = &call.target { &request.headers } else { &[] });
-        found.body(expectation, &body_of(&call)).conclude(format!("the call to {} differs", Callee::of(&call)))
+        found
+            .body(expectation, &body_of(&call, expectation.body.as_ref(), &self.sandbox))
+            .conclude(format!("the call to {} differs", Callee::of(&call)))
     }
 
     fn expect_instance(&mut self, wanted: &Standing, how: Match) -> Result<(), Stop> {
@@ -192,23 +210,40 @@ impl Player<'_> {
         Ok(())
     }
 
+    fn unexamined(&self) -> Vec<String> {
+        let messages = self.messages.iter().filter(|sent| !sent.is_call);
+        let messages = messages.map(|sent| format!("a message on {}: {}", sent.to, shown(&sent.message.body)));
+        let calls = self.passed_over.iter().chain(&self.calls).map(|call| format!("a call to {}", Callee::of(call)));
+        let replies = self.replies.iter().map(|place| &self.requests[*place]);
+        let replies = replies.filter(|request| request.response.as_ref().and_then(failure).is_none());
+        messages
+            .chain(calls)
+            .chain(replies.map(|request| format!("a reply to {}", request.operation)))
+            .take(20)
+            .collect()
+    }
+
     /// Lets the timers run out, and names the instances that are stuck and the requests that no `reply` answered.
     pub fn loose_ends(&mut self) -> Result<Vec<String>, Stop> {
         for _ in 0..MOST_LAST_TIMERS {
             let Some(next) = self.next_timer() else { break };
             self.advance(next)?;
         }
-        let live = self.sandbox.instances()?.into_iter().filter(|one| !one.summary.status.is_ended());
+        let instances = self.sandbox.instances()?;
+        let was_taken = |id| {
+            let mut entries = instances.iter().flat_map(|one| self.sandbox.history(one.summary.id));
+            entries.any(|(_, entry)| matches!(entry.what, Happening::Received(_, taken, ..) if taken == id))
+        };
+        let untaken = self.queued_requests.iter().filter(|(id, _)| !was_taken(*id));
+        let untaken = untaken.map(|(_, to)| format!("a request on {to} gets no reply: no instance takes it"));
+        let live = instances.iter().filter(|one| !one.summary.status.is_ended());
         let unanswered = self.requests.iter().filter_map(|request| {
-            let fate = match &request.response {
-                response if response.is_none() || request.has_expired => "no instance answers it".to_owned(),
-                Some(Response { status: 500, fault: Some(fault), .. }) if fault.status != Some(500) => {
-                    format!("its instance fails with {}", fault_name(fault))
-                }
-                _ => return None,
+            let fate = match request.response.as_ref().filter(|_| !request.has_expired) {
+                None => "no instance answers it".to_owned(),
+                Some(response) => format!("its instance fails with {}", fault_name(failure(response)?)),
             };
             Some(format!("a request to {} gets no reply: {fate}", request.operation))
         });
-        Ok(live.map(|instance| path::standing(&instance)).chain(unanswered).collect())
+        Ok(live.map(path::standing).chain(unanswered).chain(untaken).collect())
     }
 }

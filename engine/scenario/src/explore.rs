@@ -128,5 +128,6 @@ impl<'a> Walk<'a> {
 fn replay(scenario: &Scenario, number: usize, steps: Vec<Element>) -> String {
     let element = Element::new("scenario").with("name", format!("{}, race {number}", scenario.name));
     let element = element.with_some("start", scenario.start).with_some("clock", scenario.jumps.then_some("jumps"));
+    let element = element.with_some("alone", scenario.is_alone.then_some("yes"));
     element.with_children(steps.into_iter().chain([Element::new("expectSettled")])).to_string()
 }

@@ -37,10 +37,16 @@ pub fn export(instance: &Instance, history: &[HistoryEvent]) -> Result<String, S
             writer.event(event, &turn[index + 1..]);
         }
     }
-    let ending = writer.ending(instance);
+    // A write succeeds at once, unless its stub is there before it.
+    for call in writer.calls.values().filter(|call| call.target.starts_with(FILE)) {
+        writer.turns[call.turn]
+            .insert(0, callee(Element::new("stub"), call.target).with("times", 1).with("after", "P100Y"));
+    }
+    let closing = (!writer.has_unseen_replies).then(|| Element::new("expectNothingElse"));
+    let ending = closing.into_iter().chain([writer.ending(instance)]);
     let scenario = Element::new("scenario").with("name", format!("instance {}", instance.summary.id));
-    let scenario = scenario.with("start", first.at).with("clock", "jumps");
-    let scenario = scenario.with_children(writer.turns.into_iter().flatten().chain([ending]));
+    let scenario = scenario.with("start", first.at).with("clock", "jumps").with("alone", "yes");
+    let scenario = scenario.with_children(writer.turns.into_iter().flatten().chain(ending));
     Ok(Element::new("scenarios").with("process", &instance.summary.process).with_children([scenario]).to_string())
 }
 
@@ -55,12 +61,14 @@ struct Writer<'a> {
     /// The operations to which it has been sent a message.
     operations: HashSet<&'a str>,
     messages: Vec<MessageId>,
+    /// It may have answered a queued request with a `reply`, and history does not say where that went.
+    has_unseen_replies: bool,
+    temporary: Vec<Destination>,
 }
 
 struct Call<'a> {
     target: &'a str,
-    /// In WS-BPEL, history has the message and not the envelope that was sent.
-    body: Option<&'a Value>,
+    body: &'a Value,
     turn: usize,
 }
 
@@ -88,9 +96,13 @@ impl<'a> Writer<'a> {
                 fields.http.extend(later.iter().find_map(|event| headers_of(*id, &event.entry)).into_iter().flatten());
                 self.received(process, channel, *id, body, &fields);
             }
-            Happening::Sent(to, _, body) => {
-                let expectation = addressed(Element::new("expectMessage"), to);
-                expectation.into_iter().for_each(|it| self.push(with_body(it, Vec::new(), Some(body))));
+            Happening::Sent(to, _, body, fields) => {
+                let mut fields = fields.as_deref().cloned().unwrap_or_default();
+                // The engine sets these after history has the message.
+                fields.properties.retain(|name, _| !matches!(name.as_str(), "traceparent" | "tracestate"));
+                let step = addressed(Element::new("expectMessage"), &self.lasting(to));
+                let step = self.with_message(step, &fields, body);
+                self.push(step);
             }
             Happening::Replied(status, body) => {
                 if let Some(Activity::Reply(reply)) = node.map(|node| &process[node].activity)
@@ -101,13 +113,10 @@ impl<'a> Writer<'a> {
                 }
             }
             Happening::Called(id, target, body) => {
-                let body = (process.language == Language::Compact).then_some(body);
                 let call = Call { target, body, turn: self.turns.len() - 1 };
                 self.calls.retain(|other, _| other.serial != id.serial);
                 self.calls.insert(*id, call);
-                // A file gets the body with a line end after it.
-                let body = body.filter(|_| !target.starts_with(FILE));
-                self.push(with_body(callee(Element::new("expectCall"), target), Vec::new(), body));
+                self.push(with_body(callee(Element::new("expectCall"), target), Vec::new(), Some(body)));
             }
             Happening::Answered(id, status, body) => {
                 let raised = later.first().and_then(|next| match &next.entry.what {
@@ -156,33 +165,49 @@ impl<'a> Writer<'a> {
             // History has the pattern, and a process cannot tell which of its topics a message came by.
             Channel::Topic(pattern) => ("topic", pattern.replace(['*', '>'], "any")),
         };
-        let step = Element::new("send")
-            .with(kind, name)
+        self.has_unseen_replies |= process.language == Language::Bpel && fields.reply_to.is_some();
+        self.messages.push(id);
+        let step = Element::new("send").with(kind, name).with("messageId", id);
+        let step = step.with_some("instanceId", self.instance.take().map(|instance| instance.summary.id));
+        let step = self.with_message(step, fields, body);
+        self.push(step);
+    }
+
+    /// A temporary destination has gone with its client, so a queue stands in for it.
+    fn lasting(&mut self, to: &Destination) -> Destination {
+        if matches!(to, Destination::Queue(_) | Destination::Topic(_)) {
+            return to.clone();
+        }
+        let number = self.temporary.iter().position(|known| known == to).unwrap_or(self.temporary.len());
+        if number == self.temporary.len() {
+            self.temporary.push(to.clone());
+        }
+        Destination::Queue(format!("temporary.{}", number + 1).into())
+    }
+
+    fn with_message(&mut self, step: Element, fields: &Fields, body: &Value) -> Element {
+        let step = step
             .with_some("correlationId", fields.correlation_id.as_ref())
-            .with_some("replyTo", fields.reply_to.as_ref())
+            .with_some("replyTo", fields.reply_to.as_ref().map(|to| self.lasting(to)))
             .with_some("type", fields.kind.as_ref())
             .with_some("priority", fields.priority)
             .with_some("group", fields.group.as_ref())
-            .with_some("sender", fields.sender.as_ref())
-            .with("messageId", id)
-            .with_some("instanceId", self.instance.take().map(|instance| instance.summary.id));
+            .with_some("sender", fields.sender.as_ref());
         let properties = fields.properties.iter().map(|(name, value)| {
             let untyped = matches!(value, Property::Untyped(_)).then_some("yes");
             content::write(named("property", name).with_some("untyped", untyped), &content::of_property(value))
         });
         let headers =
             fields.http.iter().map(|(name, text)| content::write(named("header", name), &Value::string(text)));
-        self.messages.push(id);
-        self.push(with_body(step, properties.chain(headers).collect(), Some(body)));
+        with_body(step, properties.chain(headers).collect(), Some(body))
     }
 
     fn result(&mut self, id: CallId, stub: Element, body: Option<&Value>, is_answer: bool) {
         let Some(call) = self.calls.remove(&id) else { return };
         let has_rivals = self.calls.values().any(|other| other.target == call.target);
-        let request = call.body.filter(|_| has_rivals).map(|body| content::write(Element::new("request"), body));
+        let request = has_rivals.then(|| content::write(Element::new("request").with("match", "whole"), call.body));
         let stub = with_body(callee(stub, call.target).with("times", 1), Vec::from_iter(request), body);
         match call.target.starts_with(FILE) {
-            // A write succeeds at once, unless its stub is there before it.
             true if is_answer => {}
             true => self.turns[call.turn].insert(0, stub),
             false => self.push(stub),
@@ -218,11 +243,10 @@ fn with_body(step: Element, mut children: Vec<Element>, body: Option<&Value>) ->
     }
 }
 
-fn addressed(step: Element, to: &Destination) -> Option<Element> {
+fn addressed(step: Element, to: &Destination) -> Element {
     match to {
-        Destination::Queue(name) => Some(step.with("queue", name)),
-        Destination::Topic(name) => Some(step.with("topic", name)),
-        Destination::TemporaryQueue(_) | Destination::TemporaryTopic(_) => None,
+        Destination::Queue(name) | Destination::TemporaryQueue(name) => step.with("queue", name),
+        Destination::Topic(name) | Destination::TemporaryTopic(name) => step.with("topic", name),
     }
 }
 
@@ -244,7 +268,7 @@ fn callee(step: Element, target: &str) -> Element {
             None => step.with("url", address),
         }
         .with("method", method),
-        None => target.parse().ok().and_then(|to| addressed(step.clone(), &to)).unwrap_or(step),
+        None => target.parse().ok().map(|to| addressed(step.clone(), &to)).unwrap_or(step),
     }
 }
 

@@ -1,6 +1,6 @@
 //! The outside world as calls meet it. A call waits until a stub answers it or it times out.
 
-use baton_interpreter::Outcome;
+use baton_interpreter::{Outcome, history::Happening};
 use baton_model::{Destination, Reach, Response, Target, Timestamp, Value, soap, value::Format};
 use baton_runtime::sandbox::{OpenCall, Sandbox};
 
@@ -35,7 +35,7 @@ impl<'a> Partners<'a> {
         self.forget_abandoned(sandbox);
         for index in 0..self.waiting.len() {
             if self.waiting[index].answer.is_none() {
-                self.waiting[index].answer = answer(&mut self.stubs, &self.waiting[index].call, sandbox.now());
+                self.waiting[index].answer = answer(&mut self.stubs, &self.waiting[index].call, sandbox);
             }
         }
     }
@@ -44,7 +44,7 @@ impl<'a> Partners<'a> {
     pub fn take(&mut self, call: OpenCall, times_out: bool, sandbox: &mut Sandbox) {
         let now = sandbox.now();
         let written = matches!(call.target, Target::File { .. }).then(|| Outcome::Answered(Response::new(200, None)));
-        let answer = answer(&mut self.stubs, &call, now).or(written.map(|outcome| (now, outcome)));
+        let answer = answer(&mut self.stubs, &call, sandbox).or(written.map(|outcome| (now, outcome)));
         if answer.is_some() || !sandbox.hand_over(&call) {
             let deadline = call.timeout.filter(|_| times_out).map(|timeout| now.plus(timeout));
             self.waiting.push(Waiting { call, deadline, answer });
@@ -71,8 +71,10 @@ impl<'a> Partners<'a> {
 }
 
 /// From the oldest stub that has `times` left, or else the newest that has no limit.
-fn answer(stubs: &mut [(&Stub, Option<u32>)], call: &OpenCall, now: Timestamp) -> Option<(Timestamp, Outcome)> {
-    let has_body = |wanted: &Value| differences("", wanted, &body_of(call), Match::Part).is_empty();
+fn answer(stubs: &mut [(&Stub, Option<u32>)], call: &OpenCall, sandbox: &Sandbox) -> Option<(Timestamp, Outcome)> {
+    let has_body = |(wanted, how): &(Value, Match)| {
+        differences("", wanted, &body_of(call, Some(wanted), sandbox), *how).is_empty()
+    };
     let fits = |stub: &Stub| stub.callee.fits(call) && stub.request.as_ref().is_none_or(has_body);
     let limited = stubs.iter().position(|(stub, left)| *left > Some(0) && fits(stub));
     let index = limited.or_else(|| stubs.iter().rposition(|(stub, left)| left.is_none() && fits(stub)))?;
@@ -82,7 +84,7 @@ fn answer(stubs: &mut [(&Stub, Option<u32>)], call: &OpenCall, now: Timestamp) -
     if let Outcome::Answered(Response { body: Some(body), .. }) = &mut outcome {
         *body = in_envelope(call, body).unwrap_or_else(|| body.clone());
     }
-    Some((now.plus(stub.after), outcome))
+    Some((sandbox.now().plus(stub.after), outcome))
 }
 
 /// The answer to a SOAP request can be written without its envelope.
@@ -92,8 +94,17 @@ fn in_envelope(call: &OpenCall, answer: &Value) -> Option<Value> {
     Some(Value::from_body(wrapped.content_type, wrapped.body))
 }
 
-pub fn body_of(call: &OpenCall) -> Value {
-    call.body.clone().unwrap_or_else(Value::null)
+/// As it was sent, unless `wanted` is like the WS-BPEL message that this was made from, as history has it.
+pub fn body_of(call: &OpenCall, wanted: Option<&Value>, sandbox: &Sandbox) -> Value {
+    let message = sandbox.history(call.instance).iter().rev().find_map(|(_, entry)| match &entry.what {
+        Happening::Called(id, _, body) if *id == call.id => Some(body),
+        _ => None,
+    });
+    let root = |value: &Value| {
+        (value.format() == Format::Xml).then(|| Some(value.xml().ok()?.root_element().local_name().to_owned()))?
+    };
+    let message = message.filter(|message| root(message).is_some() && root(message) == wanted.and_then(root));
+    message.or(call.body.as_ref()).cloned().unwrap_or_else(Value::null)
 }
 
 impl Callee {

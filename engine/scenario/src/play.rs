@@ -8,7 +8,7 @@ use baton_model::{
     setting::SettingValues,
 };
 use baton_runtime::{
-    Catalog, Error, ErrorKind, Instance, OperationRequest, Version,
+    Catalog, Command, Error, ErrorKind, Instance, OperationRequest, Version,
     sandbox::{OpenCall, Output, Sandbox},
 };
 use baton_xml::Position;
@@ -76,6 +76,13 @@ pub struct Request {
     pub has_expired: bool,
 }
 
+pub struct Sent {
+    pub to: Destination,
+    pub message: Message,
+    pub delay: Span,
+    pub is_call: bool,
+}
+
 pub struct Player<'a> {
     pub sandbox: Sandbox,
     subject: &'a Arc<Version>,
@@ -86,9 +93,13 @@ pub struct Player<'a> {
     messages_sent: u128,
     turns: usize,
     pub requests: Vec<Request>,
+    /// The messages with a `replyTo` that the scenario has sent to queues and topics.
+    pub queued_requests: Vec<(MessageId, Destination)>,
     // What no expectation has looked at yet, oldest first.
-    pub messages: Vec<(Destination, Message, Span)>,
+    pub messages: Vec<Sent>,
     pub calls: Vec<OpenCall>,
+    /// Calls that came before one which an expectation looked at.
+    pub passed_over: Vec<OpenCall>,
     /// As places in `requests`.
     pub replies: Vec<usize>,
     /// The instances whose incident an expectation has foreseen.
@@ -98,8 +109,10 @@ pub struct Player<'a> {
 impl<'a> Player<'a> {
     pub fn new(scenario: &Scenario, stage: &'a Stage) -> Result<Self, Error> {
         let start = scenario.start.unwrap_or(Timestamp::from_millis(DEFAULT_START));
+        let mut sandbox = Sandbox::new(stage.catalog.clone(), start)?;
+        sandbox.is_alone = scenario.is_alone;
         Ok(Self {
-            sandbox: Sandbox::new(stage.catalog.clone(), start)?,
+            sandbox,
             subject: &stage.subject,
             start,
             jumps: scenario.jumps,
@@ -110,6 +123,8 @@ impl<'a> Player<'a> {
             requests: Vec::new(),
             messages: Vec::new(),
             calls: Vec::new(),
+            passed_over: Vec::new(),
+            queued_requests: Vec::new(),
             replies: Vec::new(),
             foreseen: Vec::new(),
         })
@@ -140,6 +155,9 @@ impl<'a> Player<'a> {
             Action::Operate(which, command) => {
                 let id = self.newest(which)?.summary.id;
                 self.sandbox.command(id, command.clone())?;
+                if !matches!(command, Command::SetVariables(_)) {
+                    self.foreseen.retain(|foreseen| *foreseen != id);
+                }
             }
             Action::Expect(expectation) => self.expect(expectation)?,
         }
@@ -173,7 +191,10 @@ impl<'a> Player<'a> {
             Entrance::Destination(to) if self.sandbox.catalog().takers(to).is_empty() => {
                 Err(Stop(format!("no deployed process takes messages from {to}")))?;
             }
-            Entrance::Destination(to) => self.sandbox.send(to, message, id),
+            Entrance::Destination(to) => {
+                self.queued_requests.extend(message.fields.reply_to.as_ref().map(|_| (id, to.clone())));
+                self.sandbox.send(to, message, id);
+            }
             Entrance::Directory(path) => {
                 let directory = named("directory", path, &process.directories, |one| one.path.as_str())?;
                 self.sandbox.send(&Destination::Queue(directory.queue.clone()), message, id);
@@ -230,9 +251,9 @@ impl<'a> Player<'a> {
 
     fn observe(&mut self, output: Output, is_expiry: bool) {
         match output {
-            Output::Message { to, message, not_before } => {
+            Output::Message { to, message, not_before, is_call } => {
                 let delay = not_before.map_or(0, |at| at.millis() - self.sandbox.now().millis());
-                self.messages.push((to, message, Span::from_millis(delay)));
+                self.messages.push(Sent { to, message, delay: Span::from_millis(delay), is_call });
             }
             Output::Call(call) => {
                 self.calls.push(call.clone());

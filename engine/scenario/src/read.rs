@@ -18,7 +18,7 @@ use crate::{
     script::{Action, Callee, Entrance, Expectation, Scenario, Sending, Standing, Step, Stub, Subject, Suite, Which},
 };
 
-const STEPS: [&str; 10] = [
+const STEPS: [&str; 11] = [
     "send",
     "advance",
     "stub",
@@ -29,6 +29,7 @@ const STEPS: [&str; 10] = [
     "expectCall",
     "expectInstance",
     "expectSettled",
+    "expectNothingElse",
 ];
 const ENTRANCES: [&str; 5] = ["operation", "queue", "topic", "schedule", "directory"];
 const FIELDS: [&str; 7] = ["correlationId", "replyTo", "type", "priority", "group", "sender", "delay"];
@@ -97,7 +98,7 @@ impl Reader<'_> {
     }
 
     fn scenario(&mut self, element: &Node) -> Scenario {
-        self.shape(element, &[&["name", "start", "clock"]], &STEPS);
+        self.shape(element, &[&["name", "start", "clock", "alone"]], &STEPS);
         let step = |step: Node| {
             Some(Step { action: self.action(&step)?, position: step.position(), source: Element::of(&step) })
         };
@@ -109,6 +110,7 @@ impl Reader<'_> {
             name: self.required(element, "name").unwrap_or_default(),
             start: self.time(element, "start"),
             jumps: self.choice(element, "clock", &[("runs", false), ("jumps", true)]).unwrap_or(false),
+            is_alone: self.flag(element, "alone"),
             steps,
         }
     }
@@ -187,7 +189,9 @@ impl Reader<'_> {
         let response = Response { status, headers: self.headers(step), body, fault: fault.map(Box::new) };
         Stub {
             callee: callee(step),
-            request: self.only(step, "request").and_then(|request| self.value(&request, &[])),
+            request: self.only(step, "request").and_then(|request| {
+                Some((self.value(&request, &["match"])?, self.strictness(&request).unwrap_or(Match::Part)))
+            }),
             outcome: failure.unwrap_or(Outcome::Answered(response)),
             after: self.parsed(step, "after").unwrap_or_default(),
             times: self.parsed(step, "times"),
@@ -228,13 +232,13 @@ impl Reader<'_> {
                 (body, Subject::Call { callee: callee(step), headers: self.headers(step) })
             }
             "expectInstance" => (None, Subject::Instance(self.standing(step))),
-            "expectSettled" => {
+            name @ ("expectSettled" | "expectNothingElse") => {
                 self.shape(step, &[], &[]);
-                (None, Subject::Settled)
+                (None, if name == "expectSettled" { Subject::Settled } else { Subject::NothingElse })
             }
             _ => return None,
         };
-        let how = self.choice(step, "match", &[("whole", Match::Whole), ("part", Match::Part)]).unwrap_or(Match::Whole);
+        let how = self.strictness(step).unwrap_or(Match::Whole);
         Some(Expectation { subject, body, how, none: self.flag(step, "none") })
     }
 
@@ -255,6 +259,10 @@ impl Reader<'_> {
 
 /// The parts that several steps have.
 impl Reader<'_> {
+    fn strictness(&mut self, element: &Node) -> Option<Match> {
+        self.choice(element, "match", &[("whole", Match::Whole), ("part", Match::Part)])
+    }
+
     fn destination(&mut self, step: &Node) -> Option<Destination> {
         let (kind, name) = self.one_of(step, &["queue", "topic"])?;
         let destination = if kind == "queue" { Destination::queue(&name) } else { Destination::topic(&name) };

@@ -22,6 +22,8 @@ pub struct Scenario {
     pub(crate) start: Option<Timestamp>,
     /// Time moves in one leap, as after an outage, instead of from timer to timer.
     pub(crate) jumps: bool,
+    /// What the processes send and call reaches none of them.
+    pub(crate) is_alone: bool,
     pub(crate) steps: Vec<Step>,
 }
 
@@ -67,7 +69,7 @@ pub struct Callee(pub Vec<(&'static str, String)>);
 pub struct Stub {
     pub callee: Callee,
     /// It answers only calls with this body.
-    pub request: Option<Value>,
+    pub request: Option<(Value, Match)>,
     pub outcome: Outcome,
     pub after: Span,
     pub times: Option<u32>,
@@ -107,6 +109,8 @@ pub enum Subject {
     Instance(Standing),
     /// Once all timers have run out, every instance has ended and every request has its reply.
     Settled,
+    /// Every message, reply and call so far has been looked at.
+    NothingElse,
 }
 
 pub struct Standing {

@@ -25,7 +25,7 @@ use crate::{
     codec::{HoldsValues, Visitor},
     correlation,
     frame::{Deadline, FrameId, Kind},
-    history::Happening,
+    history::{self, Happening},
     inbound::{self, Wait},
     machine::{Done, Machine},
 };
@@ -217,7 +217,8 @@ fn reject(m: &mut Machine, id: FrameId, resequence: &Resequence, message: &Messa
         to: resequence.rejects.clone(),
         message: Outgoing { fields, ..Outgoing::new(message.body.clone()) },
     };
-    m.record(id, Happening::Sent(sent.to.clone(), sent.id, message.body.clone()));
+    let fields = history::fields(&sent.message.fields, false);
+    m.record(id, Happening::Sent(sent.to.clone(), sent.id, message.body.clone(), fields));
     m.effects.sends.push(sent);
 }
 

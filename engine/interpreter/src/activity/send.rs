@@ -5,7 +5,7 @@ use baton_model::{Destination, Outgoing, process::SendMessage};
 use crate::{
     Sent, correlation,
     frame::FrameId,
-    history::Happening,
+    history::{self, Happening},
     machine::{Done, Machine},
 };
 
@@ -18,7 +18,8 @@ pub(super) fn start(m: &mut Machine, id: FrameId, send: &SendMessage) -> Done {
 /// Sends the message, which completes the activity.
 pub(super) fn emit(m: &mut Machine, id: FrameId, to: Destination, message: Outgoing) -> Done {
     let sent = Sent { id: m.message_id(id), to, message };
-    m.record(id, Happening::Sent(sent.to.clone(), sent.id, sent.message.body.clone()));
+    let fields = history::fields(&sent.message.fields, false);
+    m.record(id, Happening::Sent(sent.to.clone(), sent.id, sent.message.body.clone(), fields));
     m.effects.sends.push(sent);
     m.finish(id)
 }

@@ -22,6 +22,8 @@ use crate::{
 };
 
 pub const SESSION_LIFE: Duration = Duration::from_secs(12 * 3600);
+/// Housekeeping looks every second, unless it is waiting for a deployment.
+const LONGEST_GAP: Duration = Duration::from_secs(10);
 /// Between two looks, so that wrong secrets cannot keep the database busy.
 const LEAST_GAP: Duration = Duration::from_millis(25);
 
@@ -110,7 +112,7 @@ impl Keyring {
 
 pub async fn keep_current(node: Arc<Node>) {
     let mut watch = node.signals.watch(Signal::Tokens);
-    while node.rest(&mut watch, crate::deadline(Duration::MAX)).await {
+    while node.rest(&mut watch, Instant::now() + LONGEST_GAP).await {
         node.keyring.refresh(&node).await.unwrap_or_else(|error| tracing::debug!("Cannot read the tokens: {error}"));
     }
 }
@@ -145,7 +147,7 @@ impl Runtime {
     }
 
     pub fn vault(&self) -> Vault {
-        Vault { pool: self.node.queries.all.clone(), node: Some(self.node.clone()) }
+        Vault { pool: self.node.queries.shared().clone(), node: Some(self.node.clone()) }
     }
 
     /// Gives the secret of a new session, which stands for the token until [`SESSION_LIFE`] has passed.

@@ -20,6 +20,8 @@ use crate::{
 const CONTENDED: Duration = Duration::from_millis(20);
 /// Each uses a whole budget of activities, and keeps its row locked for the whole turn.
 const BUSY_PER_TURN: usize = 2;
+/// Each turn reads and writes an instance whole, so one with thousands of calls in flight takes many answers at once.
+const ANSWERS_PER_TURN: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
@@ -85,9 +87,11 @@ async fn serve(node: &Node, source: &Source) -> Result<()> {
 /// the culprit stands alone and is set aside.
 async fn take_turn(node: &Node, source: &Source) -> Result<Option<Duration>> {
     let limit = if *source == Source::Busy { BUSY_PER_TURN } else { MAX_INPUTS };
-    let mut reader = Reader { source, limit, culprit: None, inputs: Vec::new(), again: None };
+    let mut reader = Reader { source, limit, has_failed: false, culprit: None, inputs: Vec::new(), again: None };
     loop {
-        match (turn::run(node, &mut reader).await, &reader.inputs[..]) {
+        let outcome = turn::run(node, &mut reader).await;
+        reader.has_failed = true;
+        match (outcome, &reader.inputs[..]) {
             (Ok(_), _) => return Ok(reader.again),
             (Err(Failure::Failed(error)), _) if error.kind != ErrorKind::Internal => return Err(error),
             (Err(Failure::Failed(error)), [] | [Input::SetAside { .. }]) => return Err(error),
@@ -105,6 +109,7 @@ async fn take_turn(node: &Node, source: &Source) -> Result<Option<Duration>> {
 struct Reader<'a> {
     source: &'a Source,
     limit: usize,
+    has_failed: bool,
     culprit: Option<(Input, Error)>,
     /// What the last read gave.
     inputs: Vec<Input>,
@@ -121,7 +126,7 @@ impl Feed for Reader<'_> {
         self.again = None;
         self.inputs = self.read_locked(work).await?;
         let bytes: usize = self.inputs.iter().map(Input::size).sum();
-        if self.inputs.len() == self.limit || bytes >= store::BATCH_BYTES as usize / 2 {
+        if self.inputs.len() >= self.limit || bytes >= store::BATCH_BYTES as usize / 2 {
             self.again.get_or_insert(Duration::ZERO);
         }
         if let Some((culprit, error)) = &self.culprit
@@ -140,8 +145,14 @@ impl Reader<'_> {
         Ok(match self.source {
             Source::Queue(queue) => return self.read_queue(work, queue).await,
             Source::Mail => {
-                let mail = store::mail::take(db, now, limit).await?;
-                mail.into_iter().map(|(seq, mail)| Input::Mail { seq, mail }).collect()
+                let as_input = |(seq, mail)| Input::Mail { seq, mail };
+                let mut inputs = Vec::from_iter(store::mail::take(db, now, limit).await?.into_iter().map(as_input));
+                let first = inputs.first().and_then(Input::instance).filter(|_| !self.has_failed);
+                if inputs.len() == limit && first.is_some() && inputs.iter().all(|one| one.instance() == first) {
+                    inputs
+                        .extend(store::mail::take(db, now, ANSWERS_PER_TURN - limit).await?.into_iter().map(as_input));
+                }
+                inputs
             }
             Source::Timers | Source::Busy => {
                 let busy = *self.source == Source::Busy;

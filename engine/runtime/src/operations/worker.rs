@@ -45,7 +45,10 @@ async fn advance(node: &Node) -> Result<Duration> {
         match (turn::run(node, &mut batch).await, batch.ids.len()) {
             (Ok(_), 0) => return Ok(CONTENDED),
             // While it has the deployment lock nothing else runs, so it takes no more than half the time.
-            (Ok(_), _) if batch.setting(node).1 == DeploymentLock::Exclusive => return Ok(began.elapsed()),
+            (Ok(_), _) if batch.setting(node).1 == DeploymentLock::Exclusive => {
+                node.pause(began.elapsed()).await;
+                return Ok(Duration::ZERO);
+            }
             (Ok(_), _) => return Ok(Duration::ZERO),
             (Err(Failure::Failed(error)), size) if size == 0 || error.kind.http_status() == 503 => return Err(error),
             // Such as a target that has been retired meanwhile, which is the same for every instance.

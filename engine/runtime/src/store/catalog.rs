@@ -86,12 +86,13 @@ pub async fn activate(db: &mut Connection, process: &str, version: u32) -> Resul
 /// Active versions that are not the newest and have no live instance.
 pub async fn spent(db: &mut Connection) -> Result<Vec<(String, i32)>> {
     let query = sqlx::query_as(
-        "select process, version from process_versions old
-         where active
-           and exists (select from process_versions new where new.process = old.process and new.version > old.version)
-           and 0 = (select coalesce(sum(amount), 0) from counters
-                    where kind = 'process' and name = old.process and counters.version = old.version
-                      and counter in ('running', 'incident', 'suspended'))",
+        "select process, version
+         from (select process, version, lead(process) over (order by process, version) = process as is_old
+               from process_versions where active offset 0) old
+         where case when is_old then 0 = (
+                   select coalesce(sum(amount), 0) from counters
+                   where kind = 'process' and name = old.process and counters.version = old.version
+                     and counter in ('running', 'incident', 'suspended')) end",
     );
     Ok(query.fetch_all(db).await?)
 }

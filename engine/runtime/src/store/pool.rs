@@ -42,7 +42,12 @@ impl Pool {
         }
     }
 
-    /// Call it now and then, since nobody who waits on `all` gets a connection that is kept aside.
+    /// For those who use the driver's transactions, and so cannot have a connection that is kept aside.
+    pub fn shared(&self) -> &PgPool {
+        locked(&self.warm).clear();
+        &self.all
+    }
+
     pub fn release_cold(&self) {
         locked(&self.warm).retain(|(since, _)| since.elapsed() < FRESH);
     }
@@ -79,7 +84,8 @@ pub struct Transaction<'p> {
 
 impl Transaction<'_> {
     pub async fn commit(mut self) -> Result<()> {
-        self.execute("COMMIT").await?;
+        // After an error that nobody noticed, COMMIT alone would roll back and report success.
+        self.execute("SELECT; COMMIT").await?;
         self.db.take().into_iter().for_each(|db| self.pool.keep_warm(db));
         Ok(())
     }

@@ -126,7 +126,15 @@ async fn attempt(
     let mut work = Work::begin(node, feed.setting(node).0, lock).await?;
     let inputs = feed.read(&mut work).await?;
     let Some(lane) = inputs.first().map(Input::lane) else { return Ok(Vec::new()) };
-    let answers = play(&mut work, inputs, lock, known).await?;
+    let answers = match play(&mut work, inputs, lock, known).await {
+        Ok(answers) => answers,
+        Err(Setback::Failed(error)) if error.kind.http_status() == 503 => return Err(error.into()),
+        Err(setback) => {
+            // Or the next attempt would find its source locked by this one.
+            work.db.rollback().await.ok();
+            return Err(setback);
+        }
+    };
     feed.record(&mut work, &answers).await?;
     work.commit().await?;
     node.telemetry.metrics.count_turn(lane, answers.len(), began.elapsed());
