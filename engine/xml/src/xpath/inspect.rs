@@ -52,16 +52,6 @@ impl XPath {
         calls
     }
 
-    /// The call, if the whole expression is one call of a host's function.
-    pub fn as_call(&self) -> Option<Call<'_>> {
-        call(&self.expr)
-    }
-
-    /// The value, if the whole expression is a string or number literal.
-    pub fn as_literal(&self) -> Option<&Value> {
-        if let Expr::Literal(value) = &self.expr { Some(value) } else { None }
-    }
-
     /// Whether the expression refers to the context node or its position. Predicates have a context of their own.
     pub fn uses_context(&self) -> bool {
         let mut uses = false;
