@@ -45,7 +45,7 @@ impl Compiler<'_> {
             self.expression(&Source::of_attribute(&result)).into_expr(|result, env| result.nestable(result.value(env)?))
         });
         self.names.leave();
-        self.builder.fill(round, Activity::Scope(Box::new(Scope { implicit: true, ..Scope::around(body) })));
+        self.builder.fill(round, Activity::Scope(Box::new(Scope::around(body))));
 
         let bind = Formula::with_input(element.attribute("variable").unwrap_or_default(), move |_, round: &Round| {
             let index = index.map(|id| (id, Value::from_json(Val::from(round.number as usize))));

@@ -89,7 +89,7 @@ impl Compiler<'_> {
         let inbound = self.inbound(element, place.parent, false);
         let body = self.block(element, &CORRELATIONS, place.later_in(id));
         self.names.leave();
-        self.builder.fill(id, Activity::Scope(Box::new(Scope { implicit: true, ..Scope::around(body) })));
+        self.builder.fill(id, Activity::Scope(Box::new(Scope::around(body))));
         (inbound, id)
     }
 

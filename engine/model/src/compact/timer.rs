@@ -49,7 +49,7 @@ impl Compiler<'_> {
         let id = self.builder.reserve(Some(place.parent), "onAlarm", element.attribute("name"), element.position());
         self.links.seal(id);
         let body = self.block(element, &[], place.later_in(id));
-        self.builder.fill(id, Activity::Scope(Box::new(Scope { implicit: true, ..Scope::around(body) })));
+        self.builder.fill(id, Activity::Scope(Box::new(Scope::around(body))));
         EventAlarm { first, repeat_every, body: id }
     }
 }

@@ -19,8 +19,6 @@ pub struct Scope {
     /// When false, termination waits for the scope to end.
     pub interruptible: bool,
     pub exit_on_standard_fault: bool,
-    /// The compiler added it around a round or an event, so `compensateScope` reaches through it.
-    pub implicit: bool,
 }
 
 impl Scope {
@@ -37,7 +35,6 @@ impl Scope {
             isolated: false,
             interruptible: true,
             exit_on_standard_fault: false,
-            implicit: false,
         }
     }
 }
