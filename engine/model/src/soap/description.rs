@@ -13,7 +13,6 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::wire::default_style;
 use crate::{
-    bpel::data::growth::reopen,
     bundle::Bundle,
     wsdl::{Binding, Definitions, Members, Origin, Port, PortType, Style, ns},
 };
@@ -116,7 +115,7 @@ impl Description {
 
     /// Copies an element and leaves it open. The parser has bounded its depth.
     fn open(&self, builder: &mut Builder, element: &Node, url: &str) {
-        reopen(builder, element);
+        builder.reopen(element);
         element.attributes().for_each(|attribute| _ = builder.copy(&attribute));
         if let Some((attribute, file)) = self.documents.import(element) {
             let location = format!("{url}?wsdl={}", utf8_percent_encode(file, ESCAPED));

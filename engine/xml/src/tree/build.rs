@@ -177,7 +177,12 @@ impl Builder {
         self
     }
 
-    pub(crate) fn copy_namespaces(&mut self, element: &Node) -> &mut Self {
+    /// Starts a copy of an element, with the namespaces that its content may rely on.
+    pub fn reopen(&mut self, element: &Node) -> &mut Self {
+        self.start_prefixed(element.prefix(), element.name()).copy_namespaces(element)
+    }
+
+    fn copy_namespaces(&mut self, element: &Node) -> &mut Self {
         for (prefix, uri) in element.namespaces() {
             self.namespace(prefix, uri);
         }

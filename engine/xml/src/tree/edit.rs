@@ -31,7 +31,7 @@ impl Node {
     pub fn replace_text(&self, text: &str) -> Result<Document, BuildError> {
         match self.kind() {
             NodeKind::Element => self.rebuild(|builder| {
-                builder.start_prefixed(self.prefix(), self.name()).copy_namespaces(self);
+                builder.reopen(self);
                 self.attributes().for_each(|attribute| _ = builder.copy(&attribute));
                 builder.text(text).end_element();
             }),
@@ -47,7 +47,7 @@ impl Node {
     pub fn append(&self, child: &Node) -> Result<Document, BuildError> {
         check_elements(self, self)?;
         self.rebuild(|builder| {
-            builder.start_prefixed(self.prefix(), self.name()).copy_namespaces(self);
+            builder.reopen(self);
             let mut parts: Vec<_> = self.attributes().chain(self.children()).chain([child.clone()]).collect();
             parts.sort_by_key(|part| part.kind() != NodeKind::Attribute);
             parts.iter().for_each(|part| _ = builder.copy(part));

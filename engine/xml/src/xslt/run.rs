@@ -355,13 +355,7 @@ impl<'a> Run<'a> {
         self.burn(4 + node.value().len() / 16, at)?;
         match node.kind() {
             NodeKind::Document => self.body(body, context, out),
-            NodeKind::Element => self.content(
-                sets,
-                body,
-                at,
-                context,
-                out.start_prefixed(node.prefix(), node.name()).copy_namespaces(node),
-            ),
+            NodeKind::Element => self.content(sets, body, at, context, out.reopen(node)),
             _ => {
                 out.copy(node);
                 Ok(())

@@ -9,7 +9,7 @@ use super::{
     endpoint::{self, Partner},
     expression::{Expression, Selector, single},
     fail,
-    growth::{Growth, reopen},
+    growth::Growth,
     place::{Place, Variable, alone},
     shape::{Content, Item, Shape},
     unusable,
@@ -217,7 +217,7 @@ fn replace(item: &Item, target: &Node, datum: Datum, keeps_name: bool) -> Result
         datum if target.attribute_ns(XSI_NAMESPACE, "nil").is_some() => {
             let text = datum.into_text()?;
             target.rebuild(|builder| {
-                reopen(builder, target);
+                builder.reopen(target);
                 target.attributes().filter(|it| !it.is(XSI_NAMESPACE, "nil")).for_each(|it| _ = builder.copy(&it));
                 builder.text(&text).end_element();
             })

@@ -42,7 +42,7 @@ impl Growth {
             _ => children.iter().position(is_follower).unwrap_or(children.len()),
         };
         let grown = parent.rebuild(|builder| {
-            reopen(builder, &parent);
+            builder.reopen(&parent);
             parent.attributes().chain(children[..split].iter().cloned()).for_each(|node| _ = builder.copy(&node));
             create(builder, missing);
             children[split..].iter().for_each(|node| _ = builder.copy(node));
@@ -72,14 +72,6 @@ impl Growth {
             at = next;
         }
         Some((at, &[]))
-    }
-}
-
-/// Starts a copy of an element, with the namespaces that its content may rely on.
-pub fn reopen(builder: &mut Builder, element: &Node) {
-    builder.start_prefixed(element.prefix(), element.name());
-    for (prefix, namespace) in element.namespaces() {
-        builder.namespace(prefix, namespace);
     }
 }
 
