@@ -9,7 +9,7 @@ mod selection;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use baton_xml::{Node, QName, xpath};
+use baton_xml::{Node, QName, QNameError, xpath};
 
 use crate::wsdl::{DataType, Definitions, Members, Message, Operation, Origin, PortType, ns};
 
@@ -29,6 +29,12 @@ pub fn xpath_dialect(language: &str) -> Option<xpath::Dialect> {
         XPATH_2 => Some(xpath::Dialect::XPath2),
         _ => None,
     }
+}
+
+/// A qualified name inside an expression, where no prefix means no namespace.
+pub(super) fn name_argument(node: &Node, text: &str) -> Result<QName, QNameError> {
+    let name = node.resolve_qname(text)?;
+    Ok(if text.contains(':') { name } else { QName::new("", name.local) })
 }
 
 /// Whether a namespace is that of the standard's faults and functions. Files mix the draft's with the final one.

@@ -5,12 +5,12 @@
 use std::collections::HashSet;
 
 use baton_xml::xpath::{Call, XPath};
-use baton_xml::{Node, QName, QNameError};
+use baton_xml::{Node, QName};
 
 use super::context::Context;
 use super::grammar::EXPRESSIONS;
 use super::start::around_starts;
-use crate::bpel::document::{Construct, Selection, XPATH_1, XPATH_2, is_bpel_namespace, xpath_dialect};
+use crate::bpel::document::{Construct, Selection, XPATH_1, XPATH_2, is_bpel_namespace, name_argument, xpath_dialect};
 use crate::diagnostic::Severity;
 use crate::wsdl::{DataType, Members, Origin};
 
@@ -110,12 +110,6 @@ fn function(cx: &mut Context, node: &Node, call: &Call) {
         _ => ("invalidExpression", "the standard has only getVariableProperty and doXslTransform; use one of those"),
     };
     cx.error(node, code, format!("the function `{}` is not supported: {advice}", call.name));
-}
-
-/// A qualified name inside an expression, where no prefix means no namespace.
-fn name_argument(node: &Node, text: &str) -> Result<QName, QNameError> {
-    let name = node.resolve_qname(text)?;
-    Ok(if text.contains(':') { name } else { QName::new("", name.local) })
 }
 
 fn variable_property(cx: &mut Context, node: &Node, arguments: &[Option<&str>]) {

@@ -16,19 +16,13 @@ use crate::{
             shape::Shape,
             transform::Transform,
         },
-        document::{Construct, xpath_dialect},
+        document::{Construct, name_argument, xpath_dialect},
     },
     process::Expr,
     wsdl::{DataType, Members},
 };
 
 type Evaluation<T> = fn(&Expression, &Draft) -> Result<T, Fault>;
-
-/// A qualified name inside an expression, where no prefix means no namespace.
-fn name_argument(at: &Node, text: &str) -> Option<QName> {
-    let name = at.resolve_qname(text).ok()?;
-    Some(if text.contains(':') { name } else { QName::new("", name.local) })
-}
 
 impl Compiler<'_> {
     pub(super) fn formula<T: 'static>(&mut self, element: &Node, evaluate: Evaluation<T>) -> Option<Expr<T>> {
@@ -87,7 +81,7 @@ impl Compiler<'_> {
     fn bind_call(&mut self, at: &Node, call: &Call, expression: &mut Expression) -> Option<()> {
         match (&*call.name.local, &call.arguments[..]) {
             ("getVariableProperty", &[Some(variable), Some(name)]) => {
-                let property = self.property(&self.variable(at, variable)?, &name_argument(at, name)?)?;
+                let property = self.property(&self.variable(at, variable)?, &name_argument(at, name).ok()?)?;
                 expression.properties.push(([variable.to_owned(), name.to_owned()], property));
             }
             ("doXslTransform", [Some(location), _, arguments @ ..]) => {
@@ -98,7 +92,7 @@ impl Compiler<'_> {
                 }
                 let transform = transforms.iter_mut().find(|transform| transform.location == *location)?;
                 for name in arguments.iter().step_by(2).flatten() {
-                    transform.parameters.push(((*name).to_owned(), name_argument(at, name)?));
+                    transform.parameters.push(((*name).to_owned(), name_argument(at, name).ok()?));
                 }
             }
             _ => return None,
