@@ -124,6 +124,15 @@ impl FromStr for Span {
     }
 }
 
+/// The value of a `retry` attribute: the wait before each further attempt.
+pub(crate) fn delays(text: &str) -> Result<Vec<Span>, String> {
+    const MAX_RETRIES: usize = 1000;
+    if text.split_whitespace().nth(MAX_RETRIES).is_some() {
+        return Err(format!("expected at most {MAX_RETRIES} delays"));
+    }
+    text.split_whitespace().map(|delay| delay.parse::<Span>().map_err(|error| error.to_string())).collect()
+}
+
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.months != 0 || self.millis < 0 {

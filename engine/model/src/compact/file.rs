@@ -7,7 +7,6 @@ use jaq_json::Val;
 use super::{
     Compiler,
     body::content_type,
-    invoke::delays,
     template::{evaluate, number},
     timer::duration,
 };
@@ -17,6 +16,7 @@ use crate::{
     jq,
     process::{Activity, Directory, Expr, Formula, Invoke, Reading},
     records::{Cut, Layout},
+    time::delays,
     value::Format,
 };
 

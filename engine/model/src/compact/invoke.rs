@@ -13,17 +13,17 @@ use super::{
     send::FIELDS,
     syntax::all,
     template::{Template, evaluate},
-    timer::{duration, positive_duration},
+    timer::positive_duration,
 };
 use crate::{
     Call, Fault, FaultData, HttpRequest, Reach, Response, Span, Target, Value,
     destination::check_name,
     endpoint, jq,
     process::{Activity, Callee, Env, Expr, Formula, Invoke, Recipient, Scope},
+    time::delays,
 };
 
 const DEFAULT_TIMEOUT: Span = Span::from_secs(30);
-const MAX_RETRIES: usize = 1000;
 const TARGETS: [&str; 5] = ["url", "endpoint", "queue", "topic", "process"];
 const ATTRIBUTES: [&str; 7] = ["path", "method", "operation", "variable", "timeout", "retry", "contentType"];
 const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
@@ -77,13 +77,6 @@ fn method(text: &str) -> Result<&'static str, String> {
 
 fn name(text: &str) -> Result<Arc<str>, String> {
     check_name(text).map(|()| text.into()).map_err(|error| error.to_string())
-}
-
-pub fn delays(text: &str) -> Result<Vec<Span>, String> {
-    if text.split_whitespace().nth(MAX_RETRIES).is_some() {
-        return Err(format!("expected at most {MAX_RETRIES} delays"));
-    }
-    text.split_whitespace().map(duration).collect()
 }
 
 /// The body of a good answer, or else the fault that the answer means.

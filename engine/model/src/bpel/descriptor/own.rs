@@ -7,12 +7,11 @@ use crate::{
     Destination, Span,
     diagnostic::Diagnostics,
     endpoint, soap,
+    time::delays,
     wsdl::{Members, Origin},
 };
 
 pub(super) const NAMESPACE: &str = "urn:baton:deployment";
-
-const MAX_RETRIES: usize = 1000;
 
 pub(super) fn read(root: &Origin, descriptors: &mut Descriptors, diagnostics: &mut Diagnostics) {
     if !root.node.is(NAMESPACE, "deployment") {
@@ -127,11 +126,4 @@ fn url(text: &str) -> Result<String, &'static str> {
 fn timeout(text: &str) -> Result<Span, String> {
     let span = text.parse::<Span>().map_err(|error| error.to_string())?;
     if span.is_positive() { Ok(span) } else { Err(format!("expected a duration longer than zero, found {span}")) }
-}
-
-fn delays(text: &str) -> Result<Vec<Span>, String> {
-    if text.split_whitespace().nth(MAX_RETRIES).is_some() {
-        return Err(format!("expected at most {MAX_RETRIES} delays"));
-    }
-    text.split_whitespace().map(|delay| delay.parse::<Span>().map_err(|error| error.to_string())).collect()
 }
