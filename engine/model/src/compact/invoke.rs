@@ -30,9 +30,7 @@ const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OP
 
 fn url(text: &str) -> Result<String, String> {
     let text = text.trim();
-    let (scheme, rest) = text.split_once("://").unwrap_or_default();
-    let has_host = rest.starts_with(|c| !"/?#".contains(c));
-    if ["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known)) && has_host {
+    if crate::soap::is_http(text) {
         return Ok(text.to_owned());
     }
     Err(format!("expected a URL that starts with http:// or https://, found `{}`", jq::excerpt(&text)))
