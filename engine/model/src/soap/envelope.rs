@@ -2,7 +2,8 @@
 
 use baton_xml::{Document, Node};
 
-use super::{ADDRESSING, SoapVersion};
+use super::SoapVersion;
+use crate::wsdl::ns::ADDRESSING;
 
 const NAMESPACE_11: &str = "http://schemas.xmlsoap.org/soap/envelope/";
 const NAMESPACE_12: &str = "http://www.w3.org/2003/05/soap-envelope";

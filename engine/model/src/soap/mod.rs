@@ -18,14 +18,6 @@ pub use crate::wsdl::SoapVersion;
 /// Each service is at this path, followed by `{process}/{partnerLink}`.
 pub const ROUTE: &str = "/soap/";
 
-/// The namespaces of WS-Addressing, the final one first.
-pub(crate) const ADDRESSING: [&str; 4] = [
-    "http://www.w3.org/2005/08/addressing",
-    "http://schemas.xmlsoap.org/ws/2004/08/addressing",
-    "http://schemas.xmlsoap.org/ws/2004/03/addressing",
-    "http://schemas.xmlsoap.org/ws/2003/03/addressing",
-];
-
 /// What follows the scheme of an http or https URL.
 fn after_scheme(url: &str) -> Option<&str> {
     let (scheme, rest) = url.split_once("://")?;

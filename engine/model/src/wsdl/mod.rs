@@ -29,6 +29,14 @@ pub mod ns {
     pub const XSD: &str = baton_xml::XSD_NAMESPACE;
     pub const SERVICE_REF: &str = "http://docs.oasis-open.org/wsbpel/2.0/serviceref";
 
+    /// The namespaces of WS-Addressing, the final one first.
+    pub(crate) const ADDRESSING: [&str; 4] = [
+        "http://www.w3.org/2005/08/addressing",
+        "http://schemas.xmlsoap.org/ws/2004/08/addressing",
+        "http://schemas.xmlsoap.org/ws/2004/03/addressing",
+        "http://schemas.xmlsoap.org/ws/2003/03/addressing",
+    ];
+
     pub(super) const PARTNER_LINK_TYPES: [&str; 3] = [
         "http://docs.oasis-open.org/wsbpel/2.0/plnktype",
         "http://schemas.xmlsoap.org/ws/2004/03/partner-link/",
@@ -52,14 +60,11 @@ pub mod ns {
             "http://schemas.xmlsoap.org/soap/envelope/",
             "http://www.w3.org/2003/05/soap-encoding",
             "http://www.w3.org/2003/05/soap-envelope",
-            "http://www.w3.org/2005/08/addressing",
-            "http://schemas.xmlsoap.org/ws/2003/03/addressing",
-            "http://schemas.xmlsoap.org/ws/2004/03/addressing",
-            "http://schemas.xmlsoap.org/ws/2004/08/addressing",
             "http://docs.oasis-open.org/wsbpel/2.0/process/executable",
             "http://schemas.xmlsoap.org/ws/2004/03/business-process/",
         ]
         .contains(&namespace)
+            || ADDRESSING.contains(&namespace)
     }
 }
 

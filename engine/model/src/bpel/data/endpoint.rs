@@ -108,7 +108,7 @@ fn read(element: &Node) -> Option<(String, Option<Node>)> {
         return Some((trim(&element.text()).to_owned(), None));
     }
     [element.clone()].into_iter().chain(element.descendants()).find_map(|node| match node.local_name() {
-        "Address" if soap::ADDRESSING.contains(&node.namespace()) => {
+        "Address" if ns::ADDRESSING.contains(&node.namespace()) => {
             Some((trim(&node.text()).to_owned(), node.parent()?.element(node.namespace(), "ReferenceParameters")))
         }
         "address" if [ns::SOAP_11, ns::SOAP_12].contains(&node.namespace()) => {
@@ -119,7 +119,7 @@ fn read(element: &Node) -> Option<(String, Option<Node>)> {
 }
 
 pub fn service_ref(address: &str, parameters: Option<&Node>) -> Result<Document, Fault> {
-    let addressing = |local| QName::new(soap::ADDRESSING[0], local);
+    let addressing = |local| QName::new(ns::ADDRESSING[0], local);
     let mut builder = Builder::new();
     builder.start_prefixed("sref", &QName::new(ns::SERVICE_REF, "service-ref"));
     builder.start_prefixed("wsa", &addressing("EndpointReference"));
