@@ -15,7 +15,7 @@ use crate::{
     frame::{FrameId, LinkState},
     history::Happening,
     machine::{Done, Machine},
-    outline::{is_isolated, is_within, lineage},
+    outline::{is_isolated, is_within},
     tree::Tree,
 };
 
@@ -64,14 +64,14 @@ fn behind_other_isolated_scopes(process: &Process, scope: NodeId) -> impl Iterat
         .filter(move |(_, link)| {
             let branches = branches_before(process, link);
             let mut others = (0..process.nodes.len() as u32).map(NodeId).filter(|node| *node != scope);
-            others.any(|node| is_isolated(process, node) && lineage(process, node).any(|up| branches.contains(&up)))
+            others.any(|node| is_isolated(process, node) && process.lineage(node).any(|up| branches.contains(&up)))
         })
         .map(|(id, _)| id)
 }
 
 /// The branches of flows on which the link's status may depend: that of its source, and those with links into them.
 fn branches_before(process: &Process, link: &Link) -> Vec<NodeId> {
-    let branch = |link: &Link| lineage(process, link.source).find(|node| process[*node].parent == Some(link.owner));
+    let branch = |link: &Link| process.lineage(link.source).find(|node| process[*node].parent == Some(link.owner));
     let (mut branches, mut next) = (Vec::from_iter(branch(link)), 0);
     while let Some(&known) = branches.get(next) {
         for earlier in process.links.iter().filter(|link| is_within(process, link.target, known)).filter_map(branch) {

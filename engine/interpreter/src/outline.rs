@@ -1,20 +1,13 @@
 //! Questions about the shape of a definition.
 
-use std::iter;
-
 use baton_model::{
     Process,
     process::{Activity, NodeId, Scope},
 };
 
-/// The node itself, and then those around it.
-pub(crate) fn lineage(process: &Process, node: NodeId) -> impl Iterator<Item = NodeId> {
-    iter::successors(Some(node), |node| process[*node].parent)
-}
-
 /// Whether `node` is `outer` or inside it.
 pub(crate) fn is_within(process: &Process, node: NodeId, outer: NodeId) -> bool {
-    lineage(process, node).any(|found| found == outer)
+    process.lineage(node).any(|found| found == outer)
 }
 
 pub(crate) fn scope(process: &Process, node: NodeId) -> Option<&Scope> {
@@ -33,7 +26,7 @@ pub(crate) fn cannot_precede(process: &Process, later: NodeId, earlier: NodeId) 
     if is_within(process, later, earlier) || is_within(process, earlier, later) {
         return true;
     }
-    let Some(common) = lineage(process, later).find(|node| is_within(process, earlier, *node)) else { return false };
+    let Some(common) = process.lineage(later).find(|node| is_within(process, earlier, *node)) else { return false };
     let Activity::Sequence(children) = &process[common].activity else { return false };
     let place = |node| children.iter().position(|child| is_within(process, node, *child));
     place(earlier) < place(later)

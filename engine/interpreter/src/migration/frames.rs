@@ -24,7 +24,7 @@ use crate::{
     agenda::{Op, Step},
     frame::{Deadline, Frame, FrameId, Kind, LinkState, Locals, Snapshot},
     inbound::Wait,
-    outline::{self, is_isolated, is_within, lineage},
+    outline::{self, is_isolated, is_within},
     state::Raised,
     tree::{Frames, Tree},
 };
@@ -73,7 +73,7 @@ fn is_passage(tree: &Tree, id: FrameId) -> bool {
 }
 
 fn scope_around(process: &Process, node: NodeId) -> Option<NodeId> {
-    lineage(process, node).skip(1).find(|node| outline::scope(process, *node).is_some())
+    process.lineage(node).skip(1).find(|node| outline::scope(process, *node).is_some())
 }
 
 impl Rebuilder<'_> {
@@ -159,7 +159,7 @@ impl Rebuilder<'_> {
             self.check_enclosure(old_top, node);
             return Some(holder_id);
         }
-        let path: Vec<_> = lineage(to, node).take_while(|around| *around != outer).collect();
+        let path: Vec<_> = to.lineage(node).take_while(|around| *around != outer).collect();
         let keeps_place = is_within(to, node, outer)
             && path.last().is_some_and(|top| match &to[outer].activity {
                 Activity::Flow(_) => self.branches.insert((holder_id, *top)),

@@ -19,7 +19,7 @@ use super::{
     MatchedBy, Plan,
     shape::{self, Role, content, group, is_sequence, kind, nodes, pair},
 };
-use crate::outline::{is_within, lineage};
+use crate::outline::is_within;
 
 pub struct Matching<'p> {
     old: Side<'p>,
@@ -187,7 +187,7 @@ impl<'p> Matching<'p> {
         let (from, to) = (self.old.process, self.new.process);
         let images: Vec<_> = self.old.members(old).into_iter().filter_map(|node| self.old.counterpart(node)).collect();
         let (None, Some(first)) = (self.old.counterpart(old), images.first()) else { return };
-        let around = lineage(to, *first).skip(1).filter(|node| !is_sequence(to, *node));
+        let around = to.lineage(*first).skip(1).filter(|node| !is_sequence(to, *node));
         let holder = around
             .take_while(|node| self.backward(*node).is_none())
             .find(|node| self.are_alike(old, *node) && images.iter().all(|image| is_within(to, *image, *node)));
@@ -227,7 +227,7 @@ impl<'p> Matching<'p> {
             images.iter().all(|image| is_within(to, *image, new)) && origins.all(|origin| is_within(from, origin, old))
         };
         let children = self.old.children(old).iter().filter_map(|child| self.old.counterpart(*child));
-        let mut holders = children.flat_map(|new| lineage(to, new).skip(1).take_while(|node| is_sequence(to, *node)));
+        let mut holders = children.flat_map(|new| to.lineage(new).skip(1).take_while(|node| is_sequence(to, *node)));
         let found = holders.find(|new| self.backward(*new).is_none() && holds_the_same(*new));
         if let (None, Some(new)) = (self.old.counterpart(old), found) {
             self.join(old, new, MatchedBy::Structure);

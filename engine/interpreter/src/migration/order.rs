@@ -12,7 +12,7 @@ use super::{
     names::Names,
     shape::{self, Role, label},
 };
-use crate::{State, outline::lineage};
+use crate::State;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Side {
@@ -62,7 +62,7 @@ fn matters(process: &Process, node: NodeId) -> bool {
 /// The other members of the sequences around `place`. A compensation handler does not go on in those around it.
 fn sides(process: &Process, place: NodeId) -> BTreeMap<NodeId, Side> {
     let mut found = BTreeMap::new();
-    for node in lineage(process, place).take_while(|node| shape::role(process, *node) != Role::Compensation) {
+    for node in process.lineage(place).take_while(|node| shape::role(process, *node) != Role::Compensation) {
         let Some(parent) = process[node].parent else { break };
         let Activity::Sequence(children) = &process[parent].activity else { continue };
         let mut current = Side::Behind;
@@ -78,5 +78,5 @@ fn sides(process: &Process, place: NodeId) -> BTreeMap<NodeId, Side> {
 }
 
 fn side(process: &Process, sides: &BTreeMap<NodeId, Side>, node: NodeId) -> Option<Side> {
-    lineage(process, node).find_map(|around| sides.get(&around).copied())
+    process.lineage(node).find_map(|around| sides.get(&around).copied())
 }

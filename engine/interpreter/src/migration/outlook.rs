@@ -16,7 +16,6 @@ use crate::{
     State,
     frame::{FrameId, Kind, LinkState},
     links,
-    outline::lineage,
     tree::Tree,
 };
 
@@ -81,7 +80,7 @@ impl Outlook<'_> {
     /// Whether `node`, which is inside the frame's activity, is running or may yet run.
     fn reaches(self, node: NodeId) -> bool {
         let (frame, process) = (&self.tree[self.id], self.process);
-        let Some(child) = lineage(process, node).find(|around| process[*around].parent == Some(frame.node)) else {
+        let Some(child) = process.lineage(node).find(|around| process[*around].parent == Some(frame.node)) else {
             return node == frame.node;
         };
         let running = self.tree.children(self.id).find(|id| self.tree[*id].node == child);

@@ -11,8 +11,6 @@ use baton_model::{
     process::{Activity, Inbound, InboundId, NodeId, Rounds, Selection, Timer},
 };
 
-use crate::outline::lineage;
-
 /// What a node is to its parent.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Role<'p> {
@@ -57,7 +55,7 @@ pub fn is_sequence(process: &Process, node: NodeId) -> bool {
 
 /// The label of the node, or of the nearest one around it that the author wrote.
 pub fn label(process: &Process, node: NodeId) -> String {
-    let written = lineage(process, node).find(|node| !process[*node].element.is_empty());
+    let written = process.lineage(node).find(|node| !process[*node].element.is_empty());
     process[written.unwrap_or(node)].label()
 }
 

@@ -43,11 +43,6 @@ impl Links {
     }
 }
 
-/// The node and everything around it, innermost first.
-fn outwards(process: &Process, node: NodeId) -> impl Iterator<Item = NodeId> {
-    std::iter::successors(Some(node), |id| process[*id].parent)
-}
-
 impl Compiler<'_> {
     pub(super) fn open_links(&mut self, flow: &Element, id: NodeId) {
         let mut declared = BTreeMap::new();
@@ -162,10 +157,10 @@ impl Compiler<'_> {
         let process = self.builder.process();
         let link = &process[id];
         let boundaries = |end| {
-            let below_flow = outwards(process, end).take_while(|node| *node != link.owner);
+            let below_flow = process.lineage(end).take_while(|node| *node != link.owner);
             below_flow.filter_map(|node| Some((node, *self.links.boundaries.get(&node)?)))
         };
-        let holds = |outer, inner| outwards(process, inner).any(|node| node == outer);
+        let holds = |outer, inner| process.lineage(inner).any(|node| node == outer);
         if boundaries(link.source).chain(boundaries(link.target)).any(|(_, kind)| kind == Boundary::Sealed) {
             Some("reaches into a loop, an event handler or a compensation handler; declare it in a <flow> inside that")
         } else if boundaries(link.target).any(|(handler, _)| !holds(handler, link.source)) {

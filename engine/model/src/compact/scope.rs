@@ -224,7 +224,7 @@ impl Compiler<'_> {
     /// Whether `inner` is in `outer` with no scope or fault handler written between them.
     fn is_child_scope(&self, inner: NodeId, outer: NodeId) -> bool {
         let process = self.builder.process();
-        let mut around = std::iter::successors(process[inner].parent, |id| process[*id].parent);
+        let mut around = process.lineage(inner).skip(1);
         let encloses = |id: &NodeId| matches!(process[*id].element, "process" | "scope" | "catch" | "catchAll");
         around.find(encloses) == Some(outer)
     }

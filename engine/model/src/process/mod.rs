@@ -48,6 +48,13 @@ pub struct Process {
     pub services: Vec<crate::soap::Service>,
 }
 
+impl Process {
+    /// The node itself, and then those around it.
+    pub fn lineage(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(Some(node), move |node| self[*node].parent)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
     Compact,
