@@ -22,7 +22,12 @@ pub(super) fn log(m: &mut Machine, id: FrameId, level: LogLevel, text: &Expr<Str
     if let Some((end, _)) = text.char_indices().nth(MAX_LOG_CHARS) {
         text = format!("{}... ({} bytes in all)", &text[..end], text.len());
     }
+    write_line(m, id, level, text);
+    m.finish(id)
+}
+
+/// Adds the line to the log and to history.
+pub(super) fn write_line(m: &mut Machine, id: FrameId, level: LogLevel, text: String) {
     m.record(id, Happening::Logged(level, text.clone()));
     m.effects.logs.push((level, text));
-    m.finish(id)
 }

@@ -18,14 +18,14 @@ use baton_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::pick;
+use super::{basic, pick, send};
 use crate::{
     Sent, SetKey,
     agenda::Op,
     codec::{HoldsValues, Visitor},
     correlation,
     frame::{Deadline, FrameId, Kind},
-    history::{self, Happening},
+    history::Happening,
     inbound::{self, Wait},
     machine::{Done, Machine},
 };
@@ -184,8 +184,7 @@ fn release(m: &mut Machine, id: FrameId, resequence: &Resequence, cause: &str) -
     let position = position.clone();
     if number > expected {
         let text = format!("the sequence {} goes on at {number} instead of {expected}: {cause}", key.key);
-        m.record(id, Happening::Logged(LogLevel::Warn, text.clone()));
-        m.effects.logs.push((LogLevel::Warn, text));
+        basic::write_line(m, id, LogLevel::Warn, text);
     }
     m.effects.advances.push(Advance { key, position, keep_for: resequence.remember });
     m.spawn(id, resequence.body);
@@ -217,9 +216,7 @@ fn reject(m: &mut Machine, id: FrameId, resequence: &Resequence, message: &Messa
         to: resequence.rejects.clone(),
         message: Outgoing { fields, ..Outgoing::new(message.body.clone()) },
     };
-    let fields = history::fields(&sent.message.fields, false);
-    m.record(id, Happening::Sent(sent.to.clone(), sent.id, message.body.clone(), fields));
-    m.effects.sends.push(sent);
+    send::post(m, id, sent);
 }
 
 impl HoldsValues for Ordering {

@@ -18,8 +18,13 @@ pub(super) fn start(m: &mut Machine, id: FrameId, send: &SendMessage) -> Done {
 /// Sends the message, which completes the activity.
 pub(super) fn emit(m: &mut Machine, id: FrameId, to: Destination, message: Outgoing) -> Done {
     let sent = Sent { id: m.message_id(id), to, message };
+    post(m, id, sent);
+    m.finish(id)
+}
+
+/// Adds the message to the effects and to history.
+pub(super) fn post(m: &mut Machine, id: FrameId, sent: Sent) {
     let fields = history::fields(&sent.message.fields, false);
     m.record(id, Happening::Sent(sent.to.clone(), sent.id, sent.message.body.clone(), fields));
     m.effects.sends.push(sent);
-    m.finish(id)
 }
