@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::jq::excerpt;
+use crate::diagnostic::excerpt;
 
 const MAX_PATH_BYTES: usize = 1024;
 

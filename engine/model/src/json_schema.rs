@@ -11,7 +11,8 @@ use serde_json::Value as Json;
 use crate::{
     Value,
     bundle::Bundle,
-    jq::{self, excerpt},
+    diagnostic::excerpt,
+    jq,
     value::{Format, JSON},
 };
 

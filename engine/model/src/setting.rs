@@ -2,7 +2,7 @@
 
 use jaq_json::Val;
 
-use crate::{Value, jq, value::BodyError};
+use crate::{Value, diagnostic::excerpt, jq, value::BodyError};
 
 /// The variable's name, without `$`.
 pub const VARIABLE: &str = "settings";
@@ -57,6 +57,6 @@ pub fn check_name(name: &str) -> Result<(), String> {
     Err(format!(
         "expected a setting's name: a letter or `_`, then letters, digits, `_`, `-` or `.`, up to {MAX_NAME_BYTES} in \
          all; found {:?}",
-        jq::excerpt(&name)
+        excerpt(&name)
     ))
 }

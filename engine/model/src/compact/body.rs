@@ -11,7 +11,9 @@ use super::{
     template::{Template, evaluate},
 };
 use crate::{
-    Fault, Value, jq,
+    Fault, Value,
+    diagnostic::excerpt,
+    jq,
     process::Env,
     value::{BodyError, Format, is_form, text},
 };
@@ -78,7 +80,7 @@ pub fn content_type(text: &str) -> Result<String, String> {
     if text.contains('/') && text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
         return Ok(text.trim().to_owned());
     }
-    Err(format!("expected a content type such as application/xml, found `{}`", jq::excerpt(&text)))
+    Err(format!("expected a content type such as application/xml, found `{}`", excerpt(&text)))
 }
 
 pub struct Headers(Vec<(String, Expression)>);

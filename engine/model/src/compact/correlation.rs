@@ -8,7 +8,7 @@ use jaq_json::Val;
 use super::{Compiler, expression::Source};
 use crate::{
     Fault, Message,
-    diagnostic::nearest,
+    diagnostic::{excerpt, nearest},
     jq::{self, MessageExpression},
     process::{Correlation, Initiate, Key, KeyRule, NodeId, SetId},
 };
@@ -48,7 +48,7 @@ fn key(expression: &MessageExpression, message: &Message) -> Result<Key, Fault> 
     let text = |part: &Val| match part {
         Val::Null => Err(expression.failure("the message has no such key: it is null")),
         Val::Arr(_) | Val::Obj(_) => Err(expression
-            .failure(format!("a key is text, a number, a boolean or an array of those, found {}", jq::excerpt(json)))),
+            .failure(format!("a key is text, a number, a boolean or an array of those, found {}", excerpt(json)))),
         Val::Num(_) => Ok(plain_number(jq::text(part))),
         scalar => Ok(jq::text(scalar)),
     };

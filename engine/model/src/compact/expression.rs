@@ -9,6 +9,7 @@ use jaq_json::Val;
 use super::Compiler;
 use crate::{
     Fault, Value,
+    diagnostic::excerpt,
     jq::{self, Program, SettingsRead, SyntaxError},
     nesting,
     process::{Env, Expr, LinkId, VariableId},
@@ -121,7 +122,7 @@ impl Expression {
 
     /// The fault for a result of the wrong kind.
     pub fn expected(&self, wanted: &str, found: &Val) -> Fault {
-        self.failure(format!("expected {wanted}, found {}", jq::excerpt(found)))
+        self.failure(format!("expected {wanted}, found {}", excerpt(found)))
     }
 
     pub fn into_expr<O>(

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     Call, Channel, Outgoing, Span, Target, Value,
+    diagnostic::excerpt,
     file::{FilePath, WriteMode},
     jq,
     process::{Activity, Directory, Expr, Formula, Invoke, Reading},
@@ -59,7 +60,7 @@ fn unescaped(text: &str) -> Result<String, String> {
 fn separator(text: &str) -> Result<u8, String> {
     match *unescaped(text)?.as_bytes() {
         [byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
-        _ => Err(format!("expected one ASCII character such as `;` or `\\t`, found `{}`", jq::excerpt(&text))),
+        _ => Err(format!("expected one ASCII character such as `;` or `\\t`, found `{}`", excerpt(&text))),
     }
 }
 
@@ -71,24 +72,24 @@ fn columns(text: &str) -> Result<Vec<String>, String> {
 
 fn encoding(text: &str) -> Result<String, String> {
     let known = Encoding::for_label_no_replacement(text.as_bytes()).map(|encoding| encoding.name().to_owned());
-    known.ok_or_else(|| format!("expected an encoding such as windows-1252, found `{}`", jq::excerpt(&text)))
+    known.ok_or_else(|| format!("expected an encoding such as windows-1252, found `{}`", excerpt(&text)))
 }
 
 fn element_name(text: &str) -> Result<String, String> {
     let valid = baton_xml::is_ncname(text).then(|| text.to_owned());
-    valid.ok_or_else(|| format!("expected an element's name without a prefix, found `{}`", jq::excerpt(&text)))
+    valid.ok_or_else(|| format!("expected an element's name without a prefix, found `{}`", excerpt(&text)))
 }
 
 fn pattern(text: &str) -> Result<String, String> {
     let valid = (!text.is_empty() && text.len() <= 255 && !text.contains('/')).then(|| text.to_owned());
-    valid.ok_or_else(|| format!("expected a file name with `*` or `?`, found `{}`", jq::excerpt(&text)))
+    valid.ok_or_else(|| format!("expected a file name with `*` or `?`, found `{}`", excerpt(&text)))
 }
 
 /// A value stays within one name.
 fn path_part(path: &mut String, value: &Val) -> Result<(), String> {
     let part = jq::text(value);
     if part.contains('/') {
-        return Err(format!("the value `{}` would change the file's folder", jq::excerpt(&part)));
+        return Err(format!("the value `{}` would change the file's folder", excerpt(&part)));
     }
     path.push_str(&part);
     Ok(())

@@ -18,7 +18,8 @@ use super::{
 use crate::{
     Call, Fault, FaultData, HttpRequest, Reach, Response, Span, Target, Value,
     destination::check_name,
-    endpoint, jq,
+    diagnostic::excerpt,
+    endpoint,
     process::{Activity, Callee, Env, Expr, Formula, Invoke, Recipient, Scope},
     time::delays,
 };
@@ -33,7 +34,7 @@ fn url(text: &str) -> Result<String, String> {
     if crate::soap::is_http(text) {
         return Ok(text.to_owned());
     }
-    Err(format!("expected a URL that starts with http:// or https://, found `{}`", jq::excerpt(&text)))
+    Err(format!("expected a URL that starts with http:// or https://, found `{}`", excerpt(&text)))
 }
 
 /// A value stays one segment or parameter. No encoding hides `..` from a server, so that is refused.
@@ -70,7 +71,7 @@ type Address = Box<dyn Fn(&dyn Env) -> Result<(String, Reach), Fault> + Send + S
 
 fn method(text: &str) -> Result<&'static str, String> {
     let known = METHODS.into_iter().find(|method| method.eq_ignore_ascii_case(text.trim()));
-    known.ok_or_else(|| format!("expected one of {}, found `{}`", METHODS.join(", "), jq::excerpt(&text)))
+    known.ok_or_else(|| format!("expected one of {}, found `{}`", METHODS.join(", "), excerpt(&text)))
 }
 
 fn name(text: &str) -> Result<Arc<str>, String> {

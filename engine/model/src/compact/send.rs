@@ -12,7 +12,9 @@ use super::{
     timer::duration,
 };
 use crate::{
-    Destination, Fault, Fields, Outgoing, Property, Span, Value, jq,
+    Destination, Fault, Fields, Outgoing, Property, Span, Value,
+    diagnostic::excerpt,
+    jq,
     message::MAX_PRIORITY,
     process::{Activity, Env, Expr, Recipient, SendMessage},
 };
@@ -70,7 +72,7 @@ fn property(value: &Val) -> Result<Option<Property>, String> {
         Val::Num(_) => Property::Float(value.as_f64().filter(|n| n.is_finite()).ok_or("the number is too large")?),
         Val::TStr(_) | Val::BStr(_) => Property::String(field_text(&jq::text(value))?),
         Val::Arr(_) | Val::Obj(_) => {
-            return Err(format!("a property is text, a number or a boolean, found {}", jq::excerpt(value)));
+            return Err(format!("a property is text, a number or a boolean, found {}", excerpt(value)));
         }
     }))
 }
@@ -78,7 +80,7 @@ fn property(value: &Val) -> Result<Option<Property>, String> {
 /// Reads what `headers` of a `receive` stored.
 fn copy_fields(headers: &Val) -> Result<Fields, String> {
     let Val::Obj(headers) = headers else {
-        return Err(format!("expected the headers of a received message, found {}", jq::excerpt(headers)));
+        return Err(format!("expected the headers of a received message, found {}", excerpt(headers)));
     };
     let field = |name: &'static str| headers.get(&Val::utf8_str(name)).filter(|value| **value != Val::Null);
     let text = |name| field(name).map(|value| field_text(&jq::text(value))).transpose();

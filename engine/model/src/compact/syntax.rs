@@ -3,7 +3,7 @@
 use baton_xml::{Node as Element, NodeKind};
 
 use super::{Compiler, NAMESPACE};
-use crate::{diagnostic::nearest, jq::excerpt};
+use crate::diagnostic::{excerpt, nearest};
 
 /// What every activity may have.
 const STANDARD_ATTRIBUTES: [&str; 2] = ["name", "suppressJoinFailure"];

@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     Fault,
+    diagnostic::excerpt,
     jq::{self, SyntaxError},
     process::{Env, Expr, Recipient},
 };
@@ -100,7 +101,7 @@ impl<T: Clone + Send + Sync + 'static> Template<T> {
     }
 
     fn failure(&self, cause: &str) -> Fault {
-        Fault::expression_failed(format!("{}=\"{}\" failed: {cause}", self.attribute, jq::excerpt(&self.source)))
+        Fault::expression_failed(format!("{}=\"{}\" failed: {cause}", self.attribute, excerpt(&self.source)))
     }
 }
 
@@ -124,7 +125,7 @@ pub fn number<T: TryFrom<u64>>(text: &str, least: u64, most: u64) -> Result<T, S
     let number = digits.parse().ok().filter(|number| (least..=most).contains(number));
     number
         .and_then(|number: u64| number.try_into().ok())
-        .ok_or_else(|| format!("expected a whole number from {least} to {most}, found `{}`", jq::excerpt(&text)))
+        .ok_or_else(|| format!("expected a whole number from {least} to {most}, found `{}`", excerpt(&text)))
 }
 
 /// The length of the expression that `text` starts with, up to the `}` that closes it.

@@ -4,7 +4,8 @@ use baton_xml::Node as Element;
 
 use super::{Compiler, Place, template::Template};
 use crate::{
-    Span, Timestamp, jq,
+    Span, Timestamp,
+    diagnostic::excerpt,
     process::{Activity, EventAlarm, Scope, Timer},
 };
 
@@ -24,7 +25,7 @@ pub fn deadline(text: &str) -> Result<Timestamp, String> {
     }
     baton_xml::time::parse_deadline(text)
         .map(Timestamp::from)
-        .map_err(|_| format!("expected a time such as 2030-01-31T09:00:00Z, found `{}`", jq::excerpt(&text)))
+        .map_err(|_| format!("expected a time such as 2030-01-31T09:00:00Z, found `{}`", excerpt(&text)))
 }
 
 impl Compiler<'_> {

@@ -12,11 +12,14 @@ use jaq_core::{
 };
 
 use super::{
-    SyntaxError, excerpt,
+    SyntaxError,
     library::{DEFINITIONS, Metered, natives, refusal},
     settings::is_lookup,
 };
-use crate::{diagnostic::nearest, nesting};
+use crate::{
+    diagnostic::{excerpt, nearest},
+    nesting,
+};
 
 const MAX_SOURCE_BYTES: usize = 256 << 10;
 const MAX_TOKENS: usize = 4096;

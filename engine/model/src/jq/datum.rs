@@ -15,7 +15,7 @@ use jaq_core::{Error, Exn, ValR, ValT, ValX, box_iter::BoxIter, path::Opt, val::
 use jaq_json::{Num, Val};
 
 use super::meter;
-use crate::nesting;
+use crate::{diagnostic::excerpt, nesting};
 
 const MAX_DEPTH: usize = 2 * nesting::CEILING;
 /// Charged for each array or object made, so that the work budget bounds memory too.
@@ -166,14 +166,14 @@ fn whole_if_possible(json: Val) -> Val {
 /// jaq's messages quote whole values, so they are cut short.
 pub fn lift(error: Error<Val>) -> Error<Datum> {
     meter::charge(200);
-    Error::str(super::excerpt(&error))
+    Error::str(excerpt(&error))
 }
 
 fn check_key(key: &Val) -> ValR<(), Datum> {
     meter::touch(key);
     match key {
         Val::TStr(_) => Ok(()),
-        other => Err(Error::str(format!("object keys must be strings, found {}; use tostring", super::excerpt(other)))),
+        other => Err(Error::str(format!("object keys must be strings, found {}; use tostring", excerpt(other)))),
     }
 }
 
@@ -453,7 +453,7 @@ impl Ord for Datum {
 impl fmt::Display for Datum {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         meter::charge(200);
-        f.write_str(&super::excerpt(&self.json))
+        f.write_str(&excerpt(&self.json))
     }
 }
 

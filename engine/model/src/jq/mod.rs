@@ -13,7 +13,7 @@ mod settings;
 mod tests;
 mod xml;
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use datum::{Datum, Origin};
 use jaq_core::{Ctx, Filter, ValT, Vars};
@@ -22,7 +22,7 @@ use library::{Metered, Run};
 pub(crate) use message::MessageExpression;
 pub use settings::SettingsRead;
 
-use crate::{Timestamp, Value, nesting};
+use crate::{Timestamp, Value, diagnostic::excerpt, nesting};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -216,22 +216,6 @@ fn is_finite(json: &Val) -> bool {
         Val::Obj(entries) => entries.values().all(is_finite),
         _ => true,
     }
-}
-
-/// The start of something, for a message. The rest of it is never formatted.
-pub(crate) fn excerpt(shown: &impl fmt::Display) -> String {
-    struct Short(String);
-    impl Write for Short {
-        fn write_str(&mut self, text: &str) -> fmt::Result {
-            let fits = text.floor_char_boundary(200 - self.0.len());
-            self.0.push_str(&text[..fits]);
-            if fits < text.len() { Err(fmt::Error) } else { Ok(()) }
-        }
-    }
-    let mut short = Short(String::new());
-    let cut = write!(short, "{shown}").is_err();
-    // PostgreSQL's text cannot hold NUL.
-    short.0.replace('\0', "\\u0000") + if cut { "..." } else { "" }
 }
 
 /// An object with fixed keys.

@@ -18,11 +18,10 @@ use super::{
     SyntaxError,
     compile::XmlCall,
     datum::{Datum, Origin},
-    excerpt,
     library::{Metered, Run},
     meter,
 };
-use crate::value::Format;
+use crate::{diagnostic::excerpt, value::Format};
 
 /// Compiles the stylesheet that a file name refers to.
 pub type Load<'a> = dyn FnMut(&str) -> Result<Arc<Stylesheet>, String> + 'a;

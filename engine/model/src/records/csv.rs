@@ -14,7 +14,7 @@ use super::{
     Cutter, Piece, ReadError,
     text::{Text, is_blank},
 };
-use crate::{Value, jq};
+use crate::{Value, diagnostic::excerpt, jq};
 
 /// In the order that settles a tie.
 const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b'|'];
@@ -227,7 +227,7 @@ impl Header {
             refuse(&format!(
                 "`{}` looks like data; if the header is higher up, it has fewer cells than the rows; otherwise give \
                  the number of lines above it as `skip`",
-                jq::excerpt(figure)
+                excerpt(figure)
             ))
         } else if lacks_a_name {
             refuse(
@@ -240,7 +240,7 @@ impl Header {
                  of lines above the header as `skip`",
             )
         } else if let Some(twice) = names.iter().find(|name| !seen.insert(*name)) {
-            refuse(&format!("it has `{}` twice; rename one, or use `columns` and `skip`", jq::excerpt(twice)))
+            refuse(&format!("it has `{}` twice; rename one, or use `columns` and `skip`", excerpt(twice)))
         } else {
             Ok(Self { names, spaced })
         }

@@ -9,7 +9,7 @@ use super::{
     Cutter, Next, Piece, ReadError,
     text::{Text, line_breaks},
 };
-use crate::{Value, jq, nesting, value};
+use crate::{Value, diagnostic::excerpt, nesting, value};
 
 /// Namespace declarations in force around a record, in all, since each record gets a copy.
 const MAX_DECLARED_BYTES: usize = 64 << 10;
@@ -72,7 +72,7 @@ impl Elements {
             return Err(self.malformed("the file ends before its root element does"));
         }
         if self.has_others && !self.has_records {
-            return Err(ReadError::Content(format!("it has no <{}> element", jq::excerpt(&self.name))));
+            return Err(ReadError::Content(format!("it has no <{}> element", excerpt(&self.name))));
         }
         Ok(None)
     }

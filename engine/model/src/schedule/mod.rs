@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use self::cron::Cron;
 use crate::{
     Span, Timestamp, Value,
-    diagnostic::nearest,
-    jq::{self, excerpt},
+    diagnostic::{excerpt, nearest},
+    jq,
 };
 
 const MAX_EXPRESSION_BYTES: usize = 1000;

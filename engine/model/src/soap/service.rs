@@ -11,7 +11,7 @@ use super::{
     fault::{Code, Outgoing},
     wire::Wire,
 };
-use crate::{Response, Value};
+use crate::{Response, Value, diagnostic::excerpt};
 
 /// The `myRole` of a partner link.
 #[derive(Debug)]
@@ -72,8 +72,7 @@ impl Service {
         let Some(chosen) = fitting.iter().find(|(_, wire)| wire.version == envelope.version).or(fitting.first()) else {
             let opening = |wire: &Wire| wire.input.opening().map_or("nothing".into(), |name| format!("`{name}`"));
             let expected = either(self.operations.iter().map(|(_, wire)| opening(wire)));
-            let found =
-                payload.map_or("nothing".into(), |payload| format!("`{}`", crate::jq::excerpt(&payload.name())));
+            let found = payload.map_or("nothing".into(), |payload| format!("`{}`", excerpt(&payload.name())));
             return Err(format!("expected {expected} in the SOAP body, found {found}"));
         };
         if fitting.iter().any(|(operation, _)| *operation != chosen.0) {
@@ -111,7 +110,7 @@ fn open(bytes: &[u8], content_type: Option<&str>) -> Result<Envelope, Answer> {
 }
 
 fn not_understood(version: SoapVersion, header: &Node) -> Answer {
-    let name = crate::jq::excerpt(&header.name());
+    let name = excerpt(&header.name());
     let reason = format!("the header `{name}` must be understood, and this operation does not take it");
     let notice = match (version, escape_attribute(header.namespace())) {
         (SoapVersion::V12, namespace) if !namespace.is_empty() => {

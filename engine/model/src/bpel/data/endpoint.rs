@@ -7,7 +7,7 @@ use std::sync::Arc;
 use baton_xml::{Builder, Document, Node, QName, trim};
 
 use super::{Draft, copy::Datum, fail, unusable};
-use crate::{Fault, StandardFault, jq::excerpt, process::VariableId, soap, wsdl::ns};
+use crate::{Fault, StandardFault, diagnostic::excerpt, process::VariableId, soap, wsdl::ns};
 
 /// Starts the address of a partner that is bound to a named endpoint, if its WSDL gives none.
 pub const NAMED: &str = "urn:baton:endpoint:";

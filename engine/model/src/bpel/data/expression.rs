@@ -14,7 +14,7 @@ use super::{
     shape::Content,
     transform::Transform,
 };
-use crate::{Fault, Span, StandardFault, Timestamp, jq::excerpt, process::LinkId};
+use crate::{Fault, Span, StandardFault, Timestamp, diagnostic::excerpt, process::LinkId};
 
 /// The most digits that survive a trip through a decimal of the 2.0 dialect.
 const EXACT_DIGITS: usize = 28;
