@@ -99,7 +99,7 @@ pub(crate) fn set_by_name(m: &mut Machine, values: Vec<(String, Value)>) -> Resu
     let resolve = |(name, value): (String, Value)| match names.get(&Arc::from(name.as_str())) {
         Some(place) => Ok((*place, value)),
         None => Err(Rejection::UnknownVariable {
-            found: name.chars().take(80).collect(),
+            found: baton_model::abridge(&name, 80),
             known: names.keys().map(ToString::to_string).collect(),
         }),
     };

@@ -28,7 +28,7 @@ pub mod topic;
 pub mod value;
 pub mod wsdl;
 
-pub use baton_xml::{effort, nesting};
+pub use baton_xml::{abridge, effort, nesting};
 pub use call::{Call, HttpRequest, Reach, Response, Target};
 pub use destination::{Channel, Destination};
 pub use fault::{Fault, FaultData, FaultName, StandardFault};

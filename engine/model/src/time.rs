@@ -120,7 +120,7 @@ impl FromStr for Span {
     fn from_str(text: &str) -> Result<Self, SpanError> {
         let trimmed = text.trim();
         let parsed = if trimmed == "0" { Some(Self::ZERO) } else { Self::parse_short(trimmed) };
-        parsed.or_else(|| Self::parse_xsd(trimmed)).ok_or_else(|| SpanError(text.chars().take(80).collect()))
+        parsed.or_else(|| Self::parse_xsd(trimmed)).ok_or_else(|| SpanError(crate::abridge(text, 80)))
     }
 }
 

@@ -14,7 +14,7 @@ pub mod xpath;
 pub mod xslt;
 
 pub use encoding::decode;
-pub use name::{QName, QNameError, XML_NAMESPACE, XSD_NAMESPACE, XSI_NAMESPACE, is_ncname, is_space, trim};
+pub use name::{QName, QNameError, XML_NAMESPACE, XSD_NAMESPACE, XSI_NAMESPACE, abridge, is_ncname, is_space, trim};
 pub use source::{Resolver, Source, SourceError};
 pub use tree::{
     BuildError, Builder, Document, Limits, Node, NodeKind, ParseError, Position, escape_attribute, escape_text,

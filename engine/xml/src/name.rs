@@ -61,7 +61,12 @@ pub(crate) fn split(name: &str) -> Result<(&str, &str), QNameError> {
 
 /// The start of a user's text, short enough to quote in a message.
 pub(crate) fn excerpt(text: &str) -> String {
-    match text.char_indices().nth(80) {
+    abridge(text, 80)
+}
+
+/// At most so many characters of `text`, and `...` if there were more.
+pub fn abridge(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
         Some((end, _)) => format!("{}...", &text[..end]),
         None => text.to_owned(),
     }

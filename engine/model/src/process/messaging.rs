@@ -65,10 +65,7 @@ pub struct Key(pub Vec<String>);
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const SHOWN: usize = 200;
-        let text = self.0.join(", ");
-        let cut = if text.chars().nth(SHOWN).is_some() { "..." } else { "" };
-        write!(f, "\"{text:.SHOWN$}{cut}\"")
+        write!(f, "\"{}\"", crate::abridge(&self.0.join(", "), 200))
     }
 }
 

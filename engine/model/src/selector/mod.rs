@@ -16,7 +16,7 @@ mod tree;
 
 use std::{fmt, sync::Arc};
 
-use crate::{Message, nesting};
+use crate::{Message, abridge, nesting};
 
 #[derive(Clone)]
 pub struct Selector(Arc<Compiled>);
@@ -73,11 +73,7 @@ impl SelectorError {
         const QUOTED_CHARS: usize = 40;
         let position = text[..span.start].chars().count() + 1;
         let culprit = &text[span];
-        let found = match culprit.char_indices().nth(QUOTED_CHARS) {
-            Some((cut, _)) => format!("`{}...`", &culprit[..cut]),
-            None if culprit.is_empty() => "the end".into(),
-            None => format!("`{culprit}`"),
-        };
+        let found = if culprit.is_empty() { "the end".into() } else { format!("`{}`", abridge(culprit, QUOTED_CHARS)) };
         Self { position, expected: expected.into(), found }
     }
 }
