@@ -21,7 +21,7 @@ pub(crate) struct Step(pub FrameId, pub Op);
 pub(crate) enum Op {
     /// Begins the activity, once its links allow it.
     Start,
-    /// Goes on with a loop or a call.
+    /// Goes on with a loop, a call, an `aggregate` or a `resequence`.
     Continue,
     ChildEnded(NodeId, Ending),
     /// The timer with this index is due.
@@ -30,7 +30,7 @@ pub(crate) enum Op {
     Correlate(InboundId, Box<Message>),
     /// Stores a message that was taken.
     Bind(InboundId, Box<Message>),
-    /// Runs the activity of the `onMessage` that won.
+    /// Goes on with the inbound that won: for a `pick`, by running the activity of its `onMessage`.
     Choose(InboundId),
     /// Gives a round of a `forEach` its variables.
     BindRound,

@@ -109,7 +109,7 @@ pub(crate) struct Locals {
     pub variables: BTreeMap<VariableId, Value>,
     #[serde(rename = "k", skip_serializing_if = "BTreeMap::is_empty")]
     pub keys: BTreeMap<SetId, Key>,
-    /// The scopes inside that can be compensated, last one first.
+    /// The scopes inside that can be compensated. The last one is compensated first.
     #[serde(rename = "c", skip_serializing_if = "Vec::is_empty")]
     pub completed: Vec<Snapshot>,
 }

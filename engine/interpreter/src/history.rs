@@ -44,8 +44,8 @@ pub enum Happening {
     /// The scope's compensation began.
     Compensating,
     Compensated,
-    #[serde(rename = "R")]
     /// With the message's fields, if it has any. Its HTTP headers count only where a key is made from them.
+    #[serde(rename = "R")]
     Received(Channel, MessageId, Value, #[serde(default, skip_serializing_if = "Option::is_none")] Option<Box<Fields>>),
     Sent(Destination, MessageId, Value, #[serde(default, skip_serializing_if = "Option::is_none")] Option<Box<Fields>>),
     /// With the status and body.

@@ -106,7 +106,7 @@ pub(super) fn collect(m: &mut Machine, id: FrameId, aggregate: &Aggregate) -> Do
     end(m, id, ending)
 }
 
-/// The same without collecting the part, for an operator who skips that.
+/// As [`collect`], but without the part, for an operator who skips that.
 pub(crate) fn leave_out(m: &mut Machine, id: FrameId, aggregate: &Aggregate) {
     let received = gathering(m, id).received;
     gathering(m, id).ending = ending(m, id, aggregate, received).unwrap_or(None);

@@ -99,8 +99,8 @@ impl Program {
         &self.variables
     }
 
-    /// Evaluates it on `input`, with a value for each of [`Self::variables`]. A variable that it yields unchanged keeps its bytes
-    /// and content type.
+    /// Evaluates it on `input`, with a value for each of [`Self::variables`]. A variable that it yields unchanged
+    /// keeps its bytes and content type.
     pub fn run(&self, input: &Val, variables: &[Value], now: Timestamp) -> Result<Value, EvalError> {
         self.run_on(input, variables, variables, now)
     }
