@@ -7,6 +7,7 @@ mod bench;
 mod check;
 mod client;
 mod config;
+mod database;
 mod demo;
 mod door;
 mod exit;

@@ -1,4 +1,4 @@
-//! `baton serve`: chooses the database, runs until a signal arrives, and stops in the reverse order of starting.
+//! `baton serve`: starts the database and the server, runs until a signal arrives, and stops them in reverse order.
 //!
 //! The embedded PostgreSQL outlives everything that uses it, and is stopped on every way out.
 
@@ -15,13 +15,13 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::config::Config;
+use crate::database::{Database, variable};
 use crate::limits::{DeploymentLimits, NestingLimit, RuntimeLimits};
 use crate::outbound::Outbound;
 use crate::postgres::Embedded;
 use crate::sources::{self, Sources};
 use crate::{access, door, snippets, stomp, telemetry, watch};
 
-const DEFAULT_DATA_DIR: &str = "./baton-data";
 /// How long stopping waits for requests in hand.
 const GRACE: Duration = Duration::from_secs(10);
 /// Connections that may wait to be accepted.
@@ -84,25 +84,6 @@ pub struct Options {
     nesting: NestingLimit,
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Database {
-    External(String),
-    Embedded(PathBuf),
-}
-
-impl Database {
-    /// A flag beats a variable, and Baton's own variables beat `DATABASE_URL`, which may be set for another program.
-    pub fn choose(flag: Option<String>, folder: Option<PathBuf>, variable: impl Fn(&str) -> Option<OsString>) -> Self {
-        let url = |name| variable(name).map(|url| Database::External(url.to_string_lossy().into_owned()));
-        (flag.map(Database::External))
-            .or_else(|| folder.map(Database::Embedded))
-            .or_else(|| url("BATON_DATABASE_URL"))
-            .or_else(|| variable("BATON_DATA_DIR").map(|folder| Database::Embedded(folder.into())))
-            .or_else(|| url("DATABASE_URL"))
-            .unwrap_or_else(|| Database::Embedded(DEFAULT_DATA_DIR.into()))
-    }
-}
-
 impl Options {
     fn database(&self, variable: impl Fn(&str) -> Option<OsString>) -> Database {
         Database::choose(self.database_url.clone(), self.data_dir.clone(), variable)
@@ -123,11 +104,6 @@ impl Options {
             _ => self.deploy.clone(),
         }
     }
-}
-
-/// An empty variable counts as unset, since that is what container tools pass for one without a value.
-pub fn variable(name: &str) -> Option<OsString> {
-    env::var_os(name).filter(|value| !value.is_empty())
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {

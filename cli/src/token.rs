@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::ensure;
 use baton_runtime::access::{Names, Role, Token, Vault};
 
+use crate::database::{Database, variable};
 use crate::postgres::Visit;
-use crate::serve::{Database, variable};
 use crate::table::table;
 
 #[derive(clap::Args)]
