@@ -1,15 +1,19 @@
-//! The options of `baton serve` for clients' connections: TLS, timeouts and the cap.
+//! Clients' connections to `baton serve`: opening a port, and the options for TLS, timeouts and the cap.
 
+use std::io;
 use std::path::PathBuf;
 
 use baton_api::door::{Door, REFUSALS_AT_ONCE, Timeouts, Tls, TlsFiles};
 use baton_model::Span;
 use baton_runtime::Settings;
+use tokio::net::TcpSocket;
 
 use crate::limits::{count, positive};
 
 /// Open files that are neither clients' connections nor counted by a setting: ports, logs, folders, background work.
 const OTHER_FILES: usize = 64;
+/// Connections that may wait to be accepted.
+const BACKLOG: u32 = 4096;
 
 #[derive(clap::Args)]
 #[group(id = "door-options")]
@@ -79,4 +83,19 @@ impl Options {
         );
         affordable
     }
+}
+
+pub async fn bind(address: &str) -> io::Result<std::net::TcpListener> {
+    let mut bound = Err(io::Error::other("the host has no address"));
+    for address in tokio::net::lookup_host(address).await? {
+        bound = bound.or_else(|_| {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            // Connections inherit it, so that one whose client has vanished does end.
+            socket.set_keepalive(true)?;
+            socket.bind(address)?;
+            socket.listen(BACKLOG)?.into_std()
+        });
+    }
+    bound
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use baton_api::door::Door;
 use baton_runtime::{DeployError, Folder, Runtime, Settings};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::config::Config;
@@ -24,8 +24,6 @@ use crate::{access, door, snippets, stomp, telemetry, watch};
 
 /// How long stopping waits for requests in hand.
 const GRACE: Duration = Duration::from_secs(10);
-/// Connections that may wait to be accepted.
-const BACKLOG: u32 = 4096;
 
 // The variables of the database and of `deploy` are not left to clap, which would take a variable for a conflict with
 // the opposite flag, and would split a flag's path wherever it splits a variable's list.
@@ -113,7 +111,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let bridges = config.bridges.check(&config.folder).map_err(anyhow::Error::msg)?;
     let mut signals = Signals::catch().context("cannot catch signals")?;
     let door = options.door.open(&options.runtime_limits.get())?;
-    let listener = bind(&options.listen)
+    let listener = door::bind(&options.listen)
         .await
         .with_context(|| format!("cannot listen on {}; choose a free HOST:PORT with --listen", options.listen))?;
     let stomp_listener = options.stomp.bind().await?;
@@ -135,21 +133,6 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     };
     started.stop().await;
     served
-}
-
-pub async fn bind(address: &str) -> io::Result<std::net::TcpListener> {
-    let mut bound = Err(io::Error::other("the host has no address"));
-    for address in tokio::net::lookup_host(address).await? {
-        bound = bound.or_else(|_| {
-            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-            socket.set_reuseaddr(true)?;
-            // Connections inherit it, so that one whose client has vanished does end.
-            socket.set_keepalive(true)?;
-            socket.bind(address)?;
-            socket.listen(BACKLOG)?.into_std()
-        });
-    }
-    bound
 }
 
 /// What has been started so far, and so has to be stopped.
