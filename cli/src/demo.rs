@@ -12,7 +12,7 @@ use hyper::StatusCode;
 use serde_json::{Value, json};
 use tokio::time::{Instant, MissedTickBehavior, interval};
 
-use crate::bench::http::Server;
+use crate::plain_http::Server;
 
 const TICK: Duration = Duration::from_millis(250);
 const TICKS_PER_SECOND: u64 = 4;

@@ -14,6 +14,7 @@ mod exit;
 mod init;
 mod limits;
 mod outbound;
+mod plain_http;
 mod postgres;
 mod serve;
 mod snippets;

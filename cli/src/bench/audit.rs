@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, ensure};
 use serde_json::Value;
 
-use super::http::Server;
 use super::process::Process;
+use crate::plain_http::Server;
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(60);
 /// The server's counts lag by at most two seconds.

@@ -4,7 +4,6 @@
 //! afterwards, makes the run an error instead of a figure.
 
 mod audit;
-pub mod http;
 mod latencies;
 mod process;
 mod queue;
@@ -19,10 +18,10 @@ use anyhow::{Context, ensure};
 use baton_model::Span;
 use tokio::task::JoinSet;
 
-use self::http::{Connection, Server};
 use self::latencies::Latencies;
 use self::process::Process;
 use self::report::Report;
+use crate::plain_http::{Connection, Server};
 
 /// How long past the end of the run the last answers may take.
 const GRACE: Duration = Duration::from_secs(60);

@@ -6,8 +6,8 @@ use anyhow::ensure;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::http::Connection;
 use super::soap;
+use crate::plain_http::Connection;
 
 const JSON: &str = "application/json";
 /// Pads each message to the size of a small real one.

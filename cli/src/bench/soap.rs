@@ -2,8 +2,8 @@
 
 use anyhow::ensure;
 
-use super::http::{Answer, Connection};
 use super::process::{NOTE, total};
+use crate::plain_http::{Answer, Connection};
 
 const INSTANCE: &str = "baton-instance-id";
 

@@ -1,4 +1,6 @@
-//! A keep-alive HTTP connection with no pool, redirects or retries: cheap, and no request is ever sent twice.
+//! The HTTP client of `baton bench` and `baton demo`: one keep-alive connection, without TLS, redirects or retries.
+//!
+//! It is cheap, and never sends a request twice.
 
 use anyhow::{Context, anyhow, ensure};
 use bytes::Bytes;
