@@ -8,9 +8,9 @@ use utoipa_axum::routes;
 
 use super::{
     Api, Context, Routes,
-    input::{JsonBody, NoQuery, Operator, Path, Why},
+    input::{self, JsonBody, NoQuery, Operator, Path, Why},
     output::Page,
-    problem::{Problem, Result, excerpt},
+    problem::Result,
 };
 
 pub fn routes() -> Routes {
@@ -40,8 +40,7 @@ async fn list(api: &Context, name: &str) -> Listed {
 }
 
 async fn set(api: &Context, (name, version): (String, String), retired: bool, by: Attribution) -> Listed {
-    let unknown = |_| Problem::not_found(format!("expected the number of a version, found {:?}", excerpt(&version)));
-    api.runtime.set_retired(&name, version.parse().map_err(unknown)?, retired, &by).await?;
+    api.runtime.set_retired(&name, input::version_number(&version)?, retired, &by).await?;
     list(api, &name).await
 }
 

@@ -50,6 +50,10 @@ pub fn instance_id(text: &str) -> Result<InstanceId> {
     id("instance", text)
 }
 
+pub fn version_number(text: &str) -> Result<u32> {
+    text.parse().map_err(|_| Problem::not_found(format!("expected the number of a version, found {:?}", excerpt(text))))
+}
+
 pub fn message_id(text: &str) -> Result<MessageId> {
     id("message", text)
 }

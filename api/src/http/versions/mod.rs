@@ -14,9 +14,9 @@ use utoipa_axum::routes;
 
 use super::{
     Api, Context, Routes,
-    input::{NoQuery, Paging, Path, Query},
+    input::{self, NoQuery, Paging, Path, Query},
     output::Page,
-    problem::{self, Problem, Result, excerpt},
+    problem::{self, Problem, Result},
 };
 
 pub fn routes() -> Routes {
@@ -61,8 +61,7 @@ struct SourceFile {
 }
 
 async fn version(api: &Context, process: &str, number: &str) -> Result<Arc<Version>> {
-    let refuse = |_| Problem::not_found(format!("expected the number of a version, found {:?}", excerpt(number)));
-    Ok(api.runtime.version(process, number.parse().map_err(refuse)?).await?)
+    Ok(api.runtime.version(process, input::version_number(number)?).await?)
 }
 
 /// List a process's versions, newest first
