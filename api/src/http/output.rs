@@ -8,7 +8,7 @@ use axum::{
     response::Response,
 };
 use base64::{Engine, engine::general_purpose::STANDARD};
-use baton_interpreter::SetKey;
+use baton_interpreter::{SetKey, Status};
 use baton_model::{Property, Value, value::View};
 use baton_runtime::Envelope;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
@@ -35,6 +35,11 @@ impl<T> Page<T> {
         let items = tokio::task::block_in_place(|| page.items.into_iter().map(show).collect());
         Self { items, next: page.next.map(|cursor| cursor.to_string()) }
     }
+}
+
+/// Counts of instances, by the names of their statuses.
+pub fn by_status(counts: BTreeMap<Status, u64>) -> BTreeMap<String, u64> {
+    counts.into_iter().map(|(status, count)| (status.as_str().to_owned(), count)).collect()
 }
 
 /// A value inside a JSON document.

@@ -13,7 +13,7 @@ use super::{
     Api, Routes,
     access::{Who, visible},
     input::{NoQuery, Paging, Path, Query, ValueLimit},
-    output::{Correlation, Message, Page},
+    output::{Correlation, Message, Page, by_status},
     problem::Result,
 };
 
@@ -57,7 +57,7 @@ impl From<ProcessInfo> for Process {
             name: newest.process.name.to_string(),
             version: newest.number,
             retired,
-            counts: counts.into_iter().map(|(status, count)| (status.as_str().to_owned(), count)).collect(),
+            counts: by_status(counts),
             language: match newest.process.language {
                 Language::Compact => "compact",
                 Language::Bpel => "bpel",

@@ -17,6 +17,7 @@ use crate::http::{
     access::Who,
     broker::{named, topic},
     input::{NoQuery, Path, Query},
+    output::by_status,
     problem::Result,
 };
 
@@ -58,7 +59,7 @@ async fn get_overview(State(api): Api, Who(caller): Who, _: NoQuery) -> Result<J
         leased: counts.leased,
     };
     Ok(Json(Overview {
-        counts: counts.into_iter().map(|(status, count)| (status.to_string(), count)).collect(),
+        counts: by_status(counts),
         held,
         dead_letters,
         deepest_queues: deepest_queues.into_iter().map(depth).collect(),

@@ -15,7 +15,7 @@ use utoipa_axum::routes;
 use super::{
     Api, Context, Routes,
     input::{self, NoQuery, Paging, Path, Query},
-    output::Page,
+    output::{Page, by_status},
     problem::{self, Problem, Result},
 };
 
@@ -35,7 +35,7 @@ struct ProcessVersion {
 
 impl From<VersionInfo> for ProcessVersion {
     fn from(info: VersionInfo) -> Self {
-        let counts = info.counts.into_iter().map(|(status, count)| (status.as_str().to_owned(), count)).collect();
+        let counts = by_status(info.counts);
         Self { version: info.number, deployed_at: info.deployed_at.to_string(), counts }
     }
 }
