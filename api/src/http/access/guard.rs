@@ -26,6 +26,9 @@ use crate::{
     },
 };
 
+/// The [`challenge`] of every route but SOAP's. `Basic` would make a browser ask for a password over the console.
+pub const BEARER: &str = "Bearer realm=\"Baton\"";
+
 pub async fn guard(State(api): Api, request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
     let route = head.extensions.get::<MatchedPath>().cloned();
@@ -51,7 +54,7 @@ pub async fn guard(State(api): Api, request: Request, next: Next) -> Response {
         (Err(problem), Some(route)) if problem.status == 403 && lacks_method(&api, &route, &head.method) => {
             unrouted::wrong_method(State(api.clone()), head.method, route).await.into_response()
         }
-        (Err(problem), _) => challenge(problem.into_response(), "Bearer realm=\"Baton\""),
+        (Err(problem), _) => challenge(problem.into_response(), BEARER),
     };
     if let Some(origin) = reader {
         response = share(response, origin);
@@ -112,7 +115,7 @@ fn lacks_method(api: &Context, route: &MatchedPath, method: &Method) -> bool {
     method != Method::HEAD && item.is_some_and(|item| !openapi::methods(item).contains(&method.as_str()))
 }
 
-/// Tells a client that got a 401 how to try again. `Basic` would make a browser ask for a password over the console.
+/// Tells a client that got a 401 how to try again.
 pub fn challenge(mut response: Response, scheme: &'static str) -> Response {
     if response.status() == StatusCode::UNAUTHORIZED {
         response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(scheme));

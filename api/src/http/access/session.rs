@@ -13,6 +13,7 @@ use utoipa_axum::routes;
 
 use super::{
     Who, challenge,
+    guard::BEARER,
     shown::{self, COOKIE},
 };
 use crate::{
@@ -82,7 +83,7 @@ async fn sign_in(
     let SignIn { token } = serde_json::from_slice(&bytes)
         .map_err(|_| Problem::bad_request(r#"expected {"token": "…"} as the body, found something else"#))?;
     let Some(caller) = api.runtime.identify(Credential::Token(token.trim())).await? else {
-        return Ok(challenge(Problem::from(Unidentified::WrongToken).into_response(), "Bearer realm=\"Baton\""));
+        return Ok(challenge(Problem::from(Unidentified::WrongToken).into_response(), BEARER));
     };
     let cookie = cookie(transport, &headers, &api.runtime.sign_in(token.trim()).await?, SESSION_LIFE.as_secs());
     Ok(([(header::SET_COOKIE, cookie)], Json(Session::from(caller))).into_response())
