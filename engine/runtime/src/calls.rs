@@ -18,6 +18,7 @@ use tokio::{
 
 use crate::{
     ErrorKind, Result,
+    credentials::install_tls_provider,
     endpoints::Endpoint,
     node::Node,
     store::{
@@ -163,8 +164,7 @@ fn client() -> Result<Client, String> {
 }
 
 pub fn client_builder() -> ClientBuilder {
-    #[expect(deprecated, reason = "it lacks post-quantum key exchange, but the other provider is a long C build")]
-    rustls::crypto::ring::default_provider().install_default().ok();
+    install_tls_provider();
     // A redirect would turn a POST into a GET, or take its credentials elsewhere, so the process gets a fault.
     let builder = Client::builder().redirect(redirect::Policy::none());
     builder.user_agent(concat!("baton/", env!("CARGO_PKG_VERSION")))

@@ -95,6 +95,11 @@ pub fn tls_provider() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
+/// reqwest has no provider of its own, and takes the one that is installed.
+pub(crate) fn install_tls_provider() {
+    Arc::unwrap_or_clone(tls_provider()).install_default().ok();
+}
+
 pub fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
     match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
         Ok(found) if found.is_empty() => {

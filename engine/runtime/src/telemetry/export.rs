@@ -17,7 +17,7 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::{Metrics, Span, span::attributes};
-use crate::{ErrorKind, Result, calls::explain, credentials::tls_provider, locked, node::Node};
+use crate::{ErrorKind, Result, calls::explain, credentials::install_tls_provider, locked, node::Node};
 
 const MOST_WAITING: usize = 8192;
 const BATCH: usize = 512;
@@ -62,7 +62,7 @@ enum Failure {
 
 impl Exporter {
     pub fn new(collector: Collector) -> Result<Self> {
-        Arc::unwrap_or_clone(tls_provider()).install_default().ok();
+        install_tls_provider();
         let client = Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none()).build();
         let client =
             client.map_err(|error| ErrorKind::Invalid.because(format!("cannot export spans: {}", explain(error))))?;
