@@ -209,7 +209,7 @@ impl RouteText {
 }
 
 /// Whether the peer keeps messages there only for those who have subscribed.
-pub fn is_topic(remote: &str) -> bool {
+fn is_topic(remote: &str) -> bool {
     remote.starts_with("/topic/") || remote.starts_with("/exchange/")
 }
 
