@@ -1,4 +1,4 @@
-//! The protocols in front of the runtime: HTTP with SOAP, and STOMP. No SQL is here.
+//! The protocols in front of the runtime: HTTP with SOAP, STOMP, and bridges to other brokers. No SQL is here.
 
 pub mod bridge;
 pub mod door;

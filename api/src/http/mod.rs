@@ -60,7 +60,7 @@ struct Context {
 type Api = axum::extract::State<Arc<Context>>;
 type Routes = utoipa_axum::router::OpenApiRouter<Arc<Context>>;
 
-/// Every route. It needs Tokio's multi-threaded executor, and to be served with its clients' addresses.
+/// Every route. It needs Tokio's multi-threaded executor, and to be served by [`Door::serve_http`].
 pub fn router(runtime: Runtime, door: Door, gate: Gate, options: Options) -> Router {
     let (router, document) = routes().split_for_parts();
     let context = Arc::new(Context { runtime, door, gate, options, document: openapi::complete(document) });

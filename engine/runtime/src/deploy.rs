@@ -146,6 +146,7 @@ async fn rekey(work: &mut Work<'_>, seqs: &[i64]) -> Result<()> {
     store::parked::update(&mut work.db, &rows).await
 }
 
+/// Commits after a [`switch`], and gives this node the new catalog at once.
 pub async fn commit(work: Work<'_>) -> Result<()> {
     let (node, catalog) = (work.node, work.view.catalog.clone());
     work.commit().await?;

@@ -3,6 +3,7 @@
 //! Whatever changes an instance goes through a *turn* (`turn`): one transaction over all the input that is ready.
 //! `lanes` feed turns with callers' requests and with stored work that has fallen due. `broker` has queues and topics,
 //! `calls` makes HTTP calls after the commit, and `store` has all the SQL. Nodes share nothing but the database.
+//! `sandbox` plays the same turns over tables in memory, for scenario tests.
 
 pub mod access;
 pub mod bridges;

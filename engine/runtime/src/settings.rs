@@ -8,9 +8,9 @@ use baton_model::Span;
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub limits: Limits,
-    /// The largest answer to an HTTP call.
+    /// The largest answer to an HTTP call, and the largest record of a file.
     pub max_body_bytes: usize,
-    /// Requests that may wait for a turn.
+    /// Requests that may wait for a turn, for processes and for the broker each.
     pub max_waiting_requests: usize,
     /// Messages that all queues together may hold.
     pub max_depth: Option<u64>,
@@ -20,7 +20,7 @@ pub struct Settings {
     pub hold: Span,
     /// How long idempotency keys and replies are kept.
     pub keep_results: Span,
-    /// Turns that this node runs at once for requests.
+    /// Turns that this node runs at once for requests, for processes and for the broker each.
     pub workers: usize,
     /// Connections for queries and consumers. Turns have their own.
     pub connections: u32,

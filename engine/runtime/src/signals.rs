@@ -32,7 +32,7 @@ pub enum Signal {
     Calls,
     /// Files are waiting to be written, by whichever node has their folder.
     Writes,
-    /// The processes or the nodes have changed.
+    /// The processes, the schedules, the jobs or the nodes have changed.
     Changed,
     /// The tokens have changed. The transaction that changes them tells every node itself.
     Tokens,

@@ -9,7 +9,7 @@ use super::Party;
 
 /// Destinations can come from outside input, so a sample keeps only the first this many routes.
 const MOST_ROUTES: usize = 2000;
-/// A percentile is right to within about 4%.
+/// A percentile is right to within 5%.
 const BUCKETS_PER_DOUBLING: f64 = 8.0;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
