@@ -150,23 +150,38 @@ pub(super) fn advance(m: &mut Machine, id: FrameId, aggregate: &Aggregate) -> Do
 }
 
 fn listen(m: &mut Machine, id: FrameId, aggregate: &Aggregate) -> Done {
-    let deadline = match (gathering(m, id).deadline, &aggregate.deadline) {
-        (_, None) => None,
-        (None, Some(timer)) => Some(wait::due(m, id, timer)?),
-        (known, Some(_)) => known,
-    };
-    let idle = aggregate.idle.as_ref().map(|idle| idle.eval(&m.env(id))).transpose()?;
+    let (deadline, timer) = alarms(m, id, aggregate)?;
     // Of two waits that would take a message, the older does.
     let waits = aggregate.closer.into_iter().chain([aggregate.part]).map(|inbound| Wait::new(m, id, inbound));
     for wait in waits.collect::<Result<Vec<_>, _>>()? {
         m.state.tree.open_wait(id, wait);
     }
     gathering(m, id).deadline = deadline;
-    let alarms = [deadline.map(|due| (due, DEADLINE)), idle.map(|idle| (m.context.now.plus(idle), IDLE))];
-    if let Some((due, index)) = alarms.into_iter().flatten().min() {
-        // It keeps its time even if that has passed, so that a backlog cannot extend it.
-        let timer = Deadline { due, index, ..m.deadline(m.state.tree[id].node, due) };
-        m.state.tree.set_timer(id, timer);
-    }
+    timer.into_iter().for_each(|timer| m.state.tree.set_timer(id, timer));
     Ok(())
+}
+
+/// The timer that it would set now, after a migration has changed which alarms it has.
+pub(crate) fn next_timer(m: &mut Machine, id: FrameId, aggregate: &Aggregate) -> Result<Option<Deadline>, Fault> {
+    let (deadline, timer) = alarms(m, id, aggregate)?;
+    gathering(m, id).deadline = deadline;
+    Ok(timer)
+}
+
+pub(crate) fn has_alarm(aggregate: &Aggregate, index: u32) -> bool {
+    if index == DEADLINE { aggregate.deadline.is_some() } else { aggregate.idle.is_some() }
+}
+
+/// Its deadline, and a timer for the earlier of that and the end of its idle time.
+fn alarms(m: &mut Machine, id: FrameId, aggregate: &Aggregate) -> Result<(Option<Timestamp>, Option<Deadline>), Fault> {
+    let deadline = match (gathering(m, id).deadline, &aggregate.deadline) {
+        (_, None) => None,
+        (None, Some(timer)) => Some(wait::due(m, id, timer)?),
+        (known, Some(_)) => known,
+    };
+    let idle = aggregate.idle.as_ref().map(|idle| idle.eval(&m.env(id))).transpose()?;
+    let alarms = [deadline.map(|due| (due, DEADLINE)), idle.map(|idle| (m.context.now.plus(idle), IDLE))];
+    // It keeps its time even if that has passed, so that a backlog cannot extend it.
+    let timer = |(due, index)| Deadline { due, index, ..m.deadline(m.state.tree[id].node, due) };
+    Ok((deadline, alarms.into_iter().flatten().min().map(timer)))
 }

@@ -14,7 +14,7 @@ use crate::{
     agenda::{Ending, Op},
     codec::{HoldsValues, Visitor},
     faults,
-    frame::{FrameId, Kind},
+    frame::{Deadline, FrameId, Kind},
     history::Happening,
     machine::{Done, Machine},
     pile::{self, Pile},
@@ -57,17 +57,20 @@ fn elements(items: &Value) -> Option<&[Val]> {
 
 pub(super) fn start(m: &mut Machine, id: FrameId, for_each: &ForEach) -> Done {
     let plan = plan(m, id, for_each)?;
-    let timeout = for_each.timeout.as_ref().map(|timeout| timeout.eval(&m.env(id))).transpose()?;
+    let timer = timer(m, id, for_each)?;
     let is_done = plan.rounds == 0 || plan.wanted == Some(0);
     m.state.tree[id].kind = Kind::ForEach(Box::new(plan));
     if is_done {
         return conclude(m, id, for_each);
     }
-    if let Some(timeout) = timeout {
-        let deadline = m.deadline(m.state.tree[id].node, m.context.now.plus(timeout));
-        m.state.tree.set_timer(id, deadline);
-    }
+    timer.into_iter().for_each(|timer| m.state.tree.set_timer(id, timer));
     start_round(m, id, for_each)
+}
+
+/// For its timeout, counted from now.
+pub(crate) fn timer(m: &Machine, id: FrameId, for_each: &ForEach) -> Result<Option<Deadline>, Fault> {
+    let timeout = for_each.timeout.as_ref().map(|timeout| timeout.eval(&m.env(id))).transpose()?;
+    Ok(timeout.map(|timeout| m.deadline(m.state.tree[id].node, m.context.now.plus(timeout))))
 }
 
 fn plan(m: &Machine, id: FrameId, for_each: &ForEach) -> Result<Progress, Fault> {

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     State,
-    activity::{events, scope::Phase, wait},
+    activity::{aggregate, events, for_each, scope::Phase, wait},
     agenda::{Op, Step},
     frame::{Deadline, Frame, FrameId, Kind},
     inbound::Wait,
@@ -54,6 +54,14 @@ impl Addition<'_> {
             }
             (_, Activity::Aggregate(aggregate)) if self.old.is_some_and(|old| !old.waits.is_empty()) => {
                 self.listen(m, aggregate)?;
+                self.arm_aggregate(m, aggregate)?;
+            }
+            (Kind::ForEach(progress), Activity::ForEach(rounds)) if !progress.is_ending() => {
+                let had_none = matches!(self.old_activity(), Some(Activity::ForEach(old)) if old.timeout.is_none());
+                if had_none && !m.state.tree[self.id].halted {
+                    let timer = for_each::timer(m, self.id, rounds)?;
+                    self.arm_if_earlier(m, timer);
+                }
             }
             (_, activity) if self.old.is_some_and(|old| !old.waits.is_empty()) => {
                 self.open_waits(m)?;
@@ -70,6 +78,10 @@ impl Addition<'_> {
             _ => {}
         }
         Ok(())
+    }
+
+    fn old_activity(&self) -> Option<&Activity> {
+        self.old.map(|old| &self.names.from[old.node].activity)
     }
 
     /// Whether the old version has the node, or anything inside it.
@@ -174,11 +186,25 @@ impl Addition<'_> {
                 rivals.push(Deadline { index, ..m.deadline(*body, wait::due(m, self.id, timer)?) });
             }
         }
-        let earliest = rivals.into_iter().min_by_key(|timer| timer.due);
-        if let Some(timer) = earliest.filter(|timer| kept.is_none_or(|kept| timer.due < kept.due)) {
+        self.arm_if_earlier(m, rivals.into_iter().min_by_key(|timer| timer.due));
+        Ok(())
+    }
+
+    fn arm_aggregate(&mut self, m: &mut Machine, target: &Aggregate) -> Done {
+        let alarms = |of: &Aggregate| (of.deadline.is_some(), of.idle.is_some());
+        if matches!(self.old_activity(), Some(Activity::Aggregate(old)) if alarms(old) != alarms(target)) {
+            let timer = aggregate::next_timer(m, self.id, target)?;
+            self.arm_if_earlier(m, timer);
+        }
+        Ok(())
+    }
+
+    /// For an activity that has one timer at a time.
+    fn arm_if_earlier(&mut self, m: &mut Machine, timer: Option<Deadline>) {
+        let kept = m.state.tree[self.id].timers.first().copied();
+        if let Some(timer) = timer.filter(|timer| kept.is_none_or(|kept| timer.due < kept.due)) {
             kept.inspect(|kept| _ = m.state.tree.take_timer(self.id, kept.index));
             self.arm(m, timer);
         }
-        Ok(())
     }
 }

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     State,
-    activity::scope::Phase,
+    activity::{aggregate, scope::Phase},
     agenda::{Op, Step},
     frame::{Deadline, Frame, FrameId, Kind, LinkState, Locals, Snapshot},
     inbound::Wait,
@@ -320,6 +320,7 @@ impl Rebuilder<'_> {
                 index.and_then(|index| Some((index, shape::alarms(to, new).get(index as usize)?.1)))
             }
             Activity::ForEach(for_each) if for_each.timeout.is_none() => None,
+            Activity::Aggregate(gatherer) if !aggregate::has_alarm(gatherer, timer.index) => None,
             _ => Some((timer.index, new)),
         };
         let Some((index, node)) = kept else {

@@ -102,6 +102,26 @@ fn an_alarm_that_has_fired_does_not_fire_again_and_a_removed_one_never() {
 }
 
 #[test]
+fn a_timeout_that_is_added_counts_from_the_migration_and_a_removed_one_never_fires() {
+    let rounds = |alarm: &str| format!(r#"<forEach in="[1]" variable="i" {alarm}>{}</forEach>"#, receive("a"));
+    let parts = |alarm: &str| format!(r#"<aggregate operation="a" count="2" {alarm}>{OURS}</aggregate>"#);
+    let (timeout, idle) = (r#"timeout="1h""#, r#"idle="5h""#);
+    for (before, after, due) in [
+        (rounds(""), rounds(timeout), Some(3 * HOUR / 2)),
+        (rounds(timeout), rounds(""), None),
+        (parts(""), parts(timeout), Some(3 * HOUR / 2)),
+        (parts(timeout), parts(""), None),
+        (parts(idle), parts(&format!("{idle} {timeout}")), Some(3 * HOUR / 2)),
+        (parts(timeout), parts(&format!("{idle} {timeout}")), Some(HOUR)),
+        (parts(timeout), parts(idle), Some(11 * HOUR / 2)),
+    ] {
+        let mut run = Run::of(&before);
+        assert_eq!(run.pass("30m").migrate(&after).wake_at(), due, "{after}");
+        run.pass("5h").expect("", if due.is_some() { Completed } else { Running });
+    }
+}
+
+#[test]
 fn snapshots_rounds_and_open_requests_are_kept() {
     let process = |first: &str, undo| {
         format!(
