@@ -163,6 +163,10 @@ def test_an_edited_document_is_sent_on_with_its_content_type(api):
     latin = {"content-type": "text/xml; charset=iso-8859-1"}
     instance = api.call("p", "start", b"<city>Koln</city>", headers=latin)["instanceId"]
 
+    status, cause = refusal(lambda: api.patch(f"instances/{instance}/variables", {"input": "<city>Köln</town>"}))
+    assert status == 422
+    assert "variable input" in cause
+    assert "XML" in cause
     api.patch(f"instances/{instance}/variables", {"input": "<city>Köln</city>"})
     api.act(instance, "fire-timer")
 

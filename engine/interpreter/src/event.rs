@@ -104,6 +104,8 @@ pub enum Rejection {
     NotAwaited(Channel),
     #[error("expected the name of a variable in a running scope ({}), found {found:?}", known.join(", "))]
     UnknownVariable { found: String, known: Vec<String> },
+    #[error("the variable {name} holds a document: {cause}")]
+    BadValue { name: String, cause: String },
     #[error("expected a timer to fire, found none that fits; the instance has {0}")]
     NoTimer(String),
     #[error("expected an incident that can be skipped, found one that {0}; retry or terminate the instance")]
@@ -115,6 +117,6 @@ pub enum Rejection {
 impl Rejection {
     /// Whether the event itself is at fault, rather than the moment at which it came.
     pub fn is_invalid_input(&self) -> bool {
-        matches!(self, Self::UnknownVariable { .. })
+        matches!(self, Self::UnknownVariable { .. } | Self::BadValue { .. })
     }
 }

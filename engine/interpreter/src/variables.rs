@@ -96,29 +96,31 @@ pub(crate) fn by_name<'p>(state: &State, process: &'p Process) -> BTreeMap<&'p A
 
 pub(crate) fn set_by_name(m: &mut Machine, values: Vec<(String, Value)>) -> Result<(), Rejection> {
     let names = by_name(m.state, m.process);
-    let resolve = |(name, value): (String, Value)| match names.get(&Arc::from(name.as_str())) {
-        Some(place) => Ok((*place, value)),
-        None => Err(Rejection::UnknownVariable {
-            found: baton_model::abridge(&name, 80),
-            known: names.keys().map(ToString::to_string).collect(),
-        }),
+    let resolve = |(name, value): (String, Value)| {
+        let Some(&(frame, variable)) = names.get(&Arc::from(name.as_str())) else {
+            let known = names.keys().map(ToString::to_string).collect();
+            return Err(Rejection::UnknownVariable { found: baton_model::abridge(&name, 80), known });
+        };
+        let value = match m.state.tree[frame].locals.variables.get(&variable) {
+            Some(old) => as_document(old, value).map_err(|cause| Rejection::BadValue { name, cause })?,
+            None => value,
+        };
+        Ok((frame, variable, value))
     };
-    for ((frame, variable), value) in values.into_iter().map(resolve).collect::<Result<Vec<_>, _>>()? {
-        let old = m.state.tree[frame].locals.variables.get(&variable);
-        let value = old.and_then(|old| as_document(old, &value)).unwrap_or(value);
+    for (frame, variable, value) in values.into_iter().map(resolve).collect::<Result<Vec<_>, _>>()? {
         m.write(frame, None, variable, value);
     }
     Ok(())
 }
 
 /// An operator edits XML or text as a string. It keeps its content type, or a partner would be sent plain text.
-fn as_document(old: &Value, new: &Value) -> Option<Value> {
+fn as_document(old: &Value, new: Value) -> Result<Value, String> {
     let (new_type, bytes) = new.body();
-    if new_type != TEXT || !matches!(old.format(), Format::Xml | Format::Text) {
-        return None;
-    }
-    let parts = old.stored().0?.split(';').map(str::trim);
+    let fits = old.format() == Format::Text || (old.format() == Format::Xml && bytes.trim_ascii().starts_with(b"<"));
+    let Some(old_type) = old.stored().0.filter(|_| fits && new_type == TEXT) else { return Ok(new) };
+    let parts = old_type.split(';').map(str::trim);
     let kept: Vec<&str> = parts.filter(|part| !part.to_ascii_lowercase().starts_with("charset=")).collect();
     let content_type = format!("{}; charset=utf-8", kept.join("; "));
-    Value::received(Some(content_type.as_str()), bytes).ok().filter(|document| document.format() == old.format())
+    let document = Value::received(Some(content_type.as_str()), bytes).map_err(|error| error.to_string())?;
+    Ok(if document.format() == old.format() { document } else { new })
 }
