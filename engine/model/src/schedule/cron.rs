@@ -150,7 +150,8 @@ fn field(place: usize, text: &str) -> Result<Schedule, String> {
     format!("{} *", fields.join(" ")).parse().map_err(|_| refusal())
 }
 
-/// With a list in place of what the crate refuses: a range that wraps round, such as `22-2`, and `*/60` or `*/24`.
+/// With a list in place of what the crate refuses: a range that wraps round, such as `22-2`, a step from a
+/// name, such as `JAN/3`, and `*/60` or `*/24`.
 fn spelled_out(place: usize, text: &str) -> String {
     let (least, most) = BOUNDS[place];
     let value = |text: &str| {
@@ -163,7 +164,9 @@ fn spelled_out(place: usize, text: &str) -> String {
         if range == "*" && step > most {
             return Some(least.to_string());
         }
-        let (first, last) = range.split_once('-')?;
+        let Some((first, last)) = range.split_once('-') else {
+            return value(range).filter(|_| item.contains('/')).map(|first| format!("{first}/{step}"));
+        };
         let (first, last) = (value(first)?, value(last)?);
         let values = (first..=most).chain(least..=last).step_by(step as usize);
         (last < first).then(|| values.map(|value| value.to_string()).collect::<Vec<_>>().join(","))
