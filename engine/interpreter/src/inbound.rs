@@ -156,7 +156,9 @@ fn rivalry(m: &Machine, one: &Inbound, other: &Inbound) -> Fault {
 }
 
 pub(crate) fn record(m: &mut Machine, inbound: InboundId, Delivery { channel, message }: &Delivery) {
-    let keyed_by_header = m.process[inbound].correlations.iter().any(|used| used.key.text().contains("http"));
+    // Only a jq key can read them. The text of a WS-BPEL key has namespaces in it.
+    let keyed_by_header = m.process.language == Language::Compact
+        && m.process[inbound].correlations.iter().any(|used| used.key.text().contains("http"));
     let fields = history::fields(&message.fields, keyed_by_header);
     let what = Happening::Received(channel.clone(), message.id, message.body.clone(), fields);
     history::record(&mut m.effects.history, Some(m.process[inbound].node), what);

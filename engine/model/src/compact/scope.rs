@@ -93,7 +93,7 @@ impl Compiler<'_> {
     /// A scope that does not say inherits it.
     fn exits_on_standard_fault(&mut self, element: &Element) -> bool {
         let inherited =
-            || element.ancestors().find_map(|outer| outer.attribute("exitOnStandardFault").map(|v| v == "yes"));
+            || element.ancestors().find_map(|outer| outer.attribute("exitOnStandardFault").map(|v| v.trim() == "yes"));
         self.flag(element, "exitOnStandardFault").or_else(inherited).unwrap_or(false)
     }
 

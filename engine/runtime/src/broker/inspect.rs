@@ -121,7 +121,8 @@ impl Runtime {
         let mut listing = Listing::new(after, limit);
         while listing.is_open() {
             let page = store::messages::page(&mut db, queue, listing.after, SCAN).await?;
-            listing.add(page.into_iter().map(|one| (one.seq, one)).collect(), filter, |one| &one.envelope);
+            let page = page.into_iter().map(|one| (one.seq, one)).collect();
+            filter.sifting(|| listing.add(page, filter, |one| &one.envelope));
         }
         Ok(listing.page)
     }
@@ -137,7 +138,8 @@ impl Runtime {
         let mut db = self.node.connection().await?;
         let mut listing = Listing::new(after, limit);
         while listing.is_open() {
-            listing.add(store::journal::page(&mut db, queue, listing.after, SCAN).await?, filter, |one| &one.envelope);
+            let page = store::journal::page(&mut db, queue, listing.after, SCAN).await?;
+            filter.sifting(|| listing.add(page, filter, |one| &one.envelope));
         }
         Ok(listing.page)
     }

@@ -8,7 +8,7 @@ use baton_model::{Destination, Message, MessageId, Timestamp, selector::Selector
 
 use super::{Policy, QueueName, Subscription};
 use crate::{
-    Envelope, ErrorKind, Result, Runtime,
+    Envelope, ErrorKind, QueuedMessage, Result, Runtime,
     access::Names,
     outbox::{DEAD_LETTER_PROPERTIES, Outbox},
     signals::Signal,
@@ -29,6 +29,15 @@ impl MessageFilter {
     pub(super) fn matches(&self, message: &Message) -> bool {
         self.ids.as_ref().is_none_or(|ids| ids.contains(&message.id))
             && self.selector.as_ref().is_none_or(|selector| selector.matches(message))
+    }
+
+    /// For matching a page of messages. A condition on bodies may take long, so other tasks move to another thread.
+    pub(super) fn sifting<T>(&self, sift: impl FnOnce() -> T) -> T {
+        if self.selector.as_ref().is_some_and(Selector::reads_body) {
+            tokio::task::block_in_place(sift)
+        } else {
+            sift()
+        }
     }
 }
 
@@ -112,7 +121,7 @@ impl Runtime {
             let mut work = Work::on_broker(&self.node).await?;
             let mut page = store::messages::page(&mut work.db, queue, after, BATCH).await?;
             after = page.last().map_or(last, |message| message.seq);
-            page.retain(|message| {
+            let is_chosen = |message: &QueuedMessage| {
                 let applies = match disposal {
                     Disposal::Resubmit(names) => {
                         message.envelope.origin.as_ref().is_some_and(|at| names.has_address(at))
@@ -120,7 +129,8 @@ impl Runtime {
                     Disposal::Delete | Disposal::Move(_) => true,
                 };
                 message.seq <= last && applies && filter.matches(&message.envelope.message)
-            });
+            };
+            filter.sifting(|| page.retain(is_chosen));
             let seqs: Vec<i64> = page.iter().map(|message| message.seq).collect();
             let removed: HashSet<i64> =
                 HashSet::from_iter(store::messages::remove_waiting(&mut work.db, queue, &seqs).await?);
@@ -144,14 +154,14 @@ impl Runtime {
         let (mut after, mut count) = (0, 0);
         while after < last {
             let mut work = Work::on_broker(&self.node).await?;
-            let page = store::journal::page(&mut work.db, queue, after, BATCH).await?;
+            let mut page = store::journal::page(&mut work.db, queue, after, BATCH).await?;
             after = page.last().map_or(last, |(seq, _)| *seq);
-            for (seq, mut entry) in page {
-                if seq <= last && period.contains(&entry.at) && replay.filter.matches(&entry.envelope.message) {
-                    entry.envelope.message.expires_at = None;
-                    work.outbox.enqueue(replay.to.as_ref().unwrap_or(queue).clone(), entry.envelope, None);
-                    count += 1;
-                }
+            page.retain(|(seq, entry)| *seq <= last && period.contains(&entry.at));
+            replay.filter.sifting(|| page.retain(|(_, entry)| replay.filter.matches(&entry.envelope.message)));
+            for (_, mut entry) in page {
+                entry.envelope.message.expires_at = None;
+                work.outbox.enqueue(replay.to.as_ref().unwrap_or(queue).clone(), entry.envelope, None);
+                count += 1;
             }
             work.commit().await?;
         }
