@@ -110,6 +110,9 @@ def run(
         for node in cluster.nodes:
             if not node.running or " panicked at " in node.all_logs:
                 complaints.append(f"a node ended or panicked; its log is in {node.folder}")
+            # Over STOMP, a bug's ERROR frame looks like that of an outage.
+            if "A request failed" in node.all_logs:
+                complaints.append(f"a node met an internal error; its log is in {node.folder}")
     report.ledger.complaints += complaints
     report.findings = check(report.ledger, report.results)
     report.lock_times, report.seconds = nemesis.lock_times, time.monotonic() - began
