@@ -5,7 +5,7 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    cargo build --locked --release && cp target/release/baton /usr/local/bin/baton
+    cargo build --locked --profile dist && cp target/dist/baton /usr/local/bin/baton
 
 # The image has no PostgreSQL of its own: set DATABASE_URL, as docker-compose.yml does.
 FROM debian:bookworm-slim

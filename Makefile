@@ -8,11 +8,12 @@ SUITE ?= ../shared/conformance/run.py
 VENV := .venv/bin
 # The tests spend much of their time waiting, so there are more workers than cores.
 PYTEST := $(VENV)/pytest tests --numprocesses $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2) --maxprocesses 8
-RELEASE := $(or $(CARGO_TARGET_DIR),target)/release/baton
-ON_RELEASE := BATON_BIN=$(RELEASE) PYTHONPATH=tests $(VENV)/python -m
+BUILT := $(or $(CARGO_TARGET_DIR),target)
+SCRIPT := PYTHONPATH=tests $(VENV)/python -m
+ON_RELEASE := BATON_BIN=$(BUILT)/release/baton $(SCRIPT)
 
 .PHONY: run test test-long lint format dist conformance simulate fuzz fuzz-api scale soak chaos activemq bridges
-.PHONY: bench bench-files build build-tests release setup-run setup-test setup-activemq setup-bridges
+.PHONY: bench bench-files build build-tests build-dist release setup-run setup-test setup-activemq setup-bridges
 .NOTPARALLEL:
 
 # Serves the example processes, whose files are in baton-files. ARGS go to `baton serve`.
@@ -44,13 +45,13 @@ format: setup-test
 	npm --prefix web run --silent format
 
 # Builds dist/baton-VERSION-SYSTEM.tar.gz.
-dist: release
-	@scripts/dist.sh $(RELEASE)
+dist: build-dist
+	@scripts/dist.sh $(BUILT)/dist/baton
 
 # Runs SUITE against a fresh server. The script gets the server's URL, then ARGS.
 ifneq ($(wildcard $(SUITE)),)
 conformance: setup-test build
-	PYTHONPATH=tests $(VENV)/python -m harness.suite "$(SUITE)" $(ARGS)
+	$(SCRIPT) harness.suite "$(SUITE)" $(ARGS)
 else
 conformance:
 	@echo "Skipped: there is no $(SUITE). Name the suite's script with SUITE=path/to/run.py."
@@ -91,10 +92,10 @@ bridges: setup-test setup-bridges build
 	BRIDGE_PEERS="activemq rabbitmq" $(VENV)/pytest tests/test_bridge_scenarios.py $(ARGS)
 
 # Measures Baton, its peers and bare PostgreSQL in turn, and prints the targets. It needs Node.js 20 and a quiet machine.
-bench: setup-test setup-bridges release
+bench: setup-test setup-bridges build-dist
 	$(VENV)/python -m pip install --quiet --disable-pip-version-check --requirement tests/bench/requirements.txt
 	cd tests/bench/dbos && npm install --no-package-lock --loglevel=error
-	$(ON_RELEASE) bench $(ARGS)
+	BATON_BIN=$(BUILT)/dist/baton $(SCRIPT) bench $(ARGS)
 
 # Streams a 1 GB file through a server, and reports its resident memory. ARGS go to the script.
 bench-files: setup-test release
@@ -109,6 +110,9 @@ build: setup-run
 
 release: setup-run
 	$(CARGO) build --locked --release
+
+build-dist: setup-run
+	$(CARGO) build --locked --profile dist
 
 setup-run setup-test setup-activemq setup-bridges: setup-%:
 	@scripts/setup.sh $*
