@@ -105,3 +105,16 @@ pub enum Mail {
         outcome: Outcome,
     },
 }
+
+impl Mail {
+    /// Of its body, in bytes.
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Message { envelope, .. } => envelope.size(),
+            Self::Answer { outcome: Outcome::Answered(response), .. } => {
+                response.body.as_ref().map_or(0, |body| body.stored().1.len())
+            }
+            Self::Answer { .. } => 0,
+        }
+    }
+}

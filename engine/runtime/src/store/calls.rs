@@ -4,7 +4,7 @@ use baton_model::{CallId, HttpRequest, InstanceId, MessageId, Reach, Span};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Connection, codec, column};
+use super::{Connection, codec, column, portions};
 use crate::{Result, endpoints};
 
 #[derive(Serialize, Deserialize)]
@@ -32,7 +32,7 @@ pub fn host_of(url: &str) -> Option<String> {
 }
 
 pub async fn add(db: &mut Connection, calls: &[PendingCall]) -> Result<()> {
-    if !calls.is_empty() {
+    for calls in portions(calls, |call| call.request.body.as_ref().map_or(0, |body| body.stored().1.len())) {
         let query = sqlx::query(
             "insert into calls (instance, serial, attempt, host, route, request)
              select * from unnest($1::uuid[], $2::bigint[], $3::integer[], $4::text[], $5::text[], $6::bytea[])",
@@ -44,7 +44,7 @@ pub async fn add(db: &mut Connection, calls: &[PendingCall]) -> Result<()> {
             .bind(column(calls, PendingCall::host))
             .bind(column(calls, |call| endpoints::route(&call.request)))
             .bind(column(calls, codec::encode));
-        query.execute(db).await?;
+        query.execute(&mut *db).await?;
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use baton_model::records::Layout;
 use uuid::Uuid;
 
-use super::{BATCH_BYTES, Connection, codec, column};
+use super::{BATCH_BYTES, Connection, codec, column, portions};
 use crate::{Result, files::PendingWrite};
 
 pub struct Checkpoint {
@@ -67,10 +67,11 @@ pub struct WriteRow {
 }
 
 pub async fn add_writes(db: &mut Connection, writes: &[PendingWrite]) -> Result<()> {
-    if !writes.is_empty() {
+    for writes in portions(writes, |write| write.body.stored().1.len()) {
         let query =
             sqlx::query("insert into file_writes (path, request) select * from unnest($1::text[], $2::bytea[])");
-        query.bind(column(writes, |write| write.path.as_str())).bind(column(writes, codec::encode)).execute(db).await?;
+        let query = query.bind(column(writes, |write| write.path.as_str()));
+        query.bind(column(writes, codec::encode)).execute(&mut *db).await?;
     }
     Ok(())
 }

@@ -2,18 +2,18 @@
 
 use baton_model::Timestamp;
 
-use super::{BATCH_BYTES, Connection, codec, column, damage, time};
+use super::{BATCH_BYTES, Connection, codec, column, damage, portions, time};
 use crate::{Address, Result, envelope::Mail};
 
 /// The address of damaged mail is lost with the rest. It goes to the dead letters of this queue.
 const UNADDRESSED: &str = "baton.mail";
 
 pub async fn add(db: &mut Connection, mail: &[(Mail, Option<Timestamp>)]) -> Result<()> {
-    if !mail.is_empty() {
+    for mail in portions(mail, |(mail, _)| mail.size()) {
         let query =
             sqlx::query("insert into mail (due_at, content) select * from unnest($1::timestamptz[], $2::bytea[])");
         let query = query.bind(column(mail, |(_, due)| due.map(time)));
-        query.bind(column(mail, |(mail, _)| codec::encode(mail))).execute(db).await?;
+        query.bind(column(mail, |(mail, _)| codec::encode(mail))).execute(&mut *db).await?;
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use baton_model::{Timestamp, message::MAX_PRIORITY};
 use sqlx::{Row, postgres::PgRow};
 use uuid::Uuid;
 
-use super::{BATCH_BYTES, Connection, Time, codec, column, time};
+use super::{BATCH_BYTES, Connection, Time, codec, column, portions, time};
 use crate::{Envelope, Result, broker::QueueName, key::KeyId};
 
 pub struct NewMessage {
@@ -74,7 +74,7 @@ fn whole(rows: Vec<PgRow>) -> Result<Vec<QueuedMessage>> {
 
 /// Adds them in order.
 pub async fn add(db: &mut Connection, rows: &[NewMessage]) -> Result<()> {
-    if !rows.is_empty() {
+    for rows in portions(rows, |row| row.envelope.size()) {
         let query = sqlx::query(
             "insert into messages (queue, rank, group_key, hidden_until, expires_at, head, body)
              select unnest($1::text[]), unnest($2::smallint[]), unnest($3::uuid[]), unnest($4::timestamptz[]),
@@ -89,7 +89,7 @@ pub async fn add(db: &mut Connection, rows: &[NewMessage]) -> Result<()> {
             .bind(column(rows, |row| row.envelope.message.expires_at.map(time)))
             .bind(column(rows, |row| codec::head(&row.envelope)))
             .bind(column(rows, |row| codec::body(&row.envelope)));
-        query.execute(db).await?;
+        query.execute(&mut *db).await?;
     }
     Ok(())
 }

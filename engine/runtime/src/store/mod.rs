@@ -48,10 +48,25 @@ type Time = DateTime<Utc>;
 
 /// A read of many messages stops once their bodies come to this much. It always has at least one.
 pub const BATCH_BYTES: i64 = 8 << 20;
+/// PostgreSQL hangs up on a statement of 1 GB, which a turn would take for an outage and repeat for ever.
+const STATEMENT_BYTES: usize = 64 << 20;
 
 /// One field of every row, to be bound as an array.
 fn column<'a, Row, Field>(rows: &'a [Row], field: impl FnMut(&'a Row) -> Field) -> Vec<Field> {
     rows.iter().map(field).collect()
+}
+
+/// Cuts what a turn sends into a run for each statement, in order. No rows make no runs.
+fn portions<Row>(rows: &[Row], size: impl Fn(&Row) -> usize) -> Vec<&[Row]> {
+    let (mut runs, mut start, mut bytes) = (Vec::new(), 0, 0);
+    for (index, row) in rows.iter().enumerate() {
+        bytes += size(row);
+        if bytes >= STATEMENT_BYTES || index + 1 == rows.len() {
+            runs.push(&rows[start..=index]);
+            (start, bytes) = (index + 1, 0);
+        }
+    }
+    runs
 }
 
 fn time(at: Timestamp) -> Time {

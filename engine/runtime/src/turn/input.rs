@@ -66,11 +66,8 @@ impl Input {
             Self::Operation(request) => size(&request.message.body),
             Self::Post(post) => post.sends.iter().map(|(_, message)| size(&message.body)).sum(),
             Self::Queued(message) => message.envelope.size(),
-            Self::Mail { mail: Mail::Message { envelope, .. }, .. } => envelope.size(),
-            Self::CallResult { outcome: Outcome::Answered(response), .. }
-            | Self::Mail { mail: Mail::Answer { outcome: Outcome::Answered(response), .. }, .. } => {
-                response.body.as_ref().map_or(0, size)
-            }
+            Self::Mail { mail, .. } => mail.size(),
+            Self::CallResult { outcome: Outcome::Answered(response), .. } => response.body.as_ref().map_or(0, size),
             _ => 0,
         }
     }
