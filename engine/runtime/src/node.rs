@@ -56,7 +56,7 @@ struct Tasks {
 pub(crate) struct Node {
     pub id: Uuid,
     pub settings: Settings,
-    /// A connection for every background task, so that none ever waits for one.
+    /// For the lanes and the background tasks, so that clients' queries cannot starve them.
     pub turns: Pool,
     pub queries: Pool,
     pub cache: Cache,

@@ -1,4 +1,4 @@
-//! Wake-ups. They only make things prompt: every waiter also looks for itself now and then.
+//! Wake-ups. They only make things prompt: every waiter also looks now and then, or housekeeping does for it.
 //!
 //! On one node they pass through memory. Other nodes get them by `NOTIFY`, gathered and sent after the commit.
 

@@ -133,7 +133,7 @@ pub(super) fn bound<'q>(
         .bind(column(&rows, |(_, amount)| *amount))
 }
 
-/// Every transaction that changes something does this, so it also names the transaction.
+/// It also names the transaction, so one that changes something does this, unless writing its steps has.
 pub async fn append(db: &mut Connection, tally: &Tally) -> Result<TransactionId> {
     Ok(appending!(tally, "").fetch_one(db).await?)
 }
