@@ -137,12 +137,13 @@ def test_a_client_that_does_not_read_is_cut_off_and_its_messages_are_released(st
 
 def test_a_busy_consumer_is_kept_by_its_heart_beats(start_node, clients):
     node = start_node("--write-timeout", "1s")
-    node.api.send("q", MEGABYTES)
-    busy = clients.wire(node.stomp)
+    # Nothing slow may come between the busy consumer's subscription and its first heart-beat.
+    for queue in ("q", "other"):
+        node.api.send(queue, MEGABYTES)
+    busy, silent = clients.wire(node.stomp), clients.wire(node.stomp)
     busy.subscribe("/queue/q", ack="client", **{"activemq.prefetchSize": 1})
     select.select([busy.socket], [], [], 30)
-    node.api.send("other", MEGABYTES)
-    clients.wire(node.stomp).write("SUBSCRIBE", {"destination": "/queue/other", "id": 1, "ack": "client"})
+    silent.write("SUBSCRIBE", {"destination": "/queue/other", "id": 1, "ack": "client"})
 
     eventually(lambda: busy.socket.send(b"\n") and "--write-timeout" in node.log)
 
