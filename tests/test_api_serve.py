@@ -80,13 +80,14 @@ def test_a_port_in_use_is_reported_before_anything_is_created(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_starting_server_is_live_but_not_ready(node, new_node, database):
-    address = urlsplit(node.url).netloc
-    node.stop()
-    starting = new_node("--database-url", database.url, "--listen", address, "--deploy", EXAMPLES)
-    starting.url = node.url
-
-    with psycopg.connect(database.url) as blocker:
+def test_a_starting_server_is_live_but_not_ready(new_node, database):
+    with socket.socket() as holder, psycopg.connect(database.url) as blocker:
+        # Bound and not listening, it keeps the port from other tests and leaves it to the server.
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{holder.getsockname()[1]}"
+        starting = new_node("--database-url", database.url, "--listen", address, "--deploy", EXAMPLES)
+        starting.url = f"http://{address}"
         blocker.execute("lock table _sqlx_migrations")
         starting.launch()
         eventually(lambda: starting.api.get("/health/live"), tolerate=httpx.ConnectError)
