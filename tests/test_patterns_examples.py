@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from harness import EXAMPLES, Reply, eventually
-from harness.scenario import dead_letter, in_background, take_bodies, wait_for_counts
+from harness.scenario import dead_letter, in_background, take_bodies, wait_for_counts, wait_until_taken
 
 XML = {"content-type": "application/xml"}
 
@@ -100,8 +100,8 @@ def test_an_aggregator_makes_a_load_whenever_its_condition_holds(example):
 
 def test_an_aggregator_makes_a_digest_once_it_is_quiet(example):
     api = example("patterns/aggregator/timeout.xml")
-    for text in ("disk", "load"):
-        api.send("timeout.in", {"host": "db1", "text": text})
+    alerts = [{"body": {"host": "db1", "text": text}} for text in ("disk", "load")]
+    api.post("queues/timeout.in/batch", {"messages": alerts})
     assert take_bodies(api, "timeout.out") == [{"host": "db1", "alerts": ["disk", "load"], "ending": "idle"}]
 
 
@@ -112,6 +112,7 @@ def test_an_aggregator_takes_the_first_good_offer_or_else_the_best(example, budg
     api = example("patterns/aggregator/good-enough.xml")
     for offered in (90, 75, 70):
         api.send("good-enough.in", {"wish": 1, "price": offered})
+    wait_until_taken(api, "good-enough.in")
     api.call("aggregate-good-enough", "seek", {"id": 1, "budget": budget, "patience": patience})
     assert take_bodies(api, "good-enough.out") == [{"offer": {"wish": 1, "price": price}, "ending": ending}]
 
@@ -140,10 +141,13 @@ def test_the_resequencer_orders_each_account_and_rejects_a_duplicate(example):
 
 def test_scatter_gather_answers_with_the_quotes_that_came_in_time(example):
     api = example("patterns/scatter-gather.xml")
-    inquiry = {"sku": "bolt", "suppliers": ["dear", "silent", "cheap"], "within": "3s"}
+    inquiry = {"sku": "bolt", "suppliers": ["dear", "silent", "cheap"], "within": "1h"}
     quotes = in_background(api.call, "scatter-gather", "compare", inquiry)
     serve(api, "scatter.dear", lambda _: {"price": 9})
     serve(api, "scatter.cheap", lambda asked: {"price": len(asked["sku"])})
+    [instance] = api.instances()
+    eventually(lambda: [event["type"] for event in api.history(instance["id"])].count("answered") == 2)
+    api.act(instance["id"], "fire-timer")
     assert quotes.result() == [{"supplier": "cheap", "price": 4}, {"supplier": "dear", "price": 9}]
 
 
@@ -173,14 +177,16 @@ def test_a_reply_goes_to_the_return_address_of_its_request(example):
     assert (reply["body"], reply["correlationId"]) == ({"rate": 1.25}, sent["messageId"])
 
 
-@pytest.mark.parametrize(("terms", "ending"), [({"duration": "3s"}, "timeout"), ({"buyNow": 30}, "goodEnough")])
+@pytest.mark.parametrize(("terms", "ending"), [({}, "timeout"), ({"buyNow": 30}, "goodEnough")])
 def test_the_highest_bid_wins_the_auction(example, terms, ending):
     api = example("patterns")
-    api.call("auction", "open", {"lot": "vase", "duration": "1h"} | terms)
+    instance = api.call("auction", "open", {"lot": "vase", "duration": "1h"} | terms)["instanceId"]
     bids = [{"lot": "vase", "bidder": name, "amount": amount} for name, amount in [("a", 20), ("b", 20), ("c", 30)]]
     assert api.try_call("auction", "bid", bids[0] | {"amount": "lots"}).status_code == 422
     answers = [api.call("auction", "bid", bid) for bid in bids]
     assert [(answer["leads"], answer["highest"]) for answer in answers] == [(True, 20), (False, 20), (True, 30)]
+    if ending == "timeout":
+        api.act(instance, "fire-timer")
     result = {"lot": "vase", "winner": "c", "amount": 30, "bids": 3, "ending": ending}
     assert take_bodies(api, "auction.results") == [result]
     assert api.try_call("auction", "bid", bids[0]).status_code == 404
@@ -275,9 +281,15 @@ def test_the_lowest_bid_at_the_deadline_wins_on_the_trading_hub(example):
     api = example("trading-hub")
     api.put("subscriptions/dawdler", {"topic": "hub.requests.metals.tin"})
     requests = [("metals.tin", 100, "EU"), ("metals.copper", 5, "EU"), ("grain.rye", 500, "US")]
-    requests = [dict(zip(["category", "quantity", "region"], row, strict=True), within="3s") for row in requests]
+    requests = [dict(zip(["category", "quantity", "region"], row, strict=True), within="1h") for row in requests]
     deals = [in_background(api.call, "trading-hub", "buy", request) for request in requests]
     [seen] = api.take("dawdler")
+    wait_for_counts(api, "trading-hub", running=3)
+    wait_for_counts(api, "seller-smelter", completed=1)
+    wait_for_counts(api, "seller-wholesaler", completed=2)
+    wait_until_taken(api, "hub.bids")
+    for instance in api.instances(process="trading-hub"):
+        api.act(instance["id"], "fire-timer")
     assert [deal.result() for deal in deals] == [
         {"winner": {"seller": "smelter", "price": 700}, "bids": 2},
         {"winner": {"seller": "wholesaler", "price": 45}, "bids": 1},
