@@ -3,6 +3,7 @@
 import signal
 import threading
 
+import psycopg
 import pytest
 
 from harness import EXAMPLES, Reply, eventually
@@ -56,6 +57,21 @@ def test_work_that_no_notification_announced_is_found(api, database):
     api.send("elsewhere", "psst", replyTo="/queue/heard")
     database.query("update baton.messages set queue = 'replier.in'")
     assert take_bodies(api, "heard") == ["PSST"]
+
+
+def test_such_work_is_found_while_a_takeover_waits_for_the_locks_of_a_silent_node(start_node, database, clients):
+    doomed, api = start_node(), start_node().api
+    api.deploy(EXAMPLES / "replier.xml")
+    api.send("elsewhere", "psst", replyTo="/queue/heard")
+    clients.wire(doomed.stomp).subscribe("/queue/q", ack="client")
+    blocked = "select pid from pg_stat_activity where wait_event_type = 'Lock' and datname = current_database()"
+
+    with psycopg.connect(database.url) as frozen:
+        assert frozen.execute("select from baton.sessions for key share").rowcount == 1
+        doomed.kill()
+        eventually(lambda: database.query(blocked))
+        database.query("update baton.messages set queue = 'replier.in'")
+        assert take_bodies(api, "heard") == ["PSST"]
 
 
 @pytest.mark.parametrize("padding", [0, 30_000_000], ids=["while idle", "while it is sent more than a socket holds"])

@@ -4,7 +4,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep, timeout},
+};
 use uuid::Uuid;
 
 use crate::{
@@ -23,20 +26,36 @@ const PERIOD: Duration = Duration::from_secs(1);
 /// A round looks at every queue that a process takes from, so a run of deployments does not get one each.
 const LEAST_GAP: Duration = Duration::from_millis(50);
 
+/// What a round leaves to another task, since it may wait for the locks of a frozen node.
+struct Tidying {
+    silent: Vec<Uuid>,
+    has_spent_versions: bool,
+}
+
 pub async fn keep_house(node: Arc<Node>) {
     // After an outage every node looks silent, so a node judges others only once it has been in touch for a while.
     let mut in_touch_since = Instant::now();
+    let mut under_way = JoinSet::new();
     loop {
-        if let Err(error) = round(&node, in_touch_since.elapsed() >= SILENCE / 2).await {
-            in_touch_since = Instant::now();
-            error.log("Housekeeping failed");
+        // Before the round, so that it does not find work that has been done by the time it is begun.
+        under_way.try_join_next();
+        match round(&node, in_touch_since.elapsed() >= SILENCE / 2).await {
+            Ok(tidying) if under_way.is_empty() && (tidying.has_spent_versions || !tidying.silent.is_empty()) => {
+                let node = node.clone();
+                under_way.spawn(async move { tidy(&node, tidying).await.map_err(|error| error.log("Tidying failed")) });
+            }
+            Ok(_) => {}
+            Err(error) => {
+                in_touch_since = Instant::now();
+                error.log("Housekeeping failed");
+            }
         }
         sleep(LEAST_GAP).await;
         timeout(PERIOD - LEAST_GAP, node.poll_now.notified()).await.ok();
     }
 }
 
-async fn round(node: &Node, may_judge: bool) -> Result<()> {
+async fn round(node: &Node, may_judge: bool) -> Result<Tidying> {
     let mut db = node.background_connection().await?;
     node.keyring.follow(&mut db).await.unwrap_or_else(|error| error.log("Cannot read the tokens"));
     let catalog = node.cache.view(&mut db).await?.catalog;
@@ -58,7 +77,12 @@ async fn round(node: &Node, may_judge: bool) -> Result<()> {
     if chores.counts {
         roll_up_counters(node).await?;
     }
-    for other in chores.silent.into_iter().filter(|other| may_judge && *other != node.id) {
+    let silent = chores.silent.into_iter().filter(|other| may_judge && *other != node.id).collect();
+    Ok(Tidying { silent, has_spent_versions })
+}
+
+async fn tidy(node: &Node, Tidying { silent, has_spent_versions }: Tidying) -> Result<()> {
+    for other in silent {
         tracing::info!(node = %other, "Taking over from a node that has fallen silent");
         retire(node, other).await?;
     }

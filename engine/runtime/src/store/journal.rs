@@ -2,7 +2,7 @@
 
 use baton_model::Timestamp;
 
-use super::{BATCH_BYTES, Connection, Time, codec, column, time};
+use super::{BATCH_BYTES, Connection, Time, codec, column, portions, time};
 use crate::{Envelope, Result, broker::QueueName};
 
 #[derive(Clone, Debug)]
@@ -20,7 +20,7 @@ pub struct NewEntry {
 }
 
 pub async fn add(db: &mut Connection, rows: &[NewEntry]) -> Result<()> {
-    if !rows.is_empty() {
+    for rows in portions(rows, |row| row.entry.envelope.size()) {
         let query = sqlx::query(
             "insert into journal (queue, at, keep_until, expired, head, body)
              select * from unnest($1::text[], $2::timestamptz[], $3::timestamptz[], $4::boolean[], $5::bytea[], $6::bytea[])",
@@ -32,7 +32,7 @@ pub async fn add(db: &mut Connection, rows: &[NewEntry]) -> Result<()> {
             .bind(column(rows, |row| row.entry.expired))
             .bind(column(rows, |row| codec::head(&row.entry.envelope)))
             .bind(column(rows, |row| codec::body(&row.entry.envelope)));
-        query.execute(db).await?;
+        query.execute(&mut *db).await?;
     }
     Ok(())
 }

@@ -72,3 +72,16 @@ fn portions<Row>(rows: &[Row], size: impl Fn(&Row) -> usize) -> Vec<&[Row]> {
 fn time(at: Timestamp) -> Time {
     at.into()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn portions_keep_every_row_in_order_and_end_once_they_are_full() {
+        let (half, large) = (STATEMENT_BYTES / 2, 2 * STATEMENT_BYTES);
+        let rows = [1, half, half, large, 2, 3];
+        assert_eq!(portions(&rows, |size| *size), [&[1, half, half][..], &[large], &[2, 3]]);
+        assert!(portions(&rows[..0], |size| *size).is_empty());
+    }
+}

@@ -10,7 +10,7 @@ use super::{
     counters::{Tally, appending},
     database::TransactionId,
     instances::{Digest, Inbox},
-    time,
+    portions, time,
 };
 use crate::{Result, key::KeyId, retention::STEPS_BETWEEN_CHECKS};
 
@@ -152,7 +152,7 @@ async fn hand_over(db: &mut Connection, keys: &[(KeyId, InstanceId)]) -> Result<
 }
 
 async fn add_large_values(db: &mut Connection, values: &[LargeValue]) -> Result<()> {
-    if !values.is_empty() {
+    for values in portions(values, |large| large.value.stored().1.len()) {
         let query = sqlx::query(
             "insert into large_values (instance, digest, in_history, content_type, bytes)
              select * from unnest($1::uuid[], $2::bytea[], $3::boolean[], $4::bytea[], $5::bytea[])
@@ -165,7 +165,7 @@ async fn add_large_values(db: &mut Connection, values: &[LargeValue]) -> Result<
             .bind(column(values, |large| large.in_history))
             .bind(column(values, |large| large.value.stored().0.map(str::as_bytes)))
             .bind(column(values, |large| &large.value.stored().1[..]));
-        query.execute(db).await?;
+        query.execute(&mut *db).await?;
     }
     Ok(())
 }

@@ -61,6 +61,8 @@ impl Needs {
 
 pub struct Facts {
     lock: DeploymentLock,
+    /// How many it holds on idempotency keys and depth limits.
+    other_locks: usize,
     /// The random part of the ids that the turn makes. Deciding again makes the same ones.
     pub seed: Uuid,
     /// In a sandbox, the id that an instance gets if this message starts it.
@@ -138,6 +140,7 @@ impl Facts {
     pub fn new(lock: DeploymentLock) -> Self {
         Self {
             lock,
+            other_locks: 0,
             seed: Uuid::new_v4(),
             given_ids: HashMap::new(),
             keys: HashMap::new(),
@@ -154,7 +157,7 @@ impl Facts {
     }
 
     pub fn lock_count(&self) -> usize {
-        self.keys.len()
+        self.keys.len() + self.other_locks
     }
 
     pub fn locked_keys(&self) -> impl Iterator<Item = KeyId> {
@@ -170,6 +173,7 @@ impl Facts {
         let (keys, results) = (Vec::from_iter(needs.keys.clone()), Vec::from_iter(needs.results.clone()));
         let depths = needs.depths.iter().map(|queue| KeyId::depth(queue.as_ref().map(QueueName::as_str)));
         let locks: Vec<KeyId> = keys.iter().chain(&results).copied().chain(depths).collect();
+        self.other_locks = locks.len() - keys.len();
         if !locks.is_empty() && self.lock != DeploymentLock::Exclusive {
             let now = store::locks::lock(&mut work.db, &locks).await?;
             work.set_time(now);
