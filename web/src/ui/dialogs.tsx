@@ -94,12 +94,17 @@ interface FormProps {
 
 export function FormDialog({ title, submit, run, destructive, recorded, disabled, wide, children }: FormProps) {
   const signedIn = useSignedIn();
-  const onSuccess = (text?: string) => {
-    if (!text) return;
-    closeDialog();
-    toast(text);
-  };
-  const { mutate, error, isPending } = useMutation({ mutationFn: run, onSuccess, onSettled: refresh });
+  const { mutate, error, isPending } = useMutation({
+    mutationFn: run,
+    onMutate: () => ({ dialog: shown.get() }),
+    onSuccess: (text, _, submitted) => {
+      if (!text) return;
+      // It may have been cancelled meanwhile, and another opened.
+      if (shown.get() === submitted.dialog) closeDialog();
+      toast(text);
+    },
+    onSettled: refresh,
+  });
   const send = (event: FormEvent<HTMLFormElement>) => {
     const field = fieldsOf(event);
     if (recorded && !signedIn) operator.set(field("operator").trim());

@@ -48,12 +48,15 @@ function Filters({ given }: { given: Partial<Record<string, string>> }) {
     step: 1,
     value: values[name] ? moment(values[name]).replace(" ", "T") : "",
   });
+  const show = (path: string) => {
+    setDraft({ address: "", values: {} });
+    navigate(path);
+  };
   const search = (event: FormEvent<HTMLFormElement>) => {
     const field = fieldsOf(event);
     const read = (name: string) => (isTime(name) && field(name) ? new Date(field(name)).toISOString() : field(name));
     const filter = Object.fromEntries([...MAIN, ...FURTHER].map((name) => [name, read(name)]));
-    setDraft({ address: "", values: {} });
-    navigate(to.instances(filter.process ? filter : { ...filter, version: null, activity: null }));
+    show(to.instances(filter.process ? filter : { ...filter, version: null, activity: null }));
   };
   const atOnce = (event: FormEvent<HTMLFormElement>) => event.target instanceof HTMLSelectElement && search(event);
   const needsProcess = values.process ? {} : { disabled: true, placeholder: "Choose a process" };
@@ -87,7 +90,7 @@ function Filters({ given }: { given: Partial<Record<string, string>> }) {
           {isExpanded ? "Fewer filters" : "More filters"}
         </Button>
         {address !== "{}" && (
-          <Button look="quiet" onClick={() => navigate("/instances")}>
+          <Button look="quiet" onClick={() => show("/instances")}>
             Clear
           </Button>
         )}
