@@ -2,7 +2,7 @@
 import { useApi } from "../api/queries";
 import { count, duration } from "../format";
 import { Card, Loaded, useWindow } from "../ui/basics";
-import { Chart, rates, TIMES } from "../ui/Chart";
+import { Chart, RateChart, TIMES } from "../ui/Chart";
 
 export function Throughput({ process }: { process?: string }) {
   const series = useApi("/statistics/instances", { process, window: useWindow() }, { keep: true });
@@ -11,21 +11,18 @@ export function Throughput({ process }: { process?: string }) {
     <div className="halves">
       <Card title="Instances a minute" actions={total && <span className="muted">{count(total.started)} started</span>}>
         <Loaded from={series}>
-          {(data) => {
-            const { points, perMinute } = rates(data);
-            return (
-              <Chart
-                label="Instances a minute"
-                points={points}
-                lines={[
-                  { name: "Started", tone: "blue", of: (point) => perMinute(point.started), filled: true },
-                  { name: "Completed", tone: "green", of: (point) => perMinute(point.completed) },
-                  { name: "Faulted", tone: "violet", of: (point) => perMinute(point.faulted) },
-                  { name: "Incidents", tone: "red", of: (point) => perMinute(point.incidents) },
-                ]}
-              />
-            );
-          }}
+          {(data) => (
+            <RateChart
+              label="Instances a minute"
+              series={data}
+              lines={[
+                { name: "Started", tone: "blue", of: (point) => point.started, filled: true },
+                { name: "Completed", tone: "green", of: (point) => point.completed },
+                { name: "Faulted", tone: "violet", of: (point) => point.faulted },
+                { name: "Incidents", tone: "red", of: (point) => point.incidents },
+              ]}
+            />
+          )}
         </Loaded>
       </Card>
       <Card

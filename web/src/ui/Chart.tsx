@@ -19,6 +19,10 @@ interface Props<P> {
   steps?: number[];
 }
 
+interface RateProps<P> extends Pick<Props<P>, "label" | "lines"> {
+  series: { points: P[]; stepSeconds: number };
+}
+
 const [HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [176, 52, 16, 8, 24];
 const DECIMAL = Array.from({ length: 14 }, (_, power) => [1, 2, 5].map((n) => n * 10 ** (power - 2))).flat();
 export const WHOLE = DECIMAL.filter((step) => step >= 1);
@@ -119,7 +123,11 @@ export function Chart<P extends { at: string }>({ label, points, lines, format =
   );
 }
 
-/** The last interval is still filling, so as a rate it would look like a collapse. */
-export function rates<P>(series: { points: P[]; stepSeconds: number }) {
-  return { points: series.points.slice(0, -1), perMinute: (n: number) => (n * 60) / series.stepSeconds };
+/** Of counts, shown as so many a minute. */
+export function RateChart<P extends { at: string }>({ label, series, lines }: RateProps<P>) {
+  // The last interval is still filling and would look like a collapse, so it shows only if it is all there is.
+  const whole = series.points.slice(0, -1);
+  const points = lines.some((line) => whole.some((point) => line.of(point))) ? whole : series.points;
+  const rates = lines.map((line) => ({ ...line, of: (point: P) => ((line.of(point) ?? 0) * 60) / series.stepSeconds }));
+  return <Chart label={label} points={points} lines={rates} />;
 }

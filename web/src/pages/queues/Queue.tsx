@@ -15,7 +15,7 @@ import {
   useWindow,
   WindowChoice,
 } from "../../ui/basics";
-import { Chart, rates, WHOLE } from "../../ui/Chart";
+import { Chart, RateChart, WHOLE } from "../../ui/Chart";
 import { Opens } from "../../ui/dialogs";
 import { SendDialog, targets } from "../../ui/SendDialog";
 import { EditPolicy } from "./actions";
@@ -134,20 +134,17 @@ function Traffic({ name }: { name: string }) {
       </Card>
       <Card title="Messages a minute">
         <Loaded from={series}>
-          {(data) => {
-            const { points, perMinute } = rates(data);
-            return (
-              <Chart
-                label="Messages a minute"
-                points={points}
-                lines={[
-                  { name: "In", tone: "blue", of: (point) => perMinute(point.in), filled: true },
-                  { name: "Consumed", tone: "green", of: (point) => perMinute(point.consumed) },
-                  { name: "Dead-lettered", tone: "red", of: (point) => perMinute(point.deadLettered) },
-                ]}
-              />
-            );
-          }}
+          {(data) => (
+            <RateChart
+              label="Messages a minute"
+              series={data}
+              lines={[
+                { name: "In", tone: "blue", of: (point) => point.in, filled: true },
+                { name: "Consumed", tone: "green", of: (point) => point.consumed },
+                { name: "Dead-lettered", tone: "red", of: (point) => point.deadLettered },
+              ]}
+            />
+          )}
         </Loaded>
       </Card>
     </div>

@@ -3,7 +3,7 @@ import { useAll, useApi } from "../../api/queries";
 import { count, shellWord } from "../../format";
 import { Link, to } from "../../router";
 import { API, Card, Empty, Loaded, Page, useWindow, WindowChoice } from "../../ui/basics";
-import { Chart, rates } from "../../ui/Chart";
+import { RateChart } from "../../ui/Chart";
 import { Opens } from "../../ui/dialogs";
 import { SendDialog, targets } from "../../ui/SendDialog";
 import { Table } from "../../ui/Table";
@@ -68,19 +68,16 @@ function Topic({ name, about }: { name: string; about?: string }) {
     >
       <Card title="Messages a minute">
         <Loaded from={series}>
-          {(data) => {
-            const { points, perMinute } = rates(data);
-            return (
-              <Chart
-                label="Messages a minute"
-                points={points}
-                lines={[
-                  { name: "Published", tone: "blue", of: (point) => perMinute(point.published), filled: true },
-                  { name: "Wanted by nobody", tone: "amber", of: (point) => perMinute(point.unrouted) },
-                ]}
-              />
-            );
-          }}
+          {(data) => (
+            <RateChart
+              label="Messages a minute"
+              series={data}
+              lines={[
+                { name: "Published", tone: "blue", of: (point) => point.published, filled: true },
+                { name: "Wanted by nobody", tone: "amber", of: (point) => point.unrouted },
+              ]}
+            />
+          )}
         </Loaded>
       </Card>
       <Card title="Durable subscriptions">
