@@ -70,6 +70,8 @@ def database(request: pytest.FixtureRequest) -> Iterator[Database]:
 def new_node(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., Node]]:
     """Makes nodes that are not started and have only the flags given. A node that panicked fails the test."""
     nodes = request.node.stash.setdefault(NODES, [])
+    # Its first use empties the folder, which threads that start nodes together must not each do.
+    tmp_path_factory.getbasetemp()
 
     def new(*args: str | Path, **options: Any) -> Node:
         nodes.append(Node(tmp_path_factory.mktemp("node"), args, **options))
