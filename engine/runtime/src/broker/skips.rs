@@ -21,7 +21,7 @@ use crate::{
 const MOST_SELECTORS: usize = 256;
 const MOST_WANTED: usize = 4096;
 const PAGE: usize = 2048;
-const PAGES_AT_ONCE: usize = 4;
+const PAGES_AT_ONCE: usize = 16;
 /// A restore, or a failover that loses commits, draws numbers again. This bounds the harm if the node does not notice.
 const LIFETIME: Duration = Duration::from_secs(15 * 60);
 
@@ -93,11 +93,11 @@ impl Skips {
             if self.through >= self.settled || self.wanted.len() >= MOST_WANTED {
                 break;
             }
-            let mut page = store::messages::page(db, queue, self.through, PAGE).await?;
-            page.retain(|message| message.seq <= self.settled);
-            let wanted = page.iter().filter(|one| selector.matches(&one.envelope.message)).map(|one| one.seq);
+            let mut page = store::skips::page(db, queue, self.through, PAGE, selector.reads_body()).await?;
+            page.retain(|(seq, _)| *seq <= self.settled);
+            let wanted = page.iter().filter(|(_, envelope)| selector.matches(&envelope.message)).map(|(seq, _)| *seq);
             self.wanted.extend(crate::compute(|| Ok(Vec::from_iter(wanted)))?);
-            self.through = page.last().map_or(self.settled, |message| message.seq);
+            self.through = page.last().map_or(self.settled, |(seq, _)| *seq);
         }
         Ok(())
     }
