@@ -93,7 +93,6 @@ bridges: setup-test setup-bridges build
 
 # Measures Baton, its peers and bare PostgreSQL in turn, and prints the targets. It needs Node.js 20 and a quiet machine.
 bench: setup-test setup-bridges build-dist
-	$(VENV)/python -m pip install --quiet --disable-pip-version-check --requirement tests/bench/requirements.txt
 	cd tests/bench/dbos && npm install --no-package-lock --loglevel=error
 	BATON_BIN=$(BUILT)/dist/baton $(SCRIPT) bench $(ARGS)
 
