@@ -39,9 +39,12 @@ def backlog(rig: Rig) -> Figures:
             # A selector reads the backlog once.
             return stomp_load.rate(rig, node.stomp, "bench", selector, warmup=rig.warmup * (5 if selector else 1))
 
-    many = rig.scaled(1_000_000)
-    cases = {"ready": rate(many), "delayed": rate(many, delay="1d"), "skipped": rate(many, "kind = 'new'")}
-    return {"no backlog": rate(0)} | {f"backlog {name}": figure for name, figure in cases.items()}
+    figures = {}
+    for name, case in {"ready": {}, "delayed": {"delay": "1d"}, "skipped": {"selector": "kind = 'new'"}}.items():
+        # Each has its own baseline, as the machine's speed drifts within minutes.
+        figures[f"none, before {name}"] = rate(0)
+        figures[f"backlog {name}"] = rate(rig.scaled(1_000_000), **case)
+    return figures
 
 
 def steady(rig: Rig) -> Figures:

@@ -30,7 +30,7 @@ TARGETS = [
     Target("Two nodes, to one", "two nodes", "/s", "correlate", 0.85),
     Target("correlate with 1,000,000 waiting, to none", "many waiting", "/s", "none waiting", 0.8),
     *(
-        Target(f"queue with 1,000,000 {kind}, to none", f"backlog {kind}", "/s", "no backlog", 0.8)
+        Target(f"queue with 1,000,000 {kind}, to none", f"backlog {kind}", "/s", f"none, before {kind}", 0.8)
         for kind in ("ready", "delayed", "skipped")
     ),
     Target("The tenth minute of correlate, to the first", "last minute", "/s", "first minute", 0.85),
