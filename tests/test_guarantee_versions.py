@@ -34,6 +34,26 @@ def test_old_instances_are_matched_by_their_old_key_after_a_redeployment_on_anot
     assert outcome(api, new) == (2, "completed", "reference")
 
 
+def test_a_redeployment_moves_its_own_process_off_a_queue_and_a_topic_and_no_other(start_node):
+    def listener(name, source):
+        starts = (f'<onMessage {kind}="{source}"><empty/></onMessage>' for kind in ("queue", "topic"))
+        return process(name, f'<pick createInstance="yes">{"".join(starts)}</pick>')
+
+    def started(name):
+        return len(api.instances(process=name))
+
+    api, other = start_node().api, start_node().api
+    for name, source in [("b", "old"), ("a", "old"), ("a", "new")]:
+        api.deploy(listener(name, source))
+    for node in (api, other):
+        node.send("old", 1)
+        node.publish("old", 1)
+    eventually(lambda: started("b") == 4)
+    assert started("a") == 0
+    api.send("new", 1)
+    eventually(lambda: started("a") == 1)
+
+
 def test_an_old_version_is_still_there_after_a_restart(node, api):
     api.deploy(order("id"))
     old = api.call("order", "place", {"id": 1})

@@ -90,6 +90,18 @@ impl<T> TopicIndex<T> {
         node.exact.push(value);
     }
 
+    /// Drops the values that are not wanted, and the levels that only they had.
+    pub fn retain(&mut self, wanted: &impl Fn(&T) -> bool) {
+        let has_values = |child: &mut Self| {
+            child.retain(wanted);
+            !(child.exact.is_empty() && child.rest.is_empty() && child.named.is_empty() && child.any.is_none())
+        };
+        self.exact.retain(wanted);
+        self.rest.retain(wanted);
+        self.named.retain(|_, child| has_values(child));
+        self.any.take_if(|child| !has_values(child));
+    }
+
     /// Each value whose pattern matches, once. Values under one pattern keep the order of their insertion.
     pub fn matching(&self, topic: &str) -> Vec<&T> {
         let mut found = Vec::new();
@@ -157,11 +169,16 @@ mod tests {
         let patterns: Vec<_> = patterns.iter().filter_map(|text| TopicPattern::parse(text).ok()).collect();
         let mut index = TopicIndex::default();
         patterns.iter().enumerate().for_each(|(number, pattern)| index.insert(pattern, number));
-        for topic in names(&["a", "b", "c"]) {
-            let mut found: Vec<_> = index.matching(&topic).into_iter().copied().collect();
-            found.sort_unstable();
-            let expected: Vec<_> = (0..patterns.len()).filter(|&number| patterns[number].matches(&topic)).collect();
-            assert_eq!(found, expected, "{topic}");
+        for step in [1, 7] {
+            index.retain(&|number| number % step == 0);
+            for topic in names(&["a", "b", "c"]) {
+                let mut found: Vec<_> = index.matching(&topic).into_iter().copied().collect();
+                found.sort_unstable();
+                let expected = (0..patterns.len()).step_by(step).filter(|&number| patterns[number].matches(&topic));
+                assert_eq!(found, Vec::from_iter(expected), "{topic}");
+            }
         }
+        index.retain(&|_| false);
+        assert!(index.named.is_empty() && index.any.is_none());
     }
 }

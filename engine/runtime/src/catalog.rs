@@ -3,7 +3,7 @@
 //! A catalog is immutable. Nodes build a new one when the database's generation has moved.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -72,6 +72,7 @@ impl Version {
 }
 
 /// The inbounds of one version that share a channel.
+#[derive(Clone)]
 pub(crate) struct Door {
     pub version: Arc<Version>,
     /// Only the newest version starts instances.
@@ -82,7 +83,7 @@ pub(crate) struct Door {
     pub inbounds: Vec<InboundId>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Catalog {
     pub(crate) generation: Option<i64>,
     /// Each process's active versions, newest first.
@@ -110,9 +111,32 @@ impl Catalog {
 
     /// Compiles only the versions that `self` does not have.
     pub(crate) async fn reload(&self, db: &mut Connection) -> Result<Self> {
-        let (generation, rows) = store::catalog::active(db).await?;
-        let retired = BTreeSet::from_iter(store::retirements::processes(db).await?);
-        let mut catalog = Self { generation: Some(generation), retired, ..Self::default() };
+        self.load_into(Self::default(), db, None).await
+    }
+
+    /// The next generation, for the transaction that made it by changing only these processes.
+    pub(crate) async fn reload_only(&self, db: &mut Connection, processes: &[&str]) -> Result<Self> {
+        self.load_into(self.without(processes), db, Some(processes)).await
+    }
+
+    fn without(&self, processes: &[&str]) -> Self {
+        let gone = HashSet::<&str>::from_iter(processes.iter().copied());
+        let stays = |door: &Door| !gone.contains(&*door.version.process.name);
+        let mut rest = self.clone();
+        rest.processes.retain(|name, _| !gone.contains(&**name));
+        rest.operations.retain(|(name, _), _| !gone.contains(&**name));
+        rest.queues.retain(|_, doors| {
+            doors.retain(stays);
+            !doors.is_empty()
+        });
+        rest.topics.retain(&stays);
+        rest
+    }
+
+    async fn load_into(&self, mut catalog: Self, db: &mut Connection, only: Option<&[&str]>) -> Result<Self> {
+        let (generation, rows) = store::catalog::active(db, only).await?;
+        catalog.generation = Some(generation);
+        catalog.retired = BTreeSet::from_iter(store::retirements::processes(db).await?);
         for (index, row) in rows.iter().enumerate() {
             let known = self.version(&row.process, row.version).filter(|known| known.fingerprint == row.fingerprint);
             let version = match known {
@@ -142,7 +166,10 @@ impl Catalog {
                 Channel::Operation(operation) => {
                     self.operations.entry((name.clone(), operation.clone())).or_default().push(door);
                 }
-                Channel::Queue(queue) => self.queues.entry(queue.clone()).or_default().push(door),
+                Channel::Queue(queue) => {
+                    let doors = self.queues.entry(queue.clone()).or_default();
+                    doors.insert(doors.partition_point(|other| other.version.process.name <= *name), door);
+                }
                 Channel::Topic(pattern) => match TopicPattern::parse(pattern) {
                     Ok(pattern) => self.topics.insert(&pattern, door),
                     Err(error) => tracing::error!("{}", Error::corrupt("topic", error)),
@@ -172,6 +199,10 @@ impl Catalog {
         self.processes.contains_key(process)
     }
 
+    pub(crate) fn newest(&self, process: &str) -> Option<&Arc<Version>> {
+        self.processes.get(process)?.first()
+    }
+
     pub(crate) fn version(&self, process: &str, number: u32) -> Option<&Arc<Version>> {
         self.processes.get(process)?.iter().find(|version| version.number == number)
     }
@@ -191,8 +222,9 @@ impl Catalog {
         self.retired.contains(process)
     }
 
-    pub(crate) fn has_old_versions(&self) -> bool {
-        self.processes.values().any(|versions| versions.len() > 1)
+    /// The processes that have more than one active version.
+    pub(crate) fn with_old_versions(&self) -> Vec<&str> {
+        self.processes.iter().filter(|(_, versions)| versions.len() > 1).map(|(name, _)| &**name).collect()
     }
 
     /// By name or alias, in the newest version that has it.

@@ -45,8 +45,7 @@ impl Runtime {
         let mut changed = Vec::new();
         for definition in &deployment.processes {
             let (name, fingerprint) = (&definition.process.name, fingerprint(definition));
-            let newest = work.view.catalog.versions(name).ok().and_then(<[_]>::first);
-            let version = match newest.filter(|newest| newest.fingerprint == fingerprint) {
+            let version = match work.view.catalog.newest(name).filter(|newest| newest.fingerprint == fingerprint) {
                 Some(unchanged) => unchanged.number,
                 None => {
                     changed.push(&**name);
@@ -93,20 +92,21 @@ fn fingerprint(definition: &Definition) -> Vec<u8> {
 }
 
 async fn advance(work: &mut Work<'_>, deployed: &[&str]) -> Result<()> {
-    let spent = store::catalog::spent(&mut work.db).await?;
+    let candidates = [deployed, &work.view.catalog.with_old_versions()].concat();
+    let spent = store::catalog::spent(&mut work.db, &candidates).await?;
     switch(work, deployed, &spent).await
 }
 
 /// Moves the transaction on to the new catalog, and routes by it the messages that wait for the changed processes.
 pub async fn switch(work: &mut Work<'_>, deployed: &[&str], spent: &[(String, i32)]) -> Result<()> {
     store::catalog::advance(&mut work.db, spent).await?;
+    let processes: Vec<&str> = deployed.iter().copied().chain(spent.iter().map(|(name, _)| name.as_str())).collect();
     let old = work.view.catalog.clone();
-    let new = Arc::new(old.reload(&mut work.db).await?);
+    let new = Arc::new(old.reload_only(&mut work.db, &processes).await?);
     work.view.catalog = new.clone();
     work.outbox = Outbox::new(work.view.clone());
     work.outbox.signals.insert(Signal::Changed);
 
-    let processes: Vec<&str> = deployed.iter().copied().chain(spent.iter().map(|(name, _)| name.as_str())).collect();
     let queues: Vec<&str> = processes.iter().flat_map(|name| old.queues_of(name).chain(new.queues_of(name))).collect();
     store::messages::reconsider(&mut work.db, &queues).await?;
     // Every message has its new keys before any is routed, so that an instance that one starts finds the others.

@@ -71,7 +71,8 @@ async fn round(node: &Node, may_judge: bool) -> Result<Tidying> {
         node.signals.wake(&Signal::Changed);
     }
 
-    let has_spent_versions = catalog.has_old_versions() && !store::catalog::spent(&mut db).await?.is_empty();
+    let candidates = catalog.with_old_versions();
+    let has_spent_versions = !candidates.is_empty() && !store::catalog::spent(&mut db, &candidates).await?.is_empty();
     drop(db);
 
     if chores.counts {

@@ -16,13 +16,20 @@ pub struct VersionRow {
 }
 
 /// The generation, and the versions that are active in it: each process's newest first.
-pub async fn active(db: &mut Connection) -> Result<(i64, Vec<VersionRow>)> {
+pub async fn active(db: &mut Connection, only: Option<&[&str]>) -> Result<(i64, Vec<VersionRow>)> {
     // The generation is read first, so a deployment between the two reads only causes another reload.
     let generation = sqlx::query_scalar("select catalog from generations").fetch_one(&mut *db).await?;
-    let query = sqlx::query_as(
-        "select process, version, fingerprint, deployed_at
-         from process_versions where active order by process, version desc",
-    );
+    let query = match only {
+        None => sqlx::query_as(
+            "select process, version, fingerprint, deployed_at
+             from process_versions where active order by process, version desc",
+        ),
+        Some(processes) => sqlx::query_as(
+            "select process, version, fingerprint, deployed_at
+             from process_versions where active and process = any($1) order by process, version desc",
+        )
+        .bind(processes),
+    };
     Ok((generation, query.fetch_all(db).await?))
 }
 
@@ -83,18 +90,18 @@ pub async fn activate(db: &mut Connection, process: &str, version: u32) -> Resul
     Ok(())
 }
 
-/// Active versions that are not the newest and have no live instance.
-pub async fn spent(db: &mut Connection) -> Result<Vec<(String, i32)>> {
+/// The active versions of these processes that are not the newest and have no live instance.
+pub async fn spent(db: &mut Connection, processes: &[&str]) -> Result<Vec<(String, i32)>> {
     let query = sqlx::query_as(
         "select process, version
          from (select process, version, lead(process) over (order by process, version) = process as is_old
-               from process_versions where active offset 0) old
+               from process_versions where active and process = any($1) offset 0) old
          where case when is_old then 0 = (
                    select coalesce(sum(amount), 0) from counters
                    where kind = 'process' and name = old.process and counters.version = old.version
                      and counter in ('running', 'incident', 'suspended')) end",
     );
-    Ok(query.fetch_all(db).await?)
+    Ok(query.bind(processes).fetch_all(db).await?)
 }
 
 /// Deactivates the versions, and starts the generation in which this transaction's changes count.
