@@ -52,7 +52,7 @@ impl Source {
         let (process, channel) = (&self.version.process, baton_model::Channel::Queue(self.directory().queue.clone()));
         // The live instances of a retired process still get their messages, so a source that starts none goes on.
         let starts = || process.inbounds.iter().any(|one| one.creates_instance && one.channels.contains(&channel));
-        catalog.versions(&process.name).is_ok_and(|all| all[0].number == self.version.number)
+        catalog.newest(&process.name).is_some_and(|newest| newest.number == self.version.number)
             && !(catalog.is_retired(&process.name) && starts())
     }
 }
