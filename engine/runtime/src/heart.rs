@@ -87,6 +87,7 @@ fn give_up(sockets: &Sockets, cause: &str) {
 }
 
 pub async fn keep_alive(node: Arc<Node>, mut heart: Heart) {
+    let health = node.health(crate::telemetry::DATABASE, "");
     loop {
         for pool in [&node.turns, &node.queries] {
             pool.release_cold();
@@ -97,6 +98,7 @@ pub async fn keep_alive(node: Arc<Node>, mut heart: Heart) {
             // One lost connection is no outage.
             outcome = heart.beat(&node).await;
         }
+        outcome.as_ref().map_or_else(|error| health.failed(error), |()| health.recovered());
         match (node.connected.send_replace(outcome.is_ok()), &outcome) {
             (true, Err(error)) => tracing::error!("Refusing requests until the database is back: {error}"),
             (false, Ok(())) => {

@@ -131,6 +131,7 @@ impl Runtime {
         tasks.supporting.spawn(crate::retention::enforce(node.clone()));
         tasks.supporting.spawn(insight::report(node.clone()));
         tasks.supporting.spawn(telemetry::export_spans(node.clone()));
+        tasks.supporting.spawn(telemetry::review_failures(node.clone()));
         tasks.supporting.spawn(signals::tell_others(node.clone()));
         tasks.supporting.spawn(signals::hear_others(node.clone(), options));
         Ok(Self { node, tasks: Arc::new(Mutex::new(tasks)) })

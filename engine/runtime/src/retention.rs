@@ -72,27 +72,35 @@ impl Runtime {
 }
 
 pub(crate) async fn enforce(node: Arc<Node>) {
+    let health = node.health("retention", "");
     loop {
-        let has_more = round(&node).await.unwrap_or_else(|error| {
-            error.log("Cannot delete what is past its retention");
-            false
-        });
+        let outcomes = round(&node).await;
+        let has_more = outcomes.contains(&Ok(true));
+        let has_failed = health.note(outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))).is_none();
         let looked_at = Instant::now();
-        let rest = || (locked(&node.busy_at).elapsed() / 2).clamp(PERIOD, LONGEST_REST);
+        let longest = if has_failed { PERIOD } else { LONGEST_REST };
+        let rest = || (locked(&node.busy_at).elapsed() / 2).clamp(PERIOD, longest);
         while !has_more && looked_at.elapsed() < rest() {
             sleep(PERIOD).await;
         }
     }
 }
 
-/// One batch of each kind, so that no backlog holds up another. Says whether there may be more.
-async fn round(node: &Node) -> Result<bool> {
-    let mut db = node.background_connection().await?;
-    let results = store::results::forget_expired(&mut db).await?;
-    let journal = store::journal::forget_expired(&mut db).await?;
-    let positions = store::patterns::forget_expired(&mut db).await?;
-    drop(db);
+/// One batch of each kind, so that no backlog or failure holds up another. Says of each whether there may be more.
+async fn round(node: &Node) -> Vec<Result<bool>> {
+    let mut outcomes = match node.background_connection().await {
+        Ok(mut db) => vec![
+            store::results::forget_expired(&mut db).await,
+            store::journal::forget_expired(&mut db).await,
+            store::patterns::forget_expired(&mut db).await,
+        ],
+        Err(error) => return vec![Err(error)],
+    };
+    outcomes.push(prune_instances(node).await);
+    outcomes
+}
 
+async fn prune_instances(node: &Node) -> Result<bool> {
     let mut work = Work::begin(node, &node.turns, DeploymentLock::Unneeded).await?;
     let policy = store::retention::policy(&mut work.db).await?;
     let deleted = delete_ended(&mut work, &policy).await?;
@@ -100,7 +108,7 @@ async fn round(node: &Node) -> Result<bool> {
     if deleted != Batch::Empty || trimmed {
         work.commit().await?;
     }
-    Ok(results || journal || positions || deleted == Batch::Full || trimmed)
+    Ok(deleted == Batch::Full || trimmed)
 }
 
 #[derive(Clone, Copy, PartialEq)]

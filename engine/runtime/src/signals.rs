@@ -22,6 +22,7 @@ use crate::{Result, broker::QueueName, insight::ChangeSet, locked, node::Node, s
 
 /// The least time between two `NOTIFY`s from one node.
 const COALESCE: Duration = Duration::from_millis(5);
+const AFTER_FAILURE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Signal {
@@ -113,13 +114,18 @@ impl Signals {
 
     pub fn pass_on(&self, signal: Signal) {
         if self.has_peers.load(Ordering::Relaxed) {
-            locked(&self.outgoing).insert(signal);
-            self.has_outgoing.notify_one();
+            self.send(signal);
         }
+    }
+
+    fn send(&self, signal: Signal) {
+        locked(&self.outgoing).insert(signal);
+        self.has_outgoing.notify_one();
     }
 }
 
 pub async fn tell_others(node: Arc<Node>) {
+    let health = node.health("notifying", "");
     node.signals.pass_on(Signal::Changed);
     loop {
         node.signals.has_outgoing.notified().await;
@@ -128,8 +134,13 @@ pub async fn tell_others(node: Arc<Node>) {
         let payloads: Vec<String> = texts.map(|text| format!("{} {text}", node.id)).collect();
         if !payloads.is_empty() {
             let sent = async { store::nodes::notify(&mut *node.background_connection().await?, &payloads).await };
-            sent.await.unwrap_or_else(|error| tracing::debug!("Cannot notify other nodes: {error}"));
-            sleep(COALESCE).await;
+            let sent = sent.await;
+            let pause = if sent.is_ok() { COALESCE } else { AFTER_FAILURE };
+            if health.note(sent).is_none() {
+                // So that this task tries again, and the others then look for what they have missed.
+                node.signals.send(Signal::Changed);
+            }
+            sleep(pause).await;
         }
     }
 }

@@ -3,7 +3,7 @@ import { useApi } from "../api/queries";
 import { useIsLimited } from "../api/session";
 import { count, most, sum } from "../format";
 import { Link, to } from "../router";
-import { API, Card, DEMO, Empty, Failure, Figure, Loaded, Page, Status, WindowChoice } from "../ui/basics";
+import { API, Card, DEMO, Empty, Failure, Figure, Loaded, Notice, Page, Status, WindowChoice } from "../ui/basics";
 import { Table } from "../ui/Table";
 import { Elapsed } from "../ui/Time";
 import { Bridges } from "./Bridges";
@@ -19,6 +19,7 @@ export function OverviewPage() {
   return (
     <Page title="Overview" actions={!isLimited && <WindowChoice />}>
       <Failure error={overview.error} />
+      <FailingTasks />
       {data && !sum(Object.values(data.counts)) && (
         <Card>
           <Empty title="Nothing has run yet" command={DEMO}>
@@ -82,10 +83,23 @@ export function OverviewPage() {
   );
 }
 
+const useNodes = () => useApi("/nodes", {}, { refetchInterval: 5000 });
+
+function FailingTasks() {
+  return useNodes().data?.items.flatMap((node) =>
+    node.failures.map(({ task, subject, since, cause }) => (
+      <Notice key={`${node.id} ${task} ${subject}`} tone="red">
+        The task <strong>{subject ? `${task} ${subject}` : task}</strong> on {node.address ?? node.id} has been failing
+        for <Elapsed since={since} />: {cause}
+      </Notice>
+    )),
+  );
+}
+
 function Nodes() {
   return (
     <Card title="Nodes">
-      <Loaded from={useApi("/nodes", {}, { refetchInterval: 5000 })}>
+      <Loaded from={useNodes()}>
         {({ items }) => (
           <Table
             rows={items}
@@ -100,7 +114,15 @@ function Nodes() {
                   </>
                 ),
               },
-              { head: "State", cell: (node) => <Status is={node.address ? "ready" : "starting"} /> },
+              {
+                head: "State",
+                cell: (node) =>
+                  node.failures.length ? (
+                    <Status is="failing" tone="red" />
+                  ) : (
+                    <Status is={node.address ? "ready" : "starting"} />
+                  ),
+              },
               { head: "Version", cell: (node) => node.version },
               { head: "Up for", kind: "number", cell: (node) => <Elapsed since={node.startedAt} /> },
             ]}

@@ -6,6 +6,7 @@ use baton_runtime::{
     access::{Kind, Names},
     broker::QueueName,
     insight::{NodeInfo, Protocol},
+    telemetry::LastingFailure,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -46,12 +47,33 @@ struct ServerNode {
     seen_at: String,
     /// It is the one that answered.
     current: bool,
+    /// Its background tasks that have been failing for five seconds or more. Empty for a token with patterns.
+    failures: Vec<TaskFailure>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct TaskFailure {
+    /// The kind of task, such as `timers` or `retention`.
+    task: String,
+    /// What it works on, such as a queue. Null if the node has only one such task.
+    #[schema(required)]
+    subject: Option<String>,
+    #[schema(format = DateTime)]
+    since: String,
+    /// Of the latest attempt.
+    cause: String,
+}
+
+impl From<LastingFailure> for TaskFailure {
+    fn from(LastingFailure { task, subject, since, cause }: LastingFailure) -> Self {
+        Self { task, subject: Some(subject).filter(|it| !it.is_empty()), since: since.to_string(), cause }
+    }
 }
 
 /// List the nodes, oldest first
 #[utoipa::path(get, path = "/nodes", tag = "insight",
     responses((status = 200, description = "All of them.", body = ServerNodes)))]
-async fn list_nodes(State(api): Api, _: NoQuery) -> Result<Json<ServerNodes>> {
+async fn list_nodes(State(api): Api, Who(caller): Who, _: NoQuery) -> Result<Json<ServerNodes>> {
     let nodes = api.runtime.nodes().await?.into_iter().map(|NodeInfo { id, seen_at, profile }| ServerNode {
         id: id.to_string(),
         address: profile.address,
@@ -59,6 +81,7 @@ async fn list_nodes(State(api): Api, _: NoQuery) -> Result<Json<ServerNodes>> {
         started_at: profile.started_at.to_string(),
         seen_at: seen_at.to_string(),
         current: id == api.runtime.node_id(),
+        failures: profile.failures.into_iter().filter(|_| !caller.names.is_limited()).map(Into::into).collect(),
     });
     Ok(Json(ServerNodes { items: nodes.collect() }))
 }

@@ -24,6 +24,7 @@ use baton_model::Timestamp;
 pub use map::{Map, MapNode, MapRoute, Party};
 pub(crate) use news::ChangeSet;
 pub use news::{Change, ChangeFeed};
+pub(crate) use nodes::now;
 pub use nodes::{Consumer, ConsumerKey, Consuming, NodeInfo, Profile, Protocol};
 pub(crate) use observe::{Observations, Step};
 pub(crate) use recorder::save_samples;
@@ -64,15 +65,18 @@ impl Insight {
 pub(crate) async fn report(node: Arc<Node>) {
     let mut rounds = interval(PERIOD);
     rounds.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let (health, mut forgotten) = (node.health("statistics", ""), Ok(()));
     for round in 0_u64.. {
         rounds.tick().await;
         let reported = async {
             node.check_database()?;
-            save_samples(&node).await?;
-            nodes::save_profile(&node).await?;
-            if round.is_multiple_of(FORGET_EVERY) { recorder::forget_old(&node).await } else { Ok(()) }
+            let saved = nodes::save_profile(&node).await.and(save_samples(&node).await);
+            if round.is_multiple_of(FORGET_EVERY) || forgotten.is_err() {
+                forgotten = recorder::forget_old(&node).await;
+            }
+            saved.and(forgotten.clone())
         };
-        reported.await.unwrap_or_else(|error| tracing::debug!("Cannot save statistics: {error}"));
+        health.note(reported.await);
         news::pass_on(&node);
     }
 }

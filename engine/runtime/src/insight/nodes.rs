@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Change, ChangeSet};
-use crate::{Result, Runtime, broker::QueueName, locked, node::Node, store};
+use crate::{Result, Runtime, broker::QueueName, locked, node::Node, store, telemetry::LastingFailure};
 
 /// A poller has no connection to end, so it is listed for this long after its last request.
 const LINGER: Duration = Duration::from_secs(60);
@@ -36,6 +36,8 @@ pub struct Profile {
     pub version: String,
     pub started_at: Timestamp,
     pub consumers: Vec<(ConsumerKey, Consumer)>,
+    #[serde(default)]
+    pub failures: Vec<LastingFailure>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -72,6 +74,7 @@ struct Present {
     address: Option<String>,
     started_at: Timestamp,
     consumers: BTreeMap<ConsumerKey, Consumer>,
+    failures: Vec<LastingFailure>,
     unsaved: ChangeSet,
     saved_at: Timestamp,
 }
@@ -83,13 +86,15 @@ impl Default for Presence {
             address: None,
             started_at,
             consumers: BTreeMap::new(),
+            failures: Vec::new(),
             unsaved,
             saved_at: started_at,
         }))
     }
 }
 
-fn now() -> Timestamp {
+/// By this node's clock.
+pub fn now() -> Timestamp {
     Timestamp::from_millis(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64)
 }
 
@@ -160,13 +165,22 @@ impl Runtime {
 
     /// Oldest first. What they tell of themselves is up to a second old.
     pub async fn nodes(&self) -> Result<Vec<NodeInfo>> {
-        store::nodes::list(&mut *self.node.connection().await?).await
+        let mut nodes = store::nodes::list(&mut *self.node.connection().await?).await?;
+        // What fails may be the saving of its profile.
+        if let Some(own) = nodes.iter_mut().find(|node| node.id == self.node.id) {
+            own.profile.failures = self.node.telemetry.failures.lasting();
+        }
+        Ok(nodes)
     }
 }
 
 impl Present {
     /// `None` if it need not be saved.
-    fn take_profile(&mut self, now: Timestamp) -> Option<(Profile, ChangeSet)> {
+    fn take_profile(&mut self, now: Timestamp, failures: Vec<LastingFailure>) -> Option<(Profile, ChangeSet)> {
+        if failures != self.failures {
+            self.failures = failures;
+            self.unsaved.insert(Change::Nodes);
+        }
         let before = self.consumers.len();
         self.consumers.retain(|key, consumer| {
             consumer.open > 0 || (key.protocol == Protocol::Http && now.since(consumer.seen_at) < LINGER)
@@ -183,6 +197,7 @@ impl Present {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             started_at: self.started_at,
             consumers: self.consumers.clone().into_iter().collect(),
+            failures: self.failures.clone(),
         };
         Some((profile, std::mem::take(&mut self.unsaved)))
     }
@@ -190,7 +205,8 @@ impl Present {
 
 pub async fn save_profile(node: &Node) -> Result<()> {
     let presence = &node.insight.presence.0;
-    let Some((profile, changes)) = locked(presence).take_profile(now()) else { return Ok(()) };
+    let failures = node.telemetry.failures.lasting();
+    let Some((profile, changes)) = locked(presence).take_profile(now(), failures) else { return Ok(()) };
     let saved =
         async { store::nodes::set_profile(&mut *node.background_connection().await?, node.id, &profile).await }.await;
     match saved {

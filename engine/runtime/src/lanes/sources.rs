@@ -35,6 +35,18 @@ pub enum Source {
 }
 
 impl Source {
+    /// Its names among the failures that last.
+    fn task(&self) -> (&'static str, &str) {
+        match self {
+            Self::Queue(queue) => ("queue", queue.as_str()),
+            Self::Mail => ("mail", ""),
+            Self::Timers => ("timers", ""),
+            Self::Busy => ("busy", ""),
+            Self::Parked => ("parked", ""),
+            Self::Sweep => ("sweep", ""),
+        }
+    }
+
     fn lock(&self) -> KeyId {
         match self {
             Self::Queue(queue) => KeyId::queue(queue.as_str()),
@@ -55,11 +67,8 @@ pub async fn serve_sources(node: Arc<Node>) {
             source = node.agenda.next() => source,
         };
         // After a failure, housekeeping finds the work again within a second.
-        match serve(&node, &source).await {
-            Ok(()) => {}
-            Err(error) if error.kind == ErrorKind::Internal => tracing::error!(?source, "A turn failed: {error}"),
-            Err(error) => tracing::debug!(?source, "A turn failed: {error}"),
-        }
+        let (task, subject) = source.task();
+        node.telemetry.failures.note(task, subject, &serve(&node, &source).await);
         node.agenda.finish(&source);
     }
 }

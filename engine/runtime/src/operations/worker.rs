@@ -20,16 +20,15 @@ use crate::{
 const BATCH: usize = 64;
 /// The pause when another node has the job.
 const CONTENDED: Duration = Duration::from_millis(250);
+const AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// Housekeeping wakes it while any job is running.
 const IDLE: Duration = Duration::from_secs(60);
 
 pub async fn work_on_jobs(node: Arc<Node>) {
     let mut watch = node.signals.watch(Signal::Changed);
+    let health = node.health("jobs", "");
     loop {
-        let rest = Box::pin(advance(&node)).await.unwrap_or_else(|error| {
-            error.log("A job failed to advance");
-            IDLE
-        });
+        let rest = health.note(Box::pin(advance(&node)).await).unwrap_or(AFTER_FAILURE);
         if !node.rest(&mut watch, Instant::now() + rest).await {
             return;
         }

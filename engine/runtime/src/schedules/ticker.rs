@@ -34,13 +34,12 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 pub async fn keep_time(node: Arc<Node>) {
     let mut watch = node.signals.watch(Signal::Changed);
     let mut running_since = None;
+    let health = node.health("schedules", "");
     loop {
-        let pause = round(&node, &mut running_since).await.unwrap_or_else(|error| {
-            error.log("Cannot fire schedules");
-            // One lost connection is no downtime.
-            running_since.take_if(|_| error.kind != ErrorKind::Interrupted);
-            AFTER_FAILURE
-        });
+        let outcome = round(&node, &mut running_since).await;
+        // One lost connection is no downtime.
+        running_since.take_if(|_| outcome.as_ref().is_err_and(|error| error.kind != ErrorKind::Interrupted));
+        let pause = health.note(outcome).unwrap_or(AFTER_FAILURE);
         if !node.rest(&mut watch, Instant::now() + pause.clamp(LEAST_PAUSE, LONGEST_PAUSE)).await {
             return;
         }

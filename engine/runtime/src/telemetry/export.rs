@@ -14,7 +14,7 @@ use reqwest::{
     redirect,
 };
 use serde_json::json;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::{Metrics, Span, span::attributes};
 use crate::{ErrorKind, Result, calls::explain, credentials::install_tls_provider, locked, node::Node};
@@ -140,17 +140,15 @@ pub async fn export_last_spans(node: &Node) {
 
 pub async fn export_spans(node: Arc<Node>) {
     let Some(exporter) = &node.telemetry.exporter else { return };
-    let (mut pause, mut warned_at) = (PERIOD, None::<Instant>);
+    let (mut pause, health) = (PERIOD, node.health("spans", ""));
     loop {
         sleep(pause).await;
         let Err(cause) = exporter.flush(&node).await else {
             pause = PERIOD;
+            health.recovered();
             continue;
         };
         pause = (pause * 2).min(LONGEST_PAUSE);
-        if warned_at.is_none_or(|at| at.elapsed() > Duration::from_secs(60)) {
-            tracing::warn!("Cannot export spans: {cause}");
-            warned_at = Some(Instant::now());
-        }
+        health.failed(format_args!("cannot export spans: {cause}"));
     }
 }

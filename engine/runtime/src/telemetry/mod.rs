@@ -1,9 +1,10 @@
-//! What a node tells monitoring systems: metrics, traces, and the log lines about instances that went wrong.
+//! What a node tells monitoring systems: metrics, traces, failures that last, and instances that went wrong.
 //!
 //! A transaction only notes things in memory, and they count once it has committed. Nothing here makes a turn wait.
 
 mod context;
 mod export;
+mod failures;
 mod metrics;
 mod scrape;
 mod span;
@@ -15,6 +16,8 @@ use baton_model::{Fault, InstanceId};
 pub use context::{TRACEPARENT, TRACESTATE, TraceContext};
 pub use export::Collector;
 pub(crate) use export::{Exporter, export_last_spans, export_spans};
+pub(crate) use failures::{DATABASE, Failures, review_failures};
+pub use failures::{Health, LastingFailure};
 pub(crate) use metrics::Metrics;
 pub use scrape::{CONTENT_TYPE, Connections};
 pub(crate) use span::{Span, SpanKind};
@@ -25,6 +28,7 @@ use crate::{Result, Settings, Version, store::calls::PendingCall};
 pub(crate) struct Telemetry {
     pub metrics: Metrics,
     pub exporter: Option<Exporter>,
+    pub failures: Failures,
 }
 
 /// What one transaction has to tell.
@@ -78,7 +82,8 @@ impl Notes {
 
 impl Telemetry {
     pub fn new(settings: &Settings) -> Result<Self> {
-        Ok(Self { metrics: Metrics::default(), exporter: settings.collector.clone().map(Exporter::new).transpose()? })
+        let exporter = settings.collector.clone().map(Exporter::new).transpose()?;
+        Ok(Self { metrics: Metrics::default(), exporter, failures: Failures::default() })
     }
 
     /// Only after the commit.

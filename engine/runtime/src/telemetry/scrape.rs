@@ -20,6 +20,7 @@ use crate::{
     Result, Runtime,
     access::Names,
     broker::DEAD_LETTERS,
+    insight,
     store::{
         self,
         counters::{self, Kind, Place},
@@ -72,6 +73,13 @@ impl Runtime {
         }
         scrape.gauge("database_up", "Whether this scrape could read the database", matches!(read, Ok(Ok(()))).into());
         node.telemetry.metrics.register(&mut scrape.0);
+        let failures = node.telemetry.failures.lasting();
+        scrape.gauge("failing_tasks", "Background tasks whose failure lasts", failures.len() as f64);
+        let failing = failures.iter().map(|failure| {
+            let labels = [label("task", &failure.task), label("subject", &failure.subject)].concat();
+            (labels, insight::now().since(failure.since).as_secs_f64())
+        });
+        scrape.gauges("task_failing_seconds", "For how long each of them has been failing", failing);
         let lanes = [("requests", &node.process_lane), ("broker", &node.broker_lane)];
         let waiting = lanes.map(|(name, lane)| (label("lane", name), lane.waiting() as f64));
         scrape.gauges("requests_waiting", "Requests that wait for a turn", waiting);

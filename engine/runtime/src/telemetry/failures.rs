@@ -1,0 +1,232 @@
+//! The one place where background tasks say that they are failing, and that they have recovered.
+//!
+//! A task holds a [`Health`] and reports each outcome to it. A failure that lasts shows in the log, in the metrics and
+//! in the node's profile, which the console reads. All of it is kept in memory, so it works when nothing else does.
+
+use std::{
+    collections::BTreeMap,
+    fmt::Display,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use baton_model::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, ErrorKind, Result, Runtime, insight, locked, node::Node};
+
+/// A failure that has gone on for this long is no passing one.
+const LASTING: Duration = Duration::from_secs(5);
+/// How often the log repeats a failure that goes on.
+const REMINDER: Duration = Duration::from_secs(300);
+/// A failure without a handle is forgotten when it has not been repeated for this long, since its work may be gone.
+const LAPSE: Duration = Duration::from_secs(120);
+const LONGEST_CAUSE: usize = 1000;
+/// The task of the heartbeat. While it fails, it stands for all that fail for want of the database.
+pub(crate) const DATABASE: &str = "database";
+
+/// The kind of task, which is a fixed word, and the thing that it works on, if there are several.
+type Key = (&'static str, String);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LastingFailure {
+    pub task: String,
+    /// Empty if the node has only one such task.
+    pub subject: String,
+    /// By the node's clock.
+    pub since: Timestamp,
+    /// Of the latest attempt.
+    pub cause: String,
+}
+
+struct Entry {
+    failure: LastingFailure,
+    began: Instant,
+    lapses_at: Option<Instant>,
+    /// When the log last said that it lasts. Until it has, the failure is shown nowhere.
+    logged_at: Option<Instant>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Failures(Arc<Mutex<BTreeMap<Key, Entry>>>);
+
+/// How one background task is doing. Dropping it withdraws its failure.
+pub struct Health {
+    failures: Failures,
+    key: Key,
+}
+
+impl Health {
+    /// The task is failing from now until [`Self::recovered`]. Saying so again only updates the cause.
+    pub fn failed(&self, cause: impl Display) {
+        self.failures.fail(&self.key, &cause, true, None);
+    }
+
+    /// It costs next to nothing, so a task can call it after every success.
+    pub fn recovered(&self) {
+        self.failures.recover(&self.key);
+    }
+
+    /// Reports either outcome, and gives the value. An outage of the database is left to the heartbeat to report.
+    pub fn note<T>(&self, outcome: Result<T>) -> Option<T> {
+        match &outcome {
+            Ok(_) => self.recovered(),
+            Err(error) => self.failures.note_error(&self.key, error, None),
+        }
+        outcome.ok()
+    }
+}
+
+impl Drop for Health {
+    fn drop(&mut self) {
+        locked(&self.failures.0).remove(&self.key);
+    }
+}
+
+impl Failures {
+    /// As [`Health::note`], for work that passes from task to task.
+    pub fn note(&self, task: &'static str, subject: &str, outcome: &Result<()>) {
+        match outcome {
+            Ok(()) if locked(&self.0).is_empty() => {}
+            Ok(()) => self.recover(&(task, subject.to_owned())),
+            Err(error) => self.note_error(&(task, subject.to_owned()), error, Some(Instant::now() + LAPSE)),
+        }
+    }
+
+    /// In the order of their names.
+    pub fn lasting(&self) -> Vec<LastingFailure> {
+        locked(&self.0).values().filter(|entry| entry.logged_at.is_some()).map(|entry| entry.failure.clone()).collect()
+    }
+
+    fn note_error(&self, key: &Key, error: &Error, lapses_at: Option<Instant>) {
+        let is_passing = error.kind.http_status() == 503;
+        let mut entries = locked(&self.0);
+        if is_passing && entries.contains_key(&(DATABASE, String::new())) {
+            if entries.get(key).is_some_and(|entry| entry.logged_at.is_none()) {
+                entries.remove(key);
+            }
+            return;
+        }
+        drop(entries);
+        self.fail(key, error, error.kind == ErrorKind::Internal, lapses_at);
+    }
+
+    /// A grave failure is logged at once, even if it does not last.
+    fn fail(&self, key: &Key, cause: &dyn Display, is_grave: bool, lapses_at: Option<Instant>) {
+        let mut cause = cause.to_string();
+        cause.truncate(cause.floor_char_boundary(LONGEST_CAUSE));
+        let mut entries = locked(&self.0);
+        if let Some(entry) = entries.get_mut(key) {
+            (entry.failure.cause, entry.lapses_at) = (cause, lapses_at);
+            return;
+        }
+        let (task, subject) = (key.0.to_owned(), key.1.clone());
+        let failure = LastingFailure { task, subject, since: insight::now(), cause: cause.clone() };
+        entries.insert(key.clone(), Entry { failure, began: Instant::now(), lapses_at, logged_at: None });
+        drop(entries);
+        let (task, subject) = fields(key);
+        if is_grave && task != DATABASE {
+            tracing::warn!(task, subject, "A task failed: {cause}");
+        } else {
+            tracing::debug!(task, subject, "A task failed: {cause}");
+        }
+    }
+
+    fn recover(&self, key: &Key) {
+        let ended = locked(&self.0).remove(key);
+        if let Some(entry) = ended.filter(|entry| entry.logged_at.is_some()) {
+            let (task, subject) = fields(key);
+            tracing::info!(task, subject, "A task has recovered after {} s", entry.began.elapsed().as_secs());
+        }
+    }
+
+    /// Finds the failures that have come to last, and logs them.
+    fn review(&self, now: Instant) {
+        let mut due = Vec::new();
+        locked(&self.0).retain(|key, entry| {
+            if now >= entry.logged_at.map_or(entry.began + LASTING, |at| at + REMINDER) {
+                entry.logged_at = Some(now);
+                due.push((key.clone(), (now - entry.began).as_secs(), entry.failure.cause.clone()));
+            }
+            entry.lapses_at.is_none_or(|at| now < at)
+        });
+        for (key, seconds, cause) in due {
+            let (task, subject) = fields(&key);
+            tracing::error!(task, subject, "A task has been failing for {seconds} s: {cause}");
+        }
+    }
+}
+
+fn fields((task, subject): &Key) -> (&'static str, Option<&str>) {
+    (task, Some(subject.as_str()).filter(|subject| !subject.is_empty()))
+}
+
+impl Node {
+    /// `task` is a fixed word that docs/monitoring.md lists. `subject` tells tasks of one kind apart, or is empty. Both
+    /// become labels of a metric, and no two handles that live at once may have the same.
+    pub fn health(&self, task: &'static str, subject: &str) -> Health {
+        Health { failures: self.telemetry.failures.clone(), key: (task, subject.to_owned()) }
+    }
+}
+
+impl Runtime {
+    /// For a background task outside the runtime. `task` is a fixed word, and `subject` tells such tasks apart.
+    pub fn health(&self, task: &'static str, subject: &str) -> Health {
+        self.node.health(task, subject)
+    }
+}
+
+pub(crate) async fn review_failures(node: Arc<Node>) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        node.telemetry.failures.review(Instant::now());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn health(failures: &Failures, task: &'static str) -> Health {
+        Health { failures: failures.clone(), key: (task, String::new()) }
+    }
+
+    fn shown_after(failures: &Failures, time: Duration) -> Vec<String> {
+        failures.review(Instant::now() + time);
+        failures.lasting().into_iter().map(|failure| format!("{}: {}", failure.task, failure.cause)).collect()
+    }
+
+    #[test]
+    fn a_failure_shows_once_it_lasts_and_until_the_task_recovers_or_ends() {
+        let failures = Failures::default();
+        let (one, other) = (health(&failures, "one"), health(&failures, "other"));
+        one.failed("first");
+        one.failed("second");
+        other.failed("third");
+        assert!(failures.lasting().is_empty());
+        assert_eq!(shown_after(&failures, LASTING), ["one: second", "other: third"]);
+        one.recovered();
+        assert_eq!(shown_after(&failures, 2 * LAPSE), ["other: third"]);
+        drop(other);
+        assert!(failures.lasting().is_empty());
+    }
+
+    #[test]
+    fn an_outage_shows_once_and_hides_no_other_failure() {
+        let failures = Failures::default();
+        let [database, waiting, broken] = [DATABASE, "waiting", "broken"].map(|task| health(&failures, task));
+        waiting.note::<()>(Err(ErrorKind::Interrupted.because("cut off")));
+        database.failed("away");
+        waiting.note::<()>(Err(ErrorKind::Unavailable.because("no database")));
+        broken.note::<()>(Err(ErrorKind::Internal.because("a bug")));
+        assert_eq!(shown_after(&failures, LASTING), ["broken: a bug", "database: away"]);
+    }
+
+    #[test]
+    fn a_failure_without_a_handle_lapses_unless_it_is_repeated() {
+        let failures = Failures::default();
+        failures.note("queue", "orders", &Err(ErrorKind::Unavailable.because("no room")));
+        assert_eq!(shown_after(&failures, LASTING), ["queue: no room"]);
+        assert!(shown_after(&failures, LAPSE).is_empty());
+    }
+}
