@@ -39,6 +39,8 @@ services:
     build: .
     environment:
       DATABASE_URL: *database
+      # The ports are published on the host's loopback alone. Set up TLS instead before you publish them further.
+      BATON_ALLOW_PLAINTEXT: "true"
       BATON_DEPLOY: /process-defs
       BATON_CONFIG: /process-defs/endpoints.toml
     volumes:

@@ -245,6 +245,19 @@ def test_the_command_works_on_an_embedded_database_whether_or_not_it_runs(new_no
     node.stop()
 
 
+def test_a_pattern_of_an_unknown_kind_is_refused_and_one_that_is_stored_still_works(guarded, database):
+    for pattern in ("proces:order", "Queue:a", "operation:order/pay"):
+        refused = guarded.admin.request("POST", "tokens", {"name": "shop", "role": "sender", "patterns": [pattern]})
+        assert (refused.status_code, "before the colon" in refused.text) == (422, True), pattern
+    shop = guarded.holder("shop", "sender", "queue:client:prices")
+    database.query("update baton.tokens set patterns = '{client:prices}' where name = 'shop'")
+
+    guarded.node.restart()
+
+    assert shop.send("client:prices", 1)
+    assert shop.request("POST", "queues/other/messages", 1).status_code == 403
+
+
 def test_bench_and_demo_take_a_token(guarded):
     node, token = guarded.node, guarded.admin.token
     guarded.admin.deploy(EXAMPLES / "order.xml")

@@ -1,5 +1,7 @@
 """What protects the server from other sites' pages, and how a browser signs in."""
 
+from contextlib import closing
+
 import httpx
 import pytest
 import websocket
@@ -43,7 +45,7 @@ def test_an_origin_or_a_proxys_host_can_be_allowed(start_node):
     node = start_node("--allow-origin", "https://Shop.example/", env={"BATON_SERVER_NAME": "a.example,baton.example"})
     shop = {"origin": "https://shop.example"}
 
-    assert status(node, host="baton.example", origin="https://baton.example") == 200
+    assert status(node, host="baton.example", origin="https://baton.example") == 401
     assert status(node, origin="https://baton.example") == 200
     assert status(node, origin="http://shop.example") == status(node, host="shop.example") == 403
     assert node.api.request("GET", "processes", headers=shop).headers["access-control-allow-origin"] == shop["origin"]
@@ -53,6 +55,25 @@ def test_an_origin_or_a_proxys_host_can_be_allowed(start_node):
         "PUT",
         "authorization",
     )
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [{"x-forwarded-for": "192.0.2.7"}, {"forwarded": "for=192.0.2.7"}, {"x-real-ip": "192.0.2.7"}, {"via": "1.1 edge"}],
+    ids=lambda mark: next(iter(mark)),
+)
+def test_a_request_through_a_proxy_needs_a_token_even_on_an_open_server(node, mark):
+    for method, path in [("GET", "processes"), ("POST", "tokens"), ("POST", "/soap/Desk/guest")]:
+        refused = node.api.request(method, path, headers=mark)
+        assert (refused.status_code, "through a proxy" in refused.text) == (401, True), path
+    for url in ("ws://{}:{}".format(*node.stomp), node.url.replace("http", "ws") + "/stomp"):
+        with closing(websocket.create_connection(url, header=mark, timeout=30, http_no_proxy=["*"])) as page:
+            page.send("CONNECT\naccept-version:1.2\npasscode:guest\n\n\0")
+            assert "through a proxy" in page.recv()
+    assert node.api.request("GET", "/health/ready", headers=mark).status_code == 200
+
+    token = node.api.post("tokens", {"name": "ann", "role": "viewer"})["token"]
+    assert node.api.request("GET", "processes", headers=mark | {"authorization": f"Bearer {token}"}).status_code == 200
 
 
 def test_anonymous_callers_can_be_allowed_beside_tokens(guarded, start_node):

@@ -62,7 +62,7 @@ def envelope(name, namespace="http://schemas.xmlsoap.org/soap/envelope/"):
 
 
 def test_a_soap_client_calls_through_the_wsdl_at_either_address_of_any_node(start_node):
-    node, other = start_node(), start_node()
+    node, other = start_node("--allow-anonymous"), start_node()
     other.api.deploy_zip(FILES)
     transport = zeep.Transport()
     transport.session.trust_env = False

@@ -6,9 +6,9 @@ import pytest
 
 from harness import EXAMPLES, Reply, run_baton
 
-QUOTE = "/api/v1/processes/quote/operations/quote"
-PLACE = "/api/v1/processes/order/operations/place"
-PAY = "/api/v1/processes/order/operations/pay"
+QUOTE = "/api/v1/processes/baton-bench-quote/operations/quote"
+PLACE = "/api/v1/processes/baton-bench-order/operations/place"
+PAY = "/api/v1/processes/baton-bench-order/operations/pay"
 INSTANCES = "/api/v1/instances/*"
 
 
@@ -33,8 +33,8 @@ def server(partner):
     partner.on(QUOTE, price)
     partner.on(PLACE, accept("started"))
     partner.on(PAY, accept("delivered"))
-    partner.on("/api/v1/processes/quote", count(partner, QUOTE))
-    partner.on("/api/v1/processes/order", count(partner, PAY))
+    partner.on("/api/v1/processes/baton-bench-quote", count(partner, QUOTE))
+    partner.on("/api/v1/processes/baton-bench-order", count(partner, PAY))
     partner.on(INSTANCES, Reply({"status": "completed", "variables": {"total": 28, "outcome": "paid"}}))
     return partner
 
@@ -49,7 +49,8 @@ def test_an_honest_server_gets_a_figure_no_higher_than_the_work_it_did(server, w
 
     assert result.returncode == 0, result.stderr
     report = json.loads(result.stdout)
-    assert (EXAMPLES / f"{file}.xml").read_bytes() in server.requests("/api/v1/deployments")[0].body
+    example = (EXAMPLES / f"{file}.xml").read_bytes().replace(b'<process name="', b'<process name="baton-bench-')
+    assert example in server.requests("/api/v1/deployments")[0].body
     assert 0 < report["perSecond"] == report["completed"] < len(server.requests(last))
     assert 0 < report["latencyMs"]["p50"] <= report["latencyMs"]["p99"] <= report["latencyMs"]["max"]
     assert report["readBack"] == sum("/instances/" in request.path for request in server.requests()) > 0
@@ -85,7 +86,7 @@ def test_a_wrong_answer_is_an_error_and_not_a_figure(server, workload, path, fla
 
 
 def test_one_instance_missing_from_the_servers_count_is_an_error(server):
-    server.on("/api/v1/processes/order", count(server, PAY, lost=1))
+    server.on("/api/v1/processes/baton-bench-order", count(server, PAY, lost=1))
 
     result = bench(server, "correlate")
 

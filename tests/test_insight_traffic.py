@@ -186,12 +186,10 @@ def test_nodes_announce_no_news_while_nobody_follows(start_node, database):
 
 
 def test_the_demo_leaves_something_of_everything_to_look_at(node):
-    node.api.deploy((EXAMPLES / "order.xml").read_text().replace("PT1H", "PT2H"))
     result = run_baton("demo", "--url", node.url, "--duration", "1s")
     assert result.returncode == 0, result.stderr
     assert node.url in result.stdout
 
-    assert node.api.process("order")["version"] == 1
     eventually(lambda: len(node.api.items("incidents")) == 3 and len(node.api.items("unmatched", state="dead")) == 2)
     kinds = {miss["kind"] for held in node.api.items("unmatched") for miss in held["nearMisses"]}
     assert kinds == {"spelling", "ended"}

@@ -44,6 +44,8 @@ def test_the_policy_is_shared_by_the_nodes_and_shown_whole(start_node):
     ("policy", "words"),
     [
         ({"endedInstances": "for ever"}, '"forever" is allowed'),
+        ({"endedInstances": "6m"}, "P6M for months or PT6M for minutes"),
+        ({"endedInstances": "7d", "processes": {"order": {"endedInstances": " 18m"}}}, "P18M for months"),
         ({"endedInstances": "-PT1S"}, "not negative"),
         ({"endedInstances": "7d", "historySteps": 0}, "historySteps"),
         ({"endedInstances": "7d", "processes": {"ordre": {}}}, 'did you mean "order"'),
@@ -69,6 +71,34 @@ def test_an_empty_body_or_a_null_does_not_shorten_the_policy(api):
     assert api.get("retention") == policy
 
 
+@pytest.mark.parametrize("period", ["PT6M", "1h30m", "P6M"])
+def test_a_policy_can_be_put_back_as_it_is_shown(api, period):
+    shown = api.put("retention", {"endedInstances": period})
+
+    assert api.put("retention", shown) == shown
+
+
+def test_a_change_that_would_delete_now_says_how_much_and_needs_confirming(api, database):
+    api.deploy(EXAMPLES / "order.xml")
+    api.deploy(process("steps", '<receive operation="go" createInstance="yes"/>' + '<wait for="1h"/>' * 3))
+    kept = api.put("retention", {"endedInstances": "1d", "processes": {"order": {"endedInstances": "forever"}}})
+    *old, _ = (order(api, key, paid=True) for key in "abc")
+    database.query("update baton.instances set updated_at = now() - '8 days'::interval where id = any(%s::uuid[])", old)
+    live = api.call("steps", "go")["instanceId"]
+    for reason in ("second step", "third step"):
+        api.act(live, "fire-timer", {"reason": reason})
+    shorter = {"endedInstances": "7d", "historySteps": 2}
+
+    for query in ({}, {"confirm": "false"}):
+        refused = api.request("PUT", "retention", shorter, **query)
+        assert (refused.status_code, refused.json()["wouldDelete"]) == (409, {"endedInstances": 2, "historySteps": 1})
+
+    assert api.get("retention") == kept
+    assert api.put("retention", {"endedInstances": "9d"})["endedInstances"] == "9d"
+    api.put("retention?confirm=true", shorter)
+    wait_for_counts(api, "order", completed=1)
+
+
 def test_a_change_is_logged_with_its_author(guarded):
     guarded.holder("ann", "admin").put("retention", {"endedInstances": "7d"})
 
@@ -81,7 +111,7 @@ def test_an_ended_instance_goes_with_all_its_rows_and_a_live_one_stays(api, data
     before = rows(database, *OF_INSTANCES)
     ended = order(api, "ended", paid=True)
 
-    api.put("retention", {"endedInstances": "0s"})
+    api.put("retention?confirm=true", {"endedInstances": "0s"})
 
     wait_for_counts(api, "order", running=1)
     assert rows(database, *OF_INSTANCES) == before
@@ -113,7 +143,7 @@ def test_two_nodes_clear_a_backlog_and_the_counts_stay_exact(start_node, databas
     send_all(api, "work", list(range(2500)))
     wait_for_counts(api, "short", completed=2500)
 
-    api.put("retention", {"endedInstances": "0s"})
+    api.put("retention?confirm=true", {"endedInstances": "0s"})
 
     eventually(lambda: rows(database, *OF_INSTANCES), lambda found: not any(found.values()))
     assert database.query("select sum(abs(n)) from (select sum(amount) n from baton.counters "

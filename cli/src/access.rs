@@ -15,6 +15,10 @@ pub struct Options {
     #[arg(long, env = "BATON_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
     allow_anonymous: bool,
 
+    /// Take tokens from other machines without TLS, where the network is private
+    #[arg(long, env = "BATON_ALLOW_PLAINTEXT", value_parser = BoolishValueParser::new())]
+    allow_plaintext: bool,
+
     /// Origin of other sites' pages that may use HTTP and WebSocket, or `*`; repeatable
     #[arg(long, env = "BATON_ALLOW_ORIGIN", value_name = "ORIGIN", value_delimiter = ',', value_parser = Sites::origin)]
     allow_origin: Vec<String>,
@@ -26,7 +30,7 @@ pub struct Options {
 
 impl Options {
     /// `addresses` are all that the server listens on.
-    pub fn gate(&self, runtime: &Runtime, config: &Config, addresses: &[SocketAddr]) -> Gate {
+    pub fn gate(&self, runtime: &Runtime, config: &Config, addresses: &[SocketAddr], has_tls: bool) -> Gate {
         let policy = Policy { webhooks: config.webhooks.clone(), ..self.policy(addresses) };
         match (policy.anonymous, runtime.is_guarded()) {
             (Anonymous::Always, _) => {
@@ -40,6 +44,9 @@ impl Options {
             ),
             (Anonymous::AtFirst | Anonymous::Never, true) => {}
         }
+        if policy.sites.is_exposed && !has_tls && !policy.allows_plaintext {
+            tracing::warn!("Tokens from other machines are refused: turn on TLS with --tls-cert, or --allow-plaintext");
+        }
         Gate::new(runtime.clone(), policy)
     }
 
@@ -52,6 +59,7 @@ impl Options {
         };
         Policy {
             anonymous,
+            allows_plaintext: self.allow_plaintext,
             webhooks: Default::default(),
             sites: Sites { origins: self.allow_origin.clone(), hosts: self.server_name.clone(), is_exposed },
         }
@@ -63,7 +71,8 @@ mod tests {
     use super::*;
 
     fn anonymous(allow_anonymous: bool, addresses: &[&str]) -> Anonymous {
-        let options = Options { allow_anonymous, allow_origin: Vec::new(), server_name: Vec::new() };
+        let options =
+            Options { allow_anonymous, allow_plaintext: false, allow_origin: Vec::new(), server_name: Vec::new() };
         options.policy(&Vec::from_iter(addresses.iter().map(|text| text.parse().unwrap()))).anonymous
     }
 

@@ -12,40 +12,45 @@ use hyper::StatusCode;
 use serde_json::{Value, json};
 use tokio::time::{Instant, MissedTickBehavior, interval};
 
+use crate::bearer::Bearer;
+use crate::examples::prefixed;
 use crate::plain_http::Server;
 
 const TICK: Duration = Duration::from_millis(250);
 const TICKS_PER_SECOND: u64 = 4;
 const JSON: &str = "application/json";
 
-const EXAMPLES: [(&str, &str); 5] = [
-    ("order", include_str!("../../process-defs/order.xml")),
-    ("quote", include_str!("../../process-defs/quote.xml")),
-    ("ask", include_str!("../../process-defs/ask.xml")),
-    ("replier", include_str!("../../process-defs/replier.xml")),
-    ("collect", include_str!("../../process-defs/collect.xml")),
+/// Before the name of each example, and of each of their queues.
+const PREFIX: &str = "baton-demo-";
+const EXAMPLES: [&str; 5] = [
+    include_str!("../../process-defs/order.xml"),
+    include_str!("../../process-defs/quote.xml"),
+    include_str!("../../process-defs/ask.xml"),
+    include_str!("../../process-defs/replier.xml"),
+    include_str!("../../process-defs/collect.xml"),
 ];
-const PLACE: &str = "/api/v1/processes/order/operations/place";
-const PAY: &str = "/api/v1/processes/order/operations/pay";
-const PAY_BRIEFLY: &str = "/api/v1/processes/order/operations/pay?ttl=2s";
-const QUOTE: &str = "/api/v1/processes/quote/operations/quote";
-const QUESTIONS: &str = "/api/v1/queues/questions/batch";
-const PARTS: &str = "/api/v1/queues/parts/messages";
-const RESULTS: [&str; 2] =
-    ["/api/v1/queues/results/receive?ack=auto&max=20", "/api/v1/queues/batches/receive?ack=auto&max=20"];
+const PLACE: &str = "/api/v1/processes/baton-demo-order/operations/place";
+const PAY: &str = "/api/v1/processes/baton-demo-order/operations/pay";
+const PAY_BRIEFLY: &str = "/api/v1/processes/baton-demo-order/operations/pay?ttl=2s";
+const QUOTE: &str = "/api/v1/processes/baton-demo-quote/operations/quote";
+const QUESTIONS: &str = "/api/v1/queues/baton-demo-questions/batch";
+const PARTS: &str = "/api/v1/queues/baton-demo-parts/messages";
+const RESULTS: [&str; 2] = [
+    "/api/v1/queues/baton-demo-results/receive?ack=auto&max=20",
+    "/api/v1/queues/baton-demo-batches/receive?ack=auto&max=20",
+];
 
 const GOODS: [(&str, u64); 5] = [("kettle", 35), ("teapot", 24), ("mug", 8), ("grinder", 89), ("filter", 3)];
 const ASKED: [&str; 3] = ["is the grinder in stock?", "when does my order ship?", "can I return a kettle?"];
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The server to send to; examples that it lacks are deployed first
+    /// The server to send to; the examples are deployed there as `baton-demo-order` and so on
     #[arg(long, env = "BATON_URL", default_value = "http://127.0.0.1:8080", value_parser = Server::parse)]
     url: Server,
 
-    /// An admin's token, if the server demands one
-    #[arg(long, env = "BATON_TOKEN", hide_env_values = true)]
-    token: Option<String>,
+    #[command(flatten)]
+    bearer: Bearer,
 
     /// How long to go on [default: until Ctrl-C]
     #[arg(long, env = "BATON_DURATION", value_parser = crate::bench::parse_duration)]
@@ -53,13 +58,10 @@ pub struct Options {
 }
 
 pub async fn run(mut options: Options) -> anyhow::Result<()> {
-    options.url = options.url.with_token(options.token.as_deref());
+    options.url = options.url.with_token(&options.bearer)?;
     let mut connection = options.url.connect().await?;
-    for (name, source) in EXAMPLES {
-        // A process of that name may be the user's own work, which a new version would displace.
-        if !connection.has(&format!("/api/v1/processes/{name}")).await? {
-            connection.post("/api/v1/deployments", "application/xml", source).await?;
-        }
+    for source in EXAMPLES {
+        connection.post("/api/v1/deployments", "application/xml", prefixed(source, PREFIX)).await?;
     }
     writeln!(io::stdout(), "Sending orders, quotes, questions and parcels. Watch them at {}", options.url).ok();
     let (began, mut shop, mut ticks) = (Instant::now(), Shop::new(), interval(TICK));
@@ -70,7 +72,8 @@ pub async fn run(mut options: Options) -> anyhow::Result<()> {
             let answer = connection.try_post(path, JSON, body.to_string()).await?;
             // That is how a quote answers when it stops at an incident.
             let is_incident = path == QUOTE && answer.status == StatusCode::INTERNAL_SERVER_ERROR;
-            ensure!(answer.status.is_success() || is_incident, answer.unexpected("success"));
+            let is_late = path == PAY && answer.status == StatusCode::CONFLICT;
+            ensure!(answer.status.is_success() || is_incident || is_late, answer.unexpected("success"));
         }
     }
     Ok(())
@@ -206,7 +209,7 @@ impl Shop {
         self.pay(0, PAY, &format!("{} ", id.to_lowercase()));
     }
 
-    /// The second is held, as its order has ended.
+    /// The second comes after its order has ended.
     fn pay_twice(&mut self) {
         let id = self.place();
         (0..2).for_each(|_| self.pay(0, PAY, &id));

@@ -3,6 +3,7 @@
 //! Standard output carries only a command's result, so that scripts can read it. Logs and errors go to standard error.
 
 mod access;
+mod bearer;
 mod bench;
 mod check;
 mod client;
@@ -10,6 +11,7 @@ mod config;
 mod database;
 mod demo;
 mod door;
+mod examples;
 mod exit;
 mod init;
 mod limits;

@@ -12,6 +12,8 @@ use hyper_util::rt::TokioIo;
 use serde::Deserialize;
 use tokio::net::TcpStream;
 
+use crate::bearer::Bearer;
+
 const LARGEST_ANSWER: usize = 16 << 20;
 const CONNECT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
 
@@ -34,12 +36,8 @@ impl Server {
         }
     }
 
-    pub fn with_token(self, token: Option<&str>) -> Self {
-        Self { token: token.map(|token| token.trim().to_owned()), ..self }
-    }
-
-    pub fn token(&self) -> Option<&str> {
-        self.token.as_deref()
+    pub fn with_token(self, bearer: &Bearer) -> anyhow::Result<Self> {
+        Ok(Self { token: bearer.token_for_plain(&self.address)?, ..self })
     }
 
     pub async fn connect(&self) -> anyhow::Result<Connection> {
@@ -52,7 +50,7 @@ impl Server {
         let (sender, driver) = http1::handshake(TokioIo::new(stream)).await?;
         // The driver's errors also fail the request that they hit.
         tokio::spawn(driver);
-        let authorization = self.token().map(|token| format!("Bearer {token}").parse()).transpose();
+        let authorization = self.token.as_ref().map(|token| format!("Bearer {token}").parse()).transpose();
         let authorization = authorization.context("expected --token as `baton token create` printed it")?;
         Ok(Connection { sender, host: self.address.parse()?, authorization })
     }
@@ -73,12 +71,6 @@ pub struct Connection {
 impl Connection {
     pub async fn get(&mut self, path: &str) -> anyhow::Result<Answer> {
         self.send(Request::new(Full::default()), path.parse()?).await?.successful()
-    }
-
-    /// Whether there is anything at the path.
-    pub async fn has(&mut self, path: &str) -> anyhow::Result<bool> {
-        let answer = self.send(Request::new(Full::default()), path.parse()?).await?;
-        if answer.status == StatusCode::NOT_FOUND { Ok(false) } else { answer.successful().map(|_| true) }
     }
 
     pub async fn post(

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use baton_api::door::Door;
-use baton_runtime::{DeployError, Folder, Runtime, Settings};
+use baton_runtime::{DeployError, Deployer, Folder, Runtime, Settings};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -187,7 +187,7 @@ impl Started {
 /// Also reports the diagnostics and the versions.
 pub async fn deploy(runtime: &Runtime, sources: &Sources) -> Result<(), DeployError> {
     let show = |found: &[_]| telemetry::report(&snippets::render(sources, found, io::stderr().is_terminal()), false);
-    let deployed = runtime.deploy(&sources.bundle).await.inspect_err(|error| {
+    let deployed = runtime.deploy(&sources.bundle, Deployer::Server).await.inspect_err(|error| {
         if let DeployError::Refused(diagnostics) = error {
             show(diagnostics);
         }
@@ -221,7 +221,8 @@ async fn serve(
     let max_body_bytes = options.runtime_limits.get().max_body_bytes;
     let limits = baton_api::Options { max_body_bytes, deployment: options.deployment_limits.get() };
     let stomp_address = stomp_listener.as_ref().map(std::net::TcpListener::local_addr).transpose()?;
-    let gate = options.access.gate(&runtime, config, &Vec::from_iter(stomp_address.into_iter().chain([address])));
+    let addresses = Vec::from_iter(stomp_address.into_iter().chain([address]));
+    let gate = options.access.gate(&runtime, config, &addresses, door.scheme() == "https");
     let stomp = baton_api::stomp::Server::new(
         runtime.clone(),
         baton_api::stomp::Options { max_body_bytes, gate: gate.clone() },

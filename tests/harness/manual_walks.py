@@ -66,7 +66,7 @@ def files(page: Page) -> None:
 @walk
 def insight(page: Page) -> None:
     page.replace["--duration 10m"] = "--duration 1s"
-    page.run("curl -N", meanwhile=lambda: page.api.call("quote", "quote", {"customer": "ann", "items": []}))
+    page.run("curl -N", meanwhile=lambda: page.api.call("baton-demo-quote", "quote", {"customer": "ann", "items": []}))
 
 
 @walk

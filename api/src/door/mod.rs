@@ -4,6 +4,7 @@
 
 mod http;
 mod pace;
+mod proxy;
 mod refusal;
 mod socket;
 mod tls;
@@ -19,6 +20,8 @@ use std::{
 
 use baton_runtime::telemetry::Connections;
 pub(crate) use pace::Pace;
+pub(crate) use proxy::address;
+pub use proxy::is_loopback;
 use socket::Socket;
 pub use tls::{Tls, TlsFiles};
 use tokio::{
@@ -52,6 +55,10 @@ pub struct Timeouts {
 #[derive(Clone, Copy, Debug)]
 pub struct Transport {
     pub is_tls: bool,
+    /// The other end is not on loopback.
+    pub(crate) is_remote: bool,
+    /// The request, or the one that opened the WebSocket, was not made straight to loopback.
+    pub(crate) is_proxied: bool,
     pub(crate) timeouts: Timeouts,
     /// When the handshake timeout ends.
     pub(crate) introduced_by: Instant,
@@ -191,7 +198,8 @@ impl Door {
         let first = *stream.fill_buf().await?.first().ok_or(std::io::ErrorKind::UnexpectedEof)?;
         // No STOMP command starts as GET does.
         let speaks_http = port == Port::Http || first == b'G';
-        let transport = Transport { is_tls, timeouts: self.0.timeouts, introduced_by };
+        let is_remote = !client.ip().to_canonical().is_loopback();
+        let transport = Transport { is_tls, is_remote, is_proxied: false, timeouts: self.0.timeouts, introduced_by };
         Ok(Visitor { stream, client, transport, speaks_http, closing })
     }
 

@@ -1,5 +1,5 @@
-//! Who gets in, by any protocol. A server is open only while it is on loopback and has never had a token, or has been
-//! told to be.
+//! Who gets in, by any protocol. A server is open only to its own machine, while it is on loopback and has never had a
+//! token, unless it has been told to be open to all. A secret that crossed a network in the clear opens nothing.
 
 mod sites;
 mod webhook;
@@ -15,6 +15,8 @@ pub use sites::Sites;
 pub(crate) use webhook::Target;
 pub use webhook::Webhook;
 
+use crate::door::Transport;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Anonymous {
     /// Until the first token is made.
@@ -25,6 +27,8 @@ pub enum Anonymous {
 
 pub struct Policy {
     pub anonymous: Anonymous,
+    /// Secrets may come from beyond loopback without TLS.
+    pub allows_plaintext: bool,
     pub sites: Sites,
     pub webhooks: BTreeMap<String, Webhook>,
 }
@@ -43,6 +47,13 @@ pub enum Unidentified {
     Missing,
     #[error("expected a token, found one that is unknown or revoked")]
     WrongToken,
+    #[error("expected a token, since the request came through a proxy, found none; `baton token create` makes one")]
+    Proxied,
+    #[error(
+        "expected TLS, which a token needs beyond loopback, found a plain connection; \
+         start the server with --tls-cert, or with --allow-plaintext if its network is private"
+    )]
+    Plaintext,
     #[error("the session has ended; sign in again")]
     EndedSession,
     #[error("the token cannot be checked: {0}")]
@@ -71,8 +82,22 @@ impl Gate {
         self.policy.webhooks.get(name)
     }
 
+    /// Refuses a connection on which others could read a secret.
+    pub(crate) fn check_secrecy(&self, transport: &Transport) -> Result<(), Unidentified> {
+        let is_readable = transport.is_remote && !transport.is_tls && !self.policy.allows_plaintext;
+        if is_readable { Err(Unidentified::Plaintext) } else { Ok(()) }
+    }
+
     /// An open server ignores a stale cookie, and a password such as STOMP clients send by default.
-    pub(crate) async fn identify(&self, shown: Option<Credential<'_>>) -> Result<Caller, Unidentified> {
+    pub(crate) async fn identify(
+        &self,
+        shown: Option<Credential<'_>>,
+        transport: &Transport,
+    ) -> Result<Caller, Unidentified> {
+        // Also without a secret, or the answer would ask for one. Whether a secret is right must not show either.
+        if !self.is_open() || shown.is_some_and(|credential| credential.looks_genuine()) {
+            self.check_secrecy(transport)?;
+        }
         let known = match shown {
             Some(credential) => self.runtime.identify(credential).await?,
             None => None,
@@ -80,6 +105,9 @@ impl Gate {
         match (known, shown) {
             (Some(caller), _) => Ok(caller),
             (None, Some(token @ Credential::Token(_))) if token.looks_genuine() => Err(Unidentified::WrongToken),
+            _ if self.is_open() && transport.is_proxied && self.policy.anonymous != Anonymous::Always => {
+                Err(Unidentified::Proxied)
+            }
             _ if self.is_open() => Ok(Caller::ANONYMOUS),
             (None, Some(Credential::Token(_))) => Err(Unidentified::WrongToken),
             (None, Some(Credential::Session(_))) => Err(Unidentified::EndedSession),

@@ -3,9 +3,9 @@
 //! A page can send a request anywhere, which `Origin` gives away. It can also point its own host name at loopback, so
 //! that it counts as the server's page, which `Host` gives away.
 
-use std::net::IpAddr;
-
 use axum::http::{HeaderMap, HeaderValue, Uri, header, uri::Authority};
+
+use crate::door::{address, is_loopback};
 
 const ANY: &str = "*";
 
@@ -53,7 +53,7 @@ impl Sites {
     pub(crate) fn check_host(&self, headers: &HeaderMap) -> Result<(), String> {
         let Some(found) = headers.get(header::HOST) else { return Ok(()) };
         let is_known = |host: &str| {
-            is_local(host)
+            is_loopback(host)
                 || (self.is_exposed && address(host).is_some())
                 || self.hosts.iter().any(|allowed| allowed == ANY || allowed.eq_ignore_ascii_case(host))
         };
@@ -91,7 +91,7 @@ impl Sites {
     pub(crate) fn check_origin_host(&self, headers: &HeaderMap) -> Result<(), String> {
         let page = headers.get(header::ORIGIN).and_then(|origin| authority_of(origin.to_str().ok()?));
         let is_same = |(page, own): (Authority, Authority)| {
-            page.host().eq_ignore_ascii_case(own.host()) || (is_local(page.host()) && is_local(own.host()))
+            page.host().eq_ignore_ascii_case(own.host()) || (is_loopback(page.host()) && is_loopback(own.host()))
         };
         if page.zip(own_authority(headers)).is_some_and(is_same) {
             Ok(())
@@ -109,14 +109,6 @@ fn authority_of(origin: &str) -> Option<Authority> {
 
 fn own_authority(headers: &HeaderMap) -> Option<Authority> {
     Authority::try_from(headers.get(header::HOST)?.as_bytes()).ok()
-}
-
-fn address(host: &str) -> Option<IpAddr> {
-    host.trim_start_matches('[').trim_end_matches(']').parse().ok()
-}
-
-fn is_local(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost") || address(host).is_some_and(|address| address.to_canonical().is_loopback())
 }
 
 fn shown(value: &HeaderValue) -> String {

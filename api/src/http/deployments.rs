@@ -6,7 +6,7 @@ use baton_model::{
     bundle::Bundle,
     diagnostic::{self, Severity},
 };
-use baton_runtime::DeployError;
+use baton_runtime::{DeployError, Deployer};
 use bytes::Bytes;
 use serde::Serialize;
 use tokio::task::block_in_place;
@@ -69,7 +69,7 @@ impl From<diagnostic::Diagnostic> for Diagnostic {
     ))]
 async fn deploy(State(api): Api, _: NoQuery, payload: Payload) -> Result<(StatusCode, Json<Deployment>)> {
     let bundle = unpack(payload.bytes, api.options.deployment).await?;
-    let deployed = api.runtime.deploy(&bundle).await.map_err(|error| match error {
+    let deployed = api.runtime.deploy(&bundle, Deployer::Client).await.map_err(|error| match error {
         DeployError::Refused(found) => refusal(found),
         DeployError::Failed(error) => error.into(),
     })?;

@@ -142,8 +142,9 @@ struct Job {
     /// The instances that it chose. Each ends up in one of the three counts, unless the job is cancelled.
     total: u64,
     succeeded: u64,
-    /// Their status had changed, or they already ran the target.
+    /// They had ceased to match, had just taken the same skip or firing, or already ran the target.
     skipped: u64,
+    /// A retry has failed if the instance has an incident again.
     failed: u64,
     /// The first 100.
     failures: Vec<JobFailure>,

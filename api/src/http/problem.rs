@@ -51,6 +51,17 @@ pub struct Particulars {
     /// The receipts that settled nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stale: Option<Vec<String>>,
+    /// What a retention policy would delete, if it were confirmed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub would_delete: Option<WouldDelete>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WouldDelete {
+    pub ended_instances: u64,
+    /// From the histories of live instances.
+    pub history_steps: u64,
 }
 
 impl Problem {

@@ -69,7 +69,7 @@ async fn retry_instance(
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Skipping {
-    /// The `activity` of the instance's `fault`. With it, a repeated request cannot skip a later failure.
+    /// The `activity` of the instance's `fault`. With it, only a failure there is skipped.
     activity: Option<String>,
     /// Why, for the record.
     reason: Option<String>,

@@ -2,18 +2,18 @@
 
 use std::{collections::BTreeMap, fmt, num::NonZeroU32};
 
-use axum::{Json, extract::State};
+use axum::{Json, extract::State, http::StatusCode};
 use baton_model::Span;
-use baton_runtime::Keep;
+use baton_runtime::{Keep, Loss};
 use serde::{Deserialize, Deserializer, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{
     Api, Routes,
     access::Who,
-    input::{FromText, JsonBody, NoQuery, Text},
-    problem::Result,
+    input::{FromText, JsonBody, NoQuery, Query, Text},
+    problem::{Particulars, Problem, Result, WouldDelete, excerpt},
 };
 
 pub fn routes() -> Routes {
@@ -25,8 +25,17 @@ struct Period(Option<Span>);
 
 const FOREVER: &str = "forever";
 
+/// The number in a duration such as `6m`. That means minutes, where people who speak of retention mean months.
+fn bare_minutes(text: &str) -> Option<&str> {
+    text.trim().strip_suffix('m').filter(|number| number.parse::<f64>().is_ok())
+}
+
 impl FromText for Period {
     fn from_text(text: &str) -> Result<Self, String> {
+        if let Some(number) = bare_minutes(text) {
+            let number = excerpt(number);
+            return Err(format!("expected P{number}M for months or PT{number}M for minutes, found \"{number}m\""));
+        }
         let span = (text != FOREVER).then(|| Span::from_text(text)).transpose();
         span.map(Self).map_err(|cause| format!("{cause}; {FOREVER:?} is allowed too"))
     }
@@ -34,9 +43,10 @@ impl FromText for Period {
 
 impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Some(span) => span.fmt(f),
-            None => f.write_str(FOREVER),
+        let text = self.0.map_or_else(|| FOREVER.to_owned(), |span| span.to_string());
+        match bare_minutes(&text) {
+            Some(number) => write!(f, "PT{number}M"),
+            None => f.write_str(&text),
         }
     }
 }
@@ -62,7 +72,8 @@ fn not_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Text<Pe
 #[derive(Deserialize, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Retention {
-    /// How long an instance and its history are kept after it has ended: a duration, or `forever`.
+    /// How long an instance and its history are kept after it has ended: a duration, or `forever`. Months are written
+    /// `P6M` and minutes `PT6M`.
     #[schema(value_type = String)]
     ended_instances: Text<Period>,
     /// How many of one instance's newest steps its history keeps, at least.
@@ -107,19 +118,48 @@ async fn get_retention(State(api): Api, _: NoQuery) -> Result<Json<Retention>> {
     Ok(Json(api.runtime.retention().await?.into()))
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Confirmation {
+    /// Replace the policy even if that deletes something now.
+    #[param(value_type = Option<bool>)]
+    confirm: Option<Text<Flag>>,
+}
+
+struct Flag(bool);
+
+impl FromText for Flag {
+    fn from_text(text: &str) -> Result<Self, String> {
+        text.parse().map(Self).map_err(|_| format!("expected true or false, found {:?}", excerpt(text)))
+    }
+}
+
+fn unconfirmed(Loss { ended_instances, history_steps }: Loss) -> Problem {
+    let detail = format!(
+        "this policy would delete {ended_instances} ended instances now, and {history_steps} steps from the histories \
+         of live ones, for good; nothing was changed, so repeat the request with ?confirm=true if that is meant"
+    );
+    let would_delete = Some(WouldDelete { ended_instances, history_steps });
+    Problem::new(StatusCode::CONFLICT, detail).with(Particulars { would_delete, ..Particulars::default() })
+}
+
 /// Replace that policy; what is past it is deleted at once
-#[utoipa::path(put, path = "/retention", tag = "server", request_body = Retention, responses(
+#[utoipa::path(put, path = "/retention", tag = "server", params(Confirmation), request_body = Retention, responses(
     (status = 200, description = "The policy, with every field filled in.", body = Retention),
+    (status = 409, description = "It would delete what `wouldDelete` says, and `confirm` is not set."),
     (status = 422, description = "It names a process that is not deployed."),
 ))]
 async fn set_retention(
     State(api): Api,
     Who(caller): Who,
-    _: NoQuery,
+    query: Query,
     given: JsonBody<Retention>,
 ) -> Result<Json<Retention>> {
     let policy = given.0.into();
-    api.runtime.set_retention(&policy).await?;
+    let is_confirmed = query.last::<Confirmation>()?.confirm.is_some_and(|confirm| confirm.0.0);
+    if let Some(loss) = api.runtime.set_retention(&policy, is_confirmed).await? {
+        return Err(unconfirmed(loss));
+    }
     let shown = Retention::from(policy);
     let text = serde_json::to_string(&shown).unwrap_or_default();
     tracing::info!(operator = caller.name(), policy = text.as_str(), "Changed the retention policy");

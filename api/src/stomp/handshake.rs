@@ -27,7 +27,7 @@ pub struct Terms {
 impl Terms {
     /// The error is the frame to answer with.
     pub async fn agree(reader: &mut Reader, gate: &Gate) -> Result<(Self, Caller), Frame> {
-        let patience = reader.transport.timeouts.handshake;
+        let (transport, patience) = (reader.transport, reader.transport.timeouts.handshake);
         let missing = || {
             Refusal::new(format!("expected CONNECT within {patience:?} (--handshake-timeout), found no whole frame"))
         };
@@ -36,7 +36,7 @@ impl Terms {
             let frame = first?.ok_or_else(missing)?;
             let terms = Self::of(&frame)?;
             let passcode = frame.header("passcode").map(str::trim).filter(|text| !text.is_empty());
-            let caller = gate.identify(passcode.map(Credential::Token)).await;
+            let caller = gate.identify(passcode.map(Credential::Token), &transport).await;
             Ok((terms, caller.map_err(|cause| Refusal::new(format!("for `passcode`, {cause}")))?))
         };
         agreed.await.map_err(|refusal: Refusal| refusal.into_frame().with_header("version", VERSIONS))

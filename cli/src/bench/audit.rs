@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, ensure};
 use serde_json::Value;
 
-use super::process::Process;
+use super::process::{PREFIX, Process};
+use crate::examples::prefixed;
 use crate::plain_http::Server;
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(60);
@@ -22,6 +23,7 @@ async fn in_time<T>(step: impl Future<Output = anyhow::Result<T>>) -> anyhow::Re
 pub async fn deploy(server: &Server, process: Process) -> anyhow::Result<()> {
     let mut connection = server.connect().await?;
     let part = |(name, text): &(&str, &str)| {
+        let text = prefixed(text, PREFIX);
         format!("--next-file\r\nContent-Disposition: form-data; name=\"file\"; filename=\"{name}\"\r\n\r\n{text}\r\n")
     };
     let form = process.files().iter().map(part).collect::<String>() + "--next-file--\r\n";

@@ -21,6 +21,7 @@ use tokio::task::JoinSet;
 use self::latencies::Latencies;
 use self::process::Process;
 use self::report::Report;
+use crate::bearer::Bearer;
 use crate::plain_http::{Connection, Server};
 
 /// How long past the end of the run the last answers may take.
@@ -30,13 +31,13 @@ const LONGEST_RUN: Duration = Duration::from_secs(7 * 24 * 3600);
 #[derive(Clone, Copy, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 enum Workload {
-    /// One request, three assignments and a reply (the process `quote`)
+    /// One request, three assignments and a reply (the process `baton-bench-quote`)
     Straight,
-    /// An order that waits, and the payment that finds it by its key (the process `order`)
+    /// An order that waits, and the payment that finds it by its key (the process `baton-bench-order`)
     Correlate,
-    /// As straight, in standard WS-BPEL over SOAP (the process `SoapQuote`)
+    /// As straight, in standard WS-BPEL over SOAP (the process `baton-bench-SoapQuote`)
     SoapStraight,
-    /// As correlate, in standard WS-BPEL over SOAP (the process `SoapOrder`)
+    /// As correlate, in standard WS-BPEL over SOAP (the process `baton-bench-SoapOrder`)
     SoapCorrelate,
     /// Messages of 1 KB through a new queue over STOMP: stored, confirmed, delivered and acknowledged
     Queue,
@@ -63,9 +64,8 @@ pub struct Options {
     #[arg(long, env = "BATON_URL", default_value = "http://127.0.0.1:8080", value_parser = Server::parse)]
     url: Server,
 
-    /// An admin's token, if the server demands one
-    #[arg(long, env = "BATON_TOKEN", hide_env_values = true)]
-    token: Option<String>,
+    #[command(flatten)]
+    bearer: Bearer,
 
     /// The same server's STOMP address, for the queue workload
     #[arg(long, env = "BATON_STOMP", value_name = "HOST:PORT", default_value = "127.0.0.1:61613")]
@@ -127,7 +127,7 @@ struct Tally {
 }
 
 pub async fn run(mut options: Options) -> anyhow::Result<()> {
-    options.url = options.url.with_token(options.token.as_deref());
+    options.url = options.url.with_token(&options.bearer)?;
     let Options { workload, clients, duration, .. } = options;
     let (latencies, read_back) = match workload.process() {
         Some(process) => measure(process, &options).await?,

@@ -9,6 +9,8 @@ use serde_json::Value;
 use super::soap;
 use crate::plain_http::Connection;
 
+/// Before the name that each process has in its file.
+pub const PREFIX: &str = "baton-bench-";
 const JSON: &str = "application/json";
 /// Pads each message to the size of a small real one.
 pub const NOTE: &str = match str::from_utf8(&[b'x'; 200]) {
@@ -27,10 +29,10 @@ pub enum Process {
 impl Process {
     pub fn name(self) -> &'static str {
         match self {
-            Self::Straight => "quote",
-            Self::Correlate => "order",
-            Self::SoapStraight => "SoapQuote",
-            Self::SoapCorrelate => "SoapOrder",
+            Self::Straight => "baton-bench-quote",
+            Self::Correlate => "baton-bench-order",
+            Self::SoapStraight => "baton-bench-SoapQuote",
+            Self::SoapCorrelate => "baton-bench-SoapOrder",
         }
     }
 
@@ -85,7 +87,7 @@ async fn quote(connection: &mut Connection, customer: &str, quantity: u64) -> an
     let cart = format!(r#"{{"customer":"{customer}","items":{items},"note":"{NOTE}"}}"#);
     let total = total(quantity);
 
-    let answer = connection.post("/api/v1/processes/quote/operations/quote", JSON, cart).await?;
+    let answer = connection.post("/api/v1/processes/baton-bench-quote/operations/quote", JSON, cart).await?;
     let quote: Quote = answer.json()?;
     let right = quote.customer == customer && quote.total == total as f64;
     ensure!(right, answer.unexpected(&format!("the total {total} for {customer}")));
@@ -103,11 +105,11 @@ struct Accepted<'a> {
 async fn order(connection: &mut Connection, key: &str) -> anyhow::Result<String> {
     let message = bytes::Bytes::from(format!(r#"{{"orderId":"{key}","note":"{NOTE}"}}"#));
 
-    let answer = connection.post("/api/v1/processes/order/operations/place", JSON, message.clone()).await?;
+    let answer = connection.post("/api/v1/processes/baton-bench-order/operations/place", JSON, message.clone()).await?;
     let Accepted { outcome, instance_id } = answer.json()?;
     ensure!(outcome == "started" && !instance_id.is_null(), answer.unexpected("a started instance"));
 
-    let answer = connection.post("/api/v1/processes/order/operations/pay", JSON, message).await?;
+    let answer = connection.post("/api/v1/processes/baton-bench-order/operations/pay", JSON, message).await?;
     let paid: Accepted = answer.json()?;
     let right = paid.outcome == "delivered" && paid.instance_id == instance_id;
     ensure!(right, answer.unexpected(&format!("a delivery to the instance {instance_id}")));

@@ -44,15 +44,16 @@ impl Stamp {
 
 /// Also says how many messages were checked.
 pub async fn measure(options: &Options) -> anyhow::Result<(Latencies, usize)> {
+    let token = options.bearer.token_for_plain(&options.stomp)?;
     let queue = format!("bench-{}", run_name()?);
     let destination = format!("/queue/{queue}");
-    let mut client = Client::connect(&options.stomp, options.url.token()).await?;
+    let mut client = Client::connect(&options.stomp, token.as_deref()).await?;
     let subscribe = Frame::new(Command::Subscribe).with_header("id", "0").with_header("destination", &destination);
     client.send(&subscribe.with_header("ack", "client-individual").with_header("receipt", "subscribed"));
     client.expect(Command::Receipt).await?;
     let mut connections = Vec::new();
     for _ in 0..options.clients {
-        connections.push(Client::connect(&options.stomp, options.url.token()).await?);
+        connections.push(Client::connect(&options.stomp, token.as_deref()).await?);
     }
 
     let (began, window) = (Instant::now(), Window::after_warmup(options));

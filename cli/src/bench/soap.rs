@@ -17,7 +17,7 @@ async fn call(connection: &mut Connection, path: &'static str, element: &str, co
 pub async fn quote(connection: &mut Connection, customer: &str, quantity: u64) -> anyhow::Result<String> {
     let item = |price, quantity| format!("<item><price>{price}</price><quantity>{quantity}</quantity></item>");
     let cart = format!("<customer>{customer}</customer>{}{}", item(15, quantity), item(4, 2));
-    let answer = call(connection, "/soap/SoapQuote/client", "cart", &cart).await?;
+    let answer = call(connection, "/soap/baton-bench-SoapQuote/client", "cart", &cart).await?;
     let total = total(quantity);
     let right = [format!(">{customer}<"), format!(">{total}<")].iter().all(|text| answer.text().contains(text));
     ensure!(right, answer.unexpected(&format!("the total {total} for {customer}")));
@@ -26,9 +26,9 @@ pub async fn quote(connection: &mut Connection, customer: &str, quantity: u64) -
 
 pub async fn order(connection: &mut Connection, key: &str) -> anyhow::Result<String> {
     let content = format!("<orderId>{key}</orderId>");
-    let placed = call(connection, "/soap/SoapOrder/client", "order", &content).await?;
+    let placed = call(connection, "/soap/baton-bench-SoapOrder/client", "order", &content).await?;
     let instance = placed.header(INSTANCE)?;
-    let paid = call(connection, "/soap/SoapOrder/client", "payment", &content).await?;
+    let paid = call(connection, "/soap/baton-bench-SoapOrder/client", "payment", &content).await?;
     ensure!(paid.header(INSTANCE)? == instance, paid.unexpected(&format!("a delivery to the instance {instance}")));
     Ok(instance.to_owned())
 }

@@ -7,7 +7,7 @@ use baton_runtime::credentials::ClientTls;
 use reqwest::{Client, Method, RequestBuilder, Response, Url};
 use serde_json::{Value, value::RawValue};
 
-use crate::{exit::Exit, table::tame};
+use crate::{bearer::Bearer, exit::Exit, table::tame};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const LARGEST_PAGE: usize = 1000;
@@ -20,9 +20,8 @@ pub struct Options {
     #[arg(long, global = true, env = "BATON_URL", default_value = "http://127.0.0.1:8080", value_parser = server_url)]
     url: Url,
 
-    /// A token, if the server demands one
-    #[arg(long, global = true, env = "BATON_TOKEN", hide_env_values = true)]
-    token: Option<String>,
+    #[command(flatten)]
+    bearer: Bearer,
 
     /// PEM file of the certificates to trust, instead of the system's
     #[arg(long, global = true, env = "BATON_CA_CERT", value_name = "FILE")]
@@ -65,10 +64,11 @@ impl Api {
             // Reading the system's certificates would take longer than the request.
             _ => builder.tls_certs_only([]),
         };
-        if matches!(options.url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+        let host = options.url.host_str().unwrap_or_default();
+        if baton_api::door::is_loopback(host) {
             builder = builder.no_proxy();
         }
-        let token = options.token.map(|token| token.trim().to_owned());
+        let token = options.bearer.token_for(host, options.url.scheme() == "https")?;
         Ok(Self { client: builder.build()?, base: options.url, token, wants_json: options.json })
     }
 

@@ -80,6 +80,9 @@ pub struct State {
     /// The distributed trace that it belongs to. Only the caller reads and writes this.
     #[serde(rename = "tr", default, skip_serializing_if = "Option::is_none")]
     pub trace: Option<Arc<str>>,
+    /// What an operator last asked of it and when, by which to tell a repeat. Only the caller reads and writes this.
+    #[serde(rename = "lc", default, skip_serializing_if = "Option::is_none")]
+    pub last_command: Option<(u64, Timestamp)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -110,6 +113,7 @@ impl State {
             yields: 0,
             compensating: false,
             trace: None,
+            last_command: None,
         }
     }
 

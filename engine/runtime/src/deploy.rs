@@ -1,16 +1,15 @@
 //! Deploying: all processes or none, while no turn runs on any node.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 use baton_model::{
     bundle::Bundle,
     deployment::{self, Definition},
     diagnostic::Diagnostic,
 };
-use sha2::{Digest, Sha256};
 
 use crate::{
-    Error, ErrorKind, Result, Runtime,
+    Error, ErrorKind, Result, Runtime, fingerprint,
     node::Node,
     outbox::Outbox,
     route::Letter,
@@ -19,6 +18,14 @@ use crate::{
     turn::{self, Input},
     work::Work,
 };
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deployer {
+    /// Somebody asks for just these files.
+    Client,
+    /// A server has found them, as it does at each start. They never undo what a client has deployed since.
+    Server,
+}
 
 #[derive(Debug)]
 pub struct Deployed {
@@ -38,21 +45,21 @@ pub enum DeployError {
 }
 
 impl Runtime {
-    pub async fn deploy(&self, bundle: &Bundle) -> Result<Deployed, DeployError> {
+    pub async fn deploy(&self, bundle: &Bundle, deployer: Deployer) -> Result<Deployed, DeployError> {
         let deployment = crate::compute(|| Ok(deployment::compile(bundle)))?.map_err(DeployError::Refused)?;
         let mut work = Work::begin(&self.node, &self.node.queries, DeploymentLock::Exclusive).await?;
         let mut processes = Vec::new();
         let mut changed = Vec::new();
         for definition in &deployment.processes {
-            let (name, fingerprint) = (&definition.process.name, fingerprint(definition));
-            let version = match work.view.catalog.newest(name).filter(|newest| newest.fingerprint == fingerprint) {
-                Some(unchanged) => unchanged.number,
+            let name = &definition.process.name;
+            let fingerprint = fingerprint::of_sources(&definition.process.file, &definition.sources);
+            let version = match kept_version(&mut work, definition, &fingerprint, deployer).await? {
+                Some(kept) => kept,
                 None => {
                     changed.push(&**name);
                     crate::schedules::declare(&mut work, &definition.process).await?;
-                    let added =
-                        store::catalog::add(&mut work.db, name, &fingerprint, &definition.sources, work.view.now);
-                    added.await?.version
+                    let from_client = deployer == Deployer::Client;
+                    store::catalog::add(&mut work.db, definition, &fingerprint, from_client, work.view.now).await?
                 }
             };
             processes.push((name.clone(), version));
@@ -82,13 +89,34 @@ pub async fn retire_spent_versions(node: &Node) -> Result<()> {
     commit(work).await
 }
 
-/// The same for the same content, whichever folder it came in and whatever the process's own file is called.
-fn fingerprint(definition: &Definition) -> Vec<u8> {
-    let files = definition.sources.files().map(|(path, content)| {
-        let name = if path == definition.process.file { "" } else { path.rsplit('/').next().unwrap_or(path) };
-        Sha256::new().chain_update(name).chain_update([0]).chain_update(content).finalize()
+/// The newest version, if the definition is not to follow it.
+async fn kept_version(
+    work: &mut Work<'_>,
+    definition: &Definition,
+    wanted: &[u8],
+    deployer: Deployer,
+) -> Result<Option<u32>> {
+    let name = &definition.process.name;
+    let Some(newest) = work.view.catalog.newest(name) else { return Ok(None) };
+    if fingerprint::of_sources(&newest.process.file, &newest.sources) == wanted {
+        return Ok(Some(newest.number));
+    }
+    if deployer == Deployer::Client || !store::catalog::is_from_client(&mut work.db, name, newest.number).await? {
+        return Ok(None);
+    }
+    let content = definition.sources.get(&definition.process.file).map_or(&[][..], |content| &content[..]);
+    let earlier = store::catalog::with_file(&mut work.db, name, content, newest.number).await?;
+    let same = earlier.iter().find(|one| {
+        fingerprint::of_digests(&one.path, one.paths.iter().map(String::as_str).zip(&one.digests)) == wanted
     });
-    BTreeSet::from_iter(files).into_iter().fold(Sha256::new(), Sha256::chain_update).finalize().to_vec()
+    let Some(same) = same else { return Ok(None) };
+    tracing::warn!(
+        "The files of {name} are those of its version {}, and version {} was deployed by hand since, so that one \
+         stays; to go back, run `baton deploy` on the files",
+        same.version,
+        newest.number
+    );
+    Ok(Some(newest.number))
 }
 
 async fn advance(work: &mut Work<'_>, deployed: &[&str]) -> Result<()> {

@@ -17,6 +17,7 @@ mod endpoints;
 mod envelope;
 mod error;
 mod files;
+mod fingerprint;
 mod heart;
 mod housekeeping;
 pub mod insight;
@@ -50,7 +51,7 @@ use std::{
 
 pub use calls::client_builder;
 pub use catalog::{Catalog, Version};
-pub use deploy::{DeployError, Deployed};
+pub use deploy::{DeployError, Deployed, Deployer};
 pub use endpoints::{AllowedHosts, EndpointConfig, Endpoints, HostPattern};
 pub use envelope::{Address, Envelope};
 pub use error::{Error, ErrorKind, Result};
@@ -60,7 +61,7 @@ pub use instances::{HistoryCursor, HistoryEvent, Instance};
 pub use node::Runtime;
 pub use operations::{Command, Job, JobFailure, JobSpec, JobStatus, Migration, MigrationReport, Retirement, Selection};
 pub use processes::{Accepted, OperationRequest, ParkedMessage, Placement, ProcessInfo};
-pub use retention::{Keep, Retention};
+pub use retention::{Keep, Loss, Retention};
 pub use schedules::{Schedule, ScheduleChange, ScheduleTarget};
 pub use setting_values::Setting;
 pub use settings::Settings;

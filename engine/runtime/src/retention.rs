@@ -4,7 +4,7 @@
 
 use std::{collections::BTreeMap, num::NonZeroU32, sync::Arc, time::Duration};
 
-use baton_model::{InstanceId, Span};
+use baton_model::{InstanceId, Span, Timestamp};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
@@ -35,6 +35,13 @@ pub struct Keep {
     pub history_steps: NonZeroU32,
 }
 
+impl Keep {
+    /// An instance that ended before this is deleted.
+    fn horizon(&self, now: Timestamp) -> Option<Timestamp> {
+        self.ended_instances.map(|Span { months, millis }| now.plus(Span { months: -months, millis: -millis }))
+    }
+}
+
 impl Default for Keep {
     fn default() -> Self {
         Self { ended_instances: Some(Span::from_secs(30 * 86_400)), history_steps: DEFAULT_STEPS }
@@ -54,21 +61,52 @@ impl Retention {
     }
 }
 
+/// What a new policy would delete that the present one keeps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Loss {
+    pub ended_instances: u64,
+    /// Of live instances.
+    pub history_steps: u64,
+}
+
 impl Runtime {
     pub async fn retention(&self) -> Result<Retention> {
         store::retention::policy(&mut *self.node.connection().await?).await
     }
 
-    /// Replaces the whole policy, for every node.
-    pub async fn set_retention(&self, policy: &Retention) -> Result<()> {
+    /// Replaces the whole policy, for every node. Unless `is_confirmed`, it changes nothing if that would be a loss,
+    /// and gives the loss.
+    pub async fn set_retention(&self, policy: &Retention, is_confirmed: bool) -> Result<Option<Loss>> {
         let mut work = Work::on_broker(&self.node).await?;
         for name in policy.processes.keys() {
             // Under a misspelt name, a process that was meant to be kept for years would get the general rule.
             work.view.catalog.versions(name).map_err(|error| ErrorKind::Invalid.because(error.detail))?;
         }
+        if !is_confirmed {
+            let loss = loss(&mut work, policy).await?;
+            if loss != Loss::default() {
+                return Ok(Some(loss));
+            }
+        }
         store::retention::set_policy(&mut work.db, policy).await?;
-        work.commit().await
+        work.commit().await.map(|()| None)
     }
+}
+
+async fn loss(work: &mut Work<'_>, new: &Retention) -> Result<Loss> {
+    let (old, now) = (store::retention::policy(&mut work.db).await?, work.view.now);
+    let (mut periods, mut lengths) = (Vec::new(), Vec::new());
+    for name in work.view.catalog.processes().map(|version| &*version.process.name) {
+        let (old, new) = (old.of(name), new.of(name));
+        periods.extend(new.horizon(now).map(|end| (name, old.horizon(now).unwrap_or(Timestamp::MIN)..end)));
+        if new.history_steps < old.history_steps {
+            lengths.push((name, new.history_steps.get()));
+        }
+    }
+    Ok(Loss {
+        ended_instances: store::retention::count_ended(&mut work.db, &periods).await?,
+        history_steps: store::retention::count_steps_over(&mut work.db, &lengths).await?,
+    })
 }
 
 pub(crate) async fn enforce(node: Arc<Node>) {
@@ -122,8 +160,7 @@ async fn delete_ended(work: &mut Work<'_>, policy: &Retention) -> Result<Batch> 
     let (catalog, now) = (work.view.catalog.clone(), work.view.now);
     let before = catalog.processes().filter_map(|version| {
         let name = &*version.process.name;
-        let Span { months, millis } = policy.of(name).ended_instances?;
-        Some((name, now.plus(Span { months: -months, millis: -millis })))
+        Some((name, policy.of(name).horizon(now)?))
     });
     let ended = store::retention::lock_ended(&mut work.db, &Vec::from_iter(before), BATCH_INSTANCES).await?;
     let (mut ids, mut steps) = (Vec::<InstanceId>::new(), 0);

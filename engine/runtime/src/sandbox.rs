@@ -143,7 +143,7 @@ impl Sandbox {
     }
 
     pub fn command(&mut self, instance: InstanceId, command: Command) -> Result<()> {
-        let order = Arc::new(Order { command, by: Default::default(), among: None, target: None });
+        let order = Arc::new(Order::new(command, Default::default(), None));
         self.play(&Input::Command { instance, order })
     }
 

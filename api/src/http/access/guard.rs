@@ -18,6 +18,7 @@ use super::{
     shown,
 };
 use crate::{
+    door::Transport,
     gate::{Page, Unidentified},
     http::{
         Api, Context, PREFIX, broker, input, openapi,
@@ -70,11 +71,13 @@ async fn admit(api: &Context, head: &mut Parts, need: Option<Need>, page: Result
     }
     let (token, session) = (shown::token(&head.headers), shown::session(&head.headers).filter(|_| page != Page::Any));
     let credential = token.as_deref().map(Credential::Token).or(session.map(Credential::Session));
-    let caller = api.gate.identify(credential).await?;
-    let by_cookie = caller.name().is_some() && token.is_none();
-    if caller.name().is_none() {
+    let transport = head.extensions.get::<Transport>().ok_or(Unidentified::Missing)?;
+    let caller = api.gate.identify(credential, transport).await;
+    if caller.as_ref().map_or_else(|cause| matches!(cause, Unidentified::Proxied), |caller| caller.name().is_none()) {
         api.gate.sites().check_host(&head.headers).map_err(Denied)?;
     }
+    let caller = caller?;
+    let by_cookie = caller.name().is_some() && token.is_none();
     if let Some(Need::Role(right, subject)) = need {
         caller.may(right)?;
         if caller.names.is_limited() {
@@ -156,6 +159,8 @@ impl From<Unidentified> for Problem {
     fn from(cause: Unidentified) -> Self {
         match cause {
             Unidentified::Unchecked(error) => error.into(),
+            // A 401 would make the client send its token.
+            Unidentified::Plaintext => Self::new(StatusCode::FORBIDDEN, cause.to_string()),
             other => Self::new(StatusCode::UNAUTHORIZED, other.to_string()),
         }
     }

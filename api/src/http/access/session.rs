@@ -70,7 +70,7 @@ async fn get_session(Who(caller): Who, _: NoQuery) -> impl IntoResponse {
 #[utoipa::path(post, path = "/session", tag = "access", request_body = SignIn, responses(
     (status = 200, description = "The caller.", body = Session, headers(("Set-Cookie" = String))),
     (status = 401, description = "The token is unknown or revoked."),
-    (status = 403, description = "The `Origin` is foreign."),
+    (status = 403, description = "The `Origin` is foreign, or the connection lacks TLS."),
 ))]
 async fn sign_in(
     State(api): Api,
@@ -78,6 +78,7 @@ async fn sign_in(
     _: NoQuery,
     request: Request,
 ) -> Result<Response> {
+    api.gate.check_secrecy(&transport)?;
     let Payload { headers, bytes } = Payload::read(request, MAX_BODY_BYTES).await?;
     // The parser's own error could repeat the token.
     let SignIn { token } = serde_json::from_slice(&bytes)

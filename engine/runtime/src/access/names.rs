@@ -33,6 +33,14 @@ impl Names {
             let found = patterns.len();
             return Err(ErrorKind::Invalid.because(format!("expected at most {MOST_PATTERNS} patterns, found {found}")));
         }
+        // It would be taken for a name with a colon, and allow things of every kind or of none.
+        if let Some(bad) = patterns.iter().find(|pattern| pattern.contains(':') && split(pattern).0.is_none()) {
+            return Err(ErrorKind::Invalid.because(format!(
+                "expected `process`, `queue`, `topic` or `schedule` before the colon, found {:?}; \
+                 a name that has a colon needs its kind too, as in `queue:client:prices`",
+                excerpt(bad)
+            )));
+        }
         match patterns.iter().find(|pattern| check_name(&split(pattern).1.replace('*', "_")).is_err()) {
             Some(bad) => Err(ErrorKind::Invalid.because(format!(
                 "expected a pattern such as `shop.*` or `queue:invoices`, whose only wildcard is `*`, found {:?}",
@@ -100,7 +108,7 @@ impl Names {
     }
 }
 
-/// A colon after anything but a kind is part of the name.
+/// A colon after anything but a kind is part of the name. Only a stored pattern can have one.
 fn split(pattern: &str) -> (Option<Kind>, &str) {
     let with_kind = pattern.split_once(':').and_then(|(kind, glob)| Some((Some(Kind::from_str(kind).ok()?), glob)));
     with_kind.unwrap_or((None, pattern))
@@ -133,7 +141,7 @@ mod tests {
 
     #[test]
     fn a_pattern_with_a_kind_allows_only_that_kind() {
-        let names = names(&["queue:a", "b", "client:c"]);
+        let names = names(&["queue:a", "b", "queue:client:c"]);
         assert!(names.has(Kind::Queue, "a") && !names.has(Kind::Topic, "a") && !names.has(Kind::Process, "a"));
         assert!(names.has(Kind::Schedule, "b") && names.has(Kind::Queue, "client:c"));
     }

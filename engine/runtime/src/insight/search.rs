@@ -4,10 +4,10 @@
 //! Whatever that index cannot test is tested on a bounded number of them, so such a page may be short, or even empty,
 //! and still have a cursor.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use baton_interpreter::{State, Status};
-use baton_model::{InstanceId, Timestamp, process::NodeId};
+use baton_model::{InstanceId, Timestamp, Value, process::NodeId};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -77,7 +77,7 @@ impl InstanceFilter {
     }
 
     /// What `activity` means in one version.
-    fn activities(&self, catalog: &Catalog, process: &str, version: u32) -> Vec<NodeId> {
+    pub(crate) fn activities(&self, catalog: &Catalog, process: &str, version: u32) -> Vec<NodeId> {
         let Some(wanted) = &self.activity else { return Vec::new() };
         if let Ok(id) = wanted.parse() {
             return vec![NodeId(id)];
@@ -90,6 +90,19 @@ impl InstanceFilter {
         self.activity.is_none()
             || (!spot.activities().is_empty()
                 && self.activities(catalog, process, version).iter().any(|node| spot.activities().contains(node)))
+    }
+
+    /// For an instance that did match: whether it meets those conditions which can cease to hold, but for its status.
+    pub(crate) fn still_matches(
+        &self,
+        catalog: &Catalog,
+        instance: &InstanceSummary,
+        variables: impl FnOnce() -> Vec<(Arc<str>, Value)>,
+    ) -> bool {
+        self.version.is_none_or(|version| version == instance.version)
+            && self.fault.as_deref().is_none_or(|fault| instance.spot.fault() == Some(fault))
+            && self.is_at_activity(catalog, &instance.process, instance.version, &instance.spot)
+            && self.values().is_none_or(|values| values.matches(&variables()))
     }
 
     /// The cohorts that may have a match.

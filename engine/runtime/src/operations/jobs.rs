@@ -33,6 +33,9 @@ pub struct JobSpec {
     pub process: Option<String>,
     /// An instance that is in none of these when its turn comes is skipped.
     pub statuses: Vec<Status>,
+    /// Nor is one acted on that has ceased to meet these.
+    #[serde(default)]
+    pub conditions: InstanceFilter,
 }
 
 #[derive(Clone, Debug)]
@@ -46,6 +49,8 @@ pub struct Job {
     pub succeeded: u64,
     pub skipped: u64,
     pub failed: u64,
+    /// Retried, and in a call whose outcome decides how they are counted.
+    pub awaited: u64,
     /// The first few.
     pub failures: Vec<JobFailure>,
 }
@@ -72,7 +77,15 @@ impl Job {
 
     /// How many of its instances have had their turn.
     pub fn done(&self) -> u64 {
-        self.succeeded + self.skipped + self.failed
+        self.succeeded + self.skipped + self.failed + self.awaited
+    }
+
+    /// After its counts have changed.
+    pub(super) fn note_progress(&mut self, now: Timestamp) {
+        self.updated_at = now;
+        if self.done() == self.total && self.awaited == 0 {
+            self.status = JobStatus::Completed;
+        }
     }
 
     pub(super) fn fail(&mut self, instance: InstanceId, cause: &str) {
@@ -88,11 +101,13 @@ impl Runtime {
     pub async fn create_job(&self, command: Command, selection: Selection, by: Attribution) -> Result<Job> {
         let (id, mut statuses) = (Uuid::now_v7(), command.statuses().to_vec());
         let process = self.process_to_migrate(&command, &selection).await?;
-        let (ids, filter) = match selection {
-            Selection::Ids(ids) => (BTreeSet::from_iter(ids), None),
+        // Before the search, so that an instance which moves on meanwhile is seen to have.
+        let created_at = self.node.look().await?.1.now;
+        let (ids, filter, conditions) = match selection {
+            Selection::Ids(ids) => (BTreeSet::from_iter(ids), None, InstanceFilter::default()),
             Selection::Filter(filter, text) => {
                 narrow(&mut statuses, &command, filter.status)?;
-                (self.select(*filter, &statuses).await?, Some(text))
+                (self.select((*filter).clone(), &statuses).await?, Some(text), *filter)
             }
         };
         check_size(&ids)?;
@@ -100,14 +115,15 @@ impl Runtime {
         let by = Attribution { job: Some(id.to_string()), ..by };
         let job = Job {
             id,
-            spec: JobSpec { command, by, filter, process, statuses },
+            spec: JobSpec { command, by, filter, process, statuses, conditions },
             status: if ids.is_empty() { JobStatus::Completed } else { JobStatus::Running },
-            created_at: work.view.now,
+            created_at,
             updated_at: work.view.now,
             total: ids.len() as u64,
             succeeded: 0,
             skipped: 0,
             failed: 0,
+            awaited: 0,
             failures: Vec::new(),
         };
         store::jobs::forget_ended(&mut work.db, KEEP_ENDED).await?;

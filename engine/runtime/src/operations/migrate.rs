@@ -87,8 +87,7 @@ impl Feed for Alone {
 
     async fn read(&mut self, work: &mut Work<'_>) -> Result<&[Input]> {
         let target = Some(self.migration.prepare(work, &self.process).await?);
-        let order =
-            Order { command: Command::Migrate(self.migration.clone()), by: self.by.clone(), among: None, target };
+        let order = Order::new(Command::Migrate(self.migration.clone()), self.by.clone(), target);
         self.input = Some(Input::Command { instance: self.id, order: Arc::new(order) });
         Ok(self.input.as_slice())
     }

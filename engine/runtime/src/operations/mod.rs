@@ -5,6 +5,7 @@
 
 mod jobs;
 mod migrate;
+mod order;
 mod retire;
 mod worker;
 
@@ -14,19 +15,20 @@ use baton_interpreter::{
     Event, Status, TimerChoice,
     history::{Action, Attribution},
 };
-use baton_model::{InstanceId, Timestamp, Value};
+use baton_model::{InstanceId, Value};
 pub use jobs::{Job, JobFailure, JobSpec, JobStatus, Selection};
 pub use migrate::{Migration, MigrationReport};
+pub(crate) use order::Order;
 pub use retire::Retirement;
 use serde::{Deserialize, Serialize};
 pub(crate) use worker::work_on_jobs;
 
-use crate::{Result, Runtime, Version, turn::Input};
+use crate::{Result, Runtime, turn::Input};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
     Retry,
-    /// With `activity`, only if the incident is there, so that a repeated request cannot skip a later failure.
+    /// With `activity`, only if the incident is there.
     Skip {
         activity: Option<String>,
     },
@@ -82,31 +84,13 @@ impl Command {
     }
 }
 
-/// A command as a turn gets it.
-#[derive(Debug)]
-pub(crate) struct Order {
-    pub command: Command,
-    pub by: Attribution,
-    /// Of a job.
-    pub among: Option<Chosen>,
-    /// Of a migration. Except in a dry run, it is in the turn's catalog.
-    pub target: Option<Arc<Version>>,
-}
-
-/// What a job's instances were like when it chose them. One that no longer is, is passed over.
-#[derive(Debug)]
-pub(crate) struct Chosen {
-    pub statuses: Vec<Status>,
-    pub at: Timestamp,
-}
-
 impl Runtime {
     /// Returns once the command, and all that the instance could do next without waiting, has committed.
     pub async fn command(&self, instance: InstanceId, command: Command, by: Attribution) -> Result<()> {
         if let Command::Migrate(migration) = command {
             return Box::pin(self.migrate(instance, migration, by)).await?.refusal().map_or(Ok(()), Err);
         }
-        let order = Arc::new(Order { command, by, among: None, target: None });
+        let order = Arc::new(Order::new(command, by, None).requested(None));
         self.node.process_lane.submit(&self.node, Input::Command { instance, order }).await.map(drop)
     }
 }

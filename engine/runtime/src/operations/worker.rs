@@ -1,13 +1,17 @@
 //! Works off jobs, a batch to a turn, taking the job that has waited longest each time.
 //!
 //! The turn that acts on a batch also records it in the job, so each instance is acted on once, whatever crashes.
+//! A retry that makes a call again is counted later, when the call has ended.
 
 use std::{sync::Arc, time::Duration};
 
 use baton_model::InstanceId;
 use tokio::time::Instant;
 
-use super::{Command, Job, JobStatus, Order};
+use super::{
+    Command, Job, Order,
+    order::{Chosen, failed_again},
+};
 use crate::{
     Error, ErrorKind, Result,
     node::Node,
@@ -26,13 +30,42 @@ const IDLE: Duration = Duration::from_secs(60);
 
 pub async fn work_on_jobs(node: Arc<Node>) {
     let mut watch = node.signals.watch(Signal::Changed);
-    let health = node.health("jobs", "");
+    let (health, mut count_at) = (node.health("jobs", ""), Instant::now());
     loop {
-        let rest = health.note(Box::pin(advance(&node)).await).unwrap_or(AFTER_FAILURE);
+        let (began, mut counted) = (Instant::now(), Ok(()));
+        if count_at <= began {
+            counted = Box::pin(count_ended_calls(&node)).await;
+            // It reads every call that is awaited, so it gets a small share of the time.
+            count_at = began + CONTENDED.max(10 * began.elapsed());
+        }
+        let advanced = Box::pin(advance(&node)).await;
+        let rest = health.note(counted.and(advanced)).unwrap_or(AFTER_FAILURE);
         if !node.rest(&mut watch, Instant::now() + rest).await {
             return;
         }
     }
+}
+
+async fn count_ended_calls(node: &Node) -> Result<()> {
+    let ids = store::jobs::with_calls(&mut *node.connection().await?).await?;
+    for id in ids {
+        let mut work = Work::on_broker(node).await?;
+        let Some(mut job) = store::jobs::try_lock_running(&mut work.db, id).await? else { continue };
+        let ended = store::jobs::take_ended_calls(&mut work.db, id).await?;
+        for (instance, spot) in &ended {
+            job.awaited = job.awaited.saturating_sub(1);
+            match spot.fault() {
+                Some(fault) => job.fail(*instance, &failed_again(fault).detail),
+                None => job.succeeded += 1,
+            }
+        }
+        if !ended.is_empty() {
+            job.note_progress(work.view.now);
+            store::jobs::update(&mut work.db, &job, 0..0).await?;
+            work.commit().await?;
+        }
+    }
+    Ok(())
 }
 
 /// Commits one batch, and says how long to rest. A batch that fails is halved until the culprit stands alone.
@@ -85,27 +118,27 @@ impl Feed for Batch {
             (Command::Migrate(migration), Some(process)) => Some(migration.prepare(work, process).await?),
             _ => None,
         };
-        let among = Some(super::Chosen { statuses: spec.statuses, at: self.job.created_at });
-        let order = Arc::new(Order { command: spec.command, by: spec.by, among, target });
+        let among = Some(Chosen { statuses: spec.statuses, filter: spec.conditions, at: self.job.created_at });
+        let order = Arc::new(Order::new(spec.command, spec.by, target).requested(among));
         self.inputs = self.ids.iter().map(|id| Input::Command { instance: *id, order: order.clone() }).collect();
         Ok(&self.inputs)
     }
 
     async fn record(&self, work: &mut Work<'_>, answers: &[Result<Answer>]) -> Result<()> {
-        let mut job = self.job.clone();
+        let (mut job, mut calls) = (self.job.clone(), Vec::new());
         for (id, answer) in self.ids.iter().zip(answers) {
             match answer {
                 Ok(Answer::Passed) => job.skipped += 1,
                 Ok(Answer::Planned(report)) if report.from == report.to => job.skipped += 1,
                 Ok(Answer::Planned(report)) if let Some(refusal) = report.refusal() => job.fail(*id, &refusal.detail),
+                Ok(Answer::Calling(activity)) => calls.push((*id, *activity)),
                 Ok(_) => job.succeeded += 1,
                 Err(error) => job.fail(*id, &error.detail),
             }
         }
-        job.updated_at = work.view.now;
-        if job.done() == job.total {
-            job.status = JobStatus::Completed;
-        }
+        job.awaited += calls.len() as u64;
+        job.note_progress(work.view.now);
+        store::jobs::add_calls(&mut work.db, job.id, &calls).await?;
         store::jobs::update(&mut work.db, &job, self.job.done()..job.done()).await
     }
 }
@@ -115,7 +148,7 @@ impl Batch {
     async fn give_up(&self, node: &Node, cause: &Error) -> Result<()> {
         let mut work = Work::on_broker(node).await?;
         let job = store::jobs::try_lock_running(&mut work.db, self.job.id).await?;
-        if job.is_none_or(|job| job.done() != self.job.done()) {
+        if job.is_none_or(|job| (job.done(), job.awaited) != (self.job.done(), self.job.awaited)) {
             return Ok(());
         }
         self.record(&mut work, &vec![Err(cause.clone()); self.ids.len()]).await?;

@@ -1,6 +1,6 @@
 //! Process versions and their source files. They change only under the exclusive deployment lock.
 
-use baton_model::{Timestamp, bundle::Bundle};
+use baton_model::{Timestamp, bundle::Bundle, deployment::Definition};
 use sha2::{Digest, Sha256};
 
 use super::{Connection, Time, column};
@@ -53,34 +53,61 @@ pub async fn sources(db: &mut Connection, version: &VersionRow) -> Result<Bundle
     Ok(bundle)
 }
 
-/// Adds the process's next version.
+pub async fn is_from_client(db: &mut Connection, process: &str, version: u32) -> Result<bool> {
+    let query = sqlx::query_scalar("select from_client from process_versions where process = $1 and version = $2");
+    Ok(query.bind(process).bind(version as i32).fetch_one(db).await?)
+}
+
+/// A version in which a file was found, at `path`, with all of its files.
+#[derive(sqlx::FromRow)]
+pub struct Listing {
+    pub version: i32,
+    pub path: String,
+    pub paths: Vec<String>,
+    pub digests: Vec<Vec<u8>>,
+}
+
+/// The versions before `before` that have a file with this content, newest first.
+pub async fn with_file(db: &mut Connection, process: &str, content: &[u8], before: u32) -> Result<Vec<Listing>> {
+    let query = sqlx::query_as(
+        "select found.version, found.path, listed.*
+         from version_files found,
+         lateral (select array_agg(path) as paths, array_agg(digest) as digests
+                  from version_files where process = $1 and version = found.version) listed
+         where found.process = $1 and found.version < $2 and found.digest = $3
+         order by found.version desc",
+    );
+    Ok(query.bind(process).bind(before as i32).bind(Sha256::digest(content).to_vec()).fetch_all(db).await?)
+}
+
+/// Adds the process's next version, and gives its number.
 pub async fn add(
     db: &mut Connection,
-    process: &str,
+    Definition { process, sources }: &Definition,
     fingerprint: &[u8],
-    sources: &Bundle,
+    from_client: bool,
     now: Timestamp,
-) -> Result<VersionRow> {
+) -> Result<u32> {
     let files: Vec<_> = sources.files().collect();
-    let query = sqlx::query_as(
+    let query = sqlx::query_scalar::<_, i32>(
         "with added as (
-             insert into process_versions (process, version, fingerprint, active, deployed_at)
-             select $1, coalesce(max(version), 0) + 1, $2, true, $3 from process_versions where process = $1
-             returning process, version, fingerprint, deployed_at
+             insert into process_versions (process, version, fingerprint, active, deployed_at, from_client)
+             select $1, coalesce(max(version), 0) + 1, $2, true, $3, $7 from process_versions where process = $1
+             returning process, version
          ), paths as (
              insert into version_files (process, version, path, digest)
              select process, version, path, digest from added, unnest($4::text[], $5::bytea[]) file (path, digest)
          ), contents as (
              insert into files (digest, content) select * from unnest($5::bytea[], $6::bytea[]) on conflict do nothing
          )
-         select * from added",
+         select version from added",
     );
-    let query = query.bind(process).bind(fingerprint).bind(super::time(now));
+    let query = query.bind(&*process.name).bind(fingerprint).bind(super::time(now));
     let query = query
         .bind(column(&files, |(path, _)| *path))
         .bind(column(&files, |(_, content)| Sha256::digest(content).to_vec()))
         .bind(column(&files, |(_, content)| &content[..]));
-    Ok(query.fetch_one(db).await?)
+    Ok(query.bind(from_client).fetch_one(db).await? as u32)
 }
 
 /// Brings a version that was spent back, for an instance that is migrated to it.

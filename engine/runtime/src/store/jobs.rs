@@ -4,12 +4,12 @@
 
 use std::ops::Range;
 
-use baton_model::{InstanceId, Span};
+use baton_model::{InstanceId, Span, process::NodeId};
 use sqlx::{Row, postgres::PgRow};
 use uuid::Uuid;
 
 use super::{Connection, Time, codec, column, time};
-use crate::{Error, Job, Result};
+use crate::{Error, Job, Result, insight::Spot};
 
 fn from_row(row: &PgRow) -> Result<Job> {
     let count = |name: &str| row.try_get::<i64, _>(name).map(|count| count as u64);
@@ -24,6 +24,7 @@ fn from_row(row: &PgRow) -> Result<Job> {
         succeeded: count("succeeded")?,
         skipped: count("skipped")?,
         failed: count("failed")?,
+        awaited: count("awaited")?,
         failures: codec::decode("job", row.try_get("failures")?)?,
     })
 }
@@ -46,7 +47,10 @@ pub async fn try_lock_running(db: &mut Connection, id: Uuid) -> Result<Option<Jo
 
 /// The running job that has waited longest for a batch. It takes no lock.
 pub async fn next(db: &mut Connection) -> Result<Option<Job>> {
-    let query = sqlx::query("select * from jobs where status = 'running' order by updated_at limit 1");
+    let query = sqlx::query(
+        "select * from jobs where status = 'running' and succeeded + skipped + failed + awaited < total
+         order by updated_at limit 1",
+    );
     query.fetch_optional(db).await?.as_ref().map(from_row).transpose()
 }
 
@@ -82,14 +86,54 @@ pub async fn add(db: &mut Connection, job: &Job, instances: &[InstanceId]) -> Re
 /// Stores its progress, and drops the items that are `over`, counted from 0.
 pub async fn update(db: &mut Connection, job: &Job, over: Range<u64>) -> Result<()> {
     let query = sqlx::query(
-        "with dropped as (delete from job_items where job = $1 and position > $2 and position <= $3)
-         update jobs set updated_at = $4, status = $5, succeeded = $6, skipped = $7, failed = $8, failures = $9
+        "with dropped as (delete from job_items where job = $1 and position > $2 and position <= $3),
+              abandoned as (delete from job_calls where job = $1 and $5 <> 'running')
+         update jobs
+         set updated_at = $4, status = $5, succeeded = $6, skipped = $7, failed = $8, failures = $9, awaited = $10
          where id = $1",
     );
     let query = query.bind(job.id).bind(over.start as i64).bind(over.end as i64).bind(time(job.updated_at));
     let query = query.bind(<&str>::from(job.status)).bind(job.succeeded as i64).bind(job.skipped as i64);
-    query.bind(job.failed as i64).bind(codec::encode(&job.failures)).execute(db).await?;
+    query.bind(job.failed as i64).bind(codec::encode(&job.failures)).bind(job.awaited as i64).execute(db).await?;
     Ok(())
+}
+
+/// Notes that each instance, as this transaction has written it, is in a call at that activity.
+pub async fn add_calls(db: &mut Connection, job: Uuid, calls: &[(InstanceId, NodeId)]) -> Result<()> {
+    if calls.is_empty() {
+        return Ok(());
+    }
+    let query = sqlx::query(
+        "insert into job_calls (job, instance, stay)
+         select $1, instance, coalesce(
+                    (select substring(stays from start for 12) from instances, generate_series(1, length(stays), 12) start
+                     where id = instance and substring(stays from start for 4) = activity),
+                    activity)
+         from unnest($2::uuid[], $3::bytea[]) calling (instance, activity)",
+    );
+    let query = query.bind(job).bind(column(calls, |(id, _)| id.0));
+    query.bind(column(calls, |(_, activity)| activity.0.to_be_bytes())).execute(db).await?;
+    Ok(())
+}
+
+/// The running jobs that wait for calls. It takes no lock.
+pub async fn with_calls(db: &mut Connection) -> Result<Vec<Uuid>> {
+    Ok(sqlx::query_scalar("select id from jobs where status = 'running' and awaited > 0").fetch_all(db).await?)
+}
+
+/// Removes some of the job's calls that have ended, and gives where each instance stands now.
+pub async fn take_ended_calls(db: &mut Connection, job: Uuid) -> Result<Vec<(InstanceId, Spot)>> {
+    let query = sqlx::query_as(
+        "delete from job_calls
+         where job = $1 and instance = any(array(
+             select instance from job_calls
+             where job = $1 and (select status in ('running', 'suspended') and position(stay in stays) > 0
+                                 from instances where id = instance) is not true
+             limit 10000))
+         returning instance, coalesce((select spot from instances where id = instance), '')",
+    );
+    let rows: Vec<(Uuid, String)> = query.bind(job).fetch_all(db).await?;
+    Ok(rows.into_iter().map(|(id, spot)| (InstanceId(id), Spot::of_cohort(&spot))).collect())
 }
 
 pub async fn forget_ended(db: &mut Connection, after: Span) -> Result<()> {

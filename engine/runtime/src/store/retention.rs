@@ -1,5 +1,7 @@
 //! Deleting ended instances, and the oldest steps of long histories. Both only try the instances' locks.
 
+use std::ops::Range;
+
 use baton_model::{InstanceId, Timestamp};
 use uuid::Uuid;
 
@@ -16,6 +18,31 @@ pub async fn set_policy(db: &mut Connection, policy: &Retention) -> Result<()> {
         sqlx::query("insert into retention (policy) values ($1) on conflict (only_row) do update set policy = $1");
     query.bind(codec::encode(policy)).execute(db).await?;
     Ok(())
+}
+
+/// How many instances ended within the period given for their process.
+pub async fn count_ended(db: &mut Connection, periods: &[(&str, Range<Timestamp>)]) -> Result<u64> {
+    let query = sqlx::query_scalar::<_, i64>(
+        "select coalesce(sum(amount), 0)::bigint
+         from unnest($1::text[], $2::timestamptz[], $3::timestamptz[]) rule (name, since, before),
+         lateral (select count(*) as amount from instances
+                  where process = name and updated_at >= since and updated_at < before
+                    and status in ('completed', 'faulted', 'terminated')) ended",
+    );
+    let query = query.bind(column(periods, |rule| rule.0)).bind(column(periods, |rule| time(rule.1.start)));
+    Ok(query.bind(column(periods, |rule| time(rule.1.end))).fetch_one(db).await? as u64)
+}
+
+/// How many steps the histories of live instances have beyond the number given for their process.
+pub async fn count_steps_over(db: &mut Connection, lengths: &[(&str, u32)]) -> Result<u64> {
+    let query = sqlx::query_scalar::<_, i64>(
+        "select coalesce(sum(greatest(steps + 1 - (select min(step) from history where instance = id) - kept, 0)), 0)::bigint
+         from unnest($1::text[], $2::bigint[]) rule (name, kept),
+         lateral (select id, steps from instances
+                  where process = name and status in ('running', 'incident', 'suspended') and steps > kept offset 0) long",
+    );
+    let query = query.bind(column(lengths, |rule| rule.0)).bind(column(lengths, |rule| i64::from(rule.1)));
+    Ok(query.fetch_one(db).await? as u64)
 }
 
 /// Locks up to `limit` instances that ended before the time given for their process, and gives each with its steps.

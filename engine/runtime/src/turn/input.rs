@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use baton_interpreter::Outcome;
-use baton_model::{CallId, InstanceId, Value};
+use baton_model::{CallId, InstanceId, Value, process::NodeId};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -117,6 +117,8 @@ pub enum Answer {
     Planned(Box<MigrationReport>),
     /// A job's command no longer applied to the instance.
     Passed,
+    /// A job's retry has made this activity's call again, and the outcome is yet to come.
+    Calling(NodeId),
     Done,
 }
 

@@ -75,7 +75,11 @@ export function BulkDialog({ filter, ids, first }: { filter: Filter; ids?: strin
       />
       {action === "terminate" && <Check name="compensate" label="First compensate what each has completed" />}
       {action === "fireTimer" && (
-        <Input name="activity" label="Timer's activity" hint="If blank, each instance's earliest timer fires." />
+        <Input
+          name="activity"
+          label="Timer's activity"
+          hint="If blank, that of the filter, or else each instance's earliest timer."
+        />
       )}
       {action === "setVariables" && (
         <TextArea

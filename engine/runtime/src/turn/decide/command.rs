@@ -9,11 +9,8 @@ use baton_model::InstanceId;
 
 use super::Decision;
 use crate::{
-    Command, Error, ErrorKind, Migration, MigrationReport, Result,
-    instances::no_such_instance,
-    operations::{Chosen, Order},
-    store::instances::Inbox,
-    turn::Answer,
+    Command, Error, ErrorKind, Migration, MigrationReport, Result, instances::no_such_instance, operations::Order,
+    store::instances::Inbox, turn::Answer,
 };
 
 /// So many messages under each of a migrated instance's keys are judged anew. The rest stay in its inbox.
@@ -30,12 +27,10 @@ impl Decision<'_> {
             Some(_) if !is_written_off && self.open(id)? => self.run(id).state.status(),
             Some(stored) => stored.summary.status,
         };
-        if let Some(Chosen { statuses, at }) = &order.among {
-            let has_moved =
-                self.stored(id).is_some_and(|stored| stored.summary.stays.0.values().any(|since| since > at));
-            if !statuses.contains(&status) || (has_moved && matches!(order.command, Command::Skip { .. })) {
-                return Ok(Ok(Answer::Passed));
-            }
+        let stored = self.stored(id);
+        let open = self.runs.get(&id).map(|run| (&*run.version, &run.state));
+        if stored.is_some_and(|stored| order.passes_over(&self.view.catalog, &stored.summary, status, open)) {
+            return Ok(Ok(Answer::Passed));
         }
         if status.is_ended() {
             return Ok(Err(refusal(&Rejection::WrongStatus { expected: "a live instance", found: status })));
@@ -47,6 +42,10 @@ impl Decision<'_> {
             let cause = format!("expected an incident at {:?}, found one at {found:?}", crate::excerpt(wanted));
             return Ok(Err(ErrorKind::Conflict.because(cause)));
         }
+        let now = self.view.now;
+        if let Some(answer) = self.runs.get(&id).and_then(|run| order.repeat(&run.state, now)) {
+            return Ok(answer);
+        }
         let answer = match order.command.event() {
             Ok(_) if is_written_off => {
                 self.write_off(id)?;
@@ -56,12 +55,15 @@ impl Decision<'_> {
                 Ok(Answer::Done)
             }
             Ok(event) => {
-                let place = self.run(id).effects.history.len();
-                let outcome = self.apply(id, event)?;
-                if outcome.is_ok() {
-                    self.run(id).effects.history.insert(place, operated(order));
-                }
-                outcome.map(|()| Answer::Done).map_err(|rejection| refusal(&rejection))
+                let run = self.run(id);
+                let (place, failed) = (run.effects.history.len(), run.state.problem().and_then(|problem| problem.node));
+                let event = order.aim(event, &run.version);
+                self.apply(id, event)?.map_err(|rejection| refusal(&rejection)).and_then(|()| {
+                    let run = self.run(id);
+                    run.effects.history.insert(place, operated(order));
+                    order.mark(&mut run.state, now);
+                    order.outcome(failed, &run.version, &run.state)
+                })
             }
             Err(migration) => self.migrate(id, order, migration)?.map(|report| Answer::Planned(Box::new(report))),
         };
