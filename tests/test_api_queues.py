@@ -34,6 +34,7 @@ def test_a_message_comes_back_with_every_field_as_it_was_written(api):
 
 
 def test_settling_reports_stale_receipts(api):
+    api.put("queues/q", {"redeliveryDelays": ["0s"]})
     fill(api, "q", [1, 2, 3])
     one, two, three = api.receive("q", max=3)
 

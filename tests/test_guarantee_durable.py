@@ -141,7 +141,7 @@ def test_one_idempotency_key_raced_on_two_nodes_acts_once(start_node):
 
     def act(attempt):
         api, key = apis[attempt % 2], {"Idempotency-Key": f"key-{attempt // 6}"}
-        quoted = api.try_call("quote", "quote", {"items": [{"price": attempt, "quantity": 1}]}, headers=key)
+        quoted = api.try_call("quote", "quote", {"items": [{"price": attempt // 6, "quantity": 1}]}, headers=key)
         receipts = api.call("relay", "relay", "called", headers=key), api.send("in", "sent", headers=key)
         return receipts, quoted.json(), quoted.headers["Baton-Instance-Id"]
 

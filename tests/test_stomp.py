@@ -192,17 +192,17 @@ def test_http_and_stomp_read_each_others_messages(node, api, clients):
 
 def test_a_durable_subscription_is_shared_and_is_visible_over_http(node, api, clients):
     durable = {"activemq.subscriptionName": "audit", "selector": "n > 0", **INDIVIDUAL}
-    consumers = [clients.stomp(node.stomp, headers={"client-id": "app"}) for _ in range(2)]
+    consumers = [clients.stomp(node.stomp) for _ in range(2)]
     for consumer in consumers:
         consumer.subscribe("/topic/events.>", durable)
-    assert api.items("subscriptions") == [{"name": "app:audit", "topic": "events.>", "selector": "n > 0"}]
+    assert api.items("subscriptions") == [{"name": "audit", "topic": "events.>", "selector": "n > 0"}]
 
     api.post("topics/events.x/batch", {"messages": [{"body": n, "properties": {"n": n}} for n in range(5)]})
 
     assert sorted(text for consumer in consumers for text in texts(consumer.take(2))) == list("1234")
     consumers[1].disconnect()
     consumers[0].do("UNSUBSCRIBE", {"id": "any", "activemq.subscriptionName": "audit"})
-    assert (api.items("subscriptions"), api.browse("app:audit")) == ([], [])
+    assert (api.items("subscriptions"), api.browse("audit")) == ([], [])
 
 
 def test_temporary_destinations_vanish_with_their_connection_and_count_what_they_lose(node, api, clients):

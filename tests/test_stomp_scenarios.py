@@ -366,6 +366,21 @@ def test_a_frame_that_cannot_be_done_gets_an_error_that_names_its_receipt(connec
     assert client.expect("ERROR")["receipt-id"] == "doomed"
 
 
+def test_a_client_id_that_is_in_use_is_refused(clients, address, name):
+    clients.wire(address, {"client-id": name})
+    second = clients.wire(address, connects=False)
+    second.write("CONNECT", {"accept-version": "1.2", "client-id": name})
+
+    assert second.read().command == "ERROR"
+
+
+def test_a_queue_has_no_durable_subscription(connect, queue, name):
+    client = connect(headers={"client-id": name})
+    client.write("SUBSCRIBE", {"id": "1", "destination": queue, "activemq.subscriptionName": "s", "receipt": "r"})
+
+    assert client.read().command == "ERROR"
+
+
 def test_difference_an_error_ends_the_connection(broker, clients, address, queue):
     client = clients.wire(address)
     client.write("COMMIT", {"transaction": "unknown"})
@@ -398,7 +413,9 @@ def test_difference_a_refused_message_comes_again(broker, connect, queue, refuse
         client.ack(client.next(), transaction="t")
         client.do("ABORT", {"transaction": "t"})
 
-    assert texts(client.rest(queue, {"persistent": "true"})) == {"baton": ["again"], "activemq": []}[broker]
+    # On Baton it comes a second later.
+    again = client.take(1) if broker == "baton" else client.rest(queue, {"persistent": "true"})
+    assert texts(again) == {"baton": ["again"], "activemq": []}[broker]
 
 
 def test_difference_each_queue_has_its_own_dead_letters(broker, connect, queue, name):
@@ -428,22 +445,18 @@ def test_difference_every_message_is_persistent(broker, connect, queue):
     assert client.next().headers.get("persistent") == {"baton": "true", "activemq": None}[broker]
 
 
-def test_difference_connections_may_share_a_client_id(broker, clients, address, name):
-    clients.wire(address, {"client-id": name})
-    second = clients.wire(address, connects=False)
-    second.write("CONNECT", {"accept-version": "1.2", "client-id": name})
-
-    assert second.read().command == {"baton": "CONNECTED", "activemq": "ERROR"}[broker]
-
-
 def test_difference_a_group_does_not_stick_to_a_consumer(broker, connect, queue):
     client = connect()
     for _ in range(2):
         client.subscribe(queue, INDIVIDUAL)
     fill(client, queue, *"abcd", JMSXGroupID="g")
 
-    messages = client.take(4)
+    messages = []
+    for _ in range(4):
+        messages.append(client.next())
+        client.ack(messages[-1])
 
+    assert texts(messages) == list("abcd")
     assert len({message["subscription"] for message in messages}) == {"baton": 2, "activemq": 1}[broker]
     assert messages[0].headers.get("JMSXGroupID") == {"baton": "g", "activemq": None}[broker]
 

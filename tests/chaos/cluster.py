@@ -34,7 +34,7 @@ class Cluster:
         self.api.deploy_files({file.name: file.read_text() for file in Path(__file__).parent.glob("processes/*")})
         self.api.put("subscriptions/audit", {"topic": "orders.>"})
         for queue in ("audit", "tasks"):
-            self.api.put(f"queues/{queue}", {"maxDeliveries": 1000})
+            self.api.put(f"queues/{queue}", {"maxDeliveries": 1000, "redeliveryDelays": ["0s", "50ms"]})
 
     def start(self, number: int) -> None:
         node = self.nodes[number].start()

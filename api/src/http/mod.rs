@@ -7,6 +7,7 @@ mod bridges;
 mod broker;
 mod deployments;
 mod history;
+mod idempotency;
 mod input;
 mod insight;
 mod instances;
@@ -55,6 +56,7 @@ struct Context {
     gate: Gate,
     options: Options,
     document: utoipa::openapi::OpenApi,
+    covered: idempotency::Covered,
 }
 
 type Api = axum::extract::State<Arc<Context>>;
@@ -62,8 +64,9 @@ type Routes = utoipa_axum::router::OpenApiRouter<Arc<Context>>;
 
 /// Every route. It needs Tokio's multi-threaded executor, and to be served by [`Door::serve_http`].
 pub fn router(runtime: Runtime, door: Door, gate: Gate, options: Options) -> Router {
-    let (router, document) = routes().split_for_parts();
-    let context = Arc::new(Context { runtime, door, gate, options, document: openapi::complete(document) });
+    let (router, mut document) = routes().split_for_parts();
+    let covered = idempotency::declare(&mut document);
+    let context = Arc::new(Context { runtime, door, gate, options, document: openapi::complete(document), covered });
     let router = router.method_not_allowed_fallback(unrouted::wrong_method).fallback(unrouted::other_path);
     let router = router.layer(from_fn_with_state(context.clone(), access::guard));
     router.layer(map_request(input::linger)).with_state(context)
@@ -71,7 +74,9 @@ pub fn router(runtime: Runtime, door: Door, gate: Gate, options: Options) -> Rou
 
 /// What `/openapi.json` serves.
 pub fn openapi_document() -> impl serde::Serialize {
-    openapi::complete(routes().into_openapi())
+    let mut document = routes().into_openapi();
+    idempotency::declare(&mut document);
+    openapi::complete(document)
 }
 
 fn routes() -> Routes {

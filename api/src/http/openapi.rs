@@ -47,6 +47,10 @@ pub fn methods(item: &PathItem) -> Vec<&'static str> {
     all.into_iter().filter(|(_, operation)| operation.is_some()).map(|(method, _)| method).collect()
 }
 
+pub fn takes_key(operation: &Operation) -> bool {
+    operation.parameters.iter().flatten().any(|one| matches!(one, RefOr::T(one) if one.name == "Idempotency-Key"))
+}
+
 fn add_parameters(path: &str, operation: &mut Operation) {
     let names = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
     let in_path = names.map(|name| {
@@ -70,8 +74,10 @@ fn add_errors(path: &str, operation: &mut Operation) {
     let shared = [
         ("400", "The path, query or body is malformed.", true),
         ("408", "The body stopped coming.", has_body),
+        ("409", "The first request with this `Idempotency-Key` took effect, and has no answer.", takes_key(operation)),
         ("413", "The body is over the limit.", has_body),
         ("415", "The body is compressed.", has_body),
+        ("422", "A name or value is not allowed, or the `Idempotency-Key` is another request's.", takes_key(operation)),
         ("422", "A name or value is not allowed.", path.contains("{name}")),
         ("500", "Baton failed.", true),
         ("503", "PostgreSQL cannot be reached, too many requests are waiting, or the server is starting.", true),

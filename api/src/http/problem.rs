@@ -6,8 +6,8 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use baton_model::{diagnostic::nearest, value::BodyError};
-use baton_runtime::ErrorKind;
 pub use baton_runtime::excerpt;
+use baton_runtime::{ErrorKind, broker::Unfinished};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -51,6 +51,9 @@ pub struct Particulars {
     /// The receipts that settled nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stale: Option<Vec<String>>,
+    /// How many messages the request had acted on when it was interrupted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
     /// What a retention policy would delete, if it were confirmed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub would_delete: Option<WouldDelete>,
@@ -89,6 +92,23 @@ impl From<baton_runtime::Error> for Problem {
             tracing::error!("{error}");
         }
         Self::new(status(error.kind.http_status()), error.detail)
+    }
+}
+
+impl From<Unfinished> for Problem {
+    fn from(Unfinished { count, cause }: Unfinished) -> Self {
+        let problem = match cause.kind {
+            ErrorKind::InDoubt => format!("it stopped after {count} messages, and perhaps one batch more"),
+            _ if count > 0 => format!("it stopped after {count} messages"),
+            _ => return cause.into(),
+        };
+        let way_out = match baton_runtime::idempotency::is_under_way() {
+            true => "Repeat it with the same Idempotency-Key, and it goes on from there",
+            false => "It has no Idempotency-Key, so a repeat starts over, and a replay sends those messages again",
+        };
+        let detail = format!("{problem}: {cause}. {way_out}");
+        let particulars = Particulars { count: Some(count), ..Particulars::default() };
+        Self::from(baton_runtime::Error { detail, ..cause }).with(particulars)
     }
 }
 

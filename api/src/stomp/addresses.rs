@@ -4,6 +4,7 @@
 //! as `/remote-temp-queue/ID`, which is what they find in `reply-to`. Temporary topics are named likewise.
 
 use std::{
+    borrow::Cow,
     collections::HashMap,
     sync::{Mutex, MutexGuard, PoisonError},
 };
@@ -13,7 +14,10 @@ use baton_runtime::{Runtime, broker::Session};
 use tokio::sync::OnceCell;
 use uuid::Uuid;
 
-use super::refusal::{Refusal, Result};
+use super::{
+    frame::Frame,
+    refusal::{Refusal, Result},
+};
 
 const REMOTE: &str = "/remote-temp-";
 const MAX_TEMPORARY: usize = 10_000;
@@ -82,6 +86,9 @@ impl Addresses {
             _ if text.trim().starts_with(REMOTE) => {
                 Err(Refusal::expected("a temporary destination of this connection's own", text))
             }
+            Some(pattern) if pattern.split('.').any(|level| level == "#") => {
+                Err(Refusal::expected("`>` as the wildcard for any number of levels", text))
+            }
             Some(pattern) => Ok(Destination::Topic(pattern.into())),
             None => self.resolve(text).await,
         }
@@ -98,6 +105,17 @@ impl Addresses {
 
     fn names(&self) -> MutexGuard<'_, Names> {
         self.names.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Artemis's clients give a bare name, and say in `header` whether it is a queue's or a topic's.
+pub fn routed<'a>(frame: &Frame, header: &str, name: &'a str) -> Result<Cow<'a, str>> {
+    let Some(routing) = frame.header(header).filter(|_| !name.trim().starts_with('/')) else { return Ok(name.into()) };
+    match routing.trim() {
+        _ if name.contains("::") => Err(Refusal::expected("the name of a queue or topic, without `::`", name)),
+        "MULTICAST" => Ok(format!("/topic/{}", name.trim()).into()),
+        "ANYCAST" => Ok(name.into()),
+        other => Err(Refusal::expected(format!("ANYCAST or MULTICAST as `{header}`"), other)),
     }
 }
 

@@ -40,7 +40,8 @@ const ORPHANED: Duration = Duration::from_secs(60);
 
 pub async fn serve(runtime: Runtime, gate: Gate, client: SocketAddr, mut reader: Reader, outbound: Outbound) {
     let ending = Flag::default();
-    let (terms, caller) = match Terms::agree(&mut reader, &gate).await {
+    let addresses = Addresses::new(runtime.clone());
+    let (terms, caller) = match Terms::agree(&mut reader, &gate, &addresses).await {
         Ok(agreed) => agreed,
         Err(error) => {
             ending.raise();
@@ -49,9 +50,8 @@ pub async fn serve(runtime: Runtime, gate: Gate, client: SocketAddr, mut reader:
         }
     };
     let (writer, writing) = Writer::spawn(outbound, terms.version, terms.beat(), ending.clone());
-    writer.send([terms.connected()]).await;
+    writer.send(terms.connected()).await;
     let arrivals = reader.spawn(terms.version, terms.patience(), ending.clone());
-    let addresses = Addresses::new(runtime.clone());
     let shared = Shared {
         runtime: runtime.clone(),
         client,
@@ -218,6 +218,9 @@ impl Connection {
                 }
             }
             Command::Ack => self.settle(frame, Verdict::Ack, &mut step)?,
+            Command::Nack if frame.boolean("requeue")? == Some(false) => {
+                self.settle(frame, Verdict::Reject, &mut step)?
+            }
             Command::Nack => self.settle(frame, Verdict::Nack, &mut step)?,
             Command::Begin => self.transactions.begin(frame.required("transaction")?)?,
             Command::Commit => step.post = self.transactions.commit(frame.required("transaction")?)?,

@@ -240,6 +240,14 @@ impl Decoder {
         self.partial.as_ref().map(|partial| &partial.frame)
     }
 
+    /// The `content-length` of a frame whose body has yet to come whole.
+    pub fn awaited_length(&self) -> Option<usize> {
+        match self.partial.as_ref()?.stage {
+            Stage::CountedBody(length) => Some(length),
+            Stage::Headers | Stage::BodyUntilNul => None,
+        }
+    }
+
     /// Takes the next frame, and any heart-beats before it, off the front of `input`. `None` means that the frame is
     /// incomplete: append to `input` and call again.
     pub fn decode(&mut self, input: &mut BytesMut) -> Result<Option<Frame>, FrameError> {
@@ -281,6 +289,8 @@ impl Decoder {
         };
         match (input[end], &self.partial) {
             (0, None) => Err(FrameError::Command(excerpt(&input[..=end]))),
+            // Some clients leave out the blank line of a frame that has no body.
+            (0, Some(partial)) if end == 0 && partial.frame.command != Command::Send => Ok(Some(BytesMut::new())),
             (0, Some(_)) => Err(FrameError::EarlyEnd),
             _ => {
                 let line = input.split_to(end);

@@ -6,7 +6,9 @@ use baton_runtime::access::{Caller, Credential};
 use tokio::time::timeout_at;
 
 use super::{
+    addresses::Addresses,
     frame::{Command, Frame, Version},
+    pipeline::receipt,
     reader::Reader,
     refusal::{Refusal, Result},
 };
@@ -19,6 +21,7 @@ const VERSIONS: &str = "1.0,1.1,1.2";
 pub struct Terms {
     pub version: Version,
     pub client_id: Option<String>,
+    receipt: Option<String>,
     /// Milliseconds between heart-beats, or 0 for none.
     server_beat: u32,
     client_beat: u32,
@@ -26,7 +29,7 @@ pub struct Terms {
 
 impl Terms {
     /// The error is the frame to answer with.
-    pub async fn agree(reader: &mut Reader, gate: &Gate) -> Result<(Self, Caller), Frame> {
+    pub async fn agree(reader: &mut Reader, gate: &Gate, addresses: &Addresses) -> Result<(Self, Caller), Frame> {
         let (transport, patience) = (reader.transport, reader.transport.timeouts.handshake);
         let missing = || {
             Refusal::new(format!("expected CONNECT within {patience:?} (--handshake-timeout), found no whole frame"))
@@ -37,7 +40,11 @@ impl Terms {
             let terms = Self::of(&frame)?;
             let passcode = frame.header("passcode").map(str::trim).filter(|text| !text.is_empty());
             let caller = gate.identify(passcode.map(Credential::Token), &transport).await;
-            Ok((terms, caller.map_err(|cause| Refusal::new(format!("for `passcode`, {cause}")))?))
+            let caller = caller.map_err(|cause| Refusal::new(format!("for `passcode`, {cause}")))?;
+            if let Some(id) = &terms.client_id {
+                Box::pin(addresses.session().await?.identify(id, &caller)).await?;
+            }
+            Ok((terms, caller))
         };
         agreed.await.map_err(|refusal: Refusal| refusal.into_frame().with_header("version", VERSIONS))
     }
@@ -62,15 +69,18 @@ impl Terms {
             .and_then(|(sends, wants)| interval(sends).zip(interval(wants)))
             .ok_or_else(|| Refusal::expected("two numbers of milliseconds as heart-beat, such as 0,10000", beats))?;
         let client_id = frame.header("client-id").filter(|id| !id.is_empty()).map(String::from);
-        Ok(Self { version, client_id, server_beat, client_beat })
+        let receipt = frame.header("receipt").map(String::from);
+        Ok(Self { version, client_id, receipt, server_beat, client_beat })
     }
 
-    pub fn connected(&self) -> Frame {
-        Frame::new(Command::Connected)
+    /// The standard gives CONNECT no receipt, but a client that asks for one waits for it.
+    pub fn connected(&self) -> impl Iterator<Item = Frame> + use<> {
+        let connected = Frame::new(Command::Connected)
             .with_header("version", self.version.as_str())
             .with_header("server", concat!("Baton/", env!("CARGO_PKG_VERSION")))
             .with_header("session", uuid::Uuid::new_v4().to_string())
-            .with_header("heart-beat", format!("{},{}", self.server_beat, self.client_beat))
+            .with_header("heart-beat", format!("{},{}", self.server_beat, self.client_beat));
+        std::iter::once(connected).chain(self.receipt.as_deref().map(receipt))
     }
 
     /// How long the server may be silent: half of what it promised, so that a late beat is still in time.

@@ -9,7 +9,7 @@ use baton_runtime::Envelope;
 use bytes::Bytes;
 
 use super::{
-    addresses::Addresses,
+    addresses::{Addresses, routed},
     frame::{Command, Frame},
     refusal::{Refusal, Result},
 };
@@ -61,7 +61,7 @@ pub async fn sends(frame: &Frame, addresses: &Addresses) -> Result<Vec<(Destinat
         // In `/topic/a,b` both are topics.
         let to = match sends.first() {
             Some((Destination::Topic(_), _)) if !name.trim().starts_with('/') => Destination::topic(name.trim())?,
-            _ => addresses.resolve(name).await?,
+            _ => addresses.resolve(&routed(frame, "destination-type", name)?).await?,
         };
         sends.push((to, message.clone()));
     }
@@ -93,7 +93,7 @@ pub fn outgoing(frame: &Frame) -> Result<Outgoing> {
     })
 }
 
-fn is_reserved(name: &str) -> bool {
+pub fn is_reserved(name: &str) -> bool {
     // A 1.0 client trims names.
     RESERVED.contains(&name.trim())
 }

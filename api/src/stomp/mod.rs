@@ -6,6 +6,7 @@
 
 mod addresses;
 mod connection;
+mod durable;
 pub mod frame;
 mod handshake;
 mod ledger;
@@ -16,6 +17,7 @@ mod reader;
 mod refusal;
 mod server;
 mod subscribe;
+mod tidy;
 mod transaction;
 mod transport;
 mod writer;

@@ -12,6 +12,7 @@ use super::{
     Flag,
     frame::{Decoder, Frame, Limits, Version},
     refusal::{Refusal, Result},
+    tidy::{looks_whole, tidy},
     transport::Inbound,
     writer::LINGER,
 };
@@ -19,6 +20,8 @@ use crate::door::{Pace, Transport};
 
 /// A larger frame takes all of it.
 const READ_AHEAD_BYTES: usize = 4 << 20;
+/// After this silence, a body that looks whole is taken for one whose `content-length` is too large.
+const STALL: Duration = Duration::from_secs(2);
 
 pub struct Arrival {
     pub frame: Frame,
@@ -59,16 +62,17 @@ impl Reader {
                         // Or the connection would keep a buffer of its largest frame's size.
                         self.input = BytesMut::from(&self.input[..]);
                     }
-                    return Ok(Some(frame));
+                    return tidy(frame).map(Some);
                 }
                 Ok(None) if self.fill(&mut pace).await? => {}
                 Ok(None) => return Ok(None),
-                Err(error) => {
-                    let receipt = self.decoder.partial().and_then(|frame| frame.header("receipt"));
-                    return Err(Refusal::from(error).blaming(receipt));
-                }
+                Err(error) => return Err(self.blame(error.into())),
             }
         }
+    }
+
+    fn blame(&self, refusal: Refusal) -> Refusal {
+        refusal.blaming(self.decoder.partial().and_then(|frame| frame.header("receipt")))
     }
 
     /// `pace` begins with the frame, so a client may be quiet between frames.
@@ -78,9 +82,26 @@ impl Reader {
         }
         let (pace, before) = (pace.get_or_insert_with(|| Pace::new(self.transport.timeouts.read)), self.input.len());
         let late = |cause| Refusal::new(format!("expected the rest of the frame, {cause}"));
-        let is_open = pace.wait(self.read()).await.map_err(late)??;
+        let read = pace.wait(self.read_within_frame()).await.map_err(late).and_then(|read| read);
+        let is_open = read.map_err(|refusal| self.blame(refusal))?;
         pace.count(self.input.len() - before);
         Ok(is_open)
+    }
+
+    async fn read_within_frame(&mut self) -> Result<bool> {
+        if let Some(length) = self.decoder.awaited_length() {
+            if let Ok(read) = timeout(STALL, self.read()).await {
+                return read;
+            }
+            if looks_whole(&self.input) {
+                let found = self.input.trim_ascii_end().len() - 1;
+                return Err(Refusal::new(format!(
+                    "expected the {length} bytes of content-length, found {found} and then NUL; it counts the bytes \
+                     of the body alone"
+                )));
+            }
+        }
+        self.read().await
     }
 
     async fn read(&mut self) -> Result<bool> {

@@ -58,6 +58,14 @@ impl Frame {
         self.header(name).map(parse).transpose()
     }
 
+    pub(super) fn boolean(&self, name: &str) -> Result<Option<bool>> {
+        let parse = |text: &str| {
+            let parsed = text.trim().to_ascii_lowercase().parse();
+            parsed.map_err(|_| Refusal::expected(format!("true or false as `{name}`"), text))
+        };
+        self.header(name).map(parse).transpose()
+    }
+
     pub(super) fn flag(&self, name: &str) -> bool {
         self.header(name).is_some_and(|text| text.trim().eq_ignore_ascii_case("true"))
     }

@@ -11,6 +11,8 @@ use tokio::{sync::mpsc, task::JoinHandle};
 
 use super::{
     Flag,
+    addresses::routed,
+    durable::Durable,
     frame::{Frame, Version},
     pipeline::{receipt, settle},
     pump::{AckMode, Pump, Shared},
@@ -20,13 +22,14 @@ use super::{
 const MAX_SUBSCRIPTIONS: usize = 1000;
 const DEFAULT_PREFETCH: usize = 1000;
 const MAX_PREFETCH: usize = 32_767;
-const DURABLE_NAME: &str = "activemq.subscriptionName";
-/// ActiveMQ's options that would silently change which messages a consumer gets, and what to do instead.
-const UNSUPPORTED: [(&str, &str); 3] = [
+/// Other brokers' options that would silently change which messages a consumer gets, and what to do instead.
+const UNSUPPORTED: [(&str, &str); 4] = [
     ("activemq.exclusive", "give the queue the order `serial`"),
-    ("activemq.noLocal", "mark your messages with a header, and leave them out with a selector"),
+    ("activemq.noLocal", NO_LOCAL),
+    ("no-local", NO_LOCAL),
     ("activemq.retroactive", "use a durable subscription"),
 ];
+const NO_LOCAL: &str = "mark your messages with a header, and leave them out with a selector";
 
 struct Subscription {
     serial: u64,
@@ -35,6 +38,7 @@ struct Subscription {
     queue: QueueName,
     /// The queue was made for this subscription, and ends with it.
     owns_queue: bool,
+    is_durable: bool,
     stop: Flag,
     pump: JoinHandle<()>,
 }
@@ -68,13 +72,17 @@ impl Subscriptions {
         let Terms { mode, prefetch, mut selector, browses } = Terms::of(frame)?;
         let (shared, asked) = (self.shared.clone(), selector.clone());
         shared.caller.may(if browses { Right::View } else { Right::Send })?;
-        let source = shared.addresses.resolve_source(destination).await?;
+        let source = shared.addresses.resolve_source(&routed(frame, "subscription-type", destination)?).await?;
         shared.caller.may_reach(&source)?;
         let (queue, owns_queue) = match QueueName::of(&source) {
+            Some(_) if matches!(Durable::of(frame)?, Some(Durable::Named(_))) => {
+                return Err(Refusal::expected("a /topic/ for a durable subscription; a queue needs none", destination));
+            }
             Some(queue) => (self.follow_virtual_topic(queue).await?, false),
             None if browses => return Err(Refusal::expected("a queue to browse", destination)),
             None => self.follow_topic(frame, &source, selector.take()).await?,
         };
+        let is_durable = !owns_queue && matches!(source, Destination::Topic(_));
         let session = shared.addresses.session().await?;
         let consumer = (!browses).then(|| session.consume(&queue, selector.as_ref()));
         shared.writer.send(frame.header("receipt").map(receipt)).await;
@@ -90,7 +98,7 @@ impl Subscriptions {
             outcome.map_err(|refusal| failures.try_send(refusal)).ok();
         });
         let destination = destination.to_owned();
-        self.by_id.insert(id, Subscription { serial, destination, queue, owns_queue, stop, pump });
+        self.by_id.insert(id, Subscription { serial, destination, queue, owns_queue, is_durable, stop, pump });
         Ok(())
     }
 
@@ -132,21 +140,25 @@ impl Subscriptions {
         topic: &Destination,
         selector: Option<Selector>,
     ) -> Result<(QueueName, bool)> {
-        match self.durable_queue(frame)? {
-            Some(queue) if matches!(topic, Destination::Topic(_)) => {
+        match Durable::of(frame)? {
+            Some(durable) if matches!(topic, Destination::Topic(_)) => {
+                let queue = self.durable_queue(frame, &durable)?;
                 let subscription = broker::Subscription { queue, topic: topic.clone(), selector };
-                if self.client_id.is_none() {
+                if durable.is_shared(self.client_id.as_deref()) {
                     self.check_unchanged(&subscription).await?;
                 }
                 self.shared.runtime.subscribe(&subscription).await?;
                 Ok((subscription.queue, false))
             }
             Some(_) => Err(Refusal::new("expected a durable subscription to be to a /topic/, found a temporary one")),
-            None => Ok((self.shared.addresses.session().await?.subscribe(topic, selector.as_ref()).await?, true)),
+            None => {
+                Durable::check_absent(frame)?;
+                Ok((self.shared.addresses.session().await?.subscribe(topic, selector.as_ref()).await?, true))
+            }
         }
     }
 
-    /// A subscription without a client id is shared, so one consumer may not change what the others get.
+    /// One consumer of a shared subscription may not change what the others get.
     async fn check_unchanged(&self, wanted: &broker::Subscription) -> Result<()> {
         let terms =
             |one: &broker::Subscription| (one.topic.clone(), one.selector.as_ref().map(|s| s.text().to_owned()));
@@ -160,18 +172,27 @@ impl Subscriptions {
         }
     }
 
-    fn durable_queue(&self, frame: &Frame) -> Result<Option<QueueName>> {
-        let Some(name) = frame.header(DURABLE_NAME) else { return Ok(None) };
-        let name = self.client_id.as_ref().map_or_else(|| name.to_owned(), |client| format!("{client}:{name}"));
-        let queue = QueueName::named(&name)?;
+    fn durable_queue(&self, frame: &Frame, durable: &Durable) -> Result<QueueName> {
+        let queue = durable.queue(frame, self.client_id.as_deref())?;
         self.shared.caller.may(Right::Send)?;
         self.shared.caller.may_reach(&queue.destination())?;
-        Ok(Some(queue))
+        Ok(queue)
+    }
+
+    /// The durable subscription that an UNSUBSCRIBE deletes.
+    fn to_delete(&self, frame: &Frame) -> Result<Option<QueueName>> {
+        let open = frame.header("id").and_then(|id| self.by_id.get(id));
+        match (Durable::of(frame)?, open) {
+            (None, _) => Ok(None),
+            // RabbitMQ's clients say the same of a queue, which stays.
+            (Some(Durable::Flagged(_)), Some(open)) => Ok(open.is_durable.then(|| open.queue.clone())),
+            (Some(durable), _) => self.durable_queue(frame, &durable).map(Some),
+        }
     }
 
     /// Gives the queues that were discarded.
     pub async fn unsubscribe(&mut self, frame: &Frame) -> Result<Vec<QueueName>> {
-        let durable = self.durable_queue(frame)?;
+        let durable = self.to_delete(frame)?;
         let named = |id: &str, one: &Subscription| match frame.header("id") {
             Some(wanted) => wanted == id,
             None => frame.header("destination") == Some(&one.destination),

@@ -40,6 +40,11 @@ impl KeyId {
         Self::of(["idempotency", key].into_iter().chain(place))
     }
 
+    /// Owned by the one connection that may have the id. A limited `token` has ids of its own.
+    pub fn client(id: &str, token: Option<&str>) -> Self {
+        Self::of(["client", id].into_iter().chain(token))
+    }
+
     /// Held by a producer while it checks a depth limit: a queue's, or else the server's.
     pub fn depth(queue: Option<&str>) -> Self {
         Self::of(["depth"].into_iter().chain(queue))

@@ -20,6 +20,7 @@ mod files;
 mod fingerprint;
 mod heart;
 mod housekeeping;
+pub mod idempotency;
 pub mod insight;
 mod instances;
 mod key;

@@ -65,6 +65,7 @@ impl<'a> Work<'a> {
 
     pub async fn commit(mut self) -> Result<()> {
         self.outbox.flush(&mut self.db).await?;
+        crate::idempotency::attempt::record(&mut self.db).await?;
         let transaction = match self.id.filter(|_| self.outbox.tally.deltas().next().is_none()) {
             Some(id) => id,
             None => store::counters::append(&mut self.db, &self.outbox.tally).await?,

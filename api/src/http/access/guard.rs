@@ -21,7 +21,7 @@ use crate::{
     door::Transport,
     gate::{Page, Unidentified},
     http::{
-        Api, Context, PREFIX, broker, input, openapi,
+        Api, Context, PREFIX, broker, idempotency, input, openapi,
         problem::{Problem, Result},
         soap, unrouted,
     },
@@ -45,7 +45,9 @@ pub async fn guard(State(api): Api, request: Request, next: Next) -> Response {
         _ => admit(&api, &mut head, need, page).await,
     };
     let mut response = match (admitted, route) {
-        (Ok(by_cookie), _) => confine(next.run(Request::from_parts(head, body)).await, by_cookie),
+        (Ok(by_cookie), _) => {
+            confine(idempotency::honour(&api, Request::from_parts(head, body), next, shown::secret).await, by_cookie)
+        }
         // It may be the address of a SOAP service, or a page. The handler knows, and has no caller to act for.
         (Err(problem), None) if !head.uri.path().starts_with(PREFIX) => {
             head.extensions.insert(soap::Refusal(problem.status, problem.detail));

@@ -22,6 +22,11 @@ pub fn token(headers: &HeaderMap) -> Option<Cow<'_, str>> {
     })
 }
 
+/// The token, or else the session.
+pub fn secret(headers: &HeaderMap) -> Option<String> {
+    token(headers).map(Cow::into_owned).or_else(|| session(headers).map(String::from))
+}
+
 pub fn session(headers: &HeaderMap) -> Option<&str> {
     // As bytes, because another program on this host may have set a cookie that is not text.
     let cookies = headers.get_all(header::COOKIE).iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));

@@ -114,6 +114,15 @@ struct Receipts {
     receipts: Vec<Text<Receipt>>,
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Refusal {
+    #[schema(value_type = Vec<String>)]
+    receipts: Vec<Text<Receipt>>,
+    /// False makes them dead letters at once.
+    requeue: Option<bool>,
+}
+
 #[derive(Serialize, ToSchema)]
 struct Settled {
     settled: usize,
@@ -131,7 +140,7 @@ async fn ack(State(api): Api, Path(name): Path<String>, _: NoQuery, body: JsonBo
 }
 
 /// Refuse leased messages, which come again or become dead letters
-#[utoipa::path(post, path = "/queues/{name}/nack", tag = "queues", request_body = Receipts, responses(
+#[utoipa::path(post, path = "/queues/{name}/nack", tag = "queues", request_body = Refusal, responses(
     (status = 200, description = "What was settled.", body = Settled),
     (status = 409, description = "Every receipt is stale."),
 ))]
@@ -139,9 +148,10 @@ async fn nack(
     State(api): Api,
     Path(name): Path<String>,
     _: NoQuery,
-    body: JsonBody<Receipts>,
+    JsonBody(Refusal { receipts, requeue }): JsonBody<Refusal>,
 ) -> Result<Json<Settled>> {
-    settle(&api, named(&name)?, body.0, Verdict::Nack).await
+    let verdict = if requeue == Some(false) { Verdict::Reject } else { Verdict::Nack };
+    settle(&api, named(&name)?, Receipts { receipts }, verdict).await
 }
 
 async fn settle(api: &Context, queue: QueueName, body: Receipts, verdict: Verdict) -> Result<Json<Settled>> {

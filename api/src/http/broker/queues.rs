@@ -89,12 +89,13 @@ struct TemporaryCounts {
 struct Policy {
     /// After this many, a message that is not acknowledged becomes a dead letter.
     max_deliveries: Option<u32>,
-    /// The wait before the second delivery, the third, and so on. The last repeats.
+    /// The wait before the second delivery, the third, and so on. The last repeats. Without any, it is a second,
+    /// and doubles up to a minute.
     #[schema(value_type = Option<Vec<String>>)]
     redelivery_delays: Option<Vec<Text<Span>>>,
     /// Producers get 429 while this many messages are waiting or leased.
     max_depth: Option<u64>,
-    /// `concurrent`, `grouped` or `serial`.
+    /// `concurrent`, `grouped` (the default) or `serial`.
     #[schema(value_type = Option<String>)]
     order: Option<Text<Order>>,
     /// The time to live of messages that have none of their own.

@@ -6,6 +6,7 @@ use baton_runtime::{
     ErrorKind,
     access::Caller,
     broker::{Acknowledgement, Post, Receive},
+    idempotency::aside,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoResponses, ToSchema};
@@ -241,14 +242,13 @@ async fn request(
     let mut message = MessageFields::take(&mut query, payload.value()?)?;
     Trace::of(&payload.headers).mark(&mut message);
     let wait = query.last::<Wait>()?.or_seconds(DEFAULT_WAIT_SECONDS);
-    if message.fields.reply_to.is_some() || payload.headers.contains_key("idempotency-key") {
+    if message.fields.reply_to.is_some() {
         return Err(Problem::bad_request(
-            "expected no replyTo and no Idempotency-Key, found one: the reply goes to this call alone and is not \
-             kept; post to .../messages to use them",
+            "expected no replyTo, found one: the reply goes to this call alone; post to .../messages to use it",
         ));
     }
     let session = api.runtime.open_session().await?;
-    let queue = session.create_queue().await?;
+    let queue = aside(session.create_queue()).await?;
     message.fields.reply_to = Some(queue.destination());
     let ids = post(api, caller, &to, vec![message], IdempotencyKey(None)).await?;
     let acknowledgement = Acknowledgement::Auto;

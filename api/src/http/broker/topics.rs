@@ -99,7 +99,7 @@ async fn get_subscription(State(api): Api, Path(name): Path<String>, _: NoQuery)
 #[utoipa::path(put, path = "/subscriptions/{name}", tag = "topics", request_body = Interest, responses(
     (status = 201, description = "It is new.", body = Subscription),
     (status = 200, description = "It existed, and keeps the messages that it had.", body = Subscription),
-    (status = 409, description = "A queue of that name holds messages."),
+    (status = 409, description = "A queue of that name holds messages that came from no topic."),
 ))]
 async fn subscribe(
     State(api): Api,

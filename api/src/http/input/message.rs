@@ -43,7 +43,7 @@ pub struct MessageFields {
     /// How long until it can be delivered.
     #[param(value_type = Option<String>)]
     delay: Option<Text<Span>>,
-    /// A grouped queue delivers one message of a group at a time.
+    /// A queue delivers one message of a group at a time, unless its `order` is `concurrent`.
     group: Option<String>,
 }
 
@@ -164,7 +164,7 @@ impl<S: Sync> FromRequestParts<S> for IdempotencyKey {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let Some(header) = parts.headers.get("idempotency-key") else { return Ok(Self(None)) };
         match std::str::from_utf8(header.as_bytes()) {
-            Ok("") => Err(Problem::bad_request("expected text as the Idempotency-Key, found an empty header")),
+            Ok("" | "\"\"") => Err(Problem::bad_request("expected text as the Idempotency-Key, found an empty header")),
             Ok(key) => Ok(Self(Some(key.to_owned()))),
             Err(_) => Err(Problem::bad_request("expected UTF-8 as the Idempotency-Key, found other bytes")),
         }
@@ -174,7 +174,9 @@ impl<S: Sync> FromRequestParts<S> for IdempotencyKey {
 impl IntoParams for IdempotencyKey {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
         let header = ParameterBuilder::new().name("Idempotency-Key").parameter_in(ParameterIn::Header);
-        let header = header.description(Some("A request that repeats it gets the first result, and does nothing."));
+        let header = header.description(Some(
+            "A repeat of the request gets the first result, and does nothing. Another request with this key gets 422.",
+        ));
         vec![header.required(Required::False).schema(Some(Object::with_type(Type::String))).build()]
     }
 }

@@ -63,6 +63,12 @@ fn heart_beats_between_frames_are_skipped_and_count_against_no_limit() {
 }
 
 #[test]
+fn a_frame_without_a_body_may_lack_its_blank_line() {
+    let frames = vec![Frame::new(Command::Disconnect).with_header("receipt", "1")];
+    assert_eq!(decode(V1_1, SMALL, b"DISCONNECT\nreceipt:1\n\0\n"), Ok(frames));
+}
+
+#[test]
 fn lines_may_end_in_crlf() {
     for version in Version::ALL {
         assert_eq!(decode(version, SMALL, b"SEND\r\na:1\r\n\r\nx\r\n\0"), Ok(vec![send("a", "1").with_body("x\r\n")]));

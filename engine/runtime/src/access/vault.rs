@@ -73,7 +73,8 @@ impl Vault {
         Ok(db)
     }
 
-    pub(super) async fn commit(&self, db: Transaction) -> Result<()> {
+    pub(super) async fn commit(&self, mut db: Transaction) -> Result<()> {
+        crate::idempotency::attempt::record(&mut db).await?;
         db.commit().await?;
         if let Some(node) = &self.node {
             // The change is made, so a failure to look must not read as a refusal.

@@ -1,15 +1,14 @@
 //! What operators do to queues: set policies and subscriptions, and remove, move, resubmit or replay messages.
-//!
-//! Work on many messages goes a batch to a transaction, and covers those that were there when it began.
 
 use std::collections::HashSet;
 
 use baton_model::{Destination, Message, MessageId, Timestamp, selector::Selector, topic::TopicPattern};
 
-use super::{Policy, QueueName, Subscription};
+use super::{Policy, QueueName, Subscription, Unfinished, batches::Batches};
 use crate::{
     Envelope, ErrorKind, QueuedMessage, Result, Runtime,
     access::Names,
+    node::Node,
     outbox::{DEAD_LETTER_PROPERTIES, Outbox},
     signals::Signal,
     store::{self, counters::Place},
@@ -17,6 +16,8 @@ use crate::{
 };
 
 const BATCH: usize = 500;
+/// For messages that are not read.
+const LARGE_BATCH: usize = 5000;
 
 /// Messages that meet every condition given; without any, all.
 #[derive(Clone, Debug, Default)]
@@ -73,16 +74,29 @@ impl Runtime {
 
     /// Creates or changes a durable subscription, and says whether it is new. What a changed one holds stays.
     ///
-    /// A new one cannot have the name of a queue with messages, which ending the subscription would delete.
+    /// A new one cannot have the name of a queue with messages of its own, which ending the subscription would delete.
+    /// Copies from a topic do not count, since an earlier subscription leaves those that were leased when it ended.
     pub async fn subscribe(&self, subscription: &Subscription) -> Result<bool> {
         let name = subscription.queue.as_str();
         match self.queue(&subscription.queue).await {
-            Ok(queue) if queue.subscription.is_none() && queue.counts.waiting + queue.counts.leased > 0 => {
+            Ok(queue) if queue.subscription.is_none() && self.has_own_messages(&queue.name).await? => {
                 let cause = format!("{name:?} is a queue that holds messages; give the subscription another name");
                 Err(ErrorKind::Conflict.because(cause))
             }
             Err(error) if error.kind != ErrorKind::NotFound => Err(error),
             _ => self.feed_queue(subscription).await,
+        }
+    }
+
+    async fn has_own_messages(&self, queue: &QueueName) -> Result<bool> {
+        let (mut db, mut after) = (self.node.connection().await?, 0);
+        loop {
+            let page = store::skips::page(&mut db, queue, after, LARGE_BATCH, false).await?;
+            let Some((last, _)) = page.last() else { return Ok(false) };
+            if page.iter().any(|(_, envelope)| envelope.topic.is_none() || envelope.origin.is_some()) {
+                return Ok(true);
+            }
+            after = *last;
         }
     }
 
@@ -103,70 +117,97 @@ impl Runtime {
         Ok(earlier.is_none())
     }
 
-    /// Ends a durable subscription, and deletes the messages that wait in its queue.
+    /// Ends a durable subscription, and deletes the messages that wait in its queue: both, or neither.
     pub async fn unsubscribe(&self, queue: &QueueName) -> Result<()> {
+        let missing = || ErrorKind::NotFound.because(format!("there is no subscription named {:?}", queue.as_str()));
         let mut work = Work::on_broker(&self.node).await?;
-        if !store::topology::unsubscribe(&mut work.db, &[queue.as_str()]).await? {
-            return Err(ErrorKind::NotFound.because(format!("there is no subscription named {:?}", queue.as_str())));
+        work.view.topology.subscription(queue).ok_or_else(missing)?;
+        let mut after = 0;
+        loop {
+            let removed = store::messages::remove_next_waiting(&mut work.db, queue, after, LARGE_BATCH).await?;
+            work.outbox.tally.moved(queue, Place::Waiting, Place::Removed, removed.len());
+            match removed.last() {
+                Some(last) if removed.len() == LARGE_BATCH => after = *last,
+                _ => break,
+            }
         }
-        work.commit().await?;
-        self.dispose(queue, &MessageFilter::default(), &Disposal::Delete).await.map(drop)
+        // Last, because every other change of the broker's set-up waits from here to the commit.
+        if !store::topology::unsubscribe(&mut work.db, &[queue.as_str()]).await? {
+            return Err(missing());
+        }
+        work.commit().await
     }
 
     /// Says how many messages it took from the queue. Leased ones are left to their consumers.
-    pub async fn dispose(&self, queue: &QueueName, filter: &MessageFilter, disposal: &Disposal) -> Result<u64> {
-        let last = store::messages::last(&mut *self.node.connection().await?, queue).await?;
-        let (mut after, mut count) = (0, 0);
-        while after < last {
-            let mut work = Work::on_broker(&self.node).await?;
-            let mut page = store::messages::page(&mut work.db, queue, after, BATCH).await?;
-            after = page.last().map_or(last, |message| message.seq);
-            let is_chosen = |message: &QueuedMessage| {
-                let applies = match disposal {
-                    Disposal::Resubmit(names) => {
-                        message.envelope.origin.as_ref().is_some_and(|at| names.has_address(at))
-                    }
-                    Disposal::Delete | Disposal::Move(_) => true,
-                };
-                message.seq <= last && applies && filter.matches(&message.envelope.message)
-            };
-            filter.sifting(|| page.retain(is_chosen));
-            let seqs: Vec<i64> = page.iter().map(|message| message.seq).collect();
-            let removed: HashSet<i64> =
-                HashSet::from_iter(store::messages::remove_waiting(&mut work.db, queue, &seqs).await?);
-            for message in page.into_iter().filter(|message| removed.contains(&message.seq)) {
-                forward(&mut work.outbox, message.envelope, disposal);
-            }
-            if !removed.is_empty() {
-                work.outbox.tally.moved(queue, Place::Waiting, Place::Removed, removed.len());
-                work.outbox.signals.insert(Signal::Queue(queue.clone()));
-                work.commit().await?;
-                count += removed.len() as u64;
-            }
-        }
-        Ok(count)
+    pub async fn dispose(
+        &self,
+        queue: &QueueName,
+        filter: &MessageFilter,
+        disposal: &Disposal,
+    ) -> Result<u64, Unfinished> {
+        let mut batches = Batches::default();
+        let outcome = dispose(&self.node, &mut batches, queue, filter, disposal).await;
+        batches.end(outcome)
     }
 
     /// Says how many copies it sent. They keep their ids, and lose their expiry.
-    pub async fn replay(&self, queue: &QueueName, replay: &Replay) -> Result<u64> {
-        let last = store::journal::last(&mut *self.node.connection().await?, queue).await?;
-        let period = replay.from.unwrap_or(Timestamp::MIN)..=replay.until.unwrap_or(Timestamp::MAX);
-        let (mut after, mut count) = (0, 0);
-        while after < last {
-            let mut work = Work::on_broker(&self.node).await?;
-            let mut page = store::journal::page(&mut work.db, queue, after, BATCH).await?;
-            after = page.last().map_or(last, |(seq, _)| *seq);
-            page.retain(|(seq, entry)| *seq <= last && period.contains(&entry.at));
-            replay.filter.sifting(|| page.retain(|(_, entry)| replay.filter.matches(&entry.envelope.message)));
-            for (_, mut entry) in page {
-                entry.envelope.message.expires_at = None;
-                work.outbox.enqueue(replay.to.as_ref().unwrap_or(queue).clone(), entry.envelope, None);
-                count += 1;
-            }
-            work.commit().await?;
-        }
-        Ok(count)
+    pub async fn replay(&self, queue: &QueueName, choice: &Replay) -> Result<u64, Unfinished> {
+        let mut batches = Batches::default();
+        let outcome = replay(&self.node, &mut batches, queue, choice).await;
+        batches.end(outcome)
     }
+}
+
+async fn dispose(
+    node: &Node,
+    batches: &mut Batches,
+    queue: &QueueName,
+    filter: &MessageFilter,
+    disposal: &Disposal,
+) -> Result<()> {
+    batches.progress.last = store::messages::last(&mut *node.connection().await?, queue).await?;
+    while let Some(mut work) = batches.next(node).await? {
+        let last = batches.progress.last;
+        let mut page = store::messages::page(&mut work.db, queue, batches.progress.after, BATCH).await?;
+        batches.progress.after = page.last().map_or(last, |message| message.seq);
+        let is_chosen = |message: &QueuedMessage| {
+            let applies = match disposal {
+                Disposal::Resubmit(names) => message.envelope.origin.as_ref().is_some_and(|at| names.has_address(at)),
+                Disposal::Delete | Disposal::Move(_) => true,
+            };
+            message.seq <= last && applies && filter.matches(&message.envelope.message)
+        };
+        filter.sifting(|| page.retain(is_chosen));
+        let seqs: Vec<i64> = page.iter().map(|message| message.seq).collect();
+        let removed: HashSet<i64> =
+            HashSet::from_iter(store::messages::remove_waiting(&mut work.db, queue, &seqs).await?);
+        for message in page.into_iter().filter(|message| removed.contains(&message.seq)) {
+            forward(&mut work.outbox, message.envelope, disposal);
+        }
+        work.outbox.tally.moved(queue, Place::Waiting, Place::Removed, removed.len());
+        work.outbox.signals.insert(Signal::Queue(queue.clone()));
+        batches.commit(work, removed.len()).await?;
+    }
+    Ok(())
+}
+
+async fn replay(node: &Node, batches: &mut Batches, queue: &QueueName, replay: &Replay) -> Result<()> {
+    batches.progress.last = store::journal::last(&mut *node.connection().await?, queue).await?;
+    let period = replay.from.unwrap_or(Timestamp::MIN)..=replay.until.unwrap_or(Timestamp::MAX);
+    while let Some(mut work) = batches.next(node).await? {
+        let last = batches.progress.last;
+        let mut page = store::journal::page(&mut work.db, queue, batches.progress.after, BATCH).await?;
+        batches.progress.after = page.last().map_or(last, |(seq, _)| *seq);
+        page.retain(|(seq, entry)| *seq <= last && period.contains(&entry.at));
+        replay.filter.sifting(|| page.retain(|(_, entry)| replay.filter.matches(&entry.envelope.message)));
+        let count = page.len();
+        for (_, mut entry) in page {
+            entry.envelope.message.expires_at = None;
+            work.outbox.enqueue(replay.to.as_ref().unwrap_or(queue).clone(), entry.envelope, None);
+        }
+        batches.commit(work, count).await?;
+    }
+    Ok(())
 }
 
 fn forward(outbox: &mut Outbox, mut envelope: Envelope, disposal: &Disposal) {

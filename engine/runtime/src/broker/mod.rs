@@ -4,6 +4,7 @@
 //! (`receive`, `consumer`), and settle them through turns again (`settle`), so that sends and acknowledgements can
 //! be one step.
 
+mod batches;
 mod consumer;
 mod inspect;
 mod manage;
@@ -18,6 +19,7 @@ pub(crate) mod skips;
 pub(crate) mod sweep;
 mod topology;
 
+pub use batches::Unfinished;
 pub use consumer::Consumer;
 pub(crate) use consumer::Lines;
 pub(crate) use inspect::describe;

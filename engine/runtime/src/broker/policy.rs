@@ -7,6 +7,8 @@ use super::QueueName;
 use crate::{ErrorKind, Result};
 
 const DEFAULT_MAX_DELIVERIES: u32 = 10;
+/// In seconds, for a queue without delays of its own. Ten deliveries outlast an outage of four minutes.
+const DEFAULT_DELAYS: [i64; 7] = [1, 2, 4, 8, 16, 32, 60];
 const MAX_TIERS: usize = 100;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,9 +32,9 @@ pub struct Policy {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Order {
-    #[default]
     Concurrent,
     /// One message of each group in flight at a time.
+    #[default]
     Grouped,
     /// One message in flight at a time.
     Serial,
@@ -68,7 +70,21 @@ impl Policy {
     }
 
     pub(crate) fn delay_after(&self, deliveries: u32) -> Span {
-        let tier = self.redelivery_delays.get(deliveries.saturating_sub(1) as usize);
-        tier.or(self.redelivery_delays.last()).copied().unwrap_or_default()
+        let tier = |tiers: usize| (deliveries as usize).clamp(1, tiers) - 1;
+        match self.redelivery_delays.len() {
+            0 => Span::from_secs(DEFAULT_DELAYS[tier(DEFAULT_DELAYS.len())]),
+            tiers => self.redelivery_delays[tier(tiers)],
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_wait_doubles_up_to_a_minute() {
+        let waits = [1, 2, 3, 6, 7, 1000].map(|deliveries| Policy::default().delay_after(deliveries));
+        assert_eq!(waits, [1, 2, 4, 32, 60, 60].map(Span::from_secs));
     }
 }

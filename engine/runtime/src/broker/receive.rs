@@ -1,15 +1,16 @@
 //! Taking messages from a queue: highest priority first, then oldest.
 //!
-//! A consumer scans without locks for messages that it may have, then locks those that nobody else has. On an ordered
-//! or rate-limited queue, consumers also take turns under the queue's lock.
+//! A consumer scans without locks for messages that it may have, then locks those that nobody else has. On a serial
+//! or rate-limited queue, consumers also take turns under the queue's lock. On a grouped one they do so only once they
+//! meet a message that has a group, so a queue without groups pays nothing for keeping them in order.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use baton_model::{Span, Timestamp, selector::Selector};
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::{Order, QueueName, Receipt, rate::Allowance, sweep::expire};
+use super::{Order, QueueName, Receipt, rate::Allowance, skips::Interest, sweep::expire};
 use crate::{
     Envelope, Result, Runtime,
     insight::Party,
@@ -27,6 +28,8 @@ use crate::{
 const LONGEST_SCAN_PAGE: usize = 2048;
 /// A selector that passes over more messages than this is worth remembering them for.
 const MANY_UNWANTED: usize = 256;
+/// So is a backlog of groups that are held back, if it has no more groups than this.
+const FEW_GROUPS: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct Receive<'a> {
@@ -109,11 +112,17 @@ pub(super) async fn find(work: &mut Work<'_>, search: Search<'_>) -> Result<Foun
     let queue = search.queue;
     let policy = work.view.topology.policy(queue);
     let order = policy.order;
-    if order != Order::Concurrent || policy.rate.is_some() {
-        store::locks::lock(&mut work.db, &[KeyId::queue(queue.as_str())]).await?;
+    let mut in_flight = None;
+    if order == Order::Serial || policy.rate.is_some() {
+        in_flight = Some(take_turn(work, queue).await?);
     }
     let allowance = Allowance::of(work, queue, search.max).await?;
-    let (messages, damaged) = choose(work, Search { max: allowance.messages, ..search }, order).await?;
+    let (messages, damaged) = loop {
+        match choose(work, Search { max: allowance.messages, ..search }, order, in_flight.as_deref()).await? {
+            Some(chosen) => break chosen,
+            None => in_flight = Some(take_turn(work, queue).await?),
+        }
+    };
     let needs_commit = !(messages.is_empty() && damaged.is_empty());
     set_aside(work, queue, damaged).await?;
     let throttled = allowance.spend(work, queue, messages.len()).await?;
@@ -127,6 +136,12 @@ pub(super) async fn find(work: &mut Work<'_>, search: Search<'_>) -> Result<Foun
         more_after: cut_short.then_some(throttled),
         needs_commit,
     })
+}
+
+/// Waits for the queue's lock, and gives the groups of the messages in flight.
+async fn take_turn(work: &mut Work<'_>, queue: &QueueName) -> Result<Vec<Option<Uuid>>> {
+    store::locks::lock(&mut work.db, &[KeyId::queue(queue.as_str())]).await?;
+    store::messages::blocked_groups(&mut work.db, queue).await
 }
 
 async fn set_aside(work: &mut Work<'_>, queue: &QueueName, damaged: Vec<QueuedMessage>) -> Result<()> {
@@ -144,32 +159,35 @@ fn deliver(QueuedMessage { seq, mut envelope, .. }: QueuedMessage) -> Received {
     Received { receipt: Receipt { seq, delivery: envelope.message.delivery_count }, envelope }
 }
 
-/// Finds and locks up to `max` messages, and apart from them any damaged ones that it meets.
+/// Finds and locks up to `max` messages, and apart from them any damaged ones that it meets. `in_flight` is known only
+/// under the queue's lock, and `None` comes back if that turns out to be needed.
 async fn choose(
     work: &mut Work<'_>,
     search: Search<'_>,
     order: Order,
-) -> Result<(Vec<QueuedMessage>, Vec<QueuedMessage>)> {
+    in_flight: Option<&[Option<Uuid>]>,
+) -> Result<Option<(Vec<QueuedMessage>, Vec<QueuedMessage>)>> {
     let Search { queue, selector, max, leases } = search;
-    let in_flight = match order {
-        Order::Concurrent => Vec::new(),
-        Order::Grouped | Order::Serial => store::messages::blocked_groups(&mut work.db, queue).await?,
-    };
+    let ahead = in_flight.filter(|_| order != Order::Concurrent).unwrap_or_default();
     let max = match order {
-        Order::Serial if !in_flight.is_empty() => 0,
+        Order::Serial if !ahead.is_empty() => 0,
         Order::Serial if leases => max.min(1),
         _ => max,
     };
-    let mut blocked: Vec<Uuid> = in_flight.into_iter().flatten().collect();
-    let mut skips = selector.and_then(|selector| work.node.skips.get(queue, selector));
+    let mut held = HeldBack { groups: ahead.iter().flatten().copied().collect(), ..HeldBack::default() };
+    let mut skips = selector.and_then(|selector| work.node.skips.get(queue, Interest::Matching(selector)));
     // The first message shows at which priority a run of unwanted ones begins.
     let (mut after, mut limit) = (store::messages::START, if skips.is_some() { 1 } else { max });
     let (mut chosen, mut damaged) = (Vec::new(), Vec::new());
     let (mut bytes, mut unwanted) = (0, 0);
     while chosen.len() < max && bytes < store::BATCH_BYTES as usize {
         let with_bodies = selector.is_some_and(Selector::reads_body);
-        let scan = Scan { queue, after, except_groups: &blocked, with_heads: selector.is_some(), with_bodies, limit };
+        let except_groups = &held.left_out();
+        let scan = Scan { queue, after, except_groups, with_heads: selector.is_some(), with_bodies, limit };
         let page = store::messages::scan(&mut work.db, &scan, work.view.now).await?;
+        if order == Order::Grouped && in_flight.is_none() && page.iter().any(|one| one.group.is_some()) {
+            return Ok(None);
+        }
         let mut is_last = page.is_empty() || (page.len() < limit && !with_bodies);
         let mut wanted = Vec::new();
         let selected = select(selector, &page)?;
@@ -180,9 +198,9 @@ async fn choose(
                 break;
             }
             after = position;
-            if selected && !group.is_some_and(|group| blocked.contains(&group)) {
+            if !held.passes_over(group) && selected {
                 wanted.push(position.1);
-                blocked.extend(group.filter(|_| order == Order::Grouped && leases));
+                held.groups.extend(group.filter(|_| order == Order::Grouped && leases));
             }
         }
         let mut locked = store::messages::lock_ready(&mut work.db, queue, &wanted).await?;
@@ -190,15 +208,54 @@ async fn choose(
         damaged.extend(locked.extract_if(.., |message| message.envelope.damage.is_some()));
         chosen.extend(locked);
         if let Some(selector) = selector.filter(|_| unwanted > MANY_UNWANTED) {
-            (skips, unwanted) = (work.node.skips.learn(&mut work.db, queue, selector).await?, 0);
+            (skips, unwanted) = (work.node.skips.learn(&mut work.db, queue, Interest::Matching(selector)).await?, 0);
         }
-        if is_last {
+        if is_last || chosen.len() == max {
             break;
         }
+        after.1 = held.past(work, queue, after.1).await?;
         after.1 = skips.as_ref().map_or(after.1, |skips| skips.past(after.1));
         limit = (limit * 4).min(LONGEST_SCAN_PAGE).max(max);
     }
-    Ok((chosen, damaged))
+    Ok(Some((chosen, damaged)))
+}
+
+/// The groups that one search may take nothing from, and the way past their backlog.
+#[derive(Default)]
+struct HeldBack {
+    groups: BTreeSet<Uuid>,
+    /// Those whose messages the search has passed over, and how many messages since it last jumped.
+    met: BTreeSet<Uuid>,
+    passed: usize,
+    has_jumped: bool,
+}
+
+impl HeldBack {
+    fn passes_over(&mut self, group: Option<Uuid>) -> bool {
+        let Some(group) = group.filter(|group| self.groups.contains(group)) else { return false };
+        self.met.insert(group);
+        self.passed += 1;
+        true
+    }
+
+    /// A backlog of many groups changes too often to remember, so the database passes over it.
+    fn left_out(&self) -> Vec<Uuid> {
+        if self.met.len() > FEW_GROUPS { self.groups.iter().copied().collect() } else { Vec::new() }
+    }
+
+    /// Where to go on from `seq`. Without this, each message of a long group would cost a scan of all behind it.
+    async fn past(&mut self, work: &mut Work<'_>, queue: &QueueName, seq: i64) -> Result<i64> {
+        if self.passed < MANY_UNWANTED / 2 || self.met.len() > FEW_GROUPS {
+            return Ok(seq);
+        }
+        let others = Interest::Outside(&self.met);
+        let skips = match work.node.skips.get(queue, others).filter(|_| !self.has_jumped) {
+            None => work.node.skips.learn(&mut work.db, queue, others).await?,
+            known => known,
+        };
+        (self.passed, self.has_jumped) = (0, true);
+        Ok(skips.map_or(seq, |skips| skips.past(seq)))
+    }
 }
 
 /// Whether each candidate matches. A condition on bodies may take long.
@@ -229,6 +286,6 @@ pub(super) async fn lease(
     holders: &[Uuid],
 ) -> Result<()> {
     work.outbox.tally.moved(queue, Place::Waiting, Place::Leased, received.len());
-    let lease = Lease { until, holders, blocking: work.view.topology.policy(queue).order != Order::Concurrent };
+    let lease = Lease { until, holders, order: work.view.topology.policy(queue).order };
     store::messages::lease(&mut work.db, queue, &numbers(received), &lease).await
 }

@@ -1,19 +1,27 @@
-//! What belongs to one client's connection: its leases, temporary queues and non-durable subscriptions.
+//! What belongs to one client's connection: its id, leases, temporary queues and non-durable subscriptions.
 //!
 //! They end with the session. If its node dies, another node ends it.
 
 use std::{sync::Arc, time::Duration};
 
 use baton_model::{Destination, selector::Selector};
+use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::{Consumer, QueueName, Settlement, Verdict, manage::check_topic, settle::settle};
 use crate::{
     Error, ErrorKind, Result, Runtime,
+    access::Caller,
+    excerpt,
+    heart::SILENCE,
+    key::KeyId,
     node::Node,
     store::{self, counters::Place},
     work::Work,
 };
+
+/// The least time for which a client waits for its id, while its previous connection may be ending.
+const HANDOVER: Duration = Duration::from_secs(1);
 
 /// Dropping it ends the session, shortly afterwards.
 pub struct Session {
@@ -34,6 +42,32 @@ impl Runtime {
 impl Session {
     pub(crate) fn id(&self) -> Uuid {
         self.id
+    }
+
+    /// Takes a client id, which no other session on any node may have.
+    ///
+    /// A client that comes back must not be turned away by its own past, so this waits until the holder's node has
+    /// shown that it lives, or has been taken over. A limited token cannot take the id of anyone else's client.
+    pub async fn identify(&self, client_id: &str, caller: &Caller) -> Result<()> {
+        let key = KeyId::client(client_id, caller.name().filter(|_| caller.names.is_limited()));
+        let (began, mut first_seen) = (Instant::now(), None);
+        loop {
+            let mut db = self.node.connection().await?;
+            if store::client_ids::claim(&mut db, key, self.id).await? {
+                return Ok(());
+            }
+            let seen = store::client_ids::holder_seen_at(&mut db, key).await?;
+            drop(db);
+            first_seen = first_seen.or(seen);
+            let patience = if seen > first_seen { HANDOVER } else { 2 * SILENCE };
+            if began.elapsed() >= patience || !self.node.pause(HANDOVER / 10).await {
+                return Err(ErrorKind::Conflict.because(format!(
+                    "the client-id {:?} is in use by another connection; close that one, or choose another id. \
+                     To share a durable subscription, connect without a client-id",
+                    excerpt(client_id)
+                )));
+            }
+        }
     }
 
     /// What it receives stays leased until it is settled or the session ends.

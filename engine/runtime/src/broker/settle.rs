@@ -8,7 +8,7 @@ use std::{
 
 use baton_model::Timestamp;
 
-use super::{Order, Policy, QueueName};
+use super::{Policy, QueueName};
 use crate::{
     Error, ErrorKind, Result,
     lanes::Source,
@@ -48,6 +48,8 @@ pub enum Verdict {
     Ack,
     /// The consumer could not handle it: it comes again after the queue's next delay, or is a dead letter.
     Nack,
+    /// The consumer will never handle it: it is a dead letter at once.
+    Reject,
     /// The consumer has gone, perhaps without seeing it: it comes again at once. That makes it a dead letter only on a
     /// queue that sets `max_deliveries`, because all that a consumer had prefetched is released together.
     Release,
@@ -74,7 +76,7 @@ impl Settlement {
 enum Fate {
     Consumed,
     Requeued { until: Option<Timestamp>, counts: bool },
-    Dead,
+    Dead { rejected: bool },
 }
 
 fn fate(policy: &Policy, settlement: &Settlement, now: Timestamp) -> Fate {
@@ -82,12 +84,13 @@ fn fate(policy: &Policy, settlement: &Settlement, now: Timestamp) -> Fate {
     let reached = |limit: Option<u32>| limit.is_some_and(|limit| deliveries >= limit);
     match settlement.verdict {
         Verdict::Ack => Fate::Consumed,
-        Verdict::Nack if reached(policy.delivery_limit(&settlement.queue)) => Fate::Dead,
+        Verdict::Reject => Fate::Dead { rejected: true },
+        Verdict::Nack if reached(policy.delivery_limit(&settlement.queue)) => Fate::Dead { rejected: false },
         Verdict::Nack => Fate::Requeued {
             until: Some(now.plus(policy.delay_after(deliveries))).filter(|at| *at > now),
             counts: true,
         },
-        Verdict::Release if reached(policy.max_deliveries) => Fate::Dead,
+        Verdict::Release if reached(policy.max_deliveries) => Fate::Dead { rejected: false },
         Verdict::Release | Verdict::Return => Fate::Requeued { until: None, counts: true },
         Verdict::Undelivered => Fate::Requeued { until: None, counts: false },
     }
@@ -103,8 +106,11 @@ pub async fn settle(work: &mut Work<'_>, settlements: &[&Settlement]) -> Result<
     let topology = work.view.topology.clone();
     for (queue, indexes) in by_queue {
         let seqs: Vec<i64> = indexes.iter().map(|index| settlements[*index].receipt.seq).collect();
-        let mut open: HashMap<i64, i32> =
-            HashMap::from_iter(store::messages::lock_leased(&mut work.db, queue, &seqs).await?);
+        let leased = store::messages::lock_leased(&mut work.db, queue, &seqs).await?;
+        if leased.iter().any(|(.., holds_back_others)| *holds_back_others) {
+            work.outbox.signals.insert(Signal::Queue(queue.clone()));
+        }
+        let mut open: HashMap<i64, i32> = leased.into_iter().map(|(seq, deliveries, _)| (seq, deliveries)).collect();
         let mut by_fate = BTreeMap::<Fate, Vec<i64>>::new();
         for index in indexes {
             let Receipt { seq, delivery } = settlements[index].receipt;
@@ -125,7 +131,7 @@ pub async fn settle(work: &mut Work<'_>, settlements: &[&Settlement]) -> Result<
 async fn carry_out(work: &mut Work<'_>, queue: &QueueName, fate: Fate, seqs: &[i64]) -> Result<()> {
     let policy = work.view.topology.policy(queue);
     let journalled = policy.journal.is_some();
-    if policy.order != Order::Concurrent || matches!(fate, Fate::Requeued { until: None, .. }) {
+    if matches!(fate, Fate::Requeued { until: None, .. }) {
         work.outbox.signals.insert(Signal::Queue(queue.clone()));
     }
     let place = match fate {
@@ -136,28 +142,31 @@ async fn carry_out(work: &mut Work<'_>, queue: &QueueName, fate: Fate, seqs: &[i
             return store::messages::requeue(&mut work.db, queue, seqs, until, counts).await;
         }
         Fate::Consumed => Place::Consumed,
-        Fate::Dead if queue.is_temporary() => {
+        Fate::Dead { .. } if queue.is_temporary() => {
             work.outbox.tally.discarded(seqs.len());
             Place::Removed
         }
-        Fate::Dead => Place::DeadLettered,
+        Fate::Dead { .. } => Place::DeadLettered,
     };
     if place == Place::DeadLettered || journalled {
-        copy_out(work, queue, place, seqs).await?;
+        copy_out(work, queue, fate, seqs).await?;
     }
     work.outbox.tally.moved(queue, Place::Leased, place, seqs.len());
     store::messages::remove(&mut work.db, queue, seqs).await
 }
 
 /// Copies the messages to the dead-letter queue or the journal, a batch at a time.
-async fn copy_out(work: &mut Work<'_>, queue: &QueueName, place: Place, mut seqs: &[i64]) -> Result<()> {
+async fn copy_out(work: &mut Work<'_>, queue: &QueueName, fate: Fate, mut seqs: &[i64]) -> Result<()> {
     while !seqs.is_empty() {
         let batch = store::messages::read(&mut work.db, queue, seqs).await?;
         seqs = &seqs[batch.len().max(1)..];
         for message in batch {
-            if place == Place::DeadLettered {
+            if let Fate::Dead { rejected } = fate {
                 let count = message.envelope.message.delivery_count;
-                let reason = format!("it reached maxDeliveries: none of its {count} deliveries was acknowledged");
+                let reason = match rejected {
+                    true => "its consumer refused it, and asked that it not be requeued".to_owned(),
+                    false => format!("it reached maxDeliveries: none of its {count} deliveries was acknowledged"),
+                };
                 work.outbox.dead_letter(queue.address(), message.envelope, &reason);
             } else {
                 work.outbox.journal(queue, &message.envelope, false);

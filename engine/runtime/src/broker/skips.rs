@@ -1,5 +1,5 @@
-//! Remembers the messages that a selector does not want, so that a backlog of them is read once and not at every
-//! receive.
+//! Remembers the messages that a selector does not want, or that belong to groups which are held back, so that a
+//! backlog of them is read once and not at every receive.
 //!
 //! Numbers are not drawn in the order of committing, so a number is trusted to have no newcomers below it only once
 //! every transaction that was writing when it was seen has ended. What is remembered is then true for good.
@@ -11,10 +11,13 @@ use std::{
 };
 
 use baton_model::selector::Selector;
+use uuid::Uuid;
 
 use super::QueueName;
 use crate::{
-    Result, locked,
+    Envelope, Result,
+    key::KeyId,
+    locked,
     store::{self, Connection},
 };
 
@@ -26,11 +29,41 @@ const PAGES_AT_ONCE: usize = 16;
 const LIFETIME: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Default)]
-pub struct SkipCache(Mutex<HashMap<(QueueName, String), Arc<Skips>>>);
+pub struct SkipCache(Mutex<HashMap<Key, Arc<Skips>>>);
+
+/// A queue, with a selector's text or some groups.
+type Key = (QueueName, String, Vec<Uuid>);
+
+/// Which messages a search wants.
+#[derive(Clone, Copy)]
+pub(super) enum Interest<'a> {
+    Matching(&'a Selector),
+    /// Those that are in none of these groups.
+    Outside(&'a BTreeSet<Uuid>),
+}
+
+impl Interest<'_> {
+    fn key(self, queue: &QueueName) -> Key {
+        match self {
+            Self::Matching(selector) => (queue.clone(), selector.text().to_owned(), Vec::new()),
+            Self::Outside(groups) => (queue.clone(), String::new(), groups.iter().copied().collect()),
+        }
+    }
+
+    fn covers(self, envelope: &Envelope) -> bool {
+        let message = &envelope.message;
+        match self {
+            Self::Matching(selector) => selector.matches(message),
+            Self::Outside(groups) => {
+                !message.fields.group.as_deref().is_some_and(|group| groups.contains(&KeyId::group(group).0))
+            }
+        }
+    }
+}
 
 #[derive(Clone)]
 pub(super) struct Skips {
-    /// Up to here, the selector wants no message but `wanted`, whatever its state.
+    /// Up to here, the search wants no message but `wanted`, whatever its state.
     through: i64,
     wanted: BTreeSet<i64>,
     /// No message will appear with this number or a lower one.
@@ -41,8 +74,8 @@ pub(super) struct Skips {
 }
 
 impl SkipCache {
-    pub(super) fn get(&self, queue: &QueueName, selector: &Selector) -> Option<Arc<Skips>> {
-        let known = locked(&self.0).get(&(queue.clone(), selector.text().to_owned())).cloned();
+    pub(super) fn get(&self, queue: &QueueName, interest: Interest) -> Option<Arc<Skips>> {
+        let known = locked(&self.0).get(&interest.key(queue)).cloned();
         known.filter(|skips| skips.since.elapsed() < LIFETIME)
     }
 
@@ -55,16 +88,18 @@ impl SkipCache {
         &self,
         db: &mut Connection,
         queue: &QueueName,
-        selector: &Selector,
+        interest: Interest<'_>,
     ) -> Result<Option<Arc<Skips>>> {
         // These change while a message is in its queue.
-        if ["JMSXDeliveryCount", "JMSRedelivered"].iter().any(|header| selector.text().contains(header)) {
+        if let Interest::Matching(selector) = interest
+            && ["JMSXDeliveryCount", "JMSRedelivered"].iter().any(|header| selector.text().contains(header))
+        {
             return Ok(None);
         }
-        let mut skips = self.get(queue, selector).map_or_else(Skips::new, Arc::unwrap_or_clone);
-        skips.extend(db, queue, selector).await?;
+        let mut skips = self.get(queue, interest).map_or_else(Skips::new, Arc::unwrap_or_clone);
+        skips.extend(db, queue, interest).await?;
         let (skips, mut all) = (Arc::new(skips), locked(&self.0));
-        all.insert((queue.clone(), selector.text().to_owned()), skips.clone());
+        all.insert(interest.key(queue), skips.clone());
         let least = all.iter().min_by_key(|(_, skips)| skips.since).map(|(key, _)| key.clone());
         least.filter(|_| all.len() > MOST_SELECTORS).and_then(|key| all.remove(&key));
         Ok(Some(skips))
@@ -81,7 +116,8 @@ impl Skips {
         self.wanted.range(seq + 1..).next().map_or(self.through.max(seq), |next| next - 1)
     }
 
-    async fn extend(&mut self, db: &mut Connection, queue: &QueueName, selector: &Selector) -> Result<()> {
+    async fn extend(&mut self, db: &mut Connection, queue: &QueueName, interest: Interest<'_>) -> Result<()> {
+        let with_bodies = matches!(interest, Interest::Matching(selector) if selector.reads_body());
         if !self.wanted.is_empty() {
             let wanted = Vec::from_iter(self.wanted.iter().copied());
             self.wanted = BTreeSet::from_iter(store::skips::remaining(db, queue, &wanted).await?);
@@ -93,9 +129,9 @@ impl Skips {
             if self.through >= self.settled || self.wanted.len() >= MOST_WANTED {
                 break;
             }
-            let mut page = store::skips::page(db, queue, self.through, PAGE, selector.reads_body()).await?;
+            let mut page = store::skips::page(db, queue, self.through, PAGE, with_bodies).await?;
             page.retain(|(seq, _)| *seq <= self.settled);
-            let wanted = page.iter().filter(|(_, envelope)| selector.matches(&envelope.message)).map(|(seq, _)| *seq);
+            let wanted = page.iter().filter(|(_, envelope)| interest.covers(envelope)).map(|(seq, _)| *seq);
             self.wanted.extend(crate::compute(|| Ok(Vec::from_iter(wanted)))?);
             self.through = page.last().map_or(self.settled, |(seq, _)| *seq);
         }

@@ -11,7 +11,7 @@ use baton_model::{
     topic::{TopicIndex, TopicPattern},
 };
 
-use super::{Policy, QueueName};
+use super::{Order, Policy, QueueName};
 use crate::{
     Error, Result,
     store::{self, Connection, topology::SubscriptionRow},
@@ -87,7 +87,9 @@ impl Topology {
 
     pub fn policy(&self, queue: &QueueName) -> &Policy {
         static DEFAULT: LazyLock<Policy> = LazyLock::new(Policy::default);
-        self.policies.get(queue).unwrap_or(&DEFAULT)
+        // Only its owner reads it, in the order of arrival.
+        static TEMPORARY: LazyLock<Policy> = LazyLock::new(|| Policy { order: Order::Concurrent, ..Policy::default() });
+        if queue.is_temporary() { &TEMPORARY } else { self.policies.get(queue).unwrap_or(&DEFAULT) }
     }
 
     pub fn limits_depth(&self) -> bool {

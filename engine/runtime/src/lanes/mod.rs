@@ -3,6 +3,7 @@
 //! A lane never waits to fill a turn. It takes what is ready, so a lone input is quick and batches grow with load.
 
 mod agenda;
+mod alone;
 mod requests;
 mod sources;
 

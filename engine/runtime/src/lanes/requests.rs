@@ -33,6 +33,9 @@ impl RequestLane {
     /// The input takes its turn even if the caller stops waiting.
     pub async fn submit(&self, node: &Node, input: Input) -> Result<Answer> {
         node.check_database()?;
+        if crate::idempotency::attempt::is_under_way() {
+            return Box::pin(super::alone::run(node, input)).await;
+        }
         let (caller, answer) = oneshot::channel();
         self.sender.try_send((input, caller)).map_err(|_| {
             let limit = self.sender.max_capacity();

@@ -181,7 +181,8 @@ impl Reader<'_> {
             return Ok(Vec::new());
         }
         let allowance = Allowance::of(work, queue, self.limit).await?;
-        let messages = store::messages::lock_for_processes(&mut work.db, queue, allowance.messages).await?;
+        let order = work.view.topology.policy(queue).order;
+        let messages = store::messages::lock_for_processes(&mut work.db, queue, order, allowance.messages).await?;
         let throttled = allowance.spend(work, queue, messages.len()).await?;
         if messages.len() == allowance.messages {
             self.again = Some(throttled);

@@ -53,7 +53,7 @@ impl Runtime {
         let is_real = !migration.dry_run;
         // A dry run goes first, so that a hopeless migration stops no other turn and touches no message.
         let mut feed = Alone { id, process, migration: Migration { dry_run: true, ..migration }, by, input: None };
-        let report = feed.run(&self.node).await?;
+        let report = crate::idempotency::aside(feed.run(&self.node)).await?;
         if !is_real || report.from == report.to || !report.plan.obstacles.is_empty() {
             return Ok(report);
         }

@@ -9,7 +9,11 @@ use sqlx::{Row, postgres::PgRow};
 use uuid::Uuid;
 
 use super::{BATCH_BYTES, Connection, Time, codec, column, portions, time};
-use crate::{Envelope, Result, broker::QueueName, key::KeyId};
+use crate::{
+    Envelope, Result,
+    broker::{Order, QueueName},
+    key::KeyId,
+};
 
 pub struct NewMessage {
     pub queue: QueueName,
@@ -94,14 +98,24 @@ pub async fn add(db: &mut Connection, rows: &[NewMessage]) -> Result<()> {
     Ok(())
 }
 
-/// Locks the first ready messages that processes have not declined.
-pub async fn lock_for_processes(db: &mut Connection, queue: &QueueName, limit: usize) -> Result<Vec<QueuedMessage>> {
+/// Locks the first ready messages that processes have not declined, and that no message in flight holds back. It needs
+/// the queue's lock.
+pub async fn lock_for_processes(
+    db: &mut Connection,
+    queue: &QueueName,
+    order: Order,
+    limit: usize,
+) -> Result<Vec<QueuedMessage>> {
     let query = within_batch!(
         "rank, seq",
         "select * from messages where queue = $2 and not declined and hidden_until is null
+           and not ($4 and exists (select from messages where queue = $2 and blocking))
+           and (group_key is null or not $5 or group_key <> all(array(
+                   select group_key from messages where queue = $2 and blocking and group_key is not null)))
          order by rank, seq limit $3 for update skip locked"
     );
-    whole(query.bind(queue.as_str()).bind(limit as i64).fetch_all(db).await?)
+    let query = query.bind(queue.as_str()).bind(limit as i64);
+    whole(query.bind(order == Order::Serial).bind(order == Order::Grouped).fetch_all(db).await?)
 }
 
 pub async fn decline(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<()> {
@@ -191,24 +205,27 @@ pub struct Lease<'a> {
     pub until: Timestamp,
     /// The session that gets each message, if they go to sessions.
     pub holders: &'a [Uuid],
-    pub blocking: bool,
+    pub order: Order,
 }
 
 pub async fn lease(db: &mut Connection, queue: &QueueName, seqs: &[i64], lease: &Lease<'_>) -> Result<()> {
     let query = on_locked!(
-        "update messages set leased = true, deliveries = deliveries + 1, hidden_until = $3, blocking = $5,
+        "update messages set leased = true, deliveries = deliveries + 1, hidden_until = $3,
+                             blocking = $5 or ($6 and group_key is not null),
                              holder = ($4::uuid[])[array_position($2::bigint[], seq)]"
     );
     let query = query.bind(queue.as_str()).bind(seqs).bind(time(lease.until)).bind(lease.holders);
-    query.bind(lease.blocking).execute(db).await?;
+    query.bind(lease.order == Order::Serial).bind(lease.order == Order::Grouped).execute(db).await?;
     Ok(())
 }
 
-/// Waits for the rows' locks, and gives the number and delivery count of those that are leased.
-pub async fn lock_leased(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<Vec<(i64, i32)>> {
+/// Waits for the rows' locks, and gives the number and delivery count of those that are leased, and whether each
+/// holds back others.
+pub async fn lock_leased(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<Vec<(i64, i32, bool)>> {
     let query = sqlx::query_as(
-        "select seq, deliveries from (select number from unnest($2::bigint[]) number order by number) wanted,
-         lateral (select seq, deliveries from messages where queue = $1 and seq = number and leased for update) open",
+        "select open.* from (select number from unnest($2::bigint[]) number order by number) wanted,
+         lateral (select seq, deliveries, blocking from messages where queue = $1 and seq = number and leased
+                  for update) open",
     );
     Ok(query.bind(queue.as_str()).bind(seqs).fetch_all(db).await?)
 }
@@ -277,6 +294,15 @@ pub async fn remove_waiting(db: &mut Connection, queue: &QueueName, seqs: &[i64]
          lateral (select seq from messages where queue = $1 and seq = number and leased::integer = 0 for update) waiting",
     );
     let waiting: Vec<i64> = query.bind(queue.as_str()).bind(seqs).fetch_all(&mut *db).await?;
+    remove(db, queue, &waiting).await.map(|()| waiting)
+}
+
+/// Removes the next messages that are not leased, and says which they were, in order.
+pub async fn remove_next_waiting(db: &mut Connection, queue: &QueueName, after: i64, limit: usize) -> Result<Vec<i64>> {
+    let query = sqlx::query_scalar(
+        "select seq from messages where queue = $1 and seq > $2 and leased::integer = 0 order by seq limit $3 for update",
+    );
+    let waiting: Vec<i64> = query.bind(queue.as_str()).bind(after).bind(limit as i64).fetch_all(&mut *db).await?;
     remove(db, queue, &waiting).await.map(|()| waiting)
 }
 

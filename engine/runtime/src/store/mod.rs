@@ -5,6 +5,7 @@
 pub mod bridges;
 pub mod calls;
 pub mod catalog;
+pub mod client_ids;
 mod codec;
 pub mod counters;
 pub mod damage;
@@ -22,6 +23,7 @@ pub mod nodes;
 pub mod parked;
 pub mod patterns;
 pub mod pool;
+pub mod requests;
 pub mod results;
 pub mod retention;
 pub mod retirements;

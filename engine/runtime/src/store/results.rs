@@ -82,8 +82,13 @@ pub async fn forget_expired(db: &mut Connection) -> Result<bool> {
                  select message from replies where expires_at < now()
                  order by expires_at limit 1000 for update skip locked))
              returning 1
+         ), asked as (
+             delete from requests where key = any(array(
+                 select key from requests where expires_at < now()
+                 order by expires_at limit 1000 for update skip locked))
+             returning 1
          )
-         select 1000 in ((select count(*) from results), (select count(*) from answered))",
+         select 1000 in ((select count(*) from results), (select count(*) from answered), (select count(*) from asked))",
     );
     Ok(query.fetch_one(db).await?)
 }

@@ -120,6 +120,8 @@ pub enum Answer {
     /// A job's retry has made this activity's call again, and the outcome is yet to come.
     Calling(NodeId),
     Done,
+    /// How an answer is stored: with the request that it belongs to. A bare one is given to any request with its key.
+    To(crate::idempotency::Fingerprint, Box<Answer>),
 }
 
 impl Answer {

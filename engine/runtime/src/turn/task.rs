@@ -11,6 +11,7 @@ use crate::{
     Address, Envelope, Error, ErrorKind, OperationRequest, Result, Settings,
     broker::{Post, QueueName, Settlement, Verdict},
     envelope::Mail,
+    idempotency::message::MessageKey,
     key::KeyId,
     operations::Order,
     route::Letter,
@@ -19,8 +20,8 @@ use crate::{
 };
 
 pub enum Task<'a> {
-    Request { request: Result<Request>, idempotency: Option<KeyId> },
-    Post { post: Posting<'a>, idempotency: Option<KeyId> },
+    Request { request: Result<Request>, idempotency: Option<MessageKey> },
+    Post { post: Posting<'a>, idempotency: Option<MessageKey> },
     Command { instance: InstanceId, order: &'a Order },
     CallResult { instance: InstanceId, call: CallId, outcome: &'a Outcome, by_http: bool },
     Queued { queue: &'a QueueName, seq: i64, letter: Arc<Letter> },
@@ -49,14 +50,16 @@ impl<'a> Task<'a> {
             Input::Operation(request) => {
                 let sender = request.message.fields.sender.as_deref();
                 let place = ["operation", &request.process, &request.operation].into_iter().chain(sender);
-                let idempotency = request.idempotency_key.as_ref().map(|key| KeyId::idempotency(place, key));
+                let idempotency =
+                    request.idempotency_key.as_ref().map(|key| MessageKey::new(key, place, [&request.message]));
                 Self::Request { request: Request::new(request, new_id(), view), idempotency }
             }
             Input::Post(post) => {
                 let place = post.sends.first().map(|(to, _)| to.to_string());
                 let sender = post.sends.first().and_then(|(_, message)| message.fields.sender.as_deref());
                 let place = place.as_deref().into_iter().chain(sender);
-                let idempotency = post.idempotency_key.as_ref().map(|key| KeyId::idempotency(place, key));
+                let messages = post.sends.iter().map(|(_, message)| message);
+                let idempotency = post.idempotency_key.as_ref().map(|key| MessageKey::new(key, place, messages));
                 Self::Post { post: Posting::new(post, view, settings), idempotency }
             }
             Input::Command { instance, order } => Self::Command { instance: *instance, order },
@@ -91,13 +94,13 @@ impl<'a> Task<'a> {
     pub fn name_needs(&self, view: &View, needs: &mut Needs) {
         match self {
             Self::Request { request, idempotency } => {
-                needs.results.extend(idempotency);
+                needs.results.extend(idempotency.iter().flat_map(|key| key.ids()));
                 if let Ok(Request { letter, not_before: None }) = request {
                     needs.keys.extend(&letter.route(&view.catalog).keys);
                 }
             }
             Self::Post { post, idempotency } => {
-                needs.results.extend(idempotency);
+                needs.results.extend(idempotency.iter().flat_map(|key| key.ids()));
                 needs.depths.extend(post.growth.keys().cloned());
             }
             Self::Queued { letter, .. } | Self::Mailed(letter) => needs.keys.extend(&letter.route(&view.catalog).keys),

@@ -9,8 +9,8 @@ use super::{Decision, routing::Routed, run::stall};
 use crate::{
     Accepted, Address, Error, ErrorKind, Placement, Result,
     broker::{Posted, QueueName, sweep::expire},
+    idempotency::message::MessageKey,
     insight::{Party, not_held},
-    key::KeyId,
     route::Letter,
     store::{counters::Place, instances::Inbox, parked::Seq},
     turn::{
@@ -46,15 +46,17 @@ impl Decision<'_> {
     /// A refusal is not remembered, so a corrected request can reuse its key.
     fn once(
         &mut self,
-        key: Option<KeyId>,
+        key: Option<MessageKey>,
         act: impl FnOnce(&mut Self) -> Result<Result<Answer>>,
     ) -> Result<Result<Answer>> {
         let Some(key) = key else { return act(self) };
-        if let Some(earlier) = self.changes.results.get(&key).or_else(|| self.facts.results.get(&key)) {
-            return Ok(Ok(earlier.clone()));
+        match key.ids().find_map(|id| self.changes.results.get(&id).or_else(|| self.facts.results.get(&id))) {
+            Some(Answer::To(request, earlier)) => return Ok(key.check(*request).map(|()| (**earlier).clone())),
+            Some(earlier) => return Ok(Ok(earlier.clone())),
+            None => {}
         }
         let answer = act(self)?;
-        self.changes.results.extend(answer.clone().map(|answer| (key, answer)));
+        self.changes.results.extend(answer.clone().map(|answer| (key.id, Answer::To(key.fingerprint, answer.into()))));
         Ok(answer)
     }
 
