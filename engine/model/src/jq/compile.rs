@@ -6,15 +6,18 @@ use jaq_core::{
     Compiler, Filter,
     compile::Undefined,
     load::{
-        self, Arena, File, Lexer, Loader,
+        Arena, File, Loader,
         lex::{StrPart, Tok, Token},
+        parse::Def,
     },
 };
 
 use super::{
     SyntaxError,
     library::{DEFINITIONS, Metered, natives, refusal},
+    rewrite::{Author, rewrite},
     settings::is_lookup,
+    syntax::{self, Mismatch, Term},
 };
 use crate::{
     diagnostic::{excerpt, nearest},
@@ -47,7 +50,7 @@ pub fn compile(source: &str) -> Result<Compiled, SyntaxError> {
     }
     // jaq's lexer, parser and compiler recurse up to once for each token.
     let deepest = nesting::limit();
-    super::meter::on_large_stack(|| link(source, deepest)).map_err(at_start)?
+    super::meter::on_large_stack(|| link(&syntax::lexable(source), deepest)).map_err(at_start)?
 }
 
 const TOO_LONG: &str = "the expression is longer than 4,096 tokens or 256 KiB; split it over several activities";
@@ -55,18 +58,25 @@ const TOO_LONG: &str = "the expression is longer than 4,096 tokens or 256 KiB; s
 /// Compiles with no library and no variables, adds what turns out to be missing, and repeats.
 fn link(source: &str, deepest: usize) -> Result<Compiled, SyntaxError> {
     let mut scan = Scan { source, deepest, tokens: 0, calls: Vec::new(), uses_whole_settings: false };
-    if let Ok(tokens) = Lexer::new(source).lex() {
-        scan.tokens(&tokens, 0)?;
+    let tokens = syntax::lex(source).map_err(|mismatch| syntax_error(source, mismatch))?;
+    if let [Token(word @ ("import" | "include"), _), Token(_, Tok::Str(_)), ..] = tokens.as_slice() {
+        return Err(error_at(source, word, "`import` and `include` are not available".to_owned()));
     }
+    scan.tokens(&tokens, 0)?;
+    let mut body = syntax::parse(source, tokens).map_err(|mismatch| syntax_error(source, mismatch))?;
+    rewrite(&mut body, Author::User);
+    // jaq takes a tree only as a definition. It gets a name that it cannot call itself by.
+    let main = [("!main", body), ("main", Term::Call("!main", Vec::new()))];
+    let main = main.map(|(name, body)| Def { name, args: Vec::new(), body });
     let mut functions: BTreeSet<(String, usize)> = BTreeSet::new();
     let mut variables: Vec<String> = Vec::new();
     loop {
         let arena = Arena::default();
         let library =
             DEFINITIONS.iter().filter(|def| functions.iter().any(|f| f.0 == def.name && f.1 == def.args.len()));
-        let modules = Loader::new(library.cloned())
-            .load(&arena, File { code: source, path: () })
-            .map_err(|errors| syntax_error(source, errors.first().map(|(_, error)| error)))?;
+        let modules = Loader::new(library.cloned().chain(main.clone()))
+            .load(&arena, File { code: "main", path: () })
+            .map_err(|_| error_at(source, source, "jq cannot load this".to_owned()))?;
         let compiler = Compiler::default().with_funs(natives()).with_global_vars(variables.iter().map(String::as_str));
         let missing = match compiler.compile(modules) {
             Ok(filter) => {
@@ -120,9 +130,6 @@ impl Scan<'_> {
                 (Tok::Word, "def", Some(Tok::Word | Tok::Fmt)) => {
                     return refuse("`def` is not available: a function may never end; use `as $name` or an <assign>");
                 }
-                (Tok::Word, "_matches" | "_split_matches" | "_split", Some(Tok::Block(_))) => {
-                    return refuse("this function is not available; use `match`, `sub` or `splits`");
-                }
                 (Tok::Word, "xpath" | "xpath_all" | "xslt", Some(Tok::Block(arguments))) => {
                     let offset = offset_in(source, text);
                     self.calls.push(XmlCall { function: (*text).to_owned(), offset, literal: literal(arguments) });
@@ -160,28 +167,22 @@ fn unknown_function(name: &str, arity: usize) -> String {
     if !arities.is_empty() {
         return format!("`{name}` takes {} arguments, separated by `;`, but has {arity}", arities.join(" or "));
     }
-    let usable = known.iter().filter(|(name, arity)| refusal(name, *arity).is_none()).map(|known| known.0);
+    let is_public = |name: &str| name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '@');
+    let usable =
+        known.iter().filter(|(name, arity)| is_public(name) && refusal(name, *arity).is_none()).map(|known| known.0);
     match nearest(name, usable) {
         Some(near) => format!("there is no function `{name}`; did you mean `{near}`?"),
         None => format!("there is no function `{name}`; write \"{name}\" for text, or ${name} for a variable"),
     }
 }
 
-fn syntax_error(source: &str, error: Option<&load::Error<&str>>) -> SyntaxError {
-    let first = match error {
-        Some(load::Error::Lex(errors)) => errors.first().map(|(expected, found)| (expected.as_str(), *found)),
-        Some(load::Error::Parse(errors)) => errors.first().map(|(expected, found)| (expected.as_str(), *found)),
-        _ => None,
-    };
-    match first {
-        None => SyntaxError { offset: 0, message: "`import` and `include` are not available".to_owned() },
-        Some((expected, "")) => {
-            SyntaxError { offset: source.len(), message: format!("expected {expected}, found the end") }
-        }
-        Some((_, found)) if found.starts_with('\'') => {
+fn syntax_error(source: &str, mismatch: Mismatch<'_>) -> SyntaxError {
+    match mismatch {
+        (expected, "") => SyntaxError { offset: source.len(), message: format!("expected {expected}, found the end") },
+        (_, found) if found.starts_with('\'') => {
             error_at(source, found, "jq writes text in double quotes, not single ones".to_owned())
         }
-        Some((expected, found)) => error_at(source, found, format!("expected {expected}, found `{}`", excerpt(&found))),
+        (expected, found) => error_at(source, found, format!("expected {expected}, found `{}`", excerpt(&found))),
     }
 }
 

@@ -1,25 +1,29 @@
 //! The value that expressions compute with: jaq's JSON value, with every operation charged to the meter first.
 //!
-//! No datum nests deeper than [`MAX_DEPTH`], so comparing, printing and dropping one may recurse. Where jaq and jq
-//! differ in everyday use, this follows jq: keys are strings, `4 / 2` is `2`, and assigning into `null` makes an object.
+//! No datum nests deeper than [`MAX_DEPTH`], so comparing, printing and dropping one may recurse. Its operators give
+//! jq's results, but numbers are decimal and a division by zero is an error.
 
 use std::{
-    cell::Cell,
     cmp::Ordering,
     fmt,
     ops::{Add, Div, Mul, Neg, Rem, Sub},
     sync::Arc,
 };
 
-use jaq_core::{Error, Exn, ValR, ValT, ValX, box_iter::BoxIter, path::Opt, val::Range};
+use jaq_core::{Error, ValR, ValT, ValX, box_iter::BoxIter, ops::Math, path::Opt, val::Range};
 use jaq_json::{Num, Val};
 
-use super::meter;
-use crate::{diagnostic::excerpt, nesting};
+use super::{
+    meter::{self, CONTAINER},
+    paths,
+};
+use crate::{
+    diagnostic::excerpt,
+    nesting,
+    value::{json, number, order},
+};
 
 const MAX_DEPTH: usize = 2 * nesting::CEILING;
-/// Charged for each array or object made, so that the work budget bounds memory too.
-const CONTAINER: usize = 60;
 
 #[derive(Clone)]
 pub struct Datum {
@@ -39,33 +43,48 @@ pub enum Origin {
     Settings,
     /// It is a string that holds an XML document.
     Xml,
-    /// It is the null that an update is given for a key that does not exist.
-    Absent,
-    /// It is such a null, and an update inside it has changed nothing, so the key is not to be made.
-    StillAbsent,
 }
 
 impl Datum {
     /// A value from outside the expression.
     pub fn given(json: Val, origin: Origin) -> Self {
-        Self { origin, ..Self::new(json, nesting::CEILING as u16 + 8) }
+        Self { origin, ..Self::new(json, nesting::CEILING + 8) }
     }
 
     /// A value whose depth is not known.
     pub fn measured(json: Val) -> Self {
-        Self::new(json, u16::MAX)
+        Self::new(json, usize::MAX)
     }
 
-    fn new(json: Val, bound: u16) -> Self {
+    pub fn null() -> Self {
+        Self::new(Val::Null, 0)
+    }
+
+    /// A value that nests no deeper than `bound`.
+    pub fn new(json: Val, bound: usize) -> Self {
         let depth = match json {
-            Val::Arr(_) | Val::Obj(_) if usize::from(bound) > MAX_DEPTH => meter::walk(&json),
-            Val::Arr(_) | Val::Obj(_) => bound.into(),
+            Val::Arr(_) | Val::Obj(_) if bound > MAX_DEPTH => meter::walk(&json),
+            Val::Arr(_) | Val::Obj(_) => bound,
             _ => 0,
         };
+        Self::check_depth(depth);
+        Self { json, depth: depth as u16, origin: Origin::Computed }
+    }
+
+    pub fn check_depth(depth: usize) {
         if depth > MAX_DEPTH {
             meter::abort(format!("it makes a value that nests deeper than {} levels", nesting::limit()));
         }
-        Self { json, depth: depth as u16, origin: Origin::Computed }
+    }
+
+    pub fn depth(&self) -> usize {
+        self.depth.into()
+    }
+
+    /// A value that is somewhere in this one.
+    pub fn part(&self, json: Val) -> Self {
+        meter::charge(2);
+        Self::new(json, self.depth())
     }
 
     fn scalar(json: Val) -> Self {
@@ -75,7 +94,7 @@ impl Datum {
 
     fn child(json: Val, parent_depth: u16) -> Self {
         meter::charge(2);
-        Self::new(json, parent_depth.saturating_sub(1))
+        Self::new(json, parent_depth.saturating_sub(1).into())
     }
 
     /// Charges for the copy that changing or consuming a shared array or object makes.
@@ -87,62 +106,33 @@ impl Datum {
         }
     }
 
-    fn arithmetic(self, other: Self, operator: fn(Val, Val) -> ValR<Val>) -> ValR<Self> {
+    fn arithmetic(self, operator: Math, other: Self) -> ValR<Self> {
         meter::step();
+        if let (Val::Num(left), Val::Num(right)) = (&self.json, &other.json) {
+            meter::calculation(left, right);
+            let failure =
+                |cause| Error::str(format_args!("cannot calculate {self} {} {other}: {cause}", operator.as_str()));
+            return number::calculate(left, operator, right)
+                .map(|result| Self::scalar(Val::Num(result)))
+                .map_err(failure);
+        }
         meter::touch(&self.json);
         meter::touch(&other.json);
-        let depth = self.depth.max(other.depth).max(1);
-        operator(self.json, other.json).map(|json| Self::new(whole_if_possible(json), depth)).map_err(lift)
-    }
-
-    /// Runs one of jaq's updates, which hands each selected part to `update` and stores what that yields.
-    fn update<'a, I: Iterator<Item = ValX<'a, Self>>>(
-        self,
-        update: impl Fn(Self) -> I,
-        run: impl FnOnce(Val, &dyn Fn(Val) -> std::vec::IntoIter<ValX<'a, Val>>) -> ValX<'a, Val>,
-        parts: Parts,
-    ) -> ValX<'a, Self> {
-        self.unshare();
-        let (step, outputs) = match (parts, &self.json) {
-            (Parts::Slice, _) => (0, 1),
-            (Parts::All, Val::Arr(_)) => (1, usize::MAX),
-            _ => (1, 1),
-        };
-        let (depth, count, raised) = (Cell::new(self.depth), Cell::new(0), Cell::new(None));
-        let each = |part| {
-            let mut results = Vec::new();
-            for result in update(Self::new(part, self.depth.saturating_sub(step))).take(outputs) {
-                match result {
-                    Ok(datum) => {
-                        depth.set(depth.get().max(datum.depth + step));
-                        count.set(count.get() + if step == 0 { length(&datum.json) } else { 1 });
-                        meter::check_items(count.get());
-                        results.push(Ok(datum.json));
-                    }
-                    Err(exception) => {
-                        raised.set(Some(exception));
-                        results.push(Err(Exn::from(Error::new(Val::Null))));
-                        break;
-                    }
-                }
-            }
-            results.into_iter()
-        };
-        let result = run(self.json, &each);
-        meter::allocate_items(count.get());
-        match (raised.take(), result.map_err(Exn::get_err)) {
-            (Some(exception), _) => Err(exception),
-            (None, Ok(json)) => Ok(Self::new(json, depth.get())),
-            (None, Err(error)) => Err(error.map_or_else(|_| Error::str("the update failed"), lift).into()),
-        }
+        let depth = self.depth().max(other.depth()).max(1);
+        operator.run(self.json, other.json).map(|json| Self::new(json, depth)).map_err(lift)
     }
 }
 
-#[derive(Clone, Copy)]
-enum Parts {
-    One,
-    All,
-    Slice,
+/// As jq's `type` gives it.
+pub fn type_name(json: &Val) -> &'static str {
+    match json {
+        Val::Null => "null",
+        Val::Bool(_) => "boolean",
+        Val::Num(_) => "number",
+        Val::TStr(_) | Val::BStr(_) => "string",
+        Val::Arr(_) => "array",
+        Val::Obj(_) => "object",
+    }
 }
 
 /// The items of an array or object, or the bytes of a string.
@@ -155,16 +145,8 @@ fn length(json: &Val) -> usize {
     }
 }
 
-fn whole_if_possible(json: Val) -> Val {
-    const EXACT: f64 = (1u64 << 53) as f64;
-    match json {
-        Val::Num(Num::Float(number)) if number.fract() == 0.0 && number.abs() < EXACT => Val::from(number as isize),
-        other => other,
-    }
-}
-
 /// jaq's messages quote whole values, so they are cut short.
-pub fn lift(error: Error<Val>) -> Error<Datum> {
+fn lift(error: Error<Val>) -> Error<Datum> {
     meter::charge(200);
     Error::str(excerpt(&error))
 }
@@ -180,7 +162,8 @@ fn check_key(key: &Val) -> ValR<(), Datum> {
 impl ValT for Datum {
     fn from_num(text: &str) -> ValR<Self> {
         meter::scan_bytes(text.len());
-        Val::from_num(text).map(Self::scalar).map_err(lift)
+        let parsed = number::parse(text).ok_or_else(|| Error::str(format_args!("{} is no number", excerpt(&text))))?;
+        Ok(Self::scalar(Val::Num(parsed)))
     }
 
     fn from_map<I: IntoIterator<Item = (Self, Self)>>(entries: I) -> ValR<Self> {
@@ -191,7 +174,7 @@ impl ValT for Datum {
             check_key(&key.json).map(|()| (key.json, item.json))
         });
         let json = Val::obj(entries.collect::<Result<_, _>>()?);
-        Ok(Self::new(json, depth + 1))
+        Ok(Self::new(json, usize::from(depth) + 1))
     }
 
     fn key_values(self) -> BoxIter<'static, ValR<(Self, Self), Self>> {
@@ -208,68 +191,44 @@ impl ValT for Datum {
     }
 
     fn index(self, index: &Self) -> ValR<Self> {
-        let key_cost = meter::cost(|| _ = meter::walk(&index.json));
         if let Origin::Settings = self.origin {
             super::settings::note(&index.json);
         }
-        if let Val::Arr(_) | Val::Obj(_) = index.json {
+        let found = paths::get(&self.json, &index.json).map_err(Error::str)?;
+        Ok(match index.json {
             // A search for a sub-array, or a slice.
-            meter::charge(key_cost.saturating_mul(length(&self.json)));
-            return self.json.index(&index.json).map(|json| Self::new(json, self.depth)).map_err(lift);
-        }
-        self.json.index(&index.json).map(|item| Self::child(item, self.depth)).map_err(lift)
+            Val::Arr(_) | Val::Obj(_) => {
+                meter::charge(CONTAINER);
+                self.part(found)
+            }
+            _ => Self::child(found, self.depth),
+        })
     }
 
     fn range(self, range: Range<&Self>) -> ValR<Self> {
-        meter::touch(&self.json);
-        let slice = self.json.range(bounds(range)).map_err(lift)?;
-        meter::charge(CONTAINER);
-        meter::allocate_items(if let Val::Arr(items) = &slice { items.len() } else { 0 });
-        Ok(Self::new(slice, self.depth))
+        self.index(&(range.start.cloned()..range.end.cloned()).into())
     }
 
-    fn map_values<'a, I: Iterator<Item = ValX<'a, Self>>>(self, opt: Opt, f: impl Fn(Self) -> I) -> ValX<'a, Self> {
-        self.update(f, |json, each| json.map_values(opt, each), Parts::All)
+    fn map_values<'a, I: Iterator<Item = ValX<'a, Self>>>(self, _: Opt, _: impl Fn(Self) -> I) -> ValX<'a, Self> {
+        not_rewritten()
     }
 
     fn map_index<'a, I: Iterator<Item = ValX<'a, Self>>>(
         self,
-        index: &Self,
-        opt: Opt,
-        f: impl Fn(Self) -> I,
+        _: &Self,
+        _: Opt,
+        _: impl Fn(Self) -> I,
     ) -> ValX<'a, Self> {
-        let parts = match (&self.json, &index.json) {
-            (Val::Null, Val::TStr(_)) => {
-                let made = Self::from_map([])?.map_index(index, opt, f)?;
-                return Ok(match self.origin {
-                    _ if length(&made.json) > 0 => made,
-                    Origin::Absent => Self { origin: Origin::StillAbsent, ..self },
-                    _ => self,
-                });
-            }
-            (Val::Obj(_), key) => check_key(key).map(|()| Parts::One)?,
-            (_, Val::Obj(_)) => {
-                meter::charge(length(&self.json));
-                Parts::Slice
-            }
-            _ => Parts::One,
-        };
-        let absent = matches!(&self.json, Val::Obj(entries) if !entries.contains_key(&index.json));
-        let f = |part| {
-            let part = if absent { Self { origin: Origin::Absent, ..part } } else { part };
-            f(part).filter(move |result| !(absent && matches!(result, Ok(Self { origin: Origin::StillAbsent, .. }))))
-        };
-        self.update(f, |json, each| json.map_index(&index.json, opt, each), parts)
+        not_rewritten()
     }
 
     fn map_range<'a, I: Iterator<Item = ValX<'a, Self>>>(
         self,
-        range: Range<&Self>,
-        opt: Opt,
-        f: impl Fn(Self) -> I,
+        _: Range<&Self>,
+        _: Opt,
+        _: impl Fn(Self) -> I,
     ) -> ValX<'a, Self> {
-        meter::charge(length(&self.json));
-        self.update(f, |json, each| json.map_range(bounds(range), opt, each), Parts::Slice)
+        not_rewritten()
     }
 
     fn as_bool(&self) -> bool {
@@ -278,15 +237,17 @@ impl ValT for Datum {
 
     fn into_string(self) -> Self {
         meter::walk(&self.json);
-        if !matches!(self.json, Val::TStr(_) | Val::BStr(_)) {
+        let is_text = matches!(self.json, Val::TStr(_) | Val::BStr(_));
+        if !is_text {
             meter::allocate_bytes(meter::text_size(&self.json));
         }
-        Self::new(self.json.into_string(), 0)
+        let json = if is_text || json::is_proper(&self.json) { self.json } else { json::proper(&self.json) };
+        Self::new(json.into_string(), 0)
     }
 }
 
-fn bounds(range: Range<&Datum>) -> Range<&Val> {
-    range.start.map(|start| &start.json)..range.end.map(|end| &end.json)
+fn not_rewritten<'a>() -> ValX<'a, Datum> {
+    unreachable!("`rewrite` turns every update into a call, so jaq runs none of its own")
 }
 
 impl jaq_std::ValT for Datum {
@@ -298,11 +259,12 @@ impl jaq_std::ValT for Datum {
     }
 
     fn is_int(&self) -> bool {
-        self.json.is_int()
+        self.json.is_int() || self.as_isize().is_some()
     }
 
     fn as_isize(&self) -> Option<isize> {
-        self.json.as_isize()
+        meter::touch(&self.json);
+        if let Val::Num(number) = &self.json { number::whole(number) } else { None }
     }
 
     fn as_f64(&self) -> Option<f64> {
@@ -348,11 +310,11 @@ impl Add for Datum {
                 meter::allocate_entries(added.len());
                 added.keys().for_each(meter::touch);
             }
-            _ => return self.arithmetic(other, Val::add),
+            _ => return self.arithmetic(Math::Add, other),
         }
         meter::check_items(total);
         self.unshare();
-        self.arithmetic(other, Val::add)
+        self.arithmetic(Math::Add, other)
     }
 }
 
@@ -360,11 +322,19 @@ impl Sub for Datum {
     type Output = ValR<Self>;
 
     fn sub(self, other: Self) -> ValR<Self> {
-        if let (Val::Arr(_), Val::Arr(removed)) = (&self.json, &other.json) {
+        if let (Val::Arr(items), Val::Arr(removed)) = (&self.json, &other.json) {
             let once = meter::cost(|| _ = (meter::walk(&self.json), meter::walk(&other.json)));
             meter::charge(once.saturating_mul(removed.len().max(2).ilog2() as usize));
+            let mut removed: Vec<_> = removed.iter().collect();
+            removed.sort_by(|left, right| order::compare(left, right));
+            let stays = |item: &&Val| {
+                !removed
+                    .binary_search_by(|one| order::compare(one, item))
+                    .is_ok_and(|at| order::equal(removed[at], item))
+            };
+            return Ok(self.part(items.iter().filter(stays).cloned().collect()));
         }
-        self.arithmetic(other, Val::sub)
+        self.arithmetic(Math::Sub, other)
     }
 }
 
@@ -373,15 +343,20 @@ impl Mul for Datum {
 
     fn mul(self, other: Self) -> ValR<Self> {
         match (&self.json, &other.json) {
-            (Val::TStr(text) | Val::BStr(text), times @ Val::Num(_))
-            | (times @ Val::Num(_), Val::TStr(text) | Val::BStr(text)) => {
-                let times = jaq_std::ValT::as_f64(times).unwrap_or_default() as usize;
-                meter::allocate_bytes(text.len().max(1).saturating_mul(times));
+            (whole @ (Val::TStr(text) | Val::BStr(text)), Val::Num(times))
+            | (Val::Num(times), whole @ (Val::TStr(text) | Val::BStr(text))) => {
+                let Some(times) = Some(number::float(times)).filter(|times| *times >= 0.0) else {
+                    return Ok(Self::null());
+                };
+                meter::allocate_bytes(text.len().saturating_mul(times as usize));
+                let repeated = text.repeat(times as usize);
+                let is_bytes = matches!(whole, Val::BStr(_));
+                return Ok(Self::new(if is_bytes { Val::byte_str(repeated) } else { Val::utf8_str(repeated) }, 0));
             }
             (Val::Obj(_), Val::Obj(_)) => _ = (meter::walk(&self.json), meter::walk(&other.json)),
             _ => {}
         }
-        self.arithmetic(other, Val::mul)
+        self.arithmetic(Math::Mul, other)
     }
 }
 
@@ -395,7 +370,7 @@ impl Div for Datum {
             let pieces = text.iter().filter(|byte| separator.first().is_none_or(|first| first == *byte)).count();
             meter::charge(pieces.saturating_mul(CONTAINER));
         }
-        self.arithmetic(other, Val::div)
+        self.arithmetic(Math::Div, other)
     }
 }
 
@@ -403,7 +378,7 @@ impl Rem for Datum {
     type Output = ValR<Self>;
 
     fn rem(self, other: Self) -> ValR<Self> {
-        self.arithmetic(other, Val::rem)
+        self.arithmetic(Math::Rem, other)
     }
 }
 
@@ -411,7 +386,10 @@ impl Neg for Datum {
     type Output = ValR<Self>;
 
     fn neg(self) -> ValR<Self> {
-        (-self.json).map(Self::scalar).map_err(lift)
+        match &self.json {
+            Val::Num(zero @ Num::Dec(_)) if number::compare(zero, &Num::Int(0)).is_eq() => Ok(0isize.into()),
+            _ => (-self.json).map(Self::scalar).map_err(lift),
+        }
     }
 }
 
@@ -430,7 +408,7 @@ fn charge_comparison(left: &Val, right: &Val) {
 impl PartialEq for Datum {
     fn eq(&self, other: &Self) -> bool {
         charge_comparison(&self.json, &other.json);
-        self.json == other.json
+        order::equal(&self.json, &other.json)
     }
 }
 
@@ -445,7 +423,7 @@ impl PartialOrd for Datum {
 impl Ord for Datum {
     fn cmp(&self, other: &Self) -> Ordering {
         charge_comparison(&self.json, &other.json);
-        self.json.cmp(&other.json)
+        order::compare(&self.json, &other.json)
     }
 }
 
@@ -467,19 +445,20 @@ impl FromIterator<Self> for Datum {
             depth = depth.max(item.depth);
             items.push(item.json);
         }
-        Self::new(Val::Arr(items.into()), depth + 1)
+        Self::new(Val::Arr(items.into()), usize::from(depth) + 1)
     }
 }
 
 impl From<Range<Self>> for Datum {
     fn from(range: Range<Self>) -> Self {
-        Self::measured(Val::from(range.start.map(|start| start.json)..range.end.map(|end| end.json)))
+        let [start, end] = [range.start, range.end].map(|end| end.map_or(Val::Null, |end| end.json));
+        Self::measured(super::object([("start", start), ("end", end)]))
     }
 }
 
 impl From<f64> for Datum {
-    fn from(number: f64) -> Self {
-        Self::scalar(whole_if_possible(number.into()))
+    fn from(float: f64) -> Self {
+        Self::scalar(Val::Num(number::from_float(float)))
     }
 }
 

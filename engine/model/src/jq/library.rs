@@ -1,19 +1,27 @@
 //! The functions that an expression can call: jaq's, less those that never end or that reach outside the instance.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
+use base64::{
+    Engine, alphabet,
+    engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
+};
 use jaq_core::{
-    Ctx, Cv, DataT, Error, Lut, RunPtr, ValR, ValT, Vars,
-    data::{HasLut, JustLut},
-    load::{self, Arena, File, Loader, parse::Def},
+    DataT, Error, Lut, RunPtr, ValR, ValT,
+    data::HasLut,
+    load::{self, parse::Def},
     native::{self, Fun, bome, unary, v},
 };
 use jaq_json::Val;
 use jaq_std::ValT as _;
 
 use super::{
-    datum::{Datum, lift},
-    meter,
+    comparison,
+    datum::{Datum, type_name},
+    math, meter, regex,
+    rewrite::{Author, rewrite},
+    syntax::{Term, each_child},
+    update,
 };
 use crate::{Timestamp, Value};
 
@@ -26,6 +34,7 @@ pub struct Run<'a> {
     pub xml: &'a super::xml::Context,
     /// Values whose parsed XML can be reused.
     pub documents: &'a [Value],
+    pub patterns: regex::Patterns,
 }
 
 impl DataT for Metered {
@@ -53,17 +62,52 @@ pub fn refusal(name: &str, arity: usize) -> Option<&'static str> {
         ("halt" | "halt_error", _) => Some("use error(...), <throw> or <exit>"),
         ("debug" | "debug_empty" | "stderr" | "stderr_empty", _) => Some("use the <log> activity"),
         ("localtime" | "strflocaltime", _) => Some("nodes may be in different time zones; use gmtime or strftime"),
+        ("builtins" | "modulemeta" | "get_search_list" | "get_jq_origin" | "get_prog_origin", _) => {
+            Some("it describes an installation of jq")
+        }
         ("jn" | "yn", _) => Some("its running time has no bound"),
         _ => None,
     }
 }
 
-/// The functions written in jq, each after those it calls. Ours replace jaq's of the same name.
+static OWN: LazyLock<Vec<Def<&'static str>>> =
+    LazyLock::new(|| load::parse(include_str!("library.jq"), |parser| parser.defs()).unwrap_or_default());
+
+fn is_own(name: &str, arity: usize) -> bool {
+    OWN.iter().any(|def| def.name == name && def.args.len() == arity)
+}
+
+/// The functions written in jq, each after those it calls. Ours, in jq or in Rust, replace jaq's of the same name.
 pub static DEFINITIONS: LazyLock<Vec<Def<&'static str>>> = LazyLock::new(|| {
-    let own = |code| load::parse(code, |parser| parser.defs()).unwrap_or_default();
-    let jaq = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs());
-    own(include_str!("metered.jq")).into_iter().chain(jaq).chain(own(include_str!("library.jq"))).collect()
+    let signature = |def: &Def<&'static str>| (def.name, def.args.len());
+    let all = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).chain(OWN.iter().cloned());
+    let mut unplaced: Unplaced = all.map(|def| (signature(&def), def)).collect();
+    natives().for_each(|(name, arguments, _)| _ = unplaced.remove(&(name, arguments.len())));
+    let mut placed = Vec::new();
+    while let Some((_, def)) = unplaced.pop_first() {
+        place(def, &mut unplaced, &mut placed);
+    }
+    placed
 });
+
+type Unplaced = BTreeMap<(&'static str, usize), Def<&'static str>>;
+
+fn place(mut def: Def<&'static str>, unplaced: &mut Unplaced, placed: &mut Vec<Def<&'static str>>) {
+    fn place_callees(term: &mut Term<'static>, unplaced: &mut Unplaced, placed: &mut Vec<Def<&'static str>>) {
+        if let Term::Call(name, arguments) = term
+            && let Some(callee) = unplaced.remove(&(*name, arguments.len()))
+        {
+            place(callee, unplaced, placed);
+        }
+        each_child(term, &mut |child| place_callees(child, unplaced, placed));
+    }
+    rewrite(&mut def.body, Author::Library);
+    place_callees(&mut def.body, unplaced, placed);
+    placed.push(def);
+}
+
+/// The names under which `library.jq` reaches those of jaq's functions that it redefines.
+const WRAPPED: [&str; 5] = ["_ldexp", "_limit", "_range", "_reverse", "_skip"];
 
 /// The functions written in Rust.
 pub fn natives() -> impl Iterator<Item = Fun<Metered>> {
@@ -73,22 +117,24 @@ pub fn natives() -> impl Iterator<Item = Fun<Metered>> {
         ("tojson", v(0), |cv| bome(Ok(to_json(&cv.1)))),
         ("fromjson", v(0), |cv| bome(from_json(&cv.1))),
         ("has", v(1), |cv| unary(cv, has)),
-        ("contains", v(1), |cv| search(cv, &CONTAINS)),
-        ("indices", v(1), |cv| search(cv, &INDICES)),
-        ("bsearch", v(1), |cv| search(cv, &BSEARCH)),
+        ("null", v(0), |_| bome(Ok(Datum::null()))),
+        ("true", v(0), |_| bome(Ok(true.into()))),
+        ("false", v(0), |_| bome(Ok(false.into()))),
+        ("type", v(0), |cv| bome(Ok(Datum::measured(Val::utf8_str(type_name(&cv.1.json)))))),
+        ("implode", v(0), |cv| bome(implode(&cv.1))),
+        ("decode_base64", v(0), |cv| bome(decode_base64(&cv.1))),
         ("tobytes", v(0), |cv| bome(cv.1.try_as_bytes().map(|b| Datum::measured(Val::byte_str(b.to_vec()))))),
-        ("_charge_regex", v(2), |cv| bome(charge_regex(cv))),
     ];
     // The first of a name wins.
     let jaq =
         jaq_core::funs().chain(jaq_std::funs()).filter(|(name, arguments, _)| refusal(name, arguments.len()).is_none());
-    let jaq = jaq.map(|(name, arguments, run)| match name {
-        "matches" => ("_matches", arguments, run),
-        "split_matches" => ("_split_matches", arguments, run),
-        "split_" => ("_split", arguments, run),
-        _ => (name, arguments, run),
+    let wrapped = jaq_core::funs().chain(jaq_std::funs()).filter_map(|(name, arguments, run)| {
+        WRAPPED.into_iter().find(|inner| inner[1..] == *name).map(|inner| (inner, arguments, run))
     });
-    own.into_iter().chain(super::xml::natives()).map(native::run::<Metered>).chain(jaq)
+    let jaq = jaq.filter(|(name, arguments, _)| !is_own(name, arguments.len())).chain(wrapped);
+    let own = own.into_iter().chain(comparison::natives()).chain(math::natives()).chain(regex::natives());
+    let own = own.chain(update::natives());
+    own.chain(super::xml::natives()).map(native::run::<Metered>).chain(jaq)
 }
 
 fn length(input: &Datum) -> ValR<Datum> {
@@ -107,10 +153,10 @@ fn length(input: &Datum) -> ValR<Datum> {
 
 fn has(input: Datum, key: Datum) -> ValR<Datum> {
     meter::touch(&key.json);
-    match (&input.json, &key.json, key.as_isize()) {
+    match (&input.json, &key.json, key.as_f64()) {
         (Val::Null, ..) => Ok(false.into()),
         (Val::Obj(entries), Val::TStr(_), _) => Ok(entries.contains_key(&key.json).into()),
-        (Val::Arr(items), _, Some(index)) => Ok(usize::try_from(index).is_ok_and(|index| index < items.len()).into()),
+        (Val::Arr(items), _, Some(index)) => Ok((index > -1.0 && index < items.len() as f64).into()),
         _ => Err(Error::index(input, key)),
     }
 }
@@ -134,54 +180,24 @@ fn from_json(input: &Datum) -> ValR<Datum> {
         .map_err(|error| Error::str(format_args!("cannot parse {input}: {error}")))
 }
 
-/// Matching takes up to the length of the text times the size of the pattern, and a global match may keep a result
-/// for every character.
-fn charge_regex(mut cv: Cv<'_, Metered>) -> ValR<Datum> {
-    let (flags, pattern) = (cv.0.pop_var(), cv.0.pop_var());
-    let text = cv.1.try_as_utf8_bytes()?.len();
-    let per_byte = if flags.try_as_utf8_bytes()?.contains(&b'g') { 128 } else { 2 };
-    let size = pattern_size(&String::from_utf8_lossy(pattern.try_as_utf8_bytes()?));
-    meter::charge(size.saturating_mul(text / 2 + 20).saturating_add(text * per_byte + 200));
-    Ok(cv.1)
-}
-
-/// About the size of a pattern with its counted repetitions written out.
-fn pattern_size(pattern: &str) -> usize {
-    let (mut size, mut factor) = (pattern.len(), 1usize);
-    for (brace, _) in pattern.match_indices('{') {
-        let bounds = pattern[brace + 1..].split(|c: char| !c.is_ascii_digit() && !", ".contains(c)).next();
-        let count = bounds.unwrap_or_default().split(',').filter_map(|bound| bound.trim().parse().ok()).max();
-        let count = count.unwrap_or(1).max(1);
-        match pattern[..brace].ends_with([')', '}']) {
-            true => factor = factor.saturating_mul(count),
-            false => size = size.saturating_add(count),
+/// A number that is no character gives U+FFFD.
+fn implode(input: &Datum) -> ValR<Datum> {
+    let codes: Vec<Datum> = input.clone().into_seq().map_err(|other| Error::typ(other, "array"))?;
+    let characters = codes.into_iter().map(|code| match code.as_f64().filter(|code| !code.is_nan()) {
+        Some(code) => {
+            Ok(u32::try_from(code as i64).ok().and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER))
         }
-    }
-    size.saturating_mul(factor)
+        None => Err(Error::typ(code, "character")),
+    });
+    characters.collect::<Result<String, _>>().map(Datum::from)
 }
 
-type Plain = LazyLock<Option<jaq_core::Filter<JustLut<Val>>>>;
-
-static CONTAINS: Plain = LazyLock::new(|| plain("contains($x)"));
-static INDICES: Plain = LazyLock::new(|| plain("indices($x)"));
-static BSEARCH: Plain = LazyLock::new(|| plain("bsearch($x)"));
-
-/// jaq offers these functions for its own value type only, so they are reached through a filter of their own.
-fn plain(code: &'static str) -> Option<jaq_core::Filter<JustLut<Val>>> {
-    let arena = Arena::default();
-    let modules = Loader::new([]).load(&arena, File { code, path: () }).ok()?;
-    jaq_core::Compiler::default().with_funs(jaq_json::funs()).with_global_vars(["$x"]).compile(modules).ok()
-}
-
-/// Looks for the argument in the input, which at worst compares every part of one with every part of the other.
-fn search<'a>(cv: Cv<'a, Metered>, filter: &'static Plain) -> jaq_core::ValXs<'a, Datum> {
-    unary(cv, move |input, sought| {
-        let [haystack, needle] = [&input, &sought].map(|datum| meter::cost(|| _ = meter::walk(&datum.json)));
-        meter::charge(haystack.saturating_mul(needle / 4));
-        let found = filter.as_ref().and_then(|filter| {
-            let context = Ctx::<JustLut<Val>>::new(&filter.lut, Vars::new([sought.json]));
-            filter.id.run((context, input.json)).next().map(jaq_core::unwrap_valr)
-        });
-        found.unwrap_or(Ok(Val::Null)).map(Datum::measured).map_err(lift)
-    })
+/// The padding may be missing. What is not UTF-8 keeps its bytes.
+fn decode_base64(input: &Datum) -> ValR<Datum> {
+    const LENIENT: GeneralPurposeConfig = GeneralPurposeConfig::new()
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent)
+        .with_decode_allow_trailing_bits(true);
+    const DECODER: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, LENIENT);
+    let decoded = DECODER.decode(input.try_as_bytes()?);
+    decoded.map(Datum::from_utf8_bytes).map_err(|error| Error::str(format_args!("{input} is not base64: {error}")))
 }

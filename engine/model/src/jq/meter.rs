@@ -12,10 +12,14 @@ use std::{
 use baton_xml::{effort, nesting::stack_position};
 use jaq_json::{Num, Val};
 
+use crate::value::number;
+
 /// In units of a few nanoseconds or two bytes of memory.
 const WORK: usize = 200_000_000;
 /// What it costs to start one term of the expression, or to do one sum.
 const STEP: usize = 40;
+/// What it costs to make an array or object, so that the work budget bounds memory too.
+pub const CONTAINER: usize = 60;
 /// Bytes that are read for one unit.
 const BYTES_PER_UNIT: usize = 8;
 /// What an evaluation may use of its caller's stack, and of that of a thread of its own.
@@ -118,10 +122,17 @@ pub fn check_items(count: usize) {
 pub fn touch(value: &Val) {
     match value {
         Val::TStr(bytes) | Val::BStr(bytes) => scan_bytes(bytes.len()),
-        Val::Num(Num::Dec(digits)) => scan_bytes(digits.len()),
+        Val::Num(Num::Dec(digits)) => charge(4 + (digits.len() / 8).saturating_pow(2)),
         // Multiplying and printing are quadratic.
         Val::Num(Num::BigInt(number)) => charge((number.bits() as usize / 32 + 1).saturating_pow(2)),
         _ => charge(1),
+    }
+}
+
+/// Charges for arithmetic, which on anything but small integers writes the numbers' digits out.
+pub fn calculation(left: &Num, right: &Num) {
+    if !matches!((left, right), (Num::Int(_), Num::Int(_))) {
+        charge(100 + ((number::width(left) + number::width(right)) / 16).saturating_pow(2));
     }
 }
 

@@ -3,14 +3,21 @@
 //! An expression is compiled once, yields exactly one value, reads nothing but what it is given, and ends within a
 //! fixed budget of work, memory and stack whatever its input.
 
+mod comparison;
 mod compile;
 mod datum;
 mod library;
+mod math;
 pub(crate) mod message;
 mod meter;
+mod paths;
+mod regex;
+mod rewrite;
 mod settings;
+mod syntax;
 #[cfg(test)]
 mod tests;
+mod update;
 mod xml;
 
 use std::fmt;
@@ -118,7 +125,7 @@ impl Program {
             (Code::Path(keys), [variable]) => variable.json().map_err(|error| error.0).and_then(|v| follow(v, keys)),
             (Code::Path(keys), _) => follow(input, keys),
             (Code::Filter(filter, xml), _) => {
-                let run = Run { lut: &filter.lut, now, xml, documents };
+                let run = Run { lut: &filter.lut, now, xml, documents, patterns: regex::Patterns::default() };
                 meter::metered(|| run_filter(filter, &run, input, variables, None))
             }
         };
@@ -203,7 +210,7 @@ fn check_result(json: &Val) -> Result<(), String> {
     } else if meter::text_size(json) > meter::MAX_BYTES {
         Err("its result is larger than 64 MiB".into())
     } else if !is_finite(json) {
-        Err("its result holds an infinity or NaN, which JSON cannot; look for a division by zero".into())
+        Err("its result holds an infinity or NaN, which JSON cannot".into())
     } else {
         Ok(())
     }

@@ -8,7 +8,7 @@ use std::{cell::RefCell, collections::BTreeSet};
 use jaq_core::load::lex::{Tok, Token};
 use jaq_json::Val;
 
-use super::{Code, EvalError, Program, library::Run, meter, run_filter, text};
+use super::{Code, EvalError, Program, library::Run, meter, regex::Patterns, run_filter, text};
 use crate::{Timestamp, Value, setting};
 
 thread_local! {
@@ -49,7 +49,7 @@ impl Program {
     pub fn run_with_settings(&self, variables: &[Value], now: Timestamp) -> (Result<Value, EvalError>, SettingsRead) {
         match &self.code {
             Code::Filter(filter, xml) if !self.uses_whole_settings => {
-                let run = Run { lut: &filter.lut, now, xml, documents: variables };
+                let run = Run { lut: &filter.lut, now, xml, documents: variables, patterns: Patterns::default() };
                 let watched = self.variables.iter().position(|name| name == setting::VARIABLE);
                 // The evaluation may move to another thread, so the names are taken inside it.
                 let outcome = meter::metered(|| {

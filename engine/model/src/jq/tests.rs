@@ -32,7 +32,7 @@ fn expressions_compute_what_jq_does() {
         ("{a: {}} | del(.a.b.c) | .d |= . | .e = (null | del(.f))", r#"{"a":{},"d":null,"e":null}"#),
         ("null | .a.b = 1", r#"{"a":{"b":1}}"#),
         ("$x.items | map(.n += 1 | del(.p)) | sort_by(.n)", r#"[{"n":2},{"n":3}]"#),
-        ("[1, 2, 3] | .[1:] = [9] | .[] |= (., .)", "[1,1,9,9]"),
+        ("[1, 2, 3] | .[1:] = [9] | .[] |= (., .)", "[1,9]"),
         ("try ([1] | .[0] |= error(\"mine\")) catch .", r#""mine""#),
         ("$x.s | [test(\"^a\"), gsub(\"-\"; \"+\"), split(\"-\"), index(\"b\")]", r#"[true,"a+b",["a","b"],2]"#),
         ("$x | [has(\"s\"), has(\"t\"), contains({s: \"b\"}), (.s | IN(\"a-b\", 1))]", "[true,false,true,true]"),
@@ -114,7 +114,7 @@ fn no_expression_runs_for_ever() {
         assert_fails(&format!("{doubled} | {rest}"), "more work");
     }
     assert_fails(&format!("{doubled} | . + 1"), "cannot calculate");
-    assert_fails("(\"x\" * 1000000) as $s | last(range(0; 1; 0) | $s | startswith(\"y\"))", "more work");
+    assert_fails("(\"x\" * 1000000) as $s | last(range(infinite) | $s | startswith(\"y\"))", "more work");
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn gathering_many_items_takes_linear_work() {
 fn no_expression_overflows_the_stack() {
     assert_fails("reduce range(100000) as $i (0; [.])", "128 levels");
     assert_fails("reduce range(100000) as $i (0; . as $v | {} | .a = $v)", "128 levels");
-    assert_fails("setpath([range(1000000) | \"a\"]; 1)", "too many terms");
+    assert_fails("setpath([range(1000000) | \"a\"]; 1)", "128 levels");
     assert_fails(&("(".repeat(4000) + "1" + &")".repeat(4000)), "128 levels");
     assert_fails(&"[".repeat(100_000), "longer than");
     assert_eq!(json(&("- ".repeat(4000) + "1"), &Value::null()), "1");

@@ -30,7 +30,7 @@ impl Operand<'_> {
 
     fn number(&self) -> Option<Number> {
         match self {
-            Self::Number(value) => Some(*value),
+            Self::Number(value) => Some(value.clone()),
             Self::Untyped(text) => Number::from_text(text),
             _ => None,
         }
@@ -53,7 +53,7 @@ impl Operand<'_> {
                 return comparison.holds(left, right);
             }
         }
-        self.number().zip(other.number()).is_some_and(|(left, right)| left.compare(comparison, right))
+        self.number().zip(other.number()).is_some_and(|(left, right)| left.compare(comparison, &right))
     }
 }
 
@@ -64,13 +64,13 @@ pub fn truth(expr: &Expr, message: &Message) -> Option<bool> {
 fn value<'a>(expr: &'a Expr, message: &'a Message) -> Option<Operand<'a>> {
     let of = |expr: &'a Expr| value(expr, message);
     Some(Operand::Boolean(match expr {
-        Expr::Number(number) => return Some(Operand::Number(*number)),
+        Expr::Number(number) => return Some(Operand::Number(number.clone())),
         Expr::String(text) => return Some(Operand::String(Cow::Borrowed(text))),
         Expr::Field(field) => return field.read(message),
         Expr::Arithmetic(first, rest) => {
             let mut result = of(first)?.number()?;
             for (operator, operand) in rest {
-                result = result.apply(*operator, of(operand)?.number()?)?;
+                result = result.apply(*operator, &of(operand)?.number()?)?;
             }
             return Some(Operand::Number(result));
         }

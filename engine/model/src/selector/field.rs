@@ -39,7 +39,7 @@ impl Field {
             Self::Property(name) => match message.fields.properties.get(&**name)? {
                 Property::Boolean(value) => Some(Operand::Boolean(*value)),
                 Property::Integer(value) => integer(*value),
-                Property::Float(value) => Some(Operand::Number(Number::Float(*value))),
+                Property::Float(value) => Number::decimal(jaq_json::Num::Float(*value)).map(Operand::Number),
                 Property::String(text) => string(text),
                 Property::Untyped(text) => Some(Operand::Untyped(text)),
             },

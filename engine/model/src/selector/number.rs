@@ -1,11 +1,16 @@
-//! Numbers as Java writes and computes them: an integer meeting a float becomes a float.
+//! Numbers as Java writes them. Integers compute as in Java too, and any other arithmetic is decimal.
+
+use jaq_core::ops::Math;
+use jaq_json::Num;
 
 use super::tree::Comparison;
+use crate::value::number;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Number {
     Integer(i64),
-    Float(f64),
+    /// Within the range of Java's `double`, which bounds what a calculation costs.
+    Decimal(Num),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,8 +31,8 @@ impl Number {
             Some(("0x", digits)) => (digits, 16),
             Some(("0b", digits)) => (digits, 2),
             _ if literal.contains(['.', 'e', 'f', 'd']) => {
-                let float = finite(literal.strip_suffix(['f', 'd']).unwrap_or(&literal))?;
-                return Some(Self::Float(if negative { -float } else { float }));
+                let digits = literal.strip_suffix(['f', 'd']).unwrap_or(&literal);
+                return Self::from_decimal(&format!("{}{digits}", if negative { "-" } else { "" }));
             }
             _ if integer.starts_with('0') => (integer, 8),
             _ => (integer, 10),
@@ -41,12 +46,22 @@ impl Number {
     /// Reads an untyped property. That is data and not Java, so `010` is ten.
     pub fn from_text(text: &str) -> Option<Self> {
         let text = text.trim();
-        text.parse().ok().map(Self::Integer).or_else(|| finite(text).map(Self::Float))
+        text.parse().ok().map(Self::Integer).or_else(|| Self::from_decimal(text))
     }
 
-    /// `None` if integers overflow or are divided by zero.
-    pub fn apply(self, operator: Arithmetic, other: Self) -> Option<Self> {
-        if let (Self::Integer(left), Self::Integer(right)) = (self, other) {
+    fn from_decimal(text: &str) -> Option<Self> {
+        Some(text).filter(|text| text.len() <= number::MAX_DIGITS).and_then(number::parse).and_then(Self::decimal)
+    }
+
+    /// `None` if it is too large.
+    pub fn decimal(exact: Num) -> Option<Self> {
+        let near = number::float(&exact);
+        near.is_finite().then_some(Self::Decimal(if near == 0.0 { Num::Int(0) } else { exact }))
+    }
+
+    /// `None` for an overflow or a division by zero.
+    pub fn apply(&self, operator: Arithmetic, other: &Self) -> Option<Self> {
+        if let (&Self::Integer(left), &Self::Integer(right)) = (self, other) {
             let result = match operator {
                 Arithmetic::Add => left.checked_add(right),
                 Arithmetic::Subtract => left.checked_sub(right),
@@ -56,31 +71,25 @@ impl Number {
             };
             return result.map(Self::Integer);
         }
-        let (left, right) = (self.to_float(), other.to_float());
-        Some(Self::Float(match operator {
-            Arithmetic::Add => left + right,
-            Arithmetic::Subtract => left - right,
-            Arithmetic::Multiply => left * right,
-            Arithmetic::Divide => left / right,
-            Arithmetic::Remainder => left % right,
-        }))
+        let (left, right) = (self.exact(), other.exact());
+        let result = match operator {
+            Arithmetic::Add => number::calculate(&left, Math::Add, &right),
+            Arithmetic::Subtract => number::calculate(&left, Math::Sub, &right),
+            Arithmetic::Multiply => number::calculate(&left, Math::Mul, &right),
+            Arithmetic::Divide => number::calculate(&left, Math::Div, &right),
+            Arithmetic::Remainder => number::remainder(&left, &right),
+        };
+        Self::decimal(result.ok()?)
     }
 
-    pub fn compare(self, comparison: Comparison, other: Self) -> bool {
-        match (self, other) {
-            (Self::Integer(left), Self::Integer(right)) => comparison.holds(left, right),
-            _ => comparison.holds(self.to_float(), other.to_float()),
-        }
+    pub fn compare(&self, comparison: Comparison, other: &Self) -> bool {
+        comparison.holds(number::compare(&self.exact(), &other.exact()), std::cmp::Ordering::Equal)
     }
 
-    fn to_float(self) -> f64 {
+    fn exact(&self) -> Num {
         match self {
-            Self::Integer(value) => value as f64,
-            Self::Float(value) => value,
+            Self::Integer(value) => Num::from_integral(*value),
+            Self::Decimal(value) => value.clone(),
         }
     }
-}
-
-fn finite(text: &str) -> Option<f64> {
-    text.parse().ok().filter(|value: &f64| value.is_finite())
 }

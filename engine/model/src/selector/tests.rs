@@ -85,8 +85,15 @@ fn literals_are_javas() {
 
 #[test]
 fn integers_stay_integers_until_they_meet_a_float() {
-    all(Some(true), &["n / 4 = 2", "n / 4.0 = 2.5", "n % 4 = 2", "n / 0.0 > 1e300"]);
+    all(Some(true), &["n / 4 = 2", "n / 4.0 = 2.5", "n % 4 = 2"]);
     all(None, &["n / 0 = 0", "n % 0 = 0", "9223372036854775807 + 1 < 0", "-9223372036854775808 / -1 < 0"]);
+}
+
+#[test]
+fn fractions_are_decimal_and_numbers_compare_by_value() {
+    all(Some(true), &["0.1 + 0.2 = 0.3", "price * 3 = 3.3", "rate - 2.4 = 0.10", "5.3 % 1 = 0.3", "n = 1e1"]);
+    all(Some(true), &["9007199254740993 > 9007199254740992.0", "price < 1.10000000000000000001"]);
+    all(None, &["n / 0.0 > 5", "price % 0 = 0", "1e308 * 10 > 0"]);
 }
 
 #[test]

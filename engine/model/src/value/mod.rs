@@ -4,7 +4,9 @@
 //! most once, when something reads it. One that was computed is written out at most once, when something stores it.
 //! Every value reads back the same from what [`Value::stored`] gives.
 
-mod json;
+pub(crate) mod json;
+pub mod number;
+pub mod order;
 #[cfg(test)]
 mod tests;
 pub(crate) mod text;
@@ -32,7 +34,7 @@ struct Inner {
     /// `None` for a computed JSON value, whose `bytes` are JSON text even when it is a string.
     content_type: Option<Box<str>>,
     bytes: OnceLock<Bytes>,
-    /// The bytes as UTF-8, and for JSON checked.
+    /// The bytes as UTF-8, and for JSON checked and without halves of surrogate pairs.
     text: OnceLock<Result<Bytes, BodyError>>,
     json: OnceLock<Result<Val, BodyError>>,
     xml: OnceLock<Result<Document, BodyError>>,
@@ -245,7 +247,7 @@ impl Value {
     pub(crate) fn text(&self) -> Result<&Bytes, BodyError> {
         let (Some(_), bytes) = self.stored() else { return Ok(self.stored().1) };
         let decoded = self.0.text.get_or_init(|| match self.format() {
-            Format::Json => text::decode_json(bytes, self.charset()).and_then(|text| json::check(&text).map(|()| text)),
+            Format::Json => text::decode_json(bytes, self.charset()).and_then(json::checked),
             Format::Xml => baton_xml::decode(bytes, self.charset()).map(Bytes::from).map_err(not_xml),
             Format::Text | Format::Bytes => text::decode(bytes, self.charset()),
         });

@@ -18,14 +18,22 @@ fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
 #[test]
 fn only_strict_json_is_accepted() {
     let long_number = "9".repeat(1001);
-    let bad =
-        ["NaN", "+1", "01", "{1:2}", "[1,]", "1 2", "b\"x\"", "1 # c", "\"a\0\"", r#""\ud83d""#, " ", &long_number];
+    let bad = ["NaN", "+1", "01", "{1:2}", "[1,]", "1 2", "b\"x\"", "1 # c", "\"a\0\"", " ", &long_number];
     for text in bad {
         assert!(received(Some(JSON), text).unwrap_err().0.starts_with("expected JSON"), "{text}");
     }
     let text = r#"{"price":10.10,"id":123456789012345678901234567890,"s":"\u0000\\ud83d["}"#;
     assert_eq!(received(Some(JSON), text).unwrap().json().unwrap().to_string(), text);
     assert_eq!(received(Some(JSON), r#""\ud83d\ude00""#).unwrap().json().unwrap().to_string(), "\"😀\"");
+}
+
+#[test]
+fn half_a_surrogate_pair_reads_as_the_replacement_character_and_is_passed_on_as_it_came() {
+    let text = r#"{"\udc00":["cut \ud83d","\ud83d\ud83d\ude00\ude00","\ud83d\n"]}"#;
+    let value = received(Some(JSON), text).unwrap();
+    assert_eq!(value.json().unwrap().to_string(), r#"{"�":["cut �","�😀�","�\n"]}"#);
+    assert!(serde_json::from_str::<serde_json::Value>(&shown(&value)).is_ok());
+    assert_eq!(value.body().1, text);
 }
 
 #[test]

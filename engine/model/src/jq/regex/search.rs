@@ -1,0 +1,225 @@
+//! Finds a regular expression's matches, within the evaluation's budget.
+//!
+//! A pattern runs on an engine whose time is linear in the text, unless it has look-around or a backreference, or is
+//! too large for it. Then it backtracks, and pays for each step. What is charged does not depend on what happens to be compiled already.
+
+use std::{
+    collections::HashMap,
+    ops::Range,
+    sync::{Arc, LazyLock, Mutex, PoisonError},
+};
+
+use fancy_regex::RuntimeError;
+use regex_automata::{Input, meta, util::syntax};
+
+use super::dialect::{self, Setting};
+use crate::{diagnostic::excerpt, jq::meter};
+
+const MAX_COMPILED_BYTES: usize = 2 << 20;
+const NEVER: &str = r"\b\B";
+/// How many patterns are kept between evaluations, and the highest cost of one that is.
+const KEPT: (usize, usize) = (128, 4 << 20);
+/// A search that needs more steps back is repeated with eight times as many.
+const FIRST_BACKTRACKS: usize = 64;
+
+static RECENT: LazyLock<Patterns> = LazyLock::new(Patterns::default);
+
+/// Compiled patterns. An evaluation has its own, and pays for each once.
+#[derive(Default)]
+pub struct Patterns(Mutex<HashMap<Recipe, Arc<Compiled>>>);
+
+/// The whole match and then each group, in bytes. A group that took no part is `None`.
+pub type Groups = Vec<Option<Range<usize>>>;
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+struct Recipe {
+    source: String,
+    setting: Setting,
+    ignore_case: bool,
+    extended: bool,
+    dot_matches_newline: bool,
+    not_empty: bool,
+    backtracks: usize,
+}
+
+struct Compiled {
+    engine: Engine,
+    names: Vec<Option<String>>,
+    cost: usize,
+}
+
+enum Engine {
+    Linear(meta::Regex),
+    Backtracking(fancy_regex::Regex),
+}
+
+impl Patterns {
+    fn with<T>(&self, action: impl FnOnce(&mut HashMap<Recipe, Arc<Compiled>>) -> T) -> T {
+        action(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn compiled(&self, recipe: &Recipe) -> Result<Arc<Compiled>, String> {
+        if let Some(paid) = self.with(|known| known.get(recipe).cloned()) {
+            return Ok(paid);
+        }
+        meter::charge(recipe.source.len().saturating_mul(500));
+        let compiled =
+            RECENT.with(|known| known.get(recipe).cloned()).map_or_else(|| compile(recipe).map(Arc::new), Ok)?;
+        if compiled.cost <= KEPT.1 {
+            RECENT.with(|known| {
+                if known.len() >= KEPT.0 {
+                    known.clear();
+                }
+                known.insert(recipe.clone(), compiled.clone());
+            });
+        }
+        meter::charge(compiled.cost);
+        self.with(|known| known.insert(recipe.clone(), compiled.clone()));
+        Ok(compiled)
+    }
+}
+
+fn compile(recipe: &Recipe) -> Result<Compiled, String> {
+    let dialect::Translation { pattern, possessive } = dialect::translate(&recipe.source, recipe.setting);
+    if !(possessive || recipe.not_empty || recipe.setting.longest) {
+        // Unicode's classes are large, and make no difference to ASCII text.
+        let ascii = recipe.setting.ascii
+            && pattern.is_ascii()
+            && ![r"\p", r"\P", r"\u", r"\x{"].iter().any(|e| pattern.contains(e));
+        let syntax = syntax::Config::new().unicode(!ascii).utf8(!ascii).case_insensitive(recipe.ignore_case);
+        let syntax = syntax.ignore_whitespace(recipe.extended).dot_matches_new_line(recipe.dot_matches_newline);
+        let limits = meta::Config::new().nfa_size_limit(Some(MAX_COMPILED_BYTES)).hybrid_cache_capacity(512 << 10);
+        if let Ok(regex) = meta::Regex::builder().syntax(syntax).configure(limits.utf8_empty(!ascii)).build(&pattern) {
+            let names = regex.group_info().all_names().map(|(_, _, name)| name.map(str::to_owned)).collect();
+            return Ok(Compiled { names, cost: 4 * regex.memory_usage(), engine: Engine::Linear(regex) });
+        }
+    }
+    let size = dialect::size(&recipe.source);
+    let cost = size.saturating_mul(20_000);
+    // The library hands a plain end of a pattern to the linear engine, for which `\w{200}` is too large.
+    let comment_end = if recipe.extended { "\n" } else { "" };
+    let pattern = if size > 100 { format!("(?:{pattern}{comment_end})(?!{NEVER})") } else { pattern };
+    let mut builder = fancy_regex::RegexBuilder::new(&pattern);
+    builder.oniguruma_mode(true).case_insensitive(recipe.ignore_case).ignore_whitespace(recipe.extended);
+    builder.dot_matches_new_line(recipe.dot_matches_newline).find_not_empty(recipe.not_empty);
+    match builder.leftmost_longest(recipe.setting.longest).backtrack_limit(recipe.backtracks).build() {
+        Ok(regex) => {
+            let names = regex.capture_names().map(|name| name.map(str::to_owned)).collect();
+            Ok(Compiled { names, cost, engine: Engine::Backtracking(regex) })
+        }
+        Err(error) => {
+            meter::charge(cost);
+            Err(format!("{} is not a regular expression: {}", excerpt(&recipe.source), excerpt(&error)))
+        }
+    }
+}
+
+/// The matches of one pattern in one text, in order.
+pub struct Search<'a> {
+    patterns: &'a Patterns,
+    recipe: Recipe,
+    compiled: Arc<Compiled>,
+    text: &'a str,
+    global: bool,
+    /// Where to go on, in bytes.
+    from: Option<usize>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(patterns: &'a Patterns, source: &str, flags: &str, text: &'a str) -> Result<Self, String> {
+        if let Some(unknown) = flags.chars().find(|flag| !"gixnpsml".contains(*flag)) {
+            return Err(format!("`{unknown}` is no flag of a regular expression; there are g, i, x, n, p, s, m and l"));
+        }
+        charge_scan(source, text.len());
+        let recipe = Recipe {
+            source: source.to_owned(),
+            setting: Setting {
+                ascii: text.is_ascii(),
+                ends_with_newline: text.ends_with('\n'),
+                longest: flags.contains('l'),
+            },
+            ignore_case: flags.contains('i'),
+            extended: flags.contains('x'),
+            dot_matches_newline: flags.contains(['m', 'p']),
+            not_empty: flags.contains('n'),
+            backtracks: FIRST_BACKTRACKS,
+        };
+        let compiled = patterns.compiled(&recipe)?;
+        Ok(Self { patterns, recipe, compiled, text, global: flags.contains('g'), from: Some(0) })
+    }
+
+    /// The name of each group, the whole match being the first.
+    pub fn names(&self) -> &[Option<String>] {
+        &self.compiled.names
+    }
+
+    /// Where the next match is, with its groups.
+    pub fn next_match(&mut self) -> Result<Option<(Range<usize>, Groups)>, String> {
+        let mut best: Option<(Range<usize>, Groups)> = None;
+        let mut from = self.from;
+        while let Some(start) = from
+            && let Some(groups) = self.first_from(start)?
+            && let Some(Some(whole)) = groups.first().cloned()
+        {
+            // The longest match may start anywhere.
+            from = self.after(whole.start).filter(|_| self.recipe.setting.longest);
+            if from.is_some() {
+                charge_scan(&self.recipe.source, whole.end.saturating_sub(start));
+            }
+            if best.as_ref().is_none_or(|(longest, _)| whole.len() > longest.len()) {
+                best = Some((whole, groups));
+            }
+        }
+        let last = best.as_ref().filter(|_| self.global);
+        self.from = last.and_then(|(whole, _)| if whole.is_empty() { self.after(whole.end) } else { Some(whole.end) });
+        Ok(best)
+    }
+
+    fn after(&self, offset: usize) -> Option<usize> {
+        self.text[offset..].chars().next().map(|character| offset + character.len_utf8())
+    }
+
+    fn first_from(&mut self, from: usize) -> Result<Option<Groups>, String> {
+        meter::charge(meter::CONTAINER + 20 * self.names().len());
+        loop {
+            let regex = match &self.compiled.engine {
+                Engine::Backtracking(regex) => regex,
+                Engine::Linear(regex) => {
+                    let mut found = regex.create_captures();
+                    regex.search_captures(&Input::new(self.text).range(from..), &mut found);
+                    return Ok(found
+                        .is_match()
+                        .then(|| found.iter().map(|span| span.map(|span| span.range())).collect()));
+                }
+            };
+            // Each step may look at the rest of the text.
+            let step = 10 + (self.text.len() - from) / 256;
+            meter::charge(self.recipe.backtracks.saturating_mul(step));
+            match regex.captures_from_pos(self.text, from) {
+                Ok(found) => {
+                    let groups =
+                        found.map(|found| found.iter().map(|group| group.map(|group| group.range())).collect());
+                    if self.recipe.backtracks > FIRST_BACKTRACKS {
+                        self.allow(FIRST_BACKTRACKS)?;
+                    }
+                    return Ok(groups);
+                }
+                Err(fancy_regex::Error::RuntimeError(RuntimeError::BacktrackLimitExceeded)) => {
+                    self.allow(self.recipe.backtracks * 8)?;
+                }
+                Err(_) => meter::abort("its regular expression backtracks too far; simplify it"),
+            }
+        }
+    }
+
+    fn allow(&mut self, backtracks: usize) -> Result<(), String> {
+        self.recipe.backtracks = backtracks;
+        self.compiled = self.patterns.compiled(&self.recipe)?;
+        Ok(())
+    }
+}
+
+/// Matching takes up to the length of the text times the size of the pattern.
+fn charge_scan(pattern: &str, length: usize) {
+    meter::charge(dialect::size(pattern).saturating_mul(length / 2 + 20).saturating_add(2 * length + 200));
+}

@@ -1,0 +1,77 @@
+//! The operators and functions that change a value: `|=` and its kin, `setpath` and `delpaths`.
+//!
+//! As in jq, all paths are found before anything changes, and what is to be deleted goes last.
+
+use jaq_core::{
+    Bind, Cv, Error, RunPtr, ValR, ValX,
+    box_iter::box_once,
+    native::{Filter, bome, unary, v},
+};
+use jaq_json::Val;
+
+use super::{datum::Datum, library::Metered, meter, paths};
+
+pub fn natives() -> [Filter<RunPtr<Metered>>; 3] {
+    [
+        ("!update", [Bind::Fun(()), Bind::Fun(())].into(), |cv| box_once(update(cv))),
+        ("setpath", v(2), |mut cv| {
+            let (value, path) = (cv.0.pop_var(), cv.0.pop_var());
+            bome(steps(&path.json).and_then(|path| set(cv.1, path, value)))
+        }),
+        ("delpaths", v(1), |cv| {
+            unary(cv, |root, paths| {
+                delete(root, &steps(&paths.json)?.iter().map(steps).collect::<Result<Vec<_>, _>>()?)
+            })
+        }),
+    ]
+}
+
+/// Each value at a path becomes the first that the change yields for it, or is deleted if that yields none.
+fn update(mut cv: Cv<'_, Metered>) -> ValX<'_, Datum> {
+    let ((change, change_context), (selection, context)) = (cv.0.pop_fun(), cv.0.pop_fun());
+    let (mut root, mut selected, mut emptied) = (cv.1, Vec::new(), Vec::new());
+    for found in selection.paths((context, (root.clone(), Default::default()))) {
+        let mut path: Vec<Val> = found?.1.iter().map(|step| step.json.clone()).collect();
+        meter::allocate_items(path.len() + 3);
+        Datum::check_depth(path.len());
+        path.reverse();
+        selected.push(path);
+    }
+    for path in &selected {
+        // A slice is a step that leads no deeper.
+        let levels = path.iter().filter(|step| !matches!(step, Val::Obj(_))).count();
+        let part = |root: &Datum, json| Datum::new(json, root.depth().saturating_sub(levels));
+        let old = paths::take(&mut root.json, path).map_err(Error::str)?;
+        // A later path may lead into what is to be deleted. Otherwise the change gets the only reference.
+        let kept = (selected.len() > 1 && !matches!(old, Val::Null)).then(|| part(&root, old.clone()));
+        let new = change.run((change_context.clone(), part(&root, old))).next().transpose()?;
+        if new.is_none() {
+            emptied.push(path.as_slice());
+        }
+        if let Some(value) = new.or(kept) {
+            root = set(root, path, value)?;
+        }
+    }
+    Ok(if emptied.is_empty() { root } else { delete(root, &emptied)? })
+}
+
+fn set(mut root: Datum, path: &[Val], value: Datum) -> ValR<Datum> {
+    meter::step();
+    Datum::check_depth(path.len());
+    let depth = root.depth().max(path.len() + value.depth());
+    paths::set(&mut root.json, path, value.json).map_err(Error::str)?;
+    Ok(Datum::new(root.json, depth))
+}
+
+fn delete(mut root: Datum, doomed: &[&[Val]]) -> ValR<Datum> {
+    let depth = root.depth();
+    paths::delete(&mut root.json, doomed).map_err(Error::str)?;
+    Ok(Datum::new(root.json, depth))
+}
+
+fn steps(path: &Val) -> ValR<&[Val], Datum> {
+    match path {
+        Val::Arr(steps) => Ok(steps),
+        other => Err(Error::typ(Datum::measured(other.clone()), "array")),
+    }
+}
