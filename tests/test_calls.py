@@ -8,7 +8,7 @@ from email.utils import formatdate
 import pytest
 
 from harness import EXAMPLES, Reply, eventually
-from harness.scenario import in_background, process, take_bodies, together, wait_for_counts
+from harness.scenario import in_background, process, together, wait_for_counts
 
 
 def caller(invoke, handlers=""):
@@ -173,12 +173,11 @@ APPROVAL = process(
 )
 
 
-def test_a_reply_that_comes_after_the_caller_timed_out_changes_nothing(api):
+def test_a_process_whose_caller_has_caught_its_timeout_does_not_go_on(api):
     api.deploy(APPROVAL)
-    api.deploy(caller('process="approval" operation="ask" timeout="100ms"', catch("timeout")))
+    api.deploy(caller('process="approval" operation="ask" timeout="2s"', catch("timeout")))
     before = api.wait_for_status(go(api))
-    api.call("approval", "approve", "parcel")
-    assert len(take_bodies(api, "approved")) == 1
+    wait_for_counts(api, "approval", terminated=1)
     assert api.instance(before["id"]) == before
 
 

@@ -96,10 +96,10 @@ def test_only_a_host_that_the_definition_spells_out_needs_no_allowance(start_nod
     assert len(partner.requests()) == 4
 
 
-def test_a_server_on_loopback_allows_loopback_by_default(api, partner):
+def test_a_url_from_a_message_reaches_nothing_by_default_not_even_loopback(api, partner):
     calling(api, "{$m}")
-    outcome(api, "completed", partner.on("/", Reply("here")))
-    assert len(partner.requests()) == 1
+    assert REFUSED in outcome(api, "incident", partner.on("/", Reply("here")))
+    assert partner.requests() == []
 
 
 def test_a_standard_partner_uses_an_endpoint_by_name_or_base_url_but_not_by_a_message(

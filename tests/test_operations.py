@@ -93,6 +93,8 @@ def test_a_callee_that_fails_is_started_again_only_by_an_operator(api):
     fault = api.wait_for_status(caller, "incident")["fault"]
     [callee] = api.instances(process="callee")
     assert (fault["attempts"], callee["id"] in fault["message"]) == (1, True)
+    api.act(callee["id"], "terminate")
+    eventually(lambda: "terminated" in api.instance(caller)["fault"]["message"])
     api.act(caller, "retry")
     eventually(lambda: len(api.instances(process="callee")) == 2)
 

@@ -115,8 +115,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         .await
         .with_context(|| format!("cannot listen on {}; choose a free HOST:PORT with --listen", options.listen))?;
     let stomp_listener = options.stomp.bind().await?;
-    let listening = [&listener].into_iter().chain(&stomp_listener).map(std::net::TcpListener::local_addr);
-    let outbound = options.outbound.resolve(&config, &listening.collect::<io::Result<Vec<_>>>()?)?;
+    let outbound = options.outbound.resolve(&config)?;
     let mut started = Started::default();
     let early = TcpListener::from_std(listener.try_clone()?)?;
     let starting = door.clone().serve_http(early, baton_api::starting_router(), std::future::pending());

@@ -27,7 +27,9 @@ class Cluster:
         for number in range(NODES):
             url = f"{self.proxy.url if number == PROXIED else self.database.url}?application_name=node-{number}"
             (folder / f"node-{number}").mkdir(parents=True)
-            node = Node(folder / f"node-{number}", ["--database-url", url, "--turn-timeout", f"{TURN_TIMEOUT}s"])
+            # Each order names its bank, which is on loopback.
+            flags = ["--database-url", url, "--turn-timeout", f"{TURN_TIMEOUT}s", "--allow-hosts", "127.0.0.1"]
+            node = Node(folder / f"node-{number}", flags)
             self.nodes.append(cleanup.enter_context(closing(node)))
             self.start(number)
         self.api = self.nodes[-1].api

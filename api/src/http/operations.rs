@@ -176,12 +176,10 @@ pub fn name_instance(mut response: Response, instance: Option<InstanceId>) -> Re
 
 /// The headers that a process sees as `.http`.
 pub fn shared_headers(headers: &HeaderMap) -> BTreeMap<String, String> {
-    const CREDENTIALS: [&str; 6] =
-        ["authorization", "cookie", "api-key", "x-api-key", "x-auth-token", "x-gitlab-token"];
     let mut shared = BTreeMap::<String, String>::new();
     for (name, value) in headers {
-        if !CREDENTIALS.contains(&name.as_str()) && !output::is_hop_by_hop(name) {
-            let value = String::from_utf8_lossy(value.as_bytes());
+        let value = String::from_utf8_lossy(value.as_bytes());
+        if !output::is_hop_by_hop(name) && !baton_model::credential::is_header(name.as_str(), &value) {
             let entry = shared.entry(name.as_str().to_owned());
             entry.and_modify(|earlier| earlier.extend([", ", &value])).or_insert_with(|| value.into_owned());
         }

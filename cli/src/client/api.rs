@@ -65,10 +65,10 @@ impl Api {
             _ => builder.tls_certs_only([]),
         };
         let host = options.url.host_str().unwrap_or_default();
-        if baton_api::door::is_loopback(host) {
+        let token = options.bearer.token_for(host, options.url.scheme() == "https")?;
+        if !baton_runtime::may_use_proxy(&options.url, token.is_some()) {
             builder = builder.no_proxy();
         }
-        let token = options.bearer.token_for(host, options.url.scheme() == "https")?;
         Ok(Self { client: builder.build()?, base: options.url, token, wants_json: options.json })
     }
 

@@ -13,8 +13,8 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     State,
-    agenda::Op,
-    frame::{Kind, Locals},
+    agenda::{Op, Step},
+    frame::{Frame, Kind, Locals},
 };
 
 const FORMAT: u8 = 1;
@@ -142,27 +142,36 @@ pub(crate) trait HoldsValues {
 
 impl HoldsValues for State {
     fn visit(&mut self, visitor: &mut Visitor) {
-        for frame in self.tree.frames_mut() {
-            frame.locals.visit(visitor);
-            match &mut frame.kind {
-                Kind::Scope(phase) => phase.visit(visitor),
-                Kind::ForEach(progress) => progress.visit(visitor),
-                Kind::Invoke(calling) => calling.visit(visitor),
-                Kind::Aggregate(gathering) => gathering.parts.visit(visitor),
-                Kind::Resequence(ordering) => ordering.visit(visitor),
-                Kind::Ready | Kind::Running | Kind::Sequence(_) => {}
-            }
-        }
-        for step in &mut self.agenda.urgent {
-            if let Op::Correlate(_, message) | Op::Bind(_, message) = &mut step.1 {
-                visitor(&mut message.body);
-            }
-        }
+        self.tree.frames_mut().for_each(|frame| frame.visit(visitor));
+        self.agenda.urgent.iter_mut().for_each(|step| step.visit(visitor));
         if let Some((_, message)) = self.first_message.as_deref_mut() {
             visitor(&mut message.body);
         }
         if let Some(failure) = &mut self.failure {
             failure.raised.fault.visit(visitor);
+        }
+    }
+}
+
+impl HoldsValues for Frame {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self.locals.visit(visitor);
+        match &mut self.kind {
+            Kind::Scope(phase) => phase.visit(visitor),
+            Kind::ForEach(progress) => progress.visit(visitor),
+            Kind::Invoke(calling) => calling.visit(visitor),
+            Kind::Aggregate(gathering) => gathering.parts.visit(visitor),
+            Kind::Resequence(ordering) => ordering.visit(visitor),
+            Kind::Ready | Kind::Running | Kind::Sequence(_) => {}
+        }
+        self.before_fault.iter_mut().for_each(|before| before.visit(visitor));
+    }
+}
+
+impl HoldsValues for Step {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        if let Op::Correlate(_, message) | Op::Bind(_, message) = &mut self.1 {
+            visitor(&mut message.body);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What an instance asks of the world. The caller commits it together with the new state.
 
 use baton_model::{Call, CallId, Destination, MessageId, Outgoing, Response, ReturnAddress, Span, process::LogLevel};
+use serde::{Deserialize, Serialize};
 
 use crate::{Advance, PileId, history};
 
@@ -9,8 +10,12 @@ use crate::{Advance, PileId, history};
 pub struct Effects {
     pub sends: Vec<Sent>,
     pub calls: Vec<CallStart>,
-    /// Attempts whose result is no longer wanted. One may also be in `calls`.
+    /// Attempts that are no longer waited for. One may also be in `calls`.
     pub abandoned_calls: Vec<CallId>,
+    /// Of requests other than over HTTP. One may also be in `calls`, and then came first.
+    pub withdrawals: Vec<Withdrawal>,
+    /// In order.
+    pub ownership: Vec<Ownership>,
     pub replies: Vec<(ReturnAddress, Response)>,
     pub logs: Vec<(LogLevel, String)>,
     /// In order, so the last of each key counts.
@@ -30,8 +35,25 @@ pub struct Sent {
 #[derive(Clone, Debug, PartialEq)]
 pub struct CallStart {
     pub id: CallId,
-    /// The same on every attempt.
+    /// The same on every attempt, until the request is corrected.
     pub key: MessageId,
+    /// Of an instance that the request starts.
+    pub depth: u32,
     pub call: Call,
     pub timeout: Span,
+}
+
+/// Takes back the request of a call wherever nobody has taken it, and terminates an instance that belongs to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Withdrawal {
+    pub key: MessageId,
+    /// That instance runs its handlers first.
+    pub compensate: bool,
+}
+
+/// The instance begins or ceases to belong to the call with this key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ownership {
+    Began(MessageId),
+    Ended(MessageId),
 }

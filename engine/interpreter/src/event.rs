@@ -8,7 +8,7 @@ use baton_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Position, Status};
+use crate::{Position, Status, Withdrawal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
@@ -71,6 +71,8 @@ pub enum Event {
     Terminate,
     /// Ends it once its termination handlers have run and what it completed has been compensated.
     Compensate,
+    /// Terminates the instance if it belongs to that call.
+    Withdrawn(Withdrawal),
     FireTimer(TimerChoice),
     SetVariables(Vec<(String, Value)>),
     /// Makes an incident without running anything.
@@ -89,7 +91,12 @@ pub struct TimerChoice {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Outcome {
     Answered(Response),
+    /// The request did not arrive.
     Unreachable(String),
+    /// The request may have arrived, and its answer was lost.
+    Interrupted(String),
+    /// The partner took the request, and its answer is of no use.
+    Unreadable(String),
     /// Baton would not make the call, and another attempt would change nothing.
     Refused(String),
     TimedOut,

@@ -1,4 +1,6 @@
 //! Open requests. Each caller gets exactly one answer: a `reply`, or else the fault that stands in its way.
+//!
+//! An instance that has called this one can wait for a repair. So it is told of an incident, and answered later.
 
 use std::mem;
 
@@ -8,11 +10,13 @@ use baton_model::{
 };
 
 use crate::{
+    Ownership,
     frame::FrameId,
     machine::{Done, Machine},
 };
 
 const INSTANCE_HEADER: &str = "baton-instance-id";
+const INCIDENT_HEADER: &str = "baton-incident";
 
 /// Who waits for the reply to a message that `inbound` takes.
 pub(crate) fn caller(inbound: &Inbound, message: &Message) -> Option<ReturnAddress> {
@@ -48,14 +52,31 @@ pub(crate) fn check_replied(m: &Machine, id: FrameId) -> Done {
     Err(Fault::standard(StandardFault::MissingReply, message))
 }
 
+pub(crate) fn answer(m: &mut Machine, caller: ReturnAddress, response: Response) {
+    if let Some(owner) = m.state.caller.take_if(|owner| owner.address == caller) {
+        m.effects.ownership.push(Ownership::Ended(owner.key));
+    }
+    m.effects.replies.push((caller, response));
+}
+
 pub(crate) fn refuse(m: &mut Machine, caller: Option<ReturnAddress>, fault: &Fault) {
     let Some(caller) = caller else { return };
+    let response = failure(m, &caller, fault);
+    answer(m, caller, response);
+}
+
+fn failure(m: &Machine, caller: &ReturnAddress, fault: &Fault) -> Response {
     let mut response = Response::failure(500, fault.clone());
     // A caller over HTTP is told by the server.
     if !matches!(caller, ReturnAddress::Caller(_)) {
         response.headers.push((INSTANCE_HEADER.to_owned(), m.context.instance.to_string()));
     }
-    m.effects.replies.push((caller, response));
+    response
+}
+
+/// Whether it only tells of an incident, after which the real answer is still to come.
+pub(crate) fn is_incident(response: &Response) -> bool {
+    response.fault.is_some() && response.header(INCIDENT_HEADER).is_some()
 }
 
 /// The instance that took a request and then failed to reply, if this is the answer given in its place.
@@ -78,17 +99,35 @@ pub(crate) fn refuse_orphans(m: &mut Machine, id: FrameId) {
     }
 }
 
-/// Answers every caller. The requests stay open, so that a `reply` after a retry goes nowhere instead of faulting.
+/// Answers every caller.
 pub(crate) fn refuse_all(m: &mut Machine, fault: &Fault) {
+    for caller in take_callers(m, |_| false) {
+        refuse(m, Some(caller), fault);
+    }
+}
+
+/// Tells every caller of an incident. For all but instances, that is their answer.
+pub(crate) fn report_incident(m: &mut Machine, fault: &Fault) {
+    for caller in take_callers(m, ReturnAddress::is_instance) {
+        let mut response = failure(m, &caller, fault);
+        response.headers.extend(caller.is_instance().then(|| (INCIDENT_HEADER.to_owned(), "yes".to_owned())));
+        m.effects.replies.push((caller, response));
+    }
+}
+
+/// Gives all callers, and forgets those that do not `stay`. Their requests remain open, so that a `reply` after a retry
+/// goes nowhere instead of faulting.
+fn take_callers(m: &mut Machine, stays: fn(&ReturnAddress) -> bool) -> Vec<ReturnAddress> {
     let requests = m.state.tree.frames_mut().flat_map(|frame| frame.requests.values_mut());
-    let mut callers: Vec<_> = requests.map(Option::take).collect();
+    let take = |caller: &mut Option<ReturnAddress>| caller.take_if(|caller| !stays(caller)).or_else(|| caller.clone());
+    let mut callers: Vec<_> = requests.filter_map(take).collect();
     if let Some((inbound, message)) = m.state.first_message.as_deref_mut()
         && let Some(caller) = caller(&m.process[*inbound], message)
     {
-        (message.return_to, message.fields.reply_to) = (None, None);
-        callers.push(Some(caller));
+        if !stays(&caller) {
+            (message.return_to, message.fields.reply_to) = (None, None);
+        }
+        callers.push(caller);
     }
-    for caller in callers {
-        refuse(m, caller, fault);
-    }
+    callers
 }

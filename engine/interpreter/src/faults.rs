@@ -5,7 +5,7 @@
 
 use baton_model::{
     Fault, StandardFault,
-    process::{Activity, Language},
+    process::{Activity, Language, NodeId},
 };
 
 use crate::{
@@ -19,6 +19,7 @@ use crate::{
     history::Happening,
     lifecycle,
     machine::Machine,
+    rewind,
     state::Raised,
 };
 
@@ -31,15 +32,23 @@ pub(crate) fn invalid_value(m: &Machine, message: String) -> Fault {
 }
 
 pub(crate) fn step_failed(m: &mut Machine, step: Step, mut fault: Fault) {
-    if fault.from_engine && !is_caught(m, step.0, &fault) {
-        if matches!(m.node(step.0).activity, Activity::Rethrow) {
-            fault.message += "; it was rethrown and no outer catch names it, so a retry only repeats this: \
-                              skip the rethrow to go on, or terminate the instance";
-        }
-        pause_at(m, step, fault);
-    } else {
-        raise(m, step.0, fault);
+    if !fault.from_engine {
+        return raise(m, step.0, fault);
     }
+    if let Some((scope, handler)) = catcher(m, step.0, &fault) {
+        rewind::prepare(m, scope, handler, &step);
+        return raise(m, step.0, fault);
+    }
+    if matches!(m.node(step.0).activity, Activity::Rethrow) {
+        fault.message += match rewind::way_back(m, step.0) {
+            Some(_) => "; it was rethrown and no outer catch names it: a retry runs the step that failed again",
+            None => {
+                "; it was rethrown and no outer catch names it. Other work of its scope has been ended or undone, \
+                 so a retry only repeats this: skip the rethrow to go on, or terminate the instance"
+            }
+        };
+    }
+    pause_at(m, step, fault);
 }
 
 /// Makes an incident, with `step` as the one to retry.
@@ -74,14 +83,15 @@ pub(crate) fn locate(m: &Machine, id: FrameId, mut fault: Fault) -> Raised {
     Raised { fault, node }
 }
 
-fn is_caught(m: &Machine, id: FrameId, fault: &Fault) -> bool {
+/// The scope that will take the fault, and its handler.
+fn catcher(m: &Machine, id: FrameId, fault: &Fault) -> Option<(FrameId, NodeId)> {
     // A fault gets no further than a termination handler, or a scope whose termination is awaited.
-    m.state.tree.chain(id).take_while(|(_, frame)| !frame.is_stopping()).any(|(id, frame)| {
+    m.state.tree.chain(id).take_while(|(_, frame)| !frame.is_stopping()).find_map(|(id, frame)| {
         match (&frame.kind, &m.process[frame.node].activity) {
             (Kind::Scope(Phase::Active | Phase::Draining), Activity::Scope(scope)) => {
-                catch::select(m, id, scope, fault).is_some()
+                Some((id, catch::select(m, id, scope, fault)?))
             }
-            _ => false,
+            _ => None,
         }
     })
 }

@@ -12,6 +12,7 @@ use crate::{
     activity::{aggregate::Gathering, for_each::Progress, invoke::Calling, resequence::Ordering, scope::Phase},
     codec::is_default,
     inbound::Wait,
+    rewind::BeforeFault,
 };
 
 /// Never used twice in an instance, and higher for a younger frame. A migration can give a frame a younger parent.
@@ -52,6 +53,9 @@ pub(crate) struct Frame {
     /// Changed only through the tree, which indexes them.
     #[serde(rename = "t", default, skip_serializing_if = "Vec::is_empty")]
     pub timers: Vec<Deadline>,
+    /// Of a scope whose fault handler may rethrow an engine fault.
+    #[serde(rename = "b", default, skip_serializing_if = "Option::is_none")]
+    pub before_fault: Option<Box<BeforeFault>>,
 }
 
 impl Frame {
@@ -67,6 +71,7 @@ impl Frame {
             links: BTreeMap::new(),
             waits: Vec::new(),
             timers: Vec::new(),
+            before_fault: None,
         }
     }
 

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use baton_model::{
-    CallId, Channel, Destination, Fault, Fields, MessageId, Value,
+    CallId, Channel, Destination, Fault, Fields, MessageId, Property, Value,
+    credential::{self, HIDDEN},
     process::{Key, LogLevel, NodeId, SetId, VariableId},
     setting::SettingValues,
     value::Format,
@@ -144,12 +145,20 @@ pub(crate) fn fields(fields: &Fields, with_http: bool) -> Option<Box<Fields>> {
         kind: kind.clone(),
         priority: *priority,
         group: group.clone(),
-        properties: properties.clone(),
+        properties: properties.iter().map(without_credential).collect(),
         sender: sender.clone(),
         http: if with_http { http.clone() } else { Default::default() },
         framing: None,
     };
     (kept != Fields::default()).then(|| Box::new(kept))
+}
+
+fn without_credential((name, value): (&String, &Property)) -> (String, Property) {
+    let is_credential = match value {
+        Property::String(text) | Property::Untyped(text) => credential::is_name(name) || credential::is_value(text),
+        Property::Boolean(_) | Property::Integer(_) | Property::Float(_) => false,
+    };
+    (name.clone(), if is_credential { Property::String(HIDDEN.to_owned()) } else { value.clone() })
 }
 
 /// Settings stand still during a turn, so once for each activity says it all.
@@ -159,6 +168,12 @@ pub(crate) fn record_setting(history: &mut Vec<Entry>, node: NodeId, name: Strin
     };
     if !history.iter().any(is_same) {
         let value = settings.get(&name);
+        let is_credential = match value.json() {
+            Ok(Val::TStr(text)) => credential::is_name(&name) || str::from_utf8(text).is_ok_and(credential::is_value),
+            Ok(Val::Obj(_) | Val::Arr(_)) => credential::is_name(&name),
+            _ => false,
+        };
+        let value = if is_credential { Value::string(HIDDEN) } else { value };
         record(history, Some(node), Happening::SettingRead(name, value));
     }
 }

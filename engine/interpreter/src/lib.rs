@@ -9,6 +9,7 @@
 
 mod activity;
 mod agenda;
+mod caller;
 mod codec;
 mod correlation;
 mod describe;
@@ -27,6 +28,7 @@ pub mod migration;
 mod outline;
 mod pile;
 mod repair;
+mod rewind;
 mod state;
 mod termination;
 mod tree;
@@ -35,7 +37,7 @@ mod variables;
 pub use activity::resequence::{Advance, Position};
 pub use codec::{DecodeError, Encoded};
 pub use describe::{Awaited, Description, Problem, Waiting};
-pub use effects::{CallStart, Effects, Sent};
+pub use effects::{CallStart, Effects, Ownership, Sent, Withdrawal};
 pub use event::{Context, Delivery, Event, Limits, Outcome, Rejection, SetKey, TimerChoice};
 pub use inbound::Listener;
 pub use lifecycle::{apply, start};

@@ -1,11 +1,11 @@
 //! How events act on an instance as a whole.
 //!
 //! ```text
-//! running -> incident -> running     an engine fault or Stall; Retry or Skip
+//! running -> incident -> running     an engine fault or Stall; Retry, Skip, or the answer that the failed call lacked
 //! running -> suspended -> running    Suspend; Resume
 //! running -> completed | faulted     the process's own scope ends
-//! any of the three -> terminated     exit or Terminate
-//! any of the three -> running -> terminated     Compensate
+//! any of the three -> terminated     exit, Terminate or Withdrawn
+//! any of the three -> running -> terminated     Compensate or Withdrawn
 //! ```
 
 use std::mem;
@@ -13,18 +13,20 @@ use std::mem;
 use baton_model::{Fault, FaultName, StandardFault};
 
 use crate::{
-    Context, Delivery, Effects, Event, Rejection, State, Status,
+    Context, Delivery, Effects, Event, Rejection, State, Status, Withdrawal,
     activity::{invoke, resequence},
     agenda::{Agenda, Op},
-    exchange,
+    caller, exchange,
     frame::FrameId,
     history::{self, Happening},
     inbound,
     machine::Machine,
-    repair,
+    repair, rewind,
     state::{Failure, Raised},
     termination, variables,
 };
+
+const BY_OPERATOR: &str = "an operator terminated the instance";
 
 /// Creates an instance for a message, which it always consumes.
 pub fn start(delivery: Delivery, context: &mut Context, effects: &mut Effects) -> State {
@@ -32,6 +34,8 @@ pub fn start(delivery: Delivery, context: &mut Context, effects: &mut Effects) -
     let mut m = Machine::new(&mut state, context, effects);
     if let Some(inbound) = inbound::start_activity(m.process, &delivery) {
         inbound::record(&mut m, inbound, &delivery);
+        let start = &m.process[inbound];
+        caller::adopt(&mut m, start, &delivery.message);
         m.state.first_message = Some(Box::new((inbound, delivery.message)));
         m.push(FrameId::ROOT, Op::Start);
         m.run(None);
@@ -50,31 +54,40 @@ pub fn apply(state: &mut State, event: Event, context: &mut Context, effects: &m
     match event {
         Event::Message(delivery) => {
             inbound::deliver(&mut m, delivery)?;
+            caller::has_waited(&mut m);
             m.run(None);
         }
-        Event::Tick { due_by } => m.run(Some(due_by)),
+        Event::Tick { due_by } => {
+            if m.state.wake_at().is_some_and(|due| due <= due_by) {
+                caller::has_waited(&mut m);
+            }
+            m.run(Some(due_by));
+        }
         Event::CallResult { call, outcome } => {
             if invoke::accept_result(&mut m, call, outcome) {
+                // An incident is over when the answer comes for want of which it arose.
+                if m.state.failure.as_ref().is_some_and(|failure| failure.frame == Some(FrameId(call.serial))) {
+                    revive(&mut m);
+                }
                 m.run(None);
             }
         }
         Event::Retry | Event::Resume => {
+            rewind::to_first_failure(&mut m);
             revive(&mut m);
             m.run(None);
         }
         Event::Skip => repair::skip(&mut m)?,
         Event::FireTimer(choice) => repair::fire_timer(&mut m, &choice)?,
         Event::Suspend => set_status(&mut m, Status::Suspended, None),
-        Event::Terminate => {
-            refuse_callers(&mut m);
-            end(&mut m, Status::Terminated, None);
-        }
+        Event::Terminate => terminate(&mut m, false, BY_OPERATOR),
         Event::Compensate if m.state.compensating => return Err(Rejection::AlreadyCompensating),
-        Event::Compensate => {
-            refuse_callers(&mut m);
-            revive(&mut m);
-            termination::halt_process(&mut m);
-            m.run(None);
+        Event::Compensate => terminate(&mut m, true, BY_OPERATOR),
+        Event::Withdrawn(Withdrawal { key, compensate }) => {
+            if let Some(gone) = caller::withdraws(&mut m, key) {
+                terminate(&mut m, compensate, "the instance was terminated, as its caller has stopped waiting for it");
+                m.effects.replies.retain(|(to, _)| *to != gone);
+            }
         }
         Event::SetVariables(values) => variables::set_by_name(&mut m, values)?,
         Event::Stall(fault) => pause(&mut m, Raised { fault, node: None }, None),
@@ -85,7 +98,7 @@ pub fn apply(state: &mut State, event: Event, context: &mut Context, effects: &m
 fn check_status(event: &Event, found: Status) -> Result<(), Rejection> {
     let (fits, expected) = match event {
         // These come late in the ordinary course of things, and then do nothing.
-        Event::Tick { .. } | Event::CallResult { .. } => return Ok(()),
+        Event::Tick { .. } | Event::CallResult { .. } | Event::Withdrawn(_) => return Ok(()),
         Event::Message(_) | Event::Suspend | Event::FireTimer(_) => (found == Status::Running, "a running instance"),
         Event::Retry | Event::Skip => (found == Status::Incident, "an instance with an incident"),
         Event::Resume => (found == Status::Suspended, "a suspended instance"),
@@ -96,8 +109,15 @@ fn check_status(event: &Event, found: Status) -> Result<(), Rejection> {
     if fits { Ok(()) } else { Err(Rejection::WrongStatus { expected, found }) }
 }
 
-fn refuse_callers(m: &mut Machine) {
-    exchange::refuse_all(m, &Fault::new(FaultName::plain("terminated"), "an operator terminated the instance"));
+/// `cause` is what its callers are told.
+fn terminate(m: &mut Machine, compensate: bool, cause: &str) {
+    exchange::refuse_all(m, &Fault::new(FaultName::plain("terminated"), cause));
+    if !compensate {
+        return end(m, Status::Terminated, None);
+    }
+    revive(m);
+    termination::halt_process(m);
+    m.run(None);
 }
 
 /// Lets the instance run again.
@@ -110,7 +130,7 @@ pub(crate) fn revive(m: &mut Machine) {
 
 /// Stops the whole instance as an incident.
 pub(crate) fn pause(m: &mut Machine, raised: Raised, frame: Option<FrameId>) {
-    exchange::refuse_all(m, &raised.fault);
+    exchange::report_incident(m, &raised.fault);
     set_status(m, Status::Incident, Some(Failure { raised, frame }));
 }
 
@@ -124,8 +144,9 @@ pub(crate) fn end(m: &mut Machine, status: Status, cause: Option<Raised>) {
         }
         None => {}
     }
-    m.effects.abandoned_calls.extend(m.state.tree.iter().filter_map(|(id, frame)| invoke::in_flight(id, frame)));
+    caller::release(m);
     for id in Vec::from_iter(m.state.tree.iter().map(|(id, _)| id)) {
+        invoke::abandon(m, id, false);
         resequence::abandon(m, id);
     }
     m.state.tree.clear();

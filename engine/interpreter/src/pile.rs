@@ -57,8 +57,16 @@ fn weight(value: &Value) -> usize {
     content_type.map_or(0, str::len) + bytes.len() + 1
 }
 
-fn of(frame: &mut Frame) -> Option<&mut Pile> {
-    match &mut frame.kind {
+/// Adds the frame's own, and those of the frames that it keeps for a retry.
+fn gather<'f>(id: FrameId, frame: &'f mut Frame, piles: &mut Vec<(PileId, &'f mut Pile)>) {
+    piles.extend(of(&mut frame.kind).map(|pile| (PileId(id.0), pile)));
+    for (id, kept) in frame.before_fault.iter_mut().flat_map(|before| &mut before.frames) {
+        gather(*id, kept, piles);
+    }
+}
+
+fn of(kind: &mut Kind) -> Option<&mut Pile> {
+    match kind {
         Kind::ForEach(progress) => Some(&mut progress.results),
         Kind::Aggregate(gathering) => Some(&mut gathering.parts),
         _ => None,
@@ -66,7 +74,7 @@ fn of(frame: &mut Frame) -> Option<&mut Pile> {
 }
 
 fn pile<'m>(m: &'m mut Machine, id: FrameId) -> &'m mut Pile {
-    of(&mut m.state.tree[id]).expect("only an activity that gathers has a pile")
+    of(&mut m.state.tree[id].kind).expect("only an activity that gathers has a pile")
 }
 
 /// `source` is the expression that gave the result.
@@ -129,7 +137,11 @@ impl State {
     }
 
     fn piles(&mut self) -> impl Iterator<Item = (PileId, &mut Pile)> {
-        self.tree.iter_mut().filter_map(|(id, frame)| Some((PileId(id.0), of(frame)?)))
+        let mut piles = Vec::new();
+        for (id, frame) in self.tree.iter_mut() {
+            gather(id, frame, &mut piles);
+        }
+        piles.into_iter()
     }
 }
 

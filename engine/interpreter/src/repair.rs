@@ -1,7 +1,7 @@
 //! Moving an instance on by hand: past the step of an incident, or to the end of a timer.
 
 use baton_model::{
-    Message, Process,
+    Fault, Message, Process, ReturnAddress, StandardFault,
     process::{Activity, InboundId, NodeId},
 };
 
@@ -69,16 +69,26 @@ fn failed_step(m: &Machine) -> Result<Step, Rejection> {
 
 fn skip_activity(m: &mut Machine, id: FrameId) {
     let (process, node) = (m.process, m.state.tree[id].node);
-    m.effects.abandoned_calls.extend(invoke::in_flight(id, &m.state.tree[id]));
-    // The incident has answered the caller, so a reply that is left out must not be missed later.
+    invoke::abandon(m, id, true);
+    // A reply that is left out must not be missed later. The incident has answered its caller, unless that is an
+    // instance, which is told now.
     for (inside, found) in (0..).map(NodeId).zip(&process.nodes) {
         if let Activity::Reply(reply) = &found.activity
             && is_within(process, inside, node)
             && !is_within(process, process[reply.exchange].owner, node)
         {
             let owner = exchange::owner(m, id, reply.exchange);
-            if let Some(None) = m.state.tree[owner].requests.get(&reply.exchange) {
-                m.state.tree[owner].requests.remove(&reply.exchange);
+            let requests = &mut m.state.tree[owner].requests;
+            if requests
+                .get(&reply.exchange)
+                .is_some_and(|caller| caller.as_ref().is_none_or(ReturnAddress::is_instance))
+            {
+                let caller = requests.remove(&reply.exchange).flatten();
+                exchange::refuse(
+                    m,
+                    caller,
+                    &Fault::standard(StandardFault::MissingReply, "an operator skipped the reply"),
+                );
             }
         }
     }

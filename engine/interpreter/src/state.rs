@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     activity::invoke,
     agenda::{Agenda, Step},
+    caller::Caller,
     codec::is_default,
     frame::FrameId,
     tree::Tree,
@@ -77,6 +78,11 @@ pub struct State {
     /// An operator has terminated it, and its handlers are undoing what it did.
     #[serde(rename = "c", default, skip_serializing_if = "is_default")]
     pub(crate) compensating: bool,
+    #[serde(rename = "o", default, skip_serializing_if = "Option::is_none")]
+    pub(crate) caller: Option<Box<Caller>>,
+    /// How many calls between processes have led to it.
+    #[serde(rename = "d", default, skip_serializing_if = "is_default")]
+    pub(crate) depth: u32,
     /// The distributed trace that it belongs to. Only the caller reads and writes this.
     #[serde(rename = "tr", default, skip_serializing_if = "Option::is_none")]
     pub trace: Option<Arc<str>>,
@@ -112,6 +118,8 @@ impl State {
             failure: None,
             yields: 0,
             compensating: false,
+            caller: None,
+            depth: 0,
             trace: None,
             last_command: None,
         }
@@ -131,10 +139,9 @@ impl State {
         self.is_running() && !self.agenda.is_empty()
     }
 
-    /// Whether a result for this attempt would still be taken.
+    /// Whether a result for this attempt may still count.
     pub fn awaits(&self, call: CallId) -> bool {
-        let id = FrameId(call.serial);
-        self.tree.get(id).and_then(|frame| invoke::in_flight(id, frame)) == Some(call)
+        self.tree.get(FrameId(call.serial)).is_some_and(|frame| invoke::awaits(frame, call.attempt))
     }
 
     pub(crate) fn is_running(&self) -> bool {

@@ -28,7 +28,7 @@ pub(crate) fn halt_inside(m: &mut Machine, id: FrameId) {
             if m.state.tree[next].halted || is_protected(m, next) {
                 continue;
             }
-            m.effects.abandoned_calls.extend(invoke::in_flight(next, &m.state.tree[next]));
+            invoke::abandon(m, next, true);
             m.state.tree.disarm(next);
             m.state.tree[next].halted = true;
         }

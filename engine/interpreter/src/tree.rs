@@ -61,7 +61,7 @@ impl Tree {
         Self { youngest, frames: Frames::new(), edges, timers, waits, leaves: 1 }
     }
 
-    fn insert(&mut self, id: FrameId, frame: Box<Frame>) {
+    pub fn insert(&mut self, id: FrameId, frame: Box<Frame>) {
         if let Some(parent) = frame.parent {
             self.leaves += usize::from(self.has_children(parent));
             self.edges.insert((parent, id));

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Destination, Fault, Outgoing, Span, Timestamp, Value};
+use crate::{Destination, Fault, Outgoing, Span, Timestamp, Value, credential, value::Format};
 
 /// The longest that a partner can put off a retry.
 const MAX_RETRY_AFTER_MILLIS: i64 = 3_600_000;
@@ -15,6 +15,53 @@ pub struct Call {
     pub target: Target,
     /// The request as the process sees it, which is what correlations read. Other targets than HTTP are sent this.
     pub message: Outgoing,
+}
+
+impl Call {
+    /// Whether whoever gets both would take them for one request. Other credentials do not make another request.
+    pub fn asks_the_same(&self, other: &Self) -> bool {
+        let (Target::Http(one), Target::Http(two)) = (&self.target, &other.target) else {
+            let fields = |call: &Self| Outgoing { body: Value::null(), ..call.message.clone() };
+            return self.target == other.target
+                && fields(self) == fields(other)
+                && says_the_same(&self.message.body, &other.message.body);
+        };
+        let is_content = |(name, value): &&(String, String)| !credential::is_header(name, value);
+        (&one.method, &one.url, &one.reach) == (&two.method, &two.url, &two.reach)
+            && one
+                .body
+                .as_ref()
+                .zip(two.body.as_ref())
+                .map_or(one.body == two.body, |(one, two)| says_the_same(one, two))
+            && one.headers.iter().filter(is_content).eq(two.headers.iter().filter(is_content))
+    }
+
+    /// This request, with the HTTP headers of a `newer` evaluation of it, whose credentials may be the valid ones.
+    pub fn renewed(&self, newer: Self) -> Self {
+        let mut renewed = self.clone();
+        if let (Target::Http(own), Target::Http(newer)) = (&mut renewed.target, newer.target) {
+            (own.headers, own.once) = (newer.headers, newer.once);
+            if own.body.as_ref().map(|body| body.body().1) == newer.body.as_ref().map(|body| body.body().1) {
+                own.body = newer.body;
+            }
+        }
+        renewed
+    }
+}
+
+/// A variable that an operator saves unchanged may come back with other spacing, or another spelling of its type.
+fn says_the_same(one: &Value, other: &Value) -> bool {
+    let ((kind, bytes), (other_kind, other_bytes)) = (one.body(), other.body());
+    let is_same_json = || one.format() == Format::Json && one.json().is_ok() && one.json() == other.json();
+    kind.split(';').next() == other_kind.split(';').next() && (bytes == other_bytes || is_same_json())
+}
+
+/// Without its user information and query, which may hold secrets.
+pub fn shown_url(url: &str) -> String {
+    let address = url.split(['?', '#']).next().unwrap_or_default();
+    let (scheme, rest) = address.split_at(address.find("://").map_or(0, |at| at + 3));
+    let user = rest.split('/').next().and_then(|authority| authority.rfind('@')).map_or(0, |at| at + 1);
+    format!("{scheme}{}", &rest[user..])
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,6 +93,9 @@ pub struct HttpRequest {
     pub headers: Vec<(String, String)>,
     /// Sent with its own content type, unless a header sets one.
     pub body: Option<Value>,
+    /// The partner cannot tell a repeat, so only an operator sends it again once the partner may have acted on it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub once: bool,
 }
 
 /// Who chose the host of a request, which decides whether it may be called and with whose credentials.
@@ -78,6 +128,11 @@ impl Response {
 
     pub fn header(&self, wanted: &str) -> Option<&str> {
         self.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.trim())
+    }
+
+    /// Whether it says that the request was not taken, and may be later.
+    pub fn asks_to_come_back(&self) -> bool {
+        matches!(self.status, 408 | 429 | 503) || (self.status == 409 && self.header("retry-after").is_some())
     }
 
     /// The wait that `Retry-After` asks for, up to an hour. A date counts from the answer's own `Date` if it has one,

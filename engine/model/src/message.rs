@@ -24,6 +24,25 @@ pub struct Message {
     /// Who waits for the reply to it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub return_to: Option<ReturnAddress>,
+    /// Set on the request of an `invoke`, and not on what a process makes of that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<CallMark>,
+}
+
+/// Ties a request to its `invoke`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CallMark {
+    /// The same on every attempt. The request is withdrawn by it.
+    pub key: MessageId,
+    /// How many calls, this one included, lead to an instance that the request starts.
+    pub depth: u32,
+}
+
+impl Message {
+    /// The key of the `invoke` whose request it is.
+    pub fn call_key(&self) -> Option<MessageId> {
+        self.call.map(|call| call.key)
+    }
 }
 
 /// What a sender can say about a message besides its body.
@@ -117,9 +136,13 @@ impl Outgoing {
             fields: self.fields.clone(),
             body: self.body.clone(),
             return_to: None,
+            call: None,
         }
     }
 }
+
+/// Begins the name of the temporary queue at which an `invoke` waits for its reply.
+pub const REPLY_PREFIX: &str = "reply.";
 
 /// Where the reply to a request goes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -130,4 +153,15 @@ pub enum ReturnAddress {
     Call { instance: InstanceId, call: CallId },
     /// The `replyTo` of a queued request.
     Destination { to: Destination, correlation_id: String },
+}
+
+impl ReturnAddress {
+    /// Whether it is an `invoke` that waits, be it behind a queue.
+    pub fn is_instance(&self) -> bool {
+        match self {
+            Self::Call { .. } => true,
+            Self::Destination { to: Destination::TemporaryQueue(name), .. } => name.starts_with(REPLY_PREFIX),
+            Self::Destination { .. } | Self::Caller(_) => false,
+        }
+    }
 }

@@ -2,8 +2,8 @@
 
 use std::{fmt, sync::Arc};
 
-use baton_interpreter::Outcome;
-use baton_model::{CallId, Channel, InstanceId, Message, Timestamp};
+use baton_interpreter::{Outcome, Withdrawal};
+use baton_model::{CallId, Channel, InstanceId, Message, MessageId, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::key::ChannelTag;
@@ -104,9 +104,32 @@ pub enum Mail {
         call: CallId,
         outcome: Outcome,
     },
+    /// A call has ended, and the turn that ended it could not take its request back from `holder`.
+    Withdrawal {
+        withdrawal: Withdrawal,
+        holder: Holder,
+    },
+}
+
+/// Who has the request of a call.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Holder {
+    Instance(InstanceId),
+    /// It is parked, as this number and under these keys.
+    Parked {
+        seq: i64,
+        keys: Vec<uuid::Uuid>,
+    },
+    /// It was on its way from one place to another.
+    Unknown,
 }
 
 impl Mail {
+    /// The key of the `invoke` whose request it is.
+    pub(crate) fn call_key(&self) -> Option<MessageId> {
+        if let Self::Message { envelope, .. } = self { envelope.message.call_key() } else { None }
+    }
+
     /// Of its body, in bytes.
     pub(crate) fn size(&self) -> usize {
         match self {
@@ -114,7 +137,7 @@ impl Mail {
             Self::Answer { outcome: Outcome::Answered(response), .. } => {
                 response.body.as_ref().map_or(0, |body| body.stored().1.len())
             }
-            Self::Answer { .. } => 0,
+            Self::Answer { .. } | Self::Withdrawal { .. } => 0,
         }
     }
 }

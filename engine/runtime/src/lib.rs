@@ -20,6 +20,7 @@ mod files;
 mod fingerprint;
 mod heart;
 mod housekeeping;
+mod http_client;
 pub mod idempotency;
 pub mod insight;
 mod instances;
@@ -50,13 +51,13 @@ use std::{
     time::Duration,
 };
 
-pub use calls::client_builder;
 pub use catalog::{Catalog, Version};
 pub use deploy::{DeployError, Deployed, Deployer};
 pub use endpoints::{AllowedHosts, EndpointConfig, Endpoints, HostPattern};
 pub use envelope::{Address, Envelope};
 pub use error::{Error, ErrorKind, Result};
 pub use files::Folder;
+pub use http_client::{client_builder, may_use_proxy};
 pub use insight::InstanceFilter;
 pub use instances::{HistoryCursor, HistoryEvent, Instance};
 pub use node::Runtime;

@@ -6,7 +6,7 @@ use std::{
 };
 
 use baton_interpreter::Outcome;
-use baton_model::{Destination, InstanceId, Message, Property, Timestamp, process::LogLevel};
+use baton_model::{Destination, InstanceId, Message, MessageId, Property, Timestamp, process::LogLevel};
 
 use crate::{
     Address, Envelope, Result,
@@ -145,7 +145,7 @@ impl Outbox {
             Property::Integer(message.delivery_count.into()),
         ];
         message.fields.properties.extend(DEAD_LETTER_PROPERTIES.map(String::from).into_iter().zip(values));
-        message.expires_at = None;
+        (message.expires_at, message.call) = (None, None);
         let queue = QueueName::dead_letters_of(&origin);
         tracing::debug!(%queue, id = %message.id, reason, "Dead letter");
         self.observed.route(Some(Party::at(&origin)), Party::queue(&queue), 1);
@@ -159,6 +159,17 @@ impl Outbox {
             let entry = JournalEntry { envelope: envelope.clone(), at: self.view.now, expired };
             self.journal.push(NewEntry { queue: queue.clone(), entry, keep_until: self.view.now.plus(retention) });
         }
+    }
+
+    /// Takes out requests of calls. `is_unwanted` gets the call's key, and the queue or else the process that one is for.
+    pub fn drop_requests(&mut self, is_unwanted: impl Fn(MessageId, Option<&str>, Option<&str>) -> bool) {
+        self.messages.retain(|NewMessage { queue, envelope, .. }| {
+            envelope.message.call_key().is_none_or(|call| !is_unwanted(call, Some(queue.as_str()), None))
+        });
+        self.mail.retain(|(mail, _)| match (mail, mail.call_key()) {
+            (Mail::Message { address, .. }, Some(call)) => !is_unwanted(call, None, address.process().map(|it| &**it)),
+            _ => true,
+        });
     }
 
     /// For the sandbox, which delivers them itself.

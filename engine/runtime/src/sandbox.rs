@@ -3,9 +3,12 @@
 //! Messages are routed, held and raced by the same code as on a server. Time stands still until it is set, and whatever
 //! would leave the engine is an [`Output`]. The same input always gives the same result, ids included.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use baton_interpreter::{Outcome, history};
+use baton_interpreter::{Outcome, Withdrawal, history};
 use baton_model::{
     CallId, Destination, InstanceId, Message, MessageId, Outgoing, Response, ReturnAddress, Span, Target, Timestamp,
     Value, process::Schedule, setting::SettingValues,
@@ -15,13 +18,13 @@ use crate::{
     Accepted, Address, Catalog, Command, Envelope, ErrorKind, Instance, OperationRequest, QueuedMessage, Result,
     access::Seal,
     broker::{QueueName, ReplyAddress, Topology},
-    envelope::Mail,
+    envelope::{Holder, Mail},
     key::KeyId,
     operations::Order,
     outbox::Outbox,
     setting_values::Snapshot,
     store::messages::NewMessage,
-    turn::{Answer, Changes, Input, Memory, not_before},
+    turn::{Answer, Changes, Input, Memory, Requests, not_before},
     view::View,
 };
 
@@ -63,6 +66,8 @@ pub struct Sandbox {
     underway: BTreeMap<(Timestamp, u64), Input>,
     sent: u64,
     outputs: Vec<Output>,
+    /// The instances that belong to a call.
+    callees: BTreeSet<(MessageId, InstanceId)>,
     /// What processes send and call reaches no process, not even their own.
     pub is_alone: bool,
 }
@@ -77,6 +82,7 @@ impl Sandbox {
             underway: BTreeMap::new(),
             sent: 0,
             outputs: Vec::new(),
+            callees: BTreeSet::new(),
             is_alone: false,
         })
     }
@@ -228,8 +234,26 @@ impl Sandbox {
             let instance = reply.instance;
             self.outputs.extend(reply.response.map(|response| Output::Reply { request, instance, response }));
         }
+        self.withdraw(changes.requests);
         self.dispatch(changes.outbox, !self.is_alone);
         changes.answers.swap_remove(0)
+    }
+
+    fn withdraw(&mut self, requests: Requests) {
+        self.callees.extend(requests.new_callees);
+        self.callees.retain(|callee| !requests.former_callees.contains(callee));
+        for (key, compensate) in requests.withdrawn {
+            self.underway.retain(|_, input| match input {
+                Input::Queued(queued) => queued.envelope.message.call_key() != Some(key),
+                Input::Mail { mail, .. } => mail.call_key() != Some(key),
+                _ => true,
+            });
+            let callees = self.callees.iter().filter(|(call, _)| *call == key).map(|(_, id)| Holder::Instance(*id));
+            for holder in Vec::from_iter(callees.chain(self.memory.parked_for(key))) {
+                let mail = Mail::Withdrawal { withdrawal: Withdrawal { key, compensate }, holder };
+                self.post(Input::Mail { seq: 0, mail }, None);
+            }
+        }
     }
 
     fn dispatch(&mut self, outbox: Outbox, delivers: bool) {

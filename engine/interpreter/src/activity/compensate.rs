@@ -28,6 +28,10 @@ pub(super) fn start(m: &mut Machine, id: FrameId, target: Option<NodeId>) -> Don
             Some(target) => extract(m.process, completed, target),
             None => mem::take(completed),
         };
+        if !tree[id].locals.completed.is_empty() {
+            // The scope's activities cannot go on from where they were once some are undone.
+            tree[owner].before_fault = None;
+        }
     }
     advance(m, id)
 }

@@ -4,29 +4,39 @@
 //! in flight -> ended -> (completes)   a good answer
 //! ended -> resting -> in flight       a failure that is worth another attempt, while delays remain
 //! ended -> failed -> in flight        any other failure; an operator's retry
-//! in flight -> overdue -> in flight   another process stays silent; an operator's retry
+//! in flight -> overdue -> in flight   another process stays silent or has an incident; an operator's retry
+//! resting | failed | overdue -> ended a late answer
 //! ```
 //!
-//! Every attempt has the same key. A request to another process arrives exactly once, so silence never sends it again:
-//! the activity only waits longer, and an answer that comes during the incident is kept. Nor does `retry` apply
-//! once an instance has taken the request and failed, as sending it again could start a second one.
+//! A call has one outcome. Every attempt has the same key until the request is corrected, an answer to any of them
+//! counts, and what is left of the request is withdrawn as soon as there is an outcome or the activity ends.
+//!
+//! A request to another process arrives exactly once, so silence never sends it again: the activity only waits longer.
+//! Nor does `retry` apply once an instance has taken the request and failed, as that could start a second one.
+
+use std::mem;
 
 use baton_model::{
-    Call, CallId, Fault, HttpRequest, Outgoing, Reach, Response, Span, Target, Value,
+    Call, CallId, Destination, Fault, HttpRequest, MessageId, Outgoing, Reach, Response, Span, Target, Timestamp,
+    Value,
     process::{Correlation, Initiate, Invoke},
 };
 use serde::{Deserialize, Serialize};
 
 use super::send;
 use crate::{
-    Awaited, CallStart, Outcome,
+    Awaited, CallStart, Outcome, Withdrawal,
     agenda::Op,
-    codec::{HoldsValues, Visitor},
+    caller,
+    codec::{HoldsValues, Visitor, is_default},
     correlation, exchange,
     frame::{Frame, FrameId, Kind},
     history::Happening,
     machine::{Done, Machine},
 };
+
+/// Ends the message of a fault that a called instance's incident caused.
+const AWAITS_REPAIR: &str = "has an incident, and this call goes on when that is repaired";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Calling {
@@ -41,6 +51,24 @@ pub(crate) struct Calling {
     delays: Vec<Span>,
     #[serde(rename = "s")]
     stage: Stage,
+    /// When the request was evaluated.
+    #[serde(rename = "m", default, skip_serializing_if = "Option::is_none")]
+    made_at: Option<Timestamp>,
+    /// Once the request has been replaced: the new one's key.
+    #[serde(rename = "k", default, skip_serializing_if = "Option::is_none")]
+    key: Option<MessageId>,
+    /// How many attempts were for requests that have been replaced. Their answers do not count.
+    #[serde(rename = "r", default, skip_serializing_if = "is_default")]
+    replaced: u32,
+    /// Nothing is left of the request: it has been used up, or withdrawn.
+    #[serde(rename = "w", default, skip_serializing_if = "is_default")]
+    withdrawn: bool,
+    /// The partner may have acted on an attempt that failed.
+    #[serde(rename = "u", default, skip_serializing_if = "is_default")]
+    in_doubt: bool,
+    /// The partner turned the last attempt down.
+    #[serde(rename = "n", default, skip_serializing_if = "is_default")]
+    turned_down: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,18 +87,32 @@ fn calling<'m>(m: &'m mut Machine, id: FrameId) -> &'m mut Calling {
     }
 }
 
-pub(super) fn start(m: &mut Machine, id: FrameId, invoke: &Invoke) -> Done {
-    begin(m, id, invoke, &invoke.request_correlations, 0)
+fn key(m: &mut Machine, id: FrameId) -> MessageId {
+    let replaced = calling(m, id).key;
+    replaced.unwrap_or_else(|| m.message_id(id))
 }
 
-fn begin(m: &mut Machine, id: FrameId, invoke: &Invoke, correlations: &[Correlation], attempt: u32) -> Done {
+pub(super) fn start(m: &mut Machine, id: FrameId, invoke: &Invoke) -> Done {
     let call = invoke.call.eval(&m.env(id))?;
     let (timeout, delays) = patience(m, id, invoke)?;
-    correlation::apply_outgoing(m, id, correlations, &call.message)?;
+    caller::check_depth(m, &call.target)?;
+    correlation::apply_outgoing(m, id, &invoke.request_correlations, &call.message)?;
     if let Target::OneWay(to) = call.target {
         return send::emit(m, id, to, call.message);
     }
-    m.state.tree[id].kind = Kind::Invoke(Box::new(Calling { call, attempt, timeout, delays, stage: Stage::Resting }));
+    m.state.tree[id].kind = Kind::Invoke(Box::new(Calling {
+        call,
+        attempt: 0,
+        timeout,
+        delays,
+        stage: Stage::Resting,
+        made_at: Some(m.context.now),
+        key: None,
+        replaced: 0,
+        withdrawn: false,
+        in_doubt: false,
+        turned_down: false,
+    }));
     send_attempt(m, id);
     Ok(())
 }
@@ -83,11 +125,11 @@ fn patience(m: &Machine, id: FrameId, invoke: &Invoke) -> Result<(Span, Vec<Span
 }
 
 fn send_attempt(m: &mut Machine, id: FrameId) {
-    let key = m.message_id(id);
+    let (key, depth) = (key(m, id), m.state.depth + 1);
     let calling = calling(m, id);
     calling.attempt += 1;
-    calling.stage = Stage::InFlight;
-    let start = CallStart { id: calling.id(id), key, call: calling.call.clone(), timeout: calling.timeout };
+    (calling.stage, calling.withdrawn, calling.turned_down) = (Stage::InFlight, false, false);
+    let start = CallStart { id: calling.id(id), key, depth, call: calling.call.clone(), timeout: calling.timeout };
     // The timeout of an HTTP request counts from when it is made, which only the caller knows. A write has none,
     // as giving up on one could not take it back.
     if !matches!(start.call.target, Target::Http(_) | Target::File { .. }) {
@@ -103,26 +145,62 @@ fn set_timer(m: &mut Machine, id: FrameId, spans: &[Span]) {
     m.state.tree.set_timer(id, deadline);
 }
 
-/// Keeps the result for the next step, unless it is late.
+/// If the frame is a call, gives up its attempt and withdraws what is left of its request. An instance that the request
+/// has started is terminated, and told whether to `compensate`.
+pub(crate) fn abandon(m: &mut Machine, id: FrameId, compensate: bool) {
+    let Frame { kind: Kind::Invoke(calling), halted: false, .. } = &mut m.state.tree[id] else { return };
+    m.effects.abandoned_calls.extend(calling.is_in_flight().then(|| calling.id(id)));
+    if !mem::replace(&mut calling.withdrawn, true) && !matches!(calling.call.target, Target::Http(_)) {
+        let key = key(m, id);
+        m.effects.withdrawals.push(Withdrawal { key, compensate });
+    }
+}
+
+/// Keeps the result for the next step, if it counts.
 pub(crate) fn accept_result(m: &mut Machine, call: CallId, outcome: Outcome) -> bool {
     if !m.state.awaits(call) {
         return false;
     }
     let id = FrameId(call.serial);
+    let calling = calling(m, id);
+    // Word of the called instance's incident may be unread yet, if this instance is suspended.
+    let has_unread = matches!(calling.stage, Stage::Ended(_));
+    let is_latest = call.attempt == calling.attempt && (calling.is_in_flight() || has_unread);
+    // The failure of an earlier attempt says nothing of the latest, unless a worker has replied with it.
+    let counts_late = match (&outcome, &calling.call.target) {
+        (Outcome::Answered(_), Target::Destination(_)) => true,
+        (Outcome::Answered(response), _) => (200..300).contains(&response.status),
+        _ => false,
+    };
+    if !is_latest && !counts_late {
+        return false;
+    }
+    // A call that has failed already has a step: that of its incident.
+    let has_step = has_unread || matches!(calling.stage, Stage::Failed | Stage::Overdue);
+    let leaves_nothing = is_latest && !calling.may_have_copies();
+    if is_latest {
+        calling.stage = Stage::Resting;
+    }
+    if !matches!(&outcome, Outcome::Answered(response) if exchange::is_incident(response)) {
+        calling.withdrawn |= leaves_nothing;
+        abandon(m, id, true);
+    }
     m.state.tree.disarm(id);
-    // An overdue call already has a step: the one that the operator will retry.
-    if !matches!(calling(m, id).stage, Stage::Overdue) {
+    if !has_step {
         m.defer(id, Op::Continue);
     }
-    end_attempt(m, id, outcome);
+    end_attempt(m, call, outcome);
     true
 }
 
-fn end_attempt(m: &mut Machine, id: FrameId, outcome: Outcome) {
-    let call = calling(m, id).id(id);
+fn end_attempt(m: &mut Machine, call: CallId, outcome: Outcome) {
+    let id = FrameId(call.serial);
     let what = match &outcome {
         Outcome::Answered(response) => Happening::Answered(call, response.status, response.body.clone()),
-        Outcome::Unreachable(reason) | Outcome::Refused(reason) => Happening::Unanswered(call, reason.clone()),
+        Outcome::Unreachable(reason)
+        | Outcome::Interrupted(reason)
+        | Outcome::Unreadable(reason)
+        | Outcome::Refused(reason) => Happening::Unanswered(call, reason.clone()),
         Outcome::TimedOut => Happening::Unanswered(call, "it timed out".into()),
     };
     m.record(id, what);
@@ -132,39 +210,78 @@ fn end_attempt(m: &mut Machine, id: FrameId, outcome: Outcome) {
 /// Goes on after a result, a timer or an operator's retry.
 pub(super) fn advance(m: &mut Machine, id: FrameId, invoke: &Invoke) -> Done {
     m.state.tree.disarm(id);
-    match calling(m, id).stage.clone() {
-        Stage::InFlight => return time_out(m, id),
+    let calling = calling(m, id);
+    let outcome = match calling.stage.clone() {
         Stage::Ended(Outcome::Answered(response)) => return read(m, id, invoke, &response),
-        Stage::Ended(Outcome::Unreachable(reason)) => {
-            let fault = Fault::call_failed(format!("could not reach {}: {reason}", target(&calling(m, id).call)));
-            return rest_or_fail(m, id, fault);
+        Stage::Ended(outcome) => outcome,
+        Stage::InFlight => return time_out(m, id),
+        Stage::Failed | Stage::Overdue => return retry(m, id, invoke),
+        Stage::Resting => {
+            send_attempt(m, id);
+            return Ok(());
         }
-        Stage::Ended(Outcome::Refused(reason)) => {
-            let fault = Fault::call_failed(format!("did not call {}: {reason}", target(&calling(m, id).call)));
-            return fail(m, id, fault);
+    };
+    let (target, silence) = (target(&calling.call), calling.silence());
+    match outcome {
+        Outcome::Unreachable(reason) => {
+            rest_or_fail(m, id, Fault::call_failed(format!("could not reach {target}: {reason}")))
         }
-        Stage::Ended(Outcome::TimedOut) => {
-            let fault = calling(m, id).silence();
-            return rest_or_fail(m, id, fault);
+        Outcome::Interrupted(reason) => {
+            repeat_in_doubt(m, id, Fault::call_failed(format!("got no whole answer from {target}: {reason}")))
         }
-        Stage::Failed => return begin_again(m, id, invoke),
-        Stage::Resting => send_attempt(m, id),
-        Stage::Overdue => {
-            let (timeout, delays) = patience(m, id, invoke)?;
-            let calling = calling(m, id);
-            (calling.timeout, calling.delays, calling.stage) = (timeout, delays, Stage::InFlight);
-            set_timer(m, id, &[timeout]);
+        Outcome::Unreadable(reason) => {
+            fail(m, id, Fault::call_failed(format!("{target} took the request and answered, but {reason}")))
         }
+        Outcome::Refused(reason) => fail(m, id, Fault::call_failed(format!("did not call {target}: {reason}"))),
+        Outcome::TimedOut | Outcome::Answered(_) => repeat_in_doubt(m, id, silence),
     }
-    Ok(())
 }
 
 /// Evaluates the request anew, since the operator may have repaired what it is made from.
-fn begin_again(m: &mut Machine, id: FrameId, invoke: &Invoke) -> Done {
+fn retry(m: &mut Machine, id: FrameId, invoke: &Invoke) -> Done {
+    let call = invoke.call.eval(&m.env(id))?;
+    let (timeout, delays) = patience(m, id, invoke)?;
+    let (is_corrected, now) = (is_corrected(m, id, invoke, &call), m.context.now);
+    let earlier = calling(m, id);
+    (earlier.timeout, earlier.delays) = (timeout, delays);
+    if matches!(earlier.stage, Stage::Overdue) && !is_corrected {
+        earlier.stage = Stage::InFlight;
+        set_timer(m, id, &[timeout]);
+        return Ok(());
+    }
+    let (call, made_at) = if is_corrected { (call, Some(now)) } else { (earlier.call.renewed(call), earlier.made_at) };
     let joining = |used: &Correlation| Correlation { initiate: Initiate::Join, ..used.clone() };
     let correlations: Vec<_> = invoke.request_correlations.iter().map(joining).collect();
-    let attempt = calling(m, id).attempt;
-    begin(m, id, invoke, &correlations, attempt)
+    correlation::apply_outgoing(m, id, &correlations, &call.message)?;
+    // A new request to a process must not be mistaken for the one that is being withdrawn.
+    if is_corrected || matches!(call.target, Target::Process { .. }) {
+        abandon(m, id, true);
+        let key = MessageId::derived(m.context.instance, m.state.tree.new_serial());
+        let calling = calling(m, id);
+        (calling.replaced, calling.in_doubt) = (calling.attempt, false);
+        // A write is known by its frame alone.
+        calling.key = Some(key).filter(|_| !matches!(call.target, Target::File { .. }));
+    }
+    if let Target::OneWay(to) = call.target {
+        return send::emit(m, id, to, call.message);
+    }
+    let calling = calling(m, id);
+    (calling.call, calling.made_at) = (call, made_at);
+    send_attempt(m, id);
+    Ok(())
+}
+
+/// A request that differs only because time has passed is still the same one, unless it is known to have had no effect.
+fn is_corrected(m: &mut Machine, id: FrameId, invoke: &Invoke, call: &Call) -> bool {
+    let earlier = calling(m, id);
+    if earlier.call.asks_the_same(call) {
+        return false;
+    }
+    let Some(made_at) = earlier.made_at.filter(|_| earlier.in_doubt || !earlier.turned_down) else { return true };
+    let now = mem::replace(&mut m.context.now, made_at);
+    let as_then = invoke.call.eval(&m.env(id));
+    m.context.now = now;
+    !as_then.is_ok_and(|as_then| calling(m, id).call.asks_the_same(&as_then))
 }
 
 fn time_out(m: &mut Machine, id: FrameId) -> Done {
@@ -172,33 +289,49 @@ fn time_out(m: &mut Machine, id: FrameId) -> Done {
     let (call, timeout, fault) = (calling.id(id), calling.timeout, calling.silence());
     if !matches!(calling.call.target, Target::Process { .. }) {
         m.effects.abandoned_calls.push(call);
-        end_attempt(m, id, Outcome::TimedOut);
+        end_attempt(m, call, Outcome::TimedOut);
         return rest_or_fail(m, id, fault);
     }
-    let Some(delay) = calling.delays.pop() else {
-        calling.stage = Stage::Overdue;
-        return Err(Fault { attempts: Some(call.attempt), ..fault });
-    };
+    let Some(delay) = calling.delays.pop() else { return wait_in_incident(m, id, fault) };
     set_timer(m, id, &[delay, timeout]);
     Ok(())
 }
 
 fn read(m: &mut Machine, id: FrameId, invoke: &Invoke, response: &Response) -> Done {
-    let result = invoke.read.apply(&m.env(id), response);
-    match (result, exchange::failed_instance(response)) {
-        (Ok(body), _) => complete(m, id, invoke, &body),
-        (Err(mut fault), Some(callee)) if fault.from_engine => {
+    let mut fault = match invoke.read.apply(&m.env(id), response) {
+        Ok(body) => return complete(m, id, invoke, &body),
+        Err(fault) if !fault.from_engine => return fail(m, id, fault),
+        Err(fault) => fault,
+    };
+    match (exchange::failed_instance(response), fault.status) {
+        (Some(callee), _) if exchange::is_incident(response) => {
+            fault.message = match response.fault.as_deref().filter(|cause| cause.message.ends_with(AWAITS_REPAIR)) {
+                // The instance to repair is further down.
+                Some(cause) => cause.message.clone(),
+                None => format!("{}; the instance {callee} {AWAITS_REPAIR}", fault.message),
+            };
+            wait_in_incident(m, id, fault)
+        }
+        (Some(callee), _) => {
             fault.message += &format!(
                 "; the instance {callee} took the request and may have acted on it, so look there first: \
                  a retry sends a new request, which can start another instance"
             );
             fail(m, id, fault)
         }
-        (Err(fault), _) if fault.from_engine && matches!(fault.status, Some(408 | 429 | 500..)) => {
+        (None, Some(_)) if response.asks_to_come_back() => {
             put_off(m, id, response);
             rest_or_fail(m, id, fault)
         }
-        (Err(fault), _) => fail(m, id, fault),
+        (None, Some(500..)) => {
+            put_off(m, id, response);
+            repeat_in_doubt(m, id, fault)
+        }
+        (None, status) => {
+            // A 409 may mean that an earlier attempt is still being worked on.
+            calling(m, id).turned_down = matches!(status, Some(400..=408 | 410..));
+            fail(m, id, fault)
+        }
     }
 }
 
@@ -220,6 +353,17 @@ fn complete(m: &mut Machine, id: FrameId, invoke: &Invoke, body: &Value) -> Done
     m.finish(id)
 }
 
+/// After an attempt that the partner may have acted on.
+fn repeat_in_doubt(m: &mut Machine, id: FrameId, mut fault: Fault) -> Done {
+    calling(m, id).in_doubt = true;
+    if !matches!(calling(m, id).call.target, Target::Http(HttpRequest { once: true, .. })) {
+        return rest_or_fail(m, id, fault);
+    }
+    fault.message += "; the partner may have acted on the request, so it was not repeated: ask the partner before \
+                      you retry, or give this call a `retry` in baton.xml if a repeat does no harm";
+    fail(m, id, fault)
+}
+
 fn rest_or_fail(m: &mut Machine, id: FrameId, fault: Fault) -> Done {
     let calling = calling(m, id);
     let Some(delay) = calling.delays.pop() else { return fail(m, id, fault) };
@@ -229,16 +373,30 @@ fn rest_or_fail(m: &mut Machine, id: FrameId, fault: Fault) -> Done {
 }
 
 fn fail(m: &mut Machine, id: FrameId, fault: Fault) -> Done {
-    let calling = calling(m, id);
-    calling.stage = Stage::Failed;
+    abandon(m, id, true);
+    raise(calling(m, id), Stage::Failed, fault)
+}
+
+/// The request stays with the instance that has it.
+fn wait_in_incident(m: &mut Machine, id: FrameId, fault: Fault) -> Done {
+    raise(calling(m, id), Stage::Overdue, fault)
+}
+
+fn raise(calling: &mut Calling, stage: Stage, fault: Fault) -> Done {
+    calling.stage = stage;
     // A fault from another process names an activity there; here it comes from this one.
     Err(Fault { attempts: Some(calling.attempt), activity: None, ..fault })
 }
 
-/// The attempt whose result the frame is waiting for.
-pub(crate) fn in_flight(id: FrameId, frame: &Frame) -> Option<CallId> {
-    let Kind::Invoke(calling) = &frame.kind else { return None };
-    (!frame.halted && matches!(calling.stage, Stage::InFlight | Stage::Overdue)).then(|| calling.id(id))
+/// Whether the frame is a call that has no outcome yet, and has made this attempt with its present request.
+pub(crate) fn awaits(frame: &Frame, attempt: u32) -> bool {
+    let Frame { kind: Kind::Invoke(calling), halted: false, .. } = frame else { return false };
+    let is_open = match &calling.stage {
+        Stage::Ended(Outcome::Answered(response)) => exchange::is_incident(response),
+        Stage::Ended(_) => false,
+        _ => true,
+    };
+    is_open && (calling.replaced + 1..=calling.attempt).contains(&attempt)
 }
 
 /// Leaves out the user information and query of a URL, which may hold secrets.
@@ -247,12 +405,7 @@ fn target(call: &Call) -> String {
         Target::Http(HttpRequest { method, url, reach: Reach::Endpoint(name), .. }) => {
             format!("{method} endpoint {name}{}", url.split(['?', '#']).next().unwrap_or_default())
         }
-        Target::Http(request) => {
-            let address = request.url.split(['?', '#']).next().unwrap_or_default();
-            let (scheme, rest) = address.split_at(address.find("://").map_or(0, |at| at + 3));
-            let user = rest.split('/').next().and_then(|authority| authority.rfind('@')).map_or(0, |at| at + 1);
-            format!("{} {scheme}{}", request.method, &rest[user..])
-        }
+        Target::Http(request) => format!("{} {}", request.method, baton_model::call::shown_url(&request.url)),
         Target::Process { process, operation } => format!("operation {operation} of process {process}"),
         Target::Destination(to) | Target::OneWay(to) => to.to_string(),
         Target::File { path, .. } => format!("the file {path}"),
@@ -264,8 +417,29 @@ impl Calling {
         CallId { serial: frame.0, attempt: self.attempt }
     }
 
+    fn is_in_flight(&self) -> bool {
+        matches!(self.stage, Stage::InFlight | Stage::Overdue)
+    }
+
+    /// Whether the request may still wait somewhere when its latest attempt has been answered.
+    fn may_have_copies(&self) -> bool {
+        match &self.call.target {
+            Target::Destination(Destination::Queue(_)) => self.attempt > self.replaced + 1,
+            Target::Destination(_) => true,
+            _ => false,
+        }
+    }
+
     fn silence(&self) -> Fault {
         Fault::timeout(format!("no answer from {} within {}", target(&self.call), self.timeout))
+    }
+
+    /// For the copy of a failed call that is kept while the call itself is terminated.
+    pub fn note_abandoned(&mut self) {
+        if matches!(self.stage, Stage::Overdue) {
+            self.stage = Stage::Failed;
+        }
+        self.withdrawn = true;
     }
 
     pub fn describe(&self, id: FrameId, frame: &Frame) -> Option<Awaited> {

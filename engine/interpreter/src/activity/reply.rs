@@ -22,7 +22,7 @@ pub(super) fn start(m: &mut Machine, id: FrameId, reply: &Reply) -> Done {
     }
     m.record(id, Happening::Replied(response.status, response.body.clone()));
     if let Some(caller) = m.state.tree[owner].requests.remove(&reply.exchange).flatten() {
-        m.effects.replies.push((caller, response));
+        exchange::answer(m, caller, response);
     }
     m.finish(id)
 }

@@ -87,6 +87,8 @@ impl Rebuilder<'_> {
             locals: self.locals(&old.locals),
             waits: old.waits.iter().filter_map(|wait| self.wait(wait)).collect(),
             timers: old.timers.iter().filter_map(|timer| self.timer(old.node, node, timer)).collect(),
+            // The frames in it have the numbers of their own version.
+            before_fault: old.before_fault.clone().filter(|_| std::ptr::eq(self.names.from, self.names.to)),
             ..Frame::new(node, old.parent.map(|_| self.attach(id, node).unwrap_or(FrameId::ROOT)))
         };
         if let Kind::Scope(Phase::Unwinding(it) | Phase::Catching(it) | Phase::Defaulting(it) | Phase::Failing(it)) =

@@ -1,6 +1,6 @@
 //! `invoke`: attempts, timeouts and late results.
 
-use baton_interpreter::{Awaited, Event, Outcome, Status::*};
+use baton_interpreter::{Awaited, Event, Outcome, Status::*, Withdrawal};
 use baton_model::{
     Call, CallId, Destination, Outgoing, ReturnAddress, Target, Timestamp,
     process::{Activity, Expr},
@@ -9,7 +9,7 @@ use baton_model::{
 use crate::harness::*;
 
 #[test]
-fn attempts_share_a_key_and_an_earlier_result_is_ignored() {
+fn attempts_share_a_key_and_an_earlier_failure_is_ignored() {
     let mut run =
         Run::of(r#"<invoke url="http://me:secret@a.test/x?token=1" retry="1s 2s 3s" variable="r"/><log>$r</log>"#);
     assert_eq!(run.wake_at(), None);
@@ -19,7 +19,7 @@ fn attempts_share_a_key_and_an_earlier_result_is_ignored() {
     assert!(target.ends_with(" http://a.test/x"), "{target}");
     assert_eq!(*retry_at, Some(Timestamp::from_millis(1000)));
     run.pass("1s").end_call(1, Outcome::Unreachable("refused".into())).pass("2s").end_call(2, Outcome::TimedOut);
-    run.pass("3s").answer(0, 200, "0").expect("", Running).answer(3, 200, "7").expect("7", Completed);
+    run.pass("3s").answer(0, 404, "0").expect("", Running).answer(3, 200, "7").expect("7", Completed);
     let calls = &run.effects.calls;
     assert_eq!(calls.iter().map(|call| call.id.attempt).collect::<Vec<_>>(), [1, 2, 3, 4]);
     assert!(calls.iter().all(|call| call.key == calls[0].key));
@@ -41,15 +41,52 @@ fn an_operators_retry_calls_again_with_the_repaired_variables() {
     let mut run = Run::of(r#"<invoke url="http://a.test/{$input.id}"/>"#);
     run.answer(0, 404, "0").expect("", Incident).set("input", r#"{"id":2}"#).apply(Event::Retry);
     let [first, second] = &run.effects.calls[..] else { panic!("{:?}", run.effects.calls) };
-    assert_eq!((second.key, second.id.attempt), (first.key, 2));
+    assert_eq!((second.key == first.key, second.id.attempt), (false, 2));
     assert!(matches!(&second.call.target, Target::Http(request) if request.url == "http://a.test/2"));
-    run.answer(1, 200, "0").expect("", Completed);
+    run.answer(0, 200, "0").expect("", Running).answer(1, 200, "0").expect("", Completed);
+}
+
+#[test]
+fn a_request_that_differs_only_by_the_clock_is_the_same_unless_it_has_had_no_effect() {
+    let mut run = Run::of(r#"<invoke url="http://a.test/"><body>{at: now}</body></invoke>"#);
+    run.answer(0, 422, "0").pass("1m").apply(Event::Retry);
+    run.end_call(1, Outcome::TimedOut).pass("1m").apply(Event::Retry);
+    run.answer(2, 401, "0").pass("1m").apply(Event::Retry);
+    let [first, second, later @ ..] = &run.effects.calls[..] else { panic!("{:?}", run.effects.calls) };
+    assert!(second.key != first.key && second.call != first.call);
+    assert!(later.len() == 2 && later.iter().all(|again| (again.key, &again.call) == (second.key, &second.call)));
+}
+
+#[test]
+fn another_credential_does_not_make_another_request() {
+    let mut run = Run::of(r#"<invoke url="http://a.test/"><header name="X-Api-Key">$input.id</header></invoke>"#);
+    run.end_call(0, Outcome::TimedOut).set("input", r#"{"id":2}"#).apply(Event::Retry);
+    let [first, second] = &run.effects.calls[..] else { panic!("{:?}", run.effects.calls) };
+    assert_eq!(second.key, first.key);
+    assert!(matches!(&second.call.target, Target::Http(request) if request.headers[0].1 == "2"));
+}
+
+#[test]
+fn a_workers_answer_to_any_attempt_counts_and_the_rest_is_withdrawn() {
+    for (delays, status) in [(&["2s"][..], Running), (&["2s", "1s"], Running), (&["2s", "1s", "2s"], Incident)] {
+        let mut run = Run::of(r#"<invoke queue="work" timeout="2s" retry="1s" variable="r"/><log>$r</log>"#);
+        delays.iter().for_each(|delay| _ = run.pass(delay));
+        run.expect("", status).answer(0, 200, "7").expect("7", Completed);
+        let key = run.effects.calls[0].key;
+        assert_eq!(run.effects.withdrawals, [Withdrawal { key, compensate: true }]);
+    }
+}
+
+#[test]
+fn a_request_that_was_answered_at_once_needs_no_withdrawal() {
+    let mut run = Run::of(r#"<invoke queue="work"/><invoke process="p" operation="o"/>"#);
+    assert_eq!(run.answer(0, 200, "0").answer(1, 200, "0").expect("", Completed).effects.withdrawals, []);
 }
 
 #[test]
 fn a_silent_queue_is_asked_again_and_then_times_out() {
     let mut run = Run::of(r#"<invoke queue="work" timeout="2s" retry="1s"/>"#);
-    run.pass("2s").answer(0, 200, "0").pass("1s").expect("", Running).pass("2s").expect("", Incident);
+    run.pass("2s").pass("1s").expect("", Running).pass("2s").expect("", Incident);
     assert_eq!(run.fault_name(), "timeout");
     assert_eq!(run.effects.abandoned_calls, [run.effects.calls[0].id, run.effects.calls[1].id]);
 }
@@ -59,7 +96,7 @@ fn a_silent_process_is_never_asked_twice_and_its_late_answer_counts() {
     let mut run = Run::of(r#"<invoke process="p" operation="o" timeout="2s" retry="1s" variable="r"/><log>$r</log>"#);
     run.pass("2s").expect("", Running).pass("3s").expect("", Incident);
     run.apply(Event::Retry).expect("", Running).pass("2s").pass("3s").expect("", Incident);
-    run.answer(0, 200, "7").expect("", Incident).apply(Event::Retry).expect("7", Completed);
+    run.answer(0, 200, "7").expect("7", Completed);
     assert_eq!(run.effects.calls.len(), 1);
 }
 
@@ -68,7 +105,9 @@ fn a_process_that_took_the_request_and_failed_is_not_asked_again_unknowingly() {
     let mut request = first_request();
     request.message.return_to =
         Some(ReturnAddress::Call { instance: OTHER_INSTANCE, call: CallId { serial: 1, attempt: 1 } });
-    let callee = compile(r#"<log>"x" | tonumber</log><reply operation="start"><body>1</body></reply>"#);
+    let callee = compile(
+        r#"<if><condition>true</condition><throw faultName="broken"/></if><reply operation="start"><body>1</body></reply>"#,
+    );
     let (_, failure) = World::new(callee).start(request).effects.replies.remove(0);
 
     let mut run = Run::of(r#"<invoke process="p" operation="o" retry="1s 1s"/>"#);

@@ -13,6 +13,7 @@ mod links;
 mod messages;
 mod migration;
 mod repairs;
+mod rethrown;
 mod rounds;
 mod sequences;
 mod standard;

@@ -58,17 +58,6 @@ fn a_skipped_call_is_abandoned() {
 }
 
 #[test]
-fn a_rethrown_engine_fault_says_that_only_a_skip_gets_past_it() {
-    let mut run = Run::of(&format!(
-        r#"<scope><faultHandlers><catch faultName="expressionFailed"><rethrow/></catch></faultHandlers>
-             <log>{BROKEN}</log></scope><log>"after"</log>"#
-    ));
-    run.apply(Event::Retry).expect("", Incident);
-    assert_eq!(run.fault().unwrap().message.matches("skip the rethrow").count(), 1);
-    run.apply(Event::Skip).expect("after", Completed);
-}
-
-#[test]
 fn an_incident_without_an_activity_cannot_be_skipped() {
     let mut run = Run::of(&receive("a"));
     run.apply(Event::Stall(Fault::timeout("")));

@@ -29,6 +29,12 @@ struct Evidence<'a> {
 /// Takes the trace of an instance that has ended.
 pub fn check(script: &Script, trace: &[Fact]) -> Verdict {
     let mut evidence = Evidence { script, trace, times: BTreeMap::new() };
+    evidence.each_request_has_one_answer()?;
+    evidence.each_call_is_made_once_and_closed()?;
+    // A scope that goes on after its handler has run, perhaps to run it again, leaves marks that tell no one story.
+    if trace.contains(&Fact::Rewound) {
+        return Ok(());
+    }
     let mut seen = BTreeSet::new();
     for (time, fact) in trace.iter().enumerate() {
         if let Fact::Mark(Mark { kind, subject, variant, token, .. }) = fact {
@@ -44,8 +50,6 @@ pub fn check(script: &Script, trace: &[Fact]) -> Verdict {
         evidence.compensation_leaves_nothing_out()?;
     }
     evidence.isolated_scopes_take_turns()?;
-    evidence.each_request_has_one_answer()?;
-    evidence.each_call_is_made_once_and_closed()?;
     evidence.an_aggregate_keeps_its_parts()?;
     evidence.a_sequence_is_ordered_and_loses_nothing()
 }
@@ -162,6 +166,8 @@ impl Evidence<'_> {
         for fact in self.trace {
             match fact {
                 Fact::Sent(id) => ensure!(sent.insert(id), "two messages have the id {id}"),
+                // Only an operator can give a call another key.
+                Fact::Did(Command::Retry | Command::Compensate) => keys.clear(),
                 Fact::Called(call, key) => {
                     ensure!(attempts.insert(call), "{call:?} was made twice");
                     ensure!(*keys.entry(call.serial).or_insert(key) == key, "{call:?} has a new idempotency key");

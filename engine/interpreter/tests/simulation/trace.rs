@@ -25,6 +25,8 @@ pub enum Fact {
     /// The call got its result, or the instance gave it up.
     CallOver(CallId),
     Did(Command),
+    /// A retry took a scope back to before a fault that its handler had rethrown.
+    Rewound,
     /// With whether a fault caused it.
     Became(Status, bool),
 }

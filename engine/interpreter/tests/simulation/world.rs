@@ -116,7 +116,7 @@ impl World<'_> {
                 status if status.is_ended() => return,
                 Status::Suspended => _ = self.command(Command::Resume, Event::Resume),
                 Status::Incident => {
-                    // Retrying an engine fault that was rethrown only repeats it.
+                    // Retrying an engine fault that was rethrown may only repeat it.
                     let is_futile = self.twins.kept.problem().unwrap().fault.message.contains("rethrown");
                     self.repair(if has_retried && is_futile { Event::Skip } else { Event::Retry });
                     has_retried = true;
@@ -144,6 +144,8 @@ impl World<'_> {
             self.around.limits.branches += 2;
             self.command(Command::Retry, Event::Retry);
         } else {
+            let rewinds = self.twins.kept.problem().unwrap().fault.message.contains("the step that failed again");
+            self.record.trace.extend((rewinds && matches!(event, Event::Retry)).then_some(Fact::Rewound));
             self.command(if matches!(event, Event::Skip) { Command::Skip } else { Command::Retry }, event);
         }
     }

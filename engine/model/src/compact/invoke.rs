@@ -17,6 +17,8 @@ use super::{
 };
 use crate::{
     Call, Fault, FaultData, HttpRequest, Reach, Response, Span, Target, Value,
+    call::shown_url,
+    credential,
     destination::check_name,
     diagnostic::excerpt,
     endpoint,
@@ -37,14 +39,24 @@ fn url(text: &str) -> Result<String, String> {
     Err(format!("expected a URL that starts with http:// or https://, found `{}`", excerpt(&text)))
 }
 
-/// A value stays one segment or parameter. No encoding hides `..` from a server, so that is refused.
+/// A value stays one segment or parameter. No encoding hides `..` from a server, so that is refused. So is a blank
+/// value in the path, which would turn the address of one thing into that of all.
 fn url_part(url: &mut String, value: &Val) -> Result<(), String> {
     let part = percent_encoded(value);
-    if matches!(part.as_str(), "." | "..") && !url.contains(['?', '#']) {
+    let is_in_path = !url.contains(['?', '#']);
+    if is_in_path && matches!(part.as_str(), "." | "..") {
         return Err(format!("the value `{part}` would change the URL's path"));
+    }
+    if is_in_path && (url.is_empty() || url.ends_with('/')) && part.split("%20").all(str::is_empty) {
+        return Err("a value is empty, which would change the URL's path".to_owned());
     }
     url.push_str(&part);
     Ok(())
+}
+
+/// A path that is one expression is no more taken for the base URL if it is empty than if it is null.
+fn not_empty(path: &Template<String>, text: String) -> Result<String, Fault> {
+    if text.is_empty() && path.is_one_expression() { Err(path.failure("it is empty")) } else { Ok(text) }
 }
 
 /// The host is known if the path begins before the first expression.
@@ -90,7 +102,7 @@ fn read(response: &Response) -> Result<Value, Fault> {
         None if status >= 400 => format!("the call was answered with status {status}"),
         // Calls follow no redirect, so whatever was asked for has not been done.
         None if status >= 300 && status != 304 => {
-            let to = response.header("location").map(|url| format!(" to {url}")).unwrap_or_default();
+            let to = response.header("location").map(|url| format!(" to {}", shown_url(url))).unwrap_or_default();
             format!("the call was redirected{to} with status {status}; Baton follows no redirect, so call that address")
         }
         None => return Ok(response.body.clone().unwrap_or_else(Value::null)),
@@ -157,7 +169,7 @@ impl Compiler<'_> {
                     let body = envelope.body.is_present().then(|| message.body.clone());
                     let method = evaluate(&method, env)?.unwrap_or(if body.is_some() { "POST" } else { "GET" }).into();
                     let (url, reach) = address(env)?;
-                    let request = HttpRequest { method, url, reach, headers: headers.values(env)?, body };
+                    let request = HttpRequest { method, url, reach, headers: headers.values(env)?, body, once: false };
                     Ok(Call { target: Target::Http(request), message })
                 })
             }
@@ -173,6 +185,7 @@ impl Compiler<'_> {
                 Expr::new(&format!("{}/{}", process.source(), operation.source()), move |env| {
                     let mut message = envelope.message(env)?;
                     let headers = headers.values(env)?.into_iter();
+                    let headers = headers.filter(|(name, value)| !credential::is_header(name, value));
                     message.fields.http = headers.map(|(name, value)| (name.to_ascii_lowercase(), value)).collect();
                     let target = Target::Process { process: process.value(env)?, operation: operation.value(env)? };
                     Ok(Call { target, message })
@@ -223,7 +236,7 @@ impl Compiler<'_> {
         }
         Some(Box::new(move |env| {
             // A null is not taken for no path: the request would go to the base URL, which may mean something else.
-            let path = path.as_ref().map(|path| path.value(env)).transpose()?;
+            let path = path.as_ref().map(|path| path.value(env).and_then(|text| not_empty(path, text))).transpose()?;
             Ok((path.unwrap_or_default(), Reach::Endpoint(name.value(env)?)))
         }))
     }

@@ -100,7 +100,7 @@ impl<T: Clone + Send + Sync + 'static> Template<T> {
         Expr::new(&self.source.clone(), move |env| self.value(env))
     }
 
-    fn failure(&self, cause: &str) -> Fault {
+    pub fn failure(&self, cause: &str) -> Fault {
         Fault::expression_failed(format!("{}=\"{}\" failed: {cause}", self.attribute, excerpt(&self.source)))
     }
 }

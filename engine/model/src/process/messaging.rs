@@ -170,7 +170,7 @@ pub struct Invoke {
     /// The delay before each further attempt.
     pub retry: Expr<Vec<Span>>,
     /// Gives the body of a good answer, or the fault that the answer means. The call is tried again only after an
-    /// engine fault whose status is 408, 429 or 5xx, or when no answer came.
+    /// engine fault whose answer asks for that or is a 5xx, or when no answer came.
     pub read: Formula<Response, Value>,
     /// Their keys are read from a message that has the body which `read` gave.
     pub response_correlations: Vec<Correlation>,

@@ -14,6 +14,8 @@ use crate::{
 
 /// The most of a partner's own words that a fault's message repeats.
 const QUOTED: usize = 1000;
+/// With these a fault comes from the way to the service, such as a login or a gateway, and not from its operation.
+const NOT_REACHED: [u16; 5] = [401, 403, 407, 502, 504];
 
 impl Wire {
     /// `parameters` are an endpoint reference's, which travel as headers.
@@ -37,6 +39,8 @@ impl Wire {
             reach,
             headers,
             body: Some(Value::from_body(&content_type, envelope)),
+            // SOAP has no idempotency key.
+            once: true,
         })
     }
 
@@ -57,7 +61,7 @@ impl Wire {
         let document = response.body.as_ref().and_then(|body| body.xml().ok());
         let envelope = document.and_then(Envelope::read);
         if let Some(fault) = envelope.as_ref().and_then(Incoming::read) {
-            return Err(self.partner_fault(&fault));
+            return Err(self.partner_fault(&fault, response));
         }
         if !(200..300).contains(&status) {
             return Err(Fault::call_failed(format!("the call was answered with status {status}")));
@@ -79,9 +83,13 @@ impl Wire {
         })
     }
 
-    fn partner_fault(&self, fault: &Incoming) -> Fault {
+    fn partner_fault(&self, fault: &Incoming, response: &Response) -> Fault {
         let reason = format!("{:.QUOTED$}", fault.reason.trim());
         self.declared(&fault.detail, &fault.code.local, &reason).unwrap_or_else(|| {
+            let status = response.status;
+            if response.asks_to_come_back() || NOT_REACHED.contains(&status) {
+                return Fault::call_failed(format!("the call was answered with status {status}: {reason}"));
+            }
             let first = fault.detail.first();
             let name = first.map_or(&fault.code, Node::name);
             let document = first.and_then(|element| element.to_document().ok());

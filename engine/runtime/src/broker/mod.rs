@@ -18,6 +18,7 @@ pub(crate) mod settle;
 pub(crate) mod skips;
 pub(crate) mod sweep;
 mod topology;
+mod withdrawn;
 
 pub use batches::Unfinished;
 pub use consumer::Consumer;

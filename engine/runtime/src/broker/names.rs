@@ -5,6 +5,7 @@ use std::{fmt, sync::Arc};
 use baton_model::{
     CallId, Destination, Fault, FaultData, FaultName, InstanceId, Message, Outgoing, Property, Response, Value,
     destination::{MAX_NAME_BYTES, check_name},
+    message::REPLY_PREFIX,
 };
 
 use crate::{Address, ErrorKind, Result, access::Seal};
@@ -93,13 +94,15 @@ const FAULT_NAME: &str = "faultName";
 impl ReplyAddress {
     pub fn destination(&self, seal: &Seal) -> Destination {
         let Self { instance, call } = self;
-        Destination::TemporaryQueue(seal.sign(&format!("reply.{instance}.{}.{}", call.serial, call.attempt)).into())
+        Destination::TemporaryQueue(
+            seal.sign(&format!("{REPLY_PREFIX}{instance}.{}.{}", call.serial, call.attempt)).into(),
+        )
     }
 
     /// The signature is checked where a client names the address, not here.
     pub fn of(destination: &Destination) -> Option<Self> {
         let Destination::TemporaryQueue(name) = destination else { return None };
-        let mut parts = name.strip_prefix("reply.")?.split('.');
+        let mut parts = name.strip_prefix(REPLY_PREFIX)?.split('.');
         let (instance, serial, attempt) = (parts.next()?, parts.next()?, parts.next()?);
         let call = CallId { serial: serial.parse().ok()?, attempt: attempt.parse().ok()? };
         Some(Self { instance: instance.parse().ok()?, call })

@@ -122,6 +122,9 @@ pub async fn settle(work: &mut Work<'_>, settlements: &[&Settlement]) -> Result<
         }
         for (fate, mut seqs) in by_fate {
             seqs.sort_unstable();
+            if fate != Fate::Consumed {
+                super::withdrawn::drop_among(work, queue, &mut seqs).await?;
+            }
             carry_out(work, queue, fate, &seqs).await?;
         }
     }

@@ -2,33 +2,19 @@
 //!
 //! It judges the parsed URL that the request is then made with, so no spelling means one host here and another there.
 
-use std::{net::IpAddr, str::FromStr};
+use std::str::FromStr;
 
 use serde::Deserialize;
 use url::{Host, Url};
 
-#[derive(Clone, Debug)]
-pub enum AllowedHosts {
-    Loopback,
-    Listed(Vec<HostPattern>),
-}
-
-impl Default for AllowedHosts {
-    fn default() -> Self {
-        Self::Listed(Vec::new())
-    }
-}
+/// None by default.
+#[derive(Clone, Debug, Default)]
+pub struct AllowedHosts(pub Vec<HostPattern>);
 
 impl AllowedHosts {
     pub(crate) fn check(&self, url: &Url) -> Result<(), String> {
         let (host, port) = url.host().zip(url.port_or_known_default()).ok_or("the URL has no host")?;
-        let is_allowed = match (self, &host) {
-            (Self::Loopback, Host::Domain(name)) => *name == "localhost",
-            (Self::Loopback, Host::Ipv4(address)) => address.is_loopback(),
-            (Self::Loopback, Host::Ipv6(address)) => IpAddr::from(*address).to_canonical().is_loopback(),
-            (Self::Listed(patterns), _) => patterns.iter().any(|pattern| pattern.matches(&host, port)),
-        };
-        if is_allowed {
+        if self.0.iter().any(|pattern| pattern.matches(&host, port)) {
             return Ok(());
         }
         Err(format!(
@@ -110,7 +96,7 @@ mod tests {
     #[test]
     fn a_list_has_its_hosts_in_any_spelling_and_no_others() {
         let patterns = ["API.example:443", "*.shop.example", "127.0.0.2", "[::1]:81"];
-        let allowed = AllowedHosts::Listed(patterns.map(|text| text.parse().unwrap()).into());
+        let allowed = AllowedHosts(patterns.map(|text| text.parse().unwrap()).into());
         let good = ["https://api.EXAMPLE/x", "http://a.b.shop.example:9", "http://0x7f.2/", "http://[0::1]:81"];
         assert_eq!(passing(&allowed, &good), good);
         let bad = [
@@ -124,14 +110,6 @@ mod tests {
             "http://[::1]",
         ];
         assert_eq!(passing(&allowed, &bad), [""; 0]);
-    }
-
-    #[test]
-    fn loopback_is_only_what_cannot_leave_the_machine() {
-        let good = ["http://localhost:1", "http://127.9.9.9", "http://[::1]", "http://[::ffff:127.0.0.1]"];
-        assert_eq!(passing(&AllowedHosts::Loopback, &good), good);
-        let bad = ["http://localhost.example", "http://127.0.0.1.example", "http://0.0.0.0", "http://192.0.2.1"];
-        assert_eq!(passing(&AllowedHosts::Loopback, &bad), [""; 0]);
     }
 
     #[test]

@@ -9,10 +9,10 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Deserializer, de};
 use url::Url;
 
-use super::{Endpoint, route_of};
+use super::{Endpoint, route_of, secrets::Secrets};
 use crate::{
-    calls,
     credentials::{ClientTls, Secret},
+    http_client::Clients,
     signature::SigningKey,
 };
 
@@ -43,6 +43,10 @@ enum HeaderText {
 }
 
 impl HeaderText {
+    fn secret(&self) -> Option<&str> {
+        matches!(self, Self::Secret(_)).then(|| self.expose())
+    }
+
     fn expose(&self) -> &str {
         match self {
             Self::Plain(text) => text,
@@ -76,18 +80,16 @@ impl<'de> Deserialize<'de> for HeaderText {
 impl EndpointConfig {
     pub(super) fn load(&self, name: &str, folder: &Path) -> Result<Endpoint, String> {
         let base = self.base()?;
-        let mut client = calls::client_builder();
-        match &self.tls {
-            Some(_) if base.scheme() != "https" => return Err("`tls` needs a `url` that starts with https://".into()),
-            Some(tls) => client = client.tls_backend_preconfigured(tls.load(folder)?),
-            None => {}
+        if self.tls.is_some() && base.scheme() != "https" {
+            return Err("`tls` needs a `url` that starts with https://".into());
         }
         let name = baton_model::endpoint::name(name)?;
         Ok(Endpoint {
             routes: [format!("{name}/"), route_of(&base)],
-            client: client.build().map_err(calls::explain)?,
+            clients: Clients::new(self.tls.as_ref().map(|tls| tls.load(folder)).transpose()?),
             headers: self.headers()?,
             secrets: self.secrets(),
+            user: Secrets::new(self.basic.iter().filter_map(|basic| basic.user.secret())),
             signing_key: self.signing_key.as_ref().map(SigningKey::new).transpose()?,
             max_calls: self.max_calls.map(NonZeroUsize::get),
             name,
@@ -138,13 +140,13 @@ impl EndpointConfig {
         Ok(headers)
     }
 
-    /// All that is sent and secret, longest first, as one may hold another.
-    fn secrets(&self) -> Vec<String> {
-        let texts = self.headers.values().chain(self.basic.as_ref().map(|basic| &basic.user));
-        let texts = texts.filter(|text| matches!(text, HeaderText::Secret(_))).map(HeaderText::expose);
+    /// All that is sent and secret, less the user's name.
+    fn secrets(&self) -> Secrets {
+        // A partner may quote the token of `Token abc` without its scheme.
+        let texts = self.headers.values().filter_map(HeaderText::secret);
+        let texts = texts.flat_map(|text| [text, text.rsplit(' ').next().unwrap_or(text)]);
         let others = self.bearer.iter().chain(self.basic.as_ref().map(|basic| &basic.password)).map(Secret::expose);
-        let mut secrets: Vec<_> = texts.chain(others).map(str::to_owned).chain(self.basic_token()).collect();
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        secrets
+        let token = self.basic_token();
+        Secrets::new(texts.chain(others).chain(token.as_deref()))
     }
 }

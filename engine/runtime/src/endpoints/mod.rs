@@ -6,9 +6,9 @@
 
 mod allowed;
 mod config;
+mod secrets;
 
 use std::{
-    borrow::Cow,
     collections::BTreeMap,
     fmt,
     path::Path,
@@ -20,15 +20,16 @@ pub use allowed::{AllowedHosts, HostPattern};
 use baton_model::{HttpRequest, Reach};
 pub use config::EndpointConfig;
 use reqwest::{
-    Client, RequestBuilder,
+    RequestBuilder,
     header::{HeaderMap, HeaderName, HeaderValue},
 };
+use secrets::Secrets;
 use url::Url;
 
-use crate::signature::{ID_HEADER, SIGNATURE_HEADER, SigningKey, TIMESTAMP_HEADER};
-
-/// A shorter secret would be found in text that has nothing to do with it.
-const SHORTEST_HIDDEN: usize = 6;
+use crate::{
+    http_client::Clients,
+    signature::{ID_HEADER, SIGNATURE_HEADER, SigningKey, TIMESTAMP_HEADER},
+};
 
 /// A node's endpoints, the longest base URL first.
 #[derive(Clone, Default)]
@@ -39,10 +40,12 @@ pub(crate) struct Endpoint {
     pub max_calls: Option<usize>,
     /// By name, and by base URL.
     pub routes: [String; 2],
-    pub client: Client,
+    pub clients: Clients,
     base: Url,
     headers: HeaderMap,
-    secrets: Vec<String>,
+    secrets: Secrets,
+    /// Of basic authentication, if it is a secret.
+    user: Secrets,
     signing_key: Option<SigningKey>,
 }
 
@@ -122,20 +125,13 @@ impl Endpoint {
         request.headers(headers)
     }
 
-    /// For an answer that refuses a call, which often quotes the credentials that it got.
-    pub fn hide_secrets(&self, bytes: &[u8]) -> Vec<u8> {
-        let mut hidden = Vec::with_capacity(bytes.len());
-        // By stretches of UTF-8, since an error page may be in any encoding.
-        for chunk in bytes.utf8_chunks() {
-            let mut text = Cow::Borrowed(chunk.valid());
-            for secret in self.secrets.iter().filter(|secret| secret.len() >= SHORTEST_HIDDEN) {
-                if text.contains(secret) {
-                    text = text.replace(secret, "[secret]").into();
-                }
-            }
-            hidden.extend_from_slice(text.as_bytes());
-            hidden.extend_from_slice(chunk.invalid());
-        }
-        hidden
+    pub fn has_credentials(&self) -> bool {
+        !self.headers.is_empty()
+    }
+
+    /// For an answer. A good one keeps the user's name, which is likely to be a part of the partner's data.
+    pub fn hide_secrets(&self, bytes: Vec<u8>, is_good: bool) -> Vec<u8> {
+        let bytes = self.secrets.hide(bytes);
+        if is_good { bytes } else { self.user.hide(bytes) }
     }
 }

@@ -92,7 +92,7 @@ macro_rules! oldest_wanted {
 macro_rules! returning_claimed {
     ($node:literal) => {
         concat!(
-            " returning seq, instance, serial, attempt, request
+            " returning seq, instance, serial, attempt, claims > 1, request
              ), listed as (
                  insert into nodes (id, seen_at, watched, routes)
                  select ",
@@ -111,6 +111,8 @@ pub struct Claimed {
     pub seq: i64,
     pub instance: InstanceId,
     pub id: CallId,
+    /// A node has had it before, and may have made it.
+    pub was_claimed: bool,
     /// An error if its row is damaged.
     pub call: Result<PendingCall>,
 }
@@ -119,7 +121,7 @@ pub struct Claimed {
 pub async fn claim(db: &mut Connection, node: Uuid, wanted: &Wanted<'_>) -> Result<Vec<Claimed>> {
     let query = sqlx::query_as(concat!(
         "with claimed as (
-             update calls set node = $5
+             update calls set node = $5, claims = claims + 1
              where node is null and seq = any(array(select seq ",
         oldest_wanted!(),
         " for update skip locked))",
@@ -143,7 +145,7 @@ pub async fn take(db: &mut Connection, node: Uuid, seqs: &[i64]) -> Result<Vec<C
     }
     let query = sqlx::query_as(concat!(
         "with claimed as (
-             update calls set node = $1
+             update calls set node = $1, claims = claims + 1
              where node is null and seq = any(array(
                  select seq from calls where node is null and seq = any($2) for update skip locked))",
         returning_claimed!("$1")
@@ -151,9 +153,10 @@ pub async fn take(db: &mut Connection, node: Uuid, seqs: &[i64]) -> Result<Vec<C
     Ok(decode(query.bind(node).bind(seqs).fetch_all(db).await?))
 }
 
-fn decode(rows: Vec<(i64, Uuid, i64, i32, Vec<u8>)>) -> Vec<Claimed> {
-    let claimed = rows.into_iter().map(|(seq, instance, serial, attempt, request)| Claimed {
+fn decode(rows: Vec<(i64, Uuid, i64, i32, bool, Vec<u8>)>) -> Vec<Claimed> {
+    let claimed = rows.into_iter().map(|(seq, instance, serial, attempt, was_claimed, request)| Claimed {
         seq,
+        was_claimed,
         instance: InstanceId(instance),
         id: CallId { serial: serial as u64, attempt: attempt as u32 },
         call: codec::decode("call", &request),

@@ -32,6 +32,8 @@ pub struct Remains {
     /// The keys under which it is a listener.
     pub listening: Vec<KeyId>,
     pub calls: Vec<CallId>,
+    /// The keys of its calls to which another instance belongs.
+    pub callees: Vec<MessageId>,
     pub piles: Vec<PileId>,
     /// The requests over HTTP that it has not answered.
     pub requests: Vec<MessageId>,
@@ -45,15 +47,18 @@ pub async fn remains(db: &mut Connection, instance: InstanceId) -> Result<Remain
                 array(select serial from calls where instance = $1 order by serial, attempt),
                 array(select attempt from calls where instance = $1 order by serial, attempt),
                 array(select distinct pile from chunks where instance = $1),
-                array(select message from replies where instance = $1 and response is null)",
+                array(select message from replies where instance = $1 and response is null),
+                array(select call from callees where (select parent from instances where id = instance) = $1)",
     );
-    type Found = (Vec<Uuid>, Vec<Uuid>, Vec<i64>, Vec<i32>, Vec<i64>, Vec<Uuid>);
-    let (keys, listening, serials, attempts, piles, requests): Found = query.bind(instance.0).fetch_one(db).await?;
+    type Found = (Vec<Uuid>, Vec<Uuid>, Vec<i64>, Vec<i32>, Vec<i64>, Vec<Uuid>, Vec<Uuid>);
+    let (keys, listening, serials, attempts, piles, requests, callees): Found =
+        query.bind(instance.0).fetch_one(db).await?;
     let calls = serials.into_iter().zip(attempts);
     Ok(Remains {
         keys: keys.into_iter().map(KeyId).collect(),
         listening: listening.into_iter().map(KeyId).collect(),
         calls: calls.map(|(serial, attempt)| CallId { serial: serial as u64, attempt: attempt as u32 }).collect(),
+        callees: callees.into_iter().map(MessageId).collect(),
         piles: piles.into_iter().map(|pile| PileId(pile as u64)).collect(),
         requests: requests.into_iter().map(MessageId).collect(),
     })

@@ -1,6 +1,6 @@
 //! Checkpoints of files being read, and writes that have yet to be made. Writes change under the lock of their job.
 
-use baton_model::records::Layout;
+use baton_model::{MessageId, records::Layout};
 use uuid::Uuid;
 
 use super::{BATCH_BYTES, Connection, codec, column, portions};
@@ -68,9 +68,11 @@ pub struct WriteRow {
 
 pub async fn add_writes(db: &mut Connection, writes: &[PendingWrite]) -> Result<()> {
     for writes in portions(writes, |write| write.body.stored().1.len()) {
-        let query =
-            sqlx::query("insert into file_writes (path, request) select * from unnest($1::text[], $2::bytea[])");
+        let query = sqlx::query(
+            "insert into file_writes (path, call, request) select * from unnest($1::text[], $2::uuid[], $3::bytea[])",
+        );
         let query = query.bind(column(writes, |write| write.path.as_str()));
+        let query = query.bind(column(writes, |write| MessageId::derived(write.instance, write.call.serial).0));
         query.bind(column(writes, codec::encode)).execute(&mut *db).await?;
     }
     Ok(())
@@ -85,7 +87,8 @@ macro_rules! oldest_writes {
                    from (select * from file_writes
                          where (($2 and path not like '/%') or (path || '/') ^@ any($1)) and ",
             $state,
-            " order by seq limit 128) oldest) sized
+            // Locked, so that none is withdrawn while it is being prepared.
+            " order by seq limit 128 for update) oldest) sized
              where bytes_before < $3 order by seq"
         )
     };

@@ -10,9 +10,11 @@ const UNADDRESSED: &str = "baton.mail";
 
 pub async fn add(db: &mut Connection, mail: &[(Mail, Option<Timestamp>)]) -> Result<()> {
     for mail in portions(mail, |(mail, _)| mail.size()) {
-        let query =
-            sqlx::query("insert into mail (due_at, content) select * from unnest($1::timestamptz[], $2::bytea[])");
+        let query = sqlx::query(
+            "insert into mail (due_at, call, content) select * from unnest($1::timestamptz[], $2::uuid[], $3::bytea[])",
+        );
         let query = query.bind(column(mail, |(_, due)| due.map(time)));
+        let query = query.bind(column(mail, |(mail, _)| mail.call_key().map(|key| key.0)));
         query.bind(column(mail, |(mail, _)| codec::encode(mail))).execute(&mut *db).await?;
     }
     Ok(())

@@ -80,9 +80,9 @@ fn whole(rows: Vec<PgRow>) -> Result<Vec<QueuedMessage>> {
 pub async fn add(db: &mut Connection, rows: &[NewMessage]) -> Result<()> {
     for rows in portions(rows, |row| row.envelope.size()) {
         let query = sqlx::query(
-            "insert into messages (queue, rank, group_key, hidden_until, expires_at, head, body)
+            "insert into messages (queue, rank, group_key, hidden_until, expires_at, head, body, call)
              select unnest($1::text[]), unnest($2::smallint[]), unnest($3::uuid[]), unnest($4::timestamptz[]),
-                    unnest($5::timestamptz[]), unnest($6::bytea[]), unnest($7::bytea[])",
+                    unnest($5::timestamptz[]), unnest($6::bytea[]), unnest($7::bytea[]), unnest($8::uuid[])",
         );
         let fields = column(rows, |row| &row.envelope.message.fields);
         let query = query
@@ -92,7 +92,8 @@ pub async fn add(db: &mut Connection, rows: &[NewMessage]) -> Result<()> {
             .bind(column(rows, |row| row.hidden_until.map(time)))
             .bind(column(rows, |row| row.envelope.message.expires_at.map(time)))
             .bind(column(rows, |row| codec::head(&row.envelope)))
-            .bind(column(rows, |row| codec::body(&row.envelope)));
+            .bind(column(rows, |row| codec::body(&row.envelope)))
+            .bind(column(rows, |row| row.envelope.message.call_key().map(|key| key.0)));
         query.execute(&mut *db).await?;
     }
     Ok(())

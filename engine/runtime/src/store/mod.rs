@@ -39,6 +39,7 @@ pub mod tokens;
 pub mod topology;
 pub mod unmatched;
 pub mod versions;
+pub mod withdrawals;
 
 use baton_model::Timestamp;
 use chrono::{DateTime, Utc};

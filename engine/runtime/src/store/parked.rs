@@ -51,7 +51,7 @@ impl ParkedRow {
     }
 }
 
-fn split_keys(bytes: &[u8]) -> Vec<KeyId> {
+pub(super) fn split_keys(bytes: &[u8]) -> Vec<KeyId> {
     bytes.as_chunks::<16>().0.iter().map(|key| KeyId(Uuid::from_bytes(*key))).collect()
 }
 
@@ -132,9 +132,9 @@ pub async fn add(db: &mut Connection, rows: &[ParkedRow], now: Timestamp) -> Res
 
 async fn insert(db: &mut Connection, seqs: &[Seq], rows: &[ParkedRow], now: Timestamp) -> Result<()> {
     let query = sqlx::query(
-        "insert into parked (parked_at, seq, held_until, review_at, process, queue, keys, address, head, body)
+        "insert into parked (parked_at, seq, held_until, review_at, process, queue, keys, address, head, body, call)
          select $1, * from unnest($2::bigint[], $3::timestamptz[], $4::timestamptz[], $5::text[], $6::text[],
-                                  $7::bytea[], $8::bytea[], $9::bytea[], $10::bytea[])",
+                                  $7::bytea[], $8::bytea[], $9::bytea[], $10::bytea[], $11::uuid[])",
     );
     let query = query
         .bind(time(now))
@@ -146,7 +146,8 @@ async fn insert(db: &mut Connection, seqs: &[Seq], rows: &[ParkedRow], now: Time
         .bind(column(rows, |row| join_keys(&row.keys)))
         .bind(column(rows, |row| codec::encode(&row.address)))
         .bind(column(rows, |row| codec::head(&row.envelope)))
-        .bind(column(rows, |row| codec::body(&row.envelope)));
+        .bind(column(rows, |row| codec::body(&row.envelope)))
+        .bind(column(rows, |row| row.envelope.message.call_key().map(|key| key.0)));
     query.execute(&mut *db).await?;
     file(db, seqs.iter().copied().zip(rows)).await
 }

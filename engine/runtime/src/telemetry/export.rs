@@ -11,13 +11,17 @@ use std::{
 use reqwest::{
     Client, Url,
     header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
-    redirect,
 };
 use serde_json::json;
 use tokio::time::sleep;
 
 use super::{Metrics, Span, span::attributes};
-use crate::{ErrorKind, Result, calls::explain, credentials::install_tls_provider, locked, node::Node};
+use crate::{
+    ErrorKind, Result,
+    http_client::{client_builder, explain, may_use_proxy},
+    locked,
+    node::Node,
+};
 
 const MOST_WAITING: usize = 8192;
 const BATCH: usize = 512;
@@ -62,8 +66,9 @@ enum Failure {
 
 impl Exporter {
     pub fn new(collector: Collector) -> Result<Self> {
-        install_tls_provider();
-        let client = Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none()).build();
+        let client = client_builder().timeout(TIMEOUT);
+        let is_proxied = may_use_proxy(&collector.url, !collector.headers.is_empty());
+        let client = if is_proxied { client } else { client.no_proxy() }.build();
         let client =
             client.map_err(|error| ErrorKind::Invalid.because(format!("cannot export spans: {}", explain(error))))?;
         Ok(Self { collector, client, waiting: Mutex::default(), batch: Default::default() })

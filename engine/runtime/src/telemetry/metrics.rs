@@ -71,7 +71,8 @@ impl Metrics {
                 500.. => "5xx",
             },
             Outcome::TimedOut => "timeout",
-            Outcome::Unreachable(_) => "unreachable",
+            Outcome::Unreadable(_) => "2xx",
+            Outcome::Unreachable(_) | Outcome::Interrupted(_) => "unreachable",
             Outcome::Refused(_) => "refused",
         };
         self.call_time.get_or_create(&[("outcome", outcome)]).observe(took.as_secs_f64());

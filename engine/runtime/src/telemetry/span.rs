@@ -66,7 +66,8 @@ impl Span {
                 (response.status >= 400).then(|| response.status.to_string())
             }
             Outcome::TimedOut => Some("timeout".to_owned()),
-            Outcome::Unreachable(_) => Some("unreachable".to_owned()),
+            Outcome::Unreadable(_) => Some("unreadable".to_owned()),
+            Outcome::Unreachable(_) | Outcome::Interrupted(_) => Some("unreachable".to_owned()),
             Outcome::Refused(_) => Some("refused".to_owned()),
         };
         self.ended()

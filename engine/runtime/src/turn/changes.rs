@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use baton_model::{CallId, InstanceId, MessageId};
 
-use super::{Answer, task::Task};
+use super::{Answer, requests::Requests, task::Task};
 use crate::{
     ErrorKind, Reply, Result,
     broker::{QueueName, settle::settle},
@@ -38,6 +38,7 @@ pub struct Changes {
     pub calls: Vec<PendingCall>,
     pub writes: Vec<crate::files::PendingWrite>,
     pub ended_calls: Vec<(InstanceId, CallId)>,
+    pub requests: Requests,
     pub replies: HashMap<MessageId, Reply>,
     pub results: HashMap<KeyId, Answer>,
     /// The inputs whose settlements are to be carried out.
@@ -60,6 +61,7 @@ impl Changes {
             calls: Vec::new(),
             writes: Vec::new(),
             ended_calls: Vec::new(),
+            requests: Requests::default(),
             replies: HashMap::new(),
             results: HashMap::new(),
             settling: Vec::new(),
@@ -95,6 +97,7 @@ impl Changes {
             work.outbox.observed.changed(Change::Unmatched);
         }
         work.outbox.signals.extend((!self.writes.is_empty()).then_some(Signal::Writes));
+        self.requests.write(work, &mut self.outbox).await?;
         work.outbox.absorb(self.outbox);
         settle_posts(work, tasks, &self.settling, &mut self.answers).await?;
         work.write_steps(&self.steps).await.map(|()| self.answers)

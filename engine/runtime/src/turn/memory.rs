@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     Error, ErrorKind, InstanceSummary, OperationRequest, Result, Settings,
+    envelope::Holder,
     insight::{Spot, Stays},
     key::KeyId,
     store::{
@@ -86,6 +87,12 @@ impl Memory {
 
     pub fn is_owned(&self, key: KeyId) -> bool {
         self.owners.contains_key(&key)
+    }
+
+    /// Where the requests of a call are parked.
+    pub fn parked_for(&self, call: MessageId) -> impl Iterator<Item = Holder> {
+        let rows = self.parked.iter().filter(move |(_, row)| row.envelope.message.call_key() == Some(call));
+        rows.map(|(seq, row)| Holder::Parked { seq: *seq, keys: row.keys.iter().map(|key| key.0).collect() })
     }
 
     pub fn state(&self, kept: &Kept) -> Result<State> {

@@ -13,6 +13,7 @@ mod facts;
 mod input;
 mod memory;
 mod patterns;
+mod requests;
 mod task;
 
 use std::time::Instant;
@@ -21,6 +22,7 @@ pub use changes::Changes;
 use facts::{Facts, Fetched, Needs};
 pub use input::{Answer, Input};
 pub use memory::Memory;
+pub use requests::Requests;
 use task::Task;
 pub use task::not_before;
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use baton_interpreter::Outcome;
+use baton_interpreter::{Outcome, Withdrawal};
 use baton_model::{CallId, Destination, InstanceId, Message, MessageId, Outgoing, ReturnAddress, Timestamp};
 use uuid::Uuid;
 
@@ -10,7 +10,7 @@ use super::{Input, facts::Needs};
 use crate::{
     Address, Envelope, Error, ErrorKind, OperationRequest, Result, Settings,
     broker::{Post, QueueName, Settlement, Verdict},
-    envelope::Mail,
+    envelope::{Holder, Mail},
     idempotency::message::MessageKey,
     key::KeyId,
     operations::Order,
@@ -26,6 +26,7 @@ pub enum Task<'a> {
     CallResult { instance: InstanceId, call: CallId, outcome: &'a Outcome, by_http: bool },
     Queued { queue: &'a QueueName, seq: i64, letter: Arc<Letter> },
     Mailed(Arc<Letter>),
+    Withdrawal { withdrawal: Withdrawal, holder: &'a Holder },
     Wake { instance: InstanceId, busy: bool },
     Parked { seq: Seq, keys: &'a [KeyId] },
     Discard { seq: Seq, keys: &'a [KeyId] },
@@ -72,6 +73,9 @@ impl<'a> Task<'a> {
             Input::Mail { mail: Mail::Message { address, envelope }, .. } => {
                 Self::Mailed(Letter::new(resolve(address, view), (**envelope).clone()))
             }
+            Input::Mail { mail: Mail::Withdrawal { withdrawal, holder }, .. } => {
+                Self::Withdrawal { withdrawal: *withdrawal, holder }
+            }
             Input::Queued(queued) => {
                 let mut envelope = queued.envelope.clone();
                 envelope.message.delivery_count += 1;
@@ -111,6 +115,12 @@ impl<'a> Task<'a> {
                 needs.keys.extend(*keys);
                 needs.parked.push(*seq);
             }
+            Self::Withdrawal { holder: Holder::Instance(instance), .. } => _ = needs.instances.insert(*instance),
+            Self::Withdrawal { holder: Holder::Parked { seq, keys }, .. } => {
+                needs.keys.extend(keys.iter().copied().map(KeyId));
+                needs.parked.push(*seq);
+            }
+            Self::Withdrawal { holder: Holder::Unknown, .. } => {}
             // Computing its keys may be the very thing that fails.
             Self::SetAside { task, .. } if matches!(**task, Self::Queued { .. } | Self::Mailed(_)) => {}
             Self::SetAside { task, .. } => task.name_needs(view, needs),

@@ -6,7 +6,7 @@ use baton_xml::Node;
 
 use super::{Compiler, payload::Packing};
 use crate::{
-    Call, Destination, Fault, MessageId, Outgoing, Reach, Span, Target, Value,
+    Call, Destination, Fault, HttpRequest, MessageId, Outgoing, Reach, Span, Target, Value,
     bpel::{
         data::{Draft, endpoint::Partner, shape::text_of, unusable},
         document::{Construct, Pattern},
@@ -31,6 +31,8 @@ struct Calling {
     destination: Option<Destination>,
     /// A set whose key goes out as the `correlationId`, and the variable that keeps it if it came in as one.
     carried: Option<(VariableId, Correlation)>,
+    /// A descriptor has asked for retries, and so says that a repeat does no harm.
+    may_repeat: bool,
 }
 
 impl Calling {
@@ -75,7 +77,8 @@ impl Calling {
                     None if self.written.contains(&endpoint.address) => (endpoint.address, Reach::Partner),
                     None => (endpoint.address, Reach::Computed),
                 };
-                Target::Http(self.wire.request(to, body, &parameters)?)
+                let request = self.wire.request(to, body, &parameters)?;
+                Target::Http(HttpRequest { once: request.once && !self.may_repeat, ..request })
             }
         })
     }
@@ -101,7 +104,9 @@ impl Compiler<'_> {
         let wire = self.wire(&interaction, binding)?;
         let settings = self.settings.of_operation(link, "partnerRole", &operation);
         let timeout = settings.iter().find_map(|setting| setting.timeout).unwrap_or(DEFAULT_TIMEOUT);
-        let retry = settings.iter().find_map(|setting| setting.retry.clone()).unwrap_or(DEFAULT_RETRY.to_vec());
+        let retry = settings.iter().find_map(|setting| setting.retry.clone());
+        let may_repeat = retry.as_ref().is_some_and(|delays| !delays.is_empty());
+        let retry = retry.unwrap_or(DEFAULT_RETRY.to_vec());
         let destination = settings.iter().find_map(|setting| setting.destination.clone());
         let partner = Arc::clone(self.declared.partners.get(&interaction.partner_link)?);
         if destination.is_none() && partner.bound.is_none() {
@@ -125,7 +130,8 @@ impl Compiler<'_> {
         let packing = self.packing(element, "inputVariable", &wire.input.message)?;
         let carried = request.carried.into_iter().next();
         let written = self.written_addresses();
-        let calling = Calling { operation, packing, wire: Arc::clone(&wire), partner, written, destination, carried };
+        let calling =
+            Calling { operation, packing, wire: Arc::clone(&wire), partner, written, destination, carried, may_repeat };
         if let Recipient::Endpoint(name) = calling.recipient() {
             self.builder.callee(Callee::Endpoint(name), element.position());
         }

@@ -3,7 +3,7 @@
 use std::{mem::take, sync::Arc};
 
 use baton_interpreter::{Advance, CallStart, Outcome};
-use baton_model::{Destination, InstanceId, MessageId, Outgoing, Response, ReturnAddress, Target};
+use baton_model::{CallMark, Destination, InstanceId, Message, MessageId, Outgoing, Response, ReturnAddress, Target};
 
 use super::Decision;
 use crate::{
@@ -19,6 +19,7 @@ impl Decision<'_> {
         let effects = &mut run.effects;
         let (sends, calls, abandoned) =
             (take(&mut effects.sends), take(&mut effects.calls), take(&mut effects.abandoned_calls));
+        let (withdrawals, ownership) = (take(&mut effects.withdrawals), take(&mut effects.ownership));
         let (replies, logs) = (take(&mut effects.replies), take(&mut effects.logs));
         let (advances, unread) = (take(&mut effects.advances), take(&mut effects.unread));
         self.changes.outbox.observed.emitted(&process, &sends, &calls, &replies);
@@ -38,6 +39,10 @@ impl Decision<'_> {
             self.changes.calls.retain(|call| call.instance != instance || !abandoned.contains(&call.id));
             self.changes.ended_calls.extend(abandoned.into_iter().map(|call| (instance, call)));
         }
+        self.withdraw(&withdrawals);
+        for change in ownership {
+            self.changes.requests.follow(instance, change);
+        }
         for (to, response) in replies {
             self.respond(&to, Some(instance), response);
         }
@@ -56,23 +61,24 @@ impl Decision<'_> {
         self.changes.outbox.send(to, message.stamp(id, now), not_before(message, now));
     }
 
-    fn start_call(&mut self, instance: InstanceId, CallStart { id, key, call, timeout }: CallStart) {
-        let mut message = call.message;
+    fn start_call(&mut self, instance: InstanceId, CallStart { id, key, depth, call, timeout }: CallStart) {
+        let (mut message, now, mark) = (call.message, self.view.now, Some(CallMark { key, depth }));
         match call.target {
             Target::Http(request) => {
                 self.changes.calls.push(PendingCall { instance, id, idempotency_key: key, request, timeout });
             }
             Target::Process { process, operation } => {
-                let mut message = message.stamp(MessageId(self.new_id()), self.view.now);
-                message.return_to = Some(ReturnAddress::Call { instance, call: id });
+                let return_to = Some(ReturnAddress::Call { instance, call: id });
+                let message = Message { return_to, call: mark, ..message.stamp(MessageId(self.new_id()), now) };
                 self.changes.outbox.hand_to(Address::Operation { process, operation }, Envelope::new(message), None);
             }
             Target::Destination(to) => {
                 message.fields.reply_to = Some(ReplyAddress { instance, call: id }.destination(&self.view.seal));
                 // The same on every attempt, so a worker can tell a repeat.
                 message.fields.correlation_id.get_or_insert_with(|| key.to_string());
-                let id = MessageId(self.new_id());
-                self.send(&to, id, &message);
+                self.changes.requests.repeated.extend((id.attempt > 1).then_some(key));
+                let request = Message { call: mark, ..message.stamp(MessageId(self.new_id()), now) };
+                self.changes.outbox.send(&to, request, not_before(&message, now));
             }
             Target::File { path, mode } => {
                 self.changes.writes.push(PendingWrite { instance, call: id, path, mode, body: message.body });

@@ -31,6 +31,7 @@ impl Decision<'_> {
             }
             Task::Queued { queue, seq, letter } => self.queued(queue, *seq, letter)?,
             Task::Mailed(letter) => self.mailed(letter)?,
+            Task::Withdrawal { withdrawal, holder } => self.withdraw_from(holder, *withdrawal)?,
             Task::Wake { instance, busy } => self.wake(*instance, *busy)?,
             Task::Parked { seq, .. } => {
                 while !self.route_again(*seq)? {
@@ -262,6 +263,8 @@ impl Decision<'_> {
                 Ok(false) => {}
                 Err(_) => self.changes.steps.unreadable.push(*instance),
             },
+            // A damaged instance is left to an operator.
+            Task::Withdrawal { .. } => {}
             // Their callers are told instead.
             Task::Request { .. }
             | Task::Post { .. }

@@ -13,6 +13,7 @@ mod keyring;
 mod routing;
 mod run;
 mod trace;
+mod withdrawal;
 mod wreck;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};

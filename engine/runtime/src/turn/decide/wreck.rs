@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use baton_interpreter::{Event, State};
+use baton_interpreter::{Event, State, Withdrawal};
 use baton_model::{Fault, FaultName, InstanceId, Response, ReturnAddress};
 
 use super::{Decision, run::Run};
@@ -45,6 +45,7 @@ impl Decision<'_> {
             self.listening.insert(id);
         }
         self.changes.ended_calls.extend(remains.calls.iter().map(|call| (id, *call)));
+        self.withdraw(&Vec::from_iter(remains.callees.iter().map(|key| Withdrawal { key: *key, compensate: false })));
         let fault = Fault::new(FaultName::plain("terminated"), "an operator terminated the instance");
         for request in &remains.requests {
             self.respond(&ReturnAddress::Caller(*request), Some(id), Response::failure(500, fault.clone()));

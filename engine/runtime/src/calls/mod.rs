@@ -1,25 +1,22 @@
 //! Makes the HTTP calls that committed turns have decided on, and hands their results to a turn.
 //!
-//! A call's row goes only in the turn that takes its result, so a call is made at least once.
+//! A call's row goes only in the turn that takes its result, so a call is made at least once. One that may not be repeated
+//! is not made again after a crash: it fails, and says that its outcome is unknown.
 
-use std::{collections::HashMap, error::Error as _, sync::Arc, time::Duration};
+mod exchange;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use baton_interpreter::Outcome;
-use baton_model::{HttpRequest, Reach, Response, Value, value};
-use reqwest::{
-    Client, ClientBuilder, Method, Url,
-    header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
-    redirect,
-};
 use tokio::{
     task::{Id, JoinSet},
-    time::{sleep, timeout},
+    time::sleep,
 };
 
 use crate::{
     ErrorKind, Result,
-    credentials::install_tls_provider,
     endpoints::Endpoint,
+    http_client::Clients,
     node::Node,
     store::{
         self,
@@ -67,7 +64,7 @@ impl InFlight {
 }
 
 pub async fn dispatch(node: Arc<Node>) {
-    let client = client();
+    let clients = Arc::new(Clients::default());
     let mut in_flight = InFlight::default();
     // Calls were left unclaimed for want of room, so every call that ends is a reason to look again.
     let mut rationed = false;
@@ -90,7 +87,7 @@ pub async fn dispatch(node: Arc<Node>) {
         }
         // Without new calls it is enough to fill the places that came free. Looking further reads a whole backlog.
         let enough = if has_news { usize::MAX } else { before };
-        rationed = claim(&node, &client, &mut in_flight, enough).await.unwrap_or_else(|error| {
+        rationed = claim(&node, &clients, &mut in_flight, enough).await.unwrap_or_else(|error| {
             tracing::debug!("Cannot look for calls to make: {error}");
             in_flight.out_of_step = true;
             false
@@ -100,12 +97,7 @@ pub async fn dispatch(node: Arc<Node>) {
 }
 
 /// Starts as many calls as there is room for, or until `enough` are in flight. Says whether any may have been left.
-async fn claim(
-    node: &Arc<Node>,
-    client: &Result<Client, String>,
-    in_flight: &mut InFlight,
-    enough: usize,
-) -> Result<bool> {
+async fn claim(node: &Arc<Node>, clients: &Arc<Clients>, in_flight: &mut InFlight, enough: usize) -> Result<bool> {
     let mut db = node.background_connection().await?;
     if in_flight.out_of_step {
         let making: Vec<i64> = in_flight.calls.values().map(|call| call.seq).collect();
@@ -149,7 +141,7 @@ async fn claim(
             let call = claimed.call.as_ref().ok();
             let endpoint = call.and_then(|call| endpoints.for_request(&call.request)).map(|found| found.name.clone());
             let making = Making { seq: claimed.seq, host: call.map(PendingCall::host).unwrap_or_default(), endpoint };
-            let task = in_flight.tasks.spawn(make(node.clone(), client.clone(), claimed));
+            let task = in_flight.tasks.spawn(make(node.clone(), clients.clone(), claimed));
             in_flight.calls.insert(task.id(), making);
         }
         if exhausted {
@@ -158,23 +150,14 @@ async fn claim(
     }
 }
 
-/// A machine without usable root certificates can still run processes that make no calls.
-fn client() -> Result<Client, String> {
-    client_builder().build().map_err(explain)
-}
-
-pub fn client_builder() -> ClientBuilder {
-    install_tls_provider();
-    // A redirect would turn a POST into a GET, or take its credentials elsewhere, so the process gets a fault.
-    let builder = Client::builder().redirect(redirect::Policy::none());
-    builder.user_agent(concat!("baton/", env!("CARGO_PKG_VERSION")))
-}
-
-async fn make(node: Arc<Node>, client: Result<Client, String>, mut call: Claimed) {
+async fn make(node: Arc<Node>, clients: Arc<Clients>, mut call: Claimed) {
     let (mut outcome, watched) = match &mut call.call {
+        Ok(pending) if call.was_claimed && pending.request.once => {
+            (Outcome::Interrupted("the node that was making the call stopped".to_owned()), None)
+        }
         Ok(call) => {
             let mut watched = node.telemetry.begin_call(call);
-            let outcome = attempt(&node, client, call).await;
+            let outcome = exchange::attempt(&node.settings, &clients, call).await;
             watched.ended(&outcome);
             (outcome, Some(watched))
         }
@@ -187,104 +170,11 @@ async fn make(node: Arc<Node>, client: Result<Client, String>, mut call: Claimed
         };
         if error.kind == ErrorKind::Internal {
             tracing::error!(instance = %call.instance, "Cannot take the result of a call: {error}");
-            if matches!(outcome, Outcome::Unreachable(_)) {
+            if matches!(outcome, Outcome::Unreadable(_)) {
                 return;
             }
-            outcome = Outcome::Unreachable(format!("its answer could not be taken: {error}"));
+            outcome = Outcome::Unreadable(format!("its answer could not be taken: {error}"));
         }
         sleep(Duration::from_millis(200)).await;
     }
-}
-
-async fn attempt(node: &Node, client: Result<Client, String>, call: &PendingCall) -> Outcome {
-    let HttpRequest { url, reach, .. } = &call.request;
-    let endpoint = node.settings.endpoints.for_request(&call.request);
-    let parsed = || Url::parse(url).map_err(|error| format!("its URL is malformed: {error}"));
-    let url = match (reach, endpoint) {
-        (Reach::Endpoint(_), Some(endpoint)) => endpoint.url_of(url),
-        // Worth another attempt, as the node that has it may be restarting.
-        (Reach::Endpoint(name), None) => {
-            let way_out = format!("add [endpoints.{name}] to the file of --config");
-            return Outcome::Unreachable(format!("no running node has the endpoint `{name}`; {way_out}"));
-        }
-        (Reach::Computed, _) => parsed().and_then(|url| node.settings.allowed_hosts.check(&url).map(|()| url)),
-        (Reach::Written | Reach::Partner, _) => parsed(),
-    };
-    let url = match url {
-        Ok(url) => url,
-        Err(cause) => return Outcome::Refused(cause),
-    };
-    let client = endpoint.map_or(client, |endpoint| Ok(endpoint.client.clone()));
-    let exchange = async { exchange(&client?, endpoint, url, call, node.settings.max_body_bytes).await };
-    match timeout(call.timeout.to_std(), exchange).await {
-        Ok(Ok(response)) => Outcome::Answered(response),
-        Ok(Err(cause)) => Outcome::Unreachable(cause),
-        Err(_) => Outcome::TimedOut,
-    }
-}
-
-async fn exchange(
-    client: &Client,
-    endpoint: Option<&Endpoint>,
-    url: Url,
-    call: &PendingCall,
-    max_bytes: usize,
-) -> Result<Response, String> {
-    let HttpRequest { method, body, .. } = &call.request;
-    let method = Method::from_bytes(method.as_bytes()).map_err(|_| format!("{method:?} is not an HTTP method"))?;
-    let mut request = client.request(method, url).headers(headers(call)?);
-    let body = body.as_ref().map(|body| body.body().1);
-    if let Some(endpoint) = endpoint {
-        request = endpoint.prove(request, &call.idempotency_key.to_string(), body.as_deref().unwrap_or_default());
-    }
-    if let Some(body) = body {
-        request = request.body(body);
-    }
-    let mut answer = request.send().await.map_err(explain)?;
-    let mut bytes = Vec::new();
-    while let Some(chunk) = answer.chunk().await.map_err(explain)? {
-        if bytes.len() + chunk.len() > max_bytes {
-            return Err(format!("the answer is larger than the limit of {max_bytes} bytes"));
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    // A good answer is the partner's data, and is never altered.
-    let refuser = endpoint.filter(|_| !answer.status().is_success());
-    let hidden = |bytes: Vec<u8>| refuser.iter().fold(bytes, |bytes, endpoint| endpoint.hide_secrets(&bytes));
-    let bytes = hidden(bytes);
-    let text = |value: &HeaderValue| String::from_utf8_lossy(&hidden(value.as_bytes().into())).into_owned();
-    let content_type = answer.headers().get(CONTENT_TYPE).map(text);
-    // A body that belies its content type is kept as it is, and fails only the activity that reads it.
-    let body = (!bytes.is_empty()).then(|| bytes::Bytes::from(bytes)).map(|bytes| {
-        let checked = Value::received(content_type.as_deref(), bytes.clone());
-        checked.unwrap_or_else(|_| Value::from_body(content_type.as_deref().unwrap_or(value::BYTES), bytes))
-    });
-    let headers = answer.headers().iter().map(|(name, value)| (name.to_string(), text(value))).collect();
-    Ok(Response { headers, ..Response::new(answer.status().as_u16(), body) })
-}
-
-fn headers(call: &PendingCall) -> Result<HeaderMap, String> {
-    let parse = |name: &str, value: &str| {
-        let header = HeaderName::try_from(name).ok().zip(HeaderValue::from_bytes(value.as_bytes()).ok());
-        header.ok_or_else(|| format!("the header {name:?} has characters that HTTP does not allow"))
-    };
-    let mut headers = HeaderMap::new();
-    for (name, value) in &call.request.headers {
-        let (name, value) = parse(name, value)?;
-        headers.try_append(name, value).map_err(|error| error.to_string())?;
-    }
-    let key = call.idempotency_key.to_string();
-    let content_type = call.request.body.as_ref().map(|body| ("content-type", body.body().0));
-    for (name, value) in content_type.into_iter().chain([("idempotency-key", key.as_str())]) {
-        let (name, value) = parse(name, value)?;
-        headers.try_entry(name).map_err(|error| error.to_string())?.or_insert(value);
-    }
-    Ok(headers)
-}
-
-/// The whole chain of causes, as the outermost says only that a request failed. A URL may hold a secret.
-pub fn explain(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(error.source(), |cause| (*cause).source());
-    causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}"))
 }

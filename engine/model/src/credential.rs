@@ -1,0 +1,102 @@
+//! What looks like a credential, and so is kept out of what Baton stores and shows.
+//!
+//! There is no list of all such names, so a name is judged by its words and a value by its form.
+
+/// Stands where a credential was.
+pub const HIDDEN: &str = "[secret]";
+
+/// A name that ends in one of these, once its separators are gone.
+const ENDINGS: [&str; 7] = ["token", "tokens", "signature", "accesskey", "privatekey", "authkey", "subscriptionkey"];
+/// A name that has one of these anywhere.
+const PARTS: [&str; 9] =
+    ["authoriz", "authentic", "password", "passwd", "passphrase", "passcode", "credential", "apikey", "cookie"];
+/// A name that has one of these as a word.
+const WORDS: [&str; 8] = ["auth", "secret", "secrets", "token", "jwt", "bearer", "pwd", "otp"];
+/// In the name of an HTTP header these are enough. Elsewhere they are too common.
+const HEADER_WORDS: [&str; 8] = ["key", "session", "sessionid", "signature", "sig", "hmac", "assertion", "pass"];
+/// A header with one of these words has a key that names a thing and opens nothing.
+const NAMING_WORDS: [&str; 7] = ["idempotency", "correlation", "routing", "partition", "business", "order", "message"];
+
+/// For a property, a setting or a parameter.
+pub fn is_name(name: &str) -> bool {
+    let words = words(name);
+    let joined = words.concat();
+    joined.ends_with("secret")
+        || ENDINGS.iter().any(|ending| joined.ends_with(ending))
+        || PARTS.iter().any(|part| joined.contains(part))
+        || has_any(&words, &WORDS)
+}
+
+/// What follows `Authorization:`, a JSON Web Token, or a URL with a password or a credential in its query.
+pub fn is_value(text: &str) -> bool {
+    let is_proof = |(scheme, proof): (&str, &str)| {
+        let is_opaque = proof.len() >= 8 && !proof.contains(' ') && !proof.bytes().all(|it| it.is_ascii_lowercase());
+        scheme.eq_ignore_ascii_case("bearer") && !proof.contains(' ') || scheme == "Basic" && is_opaque
+    };
+    let has_password = |(_, rest): (&str, &str)| {
+        let authority = rest.split(['/', '?', '#', ' ']).next().unwrap_or_default();
+        authority.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'))
+    };
+    let has_parameter = |(_, query): (&str, &str)| {
+        query.split('&').filter_map(|pair| pair.split_once('=')).any(|(name, _)| is_name(name))
+    };
+    text.split_once(' ').is_some_and(is_proof)
+        || text.starts_with("eyJ") && text.matches('.').count() >= 2
+        || text.split_once("://").is_some_and(has_password)
+        || text.split_once('?').is_some_and(has_parameter)
+}
+
+pub fn is_header(name: &str, value: &str) -> bool {
+    // Nearly every request has these, and they are judged on its way in.
+    if matches!(name, "host" | "accept" | "accept-encoding" | "content-type" | "content-length" | "user-agent") {
+        return false;
+    }
+    let words = words(name);
+    is_name(name) || is_value(value) || has_any(&words, &HEADER_WORDS) && !has_any(&words, &NAMING_WORDS)
+}
+
+fn has_any(words: &[String], wanted: &[&str]) -> bool {
+    words.iter().any(|word| wanted.contains(&word.as_str()))
+}
+
+/// In lower case. A word ends at a separator, or where a capital follows a small letter.
+fn words(name: &str) -> Vec<String> {
+    let (mut words, mut before) = (Vec::<String>::new(), '-');
+    for letter in name.chars() {
+        if letter.is_alphanumeric() {
+            match words.last_mut() {
+                Some(word) if before.is_alphanumeric() && !(before.is_lowercase() && letter.is_uppercase()) => {
+                    word.push(letter.to_ascii_lowercase());
+                }
+                _ => words.push(letter.to_ascii_lowercase().into()),
+            }
+        }
+        before = letter;
+    }
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_judged_by_its_words_in_any_style() {
+        for name in ["apiKey", "API_KEY", "client_secret", "accessToken", "X-Auth", "dbPassword", "token.bank"] {
+            assert!(is_name(name), "{name}");
+        }
+        for name in ["key", "orderKey", "author", "secretary", "tokenizer", "session", "passenger"] {
+            assert!(!is_name(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_value_is_judged_by_its_form() {
+        for text in ["Bearer x", "Basic YTpiYw==", "eyJh.eyJz.c2ln", "amqp://me:pw@a.test", "/a?b=1&access_token=2"] {
+            assert!(is_value(text), "{text}");
+        }
+        for text in ["Basic plan", "bearer of bad news", "https://a.test/me:1@b?page=2", "me@a.test", "Why? a=b"] {
+            assert!(!is_value(text), "{text}");
+        }
+    }
+}
