@@ -41,6 +41,17 @@ def test_a_concurrent_queue_holds_no_group_back(api):
     assert bodies(api.receive("q", max=10)) == ["a1", "a2"]
 
 
+@pytest.mark.parametrize(("order", "free"), [("grouped", ["b1"]), ("serial", [])])
+def test_a_new_order_counts_the_messages_that_are_in_flight(api, order, free):
+    api.put("queues/q", {"order": "concurrent"})
+    fill(api, "a1", "a2", "b1")
+    api.receive("q", lease="5m")
+
+    api.put("queues/q", {"order": order})
+
+    assert bodies(api.receive("q", max=10)) == free
+
+
 def test_consumers_on_two_nodes_work_each_group_off_in_order(api, start_node):
     names, done = [f"{group}{number}" for number in range(15) for group in "abc"], []
     fill(api, *names)

@@ -91,11 +91,11 @@ def test_every_route_that_changes_something_honours_the_key(guarded, database):
     twice("PATCH /instances/{id}/variables", {"n": 2}, instance)
     twice("POST /instances/{id}/fire-timer", None, instance)
     assert api.instance(instance)["status"] == "running", "the repeat must not fire the second timer"
-    api.act(instance, "fire-timer")
+    api.act(instance, "fire-timer", {"reason": "the second"})
     twice("POST /instances/{id}/retry", None, instance)
     twice("POST /instances/{id}/skip", None, instance)
     assert "second" in api.instance(instance)["fault"]["message"]
-    api.act(instance, "skip")
+    api.act(instance, "skip", {"reason": "the second"})
     api.deploy(STEPS.replace("3h", "4h"))
     twice("POST /instances/{id}/migrate", {"version": 2}, instance)
     for action in ("retire", "reinstate"):

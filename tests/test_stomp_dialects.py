@@ -1,5 +1,7 @@
 """Clients that were written for other brokers, or long ago: what they ask for happens, or they get an ERROR."""
 
+import time
+
 import pytest
 
 from harness import eventually, texts
@@ -84,11 +86,20 @@ def test_a_subscription_that_would_not_be_what_was_asked_is_refused(node, client
         ({"destination": "/topic/news", "x-queue-name": "audit"}, "`durable:true`"),
         ({"destination": "/topic/news", "durable": "yes"}, "true or false as `durable`"),
         ({"destination": "/topic/news", "no-local": "true"}, "`no-local` is not supported"),
+        ({"destination": "q", "x-single-active-consumer": "true"}, "the order `serial`"),
         ({"destination": "/topic/news.#"}, "`>` as the wildcard"),
     ]:
         client = clients.wire(node.stomp)
         client.write("SUBSCRIBE", {"id": 1, "receipt": "r", **headers})
         assert cause in client.refusal().text
+
+
+def test_a_message_that_is_scheduled_for_a_time_waits_for_it(node, api, clients):
+    client = clients.wire(node.stomp)
+    for offset in (3600, -3600):
+        client.send("q", "x", AMQ_SCHEDULED_TIME=int(time.time() + offset) * 1000)
+
+    assert [message["state"] for message in api.browse("q")] == ["delayed", "ready"]
 
 
 UNTIDY = [

@@ -1,5 +1,7 @@
 //! A SEND frame as a message, and a message as a MESSAGE frame, with ActiveMQ's header names.
 
+use std::time::SystemTime;
+
 use baton_model::{
     Destination, Fields, Outgoing, Property, Span, Timestamp, Value,
     message::{Framing, MAX_PRIORITY},
@@ -40,6 +42,8 @@ const RESERVED: [&str; 23] = [
     "JMSXUserID",
     "AMQ_SCHEDULED_DELAY",
 ];
+/// How Artemis's clients delay a message, until some milliseconds since 1970.
+const SCHEDULED_TIME: &str = "AMQ_SCHEDULED_TIME";
 /// Ignoring these would send once what was meant to be sent on a schedule.
 const REPEATING: [&str; 2] = ["AMQ_SCHEDULED_CRON", "AMQ_SCHEDULED_REPEAT"];
 /// The most destinations in one `destination`, between commas.
@@ -53,6 +57,11 @@ pub async fn sends(frame: &Frame, addresses: &Addresses) -> Result<Vec<(Destinat
         return Err(Refusal::expected(format!("at most {MAX_COMPOSITE} destinations between commas"), destinations));
     }
     let mut message = outgoing(frame)?;
+    if let Some(due) = frame.number::<i64>(SCHEDULED_TIME)? {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
+        message.delay = Some(Span::from_millis(due.saturating_sub(now).max(0)));
+        message.fields.properties.remove(SCHEDULED_TIME);
+    }
     if let Some(reply_to) = frame.header("reply-to").filter(|text| !text.is_empty()) {
         message.fields.reply_to = Some(addresses.resolve(reply_to).await?);
     }

@@ -23,12 +23,14 @@ const MAX_SUBSCRIPTIONS: usize = 1000;
 const DEFAULT_PREFETCH: usize = 1000;
 const MAX_PREFETCH: usize = 32_767;
 /// Other brokers' options that would silently change which messages a consumer gets, and what to do instead.
-const UNSUPPORTED: [(&str, &str); 4] = [
-    ("activemq.exclusive", "give the queue the order `serial`"),
+const UNSUPPORTED: [(&str, &str); 5] = [
+    ("activemq.exclusive", EXCLUSIVE),
+    ("x-single-active-consumer", EXCLUSIVE),
     ("activemq.noLocal", NO_LOCAL),
     ("no-local", NO_LOCAL),
     ("activemq.retroactive", "use a durable subscription"),
 ];
+const EXCLUSIVE: &str = "give the queue the order `serial`";
 const NO_LOCAL: &str = "mark your messages with a header, and leave them out with a selector";
 
 struct Subscription {

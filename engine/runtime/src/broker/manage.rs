@@ -67,6 +67,9 @@ impl Runtime {
     pub async fn set_policy(&self, queue: &QueueName, policy: &Policy) -> Result<()> {
         policy.check()?;
         let mut work = Work::on_broker(&self.node).await?;
+        if policy.order != work.view.topology.policy(queue).order {
+            store::messages::impose_order(&mut work.db, queue, policy.order).await?;
+        }
         store::topology::set_policy(&mut work.db, queue.as_str(), policy).await?;
         work.outbox.signals.insert(Signal::Queue(queue.clone()));
         work.commit().await

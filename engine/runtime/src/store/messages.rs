@@ -188,6 +188,19 @@ pub async fn blocked_groups(db: &mut Connection, queue: &QueueName) -> Result<Ve
     Ok(query.bind(queue.as_str()).fetch_all(db).await?)
 }
 
+/// Has the messages that are leased, or await redelivery, hold back others as `order` demands.
+pub async fn impose_order(db: &mut Connection, queue: &QueueName, order: Order) -> Result<()> {
+    let query = sqlx::query(
+        "update messages set blocking = true
+         where ctid = any(array(
+             select ctid from messages
+             where queue = $1 and deliveries > 0 and num_nulls(hidden_until) = 0 and ($2 or ($3 and group_key is not null))
+             for update skip locked))",
+    );
+    query.bind(queue.as_str()).bind(order == Order::Serial).bind(order == Order::Grouped).execute(db).await?;
+    Ok(())
+}
+
 /// Locks those that are still ready and that nobody else has locked.
 pub async fn lock_ready(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<Vec<QueuedMessage>> {
     if seqs.is_empty() {

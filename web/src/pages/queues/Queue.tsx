@@ -94,7 +94,7 @@ export function QueuePage({ name }: { name: string }) {
                     of={[
                       ["Order", data.policy.order],
                       ["Most deliveries", data.deliveryLimit ?? "No limit"],
-                      ["Redelivery delays", data.policy.redeliveryDelays?.join(", ") || "None"],
+                      ["Redelivery delays", data.policy.redeliveryDelays?.join(", ") || "1s, doubling up to 1m"],
                       ["Most messages", data.policy.maxDepth ?? "No limit"],
                       ["Time to live", data.policy.ttl ?? "No limit"],
                       ["Messages a second", data.policy.rate ?? "No limit"],
