@@ -29,6 +29,7 @@ main() {
     fi
     if [ "$1" = bridges ]; then
         need RabbitMQ    has_rabbitmq       rabbitmq-server         -                   -
+        need "a JDK"     "has javac"        default-jdk-headless    -                   -
         has_rabbitmq || mask_rabbitmq
     fi
     install_packages

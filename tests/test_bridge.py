@@ -144,6 +144,84 @@ def test_unreadable_headers_neither_stop_a_route_nor_lose_a_message(bridge, scri
     assert "`priority`" in dead["properties"]["deadLetterReason"]
 
 
+def greet(connection, server):
+    connection.sendall(b"CONNECTED\nversion:1.2\nserver:%s\n\n\0\n" % server)
+
+
+@pytest.mark.parametrize(("option", "answer", "queue"), [(False, b"NACK", "DLQ.arrived"), (True, b"ACK", "arrived")])
+def test_a_message_of_which_activemq_shows_no_body_is_not_consumed(bridge, script, option, answer, queue):
+    api = bridge(script.getsockname(), {"in.a": IN["in.a"] | ({"allow-empty": True} if option else {})}).api
+
+    with script.accept()[0] as connection:
+        greet(connection, b"ActiveMQ/5.17.2")
+        read_until(connection, b"SUBSCRIBE")
+        connection.sendall(b"MESSAGE\nmessage-id:1\nack:1\nkind:map\n\n\0\n")
+        assert read_until(connection, b"id:1\n").split()[-2] == answer
+
+    assert [message["properties"]["kind"] for message in api.browse(queue)] == ["map"]
+
+
+def test_a_text_from_activemq_is_not_cut_at_a_nul(bridge, script):
+    api = bridge(script.getsockname(), IN).api
+    sent = ["a\0b", "c\0", "\0", "d\0\ne", "f"]
+
+    with script.accept()[0] as connection:
+        greet(connection, b"ActiveMQ/5.17.2")
+        read_until(connection, b"SUBSCRIBE")
+        head = b"MESSAGE\nack:%d\ncontent-type:text/plain\n\n"
+        connection.sendall(b"".join(head % number + text.encode() + b"\0\n" for number, text in enumerate(sent)))
+        read_until(connection, b"id:4\n")
+
+    assert bodies(api, "arrived") == sent
+
+
+def test_a_message_is_set_aside_if_rabbitmq_hangs_up_for_its_size(bridge, relay):
+    relay.poses_as, relay.hangs_up_on = b"RabbitMQ", b"too large"
+    api = bridge(relay.address, OUT).api
+
+    fill(api, "leaving", ["too large"])
+
+    assert "max_frame_size" in route(api, "b", counted(deadLetters=1))["lastError"]["message"]
+    assert bodies(api, "DLQ.leaving") == ["too large"]
+
+
+def test_properties_that_would_instruct_rabbitmq_are_renamed(bridge, peer, relay):
+    relay.poses_as = b"RabbitMQ"
+    api = bridge(relay.address, OUT).api
+
+    api.send("leaving", 1, **{"property.x-message-ttl": "5", "property.x-request-id": "r-1"})
+
+    properties = peer.node.api.take("sent")[0]["properties"]
+    assert {name for name in properties if "x-" in name} == {"original-x-message-ttl", "x-request-id"}
+
+
+def test_nothing_is_sent_to_a_queue_that_rabbitmq_lacks(bridge, script):
+    api = bridge(script.getsockname(), {"out.b": {"from": "leaving", "to": "/amq/queue/ordrs"}}).api
+    fill(api, "leaving", ["kept"])
+
+    with script.accept()[0] as sending:
+        greet(sending, b"RabbitMQ/4.2.5")
+        with script.accept()[0] as asking:
+            greet(asking, b"RabbitMQ/4.2.5")
+            assert b"destination:/amq/queue/ordrs" in read_until(asking, b"receipt:")
+            asking.sendall(b"ERROR\nmessage:not_found\n\nNOT_FOUND - no queue 'ordrs' in vhost '/'\0\n")
+        assert b"SEND" not in read_until(sending, b"DISCONNECT")
+
+    route(api, "b", failed_with("cannot find /amq/queue/ordrs"))
+    assert bodies(api, "leaving") == ["kept"]
+
+
+def test_a_damaged_report_does_not_stop_its_route(bridge, peer, database):
+    node = bridge(peer.address, IN, heart_beat="1500ms")
+    route(node.api, "a", running)
+    node.stop()
+    database.query("update baton.bridge_routes set report = 'scribble'")
+
+    peer.node.api.send("there", "later")
+
+    assert node.start().api.take("arrived")[0]["body"] == "later"
+
+
 def test_a_window_of_messages_is_sent_before_any_receipt_and_settled_only_by_one(bridge, script):
     api = bridge(script.getsockname(), OUT, window=3).api
     fill(api, "leaving", ["m1", "m2", "m3", "m4"])

@@ -50,6 +50,11 @@ def remote(peer, clients):
     return lambda: clients.wire(peer.address)
 
 
+def only_with(peer, kind):
+    if peer.kind != kind:
+        pytest.skip(f"this is about {kind}")
+
+
 def numbers(count):
     return [str(number) for number in range(count)]
 
@@ -219,6 +224,77 @@ def test_a_message_too_large_for_the_peer_is_set_aside(bridge, remote, name):
     assert route(api, "a", counted(forwarded=2, deadLetters=1))["lastError"]["message"].startswith("a message went")
     assert bodies(api, f"DLQ.{name}") == [large]
     assert first_copies(drain(remote(), f"/queue/{name}")) == ["before", "after"]
+
+
+def test_a_frame_too_large_for_rabbitmq_is_set_aside_even_on_a_serial_queue(bridge, peer, remote, name):
+    only_with(peer, "rabbitmq")
+    api = bridge({"out.a": {"from": f"/queue/{name}"}}).api
+    api.put(f"queues/{name}", {"order": "serial"})
+
+    fill_here(api, name, ["before", "x" * (5 << 20), "after"])
+
+    route(api, "a", counted(forwarded=2, deadLetters=1))
+    assert [len(body) for body in bodies(api, f"DLQ.{name}")] == [5 << 20]
+    assert first_copies(drain(remote(), f"/queue/{name}")) == ["before", "after"]
+
+
+def test_properties_are_no_instructions_to_rabbitmq(bridge, peer, remote, name):
+    only_with(peer, "rabbitmq")
+    api = bridge({"out.a": {"from": f"/queue/{name}"}}).api
+    properties = {"x-message-ttl": "1", "x-max-length": "1", "x-expires": "1", "expiration": "0", "CC": "sales"}
+
+    api.send(name, "first", **{f"property.{key}": value for key, value in properties.items()})
+    api.send(name, "second", **{"property.x-request-id": "r-1"})
+
+    route(api, "a", lambda found: counted(forwarded=2)(found) or found["lastError"])
+    first, second = drain(remote(), f"/queue/{name}")
+    assert {key: first[f"original-{key}"] for key in properties} == properties
+    assert second["x-request-id"] == "r-1"
+
+
+@pytest.mark.parametrize("kind", ["classic", "quorum"])
+def test_messages_wait_for_a_queue_that_rabbitmq_lacks(bridge, peer, remote, name, kind):
+    only_with(peer, "rabbitmq")
+    api = bridge({"out.a": {"from": "leaving", "to": f"/amq/queue/{name}"}}).api
+    api.send("leaving", "kept")
+
+    found = route(api, "a", lambda found: found["lastError"] or found["counts"]["forwarded"])
+    assert bodies(api, "leaving") == ["kept"]
+    assert "make the queue, or correct `to`" in found["lastError"]["message"]
+    remote().send(f"/queue/{name}", "made", {"x-queue-type": kind, **PERSISTENT})
+
+    route(api, "a", counted(forwarded=1))
+    arrived = drain(remote(), f"/amq/queue/{name}")
+    assert [(one.text, one["redelivered"]) for one in arrived] == [("made", "false"), ("kept", "false")]
+
+
+def test_what_activemq_cannot_show_stays_whole_among_its_dead_letters(bridge, peer, name):
+    only_with(peer, "activemq")
+    peer.jms("send", name, "map", "stream", "object", "nul", "text")
+
+    api = bridge({"in.a": {"from": f"/queue/{name}"}}).api
+
+    assert texts_of(api.take(name, 2)) == ["A\0\n17\0", "A-17"]
+    assert [one["properties"]["kind"] for one in api.take(f"DLQ.{name}", 3)] == ["map", "stream", "object"]
+    eventually(
+        lambda: peer.jms("browse", "ActiveMQ.DLQ"), ["map A-17", "stream A-17", "object A-17"].__eq__, timeout=240
+    )
+
+
+def test_two_installations_each_get_all_of_a_topic(bridge, new_node, shared_postgres, tmp_path, remote, name):
+    one = bridge({f"in.{name}": {"from": f"/topic/{name}", "to": "seen"}})
+    route(one.api, name, running)
+    one.stop()
+    elsewhere = shared_postgres.create_database().url
+    other = new_node("--database-url", elsewhere, "--config", tmp_path / "baton.toml").start()
+    route(other.api, name, running)
+
+    fill(remote(), f"/topic/{name}", numbers(4))
+
+    assert texts_of(other.api.take("seen", 4)) == [0, 1, 2, 3]
+    assert texts_of(one.start().api.take("seen", 4)) == [0, 1, 2, 3]
+    names = {route(node.api, name)["subscription"] for node in (one, other)}
+    assert [found.rpartition(".")[0] for found in names] == [f"baton.erp.{name}"] * 2
 
 
 def test_a_message_too_large_for_baton_is_set_aside(bridge, remote, name):

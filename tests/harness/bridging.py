@@ -62,6 +62,8 @@ class Relay:
         self.hangs_up_on: bytes | None = None
         # Once one direction of a connection has carried so many of a frame, it carries nothing more.
         self.swallows_after: dict[bytes, int] = {}
+        # The name that stands for Baton's in the `server` header.
+        self.poses_as = b"Baton"
         self.swallowed: set[bytes] = set()
         self.hang_ups = 0
         self.connections = 0
@@ -105,7 +107,7 @@ class Relay:
                 self.swallowed |= over
                 swallowing = swallowing or bool(over)
                 if not swallowing:
-                    sink.sendall(data)
+                    sink.sendall(data.replace(b"\nserver:Baton/", b"\nserver:%s/" % self.poses_as))
         _cut(source, sink)
 
 

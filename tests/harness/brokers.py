@@ -9,12 +9,14 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from .activemq import activemq_command
+from .activemq import HOME, activemq_command
 from .messaging import Address, Wire
 from .node import Node
 from .waiting import eventually
 
 LARGEST = 1 << 20
+# Debian's, unless this names the folder of another's programs.
+RABBITMQ = Path(os.getenv("RABBITMQ_BIN", "/usr/lib/rabbitmq/bin"))
 
 
 class Broker:
@@ -90,8 +92,18 @@ class Baton(Broker):
 class ActiveMq(Broker):
     kind = "activemq"
 
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._openwire = f"tcp://127.0.0.1:{self.reserve_port()}"
+
     def start(self) -> None:
-        self._serve(activemq_command(self.folder, self.address[1], f"?wireFormat.maxFrameSize={LARGEST}"))
+        connectors = f"?wireFormat.maxFrameSize={LARGEST},{self._openwire}"
+        self._serve(activemq_command(self.folder, self.address[1], connectors))
+
+    def jms(self, *arguments: str) -> list[str]:
+        """Runs Jms.java, and gives the lines that it prints."""
+        program = ["java", "-cp", f"{HOME}/lib/*", Path(__file__).with_name("Jms.java"), self._openwire, *arguments]
+        return subprocess.run(program, check=True, timeout=240, stdout=subprocess.PIPE, text=True).stdout.splitlines()
 
 
 class RabbitMq(Broker):
@@ -111,7 +123,7 @@ class RabbitMq(Broker):
         }
         (folder / "rabbitmq.conf").write_text("".join(f"{name} = {value}\n" for name, value in settings.items()))
         self._env = {
-            "PATH": os.environ["PATH"],
+            "PATH": f"{RABBITMQ}{os.pathsep}{os.environ['PATH']}",
             "HOME": str(folder),
             "LANG": "C.UTF-8",
             "ERL_EPMD_PORT": str(mapper),
@@ -130,7 +142,7 @@ class RabbitMq(Broker):
         self.cleanup.callback(_end, self._spawn(["epmd"], self._env))
 
     def start(self) -> None:
-        self._serve(["/usr/lib/rabbitmq/bin/rabbitmq-server"], self._env)
+        self._serve([RABBITMQ / "rabbitmq-server"], self._env)
 
     def control(self, *arguments: str) -> None:
-        subprocess.run(["/usr/lib/rabbitmq/bin/rabbitmqctl", *arguments], env=self._env, check=True, timeout=120)
+        subprocess.run([RABBITMQ / "rabbitmqctl", *arguments], env=self._env, check=True, timeout=120)

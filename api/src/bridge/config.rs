@@ -54,6 +54,8 @@ struct RouteText {
     selector: Option<String>,
     id_header: Option<String>,
     subscription: Option<String>,
+    allow_empty: Option<bool>,
+    check_queue: Option<bool>,
     #[serde(default)]
     headers: BTreeMap<String, String>,
 }
@@ -93,8 +95,12 @@ pub struct Inbound {
     pub to: Option<Destination>,
     /// In the peer's own syntax.
     pub selector: Option<String>,
-    /// The name of the durable subscription, if the source is a topic.
+    /// The source is a topic, which is read through a durable subscription.
+    pub is_durable: bool,
+    /// Its name, if the configuration gives one.
     pub subscription: Option<String>,
+    /// A message from ActiveMQ that shows no body is trusted to have none.
+    pub allows_empty: bool,
 }
 
 pub struct Outbound {
@@ -102,6 +108,8 @@ pub struct Outbound {
     /// What it reads: the source, or its subscription to that.
     pub queue: QueueName,
     pub selector: Option<Selector>,
+    /// Nothing is sent to a queue of RabbitMQ's that cannot be found.
+    pub checks_queue: bool,
 }
 
 impl Definitions {
@@ -170,14 +178,14 @@ impl RouteText {
             return Err(format!("`headers` cannot have {header:?}, which the bridge sets itself"));
         }
         let direction = match inbound {
-            true => Direction::In(self.inbound(&name, from, to)?),
+            true => Direction::In(self.inbound(from, to)?),
             false => Direction::Out(self.outbound(&name, from)?),
         };
         let (id_header, headers) = (self.id_header.clone(), Vec::from_iter(self.headers.clone()));
         Ok(Route { name, peer, from: from.into(), to: to.map(String::from), id_header, headers, direction })
     }
 
-    fn inbound(&self, name: &RouteName, from: &str, to: Option<&str>) -> Result<Inbound> {
+    fn inbound(&self, from: &str, to: Option<&str>) -> Result<Inbound> {
         let to = match to {
             Some(to) => Some(local(to).map_err(|cause| format!("in `to`, {cause}"))?),
             None if from.starts_with("/queue/") || from.starts_with("/topic/") => None,
@@ -186,14 +194,20 @@ impl RouteText {
         if self.subscription.is_some() && !is_topic(from) {
             return Err(format!("expected a topic in `from` for the `subscription`, found {from:?}"));
         }
-        let default = || format!("baton.{}.{}", name.bridge, name.route);
-        let subscription = is_topic(from).then(|| self.subscription.clone().unwrap_or_else(default));
-        Ok(Inbound { to, selector: self.selector.clone(), subscription })
+        if self.check_queue.is_some() {
+            return Err("`check-queue` is about the queue that is sent to, so it belongs to a route `out`".into());
+        }
+        let (selector, subscription) = (self.selector.clone(), self.subscription.clone());
+        let allows_empty = self.allow_empty.unwrap_or(false);
+        Ok(Inbound { to, selector, is_durable: is_topic(from), subscription, allows_empty })
     }
 
     fn outbound(&self, name: &RouteName, from: &str) -> Result<Outbound> {
         if self.subscription.is_some() {
             return Err("`subscription` names one on the other broker, so it belongs to a route `in`".into());
+        }
+        if self.allow_empty.is_some() {
+            return Err("`allow-empty` is about messages that arrive, so it belongs to a route `in`".into());
         }
         let from = match from.strip_prefix("/topic/") {
             Some(pattern) => {
@@ -204,7 +218,8 @@ impl RouteText {
         let from = from.map_err(|cause| format!("in `from`, {cause}"))?;
         let queue = QueueName::of(&from).map_or_else(|| name.queue(), Ok).map_err(|error| error.to_string())?;
         let selector = self.selector.as_deref().map(Selector::parse).transpose();
-        Ok(Outbound { from, queue, selector: selector.map_err(|error| format!("in `selector`, {error}"))? })
+        let selector = selector.map_err(|error| format!("in `selector`, {error}"))?;
+        Ok(Outbound { from, queue, selector, checks_queue: self.check_queue.unwrap_or(true) })
     }
 }
 

@@ -38,6 +38,33 @@ pub fn blames_room(error: &str) -> bool {
     PEER_IS_FULL.iter().any(|words| error.contains(words))
 }
 
+pub fn is_rabbit_hanging_up(error: &str) -> bool {
+    error.contains(RABBIT_HUNG_UP)
+}
+
+/// RabbitMQ would take a property of this name for an instruction: on how to declare the queue, where else to route
+/// the message, or when to discard it.
+pub fn instructs_rabbit(name: &str) -> bool {
+    const NAMES: [&str; 14] = [
+        "durable",
+        "auto-delete",
+        "exclusive",
+        "expiration",
+        "CC",
+        "BCC",
+        "x-expires",
+        "x-message-ttl",
+        "x-overflow",
+        "x-delivery-limit",
+        "x-single-active-consumer",
+        "x-initial-cluster-size",
+        "x-stream-filter-size-bytes",
+        "x-stream-max-segment-size-bytes",
+    ];
+    const FAMILIES: [&str; 4] = ["x-dead-letter-", "x-max-", "x-queue-", "x-quorum-"];
+    NAMES.contains(&name) || FAMILIES.iter().any(|start| name.starts_with(start))
+}
+
 impl Dialect {
     pub fn of(server: Option<&str>) -> Self {
         match server.and_then(|server| server.split('/').next()) {
@@ -59,7 +86,7 @@ impl Dialect {
         self == Self::Baton
     }
 
-    /// For a connection that ended without an ERROR. RabbitMQ sends one whenever a message is at fault.
+    /// For a connection that ended without an ERROR. RabbitMQ sends one if a message is at fault, but for its size.
     pub fn explain(self, failure: Failure) -> Failure {
         match failure {
             Failure::Refused(how) if self == Self::RabbitMq => Failure::Refused(format!("{how}, {RABBIT_HUNG_UP}")),
@@ -67,7 +94,8 @@ impl Dialect {
         }
     }
 
-    pub fn subscribe(self, route: &Route, way: &Inbound) -> Result<Frame> {
+    /// `subscription` is the name of the durable one, for a topic.
+    pub fn subscribe(self, route: &Route, way: &Inbound, subscription: Option<&str>) -> Result<Frame> {
         let mut frame = Frame::new(Command::Subscribe).with_header("destination", &route.from);
         frame.headers.extend_from_slice(&route.headers);
         let mut add = |name: &str, value: &str| {
@@ -88,7 +116,7 @@ impl Dialect {
             Some(selector) => add("selector", selector),
             None => {}
         }
-        match &way.subscription {
+        match subscription {
             Some(name) if is_rabbit => {
                 add("x-queue-name", name);
                 add("durable", "true");

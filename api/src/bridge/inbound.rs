@@ -25,9 +25,10 @@ pub async fn run(worker: &Worker, way: &Inbound, claim: &mut Claim, memory: &mut
     if claim.was_abandoned() && !worker.pause(stale_for).await {
         return Ok(());
     }
-    let opening = Link::open(peer, way.subscription.as_deref(), worker.max_body_bytes);
+    let subscription = way.is_durable.then(|| claim.name_subscription(way.subscription.as_deref()));
+    let opening = Link::open(peer, subscription.as_deref(), worker.max_body_bytes);
     let Some(mut link) = worker.unless_stopping(opening).await.transpose()? else { return Ok(()) };
-    let outcome = receive(worker, way, claim, &mut link, memory).await;
+    let outcome = receive(worker, way, subscription.as_deref(), claim, &mut link, memory).await;
     link.close().await;
     outcome
 }
@@ -35,12 +36,13 @@ pub async fn run(worker: &Worker, way: &Inbound, claim: &mut Claim, memory: &mut
 async fn receive(
     worker: &Worker,
     way: &Inbound,
+    subscription: Option<&str>,
     claim: &mut Claim,
     link: &mut Link,
     memory: &mut Memory,
 ) -> Result<()> {
     claim.connected(&link.address, link.server.as_deref()).await?;
-    link.send(link.dialect.subscribe(&worker.route, way)?, false);
+    link.send(link.dialect.subscribe(&worker.route, way, subscription)?, false);
     let mut subscribed = false;
     while let Some(waited) = worker.unless_stopping(timeout(POLL, link.next())).await {
         let Ok(first) = waited else {
@@ -69,7 +71,10 @@ async fn receive(
 
 /// While there is no room it acknowledges nothing more, so the peer stops at the window.
 async fn store(worker: &Worker, way: &Inbound, claim: &mut Claim, link: &Link, messages: Vec<Frame>) -> Result<()> {
-    let mut acknowledgements = Vec::from_iter(messages.iter().map(|frame| link.acknowledgement(frame))).into_iter();
+    // ActiveMQ answers a NACK by moving the message, whole, to its own dead letters.
+    let answer = |frame| if translate::may_hide_body(way, link.dialect, frame) { Command::Nack } else { Command::Ack };
+    let acknowledgements = messages.iter().map(|frame| link.acknowledgement(answer(frame), frame));
+    let mut acknowledgements = Vec::from_iter(acknowledgements).into_iter();
     let translate = |frame| translate::arrival(worker, way, link.dialect, frame);
     let mut arrivals: Vec<_> = tokio::task::block_in_place(|| messages.into_iter().map(translate).collect());
     loop {

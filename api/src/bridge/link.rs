@@ -92,12 +92,12 @@ impl Link {
         reader.decoder.set_version(version);
         reader.patience = agreed(sends).map_or(Duration::MAX, |beat| beat.saturating_mul(3));
 
-        let ((output, to_write), (read, input)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-        let mut tasks = JoinSet::new();
-        tasks.spawn(reader.forward(read));
-        tasks.spawn(write_all(sink, to_write, version, agreed(wants).map_or(Duration::MAX, |beat| beat / 2)));
         let server = connected.header("server").map(|name| quote(peer, name));
         let (address, dialect, peer) = (address.to_owned(), Dialect::of(server.as_deref()), peer.clone());
+        let ((output, to_write), (read, input)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let mut tasks = JoinSet::new();
+        tasks.spawn(reader.forward(dialect, read));
+        tasks.spawn(write_all(sink, to_write, version, agreed(wants).map_or(Duration::MAX, |beat| beat / 2)));
         Ok(Self { address, server, dialect, version, peer, output, input, _tasks: tasks })
     }
 
@@ -106,14 +106,14 @@ impl Link {
         self.output.send((frame, as_text)).ok();
     }
 
-    /// The ACK for a MESSAGE.
-    pub fn acknowledgement(&self, message: &Frame) -> Frame {
+    /// The ACK or NACK for a MESSAGE.
+    pub fn acknowledgement(&self, command: Command, message: &Frame) -> Frame {
         let names: &[_] = match self.version {
             Version::V1_2 => &[("id", "ack")],
             _ => &[("message-id", "message-id"), ("subscription", "subscription")],
         };
         let header = |(ours, theirs): &(&str, &str)| Some(((*ours).to_owned(), message.header(theirs)?.to_owned()));
-        Frame { headers: names.iter().filter_map(header).collect(), ..Frame::new(Command::Ack) }
+        Frame { headers: names.iter().filter_map(header).collect(), ..Frame::new(command) }
     }
 
     /// An ERROR is a failure. It is safe to cancel.
@@ -214,20 +214,49 @@ impl Reader {
             } else if self.input.len() > LARGEST_HEAD {
                 return Err(outage(format!("expected at most {LARGEST_HEAD} bytes of headers, found more")));
             }
-            self.input.reserve(64 << 10);
-            let silent = |_| outage(format!("the peer was silent for {:?}", self.patience));
-            match timeout(self.patience, self.source.read_buf(&mut self.input)).await.map_err(silent)? {
-                Ok(0) => return Err(hung_up()),
-                Ok(_) => {}
-                Err(error) => return Err(Failure::Refused(format!("the connection was lost: {error}"))),
-            }
+            self.read_more().await?;
         }
     }
 
-    async fn forward(mut self, to: mpsc::UnboundedSender<Result<(Frame, OwnedSemaphorePermit)>>) {
+    async fn read_more(&mut self) -> Result<()> {
+        self.input.reserve(64 << 10);
+        let silent = |_| outage(format!("the peer was silent for {:?}", self.patience));
+        match timeout(self.patience, self.source.read_buf(&mut self.input)).await.map_err(silent)? {
+            Ok(0) => Err(hung_up()),
+            Ok(_) => Ok(()),
+            Err(error) => Err(Failure::Refused(format!("the connection was lost: {error}"))),
+        }
+    }
+
+    /// ActiveMQ does not count a text's bytes, even if one of them is the NUL that would end the frame.
+    async fn next_whole(&mut self, dialect: Dialect) -> Result<Frame> {
+        let frame = self.next().await?;
+        if dialect != Dialect::ActiveMq || frame.command != Command::Message || frame.header("content-length").is_some()
+        {
+            return Ok(frame);
+        }
+        let mut searched = 0;
+        loop {
+            match mend::end_of_text(&self.input, searched) {
+                Some(0) => return Ok(frame),
+                Some(end) => {
+                    let rest = self.input.split_to(end);
+                    let body = [&frame.body[..], b"\0", &rest[..end - 1]].concat();
+                    return Ok(frame.with_body(body));
+                }
+                None if self.input.len() > LARGEST_BODY => {
+                    return Err(outage(format!("expected a body of at most {LARGEST_BODY} bytes, found more")));
+                }
+                None => searched = self.input.len(),
+            }
+            self.read_more().await?;
+        }
+    }
+
+    async fn forward(mut self, dialect: Dialect, to: mpsc::UnboundedSender<Result<(Frame, OwnedSemaphorePermit)>>) {
         let budget = Arc::new(Semaphore::new(BYTES_IN_FLIGHT));
         loop {
-            let frame = match self.next().await {
+            let frame = match self.next_whole(dialect).await {
                 Ok(frame) => frame,
                 Err(failure) => return drop(to.send(Err(failure))),
             };

@@ -1,5 +1,5 @@
-//! Makes the head of a peer's frame readable. Brokers pass on whatever bytes a client of another protocol put in a
-//! header, and a frame that could not be read would stop its route for good.
+//! Makes a peer's frame readable. Brokers pass on whatever bytes a client of another protocol put in a header or a
+//! text, and a frame that could not be read would stop its route for good.
 
 use bytes::{Buf, BufMut, BytesMut};
 
@@ -38,6 +38,16 @@ fn header(line: &[u8], out: &mut BytesMut) {
         }
         chunk.invalid().iter().for_each(|byte| out.put_slice(format!("%{byte:02X}").as_bytes()));
     }
+}
+
+/// `input` follows the first NUL after a head. Gives the position, from `from` on, that follows the NUL which ends the
+/// frame. ActiveMQ puts a line break there, and then nothing but heart-beats before its next frame.
+pub fn end_of_text(input: &[u8], from: usize) -> Option<usize> {
+    let could_be_next = |rest: &[u8]| {
+        let agrees = |command: &&str| command.bytes().zip(rest.trim_ascii_start()).all(|(one, other)| one == *other);
+        ["MESSAGE\n", "RECEIPT\n", "ERROR\n"].iter().any(agrees)
+    };
+    (from..input.len()).find(|&at| input[at] == b'\n' && (at == 0 || input[at - 1] == 0) && could_be_next(&input[at..]))
 }
 
 #[cfg(test)]

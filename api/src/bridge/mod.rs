@@ -10,6 +10,7 @@ mod inbound;
 mod link;
 mod mend;
 mod outbound;
+mod rabbitmq;
 mod trail;
 mod translate;
 mod trial;
@@ -141,7 +142,7 @@ impl Worker {
         let Route { from, to, direction, .. } = &self.route;
         let state = if memory.failures == 0 { RouteState::Connecting } else { RouteState::Retrying };
         let inbound = matches!(direction, Direction::In(_));
-        RouteReport { inbound, from: from.clone(), to: to.clone(), state, peer: None }
+        RouteReport { inbound, from: from.clone(), to: to.clone(), state, peer: None, subscription: None }
     }
 
     /// `None` if the node began to stop first.

@@ -13,6 +13,7 @@ use super::{
     Failure, Memory, POLL, Result, Worker,
     config::Outbound,
     link::{BYTES_IN_FLIGHT, Link},
+    rabbitmq::QueueCheck,
     translate, trial,
 };
 
@@ -84,6 +85,8 @@ async fn pump(
 ) -> Result<()> {
     let mut consumer = consumer(way, claim);
     let (mut waiting_since, mut is_proven) = (Instant::now(), memory.failures == 0);
+    let mut queue_check = QueueCheck::default();
+    queue_check.require(worker, way, link.dialect).await?;
     loop {
         if flight.unconfirmed.is_empty() {
             waiting_since = Instant::now();
@@ -114,6 +117,7 @@ async fn pump(
             Some(Some(Err(_))) | None => None,
         };
         if !taken.is_empty() {
+            queue_check.require(worker, way, link.dialect).await?;
             tokio::task::block_in_place(|| {
                 for mut message in taken {
                     match send(worker, way, link, &mut message) {

@@ -30,6 +30,10 @@ impl Trail {
         Self { marks: parts.filter(|_| is_own).map(String::from).collect(), body_digest }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.marks.is_empty()
+    }
+
     /// Adds a hop, and says whether it may be made. Only a topic's message is ever an echo: those who listen there
     /// have had it, while a queue's message would be gone.
     pub fn extend(&mut self, worker: &Worker, from: Place<'_>, to: Place<'_>) -> Disposition {

@@ -15,7 +15,7 @@ use baton_runtime::{
 use super::{
     Worker,
     config::{Inbound, Outbound, local},
-    dialect::Dialect,
+    dialect::{self, Dialect},
     trail::{self, Place, Trail},
 };
 use crate::stomp::{
@@ -31,12 +31,24 @@ const ORIGINAL_ID: &str = "originalMessageId";
 const ORIGINAL_REPLY_TO: &str = "originalReplyTo";
 const OF_ONE_DELIVERY: [&str; 6] =
     ["destination", "message-id", "timestamp", "redelivered", "JMSXDeliveryCount", "JMSXUserID"];
-/// RabbitMQ would take these properties for instructions on how to declare the queue, and lose the message.
-const DECLARING: [&str; 4] = ["durable", "auto-delete", "exclusive", "x-queue-name"];
+const HIDDEN_BODY: &str = "ActiveMQ showed no body, as it does for a map, stream or object message, so the message \
+    was refused, and ActiveMQ keeps it among its dead letters if it is persistent; send text or bytes, or set \
+    `allow-empty = true` on the route if its messages have only headers";
+
+/// Over STOMP, ActiveMQ's map, stream and object messages look just like an empty text. Only a trail that was made for
+/// an empty body shows that there is none.
+pub fn may_hide_body(way: &Inbound, dialect: Dialect, frame: &Frame) -> bool {
+    dialect == Dialect::ActiveMq
+        && !way.allows_empty
+        && frame.body.is_empty()
+        && frame.header("content-length").is_none()
+        && Trail::read(frame.header(trail::HEADER), b"").is_empty()
+}
 
 pub fn arrival(worker: &Worker, way: &Inbound, dialect: Dialect, mut frame: Frame) -> Arrival {
     let source = frame.header("destination").unwrap_or(&worker.route.from).to_owned();
     let mut trail = Trail::read(frame.header(trail::HEADER), &frame.body);
+    let may_hide_body = may_hide_body(way, dialect, &frame);
     let present = |name: &str| frame.header(name).filter(|id| !id.is_empty()).map(String::from);
     let peers_id = present("message-id").filter(|_| dialect.has_stable_ids());
     let named_id = worker.route.id_header.as_deref().and_then(present);
@@ -49,6 +61,7 @@ pub fn arrival(worker: &Worker, way: &Inbound, dialect: Dialect, mut frame: Fram
     frame.headers.retain(|(name, _)| name != trail::HEADER && !name.starts_with("AMQ_SCHEDULED_"));
     let to = way.to.clone().map_or_else(|| local(&source), Ok);
     let (mut message, mut disposition) = match message(&frame, dialect) {
+        Ok(message) if may_hide_body => (message, Disposition::DeadLetter(HIDDEN_BODY.to_owned())),
         Ok(message) => (message, Disposition::Forward),
         Err(cause) => (verbatim(&frame), Disposition::DeadLetter(cause)),
     };
@@ -136,7 +149,9 @@ pub fn send(
     let id = envelope.message.id.to_string();
     let mut own = vec![("destination", to.to_owned()), (trail::HEADER, trail.header())];
     if dialect == Dialect::RabbitMq {
-        frame.headers.retain(|(name, _)| !DECLARING.contains(&name.as_str()));
+        for (name, _) in frame.headers.iter_mut().filter(|(name, _)| dialect::instructs_rabbit(name)) {
+            name.insert_str(0, "original-");
+        }
         own.extend(frame.header("amqp-message-id").is_none().then(|| ("amqp-message-id", id.clone())));
         own.push(("amq-msg-type", if as_text { "text" } else { "bytes" }.to_owned()));
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;

@@ -2,7 +2,8 @@
 //!
 //! An ERROR seldom says which it is, and some brokers only hang up. So after a failure the messages that were in
 //! flight go one at a time. One that fails alone becomes a dead letter only if the peer blames it in known words, or
-//! takes a later message (a *witness*) and then refuses this one once more. An outage never has a witness.
+//! takes a later message (a *witness*) and then refuses this one once more. An outage never has a witness. RabbitMQ
+//! can also be asked whether the size is at fault.
 
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use baton_runtime::{
 };
 use tokio::time::{sleep, timeout};
 
-use super::{Failure, Memory, Result, Worker, config::Outbound, dialect, link::Link, outbound};
+use super::{Failure, Memory, Result, Worker, config::Outbound, dialect, link::Link, outbound, rabbitmq};
 
 /// Each costs a connection.
 const WITNESSES_AT_A_TIME: usize = 8;
@@ -55,18 +56,27 @@ pub async fn follow_up(
     let suspicion = &mut memory.suspicion;
     let went_alone = suspicion.singly > 0;
     suspicion.singly = suspicion.singly.max(unconfirmed.len());
-    let Some(message) = unconfirmed.pop().filter(|_| went_alone && !dialect::blames_room(&error)) else {
-        return Err(Failure::Refused(error));
-    };
+    let Some(message) = unconfirmed.pop().filter(|_| went_alone) else { return Err(Failure::Refused(error)) };
     let id = message.envelope.message.id;
-    if dialect::blames_message(&error) {
-        claim.settle(&way.queue, vec![Departure { message, disposition: Disposition::DeadLetter(error) }]).await?;
-    } else if suspicion.suspect.replace(id) != Some(id) || !judge(worker, way, claim, suspicion, message).await? {
+    if let Some(reason) = own_fault(worker, way, &message, &error).await? {
+        claim.settle(&way.queue, vec![Departure { message, disposition: Disposition::DeadLetter(reason) }]).await?;
+    } else if dialect::blames_room(&error)
+        || suspicion.suspect.replace(id) != Some(id)
+        || !judge(worker, way, claim, suspicion, message).await?
+    {
         return Err(Failure::Refused(error));
     }
     memory.suspicion.ease();
     memory.failures = 0;
     Ok(())
+}
+
+/// Why the peer will never take the message that it refused with `error`, if that can be known without a witness.
+async fn own_fault(worker: &Worker, way: &Outbound, message: &Received, error: &str) -> Result<Option<String>> {
+    if dialect::is_rabbit_hanging_up(error) {
+        return Box::pin(rabbitmq::oversize(worker, way, message)).await;
+    }
+    Ok((dialect::blames_message(error) && !dialect::blames_room(error)).then(|| error.to_owned()))
 }
 
 /// Says whether there was a witness. If so, the suspect and those refused after it have had their last chance.
@@ -118,7 +128,11 @@ async fn offer(worker: &Worker, way: &Outbound, message: &Received) -> Result<Di
             }
             Ok(frame) => Err(Failure::Outage(format!("expected a RECEIPT from the peer, found {}", frame.command))),
             Err(Failure::Refused(error)) if !dialect::blames_room(&error) => Ok(Disposition::DeadLetter(error)),
-            Err(failure) => Err(failure),
+            Err(Failure::Refused(error)) => {
+                let reason = own_fault(worker, way, message, &error).await?;
+                reason.map(Disposition::DeadLetter).ok_or(Failure::Refused(error))
+            }
+            Err(outage) => Err(outage),
         }
     };
     let verdict = worker.unless_stopping(timeout(WAIT_FOR_VERDICT, verdict)).await.and_then(|waited| waited.ok());

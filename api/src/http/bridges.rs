@@ -32,6 +32,9 @@ struct BridgeRoute {
     /// Null if each message keeps the name of its destination.
     #[schema(required)]
     to: Option<String>,
+    /// The name of its durable subscription on the other broker, if it reads a topic there.
+    #[schema(required)]
+    subscription: Option<String>,
     state: BridgeState,
     /// The node that works it.
     #[schema(required)]
@@ -93,6 +96,7 @@ impl From<RouteInfo> for BridgeRoute {
             direction: if report.inbound { BridgeDirection::In } else { BridgeDirection::Out },
             from: report.from,
             to: report.to,
+            subscription: report.subscription,
             state: match report.state {
                 RouteState::Connecting => BridgeState::Connecting,
                 RouteState::Running => BridgeState::Running,

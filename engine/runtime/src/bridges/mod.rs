@@ -53,6 +53,9 @@ pub struct RouteReport {
     pub state: RouteState,
     /// The address that it is connected to, and what the broker there calls itself.
     pub peer: Option<(String, Option<String>)>,
+    /// The name of its durable subscription there.
+    #[serde(default)]
+    pub subscription: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -79,6 +82,8 @@ pub struct Claim {
     session: Session,
     report: RouteReport,
     abandoned: bool,
+    /// No other installation has it.
+    own_subscription: String,
 }
 
 impl Runtime {
@@ -98,10 +103,11 @@ impl Runtime {
         if found.as_ref().is_some_and(|(held, _)| *held) {
             return Ok(None);
         }
-        let abandoned = found.is_some_and(|(_, last)| last.peer.is_some());
+        let abandoned = found.is_some_and(|(_, was_connected)| was_connected);
         let session = self.open_session().await?;
         let claimed = store::bridges::claim(&mut *self.node.connection().await?, name, session.id(), &report).await?;
-        Ok(claimed.then(|| Claim { runtime: self.clone(), name: name.clone(), session, report, abandoned }))
+        let (runtime, name) = (self.clone(), name.clone());
+        Ok(claimed.map(|own_subscription| Claim { runtime, name, session, report, abandoned, own_subscription }))
     }
 }
 
@@ -109,6 +115,11 @@ impl Claim {
     /// The holder before this one never said that it had left its peer, so its connection may still be open.
     pub fn was_abandoned(&self) -> bool {
         self.abandoned
+    }
+
+    /// The name for its durable subscription on the peer, which is reported from now on.
+    pub fn name_subscription(&mut self, configured: Option<&str>) -> String {
+        self.report.subscription.insert(configured.unwrap_or(&self.own_subscription).to_owned()).clone()
     }
 
     pub fn consume(&self, queue: &QueueName, selector: Option<&Selector>) -> Consumer {

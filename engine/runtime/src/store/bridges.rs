@@ -14,25 +14,33 @@ pub async fn site(db: &mut Connection) -> Result<Uuid> {
     Ok(sqlx::query_scalar("select id from site").fetch_one(db).await?)
 }
 
-/// Whether a session holds the route, and the latest report. `None` if it is new.
-pub async fn look(db: &mut Connection, name: &RouteName) -> Result<Option<(bool, RouteReport)>> {
+/// Whether a session holds the route, and whether its latest holder may still be connected. `None` if it is new.
+pub async fn look(db: &mut Connection, name: &RouteName) -> Result<Option<(bool, bool)>> {
     let query =
         sqlx::query_as("select session is not null, report from bridge_routes where bridge = $1 and route = $2");
     let row: Option<(bool, Vec<u8>)> = query.bind(&name.bridge).bind(&name.route).fetch_optional(db).await?;
-    row.map(|(held, report)| Ok((held, codec::decode("route", &report)?))).transpose()
+    let has_left = |report: &[u8]| codec::decode::<RouteReport>("route", report).is_ok_and(|last| last.peer.is_none());
+    Ok(row.map(|(held, report)| (held, !has_left(&report))))
 }
 
-/// False if another session has the route, or this one has ended.
-pub async fn claim(db: &mut Connection, name: &RouteName, session: Uuid, report: &RouteReport) -> Result<bool> {
-    let query = sqlx::query(
-        "insert into bridge_routes (bridge, route, session, node, report, reported_at)
-         select $1, $2, id, node, $4, now() from (select * from sessions where id = $3 for key share) open
+/// Gives the name for the route's subscription. `None` if another session has the route, or this one has ended.
+pub async fn claim(
+    db: &mut Connection,
+    name: &RouteName,
+    session: Uuid,
+    report: &RouteReport,
+) -> Result<Option<String>> {
+    let query = sqlx::query_scalar(
+        "insert into bridge_routes (bridge, route, session, node, report, reported_at, subscription)
+         select $1, $2, id, node, $4, now(), concat_ws('.', 'baton', $1, $2, (select left(id::text, 8) from site))
+         from (select * from sessions where id = $3 for key share) open
          on conflict (bridge, route) do update
          set session = excluded.session, node = excluded.node, report = excluded.report, reported_at = now()
-         where bridge_routes.session is null",
+         where bridge_routes.session is null
+         returning subscription",
     );
     let query = query.bind(&name.bridge).bind(&name.route).bind(session).bind(codec::encode(report));
-    Ok(query.execute(db).await?.rows_affected() == 1)
+    Ok(query.fetch_optional(db).await?)
 }
 
 /// Says whether the session had a route.
