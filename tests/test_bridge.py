@@ -156,7 +156,7 @@ def test_a_message_of_which_activemq_shows_no_body_is_not_consumed(bridge, scrip
         greet(connection, b"ActiveMQ/5.17.2")
         read_until(connection, b"SUBSCRIBE")
         connection.sendall(b"MESSAGE\nmessage-id:1\nack:1\nkind:map\n\n\0\n")
-        assert read_until(connection, b"id:1\n").split()[-2] == answer
+        assert b"\n%s\nid:1\n" % answer in b"\n" + read_until(connection, b"id:1\n")
 
     assert [message["properties"]["kind"] for message in api.browse(queue)] == ["map"]
 
@@ -173,6 +173,17 @@ def test_a_text_from_activemq_is_not_cut_at_a_nul(bridge, script):
         read_until(connection, b"id:4\n")
 
     assert bodies(api, "arrived") == sent
+
+
+def test_a_text_in_javas_own_utf_8_is_read_as_text(bridge, script):
+    api = bridge(script.getsockname(), IN).api
+
+    with script.accept()[0] as connection:
+        greet(connection, b"ActiveMQ/5.17.2")
+        connection.sendall(b"MESSAGE\nack:1\n\nGo \xed\xa0\xbd\xed\xba\x80\0\n")
+        read_until(connection, b"id:1\n")
+
+    assert bodies(api, "arrived") == ["Go 🚀"]
 
 
 def test_a_message_is_set_aside_if_rabbitmq_hangs_up_for_its_size(bridge, relay):
@@ -208,6 +219,8 @@ def test_nothing_is_sent_to_a_queue_that_rabbitmq_lacks(bridge, script):
         assert b"SEND" not in read_until(sending, b"DISCONNECT")
 
     route(api, "b", failed_with("cannot find /amq/queue/ordrs"))
+    [failure] = eventually(lambda: api.get("nodes")["items"][0]["failures"])
+    assert (failure["task"], failure["subject"]) == ("bridge", "erp.b")
     assert bodies(api, "leaving") == ["kept"]
 
 

@@ -270,11 +270,11 @@ def test_messages_wait_for_a_queue_that_rabbitmq_lacks(bridge, peer, remote, nam
 
 def test_what_activemq_cannot_show_stays_whole_among_its_dead_letters(bridge, peer, name):
     only_with(peer, "activemq")
-    peer.jms("send", name, "map", "stream", "object", "nul", "text")
+    peer.jms("send", name, "map", "stream", "object", "unicode", "text")
 
     api = bridge({"in.a": {"from": f"/queue/{name}"}}).api
 
-    assert texts_of(api.take(name, 2)) == ["A\0\n17\0", "A-17"]
+    assert texts_of(api.take(name, 2)) == ["A\0é🚀", "A-17"]
     assert [one["properties"]["kind"] for one in api.take(f"DLQ.{name}", 3)] == ["map", "stream", "object"]
     eventually(
         lambda: peer.jms("browse", "ActiveMQ.DLQ"), ["map A-17", "stream A-17", "object A-17"].__eq__, timeout=240

@@ -44,8 +44,8 @@ public class Jms {
                 return stream;
             case "object":
                 return session.createObjectMessage("A-17");
-            case "nul":
-                return session.createTextMessage("A\0\n17\0");
+            case "unicode":
+                return session.createTextMessage("A\0\u00e9\ud83d\ude80");
             default:
                 return session.createTextMessage("A-17");
         }

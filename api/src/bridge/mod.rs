@@ -22,6 +22,7 @@ use baton_runtime::{
     Runtime,
     bridges::{Claim, RouteReport, RouteState},
     broker::Subscription,
+    telemetry::Health,
 };
 use config::Direction;
 pub use config::{Definitions, Route};
@@ -47,7 +48,9 @@ impl Bridges {
                 let (queue, topic, selector) = (out.queue.clone(), out.from.clone(), out.selector.clone());
                 runtime.feed_queue(&Subscription { queue, topic, selector }).await?;
             }
-            tasks.spawn(Worker { runtime: runtime.clone(), site: runtime.site().await?, max_body_bytes, route }.run());
+            let health = runtime.health("bridge", &format!("{}.{}", route.name.bridge, route.name.route));
+            let site = runtime.site().await?;
+            tasks.spawn(Worker { runtime: runtime.clone(), site, max_body_bytes, route, health }.run());
         }
         Ok(Self(tasks))
     }
@@ -81,6 +84,7 @@ struct Worker {
     site: Uuid,
     max_body_bytes: usize,
     route: Route,
+    health: Health,
 }
 
 /// What one attempt leaves for the next.
@@ -88,7 +92,6 @@ struct Worker {
 struct Memory {
     /// In a row, with nothing achieved between them.
     failures: u32,
-    last_error: Option<String>,
     suspicion: trial::Suspicion,
 }
 
@@ -98,7 +101,11 @@ impl Worker {
         loop {
             let pause = match self.runtime.claim_route(&self.route.name, self.report(&memory)).await {
                 Ok(Some(claim)) => self.attempt(claim, &mut memory).await,
-                Ok(None) => POLL,
+                Ok(None) => {
+                    // It is for the node that has it to say how it fares.
+                    self.health.recovered();
+                    POLL
+                }
                 Err(error) => self.failed(&error.detail, &mut memory),
             };
             if !self.pause(pause).await {
@@ -120,10 +127,7 @@ impl Worker {
     }
 
     fn failed(&self, error: &str, memory: &mut Memory) -> Duration {
-        if memory.last_error.replace(error.to_owned()).as_deref() != Some(error) {
-            let name = &self.route.name;
-            tracing::warn!(bridge = name.bridge, route = name.route, error, "A route failed, and will be tried again");
-        }
+        self.health.failed(error);
         memory.failures = memory.failures.saturating_add(1);
         let longest = FIRST_PAUSE.saturating_mul(1 << (memory.failures - 1).min(16)).min(LONGEST_PAUSE);
         // So that a broker that comes back is not met by all its clients at once.
@@ -133,9 +137,7 @@ impl Worker {
     /// The route has shown that it works.
     fn succeeded(&self, memory: &mut Memory) {
         memory.failures = 0;
-        if memory.last_error.take().is_some() {
-            tracing::info!(bridge = self.route.name.bridge, route = self.route.name.route, "A route works again");
-        }
+        self.health.recovered();
     }
 
     fn report(&self, memory: &Memory) -> RouteReport {

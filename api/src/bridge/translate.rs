@@ -1,7 +1,10 @@
 //! A peer's MESSAGE as a message of ours, and one of ours as a SEND. It is the mapping of Baton's own STOMP server,
 //! less what belongs to one broker's delivery. It never fails: what cannot be forwarded is marked as a dead letter.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::{
+    borrow::Cow,
+    time::{SystemTime, UNIX_EPOCH},
+};
 
 use baton_model::{
     Destination, Outgoing, Property, Span, Value,
@@ -46,6 +49,13 @@ pub fn may_hide_body(way: &Inbound, dialect: Dialect, frame: &Frame) -> bool {
 }
 
 pub fn arrival(worker: &Worker, way: &Inbound, dialect: Dialect, mut frame: Frame) -> Arrival {
+    // ActiveMQ passes on a text from Java in Java's own form of UTF-8, which differs for NUL and for emoji.
+    if dialect == Dialect::ActiveMq
+        && frame.header("content-length").is_none()
+        && let Ok(Cow::Owned(text)) = simd_cesu8::mutf8::decode(&frame.body)
+    {
+        frame.body = text.into();
+    }
     let source = frame.header("destination").unwrap_or(&worker.route.from).to_owned();
     let mut trail = Trail::read(frame.header(trail::HEADER), &frame.body);
     let may_hide_body = may_hide_body(way, dialect, &frame);
