@@ -1,46 +1,18 @@
 """Reading a folder's files as records, and writing files, across crashes and on several nodes."""
 
 import json
+import os
+import shutil
+import subprocess
+import sys
 import time
 
 import pytest
 
 from harness import EXAMPLES, eventually
+from harness.folders import FORWARD, bodies, count, drop, exporter, importer, names
 
-FORWARD = '<send queue="records" headers="from"><body>$record</body></send>'
 DEAD = "DLQ.files.import"
-
-
-def importer(options="", then=FORWARD, directory="in", settle="0s"):
-    return f"""<process name="import" xmlns="urn:baton:process">
-      <receive directory="{directory}" settle="{settle}" {options} variable="record" headers="from"
-               createInstance="yes"/>{then}
-    </process>"""
-
-
-def exporter(options):
-    return f"""<process name="export" xmlns="urn:baton:process">
-      <receive operation="go" variable="x" createInstance="yes"/>
-      <write {options}><body>$x.body</body></write>
-    </process>"""
-
-
-def drop(folder, name, content):
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / ".draft").write_bytes(content.encode() if isinstance(content, str) else content)
-    (folder / ".draft").rename(folder / name)
-
-
-def names(folder):
-    return sorted(path.name for path in folder.glob("*"))
-
-
-def bodies(messages):
-    return [message["body"] for message in messages]
-
-
-def count(api, process, status):
-    return api.process(process)["counts"][status]
 
 
 @pytest.fixture
@@ -98,13 +70,109 @@ def test_a_file_that_cannot_be_read_fails_with_its_reason_and_the_next_is_read(a
     eventually(lambda: names(inbox / "failed") == ["a.csv", "a.csv.reason.txt"])
     reason = (inbox / "failed/a.csv.reason.txt").read_text()
     assert "line 3 has a quote that is never closed" in reason
-    assert "Records delivered: 1" in reason
-    assert api.take("records")[0]["properties"]["last"] is False
+    assert "Records delivered: 0" in reason
 
     for copies in (1, 2):
         drop(inbox, "a.csv", "a,b\n5,6\n")
         assert bodies(api.take("records")) == [{"a": "5", "b": "6"}]
         eventually(lambda: len(names(inbox / "done")), copies.__eq__)
+
+
+def test_a_failed_file_that_is_moved_back_has_each_record_delivered_once(api, inbox):
+    api.deploy(importer('records="csv" maxAhead="2"'))
+    drop(inbox, "a.csv", 'n,x\n1,a\nshort\n2,b\n3,c\n4,d\n5,"e\n')
+    eventually((inbox / "failed/a.csv").exists)
+    (inbox / "failed/a.csv").rename(inbox / "a.csv")
+    eventually((inbox / "failed/a.csv").exists)
+
+    drop(inbox, "corrected.csv", (inbox / "failed/a.csv").read_text().replace('"', ""))
+
+    eventually(lambda: names(inbox / "done"))
+    records = api.take("records", 5)
+    assert [(one["body"]["n"], one["properties"]["last"]) for one in records] == [(n, n == "5") for n in "12345"]
+    assert (api.queue("files.import")["counts"]["in"], bodies(api.browse(DEAD))) == (5, ["short"])
+
+
+def pass_by(api, inbox):
+    """A later file is read, which shows that the reader has had its chance at the earlier ones."""
+    drop(inbox, "later", "later")
+    assert bodies(api.take("records")) == ["later"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who has a file open")
+def test_an_upload_that_pauses_is_not_read_in_part(api, inbox):
+    inbox.mkdir()
+    with (inbox / "upload").open("wb", buffering=0) as upload:
+        upload.write(b"1,100\n2,25")
+        api.deploy(importer('records="lines"'))
+        pass_by(api, inbox)
+        upload.write(b"000\n")
+    assert bodies(api.take("records", 2)) == ["1,100", "2,25000"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("setpriv"), reason="it needs files of another user")
+def test_an_upload_of_another_user_is_not_read_in_part(start_node, root, inbox, monkeypatch):
+    with monkeypatch.context() as patch:
+        popen, as_plain_user = subprocess.Popen, ["setpriv", "--bounding-set=-lease", "--inh-caps=-lease"]
+        patch.setattr(subprocess, "Popen", lambda command, **options: popen([*as_plain_user, *command], **options))
+        api = start_node("--files", root).api
+    api.deploy(importer('records="lines"'))
+    pass_by(api, inbox)
+    with (inbox / "upload").open("wb", buffering=0) as upload:
+        os.fchown(upload.fileno(), 1234, 1234)
+        upload.write(b"1,100\n2,25")
+        pass_by(api, inbox)
+        upload.write(b"000\n")
+    assert bodies(api.take("records", 2)) == ["1,100", "2,25000"]
+
+
+ONE_BY_ONE = importer('records="lines" maxAhead="1"', FORWARD + '<wait for="1h"/>')
+
+
+def make_room(api):
+    [instance] = api.instances(process="import", status="running")
+    api.act(instance["id"], "terminate")
+
+
+def test_a_file_that_grows_while_it_is_read_is_read_to_its_real_end(api, inbox):
+    api.deploy(ONE_BY_ONE)
+    drop(inbox, "a", "1,100\n2,25")
+    records = api.take("records")
+
+    [claimed] = inbox.glob("reading/*/a")
+    with claimed.open("a") as file:
+        file.write("000\n3,300\n")
+    for _ in range(2):
+        make_room(api)
+        records += api.take("records")
+
+    assert bodies(records) == ["1,100", "2,25000", "3,300"]
+    assert [record["properties"]["last"] for record in records] == [False, False, True]
+
+
+def test_a_file_that_grows_after_it_was_read_fails(api, inbox):
+    api.deploy(importer())
+    drop(inbox, "a", "2,25")
+    eventually((inbox / "done/a").exists)
+
+    with (inbox / "done/a").open("a") as file:
+        file.write("000")
+
+    eventually((inbox / "failed/a").exists)
+    assert "it grew after its first 4 bytes" in (inbox / "failed/a.reason.txt").read_text()
+
+
+def test_a_damaged_checkpoint_fails_its_file_alone(node, database, inbox):
+    node.api.deploy(ONE_BY_ONE)
+    drop(inbox, "a", "1\n2\n3\n")
+    assert bodies(node.api.take("records")) == ["1"]
+    node.stop()
+    database.query("update baton.file_reads set layout = 'scribble'")
+
+    make_room(node.start().api)
+
+    pass_by(node.api, inbox)
+    assert "checkpoint cannot be read" in (inbox / "failed/a.reason.txt").read_text()
 
 
 def test_a_file_is_left_alone_while_it_grows(api, inbox):
@@ -212,6 +280,9 @@ def test_no_path_leaves_its_folder(node, root, inbox, tmp_path):
 
     api.deploy(importer(directory="door"))
     node.wait_for_log("Cannot read the directory door")
+    assert [failure["task"] for failure in eventually(lambda: api.get("nodes")["items"][0]["failures"])] == [
+        "directory"
+    ]
     api.deploy(importer())
     eventually(inbox.exists)
     (inbox / "a").symlink_to(outside / "kept")

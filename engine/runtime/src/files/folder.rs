@@ -1,12 +1,14 @@
 //! The folders that a node may use, and which of them a process's path leads to.
 
 use std::{
+    fs::File,
     io,
     path::{Path, PathBuf},
 };
 
 use baton_model::file::FilePath;
 use cap_std::{ambient_authority, fs::Dir};
+use rustix::io::Errno;
 
 #[derive(Clone, Debug)]
 pub struct Folder {
@@ -32,6 +34,10 @@ impl Folder {
         let prefixes = prefixes.map(|prefix| format!("{}/", prefix.trim_end_matches('/'))).collect();
         Ok(Self { prefixes, root, is_default: named.is_none() })
     }
+
+    pub(super) fn top(&self) -> Place {
+        Place { root: self.root.clone(), inside: PathBuf::new() }
+    }
 }
 
 /// The paths that [`locate`] finds, for the database to choose by: these prefixes, and perhaps every relative path.
@@ -40,7 +46,7 @@ pub fn reach(folders: &[Folder]) -> (Vec<&str>, bool) {
     (prefixes, folders.iter().any(|folder| folder.is_default))
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     root: PathBuf,
     inside: PathBuf,
@@ -63,12 +69,26 @@ impl Place {
         self.open_inside(&self.inside)
     }
 
+    /// As a folder, which is not made.
+    pub fn open_existing(&self) -> io::Result<Dir> {
+        Dir::open_ambient_dir(&self.root, ambient_authority())?.open_dir(Path::new(".").join(&self.inside))
+    }
+
     /// As a file: the folder that it is in, and its name.
     pub fn open_parent(&self) -> io::Result<(Dir, &Path)> {
         let (Some(parent), Some(name)) = (self.inside.parent(), self.inside.file_name()) else {
             return Err(io::Error::other("it is a folder; add a file's name to the path"));
         };
         Ok((self.open_inside(parent)?, Path::new(name)))
+    }
+
+    /// The configured folder that it is in.
+    pub fn top(&self) -> Self {
+        Self { root: self.root.clone(), inside: PathBuf::new() }
+    }
+
+    pub fn parent(&self) -> Self {
+        Self { root: self.root.clone(), inside: self.inside.parent().unwrap_or(Path::new("")).to_owned() }
     }
 
     fn open_inside(&self, path: &Path) -> io::Result<Dir> {
@@ -87,9 +107,27 @@ pub fn ensure(dir: &Dir, path: impl AsRef<Path>) -> io::Result<()> {
     }
 }
 
-/// Makes the names in a folder survive a loss of power.
+/// Makes the names in a folder survive a loss of power. A folder that may only be written to cannot be synced.
 pub fn sync(dir: &Dir, path: impl AsRef<Path>) -> io::Result<()> {
-    dir.open(path)?.sync_all()
+    match dir.open(path).and_then(|folder| sync_file(&folder.into_std())) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+        outcome => outcome,
+    }
+}
+
+/// A file system that has no such operation, as many have none for folders, has done all that it can.
+pub fn sync_file(file: &File) -> io::Result<()> {
+    file.sync_all().or_else(|error| if is_unsupported(&error) { Ok(()) } else { Err(error) })
+}
+
+pub fn is_unsupported(error: &io::Error) -> bool {
+    Errno::from_io_error(error).is_some_and(|code| [Errno::INVAL, Errno::NOTSUP, Errno::NOSYS].contains(&code))
+}
+
+/// For the system calls that take only a path.
+#[cfg(target_os = "linux")]
+pub fn path_of_open(file: &impl std::os::fd::AsRawFd) -> String {
+    format!("/proc/self/fd/{}", file.as_raw_fd())
 }
 
 /// `None` if the file is not there, as when another node was quicker.

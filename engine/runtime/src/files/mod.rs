@@ -1,10 +1,14 @@
-//! Files: `directory` sources (`reader`, with its disk side in `inbox`) and `write` activities (`writer`, `output`).
+//! Files: `directory` sources (`reader`, with its disk side in `inbox`) and `write` activities (`writer`, with its disk
+//! side in `output`).
 //!
 //! A node touches only its configured folders, and only from blocking threads. Every path is opened relative to its
 //! folder through `cap-std`, which lets neither `..` nor a symbolic link lead out, whatever changes meanwhile.
 
+mod append;
+mod drafts;
 mod flow;
 mod folder;
+mod in_use;
 mod inbox;
 mod output;
 mod reader;

@@ -1,127 +1,120 @@
-//! Writes on disk, each in two steps of which the second can be repeated without effect. Everything here blocks.
+//! A batch of writes on disk, in two steps of which the second can be repeated without effect. Everything here blocks.
 //!
 //! | Mode | Prepare | Carry out |
 //! | --- | --- | --- |
-//! | create, replace | Write a hidden draft | Rename it. No draft means that this was done |
-//! | append | Note where the file ends | Put there whatever part of the bytes is not there yet |
+//! | create, replace (`drafts`) | Write a hidden draft | Rename it |
+//! | append (`append`) | Note where the file ends | Add whatever part of the bytes is not there yet |
 
 use std::{
-    collections::{HashMap, hash_map::Entry},
-    fs::File,
-    io::{self, Write},
-    os::unix::fs::{FileExt, MetadataExt},
+    collections::HashMap,
+    io,
+    time::{Duration, Instant},
 };
 
-use baton_model::file::{FilePath, WriteMode};
-use cap_std::fs::OpenOptions;
+use baton_model::file::WriteMode;
 
 use super::{
-    Folder, PendingWrite,
-    folder::{Place, if_present, locate, sync},
+    Folder, PendingWrite, append,
+    drafts::{Drafts, new_batch},
+    folder::{Place, locate, sync},
 };
 use crate::store::files::WriteRow;
+
+/// A batch takes in no more writes after this long, so that a slow disk still shows progress.
+const LONGEST_PREPARATION: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Failure {
+    /// Nothing of it is in the file, so it can be tried again.
+    NotWritten(String),
+    /// It can be seen in the file, and may not survive a loss of power. Another attempt would double it.
+    Unconfirmed(String),
+    /// Another program took its draft, so it has to be prepared again.
+    DraftTaken,
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::NotWritten(error.to_string())
+    }
+}
 
 fn place(folders: &[Folder], write: &PendingWrite) -> io::Result<Place> {
     locate(folders, &write.path).ok_or_else(|| io::Error::other("it is in none of this node's folders"))
 }
 
-fn draft(PendingWrite { instance, call, .. }: &PendingWrite) -> String {
-    format!(".{instance}.{}.{}.tmp", call.serial, call.attempt)
-}
-
-/// The marks of as many rows, from the first, as do not depend on each other.
-pub fn prepare(folders: &[Folder], rows: &[WriteRow]) -> Vec<io::Result<u64>> {
-    let mut modes = HashMap::new();
-    let independent = rows.iter().map(|row| &row.write).take_while(|write| {
-        let earlier = modes.insert(&write.path, write.mode);
-        earlier.is_none_or(|earlier| (earlier, write.mode) == (WriteMode::Append, WriteMode::Append))
-    });
-    // By device and inode, since a file can have several names.
-    let mut ends = HashMap::new();
-    let marks = independent.map(|write| {
-        let (place, bytes) = (place(folders, write)?, write.body.body().1);
-        if write.mode == WriteMode::Append {
-            let metadata = open_to_append(&place)?.metadata()?;
-            let end = ends.entry((metadata.dev(), metadata.ino())).or_insert(metadata.len());
-            return Ok(std::mem::replace(end, *end + bytes.len() as u64));
-        }
-        let (dir, _) = place.open_parent()?;
-        let written =
-            dir.create(draft(write)).and_then(|mut file| file.write_all(&bytes).and_then(|()| file.sync_all()));
-        written.and_then(|()| sync(&dir, ".")).map(|()| 0).inspect_err(|_| drop(dir.remove_file(draft(write))))
-    });
-    marks.collect()
-}
-
-pub fn carry_out(folders: &[Folder], rows: &[WriteRow]) -> Vec<io::Result<()>> {
-    let mut tails = HashMap::<&FilePath, Tail>::new();
-    let outcomes = rows.iter().map(|WriteRow { write, mark, .. }| {
-        let place = place(folders, write)?;
-        if write.mode != WriteMode::Append {
-            return publish(&place, write);
-        }
-        let tail = match tails.entry(&write.path) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(Tail { file: open_to_append(&place)?, place, displaced: false }),
+/// The marks of as many rows, from the first, as do not depend on each other and do not take too long.
+pub fn prepare(drafts: &mut Drafts, folders: &[Folder], rows: &[WriteRow]) -> Vec<Result<u64, Failure>> {
+    let (started, batch) = (Instant::now(), new_batch());
+    let (mut modes, mut ends) = (HashMap::new(), HashMap::new());
+    let mut marks: Vec<Result<u64, Failure>> = Vec::new();
+    // One draft in each folder of drafts stands for all in it.
+    let mut drafted = HashMap::<(Place, u64), (Place, Vec<usize>)>::new();
+    for (at, WriteRow { write, .. }) in rows.iter().enumerate() {
+        let place = match place(folders, write) {
+            Ok(place) => place,
+            Err(error) => {
+                marks.push(Err(error.into()));
+                continue;
+            }
         };
-        tail.append(*mark, &write.body.body().1)
-    });
-    let mut outcomes: Vec<_> = outcomes.collect();
-    for (path, tail) in tails {
-        if let Err(error) = tail.file.sync_all().and_then(|()| sync(&tail.place.open_parent()?.0, ".")) {
-            let affected = rows.iter().zip(&mut outcomes).filter(|(row, _)| row.write.path == *path);
-            affected.for_each(|(_, outcome)| *outcome = Err(io::Error::other(error.to_string())));
+        let earlier = modes.insert(place.clone(), write.mode);
+        let depends = earlier.is_some_and(|earlier| (earlier, write.mode) != (WriteMode::Append, WriteMode::Append));
+        if depends || (at > 0 && started.elapsed() >= LONGEST_PREPARATION) {
+            break;
         }
+        let mark = if write.mode == WriteMode::Append {
+            append::measure(&place).map(|(file, length)| {
+                let end = ends.entry(file).or_insert(length);
+                std::mem::replace(end, *end + write.body.body().1.len() as u64)
+            })
+        } else {
+            let prepared = drafts.prepare(batch, &place, write);
+            prepared.inspect(|mark| drafted.entry((place.parent(), *mark)).or_insert((place, Vec::new())).1.push(at))
+        };
+        marks.push(mark.map_err(Failure::from));
+    }
+    for ((_, mark), (place, affected)) in drafted {
+        if let Err(failure) = drafts.sync(&place, mark).map_err(Failure::from) {
+            affected.into_iter().for_each(|at| marks[at] = Err(failure.clone()));
+        }
+    }
+    marks
+}
+
+/// `is_resumed` means that some of this may have been done already.
+pub fn carry_out(
+    drafts: &mut Drafts,
+    folders: &[Folder],
+    rows: &[WriteRow],
+    is_resumed: bool,
+) -> Vec<Result<(), Failure>> {
+    let mut outcomes = vec![Ok(()); rows.len()];
+    // The rows that append to each file, and those that have named a file in each folder.
+    let (mut appends, mut named) = (HashMap::<Place, Vec<usize>>::new(), HashMap::<Place, Vec<usize>>::new());
+    for (at, WriteRow { write, mark, .. }) in rows.iter().enumerate() {
+        outcomes[at] = place(folders, write).map_err(Failure::from).and_then(|place| {
+            if write.mode == WriteMode::Append {
+                appends.entry(place).or_default().push(at);
+            } else if drafts.publish(&place, write, *mark, is_resumed)? {
+                named.entry(place.parent()).or_default().push(at);
+            } else {
+                return Err(Failure::DraftTaken);
+            }
+            Ok(())
+        });
+    }
+    for (folder, affected) in named {
+        if let Err(error) = folder.open().and_then(|dir| sync(&dir, ".")) {
+            affected.into_iter().for_each(|at| outcomes[at] = Err(Failure::Unconfirmed(error.to_string())));
+        }
+    }
+    for (place, affected) in appends {
+        let bodies = Vec::from_iter(affected.iter().map(|at| (rows[*at].mark, rows[*at].write.body.body().1)));
+        let made = append::append_all(&place, &Vec::from_iter(bodies.iter().map(|(mark, body)| (*mark, &body[..]))));
+        affected.into_iter().zip(made).for_each(|(at, outcome)| outcomes[at] = outcome);
     }
     outcomes
-}
-
-/// Only once the failures are stored: until then, a missing draft would pass for a finished write.
-pub fn discard_drafts(folders: &[Folder], rows: &[WriteRow]) {
-    for write in rows.iter().map(|row| &row.write).filter(|write| write.mode != WriteMode::Append) {
-        place(folders, write).and_then(|place| place.open_parent()?.0.remove_file(draft(write))).ok();
-    }
-}
-
-fn publish(place: &Place, write: &PendingWrite) -> io::Result<()> {
-    let (dir, name) = place.open_parent()?;
-    if if_present(dir.symlink_metadata(draft(write)))?.is_some() {
-        if write.mode == WriteMode::Create && if_present(dir.symlink_metadata(name))?.is_some() {
-            return Err(io::Error::other("it exists already; remove it, or use mode=\"replace\" or mode=\"append\""));
-        }
-        dir.rename(draft(write), &dir, name)?;
-    }
-    sync(&dir, ".")
-}
-
-fn open_to_append(place: &Place) -> io::Result<File> {
-    let (dir, name) = place.open_parent()?;
-    if if_present(dir.metadata(name))?.is_some_and(|metadata| !metadata.is_file()) {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    Ok(dir.open_with(name, OpenOptions::new().read(true).write(true).create(true))?.into_std())
-}
-
-struct Tail {
-    file: File,
-    place: Place,
-    /// Another program has changed the file, or a write has failed, so the marks that follow are wrong.
-    displaced: bool,
-}
-
-impl Tail {
-    /// Writes at a position and not at the end, so that a node that wakes from a freeze only repeats what is there.
-    fn append(&mut self, mark: u64, bytes: &[u8]) -> io::Result<()> {
-        let was_displaced = std::mem::replace(&mut self.displaced, true);
-        let length = self.file.metadata()?.len();
-        let mut there = vec![0; length.saturating_sub(mark).min(bytes.len() as u64) as usize];
-        self.file.read_exact_at(&mut there, mark)?;
-        let in_place = !was_displaced && length >= mark && bytes.starts_with(&there);
-        let (start, present) = if in_place { (mark, there.len()) } else { (length, 0) };
-        let written = self.file.write_all_at(&bytes[present..], start + present as u64);
-        self.displaced = !in_place || written.is_err();
-        written.inspect_err(|_| drop(self.file.set_len(start)))
-    }
 }
 
 #[cfg(test)]
@@ -145,12 +138,17 @@ mod tests {
         let rows = texts.iter().map(|text| {
             let (instance, call) = (InstanceId(Uuid::now_v7()), CallId { serial: 1, attempt: 1 });
             let write = PendingWrite { instance, call, path: "out".parse().unwrap(), mode, body: Value::string(*text) };
-            WriteRow { seq: 0, mark: 0, is_anothers: false, write }
+            WriteRow { seq: 0, mark: 0, write }
         });
         let mut rows: Vec<_> = rows.collect();
-        let marks = prepare(&folders, &rows);
+        let marks = prepare(&mut Drafts::default(), &folders, &rows);
         rows.iter_mut().zip(marks).for_each(|(row, mark)| row.mark = mark.unwrap());
         (root, folders, rows)
+    }
+
+    /// As a node does that takes over from another.
+    fn resume(folders: &[Folder], rows: &[WriteRow]) -> Vec<Result<(), Failure>> {
+        carry_out(&mut Drafts::default(), folders, rows, true)
     }
 
     #[test]
@@ -159,7 +157,7 @@ mod tests {
         for cut in 4..=whole.len() {
             let (root, folders, rows) = prepared(Some("old\n"), WriteMode::Append, &["same\n", "same\n"]);
             fs::write(root.path().join("out"), &whole[..cut]).unwrap();
-            assert!(carry_out(&folders, &rows).iter().all(Result::is_ok));
+            assert!(resume(&folders, &rows).iter().all(Result::is_ok));
             assert_eq!(fs::read_to_string(root.path().join("out")).unwrap(), whole);
         }
     }
@@ -169,7 +167,7 @@ mod tests {
         for changed in ["", "old\nmine\n"] {
             let (root, folders, rows) = prepared(Some("old\n"), WriteMode::Append, &["same\n", "same\n"]);
             fs::write(root.path().join("out"), changed).unwrap();
-            carry_out(&folders, &rows);
+            resume(&folders, &rows);
             assert_eq!(fs::read_to_string(root.path().join("out")).unwrap(), format!("{changed}same\nsame\n"));
         }
     }
@@ -177,9 +175,28 @@ mod tests {
     #[test]
     fn a_new_file_that_was_taken_away_is_not_written_again() {
         let (root, folders, rows) = prepared(None, WriteMode::Create, &["text"]);
-        assert!(carry_out(&folders, &rows)[0].is_ok());
+        assert!(resume(&folders, &rows)[0].is_ok());
         fs::remove_file(root.path().join("out")).unwrap();
-        assert!(carry_out(&folders, &rows)[0].is_ok());
-        assert_eq!(fs::read_dir(root.path()).unwrap().count(), 0);
+        assert!(resume(&folders, &rows)[0].is_ok());
+        assert!(!root.path().join("out").exists());
+    }
+
+    #[test]
+    fn a_draft_that_was_taken_away_is_not_taken_for_written() {
+        let (root, folders, rows) = prepared(None, WriteMode::Create, &["text"]);
+        let drafts = fs::read_dir(root.path()).unwrap().next().unwrap().unwrap().path();
+        fs::read_dir(&drafts).unwrap().for_each(|file| fs::remove_file(file.unwrap().path()).unwrap());
+        assert_eq!(resume(&folders, &rows), [Err(Failure::DraftTaken)]);
+        fs::remove_dir(drafts).unwrap();
+        assert_eq!(resume(&folders, &rows), [Err(Failure::DraftTaken)]);
+    }
+
+    #[test]
+    fn a_draft_that_the_first_release_left_is_renamed_once() {
+        let (root, folders, mut rows) = prepared(None, WriteMode::Create, &["text"]);
+        rows[0].mark = 0;
+        fs::write(root.path().join(format!(".{}.1.1.tmp", rows[0].write.instance)), "drafted").unwrap();
+        assert_eq!([resume(&folders, &rows), resume(&folders, &rows)], [[Ok(())], [Ok(())]]);
+        assert_eq!(fs::read_to_string(root.path().join("out")).unwrap(), "drafted");
     }
 }

@@ -1,7 +1,9 @@
 //! Turns the files of each `directory` source into messages on its queue, one file at a time.
 //!
-//! A batch of records commits with the count of records so far, and only if that count and the file's owner are still
-//! what the reader last saw. After a crash a reader cuts the file again from its start and skips that many.
+//! A file is first cut to its end without storing anything, so one that fails delivers nothing, and can be corrected
+//! and moved back. Then a batch of records commits with the count of records so far, and only if that count and the
+//! file's owner are still what the reader last saw. After a crash a reader cuts the file again from its start and skips
+//! that many.
 
 use std::{collections::HashMap, io, iter::Peekable, sync::Arc, time::Duration};
 
@@ -24,6 +26,7 @@ use crate::{
     broker::QueueName,
     node::Node,
     store::{self, files::Checkpoint},
+    telemetry::Health,
     work::Work,
 };
 
@@ -40,6 +43,7 @@ pub struct Source {
     pub version: Arc<Version>,
     index: usize,
     place: Place,
+    health: Health,
 }
 
 impl Source {
@@ -70,7 +74,8 @@ pub async fn watch_directories(node: Arc<Node>) {
                 if !running.contains_key(&directory.queue)
                     && let Some(place) = locate(&node.settings.folders, &directory.path)
                 {
-                    let source = Source { version: version.clone(), index, place };
+                    let health = node.health("directory", &directory.queue);
+                    let source = Source { version: version.clone(), index, place, health };
                     if source.is_current(&node) {
                         running.insert(directory.queue.clone(), tasks.spawn(watch(node.clone(), source)).id());
                     }
@@ -89,15 +94,15 @@ async fn watch(node: Arc<Node>, source: Source) {
         let Ok((found, back)) = blocking(move || (inbox.next(), inbox)).await else { return };
         inbox = back;
         let outcome = match found {
-            Ok(Some(claim)) => serve(&node, &source, &claim, &mut flow).await,
+            Ok(Some(claim)) => serve(&node, &source, &claim, &mut flow, &mut inbox).await,
             other => other.map(|_| false).map_err(disk),
         };
         if let Some(error) = outcome.as_ref().err().filter(|error| trouble.as_ref() != Some(*error)) {
             tracing::warn!("Cannot read the directory {path}, and will keep trying: {error}");
         }
-        let pause =
-            outcome.as_ref().map_or(AFTER_TROUBLE, |finished| if *finished { Duration::ZERO } else { LOOK_EVERY });
-        trouble = outcome.err();
+        trouble = outcome.clone().err();
+        let is_finished = source.health.note(outcome);
+        let pause = is_finished.map_or(AFTER_TROUBLE, |finished| if finished { Duration::ZERO } else { LOOK_EVERY });
         if !node.pause(pause).await {
             return;
         }
@@ -109,7 +114,7 @@ fn disk(error: io::Error) -> Error {
 }
 
 /// Says whether it finished the file. If not, the file is another node's or is free for any to go on with.
-async fn serve(node: &Node, source: &Source, claim: &Claim, flow: &mut Flow) -> Result<bool> {
+async fn serve(node: &Node, source: &Source, claim: &Claim, flow: &mut Flow, inbox: &mut Inbox) -> Result<bool> {
     let layout = &source.directory().reading.layout;
     let adopted = store::files::adopt(&mut *node.connection().await?, claim.id, node.id, layout).await?;
     let Some(mut checkpoint) = adopted else { return Ok(false) };
@@ -121,7 +126,12 @@ async fn serve(node: &Node, source: &Source, claim: &Claim, flow: &mut Flow) -> 
         if let Some(reason) = &failure {
             tracing::warn!(directory = %source.directory().path, file = ?claim.name, ?reason, "A file failed");
         }
-        blocking(move || claim.file_away(failure.as_deref())).await?.map(|()| true).map_err(disk)
+        let is_done = failure.is_none();
+        let filed = blocking(move || claim.file_away(failure.as_deref())).await?.map_err(disk)?;
+        if let Some(file) = filed.filter(|_| is_done) {
+            inbox.note_done(file);
+        }
+        Ok(true)
     };
     let outcome = outcome.await;
     if outcome != Ok(true) {
@@ -133,16 +143,22 @@ async fn serve(node: &Node, source: &Source, claim: &Claim, flow: &mut Flow) -> 
 /// Says whether it got to the end.
 async fn read(node: &Node, source: &Source, claim: &Claim, at: &mut Checkpoint, flow: &mut Flow) -> Result<bool> {
     let queue = QueueName::from_stored(&source.directory().queue);
-    let (file, layout, done, limit) = (claim.clone(), at.layout.clone(), at.records, node.settings.max_body_bytes);
-    let mut cursor = blocking(move || Cursor::open(&file, &layout, limit, done)).await?.map_err(disk)?;
+    if at.records == 0 {
+        let Some(end) = try_out(node, claim, at).await? else { return Ok(false) };
+        if let Some(failure) = end.failure(false) {
+            (at.ended, at.failure) = (true, Some(failure));
+            return store::files::advance(&mut *node.connection().await?, claim.id, node.id, 0, at).await;
+        }
+    }
+    let mut cursor = open(node, claim, at).await?;
     while !at.ended {
         let Some(room) = flow.wait(node, source).await? else { return Ok(false) };
-        let batch;
-        (batch, cursor) = blocking(move || (cursor.batch(room.min(BATCH_RECORDS)), cursor)).await?;
-        let batch = batch.map_err(disk)?;
+        let Some((batch, moved)) = cut(claim, cursor, room.min(BATCH_RECORDS)).await? else { return Ok(false) };
+        cursor = moved;
         flow.note(batch.iter().map(size).sum(), batch.len());
         let before = at.records;
-        (at.records, at.ended, at.failure) = (before + batch.len() as u64, cursor.records.is_none(), cursor.failure());
+        (at.records, at.ended, at.failure) =
+            (before + batch.len() as u64, cursor.records.is_none(), cursor.failure(true));
 
         let mut work = Work::on_broker(node).await?;
         if !store::files::advance(&mut work.db, claim.id, node.id, before, at).await? {
@@ -152,12 +168,40 @@ async fn read(node: &Node, source: &Source, claim: &Claim, at: &mut Checkpoint, 
             post(&mut work, &queue, claim, cursor.encoding, record);
         }
         work.commit().await?;
+        source.health.recovered();
     }
     if cursor.bad > 0 {
         let dead_letters = QueueName::dead_letters_of(&queue.address());
         tracing::warn!(file = ?claim.name, "{} of a file's records are bad, and are in {dead_letters}", cursor.bad);
     }
     Ok(true)
+}
+
+/// Gives the cursor at the file's end, unless the node is stopping or the file is being written to.
+async fn try_out(node: &Node, claim: &Claim, at: &Checkpoint) -> Result<Option<Cursor>> {
+    let mut cursor = open(node, claim, at).await?;
+    while !node.is_draining() {
+        match cut(claim, cursor, 10 * BATCH_RECORDS).await? {
+            Some((_, moved)) if moved.records.is_some() => cursor = moved,
+            end => return Ok(end.map(|(_, cursor)| cursor)),
+        }
+    }
+    Ok(None)
+}
+
+async fn open(node: &Node, claim: &Claim, at: &Checkpoint) -> Result<Cursor> {
+    let (claim, layout, done, limit) = (claim.clone(), at.layout.clone(), at.records, node.settings.max_body_bytes);
+    blocking(move || Cursor::open(&claim, &layout, limit, done)).await?.map_err(disk)
+}
+
+/// The next batch. `None` if the file is being written to, so that its last record may be only a part of one.
+async fn cut(claim: &Claim, mut cursor: Cursor, most: usize) -> Result<Option<(Vec<Record>, Cursor)>> {
+    let claim = claim.clone();
+    let cutting = move || {
+        let batch = cursor.batch(most)?;
+        Ok(claim.is_at_rest()?.then_some((batch, cursor)))
+    };
+    blocking(cutting).await?.map_err(disk)
 }
 
 fn size(record: &Record) -> usize {
@@ -253,11 +297,18 @@ impl Cursor {
         Ok(())
     }
 
-    fn failure(&self) -> Option<String> {
+    /// `is_stored` tells whether the records before the cursor were.
+    fn failure(&self, is_stored: bool) -> Option<String> {
         let all_bad = (self.records.is_none() && self.good == 0 && self.bad > 0).then_some("all its records are bad");
         let cause = self.broken.as_deref().or(all_bad)?;
         let first_bad = self.first_bad.as_ref().map(|first| format!("\nThe first bad record is at {first}"));
-        let (good, bad, first_bad) = (self.good, self.bad, first_bad.unwrap_or_default());
-        Some(format!("The file failed: {cause}\nRecords delivered: {good}. Dead letters: {bad}.{first_bad}"))
+        let (good, bad) = if is_stored { (self.good, self.bad) } else { (0, 0) };
+        let way_out = match good {
+            0 => "Correct it, and move it back.",
+            _ => "Take the delivered records out of it before you move it back.",
+        };
+        let (tally, first_bad) =
+            (format!("Records delivered: {good}. Dead letters: {bad}."), first_bad.unwrap_or_default());
+        Some(format!("The file failed: {cause}{first_bad}\n{tally}\n{way_out}"))
     }
 }

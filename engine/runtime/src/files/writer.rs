@@ -1,9 +1,16 @@
-//! Makes the writes that committed turns have decided on, once each, in two transactions.
+//! Makes the writes that committed turns have decided on, once each. No transaction is open while it waits for a disk.
 //!
-//! The first prepares a batch and stores a mark for each write. The second carries the batch out, in a way that can be
-//! repeated (`output`), and swaps each row for the mail that answers its instance. One node at a time does either.
+//! ```text
+//! claim a batch -> prepare it -> store its marks -> carry it out -> swap each row for the mail that answers it
+//! ```
+//!
+//! A row names the node that has claimed it, and each later step counts only if it still does. Other nodes wait for
+//! that one while it lives, and then go on from the stored marks, since carrying out can be repeated (`output`).
 
-use std::{io, sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use baton_interpreter::Outcome;
 use baton_model::{
@@ -13,20 +20,33 @@ use baton_model::{
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::{blocking, folder::reach, output};
+use super::{
+    Folder, blocking,
+    drafts::Drafts,
+    folder::{locate, reach},
+    output::{self, Failure},
+};
 use crate::{
-    Result,
+    Address, Result,
     envelope::Mail,
     key::KeyId,
+    locked,
     node::Node,
     signals::Signal,
-    store::{self, files::WriteRow, locks::DeploymentLock},
+    store::{
+        self,
+        files::{DamagedWrite, WriteRow},
+        locks::DeploymentLock,
+    },
+    telemetry::Health,
     work::Work,
 };
 
 const IDLE: Duration = Duration::from_secs(1);
 /// The pause while another node is writing.
 const CONTENDED: Duration = Duration::from_millis(50);
+/// A write that cannot be read goes to the dead letters of this queue.
+const DAMAGED: &str = "baton.writes";
 
 #[derive(Serialize, Deserialize)]
 pub struct PendingWrite {
@@ -39,68 +59,166 @@ pub struct PendingWrite {
 
 pub async fn serve_writes(node: Arc<Node>) {
     let mut watch = node.signals.watch(Signal::Writes);
+    let mut writer = Writer { node: node.clone(), health: node.health("writes", ""), drafts: None };
     while !node.settings.folders.is_empty() {
-        let pause = round(&node).await.unwrap_or_else(|error| {
-            error.log("Cannot write files");
-            IDLE
-        });
+        let outcome = writer.round().await;
+        let pause = writer.health.note(outcome).unwrap_or(IDLE);
         if !node.wait(&mut watch, Instant::now() + pause).await {
             return;
         }
     }
 }
 
-/// Says when to come back.
-async fn round(node: &Arc<Node>) -> Result<Duration> {
-    let mut work = Work::begin(node, &node.turns, DeploymentLock::Unneeded).await?;
-    if !store::locks::try_lock(&mut work.db, &[KeyId::job("writes")]).await? {
-        return Ok(CONTENDED);
-    }
-    let reach = reach(&node.settings.folders);
-    let prepared = store::files::prepared_writes(&mut work.db, &reach, node.id).await?;
-    if prepared.iter().any(|row| row.is_anothers) {
-        return Ok(CONTENDED);
-    }
-    if !prepared.is_empty() {
-        return carry_out(node, work, prepared).await.map(|()| Duration::ZERO);
-    }
-    let waiting = store::files::waiting_writes(&mut work.db, &reach).await?;
-    if waiting.is_empty() {
-        return Ok(IDLE);
-    }
-    let shared = node.clone();
-    let (marks, rows) = blocking(move || (output::prepare(&shared.settings.folders, &waiting), waiting)).await?;
-    let (mut marked, mut failed) = (Vec::new(), Vec::new());
-    for (row, mark) in rows.iter().zip(marks) {
-        match mark {
-            Ok(mark) => marked.push((row.seq, mark)),
-            Err(error) => failed.push((row, Err(error))),
+struct Writer {
+    node: Arc<Node>,
+    health: Health,
+    /// From the first round on.
+    drafts: Option<Arc<Mutex<Drafts>>>,
+}
+
+enum Found {
+    Nothing,
+    /// Another node is at work.
+    Contention,
+    Waiting(Vec<WriteRow>),
+    Prepared(Vec<WriteRow>),
+}
+
+impl Writer {
+    /// Says when to come back.
+    async fn round(&mut self) -> Result<Duration> {
+        let (rows, is_resumed) = match self.claim().await? {
+            Found::Nothing => return self.on_disk(|drafts, folders| drafts.sweep(folders)).await.map(|()| IDLE),
+            Found::Contention => return Ok(CONTENDED),
+            Found::Waiting(rows) => (Box::pin(self.prepare(rows)).await?, false),
+            Found::Prepared(rows) => (rows, true),
+        };
+        if rows.is_empty() || Box::pin(self.carry_out(rows, is_resumed)).await? {
+            self.on_disk(|drafts, _| drafts.discard()).await?;
         }
+        Ok(Duration::ZERO)
     }
-    store::files::mark_writes(&mut work.db, &marked, node.id).await?;
-    answer(work, failed).await.map(|()| Duration::ZERO)
+
+    async fn on_disk<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&mut Drafts, &[Folder]) -> T + Send + 'static,
+    ) -> Result<T> {
+        let drafts = match self.drafts.clone() {
+            Some(drafts) => drafts,
+            None => {
+                let site = store::bridges::site(&mut *self.node.background_connection().await?).await?;
+                self.drafts.insert(Arc::new(Mutex::new(Drafts::new(site)))).clone()
+            }
+        };
+        let node = self.node.clone();
+        blocking(move || work(&mut locked(&drafts), &node.settings.folders)).await
+    }
+
+    async fn begin(&self) -> Result<Work<'_>> {
+        Work::begin(&self.node, &self.node.turns, DeploymentLock::Unneeded).await
+    }
+
+    async fn claim(&self) -> Result<Found> {
+        // Whatever an earlier round did not discard, a stored mark may refer to.
+        self.drafts.iter().for_each(|drafts| locked(drafts).abandon());
+        let mut work = self.begin().await?;
+        if !store::locks::try_lock(&mut work.db, &[KeyId::job("writes")]).await? {
+            return Ok(Found::Contention);
+        }
+        let (reach, node) = (reach(&self.node.settings.folders), self.node.id);
+        let mut batch = store::files::prepared_writes(&mut work.db, &reach, node).await?;
+        let is_prepared = !batch.seqs.is_empty();
+        if !is_prepared {
+            batch = store::files::waiting_writes(&mut work.db, &reach, node).await?;
+        }
+        if batch.seqs.is_empty() || batch.is_anothers {
+            return Ok(if batch.is_anothers { Found::Contention } else { Found::Nothing });
+        }
+        store::files::claim_writes(&mut work.db, &batch.seqs, node).await?;
+        set_aside(&mut work, batch.damaged).await?;
+        work.commit().await?;
+        Ok(if is_prepared { Found::Prepared(batch.rows) } else { Found::Waiting(batch.rows) })
+    }
+
+    /// Gives those whose marks are stored. The failures are answered, and the others wait for the next round.
+    async fn prepare(&mut self, rows: Vec<WriteRow>) -> Result<Vec<WriteRow>> {
+        let (marks, rows) = self.on_disk(|drafts, folders| (output::prepare(drafts, folders, &rows), rows)).await?;
+        let (mut marked, mut failed) = (Vec::new(), Vec::new());
+        for (row, mark) in rows.into_iter().zip(marks) {
+            match mark {
+                Ok(mark) => marked.push(WriteRow { mark, ..row }),
+                Err(failure) => failed.push((row, Err(failure))),
+            }
+        }
+        let mut work = self.begin().await?;
+        // An append's mark counts on the appends before it, so none may be missing.
+        if !store::files::mark_writes(&mut work.db, &marked, self.node.id).await? {
+            return Ok(Vec::new());
+        }
+        answer(work, &failed).await?;
+        Ok(marked)
+    }
+
+    /// Says whether the batch is over, and no other node has any of it.
+    async fn carry_out(&mut self, rows: Vec<WriteRow>, is_resumed: bool) -> Result<bool> {
+        let writing =
+            self.on_disk(move |drafts, folders| (output::carry_out(drafts, folders, &rows, is_resumed), rows));
+        let (outcomes, rows) = writing.await?;
+        let outcomes = Vec::from_iter(rows.into_iter().zip(outcomes));
+        // The disk may not show these outcomes a second time, so they are kept through an outage.
+        let is_over = loop {
+            let answering = async { answer(self.begin().await?, &outcomes).await };
+            match self.health.note(answering.await) {
+                Some(is_over) => break is_over,
+                None if self.node.pause(IDLE).await => {}
+                None => break false,
+            }
+        };
+        let taken = outcomes.iter().filter(|(_, outcome)| is_over && *outcome == Err(Failure::DraftTaken));
+        for place in taken.filter_map(|(row, _)| locate(&self.node.settings.folders, &row.write.path)) {
+            self.drafts.iter().for_each(|drafts| locked(drafts).note_taken(&place));
+        }
+        Ok(is_over)
+    }
 }
 
-async fn carry_out(node: &Arc<Node>, work: Work<'_>, rows: Vec<WriteRow>) -> Result<()> {
-    let shared = node.clone();
-    let (outcomes, rows) = blocking(move || (output::carry_out(&shared.settings.folders, &rows), rows)).await?;
-    let has_failures = outcomes.iter().any(io::Result::is_err);
-    answer(work, rows.iter().zip(outcomes).collect()).await?;
-    if has_failures {
-        let shared = node.clone();
-        blocking(move || output::discard_drafts(&shared.settings.folders, &rows)).await?;
-    }
-    Ok(())
-}
-
-async fn answer(mut work: Work<'_>, outcomes: Vec<(&WriteRow, io::Result<()>)>) -> Result<()> {
-    store::files::remove_writes(&mut work.db, &Vec::from_iter(outcomes.iter().map(|(row, _)| row.seq))).await?;
-    for (WriteRow { write, .. }, outcome) in outcomes {
+/// Says whether all were still this node's.
+async fn answer(mut work: Work<'_>, outcomes: &[(WriteRow, Result<(), Failure>)]) -> Result<bool> {
+    let (mut again, mut ended) = (Vec::new(), Vec::new());
+    for (WriteRow { seq, write, .. }, outcome) in outcomes {
         let outcome = match outcome {
             Ok(()) => Outcome::Answered(Response::new(200, None)),
-            Err(error) => Outcome::Unreachable(error.to_string()),
+            Err(Failure::NotWritten(cause)) => Outcome::Unreachable(cause.clone()),
+            Err(Failure::Unconfirmed(cause)) => Outcome::Unreadable(format!(
+                "the disk did not confirm what was written ({cause}); look at the file before you retry"
+            )),
+            Err(Failure::DraftTaken) => {
+                again.push(*seq);
+                continue;
+            }
         };
-        work.outbox.mail(Mail::Answer { instance: write.instance, call: write.call, outcome }, None);
+        ended.push((*seq, Mail::Answer { instance: write.instance, call: write.call, outcome }));
     }
-    work.commit().await
+    let (node, seqs) = (work.node.id, Vec::from_iter(ended.iter().map(|(seq, _)| *seq)));
+    let removed = store::files::remove_writes(&mut work.db, &seqs, node).await?;
+    let unmarked = store::files::unmark_writes(&mut work.db, &again, node).await?;
+    for (_, mail) in ended.into_iter().filter(|(seq, _)| removed.contains(seq)) {
+        work.outbox.mail(mail, None);
+    }
+    work.commit().await?;
+    Ok(removed.len() + unmarked == outcomes.len())
+}
+
+/// Each becomes a dead letter, and fails its activity if that is known.
+async fn set_aside(work: &mut Work<'_>, damaged: Vec<DamagedWrite>) -> Result<()> {
+    let seqs = Vec::from_iter(damaged.iter().map(|write| write.seq));
+    store::files::remove_writes(&mut work.db, &seqs, work.node.id).await?;
+    for DamagedWrite { path, caller, remains, cause, .. } in damaged {
+        tracing::error!(path, "A write is not made, and what is left of it is in DLQ.{DAMAGED}: {cause}");
+        work.outbox.dead_letter(Address::Queue(DAMAGED.into()), remains, &cause.detail);
+        if let Some((instance, call)) = caller {
+            work.outbox.mail(Mail::Answer { instance, call, outcome: Outcome::Unreachable(cause.detail) }, None);
+        }
+    }
+    Ok(())
 }

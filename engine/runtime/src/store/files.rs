@@ -1,10 +1,13 @@
-//! Checkpoints of files being read, and writes that have yet to be made. Writes change under the lock of their job.
+//! Checkpoints of files being read, and writes that have yet to be made. A write is claimed under the lock of
+//! its job, and then changed only by the node that its row names.
 
-use baton_model::{MessageId, records::Layout};
+use baton_model::{CallId, InstanceId, MessageId, records::Layout};
+use serde::{Deserialize, Serialize};
+use sqlx::Row;
 use uuid::Uuid;
 
-use super::{BATCH_BYTES, Connection, codec, column, portions};
-use crate::{Result, files::PendingWrite};
+use super::{BATCH_BYTES, Connection, codec, column, damage, portions};
+use crate::{Envelope, Error, Result, files::PendingWrite};
 
 pub struct Checkpoint {
     pub records: u64,
@@ -27,11 +30,19 @@ pub async fn adopt(db: &mut Connection, file: Uuid, node: Uuid, layout: &Layout)
          returning records, ended_at is not null, failure, layout",
     );
     let row = query.bind(file).bind(node).bind(codec::encode(layout)).fetch_optional(db).await?;
-    let checkpoint = |(records, ended, failure, layout): (i64, bool, Option<Vec<u8>>, Vec<u8>)| {
-        let (failure, layout) = (failure.map(codec::text), codec::decode("checkpoint", &layout)?);
-        Ok(Checkpoint { records: records as u64, ended, failure, layout })
-    };
-    row.map(checkpoint).transpose()
+    Ok(row.map(|(records, ended, failure, stored): (i64, bool, Option<Vec<u8>>, Vec<u8>)| {
+        let at =
+            Checkpoint { records: records as u64, ended, failure: failure.map(codec::text), layout: layout.clone() };
+        match codec::decode("checkpoint", &stored) {
+            Ok(layout) => Checkpoint { layout, ..at },
+            Err(_) if ended || records == 0 => at,
+            // Cut in another way, the file would have other records to skip.
+            Err(cause) => {
+                let failure = format!("The file failed: {cause}\nRecords delivered or set aside: {records}.");
+                Checkpoint { ended: true, failure: Some(failure), ..at }
+            }
+        }
+    }))
 }
 
 /// False if the file is no longer this node's, or is not where the node thinks.
@@ -61,18 +72,44 @@ pub struct WriteRow {
     pub seq: i64,
     /// Zero until it is prepared.
     pub mark: u64,
-    /// Another live node prepared it, perhaps on a disk that this one does not see.
-    pub is_anothers: bool,
     pub write: PendingWrite,
+}
+
+/// Who waits for a write. It is stored apart from the request, so that it outlasts damage to that.
+#[derive(Serialize, Deserialize)]
+struct Caller {
+    instance: InstanceId,
+    call: CallId,
+}
+
+pub struct DamagedWrite {
+    pub seq: i64,
+    pub path: String,
+    pub caller: Option<(InstanceId, CallId)>,
+    pub remains: Envelope,
+    pub cause: Error,
+}
+
+#[derive(Default)]
+pub struct WriteBatch {
+    /// Of the rows and of the damaged ones.
+    pub seqs: Vec<i64>,
+    pub rows: Vec<WriteRow>,
+    pub damaged: Vec<DamagedWrite>,
+    /// Another live node has claimed some of them, perhaps for a disk that this one does not see.
+    pub is_anothers: bool,
 }
 
 pub async fn add_writes(db: &mut Connection, writes: &[PendingWrite]) -> Result<()> {
     for writes in portions(writes, |write| write.body.stored().1.len()) {
         let query = sqlx::query(
-            "insert into file_writes (path, call, request) select * from unnest($1::text[], $2::uuid[], $3::bytea[])",
+            "insert into file_writes (path, call, caller, request)
+             select * from unnest($1::text[], $2::uuid[], $3::bytea[], $4::bytea[])",
         );
         let query = query.bind(column(writes, |write| write.path.as_str()));
         let query = query.bind(column(writes, |write| MessageId::derived(write.instance, write.call.serial).0));
+        let query =
+            query.bind(column(writes, |write| codec::encode(&Caller { instance: write.instance, call: write.call })));
         query.bind(column(writes, codec::encode)).execute(&mut *db).await?;
     }
     Ok(())
@@ -82,13 +119,13 @@ pub async fn add_writes(db: &mut Connection, writes: &[PendingWrite]) -> Result<
 macro_rules! oldest_writes {
     ($state:literal) => {
         concat!(
-            "select seq, coalesce(mark, 0), exists (select from nodes where id = sized.node and id <> $4), request
+            "select seq, coalesce(mark, 0) as mark, path, caller, request,
+                    exists (select from nodes where id = sized.node and id <> $4) as is_anothers
              from (select *, sum(octet_length(request)) over (order by seq) - octet_length(request) as bytes_before
                    from (select * from file_writes
                          where (($2 and path not like '/%') or (path || '/') ^@ any($1)) and ",
             $state,
-            // Locked, so that none is withdrawn while it is being prepared.
-            " order by seq limit 128 for update) oldest) sized
+            " order by seq limit 128) oldest) sized
              where bytes_before < $3 order by seq"
         )
     };
@@ -96,33 +133,65 @@ macro_rules! oldest_writes {
 
 type Reach<'a> = (Vec<&'a str>, bool);
 
-pub async fn prepared_writes(db: &mut Connection, reach: &Reach<'_>, node: Uuid) -> Result<Vec<WriteRow>> {
+pub async fn prepared_writes(db: &mut Connection, reach: &Reach<'_>, node: Uuid) -> Result<WriteBatch> {
     writes(db, oldest_writes!("mark is not null"), reach, node).await
 }
 
-pub async fn waiting_writes(db: &mut Connection, reach: &Reach<'_>) -> Result<Vec<WriteRow>> {
-    writes(db, oldest_writes!("mark is null"), reach, Uuid::nil()).await
+pub async fn waiting_writes(db: &mut Connection, reach: &Reach<'_>, node: Uuid) -> Result<WriteBatch> {
+    writes(db, oldest_writes!("mark is null"), reach, node).await
 }
 
-async fn writes(db: &mut Connection, statement: &'static str, reach: &Reach<'_>, node: Uuid) -> Result<Vec<WriteRow>> {
-    let query = sqlx::query_as(statement).bind(&reach.0).bind(reach.1).bind(BATCH_BYTES).bind(node);
-    let row = |(seq, mark, is_anothers, request): (i64, i64, bool, Vec<u8>)| {
-        Ok(WriteRow { seq, mark: mark as u64, is_anothers, write: codec::decode("write", &request)? })
-    };
-    query.fetch_all(db).await?.into_iter().map(row).collect()
-}
-
-pub async fn mark_writes(db: &mut Connection, marks: &[(i64, u64)], node: Uuid) -> Result<()> {
-    let query = sqlx::query(
-        "update file_writes set node = $3, mark = ($2::bigint[])[array_position($1::bigint[], seq)] where seq = any($1)",
-    );
-    query.bind(column(marks, |row| row.0)).bind(column(marks, |row| row.1 as i64)).bind(node).execute(db).await?;
-    Ok(())
-}
-
-pub async fn remove_writes(db: &mut Connection, seqs: &[i64]) -> Result<()> {
-    if !seqs.is_empty() {
-        sqlx::query("delete from file_writes where seq = any($1)").bind(seqs).execute(db).await?;
+async fn writes(db: &mut Connection, statement: &'static str, reach: &Reach<'_>, node: Uuid) -> Result<WriteBatch> {
+    let query = sqlx::query(statement).bind(&reach.0).bind(reach.1).bind(BATCH_BYTES).bind(node);
+    let mut batch = WriteBatch::default();
+    for row in query.fetch_all(db).await? {
+        let (seq, request): (i64, &[u8]) = (row.try_get("seq")?, row.try_get("request")?);
+        batch.seqs.push(seq);
+        batch.is_anothers |= row.try_get::<bool, _>("is_anothers")?;
+        match codec::decode("write", request) {
+            Ok(write) => batch.rows.push(WriteRow { seq, mark: row.try_get::<i64, _>("mark")? as u64, write }),
+            Err(cause) => {
+                let caller = row.try_get::<Option<&[u8]>, _>("caller")?.unwrap_or(request);
+                let caller = codec::decode("write", caller).ok().map(|Caller { instance, call }| (instance, call));
+                let remains = damage::salvage(seq, &[], request.to_vec().into(), &cause);
+                batch.damaged.push(DamagedWrite { seq, path: row.try_get("path")?, caller, remains, cause });
+            }
+        }
     }
+    Ok(batch)
+}
+
+/// Needs the lock of the job.
+pub async fn claim_writes(db: &mut Connection, seqs: &[i64], node: Uuid) -> Result<()> {
+    let query = sqlx::query("update file_writes set node = $2 where seq = any($1) and node is distinct from $2");
+    query.bind(seqs).bind(node).execute(db).await?;
     Ok(())
+}
+
+/// False if any has gone, or is no longer this node's.
+pub async fn mark_writes(db: &mut Connection, rows: &[WriteRow], node: Uuid) -> Result<bool> {
+    let query = sqlx::query(
+        "update file_writes set mark = ($2::bigint[])[array_position($1::bigint[], seq)]
+         where seq = any($1) and node = $3",
+    );
+    let query = query.bind(column(rows, |row| row.seq)).bind(column(rows, |row| row.mark as i64)).bind(node);
+    Ok(query.execute(db).await?.rows_affected() == rows.len() as u64)
+}
+
+/// Says how many were still this node's.
+pub async fn unmark_writes(db: &mut Connection, seqs: &[i64], node: Uuid) -> Result<usize> {
+    if seqs.is_empty() {
+        return Ok(0);
+    }
+    let query = sqlx::query("update file_writes set mark = null where seq = any($1) and node = $2");
+    Ok(query.bind(seqs).bind(node).execute(db).await?.rows_affected() as usize)
+}
+
+/// Gives those that were still this node's.
+pub async fn remove_writes(db: &mut Connection, seqs: &[i64], node: Uuid) -> Result<Vec<i64>> {
+    if seqs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let query = sqlx::query_scalar("delete from file_writes where seq = any($1) and node = $2 returning seq");
+    Ok(query.bind(seqs).bind(node).fetch_all(db).await?)
 }

@@ -1,0 +1,111 @@
+//! Adds to the end of a file, in a way that can be repeated without effect. Everything here blocks.
+//!
+//! An append's mark is where its bytes are to start. Whatever part of them is there already is not added again. An
+//! append that fails is taken out of the file, so that another attempt does not double it.
+
+use std::{
+    fs::File,
+    io::{self, Seek, Write},
+    os::unix::fs::FileExt,
+};
+
+use cap_std::fs::{MetadataExt, OpenOptions};
+
+use super::{
+    folder::{Place, if_present, sync, sync_file},
+    output::Failure,
+};
+
+/// A file can have several names.
+#[derive(PartialEq, Eq, Hash)]
+pub enum Identity {
+    Inode(u64, u64),
+    Missing(Place),
+}
+
+/// Which file it is, and its length. It makes no file.
+pub fn measure(place: &Place) -> io::Result<(Identity, u64)> {
+    let (dir, name) = place.open_parent()?;
+    match if_present(dir.metadata(name))? {
+        Some(file) if file.is_file() => Ok((Identity::Inode(file.dev(), file.ino()), file.len())),
+        Some(_) => Err(io::Error::other("it is not a regular file")),
+        None => Ok((Identity::Missing(place.clone()), 0)),
+    }
+}
+
+/// Makes appends to one file, each given by its mark and bytes, and gives their outcomes.
+pub fn append_all(place: &Place, appends: &[(u64, &[u8])]) -> Vec<Result<(), Failure>> {
+    let mut tail = match Tail::open(place) {
+        Ok(tail) => tail,
+        Err(error) => return appends.iter().map(|_| Err(Failure::NotWritten(error.to_string()))).collect(),
+    };
+    let starts: Vec<_> = appends.iter().map(|(mark, bytes)| tail.append(*mark, bytes)).collect();
+    let synced = sync_file(&tail.file);
+    // From the last, since only the end of a file can be taken back.
+    let outcomes = starts.into_iter().zip(appends).rev().map(|(start, (_, bytes))| match (start?, &synced) {
+        (_, Ok(())) => Ok(()),
+        (start, Err(error)) => Err(tail.take_back(start, bytes, error)),
+    });
+    let mut outcomes: Vec<_> = outcomes.collect();
+    outcomes.reverse();
+    outcomes
+}
+
+struct Tail {
+    file: File,
+    /// Another program has changed the file, or a write has failed, so the marks that follow are wrong.
+    displaced: bool,
+}
+
+impl Tail {
+    fn open(place: &Place) -> io::Result<Self> {
+        let (_, length) = measure(place)?;
+        let (dir, name) = place.open_parent()?;
+        let file = dir.open_with(name, OpenOptions::new().read(true).append(true).create(true))?.into_std();
+        if length == 0 {
+            sync(&dir, ".")?;
+        }
+        Ok(Self { file, displaced: false })
+    }
+
+    /// Says where the bytes start. They go to the end, and so never over those of another program that appends.
+    fn append(&mut self, mark: u64, bytes: &[u8]) -> Result<u64, Failure> {
+        let was_displaced = std::mem::replace(&mut self.displaced, true);
+        let (length, present) = self.find(mark, bytes)?;
+        let present = present.filter(|_| !was_displaced);
+        let (start, missing) = present.map_or((length, bytes), |count| (mark, &bytes[count..]));
+        if !missing.is_empty() {
+            self.file.write_all(missing).map_err(|error| self.take_back(start, bytes, &error))?;
+            let landed = self.file.stream_position().map_or(length, |end| end.saturating_sub(missing.len() as u64));
+            if landed != length {
+                // Someone came in between. If this node was frozen, that was another which made this very append.
+                let is_double = matches!(self.find(start, bytes), Ok((_, Some(count))) if count == bytes.len());
+                return Ok(if is_double && self.cut_off(landed, missing) { start } else { landed });
+            }
+        }
+        self.displaced = present.is_none();
+        Ok(start)
+    }
+
+    /// The file's length, and how many of the bytes it has from `start` on, unless it has others there.
+    fn find(&self, start: u64, bytes: &[u8]) -> io::Result<(u64, Option<usize>)> {
+        let length = self.file.metadata()?.len();
+        let Some(beyond) = length.checked_sub(start) else { return Ok((length, None)) };
+        let mut there = vec![0; beyond.min(bytes.len() as u64) as usize];
+        self.file.read_exact_at(&mut there, start)?;
+        Ok((length, bytes.starts_with(&there).then_some(there.len())))
+    }
+
+    /// Ends the file at `start`, if nothing but some of the bytes follows.
+    fn cut_off(&self, start: u64, bytes: &[u8]) -> bool {
+        let is_last = matches!(self.find(start, bytes), Ok((length, Some(count))) if length == start + count as u64);
+        is_last && self.file.set_len(start).is_ok()
+    }
+
+    fn take_back(&self, start: u64, bytes: &[u8], cause: &io::Error) -> Failure {
+        match self.cut_off(start, bytes) {
+            true => Failure::NotWritten(cause.to_string()),
+            false => Failure::Unconfirmed(cause.to_string()),
+        }
+    }
+}

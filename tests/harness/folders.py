@@ -1,0 +1,39 @@
+"""Processes that read and write files, and the folders around them."""
+
+from pathlib import Path
+
+from .client import Client, Json
+
+FORWARD = '<send queue="records" headers="from"><body>$record</body></send>'
+
+
+def importer(options: str = "", then: str = FORWARD, directory: str = "in", settle: str = "0s") -> str:
+    return f"""<process name="import" xmlns="urn:baton:process">
+      <receive directory="{directory}" settle="{settle}" {options} variable="record" headers="from"
+               createInstance="yes"/>{then}
+    </process>"""
+
+
+def exporter(options: str, source: str = 'operation="go"') -> str:
+    return f"""<process name="export" xmlns="urn:baton:process">
+      <receive {source} variable="x" createInstance="yes"/>
+      <write {options}><body>$x.body</body></write>
+    </process>"""
+
+
+def drop(folder: Path, name: str, content: str | bytes) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / ".draft").write_bytes(content.encode() if isinstance(content, str) else content)
+    (folder / ".draft").rename(folder / name)
+
+
+def names(folder: Path) -> list[str]:
+    return sorted(path.name for path in folder.glob("*"))
+
+
+def bodies(messages: list[Json]) -> list[Json]:
+    return [message["body"] for message in messages]
+
+
+def count(api: Client, process: str, status: str) -> int:
+    return api.process(process)["counts"][status]
