@@ -12,11 +12,15 @@
     <expectInstance status="completed"><variable name="outcome">"paid"</variable></expectInstance>
   </scenario>
 
-  <scenario name="an order expires, and its late payment becomes a dead letter">
+  <scenario name="an order expires, and its late payment is refused">
     <send operation="place">{"orderId": "A-17"}</send>
     <send operation="place" refused="409">{"orderId": "A-17"}</send>
     <advance by="1h"/>
     <expectInstance status="completed"><variable name="outcome">"expired"</variable></expectInstance>
+    <send operation="pay" refused="409">{"orderId": "A-17"}</send>
+  </scenario>
+
+  <scenario name="a payment whose order never comes becomes a dead letter">
     <send operation="pay" outcome="held">{"orderId": "A-17"}</send>
     <advance by="1h"/>
     <expectMessage queue="DLQ.order">{"orderId": "A-17"}</expectMessage>

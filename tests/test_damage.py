@@ -116,7 +116,7 @@ def test_terminating_an_unreadable_instance_frees_its_key_its_messages_and_its_c
     desk = f"""{OPEN}
         <receive operation="ask">{ID}</receive>
         <receive queue="bells" selector="JMSCorrelationID = {{$id}}"/>
-        <receive operation="note" variable="note">{ID}</receive>
+        <receive operation="note" variable="note" hold="1h">{ID}</receive>
         <reply operation="ask"/>"""
     api.deploy(process("desk", desk))
     broken = api.call("desk", "open", "a")["instanceId"]
@@ -170,7 +170,10 @@ def transplant(api, database, donor, patient):
 
 def test_a_panic_in_the_interpreter_is_an_incident_of_one_instance_whose_message_waits(panicky, database):
     api = panicky.api
-    donor, patient = f'<receive queue="in">{ID}</receive>', f'<aggregate queue="in" count="1">{ID}</aggregate>'
+    donor, patient = (
+        f'<receive queue="in">{ID}</receive>',
+        f'<aggregate queue="in" count="1" hold="1h">{ID}</aggregate>',
+    )
     broken = transplant(api, database, donor.replace("in", "elsewhere", 1), patient)
     api.post("queues/in/batch", {"messages": [{"body": n} for n in (1, 2, 3)]})
     wait_for_counts(api, "patient", completed=2, incident=1)

@@ -100,8 +100,8 @@ def test_a_message_in_an_inbox_outlasts_its_hold(api, hold):
 
 
 @pytest.mark.parametrize("ending", ["completes", "exits", "is terminated"])
-def test_an_inbox_is_held_for_the_next_instance_when_its_own(api, ending):
-    api.deploy(order('operation="pay"'))
+def test_where_keys_are_reused_an_inbox_is_held_for_the_next_instance_when_its_own(api, ending):
+    api.deploy(order('operation="pay" hold="1h"'))
     first = api.call("order", "place", {"id": 1})["instanceId"]
     for n in (1, 2):
         api.call("order", "pay", {"id": 1, "n": n})

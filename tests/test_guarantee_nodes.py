@@ -83,7 +83,7 @@ def test_a_frozen_node_loses_its_locks_and_repeats_its_turn_when_it_thaws(start_
     # The row lock keeps the node in the middle of a turn, with the key locked, until it has been frozen.
     with database.connect() as connection, connection.transaction():
         connection.execute("update baton.instances set state = state || repeat(' ', %s)::bytea", [padding])
-        interrupted = in_background(frozen.api.call, "order", "pay", {"orderId": 1, "via": "frozen"})
+        interrupted = in_background(frozen.api.try_call, "order", "pay", {"orderId": 1, "via": "frozen"})
         eventually(lambda: database.query(waiting))
         frozen.signal(signal.SIGSTOP)
     eventually(lambda: not database.query(waiting))
@@ -92,7 +92,6 @@ def test_a_frozen_node_loses_its_locks_and_repeats_its_turn_when_it_thaws(start_
     healthy.api.call("order", "pay", {"orderId": 1, "via": "healthy"})
     assert healthy.api.instance(instance)["variables"]["payment"]["via"] == "healthy"
     frozen.signal(signal.SIGCONT)
-    assert interrupted.result()["outcome"] == "held"
-    for _ in range(2):
-        frozen.api.call("order", "place", {"orderId": 1})
-    wait_for_counts(healthy.api, "order", completed=2, running=1)
+    assert "it is late" in interrupted.result().json()["detail"]
+    frozen.api.call("order", "place", {"orderId": 1})
+    wait_for_counts(healthy.api, "order", completed=1, running=1)

@@ -36,7 +36,8 @@ def test_old_instances_are_matched_by_their_old_key_after_a_redeployment_on_anot
 
 def test_a_redeployment_moves_its_own_process_off_a_queue_and_a_topic_and_no_other(start_node):
     def listener(name, source):
-        starts = (f'<onMessage {kind}="{source}"><empty/></onMessage>' for kind in ("queue", "topic"))
+        selects = f"selector=\"JMSType &lt;&gt; 'not {name}'\""
+        starts = (f'<onMessage {kind}="{source}" {selects}><empty/></onMessage>' for kind in ("queue", "topic"))
         return process(name, f'<pick createInstance="yes">{"".join(starts)}</pick>')
 
     def started(name):
@@ -46,11 +47,11 @@ def test_a_redeployment_moves_its_own_process_off_a_queue_and_a_topic_and_no_oth
     for name, source in [("b", "old"), ("a", "old"), ("a", "new")]:
         api.deploy(listener(name, source))
     for node in (api, other):
-        node.send("old", 1)
-        node.publish("old", 1)
+        node.send("old", 1, type="any")
+        node.publish("old", 1, type="any")
     eventually(lambda: started("b") == 4)
     assert started("a") == 0
-    api.send("new", 1)
+    api.send("new", 1, type="any")
     eventually(lambda: started("a") == 1)
 
 
@@ -75,7 +76,7 @@ def test_held_messages_get_the_keys_of_the_new_version(api):
     api.deploy(order("id"))
     for n in (1, 2):
         api.call("order", "pay", {"id": 1, "reference": "r", "n": n})
-    api.deploy(order("reference"))
+    api.deploy(order("reference", 'operation="pay" hold="1h"'))
     assert outcome(api, api.call("order", "place", {"reference": 1})) == (2, "running", None)
     for n in (1, 2):
         instance = api.instance(api.call("order", "place", {"reference": "r"})["instanceId"])

@@ -44,11 +44,11 @@ def test_a_mistyped_key_names_the_instance_that_waits(api, typo):
 
 def test_a_late_message_says_when_its_instance_ended(api):
     ended = api.call("order", "place", {"orderId": 7})["instanceId"]
-    for _ in range(2):
-        api.call("order", "pay", {"orderId": 7})
-    [held] = api.items("unmatched")
-    assert misses(held) == [("ended", ended)]
-    assert api.instance(ended)["updatedAt"] in held["nearMisses"][0]["explanation"]
+    api.call("order", "pay", {"orderId": 7})
+    api.call("order", "pay", {"orderId": 7}, delay="50ms")
+    [late] = eventually(lambda: api.items("unmatched", state="dead"))
+    assert misses(late) == [("ended", ended)]
+    assert api.instance(ended)["updatedAt"] in late["nearMisses"][0]["explanation"]
 
 
 def test_one_wrong_part_or_the_wrong_process_is_a_near_miss(api):

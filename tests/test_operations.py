@@ -121,7 +121,8 @@ def test_a_retired_version_starts_nothing_while_its_instances_go_on(api, start_n
 @pytest.mark.parametrize("way_back", ["reinstate", "deploy"])
 def test_messages_stay_in_their_queue_while_the_process_is_retired(api, way_back):
     relay = '<send queue="out"><body>$input</body></send>'
-    api.deploy(process(relay, source='queue="in"'))
+    untyped = 'queue="in" selector="JMSType is null"'
+    api.deploy(process(relay, source=untyped))
     api.deploy(process(relay, name="witness", source='queue="in" selector="JMSType = \'last\'"'))
     api.post("processes/p/versions/1/retire")
     for number in range(3):
@@ -133,7 +134,7 @@ def test_messages_stay_in_their_queue_while_the_process_is_retired(api, way_back
     if way_back == "reinstate":
         api.post("processes/p/versions/1/reinstate")
     else:
-        api.deploy(process(relay + "<empty/>", source='queue="in"'))
+        api.deploy(process(relay + "<empty/>", source=untyped))
     assert [message["body"] for message in api.take("out", 3)] == [0, 1, 2]
 
 

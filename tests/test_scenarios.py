@@ -162,7 +162,7 @@ def test_every_mistake_in_a_scenario_file_is_reported_on_its_line(play):
 def test_a_scenario_file_may_be_saved_as_windows_does(tmp_path, encoding):
     shutil.copy(EXAMPLES / "order.xml", tmp_path)
     (tmp_path / "order.test.xml").write_text((EXAMPLES / "order.test.xml").read_text(), encoding, newline="\r\n")
-    assert "3 passed" in passes(run_baton("test", tmp_path))
+    assert "4 passed" in passes(run_baton("test", tmp_path))
 
 
 def test_results_are_written_as_junit(play, tmp_path):
@@ -215,8 +215,9 @@ def test_exploring_finds_a_request_that_goes_unanswered(play):
         )
 
     steps = PLACE + '<send operation="ask">{"orderId": 1}</send>' + PAY
-    assert "a request to ask gets no reply" in fails(play(source(""), steps, "--explore"))
-    passes(play(source('hold="0s"'), steps, "--explore"))
+    assert "a request to ask gets no reply" in fails(play(source('hold="1h"'), steps, "--explore"))
+    for hold in ("", 'hold="0s"'):
+        passes(play(source(hold), steps, "--explore"))
 
 
 def test_exploring_finds_a_queued_request_that_nobody_takes(play):
@@ -226,6 +227,7 @@ def test_exploring_finds_a_queued_request_that_nobody_takes(play):
 
 
 def test_exploring_keeps_to_its_bound_and_says_what_it_left_out(play):
-    assert "the nearest 3 orders" in passes(play(ORDER, PLACE + PAY + PAY, "--explore", "--max-orders", "3"))
+    again = PAY.replace("<send", '<send refused="409"')
+    assert "the nearest 3 orders" in passes(play(ORDER, PLACE + PAY + again, "--explore", "--max-orders", "3"))
     waits = process("p", f'{START}<receive operation="pay">{KEY}</receive>')
     assert "not explored, since even as written an instance of p waits" in passes(play(waits, PLACE, "--explore"))

@@ -32,6 +32,7 @@ const EXAMPLES: [&str; 5] = [
 const PLACE: &str = "/api/v1/processes/baton-demo-order/operations/place";
 const PAY: &str = "/api/v1/processes/baton-demo-order/operations/pay";
 const PAY_BRIEFLY: &str = "/api/v1/processes/baton-demo-order/operations/pay?ttl=2s";
+const PAY_LATER: &str = "/api/v1/processes/baton-demo-order/operations/pay?delay=500ms";
 const QUOTE: &str = "/api/v1/processes/baton-demo-quote/operations/quote";
 const QUESTIONS: &str = "/api/v1/queues/baton-demo-questions/batch";
 const PARTS: &str = "/api/v1/queues/baton-demo-parts/messages";
@@ -72,8 +73,7 @@ pub async fn run(mut options: Options) -> anyhow::Result<()> {
             let answer = connection.try_post(path, JSON, body.to_string()).await?;
             // That is how a quote answers when it stops at an incident.
             let is_incident = path == QUOTE && answer.status == StatusCode::INTERNAL_SERVER_ERROR;
-            let is_late = path == PAY && answer.status == StatusCode::CONFLICT;
-            ensure!(answer.status.is_success() || is_incident || is_late, answer.unexpected("success"));
+            ensure!(answer.status.is_success() || is_incident, answer.unexpected("success"));
         }
     }
     Ok(())
@@ -209,10 +209,11 @@ impl Shop {
         self.pay(0, PAY, &format!("{} ", id.to_lowercase()));
     }
 
-    /// The second comes after its order has ended.
+    /// The second comes after its order has ended, and becomes a dead letter.
     fn pay_twice(&mut self) {
         let id = self.place();
-        (0..2).for_each(|_| self.pay(0, PAY, &id));
+        self.pay(0, PAY, &id);
+        self.pay(0, PAY_LATER, &id);
     }
 
     /// It expires, and becomes a dead letter.

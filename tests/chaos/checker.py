@@ -9,7 +9,7 @@ from .ledger import Act, Effect, Ledger, Outcome, Results
 # An act that is applied has all the effects of one of these sets, once each.
 FATES = {
     "place": [{"placed", "charged", "booked"}],
-    "pay": [{"paid"}, {"held"}],
+    "pay": [{"paid"}, {"late"}],
     "enter": [{"entered"}],
     "open": [{"opened"}],
     "finish": [{"won"}],
@@ -56,6 +56,8 @@ def lost(seen: Evidence) -> Iterator[str]:
         effects = set(seen.effects_of(act))
         if (effects or act.outcome is Outcome.ACKNOWLEDGED) and not any(fate <= effects for fate in FATES[act.kind]):
             yield f"{act} has only the effects {sorted(effects)}"
+    for key in seen.keys("late").keys() - seen.keys("paid").keys():
+        yield f"a payment for {key} was refused as late, and none was taken"
     for key in seen.keys("charged").keys() - seen.audits(Outcome.ACKNOWLEDGED, Outcome.UNKNOWN).keys():
         yield f"{key} was published, and the durable subscriber never got to acknowledge it"
 
@@ -168,8 +170,7 @@ def stuck(seen: Evidence) -> Iterator[str]:
     for queue, counts in seen.results.queues.items():
         if counts["leased"] or (counts["waiting"] and queue != "results" and not queue.startswith("DLQ.")):
             yield f"{queue} has {counts['waiting']} messages waiting and {counts['leased']} leased"
-    for key in seen.keys("held").keys() - seen.keys("paid").keys():
-        yield f"the payment for {key} is still held"
+    yield from (f"the payment for {key} is still held" for key in seen.keys("held"))
 
 
 def counters(seen: Evidence) -> Iterator[str]:
@@ -180,13 +181,15 @@ def counters(seen: Evidence) -> Iterator[str]:
         if counted != instances[process]:
             yield f"{process} counts {counted} instances, and {instances[process]} had effects"
     entered = Counter(act.queue for act in seen.ledger.acts if act.queue and seen.effects_of(act))
-    entered.update(f"DLQ.{effect.process}" for effect in seen.by_what["dead"])
-    entered["results"] = len(seen.results.effects) - len(seen.by_what["dead"]) - len(seen.by_what["held"])
+    dead_letters = seen.by_what["dead"] + seen.by_what["late"]
+    entered.update(f"DLQ.{effect.process}" for effect in dead_letters)
+    entered["results"] = len(seen.results.effects) - len(dead_letters) - len(seen.by_what["held"])
     entered["audit"], entered["tasks"] = len(seen.by_what["charged"]), len(seen.by_what["done"])
     for queue in entered.keys() | seen.results.queues.keys():
         counts = Counter(seen.results.queues.get(queue, {}))
         accounted = sum(counts[place] for place in ("consumed", "deadLettered", "removed", "leased", "waiting"))
-        if not counts["in"] == accounted == entered[queue] or counts["deadLettered"] != entered[f"DLQ.{queue}"]:
+        # A message that waited in an inbox first counts as consumed, though it ends among the dead letters.
+        if not counts["in"] == accounted == entered[queue] or counts["deadLettered"] > entered[f"DLQ.{queue}"]:
             yield f"{queue} counts {dict(counts)}, and the effects show {entered[queue]} messages"
 
 

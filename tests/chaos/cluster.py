@@ -85,6 +85,7 @@ def _is_an_end(queue: str) -> bool:
 def _effect(queue: str, message: Any) -> Effect:
     if queue != "results":
         body, reason = message["body"], message["properties"]["deadLetterReason"]
-        return Effect("dead", body["id"], body["key"], queue.removeprefix("DLQ."), detail=reason)
+        what = "late" if reason.startswith("it is late") else "dead"
+        return Effect(what, body["id"], body["key"], queue.removeprefix("DLQ."), detail=reason)
     what, act, key, instance, detail = message["body"]
     return Effect(what, act, key, instance.get("process"), instance.get("id"), detail)

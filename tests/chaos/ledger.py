@@ -52,7 +52,7 @@ class Ledger:
 
 @dataclass(slots=True)
 class Effect:
-    """A message on the queue `results`, or one that ended as `dead` or `held`."""
+    """A message on the queue `results`, or one that ended as `dead`, `late` or `held`."""
 
     what: str
     # None if a timer caused it.

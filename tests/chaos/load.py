@@ -32,7 +32,7 @@ class Sender(Client):
         async def place() -> Act:
             return await self.post("place", key, "processes/order/operations/place", bank=bank)
 
-        # STOMP has no Idempotency-Key, so an order may get a second payment, which stays held.
+        # STOMP has no Idempotency-Key, so an order may get a second payment, which is late.
         async def pay() -> Act:
             if by_stomp:
                 return (await self.send("pay", "payments", [{"key": key}], AMQ_SCHEDULED_DELAY=delay))[0]

@@ -92,7 +92,7 @@ def run(node: Node, database: Database, minutes: float) -> bool:
 def main(minutes: str = "12") -> int:
     with Postgres(**TUNING) as postgres, tempfile.TemporaryDirectory() as folder:
         database = postgres.create_database()
-        flags = ["--database-url", database.url, "--keep-results", f"{KEPT_SECONDS}s"]
+        flags = ["--database-url", database.url, "--keep-results", f"{KEPT_SECONDS}s", "--hold", "1m"]
         with closing(Node(Path(folder), flags)) as node:
             return 0 if run(node.start(), database, float(minutes)) else 1
 

@@ -21,7 +21,7 @@ pub(crate) struct Step(pub FrameId, pub Op);
 pub(crate) enum Op {
     /// Begins the activity, once its links allow it.
     Start,
-    /// Goes on with a loop, a call, an `aggregate` or a `resequence`.
+    /// Goes on with a loop, a call, an `aggregate`, a `resequence`, or the alarms of a scope that opened too late.
     Continue,
     ChildEnded(NodeId, Ending),
     /// The timer with this index is due.

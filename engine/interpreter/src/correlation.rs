@@ -56,6 +56,7 @@ pub(crate) fn initiate(m: &mut Machine, id: FrameId, keys: Vec<(SetId, Key)>) {
     for (set, key) in keys {
         let (owner, _) = m.state.tree.enclosing(id, m.process[set].owner).expect("a set is used inside its owner");
         m.record(id, Happening::Correlated(set, key.clone()));
+        m.effects.initiated.push(named(m.process, set, &key));
         m.state.tree[owner].locals.keys.insert(set, key);
     }
 }

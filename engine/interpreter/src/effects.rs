@@ -3,7 +3,7 @@
 use baton_model::{Call, CallId, Destination, MessageId, Outgoing, Response, ReturnAddress, Span, process::LogLevel};
 use serde::{Deserialize, Serialize};
 
-use crate::{Advance, PileId, history};
+use crate::{Advance, PileId, SetKey, history};
 
 /// The effects of one instance in one turn. Each event appends to them.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -18,6 +18,8 @@ pub struct Effects {
     pub ownership: Vec<Ownership>,
     pub replies: Vec<(ReturnAddress, Response)>,
     pub logs: Vec<(LogLevel, String)>,
+    /// The keys that were set. The instance may have given one up again already.
+    pub initiated: Vec<SetKey>,
     /// In order, so the last of each key counts.
     pub advances: Vec<Advance>,
     /// Sealed piles that an activity needed. See [`State::unseal`](crate::State::unseal).

@@ -53,7 +53,8 @@ pub struct Delivery {
 #[derive(Clone, Debug)]
 pub enum Event {
     Message(Delivery),
-    /// Fires the timers that are due by then, in order, and continues a busy instance.
+    /// Fires the timers that are due by then, in order, and continues a busy instance. It stops short of the alarm of an
+    /// activity that it has itself begun.
     Tick {
         due_by: Timestamp,
     },

@@ -1,6 +1,6 @@
 //! The loop that works through the agenda, and the beginning and end that all activities share.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, mem};
 
 use baton_model::{
     Fault, FaultName, MessageId, Process, Timestamp, effort,
@@ -40,11 +40,19 @@ impl<'a, 'c> Machine<'a, 'c> {
 
     /// Runs until the instance waits, stops or has used its budget. Timers fire only if they are due by `due_by`.
     pub fn run(&mut self, due_by: Option<Timestamp>) {
-        let mut budget = self.context.limits.activities.max(1);
+        let whole = self.context.limits.activities.max(1);
+        let mut budget = whole.saturating_sub(mem::take(&mut self.state.spent));
         let (began, most_effort) = (effort::Reading::take(), u64::from(budget) * EFFORT_PER_ACTIVITY);
+        let (youngest, spent_before) = (self.state.tree.youngest(), whole - budget);
         while self.state.is_running() {
-            let Some(step) = self.next_step(due_by) else {
-                self.state.yields = 0;
+            let Some(step) = self.next_step(due_by, youngest) else {
+                // With another timer already due it has not really waited, so the next tick shares this one's budget.
+                if due_by.is_some() && self.state.wake_at().is_some_and(|due| due <= self.context.now) {
+                    let by_effort = u32::try_from(began.units_since() / EFFORT_PER_ACTIVITY).unwrap_or(whole);
+                    self.state.spent = (whole - budget).max(spent_before.saturating_add(by_effort));
+                } else {
+                    self.state.yields = 0;
+                }
                 return;
             };
             let Step(id, op) = &step;
@@ -69,11 +77,14 @@ impl<'a, 'c> Machine<'a, 'c> {
         }
     }
 
-    fn next_step(&mut self, due_by: Option<Timestamp>) -> Option<Step> {
+    /// An activity that began, or began to listen, after `youngest` was made keeps its alarm for the next tick. In
+    /// between it can be given a message that came earlier.
+    fn next_step(&mut self, due_by: Option<Timestamp>, youngest: FrameId) -> Option<Step> {
         let State { agenda, tree, .. } = &mut *self.state;
         let alarm = || {
-            let timer = tree.next_timer().filter(|timer| Some(timer.due) <= due_by)?;
-            Some(Step(timer.frame, Op::Alarm(timer.index)))
+            let timer = tree.next_timer().filter(|timer| Some(timer.due) <= due_by && timer.frame <= youngest)?;
+            let has_new_wait = tree[timer.frame].waits.iter().any(|wait| wait.serial > youngest.0);
+            (!has_new_wait).then_some(Step(timer.frame, Op::Alarm(timer.index)))
         };
         agenda.urgent.pop().or_else(alarm).or_else(|| agenda.deferred.pop_front())
     }

@@ -75,6 +75,9 @@ pub struct State {
     /// How often in a row it has used up its budget.
     #[serde(rename = "y", default, skip_serializing_if = "is_default")]
     pub(crate) yields: u32,
+    /// How much of its budget it has used in a run of ticks with no rest between them.
+    #[serde(rename = "b", default, skip_serializing_if = "is_default")]
+    pub(crate) spent: u32,
     /// An operator has terminated it, and its handlers are undoing what it did.
     #[serde(rename = "c", default, skip_serializing_if = "is_default")]
     pub(crate) compensating: bool,
@@ -117,6 +120,7 @@ impl State {
             isolated: VecDeque::new(),
             failure: None,
             yields: 0,
+            spent: 0,
             compensating: false,
             caller: None,
             depth: 0,

@@ -16,7 +16,7 @@ use crate::{
     bundle::Bundle,
     compact,
     diagnostic::{Diagnostic, Diagnostics, Position},
-    nesting,
+    nesting, starters,
 };
 
 #[derive(Debug)]
@@ -62,6 +62,9 @@ fn build(bundle: &Bundle, only: Option<&str>) -> Result<Deployment, Vec<Diagnost
     }
     processes.extend(bpel::compile::compile(bundle, standard, descriptors, only, &mut diagnostics));
     processes.sort_by(|one, other| one.process.file.cmp(&other.process.file));
+    if only.is_none() {
+        starters::check(processes.iter().map(|definition| &definition.process), [], &mut diagnostics);
+    }
     if processes.is_empty() && diagnostics.error_count() == 0 {
         let file = bundle.files().next().map_or("", |(file, _)| file);
         let message = format!(

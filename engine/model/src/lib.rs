@@ -24,6 +24,7 @@ pub mod schedule;
 pub mod selector;
 pub mod setting;
 pub mod soap;
+pub mod starters;
 pub mod time;
 pub mod topic;
 pub mod value;

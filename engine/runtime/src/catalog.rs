@@ -11,9 +11,10 @@ use baton_model::{
     Channel, Destination, Message, Process, Timestamp,
     bundle::Bundle,
     deployment::{self, Definition},
-    diagnostic::nearest,
+    diagnostic::{Diagnostic, Diagnostics, nearest},
     process::{InboundId, Operation, Selection},
     selector::Selector,
+    starters,
     topic::{TopicIndex, TopicPattern},
 };
 
@@ -220,6 +221,16 @@ impl Catalog {
     /// Whether the process starts no instances, because its newest version is retired.
     pub fn is_retired(&self, process: &str) -> bool {
         self.retired.contains(process)
+    }
+
+    /// An error for each of the processes that would start from the same queue as another that is deployed.
+    pub(crate) fn rivals_of(&self, processes: &[&Process]) -> Vec<Diagnostic> {
+        let replaced = HashSet::<&str>::from_iter(processes.iter().map(|process| &*process.name));
+        let others = self.processes().map(|newest| &newest.process);
+        let others = others.filter(|other| !replaced.contains(&*other.name) && !self.is_retired(&other.name));
+        let mut found = Diagnostics::default();
+        starters::check(processes.iter().copied(), others, &mut found);
+        found.into_sorted()
     }
 
     /// The processes that have more than one active version.

@@ -65,6 +65,11 @@ impl Runtime {
             processes.push((name.clone(), version));
         }
         if !changed.is_empty() {
+            let new = deployment.processes.iter().map(|one| &one.process).filter(|one| changed.contains(&&*one.name));
+            let rivals = work.view.catalog.rivals_of(&Vec::from_iter(new));
+            if !rivals.is_empty() {
+                return Err(DeployError::Refused(rivals));
+            }
             advance(&mut work, &changed).await?;
             if let Some((name, _)) = processes.iter().find(|(name, n)| work.view.catalog.version(name, *n).is_none()) {
                 let cause = format!("{name} compiled, but not again from its stored files; the server's log says why");

@@ -5,8 +5,9 @@ use std::{fmt, sync::Arc};
 use baton_interpreter::{Outcome, Withdrawal};
 use baton_model::{CallId, Channel, InstanceId, Message, MessageId, Timestamp};
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
-use crate::key::ChannelTag;
+use crate::key::{ChannelTag, KeyId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Envelope {
@@ -19,7 +20,10 @@ pub struct Envelope {
     pub origin: Option<Address>,
     /// An instance that it starts owns this key, and none starts while another does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub gate: Option<uuid::Uuid>,
+    pub gate: Option<Uuid>,
+    /// When it became ready where it is now, if that is not when it was sent: it had a delay, or it has been moved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ready_at: Option<Timestamp>,
     /// Why its stored form cannot be read. The rest is then only what could be saved.
     #[serde(skip)]
     pub damage: Option<Arc<str>>,
@@ -27,7 +31,16 @@ pub struct Envelope {
 
 impl Envelope {
     pub(crate) fn new(message: Message) -> Self {
-        Self { message, topic: None, origin: None, gate: None, damage: None }
+        Self { message, topic: None, origin: None, gate: None, ready_at: None, damage: None }
+    }
+
+    /// The time by which it takes part in races.
+    pub(crate) fn arrived_at(&self) -> Timestamp {
+        self.ready_at.unwrap_or(self.message.timestamp)
+    }
+
+    pub(crate) fn arrive(&mut self, at: Timestamp) {
+        self.ready_at = Some(at).filter(|at| *at != self.message.timestamp);
     }
 
     /// Of its body, in bytes.
@@ -91,6 +104,40 @@ impl fmt::Display for Address {
     }
 }
 
+/// A place where input waits that has been accepted, and that no turn has routed yet.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Backlog {
+    Queue(Arc<str>),
+    /// The rest are parts of the mail. This has calls from other processes, ticks, and requests that had a delay.
+    Operation {
+        process: Arc<str>,
+        operation: Arc<str>,
+    },
+    /// One process's copies, from all its topics.
+    Topics(Arc<str>),
+    Answers(InstanceId),
+}
+
+impl Backlog {
+    pub fn at(address: &Address) -> Self {
+        match address.clone() {
+            Address::Operation { process, operation } => Self::Operation { process, operation },
+            Address::Queue(name) => Self::Queue(name),
+            Address::Topic { process, .. } => Self::Topics(process),
+        }
+    }
+
+    /// What its rows of mail are filed under. It is stored, so it must never change.
+    pub fn recipient(&self) -> Uuid {
+        match self {
+            Self::Queue(name) => KeyId::queue(name).0,
+            Self::Operation { process, operation } => KeyId::mail(process, Some(operation)).0,
+            Self::Topics(process) => KeyId::mail(process, None).0,
+            Self::Answers(instance) => instance.0,
+        }
+    }
+}
+
 /// Input that one turn leaves for a later one.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Mail {
@@ -118,7 +165,7 @@ pub enum Holder {
     /// It is parked, as this number and under these keys.
     Parked {
         seq: i64,
-        keys: Vec<uuid::Uuid>,
+        keys: Vec<Uuid>,
     },
     /// It was on its way from one place to another.
     Unknown,
@@ -128,6 +175,15 @@ impl Mail {
     /// The key of the `invoke` whose request it is.
     pub(crate) fn call_key(&self) -> Option<MessageId> {
         if let Self::Message { envelope, .. } = self { envelope.message.call_key() } else { None }
+    }
+
+    /// `None` if it takes part in no race.
+    pub(crate) fn backlog(&self) -> Option<Backlog> {
+        match self {
+            Self::Message { address, .. } => Some(Backlog::at(address)),
+            Self::Answer { instance, .. } => Some(Backlog::Answers(*instance)),
+            Self::Withdrawal { .. } => None,
+        }
     }
 
     /// Of its body, in bytes.

@@ -60,6 +60,11 @@ impl KeyId {
         Self::of(["job", name])
     }
 
+    /// Stands for a process's mail: that to one operation, or else that from topics.
+    pub fn mail(process: &str, operation: Option<&str>) -> Self {
+        Self::of(["mail", process].into_iter().chain(operation))
+    }
+
     pub fn group(name: &str) -> Self {
         Self::of(["group", name])
     }

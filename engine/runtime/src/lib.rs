@@ -39,6 +39,7 @@ mod settings;
 mod signals;
 pub mod signature;
 mod store;
+mod survey;
 pub mod telemetry;
 mod turn;
 mod versions;

@@ -27,6 +27,7 @@ use crate::{
         self,
         pool::{Pool, Pooled},
     },
+    survey::Surveys,
     telemetry::{self, Telemetry},
     view::{Cache, View},
 };
@@ -70,6 +71,7 @@ pub(crate) struct Node {
     pub telemetry: Telemetry,
     pub lines: Lines,
     pub skips: SkipCache,
+    pub surveys: Surveys,
     pub calls_waiting: Notify,
     pub poll_now: Notify,
     /// When this node last committed anything.
@@ -100,6 +102,7 @@ impl Runtime {
             telemetry: Telemetry::new(&settings)?,
             lines: Lines::default(),
             skips: SkipCache::default(),
+            surveys: Surveys::default(),
             calls_waiting: Notify::new(),
             poll_now: Notify::new(),
             busy_at: Mutex::new(Instant::now()),

@@ -121,14 +121,19 @@ impl Outbox {
         }
     }
 
-    pub fn mail(&mut self, mail: Mail, not_before: Option<Timestamp>) {
-        self.schedule(Source::Mail, not_before.unwrap_or(self.view.now));
+    pub fn mail(&mut self, mut mail: Mail, not_before: Option<Timestamp>) {
+        let ready_at = not_before.unwrap_or(self.view.now);
+        if let Mail::Message { envelope, .. } = &mut mail {
+            envelope.arrive(ready_at);
+        }
+        self.schedule(Source::Mail, ready_at);
         self.mail.push((mail, not_before));
     }
 
     pub fn enqueue(&mut self, queue: QueueName, mut envelope: Envelope, hidden_until: Option<Timestamp>) {
         let default_expiry = self.view.topology.policy(&queue).ttl.map(|ttl| self.view.now.plus(ttl));
         envelope.message.expires_at = envelope.message.expires_at.or(default_expiry);
+        envelope.arrive(hidden_until.unwrap_or(self.view.now));
         if let Some(at) = hidden_until.into_iter().chain(envelope.message.expires_at).min() {
             self.schedule(Source::Sweep, at);
         }
@@ -188,7 +193,7 @@ impl Outbox {
             }
         }
         store::messages::add(db, &messages).await?;
-        store::mail::add(db, &std::mem::take(&mut self.mail)).await?;
+        store::mail::add(db, &std::mem::take(&mut self.mail), self.view.now).await?;
         store::journal::add(db, &std::mem::take(&mut self.journal)).await
     }
 

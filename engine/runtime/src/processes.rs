@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use baton_interpreter::{SetKey, Status};
 use baton_model::{InstanceId, MessageId, Outgoing, Response, Timestamp};
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use crate::{
     Address, Catalog, Envelope, ErrorKind, Page, Reply, Result, Runtime, Version,
@@ -56,6 +56,10 @@ pub struct ProcessInfo {
     pub counts: BTreeMap<Status, u64>,
 }
 
+/// A request that meets an undecided race is tried again, after pauses that double from the first to the last.
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const LAST_PAUSE: Duration = Duration::from_millis(1280);
+
 /// A message that a process has been given and no instance has taken.
 #[derive(Clone, Debug)]
 pub struct ParkedMessage {
@@ -74,9 +78,15 @@ impl Runtime {
     /// Hands a message to an operation. If a reply is due, it waits for that, for `wait` at most.
     pub async fn call(&self, request: OperationRequest, wait: Duration) -> Result<Accepted> {
         let deadline = crate::deadline(wait);
-        let mut accepted = match self.node.process_lane.submit(&self.node, Input::Operation(Box::new(request))).await? {
-            Answer::Accepted(accepted) => accepted,
-            other => return Err(other.unexpected()),
+        let (request, mut pause) = (Arc::new(request), FIRST_PAUSE);
+        let mut accepted = loop {
+            match self.node.process_lane.submit(&self.node, Input::Operation(request.clone())).await {
+                Ok(Answer::Accepted(accepted)) => break accepted,
+                Ok(other) => return Err(other.unexpected()),
+                Err(error) if error.kind == ErrorKind::Interrupted && pause <= LAST_PAUSE => sleep(pause).await,
+                Err(error) => return Err(error),
+            }
+            pause *= 2;
         };
         if accepted.request_reply && accepted.response.is_none() {
             // The message is stored, so a failure to look must not read as a refusal: the caller can look again.

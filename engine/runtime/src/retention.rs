@@ -131,6 +131,7 @@ async fn round(node: &Node) -> Vec<Result<bool>> {
             store::results::forget_expired(&mut db).await,
             store::journal::forget_expired(&mut db).await,
             store::patterns::forget_expired(&mut db).await,
+            store::keys::forget_expired(&mut db).await,
         ],
         Err(error) => return vec![Err(error)],
     };

@@ -54,8 +54,6 @@ pub struct Route {
     pub ways: Vec<Way>,
     /// All that the ways mention. The message is parked under these.
     pub keys: Vec<KeyId>,
-    /// The `hold` of each inbound that could take it later. Without any, waiting is pointless.
-    pub holds: Vec<Option<Span>>,
     /// Why inbounds that might have taken it cannot.
     pub problems: Vec<String>,
     /// A version that it would start, if that were not retired.
@@ -67,6 +65,8 @@ pub struct Way {
     pub version: Arc<Version>,
     pub delivery: Delivery,
     pub claims: Vec<Claim>,
+    /// The `hold` of each inbound that could take it later. Without any, waiting is pointless.
+    pub holds: Vec<Option<Span>>,
     pub start: Option<Start>,
     /// Set if an instance could be waiting for it without any key.
     pub listening: Option<KeyId>,
@@ -97,6 +97,8 @@ impl Way {
 #[derive(Clone, Copy)]
 pub struct Start {
     pub gate: Option<KeyId>,
+    /// A selector chose the message for this process.
+    pub is_selected: bool,
 }
 
 /// Keys by the text of their rule. Several inbounds usually share one.
@@ -110,7 +112,8 @@ impl Route {
             Err(problem) => return self.problems.push(problem),
         };
         let delivery = Delivery { channel: door.channel.clone(), message };
-        let mut way = Way { version: door.version.clone(), delivery, claims: Vec::new(), start: None, listening: None };
+        let (version, claims, holds) = (door.version.clone(), Vec::new(), Vec::new());
+        let mut way = Way { version, delivery, claims, holds, start: None, listening: None };
         let mut computed = Computed::new();
         for id in &door.inbounds {
             if door.version.selects(*id, &way.delivery.message) {
@@ -155,7 +158,7 @@ impl Route {
         }
         way.claims.extend(claims);
         if joins {
-            self.holds.push(inbound.hold);
+            way.holds.push(inbound.hold);
             let always_keyed = match inbound.creates_instance {
                 true => !inbound.correlations.is_empty(),
                 false => inbound.correlations.iter().any(|used| used.initiate == Initiate::No),
@@ -167,8 +170,17 @@ impl Route {
         if inbound.creates_instance && door.is_newest && door.is_retired {
             self.retired = Some(door.version.clone());
         } else if inbound.creates_instance && door.is_newest && way.start.is_none() {
-            way.start = Some(Start { gate: gate(process, inbound, &way.delivery) });
+            let is_selected = inbound.fixed_selector().is_some();
+            way.start = Some(Start { gate: gate(process, inbound, &way.delivery), is_selected });
         }
+    }
+
+    /// Two processes whose selectors both choose the message to start an instance.
+    pub fn rival_starters(&self) -> Option<[&str; 2]> {
+        let selected = self.ways.iter().filter(|way| way.start.is_some_and(|start| start.is_selected));
+        let mut names = selected.map(|way| &*way.version.process.name);
+        let first = names.next()?;
+        Some([first, names.find(|other| *other != first)?])
     }
 
     pub fn problems(&self) -> String {

@@ -145,7 +145,7 @@ impl Sandbox {
         let message = Outgoing::new(body).stamp(id, self.view.now);
         let envelope = Box::new(Envelope { gate: gate.map(|gate| gate.0), ..Envelope::new(message) });
         let address = Address::Operation { process: process.clone(), operation: schedule.operation.clone() };
-        self.post(Input::Mail { seq: 0, mail: Mail::Message { address, envelope } }, None);
+        self.mail(Mail::Message { address, envelope }, None);
     }
 
     pub fn command(&mut self, instance: InstanceId, command: Command) -> Result<()> {
@@ -161,7 +161,7 @@ impl Sandbox {
     pub fn hand_over(&mut self, call: &OpenCall) -> bool {
         let is_deployed = matches!(&call.target, Target::Process { process, .. } if self.view.catalog.has(process));
         let mail = call.mail.clone().filter(|_| is_deployed && !self.is_alone);
-        mail.map(|mail| self.post(Input::Mail { seq: 0, mail }, None)).is_some()
+        mail.map(|mail| self.mail(mail, None)).is_some()
     }
 
     /// Whether an answer to it would still be taken.
@@ -215,6 +215,10 @@ impl Sandbox {
         self.absorb(changes).map(drop)
     }
 
+    fn mail(&mut self, mail: Mail, not_before: Option<Timestamp>) {
+        self.post(Input::Mail { seq: 0, arrived_at: not_before.unwrap_or(self.view.now), mail }, not_before);
+    }
+
     fn post(&mut self, input: Input, not_before: Option<Timestamp>) {
         self.sent += 1;
         self.underway.insert((not_before.unwrap_or(self.view.now), self.sent), input);
@@ -251,7 +255,7 @@ impl Sandbox {
             let callees = self.callees.iter().filter(|(call, _)| *call == key).map(|(_, id)| Holder::Instance(*id));
             for holder in Vec::from_iter(callees.chain(self.memory.parked_for(key))) {
                 let mail = Mail::Withdrawal { withdrawal: Withdrawal { key, compensate }, holder };
-                self.post(Input::Mail { seq: 0, mail }, None);
+                self.mail(mail, None);
             }
         }
     }
@@ -268,7 +272,7 @@ impl Sandbox {
                     let call = OpenCall::new(instance, call, target, Some(envelope.message.body.clone()));
                     self.outputs.push(Output::Call(OpenCall { mail: Some(mail), ..call }));
                 }
-                _ if delivers => self.post(Input::Mail { seq: 0, mail }, not_before),
+                _ if delivers => self.mail(mail, not_before),
                 _ => {}
             }
         }

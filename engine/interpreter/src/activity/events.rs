@@ -40,15 +40,40 @@ pub(super) fn enable(m: &mut Machine, id: FrameId, scope: &Scope) -> Done {
     let timers = timers.collect::<Result<Vec<_>, _>>()?;
     waits.into_iter().for_each(|wait| m.state.tree.open_wait(id, wait));
     timers.iter().for_each(|timer| m.state.tree.set_timer(id, *timer));
-    // Those already due fire before the body can end, but their handlers let it take its first steps.
+    if timers.iter().any(|timer| timer.due <= m.context.now) {
+        m.defer(id, Op::Continue);
+    }
+    Ok(())
+}
+
+/// The body has taken its first steps, and alarms were due before it began. If the scope now waits for a message they
+/// are left to a tick, which lets one that came earlier win.
+pub(super) fn after_first_steps(m: &mut Machine, id: FrameId, scope: &Scope) -> Done {
+    let mut inside = vec![id];
+    while let Some(frame) = inside.pop() {
+        if !m.state.tree[frame].waits.is_empty() {
+            return Ok(());
+        }
+        inside.extend(m.state.tree.children(frame));
+    }
+    ring_overdue(m, id, scope)
+}
+
+/// Alarms that were due before the body began fire even if it ends within its first steps.
+pub(super) fn body_ended(m: &mut Machine, id: FrameId, scope: &Scope) -> Done {
+    let is_own = |Step(frame, op): &Step| *frame == id && matches!(op, Op::Continue);
+    let is_in_first_steps = !m.state.tree[id].timers.is_empty() && m.state.agenda.deferred.iter().rev().any(is_own);
+    if is_in_first_steps { ring_overdue(m, id, scope) } else { Ok(()) }
+}
+
+fn ring_overdue(m: &mut Machine, id: FrameId, scope: &Scope) -> Done {
     let first = m.state.agenda.urgent.len();
-    for timer in &timers {
+    for timer in m.state.tree[id].timers.clone() {
         if timer.due <= m.context.now {
             ring(m, id, scope, timer.index)?;
         }
     }
-    let agenda = &mut m.state.agenda;
-    agenda.deferred.extend(agenda.urgent.drain(first..));
+    m.state.agenda.urgent[first..].reverse();
     Ok(())
 }
 
@@ -67,7 +92,9 @@ pub(crate) fn first_deadline(m: &Machine, id: FrameId, alarm: &EventAlarm, index
         Some(timer) => wait::due(m, id, timer)?,
         None => m.context.now.plus(every.unwrap_or_default()),
     };
-    Ok(Deadline { index, every, ..m.deadline(alarm.body, due) })
+    // A time that has passed is kept, so that the alarm beats later messages. Repeats count from now.
+    let due = if every.is_some() { due.max(m.context.now) } else { due };
+    Ok(Deadline { index, every, due, ..m.deadline(alarm.body, due) })
 }
 
 pub(super) fn ring(m: &mut Machine, id: FrameId, scope: &Scope, index: u32) -> Done {

@@ -56,6 +56,7 @@ pub(crate) fn perform(m: &mut Machine, id: FrameId, op: &Op) -> Done {
         (Op::Alarm(_), Activity::ForEach(_)) => for_each::time_out(m, id),
         (Op::Open, Activity::Scope(scope)) => scope::open(m, id, scope),
         (Op::EnableEvents, Activity::Scope(scope)) => events::enable(m, id, scope),
+        (Op::Continue, Activity::Scope(scope)) => events::after_first_steps(m, id, scope),
         (Op::Alarm(index), Activity::Scope(scope)) => events::ring(m, id, scope, *index),
         (Op::Compensate, Activity::Scope(scope)) => scope::run_compensation_handler(m, id, scope),
         (op, _) => unreachable!("{} has no step {op:?}", m.node(id).label()),

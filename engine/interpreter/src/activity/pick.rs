@@ -29,7 +29,8 @@ pub(super) fn start(m: &mut Machine, id: FrameId, pick: &Pick) -> Done {
         alarms.push((wait::due(m, id, timer)?, index, *body));
     }
     if let Some((due, index, body)) = alarms.into_iter().min() {
-        let deadline = Deadline { index, ..m.deadline(body, due) };
+        // It keeps its time even if that has passed, so that it beats the messages that came after it.
+        let deadline = Deadline { index, due, ..m.deadline(body, due) };
         m.state.tree.set_timer(id, deadline);
     }
     waits.into_iter().for_each(|wait| m.state.tree.open_wait(id, wait));

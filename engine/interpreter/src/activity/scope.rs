@@ -18,7 +18,7 @@ use baton_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{catch, compensate, for_each};
+use super::{catch, compensate, events, for_each};
 use crate::{
     Status,
     agenda::{Ending, Op},
@@ -97,6 +97,7 @@ pub(super) fn child_ended(m: &mut Machine, id: FrameId, scope: &Scope, child: No
     match phase(m, id) {
         Phase::Active if child != scope.body => Ok(()),
         Phase::Active | Phase::Draining => {
+            events::body_ended(m, id, scope)?;
             enter(m, id, Phase::Draining);
             m.state.tree.disarm(id);
             if m.state.tree.has_children(id) { Ok(()) } else { close(m, id) }

@@ -171,10 +171,15 @@ impl Run {
         self.deliver(request(9, operation, r#"{"id":1}"#))
     }
 
-    /// Moves the clock on, with one tick at the end.
+    /// Moves the clock on, and ticks until no timer is due or the instance has yielded.
     pub fn pass(&mut self, span: &str) -> &mut Self {
         self.world.now = self.world.now.plus(span.parse().unwrap());
-        self.apply(Event::Tick { due_by: self.world.now })
+        loop {
+            self.apply(Event::Tick { due_by: self.world.now });
+            if self.state.is_busy() || self.state.wake_at().is_none_or(|due| due > self.world.now) {
+                return self;
+            }
+        }
     }
 
     /// Ticks while the instance is busy, and says how often.

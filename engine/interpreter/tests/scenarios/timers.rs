@@ -1,6 +1,6 @@
 //! `wait`, `pick` and alarms.
 
-use baton_interpreter::{Event, Status::*};
+use baton_interpreter::{Event, Limits, Status::*};
 use baton_model::Timestamp;
 
 use crate::harness::*;
@@ -33,6 +33,38 @@ fn a_tick_fires_only_what_was_due_by_its_time() {
     let mut run = race(r#"<onAlarm for="1s"><log>"alarm"</log></onAlarm>"#);
     run.world.now = Timestamp::from_millis(5000);
     run.apply(Event::Tick { due_by: Timestamp::from_millis(999) }).post("a").expect("message", Running);
+}
+
+#[test]
+fn a_tick_leaves_the_alarm_of_a_pick_that_it_has_begun_so_that_an_earlier_message_can_win() {
+    let mut run = Run::of(&format!(
+        r#"<wait for="1h"/>
+           <pick><onMessage operation="a">{OURS}<log>"message"</log></onMessage><onAlarm for="0s"><exit/></onAlarm></pick>"#
+    ));
+    run.world.now = Timestamp::from_millis(3_600_000);
+    run.apply(Event::Tick { due_by: run.world.now }).post("a").expect("message", Completed);
+}
+
+#[test]
+fn a_loop_around_an_alarm_that_is_always_due_is_endless() {
+    let polling = format!(
+        r#"<while><condition>true</condition>
+             <pick><onMessage operation="a">{OURS}</onMessage><onAlarm for="0s"><empty/></onAlarm></pick>
+           </while>"#
+    );
+    let mut run = Run::limited(&polling, Limits { activities: 10, ..Limits::default() });
+    run.pass("0s").drain();
+    assert_eq!(run.expect("", Incident).fault_name(), "endlessLoop");
+}
+
+#[test]
+fn an_overdue_alarm_of_a_scope_that_waits_for_a_message_is_left_to_a_tick() {
+    let scope = format!(
+        r#"<scope><eventHandlers><onAlarm until="1969-01-01"><log>"rang"</log></onAlarm></eventHandlers>
+           <receive operation="a">{OURS}</receive></scope>"#
+    );
+    Run::of(&scope).post("a").expect("", Completed);
+    Run::of(&scope).pass("0s").expect("rang", Running);
 }
 
 #[test]

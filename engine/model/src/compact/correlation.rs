@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use baton_xml::Node as Element;
 use jaq_json::Val;
 
-use super::{Compiler, expression::Source};
+use super::{Compiler, expression::Source, timer::positive_duration};
 use crate::{
     Fault, Message,
     diagnostic::{excerpt, nearest},
@@ -83,7 +83,7 @@ impl Compiler<'_> {
     pub(super) fn correlations_of(&mut self, elements: &[Element], more_attributes: &[&str]) -> Vec<Correlation> {
         let mut correlations: Vec<Correlation> = Vec::new();
         for element in elements {
-            self.attributes(element, &[&["set", "initiate", "key"], more_attributes].concat());
+            self.attributes(element, &[&["set", "initiate", "key", "remember"], more_attributes].concat());
             let Some(correlation) = self.correlation(element) else { continue };
             if correlations.iter().any(|earlier| earlier.set == correlation.set) {
                 self.error(element, "repeatedElement", "this activity already has a <correlation> for that set");
@@ -111,7 +111,23 @@ impl Compiler<'_> {
             Initiate::No => self.sets.followed.push((set, name)),
             Initiate::Yes | Initiate::Join => _ = self.sets.initiated.insert(set),
         }
+        self.remember(element, set, initiate);
         Some(Correlation { set, initiate, key: key? })
+    }
+
+    fn remember(&mut self, element: &Element, set: SetId, initiate: Initiate) {
+        let Some(attribute) = element.attribute_node("remember") else { return };
+        if initiate == Initiate::No {
+            return self.only_with(element, &["remember"], "initiate=\"yes\" or \"join\"");
+        }
+        match (positive_duration(attribute.value()), self.builder.process()[set].remember) {
+            (Err(cause), _) => self.error(&attribute, "invalidValue", cause),
+            (Ok(span), Some(other)) if span != other => {
+                let message = format!("another <correlation> remembers this set for {other}; give both the same time");
+                self.error(&attribute, "invalidValue", message);
+            }
+            (Ok(span), _) => self.builder.set_mut(set).remember = Some(span),
+        }
     }
 
     /// An attribute that is an expression on a message.

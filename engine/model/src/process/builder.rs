@@ -71,7 +71,11 @@ impl Builder {
     }
 
     pub fn set(&mut self, name: &str, owner: NodeId) -> SetId {
-        SetId(push(&mut self.0.sets, CorrelationSet { name: name.into(), owner }))
+        SetId(push(&mut self.0.sets, CorrelationSet { name: name.into(), owner, remember: None }))
+    }
+
+    pub fn set_mut(&mut self, id: SetId) -> &mut CorrelationSet {
+        &mut self.0.sets[id.0 as usize]
     }
 
     /// A link whose ends are its flow until [`Self::link_mut`] sets them.

@@ -126,6 +126,8 @@ pub struct CorrelationSet {
     pub name: Arc<str>,
     /// A [`Scope`].
     pub owner: NodeId,
+    /// How long a key stays taken after its instance has given it up.
+    pub remember: Option<crate::Span>,
 }
 
 /// Pairs a request with its reply: one message exchange, on one operation. Each run of the owner has its own.

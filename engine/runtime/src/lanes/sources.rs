@@ -2,7 +2,10 @@
 //!
 //! Whichever node gets a source's lock reads it, oldest first. The others try again shortly.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use super::MAX_INPUTS;
 use crate::{
@@ -12,6 +15,7 @@ use crate::{
     key::KeyId,
     node::Node,
     store::{self, locks::DeploymentLock},
+    survey::Survey,
     turn::{self, Failure, Feed, Input},
     work::Work,
 };
@@ -22,6 +26,9 @@ const CONTENDED: Duration = Duration::from_millis(20);
 const BUSY_PER_TURN: usize = 2;
 /// Each turn reads and writes an instance whole, so one with thousands of calls in flight takes many answers at once.
 const ANSWERS_PER_TURN: usize = 4096;
+/// A rate limit that allows nothing for this long does not hold back the messages that overdue alarms wait for.
+const AS_GOOD_AS_PAUSED: Duration = Duration::from_secs(10);
+const BETWEEN_EXPEDITED: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
@@ -32,6 +39,8 @@ pub enum Source {
     Parked,
     /// Delays, leases and expiry in queues. It involves no process, so it takes no turn.
     Sweep,
+    /// Queues that keep alarms waiting. They are only read, so this takes no turn either.
+    Survey,
 }
 
 impl Source {
@@ -44,6 +53,7 @@ impl Source {
             Self::Busy => ("busy", ""),
             Self::Parked => ("parked", ""),
             Self::Sweep => ("sweep", ""),
+            Self::Survey => ("survey", ""),
         }
     }
 
@@ -55,6 +65,7 @@ impl Source {
             Self::Busy => KeyId::job("busy"),
             Self::Parked => KeyId::job("parked"),
             Self::Sweep => KeyId::job("sweep"),
+            Self::Survey => KeyId::job("survey"),
         }
     }
 }
@@ -82,14 +93,28 @@ async fn serve(node: &Node, source: &Source) -> Result<()> {
                 false => Some(CONTENDED),
             }
         }
+        Source::Survey => survey_next(node).await?,
         _ => take_turn(node, source).await?,
     };
     match (again, source) {
         (Some(after), _) => node.agenda.schedule(source.clone(), after),
-        (None, Source::Queue(_)) => {}
+        (None, Source::Queue(_) | Source::Survey) => {}
         (None, _) => schedule_upcoming(node, &mut *node.background_connection().await?, Some(source)).await?,
     }
     Ok(())
+}
+
+async fn survey_next(node: &Node) -> Result<Option<Duration>> {
+    let queue = match node.surveys.next() {
+        Ok(queue) => queue,
+        Err(again) => return Ok(again),
+    };
+    let (began, mut db) = (Instant::now(), node.background_connection().await?);
+    let view = node.cache.view(&mut db).await?;
+    let survey = Survey::take(&mut db, &view, &QueueName::from_stored(&queue), || node.is_draining()).await;
+    let (survey, outcome) = survey.map_or_else(|error| (None, Err(error)), |survey| (survey, Ok(Some(Duration::ZERO))));
+    node.surveys.record(queue, survey, began.elapsed());
+    outcome
 }
 
 /// Commits one turn, and says when to come back. A batch that fails is halved until its first half succeeds, or until
@@ -154,7 +179,7 @@ impl Reader<'_> {
         Ok(match self.source {
             Source::Queue(queue) => return self.read_queue(work, queue).await,
             Source::Mail => {
-                let as_input = |(seq, mail)| Input::Mail { seq, mail };
+                let as_input = |(seq, arrived_at, mail)| Input::Mail { seq, arrived_at, mail };
                 let mut inputs = Vec::from_iter(store::mail::take(db, now, limit).await?.into_iter().map(as_input));
                 let first = inputs.first().and_then(Input::instance).filter(|_| !self.has_failed);
                 if inputs.len() == limit && first.is_some() && inputs.iter().all(|one| one.instance() == first) {
@@ -172,7 +197,7 @@ impl Reader<'_> {
                 let due = store::parked::due(db, now, limit).await?;
                 due.into_iter().map(|(seq, keys)| Input::Parked { seq, keys }).collect()
             }
-            Source::Sweep => Vec::new(),
+            Source::Sweep | Source::Survey => Vec::new(),
         })
     }
 
@@ -182,10 +207,17 @@ impl Reader<'_> {
         }
         let allowance = Allowance::of(work, queue, self.limit).await?;
         let order = work.view.topology.policy(queue).order;
-        let messages = store::messages::lock_for_processes(&mut work.db, queue, order, allowance.messages).await?;
+        let mut messages = store::messages::lock_for_processes(&mut work.db, queue, order, allowance.messages).await?;
         let throttled = allowance.spend(work, queue, messages.len()).await?;
         if messages.len() == allowance.messages {
             self.again = Some(throttled);
+        }
+        if messages.is_empty()
+            && throttled > AS_GOOD_AS_PAUSED
+            && let Some(seq) = store::backlogs::first_expedited(&mut work.db, queue.as_str()).await?
+        {
+            messages = store::messages::lock_ready(&mut work.db, queue, &[seq]).await?;
+            self.again = Some(BETWEEN_EXPEDITED);
         }
         Ok(messages.into_iter().map(|message| Input::Queued(Box::new(message))).collect())
     }

@@ -29,6 +29,10 @@ impl Runtime {
             false => store::retirements::remove(&mut work.db, process, version).await?,
         };
         if changed {
+            let starter = work.view.catalog.newest(process).filter(|newest| !retired && newest.number == version);
+            if let Some(rival) = starter.and_then(|newest| work.view.catalog.rivals_of(&[&newest.process]).pop()) {
+                return Err(ErrorKind::Conflict.because(rival.message));
+            }
             deploy::switch(&mut work, &[process], &[]).await?;
             deploy::commit(work).await?;
             let what = if retired { "Retired" } else { "Reinstated" };

@@ -25,6 +25,8 @@ pub enum Inbox {
     Settled = 1,
     /// Its turn ended before it had been offered them all, so newer messages must queue behind them.
     Behind = 2,
+    /// It accepts one, which must wait for older input that has not been routed yet. Newer messages queue behind it.
+    Deferred = 3,
 }
 
 #[derive(Clone, Debug)]

@@ -1,11 +1,11 @@
-//! What stands under a key: its owner and its listeners. Reading needs the key's lock.
+//! What stands under a key: its owner, its former owner and its listeners. Reading needs the key's lock.
 
-use baton_model::InstanceId;
+use baton_model::{InstanceId, Timestamp};
 use sqlx::{Row, ValueRef, postgres::PgRow};
 use uuid::Uuid;
 
 use super::{
-    Connection, codec, column,
+    Connection, Time, codec, column,
     instances::{self, StoredInstance},
 };
 use crate::{Result, key::KeyId};
@@ -13,8 +13,36 @@ use crate::{Result, key::KeyId};
 pub struct KeyRow {
     pub key: KeyId,
     pub owner: Option<InstanceId>,
+    pub ended: Option<EndedKey>,
     pub has_parked: bool,
     pub has_listeners: bool,
+}
+
+/// What is kept of a key that its owner has given up.
+#[derive(Clone, Copy)]
+pub struct EndedKey {
+    pub instance: InstanceId,
+    pub ended_at: Timestamp,
+    /// No other instance may have the key before then.
+    pub taken_until: Option<Timestamp>,
+    /// When the message came that gave the key its next owner.
+    pub reused_at: Option<Timestamp>,
+    /// A message that arrives before then is late.
+    pub keep_until: Timestamp,
+}
+
+impl EndedKey {
+    fn from_row(row: &PgRow) -> Result<Option<Self>> {
+        let Some(instance) = row.try_get::<Option<Uuid>, _>("former_owner")? else { return Ok(None) };
+        let time = |name| row.try_get::<Option<Time>, _>(name).map(|time| time.map(Timestamp::from));
+        Ok(Some(Self {
+            instance: InstanceId(instance),
+            ended_at: row.try_get::<Time, _>("ended_at")?.into(),
+            taken_until: time("taken_until")?,
+            reused_at: time("reused_at")?,
+            keep_until: row.try_get::<Time, _>("keep_until")?.into(),
+        }))
+    }
 }
 
 impl KeyRow {
@@ -22,6 +50,7 @@ impl KeyRow {
         Ok(Self {
             key: KeyId(row.try_get("wanted")?),
             owner: row.try_get::<Option<Uuid>, _>("owner")?.map(InstanceId),
+            ended: EndedKey::from_row(row)?,
             has_parked: row.try_get("has_parked")?,
             has_listeners: row.try_get("has_listeners")?,
         })
@@ -34,8 +63,11 @@ macro_rules! under_keys {
         "select wanted,
                 (select instance from key_owners where key = wanted) as owner,
                 (select true from parked_keys where key = wanted limit 1) is not null as has_parked,
-                (select true from listeners where key = wanted limit 1) is not null as has_listeners
-         from unnest($1::uuid[]) wanted"
+                (select true from listeners where key = wanted limit 1) is not null as has_listeners,
+                ended.*
+         from unnest($1::uuid[]) wanted
+         left join lateral (select instance as former_owner, ended_at, taken_until, reused_at, keep_until
+                            from ended_keys where key = wanted limit 1) ended on true"
     };
 }
 
@@ -64,12 +96,23 @@ pub async fn read_with_owners(
              select * from instances where id = any($2::uuid[] || array(select owner from keys where owner is not null))
              order by id for no key update
          )
-         select *, (null::instances).* from keys union all select null, null, null, null, * from locked"
+         select *, (null::instances).* from keys
+         union all
+         select null, null, null, null, null, null, null, null, null, * from locked"
     ));
     let query = query.bind(column(keys, |key| key.0)).bind(column(others, |id| id.0));
     let is_key = |row: &PgRow| row.try_get_raw("wanted").is_ok_and(|key| !key.is_null());
     let (keys, owners): (Vec<_>, Vec<_>) = query.fetch_all(&mut *db).await?.into_iter().partition(is_key);
     Ok((keys.iter().map(KeyRow::from_row).collect::<Result<_>>()?, instances::with_large_values(db, &owners).await?))
+}
+
+/// Deletes a batch of ended keys that are past their time, and says whether there may be more.
+pub async fn forget_expired(db: &mut Connection) -> Result<bool> {
+    let query = sqlx::query(
+        "delete from ended_keys where ctid = any(array(
+             select ctid from ended_keys where keep_until < now() order by keep_until limit 5000 for update skip locked))",
+    );
+    Ok(query.execute(db).await?.rows_affected() == 5000)
 }
 
 #[derive(Clone)]

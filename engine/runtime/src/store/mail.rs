@@ -2,26 +2,31 @@
 
 use baton_model::Timestamp;
 
-use super::{BATCH_BYTES, Connection, codec, column, damage, portions, time};
+use super::{BATCH_BYTES, Connection, Time, codec, column, damage, portions, time};
 use crate::{Address, Result, envelope::Mail};
 
 /// The address of damaged mail is lost with the rest. It goes to the dead letters of this queue.
 const UNADDRESSED: &str = "baton.mail";
 
-pub async fn add(db: &mut Connection, mail: &[(Mail, Option<Timestamp>)]) -> Result<()> {
+pub async fn add(db: &mut Connection, mail: &[(Mail, Option<Timestamp>)], now: Timestamp) -> Result<()> {
     for mail in portions(mail, |(mail, _)| mail.size()) {
         let query = sqlx::query(
-            "insert into mail (due_at, call, content) select * from unnest($1::timestamptz[], $2::uuid[], $3::bytea[])",
+            "insert into mail (due_at, call, recipient, content, arrived_at)
+             select *, coalesce(due_at, $5)
+             from unnest($1::timestamptz[], $2::uuid[], $3::uuid[], $4::bytea[]) sent (due_at, call, recipient, content)",
         );
-        let query = query.bind(column(mail, |(_, due)| due.map(time)));
-        let query = query.bind(column(mail, |(mail, _)| mail.call_key().map(|key| key.0)));
-        query.bind(column(mail, |(mail, _)| codec::encode(mail))).execute(&mut *db).await?;
+        let query = query
+            .bind(column(mail, |(_, due)| due.map(time)))
+            .bind(column(mail, |(mail, _)| mail.call_key().map(|key| key.0)))
+            .bind(column(mail, |(mail, _)| mail.backlog().map(|backlog| backlog.recipient())))
+            .bind(column(mail, |(mail, _)| codec::encode(mail)));
+        query.bind(time(now)).execute(&mut *db).await?;
     }
     Ok(())
 }
 
-/// Removes and gives the oldest that are due.
-pub async fn take(db: &mut Connection, now: Timestamp, limit: usize) -> Result<Vec<(i64, Mail)>> {
+/// Removes the oldest that are due, and gives each with its number and the time of its arrival.
+pub async fn take(db: &mut Connection, now: Timestamp, limit: usize) -> Result<Vec<(i64, Timestamp, Mail)>> {
     let query = sqlx::query_as(
         "with due as (
              select * from (
@@ -34,12 +39,13 @@ pub async fn take(db: &mut Connection, now: Timestamp, limit: usize) -> Result<V
              where seq = any(array(
                  select seq from (select seq, sum(size) over (order by seq) - size as bytes_before from due) sized
                  where bytes_before < $3))
-             returning seq, content
+             returning seq, arrived_at, content
          )
          select * from taken order by seq",
     );
-    let rows: Vec<(i64, Vec<u8>)> = query.bind(time(now)).bind(limit as i64).bind(BATCH_BYTES).fetch_all(db).await?;
-    Ok(rows.into_iter().map(|(seq, content)| (seq, decode(seq, content))).collect())
+    let rows: Vec<(i64, Time, Vec<u8>)> =
+        query.bind(time(now)).bind(limit as i64).bind(BATCH_BYTES).fetch_all(db).await?;
+    Ok(rows.into_iter().map(|(seq, at, content)| (seq, at.into(), decode(seq, content))).collect())
 }
 
 fn decode(seq: i64, content: Vec<u8>) -> Mail {

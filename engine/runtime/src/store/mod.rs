@@ -2,6 +2,7 @@
 //!
 //! A statement takes a whole batch as parallel arrays, and is skipped when the batch is empty.
 
+pub mod backlogs;
 pub mod bridges;
 pub mod calls;
 pub mod catalog;

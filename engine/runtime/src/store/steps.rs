@@ -10,6 +10,7 @@ use super::{
     counters::{Tally, appending},
     database::TransactionId,
     instances::{Digest, Inbox},
+    keys::EndedKey,
     portions, time,
 };
 use crate::{Result, key::KeyId, retention::STEPS_BETWEEN_CHECKS};
@@ -49,6 +50,8 @@ pub struct Steps {
     pub claimed: Vec<(KeyId, InstanceId)>,
     pub handed_over: Vec<(KeyId, InstanceId)>,
     pub released: Vec<KeyId>,
+    /// No key twice.
+    pub ended: Vec<(KeyId, EndedKey)>,
     pub searchable: Vec<(String, InstanceId)>,
     /// No value twice for one instance.
     pub large: Vec<LargeValue>,
@@ -107,6 +110,13 @@ async fn write_instances(db: &mut Connection, steps: &Steps, tally: &Tally, now:
              insert into key_owners (key, instance) select unnest($25::uuid[]), unnest($26::uuid[])
          ), released as (
              delete from key_owners where key = any($27)
+         ), ended as (
+             insert into ended_keys (key, instance, ended_at, taken_until, reused_at, keep_until)
+             select unnest($30::uuid[]), unnest($31::uuid[]), unnest($32::timestamptz[]), unnest($33::timestamptz[]),
+                    unnest($34::timestamptz[]), unnest($35::timestamptz[])
+             on conflict (key) do update
+             set instance = excluded.instance, ended_at = excluded.ended_at, taken_until = excluded.taken_until,
+                 reused_at = excluded.reused_at, keep_until = excluded.keep_until
          ), indexed as (
              insert into key_values (value, instance) select unnest($28::text[]), unnest($29::uuid[])
              on conflict do nothing
@@ -136,7 +146,13 @@ async fn write_instances(db: &mut Connection, steps: &Steps, tally: &Tally, now:
         .bind(column(&steps.claimed, |(_, owner)| owner.0))
         .bind(column(&steps.released, |key| key.0))
         .bind(column(&steps.searchable, |(value, _)| value.as_str()))
-        .bind(column(&steps.searchable, |(_, instance)| instance.0));
+        .bind(column(&steps.searchable, |(_, instance)| instance.0))
+        .bind(column(&steps.ended, |(key, _)| key.0))
+        .bind(column(&steps.ended, |(_, ended)| ended.instance.0))
+        .bind(column(&steps.ended, |(_, ended)| time(ended.ended_at)))
+        .bind(column(&steps.ended, |(_, ended)| ended.taken_until.map(time)))
+        .bind(column(&steps.ended, |(_, ended)| ended.reused_at.map(time)))
+        .bind(column(&steps.ended, |(_, ended)| time(ended.keep_until)));
     Ok(query.fetch_one(db).await?)
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use baton_model::{CallId, InstanceId, MessageId};
 
-use super::{Answer, requests::Requests, task::Task};
+use super::{Answer, backlogs::SlowQueues, requests::Requests, task::Task};
 use crate::{
     ErrorKind, Reply, Result,
     broker::{QueueName, settle::settle},
@@ -35,6 +35,7 @@ pub struct Changes {
     pub unparked: Vec<Seq>,
     pub taken: BTreeMap<QueueName, Vec<i64>>,
     pub declined: BTreeMap<QueueName, Vec<i64>>,
+    pub slow_queues: SlowQueues,
     pub calls: Vec<PendingCall>,
     pub writes: Vec<crate::files::PendingWrite>,
     pub ended_calls: Vec<(InstanceId, CallId)>,
@@ -58,6 +59,7 @@ impl Changes {
             unparked: Vec::new(),
             taken: BTreeMap::new(),
             declined: BTreeMap::new(),
+            slow_queues: SlowQueues::default(),
             calls: Vec::new(),
             writes: Vec::new(),
             ended_calls: Vec::new(),
@@ -99,6 +101,7 @@ impl Changes {
         work.outbox.signals.extend((!self.writes.is_empty()).then_some(Signal::Writes));
         self.requests.write(work, &mut self.outbox).await?;
         work.outbox.absorb(self.outbox);
+        self.slow_queues.hasten(work).await?;
         settle_posts(work, tasks, &self.settling, &mut self.answers).await?;
         work.write_steps(&self.steps).await.map(|()| self.answers)
     }

@@ -8,7 +8,7 @@ use std::{
 use baton_model::{InstanceId, Message, MessageId, Timestamp, selector::Selector};
 use uuid::Uuid;
 
-use super::{Answer, patterns};
+use super::{Answer, backlogs, patterns};
 use crate::{
     Error, Result,
     broker::QueueName,
@@ -19,7 +19,7 @@ use crate::{
         counters::Kind,
         damage::Remains,
         instances::{Access, StoredInstance},
-        keys::{KeyRow, ListenerRow},
+        keys::{EndedKey, KeyRow, ListenerRow},
         locks::DeploymentLock,
         parked::{PageRequest, ParkedRow, Seq},
     },
@@ -33,6 +33,7 @@ pub struct Needs {
     pub pages: BTreeSet<PageRequest>,
     pub listeners: BTreeSet<KeyId>,
     pub patterns: patterns::Wanted,
+    pub backlogs: backlogs::Wanted,
     /// An instance on which the interpreter panicked.
     pub stall: Option<(InstanceId, Error)>,
     /// Instances that are to be ended without their state.
@@ -76,6 +77,7 @@ pub struct Facts {
     pub results: HashMap<KeyId, Answer>,
     pub depths: HashMap<Option<QueueName>, u64>,
     pub patterns: patterns::Known,
+    pub backlogs: backlogs::Known,
     pub stalled: HashMap<InstanceId, Error>,
     pub remains: HashMap<InstanceId, Remains>,
     /// Pages grow each time that more are needed, so that deciding again costs a constant factor in all.
@@ -84,6 +86,7 @@ pub struct Facts {
 
 pub struct KeyFacts {
     pub owner: Option<InstanceId>,
+    pub ended: Option<EndedKey>,
     /// Up to which number every message parked under the key has been read: on one channel, or (`None`) on all.
     read_through: HashMap<Option<ChannelTag>, Seq>,
     /// `None` if there are some that have not been read.
@@ -92,9 +95,13 @@ pub struct KeyFacts {
 
 impl KeyFacts {
     /// Of a key whose parked messages are all shelved.
-    pub fn whole(owner: Option<InstanceId>, listeners: impl Iterator<Item = ListenerRow>) -> Self {
+    pub fn whole(
+        owner: Option<InstanceId>,
+        ended: Option<EndedKey>,
+        listeners: impl Iterator<Item = ListenerRow>,
+    ) -> Self {
         let listeners = Some(listeners.map(StoredListener::new).collect());
-        Self { owner, read_through: HashMap::from([(None, Seq::MAX)]), listeners }
+        Self { owner, ended, read_through: HashMap::from([(None, Seq::MAX)]), listeners }
     }
 
     /// [`Seq::MAX`] if there are no more.
@@ -150,6 +157,7 @@ impl Facts {
             results: HashMap::new(),
             depths: HashMap::new(),
             patterns: patterns::Known::default(),
+            backlogs: backlogs::Known::default(),
             stalled: HashMap::new(),
             remains: HashMap::new(),
             page_scale: 1,
@@ -221,6 +229,8 @@ impl Facts {
         }
         self.patterns.read_piles(work, &needs.patterns).await?;
         let is_news = self.note_keys(store::keys::read(&mut work.db, &keys).await?) || needs.rule_out_decision();
+        // A message that is routed from now on needs a key or an instance that this turn has locked.
+        let is_news = self.backlogs.read(work, &needs.backlogs).await? || is_news;
         // Positions come last, when every owner that could change one is locked.
         let is_news = is_news || self.patterns.read_positions(work, &needs.patterns).await?;
         Ok(if is_news { Fetched::News } else { Fetched::AsAssumed })
@@ -230,10 +240,10 @@ impl Facts {
     fn note_keys(&mut self, rows: Vec<KeyRow>) -> bool {
         let mut found_any = false;
         for row in rows {
-            found_any |= row.owner.is_some() || row.has_parked || row.has_listeners;
+            found_any |= row.owner.is_some() || row.ended.is_some() || row.has_parked || row.has_listeners;
             let read_through = HashMap::from_iter((!row.has_parked).then_some((None, Seq::MAX)));
             let listeners = (!row.has_listeners).then(Vec::new);
-            self.keys.insert(row.key, KeyFacts { owner: row.owner, read_through, listeners });
+            self.keys.insert(row.key, KeyFacts { owner: row.owner, ended: row.ended, read_through, listeners });
         }
         found_any
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use baton_interpreter::Outcome;
-use baton_model::{CallId, InstanceId, Value, process::NodeId};
+use baton_model::{CallId, InstanceId, Timestamp, Value, process::NodeId};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
 
 #[derive(Clone, Debug)]
 pub enum Input {
-    Operation(Box<OperationRequest>),
+    Operation(Arc<OperationRequest>),
     Post(Post),
     Command {
         instance: InstanceId,
@@ -34,6 +34,7 @@ pub enum Input {
     /// Its row is already deleted.
     Mail {
         seq: i64,
+        arrived_at: Timestamp,
         mail: Mail,
     },
     /// It seemed to have a timer due or, if `busy`, work left.
@@ -95,6 +96,11 @@ impl Input {
             | Self::Mail { mail: Mail::Answer { instance, .. }, .. } => Some(*instance),
             _ => None,
         }
+    }
+
+    /// Its number, if it is a message that is still in its queue.
+    pub fn queued_as(&self) -> Option<i64> {
+        if let Self::Queued(message) = self { Some(message.seq) } else { None }
     }
 
     /// Whether two reads of one source gave the same row.

@@ -1,6 +1,7 @@
 //! Turns over tables that are in memory, for the sandbox. They decide exactly as those over PostgreSQL do.
 //!
-//! Nothing else runs, so there are no locks, and all that stands under a key is read at once.
+//! Nothing else runs, so there are no locks, and all that stands under a key is read at once. The sandbox routes
+//! every message that has arrived before it fires a timer, so there is never a backlog.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -22,7 +23,7 @@ use crate::{
     key::KeyId,
     store::{
         instances::{Digest, StoredInstance},
-        keys::ListenerRow,
+        keys::{EndedKey, ListenerRow},
         locks::DeploymentLock,
         parked::{ParkedRow, Seq},
         steps::{InstanceRow, Steps},
@@ -40,6 +41,7 @@ pub struct Memory {
     pub given_ids: HashMap<MessageId, InstanceId>,
     large: HashMap<Digest, Value>,
     owners: HashMap<KeyId, InstanceId>,
+    ended: HashMap<KeyId, EndedKey>,
     listeners: Vec<ListenerRow>,
     parked: BTreeMap<Seq, ParkedRow>,
     last_parked: Seq,
@@ -136,7 +138,8 @@ impl Memory {
         facts.stalled.extend(needs.stall);
         for key in needs.keys {
             let listeners = self.listeners.iter().filter(|row| row.key == key).cloned();
-            facts.keys.insert(key, KeyFacts::whole(self.owners.get(&key).copied(), listeners));
+            let (owner, ended) = (self.owners.get(&key).copied(), self.ended.get(&key).copied());
+            facts.keys.insert(key, KeyFacts::whole(owner, ended, listeners));
             for (seq, row) in self.parked.iter().filter(|(_, row)| row.keys.contains(&key)) {
                 facts.shelve(*seq, row.clone());
             }
@@ -184,6 +187,7 @@ impl Memory {
         self.large.extend(steps.large.into_iter().map(|large| (*large.value.digest(), large.value)));
         self.owners.retain(|key, _| !steps.released.contains(key));
         self.owners.extend(steps.claimed.into_iter().chain(steps.handed_over));
+        self.ended.extend(steps.ended);
         for mut row in steps.instances {
             let entries = row.history.take().map(|blob| history::decode(&blob, &self.large)).transpose();
             let entries = entries.map_err(|error| Error::corrupt("history", error))?.into_iter().flatten();

@@ -7,6 +7,7 @@
 //!    and start over with it added to step 1: deferring a single input would reorder messages.
 //! 4. Write (`changes`) and commit. Only then does anyone get an answer.
 
+mod backlogs;
 mod changes;
 mod decide;
 mod facts;
@@ -168,6 +169,7 @@ async fn play(
         Ok(tasks)
     })?;
     let mut facts = Facts::new(lock);
+    facts.backlogs.in_hand.extend(inputs.iter().filter_map(Input::queued_as));
     let too_many = |facts: &Facts, needs: &Needs| {
         let over = lock != DeploymentLock::Exclusive && facts.lock_count() + needs.lock_count() > MAX_KEY_LOCKS;
         if over { Err(Setback::TooManyKeys { inputs: inputs.len() }) } else { Ok(()) }

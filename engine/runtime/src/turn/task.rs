@@ -10,7 +10,7 @@ use super::{Input, facts::Needs};
 use crate::{
     Address, Envelope, Error, ErrorKind, OperationRequest, Result, Settings,
     broker::{Post, QueueName, Settlement, Verdict},
-    envelope::{Holder, Mail},
+    envelope::{Backlog, Holder, Mail},
     idempotency::message::MessageKey,
     key::KeyId,
     operations::Order,
@@ -23,7 +23,7 @@ pub enum Task<'a> {
     Request { request: Result<Request>, idempotency: Option<MessageKey> },
     Post { post: Posting<'a>, idempotency: Option<MessageKey> },
     Command { instance: InstanceId, order: &'a Order },
-    CallResult { instance: InstanceId, call: CallId, outcome: &'a Outcome, by_http: bool },
+    CallResult { instance: InstanceId, call: CallId, outcome: &'a Outcome, mailed_at: Option<Timestamp> },
     Queued { queue: &'a QueueName, seq: i64, letter: Arc<Letter> },
     Mailed(Arc<Letter>),
     Withdrawal { withdrawal: Withdrawal, holder: &'a Holder },
@@ -65,10 +65,10 @@ impl<'a> Task<'a> {
             }
             Input::Command { instance, order } => Self::Command { instance: *instance, order },
             Input::CallResult { instance, call, outcome } => {
-                Self::CallResult { instance: *instance, call: *call, outcome, by_http: true }
+                Self::CallResult { instance: *instance, call: *call, outcome, mailed_at: None }
             }
-            Input::Mail { mail: Mail::Answer { instance, call, outcome }, .. } => {
-                Self::CallResult { instance: *instance, call: *call, outcome, by_http: false }
+            Input::Mail { mail: Mail::Answer { instance, call, outcome }, arrived_at, .. } => {
+                Self::CallResult { instance: *instance, call: *call, outcome, mailed_at: Some(*arrived_at) }
             }
             Input::Mail { mail: Mail::Message { address, envelope }, .. } => {
                 Self::Mailed(Letter::new(resolve(address, view), (**envelope).clone()))
@@ -91,6 +91,17 @@ impl<'a> Task<'a> {
             Input::SetAside { input, cause } => {
                 Self::SetAside { task: Box::new(Self::new(input, view, settings)), cause }
             }
+        }
+    }
+
+    /// If it has been taken from that backlog, when it arrived there.
+    pub fn arrival_in(&self, backlog: &Backlog) -> Option<Timestamp> {
+        match self {
+            Self::Queued { letter, .. } | Self::Mailed(letter) if Backlog::at(&letter.address) == *backlog => {
+                Some(letter.envelope.arrived_at())
+            }
+            Self::CallResult { instance, mailed_at, .. } if Backlog::Answers(*instance) == *backlog => *mailed_at,
+            _ => None,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use baton_interpreter::history;
+use baton_interpreter::{Status, history};
 use baton_model::InstanceId;
 
 use super::{Decision, keyring::FIRST_NEW, run::Run};
@@ -43,7 +43,11 @@ impl Decision<'_> {
         self.changes.outbox.notes.stepped(id, &run.version, was.map(|was| was.status), &run.state);
         run.state.catch_up_history(&run.version.process, &mut run.effects.history);
         let busy = run.state.is_busy() || run.inbox == Inbox::Behind;
-        let wake_at = if busy { Some(self.view.now) } else { run.state.wake_at() };
+        let is_deferred = run.inbox == Inbox::Deferred && run.state.status() == Status::Running;
+        // A deadline may have passed long before the instance began, and that is not Baton's lateness.
+        let due = run.state.wake_at().map(|due| due.max(was.map_or(self.view.now, |was| was.started_at)));
+        let next = run.put_off_until.or(is_deferred.then_some(self.view.now)).or(due);
+        let wake_at = if busy { Some(self.view.now) } else { next };
         if let Some(at) = wake_at {
             self.changes.outbox.schedule(if busy { Source::Busy } else { Source::Timers }, at);
         }
@@ -105,6 +109,7 @@ impl Decision<'_> {
 
     fn save_owners(&mut self) {
         let steps = &mut self.changes.steps;
+        steps.ended.extend(std::mem::take(&mut self.keys.ended));
         for (key, owner) in &self.keys.owners {
             match (self.facts.keys.get(key).and_then(|stored| stored.owner), *owner) {
                 (None, Some(new)) => steps.claimed.push((*key, new)),

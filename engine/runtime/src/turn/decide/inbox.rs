@@ -3,9 +3,13 @@
 
 use std::sync::Arc;
 
-use baton_model::InstanceId;
+use baton_model::{InstanceId, Timestamp};
 
-use super::{Decision, routing::Routed};
+use super::{
+    Decision,
+    race::{self, Clearance},
+    routing::Routed,
+};
 use crate::{
     Address, Result,
     key::{ChannelTag, KeyId},
@@ -13,8 +17,17 @@ use crate::{
     store::{instances::Inbox, parked::Seq},
 };
 
-/// An instance with more than this in its inbox goes on in a later turn.
-const MAX_TAKEN_PER_TURN: usize = 1000;
+/// An instance with more messages than this in its inbox, or more timers due, goes on in a later turn.
+pub const MAX_EVENTS_PER_TURN: usize = 1000;
+
+/// A parked message that an instance accepts.
+pub struct Acceptable {
+    pub seq: Seq,
+    pub letter: Arc<Letter>,
+    /// The index of the way by which the instance takes it.
+    way: usize,
+    pub place: Timestamp,
+}
 
 impl Decision<'_> {
     pub(super) fn settle(&mut self) -> Result<()> {
@@ -35,47 +48,62 @@ impl Decision<'_> {
 
     /// Gives the instance the oldest parked message that it accepts. If there is one, it becomes unsettled again.
     fn offer_next(&mut self, id: InstanceId) -> Result<()> {
-        let run = self.run(id);
-        let owned: Vec<KeyId> = run.keys.values().copied().filter(|_| run.inbox != Inbox::Empty).collect();
-        let watched: Vec<KeyId> = owned.iter().copied().chain(run.listening_keys()).collect();
-        let Some((seq, letter, way)) = self.oldest_acceptable(id, &watched) else {
-            let any_left = owned.into_iter().any(|key| self.keys.may_have_parked(key));
+        let Some(Acceptable { seq, letter, way, .. }) = self.oldest_acceptable(id) else {
+            let any_left = self.keys_with_inbox(id).into_iter().any(|key| self.keys.may_have_parked(key));
             self.run(id).inbox = if any_left { Inbox::Settled } else { Inbox::Empty };
             return Ok(());
         };
-        let run = self.run(id);
-        if run.taken_from_inbox == MAX_TAKEN_PER_TURN {
-            run.inbox = Inbox::Behind;
-        } else if !self.catch_up(id, letter.envelope.message.timestamp)? {
-            self.run(id).taken_from_inbox += 1;
-            self.keys.unpark(seq);
-            self.deliver(id, &letter.route(&self.view.catalog).ways[way])?;
-            self.note_request(&letter, Some(id));
+        let way = &letter.route(&self.view.catalog).ways[way];
+        let clearance = match self.run(id).taken_from_inbox {
+            MAX_EVENTS_PER_TURN => Clearance::PutOff(Inbox::Behind),
+            _ => self.clear_for(id, &letter, way, false)?,
+        };
+        match clearance {
+            Clearance::Clear => {
+                self.run(id).taken_from_inbox += 1;
+                self.keys.unpark(seq);
+                self.deliver(id, way)?;
+                self.note_request(&letter, Some(id));
+            }
+            Clearance::Moved => {}
+            Clearance::PutOff(inbox) => self.run(id).inbox = inbox,
         }
         Ok(())
     }
 
-    /// With the index of the way by which the instance takes it.
-    fn oldest_acceptable(&mut self, id: InstanceId, keys: &[KeyId]) -> Option<(Seq, Arc<Letter>, usize)> {
+    fn keys_with_inbox(&mut self, id: InstanceId) -> Vec<KeyId> {
+        let run = self.run(id);
+        run.keys.values().copied().filter(|_| run.inbox != Inbox::Empty).collect()
+    }
+
+    /// The messages of one channel go in the order of parking, and those of different channels in that of arrival.
+    pub(super) fn oldest_acceptable(&mut self, id: InstanceId) -> Option<Acceptable> {
+        let mut keys = self.keys_with_inbox(id);
+        keys.extend(self.run(id).listening_keys());
         let run = self.runs.get(&id).filter(|_| !keys.is_empty())?;
-        let channels: Vec<ChannelTag> = run.state.channels(&run.version.process).iter().map(ChannelTag::of).collect();
         let takes = |way: &Way| Arc::ptr_eq(&way.version, &run.version) && run.accepts(&way.delivery);
-        let mut oldest: Option<(Seq, Arc<Letter>, usize)> = None;
-        for (key, channel) in keys.iter().flat_map(|key| channels.iter().map(move |channel| (*key, *channel))) {
-            let mut after = 0;
-            while let Some(seq) = self.keys.next_parked(key, Some(channel), after)
-                && oldest.as_ref().is_none_or(|(best, ..)| seq < *best)
-            {
-                after = seq;
-                if let Some(letter) = self.keys.message(seq).map(|parked| &parked.letter)
-                    && !letter.envelope.has_expired(self.view.now)
-                    && let Some(way) = letter.route(&self.view.catalog).ways.iter().position(takes)
+        let first_on = |channel: ChannelTag| {
+            let mut first: Option<Acceptable> = None;
+            for key in &keys {
+                let mut after = 0;
+                while let Some(seq) = self.keys.next_parked(*key, Some(channel), after)
+                    && first.as_ref().is_none_or(|best| seq < best.seq)
                 {
-                    oldest = Some((seq, letter.clone(), way));
+                    after = seq;
+                    if let Some(letter) = self.keys.message(seq).map(|parked| &parked.letter)
+                        && !letter.envelope.has_expired(self.view.now)
+                        && let ways = &letter.route(&self.view.catalog).ways
+                        && let Some(way) = ways.iter().position(takes)
+                    {
+                        let place = race::place(letter, &ways[way]);
+                        first = Some(Acceptable { seq, letter: letter.clone(), way, place });
+                    }
                 }
             }
-        }
-        oldest
+            first
+        };
+        let channels = run.state.channels(&run.version.process);
+        channels.iter().map(ChannelTag::of).filter_map(first_on).min_by_key(|first| (first.place, first.seq))
     }
 
     /// The oldest message not yet routed again under any released key. A key that has a new owner is done with: what is

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use baton_interpreter::{Event, Outcome};
-use baton_model::{CallId, Fault, InstanceId, Response, ReturnAddress};
+use baton_model::{CallId, Fault, InstanceId, Response, ReturnAddress, Timestamp};
 
 use super::{Decision, routing::Routed, run::stall};
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     idempotency::message::MessageKey,
     insight::{Party, not_held},
     route::Letter,
-    store::{counters::Place, instances::Inbox, parked::Seq},
+    store::{counters::Place, parked::Seq},
     turn::{
         Answer,
         task::{Posting, Request, Task},
@@ -26,8 +26,8 @@ impl Decision<'_> {
             Task::Request { request, idempotency } => return self.once(*idempotency, |turn| turn.request(request)),
             Task::Post { post, idempotency } => return self.once(*idempotency, |turn| Ok(turn.post(post))),
             Task::Command { instance, order } => return self.command(*instance, order),
-            Task::CallResult { instance, call, outcome, by_http } => {
-                self.result(*instance, *call, outcome, *by_http)?
+            Task::CallResult { instance, call, outcome, mailed_at } => {
+                self.result(*instance, *call, outcome, *mailed_at)?
             }
             Task::Queued { queue, seq, letter } => self.queued(queue, *seq, letter)?,
             Task::Mailed(letter) => self.mailed(letter)?,
@@ -64,11 +64,17 @@ impl Decision<'_> {
     fn route_new(&mut self, letter: &Arc<Letter>) -> Result<Routed> {
         loop {
             let routed = self.route(letter, None)?;
-            self.settle()?;
             if !matches!(routed, Routed::NotYet) {
-                return Ok(routed);
+                self.mark_routed();
+                return self.settle().map(|()| routed);
             }
+            self.settle()?;
         }
+    }
+
+    /// Nothing need wait any longer for the input of the task in hand.
+    fn mark_routed(&mut self) {
+        self.unrouted = self.unrouted.get(1..).unwrap_or_default();
     }
 
     fn request(&mut self, request: &Result<Request>) -> Result<Result<Answer>> {
@@ -135,10 +141,14 @@ impl Decision<'_> {
         })
     }
 
-    fn result(&mut self, id: InstanceId, call: CallId, outcome: &Outcome, by_http: bool) -> Result<()> {
-        if by_http {
-            self.changes.ended_calls.push((id, call));
+    fn result(&mut self, id: InstanceId, call: CallId, outcome: &Outcome, mailed_at: Option<Timestamp>) -> Result<()> {
+        let by_http = mailed_at.is_none();
+        match mailed_at {
+            Some(at) if self.open(id)? => self.catch_up(id, at)?,
+            Some(_) => {}
+            None => self.changes.ended_calls.push((id, call)),
         }
+        self.mark_routed();
         if self.open(id)? && self.run(id).state.awaits(call) {
             self.apply(id, Event::CallResult { call, outcome: outcome.clone() })?.ok();
         } else if !by_http {
@@ -154,20 +164,7 @@ impl Decision<'_> {
         if busy {
             self.limits = self.settings.limits;
         }
-        // Messages that it has yet to be offered may have come before its timers fell due.
-        if self.run(id).inbox == Inbox::Behind {
-            self.unsettled.insert(id);
-            self.settle()?;
-        }
-        let now = self.view.now;
-        let run = self.run(id);
-        if run.inbox != Inbox::Behind && (run.state.is_busy() || run.state.wake_at().is_some_and(|due| due <= now)) {
-            self.apply(id, Event::Tick { due_by: now })?.ok();
-        } else {
-            // Its row is written afresh. One that disagreed with its state would be due for ever.
-            run.stepped = true;
-        }
-        Ok(())
+        self.wake_up(id)
     }
 
     fn queued(&mut self, queue: &QueueName, seq: i64, letter: &Arc<Letter>) -> Result<()> {

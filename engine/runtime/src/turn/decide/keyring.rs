@@ -9,7 +9,10 @@ use baton_model::{InstanceId, Timestamp};
 
 use crate::{
     key::{ChannelTag, KeyId},
-    store::parked::{PageRequest, Seq},
+    store::{
+        keys::EndedKey,
+        parked::{PageRequest, Seq},
+    },
     turn::facts::{Facts, KeyFacts, Needs, Parked, StoredListener},
 };
 
@@ -21,6 +24,8 @@ pub struct Keyring<'a> {
     pub needs: Needs,
     /// Those that have been set, perhaps back to what they were.
     pub owners: HashMap<KeyId, Option<InstanceId>>,
+    /// Those that have been given up, or given a new owner after that.
+    pub ended: BTreeMap<KeyId, EndedKey>,
     /// Messages that have been parked, changed or (`None`) taken.
     pub parked: BTreeMap<Seq, Option<Parked>>,
     shelves: HashMap<KeyId, BTreeSet<Seq>>,
@@ -29,8 +34,8 @@ pub struct Keyring<'a> {
 
 impl<'a> Keyring<'a> {
     pub fn new(facts: &'a Facts) -> Self {
-        let (owners, parked, shelves) = Default::default();
-        Self { facts, needs: Needs::default(), owners, parked, shelves, next_new: FIRST_NEW }
+        let (owners, ended, parked, shelves) = Default::default();
+        Self { facts, needs: Needs::default(), owners, ended, parked, shelves, next_new: FIRST_NEW }
     }
 
     /// Makes sure that the turn does not commit without the key's lock.
@@ -50,6 +55,18 @@ impl<'a> Keyring<'a> {
     pub fn set_owner(&mut self, key: KeyId, owner: Option<InstanceId>) {
         self.require(key);
         self.owners.insert(key, owner);
+    }
+
+    /// What its former owner has left, whether or not it has a new one.
+    pub fn ended(&mut self, key: KeyId) -> Option<EndedKey> {
+        let stored = self.require(key).and_then(|known| known.ended);
+        self.ended.get(&key).copied().or(stored)
+    }
+
+    /// The instance that has the key, or for which it is still remembered.
+    pub fn holder(&mut self, key: KeyId, at: Timestamp) -> Option<InstanceId> {
+        self.owner(key)
+            .or_else(|| self.ended(key).filter(|ended| Some(at) < ended.taken_until).map(|ended| ended.instance))
     }
 
     /// As they were stored.

@@ -1,8 +1,8 @@
 //! Deciding a turn: a function of its tasks and the facts read so far, with no I/O.
 //!
 //! The invariant: after each task, no instance accepts a message that is parked under its keys (unless it is marked as
-//! behind), and no parked message could start an instance. So a new message never overtakes an older one that could
-//! have gone the same way, and it can be routed without reading what is parked.
+//! behind or deferred), and no parked message could start an instance. So a new message never overtakes an older one that
+//! could have gone the same way, and it can be routed without reading what is parked.
 
 mod command;
 mod conclude;
@@ -10,6 +10,8 @@ mod effects;
 mod inbox;
 mod intake;
 mod keyring;
+mod late;
+mod race;
 mod routing;
 mod run;
 mod trace;
@@ -19,7 +21,7 @@ mod wreck;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use baton_interpreter::Limits;
-use baton_model::InstanceId;
+use baton_model::{InstanceId, Timestamp};
 use keyring::Keyring;
 use run::Run;
 use uuid::Uuid;
@@ -34,7 +36,8 @@ use crate::{Result, Settings, broker::QueueName, key::KeyId, outbox::Outbox, sto
 /// The changes stand if nothing turns out to be under the keys that are still needed.
 pub fn decide(tasks: &[Task], facts: &Facts, view: &View, settings: &Settings) -> Result<(Option<Changes>, Needs)> {
     let mut turn = Decision::new(facts, view, settings);
-    for task in tasks {
+    for (index, task) in tasks.iter().enumerate() {
+        turn.unrouted = &tasks[index..];
         match turn.handle(task) {
             Ok(answer) => turn.changes.answers.push(answer),
             Err(_) if turn.keys.needs.stall.is_some() => break,
@@ -52,6 +55,10 @@ struct Decision<'a> {
     facts: &'a Facts,
     view: &'a View,
     settings: &'a Settings,
+    /// The tasks whose input has not been given to an instance or parked yet.
+    unrouted: &'a [Task<'a>],
+    /// When the message came that the latest step took, or else the turn's time.
+    cause_at: Timestamp,
     keys: Keyring<'a>,
     runs: BTreeMap<InstanceId, Run>,
     /// Instances that have moved, and have yet to be offered what is parked for them.
@@ -73,6 +80,8 @@ impl<'a> Decision<'a> {
             facts,
             view,
             settings,
+            unrouted: &[],
+            cause_at: view.now,
             keys: Keyring::new(facts),
             runs: BTreeMap::new(),
             unsettled: BTreeSet::new(),

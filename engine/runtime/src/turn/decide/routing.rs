@@ -3,17 +3,21 @@
 //! 1. to an owner of one of its keys that accepts it now;
 //! 2. into the inbox of an owner that could take it later;
 //! 3. to the instance that has waited longest for such a message without a key;
-//! 4. nowhere, as a duplicate, if it could only start an instance and its key has an owner;
+//! 4. nowhere, as a duplicate, if it could only start an instance and its key has an owner or is remembered;
 //! 5. to a new instance, or into the line for one where there may be only one at a time;
 //! 6. back to its queue or its caller, if it would start a version that is retired;
-//! 7. on hold, until an instance can take it or its time is up.
+//! 7. nowhere, as late, if its key has had an owner;
+//! 8. on hold, until an instance can take it or its time is up.
 
 use std::sync::Arc;
 
 use baton_interpreter::Event;
-use baton_model::{Channel, InstanceId, Response, ReturnAddress, Timestamp};
+use baton_model::{Channel, InstanceId, Response, ReturnAddress, Span, Timestamp};
 
-use super::Decision;
+use super::{
+    Decision,
+    race::{self, Clearance},
+};
 use crate::{
     Address, Error, ErrorKind, Placement, Result,
     broker::sweep::EXPIRED,
@@ -130,33 +134,49 @@ impl Decision<'_> {
         }
         let (mut joinable, mut duplicate) = (Vec::new(), None);
         for (way, claim) in route.ways.iter().flat_map(|way| way.claims.iter().map(move |claim| (way, claim))) {
-            let Some(owner) = self.keys.owner(claim.id) else { continue };
+            let Some(owner) = self.keys.owner(claim.id) else {
+                if claim.starts && way.start.is_some() {
+                    duplicate = duplicate.or_else(|| self.repetition(letter, claim));
+                }
+                continue;
+            };
+            if self.predates_owner(letter, route, way, claim) {
+                continue;
+            }
             if !self.open(owner)? {
                 return self.unread(owner);
             }
             // An instance is matched by the expressions of its own version. But a key is taken whoever has it.
             let its_version = Arc::ptr_eq(&self.run(owner).version, &way.version);
-            if its_version && let Some(verdict) = self.offer_now(owner, way)? {
+            if its_version && let Some(verdict) = self.offer_now(owner, letter, way, parked)? {
                 return Ok(verdict);
             }
             if its_version && claim.joins && !way.contradicts(claim, &self.run(owner).keys) {
+                if self.would_wait_on_a_race(owner, way) {
+                    let cause = format!("{owner} has an alarm due that waits for older messages; try again shortly");
+                    return refuse(ErrorKind::Interrupted, cause);
+                }
                 joinable.push(owner);
             } else if claim.starts && (its_version || way.start.is_some()) {
-                duplicate = Some((owner, &claim.key));
+                let (set, key) = (&claim.key.set, &claim.key.key);
+                duplicate = Some(ErrorKind::Conflict.because(format!(
+                    "it is a duplicate: it can only start an instance, and {owner} is live with {set} = {key}"
+                )));
             }
         }
         if !joinable.is_empty() {
             return Ok(Verdict::Inbox(joinable));
         }
         for way in &route.ways {
-            if let Some(verdict) = self.find_listener(way)? {
+            if let Some(verdict) = self.find_listener(letter, way, parked)? {
                 return Ok(verdict);
             }
         }
-        if let Some((owner, key)) = duplicate {
-            let (set, key) = (&key.set, &key.key);
-            let cause =
-                format!("it is a duplicate: it can only start an instance, and {owner} is live with {set} = {key}");
+        if let Some(refusal) = duplicate {
+            return Ok(Verdict::Settled(Routed::Refused(refusal)));
+        }
+        if let Some([one, other]) = route.rival_starters() {
+            let cause = format!("the selectors of both {one} and {other} choose it, and it can start only one of them");
             return refuse(ErrorKind::Conflict, cause);
         }
         if let Some((way, start)) = route.ways.iter().find_map(|way| Some((way, way.start?))) {
@@ -164,7 +184,7 @@ impl Decision<'_> {
             return Ok(if is_shut { Verdict::Queue } else { Verdict::Start(way, start) });
         }
         match (&route.retired, parked, &letter.address) {
-            (None, ..) => Ok(self.hold(letter, route, parked.and_then(|seq| self.keys.message(seq)?.held_until))),
+            (None, ..) => Ok(self.hold(letter, route, parked)),
             // It was accepted before, so it keeps its place in the line.
             (Some(_), Some(_), _) => Ok(Verdict::Queue),
             (Some(_), None, Address::Queue(_)) => Ok(Verdict::Settled(Routed::Declined)),
@@ -184,17 +204,38 @@ impl Decision<'_> {
     }
 
     /// `None` if the instance does not take the message as things stand.
-    fn offer_now<'r>(&mut self, id: InstanceId, way: &'r Way) -> Result<Option<Verdict<'r>>> {
-        if self.run(id).inbox == Inbox::Behind {
+    fn offer_now<'r>(
+        &mut self,
+        id: InstanceId,
+        letter: &Letter,
+        way: &'r Way,
+        parked: Option<Seq>,
+    ) -> Result<Option<Verdict<'r>>> {
+        let is_in_line = match self.run(id).inbox {
+            Inbox::Empty | Inbox::Settled => false,
+            Inbox::Behind => true,
+            Inbox::Deferred => self.oldest_acceptable(id).is_some_and(|first| {
+                let shares_channel = first.letter.address.tag() == letter.address.tag();
+                Some(first.seq) != parked && (shares_channel || first.place <= race::place(letter, way))
+            }),
+        };
+        if is_in_line {
             return Ok(None);
         }
-        if self.catch_up(id, way.delivery.message.timestamp)? {
-            return Ok(Some(Verdict::Settled(Routed::NotYet)));
-        }
-        Ok(self.run(id).accepts(&way.delivery).then_some(Verdict::Deliver(id, way)))
+        let clearance = self.clear_for(id, letter, way, parked.is_none())?;
+        let run = self.run(id);
+        Ok(match clearance {
+            Clearance::Moved => Some(Verdict::Settled(Routed::NotYet)),
+            _ if !run.accepts(&way.delivery) => None,
+            Clearance::Clear => Some(Verdict::Deliver(id, way)),
+            Clearance::PutOff(inbox) => {
+                run.inbox = inbox;
+                None
+            }
+        })
     }
 
-    fn find_listener<'r>(&mut self, way: &'r Way) -> Result<Option<Verdict<'r>>> {
+    fn find_listener<'r>(&mut self, letter: &Letter, way: &'r Way, parked: Option<Seq>) -> Result<Option<Verdict<'r>>> {
         let Some(key) = way.listening else { return Ok(None) };
         let stored = self.keys.listeners(key).iter().filter(|listener| listener.may_want(&way.delivery.message));
         let stored = stored.map(|listener| (listener.instance, true));
@@ -207,7 +248,7 @@ impl Decision<'_> {
                 return self.unread(id).map(Some);
             }
             if Arc::ptr_eq(&self.run(id).version, &way.version)
-                && let Some(verdict) = self.offer_now(id, way)?
+                && let Some(verdict) = self.offer_now(id, letter, way, parked)?
             {
                 return Ok(Some(verdict));
             }
@@ -216,10 +257,27 @@ impl Decision<'_> {
     }
 
     /// For a message that no instance has a claim to, and that starts none.
-    fn hold<'r>(&self, letter: &Letter, route: &Route, held_until: Option<Timestamp>) -> Verdict<'r> {
-        let now = self.view.now;
-        let default = letter.envelope.message.expires_at.unwrap_or_else(|| now.plus(self.settings.hold));
-        let longest = route.holds.iter().map(|hold| hold.map_or(default, |hold| now.plus(hold))).max();
+    fn hold<'r>(&mut self, letter: &Letter, route: &Route, parked: Option<Seq>) -> Verdict<'r> {
+        let (mut holds, mut late) = (Vec::new(), None);
+        for way in &route.ways {
+            let lateness = self.lateness(letter, way);
+            holds.extend(way.holds.iter().filter(|hold| hold.is_some() || lateness.is_none()));
+            late = late.or(lateness);
+        }
+        let (now, usual) = (self.view.now, self.settings.hold);
+        let longest_from = |start: Timestamp| {
+            let default = letter.envelope.message.expires_at.unwrap_or_else(|| start.plus(usual));
+            holds.iter().map(|hold: &Option<Span>| hold.map_or(default, |hold| start.plus(hold))).max()
+        };
+        let (longest, held_until) = (longest_from(now), parked.and_then(|seq| self.keys.message(seq)?.held_until));
+        // A caller is told at once, and can try again. Any other message would become a dead letter.
+        let is_request = parked.is_none() && matches!(letter.address, Address::Operation { .. });
+        if let Some(until) = held_until.or(longest).filter(|until| *until <= now && !is_request)
+            && let Some(due) = longest_from(letter.envelope.arrived_at())
+            && let Some(longer) = self.reprieve(route, due.min(until))
+        {
+            return Verdict::Hold(longer);
+        }
         let refusal = match (longest, held_until) {
             (Some(longest), None) if longest <= now => {
                 ErrorKind::NotFound.because(format!("there is {}, and its hold is 0s", route.sought()))
@@ -228,6 +286,7 @@ impl Decision<'_> {
                 ErrorKind::NotFound.because(format!("it expired while it was held: there was {}", route.sought()))
             }
             (Some(longest), _) => return Verdict::Hold(held_until.unwrap_or(longest)),
+            (None, _) if let Some(late) = late => late,
             (None, _) if !route.problems.is_empty() => ErrorKind::Invalid.because(route.problems()),
             (None, _) => match &letter.address {
                 Address::Operation { process, operation } => match self.view.catalog.operation(process, operation) {

@@ -31,7 +31,11 @@ pub struct Run {
     pub piles: BTreeSet<PileId>,
     /// Its state may differ from the stored one.
     pub stepped: bool,
-    pub caught_up_to: Timestamp,
+    /// When the timers that fired last in this turn were due.
+    pub fired_at: Option<Timestamp>,
+    /// Its next timer or message waits for older input, and is tried again then.
+    pub put_off_until: Option<Timestamp>,
+    pub ticks: usize,
     pub taken_from_inbox: usize,
 }
 
@@ -48,7 +52,9 @@ impl Run {
             effects: Effects::default(),
             piles: BTreeSet::new(),
             stepped: false,
-            caught_up_to: Timestamp::MIN,
+            fired_at: None,
+            put_off_until: None,
+            ticks: 0,
             taken_from_inbox: 0,
         }
     }
@@ -125,6 +131,7 @@ impl<'a> Decision<'a> {
         self.changes.outbox.observed.taken(&delivery.channel, version);
         let traced = self.trace_message(&version.process.name, None, &delivery);
         let mut effects = Effects::default();
+        self.cause_at = delivery.message.timestamp;
         let state = self.interpret(id, version, |context| baton_interpreter::start(delivery, context, &mut effects))?;
         if let Some(gate) = gate {
             self.keys.set_owner(gate, Some(id));
@@ -139,9 +146,13 @@ impl<'a> Decision<'a> {
         let mut run = self.runs.remove(&id).expect("the instance has been opened");
         let Run { version, state, effects, .. } = &mut run;
         let traced = self.trace_event(&version.process.name, state, &event);
+        self.cause_at = if let Event::Message(delivery) = &event { delivery.message.timestamp } else { self.view.now };
         if let Event::Tick { due_by } = event {
+            // A deadline may have passed long before the instance began.
+            let stored = self.facts.instances.get(&id).and_then(Option::as_ref);
+            let started_at = stored.map_or(self.view.now, |stored| stored.summary.started_at);
             let due = state.wake_at().filter(|due| *due <= due_by);
-            self.changes.outbox.notes.timer_lags.extend(due.map(|due| self.view.now.since(due)));
+            self.changes.outbox.notes.timer_lags.extend(due.map(|due| self.view.now.since(due.max(started_at))));
         }
         let outcome =
             self.interpret(id, version, |context| baton_interpreter::apply(state, event, context, effects))?;
@@ -151,17 +162,6 @@ impl<'a> Decision<'a> {
             self.after_step(id);
         }
         Ok(outcome)
-    }
-
-    /// Fires the timers that fell due before a message was accepted, so that a race goes to whichever came first even
-    /// if Baton is late for both. Says whether there were any.
-    pub(super) fn catch_up(&mut self, id: InstanceId, accepted: Timestamp) -> Result<bool> {
-        let run = self.run(id);
-        if accepted <= run.caught_up_to || run.state.wake_at().is_none_or(|due| due > accepted) {
-            return Ok(false);
-        }
-        run.caught_up_to = accepted;
-        self.apply(id, Event::Tick { due_by: accepted }).map(|_| true)
     }
 
     pub(super) fn interpret<T>(
@@ -178,7 +178,7 @@ impl<'a> Decision<'a> {
             newer.or_else(|| self.facts.patterns.position(key, &mut unread))
         };
         let mut key_owner = |key: &SetKey| {
-            let owner = self.keys.owner(KeyId::correlation(&process.name, key));
+            let owner = self.keys.holder(KeyId::correlation(&process.name, key), self.view.now);
             if owner.is_none() {
                 // Here, because a key may come and go within one step.
                 self.changes.steps.searchable.extend(key.key.0.iter().map(|part| (search_text(part), id)));
@@ -210,7 +210,7 @@ impl<'a> Decision<'a> {
 
     pub(super) fn after_step(&mut self, id: InstanceId) {
         let run = self.run(id);
-        run.stepped = true;
+        (run.stepped, run.put_off_until) = (true, None);
         if run.state.is_busy() {
             // One long runner may have its full budget. Any more in this turn go on later, where they delay nobody.
             let full = self.settings.limits;
@@ -223,21 +223,33 @@ impl<'a> Decision<'a> {
     }
 
     fn follow_keys(&mut self, id: InstanceId) {
-        let Some(run) = self.runs.get_mut(&id) else { return };
+        let Some(mut run) = self.runs.remove(&id) else { return };
         let process = &run.version.process;
         let current = run.state.keys(process);
-        let gate = run.gate.take_if(|_| run.state.status().is_ended());
-        for key in run.keys.extract_if(.., |key, _| !current.contains(key)).map(|(_, key)| key).chain(gate) {
+        for key in run.effects.initiated.drain(..).filter(|key| !current.contains(key) && !run.keys.contains_key(key)) {
+            // It came and went within the step. Whatever was held for it is late now.
+            let passing = KeyId::correlation(&process.name, &key);
+            if self.end_key(passing, id, process, Some(&key.set)) {
+                self.released.insert(passing, 0);
+            }
+        }
+        let gate = run.gate.take_if(|_| run.state.status().is_ended()).map(|gate| (None, gate));
+        let lost = run.keys.extract_if(.., |key, _| !current.contains(key)).map(|(key, id)| (Some(key.set), id));
+        for (set, key) in lost.chain(gate) {
             if self.keys.owner(key) == Some(id) || !self.facts.keys.contains_key(&key) {
                 self.keys.set_owner(key, None);
                 self.released.insert(key, 0);
+                if let Some(set) = set {
+                    self.end_key(key, id, process, Some(&set));
+                }
             }
         }
         for key in current {
             run.keys.entry(key).or_insert_with_key(|key| {
                 let key = KeyId::correlation(&process.name, key);
-                if self.keys.owner(key).is_none() {
+                if self.keys.holder(key, self.view.now).is_none_or(|holder| holder == id) {
                     self.keys.set_owner(key, Some(id));
+                    self.reuse_key(key);
                 }
                 if self.keys.may_have_parked(key) {
                     run.inbox = run.inbox.max(Inbox::Settled);
@@ -245,6 +257,7 @@ impl<'a> Decision<'a> {
                 key
             });
         }
+        self.runs.insert(id, run);
     }
 
     fn follow_listeners(&mut self, id: InstanceId) {

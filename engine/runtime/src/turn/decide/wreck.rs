@@ -33,12 +33,13 @@ impl Decision<'_> {
         let version = self.version_of(&stored.summary)?.clone();
         self.runs.insert(
             id,
-            Run { piles: remains.piles.iter().copied().collect(), ..Run::new(version, State::new(), None) },
+            Run { piles: remains.piles.iter().copied().collect(), ..Run::new(version.clone(), State::new(), None) },
         );
         self.apply(id, Event::Terminate)?.ok();
         for key in &remains.keys {
             self.keys.set_owner(*key, None);
             self.released.insert(*key, 0);
+            self.end_key(*key, id, &version.process, None);
         }
         for key in &remains.listening {
             self.keys.require(*key);

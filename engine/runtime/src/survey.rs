@@ -1,0 +1,116 @@
+//! Finds out which keys the messages in a queue have, without taking any.
+//!
+//! An alarm waits until the older messages in its instance's queues have been routed. Usually that takes moments. A
+//! queue that is long, throttled, blocked or swamped by higher priorities is read through instead, so that the alarm
+//! waits only for messages of its own.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use baton_model::Timestamp;
+
+use crate::{
+    Result,
+    broker::QueueName,
+    catalog::Catalog,
+    key::KeyId,
+    locked,
+    route::Letter,
+    store::{self, Connection},
+    view::View,
+};
+
+const PAGE: usize = 512;
+/// The next reading of a queue waits this many times as long as the last took, and at least [`LEAST_REST`].
+const REST_FACTOR: u32 = 4;
+const LEAST_REST: Duration = Duration::from_millis(500);
+/// How long after its rest a survey is kept if nobody asks for another.
+const KEPT: Duration = Duration::from_secs(30);
+
+pub struct Survey {
+    /// Of the catalog that gave the keys.
+    generation: Option<i64>,
+    /// It has every message that had arrived by then.
+    as_of: Timestamp,
+    /// A key's lock number, with the arrival and the number of a message that has the key. Sorted.
+    keys: Vec<(i64, Timestamp, i64)>,
+}
+
+impl Survey {
+    pub fn covers(&self, before: Timestamp, catalog: &Catalog) -> bool {
+        before <= self.as_of && self.generation == catalog.generation
+    }
+
+    /// The numbers of the messages with this key that arrived before that time.
+    pub fn messages(&self, key: KeyId, before: Timestamp) -> impl Iterator<Item = i64> {
+        let key = key.lock_number();
+        let first = self.keys.partition_point(|(found, ..)| *found < key);
+        self.keys[first..].iter().take_while(move |(found, at, _)| *found == key && *at < before).map(|(.., seq)| *seq)
+    }
+
+    /// It reads as far as the message that is the last now. `None` if it was told to stop.
+    pub async fn take(
+        db: &mut Connection,
+        view: &View,
+        queue: &QueueName,
+        stop: impl Fn() -> bool,
+    ) -> Result<Option<Self>> {
+        let (last, mut after, mut keys) = (store::messages::last(db, queue).await?, 0, Vec::new());
+        while after < last {
+            if stop() {
+                return Ok(None);
+            }
+            let page = store::messages::page(db, queue, after, PAGE).await?;
+            after = page.last().map_or(last, |message| message.seq);
+            crate::compute(|| {
+                for mut queued in page {
+                    queued.envelope.message.delivery_count += 1;
+                    let letter = Letter::new(queue.address(), queued.envelope);
+                    let (at, route) = (letter.envelope.arrived_at(), letter.route(&view.catalog));
+                    keys.extend(route.keys.iter().map(|key| (key.lock_number(), at, queued.seq)));
+                }
+                Ok(())
+            })?;
+        }
+        keys.sort_unstable();
+        Ok(Some(Self { generation: view.catalog.generation, as_of: view.now, keys }))
+    }
+}
+
+/// One node's latest survey of each queue that has kept an alarm waiting.
+#[derive(Default)]
+pub struct Surveys(Mutex<HashMap<Arc<str>, Entry>>);
+
+struct Entry {
+    latest: Option<Arc<Survey>>,
+    is_wanted: bool,
+    rests_until: Instant,
+}
+
+impl Surveys {
+    pub fn latest(&self, queue: &str) -> Option<Arc<Survey>> {
+        locked(&self.0).get(queue)?.latest.clone()
+    }
+
+    pub fn request(&self, queue: Arc<str>) {
+        let fresh = || Entry { latest: None, is_wanted: true, rests_until: Instant::now() };
+        locked(&self.0).entry(queue).or_insert_with(fresh).is_wanted = true;
+    }
+
+    /// The queue to read now. Or else how soon to ask again, unless nothing is left to read or forget.
+    pub fn next(&self) -> Result<Arc<str>, Option<Duration>> {
+        let (mut entries, now) = (locked(&self.0), Instant::now());
+        entries.retain(|_, entry| entry.is_wanted || now < entry.rests_until + KEPT);
+        let due = entries.iter().filter(|(_, entry)| entry.is_wanted && entry.rests_until <= now);
+        let next = due.min_by_key(|(_, entry)| entry.rests_until).map(|(queue, _)| queue.clone());
+        next.ok_or((!entries.is_empty()).then_some(LEAST_REST))
+    }
+
+    pub fn record(&self, queue: Arc<str>, survey: Option<Survey>, took: Duration) {
+        let rests_until = Instant::now() + (took * REST_FACTOR).max(LEAST_REST);
+        locked(&self.0).insert(queue, Entry { latest: survey.map(Arc::new), is_wanted: false, rests_until });
+    }
+}
