@@ -69,6 +69,7 @@ REFUSALS = [
     ("POST queues/q/batch", batch({"bodyBase64": "!"}), 400, "base64"),
     ("POST queues/q/batch", batch({"body": "<a>", "contentType": "text/xml"}), 400, "expected XML"),
     ("POST queues/q/batch", batch({"body": "é", "contentType": "text/plain; charset=latin1"}), 400, "bodyBase64"),
+    ("POST queues/q/batch", batch({"body": "ab", "contentType": "text/plain; charset=utf-16"}), 400, "bodyBase64"),
     ("POST queues/q/batch", {"messages": [{}] * 10_001}, 413, "at most 10000"),
     ("POST queues/kept/receive?max=0", None, 400, "from 1 to 1000"),
     ("POST queues/kept/receive?ack=atuo", None, 400, 'did you mean "auto"?'),

@@ -55,6 +55,8 @@ def is_meant(call, case, ours, theirs):
         return ours == FAILS and divides_by_zero
     if (name in ("tojson", "tostring") or name.startswith("@")) and str(value) == "1E+3":
         return ours != FAILS  # A number keeps its spelling, 1e3.
+    if "1893456000.5" in call:
+        return ours == [theirs[0], "2030-01-01T00:00:00.5Z", Decimal("1893456000.5")]  # jq drops the fraction.
     return {
         "exp10": ours == [Decimal("1e1000")],  # More than a float can hold.
         "fromjson": ours == FAILS and value == "007",
@@ -141,7 +143,7 @@ def test_regular_expressions(api):
     assert_agree(api, on_all_flags + [(call, cases.TEXTS, cases.PATTERNS, '["g"]') for call in ON_PATTERNS])
 
 
-@pytest.mark.parametrize("topic", ["language", "updates", "functions"])
+@pytest.mark.parametrize("topic", WRITTEN)
 def test_written_expressions(api, topic):
     assert_agree(api, [(f"({expression})", "[null]") for expression in WRITTEN[topic]])
 

@@ -46,6 +46,7 @@ BAD_FRAMES = [
     (encode("SEND", {"destination": "/exchange/q"}), "such as /queue/orders"),
     (encode("SEND", {"destination": "/topic/a.*"}), "a name without `*`"),
     (encode("SEND", {"destination": "q", "expires": "soon"}), "a whole number as `expires`, found `soon`"),
+    (encode("SEND", {"destination": "q", "expires": "1938843000"}), "as `expires`, not seconds"),
     (encode("SEND", {"destination": "q", "content-type": "a\\nb"}), "without control characters"),
     (encode("SUBSCRIBE", {"id": 1, "destination": "q", "selector": "a != 1"}), "at position 3"),
     (encode("SUBSCRIBE", {"id": 1, "destination": "q", "ack": "manual"}), "auto, client or client-individual"),

@@ -166,7 +166,7 @@ FUNCTIONS = _lines(r"""
 """)
 
 TIMES = _lines(r"""
-    (0, 86399, 951782400, 1893456000, 1924991999, -1) | gmtime, todate, (gmtime | mktime, todate), (todate | fromdate)
+    (0, 86399, 951782400, 1893456000, 1924991999, -3) | gmtime, todate, (gmtime | mktime, todate), (todate | fromdate)
     1893456000.5 | gmtime, todate, (gmtime | mktime)
     range(1893456000; 1925000000; 864000) | gmtime | (.[2] += 30), (.[1] += 13), (.[3] -= 50), (.[2] = 0) | mktime
     1896321906 | strftime("%Y-%m-%d %H:%M:%S", "%a %A %b %B %e %j %y %%", "%I %p %u %w %F %T %D", "%s %z %V %G")

@@ -57,7 +57,7 @@ pub async fn sends(frame: &Frame, addresses: &Addresses) -> Result<Vec<(Destinat
         return Err(Refusal::expected(format!("at most {MAX_COMPOSITE} destinations between commas"), destinations));
     }
     let mut message = outgoing(frame)?;
-    if let Some(due) = frame.number::<i64>(SCHEDULED_TIME)? {
+    if let Some(due) = instant(frame, SCHEDULED_TIME)? {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
         message.delay = Some(Span::from_millis(due.saturating_sub(now).max(0)));
         message.fields.properties.remove(SCHEDULED_TIME);
@@ -96,10 +96,20 @@ pub fn outgoing(frame: &Frame) -> Result<Outgoing> {
     };
     Ok(Outgoing {
         fields,
-        expires_at: frame.number("expires")?.filter(|millis| *millis > 0).map(Timestamp::from_millis),
+        expires_at: instant(frame, "expires")?.filter(|millis| *millis > 0).map(Timestamp::from_millis),
         delay: frame.number("AMQ_SCHEDULED_DELAY")?.map(Span::from_millis),
         ..Outgoing::new(body(content_type, frame.body.clone())?)
     })
+}
+
+/// Milliseconds since 1970. Today's seconds would pass for a time in that year, and the message would expire unread.
+fn instant(frame: &Frame, name: &str) -> Result<Option<i64>> {
+    match frame.number::<i64>(name)? {
+        Some(seconds @ 1_000_000_000..100_000_000_000) => {
+            Err(Refusal::expected(format!("milliseconds since 1970 as `{name}`, not seconds"), &seconds.to_string()))
+        }
+        millis => Ok(millis),
+    }
 }
 
 pub fn is_reserved(name: &str) -> bool {

@@ -118,9 +118,7 @@ fn as_document(old: &Value, new: Value) -> Result<Value, String> {
     let (new_type, bytes) = new.body();
     let fits = old.format() == Format::Text || (old.format() == Format::Xml && bytes.trim_ascii().starts_with(b"<"));
     let Some(old_type) = old.stored().0.filter(|_| fits && new_type == TEXT) else { return Ok(new) };
-    let parts = old_type.split(';').map(str::trim);
-    let kept: Vec<&str> = parts.filter(|part| !part.to_ascii_lowercase().starts_with("charset=")).collect();
-    let content_type = format!("{}; charset=utf-8", kept.join("; "));
+    let content_type = baton_model::value::with_charset(old_type, Some("utf-8"));
     let document = Value::received(Some(content_type.as_str()), bytes).map_err(|error| error.to_string())?;
     Ok(if document.format() == old.format() { document } else { new })
 }

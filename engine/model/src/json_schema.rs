@@ -1,5 +1,7 @@
 //! Validation against JSON Schema, and the fence around `boon`. Its loader sees the deployment's files and nothing else.
 
+mod patterns;
+
 use std::{cell::RefCell, collections::BTreeSet, error::Error, rc::Rc, thread};
 
 use boon::{CompileError, Compiler, ErrorKind, SchemaIndex, Schemas, UrlLoader, ValidationError};
@@ -8,6 +10,7 @@ use jaq_json::Val;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value as Json;
 
+use self::patterns::Patterns;
 use crate::{
     Value,
     bundle::Bundle,
@@ -31,17 +34,19 @@ const MAX_STEPS: usize = 16_384;
 pub struct JsonSchema {
     schemas: Schemas,
     root: SchemaIndex,
+    patterns: Patterns,
 }
 
 struct Loader {
     bundle: Bundle,
     read: Rc<RefCell<BTreeSet<String>>>,
+    patterns: Rc<RefCell<Patterns>>,
 }
 
 impl UrlLoader for Loader {
     /// A schema with an `$id` refers to its neighbours by theirs.
     fn load(&self, url: &str) -> Result<Json, Box<dyn Error>> {
-        let (path, schema) = match url.strip_prefix(BASE) {
+        let (path, mut schema) = match url.strip_prefix(BASE) {
             Some(path) => {
                 let path = percent_decode_str(path).decode_utf8_lossy().into_owned();
                 let content = self.bundle.get(&path).ok_or("the deployment has no such file")?;
@@ -57,6 +62,7 @@ impl UrlLoader for Loader {
             }
         };
         self.read.borrow_mut().insert(path);
+        self.patterns.borrow_mut().translate_in(&mut schema);
         Ok(schema)
     }
 }
@@ -99,12 +105,14 @@ impl JsonSchema {
 
     fn compile_here(bundle: &Bundle, path: &str) -> Result<(Self, BTreeSet<String>), String> {
         let (mut compiler, mut schemas, read) = (Compiler::new(), Schemas::new(), Rc::default());
-        compiler.use_loader(Box::new(Loader { bundle: bundle.clone(), read: Rc::clone(&read) }));
+        let patterns = Rc::default();
+        let loader = Loader { bundle: bundle.clone(), read: Rc::clone(&read), patterns: Rc::clone(&patterns) };
+        compiler.use_loader(Box::new(loader));
         compiler.enable_format_assertions();
         match compiler.compile(&format!("{BASE}{}", utf8_percent_encode(path, ESCAPED)), &mut schemas) {
-            Ok(root) => Ok((Self { schemas, root }, read.take())),
+            Ok(root) => Ok((Self { schemas, root, patterns: patterns.take() }, read.take())),
             Err(CompileError::ValidationError { url, src }) => {
-                Err(format!("{} is not a JSON Schema: {}", url.replace(BASE, ""), explain(&src)))
+                Err(format!("{} is not a JSON Schema: {}", url.replace(BASE, ""), explain(&src, &patterns.take())))
             }
             Err(error) => Err(format!("{error:#}").replace(BASE, "")),
         }
@@ -118,7 +126,7 @@ impl JsonSchema {
             return Err("it has more than 1,000,000 values, which is too many to validate".to_owned());
         }
         let validate = || match self.schemas.validate(&json, self.root) {
-            Err(error) if !is_rounding(&error) => Err(explain(&error)),
+            Err(error) if !is_rounding(&error) => Err(explain(&error, &self.patterns)),
             _ => Ok(()),
         };
         with_stack_for(levels * self.schemas.size(), validate)
@@ -161,7 +169,7 @@ fn is_rounding(error: &ValidationError) -> bool {
 }
 
 /// The errors that only group others are left out.
-fn explain(error: &ValidationError) -> String {
+fn explain(error: &ValidationError, patterns: &Patterns) -> String {
     let (mut pending, mut found) = (vec![error], Vec::new());
     while let Some(next) = pending.pop() {
         let is_choice = matches!(next.kind, ErrorKind::AnyOf | ErrorKind::OneOf(_));
@@ -174,7 +182,13 @@ fn explain(error: &ValidationError) -> String {
             break;
         } else {
             let path = excerpt(&next.instance_location);
-            found.push(format!("at {}: {}", if path.is_empty() { "/" } else { &path }, excerpt(&next.kind)));
+            let cause = match &next.kind {
+                ErrorKind::Pattern { got, want } => {
+                    excerpt(&ErrorKind::Pattern { got: got.clone(), want: patterns.written(want) })
+                }
+                other => excerpt(other),
+            };
+            found.push(format!("at {}: {cause}", if path.is_empty() { "/" } else { &path }));
         }
     }
     found.join("; ")

@@ -1,6 +1,7 @@
 //! What Baton runs and what it passes around: process definitions, values and messages.
 //!
-//! Source files in either language compile to one [`Process`]. Nothing here does I/O or reads a clock.
+//! Source files in either language compile to one [`Process`]. Nothing here reads a clock, and the only I/O is to
+//! read the system's time zones.
 
 pub mod archive;
 pub mod bpel;

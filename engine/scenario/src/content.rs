@@ -25,7 +25,10 @@ pub fn read(element: &Node) -> Result<Value, String> {
             Ok(Value::from_body(content_type.unwrap_or(BYTES), bytes.map_err(|error| format!("in base64: {error}"))?))
         }
         (None, Some(other), _) => Err(format!("`encoding` must be base64, found `{other:.80}`")),
-        (None, None, Some(kind)) => received(kind, element.text().into()),
+        (None, None, Some(kind)) => {
+            let encoded = Value::encoded(element.text().into(), kind).map_err(|error| error.0)?;
+            received(encoded.body().0, encoded.body().1.into())
+        }
         (None, None, None) => json(&own_text(element)),
     }
 }

@@ -399,10 +399,7 @@ impl Reader<'_> {
     }
 
     fn time(&mut self, element: &Node, name: &str) -> Option<Timestamp> {
-        self.converted(element, name, |text| {
-            let time = baton_xml::time::parse_deadline(text).map(Timestamp::from);
-            time.map_err(|_| format!("expected a time such as 2030-01-31T09:00:00Z, found `{text:.80}`"))
-        })
+        self.converted(element, name, Timestamp::parse)
     }
 
     fn choice<T: Clone>(&mut self, element: &Node, name: &str, choices: &[(&str, T)]) -> Option<T> {

@@ -2,6 +2,7 @@
 //! declaration. Bytes that do not fit the encoding are an error, never a replacement character.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
@@ -19,6 +20,16 @@ pub(crate) fn normalise(text: &str) -> Cow<'_, str> {
 }
 
 pub(crate) fn decode_raw<'a>(bytes: &'a [u8], charset: Option<&str>) -> Result<Cow<'a, str>, ParseError> {
+    read(bytes, charset).map(|(text, _)| text)
+}
+
+/// The encoding in which [`decode`] reads these bytes.
+pub fn encoding_of(bytes: &[u8], charset: Option<&str>) -> Result<&'static Encoding, ParseError> {
+    read(bytes, charset).map(|(_, encoding)| encoding)
+}
+
+fn read<'a>(bytes: &'a [u8], charset: Option<&str>) -> Result<(Cow<'a, str>, &'static Encoding), ParseError> {
+    let decode_as = |encoding, bytes| decode_as(encoding, bytes).map(|text| (text, encoding));
     if let Some((encoding, length)) = Encoding::for_bom(bytes) {
         return decode_as(encoding, &bytes[length..]);
     }
@@ -27,7 +38,7 @@ pub(crate) fn decode_raw<'a>(bytes: &'a [u8], charset: Option<&str>) -> Result<C
         [1..=0x7F, 0, ..] => return decode_as(UTF_16LE, bytes),
         _ => {}
     }
-    let declared = || decode_as(declared_label(bytes).map_or(Ok(UTF_8), by_label)?, bytes);
+    let declared = || decode_as(declared_encoding(bytes).map_or(Ok(UTF_8), by_label)?, bytes);
     match charset {
         // Clients often send a fixed charset whatever the file says, so a declaration that fits gets its turn.
         Some(label) => decode_as(by_label(label)?, bytes).or_else(|error| declared().map_err(|_| error)),
@@ -45,10 +56,29 @@ fn by_label(label: &str) -> Result<&'static Encoding, ParseError> {
     Ok(encoding.output_encoding())
 }
 
-fn declared_label(bytes: &[u8]) -> Option<&str> {
-    let head = bytes[..bytes.len().min(512)].trim_ascii_start().strip_prefix(b"<?xml")?;
-    let declaration = std::str::from_utf8(head.split(|&b| b == b'>').next()?).ok()?;
-    declaration.strip_prefix(crate::is_space)?.split_once("encoding")?.1.split(['"', '\'']).nth(1)
+/// Where the XML declaration is, less its `?>`, in text that begins as ASCII.
+pub(crate) fn declaration(bytes: &[u8]) -> Option<Range<usize>> {
+    let head = &bytes[..bytes.len().min(512)];
+    let rest = head.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(head).trim_ascii_start();
+    rest.strip_prefix(b"<?xml")?.first().filter(|next| next.is_ascii_whitespace())?;
+    let start = head.len() - rest.len();
+    Some(start..start + rest.windows(2).position(|two| two == b"?>")?)
+}
+
+pub(crate) fn declared_range(bytes: &[u8]) -> Option<Range<usize>> {
+    let whole = declaration(bytes)?;
+    let (_, after) = std::str::from_utf8(&bytes[whole.clone()]).ok()?.split_once("encoding")?;
+    let mut quotes = after.match_indices(['"', '\'']).map(|(at, _)| whole.end - after.len() + at);
+    Some(quotes.next()? + 1..quotes.next()?)
+}
+
+pub fn has_declaration(bytes: &[u8]) -> bool {
+    declaration(bytes).is_some()
+}
+
+/// The name of the encoding in an XML declaration, in text that begins as ASCII.
+pub fn declared_encoding(bytes: &[u8]) -> Option<&str> {
+    std::str::from_utf8(&bytes[declared_range(bytes)?]).ok()
 }
 
 fn decode_as<'a>(encoding: &'static Encoding, bytes: &'a [u8]) -> Result<Cow<'a, str>, ParseError> {

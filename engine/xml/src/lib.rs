@@ -2,10 +2,12 @@
 //!
 //! Nothing here reads a file, the network or the clock, and every input is bounded in depth and work.
 
+mod charset;
 pub mod effort;
 mod encoding;
 mod name;
 pub mod nesting;
+mod pattern;
 pub mod schema;
 mod source;
 pub mod time;
@@ -13,7 +15,8 @@ mod tree;
 pub mod xpath;
 pub mod xslt;
 
-pub use encoding::decode;
+pub use charset::{Charset, CharsetError};
+pub use encoding::{declared_encoding, decode, encoding_of, has_declaration};
 pub use name::{QName, QNameError, XML_NAMESPACE, XSD_NAMESPACE, XSI_NAMESPACE, abridge, is_ncname, is_space, trim};
 pub use source::{Resolver, Source, SourceError};
 pub use tree::{

@@ -41,6 +41,11 @@ pub fn lifted<T>(read: impl FnOnce() -> T) -> T {
     read()
 }
 
+/// Whether what is being read was accepted earlier, so that no rule made since may refuse it.
+pub fn is_lifted() -> bool {
+    IS_LIFTED.get()
+}
+
 /// For recursion that no count of levels bounds: the distance between two of these is the stack used in between.
 pub fn stack_position() -> usize {
     let marker = 0u8;

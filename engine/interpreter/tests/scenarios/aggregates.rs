@@ -56,7 +56,7 @@ fn parts_put_off_the_idle_time_but_not_the_timeout() {
     }
     run.pass("1s").expect("timeout [1,2,3]", Status::Completed);
     parts(Run::of(&source).pass("3s"), &[1]).pass("4s").expect("idle [1]", Status::Completed);
-    Run::of(&aggregate(r#"until="60""#, "")).pass("1m").expect("timeout []", Status::Completed);
+    Run::of(&aggregate(r#"until="1970-01-01T00:01:00Z""#, "")).pass("1m").expect("timeout []", Status::Completed);
 }
 
 #[test]

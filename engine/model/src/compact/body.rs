@@ -15,7 +15,7 @@ use crate::{
     diagnostic::excerpt,
     jq,
     process::Env,
-    value::{BodyError, Format, is_form, text},
+    value::{BodyError, Filing, Format, is_form, text, with_charset},
 };
 
 /// All but RFC 3986's unreserved characters.
@@ -44,10 +44,34 @@ impl Body {
         let value = content.value(env)?;
         // It may come back inside `$fault`. A received body was checked at the door.
         let value = if value.is_computed() { content.nestable(value)? } else { value };
-        match evaluate(&self.content_type, env)? {
-            Some(content_type) => relabel(&value, &content_type).map(Some).map_err(|error| content.failure(error.0)),
-            None => Ok(Some(value)),
+        let body = match evaluate(&self.content_type, env)? {
+            // A stylesheet's `encoding` holds unless the content type names another.
+            Some(name) if content.transforms() && !value.is_computed() && text::charset(&name).is_none() => {
+                relabel(&value, &with_charset(&name, text::charset(value.body().0)))
+            }
+            Some(name) => relabel(&value, &name),
+            None => value.agreeing(),
+        };
+        body.map(Some).map_err(|error| content.failure(error.0))
+    }
+
+    /// The value in the charset of a `Content-Type` among the headers, which takes the place of its own.
+    pub fn under(&self, headers: &[(String, String)], value: Option<Value>) -> Result<Option<Value>, Fault> {
+        match (value, headers.iter().rfind(|(name, _)| name.eq_ignore_ascii_case("content-type"))) {
+            (Some(value), Some((_, name))) => value.under_header(name).map(Some).map_err(|error| self.failure(error)),
+            (value, _) => Ok(value),
         }
+    }
+
+    /// The content to write to a file.
+    pub fn for_file(&self, env: &dyn Env, appends: bool, ends_line: bool) -> Result<Value, Fault> {
+        let is_chosen = self.content_type.is_some() || self.content.as_ref().is_some_and(Expression::transforms);
+        let value = self.value(env)?.unwrap_or_else(Value::null);
+        value.for_file(Filing { appends, ends_line, is_chosen }).map_err(|error| self.failure(error))
+    }
+
+    fn failure(&self, BodyError(cause): BodyError) -> Fault {
+        self.content.as_ref().map_or_else(|| Fault::expression_failed(cause.clone()), |content| content.failure(&cause))
     }
 }
 
@@ -55,7 +79,7 @@ impl Body {
 fn relabel(value: &Value, content_type: &str) -> Result<Value, BodyError> {
     let format = Format::of(content_type);
     let utf8 = match value.json()? {
-        Val::BStr(bytes) => return Ok(Value::from_body(content_type, (**bytes).clone())),
+        Val::BStr(bytes) => return Value::labelled((**bytes).clone(), content_type),
         _ if (format, value.format()) == (Format::Json, Format::Json) => value.text()?.clone(),
         Val::TStr(text) if format != Format::Json => (**text).clone(),
         Val::Obj(fields) if is_form(content_type) => {
@@ -65,14 +89,10 @@ fn relabel(value: &Value, content_type: &str) -> Result<Value, BodyError> {
         }
         other => other.to_string().into(),
     };
-    if format != Format::Xml {
-        return Ok(Value::from_body(content_type, text::encode(utf8, content_type)?));
+    let body = Value::encoded(utf8, content_type)?;
+    if format == Format::Xml {
+        body.xml()?;
     }
-    // The text's own declaration may name the encoding that it once had.
-    let ambiguous = text::charset(content_type).is_none() && utf8.starts_with(b"<?xml") && !utf8.is_ascii();
-    let content_type = format!("{content_type}{}", if ambiguous { "; charset=utf-8" } else { "" });
-    let body = Value::from_body(&content_type, text::encode(utf8, &content_type)?);
-    body.xml()?;
     Ok(body)
 }
 

@@ -72,6 +72,11 @@ impl Expression {
         self.program.variables().iter().any(|name| name == variable)
     }
 
+    /// Whether it calls `xslt`.
+    pub fn transforms(&self) -> bool {
+        self.program.transforms()
+    }
+
     pub fn value(&self, env: &dyn Env) -> Result<Value, Fault> {
         let variables = self.bindings.iter().map(|binding| match binding {
             Binding::Variable(id) => env.variable(*id).unwrap_or_else(Value::null),

@@ -18,7 +18,6 @@ use crate::{
     process::{Activity, Directory, Expr, Formula, Invoke, Reading},
     records::{Cut, Layout},
     time::delays,
-    value::Format,
 };
 
 pub const ATTRIBUTES: [&str; 12] = [
@@ -93,21 +92,6 @@ fn path_part(path: &mut String, value: &Val) -> Result<(), String> {
     }
     path.push_str(&part);
     Ok(())
-}
-
-/// An indented document would spoil a file of JSON Lines.
-fn on_one_line(body: Value) -> Value {
-    let is_indented = body.format() == Format::Json && body.body().1.trim_ascii_end().contains(&b'\n');
-    let json = if is_indented { body.json().ok().cloned() } else { None };
-    json.map_or(body, Value::from_json)
-}
-
-fn as_line(body: Value) -> Value {
-    let (content_type, bytes) = body.body();
-    if body.format() == Format::Bytes || bytes.ends_with(b"\n") {
-        return body;
-    }
-    Value::from_body(content_type, [&bytes[..], b"\n"].concat())
 }
 
 impl Compiler<'_> {
@@ -194,9 +178,7 @@ impl Compiler<'_> {
             self.builder.written_folder(start, file.position());
         }
         let call = Expr::new(file.value(), move |env| {
-            let body = body.value(env)?.unwrap_or_else(Value::null);
-            let body = if ends_line && mode == WriteMode::Append { on_one_line(body) } else { body };
-            let message = Outgoing::new(if ends_line { as_line(body) } else { body });
+            let message = Outgoing::new(body.for_file(env, mode == WriteMode::Append, ends_line)?);
             Ok(Call { target: Target::File { path: path.value(env)?, mode }, message })
         });
         let written = element.attribute("retry").unwrap_or_default();

@@ -169,7 +169,9 @@ impl Compiler<'_> {
                     let body = envelope.body.is_present().then(|| message.body.clone());
                     let method = evaluate(&method, env)?.unwrap_or(if body.is_some() { "POST" } else { "GET" }).into();
                     let (url, reach) = address(env)?;
-                    let request = HttpRequest { method, url, reach, headers: headers.values(env)?, body, once: false };
+                    let headers = headers.values(env)?;
+                    let body = envelope.body.under(&headers, body)?;
+                    let request = HttpRequest { method, url, reach, headers, body, once: false };
                     Ok(Call { target: Target::Http(request), message })
                 })
             }

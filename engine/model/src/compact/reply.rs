@@ -27,14 +27,15 @@ impl Compiler<'_> {
         let exchange = self.reply_exchange(&operation);
         let text = body.text().to_owned();
         let response = Expr::new(&text, move |env| {
-            let (name, body) = (evaluate(&fault, env)?, body.value(env)?);
+            let (name, headers) = (evaluate(&fault, env)?, headers.values(env)?);
+            let body = body.under(&headers, body.value(env)?)?;
             let status = evaluate(&status, env)?.unwrap_or(if name.is_some() { UNPROCESSABLE } else { OK });
             let fault = name.map(|name| {
                 let message = format!("the process replied with the fault {}", name.local);
                 let data = body.clone().map(|value| FaultData { value, declared_type: None });
                 Box::new(Fault { data, status: Some(status), ..Fault::new(name, message) })
             });
-            Ok(Response { status, headers: headers.values(env)?, body, fault })
+            Ok(Response { status, headers, body, fault })
         });
         Some(Activity::Reply(Reply { exchange, response, correlations }))
     }

@@ -10,7 +10,7 @@ use crate::{
     Channel, Timestamp, Value,
     destination::check_name,
     process::Schedule,
-    schedule::{Missed, Overlap, Plan, Timetable},
+    schedule::{Missed, Overlap, Plan, Timetable, has_quartz_numbers},
 };
 
 pub const ATTRIBUTES: [&str; 4] = ["timezone", "missed", "overlap", "parameters"];
@@ -47,6 +47,10 @@ impl Compiler<'_> {
         let mut plan = Plan::new(attribute.value());
         if let Err(error) = plan.timetable() {
             self.error(attribute, "invalidValue", error.to_string());
+        } else if has_quartz_numbers(&plan.cron) {
+            let message = "with six fields and `?`, weekdays have Quartz's numbers, where 2 is Monday, and not Unix's \
+                           or Spring's; write names such as MON to leave no doubt";
+            self.diagnostics.warning(self.file, attribute.position(), "quartzWeekday", message);
         }
         if let Some(zone) = element.attribute_node("timezone") {
             plan.timezone = zone.value().trim().to_owned();

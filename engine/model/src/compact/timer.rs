@@ -6,8 +6,15 @@ use super::{Compiler, Place, template::Template};
 use crate::{
     Span, Timestamp,
     diagnostic::excerpt,
+    nesting,
     process::{Activity, EventAlarm, Scope, Timer},
 };
+
+/// A number of seconds that falls before 1973, or after the year 5000, is in another unit.
+const EARLIEST_SECONDS: f64 = 1e8;
+const LATEST_SECONDS: f64 = 1e11;
+/// The year 9999, which stands for "never".
+const NEVER: std::ops::Range<f64> = 253_370_764_800.0..253_402_300_800.0;
 
 pub fn duration(text: &str) -> Result<Span, String> {
     text.parse::<Span>().map_err(|error| error.to_string())
@@ -20,12 +27,21 @@ pub fn positive_duration(text: &str) -> Result<Span, String> {
 
 /// A date, a date and time, or seconds since 1970 as jq's `now` gives them.
 pub fn deadline(text: &str) -> Result<Timestamp, String> {
-    if let Some(seconds) = text.trim().parse::<f64>().ok().filter(|seconds| seconds.is_finite()) {
-        return Ok(Timestamp::from_millis((seconds * 1000.0).round() as i64));
+    let date = Timestamp::parse(text);
+    let Some(seconds) = text.trim().parse::<f64>().ok().filter(|seconds| date.is_err() && seconds.is_finite()) else {
+        return date;
+    };
+    let hint = match seconds {
+        // A process that is already deployed has to load.
+        _ if nesting::is_lifted() || seconds == 0.0 || NEVER.contains(&seconds) => None,
+        ..EARLIEST_SECONDS => Some("for a length of time, add it to `now`"),
+        LATEST_SECONDS.. => Some("divide milliseconds by 1000"),
+        _ => None,
+    };
+    match hint {
+        None => Ok(Timestamp::from_millis((seconds * 1000.0).round() as i64)),
+        Some(hint) => Err(format!("expected seconds since 1970, found `{}`; {hint}", excerpt(&text))),
     }
-    baton_xml::time::parse_deadline(text)
-        .map(Timestamp::from)
-        .map_err(|_| format!("expected a time such as 2030-01-31T09:00:00Z, found `{}`", excerpt(&text)))
 }
 
 impl Compiler<'_> {

@@ -43,6 +43,8 @@ pub enum Origin {
     Settings,
     /// It is a string that holds an XML document.
     Xml,
+    /// It is the text that the expression's stylesheet of this index gave, which has an `encoding`.
+    Stylesheet(u16),
 }
 
 impl Datum {

@@ -5,6 +5,7 @@
 
 mod comparison;
 mod compile;
+mod dates;
 mod datum;
 mod library;
 mod math;
@@ -106,6 +107,11 @@ impl Program {
         &self.variables
     }
 
+    /// Whether it calls `xslt`.
+    pub(crate) fn transforms(&self) -> bool {
+        matches!(&self.code, Code::Filter(_, xml) if xml.has_stylesheets())
+    }
+
     /// Evaluates it on `input`, with a value for each of [`Self::variables`]. A variable that it yields unchanged
     /// keeps its bytes and content type.
     pub fn run(&self, input: &Val, variables: &[Value], now: Timestamp) -> Result<Value, EvalError> {
@@ -197,7 +203,8 @@ fn run_filter(
     }
     check_result(&result.json)?;
     Ok(match (result.origin, result.json) {
-        (Origin::Xml, Val::TStr(text)) => Value::from_body(crate::value::XML, *text),
+        (Origin::Xml, Val::TStr(text)) => Value::encoded(*text, crate::value::XML).map_err(|error| error.0)?,
+        (Origin::Stylesheet(index), Val::TStr(text)) => run.xml.encoded(index, *text).map_err(|error| error.0)?,
         (_, json) => Value::from_json(json),
     })
 }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, convert::Infallible, sync::Arc};
 
 use baton_xml::{
-    Document, Node, QName,
+    Charset, Document, Node, QName,
     xpath::{self, Dialect, Host, XPath},
     xslt::{Output, Stylesheet},
 };
@@ -21,7 +21,11 @@ use super::{
     library::{Metered, Run},
     meter,
 };
-use crate::{diagnostic::excerpt, value::Format};
+use crate::{
+    Value,
+    diagnostic::excerpt,
+    value::{BodyError, Format, TEXT, with_charset},
+};
 
 /// Compiles the stylesheet that a file name refers to.
 pub type Load<'a> = dyn FnMut(&str) -> Result<Arc<Stylesheet>, String> + 'a;
@@ -31,7 +35,7 @@ pub type Load<'a> = dyn FnMut(&str) -> Result<Arc<Stylesheet>, String> + 'a;
 pub struct Context {
     namespaces: Vec<(String, String)>,
     paths: HashMap<String, XPath>,
-    stylesheets: HashMap<String, Arc<Stylesheet>>,
+    stylesheets: Vec<(String, Arc<Stylesheet>)>,
 }
 
 impl Context {
@@ -43,13 +47,23 @@ impl Context {
         for XmlCall { function, offset, literal } in calls {
             let failure = |cause| SyntaxError { offset: *offset, message: format!("in `{function}`: {cause}") };
             match (function.as_str(), literal) {
-                ("xslt", Some(file)) => _ = context.stylesheets.insert(file.clone(), load(file).map_err(failure)?),
+                ("xslt", Some(file)) => context.stylesheets.push((file.clone(), load(file).map_err(failure)?)),
                 ("xslt", None) => return Err(failure("name the stylesheet's file with a plain string".to_owned())),
                 (_, Some(text)) => _ = context.paths.insert(text.clone(), context.compile(text).map_err(failure)?),
                 (_, None) => {}
             }
         }
         Ok(context)
+    }
+
+    pub fn has_stylesheets(&self) -> bool {
+        !self.stylesheets.is_empty()
+    }
+
+    /// Text from the stylesheet of this index, as a body in its `encoding`.
+    pub fn encoded(&self, index: u16, text: bytes::Bytes) -> Result<Value, BodyError> {
+        let charset = self.stylesheets.get(usize::from(index)).and_then(|(_, stylesheet)| stylesheet.charset());
+        Value::encoded(text, &with_charset(TEXT, charset.map(Charset::name)))
     }
 
     fn compile(&self, text: &str) -> Result<XPath, String> {
@@ -104,7 +118,7 @@ fn document(run: &Run<'_>, input: &Datum) -> ValR<Document, Datum> {
     let known = run.documents.iter().find(|value| value.format() == Format::Xml && value.json().is_ok_and(is_input));
     let parsed = match known {
         Some(value) => value.xml().cloned(),
-        None => crate::Value::from_json(input.json.clone()).xml().cloned(),
+        None => Value::from_json(input.json.clone()).xml().cloned(),
     };
     parsed.map_err(Error::str)
 }
@@ -133,13 +147,17 @@ fn transform(mut cv: Cv<'_, Metered>) -> ValR<Datum> {
     let parameters = Parameters::new(&cv.0.pop_var())?;
     let file = super::text(&cv.0.pop_var().json);
     let run = cv.0.data();
-    let stylesheet = run.xml.stylesheets.get(&file).ok_or_else(|| Error::str("the stylesheet was not loaded"))?;
-    let transformed = stylesheet.transform(&document(run, &cv.1)?.node(), &parameters.0).map_err(Error::str)?;
-    Ok(match transformed.output {
-        Output::Document(document) => markup(&document.node()),
-        Output::Fragment(fragment) => Datum::from(fragment.to_xml()),
-        Output::Text(text) => Datum::from(text),
-    })
+    let found = (0..).zip(&run.xml.stylesheets).find(|(_, (name, _))| *name == file);
+    let (index, (_, stylesheet)) = found.ok_or_else(|| Error::str("the stylesheet was not loaded"))?;
+    let output = stylesheet.transform(&document(run, &cv.1)?.node(), &parameters.0).map_err(Error::str)?.output;
+    let origin = match output {
+        Output::Document(_) => Origin::Xml,
+        _ if stylesheet.charset().is_some() => Origin::Stylesheet(index),
+        _ => Origin::Computed,
+    };
+    let mut result = Datum::from(stylesheet.write(output));
+    result.origin = origin;
+    Ok(result)
 }
 
 /// Nothing is null, one item is itself and several are an array. An element that holds only text is that text.

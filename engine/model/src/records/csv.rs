@@ -1,11 +1,11 @@
 //! Rows of CSV as JSON objects of strings. The separator and the header are found from the first lines.
 //!
 //! Rows are split here and not by the `csv` crate, which never reports a misplaced quote: one that is left open would
-//! take the rest of the file for a cell without a word.
+//! take the rest of the file for a cell without a word. Here it spoils only its own line.
 
 use std::{
     collections::HashSet,
-    io::{self, BufRead},
+    io::{self, BufRead, Cursor},
 };
 
 use jaq_json::Val;
@@ -19,8 +19,10 @@ use crate::{Value, diagnostic::excerpt, jq};
 /// In the order that settles a tie.
 const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b'|'];
 const SAMPLED_ROWS: usize = 200;
+const MAX_TITLES: usize = 50;
 /// As many as a spreadsheet has.
 const MAX_COLUMNS: usize = 16_384;
+const OPEN_QUOTE: &str = "it has a quote that is never closed";
 
 #[derive(Default)]
 struct Row {
@@ -40,22 +42,63 @@ enum State {
     Closed,
 }
 
+/// What rows are read from: the file, or the sample of its first lines.
+trait Lines: BufRead {
+    /// Goes back over the text that was read last.
+    fn unread(&mut self, text: &[u8]);
+}
+
+impl Lines for Text {
+    fn unread(&mut self, text: &[u8]) {
+        Text::unread(self, text);
+    }
+}
+
+impl Lines for Cursor<&[u8]> {
+    fn unread(&mut self, text: &[u8]) {
+        self.set_position(self.position() - text.len() as u64);
+    }
+}
+
 impl Row {
-    fn read(input: &mut impl BufRead, separator: u8) -> io::Result<Option<Self>> {
-        let (mut row, mut cell, mut state) = (Self::default(), Vec::new(), State::Start);
+    /// A row of several lines is one only if it fits the table, or none of its later lines would do so alone.
+    /// Otherwise its quote was left open by mistake, and the first line is a bad row by itself.
+    fn read(input: &mut impl Lines, separator: u8, columns: Option<usize>) -> io::Result<Option<Self>> {
+        let mut row = Self::default();
+        let outcome = row.split(input, separator, columns.unwrap_or(MAX_COLUMNS));
+        let is_sound = outcome.is_ok() && row.problem.is_none() && columns.is_none_or(|count| row.fits(count));
+        let first = memchr::memchr(b'\n', &row.raw).map_or(row.raw.len(), |end| end + 1);
+        let is_row = |mut line: &[u8]| {
+            let mut alone = Self::default();
+            let is_read = alone.split(&mut line, separator, MAX_COLUMNS).is_ok();
+            let begins_one = alone.unclosed && alone.cells.len() > 1;
+            is_read && (begins_one || alone.width() > 0 && alone.fits(columns.unwrap_or(alone.width())))
+        };
+        // Past the limit of a record's size, the quote may still be the cause.
+        let is_readable = outcome.as_ref().err().is_none_or(|error| error.kind() == io::ErrorKind::InvalidData);
+        if !is_sound && is_readable && row.raw[first..].split_inclusive(|byte| *byte == b'\n').any(is_row) {
+            input.unread(&row.raw.split_off(first));
+            return Ok(Some(Self { raw: row.raw, problem: Some(OPEN_QUOTE), ..Self::default() }));
+        }
+        outcome.map(|()| (!row.raw.is_empty()).then_some(row))
+    }
+
+    /// Reads lines until no quote is open, or it is plain that they make no row of so many columns.
+    fn split(&mut self, input: &mut impl BufRead, separator: u8, columns: usize) -> io::Result<()> {
+        let (mut cell, mut state) = (Vec::new(), State::Start);
         loop {
-            let known = row.raw.len();
-            let ended = input.read_until(b'\n', &mut row.raw)? == 0;
-            for place in known..row.raw.len() {
-                state = match (state, row.raw[place]) {
+            let known = self.raw.len();
+            let ended = input.read_until(b'\n', &mut self.raw)? == 0;
+            for place in known..self.raw.len() {
+                state = match (state, self.raw[place]) {
                     (State::Quoted, b'"') => State::Closed,
                     (State::Closed, b'"') | (State::Quoted, _) => {
-                        cell.push(row.raw[place]);
+                        cell.push(self.raw[place]);
                         State::Quoted
                     }
                     (_, b'\n') => state,
                     (_, byte) if byte == separator => {
-                        row.end_cell(&mut cell);
+                        self.end_cell(&mut cell);
                         State::Start
                     }
                     (State::Start, b'"') => {
@@ -65,17 +108,20 @@ impl Row {
                     (State::Closed, b' ' | b'\t') => state,
                     (_, byte) => {
                         if state == State::Closed {
-                            row.problem = Some("text follows a closing quote; write a quote inside quotes twice");
+                            self.problem = Some("text follows a closing quote; write a quote inside quotes twice");
                         }
                         cell.push(byte);
                         if state == State::Start && byte == b' ' { state } else { State::Bare }
                     }
                 };
             }
-            if ended || state != State::Quoted {
-                row.end_cell(&mut cell);
-                row.unclosed = state == State::Quoted;
-                return Ok((!row.raw.is_empty()).then_some(row));
+            // To read on after these would cost a pass over the file for each such row.
+            let is_lost = known > 0 && (self.problem.is_some() || self.cells.len() > 2 * columns);
+            if ended || is_lost || state != State::Quoted {
+                self.end_cell(&mut cell);
+                self.unclosed = ended && state == State::Quoted;
+                self.problem = self.problem.or((state == State::Quoted).then_some(OPEN_QUOTE));
+                return Ok(());
             }
         }
     }
@@ -94,43 +140,60 @@ impl Row {
         self.cells.iter().rposition(|cell| !is_blank(cell.as_bytes())).map_or(0, |last| last + 1)
     }
 
+    fn is_blank(&self) -> bool {
+        self.width() == 0 && self.problem.is_none()
+    }
+
     fn fits(&self, columns: usize) -> bool {
         self.problem.is_none() && self.width() <= columns && columns <= self.cells.len()
     }
 }
 
+/// A number, a date, or nothing.
+fn is_figure(cell: &str) -> bool {
+    cell.chars().all(|c| c.is_ascii_digit() || ".,-+/: ".contains(c))
+}
+
 /// The next row that is not blank, and its line.
-fn next_row(input: &mut Text, separator: u8) -> Result<Option<(u64, Row)>, ReadError> {
+fn next_row(input: &mut Text, separator: u8, columns: Option<usize>) -> Result<Option<(u64, Row)>, ReadError> {
     loop {
         let line = input.begin_record();
-        match Row::read(input, separator)? {
+        match Row::read(input, separator, columns)? {
             Some(row) if row.unclosed => {
                 return Err(ReadError::Content(format!("the row at line {line} has a quote that is never closed")));
             }
-            Some(row) if row.width() == 0 => {}
+            Some(row) if row.is_blank() => {}
             row => return Ok(row.map(|row| (line, row))),
         }
     }
 }
 
 /// One reading of the first lines.
+#[derive(Clone, Copy)]
 struct Guess {
     separator: u8,
     /// Rows above the table.
     titles: usize,
     /// A title has several cells, so that it might be a header with too few.
     doubtful: bool,
-    /// The table's first row ends in empty cells that the next row fills, as a spreadsheet's title does.
+    /// The table's first row has empty cells that the next row fills, as a spreadsheet's title does, or the names of
+    /// groups of columns above the header.
     padded: bool,
     /// The rows that fit less those that do not, and how many columns they have.
     merit: (isize, usize),
+    /// Where in the sample the table begins.
+    start: usize,
 }
 
 impl Guess {
     /// The table begins with the first row that is as wide as most rows with several cells.
-    fn new(mut sample: &[u8], separator: u8, columns: Option<usize>, may_have_titles: bool) -> Option<Self> {
-        let rows = std::iter::from_fn(|| Row::read(&mut sample, separator).ok().flatten());
-        let rows: Vec<Row> = rows.filter(|row| row.width() > 0).take(SAMPLED_ROWS).collect();
+    fn new(sample: &[u8], separator: u8, columns: Option<usize>, may_have_titles: bool) -> Option<Self> {
+        let mut lines = Cursor::new(sample);
+        let rows = std::iter::from_fn(|| {
+            let start = lines.position() as usize;
+            Some((start, Row::read(&mut lines, separator, columns).ok()??))
+        });
+        let (starts, rows): (Vec<_>, Vec<_>) = rows.filter(|(_, row)| !row.is_blank()).take(SAMPLED_ROWS).unzip();
         let mut widths: Vec<usize> = rows.iter().map(Row::width).filter(|width| *width > 1).collect();
         widths.sort_unstable();
         let usual = *widths.get(widths.len() / 2)?;
@@ -141,17 +204,31 @@ impl Guess {
         let (above, table) = rows.split_at(titles);
         let columns = columns.unwrap_or(table.first()?.width());
         let fitting = table.iter().filter(|row| row.fits(columns)).count();
-        let is_table = columns > 1 && (titles == 0 || fitting > 1 || table.len() == 1 && titles == 1);
+        // A few values with the separator in them make no table of a single column.
+        let is_broad = 2 * table.iter().filter(|row| row.width() == 1).count() < table.len() && titles <= MAX_TITLES;
+        let is_table = columns > 1 && (titles == 0 || is_broad && fitting > 1 || table.len() == 1 && titles == 1);
         let doubtful = above.iter().any(|row| row.width() > 1);
         let padded =
             matches!(table, [first, next, ..] if (first.width() + 1..=first.cells.len()).contains(&next.width()));
+        let has_gap = |row: &Row| row.cells[..row.width()].iter().skip(1).any(|cell| is_blank(cell.as_bytes()));
+        let has_figure = |row: &Row| row.cells[..row.width()].iter().any(|cell| is_figure(cell));
+        let grouped =
+            matches!(table, [first, next, third, ..] if has_gap(first) && !has_figure(next) && has_figure(third));
         is_table.then_some(Self {
             separator,
             titles,
             doubtful,
-            padded: padded && may_have_titles,
+            padded: (padded || grouped) && may_have_titles,
             merit: (2 * fitting as isize - table.len() as isize, columns),
+            start: starts[titles],
         })
+    }
+
+    /// Whether what it takes for its header is a row of another reading, which begins higher up and fits half its rows
+    /// or more. Decimal commas make such a table under a header with semicolons.
+    fn is_within(&self, other: &Self, sample: &[u8]) -> bool {
+        let mut header = sample[self.start..].iter().take_while(|byte| **byte != b'\n');
+        other.start < self.start && other.merit.0 >= 0 && header.any(|byte| *byte == other.separator)
     }
 }
 
@@ -171,7 +248,9 @@ pub fn rows(
     let (sample, count) = (input.sample()?, columns.as_ref().map(Vec::len));
     let candidates = named.as_ref().map_or(&SEPARATORS[..], std::slice::from_ref).iter().rev();
     let guesses = candidates.filter_map(|one| Guess::new(sample, *one, count, skip.is_none() && count.is_none()));
-    let guess = guesses.max_by_key(|guess| guess.merit);
+    let guesses: Vec<Guess> = guesses.collect();
+    let outermost = guesses.iter().filter(|one| !guesses.iter().any(|other| one.is_within(other, sample)));
+    let guess = outermost.max_by_key(|guess| guess.merit).copied();
     let separator = guess.as_ref().map(|guess| guess.separator).or(named).unwrap_or(b',');
     let header = match columns {
         Some(names) => Header { names, spaced: false },
@@ -179,7 +258,7 @@ pub fn rows(
     };
     let keys: Vec<Val> = header.names.iter().map(jq::string).collect();
     Ok(Box::new(move || {
-        let Some((line, mut row)) = next_row(&mut input, separator)? else { return Ok(None) };
+        let Some((line, mut row)) = next_row(&mut input, separator, Some(keys.len()))? else { return Ok(None) };
         let cells = header.cells(&mut row, separator);
         row.raw.pop_if(|last| *last == b'\n');
         Ok(Some(Piece::new(line, row.raw, |_| {
@@ -198,9 +277,9 @@ impl Header {
     fn read(input: &mut Text, separator: u8, guess: Option<Guess>) -> Result<Self, ReadError> {
         let mut above: Option<(u64, Row)> = None;
         for _ in 0..guess.as_ref().map_or(0, |guess| guess.titles) {
-            above = next_row(input, separator)?;
+            above = next_row(input, separator, None)?;
         }
-        let (line, row) = next_row(input, separator)?.unwrap_or_default();
+        let (line, row) = next_row(input, separator, None)?.unwrap_or_default();
         let refuse = |cause: &str| Err(ReadError::Content(format!("line {line} should be the header, but {cause}")));
         let cells = &row.cells[..row.width()];
         let name = |(index, cell): (usize, &String)| match cell.trim() {
@@ -208,9 +287,8 @@ impl Header {
             name => name.to_owned(),
         };
         let names: Vec<String> = cells.iter().enumerate().map(name).collect();
-        let is_figure = |name: &&String| name.chars().all(|c| c.is_ascii_digit() || ".,-+/: ".contains(c));
         // One column of numbers with decimal commas looks like two columns under a title.
-        let only_figures = above.is_some() && names.iter().all(|name| is_figure(&name));
+        let only_figures = above.is_some() && names.iter().all(|name| is_figure(name));
         let doubtful = only_figures || guess.as_ref().is_some_and(|one| one.doubtful);
         let spaced = cells.len() > 1 && cells[1..].iter().all(|cell| cell.starts_with(' '));
         // So does one column of values such as `Smith, Ada`.
@@ -223,7 +301,7 @@ impl Header {
             refuse(problem)
         } else if std::str::from_utf8(&row.raw).is_err() {
             refuse("it has bytes that do not fit the file's encoding; see `encoding`")
-        } else if let Some(figure) = names.iter().find(is_figure).filter(|_| doubtful) {
+        } else if let Some(figure) = names.iter().find(|name| is_figure(name)).filter(|_| doubtful) {
             refuse(&format!(
                 "`{}` looks like data; if the header is higher up, it has fewer cells than the rows; otherwise give \
                  the number of lines above it as `skip`",

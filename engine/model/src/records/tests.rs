@@ -108,15 +108,15 @@ fn an_xml_record_keeps_the_namespaces_around_it() {
 fn a_file_that_cannot_be_read_on_says_why_and_has_no_last_record() {
     let long = format!("one\n{}\n", "x".repeat(100_001));
     for (cut, bytes, cause) in [
-        (CSV, &b"a,b\n1,2\n3,\"4\n5,6\n"[..], "line 3 has a quote that is never closed"),
+        (CSV, &b"a,b\n1,2\n3,\"4\nfive\n"[..], "line 3 has a quote that is never closed"),
         (CSV, b"a,a\n1,2\n", "`a` twice"),
         (CSV, b"item,price\ntea,1,5\njam,2,5\n", "looks like data"),
         (CSV, b"price\n1,5\n2,5\n3,5\n", "looks like data"),
         (CSV, b"name,city,\nAda,Bath,new\nBo,Oslo,old\n", "lacks one name"),
         (CSV, b"name\nSmith, Ada\nJones, Bo\nLee, Cy\n", "lacks one name"),
         (CSV, b"Report;March;;\nid;item;note;code\n1;tea;;\n2;jam;;\n3;oat;;\n", "if it is a title"),
+        (CSV, b"Item,,Money\nsku,name,price\nA1,tea,5.25\n", "if it is a title"),
         (CSV, b"PK\x03\x04\x14\0\0\0", "not a text file"),
-        (Cut::Lines, b"one\n\xCF\xF0\xE8\xE2\xE5\xF2\n", "line 2 is neither UTF-8 nor Windows-1252"),
         (Cut::Lines, long.as_bytes(), "line 2 is longer than the limit"),
         (Cut::Xml("i".into()), b"<r><i/>\n<i></r>", "at line 2"),
         (Cut::Xml("i".into()), b"<r><i/>", "ends before"),
@@ -143,5 +143,67 @@ fn a_whole_file_takes_its_type_from_its_name_or_its_content() {
         assert_eq!(whole("a", &bytes).unwrap(), Value::from_body(value::TEXT, "{\"a\": \"é\"}"));
     }
     assert_eq!(whole("a.png", b"\x89PNG\0\0").unwrap(), Value::from_body(value::BYTES, &b"\x89PNG\0\0"[..]));
+    for binary in [&b"%PDF-1.4\n%\xE2\xE3\xCF\xD3\n"[..], b"\x1F\x8B\x08\xE9\xF3"] {
+        assert_eq!(whole("a", binary).unwrap(), Value::from_body(value::BYTES, binary.to_vec()));
+    }
     assert!(whole("a.xml", b"<a>").unwrap_err().to_string().contains("expected XML"));
+}
+
+#[test]
+fn a_code_page_is_recognised() {
+    for (label, line) in [
+        ("windows-1250", "Michał,Łódź"),
+        ("windows-1250", "Jiří Dvořák;Plzeň"),
+        ("windows-1251", "Иван,Москва"),
+        ("windows-1252", "Jürgen Weiß;Köln;5 €"),
+        ("windows-1252", "François,Besançon"),
+        ("windows-1252", "Søren,Århus"),
+        ("windows-1252", "João,São Paulo"),
+        ("windows-1252", "tea,£5"),
+        ("windows-1253", "Γιώργος,Αθήνα"),
+        ("windows-1254", "Çağrı Yılmaz,İstanbul"),
+        ("shift_jis", "山田太郎,東京都渋谷区"),
+    ] {
+        let text = format!("name,city\n{line}\n");
+        let bytes = encoding_rs::Encoding::for_label(label.as_bytes()).unwrap().encode(&text).0;
+        assert_eq!(read(Cut::Lines, bytes)[1], format!("{line}$"), "{label}");
+    }
+}
+
+#[test]
+fn no_odd_row_changes_how_the_others_are_read() {
+    let odd_rows: [&[u8]; 9] = [
+        b"A0;\"open;7,00",
+        b"\"open, and, shut;7,00",
+        b"A0;\"shut\"ly;7,00",
+        b"A0;7,00",
+        b"A0;a;b;c;7,00",
+        b"Total",
+        b"a,b,c,d,e",
+        b"a\tb|c",
+        b"A0;caf\xE9;7,00",
+    ];
+    let good_rows = ["A1;thé;5,00", "A2;\"jam; red\";2,50", "A3;\"two\nlines\";1,25", "A4;oat, rolled;3,10"];
+    let good = |rows: &[&[u8]]| -> Vec<String> {
+        let file = [&b"sku;name;price\n"[..], &rows.join(&b'\n'), b"\n"].concat();
+        read(CSV, file).iter().filter(|record| record.starts_with('{')).map(|it| it.replace('$', "")).collect()
+    };
+    for count in 1..=good_rows.len() {
+        let rows: Vec<&[u8]> = good_rows[..count].iter().map(|row| row.as_bytes()).collect();
+        assert_eq!(good(&rows).len(), count);
+        for (odd, place) in odd_rows.iter().flat_map(|odd| (0..=count).map(move |place| (odd, place))) {
+            let mixed = [&rows[..place], &[odd], &rows[place..]].concat();
+            assert_eq!(good(&mixed), good(&rows), "{} at {place} of {count}", odd.escape_ascii());
+        }
+    }
+    let names = format!("name\n{}Lee,Cy\nAda\nRoe,Di\nBo\nEd\n", "Al\n".repeat(5));
+    assert_eq!(read(CSV, names).iter().filter(|record| record.starts_with("{\"name\"")).count(), 8);
+}
+
+#[test]
+fn an_open_quote_spoils_only_its_line_however_long_the_file_is() {
+    let records = read(CSV, format!("a,b\n1,\"open\n{}2,x\"y\n3\n", "2,two\n".repeat(50_000)));
+    assert_eq!(records[0], "!2: it has a quote that is never closed");
+    assert_eq!(records.iter().filter(|record| record.starts_with("{\"a\":\"2\"")).count(), 50_001);
+    assert!(records.iter().any(|record| record.starts_with("!50004: expected 2 cells")));
 }

@@ -4,14 +4,13 @@
 
 use std::io::{self, BufRead, Read, Seek, SeekFrom};
 
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::{Cut, Layout, ReadError};
 
 const CHUNK: usize = 64 << 10;
 const NEVER_IN_UTF_8: u8 = 0xFF;
-/// Western text has few accented letters in a row. Cyrillic, Greek and Asian text has whole words of them.
-const LONGEST_WESTERN_RUN: usize = 3;
 
 pub trait Source: Read + Seek + Send {}
 impl<T: Read + Seek + Send> Source for T {}
@@ -71,6 +70,16 @@ impl Text {
     pub fn begin_record(&mut self) -> u64 {
         self.record = (self.line, 0);
         self.line
+    }
+
+    /// Goes back over the text that was read last.
+    pub fn unread(&mut self, text: &[u8]) {
+        self.line -= line_breaks(text);
+        self.record.1 = self.record.1.saturating_sub(text.len());
+        match self.position.checked_sub(text.len()) {
+            Some(earlier) => self.position = earlier,
+            None => drop(self.buffer.splice(..std::mem::take(&mut self.position), text.iter().copied())),
+        }
     }
 
     /// The whole lines that have been read ahead.
@@ -181,7 +190,7 @@ pub fn detect(source: &mut dyn Source, layout: &Layout) -> Result<&'static Encod
         (Some(marked), _) => marked,
         (_, Some(known)) => (known, 0),
         _ if is_binary(&head) => (UTF_8, 0),
-        _ => (guess(source, head)?, 0),
+        _ => (guess(source)?, 0),
     };
     source.seek(SeekFrom::Start(mark as u64))?;
     Ok(encoding)
@@ -204,29 +213,26 @@ fn declared(head: &[u8]) -> Option<&'static Encoding> {
     Encoding::for_label_no_replacement(label.as_bytes()).map(Encoding::output_encoding)
 }
 
-/// By the first stretch that is not ASCII.
-fn guess(source: &mut dyn Source, mut sample: Vec<u8>) -> Result<&'static Encoding, ReadError> {
-    let mut lines = 1;
-    while Encoding::ascii_valid_up_to(&sample) == sample.len() {
-        if sample.is_empty() {
-            return Ok(UTF_8);
+/// By the first lines that are not ASCII.
+fn guess(source: &mut dyn Source) -> io::Result<&'static Encoding> {
+    source.rewind()?;
+    let (mut source, mut sample, mut lines) = (io::BufReader::new(source), Vec::<u8>::new(), Vec::new());
+    while sample.len() < CHUNK && (&mut source).take(CHUNK as u64).read_to_end(&mut lines)? > 0 {
+        (&mut source).take(CHUNK as u64).read_until(b'\n', &mut lines)?;
+        if !lines.is_ascii() {
+            sample.extend(lines.split_inclusive(|byte| *byte == b'\n').filter(|line| !line.is_ascii()).flatten());
         }
-        lines += line_breaks(&sample);
-        sample = chunk(source)?;
+        lines.clear();
     }
-    sample.extend(chunk(source)?);
+    // The detector rules UTF-8 out at the first stray byte, so one damaged record would garble all the others.
     let valid: usize = sample.utf8_chunks().map(|part| part.valid().chars().filter(|c| !c.is_ascii()).count()).sum();
-    let invalid = sample.utf8_chunks().filter(|part| !part.invalid().is_empty()).count();
-    if valid >= invalid {
+    if valid >= sample.utf8_chunks().filter(|part| !part.invalid().is_empty()).count() {
         return Ok(UTF_8);
     }
-    // Windows-1252 leaves these five without a character.
-    let undefined = sample.iter().position(|byte| [0x81, 0x8D, 0x8F, 0x90, 0x9D].contains(byte));
-    let word = sample.windows(LONGEST_WESTERN_RUN + 1).position(|run| run.iter().all(|byte| !byte.is_ascii()));
-    let Some(place) = word.or(undefined) else { return Ok(WINDOWS_1252) };
-    Err(ReadError::Content(format!(
-        "line {} is neither UTF-8 nor Windows-1252; save the file as UTF-8, or name its encoding on the receive, \
-         such as encoding=\"windows-1251\"",
-        lines + line_breaks(&sample[..place])
-    )))
+    // It judges by words. Given a sign by itself it would look for a letter, and make `Ł5` of `£5`.
+    let is_in_word = |two: &[u8]| !two.is_ascii() && two.iter().all(|it| it.is_ascii_alphabetic() || !it.is_ascii());
+    let lines = sample.split_inclusive(|byte| *byte == b'\n').filter(|line| line.windows(2).any(is_in_word));
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(&lines.collect::<Vec<_>>().concat(), sample.len() < CHUNK);
+    Ok(detector.guess(None, Utf8Detection::Deny))
 }

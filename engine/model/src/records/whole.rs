@@ -46,12 +46,19 @@ pub fn read(
         Some((name, _)) if name != value::TEXT && value::text::charset(name).is_some() => received(name, bytes)?,
         Some((value::XML, _)) => received("application/xml; charset=utf-8", utf_8(&bytes, layout)?)?,
         Some((name, _)) => received(name, utf_8(&bytes, layout)?)?,
-        None => match utf_8(&bytes, layout).ok().filter(|text| !text.contains(&0)) {
+        None => match utf_8(&bytes, layout).ok().filter(|text| is_text(&bytes, text, layout)) {
             Some(text) => received(value::TEXT, text)?,
             None => Value::from_body(value::BYTES, bytes),
         },
     };
     Ok(Piece { line: 1, body, problem: None })
+}
+
+/// Any bytes are text in some encoding. Converting those of a file that is not text would destroy it.
+fn is_text(bytes: &Bytes, text: &Bytes, layout: &Layout) -> bool {
+    let is_guessed = layout.encoding.is_none() && !bytes.ends_with(text);
+    let has_controls = || text.iter().any(|byte| matches!(byte, 0..=8 | 14..=25 | 27));
+    !(text.contains(&0) || is_guessed && (has_controls() || text.starts_with(b"%PDF")))
 }
 
 fn utf_8(bytes: &Bytes, layout: &Layout) -> Result<Bytes, ReadError> {

@@ -1,12 +1,12 @@
-//! Cron expressions with Unix's meaning.
+//! Cron expressions with Unix's meaning, or with Quartz's numbers for weekdays where they have Quartz's shape.
 //!
 //! The `cron` crate steps through months and times of day on a clock that never jumps. The choice of days and the
 //! mapping to a time zone are made here, because there it differs from Unix: it counts Sunday as 1, wants both day and
 //! weekday to match, loses a time in the spring gap and repeats one in autumn.
 
-use chrono::{DateTime, Datelike, LocalResult, Month, NaiveDate, NaiveDateTime, TimeZone, Utc};
-use chrono_tz::{GapInfo, Tz};
+use chrono::{DateTime, Datelike, Month, NaiveDate, NaiveDateTime, TimeDelta, Utc};
 use cron::{Schedule, TimeUnitSpec};
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
 const WEEKDAYS: [&str; 7] = ["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"];
 /// The fields that the crate reads, in its order, with what each takes.
@@ -73,7 +73,11 @@ impl Cron {
         let cron = Self {
             times,
             days: day.split(',').map(days).collect::<Result<Vec<_>, _>>()?.concat(),
-            weekdays: weekday.split(',').map(weekdays).collect::<Result<Vec<_>, _>>()?.concat(),
+            weekdays: weekday
+                .split(',')
+                .map(|item| weekdays(item, has_quartz_numbers(text)))
+                .collect::<Result<Vec<_>, _>>()?
+                .concat(),
             either: !is_open(day) && !is_open(weekday),
             any_hour,
             wildcard: any_hour || is_open(minute),
@@ -84,27 +88,29 @@ impl Cron {
         }
     }
 
-    pub fn after(&self, time: DateTime<Utc>, zone: Tz) -> Option<DateTime<Utc>> {
+    pub fn after(&self, time: DateTime<Utc>, zone: &TimeZone) -> Option<DateTime<Utc>> {
         let time = time.max(DateTime::UNIX_EPOCH);
-        let local = time.with_timezone(&zone).naive_local();
+        let local = time.naive_utc() + shift(zone.to_offset(jiff::Timestamp::from_second(time.timestamp()).ok()?));
         let ahead = self.locals(local).find_map(|tick| {
-            let instants = match zone.from_local_datetime(&tick) {
-                LocalResult::Single(only) => [Some(only), None],
-                LocalResult::Ambiguous(first, second) => [Some(first), self.wildcard.then_some(second)],
-                LocalResult::None if self.any_hour => [None, None],
-                LocalResult::None => [GapInfo::new(&tick, &zone).and_then(|gap| gap.end), None],
+            let instants = match reading(tick, zone)? {
+                Reading::Once(only) => [Some(only), None],
+                Reading::Twice(first, second) => [Some(first), self.wildcard.then_some(second)],
+                Reading::Skipped { until } => [(!self.any_hour).then_some(until), None],
             };
             instants.into_iter().flatten().find(|instant| *instant > time)
         });
-        let repeated = match zone.from_local_datetime(&local) {
+        let repeated = match reading(local, zone) {
             // The clock is about to go back, so times that it has passed come again.
-            LocalResult::Ambiguous(first, second) if self.wildcard && first == time => {
+            Some(Reading::Twice(first, second)) if self.wildcard && first == time => {
                 let mut passed = self.locals(local - (second - first)).take_while(|tick| *tick <= local);
-                passed.find_map(|tick| zone.from_local_datetime(&tick).latest().filter(|again| *again > time))
+                passed.find_map(|tick| match reading(tick, zone)? {
+                    Reading::Twice(_, again) if again > time => Some(again),
+                    _ => None,
+                })
             }
             _ => None,
         };
-        ahead.into_iter().chain(repeated).min().map(|tick| tick.to_utc())
+        ahead.into_iter().chain(repeated).min()
     }
 
     fn locals(&self, after: NaiveDateTime) -> impl Iterator<Item = NaiveDateTime> {
@@ -134,6 +140,40 @@ impl Cron {
         });
         if self.either { by_day || by_weekday } else { by_day && by_weekday }
     }
+}
+
+/// When a zone's clocks show a time.
+enum Reading {
+    Once(DateTime<Utc>),
+    Twice(DateTime<Utc>, DateTime<Utc>),
+    Skipped { until: DateTime<Utc> },
+}
+
+fn shift(offset: Offset) -> TimeDelta {
+    TimeDelta::seconds(offset.seconds().into())
+}
+
+fn reading(local: NaiveDateTime, zone: &TimeZone) -> Option<Reading> {
+    let instant = |offset| local.and_utc() - shift(offset);
+    let whole_seconds = |time: DateTime<Utc>| jiff::Timestamp::from_second(time.timestamp()).ok();
+    let shown = Offset::UTC.to_datetime(whole_seconds(local.and_utc())?);
+    Some(match zone.to_ambiguous_timestamp(shown).offset() {
+        AmbiguousOffset::Unambiguous { offset } => Reading::Once(instant(offset)),
+        AmbiguousOffset::Fold { before, after } => Reading::Twice(instant(before), instant(after)),
+        AmbiguousOffset::Gap { after, .. } => {
+            let change = zone.following(whole_seconds(instant(after))?).next()?;
+            Reading::Skipped { until: DateTime::from_timestamp(change.timestamp().as_second(), 0)? }
+        }
+    })
+}
+
+/// Whether it numbers weekdays as Quartz does, from Sunday as 1. Quartz has six fields, wants `?` as the day of the
+/// month when a weekday is given, and has no weekday 0.
+pub fn has_quartz_numbers(text: &str) -> bool {
+    let [_, _, _, "?", _, weekday] = text.split_whitespace().collect::<Vec<_>>()[..] else { return false };
+    let days = weekday.split(',').flat_map(|item| item.split(['/', '#']).next()).flat_map(|range| range.split('-'));
+    let numbers: Vec<u32> = days.filter_map(|day| day.trim_end_matches(['L', 'l']).parse().ok()).collect();
+    !numbers.is_empty() && !numbers.contains(&0)
 }
 
 /// A schedule that restricts this field alone, so that an error can name the field.
@@ -186,7 +226,9 @@ fn days(item: &str) -> Result<Vec<Day>, String> {
     }
 }
 
-fn weekdays(item: &str) -> Result<Vec<Weekday>, String> {
+fn weekdays(item: &str, is_quartz: bool) -> Result<Vec<Weekday>, String> {
+    let weekday = |text: &str| weekday(text, is_quartz);
+    let week_end = if is_quartz { 6 } else { 7 };
     let read = |item: &str| {
         if let Some(day) = item.strip_suffix("#l").or_else(|| item.strip_suffix('l')) {
             return Some(vec![Weekday::Last(weekday(day)? % 7)]);
@@ -198,7 +240,7 @@ fn weekdays(item: &str) -> Result<Vec<Weekday>, String> {
         let (first, last) = match range.split_once('-') {
             Some((first, last)) => (weekday(first)?, weekday(last)?),
             None if matches!(range, "*" | "?") => (0, 6),
-            None => (weekday(range)?, if item.contains('/') { 7 } else { weekday(range)? }),
+            None => (weekday(range)?, if item.contains('/') { week_end } else { weekday(range)? }),
         };
         let days = (first..=if last < first { last + 7 } else { last }).map(|day| Weekday::Every(day % 7));
         Some(days.step_by(step.parse().ok().filter(|step| *step > 0)?).collect())
@@ -208,8 +250,9 @@ fn weekdays(item: &str) -> Result<Vec<Weekday>, String> {
     })
 }
 
-/// Sunday is 0 or 7.
-fn weekday(text: &str) -> Option<u32> {
+/// Gives Unix's number, in which Sunday is 0 or 7.
+fn weekday(text: &str, is_quartz: bool) -> Option<u32> {
     let named = (0..).zip(WEEKDAYS).find(|(_, name)| text.len() >= 3 && name.starts_with(text));
-    named.map(|(number, _)| number).or_else(|| text.parse().ok().filter(|number| *number <= 7))
+    let numbered = || text.parse::<u32>().ok().filter(|number| *number <= 7)?.checked_sub(is_quartz.into());
+    named.map(|(number, _)| number).or_else(numbered)
 }

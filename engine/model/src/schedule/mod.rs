@@ -5,15 +5,12 @@ mod cron;
 mod tests;
 
 use chrono::{DateTime, SecondsFormat};
-use chrono_tz::{TZ_VARIANTS, Tz};
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use self::cron::Cron;
-use crate::{
-    Span, Timestamp, Value,
-    diagnostic::{excerpt, nearest},
-    jq,
-};
+pub(crate) use self::cron::has_quartz_numbers;
+use crate::{Span, Timestamp, Value, diagnostic::excerpt, jq, time::zone};
 
 const MAX_EXPRESSION_BYTES: usize = 1000;
 const LEAST_INTERVAL_MILLIS: i64 = 100;
@@ -29,6 +26,7 @@ const SHORTHANDS: [(&str, &str); 7] = [
 
 /// All that a schedule says besides where its ticks go.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "StoredPlan", into = "StoredPlan")]
 pub struct Plan {
     /// A cron expression or an interval, as it was written.
     pub cron: String,
@@ -37,6 +35,32 @@ pub struct Plan {
     pub overlap: Overlap,
     /// A JSON object.
     pub parameters: Value,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredPlan {
+    cron: String,
+    timezone: String,
+    missed: Missed,
+    overlap: Overlap,
+    parameters: Value,
+    /// Format 1 lacks this, and gives weekdays Unix's numbers even beside a `?`.
+    #[serde(default)]
+    knows_quartz: bool,
+}
+
+impl From<Plan> for StoredPlan {
+    fn from(Plan { cron, timezone, missed, overlap, parameters }: Plan) -> Self {
+        Self { cron, timezone, missed, overlap, parameters, knows_quartz: true }
+    }
+}
+
+impl From<StoredPlan> for Plan {
+    fn from(StoredPlan { cron, timezone, missed, overlap, parameters, knows_quartz }: StoredPlan) -> Self {
+        // With `*` it says the same in Unix's way, so it keeps its days.
+        let cron = if !knows_quartz && has_quartz_numbers(&cron) { cron.replace('?', "*") } else { cron };
+        Self { cron, timezone, missed, overlap, parameters }
+    }
 }
 
 impl Plan {
@@ -97,12 +121,12 @@ enum Rhythm {
     Every {
         millis: i64,
     },
-    Cron(Box<Cron>, Tz),
+    Cron(Box<Cron>, TimeZone),
 }
 
 impl Timetable {
     pub fn parse(expression: &str, timezone: &str) -> Result<Self, ScheduleError> {
-        let zone = zone(timezone.trim())?;
+        let zone = zone::named(timezone.trim()).map_err(ScheduleError)?;
         if expression.len() > MAX_EXPRESSION_BYTES {
             return Err(ScheduleError(format!("expected a schedule of at most {MAX_EXPRESSION_BYTES} bytes")));
         }
@@ -111,7 +135,8 @@ impl Timetable {
         let rhythm = match (length, SHORTHANDS.iter().find(|(name, _)| name.eq_ignore_ascii_case(text))) {
             (Some(length), _) => interval(length),
             (_, Some((_, fields))) => Cron::parse(fields).map(|cron| Rhythm::Cron(Box::new(cron), zone)),
-            _ if text.parse::<Span>().is_ok() => interval(text),
+            // `02:30:00` is a duration elsewhere, but here it would be taken for a time of day.
+            _ if !text.contains(':') && text.parse::<Span>().is_ok() => interval(text),
             _ if text.starts_with('@') => Err(format!(
                 "expected @every and a duration, or one of {}",
                 SHORTHANDS.map(|(name, _)| name).join(", ")
@@ -125,7 +150,7 @@ impl Timetable {
     pub fn after(&self, time: Timestamp) -> Option<Timestamp> {
         match &self.0 {
             Rhythm::Every { millis } => Some(time.plus(Span::from_millis(*millis))).filter(|at| *at < Timestamp::MAX),
-            Rhythm::Cron(cron, zone) => cron.after(time.into(), *zone).map(Timestamp::from),
+            Rhythm::Cron(cron, zone) => cron.after(time.into(), zone).map(Timestamp::from),
         }
     }
 
@@ -162,12 +187,4 @@ fn interval(text: &str) -> Result<Rhythm, String> {
         Span { months: 0, .. } => Err(format!("expected an interval of at least {LEAST_INTERVAL_MILLIS}ms")),
         _ => Err("months differ in length, so use a cron expression such as `0 0 1 * *`".to_owned()),
     }
-}
-
-fn zone(name: &str) -> Result<Tz, ScheduleError> {
-    TZ_VARIANTS.into_iter().find(|zone| zone.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
-        let name = excerpt(&name);
-        let near = nearest(&name, TZ_VARIANTS.iter().map(|zone| zone.name()));
-        ScheduleError(format!("expected an IANA time zone such as {}, found `{name}`", near.unwrap_or("Europe/Berlin")))
-    })
 }

@@ -129,6 +129,8 @@ fn a_mistake_is_named() {
         ("0 0 * * 8", "UTC", "as the weekday"),
         ("0 0 * * MON#6", "UTC", "as the weekday"),
         ("0 0 30 2 *", "UTC", "never fire"),
+        ("02:30:00", "UTC", "found 1"),
+        ("@daily", "localtime", "IANA"),
         ("@reboot", "UTC", "@daily"),
         ("@every 0s", "UTC", "at least 100ms"),
         ("@every P1M", "UTC", "months"),
@@ -137,4 +139,30 @@ fn a_mistake_is_named() {
         let error = Timetable::parse(cron, zone).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn weekdays_have_quartzs_numbers_in_quartzs_shape() {
+    for (numbered, named) in [
+        ("? * 1", "SUN"),
+        ("? * 2-6", "MON-FRI"),
+        ("? * 7,2", "SAT,MON"),
+        ("? * 6#3", "FRI#3"),
+        ("? * 6L", "FRIL"),
+        ("? * 2/2", "MON,WED,FRI"),
+        ("? * MON#2", "MON#2"),
+        ("? * 0-2", "SUN-TUE"),
+        ("* * 2", "TUE"),
+    ] {
+        let found = |days: &str| ticks::<8>(&format!("0 0 9 {days}"), "UTC", "2026-01-01T12:00:00Z");
+        assert_eq!(found(numbered), found(&format!("* * {named}")), "{numbered}");
+    }
+}
+
+#[test]
+fn a_schedule_of_format_1_keeps_its_days() {
+    let Plan { cron, timezone, missed, overlap, parameters } = Plan::new("0 0 9 ? * 2");
+    let old = StoredPlan { cron, timezone, missed, overlap, parameters, knows_quartz: false };
+    assert_eq!(Plan::from(old).cron, "0 0 9 * * 2");
+    assert_eq!(Plan::from(StoredPlan::from(Plan::new("0 0 9 ? * 2"))).cron, "0 0 9 ? * 2");
 }

@@ -4,6 +4,7 @@
 //! most once, when something reads it. One that was computed is written out at most once, when something stores it.
 //! Every value reads back the same from what [`Value::stored`] gives.
 
+mod declared;
 pub(crate) mod json;
 pub mod number;
 pub mod order;
@@ -15,6 +16,8 @@ use std::sync::{Arc, OnceLock};
 
 use baton_xml::Document;
 use bytes::Bytes;
+pub(crate) use declared::Filing;
+pub use declared::with_charset;
 use jaq_json::Val;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;

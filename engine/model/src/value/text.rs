@@ -12,7 +12,7 @@ pub fn charset(content_type: &str) -> Option<&str> {
     parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset")).map(|(_, v)| v.trim().trim_matches('"'))
 }
 
-fn by_label(label: Option<&str>) -> Result<&'static Encoding, BodyError> {
+pub(super) fn by_label(label: Option<&str>) -> Result<&'static Encoding, BodyError> {
     let Some(label) = label else { return Ok(UTF_8) };
     Encoding::for_label_no_replacement(label.as_bytes())
         .ok_or_else(|| BodyError(format!("the charset `{}` is not supported; use UTF-8", excerpt(&label))))
@@ -27,12 +27,17 @@ pub fn decode(bytes: &Bytes, charset: Option<&str>) -> Result<Bytes, BodyError> 
     decode_as(encoding, &bytes.slice(mark..))
 }
 
-/// As [`decode`]. JSON starts with an ASCII character and has no NUL, so UTF-16 shows without a mark.
+/// As [`decode`], for JSON.
 pub fn decode_json(bytes: &Bytes, charset: Option<&str>) -> Result<Bytes, BodyError> {
-    match **bytes {
-        [0, 1..=0x7F, ..] => decode_as(UTF_16BE, bytes),
-        [1..=0x7F, 0, ..] => decode_as(UTF_16LE, bytes),
-        _ => decode(bytes, charset),
+    decode(bytes, marked_or_wide(bytes).map(Encoding::name).or(charset))
+}
+
+/// What the first bytes of JSON or XML show. Either starts with an ASCII character, so UTF-16 shows without a mark.
+pub(super) fn marked_or_wide(bytes: &[u8]) -> Option<&'static Encoding> {
+    match bytes {
+        [0, 1..=0x7F, ..] => Some(UTF_16BE),
+        [1..=0x7F, 0, ..] => Some(UTF_16LE),
+        _ => Encoding::for_bom(bytes).map(|(marked, _)| marked),
     }
 }
 
@@ -50,19 +55,6 @@ fn decode_as(encoding: &'static Encoding, bytes: &Bytes) -> Result<Bytes, BodyEr
                 super::BYTES
             )))
         }
-    }
-}
-
-/// UTF-8 text in the charset that a content type names.
-pub fn encode(text: Bytes, content_type: &str) -> Result<Bytes, BodyError> {
-    let encoding = by_label(charset(content_type))?;
-    if encoding == UTF_8 {
-        return Ok(text);
-    }
-    let text = String::from_utf8_lossy(&text);
-    match encoding.encode(&text) {
-        (bytes, used, false) if used == encoding => Ok(bytes.into_owned().into()),
-        _ => Err(BodyError(format!("this text cannot be written as {}; use UTF-8", encoding.name()))),
     }
 }
 

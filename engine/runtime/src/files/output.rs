@@ -66,7 +66,7 @@ pub fn prepare(drafts: &mut Drafts, folders: &[Folder], rows: &[WriteRow]) -> Ve
         let mark = if write.mode == WriteMode::Append {
             append::measure(&place).map(|(file, length)| {
                 let end = ends.entry(file).or_insert(length);
-                std::mem::replace(end, *end + write.body.body().1.len() as u64)
+                std::mem::replace(end, *end + write.body.appended_at(*end).len() as u64)
             })
         } else {
             let prepared = drafts.prepare(batch, &place, write);
@@ -110,7 +110,9 @@ pub fn carry_out(
         }
     }
     for (place, affected) in appends {
-        let bodies = Vec::from_iter(affected.iter().map(|at| (rows[*at].mark, rows[*at].write.body.body().1)));
+        let bodies = Vec::from_iter(
+            affected.iter().map(|at| (rows[*at].mark, rows[*at].write.body.appended_at(rows[*at].mark))),
+        );
         let made = append::append_all(&place, &Vec::from_iter(bodies.iter().map(|(mark, body)| (*mark, &body[..]))));
         affected.into_iter().zip(made).for_each(|(at, outcome)| outcomes[at] = outcome);
     }

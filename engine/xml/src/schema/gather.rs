@@ -7,7 +7,7 @@ use super::expansion;
 use crate::name::excerpt;
 use crate::source::MAX_SOURCES;
 use crate::tree::write::declaration;
-use crate::{Node, Position, Resolver, Source, SourceError, XSD_NAMESPACE, escape_attribute};
+use crate::{Node, Position, Resolver, Source, SourceError, XSD_NAMESPACE, escape_attribute, pattern};
 
 /// What precedes a text's number in its location.
 pub(super) const SCHEME: &str = "schema:///";
@@ -21,6 +21,8 @@ pub(super) struct Text {
     pub positions: Vec<Position>,
     /// Whether the caller listed it, as opposed to another schema referring to it.
     pub is_listed: bool,
+    /// Each pattern as `xml` has it, and as it was written.
+    pub patterns: Vec<(String, String)>,
 }
 
 pub(super) fn gather(listed: &[Source], resolve: &mut Resolver<'_>) -> Result<Vec<Text>, SourceError> {
@@ -31,7 +33,8 @@ pub(super) fn gather(listed: &[Source], resolve: &mut Resolver<'_>) -> Result<Ve
     let mut texts = Vec::new();
     while let Some(source) = gatherer.sources.get(texts.len()).cloned() {
         let is_listed = texts.len() < listed_count;
-        let mut text = Text { file: source.file.clone(), xml: String::new(), positions: Vec::new(), is_listed };
+        let (file, xml) = (source.file.clone(), String::new());
+        let mut text = Text { file, xml, positions: Vec::new(), is_listed, patterns: Vec::new() };
         gatherer.write(&source, &namespaces, &mut text)?;
         texts.push(text);
     }
@@ -89,6 +92,11 @@ impl Gatherer<'_, '_> {
             let value = match attribute.value() {
                 written if attribute.is("", "schemaLocation") => self.location(source, written)?,
                 "" if attribute.is("", "targetNamespace") => None,
+                written if attribute.is("", "value") && element.is(XSD_NAMESPACE, "pattern") => {
+                    let translated = pattern::for_facet(written).map_err(|cause| source.error(cause))?;
+                    text.patterns.push((translated.clone(), written.to_owned()));
+                    Some(translated)
+                }
                 value => Some(value.to_owned()),
             };
             if let Some(value) = value {

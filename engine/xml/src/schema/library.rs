@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use xsd_schema::validation::{
     self, SchemaValidator, ValidationFlags, ValidationRoot, ValidationSink, ValidationWarning, drive_quick_xml,
 };
-use xsd_schema::{EmbeddedLoader, SchemaError, SchemaLoader, SchemaResult, SchemaSet, SchemaSetBuilder};
+use xsd_schema::{EmbeddedLoader, RegexCompat, SchemaError, SchemaLoader, SchemaResult, SchemaSet, SchemaSetBuilder};
 
 use super::gather::{SCHEME, Text};
 use super::{Target, ValidationError};
@@ -56,6 +56,8 @@ impl SchemaLoader for Loader {
 
 fn load(texts: &Arc<Vec<Text>>) -> SchemaResult<Compiled> {
     let mut builder = SchemaSetBuilder::with_loader(Box::new(Loader(texts.clone())));
+    // Its own reading of patterns is not the standard's, so it is given them translated, and must not check them.
+    builder.set_regex_compatibility(RegexCompat::LenientMs);
     for (number, text) in texts.iter().enumerate().filter(|(_, text)| text.is_listed) {
         builder = builder.add_source(&text.xml, &format!("{SCHEME}{number}"))?;
     }
@@ -86,8 +88,18 @@ fn locate(texts: &[Text], error: &SchemaError) -> SourceError {
     SourceError {
         file: text.map(|text| text.file.clone()).unwrap_or_default(),
         position: text.and_then(|text| text.positions.get(line).copied()).unwrap_or(Position::START),
-        message,
+        message: with_written_patterns(texts, message),
     }
+}
+
+/// The library quotes a pattern as it was given it.
+fn with_written_patterns(texts: &[Text], mut message: String) -> String {
+    for (translated, written) in texts.iter().flat_map(|text| &text.patterns) {
+        let has_anchor = written.starts_with('^') || (written.ends_with('$') && !written.ends_with("\\$"));
+        let hint = if has_anchor { " (in XML Schema, ^ and $ stand for themselves; remove them)" } else { "" };
+        message = message.replace(&format!("'{translated}'"), &format!("'{written}'{hint}"));
+    }
+    message
 }
 
 pub(super) fn validate(texts: &Arc<Vec<Text>>, xml: &str, target: Target<'_>) -> Result<(), ValidationError> {
@@ -97,7 +109,7 @@ pub(super) fn validate(texts: &Arc<Vec<Text>>, xml: &str, target: Target<'_>) ->
             Some(index) => kept.remove(index),
             None => load(texts).map_err(|error| ValidationError::Invalid(locate(texts, &error).to_string()))?,
         };
-        let result = compiled.validator.with_dependent(|set, validator| run(set, validator, xml, target));
+        let result = compiled.validator.with_dependent(|set, validator| run(set, validator, texts, xml, target));
         if compiled.validator.borrow_owner().name_table.heap_bytes() <= 2 * compiled.name_bytes + MAX_NAME_GROWTH {
             kept.drain(..kept.len().saturating_sub(KEPT_PER_THREAD - 1));
             kept.push(compiled);
@@ -119,7 +131,13 @@ impl ValidationSink for FirstError<'_> {
     fn on_warning(&mut self, _: ValidationWarning) {}
 }
 
-fn run(set: &SchemaSet, validator: &SchemaValidator<'_>, xml: &str, target: Target<'_>) -> Result<(), ValidationError> {
+fn run(
+    set: &SchemaSet,
+    validator: &SchemaValidator<'_>,
+    texts: &[Text],
+    xml: &str,
+    target: Target<'_>,
+) -> Result<(), ValidationError> {
     let (Target::Element(name) | Target::Type(name)) = target;
     let namespace = (!name.namespace.is_empty()).then(|| set.name_table.add(&name.namespace));
     let local = set.name_table.add(&name.local);
@@ -136,7 +154,9 @@ fn run(set: &SchemaSet, validator: &SchemaValidator<'_>, xml: &str, target: Targ
     let failure = drive_quick_xml(xml.as_bytes(), &mut runtime, set).err();
     drop(runtime);
     match first.or_else(|| failure.map(|error| error.to_string())) {
-        Some(message) => Err(ValidationError::Invalid(message.chars().take(MAX_MESSAGE).collect())),
+        Some(message) => {
+            Err(ValidationError::Invalid(with_written_patterns(texts, message).chars().take(MAX_MESSAGE).collect()))
+        }
         None => Ok(()),
     }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Node, NodeKind};
+use crate::QName;
 
 /// Escapes text for element content. A character that XML cannot carry becomes U+FFFD.
 pub fn escape_text(text: &str) -> Cow<'_, str> {
@@ -39,15 +40,20 @@ fn escape(text: &str, in_attribute: bool) -> Cow<'_, str> {
 }
 
 pub(super) fn write(node: &Node, out: &mut String) {
+    write_with_cdata(node, &[], out);
+}
+
+/// The text directly in the elements that `cdata` names is written as CDATA.
+pub(crate) fn write_with_cdata(node: &Node, cdata: &[QName], out: &mut String) {
     out.reserve(node.size() * 16);
     match node.kind() {
-        NodeKind::Document => node.children().for_each(|child| subtree(&child, out)),
+        NodeKind::Document => node.children().for_each(|child| subtree(&child, cdata, out)),
         NodeKind::Attribute | NodeKind::Namespace => out.push_str(&escape_text(node.value())),
-        _ => subtree(node, out),
+        _ => subtree(node, cdata, out),
     }
 }
 
-fn subtree(top: &Node, out: &mut String) {
+fn subtree(top: &Node, cdata: &[QName], out: &mut String) {
     let tree = &*top.tree;
     let name = |index: u32, out: &mut String| {
         let record = tree.record(index);
@@ -83,6 +89,12 @@ fn subtree(top: &Node, out: &mut String) {
                 out.push('>');
                 open.push(index);
             }
+        } else if record.kind == NodeKind::Text
+            && cdata.iter().any(|name| name == tree.name(tree.record(record.parent)))
+        {
+            // Nothing within a section can keep a CR from becoming a line feed.
+            let text = tree.value(record).replace("]]>", "]]]]><![CDATA[>").replace('\r', "]]>&#13;<![CDATA[");
+            out.extend(["<![CDATA[", &text, "]]>"]);
         } else {
             leaf(record.kind, &tree.name(record).local, tree.value(record), out);
         }

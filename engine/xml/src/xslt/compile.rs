@@ -55,7 +55,7 @@ impl Compiler<'_, '_> {
             "variable" | "param" => "variable",
             "attribute-set" => "attribute set",
             "namespace-alias" => return self.alias(at),
-            "output" => return self.output(at),
+            "output" => return self.program.form.add(at),
             name @ ("strip-space" | "preserve-space") => return self.space(at, imports.end, name == "strip-space"),
             _ => return Ok(()),
         };
@@ -79,16 +79,6 @@ impl Compiler<'_, '_> {
         let (from, to) = (trim(at.required("stylesheet-prefix")?), trim(at.required("result-prefix")?));
         let alias = (to.replace("#default", ""), at.listed_namespace(to)?.to_owned());
         self.aliases.insert(at.listed_namespace(from)?.to_owned(), alias);
-        Ok(())
-    }
-
-    /// The other attributes of `xsl:output` are about writing a file, which a transformation to a tree does not do.
-    fn output(&mut self, at: &Source) -> Compiled<()> {
-        match at.element.attribute("method").map(trim) {
-            Some(method @ ("xml" | "text")) => self.program.is_text = method == "text",
-            Some(other) => return Err(at.invalid("method", other, "xml or text")),
-            None => {}
-        }
         Ok(())
     }
 

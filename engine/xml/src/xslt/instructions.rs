@@ -81,7 +81,7 @@ impl Compiler<'_, '_> {
         if let Some(child) = at.element.elements().next() {
             return Err(at.at(child).misplaced());
         }
-        if at.flag("disable-output-escaping")? && !self.program.is_text {
+        if at.flag("disable-output-escaping")? && !self.program.form.is_text {
             return Err(
                 at.error("disable-output-escaping is not supported, since the result is a tree; build the elements")
             );

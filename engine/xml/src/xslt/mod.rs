@@ -7,6 +7,7 @@ mod expressions;
 mod instructions;
 mod modules;
 mod number;
+mod output;
 mod pattern;
 mod program;
 mod run;
@@ -14,7 +15,7 @@ mod sort;
 mod syntax;
 
 use crate::xpath::Value;
-use crate::{Builder, Document, Node, NodeKind, QName, Resolver, Source, SourceError, trim};
+use crate::{Builder, Charset, Document, Node, NodeKind, QName, Resolver, Source, SourceError, trim};
 use program::Program;
 use run::Run;
 
@@ -74,11 +75,21 @@ impl Stylesheet {
         Ok(Transformed { output: self.output(tree)?, messages })
     }
 
+    /// A result as text, in the form that `xsl:output` asks for.
+    pub fn write(&self, output: Output) -> String {
+        self.program.form.write(output)
+    }
+
+    /// The `encoding` of `xsl:output`, unless it is UTF-8.
+    pub fn charset(&self) -> Option<&Charset> {
+        self.program.form.charset()
+    }
+
     fn output(&self, tree: Document) -> Result<Output, SourceError> {
         let top = tree.node();
         let texts: Vec<_> = top.children().filter(|child| child.kind() == NodeKind::Text).collect();
         match top.elements().count() {
-            count if count == 0 || self.program.is_text => Ok(Output::Text(top.text())),
+            count if count == 0 || self.program.form.is_text => Ok(Output::Text(top.text())),
             1 if texts.is_empty() => Ok(Output::Document(tree)),
             1 if texts.iter().all(|text| trim(text.value()).is_empty()) => {
                 let mut builder = Builder::new();

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::decimal::DecimalFormat;
+use super::output::Form;
 use super::pattern::Pattern;
 use crate::xpath::XPath;
 use crate::xpath::ast::NodeTest;
@@ -26,7 +27,7 @@ pub(super) struct Program {
     pub documents: HashMap<(Arc<str>, String), Node>,
     /// Which elements lose their whitespace, the test that wins a conflict first.
     pub spaces: Vec<(NodeTest, bool)>,
-    pub is_text: bool,
+    pub form: Form,
 }
 
 pub(super) struct Rule {

@@ -99,6 +99,10 @@ fn version_2_has_sequences_conditions_and_types() {
                 r"replace('a1b22', '(\d+)', '[$1x\$]'), tokenize('a, b', ',\s*'), matches('E', '[a-z-[e]]', 'i')",
                 "a[1x$]b[22x$] a b false",
             ),
+            (
+                r"replace('aΩ&', '[\p{IsGreek}&&]', '_'), matches('a', '\p{Lu}', 'i'), matches('a b', '^a [ ] b$', 'x')",
+                "a__ false true",
+            ),
         ],
     );
 }

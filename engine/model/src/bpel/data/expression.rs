@@ -2,7 +2,7 @@
 
 use baton_xml::{
     Node, QName,
-    time::{Duration, Moment, MomentKind, parse_deadline},
+    time::{Duration, Moment, MomentKind},
     trim,
     xpath::{self, Dialect, Host, Value as Outcome, XPath},
 };
@@ -113,12 +113,12 @@ impl Expression {
     }
 
     pub fn duration(&self, draft: &Draft) -> Result<Span, Fault> {
-        self.converted(draft, "a duration such as 'PT5S'", |outcome| Span::parse_xsd(trim(&outcome.string())))
+        self.converted(draft, "a duration such as 'PT5S'", |outcome| Span::parse_iso(trim(&outcome.string())))
     }
 
     pub fn deadline(&self, draft: &Draft) -> Result<Timestamp, Fault> {
         self.converted(draft, "a date or a time such as '2030-01-31T12:00:00Z'", |outcome| {
-            parse_deadline(trim(&outcome.string())).ok().map(Timestamp::from)
+            Timestamp::parse(&outcome.string()).ok()
         })
     }
 

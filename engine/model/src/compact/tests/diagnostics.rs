@@ -21,7 +21,7 @@ fn all_errors_come_at_once_with_their_places() {
   $totl</assign>
 <receive queue="a"><correlation set="s" key=".id"/></receive>
 <receive queue="a"/>
-<wait for="5 minutes"/>
+<wait for="5 moments"/>
 <send queue="a.{$x | nope}"/>"#,
     )
     .unwrap_err();

@@ -1,13 +1,11 @@
-//! The regular expression functions that 2.0 adds. Patterns are translated for the `regex` crate, which never
-//! backtracks and so has no back-references.
+//! The regular expression functions that 2.0 adds.
 
 use std::borrow::Cow;
 
-use regex::{Captures, Regex, RegexBuilder};
+use regex::{Captures, Regex};
 
 use super::{Arguments, Function, function};
-use crate::is_space;
-use crate::name::excerpt;
+use crate::pattern;
 use crate::xpath::ast::Expr;
 use crate::xpath::eval::Outcome;
 use crate::xpath::{EvalError, Value};
@@ -58,48 +56,7 @@ fn separator<'a>(arguments: &Arguments<'a>, flags: usize) -> Outcome<Cow<'a, Reg
 }
 
 fn compile(pattern: &str, flags: &str) -> Outcome<Regex> {
-    if let Some(flag) = flags.chars().find(|&flag| !"smix".contains(flag)) {
-        return Err(EvalError::Invalid(format!("`{flag}` is not a flag of regular expressions; use s, m, i or x")));
-    }
-    RegexBuilder::new(&translate(pattern, flags.contains('x')))
-        .dot_matches_new_line(flags.contains('s'))
-        .multi_line(flags.contains('m'))
-        .case_insensitive(flags.contains('i'))
-        .build()
-        .map_err(|error| {
-            let error = error.to_string();
-            let reason = error.rsplit("error: ").next().unwrap_or_default();
-            EvalError::Invalid(format!("the regular expression `{}` is refused: {reason}", excerpt(pattern)))
-        })
-}
-
-/// Rewrites the escapes and the class subtraction that mean something else to `regex`.
-fn translate(pattern: &str, ignores_space: bool) -> String {
-    let (mut out, mut classes) = (String::new(), 0_usize);
-    let mut chars = pattern.chars().peekable();
-    while let Some(c) = chars.next() {
-        match c {
-            '\\' => match chars.next() {
-                Some('s') => out.push_str(r"[ \t\n\r]"),
-                Some('S') => out.push_str(r"[^ \t\n\r]"),
-                Some('w') => out.push_str(r"[^\p{P}\p{Z}\p{C}]"),
-                Some('W') => out.push_str(r"[\p{P}\p{Z}\p{C}]"),
-                Some('i') => out.push_str(r"[\p{L}_:]"),
-                Some('I') => out.push_str(r"[^\p{L}_:]"),
-                Some('c') => out.push_str(r"[\p{L}\p{M}\d_:.\-]"),
-                Some('C') => out.push_str(r"[^\p{L}\p{M}\d_:.\-]"),
-                escaped => out.extend(Some(c).into_iter().chain(escaped)),
-            },
-            '-' if classes > 0 && chars.peek() == Some(&'[') => out.push_str("--"),
-            '&' | '~' => out.extend(['\\', c]),
-            _ if ignores_space && classes == 0 && is_space(c) => {}
-            _ => {
-                classes = (classes + usize::from(c == '[')).saturating_sub(usize::from(c == ']'));
-                out.push(c);
-            }
-        }
-    }
-    out
+    pattern::for_search(pattern, flags).map_err(EvalError::Invalid)
 }
 
 fn replace(arguments: &Arguments<'_>) -> Outcome {

@@ -1,5 +1,11 @@
 //! Points and lengths of time, to the millisecond.
 
+mod duration;
+pub(crate) mod instant;
+#[cfg(test)]
+mod tests;
+pub(crate) mod zone;
+
 use std::{fmt, str::FromStr};
 
 use chrono::{DateTime, Months, SecondsFormat, Utc};
@@ -15,6 +21,16 @@ impl Timestamp {
 
     pub fn from_millis(millis: i64) -> Self {
         Self(millis.clamp(Self::MIN.0, Self::MAX.0))
+    }
+
+    /// A date, or a date and time. Without a zone it is in UTC.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        match text.trim() {
+            // PostgreSQL's words.
+            "infinity" => Ok(Self::MAX),
+            "-infinity" => Ok(Self::MIN),
+            _ => instant::read(text).map(|span| Self::from_millis(span.as_millis() as i64)),
+        }
     }
 
     pub fn millis(self) -> i64 {
@@ -88,25 +104,9 @@ impl Span {
         std::time::Duration::from_millis(millis.try_into().unwrap_or(0))
     }
 
-    /// A strict `xsd:duration`.
-    pub fn parse_xsd(text: &str) -> Option<Self> {
-        let duration = baton_xml::time::Duration::parse(text).ok()?;
-        Some(Self { months: duration.months.try_into().ok()?, millis: duration.millis })
-    }
-
-    /// `500ms`, `1.5s`, `2h` or `1h30m`.
-    fn parse_short(mut text: &str) -> Option<Self> {
-        let mut millis = 0.0;
-        loop {
-            let (number, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.')?);
-            let (unit, rest) = rest.split_at(rest.find(|c: char| c.is_ascii_digit()).unwrap_or(rest.len()));
-            let (_, size) = UNITS.iter().find(|(name, _)| *name == unit)?;
-            millis += number.parse::<f64>().ok()? * *size as f64;
-            if rest.is_empty() {
-                return Some(Self::from_millis(millis.round() as i64));
-            }
-            text = rest;
-        }
+    /// An ISO 8601 duration, of which `xsd:duration` is a part.
+    pub fn parse_iso(text: &str) -> Option<Self> {
+        duration::iso(text)
     }
 }
 
@@ -118,9 +118,7 @@ impl FromStr for Span {
     type Err = SpanError;
 
     fn from_str(text: &str) -> Result<Self, SpanError> {
-        let trimmed = text.trim();
-        let parsed = if trimmed == "0" { Some(Self::ZERO) } else { Self::parse_short(trimmed) };
-        parsed.or_else(|| Self::parse_xsd(trimmed)).ok_or_else(|| SpanError(crate::abridge(text, 80)))
+        duration::read(text.trim()).ok_or_else(|| SpanError(crate::abridge(text, 80)))
     }
 }
 
@@ -143,29 +141,5 @@ impl fmt::Display for Span {
         let whole = UNITS.iter().find(|(_, size)| self.millis >= *size && self.millis % size == 0);
         let (unit, size) = whole.unwrap_or(&("s", 1000));
         write!(f, "{}{unit}", self.millis / size)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn both_spellings_of_a_duration_agree() {
-        for (short, standard) in [("500ms", "PT0.5S"), ("1h30m", "PT90M"), ("2d", "P2D"), ("0s", "PT0S")] {
-            let span: Span = short.parse().unwrap();
-            assert_eq!(span, standard.parse().unwrap());
-            assert_eq!(span, span.to_string().parse().unwrap());
-        }
-        for bad in ["", "5", "s", "5 s", "5x", "1.2.3s", "P", "PT", "-5s"] {
-            assert!(bad.parse::<Span>().is_err(), "{bad}");
-        }
-    }
-
-    #[test]
-    fn months_follow_the_calendar_and_the_far_future_saturates() {
-        let start = Timestamp::from("2024-01-31T00:00:00Z".parse::<DateTime<Utc>>().unwrap());
-        assert_eq!(start.plus("P1M".parse().unwrap()).to_string(), "2024-02-29T00:00:00.000Z");
-        assert_eq!(start.plus(Span::from_millis(i64::MAX)), Timestamp::MAX);
     }
 }
