@@ -27,7 +27,8 @@ services:
     build: .
     command: [token, create, admin, --role, admin, --if-first]
     environment:
-      DATABASE_URL: &database postgres://baton:${POSTGRES_PASSWORD:-baton}@postgres/baton
+      # The database has no certificate, and only these services can reach it.
+      DATABASE_URL: &database postgres://baton:${POSTGRES_PASSWORD:-baton}@postgres/baton?sslmode=disable
     logging:
       # Keeps the token from whatever collects the machine's logs. `docker compose down` deletes it.
       driver: local

@@ -17,6 +17,7 @@ main() {
         need PostgreSQL  has_postgres       postgresql              postgresql-server   postgresql@17
         need "Python 3.10 or newer with venv" \
                          has_python         "python3 python3-venv"  python3             python
+        need PgBouncer   has_pgbouncer      pgbouncer               pgbouncer           pgbouncer
         need curl        "has curl"         curl                    curl                curl
         need zip         "has zip"          zip                     zip                 zip
         need xmllint     "has xmllint"      libxml2-utils           libxml2             libxml2
@@ -48,6 +49,7 @@ fail() { say "$@"; exit 1; }
 has() { command -v "$1" >/dev/null 2>&1; }
 has_postgres() { scripts/find-postgres.sh; }
 has_database() { [ -n "${BATON_DATABASE_URL:-}${DATABASE_URL:-}" ] || has_postgres; }
+has_pgbouncer() { has pgbouncer || [ -x /usr/sbin/pgbouncer ]; }
 has_activemq() { [ -f /usr/share/activemq/bin/activemq.jar ]; }
 has_rabbitmq() { [ -x /usr/lib/rabbitmq/bin/rabbitmq-server ]; }
 has_chromium() { has chromium || has chromium-browser || has google-chrome; }

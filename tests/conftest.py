@@ -9,7 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import BINARY, Client, Clients, Database, Node, Partner, Postgres, Proxy, run_baton  # noqa: E402
+from harness import BINARY, Client, Clients, Database, Node, Partner, Postgres, Proxy  # noqa: E402
 from harness.tokens import Guarded  # noqa: E402
 
 pytest_plugins = ["harness.console"]
@@ -40,11 +40,11 @@ def shared_postgres() -> Iterator[Postgres]:
 
 
 @pytest.fixture(scope="session")
-def migrated(shared_postgres: Postgres) -> Database:
+def migrated(shared_postgres: Postgres, tmp_path_factory: pytest.TempPathFactory) -> Database:
     """To be copied, which is quicker than migrating."""
     database = shared_postgres.create_database()
-    done = run_baton("token", "list", "--database-url", database.url)
-    assert done.returncode == 0, done.stderr
+    with closing(Node(tmp_path_factory.mktemp("node"), ["--database-url", database.url])) as node:
+        node.start().stop()
     return database
 
 

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from harness import Reply, eventually
 from harness.scenario import process
+from harness.tls import Authority
 from test_metrics import Scrape
 
 NAP = process("nap", '<receive operation="go" createInstance="yes"/><wait for="3s"/>')
@@ -54,6 +55,27 @@ def test_a_failing_lane_shows_on_every_node_and_its_work_waits(database, api, st
     assert [(one["task"], one["subject"], "not today" in one["cause"]) for one in found] == [("timers", None, True)] * 2
     mend()
     api.wait_for_status(instance)
+
+
+def test_requests_that_keep_failing_show_too(database, api):
+    refuse(database, "insert", "messages")
+
+    def send_and_look():
+        assert api.request("POST", "queues/q/messages", "refused").status_code == 503
+        return [failure["task"] for failure in failures(api)]
+
+    assert eventually(send_and_look) == ["broker"]
+
+
+def test_renewed_tls_files_that_do_not_fit_show_until_they_do(start_node, tmp_path):
+    authority = Authority(tmp_path)
+    identity = authority.issue("127.0.0.1")
+    node = start_node("--tls-cert", identity.certificate, "--tls-key", identity.key)
+
+    identity.key.write_text("")
+    node.wait_for_log(r'ERROR.*failing for.*task="certificates"')
+    authority.issue("127.0.0.1", into=identity)
+    node.wait_for_log(r'has recovered.*task="certificates"')
 
 
 def test_a_dead_node_is_taken_over_while_other_chores_fail_or_wait(database, node, start_node, partner):

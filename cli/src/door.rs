@@ -91,8 +91,6 @@ pub async fn bind(address: &str) -> io::Result<std::net::TcpListener> {
         bound = bound.or_else(|_| {
             let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             socket.set_reuseaddr(true)?;
-            // Connections inherit it, so that one whose client has vanished does end.
-            socket.set_keepalive(true)?;
             socket.bind(address)?;
             socket.listen(BACKLOG)?.into_std()
         });

@@ -216,6 +216,7 @@ async fn serve(
     }
     let address = listener.local_addr()?;
     runtime.advertise(address.to_string());
+    door.report_to(&runtime);
     let listener = TcpListener::from_std(listener)?;
     let max_body_bytes = options.runtime_limits.get().max_body_bytes;
     let limits = baton_api::Options { max_body_bytes, deployment: options.deployment_limits.get() };

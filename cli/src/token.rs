@@ -65,7 +65,16 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 }
 
 async fn act(url: &str, action: Action) -> anyhow::Result<()> {
-    let vault = Vault::open(url).await?;
+    let vault = match action {
+        Action::Create { .. } => Some(Vault::open_or_set_up(url).await?),
+        Action::List | Action::Revoke { .. } => Vault::open(url).await?,
+    };
+    let Some(vault) = vault else {
+        const UNUSED: &str = "Baton has never used this database, so it has no tokens";
+        ensure!(matches!(action, Action::List), "{UNUSED}");
+        eprintln!("{UNUSED}.");
+        return Ok(());
+    };
     match action {
         Action::Create { if_first: true, .. } if !vault.list().await?.is_empty() => {
             eprintln!("The first token was made earlier. `baton token create NAME --role ROLE` makes another.");

@@ -53,7 +53,8 @@ class Database:
 def programs() -> Path:
     found = subprocess.run([ROOT / "scripts/find-postgres.sh"], capture_output=True, text=True)
     assert found.returncode == 0, "PostgreSQL is not installed; `make test` installs it"
-    return Path(found.stdout.rstrip("\n"))
+    # The folder may have links to only some of the programs.
+    return Path(found.stdout.rstrip("\n"), "postgres").resolve().parent
 
 
 def _quick_verifier(password: str) -> str:
@@ -66,13 +67,14 @@ def _quick_verifier(password: str) -> str:
 
 
 class Postgres:
-    """A new cluster, running inside a `with` block and deleted after it."""
+    """A new cluster, running inside a `with` block and deleted after it. One that `follows` another is its standby."""
 
-    def __init__(self, **settings: str) -> None:
+    def __init__(self, follows: "Postgres | None" = None, **settings: str) -> None:
+        self._primary = follows
         self.port = 0
         self._settings = [*SETTINGS, *(f"--{name}={value}" for name, value in settings.items())]
         self._programs = programs()
-        self._password = secrets.token_hex(16)
+        self._password = follows._password if follows else secrets.token_hex(16)
         self._numbers = itertools.count(1)
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -102,9 +104,10 @@ class Postgres:
     def log(self) -> str:
         return (self._folder / "log").read_text(errors="replace")
 
-    def create_database(self, like: Database | None = None) -> Database:
+    def create_database(self, like: Database | None = None, encoding: str = "UTF8") -> Database:
         name = f"test_{next(self._numbers)}"
-        self._database("postgres").query(f"create database {name} template {like.name if like else 'template1'}")
+        template = like.name if like else "template0"
+        self._database("postgres").query(f"create database {name} template {template} encoding '{encoding}'")
         return self._database(name)
 
     def drop_database(self, database: Database) -> None:
@@ -125,6 +128,17 @@ class Postgres:
     def restart(self) -> None:
         self.stop()
         self.start()
+
+    def promote(self) -> None:
+        """Makes a standby a primary that waits for no standby itself."""
+        for statement in ["alter system reset synchronous_standby_names", "select pg_reload_conf(), pg_promote()"]:
+            self._database("postgres").query(statement)
+
+    def admit(self, rule: str) -> None:
+        """Restarts with one more line in pg_hba.conf."""
+        with (self._folder / "data/pg_hba.conf").open("a") as rules:
+            rules.write(f"{rule}\n")
+        self.restart()
 
     def demand_certificates(self, certificate: Path, key: Path, client_roots: Path) -> None:
         """Restarts with TLS, and lets in only a user who shows a certificate with their name."""
@@ -153,6 +167,11 @@ class Postgres:
             )
 
     def _create(self) -> None:
+        if self._primary:
+            flags = ["--no-sync", "--checkpoint=fast", "--write-recovery-conf"]
+            source = self._primary._database("postgres").url
+            assert self._spawn("pg_basebackup", *flags, f"--dbname={source}").wait() == 0, self.log
+            return
         password = self._folder / "password"
         password.write_text(_quick_verifier(self._password))
         password.chmod(0o644)

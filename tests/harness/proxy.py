@@ -1,6 +1,7 @@
 """A TCP proxy on loopback between a node and its PostgreSQL, which can interfere with one chosen commit."""
 
 import contextlib
+import itertools
 import socket
 import threading
 from dataclasses import dataclass, field
@@ -13,8 +14,9 @@ COMMIT = b"Q\0\0\0\x13SELECT; COMMIT\0"
 ROLLBACK = b"Q\0\0\0\x0dROLLBACK\0"
 
 # The commit waits to be released; the connection is cut instead of it; or it is cut once PostgreSQL has committed.
-# The last is a lie that no node can see through: PostgreSQL rolls back, and the node takes that for the commit.
-Mishap = Literal["delay", "lose_commit", "lose_answer", "roll_back"]
+# `roll_back` is a lie that no node can see through: PostgreSQL rolls back, and the node takes that for the commit.
+# With `silence` nothing more passes on that one connection, as when a firewall forgets it.
+Mishap = Literal["delay", "lose_commit", "lose_answer", "roll_back", "silence"]
 
 
 @dataclass
@@ -30,7 +32,8 @@ class Proxy:
     """Serves inside a `with` block. `url` is the database's, by way of the proxy."""
 
     def __init__(self, database: Database) -> None:
-        self._port = urlsplit(database.url).port
+        port = urlsplit(database.url).port
+        self.lead_to(port)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._lock = threading.Lock()
         # Each connection from a node, with the one to PostgreSQL.
@@ -41,7 +44,7 @@ class Proxy:
         self._down = False
         self._flowing = threading.Event()
         self._flowing.set()
-        self.url = database.url.replace(f":{self._port}/", f":{self._listener.getsockname()[1]}/")
+        self.url = database.url.replace(f":{port}/", f":{self._listener.getsockname()[1]}/")
 
     def __enter__(self) -> "Proxy":
         threading.Thread(target=self._accept, daemon=True).start()
@@ -60,6 +63,10 @@ class Proxy:
         """Waits for the commit of the next transaction that sends `marker` to PostgreSQL."""
         self._trap = Trap(marker.encode(), mishap, then_outage)
         return self._trap
+
+    def lead_to(self, *ports: int) -> None:
+        """New connections go to these servers in turn."""
+        self._ports = itertools.cycle(ports)
 
     def go_down(self) -> None:
         with self._lock:
@@ -94,7 +101,7 @@ class Proxy:
             with self._lock:
                 if self._down:
                     raise ConnectionRefusedError
-                postgres.connect(("127.0.0.1", self._port))
+                postgres.connect(("127.0.0.1", next(self._ports)))
                 self._sockets[node] = postgres
             for end in node, postgres:
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -124,6 +131,9 @@ class Proxy:
                         data = data.replace(COMMIT, ROLLBACK)
                         self._spring(trap)
                     else:
+                        if trap.mishap == "silence":
+                            self._forsaken[node] = False
+                            answer_is_lost.set()
                         self._spring(trap)
                         trap.release.wait()
                 postgres.sendall(data)

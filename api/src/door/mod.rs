@@ -120,6 +120,13 @@ impl Door {
         }))
     }
 
+    /// From here on, renewed TLS files that do not fit together show among the node's failures.
+    pub fn report_to(&self, runtime: &baton_runtime::Runtime) {
+        if let Some(tls) = &self.0.tls {
+            tls.health.get_or_init(|| runtime.health("certificates", ""));
+        }
+    }
+
     pub fn scheme(&self) -> &'static str {
         if self.0.tls.is_some() { "https" } else { "http" }
     }

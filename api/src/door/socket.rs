@@ -10,13 +10,17 @@ use std::{
     time::Duration,
 };
 
-use socket2::SockRef;
+use socket2::{SockRef, TcpKeepalive};
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::TcpStream,
     sync::OwnedSemaphorePermit,
     time::{Instant, Sleep, sleep},
 };
+
+/// Ends a quiet connection a minute after its client has vanished. The system's own setting would take two hours.
+const KEEPALIVE: TcpKeepalive =
+    TcpKeepalive::new().with_time(Duration::from_secs(30)).with_interval(Duration::from_secs(10)).with_retries(3);
 
 /// Under the cap, and in its port's count.
 type Place = (OwnedSemaphorePermit, Arc<()>);
@@ -33,6 +37,7 @@ pub struct Socket {
 impl Socket {
     pub fn new(stream: TcpStream, place: Place, timeout: Duration) -> Self {
         stream.set_nodelay(true).ok();
+        SockRef::from(&stream).set_tcp_keepalive(&KEEPALIVE).ok();
         Self { _place: place, stream, timeout, stall: None }
     }
 

@@ -2,9 +2,17 @@
 //!
 //! The files are read again every second. New connections get the last set of them that fitted together.
 
-use std::{fs, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    fs,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
-use baton_runtime::credentials::{read_certificates, read_key, read_roots, tls_provider};
+use baton_runtime::{
+    credentials::{read_certificates, read_key, read_roots, tls_provider},
+    telemetry::Health,
+};
 use rustls::{ServerConfig, server::WebPkiClientVerifier};
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
@@ -48,35 +56,45 @@ impl TlsFiles {
     }
 }
 
-pub struct Tls(watch::Receiver<Arc<ServerConfig>>);
+pub struct Tls {
+    current: watch::Receiver<Arc<ServerConfig>>,
+    /// It is set once the runtime has started.
+    pub(super) health: Arc<OnceLock<Health>>,
+}
 
 impl Tls {
     /// Reads the files, and follows them from a thread of its own until it is dropped.
     pub fn follow(files: TlsFiles) -> Result<Self, String> {
         let mut seen = files.contents();
         let (current, receiver) = watch::channel(files.load()?);
+        let health = Arc::new(OnceLock::<Health>::new());
+        let (reporter, mut trouble) = (health.clone(), None::<String>);
         let follow = move || {
             while !current.is_closed() {
+                if let Some(health) = reporter.get() {
+                    trouble.as_ref().map_or_else(|| health.recovered(), |cause| health.failed(cause));
+                }
                 std::thread::sleep(PERIOD);
                 let contents = files.contents();
                 if contents == seen {
                     continue;
                 }
                 seen = contents;
-                match files.load() {
+                trouble = match files.load() {
                     Ok(config) => {
                         current.send_replace(config);
                         tracing::info!("The TLS files have changed, and new connections use them");
+                        None
                     }
-                    Err(cause) => tracing::warn!("Keeping the TLS files as they were: {cause}"),
-                }
+                    Err(cause) => Some(format!("Keeping the TLS files as they were: {cause}")),
+                };
             }
         };
         std::thread::Builder::new().spawn(follow).map_err(|error| format!("cannot follow the TLS files: {error}"))?;
-        Ok(Self(receiver))
+        Ok(Self { current: receiver, health })
     }
 
     pub(super) fn acceptor(&self) -> TlsAcceptor {
-        self.0.borrow().clone().into()
+        self.current.borrow().clone().into()
     }
 }

@@ -76,14 +76,9 @@ impl Error {
 
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
-        use sqlx::Error::{Database, Io, PoolClosed, PoolTimedOut, Protocol, Tls};
+        use sqlx::Error::{Database, Io, PoolTimedOut, Protocol, Tls};
         let kind = match &error {
-            PoolTimedOut => {
-                return ErrorKind::Unavailable
-                    .because("no connection to PostgreSQL came free in time; try again shortly");
-            }
-            PoolClosed => return ErrorKind::Unavailable.because("this node is stopping; try again shortly"),
-            Io(_) | Tls(_) | Protocol(_) => ErrorKind::Interrupted,
+            Io(_) | Tls(_) | Protocol(_) | PoolTimedOut => ErrorKind::Interrupted,
             Database(refusal) => kind_of_sqlstate(&refusal.code().unwrap_or_default()),
             _ => ErrorKind::Internal,
         };
@@ -94,10 +89,13 @@ impl From<sqlx::Error> for Error {
 /// Only what a particular input could have caused is `Internal`, because that gets the input set aside.
 fn kind_of_sqlstate(code: &str) -> ErrorKind {
     match code.get(..2) {
-        // Connection lost, deadlock, shutdown or cancellation; idle for too long in a transaction.
-        Some("08" | "40" | "57") => ErrorKind::Interrupted,
-        _ if code == "25P03" => ErrorKind::Interrupted,
-        // A read-only standby, a refused login, a missing database, a full disk, a lock timeout, an I/O error.
+        // Connection lost, session replaced by a pooler, deadlock, shutdown or cancellation.
+        Some("08" | "26" | "40" | "57") => ErrorKind::Interrupted,
+        // Idle for too long in a transaction; a server that has become read-only. The next connection may do better.
+        _ if matches!(code, "25P03" | "25006") => ErrorKind::Interrupted,
+        // A right that has been revoked.
+        _ if code == "42501" => ErrorKind::Unavailable,
+        // A refused login, a missing database, a full disk, a lock timeout, an I/O error.
         Some("25" | "28" | "3D" | "53" | "55" | "58") => ErrorKind::Unavailable,
         _ => ErrorKind::Internal,
     }

@@ -52,7 +52,7 @@ pub(crate) fn no_such_instance(id: InstanceId) -> Error {
 
 impl Runtime {
     pub async fn instance(&self, id: InstanceId) -> Result<Instance> {
-        let mut db = self.node.unless_down(store::search::snapshot(self.node.queries.shared())).await?;
+        let mut db = self.node.unless_down(store::search::snapshot(&self.node.queries)).await?;
         let stored = store::instances::read(&mut db, &[id], Access::Look).await?.pop();
         let stored = stored.ok_or_else(|| no_such_instance(id))?;
         let version = self.node.cache.version(&mut db, &stored.summary.process, stored.summary.version).await?;

@@ -26,6 +26,7 @@ use crate::{
     store::{
         self,
         pool::{Pool, Pooled},
+        server::Server,
     },
     survey::Surveys,
     telemetry::{self, Telemetry},
@@ -84,14 +85,14 @@ pub(crate) struct Node {
 impl Runtime {
     /// Connects, brings the schema up to date, and takes up whatever work is due.
     pub async fn start(database_url: &str, settings: Settings) -> Result<Self> {
-        let options = store::database::options(database_url)?;
-        store::database::migrate(&options).await?;
+        let server = Server::new(database_url, settings.turn_timeout)?;
+        store::schema::migrate(&server).await?;
         let workers = settings.workers.max(1);
         let background = 2 * workers + SOURCE_WORKERS + 7;
         let node = Arc::new(Node {
             id: Uuid::now_v7(),
-            turns: Pool::new(&options, background as u32, settings.turn_timeout),
-            queries: Pool::new(&options, settings.connections.max(1), settings.turn_timeout),
+            turns: Pool::new(&server, background),
+            queries: Pool::new(&server, settings.connections.max(1) as usize),
             cache: Cache::default(),
             keyring: Keyring::default(),
             process_lane: RequestLane::new(settings.max_waiting_requests),
@@ -110,7 +111,7 @@ impl Runtime {
             draining: watch::Sender::new(false),
             settings,
         });
-        let mut heart = Heart::new(options.clone());
+        let mut heart = Heart::new(&node, server.clone());
         heart.beat(&node).await?;
         node.look().await?;
         node.keyring.refresh(&node).await?;
@@ -136,7 +137,7 @@ impl Runtime {
         tasks.supporting.spawn(telemetry::export_spans(node.clone()));
         tasks.supporting.spawn(telemetry::review_failures(node.clone()));
         tasks.supporting.spawn(signals::tell_others(node.clone()));
-        tasks.supporting.spawn(signals::hear_others(node.clone(), options));
+        tasks.supporting.spawn(signals::hear_others(node.clone(), server));
         Ok(Self { node, tasks: Arc::new(Mutex::new(tasks)) })
     }
 

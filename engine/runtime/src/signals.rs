@@ -12,13 +12,18 @@ use std::{
 };
 
 use baton_model::MessageId;
-use sqlx::postgres::{PgConnectOptions, PgListener};
 use tokio::{
     sync::{Notify, watch},
     time::sleep,
 };
 
-use crate::{Result, broker::QueueName, insight::ChangeSet, locked, node::Node, store};
+use crate::{
+    broker::QueueName,
+    insight::ChangeSet,
+    locked,
+    node::Node,
+    store::{self, listener::Listener, server::Server},
+};
 
 /// The least time between two `NOTIFY`s from one node.
 const COALESCE: Duration = Duration::from_millis(5);
@@ -145,36 +150,22 @@ pub async fn tell_others(node: Arc<Node>) {
     }
 }
 
-pub async fn hear_others(node: Arc<Node>, options: PgConnectOptions) {
-    let pool = store::database::pool(&options, 1, node.settings.turn_timeout);
+pub async fn hear_others(node: Arc<Node>, server: Arc<Server>) {
+    let (health, own) = (node.health("listening", ""), node.id.to_string());
     for attempt in 0_u64.. {
-        pool.set_connect_options(store::database::with_fresh_certificates(&options));
-        if let Err(error) = listen(&node, &pool, attempt > 0).await {
-            tracing::debug!("Cannot listen to other nodes: {error}");
+        if let Some(mut listener) = health.note(Listener::open(&server).await) {
+            if attempt > 0 {
+                // Notifications may have been lost meanwhile.
+                node.poll_now.notify_one();
+                node.react(&Signal::News(ChangeSet::ALL));
+            }
+            while let Some(payload) = health.note(listener.next().await) {
+                if let Some((_, text)) = payload.split_once(' ').filter(|(sender, _)| *sender != own) {
+                    node.signals.has_peers.store(true, Ordering::Relaxed);
+                    Signal::from_text(text).inspect(|signal| node.react(signal));
+                }
+            }
         }
-        sleep(Duration::from_millis(500)).await;
-    }
-}
-
-async fn listen(node: &Node, pool: &sqlx::PgPool, after_a_gap: bool) -> Result<()> {
-    let mut listener = PgListener::connect_with(pool).await?;
-    store::nodes::listen(&mut listener).await?;
-    if after_a_gap {
-        node.react(&Signal::News(ChangeSet::ALL));
-    }
-    let own = node.id.to_string();
-    loop {
-        let Some(notification) = listener.try_recv().await? else {
-            // The connection was lost, and perhaps notifications with it.
-            node.poll_now.notify_one();
-            node.react(&Signal::News(ChangeSet::ALL));
-            continue;
-        };
-        if let Some((sender, text)) = notification.payload().split_once(' ')
-            && sender != own
-        {
-            node.signals.has_peers.store(true, Ordering::Relaxed);
-            Signal::from_text(text).inspect(|signal| node.react(signal));
-        }
+        sleep(AFTER_FAILURE).await;
     }
 }

@@ -6,7 +6,7 @@ use baton_model::Timestamp;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::{
-    Error, Result,
+    Error, ErrorKind, Result,
     node::Node,
     outbox::Outbox,
     store::{
@@ -26,7 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(4);
 /// Dropping it rolls it back.
 pub struct Work<'a> {
     pub node: &'a Node,
-    pub db: Transaction<'a>,
+    pub db: Transaction,
     pub view: View,
     pub outbox: Outbox,
     /// The counts that are written already, which has also named the transaction.
@@ -82,7 +82,7 @@ impl<'a> Work<'a> {
 /// A commit that fails may have lost only its answer, so this asks PostgreSQL. `Ok` means that it did commit.
 async fn resolve(node: &Node, transaction: &TransactionId, failure: Error) -> Result<()> {
     let deadline = Instant::now() + PATIENCE;
-    while let Ok(fate) = timeout_at(deadline, store::database::fate(node.turns.shared(), transaction)).await {
+    while let Ok(fate) = timeout_at(deadline, inquire(node, transaction)).await {
         match fate {
             Ok(Fate::Committed) => return Ok(()),
             Ok(Fate::Aborted) => return Err(failure),
@@ -91,5 +91,20 @@ async fn resolve(node: &Node, transaction: &TransactionId, failure: Error) -> Re
             Ok(Fate::Undecided) | Err(_) => break,
         }
     }
-    Err(Error::in_doubt("the connection to PostgreSQL was lost while committing"))
+    Err(match failure.kind {
+        ErrorKind::InDoubt => failure,
+        _ => Error::in_doubt("the connection to PostgreSQL was lost before the commit was confirmed"),
+    })
+}
+
+/// A commit that was cut off while it waited for a synchronous standby shows as committed, and a failover would undo
+/// it. The standby gets commits in order, so it has that one once it has confirmed a later one.
+async fn inquire(node: &Node, transaction: &TransactionId) -> Result<Fate> {
+    let mut db = node.turns.begin_with("begin").await?;
+    let fate = store::database::fate(&mut db, transaction).await?;
+    if fate == Fate::Committed {
+        store::counters::append(&mut db, &Tally::default()).await?;
+        db.commit().await?;
+    }
+    Ok(fate)
 }

@@ -147,7 +147,7 @@ impl Runtime {
     }
 
     pub fn vault(&self) -> Vault {
-        Vault { pool: self.node.queries.shared().clone(), node: Some(self.node.clone()) }
+        Vault { pool: self.node.queries.clone(), node: Some(self.node.clone()) }
     }
 
     /// Gives the secret of a new session, which stands for the token until [`SESSION_LIFE`] has passed.

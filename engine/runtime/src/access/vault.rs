@@ -2,32 +2,52 @@
 
 use std::{sync::Arc, time::Duration};
 
-use sqlx::PgPool;
-
 use super::{
     Hash, Names, Role, Token,
     token::{check_name, new_secret},
 };
 use crate::{
-    ErrorKind, Result,
+    Error, ErrorKind, Result,
     node::Node,
-    store::{self, Transaction},
+    store::{self, Transaction, pool::Pool, server::Server},
 };
 
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Vault {
-    pub(super) pool: PgPool,
+    pub(super) pool: Pool,
     /// It knows of a change by the time that is reported.
     pub(super) node: Option<Arc<Node>>,
 }
 
 impl Vault {
-    /// Without a node. It brings the schema up to date, so that a token can be made before the first start.
-    pub async fn open(database_url: &str) -> Result<Self> {
-        let options = store::database::options(database_url)?;
-        store::database::migrate(&options).await?;
-        Ok(Self { pool: store::database::pool(&options, 1, TRANSACTION_TIMEOUT), node: None })
+    /// Without a node. It leaves the schema as it is, since nodes of an earlier release may be running on it. `None`
+    /// if the database has no schema yet.
+    pub async fn open(database_url: &str) -> Result<Option<Self>> {
+        let (server, is_set_up) = Self::reach(database_url).await?;
+        Ok(is_set_up.then(|| Self::on(&server)))
+    }
+
+    /// As [`Self::open`], but it sets a new database up, so that a token can be made before the first start.
+    pub async fn open_or_set_up(database_url: &str) -> Result<Self> {
+        let (server, is_set_up) = Self::reach(database_url).await?;
+        if !is_set_up {
+            store::schema::migrate(&server).await?;
+        }
+        Ok(Self::on(&server))
+    }
+
+    async fn reach(database_url: &str) -> Result<(Arc<Server>, bool)> {
+        let server = Server::new(database_url, TRANSACTION_TIMEOUT)?;
+        let mut db = server.find().await?;
+        tokio::spawn(store::schema::keep_watch(Arc::downgrade(&server)));
+        let is_set_up = store::schema::exists(&mut db).await;
+        db.close().await;
+        Ok((server, is_set_up?))
+    }
+
+    fn on(server: &Arc<Server>) -> Self {
+        Self { pool: Pool::new(server, 1), node: None }
     }
 
     pub async fn close(self) {
@@ -68,14 +88,17 @@ impl Vault {
 
     pub(super) async fn begin(&self) -> Result<Transaction> {
         self.check_database()?;
-        let mut db = Box::pin(self.pool.begin()).await?;
+        let mut db = self.pool.begin_with("begin").await?;
         store::tokens::announce_change(&mut db).await?;
         Ok(db)
     }
 
     pub(super) async fn commit(&self, mut db: Transaction) -> Result<()> {
         crate::idempotency::attempt::record(&mut db).await?;
-        db.commit().await?;
+        db.commit().await.map_err(|error| match error.kind {
+            ErrorKind::Interrupted => Error::in_doubt("the connection to PostgreSQL was lost while committing"),
+            _ => error,
+        })?;
         if let Some(node) = &self.node {
             // The change is made, so a failure to look must not read as a refusal.
             node.keyring.refresh(node).await.ok();

@@ -65,7 +65,7 @@ impl InFlight {
 
 pub async fn dispatch(node: Arc<Node>) {
     let clients = Arc::new(Clients::default());
-    let mut in_flight = InFlight::default();
+    let (mut in_flight, health) = (InFlight::default(), node.health("calls", ""));
     // Calls were left unclaimed for want of room, so every call that ends is a reason to look again.
     let mut rationed = false;
     loop {
@@ -87,8 +87,7 @@ pub async fn dispatch(node: Arc<Node>) {
         }
         // Without new calls it is enough to fill the places that came free. Looking further reads a whole backlog.
         let enough = if has_news { usize::MAX } else { before };
-        rationed = claim(&node, &clients, &mut in_flight, enough).await.unwrap_or_else(|error| {
-            tracing::debug!("Cannot look for calls to make: {error}");
+        rationed = health.note(claim(&node, &clients, &mut in_flight, enough).await).unwrap_or_else(|| {
             in_flight.out_of_step = true;
             false
         });

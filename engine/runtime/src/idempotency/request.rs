@@ -124,6 +124,8 @@ async fn earlier<T>(node: &Node, request: &KeyedRequest) -> Result<Option<Outcom
         };
         drop(db);
         if let Some(kept) = kept {
+            // The row may be of a commit that a synchronous standby lacks. It has that once it confirms a later one.
+            Work::on_broker(node).await?.commit().await?;
             let cause = "the first request with this Idempotency-Key took effect, but its answer was lost or cannot be \
                          shown again; nothing was done twice, so look up the result";
             let answer = request.open(kept).ok_or_else(|| ErrorKind::Conflict.because(cause))?;

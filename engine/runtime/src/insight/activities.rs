@@ -102,7 +102,7 @@ impl Runtime {
     ) -> Result<Page<IncidentCause, usize>> {
         let catalog = self.catalog().await?;
         process.map(|name| catalog.versions(name)).transpose()?;
-        let mut db = store::search::snapshot(self.node.queries.shared()).await?;
+        let mut db = store::search::snapshot(&self.node.queries).await?;
         let mut cohorts = counters::cohorts(&mut db, Kind::Process, process, &[Status::Incident]).await?;
         cohorts.retain(|cohort| names.has(access::Kind::Process, &cohort.process));
         let order = |one: &Cohort| (Reverse(one.size), one.process.clone(), Reverse(one.version), one.spot.clone());

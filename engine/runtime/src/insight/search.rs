@@ -166,7 +166,7 @@ impl Runtime {
             return Err(ErrorKind::Invalid.because("a version or an activity belongs to a process; name that too"));
         }
         // In one snapshot, the counters name exactly the cohorts that the index has.
-        let mut db = store::search::snapshot(self.node.queries.shared()).await?;
+        let mut db = store::search::snapshot(&self.node.queries).await?;
         let cohorts = if filter.narrows_cohorts() { Some(filter.cohorts(&mut db, &catalog).await?) } else { None };
         let search = filter.plan(&catalog, cohorts.as_deref(), filter.ids(after), limit);
         let mut found = store::search::instances(&mut db, &search).await?;

@@ -83,7 +83,13 @@ pub async fn serve_requests(node: Arc<Node>, lane: fn(&Node) -> &RequestLane) {
         // A batch that fails is halved, in order, until the culprit stands alone.
         let mut parts = vec![&inputs[..]];
         while let Some(part) = parts.pop() {
-            let answers = match turn::run(&node, &mut Given(part)).await {
+            let outcome = turn::run(&node, &mut Given(part)).await;
+            let setback = match &outcome {
+                Err(Failure::Failed(error)) if error.kind.http_status() == 503 => Err(error.clone()),
+                _ => Ok(()),
+            };
+            node.telemetry.failures.note(part.first().map_or("requests", Input::lane), "", &setback);
+            let answers = match outcome {
                 Ok(answers) => answers,
                 Err(Failure::Failed(error))
                     if part.len() == 1 || !matches!(error.kind, ErrorKind::Internal | ErrorKind::Conflict) =>

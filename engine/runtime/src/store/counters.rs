@@ -134,8 +134,19 @@ pub(super) fn bound<'q>(
 }
 
 /// It also names the transaction, so one that changes something does this, unless writing its steps has.
+///
+/// PostgreSQL waits for a synchronous standby only if a transaction has written. One that has not, such as the repeat
+/// of a request, may answer from a commit that the standby lacks. So it writes a count of nothing.
 pub async fn append(db: &mut Connection, tally: &Tally) -> Result<TransactionId> {
-    Ok(appending!(tally, "").fetch_one(db).await?)
+    let query = appending!(
+        tally,
+        ", written as (
+             insert into counter_deltas (kind, name, version, counter, spot, amount)
+             select '', '', 0, '', '', 0
+             where cardinality($6::bigint[]) = 0 and current_setting('synchronous_standby_names') <> ''
+         )"
+    );
+    Ok(query.fetch_one(db).await?)
 }
 
 /// Needs a lock that keeps other nodes from doing the same.

@@ -8,6 +8,7 @@ pub mod calls;
 pub mod catalog;
 pub mod client_ids;
 mod codec;
+mod connection;
 pub mod counters;
 pub mod damage;
 pub mod database;
@@ -17,6 +18,7 @@ pub mod instances;
 pub mod jobs;
 pub mod journal;
 pub mod keys;
+pub mod listener;
 pub mod locks;
 pub mod mail;
 pub mod messages;
@@ -31,23 +33,27 @@ pub mod retirements;
 pub mod samples;
 pub mod schedule;
 pub mod schedules;
+pub mod schema;
 pub mod search;
+pub mod server;
 pub mod settings;
 pub mod skips;
-pub mod sockets;
 pub mod steps;
 pub mod tokens;
 pub mod topology;
+mod tunnel;
 pub mod unmatched;
+mod url;
 pub mod versions;
+mod warnings;
+mod watchdog;
 pub mod withdrawals;
 
 use baton_model::Timestamp;
 use chrono::{DateTime, Utc};
+pub use connection::Connection;
+pub use pool::Transaction;
 
-pub type Connection = sqlx::PgConnection;
-/// For reading, and for work that needs no view. Turns have [`pool::Transaction`].
-pub type Transaction = sqlx::Transaction<'static, sqlx::Postgres>;
 type Time = DateTime<Utc>;
 
 /// A read of many messages stops once their bodies come to this much. It always has at least one.

@@ -1,6 +1,5 @@
 //! Nodes, their clients' sessions, and the temporary queues that belong to those.
 
-use sqlx::postgres::PgListener;
 use uuid::Uuid;
 
 use super::{Connection, Time, codec};
@@ -62,10 +61,6 @@ pub async fn remove(db: &mut Connection, node: Uuid) -> Result<()> {
     );
     query.bind(node).execute(db).await?;
     Ok(())
-}
-
-pub async fn listen(listener: &mut PgListener) -> Result<()> {
-    Ok(listener.listen("baton").await?)
 }
 
 /// `NOTIFY` takes a database-wide lock as it commits, so this runs outside any turn.

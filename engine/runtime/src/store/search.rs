@@ -3,15 +3,15 @@
 use std::ops::Range;
 
 use baton_model::{InstanceId, Timestamp, process::NodeId};
-use sqlx::{PgPool, Row};
+use sqlx::Row;
 use uuid::Uuid;
 
-use super::{Connection, Time, Transaction, column, counters::Cohort, instances::InstanceSummary};
+use super::{Connection, Time, Transaction, column, counters::Cohort, instances::InstanceSummary, pool::Pool};
 use crate::Result;
 
 /// A transaction whose statements all see one moment.
-pub async fn snapshot(pool: &PgPool) -> Result<Transaction> {
-    Ok(Box::pin(pool.begin_with("begin isolation level repeatable read read only")).await?)
+pub async fn snapshot(pool: &Pool) -> Result<Transaction> {
+    pool.begin_with("begin isolation level repeatable read read only").await
 }
 
 /// Which index a search walks.

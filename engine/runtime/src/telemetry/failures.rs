@@ -19,8 +19,9 @@ use crate::{Error, ErrorKind, Result, Runtime, insight, locked, node::Node};
 const LASTING: Duration = Duration::from_secs(5);
 /// How often the log repeats a failure that goes on.
 const REMINDER: Duration = Duration::from_secs(300);
-/// A failure without a handle is forgotten when it has not been repeated for this long, since its work may be gone.
-const LAPSE: Duration = Duration::from_secs(120);
+/// A failure without a handle lasts only by being repeated, since its work may be gone or done elsewhere. It is
+/// forgotten when it has not been for this long.
+const LAPSE: Duration = Duration::from_secs(30);
 const LONGEST_CAUSE: usize = 1000;
 /// The task of the heartbeat. While it fails, it stands for all that fail for want of the database.
 pub(crate) const DATABASE: &str = "database";
@@ -42,7 +43,8 @@ pub struct LastingFailure {
 struct Entry {
     failure: LastingFailure,
     began: Instant,
-    lapses_at: Option<Instant>,
+    /// Of a failure without a handle.
+    repeated_at: Option<Instant>,
     /// When the log last said that it lasts. Until it has, the failure is shown nowhere.
     logged_at: Option<Instant>,
 }
@@ -50,7 +52,7 @@ struct Entry {
 #[derive(Clone, Default)]
 pub(crate) struct Failures(Arc<Mutex<BTreeMap<Key, Entry>>>);
 
-/// How one background task is doing. Dropping it withdraws its failure.
+/// How one background task is doing. Dropping it withdraws its failure, unless the task has panicked.
 pub struct Health {
     failures: Failures,
     key: Key,
@@ -79,7 +81,11 @@ impl Health {
 
 impl Drop for Health {
     fn drop(&mut self) {
-        locked(&self.failures.0).remove(&self.key);
+        if std::thread::panicking() {
+            self.failed("it has met a bug in Baton and stopped; restart the node");
+        } else {
+            locked(&self.failures.0).remove(&self.key);
+        }
     }
 }
 
@@ -89,7 +95,7 @@ impl Failures {
         match outcome {
             Ok(()) if locked(&self.0).is_empty() => {}
             Ok(()) => self.recover(&(task, subject.to_owned())),
-            Err(error) => self.note_error(&(task, subject.to_owned()), error, Some(Instant::now() + LAPSE)),
+            Err(error) => self.note_error(&(task, subject.to_owned()), error, Some(Instant::now())),
         }
     }
 
@@ -98,7 +104,7 @@ impl Failures {
         locked(&self.0).values().filter(|entry| entry.logged_at.is_some()).map(|entry| entry.failure.clone()).collect()
     }
 
-    fn note_error(&self, key: &Key, error: &Error, lapses_at: Option<Instant>) {
+    fn note_error(&self, key: &Key, error: &Error, repeated_at: Option<Instant>) {
         let is_passing = error.kind.http_status() == 503;
         let mut entries = locked(&self.0);
         if is_passing && entries.contains_key(&(DATABASE, String::new())) {
@@ -108,21 +114,21 @@ impl Failures {
             return;
         }
         drop(entries);
-        self.fail(key, error, error.kind == ErrorKind::Internal, lapses_at);
+        self.fail(key, error, error.kind == ErrorKind::Internal, repeated_at);
     }
 
     /// A grave failure is logged at once, even if it does not last.
-    fn fail(&self, key: &Key, cause: &dyn Display, is_grave: bool, lapses_at: Option<Instant>) {
+    fn fail(&self, key: &Key, cause: &dyn Display, is_grave: bool, repeated_at: Option<Instant>) {
         let mut cause = cause.to_string();
         cause.truncate(cause.floor_char_boundary(LONGEST_CAUSE));
         let mut entries = locked(&self.0);
         if let Some(entry) = entries.get_mut(key) {
-            (entry.failure.cause, entry.lapses_at) = (cause, lapses_at);
+            (entry.failure.cause, entry.repeated_at) = (cause, repeated_at);
             return;
         }
         let (task, subject) = (key.0.to_owned(), key.1.clone());
         let failure = LastingFailure { task, subject, since: insight::now(), cause: cause.clone() };
-        entries.insert(key.clone(), Entry { failure, began: Instant::now(), lapses_at, logged_at: None });
+        entries.insert(key.clone(), Entry { failure, began: Instant::now(), repeated_at, logged_at: None });
         drop(entries);
         let (task, subject) = fields(key);
         if is_grave && task != DATABASE {
@@ -144,11 +150,12 @@ impl Failures {
     fn review(&self, now: Instant) {
         let mut due = Vec::new();
         locked(&self.0).retain(|key, entry| {
-            if now >= entry.logged_at.map_or(entry.began + LASTING, |at| at + REMINDER) {
+            let known_until = entry.repeated_at.unwrap_or(now);
+            if known_until >= entry.logged_at.map_or(entry.began + LASTING, |at| at + REMINDER) {
                 entry.logged_at = Some(now);
                 due.push((key.clone(), (now - entry.began).as_secs(), entry.failure.cause.clone()));
             }
-            entry.lapses_at.is_none_or(|at| now < at)
+            now < known_until + LAPSE
         });
         for (key, seconds, cause) in due {
             let (task, subject) = fields(&key);
@@ -223,10 +230,24 @@ mod tests {
     }
 
     #[test]
-    fn a_failure_without_a_handle_lapses_unless_it_is_repeated() {
-        let failures = Failures::default();
-        failures.note("queue", "orders", &Err(ErrorKind::Unavailable.because("no room")));
+    fn a_failure_without_a_handle_lasts_only_while_it_is_repeated() {
+        let (failures, error) = (Failures::default(), ErrorKind::Unavailable.because("no room"));
+        failures.note("queue", "orders", &Err(error.clone()));
+        assert!(shown_after(&failures, LASTING).is_empty());
+        failures.note_error(&("queue", "orders".to_owned()), &error, Some(Instant::now() + LASTING));
         assert_eq!(shown_after(&failures, LASTING), ["queue: no room"]);
-        assert!(shown_after(&failures, LAPSE).is_empty());
+        assert!(shown_after(&failures, LASTING + LAPSE).is_empty());
+    }
+
+    #[tokio::test]
+    async fn a_task_that_panics_stays_failed() {
+        let failures = Failures::default();
+        let health = health(&failures, "fragile");
+        let task = tokio::spawn(async move {
+            let _held = health;
+            panic!("on purpose");
+        });
+        assert!(task.await.is_err());
+        assert!(shown_after(&failures, LASTING)[0].starts_with("fragile: it has met a bug"));
     }
 }
