@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import EXAMPLES, ApiError, eventually
+from harness import EXAMPLES, ROOT, ApiError, eventually
 from harness.lanes import late_queue
 from harness.scenario import clock, dead_letter, process, take_bodies, wait_for_counts, wait_until
 
@@ -129,6 +129,30 @@ def test_remember_belongs_where_a_key_is_set_and_has_one_length(api, written, hi
     source = order(remember='remember="1d"').replace('key=".body.id"/>', f'key=".body.id" {written}/>')
     with pytest.raises(ApiError, match=hint):
         api.deploy(source)
+
+
+def test_a_standard_process_gets_its_hold_and_its_memory_from_the_descriptor(api):
+    folder = ROOT / "cli/src/bench/bpel"
+    files = {name: (folder / name).read_text() for name in ("order.bpel", "shop.wsdl")}
+
+    def deploy(settings):
+        descriptor = (
+            f'<deployment xmlns="urn:baton:deployment"><process name="{name}">{settings}</process></deployment>'
+        )
+        api.deploy_files({**files, "baton.xml": descriptor})
+
+    def statuses(key):
+        calls = [("place", "order"), ("pay", "payment"), ("pay", "payment"), ("place", "order")]
+        body = '<{0} xmlns="urn:baton:shop"><orderId>{1}</orderId><note/></{0}>'
+        xml = {"content-type": "application/xml"}
+        return [api.try_call(name, call, body.format(root, key), headers=xml).status_code for call, root in calls]
+
+    [name] = [found["name"] for found in api.deploy_files(files)["processes"]]
+    assert statuses("a") == [202, 202, 409, 202]
+    deploy('<provide partnerLink="client" operation="pay" hold="1h"/>')
+    assert statuses("b") == [202, 202, 202, 202]
+    deploy('<correlationSet name="order" remember="400d"/>')
+    assert statuses("c") == [202, 202, 409, 409]
 
 
 def starter(name, selector=None):

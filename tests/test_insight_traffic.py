@@ -191,6 +191,7 @@ def test_the_demo_leaves_something_of_everything_to_look_at(node):
     assert node.url in result.stdout
 
     eventually(lambda: len(node.api.items("incidents")) == 3 and len(node.api.items("unmatched", state="dead")) == 3)
-    kinds = {miss["kind"] for held in node.api.items("unmatched") for miss in held["nearMisses"]}
+    unmatched = node.api.items("unmatched") + node.api.items("unmatched", state="dead")
+    kinds = {miss["kind"] for message in unmatched for miss in message["nearMisses"]}
     assert kinds == {"spelling", "ended"}
     assert all(node.api.get("overview")["counts"][status] for status in ("running", "completed"))

@@ -1,5 +1,6 @@
 """The rules that a run must keep. They read a ledger and results, and know nothing of Baton's insides or the faults."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -182,14 +183,17 @@ def counters(seen: Evidence) -> Iterator[str]:
             yield f"{process} counts {counted} instances, and {instances[process]} had effects"
     entered = Counter(act.queue for act in seen.ledger.acts if act.queue and seen.effects_of(act))
     dead_letters = seen.by_what["dead"] + seen.by_what["late"]
+    # A message that has waited in a process has left its queue as consumed.
+    turned_away = Counter(
+        e.process for e in dead_letters if not re.search("had waited|while it was held", e.detail or "")
+    )
     entered.update(f"DLQ.{effect.process}" for effect in dead_letters)
     entered["results"] = len(seen.results.effects) - len(dead_letters) - len(seen.by_what["held"])
     entered["audit"], entered["tasks"] = len(seen.by_what["charged"]), len(seen.by_what["done"])
     for queue in entered.keys() | seen.results.queues.keys():
         counts = Counter(seen.results.queues.get(queue, {}))
         accounted = sum(counts[place] for place in ("consumed", "deadLettered", "removed", "leased", "waiting"))
-        # A message that waited in an inbox first counts as consumed, though it ends among the dead letters.
-        if not counts["in"] == accounted == entered[queue] or counts["deadLettered"] > entered[f"DLQ.{queue}"]:
+        if not counts["in"] == accounted == entered[queue] or counts["deadLettered"] != turned_away[queue]:
             yield f"{queue} counts {dict(counts)}, and the effects show {entered[queue]} messages"
 
 

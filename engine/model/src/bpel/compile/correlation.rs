@@ -48,13 +48,16 @@ impl Correlations {
 impl Compiler<'_> {
     pub(super) fn declare_set(&mut self, declaration: &Node, owner: NodeId) -> Option<()> {
         let (name, properties) = (declaration.token("name")?, declaration.qnames("properties"));
-        let setting = self.settings.header_sets.iter().find(|(set, _)| set == name);
-        if let Some((_, origin)) = setting.filter(|_| properties.len() != 1) {
+        let mut settings = self.settings.sets.iter().filter(|set| set.name == name);
+        let remember = settings.clone().find_map(|set| set.remember);
+        let setting = settings.find(|set| set.is_in_header).map(|set| &set.origin);
+        if let Some(origin) = setting.filter(|_| properties.len() != 1) {
             let message = format!("a correlationId is one value, and `{name}` has {} properties", properties.len());
             report(origin, message + "; use a set with one", self.diagnostics);
         }
         let carried = setting.map(|_| self.builder.hidden_variable(name, owner));
         let set = Set { id: self.builder.set(name, owner), properties, carried };
+        self.builder.set_mut(set.id).remember = remember;
         self.declared.sets.insert(declaration.clone(), set);
         Some(())
     }

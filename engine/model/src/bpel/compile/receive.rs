@@ -45,6 +45,7 @@ impl Compiler<'_> {
         self.offer(&name, &interaction)?;
         let exchange = if interaction.operation.output.is_some() { Some(self.exchange(element, &name)?) } else { None };
         let settings = self.settings.of_operation(element.token("partnerLink")?, "myRole", &interaction.operation.name);
+        let hold = settings.iter().find_map(|setting| setting.hold);
         let queues = settings.into_iter().filter_map(|setting| match &setting.destination {
             Some(Destination::Queue(queue)) => Some(Channel::Queue(Arc::clone(queue))),
             _ => None,
@@ -60,7 +61,7 @@ impl Compiler<'_> {
             correlations: correlations.all,
             selector: None,
             exchange,
-            hold: None,
+            hold,
             exclusive: None,
             bind: Formula::with_input(element.token("variable").unwrap_or_default(), move |env, message: &Message| {
                 let mut draft = Draft::new(env);

@@ -6,7 +6,7 @@ use baton_xml::Node;
 
 use super::Compiler;
 use crate::{
-    bpel::descriptor::{Setting, report},
+    bpel::descriptor::{SetSetting, Setting, report},
     wsdl::Members,
 };
 
@@ -37,7 +37,7 @@ impl Compiler<'_> {
             };
             report(origin, problem, self.diagnostics);
         }
-        for (name, origin) in &self.settings.header_sets {
+        for SetSetting { name, origin, .. } in &self.settings.sets {
             if !constructs.iter().any(|it| it.local_name() == "correlationSet" && it.token("name") == Some(name)) {
                 report(
                     origin,

@@ -31,14 +31,25 @@ pub struct Setting {
     pub destination: Option<Destination>,
     pub timeout: Option<Span>,
     pub retry: Option<Vec<Span>>,
+    pub hold: Option<Span>,
+}
+
+/// One `correlationSet` element.
+#[derive(Debug)]
+pub struct SetSetting {
+    pub origin: Origin,
+    pub name: String,
+    /// Its key is a message's `correlationId`.
+    pub is_in_header: bool,
+    pub remember: Option<Span>,
 }
 
 impl Setting {
     fn new(origin: Origin, partner_link: &str) -> Self {
         let role = if origin.node.local_name() == "provide" { "myRole" } else { "partnerRole" };
         let partner_link = partner_link.to_owned();
-        let (operation, port, url, endpoint, destination, timeout, retry) = Default::default();
-        Self { origin, partner_link, role, operation, port, url, endpoint, destination, timeout, retry }
+        let (operation, port, url, endpoint, destination, timeout, retry, hold) = Default::default();
+        Self { origin, partner_link, role, operation, port, url, endpoint, destination, timeout, retry, hold }
     }
 }
 
@@ -48,8 +59,7 @@ pub struct Settings {
     /// The `process` elements that name it.
     pub entries: Vec<Origin>,
     pub links: Vec<Setting>,
-    /// The correlation sets whose key is a message's `correlationId`.
-    pub header_sets: Vec<(String, Origin)>,
+    pub sets: Vec<SetSetting>,
 }
 
 impl Settings {

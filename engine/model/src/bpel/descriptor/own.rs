@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::{Descriptors, Setting, Settings, report};
+use super::{Descriptors, SetSetting, Setting, Settings, report};
 use crate::{
     Destination, Span,
     diagnostic::Diagnostics,
@@ -37,8 +37,8 @@ struct Reader<'a>(&'a mut Diagnostics);
 impl Reader<'_> {
     fn link(&mut self, at: &Origin, settings: &mut Settings) -> Option<()> {
         let is_inbound = at.node.local_name() == "provide";
-        let allowed = ["partnerLink", "operation", "url", "queue", "topic", "endpoint", "path", "timeout", "retry"];
-        let partner_link = self.attributes(at, &allowed[..if is_inbound { 4 } else { allowed.len() }])?;
+        let own: &[&str] = if is_inbound { &["hold"] } else { &["topic", "endpoint", "path", "timeout", "retry"] };
+        let partner_link = self.attributes(at, &[&["partnerLink", "operation", "url", "queue"], own].concat())?;
         let queue = self.value(at, "queue", Destination::queue);
         let path = self.value(at, "path", endpoint::path).unwrap_or_default();
         let setting = Setting {
@@ -46,16 +46,17 @@ impl Reader<'_> {
             url: self.value(at, "url", url),
             endpoint: self.value(at, "endpoint", endpoint::name).map(|name| (name, path)),
             destination: self.value(at, "topic", Destination::topic).or(queue),
-            timeout: self.value(at, "timeout", timeout),
+            timeout: self.value(at, "timeout", positive),
+            hold: self.value(at, "hold", str::parse::<Span>),
             retry: self.value(at, "retry", delays),
             ..Setting::new(at.clone(), partner_link)
         };
         let targets =
             ["url", "endpoint", "queue", "topic"].iter().filter(|name| at.node.attribute(name).is_some()).count();
         let is_repeated = |earlier: &Setting| earlier.operation == setting.operation && earlier.port.is_none();
-        let problem = if targets > 1 || (is_inbound && targets == 0) {
+        let problem = if targets > 1 || (is_inbound && targets == 0 && at.node.attribute("hold").is_none()) {
             Some(if is_inbound {
-                "give either `url` or `queue`"
+                "give either `url` or `queue`, or a `hold`"
             } else {
                 "give only one of `url`, `endpoint`, `queue` and `topic`"
             })
@@ -77,11 +78,13 @@ impl Reader<'_> {
     }
 
     fn correlation_set(&mut self, at: &Origin, settings: &mut Settings) -> Option<()> {
-        let name = self.attributes(at, &["name", "key"])?;
-        if at.node.token("key") != Some("correlationId") {
+        let name = self.attributes(at, &["name", "key", "remember"])?;
+        let is_in_header = at.node.attribute("key").is_some() || at.node.attribute("remember").is_none();
+        if is_in_header && at.node.token("key") != Some("correlationId") {
             report(at, "expected key=\"correlationId\", the one field that can stand in for an alias", self.0);
         }
-        settings.header_sets.push((name.to_owned(), at.clone()));
+        let remember = self.value(at, "remember", positive);
+        settings.sets.push(SetSetting { origin: at.clone(), name: name.to_owned(), is_in_header, remember });
         Some(())
     }
 
@@ -123,7 +126,7 @@ fn url(text: &str) -> Result<String, &'static str> {
     soap::is_http(text).then(|| text.to_owned()).ok_or("expected a URL that starts with http:// or https://")
 }
 
-fn timeout(text: &str) -> Result<Span, String> {
+fn positive(text: &str) -> Result<Span, String> {
     let span = text.parse::<Span>().map_err(|error| error.to_string())?;
     if span.is_positive() { Ok(span) } else { Err(format!("expected a duration longer than zero, found {span}")) }
 }

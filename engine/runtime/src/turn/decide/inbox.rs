@@ -11,10 +11,11 @@ use super::{
     routing::Routed,
 };
 use crate::{
-    Address, Result,
+    Address, ErrorKind, Result,
     key::{ChannelTag, KeyId},
     route::{Letter, Way},
     store::{instances::Inbox, parked::Seq},
+    turn::facts::Parked,
 };
 
 /// An instance with more messages than this in its inbox, or more timers due, goes on in a later turn.
@@ -120,16 +121,24 @@ impl Decision<'_> {
 
     /// False if it must be tried again once what happened meanwhile is settled.
     pub(super) fn route_again(&mut self, seq: Seq) -> Result<bool> {
-        let Some(letter) = self.keys.message(seq).map(|parked| parked.letter.clone()) else { return Ok(true) };
+        let Some(Parked { letter, held_until, .. }) = self.keys.message(seq).cloned() else { return Ok(true) };
+        let now = self.view.now;
+        let is_out_of_time = letter.envelope.has_expired(now) || held_until.is_some_and(|until| until <= now);
         match self.route(&letter, Some(seq))? {
             Routed::NotYet => return Ok(false),
             Routed::Placed(..) => {}
-            Routed::Refused(cause) => self.turn_away(&letter, &cause),
+            Routed::Refused(cause) if is_out_of_time && cause.kind == ErrorKind::NotFound => {
+                self.turn_away(&letter, &cause)
+            }
+            Routed::Refused(cause) => {
+                let since = letter.envelope.arrived_at();
+                self.turn_away(&letter, &cause.kind.because(format!("{cause} (it had waited since {since})")));
+            }
             Routed::Declined if matches!(letter.address, Address::Queue(_)) => {
                 self.changes.outbox.hand_to(letter.address.clone(), letter.envelope.clone(), None);
             }
             Routed::Declined => {
-                let cause = crate::ErrorKind::NotFound.because("the process no longer takes such messages");
+                let cause = ErrorKind::NotFound.because("the process no longer takes such messages");
                 self.turn_away(&letter, &cause);
             }
         }
