@@ -3,6 +3,7 @@ import type { components, paths } from "../../generated/api";
 import { withQuery, type Query } from "../router";
 import { preference, store } from "../store";
 import { parse } from "./json";
+import { keyFor } from "./keys";
 
 export type Schema = components["schemas"];
 type Method = "get" | "post" | "put" | "patch" | "delete";
@@ -46,15 +47,23 @@ export function url(route: string, params: object) {
   return withQuery(`/api/v1${path}`, rest);
 }
 
+const IN_DOUBT = "The change may or may not have been made. Try it again from here, and it is made only once.";
+
 /** Any answer, whatever its status. */
 export async function exchange(address: string, init: RequestInit & { headers?: Record<string, string> }) {
   // A header holds bytes, which the server reads as UTF-8.
   const name = String.fromCharCode(...new TextEncoder().encode(operator.get()));
-  const headers = { ...init.headers, ...(name && init.method !== "GET" ? { "Baton-Operator": name } : {}) };
+  const once = init.method === "GET" ? undefined : keyFor(address, init);
+  const headers = {
+    ...(once && { "Idempotency-Key": once.key }),
+    ...(once && name ? { "Baton-Operator": name } : {}),
+    ...init.headers,
+  };
   const response = await fetch(address, { ...init, headers }).catch(() => {
-    const doubt = init.method === "GET" ? "" : " Check whether the change was made before you repeat it.";
-    throw new Error(`Baton cannot be reached.${doubt}`);
+    throw new Error(`Baton cannot be reached.${once ? ` ${IN_DOUBT}` : ""}`);
   });
+  // A 409 may say that the first try is under way, or took effect.
+  if (response.status >= 400 && response.status < 500 && response.status !== 409) once?.release();
   // The header has whole seconds, so only a clear difference counts.
   const ahead = Date.parse(response.headers.get("date") ?? "") + 500 - Date.now();
   if (Math.abs(ahead - skew.get()) > 5000) skew.set(Math.abs(ahead) > 5000 ? ahead : 0);
@@ -81,14 +90,15 @@ export function get<R extends Route<"get">>(route: R, params: Params<"get", R>) 
   return getUnchecked(route, params) as Promise<Answer<"get", R>>;
 }
 
+/** With `etag`, the change is made only to the thing as it was read. Null stands for a thing that did not exist. */
 function change<M extends Method>(method: M) {
-  return async <R extends Route<M>>(route: R, params: Params<M, R>, body?: Body<M, R>) => {
-    const content =
-      body === undefined ? {} : { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
-    return (await read(await exchange(url(route, params), { method: method.toUpperCase(), ...content }))) as Answer<
-      M,
-      R
-    >;
+  return async <R extends Route<M>>(route: R, params: Params<M, R>, body?: Body<M, R>, etag?: string | null) => {
+    const headers = {
+      ...(body !== undefined && { "content-type": "application/json" }),
+      ...(etag === null ? { "If-None-Match": "*" } : etag ? { "If-Match": etag } : {}),
+    };
+    const request = { method: method.toUpperCase(), body: JSON.stringify(body), headers };
+    return (await read(await exchange(url(route, params), request))) as Answer<M, R>;
   };
 }
 

@@ -1,6 +1,7 @@
 // Reading from the server. A query's key starts with its route, by which `live.ts` knows when to read it again.
 import { keepPreviousData, QueryClient, useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { ApiError, getUnchecked, type Answer, type Params, type Route } from "./client";
+import { shared } from "./json";
 
 export const queries = new QueryClient({
   defaultOptions: {
@@ -10,6 +11,8 @@ export const queries = new QueryClient({
       // Baton may well be on this machine, whatever the browser thinks of the network.
       networkMode: "always",
       gcTime: 60_000,
+      // The library's own would copy an exact number as an ordinary object.
+      structuralSharing: shared,
     },
     mutations: { networkMode: "always" },
   },
@@ -20,7 +23,8 @@ export const STRUCTURE = "/processes/{name}/versions/{version}";
 export const isFixed = (route: unknown) => String(route).startsWith(STRUCTURE);
 
 /** After the operator has changed something. */
-export const refresh = () => void queries.invalidateQueries({ predicate: (query) => !isFixed(query.queryKey[0]) });
+export const refreshed = () => queries.invalidateQueries({ predicate: (query) => !isFixed(query.queryKey[0]) });
+export const refresh = () => void refreshed();
 
 export interface Options {
   enabled?: boolean;

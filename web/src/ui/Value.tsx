@@ -112,11 +112,25 @@ export function Value({ value, truncated, whole }: Props) {
 export const bodyOf = (message: Schema["Message"]) =>
   message.bodyBase64 == null ? message.body : { base64: message.bodyBase64 };
 
+/** Text as it is, in quotes that show where it ends and that tell it from a number. */
+export function Scalar({ value }: { value: unknown }) {
+  if (typeof value !== "string") return <code className="scalar">{JSON.stringify(value)}</code>;
+  return value.length > PREVIEW_BYTES ? <Value value={value} /> : <code className="scalar text">{value}</code>;
+}
+
+export function Properties({ of }: { of: Record<string, unknown> }) {
+  const properties = Object.entries(of).map(([name, value]): [string, ReactNode] => [name, <Scalar value={value} />]);
+  return (
+    properties.length > 0 && (
+      <div role="group" aria-label="Properties">
+        <h3>Properties</h3>
+        <Facts of={properties} />
+      </div>
+    )
+  );
+}
+
 export function MessageDetails({ message, ...body }: { message: Schema["Message"] } & Omit<Props, "value">) {
-  const properties = Object.entries(message.properties).map(([name, value]): [string, string] => [
-    name,
-    clip(typeof value === "string" ? value : JSON.stringify(value), 2000),
-  ]);
   return (
     <>
       <Facts
@@ -130,11 +144,12 @@ export function MessageDetails({ message, ...body }: { message: Schema["Message"
           ["Type", message.type],
           ["Group", message.group],
           ["Topic", message.topic],
+          ["Sender", message.sender],
           ["Priority", message.priority],
           ["Deliveries", message.deliveryCount],
-          ...properties,
         ]}
       />
+      <Properties of={message.properties} />
       <Value value={bodyOf(message)} {...body} />
     </>
   );

@@ -1,26 +1,40 @@
 // Dialogs and toasts. They belong to the shell, so a live update of the page behind them loses nothing that was typed.
-import { useMutation } from "@tanstack/react-query";
-import { useEffect, useId, useRef, type FormEvent, type InputHTMLAttributes, type ReactNode } from "react";
+import {
+  useEffect,
+  useId,
+  useRef,
+  useState,
+  type FormEvent,
+  type InputHTMLAttributes,
+  type ReactElement,
+  type ReactNode,
+} from "react";
 import { operator } from "../api/client";
-import { refresh } from "../api/queries";
+import { refresh, refreshed } from "../api/queries";
 import { useSignedIn } from "../api/session";
 import { usePath } from "../router";
 import { store } from "../store";
+import { ONCE, useAction } from "./action";
 import { Button, classes, Failure, type ButtonProps } from "./basics";
+import { reveal, Revealed } from "./Revealed";
+import { inWordsOf } from "./wording";
 
 const shown = store<ReactNode>(null);
 const toasted = store<{ text: string } | null>(null);
+/** The failure of an action that has no dialog to show it. It stays until it is dismissed. */
+const failed = store<Error | null>(null);
 
 export const closeDialog = () => shown.set(null);
 
 export function toast(text: string) {
   const mine = { text };
+  failed.set(null);
   toasted.set(mine);
   setTimeout(() => toasted.get() === mine && toasted.set(null), 5000);
 }
 
 export function Overlays() {
-  const [path, note] = [usePath(), toasted.use()];
+  const [path, note, failure] = [usePath(), toasted.use(), failed.use()];
   useEffect(closeDialog, [path]);
   return (
     <>
@@ -28,24 +42,37 @@ export function Overlays() {
       <div role="status" className="toasts">
         {note && <div className="toast">{note.text}</div>}
       </div>
+      {failure && (
+        <div className="toasts failed">
+          <Revealed of={failure}>
+            <Failure error={failure} />
+          </Revealed>
+          <Button small icon="close" aria-label="Dismiss" onClick={() => failed.set(null)} />
+        </div>
+      )}
     </>
   );
 }
 
 /** A button that opens a dialog. */
 export const Opens = ({ dialog, ...button }: ButtonProps & { dialog: ReactNode }) => (
-  <Button {...button} onClick={() => shown.set(dialog)} />
+  <Button {...button} {...ONCE} onClick={() => shown.set(dialog)} />
 );
+
+const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** A button for what is harmless enough to need no confirming. */
 export function Does({ run, ...button }: ButtonProps & { run: () => Promise<string | undefined> }) {
-  const { mutate, isPending } = useMutation({
-    mutationFn: run,
-    onSuccess: (text) => text && toast(text),
-    onError: (error) => toast(error.message),
-    onSettled: (text) => text && refresh(),
+  const { start, isPending, error } = useAction(async () => {
+    failed.set(null);
+    const text = await run();
+    if (!text) return;
+    toast(text);
+    // It may be a toggle, which must show its new meaning before it can be pressed again.
+    await Promise.all([pause(400), Promise.race([refreshed(), pause(3000)])]);
   });
-  return <Button {...button} onClick={() => isPending || mutate()} />;
+  useEffect(() => void (error && failed.set(error)), [error]);
+  return <Button {...button} {...ONCE} aria-busy={isPending} aria-disabled={isPending} onClick={() => start()} />;
 }
 
 export function Dialog({ title, wide, children }: { title: string; wide?: boolean; children: ReactNode }) {
@@ -79,11 +106,24 @@ export function fieldsOf(event: FormEvent<HTMLFormElement>): Fields {
   };
 }
 
+/** A failure that needs more than a sentence. */
+export class Explained extends Error {
+  constructor(
+    message: string,
+    readonly shown: ReactNode,
+  ) {
+    super(message);
+  }
+}
+
 interface FormProps {
   title: string;
   submit: string;
-  /** Gives the text of a toast to close the dialog, or nothing to keep it open. */
-  run: (field: Fields) => Promise<string | undefined>;
+  /**
+   * Gives the text of a toast, which closes the dialog, or a result to show in it. A dialog that stays open cannot be
+   * submitted again until something in it is changed.
+   */
+  run: (field: Fields) => Promise<string | ReactElement | undefined>;
   destructive?: boolean;
   /** It asks why, as the field `reason`, and who. */
   recorded?: boolean;
@@ -94,25 +134,44 @@ interface FormProps {
 
 export function FormDialog({ title, submit, run, destructive, recorded, disabled, wide, children }: FormProps) {
   const signedIn = useSignedIn();
-  const { mutate, error, isPending } = useMutation({
-    mutationFn: run,
-    onMutate: () => ({ dialog: shown.get() }),
-    onSuccess: (text, _, submitted) => {
-      if (!text) return;
-      // It may have been cancelled meanwhile, and another opened.
-      if (shown.get() === submitted.dialog) closeDialog();
-      toast(text);
-    },
-    onSettled: refresh,
+  const form = useRef<HTMLFormElement>(null);
+  const [submitted, setSubmitted] = useState(submit);
+  const { start, reset, isPending, isDone, result, error } = useAction(async (field: Fields) => {
+    // It may be cancelled meanwhile, and another opened.
+    const mine = shown.get();
+    try {
+      if (form.current) inWordsOf(form.current, "");
+      const outcome = await run(field);
+      if (typeof outcome !== "string") {
+        if (!form.current) toast(`${title}: done`);
+        return outcome;
+      }
+      if (shown.get() === mine) closeDialog();
+      toast(outcome);
+    } catch (failure) {
+      if (!(failure instanceof Error)) throw failure;
+      if (form.current) failure.message = inWordsOf(form.current, failure.message);
+      else failed.set(new Error(`${title.replace(/\?$/, "")}: ${failure.message}`));
+      throw failure;
+    } finally {
+      refresh();
+    }
   });
+  // A form that offers something else by now has a further step.
+  const isSpent = isDone && submit === submitted;
+  useEffect(() => {
+    if (isDone && !result) reveal(form.current?.querySelector<HTMLElement>("[role=status]:not(:empty)"));
+  }, [isDone, result]);
   const send = (event: FormEvent<HTMLFormElement>) => {
     const field = fieldsOf(event);
+    if (isSpent || disabled) return;
     if (recorded && !signedIn) operator.set(field("operator").trim());
-    if (!isPending) mutate(field);
+    setSubmitted(submit);
+    start(field);
   };
   return (
     <Dialog title={title} wide={wide}>
-      <form onSubmit={send}>
+      <form ref={form} onSubmit={send} onChange={() => isDone && reset()}>
         <div className="dialog-body">
           {children}
           {recorded && (
@@ -121,11 +180,28 @@ export function FormDialog({ title, submit, run, destructive, recorded, disabled
               {!signedIn && <Input label="Your name" name="operator" maxLength={50} defaultValue={operator.get()} />}
             </div>
           )}
-          <Failure error={error} />
+          {error && (
+            <Revealed of={error}>{error instanceof Explained ? error.shown : <Failure error={error} />}</Revealed>
+          )}
+          {result && (
+            <Revealed of={result}>
+              <div role="status" className="stack">
+                {result}
+              </div>
+            </Revealed>
+          )}
         </div>
         <div className="dialog-foot">
-          <Button onClick={closeDialog}>Cancel</Button>
-          <Button type="submit" look={destructive ? "destroy" : "primary"} disabled={disabled} aria-busy={isPending}>
+          <Button {...ONCE} onClick={closeDialog}>
+            {isSpent ? "Done" : "Cancel"}
+          </Button>
+          <Button
+            {...ONCE}
+            type="submit"
+            look={destructive ? "destroy" : "primary"}
+            disabled={disabled || isSpent}
+            aria-busy={isPending}
+          >
             {submit}
           </Button>
         </div>
