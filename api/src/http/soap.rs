@@ -94,6 +94,7 @@ async fn get_wsdl(
 
 async fn named(api: &Context, caller: &Caller, (process, link): &(String, String), path: &str) -> Result<Endpoint> {
     let find = |catalog: &Catalog| {
+        catalog.check_running(process)?;
         let versions = catalog.versions(process)?;
         let found = versions.iter().find_map(|version| Endpoint::find(version, |it| *it.partner_link == **link));
         found.ok_or_else(|| {

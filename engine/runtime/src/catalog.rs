@@ -9,68 +9,17 @@ use std::{
 
 use baton_model::{
     Channel, Destination, Message, Process, Timestamp,
-    bundle::Bundle,
-    deployment::{self, Definition},
+    deployment::Definition,
     diagnostic::{Diagnostic, Diagnostics, nearest},
-    process::{InboundId, Operation, Selection},
-    selector::Selector,
+    process::{InboundId, Operation},
     starters,
     topic::{TopicIndex, TopicPattern},
 };
 
 use crate::{
-    Address, Error, ErrorKind, Result,
-    store::{self, Connection, catalog::VersionRow},
+    Address, Error, ErrorKind, Result, Version,
+    store::{self, Connection},
 };
-
-pub struct Version {
-    pub process: Process,
-    pub number: u32,
-    pub deployed_at: Timestamp,
-    pub sources: Bundle,
-    pub(crate) fingerprint: Vec<u8>,
-    /// By inbound: the selector, where it is fixed.
-    selectors: Vec<Option<Selector>>,
-}
-
-impl std::fmt::Debug for Version {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "version {} of {}", self.number, self.process.name)
-    }
-}
-
-impl Version {
-    pub(crate) async fn load(db: &mut Connection, row: &VersionRow) -> Result<Arc<Self>> {
-        let sources = store::catalog::sources(db, row).await?;
-        let process = crate::compute(|| {
-            deployment::recompile(&sources, &row.process).map_err(|found| {
-                let first = found.first().map_or("", |diagnostic| &diagnostic.message);
-                Error::corrupt("process", format!("version {} of {}: {first}", row.version, row.process))
-            })
-        })?;
-        Self::new(Definition { process, sources }, row.version, row.deployed_at.into(), row.fingerprint.clone())
-    }
-
-    fn new(definition: Definition, number: u32, deployed_at: Timestamp, fingerprint: Vec<u8>) -> Result<Arc<Self>> {
-        let Definition { process, sources } = definition;
-        let selectors = process.inbounds.iter().map(|inbound| match &inbound.selector {
-            Some(Selection::Fixed(text)) => Selector::reparse(text).map(Some),
-            _ => Ok(None),
-        });
-        let selectors = selectors.collect::<Result<_, _>>().map_err(|error| Error::corrupt("selector", error))?;
-        Ok(Arc::new(Self { process, number, deployed_at, sources, fingerprint, selectors }))
-    }
-
-    /// Whether it has the operation, and never replies to it.
-    pub(crate) fn is_one_way(&self, operation: &str) -> bool {
-        self.process.operations.iter().any(|one| &*one.name == operation && !one.request_reply)
-    }
-
-    /// False if the inbound has a fixed selector that the message fails.
-    pub(crate) fn selects(&self, inbound: InboundId, message: &Message) -> bool {
-        self.selectors[inbound.0 as usize].as_ref().is_none_or(|selector| selector.matches(message))
-    }
-}
 
 /// The inbounds of one version that share a channel.
 #[derive(Clone)]
@@ -84,6 +33,12 @@ pub(crate) struct Door {
     pub inbounds: Vec<InboundId>,
 }
 
+impl Door {
+    fn selects(&self, message: &Message) -> bool {
+        self.inbounds.iter().any(|inbound| self.version.selects(*inbound, message))
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Catalog {
     pub(crate) generation: Option<i64>,
@@ -91,6 +46,10 @@ pub struct Catalog {
     processes: BTreeMap<Arc<str>, Vec<Arc<Version>>>,
     /// The processes whose newest version is retired.
     retired: BTreeSet<String>,
+    /// The processes that have an unusable version, each with what to tell people.
+    unusable: BTreeMap<Arc<str>, String>,
+    /// The processes for which work has been put aside.
+    marked: BTreeSet<String>,
     operations: HashMap<(Arc<str>, Arc<str>), Vec<Door>>,
     queues: HashMap<Arc<str>, Vec<Door>>,
     topics: TopicIndex<Door>,
@@ -105,7 +64,7 @@ impl Catalog {
             if catalog.has(name) {
                 return Err(ErrorKind::Invalid.because(format!("the process {name:?} is deployed twice")));
             }
-            catalog.add(Version::new(definition, 1, Timestamp::MIN, Vec::new())?, true);
+            catalog.add(Arc::new(Version::new(definition, 1, Timestamp::MIN, Vec::new())?), true);
         }
         Ok(catalog)
     }
@@ -125,6 +84,7 @@ impl Catalog {
         let stays = |door: &Door| !gone.contains(&*door.version.process.name);
         let mut rest = self.clone();
         rest.processes.retain(|name, _| !gone.contains(&**name));
+        rest.unusable.retain(|name, _| !gone.contains(&**name));
         rest.operations.retain(|(name, _), _| !gone.contains(&**name));
         rest.queues.retain(|_, doors| {
             doors.retain(stays);
@@ -138,18 +98,14 @@ impl Catalog {
         let (generation, rows) = store::catalog::active(db, only).await?;
         catalog.generation = Some(generation);
         catalog.retired = BTreeSet::from_iter(store::retirements::processes(db).await?);
+        catalog.marked = BTreeSet::from_iter(store::waiting::marked(db).await?);
         for (index, row) in rows.iter().enumerate() {
             let known = self.version(&row.process, row.version).filter(|known| known.fingerprint == row.fingerprint);
-            let version = match known {
-                Some(known) => Ok(known.clone()),
-                None => Version::load(db, row).await,
+            let version = match known.filter(|known| known.unusable.is_none()) {
+                Some(known) => known.clone(),
+                None => Version::load(db, row).await?,
             };
-            match version {
-                Ok(version) => catalog.add(version, index == 0 || rows[index - 1].process != row.process),
-                // One broken process must not take the others with it.
-                Err(error) if error.kind == ErrorKind::Internal => tracing::error!("{error}"),
-                Err(error) => return Err(error),
-            }
+            catalog.add(version, index == 0 || rows[index - 1].process != row.process);
         }
         Ok(catalog)
     }
@@ -158,8 +114,13 @@ impl Catalog {
         let name = &version.process.name;
         let is_retired = self.is_retired(name);
         let mut by_channel = BTreeMap::<&Channel, Vec<InboundId>>::new();
-        for (id, inbound) in (0..).map(InboundId).zip(&version.process.inbounds) {
-            inbound.channels.iter().for_each(|channel| by_channel.entry(channel).or_default().push(id));
+        if let Some(cause) = &version.unusable {
+            let way_out =
+                "start a release of Baton that can, or deploy a new version and terminate this one's instances";
+            self.unusable.insert(name.clone(), format!("{cause}. The process waits, and loses nothing; {way_out}"));
+        }
+        for (id, input) in (0..).map(InboundId).zip(&version.inputs) {
+            input.channels.iter().for_each(|channel| by_channel.entry(channel).or_default().push(id));
         }
         for (channel, inbounds) in by_channel {
             let door = Door { version: version.clone(), is_newest, is_retired, channel: channel.clone(), inbounds };
@@ -233,6 +194,48 @@ impl Catalog {
         found.into_sorted()
     }
 
+    pub(crate) fn has_waiting(&self) -> bool {
+        !self.unusable.is_empty() || !self.marked.is_empty()
+    }
+
+    /// Whether none of the process's work may be done.
+    pub(crate) fn waits(&self, process: &str) -> bool {
+        self.unusable.contains_key(process) || self.marked.contains(process)
+    }
+
+    /// Says why the process waits, if it does.
+    pub fn check_running(&self, process: &str) -> Result<()> {
+        if !self.waits(process) {
+            return Ok(());
+        }
+        let resuming = || format!("the process {process:?} has been waiting, and is about to go on; try again shortly");
+        Err(ErrorKind::Unavailable.because(self.unusable.get(process).cloned().unwrap_or_else(resuming)))
+    }
+
+    /// The processes that have an unusable version, each with the cause.
+    pub(crate) fn unusable(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.unusable.iter().map(|(name, cause)| (&**name, cause.as_str()))
+    }
+
+    /// The processes that wait only for their work to be released.
+    pub(crate) fn releasable(&self) -> impl Iterator<Item = &str> {
+        self.marked.iter().map(String::as_str).filter(|name| !self.unusable.contains_key(*name))
+    }
+
+    /// Only for the transaction that has released them.
+    pub(crate) fn unmark(&mut self, processes: &[&str]) {
+        self.marked.retain(|name| !processes.contains(&name.as_str()));
+    }
+
+    /// A process that waits, and might take the message.
+    pub(crate) fn waiting_for<'a>(&'a self, address: &'a Address, message: &Message) -> Option<&'a Arc<str>> {
+        let Some(queue) = address.queue().filter(|_| self.has_waiting()) else {
+            return address.process().filter(|name| self.waits(name));
+        };
+        let mut doors = self.queues.get(queue)?.iter().filter(|door| self.waits(&door.version.process.name));
+        doors.find(|door| door.selects(message)).map(|door| &door.version.process.name)
+    }
+
     /// The processes that have more than one active version.
     pub(crate) fn with_old_versions(&self) -> Vec<&str> {
         self.processes.iter().filter(|(_, versions)| versions.len() > 1).map(|(name, _)| &**name).collect()
@@ -240,6 +243,7 @@ impl Catalog {
 
     /// By name or alias, in the newest version that has it.
     pub(crate) fn operation(&self, process: &str, name: &str) -> Result<(&Version, &Operation)> {
+        self.check_running(process)?;
         let versions = self.versions(process)?;
         let mut all =
             versions.iter().flat_map(|version| version.process.operations.iter().map(|one| (&**version, one)));
@@ -260,8 +264,14 @@ impl Catalog {
         versions.flat_map(|version| &version.process.operations).any(|one| &*one.name == operation && one.request_reply)
     }
 
-    /// By process name, then newest version first.
+    /// Of the processes that do not wait: by process name, then newest version first.
     pub(crate) fn doors(&self, address: &Address) -> Vec<&Door> {
+        let mut doors = self.all_doors(address);
+        doors.retain(|door| !self.waits(&door.version.process.name));
+        doors
+    }
+
+    fn all_doors(&self, address: &Address) -> Vec<&Door> {
         match address {
             Address::Operation { process, operation } => {
                 self.operations.get(&(process.clone(), operation.clone())).into_iter().flatten().collect()
@@ -276,14 +286,14 @@ impl Catalog {
     /// The processes that may want the message.
     pub(crate) fn subscribers(&self, topic: &str, message: &Message) -> BTreeSet<Arc<str>> {
         let doors = self.topics.matching(topic).into_iter();
-        let wanting = doors.filter(|door| door.inbounds.iter().any(|inbound| door.version.selects(*inbound, message)));
+        let wanting = doors.filter(|door| door.selects(message));
         wanting.map(|door| door.version.process.name.clone()).collect()
     }
 
     /// The processes that take messages from a queue or a topic.
     pub fn takers(&self, destination: &Destination) -> BTreeSet<Arc<str>> {
         let doors = match destination {
-            Destination::Queue(name) => self.doors(&Address::Queue(name.clone())),
+            Destination::Queue(name) => self.all_doors(&Address::Queue(name.clone())),
             Destination::Topic(name) => self.topics.matching(name),
             Destination::TemporaryQueue(_) | Destination::TemporaryTopic(_) => Vec::new(),
         };

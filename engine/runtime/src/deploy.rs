@@ -71,8 +71,8 @@ impl Runtime {
                 return Err(DeployError::Refused(rivals));
             }
             advance(&mut work, &changed).await?;
-            if let Some((name, _)) = processes.iter().find(|(name, n)| work.view.catalog.version(name, *n).is_none()) {
-                let cause = format!("{name} compiled, but not again from its stored files; the server's log says why");
+            if let Some(cause) = changed.iter().find_map(|name| work.view.catalog.newest(name)?.unusable.as_ref()) {
+                let cause = format!("the files compiled, but not again as they were stored: {cause}");
                 return Err(ErrorKind::Internal.because(cause).into());
             }
         }
@@ -103,7 +103,7 @@ async fn kept_version(
 ) -> Result<Option<u32>> {
     let name = &definition.process.name;
     let Some(newest) = work.view.catalog.newest(name) else { return Ok(None) };
-    if fingerprint::of_sources(&newest.process.file, &newest.sources) == wanted {
+    if newest.unusable.is_none() && fingerprint::of_sources(&newest.process.file, &newest.sources) == wanted {
         return Ok(Some(newest.number));
     }
     if deployer == Deployer::Client || !store::catalog::is_from_client(&mut work.db, name, newest.number).await? {
@@ -131,11 +131,16 @@ async fn advance(work: &mut Work<'_>, deployed: &[&str]) -> Result<()> {
 }
 
 /// Moves the transaction on to the new catalog, and routes by it the messages that wait for the changed processes.
+/// Those of them that can run again get back the work that was put aside.
 pub async fn switch(work: &mut Work<'_>, deployed: &[&str], spent: &[(String, i32)]) -> Result<()> {
     store::catalog::advance(&mut work.db, spent).await?;
     let processes: Vec<&str> = deployed.iter().copied().chain(spent.iter().map(|(name, _)| name.as_str())).collect();
     let old = work.view.catalog.clone();
-    let new = Arc::new(old.reload_only(&mut work.db, &processes).await?);
+    let mut new = old.reload_only(&mut work.db, &processes).await?;
+    let released = Vec::from_iter(processes.iter().copied().filter(|name| new.releasable().any(|one| one == *name)));
+    store::waiting::release(&mut work.db, &released).await?;
+    new.unmark(&released);
+    let new = Arc::new(new);
     work.view.catalog = new.clone();
     work.outbox = Outbox::new(work.view.clone());
     work.outbox.signals.insert(Signal::Changed);

@@ -2,8 +2,8 @@
 
 use std::{collections::HashMap, fmt, str::FromStr, sync::Arc};
 
-use baton_interpreter::{Description, SetKey, State, history};
-use baton_model::{InstanceId, Timestamp};
+use baton_interpreter::{Description, Problem, SetKey, State, history};
+use baton_model::{Fault, FaultName, InstanceId, Timestamp};
 
 use crate::{
     Error, ErrorKind, InstanceSummary, Page, Result, Runtime, Version,
@@ -55,7 +55,14 @@ impl Runtime {
         let mut db = self.node.unless_down(store::search::snapshot(&self.node.queries)).await?;
         let stored = store::instances::read(&mut db, &[id], Access::Look).await?.pop();
         let stored = stored.ok_or_else(|| no_such_instance(id))?;
-        let version = self.node.cache.version(&mut db, &stored.summary.process, stored.summary.version).await?;
+        let (process, number) = (&stored.summary.process, stored.summary.version);
+        let version = self.node.cache.version_or_stand_in(&mut db, process, number).await?;
+        if let Some(cause) = &version.unusable {
+            let fault = Some(Problem { fault: Fault::new(FaultName::plain("unusableVersion"), cause), node: None });
+            let description =
+                Description { status: stored.summary.status, fault, ..State::new().describe(&version.process) };
+            return Ok(Instance { description, summary: stored.summary, version });
+        }
         let state = State::decode(&stored.state, &stored.large).map_err(|error| Error::corrupt("instance", error))?;
         Ok(Instance { description: state.describe(&version.process), summary: stored.summary, version })
     }
@@ -64,8 +71,8 @@ impl Runtime {
     pub async fn correlations(&self, ids: &[InstanceId]) -> Result<HashMap<InstanceId, Vec<SetKey>>> {
         let (mut db, mut found) = (self.node.connection().await?, HashMap::new());
         for (summary, state) in store::instances::outlines(&mut db, ids).await? {
-            let version = self.node.cache.version(&mut db, &summary.process, summary.version).await?;
-            found.insert(summary.id, Vec::from_iter(state.known_keys(&version.process)));
+            let version = self.node.cache.usable_version(&mut db, &summary.process, summary.version).await?;
+            found.extend(version.map(|version| (summary.id, Vec::from_iter(state.known_keys(&version.process)))));
         }
         Ok(found)
     }

@@ -42,8 +42,10 @@ mod store;
 mod survey;
 pub mod telemetry;
 mod turn;
+mod version;
 mod versions;
 mod view;
+mod waiting;
 mod work;
 
 use std::{
@@ -52,7 +54,7 @@ use std::{
     time::Duration,
 };
 
-pub use catalog::{Catalog, Version};
+pub use catalog::Catalog;
 pub use deploy::{DeployError, Deployed, Deployer};
 pub use endpoints::{AllowedHosts, EndpointConfig, Endpoints, HostPattern};
 pub use envelope::{Address, Envelope};
@@ -69,6 +71,7 @@ pub use schedules::{Schedule, ScheduleChange, ScheduleTarget};
 pub use setting_values::Setting;
 pub use settings::Settings;
 pub use store::{instances::InstanceSummary, journal::JournalEntry, messages::QueuedMessage, results::Reply};
+pub use version::Version;
 pub use versions::VersionInfo;
 
 /// Part of a list. `next` is the cursor that continues it, if there is more.

@@ -113,7 +113,7 @@ impl Runtime {
         });
         let mut heart = Heart::new(&node, server.clone());
         heart.beat(&node).await?;
-        node.look().await?;
+        Box::pin(crate::waiting::review_versions(&node)).await?;
         node.keyring.refresh(&node).await?;
 
         let mut tasks = Tasks::default();
@@ -133,6 +133,7 @@ impl Runtime {
         tasks.supporting.spawn(heart::keep_alive(node.clone(), heart));
         tasks.supporting.spawn(housekeeping::keep_house(node.clone()));
         tasks.supporting.spawn(crate::retention::enforce(node.clone()));
+        tasks.supporting.spawn(crate::waiting::watch_processes(node.clone()));
         tasks.supporting.spawn(insight::report(node.clone()));
         tasks.supporting.spawn(telemetry::export_spans(node.clone()));
         tasks.supporting.spawn(telemetry::review_failures(node.clone()));

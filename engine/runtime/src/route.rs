@@ -14,8 +14,8 @@ use baton_model::{
 };
 
 use crate::{
-    Address, Envelope,
-    catalog::{Catalog, Door, Version},
+    Address, Envelope, Version,
+    catalog::{Catalog, Door},
     key::KeyId,
 };
 

@@ -31,6 +31,6 @@ impl Runtime {
     pub async fn version(&self, process: &str, number: u32) -> Result<Arc<Version>> {
         let (mut db, view) = self.node.look().await?;
         view.catalog.check_version(process, number, ErrorKind::NotFound)?;
-        self.node.cache.version(&mut db, process, number).await
+        self.node.cache.version_or_stand_in(&mut db, process, number).await
     }
 }

@@ -8,10 +8,9 @@ use std::{
 use baton_model::Timestamp;
 
 use crate::{
-    Result,
+    Catalog, ErrorKind, Result, Version,
     access::Seal,
     broker::Topology,
-    catalog::{Catalog, Version},
     locked,
     setting_values::Snapshot,
     store::{self, Connection, database::Moment},
@@ -91,8 +90,24 @@ impl Cache {
         self.seal.get()
     }
 
-    /// Any version that exists. One that is not active is compiled when somebody looks at it.
+    /// As [`Self::version_or_stand_in`], for whoever needs its activities.
     pub async fn version(&self, db: &mut Connection, process: &str, number: u32) -> Result<Arc<Version>> {
+        let version = self.version_or_stand_in(db, process, number).await?;
+        version.unusable.clone().map_or(Ok(version), |cause| Err(ErrorKind::Internal.because(cause)))
+    }
+
+    /// `None` if it is unusable, which must not spoil a list.
+    pub async fn usable_version(
+        &self,
+        db: &mut Connection,
+        process: &str,
+        number: u32,
+    ) -> Result<Option<Arc<Version>>> {
+        Ok(Some(self.version_or_stand_in(db, process, number).await?).filter(|version| version.unusable.is_none()))
+    }
+
+    /// Any version that exists. One that is not active is compiled when somebody looks at it.
+    pub async fn version_or_stand_in(&self, db: &mut Connection, process: &str, number: u32) -> Result<Arc<Version>> {
         let is_wanted = |version: &&Arc<Version>| version.number == number && &*version.process.name == process;
         let dormant = || locked(&self.dormant).iter().find(is_wanted).cloned();
         if let Some(known) = self.catalog().version(process, number).cloned().or_else(dormant) {

@@ -1,7 +1,7 @@
 //! A checked, compiled process: a tree of activities in WS-BPEL 2.0's terms, whichever language it was written in.
 //!
 //! Ids index the tables of their process. Stored instances refer to them and a process is recompiled from its source,
-//! so a compiler must give one source the same ids in every release.
+//! so a compiler must give one source the same ids in every release. `shape` notices if it does not.
 
 mod activity;
 mod builder;
@@ -9,6 +9,7 @@ mod formula;
 mod messaging;
 mod patterns;
 mod scope;
+mod shape;
 mod trigger;
 
 use std::{ops::Index, sync::Arc};

@@ -201,9 +201,9 @@ impl Runtime {
             stored.sort_by_key(|one| std::cmp::Reverse(one.summary.id));
             for one in stored {
                 bytes += one.state.len() + one.large.values().map(|value| value.stored().1.len()).sum::<usize>();
-                let version = self.node.cache.version(db, &one.summary.process, one.summary.version).await?;
+                let version = self.node.cache.usable_version(db, &one.summary.process, one.summary.version).await?;
                 // One that cannot be read says so on its own page, and must not spoil a search.
-                let Ok(state) = State::decode(&one.state, &one.large) else { continue };
+                let (Some(version), Ok(state)) = (version, State::decode(&one.state, &one.large)) else { continue };
                 if values.matches(&state.describe(&version.process).variables) {
                     items.push(one.summary);
                 }

@@ -264,8 +264,8 @@ impl Runtime {
         let mut instances = HashMap::new();
         for (summary, state) in store::instances::outlines(db, &Vec::from_iter(pairs.iter().map(|pair| pair.0))).await?
         {
-            let keys = state.known_keys(&self.node.cache.version(db, &summary.process, summary.version).await?.process);
-            instances.insert(summary.id, (summary, keys));
+            let version = self.node.cache.usable_version(db, &summary.process, summary.version).await?;
+            instances.extend(version.map(|version| (summary.id, (summary, state.known_keys(&version.process)))));
         }
         for (id, message) in pairs.into_iter().rev() {
             if let Some((instance, keys)) = instances.get(&id)

@@ -112,14 +112,12 @@ impl Migration {
     /// Gives the target, in a transaction that has [`Self::lock`] and has done nothing else yet.
     pub(super) async fn prepare(&self, work: &mut Work<'_>, process: &str) -> Result<Arc<Version>> {
         self.check(&mut work.db, &work.view.catalog, process).await?;
+        // First, since to bring back a version that is unusable would make its whole process wait.
+        let target = work.node.cache.version(&mut work.db, process, self.version).await?;
         if !self.dry_run && work.view.catalog.version(process, self.version).is_none() {
             store::catalog::activate(&mut work.db, process, self.version).await?;
             deploy::switch(work, &[process], &[]).await?;
         }
-        match work.view.catalog.version(process, self.version) {
-            Some(target) => Ok(target.clone()),
-            // Outside a dry run, this only brings out why it did not compile.
-            None => work.node.cache.version(&mut work.db, process, self.version).await,
-        }
+        Ok(work.view.catalog.version(process, self.version).cloned().unwrap_or(target))
     }
 }

@@ -1,10 +1,10 @@
 //! Process versions and their source files. They change only under the exclusive deployment lock.
 
-use baton_model::{Timestamp, bundle::Bundle, deployment::Definition};
+use baton_model::{Process, Timestamp, bundle::Bundle, deployment::Definition};
 use sha2::{Digest, Sha256};
 
-use super::{Connection, Time, column};
-use crate::{Error, Result};
+use super::{Connection, Time, codec, column};
+use crate::{Error, Result, version::Input};
 
 #[derive(sqlx::FromRow)]
 pub struct VersionRow {
@@ -13,6 +13,16 @@ pub struct VersionRow {
     pub version: u32,
     pub fingerprint: Vec<u8>,
     pub deployed_at: Time,
+    /// Like `inputs`, it is absent if the version has not compiled since it was stored without one.
+    pub shape: Option<Vec<u8>>,
+    inputs: Option<Vec<u8>>,
+}
+
+impl VersionRow {
+    /// `None` unless they are stored, and can be read.
+    pub(crate) fn inputs(&self) -> Option<Vec<Input>> {
+        codec::decode("version", self.inputs.as_ref()?).ok()
+    }
 }
 
 /// The generation, and the versions that are active in it: each process's newest first.
@@ -21,11 +31,11 @@ pub async fn active(db: &mut Connection, only: Option<&[&str]>) -> Result<(i64, 
     let generation = sqlx::query_scalar("select catalog from generations").fetch_one(&mut *db).await?;
     let query = match only {
         None => sqlx::query_as(
-            "select process, version, fingerprint, deployed_at
+            "select process, version, fingerprint, deployed_at, shape, inputs
              from process_versions where active order by process, version desc",
         ),
         Some(processes) => sqlx::query_as(
-            "select process, version, fingerprint, deployed_at
+            "select process, version, fingerprint, deployed_at, shape, inputs
              from process_versions where active and process = any($1) order by process, version desc",
         )
         .bind(processes),
@@ -34,10 +44,22 @@ pub async fn active(db: &mut Connection, only: Option<&[&str]>) -> Result<(i64, 
 }
 
 pub async fn version(db: &mut Connection, process: &str, version: u32) -> Result<VersionRow> {
-    let query = sqlx::query_as(
-        "select process, version, fingerprint, deployed_at from process_versions where process = $1 and version = $2",
-    );
+    let query = sqlx::query_as("select * from process_versions where process = $1 and version = $2");
     Ok(query.bind(process).bind(version as i32).fetch_one(db).await?)
+}
+
+pub async fn without_shape(db: &mut Connection) -> Result<Vec<VersionRow>> {
+    Ok(sqlx::query_as("select * from process_versions where shape is null").fetch_all(db).await?)
+}
+
+/// Of a version that has none. It needs no lock, since nothing is decided by the absence of one.
+pub async fn set_shape(db: &mut Connection, process: &Process, version: u32) -> Result<()> {
+    let query = sqlx::query(
+        "update process_versions set shape = $3, inputs = $4 where process = $1 and version = $2 and shape is null",
+    );
+    let query = query.bind(&*process.name).bind(version as i32).bind(process.shape_digest());
+    query.bind(codec::encode(&Input::all_of(process))).execute(db).await?;
+    Ok(())
 }
 
 pub async fn sources(db: &mut Connection, version: &VersionRow) -> Result<Bundle> {
@@ -98,7 +120,10 @@ pub async fn add(
              insert into version_files (process, version, path, digest)
              select process, version, path, digest from added, unnest($4::text[], $5::bytea[]) file (path, digest)
          ), contents as (
-             insert into files (digest, content) select * from unnest($5::bytea[], $6::bytea[]) on conflict do nothing
+             -- This also mends a stored file that has been damaged.
+             insert into files (digest, content)
+             select distinct on (digest) * from unnest($5::bytea[], $6::bytea[]) file (digest, content)
+             on conflict (digest) do update set content = excluded.content where files.content <> excluded.content
          )
          select version from added",
     );
@@ -107,7 +132,8 @@ pub async fn add(
         .bind(column(&files, |(path, _)| *path))
         .bind(column(&files, |(_, content)| Sha256::digest(content).to_vec()))
         .bind(column(&files, |(_, content)| &content[..]));
-    Ok(query.bind(from_client).fetch_one(db).await? as u32)
+    let version = query.bind(from_client).fetch_one(&mut *db).await? as u32;
+    set_shape(db, process, version).await.map(|()| version)
 }
 
 /// Brings a version that was spent back, for an instance that is migrated to it.

@@ -25,6 +25,28 @@ pub async fn add(db: &mut Connection, mail: &[(Mail, Option<Timestamp>)], now: T
     Ok(())
 }
 
+/// Returns mail that was taken to its place. Each is given with its number, its arrival, and the process whose release
+/// makes it due again.
+pub async fn put_back(db: &mut Connection, mail: &[(i64, Timestamp, &Mail, &str)]) -> Result<()> {
+    if mail.is_empty() {
+        return Ok(());
+    }
+    let query = sqlx::query(
+        "insert into mail (due_at, seq, arrived_at, waits_for, call, recipient, content) overriding system value
+         select $1, * from unnest($2::bigint[], $3::timestamptz[], $4::text[], $5::uuid[], $6::uuid[], $7::bytea[])",
+    );
+    let query = query
+        .bind(time(Timestamp::MAX))
+        .bind(column(mail, |one| one.0))
+        .bind(column(mail, |one| time(one.1)))
+        .bind(column(mail, |one| one.3))
+        .bind(column(mail, |one| one.2.call_key().map(|key| key.0)))
+        .bind(column(mail, |one| one.2.backlog().map(|backlog| backlog.recipient())))
+        .bind(column(mail, |one| codec::encode(one.2)));
+    query.execute(db).await?;
+    Ok(())
+}
+
 /// Removes the oldest that are due, and gives each with its number and the time of its arrival.
 pub async fn take(db: &mut Connection, now: Timestamp, limit: usize) -> Result<Vec<(i64, Timestamp, Mail)>> {
     let query = sqlx::query_as(

@@ -45,6 +45,7 @@ mod tunnel;
 pub mod unmatched;
 mod url;
 pub mod versions;
+pub mod waiting;
 mod warnings;
 mod watchdog;
 pub mod withdrawals;

@@ -10,6 +10,7 @@
 mod backlogs;
 mod changes;
 mod decide;
+mod deferred;
 mod facts;
 mod input;
 mod memory;
@@ -181,7 +182,10 @@ async fn play(
             think(node, inputs, || decide::decide(&tasks, &facts, &work.view, &node.settings))?;
         too_many(&facts, &needs)?;
         match (facts.try_for(work, &needs).await?, changes) {
-            (Fetched::AsAssumed, Some(changes)) => return Ok(changes.write(work, &tasks).await?),
+            (Fetched::AsAssumed, Some(changes)) => {
+                changes.deferred.write(work, inputs).await?;
+                return Ok(changes.write(work, &tasks).await?);
+            }
             (Fetched::Contended, _) => {
                 known.keys.extend(facts.locked_keys().chain(needs.keys));
                 known.instances.extend(facts.locked_instances().chain(needs.instances));

@@ -15,6 +15,7 @@ mod race;
 mod routing;
 mod run;
 mod trace;
+mod waiting;
 mod withdrawal;
 mod wreck;
 
@@ -38,7 +39,7 @@ pub fn decide(tasks: &[Task], facts: &Facts, view: &View, settings: &Settings) -
     let mut turn = Decision::new(facts, view, settings);
     for (index, task) in tasks.iter().enumerate() {
         turn.unrouted = &tasks[index..];
-        match turn.handle(task) {
+        match turn.defer(task).map_or_else(|| turn.handle(task), Ok) {
             Ok(answer) => turn.changes.answers.push(answer),
             Err(_) if turn.keys.needs.stall.is_some() => break,
             Err(error) => return Err(error),

@@ -1,7 +1,7 @@
 //! Where a message goes. The first of these that applies:
 //!
 //! 1. to an owner of one of its keys that accepts it now;
-//! 2. into the inbox of an owner that could take it later;
+//! 2. into the inbox of an owner that could take it later, or else nowhere yet, if it may be for a process that waits;
 //! 3. to the instance that has waited longest for such a message without a key;
 //! 4. nowhere, as a duplicate, if it could only start an instance and its key has an owner or is remembered;
 //! 5. to a new instance, or into the line for one where there may be only one at a time;
@@ -166,6 +166,9 @@ impl Decision<'_> {
         }
         if !joinable.is_empty() {
             return Ok(Verdict::Inbox(joinable));
+        }
+        if self.must_wait(letter) {
+            return Ok(if parked.is_some() { Verdict::Queue } else { Verdict::Settled(Routed::Declined) });
         }
         for way in &route.ways {
             if let Some(verdict) = self.find_listener(letter, way, parked)? {

@@ -20,7 +20,8 @@ impl Decision<'_> {
             let (state, process) = (State::decode(&stored.state, &stored.large).ok()?, &version.process);
             Some((state.keys(process), state.listeners(process), state.waiting_at(process), state.describe(process)))
         };
-        !self.runs.contains_key(&id) && !matches!(catch_unwind(AssertUnwindSafe(examine)), Ok(Some(_)))
+        !self.runs.contains_key(&id)
+            && (version.unusable.is_some() || !matches!(catch_unwind(AssertUnwindSafe(examine)), Ok(Some(_))))
     }
 
     /// Terminates it with an empty state in place of its own, and gives up what the other tables say that it has. If
