@@ -86,9 +86,10 @@ def test_a_retry_that_fails_again_counts_as_failed(api):
     assert (failure["instanceId"], "incident again: expressionFailed" in failure["detail"]) == (broken, True)
 
 
-def test_a_retried_call_is_counted_by_its_outcome(api, partner, database):
+@pytest.mark.parametrize("handler", ["", "<catch faultName='callFailed'><rethrow/></catch>"], ids=["bare", "rethrown"])
+def test_a_retried_call_is_counted_by_its_outcome(api, partner, database, handler):
     url = partner.on("/charge", Reply(status=503), Reply(status=503), Reply(status=503), Reply({}))
-    ids = start(api, f'<invoke url="{url}" retry=""/><wait for="1h"/>', 2)
+    ids = start(api, f'<invoke url="{url}" retry="">{handler}</invoke><wait for="1h"/>', 2)
     for instance in ids:
         api.wait_for_status(instance, "incident")
 

@@ -113,11 +113,13 @@ impl Order {
         if let Some(problem) = state.problem().filter(|_| state.status() == Status::Incident) {
             return Err(failed_again(&format!("{}: {}", problem.fault.name.local, problem.fault.message)));
         }
-        let is_calling = |node: &NodeId| {
-            matches!(version.process[*node].activity, Activity::Invoke(_))
-                && state.waiting_at(&version.process).contains(node)
-        };
-        Ok(failed.filter(is_calling).map_or(Answer::Done, Answer::Calling))
+        let process = &version.process;
+        // The retry of a `rethrow` goes back to the call whose fault it was.
+        let is_retried =
+            |node: NodeId| failed.is_some_and(|at| at == node || matches!(process[at].activity, Activity::Rethrow));
+        let is_call = |node: NodeId| matches!(process[node].activity, Activity::Invoke(_));
+        let calling = state.waiting_at(process).into_iter().find(|node| is_call(*node) && is_retried(*node));
+        Ok(calling.map_or(Answer::Done, Answer::Calling))
     }
 }
 
