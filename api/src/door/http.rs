@@ -15,7 +15,7 @@ use hyper_util::{
 };
 use tokio::{net::TcpListener, time::sleep_until};
 
-use super::{Door, Port, Transport, Visitor, closed, proxy::has_proxy_marks};
+use super::{Door, Port, Transport, Visitor, closed};
 
 impl Door {
     /// Serves until `until`, and then until the requests in hand are answered.
@@ -34,8 +34,8 @@ impl Visitor {
         let service = service_fn(|mut request: Request<Incoming>| {
             has_asked.store(true, Ordering::Relaxed);
             request.extensions_mut().insert(ConnectInfo(client));
-            let is_proxied = has_proxy_marks(request.headers());
-            request.extensions_mut().insert(Transport { is_proxied, ..transport });
+            let approach = transport.approach.with_headers(request.headers());
+            request.extensions_mut().insert(Transport { approach, ..transport });
             router.call(request)
         });
         let mut builder = Builder::new();

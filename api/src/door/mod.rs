@@ -4,7 +4,6 @@
 
 mod http;
 mod pace;
-mod proxy;
 mod refusal;
 mod socket;
 mod tls;
@@ -20,8 +19,6 @@ use std::{
 
 use baton_runtime::telemetry::Connections;
 pub(crate) use pace::Pace;
-pub(crate) use proxy::address;
-pub use proxy::is_loopback;
 use socket::Socket;
 pub use tls::{Tls, TlsFiles};
 use tokio::{
@@ -30,6 +27,8 @@ use tokio::{
     sync::{Semaphore, watch},
     time::{Instant, sleep, timeout_at},
 };
+
+use crate::gate::Approach;
 
 /// Connections over the cap that may be hearing why at one time. Any more are closed without a word.
 pub const REFUSALS_AT_ONCE: usize = 64;
@@ -55,10 +54,7 @@ pub struct Timeouts {
 #[derive(Clone, Copy, Debug)]
 pub struct Transport {
     pub is_tls: bool,
-    /// The other end is not on loopback.
-    pub(crate) is_remote: bool,
-    /// The request, or the one that opened the WebSocket, was not made straight to loopback.
-    pub(crate) is_proxied: bool,
+    pub(crate) approach: Approach,
     pub(crate) timeouts: Timeouts,
     /// When the handshake timeout ends.
     pub(crate) introduced_by: Instant,
@@ -205,8 +201,8 @@ impl Door {
         let first = *stream.fill_buf().await?.first().ok_or(std::io::ErrorKind::UnexpectedEof)?;
         // No STOMP command starts as GET does.
         let speaks_http = port == Port::Http || first == b'G';
-        let is_remote = !client.ip().to_canonical().is_loopback();
-        let transport = Transport { is_tls, is_remote, is_proxied: false, timeouts: self.0.timeouts, introduced_by };
+        let approach = Approach::of_connection(client.ip(), is_tls);
+        let transport = Transport { is_tls, approach, timeouts: self.0.timeouts, introduced_by };
         Ok(Visitor { stream, client, transport, speaks_http, closing })
     }
 

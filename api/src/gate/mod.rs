@@ -1,11 +1,14 @@
 //! Who gets in, by any protocol. A server is open only to its own machine, while it is on loopback and has never had a
 //! token, unless it has been told to be open to all. A secret that crossed a network in the clear opens nothing.
 
+mod approach;
 mod sites;
 mod webhook;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+pub(crate) use approach::Approach;
+pub use approach::is_loopback;
 use baton_runtime::{
     Runtime,
     access::{Caller, Credential},
@@ -14,8 +17,6 @@ pub(crate) use sites::Page;
 pub use sites::Sites;
 pub(crate) use webhook::Target;
 pub use webhook::Webhook;
-
-use crate::door::Transport;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Anonymous {
@@ -83,20 +84,19 @@ impl Gate {
     }
 
     /// Refuses a connection on which others could read a secret.
-    pub(crate) fn check_secrecy(&self, transport: &Transport) -> Result<(), Unidentified> {
-        let is_readable = transport.is_remote && !transport.is_tls && !self.policy.allows_plaintext;
-        if is_readable { Err(Unidentified::Plaintext) } else { Ok(()) }
+    pub(crate) fn check_secrecy(&self, approach: Approach) -> Result<(), Unidentified> {
+        if approach.is_readable && !self.policy.allows_plaintext { Err(Unidentified::Plaintext) } else { Ok(()) }
     }
 
     /// An open server ignores a stale cookie, and a password such as STOMP clients send by default.
     pub(crate) async fn identify(
         &self,
         shown: Option<Credential<'_>>,
-        transport: &Transport,
+        approach: Approach,
     ) -> Result<Caller, Unidentified> {
         // Also without a secret, or the answer would ask for one. Whether a secret is right must not show either.
         if !self.is_open() || shown.is_some_and(|credential| credential.looks_genuine()) {
-            self.check_secrecy(transport)?;
+            self.check_secrecy(approach)?;
         }
         let known = match shown {
             Some(credential) => self.runtime.identify(credential).await?,
@@ -105,7 +105,7 @@ impl Gate {
         match (known, shown) {
             (Some(caller), _) => Ok(caller),
             (None, Some(token @ Credential::Token(_))) if token.looks_genuine() => Err(Unidentified::WrongToken),
-            _ if self.is_open() && transport.is_proxied && self.policy.anonymous != Anonymous::Always => {
+            _ if self.is_open() && approach.is_proxied && self.policy.anonymous != Anonymous::Always => {
                 Err(Unidentified::Proxied)
             }
             _ if self.is_open() => Ok(Caller::ANONYMOUS),

@@ -5,7 +5,7 @@
 
 use axum::http::{HeaderMap, HeaderValue, Uri, header, uri::Authority};
 
-use crate::door::{address, is_loopback};
+use super::approach::{address, is_loopback};
 
 const ANY: &str = "*";
 

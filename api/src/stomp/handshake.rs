@@ -39,7 +39,7 @@ impl Terms {
             let frame = first?.ok_or_else(missing)?;
             let terms = Self::of(&frame)?;
             let passcode = frame.header("passcode").map(str::trim).filter(|text| !text.is_empty());
-            let caller = gate.identify(passcode.map(Credential::Token), &transport).await;
+            let caller = gate.identify(passcode.map(Credential::Token), transport.approach).await;
             let caller = caller.map_err(|cause| Refusal::new(format!("for `passcode`, {cause}")))?;
             if let Some(id) = &terms.client_id {
                 Box::pin(addresses.session().await?.identify(id, &caller)).await?;

@@ -74,7 +74,7 @@ async fn admit(api: &Context, head: &mut Parts, need: Option<Need>, page: Result
     let (token, session) = (shown::token(&head.headers), shown::session(&head.headers).filter(|_| page != Page::Any));
     let credential = token.as_deref().map(Credential::Token).or(session.map(Credential::Session));
     let transport = head.extensions.get::<Transport>().ok_or(Unidentified::Missing)?;
-    let caller = api.gate.identify(credential, transport).await;
+    let caller = api.gate.identify(credential, transport.approach).await;
     if caller.as_ref().map_or_else(|cause| matches!(cause, Unidentified::Proxied), |caller| caller.name().is_none()) {
         api.gate.sites().check_host(&head.headers).map_err(Denied)?;
     }

@@ -78,7 +78,7 @@ async fn sign_in(
     _: NoQuery,
     request: Request,
 ) -> Result<Response> {
-    api.gate.check_secrecy(&transport)?;
+    api.gate.check_secrecy(transport.approach)?;
     let Payload { headers, bytes } = Payload::read(request, MAX_BODY_BYTES).await?;
     // The parser's own error could repeat the token.
     let SignIn { token } = serde_json::from_slice(&bytes)

@@ -1,4 +1,4 @@
-//! Tells a request that a proxy has passed on from one that a program on this machine has made.
+//! How a caller has reached the server: from this machine or another, straight or through a proxy.
 
 use std::net::IpAddr;
 
@@ -8,8 +8,27 @@ use axum::http::{HeaderMap, header, uri::Authority};
 const PROXY_HEADERS: [&str; 7] =
     ["forwarded", "via", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip", "x-envoy-external-address"];
 
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Approach {
+    /// From an address beyond loopback, without TLS.
+    pub is_readable: bool,
+    /// The request, or the one that opened the WebSocket, was not made straight to loopback.
+    pub is_proxied: bool,
+}
+
+impl Approach {
+    pub fn of_connection(client: IpAddr, is_tls: bool) -> Self {
+        Self { is_readable: !is_tls && !client.to_canonical().is_loopback(), is_proxied: false }
+    }
+
+    /// Of one request on the connection.
+    pub fn with_headers(self, headers: &HeaderMap) -> Self {
+        Self { is_proxied: has_proxy_marks(headers), ..self }
+    }
+}
+
 /// It has a header that proxies add, or was addressed to something other than loopback.
-pub(super) fn has_proxy_marks(headers: &HeaderMap) -> bool {
+fn has_proxy_marks(headers: &HeaderMap) -> bool {
     let is_mark = |name: &str| name.starts_with("x-forwarded-") || PROXY_HEADERS.contains(&name);
     let names_loopback = |host: &[u8]| Authority::try_from(host).is_ok_and(|found| is_loopback(found.host()));
     headers.keys().any(|name| is_mark(name.as_str()))
@@ -17,7 +36,7 @@ pub(super) fn has_proxy_marks(headers: &HeaderMap) -> bool {
 }
 
 /// Of a host as a URL has it.
-pub(crate) fn address(host: &str) -> Option<IpAddr> {
+pub(super) fn address(host: &str) -> Option<IpAddr> {
     host.trim_start_matches('[').trim_end_matches(']').parse().ok()
 }
 
