@@ -268,14 +268,15 @@ def test_messages_wait_for_a_queue_that_rabbitmq_lacks(bridge, peer, remote, nam
     assert [(one.text, one["redelivered"]) for one in arrived] == [("made", "false"), ("kept", "false")]
 
 
-def test_what_activemq_cannot_show_stays_whole_among_its_dead_letters(bridge, peer, name):
+def test_what_activemq_cannot_show_stays_whole_among_its_dead_letters(bridge, peer, clients, name):
     only_with(peer, "activemq")
     peer.jms("send", name, "map", "stream", "object", "unicode", "text")
 
-    api = bridge({"in.a": {"from": f"/queue/{name}"}}).api
+    node = bridge({"in.a": {"from": f"/queue/{name}"}})
 
-    assert texts_of(api.take(name, 2)) == ["A\0é🚀", "A-17"]
-    assert [one["properties"]["kind"] for one in api.take(f"DLQ.{name}", 3)] == ["map", "stream", "object"]
+    (here := clients.wire(node.stomp)).subscribe(name)
+    assert texts(here.take(2)) == ["A\0é🚀", "A-17"]
+    assert [one["properties"]["kind"] for one in node.api.take(f"DLQ.{name}", 3)] == ["map", "stream", "object"]
     eventually(
         lambda: peer.jms("browse", "ActiveMQ.DLQ"), ["map A-17", "stream A-17", "object A-17"].__eq__, timeout=240
     )
