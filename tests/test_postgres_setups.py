@@ -7,7 +7,7 @@ import pytest
 
 from harness import EXAMPLES, ROOT, eventually, run_baton
 from harness.pgbouncer import pgbouncer
-from harness.scenario import process, take_bodies, together
+from harness.scenario import process, take_bodies, together, wait_for_counts
 
 SERVE = ("serve", "--listen", "127.0.0.1:0", "--database-url")
 
@@ -69,6 +69,19 @@ def test_a_pooler_in_session_mode_needs_no_other_setting(database, new_node):
         placed = api.call("order", "place", {"orderId": 1})
         api.call("order", "pay", {"orderId": 1})
         api.wait_for_status(placed["instanceId"])
+
+
+def test_work_waits_while_a_right_is_revoked(private_postgres, database, new_node):
+    database.query("create role modest login password 'modest'; create schema baton authorization modest")
+    node = new_node("--database-url", f"postgres://modest:modest@{database.url.partition('@')[2]}").start()
+    node.api.deploy(process("taker", '<receive queue="in" createInstance="yes"/>'))
+    database.query("revoke insert on baton.instances from modest")
+
+    node.api.send("in", "patient")
+
+    node.wait_for_log(r'ERROR.*permission denied.*task="queue" subject="in"')
+    database.query("grant insert on baton.instances to modest")
+    wait_for_counts(node.api, "taker", completed=1)
 
 
 def test_one_silent_connection_that_holds_the_timers_lock_stops_them_only_for_a_while(proxy, new_node):
