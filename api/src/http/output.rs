@@ -52,7 +52,13 @@ pub enum Content {
 
 impl From<&Value> for Content {
     fn from(value: &Value) -> Self {
-        match value.view() {
+        Self::of(value, value.view())
+    }
+}
+
+impl Content {
+    fn of(value: &Value, view: View) -> Self {
+        match view {
             View::Json(json) => Self::Json(json),
             View::Bytes(bytes) => Self::Bytes { content_type: value.body().0.into(), base64: STANDARD.encode(bytes) },
         }
@@ -72,7 +78,7 @@ impl ToSchema for Content {}
 #[serde(rename_all = "camelCase")]
 pub struct Message {
     id: String,
-    /// JSON as it is, and text and XML as a string.
+    /// JSON as it is, and text, XML and a form as a string.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Content, required = false)]
     body: Option<Box<RawValue>>,
@@ -102,7 +108,7 @@ pub struct Message {
 
 impl From<Envelope> for Message {
     fn from(Envelope { message, topic, .. }: Envelope) -> Self {
-        let (body, body_base64) = match Content::from(&message.body) {
+        let (body, body_base64) = match Content::of(&message.body, message.body.view_as_sent()) {
             Content::Json(json) => (Some(json), None),
             Content::Bytes { base64, .. } => (None, Some(base64)),
         };

@@ -113,8 +113,15 @@ pub(crate) fn set_by_name(m: &mut Machine, values: Vec<(String, Value)>) -> Resu
     Ok(())
 }
 
-/// An operator edits XML or text as a string. It keeps its content type, or a partner would be sent plain text.
+/// An operator edits XML or text as a string, and a form as an object. It keeps its content type, or a partner would be
+/// sent plain text or JSON.
 fn as_document(old: &Value, new: Value) -> Result<Value, String> {
+    if old.is_form()
+        && let Ok(jaq_json::Val::Obj(fields)) = new.json()
+    {
+        let is_unchanged = old.json() == new.json();
+        return if is_unchanged { Ok(old.clone()) } else { Value::form(fields, old.body().0).map_err(|error| error.0) };
+    }
     let (new_type, bytes) = new.body();
     let fits = old.format() == Format::Text || (old.format() == Format::Xml && bytes.trim_ascii().starts_with(b"<"));
     let Some(old_type) = old.stored().0.filter(|_| fits && new_type == TEXT) else { return Ok(new) };

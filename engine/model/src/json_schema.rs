@@ -71,11 +71,12 @@ fn parse_file(content: &Bytes) -> Result<Json, String> {
     parse(&Value::from_body(JSON, content.clone()))
 }
 
-/// As jq sees it, text and XML are strings.
+/// As jq sees it, a form is an object, and other text and XML are strings.
 fn parse(value: &Value) -> Result<Json, String> {
     match value.format() {
         Format::Bytes => Err("expected JSON, found bytes; send it as application/json".to_owned()),
         Format::Json => convert(value.json().map_err(|error| error.0)?),
+        Format::Text if value.is_form() => convert(value.json().map_err(|error| error.0)?),
         Format::Text | Format::Xml => Ok(String::from_utf8_lossy(value.text().map_err(|error| error.0)?).into()),
     }
 }

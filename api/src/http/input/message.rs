@@ -133,7 +133,7 @@ impl Envelope {
                 let value = checked(name, text.clone().into())?;
                 // ASCII reads the same in any charset but UTF-16.
                 let may_differ = !text.is_ascii() || name.to_ascii_lowercase().contains("utf-16");
-                match value.view() {
+                match value.view_as_sent() {
                     View::Json(read) if may_differ && serde_json::from_str(read.get()).ok() != Some(text) => {
                         Err("expected UTF-8 in `body`, found another encoding declared; use `bodyBase64`".to_owned())
                     }

@@ -2,7 +2,7 @@
 
 use baton_xml::Node as Element;
 use jaq_json::Val;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 
 use super::{
     Compiler,
@@ -15,11 +15,8 @@ use crate::{
     diagnostic::excerpt,
     jq,
     process::Env,
-    value::{BodyError, Filing, Format, is_form, text, with_charset},
+    value::{BodyError, Filing, Format, form::RESERVED, is_form, text, with_charset},
 };
-
-/// All but RFC 3986's unreserved characters.
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub fn percent_encoded(value: &Val) -> String {
     utf8_percent_encode(&jq::text(value), RESERVED).to_string()
@@ -77,16 +74,15 @@ impl Body {
 
 /// The value as a body of another content type.
 fn relabel(value: &Value, content_type: &str) -> Result<Value, BodyError> {
+    if value.is_form() && is_form(content_type) && text::charset(content_type).is_none() {
+        return Ok(value.clone());
+    }
     let format = Format::of(content_type);
     let utf8 = match value.json()? {
         Val::BStr(bytes) => return Value::labelled((**bytes).clone(), content_type),
         _ if (format, value.format()) == (Format::Json, Format::Json) => value.text()?.clone(),
         Val::TStr(text) if format != Format::Json => (**text).clone(),
-        Val::Obj(fields) if is_form(content_type) => {
-            let fields = fields.iter().filter(|(_, field)| **field != Val::Null);
-            let pairs = fields.map(|(name, field)| format!("{}={}", percent_encoded(name), percent_encoded(field)));
-            pairs.collect::<Vec<_>>().join("&").into()
-        }
+        Val::Obj(fields) if is_form(content_type) => return Value::form(fields, content_type),
         other => other.to_string().into(),
     };
     let body = Value::encoded(utf8, content_type)?;

@@ -6,8 +6,9 @@ use std::borrow::Cow;
 use baton_xml::{Charset, CharsetError, declared_encoding, has_declaration};
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use jaq_json::Val;
 
-use super::{BodyError, Format, Value, text};
+use super::{BodyError, Format, Value, is_form, text};
 
 /// How a body goes into a file.
 #[derive(Clone, Copy)]
@@ -89,6 +90,12 @@ impl Value {
 
     /// The body to go with a `Content-Type` header that takes the place of its own content type.
     pub(crate) fn under_header(self, content_type: &str) -> Result<Self, BodyError> {
+        if is_form(content_type)
+            && self.format() == Format::Json
+            && let Ok(Val::Obj(fields)) = self.json()
+        {
+            return Self::form(fields, content_type);
+        }
         let is_own = |named: &str| self.charset().is_some_and(|own| own.eq_ignore_ascii_case(named));
         match text::charset(content_type) {
             _ if self.format() == Format::Bytes => Ok(self),

@@ -5,6 +5,7 @@
 //! Every value reads back the same from what [`Value::stored`] gives.
 
 mod declared;
+pub(crate) mod form;
 pub(crate) mod json;
 pub mod number;
 pub mod order;
@@ -208,11 +209,12 @@ impl Value {
         })
     }
 
-    /// The value as jq sees it: text and XML are strings, and bytes are a byte string.
+    /// The value as jq sees it: a form is an object, other text and XML are strings, and bytes are a byte string.
     pub fn json(&self) -> Result<&Val, BodyError> {
         let parsed = self.0.json.get_or_init(|| match self.format() {
             Format::Json => jaq_json::read::parse_single(self.text()?)
                 .map_err(|error| BodyError(format!("expected JSON, found an error at {error}"))),
+            Format::Text if self.is_form() => form::read(self.stored().1, self.charset()),
             Format::Text | Format::Xml => Ok(Val::utf8_str(self.text()?.clone())),
             Format::Bytes => Ok(Val::byte_str(self.stored().1.clone())),
         });
@@ -233,6 +235,14 @@ impl Value {
 
     /// A body that is not what its content type says is shown as text if it can be, and otherwise as bytes.
     pub fn view(&self) -> View {
+        match self.is_form().then(|| self.json()) {
+            Some(Ok(fields)) => Self::from_json(fields.clone()).view_as_sent(),
+            _ => self.view_as_sent(),
+        }
+    }
+
+    /// As [`Self::view`], but a form is its text.
+    pub fn view_as_sent(&self) -> View {
         let bytes = self.stored().1;
         let text = (self.format() != Format::Bytes).then(|| self.text());
         let raw = text.and_then(|text| match (self.format(), text) {
