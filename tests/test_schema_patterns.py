@@ -120,3 +120,11 @@ def test_patterns_are_found_wherever_a_json_schema_has_them_and_nowhere_else(api
     api.deploy_files({"p.xml": PROCESS, "schema": json.dumps(schema)})
     assert accepted(api, {"x.": 1, "enum": "-", "fixed": {"pattern": "a.b"}, "same": 2})
     assert not any(accepted(api, body) for body in [{"x-": "1"}, {"enum": "!"}, {"same": "2"}])
+
+
+def test_a_pattern_may_have_a_long_count(api):
+    api.deploy_files({"p.xml": PROCESS, "schema": xsd(r"\c{1,1000}")})
+    names = [f"<v>{'é' * count}</v>".encode() for count in (1000, 1001)]
+    assert [accepted(api, name, headers={"content-type": "text/xml"}) for name in names] == [True, False]
+    api.deploy_files({"p.xml": PROCESS, "schema": json.dumps({"pattern": "^.{1,8000}$"})})
+    assert [accepted(api, text) for text in ("x" * 8000, "x" * 8001, "x\rx")] == [True, False, False]

@@ -40,7 +40,8 @@ pub struct JsonSchema {
 struct Loader {
     bundle: Bundle,
     read: Rc<RefCell<BTreeSet<String>>>,
-    patterns: Rc<RefCell<Patterns>>,
+    /// Absent if they are to stay as written.
+    patterns: Option<Rc<RefCell<Patterns>>>,
 }
 
 impl UrlLoader for Loader {
@@ -62,7 +63,9 @@ impl UrlLoader for Loader {
             }
         };
         self.read.borrow_mut().insert(path);
-        self.patterns.borrow_mut().translate_in(&mut schema);
+        if let Some(patterns) = &self.patterns {
+            patterns.borrow_mut().translate_in(&mut schema);
+        }
         Ok(schema)
     }
 }
@@ -101,13 +104,19 @@ fn convert(json: &Val) -> Result<Json, String> {
 impl JsonSchema {
     /// With the paths of the files that it is made of.
     pub fn compile(bundle: &Bundle, path: &str) -> Result<(Self, BTreeSet<String>), String> {
-        with_stack_for(MAX_STEPS, || Self::compile_here(bundle, path))
+        let compile = |translates| with_stack_for(MAX_STEPS, || Self::compile_here(bundle, path, translates));
+        // A schema that is already deployed has to load, even with a pattern that is not ECMAScript's.
+        compile(true).or_else(|error| if crate::nesting::is_lifted() { compile(false) } else { Err(error) })
     }
 
-    fn compile_here(bundle: &Bundle, path: &str) -> Result<(Self, BTreeSet<String>), String> {
+    fn compile_here(bundle: &Bundle, path: &str, translates: bool) -> Result<(Self, BTreeSet<String>), String> {
         let (mut compiler, mut schemas, read) = (Compiler::new(), Schemas::new(), Rc::default());
         let patterns = Rc::default();
-        let loader = Loader { bundle: bundle.clone(), read: Rc::clone(&read), patterns: Rc::clone(&patterns) };
+        let loader = Loader {
+            bundle: bundle.clone(),
+            read: Rc::clone(&read),
+            patterns: translates.then(|| Rc::clone(&patterns)),
+        };
         compiler.use_loader(Box::new(loader));
         compiler.enable_format_assertions();
         match compiler.compile(&format!("{BASE}{}", utf8_percent_encode(path, ESCAPED)), &mut schemas) {

@@ -88,9 +88,12 @@ impl Item {
 /// What is wrong in a pattern stays wrong, for the library to report.
 fn translate(pattern: &str) -> String {
     let (mut rest, mut out) = (pattern, String::new());
+    let has_long_count = pattern.split(['{', ',', '}']).any(|part| part.parse::<u32>().is_ok_and(|count| count > 999));
     while let Some(c) = next(&mut rest) {
         let count = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',');
         match c {
+            // Leaving out U+2028 and U+2029 too makes it much larger, and a long count would then not compile.
+            '.' if !pattern.contains("(?s") && has_long_count => out.push_str(r"[^\n\r]"),
             '.' if !pattern.contains("(?s") => out.push_str(r"[^\n\r\x{2028}\x{2029}]"),
             '{' if !(rest.starts_with(|c: char| c.is_ascii_digit()) && count.starts_with('}')) => out.push_str(r"\{"),
             '[' => out.push_str(&class(&mut rest)),

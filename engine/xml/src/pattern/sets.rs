@@ -70,6 +70,8 @@ impl Tables {
     pub fn escape(self, letter: char) -> Option<String> {
         Some(match letter {
             's' => r"\x20\t\n\r".to_owned(),
+            'i' if matches!(self, Self::Validator) => NAME_START.to_owned(),
+            'c' if matches!(self, Self::Validator) => [NAME_REST, NAME_START].concat(),
             // XML Schema goes by an earlier edition of XML, whose names have no symbols and begin with a letter.
             'i' => format!("[{NAME_START}&&[_:{}]]", self.categories(&["L", "Nl"])),
             'c' => format!(r"[{NAME_REST}{NAME_START}&&[_:\x2D\x2E\xB7{}]]", self.categories(&["L", "M", "Nd", "Nl"])),

@@ -25,8 +25,13 @@ pub(super) struct Text {
     pub patterns: Vec<(String, String)>,
 }
 
-pub(super) fn gather(listed: &[Source], resolve: &mut Resolver<'_>) -> Result<Vec<Text>, SourceError> {
-    let mut gatherer = Gatherer { sources: Vec::new(), numbers: HashMap::new(), resolve };
+/// Unless it `translates` them, patterns stay as they were written.
+pub(super) fn gather(
+    listed: &[Source],
+    resolve: &mut Resolver<'_>,
+    translates: bool,
+) -> Result<Vec<Text>, SourceError> {
+    let mut gatherer = Gatherer { sources: Vec::new(), numbers: HashMap::new(), resolve, translates };
     listed.iter().try_for_each(|source| gatherer.number(source.clone()).map(drop))?;
     let listed_count = gatherer.sources.len();
     let namespaces = listed.iter().map(|source| target_namespace(&source.element)).collect();
@@ -50,6 +55,7 @@ struct Gatherer<'a, 'r> {
     sources: Vec<Source>,
     numbers: HashMap<(Arc<str>, u32), usize>,
     resolve: &'a mut Resolver<'r>,
+    translates: bool,
 }
 
 impl Gatherer<'_, '_> {
@@ -92,7 +98,7 @@ impl Gatherer<'_, '_> {
             let value = match attribute.value() {
                 written if attribute.is("", "schemaLocation") => self.location(source, written)?,
                 "" if attribute.is("", "targetNamespace") => None,
-                written if attribute.is("", "value") && element.is(XSD_NAMESPACE, "pattern") => {
+                written if self.translates && attribute.is("", "value") && element.is(XSD_NAMESPACE, "pattern") => {
                     let translated = pattern::for_facet(written).map_err(|cause| source.error(cause))?;
                     text.patterns.push((translated.clone(), written.to_owned()));
                     Some(translated)

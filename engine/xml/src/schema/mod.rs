@@ -6,7 +6,7 @@ mod library;
 
 use std::sync::Arc;
 
-use crate::{Node, QName, Resolver, Source, SourceError, escape_text};
+use crate::{Node, QName, Resolver, Source, SourceError, escape_text, nesting};
 use gather::Text;
 
 /// What an element is validated against.
@@ -35,9 +35,12 @@ impl Schemas {
     /// Compiles `xsd:schema` elements, each a file's root or part of a WSDL, with all that they import and include.
     /// With no sources, the built-in types remain.
     pub fn compile(sources: &[Source], resolve: &mut Resolver<'_>) -> Result<Self, SourceError> {
-        let texts = Arc::new(gather::gather(sources, resolve)?);
-        library::check(&texts)?;
-        Ok(Self(texts))
+        let mut compile = |translates| {
+            let texts = Arc::new(gather::gather(sources, resolve, translates)?);
+            library::check(&texts).map(|()| Self(texts))
+        };
+        // Schemas that are already deployed have to load, even if a pattern is too large once it is translated.
+        compile(true).or_else(|error| if nesting::is_lifted() { compile(false) } else { Err(error) })
     }
 
     pub fn validate(&self, element: &Node, target: Target<'_>) -> Result<(), ValidationError> {

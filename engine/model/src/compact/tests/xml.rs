@@ -68,16 +68,21 @@ fn a_missing_or_wrong_file_is_a_deployment_error() {
 
 #[test]
 fn what_is_refused_in_a_new_deployment_still_loads_from_a_stored_one() {
-    let process =
-        source(r#"<validate variable="x" schema="v.xsd"/><log>$x | xslt("s.xsl")</log><wait until="1938843000000"/>"#);
+    let process = source(
+        r#"<validate variable="x" schema="v.xsd"/><log>$x | xslt("s.xsl")</log><wait until="1938843000000"/>
+        <validate variable="x" schema="long.xsd"/><validate variable="x" schema="v.json"/>"#,
+    );
     let schema = r#"<schema xmlns="http://www.w3.org/2001/XMLSchema">
         <simpleType name="t"><restriction base="string"><pattern value="(?i)\x41"/></restriction></simpleType></schema>"#;
     let sheet = r#"<stylesheet xmlns="http://www.w3.org/1999/XSL/Transform" version="1.0">
         <output encoding="IBM037"/></stylesheet>"#;
     let mut bundle = crate::bundle::Bundle::default();
-    for (path, text) in [("p.xml", &*process), ("v.xsd", schema), ("s.xsl", sheet)] {
+    let (long, json) = (schema.replace(r"(?i)\x41", r"\c{1,20000}"), r#"{"pattern": "[xz--a]"}"#);
+    for (path, text) in
+        [("p.xml", &*process), ("v.xsd", schema), ("s.xsl", sheet), ("long.xsd", &long), ("v.json", json)]
+    {
         bundle.insert(path, bytes::Bytes::from(text.to_owned())).unwrap();
     }
-    assert_eq!(deployment::compile(&bundle).unwrap_err().len(), 3);
+    assert_eq!(deployment::compile(&bundle).unwrap_err().len(), 5);
     assert!(deployment::recompile(&bundle, "p").is_ok());
 }
