@@ -6,7 +6,7 @@ use baton_api::gate::{Anonymous, Gate, Policy, Sites};
 use baton_runtime::Runtime;
 use clap::builder::BoolishValueParser;
 
-use crate::config::Config;
+use crate::{config::Config, database::Database};
 
 #[derive(clap::Args)]
 #[group(id = "access-options")]
@@ -30,8 +30,16 @@ pub struct Options {
 
 impl Options {
     /// `addresses` are all that the server listens on.
-    pub fn gate(&self, runtime: &Runtime, config: &Config, addresses: &[SocketAddr], has_tls: bool) -> Gate {
-        let policy = Policy { webhooks: config.webhooks.clone(), ..self.policy(addresses) };
+    pub fn gate(
+        &self,
+        runtime: &Runtime,
+        config: &Config,
+        database: &Database,
+        addresses: &[SocketAddr],
+        has_tls: bool,
+    ) -> Gate {
+        let policy =
+            Policy { webhooks: config.webhooks.clone(), database: database.as_option(), ..self.policy(addresses) };
         match (policy.anonymous, runtime.is_guarded()) {
             (Anonymous::Always, _) => {
                 tracing::warn!("Whoever reaches this server may do everything (--allow-anonymous)")
@@ -61,6 +69,7 @@ impl Options {
             anonymous,
             allows_plaintext: self.allow_plaintext,
             webhooks: Default::default(),
+            database: Default::default(),
             sites: Sites { origins: self.allow_origin.clone(), hosts: self.server_name.clone(), is_exposed },
         }
     }

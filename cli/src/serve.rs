@@ -222,7 +222,7 @@ async fn serve(
     let limits = baton_api::Options { max_body_bytes, deployment: options.deployment_limits.get() };
     let stomp_address = stomp_listener.as_ref().map(std::net::TcpListener::local_addr).transpose()?;
     let addresses = Vec::from_iter(stomp_address.into_iter().chain([address]));
-    let gate = options.access.gate(&runtime, config, &addresses, door.scheme() == "https");
+    let gate = options.access.gate(&runtime, config, &options.database(variable), &addresses, door.scheme() == "https");
     let stomp = baton_api::stomp::Server::new(
         runtime.clone(),
         baton_api::stomp::Options { max_body_bytes, gate: gate.clone() },

@@ -41,6 +41,18 @@ export function moment(at: string | number) {
   return `${time.getFullYear()}-${two(time.getMonth() + 1)}-${two(time.getDate())} ${clock(at)}`;
 }
 
+/** As the clocks of that zone show it, with their offset. A browser may not know a zone that the server does. */
+export function momentIn(at: string, timeZone: string) {
+  try {
+    // Swedish writes dates as ISO 8601 does.
+    const time = new Date(at).toLocaleString("sv", { timeZone });
+    const parts = new Intl.DateTimeFormat("en", { timeZone, timeZoneName: "short" }).formatToParts(new Date(at));
+    return `${time} ${parts.find(({ type }) => type === "timeZoneName")?.value}`;
+  } catch {
+    return at;
+  }
+}
+
 /** Ids begin with their time, so it is the end that tells them apart. */
 export const shortId = (id: string) => id.slice(-8);
 

@@ -10,6 +10,7 @@ import "./styles/controls.css";
 import "./styles/data.css";
 import "./styles/diagram.css";
 import "./styles/pages.css";
+import "./styles/narrow.css";
 
 const root = document.getElementById("root");
 await fontsLoaded();

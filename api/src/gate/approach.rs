@@ -10,6 +10,8 @@ const PROXY_HEADERS: [&str; 7] =
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Approach {
+    /// From an address beyond loopback.
+    pub is_remote: bool,
     /// From an address beyond loopback, without TLS.
     pub is_readable: bool,
     /// The request, or the one that opened the WebSocket, was not made straight to loopback.
@@ -18,7 +20,8 @@ pub(crate) struct Approach {
 
 impl Approach {
     pub fn of_connection(client: IpAddr, is_tls: bool) -> Self {
-        Self { is_readable: !is_tls && !client.to_canonical().is_loopback(), is_proxied: false }
+        let is_remote = !client.to_canonical().is_loopback();
+        Self { is_remote, is_readable: is_remote && !is_tls, is_proxied: false }
     }
 
     /// Of one request on the connection.

@@ -32,6 +32,8 @@ pub struct Policy {
     pub allows_plaintext: bool,
     pub sites: Sites,
     pub webhooks: BTreeMap<String, Webhook>,
+    /// The option and value that lead `baton token` to the server's database. It has no password.
+    pub database: (&'static str, String),
 }
 
 /// Clones are handles on the same gate.
@@ -77,6 +79,10 @@ impl Gate {
 
     pub(crate) fn sites(&self) -> &Sites {
         &self.policy.sites
+    }
+
+    pub(crate) fn database(&self) -> &(&'static str, String) {
+        &self.policy.database
     }
 
     pub(crate) fn webhook(&self, name: &str) -> Option<&Webhook> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::{Json, extract::State};
 use baton_interpreter::{Awaited, Waiting};
 use baton_model::{Channel, InstanceId, Process, process::NodeId};
-use baton_runtime::InstanceFilter;
+use baton_runtime::{InstanceFilter, etag::Etag};
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 use utoipa::{IntoParams, ToSchema};
@@ -14,6 +14,7 @@ use utoipa_axum::routes;
 use super::{
     Api, Context, Routes,
     access::Who,
+    etag::Tagged,
     input::{self, Filter, NoQuery, Paging, Path, Query, ValueLimit},
     output::{Content, Correlation, Page},
     problem::{Problem, Result, unknown},
@@ -251,12 +252,13 @@ async fn list_instances(State(api): Api, Who(caller): Who, mut query: Query) -> 
     (status = 200, description = "The instance.", body = Instance),
     (status = 404, description = "There is no such instance."),
 ))]
-async fn get_instance(State(api): Api, Path(id): Path<String>, query: Query) -> Result<Json<Instance>> {
+async fn get_instance(State(api): Api, Path(id): Path<String>, query: Query) -> Result<Tagged<Instance>> {
     let limit: ValueLimit = query.last()?;
     let mut instance = api.runtime.instance(input::instance_id(&id)?).await?;
+    let etag = block_in_place(|| Etag::of_variables(&instance.description.variables)).to_string();
     let variables = instance.description.variables.iter_mut();
     let truncated = variables.filter_map(|(name, value)| Some((name.to_string(), limit.cut(value)?))).collect();
-    Ok(Json(Instance { truncated, ..block_in_place(|| instance.into()) }))
+    Ok(Tagged(etag, Instance { truncated, ..block_in_place(|| instance.into()) }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -265,6 +267,8 @@ struct Variable {
     name: String,
     content_type: String,
     value: Content,
+    /// For `If-Match`.
+    etag: String,
 }
 
 /// Get one variable, whole
@@ -272,13 +276,20 @@ struct Variable {
     (status = 200, description = "The variable.", body = Variable),
     (status = 404, description = "There is no such instance, or the variable is not set."),
 ))]
-async fn get_variable(State(api): Api, Path((id, name)): Path<(String, String)>, _: NoQuery) -> Result<Json<Variable>> {
+async fn get_variable(
+    State(api): Api,
+    Path((id, name)): Path<(String, String)>,
+    _: NoQuery,
+) -> Result<Tagged<Variable>> {
     let variables = api.runtime.instance(input::instance_id(&id)?).await?.description.variables;
     let Some((_, value)) = variables.iter().find(|(known, _)| **known == name) else {
         let known: Vec<&str> = variables.iter().map(|(name, _)| &**name).collect();
         return Err(Problem::not_found(unknown("variable", &name, &known)));
     };
-    Ok(Json(block_in_place(|| Variable { name, content_type: value.body().0.to_owned(), value: value.into() })))
+    Ok(block_in_place(|| {
+        let etag = Etag::of_value(&name, value).to_string();
+        Tagged(etag.clone(), Variable { name, content_type: value.body().0.to_owned(), value: value.into(), etag })
+    }))
 }
 
 pub async fn show(api: &Context, id: InstanceId) -> Result<Json<Instance>> {

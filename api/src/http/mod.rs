@@ -6,6 +6,7 @@ mod access;
 mod bridges;
 mod broker;
 mod deployments;
+mod etag;
 mod history;
 mod idempotency;
 mod input;

@@ -48,7 +48,11 @@ pub fn methods(item: &PathItem) -> Vec<&'static str> {
 }
 
 pub fn takes_key(operation: &Operation) -> bool {
-    operation.parameters.iter().flatten().any(|one| matches!(one, RefOr::T(one) if one.name == "Idempotency-Key"))
+    takes(operation, "Idempotency-Key")
+}
+
+fn takes(operation: &Operation, name: &str) -> bool {
+    operation.parameters.iter().flatten().any(|one| matches!(one, RefOr::T(one) if one.name == name))
 }
 
 fn add_parameters(path: &str, operation: &mut Operation) {
@@ -75,6 +79,7 @@ fn add_errors(path: &str, operation: &mut Operation) {
         ("400", "The path, query or body is malformed.", true),
         ("408", "The body stopped coming.", has_body),
         ("409", "The first request with this `Idempotency-Key` took effect, and has no answer.", takes_key(operation)),
+        ("412", "It is not as `If-Match` or `If-None-Match` expects.", takes(operation, "If-Match")),
         ("413", "The body is over the limit.", has_body),
         ("415", "The body is compressed.", has_body),
         ("422", "A name or value is not allowed, or the `Idempotency-Key` is another request's.", takes_key(operation)),

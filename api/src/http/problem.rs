@@ -54,9 +54,20 @@ pub struct Particulars {
     /// How many messages the request had acted on when it was interrupted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub count: Option<u64>,
+    /// The option with which `baton token create` finds this server's database.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub database: Option<DatabaseOption>,
     /// What a retention policy would delete, if it were confirmed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub would_delete: Option<WouldDelete>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct DatabaseOption {
+    /// `--data-dir` or `--database-url`.
+    pub option: &'static str,
+    /// Without any password. Only a caller on the server's own machine is told.
+    pub value: Option<String>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::{Json, extract::State};
 use baton_interpreter::{TimerChoice, history::Attribution};
 use baton_model::{Timestamp, Value};
-use baton_runtime::Command;
+use baton_runtime::{Command, etag::Etag};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::task::block_in_place;
@@ -14,6 +14,7 @@ use utoipa_axum::routes;
 
 use super::{
     Api, Context, Routes,
+    etag::{Conditions, Tagged},
     input::{self, JsonBody, NoQuery, Operator, Path, Query, Text, Why},
     instances::{Instance, show},
     output::Content,
@@ -165,15 +166,19 @@ async fn fire_timer(
 pub type Patch = BTreeMap<String, Box<RawValue>>;
 
 pub fn assignment(patch: Patch) -> Result<Command> {
+    values(patch).map(Command::SetVariables)
+}
+
+fn values(patch: Patch) -> Result<Vec<(String, Value)>> {
     if patch.is_empty() {
         return Err(Problem::bad_request("expected an object of variables and their new values, found none"));
     }
     let variables = patch.into_iter().map(|(name, json)| Ok((name, Value::from_raw(&json)?)));
-    block_in_place(|| variables.collect::<Result<_>>()).map(Command::SetVariables)
+    block_in_place(|| variables.collect())
 }
 
 /// Set variables, all or none
-#[utoipa::path(patch, path = "/instances/{id}/variables", tag = "instances", params(Operator, Why),
+#[utoipa::path(patch, path = "/instances/{id}/variables", tag = "instances", params(Operator, Why, Conditions),
     request_body(description = "The new values, by name.", content = BTreeMap<String, Content>),
     responses(Commanded, (status = 422, description = "The instance has no such variable.")))]
 async fn set_variables(
@@ -181,7 +186,12 @@ async fn set_variables(
     Path(id): Path<String>,
     who: Operator,
     query: Query,
+    conditions: Conditions,
     JsonBody(patch): JsonBody<Patch>,
-) -> Shown {
-    command(&api, &id, assignment(patch)?, who.because(query.last::<Why>()?.reason)?).await
+) -> Result<Tagged<Instance>> {
+    let (values, by) = (values(patch)?, who.because(query.last::<Why>()?.reason)?);
+    let id = input::instance_id(&id)?;
+    api.runtime.set_variables(id, values, by, conditions.expected()?).await?;
+    let instance = api.runtime.instance(id).await?;
+    Ok(block_in_place(|| Tagged(Etag::of_variables(&instance.description.variables).to_string(), instance.into())))
 }

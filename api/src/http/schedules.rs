@@ -6,7 +6,7 @@ use baton_model::{
     destination::NameError,
     schedule::{self, Plan},
 };
-use baton_runtime::{ScheduleChange, ScheduleTarget, access::Caller};
+use baton_runtime::{Catalog, ScheduleChange, ScheduleTarget, TickOutcome, access::Caller};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
@@ -15,6 +15,7 @@ use utoipa_axum::routes;
 use super::{
     Api, Context, Routes,
     access::{Who, visible},
+    etag::{Conditions, Tagged},
     input::{JsonBody, NoQuery, Paging, Path, Payload, Query, Text, Within},
     output::{Content, Page},
     problem::{Problem, Result},
@@ -59,8 +60,12 @@ struct Schedule {
     #[schema(format = DateTime)]
     last_at: Option<String>,
     fired: i64,
-    /// Ticks left out because the run before had not ended.
+    /// Ticks left out because the run before had not ended, or the target was retired.
     skipped: i64,
+    /// Its process is retired, so its ticks are left out.
+    target_retired: bool,
+    /// For `If-Match`.
+    etag: String,
 }
 
 #[derive(Default, Serialize, ToSchema)]
@@ -71,8 +76,14 @@ struct Target {
     topic: Option<String>,
 }
 
-impl From<baton_runtime::Schedule> for Schedule {
-    fn from(schedule: baton_runtime::Schedule) -> Self {
+impl Schedule {
+    fn tagged(schedule: baton_runtime::Schedule, catalog: &Catalog) -> Tagged<Self> {
+        let schedule = Self::new(schedule, catalog);
+        Tagged(schedule.etag.clone(), schedule)
+    }
+
+    fn new(schedule: baton_runtime::Schedule, catalog: &Catalog) -> Self {
+        let etag = schedule.etag().to_string();
         let (plan, declared) = (schedule.plan, schedule.declared.is_some());
         let mut target = Target::default();
         match schedule.target {
@@ -95,6 +106,8 @@ impl From<baton_runtime::Schedule> for Schedule {
             timezone: plan.timezone,
             missed: plan.missed,
             overlap: plan.overlap,
+            target_retired: target.process.as_ref().is_some_and(|process| catalog.is_retired(process)),
+            etag,
             target,
             declared,
             paused: schedule.paused,
@@ -131,7 +144,7 @@ struct ScheduleRequest {
 }
 
 impl ScheduleRequest {
-    fn change(self) -> Result<ScheduleChange> {
+    fn change(self, conditions: Conditions) -> Result<ScheduleChange> {
         let destination = |named: Result<_, NameError>| {
             named
                 .map(ScheduleTarget::Destination)
@@ -150,7 +163,16 @@ impl ScheduleRequest {
         };
         let parameters = self.parameters.as_deref().map(Value::from_raw).transpose()?;
         let Self { cron, timezone, missed, overlap, paused, .. } = self;
-        Ok(ScheduleChange { cron, timezone, missed, overlap, parameters, target, paused })
+        Ok(ScheduleChange {
+            cron,
+            timezone,
+            missed,
+            overlap,
+            parameters,
+            target,
+            paused,
+            expected: conditions.expected()?,
+        })
     }
 }
 
@@ -179,17 +201,31 @@ struct SchedulePreview {
 #[serde(rename_all = "camelCase")]
 struct Tick {
     message_id: String,
+    /// `sent` once a queue or a process has it, `dead` for a dead letter, `unrouted` if its topic has no subscriber, or
+    /// `pending` if it is still on its way to a process.
+    outcome: &'static str,
+    /// Why it is a dead letter.
+    reason: Option<String>,
 }
 
 /// The change, if the caller could itself send to its target.
-async fn allowed(api: &Context, caller: &Caller, request: ScheduleRequest) -> Result<ScheduleChange> {
-    let change = request.change()?;
+async fn allowed(
+    api: &Context,
+    caller: &Caller,
+    request: ScheduleRequest,
+    conditions: Conditions,
+) -> Result<ScheduleChange> {
+    let change = request.change(conditions)?;
     match &change.target {
         Some(ScheduleTarget::Operation { process, .. }) => api.check_process(caller, Some(process)).await?,
         Some(ScheduleTarget::Destination(to)) => caller.may_reach(to)?,
         None => {}
     }
     Ok(change)
+}
+
+async fn apply(api: &Context, name: &str, change: ScheduleChange) -> Result<Tagged<Schedule>> {
+    Ok(Schedule::tagged(api.runtime.change_schedule(name, change).await?, &api.runtime.recent_catalog()))
 }
 
 fn needs_cron() -> Problem {
@@ -205,7 +241,8 @@ async fn list_schedules(State(api): Api, Who(caller): Who, query: Query) -> Resu
     let read = |after: Option<String>, limit| async move { runtime.schedules(after.as_deref(), limit).await };
     let shown = |one: &baton_runtime::Schedule| one.is_among(&caller.names).then(|| one.name.clone());
     let page = visible(&caller, (paging.name().map(String::from), paging.limit()), read, shown).await?;
-    Ok(Json(Page::of(page, Schedule::from)))
+    let catalog = runtime.catalog().await?;
+    Ok(Json(Page::of(page, |one| Schedule::new(one, &catalog))))
 }
 
 /// Show when an expression would tick
@@ -227,12 +264,14 @@ async fn preview_schedule(State(api): Api, query: Query) -> Result<Json<Schedule
     (status = 200, description = "The schedule.", body = Schedule),
     (status = 404, description = "There is no such schedule."),
 ))]
-async fn get_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Json<Schedule>> {
-    Ok(Json(api.runtime.schedule(&name).await?.into()))
+async fn get_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Tagged<Schedule>> {
+    let catalog = api.runtime.catalog().await?;
+    Ok(Schedule::tagged(api.runtime.schedule(&name).await?, &catalog))
 }
 
 /// Make a schedule, or replace its times and parameters
-#[utoipa::path(put, path = "/schedules/{name}", tag = "schedules", request_body = ScheduleRequest, responses(
+#[utoipa::path(put, path = "/schedules/{name}", tag = "schedules", params(Conditions),
+    request_body = ScheduleRequest, responses(
     (status = 200, description = "It is replaced.", body = Schedule),
     (status = 201, description = "It is new.", body = Schedule),
     (status = 409, description = "A process declares it, with another target."),
@@ -242,15 +281,21 @@ async fn put_schedule(
     Who(caller): Who,
     Path(name): Path<String>,
     _: NoQuery,
+    conditions: Conditions,
     JsonBody(mut request): JsonBody<ScheduleRequest>,
-) -> Result<(StatusCode, Json<Schedule>)> {
+) -> Result<(StatusCode, Tagged<Schedule>)> {
     let cron = request.cron.take().ok_or_else(needs_cron)?;
-    let (schedule, is_new) = api.runtime.put_schedule(&name, &cron, allowed(&api, &caller, request).await?).await?;
-    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(schedule.into())))
+    let change = allowed(&api, &caller, request, conditions).await?;
+    let (schedule, is_new) = api.runtime.put_schedule(&name, &cron, change).await?;
+    Ok((
+        if is_new { StatusCode::CREATED } else { StatusCode::OK },
+        Schedule::tagged(schedule, &api.runtime.recent_catalog()),
+    ))
 }
 
 /// Change some of a schedule's fields
-#[utoipa::path(patch, path = "/schedules/{name}", tag = "schedules", request_body = ScheduleRequest, responses(
+#[utoipa::path(patch, path = "/schedules/{name}", tag = "schedules", params(Conditions),
+    request_body = ScheduleRequest, responses(
     (status = 200, description = "The schedule.", body = Schedule),
     (status = 404, description = "There is no such schedule."),
     (status = 409, description = "A process declares it, with another target."),
@@ -260,19 +305,25 @@ async fn change_schedule(
     Who(caller): Who,
     Path(name): Path<String>,
     _: NoQuery,
+    conditions: Conditions,
     JsonBody(request): JsonBody<ScheduleRequest>,
-) -> Result<Json<Schedule>> {
-    Ok(Json(api.runtime.change_schedule(&name, allowed(&api, &caller, request).await?).await?.into()))
+) -> Result<Tagged<Schedule>> {
+    apply(&api, &name, allowed(&api, &caller, request, conditions).await?).await
 }
 
 /// Delete a schedule
-#[utoipa::path(delete, path = "/schedules/{name}", tag = "schedules", responses(
+#[utoipa::path(delete, path = "/schedules/{name}", tag = "schedules", params(Conditions), responses(
     (status = 204, description = "It is deleted."),
     (status = 404, description = "There is no such schedule."),
     (status = 409, description = "A process declares it."),
 ))]
-async fn delete_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<StatusCode> {
-    api.runtime.delete_schedule(&name).await?;
+async fn delete_schedule(
+    State(api): Api,
+    Path(name): Path<String>,
+    _: NoQuery,
+    conditions: Conditions,
+) -> Result<StatusCode> {
+    api.runtime.delete_schedule(&name, &conditions.expected()?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -285,8 +336,8 @@ fn pausing(paused: bool) -> ScheduleChange {
     (status = 200, description = "The schedule.", body = Schedule),
     (status = 404, description = "There is no such schedule."),
 ))]
-async fn pause_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Json<Schedule>> {
-    Ok(Json(api.runtime.change_schedule(&name, pausing(true)).await?.into()))
+async fn pause_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Tagged<Schedule>> {
+    apply(&api, &name, pausing(true)).await
 }
 
 /// Let a schedule tick again, from now on
@@ -294,13 +345,13 @@ async fn pause_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -
     (status = 200, description = "The schedule.", body = Schedule),
     (status = 404, description = "There is no such schedule."),
 ))]
-async fn resume_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Json<Schedule>> {
-    Ok(Json(api.runtime.change_schedule(&name, pausing(false)).await?.into()))
+async fn resume_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Tagged<Schedule>> {
+    apply(&api, &name, pausing(false)).await
 }
 
 /// Send a tick now, even while the schedule is paused
 #[utoipa::path(post, path = "/schedules/{name}/run", tag = "schedules", responses(
-    (status = 202, description = "The tick is stored.", body = Tick),
+    (status = 202, description = "What became of the tick.", body = Tick),
     (status = 404, description = "There is no such schedule."),
 ))]
 async fn run_schedule(
@@ -314,5 +365,12 @@ async fn run_schedule(
             "expected no body; a tick has the schedule's `parameters`, which PATCH changes",
         ));
     }
-    Ok((StatusCode::ACCEPTED, Json(Tick { message_id: api.runtime.run_schedule(&name).await?.to_string() })))
+    let (id, outcome) = api.runtime.run_schedule(&name).await?;
+    let (outcome, reason) = match outcome {
+        TickOutcome::Sent => ("sent", None),
+        TickOutcome::Pending => ("pending", None),
+        TickOutcome::Unrouted => ("unrouted", None),
+        TickOutcome::Dead(reason) => ("dead", Some(reason)),
+    };
+    Ok((StatusCode::ACCEPTED, Json(Tick { message_id: id.to_string(), outcome, reason })))
 }

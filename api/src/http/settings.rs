@@ -11,6 +11,7 @@ use utoipa_axum::routes;
 
 use super::{
     Api, Routes,
+    etag::{Conditions, Tagged},
     input::{NoQuery, Operator, Paging, Path, Payload, Query, Why},
     output::{Content, Page},
     problem::{Problem, Result},
@@ -31,13 +32,21 @@ struct Setting {
     /// Who last changed it.
     operator: Option<String>,
     reason: Option<String>,
+    /// For `If-Match`.
+    etag: String,
 }
 
 impl From<baton_runtime::Setting> for Setting {
-    fn from(baton_runtime::Setting { name, value, updated_at, by }: baton_runtime::Setting) -> Self {
+    fn from(setting: baton_runtime::Setting) -> Self {
+        let etag = setting.etag().to_string();
+        let baton_runtime::Setting { name, value, updated_at, by } = setting;
         let (value, updated_at) = (Content::from(&value), updated_at.to_string());
-        Self { name, value, updated_at, operator: by.operator, reason: by.reason }
+        Self { name, value, updated_at, operator: by.operator, reason: by.reason, etag }
     }
+}
+
+fn tagged(setting: Setting) -> Tagged<Setting> {
+    Tagged(setting.etag.clone(), setting)
 }
 
 /// The body as JSON, whatever its content type, so that `curl -d 500` sets a number.
@@ -67,12 +76,12 @@ async fn list_settings(State(api): Api, query: Query) -> Result<Json<Page<Settin
     (status = 200, description = "The setting.", body = Setting),
     (status = 404, description = "There is no such setting."),
 ))]
-async fn get_setting(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Json<Setting>> {
-    Ok(Json(api.runtime.setting(&name).await?.into()))
+async fn get_setting(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Tagged<Setting>> {
+    Ok(tagged(api.runtime.setting(&name).await?.into()))
 }
 
 /// Make or replace a setting; the body is its value
-#[utoipa::path(put, path = "/settings/{name}", tag = "settings", params(Operator, Why), request_body = Content,
+#[utoipa::path(put, path = "/settings/{name}", tag = "settings", params(Operator, Why, Conditions), request_body = Content,
     responses(
     (status = 200, description = "It is replaced.", body = Setting),
     (status = 201, description = "It is new.", body = Setting),
@@ -83,19 +92,26 @@ async fn put_setting(
     Path(name): Path<String>,
     who: Operator,
     query: Query,
+    conditions: Conditions,
     payload: Payload,
-) -> Result<(StatusCode, Json<Setting>)> {
+) -> Result<(StatusCode, Tagged<Setting>)> {
     let by = who.because(query.last::<Why>()?.reason)?;
-    let (setting, is_new) = api.runtime.put_setting(&name, &json(&payload)?, by).await?;
-    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(setting.into())))
+    let (setting, is_new) = api.runtime.put_setting(&name, &json(&payload)?, by, &conditions.expected()?).await?;
+    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, tagged(setting.into())))
 }
 
 /// Delete a setting, which then reads as null
-#[utoipa::path(delete, path = "/settings/{name}", tag = "settings", params(Operator, Why), responses(
+#[utoipa::path(delete, path = "/settings/{name}", tag = "settings", params(Operator, Why, Conditions), responses(
     (status = 204, description = "It is deleted."),
     (status = 404, description = "There is no such setting."),
 ))]
-async fn delete_setting(State(api): Api, Path(name): Path<String>, who: Operator, query: Query) -> Result<StatusCode> {
-    api.runtime.delete_setting(&name, &who.because(query.last::<Why>()?.reason)?).await?;
+async fn delete_setting(
+    State(api): Api,
+    Path(name): Path<String>,
+    who: Operator,
+    query: Query,
+    conditions: Conditions,
+) -> Result<StatusCode> {
+    api.runtime.delete_setting(&name, &who.because(query.last::<Why>()?.reason)?, &conditions.expected()?).await?;
     Ok(StatusCode::NO_CONTENT)
 }

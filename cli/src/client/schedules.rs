@@ -55,7 +55,15 @@ pub async fn run(api: &Api, options: Options) -> Result<()> {
     let changed = match options.action.unwrap_or(Action::List) {
         Action::List => return show_list(api, &api.list(api.url(&["schedules"], &[]), None).await?, TITLES, row),
         Action::Run { name } => {
-            return show(api, &post(&name, "run").await?, |tick| format!("Sent the tick {}\n", tick.text("messageId")));
+            return show(api, &post(&name, "run").await?, |tick| {
+                let id = tick.text("messageId");
+                match &*tick.text("outcome") {
+                    "dead" => format!("The tick {id} became a dead letter: {}\n", tick.text("reason")),
+                    "unrouted" => format!("The tick {id} went nowhere, since its topic has no subscriber\n"),
+                    "pending" => format!("The tick {id} is stored, and has not reached its process yet\n"),
+                    _ => format!("Sent the tick {id}\n"),
+                }
+            });
         }
         Action::Set { name, cron, timezone } => {
             api.send(Method::PATCH, api.url(&["schedules", &name], &[]), json!({"cron": cron, "timezone": timezone}))

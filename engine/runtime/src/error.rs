@@ -16,6 +16,8 @@ pub enum ErrorKind {
     WrongMethod,
     /// The request does not fit the present state of an instance or a key.
     Conflict,
+    /// What the request would change is not as its sender last saw it.
+    Stale,
     /// The request could never succeed.
     Invalid,
     /// A queue, or the server, has as many messages as it may hold.
@@ -41,6 +43,7 @@ impl ErrorKind {
             Self::NotFound => 404,
             Self::WrongMethod => 405,
             Self::Conflict => 409,
+            Self::Stale => 412,
             Self::Invalid => 422,
             Self::Full => 429,
             Self::Internal => 500,

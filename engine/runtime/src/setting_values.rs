@@ -10,6 +10,7 @@ use baton_model::{
 
 use crate::{
     Error, ErrorKind, Page, Result, Runtime,
+    etag::{Etag, Expected},
     store::{self, Connection, locks::DeploymentLock},
     work::Work,
 };
@@ -26,6 +27,12 @@ pub struct Setting {
     pub value: Value,
     pub updated_at: Timestamp,
     pub by: Attribution,
+}
+
+impl Setting {
+    pub fn etag(&self) -> Etag {
+        Etag::of_value(&self.name, &self.value)
+    }
 }
 
 #[derive(Default)]
@@ -64,7 +71,13 @@ impl Runtime {
     }
 
     /// Also says whether it is new.
-    pub async fn put_setting(&self, name: &str, value: &Value, by: Attribution) -> Result<(Setting, bool)> {
+    pub async fn put_setting(
+        &self,
+        name: &str,
+        value: &Value,
+        by: Attribution,
+        expected: &Expected,
+    ) -> Result<(Setting, bool)> {
         let invalid = |cause: String| ErrorKind::Invalid.because(cause);
         check_name(name).map_err(invalid)?;
         let value = crate::compute(|| Ok(Value::from_json(value.json().map_err(|error| invalid(error.0))?.clone())))?;
@@ -73,7 +86,7 @@ impl Runtime {
             let cause = format!("expected a value of at most {MAX_VALUE_BYTES} bytes, found {size}");
             return Err(invalid(format!("{cause}; split it over several settings")));
         }
-        let mut work = self.change_settings().await?;
+        let mut work = self.change_setting(name, expected).await?;
         let (others, their_size) = store::settings::others(&mut work.db, name).await?;
         if others >= MAX_SETTINGS || their_size + size > MAX_TOTAL_BYTES {
             return Err(ErrorKind::Conflict.because(format!(
@@ -90,9 +103,9 @@ impl Runtime {
         Ok((setting, !existed))
     }
 
-    pub async fn delete_setting(&self, name: &str, by: &Attribution) -> Result<()> {
+    pub async fn delete_setting(&self, name: &str, by: &Attribution, expected: &Expected) -> Result<()> {
         check_name(name).map_err(|_| not_found(name))?;
-        let mut work = self.change_settings().await?;
+        let mut work = self.change_setting(name, expected).await?;
         if !store::settings::remove(&mut work.db, name).await? {
             return Err(not_found(name));
         }
@@ -101,9 +114,11 @@ impl Runtime {
         Ok(())
     }
 
-    async fn change_settings(&self) -> Result<Work<'_>> {
+    async fn change_setting(&self, name: &str, expected: &Expected) -> Result<Work<'_>> {
         let mut work = Work::begin(&self.node, &self.node.queries, DeploymentLock::Unneeded).await?;
         store::settings::advance(&mut work.db).await?;
+        let found = store::settings::get(&mut work.db, name).await?;
+        expected.check("setting", name, found.as_ref().map(Setting::etag))?;
         Ok(work)
     }
 }

@@ -1,28 +1,124 @@
 // Schedules: change them with a preview of their ticks, pause them, and run them now.
 import { useState } from "react";
-import { patch, post, remove, type Schema } from "../api/client";
+import { get, patch, post, remove, type Schema } from "../api/client";
 import { pretty, typed } from "../api/json";
 import { useApi, useList } from "../api/queries";
-import { count } from "../format";
+import { count, moment, momentIn } from "../format";
 import { Link, to } from "../router";
-import { Address, API, Card, Empty, Loaded, Page, Status } from "../ui/basics";
-import { Does, FormDialog, Input, Opens, Select, TextArea, type Fields } from "../ui/dialogs";
+import { Address, API, Card, Empty, Facts, Loaded, Notice, Page, Status } from "../ui/basics";
+import { Dialog, Does, FormDialog, Input, Opens, Select, TextArea, type Fields } from "../ui/dialogs";
+import { changed, useEdit } from "../ui/edit";
 import { useSettled } from "../ui/settled";
 import { PagedTable } from "../ui/Table";
-import { Ago, Countdown, Moment } from "../ui/Time";
+import { Ago, Countdown } from "../ui/Time";
+import { Value } from "../ui/Value";
 
 type Schedule = Schema["Schedule"];
 
+type Times = Pick<Schedule, "cron" | "timezone">;
+
+const MISSED = { once: "Fire the latest missed tick", all: "Fire every missed tick", skip: "Fire no missed tick" };
+const OVERLAP = { allow: "Tick all the same", skip: "Leave the tick out" };
+const TICKS = 5;
+
+const reread = (name: string) => () => get("/schedules/{name}", { name });
+
+const target = ({ process, operation, queue, topic }: Schedule) =>
+  process ? (
+    <>
+      process <Link href={to.process(process)}>{process}</Link>
+      {operation && ` · ${operation}`}
+    </>
+  ) : (
+    <Address is={queue ? `/queue/${queue}` : `/topic/${topic}`} />
+  );
+
+/** In the schedule's zone, and in the viewer's if that shows another time. */
+function Tick({ at, zone }: { at: string; zone: string }) {
+  const there = momentIn(at, zone);
+  return (
+    <time dateTime={at}>
+      {there} {!there.startsWith(moment(at)) && <small className="muted">{moment(at)} your time</small>}
+    </time>
+  );
+}
+
+/** The ticks that the schedule has with these times. An interval counts from its next tick unless they are new. */
+function Ticks({ name, times }: { name: string; times: Times }) {
+  const often = { refetchInterval: 2000 };
+  const now = useApi("/schedules/{name}", { name }, often).data;
+  const next = (now?.cron === times.cron && now.timezone === times.timezone && now.nextAt) || undefined;
+  const preview = useApi(
+    "/schedules/preview",
+    { ...times, after: next, count: TICKS },
+    { ...often, enabled: !!now, keep: true },
+  );
+  const first = next && !preview.isPlaceholderData ? [next] : [];
+  return (
+    <>
+      <h3>The next ticks{now?.paused ? ", if it were resumed now" : now && !next && ", if it were saved now"}</h3>
+      <Loaded from={preview}>
+        {({ items }) => (
+          <ol className="ticks" aria-label="The next ticks">
+            {[...first, ...items].slice(0, TICKS).map((at) => (
+              <li key={at}>
+                <Tick at={at} zone={times.timezone.trim()} />
+              </li>
+            ))}
+          </ol>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+const whole = (schedule: Schedule) => (
+  <>
+    <Facts
+      of={[
+        ["To", target(schedule)],
+        ["Times", <code>{schedule.cron}</code>],
+        ["Time zone", schedule.timezone],
+        ["After downtime", MISSED[schedule.missed as keyof typeof MISSED]],
+        ["While the last run is live", OVERLAP[schedule.overlap as keyof typeof OVERLAP]],
+        ["Paused", schedule.paused && "Yes"],
+        ["Last tick", schedule.lastAt && <Tick at={schedule.lastAt} zone={schedule.timezone} />],
+      ]}
+    />
+    <h3>Parameters</h3>
+    <Value value={schedule.parameters} />
+  </>
+);
+
+const Retired = ({ schedule: { process, targetRetired } }: { schedule: Schedule }) =>
+  targetRetired && (
+    <Notice tone="amber">
+      The process {process} is retired. Until it is reinstated or deployed again, scheduled ticks are left out, and one
+      that is run by hand starts nothing.
+    </Notice>
+  );
+
+function View({ schedule }: { schedule: Schedule }) {
+  const { name, cron, timezone } = schedule;
+  return (
+    <Dialog title={name}>
+      <div className="dialog-body">
+        <Retired schedule={schedule} />
+        {whole(schedule)}
+        <Ticks name={name} times={{ cron, timezone }} />
+      </div>
+    </Dialog>
+  );
+}
+
 function Change({ schedule }: { schedule: Schedule }) {
+  const [{ name }, save] = [schedule, useEdit(schedule, whole)];
   const [times, setTimes] = useState({ cron: schedule.cron, timezone: schedule.timezone });
-  const preview = useApi("/schedules/preview", { ...useSettled(times), count: 5 }, { keep: true });
+  const settled = useSettled(times);
   const run = async (field: Fields) => {
     const parameters = typed("The parameters", field("parameters"));
-    await patch(
-      "/schedules/{name}",
-      { name: schedule.name },
-      { ...times, missed: field("missed"), overlap: field("overlap"), parameters },
-    );
+    const change = changed(schedule, { ...times, missed: field("missed"), overlap: field("overlap"), parameters });
+    await save((etag) => patch("/schedules/{name}", { name }, change, etag), reread(name));
     return "The schedule is changed";
   };
   return (
@@ -30,6 +126,7 @@ function Change({ schedule }: { schedule: Schedule }) {
       <div className="fields">
         <Input
           label="Cron expression or interval"
+          name="cron"
           className="mono"
           required
           value={times.cron}
@@ -37,6 +134,7 @@ function Change({ schedule }: { schedule: Schedule }) {
         />
         <Input
           label="Time zone"
+          name="timezone"
           list="zones"
           required
           value={times.timezone}
@@ -48,40 +146,14 @@ function Change({ schedule }: { schedule: Schedule }) {
           <option key={zone} value={zone} />
         ))}
       </datalist>
-      <h3>The next ticks, in your time zone</h3>
-      <Loaded from={preview}>
-        {({ items }) => (
-          <ol className="ticks" aria-label="The next ticks">
-            {items.map((at) => (
-              <li key={at}>
-                <Moment at={at} />{" "}
-                <span className="muted">
-                  <Countdown to={at} />
-                </span>
-              </li>
-            ))}
-          </ol>
-        )}
-      </Loaded>
+      <Ticks name={name} times={settled} />
       <div className="fields">
-        <Select
-          label="After downtime"
-          name="missed"
-          defaultValue={schedule.missed}
-          options={[
-            ["once", "Fire the latest missed tick"],
-            ["all", "Fire every missed tick"],
-            ["skip", "Fire no missed tick"],
-          ]}
-        />
+        <Select label="After downtime" name="missed" defaultValue={schedule.missed} options={Object.entries(MISSED)} />
         <Select
           label="While the last run is live"
           name="overlap"
           defaultValue={schedule.overlap}
-          options={[
-            ["allow", "Tick all the same"],
-            ["skip", "Leave the tick out"],
-          ]}
+          options={Object.entries(OVERLAP)}
         />
       </div>
       <TextArea
@@ -95,35 +167,54 @@ function Change({ schedule }: { schedule: Schedule }) {
   );
 }
 
+function RunNow({ schedule }: { schedule: Schedule }) {
+  const run = async () => {
+    const { outcome, reason } = await post("/schedules/{name}/run", { name: schedule.name });
+    if (outcome === "sent") return "The tick is sent";
+    return outcome === "dead" ? (
+      <Notice tone="red">
+        The tick became a <Link href={to.unmatched({ state: "dead", process: schedule.process })}>dead letter</Link>:{" "}
+        {reason}.
+      </Notice>
+    ) : (
+      <Notice tone="amber">
+        {outcome === "unrouted"
+          ? "Nobody subscribes to the topic, so the tick went nowhere."
+          : "The tick is stored, but has not reached the process yet."}
+      </Notice>
+    );
+  };
+  return (
+    <FormDialog title={`Run ${schedule.name} now?`} submit="Run now" run={run}>
+      <p>It sends one tick, beside those that are scheduled.</p>
+      <Retired schedule={schedule} />
+    </FormDialog>
+  );
+}
+
+function Delete({ schedule }: { schedule: Schedule }) {
+  const [{ name }, save] = [schedule, useEdit(schedule, whole)];
+  const run = async () => {
+    await save((etag) => remove("/schedules/{name}", { name }, undefined, etag), reread(name));
+    return "The schedule is deleted";
+  };
+  return (
+    <FormDialog title={`Delete ${name}?`} submit="Delete" run={run} destructive>
+      <p>It ticks no more.</p>
+    </FormDialog>
+  );
+}
+
 function Actions({ schedule }: { schedule: Schedule }) {
   const { name, paused, declared } = schedule;
-  const run = () => post("/schedules/{name}/run", { name }).then(() => "The tick is sent");
-  const erase = () => remove("/schedules/{name}", { name }).then(() => "The schedule is deleted");
   return (
     <>
       {!declared && (
-        <Opens
-          small
-          look="danger"
-          needs="operate"
-          dialog={
-            <FormDialog title={`Delete ${name}?`} submit="Delete" run={erase} destructive>
-              <p>It ticks no more.</p>
-            </FormDialog>
-          }
-        >
+        <Opens small look="danger" needs="operate" dialog={<Delete schedule={schedule} />}>
           Delete
         </Opens>
       )}
-      <Opens
-        small
-        needs="operate"
-        dialog={
-          <FormDialog title={`Run ${name} now?`} submit="Run now" run={run}>
-            <p>It sends one tick, beside those that are scheduled.</p>
-          </FormDialog>
-        }
-      >
+      <Opens small needs="operate" dialog={<RunNow schedule={schedule} />}>
         Run now
       </Opens>
       <Does
@@ -140,20 +231,14 @@ function Actions({ schedule }: { schedule: Schedule }) {
       <Opens small needs="operate" dialog={<Change schedule={schedule} />}>
         Change
       </Opens>
+      <Opens small look="quiet" dialog={<View schedule={schedule} />}>
+        View
+      </Opens>
     </>
   );
 }
 
 export function SchedulesPage() {
-  const target = ({ process, operation, queue, topic }: Schedule) =>
-    process ? (
-      <>
-        process <Link href={to.process(process)}>{process}</Link>
-        {operation && ` · ${operation}`}
-      </>
-    ) : (
-      <Address is={queue ? `/queue/${queue}` : `/topic/${topic}`} />
-    );
   return (
     <Page title="Schedules">
       <Card>
@@ -190,7 +275,22 @@ export function SchedulesPage() {
             },
             {
               head: "Next",
-              cell: (one) => (one.paused ? <Status is="paused" /> : one.nextAt && <Countdown to={one.nextAt} />),
+              cell: (one) =>
+                one.paused || one.targetRetired ? (
+                  <>
+                    {one.paused && <Status is="paused" />}{" "}
+                    {one.targetRetired && <Status is="target retired" tone="red" />}
+                  </>
+                ) : (
+                  one.nextAt && (
+                    <>
+                      <Countdown to={one.nextAt} />
+                      <small>
+                        <Tick at={one.nextAt} zone={one.timezone} />
+                      </small>
+                    </>
+                  )
+                ),
             },
             {
               head: "Last",

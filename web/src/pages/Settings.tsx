@@ -1,19 +1,39 @@
 // Settings: the values that expressions read as `$settings`, which change without a deployment.
-import { put, remove, type Schema } from "../api/client";
+import { get, put, remove, type Schema } from "../api/client";
 import { pretty, typed } from "../api/json";
 import { useAll } from "../api/queries";
-import { API, Card, Empty, Loaded, Page } from "../ui/basics";
-import { FormDialog, Input, Opens, TextArea, type Fields } from "../ui/dialogs";
+import { API, Card, Empty, Facts, Loaded, Page } from "../ui/basics";
+import { Dialog, FormDialog, Input, Opens, TextArea, type Fields } from "../ui/dialogs";
+import { useEdit } from "../ui/edit";
 import { NameFilter, useNameFilter } from "../ui/NameFilter";
 import { Table } from "../ui/Table";
-import { Ago } from "../ui/Time";
-import { oneLine } from "../ui/Value";
+import { Ago, Moment } from "../ui/Time";
+import { oneLine, Value } from "../ui/Value";
 
-function Edit({ setting, taken = [] }: { setting?: Schema["Setting"]; taken?: string[] }) {
+type Setting = Schema["Setting"];
+
+const reread = (name: string) => () => get("/settings/{name}", { name });
+
+const whole = ({ value, updatedAt, operator, reason }: Setting) => (
+  <>
+    <Value value={value} />
+    <Facts
+      of={[
+        ["Changed", <Moment at={updatedAt} />],
+        ["By", operator],
+        ["Reason", reason],
+      ]}
+    />
+  </>
+);
+
+function Edit({ setting }: { setting?: Setting }) {
+  const save = useEdit(setting, whole);
   const run = async (field: Fields) => {
-    const name = setting?.name ?? field("name").trim();
-    if (taken.includes(name)) throw new Error(`There is a setting named ${name} already. Change that one.`);
-    await put("/settings/{name}", { name, reason: field("reason") }, typed("The value", field("value")));
+    const [name, value] = [setting?.name ?? field("name").trim(), typed("The value", field("value"))];
+    const write = (etag: string | null, seen?: Setting) =>
+      put("/settings/{name}", { name, reason: field("reason") }, value, seen?.name === name ? etag : null);
+    await save(write, reread(name));
     return `${name} is set`;
   };
   return (
@@ -31,9 +51,12 @@ function Edit({ setting, taken = [] }: { setting?: Schema["Setting"]; taken?: st
   );
 }
 
-function Delete({ name }: { name: string }) {
-  const run = (field: Fields) =>
-    remove("/settings/{name}", { name, reason: field("reason") }).then(() => `${name} is deleted`);
+function Delete({ setting }: { setting: Setting }) {
+  const [{ name }, save] = [setting, useEdit(setting, whole)];
+  const run = async (field: Fields) => {
+    await save((etag) => remove("/settings/{name}", { name, reason: field("reason") }, undefined, etag), reread(name));
+    return `${name} is deleted`;
+  };
   return (
     <FormDialog title={`Delete ${name}?`} submit="Delete" run={run} destructive recorded>
       <p>Expressions then read it as null.</p>
@@ -55,12 +78,7 @@ export function SettingsPage() {
       actions={
         <>
           <NameFilter />
-          <Opens
-            look="primary"
-            icon="plus"
-            needs="operate"
-            dialog={<Edit taken={settings.data?.map(({ name }) => name)} />}
-          >
+          <Opens look="primary" icon="plus" needs="operate" dialog={<Edit />}>
             New setting
           </Opens>
         </>
@@ -81,7 +99,7 @@ export function SettingsPage() {
               }
               columns={[
                 { head: "Name", cell: ({ name }) => name },
-                { head: "Value", kind: "wide", cell: ({ value }) => <code>{oneLine(value)}</code> },
+                { head: "Value", kind: "wide", cell: ({ value }) => <code className="spaced">{oneLine(value)}</code> },
                 {
                   head: "Changed",
                   cell: ({ updatedAt, operator, reason }) => (
@@ -97,10 +115,21 @@ export function SettingsPage() {
                   kind: "actions",
                   cell: (setting) => (
                     <>
+                      <Opens
+                        small
+                        look="quiet"
+                        dialog={
+                          <Dialog title={setting.name} wide>
+                            <div className="dialog-body">{whole(setting)}</div>
+                          </Dialog>
+                        }
+                      >
+                        View
+                      </Opens>
                       <Opens small needs="operate" dialog={<Edit setting={setting} />}>
                         Change
                       </Opens>
-                      <Opens small look="danger" needs="operate" dialog={<Delete name={setting.name} />}>
+                      <Opens small look="danger" needs="operate" dialog={<Delete setting={setting} />}>
                         Delete
                       </Opens>
                     </>

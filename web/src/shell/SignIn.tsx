@@ -1,10 +1,11 @@
 // Asks for a token when the server wants one. The token is exchanged for a cookie, and is not kept.
 import { useMutation } from "@tanstack/react-query";
-import { useEffect, type ReactNode } from "react";
-import { challenged, post, remove } from "../api/client";
+import { useEffect, useState, type ReactNode } from "react";
+import { ApiError, challenged, get, post, remove, type Schema } from "../api/client";
 import { queries, useApi } from "../api/queries";
 import { SessionContext, useSession } from "../api/session";
-import { Button, Failure, Loaded, Notice } from "../ui/basics";
+import { shellWord } from "../format";
+import { Button, Copy, Failure, Loaded, Notice } from "../ui/basics";
 import { closeDialog, Does, fieldsOf, Input } from "../ui/dialogs";
 import { Icon } from "../ui/Icon";
 import logo from "./logo.svg";
@@ -50,6 +51,31 @@ function Doorway({ children }: { children: ReactNode }) {
   );
 }
 
+/** Without the server's database, the command would make a token in a new one. */
+function TokenCommand() {
+  const [database, setDatabase] = useState<Schema["DatabaseOption"] | null>();
+  useEffect(() => {
+    get("/session", {}).catch((error: unknown) => error instanceof ApiError && setDatabase(error.problem.database));
+  }, []);
+  if (!database) return null;
+  const isUrl = database.option === "--database-url";
+  const value = database.value ? shellWord(database.value) : isUrl ? "URL" : "FOLDER";
+  const command = `baton token create NAME --role admin ${database.option} ${value}`;
+  return (
+    <div className="muted">
+      To make a token, run this beside the server
+      {!database.value
+        ? `, with the ${isUrl ? "URL" : "folder"} of its database`
+        : isUrl && ", with any password in PGPASSWORD"}
+      :
+      <div className="command">
+        <code>{command}</code>
+        <Copy text={command} what="the command" />
+      </div>
+    </div>
+  );
+}
+
 function SignIn() {
   // Nothing that one person has read or begun is left for the next.
   useEffect(() => {
@@ -71,11 +97,7 @@ function SignIn() {
           Sign in
         </Button>
       </form>
-      <p className="muted">
-        To make a token, run this beside the server:
-        <br />
-        <code>baton token create NAME --role admin</code>
-      </p>
+      <TokenCommand />
     </Doorway>
   );
 }

@@ -42,7 +42,7 @@ export function Table<T>({ rows, columns, id, href, empty }: Props<T>) {
           {rows.map((row) => (
             <tr key={id(row)} className={href && "leads"} onClick={(event) => open(event, row)}>
               {shown.map(({ head, kind, cell }) => (
-                <td key={head} className={kind}>
+                <td key={head} className={kind} data-head={head}>
                   {cell(row)}
                 </td>
               ))}

@@ -1,5 +1,5 @@
 // Running what an operator asked for: once, however they click, and safely again if its outcome is unknown.
-import { useRef, useState } from "react";
+import { useCallback, useRef, useState } from "react";
 import { withKeys, type Keys } from "../api/keys";
 
 /** Spread on a button, it makes a double click count as one, even if the first has put something else in its place. */
@@ -49,5 +49,7 @@ export function useAction<A extends unknown[], T>(run: (...given: A) => Promise<
       )
       .finally(() => (isRunning.current = false));
   };
-  return { ...state, start, reset: () => void (isRunning.current || setState(IDLE)) };
+  /** For when the same request has come to mean another action. */
+  const forget = useCallback(() => keys.current.clear(), []);
+  return { ...state, start, forget, reset: () => void (isRunning.current || setState(IDLE)) };
 }

@@ -153,9 +153,9 @@ export function Copy({ text, what }: { text: string; what: string }) {
   );
 }
 
-export function Notice({ tone, children }: { tone: Tone; children: ReactNode }) {
+export function Notice({ tone, isAlert, children }: { tone: Tone; isAlert?: boolean; children: ReactNode }) {
   return (
-    <div className={`notice ${tone}`} role={tone === "red" ? "alert" : undefined}>
+    <div className={`notice ${tone}`} role={isAlert || tone === "red" ? "alert" : undefined}>
       <Icon name={tone === "green" ? "check" : tone === "red" || tone === "amber" ? "alert" : "dot"} />
       <div>{children}</div>
     </div>

@@ -63,7 +63,7 @@ const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** A button for what is harmless enough to need no confirming. */
 export function Does({ run, ...button }: ButtonProps & { run: () => Promise<string | undefined> }) {
-  const { start, isPending, error } = useAction(async () => {
+  const { start, forget, isPending, error } = useAction(async () => {
     failed.set(null);
     const text = await run();
     if (!text) return;
@@ -71,6 +71,8 @@ export function Does({ run, ...button }: ButtonProps & { run: () => Promise<stri
     // It may be a toggle, which must show its new meaning before it can be pressed again.
     await Promise.all([pause(400), Promise.race([refreshed(), pause(3000)])]);
   });
+  // A toggle that has turned has nothing left to repeat.
+  useEffect(forget, [forget, button.children]);
   useEffect(() => void (error && failed.set(error)), [error]);
   return <Button {...button} {...ONCE} aria-busy={isPending} aria-disabled={isPending} onClick={() => start()} />;
 }

@@ -22,7 +22,7 @@ use crate::{
     gate::{Page, Unidentified},
     http::{
         Api, Context, PREFIX, broker, idempotency, input, openapi,
-        problem::{Problem, Result},
+        problem::{DatabaseOption, Particulars, Problem, Result},
         soap, unrouted,
     },
 };
@@ -56,6 +56,9 @@ pub async fn guard(State(api): Api, request: Request, next: Next) -> Response {
         (Err(problem), Some(route)) if route.as_str().starts_with("/soap/") => soap::refuse(&head, problem),
         (Err(problem), Some(route)) if problem.status == 403 && lacks_method(&api, &route, &head.method) => {
             unrouted::wrong_method(State(api.clone()), head.method, route).await.into_response()
+        }
+        (Err(problem), Some(route)) if problem.status == 401 && route.as_str().ends_with("/session") => {
+            challenge(with_database(&api, &head, problem).into_response(), BEARER)
         }
         (Err(problem), _) => challenge(problem.into_response(), BEARER),
     };
@@ -113,6 +116,15 @@ async fn check_subject(api: &Context, caller: &Caller, subject: Subject, head: &
         }
     }
     Ok(())
+}
+
+/// Tells someone who wants to sign in where a token is made. Folders and hosts are no business of other machines.
+fn with_database(api: &Context, head: &Parts, problem: Problem) -> Problem {
+    let (option, value) = api.gate.database();
+    let is_local =
+        head.extensions.get().is_some_and(|it: &Transport| !it.approach.is_remote && !it.approach.is_proxied);
+    let database = Some(DatabaseOption { option, value: is_local.then(|| value.clone()) });
+    problem.with(Particulars { database, ..Particulars::default() })
 }
 
 fn lacks_method(api: &Context, route: &MatchedPath, method: &Method) -> bool {

@@ -16,6 +16,7 @@ use super::{named, topics::Subscription};
 use crate::http::{
     Api, Routes,
     access::{Who, visible},
+    etag::{Conditions, Tagged},
     input::{FromText, JsonBody, NoQuery, Paging, Path, Query, Text},
     output::Page,
     problem::{Result, unknown},
@@ -31,6 +32,8 @@ struct Queue {
     name: String,
     counts: Counts,
     policy: Policy,
+    /// Of its policy, for `If-Match`.
+    etag: String,
     /// The number of deliveries that makes a dead letter: `maxDeliveries`, or its default.
     delivery_limit: Option<u32>,
     /// What feeds it, if it is a subscription's queue.
@@ -43,10 +46,15 @@ impl From<QueueInfo> for Queue {
             name: name.to_string(),
             counts: counts.into(),
             delivery_limit: policy.delivery_limit(&name),
+            etag: policy.etag().to_string(),
             policy: policy.into(),
             subscription: subscription.map(Subscription::from),
         }
     }
+}
+
+fn tagged(queue: Queue) -> Tagged<Queue> {
+    Tagged(queue.etag.clone(), queue)
 }
 
 /// Exact, and from one moment: `in` is the sum of the other five.
@@ -171,22 +179,23 @@ async fn list_queues(State(api): Api, Who(caller): Who, query: Query) -> Result<
     (status = 200, description = "The queue.", body = Queue),
     (status = 404, description = "Nothing has used the queue."),
 ))]
-async fn get_queue(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Json<Queue>> {
-    Ok(Json(api.runtime.queue(&named(&name)?).await?.into()))
+async fn get_queue(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Tagged<Queue>> {
+    Ok(tagged(api.runtime.queue(&named(&name)?).await?.into()))
 }
 
 /// Replace a queue's policy
-#[utoipa::path(put, path = "/queues/{name}", tag = "queues", request_body = Policy,
+#[utoipa::path(put, path = "/queues/{name}", tag = "queues", params(Conditions), request_body = Policy,
     responses((status = 200, description = "The queue.", body = Queue)))]
 async fn set_policy(
     State(api): Api,
     Path(name): Path<String>,
     _: NoQuery,
+    conditions: Conditions,
     JsonBody(policy): JsonBody<Policy>,
-) -> Result<Json<Queue>> {
+) -> Result<Tagged<Queue>> {
     let queue = named(&name)?;
-    api.runtime.set_policy(&queue, &policy.into()).await?;
-    Ok(Json(api.runtime.queue(&queue).await?.into()))
+    api.runtime.set_policy(&queue, &policy.into(), &conditions.expected()?).await?;
+    Ok(tagged(api.runtime.queue(&queue).await?.into()))
 }
 
 /// Get the counters of all temporary destinations together

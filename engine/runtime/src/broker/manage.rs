@@ -8,6 +8,7 @@ use super::{Policy, QueueName, Subscription, Unfinished, batches::Batches};
 use crate::{
     Envelope, ErrorKind, QueuedMessage, Result, Runtime,
     access::Names,
+    etag::Expected,
     node::Node,
     outbox::{DEAD_LETTER_PROPERTIES, Outbox},
     signals::Signal,
@@ -64,12 +65,16 @@ pub struct Replay {
 
 impl Runtime {
     /// Replaces the whole policy.
-    pub async fn set_policy(&self, queue: &QueueName, policy: &Policy) -> Result<()> {
+    pub async fn set_policy(&self, queue: &QueueName, policy: &Policy, expected: &Expected) -> Result<()> {
         policy.check()?;
         let mut work = Work::on_broker(&self.node).await?;
         if policy.order != work.view.topology.policy(queue).order {
             store::messages::impose_order(&mut work.db, queue, policy.order).await?;
         }
+        let stored = store::topology::lock_policy(&mut work.db, queue.as_str()).await?;
+        // A queue for which none was set shows the default policy, and that has a tag too.
+        let found = stored.or_else(|| (*expected != Expected::Absent).then(Policy::default));
+        expected.check("policy of", queue.as_str(), found.as_ref().map(Policy::etag))?;
         store::topology::set_policy(&mut work.db, queue.as_str(), policy).await?;
         work.outbox.signals.insert(Signal::Queue(queue.clone()));
         work.commit().await

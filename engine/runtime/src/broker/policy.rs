@@ -4,7 +4,7 @@ use baton_model::Span;
 use serde::{Deserialize, Serialize};
 
 use super::QueueName;
-use crate::{ErrorKind, Result};
+use crate::{ErrorKind, Result, etag::Etag};
 
 const DEFAULT_MAX_DELIVERIES: u32 = 10;
 /// In seconds, for a queue without delays of its own. Ten deliveries outlast an outage of four minutes.
@@ -41,6 +41,10 @@ pub enum Order {
 }
 
 impl Policy {
+    pub fn etag(&self) -> Etag {
+        Etag::of(self)
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let negative = |span: &Span| !span.is_positive() && *span != Span::ZERO;
         let rules = [

@@ -23,7 +23,7 @@ pub use retire::Retirement;
 use serde::{Deserialize, Serialize};
 pub(crate) use worker::work_on_jobs;
 
-use crate::{Result, Runtime, turn::Input};
+use crate::{Result, Runtime, etag::Expected, turn::Input};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
@@ -90,7 +90,24 @@ impl Runtime {
         if let Command::Migrate(migration) = command {
             return Box::pin(self.migrate(instance, migration, by)).await?.refusal().map_or(Ok(()), Err);
         }
-        let order = Arc::new(Order::new(command, by, None).requested(None));
+        self.give(instance, Order::new(command, by, None)).await
+    }
+
+    /// Like [`Command::SetVariables`], if they are as expected.
+    pub async fn set_variables(
+        &self,
+        instance: InstanceId,
+        values: Vec<(String, Value)>,
+        by: Attribution,
+        expected: Expected,
+    ) -> Result<()> {
+        let mut order = Order::new(Command::SetVariables(values), by, None);
+        order.expected = expected;
+        self.give(instance, order).await
+    }
+
+    async fn give(&self, instance: InstanceId, order: Order) -> Result<()> {
+        let order = Arc::new(order.requested(None));
         self.node.process_lane.submit(&self.node, Input::Command { instance, order }).await.map(drop)
     }
 }

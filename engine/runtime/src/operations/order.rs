@@ -11,7 +11,9 @@ use baton_model::{
 use sha2::{Digest, Sha256};
 
 use super::Command;
-use crate::{Catalog, Error, ErrorKind, InstanceFilter, InstanceSummary, Result, Version, turn::Answer};
+use crate::{
+    Catalog, Error, ErrorKind, InstanceFilter, InstanceSummary, Result, Version, etag::Expected, turn::Answer,
+};
 
 /// For how long the same request counts as a repeat.
 const REPEAT_WITHIN: Span = Span::from_secs(600);
@@ -22,6 +24,8 @@ pub(crate) struct Order {
     pub by: Attribution,
     /// Of a job.
     pub among: Option<Chosen>,
+    /// Of the variables that it sets.
+    pub expected: Expected,
     /// Of a migration. Except in a dry run, it is in the turn's catalog.
     pub target: Option<Arc<Version>>,
     /// A digest of all that the request says, if a repeat of it would act on the next step.
@@ -39,7 +43,7 @@ pub(crate) struct Chosen {
 impl Order {
     /// From a sender that never repeats itself.
     pub fn new(command: Command, by: Attribution, target: Option<Arc<Version>>) -> Self {
-        Self { command, by, among: None, target, identity: None }
+        Self { command, by, among: None, expected: Expected::Anything, target, identity: None }
     }
 
     /// From a request, which may have been sent before.

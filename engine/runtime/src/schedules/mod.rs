@@ -2,21 +2,24 @@
 //!
 //! A schedule is one row, and changes or ticks only under that row's lock.
 
+mod run;
 mod ticker;
 
 use std::sync::Arc;
 
 use baton_model::{
-    Destination, MessageId, Process, Timestamp, Value,
+    Destination, Process, Timestamp, Value,
     destination::check_name,
     schedule::{Overlap, Plan, Timetable},
 };
+pub use run::TickOutcome;
 use serde::{Deserialize, Serialize};
 pub(crate) use ticker::keep_time;
 
 use crate::{
     Error, ErrorKind, Page, Result, Runtime,
     access::{Kind, Names},
+    etag::{Etag, Expected},
     excerpt,
     signals::Signal,
     store::{self, locks::DeploymentLock},
@@ -59,12 +62,18 @@ pub struct ScheduleChange {
     pub parameters: Option<Value>,
     pub target: Option<ScheduleTarget>,
     pub paused: Option<bool>,
+    pub expected: Expected,
 }
 
 impl Schedule {
     fn new(name: &str, plan: Plan, target: ScheduleTarget) -> Self {
         let name = name.to_owned();
         Self { name, plan, target, declared: None, paused: false, next_at: None, last_at: None, fired: 0, skipped: 0 }
+    }
+
+    /// Ticks leave it as it is.
+    pub fn etag(&self) -> Etag {
+        Etag::of(&(&self.plan, &self.target, self.paused))
     }
 
     /// The process whose `receive` it is.
@@ -162,6 +171,7 @@ impl Runtime {
         let mut work = self.work_on_schedules().await?;
         store::locks::lock(&mut work.db, &[crate::key::KeyId::schedule(name)]).await?;
         let known = store::schedules::lock(&mut work.db, name).await?;
+        change.expected.check("schedule", name, known.as_ref().map(Schedule::etag))?;
         let is_new = known.is_none();
         let fresh = || Some(Schedule::new(name, Plan::new(cron), change.target.clone()?));
         let schedule = known.or_else(fresh).ok_or_else(|| {
@@ -172,24 +182,17 @@ impl Runtime {
 
     pub async fn change_schedule(&self, name: &str, change: ScheduleChange) -> Result<Schedule> {
         let (work, schedule) = self.lock_schedule(name).await?;
+        change.expected.check("schedule", name, Some(schedule.etag()))?;
         let base = schedule.plan.clone();
         save(work, schedule, change, base).await
     }
 
-    pub async fn delete_schedule(&self, name: &str) -> Result<()> {
+    pub async fn delete_schedule(&self, name: &str, expected: &Expected) -> Result<()> {
         let (mut work, schedule) = self.lock_schedule(name).await?;
         schedule.check_not_declared("it cannot be deleted")?;
+        expected.check("schedule", name, Some(schedule.etag()))?;
         store::schedules::remove(&mut work.db, name).await?;
         work.commit().await
-    }
-
-    /// Sends a tick now, even if the schedule is paused. Its other ticks stay as they are.
-    pub async fn run_schedule(&self, name: &str) -> Result<MessageId> {
-        let (mut work, mut schedule) = self.lock_schedule(name).await?;
-        let now = work.view.now;
-        let message = ticker::fire(&mut work, &mut schedule, now, true);
-        store::schedules::save(&mut work.db, &schedule).await?;
-        work.commit().await.map(|()| message)
     }
 
     async fn work_on_schedules(&self) -> Result<Work<'_>> {

@@ -4,7 +4,7 @@
 use std::{sync::Arc, time::Duration};
 
 use baton_model::{
-    MessageId, Outgoing, Span, Timestamp,
+    Message, MessageId, Outgoing, Span, Timestamp,
     schedule::{Missed, Overlap},
 };
 use tokio::time::Instant;
@@ -102,19 +102,19 @@ async fn is_running(work: &mut Work<'_>, schedule: &Schedule) -> Result<bool> {
     Ok(counts.values().any(|counts| counts.depth() > 0))
 }
 
-pub(super) fn fire(work: &mut Work<'_>, schedule: &mut Schedule, tick: Timestamp, manual: bool) -> MessageId {
+pub(super) fn fire(work: &mut Work<'_>, schedule: &mut Schedule, tick: Timestamp, manual: bool) -> Message {
     let id = MessageId(Uuid::now_v7());
     let message = Outgoing::new(schedule.plan.tick(&schedule.name, tick, manual)).stamp(id, work.view.now);
     match schedule.target.clone() {
-        ScheduleTarget::Destination(to) => work.outbox.send(&to, message, None),
+        ScheduleTarget::Destination(to) => work.outbox.send(&to, message.clone(), None),
         ScheduleTarget::Operation { process, operation } => {
             // The gate shows whether a run is live, and keeps a tick that is already on its way from overlapping it.
             let gate = (schedule.plan.overlap == Overlap::Skip).then(|| KeyId::schedule(&schedule.name).0);
-            let envelope = Envelope { gate, ..Envelope::new(message) };
+            let envelope = Envelope { gate, ..Envelope::new(message.clone()) };
             work.outbox.hand_to(Address::Operation { process, operation }, envelope, None);
         }
     }
     schedule.fired += 1;
     schedule.last_at = Some(tick);
-    id
+    message
 }

@@ -87,3 +87,8 @@ pub async fn is_owned(db: &mut Connection, gate: KeyId) -> Result<bool> {
     let query = sqlx::query_scalar("select exists (select from key_owners where key = $1)");
     Ok(query.bind(gate.0).fetch_one(db).await?)
 }
+
+/// The numbers of the first and the last mail that is not delayed, among which is any tick on its way to a process.
+pub async fn mail_in_transit(db: &mut Connection) -> Result<(Option<i64>, Option<i64>)> {
+    Ok(sqlx::query_as("select min(seq), max(seq) from mail where due_at is null").fetch_one(db).await?)
+}

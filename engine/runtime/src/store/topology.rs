@@ -32,6 +32,17 @@ pub async fn read(db: &mut Connection) -> Result<TopologyRows> {
     Ok(TopologyRows { generation, policies, subscriptions: rows.collect() })
 }
 
+/// Locks the queue's policy, and gives it if one was set. If none was, the caller must set one or roll back.
+pub async fn lock_policy(db: &mut Connection, queue: &str) -> Result<Option<Policy>> {
+    let query = sqlx::query_scalar(
+        "insert into queue_policies (queue, policy) values ($1, '')
+         on conflict (queue) do update set policy = queue_policies.policy
+         returning policy",
+    );
+    let stored: Vec<u8> = query.bind(queue).fetch_one(db).await?;
+    (!stored.is_empty()).then(|| codec::decode("policy", &stored)).transpose()
+}
+
 pub async fn set_policy(db: &mut Connection, queue: &str, policy: &Policy) -> Result<()> {
     let query = sqlx::query(
         "insert into queue_policies (queue, policy) values ($1, $2)

@@ -13,7 +13,7 @@ import { Countdown, Moment } from "../../ui/Time";
 import { oneLine } from "../../ui/Value";
 import { Command, FireTimer, Skip } from "./commands";
 import type { Event } from "./history";
-import { EditVariable } from "./Variables";
+import { EditVariable } from "./EditVariable";
 
 type Instance = Schema["Instance"];
 const SHOWN = 8;

@@ -1,76 +1,14 @@
-// An instance's variables, as they are or as they were, and editing one.
-import { useQuery } from "@tanstack/react-query";
-import { useState } from "react";
-import { get, patch, type Schema } from "../../api/client";
-import { pretty, typed } from "../../api/json";
-import { activityLabel, bytes, clock, isLive, sum } from "../../format";
-import { Empty, Failure, Notice, Status } from "../../ui/basics";
-import { FormDialog, Input, Opens, Select, TextArea, type Fields } from "../../ui/dialogs";
+// An instance's variables, as they are or as they were.
+import { get, type Schema } from "../../api/client";
+import { activityLabel, clock, isLive, sum } from "../../format";
+import { Empty, Status } from "../../ui/basics";
+import { Opens } from "../../ui/dialogs";
 import { Value } from "../../ui/Value";
+import { EditVariable } from "./EditVariable";
 import { carried, carriedWhole, type Event } from "./history";
 import { joined, type Past } from "./replay";
 
 type Instance = Schema["Instance"];
-
-/** A browser takes seconds to lay out more in a text field. */
-const EDITABLE = 200_000;
-
-export function EditVariable({ instance: { id, variables }, first }: { instance: Instance; first?: string }) {
-  const names = Object.keys(variables);
-  const [name, setName] = useState(first ?? names[0] ?? "");
-  // Read once: a live update must not replace what is being typed.
-  const current = useQuery({
-    queryKey: ["editing", id, name],
-    queryFn: () => get("/instances/{id}/variables/{variable}", { id, variable: name }),
-    enabled: !!name,
-    gcTime: 0,
-    staleTime: Infinity,
-  });
-  const document =
-    current.data && !current.data.contentType.includes("json") && typeof current.data.value === "string"
-      ? current.data.value
-      : undefined;
-  const text = name ? current.data && (document ?? pretty(current.data.value)) : "";
-  const isHuge = !!text && text.length > EDITABLE;
-  // The API shows bytes as an object, and saving that would turn them into JSON.
-  const isBinary = !!current.data && !current.data.contentType.includes("json") && document === undefined;
-  const run = async (field: Fields) => {
-    const variable = name || field("name").trim();
-    await patch(
-      "/instances/{id}/variables",
-      { id, reason: field("reason") },
-      { [variable]: document === undefined ? typed("The value", field("value")) : field("value") },
-    );
-    return `${variable} is set`;
-  };
-  return (
-    <FormDialog title="Edit a variable" submit="Save" run={run} disabled={text === undefined} recorded wide>
-      <Select
-        label="Variable"
-        value={name}
-        options={[...names, ["", "One that is not set yet"]]}
-        onChange={(event) => setName(event.target.value)}
-      />
-      {!name && <Input label="Name" name="name" required />}
-      <Failure error={current.error} />
-      {isHuge && (
-        <Notice tone="amber">At {bytes(text.length)}, it is too large to edit here. What you enter replaces it.</Notice>
-      )}
-      {isBinary && <Notice tone="amber">It holds bytes, which cannot be edited. What you enter replaces them.</Notice>}
-      {text !== undefined && (
-        <TextArea
-          key={name}
-          label="Value"
-          name="value"
-          rows={12}
-          required
-          defaultValue={isHuge || isBinary ? "" : text}
-          hint={document === undefined ? "As JSON" : "It keeps its content type, if it fits that."}
-        />
-      )}
-    </FormDialog>
-  );
-}
 
 export function Variables({ instance }: { instance: Instance }) {
   const { id, status, variables, truncated } = instance;

@@ -9,8 +9,8 @@ use baton_model::InstanceId;
 
 use super::Decision;
 use crate::{
-    Command, Error, ErrorKind, Migration, MigrationReport, Result, instances::no_such_instance, operations::Order,
-    store::instances::Inbox, turn::Answer,
+    Command, Error, ErrorKind, Migration, MigrationReport, Result, etag::Expected, instances::no_such_instance,
+    operations::Order, store::instances::Inbox, turn::Answer,
 };
 
 /// So many messages under each of a migrated instance's keys are judged anew. The rest stay in its inbox.
@@ -41,6 +41,15 @@ impl Decision<'_> {
         {
             let cause = format!("expected an incident at {:?}, found one at {found:?}", crate::excerpt(wanted));
             return Ok(Err(ErrorKind::Conflict.because(cause)));
+        }
+        if let Command::SetVariables(changed) = &order.command
+            && order.expected != Expected::Anything
+        {
+            let run = self.run(id);
+            let variables = run.state.describe(&run.version.process).variables;
+            if let Err(stale) = order.expected.check_variables(&variables, changed) {
+                return Ok(Err(stale));
+            }
         }
         let now = self.view.now;
         if let Some(answer) = self.runs.get(&id).and_then(|run| order.repeat(&run.state, now)) {
