@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import EXAMPLES, ApiError, eventually
+from harness import EXAMPLES, ApiError, eventually, run_baton
 from harness.scenario import process, send_all, wait_for_counts
 
 OF_INSTANCES = ["instances", "history", "large_values", "key_values", "chunks", "key_owners", "long_histories"]
@@ -76,6 +76,15 @@ def test_a_policy_can_be_put_back_as_it_is_shown(api, period):
     shown = api.put("retention", {"endedInstances": period})
 
     assert api.put("retention", shown) == shown
+
+
+def test_a_journal_and_kept_results_refuse_6m_too(api):
+    refused = api.request("PUT", "queues/orders", {"journal": "6m"})
+    assert (refused.status_code, "P6M for months" in refused.text) == (400, True)
+    api.put("queues/orders", {"journal": "PT6M"})
+    assert api.queue("orders")["policy"]["journal"] == "PT6M"
+
+    assert "P6M for months" in run_baton("serve", "--keep-results", "6m").stderr
 
 
 def test_a_change_that_would_delete_now_says_how_much_and_needs_confirming(api, database):

@@ -81,7 +81,7 @@ pub struct RuntimeLimits {
     hold: Span,
 
     /// How long idempotency keys and replies are kept
-    #[arg(long, env = "BATON_KEEP_RESULTS", value_name = "DURATION", value_parser = positive)]
+    #[arg(long, env = "BATON_KEEP_RESULTS", value_name = "DURATION", value_parser = kept_for)]
     #[arg(default_value_t = Settings::default().keep_results)]
     keep_results: Span,
 
@@ -121,6 +121,10 @@ impl RuntimeLimits {
 
 pub fn count<T: TryFrom<u64> + Clone + Send + Sync>() -> RangedU64ValueParser<T> {
     RangedU64ValueParser::new().range(1..=1_000_000_000)
+}
+
+fn kept_for(text: &str) -> Result<Span, String> {
+    text.parse::<baton_runtime::KeptFor>().and_then(|_| positive(text))
 }
 
 pub fn positive(text: &str) -> Result<Span, String> {

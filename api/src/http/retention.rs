@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt, num::NonZeroU32};
 
 use axum::{Json, extract::State, http::StatusCode};
 use baton_model::Span;
-use baton_runtime::{Keep, Loss};
+use baton_runtime::{Keep, KeptFor, Loss};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -25,28 +25,18 @@ struct Period(Option<Span>);
 
 const FOREVER: &str = "forever";
 
-/// The number in a duration such as `6m`. That means minutes, where people who speak of retention mean months.
-fn bare_minutes(text: &str) -> Option<&str> {
-    text.trim().strip_suffix('m').filter(|number| number.parse::<f64>().is_ok())
-}
-
 impl FromText for Period {
     fn from_text(text: &str) -> Result<Self, String> {
-        if let Some(number) = bare_minutes(text) {
-            let number = excerpt(number);
-            return Err(format!("expected P{number}M for months or PT{number}M for minutes, found \"{number}m\""));
-        }
-        let span = (text != FOREVER).then(|| Span::from_text(text)).transpose();
-        span.map(Self).map_err(|cause| format!("{cause}; {FOREVER:?} is allowed too"))
+        let kept = (text != FOREVER).then(|| KeptFor::from_text(text)).transpose();
+        kept.map(|kept| Self(kept.map(|kept| kept.0))).map_err(|cause| format!("{cause}; {FOREVER:?} is allowed too"))
     }
 }
 
 impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = self.0.map_or_else(|| FOREVER.to_owned(), |span| span.to_string());
-        match bare_minutes(&text) {
-            Some(number) => write!(f, "PT{number}M"),
-            None => f.write_str(&text),
+        match self.0 {
+            Some(span) => KeptFor(span).fmt(f),
+            None => f.write_str(FOREVER),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use axum::{Json, extract::State};
 use baton_model::Span;
 use baton_runtime::{
+    KeptFor,
     access::Kind,
     broker::{self, QueueCounts, QueueInfo, QueueName},
 };
@@ -111,9 +112,9 @@ struct Policy {
     ttl: Option<Text<Span>>,
     /// Messages a second, for all consumers together.
     rate: Option<f64>,
-    /// How long consumed and expired messages stay in the journal.
+    /// How long consumed and expired messages stay in the journal. Months are written `P6M` and minutes `PT6M`.
     #[schema(value_type = Option<String>)]
-    journal: Option<Text<Span>>,
+    journal: Option<Text<KeptFor>>,
 }
 
 struct Order(broker::Order);
@@ -143,7 +144,7 @@ impl From<broker::Policy> for Policy {
             order: Some(Text(Order(policy.order))),
             ttl: policy.ttl.map(Text),
             rate: policy.rate,
-            journal: policy.journal.map(Text),
+            journal: policy.journal.map(KeptFor).map(Text),
         }
     }
 }
@@ -157,7 +158,7 @@ impl From<Policy> for broker::Policy {
             order: policy.order.map(|order| order.0.0).unwrap_or_default(),
             ttl: policy.ttl.map(|ttl| ttl.0),
             rate: policy.rate,
-            journal: policy.journal.map(|kept| kept.0),
+            journal: policy.journal.map(|kept| kept.0.0),
         }
     }
 }

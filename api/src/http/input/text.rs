@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use baton_interpreter::Status;
 use baton_model::{Destination, InstanceId, MessageId, Span, Timestamp, selector::Selector};
-use baton_runtime::broker::Receipt;
+use baton_runtime::{KeptFor, broker::Receipt};
 use chrono::DateTime;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
@@ -51,6 +51,12 @@ impl FromText for Span {
             span if span.is_positive() || span == Self::ZERO => Ok(span),
             _ => Err(expected("a duration that is not negative", text)),
         }
+    }
+}
+
+impl FromText for KeptFor {
+    fn from_text(text: &str) -> Result<Self, String> {
+        text.parse()
     }
 }
 
