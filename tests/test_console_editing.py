@@ -73,6 +73,33 @@ def test_any_value_survives_being_shown_and_edited_again_and_again(console):
             assert dict(exact(api.request("GET", path).text))[field] == exact(text.replace('"round"', '"again"'))
 
 
+def test_any_value_survives_being_sent_and_browsed(console):
+    rng = random.Random(41)
+    text = f"[{','.join(arbitrary(rng) for _ in range(20))}]"
+    console.api.put("queues/browsed", {})
+    console.open("/queues/browsed")
+    console.button("Send a message").click()
+    console.fill(Body=text)
+    console.button("Send", console.dialog).click()
+    console.button("Done", console.dialog).click()
+    console.main.get_by_role("row").last.get_by_role("button").first.click()
+    assert exact(console.dialog.locator("pre").text_content()) == exact(text)
+    assert dict(dict(exact(console.api.request("GET", "queues/browsed/messages").text))["items"][0])["body"] == exact(
+        text
+    )
+
+
+def test_a_form_is_edited_as_an_object_and_stays_a_form(console):
+    api, form = console.api, "application/x-www-form-urlencoded"
+    api.deploy(process("posted", '<receive operation="go" variable="order" createInstance="yes"/><wait for="1h"/>'))
+    instance = api.call("posted", "go", "zip=1011", headers={"content-type": form})["instanceId"]
+    console.open(f"/instances/{instance}")
+    console.button("Edit order").click()
+    console.confirm("Save", Value=console.dialog.get_by_label("Value").input_value().replace("1011", "10115"))
+    order = api.get(f"instances/{instance}/variables/order")
+    assert (order["contentType"], order["value"]) == (form, {"zip": "10115"})
+
+
 def test_a_message_shows_its_properties_and_sender_as_they_are(console_of, guarded):
     properties = {"big": 9007199254740993, "empty": "", "path": 'C:\\in "x"', "digits": "42"}
     guarded.holder("shop", "sender").post("queues/q/batch", {"messages": [{"body": 1, "properties": properties}]})

@@ -31,7 +31,7 @@ const isDocument = (variable?: Variable) =>
 function opening(from?: Variable): Draft & { obstacle?: string } {
   if (!from) return { text: "", isJson: true };
   // The API shows bytes as an object, and saving that would turn them into JSON.
-  if (!from.contentType.includes("json") && !isDocument(from))
+  if (!/json|x-www-form-urlencoded/i.test(from.contentType) && !isDocument(from))
     return { from, text: "", isJson: true, obstacle: "It holds bytes, which cannot be edited." };
   // A text field drops carriage returns, which JSON spells out.
   const isJson = !isDocument(from) || String(from.value).includes("\r");
