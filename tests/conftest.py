@@ -10,6 +10,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import BINARY, Client, Clients, Database, Node, Partner, Postgres, Proxy  # noqa: E402
+from harness.brokers import Baton  # noqa: E402
 from harness.tokens import Guarded  # noqa: E402
 
 pytest_plugins = ["harness.console"]
@@ -115,6 +116,16 @@ def clients() -> Iterator[Clients]:
     """Makes STOMP clients."""
     with closing(Clients()) as clients:
         yield clients
+
+
+@pytest.fixture
+def peer(tmp_path_factory: pytest.TempPathFactory, shared_postgres: Postgres) -> Iterator[Baton]:
+    """A second Baton, for a bridge to connect to."""
+    database = shared_postgres.create_database()
+    with closing(Baton(tmp_path_factory.mktemp("peer"), database.url)) as peer:
+        peer.start()
+        yield peer
+    shared_postgres.drop_database(database)
 
 
 @pytest.fixture

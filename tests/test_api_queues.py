@@ -1,6 +1,7 @@
 """Queues, topics and subscriptions as HTTP shows them."""
 
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import ANY
 
 from harness import eventually
 
@@ -125,7 +126,7 @@ def test_a_subscription_is_made_read_as_a_queue_and_ended(api):
     api.publish("news", 3)
 
     assert [(message["body"], message["topic"]) for message in api.receive("high", max=9)] == [(2, "prices.eu")]
-    assert api.get("subscriptions/high") == api.queue("high")["subscription"] == {"name": "high", **wanted}
+    assert api.get("subscriptions/high") == api.queue("high")["subscription"] == {"name": "high", "etag": ANY, **wanted}
     assert [one["name"] for one in api.items("subscriptions", limit=1)] == ["all", "high"]
     assert api.items("topics", limit=1) == [
         {"name": "news", "published": 1, "unrouted": 1},

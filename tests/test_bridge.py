@@ -4,26 +4,15 @@ import re
 import signal
 import socket
 import ssl
-from contextlib import closing
 
 import pytest
 import trustme
 
 from harness import ROOT, eventually, run_baton
 from harness.bridging import Relay, counted, route, running, write_config
-from harness.brokers import Baton
 
 IN = {"in.a": {"from": "/queue/there", "to": "/queue/arrived"}}
 OUT = {"out.b": {"from": "/queue/leaving", "to": "/queue/sent"}}
-
-
-@pytest.fixture
-def peer(tmp_path_factory, shared_postgres):
-    database = shared_postgres.create_database()
-    with closing(Baton(tmp_path_factory.mktemp("peer"), database.url)) as peer:
-        peer.start()
-        yield peer
-    shared_postgres.drop_database(database)
 
 
 @pytest.fixture

@@ -112,7 +112,7 @@ def test_consumers_on_all_nodes_are_listed_while_they_listen(start_node, clients
     eventually(lambda: listed("queues/work") == [("http", None, 0, 1), ("stomp", "size > 1", 1, 0)])
     eventually(lambda: listed("topics/prices.eu") == [("stomp", None, 1, 1)])
     assert one.api.get("queues/work/consumers")["items"][0]["client"] == "127.0.0.1"
-    assert one.api.get("queues/parts/consumers") == {"items": [], "processes": ["collect"]}
+    assert one.api.get("queues/parts/consumers") == {"items": [], "processes": ["collect"], "bridges": []}
     assert listed("topics/weather") == []
     client.do("UNSUBSCRIBE", {"id": prices})
     eventually(lambda: listed("topics/prices.eu") == [])

@@ -23,11 +23,15 @@ export function withQuery(path: string, query: Query = {}) {
 const under = (section: string) => (name: string, query?: Query) =>
   withQuery(`/${section}/${encodeURIComponent(name)}`, query);
 
+/** No path can hold `.` or `..`. The server also takes a destination's whole address as its name. */
+const destination = (kind: string) => (name: string, query?: Query) =>
+  under(`${kind}s`)(name === "." || name === ".." ? `/${kind}/${name}` : name, query);
+
 export const to = {
   process: under("processes"),
   instance: under("instances"),
-  queue: under("queues"),
-  topic: under("topics"),
+  queue: destination("queue"),
+  topic: destination("topic"),
   job: under("jobs"),
   instances: (filter: Query) => withQuery("/instances", filter),
   unmatched: (filter: Query) => withQuery("/unmatched", filter),

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
-use baton_model::{Destination, Span, selector::Selector, topic::TopicPattern};
+use baton_model::{Destination, Span, addressable, selector::Selector, topic::TopicPattern};
 use baton_runtime::{
     bridges::RouteName,
     broker::QueueName,
@@ -231,7 +231,9 @@ fn is_topic(remote: &str) -> bool {
 /// A queue or a topic of Baton's.
 pub fn local(text: &str) -> Result<Destination> {
     match text.parse::<Destination>().map_err(|error| error.to_string())? {
-        lasting @ (Destination::Queue(_) | Destination::Topic(_)) => Ok(lasting),
+        lasting @ (Destination::Queue(_) | Destination::Topic(_)) => {
+            addressable::check_destination(&lasting).map(|()| lasting)
+        }
         temporary => Err(format!("expected a queue or a topic, found {temporary}")),
     }
 }

@@ -60,12 +60,24 @@ enum BridgeDirection {
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-enum BridgeState {
+pub enum BridgeState {
     Connecting,
     Running,
     Blocked,
     Retrying,
     Stopped,
+}
+
+impl From<RouteState> for BridgeState {
+    fn from(state: RouteState) -> Self {
+        match state {
+            RouteState::Connecting => Self::Connecting,
+            RouteState::Running => Self::Running,
+            RouteState::Blocked => Self::Blocked,
+            RouteState::Retrying => Self::Retrying,
+            RouteState::Stopped => Self::Stopped,
+        }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -97,13 +109,7 @@ impl From<RouteInfo> for BridgeRoute {
             from: report.from,
             to: report.to,
             subscription: report.subscription,
-            state: match report.state {
-                RouteState::Connecting => BridgeState::Connecting,
-                RouteState::Running => BridgeState::Running,
-                RouteState::Blocked => BridgeState::Blocked,
-                RouteState::Retrying => BridgeState::Retrying,
-                RouteState::Stopped => BridgeState::Stopped,
-            },
+            state: report.state.into(),
             node: node.map(|id| id.to_string()),
             address,
             server: server.flatten(),

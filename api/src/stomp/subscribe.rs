@@ -6,6 +6,7 @@ use baton_model::{Destination, selector::Selector};
 use baton_runtime::{
     access::Right,
     broker::{self, MessageFilter, QueueName, Verdict},
+    etag::Expected,
 };
 use tokio::{sync::mpsc, task::JoinHandle};
 
@@ -95,7 +96,7 @@ impl Subscriptions {
         let pump = tokio::spawn(async move {
             let outcome = match consumer {
                 Some(consumer) => pump.consume(consumer, asked.as_ref(), prefetch).await,
-                None => pump.browse(MessageFilter { selector, ids: None }).await,
+                None => pump.browse(MessageFilter::selecting(selector)).await,
             };
             outcome.map_err(|refusal| failures.try_send(refusal)).ok();
         });
@@ -149,7 +150,7 @@ impl Subscriptions {
                 if durable.is_shared(self.client_id.as_deref()) {
                     self.check_unchanged(&subscription).await?;
                 }
-                self.shared.runtime.subscribe(&subscription).await?;
+                self.shared.runtime.subscribe(&subscription, &Expected::Anything).await?;
                 Ok((subscription.queue, false))
             }
             Some(_) => Err(Refusal::new("expected a durable subscription to be to a /topic/, found a temporary one")),

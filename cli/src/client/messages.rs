@@ -156,6 +156,9 @@ fn describe_receipt(receipt: &Json) -> String {
         "started" => format!("Started the instance {instance}\n"),
         "delivered" => format!("Delivered to the instance {instance}\n"),
         "held" => format!("Holding the message {message} until an instance can take it\n"),
+        _ if receipt.at("unrouted").is_some() => {
+            "No subscription or process wanted the message, so it is not stored\n".into()
+        }
         _ => format!("Sent the message {message}\n"),
     }
 }

@@ -28,7 +28,7 @@ pub enum Command {
     Receive(Remote<messages::Receiving>),
     /// Find, repair and export instances
     Instances(Remote<instances::Options>),
-    /// List queues, and browse, purge or resubmit their messages
+    /// List queues, and browse, move, delete, resubmit or replay their messages
     Queues(Remote<queues::Options>),
     /// List, change, pause and run schedules
     Schedules(Remote<schedules::Options>),

@@ -64,6 +64,9 @@ fn build(bundle: &Bundle, only: Option<&str>) -> Result<Deployment, Vec<Diagnost
     processes.sort_by(|one, other| one.process.file.cmp(&other.process.file));
     if only.is_none() {
         starters::check(processes.iter().map(|definition| &definition.process), [], &mut diagnostics);
+        processes
+            .iter()
+            .for_each(|definition| crate::addressable::check_process(&definition.process, &mut diagnostics));
     }
     if processes.is_empty() && diagnostics.error_count() == 0 {
         let file = bundle.files().next().map_or("", |(file, _)| file);

@@ -3,6 +3,7 @@
 //! Source files in either language compile to one [`Process`]. Nothing here reads a clock, and the only I/O is to
 //! read the system's time zones.
 
+pub mod addressable;
 pub mod archive;
 pub mod bpel;
 pub mod bundle;

@@ -49,6 +49,18 @@ impl TopicPattern {
         levels.next().is_none()
     }
 
+    /// Whether some topic matches both.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let (mut ours, mut theirs) = (self.0.split('.'), other.0.split('.'));
+        loop {
+            match (ours.next(), theirs.next()) {
+                (Some(REST), _) | (_, Some(REST)) | (None, None) => return true,
+                (Some(one), Some(other)) if one == other || one == ONE || other == ONE => {}
+                _ => return false,
+            }
+        }
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

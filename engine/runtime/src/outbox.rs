@@ -86,18 +86,21 @@ impl Outbox {
         }
     }
 
-    pub fn send(&mut self, to: &Destination, message: Message, not_before: Option<Timestamp>) {
+    /// Says whether it was published to a topic and nobody wanted it.
+    pub fn send(&mut self, to: &Destination, message: Message, not_before: Option<Timestamp>) -> bool {
         if let Some(ReplyAddress { instance, call }) = ReplyAddress::of(to) {
             let outcome = Outcome::Answered(ReplyAddress::response(message));
-            return self.mail(Mail::Answer { instance, call, outcome }, not_before);
+            self.mail(Mail::Answer { instance, call, outcome }, not_before);
+            return false;
         }
         let queues = self.view.topology.queues_for(to, &message);
-        let mut envelope = Envelope::new(message);
+        let (mut envelope, mut is_unrouted) = (Envelope::new(message), false);
         match to {
             Destination::Topic(topic) => {
                 envelope.topic = Some(topic.clone());
                 let processes = self.view.catalog.subscribers(topic, &envelope.message);
                 self.tally.published(topic, queues.len() + processes.len());
+                is_unrouted = queues.is_empty() && processes.is_empty();
                 let takers =
                     processes.iter().cloned().map(Party::Process).chain(queues.iter().filter_map(Party::queue));
                 takers.for_each(|taker| self.observed.route(Party::of(to), Some(taker), 1));
@@ -111,6 +114,7 @@ impl Outbox {
         for queue in queues {
             self.enqueue(queue, envelope.clone(), not_before);
         }
+        is_unrouted
     }
 
     /// Sends a message to where processes will find it.

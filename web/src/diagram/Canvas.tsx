@@ -1,5 +1,13 @@
 // A drawing to pan and zoom. It scrolls like any other element, so the keyboard and the focus work as they do elsewhere.
-import { useEffect, useLayoutEffect, useRef, useState, type PointerEvent, type ReactNode } from "react";
+import {
+  useEffect,
+  useLayoutEffect,
+  useRef,
+  useState,
+  type MouseEvent,
+  type PointerEvent,
+  type ReactNode,
+} from "react";
 import { Button } from "../ui/basics";
 import { useSize } from "../ui/size";
 import type { Point, Rect } from "./block";
@@ -9,6 +17,12 @@ const MARGIN = 28;
 /** A drawing that would have to be smaller than this to fit scrolls instead. */
 const LEGIBLE = 0.72;
 
+/** A press that has moved further than this, in pixels, is a drag and no click. */
+const SLACK = 4;
+
+/** Where each drawing was left. */
+const places = new Map<string | undefined, { chosen?: number; left: number; top: number }>();
+
 interface Props {
   label: string;
   width: number;
@@ -16,12 +30,14 @@ interface Props {
   focus?: Rect;
   /** It reads like a list, so it need not fit from top to bottom. */
   isLong?: boolean;
+  /** A drawing that is shown again under this name is zoomed and scrolled as it was left. */
+  place?: string;
   children: ReactNode;
 }
 
-export function Canvas({ label, width, height, focus, isLong, children }: Props) {
+export function Canvas({ label, width, height, focus, isLong, place, children }: Props) {
   const [view, room] = useSize<HTMLDivElement>();
-  const [chosen, setChosen] = useState<number>();
+  const [chosen, setChosen] = useState(places.get(place)?.chosen);
   const [fullWidth, fullHeight] = [width + 2 * MARGIN, height + 2 * MARGIN];
   const fitting = Math.min(1.15, (room.width - 2) / fullWidth, (room.height - 2) / fullHeight);
   const scale = chosen ?? Math.max(LEGIBLE, fitting, isLong ? Math.min(1, (room.width - 20) / fullWidth) : 0);
@@ -48,6 +64,18 @@ export function Canvas({ label, width, height, focus, isLong, children }: Props)
     element.scrollTo((element.scrollLeft + x) * factor - x, (element.scrollTop + y) * factor - y);
   }, [view, scale, chosen]);
 
+  // It has its size only once the view has been measured.
+  const isMeasured = room.width > 0;
+  useLayoutEffect(() => {
+    const left = places.get(place);
+    if (isMeasured && left) view.current?.scrollTo(left.left, left.top);
+  }, [view, place, isMeasured]);
+  const remember = () => {
+    if (place && isMeasured && view.current)
+      places.set(place, { chosen, left: view.current.scrollLeft, top: view.current.scrollTop });
+  };
+  useEffect(remember);
+
   const [focusX, focusY] = focus ? [focus.x + focus.width / 2, focus.y + focus.height / 2] : [];
   useEffect(() => {
     const element = view.current;
@@ -62,13 +90,33 @@ export function Canvas({ label, width, height, focus, isLong, children }: Props)
     setChosen(undefined);
     void (document.fullscreenElement ? document.exitFullscreen() : view.current?.parentElement?.requestFullscreen());
   };
+  const dragged = useRef(0);
   const drag = ({ buttons, movementX, movementY, pointerType, currentTarget, target }: PointerEvent) => {
-    if (buttons === 1 && pointerType === "mouse" && target !== currentTarget)
+    if (buttons === 1 && pointerType === "mouse" && target !== currentTarget) {
       currentTarget.scrollBy(-movementX, -movementY);
+      dragged.current += Math.hypot(movementX, movementY);
+    }
+  };
+  const endDrag = (event: MouseEvent) => {
+    // A click from the keyboard has no count.
+    if (dragged.current <= SLACK || !event.detail) return;
+    event.preventDefault();
+    event.stopPropagation();
   };
   return (
     <div className="canvas">
-      <div className="canvas-view" ref={view} tabIndex={0} role="group" aria-label={label} onPointerMove={drag}>
+      <div
+        className="canvas-view"
+        ref={view}
+        tabIndex={0}
+        role="group"
+        aria-label={label}
+        onPointerDown={() => (dragged.current = 0)}
+        onPointerMove={drag}
+        onClickCapture={endDrag}
+        onDragStart={(event) => event.preventDefault()}
+        onScroll={remember}
+      >
         <div className="canvas-sheet">
           <svg
             width={Math.floor(fullWidth * scale)}

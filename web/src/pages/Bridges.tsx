@@ -14,6 +14,8 @@ const TONES: Record<Schema["BridgeState"], Tone> = {
   stopped: "grey",
 };
 
+export const BridgeStatus = ({ is }: { is: Schema["BridgeState"] }) => <Status is={is} tone={TONES[is]} />;
+
 export function Bridges() {
   const isLimited = useIsLimited();
   const bridges = useAll("/bridges", {}, { enabled: !isLimited, refetchInterval: 3000 }).data ?? [];
@@ -37,7 +39,7 @@ export function Bridges() {
                 </>
               ),
             },
-            { head: "State", cell: ({ state }) => <Status is={state} tone={TONES[state]} /> },
+            { head: "State", cell: ({ state }) => <BridgeStatus is={state} /> },
             {
               head: "Route",
               kind: "wide",

@@ -116,10 +116,10 @@ function Unmatched({
         <div className="row">
           {queue ? (
             <>
-              <Opens small needs="operate" dialog={<Resubmit queue={queue} choice={{ ids: [message.id] }} />}>
+              <Opens small needs="operate" dialog={<Resubmit queue={queue} choice={{ number }} />}>
                 Resubmit
               </Opens>
-              <Opens small look="danger" needs="operate" dialog={<DeleteMessage queue={queue} id={message.id} />}>
+              <Opens small look="danger" needs="operate" dialog={<DeleteMessage queue={queue} number={number} />}>
                 Delete
               </Opens>
             </>
@@ -161,7 +161,7 @@ function Unmatched({
           <MessageDetails
             message={message}
             truncated={truncated}
-            whole={queue ? () => wholeBody("messages", queue, message.id) : undefined}
+            whole={queue ? () => wholeBody("messages", queue, number) : undefined}
           />
         </div>
       </details>

@@ -1,5 +1,6 @@
 // A chart of some figures over time. The legend gives their values under the pointer.
 import { useState } from "react";
+import { skew } from "../api/client";
 import { clock, compact, moment, most } from "../format";
 import type { Tone } from "./basics";
 import { useSize } from "./size";
@@ -17,6 +18,8 @@ interface Props<P> {
   lines: Line<P>[];
   format?: (value: number) => string;
   steps?: number[];
+  /** The last point is not final, so the line to it is dotted. */
+  isFilling?: boolean;
 }
 
 interface RateProps<P> extends Pick<Props<P>, "label" | "lines"> {
@@ -33,7 +36,8 @@ export const TIMES = [
   ...WHOLE.map((days) => days * 86_400_000),
 ];
 
-export function Chart<P extends { at: string }>({ label, points, lines, format = compact, steps = DECIMAL }: Props<P>) {
+export function Chart<P extends { at: string }>(props: Props<P>) {
+  const { label, points, lines, format = compact, steps = DECIMAL, isFilling } = props;
   const [box, { width }] = useSize<HTMLDivElement>();
   const [aimed, setAimed] = useState<number | null>(null);
   const peak = most(lines.flatMap((line) => points.map((point) => line.of(point) ?? 0)));
@@ -43,11 +47,12 @@ export function Chart<P extends { at: string }>({ label, points, lines, format =
   const x = (at: number) => LEFT + (at / last) * (width - LEFT - RIGHT);
   const y = (value: number) => TOP + (1 - value / (ticks * step)) * (HEIGHT - TOP - BOTTOM);
   // A point between two gaps is a stroke of no length, which round caps show as a dot.
-  const path = (line: Line<P>) =>
+  const path = (line: Line<P>, from = 0, until = points.length) =>
     points
-      .map((point, at) => {
-        const [value, before] = [line.of(point), points[at - 1]];
-        return value == null ? "" : `${before && line.of(before) != null ? "L" : "M"}${x(at)} ${y(value)}h0`;
+      .slice(from, until)
+      .map((point, at, part) => {
+        const [value, before] = [line.of(point), part[at - 1]];
+        return value == null ? "" : `${before && line.of(before) != null ? "L" : "M"}${x(from + at)} ${y(value)}h0`;
       })
       .join("");
   const isLong = Date.parse(points.at(-1)?.at ?? "") - Date.parse(points[0]?.at ?? "") > 86_400_000 * 1.5;
@@ -106,7 +111,8 @@ export function Chart<P extends { at: string }>({ label, points, lines, format =
                 points.some((one) => line.of(one)) && (
                   <g key={line.name} className={line.tone}>
                     {line.filled && <path className="area" d={`${path(line)}V${y(0)}H${LEFT}z`} />}
-                    <path className="line" d={path(line)} />
+                    <path className="line" d={path(line, 0, isFilling ? last : points.length)} />
+                    {isFilling && <path className="line" strokeDasharray="1 4" d={path(line, last - 1)} />}
                   </g>
                 ),
             )}
@@ -123,11 +129,16 @@ export function Chart<P extends { at: string }>({ label, points, lines, format =
   );
 }
 
+/** Over less time than this, one message would look like a flood. */
+const SHORTEST_SECONDS = 10;
+
 /** Of counts, shown as so many a minute. */
 export function RateChart<P extends { at: string }>({ label, series, lines }: RateProps<P>) {
-  // The last interval is still filling and would look like a collapse, so it shows only if it is all there is.
-  const whole = series.points.slice(0, -1);
-  const points = lines.some((line) => whole.some((point) => line.of(point))) ? whole : series.points;
-  const rates = lines.map((line) => ({ ...line, of: (point: P) => ((line.of(point) ?? 0) * 60) / series.stepSeconds }));
-  return <Chart label={label} points={points} lines={rates} />;
+  // The last interval is still filling, so its rate is over the time that has passed of it.
+  const current = series.points.at(-1);
+  const passed = (Date.now() + skew.use() - Date.parse(current?.at ?? "")) / 1000;
+  const seconds = (point: P) =>
+    Math.min(series.stepSeconds, point === current ? Math.max(passed, SHORTEST_SECONDS) : Infinity);
+  const rates = lines.map((line) => ({ ...line, of: (point: P) => ((line.of(point) ?? 0) * 60) / seconds(point) }));
+  return <Chart label={label} points={series.points} lines={rates} isFilling />;
 }

@@ -87,6 +87,8 @@ function Result({ status, instanceId, fault, body, isReceipt }: Outcome) {
     );
   }
   const { outcome } = body as Partial<Schema["Accepted"]>;
+  if ((body as Schema["Sent"]).unrouted)
+    return <Notice tone="amber">No subscription or process wants it, so it is not stored.</Notice>;
   if (outcome === "held")
     return (
       <Notice tone="amber">

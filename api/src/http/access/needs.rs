@@ -73,7 +73,7 @@ fn versioned(method: &str, route: &str) -> Option<Need> {
         (_, Some(rest)) => match (method, collection, rest) {
             ("GET", "replies", "") | ("POST", "temp-queues", "/messages") => Role(Send, Sifted),
             ("POST", "topics", "/messages" | "/batch" | "/request") => Role(Send, Topic),
-            ("GET", "topics", "/consumers") | ("GET", "statistics/topics", "") => Role(View, Topic),
+            ("GET", "topics", "/consumers" | "/recent") | ("GET", "statistics/topics", "") => Role(View, Topic),
             ("GET", "subscriptions" | "statistics/queues", "") => Role(View, Queue),
             ("PUT" | "DELETE", "subscriptions", "") => Role(Send, Queue),
             ("GET", "schedules", "") => Role(View, Schedule),
@@ -123,7 +123,7 @@ fn of_instance(method: &str, rest: &str) -> Option<Right> {
 
 fn of_queue(method: &str, rest: &str) -> Option<Right> {
     Some(match (method, rest) {
-        ("GET", "" | "/messages" | "/journal" | "/consumers") => View,
+        ("GET", "" | "/messages" | "/count" | "/journal" | "/journal/count" | "/consumers") => View,
         ("POST", "/messages" | "/batch" | "/request" | "/receive" | "/ack" | "/nack") => Send,
         ("PUT", "") | ("DELETE", "/messages" | "/messages/{id}") => Operate,
         ("POST", "/move" | "/resubmit" | "/journal/replay") => Operate,

@@ -4,15 +4,15 @@ use axum::{Json, extract::State};
 use baton_model::{MessageId, Timestamp, selector::Selector};
 use baton_runtime::{
     JournalEntry, QueuedMessage,
-    broker::{Disposal, MessageFilter, QueueName, Replay},
+    broker::{Counted, Disposal, MessageFilter, QueueName, Replay},
 };
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{Selection, named};
+use super::{Selection, count::why_left, named};
 use crate::http::{
-    Api, Routes,
+    Api, Context, Routes,
     access::Who,
     input::{self, JsonBody, NoQuery, Paging, Path, Query, Text, ValueLimit},
     output::{Message, Page},
@@ -32,6 +32,8 @@ pub fn routes() -> Routes {
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct BrowsedMessage {
+    /// It names this message in this queue. Copies of a message share its `id`, and never their number.
+    number: i64,
     #[serde(flatten)]
     message: Message,
     /// `ready`, `delayed` or `leased`.
@@ -39,13 +41,17 @@ struct BrowsedMessage {
     /// When its delay or lease ends. A connection's lease lasts as long as the connection.
     #[schema(format = DateTime)]
     hidden_until: Option<String>,
+    /// Of a dead letter: where it died, and so where resubmitting sends it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    origin: Option<String>,
     /// The body's whole size, if `maxValueBytes` cut it short.
     #[serde(skip_serializing_if = "Option::is_none")]
     truncated: Option<usize>,
 }
 
 impl BrowsedMessage {
-    fn new(QueuedMessage { envelope, leased, hidden_until, .. }: QueuedMessage, limit: &ValueLimit) -> Self {
+    fn new(QueuedMessage { seq, envelope, leased, hidden_until, .. }: QueuedMessage, limit: &ValueLimit) -> Self {
+        let origin = envelope.origin.as_ref().map(ToString::to_string);
         let (message, truncated) = Message::within(envelope, limit);
         let state = match (leased, hidden_until) {
             (true, _) => "leased",
@@ -53,13 +59,15 @@ impl BrowsedMessage {
             (false, None) => "ready",
         };
         let hidden_until = hidden_until.filter(|until| *until < Timestamp::MAX).map(|until| until.to_string());
-        Self { message, state, hidden_until, truncated }
+        Self { number: seq, message, state, hidden_until, origin, truncated }
     }
 }
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct JournalledMessage {
+    /// It names this entry in this journal.
+    number: i64,
     #[serde(flatten)]
     message: Message,
     /// `consumed` or `expired`.
@@ -73,10 +81,10 @@ struct JournalledMessage {
 }
 
 impl JournalledMessage {
-    fn new(JournalEntry { envelope, at, expired }: JournalEntry, limit: &ValueLimit) -> Self {
+    fn new((number, JournalEntry { envelope, at, expired }): (i64, JournalEntry), limit: &ValueLimit) -> Self {
         let (message, truncated) = Message::within(envelope, limit);
         let outcome = if expired { "expired" } else { "consumed" };
-        Self { message, outcome, left_at: at.to_string(), truncated }
+        Self { number, message, outcome, left_at: at.to_string(), truncated }
     }
 }
 
@@ -84,6 +92,17 @@ impl JournalledMessage {
 struct Affected {
     /// How many messages. Leased ones are left to their consumers.
     count: u64,
+    /// Why it is none, if messages were named by number, or if some matched and had to stay.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Bound {
+    /// From an earlier count. It keeps to the messages that were counted.
+    #[param(value_type = Option<String>)]
+    counted: Option<Text<Counted>>,
 }
 
 type Ids = Option<Vec<Text<MessageId>>>;
@@ -92,8 +111,14 @@ type Ids = Option<Vec<Text<MessageId>>>;
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Resubmission {
+    /// Each names one row.
+    numbers: Option<Vec<i64>>,
+    /// Each names every copy of a message.
     #[schema(value_type = Option<Vec<String>>)]
     ids: Ids,
+    /// From an earlier count. It keeps to the messages that were counted.
+    #[schema(value_type = Option<String>)]
+    counted: Option<Text<Counted>>,
     #[schema(value_type = Option<String>)]
     selector: Option<Text<Selector>>,
 }
@@ -105,8 +130,14 @@ struct Move {
     /// The queue that gets them.
     #[schema(value_type = String)]
     to: Text<QueueName>,
+    /// Each names one row.
+    numbers: Option<Vec<i64>>,
+    /// Each names every copy of a message.
     #[schema(value_type = Option<Vec<String>>)]
     ids: Ids,
+    /// From an earlier count. It keeps to the messages that were counted.
+    #[schema(value_type = Option<String>)]
+    counted: Option<Text<Counted>>,
     #[schema(value_type = Option<String>)]
     selector: Option<Text<Selector>>,
 }
@@ -118,8 +149,14 @@ struct ReplayRequest {
     /// The queue that gets the copies, if not this one.
     #[schema(value_type = Option<String>)]
     to: Option<Text<QueueName>>,
+    /// Each names one row.
+    numbers: Option<Vec<i64>>,
+    /// Each names every copy of a message.
     #[schema(value_type = Option<Vec<String>>)]
     ids: Ids,
+    /// From an earlier count. It keeps to the messages that were counted.
+    #[schema(value_type = Option<String>)]
+    counted: Option<Text<Counted>>,
     #[schema(value_type = Option<String>)]
     selector: Option<Text<Selector>>,
     /// The earliest `leftAt`.
@@ -131,17 +168,37 @@ struct ReplayRequest {
 }
 
 /// A blank selector matches everything, and is more often an unset variable in a script than a wish.
-fn chosen(ids: Ids, selector: Option<Text<Selector>>) -> Result<MessageFilter> {
+fn chosen(
+    numbers: Option<Vec<i64>>,
+    ids: Ids,
+    selector: Option<Text<Selector>>,
+    counted: Option<Text<Counted>>,
+) -> Result<MessageFilter> {
     let selector = selector.map(|selector| selector.0);
     if selector.as_ref().is_some_and(|selector| selector.text().trim().is_empty()) {
         return Err(Problem::bad_request("expected a selector, found a blank one; leave it out to mean all messages"));
     }
-    Ok(MessageFilter { ids: ids.map(|ids| ids.into_iter().map(|id| id.0).collect()), selector })
+    Ok(MessageFilter {
+        numbers: numbers.map(FromIterator::from_iter),
+        ids: ids.map(|ids| ids.into_iter().map(|id| id.0).collect()),
+        selector,
+        counted: counted.map(|counted| counted.0),
+    })
+}
+
+async fn dispose(api: &Context, name: &str, filter: MessageFilter, disposal: Disposal) -> Result<Json<Affected>> {
+    let queue = named(name)?;
+    let reason = match api.runtime.dispose(&queue, &filter, &disposal).await? {
+        0 => why_left(&api.runtime.count_messages(&queue, &filter, &disposal).await?),
+        count => return Ok(Json(Affected { count, reason: None })),
+    };
+    let gone = || filter.numbers.as_ref().map(|_| "no such message is in the queue; it was consumed or removed".into());
+    Ok(Json(Affected { count: 0, reason: reason.or_else(gone) }))
 }
 
 fn listing(mut query: Query) -> Result<(MessageFilter, ValueLimit, Paging)> {
     let selector = query.take::<Selection>()?.selector.map(|selector| selector.0);
-    Ok((MessageFilter { ids: None, selector }, query.take()?, query.last()?))
+    Ok((MessageFilter::selecting(selector), query.take()?, query.last()?))
 }
 
 /// List a queue's messages without taking them, in the order of arrival
@@ -154,22 +211,24 @@ async fn browse(State(api): Api, Path(name): Path<String>, query: Query) -> Resu
 }
 
 /// Delete all waiting messages, or those that match a selector
-#[utoipa::path(delete, path = "/queues/{name}/messages", tag = "queues", params(Selection),
+#[utoipa::path(delete, path = "/queues/{name}/messages", tag = "queues", params(Selection, Bound),
     responses((status = 200, description = "How many were deleted.", body = Affected)))]
 async fn purge(
     State(api): Api,
     Path(name): Path<String>,
-    query: Query,
+    mut query: Query,
     payload: input::Payload,
 ) -> Result<Json<Affected>> {
     if !payload.bytes.is_empty() {
         return Err(Problem::bad_request("expected no body, found one; choose the messages with ?selector="));
     }
-    let filter = chosen(None, query.last::<Selection>()?.selector)?;
-    Ok(Json(Affected { count: api.runtime.dispose(&named(&name)?, &filter, &Disposal::Delete).await? }))
+    let (selection, bound): (Selection, Bound) = (query.take()?, query.last()?);
+    dispose(&api, &name, chosen(None, None, selection.selector, bound.counted)?, Disposal::Delete).await
 }
 
 /// Delete one waiting message
+///
+/// It is named by its `number`, or by its `id`, which means the oldest copy that is waiting.
 #[utoipa::path(delete, path = "/queues/{name}/messages/{id}", tag = "queues", responses(
     (status = 200, description = "It is deleted.", body = Affected),
     (status = 404, description = "No such message is waiting."),
@@ -179,14 +238,17 @@ async fn delete_message(
     Path((name, id)): Path<(String, String)>,
     _: NoQuery,
 ) -> Result<Json<Affected>> {
-    let filter = chosen(Some(vec![Text(input::message_id(&id)?)]), None)?;
+    let filter = match id.parse() {
+        Ok(number) => chosen(Some(vec![number]), None, None, None)?,
+        Err(_) => chosen(None, Some(vec![Text(input::message_id(&id)?)]), None, Some(Text(Counted::only_one())))?,
+    };
     match api.runtime.dispose(&named(&name)?, &filter, &Disposal::Delete).await? {
         0 => Err(Problem::not_found(format!("the message {id} is not waiting in {name:?}; it is leased, or gone"))),
-        count => Ok(Json(Affected { count })),
+        count => Ok(Json(Affected { count, reason: None })),
     }
 }
 
-/// Move waiting messages to another queue
+/// Move waiting messages to another queue, each with the delay that it has left
 #[utoipa::path(post, path = "/queues/{name}/move", tag = "queues", request_body = Move,
     responses((status = 200, description = "How many were moved.", body = Affected)))]
 async fn move_messages(
@@ -194,11 +256,10 @@ async fn move_messages(
     Who(caller): Who,
     Path(name): Path<String>,
     _: NoQuery,
-    JsonBody(Move { to, ids, selector }): JsonBody<Move>,
+    JsonBody(Move { to, numbers, ids, selector, counted }): JsonBody<Move>,
 ) -> Result<Json<Affected>> {
     caller.may_reach(&to.0.destination())?;
-    let count = api.runtime.dispose(&named(&name)?, &chosen(ids, selector)?, &Disposal::Move(to.0)).await?;
-    Ok(Json(Affected { count }))
+    dispose(&api, &name, chosen(numbers, ids, selector, counted)?, Disposal::Move(to.0)).await
 }
 
 /// Send dead letters back to where they died
@@ -209,10 +270,9 @@ async fn resubmit(
     Who(caller): Who,
     Path(name): Path<String>,
     _: NoQuery,
-    JsonBody(Resubmission { ids, selector }): JsonBody<Resubmission>,
+    JsonBody(Resubmission { numbers, ids, selector, counted }): JsonBody<Resubmission>,
 ) -> Result<Json<Affected>> {
-    let count = api.runtime.dispose(&named(&name)?, &chosen(ids, selector)?, &Disposal::Resubmit(caller.names)).await?;
-    Ok(Json(Affected { count }))
+    dispose(&api, &name, chosen(numbers, ids, selector, counted)?, Disposal::Resubmit(caller.names)).await
 }
 
 /// List the messages that were consumed or expired, oldest first
@@ -232,10 +292,12 @@ async fn replay(
     Who(caller): Who,
     Path(name): Path<String>,
     _: NoQuery,
-    JsonBody(ReplayRequest { to, ids, selector, from, until }): JsonBody<ReplayRequest>,
+    JsonBody(ReplayRequest { to, numbers, ids, selector, counted, from, until }): JsonBody<ReplayRequest>,
 ) -> Result<Json<Affected>> {
     to.iter().try_for_each(|to| caller.may_reach(&to.0.destination()))?;
     let [from, until] = [from, until].map(|time| time.map(|time| time.0));
-    let replay = Replay { filter: chosen(ids, selector)?, from, until, to: to.map(|to| to.0) };
-    Ok(Json(Affected { count: api.runtime.replay(&named(&name)?, &replay).await? }))
+    let replay = Replay { filter: chosen(numbers, ids, selector, counted)?, from, until, to: to.map(|to| to.0) };
+    let count = api.runtime.replay(&named(&name)?, &replay).await?;
+    let is_gone = count == 0 && replay.filter.numbers.is_some();
+    Ok(Json(Affected { count, reason: is_gone.then(|| "no such entry is in the journal".into()) }))
 }

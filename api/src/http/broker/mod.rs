@@ -1,6 +1,7 @@
 //! Queues, topics and subscriptions over HTTP.
 
 mod consume;
+mod count;
 mod manage;
 mod queues;
 mod send;
@@ -21,7 +22,12 @@ use super::{
 const MOST_AT_ONCE: usize = 10_000;
 
 pub fn routes() -> Routes {
-    send::routes().merge(consume::routes()).merge(queues::routes()).merge(manage::routes()).merge(topics::routes())
+    send::routes()
+        .merge(consume::routes())
+        .merge(queues::routes())
+        .merge(manage::routes())
+        .merge(count::routes())
+        .merge(topics::routes())
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -5,7 +5,7 @@ use baton_model::{Destination, Message, MessageId, Outgoing};
 use baton_runtime::{
     ErrorKind,
     access::Caller,
-    broker::{Acknowledgement, Post, Receive},
+    broker::{Acknowledgement, Post, Posted, Receive},
     idempotency::aside,
 };
 use serde::{Deserialize, Serialize};
@@ -39,6 +39,9 @@ pub fn routes() -> Routes {
 #[serde(rename_all = "camelCase")]
 struct Sent {
     message_id: String,
+    /// Present if it was published and no subscription or process wanted it, so that it is not stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unrouted: Option<bool>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -52,6 +55,9 @@ struct Batch {
 #[serde(rename_all = "camelCase")]
 struct BatchSent {
     message_ids: Vec<String>,
+    /// How many were published and wanted by no subscription or process, if any were. Those are not stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unrouted: Option<usize>,
 }
 
 /// A queue, or the server, is at its `maxDepth`.
@@ -120,8 +126,9 @@ async fn one(
     let mut message = MessageFields::take(&mut query, body.value()?)?;
     Trace::of(&body.headers).mark(&mut message);
     query.finish()?;
-    let ids = post(api, caller, &to, vec![message], key).await?;
-    Ok((StatusCode::ACCEPTED, Json(Sent { message_id: ids.first().map(MessageId::to_string).unwrap_or_default() })))
+    let Posted { ids, unrouted, .. } = post(api, caller, &to, vec![message], key).await?;
+    let message_id = ids.first().map(MessageId::to_string).unwrap_or_default();
+    Ok((StatusCode::ACCEPTED, Json(Sent { message_id, unrouted: (unrouted > 0).then_some(true) })))
 }
 
 async fn post(
@@ -130,11 +137,11 @@ async fn post(
     to: &Destination,
     mut messages: Vec<Outgoing>,
     key: IdempotencyKey,
-) -> Result<Vec<MessageId>> {
+) -> Result<Posted> {
     messages.iter_mut().try_for_each(|message| api.runtime.vouch(caller, Some(to), message))?;
     let sends = messages.into_iter().map(|message| (to.clone(), message)).collect();
     let posted = api.runtime.post(Post { sends, settlements: Vec::new(), idempotency_key: key.0 }).await;
-    posted.map(|posted| posted.ids).map_err(|mut error| {
+    posted.map_err(|mut error| {
         // The subscriber that has no room may be another's.
         let is_about_depth = matches!(error.kind, ErrorKind::Full | ErrorKind::Invalid);
         if is_about_depth && caller.names.is_limited() && matches!(to, Destination::Topic(_)) {
@@ -189,8 +196,10 @@ async fn many(
     });
     let mut messages: Vec<_> = sized(bytes, || opened.collect::<Result<_>>())?;
     messages.iter_mut().for_each(|message| trace.mark(message));
-    let ids = if messages.is_empty() { Vec::new() } else { post(api, caller, &to, messages, key).await? };
-    Ok((StatusCode::ACCEPTED, Json(BatchSent { message_ids: ids.iter().map(MessageId::to_string).collect() })))
+    let Posted { ids, unrouted, .. } =
+        if messages.is_empty() { Posted::default() } else { post(api, caller, &to, messages, key).await? };
+    let message_ids = ids.iter().map(MessageId::to_string).collect();
+    Ok((StatusCode::ACCEPTED, Json(BatchSent { message_ids, unrouted: (unrouted > 0).then_some(unrouted) })))
 }
 
 /// Send a request to a queue, and wait for its reply
@@ -250,7 +259,7 @@ async fn request(
     let session = api.runtime.open_session().await?;
     let queue = aside(session.create_queue()).await?;
     message.fields.reply_to = Some(queue.destination());
-    let ids = post(api, caller, &to, vec![message], IdempotencyKey(None)).await?;
+    let ids = post(api, caller, &to, vec![message], IdempotencyKey(None)).await?.ids;
     let acknowledgement = Acknowledgement::Auto;
     let receive = Receive { queue: &queue, max: 1, wait: wait.to_std(), selector: None, acknowledgement };
     // The request is stored, so a failure to look must not read as a refusal.

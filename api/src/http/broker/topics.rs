@@ -1,7 +1,7 @@
 //! Topics and their durable subscriptions.
 
 use axum::{Json, extract::State, http::StatusCode};
-use baton_model::{Destination, selector::Selector};
+use baton_model::{Destination, selector::Selector, topic::TopicPattern};
 use baton_runtime::{
     access::Kind,
     broker::{self, QueueName, TopicInfo},
@@ -10,18 +10,23 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::named;
+use super::{Selection, invalid_name, named};
 use crate::http::{
     Api, Routes,
     access::{Who, visible},
-    input::{JsonBody, NoQuery, Paging, Path, Query, Text},
-    output::Page,
+    etag::{Conditions, Tagged},
+    input::{JsonBody, NoQuery, Paging, Path, Query, Text, ValueLimit},
+    output::{Message, Page},
     problem::{Problem, Result},
 };
 
 pub fn routes() -> Routes {
     let subscription = routes!(get_subscription, subscribe, unsubscribe);
-    Routes::new().routes(routes!(list_topics)).routes(routes!(list_subscriptions)).routes(subscription)
+    Routes::new()
+        .routes(routes!(list_topics))
+        .routes(routes!(list_recent))
+        .routes(routes!(list_subscriptions))
+        .routes(subscription)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -38,16 +43,25 @@ pub struct Subscription {
     name: String,
     topic: String,
     selector: Option<String>,
+    /// For `If-Match`.
+    etag: String,
 }
 
 impl From<broker::Subscription> for Subscription {
-    fn from(broker::Subscription { queue, topic, selector }: broker::Subscription) -> Self {
+    fn from(subscription: broker::Subscription) -> Self {
+        let etag = subscription.etag().to_string();
+        let broker::Subscription { queue, topic, selector } = subscription;
         let topic = match topic {
             Destination::Topic(pattern) => pattern.to_string(),
             other => other.to_string(),
         };
-        Self { name: queue.to_string(), topic, selector: selector.map(|selector| selector.text().to_owned()) }
+        Self { name: queue.to_string(), topic, selector: selector.map(|selector| selector.text().to_owned()), etag }
     }
+}
+
+fn tagged(subscription: broker::Subscription) -> Tagged<Subscription> {
+    let shown = Subscription::from(subscription);
+    Tagged(shown.etag.clone(), shown)
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -71,6 +85,44 @@ async fn list_topics(State(api): Api, Who(caller): Who, query: Query) -> Result<
     Ok(Json(Page::of(page, |TopicInfo { name, published, unrouted }| Topic { name, published, unrouted })))
 }
 
+#[derive(Serialize, ToSchema)]
+struct RecentMessages {
+    /// Up to 100, newest first.
+    items: Vec<RecentMessage>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct RecentMessage {
+    #[serde(flatten)]
+    message: Message,
+    /// Whether the selector matches it.
+    matches: bool,
+    /// The body's whole size, if `maxValueBytes` cut it short.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    truncated: Option<usize>,
+}
+
+/// Try a selector on a topic's latest messages
+///
+/// They are those that its durable subscriptions still hold or have journalled. The name may have wildcards.
+#[utoipa::path(get, path = "/topics/{name}/recent", tag = "topics", params(Selection, ValueLimit),
+    responses((status = 200, description = "Matches and others alike.", body = RecentMessages)))]
+async fn list_recent(
+    State(api): Api,
+    Who(caller): Who,
+    Path(name): Path<String>,
+    mut query: Query,
+) -> Result<Json<RecentMessages>> {
+    let (selection, limit): (Selection, ValueLimit) = (query.take()?, query.last()?);
+    let topic = TopicPattern::parse(name.strip_prefix("/topic/").unwrap_or(&name)).map_err(invalid_name)?;
+    let found = api.runtime.recent_publications(&topic, selection.selector.map(|it| it.0), &caller.names).await?;
+    let items = found.into_iter().map(|(envelope, matches)| {
+        let (message, truncated) = Message::within(envelope, &limit);
+        RecentMessage { message, matches, truncated }
+    });
+    Ok(Json(RecentMessages { items: tokio::task::block_in_place(|| items.collect()) }))
+}
+
 /// List durable subscriptions, by name
 #[utoipa::path(get, path = "/subscriptions", tag = "topics", params(Paging),
     responses((status = 200, description = "A page.", body = Page<Subscription>)))]
@@ -88,15 +140,15 @@ async fn list_subscriptions(State(api): Api, Who(caller): Who, query: Query) -> 
     (status = 200, description = "The subscription.", body = Subscription),
     (status = 404, description = "There is no such subscription."),
 ))]
-async fn get_subscription(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Json<Subscription>> {
+async fn get_subscription(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Tagged<Subscription>> {
     let queue: QueueName = named(&name)?;
     let found = api.runtime.subscriptions().await?.into_iter().find(|subscription| subscription.queue == queue);
     let found = found.ok_or_else(|| Problem::not_found(format!("there is no subscription named {name:?}")))?;
-    Ok(Json(found.into()))
+    Ok(tagged(found))
 }
 
 /// Create or change a durable subscription, which is read as the queue of its name
-#[utoipa::path(put, path = "/subscriptions/{name}", tag = "topics", request_body = Interest, responses(
+#[utoipa::path(put, path = "/subscriptions/{name}", tag = "topics", params(Conditions), request_body = Interest, responses(
     (status = 201, description = "It is new.", body = Subscription),
     (status = 200, description = "It existed, and keeps the messages that it had.", body = Subscription),
     (status = 409, description = "A queue of that name holds messages that came from no topic."),
@@ -106,13 +158,14 @@ async fn subscribe(
     Who(caller): Who,
     Path(name): Path<String>,
     _: NoQuery,
+    conditions: Conditions,
     JsonBody(Interest { topic, selector }): JsonBody<Interest>,
-) -> Result<(StatusCode, Json<Subscription>)> {
+) -> Result<(StatusCode, Tagged<Subscription>)> {
     let topic = Destination::Topic(topic.strip_prefix("/topic/").unwrap_or(&topic).into());
     caller.may_reach(&topic)?;
     let subscription = broker::Subscription { queue: named(&name)?, topic, selector: selector.map(|it| it.0) };
-    let is_new = api.runtime.subscribe(&subscription).await?;
-    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(subscription.into())))
+    let is_new = api.runtime.subscribe(&subscription, &conditions.expected()?).await?;
+    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, tagged(subscription)))
 }
 
 /// End a durable subscription, and delete the messages that wait in it

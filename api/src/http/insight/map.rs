@@ -46,6 +46,8 @@ enum MapNodeKind {
     Queue,
     Topic,
     Endpoint,
+    /// Another broker, by the name of the bridge to it.
+    Bridge,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -53,7 +55,7 @@ struct MapRoute {
     /// The id of a node.
     from: String,
     to: String,
-    /// A definition or a subscription names it. Otherwise it is known only from its traffic.
+    /// A definition, a subscription or a bridge names it. Otherwise it is known only from its traffic.
     declared: bool,
     messages: u64,
 }
@@ -66,11 +68,12 @@ fn identify(party: &Party) -> (MapNodeKind, &str, String) {
         Party::Queue(name) => (MapNodeKind::Queue, "queue", &**name),
         Party::Topic(name) => (MapNodeKind::Topic, "topic", &**name),
         Party::Endpoint(name) => (MapNodeKind::Endpoint, "endpoint", &**name),
+        Party::Bridge(name) => (MapNodeKind::Bridge, "bridge", &**name),
     };
     (kind, name, format!("{prefix}:{name}"))
 }
 
-/// Get processes, queues, topics and endpoints, with the traffic between them
+/// Get processes, queues, topics, endpoints and bridges, with the traffic between them
 #[utoipa::path(get, path = "/connectivity", tag = "insight", params(Window), responses(
     (status = 200, description = "The map.", body = Connectivity),
     (status = 422, description = "The window is too long."),

@@ -15,6 +15,7 @@ use utoipa_axum::routes;
 use crate::http::{
     Api, Context, Routes,
     access::Who,
+    bridges::BridgeState,
     broker::{named, topic},
     input::{NoQuery, Path},
     problem::Result,
@@ -92,6 +93,17 @@ struct Consumers {
     items: Vec<Consumer>,
     /// The processes that take from it.
     processes: Vec<String>,
+    /// The routes that take its messages to other brokers.
+    bridges: Vec<BridgeConsumer>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct BridgeConsumer {
+    bridge: String,
+    route: String,
+    state: BridgeState,
+    /// Since the route first ran.
+    forwarded: u64,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -142,7 +154,18 @@ async fn consumers(api: &Context, names: &Names, of: &Destination) -> Result<Jso
     }
     let takers = api.runtime.catalog().await?.takers(of);
     let processes = takers.iter().filter(|name| names.has(Kind::Process, name)).map(ToString::to_string).collect();
-    Ok(Json(Consumers { items, processes }))
+    let routes = api.runtime.bridge_routes().await?.into_iter().filter(|route| {
+        route.drains().is_some_and(|queue| {
+            names.has(Kind::Queue, queue.as_str()) && (queue.destination() == *of || covers(&route.report.from, of))
+        })
+    });
+    let bridges = routes.map(|route| BridgeConsumer {
+        bridge: route.name.bridge,
+        route: route.name.route,
+        state: route.report.state.into(),
+        forwarded: route.counts.forwarded,
+    });
+    Ok(Json(Consumers { items, processes, bridges: bridges.collect() }))
 }
 
 /// Whether subscribing to `asked`, which may have wildcards, brings the messages of `destination`.

@@ -105,7 +105,7 @@ impl Claim {
             }
             (Disposition::Forward, Some(to)) => {
                 counts.forwarded += 1;
-                work.outbox.observed.route(Some(Party::Clients), Party::of(to), 1);
+                work.outbox.observed.route(Some(self.party.clone()), Party::of(to), 1);
                 work.outbox.send(to, message, None);
             }
             (Disposition::Echo, _) => counts.echoes += 1,

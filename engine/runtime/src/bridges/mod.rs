@@ -17,6 +17,7 @@ pub use self::{
 use crate::{
     ErrorKind, Result, Runtime,
     broker::{Consumer, QueueName, Session},
+    insight::Party,
     store,
     work::Work,
 };
@@ -75,10 +76,22 @@ pub struct RouteInfo {
     pub counts: RouteCounts,
 }
 
+impl RouteInfo {
+    /// The queue that a route out reads: its source, or its subscription to that.
+    pub fn drains(&self) -> Option<QueueName> {
+        match &self.report.from {
+            _ if self.report.inbound => None,
+            from if from.starts_with("/topic/") => self.name.queue().ok(),
+            from => QueueName::of(&from.parse().ok()?),
+        }
+    }
+}
+
 /// Ending it, in any way, frees the route and returns its leased messages as if they had not been delivered.
 pub struct Claim {
     runtime: Runtime,
     name: RouteName,
+    party: Party,
     session: Session,
     report: RouteReport,
     abandoned: bool,
@@ -106,8 +119,8 @@ impl Runtime {
         let abandoned = found.is_some_and(|(_, was_connected)| was_connected);
         let session = self.open_session().await?;
         let claimed = store::bridges::claim(&mut *self.node.connection().await?, name, session.id(), &report).await?;
-        let (runtime, name) = (self.clone(), name.clone());
-        Ok(claimed.map(|own_subscription| Claim { runtime, name, session, report, abandoned, own_subscription }))
+        let (runtime, name, party) = (self.clone(), name.clone(), Party::Bridge(name.bridge.as_str().into()));
+        Ok(claimed.map(|own_subscription| Claim { runtime, name, party, session, report, abandoned, own_subscription }))
     }
 }
 
@@ -123,7 +136,7 @@ impl Claim {
     }
 
     pub fn consume(&self, queue: &QueueName, selector: Option<&Selector>) -> Consumer {
-        self.session.consume(queue, selector)
+        self.session.consume(queue, selector).shown_as(self.party.clone())
     }
 
     /// Fails if the route has gone to another.

@@ -15,7 +15,7 @@ pub struct Unfinished {
 
 #[derive(Default)]
 pub(super) struct Batches {
-    /// The caller sets `last` before the first batch, and moves `after` past each batch's messages.
+    /// The caller sets `after` and `last` before the first batch, and moves `after` past each batch's messages.
     pub progress: Progress,
 }
 

@@ -18,7 +18,7 @@ use super::{
     receive::{Found, Search, find, lease},
     session::ended_elsewhere,
 };
-use crate::{ErrorKind, Result, locked, node::Node, signals::Signal, store, work::Work};
+use crate::{ErrorKind, Result, insight::Party, locked, node::Node, signals::Signal, store, work::Work};
 
 /// The most messages in one transaction.
 const LARGEST_DEAL: usize = 512;
@@ -50,12 +50,15 @@ impl Drop for Line {
 
 struct Want {
     session: Uuid,
+    party: Party,
     max: usize,
     answer: oneshot::Sender<Result<Vec<Received>>>,
 }
 
 pub struct Consumer {
     session: Uuid,
+    /// Who it is on the map.
+    party: Party,
     line: Arc<Line>,
 }
 
@@ -72,7 +75,11 @@ impl Consumer {
             lines.insert(key, Arc::downgrade(&line));
             line
         });
-        Self { session, line }
+        Self { session, party: Party::Clients, line }
+    }
+
+    pub(crate) fn shown_as(self, party: Party) -> Self {
+        Self { party, ..self }
     }
 
     /// Waits for up to `max` messages, through any outage of the database. When `stop` resolves, it gives what it
@@ -81,7 +88,10 @@ impl Consumer {
     /// A call that fails or is dropped may leave messages leased that the caller never saw, so end the session then.
     pub async fn receive(&mut self, max: usize, stop: impl Future<Output = ()>) -> Result<Vec<Received>> {
         let (answer, mut answered) = oneshot::channel();
-        self.line.wants.send(Want { session: self.session, max: max.clamp(1, LARGEST_DEAL), answer }).ok();
+        self.line
+            .wants
+            .send(Want { session: self.session, party: self.party.clone(), max: max.clamp(1, LARGEST_DEAL), answer })
+            .ok();
         tokio::select! {
             answer = &mut answered => {
                 answer.unwrap_or_else(|_| Err(ErrorKind::Unavailable.because("this node is stopping; connect again")))
@@ -157,10 +167,13 @@ impl Dealer {
         let takers = in_turn(&wanted, messages.len());
         let holders: Vec<Uuid> = takers.iter().map(|taker| self.waiting[*taker].session).collect();
         lease(&mut work, &self.queue, &messages, Timestamp::MAX, &holders).await?;
-        work.commit().await?;
-
         let mut hands = vec![Vec::new(); wanted.len().min(messages.len())];
         takers.into_iter().zip(messages).for_each(|(taker, message)| hands[taker].push(message));
+        for (want, hand) in self.waiting.iter().zip(&hands) {
+            work.outbox.observed.route(Party::queue(&self.queue), Some(want.party.clone()), hand.len());
+        }
+        work.commit().await?;
+
         for (want, hand) in self.waiting.drain(..hands.len()).zip(hands) {
             want.answer.send(Ok(hand)).ok();
         }

@@ -127,19 +127,20 @@ impl Runtime {
         Ok(listing.page)
     }
 
-    /// Oldest first.
+    /// Oldest first, each with its number.
     pub async fn journal(
         &self,
         queue: &QueueName,
         filter: &MessageFilter,
         after: Option<i64>,
         limit: usize,
-    ) -> Result<Page<JournalEntry, i64>> {
+    ) -> Result<Page<(i64, JournalEntry), i64>> {
         let mut db = self.node.connection().await?;
         let mut listing = Listing::new(after, limit);
         while listing.is_open() {
             let page = store::journal::page(&mut db, queue, listing.after, SCAN).await?;
-            filter.sifting(|| listing.add(page, filter, |one| &one.envelope));
+            let page = page.into_iter().map(|one| (one.0, one)).collect();
+            filter.sifting(|| listing.add(page, filter, |one| &one.1.envelope));
         }
         Ok(listing.page)
     }
@@ -182,7 +183,7 @@ impl<T> Listing<T> {
     fn add(&mut self, rows: Vec<(i64, T)>, filter: &MessageFilter, envelope: impl Fn(&T) -> &crate::Envelope) {
         self.exhausted = rows.is_empty();
         for (seq, row) in rows {
-            if filter.matches(&envelope(&row).message) {
+            if filter.matches(seq, &envelope(&row).message) {
                 if self.room == 0 || self.bytes >= BATCH_BYTES as usize {
                     self.page.next = Some(self.after);
                     return;

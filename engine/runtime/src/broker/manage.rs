@@ -2,71 +2,30 @@
 
 use std::collections::HashSet;
 
-use baton_model::{Destination, Message, MessageId, Timestamp, selector::Selector, topic::TopicPattern};
+use baton_model::{Destination, addressable, selector::Selector, topic::TopicPattern};
 
-use super::{Policy, QueueName, Subscription, Unfinished, batches::Batches};
+use super::{
+    Disposal, MessageFilter, Policy, QueueName, Replay, Subscription, Unfinished, batches::Batches, choice::batch_size,
+};
 use crate::{
-    Envelope, ErrorKind, QueuedMessage, Result, Runtime,
-    access::Names,
+    ErrorKind, QueuedMessage, Result, Runtime,
     etag::Expected,
+    insight::Party,
     node::Node,
     outbox::{DEAD_LETTER_PROPERTIES, Outbox},
     signals::Signal,
-    store::{self, counters::Place},
+    store::{self, counters::Place, requests::Progress},
     work::Work,
 };
 
-const BATCH: usize = 500;
 /// For messages that are not read.
 const LARGE_BATCH: usize = 5000;
-
-/// Messages that meet every condition given; without any, all.
-#[derive(Clone, Debug, Default)]
-pub struct MessageFilter {
-    pub ids: Option<HashSet<MessageId>>,
-    pub selector: Option<Selector>,
-}
-
-impl MessageFilter {
-    pub(super) fn matches(&self, message: &Message) -> bool {
-        self.ids.as_ref().is_none_or(|ids| ids.contains(&message.id))
-            && self.selector.as_ref().is_none_or(|selector| selector.matches(message))
-    }
-
-    /// For matching a page of messages. A condition on bodies may take long, so other tasks move to another thread.
-    pub(super) fn sifting<T>(&self, sift: impl FnOnce() -> T) -> T {
-        if self.selector.as_ref().is_some_and(Selector::reads_body) {
-            tokio::task::block_in_place(sift)
-        } else {
-            sift()
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub enum Disposal {
-    Delete,
-    Move(QueueName),
-    /// Back to where each dead letter died, as it was before. Other messages stay, and so do those that died beyond
-    /// these names.
-    Resubmit(Names),
-}
-
-/// Which entries of a journal to send again.
-#[derive(Clone, Debug, Default)]
-pub struct Replay {
-    pub filter: MessageFilter,
-    /// Of the time at which the message left the queue, both included.
-    pub from: Option<Timestamp>,
-    pub until: Option<Timestamp>,
-    /// Instead of the queue itself.
-    pub to: Option<QueueName>,
-}
 
 impl Runtime {
     /// Replaces the whole policy.
     pub async fn set_policy(&self, queue: &QueueName, policy: &Policy, expected: &Expected) -> Result<()> {
         policy.check()?;
+        check_addressable(&queue.destination())?;
         let mut work = Work::on_broker(&self.node).await?;
         if policy.order != work.view.topology.policy(queue).order {
             store::messages::impose_order(&mut work.db, queue, policy.order).await?;
@@ -84,7 +43,7 @@ impl Runtime {
     ///
     /// A new one cannot have the name of a queue with messages of its own, which ending the subscription would delete.
     /// Copies from a topic do not count, since an earlier subscription leaves those that were leased when it ended.
-    pub async fn subscribe(&self, subscription: &Subscription) -> Result<bool> {
+    pub async fn subscribe(&self, subscription: &Subscription, expected: &Expected) -> Result<bool> {
         let name = subscription.queue.as_str();
         match self.queue(&subscription.queue).await {
             Ok(queue) if queue.subscription.is_none() && self.has_own_messages(&queue.name).await? => {
@@ -92,7 +51,7 @@ impl Runtime {
                 Err(ErrorKind::Conflict.because(cause))
             }
             Err(error) if error.kind != ErrorKind::NotFound => Err(error),
-            _ => self.feed_queue(subscription).await,
+            _ => self.save_subscription(subscription, expected).await,
         }
     }
 
@@ -110,15 +69,20 @@ impl Runtime {
 
     /// Like [`Self::subscribe`], for a queue that is meant to have other messages too.
     pub async fn feed_queue(&self, subscription: &Subscription) -> Result<bool> {
+        self.save_subscription(subscription, &Expected::Anything).await
+    }
+
+    async fn save_subscription(&self, subscription: &Subscription, expected: &Expected) -> Result<bool> {
         let Subscription { queue, topic, selector } = subscription;
         check_topic(topic)?;
+        check_addressable(topic)?;
+        check_addressable(&queue.destination())?;
         let selector = selector.as_ref().map(Selector::text);
         let mut work = Work::on_broker(&self.node).await?;
-        let earlier = work.view.topology.subscription(queue).cloned();
-        if !earlier
-            .as_ref()
-            .is_some_and(|old| old.topic == *topic && old.selector.as_ref().map(Selector::text) == selector)
-        {
+        let earlier = store::topology::lock_subscription(&mut work.db, queue.as_str()).await?;
+        let found = earlier.as_ref().map(|row| Subscription::etag_of(&row.topic, row.selector.as_deref()));
+        expected.check("subscription", queue.as_str(), found)?;
+        if found != Some(subscription.etag()) {
             store::topology::subscribe(&mut work.db, queue.as_str(), &topic.to_string(), selector).await?;
             work.commit().await?;
         }
@@ -173,24 +137,30 @@ async fn dispose(
     filter: &MessageFilter,
     disposal: &Disposal,
 ) -> Result<()> {
-    batches.progress.last = store::messages::last(&mut *node.connection().await?, queue).await?;
+    if let Disposal::Move(to) = disposal {
+        check_addressable(&to.destination())?;
+        if to == queue {
+            let cause = format!("expected another queue to move to, found {:?}, where they are", to.as_str());
+            return Err(ErrorKind::Invalid.because(cause));
+        }
+    }
+    let newest = store::messages::last(&mut *node.connection().await?, queue).await?;
+    (batches.progress.after, batches.progress.last) = filter.bounds(newest);
     while let Some(mut work) = batches.next(node).await? {
-        let last = batches.progress.last;
-        let mut page = store::messages::page(&mut work.db, queue, batches.progress.after, BATCH).await?;
+        let Progress { after, last, count } = batches.progress;
+        let mut page = store::messages::page(&mut work.db, queue, after, batch_size(after, last)).await?;
         batches.progress.after = page.last().map_or(last, |message| message.seq);
-        let is_chosen = |message: &QueuedMessage| {
-            let applies = match disposal {
-                Disposal::Resubmit(names) => message.envelope.origin.as_ref().is_some_and(|at| names.has_address(at)),
-                Disposal::Delete | Disposal::Move(_) => true,
-            };
-            message.seq <= last && applies && filter.matches(&message.envelope.message)
-        };
-        filter.sifting(|| page.retain(is_chosen));
+        page.retain(|message| message.seq <= last && disposal.obstacle(message).is_none());
+        filter.sifting(|| page.retain(|message| filter.matches(message.seq, &message.envelope.message)));
+        if filter.limit(&mut page, count) {
+            batches.progress.after = last;
+        }
         let seqs: Vec<i64> = page.iter().map(|message| message.seq).collect();
         let removed: HashSet<i64> =
             HashSet::from_iter(store::messages::remove_waiting(&mut work.db, queue, &seqs).await?);
-        for message in page.into_iter().filter(|message| removed.contains(&message.seq)) {
-            forward(&mut work.outbox, message.envelope, disposal);
+        for mut message in page.into_iter().filter(|message| removed.contains(&message.seq)) {
+            message.hidden_until = message.hidden_until.filter(|until| *until > work.view.now);
+            forward(&mut work.outbox, message, disposal);
         }
         work.outbox.tally.moved(queue, Place::Waiting, Place::Removed, removed.len());
         work.outbox.signals.insert(Signal::Queue(queue.clone()));
@@ -200,36 +170,52 @@ async fn dispose(
 }
 
 async fn replay(node: &Node, batches: &mut Batches, queue: &QueueName, replay: &Replay) -> Result<()> {
-    batches.progress.last = store::journal::last(&mut *node.connection().await?, queue).await?;
-    let period = replay.from.unwrap_or(Timestamp::MIN)..=replay.until.unwrap_or(Timestamp::MAX);
+    let to = replay.to.as_ref().unwrap_or(queue);
+    check_addressable(&to.destination())?;
+    let newest = store::journal::last(&mut *node.connection().await?, queue).await?;
+    (batches.progress.after, batches.progress.last) = replay.filter.bounds(newest);
     while let Some(mut work) = batches.next(node).await? {
-        let last = batches.progress.last;
-        let mut page = store::journal::page(&mut work.db, queue, batches.progress.after, BATCH).await?;
+        let Progress { after, last, count } = batches.progress;
+        let mut page = store::journal::page(&mut work.db, queue, after, batch_size(after, last)).await?;
         batches.progress.after = page.last().map_or(last, |(seq, _)| *seq);
-        page.retain(|(seq, entry)| *seq <= last && period.contains(&entry.at));
-        replay.filter.sifting(|| page.retain(|(_, entry)| replay.filter.matches(&entry.envelope.message)));
-        let count = page.len();
+        replay.keep_chosen(&mut page, last);
+        if replay.filter.limit(&mut page, count) {
+            batches.progress.after = last;
+        }
+        let sent = page.len();
+        if to != queue {
+            work.outbox.observed.route(Party::queue(queue), Party::queue(to), sent);
+        }
         for (_, mut entry) in page {
             entry.envelope.message.expires_at = None;
-            work.outbox.enqueue(replay.to.as_ref().unwrap_or(queue).clone(), entry.envelope, None);
+            work.outbox.enqueue(to.clone(), entry.envelope, None);
         }
-        batches.commit(work, count).await?;
+        batches.commit(work, sent).await?;
     }
     Ok(())
 }
 
-fn forward(outbox: &mut Outbox, mut envelope: Envelope, disposal: &Disposal) {
+fn forward(outbox: &mut Outbox, message: QueuedMessage, disposal: &Disposal) {
+    let QueuedMessage { queue, mut envelope, hidden_until, .. } = message;
     match disposal {
         Disposal::Delete => {}
-        Disposal::Move(to) => outbox.enqueue(to.clone(), envelope, None),
+        Disposal::Move(to) => {
+            outbox.observed.route(Party::queue(&queue), Party::queue(to), 1);
+            outbox.enqueue(to.clone(), envelope, hidden_until);
+        }
         Disposal::Resubmit(_) => {
             let Some(origin) = envelope.origin.take() else { return };
             let message = &mut envelope.message;
             message.fields.properties.retain(|name, _| !DEAD_LETTER_PROPERTIES.contains(&name.as_str()));
             (message.delivery_count, message.expires_at) = (1, None);
+            outbox.observed.route(Party::queue(&queue), Some(Party::at(&origin)), 1);
             outbox.hand_to(origin, envelope, None);
         }
     }
+}
+
+pub(super) fn check_addressable(destination: &Destination) -> Result<()> {
+    addressable::check_destination(destination).map_err(|cause| ErrorKind::Invalid.because(cause))
 }
 
 pub(super) fn check_topic(topic: &Destination) -> Result<()> {

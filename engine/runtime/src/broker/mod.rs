@@ -5,6 +5,7 @@
 //! be one step.
 
 mod batches;
+mod choice;
 mod consumer;
 mod inspect;
 mod manage;
@@ -13,6 +14,7 @@ mod policy;
 mod post;
 pub(crate) mod rate;
 mod receive;
+mod recent;
 mod session;
 pub(crate) mod settle;
 pub(crate) mod skips;
@@ -21,11 +23,11 @@ mod topology;
 mod withdrawn;
 
 pub use batches::Unfinished;
+pub use choice::{Count, Counted, Disposal, MessageFilter, Replay};
 pub use consumer::Consumer;
 pub(crate) use consumer::Lines;
 pub(crate) use inspect::describe;
 pub use inspect::{QueueCounts, QueueInfo, TopicInfo};
-pub use manage::{Disposal, MessageFilter, Replay};
 pub use names::QueueName;
 pub(crate) use names::{DEAD_LETTERS, ReplyAddress};
 pub use policy::{Order, Policy};

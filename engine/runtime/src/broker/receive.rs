@@ -79,6 +79,9 @@ async fn take(mut work: Work<'_>, request: &Receive<'_>) -> Result<Found> {
     if !found.needs_commit {
         return Ok(found);
     }
+    if !found.messages.is_empty() {
+        work.outbox.observed.route(Party::queue(queue), Some(Party::Clients), found.messages.len());
+    }
     match acknowledgement {
         Acknowledgement::Auto => consume(&mut work, queue, &found.messages).await?,
         Acknowledgement::Within(length) => {
@@ -126,9 +129,6 @@ pub(super) async fn find(work: &mut Work<'_>, search: Search<'_>) -> Result<Foun
     let needs_commit = !(messages.is_empty() && damaged.is_empty());
     set_aside(work, queue, damaged).await?;
     let throttled = allowance.spend(work, queue, messages.len()).await?;
-    if !messages.is_empty() {
-        work.outbox.observed.route(Party::queue(queue), Some(Party::Clients), messages.len());
-    }
     let bytes: usize = messages.iter().map(|message| message.envelope.size()).sum();
     let cut_short = messages.len() == allowance.messages || bytes >= store::BATCH_BYTES as usize;
     Ok(Found {

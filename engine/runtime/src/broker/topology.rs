@@ -14,6 +14,7 @@ use baton_model::{
 use super::{Order, Policy, QueueName};
 use crate::{
     Error, Result,
+    etag::Etag,
     store::{self, Connection, topology::SubscriptionRow},
 };
 
@@ -23,6 +24,16 @@ pub struct Subscription {
     /// A topic's name here may have wildcards.
     pub topic: Destination,
     pub selector: Option<Selector>,
+}
+
+impl Subscription {
+    pub fn etag(&self) -> Etag {
+        Self::etag_of(&self.topic.to_string(), self.selector.as_ref().map(Selector::text))
+    }
+
+    pub(super) fn etag_of(topic: &str, selector: Option<&str>) -> Etag {
+        Etag::of(&(topic, selector))
+    }
 }
 
 #[derive(Default)]

@@ -13,7 +13,7 @@ use crate::{
     Address, Result, Runtime,
     access::{Kind, Names},
     broker::QueueName,
-    store::{calls::host_of, counters},
+    store::{bridges, calls::host_of, counters},
 };
 
 /// Queues that are on the map only because they hold messages.
@@ -30,6 +30,8 @@ pub enum Party {
     Topic(Arc<str>),
     /// Host and port, or the name of a named one.
     Endpoint(Arc<str>),
+    /// Another broker, by the name of the bridge to it.
+    Bridge(Arc<str>),
 }
 
 impl Party {
@@ -85,19 +87,19 @@ pub struct MapNode {
 
 #[derive(Default)]
 pub struct MapRoute {
-    /// A definition or a subscription names it. Otherwise it is known only from its traffic.
+    /// A definition, a subscription or a bridge names it. Otherwise it is known only from its traffic.
     pub declared: bool,
     pub messages: u64,
 }
 
 impl Map {
-    /// Leaves the parties of these names, with the clients and endpoints that they deal with.
+    /// Leaves the parties of these names, with the clients, endpoints and bridges that they deal with.
     pub fn limit_to(&mut self, names: &Names) {
         let is_named = |party: &Party| match party {
             Party::Process(name) => Some(names.has(Kind::Process, name)),
             Party::Queue(name) => Some(names.has(Kind::Queue, name)),
             Party::Topic(name) => Some(names.has(Kind::Topic, name)),
-            Party::Clients | Party::Endpoint(_) => None,
+            Party::Clients | Party::Endpoint(_) | Party::Bridge(_) => None,
         };
         self.routes.retain(|(from, to), _| is_named(from) != Some(false) && is_named(to) != Some(false));
         let linked: BTreeSet<&Party> = self.routes.keys().flat_map(|(from, to)| [from, to]).collect();
@@ -151,6 +153,17 @@ impl Runtime {
             if let Some((topic, queue)) = Party::of(&subscription.topic).zip(Party::queue(&subscription.queue)) {
                 map.route(topic, queue).declared = true;
             }
+        }
+        for route in bridges::list(&mut db).await? {
+            let bridge = Party::Bridge(route.name.bridge.as_str().into());
+            let fed = route.report.to.as_ref().filter(|_| route.report.inbound).and_then(|to| to.parse().ok());
+            if let Some(to) = fed.as_ref().and_then(Party::of) {
+                map.route(bridge.clone(), to).declared = true;
+            }
+            if let Some(from) = route.drains().as_ref().and_then(Party::queue) {
+                map.route(from, bridge.clone()).declared = true;
+            }
+            map.nodes.entry(bridge).or_default();
         }
         for ((from, to), messages) in traffic.routes {
             map.route(from, to).messages = messages;

@@ -8,7 +8,7 @@ mod ticker;
 use std::sync::Arc;
 
 use baton_model::{
-    Destination, Process, Timestamp, Value,
+    Destination, Process, Timestamp, Value, addressable,
     destination::check_name,
     schedule::{Overlap, Plan, Timetable},
 };
@@ -168,6 +168,7 @@ impl Runtime {
     /// Creates the schedule or replaces its plan, and says whether it is new. A new one needs a target.
     pub async fn put_schedule(&self, name: &str, cron: &str, change: ScheduleChange) -> Result<(Schedule, bool)> {
         check_name(name).map_err(|error| ErrorKind::Invalid.because(format!("for a schedule, {error}")))?;
+        addressable::check(name).map_err(|cause| ErrorKind::Invalid.because(format!("for a schedule, {cause}")))?;
         let mut work = self.work_on_schedules().await?;
         store::locks::lock(&mut work.db, &[crate::key::KeyId::schedule(name)]).await?;
         let known = store::schedules::lock(&mut work.db, name).await?;
@@ -210,6 +211,9 @@ impl Runtime {
 async fn save(mut work: Work<'_>, mut schedule: Schedule, change: ScheduleChange, base: Plan) -> Result<Schedule> {
     if let (Some(ScheduleTarget::Operation { process, operation }), None) = (&change.target, &schedule.declared) {
         work.view.catalog.operation(process, operation).map_err(|error| ErrorKind::Invalid.because(error.detail))?;
+    }
+    if let Some(ScheduleTarget::Destination(to)) = &change.target {
+        addressable::check_destination(to).map_err(|cause| ErrorKind::Invalid.because(cause))?;
     }
     schedule.change(change, base, &work.view)?;
     store::schedules::save(&mut work.db, &schedule).await?;

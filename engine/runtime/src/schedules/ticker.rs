@@ -106,7 +106,9 @@ pub(super) fn fire(work: &mut Work<'_>, schedule: &mut Schedule, tick: Timestamp
     let id = MessageId(Uuid::now_v7());
     let message = Outgoing::new(schedule.plan.tick(&schedule.name, tick, manual)).stamp(id, work.view.now);
     match schedule.target.clone() {
-        ScheduleTarget::Destination(to) => work.outbox.send(&to, message.clone(), None),
+        ScheduleTarget::Destination(to) => {
+            work.outbox.send(&to, message.clone(), None);
+        }
         ScheduleTarget::Operation { process, operation } => {
             // The gate shows whether a run is live, and keeps a tick that is already on its way from overlapping it.
             let gate = (schedule.plan.overlap == Overlap::Skip).then(|| KeyId::schedule(&schedule.name).0);

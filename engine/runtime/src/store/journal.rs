@@ -59,6 +59,21 @@ pub async fn page(
     entries.collect()
 }
 
+/// The newest messages in the journals of several queues together, as far as they make a batch.
+pub async fn newest(db: &mut Connection, queues: &[&str], limit: usize) -> Result<Vec<Envelope>> {
+    let query = sqlx::query_as(
+        "select seq, head, body
+         from (select *, sum(octet_length(body)) over (order by seq desc) - octet_length(body) as bytes_before
+               from (select latest.* from unnest($1::text[]) name,
+                     lateral (select * from journal where queue = name order by seq desc limit $2) latest
+                     order by seq desc limit $2) found) sized
+         where bytes_before < $3",
+    );
+    let rows: Vec<(i64, Vec<u8>, Vec<u8>)> =
+        query.bind(queues).bind(limit as i64).bind(BATCH_BYTES).fetch_all(db).await?;
+    Ok(rows.into_iter().map(|(seq, head, body)| codec::envelope(seq, &head, body)).collect())
+}
+
 pub async fn last(db: &mut Connection, queue: &QueueName) -> Result<i64> {
     let query = sqlx::query_scalar("select coalesce(max(seq), 0) from journal where queue = $1");
     Ok(query.bind(queue.as_str()).fetch_one(db).await?)

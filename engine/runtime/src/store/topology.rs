@@ -52,6 +52,17 @@ pub async fn set_policy(db: &mut Connection, queue: &str, policy: &Policy) -> Re
     advance(db).await
 }
 
+/// Locks the queue's subscription, and gives it if there is one. If not, the caller must subscribe or roll back.
+pub async fn lock_subscription(db: &mut Connection, queue: &str) -> Result<Option<SubscriptionRow>> {
+    let query = sqlx::query_as(
+        "insert into subscriptions (queue, topic) values ($1, '')
+         on conflict (queue) do update set topic = subscriptions.topic
+         returning queue, topic, selector",
+    );
+    let (queue, topic, selector): (String, String, Option<Vec<u8>>) = query.bind(queue).fetch_one(db).await?;
+    Ok((!topic.is_empty()).then(|| SubscriptionRow { queue, topic, selector: selector.map(codec::text) }))
+}
+
 pub async fn subscribe(db: &mut Connection, queue: &str, topic: &str, selector: Option<&str>) -> Result<()> {
     let query = sqlx::query(
         "insert into subscriptions (queue, topic, selector) values ($1, $2, $3)

@@ -1,4 +1,4 @@
-// Who talks to whom: processes, queues, topics and endpoints, with the messages that passed between them.
+// Who talks to whom: processes, queues, topics, endpoints and bridges, with the messages that passed between them.
 import { useMemo } from "react";
 import type { Schema } from "../../api/client";
 import { useApi } from "../../api/queries";
@@ -6,16 +6,23 @@ import { Canvas, Lines } from "../../diagram/Canvas";
 import { Badges } from "../../diagram/Diagram";
 import { measure } from "../../diagram/text";
 import { compact, count, most, plural } from "../../format";
-import { follow, Link, to } from "../../router";
+import { follow, Link, to, useParams } from "../../router";
 import { Card, classes, DEMO, Empty, Loaded, Page, Tabs, useChoice, useWindow, WindowChoice } from "../../ui/basics";
 import { ICONS } from "../../ui/Icon";
+import { NameFilter, useNameFilter } from "../../ui/NameFilter";
 import { Table } from "../../ui/Table";
 import { layoutMap, type Wire } from "./layout";
-
-type Connectivity = Schema["Connectivity"];
+import { around, throughPatterns, withTraffic, type Graph } from "./views";
 
 const SHOW = { all: "Everything", busy: "With traffic" };
-const ICON_OF = { clients: "person", process: "process", queue: "queue", topic: "topic", endpoint: "globe" } as const;
+const ICON_OF = {
+  clients: "person",
+  process: "process",
+  queue: "queue",
+  topic: "topic",
+  endpoint: "globe",
+  bridge: "flow",
+} as const;
 
 const hrefOf = ({ kind, name }: Schema["MapNode"]) =>
   kind === "process" || kind === "queue" || kind === "topic" ? to[kind](name) : undefined;
@@ -63,14 +70,14 @@ function Volume({ wire: { route, points, isBackward } }: { wire: Wire }) {
   );
 }
 
-function Drawing({ nodes, routes }: Pick<Connectivity, "nodes" | "routes">) {
+function Drawing({ nodes, routes, place }: Graph & { place: string }) {
   const { spots, wires, width, height } = useMemo(() => layoutMap({ nodes, routes }), [nodes, routes]);
   const busiest = most(
     routes.map((route) => route.messages),
     1,
   );
   return (
-    <Canvas label="Connectivity map" isLong width={width} height={height}>
+    <Canvas label="Connectivity map" isLong place={place} width={width} height={height}>
       {wires.map((wire, at) => (
         <Route key={at} wire={wire} busiest={busiest} />
       ))}
@@ -111,19 +118,24 @@ function Drawing({ nodes, routes }: Pick<Connectivity, "nodes" | "routes">) {
   );
 }
 
-function busy({ nodes, routes }: Connectivity) {
-  const used = routes.filter((route) => route.messages);
-  const ids = new Set(used.flatMap((route) => [route.from, route.to]));
-  return { nodes: nodes.filter(({ id }) => ids.has(id)), routes: used };
-}
-
 export function MapPage() {
   const map = useApi("/connectivity", { window: useWindow() }, { keep: true });
   const show = useChoice("show", SHOW);
-  const shown = useMemo(() => map.data && (show === "busy" ? busy(map.data) : map.data), [map.data, show]);
+  const [[{ name = "" }], fits] = [useParams(), useNameFilter()];
+  const whole = useMemo(() => map.data && throughPatterns(map.data), [map.data]);
+  const shown = whole && around(show === "busy" ? withTraffic(whole) : whole, fits);
+  const place = JSON.stringify(["map", show, name]);
   const computing = map.data?.nodes.filter((node) => node.computed.length) ?? [];
   return (
-    <Page title="Connectivity map" actions={<WindowChoice />}>
+    <Page
+      title="Connectivity map"
+      actions={
+        <>
+          <NameFilter />
+          <WindowChoice />
+        </>
+      }
+    >
       <Card className="stage tall">
         <div className="card-head">
           <Tabs compact name="show" label="What the map shows" options={SHOW} />
@@ -136,7 +148,9 @@ export function MapPage() {
         <Loaded from={{ data: shown, error: map.error }}>
           {(data) =>
             data.nodes.some(({ kind }) => kind !== "clients") ? (
-              <Drawing {...data} />
+              <Drawing key={place} place={place} {...data} />
+            ) : name ? (
+              <Empty title="Nothing on the map has such a name" />
             ) : (
               <Empty title="Nothing to draw yet" command={DEMO}>
                 This sends the examples some traffic:

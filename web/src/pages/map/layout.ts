@@ -6,6 +6,7 @@ import type { Schema } from "../../api/client";
 import type { Point, Rect } from "../../diagram/block";
 import { wrap, type Text } from "../../diagram/text";
 import { most, sum } from "../../format";
+import { isPattern } from "../queues/patterns";
 
 type Node = Schema["MapNode"];
 type Route = Schema["MapRoute"];
@@ -43,7 +44,11 @@ function parts(nodes: Node[], routes: Route[]) {
 
 function spotOf(node: Node): Spot {
   const title = wrap(node.kind === "clients" ? "Clients" : node.name, "title", 170);
-  const detail = wrap(node.kind === "clients" ? "" : node.kind, "detail", 170);
+  const detail = wrap(
+    node.kind === "clients" ? "" : node.kind === "topic" && isPattern(node.name) ? "topic pattern" : node.kind,
+    "detail",
+    170,
+  );
   return {
     node,
     title,

@@ -1,5 +1,5 @@
 // Browsing a queue or its journal. Only the start of each body is read, until someone asks for more.
-import type { FormEvent } from "react";
+import { useState, type FormEvent } from "react";
 import type { Schema } from "../../api/client";
 import { useList } from "../../api/queries";
 import { bytes, shellWord, shortId } from "../../format";
@@ -25,21 +25,30 @@ export function Messages({
   const selector = params.selector?.trim() || undefined;
   const list = useList(`/queues/{name}/${place}`, { name, selector, limit: 25, maxValueBytes: PREVIEW_BYTES });
   const [isJournal, isDead] = [place === "journal", isDeadLetters(name)];
-  const all = { small: true, needs: "operate", disabled: !list.data?.length } as const;
-  const these = selector ? "matches" : "all";
+  const [draft, setDraft] = useState({ over: selector, text: selector ?? "" });
+  if (draft.over !== selector) setDraft({ over: selector, text: selector ?? "" });
+  // A selector counts as soon as it is typed, and until its removal is applied, so an action errs on the narrow side.
+  const choice = { selector: draft.text.trim() || selector };
+  const all = {
+    small: true,
+    needs: "operate",
+    disabled: choice.selector === selector && !list.data?.length,
+  } as const;
+  const these = choice.selector ? "matches" : "all";
+  const canResubmit = isDead || list.data?.some((message) => "origin" in message);
   const details = (message: Message) => (
     <Dialog title="Message" wide>
       <div className="dialog-body">
         <MessageDetails
           message={message}
           truncated={message.truncated}
-          whole={() => wholeBody(place, name, message.id)}
+          whole={() => wholeBody(place, name, message.number)}
         />
       </div>
     </Dialog>
   );
   const actions = (message: Message) => {
-    const [one, choice] = [{ small: true, look: "quiet", needs: "operate" } as const, { ids: [message.id] }];
+    const [one, choice] = [{ small: true, look: "quiet", needs: "operate" } as const, { number: message.number }];
     if ("outcome" in message)
       return (
         <Opens {...one} dialog={<Replay queue={name} choice={choice} />}>
@@ -49,7 +58,7 @@ export function Messages({
     return (
       message.state !== "leased" && (
         <>
-          {isDead && (
+          {message.origin && (
             <Opens {...one} dialog={<Resubmit queue={name} choice={choice} />}>
               Resubmit
             </Opens>
@@ -57,7 +66,7 @@ export function Messages({
           <Opens {...one} dialog={<Move queue={name} choice={choice} />}>
             Move
           </Opens>
-          <Opens {...one} dialog={<DeleteMessage queue={name} id={message.id} />}>
+          <Opens {...one} dialog={<DeleteMessage queue={name} number={message.number} />}>
             Delete
           </Opens>
         </>
@@ -81,35 +90,36 @@ export function Messages({
       <div className="card-head">
         <form
           className="row grows"
-          onSubmit={(event: FormEvent<HTMLFormElement>) => change({ selector: fieldsOf(event)("selector") })}
+          style={{ flexBasis: 260 }}
+          onSubmit={(event: FormEvent<HTMLFormElement>) => change({ selector: fieldsOf(event)("selector").trim() })}
         >
           <input
-            key={selector}
             className="mono grows"
             name="selector"
             aria-label="Selector"
             placeholder="A selector, such as region = 'eu'"
-            defaultValue={selector}
+            value={draft.text}
+            onChange={({ target }) => setDraft({ over: selector, text: target.value })}
             spellCheck={false}
           />
           <Button type="submit" icon="search" aria-label="Find" />
         </form>
-        <div className="row">
+        <div className="row" onClick={() => change(choice)}>
           {isJournal ? (
-            <Opens {...all} dialog={<Replay queue={name} choice={{ selector }} />}>
+            <Opens {...all} dialog={<Replay queue={name} choice={choice} />}>
               Replay {these}
             </Opens>
           ) : (
             <>
-              {isDead && (
-                <Opens {...all} dialog={<Resubmit queue={name} choice={{ selector }} />}>
+              {canResubmit && (
+                <Opens {...all} dialog={<Resubmit queue={name} choice={choice} />}>
                   Resubmit {these}
                 </Opens>
               )}
-              <Opens {...all} dialog={<Move queue={name} choice={{ selector }} />}>
+              <Opens {...all} dialog={<Move queue={name} choice={choice} />}>
                 Move {these}
               </Opens>
-              <Opens {...all} look="danger" dialog={<Purge queue={name} selector={selector} />}>
+              <Opens {...all} look="danger" dialog={<Purge queue={name} choice={choice} />}>
                 Purge {these}
               </Opens>
             </>
@@ -118,7 +128,7 @@ export function Messages({
       </div>
       <PagedTable<Message>
         list={list}
-        id={(message) => `${message.id} ${list.data?.filter(({ id }) => id === message.id).indexOf(message)}`}
+        id={(message) => message.number}
         empty={empty}
         columns={[
           {
@@ -129,6 +139,7 @@ export function Messages({
               </Opens>
             ),
           },
+          { head: "Number", cell: (message) => <span className="muted">{message.number}</span> },
           { head: "State", cell: (message) => <Status is={"outcome" in message ? message.outcome : message.state} /> },
           {
             head: "Body",

@@ -2,32 +2,21 @@
 import { Fragment } from "react";
 import { useApi } from "../../api/queries";
 import { shellWord } from "../../format";
-import {
-  Address,
-  API,
-  Card,
-  Facts,
-  Figure,
-  Loaded,
-  Page,
-  Tabs,
-  useChoice,
-  useWindow,
-  WindowChoice,
-} from "../../ui/basics";
+import { to } from "../../router";
+import { Address, API, Card, Figure, Loaded, Page, Tabs, useChoice, useWindow, WindowChoice } from "../../ui/basics";
 import { Chart, RateChart, WHOLE } from "../../ui/Chart";
 import { Opens } from "../../ui/dialogs";
 import { SendDialog, targets } from "../../ui/SendDialog";
-import { EditPolicy } from "./actions";
-import { Consumers } from "./Consumers";
+import { Consumers, consumersIn } from "./Consumers";
 import { Messages } from "./Messages";
+import { EditPolicy, PolicyFacts } from "./Policy";
 import { isDeadLetters, WHEREABOUTS } from "./Queues";
-import { to } from "../../router";
+import { SubscriptionActions } from "./Subscriptions";
 
 export function QueuePage({ name }: { name: string }) {
   const queue = useApi("/queues/{name}", { name });
-  const consumers = useApi("/queues/{name}/consumers", { name });
-  const takers = consumers.data ? ` (${consumers.data.items.length + consumers.data.processes.length})` : "";
+  const consumers = useApi("/queues/{name}/consumers", { name }, { refetchInterval: 5000 });
+  const takers = consumers.data ? ` (${consumersIn(consumers.data).length})` : "";
   const tabs = { messages: "Messages", journal: "Journal", consumers: `Consumers${takers}`, policy: "Policy" };
   const tab = useChoice("tab", tabs);
   const subscription = queue.data?.subscription;
@@ -44,7 +33,8 @@ export function QueuePage({ name }: { name: string }) {
                 {" "}
                 where <code>{subscription.selector}</code>
               </>
-            )}
+            )}{" "}
+            <SubscriptionActions of={subscription} />
           </span>
         )
       }
@@ -90,17 +80,7 @@ export function QueuePage({ name }: { name: string }) {
               )}
               {tab === "policy" && (
                 <div className="card-body">
-                  <Facts
-                    of={[
-                      ["Order", data.policy.order],
-                      ["Most deliveries", data.deliveryLimit ?? "No limit"],
-                      ["Redelivery delays", data.policy.redeliveryDelays?.join(", ") || "1s, doubling up to 1m"],
-                      ["Most messages", data.policy.maxDepth ?? "No limit"],
-                      ["Time to live", data.policy.ttl ?? "No limit"],
-                      ["Messages a second", data.policy.rate ?? "No limit"],
-                      ["Journal", data.policy.journal ?? "None"],
-                    ]}
-                  />
+                  <PolicyFacts queue={data} />
                   <div className="row">
                     <Opens needs="operate" dialog={<EditPolicy queue={data} />}>
                       Change the policy

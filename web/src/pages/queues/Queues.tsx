@@ -5,8 +5,12 @@ import { useIsLimited } from "../../api/session";
 import { count, usedFirst } from "../../format";
 import { Link, to } from "../../router";
 import { API, Card, Empty, Loaded, Page, Tally } from "../../ui/basics";
+import { Opens } from "../../ui/dialogs";
 import { NameFilter, useNameFilter } from "../../ui/NameFilter";
 import { Table } from "../../ui/Table";
+import { isPattern } from "./patterns";
+import { NewQueue } from "./Policy";
+import { Subscribe } from "./Subscriptions";
 
 export const isDeadLetters = (name: string) => name.startsWith("DLQ.");
 
@@ -19,11 +23,32 @@ export const WHEREABOUTS: [keyof Schema["Counts"], string][] = [
   ["removed", "Removed"],
 ];
 
+/** Those that have been published to, and those that only a subscription names so far. */
+function useTopics() {
+  const [{ data, error }, subscriptions] = [useAll("/topics", {}), useAll("/subscriptions", {}).data ?? []];
+  const unused = new Set(subscriptions.map(({ topic }) => topic).filter((topic) => !isPattern(topic)));
+  data?.forEach(({ name }) => unused.delete(name));
+  return { data: data?.concat([...unused].sort().map((name) => ({ name, published: 0, unrouted: 0 }))), error };
+}
+
 export function QueuesPage() {
   const fits = useNameFilter();
   const temporary = useApi("/temp-queues", {}, { enabled: !useIsLimited() }).data?.counts;
   return (
-    <Page title="Queues and topics" actions={<NameFilter />}>
+    <Page
+      title="Queues and topics"
+      actions={
+        <>
+          <NameFilter />
+          <Opens icon="plus" needs="operate" dialog={<NewQueue />}>
+            New queue
+          </Opens>
+          <Opens icon="plus" needs="send" dialog={<Subscribe />}>
+            New topic
+          </Opens>
+        </>
+      }
+    >
       <Card
         title="Queues"
         actions={
@@ -74,7 +99,7 @@ export function QueuesPage() {
         </Loaded>
       </Card>
       <Card title="Topics">
-        <Loaded from={useAll("/topics", {})}>
+        <Loaded from={useTopics()}>
           {(all) => (
             <Table
               rows={all.filter(fits)}

@@ -1,30 +1,20 @@
 // One topic: its traffic, and who gets its messages.
 import { useAll, useApi } from "../../api/queries";
-import { count, shellWord } from "../../format";
+import { count } from "../../format";
 import { Link, to } from "../../router";
-import { API, Card, Empty, Loaded, Page, useWindow, WindowChoice } from "../../ui/basics";
+import { Card, Empty, Loaded, Page, useWindow, WindowChoice } from "../../ui/basics";
 import { RateChart } from "../../ui/Chart";
 import { Opens } from "../../ui/dialogs";
 import { SendDialog, targets } from "../../ui/SendDialog";
 import { Table } from "../../ui/Table";
 import { Consumers } from "./Consumers";
-
-/** In a dotted name, `*` matches one level, and a final `>` any number. */
-function matches(pattern: string, name: string) {
-  const [wanted, found] = [pattern.split("."), name.split(".")];
-  const isOpen = wanted.at(-1) === ">";
-  const fixed = isOpen ? wanted.slice(0, -1) : wanted;
-  return (
-    (isOpen ? found.length >= fixed.length : found.length === fixed.length) &&
-    fixed.every((level, at) => level === "*" || level === found[at])
-  );
-}
+import { isPattern, matches } from "./patterns";
+import { Subscriptions } from "./Subscriptions";
 
 export function TopicPage({ name }: { name: string }) {
-  const isPattern = name.split(".").some((level) => level === "*" || level === ">");
   const topics = useAll("/topics", {});
   const own = topics.data?.find((topic) => topic.name === name);
-  if (!isPattern)
+  if (!isPattern(name))
     return (
       <Topic name={name} about={own && `${count(own.published)} published, ${count(own.unrouted)} wanted by nobody`} />
     );
@@ -45,13 +35,13 @@ export function TopicPage({ name }: { name: string }) {
           )}
         </Loaded>
       </Card>
+      <Subscriptions topic={name} />
     </Page>
   );
 }
 
 function Topic({ name, about }: { name: string; about?: string }) {
   const series = useApi("/statistics/topics/{name}", { name, window: useWindow() }, { keep: true });
-  const subscribe = `curl -X PUT ${API}/subscriptions/audit -d ${shellWord(JSON.stringify({ topic: name }))}`;
   return (
     <Page
       title={name}
@@ -80,23 +70,7 @@ function Topic({ name, about }: { name: string; about?: string }) {
           )}
         </Loaded>
       </Card>
-      <Card title="Durable subscriptions">
-        <Loaded from={useAll("/subscriptions", {})}>
-          {(all) => (
-            <Table
-              rows={all.filter(({ topic }) => matches(topic, name))}
-              id={(one) => one.name}
-              href={(one) => to.queue(one.name)}
-              empty={<Empty title="No subscription gets its messages" command={subscribe} />}
-              columns={[
-                { head: "Queue", cell: (one) => <Link href={to.queue(one.name)}>{one.name}</Link> },
-                { head: "Topic", cell: (one) => one.topic },
-                { head: "Selector", kind: "wide", cell: (one) => <code>{one.selector}</code> },
-              ]}
-            />
-          )}
-        </Loaded>
-      </Card>
+      <Subscriptions topic={name} />
       <Card title="Consumers">
         <Loaded from={useApi("/topics/{name}/consumers", { name })}>{(found) => <Consumers of={found} />}</Loaded>
       </Card>

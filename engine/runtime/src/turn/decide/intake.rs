@@ -117,13 +117,14 @@ impl Decision<'_> {
         for (queue, added) in &post.growth {
             *self.growth.entry(queue.clone()).or_default() += added;
         }
+        let mut unrouted = 0;
         for (to, message, not_before) in &post.sends {
             self.changes.outbox.observed.route(Some(Party::Clients), Party::of(to), 1);
-            self.changes.outbox.send(to, message.clone(), *not_before);
+            unrouted += usize::from(self.changes.outbox.send(to, message.clone(), *not_before));
         }
         self.changes.settling.push(self.changes.answers.len());
         let ids = post.sends.iter().map(|(_, message, _)| message.id).collect();
-        Ok(Answer::Posted(Posted { ids, stale: Vec::new() }))
+        Ok(Answer::Posted(Posted { ids, unrouted, stale: Vec::new() }))
     }
 
     fn check_depth(&self, queue: &Option<QueueName>, added: u64) -> Result<()> {

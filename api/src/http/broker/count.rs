@@ -1,0 +1,106 @@
+//! How many messages a purge, move, resubmission or replay would take, before it is asked for.
+
+use axum::{Json, extract::State};
+use baton_model::Timestamp;
+use baton_runtime::broker::{Count, Counted, Disposal, MessageFilter, Replay};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::{Selection, named};
+use crate::http::{
+    Api, Routes,
+    access::Who,
+    input::{FromText, Path, Query, Text},
+    problem::{Problem, Result, unknown},
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(count_messages)).routes(routes!(count_journal))
+}
+
+impl FromText for Counted {
+    fn from_text(text: &str) -> Result<Self, String> {
+        text.parse::<Self>().map_err(|error| error.detail)
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct MessageCount {
+    /// How many messages the action would take.
+    count: u64,
+    /// Given to the action, it keeps that to these messages.
+    counted: String,
+    /// Which other matches it would leave, and why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+}
+
+impl From<Count> for MessageCount {
+    fn from(count: Count) -> Self {
+        Self { count: count.counted.count, counted: count.counted.to_string(), reason: why_left(&count) }
+    }
+}
+
+pub fn why_left(count: &Count) -> Option<String> {
+    let causes = [
+        (count.leased, "leased to a consumer"),
+        (count.not_dead_letters, "not dead-lettered, and so without a place to go back to"),
+        (count.not_allowed, "from a place that this token may not reach"),
+    ];
+    let parts = causes.into_iter().filter(|(count, _)| *count > 0).map(|(count, cause)| match count {
+        1 => format!("1 message is {cause}"),
+        _ => format!("{count} messages are {cause}"),
+    });
+    Some(Vec::from_iter(parts).join("; ")).filter(|text| !text.is_empty())
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Purpose {
+    /// `purge` or `move`, which take the same messages, or `resubmit`.
+    #[param(default = "purge")]
+    action: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Period {
+    /// The earliest `leftAt`.
+    #[param(value_type = Option<String>, format = DateTime)]
+    from: Option<Text<Timestamp>>,
+    /// The latest `leftAt`.
+    #[param(value_type = Option<String>, format = DateTime)]
+    until: Option<Text<Timestamp>>,
+}
+
+/// Count the messages that a purge, move or resubmission would take
+#[utoipa::path(get, path = "/queues/{name}/count", tag = "queues", params(Purpose, Selection),
+    responses((status = 200, description = "The exact number.", body = MessageCount)))]
+async fn count_messages(
+    State(api): Api,
+    Who(caller): Who,
+    Path(name): Path<String>,
+    mut query: Query,
+) -> Result<Json<MessageCount>> {
+    let disposal = match query.take::<Purpose>()?.action.as_deref() {
+        None | Some("purge" | "move") => Disposal::Delete,
+        Some("resubmit") => Disposal::Resubmit(caller.names),
+        Some(other) => {
+            let cause = unknown("value", other, &["purge", "move", "resubmit"]);
+            return Err(Problem::bad_request(format!("for the query parameter `action`, {cause}")));
+        }
+    };
+    let filter = MessageFilter::selecting(query.last::<Selection>()?.selector.map(|it| it.0));
+    Ok(Json(api.runtime.count_messages(&named(&name)?, &filter, &disposal).await?.into()))
+}
+
+/// Count the journalled messages that a replay would send
+#[utoipa::path(get, path = "/queues/{name}/journal/count", tag = "queues", params(Period, Selection),
+    responses((status = 200, description = "The exact number.", body = MessageCount)))]
+async fn count_journal(State(api): Api, Path(name): Path<String>, mut query: Query) -> Result<Json<MessageCount>> {
+    let Period { from, until } = query.take()?;
+    let filter = MessageFilter::selecting(query.last::<Selection>()?.selector.map(|it| it.0));
+    let replay = Replay { filter, from: from.map(|it| it.0), until: until.map(|it| it.0), to: None };
+    Ok(Json(api.runtime.count_journal(&named(&name)?, &replay).await?.into()))
+}
