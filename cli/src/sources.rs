@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use baton_model::{
     archive::{self, Limits},
     bundle::Bundle,
+    value::{JSON, Value, View},
 };
 use baton_xml::Document;
 use percent_encoding::percent_decode_str;
@@ -175,7 +176,10 @@ fn json_locations(content: &[u8]) -> HashSet<String> {
 }
 
 fn parse_json(content: &[u8]) -> Option<Json> {
-    serde_json::from_str(&baton_xml::decode(content, None).ok()?).ok()
+    match Value::received(Some(JSON), content.to_vec().into()).ok()?.view() {
+        View::Json(json) => serde_json::from_str(json.get()).ok(),
+        View::Bytes(_) => None,
+    }
 }
 
 /// Where a relative location leads. A URL or a stale path may mean the file of its name in the same folder.

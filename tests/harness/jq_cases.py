@@ -29,6 +29,7 @@ NUMBERS = '[0, 1, -1, 2, 3, 10, 0.5, -2.5, 7.25, "1", null]'
 
 TEXTS = r"""["", "test", "foo bar  Foo", "aab\nabb\n", "a.b-c_d[1]{2}", "Žluťoučký kůň 12", "2030-02-03"]"""
 PATTERNS = r"""[
+    "\\s*$", "(b$|^a)", "b$\\n", "(?s).*?$", "[^a]+$",
     "t", "^a", "b$", "\\Aa|b\\z", "b\\Z", "(?m)^a.*$", "a.*b", "[a-z]+", "[^a-z ]", "\\w+", "\\W", "\\d{2}", "\\s+",
     "\\bfoo\\b", "\\bk", "(a)|(b)", "(?<first>\\w)(?<second>x)?", "(\\d+)-(\\d+)", "(?i)FOO|ž", "o+?", "a{2,}", "a{x",
     "(?<=a)b", "(?<!a)b", "o(?= )", "a(?!a)", "(\\w)\\1", "(?<c>o)\\k<c>", "a++b", "a*+a", "(?>a|aa)b", "[[:alpha:]]+",
@@ -124,7 +125,7 @@ FUNCTIONS = _lines(r"""
     any(true, error("x"); .), all(false, error("x"); .), isempty(empty), isempty(1, error("x")), first(1, error("x"))
     [first(empty)], [last(empty)], last(1, 2), nth(1; 1, 2, 3), [nth(5; 1)], ([1, 2] | nth(1), nth(-1))
     nth(-1; 1)
-    [limit(0, 1, 1.5, 5; 1, 2, 3)], [skip(0, 1, 5; 1, 2, 3)], [limit(1; 1, error("x"))]
+    [limit(0, 1, 1.5, 5; 1, 2, 3)], [skip(0, 1, 1.5, 5; 1, 2, 3)], [limit(1; 1, error("x"))]
     limit(-1; 1)
     skip(-1; 1)
     [range(0; 10; 3)], [range(5; 0; -2)], [range(0; 3; 0)], [range(0; 3; -1)], [range(0; 1; 0.25)], [range(1.5; 4)]

@@ -198,7 +198,8 @@ fn growth(old: &Value, new: &Value) -> Option<Value> {
     }
     let added = match (old.json().ok()?, new.json().ok()?) {
         (Val::Arr(old), Val::Arr(new)) if !old.is_empty() && new.len() > old.len() => {
-            new.strip_prefix(old.as_slice())?.iter().cloned().collect()
+            let (kept, added) = new.split_at(old.len());
+            baton_model::value::order::all_equal(kept, old).then(|| added.iter().cloned().collect())?
         }
         (Val::TStr(old), Val::TStr(new)) if !old.is_empty() && new.len() > old.len() && new.starts_with(old) => {
             Val::utf8_str(new.slice(old.len()..))

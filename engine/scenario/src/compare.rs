@@ -1,6 +1,9 @@
 //! The differences between an expected value and the one found, each with its path.
 
-use baton_model::{Value, soap, value::Format};
+use baton_model::{
+    Value, soap,
+    value::{Format, order},
+};
 use baton_xml::Node;
 use jaq_json::Val;
 
@@ -80,7 +83,7 @@ impl Comparison {
                     self.json(&format!("{path}[{index}]"), expected, found);
                 }
             }
-            _ if expected == found => {}
+            _ if order::equal(expected, found) => {}
             _ => self.differ(path, expected, found),
         }
     }

@@ -1,6 +1,7 @@
 //! `resequence`: releases the messages of one key in the order of their positions.
 
 use baton_xml::Node as Element;
+use jaq_json::Val;
 
 use super::{
     Compiler, Place,
@@ -13,6 +14,7 @@ use super::{
 use crate::{
     Destination, Message, Span, jq,
     process::{Activity, Expr, Formula, InboundId, Recipient, Resequence, SetId},
+    value::number::canonical,
 };
 
 const ATTRIBUTES: [&str; 8] = ["createInstance", "position", "start", "gap", "buffer", "idle", "remember", "rejects"];
@@ -91,7 +93,10 @@ impl Compiler<'_> {
         let expression = self.message_expression(&attribute)?;
         Some(Formula::with_input(attribute.value(), move |_, message| {
             let value = expression.on_message(message)?;
-            let text = jq::text(value.json().map_err(|error| expression.failure(error.0))?);
+            let text = match value.json().map_err(|error| expression.failure(error.0))? {
+                Val::Num(exact) => canonical(exact),
+                other => jq::text(other),
+            };
             Ok(position(&text).map_err(|cause| expression.failure(cause))?)
         }))
     }

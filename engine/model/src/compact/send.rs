@@ -69,6 +69,12 @@ fn property(value: &Val) -> Result<Option<Property>, String> {
         Val::Null => return Ok(None),
         Val::Bool(flag) => Property::Boolean(*flag),
         Val::Num(Num::Int(number)) => Property::Integer(*number as i64),
+        Val::Num(Num::BigInt(_)) => {
+            return Err(format!(
+                "{} does not fit a property's 64 bits; send it as text, with tostring",
+                excerpt(value)
+            ));
+        }
         Val::Num(_) => Property::Float(value.as_f64().filter(|n| n.is_finite()).ok_or("the number is too large")?),
         Val::TStr(_) | Val::BStr(_) => Property::String(field_text(&jq::text(value))?),
         Val::Arr(_) | Val::Obj(_) => {

@@ -9,7 +9,7 @@ def range($from; $to; $step): if $step == 0 then empty else _range($from; $to; $
 def range($from; $to): _range($from | _expect("number"); $to | _expect("number"); 1);
 def range($to): range(0; $to);
 def limit($count; f): _limit($count | _count; f);
-def skip($count; f): _skip($count | _count; f);
+def skip($count; f): _skip($count | _count | floor; f);
 def nth($index; f): first(skip($index; f));
 def IN(candidates): . as $sought | any(candidates; . == $sought);
 def IN(source; candidates): any(source == candidates; .);

@@ -67,7 +67,8 @@ pub fn rewrite(term: &mut Term<'_>, author: Author) {
 }
 
 fn operation<'s>(left: Term<'s>, operator: Operator<'s>, right: Term<'s>, author: Author) -> Term<'s> {
-    let update = |paths, change| Term::Call("!update", vec![paths, change]);
+    let update =
+        |paths, change| Term::Call(if is_single(&change) { "!replace" } else { "!update" }, vec![paths, change]);
     let with_value = |operator| binary(Term::Id, operator, Term::Var(VALUE));
     match operator {
         BinaryOp::Update => update(left, right),
@@ -186,7 +187,7 @@ fn is_single(term: &Term<'_>) -> bool {
             branches.iter().flat_map(|(test, then)| [test, then]).chain(otherwise.as_deref()).all(is_single)
         }
         Term::Path(start, parts) => is_single(start) && parts.0.iter().all(is_single_step),
-        Term::Call("!update" | "map", _) => true,
+        Term::Call("!update" | "!replace" | "map", _) => true,
         Term::Call("<" | "<=" | ">" | ">=", operands) => operands.iter().all(is_single),
         Term::Call("null" | "true" | "false" | "not" | "length" | "type" | "tostring" | "tonumber", _) => true,
         _ => false,

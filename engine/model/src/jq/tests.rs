@@ -114,6 +114,8 @@ fn no_expression_runs_for_ever() {
         assert_fails(&format!("{doubled} | {rest}"), "more work");
     }
     assert_fails(&format!("{doubled} | . + 1"), "cannot calculate");
+    assert_fails(r#""a" * 60 | test("(a*)*\\1b")"#, "more work");
+    assert_fails(r#""foo " * 100000 | test("(?=foo).*bar")"#, "more work");
     assert_fails("(\"x\" * 1000000) as $s | last(range(infinite) | $s | startswith(\"y\"))", "more work");
 }
 
@@ -122,6 +124,20 @@ fn gathering_many_items_takes_linear_work() {
     for gather in ["reduce .[] as $s ([]; . + [$s])", "INDEX(.)", "join(\",\") | split(\",\")", "map({(.): 1}) | add"] {
         assert_eq!(json(&format!("[range(30000) | tostring] | {gather} | length"), &Value::null()), "30000");
     }
+}
+
+#[test]
+fn a_long_text_is_searched_in_linear_work() {
+    for search in
+        [r#"sub("\\s+$"; "") | length"#, r#"gsub("\\bfoo.?\\n$"; "foo") | length"#, r#"match("(?<=o) \\n").offset"#]
+    {
+        assert_eq!(json(&format!(r#""foo " * 50000 + "\n" | {search}"#), &Value::null()), "199999", "{search}");
+    }
+}
+
+#[test]
+fn updating_two_growing_lists_takes_linear_work() {
+    assert_eq!(json("reduce range(30000) as $n ({}; (.a, .b) += [$n]) | .b | length", &Value::null()), "30000");
 }
 
 #[test]

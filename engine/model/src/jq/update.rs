@@ -11,9 +11,10 @@ use jaq_json::Val;
 
 use super::{datum::Datum, library::Metered, meter, paths};
 
-pub fn natives() -> [Filter<RunPtr<Metered>>; 3] {
+pub fn natives() -> [Filter<RunPtr<Metered>>; 4] {
     [
-        ("!update", [Bind::Fun(()), Bind::Fun(())].into(), |cv| box_once(update(cv))),
+        ("!update", [Bind::Fun(()), Bind::Fun(())].into(), |cv| box_once(update(cv, true))),
+        ("!replace", [Bind::Fun(()), Bind::Fun(())].into(), |cv| box_once(update(cv, false))),
         ("setpath", v(2), |mut cv| {
             let (value, path) = (cv.0.pop_var(), cv.0.pop_var());
             bome(steps(&path.json).and_then(|path| set(cv.1, path, value)))
@@ -27,7 +28,7 @@ pub fn natives() -> [Filter<RunPtr<Metered>>; 3] {
 }
 
 /// Each value at a path becomes the first that the change yields for it, or is deleted if that yields none.
-fn update(mut cv: Cv<'_, Metered>) -> ValX<'_, Datum> {
+fn update(mut cv: Cv<'_, Metered>, may_delete: bool) -> ValX<'_, Datum> {
     let ((change, change_context), (selection, context)) = (cv.0.pop_fun(), cv.0.pop_fun());
     let (mut root, mut selected, mut emptied) = (cv.1, Vec::new(), Vec::new());
     for found in selection.paths((context, (root.clone(), Default::default()))) {
@@ -43,7 +44,7 @@ fn update(mut cv: Cv<'_, Metered>) -> ValX<'_, Datum> {
         let part = |root: &Datum, json| Datum::new(json, root.depth().saturating_sub(levels));
         let old = paths::take(&mut root.json, path).map_err(Error::str)?;
         // A later path may lead into what is to be deleted. Otherwise the change gets the only reference.
-        let kept = (selected.len() > 1 && !matches!(old, Val::Null)).then(|| part(&root, old.clone()));
+        let kept = (may_delete && selected.len() > 1 && !matches!(old, Val::Null)).then(|| part(&root, old.clone()));
         let new = change.run((change_context.clone(), part(&root, old))).next().transpose()?;
         if new.is_none() {
             emptied.push(path.as_slice());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use baton_model::{
     Value,
-    value::{Format, View},
+    value::{Format, View, number},
 };
 use serde_json::value::RawValue;
 
@@ -18,7 +18,9 @@ impl ValueQuery<'_> {
     /// Bytes of which a matching variable has one: the value's longest word, which no format escapes, in UTF-8 and in
     /// UTF-16.
     pub fn needles(&self) -> Option<Vec<Vec<u8>>> {
-        let word = self.value?.split(|c: char| !c.is_ascii_alphanumeric()).max_by_key(|word| word.len())?;
+        // A number may be written with more or fewer zeros at the end of its fraction.
+        let value = self.value.map(|value| if value.contains('.') { value.trim_end_matches('0') } else { value });
+        let word = value?.split(|c: char| !c.is_ascii_alphanumeric()).max_by_key(|word| word.len())?;
         Some(vec![word.into(), word.bytes().flat_map(|byte| [0, byte]).skip(1).collect()])
     }
 
@@ -56,10 +58,17 @@ impl ValueQuery<'_> {
                 }
             }
             (Some(b'"'), []) => serde_json::from_str::<String>(text).is_ok_and(|found| found == wanted),
-            (_, []) => text == wanted,
+            (_, []) => text == wanted || is_same_number(text, wanted),
             _ => false,
         }
     }
+}
+
+fn is_same_number(found: &str, wanted: &str) -> bool {
+    // Zeros in front belong to a code, such as 007.
+    let is_plain =
+        wanted.len() <= number::MAX_DIGITS && (!wanted.starts_with('0') || wanted.starts_with("0.") || wanted == "0");
+    is_plain && number::parse(wanted).zip(number::parse(found)).is_some_and(|(a, b)| number::compare(&a, &b).is_eq())
 }
 
 #[cfg(test)]
@@ -77,10 +86,10 @@ mod tests {
 
     #[test]
     fn a_value_is_found_whole_at_any_depth_of_json_and_anywhere_in_xml() {
-        for value in ["4711", "café", "B-2", "true", "Q-9"] {
+        for value in ["4711", "4711.00", "café", "B-2", "true", "Q-9"] {
             assert!(finds(None, Some(value)), "{value}");
         }
-        for value in ["471", "sku", "b-2"] {
+        for value in ["471", "04711", "sku", "b-2"] {
             assert!(!finds(None, Some(value)), "{value}");
         }
     }

@@ -153,6 +153,21 @@ fn through(end: char, rest: &mut &str, pattern: &mut String) {
     *rest = after;
 }
 
+/// Whether a `$` that matches before a final newline finds what a second search, without that newline, would.
+pub fn has_only_plain_ends(pattern: &str) -> bool {
+    let is_plain = |(at, _): (usize, &str)| {
+        let after = pattern[at + 1..].trim_start_matches(')');
+        let is_lazy = ["*?", "+?", "??", "}?"].iter().any(|lazy| pattern[..at].trim_end_matches(')').ends_with(lazy));
+        pattern[..at].ends_with('\\') || (!is_lazy && (after.is_empty() || after.starts_with('|')))
+    };
+    pattern.contains('$') && !pattern.contains(r"\z") && pattern.match_indices('$').all(is_plain)
+}
+
+/// Whether a match, or a look around one, can be longer than the pattern's [`size`].
+pub fn is_unbounded(pattern: &str) -> bool {
+    pattern.contains(['*', '+']) || pattern.contains(",}")
+}
+
 /// About the size of a pattern with its counted repetitions written out.
 pub fn size(pattern: &str) -> usize {
     let (mut size, mut factor) = (pattern.len(), 1usize);

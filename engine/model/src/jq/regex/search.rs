@@ -49,7 +49,8 @@ struct Compiled {
 }
 
 enum Engine {
-    Linear(meta::Regex),
+    /// With `true` its `$` is only the end of the text, so the text is also searched without its final newline.
+    Linear(meta::Regex, bool),
     Backtracking(fancy_regex::Regex),
 }
 
@@ -80,7 +81,9 @@ impl Patterns {
 }
 
 fn compile(recipe: &Recipe) -> Result<Compiled, String> {
-    let dialect::Translation { pattern, possessive } = dialect::translate(&recipe.source, recipe.setting);
+    let twice = recipe.setting.ends_with_newline && dialect::has_only_plain_ends(&recipe.source);
+    let setting = Setting { ends_with_newline: recipe.setting.ends_with_newline && !twice, ..recipe.setting };
+    let dialect::Translation { pattern, possessive } = dialect::translate(&recipe.source, setting);
     if !(possessive || recipe.not_empty || recipe.setting.longest) {
         // Unicode's classes are large, and make no difference to ASCII text.
         let ascii = recipe.setting.ascii
@@ -91,10 +94,10 @@ fn compile(recipe: &Recipe) -> Result<Compiled, String> {
         let limits = meta::Config::new().nfa_size_limit(Some(MAX_COMPILED_BYTES)).hybrid_cache_capacity(512 << 10);
         if let Ok(regex) = meta::Regex::builder().syntax(syntax).configure(limits.utf8_empty(!ascii)).build(&pattern) {
             let names = regex.group_info().all_names().map(|(_, _, name)| name.map(str::to_owned)).collect();
-            return Ok(Compiled { names, cost: 4 * regex.memory_usage(), engine: Engine::Linear(regex) });
+            return Ok(Compiled { names, cost: 4 * regex.memory_usage(), engine: Engine::Linear(regex, twice) });
         }
     }
-    let size = dialect::size(&recipe.source);
+    let (pattern, size) = (dialect::translate(&recipe.source, recipe.setting).pattern, dialect::size(&recipe.source));
     let cost = size.saturating_mul(20_000);
     // The library hands a plain end of a pattern to the linear engine, for which `\w{200}` is too large.
     let comment_end = if recipe.extended { "\n" } else { "" };
@@ -184,16 +187,22 @@ impl<'a> Search<'a> {
         loop {
             let regex = match &self.compiled.engine {
                 Engine::Backtracking(regex) => regex,
-                Engine::Linear(regex) => {
-                    let mut found = regex.create_captures();
-                    regex.search_captures(&Input::new(self.text).range(from..), &mut found);
-                    return Ok(found
-                        .is_match()
-                        .then(|| found.iter().map(|span| span.map(|span| span.range())).collect()));
+                Engine::Linear(regex, twice) => {
+                    let texts =
+                        [Some(self.text), self.text.strip_suffix('\n').filter(|text| *twice && from <= text.len())];
+                    let found = texts.into_iter().flatten().filter_map(|text| {
+                        let mut found = regex.create_captures();
+                        regex.search_captures(&Input::new(text).range(from..), &mut found);
+                        Some((found.get_match()?.start(), found))
+                    });
+                    let first = found.min_by_key(|(start, _)| *start);
+                    return Ok(first.map(|(_, found)| found.iter().map(|span| span.map(|span| span.range())).collect()));
                 }
             };
             // Each step may look at the rest of the text.
-            let step = 10 + (self.text.len() - from) / 256;
+            let source = &self.recipe.source;
+            let step =
+                10 + if dialect::is_unbounded(source) { self.text.len() - from } else { dialect::size(source) } / 16;
             meter::charge(self.recipe.backtracks.saturating_mul(step));
             match regex.captures_from_pos(self.text, from) {
                 Ok(found) => {
