@@ -24,6 +24,11 @@ pub(crate) fn named(process: &Process, set: SetId, key: &Key) -> SetKey {
     SetKey { set: process[set].name.clone(), key: key.clone() }
 }
 
+/// What an instance owns for a key.
+fn forms(SetKey { set, key }: SetKey) -> impl Iterator<Item = SetKey> {
+    key.into_forms().map(move |key| SetKey { set: set.clone(), key })
+}
+
 /// Checks a message against the sets, and gives those that it initiates.
 pub(crate) fn check(
     m: &mut Machine,
@@ -43,7 +48,7 @@ pub(crate) fn check(
             (Some(key), Initiate::Yes) => {
                 return Err(violation(format!("correlation set {name} is already initiated, with {key}")));
             }
-            (Some(key), _) if *key != found => {
+            (Some(key), _) if !key.matches(&found) => {
                 return Err(violation(format!("expected the key {key} of correlation set {name}, found {found}")));
             }
             (Some(_), _) => {}
@@ -56,7 +61,7 @@ pub(crate) fn initiate(m: &mut Machine, id: FrameId, keys: Vec<(SetId, Key)>) {
     for (set, key) in keys {
         let (owner, _) = m.state.tree.enclosing(id, m.process[set].owner).expect("a set is used inside its owner");
         m.record(id, Happening::Correlated(set, key.clone()));
-        m.effects.initiated.push(named(m.process, set, &key));
+        m.effects.initiated.extend(forms(named(m.process, set, &key)));
         m.state.tree[owner].locals.keys.insert(set, key);
     }
 }
@@ -76,11 +81,13 @@ pub(crate) fn apply_outgoing(m: &mut Machine, id: FrameId, correlations: &[Corre
 }
 
 fn claim(m: &mut Machine, set: SetId, key: &Key) -> Done {
-    let wanted = named(m.process, set, key);
-    let Some(owner) = (m.context.key_owner)(&wanted).filter(|owner| *owner != m.context.instance) else {
+    let owners = forms(named(m.process, set, key)).filter_map(|form| (m.context.key_owner)(&form));
+    // All are asked for, so that a turn learns at once which keys it needs.
+    let Some(owner) = owners.filter(|owner| *owner != m.context.instance).min() else {
         return Ok(());
     };
-    let fault = violation(format!("the key {key} of correlation set {} belongs to instance {owner}", wanted.set));
+    let fault =
+        violation(format!("the key {key} of correlation set {} belongs to instance {owner}", m.process[set].name));
     Err(if m.process.language == Language::Compact { fault.raised_by_engine() } else { fault })
 }
 
@@ -95,7 +102,8 @@ fn violation(message: String) -> Fault {
 impl State {
     /// The keys that the instance owns: those of its live scopes and of scopes that may yet be compensated.
     pub fn keys(&self, process: &Process) -> BTreeSet<SetKey> {
-        if self.status.is_ended() { BTreeSet::new() } else { self.known_keys(process) }
+        let keys = if self.status.is_ended() { BTreeSet::new() } else { self.known_keys(process) };
+        if keys.iter().any(|one| one.key.has_two_forms()) { keys.into_iter().flat_map(forms).collect() } else { keys }
     }
 
     /// Those that it owns or, if it has ended, the process's own.

@@ -57,6 +57,8 @@ impl Wait {
         let initiated = process[inbound].correlations.iter().filter_map(|used| {
             correlation::key(&m.state.tree, process, id, used.set).map(|key| (process[used.set].owner, key))
         });
+        // A wait is filed under one key, or else is looked at for every message.
+        let initiated = initiated.filter(|(_, key)| !key.has_two_forms());
         wait.key = initiated.max_by_key(|(owner, _)| *owner).map(|(_, key)| key.clone());
         if let Some(Selection::Computed(expression)) = &process[inbound].selector {
             let text = expression.eval(&m.env(id))?;
@@ -121,11 +123,12 @@ fn oldest_taker(tree: &Tree, process: &Process, inbound: InboundId, message: &Me
     let keys = correlations.iter().map(|used| used.key.of(message).ok()).collect::<Option<Vec<_>>>()?;
     let takes = |(_, id): &(u64, FrameId)| {
         let correlates = correlations.iter().zip(&keys).all(|(used, found)| {
-            correlation::key(tree, process, *id, used.set).map_or(used.initiate != Initiate::No, |key| key == found)
+            correlation::key(tree, process, *id, used.set)
+                .map_or(used.initiate != Initiate::No, |key| key.matches(found))
         });
         correlates && tree[*id].waits.iter().any(|wait| wait.inbound == inbound && wait.selects(process, message))
     };
-    let files = keys.iter().cloned().map(Some).chain([None]);
+    let files = keys.iter().cloned().flat_map(Key::into_forms).map(Some).chain([None]);
     files.filter_map(|key| tree.waiting(inbound, key).find(takes)).min()
 }
 

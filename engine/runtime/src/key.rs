@@ -142,7 +142,7 @@ mod tests {
     use super::*;
 
     fn key(parts: &[&str]) -> KeyId {
-        let key = Key(parts.iter().map(|part| part.to_string()).collect());
+        let key = Key::new(parts.iter().map(|part| part.to_string()).collect());
         KeyId::correlation("order", &SetKey { set: "order".into(), key })
     }
 

@@ -89,8 +89,11 @@ impl Way {
     /// Whether the inbound behind `claim` can never give the message to an instance with these keys, because it also
     /// follows a set for which the instance has another value.
     pub fn contradicts(&self, claim: &Claim, keys: &BTreeMap<SetKey, KeyId>) -> bool {
-        let mut required = self.claims.iter().filter(|other| other.group == claim.group && other.joins && other.lasts);
-        required.any(|other| !keys.contains_key(&other.key) && keys.keys().any(|key| key.set == other.key.set))
+        let required = self.claims.iter().filter(|other| other.group == claim.group && other.joins && other.lasts);
+        let has_a_form = |set| required.clone().any(|form| form.key.set == set && keys.contains_key(&form.key));
+        required
+            .clone()
+            .any(|other| !has_a_form(other.key.set.clone()) && keys.keys().any(|key| key.set == other.key.set))
     }
 }
 
@@ -144,14 +147,14 @@ impl Route {
             let finds_instance = joins && (used.initiate != Initiate::Yes || !follows);
             if finds_instance || inbound.creates_instance {
                 match claim(process, used, &way.delivery.message, computed) {
-                    Ok((id, key)) => claims.push(Claim {
+                    Ok(forms) => claims.extend(forms.map(|(id, key)| Claim {
                         id,
                         key,
                         joins: finds_instance,
                         starts: inbound.creates_instance,
                         lasts: process[used.set].owner == NodeId::ROOT,
                         group: way.claims.len(),
-                    }),
+                    })),
                     Err(problem) => return self.problems.push(problem),
                 }
             }
@@ -216,18 +219,19 @@ fn admit(process: &Process, door: &Door, message: &Message) -> Result<Message, S
     Ok(message)
 }
 
-fn claim<'a>(
-    process: &Process,
+/// One for each form of the key.
+fn claim<'a, 'p>(
+    process: &'p Process,
     used: &'a Correlation,
     message: &Message,
     computed: &mut Computed<'a>,
-) -> Result<(KeyId, SetKey), String> {
+) -> Result<impl Iterator<Item = (KeyId, SetKey)> + use<'p>, String> {
     let (rule, set) = (used.key.text(), &process[used.set].name);
     match computed.entry(rule).or_insert_with(|| used.key.of(message).map_err(|fault| fault.message)) {
-        Ok(key) => {
-            let key = SetKey { set: set.clone(), key: key.clone() };
-            Ok((KeyId::correlation(&process.name, &key), key))
-        }
+        Ok(key) => Ok(key.clone().into_forms().map(move |key| {
+            let key = SetKey { set: set.clone(), key };
+            (KeyId::correlation(&process.name, &key), key)
+        })),
         Err(cause) if cause.contains(rule) => Err(format!("the message has no key for the set {set}: {cause}")),
         Err(cause) => Err(format!("the message has no key for the set {set}, `{rule}`: {cause}")),
     }

@@ -17,7 +17,7 @@ fn world(rest: &str, language: Language) -> World {
 }
 
 fn key(set: &str, value: &str) -> SetKey {
-    SetKey { set: set.into(), key: Key(vec![value.into()]) }
+    SetKey { set: set.into(), key: Key::new(vec![value.into()]) }
 }
 
 #[test]

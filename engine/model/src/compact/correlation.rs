@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use baton_xml::Node as Element;
-use jaq_json::Val;
+use jaq_json::{Num, Val};
 
 use super::{Compiler, expression::Source, timer::positive_duration};
 use crate::{
@@ -11,6 +11,7 @@ use crate::{
     diagnostic::{excerpt, nearest},
     jq::{self, MessageExpression},
     process::{Correlation, Initiate, Key, KeyRule, NodeId, SetId},
+    value::number,
 };
 
 /// Keys are indexed, and PostgreSQL bounds the size of an index entry.
@@ -52,12 +53,18 @@ fn key(expression: &MessageExpression, message: &Message) -> Result<Key, Fault> 
         Val::Num(_) => Ok(plain_number(jq::text(part))),
         scalar => Ok(jq::text(scalar)),
     };
-    let parts: Vec<_> = parts.iter().map(text).collect::<Result<_, _>>()?;
-    if parts.iter().map(|part| part.len() + 1).sum::<usize>() > MAX_KEY_BYTES || parts.iter().any(|p| p.contains('\0'))
+    let written: Vec<_> = parts.iter().map(text).collect::<Result<_, _>>()?;
+    if written.iter().map(|part| part.len() + 1).sum::<usize>() > MAX_KEY_BYTES
+        || written.iter().any(|p| p.contains('\0'))
     {
         return Err(expression.failure("a key must be shorter than 2,000 bytes, and have no NUL character").into());
     }
-    Ok(Key(parts))
+    if !parts.iter().any(|part| matches!(part, Val::Num(Num::Dec(_) | Num::Float(_)))) {
+        return Ok(Key::new(written));
+    }
+    let by_value =
+        parts.iter().map(|part| if let Val::Num(exact) = part { number::canonical(exact) } else { jq::text(part) });
+    Ok(Key::with_value(written, by_value.collect()))
 }
 
 impl Compiler<'_> {

@@ -36,8 +36,13 @@ pub fn get(container: &Val, step: &Val) -> Outcome<Val> {
         (Val::BStr(bytes), Val::Obj(ends)) => Val::byte_str(bytes.slice(slice(ends, bytes.len())?)),
         (Val::TStr(text), Val::Obj(ends)) => {
             meter::touch(container);
-            let Range { start, end } = slice(ends, character_starts(text).count())?;
-            let byte = |character| character_starts(text).nth(character).unwrap_or(text.len());
+            // Unless an end counts from the back, the number of bytes serves as a bound.
+            let from_back = ends.values().any(|end| matches!(end, Val::Num(end) if number::float(end) < 0.0));
+            let Range { start, end } =
+                slice(ends, if from_back { character_starts(text).count() } else { text.len() })?;
+            let byte = |character| {
+                (character < text.len()).then(|| character_starts(text).nth(character)).flatten().unwrap_or(text.len())
+            };
             Val::utf8_str(text.slice(byte(start)..byte(end)))
         }
         _ => return Err(mismatch(container, step)),

@@ -2,9 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use serde::{Deserialize, Serialize};
-
-use super::{Changes, ExchangeId, Expr, Formula, NodeId, SetId};
+use super::{Changes, ExchangeId, Expr, Formula, Key, NodeId, SetId};
 use crate::{Call, Channel, Destination, Fault, Message, Outgoing, Response, Span, Value, value::BodyError};
 
 /// Where an activity or an event handler takes a message.
@@ -57,16 +55,6 @@ pub struct Correlation {
     pub set: SetId,
     pub initiate: Initiate,
     pub key: KeyRule,
-}
-
-/// The value of a correlation set. Its parts compare as text.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Key(pub Vec<String>);
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "\"{}\"", crate::abridge(&self.0.join(", "), 200))
-    }
 }
 
 type KeyFunction = dyn Fn(&Message) -> Result<Key, Fault> + Send + Sync;

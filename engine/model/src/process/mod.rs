@@ -6,6 +6,7 @@
 mod activity;
 mod builder;
 mod formula;
+mod key;
 mod messaging;
 mod patterns;
 mod scope;
@@ -18,6 +19,7 @@ pub use activity::*;
 use baton_xml::Position;
 pub use builder::Builder;
 pub use formula::*;
+pub use key::Key;
 pub use messaging::*;
 pub use patterns::*;
 pub use scope::*;

@@ -93,7 +93,7 @@ impl Compiler<'_> {
                 Some(id) if is_carried => Ok(canonical(id, alias.base)),
                 _ => alias.read(&message.body),
             });
-            parts.collect::<Result<_, _>>().map(Key)
+            parts.collect::<Result<_, _>>().map(Key::new)
         }))
     }
 

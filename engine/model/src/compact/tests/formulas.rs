@@ -111,7 +111,7 @@ fn keys_compare_as_text_and_a_null_one_names_its_expression() {
     let message = |json| Outgoing::new(all(json).0).stamp(MessageId(uuid::Uuid::nil()), Timestamp::MIN);
     let key = |json| send.correlations[0].key.of(&message(json));
     assert_eq!(key(r#"{"k": 42}"#), key(r#"{"k": "42"}"#));
-    assert_eq!(key(r#"{"k": ["eu", 7]}"#), Ok(Key(vec!["eu".into(), "7".into()])));
+    assert_eq!(key(r#"{"k": ["eu", 7]}"#), Ok(Key::new(vec!["eu".into(), "7".into()])));
     for json in ["{}", r#"{"k": [1, null]}"#, r#"{"k": {}}"#, r#"{"k": []}"#, "5"] {
         assert!(key(json).unwrap_err().message.contains("`.body.k`"), "{json}");
     }
