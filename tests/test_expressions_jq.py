@@ -5,6 +5,7 @@ The reference is libjq itself, from the Python package `jq`. Both sides run the 
 
 import json
 import math
+from datetime import datetime, timedelta
 from decimal import Decimal
 from xml.sax.saxutils import escape
 
@@ -57,6 +58,16 @@ def is_meant(call, case, ours, theirs):
         return ours != FAILS  # A number keeps its spelling, 1e3.
     if "1893456000.5" in call:
         return ours == [theirs[0], "2030-01-01T00:00:00.5Z", Decimal("1893456000.5")]  # jq drops the fraction.
+    if name in ("gmtime", "todate", "todateiso8601") and kind(value) == "number" and value % 1:
+        # jq drops the fraction, or before 1970 is a second off.
+        time = datetime(1970, 1, 1) + timedelta(seconds=float(value))
+        if name == "gmtime":
+            return ours[0][:6] == [time.year, time.month - 1, time.day, time.hour, time.minute, (value + 60) % 60]
+        return ours == [time.isoformat().rstrip("0") + "Z"]
+    if name in ("mktime", "todate", "todateiso8601") and value == []:
+        return ours == FAILS
+    if name in ("todate", "todateiso8601") and theirs != FAILS:
+        return ours == [theirs[0].zfill(20)]  # ISO 8601 gives a year four digits.
     return {
         "exp10": ours == [Decimal("1e1000")],  # More than a float can hold.
         "fromjson": ours == FAILS and value == "007",
@@ -115,11 +126,7 @@ def test_the_reference_is_jq_1_8():
 
 
 def test_every_function_without_arguments(api):
-    names = sorted(
-        name[:-2]
-        for name in BUILTINS - REFUSED - {"now/0", "gmtime/0", "mktime/0", "todate/0", "todateiso8601/0"}
-        if name.endswith("/0")
-    )
+    names = sorted(name[:-2] for name in BUILTINS - REFUSED - {"now/0"} if name.endswith("/0"))
     formats = ["@text", "@json", "@html", "@uri", "@urid", "@csv", "@tsv", "@sh", "@base64", "@base64d", "-.", ".[]"]
     assert_agree(api, [(name, cases.INPUTS) for name in names + formats])
 

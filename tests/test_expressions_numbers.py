@@ -111,3 +111,31 @@ def test_half_a_surrogate_pair_costs_one_character_and_not_the_message(api):
 
     assert api.request("PUT", "settings/note", body, headers=JSON).status_code == 201
     assert api.get("settings/note")["value"]["total"] == 5
+
+
+def test_a_json_schema_judges_numbers_by_their_decimal_value(api):
+    long = "1234567890123456789012345"
+    # A schema, the values that fit it, and those that do not.
+    rules = [
+        ('{"const": 1}', ["1.0", "10e-1"], ["1.00000000000000000001"]),
+        (f'{{"enum": [{long}, 0.10]}}', [f"{long}.0", "0.1"], [f"{long[:-1]}6", "0.10000000000000000001"]),
+        ('{"multipleOf": 0.01}', ["19.99", "0", "-0.07", f"{long}.67", '"text"'], ["19.991", f"{long}.678"]),
+        ('{"multipleOf": 3}', ["9007199254740993", "6.0"], ["9007199254740992", "1e20"]),
+        ('{"not": {"multipleOf": 0.1}}', ["0.35"], ["0.3"]),
+        ('{"contains": {"multipleOf": 0.01}}', ["[0.001, 19.99]"], ["[0.001]"]),
+        ('{"if": {"multipleOf": 0.05}, "else": false, "allOf": [{"minimum": 1}]}', ["1.15"], ["1.16", "0.5"]),
+        ('{"properties": {"const": {"multipleOf": 0.1}}}', ['{"const": 0.3}'], ['{"const": 0.35}']),
+        ('{"const": {"multipleOf": 2}}', ['{"multipleOf": 2.0}'], ["{}"]),
+        ('{"uniqueItems": true}', [f"[{long}, {long[:-1]}6, {long[:-1]}7]"], ["[1, 1.0]", f"[{long}, {long}.0]"]),
+        ('{"maximum": 9223372036854775807}', ["9223372036854775807"], ["9223372036854775808"]),
+        ('{"minimum": -9223372036854775808}', ["-9223372036854775807"], ["-9223372036854775809"]),
+        ('{"exclusiveMinimum": 100}', ["100.00000000000000000001"], ["100.0", "99.99999999999999999999"]),
+        ('{"type": "integer"}', ["2.0", "1e3", long], ["2.00000000000000000001"]),
+    ]
+    files = {f"{n}.json": schema for n, (schema, _, _) in enumerate(rules)}
+    receive = '<receive operation="check" schema="{}.json" createInstance="yes"/>'
+    api.deploy_files(files | {f"{n}.xml": process(f"rule{n}", receive.format(n)) for n in range(len(rules))})
+    for n, (schema, fitting, others) in enumerate(rules):
+        fits = [one for one in fitting + others if api.try_call(f"rule{n}", "check", one, headers=JSON).is_success]
+        assert fits == fitting, schema
+    assert "at /: 19.991 is not multipleOf 0.01" in api.try_call("rule2", "check", "19.991", headers=JSON).text

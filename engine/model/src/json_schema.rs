@@ -1,6 +1,8 @@
 //! Validation against JSON Schema, and the fence around `boon`. Its loader sees the deployment's files and nothing else.
 
+mod numbers;
 mod patterns;
+mod walk;
 
 use std::{cell::RefCell, collections::BTreeSet, error::Error, rc::Rc, thread};
 
@@ -10,7 +12,10 @@ use jaq_json::Val;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value as Json;
 
-use self::patterns::Patterns;
+use self::{
+    numbers::{MULTIPLES, Numbers},
+    patterns::Patterns,
+};
 use crate::{
     Value,
     bundle::Bundle,
@@ -35,6 +40,7 @@ pub struct JsonSchema {
     schemas: Schemas,
     root: SchemaIndex,
     patterns: Patterns,
+    numbers: Numbers,
 }
 
 struct Loader {
@@ -42,21 +48,23 @@ struct Loader {
     read: Rc<RefCell<BTreeSet<String>>>,
     /// Absent if they are to stay as written.
     patterns: Option<Rc<RefCell<Patterns>>>,
+    numbers: Rc<RefCell<Numbers>>,
 }
 
 impl UrlLoader for Loader {
     /// A schema with an `$id` refers to its neighbours by theirs.
     fn load(&self, url: &str) -> Result<Json, Box<dyn Error>> {
+        let numbers = &mut *self.numbers.borrow_mut();
         let (path, mut schema) = match url.strip_prefix(BASE) {
             Some(path) => {
                 let path = percent_decode_str(path).decode_utf8_lossy().into_owned();
                 let content = self.bundle.get(&path).ok_or("the deployment has no such file")?;
-                (path, parse_file(content)?)
+                (path, parse_file(content, numbers)?)
             }
             None => {
                 let files = self.bundle.files().filter(|(path, _)| path.to_ascii_lowercase().ends_with(".json"));
                 let mut schemas =
-                    files.filter_map(|(path, content)| Some((path.to_owned(), parse_file(content).ok()?)));
+                    files.filter_map(|(path, content)| Some((path.to_owned(), parse_file(content, numbers).ok()?)));
                 let has_id = |schema: &Json| schema["$id"].as_str().is_some_and(|id| id.trim_end_matches('#') == url);
                 let found = schemas.find(|(_, schema)| has_id(schema));
                 found.ok_or("no .json file of the deployment has this $id, and schemas are never fetched")?
@@ -66,36 +74,35 @@ impl UrlLoader for Loader {
         if let Some(patterns) = &self.patterns {
             patterns.borrow_mut().translate_in(&mut schema);
         }
+        numbers.take_over_multiples(&mut schema);
         Ok(schema)
     }
 }
 
-fn parse_file(content: &Bytes) -> Result<Json, String> {
-    parse(&Value::from_body(JSON, content.clone()))
+fn parse_file(content: &Bytes, numbers: &mut Numbers) -> Result<Json, String> {
+    parse(&Value::from_body(JSON, content.clone()), numbers)
 }
 
 /// As jq sees it, a form is an object, and other text and XML are strings.
-fn parse(value: &Value) -> Result<Json, String> {
+fn parse(value: &Value, numbers: &mut Numbers) -> Result<Json, String> {
     match value.format() {
         Format::Bytes => Err("expected JSON, found bytes; send it as application/json".to_owned()),
-        Format::Json => convert(value.json().map_err(|error| error.0)?),
-        Format::Text if value.is_form() => convert(value.json().map_err(|error| error.0)?),
+        Format::Json => convert(value.json().map_err(|error| error.0)?, numbers),
+        Format::Text if value.is_form() => convert(value.json().map_err(|error| error.0)?, numbers),
         Format::Text | Format::Xml => Ok(String::from_utf8_lossy(value.text().map_err(|error| error.0)?).into()),
     }
 }
 
 /// `serde_json` would not read the text, if that nests as deep as it may.
-fn convert(json: &Val) -> Result<Json, String> {
+fn convert(json: &Val, numbers: &mut Numbers) -> Result<Json, String> {
     Ok(match json {
         Val::Null => Json::Null,
         Val::Bool(flag) => Json::Bool(*flag),
-        Val::Num(number) => Json::Number(
-            number.to_string().parse().map_err(|_| format!("{} is too large to validate", excerpt(number)))?,
-        ),
+        Val::Num(number) => Json::Number(numbers.convert(number)?),
         Val::TStr(_) | Val::BStr(_) => Json::String(jq::text(json)),
-        Val::Arr(items) => Json::Array(items.iter().map(convert).collect::<Result<_, _>>()?),
+        Val::Arr(items) => Json::Array(items.iter().map(|item| convert(item, numbers)).collect::<Result<_, _>>()?),
         Val::Obj(entries) => {
-            let entries = entries.iter().map(|(key, item)| Ok((jq::text(key), convert(item)?)));
+            let entries = entries.iter().map(|(key, item)| Ok((jq::text(key), convert(item, numbers)?)));
             Json::Object(entries.collect::<Result<_, String>>()?)
         }
     })
@@ -111,16 +118,18 @@ impl JsonSchema {
 
     fn compile_here(bundle: &Bundle, path: &str, translates: bool) -> Result<(Self, BTreeSet<String>), String> {
         let (mut compiler, mut schemas, read) = (Compiler::new(), Schemas::new(), Rc::default());
-        let patterns = Rc::default();
+        let (patterns, numbers) = (Rc::default(), Rc::default());
         let loader = Loader {
             bundle: bundle.clone(),
             read: Rc::clone(&read),
             patterns: translates.then(|| Rc::clone(&patterns)),
+            numbers: Rc::clone(&numbers),
         };
         compiler.use_loader(Box::new(loader));
         compiler.enable_format_assertions();
+        MULTIPLES.into_iter().for_each(|format| compiler.register_format(format));
         match compiler.compile(&format!("{BASE}{}", utf8_percent_encode(path, ESCAPED)), &mut schemas) {
-            Ok(root) => Ok((Self { schemas, root, patterns: patterns.take() }, read.take())),
+            Ok(root) => Ok((Self { schemas, root, patterns: patterns.take(), numbers: numbers.take() }, read.take())),
             Err(CompileError::ValidationError { url, src }) => {
                 Err(format!("{} is not a JSON Schema: {}", url.replace(BASE, ""), explain(&src, &patterns.take())))
             }
@@ -130,16 +139,14 @@ impl JsonSchema {
 
     /// The error has the path of each value that is wrong, up to a few.
     pub fn validate(&self, value: &Value) -> Result<(), String> {
-        let json = parse(value)?;
+        let mut numbers = self.numbers.clone();
+        let json = parse(value, &mut numbers)?;
         let (values, levels) = measure(&json);
         if values > MAX_VALUES {
             return Err("it has more than 1,000,000 values, which is too many to validate".to_owned());
         }
-        let validate = || match self.schemas.validate(&json, self.root) {
-            Err(error) if !is_rounding(&error) => Err(explain(&error, &self.patterns)),
-            _ => Ok(()),
-        };
-        with_stack_for(levels * self.schemas.size(), validate)
+        let validate = || self.schemas.validate(&json, self.root).map_err(|error| explain(&error, &self.patterns));
+        with_stack_for(levels * self.schemas.size(), || numbers.during(validate))
     }
 }
 
@@ -162,22 +169,6 @@ fn with_stack_for<T: Send>(steps: usize, work: impl FnOnce() -> Result<T, String
     })
 }
 
-/// The library divides in binary, where 19.99 is no multiple of 0.01. This says whether that is all that it found.
-fn is_rounding(error: &ValidationError) -> bool {
-    match &error.kind {
-        ErrorKind::MultipleOf { got, want } => got.as_f64().zip(want.as_f64()).is_some_and(|(got, want)| {
-            let times = got / want;
-            want.fract() != 0.0 && (times - times.round()).abs() <= times.abs() * 2.0 * f64::EPSILON
-        }),
-        ErrorKind::AnyOf => error.causes.iter().any(is_rounding),
-        ErrorKind::OneOf(None) => error.causes.iter().filter(|cause| is_rounding(cause)).count() == 1,
-        ErrorKind::Group | ErrorKind::Schema { .. } | ErrorKind::Reference { .. } | ErrorKind::AllOf => {
-            !error.causes.is_empty() && error.causes.iter().all(is_rounding)
-        }
-        _ => false,
-    }
-}
-
 /// The errors that only group others are left out.
 fn explain(error: &ValidationError, patterns: &Patterns) -> String {
     let (mut pending, mut found) = (vec![error], Vec::new());
@@ -185,8 +176,6 @@ fn explain(error: &ValidationError, patterns: &Patterns) -> String {
         let is_choice = matches!(next.kind, ErrorKind::AnyOf | ErrorKind::OneOf(_));
         if !next.causes.is_empty() && !is_choice {
             pending.extend(next.causes.iter().rev());
-        } else if is_rounding(next) {
-            continue;
         } else if found.len() == SHOWN_ERRORS {
             found.push("and more".to_owned());
             break;
@@ -195,6 +184,9 @@ fn explain(error: &ValidationError, patterns: &Patterns) -> String {
             let cause = match &next.kind {
                 ErrorKind::Pattern { got, want } => {
                     excerpt(&ErrorKind::Pattern { got: got.clone(), want: patterns.written(want) })
+                }
+                ErrorKind::Format { want, err, .. } if MULTIPLES.iter().any(|format| format.name == *want) => {
+                    excerpt(err)
                 }
                 other => excerpt(other),
             };

@@ -6,10 +6,8 @@ use std::collections::HashMap;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value as Json;
 
-/// Keywords whose value is data, and those whose value has names of the user's as its keys.
-const DATA: [&str; 4] = ["const", "enum", "default", "examples"];
-const BY_NAME: [&str; 6] =
-    ["properties", PATTERN_PROPERTIES, "$defs", "definitions", "dependentSchemas", "dependencies"];
+use super::walk::each_schema;
+
 const PATTERN_PROPERTIES: &str = "patternProperties";
 const SPACES: &str = r"\t-\r\x{FEFF}\p{Z}";
 
@@ -24,35 +22,26 @@ impl Patterns {
 
     /// Replaces every pattern in a schema by its translation.
     pub fn translate_in(&mut self, schema: &mut Json) {
-        let keywords = match schema {
-            Json::Array(schemas) => return schemas.iter_mut().for_each(|schema| self.translate_in(schema)),
-            Json::Object(keywords) => keywords,
-            _ => return,
-        };
-        for (keyword, value) in keywords.iter_mut().filter(|(keyword, _)| !DATA.contains(&keyword.as_str())) {
-            match (keyword.as_str(), value) {
-                ("pattern", Json::String(pattern)) => {
-                    let written = std::mem::take(pattern);
-                    *pattern = translate(&written);
-                    self.0.insert(pattern.clone(), written);
-                }
-                ("$ref", Json::String(reference)) => *reference = with_translated_steps(reference),
-                (keyword, Json::Object(named)) if BY_NAME.contains(&keyword) => {
-                    named.values_mut().for_each(|schema| self.translate_in(schema));
-                    if keyword == PATTERN_PROPERTIES {
-                        // Two spellings of one pattern both apply, so an empty group keeps them apart.
-                        for (pattern, schema) in std::mem::take(named) {
-                            let mut key = translate(&pattern);
-                            while named.contains_key(&key) {
-                                key.push_str("(?:)");
-                            }
-                            named.insert(key, schema);
-                        }
-                    }
-                }
-                (_, other) => self.translate_in(other),
+        each_schema(schema, &mut |keywords| {
+            if let Some(Json::String(pattern)) = keywords.get_mut("pattern") {
+                let written = std::mem::take(pattern);
+                *pattern = translate(&written);
+                self.0.insert(pattern.clone(), written);
             }
-        }
+            if let Some(Json::String(reference)) = keywords.get_mut("$ref") {
+                *reference = with_translated_steps(reference);
+            }
+            if let Some(Json::Object(named)) = keywords.get_mut(PATTERN_PROPERTIES) {
+                // Two spellings of one pattern both apply, so an empty group keeps them apart.
+                for (pattern, schema) in std::mem::take(named) {
+                    let mut key = translate(&pattern);
+                    while named.contains_key(&key) {
+                        key.push_str("(?:)");
+                    }
+                    named.insert(key, schema);
+                }
+            }
+        });
     }
 }
 
