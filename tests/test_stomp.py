@@ -5,6 +5,7 @@ import signal
 import socket
 import threading
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -196,7 +197,7 @@ def test_a_durable_subscription_is_shared_and_is_visible_over_http(node, api, cl
     consumers = [clients.stomp(node.stomp) for _ in range(2)]
     for consumer in consumers:
         consumer.subscribe("/topic/events.>", durable)
-    assert api.items("subscriptions") == [{"name": "audit", "topic": "events.>", "selector": "n > 0"}]
+    assert api.items("subscriptions") == [{"name": "audit", "topic": "events.>", "selector": "n > 0", "etag": ANY}]
 
     api.post("topics/events.x/batch", {"messages": [{"body": n, "properties": {"n": n}} for n in range(5)]})
 
