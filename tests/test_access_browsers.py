@@ -59,7 +59,14 @@ def test_an_origin_or_a_proxys_host_can_be_allowed(start_node):
 
 @pytest.mark.parametrize(
     "mark",
-    [{"x-forwarded-for": "192.0.2.7"}, {"forwarded": "for=192.0.2.7"}, {"x-real-ip": "192.0.2.7"}, {"via": "1.1 edge"}],
+    [
+        {"forwarded": "for=192.0.2.7"},
+        {"via": "1.1 edge"},
+        *(
+            {name: "192.0.2.7"}
+            for name in ["x-forwarded-for", "x-real-ip", "x-original-forwarded-for", "fly-client-ip"]
+        ),
+    ],
     ids=lambda mark: next(iter(mark)),
 )
 def test_a_request_through_a_proxy_needs_a_token_even_on_an_open_server(node, mark):

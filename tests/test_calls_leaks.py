@@ -41,8 +41,10 @@ def test_an_empty_value_never_makes_a_request_for_the_whole_collection(configure
 
 def test_no_header_that_looks_like_a_credential_is_kept(api):
     names = """X-Amz-Security-Token Ocp-Apim-Subscription-Key X-Functions-Key Private-Token X-Client-Secret X-Password
-               X-Session-Id Cf-Access-Jwt-Assertion X-Auth apikey X-Goog-Api-Key Stripe-Signature X-XSRF-TOKEN"""
+               X-Session-Id Cf-Access-Jwt-Assertion X-Auth apikey X-Goog-Api-Key Stripe-Signature X-XSRF-TOKEN
+               X-Appkey X-Secretkey"""
     secret = dict.fromkeys(names.split(), "hunter2") | {"X-Upstream": "Bearer hunter2", "Referer": "/?token=hunter2"}
+    secret |= {"X-Original-Url": "/maps?key=hunter2", "X-Source": "https://a.test/blob?sv=1&sig=hunter2"}
     plain = {"x-tenant": "acme", "x-order-key": "7", "idempotency-key": "k", "x-author": "Ada", "x-request-id": "r"}
     instance = run(api, "", 1, headers=secret | plain)
     assert "hunter2" not in json.dumps([instance, api.history(instance["id"])])
@@ -60,6 +62,20 @@ def test_history_hides_properties_settings_and_addresses_that_look_like_credenti
     histories = [api.history(instance["id"]) for instance in api.instances()]
     assert (len(histories), "hunter2" in json.dumps(histories)) == (2, False)
     assert api.take("out")[0]["properties"] == {"apiKey": "hunter2"}
+
+
+def test_history_hides_the_credentials_inside_a_setting_and_shows_the_rest(api):
+    stores = ["Server=a;User Id=b;Password=hunter2", "host=a password=hunter2", "https://a.test/blob?sig=hunter2"]
+    plain = {"url": "https://a.test/?orderKey=7", "note": "key=7; sig=8", "tokens": 5}
+    crm = {**plain, "login": {"user": "ann", "password": "hunter2"}, "stores": [*stores, "disk"]}
+    api.put("settings/crm", crm)
+
+    instance = run(api, '<if><condition>$settings.crm.login.password == "hunter2"</condition><empty/></if>', 1)
+
+    [read] = [event["value"] for event in api.history(instance["id"]) if event["type"] == "settingRead"]
+    assert read == {**plain, "login": {"user": "ann", "password": "[secret]"}, "stores": ["[secret]"] * 3 + ["disk"]}
+    run(api, '<send queue="out"><body>$settings.crm</body></send>', 1)
+    assert api.take("out")[0]["body"] == crm
 
 
 def test_a_secret_that_a_good_answer_echoes_is_not_stored(configured, partner):

@@ -4,9 +4,9 @@ use std::net::IpAddr;
 
 use axum::http::{HeaderMap, header, uri::Authority};
 
-/// Besides those that start with `x-forwarded-`.
-const PROXY_HEADERS: [&str; 7] =
-    ["forwarded", "via", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip", "x-envoy-external-address"];
+const PROXY_HEADERS: [&str; 3] = ["via", "cdn-loop", "x-envoy-external-address"];
+/// Each kind of proxy has its own names, and they have one of these in them.
+const PROXY_WORDS: [&str; 4] = ["forwarded", "client-ip", "real-ip", "connecting-ip"];
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Approach {
@@ -32,7 +32,7 @@ impl Approach {
 
 /// It has a header that proxies add, or was addressed to something other than loopback.
 fn has_proxy_marks(headers: &HeaderMap) -> bool {
-    let is_mark = |name: &str| name.starts_with("x-forwarded-") || PROXY_HEADERS.contains(&name);
+    let is_mark = |name: &str| PROXY_WORDS.iter().any(|word| name.contains(word)) || PROXY_HEADERS.contains(&name);
     let names_loopback = |host: &[u8]| Authority::try_from(host).is_ok_and(|found| is_loopback(found.host()));
     headers.keys().any(|name| is_mark(name.as_str()))
         || headers.get(header::HOST).is_some_and(|host| !names_loopback(host.as_bytes()))

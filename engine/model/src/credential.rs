@@ -6,7 +6,21 @@
 pub const HIDDEN: &str = "[secret]";
 
 /// A name that ends in one of these, once its separators are gone.
-const ENDINGS: [&str; 7] = ["token", "tokens", "signature", "accesskey", "privatekey", "authkey", "subscriptionkey"];
+const ENDINGS: [&str; 4] = ["token", "tokens", "signature", "secret"];
+/// A name that ends in one of these and `key`.
+const KINDS_OF_KEY: [&str; 11] = [
+    "access",
+    "account",
+    "app",
+    "auth",
+    "encryption",
+    "license",
+    "master",
+    "private",
+    "secret",
+    "signing",
+    "subscription",
+];
 /// A name that has one of these anywhere.
 const PARTS: [&str; 9] =
     ["authoriz", "authentic", "password", "passwd", "passphrase", "passcode", "credential", "apikey", "cookie"];
@@ -16,18 +30,23 @@ const WORDS: [&str; 8] = ["auth", "secret", "secrets", "token", "jwt", "bearer",
 const HEADER_WORDS: [&str; 8] = ["key", "session", "sessionid", "signature", "sig", "hmac", "assertion", "pass"];
 /// A header with one of these words has a key that names a thing and opens nothing.
 const NAMING_WORDS: [&str; 7] = ["idempotency", "correlation", "routing", "partition", "business", "order", "message"];
+/// In a URL's query these whole names are enough, as Google's APIs and Azure's signed URLs use them.
+const QUERY_NAMES: [&str; 2] = ["key", "sig"];
+/// What a connection string calls its secret.
+const CONNECTION_NAMES: [&str; 4] = ["password", "pwd", "accountkey", "sharedaccesskey"];
 
 /// For a property, a setting or a parameter.
 pub fn is_name(name: &str) -> bool {
     let words = words(name);
     let joined = words.concat();
-    joined.ends_with("secret")
-        || ENDINGS.iter().any(|ending| joined.ends_with(ending))
+    ENDINGS.iter().any(|ending| joined.ends_with(ending))
+        || joined.strip_suffix("key").is_some_and(|rest| KINDS_OF_KEY.iter().any(|kind| rest.ends_with(kind)))
         || PARTS.iter().any(|part| joined.contains(part))
         || has_any(&words, &WORDS)
 }
 
-/// What follows `Authorization:`, a JSON Web Token, or a URL with a password or a credential in its query.
+/// What follows `Authorization:`, a JSON Web Token, a URL with a password or a credential in its query, or a
+/// connection string with a password.
 pub fn is_value(text: &str) -> bool {
     let is_proof = |(scheme, proof): (&str, &str)| {
         let is_opaque = proof.len() >= 8 && !proof.contains(' ') && !proof.bytes().all(|it| it.is_ascii_lowercase());
@@ -37,13 +56,22 @@ pub fn is_value(text: &str) -> bool {
         let authority = rest.split(['/', '?', '#', ' ']).next().unwrap_or_default();
         authority.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'))
     };
-    let has_parameter = |(_, query): (&str, &str)| {
-        query.split('&').filter_map(|pair| pair.split_once('=')).any(|(name, _)| is_name(name))
-    };
+    let has_parameter =
+        |(_, query): (&str, &str)| names_in(query, &['&']).any(|name| is_name(name) || is_among(name, &QUERY_NAMES));
     text.split_once(' ').is_some_and(is_proof)
         || text.starts_with("eyJ") && text.matches('.').count() >= 2
         || text.split_once("://").is_some_and(has_password)
         || text.split_once('?').is_some_and(has_parameter)
+        || names_in(text, &[';', ' ']).any(|name| is_among(name, &CONNECTION_NAMES))
+}
+
+/// Of the pairs `name=value` between the separators.
+fn names_in<'a>(text: &'a str, separators: &'a [char]) -> impl Iterator<Item = &'a str> {
+    text.split(separators).filter_map(|pair| Some(pair.split_once('=')?.0))
+}
+
+fn is_among(name: &str, wanted: &[&str]) -> bool {
+    wanted.iter().any(|one| one.eq_ignore_ascii_case(name))
 }
 
 pub fn is_header(name: &str, value: &str) -> bool {

@@ -2,7 +2,13 @@
 
 use jaq_json::Val;
 
-use crate::{Value, diagnostic::excerpt, jq, value::BodyError};
+use crate::{
+    Value,
+    credential::{self, HIDDEN},
+    diagnostic::excerpt,
+    jq,
+    value::BodyError,
+};
 
 /// The variable's name, without `$`.
 pub const VARIABLE: &str = "settings";
@@ -10,28 +16,34 @@ const MAX_NAME_BYTES: usize = 200;
 
 /// Every setting as of one moment.
 #[derive(Clone, Debug)]
-pub struct SettingValues(Value);
+pub struct SettingValues {
+    all: Value,
+    /// The same without credentials, worked out once and not at each step.
+    shown: Value,
+}
 
 impl Default for SettingValues {
     fn default() -> Self {
-        Self(Value::from_json(jq::object([])))
+        let all = Value::from_json(jq::object([]));
+        Self { shown: all.clone(), all }
     }
 }
 
 impl SettingValues {
     pub fn new(settings: impl IntoIterator<Item = (String, Value)>) -> Result<Self, BodyError> {
         let entries = settings.into_iter().map(|(name, value)| Ok((jq::string(name), value.json()?.clone())));
-        Ok(Self(Value::from_json(Val::obj(entries.collect::<Result<_, BodyError>>()?))))
+        let all = Val::obj(entries.collect::<Result<_, BodyError>>()?);
+        Ok(Self { shown: Value::from_json(without_credentials(&all)), all: Value::from_json(all) })
     }
 
     /// As `$settings`.
     pub fn object(&self) -> Value {
-        self.0.clone()
+        self.all.clone()
     }
 
-    /// Null if it is not set.
+    /// For history: null if it is not set, and without whatever in it looks like a credential.
     pub fn get(&self, name: &str) -> Value {
-        let found = match self.0.json() {
+        let found = match self.shown.json() {
             Ok(Val::Obj(entries)) => entries.get(&jq::string(name)),
             _ => None,
         };
@@ -39,10 +51,25 @@ impl SettingValues {
     }
 
     pub fn names(&self) -> Vec<String> {
-        match self.0.json() {
+        match self.all.json() {
             Ok(Val::Obj(entries)) => entries.keys().map(jq::text).collect(),
             _ => Vec::new(),
         }
+    }
+}
+
+fn without_credentials(value: &Val) -> Val {
+    let member = |(name, value): (&Val, &Val)| match value {
+        Val::TStr(_) | Val::Arr(_) | Val::Obj(_) if credential::is_name(&jq::text(name)) => {
+            (name.clone(), jq::string(HIDDEN))
+        }
+        _ => (name.clone(), without_credentials(value)),
+    };
+    match value {
+        Val::TStr(text) if str::from_utf8(text).is_ok_and(credential::is_value) => jq::string(HIDDEN),
+        Val::Arr(items) => items.iter().map(without_credentials).collect(),
+        Val::Obj(members) => Val::obj(members.iter().map(member).collect()),
+        other => other.clone(),
     }
 }
 
