@@ -84,6 +84,25 @@ def test_work_waits_while_a_right_is_revoked(private_postgres, database, new_nod
     wait_for_counts(node.api, "taker", completed=1)
 
 
+@pytest.mark.parametrize(
+    ("damage", "repair"),
+    [
+        ("history rename to gone", "gone rename to history"),
+        ("history rename step to gone", "history rename gone to step"),
+    ],
+    ids=["table", "column"],
+)
+def test_work_waits_while_a_part_of_the_schema_is_missing(database, node, damage, repair):
+    node.api.deploy(process("taker", '<receive queue="in" createInstance="yes"/>'))
+    database.query(f"alter table baton.{damage}")
+
+    node.api.send("in", "patient")
+
+    node.wait_for_log(r'ERROR.*does not exist.*task="queue" subject="in"')
+    database.query(f"alter table baton.{repair}")
+    wait_for_counts(node.api, "taker", completed=1)
+
+
 def test_one_silent_connection_that_holds_the_timers_lock_stops_them_only_for_a_while(proxy, new_node):
     node = new_node("--database-url", proxy.url, "--turn-timeout", "8s").start()
     steps = '<wait for="100ms"/><send queue="out"><body>"woke " + $name</body></send>'

@@ -96,8 +96,8 @@ fn kind_of_sqlstate(code: &str) -> ErrorKind {
         Some("08" | "26" | "40" | "57") => ErrorKind::Interrupted,
         // Idle for too long in a transaction; a server that has become read-only. The next connection may do better.
         _ if matches!(code, "25P03" | "25006") => ErrorKind::Interrupted,
-        // A right that has been revoked.
-        _ if code == "42501" => ErrorKind::Unavailable,
+        // A right that has been revoked; a table or a column that is missing, as during a restore or an upgrade.
+        _ if matches!(code, "42501" | "42P01" | "42703") => ErrorKind::Unavailable,
         // A refused login, a missing database, a full disk, a lock timeout, an I/O error.
         Some("25" | "28" | "3D" | "53" | "55" | "58") => ErrorKind::Unavailable,
         _ => ErrorKind::Internal,
