@@ -78,6 +78,10 @@ def test_a_policy_can_be_put_back_as_it_is_shown(api, period):
     assert api.put("retention", shown) == shown
 
 
+def test_months_are_shown_as_they_are_written(api):
+    assert api.put("retention", {"endedInstances": "P6M"})["endedInstances"] == "P6M"
+
+
 def test_a_journal_and_kept_results_refuse_6m_too(api):
     refused = api.request("PUT", "queues/orders", {"journal": "6m"})
     assert (refused.status_code, "P6M for months" in refused.text) == (400, True)

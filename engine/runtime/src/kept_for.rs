@@ -34,7 +34,7 @@ impl fmt::Display for KeptFor {
         let text = self.0.to_string();
         match bare_minutes(&text) {
             Some(number) => write!(f, "PT{number}M"),
-            None => f.write_str(&text),
+            None => f.write_str(text.strip_suffix("T0.000S").unwrap_or(&text)),
         }
     }
 }
