@@ -47,7 +47,7 @@ class Database:
         """Runs one statement on a connection of its own, and returns its rows."""
         with self.connect() as connection:
             cursor = connection.execute(sql, parameters or None)
-            return cursor.fetchall() if cursor.description else []
+            return cursor.fetchall() if cursor.description is not None else []
 
 
 def programs() -> Path:
