@@ -1,5 +1,6 @@
 """What a process writes or sends agrees with its declared encoding, and files are read in the one that they have."""
 
+import base64
 import subprocess
 from xml.etree import ElementTree
 
@@ -143,6 +144,26 @@ def test_appends_make_a_file_of_one_encoding(api, root):
     for line in ["Köln", "Łódź\n", "Graz"]:
         assert go(api, line).is_success
     assert (root / "wide.txt").read_bytes() == "Köln\nŁódź\nGraz\n".encode("utf-16")
+
+
+@pytest.mark.parametrize(
+    ("start", "charset"),
+    [(LATIN, "ISO-8859-1"), ("\ufeffcity\n", "UTF-16BE"), ("\ufeffcity\n", "UTF-16LE")],
+)
+def test_an_append_agrees_with_what_its_file_declares(api, root, start, charset):
+    (root / "log").write_bytes(start.encode(charset))
+    api.deploy(writing('file="log" mode="append" retry=""').replace('<reply operation="go"/>', ""))
+    fault = api.wait_for_status(go(api, "Köln").json()["instanceId"], "incident")["fault"]
+    assert f"charset={charset}" in fault["message"]
+
+    api.deploy(writing(f'file="log" mode="append" contentType="text/plain; charset={charset}"'))
+    assert go(api, "Köln").is_success
+    assert (root / "log").read_bytes() == f"{start}Köln\n".encode(charset)
+
+
+def test_base64_may_have_line_breaks(api):
+    api.deploy(replying("$x | @base64d"))
+    assert go(api, base64.encodebytes("Köln".encode() * 20), "text/plain").text == "Köln" * 20
 
 
 def test_a_stylesheets_output_is_what_xsltproc_writes(api, root, tmp_path):

@@ -70,7 +70,7 @@ impl Charset {
         self.encoding == UTF_8
     }
 
-    fn is_utf_16(&self) -> bool {
+    pub fn is_utf_16(&self) -> bool {
         self.encoding == UTF_16LE || self.encoding == UTF_16BE
     }
 

@@ -14,7 +14,7 @@ use crate::{
 const EARLIEST_SECONDS: f64 = 1e8;
 const LATEST_SECONDS: f64 = 1e11;
 /// The year 9999, which stands for "never".
-const NEVER: std::ops::Range<f64> = 253_370_764_800.0..253_402_300_800.0;
+const NEVER: std::ops::RangeInclusive<f64> = 253_370_764_800.0..=253_402_300_800.0;
 
 pub fn duration(text: &str) -> Result<Span, String> {
     text.parse::<Span>().map_err(|error| error.to_string())

@@ -2,11 +2,13 @@
 //!
 //! Where jq drops a zone or a fraction of a second, or reads a year of two digits as it stands, these do not.
 
+use bigdecimal::RoundingMode;
 use jaq_core::{
     Error, RunPtr, ValR, ValT as _,
     native::{Filter, bome, unary, v},
+    ops::Math,
 };
-use jaq_json::Val;
+use jaq_json::{Num, Val};
 use jaq_std::ValT as _;
 use jiff::{
     SignedDuration,
@@ -19,6 +21,7 @@ use super::{datum::Datum, library::Metered, meter};
 use crate::{
     diagnostic::excerpt,
     time::instant::{self, EPOCH},
+    value::number,
 };
 
 /// What one call costs, besides the length of its texts.
@@ -52,16 +55,20 @@ fn seconds(span: SignedDuration) -> ValR<Datum> {
     Datum::from_num(digits.trim_end_matches('0').trim_end_matches('.'))
 }
 
-/// To the microsecond, which is as much as a binary number of seconds since 1970 holds.
-fn span_of(seconds: f64) -> Option<SignedDuration> {
-    let fraction = SignedDuration::from_micros((seconds.fract() * 1e6).round() as i64);
-    (seconds.abs() < 1e15).then(|| SignedDuration::from_secs(seconds as i64) + fraction)
+/// To the nanosecond. A binary number would round the last moment of a day up to the next day.
+fn span_of(seconds: &Val) -> Option<SignedDuration> {
+    let Val::Num(seconds) = seconds else { return None };
+    meter::calculation(seconds, seconds);
+    let whole = |number: &Num| number::whole(&number::round(number, RoundingMode::Down).ok()?);
+    let fraction = number::remainder(seconds, &Num::Int(1)).ok()?;
+    let nanos = whole(&number::calculate(&fraction, Math::Mul, &Num::Int(1_000_000_000)).ok()?)?;
+    Some(SignedDuration::new(whole(seconds)? as i64, nanos as i32))
 }
 
 fn of_number(input: &Datum) -> ValR<DateTime, Datum> {
     meter::charge(CALL);
-    let seconds = input.as_f64().ok_or_else(|| Error::typ(input.clone(), "seconds since 1970"))?;
-    span_of(seconds).and_then(|span| EPOCH.checked_add(span).ok()).ok_or_else(|| {
+    input.as_f64().ok_or_else(|| Error::typ(input.clone(), "seconds since 1970"))?;
+    span_of(&input.json).and_then(|span| EPOCH.checked_add(span).ok()).ok_or_else(|| {
         let input = excerpt(input);
         Error::str(format_args!("{input} is too far from 1970 to be seconds; divide milliseconds by 1000"))
     })
@@ -78,7 +85,8 @@ fn of_array(input: &Datum) -> ValR<DateTime, Datum> {
         let months = items.first().and(whole(0))? * 12.0 + whole(1)?;
         let first = Date::new(months.div_euclid(12.0) as i16, months.rem_euclid(12.0) as i8 + 1, 1).ok()?;
         let clock = ((whole(2)? - 1.0) * 24.0 + whole(3)?) * 3600.0 + whole(4)? * 60.0;
-        DateTime::from(first).checked_add(span_of(clock)? + span_of(field(5)?)?).ok()
+        let seconds = items.get(5).map_or(Some(SignedDuration::ZERO), span_of)?;
+        DateTime::from(first).checked_add(SignedDuration::from_secs(clock as i64).checked_add(seconds)?).ok()
     };
     time().ok_or_else(|| Error::str(format_args!("expected a time as gmtime gives it, found {}", excerpt(input))))
 }
@@ -168,6 +176,8 @@ mod tests {
             (r#""2027-03" | strptime("%Y-%m") | todate"#, r#""2027-03-01T00:00:00Z""#),
             (r#""2023-11-14 23:13:20.123+01" | fromdate"#, "1700000000.123"),
             ("1700000000.123 | gmtime | mktime | todate", r#""2023-11-14T22:13:20.123Z""#),
+            (r#""9999-12-31 23:59:59.9999999" | fromdate | todate"#, r#""9999-12-31T23:59:59.9999999Z""#),
+            (r#""2031-06-10T23:59:59.999999999Z" | fromdate | gmtime | todate"#, r#""2031-06-10T23:59:59.999999999Z""#),
             ("-1.5 | todate", r#""1969-12-31T23:59:58.5Z""#),
         ] {
             assert_eq!(run(source), expected, "{source}");
@@ -184,6 +194,9 @@ mod tests {
             (r#""2027-01-03 IST" | strptime("%F %Z")"#, "IANA time zone"),
             ("1700000000000 | todate", "divide milliseconds by 1000"),
             ("[1e300, 0, 1] | mktime", "as gmtime gives it"),
+            ("[2027, 0, 1e300, 0, 0, 9e18] | mktime", "as gmtime gives it"),
+            ("-9223372036854775808.9 | todate", "divide milliseconds by 1000"),
+            (r#""2027-01-03 09:30 +01:00 P.M." | fromdate"#, "expected a time"),
         ] {
             assert!(run(source).contains(cause), "{}", run(source));
         }

@@ -192,12 +192,13 @@ fn implode(input: &Datum) -> ValR<Datum> {
     characters.collect::<Result<String, _>>().map(Datum::from)
 }
 
-/// The padding may be missing. What is not UTF-8 keeps its bytes.
+/// The padding may be missing, and line breaks are skipped, as `base64` and mail put them in. What is not UTF-8 keeps its bytes.
 fn decode_base64(input: &Datum) -> ValR<Datum> {
     const LENIENT: GeneralPurposeConfig = GeneralPurposeConfig::new()
         .with_decode_padding_mode(DecodePaddingMode::Indifferent)
         .with_decode_allow_trailing_bits(true);
     const DECODER: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, LENIENT);
-    let decoded = DECODER.decode(input.try_as_bytes()?);
+    let decoded =
+        DECODER.decode(Vec::from_iter(input.try_as_bytes()?.iter().copied().filter(|byte| !b"\r\n".contains(byte))));
     decoded.map(Datum::from_utf8_bytes).map_err(|error| Error::str(format_args!("{input} is not base64: {error}")))
 }

@@ -176,6 +176,8 @@ struct Guess {
     titles: usize,
     /// A title has several cells, so that it might be a header with too few.
     doubtful: bool,
+    /// The last title has several names and no figures, and a row of the table is just as wide.
+    heads_a_row: bool,
     /// The table's first row has empty cells that the next row fills, as a spreadsheet's title does, or the names of
     /// groups of columns above the header.
     padded: bool,
@@ -212,12 +214,17 @@ impl Guess {
             matches!(table, [first, next, ..] if (first.width() + 1..=first.cells.len()).contains(&next.width()));
         let has_gap = |row: &Row| row.cells[..row.width()].iter().skip(1).any(|cell| is_blank(cell.as_bytes()));
         let has_figure = |row: &Row| row.cells[..row.width()].iter().any(|cell| is_figure(cell));
+        let heads_a_row = above.last().is_some_and(|title| {
+            let are_names = title.width() > 1 && !has_figure(title) && !title.raw.starts_with(b"# ");
+            are_names && table.iter().any(|row| row.cells.len() == title.width())
+        });
         let grouped =
             matches!(table, [first, next, third, ..] if has_gap(first) && !has_figure(next) && has_figure(third));
         is_table.then_some(Self {
             separator,
             titles,
             doubtful,
+            heads_a_row,
             padded: (padded || grouped) && may_have_titles,
             merit: (2 * fitting as isize - table.len() as isize, columns),
             start: starts[titles],
@@ -292,6 +299,8 @@ impl Header {
         let doubtful = only_figures || guess.as_ref().is_some_and(|one| one.doubtful);
         let spaced = cells.len() > 1 && cells[1..].iter().all(|cell| cell.starts_with(' '));
         // So does one column of values such as `Smith, Ada`.
+        let may_be_above =
+            guess.is_some_and(|one| one.heads_a_row) && above.as_ref().is_some_and(|(at, _)| at + 1 == line);
         let lacks_a_name = above.is_some_and(|(at, title)| {
             let is_one_short = title.width() + 1 == names.len() && (title.width() > 1 || spaced);
             at + 1 == line && is_one_short && !title.raw.starts_with(b"# ")
@@ -312,6 +321,8 @@ impl Header {
                 "the line above may be a header that lacks one name; add the name, or if that line is a title, give \
                  the number of lines above the header as `skip`",
             )
+        } else if may_be_above {
+            refuse("the line above may be the header as well; give the number of lines above the header as `skip`")
         } else if guess.is_some_and(|one| one.padded) {
             refuse(
                 "it has fewer names than the next row has cells; add the names, or if it is a title, give the number \

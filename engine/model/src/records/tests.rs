@@ -171,6 +171,13 @@ fn a_code_page_is_recognised() {
 }
 
 #[test]
+fn rows_that_are_too_long_do_not_make_a_title_of_the_header() {
+    let text = "sku;name\nA1;tea;green;loose\nA2;jam;red;sweet\nA3;oats\n";
+    assert!(matches!(&read(CSV, text)[..], [only] if only.starts_with("failed") && only.contains("`skip`")));
+    assert_eq!(read_as(&Layout { skip: Some(0), ..layout(CSV) }, "", text)[2], r#"{"sku":"A3","name":"oats"}$"#);
+}
+
+#[test]
 fn no_odd_row_changes_how_the_others_are_read() {
     let odd_rows: [&[u8]; 9] = [
         b"A0;\"open;7,00",

@@ -13,8 +13,16 @@ use super::zone;
 use crate::diagnostic::excerpt;
 
 pub const EPOCH: DateTime = civil::date(1970, 1, 1).at(0, 0, 0, 0);
-/// Those of mail and HTTP, and of `java.util.Date`.
-const WORDED: [&str; 3] = ["%a, %d %b %Y %T %Z", "%d %b %Y %T %Z", "%a %b %d %T %Z %Y"];
+/// Those of mail and HTTP, of `java.util.Date`, and of Db2.
+const FORMATS: [&str; 7] = [
+    "%a, %d %b %Y %T %Z",
+    "%a, %d %b %Y %T %z (%Z)",
+    "%a, %d %b %Y %R %Z",
+    "%d %b %Y %T %Z",
+    "%a %b %d %T %Z %Y",
+    "%F-%H.%M.%S.%f",
+    "%F-%H.%M.%S",
+];
 
 /// As in Java, a time that the zone skips or repeats has the offset from before the change.
 fn since_epoch(local: DateTime, zone: &TimeZone) -> SignedDuration {
@@ -30,9 +38,9 @@ pub fn read(text: &str) -> Result<SignedDuration, String> {
         // XML Schema alone has `24:00:00`, and a date with a zone.
         let schema = baton_xml::time::parse_deadline(text).ok();
         let schema = schema.map(|time| SignedDuration::from_millis(time.timestamp_millis()));
-        let worded = || WORDED.iter().find_map(|format| read_as(text, format).ok().map(|read| read.since_epoch));
+        let formatted = || FORMATS.iter().find_map(|format| read_as(text, format).ok().map(|read| read.since_epoch));
         let expected = || format!("expected a time such as 2030-01-31T09:00:00Z, found `{}`", excerpt(&text));
-        return schema.or_else(worded).ok_or_else(expected);
+        return schema.or_else(formatted).ok_or_else(expected);
     };
     // An offset fixes the instant, so a name after it adds nothing.
     let zone = match (local.to_numeric_offset(), rest.strip_prefix('[')) {
@@ -56,7 +64,9 @@ fn numeric(text: &str) -> Option<(Pieces<'static>, &str)> {
     let pieces = Pieces::parse(&head).ok()?.into_owned();
     // What is left must be a zone, and not such a thing as `PM`, which would change the time.
     let names = rest.split_whitespace().skip(usize::from(pieces.offset().is_none()));
-    let is_name = |word: &str| word.len() > 2 && word.starts_with(|c: char| c.is_ascii_uppercase() || c == '[');
+    let is_name = |word: &str| {
+        word.len() > 2 && !word.contains('.') && word.starts_with(|c: char| c.is_ascii_uppercase() || c == '[')
+    };
     let mut names = names.peekable();
     (names.next().is_none_or(is_name) && names.peek().is_none()).then_some((pieces, rest.trim()))
 }

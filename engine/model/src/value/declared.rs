@@ -173,6 +173,26 @@ impl Value {
         bytes.slice(mark.map_or(0, |(_, length)| length)..)
     }
 
+    /// Text must agree with the byte-order mark or the XML declaration at the `head` of the file that it is appended to.
+    /// A document with a declaration of its own speaks for itself.
+    pub fn check_appended_to(&self, head: &[u8]) -> Result<(), BodyError> {
+        let bytes = self.body().1;
+        let Some(own) = self.encoding().filter(|_| self.format() != Format::Bytes) else { return Ok(()) };
+        let marked = Encoding::for_bom(head).map(|(encoding, _)| encoding.name());
+        let label = marked.or_else(|| declared_encoding(head).filter(|_| !has_declaration(&bytes)));
+        match label.and_then(|label| Charset::named(label).ok()) {
+            // A declaration that can be read as ASCII is not in UTF-16, whatever it says.
+            Some(charset) if !charset.describes(&bytes, own) && (marked.is_some() || !charset.is_utf_16()) => {
+                let name = charset.name();
+                Err(BodyError(format!(
+                    "its start declares {name}, and the text is in {}; give the write a contentType with `charset={name}`",
+                    own.name()
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// What [`Self::body`] says, as UTF-8.
     fn body_text(&self) -> Result<Bytes, BodyError> {
         if self.is_computed() { Ok(self.body().1) } else { self.text().cloned() }

@@ -4,11 +4,13 @@
 //! append that fails is taken out of the file, so that another attempt does not double it.
 
 use std::{
+    collections::{HashMap, hash_map::Entry},
     fs::File,
-    io::{self, Seek, Write},
+    io::{self, Read, Seek, Write},
     os::unix::fs::FileExt,
 };
 
+use baton_model::Value;
 use cap_std::fs::{MetadataExt, OpenOptions};
 
 use super::{
@@ -16,15 +18,45 @@ use super::{
     output::Failure,
 };
 
+/// Enough for a byte-order mark and an XML declaration.
+const HEAD: usize = 512;
+
 /// A file can have several names.
 #[derive(PartialEq, Eq, Hash)]
-pub enum Identity {
+enum Identity {
     Inode(u64, u64),
     Missing(Place),
 }
 
+/// Each file's length and first bytes, as they will be after the appends of a batch so far.
+#[derive(Default)]
+pub struct Plan(HashMap<Identity, (u64, Vec<u8>)>);
+
+impl Plan {
+    /// Gives the append's mark.
+    pub fn add(&mut self, place: &Place, body: &Value) -> io::Result<u64> {
+        let (file, length) = measure(place)?;
+        let (end, head) = match self.0.entry(file) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert((length, head_of(place)?)),
+        };
+        body.check_appended_to(head).map_err(io::Error::other)?;
+        let bytes = body.appended_at(*end);
+        head.extend(bytes.iter().take(HEAD - head.len()));
+        Ok(std::mem::replace(end, *end + bytes.len() as u64))
+    }
+}
+
+fn head_of(place: &Place) -> io::Result<Vec<u8>> {
+    let ((dir, name), mut head) = (place.open_parent()?, Vec::new());
+    if let Some(file) = if_present(dir.open(name))? {
+        file.take(HEAD as u64).read_to_end(&mut head)?;
+    }
+    Ok(head)
+}
+
 /// Which file it is, and its length. It makes no file.
-pub fn measure(place: &Place) -> io::Result<(Identity, u64)> {
+fn measure(place: &Place) -> io::Result<(Identity, u64)> {
     let (dir, name) = place.open_parent()?;
     match if_present(dir.metadata(name))? {
         Some(file) if file.is_file() => Ok((Identity::Inode(file.dev(), file.ino()), file.len())),

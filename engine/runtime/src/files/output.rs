@@ -46,7 +46,7 @@ fn place(folders: &[Folder], write: &PendingWrite) -> io::Result<Place> {
 /// The marks of as many rows, from the first, as do not depend on each other and do not take too long.
 pub fn prepare(drafts: &mut Drafts, folders: &[Folder], rows: &[WriteRow]) -> Vec<Result<u64, Failure>> {
     let (started, batch) = (Instant::now(), new_batch());
-    let (mut modes, mut ends) = (HashMap::new(), HashMap::new());
+    let (mut modes, mut appends) = (HashMap::new(), append::Plan::default());
     let mut marks: Vec<Result<u64, Failure>> = Vec::new();
     // One draft in each folder of drafts stands for all in it.
     let mut drafted = HashMap::<(Place, u64), (Place, Vec<usize>)>::new();
@@ -64,10 +64,7 @@ pub fn prepare(drafts: &mut Drafts, folders: &[Folder], rows: &[WriteRow]) -> Ve
             break;
         }
         let mark = if write.mode == WriteMode::Append {
-            append::measure(&place).map(|(file, length)| {
-                let end = ends.entry(file).or_insert(length);
-                std::mem::replace(end, *end + write.body.appended_at(*end).len() as u64)
-            })
+            appends.add(&place, &write.body)
         } else {
             let prepared = drafts.prepare(batch, &place, write);
             prepared.inspect(|mark| drafted.entry((place.parent(), *mark)).or_insert((place, Vec::new())).1.push(at))
