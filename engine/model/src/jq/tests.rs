@@ -136,6 +136,12 @@ fn a_long_text_is_searched_in_linear_work() {
 }
 
 #[test]
+fn finding_all_matches_pays_for_reading_past_each() {
+    assert_fails(r#""<" * 100000 | gsub("<[^>]*>|<"; "")"#, "more work");
+    assert_eq!(json(r#""<b>é < " * 20000 | gsub("<[^<>]*>|<"; "") | length"#, &Value::null()), "60000");
+}
+
+#[test]
 fn updating_two_growing_lists_takes_linear_work() {
     assert_eq!(json("reduce range(30000) as $n ({}; (.a, .b) += [$n]) | .b | length", &Value::null()), "30000");
 }

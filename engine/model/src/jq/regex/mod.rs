@@ -1,6 +1,7 @@
 //! Regular expressions, with jq's syntax, flags and results. The library builds `match`, `scan` and the rest on these.
 
 mod dialect;
+mod reach;
 mod search;
 
 use std::{borrow::Cow, ops::Range};

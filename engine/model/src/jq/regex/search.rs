@@ -12,7 +12,10 @@ use std::{
 use fancy_regex::RuntimeError;
 use regex_automata::{Input, meta, util::syntax};
 
-use super::dialect::{self, Setting};
+use super::{
+    dialect::{self, Setting},
+    reach::Reach,
+};
 use crate::{diagnostic::excerpt, jq::meter};
 
 const MAX_COMPILED_BYTES: usize = 2 << 20;
@@ -21,6 +24,8 @@ const NEVER: &str = r"\b\B";
 const KEPT: (usize, usize) = (128, 4 << 20);
 /// A search that needs more steps back is repeated with eight times as many.
 const FIRST_BACKTRACKS: usize = 64;
+/// After so many matches in a text so long, each further one pays for what is read beyond its end.
+const MANY_IN_LONG: (usize, usize) = (64, 4096);
 
 static RECENT: LazyLock<Patterns> = LazyLock::new(Patterns::default);
 
@@ -44,6 +49,8 @@ struct Recipe {
 
 struct Compiled {
     engine: Engine,
+    /// What the linear engine was built from, if a match may be of any length.
+    unbounded: Option<(String, syntax::Config)>,
     names: Vec<Option<String>>,
     cost: usize,
 }
@@ -94,7 +101,13 @@ fn compile(recipe: &Recipe) -> Result<Compiled, String> {
         let limits = meta::Config::new().nfa_size_limit(Some(MAX_COMPILED_BYTES)).hybrid_cache_capacity(512 << 10);
         if let Ok(regex) = meta::Regex::builder().syntax(syntax).configure(limits.utf8_empty(!ascii)).build(&pattern) {
             let names = regex.group_info().all_names().map(|(_, _, name)| name.map(str::to_owned)).collect();
-            return Ok(Compiled { names, cost: 4 * regex.memory_usage(), engine: Engine::Linear(regex, twice) });
+            let unbounded = dialect::is_unbounded(&recipe.source).then_some((pattern, syntax));
+            return Ok(Compiled {
+                names,
+                unbounded,
+                cost: 4 * regex.memory_usage(),
+                engine: Engine::Linear(regex, twice),
+            });
         }
     }
     let (pattern, size) = (dialect::translate(&recipe.source, recipe.setting).pattern, dialect::size(&recipe.source));
@@ -108,7 +121,7 @@ fn compile(recipe: &Recipe) -> Result<Compiled, String> {
     match builder.leftmost_longest(recipe.setting.longest).backtrack_limit(recipe.backtracks).build() {
         Ok(regex) => {
             let names = regex.capture_names().map(|name| name.map(str::to_owned)).collect();
-            Ok(Compiled { names, cost, engine: Engine::Backtracking(regex) })
+            Ok(Compiled { names, unbounded: None, cost, engine: Engine::Backtracking(regex) })
         }
         Err(error) => {
             meter::charge(cost);
@@ -126,6 +139,8 @@ pub struct Search<'a> {
     global: bool,
     /// Where to go on, in bytes.
     from: Option<usize>,
+    matches: usize,
+    reach: Option<Reach>,
 }
 
 impl<'a> Search<'a> {
@@ -148,7 +163,16 @@ impl<'a> Search<'a> {
             backtracks: FIRST_BACKTRACKS,
         };
         let compiled = patterns.compiled(&recipe)?;
-        Ok(Self { patterns, recipe, compiled, text, global: flags.contains('g'), from: Some(0) })
+        Ok(Self {
+            patterns,
+            recipe,
+            compiled,
+            text,
+            global: flags.contains('g'),
+            from: Some(0),
+            matches: 0,
+            reach: None,
+        })
     }
 
     /// The name of each group, the whole match being the first.
@@ -164,6 +188,7 @@ impl<'a> Search<'a> {
             && let Some(groups) = self.first_from(start)?
             && let Some(Some(whole)) = groups.first().cloned()
         {
+            self.charge_beyond(start, whole.end);
             // The longest match may start anywhere.
             from = self.after(whole.start).filter(|_| self.recipe.setting.longest);
             if from.is_some() {
@@ -176,6 +201,16 @@ impl<'a> Search<'a> {
         let last = best.as_ref().filter(|_| self.global);
         self.from = last.and_then(|(whole, _)| if whole.is_empty() { self.after(whole.end) } else { Some(whole.end) });
         Ok(best)
+    }
+
+    fn charge_beyond(&mut self, from: usize, end: usize) {
+        self.matches += 1;
+        if self.matches == MANY_IN_LONG.0 && self.text.len() > MANY_IN_LONG.1 {
+            self.reach = self.compiled.unbounded.as_ref().and_then(|(pattern, syntax)| Reach::new(pattern, *syntax));
+        }
+        if let Some(reached) = self.reach.as_mut().and_then(|reach| reach.end(self.text, from)) {
+            meter::charge(reached.saturating_sub(end).saturating_mul(4));
+        }
     }
 
     fn after(&self, offset: usize) -> Option<usize> {
