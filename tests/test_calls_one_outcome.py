@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from harness import Reply, eventually
-from harness.scenario import in_background, process, take_bodies, together, wait_for_counts
+from harness import Reply, eventually, run_baton
+from harness.scenario import in_background, process, take_bodies, together, wait_for_counts, wait_until_taken
 
 START = """<receive operation="go" variable="m" createInstance="yes">
              <correlation set="id" key="1" initiate="yes"/></receive>"""
@@ -198,12 +198,101 @@ def test_a_called_process_ends_with_its_call(api, database, how, undone):
     assert [message["body"] for message in api.browse("undone")] == undone
     [operated] = [event for event in api.history(callee) if event["type"] == "operated"]
     assert instance in str(operated)
-    assert database.query("select from baton.callees") == []
+    assert database.query("select call from baton.callees") == []
 
 
-def test_a_called_process_ends_with_a_caller_whose_state_is_damaged(api, database):
-    api.deploy(CALLEE)
-    instance = run(api, ASK)
+WORKER = process(
+    "callee",
+    """<receive queue="work" headers="h" createInstance="yes"/><wait for="1h"/>
+       <send to="{$h.replyTo}"><body>1</body></send><wait for="1h"/>""",
+)
+STANDARD = """<process name="callee" targetNamespace="urn:t" xmlns:t="urn:t"
+    xmlns="http://docs.oasis-open.org/wsbpel/2.0/process/executable">
+  <import importType="http://schemas.xmlsoap.org/wsdl/" namespace="urn:t" location="t.wsdl"/>
+  <partnerLinks><partnerLink name="client" partnerLinkType="t:Link" myRole="desk"/></partnerLinks>
+  <variables><variable name="m" messageType="t:Note"/></variables>
+  <sequence>
+    <receive partnerLink="client" operation="ask" variable="m" createInstance="yes"/>
+    <wait><for>'PT1H'</for></wait>
+    <reply partnerLink="client" operation="ask" variable="m"/>
+  </sequence>
+</process>"""
+STANDARD_WSDL = """<definitions targetNamespace="urn:t" xmlns="http://schemas.xmlsoap.org/wsdl/" xmlns:t="urn:t"
+    xmlns:x="http://www.w3.org/2001/XMLSchema" xmlns:l="http://docs.oasis-open.org/wsbpel/2.0/plnktype">
+  <types><x:schema targetNamespace="urn:t"><x:element name="note" type="x:string"/></x:schema></types>
+  <message name="Note"><part name="note" element="t:note"/></message>
+  <portType name="Desk"><operation name="ask"><input message="t:Note"/><output message="t:Note"/></operation></portType>
+  <l:partnerLinkType name="Link"><l:role name="desk" portType="t:Desk"/></l:partnerLinkType>
+</definitions>"""
+
+
+def ask_through_a_queue(api, *patience):
+    """The callee is a standard process, which replies when its timer is fired."""
+    descriptor = """<deployment xmlns="urn:baton:deployment"><process name="callee">
+      <provide partnerLink="client" operation="ask" queue="work"/></process></deployment>"""
+    api.deploy_zip({"t.wsdl": STANDARD_WSDL, "callee.bpel": STANDARD, "baton.xml": descriptor})
+    api.deploy(process("caller", START + asking('queue="work"', *patience)))
+    note = '<note xmlns="urn:t">parcel</note>'
+    return api.call("caller", "go", note, headers={"content-type": "application/xml"})["instanceId"]
+
+
+@pytest.mark.parametrize("has_reply", [True, False])
+def test_retries_start_no_more_instances_while_one_works_on_the_request(api, database, has_reply):
+    if not has_reply:
+        api.deploy(WORKER)
+    instance = ask_through_a_queue(api) if has_reply else run(api, asking('queue="work"'))
+    wait_until_taken(api, "work")
+    made = attempts(api, instance)
+    eventually(lambda: attempts(api, instance) >= made + 3)
+    callee = the_callee(api)
+    api.act(instance, "terminate")
+    eventually(lambda: database.query("select call from baton.callees") == [])
+    assert api.instance(callee)["status"] == ("terminated" if has_reply else "running")
+
+
+def test_a_scenario_starts_no_more_instances_for_retries_either(tmp_path):
+    (tmp_path / "caller.xml").write_text(process("caller", START + asking('queue="work"', "1m", "1s 1s 1s")))
+    (tmp_path / "callee.xml").write_text(WORKER.replace("1h", "3m", 1))
+    (tmp_path / "caller.test.xml").write_text("""<scenarios><deploy path="caller.xml"/><deploy path="callee.xml"/>
+      <scenario name="slow"><send operation="go">1</send><advance by="10m"/>
+        <expectInstance status="completed"/><expectInstance process="callee" status="running" count="1"/>
+      </scenario></scenarios>""")
+    result = run_baton("test", tmp_path)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_a_worker_that_has_sent_its_answer_no_longer_counts_as_working(api, database):
+    api.deploy(WORKER)
+    instance = run(api, asking('queue="work"', "1h"))
+    callee = the_callee(api)
+    assert len(database.query("select call from baton.callees")) == 1
+    api.act(callee, "fire-timer")
+    api.wait_for_status(instance)
+    assert (api.instance(callee)["status"], database.query("select call from baton.callees")) == ("running", [])
+
+
+@pytest.mark.parametrize("then", ["reply", "skip"])
+def test_a_process_behind_a_queue_outlives_a_timeout_but_not_the_call(api, then):
+    instance = ask_through_a_queue(api, "2s", "")
+    callee = the_callee(api)
+    api.wait_for_status(instance, "incident")
+    api.act(instance, "retry")
+    api.wait_for_status(instance, "incident")
+    assert (the_callee(api), api.instance(callee)["status"]) == (callee, "running")
+    if then == "reply":
+        api.act(callee, "fire-timer")
+        api.wait_for_status(instance)
+    else:
+        api.act(instance, "skip")
+        api.wait_for_status(callee, "terminated")
+        assert instance in str([event for event in api.history(callee) if event["type"] == "operated"])
+
+
+@pytest.mark.parametrize("by_queue", [False, True])
+def test_a_called_process_ends_with_a_caller_whose_state_is_damaged(api, database, by_queue):
+    if not by_queue:
+        api.deploy(CALLEE)
+    instance = ask_through_a_queue(api, "1h") if by_queue else run(api, ASK)
     callee = the_callee(api)
     database.query("update baton.instances set state = 'x' where id = %s returning 1", instance)
     api.act(instance, "terminate")

@@ -3,9 +3,11 @@
 Where a message must come before an alarm, it is sent before the alarm is set, so that no stall can turn them round.
 """
 
+import threading
+
 import pytest
 
-from harness import eventually
+from harness import Reply, eventually
 from harness.lanes import late_lane, late_queue
 from harness.scenario import clock, dead_letter, process, send_all, take_bodies, wait_for_counts, wait_until
 
@@ -175,6 +177,17 @@ def test_a_workers_late_reply_loses_to_the_timeout_though_the_timers_run_last(ap
         wait_until(database, clock(database) + 0.1)
         answer(api)
         assert take_bodies(api, "outcomes") == [[1, "timeout"]]
+
+
+def test_a_partners_late_answer_loses_to_an_alarm_though_the_timers_run_last(api, database, partner):
+    is_late = threading.Event()
+    api.deploy(order(scope('for="50ms"', f'<invoke url="{partner.on("/pay", Reply(after=is_late))}"/>')))
+    with late_lane(database, "timers"):
+        api.call("order", "place", {"id": 1})
+        # The answer's time is reckoned from the start of the turn that takes it, which a busy machine can draw out.
+        wait_until(database, clock(database) + 1)
+        is_late.set()
+        assert take_bodies(api, "outcomes") == [[1, "expired"]]
 
 
 def gathering(closer):

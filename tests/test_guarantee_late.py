@@ -4,7 +4,16 @@ import pytest
 
 from harness import EXAMPLES, ROOT, ApiError, eventually
 from harness.lanes import late_queue
-from harness.scenario import clock, dead_letter, process, take_bodies, wait_for_counts, wait_until
+from harness.scenario import (
+    clock,
+    dead_letter,
+    process,
+    send_all,
+    take_bodies,
+    wait_for_counts,
+    wait_until,
+    wait_until_taken,
+)
 
 PAID = '<send queue="paid"><body>[$order.n, $payment.n]</body></send>'
 
@@ -81,6 +90,34 @@ def test_a_message_is_early_for_one_process_though_it_is_late_for_another(api):
     eventually(lambda: not api.browse("payments"))
     api.call("refund", "place", {"id": 1, "n": "refund"})
     assert take_bodies(api, "paid", 2) == [["order", 1], ["refund", 2]]
+
+
+def test_a_message_that_is_held_for_another_process_does_not_reach_the_next_instance(start_node, database):
+    api = start_node("--hold", "3s").api
+    api.deploy(order('queue="payments"'))
+    api.deploy(order('queue="payments" hold="6s"').replace('name="order"', 'name="refund"'))
+    api.call("order", "place", {"id": 1, "n": 1})
+    send_all(api, "payments", [{"id": 1, "n": 1}, {"id": 1, "n": "again"}])
+    assert take_bodies(api, "paid") == [[1, 1]]
+    second = api.call("order", "place", {"id": 1, "n": 2})["instanceId"]
+    assert api.instance(second)["status"] == "running"
+    # Its hold outlasts the time for which the key is kept.
+    assert dead_letter(api, "payments")[0]["n"] == "again"
+    assert api.instance(second)["status"] == "running"
+
+
+def test_a_message_is_not_late_if_the_next_order_was_accepted_before_it(api, database):
+    api.deploy(order('queue="payments"', 'queue="orders"'))
+    api.send("orders", {"id": 1, "n": 1})
+    api.send("payments", {"id": 1, "n": 1})
+    assert take_bodies(api, "paid") == [[1, 1]]
+    with late_queue(database, "orders"):
+        for queue, n in [("payments", "again"), ("orders", 2), ("payments", 2)]:
+            api.send(queue, {"id": 1, "n": n})
+            wait_until(database, clock(database) + 0.01)
+        wait_until_taken(api, "payments")
+    assert take_bodies(api, "paid") == [[2, 2]]
+    assert dead_letter(api, "payments")[0]["n"] == "again"
 
 
 def test_a_remembered_key_starts_no_instance_even_after_a_restart_and_the_hold_time(start_node, database):

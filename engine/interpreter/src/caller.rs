@@ -1,10 +1,12 @@
 //! An instance that another one has called: it belongs to that call until it has replied, and is only so deep.
 
-use baton_model::{CallMark, Fault, Message, MessageId, ReturnAddress, Target, process::Inbound};
+use baton_model::{CallMark, Channel, Destination, Fault, Message, MessageId, ReturnAddress, Target, process::Inbound};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Ownership, exchange,
+    Ownership,
+    codec::is_default,
+    exchange,
     history::{self, Action, Attribution, Happening},
     machine::{Done, Machine},
 };
@@ -19,6 +21,9 @@ pub(crate) struct Caller {
     pub key: MessageId,
     #[serde(rename = "a")]
     pub address: ReturnAddress,
+    /// It has no `reply`, and answers by a `send`, if at all. So like a worker outside Baton it outlives the call.
+    #[serde(rename = "w", default, skip_serializing_if = "is_default")]
+    is_worker: bool,
 }
 
 pub(crate) fn check_depth(m: &Machine, target: &Target) -> Done {
@@ -35,9 +40,21 @@ pub(crate) fn check_depth(m: &Machine, target: &Target) -> Done {
 pub(crate) fn adopt(m: &mut Machine, inbound: &Inbound, message: &Message) {
     let Some(CallMark { key, depth }) = message.call else { return };
     m.state.depth = depth;
-    if let Some(address @ ReturnAddress::Call { .. }) = exchange::caller(inbound, message) {
-        m.state.caller = Some(Box::new(Caller { key, address }));
+    let is_worker = inbound.exchange.is_none();
+    // A subscriber of a topic may be only listening in.
+    if (!is_worker || inbound.channels.iter().all(|channel| matches!(channel, Channel::Queue(_))))
+        && let Some(address) = exchange::return_address(message).filter(ReturnAddress::is_instance)
+    {
+        m.state.caller = Some(Box::new(Caller { key, address, is_worker }));
         m.effects.ownership.push(Ownership::Began(key));
+    }
+}
+
+/// A message to the caller's `replyTo` is its answer.
+pub(crate) fn has_sent(m: &mut Machine, destination: &Destination) {
+    let address = m.state.caller.as_ref().map(|caller| &caller.address);
+    if matches!(address, Some(ReturnAddress::Destination { to, .. }) if to == destination) {
+        release(m);
     }
 }
 
@@ -52,9 +69,12 @@ pub(crate) fn has_waited(m: &mut Machine) {
 /// If the instance belongs to the call with this key, records why it is about to be terminated, and gives the address
 /// at which nobody waits any more.
 pub(crate) fn withdraws(m: &mut Machine, key: MessageId) -> Option<ReturnAddress> {
-    let address = m.state.caller.as_ref().filter(|caller| caller.key == key)?.address.clone();
+    let Caller { address, is_worker, .. } = m.state.caller.as_deref().filter(|caller| caller.key == key)?.clone();
     release(m);
-    if let ReturnAddress::Call { instance, .. } = &address {
+    if is_worker {
+        return None;
+    }
+    if let Some(instance) = address.instance() {
         let reason = Some(format!("the instance {instance}, which called it, has stopped waiting for its reply"));
         let by = Box::new(Attribution { reason, ..Attribution::default() });
         history::record(&mut m.effects.history, None, Happening::Operated(Action::Terminate, by));

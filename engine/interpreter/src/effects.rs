@@ -51,6 +51,15 @@ pub struct Withdrawal {
     pub key: MessageId,
     /// That instance runs its handlers first.
     pub compensate: bool,
+    /// The call has only timed out and may yet take an answer, so that instance goes on.
+    #[serde(default)]
+    pub spares_callee: bool,
+}
+
+impl Withdrawal {
+    pub fn new(key: MessageId, compensate: bool) -> Self {
+        Self { key, compensate, spares_callee: false }
+    }
 }
 
 /// The instance begins or ceases to belong to the call with this key.

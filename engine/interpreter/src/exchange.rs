@@ -20,7 +20,10 @@ const INCIDENT_HEADER: &str = "baton-incident";
 
 /// Who waits for the reply to a message that `inbound` takes.
 pub(crate) fn caller(inbound: &Inbound, message: &Message) -> Option<ReturnAddress> {
-    inbound.exchange?;
+    inbound.exchange.and_then(|_| return_address(message))
+}
+
+pub(crate) fn return_address(message: &Message) -> Option<ReturnAddress> {
     message.return_to.clone().or_else(|| {
         let to = message.fields.reply_to.clone()?;
         let correlation_id = message.fields.correlation_id.clone().unwrap_or_else(|| message.id.to_string());

@@ -83,7 +83,7 @@ pub fn apply(state: &mut State, event: Event, context: &mut Context, effects: &m
         Event::Terminate => terminate(&mut m, false, BY_OPERATOR),
         Event::Compensate if m.state.compensating => return Err(Rejection::AlreadyCompensating),
         Event::Compensate => terminate(&mut m, true, BY_OPERATOR),
-        Event::Withdrawn(Withdrawal { key, compensate }) => {
+        Event::Withdrawn(Withdrawal { key, compensate, .. }) => {
             if let Some(gone) = caller::withdraws(&mut m, key) {
                 terminate(&mut m, compensate, "the instance was terminated, as its caller has stopped waiting for it");
                 m.effects.replies.retain(|(to, _)| *to != gone);

@@ -158,10 +158,17 @@ pub enum ReturnAddress {
 impl ReturnAddress {
     /// Whether it is an `invoke` that waits, be it behind a queue.
     pub fn is_instance(&self) -> bool {
+        self.instance().is_some()
+    }
+
+    /// The instance of that `invoke`.
+    pub fn instance(&self) -> Option<InstanceId> {
         match self {
-            Self::Call { .. } => true,
-            Self::Destination { to: Destination::TemporaryQueue(name), .. } => name.starts_with(REPLY_PREFIX),
-            Self::Destination { .. } | Self::Caller(_) => false,
+            Self::Call { instance, .. } => Some(*instance),
+            Self::Destination { to: Destination::TemporaryQueue(name), .. } => {
+                name.strip_prefix(REPLY_PREFIX)?.split('.').next()?.parse().ok()
+            }
+            Self::Destination { .. } | Self::Caller(_) => None,
         }
     }
 }

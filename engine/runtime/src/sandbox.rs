@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use baton_interpreter::{Outcome, Withdrawal, history};
+use baton_interpreter::{Outcome, history};
 use baton_model::{
     CallId, Destination, InstanceId, Message, MessageId, Outgoing, Response, ReturnAddress, Span, Target, Timestamp,
     Value, process::Schedule, setting::SettingValues,
@@ -154,7 +154,7 @@ impl Sandbox {
     }
 
     pub fn answer(&mut self, call: &OpenCall, outcome: Outcome) {
-        self.post(Input::CallResult { instance: call.instance, call: call.id, outcome }, None);
+        self.post(Input::CallResult { instance: call.instance, call: call.id, outcome, ended: None }, None);
     }
 
     /// Gives a call to the process that it is for. False if that is not deployed, or it is for something else.
@@ -238,26 +238,32 @@ impl Sandbox {
             let instance = reply.instance;
             self.outputs.extend(reply.response.map(|response| Output::Reply { request, instance, response }));
         }
-        self.withdraw(changes.requests);
+        self.withdraw(changes.requests, &mut changes.outbox);
         self.dispatch(changes.outbox, !self.is_alone);
         changes.answers.swap_remove(0)
     }
 
-    fn withdraw(&mut self, requests: Requests) {
+    fn withdraw(&mut self, requests: Requests, sent: &mut Outbox) {
         self.callees.extend(requests.new_callees);
         self.callees.retain(|callee| !requests.former_callees.contains(callee));
-        for (key, compensate) in requests.withdrawn {
+        for (key, withdrawal) in requests.withdrawn {
             self.underway.retain(|_, input| match input {
                 Input::Queued(queued) => queued.envelope.message.call_key() != Some(key),
                 Input::Mail { mail, .. } => mail.call_key() != Some(key),
                 _ => true,
             });
-            let callees = self.callees.iter().filter(|(call, _)| *call == key).map(|(_, id)| Holder::Instance(*id));
-            for holder in Vec::from_iter(callees.chain(self.memory.parked_for(key))) {
-                let mail = Mail::Withdrawal { withdrawal: Withdrawal { key, compensate }, holder };
-                self.mail(mail, None);
+            let is_reached = |holder: &Holder| !(withdrawal.spares_callee && matches!(holder, Holder::Instance(_)));
+            for holder in Vec::from_iter(self.holders(key).filter(is_reached)) {
+                self.mail(Mail::Withdrawal { withdrawal, holder }, None);
             }
         }
+        sent.drop_requests(|call, _, _| requests.repeated.contains(&call) && self.holders(call).next().is_some());
+    }
+
+    /// The instances that work on a call's request, and the places where it is parked.
+    fn holders(&self, key: MessageId) -> impl Iterator<Item = Holder> {
+        let callees = self.callees.iter().filter(move |(call, _)| *call == key).map(|(_, id)| Holder::Instance(*id));
+        callees.chain(self.memory.parked_for(key))
     }
 
     fn dispatch(&mut self, outbox: Outbox, delivers: bool) {

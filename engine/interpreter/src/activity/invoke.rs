@@ -152,7 +152,7 @@ pub(crate) fn abandon(m: &mut Machine, id: FrameId, compensate: bool) {
     m.effects.abandoned_calls.extend(calling.is_in_flight().then(|| calling.id(id)));
     if !mem::replace(&mut calling.withdrawn, true) && !matches!(calling.call.target, Target::Http(_)) {
         let key = key(m, id);
-        m.effects.withdrawals.push(Withdrawal { key, compensate });
+        m.effects.withdrawals.push(Withdrawal::new(key, compensate));
     }
 }
 
@@ -288,9 +288,10 @@ fn time_out(m: &mut Machine, id: FrameId) -> Done {
     let calling = calling(m, id);
     let (call, timeout, fault) = (calling.id(id), calling.timeout, calling.silence());
     if !matches!(calling.call.target, Target::Process { .. }) {
+        let is_last = calling.delays.is_empty();
         m.effects.abandoned_calls.push(call);
         end_attempt(m, call, Outcome::TimedOut);
-        return rest_or_fail(m, id, fault);
+        return if is_last { stop_asking(m, id, fault) } else { rest_or_fail(m, id, fault) };
     }
     let Some(delay) = calling.delays.pop() else { return wait_in_incident(m, id, fault) };
     set_timer(m, id, &[delay, timeout]);
@@ -374,6 +375,13 @@ fn rest_or_fail(m: &mut Machine, id: FrameId, fault: Fault) -> Done {
 
 fn fail(m: &mut Machine, id: FrameId, fault: Fault) -> Done {
     abandon(m, id, true);
+    raise(calling(m, id), Stage::Failed, fault)
+}
+
+/// Withdraws what nobody has taken. An instance that has taken the request keeps it until the activity ends.
+fn stop_asking(m: &mut Machine, id: FrameId, fault: Fault) -> Done {
+    let key = key(m, id);
+    m.effects.withdrawals.push(Withdrawal { key, compensate: true, spares_callee: true });
     raise(calling(m, id), Stage::Failed, fault)
 }
 

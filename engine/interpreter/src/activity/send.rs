@@ -3,7 +3,7 @@
 use baton_model::{Destination, Outgoing, process::SendMessage};
 
 use crate::{
-    Sent, correlation,
+    Sent, caller, correlation,
     frame::FrameId,
     history::{self, Happening},
     machine::{Done, Machine},
@@ -26,5 +26,6 @@ pub(super) fn emit(m: &mut Machine, id: FrameId, to: Destination, message: Outgo
 pub(super) fn post(m: &mut Machine, id: FrameId, sent: Sent) {
     let fields = history::fields(&sent.message.fields, false);
     m.record(id, Happening::Sent(sent.to.clone(), sent.id, sent.message.body.clone(), fields));
+    caller::has_sent(m, &sent.to);
     m.effects.sends.push(sent);
 }

@@ -162,8 +162,9 @@ async fn make(node: Arc<Node>, clients: Arc<Clients>, mut call: Claimed) {
         }
         Err(damage) => (Outcome::Unreachable(damage.to_string()), None),
     };
+    let ended = Some(std::time::Instant::now());
     loop {
-        let input = Input::CallResult { instance: call.instance, call: call.id, outcome: outcome.clone() };
+        let input = Input::CallResult { instance: call.instance, call: call.id, outcome: outcome.clone(), ended };
         let Err(error) = node.process_lane.submit(&node, input).await else {
             return watched.into_iter().for_each(|watched| watched.committed());
         };

@@ -106,11 +106,14 @@ pub async fn read_with_owners(
     Ok((keys.iter().map(KeyRow::from_row).collect::<Result<_>>()?, instances::with_large_values(db, &owners).await?))
 }
 
-/// Deletes a batch of ended keys that are past their time, and says whether there may be more.
+/// Deletes a batch of ended keys that are past their time, and says whether there may be more. One stays while messages
+/// are parked under it, since they may be late.
 pub async fn forget_expired(db: &mut Connection) -> Result<bool> {
     let query = sqlx::query(
         "delete from ended_keys where ctid = any(array(
-             select ctid from ended_keys where keep_until < now() order by keep_until limit 5000 for update skip locked))",
+             select ctid from ended_keys
+             where keep_until < now() and (select true from parked_keys where key = ended_keys.key limit 1) is null
+             order by keep_until limit 5000 for update skip locked))",
     );
     Ok(query.execute(db).await?.rows_affected() == 5000)
 }

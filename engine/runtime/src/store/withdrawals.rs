@@ -68,8 +68,8 @@ pub async fn withdraw(db: &mut Connection, calls: &[MessageId]) -> Result<Vec<(M
     Ok(found.collect())
 }
 
-/// Where each call still has a request that has not expired: in which queue or, without one, at which process. One that
-/// was marked as withdrawn is wanted again.
+/// Where each call still has a request that has not expired: in which queue or, without one, at which process. With
+/// neither, an instance is working on it or it is on its way to one. One that was marked as withdrawn is wanted again.
 pub async fn outstanding(
     db: &mut Connection,
     calls: &[MessageId],
@@ -81,7 +81,9 @@ pub async fn outstanding(
              where ctid = any(array(select ctid from messages where call = any($1) and withdrawn for update skip locked))
          )
          select call, queue, null from messages where call = any($1) and (leased or coalesce(expires_at > $2, true))
-         union all select call, queue, process from parked where call = any($1)",
+         union all select call, queue, process from parked where call = any($1)
+         union all select call, null, null from mail where call = any($1)
+         union all select call, null, null from callees where call = any($1)",
     );
     Ok(query.bind(column(calls, |call| call.0)).bind(time(now)).fetch_all(db).await?)
 }

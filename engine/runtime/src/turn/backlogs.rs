@@ -9,7 +9,8 @@ use std::{
 use baton_model::Timestamp;
 
 use crate::{
-    Result, broker::QueueName, envelope::Backlog, lanes::Source, signals::Signal, store, survey::Survey, work::Work,
+    Result, broker::QueueName, envelope::Backlog, key::KeyId, lanes::Source, signals::Signal, store, survey::Survey,
+    work::Work,
 };
 
 /// A decision assumes that nothing in each of these arrived before that time.
@@ -44,16 +45,18 @@ impl Known {
     }
 }
 
-/// The queues that have kept an alarm waiting for a while, each with the messages in it that one is known to wait for.
+/// The queues that have kept an alarm waiting for a while, each with the keys for whose messages one is known to wait,
+/// and the time before which those arrived. Instances that listen without a key all share one.
 #[derive(Default)]
-pub struct SlowQueues(pub BTreeMap<Arc<str>, BTreeSet<i64>>);
+pub struct SlowQueues(pub BTreeMap<Arc<str>, BTreeMap<KeyId, Timestamp>>);
 
 impl SlowQueues {
     /// Has the queues surveyed, and moves the messages to the front.
     pub async fn hasten(self, work: &mut Work<'_>) -> Result<()> {
         for (queue, awaited) in self.0 {
-            if !awaited.is_empty() {
-                store::backlogs::expedite(&mut work.db, &queue, &Vec::from_iter(awaited)).await?;
+            if let Some(survey) = work.node.surveys.latest(&queue).filter(|_| !awaited.is_empty()) {
+                let seqs = BTreeSet::from_iter(awaited.iter().flat_map(|(key, before)| survey.messages(*key, *before)));
+                store::backlogs::expedite(&mut work.db, &queue, &Vec::from_iter(seqs)).await?;
                 work.outbox.signals.insert(Signal::Queue(QueueName::from_stored(&queue)));
             }
             work.node.surveys.request(queue);

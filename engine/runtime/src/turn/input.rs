@@ -1,6 +1,6 @@
 //! What goes into a turn, and what comes out for whoever put it in.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use baton_interpreter::Outcome;
 use baton_model::{CallId, InstanceId, Timestamp, Value, process::NodeId};
@@ -28,6 +28,8 @@ pub enum Input {
         instance: InstanceId,
         call: CallId,
         outcome: Outcome,
+        /// When the call ended. `None` in a sandbox, whose time is not the machine's.
+        ended: Option<Instant>,
     },
     /// Its row is locked.
     Queued(Box<QueuedMessage>),

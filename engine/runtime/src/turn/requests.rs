@@ -23,8 +23,7 @@ const CONTENDED: Span = Span::from_millis(20);
 /// What a turn has decided about the requests of calls.
 #[derive(Default)]
 pub struct Requests {
-    /// Each with whether a called instance compensates.
-    pub withdrawn: BTreeMap<MessageId, bool>,
+    pub withdrawn: BTreeMap<MessageId, Withdrawal>,
     /// Calls that send their request again, and may have left an earlier copy.
     pub repeated: Vec<MessageId>,
     pub new_callees: BTreeSet<(MessageId, InstanceId)>,
@@ -32,6 +31,12 @@ pub struct Requests {
 }
 
 impl Requests {
+    pub fn withdraw(&mut self, withdrawal: Withdrawal) {
+        if !(withdrawal.spares_callee && self.withdrawn.contains_key(&withdrawal.key)) {
+            self.withdrawn.insert(withdrawal.key, withdrawal);
+        }
+    }
+
     pub fn follow(&mut self, instance: InstanceId, change: Ownership) {
         match change {
             Ownership::Began(call) => _ = self.new_callees.insert((call, instance)),
@@ -49,6 +54,7 @@ impl Requests {
         if !self.withdrawn.is_empty() {
             let calls = Vec::from_iter(self.withdrawn.keys().copied());
             for (key, found) in store::withdrawals::withdraw(&mut work.db, &calls).await? {
+                let withdrawal = self.withdrawn[&key];
                 let (holder, not_before) = match found {
                     Found::Removed(queue) => {
                         work.outbox.tally.moved(&queue, Place::Waiting, Place::Removed, 1);
@@ -58,9 +64,9 @@ impl Requests {
                     }
                     Found::Locked => (Holder::Unknown, Some(now.plus(CONTENDED))),
                     Found::Parked(seq, keys) => (Holder::Parked { seq, keys }, None),
+                    Found::Callee(_) if withdrawal.spares_callee => continue,
                     Found::Callee(instance) => (Holder::Instance(instance), None),
                 };
-                let withdrawal = Withdrawal { key, compensate: self.withdrawn[&key] };
                 work.outbox.mail(Mail::Withdrawal { withdrawal, holder }, not_before);
             }
         }
@@ -68,7 +74,9 @@ impl Requests {
             let rows = store::withdrawals::outstanding(&mut work.db, &self.repeated, now).await?;
             let places: HashSet<_> =
                 rows.iter().map(|(call, queue, process)| (*call, queue.as_deref(), process.as_deref())).collect();
-            sent.drop_requests(|call, queue, process| places.contains(&(call.0, queue, process)));
+            sent.drop_requests(|call, queue, process| {
+                places.contains(&(call.0, queue, process)) || places.contains(&(call.0, None, None))
+            });
         }
         Ok(())
     }

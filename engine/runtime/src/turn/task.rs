@@ -1,9 +1,9 @@
 //! An input made ready for one attempt at a turn: its messages stamped, its operation looked up, its keys computed.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use baton_interpreter::{Outcome, Withdrawal};
-use baton_model::{CallId, Destination, InstanceId, Message, MessageId, Outgoing, ReturnAddress, Timestamp};
+use baton_model::{CallId, Destination, InstanceId, Message, MessageId, Outgoing, ReturnAddress, Span, Timestamp};
 use uuid::Uuid;
 
 use super::{Input, facts::Needs};
@@ -23,7 +23,7 @@ pub enum Task<'a> {
     Request { request: Result<Request>, idempotency: Option<MessageKey> },
     Post { post: Posting<'a>, idempotency: Option<MessageKey> },
     Command { instance: InstanceId, order: &'a Order },
-    CallResult { instance: InstanceId, call: CallId, outcome: &'a Outcome, mailed_at: Option<Timestamp> },
+    CallResult { instance: InstanceId, call: CallId, outcome: &'a Outcome, arrived_at: Timestamp, by_http: bool },
     Queued { queue: &'a QueueName, seq: i64, letter: Arc<Letter> },
     Mailed(Arc<Letter>),
     Withdrawal { withdrawal: Withdrawal, holder: &'a Holder },
@@ -64,11 +64,13 @@ impl<'a> Task<'a> {
                 Self::Post { post: Posting::new(post, view, settings), idempotency }
             }
             Input::Command { instance, order } => Self::Command { instance: *instance, order },
-            Input::CallResult { instance, call, outcome } => {
-                Self::CallResult { instance: *instance, call: *call, outcome, mailed_at: None }
+            Input::CallResult { instance, call, outcome, ended } => {
+                let age = |ended: Instant| Span::from_millis(-(ended.elapsed().as_millis() as i64));
+                let arrived_at = ended.map_or(Timestamp::MIN, |ended| view.now.plus(age(ended)));
+                Self::CallResult { instance: *instance, call: *call, outcome, arrived_at, by_http: true }
             }
             Input::Mail { mail: Mail::Answer { instance, call, outcome }, arrived_at, .. } => {
-                Self::CallResult { instance: *instance, call: *call, outcome, mailed_at: Some(*arrived_at) }
+                Self::CallResult { instance: *instance, call: *call, outcome, arrived_at: *arrived_at, by_http: false }
             }
             Input::Mail { mail: Mail::Message { address, envelope }, .. } => {
                 Self::Mailed(Letter::new(resolve(address, view), (**envelope).clone()))
@@ -100,7 +102,9 @@ impl<'a> Task<'a> {
             Self::Queued { letter, .. } | Self::Mailed(letter) if Backlog::at(&letter.address) == *backlog => {
                 Some(letter.envelope.arrived_at())
             }
-            Self::CallResult { instance, mailed_at, .. } if Backlog::Answers(*instance) == *backlog => *mailed_at,
+            Self::CallResult { instance, arrived_at, .. } if Backlog::Answers(*instance) == *backlog => {
+                Some(*arrived_at)
+            }
             _ => None,
         }
     }

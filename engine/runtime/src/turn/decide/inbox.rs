@@ -91,12 +91,13 @@ impl Decision<'_> {
                     && first.as_ref().is_none_or(|best| seq < best.seq)
                 {
                     after = seq;
-                    if let Some(letter) = self.keys.message(seq).map(|parked| &parked.letter)
+                    if let Some(letter) = self.keys.message(seq).map(|parked| parked.letter.clone())
                         && !letter.envelope.has_expired(self.view.now)
-                        && let ways = &letter.route(&self.view.catalog).ways
-                        && let Some(way) = ways.iter().position(takes)
+                        && let route = letter.route(&self.view.catalog)
+                        && let Some(way) = route.ways.iter().position(takes)
+                        && !self.keys.predates_owner(&letter, route, &route.ways[way], *key)
                     {
-                        let place = race::place(letter, &ways[way]);
+                        let place = race::place(&letter, &route.ways[way]);
                         first = Some(Acceptable { seq, letter: letter.clone(), way, place });
                     }
                 }

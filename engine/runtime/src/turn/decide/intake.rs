@@ -26,8 +26,8 @@ impl Decision<'_> {
             Task::Request { request, idempotency } => return self.once(*idempotency, |turn| turn.request(request)),
             Task::Post { post, idempotency } => return self.once(*idempotency, |turn| Ok(turn.post(post))),
             Task::Command { instance, order } => return self.command(*instance, order),
-            Task::CallResult { instance, call, outcome, mailed_at } => {
-                self.result(*instance, *call, outcome, *mailed_at)?
+            Task::CallResult { instance, call, outcome, arrived_at, by_http } => {
+                self.result(*instance, *call, outcome, *arrived_at, *by_http)?
             }
             Task::Queued { queue, seq, letter } => self.queued(queue, *seq, letter)?,
             Task::Mailed(letter) => self.mailed(letter)?,
@@ -142,13 +142,11 @@ impl Decision<'_> {
         })
     }
 
-    fn result(&mut self, id: InstanceId, call: CallId, outcome: &Outcome, mailed_at: Option<Timestamp>) -> Result<()> {
-        let by_http = mailed_at.is_none();
-        match mailed_at {
-            Some(at) if self.open(id)? => self.catch_up(id, at)?,
-            Some(_) => {}
-            None => self.changes.ended_calls.push((id, call)),
+    fn result(&mut self, id: InstanceId, call: CallId, outcome: &Outcome, at: Timestamp, by_http: bool) -> Result<()> {
+        if self.open(id)? {
+            self.catch_up(id, at)?;
         }
+        self.changes.ended_calls.extend(by_http.then_some((id, call)));
         self.mark_routed();
         if self.open(id)? && self.run(id).state.awaits(call) {
             self.apply(id, Event::CallResult { call, outcome: outcome.clone() })?.ok();

@@ -7,7 +7,7 @@
 use baton_interpreter::SetKey;
 use baton_model::{InstanceId, Process, Timestamp};
 
-use super::Decision;
+use super::{Decision, keyring::Keyring};
 use crate::{
     Error, ErrorKind,
     key::KeyId,
@@ -37,18 +37,11 @@ impl Decision<'_> {
         }
     }
 
-    /// Whether the message was already late when the key's present owner came, and only waited longer to be routed.
-    pub(super) fn predates_owner(&mut self, letter: &Letter, route: &Route, way: &Way, claim: &Claim) -> bool {
-        self.ended_before(claim.id, letter.envelope.arrived_at()).is_some()
-            && way.holds.iter().all(Option::is_none)
-            && route.ways.iter().all(|way| way.start.is_none())
-    }
-
     /// Why the message is late for this version, if it is.
     pub(super) fn lateness(&mut self, letter: &Letter, way: &Way) -> Option<Error> {
         let mut claims = way.claims.iter().filter(|claim| claim.joins);
-        let (SetKey { set, key }, EndedKey { instance, ended_at, .. }) =
-            claims.find_map(|claim| Some((&claim.key, self.ended_before(claim.id, letter.envelope.arrived_at())?)))?;
+        let (SetKey { set, key }, EndedKey { instance, ended_at, .. }) = claims
+            .find_map(|claim| Some((&claim.key, self.keys.ended_before(claim.id, letter.envelope.arrived_at())?)))?;
         Some(ErrorKind::Conflict.because(format!(
             "it is late: the instance {instance} of {} had {set} = {key} until {ended_at}; if that key is used again, \
              give the receiving activity a `hold`",
@@ -65,10 +58,20 @@ impl Decision<'_> {
             "it is a duplicate: the instance {instance} had {set} = {key}, and that key is remembered until {until}"
         )))
     }
+}
+
+impl Keyring<'_> {
+    /// Whether the message was already late when the key's present owner came. It has only waited longer to be routed,
+    /// or is held for another.
+    pub(super) fn predates_owner(&mut self, letter: &Letter, route: &Route, way: &Way, key: KeyId) -> bool {
+        self.ended_before(key, letter.envelope.arrived_at()).is_some()
+            && way.holds.iter().all(Option::is_none)
+            && route.ways.iter().all(|way| way.start.is_none())
+    }
 
     /// The key's former owner, if a message that arrived at that time can only have been meant for that one.
     fn ended_before(&mut self, key: KeyId, arrived_at: Timestamp) -> Option<EndedKey> {
-        let ended = self.keys.ended(key).filter(|ended| arrived_at < ended.keep_until)?;
-        (self.keys.owner(key).is_none() || Some(arrived_at) < ended.reused_at).then_some(ended)
+        let ended = self.ended(key).filter(|ended| arrived_at < ended.keep_until)?;
+        (self.owner(key).is_none() || Some(arrived_at) < ended.reused_at).then_some(ended)
     }
 }

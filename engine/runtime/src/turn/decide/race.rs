@@ -225,12 +225,15 @@ impl Decision<'_> {
             }
             return Some(LONGEST_PAUSE);
         };
-        let own = Vec::from_iter(keys(self).into_iter().flat_map(|key| survey.messages(key, before)));
+        let own = Vec::from_iter(keys(self).into_iter().filter(|key| survey.messages(*key, before).next().is_some()));
         if own.is_empty() {
             return None;
         }
         let may_overtake = self.view.topology.policy(&QueueName::from_stored(&queue)).order != Order::Serial;
-        self.changes.slow_queues.0.entry(queue).or_default().extend(own.into_iter().filter(|_| may_overtake));
+        let awaited = self.changes.slow_queues.0.entry(queue).or_default();
+        for key in own.into_iter().filter(|_| may_overtake) {
+            awaited.entry(key).and_modify(|known| *known = before.max(*known)).or_insert(before);
+        }
         Some(LONGEST_PAUSE_FOR_OWN)
     }
 }

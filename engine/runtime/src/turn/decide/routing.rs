@@ -140,7 +140,7 @@ impl Decision<'_> {
                 }
                 continue;
             };
-            if self.predates_owner(letter, route, way, claim) {
+            if self.keys.predates_owner(letter, route, way, claim.id) {
                 continue;
             }
             if !self.open(owner)? {
@@ -280,6 +280,14 @@ impl Decision<'_> {
             && let Some(longer) = self.reprieve(route, due.min(until))
         {
             return Verdict::Hold(longer);
+        }
+        // The next instance with its key may have been asked for before it came.
+        if late.is_some()
+            && longest.is_none()
+            && !is_request
+            && let Some(until) = self.reprieve(route, letter.envelope.arrived_at())
+        {
+            return Verdict::Hold(until);
         }
         let refusal = match (longest, held_until) {
             (Some(longest), None) if longest <= now => {

@@ -12,6 +12,7 @@ use baton_model::{Fault, FaultName, InstanceId, Timestamp};
 use super::Decision;
 use crate::{
     Error, ErrorKind, InstanceSummary, Result, Version,
+    broker::ReplyAddress,
     key::{KeyId, search_text},
     store::instances::{Inbox, StoredInstance},
 };
@@ -132,11 +133,13 @@ impl<'a> Decision<'a> {
         let traced = self.trace_message(&version.process.name, None, &delivery);
         let mut effects = Effects::default();
         self.cause_at = delivery.message.timestamp;
+        let reply_to = delivery.message.call.and(delivery.message.fields.reply_to.as_ref());
+        let parent = reply_to.and_then(ReplyAddress::of).map(|address| address.instance);
         let state = self.interpret(id, version, |context| baton_interpreter::start(delivery, context, &mut effects))?;
         if let Some(gate) = gate {
             self.keys.set_owner(gate, Some(id));
         }
-        self.runs.insert(id, Run { effects, ..Run::new(version.clone(), state, gate) });
+        self.runs.insert(id, Run { effects, parent, ..Run::new(version.clone(), state, gate) });
         self.finish_trace(id, traced);
         self.after_step(id);
         Ok(id)

@@ -25,7 +25,7 @@ impl Decision<'_> {
                 return self.view.catalog.check_running(&process).err().map(Err);
             }
             // It becomes mail, which the next turn puts aside.
-            Task::CallResult { instance, call, outcome, mailed_at: None } => {
+            Task::CallResult { instance, call, outcome, by_http: true, .. } => {
                 self.waiting_process_of(*instance)?;
                 self.changes.ended_calls.push((*instance, *call));
                 let answer = Mail::Answer { instance: *instance, call: *call, outcome: (*outcome).clone() };

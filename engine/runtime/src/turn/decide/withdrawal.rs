@@ -17,7 +17,7 @@ impl Decision<'_> {
         let changes = &mut self.changes;
         changes.outbox.drop_requests(|call, _, _| keys.contains(&call));
         changes.writes.retain(|write| !keys.contains(&MessageId::derived(write.instance, write.call.serial)));
-        changes.requests.withdrawn.extend(withdrawals.iter().map(|one| (one.key, one.compensate)));
+        withdrawals.iter().for_each(|withdrawal| changes.requests.withdraw(*withdrawal));
     }
 
     /// Finishes what an earlier turn lacked the locks for.
@@ -33,9 +33,7 @@ impl Decision<'_> {
             }
             Holder::Parked { seq, .. } if self.keys.message(*seq).is_some() => self.keys.unpark(*seq),
             // It has moved on, so it is sought again.
-            Holder::Parked { .. } | Holder::Unknown => {
-                self.changes.requests.withdrawn.insert(withdrawal.key, withdrawal.compensate);
-            }
+            Holder::Parked { .. } | Holder::Unknown => self.changes.requests.withdraw(withdrawal),
         }
         Ok(())
     }
