@@ -32,7 +32,7 @@ def test_a_published_database_is_upgraded_and_goes_on(shared_postgres, new_node)
     api.deploy(process("relay", '<receive queue="in" createInstance="yes"/><send queue="out"><body>1</body></send>'))
     api.send("in", "go")
     assert take_bodies(api, "out") == [1]
-    eventually(lambda: not database.query("select from baton.counter_deltas"))
+    eventually(lambda: not database.query("select 1 from baton.counter_deltas"))
     api.post("tokens", {"name": "ann", "role": "admin"})
 
 
