@@ -110,6 +110,10 @@ def test_every_route_that_changes_something_honours_the_key(guarded, database):
     api.deploy(EXAMPLES / "order.xml")
     api.call("order", "pay", {"orderId": 9})
     twice("DELETE /unmatched/{number}", None, api.items("unmatched", state="held")[0]["number"])
+    order = api.call("order", "place", {"orderId": 10})["instanceId"]
+    api.call("order", "pay", {"orderId": 11})
+    twice("POST /unmatched/{number}/deliver", {"instance": order}, api.items("unmatched")[0]["number"])
+    twice("POST /deployments/unpack", STEPS, headers=XML)
 
     twice("PUT /queues/{name}", {"journal": "1h"}, "q")
     twice("PUT /subscriptions/{name}", {"topic": "t"}, "s")

@@ -1,6 +1,7 @@
 //! Deploying. The body's content says whether it is a zip, a multipart form or one file; its type is not trusted.
 
 use axum::{Json, body::Body, extract::State, http::StatusCode};
+use base64::{Engine, engine::general_purpose::STANDARD};
 use baton_model::{
     archive::{self, ArchiveError, Limits},
     bundle::Bundle,
@@ -8,22 +9,22 @@ use baton_model::{
 };
 use baton_runtime::{DeployError, Deployer};
 use bytes::Bytes;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::{
     Api, Routes,
-    input::{NoQuery, Payload},
-    problem::{Particulars, Problem, Result, excerpt},
+    input::{NoQuery, Payload, Query},
+    problem::{Particulars, Problem, Result, excerpt, unknown},
 };
 
 /// What diagnostics call a file that came without a name.
 const LONE_FILE: &str = "process.xml";
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(deploy))
+    Routes::new().routes(routes!(deploy)).routes(routes!(unpack_files))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -36,6 +37,31 @@ struct Deployment {
 struct DeployedProcess {
     name: String,
     version: u32,
+    /// With `include=changed`: whether that version is new.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changed: Option<bool>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Inclusion {
+    /// `changed` adds that field to each process.
+    include: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct UnpackedFiles {
+    items: Vec<UnpackedFile>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct UnpackedFile {
+    /// As a deployment and its diagnostics have it.
+    path: String,
+    /// Its bytes.
+    base64: String,
+    /// Decoded as the file declares.
+    text: String,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -58,7 +84,7 @@ impl From<diagnostic::Diagnostic> for Diagnostic {
 }
 
 /// Deploy processes, all or none
-#[utoipa::path(post, path = "/deployments", tag = "processes",
+#[utoipa::path(post, path = "/deployments", tag = "processes", params(Inclusion),
     request_body(description = "One XML file, a zip, or a form of files and zips.", content(
         (String = "application/xml"), ("application/zip"), (Object = "multipart/form-data"),
     )),
@@ -67,18 +93,43 @@ impl From<diagnostic::Diagnostic> for Diagnostic {
         (status = 200, description = "Nothing has changed.", body = Deployment),
         (status = 422, description = "The files have errors, all of which are in `diagnostics`."),
     ))]
-async fn deploy(State(api): Api, _: NoQuery, payload: Payload) -> Result<(StatusCode, Json<Deployment>)> {
+async fn deploy(State(api): Api, query: Query, payload: Payload) -> Result<(StatusCode, Json<Deployment>)> {
+    let tells_changes = match query.last::<Inclusion>()?.include.as_deref() {
+        None | Some("") => false,
+        Some("changed") => true,
+        Some(other) => return Err(Problem::bad_request(unknown("value of `include`", other, &["changed"]))),
+    };
     let bundle = unpack(payload.bytes, api.options.deployment).await?;
     let deployed = api.runtime.deploy(&bundle, Deployer::Client).await.map_err(|error| match error {
         DeployError::Refused(found) => refusal(found),
         DeployError::Failed(error) => error.into(),
     })?;
-    let processes = deployed.processes.into_iter();
+    let processes = deployed.processes.into_iter().map(|(name, version)| DeployedProcess {
+        changed: tells_changes.then(|| deployed.changed.contains(&name)),
+        name: name.to_string(),
+        version,
+    });
     let deployment = Deployment {
-        processes: processes.map(|(name, version)| DeployedProcess { name: name.to_string(), version }).collect(),
+        processes: processes.collect(),
         warnings: deployed.warnings.into_iter().map(Diagnostic::from).collect(),
     };
-    Ok((if deployed.changed { StatusCode::CREATED } else { StatusCode::OK }, Json(deployment)))
+    Ok((if deployed.changed.is_empty() { StatusCode::OK } else { StatusCode::CREATED }, Json(deployment)))
+}
+
+/// Show the files that a deployment would have, and deploy nothing
+#[utoipa::path(post, path = "/deployments/unpack", tag = "processes",
+    request_body(description = "As for a deployment.", content(
+        (String = "application/xml"), ("application/zip"), (Object = "multipart/form-data"),
+    )),
+    responses((status = 200, description = "The files, by path.", body = UnpackedFiles)))]
+async fn unpack_files(State(api): Api, _: NoQuery, payload: Payload) -> Result<Json<UnpackedFiles>> {
+    let bundle = unpack(payload.bytes, api.options.deployment).await?;
+    let file = |(path, bytes): (&str, &Bytes)| UnpackedFile {
+        path: path.to_owned(),
+        base64: STANDARD.encode(bytes),
+        text: super::versions::source_text(bytes),
+    };
+    Ok(Json(UnpackedFiles { items: block_in_place(|| bundle.files().map(file).collect()) }))
 }
 
 fn refusal(found: Vec<diagnostic::Diagnostic>) -> Problem {

@@ -126,7 +126,7 @@ enum EventKind {
     },
     /// An operator acted. What follows in the step is the effect.
     Operated {
-        /// `retry`, `skip`, `suspend`, `resume`, `terminate`, `fireTimer`, `setVariables` or `migrate`.
+        /// `retry`, `skip`, `suspend`, `resume`, `terminate`, `fireTimer`, `setVariables`, `migrate` or `deliver`.
         action: &'static str,
         operator: Option<String>,
         reason: Option<String>,

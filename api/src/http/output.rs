@@ -152,7 +152,7 @@ fn property(property: Property) -> serde_json::Value {
 }
 
 /// The value of a correlation set.
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, serde::Deserialize, ToSchema)]
 pub struct Correlation {
     pub set: String,
     /// Its parts, as text.

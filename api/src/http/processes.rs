@@ -12,13 +12,17 @@ use utoipa_axum::routes;
 use super::{
     Api, Routes,
     access::{Who, visible},
-    input::{NoQuery, Paging, Path, Query, ValueLimit},
+    input::{self, NoQuery, Paging, Path, Query, ValueLimit},
     output::{Correlation, Message, Page, by_status},
     problem::Result,
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_processes)).routes(routes!(get_process)).routes(routes!(list_unclaimed))
+    Routes::new()
+        .routes(routes!(list_processes))
+        .routes(routes!(get_process))
+        .routes(routes!(list_unclaimed))
+        .routes(routes!(list_inbox))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -142,6 +146,23 @@ async fn list_unclaimed(
 ) -> Result<Json<Page<UnclaimedMessage>>> {
     let (limit, paging): (ValueLimit, Paging) = (query.take()?, query.last()?);
     let mut page = api.runtime.parked(&name, paging.position()?, paging.limit()).await?;
+    page.items.retain(|parked| caller.names.has_address(&parked.address));
+    Ok(Json(Page::of(page, |one| UnclaimedMessage::new(one, &limit))))
+}
+
+/// List the messages that an instance has been given and has yet to take, oldest first
+#[utoipa::path(get, path = "/instances/{id}/inbox", tag = "instances", params(ValueLimit, Paging), responses(
+    (status = 200, description = "A page.", body = Page<UnclaimedMessage>),
+    (status = 404, description = "There is no such instance."),
+))]
+async fn list_inbox(
+    State(api): Api,
+    Who(caller): Who,
+    Path(id): Path<String>,
+    mut query: Query,
+) -> Result<Json<Page<UnclaimedMessage>>> {
+    let (limit, paging): (ValueLimit, Paging) = (query.take()?, query.last()?);
+    let mut page = api.runtime.inbox(input::instance_id(&id)?, paging.position()?, paging.limit()).await?;
     page.items.retain(|parked| caller.names.has_address(&parked.address));
     Ok(Json(Page::of(page, |one| UnclaimedMessage::new(one, &limit))))
 }

@@ -28,6 +28,8 @@ pub(crate) enum Op {
     Alarm(u32),
     /// Checks and initiates the correlation sets of a message that was taken.
     Correlate(InboundId, Box<Message>),
+    /// Initiates the sets of a message that an operator has delivered, and compares none of its keys.
+    Initiate(InboundId, Box<Message>),
     /// Stores a message that was taken.
     Bind(InboundId, Box<Message>),
     /// Goes on with the inbound that won: for a `pick`, by running the activity of its `onMessage`.

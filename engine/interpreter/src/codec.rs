@@ -170,7 +170,7 @@ impl HoldsValues for Frame {
 
 impl HoldsValues for Step {
     fn visit(&mut self, visitor: &mut Visitor) {
-        if let Op::Correlate(_, message) | Op::Bind(_, message) = &mut self.1 {
+        if let Op::Correlate(_, message) | Op::Initiate(_, message) | Op::Bind(_, message) = &mut self.1 {
             visitor(&mut message.body);
         }
     }

@@ -53,6 +53,8 @@ pub struct Delivery {
 #[derive(Clone, Debug)]
 pub enum Event {
     Message(Delivery),
+    /// A message from an operator, whatever its keys. Those given choose among the waits on its channel.
+    Redirected(Delivery, Vec<SetKey>),
     /// Fires the timers that are due by then, in order, and continues a busy instance. It stops short of the alarm of an
     /// activity that it has itself begun.
     Tick {
@@ -110,6 +112,10 @@ pub enum Rejection {
     WrongStatus { expected: &'static str, found: Status },
     #[error("expected a message that the instance is waiting for, found one on {0} that no activity takes now")]
     NotAwaited(Channel),
+    #[error("the instance cannot take the message: {0}")]
+    Misfit(String),
+    #[error("the instance waits for such a message with several keys ({}); give the `keys` of one wait", .0.join("; "))]
+    SeveralWaits(Vec<String>),
     #[error("expected the name of a variable in a running scope ({}), found {found:?}", known.join(", "))]
     UnknownVariable { found: String, known: Vec<String> },
     #[error("the variable {name} holds a document: {cause}")]

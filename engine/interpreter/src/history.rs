@@ -95,6 +95,8 @@ pub enum Action {
     FireTimer,
     SetVariables,
     Migrate,
+    /// Gave it a message whose key was not its own.
+    Deliver,
 }
 
 /// Who did it, and why.

@@ -77,7 +77,7 @@ impl Wait {
         }
     }
 
-    fn selects(&self, process: &Process, message: &Message) -> bool {
+    pub fn selects(&self, process: &Process, message: &Message) -> bool {
         self.selector(process).is_none_or(|text| {
             let parsed = self.parsed_selector.get_or_init(|| Selector::reparse(text).ok());
             parsed.as_ref().is_some_and(|selector| selector.matches(message))
@@ -142,12 +142,20 @@ pub(crate) fn deliver(m: &mut Machine, delivery: Delivery) -> Result<(), Rejecti
         faults::raise(m, rival_frame, fault);
         return Ok(());
     }
+    hand_over(m, id, inbound, delivery.message, Op::Correlate);
+    Ok(())
+}
+
+/// The step that deals with the keys of a message that was taken.
+type Correlating = fn(InboundId, Box<Message>) -> Op;
+
+/// To the wait that is to take it.
+pub(crate) fn hand_over(m: &mut Machine, id: FrameId, inbound: InboundId, message: Message, step: Correlating) {
     let taker = match &m.node(id).activity {
         Activity::Scope(scope) => events::spawn_for_message(m, id, scope, inbound),
         _ => pick::win(m, id, inbound),
     };
-    take(m, taker, inbound, delivery.message);
-    Ok(())
+    take(m, taker, inbound, message, step);
 }
 
 fn rivalry(m: &Machine, one: &Inbound, other: &Inbound) -> Fault {
@@ -168,12 +176,12 @@ pub(crate) fn record(m: &mut Machine, inbound: InboundId, Delivery { channel, me
 }
 
 /// Gives the message to the frame, ahead of whatever that was to do next.
-pub(crate) fn take(m: &mut Machine, id: FrameId, inbound: InboundId, message: Message) {
+pub(crate) fn take(m: &mut Machine, id: FrameId, inbound: InboundId, message: Message, step: Correlating) {
     if let Kind::Resequence(ordering) = &mut m.state.tree[id].kind {
         ordering.arriving = Some(message.clone());
     }
     match exchange::open(m, id, &m.process[inbound], &message) {
-        Ok(()) => m.push(id, Op::Correlate(inbound, Box::new(message))),
+        Ok(()) => m.push(id, step(inbound, Box::new(message))),
         Err(fault) => faults::raise(m, id, fault),
     }
 }

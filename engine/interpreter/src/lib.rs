@@ -27,6 +27,7 @@ mod machine;
 pub mod migration;
 mod outline;
 mod pile;
+mod redirect;
 mod repair;
 mod rewind;
 mod state;

@@ -57,6 +57,11 @@ pub fn apply(state: &mut State, event: Event, context: &mut Context, effects: &m
             caller::has_waited(&mut m);
             m.run(None);
         }
+        Event::Redirected(delivery, keys) => {
+            crate::redirect::deliver(&mut m, delivery, &keys)?;
+            caller::has_waited(&mut m);
+            m.run(None);
+        }
         Event::Tick { due_by } => {
             if m.state.wake_at().is_some_and(|due| due <= due_by) {
                 caller::has_waited(&mut m);
@@ -99,7 +104,9 @@ fn check_status(event: &Event, found: Status) -> Result<(), Rejection> {
     let (fits, expected) = match event {
         // These come late in the ordinary course of things, and then do nothing.
         Event::Tick { .. } | Event::CallResult { .. } | Event::Withdrawn(_) => return Ok(()),
-        Event::Message(_) | Event::Suspend | Event::FireTimer(_) => (found == Status::Running, "a running instance"),
+        Event::Message(_) | Event::Redirected(..) | Event::Suspend | Event::FireTimer(_) => {
+            (found == Status::Running, "a running instance")
+        }
         Event::Retry | Event::Skip => (found == Status::Incident, "an instance with an incident"),
         Event::Resume => (found == Status::Suspended, "a suspended instance"),
         Event::Terminate | Event::Compensate | Event::SetVariables(_) | Event::Stall(_) => {

@@ -26,7 +26,7 @@ pub(crate) fn skip(m: &mut Machine) -> Result<(), Rejection> {
     m.state.agenda.urgent.pop();
     lifecycle::revive(m);
     match (op, &m.node(id).activity) {
-        (Op::Correlate(inbound, message), _) => m.push(id, Op::Bind(inbound, message)),
+        (Op::Correlate(inbound, message) | Op::Initiate(inbound, message), _) => m.push(id, Op::Bind(inbound, message)),
         (Op::Bind(..) | Op::BindRound | Op::EnableEvents, _) => {}
         (Op::Leave(ending), _) => {
             let statuses = links::transitions(m, id).into_iter().map(|status| status.unwrap_or(false)).collect();
@@ -58,7 +58,9 @@ fn failed_step(m: &Machine) -> Result<Step, Rejection> {
         Op::Start if m.state.first_message.as_deref().is_some_and(holds_start) => {
             Err(Rejection::CannotSkip("stands in the way of the message that started the instance"))
         }
-        Op::Correlate(..) | Op::Bind(..) if matches!(m.node(*id).activity, Activity::Resequence(_)) => {
+        Op::Correlate(..) | Op::Initiate(..) | Op::Bind(..)
+            if matches!(m.node(*id).activity, Activity::Resequence(_)) =>
+        {
             Err(Rejection::CannotSkip("would lose a message of a sequence"))
         }
         Op::EnableEvents => Ok(step.clone()),

@@ -9,7 +9,9 @@ use baton_model::{
 };
 
 use crate::{
-    Error, ErrorKind, Result, Runtime, fingerprint,
+    Address, Error, ErrorKind, Result, Runtime,
+    broker::QueueName,
+    fingerprint,
     node::Node,
     outbox::Outbox,
     route::Letter,
@@ -32,8 +34,8 @@ pub struct Deployed {
     /// Each process's name, and the version that is now its newest.
     pub processes: Vec<(Arc<str>, u32)>,
     pub warnings: Vec<Diagnostic>,
-    /// False if every process was already deployed just so.
-    pub changed: bool,
+    /// The processes that were not already deployed just so.
+    pub changed: Vec<Arc<str>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -83,7 +85,7 @@ impl Runtime {
         let folders = &self.node.settings.folders;
         let unknown_folders = deployment.processes.iter().flat_map(|one| crate::files::warnings(folders, &one.process));
         let warnings = deployment.warnings.into_iter().chain(unknown_folders).chain(unknown_callees).collect();
-        Ok(Deployed { changed: !changed.is_empty(), processes, warnings })
+        Ok(Deployed { changed: changed.into_iter().map(Arc::from).collect(), processes, warnings })
     }
 }
 
@@ -147,6 +149,9 @@ pub async fn switch(work: &mut Work<'_>, deployed: &[&str], spent: &[(String, i3
 
     let queues: Vec<&str> = processes.iter().flat_map(|name| old.queues_of(name).chain(new.queues_of(name))).collect();
     store::messages::reconsider(&mut work.db, &queues).await?;
+    let origins = queues.iter().chain(&processes).map(|origin| Address::Queue((*origin).into()));
+    let dead_letters = Vec::from_iter(origins.map(|origin| QueueName::dead_letters_of(&origin)));
+    store::terms::forget(&mut work.db, &Vec::from_iter(dead_letters.iter().map(QueueName::as_str))).await?;
     // Every message has its new keys before any is routed, so that an instance that one starts finds the others.
     for pass in [Pass::Rekey, Pass::Route] {
         let mut after = 0;

@@ -9,6 +9,9 @@ use uuid::Uuid;
 
 use crate::key::{ChannelTag, KeyId};
 
+/// The properties that a dead letter gains.
+pub const DEAD_LETTER_PROPERTIES: [&str; 3] = ["deadLetterReason", "deadLetterOrigin", "deadLetterDeliveries"];
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Envelope {
     pub message: Message,
@@ -41,6 +44,15 @@ impl Envelope {
 
     pub(crate) fn arrive(&mut self, at: Timestamp) {
         self.ready_at = Some(at).filter(|at| *at != self.message.timestamp);
+    }
+
+    /// Makes a dead letter what it was before, and says where it died. Any other message stays as it is.
+    pub(crate) fn revive(&mut self) -> Option<Address> {
+        let origin = self.origin.take()?;
+        let message = &mut self.message;
+        message.fields.properties.retain(|name, _| !DEAD_LETTER_PROPERTIES.contains(&name.as_str()));
+        (message.delivery_count, message.expires_at) = (1, None);
+        Some(origin)
     }
 
     /// Of its body, in bytes.

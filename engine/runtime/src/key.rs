@@ -129,6 +129,15 @@ pub fn search_text(value: &str) -> String {
     }
 }
 
+/// A message's id or correlation id as the search index has it, apart from all keys.
+pub fn search_id(id: &str) -> String {
+    const LONGEST: usize = 100;
+    match id.len() <= LONGEST && !id.contains('\0') {
+        true => ["#", id].concat(),
+        false => format!("#{}", KeyId::of([id]).0),
+    }
+}
+
 /// The range of the search index that has all values like this one.
 pub fn search_range(value: &str) -> std::ops::Range<String> {
     let likeness = likeness(value);

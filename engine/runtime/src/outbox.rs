@@ -11,7 +11,7 @@ use baton_model::{Destination, InstanceId, Message, MessageId, Property, Timesta
 use crate::{
     Address, Envelope, Result,
     broker::{QueueName, ReplyAddress},
-    envelope::Mail,
+    envelope::{DEAD_LETTER_PROPERTIES, Mail},
     insight::{Observations, Party},
     lanes::Source,
     node::Node,
@@ -25,9 +25,6 @@ use crate::{
     telemetry::Notes,
     view::View,
 };
-
-/// The properties that a dead letter gains.
-pub const DEAD_LETTER_PROPERTIES: [&str; 3] = ["deadLetterReason", "deadLetterOrigin", "deadLetterDeliveries"];
 
 pub struct LogLine {
     pub level: LogLevel,

@@ -9,9 +9,15 @@ use tokio::time::{Instant, sleep};
 
 use crate::{
     Address, Catalog, Envelope, ErrorKind, Page, Reply, Result, Runtime, Version,
+    instances::no_such_instance,
+    key::KeyId,
     route::Letter,
     signals::Signal,
-    store::{self, counters::Kind},
+    store::{
+        self,
+        counters::Kind,
+        parked::{PageRequest, ParkedListing},
+    },
     turn::{Answer, Input},
 };
 
@@ -165,15 +171,40 @@ impl Runtime {
         {
             next = None;
         }
-        let describe = |listing: store::parked::ParkedListing| {
-            let row = listing.row;
-            let expires_at = if listing.owner.is_some() { row.envelope.message.expires_at } else { row.review_at() };
-            let letter = Letter::new(row.address.clone(), row.envelope.clone());
-            let claims = letter.route(&view.catalog).ways.iter().flat_map(|way| &way.claims);
-            let keys = std::collections::BTreeSet::from_iter(claims.map(|claim| claim.key.clone()));
-            let (address, envelope, keys) = (row.address, row.envelope, Vec::from_iter(keys));
-            ParkedMessage { address, envelope, parked_at: listing.parked_at, keys, instance: listing.owner, expires_at }
-        };
-        Ok(Page { items: crate::compute(|| Ok(listings.into_iter().map(describe).collect()))?, next })
+        Ok(Page { items: describe(&view.catalog, listings)?, next })
     }
+
+    /// The messages that wait under a live instance's keys, oldest first.
+    pub async fn inbox(&self, id: InstanceId, after: Option<i64>, limit: usize) -> Result<Page<ParkedMessage, i64>> {
+        let keys = self.correlations(&[id]).await?.into_values().flatten();
+        let (mut db, view) = self.node.look().await?;
+        let summary = store::search::summary(&mut db, id).await?.ok_or_else(|| no_such_instance(id))?;
+        let keys = keys.filter(|_| !summary.status.is_ended()).map(|key| KeyId::correlation(&summary.process, &key));
+        let requests = Vec::from_iter(keys.map(|key| PageRequest { key, channel: None, after: after.unwrap_or(0) }));
+        let pages = store::parked::pages(&mut db, &requests, limit + 1).await?;
+        let sizes = BTreeMap::from_iter(pages.into_iter().flatten());
+        let (mut seqs, mut bytes) = (Vec::new(), 0);
+        for (seq, size) in sizes.iter().take(limit) {
+            seqs.push(*seq);
+            bytes += size;
+            if bytes >= store::BATCH_BYTES {
+                break;
+            }
+        }
+        let next = seqs.last().copied().filter(|_| seqs.len() < sizes.len());
+        Ok(Page { items: describe(&view.catalog, store::parked::list(&mut db, &seqs).await?)?, next })
+    }
+}
+
+fn describe(catalog: &Catalog, listings: Vec<ParkedListing>) -> Result<Vec<ParkedMessage>> {
+    let one = |listing: ParkedListing| {
+        let row = listing.row;
+        let expires_at = if listing.owner.is_some() { row.envelope.message.expires_at } else { row.review_at() };
+        let letter = Letter::new(row.address.clone(), row.envelope.clone());
+        let claims = letter.route(catalog).ways.iter().flat_map(|way| &way.claims);
+        let keys = std::collections::BTreeSet::from_iter(claims.map(|claim| claim.key.clone()));
+        let (address, envelope, keys) = (row.address, row.envelope, Vec::from_iter(keys));
+        ParkedMessage { address, envelope, parked_at: listing.parked_at, keys, instance: listing.owner, expires_at }
+    };
+    crate::compute(|| Ok(listings.into_iter().map(one).collect()))
 }

@@ -207,7 +207,7 @@ impl Route {
 }
 
 /// The message as the process is to see it.
-fn admit(process: &Process, door: &Door, message: &Message) -> Result<Message, String> {
+pub fn admit(process: &Process, door: &Door, message: &Message) -> Result<Message, String> {
     let channels = door.inbounds.iter().flat_map(|id| &process[*id].channels);
     let mut names =
         channels.filter_map(|channel| if let Channel::Operation(name) = channel { Some(name) } else { None });

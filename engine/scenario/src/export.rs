@@ -24,6 +24,9 @@ pub fn export(instance: &Instance, history: &[HistoryEvent]) -> Result<String, S
     if history.iter().any(|event| matches!(event.entry.what, Happening::Omitted(_))) {
         return Err("one of its steps had more events than history keeps".to_owned());
     }
+    if history.iter().any(|event| matches!(event.entry.what, Happening::Operated(Action::Deliver, _))) {
+        return Err("an operator gave it a message with another key, which a scenario cannot do".to_owned());
+    }
     let mut writer = Writer { instance: Some(instance), ..Writer::default() };
     let mut now = first.at;
     for turn in history.chunk_by(|one, other| one.step == other.step) {
@@ -277,7 +280,7 @@ fn operated(process: &Process, action: Action, later: &[HistoryEvent]) -> Option
     let mut entries =
         later.iter().map(|event| &event.entry).take_while(|it| !matches!(it.what, Happening::Operated(..)));
     Some(match action {
-        Action::Migrate => return None,
+        Action::Migrate | Action::Deliver => return None,
         Action::Terminate => {
             let ends_at_once = entries.all(|entry| entry.node.is_none() || entry.what == Happening::Terminated);
             let has_ended = later.iter().any(|it| matches!(it.entry.what, Happening::Status(Status::Terminated, _)));

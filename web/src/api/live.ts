@@ -13,7 +13,7 @@ const DEPENDS: [RegExp, Kind[]][] = [
   [/^\/(statistics|connectivity)/, ["statistics", "processes"]],
   [/\/consumers$/, ["consumers", "processes"]],
   [/\/activities$/, ["instances", "statistics"]],
-  [/^\/processes.*\/messages$|^\/unmatched/, ["unmatched", "instances"]],
+  [/^\/processes.*\/messages$|^\/unmatched|\/inbox$/, ["unmatched", "instances"]],
   [/^\/processes/, ["processes", "instances"]],
   [/^\/instances/, ["instances"]],
   [/^\/incidents/, ["incidents"]],

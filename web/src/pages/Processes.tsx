@@ -26,7 +26,7 @@ export function ProcessesPage() {
       actions={
         <>
           <NameFilter />
-          <Button look="primary" icon="upload" needs="administer" onClick={() => navigate("/deploy")}>
+          <Button look="primary" icon="upload" needs="deploy" onClick={() => navigate("/deploy")}>
             Deploy
           </Button>
         </>

@@ -167,7 +167,7 @@ function Change({ schedule }: { schedule: Schedule }) {
   );
 }
 
-function RunNow({ schedule }: { schedule: Schedule }) {
+export function RunNow({ schedule }: { schedule: Schedule }) {
   const run = async () => {
     const { outcome, reason } = await post("/schedules/{name}/run", { name: schedule.name });
     if (outcome === "sent") return "The tick is sent";

@@ -11,10 +11,11 @@ import { Prose } from "../ui/Prose";
 import { More, NothingYet } from "../ui/Table";
 import { Ago, Countdown } from "../ui/Time";
 import { bodyOf, MessageDetails, oneLine, PREVIEW_BYTES } from "../ui/Value";
-import { DeleteMessage, Resubmit, wholeBody } from "./queues/actions";
+import { Deliver, wholeUnmatched } from "./Deliver";
+import { DeleteMessage, Resubmit } from "./queues/actions";
 
 export function UnmatchedPage() {
-  const [{ key, process }, change] = useParams();
+  const [{ key, process, address, instance, for: meantFor }, change] = useParams();
   const overview = useApi("/overview", {}).data;
   const names = useAll("/processes", {}).data?.map(({ name }) => name) ?? [];
   const tab = (label: string, n = 0) => (
@@ -24,10 +25,10 @@ export function UnmatchedPage() {
   );
   const tabs = { held: tab("Held", overview?.held), dead: tab("Dead letters", overview?.deadLetters) };
   const state = useChoice("state", tabs);
-  const list = useList("/unmatched", { state, key, process, limit: 20, maxValueBytes: PREVIEW_BYTES });
+  const list = useList("/unmatched", { state, key, process, address, instance, limit: 20, maxValueBytes: PREVIEW_BYTES });
   const search = (event: FormEvent<HTMLFormElement>) => change({ key: fieldsOf(event)("key") });
   const none =
-    key || process ? (
+    key || process || address || instance ? (
       <Empty title="No such message" />
     ) : state === "held" ? (
       <Empty title="No message is held">
@@ -54,15 +55,37 @@ export function UnmatchedPage() {
           ))}
         </select>
         <form className="row" onSubmit={search}>
-          <input key={key} name="key" aria-label="Key" placeholder="A key, or one like it" defaultValue={key} />
+          <input key={key} name="key" aria-label="Key" placeholder="A key like it, or an id" defaultValue={key} />
           <Button type="submit" icon="search" aria-label="Find" />
         </form>
       </div>
+      {(address || instance || meantFor) && (
+        <div className="row">
+          {address && (
+            <span>
+              Sent to <Address is={address} />.
+            </span>
+          )}
+          {instance && (
+            <span>
+              With a key like that of <InstanceLink id={instance} />.
+            </span>
+          )}
+          {meantFor && (
+            <span>
+              Choose one to deliver to <InstanceLink id={meantFor} />.
+            </span>
+          )}
+          <Button small onClick={() => change({ address: null, instance: null, for: null })}>
+            Show all
+          </Button>
+        </div>
+      )}
       <Loaded from={list}>
         {(items) => (
           <>
             {items.map((one) => (
-              <Unmatched key={`${one.state} ${one.number}`} {...one} />
+              <Unmatched key={`${one.state} ${one.number}`} one={one} meantFor={meantFor ?? instance} />
             ))}
             {!items.length && <Card>{list.hasNextPage ? <NothingYet /> : none}</Card>}
             <More of={list} />
@@ -73,8 +96,8 @@ export function UnmatchedPage() {
   );
 }
 
-function Unmatched({
-  number,
+function Unmatched({ one, meantFor }: { one: Schema["UnmatchedMessage"]; meantFor?: string }) {
+  const {   number,
   state,
   message,
   truncated,
@@ -85,7 +108,7 @@ function Unmatched({
   keys,
   reason,
   nearMisses,
-}: Schema["UnmatchedMessage"]) {
+} = one;
   const discard = () =>
     remove("/unmatched/{number}", { number: String(number) }).then(() => "The message is discarded");
   return (
@@ -114,6 +137,11 @@ function Unmatched({
           </span>
         </div>
         <div className="row">
+          {address && (
+            <Opens small needs="operate" dialog={<Deliver message={one} instance={meantFor} />}>
+              Deliver
+            </Opens>
+          )}
           {queue ? (
             <>
               <Opens small needs="operate" dialog={<Resubmit queue={queue} choice={{ number }} />}>
@@ -161,7 +189,7 @@ function Unmatched({
           <MessageDetails
             message={message}
             truncated={truncated}
-            whole={queue ? () => wholeBody("messages", queue, number) : undefined}
+            whole={() => wholeUnmatched(one)}
           />
         </div>
       </details>

@@ -20,21 +20,32 @@ interface Hit {
 const ID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 const SHOWN = 6;
 
-async function find(key: string): Promise<Hit[]> {
-  const unmatched = (state: string) => get("/unmatched", { key, state, limit: 1, maxValueBytes: 0 });
-  const [byId, byKey, held, dead] = await Promise.all([
+/** The newest that has the key. A page may be empty and not be the last, while the server is indexing a backlog. */
+async function unmatched(key: string, state: string, signal: AbortSignal) {
+  for (let cursor: string | undefined; ; signal.throwIfAborted()) {
+    const { items, next } = await get("/unmatched", { key, state, limit: 1, maxValueBytes: 0, cursor });
+    if (items.length || next === null) return items;
+    cursor = next;
+  }
+}
+
+async function find(key: string, signal: AbortSignal): Promise<Hit[]> {
+  const [byId, byKey, alike, held, dead] = await Promise.all([
     ID.test(key) ? get("/instances", { id: key }) : undefined,
-    get("/instances", { key, limit: SHOWN }),
-    unmatched("held"),
-    unmatched("dead"),
+    get("/instances", { key, limit: SHOWN, include: "correlations" }),
+    get("/instances", { like: key, limit: SHOWN, include: "correlations" }),
+    unmatched(key, "held", signal),
+    unmatched(key, "dead", signal),
   ]);
-  const instances = [...(byId?.items ?? []), ...byKey.items].map((one): Hit => ({
+  const distinct = new Map([...(byId?.items ?? []), ...byKey.items, ...alike.items].map((one) => [one.id, one]));
+  const instances = [...distinct.values()].map((one): Hit => ({
     href: to.instance(one.id),
     icon: "list",
     content: (
       <>
         <b>{one.process}</b>
         <code className="muted">{shortId(one.id)}</code>
+        <Keys of={one.correlations?.slice(0, 1) ?? []} />
         <Status is={one.status} />
         <span className="cut">
           <Where instance={one} />
@@ -48,7 +59,7 @@ async function find(key: string): Promise<Hit[]> {
   const more: Hit[] = byKey.next
     ? [{ href: to.instances({ key }), icon: "list", content: "All instances with this key" }]
     : [];
-  const messages = [...held.items, ...dead.items].map(({ state, keys, reason }): Hit => ({
+  const messages = [...held, ...dead].map(({ state, keys, reason }): Hit => ({
     href: to.unmatched({ state, key }),
     icon: "message",
     content: (
@@ -63,7 +74,7 @@ async function find(key: string): Promise<Hit[]> {
   return [...instances, ...more, ...messages];
 }
 
-const search = (key: string) => ({ queryKey: ["search", key], queryFn: () => find(key), staleTime: 1000, gcTime: 0 });
+const search = (key: string) => ({ queryKey: ["search", key], queryFn: ({ signal }: { signal: AbortSignal }) => find(key, signal), staleTime: 1000, gcTime: 0 });
 
 export function Search() {
   const input = useRef<HTMLInputElement>(null);
@@ -175,7 +186,7 @@ export function Search() {
           <Failure error={found.error} />
           {found.isPending && <p>Searching…</p>}
           {found.data?.length === 0 && rest.length === 1 && (
-            <p>No instance has had this key, and no message waits with it.</p>
+            <p>No instance, held message or dead letter has this key or id.</p>
           )}
           {isListed && (
             <div id="hits" role="listbox" aria-label="Results">

@@ -1,6 +1,6 @@
 // The console's sections and their pages. `web/lib.rs` lists the same first segments, to serve the console at them.
 import type { ReactNode } from "react";
-import { DeployPage } from "../pages/Deploy";
+import { DeployPage } from "../pages/deploy/Deploy";
 import { InstancePage } from "../pages/instance/Instance";
 import { InstancesPage } from "../pages/instances/Instances";
 import { JobPage, JobsPage } from "../pages/Jobs";

@@ -81,7 +81,8 @@ fn versioned(method: &str, route: &str) -> Option<Need> {
             ("POST", "schedules", "/pause" | "/resume" | "/run") => Role(Operate, Schedule),
             ("GET", "settings", "") => Role(View, All),
             ("PUT" | "DELETE", "settings", "") => Role(Operate, All),
-            ("GET", "jobs", "") => Role(View, Sifted),
+            ("POST", "unmatched", "/deliver") => Role(Operate, Sifted),
+            ("GET", "jobs" | "unmatched", "") => Role(View, Sifted),
             ("POST", "jobs", "/cancel") | ("DELETE", "unmatched", "") => Role(Operate, Sifted),
             _ => return None,
         },
@@ -114,7 +115,7 @@ fn of_process(method: &str, rest: &str) -> Option<Right> {
 
 fn of_instance(method: &str, rest: &str) -> Option<Right> {
     Some(match (method, rest) {
-        ("GET", "" | "/history" | "/scenario" | "/variables/{variable}") => View,
+        ("GET", "" | "/history" | "/inbox" | "/scenario" | "/variables/{variable}") => View,
         ("POST", "/retry" | "/skip" | "/suspend" | "/resume" | "/terminate" | "/fire-timer" | "/migrate") => Operate,
         ("PATCH", "/variables") => Operate,
         _ => return None,

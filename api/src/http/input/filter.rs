@@ -28,6 +28,9 @@ pub struct Filter {
     status: Field<Status>,
     /// A correlation value, or one part of a composite one. It finds ended instances too.
     key: Option<String>,
+    /// The last eight digits of its id, the id or correlation id of a message that it has taken, or a correlation
+    /// value in any case, spacing or punctuation.
+    like: Option<String>,
     /// The name or the id of an activity of `process`, at which the instance waits or has its incident.
     activity: Option<String>,
     /// The name of its incident's fault.
@@ -55,6 +58,7 @@ impl From<Filter> for InstanceFilter {
             version: filled(filter.version).map(|number| number.0 as u32),
             status: filled(filter.status),
             key: text(filter.key),
+            like: text(filter.like),
             activity: text(filter.activity),
             fault: text(filter.fault),
             parent: filled(filter.parent),

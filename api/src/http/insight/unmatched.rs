@@ -1,7 +1,12 @@
 //! Held messages and dead letters, each with why nothing took it.
 
 use axum::{Json, extract::State, http::StatusCode};
-use baton_runtime::insight::{self, Likeness, Unmatched, UnmatchedFilter, UnmatchedState};
+use baton_interpreter::SetKey;
+use baton_model::{InstanceId, process::Key};
+use baton_runtime::{
+    broker::QueueName,
+    insight::{self, Likeness, Unmatched, UnmatchedFilter, UnmatchedId, UnmatchedState},
+};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -10,13 +15,17 @@ use super::OfProcess;
 use crate::http::{
     Api, Routes,
     access::Who,
-    input::{NoQuery, Paging, Path, Query, ValueLimit},
+    input::{self, JsonBody, NoQuery, Operator, Paging, Path, Query, Text, ValueLimit},
+    instances::{Instance, show},
     output::{Correlation, Message, Page},
     problem::{Problem, Result, excerpt, unknown},
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_unmatched)).routes(routes!(discard_held))
+    Routes::new()
+        .routes(routes!(list_unmatched))
+        .routes(routes!(get_unmatched, discard_held))
+        .routes(routes!(deliver_unmatched))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -25,14 +34,40 @@ struct Sought {
     /// `held` or `dead`.
     #[param(default = "held")]
     state: Option<String>,
-    /// Only those with a key, or a part of one, that looks like this.
+    /// Only those with a key, a part of one, an id or a correlation id that looks like this.
     key: Option<String>,
+    /// Only those with this `address`.
+    address: Option<String>,
+    /// Only those whose key is like one of this instance's, or one typo away from it.
+    #[param(value_type = Option<String>)]
+    instance: Option<Text<InstanceId>>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct InQueue {
+    /// For a dead letter, its `queue`.
+    queue: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Redirection {
+    /// The id of the instance that is to take it.
+    #[schema(required, value_type = String)]
+    instance: Option<String>,
+    /// For a dead letter, its `queue`.
+    queue: Option<String>,
+    /// The `correlations` of one entry in `waitingFor`, if the instance waits for it under several keys.
+    keys: Option<Vec<Correlation>>,
+    /// Why, for the record.
+    reason: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct UnmatchedMessage {
-    /// Its place among the held messages, which is how to discard it, or in its queue.
+    /// Its place among the held messages, or in its queue.
     number: i64,
     /// `held` or `dead`.
     state: &'static str,
@@ -89,6 +124,8 @@ enum NearMissKind {
     Live,
     /// The keys differ in case, spaces, punctuation or leading zeros.
     Spelling,
+    /// One character is missing, added, wrong, or swapped with the next. Only a search by `instance` finds these.
+    Typo,
     /// An instance had the very key, and has ended.
     Ended,
     /// One part of a composite key differs.
@@ -103,6 +140,7 @@ impl From<insight::NearMiss> for NearMiss {
             kind: match likeness {
                 Likeness::Live => NearMissKind::Live,
                 Likeness::Spelling => NearMissKind::Spelling,
+                Likeness::Typo => NearMissKind::Typo,
                 Likeness::Ended => NearMissKind::Ended,
                 Likeness::Part => NearMissKind::Part,
                 Likeness::Elsewhere => NearMissKind::Elsewhere,
@@ -148,7 +186,7 @@ impl UnmatchedMessage {
 /// List the messages that no instance took, newest first
 #[utoipa::path(get, path = "/unmatched", tag = "insight", params(Sought, OfProcess, ValueLimit, Paging), responses(
     (status = 200, description = "A page, which may be short and still have a `next`.", body = Page<UnmatchedMessage>),
-    (status = 404, description = "There is no such process."),
+    (status = 404, description = "There is no such process or instance."),
 ))]
 async fn list_unmatched(State(api): Api, Who(caller): Who, mut query: Query) -> Result<Json<Page<UnmatchedMessage>>> {
     let (sought, process, limit, paging): (Sought, OfProcess, ValueLimit, Paging) =
@@ -160,7 +198,8 @@ async fn list_unmatched(State(api): Api, Who(caller): Who, mut query: Query) -> 
     };
     api.check_process(&caller, process.name()).await?;
     let key = sought.key.as_deref().filter(|key| !key.is_empty());
-    let filter = UnmatchedFilter { dead, process: process.name(), key, names: &caller.names };
+    let (address, instance) = (sought.address.as_deref().filter(|to| !to.is_empty()), sought.instance.map(|id| id.0));
+    let filter = UnmatchedFilter { dead, process: process.name(), address, key, instance, names: &caller.names };
     let page = api.runtime.unmatched(&filter, paging.position()?, paging.limit()).await?;
     Ok(Json(Page::of(page, |one| UnmatchedMessage::new(one, &limit))))
 }
@@ -171,8 +210,55 @@ async fn list_unmatched(State(api): Api, Who(caller): Who, mut query: Query) -> 
     (status = 404, description = "No such message is held."),
 ))]
 async fn discard_held(State(api): Api, Who(caller): Who, Path(number): Path<String>, _: NoQuery) -> Result<StatusCode> {
-    let malformed =
-        |_| Problem::not_found(format!("expected the `number` of a held message, found {:?}", excerpt(&number)));
-    api.runtime.discard_held(number.parse().map_err(malformed)?, &caller.names).await?;
+    api.runtime.discard_held(identify(&number, None)?.number, &caller.names).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+fn identify(number: &str, queue: Option<&str>) -> Result<UnmatchedId> {
+    let malformed = |_| Problem::not_found(format!("expected the `number` of a message, found {:?}", excerpt(number)));
+    Ok(UnmatchedId { number: number.parse().map_err(malformed)?, queue: queue.map(QueueName::named).transpose()? })
+}
+
+/// Get a held message or a dead letter, whole
+#[utoipa::path(get, path = "/unmatched/{number}", tag = "insight", params(InQueue), responses(
+    (status = 200, description = "The message.", body = UnmatchedMessage),
+    (status = 404, description = "There is no such message."),
+))]
+async fn get_unmatched(
+    State(api): Api,
+    Who(caller): Who,
+    Path(number): Path<String>,
+    query: Query,
+) -> Result<Json<UnmatchedMessage>> {
+    let id = identify(&number, query.last::<InQueue>()?.queue.as_deref())?;
+    let found = api.runtime.unmatched_message(&id, &caller.names).await?;
+    Ok(Json(tokio::task::block_in_place(|| UnmatchedMessage::new(found, &ValueLimit::default()))))
+}
+
+/// Give a held message or a dead letter to an instance, whatever its key
+#[utoipa::path(post, path = "/unmatched/{number}/deliver", tag = "insight", params(Operator),
+    request_body = Redirection,
+    responses(
+        (status = 200, description = "The instance, after all that it could then do without waiting.", body = Instance),
+        (status = 404, description = "There is no such message or instance."),
+        (status = 409, description = "The instance cannot take it now. The message stays where it is."),
+    ))]
+async fn deliver_unmatched(
+    State(api): Api,
+    Who(caller): Who,
+    Path(number): Path<String>,
+    who: Operator,
+    _: NoQuery,
+    JsonBody(Redirection { instance, queue, keys, reason }): JsonBody<Redirection>,
+) -> Result<Json<Instance>> {
+    let message = identify(&number, queue.as_deref())?;
+    let found = api.runtime.unmatched_message(&message, &caller.names).await?;
+    if found.address.is_some_and(|address| !caller.names.has_address(&address)) {
+        return Err(Problem::new(StatusCode::FORBIDDEN, "the message was sent to a name that the token does not have"));
+    }
+    let missing = || Problem::bad_request("expected the id of the `instance` that is to take the message, found none");
+    let instance = input::instance_id(&instance.ok_or_else(missing)?)?;
+    let keys = keys.into_iter().flatten().map(|Correlation { set, key }| SetKey { set: set.into(), key: Key(key) });
+    api.runtime.deliver(&message, instance, keys.collect(), who.because(reason)?, caller.names.clone()).await?;
+    show(&api, instance).await
 }

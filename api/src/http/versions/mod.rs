@@ -111,6 +111,10 @@ async fn get_source_file(
         let known = Vec::from_iter(version.sources.files().map(|(path, _)| path));
         return Err(Problem::not_found(problem::unknown("file", &path, &known)));
     };
-    let decode = || baton_xml::decode(bytes, None).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
-    Ok(Json(SourceFile { path, text: block_in_place(decode) }))
+    Ok(Json(SourceFile { path, text: block_in_place(|| source_text(bytes)) }))
+}
+
+/// For showing. A file that does not compile may not decode either.
+pub fn source_text(bytes: &[u8]) -> String {
+    baton_xml::decode(bytes, None).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned())
 }

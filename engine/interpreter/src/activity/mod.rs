@@ -35,6 +35,7 @@ pub(crate) fn perform(m: &mut Machine, id: FrameId, op: &Op) -> Done {
         (Op::Start, _) => start(m, id),
         (Op::ChildEnded(child, ending), _) => child_ended(m, id, *child, *ending),
         (Op::Leave(ending), _) => links::leave(m, id, *ending),
+        (Op::Initiate(inbound, message), _) => crate::redirect::initiate(m, id, *inbound, message),
         (Op::Correlate(inbound, message), _) => inbound::correlate(m, id, *inbound, message),
         (Op::Bind(_, message), Activity::Resequence(order)) => resequence::admit(m, id, order, message),
         (Op::Bind(inbound, message), _) => inbound::bind(m, id, *inbound, message),

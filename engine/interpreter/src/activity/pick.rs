@@ -44,7 +44,7 @@ pub(super) fn take_first_message(m: &mut Machine, id: FrameId) -> bool {
     let (inbound, message) = *first;
     win(m, id, inbound);
     events::enable_postponed(m);
-    inbound::take(m, id, inbound, message);
+    inbound::take(m, id, inbound, message, Op::Correlate);
     true
 }
 

@@ -334,7 +334,9 @@ impl Rebuilder<'_> {
 
     fn translate(&mut self, op: &mut Op) {
         match op {
-            Op::Correlate(inbound, _) | Op::Bind(inbound, _) | Op::Choose(inbound) => self.taken_by(inbound),
+            Op::Correlate(inbound, _) | Op::Initiate(inbound, _) | Op::Bind(inbound, _) | Op::Choose(inbound) => {
+                self.taken_by(inbound)
+            }
             // This step waits only where collecting a result failed, and there it no longer matters which child it was.
             Op::ChildEnded(child, _) => *child = self.names.node(*child).unwrap_or(NodeId::ROOT),
             _ => {}

@@ -12,7 +12,7 @@ use crate::{
     etag::Expected,
     insight::Party,
     node::Node,
-    outbox::{DEAD_LETTER_PROPERTIES, Outbox},
+    outbox::Outbox,
     signals::Signal,
     store::{self, counters::Place, requests::Progress},
     work::Work,
@@ -204,10 +204,7 @@ fn forward(outbox: &mut Outbox, message: QueuedMessage, disposal: &Disposal) {
             outbox.enqueue(to.clone(), envelope, hidden_until);
         }
         Disposal::Resubmit(_) => {
-            let Some(origin) = envelope.origin.take() else { return };
-            let message = &mut envelope.message;
-            message.fields.properties.retain(|name, _| !DEAD_LETTER_PROPERTIES.contains(&name.as_str()));
-            (message.delivery_count, message.expires_at) = (1, None);
+            let Some(origin) = envelope.revive() else { return };
             outbox.observed.route(Party::queue(&queue), Some(Party::at(&origin)), 1);
             outbox.hand_to(origin, envelope, None);
         }

@@ -14,6 +14,7 @@ mod sample;
 mod search;
 mod series;
 mod spot;
+mod terms;
 mod unmatched;
 mod values;
 
@@ -36,7 +37,7 @@ pub use spot::Spot;
 pub(crate) use spot::Stays;
 use tokio::time::{MissedTickBehavior, interval};
 pub(crate) use unmatched::not_held;
-pub use unmatched::{Likeness, NearMiss, SoughtKey, Unmatched, UnmatchedFilter, UnmatchedState};
+pub use unmatched::{Likeness, NearMiss, SoughtKey, Unmatched, UnmatchedFilter, UnmatchedId, UnmatchedState};
 
 use crate::{node::Node, store::counters::Tally};
 

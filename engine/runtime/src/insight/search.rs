@@ -15,7 +15,7 @@ use super::{Spot, spot::MANY, values::ValueQuery};
 use crate::{
     Catalog, ErrorKind, InstanceSummary, Page, Result, Runtime,
     access::{self, Names},
-    key::search_text,
+    key::{search_id, search_range, search_text},
     store::{
         self, BATCH_BYTES, Connection,
         counters::{self, Cohort, Kind},
@@ -40,6 +40,8 @@ pub struct InstanceFilter {
     pub status: Option<Status>,
     /// The value, or one part of the value, of any correlation set that the instance has had.
     pub key: Option<String>,
+    /// The end of its id, the id or correlation id of a message that it has taken, or a key in any spelling.
+    pub like: Option<String>,
     /// The id or the label of an activity at which it waits, or has its incident.
     pub activity: Option<String>,
     /// The name of its incident's fault.
@@ -127,6 +129,11 @@ impl InstanceFilter {
     fn plan<'a>(&self, catalog: &Catalog, cohorts: Option<&'a [Cohort]>, ids: Range<Uuid>, limit: usize) -> Search<'a> {
         let source = match (&self.key, self.parent, cohorts) {
             (Some(key), ..) => Source::Key(search_text(key)),
+            (None, ..) if let Some(text) = self.like.as_deref().map(str::trim) => Source::Like {
+                keys: search_range(text),
+                ids: [search_id(text), search_id(&text.to_lowercase())],
+                id_end: u32::from_str_radix(text, 16).ok().filter(|_| text.len() == 8).map(u32::to_be_bytes),
+            },
             (None, Some(parent), _) => Source::Parent(parent),
             (None, None, Some(cohorts)) => Source::Cohorts(cohorts),
             (None, None, None) => Source::All,
@@ -140,7 +147,9 @@ impl InstanceFilter {
             activities: has_unnamed.then(|| std::collections::BTreeSet::from_iter(activities).into_iter().collect()),
             needles: self.values().and_then(|values| values.needles()),
         };
-        let tests_more = has_unnamed || self.values().is_some() || (self.key.is_some() && self.parent.is_some());
+        let tests_more = has_unnamed
+            || self.values().is_some()
+            || (self.key.as_ref().or(self.like.as_ref()).is_some() && self.parent.is_some());
         let mut reach = limit + 1;
         if tests_more || sifted.is_some() {
             // Each cohort is read as far as the whole search may reach.
@@ -164,6 +173,9 @@ impl Runtime {
         filter.process.as_ref().map(|name| catalog.versions(name)).transpose()?;
         if filter.process.is_none() && (filter.version.is_some() || filter.activity.is_some()) {
             return Err(ErrorKind::Invalid.because("a version or an activity belongs to a process; name that too"));
+        }
+        if filter.key.is_some() && filter.like.is_some() {
+            return Err(ErrorKind::Invalid.because("expected `key` or `like`, found both"));
         }
         // In one snapshot, the counters name exactly the cohorts that the index has.
         let mut db = store::search::snapshot(&self.node.queries).await?;

@@ -8,12 +8,14 @@ use std::{
 use baton_interpreter::SetKey;
 use baton_model::{InstanceId, Timestamp};
 
+use super::terms;
 use crate::{
     Address, Catalog, Envelope, Error, ErrorKind, InstanceSummary, Page, Result, Runtime,
     access::{Kind, Names},
     broker::{DEAD_LETTERS, QueueName},
+    envelope::DEAD_LETTER_PROPERTIES,
+    instances::no_such_instance,
     key::likeness,
-    outbox::DEAD_LETTER_PROPERTIES,
     route::{Letter, Way},
     store::{self, Connection, counters, unmatched::Addressed},
     turn::Input,
@@ -22,7 +24,9 @@ use crate::{
 const MOST_NEAR_MISSES: usize = 3;
 /// Of one message's keys, this many parts are looked up.
 const MOST_PARTS: usize = 4;
-/// A search by key computes the keys of this many messages a request, at least.
+/// Of an instance's keys, this many parts are looked up with their typos.
+const MOST_PARTS_OF_INSTANCE: usize = 50;
+/// A search that sifts messages looks at this many a request, at least.
 const LEAST_REACH: usize = 200;
 
 #[derive(Clone, Copy)]
@@ -31,10 +35,21 @@ pub struct UnmatchedFilter<'a> {
     pub dead: bool,
     /// Those sent to this process, or to its queues.
     pub process: Option<&'a str>,
-    /// Those with a key, or a part of one, that looks like this.
+    /// Those that were sent here, as [`Address`] writes it.
+    pub address: Option<&'a str>,
+    /// Those with a key, a part of one, an id or a correlation id that looks like this.
     pub key: Option<&'a str>,
+    /// Those that may have been meant for it. It is then their only near miss.
+    pub instance: Option<InstanceId>,
     /// Nothing beyond these is given or mentioned.
     pub names: &'a Names,
+}
+
+/// Held messages and dead letters are numbered apart.
+pub struct UnmatchedId {
+    pub number: i64,
+    /// Of a dead letter.
+    pub queue: Option<QueueName>,
 }
 
 pub struct Unmatched {
@@ -78,6 +93,8 @@ pub enum Likeness {
     Live,
     /// They differ in case, spaces, punctuation or leading zeros.
     Spelling,
+    /// One character is missing, added, wrong, or swapped with the next.
+    Typo,
     /// An instance had the very key, and has ended.
     Ended,
     /// One part of a composite key differs.
@@ -95,6 +112,16 @@ impl Unmatched {
         let reason = envelope.message.fields.properties.get(DEAD_LETTER_PROPERTIES[0]);
         let reason = reason.map_or_else(|| "it was sent to this queue".to_owned(), ToString::to_string);
         Self { number, state, address, envelope, keys: BTreeSet::new(), reason, near_misses: Vec::new() }
+    }
+
+    fn held(one: store::parked::ParkedListing) -> Option<Self> {
+        let state = UnmatchedState::Held { since: one.parked_at, until: one.row.review_at() };
+        let is_held = one.owner.is_none() && one.row.held_until.is_some();
+        is_held.then(|| Self::new(one.seq, state, Some(one.row.address), one.row.envelope))
+    }
+
+    fn dead(one: crate::QueuedMessage) -> Self {
+        Self::new(one.seq, UnmatchedState::Dead { queue: one.queue }, one.envelope.origin.clone(), one.envelope)
     }
 
     fn is_among(&self, names: &Names) -> bool {
@@ -126,9 +153,9 @@ impl Unmatched {
         self.keys.iter().flat_map(|sought| &sought.key.key.0).map(String::as_str)
     }
 
-    fn consider(&mut self, instance: &InstanceSummary, keys: &BTreeSet<SetKey>) {
+    fn consider(&mut self, instance: &InstanceSummary, keys: &BTreeSet<SetKey>, typos: &Typos) {
         let pairs = self.keys.iter().flat_map(|sought| keys.iter().map(move |had| (sought, had)));
-        let alike = pairs.filter_map(|(sought, had)| Some((compare(sought, instance, had)?, sought, had)));
+        let alike = pairs.filter_map(|(sought, had)| Some((compare(sought, instance, had, typos)?, sought, had)));
         if let Some((likeness, sought, had)) = alike.min() {
             let explanation = explain(likeness, sought, instance, had);
             self.near_misses.push(NearMiss { likeness, instance: instance.clone(), key: had.clone(), explanation });
@@ -136,7 +163,10 @@ impl Unmatched {
     }
 }
 
-fn compare(sought: &SoughtKey, instance: &InstanceSummary, had: &SetKey) -> Option<Likeness> {
+/// For each part of an instance's keys, what a slip could make of it.
+type Typos = HashMap<String, BTreeSet<String>>;
+
+fn compare(sought: &SoughtKey, instance: &InstanceSummary, had: &SetKey, typos: &Typos) -> Option<Likeness> {
     let (ours, theirs, is_live) = (&sought.key.key.0, &had.key.0, !instance.status.is_ended());
     if *sought.process != instance.process || sought.key.set != had.set {
         return (is_live && ours == theirs).then_some(Likeness::Elsewhere);
@@ -144,10 +174,14 @@ fn compare(sought: &SoughtKey, instance: &InstanceSummary, had: &SetKey) -> Opti
     if ours == theirs {
         return Some(if is_live { Likeness::Live } else { Likeness::Ended });
     }
-    match ours.iter().zip(theirs).filter(|(one, other)| likeness(one) != likeness(other)).count() {
+    let differing = Vec::from_iter(ours.iter().zip(theirs).filter(|(one, other)| likeness(one) != likeness(other)));
+    match differing[..] {
         _ if ours.len() != theirs.len() => None,
-        0 => Some(Likeness::Spelling),
-        1 if ours.len() > 1 && is_live => Some(Likeness::Part),
+        [] => Some(Likeness::Spelling),
+        [(typed, meant)] if is_live && typos.get(meant).is_some_and(|all| all.contains(&likeness(typed))) => {
+            Some(Likeness::Typo)
+        }
+        [_] if ours.len() > 1 && is_live => Some(Likeness::Part),
         _ => None,
     }
 }
@@ -161,7 +195,7 @@ fn explain(likeness: Likeness, sought: &SoughtKey, instance: &InstanceSummary, h
         Likeness::Spelling if status.is_ended() => {
             format!("an instance that ended at {at} had {set} = {key}; this message says {ours}")
         }
-        Likeness::Spelling | Likeness::Part => {
+        Likeness::Spelling | Likeness::Typo | Likeness::Part => {
             format!("an instance waits with {set} = {key}; this message says {ours}")
         }
         Likeness::Elsewhere => format!(
@@ -180,12 +214,37 @@ async fn held(
 ) -> Result<Page<Unmatched, i64>> {
     let to = process.map(|process| Addressed { process, queues: catalog.queues_of(process).collect() });
     let (seqs, next) = store::unmatched::held(db, to.as_ref(), before, limit).await?;
-    let listings = store::parked::list(db, &seqs).await?.into_iter().rev();
-    let held = listings.filter(|one| one.owner.is_none()).map(|one| {
-        let state = UnmatchedState::Held { since: one.parked_at, until: one.row.review_at() };
-        Unmatched::new(one.seq, state, Some(one.row.address), one.row.envelope)
-    });
-    Ok(Page { items: held.collect(), next })
+    Ok(Page { items: read_held(db, &seqs).await?, next })
+}
+
+async fn read_held(db: &mut Connection, seqs: &[i64]) -> Result<Vec<Unmatched>> {
+    Ok(store::parked::list(db, seqs).await?.into_iter().rev().filter_map(Unmatched::held).collect())
+}
+
+/// Those that may have one of the terms, in a transaction that sees one moment.
+async fn indexed(
+    db: &mut Connection,
+    dead: bool,
+    terms: &[String],
+    before: i64,
+    limit: usize,
+) -> Result<Page<Unmatched, i64>> {
+    let found = store::terms::find(db, dead, terms, before, limit).await?;
+    let (items, read) = if dead {
+        let items = Vec::from_iter(store::messages::read_across(db, &found).await?.into_iter().map(Unmatched::dead));
+        let read = items.len();
+        (items, read)
+    } else {
+        let seqs = store::terms::batch_of_held(db, &Vec::from_iter(found.iter().map(|one| one.1))).await?;
+        (read_held(db, &seqs).await?, seqs.len())
+    };
+    let has_more = found.len() == limit || read < found.len();
+    Ok(Page { items, next: found[..read].last().filter(|_| has_more).map(|one| one.1) })
+}
+
+fn is_for(catalog: &Catalog, process: &str, address: &Address) -> bool {
+    address.process().is_some_and(|name| &**name == process)
+        || address.queue().is_some_and(|queue| catalog.queues_of(process).any(|name| name == &**queue))
 }
 
 async fn dead(
@@ -210,10 +269,7 @@ async fn dead(
     let is_cut = found.iter().map(|one| one.envelope.size()).sum::<usize>() >= store::BATCH_BYTES as usize;
     let page = Page::cut(found, limit, |one| one.seq);
     let next = page.next.or(page.items.last().filter(|_| is_cut).map(|one| one.seq));
-    let dead = page.items.into_iter().map(|one| {
-        Unmatched::new(one.seq, UnmatchedState::Dead { queue: one.queue }, one.envelope.origin.clone(), one.envelope)
-    });
-    Ok(Page { items: dead.collect(), next })
+    Ok(Page { items: page.items.into_iter().map(Unmatched::dead).collect(), next })
 }
 
 impl Runtime {
@@ -224,24 +280,78 @@ impl Runtime {
         before: Option<i64>,
         limit: usize,
     ) -> Result<Page<Unmatched, i64>> {
-        let (mut db, view) = self.node.look().await?;
-        let (catalog, wanted) = (&view.catalog, filter.key.map(likeness));
+        let (catalog, wanted) = (&*self.catalog().await?, filter.key.map(likeness));
         filter.process.map(|name| catalog.versions(name)).transpose()?;
+        let meant = match filter.instance {
+            Some(id) => Some(self.keys_of(id, filter.names).await?),
+            None => None,
+        };
+        let parts = meant.iter().flat_map(|(_, keys)| keys).flat_map(|key| &key.key.0).take(MOST_PARTS_OF_INSTANCE);
+        let typos: Typos = parts.map(|part| (part.clone(), terms::with_typos(part))).collect();
+        let sought = Vec::from_iter(wanted.iter().chain(typos.values().flatten()).cloned());
+        let is_indexed = wanted.is_some() || meant.is_some();
+        if is_indexed {
+            Box::pin(terms::catch_up(&self.node, filter.dead)).await?;
+        }
+        let mut db = store::search::snapshot(&self.node.queries).await?;
         let before = before.unwrap_or(i64::MAX).max(0);
-        let reach = if wanted.is_some() { limit.max(LEAST_REACH) } else { limit };
+        let reach = if is_indexed || filter.address.is_some() { limit.max(LEAST_REACH) } else { limit };
         let Page { mut items, next } = match filter.dead {
+            _ if is_indexed => indexed(&mut db, filter.dead, &sought, before, reach).await?,
             true => dead(&mut db, catalog, filter.process, before, reach).await?,
             false => held(&mut db, catalog, filter.process, before, reach).await?,
         };
-        items.retain(|one| one.is_among(filter.names));
+        items.retain(|one| {
+            let is_at = |test: &dyn Fn(&Address) -> bool| one.address.as_ref().is_some_and(test);
+            one.is_among(filter.names)
+                && filter.address.is_none_or(|wanted| is_at(&|address| address.to_string() == wanted))
+                && filter.process.is_none_or(|name| !is_indexed || is_at(&|address| is_for(catalog, name, address)))
+        });
         crate::compute(|| {
             items.iter_mut().for_each(|one| one.compute_keys(catalog, filter.names));
             Ok(())
         })?;
-        items.retain(|one| wanted.as_ref().is_none_or(|wanted| one.parts().any(|part| likeness(part) == *wanted)));
+        if let Some(wanted) = &wanted {
+            items.retain(|one| {
+                one.parts().map(likeness).chain(terms::of_ids(&one.envelope.message)).any(|term| term == *wanted)
+            });
+        }
+        if let Some((instance, keys)) = &meant {
+            items.iter_mut().for_each(|one| one.consider(instance, keys, &typos));
+            items.retain(|one| !one.near_misses.is_empty());
+        }
         let mut page = Page::cut(items, limit, |one| one.number);
-        self.find_near_misses(&mut db, &mut page.items, filter.names).await?;
+        if meant.is_none() {
+            self.find_near_misses(&mut db, &mut page.items, filter.names).await?;
+        }
         Ok(Page { items: page.items, next: page.next.or(next) })
+    }
+
+    pub async fn unmatched_message(&self, id: &UnmatchedId, names: &Names) -> Result<Unmatched> {
+        let ((mut db, view), number) = (self.node.look().await?, id.number);
+        let found = match &id.queue {
+            Some(queue) if !queue.holds_dead_letters() => None,
+            Some(queue) => store::messages::read(&mut db, queue, &[number]).await?.pop().map(Unmatched::dead),
+            None => read_held(&mut db, &[number]).await?.pop(),
+        };
+        let mut found = found.filter(|one| one.is_among(names)).ok_or_else(|| match &id.queue {
+            Some(queue) => ErrorKind::NotFound
+                .because(format!("{queue} has no dead letter number {number}; it may have been taken or deleted")),
+            None => not_held(number),
+        })?;
+        crate::compute(|| {
+            found.compute_keys(&view.catalog, names);
+            Ok(())
+        })?;
+        self.find_near_misses(&mut db, std::slice::from_mut(&mut found), names).await?;
+        Ok(found)
+    }
+
+    async fn keys_of(&self, id: InstanceId, names: &Names) -> Result<(InstanceSummary, BTreeSet<SetKey>)> {
+        let summary = store::search::summary(&mut *self.node.connection().await?, id).await?;
+        let summary =
+            summary.filter(|one| names.has(Kind::Process, &one.process)).ok_or_else(|| no_such_instance(id))?;
+        Ok((summary, self.correlations(&[id]).await?.into_values().flatten().collect()))
     }
 
     /// Deletes a held message. A caller who waits for its reply is told.
@@ -271,7 +381,7 @@ impl Runtime {
             if let Some((instance, keys)) = instances.get(&id)
                 && names.has(Kind::Process, &instance.process)
             {
-                messages[message].consider(instance, keys);
+                messages[message].consider(instance, keys, &Typos::new());
             }
         }
         for message in messages {

@@ -3,6 +3,7 @@
 //! `migrate` brings the target of a migration into the catalog, `jobs` gives one command to many instances, and
 //! `retire` stops a version from starting more.
 
+mod deliver;
 mod jobs;
 mod migrate;
 mod order;
@@ -16,6 +17,7 @@ use baton_interpreter::{
     history::{Action, Attribution},
 };
 use baton_model::{InstanceId, Value};
+pub(crate) use deliver::{Redirection, Stray};
 pub use jobs::{Job, JobFailure, JobSpec, JobStatus, Selection};
 pub use migrate::{Migration, MigrationReport};
 pub(crate) use order::Order;

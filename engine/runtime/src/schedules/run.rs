@@ -6,7 +6,7 @@ use baton_model::{Destination, MessageId};
 use tokio::time::{Instant, sleep};
 
 use super::{ScheduleTarget, ticker};
-use crate::{Address, Result, Runtime, broker::QueueName, outbox::DEAD_LETTER_PROPERTIES, store};
+use crate::{Address, Result, Runtime, broker::QueueName, envelope::DEAD_LETTER_PROPERTIES, store};
 
 /// How long a caller waits for a process to be given the tick.
 const PATIENCE: Duration = Duration::from_secs(5);

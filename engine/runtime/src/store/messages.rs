@@ -279,6 +279,17 @@ pub async fn read(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Resul
     whole(query.bind(queue.as_str()).bind(seqs).fetch_all(db).await?)
 }
 
+/// Like [`read`], for messages of several queues, and newest first.
+pub async fn read_across(db: &mut Connection, places: &[(String, i64)]) -> Result<Vec<QueuedMessage>> {
+    let query = within_batch!(
+        "seq desc",
+        "select one.* from unnest($2::text[], $3::bigint[]) wanted (name, number),
+         lateral (select * from messages where queue = name and seq = number limit 1) one"
+    );
+    let query = query.bind(column(places, |place| place.0.as_str())).bind(column(places, |place| place.1));
+    whole(query.fetch_all(db).await?)
+}
+
 /// The next messages in the order of arrival, whatever their state. Only an empty page is the last.
 pub async fn page(db: &mut Connection, queue: &QueueName, after: i64, limit: usize) -> Result<Vec<QueuedMessage>> {
     let query = within_batch!("seq", "select * from messages where queue = $2 and seq > $3 order by seq limit $4");

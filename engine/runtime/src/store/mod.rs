@@ -39,6 +39,7 @@ pub mod server;
 pub mod settings;
 pub mod skips;
 pub mod steps;
+pub mod terms;
 pub mod tokens;
 pub mod topology;
 mod tunnel;

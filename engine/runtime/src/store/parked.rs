@@ -209,6 +209,7 @@ async fn update_few(db: &mut Connection, rows: &[(Seq, ParkedRow)]) -> Result<()
         "update parked
          set held_until = ($2::timestamptz[])[array_position($1, seq)],
              review_at = ($3::timestamptz[])[array_position($1, seq)],
+             terms = null,
              keys = ($4::bytea[])[array_position($1, seq)]
          where seq = any($1::bigint[])",
     );

@@ -21,6 +21,12 @@ pub enum Source<'a> {
     Cohorts(&'a [Cohort]),
     /// As in the search index.
     Key(String),
+    /// Any of these: a range and two values of the search index, and the last bytes of the instance's id.
+    Like {
+        keys: Range<String>,
+        ids: [String; 2],
+        id_end: Option<[u8; 4]>,
+    },
     Parent(InstanceId),
 }
 
@@ -79,6 +85,25 @@ pub async fn instances(db: &mut Connection, search: &Search<'_>) -> Result<Candi
              from key_values, lateral (select * from instances where id = key_values.instance limit 1) found
              where value = $8 and instance >= $1 and instance < $2 order by place desc"
         ),
+        // A value may have any number of instances, so the spellings are found first, each by one step in the index.
+        Source::Like { .. } => sifted!(
+            "with recursive spellings (spelling) as (
+                 (select value from key_values where value >= $8 and value < $9 order by value limit 1)
+                 union all
+                 select (select value from key_values where value > spelling and value < $9 order by value limit 1)
+                 from spellings where spelling is not null
+             ), named as (
+                 select instance
+                 from ((select spelling from spellings limit 100) union all select unnest($10::text[])) wanted,
+                 lateral (select instance from key_values where value = spelling and instance >= $1 and instance < $2
+                          order by instance desc limit $3) newest
+                 union
+                 select id from (select id from instances where substring(uuid_send(id) from 13) = $11 offset 0) ending
+                 where id >= $1 and id < $2
+             )
+             select found.*, instance as place
+             from named, lateral (select * from instances where id = named.instance limit 1) found order by place desc"
+        ),
         Source::Parent(_) => sifted!(
             "select *, uuid_send(id) as place from instances
              where parent = $8 and uuid_send(id) >= uuid_send($1) and uuid_send(id) < uuid_send($2) order by place desc"
@@ -113,6 +138,9 @@ pub async fn instances(db: &mut Connection, search: &Search<'_>) -> Result<Candi
     let query = match &search.source {
         Source::All => query,
         Source::Key(text) => query.bind(text),
+        Source::Like { keys, ids, id_end } => {
+            query.bind(&keys.start).bind(&keys.end).bind(&ids[..]).bind(id_end.as_ref().map(|end| &end[..]))
+        }
         Source::Parent(parent) => query.bind(parent.0),
         Source::Cohorts(cohorts) => bind_cohorts(query, cohorts),
     };

@@ -11,7 +11,7 @@ use crate::{
     broker::{Post, Posted},
     envelope::Mail,
     key::KeyId,
-    operations::{MigrationReport, Order},
+    operations::{MigrationReport, Order, Redirection, Stray},
     store::parked::Seq,
 };
 
@@ -53,6 +53,11 @@ pub enum Input {
     Discard {
         seq: Seq,
         keys: Vec<KeyId>,
+    },
+    /// A message that an operator gives to an instance.
+    Redirect {
+        message: Stray,
+        order: Box<Redirection>,
     },
     /// Stored work that fails a turn even by itself. Its message becomes a dead letter, or its instance an incident.
     SetAside {

@@ -13,7 +13,7 @@ use crate::{
     envelope::{Backlog, Holder, Mail},
     idempotency::message::MessageKey,
     key::KeyId,
-    operations::Order,
+    operations::{Order, Redirection, Stray},
     route::Letter,
     store::parked::Seq,
     view::View,
@@ -30,6 +30,7 @@ pub enum Task<'a> {
     Wake { instance: InstanceId, busy: bool },
     Parked { seq: Seq, keys: &'a [KeyId] },
     Discard { seq: Seq, keys: &'a [KeyId] },
+    Redirect { message: &'a Stray, order: &'a Redirection },
     SetAside { task: Box<Task<'a>>, cause: &'a Error },
 }
 
@@ -90,6 +91,7 @@ impl<'a> Task<'a> {
             Input::Wake { instance, busy } => Self::Wake { instance: *instance, busy: *busy },
             Input::Parked { seq, keys } => Self::Parked { seq: *seq, keys },
             Input::Discard { seq, keys } => Self::Discard { seq: *seq, keys },
+            Input::Redirect { message, order } => Self::Redirect { message, order },
             Input::SetAside { input, cause } => {
                 Self::SetAside { task: Box::new(Self::new(input, view, settings)), cause }
             }
@@ -129,6 +131,13 @@ impl<'a> Task<'a> {
             Self::Parked { seq, keys } | Self::Discard { seq, keys } => {
                 needs.keys.extend(*keys);
                 needs.parked.push(*seq);
+            }
+            Self::Redirect { message, order } => {
+                needs.instances.insert(order.instance);
+                if let Stray::Held { seq, keys } = message {
+                    needs.keys.extend(keys);
+                    needs.parked.push(*seq);
+                }
             }
             Self::Withdrawal { holder: Holder::Instance(instance), .. } => _ = needs.instances.insert(*instance),
             Self::Withdrawal { holder: Holder::Parked { seq, keys }, .. } => {

@@ -1,22 +1,25 @@
 // The answer to "why is it stuck?": its incident, or all that it waits for, with the way out beside each.
-import type { ReactNode } from "react";
+import { useState, type ReactNode } from "react";
 import type { Schema } from "../../api/client";
 import { useApi } from "../../api/queries";
 import { isLive, localName, plural } from "../../format";
 import { Link, to } from "../../router";
-import { Address, Keys, type Tone } from "../../ui/basics";
+import { Address, Button, Keys, type Tone } from "../../ui/basics";
 import { Opens } from "../../ui/dialogs";
 import { Icon, type IconName } from "../../ui/Icon";
 import { Prose } from "../../ui/Prose";
 import { SendDialog, targets } from "../../ui/SendDialog";
-import { Countdown, Moment } from "../../ui/Time";
+import { Ago, Countdown, Moment } from "../../ui/Time";
 import { oneLine } from "../../ui/Value";
+import { addressOf, comesIn } from "../Deliver";
 import { Command, FireTimer, Skip } from "./commands";
 import type { Event } from "./history";
+import { Strays } from "./Strays";
 import { EditVariable } from "./EditVariable";
 
 type Instance = Schema["Instance"];
 const SHOWN = 8;
+const MORE = 500;
 
 function Line({ icon, action, children }: { icon: IconName; action?: ReactNode; children: ReactNode }) {
   return (
@@ -50,7 +53,7 @@ function Panel({
   );
 }
 
-function Wait({ instance, wait }: { instance: Instance; wait: Schema["Wait"] }) {
+function Wait({ instance, wait, inbox }: { instance: Instance; wait: Schema["Wait"]; inbox: Schema["UnclaimedMessage"][] }) {
   const place = (
     <span className="muted">
       {" "}
@@ -79,13 +82,21 @@ function Wait({ instance, wait }: { instance: Instance; wait: Schema["Wait"] }) 
             ? [targets.queue(from.queue), <Address is={`/queue/${from.queue}`} />]
             : [targets.topic(from.topic), <Address is={`/topic/${from.topic}`} />];
       const hint = wait.correlations.map(({ set, key }) => `Its key for ${set} must be ${key.join(", ")}.`).join(" ");
+      const arrived = inbox.find(
+        ({ address, correlations }) =>
+          comesIn(address, instance.process, from) &&
+          wait.correlations.every((key) => correlations.some((its) => JSON.stringify(its) === JSON.stringify(key))),
+      );
+      const address = "topic" in from && /[*>]/.test(from.topic) ? undefined : addressOf(instance.process, from);
       return (
         <Line
-          icon="message"
+          icon={arrived ? "check" : "message"}
           action={
-            <Opens small needs="send" dialog={<SendDialog to={[target]} hint={hint} />}>
-              Send it
-            </Opens>
+            !arrived && (
+              <Opens small needs="send" dialog={<SendDialog to={[target]} hint={hint} />}>
+                Send it
+              </Opens>
+            )
           }
         >
           A message on {name}
@@ -101,7 +112,24 @@ function Wait({ instance, wait }: { instance: Instance; wait: Schema["Wait"] }) 
               where <code>{wait.selector}</code>
             </>
           )}
+          {arrived && (
+            <>
+              {" "}
+              <b>
+                arrived <Ago at={arrived.since} />
+              </b>
+              , and is in its inbox until it is resumed
+            </>
+          )}
           {place}
+          {!arrived && (
+            <span className="muted">
+              {" · "}
+              <Link href={to.unmatched({ process: instance.process, address, for: instance.id })}>
+                All unmatched there
+              </Link>
+            </span>
+          )}
         </Line>
       );
     }
@@ -145,27 +173,43 @@ function Wait({ instance, wait }: { instance: Instance; wait: Schema["Wait"] }) 
   }
 }
 
-/** Messages that nothing took, and whose key comes close to this instance's. */
-function Suspects({ instance, state }: { instance: Instance; state: string }) {
-  const key = instance.correlations[0]?.key[0];
-  const found = useApi("/unmatched", { state, key, limit: 5, maxValueBytes: 0 }, { enabled: !!key }).data?.items ?? [];
-  return found.map(({ number, nearMisses }) => {
-    const miss = nearMisses.find(({ instanceId }) => instanceId === instance.id);
-    return (
-      miss && (
-        <li key={number} className="suspect amber">
-          <Icon name="alert" />
-          <div>
-            <Link href={to.unmatched({ state, key })}>{state === "held" ? "A held message" : "A dead letter"}</Link> may
-            have been meant for it:{" "}
-            <span className="exact">
-              <Prose text={miss.explanation} />
-            </span>
-          </div>
-        </li>
-      )
-    );
-  });
+/** When it is due, so that what has no time comes first: that may happen at any moment. */
+const dueOf = (wait: Schema["Wait"]) =>
+  Date.parse((wait.type === "timer" ? wait.due : wait.type === "call" && wait.retryAt) || "") || 0;
+
+function Waits({ instance }: { instance: Instance }) {
+  const { id, status, waitingFor } = instance;
+  const [shown, setShown] = useState(SHOWN);
+  const listens = waitingFor.some((wait) => wait.type === "message");
+  // A running instance takes what it waits for at once.
+  const isStopped = listens && status !== "running";
+  const inbox = useApi("/instances/{id}/inbox", { id, limit: 100, maxValueBytes: 0 }, { enabled: isStopped });
+  // Neither kind may crowd out the other, however many there are of it.
+  const [untimed, timed] = [waitingFor.filter((wait) => !dueOf(wait)), waitingFor.filter(dueOf)];
+  timed.sort((one, other) => dueOf(one) - dueOf(other));
+  const listed = [...untimed.slice(0, shown), ...timed.slice(0, shown)];
+  const hidden = waitingFor.length - listed.length;
+  return (
+    <ul>
+      {!(isStopped && inbox.isPending) &&
+        listed.map((wait, index) => (
+          <Wait key={index} instance={instance} wait={wait} inbox={(isStopped && inbox.data?.items) || []} />
+        ))}
+      {hidden > 0 && (
+        <Line
+          icon="plus"
+          action={
+            <Button small onClick={() => setShown(shown + MORE)}>
+              {hidden > MORE ? "Show more" : "Show all"}
+            </Button>
+          }
+        >
+          {plural(hidden, "more wait")}
+        </Line>
+      )}
+      {listens && <Strays instance={instance} />}
+    </ul>
+  );
 }
 
 function FaultText({ fault }: { fault: Schema["Fault"] }) {
@@ -244,14 +288,7 @@ export function Situation({ instance, events }: { instance: Instance; events?: E
       title={isSuspended ? "Suspended, so its messages and timers wait" : waitingFor.length ? "Waiting for" : "Working"}
     >
       {isSuspended && who}
-      <ul>
-        {waitingFor.slice(0, SHOWN).map((wait, index) => (
-          <Wait key={index} instance={instance} wait={wait} />
-        ))}
-        {waitingFor.length > SHOWN && <Line icon="plus">{plural(waitingFor.length - SHOWN, "more wait")}</Line>}
-        {waitingFor.some((wait) => wait.type === "message") &&
-          ["held", "dead"].map((state) => <Suspects key={state} instance={instance} state={state} />)}
-      </ul>
+      <Waits instance={instance} />
     </Panel>
   );
 }

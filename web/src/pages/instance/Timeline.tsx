@@ -69,7 +69,7 @@ function describe(event: Event): [icon: IconName, tone: Tone, what: string, deta
       return [
         "person",
         "violet",
-        `${ACTIONS[event.action as keyof typeof ACTIONS]} by ${event.operator ?? "an operator"}`,
+        `${{ ...ACTIONS, deliver: "Delivery" }[event.action as keyof typeof ACTIONS]} by ${event.operator ?? "an operator"}`,
         event.reason,
       ];
     case "migrated":

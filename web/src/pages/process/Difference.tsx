@@ -9,13 +9,21 @@ const MOST_LINES = 2000;
 /** The process's own file is compared with its counterpart, whatever the two are called. */
 const MAIN = "";
 
+/** As seen from the folder of the process's own file, so that it does not matter which folders lie above both. */
+function relative(path: string, file: string) {
+  const [folders, steps] = [file.split("/").slice(0, -1), path.split("/")];
+  const parting = folders.findIndex((folder, at) => folder !== steps[at]);
+  const shared = parting < 0 ? folders.length : parting;
+  return "../".repeat(folders.length - shared) + steps.slice(shared).join("/");
+}
+
 async function sources(name: string, version: number) {
   const { file, files } = await queries.fetchQuery(structureQuery(name, version));
   const read = async (path: string) => {
     const { text } = await queries.fetchQuery(
       apiQuery("/processes/{name}/versions/{version}/files/{path}", { name, version: String(version), path }),
     );
-    return [path === file ? MAIN : path, { path, text: `${linesOf(text).join("\n")}\n` }] as const;
+    return [path === file ? MAIN : relative(path, file), { path, text: `${linesOf(text).join("\n")}\n` }] as const;
   };
   return new Map(await Promise.all(files.map(read)));
 }

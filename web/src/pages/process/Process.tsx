@@ -1,6 +1,7 @@
 // One process: where its instances stand, its figures, its source and its versions.
 import type { Schema } from "../../api/client";
 import { useAll, useApi, useStructure } from "../../api/queries";
+import { count, isLive, sum } from "../../format";
 import { Link, navigate, to, useParams } from "../../router";
 import { Button, Card, Failure, Loaded, Notice, Page, Status, Tabs, useChoice, WindowChoice } from "../../ui/basics";
 import { Code } from "../../ui/Code";
@@ -8,6 +9,7 @@ import { Opens } from "../../ui/dialogs";
 import { SendDialog, targets } from "../../ui/SendDialog";
 import { Ago } from "../../ui/Time";
 import { Incidents } from "../Incidents";
+import { RunNow } from "../Schedules";
 import { Throughput } from "../Throughput";
 import { Activities } from "./Activities";
 import { Versions } from "./Versions";
@@ -20,6 +22,9 @@ export function ProcessPage({ name }: { name: string }) {
   const tab = useChoice("tab", TABS);
   const versions = useAll("/processes/{name}/versions", { name }, { enabled: (data?.version ?? 0) > 1 }).data ?? [];
   const version = Number(params.version) || data?.version;
+  const older = versions
+    .map((one) => ({ ...one, live: sum(Object.entries(one.counts).map(([status, n]) => (isLive(status) ? n : 0))) }))
+    .filter((one) => one.live > 0 && one.version !== data?.version);
   return (
     <Page
       title={name}
@@ -40,18 +45,30 @@ export function ProcessPage({ name }: { name: string }) {
       actions={
         data && (
           <>
-            <Button icon="upload" needs="administer" onClick={() => navigate("/deploy")}>
+            <Button icon="upload" needs="deploy" onClick={() => navigate("/deploy")}>
               Deploy
             </Button>
-            <Opens look="primary" icon="send" needs="send" dialog={<SendToProcess process={data} />}>
-              Send a message
-            </Opens>
+            <Starters process={data} />
           </>
         )
       }
     >
       <Failure error={error} />
       {data?.retired && <Notice tone="amber">The newest version is retired, so no instances start.</Notice>}
+      {version === data?.version && older.length > 0 && (
+        <Notice tone="blue">
+          Older versions still have live instances:{" "}
+          {older.map(({ version, live }, at) => (
+            <span key={version}>
+              {at > 0 && ", "}
+              <Link href={to.process(name, { version })}>
+                {count(live)} on version {version}
+              </Link>
+            </span>
+          ))}
+          .
+        </Notice>
+      )}
       {data && version && (
         <>
           <div className="tab-bar">
@@ -93,10 +110,10 @@ export function ProcessPage({ name }: { name: string }) {
   );
 }
 
-/** To any of its operations, or to a queue or topic that it takes from. */
-function SendToProcess({ process: { name, version, operations } }: { process: Schema["Process"] }) {
+/** A message to any of its operations or to a queue or topic that it takes from, and a tick of each of its schedules. */
+function Starters({ process: { name, version, operations } }: { process: Schema["Process"] }) {
   const [map, structure] = [useApi("/connectivity", { window: "1m" }), useStructure(name, version)];
-  if (map.isPending || structure.isPending) return null;
+  const schedules = useAll("/schedules", {}).data?.filter((one) => one.process === name && one.declared) ?? [];
   const sources = map.data?.routes.filter((route) => route.to === `process:${name}`).map((route) => route.from) ?? [];
   const destinations =
     map.data?.nodes.flatMap(({ id, kind, name }) =>
@@ -108,11 +125,22 @@ function SendToProcess({ process: { name, version, operations } }: { process: Sc
       .filter((one) => one.name === "Key")
       .map((one) => one.value),
   );
+  const callable = operations.filter((one) => !schedules.some(({ operation }) => operation === one.name));
+  const choices = [...callable.map((one) => targets.operation(name, one.name)), ...destinations];
+  const hint = keys.size ? `Keys are read from ${[...keys].join("; ")}` : undefined;
   return (
-    <SendDialog
-      to={[...operations.map((one) => targets.operation(name, one.name)), ...destinations]}
-      hint={keys.size ? `Keys are read from ${[...keys].join("; ")}` : undefined}
-    />
+    <>
+      {schedules.map((one) => (
+        <Opens key={one.name} look={choices.length ? undefined : "primary"} icon="clock" needs="operate" dialog={<RunNow schedule={one} />}>
+          {schedules.length > 1 ? `Run ${one.name} now` : "Run now"}
+        </Opens>
+      ))}
+      {choices.length > 0 && (
+        <Opens look="primary" icon="send" needs="send" disabled={map.isPending || structure.isPending} dialog={<SendDialog to={choices} hint={hint} />}>
+          Send a message
+        </Opens>
+      )}
+    </>
   );
 }
 

@@ -39,6 +39,7 @@ impl Decision<'_> {
                 }
             }
             Task::Discard { seq, .. } => return Ok(self.discard(*seq)),
+            Task::Redirect { message, order } => return self.redirect(message, order),
             Task::SetAside { task, cause } => self.set_aside(task, cause)?,
         }
         self.settle().map(|()| Ok(Answer::Done))
@@ -186,7 +187,7 @@ impl Decision<'_> {
         Ok(())
     }
 
-    fn take_from(&mut self, queue: &QueueName, seq: i64, to: Place) {
+    pub(super) fn take_from(&mut self, queue: &QueueName, seq: i64, to: Place) {
         self.changes.taken.entry(queue.clone()).or_default().push(seq);
         self.changes.outbox.tally.moved(queue, Place::Waiting, to, 1);
     }
@@ -226,10 +227,15 @@ impl Decision<'_> {
         self.changes.outbox.dead_letter(letter.address.clone(), letter.envelope.clone(), &cause.detail);
     }
 
-    fn discard(&mut self, seq: Seq) -> Result<Answer> {
+    /// Unless it has been taken, or is in an inbox by now.
+    pub(super) fn held(&mut self, seq: Seq) -> Result<Arc<Letter>> {
         let held = self.keys.message(seq).filter(|parked| parked.held_until.is_some()).cloned();
         let held = held.filter(|parked| parked.keys.iter().all(|key| self.keys.owner(*key).is_none()));
-        let letter = held.ok_or_else(|| not_held(seq))?.letter;
+        Ok(held.ok_or_else(|| not_held(seq))?.letter)
+    }
+
+    fn discard(&mut self, seq: Seq) -> Result<Answer> {
+        let letter = self.held(seq)?;
         self.keys.unpark(seq);
         if let Some(caller) = &letter.envelope.message.return_to {
             let cause = ErrorKind::NotFound.because("an operator discarded the message while it was held");
@@ -266,6 +272,7 @@ impl Decision<'_> {
             | Task::Post { .. }
             | Task::Command { .. }
             | Task::Discard { .. }
+            | Task::Redirect { .. }
             | Task::SetAside { .. } => {}
         }
         Ok(())

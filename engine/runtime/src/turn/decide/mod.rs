@@ -12,6 +12,7 @@ mod intake;
 mod keyring;
 mod late;
 mod race;
+mod redirect;
 mod routing;
 mod run;
 mod trace;
@@ -99,7 +100,9 @@ impl<'a> Decision<'a> {
     fn new_id(&mut self) -> Uuid {
         self.ids_made += 1;
         let (millis, micros) = (self.view.micros.div_euclid(1000) as u64, self.view.micros.rem_euclid(1000) as u64);
-        let random = self.facts.seed.as_u64_pair().1 & ((1 << 40) - 1);
+        // People tell ids apart by their ends, so those differ within a turn too.
+        let stride = u64::from(self.ids_made) * 0x9E37_79B1;
+        let random = self.facts.seed.as_u64_pair().1.wrapping_add(stride) & ((1 << 40) - 1);
         let place = u64::from(self.ids_made) & ((1 << 22) - 1);
         Uuid::from_u64_pair(millis << 16 | 0x7000 | micros, 1 << 63 | place << 40 | random)
     }

@@ -11,7 +11,7 @@
 
 use std::sync::Arc;
 
-use baton_interpreter::Event;
+use baton_interpreter::{Delivery, Event};
 use baton_model::{Channel, InstanceId, Response, ReturnAddress, Span, Timestamp};
 
 use super::{
@@ -19,7 +19,7 @@ use super::{
     race::{self, Clearance},
 };
 use crate::{
-    Address, Error, ErrorKind, Placement, Result,
+    Address, Error, ErrorKind, Placement, Result, Version,
     broker::sweep::EXPIRED,
     route::{Letter, Route, Start, Way},
     store::{instances::Inbox, parked::Seq},
@@ -68,7 +68,7 @@ impl Decision<'_> {
             }
             Verdict::Start(way, start) => {
                 let id = self.start(&way.version, way.delivery.clone(), start.gate)?;
-                self.acknowledge(id, way);
+                self.acknowledge(id, &way.version, &way.delivery);
                 (Placement::Started, Some(id))
             }
             Verdict::Inbox(owners) => {
@@ -95,16 +95,16 @@ impl Decision<'_> {
     /// To an instance that accepts it.
     pub(super) fn deliver(&mut self, id: InstanceId, way: &Way) -> Result<()> {
         self.changes.outbox.observed.taken(&way.delivery.channel, &way.version);
-        self.acknowledge(id, way);
+        self.acknowledge(id, &way.version, &way.delivery);
         let delivered = self.apply(id, Event::Message(way.delivery.clone()))?;
         delivered
             .map_err(|why| ErrorKind::Internal.because(format!("{id} accepted a message and then refused it: {why}")))
     }
 
     /// Answers a caller who is waiting only because some other version replies to this operation.
-    fn acknowledge(&mut self, id: InstanceId, way: &Way) {
-        if let (Some(caller), Channel::Operation(operation)) = (&way.delivery.message.return_to, &way.delivery.channel)
-            && way.version.is_one_way(operation)
+    pub(super) fn acknowledge(&mut self, id: InstanceId, version: &Version, delivery: &Delivery) {
+        if let (Some(caller), Channel::Operation(operation)) = (&delivery.message.return_to, &delivery.channel)
+            && version.is_one_way(operation)
         {
             self.respond(caller, Some(id), Response::new(202, None));
         }

@@ -7,13 +7,13 @@ use std::{
 };
 
 use baton_interpreter::{Context, Delivery, Effects, Event, Limits, Listener, PileId, Rejection, SetKey, State};
-use baton_model::{Fault, FaultName, InstanceId, Timestamp};
+use baton_model::{Fault, FaultName, InstanceId, Message, Timestamp};
 
 use super::Decision;
 use crate::{
     Error, ErrorKind, InstanceSummary, Result, Version,
     broker::ReplyAddress,
-    key::{KeyId, search_text},
+    key::{KeyId, search_id, search_text},
     store::instances::{Inbox, StoredInstance},
 };
 
@@ -71,6 +71,13 @@ impl Run {
 
 pub fn stall(cause: &Error) -> Event {
     Event::Stall(Fault::new(FaultName::plain("internalError"), &cause.detail).raised_by_engine())
+}
+
+/// What finds the instance that takes the message.
+fn search_ids(message: &Message) -> impl Iterator<Item = String> + use<> {
+    let mut buffer = uuid::Uuid::encode_buffer();
+    let id = search_id(message.id.0.as_hyphenated().encode_lower(&mut buffer));
+    [Some(id), message.fields.correlation_id.as_deref().map(search_id)].into_iter().flatten()
 }
 
 impl<'a> Decision<'a> {
@@ -132,6 +139,7 @@ impl<'a> Decision<'a> {
         self.changes.outbox.observed.taken(&delivery.channel, version);
         let traced = self.trace_message(&version.process.name, None, &delivery);
         let mut effects = Effects::default();
+        self.changes.steps.searchable.extend(search_ids(&delivery.message).map(|text| (text, id)));
         self.cause_at = delivery.message.timestamp;
         let reply_to = delivery.message.call.and(delivery.message.fields.reply_to.as_ref());
         let parent = reply_to.and_then(ReplyAddress::of).map(|address| address.instance);
@@ -157,10 +165,15 @@ impl<'a> Decision<'a> {
             let due = state.wake_at().filter(|due| *due <= due_by);
             self.changes.outbox.notes.timer_lags.extend(due.map(|due| self.view.now.since(due.max(started_at))));
         }
+        let ids = match &event {
+            Event::Message(delivery) | Event::Redirected(delivery, _) => Some(search_ids(&delivery.message)),
+            _ => None,
+        };
         let outcome =
             self.interpret(id, version, |context| baton_interpreter::apply(state, event, context, effects))?;
         self.runs.insert(id, run);
         if outcome.is_ok() {
+            self.changes.steps.searchable.extend(ids.into_iter().flatten().map(|text| (text, id)));
             self.finish_trace(id, traced);
             self.after_step(id);
         }

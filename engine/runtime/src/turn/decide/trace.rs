@@ -40,7 +40,9 @@ impl Decision<'_> {
 
     pub(super) fn trace_event(&self, process: &str, state: &State, event: &Event) -> Option<TracedStep> {
         let what = match event {
-            Event::Message(delivery) => return self.trace_message(process, Some(state), delivery),
+            Event::Message(delivery) | Event::Redirected(delivery, _) => {
+                return self.trace_message(process, Some(state), delivery);
+            }
             Event::Tick { .. } if state.is_busy() => "continue",
             Event::Tick { .. } => "timer",
             Event::CallResult { .. } => "result",
