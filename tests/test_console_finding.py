@@ -1,6 +1,7 @@
 """In the console: finding instances and messages, sending a stray message on, and deploying."""
 
 import io
+import json
 import re
 import zipfile
 
@@ -92,12 +93,12 @@ def test_the_search_finds_ids_other_spellings_and_old_messages(console):
         call("pay", f"new {number}")
     eventually(lambda: api.items("unmatched", state="dead", process="sought"))
     console.open("/")
-    short = placed["instanceId"][-8:]
+    short, options = placed["instanceId"][-8:], page.get_by_role("listbox").get_by_role("option")
     hits = dict.fromkeys([short, placed["messageId"], "req-5", " aB-77 "], short)
     for text, hit in (hits | {"old-1": "Old-1.*held", "gone-1": "Gone-1.*dead"}).items():
         page.get_by_role("combobox", name="Search").fill(text)
-        expect(page.get_by_role("option").last).to_contain_text(f"Search variables for {text.strip()}")
-        expect(page.get_by_role("option").first).to_contain_text(re.compile(hit))
+        expect(options.last).to_contain_text(f"Search variables for {text.strip()}")
+        expect(options.first).to_contain_text(re.compile(hit))
 
 
 def test_waits_are_listed_soonest_first_and_older_versions_show(console):
@@ -163,6 +164,7 @@ def test_an_error_in_a_zip_is_shown_at_its_line_and_a_mended_file_replaces_it(co
     api = console.api
     api.deploy_zip({"kept.xml": source("kept")})
     broken = ('<?xml version="1.0" encoding="UTF-16"?>' + source("mended", "<emty/><!-- Größe -->")).encode("utf-16")
+    console.refusals.add(422)
     padding = {f"top/notes/{n}.txt": "" for n in range(30)}
     console.open("/deploy")
     choose(console, ("all.zip", zipped({"top/kept.xml": source("kept"), "top/flows/mended.xml": broken} | padding)))
@@ -202,3 +204,17 @@ def test_files_of_one_name_both_stay_and_the_top_folder_is_no_difference(console
         api.deploy_files(files)
     console.open("/processes/moved?tab=versions")
     expect(console.region("Changes").get_by_role("heading", level=3)).to_have_text(["b/c/p.xml"])
+
+
+def test_a_message_is_sent_from_a_sample_that_has_the_awaited_key(console):
+    api = console.api
+    api.deploy_zip({name: (EXAMPLES / "patterns" / name).read_text() for name in ("auction.xml", "bid.schema.json")})
+    instance = api.call("auction", "open", {"lot": 'Vase "7"', "duration": "1h"}, wait="0s")["instanceId"]
+    console.open(f"/instances/{instance}")
+    console.button("Send it").first.click()
+    body = console.dialog.get_by_label("Body", exact=True)
+    expect(body).to_have_value(re.compile("bidder"))
+    assert json.loads(body.input_value()) == {"lot": 'Vase "7"', "bidder": "text", "amount": 1}
+    console.button("Send", console.dialog).click()
+    expect(console.dialog).to_contain_text(instance[-8:])
+    assert api.instance(instance)["variables"]["bid"]["lot"] == 'Vase "7"'

@@ -22,6 +22,7 @@ ROUNDS = """<process name="rounds" xmlns="urn:baton:process">
   <receive operation="open" createInstance="yes"/>
   <forEach in='["A-100", "B-200"]' variable="line" parallel="yes">
     <scope>
+      <correlationSet name="line"/>
       <send queue="picks"><body>{line: $line}</body><correlation set="line" key=".body.line" initiate="yes"/></send>
       <receive operation="picked"><correlation set="line" key=".body.line"/></receive>
     </scope>
@@ -101,9 +102,8 @@ def test_it_initiates_its_other_keys_and_its_caller_gets_the_reply(api):
     instance = api.call("parcels", "open", {"id": 1})["instanceId"]
     api.send("labels", {"id": 2}, **{"property.kind": "label"})
     api.send("labels", {"id": 2, "parcel": "P-1"}, **{"property.kind": "label"})
-    [keyless] = eventually(lambda: api.items("unmatched", state="dead"))
+    label, keyless = eventually(lambda: api.items("unmatched", address="/queue/labels"), lambda found: len(found) == 2)
     assert "no key to initiate the set parcel" in deliver(api, keyless, instance).text
-    [label] = eventually(lambda: api.items("unmatched", address="/queue/labels"))
     keys = deliver(api, label, instance).json()["correlations"]
     assert keys == [{"set": "order", "key": ["1"]}, {"set": "parcel", "key": ["P-1"]}]
 

@@ -22,6 +22,7 @@ mod json_schema;
 pub mod message;
 pub mod process;
 pub mod records;
+pub mod sample;
 pub mod schedule;
 pub mod selector;
 pub mod setting;

@@ -33,6 +33,8 @@ const keysText = (keys: Schema["Correlation"][]) => keys.map(({ set, key }) => `
 export function Deliver({ message, instance }: { message: Unmatched; instance?: string }) {
   const [typed, setTyped] = useState("");
   const [picked, setPicked] = useState<string>();
+  // A try whose answer was lost may have moved the instance on, and must still be open to a repeat.
+  const [tried, setTried] = useState<string>();
   const sought = useSettled(typed.trim());
   const found = useApi(
     "/instances",
@@ -54,6 +56,7 @@ export function Deliver({ message, instance }: { message: Unmatched; instance?: 
     message.nearMisses.some((miss) => wait.correlations.some((key) => keysText([key]) === keysText([miss]))),
   );
   const run = async (field: Fields) => {
+    setTried(id);
     const keys = field("keys") ? (JSON.parse(field("keys")) as Schema["Correlation"][]) : undefined;
     const order = { instance: id ?? "", queue: message.queue, keys, reason: field("reason") };
     const { process, status } = await post("/unmatched/{number}/deliver", { number: String(message.number) }, order);
@@ -62,7 +65,13 @@ export function Deliver({ message, instance }: { message: Unmatched; instance?: 
   };
   const isReady = typed.trim() === sought && target.data?.status === "running" && waits.length > 0;
   return (
-    <FormDialog title="Deliver this message?" submit="Deliver" run={run} disabled={!isReady} recorded>
+    <FormDialog
+      title="Deliver this message?"
+      submit="Deliver"
+      run={run}
+      disabled={!isReady && !(id && tried === id)}
+      recorded
+    >
       <p>
         It came to {message.address && <Address is={message.address} />} with{" "}
         {message.keys.length ? <Keys of={message.keys} /> : "no key"}. The instance gets it as it is, whatever that key

@@ -25,7 +25,15 @@ export function UnmatchedPage() {
   );
   const tabs = { held: tab("Held", overview?.held), dead: tab("Dead letters", overview?.deadLetters) };
   const state = useChoice("state", tabs);
-  const list = useList("/unmatched", { state, key, process, address, instance, limit: 20, maxValueBytes: PREVIEW_BYTES });
+  const list = useList("/unmatched", {
+    state,
+    key,
+    process,
+    address,
+    instance,
+    limit: 20,
+    maxValueBytes: PREVIEW_BYTES,
+  });
   const search = (event: FormEvent<HTMLFormElement>) => change({ key: fieldsOf(event)("key") });
   const none =
     key || process || address || instance ? (
@@ -97,18 +105,7 @@ export function UnmatchedPage() {
 }
 
 function Unmatched({ one, meantFor }: { one: Schema["UnmatchedMessage"]; meantFor?: string }) {
-  const {   number,
-  state,
-  message,
-  truncated,
-  address,
-  heldSince,
-  heldUntil,
-  queue,
-  keys,
-  reason,
-  nearMisses,
-} = one;
+  const { number, state, message, truncated, address, heldSince, heldUntil, queue, keys, reason, nearMisses } = one;
   const discard = () =>
     remove("/unmatched/{number}", { number: String(number) }).then(() => "The message is discarded");
   return (
@@ -186,11 +183,7 @@ function Unmatched({ one, meantFor }: { one: Schema["UnmatchedMessage"]; meantFo
           <code>{oneLine(bodyOf(message), truncated) || "The message"}</code>
         </summary>
         <div className="stack">
-          <MessageDetails
-            message={message}
-            truncated={truncated}
-            whole={() => wholeUnmatched(one)}
-          />
+          <MessageDetails message={message} truncated={truncated} whole={() => wholeUnmatched(one)} />
         </div>
       </details>
     </article>

@@ -74,7 +74,12 @@ async function find(key: string, signal: AbortSignal): Promise<Hit[]> {
   return [...instances, ...more, ...messages];
 }
 
-const search = (key: string) => ({ queryKey: ["search", key], queryFn: ({ signal }: { signal: AbortSignal }) => find(key, signal), staleTime: 1000, gcTime: 0 });
+const search = (key: string) => ({
+  queryKey: ["search", key],
+  queryFn: ({ signal }: { signal: AbortSignal }) => find(key, signal),
+  staleTime: 1000,
+  gcTime: 0,
+});
 
 export function Search() {
   const input = useRef<HTMLInputElement>(null);

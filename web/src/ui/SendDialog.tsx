@@ -2,6 +2,7 @@
 import { useState } from "react";
 import { exchange, read, url, type Schema } from "../api/client";
 import { parse, typed } from "../api/json";
+import { useApi } from "../api/queries";
 import { Link, to } from "../router";
 import { InstanceLink, Notice } from "./basics";
 import { FormDialog, Input, Select, TextArea, type Fields } from "./dialogs";
@@ -10,15 +11,25 @@ import { Value } from "./Value";
 export interface Target {
   label: string;
   address: string;
+  source: Schema["Source"];
 }
 
 export const targets = {
   operation: (name: string, operation: string): Target => ({
     label: `operation ${operation}`,
+    source: { operation },
     address: url("/processes/{name}/operations/{operation}", { name, operation, wait: "10s" }),
   }),
-  queue: (name: string): Target => ({ label: `queue ${name}`, address: url("/queues/{name}/messages", { name }) }),
-  topic: (name: string): Target => ({ label: `topic ${name}`, address: url("/topics/{name}/messages", { name }) }),
+  queue: (name: string): Target => ({
+    label: `queue ${name}`,
+    source: { queue: name },
+    address: url("/queues/{name}/messages", { name }),
+  }),
+  topic: (name: string): Target => ({
+    label: `topic ${name}`,
+    source: { topic: name },
+    address: url("/topics/{name}/messages", { name }),
+  }),
 };
 
 const FIELDS = {
@@ -108,7 +119,27 @@ function Result({ status, instanceId, fault, body, isReceipt }: Outcome) {
   );
 }
 
-export function SendDialog({ to: choices, hint }: { to: Target[]; hint?: string }) {
+/** The process that is to take the message, and the keys that one of its instances waits with. */
+export interface Taker {
+  name: string;
+  version: number;
+  keys?: Schema["Correlation"][];
+}
+
+export function SendDialog({ to: choices, hint, taker }: { to: Target[]; hint?: string; taker?: Taker }) {
+  const [target, setTarget] = useState(choices[0]);
+  const sample = useApi(
+    "/processes/{name}/versions/{version}/sample",
+    { name: taker?.name ?? "", version: String(taker?.version), keys: JSON.stringify(taker?.keys), ...target?.source },
+    { enabled: !!taker },
+  ).data;
+  // What has been typed stays, whichever sample comes later.
+  const [edits, setEdits] = useState<Record<string, string>>({});
+  const prefilled = (name: string, value = "") => ({
+    name,
+    value: edits[name] ?? value,
+    onChange: ({ target: { value } }: { target: { value: string } }) => setEdits((all) => ({ ...all, [name]: value })),
+  });
   const [outcome, setOutcome] = useState<Outcome>();
   const run = async (field: Fields) => {
     setOutcome(undefined);
@@ -117,15 +148,29 @@ export function SendDialog({ to: choices, hint }: { to: Target[]; hint?: string 
   return (
     <FormDialog title="Send a message" submit="Send" run={run}>
       <div className="fields reason">
-        <Select label="To" name="target" options={choices.map(({ address, label }) => [address, label])} />
-        <Select label="Format" name="contentType" options={TYPES} />
+        <Select
+          label="To"
+          name="target"
+          onChange={(event) => setTarget(choices.find(({ address }) => address === event.target.value))}
+          options={choices.map(({ address, label }) => [address, label])}
+        />
+        <Select
+          label="Format"
+          {...prefilled("contentType", sample?.contentType ?? "application/json")}
+          options={TYPES}
+        />
       </div>
-      <TextArea label="Body" name="body" rows={7} defaultValue="{}" hint={hint} />
-      <details>
+      <TextArea label="Body" {...prefilled("body", sample?.text ?? "{}")} rows={7} hint={hint} />
+      {sample?.hasKeys === false && <Notice tone="amber">The key could not be filled in, so put it in by hand.</Notice>}
+      <details open={!!sample?.correlationId || undefined}>
         <summary>Fields and properties</summary>
         <div className="fields">
           {Object.entries(FIELDS).map(([name, label]) => (
-            <Input key={name} label={label} name={name} />
+            <Input
+              key={name}
+              label={label}
+              {...prefilled(name, name === "correlationId" ? (sample?.correlationId ?? "") : "")}
+            />
           ))}
         </div>
         <TextArea label="Properties" name="properties" rows={2} hint="One on each line, as name=value" />

@@ -106,7 +106,7 @@ fn whole(method: &str, path: &str) -> Option<Need> {
 fn of_process(method: &str, rest: &str) -> Option<Right> {
     Some(match (method, rest) {
         ("GET", "" | "/messages" | "/activities" | "/retirements" | "/versions" | "/versions/{version}") => View,
-        ("GET", "/versions/{version}/files/{*path}") => View,
+        ("GET", "/versions/{version}/files/{*path}" | "/versions/{version}/sample") => View,
         ("GET" | "POST", "/operations/{*operation}") => Send,
         ("POST", "/versions/{version}/retire" | "/versions/{version}/reinstate") => Administer,
         _ => return None,

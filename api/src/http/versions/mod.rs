@@ -1,5 +1,6 @@
 //! A process's versions: their structure and their source files. A version never changes once it is deployed.
 
+mod sample;
 mod structure;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -20,7 +21,11 @@ use super::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_versions)).routes(routes!(get_structure)).routes(routes!(get_source_file))
+    Routes::new()
+        .routes(routes!(list_versions))
+        .routes(routes!(get_structure))
+        .routes(routes!(get_source_file))
+        .routes(routes!(sample::get_sample))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -50,11 +50,14 @@ impl Compiler<'_> {
             }
             Schema::Xml(schemas) => {
                 let expected = self.root_name(element);
-                Some(Validator::new(file.value(), move |value| {
+                let root = expected.clone();
+                let mut validator = Validator::new(file.value(), move |value| {
                     let root = value.xml().map_err(|error| error.0)?.root_element();
                     let target = Target::Element(expected.as_ref().unwrap_or(root.name()));
                     schemas.validate(&root, target).map_err(|error| error.to_string())
-                }))
+                });
+                validator.root = root;
+                Some(validator)
             }
         }
     }

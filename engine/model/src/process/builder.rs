@@ -101,8 +101,10 @@ impl Builder {
         let operations = &mut self.0.operations;
         let index = operations.iter().position(|operation| &*operation.name == name).unwrap_or_else(|| {
             let name = name.into();
-            push(operations, Operation { name, alias: None, request_reply: false, allows_get: false, admit: None })
-                as usize
+            push(
+                operations,
+                Operation { name, alias: None, request_reply: false, allows_get: false, admit: None, draft: None },
+            ) as usize
         });
         &mut operations[index]
     }

@@ -93,12 +93,14 @@ type CheckFunction = dyn Fn(&Value) -> Result<(), String> + Send + Sync;
 pub struct Validator {
     /// As the process names it.
     pub file: String,
+    /// The element that an XML body must be.
+    pub root: Option<baton_xml::QName>,
     function: Box<CheckFunction>,
 }
 
 impl Validator {
     pub fn new(file: &str, function: impl Fn(&Value) -> Result<(), String> + Send + Sync + 'static) -> Self {
-        Self { file: file.to_owned(), function: Box::new(function) }
+        Self { file: file.to_owned(), root: None, function: Box::new(function) }
     }
 
     /// The error says what is wrong, and where.
@@ -127,6 +129,8 @@ pub struct Operation {
     pub allows_get: bool,
     /// Applies to messages on every channel of the operation's inbounds.
     pub admit: Option<Admit>,
+    /// Of its input, if a WSDL describes that.
+    pub draft: Option<super::draft::Draft>,
 }
 
 impl fmt::Debug for Operation {

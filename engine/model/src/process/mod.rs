@@ -5,6 +5,7 @@
 
 mod activity;
 mod builder;
+pub mod draft;
 mod formula;
 mod key;
 mod messaging;

@@ -84,6 +84,11 @@ impl Schemas {
         BUILT_IN_TYPES.split(' ')
     }
 
+    /// `space` is `group` or `attributeGroup`, for instance.
+    pub fn component(&self, space: &'static str, name: &QName) -> Option<&Origin> {
+        self.components.get(&(space, name.clone()))
+    }
+
     pub fn has_type(&self, name: &QName) -> bool {
         self.types.contains_key(name) || built_in(name).is_some()
     }

@@ -53,7 +53,15 @@ function Panel({
   );
 }
 
-function Wait({ instance, wait, inbox }: { instance: Instance; wait: Schema["Wait"]; inbox: Schema["UnclaimedMessage"][] }) {
+function Wait({
+  instance,
+  wait,
+  inbox,
+}: {
+  instance: Instance;
+  wait: Schema["Wait"];
+  inbox: Schema["UnclaimedMessage"][];
+}) {
   const place = (
     <span className="muted">
       {" "}
@@ -93,7 +101,17 @@ function Wait({ instance, wait, inbox }: { instance: Instance; wait: Schema["Wai
           icon={arrived ? "check" : "message"}
           action={
             !arrived && (
-              <Opens small needs="send" dialog={<SendDialog to={[target]} hint={hint} />}>
+              <Opens
+                small
+                needs="send"
+                dialog={
+                  <SendDialog
+                    to={[target]}
+                    hint={hint}
+                    taker={{ name: instance.process, version: instance.version, keys: wait.correlations }}
+                  />
+                }
+              >
                 Send it
               </Opens>
             )

@@ -131,12 +131,24 @@ function Starters({ process: { name, version, operations } }: { process: Schema[
   return (
     <>
       {schedules.map((one) => (
-        <Opens key={one.name} look={choices.length ? undefined : "primary"} icon="clock" needs="operate" dialog={<RunNow schedule={one} />}>
+        <Opens
+          key={one.name}
+          look={choices.length ? undefined : "primary"}
+          icon="clock"
+          needs="operate"
+          dialog={<RunNow schedule={one} />}
+        >
           {schedules.length > 1 ? `Run ${one.name} now` : "Run now"}
         </Opens>
       ))}
       {choices.length > 0 && (
-        <Opens look="primary" icon="send" needs="send" disabled={map.isPending || structure.isPending} dialog={<SendDialog to={choices} hint={hint} />}>
+        <Opens
+          look="primary"
+          icon="send"
+          needs="send"
+          disabled={map.isPending || structure.isPending}
+          dialog={<SendDialog to={choices} hint={hint} taker={{ name, version }} />}
+        >
           Send a message
         </Opens>
       )}

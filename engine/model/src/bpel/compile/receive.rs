@@ -107,7 +107,10 @@ impl Compiler<'_> {
         }
         let wires = bindings.into_iter().map(|binding| self.wire(interaction, binding)).collect::<Option<Vec<_>>>()?;
         let first: Arc<Wire> = Arc::clone(wires.first()?);
+        let input = operation.input.as_ref().and_then(|input| self.definitions.messages.get(input));
+        let draft = input.map(|message| crate::sample::xml::of_message(&self.definitions.schemas, message));
         let row = self.builder.operation(name);
+        row.draft = draft;
         row.request_reply = operation.output.is_some();
         row.admit = Some(Box::new(move |body| first.input.admit(body)));
 
