@@ -32,7 +32,7 @@ pub(crate) fn deliver(m: &mut Machine, delivery: Delivery, keys: &[SetKey]) -> R
                 Vec::from_iter(sets.filter_map(|set| {
                     Some(correlation::named(process, set, correlation::key(tree, process, id, set)?))
                 }));
-            if !keys.iter().all(|key| its_keys.contains(key)) {
+            if !keys.iter().all(|key| its_keys.iter().any(|its| its.set == key.set && its.key.matches(&key.key))) {
                 continue;
             }
             if !wait.selects(process, &delivery.message) {

@@ -177,9 +177,15 @@ impl Runtime {
     /// The messages that wait under a live instance's keys, oldest first.
     pub async fn inbox(&self, id: InstanceId, after: Option<i64>, limit: usize) -> Result<Page<ParkedMessage, i64>> {
         let keys = self.correlations(&[id]).await?.into_values().flatten();
+        let keys = Vec::from_iter(
+            keys.flat_map(|SetKey { set, key }| key.into_forms().map(move |key| SetKey { set: set.clone(), key })),
+        );
         let (mut db, view) = self.node.look().await?;
         let summary = store::search::summary(&mut db, id).await?.ok_or_else(|| no_such_instance(id))?;
-        let keys = keys.filter(|_| !summary.status.is_ended()).map(|key| KeyId::correlation(&summary.process, &key));
+        let keys = keys
+            .into_iter()
+            .filter(|_| !summary.status.is_ended())
+            .map(|key| KeyId::correlation(&summary.process, &key));
         let requests = Vec::from_iter(keys.map(|key| PageRequest { key, channel: None, after: after.unwrap_or(0) }));
         let pages = store::parked::pages(&mut db, &requests, limit + 1).await?;
         let sizes = BTreeMap::from_iter(pages.into_iter().flatten());

@@ -258,7 +258,8 @@ async fn deliver_unmatched(
     }
     let missing = || Problem::bad_request("expected the id of the `instance` that is to take the message, found none");
     let instance = input::instance_id(&instance.ok_or_else(missing)?)?;
-    let keys = keys.into_iter().flatten().map(|Correlation { set, key }| SetKey { set: set.into(), key: Key(key) });
+    let keys =
+        keys.into_iter().flatten().map(|Correlation { set, key }| SetKey { set: set.into(), key: Key::new(key) });
     api.runtime.deliver(&message, instance, keys.collect(), who.because(reason)?, caller.names.clone()).await?;
     show(&api, instance).await
 }

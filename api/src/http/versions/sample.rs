@@ -60,7 +60,7 @@ pub async fn get_sample(
     };
     let keys: Vec<Correlation> = serde_json::from_str(keys.as_deref().unwrap_or("[]"))
         .map_err(|error| Problem::bad_request(format!("expected `keys` as a JSON array of correlations: {error}")))?;
-    let keys = Vec::from_iter(keys.into_iter().map(|one| (one.set, Key(one.key))));
+    let keys = Vec::from_iter(keys.into_iter().map(|one| (one.set, Key::new(one.key))));
     let fits = |channel: &Channel| match (channel, &wanted) {
         _ if *channel == wanted => true,
         (Channel::Topic(pattern), Channel::Topic(name)) => {

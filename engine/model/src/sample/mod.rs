@@ -60,6 +60,6 @@ pub fn sample(process: &Process, sources: &Bundle, inbound: &Inbound, keys: &[(S
         filled.iter().find(|(read, _)| *read == FIRST_MARK.to_string()).map(|(_, part)| (*part).clone());
     let body = draft.finish(&filled);
     let sent = message(&body, correlation_id.clone());
-    let has_keys = wanted.iter().all(|(rule, key)| rule.of(&sent).is_ok_and(|read| read == **key));
+    let has_keys = wanted.iter().all(|(rule, key)| rule.of(&sent).is_ok_and(|read| read.matches(key)));
     Sample { content_type: draft.content_type(), body, correlation_id, has_keys }
 }
