@@ -39,6 +39,7 @@ def test_a_mistyped_payment_is_sent_on_from_the_order_that_waits(console):
     console.button("Deliver", console.dialog).dblclick()
     expect(console.dialog).to_have_count(0)
     console.has_status("completed")
+    console.follow("Timeline")
     console.shows("Delivery by Ann")
     assert api.instance(order)["variables"]["payment"] == {"orderId": 47111}
     assert api.items("unmatched", state="dead", process="typo") == []
