@@ -100,7 +100,7 @@ impl Worker {
         let mut memory = Memory::default();
         loop {
             let pause = match self.runtime.claim_route(&self.route.name, self.report(&memory)).await {
-                Ok(Some(claim)) => self.attempt(claim, &mut memory).await,
+                Ok(Some(claim)) => Box::pin(self.attempt(claim, &mut memory)).await,
                 Ok(None) => {
                     // It is for the node that has it to say how it fares.
                     self.health.recovered();

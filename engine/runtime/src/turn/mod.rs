@@ -130,7 +130,7 @@ async fn attempt(
     let mut work = Work::begin(node, feed.setting(node).0, lock).await?;
     let inputs = feed.read(&mut work).await?;
     let Some(lane) = inputs.first().map(Input::lane) else { return Ok(Vec::new()) };
-    let answers = match play(&mut work, inputs, lock, known).await {
+    let answers = match Box::pin(play(&mut work, inputs, lock, known)).await {
         Ok(answers) => answers,
         Err(Setback::Failed(error)) if error.kind.http_status() == 503 => return Err(error.into()),
         Err(setback) => {
@@ -147,7 +147,7 @@ async fn attempt(
 
 /// Plays the inputs within a transaction that has the exclusive deployment lock, and leaves the commit to the caller.
 pub async fn play_alone(work: &mut Work<'_>, inputs: &[Input]) -> Result<()> {
-    match play(work, inputs, DeploymentLock::Exclusive, &mut Needs::default()).await {
+    match Box::pin(play(work, inputs, DeploymentLock::Exclusive, &mut Needs::default())).await {
         Ok(_) => work.outbox.flush(&mut work.db).await,
         Err(Setback::Failed(error)) => Err(error),
         Err(Setback::Overran { .. }) => Err(overrun(work.node)),
