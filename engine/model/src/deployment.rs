@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use baton_xml::{Document, Node};
 
 use crate::{
-    Process,
+    Channel, Process, addressable,
     bpel::{
         self,
         descriptor::Descriptors,
@@ -16,7 +16,9 @@ use crate::{
     bundle::Bundle,
     compact,
     diagnostic::{Diagnostic, Diagnostics, Position},
-    nesting, starters,
+    nesting,
+    process::Recipient,
+    starters,
 };
 
 #[derive(Debug)]
@@ -64,9 +66,7 @@ fn build(bundle: &Bundle, only: Option<&str>) -> Result<Deployment, Vec<Diagnost
     processes.sort_by(|one, other| one.process.file.cmp(&other.process.file));
     if only.is_none() {
         starters::check(processes.iter().map(|definition| &definition.process), [], &mut diagnostics);
-        processes
-            .iter()
-            .for_each(|definition| crate::addressable::check_process(&definition.process, &mut diagnostics));
+        processes.iter().for_each(|definition| check_names(&definition.process, &mut diagnostics));
     }
     if processes.is_empty() && diagnostics.error_count() == 0 {
         let file = bundle.files().next().map_or("", |(file, _)| file);
@@ -79,6 +79,24 @@ fn build(bundle: &Bundle, only: Option<&str>) -> Result<Deployment, Vec<Diagnost
     match diagnostics.error_count() {
         0 => Ok(Deployment { processes, warnings: diagnostics.into_sorted() }),
         _ => Err(diagnostics.into_sorted()),
+    }
+}
+
+/// Refuses `.` and `..`, which a stored process may have.
+fn check_names(process: &Process, diagnostics: &mut Diagnostics) {
+    let sources = process.inbounds.iter().flat_map(|inbound| &inbound.channels).map(|channel| {
+        let (Channel::Operation(name) | Channel::Queue(name) | Channel::Topic(name)) = channel;
+        addressable::check(name)
+    });
+    let recipients = process.recipients.iter().map(|recipient| match recipient {
+        Recipient::Destination(to) => addressable::check_destination(to),
+        _ => Ok(()),
+    });
+    let schedules = process.schedules.iter().map(|schedule| addressable::check(&schedule.name));
+    let mut all = sources.chain(recipients).chain(schedules).chain([addressable::check(&process.name)]);
+    if let Some(cause) = all.find_map(Result::err) {
+        let message = format!("for the process and its operations, queues, topics and schedules, {cause}");
+        diagnostics.error(&process.file, Position::START, "invalidName", message);
     }
 }
 
