@@ -239,14 +239,14 @@ def test_filters_live_in_the_address_and_choose_a_bulk_job(console):
     expect(console.row("bulk")).to_have_count(1)
     console.main.get_by_label(f"Select {ids[1]}").check()
     console.button("Act on 1 selected").click()
-    console.confirm("Suspend them")
+    console.confirm("Suspend 1 instance")
     console.has_status("completed")
 
     console.open("/instances?process=bulk&status=running")
     console.button("Act on all matches").click()
     expect(console.dialog).to_contain_text("2 instances")
-    console.dialog.get_by_label("Action").select_option("Terminate")
-    console.confirm("Terminate them", Reason="a test run")
+    console.dialog.get_by_label("Action").select_option("terminate")
+    console.confirm("Terminate 2 instances", Reason="a test run")
     expect(console.main.get_by_role("progressbar")).to_have_attribute("aria-valuenow", "2")
     console.check_accessibility()
     assert [api.instance(one)["status"] for one in ids] == ["terminated", "suspended", "terminated"]

@@ -37,9 +37,25 @@ struct Event {
     what: EventKind,
     #[serde(flatten)]
     place: Place,
+    /// Those that it happened in, innermost first. A variable belongs to the innermost one that has its scope in it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    rounds: Vec<Round>,
     /// The whole size of its value or body, if `maxValueBytes` cut that short.
     #[serde(skip_serializing_if = "Option::is_none")]
     truncated: Option<usize>,
+}
+
+/// One run of the body of a `forEach` or of an event handler.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Round {
+    /// No other round of the instance has it.
+    id: u64,
+    /// The body.
+    activity_id: u32,
+    /// Its place in its `forEach`, from 0. Null for an event handler, and while it is compensated.
+    index: Option<u32>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -105,6 +121,13 @@ enum EventKind {
     /// An array or string only grew, by `value`.
     #[serde(rename_all = "camelCase")]
     Appended {
+        variable: String,
+        scope_id: u32,
+        value: Content,
+    },
+    /// A scope that is being compensated has the variable again, as it was when the scope completed.
+    #[serde(rename_all = "camelCase")]
+    Restored {
         variable: String,
         scope_id: u32,
         value: Content,
@@ -184,6 +207,9 @@ impl EventKind {
             Happening::Appended(id, value) => {
                 Self::Appended { variable: variable(id), scope_id: process[id].owner.0, value: show(value) }
             }
+            Happening::Restored(id, value) => {
+                Self::Restored { variable: variable(id), scope_id: process[id].owner.0, value: show(value) }
+            }
             Happening::SettingRead(setting, value) => Self::SettingRead { setting, value: show(value) },
             Happening::Logged(level, message) => Self::Logged { level, message },
             Happening::Status(status, cause) => Self::Status { status: status.as_str(), fault: cause.map(fault) },
@@ -213,5 +239,10 @@ async fn get_history(State(api): Api, Path(id): Path<String>, mut query: Query) 
         version: version.number,
         what: EventKind::new(&version.process, entry.what),
         place: Place::of(&version.process, entry.node),
+        rounds: entry
+            .rounds
+            .iter()
+            .map(|it| Round { id: it.serial, activity_id: it.body.0, index: it.index })
+            .collect(),
     })))
 }

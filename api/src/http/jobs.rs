@@ -7,16 +7,16 @@ use axum::{
     extract::{RawQuery, State},
     http::StatusCode,
 };
-use baton_interpreter::TimerChoice;
+use baton_interpreter::{Status, TimerChoice};
 use baton_model::{InstanceId, Timestamp};
-use baton_runtime::{Command, Selection};
+use baton_runtime::{Command, JobOutcome, Previewed, Selection, access::Caller};
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::{
-    Api, Routes,
+    Api, Context, Routes,
     access::{Who, visible},
     input::{Filter, JsonBody, NoQuery, Operator, Paging, Path, Query, Text, Why},
     migration::migration,
@@ -26,7 +26,12 @@ use super::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_jobs, create_job)).routes(routes!(get_job)).routes(routes!(cancel_job))
+    Routes::new()
+        .routes(routes!(list_jobs, create_job))
+        .routes(routes!(preview_job))
+        .routes(routes!(get_job))
+        .routes(routes!(list_job_instances))
+        .routes(routes!(cancel_job))
 }
 
 #[derive(Clone, Copy, Deserialize, ToSchema)]
@@ -68,6 +73,18 @@ struct JobRequest {
     mapping: Option<BTreeMap<String, String>>,
     /// For `migrate`: only count the instances that could move, and say why the others could not.
     dry_run: Option<bool>,
+    /// With a filter: the job leaves out instances that have started since, and is refused if it has more than these.
+    preview: Option<PreviewedCount>,
+}
+
+/// From `GET /jobs/preview`.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct PreviewedCount {
+    #[schema(value_type = String, format = DateTime)]
+    at: Text<Timestamp>,
+    /// Its number for this action.
+    count: u64,
 }
 
 impl JobRequest {
@@ -122,6 +139,18 @@ fn selection(query: Option<String>, ids: Option<Vec<Text<InstanceId>>>) -> Resul
     }
 }
 
+/// Keeps the selection to what the caller may see.
+async fn confine(api: &Context, caller: Caller, mut selection: Selection) -> Result<Selection> {
+    match &mut selection {
+        Selection::Ids(ids) => api.runtime.check_instances(&caller.names, ids).await?,
+        Selection::Filter(filter, _) => {
+            api.check_process(&caller, filter.process.as_deref()).await?;
+            filter.names = caller.names;
+        }
+    }
+    Ok(selection)
+}
+
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct Job {
@@ -134,18 +163,28 @@ struct Job {
     compensate: bool,
     /// The target of a migration.
     version: Option<u32>,
+    /// The activities that a migration pairs by hand.
+    mapping: BTreeMap<String, String>,
     dry_run: bool,
     /// The query that chose its instances, unless they were named.
     filter: Option<String>,
     operator: Option<String>,
     reason: Option<String>,
-    /// The instances that it chose. Each ends up in one of the three counts, unless the job is cancelled.
+    /// The instances that it chose. Each is in one of the five counts that follow.
     total: u64,
     succeeded: u64,
     /// They had ceased to match, had just taken the same skip or firing, or already ran the target.
     skipped: u64,
-    /// A retry has failed if the instance has an incident again.
+    /// A retry has failed if the instance has an incident again, has faulted or has been terminated.
     failed: u64,
+    /// They have been retried and are in a call, or were when the job was stopped.
+    waiting: u64,
+    /// They have not had their turn.
+    pending: u64,
+    /// What a migration changes besides the version. The first 100.
+    notes: Vec<JobNote>,
+    /// Who cancelled it, at `updatedAt`.
+    stopped: Option<JobStop>,
     /// The first 100.
     failures: Vec<JobFailure>,
     #[schema(format = DateTime)]
@@ -161,8 +200,22 @@ struct JobFailure {
     detail: String,
 }
 
+#[derive(Serialize, ToSchema)]
+struct JobNote {
+    text: String,
+    /// How many it concerns.
+    instances: u64,
+}
+
+#[derive(Serialize, ToSchema)]
+struct JobStop {
+    operator: Option<String>,
+    reason: Option<String>,
+}
+
 impl From<baton_runtime::Job> for Job {
     fn from(job: baton_runtime::Job) -> Self {
+        let pending = job.total.saturating_sub(job.done());
         let migration = if let Command::Migrate(migration) = &job.spec.command { Some(migration) } else { None };
         let failures = job.failures.into_iter();
         Self {
@@ -171,6 +224,7 @@ impl From<baton_runtime::Job> for Job {
             action: job.spec.command.action().into(),
             compensate: matches!(job.spec.command, Command::Terminate { compensate: true }),
             version: migration.map(|migration| migration.version),
+            mapping: migration.map(|migration| migration.mapping.iter().cloned().collect()).unwrap_or_default(),
             dry_run: migration.is_some_and(|migration| migration.dry_run),
             filter: job.spec.filter,
             operator: job.spec.by.operator,
@@ -179,6 +233,10 @@ impl From<baton_runtime::Job> for Job {
             succeeded: job.succeeded,
             skipped: job.skipped,
             failed: job.failed,
+            waiting: job.awaited,
+            pending,
+            notes: job.notes.into_iter().map(|(text, instances)| JobNote { text, instances }).collect(),
+            stopped: job.stopped.map(|by| JobStop { operator: by.operator, reason: by.reason }),
             failures: failures
                 .map(|it| JobFailure { instance_id: it.instance.to_string(), detail: it.cause })
                 .collect(),
@@ -196,7 +254,7 @@ fn job_id(text: &str) -> Result<Uuid> {
 #[utoipa::path(post, path = "/jobs", tag = "jobs", params(Filter, Operator), request_body = JobRequest, responses(
     (status = 202, description = "The job is stored, and goes on in the background.", body = Job),
     (status = 404, description = "There is no such process."),
-    (status = 409, description = "The target of the migration is retired."),
+    (status = 409, description = "The target of the migration is retired, or more instances match than in the `preview`."),
     (status = 422, description = "The action does not fit the filter, or there are too many instances."),
 ))]
 async fn create_job(
@@ -206,16 +264,68 @@ async fn create_job(
     who: Operator,
     JsonBody(mut request): JsonBody<JobRequest>,
 ) -> Result<(StatusCode, Json<Job>)> {
-    let (command, mut selection) = (request.take_command()?, selection(query, request.ids)?);
-    match &mut selection {
-        Selection::Ids(ids) => api.runtime.check_instances(&caller.names, ids).await?,
-        Selection::Filter(filter, _) => {
-            api.check_process(&caller, filter.process.as_deref()).await?;
-            filter.names = caller.names;
-        }
-    }
-    let job = api.runtime.create_job(command, selection, who.because(request.reason)?).await?;
+    let (command, selection) = (request.take_command()?, selection(query, request.ids)?);
+    let selection = confine(&api, caller, selection).await?;
+    let previewed = request.preview.map(|it| Previewed { at: it.at.0, count: it.count });
+    let job = api.runtime.create_job(command, selection, previewed, who.because(request.reason)?).await?;
     Ok((StatusCode::ACCEPTED, Json(job.into())))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Named {
+    /// In place of a filter: ids of instances, with commas between them.
+    ids: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct JobPreview {
+    /// Instances that start from this time on are not counted.
+    #[schema(format = DateTime)]
+    at: String,
+    /// How many of the instances each action applies to.
+    actions: BTreeMap<&'static str, u64>,
+    /// The versions that the live ones run.
+    versions: Vec<PreviewedVersion>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct PreviewedVersion {
+    process: String,
+    version: u32,
+    instances: u64,
+}
+
+/// Count the instances that a job would act on
+#[utoipa::path(get, path = "/jobs/preview", tag = "jobs", params(Filter, Named), responses(
+    (status = 200, description = "The exact numbers. Nothing is stored.", body = JobPreview),
+    (status = 404, description = "There is no such process."),
+    (status = 422, description = "There are too many instances for one job."),
+))]
+async fn preview_job(State(api): Api, Who(caller): Who, mut query: Query) -> Result<Json<JobPreview>> {
+    let chosen = match query.take::<Named>()?.ids {
+        Some(ids) => {
+            query.finish()?;
+            Selection::Ids(ids.split(',').map(super::input::instance_id).collect::<Result<_>>()?)
+        }
+        None => Selection::Filter(Box::new(query.last::<Filter>()?.into()), String::new()),
+    };
+    let preview = api.runtime.preview_job(confine(&api, caller, chosen).await?).await?;
+    let with = |status: Status| preview.by_status.get(&status).copied().unwrap_or(0);
+    let live: u64 = preview.by_status.values().sum();
+    let actions = BTreeMap::from([
+        ("retry", with(Status::Incident)),
+        ("skip", with(Status::Incident)),
+        ("suspend", with(Status::Running)),
+        ("resume", with(Status::Suspended)),
+        ("fireTimer", preview.with_timer),
+        ("terminate", live),
+        ("setVariables", live),
+        ("migrate", live),
+    ]);
+    let versions = preview.by_version.into_iter();
+    let versions = versions.map(|((process, version), instances)| PreviewedVersion { process, version, instances });
+    Ok(Json(JobPreview { at: preview.at.to_string(), actions, versions: versions.collect() }))
 }
 
 /// List jobs, newest first
@@ -235,6 +345,44 @@ async fn list_jobs(State(api): Api, Who(caller): Who, query: Query) -> Result<Js
 ))]
 async fn get_job(State(api): Api, Who(caller): Who, Path(id): Path<String>, _: NoQuery) -> Result<Json<Job>> {
     Ok(Json(api.runtime.job(job_id(&id)?, &caller).await?.into()))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Count {
+    /// `succeeded`, `skipped`, `failed`, `waiting` or `pending`.
+    outcome: String,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct JobInstance {
+    instance_id: String,
+    /// Why it failed or was skipped, or the notes of its migration.
+    detail: Option<String>,
+}
+
+/// List the instances behind one of a job's counts
+#[utoipa::path(get, path = "/jobs/{id}/instances", tag = "jobs", params(Count, Paging), responses(
+    (status = 200, description = "A page, oldest first.", body = Page<JobInstance>),
+    (status = 404, description = "There is no such job."),
+))]
+async fn list_job_instances(
+    State(api): Api,
+    Who(caller): Who,
+    Path(id): Path<String>,
+    mut query: Query,
+) -> Result<Json<Page<JobInstance>>> {
+    let job = api.runtime.job(job_id(&id)?, &caller).await?;
+    let (Count { outcome }, paging): (Count, Paging) = (query.take()?, query.last()?);
+    let outcome: JobOutcome = outcome.parse().map_err(|_| {
+        let found = excerpt(&outcome);
+        Problem::bad_request(format!(
+            "expected the outcome succeeded, skipped, failed, waiting or pending, found {found:?}"
+        ))
+    })?;
+    let page = api.runtime.job_results(&job, outcome, paging.cursor(str::parse)?, paging.limit()).await?;
+    Ok(Json(Page::of(page, |one| JobInstance { instance_id: one.instance.to_string(), detail: one.detail })))
 }
 
 /// Stop a job; what it has done stays done

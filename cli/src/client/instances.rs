@@ -86,7 +86,7 @@ struct Filter {
     /// That wait or have their incident at this activity
     #[arg(long, value_name = "NAME")]
     activity: Option<String>,
-    /// That have an incident with this fault
+    /// That have an incident with this fault, or that it has ended
     #[arg(long, value_name = "NAME")]
     fault: Option<String>,
 }
@@ -149,11 +149,34 @@ async fn command(api: &Api, action: &str, choice: Choice, mut body: Value) -> Re
         return jobs::follow(api, api.send(Method::POST, api.url(&["jobs"], &choice.filter.query()), body).await?)
             .await;
     };
-    let instance = api.send(Method::POST, api.url(&["instances", id, action], &[]), body).await?;
+    let mut instance = api.send(Method::POST, api.url(&["instances", id, action], &[]), body).await?;
+    if action == "retry" {
+        instance = after_calls(api, instance).await?;
+    }
     show(api, &instance, |instance| describe(instance) + &describe_plan(instance))?;
     ensure!(instance.items("plan/obstacles").is_empty(), "the instance cannot be migrated");
-    ensure!(action != "retry" || instance.text("status") != "incident", "the instance has an incident again");
+    if action == "retry" {
+        let status = instance.text("status");
+        ensure!(status != "incident", "the instance has an incident again");
+        ensure!(status != "faulted" && status != "terminated", "the instance was retried, and is {status}");
+    }
     Ok(())
+}
+
+/// The instance once it is in no call, since a call's outcome is that of the retry which set it off.
+async fn after_calls(api: &Api, mut instance: Json) -> Result<Json> {
+    let mut told = String::new();
+    while instance.text("status") == "running"
+        && let Some(call) = instance.items("waitingFor").iter().find(|it| it.text("type") == "call").map(describe_wait)
+    {
+        if call != told {
+            eprintln!("Waiting for {}", tame(&call));
+            told = call;
+        }
+        tokio::time::sleep(jobs::POLL).await;
+        instance = api.get(api.url(&["instances", &instance.text("id")], &[])).await?;
+    }
+    Ok(instance)
 }
 
 fn keys(owner: &Json) -> String {

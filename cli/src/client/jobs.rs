@@ -5,15 +5,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::{
     api::{Api, Json},
     show,
 };
-use crate::table::columns;
+use crate::table::{columns, tame};
 
-const POLL: Duration = Duration::from_millis(200);
+pub const POLL: Duration = Duration::from_millis(200);
 /// Between two lines of progress in a log.
 const QUIET: Duration = Duration::from_secs(5);
 
@@ -35,9 +35,23 @@ pub async fn follow(api: &Api, mut job: Json) -> Result<()> {
     show(api, &job, |job| {
         let failures = job.items("failures").into_iter().map(|one| [one.text("instanceId"), one.text("detail")]);
         let [succeeded, skipped, failed] = ["succeeded", "skipped", "failed"].map(|count| job.text(count));
-        format!("{}{succeeded} succeeded, {skipped} skipped, {failed} failed\n", columns(failures))
+        let notes = job.items("notes").into_iter();
+        let notes = notes.map(|one| format!("Note on {}: {}\n", one.text("instances"), tame(&one.text("text"))));
+        format!(
+            "{}{}{succeeded} succeeded, {skipped} skipped, {failed} failed\n",
+            String::from_iter(notes),
+            columns(failures)
+        )
     })?;
-    ensure!(job.text("status") == "completed", "the job was cancelled");
+    if job.text("status") != "completed" {
+        let said = |field, lead| {
+            Some(job.text(field))
+                .filter(|it| !it.is_empty())
+                .map(|it| format!("{lead}{}", tame(&it)))
+                .unwrap_or_default()
+        };
+        bail!("the job was cancelled{}{}", said("stopped/operator", " by "), said("stopped/reason", ": "));
+    }
     ensure!(job.text("failed") == "0", "the command failed for {} instances", job.text("failed"));
     Ok(())
 }

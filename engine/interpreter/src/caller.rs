@@ -77,7 +77,7 @@ pub(crate) fn withdraws(m: &mut Machine, key: MessageId) -> Option<ReturnAddress
     if let Some(instance) = address.instance() {
         let reason = Some(format!("the instance {instance}, which called it, has stopped waiting for its reply"));
         let by = Box::new(Attribution { reason, ..Attribution::default() });
-        history::record(&mut m.effects.history, None, Happening::Operated(Action::Terminate, by));
+        history::record(&mut m.effects.history, history::Entry::new(None, Happening::Operated(Action::Terminate, by)));
     }
     Some(address)
 }

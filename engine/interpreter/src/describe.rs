@@ -112,6 +112,11 @@ impl State {
         self.awaited(process).map(|(frame, _)| frame.node).collect()
     }
 
+    /// An activity whose call has no outcome yet.
+    pub fn calling_at(&self, process: &Process) -> Option<NodeId> {
+        self.awaited(process).find(|(_, what)| matches!(what, Awaited::Call { .. })).map(|(frame, _)| frame.node)
+    }
+
     /// Ends a turn's history, if entries were left out of it, with how things stand. So whoever replays the history
     /// is right again from here on.
     pub fn catch_up_history(&self, process: &Process, history: &mut Vec<Entry>) {
@@ -120,10 +125,11 @@ impl State {
         }
         let active = BTreeSet::from_iter(self.tree.iter().map(|(_, frame)| frame.node));
         let active = active.into_iter().filter(|node| !self.status.is_ended() && !process[*node].element.is_empty());
-        history.push(Entry { node: None, what: Happening::Active(active.collect()) });
+        history.push(Entry::new(None, Happening::Active(active.collect())));
         history.extend(variables::by_name(self, process).into_values().filter_map(|(id, variable)| {
             let value = self.tree[id].locals.variables.get(&variable)?.clone();
-            Some(Entry { node: None, what: Happening::Assigned(variable, value) })
+            let rounds = crate::rounds::around(&self.tree, process, id);
+            Some(Entry { node: None, what: Happening::Assigned(variable, value), rounds })
         }));
     }
 

@@ -27,6 +27,29 @@ pub struct Entry {
     pub node: Option<NodeId>,
     #[serde(rename = "w")]
     pub what: Happening,
+    /// Those that it happened in, innermost first. History of format 1 has none.
+    #[serde(rename = "r", default, skip_serializing_if = "Vec::is_empty")]
+    pub rounds: Vec<Round>,
+}
+
+impl Entry {
+    /// One that is in no round.
+    pub fn new(node: Option<NodeId>, what: Happening) -> Self {
+        Self { node, what, rounds: Vec::new() }
+    }
+}
+
+/// One run of the body of a `forEach` or of an event handler. It has variables of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Round {
+    /// No other round of the instance has it.
+    #[serde(rename = "s")]
+    pub serial: u64,
+    #[serde(rename = "b")]
+    pub body: NodeId,
+    /// Its place in its `forEach`, from 0. Absent while it is compensated.
+    #[serde(rename = "i", default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,6 +87,8 @@ pub enum Happening {
     Assigned(VariableId, Value),
     /// An array or string only grew, by this much.
     Appended(VariableId, Value),
+    /// A scope that is being compensated has the variable again, as it was when the scope completed.
+    Restored(VariableId, Value),
     /// An expression read the setting of this name. It is null if it was not set.
     SettingRead(String, Value),
     Logged(LogLevel, String),
@@ -128,13 +153,13 @@ pub fn versions(entries: &[Entry], mut last: u32) -> Vec<u32> {
     versions
 }
 
-pub(crate) fn record(history: &mut Vec<Entry>, node: Option<NodeId>, what: Happening) {
-    if history.len() < MAX_ENTRIES || matches!(what, Happening::Status(..)) {
-        history.push(Entry { node, what });
+pub(crate) fn record(history: &mut Vec<Entry>, entry: Entry) {
+    if history.len() < MAX_ENTRIES || matches!(entry.what, Happening::Status(..)) {
+        history.push(entry);
     } else if let Some(Entry { what: Happening::Omitted(count), .. }) = history.last_mut() {
         *count += 1;
     } else {
-        history.push(Entry { node: None, what: Happening::Omitted(1) });
+        history.push(Entry::new(None, Happening::Omitted(1)));
     }
 }
 
@@ -164,7 +189,13 @@ fn without_credential((name, value): (&String, &Property)) -> (String, Property)
 }
 
 /// Settings stand still during a turn, so once for each activity says it all.
-pub(crate) fn record_setting(history: &mut Vec<Entry>, node: NodeId, name: String, settings: &SettingValues) {
+pub(crate) fn record_setting(
+    history: &mut Vec<Entry>,
+    node: NodeId,
+    rounds: Vec<Round>,
+    name: String,
+    settings: &SettingValues,
+) {
     let is_same = |entry: &Entry| {
         entry.node == Some(node) && matches!(&entry.what, Happening::SettingRead(known, _) if *known == name)
     };
@@ -176,13 +207,14 @@ pub(crate) fn record_setting(history: &mut Vec<Entry>, node: NodeId, name: Strin
             _ => false,
         };
         let value = if is_credential { Value::string(HIDDEN) } else { value };
-        record(history, Some(node), Happening::SettingRead(name, value));
+        record(history, Entry { node: Some(node), what: Happening::SettingRead(name, value), rounds });
     }
 }
 
 pub(crate) fn record_change(
     history: &mut Vec<Entry>,
     node: Option<NodeId>,
+    rounds: Vec<Round>,
     variable: VariableId,
     old: Option<&Value>,
     new: Value,
@@ -191,7 +223,7 @@ pub(crate) fn record_change(
         Some(added) => Happening::Appended(variable, added),
         None => Happening::Assigned(variable, new),
     };
-    record(history, node, what);
+    record(history, Entry { node, what, rounds });
 }
 
 fn growth(old: &Value, new: &Value) -> Option<Value> {
@@ -221,6 +253,7 @@ impl Happening {
             | Self::Replied(_, Some(value))
             | Self::Answered(.., Some(value))
             | Self::Assigned(_, value)
+            | Self::Restored(_, value)
             | Self::SettingRead(_, value)
             | Self::Appended(_, value) => Some(value),
             Self::Faulted(fault) | Self::Status(_, Some(fault)) => fault.data.as_mut().map(|data| &mut data.value),

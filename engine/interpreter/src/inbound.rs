@@ -135,7 +135,7 @@ fn oldest_taker(tree: &Tree, process: &Process, inbound: InboundId, message: &Me
 pub(crate) fn deliver(m: &mut Machine, delivery: Delivery) -> Result<(), Rejection> {
     let takers = takers(&m.state.tree, m.process, &delivery);
     let Some(&(id, inbound)) = takers.first() else { return Err(Rejection::NotAwaited(delivery.channel)) };
-    record(m, inbound, &delivery);
+    record(m, id, inbound, &delivery);
     if let (Some(&(rival_frame, rival)), Language::Bpel) = (takers.get(1), m.process.language) {
         let fault = rivalry(m, &m.process[inbound], &m.process[rival]);
         exchange::refuse(m, exchange::caller(&m.process[inbound], &delivery.message), &fault);
@@ -166,13 +166,14 @@ fn rivalry(m: &Machine, one: &Inbound, other: &Inbound) -> Fault {
     Fault::standard(fault, format!("both {one} and {other} wait for this message"))
 }
 
-pub(crate) fn record(m: &mut Machine, inbound: InboundId, Delivery { channel, message }: &Delivery) {
+pub(crate) fn record(m: &mut Machine, id: FrameId, inbound: InboundId, Delivery { channel, message }: &Delivery) {
     // Only a jq key can read them. The text of a WS-BPEL key has namespaces in it.
     let keyed_by_header = m.process.language == Language::Compact
         && m.process[inbound].correlations.iter().any(|used| used.key.text().contains("http"));
     let fields = history::fields(&message.fields, keyed_by_header);
     let what = Happening::Received(channel.clone(), message.id, message.body.clone(), fields);
-    history::record(&mut m.effects.history, Some(m.process[inbound].node), what);
+    let entry = history::Entry { node: Some(m.process[inbound].node), what, rounds: m.rounds(id) };
+    history::record(&mut m.effects.history, entry);
 }
 
 /// Gives the message to the frame, ahead of whatever that was to do next.

@@ -30,6 +30,7 @@ mod pile;
 mod redirect;
 mod repair;
 mod rewind;
+mod rounds;
 mod state;
 mod termination;
 mod tree;

@@ -18,7 +18,7 @@ use crate::{
     agenda::{Agenda, Op},
     caller, exchange,
     frame::FrameId,
-    history::{self, Happening},
+    history::{self, Entry, Happening},
     inbound,
     machine::Machine,
     repair, rewind,
@@ -33,7 +33,7 @@ pub fn start(delivery: Delivery, context: &mut Context, effects: &mut Effects) -
     let mut state = State::new();
     let mut m = Machine::new(&mut state, context, effects);
     if let Some(inbound) = inbound::start_activity(m.process, &delivery) {
-        inbound::record(&mut m, inbound, &delivery);
+        inbound::record(&mut m, FrameId::ROOT, inbound, &delivery);
         let start = &m.process[inbound];
         caller::adopt(&mut m, start, &delivery.message);
         m.state.first_message = Some(Box::new((inbound, delivery.message)));
@@ -168,7 +168,8 @@ pub(crate) fn end(m: &mut Machine, status: Status, cause: Option<Raised>) {
 fn set_status(m: &mut Machine, status: Status, failure: Option<Failure>) {
     let raised = failure.as_ref().map(|failure| &failure.raised);
     let what = Happening::Status(status, raised.map(|raised| Box::new(raised.fault.clone())));
-    history::record(&mut m.effects.history, raised.and_then(|raised| raised.node), what);
+    let rounds = failure.as_ref().and_then(|failure| failure.frame).map(|id| m.rounds(id)).unwrap_or_default();
+    history::record(&mut m.effects.history, Entry { node: raised.and_then(|raised| raised.node), what, rounds });
     m.state.status = status;
     m.state.failure = failure.map(Box::new);
 }

@@ -12,8 +12,8 @@ use crate::{
     agenda::{Ending, Op, Step},
     faults,
     frame::{Deadline, FrameId, Kind},
-    history::{self, Happening},
-    isolation, lifecycle, links,
+    history::{self, Entry, Happening, Round},
+    isolation, lifecycle, links, rounds,
 };
 
 /// After this many yields without a wait, the instance is taken to be in an endless loop.
@@ -30,7 +30,7 @@ pub(crate) struct Machine<'a, 'c> {
     pub effects: &'a mut Effects,
     pub process: &'c Process,
     /// The settings that formulas have read, and that history does not have yet.
-    pub settings_read: RefCell<Vec<(NodeId, String)>>,
+    pub settings_read: RefCell<Vec<(NodeId, FrameId, String)>>,
 }
 
 impl<'a, 'c> Machine<'a, 'c> {
@@ -196,14 +196,20 @@ impl<'a, 'c> Machine<'a, 'c> {
 
     pub fn record(&mut self, id: FrameId, what: Happening) {
         self.record_settings();
-        history::record(&mut self.effects.history, Some(self.state.tree[id].node), what);
+        let entry = Entry { node: Some(self.state.tree[id].node), what, rounds: self.rounds(id) };
+        history::record(&mut self.effects.history, entry);
+    }
+
+    pub fn rounds(&self, id: FrameId) -> Vec<Round> {
+        rounds::around(&self.state.tree, self.process, id)
     }
 
     /// Comes before any other entry, so that history shows a setting ahead of what was done with it.
     pub fn record_settings(&mut self) {
         if !self.settings_read.get_mut().is_empty() {
-            for (node, name) in self.settings_read.take() {
-                history::record_setting(&mut self.effects.history, node, name, self.context.settings);
+            for (node, frame, name) in self.settings_read.take() {
+                let rounds = self.rounds(frame);
+                history::record_setting(&mut self.effects.history, node, rounds, name, self.context.settings);
             }
         }
     }

@@ -55,7 +55,7 @@ pub(crate) fn deliver(m: &mut Machine, delivery: Delivery, keys: &[SetKey]) -> R
     let Some((_, id, inbound)) = takers.into_values().next() else {
         return Err(misfit.map_or(Rejection::NotAwaited(delivery.channel), Rejection::Misfit));
     };
-    inbound::record(m, inbound, &delivery);
+    inbound::record(m, id, inbound, &delivery);
     inbound::hand_over(m, id, inbound, delivery.message, Op::Initiate);
     Ok(())
 }

@@ -20,7 +20,7 @@ pub(crate) struct View<'a, 'c> {
     tree: &'a Tree,
     context: &'a Context<'c>,
     frame: FrameId,
-    settings_read: &'a RefCell<Vec<(NodeId, String)>>,
+    settings_read: &'a RefCell<Vec<(NodeId, FrameId, String)>>,
 }
 
 impl Env for View<'_, '_> {
@@ -50,7 +50,7 @@ impl Env for View<'_, '_> {
     }
 
     fn note_setting(&self, name: String) {
-        self.settings_read.borrow_mut().push((self.tree[self.frame].node, name));
+        self.settings_read.borrow_mut().push((self.tree[self.frame].node, self.frame, name));
     }
 }
 
@@ -72,7 +72,8 @@ impl<'c> Machine<'_, 'c> {
         let (owner, _) = self.state.tree.enclosing(from, declared.owner).expect("a variable is set inside its owner");
         let old = self.state.tree[owner].locals.variables.insert(variable, value.clone());
         if !declared.hidden {
-            history::record_change(&mut self.effects.history, by, variable, old.as_ref(), value);
+            let rounds = self.rounds(from);
+            history::record_change(&mut self.effects.history, by, rounds, variable, old.as_ref(), value);
         }
     }
 }

@@ -67,7 +67,10 @@ pub use insight::InstanceFilter;
 pub use instances::{HistoryCursor, HistoryEvent, Instance};
 pub use kept_for::KeptFor;
 pub use node::Runtime;
-pub use operations::{Command, Job, JobFailure, JobSpec, JobStatus, Migration, MigrationReport, Retirement, Selection};
+pub use operations::{
+    Command, Job, JobFailure, JobOutcome, JobPreview, JobResult, JobSpec, JobStatus, Migration, MigrationReport,
+    Previewed, Retirement, Selection,
+};
 pub use processes::{Accepted, OperationRequest, ParkedMessage, Placement, ProcessInfo};
 pub use retention::{Keep, Loss, Retention};
 pub use schedules::{Schedule, ScheduleChange, ScheduleTarget, TickOutcome};

@@ -1,20 +1,30 @@
 // Bulk jobs and their progress.
 import { post, type Schema } from "../api/client";
-import { useApi, useList } from "../api/queries";
-import { ACTIONS, count } from "../format";
-import { Link, to } from "../router";
+import { useAll, useApi, useList } from "../api/queries";
+import { ACTIONS, count, plural } from "../format";
+import { Link, to, useParams, withQuery } from "../router";
 import { Card, Empty, Facts, Figure, InstanceLink, Loaded, Notice, Page, Status, Tally } from "../ui/basics";
 import { FormDialog, Opens, type Fields } from "../ui/dialogs";
 import { PagedTable, Table } from "../ui/Table";
 import { Ago, Moment } from "../ui/Time";
+import { BulkDialog } from "./instances/BulkDialog";
+import { FilterText } from "./instances/filter";
 
 type Job = Schema["Job"];
 
 const done = (job: Job) => job.succeeded + job.skipped + job.failed;
 const title = (job: Job) =>
   `${ACTIONS[job.action]}${job.version ? ` to version ${job.version}` : ""}${job.compensate ? " with compensation" : ""}${job.dryRun ? " (dry run)" : ""}`;
-const filterText = (filter: string) =>
-  [...new URLSearchParams(filter)].map(([name, value]) => `${name} ${value}`).join(", ");
+const filterOf = (query: string) => Object.fromEntries(new URLSearchParams(query));
+
+const OUTCOMES = {
+  succeeded: ["Succeeded", "Successes", "green"],
+  skipped: ["Skipped", "Skipped", undefined],
+  failed: ["Failed", "Failures", "red"],
+  waiting: ["In a call", "In a call", "blue"],
+  pending: ["Not reached", "Not reached", undefined],
+} as const;
+type Outcome = keyof typeof OUTCOMES;
 
 function Progress({ job }: { job: Job }) {
   const part = (n: number, tone: string) =>
@@ -31,6 +41,7 @@ function Progress({ job }: { job: Job }) {
       {part(job.succeeded, "green")}
       {part(job.skipped, "grey")}
       {part(job.failed, "red")}
+      {part(job.waiting, "blue")}
     </div>
   );
 }
@@ -55,7 +66,7 @@ export function JobsPage() {
               cell: (job) => (
                 <>
                   <Link href={to.job(job.id)}>{title(job)}</Link>
-                  <small>{job.filter ? filterText(job.filter) : "Selected instances"}</small>
+                  <small>{job.filter ? <FilterText filter={filterOf(job.filter)} /> : "Selected instances"}</small>
                 </>
               ),
             },
@@ -72,6 +83,80 @@ export function JobsPage() {
   );
 }
 
+/** It takes the dry run's filter again, or those of its selected instances that could move. */
+function ForReal({ job }: { job: Job }) {
+  const movable = useAll("/jobs/{id}/instances", { id: job.id, outcome: "succeeded" }, { enabled: !job.filter }).data;
+  const ids = job.filter ? undefined : movable?.map(({ instanceId }) => instanceId);
+  const rehearsed = { version: job.version ?? undefined, pairs: Object.entries(job.mapping) };
+  return (
+    <Opens
+      look="primary"
+      needs="operate"
+      disabled={!job.filter && !ids}
+      dialog={<BulkDialog filter={filterOf(job.filter ?? "")} ids={ids} first="migrate" rehearsed={rehearsed} />}
+    >
+      Migrate for real
+    </Opens>
+  );
+}
+
+/** The counts, each of which leads to its instances. */
+function Counts({ job }: { job: Job }) {
+  const shown = (Object.keys(OUTCOMES) as Outcome[]).filter((one, at) => at < 3 || job[one] > 0);
+  return (
+    <div className="figures">
+      <Figure label="Instances" value={job.total} />
+      {shown.map((outcome) => (
+        <Figure
+          key={outcome}
+          label={outcome === "succeeded" && job.dryRun ? "Could move" : OUTCOMES[outcome][0]}
+          value={job[outcome]}
+          tone={OUTCOMES[outcome][2]}
+          href={withQuery(to.job(job.id), { outcome })}
+        />
+      ))}
+    </div>
+  );
+}
+
+function Results({ job }: { job: Job }) {
+  const [params] = useParams();
+  const all: Outcome[] = ["failed", "waiting", "succeeded", "skipped", "pending"];
+  const outcome = all.find((one) => one === params.outcome) ?? all.find((one) => job[one] > 0) ?? "succeeded";
+  const isRunning = job.status === "running";
+  const list = useList(
+    "/jobs/{id}/instances",
+    { id: job.id, outcome, limit: 50 },
+    { refetchInterval: isRunning && 1000 },
+  );
+  return (
+    <Card title={outcome === "succeeded" && job.dryRun ? "Could move" : OUTCOMES[outcome][1]}>
+      <PagedTable
+        list={list}
+        id={(one) => one.instanceId}
+        href={(one) => to.instance(one.instanceId)}
+        empty={
+          <Empty
+            title={
+              job[outcome] && !isRunning && !list.isFetching
+                ? "An earlier release ran this job, and kept no list"
+                : "None"
+            }
+          />
+        }
+        columns={[
+          { head: "Instance", cell: (one) => <InstanceLink id={one.instanceId} /> },
+          {
+            head: outcome === "failed" || outcome === "skipped" ? "Cause" : "Notes",
+            kind: "wide",
+            cell: (one) => <span className="wraps">{one.detail}</span>,
+          },
+        ]}
+      />
+    </Card>
+  );
+}
+
 export function JobPage({ id }: { id: string }) {
   const job = useApi("/jobs/{id}", { id });
   const isRunning = job.data?.status === "running";
@@ -84,7 +169,7 @@ export function JobPage({ id }: { id: string }) {
       parent={["Jobs", "/jobs"]}
       badge={job.data && <Status is={job.data.status} />}
       actions={
-        isRunning && (
+        isRunning ? (
           <Opens
             look="danger"
             needs="operate"
@@ -96,19 +181,16 @@ export function JobPage({ id }: { id: string }) {
           >
             Stop
           </Opens>
+        ) : (
+          job.data?.dryRun && job.data.succeeded > 0 && <ForReal job={job.data} />
         )
       }
     >
       <Loaded from={job}>
         {(data) => (
           <>
-            {data.dryRun && <Notice tone="blue">A dry run changes nothing. Those that succeeded could move.</Notice>}
-            <div className="figures">
-              <Figure label="Instances" value={data.total} />
-              <Figure label="Succeeded" value={data.succeeded} tone="green" />
-              <Figure label="Skipped" value={data.skipped} />
-              <Figure label="Failed" value={data.failed} tone="red" />
-            </div>
+            {data.dryRun && <Notice tone="blue">A dry run changes nothing.</Notice>}
+            <Counts job={data} />
             <Card padded>
               <Progress job={data} />
               <Facts
@@ -116,7 +198,9 @@ export function JobPage({ id }: { id: string }) {
                   [
                     "Instances",
                     data.filter ? (
-                      <Link href={`/instances?${data.filter}`}>{filterText(data.filter)}</Link>
+                      <Link href={`/instances?${data.filter}`}>
+                        <FilterText filter={filterOf(data.filter)} />
+                      </Link>
                     ) : (
                       "Selected one by one"
                     ),
@@ -124,24 +208,32 @@ export function JobPage({ id }: { id: string }) {
                   ["By", data.operator],
                   ["Reason", data.reason],
                   ["Created", <Moment at={data.createdAt} />],
-                  ["Last progress", <Moment at={data.updatedAt} />],
+                  [
+                    "Paired by hand",
+                    Object.entries(data.mapping)
+                      .map((pair) => pair.join(" → "))
+                      .join(", "),
+                  ],
+                  [data.status === "cancelled" ? "Stopped" : "Last progress", <Moment at={data.updatedAt} />],
+                  ["Stopped by", data.stopped?.operator],
+                  ["Stopped because", data.stopped?.reason],
                 ]}
               />
             </Card>
-            {data.failures.length > 0 && (
-              <Card
-                title={data.failed > data.failures.length ? `The first ${data.failures.length} failures` : "Failures"}
-              >
+            {data.notes.length > 0 && (
+              <Card title="What changes besides the version">
                 <Table
-                  rows={data.failures}
-                  id={(one) => one.instanceId}
+                  rows={data.notes}
+                  id={(note) => note.text}
                   columns={[
-                    { head: "Instance", cell: (one) => <InstanceLink id={one.instanceId} /> },
-                    { head: "Cause", kind: "wide", cell: (one) => <span className="wraps">{one.detail}</span> },
+                    { head: "Note", kind: "wide", cell: (note) => <span className="wraps">{note.text}</span> },
+                    { head: "Concerns", kind: "number", cell: (note) => plural(note.instances, "instance") },
                   ]}
                 />
               </Card>
             )}
+            {/* The key has the list read once more when the job has ended. */}
+            <Results key={data.status} job={data} />
           </>
         )}
       </Loaded>

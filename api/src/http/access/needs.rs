@@ -82,7 +82,7 @@ fn versioned(method: &str, route: &str) -> Option<Need> {
             ("GET", "settings", "") => Role(View, All),
             ("PUT" | "DELETE", "settings", "") => Role(Operate, All),
             ("POST", "unmatched", "/deliver") => Role(Operate, Sifted),
-            ("GET", "jobs" | "unmatched", "") => Role(View, Sifted),
+            ("GET", "jobs" | "unmatched", "") | ("GET", "jobs", "/instances") => Role(View, Sifted),
             ("POST", "jobs", "/cancel") | ("DELETE", "unmatched", "") => Role(Operate, Sifted),
             _ => return None,
         },
@@ -96,7 +96,7 @@ fn whole(method: &str, path: &str) -> Option<Need> {
         ("GET", "session") => Token,
         ("GET", "processes" | "instances" | "queues" | "topics" | "subscriptions" | "schedules" | "jobs")
         | ("GET", "overview" | "incidents" | "unmatched" | "connectivity" | "statistics/instances")
-        | ("GET", "events" | "nodes" | "schedules/preview") => Role(View, Sifted),
+        | ("GET", "events" | "nodes" | "schedules/preview" | "jobs/preview") => Role(View, Sifted),
         ("GET", "temp-queues" | "retention" | "settings" | "bridges") => Role(View, All),
         ("POST", "jobs") => Role(Operate, Sifted),
         _ => return None,

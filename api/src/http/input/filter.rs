@@ -33,7 +33,7 @@ pub struct Filter {
     like: Option<String>,
     /// The name or the id of an activity of `process`, at which the instance waits or has its incident.
     activity: Option<String>,
-    /// The name of its incident's fault.
+    /// The name of its incident's fault, or of the fault that ended it.
     fault: Option<String>,
     /// The id of the instance whose call started it.
     #[param(value_type = Option<String>)]

@@ -209,6 +209,11 @@ fn continue_termination(m: &mut Machine, id: FrameId, scope: &Scope) {
 pub(super) fn run_compensation_handler(m: &mut Machine, id: FrameId, scope: &Scope) -> Done {
     enter(m, id, Phase::Compensating);
     m.mark(id, Happening::Compensating);
+    for (variable, value) in m.state.tree[id].locals.variables.clone() {
+        if !m.process[variable].hidden {
+            m.record(id, Happening::Restored(variable, value));
+        }
+    }
     let Some(handler) = scope.compensation else { return continue_compensation(m, id, scope) };
     m.spawn(id, handler);
     Ok(())

@@ -1,7 +1,7 @@
 //! What one transaction has seen, gathered in memory. It counts only if the transaction commits.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
@@ -119,6 +119,8 @@ pub struct Step<'a> {
     pub was: Option<&'a InstanceSummary>,
     pub state: &'a State,
     pub history: &'a [Entry],
+    /// If it has been migrated: the counterparts of the activities that were running.
+    pub moved: &'a BTreeMap<NodeId, NodeId>,
 }
 
 impl Step<'_> {
@@ -168,9 +170,9 @@ impl Step<'_> {
         let entered = self.history.iter().filter(|entry| matches!(entry.what, Happening::Entered));
         let entered = entered.filter_map(|entry| entry.node);
         entered.clone().for_each(|node| usage.entry(node).or_default().runs += 1);
-        // After a migration the old ids mean nothing.
-        let earlier = self.was.filter(|was| was.version == self.version.number);
-        for (node, since) in earlier.iter().flat_map(|was| &was.stays.0) {
+        let is_migrated = self.was.is_some_and(|was| was.version != self.version.number);
+        for (node, since) in self.was.iter().flat_map(|was| &was.stays.0) {
+            let Some(node) = (if is_migrated { self.moved.get(node) } else { Some(node) }) else { continue };
             match stays.0.get_mut(node) {
                 Some(stay) if !entered.clone().any(|again| again == *node) => *stay = *since,
                 _ => usage.entry(*node).or_default().add(Usage::of_stay(now.since(*since))),

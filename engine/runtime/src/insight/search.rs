@@ -44,7 +44,7 @@ pub struct InstanceFilter {
     pub like: Option<String>,
     /// The id or the label of an activity at which it waits, or has its incident.
     pub activity: Option<String>,
-    /// The name of its incident's fault.
+    /// The name of its incident's fault, or of the fault that ended it.
     pub fault: Option<String>,
     /// The instance whose call started it.
     pub parent: Option<InstanceId>,
@@ -115,7 +115,8 @@ impl InstanceFilter {
             let spot = Spot::of_cohort(&cohort.spot);
             self.version.is_none_or(|version| version == cohort.version)
                 && self.names.has(access::Kind::Process, &cohort.process)
-                && self.fault.as_deref().is_none_or(|fault| spot.fault() == Some(fault))
+                && (cohort.status == Status::Faulted
+                    || self.fault.as_deref().is_none_or(|fault| spot.fault() == Some(fault)))
                 && (cohort.spot == MANY || self.is_at_activity(catalog, &cohort.process, cohort.version, &spot))
         });
         Ok(cohorts)
@@ -124,6 +125,11 @@ impl InstanceFilter {
     fn values(&self) -> Option<ValueQuery<'_>> {
         let query = ValueQuery { variable: self.variable.as_deref(), value: self.value.as_deref() };
         query.variable.or(query.value).map(|_| query)
+    }
+
+    /// `fault`, if there are faulted instances among the candidates. Only its state has the fault of such a one.
+    fn fault_in_state(&self, cohorts: Option<&[Cohort]>) -> Option<&str> {
+        self.fault.as_deref().filter(|_| cohorts.unwrap_or_default().iter().any(|one| one.status == Status::Faulted))
     }
 
     fn plan<'a>(&self, catalog: &Catalog, cohorts: Option<&'a [Cohort]>, ids: Range<Uuid>, limit: usize) -> Search<'a> {
@@ -142,12 +148,15 @@ impl InstanceFilter {
         let all = cohorts.unwrap_or_default().iter();
         let has_unnamed = self.activity.is_some() && all.clone().any(|cohort| cohort.spot == MANY);
         let activities = all.flat_map(|cohort| self.activities(catalog, &cohort.process, cohort.version));
+        let fault = self.fault_in_state(cohorts);
+        let fault_needles = || fault.map(|name| vec![name.as_bytes().to_vec(); 2]);
         let sieve = Sieve {
             cohorts: sifted,
             activities: has_unnamed.then(|| std::collections::BTreeSet::from_iter(activities).into_iter().collect()),
-            needles: self.values().and_then(|values| values.needles()),
+            needles: self.values().and_then(|values| values.needles()).or_else(fault_needles),
         };
         let tests_more = has_unnamed
+            || fault.is_some()
             || self.values().is_some()
             || (self.key.as_ref().or(self.like.as_ref()).is_some() && self.parent.is_some());
         let mut reach = limit + 1;
@@ -188,6 +197,9 @@ impl Runtime {
                     || filter.is_at_activity(&catalog, &one.process, one.version, &one.spot))
         });
         let mut page = Page { items: found.passed, next: found.stopped_at };
+        if let Some(fault) = filter.fault_in_state(cohorts.as_deref()) {
+            keep_faulted_with(&mut db, &mut page.items, fault).await?;
+        }
         if let Some(values) = filter.values() {
             page = self.with_values(&mut db, page, &values, limit).await?;
         }
@@ -224,4 +236,17 @@ impl Runtime {
         }
         Ok(Page { items, next: candidates.next })
     }
+}
+
+/// Drops the faulted instances that another fault has ended.
+async fn keep_faulted_with(db: &mut Connection, candidates: &mut Vec<InstanceSummary>, fault: &str) -> Result<()> {
+    let faulted = Vec::from_iter(candidates.iter().filter(|one| one.status == Status::Faulted).map(|one| one.id));
+    let mut matches = std::collections::BTreeSet::new();
+    for ids in faulted.chunks(STATES_AT_ONCE) {
+        for (instance, state) in store::instances::outlines(db, ids).await? {
+            matches.extend(state.problem().filter(|it| &*it.fault.name.local == fault).map(|_| instance.id));
+        }
+    }
+    candidates.retain(|one| one.status != Status::Faulted || matches.contains(&one.id));
+    Ok(())
 }

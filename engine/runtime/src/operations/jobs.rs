@@ -1,26 +1,46 @@
 //! Jobs: one command for many instances. They are chosen once, as the job is created, and `worker` works them off.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use baton_interpreter::{Status, history::Attribution};
 use baton_model::{InstanceId, Span, Timestamp};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::Command;
+use super::{Command, JobOutcome, JobResult};
 use crate::{
-    ErrorKind, InstanceFilter, Page, Result, Runtime, access::Caller, instances::no_such_instance, signals::Signal,
-    store, work::Work,
+    ErrorKind, InstanceFilter, InstanceSummary, Page, Result, Runtime, access::Caller, instances::no_such_instance,
+    signals::Signal, store, work::Work,
 };
 
 const MAX_INSTANCES: usize = 1_000_000;
 const MAX_FAILURES_KEPT: usize = 100;
+const MAX_NOTES_KEPT: usize = 100;
+const LIVE: [Status; 3] = [Status::Running, Status::Incident, Status::Suspended];
 const KEEP_ENDED: Span = Span::from_secs(30 * 86_400);
 
 pub enum Selection {
     /// With the way in which the operator wrote it.
     Filter(Box<InstanceFilter>, String),
     Ids(Vec<InstanceId>),
+}
+
+/// The live instances that a selection has.
+#[derive(Clone, Debug)]
+pub struct JobPreview {
+    pub at: Timestamp,
+    pub by_status: BTreeMap<Status, u64>,
+    /// Those that are running and have a timer.
+    pub with_timer: u64,
+    /// By process and version.
+    pub by_version: BTreeMap<(String, u32), u64>,
+}
+
+/// What the operator was shown. The job goes no further.
+#[derive(Clone, Copy, Debug)]
+pub struct Previewed {
+    pub at: Timestamp,
+    pub count: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,6 +73,9 @@ pub struct Job {
     pub awaited: u64,
     /// The first few.
     pub failures: Vec<JobFailure>,
+    /// The first few notes of its migrations' plans, and how many instances each concerns.
+    pub notes: BTreeMap<String, u64>,
+    pub stopped: Option<Attribution>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
@@ -88,17 +111,38 @@ impl Job {
         }
     }
 
-    pub(super) fn fail(&mut self, instance: InstanceId, cause: &str) {
-        self.failed += 1;
-        if self.failures.len() < MAX_FAILURES_KEPT {
-            self.failures.push(JobFailure { instance, cause: format!("{cause:.2000}") });
+    /// Counts an instance that has its outcome, and gives what is to be stored of it.
+    pub(super) fn count(&mut self, instance: InstanceId, outcome: JobOutcome, detail: Option<&str>) -> JobResult {
+        // PostgreSQL's text cannot hold a NUL, and a fault's message may have one.
+        let detail = detail.map(|text| format!("{text:.2000}").replace('\0', "\u{fffd}"));
+        match outcome {
+            JobOutcome::Succeeded => self.succeeded += 1,
+            JobOutcome::Skipped => self.skipped += 1,
+            JobOutcome::Failed => self.failed += 1,
+            JobOutcome::Waiting | JobOutcome::Pending => {}
+        }
+        if outcome == JobOutcome::Failed && self.failures.len() < MAX_FAILURES_KEPT {
+            self.failures.push(JobFailure { instance, cause: detail.clone().unwrap_or_default() });
+        }
+        JobResult { instance, outcome, detail }
+    }
+
+    pub(super) fn add_note(&mut self, note: &str) {
+        if self.notes.len() < MAX_NOTES_KEPT || self.notes.contains_key(note) {
+            *self.notes.entry(note.to_owned()).or_default() += 1;
         }
     }
 }
 
 impl Runtime {
     /// Returns once the job is stored. Any node may then work on it.
-    pub async fn create_job(&self, command: Command, selection: Selection, by: Attribution) -> Result<Job> {
+    pub async fn create_job(
+        &self,
+        command: Command,
+        selection: Selection,
+        previewed: Option<Previewed>,
+        by: Attribution,
+    ) -> Result<Job> {
         let (id, mut statuses) = (Uuid::now_v7(), command.statuses().to_vec());
         let process = self.process_to_migrate(&command, &selection).await?;
         // Before the search, so that an instance which moves on meanwhile is seen to have.
@@ -107,10 +151,24 @@ impl Runtime {
             Selection::Ids(ids) => (BTreeSet::from_iter(ids), None, InstanceFilter::default()),
             Selection::Filter(filter, text) => {
                 narrow(&mut statuses, &command, filter.status)?;
-                (self.select((*filter).clone(), &statuses).await?, Some(text), *filter)
+                let mut ids = BTreeSet::new();
+                let chosen = started_before((*filter).clone(), previewed.map(|previewed| previewed.at));
+                self.select(chosen, &statuses, |instance| _ = ids.insert(instance.id)).await?;
+                if matches!(command, Command::FireTimer(_)) {
+                    let all = Vec::from_iter(ids);
+                    ids =
+                        BTreeSet::from_iter(store::jobs::with_timer(&mut *self.node.connection().await?, &all).await?);
+                }
+                if let Some(Previewed { count, .. }) = previewed.filter(|it| it.count < ids.len() as u64) {
+                    return Err(ErrorKind::Conflict.because(format!(
+                        "expected at most the {count} instances of the preview, found {}; nothing was done",
+                        ids.len()
+                    )));
+                }
+                (ids, Some(text), *filter)
             }
         };
-        check_size(&ids)?;
+        check_size(ids.len())?;
         let mut work = Work::on_broker(&self.node).await?;
         let by = Attribution { job: Some(id.to_string()), ..by };
         let job = Job {
@@ -125,6 +183,8 @@ impl Runtime {
             failed: 0,
             awaited: 0,
             failures: Vec::new(),
+            notes: BTreeMap::new(),
+            stopped: None,
         };
         store::jobs::forget_ended(&mut work.db, KEEP_ENDED).await?;
         store::jobs::add(&mut work.db, &job, &Vec::from_iter(ids)).await?;
@@ -148,22 +208,57 @@ impl Runtime {
         Ok(Some(process))
     }
 
-    async fn select(&self, mut filter: InstanceFilter, statuses: &[Status]) -> Result<BTreeSet<InstanceId>> {
-        let mut ids = BTreeSet::new();
+    /// Counts what a job would choose now, and stores nothing.
+    pub async fn preview_job(&self, selection: Selection) -> Result<JobPreview> {
+        let at = self.node.look().await?.1.now.plus(Span::from_millis(1));
+        let mut preview = JobPreview { at, by_status: BTreeMap::new(), with_timer: 0, by_version: BTreeMap::new() };
+        let mut running = Vec::new();
+        let count = |instance: InstanceSummary| {
+            running.extend((instance.status == Status::Running).then_some(instance.id));
+            *preview.by_status.entry(instance.status).or_default() += 1;
+            *preview.by_version.entry((instance.process, instance.version)).or_default() += 1;
+        };
+        match selection {
+            Selection::Ids(ids) => {
+                let found = store::jobs::summaries(&mut *self.node.connection().await?, &ids).await?;
+                found.into_iter().filter(|instance| !instance.status.is_ended()).for_each(count);
+            }
+            Selection::Filter(filter, _) => {
+                let mut statuses = LIVE.to_vec();
+                statuses.retain(|status| filter.status.is_none_or(|wanted| wanted == *status));
+                self.select(started_before(*filter, Some(at)), &statuses, count).await?;
+            }
+        }
+        preview.with_timer = store::jobs::with_timer(&mut *self.node.connection().await?, &running).await?.len() as u64;
+        Ok(preview)
+    }
+
+    async fn select(
+        &self,
+        mut filter: InstanceFilter,
+        statuses: &[Status],
+        mut take: impl FnMut(InstanceSummary),
+    ) -> Result<()> {
+        // An instance may change its status between two searches.
+        let mut seen = BTreeSet::new();
         for status in statuses {
             filter.status = Some(*status);
             let mut after = None;
             loop {
                 let page = self.instances(&filter, after, 1000).await?;
-                ids.extend(page.items.iter().map(|instance| instance.id));
-                check_size(&ids)?;
                 after = page.next;
+                for instance in page.items {
+                    if seen.insert(instance.id) {
+                        take(instance);
+                    }
+                }
+                check_size(seen.len())?;
                 if after.is_none() {
                     break;
                 }
             }
         }
-        Ok(ids)
+        Ok(())
     }
 
     /// Newest first.
@@ -177,6 +272,30 @@ impl Runtime {
         job.filter(|job| job.is_shown_to(caller)).ok_or_else(|| no_such_job(id))
     }
 
+    /// In the order of their ids.
+    pub async fn job_results(
+        &self,
+        job: &Job,
+        outcome: JobOutcome,
+        after: Option<InstanceId>,
+        limit: usize,
+    ) -> Result<Page<JobResult, InstanceId>> {
+        let mut results =
+            store::jobs::results(&mut *self.node.connection().await?, job.id, outcome, after, limit + 1).await?;
+        // Of a job that an earlier release ran, only these are known.
+        if outcome == JobOutcome::Failed {
+            let kept = job.failures.iter().filter(|one| Some(one.instance) > after);
+            results.extend(kept.map(|one| JobResult {
+                instance: one.instance,
+                outcome,
+                detail: Some(one.cause.clone()),
+            }));
+            results.sort_by_key(|one| one.instance);
+            results.dedup_by_key(|one| one.instance);
+        }
+        Ok(Page::cut(results, limit, |one| one.instance))
+    }
+
     /// What the job has done stays done, and it does no more once this returns.
     pub async fn cancel_job(&self, id: Uuid, by: &Attribution) -> Result<Job> {
         let mut work = Work::on_broker(&self.node).await?;
@@ -186,7 +305,9 @@ impl Runtime {
             JobStatus::Cancelled => Ok(job),
             JobStatus::Running => {
                 (job.status, job.updated_at) = (JobStatus::Cancelled, work.view.now);
-                store::jobs::update(&mut work.db, &job, job.done()..job.total).await?;
+                job.stopped = Some(by.clone());
+                store::jobs::set_aside_rest(&mut work.db, id).await?;
+                store::jobs::update(&mut work.db, &job, 0..0, &[]).await?;
                 work.commit().await?;
                 tracing::info!(job = %id, operator = by.operator, reason = by.reason, "Cancelled a job");
                 Ok(job)
@@ -211,8 +332,12 @@ fn narrow(statuses: &mut Vec<Status>, command: &Command, wanted: Option<Status>)
     }
 }
 
-fn check_size(ids: &BTreeSet<InstanceId>) -> Result<()> {
-    if ids.len() > MAX_INSTANCES {
+fn started_before(filter: InstanceFilter, at: Option<Timestamp>) -> InstanceFilter {
+    InstanceFilter { started_before: filter.started_before.into_iter().chain(at).min(), ..filter }
+}
+
+fn check_size(size: usize) -> Result<()> {
+    if size > MAX_INSTANCES {
         let cause = format!("expected at most {MAX_INSTANCES} instances in one job, found more; narrow the filter");
         return Err(ErrorKind::Invalid.because(cause));
     }

@@ -7,6 +7,7 @@ mod deliver;
 mod jobs;
 mod migrate;
 mod order;
+mod outcome;
 mod retire;
 mod worker;
 
@@ -18,9 +19,10 @@ use baton_interpreter::{
 };
 use baton_model::{InstanceId, Value};
 pub(crate) use deliver::{Redirection, Stray};
-pub use jobs::{Job, JobFailure, JobSpec, JobStatus, Selection};
+pub use jobs::{Job, JobFailure, JobPreview, JobSpec, JobStatus, Previewed, Selection};
 pub use migrate::{Migration, MigrationReport};
 pub(crate) use order::Order;
+pub use outcome::{JobOutcome, JobResult};
 pub use retire::Retirement;
 use serde::{Deserialize, Serialize};
 pub(crate) use worker::work_on_jobs;

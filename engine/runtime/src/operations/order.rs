@@ -4,16 +4,11 @@
 use std::sync::Arc;
 
 use baton_interpreter::{Event, State, Status, history::Attribution};
-use baton_model::{
-    Span, Timestamp,
-    process::{Activity, NodeId},
-};
+use baton_model::{Span, Timestamp};
 use sha2::{Digest, Sha256};
 
-use super::Command;
-use crate::{
-    Catalog, Error, ErrorKind, InstanceFilter, InstanceSummary, Result, Version, etag::Expected, turn::Answer,
-};
+use super::{Command, outcome};
+use crate::{Catalog, ErrorKind, InstanceFilter, InstanceSummary, Result, Version, etag::Expected, turn::Answer};
 
 /// For how long the same request counts as a repeat.
 const REPEAT_WITHIN: Span = Span::from_secs(600);
@@ -108,25 +103,11 @@ impl Order {
         event
     }
 
-    /// How a command that was taken has turned out. To a job, a retry has succeeded only once the instance is past
-    /// the step at which it had `failed`.
-    pub fn outcome(&self, failed: Option<NodeId>, version: &Version, state: &State) -> Result<Answer> {
+    /// How a command that was taken has turned out. A job counts a retry by what comes of it.
+    pub fn outcome(&self, version: &Version, state: &State) -> Result<Answer> {
         if self.among.is_none() || !matches!(self.command, Command::Retry) {
             return Ok(Answer::Done);
         }
-        if let Some(problem) = state.problem().filter(|_| state.status() == Status::Incident) {
-            return Err(failed_again(&format!("{}: {}", problem.fault.name.local, problem.fault.message)));
-        }
-        let process = &version.process;
-        // The retry of a `rethrow` goes back to the call whose fault it was.
-        let is_retried =
-            |node: NodeId| failed.is_some_and(|at| at == node || matches!(process[at].activity, Activity::Rethrow));
-        let is_call = |node: NodeId| matches!(process[node].activity, Activity::Invoke(_));
-        let calling = state.waiting_at(process).into_iter().find(|node| is_call(*node) && is_retried(*node));
-        Ok(calling.map_or(Answer::Done, Answer::Calling))
+        Ok(outcome::of_retry(Some(&version.process), state)?.map_or(Answer::Done, Answer::Calling))
     }
-}
-
-pub(super) fn failed_again(fault: &str) -> Error {
-    ErrorKind::Conflict.because(format!("it was retried, and has an incident again: {fault}"))
 }

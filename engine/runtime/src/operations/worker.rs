@@ -1,17 +1,14 @@
 //! Works off jobs, a batch to a turn, taking the job that has waited longest each time.
 //!
 //! The turn that acts on a batch also records it in the job, so each instance is acted on once, whatever crashes.
-//! A retry that makes a call again is counted later, when the call has ended.
+//! A retry that sets off calls is counted later, when they have ended.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use baton_model::InstanceId;
 use tokio::time::Instant;
 
-use super::{
-    Command, Job, Order,
-    order::{Chosen, failed_again},
-};
+use super::{Command, Job, JobOutcome, Order, order::Chosen, outcome};
 use crate::{
     Error, ErrorKind, Result,
     node::Node,
@@ -22,6 +19,8 @@ use crate::{
 };
 
 const BATCH: usize = 64;
+const MOVED_ON: &str = "the action or the filter did not apply to it when its turn came, or it had just taken the same";
+const GONE: &str = "it was retried, and was deleted or damaged before its outcome could be read";
 /// The pause when another node has the job.
 const CONTENDED: Duration = Duration::from_millis(250);
 const AFTER_FAILURE: Duration = Duration::from_secs(1);
@@ -52,18 +51,30 @@ async fn count_ended_calls(node: &Node) -> Result<()> {
         let mut work = Work::on_broker(node).await?;
         let Some(mut job) = store::jobs::try_lock_running(&mut work.db, id).await? else { continue };
         let ended = store::jobs::take_ended_calls(&mut work.db, id).await?;
-        for (instance, spot) in &ended {
-            job.awaited = job.awaited.saturating_sub(1);
-            match spot.fault() {
-                Some(fault) => job.fail(*instance, &failed_again(fault).detail),
-                None => job.succeeded += 1,
+        if ended.is_empty() {
+            continue;
+        }
+        let mut standing = BTreeMap::new();
+        for ids in ended.chunks(BATCH) {
+            for (instance, state) in store::instances::outlines(&mut work.db, ids).await? {
+                let version = work.view.catalog.version(&instance.process, instance.version);
+                standing.insert(instance.id, outcome::of_retry(version.map(|version| &version.process), &state));
             }
         }
-        if !ended.is_empty() {
-            job.note_progress(work.view.now);
-            store::jobs::update(&mut work.db, &job, 0..0).await?;
-            work.commit().await?;
+        let (mut results, mut calls) = (Vec::new(), Vec::new());
+        for id in ended {
+            match standing.remove(&id) {
+                Some(Ok(Some(activity))) => calls.push((id, activity)),
+                Some(Ok(None)) => results.push(job.count(id, JobOutcome::Succeeded, None)),
+                Some(Err(error)) => results.push(job.count(id, JobOutcome::Failed, Some(&error.detail))),
+                None => results.push(job.count(id, JobOutcome::Skipped, Some(GONE))),
+            }
         }
+        job.awaited = job.awaited.saturating_sub(results.len() as u64);
+        job.note_progress(work.view.now);
+        store::jobs::add_calls(&mut work.db, id, &calls).await?;
+        store::jobs::update(&mut work.db, &job, 0..0, &results).await?;
+        work.commit().await?;
     }
     Ok(())
 }
@@ -125,21 +136,34 @@ impl Feed for Batch {
     }
 
     async fn record(&self, work: &mut Work<'_>, answers: &[Result<Answer>]) -> Result<()> {
-        let (mut job, mut calls) = (self.job.clone(), Vec::new());
+        let (mut job, mut results, mut calls) = (self.job.clone(), Vec::new(), Vec::new());
         for (id, answer) in self.ids.iter().zip(answers) {
-            match answer {
-                Ok(Answer::Passed) => job.skipped += 1,
-                Ok(Answer::Planned(report)) if report.from == report.to => job.skipped += 1,
-                Ok(Answer::Planned(report)) if let Some(refusal) = report.refusal() => job.fail(*id, &refusal.detail),
-                Ok(Answer::Calling(activity)) => calls.push((*id, *activity)),
-                Ok(_) => job.succeeded += 1,
-                Err(error) => job.fail(*id, &error.detail),
-            }
+            let (outcome, detail) = match answer {
+                Ok(Answer::Calling(activity)) => {
+                    calls.push((*id, *activity));
+                    continue;
+                }
+                Ok(Answer::Passed) => (JobOutcome::Skipped, Some(MOVED_ON.to_owned())),
+                Ok(Answer::Planned(report)) if report.from == report.to => {
+                    (JobOutcome::Skipped, Some(format!("it already ran version {}", report.to)))
+                }
+                Ok(Answer::Planned(report)) if let Some(refusal) = report.refusal() => {
+                    (JobOutcome::Failed, Some(refusal.detail))
+                }
+                Ok(Answer::Planned(report)) => {
+                    let notes = Vec::from_iter(report.plan.notes.iter().map(String::as_str));
+                    notes.iter().for_each(|note| job.add_note(note));
+                    (JobOutcome::Succeeded, (!notes.is_empty()).then(|| notes.join("; ")))
+                }
+                Ok(_) => (JobOutcome::Succeeded, None),
+                Err(error) => (JobOutcome::Failed, Some(error.detail.clone())),
+            };
+            results.push(job.count(*id, outcome, detail.as_deref()));
         }
         job.awaited += calls.len() as u64;
         job.note_progress(work.view.now);
         store::jobs::add_calls(&mut work.db, job.id, &calls).await?;
-        store::jobs::update(&mut work.db, &job, self.job.done()..job.done()).await
+        store::jobs::update(&mut work.db, &job, self.job.done()..job.done(), &results).await
     }
 }
 

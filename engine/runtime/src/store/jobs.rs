@@ -1,4 +1,4 @@
-//! Jobs, and the instances that each has left. Both change only under the lock on the job's row.
+//! Jobs, the instances that each has left, and what became of the others. All change only under the lock on the job's row.
 //!
 //! A turn only tries that lock, and whoever waits for it holds no other.
 
@@ -9,12 +9,15 @@ use sqlx::{Row, postgres::PgRow};
 use uuid::Uuid;
 
 use super::{Connection, Time, codec, column, time};
-use crate::{Error, Job, Result, insight::Spot};
+use crate::{Error, InstanceSummary, Job, JobOutcome, JobResult, Result};
 
 fn from_row(row: &PgRow) -> Result<Job> {
     let count = |name: &str| row.try_get::<i64, _>(name).map(|count| count as u64);
     let status: &str = row.try_get("status")?;
+    let (notes, stopped): (Option<&[u8]>, Option<&[u8]>) = (row.try_get("notes")?, row.try_get("stopped")?);
     Ok(Job {
+        notes: notes.map(|notes| codec::decode("job", notes)).transpose()?.unwrap_or_default(),
+        stopped: stopped.map(|stopped| codec::decode("job", stopped)).transpose()?,
         id: row.try_get("id")?,
         spec: codec::decode("job", row.try_get("spec")?)?,
         status: status.parse().map_err(|_| Error::corrupt("status", status))?,
@@ -83,22 +86,80 @@ pub async fn add(db: &mut Connection, job: &Job, instances: &[InstanceId]) -> Re
     Ok(())
 }
 
-/// Stores its progress, and drops the items that are `over`, counted from 0.
-pub async fn update(db: &mut Connection, job: &Job, over: Range<u64>) -> Result<()> {
+/// Stores its progress with the new `results`, and drops the items that are `over`, counted from 0.
+pub async fn update(db: &mut Connection, job: &Job, over: Range<u64>, results: &[JobResult]) -> Result<()> {
     let query = sqlx::query(
         "with dropped as (delete from job_items where job = $1 and position > $2 and position <= $3),
-              abandoned as (delete from job_calls where job = $1 and $5 <> 'running')
+              counted as (insert into job_results (job, instance, outcome, detail)
+                          select $1, * from unnest($13::uuid[], $14::text[], $15::text[]))
          update jobs
-         set updated_at = $4, status = $5, succeeded = $6, skipped = $7, failed = $8, failures = $9, awaited = $10
+         set updated_at = $4, status = $5, succeeded = $6, skipped = $7, failed = $8, failures = $9, awaited = $10,
+             notes = $11, stopped = $12
          where id = $1",
     );
     let query = query.bind(job.id).bind(over.start as i64).bind(over.end as i64).bind(time(job.updated_at));
     let query = query.bind(<&str>::from(job.status)).bind(job.succeeded as i64).bind(job.skipped as i64);
-    query.bind(job.failed as i64).bind(codec::encode(&job.failures)).bind(job.awaited as i64).execute(db).await?;
+    let query = query.bind(job.failed as i64).bind(codec::encode(&job.failures)).bind(job.awaited as i64);
+    let query = query.bind(codec::encode(&job.notes)).bind(job.stopped.as_ref().map(codec::encode));
+    let query =
+        query.bind(column(results, |one| one.instance.0)).bind(column(results, |one| <&str>::from(one.outcome)));
+    query.bind(column(results, |one| one.detail.clone())).execute(db).await?;
     Ok(())
 }
 
-/// Notes that each instance, as this transaction has written it, is in a call at that activity.
+/// For a job that is stopped: records the instances that it has not counted, as they stand.
+pub async fn set_aside_rest(db: &mut Connection, job: Uuid) -> Result<()> {
+    let query = sqlx::query(
+        "with items as (delete from job_items where job = $1 returning instance),
+              calls as (delete from job_calls where job = $1 returning instance)
+         insert into job_results (job, instance, outcome)
+         select $1, instance, 'pending' from items union all select $1, instance, 'waiting' from calls",
+    );
+    query.bind(job).execute(db).await?;
+    Ok(())
+}
+
+pub async fn results(
+    db: &mut Connection,
+    job: Uuid,
+    outcome: JobOutcome,
+    after: Option<InstanceId>,
+    limit: usize,
+) -> Result<Vec<JobResult>> {
+    // The items' positions are in the order of their ids.
+    let query = sqlx::query_as(
+        "(select instance, detail from job_results
+          where job = $1 and outcome = $2 and ($3::uuid is null or instance > $3) order by instance limit $4)
+         union all
+         (select instance, null::text from job_calls
+          where job = $1 and $2 = 'waiting' and ($3 is null or instance > $3) order by instance limit $4)
+         union all
+         (select instance, null::text from job_items
+          where job = $1 and $2 = 'pending' and ($3 is null or instance > $3) order by position limit $4)
+         order by instance limit $4",
+    );
+    let query = query.bind(job).bind(<&str>::from(outcome)).bind(after.map(|id| id.0)).bind(limit as i64);
+    let rows: Vec<(Uuid, Option<String>)> = query.fetch_all(db).await?;
+    Ok(rows.into_iter().map(|(id, detail)| JobResult { instance: InstanceId(id), outcome, detail }).collect())
+}
+
+/// Those of the instances that exist.
+pub async fn summaries(db: &mut Connection, ids: &[InstanceId]) -> Result<Vec<InstanceSummary>> {
+    let query = sqlx::query(
+        "select id, process, version, status, started_at, updated_at, parent, spot, stays from instances
+         where id = any($1)",
+    );
+    query.bind(column(ids, |id| id.0)).fetch_all(db).await?.iter().map(InstanceSummary::from_row).collect()
+}
+
+/// Those of the running instances that have a timer.
+pub async fn with_timer(db: &mut Connection, ids: &[InstanceId]) -> Result<Vec<InstanceId>> {
+    let query = sqlx::query_scalar("select id from instances where id = any($1) and wake_at is not null");
+    let ids: Vec<Uuid> = query.bind(column(ids, |id| id.0)).fetch_all(db).await?;
+    Ok(ids.into_iter().map(InstanceId).collect())
+}
+
+/// Notes that each instance, as this transaction sees it, is in a call at that activity.
 pub async fn add_calls(db: &mut Connection, job: Uuid, calls: &[(InstanceId, NodeId)]) -> Result<()> {
     if calls.is_empty() {
         return Ok(());
@@ -121,26 +182,30 @@ pub async fn with_calls(db: &mut Connection) -> Result<Vec<Uuid>> {
     Ok(sqlx::query_scalar("select id from jobs where status = 'running' and awaited > 0").fetch_all(db).await?)
 }
 
-/// Removes some of the job's calls that have ended, and gives where each instance stands now.
-pub async fn take_ended_calls(db: &mut Connection, job: Uuid) -> Result<Vec<(InstanceId, Spot)>> {
-    let query = sqlx::query_as(
+/// Removes some of the job's calls that have ended, and gives their instances.
+pub async fn take_ended_calls(db: &mut Connection, job: Uuid) -> Result<Vec<InstanceId>> {
+    let query = sqlx::query_scalar(
         "delete from job_calls
          where job = $1 and instance = any(array(
              select instance from job_calls
              where job = $1 and (select status in ('running', 'suspended') and position(stay in stays) > 0
                                  from instances where id = instance) is not true
-             limit 10000))
-         returning instance, coalesce((select spot from instances where id = instance), '')",
+             limit 2000))
+         returning instance",
     );
-    let rows: Vec<(Uuid, String)> = query.bind(job).fetch_all(db).await?;
-    Ok(rows.into_iter().map(|(id, spot)| (InstanceId(id), Spot::of_cohort(&spot))).collect())
+    let ids: Vec<Uuid> = query.bind(job).fetch_all(db).await?;
+    Ok(ids.into_iter().map(InstanceId).collect())
 }
 
 pub async fn forget_ended(db: &mut Connection, after: Span) -> Result<()> {
     let query = sqlx::query(
-        "delete from jobs where id = any(array(
-             select id from jobs where status <> 'running' and updated_at < now() - $1 * interval '1 millisecond'
-             for update skip locked))",
+        "with gone as (
+             delete from jobs where id = any(array(
+                 select id from jobs where status <> 'running' and updated_at < now() - $1 * interval '1 millisecond'
+                 for update skip locked))
+             returning id
+         )
+         delete from job_results where job = any(array(table gone))",
     );
     query.bind(after.millis as f64).execute(db).await?;
     Ok(())

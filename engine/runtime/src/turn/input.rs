@@ -130,7 +130,7 @@ pub enum Answer {
     Planned(Box<MigrationReport>),
     /// A job's command no longer applied to the instance.
     Passed,
-    /// A job's retry has made this activity's call again, and the outcome is yet to come.
+    /// A job's retry has set off this activity's call, and the outcome is yet to come.
     Calling(NodeId),
     Done,
     /// How an answer is stored: with the request that it belongs to. A bare one is given to any request with its key.

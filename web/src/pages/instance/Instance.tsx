@@ -14,6 +14,7 @@ import { ActivityFacts } from "../process/ActivityFacts";
 import { Commands, Export } from "./commands";
 import { Family } from "./Family";
 import { useHistory, useStructures, type Event } from "./history";
+import { usePosition } from "./position";
 import { replay, type Past } from "./replay";
 import { Situation } from "./Situation";
 import { EventDetails, isMessage, Timeline } from "./Timeline";
@@ -120,8 +121,7 @@ function marks({ traces, incidentAt }: Past, now?: Instance) {
 
 function Story({ instance, events }: { instance: Instance; events: Event[] }) {
   const [params] = useParams();
-  // Null follows the instance as it goes on.
-  const [position, setPosition] = useState<number | null>(null);
+  const [position, setPosition] = usePosition(events);
   const [selected, setSelected] = useState<number>();
   const versions = useMemo(() => [...new Set(events.map((event) => event.version))], [events]);
   const structures = useStructures(instance.process, [...versions, instance.version]);
@@ -197,6 +197,11 @@ function Story({ instance, events }: { instance: Instance; events: Event[] }) {
         />
       </Card>
       <div className="stack">
+        {params.event && !events.some(({ id }) => id === params.event) && (
+          <Notice tone="amber">
+            The event that this address names has been trimmed or has not been read yet, so the present is shown.
+          </Notice>
+        )}
         {node && (
           <Card
             title={activityLabel(node)}

@@ -57,6 +57,8 @@ function describe(event: Event): [icon: IconName, tone: Tone, what: string, deta
       return ["assign", "grey", `Set ${event.variable}`, value()];
     case "appended":
       return ["plus", "grey", `Added to ${event.variable}`, value()];
+    case "restored":
+      return ["undo", "grey", `Restored ${event.variable}`, value()];
     case "settingRead":
       return ["settings", "grey", `Read the setting ${event.setting}`, value()];
     case "logged":
@@ -162,6 +164,7 @@ export function Timeline({ events, only, position, onChoose }: Props) {
               <span className="cut">
                 {clip(what, 200)} <span className="muted">{clip(detail ?? "", 200)}</span>
               </span>
+              {event.rounds?.[0]?.index != null && <span className="muted">#{event.rounds[0].index + 1}</span>}
               {!!pause && <span className="muted">+{duration(pause)}</span>}
             </div>
           );

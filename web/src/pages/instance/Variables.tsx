@@ -1,7 +1,7 @@
 // An instance's variables, as they are or as they were.
 import { get, type Schema } from "../../api/client";
 import { activityLabel, clock, isLive, sum } from "../../format";
-import { Empty, Status } from "../../ui/basics";
+import { Empty, Notice, Status } from "../../ui/basics";
 import { Opens } from "../../ui/dialogs";
 import { Value } from "../../ui/Value";
 import { EditVariable } from "./EditVariable";
@@ -44,9 +44,21 @@ export function Variables({ instance }: { instance: Instance }) {
   );
 }
 
+const GAPS = {
+  unplaced:
+    "An earlier release wrote this history without saying which round set a variable. The rounds' own variables are left out here, and the timeline has each value.",
+  omitted: "Some earlier events were not kept, so variables that they set in this round may be missing.",
+};
+
+function roundLabel({ activityId, index }: Schema["Round"], { nodes }: Schema["Structure"]) {
+  const holder = nodes.find(({ branches }) => branches.some(({ node }) => node === activityId));
+  if (holder?.element !== "forEach") return `one run of the event handler at line ${nodes[activityId]?.line}`;
+  return `${index == null ? "one round" : `round ${index + 1}`} of ${activityLabel(holder)}`;
+}
+
 export function PastVariables({
   id,
-  past: { variables, structure, status },
+  past: { variables, structure, status, gap },
   at,
 }: {
   id: string;
@@ -62,7 +74,13 @@ export function PastVariables({
       <div className="row muted">
         As they were at {at && clock(at.at)}, when the instance was <Status is={status} />
       </div>
-      {!variables.length && <Empty title="No variable was set" />}
+      {at?.rounds && (
+        <div className="muted">
+          As seen from {at.rounds.map((round) => roundLabel(round, structure)).join(", within ")}
+        </div>
+      )}
+      {gap && <Notice tone="grey">{GAPS[gap]}</Notice>}
+      {!variables.length && !gap && <Empty title="No variable was set" />}
       {variables.map(({ name, scope, events }) => {
         const values = events.map(carried);
         const cutAt = events.findIndex((event) => event.truncated);

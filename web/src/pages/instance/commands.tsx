@@ -9,6 +9,7 @@ import { Table } from "../../ui/Table";
 import { Moment } from "../../ui/Time";
 import { download } from "../../ui/Value";
 import { mappingOf, MigrationFields, useTargets, type Target } from "../instances/Migration";
+import { isPast, RetryOutcome } from "./RetryOutcome";
 
 const PLAIN = {
   retry: [
@@ -23,7 +24,10 @@ const outcome = ({ status }: Schema["Instance"]) =>
   status === "incident" ? "The instance has an incident" : `The instance is ${status}`;
 
 export function Command({ id, action }: { id: string; action: keyof typeof PLAIN }) {
-  const run = (field: Fields) => post(`/instances/{id}/${action}`, { id }, { reason: field("reason") }).then(outcome);
+  const run = async (field: Fields) => {
+    const instance = await post(`/instances/{id}/${action}`, { id }, { reason: field("reason") });
+    return action === "retry" && !isPast(instance) ? <RetryOutcome first={instance} /> : outcome(instance);
+  };
   return (
     <FormDialog title={PLAIN[action][0]} submit={ACTIONS[action]} run={run} recorded>
       <p>{PLAIN[action][1]}</p>

@@ -1,13 +1,13 @@
 // Gives one command to many instances, as a job, and goes to that job's progress.
 import { useState } from "react";
-import { post, type Schema } from "../../api/client";
+import { ApiError, post, type Schema } from "../../api/client";
 import { typed } from "../../api/json";
 import { useApi } from "../../api/queries";
-import { ACTIONS, plural } from "../../format";
+import { ACTIONS, count, plural, sum } from "../../format";
 import { navigate, to } from "../../router";
-import { Facts, Notice } from "../../ui/basics";
+import { Facts, Failure, Notice } from "../../ui/basics";
 import { Check, FormDialog, Input, Select, TextArea, type Fields } from "../../ui/dialogs";
-import type { Filter } from "./Instances";
+import { FilterText, type Filter } from "./filter";
 import { mappingOf, MigrationFields, useTargets, type Target } from "./Migration";
 
 type Action = Schema["JobAction"];
@@ -15,21 +15,44 @@ const FITS: Partial<Record<Action, string>> = {
   retry: "have an incident",
   skip: "have an incident",
   suspend: "are running",
-  fireTimer: "are running",
+  fireTimer: "are running and have a timer",
   resume: "are suspended",
+  migrate: "have not ended and run another version",
 };
 
-export function BulkDialog({ filter, ids, first }: { filter: Filter; ids?: string[]; first: Action }) {
-  const [action, setAction] = useState(first);
-  const [isDry, setDry] = useState(true);
-  const from = Number(filter.version) || undefined;
-  const versions = useTargets(filter.process, from) ?? [];
-  const [chosen, setTarget] = useState<Target>({ pairs: [] });
+interface Props {
+  filter: Filter;
+  ids?: string[];
+  /** The action that it opens with, if that applies. */
+  first: Action;
+  /** The migration of a dry run, to do for real. */
+  rehearsed?: Target;
+}
+
+export function BulkDialog({ filter, ids, first, rehearsed }: Props) {
+  const counting = useApi("/jobs/preview", ids ? { ids: ids.join() } : filter);
+  // It holds still, so that a request whose answer was lost is the same request when it is sent again.
+  const [preview, setPreview] = useState<Schema["JobPreview"]>();
+  if (!preview && counting.data && !counting.isFetching && !counting.error) setPreview(counting.data);
+  const running = preview?.versions ?? [];
+  const only = <T,>(all: T[]) => (new Set(all).size === 1 ? all[0] : undefined);
+  const process = ids ? only(running.map((one) => one.process)) : filter.process;
+  const from = only(running.map((one) => one.version));
+  const versions = useTargets(process, from) ?? [];
+  const [chosen, setTarget] = useState<Target>(rehearsed ?? { pairs: [] });
   const target = { ...chosen, version: chosen.version ?? versions[0] };
-  const matches = useApi("/instances", { ...filter, limit: 200 }, { enabled: !ids }).data;
-  const size = ids
-    ? plural(ids.length, "instance")
-    : matches && `${matches.next ? "At least " : ""}${plural(matches.items.length, "instance")}`;
+  const [isDry, setDry] = useState(!rehearsed);
+
+  const touches = (one: Action) =>
+    one === "migrate"
+      ? sum(running.filter(({ version }) => target.version && version !== target.version).map((it) => it.instances))
+      : (preview?.actions[one] ?? 0);
+  const offered = (Object.keys(ACTIONS) as Action[]).filter((one) => touches(one) > 0);
+  // What the operator has come for or has chosen never turns into another action by itself.
+  const [picked, setAction] = useState<Action | undefined>(first === "migrate" ? first : undefined);
+  if (!picked && preview) setAction([first, "retry" as const, "resume" as const].find(touches) ?? first);
+  const action = picked ?? first;
+  const size = touches(action);
 
   const further = (field: Fields): Partial<Schema["JobRequest"]> => {
     if (action === "terminate") return { compensate: !!field("compensate") };
@@ -39,40 +62,52 @@ export function BulkDialog({ filter, ids, first }: { filter: Filter; ids?: strin
     return action === "migrate" ? { version: target.version, mapping: mappingOf(target), dryRun: isDry } : {};
   };
   const run = async (field: Fields) => {
-    const job = await post("/jobs", ids ? {} : filter, { action, ids, reason: field("reason"), ...further(field) });
+    const shown = preview && { at: preview.at, count: preview.actions[action] ?? 0 };
+    const request = { action, ids, preview: shown, reason: field("reason"), ...further(field) };
+    const job = await post("/jobs", ids ? {} : filter, request).catch(async (error: unknown) => {
+      const fresh = error instanceof ApiError && error.problem.status === 409 && (await counting.refetch()).data;
+      if (!fresh || !shown || (fresh.actions[action] ?? 0) <= shown.count) throw error;
+      setPreview(fresh);
+      throw new Error("More instances match than were shown, so nothing was done. The number above is the new one.");
+    });
     navigate(to.job(job.id));
-    return `The job has ${plural(job.total, "instance")}`;
+    return "The job has begun";
   };
-  const cannotMigrate = action === "migrate" && (!target.version || !!ids);
+  const verb = action === "fireTimer" || action === "setVariables" ? `${ACTIONS[action]} of` : ACTIONS[action];
   return (
     <FormDialog
-      title="Act on many instances"
+      title={rehearsed ? "Migrate as in the dry run" : "Act on many instances"}
       submit={
         action === "migrate" && isDry
           ? "Start the dry run"
-          : `${ACTIONS[action]}${action === "fireTimer" || action === "setVariables" ? "" : " them"}`
+          : picked && size
+            ? `${verb} ${plural(size, "instance")}`
+            : ACTIONS[action]
       }
       run={run}
       destructive={action === "terminate" || action === "skip"}
-      disabled={cannotMigrate}
+      disabled={!picked || !size}
       recorded
     >
       <Facts
         of={[
-          [ids ? "Selected" : "Matching now", size ?? "…"],
-          ...Object.entries(ids ? {} : filter).map(([name, value]): [string, string | undefined] => [
-            name,
-            value?.toString(),
-          ]),
+          ids ? ["Selected", plural(ids.length, "instance")] : ["Filter", <FilterText filter={filter} />],
+          ["It will touch", picked && preview ? plural(size, "instance") : !counting.error && "Counting…"],
         ]}
       />
-      <Select
-        label="Action"
-        value={action}
-        options={Object.entries(ACTIONS)}
-        onChange={(event) => setAction(event.target.value as Action)}
-        hint={`It applies to those that ${FITS[action] ?? "have not ended"}.`}
-      />
+      <Failure error={counting.error} />
+      {picked && preview && !offered.length && (
+        <Notice tone="amber">No action applies, as none of these instances is live.</Notice>
+      )}
+      {picked && offered.length > 0 && !rehearsed && (
+        <Select
+          label="Action"
+          value={action}
+          options={[...new Set([...offered, action])].map((one) => [one, `${ACTIONS[one]} (${count(touches(one))})`])}
+          onChange={(event) => setAction(event.target.value as Action)}
+          hint={`It applies to those that ${FITS[action] ?? "have not ended"}.`}
+        />
+      )}
       {action === "terminate" && <Check name="compensate" label="First compensate what each has completed" />}
       {action === "fireTimer" && (
         <Input
@@ -90,22 +125,9 @@ export function BulkDialog({ filter, ids, first }: { filter: Filter; ids?: strin
           hint="A JSON object of names and their new values"
         />
       )}
-      {cannotMigrate && (
-        <Notice tone="amber">
-          {ids || !filter.process
-            ? "A migration takes all the matches of a filter that names a process."
-            : "There is no other version to migrate to."}
-        </Notice>
-      )}
-      {action === "migrate" && !cannotMigrate && filter.process && (
+      {action === "migrate" && process && target.version && (
         <>
-          <MigrationFields
-            process={filter.process}
-            from={from}
-            versions={versions}
-            target={target}
-            onChange={setTarget}
-          />
+          <MigrationFields process={process} from={from} versions={versions} target={target} onChange={setTarget} />
           <Check
             label="Dry run: only find out which instances could move"
             checked={isDry}

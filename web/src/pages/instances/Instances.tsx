@@ -1,6 +1,5 @@
 // Searching instances. The address's query is the API's filter, and also chooses the instances of a bulk job.
 import { useState, type FormEvent } from "react";
-import type { Params } from "../../api/client";
 import { useAll, useList } from "../../api/queries";
 import { count, moment, STATUSES } from "../../format";
 import { Link, navigate, to, useParams } from "../../router";
@@ -9,8 +8,7 @@ import { fieldsOf, Input, Opens, Select } from "../../ui/dialogs";
 import { PagedTable } from "../../ui/Table";
 import { BulkDialog } from "./BulkDialog";
 import { instanceColumns, WITH_KEYS } from "./columns";
-
-export type Filter = Params<"post", "/jobs">;
+import { useActivityName, type Filter } from "./filter";
 
 const MAIN = ["key", "process", "status", "variable", "value"] as const;
 const FURTHER = ["id", "version", "activity", "fault", "parent", "startedAfter", "startedBefore"] as const;
@@ -33,9 +31,14 @@ function Filters({ given }: { given: Partial<Record<string, string>> }) {
   const [isExpanded, setExpanded] = useState(FURTHER.some((name) => given[name]));
   // What is typed stands until the address changes, as with the back button.
   const address = JSON.stringify(given);
-  const [draft, setDraft] = useState({ address, values: given });
-  const values = draft.address === address ? draft.values : given;
+  const [draft, setDraft] = useState<{ address: string; values?: typeof given }>({ address });
   const isTime = (name: string) => name.startsWith("started");
+  const activity = useActivityName(given);
+  // A field keeps what is typed as it is, since a year passes through 0002 and 0020 on its way.
+  const asTyped = ([name, value = ""]: [string, string?]) =>
+    [name, isTime(name) ? moment(value).replace(" ", "T") : name === "activity" ? activity : value] as const;
+  const values =
+    draft.address === address && draft.values ? draft.values : Object.fromEntries(Object.entries(given).map(asTyped));
   const bound = (name: string) => ({
     name,
     value: values[name] ?? "",
@@ -46,7 +49,7 @@ function Filters({ given }: { given: Partial<Record<string, string>> }) {
     ...bound(name),
     type: "datetime-local",
     step: 1,
-    value: values[name] ? moment(values[name]).replace(" ", "T") : "",
+    max: "9999-12-31T23:59:59",
   });
   const show = (path: string) => {
     setDraft({ address: "", values: {} });
@@ -56,6 +59,9 @@ function Filters({ given }: { given: Partial<Record<string, string>> }) {
     const field = fieldsOf(event);
     const read = (name: string) => (isTime(name) && field(name) ? new Date(field(name)).toISOString() : field(name));
     const filter = Object.fromEntries([...MAIN, ...FURTHER].map((name) => [name, read(name)]));
+    // Several activities may have one name, and the id says which was meant.
+    if (filter.activity === activity && filter.process === given.process && filter.version === given.version)
+      filter.activity = given.activity ?? "";
     show(to.instances(filter.process ? filter : { ...filter, version: null, activity: null }));
   };
   const atOnce = (event: FormEvent<HTMLFormElement>) => event.target instanceof HTMLSelectElement && search(event);
@@ -74,7 +80,7 @@ function Filters({ given }: { given: Partial<Record<string, string>> }) {
         <Input label="Value" placeholder="C-120" {...bound("value")} />
       </div>
       <div className="fields" hidden={!isExpanded}>
-        <Input label="Activity" placeholder="Its name or id" {...bound("activity")} {...needsProcess} />
+        <Input label="Activity" placeholder="Its name" {...bound("activity")} {...needsProcess} />
         <Input label="Version" type="number" min={1} {...bound("version")} {...needsProcess} />
         <Input label="Fault" {...bound("fault")} />
         <Input label="Started after" {...time("startedAfter")} />

@@ -61,7 +61,7 @@ export function MigrationFields({ process, from, versions, target, onChange }: P
               key={side}
               label={side ? "Becomes" : "Activity"}
               value={pair[side]}
-              options={[["", "None"], ...(labels[side] ?? [])]}
+              options={[["", "None"], ...new Set([...(labels[side] ?? []), pair[side]].filter(Boolean))]}
               onChange={({ target: { value } }) =>
                 setPairs(target.pairs.with(at, side ? [pair[0], value] : [value, pair[1]]))
               }

@@ -65,13 +65,13 @@ impl Decision<'_> {
             }
             Ok(event) => {
                 let run = self.run(id);
-                let (place, failed) = (run.effects.history.len(), run.state.problem().and_then(|problem| problem.node));
+                let place = run.effects.history.len();
                 let event = order.aim(event, &run.version);
                 self.apply(id, event)?.map_err(|rejection| refusal(&rejection)).and_then(|()| {
                     let run = self.run(id);
                     run.effects.history.insert(place, operated(order));
                     order.mark(&mut run.state, now);
-                    order.outcome(failed, &run.version, &run.state)
+                    order.outcome(&run.version, &run.state)
                 })
             }
             Err(migration) => self.migrate(id, order, migration)?.map(|report| Answer::Planned(Box::new(report))),
@@ -91,7 +91,8 @@ impl Decision<'_> {
         if let Some(migrated) = migrated.filter(|_| !wanted.dry_run && from != to) {
             let run = self.run(id);
             (run.version, run.state) = (target.clone(), migrated.state);
-            let marks = [operated(order), Entry { node: None, what: Happening::Migrated { from, to } }];
+            run.moved = plan.activities.iter().map(|one| (one.from.0, one.to.0)).collect();
+            let marks = [operated(order), Entry::new(None, Happening::Migrated { from, to })];
             run.effects.history.extend(marks.into_iter().chain(migrated.history));
             // Messages under its keys that were for other versions alone may be for it now.
             run.inbox = run.inbox.max(Inbox::Settled);
@@ -119,7 +120,7 @@ impl Decision<'_> {
 }
 
 fn operated(order: &Order) -> Entry {
-    Entry { node: None, what: Happening::Operated(order.command.action(), Box::new(order.by.clone())) }
+    Entry::new(None, Happening::Operated(order.command.action(), Box::new(order.by.clone())))
 }
 
 fn refusal(rejection: &Rejection) -> Error {

@@ -38,7 +38,8 @@ impl Decision<'_> {
         }
         let (process, version, status) = (run.version.process.name.clone(), run.version.number, run.state.status());
         let was = stored.map(|stored| &stored.summary);
-        let step = Step { version: &run.version, was, state: &run.state, history: &run.effects.history };
+        let step =
+            Step { version: &run.version, was, state: &run.state, history: &run.effects.history, moved: &run.moved };
         let (spot, stays) = step.account(&mut self.changes.outbox, self.view.now);
         self.changes.outbox.notes.stepped(id, &run.version, was.map(|was| was.status), &run.state);
         run.state.catch_up_history(&run.version.process, &mut run.effects.history);

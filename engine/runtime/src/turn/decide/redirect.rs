@@ -57,7 +57,7 @@ impl Decision<'_> {
                 continue;
             }
             let what = Happening::Operated(Action::Deliver, Box::new(order.by.clone()));
-            self.run(id).effects.history.insert(place, Entry { node: None, what });
+            self.run(id).effects.history.insert(place, Entry::new(None, what));
             self.changes.outbox.observed.taken(&delivery.channel, &version);
             self.acknowledge(id, &version, &delivery);
             match message {

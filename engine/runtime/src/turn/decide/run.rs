@@ -7,7 +7,7 @@ use std::{
 };
 
 use baton_interpreter::{Context, Delivery, Effects, Event, Limits, Listener, PileId, Rejection, SetKey, State};
-use baton_model::{Fault, FaultName, InstanceId, Message, Timestamp};
+use baton_model::{Fault, FaultName, InstanceId, Message, Timestamp, process::NodeId};
 
 use super::Decision;
 use crate::{
@@ -30,6 +30,8 @@ pub struct Run {
     pub effects: Effects,
     /// The piles that have stored chunks, which the state may or may not still need.
     pub piles: BTreeSet<PileId>,
+    /// If it has been migrated in this turn: the counterparts of the activities that were running.
+    pub moved: BTreeMap<NodeId, NodeId>,
     /// Its state may differ from the stored one.
     pub stepped: bool,
     /// When the timers that fired last in this turn were due.
@@ -52,6 +54,7 @@ impl Run {
             listeners: Vec::new(),
             effects: Effects::default(),
             piles: BTreeSet::new(),
+            moved: BTreeMap::new(),
             stepped: false,
             fired_at: None,
             put_off_until: None,

@@ -1,0 +1,216 @@
+"""Instances in the console: their past, finding them, and what comes of acting on one or on many."""
+
+import re
+import threading
+
+from playwright.sync_api import expect
+
+from harness import Reply, eventually
+from harness.scenario import process
+
+START = '<receive operation="go" variable="input" createInstance="yes"/>'
+
+
+def start(api, name, activities, *inputs):
+    api.deploy(process(name, START + activities))
+    return [api.call(name, "go", one)["instanceId"] for one in inputs]
+
+
+def figure(console, label):
+    return console.main.locator(".figure").filter(has_text=label).locator("strong")
+
+
+def jobs_of(api, name):
+    return [job for job in api.items("jobs") if f"process={name}" in (job["filter"] or "")]
+
+
+def test_retries_report_what_came_of_their_calls(console, partner):
+    api, answer = console.api, threading.Event()
+    url = partner.on("/charge", Reply(status=503))
+    ids = start(api, "down", f'<invoke name="charge" url="{url}" retry=""/>', 1, 2, 3)
+    for instance in ids:
+        api.wait_for_status(instance, "incident")
+
+    partner.on("/charge", Reply(status=503, after=answer))
+    console.open("/")
+    console.button("Retry all", console.row("down")).click()
+    expect(console.dialog).to_contain_text("activity charge")
+    console.confirm("Retry 3 instances")
+    expect(figure(console, "In a call")).to_have_text("3")
+    answer.set()
+    expect(figure(console, "Failed")).to_have_text("3")
+    expect(console.region("Failures").get_by_role("row").filter(has_text="503")).to_have_count(3)
+    console.check_accessibility()
+    console.follow("Succeeded")
+    expect(console.region("Successes")).to_contain_text("None")
+    console.follow("activity charge")
+    expect(console.main.get_by_label("Activity")).to_have_value("charge")
+
+    answer.clear()
+    console.open(f"/instances/{ids[0]}")
+    console.button("Retry").click()
+    console.button("Retry", console.dialog).click()
+    expect(console.dialog).to_contain_text("Waiting for the answer")
+    answer.set()
+    expect(console.dialog.get_by_role("alert")).to_contain_text("incident again at charge")
+    console.button("Done", console.dialog).click()
+    partner.on("/charge", Reply({}))
+    console.button("Retry").click()
+    console.confirm("Retry")
+    assert [api.instance(one)["status"] for one in ids] == ["completed", "incident", "incident"]
+
+    answer.clear()
+    partner.on("/charge", Reply({}, after=answer))
+    job = api.post("jobs", {"action": "retry"}, process="down")
+    console.open(f"/jobs/{job['id']}")
+    expect(figure(console, "In a call")).to_have_text("2")
+    console.button("Stop").click()
+    console.confirm("Stop the job", Reason="too early", Your_name="bo")
+    console.shows(re.compile(r"Stopped by\s*bo"))
+    assert api.get(f"jobs/{job['id']}")["stopped"] == {"operator": "bo", "reason": "too early"}
+
+
+def test_a_bulk_action_shows_its_exact_number_and_keeps_to_it(console):
+    api, page = console.api, console.page
+    _, paused, *_ = start(api, "many", '<log>$input | tonumber</log><wait for="1h"/>', "x", *["1"] * 205)
+    api.act(paused, "suspend")
+    console.open("/instances?process=many")
+    console.button("Act on all matches").click()
+    expect(console.dialog.get_by_role("option")).to_have_text(
+        [
+            "Retry (1)",
+            "Skip (1)",
+            "Suspend (204)",
+            "Resume (1)",
+            "Terminate (206)",
+            "Fire timer (204)",
+            "Set variables (206)",
+        ]
+    )
+    console.check_accessibility()
+
+    api.act(paused, "resume")
+    console.refusals |= {409, 502}
+    console.button("Suspend 204 instances", console.dialog).click()
+    expect(console.dialog.get_by_role("alert")).to_contain_text("nothing was done")
+    assert jobs_of(api, "many") == []
+
+    def lose(route):
+        route.fetch()
+        route.fulfill(status=502, body="")
+
+    later = api.call("many", "go", "1")["instanceId"]
+    page.route("**/jobs?*", lose, times=1)
+    console.button("Suspend 205 instances", console.dialog).dblclick()
+    expect(console.dialog.get_by_role("alert")).to_contain_text("502")
+    console.confirm("Suspend 205 instances")
+    expect(figure(console, "Succeeded")).to_have_text("205")
+    assert (len(jobs_of(api, "many")), api.instance(later)["status"]) == (1, "running")
+
+
+def test_a_dry_run_keeps_its_notes_and_leads_on_to_the_migration_with_its_pairs(console):
+    api = console.api
+    ids = start(api, "paired", '<assign variable="spare">1</assign><wait name="rest" for="1h"/>', 1, 2)
+    api.deploy(process("paired", START + '<wait name="pause" for="1h"/>'))
+    console.open("/instances?process=paired")
+    console.button("Act on all matches").click()
+    console.dialog.get_by_label("Action").select_option("migrate")
+    console.button("Pair activities by hand", console.dialog).click()
+    console.dialog.get_by_label("Activity").select_option("rest")
+    console.dialog.get_by_label("Becomes").select_option("pause")
+    console.confirm("Start the dry run")
+    expect(console.region("What changes")).to_contain_text(re.compile("spare is dropped.*2 instances"))
+    assert [api.instance(one)["version"] for one in ids] == [1, 1]
+
+    console.button("Migrate for real").click()
+    expect(console.dialog.get_by_label("Becomes")).to_have_value("pause")
+    console.confirm("Migrate 2 instances")
+    expect(figure(console, "Succeeded")).to_have_text("2")
+    assert [api.instance(one)["version"] for one in ids] == [2, 2]
+
+
+ROUNDS = """
+<scope>
+  <faultHandlers><catchAll><compensate/></catchAll></faultHandlers>
+  <sequence>
+    <forEach name="lines" in="$input" variable="item" parallel="yes">
+      <scope>
+        <variables><variable name="twice"/></variables>
+        <compensationHandler><log>"undo " + $twice</log></compensationHandler>
+        <sequence>
+          <assign variable="twice">$item + $item</assign><wait for="100ms"/><log>"done " + $twice</log>
+        </sequence>
+      </scope>
+    </forEach>
+    <throw faultName="late"/>
+  </sequence>
+</scope>"""
+HANDLERS = """
+<scope>
+  <eventHandlers>
+    <onEvent queue="notes" variable="note">
+      <correlation set="one" key="1"/><sequence><wait for="1h"/><log>"read " + $note</log></sequence>
+    </onEvent>
+  </eventHandlers>
+  <wait for="1d"/>
+</scope>"""
+
+
+def go_to(console, instance, message):
+    history = console.api.history(instance)
+    [(number, event)] = [(at, one) for at, one in enumerate(history, 1) if one.get("message") == message]
+    console.main.get_by_label("History").fill(str(number))
+    expect(console.page).to_have_url(re.compile(rf"event={re.escape(event['id'])}$"))
+
+
+def test_history_shows_each_round_its_own_variables_at_an_address_of_its_own(console):
+    api, page = console.api, console.page
+    [instance] = start(api, "rounds", ROUNDS, ["ab", "cd", "ef"])
+    api.wait_for_status(instance)
+    console.open(f"/instances/{instance}")
+    for message, item in [("done abab", "ab"), ("undo cdcd", "cd"), ("undo abab", "ab"), ("done cdcd", "cd")]:
+        go_to(console, instance, message)
+        expect(console.variable("item")).to_contain_text(f'"{item}"')
+        expect(console.variable("twice")).to_contain_text(f'"{item * 2}"')
+    page.reload()
+    console.shows("round 2 of lines")
+    expect(console.variable("twice")).to_contain_text("cdcd")
+
+    def as_in_format_1(route):
+        found = route.fetch().json()
+        for event in found["items"]:
+            event.pop("rounds", None)
+        route.fulfill(json=found)
+
+    page.route(f"**/{instance}/history?*", as_in_format_1)
+    page.reload()
+    console.shows("without saying which round")
+    expect(console.variable("input")).to_be_visible()
+    expect(console.variable("item")).to_have_count(0)
+
+    keyed = START.replace("/>", '><correlation set="one" key="1" initiate="yes"/></receive>')
+    api.deploy(process("handlers", keyed + HANDLERS))
+    instance = api.call("handlers", "go", {})["instanceId"]
+    for note in ("first", "second"):
+        api.send("notes", note)
+    eventually(lambda: len(api.instance(instance)["waitingFor"]) == 4)
+    api.act(instance, "fire-timer")
+    console.open(f"/instances/{instance}")
+    go_to(console, instance, "read first")
+    expect(console.variable("note")).to_contain_text("first")
+    console.button("Now").click()
+    expect(page).to_have_url(re.compile(rf"{instance}$"))
+
+
+def test_a_year_is_typed_into_a_date_filter_and_a_fault_finds_its_faulted_instances(console):
+    [instance] = start(console.api, "thrower", '<throw faultName="outOfStock"/>', {})
+    console.open("/instances?fault=outOfStock&startedAfter=2020-03-04T12:00:00Z")
+    field = console.main.get_by_label("Started after")
+    before = field.input_value()
+    field.focus()
+    for key in ["Tab", "Tab", *"2019"]:
+        console.page.keyboard.press(key)
+    expect(field).to_have_value("2019" + before[4:])
+    console.button("Search").click()
+    expect(console.page).to_have_url(re.compile("startedAfter=2019-03-04T12"))
+    expect(console.row("thrower")).to_contain_text(instance[-8:])
