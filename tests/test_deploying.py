@@ -53,6 +53,18 @@ def test_a_restart_leaves_a_version_that_was_deployed_by_hand_until_the_files_ch
         assert node.restart().api.call("greeter", "ask") == word
 
 
+def test_a_deployment_by_hand_counts_even_if_a_server_had_deployed_the_same_files(start_node, tmp_path):
+    old, new = tmp_path / "old.xml", tmp_path / "new.xml"
+    old.write_text(answering("shipped"))
+    new.write_text(answering("mended"))
+    node = start_node("--deploy", old)
+    start_node("--deploy", new).stop()
+
+    assert node.api.deploy(new)["processes"] == [{"name": "greeter", "version": 2}]
+
+    assert node.restart().api.call("greeter", "ask") == "mended"
+
+
 def test_a_client_can_go_back_to_the_files_of_an_earlier_version(start_node, tmp_path):
     file = tmp_path / "greeter.xml"
     file.write_text(answering("shipped"))

@@ -51,11 +51,15 @@ impl Runtime {
         let deployment = crate::compute(|| Ok(deployment::compile(bundle)))?.map_err(DeployError::Refused)?;
         let mut work = Work::begin(&self.node, &self.node.queries, DeploymentLock::Exclusive).await?;
         let mut processes = Vec::new();
-        let mut changed = Vec::new();
+        let (mut changed, mut has_marked) = (Vec::new(), false);
         for definition in &deployment.processes {
             let name = &definition.process.name;
             let fingerprint = fingerprint::of_sources(&definition.process.file, &definition.sources);
             let version = match kept_version(&mut work, definition, &fingerprint, deployer).await? {
+                Some(kept) if deployer == Deployer::Client => {
+                    has_marked |= store::catalog::mark_from_client(&mut work.db, name, kept).await?;
+                    kept
+                }
                 Some(kept) => kept,
                 None => {
                     changed.push(&**name);
@@ -79,7 +83,7 @@ impl Runtime {
             }
         }
         let unknown_callees = crate::callees::warnings(&mut work, &deployment.processes).await?;
-        if !changed.is_empty() {
+        if has_marked || !changed.is_empty() {
             commit(work).await?;
         }
         let folders = &self.node.settings.folders;

@@ -80,6 +80,14 @@ pub async fn is_from_client(db: &mut Connection, process: &str, version: u32) ->
     Ok(query.bind(process).bind(version as i32).fetch_one(db).await?)
 }
 
+/// False if a client had deployed it already.
+pub async fn mark_from_client(db: &mut Connection, process: &str, version: u32) -> Result<bool> {
+    let query = sqlx::query(
+        "update process_versions set from_client = true where process = $1 and version = $2 and not from_client",
+    );
+    Ok(query.bind(process).bind(version as i32).execute(db).await?.rows_affected() > 0)
+}
+
 /// A version in which a file was found, at `path`, with all of its files.
 #[derive(sqlx::FromRow)]
 pub struct Listing {
