@@ -201,12 +201,6 @@ pub(crate) fn record_setting(
     };
     if !history.iter().any(is_same) {
         let value = settings.get(&name);
-        let is_credential = match value.json() {
-            Ok(Val::TStr(text)) => credential::is_name(&name) || str::from_utf8(text).is_ok_and(credential::is_value),
-            Ok(Val::Obj(_) | Val::Arr(_)) => credential::is_name(&name),
-            _ => false,
-        };
-        let value = if is_credential { Value::string(HIDDEN) } else { value };
         record(history, Entry { node: Some(node), what: Happening::SettingRead(name, value), rounds });
     }
 }
