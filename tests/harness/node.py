@@ -107,6 +107,9 @@ class Node:
     def signal(self, number: int) -> None:
         assert self._process, "the node was never started"
         self._process.send_signal(number)
+        if number == signal.SIGSTOP and self.running:
+            # Its other threads run on until one of them has taken the signal.
+            os.waitid(os.P_PID, self._process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def wait(self, timeout: float = 60) -> int:
         """Waits for the process to end, and returns its exit code."""

@@ -14,7 +14,7 @@ use crate::http::{
     Api,
     input::{Path, Query},
     output::Correlation,
-    problem::{Problem, Result},
+    problem::{Problem, Result, excerpt},
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -75,7 +75,8 @@ pub async fn get_sample(
         (!keys.iter().all(|(set, _)| has_set(set)), inbound.creates_instance != keys.is_empty())
     };
     let inbound = process.inbounds.iter().filter(|inbound| inbound.channels.iter().any(fits)).min_by_key(distance);
-    let inbound = inbound.ok_or_else(|| Problem::not_found(format!("{name} takes no messages on {wanted}")))?;
+    let inbound = inbound
+        .ok_or_else(|| Problem::not_found(format!("{name} takes no messages on {}", excerpt(&wanted.to_string()))))?;
     let made = tokio::task::block_in_place(|| sample(process, &version.sources, inbound, &keys));
     let (content_type, correlation_id, has_keys) = (made.content_type, made.correlation_id, made.has_keys);
     Ok(Json(SampleMessage { content_type, text: made.body, correlation_id, has_keys }))
