@@ -41,6 +41,6 @@ def test_the_manual_and_the_document_list_the_same_routes(api):
         rows = [line.split(" | ")[0] for line in page.read_text().splitlines() if line.startswith("| `")]
         return {found for row in rows for found in route.findall(row)}
 
-    assert routes(ROOT / "docs/api.md") <= documented
-    in_manual = {(m, path.removeprefix("/api/v1")) for page in ROOT.glob("docs/*.md") for m, path in routes(page)}
+    assert routes(ROOT / "docs/reference/api.md") <= documented
+    in_manual = {(m, path.removeprefix("/api/v1")) for page in ROOT.glob("docs/*/*.md") for m, path in routes(page)}
     assert documented <= in_manual

@@ -123,7 +123,7 @@ def test_stopping_ends_long_waits_and_finishes_a_request_in_hand(node):
 
 
 def test_the_manual_lists_every_flag_and_variable():
-    manual = (ROOT / "docs/running.md").read_text()
+    manual = (ROOT / "docs/operating/running.md").read_text()
     names = set(re.findall(r"--[a-z][a-z-]+|BATON_[A-Z_]+", run_baton("serve", "--help").stdout)) - {"--help"}
 
     assert len(names) > 20

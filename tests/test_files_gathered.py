@@ -25,7 +25,7 @@ def taken(api, count):
 
 
 def test_the_manuals_aggregate_sums_each_file(run):
-    example = re.search(r"<aggregate .*</aggregate>", (ROOT / "docs/files.md").read_text(), re.DOTALL)[0]
+    example = re.search(r"<aggregate .*</aggregate>", (ROOT / "docs/guides/files.md").read_text(), re.DOTALL)[0]
     report = '<send queue="out"><body>[$from.properties.fileName, $total]</body></send>'
 
     api = run(example + report, {"a.csv": "id,amount\n1,5\n2,7\n", "b.csv": "id,amount\n3,1\n"})

@@ -45,7 +45,7 @@ def nested_inputs(api, levels):
 
 
 def test_the_manual_lists_every_limit_with_its_variable_and_default():
-    manual = (ROOT / "docs/running.md").read_text()
+    manual = (ROOT / "docs/operating/running.md").read_text()
     flags = re.findall(r"(--max-[a-z-]+) <[^[]*\[env: (\w+)=\]\s*\[default: (\w+)\]", run_baton("serve", "-h").stdout)
 
     assert {"body", "nesting", "deployment-size", "deployment-files", "activities", "branches", "waiting-requests"} <= {

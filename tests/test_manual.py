@@ -77,8 +77,8 @@ def follow(open_page, tmp_path):
 @pytest.mark.parametrize("name", [name for name, path in PAGES.items() if re.search("```|~~~", path.read_text())])
 def test_every_block_of_a_page_runs_as_written(open_page, name):
     page = open_page(PAGES[name])
-    if name in WALKS:
-        WALKS[name](page)
+    if walk := WALKS.get(PAGES[name].name):
+        walk(page)
     page.finish()
 
 
@@ -106,5 +106,6 @@ def test_a_block_that_is_wrong_or_that_nothing_runs_fails(follow, block, complai
 def test_no_walk_or_exemption_outlives_its_blocks():
     text = "".join(block.text for path in PAGES.values() for block in blocks(path))
 
-    assert [name for name in WALKS if name not in PAGES or not blocks(PAGES[name])] == []
+    with_blocks = [path.name for path in PAGES.values() if blocks(path)]
+    assert [name for name in WALKS if with_blocks.count(name) != 1] == []
     assert [row.pattern for row in EXEMPT if not re.search(row.pattern, text, re.MULTILINE)] == []

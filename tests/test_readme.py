@@ -29,14 +29,32 @@ def test_the_quick_start_prints_what_it_shows(new_node):
         assert re.fullmatch(".*".join(map(re.escape, expected.split("…"))), actual)
 
 
-def test_the_readme_lists_every_page():
-    assert [page.name for page in (ROOT / "docs").glob("*.md") if f"(docs/{page.name})" not in README] == []
+def test_the_readme_lists_every_section_and_each_section_its_pages():
+    pages = sorted(ROOT.glob("docs/*/*.md"))
+
+    assert [page for page in pages if f"(docs/{page.parent.name}/README.md)" not in README] == []
+    unlisted = [page for page in pages if f"({page.name})" not in page.with_name("README.md").read_text()]
+    assert [page for page in unlisted if page.name != "README.md"] == []
 
 
-def test_every_link_in_the_manual_leads_to_a_file():
+def without_blocks(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def anchors(page):
+    """GitHub's names for the headings. It numbers those that repeat."""
+    found = []
+    for heading in re.findall(r"^#+ (.*)", without_blocks(page), re.MULTILINE):
+        found.append(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-"))
+    return {f"{name}-{found[:at].count(name)}".removesuffix("-0") for at, name in enumerate(found)}
+
+
+def test_every_relative_link_leads_to_a_file_and_to_a_heading_in_it():
     broken = []
-    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
-        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
-        targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", prose)
-        broken += [f"{page.name}: {target}" for target in targets if not (page.parent / target).exists()]
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
+        prose = re.sub(r"`[^`\n]*`", "", without_blocks(page))
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.relative_to(ROOT)}: {path}#{anchor}")
     assert broken == []

@@ -1,6 +1,6 @@
 """What a STOMP client sees, through stomp.py. `make activemq` runs the same scenarios on ActiveMQ as well.
 
-The last few are the deliberate differences that docs/stomp.md lists, with the result on each broker.
+The last few are the deliberate differences that docs/reference/stomp.md lists, with the result on each broker.
 """
 
 import os

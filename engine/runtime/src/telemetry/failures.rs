@@ -169,7 +169,7 @@ fn fields((task, subject): &Key) -> (&'static str, Option<&str>) {
 }
 
 impl Node {
-    /// `task` is a fixed word that docs/monitoring.md lists. `subject` tells tasks of one kind apart, or is empty. Both
+    /// `task` is a fixed word that the manual lists. `subject` tells tasks of one kind apart, or is empty. Both
     /// become labels of a metric, and no two handles that live at once may have the same.
     pub fn health(&self, task: &'static str, subject: &str) -> Health {
         Health { failures: self.telemetry.failures.clone(), key: (task, subject.to_owned()) }
