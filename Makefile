@@ -77,7 +77,7 @@ soak: setup-test release
 
 # Runs schemathesis for longer than `make test-long` does, with its boundary cases and its sequences of calls.
 fuzz-api: setup-test build
-	API_EXAMPLES=100 API_PHASES=coverage,fuzzing,stateful $(VENV)/pytest tests/test_api_schemathesis.py $(ARGS)
+	API_EXAMPLES=100 API_PHASES=coverage,fuzzing,stateful $(VENV)/pytest tests/api/test_schemathesis.py $(ARGS)
 
 # Runs 100,000 instances through 100 faults on three nodes, and checks the outcome. ARGS go to the script.
 chaos: setup-test release
@@ -85,11 +85,11 @@ chaos: setup-test release
 
 # Runs the STOMP scenarios on Baton and on Debian's ActiveMQ. ARGS go to pytest.
 activemq: setup-test setup-activemq build
-	WITH_ACTIVEMQ=1 $(VENV)/pytest tests/test_stomp_scenarios.py $(ARGS)
+	WITH_ACTIVEMQ=1 $(VENV)/pytest tests/broker/test_stomp_scenarios.py $(ARGS)
 
 # Runs the bridge's scenarios against Debian's ActiveMQ and RabbitMQ. ARGS go to pytest.
 bridges: setup-test setup-bridges build
-	BRIDGE_PEERS="activemq rabbitmq" $(VENV)/pytest tests/test_bridge_scenarios.py $(ARGS)
+	BRIDGE_PEERS="activemq rabbitmq" $(VENV)/pytest tests/connectors/test_bridge_scenarios.py $(ARGS)
 
 # Measures Baton, its peers and bare PostgreSQL in turn, and prints the targets. It needs Node.js 20 and a quiet machine.
 bench: setup-test setup-bridges build-dist

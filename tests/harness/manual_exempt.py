@@ -45,7 +45,7 @@ class Exemption(NamedTuple):
 
 
 EXEMPT = [
-    Exemption(r"make run\b", "It builds for release. test_readme.py serves with its flags", make_has_the_recipe),
+    Exemption(r"make run\b", "It builds for release. manual/test_readme.py serves with its flags", make_has_the_recipe),
     Exemption(r"make (chaos|simulate|fuzz|bench)\b", "It builds, and then runs for minutes", make_has_the_recipe),
     Exemption(r"docker compose up --build$", "It needs Docker and a registry", compose_has_its_files),
 ]

@@ -2,11 +2,11 @@
 
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
 
 from harness import eventually
+from harness.jobs import outcome, run, stopping_at, wait_until_stopped
 from harness.scenario import process
 
 # Each firing of its timer sends one message, so a command that is repeated shows.
@@ -30,28 +30,6 @@ def tickers(api, count):
     api.call("spawner", "spawn", count)
     found = eventually(lambda: api.instances(process="ticker"), lambda found: len(found) == count)
     return sorted(instance["id"] for instance in found)
-
-
-def outcome(api, job):
-    job = eventually(lambda: api.get(f"jobs/{job['id']}"), lambda job: job["status"] != "running")
-    return job["succeeded"], job["skipped"], job["failed"]
-
-
-def run(api, body, **filters):
-    return outcome(api, api.post("jobs", body, **filters))
-
-
-@contextmanager
-def stopping_at(database, instance):
-    """A job gets no further than this instance, whose row is locked."""
-    with database.connect() as connection, connection.transaction():
-        connection.execute("select from baton.instances where id = %s for update", [instance])
-        yield
-
-
-def wait_until_stopped(database, count=1):
-    query = "select 1 from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
-    eventually(lambda: len(database.query(query)) >= count)
 
 
 def test_incidents_are_repaired_by_filter(api):

@@ -5,9 +5,9 @@ import threading
 from playwright.sync_api import expect
 
 from harness import Reply, eventually
+from harness.monitoring import Scrape, failures
 from harness.scenario import process
 from harness.tls import Authority
-from test_metrics import Scrape
 
 NAP = process("nap", '<receive operation="go" createInstance="yes"/><wait for="3s"/>')
 
@@ -19,10 +19,6 @@ def refuse(database, change, table, each="statement"):
         as $$ begin raise object_not_in_prerequisite_state using message = '<b>not today</b>'; end $$""")
     database.query(f"create trigger refuse before {change} on baton.{table} for each {each} execute function refuse()")
     return lambda: database.query(f"drop trigger refuse on baton.{table}")
-
-
-def failures(api):
-    return [failure for node in api.get("nodes")["items"] for failure in node["failures"]]
 
 
 def test_a_lasting_failure_shows_in_the_log_a_metric_and_the_console_until_it_ends(database, node, api, console_of):

@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from harness import Reply, eventually
+from harness.monitoring import failures
 from harness.scenario import clock, process, take_bodies, wait_for_counts, wait_until
-from test_lasting_failures import failures
 
 KEY = '<correlation set="id" key=".body.id"/>'
 OPENING = """<receive {source} variable="order" createInstance="yes">

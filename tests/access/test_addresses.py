@@ -1,31 +1,10 @@
 """A server that listens on every address, in a network namespace that has only the loopback device."""
 
-import fcntl
-import socket
-import struct
-import subprocess
-import sys
 from contextlib import closing
-from pathlib import Path
-
-import pytest
 
 from harness import Client, Clients, Node, run_baton
+from harness.namespace import AFAR, in_a_namespace
 from harness.tls import Authority
-
-SET_FLAGS, SET_ADDRESS, UP = 0x8914, 0x8916, 1
-# The namespace's own second address, which is not a loopback one.
-AFAR = "192.0.2.1"
-
-
-def in_a_namespace(scenario, folder):
-    if subprocess.run("unshare --net true", shell=True, capture_output=True).returncode:
-        pytest.skip("this user cannot make a network namespace")
-
-    command = ["unshare", "--net", sys.executable, __file__, scenario.__name__, folder]
-    inside = subprocess.run(command, capture_output=True, text=True)
-
-    assert inside.returncode == 0, inside.stderr
 
 
 def test_any_address_beyond_loopback_demands_a_token_on_both_ports(tmp_path):
@@ -91,16 +70,3 @@ def keeping_tokens_secret(folder):
         node.args[-1:] = ["--tls-cert", identity.certificate, "--tls-key", identity.key]
         node.restart()
         assert afar.request("GET", "processes", headers=bearer).status_code == 200
-
-
-def set_up_the_namespace():
-    assert "lo" in dict(socket.if_nameindex()).values()
-    assert Path("/proc/net/route").read_text().count("\n") <= 1, "this is not a namespace of its own"
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, SET_FLAGS, struct.pack("16sh22x", b"lo", UP))
-        fcntl.ioctl(handle, SET_ADDRESS, struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET, socket.inet_aton(AFAR)))
-
-
-if __name__ == "__main__":
-    set_up_the_namespace()
-    globals()[sys.argv[1]](Path(sys.argv[2]))

@@ -4,26 +4,9 @@ import json
 import re
 import threading
 
-from prometheus_client.parser import text_string_to_metric_families
-
 from harness import EXAMPLES, ROOT, Reply, eventually, run_baton
+from harness.monitoring import Scrape
 from harness.scenario import process
-
-
-class Scrape:
-    def __init__(self, api):
-        response = api.request("GET", "/metrics")
-        assert (response.status_code, response.headers["content-type"].split(";")[0]) == (200, "text/plain")
-        self.text = response.text
-        self.samples = [sample for family in text_string_to_metric_families(self.text) for sample in family.samples]
-
-    def all(self, name, **labels):
-        named = (sample for sample in self.samples if sample.name == f"baton_{name}")
-        return [sample.value for sample in named if sample.labels.items() >= labels.items()]
-
-    def __call__(self, name, **labels):
-        [value] = self.all(name, **labels)
-        return value
 
 
 def test_metrics_follow_instances_timers_calls_and_connections(node, api, partner, clients):

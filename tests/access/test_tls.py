@@ -8,9 +8,9 @@ import pytest
 import websocket
 
 from harness import eventually, run_baton
+from harness.desk import FILES
 from harness.messaging import encode
 from harness.tls import Authority
-from test_api_soap import FILES
 
 
 @pytest.fixture

@@ -1,24 +1,15 @@
 """The parameters of a database URL protect the connection as they do in libpq, and its secrets stay out of the log."""
 
-import fcntl
 import itertools
-import socket
-import struct
-import subprocess
-import sys
-from pathlib import Path
 
 import psycopg
-import pytest
 
 from harness import Postgres, run_baton
+from harness.namespace import AFAR, in_a_namespace
 from harness.scenario import take_bodies
 from harness.tls import Authority
 
 MODES = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"]
-SET_FLAGS, SET_ADDRESS, UP = 0x8914, 0x8916, 1
-# For documentation, and given to loopback in a network namespace of the test's own.
-ELSEWHERE = "192.0.2.1"
 
 
 def connect(url, **env):
@@ -86,36 +77,21 @@ def test_no_secret_of_the_url_or_the_password_file_is_logged(database, new_node,
 
 
 def test_a_database_beyond_loopback_is_verified_unless_its_url_says_otherwise(tmp_path):
-    if subprocess.run("unshare --net true", shell=True, capture_output=True).returncode:
-        pytest.skip("this user cannot make a network namespace")
-
-    inside = subprocess.run(["unshare", "--net", sys.executable, __file__, tmp_path], capture_output=True, text=True)
-
-    assert inside.returncode == 0, inside.stderr
+    in_a_namespace(connecting_from_afar, tmp_path)
 
 
-def scenario(folder):
-    assert Path("/proc/net/route").read_text().count("\n") <= 1, "this is not a namespace of its own"
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, SET_FLAGS, struct.pack("16sh22x", b"lo", UP))
-        fcntl.ioctl(
-            handle, SET_ADDRESS, struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET, socket.inet_aton(ELSEWHERE))
-        )
-    with Postgres(listen_addresses=f"127.0.0.1,{ELSEWHERE}") as postgres:
-        url = postgres.create_database().url.replace("127.0.0.1", ELSEWHERE)
-        postgres.admit(f"host all all {ELSEWHERE}/32 scram-sha-256")
+def connecting_from_afar(folder):
+    with Postgres(listen_addresses=f"127.0.0.1,{AFAR}") as postgres:
+        url = postgres.create_database().url.replace("127.0.0.1", AFAR)
+        postgres.admit(f"host all all {AFAR}/32 scram-sha-256")
         assert "beyond loopback is verified" in connect(url).stderr
         assert connect(f"{url}?sslmode=disable").returncode == 0
 
         ours = Authority(folder)
-        server = ours.issue(ELSEWHERE)
+        server = ours.issue(AFAR)
         postgres.demand_certificates(server.certificate, server.key, ours.roots)
-        postgres.admit(f"host all all {ELSEWHERE}/32 scram-sha-256")
+        postgres.admit(f"host all all {AFAR}/32 scram-sha-256")
         assert "invalid peer certificate" in connect(url).stderr
         assert connect(url, SSL_CERT_FILE=ours.roots).returncode == 0
         assert connect(f"{url}?sslrootcert={ours.roots}").returncode == 0
         assert connect(f"{url}?sslmode=require").returncode == 0
-
-
-if __name__ == "__main__":
-    scenario(Path(sys.argv[1]))

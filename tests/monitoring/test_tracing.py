@@ -10,9 +10,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from harness import Reply, eventually
+from harness.desk import BPEL, FILES, SOAP_11, envelope
+from harness.monitoring import Scrape
 from harness.scenario import process
-from test_api_soap import BPEL, FILES, SOAP_11, envelope
-from test_metrics import Scrape
 
 TRACE, SPAN = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 PARENT = f"00-{TRACE}-{SPAN}-01"

@@ -3,8 +3,8 @@
 import pytest
 
 from harness import Reply, eventually
+from harness.jobs import outcome, run, stopping_at, wait_until_stopped
 from harness.scenario import process
-from test_operations_jobs import outcome, run, stopping_at, wait_until_stopped
 
 START = '<receive operation="go" variable="input" createInstance="yes"/>'
 FAILURES = "".join(f'<assign name="{name}" variable="n">"x" | tonumber</assign>' for name in ("notify", "charge"))

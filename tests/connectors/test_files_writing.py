@@ -7,11 +7,10 @@ import subprocess
 import sys
 import threading
 import uuid
-from pathlib import Path
 
 import pytest
 
-from harness import eventually
+from harness import ROOT, eventually
 from harness.folders import count, exporter, names
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the faults are made by a preloaded library")
@@ -20,7 +19,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the faults are 
 @pytest.fixture(scope="module")
 def faulty_disk(tmp_path_factory):
     library = tmp_path_factory.mktemp("disk") / "disk.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, Path(__file__).parent / "harness/disk.c"], check=True)
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, ROOT / "tests/harness/disk.c"], check=True)
     return library
 
 

@@ -10,8 +10,8 @@ import websocket
 import zeep
 
 from harness import EXAMPLES, eventually, run_baton
+from harness.desk import FILES
 from harness.messaging import encode
-from test_api_soap import FILES
 
 ROLES = ["viewer", "sender", "operator", "admin"]
 OPEN = {

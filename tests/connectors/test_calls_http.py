@@ -7,8 +7,8 @@ import zlib
 import pytest
 
 from harness import Reply, eventually
+from harness.bank import BPEL, WSDL
 from harness.scenario import process, take_bodies
-from test_endpoints_hosts import BPEL, WSDL
 
 START = '<receive operation="go" variable="m" createInstance="yes"/>'
 JSON = {"content-type": "application/json"}

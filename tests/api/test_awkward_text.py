@@ -11,8 +11,8 @@ from urllib.parse import quote, urlsplit
 import pytest
 
 from harness import EXAMPLES, eventually
+from harness.desk import FILES, envelope
 from harness.scenario import process
-from test_api_soap import FILES, envelope
 
 # PostgreSQL would compress a repetitive text until it fitted an index.
 NOISE = "".join(hashlib.sha256(b"%d" % number).hexdigest() for number in range(1600)).encode()
