@@ -5,8 +5,9 @@ import threading
 import pytest
 
 from harness import Reply, eventually
+from harness.clock import Clock
 from harness.monitoring import failures
-from harness.scenario import clock, process, take_bodies, wait_for_counts, wait_until
+from harness.scenario import process, take_bodies, wait_for_counts
 
 KEY = '<correlation set="id" key=".body.id"/>'
 OPENING = """<receive {source} variable="order" createInstance="yes">
@@ -60,14 +61,14 @@ def wait_until_put_aside(database, timers):
 
 @pytest.mark.parametrize("damage", [break_source, shift_activities, break_before_shapes_were_stored])
 def test_its_work_waits_and_goes_on_as_if_baton_had_only_been_late(node, api, database, damage):
-    api.deploy(shop("15s"))
+    api.deploy(shop("10m"))
     api.deploy(OTHER)
     api.deploy(process("payer", '<receive operation="go" variable="m" createInstance="yes"/>'
                        '<invoke process="shop" operation="pay" timeout="1h"><body>$m</body></invoke>'))  # fmt: skip
     for number in range(1, 5):
         api.call("shop", "place", {"id": number})
-    due = clock(database) + 15
     node.stop()
+    clock = Clock(database)
     mend = damage(database)
 
     node.start()
@@ -79,7 +80,7 @@ def test_its_work_waits_and_goes_on_as_if_baton_had_only_been_late(node, api, da
     assert (refused.status_code, "version 1 of shop cannot run" in refused.text) == (503, True)
     [failure] = eventually(lambda: failures(api))
     assert (failure["task"], failure["subject"]) == ("process", "shop")
-    wait_until(database, due)
+    clock.advance(minutes=10)
     wait_until_put_aside(database, timers=4)
     api.publish("payments.card", {"id": 6})
     assert take_bodies(api, "seen", 2) == [2, 6]
@@ -95,15 +96,17 @@ def test_its_work_waits_and_goes_on_as_if_baton_had_only_been_late(node, api, da
 
 
 def test_messages_keep_their_order_and_a_held_one_outlasts_its_hold(node, api, database):
-    api.deploy(shop(source='topic="orders"').replace("<onMessage ", '<onMessage hold="5s" '))
+    api.deploy(shop(source='topic="orders"').replace("<onMessage ", '<onMessage hold="10m" '))
     api.call("shop", "pay", {"id": "early"})
     node.stop()
+    clock = Clock(database)
     mend = break_source(database)
 
     node.start()
     for number in range(150):
         api.publish("orders", {"id": number})
         api.publish("payments.card", {"id": number})
+    clock.advance(minutes=10)
     eventually(lambda: database.query("select held_until from baton.parked") == [(None,)])
     api.publish("orders", {"id": "early"})
     node.stop()
