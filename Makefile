@@ -12,7 +12,7 @@ BUILT := $(or $(CARGO_TARGET_DIR),target)
 SCRIPT := PYTHONPATH=tests $(VENV)/python -m
 ON_RELEASE := BATON_BIN=$(BUILT)/release/baton $(SCRIPT)
 
-.PHONY: run test test-long lint format dist conformance simulate fuzz fuzz-api scale soak chaos activemq bridges
+.PHONY: run test test-long lint format docs dist conformance simulate fuzz fuzz-api scale soak chaos activemq bridges
 .PHONY: bench bench-files build build-tests build-dist release setup-run setup-test setup-activemq setup-bridges
 .NOTPARALLEL:
 
@@ -43,6 +43,10 @@ format: setup-test
 	$(VENV)/ruff check --fix-only
 	$(VENV)/ruff format
 	npm --prefix web run --silent format
+
+# Writes the pages of docs/reference that are generated from the binary. A test fails while one of them is stale.
+docs: setup-test build
+	$(SCRIPT) harness.manual_reference
 
 # Builds dist/baton-VERSION-SYSTEM.tar.gz.
 dist: build-dist

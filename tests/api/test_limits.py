@@ -5,7 +5,7 @@ from concurrent.futures import as_completed
 
 import pytest
 
-from harness import ROOT, ApiError, eventually, run_baton
+from harness import ApiError, eventually, run_baton
 from harness.scenario import in_background, process
 
 JSON = {"content-type": "application/json"}
@@ -42,17 +42,6 @@ def nested_inputs(api, levels):
         (422, deploy("jq", f"<log>{nest('(', '1', ')', levels)}</log>")),
         (422, deploy("xpath", f'<log>$in | xpath("{nest("(", "1", ")", levels)}")</log>')),
     ]
-
-
-def test_the_manual_lists_every_limit_with_its_variable_and_default():
-    manual = (ROOT / "docs/operating/running.md").read_text()
-    flags = re.findall(r"(--max-[a-z-]+) <[^[]*\[env: (\w+)=\]\s*\[default: (\w+)\]", run_baton("serve", "-h").stdout)
-
-    assert {"body", "nesting", "deployment-size", "deployment-files", "activities", "branches", "waiting-requests"} <= {
-        flag.removeprefix("--max-") for flag, _, _ in flags
-    }
-    for flag, variable, default in flags:
-        assert re.search(rf"\| `{flag}[ A-Z]*` \| `{variable}` \| `?{default}`? \|", manual), flag
 
 
 @pytest.mark.parametrize("levels", [16, 256])

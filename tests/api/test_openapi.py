@@ -1,9 +1,7 @@
-"""The OpenAPI document, the server and the manual name the same routes."""
+"""The OpenAPI document and the server name the same routes."""
 
 import json
 import re
-
-from harness import ROOT
 
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 
@@ -31,16 +29,3 @@ def test_each_path_serves_exactly_the_methods_that_the_document_lists(api):
     for path, item in api.get("/openapi.json")["paths"].items():
         allowed = api.request("TRACE", re.sub(r"\{\w+\}", "x", path)).headers["allow"].split(",")
         assert {method for method in METHODS if method in allowed} == {method.upper() for method in item}, path
-
-
-def test_the_manual_and_the_document_list_the_same_routes(api):
-    documented = {(method, path.removeprefix("/api/v1")) for method, path, _ in operations(api.get("/openapi.json"))}
-    route = re.compile(rf"`({'|'.join(METHODS)}) (/[^`?\s]*)")
-
-    def routes(page):
-        rows = [line.split(" | ")[0] for line in page.read_text().splitlines() if line.startswith("| `")]
-        return {found for row in rows for found in route.findall(row)}
-
-    assert routes(ROOT / "docs/reference/api.md") <= documented
-    in_manual = {(m, path.removeprefix("/api/v1")) for page in ROOT.glob("docs/*/*.md") for m, path in routes(page)}
-    assert documented <= in_manual

@@ -88,7 +88,8 @@ def test_an_instance_that_waits_for_a_write_replays(api, replay):
 
 def test_a_ws_bpel_instance_replays_beside_its_descriptor_with_what_it_sent_its_partner(api, partner, tmp_path, node):
     folder = shutil.copytree(ROOT / "tests/fixtures/manual/orders", tmp_path / "orders")
-    blocks = re.findall(r"```xml\n(.*?)```", (ROOT / "docs/guides/ws-bpel.md").read_text(), re.DOTALL)
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("guides/run-ws-bpel.md", "reference/ws-bpel.md"))
+    blocks = re.findall(r"```xml\n(.*?)```", manual, re.DOTALL)
     message, descriptor = (next(block for block in blocks if mark in block) for mark in ("<message>", "<deployment"))
     (folder / "baton.xml").write_text(
         re.sub(r'https?://[^"]*/payments', partner.on("/p", Reply(status=202)), descriptor)

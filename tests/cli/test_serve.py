@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import httpx
 import psycopg
 
-from harness import EXAMPLES, ROOT, eventually, run_baton
+from harness import EXAMPLES, eventually, run_baton
 
 BROKEN = """<process name="broken" xmlns="urn:baton:process">
   <receive operation="go" createInstance="yes"/>
@@ -120,11 +120,3 @@ def test_stopping_ends_long_waits_and_finishes_a_request_in_hand(node):
     assert "unanswered" not in node.log
     assert node.start().api.take("q")[0]["body"] == 42
     assert node.api.request("GET", waiting.result().headers["location"]).status_code == 202
-
-
-def test_the_manual_lists_every_flag_and_variable():
-    manual = (ROOT / "docs/operating/running.md").read_text()
-    names = set(re.findall(r"--[a-z][a-z-]+|BATON_[A-Z_]+", run_baton("serve", "--help").stdout)) - {"--help"}
-
-    assert len(names) > 20
-    assert [name for name in names if f"`{name}" not in manual] == []

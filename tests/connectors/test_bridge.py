@@ -86,7 +86,8 @@ def test_a_wrong_configuration_stops_the_start_and_says_where(tmp_path, text, co
 
 
 def test_the_manuals_example_runs_even_while_its_peer_is_down(start_node, peer, tmp_path):
-    example = re.search(r"```toml\n(.*?)```", (ROOT / "docs/guides/bridge.md").read_text(), re.DOTALL)[1]
+    guide = (ROOT / "docs/guides/bridge-to-another-broker.md").read_text()
+    example = re.search(r"```toml\n(.*?)```", guide, re.DOTALL)[1]
     (tmp_path / "baton.toml").write_text(re.sub(r"mq\d\.example\.com:61613", f"127.0.0.1:{peer.address[1]}", example))
     peer.kill()
     api = start_node("--config", tmp_path / "baton.toml", env={"ERP_PASSCODE": "hunter2"}).api

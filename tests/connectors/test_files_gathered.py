@@ -25,7 +25,8 @@ def taken(api, count):
 
 
 def test_the_manuals_aggregate_sums_each_file(run):
-    example = re.search(r"<aggregate .*</aggregate>", (ROOT / "docs/guides/files.md").read_text(), re.DOTALL)[0]
+    guide = (ROOT / "docs/guides/read-and-write-files.md").read_text()
+    example = re.search(r"<aggregate .*</aggregate>", guide, re.DOTALL)[0].replace("orders/sales", "sales")
     report = '<send queue="out"><body>[$from.properties.fileName, $total]</body></send>'
 
     api = run(example + report, {"a.csv": "id,amount\n1,5\n2,7\n", "b.csv": "id,amount\n3,1\n"})

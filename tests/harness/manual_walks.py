@@ -3,9 +3,11 @@
 import json
 import shutil
 from collections.abc import Callable
+from functools import partial
 from xml.sax.saxutils import escape
 
 from .manual import SECRET, Page
+from .manual_text import blocks
 from .partner import Reply
 from .postgres import Postgres
 from .system import ROOT
@@ -35,7 +37,15 @@ def api(page: Page) -> None:
 
 
 @walk
-def bridge(page: Page) -> None:
+def apply_a_pattern(page: Page) -> None:
+    page.serve("--deploy", "process-defs/trading-hub")
+    command = page.take("operations/buy")
+    # On a busy machine a bid may miss the two seconds.
+    page.shows("winner", eventually(lambda: json.loads(page.shell.run(command)), lambda deal: deal["bids"] == 2))
+
+
+@walk
+def bridge_to_another_broker(page: Page) -> None:
     peer = page.new_node("--database-url", page.new_database().url, "--allow-anonymous").start()
     page.shell.env["ERP_PASSCODE"] = peer.api.post("tokens", {"name": "baton", "role": "admin"})["token"]
     page.replace = {f"mq{number}.example.com:61613": "{}:{}".format(*peer.stomp) for number in (1, 2)}
@@ -47,6 +57,14 @@ def bridge(page: Page) -> None:
 
 
 @walk
+def change_a_setting(page: Page) -> None:
+    page.start("<if>", order={"total": 6000})
+    page.run("approvalLimit")
+    page.api.call("example", "start", {"order": {"total": 5001}})
+    assert bodies(page, "approval") == [{"total": 5001}]
+
+
+@walk
 def configuration(page: Page) -> None:
     page.partner.on("/v2/invoices/7", Reply({}))
     page.start("<invoke", order={"id": 7}, invoice={"total": 42})
@@ -55,18 +73,16 @@ def configuration(page: Page) -> None:
 
 
 @walk
-def files(page: Page) -> None:
-    page.write("orders/in/a.csv", "id,amount\n1,5\n")
-    page.serve("--files", "exchange", "--files", "orders=orders")
-    page.run("<write")
-    seen = page.folder / "orders/seen.jsonl"
-    assert json.loads(eventually(seen.read_text, tolerate=FileNotFoundError)) == {"id": "1", "file": "a.csv"}
+def expressions(page: Page) -> None:
+    shutil.copytree(FIXTURES / "language", page.folder, dirs_exist_ok=True)
+    order = '<order xmlns="urn:orders"><item sku="A1"><price>9</price></item></order>'
+    assert page.start("xpath(", order=order, wanted="A1")["price"] == 9
+    assert "<invoice>EUR</invoice>" in bodies(page, "invoices")[0]
 
 
 @walk
-def insight(page: Page) -> None:
+def find_a_stuck_instance(page: Page) -> None:
     page.replace["--duration 10m"] = "--duration 1s"
-    page.run("curl -N", meanwhile=lambda: page.api.call("baton-demo-quote", "quote", {"customer": "ann", "items": []}))
 
 
 @walk
@@ -77,10 +93,6 @@ def language(page: Page) -> None:
     api.call("order", "place", {"orderId": 7})
     api.call("order", "pay", {"orderId": 7, "amount": 42})
     assert bodies(page, "shipping") == [{"id": 7, "paid": 42}]
-
-    order = '<order xmlns="urn:orders"><item sku="A1"><price>9</price></item></order>'
-    assert page.start("xpath(", order=order, wanted="A1")["price"] == 9
-    assert "<invoice>EUR</invoice>" in bodies(page, "invoices")[0]
 
     page.deploy(page.take("<validate"), "checked")
     assert api.try_call("checked", "place", {}).status_code == 422
@@ -107,20 +119,36 @@ def language(page: Page) -> None:
 
 @walk
 def messaging(page: Page) -> None:
-    api = page.api
-    api.post("queues/orders/batch", json.loads(page.take('"messages"')))
-    page.run("subscriptions/audit")
-    api.publish("orders.eu", "large", **{"property.total": 101})
-    assert bodies(page, "audit") == ["large"]
-
-    counts = api.queue("orders")["counts"]
+    for body in ("taken", "waiting", "waiting"):
+        page.api.send("orders", body)
+    bodies(page, "orders")
+    counts = page.api.queue("orders")["counts"]
     whole, parts = page.take("in = ").split("=")
-    assert counts[whole.strip()] == sum(counts[part.strip()] for part in parts.split("+")) == 2
+    assert counts[whole.strip()] == sum(counts[part.strip()] for part in parts.split("+")) == 3
 
-    page.deploy(page.take("<invoke"))
-    started = api.call("example", "start", {"order": {"customer": "ann"}})
-    api.send(api.take("credit.check")[0]["replyTo"], "AAA")
-    assert api.wait_for_status(started["instanceId"])["variables"]["rating"] == "AAA"
+
+@walk
+def migrate_instances(page: Page) -> None:
+    api = page.api
+    source = (FIXTURES / "repair.xml").read_text().replace("PARTNER", page.partner.on("/ship", Reply({})))
+    api.deploy(source)
+    moved, left = (api.call("order", "place", {"orderId": key})["instanceId"] for key in (1, 2))
+    for waiting in (moved, left):
+        eventually(partial(api.instance, waiting), lambda instance: len(instance["waitingFor"]) == 2)
+    page.shell.env["id"] = moved
+
+    api.deploy(source.replace("1h", "2h"))
+    api.deploy(source.replace('name="pay"', 'name="settle"').replace("<wait ", '<wait name="coolOff" '))
+    page.run("dryRun")
+    assert "pay" in json.loads(page.printed)["plan"]["obstacles"][0]
+    page.run('"mapping"')
+    assert api.instance(moved)["version"] == 3
+
+    page.run("/jobs")
+    [job] = eventually(lambda: api.items("jobs"), lambda jobs: jobs[0]["status"] == "completed")
+    assert [failure["instanceId"] for failure in job["failures"]] == [left]
+    page.run("/retire")
+    assert api.try_call("order", "place", {"orderId": 3}).status_code == 409
 
 
 @walk
@@ -152,15 +180,15 @@ def operations(page: Page) -> None:
 
 
 @walk
-def patterns(page: Page) -> None:
-    page.serve("--deploy", "process-defs/trading-hub")
-    command = page.take("operations/buy")
-    # On a busy machine a bid may miss the two seconds.
-    page.shows("winner", eventually(lambda: json.loads(page.shell.run(command)), lambda deal: deal["bids"] == 2))
+def read_and_write_files(page: Page) -> None:
+    page.run("a.csv")
+    seen = page.folder / "exchange/seen.jsonl"
+    page.shows('"a.csv"', json.loads(eventually(seen.read_text, tolerate=FileNotFoundError)))
+    eventually((page.folder / "exchange/in/done/a.csv").exists)
 
 
 @walk
-def repair(page: Page) -> None:
+def repair_an_instance(page: Page) -> None:
     api = page.api
     url = page.partner.on("/ship", lambda call: Reply({}, 200 if call.json()["zip"] == "10115" else 400))
     source = (FIXTURES / "repair.xml").read_text().replace("PARTNER", url)
@@ -175,25 +203,13 @@ def repair(page: Page) -> None:
     page.run("/retry")
     eventually(lambda: api.instance(repaired)["waitingFor"], lambda waits: len(waits) == 2)
 
-    api.deploy(source.replace("1h", "2h"))
-    api.deploy(source.replace('name="pay"', 'name="settle"').replace("<wait ", '<wait name="coolOff" '))
-    page.run('"mapping"')
-    assert api.instance(repaired)["version"] == 3
-
     page.run("/jobs")
-    jobs = eventually(lambda: api.items("jobs"), lambda jobs: {job["status"] for job in jobs} == {"completed"})
-    assert [job["total"] > 0 for job in jobs] == [True, True]
+    [job] = eventually(lambda: api.items("jobs"), lambda jobs: jobs[0]["status"] == "completed")
+    assert (job["total"], job["failed"]) == (1, 1)
 
 
 @walk
-def running(page: Page) -> None:
-    page.replace["postgres://baton@db/baton"] = page.database.url
-    page.run("--data-dir")
-    assert (page.folder / "orders/postgres").is_dir()
-
-
-@walk
-def schedules(page: Page) -> None:
+def run_on_a_schedule(page: Page) -> None:
     page.deploy(page.take("<receive"), "nightly-report")
     # Nobody waits until 2030: the tick's time comes from the preview, and the rest from one that is brought forward.
     times = {name: page.api.get("schedules/nightly-report")[name] for name in ("cron", "timezone")}
@@ -204,6 +220,28 @@ def schedules(page: Page) -> None:
     tick = page.api.instance(ticked["id"])["variables"]["tick"]
     assert "scheduledAt" in tick
     page.shows("scheduledAt", tick | {"scheduledAt": first["items"][0]})
+    page.run("schedules resume")
+    schedule = page.api.get("schedules/nightly-report")
+    assert (schedule["cron"], schedule["paused"], schedule["overridden"]) == ("0 4 * * *", False, True)
+
+
+@walk
+def run_ws_bpel(page: Page) -> None:
+    shutil.copytree(FIXTURES / "orders", page.folder / "orders")
+    page.write("orders/baton.xml", page.take("<deployment"))
+    assert "warning" not in page.shell.run("baton deploy orders/")
+    page.partner.on("/payments", Reply(status=202))
+    [example] = blocks(ROOT / "docs/reference/ws-bpel.md")
+    page.api.send("orders", example.text.replace(">2<", ">200<"), headers=XML, correlationId="A-17")
+    page.partner.wait_for("/payments")
+    assert page.api.take("stock.requests")[0]["correlationId"] == "A-17"
+
+
+@walk
+def running(page: Page) -> None:
+    page.replace["postgres://baton@db/baton"] = page.database.url
+    page.run("--data-dir")
+    assert (page.folder / "orders/postgres").is_dir()
 
 
 @walk
@@ -216,9 +254,9 @@ def selectors(page: Page) -> None:
 
 
 @walk
-def settings(page: Page) -> None:
-    page.start("<if>", order={"total": 5001})
-    assert bodies(page, "approval") == [{"total": 5001}]
+def statistics(page: Page) -> None:
+    page.deploy("<empty/>")
+    page.run("curl -N", meanwhile=lambda: page.api.call("example", "start", {}))
 
 
 @walk
@@ -249,18 +287,25 @@ def tls(page: Page) -> None:
 
 
 @walk
-def ws_bpel(page: Page) -> None:
-    orders = shutil.copytree(FIXTURES / "orders", page.folder / "orders")
-    message = page.take("<message>")
-    started = page.api.call("Orders", "place", message, headers=XML)
-    assert "Acme" in page.api.wait_for_status(started["instanceId"])["variables"]["order"]
+def use_queues_and_topics(page: Page) -> None:
+    api = page.api
+    page.run("redeliveryDelays")
+    api.send("orders", "hopeless")
+    api.post("queues/orders/nack", {"receipts": [api.receive("orders")[0]["receipt"]], "requeue": False})
+    page.run("resubmit")
+    assert bodies(page, "orders") == ["hopeless"]
 
-    files = {file.name: file.read_text() for file in orders.iterdir()}
-    assert not page.api.deploy_files(files | {"baton.xml": page.take("<deployment")})["warnings"]
-    page.partner.on("/payments", Reply(status=202))
-    page.api.send("orders", message.replace(">2<", ">200<"), headers=XML, correlationId="A-17")
-    page.partner.wait_for("/payments")
-    assert page.api.take("stock.requests")[0]["correlationId"] == "A-17"
+    page.deploy(page.take("<invoke"))
+    started = api.call("example", "start", {"order": {"customer": "ann"}})
+    api.send(api.take("credit.check")[0]["replyTo"], "AAA")
+    assert api.wait_for_status(started["instanceId"])["variables"]["rating"] == "AAA"
+
+
+@walk
+def ws_bpel(page: Page) -> None:
+    page.api.deploy_files({file.name: file.read_text() for file in (FIXTURES / "orders").iterdir()})
+    started = page.api.call("Orders", "place", page.take("<message>"), headers=XML)
+    assert "Acme" in page.api.wait_for_status(started["instanceId"])["variables"]["order"]
 
 
 @walk

@@ -33,7 +33,7 @@ def test_metrics_follow_instances_timers_calls_and_connections(node, api, partne
     assert found("turn_inputs_count", lane="queue") == found("turn_inputs_count", lane="broker") == 1
     assert found("timer_lag_seconds_count") == found("call_duration_seconds_count", outcome="5xx") == 1
     assert [found("connections", port="http"), found("connections", port="stomp")] == [1, 1]
-    manual = (ROOT / "docs/operating/monitoring.md").read_text()
+    manual = (ROOT / "docs/reference/metrics.md").read_text()
     assert [name for name in re.findall(r"^# TYPE (\S+)", found.text, re.MULTILINE) if f"`{name}" not in manual] == []
 
 
