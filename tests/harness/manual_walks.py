@@ -45,6 +45,16 @@ def apply_a_pattern(page: Page) -> None:
 
 
 @walk
+def backup(page: Page) -> None:
+    page.api.send("orders", "kept")
+    copy = page.new_database(empty=True)
+    page.shell.env.update(DATABASE_URL=page.database.url, NEW_DATABASE_URL=copy.url)
+    page.run("pg_restore")
+    page.serve("--database-url", copy.url)
+    assert bodies(page, "orders") == ["kept"]
+
+
+@walk
 def bridge_to_another_broker(page: Page) -> None:
     peer = page.new_node("--database-url", page.new_database().url, "--allow-anonymous").start()
     page.shell.env["ERP_PASSCODE"] = peer.api.post("tokens", {"name": "baton", "role": "admin"})["token"]
@@ -165,21 +175,6 @@ def monitoring(page: Page) -> None:
 
 
 @walk
-def operations(page: Page) -> None:
-    policy = json.loads(page.take("endedInstances"))
-    for process in policy["processes"]:
-        page.deploy("<empty/>", process)
-    page.api.put("retention", policy)
-    stored = page.api.get("retention")
-    assert set(stored["processes"]) == set(policy["processes"])
-
-    copy = page.new_database(empty=True)
-    page.shell.env.update(DATABASE_URL=page.database.url, NEW_DATABASE_URL=copy.url)
-    page.run("pg_restore")
-    assert page.serve("--database-url", copy.url).api.get("retention") == stored
-
-
-@walk
 def read_and_write_files(page: Page) -> None:
     page.run("a.csv")
     seen = page.folder / "exchange/seen.jsonl"
@@ -206,6 +201,15 @@ def repair_an_instance(page: Page) -> None:
     page.run("/jobs")
     [job] = eventually(lambda: api.items("jobs"), lambda jobs: jobs[0]["status"] == "completed")
     assert (job["total"], job["failed"]) == (1, 1)
+
+
+@walk
+def retention(page: Page) -> None:
+    policy = json.loads(page.take("endedInstances"))
+    for process in policy["processes"]:
+        page.deploy("<empty/>", process)
+    page.api.put("retention", policy)
+    assert set(page.api.get("retention")["processes"]) == set(policy["processes"])
 
 
 @walk
