@@ -1,9 +1,10 @@
-//! The protocols in front of the runtime: HTTP with SOAP, STOMP, and bridges to other brokers. No SQL is here.
+//! The protocols in front of the runtime. No SQL is here.
+//!
+//! `listener` accepts connections and `auth` says whose they are. Neither knows a protocol: the binary lists those.
 
+pub mod auth;
 pub mod bridge;
-pub mod door;
-pub mod gate;
-mod http;
+pub mod http;
+pub mod listener;
+pub mod soap;
 pub mod stomp;
-
-pub use http::{Options, openapi_document, router, starting_router};

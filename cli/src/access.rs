@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use baton_api::gate::{Anonymous, Gate, Policy, Sites};
+use baton_api::auth::{Anonymous, Auth, Policy, Sites};
 use baton_runtime::Runtime;
 use clap::builder::BoolishValueParser;
 
@@ -30,14 +30,14 @@ pub struct Options {
 
 impl Options {
     /// `addresses` are all that the server listens on.
-    pub fn gate(
+    pub fn auth(
         &self,
         runtime: &Runtime,
         config: &Config,
         database: &Database,
         addresses: &[SocketAddr],
         has_tls: bool,
-    ) -> Gate {
+    ) -> Auth {
         let policy =
             Policy { webhooks: config.webhooks.clone(), database: database.as_option(), ..self.policy(addresses) };
         match (policy.anonymous, runtime.is_guarded()) {
@@ -55,7 +55,7 @@ impl Options {
         if policy.sites.is_exposed && !has_tls && !policy.allows_plaintext {
             tracing::warn!("Tokens from other machines are refused: turn on TLS with --tls-cert, or --allow-plaintext");
         }
-        Gate::new(runtime.clone(), policy)
+        Auth::new(runtime.clone(), policy)
     }
 
     fn policy(&self, addresses: &[SocketAddr]) -> Policy {

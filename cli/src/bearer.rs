@@ -1,7 +1,7 @@
 //! The token that a client command shows. It does not cross a network in the clear unless the user says so.
 
 use anyhow::ensure;
-use baton_api::gate::is_loopback;
+use baton_api::auth::is_loopback;
 
 use crate::exit::Exit;
 

@@ -15,7 +15,7 @@ pub struct Config {
     #[serde(rename = "allow-hosts")]
     pub allow_hosts: Option<Vec<baton_runtime::HostPattern>>,
     pub endpoints: std::collections::BTreeMap<String, baton_runtime::EndpointConfig>,
-    pub webhooks: std::collections::BTreeMap<String, baton_api::gate::Webhook>,
+    pub webhooks: std::collections::BTreeMap<String, baton_api::auth::Webhook>,
     pub bridges: baton_api::bridge::Definitions,
 }
 

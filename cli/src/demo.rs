@@ -104,14 +104,20 @@ struct Shop {
     planned: BTreeMap<u64, Vec<Request>>,
     /// It starts anywhere, so that two runs do not share keys.
     number: u64,
-    dice: RandomState,
-    throws: u64,
+    hasher: RandomState,
+    draws: u64,
 }
 
 impl Shop {
     fn new() -> Self {
-        let dice = RandomState::new();
-        Self { now: 0, planned: BTreeMap::new(), number: 10_000_000 + dice.hash_one(0) % 80_000_000, dice, throws: 0 }
+        let hasher = RandomState::new();
+        Self {
+            now: 0,
+            planned: BTreeMap::new(),
+            number: 10_000_000 + hasher.hash_one(0) % 80_000_000,
+            hasher,
+            draws: 0,
+        }
     }
 
     fn tick(&mut self) -> Vec<Request> {
@@ -135,8 +141,8 @@ impl Shop {
     }
 
     fn below(&mut self, bound: u64) -> u64 {
-        self.throws += 1;
-        self.dice.hash_one(self.throws) % bound
+        self.draws += 1;
+        self.hasher.hash_one(self.draws) % bound
     }
 
     fn name(&mut self, prefix: &str) -> String {

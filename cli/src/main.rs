@@ -10,11 +10,12 @@ mod client;
 mod config;
 mod database;
 mod demo;
-mod door;
+mod deploy;
 mod examples;
 mod exit;
 mod init;
 mod limits;
+mod listener;
 mod outbound;
 mod plain_http;
 mod postgres;
@@ -26,7 +27,6 @@ mod table;
 mod telemetry;
 mod test;
 mod token;
-mod watch;
 
 use std::{
     io::{self, Write},
@@ -130,7 +130,9 @@ fn run(command: Command) -> anyhow::Result<()> {
             clap_complete::generate(shell, &mut Cli::command(), "baton", &mut script);
             Ok(io::stdout().write_all(&script)?)
         }
-        Command::Openapi => Ok(serde_json::to_writer_pretty(io::stdout().lock(), &baton_api::openapi_document())?),
+        Command::Openapi => {
+            Ok(serde_json::to_writer_pretty(io::stdout().lock(), &baton_api::http::openapi_document(serve::BINDINGS))?)
+        }
         // One thread, because the load generator often shares its cores with the server that it measures.
         Command::Bench(options) => on_one_thread(bench::run(options)),
     }

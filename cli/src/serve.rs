@@ -4,13 +4,15 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use baton_api::door::Door;
-use baton_runtime::{DeployError, Deployer, Folder, Runtime, Settings};
+use baton_api::http;
+use baton_api::listener::{Listener, Port};
+use baton_runtime::{DeployError, Folder, Runtime, Settings};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -19,9 +21,10 @@ use crate::database::{Database, variable};
 use crate::limits::{DeploymentLimits, NestingLimit, RuntimeLimits};
 use crate::outbound::Outbound;
 use crate::postgres::Embedded;
-use crate::sources::{self, Sources};
-use crate::{access, door, snippets, stomp, telemetry, watch};
+use crate::{access, deploy, listener, sources, stomp, telemetry};
 
+/// The protocols that are carried in HTTP.
+pub const BINDINGS: &[http::Binding] = &[baton_api::soap::BINDING];
 /// How long stopping waits for requests in hand.
 const GRACE: Duration = Duration::from_secs(10);
 
@@ -70,7 +73,7 @@ pub struct Options {
     pub telemetry: telemetry::Options,
 
     #[command(flatten)]
-    door: door::Options,
+    listener: listener::Options,
 
     #[command(flatten)]
     runtime_limits: RuntimeLimits,
@@ -110,28 +113,36 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let config = Config::read(options.config.as_deref())?;
     let bridges = config.bridges.check(&config.folder).map_err(anyhow::Error::msg)?;
     let mut signals = Signals::catch().context("cannot catch signals")?;
-    let door = options.door.open(&options.runtime_limits.get())?;
-    let listener = door::bind(&options.listen)
+    let listener = options.listener.open(&options.runtime_limits.get())?;
+    let http_socket = listener::bind(&options.listen)
         .await
         .with_context(|| format!("cannot listen on {}; choose a free HOST:PORT with --listen", options.listen))?;
-    let stomp_listener = options.stomp.bind().await?;
+    let ports = Ports {
+        http: (listener.port("http"), http_socket),
+        stomp: (listener.port("stomp"), options.stomp.bind().await?),
+    };
     let outbound = options.outbound.resolve(&config)?;
     let mut started = Started::default();
-    let early = TcpListener::from_std(listener.try_clone()?)?;
-    let starting = door.clone().serve_http(early, baton_api::starting_router(), std::future::pending());
+    let early = TcpListener::from_std(ports.http.1.try_clone()?)?;
+    let starting =
+        ports.http.0.clone().serve(early, http::protocol(http::starting_router()), Box::pin(std::future::pending()));
     let outcome = tokio::select! {
         runtime = started.start(&options, outbound) => runtime.map(Some),
         () = starting => Ok(None),
         () = signals.next() => Ok(None),
     };
     let served = match outcome {
-        Ok(Some(runtime)) => {
-            serve(&options, &config, door, (listener, stomp_listener), runtime, bridges, &mut signals).await
-        }
+        Ok(Some(runtime)) => serve(&options, &config, listener, ports, runtime, bridges, &mut signals).await,
         other => other.map(drop),
     };
     started.stop().await;
     served
+}
+
+/// Each protocol's port, with its socket unless it is turned off.
+struct Ports {
+    http: (Port, std::net::TcpListener),
+    stomp: (Port, Option<std::net::TcpListener>),
 }
 
 /// What has been started so far, and so has to be stopped.
@@ -158,16 +169,16 @@ impl Started {
         let runtime = self.runtime.insert(Runtime::start(&url, settings).await?);
         for path in options.deployments(variable) {
             let sources = sources::read(&path, options.deployment_limits.get())?;
-            match deploy(runtime, &sources).await {
+            match deploy::deploy(runtime, &sources).await {
                 Ok(()) => {}
                 Err(DeployError::Refused(_)) if options.watch => {
-                    tracing::warn!("{} has errors, and is deployed once they are mended", path.display());
+                    tracing::warn!("{} has errors, and is deployed once they are fixed", path.display());
                 }
                 Err(DeployError::Refused(_)) => bail!("{} has errors, so none of it was deployed", path.display()),
                 Err(DeployError::Failed(error)) => bail!("cannot deploy {}: {error}", path.display()),
             }
             if options.watch {
-                tokio::spawn(watch::redeploy(runtime.clone(), path, sources.bundle, options.deployment_limits.get()));
+                tokio::spawn(deploy::redeploy(runtime.clone(), path, sources.bundle, options.deployment_limits.get()));
             }
         }
         Ok(runtime.clone())
@@ -183,27 +194,12 @@ impl Started {
     }
 }
 
-/// Also reports the diagnostics and the versions.
-pub async fn deploy(runtime: &Runtime, sources: &Sources) -> Result<(), DeployError> {
-    let show = |found: &[_]| telemetry::report(&snippets::render(sources, found, io::stderr().is_terminal()), false);
-    let deployed = runtime.deploy(&sources.bundle, Deployer::Server).await.inspect_err(|error| {
-        if let DeployError::Refused(diagnostics) = error {
-            show(diagnostics);
-        }
-    })?;
-    show(&deployed.warnings);
-    for (name, version) in &deployed.processes {
-        tracing::info!("The process {name} is at version {version}");
-    }
-    Ok(())
-}
-
 /// Serves until a signal, and then until the requests in hand are answered, the grace is over or another signal comes.
 async fn serve(
     options: &Options,
     config: &Config,
-    door: Door,
-    (listener, stomp_listener): (std::net::TcpListener, Option<std::net::TcpListener>),
+    listener: Listener,
+    Ports { http: (http_port, http_socket), stomp: (stomp_port, stomp_socket) }: Ports,
     runtime: Runtime,
     bridges: Vec<baton_api::bridge::Route>,
     signals: &mut Signals,
@@ -214,30 +210,30 @@ async fn serve(
             tracing::warn!("The webhook {name} answers 404 for now, since {error}");
         }
     }
-    let address = listener.local_addr()?;
+    let address = http_socket.local_addr()?;
     runtime.advertise(address.to_string());
-    door.report_to(&runtime);
-    let listener = TcpListener::from_std(listener)?;
+    listener.report_to(&runtime);
     let max_body_bytes = options.runtime_limits.get().max_body_bytes;
-    let limits = baton_api::Options { max_body_bytes, deployment: options.deployment_limits.get() };
-    let stomp_address = stomp_listener.as_ref().map(std::net::TcpListener::local_addr).transpose()?;
+    let limits = http::Options { max_body_bytes, deployment: options.deployment_limits.get() };
+    let stomp_address = stomp_socket.as_ref().map(std::net::TcpListener::local_addr).transpose()?;
     let addresses = Vec::from_iter(stomp_address.into_iter().chain([address]));
-    let gate = options.access.gate(&runtime, config, &options.database(variable), &addresses, door.scheme() == "https");
-    let stomp = baton_api::stomp::Server::new(
-        runtime.clone(),
-        baton_api::stomp::Options { max_body_bytes, gate: gate.clone() },
-    );
-    if let Some(listener) = stomp_listener {
-        writeln!(io::stdout(), "STOMP is at {}", listener.local_addr()?).ok();
-        tokio::spawn(stomp.clone().listen(door.clone(), TcpListener::from_std(listener)?));
+    let auth =
+        options.access.auth(&runtime, config, &options.database(variable), &addresses, listener.scheme() == "https");
+    let draining = || {
+        let runtime = runtime.clone();
+        Box::pin(async move { runtime.draining().await })
+    };
+    let stomp = Arc::new(baton_api::stomp::Server::new(runtime.clone(), auth.clone(), max_body_bytes));
+    if let Some(socket) = stomp_socket {
+        writeln!(io::stdout(), "STOMP is at {}", socket.local_addr()?).ok();
+        tokio::spawn(stomp_port.serve(TcpListener::from_std(socket)?, stomp.clone(), draining()));
     }
     let bridges = baton_api::bridge::Bridges::start(&runtime, bridges, max_body_bytes).await?;
-    let watched = runtime.clone();
-    let routes = baton_api::router(runtime.clone(), door.clone(), gate, limits).merge(stomp.routes());
+    let routes = http::router(runtime.clone(), listener.clone(), auth, limits, BINDINGS).merge(stomp.routes());
     #[cfg(feature = "console")]
     let routes = baton_console::around(routes);
-    let http = tokio::spawn(door.clone().serve_http(listener, routes, async move { watched.draining().await }));
-    writeln!(io::stdout(), "Baton is ready at {}://{address}", door.scheme()).ok();
+    let http = tokio::spawn(http_port.serve(TcpListener::from_std(http_socket)?, http::protocol(routes), draining()));
+    writeln!(io::stdout(), "Baton is ready at {}://{address}", listener.scheme()).ok();
 
     signals.next().await;
     tracing::info!("Stopping");

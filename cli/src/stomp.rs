@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use anyhow::Context;
 
-use crate::door::bind;
+use crate::listener::bind;
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:61613";
 

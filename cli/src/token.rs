@@ -7,7 +7,7 @@ use anyhow::ensure;
 use baton_runtime::access::{Names, Role, Token, Vault};
 
 use crate::database::{Database, variable};
-use crate::postgres::Visit;
+use crate::postgres::TemporaryUse;
 use crate::table::table;
 
 #[derive(clap::Args)]
@@ -56,9 +56,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             let may_create = matches!(options.action, Action::Create { .. });
             let way_out = "name the server's with --data-dir or --database-url";
             ensure!(may_create || folder.is_dir(), "there is no database in {}; {way_out}", folder.display());
-            let visit = Visit::begin(&folder).await?;
-            let outcome = act(&visit.url(), options.action).await;
-            visit.end().await;
+            let database = TemporaryUse::begin(&folder).await?;
+            let outcome = act(&database.url(), options.action).await;
+            database.end().await;
             outcome
         }
     }

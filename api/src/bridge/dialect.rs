@@ -1,10 +1,11 @@
 //! What differs from one broker to the next, as far as the `server` header tells them apart.
 
+use baton_stomp_codec::{Command, Frame};
+
 use super::{
     Failure, Result,
     config::{Inbound, Route},
 };
-use crate::stomp::frame::{Command, Frame};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {

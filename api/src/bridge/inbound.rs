@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use baton_runtime::bridges::{Claim, RouteState};
+use baton_stomp_codec::{Command, Frame};
 use tokio::time::timeout;
 
 use super::{
@@ -11,7 +12,6 @@ use super::{
     link::{BYTES_IN_FLIGHT, Link},
     translate,
 };
-use crate::stomp::frame::{Command, Frame};
 
 const WAIT_FOR_ROOM: Duration = Duration::from_millis(100);
 /// A node has been silent for at least this long by the time that its routes are free.

@@ -3,6 +3,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use baton_stomp_codec::{Command, Decoder, Frame, HEART_BEAT, Limits, Version};
 use bytes::BytesMut;
 use rustls::pki_types::ServerName;
 use tokio::{
@@ -14,7 +15,6 @@ use tokio::{
 };
 
 use super::{Failure, Result, config::Peer, dialect::Dialect, mend};
-use crate::stomp::frame::{Command, Decoder, Frame, HEART_BEAT, Limits, Version};
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 const GOODBYE_PATIENCE: Duration = Duration::from_secs(3);
@@ -147,13 +147,6 @@ impl Link {
         };
         timeout(GOODBYE_PATIENCE, last_words).await.ok();
         receipts
-    }
-}
-
-impl Frame {
-    /// An ERROR has the header too, and confirms nothing.
-    pub(super) fn receipt_id(&self) -> Option<&str> {
-        self.header("receipt-id").filter(|_| self.command == Command::Receipt)
     }
 }
 

@@ -4,10 +4,10 @@
 use std::time::Duration;
 
 use baton_runtime::broker::Received;
+use baton_stomp_codec::{Command, Frame};
 use tokio::time::{Instant, timeout};
 
 use super::{Failure, Result, Worker, config::Outbound, dialect::Dialect, link::Link, translate};
-use crate::stomp::frame::{Command, Frame};
 
 /// Each check leaves an error in RabbitMQ's log.
 const CHECK_EVERY: Duration = Duration::from_secs(30);

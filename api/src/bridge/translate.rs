@@ -14,16 +14,13 @@ use baton_runtime::{
     Envelope,
     bridges::{Arrival, Disposition},
 };
+use baton_stomp_codec::{Command, Frame, message};
 
 use super::{
     Worker,
     config::{Inbound, Outbound, local},
     dialect::{self, Dialect},
     trail::{self, Place, Trail},
-};
-use crate::stomp::{
-    self, Addresses,
-    frame::{Command, Frame},
 };
 
 /// Carries our id to the peer, unless the route names another header.
@@ -97,8 +94,7 @@ pub fn arrival(worker: &Worker, way: &Inbound, dialect: Dialect, mut frame: Fram
 }
 
 fn message(frame: &Frame, dialect: Dialect) -> Result<Outgoing, String> {
-    let cause = |refusal: Frame| refusal.header("message").unwrap_or_default().to_owned();
-    let mut message = stomp::outgoing(frame).map_err(|refusal| cause(refusal.into_frame()))?;
+    let mut message = message::outgoing(frame).map_err(|error| error.0)?;
     let fields = &mut message.fields;
     if let Some(text) = frame.header("reply-to").filter(|text| !text.is_empty()) {
         fields.reply_to = local(text).ok();
@@ -149,8 +145,8 @@ pub fn send(
         }
     }
 
-    let (mut frame, as_text) =
-        stomp::message_frame(envelope.clone(), &way.from, &Addresses::new(worker.runtime.clone()));
+    let origin = envelope.origin.as_ref().map(ToString::to_string);
+    let (mut frame, as_text) = message::frame(envelope.message.clone(), source.clone(), origin, message::public_name);
     frame.command = Command::Send;
     frame.headers.retain(|(name, _)| !OF_ONE_DELIVERY.contains(&name.as_str()));
     for (name, _) in frame.headers.iter_mut().filter(|(name, text)| name == "reply-to" && local(text).is_err()) {

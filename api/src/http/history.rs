@@ -14,7 +14,7 @@ use utoipa_axum::routes;
 use super::{
     Api, Routes,
     input::{self, Paging, Path, Query, ValueLimit},
-    instances::{Fault, Place, Source},
+    instances::{Fault, Location, MessageSource},
     output::{Content, Page},
     problem::Result,
 };
@@ -36,7 +36,7 @@ struct Event {
     #[serde(flatten)]
     what: EventKind,
     #[serde(flatten)]
-    place: Place,
+    location: Location,
     /// Those that it happened in, innermost first. A variable belongs to the innermost one that has its scope in it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
@@ -76,7 +76,7 @@ enum EventKind {
     Compensated,
     #[serde(rename_all = "camelCase")]
     Received {
-        source: Source,
+        source: MessageSource,
         message_id: String,
         body: Content,
     },
@@ -175,7 +175,7 @@ enum EventKind {
 impl EventKind {
     fn new(process: &Process, happening: Happening) -> Self {
         let show = |value: Value| Content::from(&value);
-        let fault = |fault: Box<baton_model::Fault>| Fault::new(*fault, Place::default());
+        let fault = |fault: Box<baton_model::Fault>| Fault::new(*fault, Location::default());
         let variable = |id: VariableId| process[id].name.to_string();
         let set = |id: SetId| process[id].name.to_string();
         match happening {
@@ -238,7 +238,7 @@ async fn get_history(State(api): Api, Path(id): Path<String>, mut query: Query) 
         at: at.to_string(),
         version: version.number,
         what: EventKind::new(&version.process, entry.what),
-        place: Place::of(&version.process, entry.node),
+        location: Location::of(&version.process, entry.node),
         rounds: entry
             .rounds
             .iter()

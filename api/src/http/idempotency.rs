@@ -25,10 +25,10 @@ use utoipa::{
 use super::{
     Context, PREFIX,
     input::{IdempotencyKey, Payload},
+    offload_if_large,
     openapi::{takes_key, template},
     output,
     problem::{self, Problem, Result},
-    sized,
 };
 
 /// The routes that [`honour`] runs, each with its path as OpenAPI writes it.
@@ -82,7 +82,8 @@ async fn once(api: Arc<Context>, request: Request, next: Next, secret: Option<St
     let caller = head.extensions.get::<Caller>().and_then(Caller::name);
     let place = [head.method.as_str(), head.uri.path(), caller.unwrap_or_default()];
     let secret = secret.as_deref().filter(|_| caller.is_some());
-    let keyed = sized(bytes.len(), || KeyedRequest::new(&key, &place, content(head.uri.query(), &bytes), secret));
+    let keyed =
+        offload_if_large(bytes.len(), || KeyedRequest::new(&key, &place, content(head.uri.query(), &bytes), secret));
     let handle = async { ending(next.run(Request::from_parts(head, bytes.into())).await).await };
     match api.runtime.once(keyed, handle).await? {
         Outcome::Handled(response) => Ok(response),

@@ -85,7 +85,7 @@ impl From<baton_runtime::Instance> for Instance {
             truncated: BTreeMap::new(),
             waiting_for: description.waiting_for.into_iter().map(|waiting| Wait::new(process, waiting)).collect(),
             correlations: Correlation::all(description.correlations),
-            fault: description.fault.map(|problem| Fault::new(problem.fault, Place::of(process, problem.node))),
+            fault: description.fault.map(|problem| Fault::new(problem.fault, Location::of(process, problem.node))),
         }
     }
 }
@@ -93,7 +93,8 @@ impl From<baton_runtime::Instance> for Instance {
 /// An activity in the source of the instance's version.
 #[derive(Default, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Place {
+#[schema(as = Place)]
+pub struct Location {
     /// Its name, or else its element and line.
     #[serde(skip_serializing_if = "Option::is_none")]
     activity: Option<String>,
@@ -104,7 +105,7 @@ pub struct Place {
     line: Option<u32>,
 }
 
-impl Place {
+impl Location {
     pub fn of(process: &Process, id: Option<NodeId>) -> Self {
         let node = id.and_then(|id| process.nodes.get(id.0 as usize));
         let (activity, line) = node.map(|node| (node.label(), node.position.line)).unzip();
@@ -118,7 +119,7 @@ pub struct Fault {
     name: String,
     message: String,
     #[serde(flatten)]
-    place: Place,
+    location: Location,
     /// The HTTP status of the answer that caused it.
     status: Option<u16>,
     #[schema(value_type = Content)]
@@ -127,23 +128,31 @@ pub struct Fault {
 }
 
 impl Fault {
-    pub fn new(fault: baton_model::Fault, place: Place) -> Self {
+    pub fn new(fault: baton_model::Fault, location: Location) -> Self {
         let baton_model::Fault { name, message, data, status, attempts, activity, .. } = fault;
-        let place = Place { activity: activity.or(place.activity), ..place };
-        Self { name: name.to_string(), message, place, status, body: data.map(|data| (&data.value).into()), attempts }
+        let location = Location { activity: activity.or(location.activity), ..location };
+        Self {
+            name: name.to_string(),
+            message,
+            location,
+            status,
+            body: data.map(|data| (&data.value).into()),
+            attempts,
+        }
     }
 }
 
 /// Where a message comes in.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-pub enum Source {
+#[schema(as = Source)]
+pub enum MessageSource {
     Operation(String),
     Queue(String),
     Topic(String),
 }
 
-impl From<Channel> for Source {
+impl From<Channel> for MessageSource {
     fn from(channel: Channel) -> Self {
         match channel {
             Channel::Operation(name) => Self::Operation(name.to_string()),
@@ -158,7 +167,7 @@ struct Wait {
     #[serde(flatten)]
     what: WaitKind,
     #[serde(flatten)]
-    place: Place,
+    location: Location,
     /// How far an `aggregate` or `resequence` has got, for people.
     #[serde(skip_serializing_if = "Option::is_none")]
     progress: Option<String>,
@@ -168,7 +177,7 @@ struct Wait {
 #[serde(tag = "type", rename_all = "camelCase")]
 enum WaitKind {
     Message {
-        source: Source,
+        source: MessageSource,
         correlations: Vec<Correlation>,
         selector: Option<String>,
     },
@@ -202,7 +211,7 @@ impl Wait {
             Awaited::Link { name } => WaitKind::Link { link: name.to_string() },
             Awaited::Isolation => WaitKind::Isolation,
         };
-        Self { what, place: Place::of(process, Some(waiting.node)), progress: waiting.progress }
+        Self { what, location: Location::of(process, Some(waiting.node)), progress: waiting.progress }
     }
 }
 

@@ -13,9 +13,9 @@ use super::{
     Api, Routes,
     etag::{Conditions, Tagged},
     input::{NoQuery, Operator, Paging, Path, Payload, Query, Why},
+    offload_if_large,
     output::{Content, Page},
     problem::{Problem, Result},
-    sized,
 };
 
 pub fn routes() -> Routes {
@@ -56,7 +56,7 @@ fn json(payload: &Payload) -> Result<Value> {
     }
     let declared = payload.content_type().filter(|name| Format::of(name) == Format::Json);
     let read = || Value::received(Some(declared.as_deref().unwrap_or(JSON)), payload.bytes.clone());
-    sized(payload.bytes.len(), read)
+    offload_if_large(payload.bytes.len(), read)
         .map_err(|error| Problem::bad_request(format!("{error}; a setting is JSON, so text needs double quotes")))
 }
 

@@ -1,5 +1,7 @@
 //! Requests that match no route.
 
+use std::ops::ControlFlow;
+
 use axum::{
     extract::{MatchedPath, Request, State},
     http::{Method, StatusCode},
@@ -10,7 +12,6 @@ use baton_model::diagnostic::nearest;
 use super::{
     Api, Context, PREFIX, openapi,
     problem::{Problem, Result, excerpt},
-    soap,
 };
 
 /// The router adds `Allow`.
@@ -20,17 +21,18 @@ pub async fn wrong_method(State(api): Api, method: Method, route: MatchedPath) -
     Problem::new(StatusCode::METHOD_NOT_ALLOWED, format!("expected {expected}, found {}", excerpt(method.as_str())))
 }
 
-/// It may be the address of a SOAP service.
-pub async fn other_path(State(api): Api, request: Request) -> Result<Response> {
-    let path = request.uri().path();
-    match soap::at_address(&api, path).await? {
-        Some(endpoint) => Ok(soap::serve(&api, Ok(endpoint), request).await),
-        None => {
-            let hint = nearest_route(&api, path).map(|route| format!("did you mean {route}?"));
-            let hint = hint.as_deref().unwrap_or("/openapi.json lists them");
-            Err(Problem::not_found(format!("expected the path of a route, found {:?}; {hint}", excerpt(path))))
+/// A binding may know it.
+pub async fn other_path(State(api): Api, mut request: Request) -> Result<Response> {
+    for binding in api.bindings {
+        match (binding.fallback)(&api, request).await {
+            ControlFlow::Break(response) => return Ok(response),
+            ControlFlow::Continue(passed_on) => request = passed_on,
         }
     }
+    let path = request.uri().path();
+    let hint = nearest_route(&api, path).map(|route| format!("did you mean {route}?"));
+    let hint = hint.as_deref().unwrap_or("/openapi.json lists them");
+    Err(Problem::not_found(format!("expected the path of a route, found {:?}; {hint}", excerpt(path))))
 }
 
 /// Compares the path with each route of as many segments, filled in with the caller's own names.

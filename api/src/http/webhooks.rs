@@ -16,12 +16,12 @@ use utoipa_axum::routes;
 use super::{
     Api, Routes,
     input::{NoQuery, Path, Payload, Trace, Wait},
+    offload_if_large,
     operations::{call, shared_headers},
     output::Content,
     problem::{Problem, Result, excerpt},
-    sized,
 };
-use crate::gate::Target;
+use crate::auth::WebhookTarget;
 
 /// Beside its stronger signature, GitHub sends this one.
 const SHA1_SIGNATURE: &str = "x-hub-signature";
@@ -43,13 +43,13 @@ pub fn routes() -> Routes {
     ))]
 async fn take_webhook(State(api): Api, Path(name): Path<String>, _: NoQuery, request: Request) -> Result<Response> {
     let unknown = || Problem::not_found(format!("there is no webhook named {:?}", excerpt(&name)));
-    let webhook = api.gate.webhook(&name).ok_or_else(unknown)?;
+    let webhook = api.auth.webhook(&name).ok_or_else(unknown)?;
     let refuse = |cause| Problem::new(StatusCode::UNAUTHORIZED, cause);
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
     webhook.check_headers(request.headers(), now).map_err(refuse)?;
     let payload = Payload::read(request, api.options.max_body_bytes).await?;
     let headers = &payload.headers;
-    sized(payload.bytes.len(), || webhook.check_signature(headers, &payload.bytes)).map_err(refuse)?;
+    offload_if_large(payload.bytes.len(), || webhook.check_signature(headers, &payload.bytes)).map_err(refuse)?;
 
     let mut message = Outgoing::new(payload.value()?);
     // No token's name has a colon.
@@ -59,11 +59,11 @@ async fn take_webhook(State(api): Api, Path(name): Path<String>, _: NoQuery, req
     message.fields.http.retain(|name, _| name != webhook.signature_header.as_str() && name != SHA1_SIGNATURE);
     let idempotency_key = webhook.id(headers).map(String::from);
     match webhook.target.clone() {
-        Target::Operation { process, operation } => {
+        WebhookTarget::Operation { process, operation } => {
             let request = OperationRequest { process, operation, message, by_get: false, idempotency_key };
             call(&api, &Caller::ANONYMOUS, request, Wait::default()).await
         }
-        Target::Destination(to) => {
+        WebhookTarget::Destination(to) => {
             Trace::of(headers).mark(&mut message);
             let post = Post { sends: vec![(to, message)], settlements: Vec::new(), idempotency_key };
             let id = api.runtime.post(post).await?.ids.first().map(ToString::to_string);

@@ -11,15 +11,13 @@ use std::{
 
 use baton_model::Destination;
 use baton_runtime::{Runtime, broker::Session};
+use baton_stomp_codec::Frame;
+use baton_stomp_codec::message::{REMOTE, public_name};
 use tokio::sync::OnceCell;
 use uuid::Uuid;
 
-use super::{
-    frame::Frame,
-    refusal::{Refusal, Result},
-};
+use super::refusal::{Refusal, Result};
 
-const REMOTE: &str = "/remote-temp-";
 const MAX_TEMPORARY: usize = 10_000;
 
 pub struct Addresses {
@@ -99,7 +97,7 @@ impl Addresses {
         match is_temporary(destination).then(|| self.names().private.get(destination).cloned()) {
             None => destination.to_string(),
             Some(Some(private)) => private.to_string(),
-            Some(None) => destination.to_string().replacen("/temp-", REMOTE, 1),
+            Some(None) => public_name(destination),
         }
     }
 

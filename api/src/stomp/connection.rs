@@ -10,6 +10,7 @@ use baton_runtime::{
     access::Right,
     broker::{Post, Verdict},
 };
+use baton_stomp_codec::{Command, Frame, Version};
 use tokio::{
     sync::{OwnedSemaphorePermit, mpsc},
     time::{Instant, sleep},
@@ -18,7 +19,6 @@ use tokio::{
 use super::{
     Flag,
     addresses::Addresses,
-    frame::{Command, Frame, Version},
     handshake::Terms,
     ledger::{Ledger, Reference},
     message,
@@ -31,17 +31,17 @@ use super::{
     transport::Outbound,
     writer::{Chunk, Writer},
 };
-use crate::gate::Gate;
+use crate::auth::Auth;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// How long the sends of a producer that has gone still wait for room.
 const ORPHANED: Duration = Duration::from_secs(60);
 
-pub async fn serve(runtime: Runtime, gate: Gate, client: SocketAddr, mut reader: Reader, outbound: Outbound) {
+pub async fn serve(runtime: Runtime, auth: Auth, client: SocketAddr, mut reader: Reader, outbound: Outbound) {
     let ending = Flag::default();
     let addresses = Addresses::new(runtime.clone());
-    let (terms, caller) = match Terms::agree(&mut reader, &gate, &addresses).await {
+    let (terms, caller) = match Terms::agree(&mut reader, &auth, &addresses).await {
         Ok(agreed) => agreed,
         Err(error) => {
             ending.raise();
@@ -51,7 +51,7 @@ pub async fn serve(runtime: Runtime, gate: Gate, client: SocketAddr, mut reader:
     };
     let (writer, writing) = Writer::spawn(outbound, terms.version, terms.beat(), ending.clone());
     writer.send(terms.connected()).await;
-    let arrivals = reader.spawn(terms.version, terms.patience(), ending.clone());
+    let arrivals = reader.spawn(terms.version, terms.max_silence(), ending.clone());
     let shared = Shared {
         runtime: runtime.clone(),
         client,
@@ -71,7 +71,7 @@ pub async fn serve(runtime: Runtime, gate: Gate, client: SocketAddr, mut reader:
             ending.raise();
             connection.await;
         }
-        cause = gate.dismissed(&caller) => {
+        cause = auth.revoked(&caller) => {
             failed.try_send(Refusal::new(format!("this connection may not go on: {cause}"))).ok();
             ending.raise();
             connection.await;

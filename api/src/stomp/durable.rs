@@ -1,11 +1,9 @@
 //! How the clients of ActiveMQ, Artemis and RabbitMQ each ask for a durable subscription, and what Baton calls it.
 
 use baton_runtime::broker::QueueName;
+use baton_stomp_codec::Frame;
 
-use super::{
-    frame::Frame,
-    refusal::{Refusal, Result},
-};
+use super::refusal::{Refusal, Result};
 
 /// ActiveMQ's, with the spelling of its early releases, and Artemis's.
 const NAMES: [&str; 4] =

@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use baton_runtime::access::{Caller, Credential};
+use baton_stomp_codec::{Command, Frame, Version};
 use tokio::time::timeout_at;
 
 use super::{
     addresses::Addresses,
-    frame::{Command, Frame, Version},
     pipeline::receipt,
     reader::Reader,
     refusal::{Refusal, Result},
 };
-use crate::gate::Gate;
+use crate::auth::Auth;
 
 const SHORTEST_BEAT_MILLIS: u32 = 100;
 const VERSIONS: &str = "1.0,1.1,1.2";
@@ -29,17 +29,16 @@ pub struct Terms {
 
 impl Terms {
     /// The error is the frame to answer with.
-    pub async fn agree(reader: &mut Reader, gate: &Gate, addresses: &Addresses) -> Result<(Self, Caller), Frame> {
-        let (transport, patience) = (reader.transport, reader.transport.timeouts.handshake);
-        let missing = || {
-            Refusal::new(format!("expected CONNECT within {patience:?} (--handshake-timeout), found no whole frame"))
-        };
-        let first = timeout_at(reader.transport.introduced_by, reader.next()).await.unwrap_or(Ok(None));
+    pub async fn agree(reader: &mut Reader, auth: &Auth, addresses: &Addresses) -> Result<(Self, Caller), Frame> {
+        let (transport, allowed) = (reader.transport, reader.transport.timeouts.handshake);
+        let missing =
+            || Refusal::new(format!("expected CONNECT within {allowed:?} (--handshake-timeout), found no whole frame"));
+        let first = timeout_at(reader.transport.handshake_deadline, reader.next()).await.unwrap_or(Ok(None));
         let agreed = async {
             let frame = first?.ok_or_else(missing)?;
             let terms = Self::of(&frame)?;
             let passcode = frame.header("passcode").map(str::trim).filter(|text| !text.is_empty());
-            let caller = gate.identify(passcode.map(Credential::Token), transport.approach).await;
+            let caller = auth.identify(passcode.map(Credential::Token), transport.peer).await;
             let caller = caller.map_err(|cause| Refusal::new(format!("for `passcode`, {cause}")))?;
             if let Some(id) = &terms.client_id {
                 Box::pin(addresses.session().await?.identify(id, &caller)).await?;
@@ -89,7 +88,7 @@ impl Terms {
     }
 
     /// How long the client may be silent.
-    pub fn patience(&self) -> Option<Duration> {
+    pub fn max_silence(&self) -> Option<Duration> {
         (self.client_beat > 0).then(|| Duration::from_millis(2 * u64::from(self.client_beat) + 500))
     }
 }

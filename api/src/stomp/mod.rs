@@ -7,25 +7,21 @@
 mod addresses;
 mod connection;
 mod durable;
-pub mod frame;
 mod handshake;
 mod ledger;
 mod message;
+mod normalize;
 mod pipeline;
 mod pump;
 mod reader;
 mod refusal;
 mod server;
 mod subscribe;
-mod tidy;
 mod transaction;
 mod transport;
 mod writer;
 
-pub(crate) use addresses::Addresses;
-pub(crate) use message::{frame as message_frame, outgoing};
-pub(crate) use refusal::Refusal;
-pub use server::{Options, Server};
+pub use server::Server;
 
 use tokio::sync::watch;
 

@@ -9,13 +9,13 @@ use baton_runtime::{
     ErrorKind, Runtime,
     broker::{Post, Settlement},
 };
+use baton_stomp_codec::{Command, Frame};
 use tokio::{
     sync::OwnedSemaphorePermit,
     time::{Instant, sleep},
 };
 
 use super::{
-    frame::{Command, Frame},
     refusal::{Refusal, Result},
     writer::Writer,
 };

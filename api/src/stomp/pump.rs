@@ -12,12 +12,12 @@ use baton_runtime::{
     broker::{Consumer, MessageFilter, QueueName, Received, Settlement, Verdict},
     insight::{Consuming, Protocol},
 };
+use baton_stomp_codec::{Command, Frame};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use super::{
     Flag,
     addresses::Addresses,
-    frame::{Command, Frame},
     ledger::{Delivery, Ledger, Tag},
     message,
     pipeline::settle,

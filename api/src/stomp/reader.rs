@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use baton_stomp_codec::{Decoder, Frame, Limits, Version};
 use bytes::BytesMut;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, mpsc},
@@ -10,13 +11,12 @@ use tokio::{
 
 use super::{
     Flag,
-    frame::{Decoder, Frame, Limits, Version},
+    normalize::{looks_whole, normalize},
     refusal::{Refusal, Result},
-    tidy::{looks_whole, tidy},
     transport::Inbound,
-    writer::LINGER,
+    writer::CLOSE_TIMEOUT,
 };
-use crate::door::{Pace, Transport};
+use crate::listener::{ReadTimeout, Transport};
 
 /// A larger frame takes all of it.
 const READ_AHEAD_BYTES: usize = 4 << 20;
@@ -44,17 +44,17 @@ pub struct Reader {
     input: BytesMut,
     decoder: Decoder,
     /// How long the client may be silent.
-    patience: Option<Duration>,
+    max_silence: Option<Duration>,
 }
 
 impl Reader {
     pub fn new(inbound: Inbound, limits: Limits, transport: Transport) -> Self {
-        Self { transport, inbound, input: BytesMut::new(), decoder: Decoder::new(limits), patience: None }
+        Self { transport, inbound, input: BytesMut::new(), decoder: Decoder::new(limits), max_silence: None }
     }
 
     /// `None` once the client has closed its side.
     pub async fn next(&mut self) -> Result<Option<Frame>> {
-        let mut pace = None;
+        let mut read_timeout = None;
         loop {
             match self.decoder.decode(&mut self.input) {
                 Ok(Some(frame)) => {
@@ -62,9 +62,9 @@ impl Reader {
                         // Or the connection would keep a buffer of its largest frame's size.
                         self.input = BytesMut::from(&self.input[..]);
                     }
-                    return tidy(frame).map(Some);
+                    return normalize(frame).map(Some);
                 }
-                Ok(None) if self.fill(&mut pace).await? => {}
+                Ok(None) if self.fill(&mut read_timeout).await? => {}
                 Ok(None) => return Ok(None),
                 Err(error) => return Err(self.blame(error.into())),
             }
@@ -75,16 +75,17 @@ impl Reader {
         refusal.blaming(self.decoder.partial().and_then(|frame| frame.header("receipt")))
     }
 
-    /// `pace` begins with the frame, so a client may be quiet between frames.
-    async fn fill(&mut self, pace: &mut Option<Pace>) -> Result<bool> {
+    /// `read_timeout` begins with the frame, so a client may be quiet between frames.
+    async fn fill(&mut self, read_timeout: &mut Option<ReadTimeout>) -> Result<bool> {
         if self.decoder.partial().is_none() && self.input.trim_ascii().is_empty() {
             return self.read().await;
         }
-        let (pace, before) = (pace.get_or_insert_with(|| Pace::new(self.transport.timeouts.read)), self.input.len());
+        let (read_timeout, before) =
+            (read_timeout.get_or_insert_with(|| ReadTimeout::new(self.transport.timeouts.read)), self.input.len());
         let late = |cause| Refusal::new(format!("expected the rest of the frame, {cause}"));
-        let read = pace.wait(self.read_within_frame()).await.map_err(late).and_then(|read| read);
+        let read = read_timeout.wait(self.read_within_frame()).await.map_err(late).and_then(|read| read);
         let is_open = read.map_err(|refusal| self.blame(refusal))?;
-        pace.count(self.input.len() - before);
+        read_timeout.count(self.input.len() - before);
         Ok(is_open)
     }
 
@@ -106,15 +107,16 @@ impl Reader {
 
     async fn read(&mut self) -> Result<bool> {
         let read = self.inbound.read(&mut self.input);
-        let Some(patience) = self.patience else { return Ok(read.await?) };
-        let silent = |_| Refusal::new(format!("expected a frame or a heart-beat within {patience:?}, found silence"));
-        Ok(timeout(patience, read).await.map_err(silent)??)
+        let Some(max_silence) = self.max_silence else { return Ok(read.await?) };
+        let silent =
+            |_| Refusal::new(format!("expected a frame or a heart-beat within {max_silence:?}, found silence"));
+        Ok(timeout(max_silence, read).await.map_err(silent)??)
     }
 
     /// Reads on in a task of its own, which raises `ending` when no more frames can come.
-    pub fn spawn(mut self, version: Version, patience: Option<Duration>, ending: Flag) -> Arrivals {
+    pub fn spawn(mut self, version: Version, max_silence: Option<Duration>, ending: Flag) -> Arrivals {
         self.decoder.set_version(version);
-        self.patience = patience;
+        self.max_silence = max_silence;
         let (sender, arrivals) = mpsc::unbounded_channel();
         tokio::spawn(async move {
             tokio::select! {
@@ -145,6 +147,6 @@ impl Reader {
                 self.input.clear();
             }
         };
-        timeout(LINGER, discard).await.ok();
+        timeout(CLOSE_TIMEOUT, discard).await.ok();
     }
 }

@@ -1,8 +1,8 @@
-//! Why a connection ends with an ERROR frame, and the reading of headers that may be missing or malformed.
+//! Why a connection ends with an ERROR frame.
 
-use std::{fmt::Display, str::FromStr};
+use std::fmt::Display;
 
-use super::frame::{Command, Frame};
+use baton_stomp_codec::{Command, Frame, HeaderError};
 
 /// What a frame's handler gives. The text names the cause and the way out.
 pub type Result<T, E = Refusal> = std::result::Result<T, E>;
@@ -26,7 +26,7 @@ impl Refusal {
     }
 
     pub fn expected(expected: impl Display, found: &str) -> Self {
-        Self::new(format!("expected {expected}, found `{}`", &found[..found.floor_char_boundary(100)]))
+        HeaderError::expected(expected, found).into()
     }
 
     pub fn stopping() -> Self {
@@ -42,31 +42,5 @@ impl Refusal {
         let mut frame = Frame::new(Command::Error).with_header("message", &self.cause);
         frame.headers.extend(self.receipt.map(|receipt| ("receipt-id".to_owned(), receipt)));
         frame.with_header("content-type", "text/plain").with_body(self.cause)
-    }
-}
-
-impl Frame {
-    pub(super) fn required(&self, name: &str) -> Result<&str> {
-        let missing = || Refusal::new(format!("expected the header `{name}` on {}, found none", self.command));
-        self.header(name).ok_or_else(missing)
-    }
-
-    pub(super) fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
-        let parse = |text: &str| {
-            text.trim().parse().map_err(|_| Refusal::expected(format!("a whole number as `{name}`"), text))
-        };
-        self.header(name).map(parse).transpose()
-    }
-
-    pub(super) fn boolean(&self, name: &str) -> Result<Option<bool>> {
-        let parse = |text: &str| {
-            let parsed = text.trim().to_ascii_lowercase().parse();
-            parsed.map_err(|_| Refusal::expected(format!("true or false as `{name}`"), text))
-        };
-        self.header(name).map(parse).transpose()
-    }
-
-    pub(super) fn flag(&self, name: &str) -> bool {
-        self.header(name).is_some_and(|text| text.trim().eq_ignore_ascii_case("true"))
     }
 }

@@ -1,6 +1,6 @@
 //! Where connections come in: a TCP port, which also takes WebSocket handshakes, and routes for the HTTP port.
 
-use std::{net::SocketAddr, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{
     Extension, Router,
@@ -10,47 +10,45 @@ use axum::{
     routing::get,
 };
 use baton_runtime::Runtime;
-use futures_util::StreamExt;
+use baton_stomp_codec::{Limits, Version};
+use bytes::BytesMut;
+use futures_util::{StreamExt, future::BoxFuture};
 use tokio::{
-    net::TcpListener,
+    io::AsyncWriteExt,
     sync::watch,
     time::{Instant, timeout},
 };
 
 use super::{
     connection,
-    frame::Limits,
     reader::Reader,
+    refusal::Refusal,
     transport::{Inbound, Outbound},
 };
 use crate::{
-    door::{Door, Port, Transport, Visitor},
-    gate::Gate,
+    auth::Auth,
+    http,
+    listener::{Accepted, Protocol, Rejection, Stream, Transport},
 };
 
 const SUBPROTOCOLS: [&str; 3] = ["v12.stomp", "v11.stomp", "v10.stomp"];
 /// How long stopping waits for connections to say goodbye.
 const GRACE: Duration = Duration::from_secs(5);
 
-pub struct Options {
-    pub max_body_bytes: usize,
-    pub gate: Gate,
-}
-
 /// Clones are handles on the same server.
 #[derive(Clone)]
 pub struct Server {
     runtime: Runtime,
     limits: Limits,
-    gate: Gate,
+    auth: Auth,
     /// Each connection holds a receiver.
     connections: watch::Sender<()>,
 }
 
 impl Server {
-    pub fn new(runtime: Runtime, options: Options) -> Self {
-        let limits = Limits { body_bytes: options.max_body_bytes, ..Limits::default() };
-        Self { runtime, limits, gate: options.gate, connections: watch::Sender::default() }
+    pub fn new(runtime: Runtime, auth: Auth, max_body_bytes: usize) -> Self {
+        let limits = Limits { body_bytes: max_body_bytes, ..Limits::default() };
+        Self { runtime, limits, auth, connections: watch::Sender::default() }
     }
 
     /// STOMP over WebSocket, for the HTTP port.
@@ -58,35 +56,52 @@ impl Server {
         Router::new().route("/stomp", get(upgrade)).route("/ws", get(upgrade)).with_state(self.clone())
     }
 
-    /// Accepts connections until the node begins to stop.
-    pub async fn listen(self, door: Door, listener: TcpListener) {
-        let runtime = self.runtime.clone();
-        door.admit(listener, Port::Stomp, runtime.draining(), move |visitor| self.clone().greet(visitor)).await;
-    }
-
     /// Once the node drains, waits for the connections to end.
     pub async fn closed(&self) {
         timeout(GRACE, self.connections.closed()).await.ok();
     }
 
-    async fn greet(self, visitor: Visitor) {
-        if visitor.speaks_http {
-            return visitor.serve_http(Router::new().fallback(upgrade).with_state(self)).await;
-        }
-        let (inbound, outbound) = tokio::io::split(visitor.stream);
-        self.serve(visitor.client, visitor.transport, Inbound::Tcp(inbound), Outbound::Tcp(outbound)).await;
+    /// A WebSocket handshake may come on the STOMP port too. No STOMP command starts as GET does.
+    fn websocket(&self, connection: &Accepted) -> Option<Arc<dyn Protocol>> {
+        (connection.first_byte == b'G')
+            .then(|| http::protocol(Router::new().fallback(upgrade).with_state(self.clone())))
     }
 
-    async fn serve(self, client: SocketAddr, transport: Transport, inbound: Inbound, outbound: Outbound) {
+    async fn run(self, client: SocketAddr, transport: Transport, inbound: Inbound, outbound: Outbound) {
         let _counted = self.connections.subscribe();
-        connection::serve(self.runtime, self.gate, client, Reader::new(inbound, self.limits, transport), outbound)
+        connection::serve(self.runtime, self.auth, client, Reader::new(inbound, self.limits, transport), outbound)
             .await;
     }
 
     /// Browsers let any page open a WebSocket to any server, so without this every site could read the queues.
     fn admits(&self, headers: &HeaderMap) -> Result<(), String> {
-        self.gate.sites().check_origin_host(headers)?;
-        if self.gate.is_open() { self.gate.sites().check_host(headers) } else { Ok(()) }
+        self.auth.sites().check_origin_host(headers)?;
+        if self.auth.is_open() { self.auth.sites().check_host(headers) } else { Ok(()) }
+    }
+}
+
+impl Protocol for Server {
+    fn serve(&self, connection: Accepted) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            if let Some(http) = self.websocket(&connection) {
+                return http.serve(connection).await;
+            }
+            let (inbound, outbound) = tokio::io::split(connection.stream);
+            let (inbound, outbound) = (Inbound::Tcp(inbound), Outbound::Tcp(outbound));
+            self.clone().run(connection.client, connection.transport, inbound, outbound).await;
+        })
+    }
+
+    fn reject(&self, connection: Accepted, rejection: Rejection) -> BoxFuture<'_, Option<Stream>> {
+        Box::pin(async move {
+            if let Some(http) = self.websocket(&connection) {
+                return http.reject(connection, rejection).await;
+            }
+            let (mut stream, mut frame) = (connection.stream, BytesMut::new());
+            Refusal::new(rejection.explain("turn on TLS in the client")).into_frame().encode(Version::V1_0, &mut frame);
+            stream.write_all(&frame).await.ok()?;
+            stream.shutdown().await.ok().map(|()| stream)
+        })
     }
 }
 
@@ -105,7 +120,7 @@ async fn upgrade(
     let request = request.protocols(SUBPROTOCOLS).max_message_size(largest).max_frame_size(largest);
     request.read_buffer_size(16 << 10).on_upgrade(move |socket| {
         let (outbound, inbound) = socket.split();
-        let transport = Transport { introduced_by: Instant::now() + transport.timeouts.handshake, ..transport };
-        server.serve(client, transport, Inbound::WebSocket(inbound), Outbound::WebSocket(outbound))
+        let transport = Transport { handshake_deadline: Instant::now() + transport.timeouts.handshake, ..transport };
+        server.run(client, transport, Inbound::WebSocket(inbound), Outbound::WebSocket(outbound))
     })
 }

@@ -8,13 +8,13 @@ use baton_runtime::{
     broker::{self, MessageFilter, QueueName, Verdict},
     etag::Expected,
 };
+use baton_stomp_codec::{Frame, Version};
 use tokio::{sync::mpsc, task::JoinHandle};
 
 use super::{
     Flag,
     addresses::routed,
     durable::Durable,
-    frame::{Frame, Version},
     pipeline::{receipt, settle},
     pump::{AckMode, Pump, Shared},
     refusal::{Refusal, Result},

@@ -10,7 +10,7 @@ use futures_util::{
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 
-use crate::door::Stream;
+use crate::listener::Stream;
 
 const READ_BYTES: usize = 32 << 10;
 

@@ -2,6 +2,7 @@
 
 use std::{future::pending, time::Duration};
 
+use baton_stomp_codec::{Frame, HEART_BEAT, Version};
 use bytes::{Bytes, BytesMut};
 use tokio::{
     sync::{mpsc, oneshot},
@@ -9,14 +10,10 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{
-    Flag,
-    frame::{Frame, HEART_BEAT, Version},
-    transport::Outbound,
-};
+use super::{Flag, transport::Outbound};
 
 /// How long a connection that is ending waits for a client that does not respond.
-pub const LINGER: Duration = Duration::from_secs(3);
+pub const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
 const QUEUED_CHUNKS: usize = 2;
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -62,7 +59,7 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// The task raises `ending` if the socket fails. Once that is raised, no write may take longer than [`LINGER`].
+    /// The task raises `ending` if the socket fails. Once that is raised, no write may take longer than [`CLOSE_TIMEOUT`].
     pub fn spawn(outbound: Outbound, version: Version, beat: Option<Duration>, ending: Flag) -> (Self, JoinHandle<()>) {
         let (chunks, queue) = mpsc::channel(QUEUED_CHUNKS);
         (Self { version, chunks }, tokio::spawn(write_all(outbound, queue, beat, ending)))
@@ -94,7 +91,7 @@ async fn write_all(mut outbound: Outbound, mut queue: mpsc::Receiver<Chunk>, bea
         let Some(Chunk { bytes, lengths, written }) = chunk else { break };
         let given_up = async {
             ending.raised().await;
-            sleep(LINGER).await;
+            sleep(CLOSE_TIMEOUT).await;
         };
         let succeeded = tokio::select! {
             biased;
@@ -106,5 +103,5 @@ async fn write_all(mut outbound: Outbound, mut queue: mpsc::Receiver<Chunk>, bea
         }
         written.map(|written| written.send(()));
     }
-    timeout(LINGER, outbound.close()).await.ok();
+    timeout(CLOSE_TIMEOUT, outbound.close()).await.ok();
 }

@@ -1,10 +1,10 @@
 //! The small languages: selectors, STOMP frames, durations and dates, schedules, and bodies with jq over them.
 
-use baton_api::stomp::frame::{Decoder, Limits, Version};
 use baton_model::{
     Message, MessageId, Outgoing, Property, ReturnAddress, Span, Timestamp, Value, jq::Program, schedule::Timetable,
     selector::Selector, value::JSON,
 };
+use baton_stomp_codec::{Decoder, Limits, Version};
 use baton_xml::time::{Duration, Moment, MomentKind, parse_deadline};
 use bytes::{Bytes, BytesMut};
 
@@ -61,7 +61,7 @@ fn stomp() {
                 }
                 assert!(buffer.len() <= 600, "it holds more than its limits");
             }
-            Ok::<_, baton_api::stomp::frame::FrameError>(frames)
+            Ok::<_, baton_stomp_codec::FrameError>(frames)
         };
         let whole = decode(input, usize::MAX);
         assert_eq!(decode(input, 1 + input.len() % 7), whole, "how it is cut makes no difference");

@@ -118,7 +118,7 @@ fn run_name() -> anyhow::Result<String> {
 
 /// What the clients saw.
 #[derive(Default)]
-struct Tally {
+struct Results {
     /// Includes the instances that completed outside the window.
     completed: u64,
     latencies: Latencies,
@@ -145,12 +145,12 @@ async fn measure(process: Process, options: &Options) -> anyhow::Result<(Latenci
     let server = &options.url;
     audit::deploy(server, process).await?;
     let completed_before = audit::completed(server, process).await?;
-    let tally = generate_load(process, options).await?;
-    audit::confirm_count(server, process, completed_before, tally.completed).await?;
-    Ok((tally.latencies, audit::read_back(server, process, &tally.sample).await?))
+    let results = generate_load(process, options).await?;
+    audit::confirm_count(server, process, completed_before, results.completed).await?;
+    Ok((results.latencies, audit::read_back(server, process, &results.sample).await?))
 }
 
-async fn generate_load(process: Process, options: &Options) -> anyhow::Result<Tally> {
+async fn generate_load(process: Process, options: &Options) -> anyhow::Result<Results> {
     let mut connections = Vec::new();
     for _ in 0..options.clients {
         connections.push(options.url.connect().await?);
@@ -161,35 +161,35 @@ async fn generate_load(process: Process, options: &Options) -> anyhow::Result<Ta
         clients.spawn(client(process, connection, format!("{run}-{number}"), window));
     }
 
-    let mut total = Tally::default();
+    let mut total = Results::default();
     let deadline = (window.closes + GRACE).into();
     while let Some(finished) = (tokio::time::timeout_at(deadline, clients.join_next()).await)
         .with_context(|| format!("the server had not answered {GRACE:?} after the end of the run"))?
     {
-        let tally = finished??;
-        total.completed += tally.completed;
-        total.latencies.merge(&tally.latencies);
-        total.sample.extend(tally.sample);
+        let results = finished??;
+        total.completed += results.completed;
+        total.latencies.merge(&results.latencies);
+        total.sample.extend(results.sample);
     }
     Ok(total)
 }
 
-async fn client(process: Process, mut connection: Connection, name: String, window: Window) -> anyhow::Result<Tally> {
-    let mut tally = Tally::default();
+async fn client(process: Process, mut connection: Connection, name: String, window: Window) -> anyhow::Result<Results> {
+    let mut results = Results::default();
     let mut started = Instant::now();
     loop {
-        let instance = process.complete_one(&mut connection, &name, tally.completed).await?;
+        let instance = process.complete_one(&mut connection, &name, results.completed).await?;
         let ended = Instant::now();
-        tally.completed += 1;
+        results.completed += 1;
         if window.contains(ended) {
-            tally.latencies.record(ended - started);
+            results.latencies.record(ended - started);
         }
         let last = ended >= window.closes;
-        if last || tally.completed.is_power_of_two() {
-            tally.sample.push(instance);
+        if last || results.completed.is_power_of_two() {
+            results.sample.push(instance);
         }
         if last {
-            return Ok(tally);
+            return Ok(results);
         }
         started = ended;
     }

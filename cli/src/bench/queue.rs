@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use baton_api::stomp::frame::{Command, Frame};
+use baton_stomp_codec::{Command, Frame};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 

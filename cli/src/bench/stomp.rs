@@ -1,7 +1,7 @@
 //! A STOMP 1.2 connection that gathers what it sends until it has to wait for the server.
 
 use anyhow::{Context, bail, ensure};
-use baton_api::stomp::frame::{Command, Decoder, Frame, Limits, Version};
+use baton_stomp_codec::{Command, Decoder, Frame, Limits, Version};
 use bytes::BytesMut;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;

@@ -7,7 +7,7 @@ use baton_runtime::credentials::ClientTls;
 use reqwest::{Client, Method, RequestBuilder, Response, Url};
 use serde_json::{Value, value::RawValue};
 
-use crate::{bearer::Bearer, exit::Exit, table::tame};
+use crate::{bearer::Bearer, exit::Exit, table::escape_controls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const LARGEST_PAGE: usize = 1000;
@@ -151,7 +151,7 @@ pub fn refusal(status: u16, body: &str) -> anyhow::Error {
         429 | 502 | 503 => (Exit::Unavailable, ""),
         _ => (Exit::Failed, ""),
     };
-    exit.because(format!("{}{hint}", tame(&detail)))
+    exit.because(format!("{}{hint}", escape_controls(&detail)))
 }
 
 pub struct List {

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     exit::Exit,
-    table::{columns, tame},
+    table::{columns, escape_controls},
 };
 
 #[derive(clap::Args)]
@@ -170,7 +170,7 @@ async fn after_calls(api: &Api, mut instance: Json) -> Result<Json> {
         && let Some(call) = instance.items("waitingFor").iter().find(|it| it.text("type") == "call").map(describe_wait)
     {
         if call != told {
-            eprintln!("Waiting for {}", tame(&call));
+            eprintln!("Waiting for {}", escape_controls(&call));
             told = call;
         }
         tokio::time::sleep(jobs::POLL).await;
@@ -227,6 +227,6 @@ fn describe_plan(instance: &Json) -> String {
         plan.items(field).into_iter().map(move |it| format!("{title}: {}", it.text("")))
     };
     let lines = moves.chain(remarks("notes", "Note")).chain(remarks("obstacles", "Obstacle"));
-    let lines = String::from_iter(lines.map(|line| format!("  {}\n", tame(&line))));
+    let lines = String::from_iter(lines.map(|line| format!("  {}\n", escape_controls(&line))));
     format!("\nFrom version {} to {}:\n{lines}", plan.text("from"), plan.text("to"))
 }

@@ -11,7 +11,7 @@ use super::{
     api::{Api, Json},
     show,
 };
-use crate::table::{columns, tame};
+use crate::table::{columns, escape_controls};
 
 pub const POLL: Duration = Duration::from_millis(200);
 /// Between two lines of progress in a log.
@@ -36,7 +36,8 @@ pub async fn follow(api: &Api, mut job: Json) -> Result<()> {
         let failures = job.items("failures").into_iter().map(|one| [one.text("instanceId"), one.text("detail")]);
         let [succeeded, skipped, failed] = ["succeeded", "skipped", "failed"].map(|count| job.text(count));
         let notes = job.items("notes").into_iter();
-        let notes = notes.map(|one| format!("Note on {}: {}\n", one.text("instances"), tame(&one.text("text"))));
+        let notes =
+            notes.map(|one| format!("Note on {}: {}\n", one.text("instances"), escape_controls(&one.text("text"))));
         format!(
             "{}{}{succeeded} succeeded, {skipped} skipped, {failed} failed\n",
             String::from_iter(notes),
@@ -47,7 +48,7 @@ pub async fn follow(api: &Api, mut job: Json) -> Result<()> {
         let said = |field, lead| {
             Some(job.text(field))
                 .filter(|it| !it.is_empty())
-                .map(|it| format!("{lead}{}", tame(&it)))
+                .map(|it| format!("{lead}{}", escape_controls(&it)))
                 .unwrap_or_default()
         };
         bail!("the job was cancelled{}{}", said("stopped/operator", " by "), said("stopped/reason", ": "));

@@ -14,7 +14,7 @@ use super::{
     api::{Api, Json, refusal},
     show,
 };
-use crate::{exit::Exit, table::tame};
+use crate::{exit::Exit, table::escape_controls};
 
 /// How many messages are leased at a time, and so may be printed twice if the command is killed.
 const BATCH: u64 = 100;
@@ -167,7 +167,9 @@ fn describe_receipt(receipt: &Json) -> String {
 fn print_body(body: &[u8]) -> Result<()> {
     let mut out = io::stdout().lock();
     match str::from_utf8(body) {
-        Ok(text) if out.is_terminal() => text.lines().try_for_each(|line| writeln!(out, "{}", tame(line)))?,
+        Ok(text) if out.is_terminal() => {
+            text.lines().try_for_each(|line| writeln!(out, "{}", escape_controls(line)))?
+        }
         Ok(text) if !text.is_empty() && !text.ends_with('\n') => writeln!(out, "{text}")?,
         Err(_) if out.is_terminal() => writeln!(out, "{}", STANDARD.encode(body))?,
         _ => out.write_all(body)?,

@@ -18,12 +18,12 @@ use super::error::{Error, cannot};
 use super::socket::{self, Socket};
 
 /// Long enough for the checkpoint that a busy server writes when it stops.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Locks `folder` once no process of an earlier PostgreSQL is left in it, and stops the one that listens on `socket`.
 pub async fn claim(folder: &Path, mut socket: Option<&Socket>) -> Result<File, Error> {
     let claim = File::open(folder).map_err(cannot("open", folder))?;
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     while Instant::now() < deadline {
         match claim.try_lock() {
             Ok(()) => return Ok(claim),

@@ -11,7 +11,7 @@ mod leftovers;
 mod postmaster;
 mod programs;
 mod socket;
-mod visit;
+mod temporary;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -23,7 +23,7 @@ use self::cluster::Cluster;
 pub use self::error::Error;
 pub use self::folder::LOCK_FILE;
 use self::postmaster::Postmaster;
-pub use self::visit::Visit;
+pub use self::temporary::TemporaryUse;
 
 const FIRST_RESTART_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_RESTART_DELAY: Duration = Duration::from_secs(10);

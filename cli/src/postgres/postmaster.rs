@@ -81,12 +81,12 @@ impl Postmaster {
     }
 
     pub async fn stop(mut self) {
-        for (signal, patience) in WAYS_TO_STOP {
+        for (signal, allowed) in WAYS_TO_STOP {
             self.signal(signal);
-            if timeout(patience, self.child.wait()).await.is_ok() {
+            if timeout(allowed, self.child.wait()).await.is_ok() {
                 return;
             }
-            tracing::warn!("The embedded PostgreSQL is still running {patience:?} after {signal}");
+            tracing::warn!("The embedded PostgreSQL is still running {allowed:?} after {signal}");
         }
     }
 

@@ -1,4 +1,4 @@
-//! The way in to the embedded database: a Unix socket inside the cluster's folder, which only its owner can enter.
+//! How the embedded database is reached: a Unix socket inside the cluster's folder, which only its owner can enter.
 //!
 //! PostgreSQL binds the socket by a relative name, so any folder suits the server. Clients need an absolute path that
 //! fits a socket address and a URL; where the folder's own does not, they go through a short symbolic link.

@@ -18,7 +18,7 @@ use baton_scenario::{Exploration, Reached, Scenario, Stage};
 use self::files::Loaded;
 use crate::{
     limits::{DeploymentLimits, NestingLimit},
-    table::tame,
+    table::escape_controls,
 };
 
 #[derive(clap::Args)]
@@ -75,7 +75,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
             Ok(loaded) => {
                 let is_wanted = |one: &&Scenario| options.only.iter().all(|text| one.name.contains(text));
                 for (index, scenario) in loaded.suite.scenarios.iter().filter(is_wanted).enumerate() {
-                    let case = play(scenario, &file, &loaded, options, &mut coverage)?;
+                    let case = run_scenario(scenario, &file, &loaded, options, &mut coverage)?;
                     show(&case, index == 0);
                     cases.push(case);
                 }
@@ -98,7 +98,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn play(
+fn run_scenario(
     scenario: &Scenario,
     file: &Path,
     loaded: &Loaded,
@@ -171,6 +171,6 @@ fn unreached(coverage: &Coverage) -> String {
 
 /// The exit code counts even if the reader has gone, as `head` does.
 fn print(text: &str) {
-    let lines = text.split('\n').map(|line| format!("{}\n", tame(&line.replace('\t', "    "))));
+    let lines = text.split('\n').map(|line| format!("{}\n", escape_controls(&line.replace('\t', "    "))));
     io::stdout().write_all(lines.collect::<String>().as_bytes()).ok();
 }

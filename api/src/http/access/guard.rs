@@ -14,28 +14,33 @@ use baton_runtime::{
 };
 
 use super::{
+    credentials,
     needs::{Need, Subject, need},
-    shown,
 };
 use crate::{
-    door::Transport,
-    gate::{Page, Unidentified},
+    auth::{PageOrigin, Unidentified},
     http::{
         Api, Context, PREFIX, broker, idempotency, input, openapi,
         problem::{DatabaseOption, Particulars, Problem, Result},
-        soap, unrouted,
+        unrouted,
     },
+    listener::Transport,
 };
 
 /// The [`challenge`] of every route but SOAP's. `Basic` would make a browser ask for a password over the console.
 pub const BEARER: &str = "Bearer realm=\"Baton\"";
 
+/// Why the guard found no caller for a path that is no route's: a status and a detail.
+#[derive(Clone)]
+pub struct Refused(pub u16, pub String);
+
 pub async fn guard(State(api): Api, request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
     let route = head.extensions.get::<MatchedPath>().cloned();
     let need = route.as_ref().map(|route| need(&head.method, route.as_str()));
-    let page = api.gate.sites().check_origin(&head.headers);
-    let reader = head.headers.get(header::ORIGIN).filter(|_| matches!(page, Ok(Page::Listed | Page::Any))).cloned();
+    let page = api.auth.sites().check_origin(&head.headers);
+    let reader =
+        head.headers.get(header::ORIGIN).filter(|_| matches!(page, Ok(PageOrigin::Listed | PageOrigin::Any))).cloned();
     if let Some(origin) = reader.as_ref().filter(|_| head.method == Method::OPTIONS) {
         return share(preflight(&head), origin.clone());
     }
@@ -45,15 +50,20 @@ pub async fn guard(State(api): Api, request: Request, next: Next) -> Response {
         _ => admit(&api, &mut head, need, page).await,
     };
     let mut response = match (admitted, route) {
-        (Ok(by_cookie), _) => {
-            confine(idempotency::honour(&api, Request::from_parts(head, body), next, shown::secret).await, by_cookie)
-        }
-        // It may be the address of a SOAP service, or a page. The handler knows, and has no caller to act for.
+        (Ok(by_cookie), _) => confine(
+            idempotency::honour(&api, Request::from_parts(head, body), next, credentials::secret).await,
+            by_cookie,
+        ),
+        // It may be an address of a binding's, or a page. The fallback knows, and has no caller to act for.
         (Err(problem), None) if !head.uri.path().starts_with(PREFIX) => {
-            head.extensions.insert(soap::Refusal(problem.status, problem.detail));
+            head.extensions.insert(Refused(problem.status, problem.detail));
             next.run(Request::from_parts(head, body)).await
         }
-        (Err(problem), Some(route)) if route.as_str().starts_with("/soap/") => soap::refuse(&head, problem),
+        (Err(problem), Some(route))
+            if let Some(binding) = api.bindings.iter().find(|binding| route.as_str().starts_with(binding.prefix)) =>
+        {
+            (binding.refuse)(&head, problem)
+        }
         (Err(problem), Some(route)) if problem.status == 403 && lacks_method(&api, &route, &head.method) => {
             unrouted::wrong_method(State(api.clone()), head.method, route).await.into_response()
         }
@@ -69,17 +79,18 @@ pub async fn guard(State(api): Api, request: Request, next: Next) -> Response {
 }
 
 /// Gives the request its caller, and says whether that is known by a cookie. Without a route there is no `need`.
-async fn admit(api: &Context, head: &mut Parts, need: Option<Need>, page: Result<Page, String>) -> Result<bool> {
+async fn admit(api: &Context, head: &mut Parts, need: Option<Need>, page: Result<PageOrigin, String>) -> Result<bool> {
     let page = page.map_err(Denied)?;
     if need == Some(Need::Nothing) {
         return Ok(false);
     }
-    let (token, session) = (shown::token(&head.headers), shown::session(&head.headers).filter(|_| page != Page::Any));
+    let (token, session) =
+        (credentials::token(&head.headers), credentials::session(&head.headers).filter(|_| page != PageOrigin::Any));
     let credential = token.as_deref().map(Credential::Token).or(session.map(Credential::Session));
     let transport = head.extensions.get::<Transport>().ok_or(Unidentified::Missing)?;
-    let caller = api.gate.identify(credential, transport.approach).await;
+    let caller = api.auth.identify(credential, transport.peer).await;
     if caller.as_ref().map_or_else(|cause| matches!(cause, Unidentified::Proxied), |caller| caller.name().is_none()) {
-        api.gate.sites().check_host(&head.headers).map_err(Denied)?;
+        api.auth.sites().check_host(&head.headers).map_err(Denied)?;
     }
     let caller = caller?;
     let by_cookie = caller.name().is_some() && token.is_none();
@@ -99,7 +110,7 @@ async fn check_subject(api: &Context, caller: &Caller, subject: Subject, head: &
     let name = parameters.iter().next().map_or("", |(_, value)| value);
     match subject {
         Subject::All => caller.may_use_all()?,
-        Subject::Sifted => {}
+        Subject::Filtered => {}
         Subject::Process => api.check_process(caller, Some(name)).await?,
         Subject::Instance => api.runtime.check_instances(&caller.names, &[input::instance_id(name)?]).await?,
         Subject::Queue => caller.may_reach(&broker::named::<Destination>(name)?)?,
@@ -120,9 +131,8 @@ async fn check_subject(api: &Context, caller: &Caller, subject: Subject, head: &
 
 /// Tells someone who wants to sign in where a token is made. Folders and hosts are no business of other machines.
 fn with_database(api: &Context, head: &Parts, problem: Problem) -> Problem {
-    let (option, value) = api.gate.database();
-    let is_local =
-        head.extensions.get().is_some_and(|it: &Transport| !it.approach.is_remote && !it.approach.is_proxied);
+    let (option, value) = api.auth.database();
+    let is_local = head.extensions.get().is_some_and(|it: &Transport| !it.peer.is_remote && !it.peer.is_proxied);
     let database = Some(DatabaseOption { option, value: is_local.then(|| value.clone()) });
     problem.with(Particulars { database, ..Particulars::default() })
 }

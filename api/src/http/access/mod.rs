@@ -2,10 +2,10 @@
 //!
 //! The guard checks the name in a route's path. A handler that takes other names, or lists some, checks those itself.
 
+mod credentials;
 mod guard;
 mod needs;
 mod session;
-mod shown;
 mod tokens;
 
 use axum::{extract::FromRequestParts, http::request::Parts};
@@ -13,14 +13,14 @@ use baton_runtime::{
     Page,
     access::{Caller, Kind},
 };
-pub use guard::{challenge, guard};
+pub use guard::{Refused, challenge, guard};
 pub use needs::declare;
 
 use super::{
     Context, Routes,
     problem::{Problem, Result},
 };
-use crate::gate::Unidentified;
+use crate::auth::Unidentified;
 
 /// How many items a limited token's list reads at a time.
 const SCAN: usize = 1000;
@@ -42,7 +42,7 @@ impl<S: Sync> FromRequestParts<S> for Who {
 
 impl Context {
     /// For a limited token, the process must be its own, and exist.
-    pub(super) async fn check_process(&self, caller: &Caller, process: Option<&str>) -> Result<()> {
+    pub async fn check_process(&self, caller: &Caller, process: Option<&str>) -> Result<()> {
         let Some(name) = process.filter(|_| caller.names.is_limited()) else { return Ok(()) };
         caller.may_use(Kind::Process, name)?;
         Ok(self.runtime.check_deployed(name).await?)

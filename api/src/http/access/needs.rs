@@ -10,9 +10,9 @@ use utoipa::openapi::{
 
 use self::{
     Need::{Nothing, Role, Token},
-    Subject::{All, Instance, Process, Queue, Schedule, Sifted, Topic},
+    Subject::{All, Filtered, Instance, Process, Queue, Schedule, Topic},
 };
-use super::shown::COOKIE;
+use super::credentials::COOKIE;
 use crate::http::PREFIX;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,7 +30,7 @@ pub enum Subject {
     /// The whole server, so no limited token may.
     All,
     /// The handler keeps to the caller's names, or deals in none.
-    Sifted,
+    Filtered,
     // The rest are named by the first parameter of the path.
     Process,
     Instance,
@@ -55,7 +55,7 @@ fn unversioned(method: &str, route: &str) -> Option<Need> {
         ("POST", "/webhooks/{name}") => Nothing,
         // Which process a SOAP path means is known only once its service has been found.
         ("GET", "/soap/{process}/{partnerLink}") => Token,
-        ("POST", "/soap/{process}/{partnerLink}") => Role(Send, Sifted),
+        ("POST", "/soap/{process}/{partnerLink}") => Role(Send, Filtered),
         ("GET", "/metrics") => Role(View, All),
         _ => return None,
     })
@@ -71,7 +71,7 @@ fn versioned(method: &str, route: &str) -> Option<Need> {
         ("instances", Some(rest)) => Role(of_instance(method, rest)?, Instance),
         ("queues", Some(rest)) => Role(of_queue(method, rest)?, Queue),
         (_, Some(rest)) => match (method, collection, rest) {
-            ("GET", "replies", "") | ("POST", "temp-queues", "/messages") => Role(Send, Sifted),
+            ("GET", "replies", "") | ("POST", "temp-queues", "/messages") => Role(Send, Filtered),
             ("POST", "topics", "/messages" | "/batch" | "/request") => Role(Send, Topic),
             ("GET", "topics", "/consumers" | "/recent") | ("GET", "statistics/topics", "") => Role(View, Topic),
             ("GET", "subscriptions" | "statistics/queues", "") => Role(View, Queue),
@@ -81,9 +81,9 @@ fn versioned(method: &str, route: &str) -> Option<Need> {
             ("POST", "schedules", "/pause" | "/resume" | "/run") => Role(Operate, Schedule),
             ("GET", "settings", "") => Role(View, All),
             ("PUT" | "DELETE", "settings", "") => Role(Operate, All),
-            ("POST", "unmatched", "/deliver") => Role(Operate, Sifted),
-            ("GET", "jobs" | "unmatched", "") | ("GET", "jobs", "/instances") => Role(View, Sifted),
-            ("POST", "jobs", "/cancel") | ("DELETE", "unmatched", "") => Role(Operate, Sifted),
+            ("POST", "unmatched", "/deliver") => Role(Operate, Filtered),
+            ("GET", "jobs" | "unmatched", "") | ("GET", "jobs", "/instances") => Role(View, Filtered),
+            ("POST", "jobs", "/cancel") | ("DELETE", "unmatched", "") => Role(Operate, Filtered),
             _ => return None,
         },
     })
@@ -96,9 +96,9 @@ fn whole(method: &str, path: &str) -> Option<Need> {
         ("GET", "session") => Token,
         ("GET", "processes" | "instances" | "queues" | "topics" | "subscriptions" | "schedules" | "jobs")
         | ("GET", "overview" | "incidents" | "unmatched" | "connectivity" | "statistics/instances")
-        | ("GET", "events" | "nodes" | "schedules/preview" | "jobs/preview") => Role(View, Sifted),
+        | ("GET", "events" | "nodes" | "schedules/preview" | "jobs/preview") => Role(View, Filtered),
         ("GET", "temp-queues" | "retention" | "settings" | "bridges") => Role(View, All),
-        ("POST", "jobs") => Role(Operate, Sifted),
+        ("POST", "jobs") => Role(Operate, Filtered),
         _ => return None,
     })
 }

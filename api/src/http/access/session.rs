@@ -13,17 +13,17 @@ use utoipa_axum::routes;
 
 use super::{
     Who, challenge,
+    credentials::{self, COOKIE},
     guard::BEARER,
-    shown::{self, COOKIE},
 };
 use crate::{
-    door::Transport,
-    gate::Unidentified,
+    auth::Unidentified,
     http::{
         Api, Routes,
         input::{NoQuery, Payload},
         problem::{Problem, Result},
     },
+    listener::Transport,
 };
 
 /// Anyone may send this body, so it is kept small.
@@ -78,7 +78,7 @@ async fn sign_in(
     _: NoQuery,
     request: Request,
 ) -> Result<Response> {
-    api.gate.check_secrecy(transport.approach)?;
+    api.auth.check_secrecy(transport.peer)?;
     let Payload { headers, bytes } = Payload::read(request, MAX_BODY_BYTES).await?;
     // The parser's own error could repeat the token.
     let SignIn { token } = serde_json::from_slice(&bytes)
@@ -101,7 +101,7 @@ async fn sign_out(
     _: NoQuery,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse> {
-    if let Some(session) = shown::session(&headers) {
+    if let Some(session) = credentials::session(&headers) {
         api.runtime.sign_out(session).await?;
     }
     Ok((StatusCode::NO_CONTENT, [(header::SET_COOKIE, cookie(transport, &headers, "", 0))]))

@@ -19,9 +19,9 @@ use crate::http::{
     Api, Context, Routes,
     access::Who,
     input::{JsonBody, NoQuery, Path, Query, Text, Wait, Within},
+    offload_if_large,
     output::Message,
     problem::{Particulars, Problem, Result, unknown},
-    sized,
 };
 
 const DEFAULT_LEASE: Span = Span::from_secs(30);
@@ -98,13 +98,13 @@ async fn receive(
     let received = tokio::select! {
         biased;
         received = api.runtime.receive(request) => received?,
-        cause = api.gate.dismissed(&caller) => return Err(cause.into()),
+        cause = api.auth.revoked(&caller) => return Err(cause.into()),
     };
     listed.delivered(received.len());
     let bytes = received.iter().map(|one| one.envelope.message.body.stored().1.len()).sum();
     let items =
         received.into_iter().map(|one| Delivery { message: one.envelope.into(), receipt: one.receipt.to_string() });
-    Ok(Json(Deliveries { items: sized(bytes, || items.collect()) }))
+    Ok(Json(Deliveries { items: offload_if_large(bytes, || items.collect()) }))
 }
 
 #[derive(Deserialize, ToSchema)]

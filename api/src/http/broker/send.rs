@@ -17,9 +17,9 @@ use crate::http::{
     Api, Context, Routes,
     access::Who,
     input::{Envelope, IdempotencyKey, JsonBody, MessageFields, NoQuery, Path, Payload, Query, Trace, Wait},
+    offload_if_large,
     output::{self, Content},
     problem::{Particulars, Problem, Result},
-    sized,
 };
 
 const DEFAULT_WAIT_SECONDS: i64 = 30;
@@ -194,7 +194,7 @@ async fn many(
     let opened = batch.messages.into_iter().enumerate().map(|(index, envelope)| {
         envelope.open().map_err(|cause| Problem::bad_request(format!("in the body at `messages[{index}]`: {cause}")))
     });
-    let mut messages: Vec<_> = sized(bytes, || opened.collect::<Result<_>>())?;
+    let mut messages: Vec<_> = offload_if_large(bytes, || opened.collect::<Result<_>>())?;
     messages.iter_mut().for_each(|message| trace.mark(message));
     let Posted { ids, unrouted, .. } =
         if messages.is_empty() { Posted::default() } else { post(api, caller, &to, messages, key).await? };

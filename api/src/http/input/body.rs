@@ -15,12 +15,11 @@ use bytes::Bytes;
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 
-use crate::door::{Pace, Transport};
 use crate::http::{
-    Context,
+    Context, offload_if_large,
     problem::{Problem, Result, excerpt, unknown},
-    sized,
 };
+use crate::listener::{ReadTimeout, Transport};
 
 pub struct Payload {
     pub headers: HeaderMap,
@@ -40,8 +39,9 @@ impl Payload {
             return Err(too_large(limit, &declared.to_string()));
         }
         let mut bytes = Vec::new();
-        let mut pace = head.extensions.get().map(|transport: &Transport| Pace::new(transport.timeouts.read));
-        while let Some(chunk) = next_chunk(&mut body, pace.as_mut()).await? {
+        let mut read_timeout =
+            head.extensions.get().map(|transport: &Transport| ReadTimeout::new(transport.timeouts.read));
+        while let Some(chunk) = next_chunk(&mut body, read_timeout.as_mut()).await? {
             if bytes.len() + chunk.len() > limit {
                 return Err(too_large(limit, "more"));
             }
@@ -56,7 +56,7 @@ impl Payload {
 
     /// The body as a message's, checked against its content type.
     pub fn value(&self) -> Result<Value> {
-        Ok(sized(self.bytes.len(), || Value::received(self.content_type().as_deref(), self.bytes.clone()))?)
+        Ok(offload_if_large(self.bytes.len(), || Value::received(self.content_type().as_deref(), self.bytes.clone()))?)
     }
 
     /// The body as a JSON object, whatever its content type. An empty one has no fields.
@@ -78,19 +78,19 @@ impl Payload {
     }
 }
 
-async fn next_chunk(body: &mut Body, pace: Option<&mut Pace>) -> Result<Option<Bytes>> {
+async fn next_chunk(body: &mut Body, read_timeout: Option<&mut ReadTimeout>) -> Result<Option<Bytes>> {
     if body.is_end_stream() {
         return Ok(None);
     }
     let late = |cause| Problem::new(StatusCode::REQUEST_TIMEOUT, format!("expected the rest of the body, {cause}"));
-    let frame = match &pace {
-        Some(pace) => pace.wait(body.frame()).await.map_err(late)?,
+    let frame = match &read_timeout {
+        Some(read_timeout) => read_timeout.wait(body.frame()).await.map_err(late)?,
         None => body.frame().await,
     };
     let frame = frame.transpose().map_err(|error| Problem::bad_request(format!("the body broke off: {error}")))?;
     let chunk = frame.map(|frame| frame.into_data().unwrap_or_default());
-    if let Some((pace, chunk)) = pace.zip(chunk.as_ref()) {
-        pace.count(chunk.len());
+    if let Some((read_timeout, chunk)) = read_timeout.zip(chunk.as_ref()) {
+        read_timeout.count(chunk.len());
     }
     Ok(chunk)
 }
@@ -143,6 +143,6 @@ impl<T: DeserializeOwned> FromRequest<Arc<Context>> for JsonBody<T> {
 
     async fn from_request(request: Request, api: &Arc<Context>) -> Result<Self> {
         let payload = Payload::from_request(request, api).await?;
-        sized(payload.bytes.len(), || payload.object()).map(Self)
+        offload_if_large(payload.bytes.len(), || payload.object()).map(Self)
     }
 }

@@ -2,12 +2,12 @@
 
 mod body;
 mod filter;
-mod linger;
 mod message;
 mod operator;
 mod query;
 mod text;
 mod trace;
+mod unread;
 
 use std::num::ParseIntError;
 
@@ -15,13 +15,13 @@ use axum::{extract::FromRequestParts, http::request::Parts};
 use baton_model::{InstanceId, MessageId, Span};
 pub use body::{JsonBody, Payload};
 pub use filter::{Filter, ValueLimit};
-pub use linger::linger;
 pub use message::{Envelope, IdempotencyKey, MessageFields};
 pub use operator::{Operator, Why};
 pub use query::{NoQuery, Query};
 use serde::{Deserialize, de::DeserializeOwned};
 pub use text::{FromText, Text, Within};
 pub use trace::Trace;
+pub use unread::discard_unread;
 use utoipa::IntoParams;
 
 use super::problem::{Problem, Result, excerpt};

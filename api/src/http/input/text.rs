@@ -76,7 +76,7 @@ impl FromText for Status {
 
 impl FromText for Selector {
     fn from_text(text: &str) -> Result<Self, String> {
-        crate::http::sized(text.len(), || Self::parse(text)).map_err(|error| error.to_string())
+        crate::http::offload_if_large(text.len(), || Self::parse(text)).map_err(|error| error.to_string())
     }
 }
 

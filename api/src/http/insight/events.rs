@@ -64,8 +64,8 @@ async fn follow_changes(State(api): Api, Who(caller): Who, _: NoQuery) -> impl I
     let events = stream::iter([Change::ALL.to_vec()]).chain(later).map(|changes| {
         Event::default().json_data(Changes { changed: changes.into_iter().map(ChangeKind::from).collect() })
     });
-    let gate = api.gate.clone();
-    let events = events.take_until(async move { gate.dismissed(&caller).await });
+    let auth = api.auth.clone();
+    let events = events.take_until(async move { auth.revoked(&caller).await });
     // The header keeps nginx from buffering the stream.
     ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default()))
 }

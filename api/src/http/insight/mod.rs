@@ -1,4 +1,4 @@
-//! What the console reads beyond single instances and queues: statistics, causes, and news of changes.
+//! What the console reads beyond single instances and queues: statistics, causes, and notice of changes.
 
 mod activities;
 mod events;

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use baton_api::door::{Door, REFUSALS_AT_ONCE, Timeouts, Tls, TlsFiles};
+use baton_api::listener::{Listener, REJECTIONS_AT_ONCE, Timeouts, Tls, TlsFiles};
 use baton_model::Span;
 use baton_runtime::Settings;
 use tokio::net::TcpSocket;
@@ -16,7 +16,7 @@ const OTHER_FILES: usize = 64;
 const BACKLOG: u32 = 4096;
 
 #[derive(clap::Args)]
-#[group(id = "door-options")]
+#[group(id = "listener-options")]
 #[command(next_help_heading = "Connections")]
 pub struct Options {
     /// PEM certificate chain, the server's own first. With it, both ports speak only TLS
@@ -55,7 +55,7 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn open(&self, settings: &Settings) -> anyhow::Result<Door> {
+    pub fn open(&self, settings: &Settings) -> anyhow::Result<Listener> {
         let files = self.tls_cert.clone().zip(self.tls_key.clone());
         let files =
             files.map(|(certificate, key)| TlsFiles { certificate, key, client_roots: self.tls_client_ca.clone() });
@@ -66,13 +66,13 @@ impl Options {
             read: self.read_timeout.to_std(),
             write: self.write_timeout.to_std(),
         };
-        Ok(Door::new(self.affordable_connections(settings), timeouts, tls))
+        Ok(Listener::new(self.affordable_connections(settings), timeouts, tls))
     }
 
     /// Clients must not use up the files that the database and calls need.
     fn affordable_connections(&self, settings: &Settings) -> usize {
         let database = settings.connections as usize + 2 * settings.workers;
-        let reserved = settings.max_calls + database + REFUSALS_AT_ONCE + OTHER_FILES;
+        let reserved = settings.max_calls + database + REJECTIONS_AT_ONCE + OTHER_FILES;
         let wanted = self.max_connections + reserved;
         let limit = rlimit::increase_nofile_limit(u64::MAX).ok().and_then(|limit| usize::try_from(limit).ok());
         let Some(limit) = limit.filter(|limit| *limit < wanted) else { return self.max_connections };

@@ -8,13 +8,13 @@ use tokio::time::{Instant, timeout_at};
 /// What must come within each timeout, unless the end does.
 const STRETCH_BYTES: usize = 16 << 10;
 
-pub struct Pace {
+pub struct ReadTimeout {
     timeout: Duration,
     deadline: Instant,
     received: usize,
 }
 
-impl Pace {
+impl ReadTimeout {
     pub fn new(timeout: Duration) -> Self {
         Self { timeout, deadline: Instant::now() + timeout, received: 0 }
     }

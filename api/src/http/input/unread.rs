@@ -15,23 +15,23 @@ use http_body::{Body as HttpBody, Frame, SizeHint};
 use http_body_util::BodyExt;
 use tokio::{runtime::Handle, time::timeout};
 
-const LINGER: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
-pub async fn linger(request: Request) -> Request {
+pub async fn discard_unread(request: Request) -> Request {
     if request.body().is_end_stream() {
         return request;
     }
     // A client that sent `Expect` is waiting for leave to send the body, and reading would give it.
     let is_coming = !request.headers().contains_key(header::EXPECT);
-    request.map(|body| Body::new(Lingering { body, is_coming }))
+    request.map(|body| Body::new(DiscardOnDrop { body, is_coming }))
 }
 
-struct Lingering {
+struct DiscardOnDrop {
     body: Body,
     is_coming: bool,
 }
 
-impl HttpBody for Lingering {
+impl HttpBody for DiscardOnDrop {
     type Data = Bytes;
     type Error = axum::Error;
 
@@ -50,14 +50,14 @@ impl HttpBody for Lingering {
     }
 }
 
-impl Drop for Lingering {
+impl Drop for DiscardOnDrop {
     fn drop(&mut self) {
         if self.is_coming
             && !self.body.is_end_stream()
             && let Ok(executor) = Handle::try_current()
         {
             let mut rest = std::mem::take(&mut self.body);
-            executor.spawn(timeout(LINGER, async move { while let Some(Ok(_)) = rest.frame().await {} }));
+            executor.spawn(timeout(TIMEOUT, async move { while let Some(Ok(_)) = rest.frame().await {} }));
         }
     }
 }

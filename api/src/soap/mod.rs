@@ -2,7 +2,7 @@
 //!
 //! A POST is answered in SOAP whatever goes wrong, since that is all its sender can read.
 
-use std::sync::Arc;
+use std::{ops::ControlFlow, sync::Arc};
 
 use axum::{
     extract::{FromRequestParts, Request, State},
@@ -20,25 +20,31 @@ use baton_runtime::{
 use percent_encoding::percent_decode_str;
 use utoipa_axum::routes;
 
-use super::{
-    Api, Context, Routes,
-    access::{Who, challenge},
-    input::{IdempotencyKey, Path, Payload, Query, Wait},
-    operations::{name_instance, reply_path, shared_headers},
-    problem::{self, Problem, Result, excerpt, unknown},
-    sized,
+use crate::{
+    auth::Unidentified,
+    http::{
+        Api, Binding, Context, Routes,
+        access::{Refused, Who, challenge},
+        input::{IdempotencyKey, Path, Payload, Query, Wait},
+        offload_if_large,
+        operations::{name_instance, reply_path, shared_headers},
+        problem::{self, Problem, Result, excerpt, unknown},
+    },
+    listener::Transport,
 };
-use crate::{door::Transport, gate::Unidentified};
+
+pub const BINDING: Binding =
+    Binding { prefix: "/soap/", routes, refuse, fallback: |api, request| Box::pin(serve_at_address(api, request)) };
 
 /// Longer than for REST, since a SOAP client cannot come back for the reply.
 const DEFAULT_WAIT_SECONDS: i64 = 60;
 
-pub fn routes() -> Routes {
+fn routes() -> Routes {
     Routes::new().routes(routes!(call_service, get_wsdl))
 }
 
 /// One service of one version of a process.
-pub struct Endpoint {
+struct Endpoint {
     version: Arc<Version>,
     index: usize,
 }
@@ -116,8 +122,16 @@ async fn named(api: &Context, caller: &Caller, (process, link): &(String, String
     found
 }
 
+async fn serve_at_address(api: &Context, request: Request) -> ControlFlow<Response, Request> {
+    match at_address(api, request.uri().path()).await {
+        Ok(Some(endpoint)) => ControlFlow::Break(serve(api, Ok(endpoint), request).await),
+        Ok(None) => ControlFlow::Continue(request),
+        Err(problem) => ControlFlow::Break(problem.into_response()),
+    }
+}
+
 /// The service whose WSDL gives it this path.
-pub async fn at_address(api: &Context, path: &str) -> Result<Option<Endpoint>> {
+async fn at_address(api: &Context, path: &str) -> Result<Option<Endpoint>> {
     match with_address(&api.runtime.recent_catalog(), path) {
         None => Ok(with_address(&*api.runtime.catalog().await?, path)),
         found => Ok(found),
@@ -134,12 +148,8 @@ fn with_address(catalog: &Catalog, path: &str) -> Option<Endpoint> {
     endpoints.max_by_key(|endpoint| endpoint.version.deployed_at)
 }
 
-/// Why the guard found no caller for a path that is no route's: a status and a detail.
-#[derive(Clone)]
-pub struct Refusal(pub u16, pub String);
-
 /// Many SOAP clients send their password only once they have been asked for it.
-pub fn refuse(head: &Parts, problem: Problem) -> Response {
+fn refuse(head: &Parts, problem: Problem) -> Response {
     let soap = SoapVersion::of_content_type(text(&head.headers, "content-type"));
     let response = match head.method {
         Method::POST => respond(soap.refusal(problem.status, &problem.detail)),
@@ -149,7 +159,7 @@ pub fn refuse(head: &Parts, problem: Problem) -> Response {
 }
 
 fn authorize(head: &Parts, endpoint: Option<&Endpoint>) -> Result<Caller> {
-    if let Some(Refusal(status, detail)) = head.extensions.get() {
+    if let Some(Refused(status, detail)) = head.extensions.get() {
         return Err(Problem::new(problem::status(*status), detail));
     }
     let caller: &Caller = head.extensions.get().ok_or(Unidentified::Missing)?;
@@ -160,7 +170,7 @@ fn authorize(head: &Parts, endpoint: Option<&Endpoint>) -> Result<Caller> {
     Ok(caller.clone())
 }
 
-pub async fn serve(api: &Context, endpoint: Result<Endpoint>, request: Request) -> Response {
+async fn serve(api: &Context, endpoint: Result<Endpoint>, request: Request) -> Response {
     let (head, body) = request.into_parts();
     let caller = match authorize(&head, endpoint.as_ref().ok()) {
         Ok(caller) => caller,
@@ -196,7 +206,7 @@ async fn call(
     let Payload { headers, bytes } = Payload::read(Request::from_parts(head, body), api.options.max_body_bytes).await?;
     let endpoint = endpoint?;
     let (content_type, action) = (text(&headers, "content-type"), text(&headers, "soapaction"));
-    let decoded = match sized(bytes.len(), || endpoint.service().decode(&bytes, content_type, action)) {
+    let decoded = match offload_if_large(bytes.len(), || endpoint.service().decode(&bytes, content_type, action)) {
         Ok(decoded) => decoded,
         Err(fault) => return Ok(respond(fault)),
     };
@@ -208,7 +218,9 @@ async fn call(
     let request = OperationRequest { process, operation, message, by_get: false, idempotency_key };
     let accepted = api.runtime.call(request, wait.to_std()).await?;
     let answer = match &accepted.response {
-        Some(reply) => sized(reply.body.as_ref().map_or(0, |body| body.stored().1.len()), || decoded.encode(reply)),
+        Some(reply) => {
+            offload_if_large(reply.body.as_ref().map_or(0, |body| body.stored().1.len()), || decoded.encode(reply))
+        }
         None if accepted.request_reply => {
             let path = reply_path(accepted.message);
             soap.refusal(504, &format!("the request is stored, but had no reply within {wait}; it will be at {path}"))

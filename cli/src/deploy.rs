@@ -1,17 +1,40 @@
-//! `baton serve --watch`: deploys a path again when its files have changed.
+//! `baton serve --deploy`, and `--watch`, which deploys a path again when its files have changed.
 //!
-//! It reads them, instead of asking to be notified, since notifications do not cross the mounts of containers and
-//! virtual machines, and editors save in too many ways.
+//! Watching reads the files, instead of asking to be notified, since notifications do not cross the mounts of
+//! containers and virtual machines, and editors save in too many ways.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    io::{self, IsTerminal},
+    path::PathBuf,
+    time::Duration,
+};
 
 use baton_model::{archive::Limits, bundle::Bundle};
-use baton_runtime::{DeployError, Runtime};
+use baton_runtime::{DeployError, Deployer, Runtime};
 use tokio::task::block_in_place;
 
-use crate::{serve, sources};
+use crate::{
+    snippets,
+    sources::{self, Sources},
+    telemetry,
+};
 
 const PERIOD: Duration = Duration::from_millis(250);
+
+/// Also reports the diagnostics and the versions.
+pub async fn deploy(runtime: &Runtime, sources: &Sources) -> Result<(), DeployError> {
+    let show = |found: &[_]| telemetry::report(&snippets::render(sources, found, io::stderr().is_terminal()), false);
+    let deployed = runtime.deploy(&sources.bundle, Deployer::Server).await.inspect_err(|error| {
+        if let DeployError::Refused(diagnostics) = error {
+            show(diagnostics);
+        }
+    })?;
+    show(&deployed.warnings);
+    for (name, version) in &deployed.processes {
+        tracing::info!("The process {name} is at version {version}");
+    }
+    Ok(())
+}
 
 /// `deployed` has the files as they were at the start. A broken save is reported, and the last good version stays.
 pub async fn redeploy(runtime: Runtime, path: PathBuf, deployed: Bundle, limits: Limits) {
@@ -29,7 +52,7 @@ pub async fn redeploy(runtime: Runtime, path: PathBuf, deployed: Bundle, limits:
         }
         match &sources {
             Err(cause) => tracing::warn!("Still watching, but {cause}"),
-            Ok(sources) => match serve::deploy(&runtime, sources).await {
+            Ok(sources) => match deploy(&runtime, sources).await {
                 Ok(()) => {}
                 Err(DeployError::Refused(_)) => tracing::warn!("{} has errors, so nothing changes", path.display()),
                 Err(DeployError::Failed(error)) if error.kind.http_status() == 503 => continue,

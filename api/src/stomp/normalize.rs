@@ -1,16 +1,15 @@
 //! Frames that decode, but not to what their client meant. Each is put right or refused, since ignoring a header would
 //! leave the client waiting for a receipt, or consume what it meant to acknowledge.
 
-use super::{
-    frame::{Command, Frame},
-    message::is_reserved,
-    refusal::{Refusal, Result},
-};
+use baton_stomp_codec::message::is_reserved;
+use baton_stomp_codec::{Command, Frame};
+
+use super::refusal::{Refusal, Result};
 
 /// These are taken in any case of letters. On SEND only the first is, as the others may be the names of properties.
 const ANY_CASE: [&str; 7] = ["receipt", "destination", "id", "ack", "selector", "transaction", "client-id"];
 
-pub fn tidy(mut frame: Frame) -> Result<Frame> {
+pub fn normalize(mut frame: Frame) -> Result<Frame> {
     let is_send = frame.command == Command::Send;
     for (name, _) in &mut frame.headers {
         if name.trim().len() < name.len() && (!is_send || is_reserved(name)) {

@@ -13,9 +13,9 @@ use serde::Deserialize;
 const DEFAULT_TOLERANCE: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Deserialize)]
-#[serde(try_from = "Written")]
+#[serde(try_from = "WebhookConfig")]
 pub struct Webhook {
-    pub(crate) target: Target,
+    pub(crate) target: WebhookTarget,
     /// Any of them will do, so that a secret can be changed without a gap.
     keys: Vec<SigningKey>,
     /// Only of Standard Webhooks. The other scheme signs the body alone.
@@ -26,14 +26,14 @@ pub struct Webhook {
 }
 
 #[derive(Clone)]
-pub(crate) enum Target {
+pub(crate) enum WebhookTarget {
     Operation { process: String, operation: String },
     Destination(Destination),
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
-struct Written {
+struct WebhookConfig {
     #[serde(default)]
     scheme: Scheme,
     secrets: Vec<Secret>,
@@ -55,13 +55,13 @@ enum Scheme {
     HmacSha256,
 }
 
-impl Written {
-    fn target(&self) -> Result<Target, String> {
+impl WebhookConfig {
+    fn target(&self) -> Result<WebhookTarget, String> {
         let target = match (&self.process, &self.operation, &self.queue, &self.topic) {
             (Some(process), Some(operation), None, None) => (check_name(process).and(check_name(operation)))
-                .map(|()| Target::Operation { process: process.clone(), operation: operation.clone() }),
-            (None, None, Some(queue), None) => Destination::queue(queue).map(Target::Destination),
-            (None, None, None, Some(topic)) => Destination::topic(topic).map(Target::Destination),
+                .map(|()| WebhookTarget::Operation { process: process.clone(), operation: operation.clone() }),
+            (None, None, Some(queue), None) => Destination::queue(queue).map(WebhookTarget::Destination),
+            (None, None, None, Some(topic)) => Destination::topic(topic).map(WebhookTarget::Destination),
             _ => return Err("expected one target for a webhook: `process` and `operation`, `queue` or `topic`".into()),
         };
         target.map_err(|error| format!("as a webhook's target, {error}"))
@@ -76,38 +76,38 @@ impl Written {
     }
 }
 
-impl TryFrom<Written> for Webhook {
+impl TryFrom<WebhookConfig> for Webhook {
     type Error = String;
 
-    fn try_from(written: Written) -> Result<Self, String> {
+    fn try_from(config: WebhookConfig) -> Result<Self, String> {
         let header = |name: &str| name.parse().map_err(|_| format!("expected the name of a header, found {name:?}"));
         let header_or = |name: &Option<String>, default| header(name.as_deref().unwrap_or(default));
-        let (target, secrets) = (written.target()?, written.secrets.iter());
-        if written.secrets.is_empty() {
+        let (target, secrets) = (config.target()?, config.secrets.iter());
+        if config.secrets.is_empty() {
             return Err("expected at least one secret in `secrets`, found none".into());
         }
-        match written.scheme {
-            Scheme::Standard if written.signature_header.is_some() || written.id_header.is_some() => {
+        match config.scheme {
+            Scheme::Standard if config.signature_header.is_some() || config.id_header.is_some() => {
                 Err("`signature-header` and `id-header` need scheme = \"hmac-sha256\"".into())
             }
             Scheme::Standard => Ok(Self {
                 target,
                 keys: secrets.map(SigningKey::new).collect::<Result<_, _>>()?,
-                tolerance: Some(written.tolerance()?),
+                tolerance: Some(config.tolerance()?),
                 signature_header: HeaderName::from_static(SIGNATURE_HEADER),
                 id_header: HeaderName::from_static(ID_HEADER),
-                type_header: written.type_header.as_deref().map(header).transpose()?,
+                type_header: config.type_header.as_deref().map(header).transpose()?,
             }),
-            Scheme::HmacSha256 if written.tolerance.is_some() => {
+            Scheme::HmacSha256 if config.tolerance.is_some() => {
                 Err("the scheme \"hmac-sha256\" signs no time, so it has no `tolerance`".into())
             }
             Scheme::HmacSha256 => Ok(Self {
                 target,
                 keys: secrets.map(SigningKey::of_text).collect(),
                 tolerance: None,
-                signature_header: header_or(&written.signature_header, "x-hub-signature-256")?,
-                id_header: header_or(&written.id_header, "x-github-delivery")?,
-                type_header: Some(header_or(&written.type_header, "x-github-event")?),
+                signature_header: header_or(&config.signature_header, "x-hub-signature-256")?,
+                id_header: header_or(&config.id_header, "x-github-delivery")?,
+                type_header: Some(header_or(&config.type_header, "x-github-event")?),
             }),
         }
     }
@@ -116,7 +116,7 @@ impl TryFrom<Written> for Webhook {
 impl Webhook {
     /// Unless it is for a queue or a topic.
     pub fn process(&self) -> Option<&str> {
-        if let Target::Operation { process, .. } = &self.target { Some(process) } else { None }
+        if let WebhookTarget::Operation { process, .. } = &self.target { Some(process) } else { None }
     }
 
     pub(crate) fn id<'a>(&self, headers: &'a HeaderMap) -> Option<&'a str> {

@@ -1,4 +1,4 @@
-//! How a caller has reached the server: from this machine or another, straight or through a proxy.
+//! Where a connection comes from: from this machine or another, straight or through a proxy.
 
 use std::net::IpAddr;
 
@@ -9,7 +9,7 @@ const PROXY_HEADERS: [&str; 3] = ["via", "cdn-loop", "x-envoy-external-address"]
 const PROXY_WORDS: [&str; 4] = ["forwarded", "client-ip", "real-ip", "connecting-ip"];
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Approach {
+pub(crate) struct Peer {
     /// From an address beyond loopback.
     pub is_remote: bool,
     /// From an address beyond loopback, without TLS.
@@ -18,7 +18,7 @@ pub(crate) struct Approach {
     pub is_proxied: bool,
 }
 
-impl Approach {
+impl Peer {
     pub fn of_connection(client: IpAddr, is_tls: bool) -> Self {
         let is_remote = !client.to_canonical().is_loopback();
         Self { is_remote, is_readable: is_remote && !is_tls, is_proxied: false }

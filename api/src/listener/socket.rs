@@ -1,11 +1,11 @@
-//! A client's socket. It has the connection's place under the cap, and fails a write that the client neither makes
+//! A client's socket. It has the connection's slot under the cap, and fails a write that the client neither makes
 //! room for nor excuses by sending something, as a busy consumer does with its heart-beats.
 
 use std::{
     io::{self, IoSlice},
     net::Shutdown,
     pin::Pin,
-    sync::Arc,
+    sync::Weak,
     task::{Context, Poll, ready},
     time::Duration,
 };
@@ -23,11 +23,11 @@ const KEEPALIVE: TcpKeepalive =
     TcpKeepalive::new().with_time(Duration::from_secs(30)).with_interval(Duration::from_secs(10)).with_retries(3);
 
 /// Under the cap, and in its port's count.
-type Place = (OwnedSemaphorePermit, Arc<()>);
+type Slot = (OwnedSemaphorePermit, Weak<()>);
 
 pub struct Socket {
-    /// Before the stream, so that the place is free by the time that the client sees the end.
-    _place: Place,
+    /// Before the stream, so that the slot is free by the time that the client sees the end.
+    _slot: Slot,
     stream: TcpStream,
     timeout: Duration,
     /// Runs while a write is blocked.
@@ -35,10 +35,10 @@ pub struct Socket {
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream, place: Place, timeout: Duration) -> Self {
+    pub fn new(stream: TcpStream, slot: Slot, timeout: Duration) -> Self {
         stream.set_nodelay(true).ok();
         SockRef::from(&stream).set_tcp_keepalive(&KEEPALIVE).ok();
-        Self { _place: place, stream, timeout, stall: None }
+        Self { _slot: slot, stream, timeout, stall: None }
     }
 
     pub async fn peek(&self) -> io::Result<Option<u8>> {

@@ -5,7 +5,7 @@
 
 use axum::http::{HeaderMap, HeaderValue, Uri, header, uri::Authority};
 
-use super::approach::{address, is_loopback};
+use super::peer::{address, is_loopback};
 
 const ANY: &str = "*";
 
@@ -21,7 +21,7 @@ pub struct Sites {
 
 /// Whose page made a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Page {
+pub(crate) enum PageOrigin {
     /// The server's, or none.
     Own,
     Listed,
@@ -63,25 +63,25 @@ impl Sites {
         Err(format!("expected this machine as the Host, found {}; allow a name with --server-name", shown(found)))
     }
 
-    pub(crate) fn check_origin(&self, headers: &HeaderMap) -> Result<Page, String> {
+    pub(crate) fn check_origin(&self, headers: &HeaderMap) -> Result<PageOrigin, String> {
         let Some(origin) = headers.get(header::ORIGIN) else {
             // A link or an image has no `Origin`, and a GET may call an operation.
             return match headers.get("sec-fetch-site").map(HeaderValue::as_bytes) {
                 Some(b"cross-site" | b"same-site") => {
                     Err("expected a request from the server's own pages, found one from another site".to_owned())
                 }
-                _ => Ok(Page::Own),
+                _ => Ok(PageOrigin::Own),
             };
         };
         let text = origin.to_str().unwrap_or_default();
         // A proxy may have replaced `Host`.
         let is_proxy = |page: &Authority| self.hosts.iter().any(|host| host.eq_ignore_ascii_case(page.as_str()));
         if authority_of(text).is_some_and(|page| is_proxy(&page) || Some(page) == own_authority(headers)) {
-            Ok(Page::Own)
+            Ok(PageOrigin::Own)
         } else if self.origins.iter().any(|allowed| allowed != ANY && allowed.eq_ignore_ascii_case(text)) {
-            Ok(Page::Listed)
+            Ok(PageOrigin::Listed)
         } else if self.origins.iter().any(|allowed| allowed == ANY) {
-            Ok(Page::Any)
+            Ok(PageOrigin::Any)
         } else {
             Err(format!("expected the server's own Origin, found {}; allow it with --allow-origin", shown(origin)))
         }

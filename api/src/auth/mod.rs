@@ -1,22 +1,22 @@
 //! Who gets in, by any protocol. A server is open only to its own machine, while it is on loopback and has never had a
 //! token, unless it has been told to be open to all. A secret that crossed a network in the clear opens nothing.
 
-mod approach;
+mod peer;
 mod sites;
 mod webhook;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub(crate) use approach::Approach;
-pub use approach::is_loopback;
 use baton_runtime::{
     Runtime,
     access::{Caller, Credential},
 };
-pub(crate) use sites::Page;
+pub(crate) use peer::Peer;
+pub use peer::is_loopback;
+pub(crate) use sites::PageOrigin;
 pub use sites::Sites;
-pub(crate) use webhook::Target;
 pub use webhook::Webhook;
+pub(crate) use webhook::WebhookTarget;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Anonymous {
@@ -36,9 +36,9 @@ pub struct Policy {
     pub database: (&'static str, String),
 }
 
-/// Clones are handles on the same gate.
+/// Clones share the policy.
 #[derive(Clone)]
-pub struct Gate {
+pub struct Auth {
     runtime: Runtime,
     policy: Arc<Policy>,
 }
@@ -63,7 +63,7 @@ pub enum Unidentified {
     Unchecked(#[from] baton_runtime::Error),
 }
 
-impl Gate {
+impl Auth {
     pub fn new(runtime: Runtime, policy: Policy) -> Self {
         Self { runtime, policy: Arc::new(policy) }
     }
@@ -90,19 +90,15 @@ impl Gate {
     }
 
     /// Refuses a connection on which others could read a secret.
-    pub(crate) fn check_secrecy(&self, approach: Approach) -> Result<(), Unidentified> {
-        if approach.is_readable && !self.policy.allows_plaintext { Err(Unidentified::Plaintext) } else { Ok(()) }
+    pub(crate) fn check_secrecy(&self, peer: Peer) -> Result<(), Unidentified> {
+        if peer.is_readable && !self.policy.allows_plaintext { Err(Unidentified::Plaintext) } else { Ok(()) }
     }
 
     /// An open server ignores a stale cookie, and a password such as STOMP clients send by default.
-    pub(crate) async fn identify(
-        &self,
-        shown: Option<Credential<'_>>,
-        approach: Approach,
-    ) -> Result<Caller, Unidentified> {
+    pub(crate) async fn identify(&self, shown: Option<Credential<'_>>, peer: Peer) -> Result<Caller, Unidentified> {
         // Also without a secret, or the answer would ask for one. Whether a secret is right must not show either.
         if !self.is_open() || shown.is_some_and(|credential| credential.looks_genuine()) {
-            self.check_secrecy(approach)?;
+            self.check_secrecy(peer)?;
         }
         let known = match shown {
             Some(credential) => self.runtime.identify(credential).await?,
@@ -111,7 +107,7 @@ impl Gate {
         match (known, shown) {
             (Some(caller), _) => Ok(caller),
             (None, Some(token @ Credential::Token(_))) if token.looks_genuine() => Err(Unidentified::WrongToken),
-            _ if self.is_open() && approach.is_proxied && self.policy.anonymous != Anonymous::Always => {
+            _ if self.is_open() && peer.is_proxied && self.policy.anonymous != Anonymous::Always => {
                 Err(Unidentified::Proxied)
             }
             _ if self.is_open() => Ok(Caller::ANONYMOUS),
@@ -122,7 +118,7 @@ impl Gate {
     }
 
     /// Resolves once a caller who got in would no longer.
-    pub(crate) async fn dismissed(&self, caller: &Caller) -> Unidentified {
+    pub(crate) async fn revoked(&self, caller: &Caller) -> Unidentified {
         if caller.name().is_some() {
             self.runtime.revoked(caller).await;
             return Unidentified::WrongToken;
