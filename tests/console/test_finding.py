@@ -1,4 +1,4 @@
-"""In the console: finding instances and messages, sending a stray message on, and deploying."""
+"""In the console: finding instances and messages, sending an unmatched message on, and deploying."""
 
 import io
 import json
@@ -25,12 +25,12 @@ def test_a_mistyped_payment_is_sent_on_from_the_order_that_waits(console):
         call("pay", key)
     eventually(lambda: api.items("unmatched", state="dead", process="typo"))
     console.open(f"/instances/{order}")
-    strays = console.region("Waiting for").get_by_role("listitem").filter(has_text="may have been meant")
-    expect(strays).to_contain_text([re.compile("A held message.*4171"), re.compile("A dead letter.*47111")])
+    likely = console.region("Waiting for").get_by_role("listitem").filter(has_text="may have been meant")
+    expect(likely).to_contain_text([re.compile("A held message.*4171"), re.compile("A dead letter.*47111")])
     console.check_accessibility()
 
     # The first answer is lost, and the second try is a double click.
-    console.button("Deliver", strays.last).click()
+    console.button("Deliver", likely.last).click()
     console.fill(Reason="The bank added a digit", Your_name="Ann")
     console.refusals.add(502)
     page.route("**/deliver", lambda route: route.fetch() and route.fulfill(status=502), times=1)
@@ -161,27 +161,27 @@ def choose(console, *files):
     console.page.locator("input[type=file]").set_input_files(payloads)
 
 
-def test_an_error_in_a_zip_is_shown_at_its_line_and_a_mended_file_replaces_it(console):
+def test_an_error_in_a_zip_is_shown_at_its_line_and_a_corrected_file_replaces_it(console):
     api = console.api
     api.deploy_zip({"kept.xml": source("kept")})
-    broken = ('<?xml version="1.0" encoding="UTF-16"?>' + source("mended", "<emty/><!-- Größe -->")).encode("utf-16")
+    broken = ('<?xml version="1.0" encoding="UTF-16"?>' + source("fixed", "<emty/><!-- Größe -->")).encode("utf-16")
     console.refusals.add(422)
     padding = {f"top/notes/{n}.txt": "" for n in range(30)}
     console.open("/deploy")
-    choose(console, ("all.zip", zipped({"top/kept.xml": source("kept"), "top/flows/mended.xml": broken} | padding)))
+    choose(console, ("all.zip", zipped({"top/kept.xml": source("kept"), "top/flows/fixed.xml": broken} | padding)))
     console.shows("32 files")
     console.button("Deploy").click()
-    line = console.region("flows/mended.xml").locator(".code-line.removed")
+    line = console.region("flows/fixed.xml").locator(".code-line.removed")
     expect(line).to_have_text("3<emty/><!-- Größe -->")
     expect(line).to_be_in_viewport()
     expect(console.page.locator(":focus")).to_contain_text("Nothing was deployed")
 
-    choose(console, ("mended.xml", source("mended")))
-    expect(console.row("flows/mended.xml")).to_contain_text("replaced")
+    choose(console, ("fixed.xml", source("fixed")))
+    expect(console.row("flows/fixed.xml")).to_contain_text("replaced")
     console.check_accessibility()
     console.button("Deploy").dblclick()
-    console.shows("Deployed: mended v1Unchanged: kept v1")
-    assert api.get("processes/mended/versions/1")["file"] == "flows/mended.xml"
+    console.shows("Deployed: fixed v1Unchanged: kept v1")
+    assert api.get("processes/fixed/versions/1")["file"] == "flows/fixed.xml"
 
 
 def test_files_of_one_name_both_stay_and_the_top_folder_is_no_difference(console):

@@ -108,13 +108,13 @@ def test_an_incident_is_repaired_with_who_and_why_on_record(console):
     console.confirm("Save", Value=cart, Reason="cart was lost", Your_name="Zoë 李")
     expect(console.variable("cart")).to_contain_text(re.compile(r"12345678901234567890.*10\.10", re.DOTALL))
     console.button("Retry").click()
-    console.confirm("Retry", Reason="mended")
+    console.confirm("Retry", Reason="fixed")
 
     console.has_status("completed")
     assert console.api.instance(instance)["variables"]["cart"]["id"] == 12345678901234567890
     assert operated(console.api, instance) == [
         ("setVariables", "Zoë 李", "cart was lost"),
-        ("retry", "Zoë 李", "mended"),
+        ("retry", "Zoë 李", "fixed"),
     ]
     console.follow("Timeline")
     console.page.get_by_role("listbox", name="Events").press("Home")

@@ -33,7 +33,7 @@ export class ApiError extends Error {
 /** Who acts, on a server that has no tokens to tell. */
 export const operator = preference("operator");
 /** The server has asked for a token. */
-export const challenged = store(false);
+export const needsSignIn = store(false);
 /** Countdowns go by the server's clock, which may be this many milliseconds ahead of the browser's. */
 export const skew = store(0);
 
@@ -74,7 +74,7 @@ export async function read(response: Response): Promise<unknown> {
   const text = await response.text();
   if (response.ok) return text ? parse(text) : undefined;
   const { status, statusText: title } = response;
-  if (status === 401) challenged.set(true);
+  if (status === 401) needsSignIn.set(true);
   const isProblem = response.headers.get("content-type")?.includes("problem+json");
   throw new ApiError(
     isProblem

@@ -37,7 +37,7 @@ function follow() {
   const stale = new Set<Query>();
   const due = new WeakMap<Query, number>();
   let stream: EventSource | undefined;
-  let [retryAt, aimedAt] = [0, 0];
+  let [retryAt, pointedAt] = [0, 0];
 
   const close = () => {
     stream?.close();
@@ -68,7 +68,7 @@ function follow() {
     // A browser allows six connections to a server, so tabs in the background give theirs up.
     if (document.hidden) return close();
     if (!stream && Date.now() >= retryAt) open();
-    if (paused.get() || Date.now() - aimedAt < 800) return;
+    if (paused.get() || Date.now() - pointedAt < 800) return;
     for (const query of stale) {
       if (query.state.fetchStatus !== "idle" || Date.now() < (due.get(query) ?? 0)) continue;
       stale.delete(query);
@@ -76,16 +76,16 @@ function follow() {
     }
   };
   // Rows hold still while the pointer is on its way to one.
-  const aim = (event: PointerEvent) => {
-    if (event.target instanceof Element && event.target.closest("tbody")) aimedAt = Date.now();
+  const onPointerMove = (event: PointerEvent) => {
+    if (event.target instanceof Element && event.target.closest("tbody")) pointedAt = Date.now();
   };
 
   tick();
   const timer = setInterval(tick, 200);
-  addEventListener("pointermove", aim);
+  addEventListener("pointermove", onPointerMove);
   return () => {
     clearInterval(timer);
-    removeEventListener("pointermove", aim);
+    removeEventListener("pointermove", onPointerMove);
     close();
   };
 }

@@ -4,7 +4,7 @@ import type { Schema } from "../api/client";
 import { activityLabel } from "../format";
 import { classes, type Tone } from "../ui/basics";
 import { ICONS, type IconName } from "../ui/Icon";
-import type { Block, Passage, Rect, Shape } from "./block";
+import type { Block, Traversal, Rect, Shape } from "./block";
 import { Canvas, Lines, rounded } from "./Canvas";
 import { anchor, INSET, layout } from "./layout";
 import { measure } from "./text";
@@ -26,7 +26,7 @@ export interface Mark {
 interface Props {
   structure: Schema["Structure"];
   mark: (node: number) => Mark;
-  passed?: (passage: Passage) => boolean;
+  passed?: (traversal: Traversal) => boolean;
   selected?: number;
   /** The activity to keep in view, if none is selected. */
   focus?: number;
@@ -107,7 +107,7 @@ function Box({ shape, node, mark: { state, badges = [], heat }, isSelected, togg
       <Lines text={shape.title} x={INSET.x} y={INSET.y} />
       <Lines text={shape.detail} x={INSET.x} y={INSET.y + shape.title.height} />
       <rect
-        className="halo"
+        className="focus-ring"
         x={-4}
         y={-4}
         width={shape.width + 8}
@@ -146,12 +146,12 @@ function useDrawing(structure: Schema["Structure"]) {
 
 export function Diagram({ structure, mark, passed, selected, focus, onSelect }: Props) {
   const { block, links, edges } = useDrawing(structure);
-  const taken = (passage: Passage) => passed?.(passage) && "taken";
+  const taken = (traversal: Traversal) => passed?.(traversal) && "taken";
   const inView = block.shapes.find((shape) => shape.kind === "box" && shape.node === (selected ?? focus)) as
     Rect | undefined;
   // Lines share stretches, so those that were taken are drawn last.
   const lines = edges
-    .map((one, at) => ({ ...one, at, look: taken(one.passage) || "plain" }))
+    .map((one, at) => ({ ...one, at, look: taken(one.traversal) || "plain" }))
     .sort((a, b) => a.look.localeCompare(b.look));
   return (
     <Canvas
@@ -187,7 +187,7 @@ export function Diagram({ structure, mark, passed, selected, focus, onSelect }: 
           return (
             <circle
               key={at}
-              className={classes("terminal", taken(shape.passage))}
+              className={classes("terminal", taken(shape.traversal))}
               cx={shape.x + 7}
               cy={shape.y + 7}
               r={6}
@@ -197,7 +197,7 @@ export function Diagram({ structure, mark, passed, selected, focus, onSelect }: 
           return (
             <g
               key={at}
-              className={classes("label", shape.role, taken(shape.passage))}
+              className={classes("label", shape.role, taken(shape.traversal))}
               transform={`translate(${shape.x} ${shape.y})`}
             >
               <rect className="body" width={shape.width} height={shape.height} rx={12} />

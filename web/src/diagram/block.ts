@@ -12,7 +12,7 @@ export interface Rect {
 export type Point = [x: number, y: number];
 
 /** An instance has passed here if one of the activities has begun, or has ended, and more often than `unless` began. */
-export interface Passage {
+export interface Traversal {
   begun?: number[];
   ended?: number[];
   unless?: number[];
@@ -21,9 +21,9 @@ export interface Passage {
 export type Shape =
   | (Rect & { kind: "box"; node: number; title: Text; detail: Text })
   | (Rect & { kind: "frame"; node?: number; role: string })
-  | (Rect & { kind: "label"; text: Text; role: string; passage: Passage })
-  | (Rect & { kind: "terminal"; passage: Passage })
-  | { kind: "edge"; x: number; y: number; points: Point[]; arrow: boolean; passage: Passage };
+  | (Rect & { kind: "label"; text: Text; role: string; traversal: Traversal })
+  | (Rect & { kind: "terminal"; traversal: Traversal })
+  | { kind: "edge"; x: number; y: number; points: Point[]; arrow: boolean; traversal: Traversal };
 
 export interface Block {
   width: number;
@@ -41,13 +41,13 @@ export const NOTHING: Block = { width: 0, height: 0, axis: 0, shapes: [], first:
 export const moved = (block: Block, x: number, y: number) =>
   block.shapes.map((shape): Shape => ({ ...shape, x: shape.x + x, y: shape.y + y }));
 
-export const edge = (passage: Passage, arrow: boolean, ...points: Point[]): Shape => ({
+export const edge = (traversal: Traversal, arrow: boolean, ...points: Point[]): Shape => ({
   kind: "edge",
   x: 0,
   y: 0,
   points,
   arrow,
-  passage,
+  traversal,
 });
 
 /** A block of one shape. */
@@ -62,8 +62,8 @@ export function stack(all: Block[], gap = GAP): Block {
   let y = 0;
   const shapes = blocks.flatMap((block, at) => {
     const top = at ? y + gap : 0;
-    const passage = block.first.length ? { begun: block.first } : { ended: blocks[at - 1]?.last };
-    const arrow = at ? [edge(passage, true, [axis, y], [axis, top])] : [];
+    const traversal = block.first.length ? { begun: block.first } : { ended: blocks[at - 1]?.last };
+    const arrow = at ? [edge(traversal, true, [axis, y], [axis, top])] : [];
     y = top + block.height;
     return [...arrow, ...moved(block, axis - block.axis, top)];
   });
@@ -78,13 +78,13 @@ export function stack(all: Block[], gap = GAP): Block {
 export interface Column {
   block: Block;
   drop: number;
-  enter: Passage;
-  leave: Passage;
+  enter: Traversal;
+  leave: Traversal;
   arrow: boolean;
 }
 
 /** Side by side under `head`, with lines that part above them and meet below. */
-export function fan(head: Block, columns: Column[]): Block {
+export function branched(head: Block, columns: Column[]): Block {
   let right = -GAP;
   const placed = columns.map((column) => {
     const left = right + GAP;
@@ -113,11 +113,11 @@ export function fan(head: Block, columns: Column[]): Block {
 /** With a line from its end back to its first box. */
 export function looped(head: Block, body: Block): Block {
   const inner = stack([head, body]);
-  const [axis, bottom, passage] = [inner.axis + 22, inner.height + 16, { ended: body.last }];
+  const [axis, bottom, traversal] = [inner.axis + 22, inner.height + 16, { ended: body.last }];
   const shapes = [
     ...moved(inner, 22, 0),
     edge(
-      passage,
+      traversal,
       true,
       [axis, inner.height],
       [axis, bottom],
@@ -131,7 +131,7 @@ export function looped(head: Block, body: Block): Block {
 }
 
 /** With blocks to its right that control does not flow into. */
-export function flanked(main: Block, others: Block[], drop: number): Block {
+export function withHandlers(main: Block, others: Block[], drop: number): Block {
   let { width } = main;
   const shapes = others.flatMap((other) => {
     width += GAP + other.width;

@@ -1,6 +1,17 @@
 // Lays a process out from the top down. Its activities are nested, so each is a block made of its children's blocks.
 import type { Schema } from "../api/client";
-import { fan, flanked, framed, looped, NOTHING, single, stack, type Block, type Passage, type Rect } from "./block";
+import {
+  branched,
+  withHandlers,
+  framed,
+  looped,
+  NOTHING,
+  single,
+  stack,
+  type Block,
+  type Traversal,
+  type Rect,
+} from "./block";
 import { wrap } from "./text";
 
 type Node = Schema["ProcessNode"];
@@ -35,12 +46,12 @@ function box(node: Node): Block {
   );
 }
 
-function label(words: string, role: string, passage: Passage): Block {
+function label(words: string, role: string, traversal: Traversal): Block {
   const text = wrap(words || role, "detail", ROOM);
-  return single({ kind: "label", text, role, passage, x: 0, y: 0, width: text.width + 22, height: text.height + 8 });
+  return single({ kind: "label", text, role, traversal, x: 0, y: 0, width: text.width + 22, height: text.height + 8 });
 }
 
-const terminal = (passage: Passage) => single({ kind: "terminal", passage, x: 0, y: 0, width: 14, height: 14 });
+const terminal = (traversal: Traversal) => single({ kind: "terminal", traversal, x: 0, y: 0, width: 14, height: 14 });
 
 /** Where a link to or from the activity is attached. */
 export function anchor(block: Block, node: number) {
@@ -92,7 +103,7 @@ export function layout({ nodes, links }: Structure): Block {
     const passedBy = { ended: [node.id], unless: bodies.flatMap((one) => one.first) };
     // Of several branches without an activity, history does not say which was taken.
     const idle = bodies.filter((one) => !one.first.length).length === 1 ? passedBy : {};
-    return fan(
+    return branched(
       box(node),
       bodies.map((inner, index) => {
         const [enter, leave] = inner.first.length ? [{ begun: inner.first }, { ended: inner.last }] : [idle, idle];
@@ -110,7 +121,7 @@ export function layout({ nodes, links }: Structure): Block {
   function flow(node: Node) {
     const bodies = node.branches.map((branch) => at(branch.node));
     const lowered = drops(bodies, links);
-    return fan(
+    return branched(
       box(node),
       bodies.map((inner, index) => ({
         block: inner,
@@ -131,7 +142,7 @@ export function layout({ nodes, links }: Structure): Block {
       node.element === "scope" && !(only?.element === "invoke" && only.line === node.line && only.name === node.name);
     if (!hasBox && !beside.length && !linked.has(node.id)) return inner;
     const main = hasBox ? { ...stack([box(node), inner], 24), last: [node.id] } : inner;
-    return framed(flanked(main, beside, 0), "scope", node.id);
+    return framed(withHandlers(main, beside, 0), "scope", node.id);
   }
 
   function block(node: Node): Block {
@@ -157,7 +168,7 @@ export function layout({ nodes, links }: Structure): Block {
   const root = nodes[0];
   if (!root) return NOTHING;
   const main = body(root);
-  return flanked(
+  return withHandlers(
     stack([terminal({ begun: main.first }), main, terminal({ ended: main.last })], 26),
     handlers(root),
     40,

@@ -8,16 +8,16 @@ const FONTS = {
 export type Font = keyof typeof FONTS;
 export const LINE = 17;
 
-const pen = document.createElement("canvas").getContext("2d");
+const context = document.createElement("canvas").getContext("2d");
 
 /** Nothing may be measured before this. */
 export const fontsLoaded = () => Promise.allSettled(Object.values(FONTS).map((font) => document.fonts.load(font)));
 
 export function measure(text: string, font: Font) {
-  if (!pen) return text.length * 8;
-  pen.font = FONTS[font];
-  pen.textRendering = "geometricPrecision";
-  return pen.measureText(text).width;
+  if (!context) return text.length * 8;
+  context.font = FONTS[font];
+  context.textRendering = "geometricPrecision";
+  return context.measureText(text).width;
 }
 
 export interface Text {

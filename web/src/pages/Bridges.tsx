@@ -2,7 +2,7 @@
 import type { Schema } from "../api/client";
 import { useAll } from "../api/queries";
 import { useIsLimited } from "../api/session";
-import { Address, Card, Status, Tally, type Tone } from "../ui/basics";
+import { Address, Card, Status, Count, type Tone } from "../ui/basics";
 import { Table } from "../ui/Table";
 import { Ago } from "../ui/Time";
 
@@ -55,9 +55,9 @@ export function Bridges() {
                 </>
               ),
             },
-            { head: "Forwarded", kind: "number", cell: ({ counts }) => <Tally n={counts.forwarded} /> },
-            { head: "Duplicates", kind: "number", cell: ({ counts }) => <Tally n={counts.duplicates} /> },
-            { head: "Dead letters", kind: "number", cell: ({ counts }) => <Tally n={counts.deadLetters} alarming /> },
+            { head: "Forwarded", kind: "number", cell: ({ counts }) => <Count n={counts.forwarded} /> },
+            { head: "Duplicates", kind: "number", cell: ({ counts }) => <Count n={counts.duplicates} /> },
+            { head: "Dead letters", kind: "number", cell: ({ counts }) => <Count n={counts.deadLetters} alarming /> },
           ]}
         />
       </Card>

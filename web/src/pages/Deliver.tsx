@@ -3,9 +3,9 @@ import { useState } from "react";
 import { get, post, type Schema } from "../api/client";
 import { useApi } from "../api/queries";
 import { shortId, source } from "../format";
-import { Address, Failure, Keys, Notice } from "../ui/basics";
+import { Address, ErrorNotice, Keys, Notice } from "../ui/basics";
 import { FormDialog, Input, Select, type Fields } from "../ui/dialogs";
-import { useSettled } from "../ui/settled";
+import { useDebounced } from "../ui/debounced";
 import { bodyOf, Value } from "../ui/Value";
 
 type Unmatched = Schema["UnmatchedMessage"];
@@ -35,13 +35,13 @@ export function Deliver({ message, instance }: { message: Unmatched; instance?: 
   const [picked, setPicked] = useState<string>();
   // A try whose answer was lost may have moved the instance on, and must still be open to a repeat.
   const [tried, setTried] = useState<string>();
-  const sought = useSettled(typed.trim());
+  const term = useDebounced(typed.trim());
   const found = useApi(
     "/instances",
-    { ...(ID.test(sought) ? { id: sought } : { like: sought }), status: "running", include: "correlations", limit: 20 },
-    { enabled: !!sought },
+    { ...(ID.test(term) ? { id: term } : { like: term }), status: "running", include: "correlations", limit: 20 },
+    { enabled: !!term },
   );
-  const candidates = sought
+  const candidates = term
     ? (found.data?.items ?? []).map(({ id, process, correlations }) => ({ id, process, keys: correlations ?? [] }))
     : message.nearMisses
         .filter(({ status }) => status === "running")
@@ -63,7 +63,7 @@ export function Deliver({ message, instance }: { message: Unmatched; instance?: 
     const state = status === "incident" ? "has an incident" : `is ${status}`;
     return `${process} ${shortId(order.instance)} has taken the message, and ${state}`;
   };
-  const isReady = typed.trim() === sought && target.data?.status === "running" && waits.length > 0;
+  const isReady = typed.trim() === term && target.data?.status === "running" && waits.length > 0;
   return (
     <FormDialog
       title="Deliver this message?"
@@ -97,7 +97,7 @@ export function Deliver({ message, instance }: { message: Unmatched; instance?: 
           {found.data?.items.length === 0 && <Notice tone="amber">No running instance has this key or id.</Notice>}
         </>
       )}
-      <Failure error={found.error ?? target.error} />
+      <ErrorNotice error={found.error ?? target.error} />
       {choices.length > 1 ? (
         <Select
           key={id}

@@ -4,8 +4,8 @@ import { useList } from "../api/queries";
 import { count } from "../format";
 import { Link, to } from "../router";
 import { Card, Empty } from "../ui/basics";
-import { Opens } from "../ui/dialogs";
-import { Prose } from "../ui/Prose";
+import { DialogButton } from "../ui/dialogs";
+import { ServerText } from "../ui/ServerText";
 import { PagedTable } from "../ui/Table";
 import { Ago } from "../ui/Time";
 import { BulkDialog } from "./instances/BulkDialog";
@@ -49,7 +49,7 @@ export function Incidents({ process }: { process?: string }) {
               <>
                 {cause.fault}
                 <small title={cause.message}>
-                  <Prose text={cause.message} />
+                  <ServerText text={cause.message} />
                 </small>
               </>
             ),
@@ -59,9 +59,9 @@ export function Incidents({ process }: { process?: string }) {
             head: "Actions",
             kind: "actions",
             cell: (cause) => (
-              <Opens small needs="operate" dialog={<BulkDialog filter={filterOf(cause)} first="retry" />}>
+              <DialogButton small needs="operate" dialog={<BulkDialog filter={filterOf(cause)} first="retry" />}>
                 {cause.count > 1 ? "Retry all" : "Retry"}
-              </Opens>
+              </DialogButton>
             ),
           },
         ]}

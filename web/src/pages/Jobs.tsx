@@ -3,8 +3,8 @@ import { post, type Schema } from "../api/client";
 import { useAll, useApi, useList } from "../api/queries";
 import { ACTIONS, count, plural } from "../format";
 import { Link, to, useParams, withQuery } from "../router";
-import { Card, Empty, Facts, Figure, InstanceLink, Loaded, Notice, Page, Status, Tally } from "../ui/basics";
-import { FormDialog, Opens, type Fields } from "../ui/dialogs";
+import { Card, Empty, Facts, Figure, InstanceLink, Loaded, Notice, Page, Status, Count } from "../ui/basics";
+import { FormDialog, DialogButton, type Fields } from "../ui/dialogs";
 import { PagedTable, Table } from "../ui/Table";
 import { Ago, Moment } from "../ui/Time";
 import { BulkDialog } from "./instances/BulkDialog";
@@ -73,7 +73,7 @@ export function JobsPage() {
             { head: "Status", cell: (job) => <Status is={job.status} /> },
             { head: "Progress", cell: (job) => <Progress job={job} /> },
             { head: "Done", kind: "number", cell: (job) => `${count(done(job))} of ${count(job.total)}` },
-            { head: "Failed", kind: "number", cell: (job) => <Tally n={job.failed} alarming /> },
+            { head: "Failed", kind: "number", cell: (job) => <Count n={job.failed} alarming /> },
             { head: "By", cell: (job) => job.operator },
             { head: "Created", cell: (job) => <Ago at={job.createdAt} /> },
           ]}
@@ -84,19 +84,19 @@ export function JobsPage() {
 }
 
 /** It takes the dry run's filter again, or those of its selected instances that could move. */
-function ForReal({ job }: { job: Job }) {
+function MigrateForReal({ job }: { job: Job }) {
   const movable = useAll("/jobs/{id}/instances", { id: job.id, outcome: "succeeded" }, { enabled: !job.filter }).data;
   const ids = job.filter ? undefined : movable?.map(({ instanceId }) => instanceId);
-  const rehearsed = { version: job.version ?? undefined, pairs: Object.entries(job.mapping) };
+  const dryRun = { version: job.version ?? undefined, pairs: Object.entries(job.mapping) };
   return (
-    <Opens
+    <DialogButton
       look="primary"
       needs="operate"
       disabled={!job.filter && !ids}
-      dialog={<BulkDialog filter={filterOf(job.filter ?? "")} ids={ids} first="migrate" rehearsed={rehearsed} />}
+      dialog={<BulkDialog filter={filterOf(job.filter ?? "")} ids={ids} first="migrate" dryRun={dryRun} />}
     >
       Migrate for real
-    </Opens>
+    </DialogButton>
   );
 }
 
@@ -170,7 +170,7 @@ export function JobPage({ id }: { id: string }) {
       badge={job.data && <Status is={job.data.status} />}
       actions={
         isRunning ? (
-          <Opens
+          <DialogButton
             look="danger"
             needs="operate"
             dialog={
@@ -180,9 +180,9 @@ export function JobPage({ id }: { id: string }) {
             }
           >
             Stop
-          </Opens>
+          </DialogButton>
         ) : (
-          job.data?.dryRun && job.data.succeeded > 0 && <ForReal job={job.data} />
+          job.data?.dryRun && job.data.succeeded > 0 && <MigrateForReal job={job.data} />
         )
       }
     >

@@ -3,7 +3,7 @@ import { useApi } from "../api/queries";
 import { useIsLimited } from "../api/session";
 import { count, most, sum } from "../format";
 import { Link, to } from "../router";
-import { API, Card, DEMO, Empty, Failure, Figure, Loaded, Notice, Page, Status, WindowChoice } from "../ui/basics";
+import { API, Card, DEMO, Empty, ErrorNotice, Figure, Loaded, Notice, Page, Status, WindowChoice } from "../ui/basics";
 import { Table } from "../ui/Table";
 import { Elapsed } from "../ui/Time";
 import { Bridges } from "./Bridges";
@@ -18,7 +18,7 @@ export function OverviewPage() {
   const depth = (queue: { waiting: number; leased: number }) => queue.waiting + queue.leased;
   return (
     <Page title="Overview" actions={!isLimited && <WindowChoice />}>
-      <Failure error={overview.error} />
+      <ErrorNotice error={overview.error} />
       <FailingTasks />
       {data && !sum(Object.values(data.counts)) && (
         <Card>

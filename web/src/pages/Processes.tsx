@@ -3,7 +3,7 @@ import type { Schema } from "../api/client";
 import { useAll } from "../api/queries";
 import { STATUSES, usedFirst } from "../format";
 import { Link, navigate, to, type Query } from "../router";
-import { API, Button, Card, Empty, Loaded, Page, Status, Tally } from "../ui/basics";
+import { API, Button, Card, Empty, Loaded, Page, Status, Count } from "../ui/basics";
 import { NameFilter, useNameFilter } from "../ui/NameFilter";
 import { Table, type Column } from "../ui/Table";
 import { Ago } from "../ui/Time";
@@ -13,7 +13,7 @@ export function countColumns<T extends Pick<Schema["Process"], "counts">>(filter
     head: status.replace(/^./, (first) => first.toUpperCase()),
     kind: "number",
     cell: (row) => (
-      <Tally n={row.counts[status]} alarming={status === "incident"} href={to.instances({ ...filter(row), status })} />
+      <Count n={row.counts[status]} alarming={status === "incident"} href={to.instances({ ...filter(row), status })} />
     ),
   }));
 }

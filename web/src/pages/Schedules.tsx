@@ -6,9 +6,9 @@ import { useApi, useList } from "../api/queries";
 import { count, moment, momentIn } from "../format";
 import { Link, to } from "../router";
 import { Address, API, Card, Empty, Facts, Loaded, Notice, Page, Status } from "../ui/basics";
-import { Dialog, Does, FormDialog, Input, Opens, Select, TextArea, type Fields } from "../ui/dialogs";
+import { Dialog, ActionButton, FormDialog, Input, DialogButton, Select, TextArea, type Fields } from "../ui/dialogs";
 import { changed, useEdit } from "../ui/edit";
-import { useSettled } from "../ui/settled";
+import { useDebounced } from "../ui/debounced";
 import { PagedTable } from "../ui/Table";
 import { Ago, Countdown } from "../ui/Time";
 import { Value } from "../ui/Value";
@@ -114,7 +114,7 @@ function View({ schedule }: { schedule: Schedule }) {
 function Change({ schedule }: { schedule: Schedule }) {
   const [{ name }, save] = [schedule, useEdit(schedule, whole)];
   const [times, setTimes] = useState({ cron: schedule.cron, timezone: schedule.timezone });
-  const settled = useSettled(times);
+  const debounced = useDebounced(times);
   const run = async (field: Fields) => {
     const parameters = typed("The parameters", field("parameters"));
     const change = changed(schedule, { ...times, missed: field("missed"), overlap: field("overlap"), parameters });
@@ -146,7 +146,7 @@ function Change({ schedule }: { schedule: Schedule }) {
           <option key={zone} value={zone} />
         ))}
       </datalist>
-      <Ticks name={name} times={settled} />
+      <Ticks name={name} times={debounced} />
       <div className="fields">
         <Select label="After downtime" name="missed" defaultValue={schedule.missed} options={Object.entries(MISSED)} />
         <Select
@@ -210,14 +210,14 @@ function Actions({ schedule }: { schedule: Schedule }) {
   return (
     <>
       {!declared && (
-        <Opens small look="danger" needs="operate" dialog={<Delete schedule={schedule} />}>
+        <DialogButton small look="danger" needs="operate" dialog={<Delete schedule={schedule} />}>
           Delete
-        </Opens>
+        </DialogButton>
       )}
-      <Opens small needs="operate" dialog={<RunNow schedule={schedule} />}>
+      <DialogButton small needs="operate" dialog={<RunNow schedule={schedule} />}>
         Run now
-      </Opens>
-      <Does
+      </DialogButton>
+      <ActionButton
         small
         needs="operate"
         run={() =>
@@ -227,13 +227,13 @@ function Actions({ schedule }: { schedule: Schedule }) {
         }
       >
         {paused ? "Resume" : "Pause"}
-      </Does>
-      <Opens small needs="operate" dialog={<Change schedule={schedule} />}>
+      </ActionButton>
+      <DialogButton small needs="operate" dialog={<Change schedule={schedule} />}>
         Change
-      </Opens>
-      <Opens small look="quiet" dialog={<View schedule={schedule} />}>
+      </DialogButton>
+      <DialogButton small look="quiet" dialog={<View schedule={schedule} />}>
         View
-      </Opens>
+      </DialogButton>
     </>
   );
 }

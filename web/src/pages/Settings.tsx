@@ -3,7 +3,7 @@ import { get, put, remove, type Schema } from "../api/client";
 import { pretty, typed } from "../api/json";
 import { useAll } from "../api/queries";
 import { API, Card, Empty, Facts, Loaded, Page } from "../ui/basics";
-import { Dialog, FormDialog, Input, Opens, TextArea, type Fields } from "../ui/dialogs";
+import { Dialog, FormDialog, Input, DialogButton, TextArea, type Fields } from "../ui/dialogs";
 import { useEdit } from "../ui/edit";
 import { NameFilter, useNameFilter } from "../ui/NameFilter";
 import { Table } from "../ui/Table";
@@ -78,9 +78,9 @@ export function SettingsPage() {
       actions={
         <>
           <NameFilter />
-          <Opens look="primary" icon="plus" needs="operate" dialog={<Edit />}>
+          <DialogButton look="primary" icon="plus" needs="operate" dialog={<Edit />}>
             New setting
-          </Opens>
+          </DialogButton>
         </>
       }
     >
@@ -115,7 +115,7 @@ export function SettingsPage() {
                   kind: "actions",
                   cell: (setting) => (
                     <>
-                      <Opens
+                      <DialogButton
                         small
                         look="quiet"
                         dialog={
@@ -125,13 +125,13 @@ export function SettingsPage() {
                         }
                       >
                         View
-                      </Opens>
-                      <Opens small needs="operate" dialog={<Edit setting={setting} />}>
+                      </DialogButton>
+                      <DialogButton small needs="operate" dialog={<Edit setting={setting} />}>
                         Change
-                      </Opens>
-                      <Opens small look="danger" needs="operate" dialog={<Delete setting={setting} />}>
+                      </DialogButton>
+                      <DialogButton small look="danger" needs="operate" dialog={<Delete setting={setting} />}>
                         Delete
-                      </Opens>
+                      </DialogButton>
                     </>
                   ),
                 },

@@ -5,9 +5,9 @@ import { useAll, useApi, useList } from "../api/queries";
 import { compact } from "../format";
 import { Link, to, useParams } from "../router";
 import { Address, Button, Card, Empty, InstanceLink, Key, Loaded, Page, Status, Tabs, useChoice } from "../ui/basics";
-import { fieldsOf, FormDialog, Opens } from "../ui/dialogs";
+import { fieldsOf, FormDialog, DialogButton } from "../ui/dialogs";
 import { Icon } from "../ui/Icon";
-import { Prose } from "../ui/Prose";
+import { ServerText } from "../ui/ServerText";
 import { More, NothingYet } from "../ui/Table";
 import { Ago, Countdown } from "../ui/Time";
 import { bodyOf, MessageDetails, oneLine, PREVIEW_BYTES } from "../ui/Value";
@@ -135,21 +135,26 @@ function Unmatched({ one, meantFor }: { one: Schema["UnmatchedMessage"]; meantFo
         </div>
         <div className="row">
           {address && (
-            <Opens small needs="operate" dialog={<Deliver message={one} instance={meantFor} />}>
+            <DialogButton small needs="operate" dialog={<Deliver message={one} instance={meantFor} />}>
               Deliver
-            </Opens>
+            </DialogButton>
           )}
           {queue ? (
             <>
-              <Opens small needs="operate" dialog={<Resubmit queue={queue} choice={{ number }} />}>
+              <DialogButton small needs="operate" dialog={<Resubmit queue={queue} choice={{ number }} />}>
                 Resubmit
-              </Opens>
-              <Opens small look="danger" needs="operate" dialog={<DeleteMessage queue={queue} number={number} />}>
+              </DialogButton>
+              <DialogButton
+                small
+                look="danger"
+                needs="operate"
+                dialog={<DeleteMessage queue={queue} number={number} />}
+              >
                 Delete
-              </Opens>
+              </DialogButton>
             </>
           ) : (
-            <Opens
+            <DialogButton
               small
               look="danger"
               needs="operate"
@@ -160,18 +165,18 @@ function Unmatched({ one, meantFor }: { one: Schema["UnmatchedMessage"]; meantFo
               }
             >
               Discard
-            </Opens>
+            </DialogButton>
           )}
         </div>
       </div>
       <p className="exact sentence">
-        <Prose text={reason} />
+        <ServerText text={reason} />
       </p>
       {nearMisses.map(({ instanceId, process, status, explanation }, at) => (
-        <div key={at} className="suspect amber">
+        <div key={at} className="near-miss amber">
           <Icon name="search" />
           <div className="exact sentence">
-            <Prose text={explanation} />
+            <ServerText text={explanation} />
           </div>
           <span className="row">
             {process} <InstanceLink id={instanceId} /> <Status is={status} />

@@ -12,7 +12,7 @@ import { Icon } from "../ui/Icon";
 import logo from "./logo.svg";
 import { route, SECTIONS } from "./routes";
 import { Search } from "./Search";
-import { Account, Gate } from "./SignIn";
+import { Account, RequireSession } from "./SignIn";
 
 const theme = preference("theme");
 
@@ -20,9 +20,9 @@ export function App() {
   const chosen = theme.use();
   useLayoutEffect(() => void (document.documentElement.dataset.theme = chosen), [chosen]);
   return (
-    <Gate>
+    <RequireSession>
       <Shell />
-    </Gate>
+    </RequireSession>
   );
 }
 
@@ -52,13 +52,13 @@ function Shell() {
       <header className="top">
         <Search />
         <div className="row">
-          <Liveness />
+          <LiveToggle />
           <Account />
           <Button look="quiet" icon="theme" aria-label="Switch between light and dark" onClick={switchTheme} />
         </div>
       </header>
       <main id="main" ref={main} tabIndex={-1}>
-        <Contained key={path}>{page}</Contained>
+        <ErrorBoundary key={path}>{page}</ErrorBoundary>
       </main>
       <Overlays />
     </div>
@@ -99,7 +99,7 @@ function Menu({ current }: { current: string }) {
   );
 }
 
-function Liveness() {
+function LiveToggle() {
   const [state, isPaused] = [connection.use(), paused.use()];
   const [text, tone] =
     state === "lost"
@@ -122,7 +122,7 @@ function Liveness() {
 }
 
 /** A page that fails leaves the menu and the search working. */
-class Contained extends Component<{ children: ReactNode }, { error?: unknown }> {
+class ErrorBoundary extends Component<{ children: ReactNode }, { error?: unknown }> {
   state: { error?: unknown } = {};
   static getDerivedStateFromError = (error: unknown) => ({ error });
   render() {

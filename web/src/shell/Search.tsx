@@ -6,9 +6,9 @@ import { queries, useAll } from "../api/queries";
 import { shortId } from "../format";
 import { Where } from "../pages/instances/columns";
 import { navigate, to } from "../router";
-import { Failure, Keys, Status } from "../ui/basics";
+import { ErrorNotice, Keys, Status } from "../ui/basics";
 import { Icon, type IconName } from "../ui/Icon";
-import { useSettled } from "../ui/settled";
+import { useDebounced } from "../ui/debounced";
 import { Ago } from "../ui/Time";
 
 interface Hit {
@@ -86,10 +86,10 @@ export function Search() {
   const [text, setText] = useState("");
   const [isFocused, setFocused] = useState(false);
   const [position, setPosition] = useState(0);
-  const sought = text.trim();
-  const isOpen = isFocused && sought !== "";
-  const settled = useSettled(sought);
-  const found = useQuery({ ...search(sought), enabled: isOpen && settled === sought });
+  const term = text.trim();
+  const isOpen = isFocused && term !== "";
+  const debounced = useDebounced(term);
+  const found = useQuery({ ...search(term), enabled: isOpen && debounced === term });
   const [processes, queues, topics] = [
     useAll("/processes", {}, { enabled: isFocused }),
     useAll("/queues", {}, { enabled: isFocused }),
@@ -98,7 +98,7 @@ export function Search() {
 
   const named = (kind: "process" | "queue" | "topic", all: { name: string }[] = []) =>
     all
-      .filter(({ name }) => name.toLowerCase().includes(sought.toLowerCase()))
+      .filter(({ name }) => name.toLowerCase().includes(term.toLowerCase()))
       .sort((a, b) => a.name.length - b.name.length)
       .slice(0, 3)
       .map(({ name }): Hit => ({
@@ -112,11 +112,11 @@ export function Search() {
         ),
       }));
   const inVariables: Hit = {
-    href: to.instances({ value: sought }),
+    href: to.instances({ value: term }),
     icon: "search",
     content: (
       <span className="cut">
-        Search variables for <b>{sought}</b>
+        Search variables for <b>{term}</b>
       </span>
     ),
   };
@@ -139,10 +139,10 @@ export function Search() {
     if (event.key === "Escape") input.current?.blur();
     else if (event.key === "ArrowDown") setPosition((position + 1) % (hits.length || 1));
     else if (event.key === "ArrowUp") setPosition((position || hits.length || 1) - 1);
-    else if (event.key !== "Enter" || !sought) return;
+    else if (event.key !== "Enter" || !term) return;
     else if (hits.length) go(hits[position]);
     else
-      queries.fetchQuery(search(sought)).then(
+      queries.fetchQuery(search(term)).then(
         (first) => go(first[0] ?? rest[0]),
         () => undefined,
       );
@@ -188,7 +188,7 @@ export function Search() {
       <kbd aria-hidden>/</kbd>
       {isOpen && (
         <div className="hits" onMouseDown={(event) => event.preventDefault()}>
-          <Failure error={found.error} />
+          <ErrorNotice error={found.error} />
           {found.isPending && <p>Searching…</p>}
           {found.data?.length === 0 && rest.length === 1 && (
             <p>No instance, held message or dead letter has this key or id.</p>

@@ -1,28 +1,28 @@
 // Asks for a token when the server wants one. The token is exchanged for a cookie, and is not kept.
 import { useMutation } from "@tanstack/react-query";
 import { useEffect, useState, type ReactNode } from "react";
-import { ApiError, challenged, get, post, remove, type Schema } from "../api/client";
+import { ApiError, needsSignIn, get, post, remove, type Schema } from "../api/client";
 import { queries, useApi } from "../api/queries";
 import { SessionContext, useSession } from "../api/session";
 import { shellWord } from "../format";
-import { Button, Copy, Failure, Loaded, Notice } from "../ui/basics";
-import { closeDialog, Does, fieldsOf, Input } from "../ui/dialogs";
+import { Button, Copy, ErrorNotice, Loaded, Notice } from "../ui/basics";
+import { closeDialog, ActionButton, fieldsOf, Input } from "../ui/dialogs";
 import { Icon } from "../ui/Icon";
 import logo from "./logo.svg";
 
 /** Shows its children once the server has said who the operator is. */
-export function Gate({ children }: { children: ReactNode }) {
-  return challenged.use() ? <SignIn /> : <Admitted>{children}</Admitted>;
+export function RequireSession({ children }: { children: ReactNode }) {
+  return needsSignIn.use() ? <SignIn /> : <WithSession>{children}</WithSession>;
 }
 
-function Admitted({ children }: { children: ReactNode }) {
+function WithSession({ children }: { children: ReactNode }) {
   const session = useApi("/session", {});
   // Until the server answers, which it does not while it starts.
   useApi("/session", {}, { refetchInterval: !session.data && 2000 });
   const { data } = session;
   if (data && data.role !== "sender") return <SessionContext value={data}>{children}</SessionContext>;
   return (
-    <Doorway>
+    <SignInFrame>
       <Loaded from={session}>
         {(sender) => (
           <SessionContext value={sender}>
@@ -35,13 +35,13 @@ function Admitted({ children }: { children: ReactNode }) {
           </SessionContext>
         )}
       </Loaded>
-    </Doorway>
+    </SignInFrame>
   );
 }
 
-function Doorway({ children }: { children: ReactNode }) {
+function SignInFrame({ children }: { children: ReactNode }) {
   return (
-    <main className="doorway">
+    <main className="sign-in">
       <h1 className="row">
         <img src={logo} alt="" />
         Baton
@@ -85,26 +85,26 @@ function SignIn() {
   }, []);
   const signIn = useMutation({
     mutationFn: (token: string) => post("/session", {}, { token }),
-    onSuccess: () => challenged.set(false),
+    onSuccess: () => needsSignIn.set(false),
     gcTime: 0,
   });
   return (
-    <Doorway>
+    <SignInFrame>
       <form className="card card-body" onSubmit={(event) => signIn.mutate(fieldsOf(event)("token"))}>
         <Input label="Token" name="token" type="password" autoComplete="current-password" required autoFocus />
-        <Failure error={signIn.error} />
+        <ErrorNotice error={signIn.error} />
         <Button type="submit" look="primary" aria-busy={signIn.isPending}>
           Sign in
         </Button>
       </form>
       <TokenCommand />
-    </Doorway>
+    </SignInFrame>
   );
 }
 
 export function Account() {
   const session = useSession();
-  const signOut = () => remove("/session", {}).then(() => void challenged.set(true));
+  const signOut = () => remove("/session", {}).then(() => void needsSignIn.set(true));
   return (
     session?.name && (
       <>
@@ -116,9 +116,9 @@ export function Account() {
           <b>{session.name}</b>
           <span className="muted">{session.role}</span>
         </span>
-        <Does look="quiet" run={signOut}>
+        <ActionButton look="quiet" run={signOut}>
           Sign out
-        </Does>
+        </ActionButton>
       </>
     )
   );

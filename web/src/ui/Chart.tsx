@@ -39,7 +39,7 @@ export const TIMES = [
 export function Chart<P extends { at: string }>(props: Props<P>) {
   const { label, points, lines, format = compact, steps = DECIMAL, isFilling } = props;
   const [box, { width }] = useSize<HTMLDivElement>();
-  const [aimed, setAimed] = useState<number | null>(null);
+  const [hovered, setHovered] = useState<number | null>(null);
   const peak = most(lines.flatMap((line) => points.map((point) => line.of(point) ?? 0)));
   const step = peak ? (steps.find((one) => one * 4 >= peak) ?? peak) : 1;
   const ticks = Math.max(1, Math.ceil(peak / step));
@@ -56,7 +56,7 @@ export function Chart<P extends { at: string }>(props: Props<P>) {
       })
       .join("");
   const isLong = Date.parse(points.at(-1)?.at ?? "") - Date.parse(points[0]?.at ?? "") > 86_400_000 * 1.5;
-  const point = aimed === null ? undefined : points[aimed];
+  const point = hovered === null ? undefined : points[hovered];
   return (
     <div className="chart" ref={box}>
       <div className="legend">
@@ -75,10 +75,10 @@ export function Chart<P extends { at: string }>(props: Props<P>) {
         height={HEIGHT}
         role="img"
         aria-label={`${label}: at most ${format(peak)}`}
-        onPointerLeave={() => setAimed(null)}
+        onPointerLeave={() => setHovered(null)}
         onPointerMove={({ clientX, currentTarget }) => {
           const share = (clientX - currentTarget.getBoundingClientRect().left - LEFT) / (width - LEFT - RIGHT);
-          setAimed(Math.round(Math.min(1, Math.max(0, share)) * last));
+          setHovered(Math.round(Math.min(1, Math.max(0, share)) * last));
         }}
       >
         {width > 0 && (
@@ -121,7 +121,7 @@ export function Chart<P extends { at: string }>(props: Props<P>) {
                 Nothing in this period
               </text>
             )}
-            {aimed !== null && <path className="aim" d={`M${x(aimed)} ${TOP}V${y(0)}`} />}
+            {hovered !== null && <path className="cursor" d={`M${x(hovered)} ${TOP}V${y(0)}`} />}
           </>
         )}
       </svg>

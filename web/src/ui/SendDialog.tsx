@@ -120,18 +120,23 @@ function Result({ status, instanceId, fault, body, isReceipt }: Outcome) {
 }
 
 /** The process that is to take the message, and the keys that one of its instances waits with. */
-export interface Taker {
+export interface Receiver {
   name: string;
   version: number;
   keys?: Schema["Correlation"][];
 }
 
-export function SendDialog({ to: choices, hint, taker }: { to: Target[]; hint?: string; taker?: Taker }) {
+export function SendDialog({ to: choices, hint, receiver }: { to: Target[]; hint?: string; receiver?: Receiver }) {
   const [target, setTarget] = useState(choices[0]);
   const sample = useApi(
     "/processes/{name}/versions/{version}/sample",
-    { name: taker?.name ?? "", version: String(taker?.version), keys: JSON.stringify(taker?.keys), ...target?.source },
-    { enabled: !!taker },
+    {
+      name: receiver?.name ?? "",
+      version: String(receiver?.version),
+      keys: JSON.stringify(receiver?.keys),
+      ...target?.source,
+    },
+    { enabled: !!receiver },
   ).data;
   // What has been typed stays, whichever sample comes later.
   const [edits, setEdits] = useState<Record<string, string>>({});

@@ -4,7 +4,7 @@ import { useMemo, useState, type ReactNode } from "react";
 import type { Schema } from "../api/client";
 import { pretty } from "../api/json";
 import { bytes, clip, count } from "../format";
-import { Address, Button, Copy, Facts, Failure } from "./basics";
+import { Address, Button, Copy, Facts, ErrorNotice } from "./basics";
 import { Moment } from "./Time";
 
 /** How much of each value a list asks the server for. */
@@ -104,7 +104,7 @@ export function Value({ value, truncated, whole }: Props) {
           </Button>
         </div>
       )}
-      <Failure error={loading.error} />
+      <ErrorNotice error={loading.error} />
     </div>
   );
 }

@@ -162,7 +162,7 @@ export function Notice({ tone, isAlert, children }: { tone: Tone; isAlert?: bool
   );
 }
 
-export const Failure = ({ error }: { error: Error | null }) =>
+export const ErrorNotice = ({ error }: { error: Error | null }) =>
   error && <Notice tone="red">{error.message.replace(/^./, (first) => first.toUpperCase())}</Notice>;
 
 export interface Reading<T> {
@@ -174,7 +174,7 @@ export interface Reading<T> {
 export function Loaded<T>({ from, children }: { from: Reading<T>; children: (data: T) => ReactNode }) {
   return (
     <>
-      <Failure error={from.error} />
+      <ErrorNotice error={from.error} />
       {from.data !== undefined
         ? children(from.data)
         : !from.error && (
@@ -277,7 +277,7 @@ export function Figure({ label, value, href, tone, note }: FigureProps) {
 }
 
 /** A count in a table. Zeros fade, so that the eye finds the rest. */
-export function Tally({ n = 0, href, alarming }: { n?: number; href?: string; alarming?: boolean }) {
+export function Count({ n = 0, href, alarming }: { n?: number; href?: string; alarming?: boolean }) {
   if (!n) return <span className="muted">0</span>;
   return href ? (
     <Link href={href} className={classes(alarming && "alarming")}>

@@ -15,7 +15,7 @@ import { useSignedIn } from "../api/session";
 import { usePath } from "../router";
 import { store } from "../store";
 import { ONCE, useAction } from "./action";
-import { Button, classes, Failure, type ButtonProps } from "./basics";
+import { Button, classes, ErrorNotice, type ButtonProps } from "./basics";
 import { reveal, Revealed } from "./Revealed";
 import { inWordsOf } from "./wording";
 
@@ -45,7 +45,7 @@ export function Overlays() {
       {failure && (
         <div className="toasts failed">
           <Revealed of={failure}>
-            <Failure error={failure} />
+            <ErrorNotice error={failure} />
           </Revealed>
           <Button small icon="close" aria-label="Dismiss" onClick={() => failed.set(null)} />
         </div>
@@ -55,14 +55,14 @@ export function Overlays() {
 }
 
 /** A button that opens a dialog. */
-export const Opens = ({ dialog, ...button }: ButtonProps & { dialog: ReactNode }) => (
+export const DialogButton = ({ dialog, ...button }: ButtonProps & { dialog: ReactNode }) => (
   <Button {...button} {...ONCE} onClick={() => shown.set(dialog)} />
 );
 
 const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** A button for what is harmless enough to need no confirming. */
-export function Does({ run, ...button }: ButtonProps & { run: () => Promise<string | undefined> }) {
+export function ActionButton({ run, ...button }: ButtonProps & { run: () => Promise<string | undefined> }) {
   const { start, forget, isPending, error } = useAction(async () => {
     failed.set(null);
     const text = await run();
@@ -109,7 +109,7 @@ export function fieldsOf(event: FormEvent<HTMLFormElement>): Fields {
 }
 
 /** A failure that needs more than a sentence. */
-export class Explained extends Error {
+export class DetailedError extends Error {
   constructor(
     message: string,
     readonly shown: ReactNode,
@@ -160,13 +160,13 @@ export function FormDialog({ title, submit, run, destructive, recorded, disabled
     }
   });
   // A form that offers something else by now has a further step.
-  const isSpent = isDone && submit === submitted;
+  const isFinished = isDone && submit === submitted;
   useEffect(() => {
     if (isDone && !result) reveal(form.current?.querySelector<HTMLElement>("[role=status]:not(:empty)"));
   }, [isDone, result]);
   const send = (event: FormEvent<HTMLFormElement>) => {
     const field = fieldsOf(event);
-    if (isSpent || disabled) return;
+    if (isFinished || disabled) return;
     if (recorded && !signedIn) operator.set(field("operator").trim());
     setSubmitted(submit);
     start(field);
@@ -183,7 +183,9 @@ export function FormDialog({ title, submit, run, destructive, recorded, disabled
             </div>
           )}
           {error && (
-            <Revealed of={error}>{error instanceof Explained ? error.shown : <Failure error={error} />}</Revealed>
+            <Revealed of={error}>
+              {error instanceof DetailedError ? error.shown : <ErrorNotice error={error} />}
+            </Revealed>
           )}
           {result && (
             <Revealed of={result}>
@@ -195,13 +197,13 @@ export function FormDialog({ title, submit, run, destructive, recorded, disabled
         </div>
         <div className="dialog-foot">
           <Button {...ONCE} onClick={closeDialog}>
-            {isSpent ? "Done" : "Cancel"}
+            {isFinished ? "Done" : "Cancel"}
           </Button>
           <Button
             {...ONCE}
             type="submit"
             look={destructive ? "destroy" : "primary"}
-            disabled={disabled || isSpent}
+            disabled={disabled || isFinished}
             aria-busy={isPending}
           >
             {submit}

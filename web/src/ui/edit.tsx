@@ -4,7 +4,7 @@ import { useRef, type ReactNode } from "react";
 import { ApiError } from "../api/client";
 import { refreshed } from "../api/queries";
 import { Notice } from "./basics";
-import { Explained } from "./dialogs";
+import { DetailedError } from "./dialogs";
 
 const has = (error: unknown, status: number) => error instanceof ApiError && error.problem.status === status;
 
@@ -22,7 +22,7 @@ export async function orConflict(saving: Promise<unknown>, theirs: () => Promise
   } catch (error) {
     if (!has(error, 412)) throw error;
     const text = "Someone else changed this first, so nothing was done.";
-    throw new Explained(
+    throw new DetailedError(
       text,
       <>
         <Notice tone="amber" isAlert>

@@ -7,14 +7,14 @@ import { useRefusal } from "../../api/session";
 import { bytes, plural } from "../../format";
 import { Link, to } from "../../router";
 import { ONCE, useAction } from "../../ui/action";
-import { Button, Card, classes, Failure, Notice, Page } from "../../ui/basics";
+import { Button, Card, classes, ErrorNotice, Notice, Page } from "../../ui/basics";
 import { Code } from "../../ui/Code";
 import { Icon } from "../../ui/Icon";
 import { Revealed } from "../../ui/Revealed";
 import { Table } from "../../ui/Table";
-import { dropped, form, keepBoth, merge, namesakes, opened, picked, replace, unpack, type Chosen } from "./files";
+import { dropped, form, keepBoth, merge, namesakes, opened, picked, replace, unpack, type DeployFile } from "./files";
 
-async function deploy(files: Chosen[]) {
+async function deploy(files: DeployFile[]) {
   const response = await exchange(url("/deployments", { include: "changed" }), { method: "POST", body: form(files) });
   const outcome = await read(response).then(
     (answer) => ({ ...(answer as Schema["Deployment"]), diagnostics: (answer as Schema["Deployment"]).warnings }),
@@ -71,7 +71,7 @@ function Outcome({ processes, diagnostics, sources }: Awaited<ReturnType<typeof 
         </>
       ) : (
         <Notice tone="red">
-          Nothing was deployed, because of {plural(errors, "error")}. Drop a mended file to replace it.
+          Nothing was deployed, because of {plural(errors, "error")}. Drop a corrected file to replace it.
         </Notice>
       )}
       {sources.map(({ path, text }) => {
@@ -89,8 +89,16 @@ function Outcome({ processes, diagnostics, sources }: Awaited<ReturnType<typeof 
 }
 
 /** Its path, and the choice between replacing a file of its name and standing beside it. */
-function Place({ one, files, change }: { one: Chosen; files: Chosen[]; change: (files: Chosen[]) => void }) {
-  const rivals = one.isLoose ? namesakes(files, one) : [];
+function FilePath({
+  one,
+  files,
+  change,
+}: {
+  one: DeployFile;
+  files: DeployFile[];
+  change: (files: DeployFile[]) => void;
+}) {
+  const sameName = one.isLoose ? namesakes(files, one) : [];
   return (
     <div className="row">
       {one.path}
@@ -102,17 +110,17 @@ function Place({ one, files, change }: { one: Chosen; files: Chosen[]; change: (
           </Button>
         </>
       )}
-      {rivals.length > 0 && (
+      {sameName.length > 0 && (
         <select
           aria-label={`What ${one.path} replaces`}
           value=""
           onChange={({ target }) => {
-            const old = rivals.find(({ path }) => path === target.value);
+            const old = sameName.find(({ path }) => path === target.value);
             if (old) change(replace(files, old, one));
           }}
         >
           <option value="">Replaces nothing</option>
-          {rivals.map(({ path }) => (
+          {sameName.map(({ path }) => (
             <option key={path} value={path}>
               Replaces {path}
             </option>
@@ -124,16 +132,16 @@ function Place({ one, files, change }: { one: Chosen; files: Chosen[]; change: (
 }
 
 export function DeployPage() {
-  const [files, setFiles] = useState<Chosen[]>([]);
+  const [files, setFiles] = useState<DeployFile[]>([]);
   const [isOver, setOver] = useState(false);
   const refusal = useRefusal("deploy");
-  const deployment = useAction(async (sent: Chosen[]) => {
+  const deployment = useAction(async (sent: DeployFile[]) => {
     const outcome = await deploy(sent).finally(refresh);
     if (outcome.processes) setFiles((now) => now.filter((one) => !sent.includes(one)));
     return outcome;
   });
   const adding = useMutation({
-    mutationFn: async (found: Promise<Chosen[]>) => Promise.all((await found).map(opened)),
+    mutationFn: async (found: Promise<DeployFile[]>) => Promise.all((await found).map(opened)),
     onSuccess: (groups) => {
       deployment.reset();
       setFiles((before) => merge(before, groups));
@@ -172,7 +180,7 @@ export function DeployPage() {
       </label>
       {(error || deployment.result) && (
         <Revealed of={error ?? deployment.result}>
-          <Failure error={error} />
+          <ErrorNotice error={error} />
           {deployment.result && <Outcome {...deployment.result} />}
         </Revealed>
       )}
@@ -199,7 +207,7 @@ export function DeployPage() {
             rows={files}
             id={({ path }) => path}
             columns={[
-              { head: "File", kind: "wide", cell: (one) => <Place one={one} files={files} change={setFiles} /> },
+              { head: "File", kind: "wide", cell: (one) => <FilePath one={one} files={files} change={setFiles} /> },
               { head: "Size", kind: "number", cell: ({ file }) => bytes(file.size) },
               {
                 head: "Actions",

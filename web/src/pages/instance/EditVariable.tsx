@@ -5,7 +5,7 @@ import { get, patch, type Schema } from "../../api/client";
 import { pretty, typed } from "../../api/json";
 import { useStructure } from "../../api/queries";
 import { bytes } from "../../format";
-import { Failure, Notice } from "../../ui/basics";
+import { ErrorNotice, Notice } from "../../ui/basics";
 import { Check, FormDialog, Input, Select, TextArea, type Fields } from "../../ui/dialogs";
 import { orConflict, unlessGone } from "../../ui/edit";
 import { Value } from "../../ui/Value";
@@ -47,7 +47,7 @@ function isChanged({ text, isJson, from }: Draft) {
 }
 
 /** The variables that the failed expression names, in its order. The fault has only the start of a long one. */
-function useSuspects({ process, version, fault }: Instance) {
+function useVariablesRead({ process, version, fault }: Instance) {
   const node = useStructure(process, version).data?.nodes[fault?.activityId ?? -1];
   const text = `${fault?.message ?? ""} ${node?.summary.replace(/^\$\S+ := /, "") ?? ""}`;
   const others = ["settings", "instance", ...Array.from(text.matchAll(/\bas\s+\$(\w+)/g), (found) => found[1])];
@@ -56,10 +56,11 @@ function useSuspects({ process, version, fault }: Instance) {
 
 export function EditVariable({ instance, first }: { instance: Instance; first?: string }) {
   const [id, names] = [instance.id, Object.keys(instance.variables)];
-  const suspects = useSuspects(instance);
+  const variablesRead = useVariablesRead(instance);
   const [chosen, setName] = useState(first);
-  const name = chosen ?? suspects.find((one) => names.includes(one)) ?? (suspects.length ? NEW : (names[0] ?? NEW));
-  const [newName, setNewName] = useState(suspects.find((one) => !names.includes(one)) ?? "");
+  const name =
+    chosen ?? variablesRead.find((one) => names.includes(one)) ?? (variablesRead.length ? NEW : (names[0] ?? NEW));
+  const [newName, setNewName] = useState(variablesRead.find((one) => !names.includes(one)) ?? "");
   const [drafts, setDrafts] = useState(new Map<string, Draft>());
   /** What a conflict has shown of each variable. */
   const seen = useRef(new Map<string, Variable | undefined>());
@@ -113,7 +114,7 @@ export function EditVariable({ instance, first }: { instance: Instance; first?: 
         hint={edited.length ? `Changed: ${edited.map(([key]) => key || newName).join(", ")}` : undefined}
       />
       {name === NEW && <Input label="Name" value={newName} onChange={(event) => setNewName(event.target.value)} />}
-      <Failure error={current.error} />
+      <ErrorNotice error={current.error} />
       {obstacle && <Notice tone="amber">{obstacle} What you enter takes its place.</Notice>}
       {draft && (
         <TextArea

@@ -2,7 +2,7 @@
 import { useDeferredValue, useMemo, useState } from "react";
 import type { Schema } from "../../api/client";
 import { useApi } from "../../api/queries";
-import type { Passage } from "../../diagram/block";
+import type { Traversal } from "../../diagram/block";
 import { Diagram, type Mark } from "../../diagram/Diagram";
 import { activityLabel, compact, count, shortId, sum } from "../../format";
 import { Link, to, useParams } from "../../router";
@@ -12,11 +12,11 @@ import { PREVIEW_BYTES } from "../../ui/Value";
 import { Lifetime } from "../instances/columns";
 import { ActivityFacts } from "../process/ActivityFacts";
 import { Commands, Export } from "./commands";
-import { Family } from "./Family";
+import { Related } from "./Related";
 import { useHistory, useStructures, type Event } from "./history";
 import { usePosition } from "./position";
 import { replay, type Past } from "./replay";
-import { Situation } from "./Situation";
+import { StatusPanel } from "./StatusPanel";
 import { EventDetails, isMessage, Timeline } from "./Timeline";
 import { PastVariables, Variables } from "./Variables";
 
@@ -77,7 +77,7 @@ export function InstancePage({ id }: { id: string }) {
       <Loaded from={instance}>
         {(now) => (
           <>
-            <Situation instance={now} events={history.data?.events} />
+            <StatusPanel instance={now} events={history.data?.events} />
             {(history.data?.events[0]?.step ?? 1) > 1 && (
               <Notice tone="grey">
                 Its earliest history has been trimmed, so the path and past variables show only what came after.
@@ -91,7 +91,7 @@ export function InstancePage({ id }: { id: string }) {
                 </Button>
               </Notice>
             )}
-            <Loaded from={history}>{({ events }) => <Story instance={now} events={events} />}</Loaded>
+            <Loaded from={history}>{({ events }) => <HistoryView instance={now} events={events} />}</Loaded>
           </>
         )}
       </Loaded>
@@ -113,13 +113,13 @@ function marks({ traces, incidentAt }: Past, now?: Instance) {
   };
   const runs = (ids: number[] = []) => sum(ids.map((id) => traces.get(id)?.runs ?? 0));
   const begun = (id: number) => !!traces.get(id)?.runs || !!traces.get(id)?.passed;
-  const passed = (passage: Passage) =>
-    !!(passage.begun?.some(begun) || passage.ended?.some((id) => traces.get(id)?.passed)) &&
-    (!passage.unless || runs(passage.ended) > runs(passage.unless));
+  const passed = (traversal: Traversal) =>
+    !!(traversal.begun?.some(begun) || traversal.ended?.some((id) => traces.get(id)?.passed)) &&
+    (!traversal.unless || runs(traversal.ended) > runs(traversal.unless));
   return { mark, passed };
 }
 
-function Story({ instance, events }: { instance: Instance; events: Event[] }) {
+function HistoryView({ instance, events }: { instance: Instance; events: Event[] }) {
   const [params] = useParams();
   const [position, setPosition] = usePosition(events);
   const [selected, setSelected] = useState<number>();
@@ -150,8 +150,8 @@ function Story({ instance, events }: { instance: Instance; events: Event[] }) {
   const node = selected === undefined ? undefined : past.structure.nodes[selected];
   const now = shown === null && past.structure.version === instance.version ? instance : undefined;
   return (
-    <div className="workbench">
-      <Card className="stage">
+    <div className="split">
+      <Card className="diagram-card">
         <div className="card-head scrubber">
           <Button
             small
@@ -240,7 +240,7 @@ function Story({ instance, events }: { instance: Instance; events: Event[] }) {
               onChoose={setPosition}
             />
           )}
-          {tab === "related" && <Family instance={instance} />}
+          {tab === "related" && <Related instance={instance} />}
         </Card>
         {event && <EventDetails id={instance.id} event={event} />}
       </div>

@@ -3,7 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { useEffect } from "react";
 import { get, type Schema } from "../../api/client";
 import { localName } from "../../format";
-import { Failure, Notice } from "../../ui/basics";
+import { ErrorNotice, Notice } from "../../ui/basics";
 import { closeDialog, toast } from "../../ui/dialogs";
 import { Moment } from "../../ui/Time";
 import { PREVIEW_BYTES } from "../../ui/Value";
@@ -46,7 +46,7 @@ export function RetryOutcome({ first }: { first: Instance }) {
     );
   return (
     <>
-      <Failure error={error} />
+      <ErrorNotice error={error} />
       {call && (
         <Notice tone={call.retryAt ? "amber" : "blue"}>
           {call.retryAt ? (

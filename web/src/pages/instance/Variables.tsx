@@ -2,7 +2,7 @@
 import { get, type Schema } from "../../api/client";
 import { activityLabel, clock, isLive, sum } from "../../format";
 import { Empty, Notice, Status } from "../../ui/basics";
-import { Opens } from "../../ui/dialogs";
+import { DialogButton } from "../../ui/dialogs";
 import { Value } from "../../ui/Value";
 import { EditVariable } from "./EditVariable";
 import { carried, carriedWhole, type Event } from "./history";
@@ -14,7 +14,7 @@ export function Variables({ instance }: { instance: Instance }) {
   const { id, status, variables, truncated } = instance;
   const edit = (name?: string) =>
     isLive(status) && (
-      <Opens
+      <DialogButton
         small
         look="quiet"
         needs="operate"
@@ -22,7 +22,7 @@ export function Variables({ instance }: { instance: Instance }) {
         dialog={<EditVariable instance={instance} first={name} />}
       >
         {name ? "Edit" : "Set a variable"}
-      </Opens>
+      </DialogButton>
     );
   if (!Object.keys(variables).length) return <Empty title="No variable is set">{edit()}</Empty>;
   return (

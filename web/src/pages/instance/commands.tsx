@@ -4,7 +4,7 @@ import { useState } from "react";
 import { exchange, post, read, url, type Schema } from "../../api/client";
 import { ACTIONS, isLive } from "../../format";
 import { Loaded, Notice } from "../../ui/basics";
-import { Check, Does, FormDialog, Opens, type Fields } from "../../ui/dialogs";
+import { Check, ActionButton, FormDialog, DialogButton, type Fields } from "../../ui/dialogs";
 import { Table } from "../../ui/Table";
 import { Moment } from "../../ui/Time";
 import { download } from "../../ui/Value";
@@ -143,7 +143,7 @@ export function Export({ id }: { id: string }) {
     download(await response.text(), `${id}.test.xml`);
     return "Put the file beside the process, and run baton test";
   };
-  return <Does run={run}>Export as a test</Does>;
+  return <ActionButton run={run}>Export as a test</ActionButton>;
 }
 
 export function Commands({ instance }: { instance: Schema["Instance"] }) {
@@ -153,26 +153,26 @@ export function Commands({ instance }: { instance: Schema["Instance"] }) {
     isLive(status) && (
       <>
         {status === "running" && (
-          <Opens needs="operate" dialog={<Command id={id} action="suspend" />}>
+          <DialogButton needs="operate" dialog={<Command id={id} action="suspend" />}>
             Suspend
-          </Opens>
+          </DialogButton>
         )}
         {status === "suspended" && (
-          <Opens needs="operate" look="primary" dialog={<Command id={id} action="resume" />}>
+          <DialogButton needs="operate" look="primary" dialog={<Command id={id} action="resume" />}>
             Resume
-          </Opens>
+          </DialogButton>
         )}
-        <Opens
+        <DialogButton
           needs="operate"
           disabled={!versions.length}
           title={versions.length ? undefined : "There is no other version"}
           dialog={<Migrate instance={instance} versions={versions} />}
         >
           Migrate
-        </Opens>
-        <Opens needs="operate" look="danger" dialog={<Terminate id={id} />}>
+        </DialogButton>
+        <DialogButton needs="operate" look="danger" dialog={<Terminate id={id} />}>
           Terminate
-        </Opens>
+        </DialogButton>
       </>
     )
   );

@@ -4,7 +4,7 @@ import { useParams } from "../../router";
 import type { Event } from "./history";
 
 /** Browsers refuse to change the address as often as a slider moves. */
-const SETTLE_MS = 150;
+const DEBOUNCE_MS = 150;
 
 /** Its number, from 1. Null follows the instance as it goes on. */
 export function usePosition(events: Event[]) {
@@ -16,7 +16,7 @@ export function usePosition(events: Event[]) {
     const timer = setTimeout(() => {
       change({ event: moved.to && events[moved.to - 1]?.id }, true);
       setMoved(undefined);
-    }, SETTLE_MS);
+    }, DEBOUNCE_MS);
     return () => clearTimeout(timer);
   });
   return [moved ? moved.to : stored, (to: number | null) => setMoved({ to })] as const;

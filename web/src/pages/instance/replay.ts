@@ -10,7 +10,7 @@ import type { Event } from "./history";
 type Structure = Schema["Structure"];
 type Node = Schema["ProcessNode"];
 
-export interface Trace {
+export interface ActivityRuns {
   runs: number;
   /** How many of its runs are under way. */
   open: number;
@@ -91,7 +91,7 @@ function settled(events: Event[], count: number) {
 export function replay(events: Event[], count: number, structures: Structure[], first: Structure) {
   let structure = first;
   let tree = outline(structure);
-  let traces = new Map<number, Trace>();
+  let traces = new Map<number, ActivityRuns>();
   /** By round, and then by activity. */
   const scopes = new Map<number, Map<number, Scope>>();
   let [hasUnplaced, hasOmitted] = [false, false];
@@ -109,11 +109,11 @@ export function replay(events: Event[], count: number, structures: Structure[], 
   const close = (own: Scope) =>
     Object.assign(own, { snapshot: own.hasEnded ? undefined : own.variables, variables: new Map(), hasEnded: true });
 
-  function end(event: Event, id: number, outcome: Trace["outcome"]) {
+  function end(event: Event, id: number, outcome: ActivityRuns["outcome"]) {
     const own = trace(id);
     own.open = Math.max(0, own.open - 1);
     own.passed ||= outcome === "completed" || outcome === "skipped";
-    // The activity that raised a fault is then terminated, which is not the news.
+    // The activity that raised a fault is then terminated, and the fault is what matters.
     if (!(own.outcome === "faulted" && outcome === "terminated")) own.outcome = outcome;
     for (const round of roundsOf(event))
       for (const [owner, held] of scopesOf(round.id)) {

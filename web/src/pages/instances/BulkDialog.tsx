@@ -5,7 +5,7 @@ import { typed } from "../../api/json";
 import { useApi } from "../../api/queries";
 import { ACTIONS, count, plural, sum } from "../../format";
 import { navigate, to } from "../../router";
-import { Facts, Failure, Notice } from "../../ui/basics";
+import { Facts, ErrorNotice, Notice } from "../../ui/basics";
 import { Check, FormDialog, Input, Select, TextArea, type Fields } from "../../ui/dialogs";
 import { FilterText, type Filter } from "./filter";
 import { mappingOf, MigrationFields, useTargets, type Target } from "./Migration";
@@ -26,10 +26,10 @@ interface Props {
   /** The action that it opens with, if that applies. */
   first: Action;
   /** The migration of a dry run, to do for real. */
-  rehearsed?: Target;
+  dryRun?: Target;
 }
 
-export function BulkDialog({ filter, ids, first, rehearsed }: Props) {
+export function BulkDialog({ filter, ids, first, dryRun }: Props) {
   const counting = useApi("/jobs/preview", ids ? { ids: ids.join() } : filter);
   // It holds still, so that a request whose answer was lost is the same request when it is sent again.
   const [preview, setPreview] = useState<Schema["JobPreview"]>();
@@ -39,9 +39,9 @@ export function BulkDialog({ filter, ids, first, rehearsed }: Props) {
   const process = ids ? only(running.map((one) => one.process)) : filter.process;
   const from = only(running.map((one) => one.version));
   const versions = useTargets(process, from) ?? [];
-  const [chosen, setTarget] = useState<Target>(rehearsed ?? { pairs: [] });
+  const [chosen, setTarget] = useState<Target>(dryRun ?? { pairs: [] });
   const target = { ...chosen, version: chosen.version ?? versions[0] };
-  const [isDry, setDry] = useState(!rehearsed);
+  const [isDry, setDry] = useState(!dryRun);
 
   const touches = (one: Action) =>
     one === "migrate"
@@ -76,7 +76,7 @@ export function BulkDialog({ filter, ids, first, rehearsed }: Props) {
   const verb = action === "fireTimer" || action === "setVariables" ? `${ACTIONS[action]} of` : ACTIONS[action];
   return (
     <FormDialog
-      title={rehearsed ? "Migrate as in the dry run" : "Act on many instances"}
+      title={dryRun ? "Migrate as in the dry run" : "Act on many instances"}
       submit={
         action === "migrate" && isDry
           ? "Start the dry run"
@@ -95,11 +95,11 @@ export function BulkDialog({ filter, ids, first, rehearsed }: Props) {
           ["It will touch", picked && preview ? plural(size, "instance") : !counting.error && "Counting…"],
         ]}
       />
-      <Failure error={counting.error} />
+      <ErrorNotice error={counting.error} />
       {picked && preview && !offered.length && (
         <Notice tone="amber">No action applies, as none of these instances is live.</Notice>
       )}
-      {picked && offered.length > 0 && !rehearsed && (
+      {picked && offered.length > 0 && !dryRun && (
         <Select
           label="Action"
           value={action}

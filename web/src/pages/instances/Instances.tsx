@@ -4,7 +4,7 @@ import { useAll, useList } from "../../api/queries";
 import { count, moment, STATUSES } from "../../format";
 import { Link, navigate, to, useParams } from "../../router";
 import { Button, Card, DEMO, Empty, Page } from "../../ui/basics";
-import { fieldsOf, Input, Opens, Select } from "../../ui/dialogs";
+import { fieldsOf, Input, DialogButton, Select } from "../../ui/dialogs";
 import { PagedTable } from "../../ui/Table";
 import { BulkDialog } from "./BulkDialog";
 import { instanceColumns, WITH_KEYS } from "./columns";
@@ -121,7 +121,7 @@ function Results({ filter }: { filter: Filter }) {
               Select none
             </Button>
           )}
-          <Opens
+          <DialogButton
             small
             needs="operate"
             disabled={!ids.length && !(isFiltered && list.data?.length)}
@@ -129,7 +129,7 @@ function Results({ filter }: { filter: Filter }) {
             dialog={<BulkDialog filter={filter} ids={ids.length ? ids : undefined} first={first} />}
           >
             {ids.length ? `Act on ${count(ids.length)} selected` : "Act on all matches"}
-          </Opens>
+          </DialogButton>
         </>
       }
     >

@@ -11,7 +11,7 @@ import { Card, classes, DEMO, Empty, Loaded, Page, Tabs, useChoice, useWindow, W
 import { ICONS } from "../../ui/Icon";
 import { NameFilter, useNameFilter } from "../../ui/NameFilter";
 import { Table } from "../../ui/Table";
-import { layoutMap, type Wire } from "./layout";
+import { layoutMap, type MapEdge } from "./layout";
 import { around, throughPatterns, withTraffic, type Graph } from "./views";
 
 const SHOW = { all: "Everything", busy: "With traffic" };
@@ -28,7 +28,7 @@ const hrefOf = ({ kind, name }: Schema["MapNode"]) =>
   kind === "process" || kind === "queue" || kind === "topic" ? to[kind](name) : undefined;
 const nameOf = (id: string) => (id.startsWith("clients:") ? "clients" : id.replace(":", " "));
 
-function Route({ wire: { route, points, isBackward }, busiest }: { wire: Wire; busiest: number }) {
+function Route({ edge: { route, points, isBackward }, busiest }: { edge: MapEdge; busiest: number }) {
   const way = isBackward ? points.toReversed() : points;
   const [[x1, y1] = [0, 0]] = way;
   const isLoop = route.from === route.to;
@@ -51,7 +51,7 @@ function Route({ wire: { route, points, isBackward }, busiest }: { wire: Wire; b
 }
 
 /** On the first stretch of its route. These are drawn after all routes, so that none is struck through. */
-function Volume({ wire: { route, points, isBackward } }: { wire: Wire }) {
+function MessageCount({ edge: { route, points, isBackward } }: { edge: MapEdge }) {
   const [[x1, y1] = [0, 0], [x2, y2] = [0, 0]] = isBackward ? points.toReversed() : points;
   const text = compact(route.messages);
   const width = measure(text, "detail") + 10;
@@ -71,23 +71,23 @@ function Volume({ wire: { route, points, isBackward } }: { wire: Wire }) {
 }
 
 function Drawing({ nodes, routes, place }: Graph & { place: string }) {
-  const { spots, wires, width, height } = useMemo(() => layoutMap({ nodes, routes }), [nodes, routes]);
+  const { cells, edges, width, height } = useMemo(() => layoutMap({ nodes, routes }), [nodes, routes]);
   const busiest = most(
     routes.map((route) => route.messages),
     1,
   );
   return (
     <Canvas label="Connectivity map" isLong place={place} width={width} height={height}>
-      {wires.map((wire, at) => (
-        <Route key={at} wire={wire} busiest={busiest} />
+      {edges.map((edge, at) => (
+        <Route key={at} edge={edge} busiest={busiest} />
       ))}
-      {wires.map((wire, at) => wire.route.messages > 0 && <Volume key={at} wire={wire} />)}
-      {spots.map(({ node, title, detail, ...rect }, at) => {
+      {edges.map((edge, at) => edge.route.messages > 0 && <MessageCount key={at} edge={edge} />)}
+      {cells.map(({ node, title, detail, ...rect }, at) => {
         if (!node || !title || !detail) return null;
         const href = hrefOf(node);
         const box = (
           <g key={at} className={`box ${node.kind}`} transform={`translate(${rect.x} ${rect.y})`}>
-            <rect className="halo" x={-4} y={-4} width={rect.width + 8} height={rect.height + 8} rx={11} />
+            <rect className="focus-ring" x={-4} y={-4} width={rect.width + 8} height={rect.height + 8} rx={11} />
             <rect className="body" width={rect.width} height={rect.height} rx={8} />
             <path className="glyph" d={ICONS[ICON_OF[node.kind]]} transform="translate(12 9.5)" />
             <Lines text={title} x={38} y={9} />
@@ -136,7 +136,7 @@ export function MapPage() {
         </>
       }
     >
-      <Card className="stage tall">
+      <Card className="diagram-card tall">
         <div className="card-head">
           <Tabs compact name="show" label="What the map shows" options={SHOW} />
           <div className="legend">

@@ -12,14 +12,14 @@ type Node = Schema["MapNode"];
 type Route = Schema["MapRoute"];
 
 /** A node, or without one a lane. */
-interface Spot extends Rect {
+interface Cell extends Rect {
   column: number;
-  before: Spot[];
+  before: Cell[];
   node?: Node;
   title?: Text;
   detail?: Text;
 }
-export interface Wire {
+export interface MapEdge {
   route: Route;
   points: Point[];
   isBackward: boolean;
@@ -42,7 +42,7 @@ function parts(nodes: Node[], routes: Route[]) {
   });
 }
 
-function spotOf(node: Node): Spot {
+function cellOf(node: Node): Cell {
   const title = wrap(node.kind === "clients" ? "Clients" : node.name, "title", 170);
   const detail = wrap(
     node.kind === "clients" ? "" : node.kind === "topic" && isPattern(node.name) ? "topic pattern" : node.kind,
@@ -63,38 +63,38 @@ function spotOf(node: Node): Spot {
 }
 
 function arrange(members: Node[], routes: Route[], top: number) {
-  const spots = new Map(members.map((node) => [node.id, spotOf(node)]));
-  // Clients stand on the left as senders and on the right as takers, so that they close no circle.
+  const cells = new Map(members.map((node) => [node.id, cellOf(node)]));
+  // Clients stand on the left as senders and on the right as receivers, so that they close no circle.
   const end = (id: string, side: string) => {
     const key = isClients(id) ? side : id;
-    const spot = spots.get(key) ?? spotOf({ id, kind: "clients", name: "clients", depth: 0, computed: [] });
-    spots.set(key, spot);
-    return spot;
+    const cell = cells.get(key) ?? cellOf({ id, kind: "clients", name: "clients", depth: 0, computed: [] });
+    cells.set(key, cell);
+    return cell;
   };
-  const links = routes.map((route) => ({ route, from: end(route.from, "senders"), to: end(route.to, "takers") }));
+  const links = routes.map((route) => ({ route, from: end(route.from, "senders"), to: end(route.to, "receivers") }));
 
   // In the reverse of the order in which a depth-first search leaves them, only routes that close a circle go back.
-  const [seen, order] = [new Set<Spot>(), [] as Spot[]];
-  const visit = (spot: Spot) => {
-    if (seen.has(spot)) return;
-    seen.add(spot);
-    links.filter(({ from }) => from === spot).forEach(({ to }) => visit(to));
-    order.unshift(spot);
+  const [seen, order] = [new Set<Cell>(), [] as Cell[]];
+  const visit = (cell: Cell) => {
+    if (seen.has(cell)) return;
+    seen.add(cell);
+    links.filter(({ from }) => from === cell).forEach(({ to }) => visit(to));
+    order.unshift(cell);
   };
-  const all = [...spots.values()];
-  [...all.filter((spot) => !links.some(({ to }) => to === spot)), ...all].forEach(visit);
+  const all = [...cells.values()];
+  [...all.filter((cell) => !links.some(({ to }) => to === cell)), ...all].forEach(visit);
   const forward = links.map(({ route, from, to }) => {
     const isBackward = order.indexOf(from) > order.indexOf(to);
     return { route, isBackward, left: isBackward ? to : from, right: isBackward ? from : to };
   });
-  for (const spot of order) {
-    spot.column = most(
-      forward.filter(({ left, right }) => right === spot && left !== spot).map(({ left }) => left.column + 1),
+  for (const cell of order) {
+    cell.column = most(
+      forward.filter(({ left, right }) => right === cell && left !== cell).map(({ left }) => left.column + 1),
     );
   }
 
   const chains = forward.map(({ left, right, ...rest }) => {
-    const lanes = Array.from({ length: Math.max(0, right.column - left.column - 1) }, (_, at): Spot => ({
+    const lanes = Array.from({ length: Math.max(0, right.column - left.column - 1) }, (_, at): Cell => ({
       column: left.column + 1 + at,
       before: [],
       x: 0,
@@ -103,33 +103,33 @@ function arrange(members: Node[], routes: Route[], top: number) {
       height: 8,
     }));
     const chain = [left, ...lanes, right];
-    chain.forEach((spot, at) => at && spot.before.push(chain[at - 1] ?? spot));
+    chain.forEach((cell, at) => at && cell.before.push(chain[at - 1] ?? cell));
     all.push(...lanes);
     return { ...rest, chain };
   });
 
-  const middle = (spot: Spot) => spot.y + spot.height / 2;
-  const wanted = (spot: Spot) => (spot.before.length ? sum(spot.before.map(middle)) / spot.before.length : 0);
+  const middle = (cell: Cell) => cell.y + cell.height / 2;
+  const wanted = (cell: Cell) => (cell.before.length ? sum(cell.before.map(middle)) / cell.before.length : 0);
   let x = 0;
-  for (let column = 0; column <= most(all.map((spot) => spot.column)); column++) {
-    const own = all.filter((spot) => spot.column === column).sort((a, b) => wanted(a) - wanted(b));
-    const width = most(own.map((spot) => spot.width));
+  for (let column = 0; column <= most(all.map((cell) => cell.column)); column++) {
+    const own = all.filter((cell) => cell.column === column).sort((a, b) => wanted(a) - wanted(b));
+    const width = most(own.map((cell) => cell.width));
     let free = -Infinity;
-    for (const spot of own) {
-      Object.assign(spot, { x, width, y: Math.max(free, wanted(spot) - spot.height / 2) });
-      free = spot.y + spot.height + DOWN;
+    for (const cell of own) {
+      Object.assign(cell, { x, width, y: Math.max(free, wanted(cell) - cell.height / 2) });
+      free = cell.y + cell.height + DOWN;
     }
-    const excess = sum(own.map((spot) => middle(spot) - wanted(spot))) / own.length;
-    own.forEach((spot) => (spot.y -= excess));
+    const excess = sum(own.map((cell) => middle(cell) - wanted(cell))) / own.length;
+    own.forEach((cell) => (cell.y -= excess));
     x += width + ACROSS;
   }
   const lift = most(
-    all.map((spot) => top - spot.y),
+    all.map((cell) => top - cell.y),
     -Infinity,
   );
-  all.forEach((spot) => (spot.y += lift));
+  all.forEach((cell) => (cell.y += lift));
 
-  const wires = chains.map(({ route, isBackward, chain }): Wire => {
+  const edges = chains.map(({ route, isBackward, chain }): MapEdge => {
     // The two ways between one pair of nodes run apart.
     const isPaired =
       routes.some(({ from, to }) => from === route.to && to === route.from) &&
@@ -137,14 +137,14 @@ function arrange(members: Node[], routes: Route[], top: number) {
       !isClients(route.to);
     const offset = isPaired ? (isBackward ? 11 : -11) : 0;
     const points = chain
-      .flatMap((spot): Point[] => [
-        [spot.x, middle(spot) + offset],
-        [spot.x + spot.width, middle(spot) + offset],
+      .flatMap((cell): Point[] => [
+        [cell.x, middle(cell) + offset],
+        [cell.x + cell.width, middle(cell) + offset],
       ])
       .slice(1, -1);
     return { route, isBackward, points };
   });
-  return { spots: all, wires, width: x - ACROSS, bottom: most(all.map((spot) => spot.y + spot.height)) };
+  return { cells: all, edges, width: x - ACROSS, bottom: most(all.map((cell) => cell.y + cell.height)) };
 }
 
 export function layoutMap({ nodes, routes }: Pick<Schema["Connectivity"], "nodes" | "routes">) {
@@ -159,8 +159,8 @@ export function layoutMap({ nodes, routes }: Pick<Schema["Connectivity"], "nodes
       return part;
     });
   return {
-    spots: placed.flatMap((part) => part.spots),
-    wires: placed.flatMap((part) => part.wires),
+    cells: placed.flatMap((part) => part.cells),
+    edges: placed.flatMap((part) => part.edges),
     width: most(placed.map((part) => part.width)),
     height: Math.max(0, top - APART),
   };

@@ -6,7 +6,7 @@ export type Graph = Pick<Schema["Connectivity"], "nodes" | "routes">;
 type Route = Schema["MapRoute"];
 
 /**
- * Joins each topic to the patterns that match it. The server counts messages from a topic straight to their taker, so
+ * Joins each topic to the patterns that match it. The server counts messages from a topic straight to their receiver, so
  * those that a pattern brought are drawn through that pattern instead.
  */
 export function throughPatterns({ nodes, routes }: Graph): Graph {
@@ -24,7 +24,7 @@ export function throughPatterns({ nodes, routes }: Graph): Graph {
         if (!direct || direct.declared || !onward) continue;
         drawn.delete(key(topic.id, to));
         onward.messages += direct.messages;
-        // Its takers get copies of the same messages.
+        // Its receivers get copies of the same messages.
         link.messages = Math.max(link.messages, direct.messages);
       }
     }

@@ -12,7 +12,7 @@ import { ActivityFacts } from "./ActivityFacts";
 
 const VIEWS = { now: "Instances", time: "Time spent" };
 
-function standing({ waiting, suspended, incidents }: Schema["ActivityFigures"]): Mark {
+function currentMark({ waiting, suspended, incidents }: Schema["ActivityFigures"]): Mark {
   const badge = (n: number, tone: Tone, what: string): Badge[] =>
     n ? [{ text: compact(n), tone, says: `${count(n)} ${what}` }] : [];
   const badges = [
@@ -43,7 +43,7 @@ export function Activities({
   );
   const mark = (id: number): Mark => {
     const own = figures.get(id);
-    if (!own || view === "now") return own ? standing(own) : {};
+    if (!own || view === "now") return own ? currentMark(own) : {};
     const text = duration(own.meanMs);
     return own.stays
       ? { heat: own.totalMs / longest, badges: [{ text, tone: "grey", says: `${text} on average` }] }
@@ -55,8 +55,8 @@ export function Activities({
         const node = params.activity ? structure.nodes[Number(params.activity)] : undefined;
         const own = node && figures.get(node.id);
         return (
-          <div className="workbench">
-            <Card className="stage">
+          <div className="split">
+            <Card className="diagram-card">
               <div className="card-head">
                 <Tabs compact name="view" label="What the diagram shows" options={VIEWS} />
                 {view === "now" ? (
@@ -103,7 +103,7 @@ export function Activities({
                   />
                 </Card>
               ) : (
-                <div className="tallies">
+                <div className="status-counts">
                   {STATUSES.map((status) => (
                     <Link key={status} href={to.instances({ process: name, version, status })}>
                       <strong>{count(counts[status] ?? 0)}</strong>

@@ -3,9 +3,20 @@ import type { Schema } from "../../api/client";
 import { useAll, useApi, useStructure } from "../../api/queries";
 import { count, isLive, sum } from "../../format";
 import { Link, navigate, to, useParams } from "../../router";
-import { Button, Card, Failure, Loaded, Notice, Page, Status, Tabs, useChoice, WindowChoice } from "../../ui/basics";
+import {
+  Button,
+  Card,
+  ErrorNotice,
+  Loaded,
+  Notice,
+  Page,
+  Status,
+  Tabs,
+  useChoice,
+  WindowChoice,
+} from "../../ui/basics";
 import { Code } from "../../ui/Code";
-import { Opens } from "../../ui/dialogs";
+import { DialogButton } from "../../ui/dialogs";
 import { SendDialog, targets } from "../../ui/SendDialog";
 import { Ago } from "../../ui/Time";
 import { Incidents } from "../Incidents";
@@ -48,12 +59,12 @@ export function ProcessPage({ name }: { name: string }) {
             <Button icon="upload" needs="deploy" onClick={() => navigate("/deploy")}>
               Deploy
             </Button>
-            <Starters process={data} />
+            <SendActions process={data} />
           </>
         )
       }
     >
-      <Failure error={error} />
+      <ErrorNotice error={error} />
       {data?.retired && <Notice tone="amber">The newest version is retired, so no instances start.</Notice>}
       {version === data?.version && older.length > 0 && (
         <Notice tone="blue">
@@ -111,7 +122,7 @@ export function ProcessPage({ name }: { name: string }) {
 }
 
 /** A message to any of its operations or to a queue or topic that it takes from, and a tick of each of its schedules. */
-function Starters({ process: { name, version, operations } }: { process: Schema["Process"] }) {
+function SendActions({ process: { name, version, operations } }: { process: Schema["Process"] }) {
   const [map, structure] = [useApi("/connectivity", { window: "1m" }), useStructure(name, version)];
   const schedules = useAll("/schedules", {}).data?.filter((one) => one.process === name && one.declared) ?? [];
   const sources = map.data?.routes.filter((route) => route.to === `process:${name}`).map((route) => route.from) ?? [];
@@ -131,7 +142,7 @@ function Starters({ process: { name, version, operations } }: { process: Schema[
   return (
     <>
       {schedules.map((one) => (
-        <Opens
+        <DialogButton
           key={one.name}
           look={choices.length ? undefined : "primary"}
           icon="clock"
@@ -139,18 +150,18 @@ function Starters({ process: { name, version, operations } }: { process: Schema[
           dialog={<RunNow schedule={one} />}
         >
           {schedules.length > 1 ? `Run ${one.name} now` : "Run now"}
-        </Opens>
+        </DialogButton>
       ))}
       {choices.length > 0 && (
-        <Opens
+        <DialogButton
           look="primary"
           icon="send"
           needs="send"
           disabled={map.isPending || structure.isPending}
-          dialog={<SendDialog to={choices} hint={hint} taker={{ name, version }} />}
+          dialog={<SendDialog to={choices} hint={hint} receiver={{ name, version }} />}
         >
           Send a message
-        </Opens>
+        </DialogButton>
       )}
     </>
   );

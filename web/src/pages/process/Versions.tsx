@@ -4,7 +4,7 @@ import { useAll, useApi } from "../../api/queries";
 import { isLive } from "../../format";
 import { Link, to, useParams } from "../../router";
 import { Card, Loaded, Status } from "../../ui/basics";
-import { FormDialog, Opens, type Fields } from "../../ui/dialogs";
+import { FormDialog, DialogButton, type Fields } from "../../ui/dialogs";
 import { Table } from "../../ui/Table";
 import { Ago } from "../../ui/Time";
 import { BulkDialog } from "../instances/BulkDialog";
@@ -82,21 +82,21 @@ export function Versions({ name }: { name: string }) {
                     cell: ({ version, counts }) => (
                       <>
                         {versions.length > 1 && Object.entries(counts).some(([status, n]) => n && isLive(status)) && (
-                          <Opens
+                          <DialogButton
                             small
                             needs="operate"
                             dialog={<BulkDialog filter={{ process: name, version }} first="migrate" />}
                           >
                             Migrate
-                          </Opens>
+                          </DialogButton>
                         )}
-                        <Opens
+                        <DialogButton
                           small
                           needs="administer"
                           dialog={<Retire name={name} version={version} back={!!retirement(version)} />}
                         >
                           {retirement(version) ? "Reinstate" : "Retire"}
-                        </Opens>
+                        </DialogButton>
                       </>
                     ),
                   },

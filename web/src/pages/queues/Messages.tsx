@@ -5,7 +5,7 @@ import { useList } from "../../api/queries";
 import { bytes, shellWord, shortId } from "../../format";
 import { useParams } from "../../router";
 import { API, Button, Empty, Status } from "../../ui/basics";
-import { Dialog, fieldsOf, Opens } from "../../ui/dialogs";
+import { Dialog, fieldsOf, DialogButton } from "../../ui/dialogs";
 import { PagedTable } from "../../ui/Table";
 import { Moment } from "../../ui/Time";
 import { bodyOf, MessageDetails, oneLine, PREVIEW_BYTES } from "../../ui/Value";
@@ -51,24 +51,24 @@ export function Messages({
     const [one, choice] = [{ small: true, look: "quiet", needs: "operate" } as const, { number: message.number }];
     if ("outcome" in message)
       return (
-        <Opens {...one} dialog={<Replay queue={name} choice={choice} />}>
+        <DialogButton {...one} dialog={<Replay queue={name} choice={choice} />}>
           Replay
-        </Opens>
+        </DialogButton>
       );
     return (
       message.state !== "leased" && (
         <>
           {message.origin && (
-            <Opens {...one} dialog={<Resubmit queue={name} choice={choice} />}>
+            <DialogButton {...one} dialog={<Resubmit queue={name} choice={choice} />}>
               Resubmit
-            </Opens>
+            </DialogButton>
           )}
-          <Opens {...one} dialog={<Move queue={name} choice={choice} />}>
+          <DialogButton {...one} dialog={<Move queue={name} choice={choice} />}>
             Move
-          </Opens>
-          <Opens {...one} dialog={<DeleteMessage queue={name} number={message.number} />}>
+          </DialogButton>
+          <DialogButton {...one} dialog={<DeleteMessage queue={name} number={message.number} />}>
             Delete
-          </Opens>
+          </DialogButton>
         </>
       )
     );
@@ -106,22 +106,22 @@ export function Messages({
         </form>
         <div className="row" onClick={() => change(choice)}>
           {isJournal ? (
-            <Opens {...all} dialog={<Replay queue={name} choice={choice} />}>
+            <DialogButton {...all} dialog={<Replay queue={name} choice={choice} />}>
               Replay {these}
-            </Opens>
+            </DialogButton>
           ) : (
             <>
               {canResubmit && (
-                <Opens {...all} dialog={<Resubmit queue={name} choice={choice} />}>
+                <DialogButton {...all} dialog={<Resubmit queue={name} choice={choice} />}>
                   Resubmit {these}
-                </Opens>
+                </DialogButton>
               )}
-              <Opens {...all} dialog={<Move queue={name} choice={choice} />}>
+              <DialogButton {...all} dialog={<Move queue={name} choice={choice} />}>
                 Move {these}
-              </Opens>
-              <Opens {...all} look="danger" dialog={<Purge queue={name} choice={choice} />}>
+              </DialogButton>
+              <DialogButton {...all} look="danger" dialog={<Purge queue={name} choice={choice} />}>
                 Purge {these}
-              </Opens>
+              </DialogButton>
             </>
           )}
         </div>
@@ -134,9 +134,9 @@ export function Messages({
           {
             head: "Message",
             cell: (message) => (
-              <Opens small look="quiet" dialog={details(message)}>
+              <DialogButton small look="quiet" dialog={details(message)}>
                 <code className="link">{shortId(message.id)}</code>
-              </Opens>
+              </DialogButton>
             ),
           },
           { head: "Number", cell: (message) => <span className="muted">{message.number}</span> },

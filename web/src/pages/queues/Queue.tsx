@@ -5,19 +5,19 @@ import { shellWord } from "../../format";
 import { to } from "../../router";
 import { Address, API, Card, Figure, Loaded, Page, Tabs, useChoice, useWindow, WindowChoice } from "../../ui/basics";
 import { Chart, RateChart, WHOLE } from "../../ui/Chart";
-import { Opens } from "../../ui/dialogs";
+import { DialogButton } from "../../ui/dialogs";
 import { SendDialog, targets } from "../../ui/SendDialog";
 import { Consumers, consumersIn } from "./Consumers";
 import { Messages } from "./Messages";
 import { EditPolicy, PolicyFacts } from "./Policy";
-import { isDeadLetters, WHEREABOUTS } from "./Queues";
+import { isDeadLetters, COUNTERS } from "./Queues";
 import { SubscriptionActions } from "./Subscriptions";
 
 export function QueuePage({ name }: { name: string }) {
   const queue = useApi("/queues/{name}", { name });
   const consumers = useApi("/queues/{name}/consumers", { name }, { refetchInterval: 5000 });
-  const takers = consumers.data ? ` (${consumersIn(consumers.data).length})` : "";
-  const tabs = { messages: "Messages", journal: "Journal", consumers: `Consumers${takers}`, policy: "Policy" };
+  const consumerCount = consumers.data ? ` (${consumersIn(consumers.data).length})` : "";
+  const tabs = { messages: "Messages", journal: "Journal", consumers: `Consumers${consumerCount}`, policy: "Policy" };
   const tab = useChoice("tab", tabs);
   const subscription = queue.data?.subscription;
   return (
@@ -41,9 +41,9 @@ export function QueuePage({ name }: { name: string }) {
       actions={
         <>
           <WindowChoice />
-          <Opens look="primary" icon="send" needs="send" dialog={<SendDialog to={[targets.queue(name)]} />}>
+          <DialogButton look="primary" icon="send" needs="send" dialog={<SendDialog to={[targets.queue(name)]} />}>
             Send a message
-          </Opens>
+          </DialogButton>
         </>
       }
     >
@@ -52,7 +52,7 @@ export function QueuePage({ name }: { name: string }) {
           <>
             <div className="figures" role="group" aria-label="Counters">
               <Figure label="In" value={data.counts.in} />
-              {WHEREABOUTS.map(([field, label], at) => (
+              {COUNTERS.map(([field, label], at) => (
                 <Fragment key={field}>
                   <span className="operator">{at ? "+" : "="}</span>
                   <Figure
@@ -82,9 +82,9 @@ export function QueuePage({ name }: { name: string }) {
                 <div className="card-body">
                   <PolicyFacts queue={data} />
                   <div className="row">
-                    <Opens needs="operate" dialog={<EditPolicy queue={data} />}>
+                    <DialogButton needs="operate" dialog={<EditPolicy queue={data} />}>
                       Change the policy
-                    </Opens>
+                    </DialogButton>
                   </div>
                 </div>
               )}

@@ -4,8 +4,8 @@ import { useAll, useApi } from "../../api/queries";
 import { useIsLimited } from "../../api/session";
 import { count, usedFirst } from "../../format";
 import { Link, to } from "../../router";
-import { API, Card, Empty, Loaded, Page, Tally } from "../../ui/basics";
-import { Opens } from "../../ui/dialogs";
+import { API, Card, Empty, Loaded, Page, Count } from "../../ui/basics";
+import { DialogButton } from "../../ui/dialogs";
 import { NameFilter, useNameFilter } from "../../ui/NameFilter";
 import { Table } from "../../ui/Table";
 import { isPattern } from "./patterns";
@@ -15,7 +15,7 @@ import { Subscribe } from "./Subscriptions";
 export const isDeadLetters = (name: string) => name.startsWith("DLQ.");
 
 /** Where each message that came in is now. */
-export const WHEREABOUTS: [keyof Schema["Counts"], string][] = [
+export const COUNTERS: [keyof Schema["Counts"], string][] = [
   ["waiting", "Waiting"],
   ["leased", "Leased"],
   ["consumed", "Consumed"],
@@ -40,12 +40,12 @@ export function QueuesPage() {
       actions={
         <>
           <NameFilter />
-          <Opens icon="plus" needs="operate" dialog={<NewQueue />}>
+          <DialogButton icon="plus" needs="operate" dialog={<NewQueue />}>
             New queue
-          </Opens>
-          <Opens icon="plus" needs="send" dialog={<Subscribe />}>
+          </DialogButton>
+          <DialogButton icon="plus" needs="send" dialog={<Subscribe />}>
             New topic
-          </Opens>
+          </DialogButton>
         </>
       }
     >
@@ -85,14 +85,14 @@ export function QueuesPage() {
                     </>
                   ),
                 },
-                ...WHEREABOUTS.map(([field, head]) => ({
+                ...COUNTERS.map(([field, head]) => ({
                   head,
                   kind: "number" as const,
                   cell: ({ name, counts }: Schema["Queue"]) => (
-                    <Tally n={counts[field]} alarming={field === "waiting" && isDeadLetters(name)} />
+                    <Count n={counts[field]} alarming={field === "waiting" && isDeadLetters(name)} />
                   ),
                 })),
-                { head: "In", kind: "number", cell: ({ counts }) => <Tally n={counts.in} /> },
+                { head: "In", kind: "number", cell: ({ counts }) => <Count n={counts.in} /> },
               ]}
             />
           )}
@@ -111,14 +111,14 @@ export function QueuesPage() {
                 ) : (
                   <Empty
                     title="Nothing has been published yet"
-                    command={`curl ${API}/topics/news/messages -d '{"n": 1}'`}
+                    command={`curl ${API}/topics/hello/messages -d '{"n": 1}'`}
                   />
                 )
               }
               columns={[
                 { head: "Topic", kind: "wide", cell: ({ name }) => <Link href={to.topic(name)}>{name}</Link> },
-                { head: "Published", kind: "number", cell: ({ published }) => <Tally n={published} /> },
-                { head: "Wanted by nobody", kind: "number", cell: ({ unrouted }) => <Tally n={unrouted} /> },
+                { head: "Published", kind: "number", cell: ({ published }) => <Count n={published} /> },
+                { head: "Wanted by nobody", kind: "number", cell: ({ unrouted }) => <Count n={unrouted} /> },
               ]}
             />
           )}

@@ -5,9 +5,9 @@ import { useAll, useApi } from "../../api/queries";
 import { count, plural, shellWord } from "../../format";
 import { Link, navigate, to } from "../../router";
 import { API, Card, Empty, Facts, Loaded, Notice, Status } from "../../ui/basics";
-import { FormDialog, Input, Opens, type Fields } from "../../ui/dialogs";
+import { FormDialog, Input, DialogButton, type Fields } from "../../ui/dialogs";
 import { useEdit } from "../../ui/edit";
-import { useSettled } from "../../ui/settled";
+import { useDebounced } from "../../ui/debounced";
 import { Table } from "../../ui/Table";
 import { bodyOf, oneLine } from "../../ui/Value";
 import { asNew, checkName } from "./names";
@@ -17,7 +17,7 @@ type Subscription = Schema["Subscription"];
 
 const SHOWN = 8;
 
-function Trial({ topic, selector }: { topic: string; selector: string }) {
+function SelectorPreview({ topic, selector }: { topic: string; selector: string }) {
   const recent = useApi("/topics/{name}/recent", { name: topic, selector, maxValueBytes: 200 }, { keep: true });
   if (recent.error) return <Notice tone="amber">{recent.error.message}</Notice>;
   return (
@@ -65,7 +65,7 @@ function Trial({ topic, selector }: { topic: string; selector: string }) {
 export function Subscribe({ known, topic: given }: { known?: Subscription; topic?: string }) {
   const [topic, setTopic] = useState(known?.topic ?? given ?? "");
   const [selector, setSelector] = useState(known?.selector ?? "");
-  const tried = { topic: useSettled(topic.trim()), selector: useSettled(selector.trim()) };
+  const tried = { topic: useDebounced(topic.trim()), selector: useDebounced(selector.trim()) };
   const isNewTopic = !known && !given;
   const save = useEdit(known, (now) => (
     <Facts
@@ -111,7 +111,7 @@ export function Subscribe({ known, topic: given }: { known?: Subscription; topic
         onChange={({ target }) => setSelector(target.value)}
       />
       <div className="stack" role="group" aria-label="Recent messages" aria-live="polite">
-        {!["", ".", ".."].includes(tried.topic) && <Trial {...tried} />}
+        {!["", ".", ".."].includes(tried.topic) && <SelectorPreview {...tried} />}
       </div>
     </FormDialog>
   );
@@ -143,12 +143,12 @@ export function SubscriptionActions({ of }: { of: Subscription }) {
   const button = { small: true, look: "quiet", needs: "send" } as const;
   return (
     <>
-      <Opens {...button} dialog={<Subscribe known={of} />}>
+      <DialogButton {...button} dialog={<Subscribe known={of} />}>
         Change
-      </Opens>
-      <Opens {...button} dialog={<Unsubscribe {...of} />}>
+      </DialogButton>
+      <DialogButton {...button} dialog={<Unsubscribe {...of} />}>
         End
-      </Opens>
+      </DialogButton>
     </>
   );
 }
@@ -164,9 +164,9 @@ function command(topic: string, all: Subscription[]) {
 
 export function Subscriptions({ topic }: { topic: string }) {
   const add = (
-    <Opens small icon="plus" needs="send" dialog={<Subscribe topic={topic} />}>
+    <DialogButton small icon="plus" needs="send" dialog={<Subscribe topic={topic} />}>
       Add a subscription
-    </Opens>
+    </DialogButton>
   );
   return (
     <Card title="Durable subscriptions" actions={add}>

@@ -4,7 +4,7 @@ import { count } from "../../format";
 import { Link, to } from "../../router";
 import { Card, Empty, Loaded, Page, useWindow, WindowChoice } from "../../ui/basics";
 import { RateChart } from "../../ui/Chart";
-import { Opens } from "../../ui/dialogs";
+import { DialogButton } from "../../ui/dialogs";
 import { SendDialog, targets } from "../../ui/SendDialog";
 import { Table } from "../../ui/Table";
 import { Consumers } from "./Consumers";
@@ -50,9 +50,9 @@ function Topic({ name, about }: { name: string; about?: string }) {
       actions={
         <>
           <WindowChoice />
-          <Opens look="primary" icon="send" needs="send" dialog={<SendDialog to={[targets.topic(name)]} />}>
+          <DialogButton look="primary" icon="send" needs="send" dialog={<SendDialog to={[targets.topic(name)]} />}>
             Publish a message
-          </Opens>
+          </DialogButton>
         </>
       }
     >

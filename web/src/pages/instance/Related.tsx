@@ -9,7 +9,7 @@ import { Ago } from "../../ui/Time";
 import { bodyOf, oneLine } from "../../ui/Value";
 import { instanceColumns } from "../instances/columns";
 
-export function Family({ instance: { id, parentId, process, status } }: { instance: Schema["Instance"] }) {
+export function Related({ instance: { id, parentId, process, status } }: { instance: Schema["Instance"] }) {
   const parent = useList("/instances", { id: parentId ?? "" }, { enabled: !!parentId });
   const children = useList("/instances", { parent: id, limit: 20 });
   const parked = useList(
@@ -21,7 +21,7 @@ export function Family({ instance: { id, parentId, process, status } }: { instan
   const columns = [instanceColumns.id, instanceColumns.process, instanceColumns.status, instanceColumns.where];
   const table = { columns, id: (one: { id: string }) => one.id, href: (one: { id: string }) => to.instance(one.id) };
   return (
-    <div className="family">
+    <div className="related">
       <h3>Parent</h3>
       {parentId ? <PagedTable list={parent} {...table} /> : <p>No other instance started it.</p>}
       <h3>Children</h3>

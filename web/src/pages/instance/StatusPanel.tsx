@@ -5,16 +5,16 @@ import { useApi } from "../../api/queries";
 import { isLive, localName, plural } from "../../format";
 import { Link, to } from "../../router";
 import { Address, Button, Keys, type Tone } from "../../ui/basics";
-import { Opens } from "../../ui/dialogs";
+import { DialogButton } from "../../ui/dialogs";
 import { Icon, type IconName } from "../../ui/Icon";
-import { Prose } from "../../ui/Prose";
+import { ServerText } from "../../ui/ServerText";
 import { SendDialog, targets } from "../../ui/SendDialog";
 import { Ago, Countdown, Moment } from "../../ui/Time";
 import { oneLine } from "../../ui/Value";
 import { addressOf, comesIn } from "../Deliver";
 import { Command, FireTimer, Skip } from "./commands";
 import type { Event } from "./history";
-import { Strays } from "./Strays";
+import { NearMisses } from "./NearMisses";
 import { EditVariable } from "./EditVariable";
 
 type Instance = Schema["Instance"];
@@ -43,7 +43,7 @@ function Panel({
   children: ReactNode;
 }) {
   return (
-    <section className={`situation ${tone}`} aria-label={title}>
+    <section className={`status-panel ${tone}`} aria-label={title}>
       <div className="row apart">
         <h2>{title}</h2>
         <div className="row">{actions}</div>
@@ -71,9 +71,9 @@ function Wait({
   );
   const fire = (due: string, text: string) =>
     instance.status === "running" && (
-      <Opens small needs="operate" dialog={<FireTimer id={instance.id} activity={wait.activity} due={due} />}>
+      <DialogButton small needs="operate" dialog={<FireTimer id={instance.id} activity={wait.activity} due={due} />}>
         {text}
-      </Opens>
+      </DialogButton>
     );
   switch (wait.type) {
     case "message": {
@@ -101,19 +101,19 @@ function Wait({
           icon={arrived ? "check" : "message"}
           action={
             !arrived && (
-              <Opens
+              <DialogButton
                 small
                 needs="send"
                 dialog={
                   <SendDialog
                     to={[target]}
                     hint={hint}
-                    taker={{ name: instance.process, version: instance.version, keys: wait.correlations }}
+                    receiver={{ name: instance.process, version: instance.version, keys: wait.correlations }}
                   />
                 }
               >
                 Send it
-              </Opens>
+              </DialogButton>
             )
           }
         >
@@ -225,7 +225,7 @@ function Waits({ instance }: { instance: Instance }) {
           {plural(hidden, "more wait")}
         </Line>
       )}
-      {listens && <Strays instance={instance} />}
+      {listens && <NearMisses instance={instance} />}
     </ul>
   );
 }
@@ -240,7 +240,7 @@ function FaultText({ fault }: { fault: Schema["Fault"] }) {
         <b title={fault.name}>{localName(fault.name)}</b>
         {fault.message && (
           <>
-            : <Prose text={fault.message} />
+            : <ServerText text={fault.message} />
           </>
         )}{" "}
         {more && <span className="muted">({more})</span>}
@@ -254,7 +254,7 @@ function FaultText({ fault }: { fault: Schema["Fault"] }) {
   );
 }
 
-export function Situation({ instance, events }: { instance: Instance; events?: Event[] }) {
+export function StatusPanel({ instance, events }: { instance: Instance; events?: Event[] }) {
   const { id, status, fault, waitingFor } = instance;
   const at = fault?.activity ? ` at ${fault.activity}` : "";
   const action = status === "suspended" ? "suspend" : "terminate";
@@ -272,15 +272,15 @@ export function Situation({ instance, events }: { instance: Instance; events?: E
         title={`Stopped by an incident${at}`}
         actions={
           <>
-            <Opens needs="operate" dialog={<EditVariable instance={instance} />}>
+            <DialogButton needs="operate" dialog={<EditVariable instance={instance} />}>
               Edit variables
-            </Opens>
-            <Opens needs="operate" dialog={<Skip id={id} fault={fault} />}>
+            </DialogButton>
+            <DialogButton needs="operate" dialog={<Skip id={id} fault={fault} />}>
               Skip
-            </Opens>
-            <Opens needs="operate" look="primary" dialog={<Command id={id} action="retry" />}>
+            </DialogButton>
+            <DialogButton needs="operate" look="primary" dialog={<Command id={id} action="retry" />}>
               Retry
-            </Opens>
+            </DialogButton>
           </>
         }
       >

@@ -3,10 +3,10 @@ import type { Schema } from "../../api/client";
 import { useApi } from "../../api/queries";
 import { plural } from "../../format";
 import { Link, to } from "../../router";
-import { Failure } from "../../ui/basics";
-import { Opens } from "../../ui/dialogs";
+import { ErrorNotice } from "../../ui/basics";
+import { DialogButton } from "../../ui/dialogs";
 import { Icon } from "../../ui/Icon";
-import { Prose } from "../../ui/Prose";
+import { ServerText } from "../../ui/ServerText";
 import { Ago } from "../../ui/Time";
 import { bodyOf, oneLine, PREVIEW_BYTES } from "../../ui/Value";
 import { comesIn, Deliver } from "../Deliver";
@@ -15,7 +15,7 @@ const SHOWN = 5;
 const LIKELIEST_FIRST = ["live", "spelling", "typo", "part", "elsewhere"];
 const rank = (one: Schema["UnmatchedMessage"]) => LIKELIEST_FIRST.indexOf(one.nearMisses[0]?.kind ?? "");
 
-export function Strays({ instance: { id, process, status, waitingFor } }: { instance: Schema["Instance"] }) {
+export function NearMisses({ instance: { id, process, status, waitingFor } }: { instance: Schema["Instance"] }) {
   const query = { instance: id, limit: 100, maxValueBytes: PREVIEW_BYTES };
   const held = useApi("/unmatched", { ...query, state: "held" });
   const dead = useApi("/unmatched", { ...query, state: "dead" });
@@ -29,7 +29,7 @@ export function Strays({ instance: { id, process, status, waitingFor } }: { inst
   return (
     <>
       {all.slice(0, SHOWN).map((one) => (
-        <li key={`${one.state} ${one.number}`} className="suspect amber">
+        <li key={`${one.state} ${one.number}`} className="near-miss amber">
           <Icon name="alert" />
           <div>
             <Link href={to.unmatched({ state: one.state, key: one.message.id, for: id })}>
@@ -37,7 +37,7 @@ export function Strays({ instance: { id, process, status, waitingFor } }: { inst
             </Link>{" "}
             may have been meant for it:{" "}
             <span className="exact">
-              <Prose text={one.nearMisses[0]?.explanation ?? ""} />
+              <ServerText text={one.nearMisses[0]?.explanation ?? ""} />
             </span>
             <br />
             <small>
@@ -45,9 +45,9 @@ export function Strays({ instance: { id, process, status, waitingFor } }: { inst
             </small>
           </div>
           {status === "running" && isAwaited(one) && (
-            <Opens small needs="operate" dialog={<Deliver message={one} instance={id} />}>
+            <DialogButton small needs="operate" dialog={<Deliver message={one} instance={id} />}>
               Deliver
-            </Opens>
+            </DialogButton>
           )}
         </li>
       ))}
@@ -61,7 +61,7 @@ export function Strays({ instance: { id, process, status, waitingFor } }: { inst
       )}
       {error && (
         <li>
-          <Failure error={error} />
+          <ErrorNotice error={error} />
         </li>
       )}
     </>
