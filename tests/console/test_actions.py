@@ -1,5 +1,6 @@
 """What holds for every action in the console: it is done once, and its outcome is seen."""
 
+import pytest
 from playwright.sync_api import expect
 
 from harness import eventually
@@ -92,5 +93,72 @@ def test_a_failure_is_shown_in_the_forms_words_even_after_its_dialog_was_closed(
     console.button("Save", console.dialog).click()
     console.button("Cancel", console.dialog).click()
     eventually(lambda: page.evaluate("0") or held)[0].fallback()
-    expect(page.get_by_role("alert")).to_contain_text("Policy of worded: ")
+    expect(page.get_by_role("region", name="Policy of worded").get_by_role("alert")).to_contain_text("soon")
     assert api.queue("worded")["policy"]["redeliveryDelays"] == []
+
+
+def hold(console, address):
+    """A function that waits for the next request there, which is held until the test lets it go."""
+    held = []
+    console.page.route(address, lambda route: held.append(route), times=1)
+    return lambda: eventually(lambda: console.page.evaluate("0") or held)[0]
+
+
+@pytest.mark.parametrize("way_out", ["close", "reload"])
+def test_a_send_whose_answer_was_lost_is_done_once_from_a_new_dialog(console, way_out):
+    api, name = console.api, f"reopened.{way_out}"
+    api.put(f"queues/{name}", {})
+    console.refusals.add(502)
+    console.open(f"/queues/{name}")
+    console.page.route("**/messages", lambda route: route.fetch() and route.fulfill(status=502), times=1)
+    for told, stored in [("502", 1), ("is stored", 1), ("is stored", 2)]:
+        console.button("Send a message").click()
+        console.button("Send", console.dialog).click()
+        expect(console.dialog.locator(":focus")).to_contain_text(told)
+        assert len(api.browse(name)) == stored
+        console.page.reload() if way_out == "reload" else console.page.keyboard.press("Escape")
+
+
+def test_a_slow_action_is_done_once_though_its_dialog_is_closed_and_opened_again(console):
+    console.api.put("schedules/slow", {"cron": "@yearly", "queue": "slow"})
+    console.open("/schedules")
+    slow = hold(console, "**/slow/run")
+    console.button("Run now", console.row("slow")).click()
+    console.button("Run now", console.dialog).click()
+    expect(console.dialog.get_by_text("No answer yet")).to_be_visible()
+    console.button("Cancel", console.dialog).click()
+
+    console.button("Run now", console.row("slow")).click()
+    slow().fallback()
+    expect(console.page.locator(".toast")).to_have_text("The tick is sent")
+    console.confirm("Run now")
+    assert len(console.api.browse("slow")) == 1
+
+
+def test_an_answer_that_comes_after_its_dialog_was_closed_is_reported_truly_and_disturbs_nothing(console):
+    api, page = console.api, console.page
+    console.open("/topics/unwanted")
+    publication = hold(console, "**/topics/unwanted/messages")
+    console.button("Publish a message").click()
+    console.button("Send", console.dialog).click()
+    console.button("Cancel", console.dialog).click()
+    publication().fallback()
+    report = page.get_by_role("region", name="Send a message")
+    expect(report).to_contain_text("so it is not stored")
+    console.check_accessibility()
+
+    # A new queue's dialog goes on to its page, but not once the operator has turned to something else.
+    console.refusals.add(404)
+    console.open("/queues")
+    reading = hold(console, "**/api/v1/queues/belated")
+    console.button("New queue").click()
+    console.fill(Name="belated", Most_messages="9")
+    console.button("Create", console.dialog).click()
+    console.button("Cancel", console.dialog).click()
+    console.button("New topic").click()
+    console.fill(Subscription="half typed")
+    reading().fallback()
+    expect(page.locator(".toast")).to_contain_text("belated is ready")
+    expect(console.dialog.get_by_label("Subscription", exact=True)).to_have_value("half typed")
+    expect(page.locator(".report")).to_have_count(1)
+    assert api.queue("belated")["policy"]["maxDepth"] == 9

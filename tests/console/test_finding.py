@@ -8,6 +8,7 @@ import zipfile
 from playwright.sync_api import expect
 
 from harness import EXAMPLES, eventually
+from harness.scenario import together
 
 ORDER = (EXAMPLES / "order.xml").read_text()
 
@@ -219,3 +220,56 @@ def test_a_message_is_sent_from_a_sample_that_has_the_awaited_key(console):
     console.button("Send", console.dialog).click()
     expect(console.dialog).to_contain_text(instance[-8:])
     assert api.instance(instance)["variables"]["bid"]["lot"] == 'Vase "7"'
+
+
+def drop(console, target, *paths):
+    """As from a file manager, so that the browser itself reads the folders."""
+    box, session = target.bounding_box(), console.page.context.new_cdp_session(console.page)
+    data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
+    for kind in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": kind, "x": box["x"] + 5, "y": box["y"] + 5, "data": data})
+
+
+def test_a_dropped_folder_keeps_its_paths_and_a_corrected_file_replaces_its_namesake(console, tmp_path):
+    # A browser lists a folder 100 entries at a time.
+    files = {f"shop/notes/{n}.txt": "" for n in range(120)} | {
+        "shop/flows/in.xml": source("inbound", "<emty/>", 'schema="../schemas/in.json"'),
+        "shop/schemas/in.json": '{"required": ["id"]}',
+        "shop/.git/config": "",
+        "bare/.hidden": "",
+    }
+    for path, text in files.items():
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_text(text)
+    console.refusals.add(422)
+    console.open("/deploy")
+    zone, heading = console.main.get_by_text("Drop files"), console.main.get_by_role("heading", level=1)
+    drop(console, zone, tmp_path / "bare")
+    expect(console.main.get_by_role("alert")).to_contain_text("There is no file")
+    drop(console, zone, tmp_path / "shop")
+    console.shows("122 files")
+    console.button("Deploy").click()
+    expect(console.region("shop/flows/in.xml").locator(".code-line.removed")).to_have_text("3<emty/>")
+
+    broken = tmp_path / "shop/flows/in.xml"
+    broken.write_text(broken.read_text().replace("emty", "empty"))
+    # Beside the zone, which must not cost the operator the page.
+    heading.scroll_into_view_if_needed()
+    drop(console, heading, broken)
+    expect(console.row("shop/flows/in.xml")).to_contain_text("replaced")
+    console.button("Deploy").click()
+    console.shows("Deployed: inbound v1")
+    assert console.api.get("processes/inbound/versions/1")["file"] == "shop/flows/in.xml"
+    assert console.api.try_call("inbound", "go", {}).is_client_error
+
+
+def test_an_inbox_shows_its_message_behind_any_number_of_others(console):
+    api, call = console.api, orders(console.api, "crowded")
+    order = call("place", "C-1")
+    api.act(order, "suspend")
+    together(lambda number: call("pay", f"other {number}"), range(205), threads=8)
+    call("pay", "C-1")
+    together(lambda number: call("pay", f"later {number}"), range(205), threads=8)
+    console.open(f"/instances/{order}?tab=related")
+    expect(console.row('{"orderId":"C-1"}')).to_be_visible()
+    assert len(api.items(f"instances/{order}/inbox")) == 1

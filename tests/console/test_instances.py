@@ -3,6 +3,7 @@
 import re
 import threading
 
+import pytest
 from playwright.sync_api import expect
 
 from harness import Reply, eventually
@@ -39,6 +40,7 @@ def test_retries_report_what_came_of_their_calls(console, partner):
     expect(figure(console, "In a call")).to_have_text("3")
     answer.set()
     expect(figure(console, "Failed")).to_have_text("3")
+    console.has_status("failed")
     expect(console.region("Failures").get_by_role("row").filter(has_text="503")).to_have_count(3)
     console.check_accessibility()
     console.follow("Succeeded")
@@ -214,3 +216,42 @@ def test_a_year_is_typed_into_a_date_filter_and_a_fault_finds_its_faulted_instan
     console.button("Search").click()
     expect(console.page).to_have_url(re.compile("startedAfter=2019-03-04T12"))
     expect(console.row("thrower")).to_contain_text(instance[-8:])
+
+
+@pytest.mark.parametrize(("opener", "submit"), [("Skip", "Skip"), ("Fire now", "Fire"), ("Resume", "Resume")])
+def test_a_command_reports_the_incident_that_follows_it(console, partner, opener, submit):
+    api, answer = console.api, threading.Event()
+    first = {"Skip": "<log>$input | tonumber</log>", "Fire": '<wait for="1h"/>', "Resume": ""}[submit]
+    url = partner.on("/charge", Reply(status=503, after=answer))
+    [instance] = start(api, f"after{submit}", f'{first}<invoke name="charge" url="{url}" retry=""/>', "x")
+    if submit == "Resume":
+        api.act(instance, "suspend")
+    console.open(f"/instances/{instance}")
+    console.button(opener).click()
+    console.button(submit, console.dialog).click()
+    expect(console.dialog).to_contain_text("Waiting for the answer")
+    answer.set()
+    expect(console.dialog.get_by_role("alert")).to_contain_text(
+        re.compile("but the instance has an incident.* at charge")
+    )
+    assert api.instance(instance)["status"] == "incident"
+
+
+def test_a_filter_names_its_activity_without_a_version_and_while_the_name_is_on_its_way(console):
+    api, page = console.api, console.page
+    [instance] = start(api, "numbered", '<wait name="rest" for="1h"/>', 1)
+    [number] = api.instance(instance)["activityIds"]
+    job = api.post("jobs", {"action": "suspend"}, process="numbered", activity=number)
+    console.open(f"/jobs/{job['id']}")
+    console.shows("activity rest")
+
+    held = []
+    page.route("**/numbered/versions/1", lambda route: held.append(route), times=1)
+    page.goto(f"{console.node.url}/instances?process=numbered&version=1&activity={number}")
+    console.main.get_by_label("Value").fill("1")
+    expect(console.main.get_by_label("Activity")).to_have_value("")
+    eventually(lambda: page.evaluate("0") or held)[0].fallback()
+    expect(console.main.get_by_label("Activity")).to_have_value("rest")
+    console.button("Search").click()
+    expect(page).to_have_url(re.compile(f"value=1&version=1&activity={number}$"))
+    expect(console.row("numbered")).to_contain_text(instance[-8:])

@@ -50,6 +50,8 @@ def test_nothing_overflows_on_any_page_or_in_its_dialogs(console):
     def look(where):
         expect(page.get_by_role("heading", level=1)).to_be_visible()
         expect(page.locator(".loading")).to_have_count(0)
+        for section in page.get_by_role("navigation", name="Sections").get_by_role("link").all() if not where else []:
+            expect(section).to_be_in_viewport(ratio=1)
         if overflowing := page.evaluate(OVERFLOWING):
             found[where] = overflowing
 

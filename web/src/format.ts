@@ -53,6 +53,8 @@ export function momentIn(at: string, timeZone: string) {
   }
 }
 
+export const isId = (text: string) => /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(text);
+
 /** Ids begin with their time, so it is the end that tells them apart. */
 export const shortId = (id: string) => id.slice(-8);
 
@@ -75,6 +77,8 @@ export const shellWord = (text: string) => `'${text.replaceAll("'", "'\\''")}'`;
 
 export const STATUSES = ["running", "incident", "suspended", "completed", "faulted", "terminated"] as const;
 export const isLive = (status: string) => ["running", "incident", "suspended"].includes(status);
+export const liveCount = (counts: Record<string, number>) =>
+  sum(Object.entries(counts).map(([status, n]) => (isLive(status) ? n : 0)));
 
 export const ACTIONS: Record<Schema["JobAction"], string> = {
   retry: "Retry",

@@ -19,8 +19,8 @@ export function store<T>(value: T) {
   };
 }
 
-/** A preference of this browser. Where storage is forbidden, it lasts as long as the page. */
-export function preference(name: string) {
+/** Text that this browser keeps, or with `sessionStorage` this tab. Where that is forbidden, it lasts as the page does. */
+export function stored(name: string, where: "localStorage" | "sessionStorage" = "localStorage") {
   const attempt = <T>(step: () => T) => {
     try {
       return step();
@@ -28,9 +28,9 @@ export function preference(name: string) {
       return null;
     }
   };
-  const kept = store(attempt(() => localStorage.getItem(`baton.${name}`)) ?? "");
+  const kept = store(attempt(() => window[where].getItem(`baton.${name}`)) ?? "");
   const set = (value: string) => {
-    attempt(() => localStorage.setItem(`baton.${name}`, value));
+    attempt(() => window[where].setItem(`baton.${name}`, value));
     kept.set(value);
   };
   return { ...kept, set };

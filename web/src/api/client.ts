@@ -1,9 +1,9 @@
 // The one way to the server. Routes, parameters and answers are typed by its OpenAPI document.
 import type { components, paths } from "../../generated/api";
 import { withQuery, type Query } from "../router";
-import { preference, store } from "../store";
+import { store, stored } from "../store";
 import { parse } from "./json";
-import { keyFor } from "./keys";
+import { idempotencyKeys } from "./keys";
 
 export type Schema = components["schemas"];
 type Method = "get" | "post" | "put" | "patch" | "delete";
@@ -31,7 +31,7 @@ export class ApiError extends Error {
 }
 
 /** Who acts, on a server that has no tokens to tell. */
-export const operator = preference("operator");
+export const operator = stored("operator");
 /** The server has asked for a token. */
 export const needsSignIn = store(false);
 /** Countdowns go by the server's clock, which may be this many milliseconds ahead of the browser's. */
@@ -47,40 +47,49 @@ export function url(route: string, params: object) {
   return withQuery(`/api/v1${path}`, rest);
 }
 
-const IN_DOUBT = "The change may or may not have been made. Try it again from here, and it is made only once.";
+export const keys = idempotencyKeys(stored("keys", "sessionStorage"));
 
-/** Any answer, whatever its status. */
-export async function exchange(address: string, init: RequestInit & { headers?: Record<string, string> }) {
+const IN_DOUBT = "The change may or may not have been made. Try it again unchanged, and it is made only once.";
+
+type Request = RequestInit & { headers?: Record<string, string> };
+
+/** An answer, read to its end. */
+export interface Reply {
+  response: Response;
+  text: string;
+  isChange: boolean;
+}
+
+/** Any answer, whatever its status. Only a request that changes something has an idempotency key. */
+export async function exchange(address: string, init: Request, isChange = init.method !== "GET"): Promise<Reply> {
   // A header holds bytes, which the server reads as UTF-8.
   const name = String.fromCharCode(...new TextEncoder().encode(operator.get()));
-  const once = init.method === "GET" ? undefined : keyFor(address, init);
+  const once = isChange ? keys.keyFor(address, init) : undefined;
   const headers = {
     ...(once && { "Idempotency-Key": once.key }),
     ...(once && name ? { "Baton-Operator": name } : {}),
     ...init.headers,
   };
-  const response = await fetch(address, { ...init, headers }).catch(() => {
-    throw new Error(`Baton cannot be reached.${once ? ` ${IN_DOUBT}` : ""}`);
-  });
-  // A 409 may say that the first try is under way, or took effect.
-  if (response.status >= 400 && response.status < 500 && response.status !== 409) once?.release();
+  const reply = await fetch(address, { ...init, headers })
+    .then(async (response) => ({ response, text: await response.text(), isChange }))
+    .catch(() => undefined);
+  // Once an instance has a message, it has been sent, whatever the answer is.
+  once?.end(!!reply && (reply.response.ok || reply.response.headers.has("baton-instance-id")));
+  if (!reply) throw new Error(`Baton cannot be reached.${isChange ? ` ${IN_DOUBT}` : ""}`);
   // The header has whole seconds, so only a clear difference counts.
-  const ahead = Date.parse(response.headers.get("date") ?? "") + 500 - Date.now();
+  const ahead = Date.parse(reply.response.headers.get("date") ?? "") + 500 - Date.now();
   if (Math.abs(ahead - skew.get()) > 5000) skew.set(Math.abs(ahead) > 5000 ? ahead : 0);
-  return response;
+  return reply;
 }
 
-export async function read(response: Response): Promise<unknown> {
-  const text = await response.text();
-  if (response.ok) return text ? parse(text) : undefined;
-  const { status, statusText: title } = response;
+export function read({ response: { ok, status, statusText: title, headers }, text, isChange }: Reply): unknown {
+  if (ok) return text ? parse(text) : undefined;
   if (status === 401) needsSignIn.set(true);
-  const isProblem = response.headers.get("content-type")?.includes("problem+json");
-  throw new ApiError(
-    isProblem
-      ? (parse(text) as Schema["Problem"])
-      : { status, title, detail: `The server answered ${status} ${title}.` },
-  );
+  const problem = headers.get("content-type")?.includes("problem+json")
+    ? (parse(text) as Schema["Problem"])
+    : { status, title, detail: `The server answered ${status} ${title}`.trim() };
+  const doubt = isChange && status >= 500 ? `. ${IN_DOUBT}` : "";
+  throw new ApiError({ ...problem, detail: problem.detail + doubt });
 }
 
 export const getUnchecked = async (route: string, params: object) =>
@@ -98,7 +107,7 @@ function change<M extends Method>(method: M) {
       ...(etag === null ? { "If-None-Match": "*" } : etag ? { "If-Match": etag } : {}),
     };
     const request = { method: method.toUpperCase(), body: JSON.stringify(body), headers };
-    return (await read(await exchange(url(route, params), request))) as Answer<M, R>;
+    return read(await exchange(url(route, params), request)) as Answer<M, R>;
   };
 }
 

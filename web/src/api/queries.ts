@@ -32,6 +32,8 @@ export interface Options {
   refetchInterval?: number | false;
   /** Show the answer to the earlier parameters until the new one is there. */
   keep?: boolean;
+  /** It is read once, since what an operator chooses from or confirms must not change under their hand. */
+  holdsStill?: boolean;
 }
 
 /** Its callers have checked the parameters. Checking them again, for any route at all, is too much for the compiler. */
@@ -44,9 +46,11 @@ export function apiQuery<R extends Route<"get">>(route: R, params: Params<"get",
   return reading<Answer<"get", R>>(route, params);
 }
 
-export function useApi<R extends Route<"get">>(route: R, params: Params<"get", R>, { keep, ...options }: Options = {}) {
+export function useApi<R extends Route<"get">>(route: R, params: Params<"get", R>, given: Options = {}) {
+  const { keep, holdsStill, ...options } = given;
   return useQuery<Answer<"get", R>>({
     ...reading<Answer<"get", R>>(route, params),
+    ...(holdsStill && { queryKey: [route, params, "still"], staleTime: "static", gcTime: 0 }),
     ...options,
     placeholderData: keep ? keepPreviousData : undefined,
   });
@@ -75,7 +79,7 @@ async function page<T>(route: string, params: unknown, cursor?: string, more: ob
   }
 }
 
-type Listing = Omit<Options, "keep">;
+type Listing = Pick<Options, "enabled" | "refetchInterval">;
 
 function usePages<T>(route: string, params: unknown, options?: Listing) {
   return useInfiniteQuery({

@@ -8,7 +8,8 @@ const FONTS = {
 export type Font = keyof typeof FONTS;
 export const LINE = 17;
 
-const context = document.createElement("canvas").getContext("2d");
+/** Outside a browser, each character counts as one width. */
+const context = globalThis.document?.createElement("canvas").getContext("2d");
 
 /** Nothing may be measured before this. */
 export const fontsLoaded = () => Promise.allSettled(Object.values(FONTS).map((font) => document.fonts.load(font)));

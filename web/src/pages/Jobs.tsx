@@ -8,7 +8,7 @@ import { FormDialog, DialogButton, type Fields } from "../ui/dialogs";
 import { PagedTable, Table } from "../ui/Table";
 import { Ago, Moment } from "../ui/Time";
 import { BulkDialog } from "./instances/BulkDialog";
-import { FilterText } from "./instances/filter";
+import { FilterText } from "./instances/FilterText";
 
 type Job = Schema["Job"];
 
@@ -25,6 +25,12 @@ const OUTCOMES = {
   pending: ["Not reached", "Not reached", undefined],
 } as const;
 type Outcome = keyof typeof OUTCOMES;
+
+/** A job that has reached its end is no success for that alone. */
+function JobStatus({ job: { status, failed, total } }: { job: Job }) {
+  if (status !== "completed" || !failed) return <Status is={status} />;
+  return failed === total ? <Status is="failed" tone="red" /> : <Status is="partly failed" tone="amber" />;
+}
 
 function Progress({ job }: { job: Job }) {
   const part = (n: number, tone: string) =>
@@ -70,7 +76,7 @@ export function JobsPage() {
                 </>
               ),
             },
-            { head: "Status", cell: (job) => <Status is={job.status} /> },
+            { head: "Status", cell: (job) => <JobStatus job={job} /> },
             { head: "Progress", cell: (job) => <Progress job={job} /> },
             { head: "Done", kind: "number", cell: (job) => `${count(done(job))} of ${count(job.total)}` },
             { head: "Failed", kind: "number", cell: (job) => <Count n={job.failed} alarming /> },
@@ -167,7 +173,7 @@ export function JobPage({ id }: { id: string }) {
     <Page
       title={job.data ? title(job.data) : "Job"}
       parent={["Jobs", "/jobs"]}
-      badge={job.data && <Status is={job.data.status} />}
+      badge={job.data && <JobStatus job={job.data} />}
       actions={
         isRunning ? (
           <DialogButton

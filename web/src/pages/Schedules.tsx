@@ -218,6 +218,7 @@ function Actions({ schedule }: { schedule: Schedule }) {
         Run now
       </DialogButton>
       <ActionButton
+        action={`${paused ? "Resume" : "Pause"} ${name}`}
         small
         needs="operate"
         run={() =>

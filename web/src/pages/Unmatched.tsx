@@ -11,7 +11,7 @@ import { ServerText } from "../ui/ServerText";
 import { More, NothingYet } from "../ui/Table";
 import { Ago, Countdown } from "../ui/Time";
 import { bodyOf, MessageDetails, oneLine, PREVIEW_BYTES } from "../ui/Value";
-import { Deliver, wholeUnmatched } from "./Deliver";
+import { Deliver, wholeUnmatched } from "./instance/Deliver";
 import { DeleteMessage, Resubmit } from "./queues/actions";
 
 export function UnmatchedPage() {

@@ -5,7 +5,7 @@ import { useApi } from "../api/queries";
 import { useIsLimited } from "../api/session";
 import { compact } from "../format";
 import { Link, usePath } from "../router";
-import { preference } from "../store";
+import { stored } from "../store";
 import { Button, Notice } from "../ui/basics";
 import { Overlays } from "../ui/dialogs";
 import { Icon } from "../ui/Icon";
@@ -14,7 +14,7 @@ import { route, SECTIONS } from "./routes";
 import { Search } from "./Search";
 import { Account, RequireSession } from "./SignIn";
 
-const theme = preference("theme");
+const theme = stored("theme");
 
 export function App() {
   const chosen = theme.use();

@@ -3,7 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { useEffect, useRef, useState, type KeyboardEvent, type ReactNode } from "react";
 import { get } from "../api/client";
 import { queries, useAll } from "../api/queries";
-import { shortId } from "../format";
+import { isId, shortId } from "../format";
 import { Where } from "../pages/instances/columns";
 import { navigate, to } from "../router";
 import { ErrorNotice, Keys, Status } from "../ui/basics";
@@ -17,7 +17,6 @@ interface Hit {
   content: ReactNode;
 }
 
-const ID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 const SHOWN = 6;
 
 /** The newest that has the key. A page may be empty and not be the last, while the server is indexing a backlog. */
@@ -31,7 +30,7 @@ async function unmatched(key: string, state: string, signal: AbortSignal) {
 
 async function find(key: string, signal: AbortSignal): Promise<Hit[]> {
   const [byId, byKey, alike, held, dead] = await Promise.all([
-    ID.test(key) ? get("/instances", { id: key }) : undefined,
+    isId(key) ? get("/instances", { id: key }) : undefined,
     get("/instances", { key, limit: SHOWN, include: "correlations" }),
     get("/instances", { like: key, limit: SHOWN, include: "correlations" }),
     unmatched(key, "held", signal),

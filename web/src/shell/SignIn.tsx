@@ -8,6 +8,7 @@ import { shellWord } from "../format";
 import { Button, Copy, ErrorNotice, Loaded, Notice } from "../ui/basics";
 import { closeDialog, ActionButton, fieldsOf, Input } from "../ui/dialogs";
 import { Icon } from "../ui/Icon";
+import { dismissAll } from "../ui/reports";
 import logo from "./logo.svg";
 
 /** Shows its children once the server has said who the operator is. */
@@ -81,6 +82,7 @@ function SignIn() {
   useEffect(() => {
     document.title = "Sign in · Baton";
     closeDialog();
+    dismissAll();
     queries.removeQueries();
   }, []);
   const signIn = useMutation({
@@ -116,7 +118,7 @@ export function Account() {
           <b>{session.name}</b>
           <span className="muted">{session.role}</span>
         </span>
-        <ActionButton look="quiet" run={signOut}>
+        <ActionButton action="Sign out" look="quiet" run={signOut}>
           Sign out
         </ActionButton>
       </>

@@ -46,15 +46,20 @@ export function Chart<P extends { at: string }>(props: Props<P>) {
   const last = Math.max(1, points.length - 1);
   const x = (at: number) => LEFT + (at / last) * (width - LEFT - RIGHT);
   const y = (value: number) => TOP + (1 - value / (ticks * step)) * (HEIGHT - TOP - BOTTOM);
-  // A point between two gaps is a stroke of no length, which round caps show as a dot.
   const path = (line: Line<P>, from = 0, until = points.length) =>
     points
       .slice(from, until)
       .map((point, at, part) => {
         const [value, before] = [line.of(point), part[at - 1]];
-        return value == null ? "" : `${before && line.of(before) != null ? "L" : "M"}${x(from + at)} ${y(value)}h0`;
+        return value == null ? "" : `${before && line.of(before) != null ? "L" : "M"}${x(from + at)} ${y(value)}`;
       })
       .join("");
+  // A point between two gaps has no line to show it.
+  const dots = (line: Line<P>) =>
+    points.map((point, at) => {
+      const [before, value, after] = [points[at - 1], point, points[at + 1]].map((one) => one && line.of(one));
+      return value != null && before == null && after == null && <circle key={at} cx={x(at)} cy={y(value)} r={2.5} />;
+    });
   const isLong = Date.parse(points.at(-1)?.at ?? "") - Date.parse(points[0]?.at ?? "") > 86_400_000 * 1.5;
   const point = hovered === null ? undefined : points[hovered];
   return (
@@ -112,6 +117,7 @@ export function Chart<P extends { at: string }>(props: Props<P>) {
                   <g key={line.name} className={line.tone}>
                     {line.filled && <path className="area" d={`${path(line)}V${y(0)}H${LEFT}z`} />}
                     <path className="line" d={path(line, 0, isFilling ? last : points.length)} />
+                    {dots(line)}
                     {isFilling && <path className="line" strokeDasharray="1 4" d={path(line, last - 1)} />}
                   </g>
                 ),

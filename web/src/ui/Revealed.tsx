@@ -1,7 +1,7 @@
 // What an action came to. It comes into view and takes the focus, so that neither eye nor screen reader misses it.
 import { useEffect, useRef, type ReactNode } from "react";
 
-export function reveal(element: HTMLElement | null | undefined) {
+function reveal(element: HTMLElement | null) {
   if (!element) return;
   element.tabIndex = -1;
   element.classList.add("revealed");

@@ -66,16 +66,14 @@ async function send(field: Fields): Promise<Outcome> {
     if (!name) throw new Error(`Expected a property as name=value, found “${line}”.`);
     address.searchParams.set(`property.${name}`, value.trim());
   }
-  const response = await exchange(address.href, {
+  const reply = await exchange(address.href, {
     method: "POST",
     body: field("body"),
     headers: { "content-type": field("contentType") },
   });
-  const { status, headers } = response;
+  const [{ ok, status, headers }, { text }] = [reply.response, reply];
   const instanceId = headers.get("baton-instance-id");
-  // Once an instance has it, the message has been sent, whatever the answer is.
-  if (!response.ok && !instanceId) await read(response);
-  const text = await response.text();
+  if (!ok && !instanceId) read(reply);
   const body =
     text && headers.get("content-type")?.includes("json")
       ? (parse(`{"body":${text}}`) as { body: unknown }).body
@@ -145,11 +143,7 @@ export function SendDialog({ to: choices, hint, receiver }: { to: Target[]; hint
     value: edits[name] ?? value,
     onChange: ({ target: { value } }: { target: { value: string } }) => setEdits((all) => ({ ...all, [name]: value })),
   });
-  const [outcome, setOutcome] = useState<Outcome>();
-  const run = async (field: Fields) => {
-    setOutcome(undefined);
-    return void setOutcome(await send(field));
-  };
+  const run = async (field: Fields) => <Result {...await send(field)} />;
   return (
     <FormDialog title="Send a message" submit="Send" run={run}>
       <div className="fields reason">
@@ -180,9 +174,6 @@ export function SendDialog({ to: choices, hint, receiver }: { to: Target[]; hint
         </div>
         <TextArea label="Properties" name="properties" rows={2} hint="One on each line, as name=value" />
       </details>
-      <div role="status" className="stack">
-        {outcome && <Result {...outcome} />}
-      </div>
     </FormDialog>
   );
 }

@@ -1,6 +1,5 @@
-// Running what an operator asked for: once, however they click, and safely again if its outcome is unknown.
-import { useCallback, useRef, useState } from "react";
-import { withKeys, type Keys } from "../api/keys";
+// Running what an operator asked for: once, however they click.
+import { useRef, useState } from "react";
 
 /** Spread on a button, it makes a double click count as one, even if the first has put something else in its place. */
 export const ONCE = { "data-once": true };
@@ -29,27 +28,21 @@ interface State<T> {
 
 const IDLE = { isPending: false, isDone: false, error: null };
 
-/** `start` does nothing while the action is under way. Its requests keep their idempotency keys until it succeeds. */
+/** `start` does nothing while the action is under way. */
 export function useAction<A extends unknown[], T>(run: (...given: A) => Promise<T>) {
   const [state, setState] = useState<State<T>>(IDLE);
   // State would tell a second click only after the page has been drawn again.
   const isRunning = useRef(false);
-  const keys = useRef<Keys>(new Map());
   const start = (...given: A) => {
     if (isRunning.current) return;
     isRunning.current = true;
     setState({ ...IDLE, isPending: true });
-    void withKeys(keys.current, () => run(...given))
+    void run(...given)
       .then(
-        (result) => {
-          keys.current.clear();
-          setState({ ...IDLE, isDone: true, result });
-        },
+        (result) => setState({ ...IDLE, isDone: true, result }),
         (error: unknown) => setState({ ...IDLE, error: error instanceof Error ? error : new Error(String(error)) }),
       )
       .finally(() => (isRunning.current = false));
   };
-  /** For when the same request has come to mean another action. */
-  const forget = useCallback(() => keys.current.clear(), []);
-  return { ...state, start, forget, reset: () => void (isRunning.current || setState(IDLE)) };
+  return { ...state, start, reset: () => void (isRunning.current || setState(IDLE)) };
 }

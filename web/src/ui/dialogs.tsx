@@ -1,55 +1,35 @@
-// Dialogs and toasts. They belong to the shell, so a live update of the page behind them loses nothing that was typed.
+// Dialogs, and the buttons that act. Dialogs belong to the shell, so a live update of the page behind them loses nothing that was typed.
 import {
+  isValidElement,
   useEffect,
   useId,
   useRef,
-  useState,
   type FormEvent,
   type InputHTMLAttributes,
   type ReactElement,
   type ReactNode,
 } from "react";
-import { operator } from "../api/client";
+import { keys, operator } from "../api/client";
 import { refresh, refreshed } from "../api/queries";
 import { useSignedIn } from "../api/session";
-import { usePath } from "../router";
+import { navigate, usePath } from "../router";
 import { store } from "../store";
 import { ONCE, useAction } from "./action";
 import { Button, classes, ErrorNotice, type ButtonProps } from "./basics";
-import { reveal, Revealed } from "./Revealed";
+import { dismiss, FinishContext, report, Reports, toast } from "./reports";
+import { Revealed } from "./Revealed";
 import { inWordsOf } from "./wording";
 
 const shown = store<ReactNode>(null);
-const toasted = store<{ text: string } | null>(null);
-/** The failure of an action that has no dialog to show it. It stays until it is dismissed. */
-const failed = store<Error | null>(null);
 
 export const closeDialog = () => shown.set(null);
 
-export function toast(text: string) {
-  const mine = { text };
-  failed.set(null);
-  toasted.set(mine);
-  setTimeout(() => toasted.get() === mine && toasted.set(null), 5000);
-}
-
 export function Overlays() {
-  const [path, note, failure] = [usePath(), toasted.use(), failed.use()];
-  useEffect(closeDialog, [path]);
+  useEffect(closeDialog, [usePath()]);
   return (
     <>
       {shown.use()}
-      <div role="status" className="toasts">
-        {note && <div className="toast">{note.text}</div>}
-      </div>
-      {failure && (
-        <div className="toasts failed">
-          <Revealed of={failure}>
-            <ErrorNotice error={failure} />
-          </Revealed>
-          <Button small icon="close" aria-label="Dismiss" onClick={() => failed.set(null)} />
-        </div>
-      )}
+      <Reports />
     </>
   );
 }
@@ -61,19 +41,26 @@ export const DialogButton = ({ dialog, ...button }: ButtonProps & { dialog: Reac
 
 const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 
+interface ActionProps extends ButtonProps {
+  /** What a failure is reported under. */
+  action: string;
+  run: () => Promise<string | undefined>;
+}
+
 /** A button for what is harmless enough to need no confirming. */
-export function ActionButton({ run, ...button }: ButtonProps & { run: () => Promise<string | undefined> }) {
-  const { start, forget, isPending, error } = useAction(async () => {
-    failed.set(null);
-    const text = await run();
-    if (!text) return;
-    toast(text);
+export function ActionButton({ action, run, ...button }: ActionProps) {
+  const tried = useRef<string>(undefined);
+  const { start, isPending } = useAction(async () => {
+    if (tried.current !== action) keys.beginAction();
+    tried.current = action;
+    dismiss(action);
+    const text = await run().catch((error: Error) => report(action, <ErrorNotice error={error} />));
+    if (text) toast(text);
     // It may be a toggle, which must show its new meaning before it can be pressed again.
-    await Promise.all([pause(400), Promise.race([refreshed(), pause(3000)])]);
+    await Promise.all([text && pause(400), Promise.race([refreshed(), pause(3000)])]);
   });
   // A toggle that has turned has nothing left to repeat.
-  useEffect(forget, [forget, button.children]);
-  useEffect(() => void (error && failed.set(error)), [error]);
+  useEffect(() => void (tried.current = undefined), [action]);
   return <Button {...button} {...ONCE} aria-busy={isPending} aria-disabled={isPending} onClick={() => start()} />;
 }
 
@@ -122,10 +109,10 @@ interface FormProps {
   title: string;
   submit: string;
   /**
-   * Gives the text of a toast, which closes the dialog, or a result to show in it. A dialog that stays open cannot be
-   * submitted again until something in it is changed.
+   * Gives the text of a toast, which closes the dialog, perhaps with a page to go on to. Or it gives a result to show
+   * in the dialog, which then cannot be submitted again until something in it is changed.
    */
-  run: (field: Fields) => Promise<string | ReactElement | undefined>;
+  run: (field: Fields) => Promise<string | { text: string; href?: string } | ReactElement>;
   destructive?: boolean;
   /** It asks why, as the field `reason`, and who. */
   recorded?: boolean;
@@ -137,38 +124,38 @@ interface FormProps {
 export function FormDialog({ title, submit, run, destructive, recorded, disabled, wide, children }: FormProps) {
   const signedIn = useSignedIn();
   const form = useRef<HTMLFormElement>(null);
-  const [submitted, setSubmitted] = useState(submit);
+  const name = title.replace(/\?$/, "");
+  useEffect(() => keys.beginAction(), []);
+  // The dialog may have been closed before the answer comes, and another opened.
+  const finish = (text: string, href?: string) => {
+    if (form.current) {
+      closeDialog();
+      if (href) navigate(href);
+    }
+    toast(text);
+  };
   const { start, reset, isPending, isDone, result, error } = useAction(async (field: Fields) => {
-    // It may be cancelled meanwhile, and another opened.
-    const mine = shown.get();
+    dismiss(name);
     try {
       if (form.current) inWordsOf(form.current, "");
       const outcome = await run(field);
-      if (typeof outcome !== "string") {
-        if (!form.current) toast(`${title}: done`);
-        return outcome;
-      }
-      if (shown.get() === mine) closeDialog();
-      toast(outcome);
+      if (typeof outcome === "string") finish(outcome);
+      else if (!isValidElement(outcome)) finish(outcome.text, outcome.href);
+      else if (form.current) return outcome;
+      else report(name, outcome);
     } catch (failure) {
       if (!(failure instanceof Error)) throw failure;
       if (form.current) failure.message = inWordsOf(form.current, failure.message);
-      else failed.set(new Error(`${title.replace(/\?$/, "")}: ${failure.message}`));
+      else report(name, <ErrorNotice error={failure} />);
       throw failure;
     } finally {
       refresh();
     }
   });
-  // A form that offers something else by now has a further step.
-  const isFinished = isDone && submit === submitted;
-  useEffect(() => {
-    if (isDone && !result) reveal(form.current?.querySelector<HTMLElement>("[role=status]:not(:empty)"));
-  }, [isDone, result]);
   const send = (event: FormEvent<HTMLFormElement>) => {
     const field = fieldsOf(event);
-    if (isFinished || disabled) return;
+    if (isDone || disabled) return;
     if (recorded && !signedIn) operator.set(field("operator").trim());
-    setSubmitted(submit);
     start(field);
   };
   return (
@@ -190,20 +177,21 @@ export function FormDialog({ title, submit, run, destructive, recorded, disabled
           {result && (
             <Revealed of={result}>
               <div role="status" className="stack">
-                {result}
+                <FinishContext value={finish}>{result}</FinishContext>
               </div>
             </Revealed>
           )}
         </div>
         <div className="dialog-foot">
+          {isPending && <small className="grows slow">No answer yet. It goes on if you close this.</small>}
           <Button {...ONCE} onClick={closeDialog}>
-            {isFinished ? "Done" : "Cancel"}
+            {isDone ? "Done" : "Cancel"}
           </Button>
           <Button
             {...ONCE}
             type="submit"
             look={destructive ? "destroy" : "primary"}
-            disabled={disabled || isFinished}
+            disabled={disabled || isDone}
             aria-busy={isPending}
           >
             {submit}

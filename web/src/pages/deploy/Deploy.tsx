@@ -1,7 +1,7 @@
 // Deploying by dropping files, with each error under the line that it is about.
 import { useMutation } from "@tanstack/react-query";
-import { useState, type DragEvent } from "react";
-import { ApiError, exchange, read, url, type Schema } from "../../api/client";
+import { useEffect, useRef, useState } from "react";
+import { ApiError, exchange, keys, read, url, type Schema } from "../../api/client";
 import { refresh } from "../../api/queries";
 import { useRefusal } from "../../api/session";
 import { bytes, plural } from "../../format";
@@ -10,20 +10,24 @@ import { ONCE, useAction } from "../../ui/action";
 import { Button, Card, classes, ErrorNotice, Notice, Page } from "../../ui/basics";
 import { Code } from "../../ui/Code";
 import { Icon } from "../../ui/Icon";
+import { dismiss, report } from "../../ui/reports";
 import { Revealed } from "../../ui/Revealed";
+import { ServerText } from "../../ui/ServerText";
 import { Table } from "../../ui/Table";
-import { dropped, form, keepBoth, merge, namesakes, opened, picked, replace, unpack, type DeployFile } from "./files";
+import { dropped, form, opened, picked, unpack } from "./files";
+import { keepBoth, merge, namesakes, replace, type DeployFile } from "./merge";
 
 async function deploy(files: DeployFile[]) {
-  const response = await exchange(url("/deployments", { include: "changed" }), { method: "POST", body: form(files) });
-  const outcome = await read(response).then(
-    (answer) => ({ ...(answer as Schema["Deployment"]), diagnostics: (answer as Schema["Deployment"]).warnings }),
-    (error: unknown) => {
-      if (error instanceof ApiError && error.problem.diagnostics)
-        return { processes: undefined, diagnostics: error.problem.diagnostics };
-      throw error;
-    },
-  );
+  const outcome = await exchange(url("/deployments", { include: "changed" }), { method: "POST", body: form(files) })
+    .then(read)
+    .then(
+      (answer) => ({ ...(answer as Schema["Deployment"]), diagnostics: (answer as Schema["Deployment"]).warnings }),
+      (error: unknown) => {
+        if (error instanceof ApiError && error.problem.diagnostics)
+          return { processes: undefined, diagnostics: error.problem.diagnostics };
+        throw error;
+      },
+    );
   const paths = new Set(outcome.diagnostics.map(({ file }) => file));
   // The outcome stands, with or without the lines to show it at.
   const texts = await unpack(files.filter(({ path }) => paths.has(path))).catch(() => []);
@@ -33,7 +37,7 @@ async function deploy(files: DeployFile[]) {
 
 const Diagnostic = ({ severity, line, column, message, code }: Schema["Diagnostic"]) => (
   <Notice tone={severity === "error" ? "red" : "amber"}>
-    {message}{" "}
+    <ServerText text={message} />{" "}
     <span className="muted">
       ({code}, line {line}, column {column})
     </span>
@@ -131,27 +135,48 @@ function FilePath({
   );
 }
 
+/** Whether files are being dragged over the window. Dropped beside a target, they would replace the page. */
+function useDrop(onDrop: (data: DataTransfer) => void) {
+  const [isOver, setOver] = useState(false);
+  useEffect(() => {
+    const types = ["dragover", "dragleave", "drop"] as const;
+    const handle = (event: DragEvent) => {
+      if (!event.dataTransfer?.types.includes("Files")) return;
+      event.preventDefault();
+      setOver(event.type === "dragover");
+      if (event.type === "drop") onDrop(event.dataTransfer);
+    };
+    types.forEach((type) => addEventListener(type, handle));
+    return () => types.forEach((type) => removeEventListener(type, handle));
+  }, [onDrop]);
+  return isOver;
+}
+
 export function DeployPage() {
   const [files, setFiles] = useState<DeployFile[]>([]);
-  const [isOver, setOver] = useState(false);
+  const dropzone = useRef<HTMLLabelElement>(null);
   const refusal = useRefusal("deploy");
   const deployment = useAction(async (sent: DeployFile[]) => {
-    const outcome = await deploy(sent).finally(refresh);
+    dismiss("Deploy");
+    const deploying = deploy(sent).finally(refresh);
+    // The operator may have left the page by then.
+    deploying.then(
+      (outcome) => dropzone.current || report("Deploy", <Outcome {...outcome} />),
+      (error: Error) => dropzone.current || report("Deploy", <ErrorNotice error={error} />),
+    );
+    const outcome = await deploying;
     if (outcome.processes) setFiles((now) => now.filter((one) => !sent.includes(one)));
     return outcome;
   });
   const adding = useMutation({
     mutationFn: async (found: Promise<DeployFile[]>) => Promise.all((await found).map(opened)),
     onSuccess: (groups) => {
+      keys.beginAction();
       deployment.reset();
       setFiles((before) => merge(before, groups));
     },
   });
-  const hover = (event: DragEvent) => {
-    event.preventDefault();
-    setOver(event.type === "dragover");
-    if (event.type === "drop") adding.mutate(dropped(event.dataTransfer));
-  };
+  const isOver = useDrop((data) => adding.mutate(dropped(data)));
   const error = adding.error ?? deployment.error;
   const start = () => {
     adding.reset();
@@ -164,7 +189,7 @@ export function DeployPage() {
       about="All the files are deployed together, or none. Running instances keep their version."
     >
       {refusal && <Notice tone="amber">{refusal}</Notice>}
-      <label className={classes("dropzone", isOver && "over")} onDragOver={hover} onDragLeave={hover} onDrop={hover}>
+      <label ref={dropzone} className={classes("dropzone", isOver && "over")}>
         <Icon name="upload" />
         <strong>Drop files, a folder or a zip here, or choose files</strong>
         <span className="muted">Processes in either language, with their WSDL, schemas and stylesheets</span>

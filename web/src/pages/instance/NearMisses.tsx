@@ -9,7 +9,7 @@ import { Icon } from "../../ui/Icon";
 import { ServerText } from "../../ui/ServerText";
 import { Ago } from "../../ui/Time";
 import { bodyOf, oneLine, PREVIEW_BYTES } from "../../ui/Value";
-import { comesIn, Deliver } from "../Deliver";
+import { comesIn, Deliver } from "./Deliver";
 
 const SHOWN = 5;
 const LIKELIEST_FIRST = ["live", "spelling", "typo", "part", "elsewhere"];

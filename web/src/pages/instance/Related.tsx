@@ -4,20 +4,15 @@ import { useList } from "../../api/queries";
 import { isLive } from "../../format";
 import { to } from "../../router";
 import { Address } from "../../ui/basics";
-import { PagedTable, Table } from "../../ui/Table";
+import { PagedTable } from "../../ui/Table";
 import { Ago } from "../../ui/Time";
 import { bodyOf, oneLine } from "../../ui/Value";
 import { instanceColumns } from "../instances/columns";
 
-export function Related({ instance: { id, parentId, process, status } }: { instance: Schema["Instance"] }) {
+export function Related({ instance: { id, parentId, status } }: { instance: Schema["Instance"] }) {
   const parent = useList("/instances", { id: parentId ?? "" }, { enabled: !!parentId });
   const children = useList("/instances", { parent: id, limit: 20 });
-  const parked = useList(
-    "/processes/{name}/messages",
-    { name: process, limit: 200, maxValueBytes: 200 },
-    { enabled: isLive(status) },
-  );
-  const inbox = parked.data?.filter((message) => isLive(status) && message.instanceId === id) ?? [];
+  const inbox = useList("/instances/{id}/inbox", { id, limit: 20, maxValueBytes: 200 }, { enabled: isLive(status) });
   const columns = [instanceColumns.id, instanceColumns.process, instanceColumns.status, instanceColumns.where];
   const table = { columns, id: (one: { id: string }) => one.id, href: (one: { id: string }) => to.instance(one.id) };
   return (
@@ -26,11 +21,11 @@ export function Related({ instance: { id, parentId, process, status } }: { insta
       {parentId ? <PagedTable list={parent} {...table} /> : <p>No other instance started it.</p>}
       <h3>Children</h3>
       <PagedTable list={children} {...table} empty={<p>It has started no instances.</p>} />
-      {inbox.length > 0 && (
+      {isLive(status) && (inbox.error || !!inbox.data?.length) && (
         <>
           <h3>In its inbox, not yet taken</h3>
-          <Table
-            rows={inbox}
+          <PagedTable
+            list={inbox}
             id={(message) => message.id}
             columns={[
               { head: "Sent to", cell: (message) => <Address is={message.address} /> },

@@ -11,7 +11,7 @@ import { ServerText } from "../../ui/ServerText";
 import { SendDialog, targets } from "../../ui/SendDialog";
 import { Ago, Countdown, Moment } from "../../ui/Time";
 import { oneLine } from "../../ui/Value";
-import { addressOf, comesIn } from "../Deliver";
+import { addressOf, comesIn } from "./Deliver";
 import { Command, FireTimer, Skip } from "./commands";
 import type { Event } from "./history";
 import { NearMisses } from "./NearMisses";
@@ -231,7 +231,11 @@ function Waits({ instance }: { instance: Instance }) {
 }
 
 function FaultText({ fault }: { fault: Schema["Fault"] }) {
-  const more = [fault.status && `status ${fault.status}`, fault.attempts && plural(fault.attempts, "attempt")]
+  const status = fault.status && `status ${fault.status}`;
+  const more = [
+    status && !fault.message.includes(status) && status,
+    fault.attempts && plural(fault.attempts, "attempt"),
+  ]
     .filter(Boolean)
     .join(", ");
   return (

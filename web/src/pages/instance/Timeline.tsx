@@ -164,7 +164,7 @@ export function Timeline({ events, only, position, onChoose }: Props) {
               <span className="cut">
                 {clip(what, 200)} <span className="muted">{clip(detail ?? "", 200)}</span>
               </span>
-              {event.rounds?.[0]?.index != null && <span className="muted">#{event.rounds[0].index + 1}</span>}
+              {event.rounds?.[0]?.index != null && <span className="muted">round {event.rounds[0].index + 1}</span>}
               {!!pause && <span className="muted">+{duration(pause)}</span>}
             </div>
           );

@@ -35,7 +35,7 @@ export function Variables({ instance }: { instance: Instance }) {
           </div>
           <Value
             value={value}
-            truncated={truncated[name]}
+            truncated={Object.hasOwn(truncated, name) ? truncated[name] : undefined}
             whole={async () => (await get("/instances/{id}/variables/{variable}", { id, variable: name })).value}
           />
         </div>

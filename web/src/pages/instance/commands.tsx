@@ -1,7 +1,7 @@
 // An operator's commands to one instance. Each says what it will do, and asks why.
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { exchange, post, read, url, type Schema } from "../../api/client";
+import { exchange, get, post, read, url, type Schema } from "../../api/client";
 import { ACTIONS, isLive } from "../../format";
 import { Loaded, Notice } from "../../ui/basics";
 import { Check, ActionButton, FormDialog, DialogButton, type Fields } from "../../ui/dialogs";
@@ -9,7 +9,7 @@ import { Table } from "../../ui/Table";
 import { Moment } from "../../ui/Time";
 import { download } from "../../ui/Value";
 import { mappingOf, MigrationFields, useTargets, type Target } from "../instances/Migration";
-import { isPast, RetryOutcome } from "./RetryOutcome";
+import { outcomeOf } from "./CommandOutcome";
 
 const PLAIN = {
   retry: [
@@ -20,13 +20,14 @@ const PLAIN = {
   resume: ["Resume this instance?", "It takes the messages and timers that have been waiting."],
 } as const;
 
-const outcome = ({ status }: Schema["Instance"]) =>
-  status === "incident" ? "The instance has an incident" : `The instance is ${status}`;
-
 export function Command({ id, action }: { id: string; action: keyof typeof PLAIN }) {
   const run = async (field: Fields) => {
     const instance = await post(`/instances/{id}/${action}`, { id }, { reason: field("reason") });
-    return action === "retry" && !isPast(instance) ? <RetryOutcome first={instance} /> : outcome(instance);
+    if (action === "suspend") return `The instance is ${instance.status}`;
+    return outcomeOf(
+      instance,
+      action === "retry" ? { did: "It was retried", isRepair: true } : { did: "It was resumed" },
+    );
   };
   return (
     <FormDialog title={PLAIN[action][0]} submit={ACTIONS[action]} run={run} recorded>
@@ -37,8 +38,10 @@ export function Command({ id, action }: { id: string; action: keyof typeof PLAIN
 
 /** It names the step, since someone else may have moved the instance on meanwhile. */
 export function Skip({ id, fault }: { id: string; fault: Schema["Fault"] }) {
-  const run = (field: Fields) =>
-    post("/instances/{id}/skip", { id }, { activity: fault.activity, reason: field("reason") }).then(outcome);
+  const run = async (field: Fields) => {
+    const instance = await post("/instances/{id}/skip", { id }, { activity: fault.activity, reason: field("reason") });
+    return outcomeOf(instance, { did: "The step was skipped", isRepair: true });
+  };
   return (
     <FormDialog
       title={`Skip ${fault.activity ?? "the failed step"}?`}
@@ -53,8 +56,10 @@ export function Skip({ id, fault }: { id: string; fault: Schema["Fault"] }) {
 }
 
 export function FireTimer({ id, activity, due }: { id: string; activity?: string | null; due: string }) {
-  const run = (field: Fields) =>
-    post("/instances/{id}/fire-timer", { id }, { activity, due, reason: field("reason") }).then(outcome);
+  const run = async (field: Fields) => {
+    const instance = await post("/instances/{id}/fire-timer", { id }, { activity, due, reason: field("reason") });
+    return outcomeOf(instance, { did: "The timer was fired" });
+  };
   return (
     <FormDialog title="Fire the timer now?" submit="Fire" run={run} recorded>
       <p>
@@ -65,10 +70,13 @@ export function FireTimer({ id, activity, due }: { id: string; activity?: string
 }
 
 function Terminate({ id }: { id: string }) {
-  const run = (field: Fields) =>
-    post("/instances/{id}/terminate", { id }, { compensate: !!field("compensate"), reason: field("reason") }).then(
-      outcome,
-    );
+  const run = async (field: Fields) => {
+    const compensate = !!field("compensate");
+    const instance = await post("/instances/{id}/terminate", { id }, { compensate, reason: field("reason") });
+    return compensate
+      ? outcomeOf(instance, { did: "Compensation was started", terminates: true })
+      : "The instance is terminated";
+  };
   return (
     <FormDialog title="Terminate this instance?" submit="Terminate" run={run} destructive recorded>
       <p>It ends for good, and callers that wait for its reply get an error.</p>
@@ -89,9 +97,13 @@ function Migrate({
   const plan = useQuery({
     queryKey: ["plan", id, request],
     queryFn: async () => (await post("/instances/{id}/migrate", { id }, { ...request, dryRun: true })).plan,
+    staleTime: "static",
     gcTime: 0,
   });
   const run = async (field: Fields) => {
+    const { version } = await get("/instances/{id}", { id, maxValueBytes: 0 });
+    if (version !== from && version !== request.version)
+      throw new Error(`Someone else has migrated it to version ${version} since this plan was made. Nothing was done.`);
     const moved = await post("/instances/{id}/migrate", { id }, { ...request, reason: field("reason") });
     return `The instance runs version ${moved.version}`;
   };
@@ -138,12 +150,16 @@ function Migrate({
 
 export function Export({ id }: { id: string }) {
   const run = async () => {
-    const response = await exchange(url("/instances/{id}/scenario", { id }), { method: "GET" });
-    if (!response.ok) await read(response);
-    download(await response.text(), `${id}.test.xml`);
+    const reply = await exchange(url("/instances/{id}/scenario", { id }), { method: "GET" });
+    if (!reply.response.ok) read(reply);
+    download(reply.text, `${id}.test.xml`);
     return "Put the file beside the process, and run baton test";
   };
-  return <ActionButton run={run}>Export as a test</ActionButton>;
+  return (
+    <ActionButton action="Export as a test" run={run}>
+      Export as a test
+    </ActionButton>
+  );
 }
 
 export function Commands({ instance }: { instance: Schema["Instance"] }) {

@@ -4,10 +4,10 @@ import { ApiError, post, type Schema } from "../../api/client";
 import { typed } from "../../api/json";
 import { useApi } from "../../api/queries";
 import { ACTIONS, count, plural, sum } from "../../format";
-import { navigate, to } from "../../router";
+import { to } from "../../router";
 import { Facts, ErrorNotice, Notice } from "../../ui/basics";
 import { Check, FormDialog, Input, Select, TextArea, type Fields } from "../../ui/dialogs";
-import { FilterText, type Filter } from "./filter";
+import { FilterText, type Filter } from "./FilterText";
 import { mappingOf, MigrationFields, useTargets, type Target } from "./Migration";
 
 type Action = Schema["JobAction"];
@@ -70,8 +70,7 @@ export function BulkDialog({ filter, ids, first, dryRun }: Props) {
       setPreview(fresh);
       throw new Error("More instances match than were shown, so nothing was done. The number above is the new one.");
     });
-    navigate(to.job(job.id));
-    return "The job has begun";
+    return { text: "The job has begun", href: to.job(job.id) };
   };
   const verb = action === "fireTimer" || action === "setVariables" ? `${ACTIONS[action]} of` : ACTIONS[action];
   return (

@@ -1,23 +1,18 @@
 // Searching instances. The address's query is the API's filter, and also chooses the instances of a bulk job.
 import { useState, type FormEvent } from "react";
 import { useAll, useList } from "../../api/queries";
-import { count, moment, STATUSES } from "../../format";
+import { count, STATUSES } from "../../format";
 import { Link, navigate, to, useParams } from "../../router";
 import { Button, Card, DEMO, Empty, Page } from "../../ui/basics";
-import { fieldsOf, Input, DialogButton, Select } from "../../ui/dialogs";
+import { Input, DialogButton, Select } from "../../ui/dialogs";
 import { PagedTable } from "../../ui/Table";
 import { BulkDialog } from "./BulkDialog";
 import { instanceColumns, WITH_KEYS } from "./columns";
-import { useActivityName, type Filter } from "./filter";
-
-const MAIN = ["key", "process", "status", "variable", "value"] as const;
-const FURTHER = ["id", "version", "activity", "fault", "parent", "startedAfter", "startedBefore"] as const;
+import { asFields, filterIn, FURTHER, withEdits, type Values } from "./filter";
+import { useActivityName, type Filter } from "./FilterText";
 
 export function InstancesPage() {
-  const [params] = useParams();
-  const given = Object.fromEntries(
-    [...MAIN, ...FURTHER].flatMap((name) => (params[name] ? [[name, params[name]]] : [])),
-  );
+  const given = filterIn(useParams()[0]);
   return (
     <Page title="Instances">
       <Filters given={given} />
@@ -26,24 +21,28 @@ export function InstancesPage() {
   );
 }
 
-function Filters({ given }: { given: Partial<Record<string, string>> }) {
+function Filters({ given }: { given: Values }) {
   const names = useAll("/processes", {}).data?.map(({ name }) => name) ?? [];
   const [isExpanded, setExpanded] = useState(FURTHER.some((name) => given[name]));
   // What is typed stands until the address changes, as with the back button.
   const address = JSON.stringify(given);
-  const [draft, setDraft] = useState<{ address: string; values?: typeof given }>({ address });
-  const isTime = (name: string) => name.startsWith("started");
-  const activity = useActivityName(given);
+  const [draft, setDraft] = useState<{ address?: string; edits: Values }>({ edits: {} });
   // A field keeps what is typed as it is, since a year passes through 0002 and 0020 on its way.
-  const asTyped = ([name, value = ""]: [string, string?]) =>
-    [name, isTime(name) ? moment(value).replace(" ", "T") : name === "activity" ? activity : value] as const;
-  const values =
-    draft.address === address && draft.values ? draft.values : Object.fromEntries(Object.entries(given).map(asTyped));
+  const edits = draft.address === address ? draft.edits : {};
+  const activity = useActivityName(given);
+  const values = { ...asFields(given, activity), ...edits };
+  const show = (filter: Values) => {
+    setDraft({ edits: {} });
+    navigate(to.instances(filter));
+  };
   const bound = (name: string) => ({
     name,
     value: values[name] ?? "",
-    onChange: ({ target }: { target: { value: string } }) =>
-      setDraft({ address, values: { ...values, [name]: target.value } }),
+    onChange: ({ target }: { target: { value: string } }) => {
+      const next = { ...edits, [name]: target.value };
+      if (target instanceof HTMLSelectElement) show(withEdits(given, next, activity));
+      else setDraft({ address, edits: next });
+    },
   });
   const time = (name: string) => ({
     ...bound(name),
@@ -51,23 +50,13 @@ function Filters({ given }: { given: Partial<Record<string, string>> }) {
     step: 1,
     max: "9999-12-31T23:59:59",
   });
-  const show = (path: string) => {
-    setDraft({ address: "", values: {} });
-    navigate(path);
+  const search = (event: FormEvent) => {
+    event.preventDefault();
+    show(withEdits(given, edits, activity));
   };
-  const search = (event: FormEvent<HTMLFormElement>) => {
-    const field = fieldsOf(event);
-    const read = (name: string) => (isTime(name) && field(name) ? new Date(field(name)).toISOString() : field(name));
-    const filter = Object.fromEntries([...MAIN, ...FURTHER].map((name) => [name, read(name)]));
-    // Several activities may have one name, and the id says which was meant.
-    if (filter.activity === activity && filter.process === given.process && filter.version === given.version)
-      filter.activity = given.activity ?? "";
-    show(to.instances(filter.process ? filter : { ...filter, version: null, activity: null }));
-  };
-  const atOnce = (event: FormEvent<HTMLFormElement>) => event.target instanceof HTMLSelectElement && search(event);
   const needsProcess = values.process ? {} : { disabled: true, placeholder: "Choose a process" };
   return (
-    <form className="card filters" aria-label="Filters" onSubmit={search} onChange={atOnce}>
+    <form className="card filters" aria-label="Filters" onSubmit={search}>
       <div className="fields">
         <Input label="Correlation key" placeholder="A-17" {...bound("key")} />
         <Select
@@ -96,7 +85,7 @@ function Filters({ given }: { given: Partial<Record<string, string>> }) {
           {isExpanded ? "Fewer filters" : "More filters"}
         </Button>
         {address !== "{}" && (
-          <Button look="quiet" onClick={() => show("/instances")}>
+          <Button look="quiet" onClick={() => show({})}>
             Clear
           </Button>
         )}

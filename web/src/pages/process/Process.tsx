@@ -1,7 +1,7 @@
 // One process: where its instances stand, its figures, its source and its versions.
 import type { Schema } from "../../api/client";
 import { useAll, useApi, useStructure } from "../../api/queries";
-import { count, isLive, sum } from "../../format";
+import { count, liveCount } from "../../format";
 import { Link, navigate, to, useParams } from "../../router";
 import {
   Button,
@@ -34,7 +34,7 @@ export function ProcessPage({ name }: { name: string }) {
   const versions = useAll("/processes/{name}/versions", { name }, { enabled: (data?.version ?? 0) > 1 }).data ?? [];
   const version = Number(params.version) || data?.version;
   const older = versions
-    .map((one) => ({ ...one, live: sum(Object.entries(one.counts).map(([status, n]) => (isLive(status) ? n : 0))) }))
+    .map((one) => ({ ...one, live: liveCount(one.counts) }))
     .filter((one) => one.live > 0 && one.version !== data?.version);
   return (
     <Page

@@ -1,7 +1,7 @@
 // A process's versions: retiring them, moving their instances on, and what changed between two.
 import { post, type Schema } from "../../api/client";
 import { useAll, useApi } from "../../api/queries";
-import { isLive } from "../../format";
+import { liveCount } from "../../format";
 import { Link, to, useParams } from "../../router";
 import { Card, Loaded, Status } from "../../ui/basics";
 import { FormDialog, DialogButton, type Fields } from "../../ui/dialogs";
@@ -81,7 +81,7 @@ export function Versions({ name }: { name: string }) {
                     kind: "actions",
                     cell: ({ version, counts }) => (
                       <>
-                        {versions.length > 1 && Object.entries(counts).some(([status, n]) => n && isLive(status)) && (
+                        {versions.length > 1 && liveCount(counts) > 0 && (
                           <DialogButton
                             small
                             needs="operate"

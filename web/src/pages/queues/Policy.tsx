@@ -1,6 +1,6 @@
 // Setting a queue's policy, which also makes a queue before its first message.
 import { get, put, type Schema } from "../../api/client";
-import { navigate, to } from "../../router";
+import { to } from "../../router";
 import { Facts } from "../../ui/basics";
 import { FormDialog, Input, Select, type Fields } from "../../ui/dialogs";
 import { changed, unlessGone, useEdit } from "../../ui/edit";
@@ -94,8 +94,7 @@ export function NewQueue() {
     // The server refuses only to replace a policy, and a queue in use may have none.
     if ((await unlessGone(get("/queues/{name}", { name })))?.counts.in) throw taken("queue", name);
     await asNew("queue", name, put("/queues/{name}", { name }, policyOf(field), null));
-    navigate(to.queue(name));
-    return `The queue ${name} is ready`;
+    return { text: `The queue ${name} is ready`, href: to.queue(name) };
   };
   return (
     <FormDialog title="New queue" submit="Create" run={run}>

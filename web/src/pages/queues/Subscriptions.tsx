@@ -3,7 +3,7 @@ import { useState } from "react";
 import { get, put, remove, type Schema } from "../../api/client";
 import { useAll, useApi } from "../../api/queries";
 import { count, plural, shellWord } from "../../format";
-import { Link, navigate, to } from "../../router";
+import { Link, to } from "../../router";
 import { API, Card, Empty, Facts, Loaded, Notice, Status } from "../../ui/basics";
 import { FormDialog, Input, DialogButton, type Fields } from "../../ui/dialogs";
 import { useEdit } from "../../ui/edit";
@@ -82,8 +82,7 @@ export function Subscribe({ known, topic: given }: { known?: Subscription; topic
     await (known
       ? save(write, () => get("/subscriptions/{name}", { name }))
       : asNew("subscription", name, write(null)));
-    if (isNewTopic) navigate(to.topic(interest.topic));
-    return `The subscription ${name} is saved`;
+    return { text: `The subscription ${name} is saved`, href: isNewTopic ? to.topic(interest.topic) : undefined };
   };
   return (
     <FormDialog
@@ -122,8 +121,8 @@ function Unsubscribe({ name, topic }: Subscription) {
   const run = async () => {
     await remove("/subscriptions/{name}", { name });
     // Its queue's page may be gone with it.
-    if (location.pathname === to.queue(name)) navigate(to.topic(topic));
-    return `The subscription ${name} has ended`;
+    const href = location.pathname === to.queue(name) ? to.topic(topic) : undefined;
+    return { text: `The subscription ${name} has ended`, href };
   };
   return (
     <FormDialog title={`End the subscription ${name}?`} submit="End" destructive disabled={!queue.data} run={run}>

@@ -1,15 +1,15 @@
 // Gives a held message or a dead letter to an instance, whatever its key.
 import { useState } from "react";
-import { get, post, type Schema } from "../api/client";
-import { useApi } from "../api/queries";
-import { shortId, source } from "../format";
-import { Address, ErrorNotice, Keys, Notice } from "../ui/basics";
-import { FormDialog, Input, Select, type Fields } from "../ui/dialogs";
-import { useDebounced } from "../ui/debounced";
-import { bodyOf, Value } from "../ui/Value";
+import { get, post, type Schema } from "../../api/client";
+import { useApi } from "../../api/queries";
+import { isId, shortId, source } from "../../format";
+import { Address, ErrorNotice, Keys, Notice } from "../../ui/basics";
+import { FormDialog, Input, Select, type Fields } from "../../ui/dialogs";
+import { useDebounced } from "../../ui/debounced";
+import { bodyOf, Value } from "../../ui/Value";
+import { outcomeOf } from "./CommandOutcome";
 
 type Unmatched = Schema["UnmatchedMessage"];
-const ID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
 export const wholeUnmatched = async ({ number, queue }: Unmatched) =>
   bodyOf((await get("/unmatched/{number}", { number: String(number), queue: queue ?? undefined })).message);
@@ -33,13 +33,11 @@ const keysText = (keys: Schema["Correlation"][]) => keys.map(({ set, key }) => `
 export function Deliver({ message, instance }: { message: Unmatched; instance?: string }) {
   const [typed, setTyped] = useState("");
   const [picked, setPicked] = useState<string>();
-  // A try whose answer was lost may have moved the instance on, and must still be open to a repeat.
-  const [tried, setTried] = useState<string>();
   const term = useDebounced(typed.trim());
   const found = useApi(
     "/instances",
-    { ...(ID.test(term) ? { id: term } : { like: term }), status: "running", include: "correlations", limit: 20 },
-    { enabled: !!term },
+    { ...(isId(term) ? { id: term } : { like: term }), status: "running", include: "correlations", limit: 20 },
+    { enabled: !!term, holdsStill: true },
   );
   const candidates = term
     ? (found.data?.items ?? []).map(({ id, process, correlations }) => ({ id, process, keys: correlations ?? [] }))
@@ -47,7 +45,8 @@ export function Deliver({ message, instance }: { message: Unmatched; instance?: 
         .filter(({ status }) => status === "running")
         .map((miss) => ({ id: miss.instanceId, process: miss.process, keys: [miss] }));
   const id = instance ?? (candidates.find((one) => one.id === picked) ?? candidates[0])?.id;
-  const target = useApi("/instances/{id}", { id: id ?? "", maxValueBytes: 0 }, { enabled: !!id });
+  // A try whose answer was lost may have moved the instance on, and must still be open to a repeat.
+  const target = useApi("/instances/{id}", { id: id ?? "", maxValueBytes: 0 }, { enabled: !!id, holdsStill: true });
   const waits = (target.data?.waitingFor ?? []).flatMap((wait) =>
     wait.type === "message" && comesIn(message.address, target.data?.process ?? "", wait.source) ? [wait] : [],
   );
@@ -56,22 +55,14 @@ export function Deliver({ message, instance }: { message: Unmatched; instance?: 
     message.nearMisses.some((miss) => wait.correlations.some((key) => keysText([key]) === keysText([miss]))),
   );
   const run = async (field: Fields) => {
-    setTried(id);
     const keys = field("keys") ? (JSON.parse(field("keys")) as Schema["Correlation"][]) : undefined;
     const order = { instance: id ?? "", queue: message.queue, keys, reason: field("reason") };
-    const { process, status } = await post("/unmatched/{number}/deliver", { number: String(message.number) }, order);
-    const state = status === "incident" ? "has an incident" : `is ${status}`;
-    return `${process} ${shortId(order.instance)} has taken the message, and ${state}`;
+    const after = await post("/unmatched/{number}/deliver", { number: String(message.number) }, order);
+    return outcomeOf(after, { did: `The message was delivered to ${after.process} ${shortId(after.id)}` });
   };
   const isReady = typed.trim() === term && target.data?.status === "running" && waits.length > 0;
   return (
-    <FormDialog
-      title="Deliver this message?"
-      submit="Deliver"
-      run={run}
-      disabled={!isReady && !(id && tried === id)}
-      recorded
-    >
+    <FormDialog title="Deliver this message?" submit="Deliver" run={run} disabled={!isReady} recorded>
       <p>
         It came to {message.address && <Address is={message.address} />} with{" "}
         {message.keys.length ? <Keys of={message.keys} /> : "no key"}. The instance gets it as it is, whatever that key
