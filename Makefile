@@ -24,6 +24,7 @@ run: setup-run
 # Runs the linters and every test but the long ones. ARGS go to pytest.
 test: build-tests lint
 	$(CARGO) test --locked --no-fail-fast
+	npm --prefix web test --silent
 	$(PYTEST) -m "not long" $(ARGS)
 
 test-long: setup-test build

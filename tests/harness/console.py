@@ -83,6 +83,10 @@ class Console:
     def has_status(self, status: str) -> None:
         expect(self.main.locator(".page-head .status").first).to_have_text(status)
 
+    def take_errors(self) -> list[str]:
+        errors, self.errors = self.errors, []
+        return errors
+
     def check_accessibility(self) -> None:
         expect(self.page.locator(".loading")).to_have_count(0)
         if not self.page.evaluate("'axe' in window"):
