@@ -40,7 +40,7 @@ impl Options {
     ) -> Auth {
         let policy =
             Policy { webhooks: config.webhooks.clone(), database: database.as_option(), ..self.policy(addresses) };
-        match (policy.anonymous, runtime.is_guarded()) {
+        match (policy.anonymous, runtime.access.is_guarded()) {
             (Anonymous::Always, _) => {
                 tracing::warn!("Whoever reaches this server may do everything (--allow-anonymous)")
             }

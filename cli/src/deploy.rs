@@ -24,7 +24,7 @@ const PERIOD: Duration = Duration::from_millis(250);
 /// Also reports the diagnostics and the versions.
 pub async fn deploy(runtime: &Runtime, sources: &Sources) -> Result<(), DeployError> {
     let show = |found: &[_]| telemetry::report(&snippets::render(sources, found, io::stderr().is_terminal()), false);
-    let deployed = runtime.deploy(&sources.bundle, Deployer::Server).await.inspect_err(|error| {
+    let deployed = runtime.deployments.deploy(&sources.bundle, Deployer::Server).await.inspect_err(|error| {
         if let DeployError::Refused(diagnostics) = error {
             show(diagnostics);
         }

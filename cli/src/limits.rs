@@ -54,12 +54,12 @@ pub struct RuntimeLimits {
 
     /// Activities that an instance may run in one turn, before it yields
     #[arg(long, env = "BATON_MAX_ACTIVITIES", value_name = "N", value_parser = count::<u32>())]
-    #[arg(default_value_t = Settings::default().limits.activities)]
+    #[arg(default_value_t = Settings::default().config.limits.activities)]
     max_activities: u32,
 
     /// Parallel branches in one instance
     #[arg(long, env = "BATON_MAX_BRANCHES", value_name = "N", value_parser = count::<u32>())]
-    #[arg(default_value_t = Settings::default().limits.branches)]
+    #[arg(default_value_t = Settings::default().config.limits.branches)]
     max_branches: u32,
 
     /// Requests that may wait for a turn, before 503
@@ -77,12 +77,12 @@ pub struct RuntimeLimits {
     max_calls: usize,
 
     /// How long an early message waits, unless it or its process says otherwise
-    #[arg(long, env = "BATON_HOLD", value_name = "DURATION", default_value_t = Settings::default().hold)]
+    #[arg(long, env = "BATON_HOLD", value_name = "DURATION", default_value_t = Settings::default().config.hold)]
     hold: Span,
 
     /// How long idempotency keys and replies are kept
     #[arg(long, env = "BATON_KEEP_RESULTS", value_name = "DURATION", value_parser = kept_for)]
-    #[arg(default_value_t = Settings::default().keep_results)]
+    #[arg(default_value_t = Settings::default().config.keep_results)]
     keep_results: Span,
 
     /// Turns that this server runs at once for requests
@@ -104,13 +104,16 @@ pub struct RuntimeLimits {
 impl RuntimeLimits {
     pub fn get(&self) -> Settings {
         Settings {
-            limits: baton_interpreter::Limits { activities: self.max_activities, branches: self.max_branches },
+            config: baton_runtime::Config {
+                limits: baton_interpreter::Limits { activities: self.max_activities, branches: self.max_branches },
+                max_depth: self.max_depth,
+                hold: self.hold,
+                keep_results: self.keep_results,
+                exports_spans: false,
+            },
             max_body_bytes: self.max_body.0,
             max_waiting_requests: self.max_waiting_requests,
-            max_depth: self.max_depth,
             max_calls: self.max_calls,
-            hold: self.hold,
-            keep_results: self.keep_results,
             workers: self.workers,
             connections: self.connections,
             turn_timeout: self.turn_timeout.to_std(),

@@ -205,13 +205,14 @@ async fn serve(
     signals: &mut Signals,
 ) -> anyhow::Result<()> {
     for (name, webhook) in &config.webhooks {
-        if let Some(Err(error)) = webhook.process().map(|process| runtime.recent_catalog().versions(process).map(drop))
+        if let Some(Err(error)) =
+            webhook.process().map(|process| runtime.deployments.recent_catalog().versions(process).map(drop))
         {
             tracing::warn!("The webhook {name} answers 404 for now, since {error}");
         }
     }
     let address = http_socket.local_addr()?;
-    runtime.advertise(address.to_string());
+    runtime.insight.advertise(address.to_string());
     listener.report_to(&runtime);
     let max_body_bytes = options.runtime_limits.get().max_body_bytes;
     let limits = http::Options { max_body_bytes, deployment: options.deployment_limits.get() };

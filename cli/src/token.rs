@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use baton_runtime::access::{Names, Role, Token, Vault};
+use baton_runtime::access::{Names, Role, Token, TokenStore};
 
 use crate::database::{Database, variable};
 use crate::postgres::TemporaryUse;
@@ -66,8 +66,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 
 async fn act(url: &str, action: Action) -> anyhow::Result<()> {
     let vault = match action {
-        Action::Create { .. } => Some(Vault::open_or_set_up(url).await?),
-        Action::List | Action::Revoke { .. } => Vault::open(url).await?,
+        Action::Create { .. } => Some(TokenStore::open_or_set_up(url).await?),
+        Action::List | Action::Revoke { .. } => TokenStore::open(url).await?,
     };
     let Some(vault) = vault else {
         const UNUSED: &str = "Baton has never used this database, so it has no tokens";

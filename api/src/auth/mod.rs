@@ -71,7 +71,7 @@ impl Auth {
     /// Whether a caller without a token may do everything.
     pub fn is_open(&self) -> bool {
         match self.policy.anonymous {
-            Anonymous::AtFirst => !self.runtime.is_guarded(),
+            Anonymous::AtFirst => !self.runtime.access.is_guarded(),
             Anonymous::Never => false,
             Anonymous::Always => true,
         }
@@ -101,7 +101,7 @@ impl Auth {
             self.check_secrecy(peer)?;
         }
         let known = match shown {
-            Some(credential) => self.runtime.identify(credential).await?,
+            Some(credential) => self.runtime.access.identify(credential).await?,
             None => None,
         };
         match (known, shown) {
@@ -120,12 +120,12 @@ impl Auth {
     /// Resolves once a caller who got in would no longer.
     pub(crate) async fn revoked(&self, caller: &Caller) -> Unidentified {
         if caller.name().is_some() {
-            self.runtime.revoked(caller).await;
+            self.runtime.access.revoked(caller).await;
             return Unidentified::WrongToken;
         }
         match self.policy.anonymous {
             Anonymous::Always => std::future::pending().await,
-            Anonymous::AtFirst | Anonymous::Never => self.runtime.guarded().await,
+            Anonymous::AtFirst | Anonymous::Never => self.runtime.access.guarded().await,
         }
         Unidentified::Missing
     }

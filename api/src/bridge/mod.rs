@@ -46,10 +46,10 @@ impl Bridges {
                 && matches!(out.from, Destination::Topic(_))
             {
                 let (queue, topic, selector) = (out.queue.clone(), out.from.clone(), out.selector.clone());
-                runtime.feed_queue(&Subscription { queue, topic, selector }).await?;
+                runtime.broker.feed_queue(&Subscription { queue, topic, selector }).await?;
             }
             let health = runtime.health("bridge", &format!("{}.{}", route.name.bridge, route.name.route));
-            let site = runtime.site().await?;
+            let site = runtime.bridges.site().await?;
             tasks.spawn(Worker { runtime: runtime.clone(), site, max_body_bytes, route, health }.run());
         }
         Ok(Self(tasks))
@@ -99,7 +99,7 @@ impl Worker {
     async fn run(self) {
         let mut memory = Memory::default();
         loop {
-            let pause = match self.runtime.claim_route(&self.route.name, self.report(&memory)).await {
+            let pause = match self.runtime.bridges.claim_route(&self.route.name, self.report(&memory)).await {
                 Ok(Some(claim)) => Box::pin(self.attempt(claim, &mut memory)).await,
                 Ok(None) => {
                     // It is for the node that has it to say how it fares.

@@ -125,7 +125,7 @@ impl From<RouteInfo> for BridgeRoute {
 async fn list_bridges(State(api): Api, query: Query) -> Result<Json<Page<Bridge>>> {
     let paging: Paging = query.last()?;
     let mut items: Vec<Bridge> = Vec::new();
-    for route in api.runtime.bridge_routes().await? {
+    for route in api.runtime.bridges.bridge_routes().await? {
         match items.last_mut().filter(|bridge| bridge.name == route.name.bridge) {
             Some(bridge) => bridge.routes.push(route.into()),
             None => items.push(Bridge { name: route.name.bridge.clone(), routes: vec![route.into()] }),

@@ -100,7 +100,7 @@ async fn deploy(State(api): Api, query: Query, payload: Payload) -> Result<(Stat
         Some(other) => return Err(Problem::bad_request(unknown("value of `include`", other, &["changed"]))),
     };
     let bundle = unpack(payload.bytes, api.options.deployment).await?;
-    let deployed = api.runtime.deploy(&bundle, Deployer::Client).await.map_err(|error| match error {
+    let deployed = api.runtime.deployments.deploy(&bundle, Deployer::Client).await.map_err(|error| match error {
         DeployError::Refused(found) => refusal(found),
         DeployError::Failed(error) => error.into(),
     })?;

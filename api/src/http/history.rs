@@ -230,7 +230,8 @@ impl EventKind {
 ))]
 async fn get_history(State(api): Api, Path(id): Path<String>, mut query: Query) -> Result<Json<Page<Event>>> {
     let (limit, paging): (ValueLimit, Paging) = (query.take()?, query.last()?);
-    let history = api.runtime.history(input::instance_id(&id)?, paging.cursor(str::parse)?, paging.limit()).await?;
+    let history =
+        api.runtime.instances.history(input::instance_id(&id)?, paging.cursor(str::parse)?, paging.limit()).await?;
     Ok(Json(Page::of(history, |HistoryEvent { id, step, at, version, mut entry }| Event {
         id: id.to_string(),
         truncated: entry.what.value_mut().and_then(|value| limit.cut(value)),

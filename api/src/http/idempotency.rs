@@ -85,7 +85,7 @@ async fn once(api: Arc<Context>, request: Request, next: Next, secret: Option<St
     let keyed =
         offload_if_large(bytes.len(), || KeyedRequest::new(&key, &place, content(head.uri.query(), &bytes), secret));
     let handle = async { ending(next.run(Request::from_parts(head, bytes.into())).await).await };
-    match api.runtime.once(keyed, handle).await? {
+    match api.runtime.idempotency.once(keyed, handle).await? {
         Outcome::Handled(response) => Ok(response),
         Outcome::Repeated(answer) => decode(answer.into()).ok_or_else(|| broken("its stored answer cannot be read")),
         Outcome::UnderWay => {

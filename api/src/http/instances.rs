@@ -48,7 +48,7 @@ impl From<baton_runtime::InstanceSummary> for InstanceSummary {
         Self {
             id: summary.id.to_string(),
             parent_id: summary.parent.map(|id| id.to_string()),
-            activity_ids: summary.spot.activities().iter().map(|node| node.0).collect(),
+            activity_ids: summary.location.activities().iter().map(|node| node.0).collect(),
             process: summary.process,
             version: summary.version,
             status: summary.status.as_str(),
@@ -242,11 +242,11 @@ async fn list_instances(State(api): Api, Who(caller): Who, mut query: Query) -> 
     let (filter, paging): (InstanceFilter, Paging) = (query.take::<Filter>()?.into(), query.last()?);
     api.check_process(&caller, filter.process.as_deref()).await?;
     let filter = InstanceFilter { names: caller.names, ..filter };
-    let page = api.runtime.instances(&filter, paging.cursor(str::parse)?, paging.limit()).await?;
+    let page = api.runtime.instances.search(&filter, paging.cursor(str::parse)?, paging.limit()).await?;
     let mut keys = match include.as_deref() {
         None | Some("") => None,
         Some("correlations") => {
-            Some(api.runtime.correlations(&Vec::from_iter(page.items.iter().map(|one| one.id))).await?)
+            Some(api.runtime.instances.correlations(&Vec::from_iter(page.items.iter().map(|one| one.id))).await?)
         }
         Some(other) => return Err(Problem::bad_request(unknown("value of `include`", other, &["correlations"]))),
     };
@@ -263,7 +263,7 @@ async fn list_instances(State(api): Api, Who(caller): Who, mut query: Query) -> 
 ))]
 async fn get_instance(State(api): Api, Path(id): Path<String>, query: Query) -> Result<Tagged<Instance>> {
     let limit: ValueLimit = query.last()?;
-    let mut instance = api.runtime.instance(input::instance_id(&id)?).await?;
+    let mut instance = api.runtime.instances.instance(input::instance_id(&id)?).await?;
     let etag = block_in_place(|| Etag::of_variables(&instance.description.variables)).to_string();
     let variables = instance.description.variables.iter_mut();
     let truncated = variables.filter_map(|(name, value)| Some((name.to_string(), limit.cut(value)?))).collect();
@@ -290,7 +290,7 @@ async fn get_variable(
     Path((id, name)): Path<(String, String)>,
     _: NoQuery,
 ) -> Result<Tagged<Variable>> {
-    let variables = api.runtime.instance(input::instance_id(&id)?).await?.description.variables;
+    let variables = api.runtime.instances.instance(input::instance_id(&id)?).await?.description.variables;
     let Some((_, value)) = variables.iter().find(|(known, _)| **known == name) else {
         let known: Vec<&str> = variables.iter().map(|(name, _)| &**name).collect();
         return Err(Problem::not_found(unknown("variable", &name, &known)));
@@ -302,6 +302,6 @@ async fn get_variable(
 }
 
 pub async fn show(api: &Context, id: InstanceId) -> Result<Json<Instance>> {
-    let instance = api.runtime.instance(id).await?;
+    let instance = api.runtime.instances.instance(id).await?;
     Ok(Json(block_in_place(|| instance.into())))
 }

@@ -142,7 +142,7 @@ fn selection(query: Option<String>, ids: Option<Vec<Text<InstanceId>>>) -> Resul
 /// Keeps the selection to what the caller may see.
 async fn confine(api: &Context, caller: Caller, mut selection: Selection) -> Result<Selection> {
     match &mut selection {
-        Selection::Ids(ids) => api.runtime.check_instances(&caller.names, ids).await?,
+        Selection::Ids(ids) => api.runtime.instances.check_instances(&caller.names, ids).await?,
         Selection::Filter(filter, _) => {
             api.check_process(&caller, filter.process.as_deref()).await?;
             filter.names = caller.names;
@@ -267,7 +267,7 @@ async fn create_job(
     let (command, selection) = (request.take_command()?, selection(query, request.ids)?);
     let selection = confine(&api, caller, selection).await?;
     let previewed = request.preview.map(|it| Previewed { at: it.at.0, count: it.count });
-    let job = api.runtime.create_job(command, selection, previewed, who.because(request.reason)?).await?;
+    let job = api.runtime.jobs.create_job(command, selection, previewed, who.because(request.reason)?).await?;
     Ok((StatusCode::ACCEPTED, Json(job.into())))
 }
 
@@ -310,7 +310,7 @@ async fn preview_job(State(api): Api, Who(caller): Who, mut query: Query) -> Res
         }
         None => Selection::Filter(Box::new(query.last::<Filter>()?.into()), String::new()),
     };
-    let preview = api.runtime.preview_job(confine(&api, caller, chosen).await?).await?;
+    let preview = api.runtime.jobs.preview_job(confine(&api, caller, chosen).await?).await?;
     let with = |status: Status| preview.by_status.get(&status).copied().unwrap_or(0);
     let live: u64 = preview.by_status.values().sum();
     let actions = BTreeMap::from([
@@ -333,7 +333,7 @@ async fn preview_job(State(api): Api, Who(caller): Who, mut query: Query) -> Res
     responses((status = 200, description = "A page.", body = Page<Job>)))]
 async fn list_jobs(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Page<Job>>> {
     let paging: Paging = query.last()?;
-    let read = |before, limit| api.runtime.jobs(before, limit);
+    let read = |before, limit| api.runtime.jobs.jobs(before, limit);
     let shown = |job: &baton_runtime::Job| job.is_shown_to(&caller).then_some(job.id);
     Ok(Json(Page::of(visible(&caller, (paging.cursor(str::parse)?, paging.limit()), read, shown).await?, Job::from)))
 }
@@ -344,7 +344,7 @@ async fn list_jobs(State(api): Api, Who(caller): Who, query: Query) -> Result<Js
     (status = 404, description = "There is no such job."),
 ))]
 async fn get_job(State(api): Api, Who(caller): Who, Path(id): Path<String>, _: NoQuery) -> Result<Json<Job>> {
-    Ok(Json(api.runtime.job(job_id(&id)?, &caller).await?.into()))
+    Ok(Json(api.runtime.jobs.job(job_id(&id)?, &caller).await?.into()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -373,7 +373,7 @@ async fn list_job_instances(
     Path(id): Path<String>,
     mut query: Query,
 ) -> Result<Json<Page<JobInstance>>> {
-    let job = api.runtime.job(job_id(&id)?, &caller).await?;
+    let job = api.runtime.jobs.job(job_id(&id)?, &caller).await?;
     let (Count { outcome }, paging): (Count, Paging) = (query.take()?, query.last()?);
     let outcome: JobOutcome = outcome.parse().map_err(|_| {
         let found = excerpt(&outcome);
@@ -381,7 +381,7 @@ async fn list_job_instances(
             "expected the outcome succeeded, skipped, failed, waiting or pending, found {found:?}"
         ))
     })?;
-    let page = api.runtime.job_results(&job, outcome, paging.cursor(str::parse)?, paging.limit()).await?;
+    let page = api.runtime.jobs.job_results(&job, outcome, paging.cursor(str::parse)?, paging.limit()).await?;
     Ok(Json(Page::of(page, |one| JobInstance { instance_id: one.instance.to_string(), detail: one.detail })))
 }
 
@@ -399,6 +399,6 @@ async fn cancel_job(
     _: NoQuery,
     why: JsonBody<Why>,
 ) -> Result<Json<Job>> {
-    let job = api.runtime.job(job_id(&id)?, &caller).await?;
-    Ok(Json(api.runtime.cancel_job(job.id, &who.because(why.0.reason)?).await?.into()))
+    let job = api.runtime.jobs.job(job_id(&id)?, &caller).await?;
+    Ok(Json(api.runtime.jobs.cancel_job(job.id, &who.because(why.0.reason)?).await?.into()))
 }

@@ -105,7 +105,7 @@ async fn migrate_instance(
     JsonBody(MigrationRequest { version, mapping, dry_run, reason }): JsonBody<MigrationRequest>,
 ) -> Result<Json<MigratedInstance>> {
     let id = input::instance_id(&id)?;
-    let report = api.runtime.migrate(id, migration(version, mapping, dry_run)?, who.because(reason)?).await?;
+    let report = api.runtime.instances.migrate(id, migration(version, mapping, dry_run)?, who.because(reason)?).await?;
     if let Some(refusal) = report.refusal().filter(|_| dry_run != Some(true)) {
         let obstacles = Some(Vec::from_iter(report.plan.obstacles));
         return Err(Problem::from(refusal).with(Particulars { obstacles, ..Particulars::default() }));

@@ -113,15 +113,15 @@ async fn get_reply(State(api): Api, Who(caller): Who, Path(id): Path<String>, qu
     let message = input::message_id(&id)?;
     let only_own = caller.role() == Role::Sender || caller.names.is_limited();
     let sender = caller.name().filter(|_| only_own);
-    let reply = api.runtime.reply(message, sender, query.last::<Wait>()?.or_seconds(0).to_std()).await?;
+    let reply = api.runtime.instances.reply(message, sender, query.last::<Wait>()?.or_seconds(0).to_std()).await?;
     let placement = if reply.instance.is_some() { Placement::Delivered } else { Placement::Held };
     let (instance, response) = (reply.instance, reply.response);
     Ok(answer(baton_runtime::Accepted { message, placement, instance, request_reply: true, response }))
 }
 
 pub async fn call(api: &Context, caller: &Caller, mut request: OperationRequest, wait: Wait) -> Result<Response> {
-    api.runtime.vouch(caller, None, &mut request.message)?;
-    match api.runtime.call(request, wait.or_seconds(DEFAULT_WAIT_SECONDS).to_std()).await {
+    api.runtime.access.authorize_send(caller, None, &mut request.message)?;
+    match api.runtime.instances.call(request, wait.or_seconds(DEFAULT_WAIT_SECONDS).to_std()).await {
         Ok(accepted) => Ok(answer(accepted)),
         Err(error) if error.kind == ErrorKind::WrongMethod => {
             Ok(([(header::ALLOW, HeaderValue::from_static("POST"))], Problem::from(error)).into_response())

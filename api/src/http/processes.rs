@@ -117,7 +117,8 @@ impl UnclaimedMessage {
 async fn list_processes(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Page<Process>>> {
     let paging: Paging = query.last()?;
     let runtime = &api.runtime;
-    let read = |after: Option<Arc<str>>, limit| async move { runtime.processes(after.as_deref(), limit).await };
+    let read =
+        |after: Option<Arc<str>>, limit| async move { runtime.deployments.processes(after.as_deref(), limit).await };
     let shown =
         |one: &ProcessInfo| Some(one.newest.process.name.clone()).filter(|name| caller.names.has(Kind::Process, name));
     let page = visible(&caller, (paging.name().map(Arc::from), paging.limit()), read, shown).await?;
@@ -130,7 +131,7 @@ async fn list_processes(State(api): Api, Who(caller): Who, query: Query) -> Resu
     (status = 404, description = "There is no such process."),
 ))]
 async fn get_process(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Json<Process>> {
-    Ok(Json(api.runtime.process(&name).await?.into()))
+    Ok(Json(api.runtime.deployments.process(&name).await?.into()))
 }
 
 /// List the messages that are held or in an instance's inbox, oldest first
@@ -145,7 +146,7 @@ async fn list_unclaimed(
     mut query: Query,
 ) -> Result<Json<Page<UnclaimedMessage>>> {
     let (limit, paging): (ValueLimit, Paging) = (query.take()?, query.last()?);
-    let mut page = api.runtime.parked(&name, paging.position()?, paging.limit()).await?;
+    let mut page = api.runtime.instances.parked(&name, paging.position()?, paging.limit()).await?;
     page.items.retain(|parked| caller.names.has_address(&parked.address));
     Ok(Json(Page::of(page, |one| UnclaimedMessage::new(one, &limit))))
 }
@@ -162,7 +163,7 @@ async fn list_inbox(
     mut query: Query,
 ) -> Result<Json<Page<UnclaimedMessage>>> {
     let (limit, paging): (ValueLimit, Paging) = (query.take()?, query.last()?);
-    let mut page = api.runtime.inbox(input::instance_id(&id)?, paging.position()?, paging.limit()).await?;
+    let mut page = api.runtime.instances.inbox(input::instance_id(&id)?, paging.position()?, paging.limit()).await?;
     page.items.retain(|parked| caller.names.has_address(&parked.address));
     Ok(Json(Page::of(page, |one| UnclaimedMessage::new(one, &limit))))
 }

@@ -50,7 +50,7 @@ type Shown = Result<Json<Instance>>;
 
 async fn command(api: &Context, id: &str, command: Command, by: Attribution) -> Shown {
     let id = input::instance_id(id)?;
-    api.runtime.command(id, command, by).await?;
+    api.runtime.instances.command(id, command, by).await?;
     show(api, id).await
 }
 
@@ -191,7 +191,7 @@ async fn set_variables(
 ) -> Result<Tagged<Instance>> {
     let (values, by) = (values(patch)?, who.because(query.last::<Why>()?.reason)?);
     let id = input::instance_id(&id)?;
-    api.runtime.set_variables(id, values, by, conditions.expected()?).await?;
-    let instance = api.runtime.instance(id).await?;
+    api.runtime.instances.set_variables(id, values, by, conditions.expected()?).await?;
+    let instance = api.runtime.instances.instance(id).await?;
     Ok(block_in_place(|| Tagged(Etag::of_variables(&instance.description.variables).to_string(), instance.into())))
 }

@@ -105,7 +105,7 @@ impl From<baton_runtime::Retention> for Retention {
 #[utoipa::path(get, path = "/retention", tag = "server",
     responses((status = 200, description = "The policy, with every field filled in.", body = Retention)))]
 async fn get_retention(State(api): Api, _: NoQuery) -> Result<Json<Retention>> {
-    Ok(Json(api.runtime.retention().await?.into()))
+    Ok(Json(api.runtime.instances.retention().await?.into()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -147,7 +147,7 @@ async fn set_retention(
 ) -> Result<Json<Retention>> {
     let policy = given.0.into();
     let is_confirmed = query.last::<Confirmation>()?.confirm.is_some_and(|confirm| confirm.0.0);
-    if let Some(loss) = api.runtime.set_retention(&policy, is_confirmed).await? {
+    if let Some(loss) = api.runtime.instances.set_retention(&policy, is_confirmed).await? {
         return Err(unconfirmed(loss));
     }
     let shown = Retention::from(policy);

@@ -30,7 +30,7 @@ struct Retirement {
 type Listed = Result<Json<Page<Retirement>>>;
 
 async fn list(api: &Context, name: &str) -> Listed {
-    let all = baton_runtime::Page { items: api.runtime.retirements(name).await?, next: None::<u32> };
+    let all = baton_runtime::Page { items: api.runtime.deployments.retirements(name).await?, next: None::<u32> };
     Ok(Json(Page::of(all, |baton_runtime::Retirement { version, at, by }| Retirement {
         version,
         retired_at: at.to_string(),
@@ -40,7 +40,7 @@ async fn list(api: &Context, name: &str) -> Listed {
 }
 
 async fn set(api: &Context, (name, version): (String, String), retired: bool, by: Attribution) -> Listed {
-    api.runtime.set_retired(&name, input::version_number(&version)?, retired, &by).await?;
+    api.runtime.deployments.set_retired(&name, input::version_number(&version)?, retired, &by).await?;
     list(api, &name).await
 }
 

@@ -36,8 +36,8 @@ async fn get_scenario(State(api): Api, Path(id): Path<String>, _: NoQuery) -> Re
     let id = input::instance_id(&id)?;
     for _ in 0..ATTEMPTS {
         let (history, last) = whole_history(&api.runtime, id).await?;
-        let instance = api.runtime.instance(id).await?;
-        if api.runtime.history(id, last, 1).await?.next.is_none() {
+        let instance = api.runtime.instances.instance(id).await?;
+        if api.runtime.instances.history(id, last, 1).await?.next.is_none() {
             let scenario = block_in_place(|| baton_scenario::export(&instance, &history)).map_err(refusal)?;
             let file = format!("attachment; filename=\"{id}.test.xml\"");
             let headers = [(header::CONTENT_TYPE, "application/xml".to_owned()), (header::CONTENT_DISPOSITION, file)];
@@ -51,7 +51,7 @@ async fn get_scenario(State(api): Api, Path(id): Path<String>, _: NoQuery) -> Re
 async fn whole_history(runtime: &Runtime, id: InstanceId) -> Result<(Vec<HistoryEvent>, Option<HistoryCursor>)> {
     let (mut events, mut cursor, mut bytes) = (Vec::new(), None, 0);
     loop {
-        let mut page = runtime.history(id, cursor, PAGE).await?;
+        let mut page = runtime.instances.history(id, cursor, PAGE).await?;
         let values = page.items.iter_mut().filter_map(|event| event.entry.what.value_mut());
         bytes += values.map(|value| value.stored().1.len()).sum::<usize>();
         events.append(&mut page.items);

@@ -225,7 +225,10 @@ async fn allowed(
 }
 
 async fn apply(api: &Context, name: &str, change: ScheduleChange) -> Result<Tagged<Schedule>> {
-    Ok(Schedule::tagged(api.runtime.change_schedule(name, change).await?, &api.runtime.recent_catalog()))
+    Ok(Schedule::tagged(
+        api.runtime.schedules.change_schedule(name, change).await?,
+        &api.runtime.deployments.recent_catalog(),
+    ))
 }
 
 fn needs_cron() -> Problem {
@@ -238,10 +241,10 @@ fn needs_cron() -> Problem {
 async fn list_schedules(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Page<Schedule>>> {
     let paging: Paging = query.last()?;
     let runtime = &api.runtime;
-    let read = |after: Option<String>, limit| async move { runtime.schedules(after.as_deref(), limit).await };
+    let read = |after: Option<String>, limit| async move { runtime.schedules.schedules(after.as_deref(), limit).await };
     let shown = |one: &baton_runtime::Schedule| one.is_among(&caller.names).then(|| one.name.clone());
     let page = visible(&caller, (paging.name().map(String::from), paging.limit()), read, shown).await?;
-    let catalog = runtime.catalog().await?;
+    let catalog = runtime.deployments.catalog().await?;
     Ok(Json(Page::of(page, |one| Schedule::new(one, &catalog))))
 }
 
@@ -255,7 +258,7 @@ async fn preview_schedule(State(api): Api, query: Query) -> Result<Json<Schedule
     let mut plan = Plan::new(&cron.ok_or_else(needs_cron)?);
     plan.timezone = timezone.filter(|zone| !zone.is_empty()).unwrap_or(plan.timezone);
     let (after, count) = (after.map(|time| time.0), count.map_or(10, |count| count.0.0));
-    let ticks = api.runtime.preview_schedule(&plan, after, count).await?;
+    let ticks = api.runtime.schedules.preview_schedule(&plan, after, count).await?;
     Ok(Json(SchedulePreview { items: ticks.into_iter().map(schedule::shown).collect() }))
 }
 
@@ -265,8 +268,8 @@ async fn preview_schedule(State(api): Api, query: Query) -> Result<Json<Schedule
     (status = 404, description = "There is no such schedule."),
 ))]
 async fn get_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Tagged<Schedule>> {
-    let catalog = api.runtime.catalog().await?;
-    Ok(Schedule::tagged(api.runtime.schedule(&name).await?, &catalog))
+    let catalog = api.runtime.deployments.catalog().await?;
+    Ok(Schedule::tagged(api.runtime.schedules.schedule(&name).await?, &catalog))
 }
 
 /// Make a schedule, or replace its times and parameters
@@ -286,10 +289,10 @@ async fn put_schedule(
 ) -> Result<(StatusCode, Tagged<Schedule>)> {
     let cron = request.cron.take().ok_or_else(needs_cron)?;
     let change = allowed(&api, &caller, request, conditions).await?;
-    let (schedule, is_new) = api.runtime.put_schedule(&name, &cron, change).await?;
+    let (schedule, is_new) = api.runtime.schedules.put_schedule(&name, &cron, change).await?;
     Ok((
         if is_new { StatusCode::CREATED } else { StatusCode::OK },
-        Schedule::tagged(schedule, &api.runtime.recent_catalog()),
+        Schedule::tagged(schedule, &api.runtime.deployments.recent_catalog()),
     ))
 }
 
@@ -323,7 +326,7 @@ async fn delete_schedule(
     _: NoQuery,
     conditions: Conditions,
 ) -> Result<StatusCode> {
-    api.runtime.delete_schedule(&name, &conditions.expected()?).await?;
+    api.runtime.schedules.delete_schedule(&name, &conditions.expected()?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -365,7 +368,7 @@ async fn run_schedule(
             "expected no body; a tick has the schedule's `parameters`, which PATCH changes",
         ));
     }
-    let (id, outcome) = api.runtime.run_schedule(&name).await?;
+    let (id, outcome) = api.runtime.schedules.run_schedule(&name).await?;
     let (outcome, reason) = match outcome {
         TickOutcome::Sent => ("sent", None),
         TickOutcome::Pending => ("pending", None),

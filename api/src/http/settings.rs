@@ -68,7 +68,7 @@ fn json(payload: &Payload) -> Result<Value> {
 ))]
 async fn list_settings(State(api): Api, query: Query) -> Result<Json<Page<Setting>>> {
     let paging: Paging = query.last()?;
-    Ok(Json(Page::of(api.runtime.list_settings(paging.name(), paging.limit()).await?, Setting::from)))
+    Ok(Json(Page::of(api.runtime.deployments.list_settings(paging.name(), paging.limit()).await?, Setting::from)))
 }
 
 /// Show a setting
@@ -77,7 +77,7 @@ async fn list_settings(State(api): Api, query: Query) -> Result<Json<Page<Settin
     (status = 404, description = "There is no such setting."),
 ))]
 async fn get_setting(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Tagged<Setting>> {
-    Ok(tagged(api.runtime.setting(&name).await?.into()))
+    Ok(tagged(api.runtime.deployments.setting(&name).await?.into()))
 }
 
 /// Make or replace a setting; the body is its value
@@ -96,7 +96,8 @@ async fn put_setting(
     payload: Payload,
 ) -> Result<(StatusCode, Tagged<Setting>)> {
     let by = who.because(query.last::<Why>()?.reason)?;
-    let (setting, is_new) = api.runtime.put_setting(&name, &json(&payload)?, by, &conditions.expected()?).await?;
+    let (setting, is_new) =
+        api.runtime.deployments.put_setting(&name, &json(&payload)?, by, &conditions.expected()?).await?;
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, tagged(setting.into())))
 }
 
@@ -112,6 +113,9 @@ async fn delete_setting(
     query: Query,
     conditions: Conditions,
 ) -> Result<StatusCode> {
-    api.runtime.delete_setting(&name, &who.because(query.last::<Why>()?.reason)?, &conditions.expected()?).await?;
+    api.runtime
+        .deployments
+        .delete_setting(&name, &who.because(query.last::<Why>()?.reason)?, &conditions.expected()?)
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }

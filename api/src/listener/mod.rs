@@ -16,7 +16,7 @@ use std::{
     time::Duration,
 };
 
-use baton_runtime::telemetry::Connections;
+use baton_runtime::observe::Connections;
 use futures_util::future::BoxFuture;
 pub(crate) use read_timeout::ReadTimeout;
 use socket::Socket;

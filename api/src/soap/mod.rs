@@ -110,10 +110,10 @@ async fn named(api: &Context, caller: &Caller, (process, link): &(String, String
             Problem::not_found(format!("the process {process:?} has no such SOAP service: {cause}"))
         })
     };
-    if let Ok(endpoint) = find(&api.runtime.recent_catalog()) {
+    if let Ok(endpoint) = find(&api.runtime.deployments.recent_catalog()) {
         return Ok(endpoint);
     }
-    let catalog = api.runtime.catalog().await?;
+    let catalog = api.runtime.deployments.catalog().await?;
     let found = find(&catalog).or_else(|problem| with_address(&catalog, path).ok_or(problem));
     if found.is_err() {
         // The problem may name what else there is.
@@ -132,8 +132,8 @@ async fn serve_at_address(api: &Context, request: Request) -> ControlFlow<Respon
 
 /// The service whose WSDL gives it this path.
 async fn at_address(api: &Context, path: &str) -> Result<Option<Endpoint>> {
-    match with_address(&api.runtime.recent_catalog(), path) {
-        None => Ok(with_address(&*api.runtime.catalog().await?, path)),
+    match with_address(&api.runtime.deployments.recent_catalog(), path) {
+        None => Ok(with_address(&*api.runtime.deployments.catalog().await?, path)),
         found => Ok(found),
     }
 }
@@ -213,10 +213,10 @@ async fn call(
     *soap = decoded.version;
     let mut message = Outgoing::new(decoded.body.clone());
     message.fields.http = shared_headers(&headers);
-    api.runtime.vouch(caller, None, &mut message)?;
+    api.runtime.access.authorize_send(caller, None, &mut message)?;
     let (process, operation) = (endpoint.version.process.name.to_string(), decoded.operation.to_string());
     let request = OperationRequest { process, operation, message, by_get: false, idempotency_key };
-    let accepted = api.runtime.call(request, wait.to_std()).await?;
+    let accepted = api.runtime.instances.call(request, wait.to_std()).await?;
     let answer = match &accepted.response {
         Some(reply) => {
             offload_if_large(reply.body.as_ref().map_or(0, |body| body.stored().1.len()), || decoded.encode(reply))

@@ -39,7 +39,7 @@ impl Addresses {
     }
 
     pub async fn session(&self) -> Result<&Session> {
-        Ok(self.session.get_or_try_init(|| Box::pin(self.runtime.open_session())).await?)
+        Ok(self.session.get_or_try_init(|| Box::pin(self.runtime.broker.open_session())).await?)
     }
 
     /// Releases what the connection had leased, and discards its temporary destinations.

@@ -211,7 +211,9 @@ impl Connection {
                 let Shared { runtime, caller, addresses, .. } = &*self.shared;
                 caller.may(Right::Send)?;
                 let mut sends = message::sends(frame, addresses).await?;
-                sends.iter_mut().try_for_each(|(to, message)| runtime.vouch(caller, Some(to), message))?;
+                sends
+                    .iter_mut()
+                    .try_for_each(|(to, message)| runtime.access.authorize_send(caller, Some(to), message))?;
                 match frame.header("transaction") {
                     Some(name) => self.transactions.send(name, sends, weight(frame))?,
                     None => step.post.sends = sends,

@@ -46,7 +46,7 @@ pub async fn commit(runtime: &Runtime, post: impl Fn() -> Post) -> baton_runtime
         if post.sends.is_empty() && post.settlements.is_empty() {
             return Ok(());
         }
-        match runtime.post(post).await {
+        match runtime.broker.post(post).await {
             Ok(posted) if posted.stale.is_empty() => return Ok(()),
             Ok(_) => {
                 let detail = "the connection's messages were given to others while this node was out of touch";
@@ -124,7 +124,7 @@ impl Pipeline {
         let mut steps = self.steps.iter_mut();
         let Some(blocked) = steps.next() else { return Ok(false) };
         let relieves = |settlement: &Settlement| {
-            blocked.post.sends.iter().any(|(to, _)| self.runtime.feeds(to, &settlement.queue))
+            blocked.post.sends.iter().any(|(to, _)| self.runtime.broker.feeds(to, &settlement.queue))
         };
         let (mut settlements, mut credit) = (Vec::new(), Vec::new());
         for step in steps.filter(|step| step.post.sends.is_empty() && step.post.settlements.iter().any(relieves)) {

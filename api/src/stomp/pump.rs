@@ -10,7 +10,7 @@ use baton_runtime::{
     Envelope, Runtime,
     access::Caller,
     broker::{Consumer, MessageFilter, QueueName, Received, Settlement, Verdict},
-    insight::{Consuming, Protocol},
+    observe::{Consuming, Protocol},
 };
 use baton_stomp_codec::{Command, Frame};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
@@ -63,7 +63,7 @@ type Unwritten = (oneshot::Receiver<()>, Vec<Delivery>);
 impl Pump {
     pub async fn consume(&self, consumer: Consumer, selector: Option<&Selector>, prefetch: usize) -> Result<()> {
         let Shared { runtime, client, .. } = &*self.shared;
-        let listed = runtime.consuming(Protocol::Stomp, client, &self.source, &self.queue, selector);
+        let listed = runtime.insight.consuming(Protocol::Stomp, client, &self.source, &self.queue, selector);
         // The prefetch bounds it.
         let (unwritten, awaited) = mpsc::unbounded_channel();
         tokio::try_join!(self.deliver(consumer, listed, prefetch, unwritten), self.acknowledge(awaited)).map(drop)
@@ -156,7 +156,7 @@ impl Pump {
     pub async fn browse(&self, filter: MessageFilter) -> Result<()> {
         let mut after = None;
         loop {
-            let page = self.shared.runtime.browse(&self.queue, &filter, after, LARGEST_BATCH).await?;
+            let page = self.shared.runtime.broker.browse(&self.queue, &filter, after, LARGEST_BATCH).await?;
             for mut queued in page.items.into_iter().filter(|one| one.leased || one.hidden_until.is_none()) {
                 let Some(Ok(slot)) = self.unless_stopped(self.shared.writer.chunks.reserve()).await else {
                     return Ok(());

@@ -130,6 +130,7 @@ impl Subscriptions {
             self.shared.caller.may_reach(&topic)?;
             self.shared
                 .runtime
+                .broker
                 .feed_queue(&broker::Subscription { queue: queue.clone(), topic, selector: None })
                 .await?;
         }
@@ -150,7 +151,7 @@ impl Subscriptions {
                 if durable.is_shared(self.client_id.as_deref()) {
                     self.check_unchanged(&subscription).await?;
                 }
-                self.shared.runtime.subscribe(&subscription, &Expected::Anything).await?;
+                self.shared.runtime.broker.subscribe(&subscription, &Expected::Anything).await?;
                 Ok((subscription.queue, false))
             }
             Some(_) => Err(Refusal::new("expected a durable subscription to be to a /topic/, found a temporary one")),
@@ -165,7 +166,7 @@ impl Subscriptions {
     async fn check_unchanged(&self, wanted: &broker::Subscription) -> Result<()> {
         let terms =
             |one: &broker::Subscription| (one.topic.clone(), one.selector.as_ref().map(|s| s.text().to_owned()));
-        let existing = self.shared.runtime.subscriptions().await?;
+        let existing = self.shared.runtime.broker.subscriptions().await?;
         match existing.iter().find(|one| one.queue == wanted.queue && terms(one) != terms(wanted)) {
             Some(other) => Err(Refusal::new(format!(
                 "the shared subscription `{}` to {} has another topic or selector; use the same, or unsubscribe it first",
@@ -218,7 +219,7 @@ impl Subscriptions {
             }
         }
         if let Some(queue) = durable {
-            self.shared.runtime.unsubscribe(&queue).await?;
+            self.shared.runtime.broker.unsubscribe(&queue).await?;
         }
         Ok(discarded)
     }

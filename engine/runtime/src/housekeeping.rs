@@ -5,6 +5,13 @@
 
 use std::{sync::Arc, time::Duration};
 
+use baton_core::{
+    Result,
+    key::KeyId,
+    queue::QueueName,
+    signal::{Lane, Signal},
+};
+use baton_store::{self as store, due::Chores, locks::DeploymentLock};
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep, timeout},
@@ -12,16 +19,11 @@ use tokio::{
 use uuid::Uuid;
 
 use crate::{
-    Result,
-    broker::{self, QueueName},
-    deploy,
-    heart::SILENCE,
-    key::KeyId,
-    lanes::Source,
-    node::Node,
-    signals::Signal,
-    store::{self, Connection, locks::DeploymentLock, schedule::Chores},
-    telemetry::Health,
+    access::Access,
+    broker::Broker,
+    definitions::Deployments,
+    node::{Database, Definitions, SILENCE, Wakeups},
+    telemetry::{Health, Telemetry},
 };
 
 const PERIOD: Duration = Duration::from_secs(1);
@@ -35,8 +37,8 @@ struct Chore {
 }
 
 impl Chore {
-    fn new(node: &Node, task: &'static str) -> Self {
-        Self { health: Arc::new(node.health(task, "")), under_way: JoinSet::new() }
+    fn new(housekeeping: &Housekeeping, task: &'static str) -> Self {
+        Self { health: Arc::new(housekeeping.telemetry.health(task, "")), under_way: JoinSet::new() }
     }
 
     /// Before a round, so that the round does not find work that has been done by the time it is begun.
@@ -62,101 +64,103 @@ struct Found {
     has_spent_versions: Result<bool>,
 }
 
-pub async fn keep_house(node: Arc<Node>) {
-    // After an outage every node looks silent, so a node judges others only once it has been in touch for a while.
-    let mut in_touch_since = Instant::now();
-    let health = node.health("polling", "");
-    let [mut counters, mut takeover, mut versions] =
-        ["counters", "takeover", "versions"].map(|task| Chore::new(&node, task));
-    loop {
-        [&mut counters, &mut takeover, &mut versions].into_iter().for_each(Chore::forget_ended);
-        let may_judge = in_touch_since.elapsed() >= SILENCE / 2;
-        let found = look(&node).await;
-        if !found.as_ref().is_ok_and(|found| found.chores.is_ok()) {
-            in_touch_since = Instant::now();
-        }
-        health.note(found.and_then(|Found { announced, chores, has_spent_versions }| {
-            let chores = chores.map(|chores| {
-                counters.begin_if(chores.counts, roll_up_counters(node.clone()));
-                let silent = Vec::from_iter(chores.silent.into_iter().filter(|other| may_judge && *other != node.id));
-                takeover.begin_if(!silent.is_empty(), take_over(node.clone(), silent));
-            });
-            let spent = has_spent_versions.map(|is_due| {
-                let node = node.clone();
-                versions.begin_if(is_due, async move { Box::pin(deploy::retire_spent_versions(&node)).await });
-            });
-            announced.and(chores).and(spent)
-        }));
-        sleep(LEAST_GAP).await;
-        timeout(PERIOD - LEAST_GAP, node.poll_now.notified()).await.ok();
-    }
+pub struct Housekeeping {
+    pub(crate) node_id: Uuid,
+    pub(crate) database: Arc<Database>,
+    pub(crate) definitions: Arc<Definitions>,
+    pub(crate) wakeups: Arc<Wakeups>,
+    pub(crate) telemetry: Arc<Telemetry>,
+    pub(crate) access: Arc<Access>,
+    pub(crate) broker: Arc<Broker>,
+    pub(crate) deployments: Arc<Deployments>,
 }
 
-async fn look(node: &Node) -> Result<Found> {
-    let mut db = node.background_connection().await?;
-    let tokens = node.keyring.follow(&mut db).await;
-    let view = node.cache.view(&mut db).await.map(drop);
-    let sources = schedule_upcoming(node, &mut db, None).await;
-    let catalog = node.cache.catalog();
-    let queues = store::schedule::queues_with_input(&mut db, &Vec::from_iter(catalog.queues())).await;
-    for queue in queues.iter().flatten() {
-        node.agenda.schedule(Source::Queue(QueueName::from_stored(queue)), Duration::ZERO);
-    }
-    let chores = store::schedule::chores(&mut db, 2 * PERIOD, SILENCE).await;
-    if chores.as_ref().is_ok_and(|chores| chores.calls) {
-        node.react(&Signal::Calls);
-    }
-    if chores.as_ref().is_ok_and(|chores| chores.jobs_or_ticks) {
-        node.signals.wake(&Signal::Changed);
-    }
-    let has_spent_versions = match &catalog.with_old_versions()[..] {
-        [] => Ok(false),
-        candidates => store::catalog::spent(&mut db, candidates).await.map(|spent| !spent.is_empty()),
-    };
-    Ok(Found { announced: tokens.and(view).and(sources).and(queues.map(drop)), chores, has_spent_versions })
-}
-
-/// For every source, or for `only` one that has just been served.
-pub async fn schedule_upcoming(node: &Node, db: &mut Connection, only: Option<&Source>) -> Result<()> {
-    // What is still due after being served may be locked by somebody else, and is not worth spinning on.
-    let least = if only.is_some() { Duration::from_millis(1) } else { Duration::ZERO };
-    for (source, after) in store::schedule::upcoming(db).await? {
-        if only.is_none_or(|only| *only == source) {
-            node.agenda.schedule(source, after.max(least));
+impl Housekeeping {
+    pub(crate) async fn run(self: Arc<Self>) {
+        // After an outage every node looks silent, so a node judges others only once it has been in touch for a while.
+        let mut in_touch_since = Instant::now();
+        let health = self.telemetry.health("polling", "");
+        let [mut counters, mut takeover, mut versions] =
+            ["counters", "takeover", "versions"].map(|task| Chore::new(&self, task));
+        loop {
+            [&mut counters, &mut takeover, &mut versions].into_iter().for_each(Chore::forget_ended);
+            let may_judge = in_touch_since.elapsed() >= SILENCE / 2;
+            let found = self.look().await;
+            if !found.as_ref().is_ok_and(|found| found.chores.is_ok()) {
+                in_touch_since = Instant::now();
+            }
+            health.note(found.and_then(|Found { announced, chores, has_spent_versions }| {
+                let chores = chores.map(|chores| {
+                    counters.begin_if(chores.counts, self.clone().roll_up_counters());
+                    let silent =
+                        Vec::from_iter(chores.silent.into_iter().filter(|other| may_judge && *other != self.node_id));
+                    takeover.begin_if(!silent.is_empty(), self.clone().take_over(silent));
+                });
+                let spent = has_spent_versions.map(|is_due| {
+                    let own = self.clone();
+                    versions.begin_if(is_due, async move { Box::pin(own.deployments.retire_spent_versions()).await });
+                });
+                announced.and(chores).and(spent)
+            }));
+            sleep(LEAST_GAP).await;
+            timeout(PERIOD - LEAST_GAP, self.wakeups.poll_now.notified()).await.ok();
         }
     }
-    Ok(())
-}
 
-async fn roll_up_counters(node: Arc<Node>) -> Result<()> {
-    let (mut db, _) = node.unless_down(node.turns.begin(DeploymentLock::Unneeded)).await?;
-    if store::locks::try_lock(&mut db, &[KeyId::job("counters")]).await? {
-        store::counters::roll_up(&mut db).await?;
-    }
-    db.commit().await
-}
-
-async fn take_over(node: Arc<Node>, silent: Vec<Uuid>) -> Result<()> {
-    let mut outcome = Ok(());
-    for other in silent {
-        let retired = retire(&node, other).await;
-        if retired.is_ok() {
-            tracing::info!(node = %other, "Took over from a node that has fallen silent");
+    async fn look(&self) -> Result<Found> {
+        let mut db = self.database.background_connection().await?;
+        let tokens = self.access.cache.follow(&mut db).await;
+        let view = self.definitions.view(&mut db).await.map(drop);
+        let lanes = self.wakeups.lanes.schedule_upcoming(&mut db, None).await;
+        let catalog = self.definitions.catalog();
+        let queues = store::due::queues_with_input(&mut db, &Vec::from_iter(catalog.queues())).await;
+        for queue in queues.iter().flatten() {
+            self.wakeups.lanes.schedule(Lane::Queue(QueueName::from_stored(queue)), Duration::ZERO);
         }
-        outcome = outcome.and(retired);
+        let chores = store::due::chores(&mut db, 2 * PERIOD, SILENCE).await;
+        if chores.as_ref().is_ok_and(|chores| chores.calls) {
+            self.wakeups.react(&Signal::Calls);
+        }
+        if chores.as_ref().is_ok_and(|chores| chores.jobs_or_ticks) {
+            self.wakeups.wake(&Signal::Changed);
+        }
+        let has_spent_versions = match &catalog.with_old_versions()[..] {
+            [] => Ok(false),
+            candidates => store::catalog::spent(&mut db, candidates).await.map(|spent| !spent.is_empty()),
+        };
+        Ok(Found { announced: tokens.and(view).and(lanes).and(queues.map(drop)), chores, has_spent_versions })
     }
-    outcome
-}
 
-/// Frees all that a node held, or as much as it can. Its row stays while it holds anything, so that this is repeated.
-pub async fn retire(node: &Node, retired: Uuid) -> Result<()> {
-    let mut db = node.connection().await?;
-    let mut outcome = store::calls::release(&mut db, retired, &[]).await;
-    node.react(&Signal::Calls);
-    let sessions = store::nodes::sessions(&mut db, retired).await?;
-    drop(db);
-    for session in sessions {
-        outcome = outcome.and(broker::end_session(node, session).await);
+    async fn roll_up_counters(self: Arc<Self>) -> Result<()> {
+        let (mut db, _) = self.database.unless_down(self.database.background.begin(DeploymentLock::Unneeded)).await?;
+        if store::locks::try_lock(&mut db, &[KeyId::job("counters")]).await? {
+            store::counters::roll_up(&mut db).await?;
+        }
+        db.commit().await
     }
-    outcome.and(store::nodes::remove(&mut *node.connection().await?, retired).await)
+
+    async fn take_over(self: Arc<Self>, silent: Vec<Uuid>) -> Result<()> {
+        let mut outcome = Ok(());
+        for other in silent {
+            let retired = self.retire(other).await;
+            if retired.is_ok() {
+                tracing::info!(node = %other, "Took over from a node that has fallen silent");
+            }
+            outcome = outcome.and(retired);
+        }
+        outcome
+    }
+
+    /// Frees all that a node held, or as much as it can. Its row stays while it holds anything, so that this is repeated.
+    pub(crate) async fn retire(&self, retired: Uuid) -> Result<()> {
+        let mut db = self.database.connection().await?;
+        let mut outcome = store::calls::release(&mut db, retired, &[]).await;
+        self.wakeups.react(&Signal::Calls);
+        let sessions = store::nodes::sessions(&mut db, retired).await?;
+        drop(db);
+        for session in sessions {
+            outcome = outcome.and(self.broker.end_session(session).await);
+        }
+        outcome.and(store::nodes::remove(&mut *self.database.connection().await?, retired).await)
+    }
 }

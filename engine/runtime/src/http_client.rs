@@ -2,12 +2,11 @@
 
 use std::{cell::Cell, error::Error as _, io, net::IpAddr, sync::OnceLock};
 
+use baton_core::{Result, credentials::install_tls_provider};
 use reqwest::{Client, ClientBuilder, Request, Response, redirect};
 use rustls::{AlertDescription, ClientConfig};
 use tower::util::MapRequestLayer;
 use url::{Host, Url};
-
-use crate::credentials::install_tls_provider;
 
 tokio::task_local! {
     /// The request that this task is sending has begun a connection of its own.

@@ -5,8 +5,8 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use baton_core::Error;
 use baton_model::Span;
-use baton_runtime::Error;
 
 use crate::{
     element::Element,

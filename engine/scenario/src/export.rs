@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use baton_decide::instance::{HistoryEvent, Instance};
 use baton_interpreter::{
     Status,
     history::{Action, Entry, Happening},
@@ -12,7 +13,6 @@ use baton_model::{
     CallId, Channel, Destination, Fields, MessageId, Process, Property, Value,
     process::{Activity, Language},
 };
-use baton_runtime::{HistoryEvent, Instance};
 use jaq_json::Val;
 
 use crate::{content, element::Element};

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeSet, fmt::Write, sync::Arc};
 
+use baton_core::Error;
+use baton_decide::{instance::Instance, sandbox::Sandbox};
 use baton_interpreter::{
     Awaited, Status,
     history::{Entry, Happening},
@@ -10,7 +12,6 @@ use baton_model::{
     Process, Span, Timestamp,
     process::{Node, NodeId},
 };
-use baton_runtime::{Error, Instance, sandbox::Sandbox};
 
 use crate::compare::shown;
 

@@ -2,14 +2,18 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use baton_core::{Error, ErrorKind, command::Command};
+use baton_decide::{
+    catalog::Catalog,
+    input::OperationRequest,
+    instance::Instance,
+    sandbox::{OpenCall, Output, Sandbox},
+    version::Version,
+};
 use baton_interpreter::Status;
 use baton_model::{
     Destination, InstanceId, Message, MessageId, Response, Span, Timestamp, Value, diagnostic::nearest,
     setting::SettingValues,
-};
-use baton_runtime::{
-    Catalog, Command, Error, ErrorKind, Instance, OperationRequest, Version,
-    sandbox::{OpenCall, Output, Sandbox},
 };
 use baton_xml::Position;
 use uuid::Uuid;

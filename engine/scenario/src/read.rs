@@ -2,13 +2,14 @@
 
 use std::{fmt::Display, str::FromStr};
 
+use baton_core::command::Command;
+use baton_decide::answer::Placement;
 use baton_interpreter::{Outcome, Status, TimerChoice};
 use baton_model::{
     Destination, Fault, FaultData, FaultName, Fields, Outgoing, Property, Response, Timestamp, Value,
     diagnostic::{Diagnostic, Diagnostics, nearest},
     message::MAX_PRIORITY,
 };
-use baton_runtime::{Command, Placement};
 use baton_xml::{Document, Node};
 
 use crate::{

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use baton_core::command::Command;
+use baton_decide::answer::Placement;
 use baton_interpreter::{Outcome, Status};
 use baton_model::{Destination, Fields, InstanceId, MessageId, Outgoing, Span, Timestamp, Value};
-use baton_runtime::{Command, Placement};
 use baton_xml::Position;
 
 use crate::{compare::Match, element::Element};

@@ -112,12 +112,12 @@ async fn check_subject(api: &Context, caller: &Caller, subject: Subject, head: &
         Subject::All => caller.may_use_all()?,
         Subject::Filtered => {}
         Subject::Process => api.check_process(caller, Some(name)).await?,
-        Subject::Instance => api.runtime.check_instances(&caller.names, &[input::instance_id(name)?]).await?,
+        Subject::Instance => api.runtime.instances.check_instances(&caller.names, &[input::instance_id(name)?]).await?,
         Subject::Queue => caller.may_reach(&broker::named::<Destination>(name)?)?,
         Subject::Topic => caller.may_reach(&broker::topic(name)?)?,
         Subject::Schedule => {
             caller.may_use(Kind::Schedule, name)?;
-            match api.runtime.schedule(name).await {
+            match api.runtime.schedules.schedule(name).await {
                 Ok(schedule) if !schedule.is_among(&caller.names) => {
                     Err(Denied(format!("the target of the schedule {name:?} is beyond this token's patterns")))?;
                 }

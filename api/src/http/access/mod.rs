@@ -45,7 +45,7 @@ impl Context {
     pub async fn check_process(&self, caller: &Caller, process: Option<&str>) -> Result<()> {
         let Some(name) = process.filter(|_| caller.names.is_limited()) else { return Ok(()) };
         caller.may_use(Kind::Process, name)?;
-        Ok(self.runtime.check_deployed(name).await?)
+        Ok(self.runtime.deployments.check_deployed(name).await?)
     }
 }
 

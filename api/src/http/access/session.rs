@@ -83,10 +83,10 @@ async fn sign_in(
     // The parser's own error could repeat the token.
     let SignIn { token } = serde_json::from_slice(&bytes)
         .map_err(|_| Problem::bad_request(r#"expected {"token": "…"} as the body, found something else"#))?;
-    let Some(caller) = api.runtime.identify(Credential::Token(token.trim())).await? else {
+    let Some(caller) = api.runtime.access.identify(Credential::Token(token.trim())).await? else {
         return Ok(challenge(Problem::from(Unidentified::WrongToken).into_response(), BEARER));
     };
-    let cookie = cookie(transport, &headers, &api.runtime.sign_in(token.trim()).await?, SESSION_LIFE.as_secs());
+    let cookie = cookie(transport, &headers, &api.runtime.access.sign_in(token.trim()).await?, SESSION_LIFE.as_secs());
     Ok(([(header::SET_COOKIE, cookie)], Json(Session::from(caller))).into_response())
 }
 
@@ -102,7 +102,7 @@ async fn sign_out(
     headers: HeaderMap,
 ) -> Result<impl IntoResponse> {
     if let Some(session) = credentials::session(&headers) {
-        api.runtime.sign_out(session).await?;
+        api.runtime.access.sign_out(session).await?;
     }
     Ok((StatusCode::NO_CONTENT, [(header::SET_COOKIE, cookie(transport, &headers, "", 0))]))
 }

@@ -66,7 +66,7 @@ struct NewToken {
     responses((status = 200, description = "A page.", body = Page<Token>)))]
 async fn list_tokens(State(api): Api, query: Query) -> Result<Json<Page<Token>>> {
     let paging: Paging = query.last()?;
-    let mut later = api.runtime.vault().list().await?;
+    let mut later = api.runtime.access.tokens().list().await?;
     later.retain(|token| token.revoked_at.is_none() && Some(token.name.as_str()) > paging.name());
     Ok(Json(Page::of(baton_runtime::Page::cut(later, paging.limit(), |token| token.name.clone()), Token::from)))
 }
@@ -91,7 +91,7 @@ async fn create_token(
         return Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, detail));
     }
     let names = Names::new(patterns.unwrap_or_default())?;
-    let (made, token) = api.runtime.vault().create(&name, role.parse()?, names).await?;
+    let (made, token) = api.runtime.access.tokens().create(&name, role.parse()?, names).await?;
     tracing::info!(name, role, operator = caller.name(), "Made a token");
     Ok((StatusCode::CREATED, [(header::CACHE_CONTROL, "no-store")], Json(NewToken { about: made.into(), token })))
 }
@@ -102,7 +102,7 @@ async fn create_token(
     (status = 404, description = "There is no such token."),
 ))]
 async fn revoke_token(State(api): Api, Who(caller): Who, Path(name): Path<String>, _: NoQuery) -> Result<StatusCode> {
-    api.runtime.vault().revoke(&name).await?;
+    api.runtime.access.tokens().revoke(&name).await?;
     tracing::info!(name, operator = caller.name(), "Revoked a token");
     Ok(StatusCode::NO_CONTENT)
 }

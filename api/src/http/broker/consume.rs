@@ -9,7 +9,7 @@ use axum::{
 };
 use baton_model::Span;
 use baton_runtime::broker::{Acknowledgement, Post, QueueName, Receipt, Receive, Settlement, Verdict};
-use baton_runtime::insight::Protocol;
+use baton_runtime::observe::Protocol;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -88,7 +88,7 @@ async fn receive(
         acknowledgement: terms.acknowledgement()?,
     };
     // Without the port, which may differ from one request to the next.
-    let listed = api.runtime.consuming(
+    let listed = api.runtime.insight.consuming(
         Protocol::Http,
         client.ip(),
         &request.queue.destination(),
@@ -97,7 +97,7 @@ async fn receive(
     );
     let received = tokio::select! {
         biased;
-        received = api.runtime.receive(request) => received?,
+        received = api.runtime.broker.receive(request) => received?,
         cause = api.auth.revoked(&caller) => return Err(cause.into()),
     };
     listed.delivered(received.len());
@@ -159,7 +159,7 @@ async fn settle(api: &Context, queue: QueueName, body: Receipts, verdict: Verdic
     check_count("receipts", count)?;
     let settlements =
         body.receipts.into_iter().map(|Text(receipt)| Settlement { queue: queue.clone(), receipt, verdict });
-    let posted = api.runtime.post(Post { settlements: settlements.collect(), ..Post::default() }).await?;
+    let posted = api.runtime.broker.post(Post { settlements: settlements.collect(), ..Post::default() }).await?;
     let stale: Vec<String> = posted.stale.iter().map(Receipt::to_string).collect();
     if stale.len() == count && count > 0 {
         let detail = format!(

@@ -92,7 +92,7 @@ async fn count_messages(
         }
     };
     let filter = MessageFilter::selecting(query.last::<Selection>()?.selector.map(|it| it.0));
-    Ok(Json(api.runtime.count_messages(&named(&name)?, &filter, &disposal).await?.into()))
+    Ok(Json(api.runtime.broker.count_messages(&named(&name)?, &filter, &disposal).await?.into()))
 }
 
 /// Count the journalled messages that a replay would send
@@ -102,5 +102,5 @@ async fn count_journal(State(api): Api, Path(name): Path<String>, mut query: Que
     let Period { from, until } = query.take()?;
     let filter = MessageFilter::selecting(query.last::<Selection>()?.selector.map(|it| it.0));
     let replay = Replay { filter, from: from.map(|it| it.0), until: until.map(|it| it.0), to: None };
-    Ok(Json(api.runtime.count_journal(&named(&name)?, &replay).await?.into()))
+    Ok(Json(api.runtime.broker.count_journal(&named(&name)?, &replay).await?.into()))
 }

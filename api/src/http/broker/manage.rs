@@ -188,8 +188,8 @@ fn chosen(
 
 async fn dispose(api: &Context, name: &str, filter: MessageFilter, disposal: Disposal) -> Result<Json<Affected>> {
     let queue = named(name)?;
-    let reason = match api.runtime.dispose(&queue, &filter, &disposal).await? {
-        0 => why_left(&api.runtime.count_messages(&queue, &filter, &disposal).await?),
+    let reason = match api.runtime.broker.dispose(&queue, &filter, &disposal).await? {
+        0 => why_left(&api.runtime.broker.count_messages(&queue, &filter, &disposal).await?),
         count => return Ok(Json(Affected { count, reason: None })),
     };
     let gone = || filter.numbers.as_ref().map(|_| "no such message is in the queue; it was consumed or removed".into());
@@ -206,7 +206,7 @@ fn listing(mut query: Query) -> Result<(MessageFilter, ValueLimit, Paging)> {
     responses((status = 200, description = "A page.", body = Page<BrowsedMessage>)))]
 async fn browse(State(api): Api, Path(name): Path<String>, query: Query) -> Result<Json<Page<BrowsedMessage>>> {
     let (filter, limit, paging) = listing(query)?;
-    let page = api.runtime.browse(&named(&name)?, &filter, paging.position()?, paging.limit()).await?;
+    let page = api.runtime.broker.browse(&named(&name)?, &filter, paging.position()?, paging.limit()).await?;
     Ok(Json(Page::of(page, |one| BrowsedMessage::new(one, &limit))))
 }
 
@@ -242,7 +242,7 @@ async fn delete_message(
         Ok(number) => chosen(Some(vec![number]), None, None, None)?,
         Err(_) => chosen(None, Some(vec![Text(input::message_id(&id)?)]), None, Some(Text(Counted::only_one())))?,
     };
-    match api.runtime.dispose(&named(&name)?, &filter, &Disposal::Delete).await? {
+    match api.runtime.broker.dispose(&named(&name)?, &filter, &Disposal::Delete).await? {
         0 => Err(Problem::not_found(format!("the message {id} is not waiting in {name:?}; it is leased, or gone"))),
         count => Ok(Json(Affected { count, reason: None })),
     }
@@ -280,7 +280,7 @@ async fn resubmit(
     responses((status = 200, description = "A page.", body = Page<JournalledMessage>)))]
 async fn get_journal(State(api): Api, Path(name): Path<String>, query: Query) -> Result<Json<Page<JournalledMessage>>> {
     let (filter, limit, paging) = listing(query)?;
-    let page = api.runtime.journal(&named(&name)?, &filter, paging.position()?, paging.limit()).await?;
+    let page = api.runtime.broker.journal(&named(&name)?, &filter, paging.position()?, paging.limit()).await?;
     Ok(Json(Page::of(page, |one| JournalledMessage::new(one, &limit))))
 }
 
@@ -297,7 +297,7 @@ async fn replay(
     to.iter().try_for_each(|to| caller.may_reach(&to.0.destination()))?;
     let [from, until] = [from, until].map(|time| time.map(|time| time.0));
     let replay = Replay { filter: chosen(numbers, ids, selector, counted)?, from, until, to: to.map(|to| to.0) };
-    let count = api.runtime.replay(&named(&name)?, &replay).await?;
+    let count = api.runtime.broker.replay(&named(&name)?, &replay).await?;
     let is_gone = count == 0 && replay.filter.numbers.is_some();
     Ok(Json(Affected { count, reason: is_gone.then(|| "no such entry is in the journal".into()) }))
 }

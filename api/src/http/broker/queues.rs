@@ -169,7 +169,7 @@ impl From<Policy> for broker::Policy {
 async fn list_queues(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Page<Queue>>> {
     let paging: Paging = query.last()?;
     let runtime = &api.runtime;
-    let read = |after: Option<QueueName>, limit| async move { runtime.queues(after.as_ref(), limit).await };
+    let read = |after: Option<QueueName>, limit| async move { runtime.broker.queues(after.as_ref(), limit).await };
     let shown = |one: &QueueInfo| caller.names.has(Kind::Queue, one.name.as_str()).then(|| one.name.clone());
     let page = visible(&caller, (paging.cursor(QueueName::named)?, paging.limit()), read, shown).await?;
     Ok(Json(Page::of(page, Queue::from)))
@@ -181,7 +181,7 @@ async fn list_queues(State(api): Api, Who(caller): Who, query: Query) -> Result<
     (status = 404, description = "Nothing has used the queue."),
 ))]
 async fn get_queue(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Tagged<Queue>> {
-    Ok(tagged(api.runtime.queue(&named(&name)?).await?.into()))
+    Ok(tagged(api.runtime.broker.queue(&named(&name)?).await?.into()))
 }
 
 /// Replace a queue's policy
@@ -195,14 +195,14 @@ async fn set_policy(
     JsonBody(policy): JsonBody<Policy>,
 ) -> Result<Tagged<Queue>> {
     let queue = named(&name)?;
-    api.runtime.set_policy(&queue, &policy.into(), &conditions.expected()?).await?;
-    Ok(tagged(api.runtime.queue(&queue).await?.into()))
+    api.runtime.broker.set_policy(&queue, &policy.into(), &conditions.expected()?).await?;
+    Ok(tagged(api.runtime.broker.queue(&queue).await?.into()))
 }
 
 /// Get the counters of all temporary destinations together
 #[utoipa::path(get, path = "/temp-queues", tag = "queues",
     responses((status = 200, description = "The counters.", body = Temporary)))]
 async fn get_temporary(State(api): Api, _: NoQuery) -> Result<Json<Temporary>> {
-    let counts = api.runtime.temporary_counts().await?;
+    let counts = api.runtime.broker.temporary_counts().await?;
     Ok(Json(Temporary { counts: TemporaryCounts { discarded: counts.discarded, counts: counts.into() } }))
 }

@@ -138,9 +138,9 @@ async fn post(
     mut messages: Vec<Outgoing>,
     key: IdempotencyKey,
 ) -> Result<Posted> {
-    messages.iter_mut().try_for_each(|message| api.runtime.vouch(caller, Some(to), message))?;
+    messages.iter_mut().try_for_each(|message| api.runtime.access.authorize_send(caller, Some(to), message))?;
     let sends = messages.into_iter().map(|message| (to.clone(), message)).collect();
-    let posted = api.runtime.post(Post { sends, settlements: Vec::new(), idempotency_key: key.0 }).await;
+    let posted = api.runtime.broker.post(Post { sends, settlements: Vec::new(), idempotency_key: key.0 }).await;
     posted.map_err(|mut error| {
         // The subscriber that has no room may be another's.
         let is_about_depth = matches!(error.kind, ErrorKind::Full | ErrorKind::Invalid);
@@ -256,14 +256,14 @@ async fn request(
             "expected no replyTo, found one: the reply goes to this call alone; post to .../messages to use it",
         ));
     }
-    let session = api.runtime.open_session().await?;
+    let session = api.runtime.broker.open_session().await?;
     let queue = aside(session.create_queue()).await?;
     message.fields.reply_to = Some(queue.destination());
     let ids = post(api, caller, &to, vec![message], IdempotencyKey(None)).await?.ids;
     let acknowledgement = Acknowledgement::Auto;
     let receive = Receive { queue: &queue, max: 1, wait: wait.to_std(), selector: None, acknowledgement };
     // The request is stored, so a failure to look must not read as a refusal.
-    let cause = match api.runtime.receive(receive).await.map(|mut replies| replies.pop()) {
+    let cause = match api.runtime.broker.receive(receive).await.map(|mut replies| replies.pop()) {
         Ok(Some(reply)) => return Ok(answer(&reply.envelope.message)),
         Ok(None) if api.runtime.is_ready() => format!("expected a reply within {wait}, found none"),
         Ok(None) => "the server stopped waiting for the reply".to_owned(),

@@ -79,7 +79,7 @@ struct Interest {
 async fn list_topics(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Page<Topic>>> {
     let paging: Paging = query.last()?;
     let runtime = &api.runtime;
-    let read = |after: Option<String>, limit| async move { runtime.topics(after.as_deref(), limit).await };
+    let read = |after: Option<String>, limit| async move { runtime.broker.topics(after.as_deref(), limit).await };
     let shown = |one: &TopicInfo| caller.names.has(Kind::Topic, &one.name).then(|| one.name.clone());
     let page = visible(&caller, (paging.name().map(String::from), paging.limit()), read, shown).await?;
     Ok(Json(Page::of(page, |TopicInfo { name, published, unrouted }| Topic { name, published, unrouted })))
@@ -115,7 +115,8 @@ async fn list_recent(
 ) -> Result<Json<RecentMessages>> {
     let (selection, limit): (Selection, ValueLimit) = (query.take()?, query.last()?);
     let topic = TopicPattern::parse(name.strip_prefix("/topic/").unwrap_or(&name)).map_err(invalid_name)?;
-    let found = api.runtime.recent_publications(&topic, selection.selector.map(|it| it.0), &caller.names).await?;
+    let found =
+        api.runtime.broker.recent_publications(&topic, selection.selector.map(|it| it.0), &caller.names).await?;
     let items = found.into_iter().map(|(envelope, matches)| {
         let (message, truncated) = Message::within(envelope, &limit);
         RecentMessage { message, matches, truncated }
@@ -128,7 +129,7 @@ async fn list_recent(
     responses((status = 200, description = "A page.", body = Page<Subscription>)))]
 async fn list_subscriptions(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Page<Subscription>>> {
     let paging: Paging = query.last()?;
-    let mut later = api.runtime.subscriptions().await?;
+    let mut later = api.runtime.broker.subscriptions().await?;
     later.retain(|subscription| Some(subscription.queue.as_str()) > paging.name());
     later.retain(|subscription| caller.names.has(Kind::Queue, subscription.queue.as_str()));
     let page = baton_runtime::Page::cut(later, paging.limit(), |subscription| subscription.queue.clone());
@@ -142,7 +143,7 @@ async fn list_subscriptions(State(api): Api, Who(caller): Who, query: Query) -> 
 ))]
 async fn get_subscription(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Tagged<Subscription>> {
     let queue: QueueName = named(&name)?;
-    let found = api.runtime.subscriptions().await?.into_iter().find(|subscription| subscription.queue == queue);
+    let found = api.runtime.broker.subscriptions().await?.into_iter().find(|subscription| subscription.queue == queue);
     let found = found.ok_or_else(|| Problem::not_found(format!("there is no subscription named {name:?}")))?;
     Ok(tagged(found))
 }
@@ -164,7 +165,7 @@ async fn subscribe(
     let topic = Destination::Topic(topic.strip_prefix("/topic/").unwrap_or(&topic).into());
     caller.may_reach(&topic)?;
     let subscription = broker::Subscription { queue: named(&name)?, topic, selector: selector.map(|it| it.0) };
-    let is_new = api.runtime.subscribe(&subscription, &conditions.expected()?).await?;
+    let is_new = api.runtime.broker.subscribe(&subscription, &conditions.expected()?).await?;
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, tagged(subscription)))
 }
 
@@ -174,6 +175,6 @@ async fn subscribe(
     (status = 404, description = "There is no such subscription."),
 ))]
 async fn unsubscribe(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<StatusCode> {
-    api.runtime.unsubscribe(&named(&name)?).await?;
+    api.runtime.broker.unsubscribe(&named(&name)?).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -2,7 +2,7 @@
 
 use axum::{Json, extract::State};
 use baton_model::process::NodeId;
-use baton_runtime::insight;
+use baton_runtime::observe;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -58,9 +58,9 @@ struct ActivityFigures {
     max_ms: u64,
 }
 
-impl From<(NodeId, insight::ActivityFigures)> for ActivityFigures {
-    fn from((id, figures): (NodeId, insight::ActivityFigures)) -> Self {
-        let insight::ActivityFigures { waiting, suspended, incidents, runs, stays, total, longest } = figures;
+impl From<(NodeId, observe::ActivityFigures)> for ActivityFigures {
+    fn from((id, figures): (NodeId, observe::ActivityFigures)) -> Self {
+        let observe::ActivityFigures { waiting, suspended, incidents, runs, stays, total, longest } = figures;
         let (total_ms, max_ms) = (millis(total), millis(longest));
         let mean_ms = total_ms.checked_div(stays).unwrap_or(0);
         Self { activity_id: id.0, waiting, suspended, incidents, runs, stays, total_ms, mean_ms, max_ms }
@@ -74,7 +74,7 @@ impl From<(NodeId, insight::ActivityFigures)> for ActivityFigures {
 ))]
 async fn get_activities(State(api): Api, Path(name): Path<String>, mut query: Query) -> Result<Json<Activities>> {
     let (OfVersion { version }, window): (_, Window) = (query.take()?, query.last()?);
-    let found = api.runtime.activities(&name, version.map(|number| number.0.0 as u32), window.span()).await?;
+    let found = api.runtime.insight.activities(&name, version.map(|number| number.0.0 as u32), window.span()).await?;
     let items = found.figures.into_iter().map(ActivityFigures::from).collect();
     Ok(Json(Activities { version: found.version, from: found.from.to_string(), items }))
 }
@@ -102,9 +102,9 @@ struct IncidentCause {
     at: String,
 }
 
-impl From<insight::IncidentCause> for IncidentCause {
-    fn from(cause: insight::IncidentCause) -> Self {
-        let insight::IncidentCause { process, version, activity, fault, count, instance, at, message } = cause;
+impl From<observe::IncidentCause> for IncidentCause {
+    fn from(cause: observe::IncidentCause) -> Self {
+        let observe::IncidentCause { process, version, activity, fault, count, instance, at, message } = cause;
         let (activity_id, activity) = activity.map(|(id, label)| (id.0, label)).unzip();
         let (instance_id, at) = (instance.to_string(), at.to_string());
         Self { process, version, activity_id, activity, fault, count, instance_id, message, at }
@@ -123,7 +123,10 @@ async fn list_incident_causes(
 ) -> Result<Json<Page<IncidentCause>>> {
     let (process, paging): (OfProcess, Paging) = (query.take()?, query.last()?);
     api.check_process(&caller, process.name()).await?;
-    let page =
-        api.runtime.incident_causes(&caller.names, process.name(), paging.cursor(str::parse)?, paging.limit()).await?;
+    let page = api
+        .runtime
+        .insight
+        .incident_causes(&caller.names, process.name(), paging.cursor(str::parse)?, paging.limit())
+        .await?;
     Ok(Json(Page::of(page, IncidentCause::from)))
 }

@@ -7,7 +7,7 @@ use axum::{
         sse::{Event, KeepAlive},
     },
 };
-use baton_runtime::insight::Change;
+use baton_runtime::observe::Change;
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -59,7 +59,8 @@ impl From<Change> for ChangeKind {
         The first lists every kind.",
     content_type = "text/event-stream", body = Changes)))]
 async fn follow_changes(State(api): Api, Who(caller): Who, _: NoQuery) -> impl IntoResponse {
-    let later = stream::unfold(api.runtime.changes(), |mut feed| async move { Some((feed.next().await?, feed)) });
+    let later =
+        stream::unfold(api.runtime.insight.changes(), |mut feed| async move { Some((feed.next().await?, feed)) });
     // Anything may have changed while a client was away.
     let events = stream::iter([Change::ALL.to_vec()]).chain(later).map(|changes| {
         Event::default().json_data(Changes { changed: changes.into_iter().map(ChangeKind::from).collect() })

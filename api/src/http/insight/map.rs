@@ -1,7 +1,7 @@
 //! The connectivity map.
 
 use axum::{Json, extract::State};
-use baton_runtime::insight::{self, Party};
+use baton_runtime::observe::{self, Party};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -79,13 +79,13 @@ fn identify(party: &Party) -> (MapNodeKind, &str, String) {
     (status = 422, description = "The window is too long."),
 ))]
 async fn get_connectivity(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Connectivity>> {
-    let mut map = api.runtime.map(query.last::<Window>()?.span()).await?;
+    let mut map = api.runtime.insight.map(query.last::<Window>()?.span()).await?;
     map.limit_to(&caller.names);
-    let nodes = map.nodes.into_iter().map(|(party, insight::MapNode { depth, computed })| {
+    let nodes = map.nodes.into_iter().map(|(party, observe::MapNode { depth, computed })| {
         let (kind, name, id) = identify(&party);
         MapNode { id, kind, name: name.to_owned(), depth, computed: computed.into_iter().collect() }
     });
-    let routes = map.routes.into_iter().map(|((from, to), insight::MapRoute { declared, messages })| MapRoute {
+    let routes = map.routes.into_iter().map(|((from, to), observe::MapRoute { declared, messages })| MapRoute {
         from: identify(&from).2,
         to: identify(&to).2,
         declared,

@@ -5,7 +5,7 @@ use baton_model::{Destination, topic::TopicPattern};
 use baton_runtime::{
     access::{Kind, Names},
     broker::QueueName,
-    insight::{NodeInfo, Protocol},
+    observe::{NodeInfo, Protocol},
     telemetry::LastingFailure,
 };
 use serde::Serialize;
@@ -75,7 +75,7 @@ impl From<LastingFailure> for TaskFailure {
 #[utoipa::path(get, path = "/nodes", tag = "insight",
     responses((status = 200, description = "All of them.", body = ServerNodes)))]
 async fn list_nodes(State(api): Api, Who(caller): Who, _: NoQuery) -> Result<Json<ServerNodes>> {
-    let nodes = api.runtime.nodes().await?.into_iter().map(|NodeInfo { id, seen_at, profile }| ServerNode {
+    let nodes = api.runtime.insight.nodes().await?.into_iter().map(|NodeInfo { id, seen_at, profile }| ServerNode {
         id: id.to_string(),
         address: profile.address,
         version: profile.version,
@@ -131,7 +131,7 @@ struct Consumer {
 
 async fn consumers(api: &Context, names: &Names, of: &Destination) -> Result<Json<Consumers>> {
     let mut items = Vec::new();
-    for NodeInfo { id, profile, .. } in api.runtime.nodes().await? {
+    for NodeInfo { id, profile, .. } in api.runtime.insight.nodes().await? {
         let wanted =
             profile.consumers.into_iter().filter(|(key, _)| covers(&key.destination, of) || covers(&key.queue, of));
         let wanted = wanted.filter(|(key, _)| {
@@ -152,9 +152,9 @@ async fn consumers(api: &Context, names: &Names, of: &Destination) -> Result<Jso
             seen_at: consumer.seen_at.to_string(),
         }));
     }
-    let takers = api.runtime.catalog().await?.takers(of);
+    let takers = api.runtime.deployments.catalog().await?.takers(of);
     let processes = takers.iter().filter(|name| names.has(Kind::Process, name)).map(ToString::to_string).collect();
-    let routes = api.runtime.bridge_routes().await?.into_iter().filter(|route| {
+    let routes = api.runtime.bridges.bridge_routes().await?.into_iter().filter(|route| {
         route.drains().is_some_and(|queue| {
             names.has(Kind::Queue, queue.as_str()) && (queue.destination() == *of || covers(&route.report.from, of))
         })

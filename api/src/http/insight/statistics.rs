@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::{Json, extract::State};
 use baton_runtime::{
     broker::{QueueInfo, QueueName},
-    insight::{self, Figure, Point},
+    observe::{self, Figure, Point},
 };
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -52,7 +52,8 @@ struct QueueDepth {
 #[utoipa::path(get, path = "/overview", tag = "insight",
     responses((status = 200, description = "The summary.", body = Overview)))]
 async fn get_overview(State(api): Api, Who(caller): Who, _: NoQuery) -> Result<Json<Overview>> {
-    let insight::Overview { counts, held, dead_letters, deepest_queues } = api.runtime.overview(&caller.names).await?;
+    let observe::Overview { counts, held, dead_letters, deepest_queues } =
+        api.runtime.insight.overview(&caller.names).await?;
     let depth = |QueueInfo { name, counts, .. }| QueueDepth {
         name: name.to_string(),
         waiting: counts.waiting,
@@ -78,7 +79,7 @@ struct Series<T> {
 }
 
 impl<T> Series<T> {
-    fn of(series: &insight::Series, show: impl Fn(&Point) -> T) -> Self {
+    fn of(series: &observe::Series, show: impl Fn(&Point) -> T) -> Self {
         Self {
             step_seconds: series.step.as_secs(),
             total: show(&series.total),
@@ -145,7 +146,7 @@ async fn get_instance_statistics(
         None => caller.may_use_all()?,
         named => api.check_process(&caller, named).await?,
     }
-    Ok(Json(Series::of(&api.runtime.instance_series(process.name(), window.span()).await?, InstancePoint::new)))
+    Ok(Json(Series::of(&api.runtime.insight.instance_series(process.name(), window.span()).await?, InstancePoint::new)))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -174,15 +175,17 @@ async fn get_queue_statistics(
     query: Query,
 ) -> Result<Json<Series<QueuePoint>>> {
     let (queue, window): (QueueName, Window) = (named(&name)?, query.last()?);
-    let counts = api.runtime.queue(&queue).await?.counts;
+    let counts = api.runtime.broker.queue(&queue).await?.counts;
     let mut series =
-        Series::of(&api.runtime.message_series(&queue.destination(), window.span()).await?, |point| QueuePoint {
-            at: point.at.to_string(),
-            entered: point.count(Figure::In),
-            consumed: point.count(Figure::Consumed),
-            dead_lettered: point.count(Figure::DeadLettered),
-            removed: point.count(Figure::Removed),
-            depth: counts.waiting + counts.leased,
+        Series::of(&api.runtime.insight.message_series(&queue.destination(), window.span()).await?, |point| {
+            QueuePoint {
+                at: point.at.to_string(),
+                entered: point.count(Figure::In),
+                consumed: point.count(Figure::Consumed),
+                dead_lettered: point.count(Figure::DeadLettered),
+                removed: point.count(Figure::Removed),
+                depth: counts.waiting + counts.leased,
+            }
         });
     let mut depth = series.total.depth;
     for point in series.points.iter_mut().rev() {
@@ -211,7 +214,7 @@ async fn get_topic_statistics(
     query: Query,
 ) -> Result<Json<Series<TopicPoint>>> {
     let (topic, window): (_, Window) = (topic(&name)?, query.last()?);
-    Ok(Json(Series::of(&api.runtime.message_series(&topic, window.span()).await?, |point| TopicPoint {
+    Ok(Json(Series::of(&api.runtime.insight.message_series(&topic, window.span()).await?, |point| TopicPoint {
         at: point.at.to_string(),
         published: point.count(Figure::In),
         unrouted: point.count(Figure::Unrouted),

@@ -5,7 +5,7 @@ use baton_interpreter::SetKey;
 use baton_model::{InstanceId, process::Key};
 use baton_runtime::{
     broker::QueueName,
-    insight::{self, Likeness, Unmatched, UnmatchedFilter, UnmatchedId, UnmatchedState},
+    instances::{Likeness, Unmatched, UnmatchedFilter, UnmatchedId, UnmatchedState},
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -134,8 +134,10 @@ enum NearMissKind {
     Elsewhere,
 }
 
-impl From<insight::NearMiss> for NearMiss {
-    fn from(insight::NearMiss { likeness, instance, key, explanation }: insight::NearMiss) -> Self {
+impl From<baton_runtime::instances::NearMiss> for NearMiss {
+    fn from(
+        baton_runtime::instances::NearMiss { likeness, instance, key, explanation }: baton_runtime::instances::NearMiss,
+    ) -> Self {
         Self {
             kind: match likeness {
                 Likeness::Live => NearMissKind::Live,
@@ -200,7 +202,7 @@ async fn list_unmatched(State(api): Api, Who(caller): Who, mut query: Query) -> 
     let key = sought.key.as_deref().filter(|key| !key.is_empty());
     let (address, instance) = (sought.address.as_deref().filter(|to| !to.is_empty()), sought.instance.map(|id| id.0));
     let filter = UnmatchedFilter { dead, process: process.name(), address, key, instance, names: &caller.names };
-    let page = api.runtime.unmatched(&filter, paging.position()?, paging.limit()).await?;
+    let page = api.runtime.instances.unmatched(&filter, paging.position()?, paging.limit()).await?;
     Ok(Json(Page::of(page, |one| UnmatchedMessage::new(one, &limit))))
 }
 
@@ -210,7 +212,7 @@ async fn list_unmatched(State(api): Api, Who(caller): Who, mut query: Query) -> 
     (status = 404, description = "No such message is held."),
 ))]
 async fn discard_held(State(api): Api, Who(caller): Who, Path(number): Path<String>, _: NoQuery) -> Result<StatusCode> {
-    api.runtime.discard_held(identify(&number, None)?.number, &caller.names).await?;
+    api.runtime.instances.discard_held(identify(&number, None)?.number, &caller.names).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -231,7 +233,7 @@ async fn get_unmatched(
     query: Query,
 ) -> Result<Json<UnmatchedMessage>> {
     let id = identify(&number, query.last::<InQueue>()?.queue.as_deref())?;
-    let found = api.runtime.unmatched_message(&id, &caller.names).await?;
+    let found = api.runtime.instances.unmatched_message(&id, &caller.names).await?;
     Ok(Json(tokio::task::block_in_place(|| UnmatchedMessage::new(found, &ValueLimit::default()))))
 }
 
@@ -252,7 +254,7 @@ async fn deliver_unmatched(
     JsonBody(Redirection { instance, queue, keys, reason }): JsonBody<Redirection>,
 ) -> Result<Json<Instance>> {
     let message = identify(&number, queue.as_deref())?;
-    let found = api.runtime.unmatched_message(&message, &caller.names).await?;
+    let found = api.runtime.instances.unmatched_message(&message, &caller.names).await?;
     if found.address.is_some_and(|address| !caller.names.has_address(&address)) {
         return Err(Problem::new(StatusCode::FORBIDDEN, "the message was sent to a name that the token does not have"));
     }
@@ -260,6 +262,9 @@ async fn deliver_unmatched(
     let instance = input::instance_id(&instance.ok_or_else(missing)?)?;
     let keys =
         keys.into_iter().flatten().map(|Correlation { set, key }| SetKey { set: set.into(), key: Key::new(key) });
-    api.runtime.deliver(&message, instance, keys.collect(), who.because(reason)?, caller.names.clone()).await?;
+    api.runtime
+        .instances
+        .deliver(&message, instance, keys.collect(), who.because(reason)?, caller.names.clone())
+        .await?;
     show(&api, instance).await
 }

@@ -66,7 +66,7 @@ struct SourceFile {
 }
 
 async fn version(api: &Context, process: &str, number: &str) -> Result<Arc<Version>> {
-    Ok(api.runtime.version(process, input::version_number(number)?).await?)
+    Ok(api.runtime.deployments.version(process, input::version_number(number)?).await?)
 }
 
 /// List a process's versions, newest first
@@ -76,7 +76,7 @@ async fn version(api: &Context, process: &str, number: &str) -> Result<Arc<Versi
 ))]
 async fn list_versions(State(api): Api, Path(name): Path<String>, query: Query) -> Result<Json<Page<ProcessVersion>>> {
     let paging: Paging = query.last()?;
-    let page = api.runtime.versions(&name, paging.cursor(str::parse)?, paging.limit()).await?;
+    let page = api.runtime.deployments.versions(&name, paging.cursor(str::parse)?, paging.limit()).await?;
     Ok(Json(Page::of(page, ProcessVersion::from)))
 }
 

@@ -1,19 +1,46 @@
-//! Who may do what: tokens, their roles, and the names that they are limited to.
+//! Finding out who a caller is, and making and revoking tokens.
 //!
 //! The runtime acts for whoever calls it. Each protocol finds out who its [`Caller`] is, and asks that first.
 
-mod caller;
-mod keyring;
-mod names;
-mod seal;
-mod token;
-mod vault;
+mod cache;
+mod store;
 
-pub use caller::{Caller, Denied};
-pub use keyring::{Credential, SESSION_LIFE};
-pub(crate) use keyring::{Keyring, keep_current};
-pub use names::{Kind, Names};
-pub(crate) use seal::Seal;
-pub(crate) use token::Hash;
-pub use token::{Right, Role, Token};
-pub use vault::Vault;
+use std::sync::Arc;
+
+use baton_core::Result;
+use baton_model::{Destination, Outgoing};
+
+use self::cache::TokenCache;
+use crate::node::{Database, Definitions, Shutdown, Wakeups};
+
+pub use baton_core::access::{Caller, Denied, Kind, Names, Right, Role, Token};
+pub use cache::{Credential, SESSION_LIFE};
+pub use store::TokenStore;
+
+pub struct Access {
+    pub(crate) database: Arc<Database>,
+    pub(crate) definitions: Arc<Definitions>,
+    pub(crate) wakeups: Arc<Wakeups>,
+    pub(crate) shutdown: Shutdown,
+    pub(crate) cache: TokenCache,
+}
+
+impl Access {
+    /// Puts the caller's name on a message, if it may send to `to` and to the message's `replyTo`.
+    pub fn authorize_send(
+        &self,
+        caller: &Caller,
+        to: Option<&Destination>,
+        message: &mut Outgoing,
+    ) -> Result<(), Denied> {
+        let Some(name) = caller.name() else { return Ok(()) };
+        for destination in to.into_iter().chain(&message.fields.reply_to) {
+            caller.may_reach(destination)?;
+            if self.definitions.signer().is_none_or(|signer| signer.is_forged(destination)) {
+                return Err(Denied(format!("expected the whole `replyTo` of a request, found {destination}")));
+            }
+        }
+        message.fields.sender = Some(name.to_owned());
+        Ok(())
+    }
+}

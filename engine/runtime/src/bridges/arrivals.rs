@@ -2,19 +2,17 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use baton_core::{
+    ErrorKind, Result, bridge::RouteCounts, counters::CounterKind, envelope::Envelope, key::KeyId, party::Party,
+    queue::QueueName,
+};
+use baton_decide::answer::Answer;
 use baton_model::{Destination, Message, MessageId, Outgoing, Span};
+use baton_store as store;
 use uuid::Uuid;
 
-use super::{Claim, RouteCounts};
-use crate::{
-    Envelope, Result,
-    broker::QueueName,
-    insight::Party,
-    key::KeyId,
-    store::{self, counters::Kind},
-    turn::Answer,
-    work::Work,
-};
+use super::Claim;
+use crate::node::{UnitOfWork, compute};
 
 pub struct Arrival {
     /// `None` only for a dead letter that does not say where it should go.
@@ -46,18 +44,19 @@ impl Claim {
         let place = ["bridge", &self.name.bridge, &self.name.route];
         let keys: Vec<_> = arrivals.iter().map(|one| Some(KeyId::idempotency(place, one.identity.as_ref()?))).collect();
         let earlier =
-            store::results::earlier(&mut work.db, &Vec::from_iter(keys.iter().flatten().copied()), now).await?;
+            store::results::earlier::<Answer>(&mut work.db, &Vec::from_iter(keys.iter().flatten().copied()), now)
+                .await?;
         let mut seen: HashSet<KeyId> = earlier.into_iter().map(|(key, _)| key).collect();
         let messages: Vec<_> = arrivals.iter().map(|one| one.message.stamp(MessageId(Uuid::now_v7()), now)).collect();
         // Subscriptions' selectors may read bodies.
-        let limits: Vec<_> = crate::compute(|| {
+        let limits: Vec<_> = compute(|| {
             Ok(arrivals.iter().zip(&messages).map(|(one, message)| limits_on(&work, one, message)).collect())
         })?;
         let mut room = room_under(&mut work, limits.iter().flatten()).await?;
 
         let (mut counts, mut error, mut full) = (RouteCounts::default(), None, None);
         let mut remembered = BTreeMap::new();
-        crate::compute(|| {
+        compute(|| {
             for (((arrival, message), key), limits) in arrivals.iter().zip(messages).zip(keys).zip(&limits) {
                 if !arrival.is_first_delivery && key.is_some_and(|key| seen.contains(&key)) {
                     counts.duplicates += 1;
@@ -90,7 +89,7 @@ impl Claim {
     /// Gives the error to show, if it is a dead letter.
     fn place(
         &self,
-        work: &mut Work<'_>,
+        work: &mut UnitOfWork<'_>,
         arrival: &Arrival,
         message: Message,
         counts: &mut RouteCounts,
@@ -110,7 +109,7 @@ impl Claim {
             }
             (Disposition::Echo, _) => counts.echoes += 1,
             (Disposition::Forward, None) => {
-                return Err(crate::ErrorKind::Internal.because("a bridge forwarded a message to nowhere"));
+                return Err(ErrorKind::Internal.because("a bridge forwarded a message to nowhere"));
             }
         }
         Ok(None)
@@ -118,8 +117,8 @@ impl Claim {
 }
 
 /// The limits that the message counts under, once for each copy of it.
-fn limits_on(work: &Work<'_>, arrival: &Arrival, message: &Message) -> Vec<Limit> {
-    let (topology, server_has_limit) = (&work.view.topology, work.node.settings.max_depth.is_some());
+fn limits_on(work: &UnitOfWork<'_>, arrival: &Arrival, message: &Message) -> Vec<Limit> {
+    let (topology, server_has_limit) = (&work.view.topology, work.view.config.max_depth.is_some());
     let (Disposition::Forward, Some(to)) = (&arrival.disposition, &arrival.to) else { return Vec::new() };
     if !topology.limits_depth() && !server_has_limit {
         return Vec::new();
@@ -132,7 +131,7 @@ fn limits_on(work: &Work<'_>, arrival: &Arrival, message: &Message) -> Vec<Limit
 
 /// How many more messages each limit allows. Other producers under them wait until this transaction ends.
 async fn room_under<'a>(
-    work: &mut Work<'_>,
+    work: &mut UnitOfWork<'_>,
     limits: impl Iterator<Item = &'a Limit>,
 ) -> Result<BTreeMap<&'a Limit, u64>> {
     let mut room: BTreeMap<&Limit, u64> = limits.map(|limit| (limit, 0)).collect();
@@ -141,13 +140,14 @@ async fn room_under<'a>(
     }
     let names: Vec<Option<&str>> = room.keys().map(|&limit| limit.as_ref().map(QueueName::as_str)).collect();
     store::locks::lock(&mut work.db, &Vec::from_iter(names.iter().copied().map(KeyId::depth))).await?;
-    let depths = store::counters::read(&mut work.db, Kind::Queue, &Vec::from_iter(names.into_iter().flatten())).await?;
+    let depths =
+        store::counters::read(&mut work.db, CounterKind::Queue, &Vec::from_iter(names.into_iter().flatten())).await?;
     for (limit, room) in &mut room {
         let (most, depth) = match limit {
             Some(queue) => {
                 (work.view.topology.policy(queue).max_depth, depths.get(queue.as_str()).map_or(0, |one| one.depth()))
             }
-            None => (work.node.settings.max_depth, store::counters::total_depth(&mut work.db).await?),
+            None => (work.view.config.max_depth, store::counters::total_depth(&mut work.db).await?),
         };
         *room = most.unwrap_or(u64::MAX).saturating_sub(depth);
     }

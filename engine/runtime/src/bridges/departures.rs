@@ -1,12 +1,16 @@
 //! Settling messages that a route has leased. Whatever it does not settle goes back to its queue with the claim.
 
-use super::{Claim, Disposition, RouteCounts};
-use crate::{
+use baton_core::{
     Result,
-    broker::{QueueName, Received, Settlement, Verdict, settle::settle},
-    signals::Signal,
-    store::{self, counters::Place},
+    bridge::RouteCounts,
+    counters::MessageState,
+    queue::{QueueName, Settlement, Verdict},
+    signal::Signal,
 };
+use baton_store as store;
+
+use super::{Claim, arrivals::Disposition};
+use crate::{broker::Received, queues::settle};
 
 pub struct Departure {
     pub message: Received,
@@ -41,7 +45,7 @@ impl Claim {
         settle(&mut work, &Vec::from_iter(&consumed)).await?;
         if !dead.is_empty() {
             store::messages::remove(&mut work.db, queue, &dead).await?;
-            work.outbox.tally.moved(queue, Place::Leased, Place::DeadLettered, dead.len());
+            work.outbox.deltas.moved(queue, MessageState::Leased, MessageState::DeadLettered, dead.len());
             work.outbox.signals.insert(Signal::Queue(queue.clone()));
         }
         self.commit(work, counts, error.as_deref()).await

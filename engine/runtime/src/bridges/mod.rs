@@ -6,90 +6,25 @@
 mod arrivals;
 mod departures;
 
-use baton_model::{Timestamp, selector::Selector};
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+use baton_core::{ErrorKind, Result, party::Party, queue::QueueName};
+use baton_model::selector::Selector;
+use baton_store as store;
 use uuid::Uuid;
 
-pub use self::{
-    arrivals::{Arrival, Disposition},
-    departures::Departure,
-};
 use crate::{
-    ErrorKind, Result, Runtime,
-    broker::{Consumer, QueueName, Session},
-    insight::Party,
-    store,
-    work::Work,
+    broker::{Broker, Consumer, Session},
+    node::{Database, UnitOfWork},
 };
 
-#[derive(Clone, Debug)]
-pub struct RouteName {
-    pub bridge: String,
-    pub route: String,
-}
-
-impl RouteName {
-    /// The subscription of a route from a topic. The dead letters of a route to a topic are named after it too.
-    pub fn queue(&self) -> Result<QueueName> {
-        QueueName::named(&format!("bridge.{}.{}", self.bridge, self.route))
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum RouteState {
-    Connecting,
-    Running,
-    /// The receiving side has no room.
-    Blocked,
-    Retrying,
-    Stopped,
-}
-
-/// What a route's holder says of it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RouteReport {
-    pub inbound: bool,
-    pub from: String,
-    pub to: Option<String>,
-    pub state: RouteState,
-    /// The address that it is connected to, and what the broker there calls itself.
-    pub peer: Option<(String, Option<String>)>,
-    /// The name of its durable subscription there.
-    #[serde(default)]
-    pub subscription: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct RouteCounts {
-    pub forwarded: u64,
-    pub duplicates: u64,
-    pub echoes: u64,
-    pub dead_letters: u64,
-}
-
-#[derive(Clone, Debug)]
-pub struct RouteInfo {
-    pub name: RouteName,
-    pub node: Option<Uuid>,
-    pub report: RouteReport,
-    pub last_error: Option<(Timestamp, String)>,
-    pub counts: RouteCounts,
-}
-
-impl RouteInfo {
-    /// The queue that a route out reads: its source, or its subscription to that.
-    pub fn drains(&self) -> Option<QueueName> {
-        match &self.report.from {
-            _ if self.report.inbound => None,
-            from if from.starts_with("/topic/") => self.name.queue().ok(),
-            from => QueueName::of(&from.parse().ok()?),
-        }
-    }
-}
+pub use arrivals::{Arrival, Disposition};
+pub use baton_core::bridge::{RouteCounts, RouteInfo, RouteName, RouteReport, RouteState};
+pub use departures::Departure;
 
 /// Ending it, in any way, frees the route and returns its leased messages as if they had not been delivered.
 pub struct Claim {
-    runtime: Runtime,
+    bridges: Arc<Bridges>,
     name: RouteName,
     party: Party,
     session: Session,
@@ -99,28 +34,34 @@ pub struct Claim {
     own_subscription: String,
 }
 
-impl Runtime {
+pub struct Bridges {
+    pub(crate) database: Arc<Database>,
+    pub(crate) broker: Arc<Broker>,
+}
+
+impl Bridges {
     /// The same on every node of one database, and on no other.
     pub async fn site(&self) -> Result<Uuid> {
-        store::bridges::site(&mut *self.node.connection().await?).await
+        store::bridges::site(&mut *self.database.connection().await?).await
     }
 
     /// By bridge and route.
     pub async fn bridge_routes(&self) -> Result<Vec<RouteInfo>> {
-        store::bridges::list(&mut *self.node.connection().await?).await
+        store::bridges::list(&mut *self.database.connection().await?).await
     }
 
     /// `None` while another has it.
-    pub async fn claim_route(&self, name: &RouteName, report: RouteReport) -> Result<Option<Claim>> {
-        let found = store::bridges::look(&mut *self.node.connection().await?, name).await?;
+    pub async fn claim_route(self: &Arc<Self>, name: &RouteName, report: RouteReport) -> Result<Option<Claim>> {
+        let found = store::bridges::look(&mut *self.database.connection().await?, name).await?;
         if found.as_ref().is_some_and(|(held, _)| *held) {
             return Ok(None);
         }
         let abandoned = found.is_some_and(|(_, was_connected)| was_connected);
-        let session = self.open_session().await?;
-        let claimed = store::bridges::claim(&mut *self.node.connection().await?, name, session.id(), &report).await?;
-        let (runtime, name, party) = (self.clone(), name.clone(), Party::Bridge(name.bridge.as_str().into()));
-        Ok(claimed.map(|own_subscription| Claim { runtime, name, party, session, report, abandoned, own_subscription }))
+        let session = self.broker.open_session().await?;
+        let claimed =
+            store::bridges::claim(&mut *self.database.connection().await?, name, session.id(), &report).await?;
+        let (bridges, name, party) = (self.clone(), name.clone(), Party::Bridge(name.bridge.as_str().into()));
+        Ok(claimed.map(|own_subscription| Claim { bridges, name, party, session, report, abandoned, own_subscription }))
     }
 }
 
@@ -168,15 +109,15 @@ impl Claim {
         self.commit(work, RouteCounts::default(), error).await
     }
 
-    async fn work(&self) -> Result<Work<'_>> {
-        let mut work = Work::on_broker(&self.runtime.node).await?;
+    async fn work(&self) -> Result<UnitOfWork<'_>> {
+        let mut work = self.bridges.database.begin_unlocked().await?;
         match store::bridges::lock(&mut work.db, &self.name, self.session.id()).await? {
             true => Ok(work),
             false => Err(ErrorKind::Conflict.because("the route went to another node while this one was out of touch")),
         }
     }
 
-    async fn commit(&self, mut work: Work<'_>, counts: RouteCounts, error: Option<&str>) -> Result<()> {
+    async fn commit(&self, mut work: UnitOfWork<'_>, counts: RouteCounts, error: Option<&str>) -> Result<()> {
         store::bridges::add(&mut work.db, &self.name, counts, error).await?;
         work.commit().await
     }

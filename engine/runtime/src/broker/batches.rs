@@ -3,7 +3,11 @@
 //! For a request with an idempotency key, each batch commits with its position. A repeat goes on from there, on any
 //! node, and two that run at once take turns.
 
-use crate::{Error, ErrorKind, Result, idempotency::attempt, node::Node, store::requests::Progress, work::Work};
+use baton_core::{Error, ErrorKind, Result};
+use baton_store::requests::Progress;
+
+use super::Broker;
+use crate::node::{UnitOfWork, attempt};
 
 /// Work that stopped before its end.
 #[derive(Debug)]
@@ -21,12 +25,12 @@ pub(super) struct Batches {
 
 impl Batches {
     /// The transaction for the next batch, unless the work is done.
-    pub async fn next<'n>(&mut self, node: &'n Node) -> Result<Option<Work<'n>>> {
+    pub async fn next<'n>(&mut self, broker: &'n Broker) -> Result<Option<UnitOfWork<'n>>> {
         // After a batch that acted on nothing, only what is stored tells what another try has done meanwhile.
         if self.is_done() && !attempt::is_under_way() {
             return Ok(None);
         }
-        let mut work = Work::on_broker(node).await?;
+        let mut work = broker.database.begin_unlocked().await?;
         if let Some(stored) = attempt::progress(&mut work.db).await? {
             // A batch that acts on nothing is not committed, so this try may be ahead of what is stored.
             self.progress = Progress { after: stored.after.max(self.progress.after), ..stored };
@@ -34,14 +38,14 @@ impl Batches {
         if self.is_done() {
             return Ok(None);
         }
-        if node.is_draining() && self.progress.after > 0 {
+        if broker.shutdown.is_draining() && self.progress.after > 0 {
             return Err(ErrorKind::Unavailable.because("this node is stopping"));
         }
         Ok(Some(work))
     }
 
     /// Of a batch that has acted on `count` messages.
-    pub async fn commit(&mut self, work: Work<'_>, count: usize) -> Result<()> {
+    pub async fn commit(&mut self, work: UnitOfWork<'_>, count: usize) -> Result<()> {
         if count > 0 {
             let progress = Progress { count: self.progress.count + count as u64, ..self.progress };
             attempt::advance(progress);

@@ -10,10 +10,16 @@ use std::{
     str::FromStr,
 };
 
+use baton_core::{
+    Error, ErrorKind, Result,
+    access::Names,
+    excerpt,
+    queue::{JournalEntry, QueueName, QueuedMessage},
+};
 use baton_model::{Message, MessageId, Timestamp, selector::Selector};
+use baton_store as store;
 
-use super::QueueName;
-use crate::{Error, ErrorKind, JournalEntry, QueuedMessage, Result, Runtime, access::Names, store};
+use super::Broker;
 
 pub(super) const BATCH: usize = 500;
 /// So that a [`Counted`] fits in a URL. Leased messages beyond these runs are kept out by the count alone.
@@ -42,12 +48,8 @@ impl MessageFilter {
     }
 
     /// For matching a page of messages. A condition on bodies may take long, so other tasks move to another thread.
-    pub(super) fn sifting<T>(&self, sift: impl FnOnce() -> T) -> T {
-        if self.selector.as_ref().is_some_and(Selector::reads_body) {
-            tokio::task::block_in_place(sift)
-        } else {
-            sift()
-        }
+    pub(super) fn matching<T>(&self, run: impl FnOnce() -> T) -> T {
+        if self.selector.as_ref().is_some_and(Selector::reads_body) { tokio::task::block_in_place(run) } else { run() }
     }
 
     /// The number after which to start reading, and the last to read, if the newest row is `newest`.
@@ -130,7 +132,7 @@ impl FromStr for Counted {
             Some(Self { count, last, leased })
         };
         parse().ok_or_else(|| {
-            let found = crate::excerpt(text);
+            let found = excerpt(text);
             ErrorKind::Invalid.because(format!("expected the `counted` of an earlier count, found {found:?}"))
         })
     }
@@ -177,7 +179,7 @@ impl Replay {
     pub(super) fn keep_chosen(&self, page: &mut Vec<(i64, JournalEntry)>, last: i64) {
         let period = self.from.unwrap_or(Timestamp::MIN)..=self.until.unwrap_or(Timestamp::MAX);
         page.retain(|(number, entry)| *number <= last && period.contains(&entry.at));
-        self.filter.sifting(|| page.retain(|(number, entry)| self.filter.matches(*number, &entry.envelope.message)));
+        self.filter.matching(|| page.retain(|(number, entry)| self.filter.matches(*number, &entry.envelope.message)));
     }
 }
 
@@ -190,19 +192,19 @@ pub struct Count {
     pub not_allowed: u64,
 }
 
-impl Runtime {
+impl Broker {
     pub async fn count_messages(
         &self,
         queue: &QueueName,
         filter: &MessageFilter,
         disposal: &Disposal,
     ) -> Result<Count> {
-        let (mut db, mut count) = (self.node.connection().await?, Count::default());
+        let (mut db, mut count) = (self.database.connection().await?, Count::default());
         let (mut after, last) = filter.bounds(store::messages::last(&mut db, queue).await?);
         while after < last {
             let mut page = store::messages::page(&mut db, queue, after, batch_size(after, last)).await?;
             after = page.last().map_or(last, |message| message.seq);
-            filter.sifting(|| page.retain(|one| one.seq <= last && filter.matches(one.seq, &one.envelope.message)));
+            filter.matching(|| page.retain(|one| one.seq <= last && filter.matches(one.seq, &one.envelope.message)));
             for message in page {
                 match disposal.obstacle(&message) {
                     None => count.counted.add(message.seq),
@@ -219,7 +221,7 @@ impl Runtime {
     }
 
     pub async fn count_journal(&self, queue: &QueueName, replay: &Replay) -> Result<Count> {
-        let (mut db, mut count) = (self.node.connection().await?, Count::default());
+        let (mut db, mut count) = (self.database.connection().await?, Count::default());
         let (mut after, last) = replay.filter.bounds(store::journal::last(&mut db, queue).await?);
         while after < last {
             let mut page = store::journal::page(&mut db, queue, after, batch_size(after, last)).await?;

@@ -1,7 +1,7 @@
-//! Consumers that stay connected, and the dealing of a queue's messages among them.
+//! Consumers that stay connected, and the sharing of a queue's messages among them.
 //!
-//! A node's consumers of one queue and selector stand in one line. Its dealer takes for all of them in one
-//! transaction and deals the messages out in turn, so that each gets its share and many cost no more than one.
+//! A node's consumers of one queue and selector form a group. Its dispatcher takes for all of them in one
+//! transaction and hands the messages out in turn, so that each gets its share and many cost no more than one.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -9,46 +9,48 @@ use std::{
     time::Duration,
 };
 
+use baton_core::{ErrorKind, Result, locked, party::Party, queue::QueueName, signal::Signal};
 use baton_model::{Timestamp, selector::Selector};
+use baton_store as store;
 use tokio::sync::{Mutex as AsyncMutex, mpsc, oneshot};
 use uuid::Uuid;
 
 use super::{
-    QueueName, Received,
-    receive::{Found, Search, find, lease},
+    Broker,
+    receive::{Found, Received, Search, find, lease},
     session::ended_elsewhere,
 };
-use crate::{ErrorKind, Result, insight::Party, locked, node::Node, signals::Signal, store, work::Work};
+use crate::node::{UnitOfWork, deadline};
 
 /// The most messages in one transaction.
-const LARGEST_DEAL: usize = 512;
+const LARGEST_BATCH: usize = 512;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 
-type LineKey = (QueueName, Option<String>);
+type GroupKey = (QueueName, Option<String>);
 
 #[derive(Default)]
-pub struct Lines(Mutex<HashMap<LineKey, Weak<Line>>>);
+pub struct ConsumerGroups(Mutex<HashMap<GroupKey, Weak<ConsumerGroup>>>);
 
-/// Its dealer ends when the last consumer has dropped it.
-struct Line {
-    node: Arc<Node>,
-    key: LineKey,
-    /// Each consumer has one want at a time, which bounds this.
-    wants: mpsc::UnboundedSender<Want>,
-    /// Held from the start of a deal until its consumers have their answers.
-    dealing: Arc<AsyncMutex<()>>,
+/// Its dispatcher ends when the last consumer has dropped it.
+struct ConsumerGroup {
+    broker: Arc<Broker>,
+    key: GroupKey,
+    /// Each consumer has one demand at a time, which bounds this.
+    demands: mpsc::UnboundedSender<Demand>,
+    /// Held from the start of a batch until its consumers have their answers.
+    dispatching: Arc<AsyncMutex<()>>,
 }
 
-impl Drop for Line {
+impl Drop for ConsumerGroup {
     fn drop(&mut self) {
-        let mut lines = locked(&self.node.lines.0);
-        if lines.get(&self.key).is_some_and(|line| line.strong_count() == 0) {
-            lines.remove(&self.key);
+        let mut groups = locked(&self.broker.groups.0);
+        if groups.get(&self.key).is_some_and(|group| group.strong_count() == 0) {
+            groups.remove(&self.key);
         }
     }
 }
 
-struct Want {
+struct Demand {
     session: Uuid,
     party: Party,
     max: usize,
@@ -59,23 +61,28 @@ pub struct Consumer {
     session: Uuid,
     /// Who it is on the map.
     party: Party,
-    line: Arc<Line>,
+    group: Arc<ConsumerGroup>,
 }
 
 impl Consumer {
-    pub(super) fn new(node: &Arc<Node>, session: Uuid, queue: &QueueName, selector: Option<&Selector>) -> Self {
+    pub(super) fn new(broker: &Arc<Broker>, session: Uuid, queue: &QueueName, selector: Option<&Selector>) -> Self {
         let key = (queue.clone(), selector.map(|selector| selector.text().to_owned()));
-        let mut lines = locked(&node.lines.0);
-        let line = lines.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let (wants, arrivals) = mpsc::unbounded_channel();
-            let line = Arc::new(Line { node: node.clone(), key: key.clone(), wants, dealing: Arc::default() });
-            let dealer =
-                Dealer { queue: queue.clone(), selector: selector.cloned(), arrivals, waiting: VecDeque::new() };
-            tokio::spawn(dealer.run(node.clone(), line.dealing.clone()));
-            lines.insert(key, Arc::downgrade(&line));
-            line
+        let mut groups = locked(&broker.groups.0);
+        let group = groups.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let (demands, arrivals) = mpsc::unbounded_channel();
+            let group = Arc::new(ConsumerGroup {
+                broker: broker.clone(),
+                key: key.clone(),
+                demands,
+                dispatching: Arc::default(),
+            });
+            let dispatcher =
+                Dispatcher { queue: queue.clone(), selector: selector.cloned(), arrivals, waiting: VecDeque::new() };
+            tokio::spawn(dispatcher.run(broker.clone(), group.dispatching.clone()));
+            groups.insert(key, Arc::downgrade(&group));
+            group
         });
-        Self { session, party: Party::Clients, line }
+        Self { session, party: Party::Clients, group }
     }
 
     pub(crate) fn shown_as(self, party: Party) -> Self {
@@ -83,21 +90,21 @@ impl Consumer {
     }
 
     /// Waits for up to `max` messages, through any outage of the database. When `stop` resolves, it gives what it
-    /// has been dealt, if anything.
+    /// has been given, if anything.
     ///
     /// A call that fails or is dropped may leave messages leased that the caller never saw, so end the session then.
     pub async fn receive(&mut self, max: usize, stop: impl Future<Output = ()>) -> Result<Vec<Received>> {
         let (answer, mut answered) = oneshot::channel();
-        self.line
-            .wants
-            .send(Want { session: self.session, party: self.party.clone(), max: max.clamp(1, LARGEST_DEAL), answer })
+        self.group
+            .demands
+            .send(Demand { session: self.session, party: self.party.clone(), max: max.clamp(1, LARGEST_BATCH), answer })
             .ok();
         tokio::select! {
             answer = &mut answered => {
                 answer.unwrap_or_else(|_| Err(ErrorKind::Unavailable.because("this node is stopping; connect again")))
             }
             () = stop => {
-                let _between_deals = self.line.dealing.lock().await;
+                let _between_batches = self.group.dispatching.lock().await;
                 answered.close();
                 answered.try_recv().unwrap_or(Ok(Vec::new()))
             }
@@ -105,33 +112,35 @@ impl Consumer {
     }
 }
 
-struct Dealer {
+struct Dispatcher {
     queue: QueueName,
     selector: Option<Selector>,
-    arrivals: mpsc::UnboundedReceiver<Want>,
+    arrivals: mpsc::UnboundedReceiver<Demand>,
     /// The longest waiting first.
-    waiting: VecDeque<Want>,
+    waiting: VecDeque<Demand>,
 }
 
-impl Dealer {
-    async fn run(mut self, node: Arc<Node>, dealing: Arc<AsyncMutex<()>>) {
-        let mut watch = node.signals.watch(Signal::Queue(self.queue.clone()));
+impl Dispatcher {
+    async fn run(mut self, broker: Arc<Broker>, dispatching: Arc<AsyncMutex<()>>) {
+        let mut watch = broker.wakeups.watch(Signal::Queue(self.queue.clone()));
         while self.has_consumers().await {
             let more_after = {
-                let _dealing = dealing.lock().await;
-                match self.deal(&node).await {
+                let _dispatching = dispatching.lock().await;
+                match self.dispatch(&broker).await {
                     Ok(more_after) => more_after,
                     Err(error) if matches!(error.kind, ErrorKind::Unavailable | ErrorKind::Interrupted) => {
                         Some(PAUSE_AFTER_FAILURE)
                     }
                     Err(error) => {
-                        self.waiting.drain(..).for_each(|want| drop(want.answer.send(Err(error.clone()))));
+                        self.waiting.drain(..).for_each(|demand| drop(demand.answer.send(Err(error.clone()))));
                         Some(Duration::ZERO)
                     }
                 }
             };
-            let until = crate::deadline(more_after.unwrap_or(Duration::MAX));
-            if node.is_draining() || (more_after != Some(Duration::ZERO) && !node.wait(&mut watch, until).await) {
+            let until = deadline(more_after.unwrap_or(Duration::MAX));
+            if broker.shutdown.is_draining()
+                || (more_after != Some(Duration::ZERO) && !broker.shutdown.wait(&mut watch, until).await)
+            {
                 return;
             }
         }
@@ -139,27 +148,28 @@ impl Dealer {
 
     /// Waits until somebody wants messages. False means that nobody ever will.
     async fn has_consumers(&mut self) -> bool {
-        self.update_line();
+        self.update_waiting();
         if self.waiting.is_empty() {
             self.waiting.extend(self.arrivals.recv().await);
         }
         !self.waiting.is_empty()
     }
 
-    fn update_line(&mut self) {
+    fn update_waiting(&mut self) {
         self.waiting.extend(std::iter::from_fn(|| self.arrivals.try_recv().ok()));
-        self.waiting.retain(|want| !want.answer.is_closed());
+        self.waiting.retain(|demand| !demand.answer.is_closed());
     }
 
     /// Says how soon there may be more messages without a signal.
-    async fn deal(&mut self, node: &Node) -> Result<Option<Duration>> {
-        let mut work = Work::on_broker(node).await?;
+    async fn dispatch(&mut self, broker: &Broker) -> Result<Option<Duration>> {
+        let mut work = broker.database.begin_unlocked().await?;
         // As late as possible, so that those who were served last time are back.
-        self.update_line();
+        self.update_waiting();
         self.pin_sessions(&mut work).await?;
-        let wanted: Vec<usize> = self.waiting.iter().map(|want| want.max).collect();
-        let max = wanted.iter().sum::<usize>().min(LARGEST_DEAL);
-        let search = Search { queue: &self.queue, selector: self.selector.as_ref(), max, leases: true };
+        let wanted: Vec<usize> = self.waiting.iter().map(|demand| demand.max).collect();
+        let max = wanted.iter().sum::<usize>().min(LARGEST_BATCH);
+        let search =
+            Search { queue: &self.queue, selector: self.selector.as_ref(), max, leases: true, cache: &broker.skips };
         let Found { messages, more_after, needs_commit } = find(&mut work, search).await?;
         if !needs_commit {
             return Ok(more_after);
@@ -167,35 +177,35 @@ impl Dealer {
         let takers = in_turn(&wanted, messages.len());
         let holders: Vec<Uuid> = takers.iter().map(|taker| self.waiting[*taker].session).collect();
         lease(&mut work, &self.queue, &messages, Timestamp::MAX, &holders).await?;
-        let mut hands = vec![Vec::new(); wanted.len().min(messages.len())];
-        takers.into_iter().zip(messages).for_each(|(taker, message)| hands[taker].push(message));
-        for (want, hand) in self.waiting.iter().zip(&hands) {
-            work.outbox.observed.route(Party::queue(&self.queue), Some(want.party.clone()), hand.len());
+        let mut shares = vec![Vec::new(); wanted.len().min(messages.len())];
+        takers.into_iter().zip(messages).for_each(|(taker, message)| shares[taker].push(message));
+        for (demand, share) in self.waiting.iter().zip(&shares) {
+            work.outbox.observed.route(Party::queue(&self.queue), Some(demand.party.clone()), share.len());
         }
         work.commit().await?;
 
-        for (want, hand) in self.waiting.drain(..hands.len()).zip(hands) {
-            want.answer.send(Ok(hand)).ok();
+        for (demand, share) in self.waiting.drain(..shares.len()).zip(shares) {
+            demand.answer.send(Ok(share)).ok();
         }
         Ok(more_after)
     }
 
     /// Turns away those whose session has ended.
-    async fn pin_sessions(&mut self, work: &mut Work<'_>) -> Result<()> {
-        let sessions: Vec<Uuid> = self.waiting.iter().map(|want| want.session).collect();
+    async fn pin_sessions(&mut self, work: &mut UnitOfWork<'_>) -> Result<()> {
+        let sessions: Vec<Uuid> = self.waiting.iter().map(|demand| demand.session).collect();
         let mut open = store::nodes::pin_sessions(&mut work.db, &sessions).await?;
         open.sort_unstable();
-        for want in std::mem::take(&mut self.waiting) {
-            match open.binary_search(&want.session) {
-                Ok(_) => self.waiting.push_back(want),
-                Err(_) => drop(want.answer.send(Err(ended_elsewhere()))),
+        for demand in std::mem::take(&mut self.waiting) {
+            match open.binary_search(&demand.session) {
+                Ok(_) => self.waiting.push_back(demand),
+                Err(_) => drop(demand.answer.send(Err(ended_elsewhere()))),
             }
         }
         Ok(())
     }
 }
 
-/// Who gets each of `count` messages: round and round the line, passing over those who have all that they wanted.
+/// Who gets each of `count` messages: one each in turn, passing over those who have all that they wanted.
 fn in_turn(wanted: &[usize], count: usize) -> Vec<usize> {
     let rounds = (0..count).flat_map(|round| (0..wanted.len()).filter(move |taker| wanted[*taker] > round));
     rounds.take(count).collect()

@@ -2,15 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use super::{MessageFilter, Policy, QueueName, Subscription};
-use crate::{
-    ErrorKind, JournalEntry, Page, QueuedMessage, Result, Runtime,
-    store::{
-        self, BATCH_BYTES, Connection,
-        counters::{self, Counts, Kind, Place},
-    },
-    view::View,
+use baton_core::{
+    ErrorKind, Page, Result,
+    counters::{CounterKind, DISCARDED, IN, MessageState, TEMPORARY},
+    envelope::Envelope,
+    policy::Policy,
+    queue::{JournalEntry, QueueName, QueuedMessage},
+    topology::Subscription,
 };
+use baton_decide::view::View;
+use baton_store::{
+    self as store, BATCH_BYTES, Connection,
+    counters::{self, Counts},
+};
+
+use super::{Broker, choice::MessageFilter};
 
 /// A filtered listing reads this many messages at a time.
 const SCAN: usize = 200;
@@ -34,13 +40,13 @@ pub struct QueueCounts {
 impl From<&Counts> for QueueCounts {
     fn from(counts: &Counts) -> Self {
         Self {
-            entered: counts.get(counters::IN),
-            consumed: counts.get(Place::Consumed),
-            dead_lettered: counts.get(Place::DeadLettered),
-            removed: counts.get(Place::Removed),
-            leased: counts.get(Place::Leased),
-            waiting: counts.get(Place::Waiting),
-            discarded: counts.get(counters::DISCARDED),
+            entered: counts.get(IN),
+            consumed: counts.get(MessageState::Consumed),
+            dead_lettered: counts.get(MessageState::DeadLettered),
+            removed: counts.get(MessageState::Removed),
+            leased: counts.get(MessageState::Leased),
+            waiting: counts.get(MessageState::Waiting),
+            discarded: counts.get(DISCARDED),
         }
     }
 }
@@ -61,19 +67,19 @@ pub struct TopicInfo {
     pub unrouted: u64,
 }
 
-impl Runtime {
+impl Broker {
     /// By name.
     pub async fn queues(&self, after: Option<&QueueName>, limit: usize) -> Result<Page<QueueInfo, QueueName>> {
-        let (mut db, view) = self.node.look().await?;
+        let (mut db, view) = self.database.look().await?;
         let after = after.map_or("", QueueName::as_str);
-        let used = counters::names(&mut db, Kind::Queue, after, limit + 1).await?;
+        let used = counters::names(&mut db, CounterKind::Queue, after, limit + 1).await?;
         let names: BTreeSet<&str> = used.iter().map(String::as_str).chain(declared(&view)).collect();
         let names: Vec<&str> = names.into_iter().filter(|name| *name > after).take(limit + 1).collect();
         Ok(Page::cut(describe(&mut db, &view, &names).await?, limit, |queue| queue.name.clone()))
     }
 
     pub async fn queue(&self, name: &QueueName) -> Result<QueueInfo> {
-        let (mut db, view) = self.node.look().await?;
+        let (mut db, view) = self.database.look().await?;
         let queue = describe(&mut db, &view, &[name.as_str()]).await?.pop();
         let exists =
             |queue: &QueueInfo| queue.counts.entered > 0 || declared(&view).any(|known| known == name.as_str());
@@ -85,27 +91,27 @@ impl Runtime {
 
     /// For all temporary destinations together.
     pub async fn temporary_counts(&self) -> Result<QueueCounts> {
-        let counts = counters::read(&mut *self.node.connection().await?, Kind::Queue, &[counters::TEMPORARY]).await?;
+        let counts = counters::read(&mut *self.database.connection().await?, CounterKind::Queue, &[TEMPORARY]).await?;
         Ok(counts.values().next().map(QueueCounts::from).unwrap_or_default())
     }
 
     /// The topics that have been published to, by name.
     pub async fn topics(&self, after: Option<&str>, limit: usize) -> Result<Page<TopicInfo, String>> {
-        let mut db = self.node.connection().await?;
+        let mut db = self.database.connection().await?;
         let after = after.unwrap_or_default().replace('\0', "");
-        let names = counters::names(&mut db, Kind::Topic, &after, limit + 1).await?;
+        let names = counters::names(&mut db, CounterKind::Topic, &after, limit + 1).await?;
         let mut counts =
-            counters::read(&mut db, Kind::Topic, &Vec::from_iter(names.iter().map(String::as_str))).await?;
+            counters::read(&mut db, CounterKind::Topic, &Vec::from_iter(names.iter().map(String::as_str))).await?;
         let topics = names.into_iter().map(|name| {
             let counts = counts.remove(&name).unwrap_or_default();
-            TopicInfo { name, published: counts.get(counters::IN), unrouted: counts.get(counters::DISCARDED) }
+            TopicInfo { name, published: counts.get(IN), unrouted: counts.get(DISCARDED) }
         });
         Ok(Page::cut(topics.collect(), limit, |topic| topic.name.clone()))
     }
 
     /// The durable ones, by name.
     pub async fn subscriptions(&self) -> Result<Vec<Subscription>> {
-        let (_, view) = self.node.look().await?;
+        let (_, view) = self.database.look().await?;
         Ok(view.topology.durable_subscriptions().cloned().collect())
     }
 
@@ -117,12 +123,12 @@ impl Runtime {
         after: Option<i64>,
         limit: usize,
     ) -> Result<Page<QueuedMessage, i64>> {
-        let mut db = self.node.connection().await?;
+        let mut db = self.database.connection().await?;
         let mut listing = Listing::new(after, limit);
         while listing.is_open() {
             let page = store::messages::page(&mut db, queue, listing.after, SCAN).await?;
             let page = page.into_iter().map(|one| (one.seq, one)).collect();
-            filter.sifting(|| listing.add(page, filter, |one| &one.envelope));
+            filter.matching(|| listing.add(page, filter, |one| &one.envelope));
         }
         Ok(listing.page)
     }
@@ -135,12 +141,12 @@ impl Runtime {
         after: Option<i64>,
         limit: usize,
     ) -> Result<Page<(i64, JournalEntry), i64>> {
-        let mut db = self.node.connection().await?;
+        let mut db = self.database.connection().await?;
         let mut listing = Listing::new(after, limit);
         while listing.is_open() {
             let page = store::journal::page(&mut db, queue, listing.after, SCAN).await?;
             let page = page.into_iter().map(|one| (one.0, one)).collect();
-            filter.sifting(|| listing.add(page, filter, |one| &one.1.envelope));
+            filter.matching(|| listing.add(page, filter, |one| &one.1.envelope));
         }
         Ok(listing.page)
     }
@@ -151,7 +157,7 @@ fn declared(view: &View) -> impl Iterator<Item = &str> {
 }
 
 pub(crate) async fn describe(db: &mut Connection, view: &View, names: &[&str]) -> Result<Vec<QueueInfo>> {
-    let counts = counters::read(db, Kind::Queue, names).await?;
+    let counts = counters::read(db, CounterKind::Queue, names).await?;
     let queues = names.iter().map(|name| {
         let counts = counts.get(*name).map(QueueCounts::from).unwrap_or_default();
         let name = QueueName::from_stored(name);
@@ -180,7 +186,7 @@ impl<T> Listing<T> {
         !self.exhausted && self.page.next.is_none()
     }
 
-    fn add(&mut self, rows: Vec<(i64, T)>, filter: &MessageFilter, envelope: impl Fn(&T) -> &crate::Envelope) {
+    fn add(&mut self, rows: Vec<(i64, T)>, filter: &MessageFilter, envelope: impl Fn(&T) -> &Envelope) {
         self.exhausted = rows.is_empty();
         for (seq, row) in rows {
             if filter.matches(seq, &envelope(&row).message) {

@@ -2,31 +2,35 @@
 
 use std::collections::HashSet;
 
+use baton_core::{
+    ErrorKind, Result,
+    counters::MessageState,
+    etag::Expected,
+    party::Party,
+    policy::Policy,
+    queue::{QueueName, QueuedMessage},
+    signal::Signal,
+    topology::Subscription,
+};
+use baton_decide::outbox::Outbox;
 use baton_model::{Destination, addressable, selector::Selector, topic::TopicPattern};
+use baton_store::{self as store, requests::Progress};
 
 use super::{
-    Disposal, MessageFilter, Policy, QueueName, Replay, Subscription, Unfinished, batches::Batches, choice::batch_size,
-};
-use crate::{
-    ErrorKind, QueuedMessage, Result, Runtime,
-    etag::Expected,
-    insight::Party,
-    node::Node,
-    outbox::Outbox,
-    signals::Signal,
-    store::{self, counters::Place, requests::Progress},
-    work::Work,
+    Broker,
+    batches::{Batches, Unfinished},
+    choice::{Disposal, MessageFilter, Replay, batch_size},
 };
 
 /// For messages that are not read.
 const LARGE_BATCH: usize = 5000;
 
-impl Runtime {
+impl Broker {
     /// Replaces the whole policy.
     pub async fn set_policy(&self, queue: &QueueName, policy: &Policy, expected: &Expected) -> Result<()> {
         policy.check()?;
         check_addressable(&queue.destination())?;
-        let mut work = Work::on_broker(&self.node).await?;
+        let mut work = self.database.begin_unlocked().await?;
         if policy.order != work.view.topology.policy(queue).order {
             store::messages::impose_order(&mut work.db, queue, policy.order).await?;
         }
@@ -56,7 +60,7 @@ impl Runtime {
     }
 
     async fn has_own_messages(&self, queue: &QueueName) -> Result<bool> {
-        let (mut db, mut after) = (self.node.connection().await?, 0);
+        let (mut db, mut after) = (self.database.connection().await?, 0);
         loop {
             let page = store::skips::page(&mut db, queue, after, LARGE_BATCH, false).await?;
             let Some((last, _)) = page.last() else { return Ok(false) };
@@ -78,7 +82,7 @@ impl Runtime {
         check_addressable(topic)?;
         check_addressable(&queue.destination())?;
         let selector = selector.as_ref().map(Selector::text);
-        let mut work = Work::on_broker(&self.node).await?;
+        let mut work = self.database.begin_unlocked().await?;
         let earlier = store::topology::lock_subscription(&mut work.db, queue.as_str()).await?;
         let found = earlier.as_ref().map(|row| Subscription::etag_of(&row.topic, row.selector.as_deref()));
         expected.check("subscription", queue.as_str(), found)?;
@@ -92,12 +96,12 @@ impl Runtime {
     /// Ends a durable subscription, and deletes the messages that wait in its queue: both, or neither.
     pub async fn unsubscribe(&self, queue: &QueueName) -> Result<()> {
         let missing = || ErrorKind::NotFound.because(format!("there is no subscription named {:?}", queue.as_str()));
-        let mut work = Work::on_broker(&self.node).await?;
+        let mut work = self.database.begin_unlocked().await?;
         work.view.topology.subscription(queue).ok_or_else(missing)?;
         let mut after = 0;
         loop {
             let removed = store::messages::remove_next_waiting(&mut work.db, queue, after, LARGE_BATCH).await?;
-            work.outbox.tally.moved(queue, Place::Waiting, Place::Removed, removed.len());
+            work.outbox.deltas.moved(queue, MessageState::Waiting, MessageState::Removed, removed.len());
             match removed.last() {
                 Some(last) if removed.len() == LARGE_BATCH => after = *last,
                 _ => break,
@@ -118,20 +122,20 @@ impl Runtime {
         disposal: &Disposal,
     ) -> Result<u64, Unfinished> {
         let mut batches = Batches::default();
-        let outcome = dispose(&self.node, &mut batches, queue, filter, disposal).await;
+        let outcome = dispose(self, &mut batches, queue, filter, disposal).await;
         batches.end(outcome)
     }
 
     /// Says how many copies it sent. They keep their ids, and lose their expiry.
     pub async fn replay(&self, queue: &QueueName, choice: &Replay) -> Result<u64, Unfinished> {
         let mut batches = Batches::default();
-        let outcome = replay(&self.node, &mut batches, queue, choice).await;
+        let outcome = replay(self, &mut batches, queue, choice).await;
         batches.end(outcome)
     }
 }
 
 async fn dispose(
-    node: &Node,
+    broker: &Broker,
     batches: &mut Batches,
     queue: &QueueName,
     filter: &MessageFilter,
@@ -144,14 +148,14 @@ async fn dispose(
             return Err(ErrorKind::Invalid.because(cause));
         }
     }
-    let newest = store::messages::last(&mut *node.connection().await?, queue).await?;
+    let newest = store::messages::last(&mut *broker.database.connection().await?, queue).await?;
     (batches.progress.after, batches.progress.last) = filter.bounds(newest);
-    while let Some(mut work) = batches.next(node).await? {
+    while let Some(mut work) = batches.next(broker).await? {
         let Progress { after, last, count } = batches.progress;
         let mut page = store::messages::page(&mut work.db, queue, after, batch_size(after, last)).await?;
         batches.progress.after = page.last().map_or(last, |message| message.seq);
         page.retain(|message| message.seq <= last && disposal.obstacle(message).is_none());
-        filter.sifting(|| page.retain(|message| filter.matches(message.seq, &message.envelope.message)));
+        filter.matching(|| page.retain(|message| filter.matches(message.seq, &message.envelope.message)));
         if filter.limit(&mut page, count) {
             batches.progress.after = last;
         }
@@ -162,19 +166,19 @@ async fn dispose(
             message.hidden_until = message.hidden_until.filter(|until| *until > work.view.now);
             forward(&mut work.outbox, message, disposal);
         }
-        work.outbox.tally.moved(queue, Place::Waiting, Place::Removed, removed.len());
+        work.outbox.deltas.moved(queue, MessageState::Waiting, MessageState::Removed, removed.len());
         work.outbox.signals.insert(Signal::Queue(queue.clone()));
         batches.commit(work, removed.len()).await?;
     }
     Ok(())
 }
 
-async fn replay(node: &Node, batches: &mut Batches, queue: &QueueName, replay: &Replay) -> Result<()> {
+async fn replay(broker: &Broker, batches: &mut Batches, queue: &QueueName, replay: &Replay) -> Result<()> {
     let to = replay.to.as_ref().unwrap_or(queue);
     check_addressable(&to.destination())?;
-    let newest = store::journal::last(&mut *node.connection().await?, queue).await?;
+    let newest = store::journal::last(&mut *broker.database.connection().await?, queue).await?;
     (batches.progress.after, batches.progress.last) = replay.filter.bounds(newest);
-    while let Some(mut work) = batches.next(node).await? {
+    while let Some(mut work) = batches.next(broker).await? {
         let Progress { after, last, count } = batches.progress;
         let mut page = store::journal::page(&mut work.db, queue, after, batch_size(after, last)).await?;
         batches.progress.after = page.last().map_or(last, |(seq, _)| *seq);

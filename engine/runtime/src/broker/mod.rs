@@ -9,32 +9,43 @@ mod choice;
 mod consumer;
 mod inspect;
 mod manage;
-mod names;
-mod policy;
 mod post;
-pub(crate) mod rate;
 mod receive;
 mod recent;
 mod session;
-pub(crate) mod settle;
-pub(crate) mod skips;
-pub(crate) mod sweep;
-mod topology;
-mod withdrawn;
+mod skips;
+
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use self::{consumer::ConsumerGroups, skips::SkipCache};
+use crate::{
+    node::{Database, Definitions, Shutdown, Wakeups},
+    turn::Turns,
+};
 
 pub use batches::Unfinished;
+pub use baton_core::{
+    policy::{Order, Policy},
+    queue::{QueueName, Receipt, Settlement, Verdict},
+    topology::Subscription,
+};
+pub use baton_decide::{answer::Posted, input::Post};
 pub use choice::{Count, Counted, Disposal, MessageFilter, Replay};
 pub use consumer::Consumer;
-pub(crate) use consumer::Lines;
 pub(crate) use inspect::describe;
 pub use inspect::{QueueCounts, QueueInfo, TopicInfo};
-pub use names::QueueName;
-pub(crate) use names::{DEAD_LETTERS, ReplyAddress};
-pub use policy::{Order, Policy};
-pub use post::{Post, Posted};
 pub use receive::{Acknowledgement, Receive, Received};
 pub use session::Session;
-pub(crate) use session::end_session;
-pub use settle::{Receipt, Settlement, Verdict};
-pub use topology::Subscription;
-pub(crate) use topology::Topology;
+
+pub struct Broker {
+    pub(crate) node_id: Uuid,
+    pub(crate) database: Arc<Database>,
+    pub(crate) definitions: Arc<Definitions>,
+    pub(crate) wakeups: Arc<Wakeups>,
+    pub(crate) shutdown: Shutdown,
+    pub(crate) turns: Arc<Turns>,
+    pub(crate) groups: ConsumerGroups,
+    pub(crate) skips: SkipCache,
+}

@@ -6,23 +6,31 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use baton_core::{
+    Result,
+    counters::MessageState,
+    envelope::Envelope,
+    key::KeyId,
+    party::Party,
+    policy::Order,
+    queue::{QueueName, QueuedMessage, Receipt},
+    signal::{Lane, Signal},
+};
 use baton_model::{Span, Timestamp, selector::Selector};
+use baton_store::{
+    self as store,
+    messages::{Candidate, Lease, Scan},
+};
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::{Order, QueueName, Receipt, rate::Allowance, skips::Interest, sweep::expire};
+use super::{
+    Broker,
+    skips::{Interest, SkipCache},
+};
 use crate::{
-    Envelope, Result, Runtime,
-    insight::Party,
-    key::KeyId,
-    lanes::Source,
-    signals::Signal,
-    store::{
-        self,
-        counters::Place,
-        messages::{Candidate, Lease, QueuedMessage, Scan},
-    },
-    work::Work,
+    node::{UnitOfWork, compute, deadline},
+    queues::Allowance,
 };
 
 const LONGEST_SCAN_PAGE: usize = 2048;
@@ -56,26 +64,27 @@ pub struct Received {
     pub receipt: Receipt,
 }
 
-impl Runtime {
+impl Broker {
     /// Empty once the wait is over, or as soon as the node begins to stop.
     pub async fn receive(&self, request: Receive<'_>) -> Result<Vec<Received>> {
-        let deadline = crate::deadline(request.wait);
-        let mut watch = self.node.signals.watch(Signal::Queue(request.queue.clone()));
+        let until = deadline(request.wait);
+        let mut watch = self.wakeups.watch(Signal::Queue(request.queue.clone()));
         loop {
-            let Found { messages, more_after, .. } = take(Work::on_broker(&self.node).await?, &request).await?;
+            let Found { messages, more_after, .. } =
+                take(self.database.begin_unlocked().await?, &self.skips, &request).await?;
             let throttled = more_after.filter(|pause| !pause.is_zero());
-            let look_again = throttled.map_or(deadline, |pause| deadline.min(crate::deadline(pause)));
-            if !messages.is_empty() || Instant::now() >= deadline || !self.node.wait(&mut watch, look_again).await {
+            let look_again = throttled.map_or(until, |pause| until.min(deadline(pause)));
+            if !messages.is_empty() || Instant::now() >= until || !self.shutdown.wait(&mut watch, look_again).await {
                 return Ok(messages);
             }
         }
     }
 }
 
-async fn take(mut work: Work<'_>, request: &Receive<'_>) -> Result<Found> {
+async fn take(mut work: UnitOfWork<'_>, cache: &SkipCache, request: &Receive<'_>) -> Result<Found> {
     let Receive { queue, max, selector, acknowledgement, .. } = *request;
     let leases = !matches!(acknowledgement, Acknowledgement::Auto);
-    let found = find(&mut work, Search { queue, selector, max, leases }).await?;
+    let found = find(&mut work, Search { queue, selector, max, leases, cache }).await?;
     if !found.needs_commit {
         return Ok(found);
     }
@@ -86,7 +95,7 @@ async fn take(mut work: Work<'_>, request: &Receive<'_>) -> Result<Found> {
         Acknowledgement::Auto => consume(&mut work, queue, &found.messages).await?,
         Acknowledgement::Within(length) => {
             let until = work.view.now.plus(length);
-            work.outbox.schedule(Source::Sweep, until);
+            work.outbox.schedule(Lane::Sweep, until);
             lease(&mut work, queue, &found.messages, until, &[]).await?;
         }
     }
@@ -100,6 +109,7 @@ pub(super) struct Search<'a> {
     pub max: usize,
     /// A message that is consumed at once is never in flight, so it holds back no other.
     pub leases: bool,
+    pub cache: &'a SkipCache,
 }
 
 pub(super) struct Found {
@@ -111,7 +121,7 @@ pub(super) struct Found {
     pub needs_commit: bool,
 }
 
-pub(super) async fn find(work: &mut Work<'_>, search: Search<'_>) -> Result<Found> {
+pub(super) async fn find(work: &mut UnitOfWork<'_>, search: Search<'_>) -> Result<Found> {
     let queue = search.queue;
     let policy = work.view.topology.policy(queue);
     let order = policy.order;
@@ -139,15 +149,15 @@ pub(super) async fn find(work: &mut Work<'_>, search: Search<'_>) -> Result<Foun
 }
 
 /// Waits for the queue's lock, and gives the groups of the messages in flight.
-async fn take_turn(work: &mut Work<'_>, queue: &QueueName) -> Result<Vec<Option<Uuid>>> {
+async fn take_turn(work: &mut UnitOfWork<'_>, queue: &QueueName) -> Result<Vec<Option<Uuid>>> {
     store::locks::lock(&mut work.db, &[KeyId::queue(queue.as_str())]).await?;
     store::messages::blocked_groups(&mut work.db, queue).await
 }
 
-async fn set_aside(work: &mut Work<'_>, queue: &QueueName, damaged: Vec<QueuedMessage>) -> Result<()> {
+async fn set_aside(work: &mut UnitOfWork<'_>, queue: &QueueName, damaged: Vec<QueuedMessage>) -> Result<()> {
     store::messages::remove(&mut work.db, queue, &Vec::from_iter(damaged.iter().map(|one| one.seq))).await?;
     for message in damaged {
-        expire(&mut work.outbox, queue, message.envelope);
+        work.outbox.expire(queue, message.envelope);
         // It may have been holding back its group.
         work.outbox.signals.insert(Signal::Queue(queue.clone()));
     }
@@ -162,12 +172,12 @@ fn deliver(QueuedMessage { seq, mut envelope, .. }: QueuedMessage) -> Received {
 /// Finds and locks up to `max` messages, and apart from them any damaged ones that it meets. `in_flight` is known only
 /// under the queue's lock, and `None` comes back if that turns out to be needed.
 async fn choose(
-    work: &mut Work<'_>,
+    work: &mut UnitOfWork<'_>,
     search: Search<'_>,
     order: Order,
     in_flight: Option<&[Option<Uuid>]>,
 ) -> Result<Option<(Vec<QueuedMessage>, Vec<QueuedMessage>)>> {
-    let Search { queue, selector, max, leases } = search;
+    let Search { queue, selector, max, leases, cache } = search;
     let ahead = in_flight.filter(|_| order != Order::Concurrent).unwrap_or_default();
     let max = match order {
         Order::Serial if !ahead.is_empty() => 0,
@@ -175,7 +185,7 @@ async fn choose(
         _ => max,
     };
     let mut held = HeldBack { groups: ahead.iter().flatten().copied().collect(), ..HeldBack::default() };
-    let mut skips = selector.and_then(|selector| work.node.skips.get(queue, Interest::Matching(selector)));
+    let mut skips = selector.and_then(|selector| cache.get(queue, Interest::Matching(selector)));
     // The first message shows at which priority a run of unwanted ones begins.
     let (mut after, mut limit) = (store::messages::START, if skips.is_some() { 1 } else { max });
     let (mut chosen, mut damaged) = (Vec::new(), Vec::new());
@@ -208,12 +218,12 @@ async fn choose(
         damaged.extend(locked.extract_if(.., |message| message.envelope.damage.is_some()));
         chosen.extend(locked);
         if let Some(selector) = selector.filter(|_| unwanted > MANY_UNWANTED) {
-            (skips, unwanted) = (work.node.skips.learn(&mut work.db, queue, Interest::Matching(selector)).await?, 0);
+            (skips, unwanted) = (cache.learn(&mut work.db, queue, Interest::Matching(selector)).await?, 0);
         }
         if is_last || chosen.len() == max {
             break;
         }
-        after.1 = held.past(work, queue, after.1).await?;
+        after.1 = held.past(work, cache, queue, after.1).await?;
         after.1 = skips.as_ref().map_or(after.1, |skips| skips.past(after.1));
         limit = (limit * 4).min(LONGEST_SCAN_PAGE).max(max);
     }
@@ -244,13 +254,13 @@ impl HeldBack {
     }
 
     /// Where to go on from `seq`. Without this, each message of a long group would cost a scan of all behind it.
-    async fn past(&mut self, work: &mut Work<'_>, queue: &QueueName, seq: i64) -> Result<i64> {
+    async fn past(&mut self, work: &mut UnitOfWork<'_>, cache: &SkipCache, queue: &QueueName, seq: i64) -> Result<i64> {
         if self.passed < MANY_UNWANTED / 2 || self.met.len() > FEW_GROUPS {
             return Ok(seq);
         }
         let others = Interest::Outside(&self.met);
-        let skips = match work.node.skips.get(queue, others).filter(|_| !self.has_jumped) {
-            None => work.node.skips.learn(&mut work.db, queue, others).await?,
+        let skips = match cache.get(queue, others).filter(|_| !self.has_jumped) {
+            None => cache.learn(&mut work.db, queue, others).await?,
             known => known,
         };
         (self.passed, self.has_jumped) = (0, true);
@@ -264,28 +274,28 @@ fn select(selector: Option<&Selector>, page: &[Candidate]) -> Result<Vec<bool>> 
         selector.zip(one.envelope.as_ref()).is_none_or(|(s, e)| e.damage.is_some() || s.matches(&e.message))
     };
     let all = || Ok(page.iter().map(matches).collect());
-    if selector.is_some_and(Selector::reads_body) { crate::compute(all) } else { all() }
+    if selector.is_some_and(Selector::reads_body) { compute(all) } else { all() }
 }
 
 fn numbers(received: &[Received]) -> Vec<i64> {
     received.iter().map(|one| one.receipt.seq).collect()
 }
 
-async fn consume(work: &mut Work<'_>, queue: &QueueName, received: &[Received]) -> Result<()> {
+async fn consume(work: &mut UnitOfWork<'_>, queue: &QueueName, received: &[Received]) -> Result<()> {
     received.iter().for_each(|one| work.outbox.journal(queue, &one.envelope, false));
-    work.outbox.tally.moved(queue, Place::Waiting, Place::Consumed, received.len());
+    work.outbox.deltas.moved(queue, MessageState::Waiting, MessageState::Consumed, received.len());
     store::messages::remove(&mut work.db, queue, &numbers(received)).await
 }
 
 /// `holders` has a session for each message, or is empty.
 pub(super) async fn lease(
-    work: &mut Work<'_>,
+    work: &mut UnitOfWork<'_>,
     queue: &QueueName,
     received: &[Received],
     until: Timestamp,
     holders: &[Uuid],
 ) -> Result<()> {
-    work.outbox.tally.moved(queue, Place::Waiting, Place::Leased, received.len());
+    work.outbox.deltas.moved(queue, MessageState::Waiting, MessageState::Leased, received.len());
     let lease = Lease { until, holders, order: work.view.topology.policy(queue).order };
     store::messages::lease(&mut work.db, queue, &numbers(received), &lease).await
 }

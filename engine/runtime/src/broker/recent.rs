@@ -4,20 +4,21 @@
 
 use std::{cmp::Reverse, collections::HashSet};
 
-use baton_model::{Destination, selector::Selector, topic::TopicPattern};
-
-use super::MessageFilter;
-use crate::{
-    Envelope, Result, Runtime,
+use baton_core::{
+    Result,
     access::{Kind, Names},
-    store,
+    envelope::Envelope,
 };
+use baton_model::{Destination, selector::Selector, topic::TopicPattern};
+use baton_store as store;
+
+use super::{Broker, choice::MessageFilter};
 
 /// How many of the newest copies are read from the queues, and as many again from their journals.
 const SCAN: usize = 1000;
 const MOST: usize = 100;
 
-impl Runtime {
+impl Broker {
     /// Newest first, each once, and with whether the selector matches it. Only the queues among `names` are read.
     pub async fn recent_publications(
         &self,
@@ -25,7 +26,7 @@ impl Runtime {
         selector: Option<Selector>,
         names: &Names,
     ) -> Result<Vec<(Envelope, bool)>> {
-        let (mut db, view) = self.node.look().await?;
+        let (mut db, view) = self.database.look().await?;
         let sharing = view.topology.durable_subscriptions().filter(|one| match &one.topic {
             Destination::Topic(other) => TopicPattern::parse(other).is_ok_and(|other| other.overlaps(topic)),
             _ => false,
@@ -40,7 +41,7 @@ impl Runtime {
         found.sort_by_key(|one| Reverse((one.message.timestamp, one.message.id.0)));
         found.truncate(MOST);
         let filter = MessageFilter::selecting(selector);
-        let verdicts: Vec<bool> = filter.sifting(|| found.iter().map(|one| filter.matches(0, &one.message)).collect());
+        let verdicts: Vec<bool> = filter.matching(|| found.iter().map(|one| filter.matches(0, &one.message)).collect());
         Ok(found.into_iter().zip(verdicts).collect())
     }
 }

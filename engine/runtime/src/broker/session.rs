@@ -4,20 +4,23 @@
 
 use std::{sync::Arc, time::Duration};
 
+use baton_core::{
+    Error, ErrorKind, Result,
+    access::Caller,
+    counters::MessageState,
+    excerpt,
+    key::KeyId,
+    queue::{QueueName, Verdict},
+};
 use baton_model::{Destination, selector::Selector};
+use baton_store as store;
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::{Consumer, QueueName, Settlement, Verdict, manage::check_topic, settle::settle};
+use super::{Broker, consumer::Consumer, manage::check_topic};
 use crate::{
-    Error, ErrorKind, Result, Runtime,
-    access::Caller,
-    excerpt,
-    heart::SILENCE,
-    key::KeyId,
-    node::Node,
-    store::{self, counters::Place},
-    work::Work,
+    node::{SILENCE, UnitOfWork},
+    queues::{settle, settlement_of},
 };
 
 /// The least time for which a client waits for its id, while its previous connection may be ending.
@@ -26,15 +29,15 @@ const HANDOVER: Duration = Duration::from_secs(1);
 /// Dropping it ends the session, shortly afterwards.
 pub struct Session {
     id: Uuid,
-    node: Arc<Node>,
+    broker: Arc<Broker>,
     ended: bool,
 }
 
-impl Runtime {
-    pub async fn open_session(&self) -> Result<Session> {
+impl Broker {
+    pub async fn open_session(self: &Arc<Self>) -> Result<Session> {
         // Made first, so that the row is removed even if this call is cancelled.
-        let session = Session { id: Uuid::now_v7(), node: self.node.clone(), ended: false };
-        store::nodes::open_session(&mut *self.node.connection().await?, session.id, self.node.id).await?;
+        let session = Session { id: Uuid::now_v7(), broker: self.clone(), ended: false };
+        store::nodes::open_session(&mut *self.database.connection().await?, session.id, self.node_id).await?;
         Ok(session)
     }
 }
@@ -52,7 +55,7 @@ impl Session {
         let key = KeyId::client(client_id, caller.name().filter(|_| caller.names.is_limited()));
         let (began, mut first_seen) = (Instant::now(), None);
         loop {
-            let mut db = self.node.connection().await?;
+            let mut db = self.broker.database.connection().await?;
             if store::client_ids::claim(&mut db, key, self.id).await? {
                 return Ok(());
             }
@@ -60,7 +63,7 @@ impl Session {
             drop(db);
             first_seen = first_seen.or(seen);
             let patience = if seen > first_seen { HANDOVER } else { 2 * SILENCE };
-            if began.elapsed() >= patience || !self.node.pause(HANDOVER / 10).await {
+            if began.elapsed() >= patience || !self.broker.shutdown.pause(HANDOVER / 10).await {
                 return Err(ErrorKind::Conflict.because(format!(
                     "the client-id {:?} is in use by another connection; close that one, or choose another id. \
                      To share a durable subscription, connect without a client-id",
@@ -72,12 +75,12 @@ impl Session {
 
     /// What it receives stays leased until it is settled or the session ends.
     pub fn consume(&self, queue: &QueueName, selector: Option<&Selector>) -> Consumer {
-        Consumer::new(&self.node, self.id, queue, selector)
+        Consumer::new(&self.broker, self.id, queue, selector)
     }
 
     /// Anyone who is told its destination can send to it.
     pub async fn create_queue(&self) -> Result<QueueName> {
-        let mut work = Work::on_broker(&self.node).await?;
+        let mut work = self.broker.database.begin_unlocked().await?;
         let queue = self.add_queue(&mut work).await?;
         work.commit().await.map(|()| queue)
     }
@@ -85,7 +88,7 @@ impl Session {
     /// A temporary queue that gets what is published to `topic` from now on. A topic's name may have wildcards.
     pub async fn subscribe(&self, topic: &Destination, selector: Option<&Selector>) -> Result<QueueName> {
         check_topic(topic)?;
-        let mut work = Work::on_broker(&self.node).await?;
+        let mut work = self.broker.database.begin_unlocked().await?;
         let queue = self.add_queue(&mut work).await?;
         let selector = selector.map(Selector::text);
         store::topology::subscribe(&mut work.db, queue.as_str(), &topic.to_string(), selector).await?;
@@ -94,19 +97,19 @@ impl Session {
 
     /// Discards one of this session's temporary queues, with its subscription and its messages.
     pub async fn delete_queue(&self, queue: &QueueName) -> Result<()> {
-        let mut work = Work::on_broker(&self.node).await?;
+        let mut work = self.broker.database.begin_unlocked().await?;
         drop_queues(&mut work, Vec::from_iter(queue.is_temporary().then(|| queue.as_str()))).await?;
         work.commit().await
     }
 
     /// When this returns `Ok`, the session's leased messages are ready for others.
     pub async fn close(mut self) -> Result<()> {
-        end_session(&self.node, self.id).await?;
+        self.broker.end_session(self.id).await?;
         self.ended = true;
         Ok(())
     }
 
-    async fn add_queue(&self, work: &mut Work<'_>) -> Result<QueueName> {
+    async fn add_queue(&self, work: &mut UnitOfWork<'_>) -> Result<QueueName> {
         store::nodes::pin_sessions(&mut work.db, &[self.id]).await?.pop().ok_or_else(ended_elsewhere)?;
         let queue = QueueName::temporary(&Uuid::new_v4().to_string());
         store::nodes::add_temporary_queue(&mut work.db, queue.as_str(), self.id).await?;
@@ -122,28 +125,31 @@ impl Drop for Session {
     fn drop(&mut self) {
         let Ok(executor) = tokio::runtime::Handle::try_current() else { return };
         if !self.ended {
-            let (node, id) = (self.node.clone(), self.id);
+            let (broker, id) = (self.broker.clone(), self.id);
             executor.spawn(async move {
-                while end_session(&node, id).await.is_err() && node.pause(Duration::from_millis(500)).await {}
+                while broker.end_session(id).await.is_err() && broker.shutdown.pause(Duration::from_millis(500)).await {
+                }
             });
         }
     }
 }
 
-pub async fn end_session(node: &Node, session: Uuid) -> Result<()> {
-    let mut work = Work::on_broker(node).await?;
-    let queues = store::nodes::close_session(&mut work.db, session).await?;
-    // No message is to blame for a bridge's outage.
-    let was_bridge = store::bridges::release(&mut work.db, session).await?;
-    let verdict = if was_bridge { Verdict::Undelivered } else { Verdict::Release };
-    let leases = store::messages::held_by(&mut work.db, session).await?;
-    let released: Vec<_> = leases.into_iter().map(|lease| Settlement::of(lease, verdict)).collect();
-    settle(&mut work, &Vec::from_iter(&released)).await?;
-    drop_queues(&mut work, queues.iter().map(String::as_str).collect()).await?;
-    work.commit().await
+impl Broker {
+    pub(crate) async fn end_session(&self, session: Uuid) -> Result<()> {
+        let mut work = self.database.begin_unlocked().await?;
+        let queues = store::nodes::close_session(&mut work.db, session).await?;
+        // No message is to blame for a bridge's outage.
+        let was_bridge = store::bridges::release(&mut work.db, session).await?;
+        let verdict = if was_bridge { Verdict::Undelivered } else { Verdict::Release };
+        let leases = store::messages::held_by(&mut work.db, session).await?;
+        let released: Vec<_> = leases.into_iter().map(|lease| settlement_of(lease, verdict)).collect();
+        settle(&mut work, &Vec::from_iter(&released)).await?;
+        drop_queues(&mut work, queues.iter().map(String::as_str).collect()).await?;
+        work.commit().await
+    }
 }
 
-async fn drop_queues(work: &mut Work<'_>, queues: Vec<&str>) -> Result<()> {
+async fn drop_queues(work: &mut UnitOfWork<'_>, queues: Vec<&str>) -> Result<()> {
     if queues.is_empty() {
         return Ok(());
     }
@@ -151,9 +157,9 @@ async fn drop_queues(work: &mut Work<'_>, queues: Vec<&str>) -> Result<()> {
     for name in &queues {
         let queue = QueueName::from_stored(name);
         let (waiting, leased) = store::messages::remove_all(&mut work.db, &queue).await?;
-        work.outbox.tally.moved(&queue, Place::Waiting, Place::Removed, waiting);
-        work.outbox.tally.moved(&queue, Place::Leased, Place::Removed, leased);
-        work.outbox.tally.discarded(waiting + leased);
+        work.outbox.deltas.moved(&queue, MessageState::Waiting, MessageState::Removed, waiting);
+        work.outbox.deltas.moved(&queue, MessageState::Leased, MessageState::Removed, leased);
+        work.outbox.deltas.discarded(waiting + leased);
     }
     store::topology::unsubscribe(&mut work.db, &queues).await.map(drop)
 }

@@ -10,16 +10,12 @@ use std::{
     time::{Duration, Instant},
 };
 
+use baton_core::{Result, envelope::Envelope, key::KeyId, locked, queue::QueueName};
 use baton_model::selector::Selector;
+use baton_store::{self as store, Connection};
 use uuid::Uuid;
 
-use super::QueueName;
-use crate::{
-    Envelope, Result,
-    key::KeyId,
-    locked,
-    store::{self, Connection},
-};
+use crate::node::compute;
 
 const MOST_SELECTORS: usize = 256;
 const MOST_WANTED: usize = 4096;
@@ -132,7 +128,7 @@ impl Skips {
             let mut page = store::skips::page(db, queue, self.through, PAGE, with_bodies).await?;
             page.retain(|(seq, _)| *seq <= self.settled);
             let wanted = page.iter().filter(|(_, envelope)| interest.covers(envelope)).map(|(seq, _)| *seq);
-            self.wanted.extend(crate::compute(|| Ok(Vec::from_iter(wanted)))?);
+            self.wanted.extend(compute(|| Ok(Vec::from_iter(wanted)))?);
             self.through = page.last().map_or(self.settled, |(seq, _)| *seq);
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 
+use baton_core::{Result, call::PendingCall};
 use baton_interpreter::Outcome;
 use baton_model::{HttpRequest, Reach, Response, Value, credential, value};
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
@@ -11,17 +12,16 @@ use reqwest::{
 };
 use tokio::time::timeout;
 
+use super::Calls;
 use crate::{
-    Settings,
     endpoints::Endpoint,
     http_client::{Clients, SendError, Way, explain, may_use_proxy},
-    store::calls::PendingCall,
 };
 
 /// `clients` make the calls that belong to no endpoint.
-pub async fn attempt(settings: &Settings, clients: &Clients, call: &PendingCall) -> Outcome {
+pub async fn attempt(calls: &Calls, clients: &Clients, call: &PendingCall) -> Outcome {
     let HttpRequest { url, reach, headers, once, .. } = &call.request;
-    let endpoint = settings.endpoints.for_request(&call.request);
+    let endpoint = calls.endpoints.for_request(&call.request);
     let parsed = || Url::parse(url).map_err(|error| format!("its URL is malformed: {error}"));
     let url = match (reach, endpoint) {
         (Reach::Endpoint(_), Some(endpoint)) => endpoint.url_of(url),
@@ -30,7 +30,7 @@ pub async fn attempt(settings: &Settings, clients: &Clients, call: &PendingCall)
             let way_out = format!("add [endpoints.{name}] to the file of --config");
             return Outcome::Unreachable(format!("no running node has the endpoint `{name}`; {way_out}"));
         }
-        (Reach::Computed, _) => parsed().and_then(|url| settings.allowed_hosts.check(&url).map(|()| url)),
+        (Reach::Computed, _) => parsed().and_then(|url| calls.allowed_hosts.check(&url).map(|()| url)),
         (Reach::Written | Reach::Partner, _) => parsed(),
     };
     let url = match url {
@@ -49,7 +49,7 @@ pub async fn attempt(settings: &Settings, clients: &Clients, call: &PendingCall)
     };
     let exchange = async {
         match clients.send(way, request).await {
-            Ok(answer) => read(answer, endpoint, settings.max_body_bytes).await,
+            Ok(answer) => read(answer, endpoint, calls.max_body_bytes).await,
             Err(SendError::NotSent(cause)) => Outcome::Unreachable(cause),
             Err(SendError::InDoubt(cause)) => Outcome::Interrupted(cause),
         }

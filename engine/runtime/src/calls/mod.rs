@@ -7,22 +7,25 @@ mod exchange;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use baton_core::{ErrorKind, Result, call::PendingCall};
+use baton_decide::input::Input;
 use baton_interpreter::Outcome;
+use baton_store::{
+    self as store,
+    calls::{Claimed, Wanted},
+};
 use tokio::{
     task::{Id, JoinSet},
     time::sleep,
 };
+use uuid::Uuid;
 
 use crate::{
-    ErrorKind, Result,
-    endpoints::Endpoint,
+    endpoints::{AllowedHosts, Endpoint, Endpoints},
     http_client::Clients,
-    node::Node,
-    store::{
-        self,
-        calls::{Claimed, PendingCall, Wanted},
-    },
-    turn::Input,
+    node::{Database, Shutdown, Wakeups},
+    telemetry::Telemetry,
+    turn::Turns,
 };
 
 const CLAIM_BATCH: usize = 32;
@@ -63,16 +66,29 @@ impl InFlight {
     }
 }
 
-pub async fn dispatch(node: Arc<Node>) {
+pub struct Calls {
+    pub(crate) node_id: Uuid,
+    pub(crate) database: Arc<Database>,
+    pub(crate) wakeups: Arc<Wakeups>,
+    pub(crate) telemetry: Arc<Telemetry>,
+    pub(crate) shutdown: Shutdown,
+    pub(crate) turns: Arc<Turns>,
+    pub(crate) endpoints: Endpoints,
+    pub(crate) allowed_hosts: AllowedHosts,
+    pub(crate) max_calls: usize,
+    pub(crate) max_body_bytes: usize,
+}
+
+pub async fn dispatch(dispatcher: Arc<Calls>) {
     let clients = Arc::new(Clients::default());
-    let (mut in_flight, health) = (InFlight::default(), node.health("calls", ""));
+    let (mut in_flight, health) = (InFlight::default(), dispatcher.telemetry.health("calls", ""));
     // Calls were left unclaimed for want of room, so every call that ends is a reason to look again.
     let mut rationed = false;
     loop {
         let before = in_flight.calls.len();
-        let has_news = tokio::select! {
-            () = node.draining() => break,
-            () = node.calls_waiting.notified() => true,
+        let has_more = tokio::select! {
+            () = dispatcher.shutdown.draining() => break,
+            () = dispatcher.wakeups.calls_waiting.notified() => true,
             () = sleep(AFTER_FAILURE), if in_flight.out_of_step => true,
             Some(outcome) = in_flight.tasks.join_next_with_id() => {
                 in_flight.ended(outcome);
@@ -86,8 +102,8 @@ pub async fn dispatch(node: Arc<Node>) {
             in_flight.ended(outcome);
         }
         // Without new calls it is enough to fill the places that came free. Looking further reads a whole backlog.
-        let enough = if has_news { usize::MAX } else { before };
-        rationed = health.note(claim(&node, &clients, &mut in_flight, enough).await).unwrap_or_else(|| {
+        let enough = if has_more { usize::MAX } else { before };
+        rationed = health.note(claim(&dispatcher, &clients, &mut in_flight, enough).await).unwrap_or_else(|| {
             in_flight.out_of_step = true;
             false
         });
@@ -96,20 +112,25 @@ pub async fn dispatch(node: Arc<Node>) {
 }
 
 /// Starts as many calls as there is room for, or until `enough` are in flight. Says whether any may have been left.
-async fn claim(node: &Arc<Node>, clients: &Arc<Clients>, in_flight: &mut InFlight, enough: usize) -> Result<bool> {
-    let mut db = node.background_connection().await?;
+async fn claim(
+    dispatcher: &Arc<Calls>,
+    clients: &Arc<Clients>,
+    in_flight: &mut InFlight,
+    enough: usize,
+) -> Result<bool> {
+    let mut db = dispatcher.database.background_connection().await?;
     if in_flight.out_of_step {
         let making: Vec<i64> = in_flight.calls.values().map(|call| call.seq).collect();
-        store::calls::release(&mut db, node.id, &making).await?;
+        store::calls::release(&mut db, dispatcher.node_id, &making).await?;
         in_flight.out_of_step = false;
     }
-    let most = node.settings.max_calls.max(1);
+    let most = dispatcher.max_calls.max(1);
     loop {
         let room = most.saturating_sub(in_flight.calls.len()).min(CLAIM_BATCH);
         if room == 0 || in_flight.calls.len() >= enough {
             return Ok(true);
         }
-        let endpoints = &node.settings.endpoints;
+        let endpoints = &dispatcher.endpoints;
         let mut rooms: HashMap<_, _> =
             endpoints.iter().filter_map(|one| Some((&one.name, in_flight.room_at(one)?))).collect();
         let full = endpoints.iter().filter(|one| rooms.get(&one.name) == Some(&0));
@@ -120,7 +141,7 @@ async fn claim(node: &Arc<Node>, clients: &Arc<Clients>, in_flight: &mut InFligh
             limit: room,
         };
         let (calls, offered) = if rooms.is_empty() {
-            let calls = store::calls::claim(&mut db, node.id, &wanted).await?;
+            let calls = store::calls::claim(&mut db, dispatcher.node_id, &wanted).await?;
             let offered = calls.len();
             (calls, offered)
         } else {
@@ -132,7 +153,7 @@ async fn claim(node: &Arc<Node>, clients: &Arc<Clients>, in_flight: &mut InFligh
                 left.is_none_or(|left| std::mem::replace(left, left.saturating_sub(1)) > 0)
             });
             let seqs: Vec<_> = fitting.map(|(seq, _)| *seq).collect();
-            (store::calls::take(&mut db, node.id, &seqs).await?, offered.len())
+            (store::calls::take(&mut db, dispatcher.node_id, &seqs).await?, offered.len())
         };
         let rationed = !wanted.busy_hosts.is_empty() || rooms.values().any(|left| *left == 0);
         let exhausted = offered < room || calls.is_empty();
@@ -140,7 +161,7 @@ async fn claim(node: &Arc<Node>, clients: &Arc<Clients>, in_flight: &mut InFligh
             let call = claimed.call.as_ref().ok();
             let endpoint = call.and_then(|call| endpoints.for_request(&call.request)).map(|found| found.name.clone());
             let making = Making { seq: claimed.seq, host: call.map(PendingCall::host).unwrap_or_default(), endpoint };
-            let task = in_flight.tasks.spawn(make(node.clone(), clients.clone(), claimed));
+            let task = in_flight.tasks.spawn(make(dispatcher.clone(), clients.clone(), claimed));
             in_flight.calls.insert(task.id(), making);
         }
         if exhausted {
@@ -149,14 +170,14 @@ async fn claim(node: &Arc<Node>, clients: &Arc<Clients>, in_flight: &mut InFligh
     }
 }
 
-async fn make(node: Arc<Node>, clients: Arc<Clients>, mut call: Claimed) {
+async fn make(dispatcher: Arc<Calls>, clients: Arc<Clients>, mut call: Claimed) {
     let (mut outcome, watched) = match &mut call.call {
         Ok(pending) if call.was_claimed && pending.request.once => {
             (Outcome::Interrupted("the node that was making the call stopped".to_owned()), None)
         }
         Ok(call) => {
-            let mut watched = node.telemetry.begin_call(call);
-            let outcome = exchange::attempt(&node.settings, &clients, call).await;
+            let mut watched = dispatcher.telemetry.begin_call(call);
+            let outcome = exchange::attempt(&dispatcher, &clients, call).await;
             watched.ended(&outcome);
             (outcome, Some(watched))
         }
@@ -165,7 +186,7 @@ async fn make(node: Arc<Node>, clients: Arc<Clients>, mut call: Claimed) {
     let ended = Some(std::time::Instant::now());
     loop {
         let input = Input::CallResult { instance: call.instance, call: call.id, outcome: outcome.clone(), ended };
-        let Err(error) = node.process_lane.submit(&node, input).await else {
+        let Err(error) = dispatcher.turns.submit(input).await else {
             return watched.into_iter().for_each(|watched| watched.committed());
         };
         if error.kind == ErrorKind::Internal {

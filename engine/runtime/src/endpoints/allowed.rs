@@ -4,6 +4,7 @@
 
 use std::str::FromStr;
 
+use baton_core::{Result, excerpt};
 use serde::Deserialize;
 use url::{Host, Url};
 
@@ -20,7 +21,7 @@ impl AllowedHosts {
         Err(format!(
             "the host {}:{port} was computed, and is not one that this server allows; add it to --allow-hosts, \
              write it in the definition, or use a named endpoint",
-            crate::excerpt(&host.to_string())
+            excerpt(&host.to_string())
         ))
     }
 }

@@ -5,16 +5,18 @@
 use std::{collections::BTreeMap, fmt, num::NonZeroUsize, path::Path};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use baton_core::{
+    Result,
+    call::route_of,
+    credentials::{ClientTls, Secret},
+    signature::SigningKey,
+};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Deserializer, de};
 use url::Url;
 
-use super::{Endpoint, route_of, secrets::Secrets};
-use crate::{
-    credentials::{ClientTls, Secret},
-    http_client::Clients,
-    signature::SigningKey,
-};
+use super::{Endpoint, secrets::Secrets};
+use crate::http_client::Clients;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a table with the endpoint's `url`")]

@@ -16,9 +16,12 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
-pub use allowed::{AllowedHosts, HostPattern};
-use baton_model::{HttpRequest, Reach};
-pub use config::EndpointConfig;
+use baton_core::{
+    Result,
+    call::{endpoint_route, route_of},
+    signature::{ID_HEADER, SIGNATURE_HEADER, SigningKey, TIMESTAMP_HEADER},
+};
+use baton_model::HttpRequest;
 use reqwest::{
     RequestBuilder,
     header::{HeaderMap, HeaderName, HeaderValue},
@@ -26,10 +29,10 @@ use reqwest::{
 use secrets::Secrets;
 use url::Url;
 
-use crate::{
-    http_client::Clients,
-    signature::{ID_HEADER, SIGNATURE_HEADER, SigningKey, TIMESTAMP_HEADER},
-};
+use crate::http_client::Clients;
+
+pub use allowed::{AllowedHosts, HostPattern};
+pub use config::EndpointConfig;
 
 /// A node's endpoints, the longest base URL first.
 #[derive(Clone, Default)]
@@ -73,7 +76,7 @@ impl Endpoints {
     }
 
     pub(crate) fn for_request(&self, request: &HttpRequest) -> Option<&Endpoint> {
-        self.on_route(&route(request)?)
+        self.on_route(&endpoint_route(request)?)
     }
 }
 
@@ -81,25 +84,6 @@ impl fmt::Debug for Endpoints {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_list().entries(self.iter().map(|endpoint| &endpoint.name)).finish()
     }
-}
-
-/// `None` for a request that no endpoint may make. A computed URL is one, or a message could borrow credentials.
-pub(crate) fn route(request: &HttpRequest) -> Option<String> {
-    match &request.reach {
-        Reach::Endpoint(name) => Some(format!("{name}/")),
-        Reach::Partner => Url::parse(&request.url).ok().as_ref().map(route_of),
-        Reach::Written | Reach::Computed => None,
-    }
-}
-
-/// The names among routes.
-pub(crate) fn names(routes: &[String]) -> impl Iterator<Item = &str> {
-    routes.iter().filter(|route| !route.contains(':')).map(|route| route.trim_end_matches('/'))
-}
-
-/// It ends in `/`, so that one is the start of another only by whole segments.
-fn route_of(url: &Url) -> String {
-    format!("{}{}/", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
 }
 
 impl Endpoint {

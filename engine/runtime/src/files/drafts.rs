@@ -14,15 +14,13 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
+use baton_core::call::PendingWrite;
 use baton_model::file::WriteMode;
 use cap_std::fs::{Dir, MetadataExt, OpenOptions};
 use rustix::fs::{RenameFlags, renameat_with};
 use uuid::Uuid;
 
-use super::{
-    Folder, PendingWrite,
-    folder::{Place, ensure, if_present, is_unsupported, sync, sync_file},
-};
+use super::folder::{Folder, Place, ensure, if_present, is_unsupported, sync, sync_file};
 
 const NOTE: &str = ".note";
 const NOTE_TEXT: &str = "Baton is writing files from here, and removes this folder when it has done.\n";

@@ -2,19 +2,16 @@
 
 use std::time::Duration;
 
+use baton_core::{Result, counters::CounterKind, queue::QueueName};
 use baton_interpreter::Status;
 use baton_model::{
     Channel, Process,
     process::{Activity, Directory, InboundId},
 };
+use baton_store as store;
 use tokio::time::Instant;
 
-use crate::{
-    Result,
-    broker::QueueName,
-    node::Node,
-    store::{self, counters::Kind},
-};
+use super::Files;
 
 /// Without `maxAhead`, whichever of these is less.
 const RECORDS_AHEAD: u64 = 10_000;
@@ -37,11 +34,11 @@ impl Flow {
     }
 
     /// Waits until there is room, and says for how many records. `None` if the node or the version is leaving.
-    pub async fn wait(&self, node: &Node, source: &super::reader::Source) -> Result<Option<usize>> {
+    pub async fn wait(&self, files: &Files, source: &super::reader::Source) -> Result<Option<usize>> {
         let (mut pause, mut tell_at) = (Duration::from_millis(5), Some(Instant::now() + LONG_WAIT));
-        while !node.is_draining() && source.is_current(node) {
-            match self.room(node, &source.version.process, source.directory()).await? {
-                0 => drop(node.pause(pause).await),
+        while !files.shutdown.is_draining() && source.is_current(files) {
+            match self.room(files, &source.version.process, source.directory()).await? {
+                0 => drop(files.shutdown.pause(pause).await),
                 room => return Ok(Some(room as usize)),
             }
             pause = (pause + pause / 8).min(Duration::from_millis(500));
@@ -53,16 +50,16 @@ impl Flow {
         Ok(None)
     }
 
-    async fn room(&self, node: &Node, process: &Process, directory: &Directory) -> Result<u64> {
-        let (mut db, view) = node.look().await?;
+    async fn room(&self, files: &Files, process: &Process, directory: &Directory) -> Result<u64> {
+        let (mut db, view) = files.database.look().await?;
         let by_size = (BYTES_AHEAD / self.size.max(1)).clamp(LEAST_AHEAD, RECORDS_AHEAD);
         let most = directory.reading.max_ahead.unwrap_or(by_size);
         // In the order in which a record moves, so that one on the move is counted twice rather than not at all.
-        let queues = store::counters::read(&mut db, Kind::Queue, &[&directory.queue]).await?;
+        let queues = store::counters::read(&mut db, CounterKind::Queue, &[&directory.queue]).await?;
         let depth: u64 = queues.values().map(|counts| counts.depth()).sum();
         let mut ahead = depth + store::files::parked(&mut db, &directory.queue, most).await?;
         if each_record_starts(process, directory) {
-            let counts = store::counters::read(&mut db, Kind::Process, &[&process.name]).await?;
+            let counts = store::counters::read(&mut db, CounterKind::Process, &[&process.name]).await?;
             let live = Status::ALL.into_iter().filter(|status| !status.is_ended());
             ahead +=
                 live.flat_map(|status| counts.values().map(move |counts| counts.get(status.as_str()))).sum::<u64>();
@@ -72,7 +69,7 @@ impl Flow {
         if let Some(limit) = view.topology.policy(&QueueName::from_stored(&directory.queue)).max_depth {
             room = room.min(limit.saturating_sub(depth));
         }
-        if let Some(limit) = node.settings.max_depth {
+        if let Some(limit) = view.config.max_depth {
             room = room.min(limit.saturating_sub(store::counters::total_depth(&mut db).await?));
         }
         Ok(room)
@@ -83,7 +80,7 @@ impl Flow {
 fn each_record_starts(process: &Process, directory: &Directory) -> bool {
     let channel = Channel::Queue(directory.queue.clone());
     let reads = |id: InboundId| process[id].channels.contains(&channel);
-    let gathers = process.nodes.iter().any(|node| match &node.activity {
+    let gathers = process.nodes.iter().any(|files| match &files.activity {
         Activity::Aggregate(aggregate) => reads(aggregate.part) || aggregate.closer.is_some_and(reads),
         Activity::Resequence(resequence) => reads(resequence.inbound),
         _ => false,

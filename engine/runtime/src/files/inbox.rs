@@ -20,6 +20,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use baton_core::key::KeyId;
 use baton_model::file::name_matches;
 use cap_std::{
     fs::{Dir, Metadata, MetadataExt},
@@ -31,7 +32,6 @@ use super::{
     folder::{Place, ensure, if_present, sync, sync_file},
     in_use::{Activity, is_open_for_writing},
 };
-use crate::key::KeyId;
 
 const READING: &str = "reading";
 /// Files that are watched at once. The others get their turn as these go.

@@ -14,15 +14,34 @@ mod output;
 mod reader;
 mod writer;
 
+use std::sync::Arc;
+
+use baton_core::{Error, ErrorKind, Result};
 use baton_model::{
     Process,
     diagnostic::{Diagnostic, Severity},
 };
+use uuid::Uuid;
+
+use crate::{
+    node::{Database, Definitions, Shutdown, Wakeups},
+    telemetry::Telemetry,
+};
+
 pub use folder::Folder;
 pub(crate) use reader::watch_directories;
-pub(crate) use writer::{PendingWrite, serve_writes};
+pub(crate) use writer::serve_writes;
 
-use crate::{Error, Result};
+pub struct Files {
+    pub(crate) node_id: Uuid,
+    pub(crate) database: Arc<Database>,
+    pub(crate) definitions: Arc<Definitions>,
+    pub(crate) wakeups: Arc<Wakeups>,
+    pub(crate) telemetry: Arc<Telemetry>,
+    pub(crate) shutdown: Shutdown,
+    pub(crate) folders: Vec<Folder>,
+    pub(crate) max_body_bytes: usize,
+}
 
 /// Warns of the folders that the process names and this node lacks. Another node may have them.
 pub(crate) fn warnings(folders: &[Folder], process: &Process) -> Vec<Diagnostic> {
@@ -42,6 +61,6 @@ pub(crate) fn warnings(folders: &[Folder], process: &Process) -> Vec<Diagnostic>
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(|error| match error.try_into_panic() {
         Ok(panic) => Error::from_panic(&*panic),
-        Err(_) => crate::ErrorKind::Unavailable.because("this node is stopping"),
+        Err(_) => ErrorKind::Unavailable.because("this node is stopping"),
     })
 }

@@ -11,14 +11,15 @@ use std::{
     time::{Duration, Instant},
 };
 
+use baton_core::{Result, call::PendingWrite};
 use baton_model::file::WriteMode;
+use baton_store::files::WriteRow;
 
 use super::{
-    Folder, PendingWrite, append,
+    append,
     drafts::{Drafts, new_batch},
-    folder::{Place, locate, sync},
+    folder::{Folder, Place, locate, sync},
 };
-use crate::store::files::WriteRow;
 
 /// A batch takes in no more writes after this long, so that a slow disk still shows progress.
 const LONGEST_PREPARATION: Duration = Duration::from_secs(1);

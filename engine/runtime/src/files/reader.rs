@@ -7,28 +7,24 @@
 
 use std::{collections::HashMap, io, iter::Peekable, sync::Arc, time::Duration};
 
+use baton_core::{Error, ErrorKind, Result, envelope::Envelope, queue::QueueName};
+use baton_decide::version::Version;
 use baton_model::{
     MessageId, Outgoing, Property,
     process::Directory,
     records::{Layout, ReadError, Record, Records, Verdict},
 };
+use baton_store::{self as store, files::Checkpoint};
 use tokio::task::{Id, JoinSet};
 use uuid::Uuid;
 
 use super::{
-    blocking,
+    Files, blocking,
     flow::Flow,
     folder::{Place, locate},
     inbox::{Claim, Inbox},
 };
-use crate::{
-    Envelope, Error, ErrorKind, Result, Version,
-    broker::QueueName,
-    node::Node,
-    store::{self, files::Checkpoint},
-    telemetry::Health,
-    work::Work,
-};
+use crate::{node::UnitOfWork, telemetry::Health};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 const AFTER_TROUBLE: Duration = Duration::from_secs(1);
@@ -51,8 +47,8 @@ impl Source {
         &self.version.process.directories[self.index]
     }
 
-    pub fn is_current(&self, node: &Node) -> bool {
-        let catalog = node.cache.catalog();
+    pub fn is_current(&self, files: &Files) -> bool {
+        let catalog = files.definitions.catalog();
         let (process, channel) = (&self.version.process, baton_model::Channel::Queue(self.directory().queue.clone()));
         // The live instances of a retired process still get their messages, so a source that starts none goes on.
         let starts = || process.inbounds.iter().any(|one| one.creates_instance && one.channels.contains(&channel));
@@ -62,22 +58,22 @@ impl Source {
 }
 
 /// Keeps one task running for each source. A task ends when its version is no longer the newest, or is retired.
-pub async fn watch_directories(node: Arc<Node>) {
+pub async fn watch_directories(files: Arc<Files>) {
     let (mut tasks, mut running) = (JoinSet::new(), HashMap::<Arc<str>, Id>::new());
-    while !node.settings.folders.is_empty() && node.pause(LOOK_EVERY).await {
+    while !files.folders.is_empty() && files.shutdown.pause(LOOK_EVERY).await {
         while let Some(ended) = tasks.try_join_next_with_id() {
             let ended = ended.map_or_else(|error| error.id(), |(id, ())| id);
             running.retain(|_, id| *id != ended);
         }
-        for version in node.cache.catalog().processes() {
+        for version in files.definitions.catalog().processes() {
             for (index, directory) in version.process.directories.iter().enumerate() {
                 if !running.contains_key(&directory.queue)
-                    && let Some(place) = locate(&node.settings.folders, &directory.path)
+                    && let Some(place) = locate(&files.folders, &directory.path)
                 {
-                    let health = node.health("directory", &directory.queue);
+                    let health = files.telemetry.health("directory", &directory.queue);
                     let source = Source { version: version.clone(), index, place, health };
-                    if source.is_current(&node) {
-                        running.insert(directory.queue.clone(), tasks.spawn(watch(node.clone(), source)).id());
+                    if source.is_current(&files) {
+                        running.insert(directory.queue.clone(), tasks.spawn(watch(files.clone(), source)).id());
                     }
                 }
             }
@@ -86,15 +82,15 @@ pub async fn watch_directories(node: Arc<Node>) {
     while tasks.join_next().await.is_some() {}
 }
 
-async fn watch(node: Arc<Node>, source: Source) {
+async fn watch(files: Arc<Files>, source: Source) {
     let Directory { path, queue, reading, .. } = source.directory();
     let mut inbox = Inbox::new(source.place.clone(), queue, &reading.pattern, reading.settle.to_std());
     let (mut flow, mut trouble) = (Flow::default(), None);
-    while source.is_current(&node) {
+    while source.is_current(&files) {
         let Ok((found, back)) = blocking(move || (inbox.next(), inbox)).await else { return };
         inbox = back;
         let outcome = match found {
-            Ok(Some(claim)) => serve(&node, &source, &claim, &mut flow, &mut inbox).await,
+            Ok(Some(claim)) => serve(&files, &source, &claim, &mut flow, &mut inbox).await,
             other => other.map(|_| false).map_err(disk),
         };
         if let Some(error) = outcome.as_ref().err().filter(|error| trouble.as_ref() != Some(*error)) {
@@ -103,7 +99,7 @@ async fn watch(node: Arc<Node>, source: Source) {
         trouble = outcome.clone().err();
         let is_finished = source.health.note(outcome);
         let pause = is_finished.map_or(AFTER_TROUBLE, |finished| if finished { Duration::ZERO } else { LOOK_EVERY });
-        if !node.pause(pause).await {
+        if !files.shutdown.pause(pause).await {
             return;
         }
     }
@@ -114,12 +110,13 @@ fn disk(error: io::Error) -> Error {
 }
 
 /// Says whether it finished the file. If not, the file is another node's or is free for any to go on with.
-async fn serve(node: &Node, source: &Source, claim: &Claim, flow: &mut Flow, inbox: &mut Inbox) -> Result<bool> {
+async fn serve(files: &Files, source: &Source, claim: &Claim, flow: &mut Flow, inbox: &mut Inbox) -> Result<bool> {
     let layout = &source.directory().reading.layout;
-    let adopted = store::files::adopt(&mut *node.connection().await?, claim.id, node.id, layout).await?;
+    let adopted =
+        store::files::adopt(&mut *files.database.connection().await?, claim.id, files.node_id, layout).await?;
     let Some(mut checkpoint) = adopted else { return Ok(false) };
     let outcome = async {
-        if !checkpoint.ended && !read(node, source, claim, &mut checkpoint, flow).await? {
+        if !checkpoint.ended && !read(files, source, claim, &mut checkpoint, flow).await? {
             return Ok(false);
         }
         let (claim, failure) = (claim.clone(), checkpoint.failure.take());
@@ -135,24 +132,25 @@ async fn serve(node: &Node, source: &Source, claim: &Claim, flow: &mut Flow, inb
     };
     let outcome = outcome.await;
     if outcome != Ok(true) {
-        store::files::release(&mut *node.connection().await?, claim.id, node.id).await?;
+        store::files::release(&mut *files.database.connection().await?, claim.id, files.node_id).await?;
     }
     outcome
 }
 
 /// Says whether it got to the end.
-async fn read(node: &Node, source: &Source, claim: &Claim, at: &mut Checkpoint, flow: &mut Flow) -> Result<bool> {
+async fn read(files: &Files, source: &Source, claim: &Claim, at: &mut Checkpoint, flow: &mut Flow) -> Result<bool> {
     let queue = QueueName::from_stored(&source.directory().queue);
     if at.records == 0 {
-        let Some(end) = try_out(node, claim, at).await? else { return Ok(false) };
+        let Some(end) = try_out(files, claim, at).await? else { return Ok(false) };
         if let Some(failure) = end.failure(false) {
             (at.ended, at.failure) = (true, Some(failure));
-            return store::files::advance(&mut *node.connection().await?, claim.id, node.id, 0, at).await;
+            return store::files::advance(&mut *files.database.connection().await?, claim.id, files.node_id, 0, at)
+                .await;
         }
     }
-    let mut cursor = open(node, claim, at).await?;
+    let mut cursor = open(files, claim, at).await?;
     while !at.ended {
-        let Some(room) = flow.wait(node, source).await? else { return Ok(false) };
+        let Some(room) = flow.wait(files, source).await? else { return Ok(false) };
         let Some((batch, moved)) = cut(claim, cursor, room.min(BATCH_RECORDS)).await? else { return Ok(false) };
         cursor = moved;
         flow.note(batch.iter().map(size).sum(), batch.len());
@@ -160,8 +158,8 @@ async fn read(node: &Node, source: &Source, claim: &Claim, at: &mut Checkpoint, 
         (at.records, at.ended, at.failure) =
             (before + batch.len() as u64, cursor.records.is_none(), cursor.failure(true));
 
-        let mut work = Work::on_broker(node).await?;
-        if !store::files::advance(&mut work.db, claim.id, node.id, before, at).await? {
+        let mut work = files.database.begin_unlocked().await?;
+        if !store::files::advance(&mut work.db, claim.id, files.node_id, before, at).await? {
             return Ok(false);
         }
         for record in batch {
@@ -178,9 +176,9 @@ async fn read(node: &Node, source: &Source, claim: &Claim, at: &mut Checkpoint, 
 }
 
 /// Gives the cursor at the file's end, unless the node is stopping or the file is being written to.
-async fn try_out(node: &Node, claim: &Claim, at: &Checkpoint) -> Result<Option<Cursor>> {
-    let mut cursor = open(node, claim, at).await?;
-    while !node.is_draining() {
+async fn try_out(files: &Files, claim: &Claim, at: &Checkpoint) -> Result<Option<Cursor>> {
+    let mut cursor = open(files, claim, at).await?;
+    while !files.shutdown.is_draining() {
         match cut(claim, cursor, 10 * BATCH_RECORDS).await? {
             Some((_, moved)) if moved.records.is_some() => cursor = moved,
             end => return Ok(end.map(|(_, cursor)| cursor)),
@@ -189,8 +187,8 @@ async fn try_out(node: &Node, claim: &Claim, at: &Checkpoint) -> Result<Option<C
     Ok(None)
 }
 
-async fn open(node: &Node, claim: &Claim, at: &Checkpoint) -> Result<Cursor> {
-    let (claim, layout, done, limit) = (claim.clone(), at.layout.clone(), at.records, node.settings.max_body_bytes);
+async fn open(files: &Files, claim: &Claim, at: &Checkpoint) -> Result<Cursor> {
+    let (claim, layout, done, limit) = (claim.clone(), at.layout.clone(), at.records, files.max_body_bytes);
     blocking(move || Cursor::open(&claim, &layout, limit, done)).await?.map_err(disk)
 }
 
@@ -208,7 +206,7 @@ fn size(record: &Record) -> usize {
     record.body.stored().1.len()
 }
 
-fn post(work: &mut Work<'_>, queue: &QueueName, claim: &Claim, encoding: Option<&str>, record: Record) {
+fn post(work: &mut UnitOfWork<'_>, queue: &QueueName, claim: &Claim, encoding: Option<&str>, record: Record) {
     let mut message = Outgoing::new(record.body).stamp(MessageId(Uuid::now_v7()), work.view.now);
     message.fields.group = Some(claim.id.to_string());
     let mut set = |name: &str, value| message.fields.properties.insert(name.to_owned(), value);
@@ -307,8 +305,8 @@ impl Cursor {
             0 => "Correct it, and move it back.",
             _ => "Take the delivered records out of it before you move it back.",
         };
-        let (tally, first_bad) =
+        let (deltas, first_bad) =
             (format!("Records delivered: {good}. Dead letters: {bad}."), first_bad.unwrap_or_default());
-        Some(format!("The file failed: {cause}{first_bad}\n{tally}\n{way_out}"))
+        Some(format!("The file failed: {cause}{first_bad}\n{deltas}\n{way_out}"))
     }
 }

@@ -12,34 +12,32 @@ use std::{
     time::Duration,
 };
 
-use baton_interpreter::Outcome;
-use baton_model::{
-    CallId, InstanceId, Response, Value,
-    file::{FilePath, WriteMode},
+use baton_core::{
+    Result,
+    envelope::{Address, InternalMessage},
+    key::KeyId,
+    locked,
+    signal::Signal,
 };
-use serde::{Deserialize, Serialize};
+use baton_interpreter::Outcome;
+use baton_model::Response;
+use baton_store::{
+    self as store,
+    files::{DamagedWrite, WriteRow},
+    locks::DeploymentLock,
+};
 use tokio::time::Instant;
+use uuid::Uuid;
 
 use super::{
-    Folder, blocking,
+    Files, blocking,
     drafts::Drafts,
-    folder::{locate, reach},
+    folder::{Folder, locate, reach},
     output::{self, Failure},
 };
 use crate::{
-    Address, Result,
-    envelope::Mail,
-    key::KeyId,
-    locked,
-    node::Node,
-    signals::Signal,
-    store::{
-        self,
-        files::{DamagedWrite, WriteRow},
-        locks::DeploymentLock,
-    },
+    node::{Purpose, UnitOfWork},
     telemetry::Health,
-    work::Work,
 };
 
 const IDLE: Duration = Duration::from_secs(1);
@@ -48,29 +46,20 @@ const CONTENDED: Duration = Duration::from_millis(50);
 /// A write that cannot be read goes to the dead letters of this queue.
 const DAMAGED: &str = "baton.writes";
 
-#[derive(Serialize, Deserialize)]
-pub struct PendingWrite {
-    pub instance: InstanceId,
-    pub call: CallId,
-    pub path: FilePath,
-    pub mode: WriteMode,
-    pub body: Value,
-}
-
-pub async fn serve_writes(node: Arc<Node>) {
-    let mut watch = node.signals.watch(Signal::Writes);
-    let mut writer = Writer { node: node.clone(), health: node.health("writes", ""), drafts: None };
-    while !node.settings.folders.is_empty() {
+pub async fn serve_writes(files: Arc<Files>) {
+    let mut watch = files.wakeups.watch(Signal::Writes);
+    let mut writer = Writer { files: files.clone(), health: files.telemetry.health("writes", ""), drafts: None };
+    while !files.folders.is_empty() {
         let outcome = writer.round().await;
         let pause = writer.health.note(outcome).unwrap_or(IDLE);
-        if !node.wait(&mut watch, Instant::now() + pause).await {
+        if !files.shutdown.wait(&mut watch, Instant::now() + pause).await {
             return;
         }
     }
 }
 
 struct Writer {
-    node: Arc<Node>,
+    files: Arc<Files>,
     health: Health,
     /// From the first round on.
     drafts: Option<Arc<Mutex<Drafts>>>,
@@ -106,16 +95,16 @@ impl Writer {
         let drafts = match self.drafts.clone() {
             Some(drafts) => drafts,
             None => {
-                let site = store::bridges::site(&mut *self.node.background_connection().await?).await?;
+                let site = store::bridges::site(&mut *self.files.database.background_connection().await?).await?;
                 self.drafts.insert(Arc::new(Mutex::new(Drafts::new(site)))).clone()
             }
         };
-        let node = self.node.clone();
-        blocking(move || work(&mut locked(&drafts), &node.settings.folders)).await
+        let files = self.files.clone();
+        blocking(move || work(&mut locked(&drafts), &files.folders)).await
     }
 
-    async fn begin(&self) -> Result<Work<'_>> {
-        Work::begin(&self.node, &self.node.turns, DeploymentLock::Unneeded).await
+    async fn begin(&self) -> Result<UnitOfWork<'_>> {
+        self.files.database.begin(Purpose::Background, DeploymentLock::Unneeded).await
     }
 
     async fn claim(&self) -> Result<Found> {
@@ -125,17 +114,17 @@ impl Writer {
         if !store::locks::try_lock(&mut work.db, &[KeyId::job("writes")]).await? {
             return Ok(Found::Contention);
         }
-        let (reach, node) = (reach(&self.node.settings.folders), self.node.id);
-        let mut batch = store::files::prepared_writes(&mut work.db, &reach, node).await?;
+        let (reach, holder) = (reach(&self.files.folders), self.files.node_id);
+        let mut batch = store::files::prepared_writes(&mut work.db, &reach, holder).await?;
         let is_prepared = !batch.seqs.is_empty();
         if !is_prepared {
-            batch = store::files::waiting_writes(&mut work.db, &reach, node).await?;
+            batch = store::files::waiting_writes(&mut work.db, &reach, holder).await?;
         }
         if batch.seqs.is_empty() || batch.is_anothers {
             return Ok(if batch.is_anothers { Found::Contention } else { Found::Nothing });
         }
-        store::files::claim_writes(&mut work.db, &batch.seqs, node).await?;
-        set_aside(&mut work, batch.damaged).await?;
+        store::files::claim_writes(&mut work.db, &batch.seqs, holder).await?;
+        set_aside(&mut work, holder, batch.damaged).await?;
         work.commit().await?;
         Ok(if is_prepared { Found::Prepared(batch.rows) } else { Found::Waiting(batch.rows) })
     }
@@ -152,10 +141,10 @@ impl Writer {
         }
         let mut work = self.begin().await?;
         // An append's mark counts on the appends before it, so none may be missing.
-        if !store::files::mark_writes(&mut work.db, &marked, self.node.id).await? {
+        if !store::files::mark_writes(&mut work.db, &marked, self.files.node_id).await? {
             return Ok(Vec::new());
         }
-        answer(work, &failed).await?;
+        answer(work, self.files.node_id, &failed).await?;
         Ok(marked)
     }
 
@@ -167,15 +156,15 @@ impl Writer {
         let outcomes = Vec::from_iter(rows.into_iter().zip(outcomes));
         // The disk may not show these outcomes a second time, so they are kept through an outage.
         let is_over = loop {
-            let answering = async { answer(self.begin().await?, &outcomes).await };
+            let answering = async { answer(self.begin().await?, self.files.node_id, &outcomes).await };
             match self.health.note(answering.await) {
                 Some(is_over) => break is_over,
-                None if self.node.pause(IDLE).await => {}
+                None if self.files.shutdown.pause(IDLE).await => {}
                 None => break false,
             }
         };
         let taken = outcomes.iter().filter(|(_, outcome)| is_over && *outcome == Err(Failure::DraftTaken));
-        for place in taken.filter_map(|(row, _)| locate(&self.node.settings.folders, &row.write.path)) {
+        for place in taken.filter_map(|(row, _)| locate(&self.files.folders, &row.write.path)) {
             self.drafts.iter().for_each(|drafts| locked(drafts).note_taken(&place));
         }
         Ok(is_over)
@@ -183,7 +172,7 @@ impl Writer {
 }
 
 /// Says whether all were still this node's.
-async fn answer(mut work: Work<'_>, outcomes: &[(WriteRow, Result<(), Failure>)]) -> Result<bool> {
+async fn answer(mut work: UnitOfWork<'_>, holder: Uuid, outcomes: &[(WriteRow, Result<(), Failure>)]) -> Result<bool> {
     let (mut again, mut ended) = (Vec::new(), Vec::new());
     for (WriteRow { seq, write, .. }, outcome) in outcomes {
         let outcome = match outcome {
@@ -197,27 +186,30 @@ async fn answer(mut work: Work<'_>, outcomes: &[(WriteRow, Result<(), Failure>)]
                 continue;
             }
         };
-        ended.push((*seq, Mail::Answer { instance: write.instance, call: write.call, outcome }));
+        ended.push((*seq, InternalMessage::Answer { instance: write.instance, call: write.call, outcome }));
     }
-    let (node, seqs) = (work.node.id, Vec::from_iter(ended.iter().map(|(seq, _)| *seq)));
-    let removed = store::files::remove_writes(&mut work.db, &seqs, node).await?;
-    let unmarked = store::files::unmark_writes(&mut work.db, &again, node).await?;
-    for (_, mail) in ended.into_iter().filter(|(seq, _)| removed.contains(seq)) {
-        work.outbox.mail(mail, None);
+    let seqs = Vec::from_iter(ended.iter().map(|(seq, _)| *seq));
+    let removed = store::files::remove_writes(&mut work.db, &seqs, holder).await?;
+    let unmarked = store::files::unmark_writes(&mut work.db, &again, holder).await?;
+    for (_, internal) in ended.into_iter().filter(|(seq, _)| removed.contains(seq)) {
+        work.outbox.send_internal(internal, None);
     }
     work.commit().await?;
     Ok(removed.len() + unmarked == outcomes.len())
 }
 
 /// Each becomes a dead letter, and fails its activity if that is known.
-async fn set_aside(work: &mut Work<'_>, damaged: Vec<DamagedWrite>) -> Result<()> {
+async fn set_aside(work: &mut UnitOfWork<'_>, holder: Uuid, damaged: Vec<DamagedWrite>) -> Result<()> {
     let seqs = Vec::from_iter(damaged.iter().map(|write| write.seq));
-    store::files::remove_writes(&mut work.db, &seqs, work.node.id).await?;
+    store::files::remove_writes(&mut work.db, &seqs, holder).await?;
     for DamagedWrite { path, caller, remains, cause, .. } in damaged {
         tracing::error!(path, "A write is not made, and what is left of it is in DLQ.{DAMAGED}: {cause}");
         work.outbox.dead_letter(Address::Queue(DAMAGED.into()), remains, &cause.detail);
         if let Some((instance, call)) = caller {
-            work.outbox.mail(Mail::Answer { instance, call, outcome: Outcome::Unreachable(cause.detail) }, None);
+            work.outbox.send_internal(
+                InternalMessage::Answer { instance, call, outcome: Outcome::Unreachable(cause.detail) },
+                None,
+            );
         }
     }
     Ok(())

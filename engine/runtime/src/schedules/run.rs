@@ -2,11 +2,17 @@
 
 use std::time::Duration;
 
+use baton_core::{
+    Result,
+    envelope::{Address, DEAD_LETTER_PROPERTIES},
+    queue::QueueName,
+    schedule::ScheduleTarget,
+};
 use baton_model::{Destination, MessageId};
+use baton_store as store;
 use tokio::time::{Instant, sleep};
 
-use super::{ScheduleTarget, ticker};
-use crate::{Address, Result, Runtime, broker::QueueName, envelope::DEAD_LETTER_PROPERTIES, store};
+use super::{Schedules, ticker};
 
 /// How long a caller waits for a process to be given the tick.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -25,7 +31,7 @@ pub enum TickOutcome {
     Dead(String),
 }
 
-impl Runtime {
+impl Schedules {
     /// Sends a tick now, even if the schedule is paused. Its other ticks stay as they are.
     pub async fn run_schedule(&self, name: &str) -> Result<(MessageId, TickOutcome)> {
         let (mut work, mut schedule) = self.lock_schedule(name).await?;
@@ -54,15 +60,15 @@ impl Runtime {
     /// Mail leaves its table in the transaction that delivers it or makes a dead letter of it.
     async fn follow_tick(&self, tick: MessageId, dead_letters: &QueueName, mut after: i64) -> Result<TickOutcome> {
         let deadline = Instant::now() + PATIENCE;
-        let (mut first, last) = store::schedules::mail_in_transit(&mut *self.node.connection().await?).await?;
+        let (mut first, last) = store::schedules::internal_in_transit(&mut *self.database.connection().await?).await?;
         while first.is_some() && first <= last {
             if Instant::now() >= deadline {
                 return Ok(TickOutcome::Pending);
             }
             sleep(PAUSE).await;
-            first = store::schedules::mail_in_transit(&mut *self.node.connection().await?).await?.0;
+            first = store::schedules::internal_in_transit(&mut *self.database.connection().await?).await?.0;
         }
-        let mut db = self.node.connection().await?;
+        let mut db = self.database.connection().await?;
         loop {
             let page = store::skips::page(&mut db, dead_letters, after, PAGE, false).await?;
             if let Some((_, dead)) = page.iter().find(|(_, dead)| dead.message.id == tick) {

@@ -3,23 +3,25 @@
 
 use std::{sync::Arc, time::Duration};
 
+use baton_core::{
+    ErrorKind, Result,
+    counters::CounterKind,
+    envelope::{Address, Envelope},
+    key::KeyId,
+    queue::QueueName,
+    schedule::{Schedule, ScheduleTarget},
+    signal::Signal,
+};
 use baton_model::{
     Message, MessageId, Outgoing, Span, Timestamp,
     schedule::{Missed, Overlap},
 };
+use baton_store::{self as store, locks::DeploymentLock};
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::{Schedule, ScheduleTarget};
-use crate::{
-    Address, Envelope, ErrorKind, Result,
-    broker::QueueName,
-    key::KeyId,
-    node::Node,
-    signals::Signal,
-    store::{self, counters::Kind, locks::DeploymentLock},
-    work::Work,
-};
+use super::Schedules;
+use crate::node::{Purpose, UnitOfWork};
 
 /// Schedules in one transaction, and ticks of each.
 const BATCH: usize = 32;
@@ -31,30 +33,30 @@ const AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// Housekeeping wakes it for a tick that it has not been told of.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
-pub async fn keep_time(node: Arc<Node>) {
-    let mut watch = node.signals.watch(Signal::Changed);
+pub async fn keep_time(schedules: Arc<Schedules>) {
+    let mut watch = schedules.wakeups.watch(Signal::Changed);
     let mut running_since = None;
-    let health = node.health("schedules", "");
+    let health = schedules.telemetry.health("schedules", "");
     loop {
-        let outcome = round(&node, &mut running_since).await;
+        let outcome = round(&schedules, &mut running_since).await;
         // One lost connection is no downtime.
         running_since.take_if(|_| outcome.as_ref().is_err_and(|error| error.kind != ErrorKind::Interrupted));
         let pause = health.note(outcome).unwrap_or(AFTER_FAILURE);
-        if !node.rest(&mut watch, Instant::now() + pause.clamp(LEAST_PAUSE, LONGEST_PAUSE)).await {
+        if !schedules.shutdown.rest(&mut watch, Instant::now() + pause.clamp(LEAST_PAUSE, LONGEST_PAUSE)).await {
             return;
         }
     }
 }
 
 /// Says how long it is until the next tick.
-async fn round(node: &Node, running_since: &mut Option<Timestamp>) -> Result<Duration> {
-    node.check_database()?;
-    let (now, next) = store::schedules::next(&mut *node.background_connection().await?).await?;
+async fn round(schedules: &Schedules, running_since: &mut Option<Timestamp>) -> Result<Duration> {
+    schedules.database.check()?;
+    let (now, next) = store::schedules::next(&mut *schedules.database.background_connection().await?).await?;
     let since = *running_since.get_or_insert(now);
     if next.is_none_or(|next| next > now) {
         return Ok(next.map_or(LONGEST_PAUSE, |next| next.since(now)));
     }
-    let mut work = Work::begin(node, &node.turns, DeploymentLock::Shared).await?;
+    let mut work = schedules.database.begin(Purpose::Background, DeploymentLock::Shared).await?;
     let missed_until = since.max(work.view.now.plus(MOST_LATENESS));
     for mut schedule in store::schedules::lock_due(&mut work.db, work.view.now, BATCH).await? {
         advance(&mut work, &mut schedule, missed_until).await?;
@@ -63,7 +65,7 @@ async fn round(node: &Node, running_since: &mut Option<Timestamp>) -> Result<Dur
     work.commit().await.map(|()| Duration::ZERO)
 }
 
-async fn advance(work: &mut Work<'_>, schedule: &mut Schedule, missed_until: Timestamp) -> Result<()> {
+async fn advance(work: &mut UnitOfWork<'_>, schedule: &mut Schedule, missed_until: Timestamp) -> Result<()> {
     let Ok(timetable) = schedule.timetable().inspect_err(|error| tracing::error!("Pausing {}: {error}", schedule.name))
     else {
         (schedule.paused, schedule.next_at) = (true, None);
@@ -93,16 +95,16 @@ async fn advance(work: &mut Work<'_>, schedule: &mut Schedule, missed_until: Tim
     Ok(())
 }
 
-async fn is_running(work: &mut Work<'_>, schedule: &Schedule) -> Result<bool> {
+async fn is_running(work: &mut UnitOfWork<'_>, schedule: &Schedule) -> Result<bool> {
     let ScheduleTarget::Destination(to) = &schedule.target else {
         return store::schedules::is_owned(&mut work.db, KeyId::schedule(&schedule.name)).await;
     };
     let Some(queue) = QueueName::of(to) else { return Ok(false) };
-    let counts = store::counters::read(&mut work.db, Kind::Queue, &[queue.as_str()]).await?;
+    let counts = store::counters::read(&mut work.db, CounterKind::Queue, &[queue.as_str()]).await?;
     Ok(counts.values().any(|counts| counts.depth() > 0))
 }
 
-pub(super) fn fire(work: &mut Work<'_>, schedule: &mut Schedule, tick: Timestamp, manual: bool) -> Message {
+pub(super) fn fire(work: &mut UnitOfWork<'_>, schedule: &mut Schedule, tick: Timestamp, manual: bool) -> Message {
     let id = MessageId(Uuid::now_v7());
     let message = Outgoing::new(schedule.plan.tick(&schedule.name, tick, manual)).stamp(id, work.view.now);
     match schedule.target.clone() {
@@ -111,8 +113,8 @@ pub(super) fn fire(work: &mut Work<'_>, schedule: &mut Schedule, tick: Timestamp
         }
         ScheduleTarget::Operation { process, operation } => {
             // The gate shows whether a run is live, and keeps a tick that is already on its way from overlapping it.
-            let gate = (schedule.plan.overlap == Overlap::Skip).then(|| KeyId::schedule(&schedule.name).0);
-            let envelope = Envelope { gate, ..Envelope::new(message.clone()) };
+            let exclusive_key = (schedule.plan.overlap == Overlap::Skip).then(|| KeyId::schedule(&schedule.name).0);
+            let envelope = Envelope { exclusive_key, ..Envelope::new(message.clone()) };
             work.outbox.hand_to(Address::Operation { process, operation }, envelope, None);
         }
     }

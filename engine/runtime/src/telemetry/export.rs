@@ -1,6 +1,6 @@
 //! Sends spans to an OpenTelemetry collector, as OTLP over HTTP in JSON.
 //!
-//! Spans wait in memory, in a bounded line. What does not fit is dropped and counted, so that no turn ever waits.
+//! Spans wait in memory, in a bounded queue. What does not fit is dropped and counted, so that no turn ever waits.
 
 use std::{
     collections::VecDeque,
@@ -8,20 +8,21 @@ use std::{
     time::Duration,
 };
 
+use baton_core::{ErrorKind, Result, locked};
 use reqwest::{
     Client, Url,
     header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
 use serde_json::json;
 use tokio::time::sleep;
+use uuid::Uuid;
 
-use super::{Metrics, Span, span::attributes};
-use crate::{
-    ErrorKind, Result,
-    http_client::{client_builder, explain, may_use_proxy},
-    locked,
-    node::Node,
+use super::{
+    Telemetry,
+    metrics::Metrics,
+    span::{TimedSpan, attributes},
 };
+use crate::http_client::{client_builder, explain, may_use_proxy};
 
 const MOST_WAITING: usize = 8192;
 const BATCH: usize = 512;
@@ -52,29 +53,30 @@ impl Collector {
 }
 
 pub struct Exporter {
+    node: Uuid,
     collector: Collector,
     client: Client,
-    waiting: Mutex<VecDeque<Span>>,
+    waiting: Mutex<VecDeque<TimedSpan>>,
     /// Stays until the collector has answered, so that a retry or a stop finds it.
-    batch: tokio::sync::Mutex<Vec<Span>>,
+    batch: tokio::sync::Mutex<Vec<TimedSpan>>,
 }
 
-enum Failure {
-    Passing(String),
-    Lasting(String),
+enum ExportError {
+    Transient(String),
+    Permanent(String),
 }
 
 impl Exporter {
-    pub fn new(collector: Collector) -> Result<Self> {
+    pub fn new(node: Uuid, collector: Collector) -> Result<Self> {
         let client = client_builder().timeout(TIMEOUT);
         let is_proxied = may_use_proxy(&collector.url, !collector.headers.is_empty());
         let client = if is_proxied { client } else { client.no_proxy() }.build();
         let client =
             client.map_err(|error| ErrorKind::Invalid.because(format!("cannot export spans: {}", explain(error))))?;
-        Ok(Self { collector, client, waiting: Mutex::default(), batch: Default::default() })
+        Ok(Self { node, collector, client, waiting: Mutex::default(), batch: Default::default() })
     }
 
-    pub fn add(&self, spans: impl Iterator<Item = Span>, metrics: &Metrics) {
+    pub fn add(&self, spans: impl Iterator<Item = TimedSpan>, metrics: &Metrics) {
         for span in spans {
             let mut waiting = locked(&self.waiting);
             if waiting.len() < MOST_WAITING {
@@ -86,8 +88,8 @@ impl Exporter {
     }
 
     /// Sends what waits, up to the first failure. The error is its cause.
-    async fn flush(&self, node: &Node) -> Result<(), String> {
-        let (mut batch, metrics) = (self.batch.lock().await, &node.telemetry.metrics);
+    async fn flush(&self, metrics: &Metrics, to_the_end: bool) -> Result<(), String> {
+        let mut batch = self.batch.lock().await;
         loop {
             {
                 let mut waiting = locked(&self.waiting);
@@ -98,57 +100,61 @@ impl Exporter {
             if count == 0 {
                 return Ok(());
             }
-            match self.post(node, &batch).await {
+            match self.post(&batch).await {
                 Ok(()) => metrics.spans_exported.inc_by(count as u64),
-                Err(Failure::Passing(cause)) => return Err(cause),
-                Err(Failure::Lasting(cause)) => {
+                Err(ExportError::Transient(cause)) => return Err(cause),
+                Err(ExportError::Permanent(cause)) => {
                     metrics.spans_dropped.inc_by(count as u64);
                     batch.clear();
                     return Err(cause);
                 }
             };
             batch.clear();
-            if count < BATCH && !node.is_draining() {
+            if count < BATCH && !to_the_end {
                 return Ok(());
             }
         }
     }
 
-    async fn post(&self, node: &Node, spans: &[Span]) -> Result<(), Failure> {
+    async fn post(&self, spans: &[TimedSpan]) -> Result<(), ExportError> {
         let resource = [
             ("service.name", json!(self.collector.service_name)),
             ("service.version", json!(env!("CARGO_PKG_VERSION"))),
-            ("service.instance.id", json!(node.id)),
+            ("service.instance.id", json!(self.node)),
         ];
         let body = tokio::task::block_in_place(|| {
-            let scope = json!({"scope": {"name": "baton"}, "spans": Vec::from_iter(spans.iter().map(Span::to_json))});
+            let scope =
+                json!({"scope": {"name": "baton"}, "spans": Vec::from_iter(spans.iter().map(TimedSpan::to_json))});
             json!({"resourceSpans": [{"resource": {"attributes": attributes(&resource)}, "scopeSpans": [scope]}]})
                 .to_string()
         });
         let request = self.client.post(self.collector.url.clone()).headers(self.collector.headers.clone());
         let answer = request.header(CONTENT_TYPE, "application/json").body(body).send().await;
-        let status = answer.map_err(|error| Failure::Passing(explain(error)))?.status();
+        let status = answer.map_err(|error| ExportError::Transient(explain(error)))?.status();
         match status.as_u16() {
             200..300 => Ok(()),
-            429 | 502..=504 => Err(Failure::Passing(format!("the collector answered {status}"))),
-            _ => Err(Failure::Lasting(format!("the collector answered {status}"))),
+            429 | 502..=504 => Err(ExportError::Transient(format!("the collector answered {status}"))),
+            _ => Err(ExportError::Permanent(format!("the collector answered {status}"))),
         }
     }
 }
 
 /// As the node stops.
-pub async fn export_last_spans(node: &Node) {
-    if let Some(exporter) = &node.telemetry.exporter {
-        exporter.flush(node).await.unwrap_or_else(|cause| tracing::warn!("Cannot export the last spans: {cause}"));
+pub async fn export_last_spans(telemetry: &Telemetry) {
+    if let Some(exporter) = &telemetry.exporter {
+        exporter
+            .flush(&telemetry.metrics, true)
+            .await
+            .unwrap_or_else(|cause| tracing::warn!("Cannot export the last spans: {cause}"));
     }
 }
 
-pub async fn export_spans(node: Arc<Node>) {
-    let Some(exporter) = &node.telemetry.exporter else { return };
-    let (mut pause, health) = (PERIOD, node.health("spans", ""));
+pub async fn export_spans(telemetry: Arc<Telemetry>) {
+    let Some(exporter) = &telemetry.exporter else { return };
+    let (mut pause, health) = (PERIOD, telemetry.health("spans", ""));
     loop {
         sleep(pause).await;
-        let Err(cause) = exporter.flush(&node).await else {
+        let Err(cause) = exporter.flush(&telemetry.metrics, false).await else {
             pause = PERIOD;
             health.recovered();
             continue;

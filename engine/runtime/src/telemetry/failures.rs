@@ -10,10 +10,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use baton_model::Timestamp;
-use serde::{Deserialize, Serialize};
+use baton_core::{Error, ErrorKind, Result, locked, node::LastingFailure};
 
-use crate::{Error, ErrorKind, Result, Runtime, insight, locked, node::Node};
+use super::now;
 
 /// A failure that has gone on for this long is no passing one.
 const LASTING: Duration = Duration::from_secs(5);
@@ -28,17 +27,6 @@ pub(crate) const DATABASE: &str = "database";
 
 /// The kind of task, which is a fixed word, and the thing that it works on, if there are several.
 type Key = (&'static str, String);
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct LastingFailure {
-    pub task: String,
-    /// Empty if the node has only one such task.
-    pub subject: String,
-    /// By the node's clock.
-    pub since: Timestamp,
-    /// Of the latest attempt.
-    pub cause: String,
-}
 
 struct Entry {
     failure: LastingFailure,
@@ -90,6 +78,10 @@ impl Drop for Health {
 }
 
 impl Failures {
+    pub fn health(&self, task: &'static str, subject: &str) -> Health {
+        Health { failures: self.clone(), key: (task, subject.to_owned()) }
+    }
+
     /// As [`Health::note`], for work that passes from task to task.
     pub fn note(&self, task: &'static str, subject: &str, outcome: &Result<()>) {
         match outcome {
@@ -105,7 +97,7 @@ impl Failures {
     }
 
     fn note_error(&self, key: &Key, error: &Error, repeated_at: Option<Instant>) {
-        let is_passing = error.kind.http_status() == 503;
+        let is_passing = error.is_transient();
         let mut entries = locked(&self.0);
         if is_passing && entries.contains_key(&(DATABASE, String::new())) {
             if entries.get(key).is_some_and(|entry| entry.logged_at.is_none()) {
@@ -127,7 +119,7 @@ impl Failures {
             return;
         }
         let (task, subject) = (key.0.to_owned(), key.1.clone());
-        let failure = LastingFailure { task, subject, since: insight::now(), cause: cause.clone() };
+        let failure = LastingFailure { task, subject, since: now(), cause: cause.clone() };
         entries.insert(key.clone(), Entry { failure, began: Instant::now(), repeated_at, logged_at: None });
         drop(entries);
         let (task, subject) = fields(key);
@@ -168,25 +160,10 @@ fn fields((task, subject): &Key) -> (&'static str, Option<&str>) {
     (task, Some(subject.as_str()).filter(|subject| !subject.is_empty()))
 }
 
-impl Node {
-    /// `task` is a fixed word that the manual lists. `subject` tells tasks of one kind apart, or is empty. Both
-    /// become labels of a metric, and no two handles that live at once may have the same.
-    pub fn health(&self, task: &'static str, subject: &str) -> Health {
-        Health { failures: self.telemetry.failures.clone(), key: (task, subject.to_owned()) }
-    }
-}
-
-impl Runtime {
-    /// For a background task outside the runtime. `task` is a fixed word, and `subject` tells such tasks apart.
-    pub fn health(&self, task: &'static str, subject: &str) -> Health {
-        self.node.health(task, subject)
-    }
-}
-
-pub(crate) async fn review_failures(node: Arc<Node>) {
+pub(crate) async fn review_failures(failures: Failures) {
     loop {
         tokio::time::sleep(Duration::from_secs(1)).await;
-        node.telemetry.failures.review(Instant::now());
+        failures.review(Instant::now());
     }
 }
 

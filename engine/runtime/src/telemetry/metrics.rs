@@ -23,7 +23,7 @@ struct InstanceEvent {
 pub struct Metrics {
     turn_inputs: Histograms,
     turn_time: Histograms,
-    turn_setbacks: Family<Label, Counter>,
+    turn_rollbacks: Family<Label, Counter>,
     pub timer_lag: Histogram,
     instance_events: Family<InstanceEvent, Counter>,
     call_time: Histograms,
@@ -37,7 +37,7 @@ impl Default for Metrics {
         Self {
             turn_inputs: Histograms::new_with_constructor(|| Histogram::new(INPUTS)),
             turn_time: Histograms::new_with_constructor(|| Histogram::new(SECONDS)),
-            turn_setbacks: Family::default(),
+            turn_rollbacks: Family::default(),
             timer_lag: Histogram::new(SECONDS),
             instance_events: Family::default(),
             call_time: Histograms::new_with_constructor(|| Histogram::new(SECONDS)),
@@ -54,8 +54,8 @@ impl Metrics {
         self.turn_time.get_or_create(&[("lane", lane)]).observe(took.as_secs_f64());
     }
 
-    pub fn count_setback(&self, cause: &'static str) {
-        self.turn_setbacks.get_or_create(&[("cause", cause)]).inc();
+    pub fn count_rollback(&self, cause: &'static str) {
+        self.turn_rollbacks.get_or_create(&[("cause", cause)]).inc();
     }
 
     pub fn count_event(&self, process: Arc<str>, event: &'static str) {
@@ -81,7 +81,7 @@ impl Metrics {
     pub fn register(&self, into: &mut Registry) {
         into.register("turn_inputs", "Inputs in each turn that committed", self.turn_inputs.clone());
         into.register("turn_duration_seconds", "Time from a turn's start to its commit", self.turn_time.clone());
-        into.register("turn_rollbacks", "Attempts at a turn that did not commit", self.turn_setbacks.clone());
+        into.register("turn_rollbacks", "Attempts at a turn that did not commit", self.turn_rollbacks.clone());
         into.register("timer_lag_seconds", "How late timers fired", self.timer_lag.clone());
         into.register("instance_events", "Instances that started, ended or got stuck", self.instance_events.clone());
         into.register("call_duration_seconds", "Time of each attempt at an HTTP call", self.call_time.clone());

@@ -2,103 +2,91 @@
 //!
 //! A transaction only notes things in memory, and they count once it has committed. Nothing here makes a turn wait.
 
-mod context;
+mod changes;
 mod export;
 mod failures;
 mod metrics;
-mod scrape;
 mod span;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Mutex,
+    time::{Instant, SystemTime, UNIX_EPOCH},
+};
 
-use baton_interpreter::{Outcome, State, Status};
-use baton_model::{Fault, InstanceId};
-pub use context::{TRACEPARENT, TRACESTATE, TraceContext};
+use baton_core::{Result, call::PendingCall, counters::CounterDeltas, locked, trace::TraceSpan};
+use baton_decide::{
+    notes::{InstanceFault, Notes},
+    observations::Observations,
+    outbox::LogLine,
+};
+use baton_interpreter::{Outcome, Status};
+use baton_model::{Timestamp, process::LogLevel};
+use uuid::Uuid;
+
+use self::{
+    changes::ChangeNotifier,
+    export::Exporter,
+    failures::Failures,
+    metrics::Metrics,
+    span::{TimedSpan, answered, span_of_call},
+};
+
+pub use baton_core::{
+    node::LastingFailure,
+    trace::{TRACEPARENT, TRACESTATE, TraceContext},
+};
+pub(crate) use changes::Editions;
 pub use export::Collector;
-pub(crate) use export::{Exporter, export_last_spans, export_spans};
-pub(crate) use failures::{DATABASE, Failures, review_failures};
-pub use failures::{Health, LastingFailure};
-pub(crate) use metrics::Metrics;
-pub use scrape::{CONTENT_TYPE, Connections};
-pub(crate) use span::{Span, SpanKind};
-use tokio::time::Instant;
-
-use crate::{Result, Settings, Version, store::calls::PendingCall};
+pub(crate) use export::{export_last_spans, export_spans};
+pub use failures::Health;
+pub(crate) use failures::{DATABASE, review_failures};
 
 pub(crate) struct Telemetry {
     pub metrics: Metrics,
     pub exporter: Option<Exporter>,
     pub failures: Failures,
-}
-
-/// What one transaction has to tell.
-#[derive(Default)]
-pub(crate) struct Notes {
-    /// How late each timer fired.
-    pub timer_lags: Vec<Duration>,
-    pub spans: Vec<Span>,
-    /// Each with its process.
-    events: Vec<(Arc<str>, &'static str)>,
-    troubles: Vec<Trouble>,
-}
-
-struct Trouble {
-    instance: InstanceId,
-    process: Arc<str>,
-    status: Status,
-    activity: Option<String>,
-    fault: Fault,
-    trace_id: Option<String>,
-}
-
-impl Notes {
-    /// Where a turn leaves an instance. `before` is `None` if it has just started.
-    pub fn stepped(&mut self, instance: InstanceId, version: &Version, before: Option<Status>, state: &State) {
-        let (process, status) = (&version.process, state.status());
-        self.events.extend(before.is_none().then(|| (process.name.clone(), "started")));
-        if before == Some(status) || matches!(status, Status::Running | Status::Suspended) {
-            return;
-        }
-        self.events.push((process.name.clone(), status.as_str()));
-        if matches!(status, Status::Incident | Status::Faulted) {
-            self.troubles.extend(state.problem().map(|problem| Trouble {
-                instance,
-                process: process.name.clone(),
-                status,
-                activity: problem.node.map(|node| process[node].label()),
-                fault: problem.fault,
-                trace_id: TraceContext::id_in(state),
-            }));
-        }
-    }
-
-    pub fn absorb(&mut self, other: Self) {
-        self.timer_lags.extend(other.timer_lags);
-        self.spans.extend(other.spans);
-        self.events.extend(other.events);
-        self.troubles.extend(other.troubles);
-    }
+    pub changes: ChangeNotifier,
+    /// The statistics that have yet to be saved, with the time of the latest.
+    pub unsaved: Mutex<(Observations, Option<Timestamp>)>,
 }
 
 impl Telemetry {
-    pub fn new(settings: &Settings) -> Result<Self> {
-        let exporter = settings.collector.clone().map(Exporter::new).transpose()?;
-        Ok(Self { metrics: Metrics::default(), exporter, failures: Failures::default() })
+    pub fn new(node: Uuid, collector: Option<Collector>) -> Result<Self> {
+        let exporter = collector.map(|collector| Exporter::new(node, collector)).transpose()?;
+        let (metrics, failures, changes, unsaved) = Default::default();
+        Ok(Self { metrics, exporter, failures, changes, unsaved })
+    }
+
+    /// `task` is a fixed word that the manual lists. `subject` tells tasks of one kind apart, or is empty. Both become
+    /// labels of a metric, and no two handles that live at once may have the same.
+    pub fn health(&self, task: &'static str, subject: &str) -> Health {
+        self.failures.health(task, subject)
     }
 
     /// Only after the commit.
-    pub fn record(&self, notes: Notes) {
+    pub fn observe(&self, mut observed: Observations, deltas: &CounterDeltas, now: Timestamp) {
+        observed.count_messages(deltas);
+        self.changes.tell(observed.changes);
+        if !observed.samples.is_empty() {
+            let mut unsaved = locked(&self.unsaved);
+            unsaved.0.absorb(observed);
+            unsaved.1 = unsaved.1.max(Some(now));
+        }
+    }
+
+    /// Only after the commit.
+    pub fn record(&self, notes: Notes, began: SystemTime) {
         notes.timer_lags.iter().for_each(|lag| self.metrics.timer_lag.observe(lag.as_secs_f64()));
         notes.events.into_iter().for_each(|(process, event)| self.metrics.count_event(process, event));
-        self.export(notes.spans.into_iter().map(Span::ended));
-        for Trouble { instance, process, status, activity, fault, trace_id } in notes.troubles {
+        self.export(notes.spans.into_iter().map(|span| TimedSpan::since(began, span)));
+        for InstanceFault { instance, process, status, activity, fault, trace_id } in notes.faults {
             let what = if status == Status::Incident { "has an incident" } else { "has ended with a fault" };
             let (cause, fault) = (&*fault.message, fault.name.to_string());
             tracing::warn!(%process, %instance, activity, fault, cause, trace_id, "An instance {what}");
         }
     }
 
-    fn export(&self, spans: impl Iterator<Item = Span>) {
+    fn export(&self, spans: impl Iterator<Item = TimedSpan>) {
         if let Some(exporter) = &self.exporter {
             exporter.add(spans, &self.metrics);
         }
@@ -108,35 +96,52 @@ impl Telemetry {
     pub fn begin_call(&self, call: &mut PendingCall) -> CallInFlight<'_> {
         let traced = self.exporter.as_ref().and_then(|_| TraceContext::in_headers(&call.request.headers));
         let span = traced.filter(TraceContext::is_sampled).map(|parent| {
-            let span = Span::of_call(call, &parent);
+            let span = span_of_call(call, &parent);
             span.context.write_to_headers(&mut call.request.headers);
             span
         });
         self.metrics.calls_in_flight.inc();
-        CallInFlight { telemetry: self, began: Instant::now(), span }
+        CallInFlight { telemetry: self, began: Instant::now(), span, ended: None }
     }
 }
 
 pub(crate) struct CallInFlight<'a> {
     telemetry: &'a Telemetry,
     began: Instant,
-    span: Option<Span>,
+    span: Option<TraceSpan>,
+    ended: Option<TimedSpan>,
 }
 
 impl CallInFlight<'_> {
     pub fn ended(&mut self, outcome: &Outcome) {
         self.telemetry.metrics.count_call(outcome, self.began.elapsed());
-        self.span = self.span.take().map(|span| span.answered(outcome));
+        let began = SystemTime::now() - self.began.elapsed();
+        self.ended = self.span.take().map(|span| TimedSpan::since(began, answered(span, outcome)));
     }
 
     /// A turn has taken the result.
     pub fn committed(mut self) {
-        self.telemetry.export(self.span.take().into_iter());
+        self.telemetry.export(self.ended.take().into_iter());
     }
 }
 
 impl Drop for CallInFlight<'_> {
     fn drop(&mut self) {
         self.telemetry.metrics.calls_in_flight.dec();
+    }
+}
+
+/// By this node's clock.
+pub fn now() -> Timestamp {
+    Timestamp::from_millis(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64)
+}
+
+/// The text is a quoted field, so that it cannot pass for a line of the server's own.
+pub(crate) fn write_log(LogLine { level, process, instance, text, trace_id }: LogLine) {
+    match level {
+        LogLevel::Debug => tracing::debug!(target: "process", %process, %instance, text, trace_id),
+        LogLevel::Info => tracing::info!(target: "process", %process, %instance, text, trace_id),
+        LogLevel::Warn => tracing::warn!(target: "process", %process, %instance, text, trace_id),
+        LogLevel::Error => tracing::error!(target: "process", %process, %instance, text, trace_id),
     }
 }

@@ -1,83 +1,112 @@
-//! Keeps one request outstanding for each `invoke`, and none once it has ended.
-//!
-//! What nobody has taken goes in the turn that ends the call. What needs locks that the turn lacks, such as a parked
-//! message or a called instance, is left to a later turn, as mail.
+//! Callers' requests, batched into turns. A caller hears nothing until its turn has committed or certainly has not,
+//! unless it is told that the outcome is in doubt.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::{sync::Arc, time::Duration};
 
-use baton_interpreter::{Ownership, Withdrawal};
-use baton_model::{InstanceId, MessageId, Span};
+use baton_core::{Error, ErrorKind, Result};
+use baton_decide::{answer::Answer, input::Input};
+use baton_store::BATCH_BYTES;
+use tokio::sync::{Mutex, mpsc, oneshot};
 
-use crate::{
-    Result,
-    envelope::{Holder, Mail},
-    outbox::Outbox,
-    signals::Signal,
-    store::{self, counters::Place, withdrawals::Found},
-    work::Work,
-};
+use super::{MAX_INPUTS, Turns, run::Feed};
+use crate::node::{UnitOfWork, attempt};
 
-/// The pause before another try at a request that was locked.
-const CONTENDED: Span = Span::from_millis(20);
+/// How long a caller waits during an outage. A database that falls silent breaks no connection, so its turn hangs.
+const PATIENCE: Duration = Duration::from_secs(5);
 
-/// What a turn has decided about the requests of calls.
-#[derive(Default)]
-pub struct Requests {
-    pub withdrawn: BTreeMap<MessageId, Withdrawal>,
-    /// Calls that send their request again, and may have left an earlier copy.
-    pub repeated: Vec<MessageId>,
-    pub new_callees: BTreeSet<(MessageId, InstanceId)>,
-    pub former_callees: Vec<(MessageId, InstanceId)>,
+type Waiter = oneshot::Sender<Result<Answer>>;
+
+pub struct RequestLane {
+    sender: mpsc::Sender<(Input, Waiter)>,
+    receiver: Mutex<mpsc::Receiver<(Input, Waiter)>>,
 }
 
-impl Requests {
-    pub fn withdraw(&mut self, withdrawal: Withdrawal) {
-        if !(withdrawal.spares_callee && self.withdrawn.contains_key(&withdrawal.key)) {
-            self.withdrawn.insert(withdrawal.key, withdrawal);
+impl RequestLane {
+    pub fn new(capacity: usize) -> Self {
+        let (sender, receiver) = mpsc::channel(capacity.max(1));
+        Self { sender, receiver: Mutex::new(receiver) }
+    }
+
+    fn waiting(&self) -> usize {
+        self.sender.max_capacity() - self.sender.capacity()
+    }
+
+    async fn next_batch(&self) -> (Vec<Input>, Vec<Waiter>) {
+        let mut receiver = self.receiver.lock().await;
+        let (mut inputs, mut callers, mut bytes) = (Vec::new(), Vec::new(), 0);
+        let mut next = receiver.recv().await;
+        while let Some((input, caller)) = next {
+            bytes += input.size();
+            inputs.push(input);
+            callers.push(caller);
+            let has_room = inputs.len() < MAX_INPUTS && bytes < BATCH_BYTES as usize;
+            next = has_room.then(|| receiver.try_recv().ok()).flatten();
+        }
+        (inputs, callers)
+    }
+}
+
+/// The inputs that have had no turn yet, and how many of them the latest attempt was given.
+struct Given<'a>(&'a [Input], usize);
+
+impl Feed for Given<'_> {
+    async fn read(&mut self, _: &mut UnitOfWork<'_>, limit: usize) -> Result<&[Input]> {
+        self.1 = self.0.len().min(limit);
+        Ok(&self.0[..self.1])
+    }
+}
+
+impl Turns {
+    /// The input takes its turn even if the caller stops waiting.
+    pub async fn submit(&self, input: Input) -> Result<Answer> {
+        self.database.check()?;
+        if attempt::is_under_way() {
+            return self.run_alone(&input).await;
+        }
+        let lane = if matches!(input, Input::Post(_)) { &self.broker_lane } else { &self.process_lane };
+        let (caller, answer) = oneshot::channel();
+        lane.sender.try_send((input, caller)).map_err(|_| {
+            let limit = lane.sender.max_capacity();
+            ErrorKind::Unavailable
+                .because(format!("the limit of {limit} waiting requests is reached; try again shortly"))
+        })?;
+        tokio::select! {
+            biased;
+            answer = answer => answer.unwrap_or_else(|_| Err(Error::in_doubt("the node stopped before it could answer"))),
+            () = self.database.outage_of(PATIENCE) => Err(Error::in_doubt("PostgreSQL has stopped answering")),
         }
     }
 
-    pub fn follow(&mut self, instance: InstanceId, change: Ownership) {
-        match change {
-            Ownership::Began(call) => _ = self.new_callees.insert((call, instance)),
-            // Most reply in the turn that starts them, and so never get a row.
-            Ownership::Ended(call) if self.new_callees.remove(&(call, instance)) => {}
-            Ownership::Ended(call) => self.former_callees.push((call, instance)),
-        }
+    /// How many requests wait in each lane.
+    pub fn waiting(&self) -> [(&'static str, usize); 2] {
+        [("requests", self.process_lane.waiting()), ("broker", self.broker_lane.waiting())]
     }
 
-    /// After the turn's parked messages and writes are stored, and before what it has `sent` is.
-    pub async fn write(self, work: &mut Work<'_>, sent: &mut Outbox) -> Result<()> {
-        let now = work.view.now;
-        store::withdrawals::change_callees(&mut work.db, &Vec::from_iter(self.new_callees), &self.former_callees)
-            .await?;
-        if !self.withdrawn.is_empty() {
-            let calls = Vec::from_iter(self.withdrawn.keys().copied());
-            for (key, found) in store::withdrawals::withdraw(&mut work.db, &calls).await? {
-                let withdrawal = self.withdrawn[&key];
-                let (holder, not_before) = match found {
-                    Found::Removed(queue) => {
-                        work.outbox.tally.moved(&queue, Place::Waiting, Place::Removed, 1);
-                        // It may have held up its group.
-                        work.outbox.signals.insert(Signal::Queue(queue));
-                        continue;
+    pub async fn serve_requests(self: Arc<Self>, lane: fn(&Self) -> &RequestLane) {
+        loop {
+            let (inputs, callers) = lane(&self).next_batch().await;
+            let (mut rest, mut callers, mut size) = (&inputs[..], callers.into_iter(), inputs.len());
+            while let Some(first) = rest.first() {
+                // After a batch has been halved, the next ones grow again.
+                let batch = &rest[..rest.len().min(2 * size)];
+                let mut given = Given(batch, batch.len());
+                let outcome = self.run(&mut given).await;
+                (size, rest) = (given.1, &rest[given.1..]);
+                let transient = outcome.as_ref().err().filter(|error| error.is_transient());
+                self.telemetry.failures.note(first.lane(), "", &transient.cloned().map_or(Ok(()), Err));
+                let answers = outcome.unwrap_or_else(|error| {
+                    if error.kind == ErrorKind::Internal {
+                        tracing::error!(
+                            instance = first.instance().map(tracing::field::display),
+                            "A request failed: {error}"
+                        );
                     }
-                    Found::Locked => (Holder::Unknown, Some(now.plus(CONTENDED))),
-                    Found::Parked(seq, keys) => (Holder::Parked { seq, keys }, None),
-                    Found::Callee(_) if withdrawal.spares_callee => continue,
-                    Found::Callee(instance) => (Holder::Instance(instance), None),
-                };
-                work.outbox.mail(Mail::Withdrawal { withdrawal, holder }, not_before);
+                    vec![Err(error); size]
+                });
+                for (answer, caller) in answers.into_iter().zip(&mut callers) {
+                    caller.send(answer).ok();
+                }
             }
         }
-        if !self.repeated.is_empty() {
-            let rows = store::withdrawals::outstanding(&mut work.db, &self.repeated, now).await?;
-            let places: HashSet<_> =
-                rows.iter().map(|(call, queue, process)| (*call, queue.as_deref(), process.as_deref())).collect();
-            sent.drop_requests(|call, queue, process| {
-                places.contains(&(call.0, queue, process)) || places.contains(&(call.0, None, None))
-            });
-        }
-        Ok(())
     }
 }

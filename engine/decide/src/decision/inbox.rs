@@ -1,0 +1,152 @@
+//! Restores the invariant after instances have moved: each is offered what is parked for it, and messages whose key
+//! has lost its owner are routed again, oldest first.
+
+use std::sync::Arc;
+
+use baton_core::{
+    ErrorKind, Result,
+    correlation::Seq,
+    envelope::Address,
+    instance::Inbox,
+    key::{ChannelTag, KeyId},
+};
+use baton_model::{InstanceId, Timestamp};
+
+use super::{
+    Decision,
+    race::{self, Clearance},
+    routing::Routed,
+};
+use crate::{
+    facts::Parked,
+    route::{Route, RoutedMessage},
+};
+
+/// An instance with more messages than this in its inbox, or more timers due, goes on in a later turn.
+pub const MAX_EVENTS_PER_TURN: usize = 1000;
+
+/// A parked message that an instance accepts.
+pub struct Acceptable {
+    pub seq: Seq,
+    pub incoming: Arc<RoutedMessage>,
+    /// The index of the route by which the instance takes it.
+    route: usize,
+    pub place: Timestamp,
+}
+
+impl Decision<'_> {
+    pub(super) fn settle(&mut self) -> Result<()> {
+        loop {
+            if let Some(id) = self.unsettled.pop_first() {
+                self.offer_next(id)?;
+            } else if let Some(seq) = self.oldest_orphan() {
+                // Marked first, so that a key which this releases afresh starts again from its oldest message.
+                self.released.values_mut().for_each(|last| *last = seq.max(*last));
+                if !self.route_again(seq)? {
+                    self.released.values_mut().filter(|last| **last == seq).for_each(|last| *last -= 1);
+                }
+            } else {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Gives the instance the oldest parked message that it accepts. If there is one, it becomes unsettled again.
+    fn offer_next(&mut self, id: InstanceId) -> Result<()> {
+        let Some(Acceptable { seq, incoming, route, .. }) = self.oldest_acceptable(id) else {
+            let any_left = self.keys_with_inbox(id).into_iter().any(|key| self.keys.may_have_parked(key));
+            self.run(id).inbox = if any_left { Inbox::Settled } else { Inbox::Empty };
+            return Ok(());
+        };
+        let route = &incoming.routing(&self.view.catalog).routes[route];
+        let clearance = match self.run(id).taken_from_inbox {
+            MAX_EVENTS_PER_TURN => Clearance::PutOff(Inbox::Behind),
+            _ => self.clear_for(id, &incoming, route, false)?,
+        };
+        match clearance {
+            Clearance::Clear => {
+                self.run(id).taken_from_inbox += 1;
+                self.keys.unpark(seq);
+                self.deliver(id, route)?;
+                self.note_request(&incoming, Some(id));
+            }
+            Clearance::Moved => {}
+            Clearance::PutOff(inbox) => self.run(id).inbox = inbox,
+        }
+        Ok(())
+    }
+
+    fn keys_with_inbox(&mut self, id: InstanceId) -> Vec<KeyId> {
+        let run = self.run(id);
+        run.keys.values().copied().filter(|_| run.inbox != Inbox::Empty).collect()
+    }
+
+    /// The messages of one channel go in the order of parking, and those of different channels in that of arrival.
+    pub(super) fn oldest_acceptable(&mut self, id: InstanceId) -> Option<Acceptable> {
+        let mut keys = self.keys_with_inbox(id);
+        keys.extend(self.run(id).listening_keys());
+        let run = self.runs.get(&id).filter(|_| !keys.is_empty())?;
+        let takes = |route: &Route| Arc::ptr_eq(&route.version, &run.version) && run.accepts(&route.delivery);
+        let first_on = |channel: ChannelTag| {
+            let mut first: Option<Acceptable> = None;
+            for key in &keys {
+                let mut after = 0;
+                while let Some(seq) = self.keys.next_parked(*key, Some(channel), after)
+                    && first.as_ref().is_none_or(|best| seq < best.seq)
+                {
+                    after = seq;
+                    if let Some(incoming) = self.keys.message(seq).map(|parked| parked.incoming.clone())
+                        && !incoming.envelope.has_expired(self.view.now)
+                        && let routing = incoming.routing(&self.view.catalog)
+                        && let Some(route) = routing.routes.iter().position(takes)
+                        && !self.keys.predates_owner(&incoming, routing, &routing.routes[route], *key)
+                    {
+                        let place = race::place(&incoming, &routing.routes[route]);
+                        first = Some(Acceptable { seq, incoming: incoming.clone(), route, place });
+                    }
+                }
+            }
+            first
+        };
+        let channels = run.state.channels(&run.version.process);
+        channels.iter().map(ChannelTag::of).filter_map(first_on).min_by_key(|first| (first.place, first.seq))
+    }
+
+    /// The oldest message not yet routed again under any released key. A key that has a new owner is done with: what is
+    /// left under it is that owner's inbox.
+    fn oldest_orphan(&mut self) -> Option<Seq> {
+        let mut oldest = None;
+        self.released.retain(|key, last| {
+            let next = self.keys.owner(*key).is_none().then(|| self.keys.next_parked(*key, None, *last)).flatten();
+            oldest = oldest.into_iter().chain(next).min();
+            next.is_some()
+        });
+        oldest
+    }
+
+    /// False if it must be tried again once what happened meanwhile is settled.
+    pub(super) fn route_again(&mut self, seq: Seq) -> Result<bool> {
+        let Some(Parked { incoming, held_until, .. }) = self.keys.message(seq).cloned() else { return Ok(true) };
+        let now = self.view.now;
+        let is_out_of_time = incoming.envelope.has_expired(now) || held_until.is_some_and(|until| until <= now);
+        match self.route(&incoming, Some(seq))? {
+            Routed::NotYet => return Ok(false),
+            Routed::Placed(..) => {}
+            Routed::Refused(cause) if is_out_of_time && cause.kind == ErrorKind::NotFound => {
+                self.turn_away(&incoming, &cause)
+            }
+            Routed::Refused(cause) => {
+                let since = incoming.envelope.arrived_at();
+                self.turn_away(&incoming, &cause.kind.because(format!("{cause} (it had waited since {since})")));
+            }
+            Routed::Declined if matches!(incoming.address, Address::Queue(_)) => {
+                self.changes.outbox.hand_to(incoming.address.clone(), incoming.envelope.clone(), None);
+            }
+            Routed::Declined => {
+                let cause = ErrorKind::NotFound.because("the process no longer takes such messages");
+                self.turn_away(&incoming, &cause);
+            }
+        }
+        Ok(true)
+    }
+}

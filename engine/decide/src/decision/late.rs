@@ -1,0 +1,81 @@
+//! A late message is not an early one.
+//!
+//! A key that is given up is kept for the hold time, or for as long as its set says to `remember` it. A message that
+//! comes for it meanwhile is refused, so that it cannot reach the next instance with that key. An activity with a `hold`
+//! of its own says that keys are reused, and its messages are never late.
+
+use baton_core::{Error, ErrorKind, correlation::EndedKey, key::KeyId};
+use baton_interpreter::SetKey;
+use baton_model::{InstanceId, Process, Timestamp};
+
+use super::{Decision, keys::Keys};
+use crate::route::{Claim, Route, RoutedMessage, Routing};
+
+impl Decision<'_> {
+    /// `set` is `None` if it is not known which set the key is of. Says whether anything is kept.
+    pub(super) fn end_key(&mut self, key: KeyId, instance: InstanceId, process: &Process, set: Option<&str>) -> bool {
+        let (now, is_meant) = (self.view.now, |name: &str| set.is_none_or(|set| set == name));
+        let sets = process.sets.iter().filter(|found| is_meant(&found.name));
+        let taken_until = sets.filter_map(|set| set.remember).map(|span| now.plus(span)).max();
+        let followers = process.inbounds.iter().filter(|inbound| !inbound.creates_instance && inbound.hold.is_none());
+        let can_be_late =
+            followers.flat_map(|inbound| &inbound.correlations).any(|used| is_meant(&process[used.set].name));
+        let Some(keep_until) = taken_until.max(can_be_late.then(|| now.plus(self.view.config.hold))) else {
+            return false;
+        };
+        self.keys.require(key);
+        self.keys.ended.insert(key, EndedKey { instance, ended_at: now, taken_until, reused_at: None, keep_until });
+        true
+    }
+
+    /// The key has a new owner.
+    pub(super) fn reuse_key(&mut self, key: KeyId) {
+        if let Some(ended) = self.keys.ended(key) {
+            self.keys.ended.insert(key, EndedKey { reused_at: Some(self.cause_at), ..ended });
+        }
+    }
+
+    /// Why the message is late for this version, if it is.
+    pub(super) fn lateness(&mut self, incoming: &RoutedMessage, route: &Route) -> Option<Error> {
+        let mut claims = route.claims.iter().filter(|claim| claim.joins);
+        let (SetKey { set, key }, EndedKey { instance, ended_at, .. }) = claims
+            .find_map(|claim| Some((&claim.key, self.keys.ended_before(claim.id, incoming.envelope.arrived_at())?)))?;
+        Some(ErrorKind::Conflict.because(format!(
+            "it is late: the instance {instance} of {} had {set} = {key} until {ended_at}; if that key is used again, \
+             give the receiving activity a `hold`",
+            route.version.process.name
+        )))
+    }
+
+    /// The refusal of a message that would start an instance with a key that is remembered.
+    pub(super) fn repetition(&mut self, incoming: &RoutedMessage, claim: &Claim) -> Option<Error> {
+        let EndedKey { instance, taken_until, .. } = self.keys.ended(claim.id)?;
+        let until = taken_until.filter(|until| incoming.envelope.arrived_at() < *until)?;
+        let SetKey { set, key } = &claim.key;
+        Some(ErrorKind::Conflict.because(format!(
+            "it is a duplicate: the instance {instance} had {set} = {key}, and that key is remembered until {until}"
+        )))
+    }
+}
+
+impl Keys<'_> {
+    /// Whether the message was already late when the key's present owner came. It has only waited longer to be routed,
+    /// or is held for another.
+    pub(super) fn predates_owner(
+        &mut self,
+        incoming: &RoutedMessage,
+        routing: &Routing,
+        route: &Route,
+        key: KeyId,
+    ) -> bool {
+        self.ended_before(key, incoming.envelope.arrived_at()).is_some()
+            && route.holds.iter().all(Option::is_none)
+            && routing.routes.iter().all(|route| route.start.is_none())
+    }
+
+    /// The key's former owner, if a message that arrived at that time can only have been meant for that one.
+    fn ended_before(&mut self, key: KeyId, arrived_at: Timestamp) -> Option<EndedKey> {
+        let ended = self.ended(key).filter(|ended| arrived_at < ended.keep_until)?;
+        (self.owner(key).is_none() || Some(arrived_at) < ended.reused_at).then_some(ended)
+    }
+}

@@ -1,0 +1,331 @@
+//! Where a message goes. The first of these that applies:
+//!
+//! 1. to an owner of one of its keys that accepts it now;
+//! 2. into the inbox of an owner that could take it later, or else nowhere yet, if it may be for a process that waits;
+//! 3. to the instance that has waited longest for such a message without a key;
+//! 4. nowhere, as a duplicate, if it could only start an instance and its key has an owner or is remembered;
+//! 5. to a new instance, or into the line for one where there may be only one at a time;
+//! 6. back to its queue or its caller, if it would start a version that is retired;
+//! 7. nowhere, as late, if its key has had an owner;
+//! 8. on hold, until an instance can take it or its time is up.
+
+use std::sync::Arc;
+
+use baton_core::{Error, ErrorKind, Result, correlation::Seq, envelope::Address, instance::Inbox};
+use baton_interpreter::{Delivery, Event};
+use baton_model::{Channel, InstanceId, Response, ReturnAddress, Span, Timestamp};
+
+use super::{
+    Decision,
+    race::{self, Clearance},
+};
+use crate::{
+    answer::Placement,
+    facts::Parked,
+    outbox::EXPIRED,
+    route::{Route, RoutedMessage, Routing, Start},
+    version::Version,
+};
+
+enum Verdict<'r> {
+    Deliver(InstanceId, &'r Route),
+    Inbox(Vec<InstanceId>),
+    Start(&'r Route, Start),
+    /// Until the instance that has the exclusive key ends.
+    Queue,
+    Hold(Timestamp),
+    Settled(Routed),
+}
+
+pub enum Routed {
+    Placed(Placement, Option<InstanceId>),
+    Refused(Error),
+    /// No process's selector wants it.
+    Declined,
+    /// A timer fired first. What follows from that must be settled before the message is routed.
+    NotYet,
+}
+
+/// Stands in where something has yet to be read. The decision will be made again.
+const UNKNOWN: Verdict = Verdict::Settled(Routed::Placed(Placement::Held, None));
+
+impl Decision<'_> {
+    /// Routes a message that is new, or that is parked as `parked`. One that is refused or declined is unparked.
+    pub(super) fn route(&mut self, incoming: &Arc<RoutedMessage>, parked: Option<Seq>) -> Result<Routed> {
+        let routing = incoming.routing(&self.view.catalog);
+        let verdict = self.judge(incoming, routing, parked)?;
+        let leaves = matches!(
+            verdict,
+            Verdict::Deliver(..) | Verdict::Start(..) | Verdict::Settled(Routed::Refused(_) | Routed::Declined)
+        );
+        if let Some(seq) = parked.filter(|_| leaves) {
+            self.keys.unpark(seq);
+        }
+        let (placement, instance) = match verdict {
+            Verdict::Settled(routed) => return Ok(routed),
+            Verdict::Deliver(id, route) => {
+                self.deliver(id, route)?;
+                (Placement::Delivered, Some(id))
+            }
+            Verdict::Start(route, start) => {
+                let id = self.start(&route.version, route.delivery.clone(), start.exclusive_key)?;
+                self.acknowledge(id, &route.version, &route.delivery);
+                (Placement::Started, Some(id))
+            }
+            Verdict::Inbox(owners) => {
+                for owner in &owners {
+                    let run = self.run(*owner);
+                    run.inbox = run.inbox.max(Inbox::Settled);
+                }
+                self.park(incoming, routing, parked, None);
+                (Placement::Delivered, owners.first().copied())
+            }
+            Verdict::Queue => {
+                self.park(incoming, routing, parked, None);
+                (Placement::Held, None)
+            }
+            Verdict::Hold(until) => {
+                self.park(incoming, routing, parked, Some(until));
+                (Placement::Held, None)
+            }
+        };
+        self.note_request(incoming, instance);
+        Ok(Routed::Placed(placement, instance))
+    }
+
+    /// To an instance that accepts it.
+    pub(super) fn deliver(&mut self, id: InstanceId, route: &Route) -> Result<()> {
+        self.changes.outbox.observed.taken(&route.delivery.channel, &route.version);
+        self.acknowledge(id, &route.version, &route.delivery);
+        let delivered = self.apply(id, Event::Message(route.delivery.clone()))?;
+        delivered
+            .map_err(|why| ErrorKind::Internal.because(format!("{id} accepted a message and then refused it: {why}")))
+    }
+
+    /// Answers a caller who is waiting only because some other version replies to this operation.
+    pub(super) fn acknowledge(&mut self, id: InstanceId, version: &Version, delivery: &Delivery) {
+        if let (Some(caller), Channel::Operation(operation)) = (&delivery.message.return_to, &delivery.channel)
+            && version.is_one_way(operation)
+        {
+            self.respond(caller, Some(id), Response::new(202, None));
+        }
+    }
+
+    /// Lets a caller who waits for a reply see where the request has got to.
+    pub(super) fn note_request(&mut self, incoming: &RoutedMessage, instance: Option<InstanceId>) {
+        if let Some(ReturnAddress::Caller(request)) = incoming.envelope.message.return_to {
+            self.changes.replies.entry(request).or_default().instance = instance;
+        }
+    }
+
+    fn park(
+        &mut self,
+        incoming: &Arc<RoutedMessage>,
+        routing: &Routing,
+        parked: Option<Seq>,
+        held_until: Option<Timestamp>,
+    ) {
+        match parked {
+            Some(seq) => self.keys.hold_until(seq, held_until),
+            None => {
+                let (tag, keys) = (incoming.address.tag(), routing.keys.as_slice().into());
+                self.keys.park(Parked { incoming: incoming.clone(), tag, keys, held_until });
+            }
+        }
+    }
+
+    fn judge<'r>(
+        &mut self,
+        incoming: &RoutedMessage,
+        routing: &'r Routing,
+        parked: Option<Seq>,
+    ) -> Result<Verdict<'r>> {
+        let refuse = |kind: ErrorKind, cause: String| Ok(Verdict::Settled(Routed::Refused(kind.because(cause))));
+        if incoming.envelope.has_expired(self.view.now) {
+            return refuse(ErrorKind::NotFound, EXPIRED.to_owned());
+        }
+        let (mut joinable, mut duplicate) = (Vec::new(), None);
+        for (route, claim) in
+            routing.routes.iter().flat_map(|route| route.claims.iter().map(move |claim| (route, claim)))
+        {
+            let Some(owner) = self.keys.owner(claim.id) else {
+                if claim.starts && route.start.is_some() {
+                    duplicate = duplicate.or_else(|| self.repetition(incoming, claim));
+                }
+                continue;
+            };
+            if self.keys.predates_owner(incoming, routing, route, claim.id) {
+                continue;
+            }
+            if !self.open(owner)? {
+                return self.unread(owner);
+            }
+            // An instance is matched by the expressions of its own version. But a key is taken whoever has it.
+            let its_version = Arc::ptr_eq(&self.run(owner).version, &route.version);
+            if its_version && let Some(verdict) = self.offer_now(owner, incoming, route, parked)? {
+                return Ok(verdict);
+            }
+            if its_version && claim.joins && !route.contradicts(claim, &self.run(owner).keys) {
+                if self.would_wait_on_a_race(owner, route) {
+                    let cause = format!("{owner} has an alarm due that waits for older messages; try again shortly");
+                    return refuse(ErrorKind::Interrupted, cause);
+                }
+                joinable.push(owner);
+            } else if claim.starts && (its_version || route.start.is_some()) {
+                let (set, key) = (&claim.key.set, &claim.key.key);
+                duplicate = Some(ErrorKind::Conflict.because(format!(
+                    "it is a duplicate: it can only start an instance, and {owner} is live with {set} = {key}"
+                )));
+            }
+        }
+        if !joinable.is_empty() {
+            return Ok(Verdict::Inbox(joinable));
+        }
+        if self.must_wait(incoming) {
+            return Ok(if parked.is_some() { Verdict::Queue } else { Verdict::Settled(Routed::Declined) });
+        }
+        for route in &routing.routes {
+            if let Some(verdict) = self.find_listener(incoming, route, parked)? {
+                return Ok(verdict);
+            }
+        }
+        if let Some(refusal) = duplicate {
+            return Ok(Verdict::Settled(Routed::Refused(refusal)));
+        }
+        if let Some([one, other]) = routing.rival_starters() {
+            let cause = format!("the selectors of both {one} and {other} choose it, and it can start only one of them");
+            return refuse(ErrorKind::Conflict, cause);
+        }
+        if let Some((route, start)) = routing.routes.iter().find_map(|route| Some((route, route.start?))) {
+            let is_taken = start.exclusive_key.is_some_and(|exclusive_key| self.keys.owner(exclusive_key).is_some());
+            return Ok(if is_taken { Verdict::Queue } else { Verdict::Start(route, start) });
+        }
+        match (&routing.retired, parked, &incoming.address) {
+            (None, ..) => Ok(self.hold(incoming, routing, parked)),
+            // It was accepted before, so it keeps its place in the line.
+            (Some(_), Some(_), _) => Ok(Verdict::Queue),
+            (Some(_), None, Address::Queue(_)) => Ok(Verdict::Settled(Routed::Declined)),
+            (Some(retired), None, _) => refuse(
+                ErrorKind::Conflict,
+                format!("{retired:?} is retired and starts no instances; reinstate it, or deploy a newer one"),
+            ),
+        }
+    }
+
+    /// For an owner that could not be opened.
+    fn unread<'r>(&mut self, owner: InstanceId) -> Result<Verdict<'r>> {
+        match self.facts.instances.contains_key(&owner) {
+            true => Err(Error::corrupt("key", format!("its owner {owner} is not a live instance"))),
+            false => Ok(UNKNOWN),
+        }
+    }
+
+    /// `None` if the instance does not take the message as things stand.
+    fn offer_now<'r>(
+        &mut self,
+        id: InstanceId,
+        incoming: &RoutedMessage,
+        route: &'r Route,
+        parked: Option<Seq>,
+    ) -> Result<Option<Verdict<'r>>> {
+        let is_in_line = match self.run(id).inbox {
+            Inbox::Empty | Inbox::Settled => false,
+            Inbox::Behind => true,
+            Inbox::Deferred => self.oldest_acceptable(id).is_some_and(|first| {
+                let shares_channel = first.incoming.address.tag() == incoming.address.tag();
+                Some(first.seq) != parked && (shares_channel || first.place <= race::place(incoming, route))
+            }),
+        };
+        if is_in_line {
+            return Ok(None);
+        }
+        let clearance = self.clear_for(id, incoming, route, parked.is_none())?;
+        let run = self.run(id);
+        Ok(match clearance {
+            Clearance::Moved => Some(Verdict::Settled(Routed::NotYet)),
+            _ if !run.accepts(&route.delivery) => None,
+            Clearance::Clear => Some(Verdict::Deliver(id, route)),
+            Clearance::PutOff(inbox) => {
+                run.inbox = inbox;
+                None
+            }
+        })
+    }
+
+    fn find_listener<'r>(
+        &mut self,
+        incoming: &RoutedMessage,
+        route: &'r Route,
+        parked: Option<Seq>,
+    ) -> Result<Option<Verdict<'r>>> {
+        let Some(key) = route.listening else { return Ok(None) };
+        let stored = self.keys.listeners(key).iter().filter(|listener| listener.may_want(&route.delivery.message));
+        let stored = stored.map(|listener| (listener.instance, true));
+        for (id, is_stored) in stored.chain(self.listening.clone().into_iter().map(|id| (id, false))) {
+            // One that is already wanted is presumably for an earlier message, so a batch is read in one go.
+            if (is_stored && self.listening.contains(&id)) || self.keys.needs.instances.contains(&id) {
+                continue;
+            }
+            if !self.open(id)? {
+                return self.unread(id).map(Some);
+            }
+            if Arc::ptr_eq(&self.run(id).version, &route.version)
+                && let Some(verdict) = self.offer_now(id, incoming, route, parked)?
+            {
+                return Ok(Some(verdict));
+            }
+        }
+        Ok(None)
+    }
+
+    /// For a message that no instance has a claim to, and that starts none.
+    fn hold<'r>(&mut self, incoming: &RoutedMessage, routing: &Routing, parked: Option<Seq>) -> Verdict<'r> {
+        let (mut holds, mut late) = (Vec::new(), None);
+        for route in &routing.routes {
+            let lateness = self.lateness(incoming, route);
+            holds.extend(route.holds.iter().filter(|hold| hold.is_some() || lateness.is_none()));
+            late = late.or(lateness);
+        }
+        let (now, usual) = (self.view.now, self.view.config.hold);
+        let longest_from = |start: Timestamp| {
+            let default = incoming.envelope.message.expires_at.unwrap_or_else(|| start.plus(usual));
+            holds.iter().map(|hold: &Option<Span>| hold.map_or(default, |hold| start.plus(hold))).max()
+        };
+        let (longest, held_until) = (longest_from(now), parked.and_then(|seq| self.keys.message(seq)?.held_until));
+        // A caller is told at once, and can try again. Any other message would become a dead letter.
+        let is_request = parked.is_none() && matches!(incoming.address, Address::Operation { .. });
+        if let Some(until) = held_until.or(longest).filter(|until| *until <= now && !is_request)
+            && let Some(due) = longest_from(incoming.envelope.arrived_at())
+            && let Some(longer) = self.extend_hold(routing, due.min(until))
+        {
+            return Verdict::Hold(longer);
+        }
+        // The next instance with its key may have been asked for before it came.
+        if late.is_some()
+            && longest.is_none()
+            && !is_request
+            && let Some(until) = self.extend_hold(routing, incoming.envelope.arrived_at())
+        {
+            return Verdict::Hold(until);
+        }
+        let refusal = match (longest, held_until) {
+            (Some(longest), None) if longest <= now => {
+                ErrorKind::NotFound.because(format!("there is {}, and its hold is 0s", routing.sought()))
+            }
+            (Some(_), Some(until)) if until <= now => {
+                ErrorKind::NotFound.because(format!("it expired while it was held: there was {}", routing.sought()))
+            }
+            (Some(longest), _) => return Verdict::Hold(held_until.unwrap_or(longest)),
+            (None, _) if let Some(late) = late => late,
+            (None, _) if !routing.problems.is_empty() => ErrorKind::Invalid.because(routing.problems()),
+            (None, _) => match &incoming.address {
+                Address::Operation { process, operation } => match self.view.catalog.operation(process, operation) {
+                    Ok(_) => ErrorKind::Invalid.because(format!("no receive on {operation:?} selects this message")),
+                    Err(error) => error,
+                },
+                Address::Queue(_) | Address::Topic { .. } => return Verdict::Settled(Routed::Declined),
+            },
+        };
+        Verdict::Settled(Routed::Refused(refusal))
+    }
+}

@@ -1,0 +1,296 @@
+//! One instance within a turn: reading it, giving it events, and keeping its keys in step with its state.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
+
+use baton_core::{
+    Error, ErrorKind, Result,
+    instance::{Inbox, InstanceSummary, StoredInstance},
+    key::{KeyId, search_id, search_text},
+    reply::ReplyAddress,
+};
+use baton_interpreter::{Context, Delivery, Effects, Event, Limits, Listener, PileId, Rejection, SetKey, State};
+use baton_model::{Fault, FaultName, InstanceId, Message, Timestamp, process::NodeId};
+
+use super::Decision;
+use crate::version::Version;
+
+pub struct Run {
+    pub version: Arc<Version>,
+    pub state: State,
+    pub inbox: Inbox,
+    pub exclusive_key: Option<KeyId>,
+    /// The instance whose call has started it in this turn.
+    pub parent: Option<InstanceId>,
+    pub keys: BTreeMap<SetKey, KeyId>,
+    pub listeners: Vec<Listener>,
+    /// History gathers here for the whole turn. The other effects are passed on after each event.
+    pub effects: Effects,
+    /// The piles that have stored chunks, which the state may or may not still need.
+    pub piles: BTreeSet<PileId>,
+    /// If it has been migrated in this turn: the counterparts of the activities that were running.
+    pub moved: BTreeMap<NodeId, NodeId>,
+    /// Its state may differ from the stored one.
+    pub stepped: bool,
+    /// When the timers that fired last in this turn were due.
+    pub fired_at: Option<Timestamp>,
+    /// Its next timer or message waits for older input, and is tried again then.
+    pub put_off_until: Option<Timestamp>,
+    pub ticks: usize,
+    pub taken_from_inbox: usize,
+}
+
+impl Run {
+    pub fn new(version: Arc<Version>, state: State, exclusive_key: Option<KeyId>) -> Self {
+        Self {
+            version,
+            state,
+            inbox: Inbox::Empty,
+            exclusive_key,
+            parent: None,
+            keys: BTreeMap::new(),
+            listeners: Vec::new(),
+            effects: Effects::default(),
+            piles: BTreeSet::new(),
+            moved: BTreeMap::new(),
+            stepped: false,
+            fired_at: None,
+            put_off_until: None,
+            ticks: 0,
+            taken_from_inbox: 0,
+        }
+    }
+
+    pub fn accepts(&self, delivery: &Delivery) -> bool {
+        self.state.accepts(&self.version.process, delivery)
+    }
+
+    pub fn listening_keys(&self) -> impl Iterator<Item = KeyId> {
+        self.listeners.iter().map(|listener| KeyId::listening(&self.version.process.name, &listener.channel))
+    }
+}
+
+pub fn stall(cause: &Error) -> Event {
+    Event::Stall(Fault::new(FaultName::plain("internalError"), &cause.detail).raised_by_engine())
+}
+
+/// What finds the instance that takes the message.
+fn search_ids(message: &Message) -> impl Iterator<Item = String> + use<> {
+    let mut buffer = uuid::Uuid::encode_buffer();
+    let id = search_id(message.id.0.as_hyphenated().encode_lower(&mut buffer));
+    [Some(id), message.fields.correlation_id.as_deref().map(search_id)].into_iter().flatten()
+}
+
+impl<'a> Decision<'a> {
+    /// `None` if it does not exist, or has not been read, which is then noted.
+    pub(super) fn stored(&mut self, id: InstanceId) -> Option<&'a StoredInstance> {
+        let known = self.facts.instances.get(&id);
+        if known.is_none() {
+            self.keys.needs.instances.insert(id);
+        }
+        known?.as_ref()
+    }
+
+    /// Makes sure that `runs` has the instance. False if it has not been read, or had ended before this turn.
+    pub(super) fn open(&mut self, id: InstanceId) -> Result<bool> {
+        if self.runs.contains_key(&id) {
+            return Ok(true);
+        }
+        let Some(stored) = self.stored(id).filter(|stored| !stored.summary.status.is_ended()) else { return Ok(false) };
+        let (name, version) = (&stored.summary.process, self.version_of(&stored.summary)?);
+        let mut state =
+            State::decode(&stored.state, &stored.large).map_err(|error| Error::corrupt("instance", error))?;
+        let piles = state.sealed();
+        self.facts.patterns.unseal(id, &mut state)?;
+        let keys = state.keys(&version.process).into_iter().map(|key| (KeyId::correlation(name, &key), key));
+        let run = Run {
+            inbox: stored.inbox,
+            piles,
+            keys: keys.map(|(id, key)| (key, id)).collect(),
+            listeners: state.listeners(&version.process),
+            ..Run::new(version.clone(), state, stored.exclusive_key)
+        };
+        self.runs.insert(id, run);
+        if let Some(cause) = self.facts.stalled.get(&id) {
+            self.apply(id, stall(cause))?.ok();
+        }
+        Ok(true)
+    }
+
+    pub(super) fn version_of(&self, instance: &InstanceSummary) -> Result<&'a Arc<Version>> {
+        let InstanceSummary { id, process, version, .. } = instance;
+        self.view.catalog.version(process, *version).ok_or_else(|| {
+            ErrorKind::Internal
+                .because(format!("the instance {id} runs version {version} of {process}, which is not loaded"))
+        })
+    }
+
+    /// Of an instance that is open.
+    pub(super) fn run(&mut self, id: InstanceId) -> &mut Run {
+        self.runs.get_mut(&id).expect("the instance has been opened")
+    }
+
+    pub(super) fn start(
+        &mut self,
+        version: &Arc<Version>,
+        delivery: Delivery,
+        exclusive_key: Option<KeyId>,
+    ) -> Result<InstanceId> {
+        let id = self.facts.given_ids.get(&delivery.message.id).copied().unwrap_or_else(|| InstanceId(self.new_id()));
+        self.changes.outbox.observed.taken(&delivery.channel, version);
+        let traced = self.trace_message(&version.process.name, None, &delivery);
+        let mut effects = Effects::default();
+        self.changes.steps.searchable.extend(search_ids(&delivery.message).map(|text| (text, id)));
+        self.cause_at = delivery.message.timestamp;
+        let reply_to = delivery.message.call.and(delivery.message.fields.reply_to.as_ref());
+        let parent = reply_to.and_then(ReplyAddress::of).map(|address| address.instance);
+        let state = self.interpret(id, version, |context| baton_interpreter::start(delivery, context, &mut effects))?;
+        if let Some(exclusive_key) = exclusive_key {
+            self.keys.set_owner(exclusive_key, Some(id));
+        }
+        self.runs.insert(id, Run { effects, parent, ..Run::new(version.clone(), state, exclusive_key) });
+        self.finish_trace(id, traced);
+        self.after_step(id);
+        Ok(id)
+    }
+
+    pub(super) fn apply(&mut self, id: InstanceId, event: Event) -> Result<Result<(), Rejection>> {
+        let mut run = self.runs.remove(&id).expect("the instance has been opened");
+        let Run { version, state, effects, .. } = &mut run;
+        let traced = self.trace_event(&version.process.name, state, &event);
+        self.cause_at = if let Event::Message(delivery) = &event { delivery.message.timestamp } else { self.view.now };
+        if let Event::Tick { due_by } = event {
+            // A deadline may have passed long before the instance began.
+            let stored = self.facts.instances.get(&id).and_then(Option::as_ref);
+            let started_at = stored.map_or(self.view.now, |stored| stored.summary.started_at);
+            let due = state.wake_at().filter(|due| *due <= due_by);
+            self.changes.outbox.notes.timer_lags.extend(due.map(|due| self.view.now.since(due.max(started_at))));
+        }
+        let ids = match &event {
+            Event::Message(delivery) | Event::Redirected(delivery, _) => Some(search_ids(&delivery.message)),
+            _ => None,
+        };
+        let outcome =
+            self.interpret(id, version, |context| baton_interpreter::apply(state, event, context, effects))?;
+        self.runs.insert(id, run);
+        if outcome.is_ok() {
+            self.changes.steps.searchable.extend(ids.into_iter().flatten().map(|text| (text, id)));
+            self.finish_trace(id, traced);
+            self.after_step(id);
+        }
+        Ok(outcome)
+    }
+
+    pub(super) fn interpret<T>(
+        &mut self,
+        id: InstanceId,
+        version: &Version,
+        step: impl FnOnce(&mut Context) -> T,
+    ) -> Result<T> {
+        let process = &version.process;
+        let mut unread = BTreeSet::new();
+        let mut position = |key: &SetKey| {
+            let key = KeyId::correlation(&process.name, key);
+            let newer = self.changes.patterns.positions.get(&key).map(|(position, _)| position.clone());
+            newer.or_else(|| self.facts.patterns.position(key, &mut unread))
+        };
+        let mut key_owner = |key: &SetKey| {
+            let owner = self.keys.holder(KeyId::correlation(&process.name, key), self.view.now);
+            if owner.is_none() {
+                // Here, because a key may come and go within one step.
+                self.changes.steps.searchable.extend(key.key.0.iter().map(|part| (search_text(part), id)));
+            }
+            owner
+        };
+        let (now, limits) = (self.view.now, self.limits);
+        let mut context = Context {
+            process,
+            instance: id,
+            version: version.number,
+            now,
+            limits,
+            settings: &self.view.settings.values,
+            key_owner: &mut key_owner,
+            position: &mut position,
+        };
+        let outcome = catch_unwind(AssertUnwindSafe(|| step(&mut context)));
+        self.keys.needs.patterns.positions.extend(unread);
+        outcome.map_err(|panic| {
+            let error = Error::from_panic(&*panic);
+            // The turn is decided again with this instance as an incident, so its messages wait and none is lost.
+            if self.facts.instances.contains_key(&id) && !self.facts.stalled.contains_key(&id) {
+                self.keys.needs.stall = Some((id, error.clone()));
+            }
+            error
+        })
+    }
+
+    pub(super) fn after_step(&mut self, id: InstanceId) {
+        let run = self.run(id);
+        (run.stepped, run.put_off_until) = (true, None);
+        if run.state.is_busy() {
+            // One long runner may have its full budget. Any more in this turn go on later, where they delay nobody.
+            let full = self.view.config.limits;
+            self.limits = Limits { activities: full.activities.div_ceil(50), ..full };
+        }
+        self.follow_keys(id);
+        self.follow_listeners(id);
+        self.pass_on_effects(id);
+        self.unsettled.insert(id);
+    }
+
+    fn follow_keys(&mut self, id: InstanceId) {
+        let Some(mut run) = self.runs.remove(&id) else { return };
+        let process = &run.version.process;
+        let current = run.state.keys(process);
+        for key in run.effects.initiated.drain(..).filter(|key| !current.contains(key) && !run.keys.contains_key(key)) {
+            // It came and went within the step. Whatever was held for it is late now.
+            let passing = KeyId::correlation(&process.name, &key);
+            if self.end_key(passing, id, process, Some(&key.set)) {
+                self.released.insert(passing, 0);
+            }
+        }
+        let exclusive_key =
+            run.exclusive_key.take_if(|_| run.state.status().is_ended()).map(|exclusive_key| (None, exclusive_key));
+        let lost = run.keys.extract_if(.., |key, _| !current.contains(key)).map(|(key, id)| (Some(key.set), id));
+        for (set, key) in lost.chain(exclusive_key) {
+            if self.keys.owner(key) == Some(id) || !self.facts.keys.contains_key(&key) {
+                self.keys.set_owner(key, None);
+                self.released.insert(key, 0);
+                if let Some(set) = set {
+                    self.end_key(key, id, process, Some(&set));
+                }
+            }
+        }
+        for key in current {
+            run.keys.entry(key).or_insert_with_key(|key| {
+                let key = KeyId::correlation(&process.name, key);
+                if self.keys.holder(key, self.view.now).is_none_or(|holder| holder == id) {
+                    self.keys.set_owner(key, Some(id));
+                    self.reuse_key(key);
+                }
+                if self.keys.may_have_parked(key) {
+                    run.inbox = run.inbox.max(Inbox::Settled);
+                }
+                key
+            });
+        }
+        self.runs.insert(id, run);
+    }
+
+    fn follow_listeners(&mut self, id: InstanceId) {
+        let Some(run) = self.runs.get_mut(&id) else { return };
+        let current = run.state.listeners(&run.version.process);
+        if current != run.listeners {
+            let before: Vec<KeyId> = run.listening_keys().collect();
+            run.listeners = current;
+            for key in run.listening_keys().chain(before) {
+                self.keys.require(key);
+            }
+            self.listening.insert(id);
+        }
+    }
+}

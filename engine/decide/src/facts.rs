@@ -1,0 +1,142 @@
+//! What a turn has locked and read. It only grows, and deciding never changes it, so a turn can decide again.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::{Arc, OnceLock},
+};
+
+use baton_core::{
+    Error,
+    correlation::{EndedKey, ListenerRow, PageRequest, ParkedRow, Seq},
+    instance::{RelatedRows, StoredInstance},
+    key::{ChannelTag, KeyId},
+    queue::QueueName,
+};
+use baton_model::{InstanceId, Message, MessageId, Timestamp, selector::Selector};
+use uuid::Uuid;
+
+use crate::{
+    answer::Answer,
+    backlogs::{KnownBacklogs, WantedBacklogs},
+    patterns::{KnownPatterns, WantedPatterns},
+    route::RoutedMessage,
+};
+
+#[derive(Clone, Default)]
+pub struct Needs {
+    pub keys: BTreeSet<KeyId>,
+    pub instances: BTreeSet<InstanceId>,
+    pub pages: BTreeSet<PageRequest>,
+    pub listeners: BTreeSet<KeyId>,
+    pub patterns: WantedPatterns,
+    pub backlogs: WantedBacklogs,
+    /// An instance on which the interpreter panicked.
+    pub stall: Option<(InstanceId, Error)>,
+    /// Instances that are to be ended without their state.
+    pub remains: BTreeSet<InstanceId>,
+    // The rest are known from the inputs alone.
+    pub results: BTreeSet<KeyId>,
+    pub depths: BTreeSet<Option<QueueName>>,
+    pub parked: Vec<Seq>,
+}
+
+impl Needs {
+    pub fn lock_count(&self) -> usize {
+        self.keys.len() + self.results.len() + self.depths.len()
+    }
+
+    /// Whether a decision made without these is sure to be incomplete.
+    pub fn rule_out_decision(&self) -> bool {
+        !self.instances.is_empty()
+            || !self.pages.is_empty()
+            || !self.listeners.is_empty()
+            || self.stall.is_some()
+            || !self.remains.is_empty()
+            || !self.patterns.piles.is_empty()
+    }
+}
+
+#[derive(Default)]
+pub struct Facts {
+    /// The random part of the ids that the turn makes. Deciding again makes the same ones.
+    pub seed: Uuid,
+    /// In a sandbox, the id that an instance gets if this message starts it.
+    pub given_ids: HashMap<MessageId, InstanceId>,
+    pub keys: HashMap<KeyId, KeyFacts>,
+    /// `None` for one that does not exist.
+    pub instances: HashMap<InstanceId, Option<StoredInstance>>,
+    pub parked: HashMap<Seq, Parked>,
+    /// The messages in `parked`, under each of their keys.
+    pub parked_by_key: HashMap<KeyId, BTreeSet<Seq>>,
+    pub results: HashMap<KeyId, Answer>,
+    pub depths: HashMap<Option<QueueName>, u64>,
+    pub patterns: KnownPatterns,
+    pub backlogs: KnownBacklogs,
+    pub stalled: HashMap<InstanceId, Error>,
+    pub remains: HashMap<InstanceId, RelatedRows>,
+}
+
+pub struct KeyFacts {
+    pub owner: Option<InstanceId>,
+    pub ended: Option<EndedKey>,
+    /// Up to which number every message parked under the key has been read: on one channel, or (`None`) on all.
+    pub read_through: HashMap<Option<ChannelTag>, Seq>,
+    /// `None` if there are some that have not been read.
+    pub listeners: Option<Vec<StoredListener>>,
+}
+
+impl KeyFacts {
+    /// Of a key whose parked messages are all shelved.
+    pub fn whole(
+        owner: Option<InstanceId>,
+        ended: Option<EndedKey>,
+        listeners: impl Iterator<Item = ListenerRow>,
+    ) -> Self {
+        let listeners = Some(listeners.map(StoredListener::new).collect());
+        Self { owner, ended, read_through: HashMap::from([(None, Seq::MAX)]), listeners }
+    }
+
+    /// [`Seq::MAX`] if there are no more.
+    pub fn read_through(&self, channel: Option<ChannelTag>) -> Seq {
+        [None, channel].iter().filter_map(|which| self.read_through.get(which)).copied().max().unwrap_or(0)
+    }
+}
+
+#[derive(Clone)]
+pub struct Parked {
+    pub incoming: Arc<RoutedMessage>,
+    pub tag: ChannelTag,
+    pub keys: Arc<[KeyId]>,
+    pub held_until: Option<Timestamp>,
+}
+
+pub struct StoredListener {
+    pub instance: InstanceId,
+    selector: Option<String>,
+    parsed: OnceLock<Option<Selector>>,
+}
+
+impl StoredListener {
+    pub fn new(row: ListenerRow) -> Self {
+        Self { instance: row.instance, selector: row.selector, parsed: OnceLock::new() }
+    }
+
+    /// Spares reading the instances that certainly do not want the message.
+    pub fn may_want(&self, message: &Message) -> bool {
+        let parsed = self.parsed.get_or_init(|| Selector::reparse(self.selector.as_ref()?).ok());
+        parsed.as_ref().is_none_or(|selector| selector.matches(message))
+    }
+}
+
+impl Facts {
+    pub fn add_parked(&mut self, seq: Seq, ParkedRow { address, envelope, keys, held_until }: ParkedRow) {
+        for key in &keys {
+            self.parked_by_key.entry(*key).or_default().insert(seq);
+        }
+        let tag = address.tag();
+        self.parked.insert(
+            seq,
+            Parked { incoming: RoutedMessage::new(address, envelope), tag, keys: keys.into(), held_until },
+        );
+    }
+}

@@ -1,0 +1,131 @@
+//! A command as a turn gets it, and what keeps it from hitting a step that its sender never saw: a job passes over an
+//! instance that has moved on since it was chosen, and a skip or a firing that comes twice is taken once.
+
+use std::sync::Arc;
+
+use baton_core::{
+    ErrorKind, Result, command::Command, etag::Expected, filter::InstanceFilter, instance::InstanceSummary,
+};
+use baton_interpreter::{Event, State, Status, history::Attribution};
+use baton_model::{Process, Span, Timestamp, process::NodeId};
+use sha2::{Digest, Sha256};
+
+use crate::{answer::Answer, catalog::Catalog, version::Version};
+
+/// For how long the same request counts as a repeat.
+const REPEAT_WITHIN: Span = Span::from_secs(600);
+
+#[derive(Debug)]
+pub struct CommandOrder {
+    pub command: Command,
+    pub by: Attribution,
+    /// Of a job.
+    pub among: Option<Chosen>,
+    /// Of the variables that it sets.
+    pub expected: Expected,
+    /// Of a migration. Except in a dry run, it is in the turn's catalog.
+    pub target: Option<Arc<Version>>,
+    /// A digest of all that the request says, if a repeat of it would act on the next step.
+    identity: Option<u64>,
+}
+
+/// How a job chose its instances, and when.
+#[derive(Debug)]
+pub struct Chosen {
+    pub statuses: Vec<Status>,
+    pub filter: InstanceFilter,
+    pub at: Timestamp,
+}
+
+impl CommandOrder {
+    /// From a sender that never repeats itself.
+    pub fn new(command: Command, by: Attribution, target: Option<Arc<Version>>) -> Self {
+        Self { command, by, among: None, expected: Expected::Anything, target, identity: None }
+    }
+
+    /// From a request, which may have been sent before.
+    pub fn requested(self, among: Option<Chosen>) -> Self {
+        let identity = matches!(self.command, Command::Skip { .. } | Command::FireTimer(_)).then(|| {
+            let said = (&self.command, &self.by.reason, among.as_ref().map(|chosen| &chosen.filter));
+            Sha256::digest(rmp_serde::to_vec(&said).unwrap_or_default())
+                .iter()
+                .take(8)
+                .fold(0, |number, byte| number << 8 | u64::from(*byte))
+        });
+        Self { among, identity, ..self }
+    }
+
+    /// Whether it is a job's, and the instance is no longer as the job found it. `open` is absent if its state is of
+    /// no use.
+    pub fn passes_over(
+        &self,
+        catalog: &Catalog,
+        stored: &InstanceSummary,
+        status: Status,
+        open: Option<(&Version, &State)>,
+    ) -> bool {
+        let Some(Chosen { statuses, filter, at }) = &self.among else { return false };
+        let variables = || open.map(|(version, state)| state.describe(&version.process).variables).unwrap_or_default();
+        let process = catalog.process(&stored.process, stored.version);
+        let chosen_at = filter.activities(process);
+        let mut waits = stored.waits.0.iter().filter(|(node, _)| chosen_at.is_empty() || chosen_at.contains(node));
+        !statuses.contains(&status)
+            || (self.identity.is_some() && waits.any(|(_, since)| since > at))
+            || !filter.still_matches(process, stored, variables)
+    }
+
+    /// The answer to give, if the last command that the instance took was this very one.
+    pub fn repeat(&self, state: &State, now: Timestamp) -> Option<Result<Answer>> {
+        let (last, at) = state.last_command?;
+        if Some(last) != self.identity || at.plus(REPEAT_WITHIN) <= now {
+            return None;
+        }
+        let particulars = if matches!(self.command, Command::Skip { .. }) { "`activity`" } else { "`due`" };
+        Some(match self.among {
+            Some(_) => Ok(Answer::Passed),
+            None => Err(ErrorKind::Conflict.because(format!(
+                "the instance took this same request at {at}, and has moved on; \
+                 to act on the step where it is now, give that step's {particulars}, or another `reason`"
+            ))),
+        })
+    }
+
+    /// Notes that the instance has taken it.
+    pub fn mark(&self, state: &mut State, now: Timestamp) {
+        state.last_command = self.identity.map(|identity| (identity, now));
+    }
+
+    /// A job that chose its instances by an activity fires that activity's timer, unless it names another.
+    pub fn aim(&self, mut event: Event, version: &Version) -> Event {
+        if let (Event::FireTimer(choice), Some(chosen)) = (&mut event, &self.among)
+            && let (None, Some(wanted)) = (&choice.activity, &chosen.filter.activity)
+        {
+            let by_id = wanted.parse::<usize>().ok().and_then(|id| version.process.nodes.get(id));
+            choice.activity = Some(by_id.map_or_else(|| wanted.clone(), |node| node.label()));
+        }
+        event
+    }
+
+    /// How a command that was taken has turned out. A job counts a retry by what comes of it.
+    pub fn outcome(&self, version: &Version, state: &State) -> Result<Answer> {
+        if self.among.is_none() || !matches!(self.command, Command::Retry) {
+            return Ok(Answer::Done);
+        }
+        Ok(outcome_of_retry(Some(&version.process), state)?.map_or(Answer::Done, Answer::Calling))
+    }
+}
+
+/// A retry has succeeded once the instance is in no call and has not failed. Gives a call that it is in.
+///
+/// `process` is absent if the instance's version is no longer in use.
+pub fn outcome_of_retry(process: Option<&Process>, state: &State) -> Result<Option<NodeId>> {
+    let what = match state.status() {
+        Status::Incident => "has an incident again",
+        Status::Faulted => "has ended with a fault",
+        Status::Terminated => "has been terminated",
+        Status::Completed => return Ok(None),
+        Status::Running | Status::Suspended => return Ok(process.and_then(|process| state.calling_at(process))),
+    };
+    let cause = state.problem().map(|problem| format!(": {}: {}", problem.fault.name.local, problem.fault.message));
+    Err(ErrorKind::Conflict.because(format!("it was retried, and {what}{}", cause.unwrap_or_default())))
+}

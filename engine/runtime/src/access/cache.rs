@@ -1,0 +1,151 @@
+//! A node's copy of the tokens and sessions, so that checking one costs no statement.
+//!
+//! It follows the database within a second. A secret that it does not know makes it look at once, so one that is new
+//! works on every node from the start.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use baton_core::{
+    Result,
+    access::{Caller, Hash, PREFIX, Token},
+    signal::Signal,
+};
+use baton_store::{self as store, Connection, tokens::Edition};
+use tokio::{
+    sync::{Mutex, watch},
+    time::{Instant, sleep_until},
+};
+
+use super::Access;
+use crate::node::Database;
+
+pub const SESSION_LIFE: Duration = Duration::from_secs(12 * 3600);
+/// Housekeeping looks every second, unless it is waiting for a deployment.
+const LONGEST_GAP: Duration = Duration::from_secs(10);
+/// Between two looks, so that wrong secrets cannot keep the database busy.
+const LEAST_GAP: Duration = Duration::from_millis(25);
+
+#[derive(Clone, Copy)]
+pub enum Credential<'a> {
+    Token(&'a str),
+    /// The value of a cookie.
+    Session(&'a str),
+}
+
+impl<'a> Credential<'a> {
+    /// It is written as Baton writes them.
+    pub fn looks_genuine(self) -> bool {
+        self.secret().starts_with(PREFIX)
+    }
+
+    fn secret(self) -> &'a str {
+        let (Self::Token(secret) | Self::Session(secret)) = self;
+        secret
+    }
+}
+
+#[derive(Default)]
+pub struct TokenCache {
+    keys: watch::Sender<Tokens>,
+    /// When the last look that succeeded began, and when the last of any kind did.
+    looks: Mutex<(Option<Instant>, Option<Instant>)>,
+}
+
+#[derive(Default)]
+struct Tokens {
+    edition: Option<Edition>,
+    /// There has been a token, even if all are revoked.
+    is_guarded: bool,
+    tokens: HashMap<Hash, Arc<Token>>,
+    sessions: HashMap<Hash, Arc<Token>>,
+}
+
+impl TokenCache {
+    fn find(&self, credential: Credential<'_>) -> Option<Caller> {
+        let (hash, keys) = (Hash::of(credential.secret()), self.keys.borrow());
+        let token = match credential {
+            Credential::Token(_) => keys.tokens.get(&hash),
+            Credential::Session(_) => keys.sessions.get(&hash),
+        }?;
+        Some(Caller { names: token.names.clone(), token: Some((token.clone(), hash)) })
+    }
+
+    /// Afterwards the copy has all that was committed before the call. Callers that come together share one look.
+    pub async fn refresh(&self, database: &Database) -> Result<()> {
+        let asked = Instant::now();
+        let mut looks = self.looks.lock().await;
+        if looks.0.is_some_and(|began| began > asked) {
+            return Ok(());
+        }
+        database.check()?;
+        if let Some(last) = looks.1 {
+            sleep_until(last + LEAST_GAP).await;
+        }
+        looks.1 = Some(Instant::now());
+        self.load(&mut *database.background_connection().await?).await?;
+        looks.0 = looks.1;
+        Ok(())
+    }
+
+    /// For housekeeping, in case a notification was lost. A look that is under way does as well.
+    pub async fn follow(&self, db: &mut Connection) -> Result<()> {
+        let Ok(_alone) = self.looks.try_lock() else { return Ok(()) };
+        self.load(db).await
+    }
+
+    async fn load(&self, db: &mut Connection) -> Result<()> {
+        let edition = Some(store::tokens::edition(db).await?);
+        if self.keys.borrow().edition != edition {
+            let all = store::tokens::list(db).await?;
+            let is_guarded = !all.is_empty();
+            let live = all.into_iter().filter(|(_, token)| token.revoked_at.is_none());
+            let tokens: HashMap<_, _> = live.map(|(hash, token)| (hash, Arc::new(token))).collect();
+            let sessions = store::tokens::sessions(db).await?.into_iter();
+            let sessions = sessions.filter_map(|(hash, token)| Some((hash, tokens.get(&token)?.clone()))).collect();
+            self.keys.send_replace(Tokens { edition, is_guarded, tokens, sessions });
+        }
+        Ok(())
+    }
+}
+
+impl Access {
+    pub(crate) async fn keep_current(self: Arc<Self>) {
+        let mut watch = self.wakeups.watch(Signal::Tokens);
+        while self.shutdown.rest(&mut watch, Instant::now() + LONGEST_GAP).await {
+            self.cache
+                .refresh(&self.database)
+                .await
+                .unwrap_or_else(|error| tracing::debug!("Cannot read the tokens: {error}"));
+        }
+    }
+}
+
+impl Access {
+    /// Whether the database has ever had a token.
+    pub fn is_guarded(&self) -> bool {
+        self.cache.keys.borrow().is_guarded
+    }
+
+    /// Resolves once the database has had a token.
+    pub async fn guarded(&self) {
+        self.cache.keys.subscribe().wait_for(|keys| keys.is_guarded).await.ok();
+    }
+
+    /// `None` if the secret is unknown, revoked or expired.
+    pub async fn identify(&self, credential: Credential<'_>) -> Result<Option<Caller>> {
+        let cache = &self.cache;
+        match cache.find(credential) {
+            None if credential.looks_genuine() => {
+                Box::pin(cache.refresh(&self.database)).await.map(|()| cache.find(credential))
+            }
+            found => Ok(found),
+        }
+    }
+
+    /// Resolves once the secret that the caller showed is no longer good. For one who showed none, at once.
+    pub async fn revoked(&self, caller: &Caller) {
+        let Some((_, hash)) = &caller.token else { return };
+        let is_gone = |keys: &Tokens| !keys.tokens.contains_key(hash) && !keys.sessions.contains_key(hash);
+        self.cache.keys.subscribe().wait_for(is_gone).await.ok();
+    }
+}

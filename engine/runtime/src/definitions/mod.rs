@@ -1,0 +1,31 @@
+//! Deploying processes, listing and retiring their versions, and the settings that they read.
+
+mod callees;
+mod deploy;
+mod fingerprint;
+mod listing;
+mod retire;
+mod settings;
+mod waiting;
+
+use std::sync::Arc;
+
+use crate::{
+    files::Folder,
+    node::{Database, Definitions},
+    telemetry::Telemetry,
+    turn::Turns,
+};
+
+pub(crate) use deploy::switch;
+pub use deploy::{DeployError, Deployed, Deployer};
+pub use listing::{ProcessInfo, VersionInfo};
+
+pub struct Deployments {
+    pub(crate) database: Arc<Database>,
+    pub(crate) definitions: Arc<Definitions>,
+    pub(crate) telemetry: Arc<Telemetry>,
+    pub(crate) turns: Arc<Turns>,
+    /// This node's, of which a deployment is warned if it names others.
+    pub(crate) folders: Vec<Folder>,
+}

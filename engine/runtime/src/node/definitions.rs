@@ -1,0 +1,143 @@
+//! A node's copies of the processes, the settings and the broker's set-up.
+//!
+//! They are checked against the database on every use, so a missed notification does no harm.
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex, OnceLock},
+};
+
+use baton_core::{Error, ErrorKind, Result, locked, reply::ReplySigner, topology::Topology};
+use baton_decide::{
+    catalog::Catalog,
+    version::Version,
+    view::{Config, SettingsSnapshot, View},
+};
+use baton_model::setting::SettingValues;
+use baton_store::{self as store, Connection, database::Moment};
+
+use super::{
+    compute,
+    loading::{load_catalog, load_version},
+};
+
+const DORMANT_VERSIONS: usize = 16;
+
+#[derive(Default)]
+pub struct Definitions {
+    config: Arc<Config>,
+    catalog: Mutex<Arc<Catalog>>,
+    topology: Mutex<Arc<Topology>>,
+    /// The versions with only ended instances that were last looked at, newest first.
+    dormant: Mutex<VecDeque<Arc<Version>>>,
+    settings: Mutex<Arc<SettingsSnapshot>>,
+    /// It never changes.
+    signer: OnceLock<ReplySigner>,
+    /// So that one change is compiled once.
+    reloading: tokio::sync::Mutex<()>,
+}
+
+impl Definitions {
+    pub fn new(config: Config) -> Self {
+        Self { config: Arc::new(config), ..Self::default() }
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub async fn view(&self, db: &mut Connection) -> Result<View> {
+        let moment = store::database::moment(db).await?;
+        self.view_at(moment, db).await
+    }
+
+    pub async fn view_at(&self, moment: Moment, db: &mut Connection) -> Result<View> {
+        let (mut catalog, mut topology) = (self.catalog(), self.topology());
+        if catalog.generation != Some(moment.catalog) {
+            let _alone = self.reloading.lock().await;
+            catalog = self.catalog();
+            if catalog.generation != Some(moment.catalog) {
+                catalog = Arc::new(load_catalog(db, &catalog, None).await?);
+                self.set_catalog(catalog.clone());
+            }
+        }
+        if topology.generation != Some(moment.topology) {
+            topology = Arc::new(topology.next(store::topology::read(db).await?)?);
+            *locked(&self.topology) = topology.clone();
+        }
+        let mut settings = locked(&self.settings).clone();
+        if settings.generation != Some(moment.settings) {
+            let (generation, rows) = store::settings::values(db).await?;
+            let values = compute(|| SettingValues::new(rows).map_err(|error| Error::corrupt("setting", error)))?;
+            settings = Arc::new(SettingsSnapshot { generation: Some(generation), values });
+            *locked(&self.settings) = settings.clone();
+        }
+        let signer = match self.signer() {
+            Some(signer) => signer,
+            None => {
+                let key = store::tokens::signer(db).await?;
+                self.signer.get_or_init(|| ReplySigner::new(&key))
+            }
+        };
+        Ok(View {
+            now: moment.now.into(),
+            micros: moment.now.timestamp_micros(),
+            catalog,
+            topology,
+            settings,
+            signer: signer.clone(),
+            config: self.config.clone(),
+        })
+    }
+
+    /// Known from the first view on.
+    pub fn signer(&self) -> Option<&ReplySigner> {
+        self.signer.get()
+    }
+
+    /// As [`Self::version_or_stand_in`], for whoever needs its activities.
+    pub async fn version(&self, db: &mut Connection, process: &str, number: u32) -> Result<Arc<Version>> {
+        let version = self.version_or_stand_in(db, process, number).await?;
+        version.unusable.clone().map_or(Ok(version), |cause| Err(ErrorKind::Internal.because(cause)))
+    }
+
+    /// `None` if it is unusable, which must not spoil a list.
+    pub async fn usable_version(
+        &self,
+        db: &mut Connection,
+        process: &str,
+        number: u32,
+    ) -> Result<Option<Arc<Version>>> {
+        Ok(Some(self.version_or_stand_in(db, process, number).await?).filter(|version| version.unusable.is_none()))
+    }
+
+    /// Any version that exists. One that is not active is compiled when somebody looks at it.
+    pub async fn version_or_stand_in(&self, db: &mut Connection, process: &str, number: u32) -> Result<Arc<Version>> {
+        let is_wanted = |version: &&Arc<Version>| version.number == number && &*version.process.name == process;
+        let dormant = || locked(&self.dormant).iter().find(is_wanted).cloned();
+        if let Some(known) = self.catalog().version(process, number).cloned().or_else(dormant) {
+            return Ok(known);
+        }
+        let row = store::catalog::version(db, process, number).await?;
+        let version = load_version(db, &row).await?;
+        let mut dormant = locked(&self.dormant);
+        dormant.push_front(version.clone());
+        dormant.truncate(DORMANT_VERSIONS);
+        Ok(version)
+    }
+
+    /// As last seen.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        locked(&self.catalog).clone()
+    }
+
+    /// As last seen.
+    pub fn topology(&self) -> Arc<Topology> {
+        locked(&self.topology).clone()
+    }
+
+    /// Only for a catalog whose generation has been committed.
+    pub fn set_catalog(&self, catalog: Arc<Catalog>) {
+        *locked(&self.catalog) = catalog;
+    }
+}

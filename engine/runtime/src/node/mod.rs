@@ -1,0 +1,45 @@
+//! The handles that the parts of a node share: its database, its definitions, its wake-ups and its shutdown.
+//!
+//! Each part is given those that it needs. A change is made in a [`UnitOfWork`], whose commit wakes whoever waits for it.
+
+pub(crate) mod attempt;
+mod database;
+mod definitions;
+mod lanes;
+mod loading;
+mod notifications;
+mod shutdown;
+mod unit_of_work;
+mod wakeups;
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    time::Duration,
+};
+
+use baton_core::{Error, Result};
+
+pub(crate) use attempt::Attempt;
+pub use attempt::{aside, is_under_way};
+pub(crate) use database::{Database, Purpose};
+pub(crate) use definitions::Definitions;
+pub(crate) use loading::{load_catalog, load_version};
+pub(crate) use notifications::{hear_others, tell_others};
+pub(crate) use shutdown::Shutdown;
+pub(crate) use unit_of_work::UnitOfWork;
+pub(crate) use wakeups::Wakeups;
+
+/// A node or a database that has been silent for this long is taken for dead.
+pub const SILENCE: Duration = Duration::from_secs(6);
+
+/// Runs users' definitions and expressions. They may take long, so other tasks move to another thread, and a panic
+/// in them is an error like any other.
+pub(crate) fn compute<T>(function: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outcome = tokio::task::block_in_place(|| catch_unwind(AssertUnwindSafe(function)));
+    outcome.unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+}
+
+/// However long the wait, it fits the clock.
+pub(crate) fn deadline(wait: Duration) -> tokio::time::Instant {
+    tokio::time::Instant::now() + wait.min(Duration::from_secs(365 * 86_400))
+}

@@ -1,0 +1,9 @@
+//! What a unit of work can do to the messages in queues, for turns and for consumers alike.
+
+mod rate;
+mod settle;
+mod sweep;
+
+pub(crate) use rate::Allowance;
+pub(crate) use settle::{settle, settlement_of};
+pub(crate) use sweep::sweep;

@@ -1,0 +1,246 @@
+//! One node: its parts, its background tasks, and how it starts and stops.
+
+use std::{
+    ops::Deref,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use baton_core::{Result, locked};
+use baton_decide::view::Config;
+use baton_store::{self as store, pool::Pool, server::Server};
+use tokio::{
+    sync::watch,
+    task::JoinSet,
+    time::{Instant, timeout},
+};
+use uuid::Uuid;
+
+use crate::{
+    access::Access,
+    bridges::Bridges,
+    broker::Broker,
+    calls::{Calls, dispatch},
+    definitions::Deployments,
+    files::{Files, serve_writes, watch_directories},
+    heartbeat::{Heartbeat, keep_alive},
+    housekeeping::Housekeeping,
+    idempotency::Idempotency,
+    instances::Instances,
+    jobs::Jobs,
+    node::{Database, Definitions, Shutdown, Wakeups, hear_others, tell_others},
+    observe::Insight,
+    schedules::{Schedules, keep_time},
+    settings::Settings,
+    telemetry::{Health, Telemetry, export_last_spans, export_spans, review_failures},
+    turn::{RequestLane, Turns},
+};
+
+/// How many lanes of stored work are served at once. Busy instances are one lane, so they never take every worker.
+const LANE_WORKERS: usize = 3;
+
+/// How long stopping waits for work in hand. What is left is in the database, for any node to go on with.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// A running node. It needs Tokio's multi-threaded executor. Clones are handles on the same node.
+#[derive(Clone)]
+pub struct Runtime(Arc<Parts>);
+
+/// Each has only the handles that it needs.
+pub struct Parts {
+    pub deployments: Arc<Deployments>,
+    pub instances: Arc<Instances>,
+    pub jobs: Arc<Jobs>,
+    pub broker: Arc<Broker>,
+    pub access: Arc<Access>,
+    pub idempotency: Arc<Idempotency>,
+    pub insight: Arc<Insight>,
+    pub schedules: Arc<Schedules>,
+    pub bridges: Arc<Bridges>,
+    housekeeping: Arc<Housekeeping>,
+    shared: Shared,
+    tasks: Mutex<Tasks>,
+}
+
+struct Shared {
+    node_id: Uuid,
+    database: Arc<Database>,
+    definitions: Arc<Definitions>,
+    wakeups: Arc<Wakeups>,
+    telemetry: Arc<Telemetry>,
+    shutdown: Shutdown,
+    turns: Arc<Turns>,
+}
+
+#[derive(Default)]
+struct Tasks {
+    /// These end by themselves once the node drains, and are waited for.
+    finishing: JoinSet<()>,
+    /// These serve the others to the last.
+    supporting: JoinSet<()>,
+}
+
+/// Makes a part from clones of the named fields of `$from`, and then from fields of its own.
+macro_rules! part {
+    ($part:ident { $($handle:ident),* } of $from:expr $(, $field:ident: $value:expr)* $(,)?) => {
+        Arc::new($part { $($handle: $from.$handle.clone(),)* $($field: $value,)* })
+    };
+}
+
+impl Shared {
+    fn new(server: &Arc<Server>, settings: &Settings) -> Result<Self> {
+        let (node_id, shutdown) = (Uuid::now_v7(), Shutdown::default());
+        let config = Config { exports_spans: settings.collector.is_some(), ..settings.config.clone() };
+        let definitions = Arc::new(Definitions::new(config));
+        let telemetry = Arc::new(Telemetry::new(node_id, settings.collector.clone())?);
+        let wakeups = Arc::new(Wakeups::new(definitions.clone(), telemetry.clone()));
+        let database = Arc::new(Database {
+            queries: Pool::new(server, settings.connections.max(1) as usize),
+            background: Pool::new(server, 2 * settings.workers.max(1) + LANE_WORKERS + 7),
+            connected: watch::Sender::new(true),
+            busy_at: Mutex::new(Instant::now()),
+            definitions: definitions.clone(),
+            wakeups: wakeups.clone(),
+            telemetry: telemetry.clone(),
+        });
+        let turns = Arc::new(Turns {
+            database: database.clone(),
+            wakeups: wakeups.clone(),
+            telemetry: telemetry.clone(),
+            shutdown: shutdown.clone(),
+            timeout: settings.turn_timeout,
+            process_lane: RequestLane::new(settings.max_waiting_requests),
+            broker_lane: RequestLane::new(settings.max_waiting_requests),
+            surveys: Default::default(),
+        });
+        Ok(Self { node_id, database, definitions, wakeups, telemetry, shutdown, turns })
+    }
+}
+
+impl Parts {
+    fn new(shared: Shared, settings: &Settings) -> Self {
+        let deployments =
+            part!(Deployments { database, definitions, telemetry, turns } of shared, folders: settings.folders.clone());
+        let instances = part!(Instances { database, definitions, wakeups, telemetry, shutdown, turns } of shared);
+        let access = part!(Access { database, definitions, wakeups, shutdown } of shared, cache: Default::default());
+        let broker = part!(Broker { node_id, database, definitions, wakeups, shutdown, turns } of shared,
+            groups: Default::default(), skips: Default::default());
+        Self {
+            jobs: part!(Jobs { database, wakeups, telemetry, shutdown, turns } of shared, instances: instances.clone()),
+            idempotency: part!(Idempotency { node_id, database, definitions, shutdown } of shared),
+            insight: part!(Insight { node_id, database, definitions, wakeups, telemetry, shutdown, turns } of shared,
+                recorder: Default::default(), presence: Default::default()),
+            schedules: part!(Schedules { database, wakeups, telemetry, shutdown } of shared),
+            bridges: part!(Bridges { database } of shared, broker: broker.clone()),
+            housekeeping: part!(Housekeeping { node_id, database, definitions, wakeups, telemetry } of shared,
+                access: access.clone(), broker: broker.clone(), deployments: deployments.clone()),
+            deployments,
+            instances,
+            broker,
+            access,
+            shared,
+            tasks: Mutex::default(),
+        }
+    }
+
+    fn spawn_tasks(&self, server: Arc<Server>, heartbeat: Heartbeat, settings: Settings) {
+        let (Tasks { finishing, supporting }, shared) = (&mut *locked(&self.tasks), &self.shared);
+        for _ in 0..settings.workers.max(1) {
+            supporting.spawn(shared.turns.clone().serve_requests(|turns| &turns.process_lane));
+            supporting.spawn(shared.turns.clone().serve_requests(|turns| &turns.broker_lane));
+        }
+        for _ in 0..LANE_WORKERS {
+            finishing.spawn(shared.turns.clone().serve_stored());
+        }
+        let Settings { endpoints, allowed_hosts, folders, max_calls, max_body_bytes, .. } = settings;
+        let calls = part!(Calls { node_id, database, wakeups, telemetry, shutdown, turns } of shared,
+            endpoints: endpoints, allowed_hosts: allowed_hosts, max_calls: max_calls, max_body_bytes: max_body_bytes);
+        let files = part!(Files { node_id, database, definitions, wakeups, telemetry, shutdown } of shared,
+            folders: folders, max_body_bytes: max_body_bytes);
+        finishing.spawn(dispatch(calls));
+        finishing.spawn(watch_directories(files.clone()));
+        finishing.spawn(serve_writes(files));
+        finishing.spawn(keep_time(self.schedules.clone()));
+        finishing.spawn(self.jobs.clone().work_on_jobs());
+        supporting.spawn(self.access.clone().keep_current());
+        supporting.spawn(keep_alive(heartbeat));
+        supporting.spawn(self.housekeeping.clone().run());
+        supporting.spawn(self.instances.clone().enforce_retention());
+        supporting.spawn(self.deployments.clone().watch_processes());
+        supporting.spawn(self.insight.clone().report());
+        supporting.spawn(export_spans(shared.telemetry.clone()));
+        supporting.spawn(review_failures(shared.telemetry.failures.clone()));
+        supporting.spawn(tell_others(shared.database.clone(), shared.node_id));
+        supporting.spawn(hear_others(shared.database.clone(), shared.node_id, server));
+    }
+}
+
+impl Deref for Runtime {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}
+
+impl Runtime {
+    /// Connects, brings the schema up to date, and takes up whatever work is due.
+    pub async fn start(database_url: &str, settings: Settings) -> Result<Self> {
+        let server = Server::new(database_url, settings.turn_timeout)?;
+        store::schema::migrate(&server).await?;
+        let parts = Parts::new(Shared::new(&server, &settings)?, &settings);
+        let routes = settings.endpoints.routes().into_iter().map(String::from).collect();
+        let mut heartbeat = Heartbeat::new(parts.shared.node_id, server.clone(), parts.broker.clone(), routes);
+        heartbeat.beat().await?;
+        Box::pin(parts.deployments.review_versions()).await?;
+        parts.access.cache.refresh(&parts.shared.database).await?;
+        parts.spawn_tasks(server, heartbeat, settings);
+        Ok(Self(Arc::new(parts)))
+    }
+
+    pub fn node_id(&self) -> Uuid {
+        self.shared.node_id
+    }
+
+    /// For a background task outside the runtime. `task` is a fixed word, and `subject` tells such tasks apart.
+    pub fn health(&self, task: &'static str, subject: &str) -> Health {
+        self.shared.telemetry.health(task, subject)
+    }
+
+    /// The database answered a moment ago, and the node is not stopping.
+    pub fn is_ready(&self) -> bool {
+        self.shared.database.check().is_ok() && !self.shared.shutdown.is_draining()
+    }
+
+    /// The first step of stopping: long waits return, and no more stored work is taken up. Requests are still served.
+    pub fn drain(&self) {
+        self.shared.shutdown.drain();
+    }
+
+    /// Resolves once [`Self::drain`] has been called.
+    pub async fn draining(&self) {
+        self.shared.shutdown.draining().await;
+    }
+
+    /// Lets turns and calls in hand finish, and hands what this node held to the others. Call it when no more
+    /// requests can come.
+    pub async fn stop(&self) {
+        self.drain();
+        let Tasks { mut finishing, mut supporting } = std::mem::take(&mut *locked(&self.tasks));
+        let finished = timeout(GRACE, async { while finishing.join_next().await.is_some() {} }).await;
+        if finished.is_err() {
+            tracing::warn!("Stopping with work in hand, which will be done again");
+        }
+        finishing.shutdown().await;
+        supporting.shutdown().await;
+        let leave = async {
+            self.insight.save_samples().await.ok();
+            if let Err(error) = self.housekeeping.retire(self.node_id()).await {
+                tracing::debug!("Leaving it to other nodes to notice that this one has stopped: {error}");
+            }
+            self.shared.database.background.close().await;
+            self.shared.database.queries.close().await;
+        };
+        timeout(GRACE, async { tokio::join!(leave, export_last_spans(&self.shared.telemetry)) }).await.ok();
+    }
+}

@@ -1,0 +1,188 @@
+//! Stored work: queues that processes take from, internal messages, timers, busy instances, and holds that have ended.
+//!
+//! Whichever node gets a lane's lock reads it, oldest first. The others try again shortly.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use baton_core::{Error, ErrorKind, Result, queue::QueueName, signal::Lane};
+use baton_decide::input::Input;
+use baton_store::{self as store, locks::DeploymentLock};
+
+use super::{MAX_INPUTS, Turns, run::Feed, survey::survey};
+use crate::{
+    node::{Purpose, UnitOfWork},
+    queues::{Allowance, sweep},
+};
+
+/// The pause before another try at a lane that some other node has.
+const CONTENDED: Duration = Duration::from_millis(20);
+/// Each uses a whole budget of activities, and keeps its row locked for the whole turn.
+const BUSY_PER_TURN: usize = 2;
+/// Each turn reads and writes an instance whole, so one with thousands of calls in flight takes many answers at once.
+const ANSWERS_PER_TURN: usize = 4096;
+/// A rate limit that allows nothing for this long does not hold back the messages that overdue alarms wait for.
+const AS_GOOD_AS_PAUSED: Duration = Duration::from_secs(10);
+const BETWEEN_EXPEDITED: Duration = Duration::from_secs(1);
+
+impl Turns {
+    pub(crate) async fn serve_stored(self: Arc<Self>) {
+        loop {
+            let lane = tokio::select! {
+                biased;
+                () = self.shutdown.draining() => return,
+                lane = self.wakeups.lanes.next() => lane,
+            };
+            // After a failure, housekeeping finds the work again within a second.
+            let (task, subject) = lane.task();
+            self.telemetry.failures.note(task, subject, &self.serve(&lane).await);
+            self.wakeups.lanes.finish(&lane);
+        }
+    }
+
+    async fn serve(&self, lane: &Lane) -> Result<()> {
+        let again = match lane {
+            Lane::Sweep => {
+                let mut work = self.database.begin(Purpose::Background, DeploymentLock::Unneeded).await?;
+                match store::locks::try_lock(&mut work.db, &[lane.lock()]).await? {
+                    true => sweep(work).await?.then_some(Duration::ZERO),
+                    false => Some(CONTENDED),
+                }
+            }
+            Lane::Survey => self.survey_next().await?,
+            _ => self.take_turn(lane).await?,
+        };
+        match (again, lane) {
+            (Some(after), _) => self.wakeups.lanes.schedule(lane.clone(), after),
+            (None, Lane::Queue(_) | Lane::Survey) => {}
+            (None, _) => {
+                self.wakeups
+                    .lanes
+                    .schedule_upcoming(&mut *self.database.background_connection().await?, Some(lane))
+                    .await?
+            }
+        }
+        Ok(())
+    }
+
+    async fn survey_next(&self) -> Result<Option<Duration>> {
+        let queue = match self.surveys.next() {
+            Ok(queue) => queue,
+            Err(again) => return Ok(again),
+        };
+        let (began, mut db) = (Instant::now(), self.database.background_connection().await?);
+        let view = self.database.definitions.view(&mut db).await?;
+        let survey = survey(&mut db, &view, &QueueName::from_stored(&queue), || self.shutdown.is_draining()).await;
+        let (survey, outcome) =
+            survey.map_or_else(|error| (None, Err(error)), |survey| (survey, Ok(Some(Duration::ZERO))));
+        self.surveys.record(queue, survey, began.elapsed());
+        outcome
+    }
+
+    /// Commits one turn, and says when to come back. An input that fails by itself is set aside.
+    async fn take_turn(&self, lane: &Lane) -> Result<Option<Duration>> {
+        let mut reader = Reader { lane, limit: 0, has_failed: false, culprit: None, inputs: Vec::new(), again: None };
+        loop {
+            match (self.run(&mut reader).await, &reader.inputs[..]) {
+                (Ok(_), _) => return Ok(reader.again),
+                (Err(error), [culprit])
+                    if error.kind == ErrorKind::Internal && !matches!(culprit, Input::SetAside { .. }) =>
+                {
+                    let instance = culprit.instance().map(tracing::field::display);
+                    tracing::error!(?lane, instance, "Setting aside an input that cannot be handled: {error}");
+                    reader.culprit = Some((culprit.clone(), error));
+                }
+                (Err(error), _) => return Err(error),
+            }
+        }
+    }
+}
+
+struct Reader<'a> {
+    lane: &'a Lane,
+    limit: usize,
+    has_failed: bool,
+    culprit: Option<(Input, Error)>,
+    /// What the last read gave.
+    inputs: Vec<Input>,
+    again: Option<Duration>,
+}
+
+impl Feed for Reader<'_> {
+    async fn read(&mut self, work: &mut UnitOfWork<'_>, limit: usize) -> Result<&[Input]> {
+        let usual = if *self.lane == Lane::Busy { BUSY_PER_TURN } else { MAX_INPUTS };
+        self.has_failed = self.culprit.is_some() || limit < usize::MAX;
+        self.limit = if self.culprit.is_some() { 1 } else { usual.min(limit) };
+        self.inputs.clear();
+        if !store::locks::try_lock(&mut work.db, &[self.lane.lock()]).await? {
+            self.again = Some(CONTENDED);
+            return Ok(&[]);
+        }
+        self.again = None;
+        self.inputs = self.read_locked(work).await?;
+        let bytes: usize = self.inputs.iter().map(Input::size).sum();
+        if self.inputs.len() >= self.limit || bytes >= store::BATCH_BYTES as usize / 2 {
+            self.again.get_or_insert(Duration::ZERO);
+        }
+        if let Some((culprit, error)) = &self.culprit
+            && let [input] = &mut self.inputs[..]
+            && input.is_same_work(culprit)
+        {
+            *input = Input::SetAside { input: Box::new(input.clone()), cause: error.clone() };
+        }
+        Ok(&self.inputs)
+    }
+}
+
+impl Reader<'_> {
+    async fn read_locked(&mut self, work: &mut UnitOfWork<'_>) -> Result<Vec<Input>> {
+        let (db, now, limit) = (&mut *work.db, work.view.now, self.limit);
+        Ok(match self.lane {
+            Lane::Queue(queue) => return self.read_queue(work, queue).await,
+            Lane::Internal => {
+                let as_input = |(seq, arrived_at, internal)| Input::Internal { seq, arrived_at, internal };
+                let mut inputs = Vec::from_iter(store::internal::take(db, now, limit).await?.into_iter().map(as_input));
+                let first = inputs.first().and_then(Input::instance).filter(|_| !self.has_failed);
+                if inputs.len() == limit && first.is_some() && inputs.iter().all(|one| one.instance() == first) {
+                    inputs.extend(
+                        store::internal::take(db, now, ANSWERS_PER_TURN - limit).await?.into_iter().map(as_input),
+                    );
+                }
+                inputs
+            }
+            Lane::Timers | Lane::Busy => {
+                let busy = *self.lane == Lane::Busy;
+                let due = store::instances::due(db, busy, now, limit).await?;
+                due.into_iter().map(|instance| Input::Wake { instance, busy }).collect()
+            }
+            Lane::Parked => {
+                let due = store::parked::due(db, now, limit).await?;
+                due.into_iter().map(|(seq, keys)| Input::Parked { seq, keys }).collect()
+            }
+            Lane::Sweep | Lane::Survey => Vec::new(),
+        })
+    }
+
+    async fn read_queue(&mut self, work: &mut UnitOfWork<'_>, queue: &QueueName) -> Result<Vec<Input>> {
+        if !work.view.catalog.listens_to(queue.as_str()) {
+            return Ok(Vec::new());
+        }
+        let allowance = Allowance::of(work, queue, self.limit).await?;
+        let order = work.view.topology.policy(queue).order;
+        let mut messages = store::messages::lock_for_processes(&mut work.db, queue, order, allowance.messages).await?;
+        let throttled = allowance.spend(work, queue, messages.len()).await?;
+        if messages.len() == allowance.messages {
+            self.again = Some(throttled);
+        }
+        if messages.is_empty()
+            && throttled > AS_GOOD_AS_PAUSED
+            && let Some(seq) = store::backlogs::first_expedited(&mut work.db, queue.as_str()).await?
+        {
+            messages = store::messages::lock_ready(&mut work.db, queue, &[seq]).await?;
+            self.again = Some(BETWEEN_EXPEDITED);
+        }
+        Ok(messages.into_iter().map(|message| Input::Queued(Box::new(message))).collect())
+    }
+}

@@ -1,0 +1,160 @@
+//! Writes what a turn has decided.
+
+use std::collections::{BTreeSet, HashSet};
+
+use baton_core::{
+    ErrorKind, Result,
+    change::Change,
+    counters::MessageState,
+    envelope::{Holder, InternalMessage},
+    queue::QueueName,
+    signal::{Lane, Signal},
+};
+use baton_decide::{
+    answer::Answer,
+    backlogs::SlowQueues,
+    changes::{Changes, Deferred},
+    input::Input,
+    outbox::Outbox,
+    requests::CallRequests,
+    task::Task,
+};
+use baton_model::Span;
+use baton_store::{self as store, withdrawals::Found};
+
+use super::survey::Surveys;
+use crate::{node::UnitOfWork, queues::settle};
+
+/// The pause before another try at a request that was locked.
+const CONTENDED: Span = Span::from_millis(20);
+
+pub async fn write(
+    work: &mut UnitOfWork<'_>,
+    mut changes: Changes,
+    surveys: &Surveys,
+    tasks: &[Task<'_>],
+) -> Result<Vec<Result<Answer>>> {
+    let (db, now) = (&mut *work.db, work.view.now);
+    store::patterns::write(db, &changes.patterns).await?;
+    store::keys::replace_listeners(db, &changes.listening.0, &changes.listening.1).await?;
+    store::parked::remove(db, &changes.unparked).await?;
+    store::parked::update(db, &changes.reparked).await?;
+    store::parked::add(db, &changes.parked, now).await?;
+    for (queue, seqs) in &changes.taken {
+        store::messages::remove(db, queue, seqs).await?;
+    }
+    for (queue, seqs) in &changes.declined {
+        store::messages::decline(db, queue, seqs).await?;
+        // Consumers passed over them while this turn had them locked.
+        work.outbox.signals.insert(Signal::Queue(queue.clone()));
+    }
+    store::calls::remove(db, &changes.ended_calls).await?;
+    store::calls::add(db, &changes.calls).await?;
+    store::files::add_writes(db, &changes.writes).await?;
+    let keep_until = now.plus(work.view.config.keep_results);
+    store::results::save_replies(db, &Vec::from_iter(&changes.replies), keep_until).await?;
+    store::results::remember(db, &Vec::from_iter(changes.results), keep_until).await?;
+
+    let answered = changes.replies.iter().filter(|(_, reply)| reply.response.is_some());
+    work.outbox.signals.extend(answered.map(|(message, _)| Signal::Reply(*message)));
+    work.outbox.signals.extend((!changes.calls.is_empty()).then_some(Signal::Calls));
+    if !(changes.parked.is_empty() && changes.reparked.is_empty() && changes.unparked.is_empty()) {
+        work.outbox.observed.changed(Change::Unmatched);
+    }
+    work.outbox.signals.extend((!changes.writes.is_empty()).then_some(Signal::Writes));
+    write_requests(work, changes.requests, &mut changes.outbox).await?;
+    work.outbox.absorb(changes.outbox);
+    expedite(work, changes.slow_queues, surveys).await?;
+    settle_posts(work, tasks, &changes.settling, &mut changes.answers).await?;
+    work.write_steps(&changes.steps).await.map(|()| changes.answers)
+}
+
+pub async fn put_aside(work: &mut UnitOfWork<'_>, deferred: &Deferred, inputs: &[Input]) -> Result<()> {
+    let (mut returned, mut wakes) = (Vec::new(), Vec::new());
+    for (index, process) in &deferred.inputs {
+        match &inputs[*index] {
+            Input::Internal { seq, arrived_at, internal } => returned.push((*seq, *arrived_at, internal, &**process)),
+            other => wakes.extend(other.instance()),
+        }
+    }
+    store::internal::put_back(&mut work.db, &returned).await?;
+    store::waiting::defer_wakes(&mut work.db, &wakes).await?;
+    store::waiting::mark(&mut work.db, &Vec::from_iter(deferred.processes.iter().map(|name| &**name))).await
+}
+
+/// After the turn's parked messages and writes are stored, and before what it has `sent` is.
+async fn write_requests(work: &mut UnitOfWork<'_>, requests: CallRequests, sent: &mut Outbox) -> Result<()> {
+    let now = work.view.now;
+    store::withdrawals::change_callees(&mut work.db, &Vec::from_iter(requests.new_callees), &requests.former_callees)
+        .await?;
+    if !requests.withdrawn.is_empty() {
+        let calls = Vec::from_iter(requests.withdrawn.keys().copied());
+        for (key, found) in store::withdrawals::withdraw(&mut work.db, &calls).await? {
+            let withdrawal = requests.withdrawn[&key];
+            let (holder, not_before) = match found {
+                Found::Removed(queue) => {
+                    work.outbox.deltas.moved(&queue, MessageState::Waiting, MessageState::Removed, 1);
+                    // It may have held up its group.
+                    work.outbox.signals.insert(Signal::Queue(queue));
+                    continue;
+                }
+                Found::Locked => (Holder::Unknown, Some(now.plus(CONTENDED))),
+                Found::Parked(seq, keys) => (Holder::Parked { seq, keys }, None),
+                Found::Callee(_) if withdrawal.spares_callee => continue,
+                Found::Callee(instance) => (Holder::Instance(instance), None),
+            };
+            work.outbox.send_internal(InternalMessage::Withdrawal { withdrawal, holder }, not_before);
+        }
+    }
+    if !requests.repeated.is_empty() {
+        let rows = store::withdrawals::outstanding(&mut work.db, &requests.repeated, now).await?;
+        let places: HashSet<_> =
+            rows.iter().map(|(call, queue, process)| (*call, queue.as_deref(), process.as_deref())).collect();
+        sent.drop_requests(|call, queue, process| {
+            places.contains(&(call.0, queue, process)) || places.contains(&(call.0, None, None))
+        });
+    }
+    Ok(())
+}
+
+/// Has the queues surveyed, and moves the messages to the front.
+async fn expedite(work: &mut UnitOfWork<'_>, slow: SlowQueues, surveys: &Surveys) -> Result<()> {
+    for (queue, awaited) in slow.0 {
+        if let Some(survey) = surveys.latest(&queue).filter(|_| !awaited.is_empty()) {
+            let seqs = BTreeSet::from_iter(awaited.iter().flat_map(|(key, before)| survey.messages(*key, *before)));
+            store::backlogs::expedite(&mut work.db, &queue, &Vec::from_iter(seqs)).await?;
+            work.outbox.signals.insert(Signal::Queue(QueueName::from_stored(&queue)));
+        }
+        surveys.request(queue);
+        work.outbox.schedule(Lane::Survey, work.view.now);
+    }
+    Ok(())
+}
+
+/// Carries out the posts' settlements together, and tells each post which of its receipts were stale.
+async fn settle_posts(
+    work: &mut UnitOfWork<'_>,
+    tasks: &[Task<'_>],
+    inputs: &[usize],
+    answers: &mut [Result<Answer>],
+) -> Result<()> {
+    let (mut owners, mut settlements) = (Vec::new(), Vec::new());
+    for input in inputs {
+        if let Task::Post { post, .. } = &tasks[*input] {
+            owners.extend(post.settlements.iter().map(|_| *input));
+            settlements.extend(post.settlements);
+        }
+    }
+    let settled = settle(work, &settlements).await?;
+    for ((input, settlement), settled) in owners.into_iter().zip(settlements).zip(settled) {
+        if !settled && let Ok(Answer::Posted(posted)) = &mut answers[input] {
+            if !posted.ids.is_empty() {
+                let receipt = settlement.receipt;
+                let cause = format!("the lease of the delivery {receipt} has ended, so nothing was sent or settled");
+                return Err(ErrorKind::Conflict.because(cause));
+            }
+            posted.stale.push(settlement.receipt);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,130 @@
+//! Reading instances and their large values. Whoever changes an instance holds its row's lock.
+
+use std::collections::HashMap;
+
+use baton_core::{
+    Error, Result,
+    instance::{Digest, InstanceSummary, StoredInstance},
+    key::KeyId,
+    location::{WaitLocation, WaitTimes},
+};
+use baton_interpreter::State;
+use baton_model::{InstanceId, Value};
+use sqlx::{Row, postgres::PgRow};
+use uuid::Uuid;
+
+use crate::{Connection, Time, codec, column};
+
+pub(crate) fn summary_from(row: &PgRow) -> Result<InstanceSummary> {
+    let status: &str = row.try_get("status")?;
+    let waits = WaitTimes::from_bytes(row.try_get("stays")?);
+    Ok(InstanceSummary {
+        id: InstanceId(row.try_get("id")?),
+        process: row.try_get("process")?,
+        version: row.try_get::<i32, _>("version")? as u32,
+        status: status.parse().map_err(|_| Error::corrupt("status", status))?,
+        started_at: row.try_get::<Time, _>("started_at")?.into(),
+        updated_at: row.try_get::<Time, _>("updated_at")?.into(),
+        parent: row.try_get::<Option<Uuid>, _>("parent")?.map(InstanceId),
+        location: WaitLocation::parse(row.try_get("spot")?, &waits),
+        waits,
+    })
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RowLock {
+    /// Waits for the rows' locks, in the order of their ids.
+    Lock,
+    /// Leaves out the rows that others have locked.
+    TryLock,
+    /// Takes no lock, so the transaction must have one snapshot throughout.
+    Look,
+}
+
+pub async fn read(db: &mut Connection, ids: &[InstanceId], access: RowLock) -> Result<Vec<StoredInstance>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let statement = match access {
+        RowLock::Lock => "select * from instances where id = any($1) order by id for no key update",
+        RowLock::TryLock => "select * from instances where id = any($1) for no key update skip locked",
+        RowLock::Look => "select * from instances where id = any($1)",
+    };
+    let rows = sqlx::query(statement).bind(column(ids, |id| id.0)).fetch_all(&mut *db).await?;
+    with_large_values(db, &rows).await
+}
+
+pub(crate) async fn with_large_values(db: &mut Connection, rows: &[PgRow]) -> Result<Vec<StoredInstance>> {
+    let mut instances = Vec::with_capacity(rows.len());
+    let mut wanted = Vec::new();
+    for row in rows {
+        let digests = row.try_get::<&[u8], _>("large")?.as_chunks::<32>().0;
+        wanted.extend(digests.iter().map(|digest| (instances.len(), *digest)));
+        instances.push(StoredInstance {
+            summary: summary_from(row)?,
+            steps: row.try_get("steps")?,
+            inbox: row.try_get("inbox")?,
+            exclusive_key: row.try_get::<Option<Uuid>, _>("gate")?.map(KeyId),
+            state: row.try_get("state")?,
+            large: HashMap::new(),
+        });
+    }
+    let named = column(&wanted, |(index, digest)| (instances[*index].summary.id, *digest));
+    for (position, value) in large_values(db, &named).await? {
+        let (index, digest) = wanted[position];
+        instances[index].large.insert(digest, value);
+    }
+    Ok(instances)
+}
+
+/// The instances' states, with null for each large value: enough to tell their keys and faults, whatever they hold.
+pub async fn outlines(db: &mut Connection, ids: &[InstanceId]) -> Result<Vec<(InstanceSummary, State)>> {
+    let query = sqlx::query("select * from instances where id = any($1)").bind(column(ids, |id| id.0));
+    let outline = |row: &PgRow| {
+        let digests = row.try_get::<&[u8], _>("large")?.as_chunks::<32>().0;
+        let large = digests.iter().map(|digest| (*digest, Value::null())).collect();
+        // One that cannot be read says so on its own page, and must not spoil a list.
+        Ok((summary_from(row)?, State::decode(row.try_get("state")?, &large).ok()))
+    };
+    let found: Vec<_> = query.fetch_all(db).await?.iter().map(outline).collect::<Result<_>>()?;
+    Ok(found.into_iter().filter_map(|(summary, state)| Some((summary, state?))).collect())
+}
+
+/// Each value that exists, with its position in `wanted`.
+pub async fn large_values(db: &mut Connection, wanted: &[(InstanceId, Digest)]) -> Result<Vec<(usize, Value)>> {
+    if wanted.is_empty() {
+        return Ok(Vec::new());
+    }
+    let query = sqlx::query_as(
+        "select position, content_type, bytes
+         from unnest($1::uuid[], $2::bytea[]) with ordinality wanted (instance, digest, position),
+         lateral (select * from large_values
+                  where large_values.instance = wanted.instance and large_values.digest = wanted.digest limit 1) found",
+    );
+    let query = query.bind(column(wanted, |(id, _)| id.0)).bind(column(wanted, |(_, digest)| &digest[..]));
+    let rows: Vec<(i64, Option<Vec<u8>>, Vec<u8>)> = query.fetch_all(db).await?;
+    let value = |content_type: Option<Vec<u8>>, bytes: Vec<u8>| {
+        Value::from_stored(content_type.map(codec::text).as_deref(), bytes.into())
+    };
+    Ok(rows.into_iter().map(|(position, kind, bytes)| (position as usize - 1, value(kind, bytes))).collect())
+}
+
+/// Instances with a timer that is due or, if `busy`, with work left, longest waiting first. It takes no lock.
+pub async fn due(
+    db: &mut Connection,
+    busy: bool,
+    now: baton_model::Timestamp,
+    limit: usize,
+) -> Result<Vec<InstanceId>> {
+    let query =
+        sqlx::query_scalar("select id from instances where busy = $1 and wake_at <= $2 order by wake_at limit $3");
+    let ids: Vec<Uuid> = query.bind(busy).bind(crate::time(now)).bind(limit as i64).fetch_all(db).await?;
+    Ok(ids.into_iter().map(InstanceId).collect())
+}
+
+/// The process of each instance that exists.
+pub async fn processes(db: &mut Connection, ids: &[InstanceId]) -> Result<HashMap<InstanceId, String>> {
+    let query = sqlx::query_as("select id, process from instances where id = any($1)");
+    let rows: Vec<(Uuid, String)> = query.bind(column(ids, |id| id.0)).fetch_all(db).await?;
+    Ok(rows.into_iter().map(|(id, process)| (InstanceId(id), process)).collect())
+}

@@ -1,0 +1,64 @@
+//! The locks, all of which last until their transaction ends.
+//!
+//! A transaction waits for locks only in this order, so there are no deadlocks:
+//!
+//! 1. the deployment lock;
+//! 2. keys, by lock number;
+//! 3. instances' rows, by id.
+//!
+//! Anything else it only tries. A key's owner, listeners and parked messages change only under that key's lock, and
+//! are read in a later statement than the one that took it, so that the snapshot is fresh.
+
+use baton_core::{Result, key::KeyId};
+use baton_model::Timestamp;
+
+use crate::{Connection, Time};
+
+/// PostgreSQL's lock table is shared by all connections, and holds about 12,000 by default.
+pub const MAX_KEY_LOCKS: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeploymentLock {
+    /// For work that touches no instance and no key.
+    Unneeded,
+    Shared,
+    /// No turn runs anywhere meanwhile, so this stands for every key's lock.
+    Exclusive,
+}
+
+impl DeploymentLock {
+    /// Begins a transaction that has it. Locks named by two numbers never collide with keys, which have one. The first
+    /// spells "BATN".
+    pub fn begin(self) -> &'static str {
+        match self {
+            Self::Unneeded => "begin",
+            Self::Shared => "begin; select pg_advisory_xact_lock_shared(1111577678, 0)",
+            Self::Exclusive => "begin; select pg_advisory_xact_lock(1111577678, 0)",
+        }
+    }
+}
+
+/// Waits for the keys, and gives the time at which it had them all.
+pub async fn lock(db: &mut Connection, keys: &[KeyId]) -> Result<Timestamp> {
+    let query = sqlx::query_scalar(
+        "select clock_timestamp()
+         from (select count(pg_advisory_xact_lock(number)) as locked from unnest($1::bigint[]) number) locks
+         where locked >= 0",
+    );
+    let now: Time = query.bind(numbers(keys)).fetch_one(db).await?;
+    Ok(now.into())
+}
+
+/// Whether it got them all.
+pub async fn try_lock(db: &mut Connection, keys: &[KeyId]) -> Result<bool> {
+    let query = sqlx::query_scalar(
+        "select coalesce(bool_and(pg_try_advisory_xact_lock(number)), true) from unnest($1::bigint[]) number",
+    );
+    Ok(query.bind(numbers(keys)).fetch_one(db).await?)
+}
+
+fn numbers(keys: &[KeyId]) -> Vec<i64> {
+    let mut numbers: Vec<i64> = keys.iter().map(|key| key.lock_number()).collect();
+    numbers.sort_unstable();
+    numbers
+}

@@ -1,0 +1,355 @@
+//! The messages in queues. Whoever changes one holds its row's lock.
+//!
+//! An empty table is a queue's usual state, and a plan made on one must still hold with a backlog. So rows are looked
+//! up one number at a time, never with `seq = any`, which would walk the whole queue; and a row's state is tested in
+//! ways that no partial index can serve.
+
+use baton_core::{
+    Result,
+    envelope::Envelope,
+    key::KeyId,
+    policy::Order,
+    queue::{NewMessage, QueueName, QueuedMessage},
+};
+use baton_model::{Timestamp, message::MAX_PRIORITY};
+use sqlx::{Row, postgres::PgRow};
+use uuid::Uuid;
+
+use crate::{Connection, Time, batch::within_batch, codec, column, portions, time};
+
+fn message_from(row: &PgRow) -> Result<QueuedMessage> {
+    let mut envelope = codec::envelope(row.try_get("seq")?, row.try_get("head")?, row.try_get("body")?);
+    envelope.message.delivery_count = row.try_get::<i32, _>("deliveries")? as u32;
+    Ok(QueuedMessage {
+        queue: QueueName::from_stored(row.try_get("queue")?),
+        seq: row.try_get("seq")?,
+        envelope,
+        leased: row.try_get("leased")?,
+        hidden_until: row.try_get::<Option<Time>, _>("hidden_until")?.map(Timestamp::from),
+    })
+}
+
+/// A statement that ends by naming the messages of the queue `$1` that are numbered `$2`, and that are locked already.
+macro_rules! on_locked {
+    ($statement:literal) => {
+        sqlx::query(concat!(
+            $statement,
+            " where ctid = any(array(
+                  select (select ctid from messages where queue = $1 and seq = number) from unnest($2::bigint[]) number))"
+        ))
+    };
+}
+
+fn whole(rows: Vec<PgRow>) -> Result<Vec<QueuedMessage>> {
+    rows.iter().map(message_from).collect()
+}
+
+/// Adds them in order.
+pub async fn add(db: &mut Connection, rows: &[NewMessage]) -> Result<()> {
+    for rows in portions(rows, |row| row.envelope.size()) {
+        let query = sqlx::query(
+            "insert into messages (queue, rank, group_key, hidden_until, expires_at, head, body, call)
+             select unnest($1::text[]), unnest($2::smallint[]), unnest($3::uuid[]), unnest($4::timestamptz[]),
+                    unnest($5::timestamptz[]), unnest($6::bytea[]), unnest($7::bytea[]), unnest($8::uuid[])",
+        );
+        let fields = column(rows, |row| &row.envelope.message.fields);
+        let query = query
+            .bind(column(rows, |row| row.queue.as_str()))
+            .bind(column(&fields, |fields| i16::from(MAX_PRIORITY.saturating_sub(fields.priority()))))
+            .bind(column(&fields, |fields| fields.group.as_deref().map(|group| KeyId::group(group).0)))
+            .bind(column(rows, |row| row.hidden_until.map(time)))
+            .bind(column(rows, |row| row.envelope.message.expires_at.map(time)))
+            .bind(column(rows, |row| codec::head(&row.envelope)))
+            .bind(column(rows, |row| codec::body(&row.envelope)))
+            .bind(column(rows, |row| row.envelope.message.call_key().map(|key| key.0)));
+        query.execute(&mut *db).await?;
+    }
+    Ok(())
+}
+
+/// Locks the first ready messages that processes have not declined, and that no message in flight holds back. It needs
+/// the queue's lock.
+pub async fn lock_for_processes(
+    db: &mut Connection,
+    queue: &QueueName,
+    order: Order,
+    limit: usize,
+) -> Result<Vec<QueuedMessage>> {
+    let query = sqlx::query(within_batch!(
+        "octet_length(body)",
+        "rank, seq",
+        "select * from messages where queue = $1 and not declined and hidden_until is null
+           and not ($3 and exists (select from messages where queue = $1 and blocking))
+           and (group_key is null or not $4 or group_key <> all(array(
+                   select group_key from messages where queue = $1 and blocking and group_key is not null)))
+         order by rank, seq limit $2 for update skip locked"
+    ));
+    let query = query.bind(queue.as_str()).bind(limit as i64);
+    whole(query.bind(order == Order::Serial).bind(order == Order::Grouped).fetch_all(db).await?)
+}
+
+pub async fn decline(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<()> {
+    if !seqs.is_empty() {
+        let query = on_locked!("update messages set declined = true");
+        query.bind(queue.as_str()).bind(seqs).execute(db).await?;
+    }
+    Ok(())
+}
+
+/// Lets processes look again at what they declined.
+pub async fn reconsider(db: &mut Connection, queues: &[&str]) -> Result<()> {
+    let query = sqlx::query("update messages set declined = false where queue = any($1) and declined");
+    query.bind(queues).execute(db).await?;
+    Ok(())
+}
+
+/// A place in the order of delivery: rank, then number.
+pub type Position = (i16, i64);
+pub const START: Position = (-1, 0);
+
+pub struct Candidate {
+    pub position: Position,
+    pub group: Option<Uuid>,
+    /// Present as far as the scan asked for it.
+    pub envelope: Option<Envelope>,
+}
+
+pub struct Scan<'a> {
+    pub queue: &'a QueueName,
+    pub after: Position,
+    pub except_groups: &'a [Uuid],
+    pub with_heads: bool,
+    pub with_bodies: bool,
+    pub limit: usize,
+}
+
+/// The next ready messages that have not expired, without locking them. With bodies, a page may be cut short.
+pub async fn scan(db: &mut Connection, scan: &Scan<'_>, now: Timestamp) -> Result<Vec<Candidate>> {
+    let query = sqlx::query_as(within_batch!("octet_length(body)", "rank, seq",
+        "select rank, seq, group_key, deliveries, case when $5 then head end, case when $6 then body else '' end as body
+         from unnest(array[false, true]) side,
+              lateral (select * from messages
+                       where queue = $1 and declined = side and (rank, seq) > ($2, $3) and hidden_until is null
+                         and coalesce(group_key <> all($4), true) and coalesce(expires_at > $8, true)
+                       order by rank, seq limit $7) ready
+         order by rank, seq limit $7"));
+    let query = query.bind(scan.queue.as_str()).bind(scan.after.0).bind(scan.after.1).bind(scan.except_groups);
+    let query = query.bind(scan.with_heads).bind(scan.with_bodies).bind(scan.limit as i64).bind(time(now));
+    type Found = (i16, i64, Option<Uuid>, i32, Option<Vec<u8>>, Vec<u8>);
+    let rows: Vec<Found> = query.fetch_all(db).await?;
+    let candidates = rows.into_iter().map(|(rank, seq, group, deliveries, head, body)| {
+        let mut envelope = head.map(|head| codec::envelope(seq, &head, body));
+        if let Some(envelope) = &mut envelope {
+            envelope.message.delivery_count = deliveries as u32 + 1;
+        }
+        Candidate { position: (rank, seq), group, envelope }
+    });
+    Ok(candidates.collect())
+}
+
+/// The groups that must wait for a message in flight. `None` stands for messages without a group.
+pub async fn blocked_groups(db: &mut Connection, queue: &QueueName) -> Result<Vec<Option<Uuid>>> {
+    let query = sqlx::query_scalar("select group_key from messages where queue = $1 and blocking");
+    Ok(query.bind(queue.as_str()).fetch_all(db).await?)
+}
+
+/// Has the messages that are leased, or await redelivery, hold back others as `order` demands.
+pub async fn impose_order(db: &mut Connection, queue: &QueueName, order: Order) -> Result<()> {
+    let query = sqlx::query(
+        "update messages set blocking = true
+         where ctid = any(array(
+             select ctid from messages
+             where queue = $1 and deliveries > 0 and num_nulls(hidden_until) = 0 and ($2 or ($3 and group_key is not null))
+             for update skip locked))",
+    );
+    query.bind(queue.as_str()).bind(order == Order::Serial).bind(order == Order::Grouped).execute(db).await?;
+    Ok(())
+}
+
+/// Locks those that are still ready and that nobody else has locked.
+pub async fn lock_ready(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<Vec<QueuedMessage>> {
+    if seqs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let query = sqlx::query(within_batch!(
+        "octet_length(body)",
+        "rank, seq",
+        "select ready.* from unnest($2::bigint[]) number,
+         lateral (select * from messages where queue = $1 and seq = number and num_nulls(hidden_until) = 1
+                  for update skip locked) ready"
+    ));
+    whole(query.bind(queue.as_str()).bind(seqs).fetch_all(db).await?)
+}
+
+pub struct Lease<'a> {
+    pub until: Timestamp,
+    /// The session that gets each message, if they go to sessions.
+    pub holders: &'a [Uuid],
+    pub order: Order,
+}
+
+pub async fn lease(db: &mut Connection, queue: &QueueName, seqs: &[i64], lease: &Lease<'_>) -> Result<()> {
+    let query = on_locked!(
+        "update messages set leased = true, deliveries = deliveries + 1, hidden_until = $3,
+                             blocking = $5 or ($6 and group_key is not null),
+                             holder = ($4::uuid[])[array_position($2::bigint[], seq)]"
+    );
+    let query = query.bind(queue.as_str()).bind(seqs).bind(time(lease.until)).bind(lease.holders);
+    query.bind(lease.order == Order::Serial).bind(lease.order == Order::Grouped).execute(db).await?;
+    Ok(())
+}
+
+/// Waits for the rows' locks, and gives the number and delivery count of those that are leased, and whether each
+/// holds back others.
+pub async fn lock_leased(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<Vec<(i64, i32, bool)>> {
+    let query = sqlx::query_as(
+        "select open.* from (select number from unnest($2::bigint[]) number order by number) wanted,
+         lateral (select seq, deliveries, blocking from messages where queue = $1 and seq = number and leased
+                  for update) open",
+    );
+    Ok(query.bind(queue.as_str()).bind(seqs).fetch_all(db).await?)
+}
+
+/// Ends the leases. The messages are ready at once, or hidden until the given time. Unless the delivery
+/// `counts`, it is forgotten.
+pub async fn requeue(
+    db: &mut Connection,
+    queue: &QueueName,
+    seqs: &[i64],
+    until: Option<Timestamp>,
+    counts: bool,
+) -> Result<()> {
+    let query = on_locked!(
+        "update messages set leased = false, holder = null, hidden_until = $3, blocking = blocking and $3 is not null,
+                             deliveries = deliveries - (not $4)::integer"
+    );
+    query.bind(queue.as_str()).bind(seqs).bind(until.map(time)).bind(counts).execute(db).await?;
+    Ok(())
+}
+
+pub async fn remove(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<()> {
+    if !seqs.is_empty() {
+        let query = on_locked!("delete from messages");
+        query.bind(queue.as_str()).bind(seqs).execute(db).await?;
+    }
+    Ok(())
+}
+
+/// The first of the messages, as many as make a batch.
+pub async fn read(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<Vec<QueuedMessage>> {
+    let query = sqlx::query(within_batch!(
+        "octet_length(body)",
+        "seq",
+        "select one.* from unnest($2::bigint[]) number,
+         lateral (select * from messages where queue = $1 and seq = number limit 1) one"
+    ));
+    whole(query.bind(queue.as_str()).bind(seqs).fetch_all(db).await?)
+}
+
+/// Like [`read`], for messages of several queues, and newest first.
+pub async fn read_across(db: &mut Connection, places: &[(String, i64)]) -> Result<Vec<QueuedMessage>> {
+    let query = sqlx::query(within_batch!(
+        "octet_length(body)",
+        "seq desc",
+        "select one.* from unnest($1::text[], $2::bigint[]) wanted (name, number),
+         lateral (select * from messages where queue = name and seq = number limit 1) one"
+    ));
+    let query = query.bind(column(places, |place| place.0.as_str())).bind(column(places, |place| place.1));
+    whole(query.fetch_all(db).await?)
+}
+
+/// The next messages in the order of arrival, whatever their state. Only an empty page is the last.
+pub async fn page(db: &mut Connection, queue: &QueueName, after: i64, limit: usize) -> Result<Vec<QueuedMessage>> {
+    let query = sqlx::query(within_batch!(
+        "octet_length(body)",
+        "seq",
+        "select * from messages where queue = $1 and seq > $2 order by seq limit $3"
+    ));
+    whole(query.bind(queue.as_str()).bind(after).bind(limit as i64).fetch_all(db).await?)
+}
+
+/// The newest messages of several queues together. Only an empty page is the last.
+pub async fn newest(db: &mut Connection, queues: &[&str], before: i64, limit: usize) -> Result<Vec<QueuedMessage>> {
+    let query = sqlx::query(within_batch!(
+        "octet_length(body)",
+        "seq desc",
+        "select latest.* from unnest($1::text[]) name,
+         lateral (select * from messages where queue = name and seq < $2 order by seq desc limit $3) latest
+         order by seq desc limit $3"
+    ));
+    whole(query.bind(queues).bind(before).bind(limit as i64).fetch_all(db).await?)
+}
+
+pub async fn last(db: &mut Connection, queue: &QueueName) -> Result<i64> {
+    let query = sqlx::query_scalar("select coalesce(max(seq), 0) from messages where queue = $1");
+    Ok(query.bind(queue.as_str()).fetch_one(db).await?)
+}
+
+/// Removes those that are not leased, and says which they were.
+pub async fn remove_waiting(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<Vec<i64>> {
+    let query = sqlx::query_scalar(
+        "select seq from unnest($2::bigint[]) number,
+         lateral (select seq from messages where queue = $1 and seq = number and leased::integer = 0 for update) waiting",
+    );
+    let waiting: Vec<i64> = query.bind(queue.as_str()).bind(seqs).fetch_all(&mut *db).await?;
+    remove(db, queue, &waiting).await.map(|()| waiting)
+}
+
+/// Removes the next messages that are not leased, and says which they were, in order.
+pub async fn remove_next_waiting(db: &mut Connection, queue: &QueueName, after: i64, limit: usize) -> Result<Vec<i64>> {
+    let query = sqlx::query_scalar(
+        "select seq from messages where queue = $1 and seq > $2 and leased::integer = 0 order by seq limit $3 for update",
+    );
+    let waiting: Vec<i64> = query.bind(queue.as_str()).bind(after).bind(limit as i64).fetch_all(&mut *db).await?;
+    remove(db, queue, &waiting).await.map(|()| waiting)
+}
+
+/// Empties the queue, and says how many were waiting and how many leased.
+pub async fn remove_all(db: &mut Connection, queue: &QueueName) -> Result<(usize, usize)> {
+    let query = sqlx::query_as(
+        "with removed as (delete from messages where queue = $1 returning leased)
+         select count(*) filter (where not leased), count(*) filter (where leased) from removed",
+    );
+    let (waiting, leased): (i64, i64) = query.bind(queue.as_str()).fetch_one(db).await?;
+    Ok((waiting as usize, leased as usize))
+}
+
+/// A leased message: its queue, number and delivery count.
+pub type LeaseRow = (String, i64, i32);
+
+/// The leases that last as long as the session.
+pub async fn held_by(db: &mut Connection, session: Uuid) -> Result<Vec<LeaseRow>> {
+    let query = sqlx::query_as("select queue, seq, deliveries from messages where hidden_until = $1 and holder = $2");
+    Ok(query.bind(time(Timestamp::MAX)).bind(session).fetch_all(db).await?)
+}
+
+/// Leases that have run out.
+pub async fn lapsed(db: &mut Connection, now: Timestamp, limit: usize) -> Result<Vec<LeaseRow>> {
+    let query = sqlx::query_as(
+        "select queue, seq, deliveries from messages where hidden_until <= $1 and leased
+         order by hidden_until limit $2 for update skip locked",
+    );
+    Ok(query.bind(time(now)).bind(limit as i64).fetch_all(db).await?)
+}
+
+/// Makes ready the messages whose delay has passed, and names each one's queue.
+pub async fn reveal(db: &mut Connection, now: Timestamp, limit: usize) -> Result<Vec<String>> {
+    let query = sqlx::query_scalar(
+        "update messages set hidden_until = null, blocking = false
+         where ctid = any(array(select ctid from messages where hidden_until <= $1 and not leased
+                                order by hidden_until limit $2 for update skip locked))
+         returning queue",
+    );
+    Ok(query.bind(time(now)).bind(limit as i64).fetch_all(db).await?)
+}
+
+/// Locks messages that have expired. A leased one is left to its consumer.
+pub async fn lock_expired(db: &mut Connection, now: Timestamp, limit: usize) -> Result<Vec<QueuedMessage>> {
+    let query = sqlx::query(within_batch!(
+        "octet_length(body)",
+        "seq",
+        "select * from messages where expires_at <= $1 and not leased
+         order by expires_at limit $2 for update skip locked"
+    ));
+    whole(query.bind(time(now)).bind(limit as i64).fetch_all(db).await?)
+}
