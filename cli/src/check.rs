@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::ensure;
-use baton_model::{archive::Limits, deployment};
+use baton_model::archive::Limits;
 
 use crate::{
     limits::{DeploymentLimits, NestingLimit},
@@ -44,7 +44,7 @@ fn check(path: &Path, limits: Limits) -> (bool, String) {
         Ok(sources) => sources,
         Err(error) => return (false, format!("error: {error:#}\n\n")),
     };
-    match deployment::compile(&sources.bundle) {
+    match baton_languages::compile(&sources.bundle) {
         Ok(deployment) => {
             let names = Vec::from_iter(deployment.processes.iter().map(|definition| &*definition.process.name));
             let warnings = snippets::render(&sources, &deployment.warnings, io::stdout().is_terminal());

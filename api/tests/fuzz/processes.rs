@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::LazyLock};
 
 use baton_interpreter::{Context, Delivery, Effects, Event, Limits, Outcome, State, Status, apply, history, start};
-use baton_model::{InstanceId, Process, Response, Span, Timestamp, Value, bundle::Bundle, deployment, value::JSON};
+use baton_model::{InstanceId, Process, Response, Span, Timestamp, Value, bundle::Bundle, value::JSON};
 
 use crate::{Target, samples, texts::message};
 
@@ -15,7 +15,7 @@ const ORDER: &str = r#"<order xmlns="urn:shop"><id>7</id><item>tea</item></order
 pub fn compile(files: &[(&str, &[u8])]) -> Option<Process> {
     let mut bundle = Bundle::default();
     files.iter().for_each(|(path, content)| bundle.insert(path, content.to_vec()).unwrap());
-    Some(deployment::compile(&bundle).ok()?.processes.pop()?.process)
+    Some(baton_languages::compile(&bundle).ok()?.processes.pop()?.process)
 }
 
 /// Starts an instance and gives it what it waits for. Gives each state that it is in, and all that it did.

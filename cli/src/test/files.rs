@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use baton_model::{archive::Limits, bundle::Bundle, deployment, diagnostic::Diagnostic};
+use baton_model::{archive::Limits, bundle::Bundle, diagnostic::Diagnostic};
 use baton_runtime::{Catalog, Version};
 use baton_scenario::{Stage, Suite};
 use baton_xml::Document;
@@ -88,7 +88,9 @@ pub fn load(file: &Path, against: &[PathBuf], limits: Limits) -> Result<Loaded> 
     let (mut definitions, mut files) = (Vec::new(), Vec::new());
     for path in paths {
         let sources = sources::read(&path, limits)?;
-        for definition in deployment::compile(&sources.bundle).map_err(|found| rendered(&sources, &found))?.processes {
+        for definition in
+            baton_languages::compile(&sources.bundle).map_err(|found| rendered(&sources, &found))?.processes
+        {
             let file = sources::without_dots(&std::path::absolute(sources.root.join(&definition.process.file))?);
             files.push((sources::as_shown(&file), definition.process.name.clone()));
             definitions.push(definition);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use baton_model::{
     Fault, Message, Outgoing, Process, StandardFault,
-    process::{Correlation, Initiate, Key, Language, NodeId, SetId},
+    process::{Correlation, Initiate, Key, NodeId, SetId},
 };
 
 use crate::{
@@ -88,7 +88,7 @@ fn claim(m: &mut Machine, set: SetId, key: &Key) -> Done {
     };
     let fault =
         violation(format!("the key {key} of correlation set {} belongs to instance {owner}", m.process[set].name));
-    Err(if m.process.language == Language::Compact { fault.raised_by_engine() } else { fault })
+    Err(if m.process.behaviours.taken_key_is_engine_fault { fault.raised_by_engine() } else { fault })
 }
 
 pub(crate) fn uninitiated(m: &Machine, set: SetId) -> Fault {
@@ -117,7 +117,7 @@ impl State {
             keys.extend(locals.keys.iter().map(|(set, key)| named(process, *set, key)));
             pending.extend(locals.completed.iter().take_while(|_| has_inner_sets).map(|snapshot| &snapshot.locals));
         }
-        // An instance that stopped short of its start activity must still keep a twin from starting.
+        // An instance that stopped short of its start activity must still keep a duplicate from starting.
         if let Some((inbound, message)) = self.first_message.as_deref() {
             let initiating = process[*inbound].correlations.iter().filter(|used| used.initiate != Initiate::No);
             keys.extend(initiating.filter_map(|used| Some(named(process, used.set, &used.key.of(message).ok()?))));

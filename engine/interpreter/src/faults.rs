@@ -5,7 +5,7 @@
 
 use baton_model::{
     Fault, StandardFault,
-    process::{Activity, Language, NodeId},
+    process::{Activity, NodeId},
 };
 
 use crate::{
@@ -25,9 +25,9 @@ use crate::{
 
 /// An expression gave a value that its activity cannot use.
 pub(crate) fn invalid_value(m: &Machine, message: String) -> Fault {
-    match m.process.language {
-        Language::Bpel => Fault::standard(StandardFault::InvalidExpressionValue, message),
-        Language::Compact => Fault::expression_failed(message),
+    match m.process.behaviours.invalid_value_is_engine_fault {
+        false => Fault::standard(StandardFault::InvalidExpressionValue, message),
+        true => Fault::expression_failed(message),
     }
 }
 

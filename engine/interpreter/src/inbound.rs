@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, sync::OnceLock};
 
 use baton_model::{
     Channel, Fault, Message, Process, StandardFault,
-    process::{Activity, Inbound, InboundId, Initiate, Key, Language, Selection},
+    process::{Activity, Inbound, InboundId, Initiate, Key, Selection},
     selector::Selector,
 };
 use serde::{Deserialize, Serialize};
@@ -89,7 +89,7 @@ fn on_channel<'p>(process: &'p Process, channel: &Channel) -> impl Iterator<Item
     (0..).map(InboundId).zip(&process.inbounds).filter(move |(_, inbound)| inbound.channels.contains(channel))
 }
 
-/// The door lets in only what fits some inbound, so the only one on its channel need not check again.
+/// A message is accepted only if it fits some inbound, so the only one on its channel need not check again.
 fn conforms(process: &Process, inbound: &Inbound, delivery: &Delivery) -> bool {
     inbound.schema.as_ref().is_none_or(|schema| {
         on_channel(process, &delivery.channel).count() == 1 || schema.check(&delivery.message.body).is_ok()
@@ -136,8 +136,8 @@ pub(crate) fn deliver(m: &mut Machine, delivery: Delivery) -> Result<(), Rejecti
     let takers = takers(&m.state.tree, m.process, &delivery);
     let Some(&(id, inbound)) = takers.first() else { return Err(Rejection::NotAwaited(delivery.channel)) };
     record(m, id, inbound, &delivery);
-    if let (Some(&(rival_frame, rival)), Language::Bpel) = (takers.get(1), m.process.language) {
-        let fault = rivalry(m, &m.process[inbound], &m.process[rival]);
+    if let Some(&(rival_frame, rival)) = takers.get(1).filter(|_| m.process.behaviours.receives_conflict) {
+        let fault = conflict(m, &m.process[inbound], &m.process[rival]);
         exchange::refuse(m, exchange::caller(&m.process[inbound], &delivery.message), &fault);
         faults::raise(m, rival_frame, fault);
         return Ok(());
@@ -158,7 +158,7 @@ pub(crate) fn hand_over(m: &mut Machine, id: FrameId, inbound: InboundId, messag
     take(m, taker, inbound, message, step);
 }
 
-fn rivalry(m: &Machine, one: &Inbound, other: &Inbound) -> Fault {
+fn conflict(m: &Machine, one: &Inbound, other: &Inbound) -> Fault {
     let sets = |inbound: &Inbound| inbound.correlations.iter().map(|used| used.set).collect::<BTreeSet<_>>();
     let fault =
         if sets(one) == sets(other) { StandardFault::ConflictingReceive } else { StandardFault::AmbiguousReceive };
@@ -167,9 +167,7 @@ fn rivalry(m: &Machine, one: &Inbound, other: &Inbound) -> Fault {
 }
 
 pub(crate) fn record(m: &mut Machine, id: FrameId, inbound: InboundId, Delivery { channel, message }: &Delivery) {
-    // Only a jq key can read them. The text of a WS-BPEL key has namespaces in it.
-    let keyed_by_header = m.process.language == Language::Compact
-        && m.process[inbound].correlations.iter().any(|used| used.key.text().contains("http"));
+    let keyed_by_header = m.process[inbound].correlations.iter().any(|used| used.key.reads_http);
     let fields = history::fields(&message.fields, keyed_by_header);
     let what = Happening::Received(channel.clone(), message.id, message.body.clone(), fields);
     let entry = history::Entry { node: Some(m.process[inbound].node), what, rounds: m.rounds(id) };

@@ -100,7 +100,7 @@ pub(crate) fn set_by_name(m: &mut Machine, values: Vec<(String, Value)>) -> Resu
     let resolve = |(name, value): (String, Value)| {
         let Some(&(frame, variable)) = names.get(&Arc::from(name.as_str())) else {
             let known = names.keys().map(ToString::to_string).collect();
-            return Err(Rejection::UnknownVariable { found: baton_model::abridge(&name, 80), known });
+            return Err(Rejection::UnknownVariable { found: baton_model::excerpt(&name), known });
         };
         let value = match m.state.tree[frame].locals.variables.get(&variable) {
             Some(old) => as_document(old, value).map_err(|cause| Rejection::BadValue { name, cause })?,

@@ -15,7 +15,7 @@ pub struct NameError {
 
 impl NameError {
     fn new(expected: &'static str, found: &str) -> Self {
-        Self { expected, found: crate::abridge(found, 80) }
+        Self { expected, found: crate::excerpt(found) }
     }
 }
 

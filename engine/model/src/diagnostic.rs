@@ -1,7 +1,5 @@
 //! What is wrong with a definition, and where. Checks keep going after an error, so that one run reports them all.
 
-use std::fmt::{self, Write};
-
 pub use baton_xml::Position;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,22 +52,6 @@ impl Diagnostics {
         self.found.dedup();
         self.found
     }
-}
-
-/// The start of something, for a message. The rest of it is never formatted.
-pub(crate) fn excerpt(shown: &impl fmt::Display) -> String {
-    struct Short(String);
-    impl Write for Short {
-        fn write_str(&mut self, text: &str) -> fmt::Result {
-            let fits = text.floor_char_boundary(200 - self.0.len());
-            self.0.push_str(&text[..fits]);
-            if fits < text.len() { Err(fmt::Error) } else { Ok(()) }
-        }
-    }
-    let mut short = Short(String::new());
-    let cut = write!(short, "{shown}").is_err();
-    // PostgreSQL's text cannot hold NUL.
-    short.0.replace('\0', "\\u0000") + if cut { "..." } else { "" }
 }
 
 /// The candidate that `word` most likely misspells.

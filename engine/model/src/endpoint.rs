@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 
-use crate::diagnostic::excerpt;
+use crate::excerpt;
 
 const MAX_NAME_BYTES: usize = 100;
 /// Each proxy on the way may decode a path once more.

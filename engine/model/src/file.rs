@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::diagnostic::excerpt;
+use crate::{excerpt, wildcard::Wildcards};
 
 const MAX_PATH_BYTES: usize = 1024;
 
@@ -53,20 +53,7 @@ pub enum WriteMode {
 
 /// Whether a file's name fits a pattern with `*` and `?`, ignoring case.
 pub fn name_matches(pattern: &str, name: &str) -> bool {
-    let name: Vec<char> = name.to_lowercase().chars().collect();
-    // By length: whether the pattern so far fits that much of the name.
-    let mut fits = vec![false; name.len() + 1];
-    fits[0] = true;
-    for sign in pattern.to_lowercase().chars() {
-        if sign == '*' {
-            let shortest = fits.iter().position(|fit| *fit).unwrap_or(fits.len());
-            fits[shortest..].fill(true);
-        } else {
-            let longer = name.iter().zip(&fits).map(|(letter, fit)| *fit && (sign == '?' || sign == *letter));
-            fits = std::iter::once(false).chain(longer).collect();
-        }
-    }
-    fits[name.len()]
+    Wildcards::GLOB.matches(&pattern.to_lowercase(), &name.to_lowercase())
 }
 
 #[cfg(test)]

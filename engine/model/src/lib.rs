@@ -1,14 +1,12 @@
 //! What Baton runs and what it passes around: process definitions, values and messages.
 //!
-//! Source files in either language compile to one [`Process`]. Nothing here reads a clock, and the only I/O is to
-//! read the system's time zones.
+//! Every language compiles to one [`Process`]. Nothing here reads a clock, and the only I/O is to read the system's
+//! time zones.
 
 pub mod addressable;
 pub mod archive;
-pub mod bpel;
 pub mod bundle;
 pub mod call;
-mod compact;
 pub mod credential;
 pub mod deployment;
 pub mod destination;
@@ -18,7 +16,7 @@ pub mod fault;
 pub mod file;
 pub mod ids;
 pub mod jq;
-mod json_schema;
+pub mod json;
 pub mod message;
 pub mod process;
 pub mod records;
@@ -31,9 +29,10 @@ pub mod starters;
 pub mod time;
 pub mod topic;
 pub mod value;
+pub mod wildcard;
 pub mod wsdl;
 
-pub use baton_xml::{abridge, effort, nesting};
+pub use baton_xml::{effort, excerpt, nesting};
 pub use call::{Call, HttpRequest, Reach, Response, Target};
 pub use destination::{Channel, Destination};
 pub use fault::{Fault, FaultData, FaultName, StandardFault};

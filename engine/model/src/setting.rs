@@ -5,8 +5,7 @@ use jaq_json::Val;
 use crate::{
     Value,
     credential::{self, HIDDEN},
-    diagnostic::excerpt,
-    jq,
+    excerpt, json,
     value::BodyError,
 };
 
@@ -24,14 +23,14 @@ pub struct SettingValues {
 
 impl Default for SettingValues {
     fn default() -> Self {
-        let all = Value::from_json(jq::object([]));
+        let all = Value::from_json(json::object([]));
         Self { shown: all.clone(), all }
     }
 }
 
 impl SettingValues {
     pub fn new(settings: impl IntoIterator<Item = (String, Value)>) -> Result<Self, BodyError> {
-        let entries = settings.into_iter().map(|(name, value)| Ok((jq::string(name), value.json()?.clone())));
+        let entries = settings.into_iter().map(|(name, value)| Ok((json::string(name), value.json()?.clone())));
         let all = Val::obj(entries.collect::<Result<_, BodyError>>()?);
         Ok(Self { shown: Value::from_json(without_credentials(&all)), all: Value::from_json(all) })
     }
@@ -44,7 +43,7 @@ impl SettingValues {
     /// For history: null if it is not set, and without whatever in it looks like a credential.
     pub fn get(&self, name: &str) -> Value {
         let found = match self.shown.json() {
-            Ok(Val::Obj(entries)) => entries.get(&jq::string(name)),
+            Ok(Val::Obj(entries)) => entries.get(&json::string(name)),
             _ => None,
         };
         found.cloned().map_or_else(Value::null, Value::from_json)
@@ -52,7 +51,7 @@ impl SettingValues {
 
     pub fn names(&self) -> Vec<String> {
         match self.all.json() {
-            Ok(Val::Obj(entries)) => entries.keys().map(jq::text).collect(),
+            Ok(Val::Obj(entries)) => entries.keys().map(json::text).collect(),
             _ => Vec::new(),
         }
     }
@@ -60,13 +59,13 @@ impl SettingValues {
 
 fn without_credentials(value: &Val) -> Val {
     let member = |(name, value): (&Val, &Val)| match value {
-        Val::TStr(_) | Val::Arr(_) | Val::Obj(_) if credential::is_name(&jq::text(name)) => {
-            (name.clone(), jq::string(HIDDEN))
+        Val::TStr(_) | Val::Arr(_) | Val::Obj(_) if credential::is_name(&json::text(name)) => {
+            (name.clone(), json::string(HIDDEN))
         }
         _ => (name.clone(), without_credentials(value)),
     };
     match value {
-        Val::TStr(text) if str::from_utf8(text).is_ok_and(credential::is_value) => jq::string(HIDDEN),
+        Val::TStr(text) if str::from_utf8(text).is_ok_and(credential::is_value) => json::string(HIDDEN),
         Val::Arr(items) => items.iter().map(without_credentials).collect(),
         Val::Obj(members) => Val::obj(members.iter().map(member).collect()),
         other => other.clone(),

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use encoding_rs::{EUC_KR, Encoding, GBK, SHIFT_JIS, UTF_8, UTF_16BE, UTF_16LE};
 
 use crate::encoding::{declaration, declared_range};
-use crate::name::excerpt;
+use crate::excerpt;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum CharsetError {

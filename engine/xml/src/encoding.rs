@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use crate::name::excerpt;
+use crate::excerpt;
 use crate::{ParseError, Position};
 
 /// The text of an XML file or message, without its byte-order mark and with every line ending as `\n`.

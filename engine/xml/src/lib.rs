@@ -5,6 +5,7 @@
 mod charset;
 pub mod effort;
 mod encoding;
+mod excerpt;
 mod name;
 pub mod nesting;
 mod pattern;
@@ -17,7 +18,8 @@ pub mod xslt;
 
 pub use charset::{Charset, CharsetError};
 pub use encoding::{declared_encoding, decode, encoding_of, has_declaration};
-pub use name::{QName, QNameError, XML_NAMESPACE, XSD_NAMESPACE, XSI_NAMESPACE, abridge, is_ncname, is_space, trim};
+pub use excerpt::excerpt;
+pub use name::{QName, QNameError, XML_NAMESPACE, XSD_NAMESPACE, XSI_NAMESPACE, is_ncname, is_space, trim};
 pub use source::{Resolver, Source, SourceError};
 pub use tree::{
     BuildError, Builder, Document, Limits, Node, NodeKind, ParseError, Position, escape_attribute, escape_text,

@@ -1,7 +1,8 @@
 //! Names and character classes, as XML 1.0 (fifth edition) and Namespaces in XML define them.
 
-use std::fmt;
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
+
+use crate::excerpt;
 
 pub const XML_NAMESPACE: &str = "http://www.w3.org/XML/1998/namespace";
 pub const XSD_NAMESPACE: &str = "http://www.w3.org/2001/XMLSchema";
@@ -56,19 +57,6 @@ pub(crate) fn split(name: &str) -> Result<(&str, &str), QNameError> {
         Some((prefix, local)) if is_ncname(prefix) && is_ncname(local) => Ok((prefix, local)),
         None if is_ncname(name) => Ok(("", name)),
         _ => Err(QNameError::Malformed(excerpt(name))),
-    }
-}
-
-/// The start of a user's text, short enough to quote in a message.
-pub(crate) fn excerpt(text: &str) -> String {
-    abridge(text, 80)
-}
-
-/// At most so many characters of `text`, and `...` if there were more.
-pub fn abridge(text: &str, most: usize) -> String {
-    match text.char_indices().nth(most) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text.to_owned(),
     }
 }
 

@@ -1,12 +1,11 @@
 //! The durations, dates and times of XML Schema, parsed strictly. Months and years are calendar units, and
 //! everything is exact to the millisecond: further digits of a second are dropped.
 
-use std::fmt;
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use chrono::{Datelike, FixedOffset, Months, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike, Utc};
 
-use crate::name::{excerpt, trim};
+use crate::{excerpt, name::trim};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("`{text}` is not a valid {kind}; write it like {example}")]

@@ -64,7 +64,7 @@ pub fn migrate(
     context: &mut Context,
 ) -> (Plan, Option<Migrated>) {
     let mut plan = Plan::default();
-    if from.language != context.process.language {
+    if from.behaviours.variables != context.process.behaviours.variables {
         plan.obstruct("the two versions are written in different languages".into());
         return (plan, None);
     }

@@ -3,7 +3,7 @@
 use baton_interpreter::{Event, Listener, SetKey, Status::*};
 use baton_model::{
     Channel, Destination, Process, ReturnAddress,
-    process::{Key, Language},
+    process::{Behaviours, Key},
 };
 
 use crate::harness::*;
@@ -12,8 +12,8 @@ const CLAIM: &str =
     r#"<send queue="out"><correlation set="ticket" key=".body" initiate="yes"/><body>$ticket</body></send>"#;
 const REPLY_TO_A: &str = r#"<reply operation="a"><body>$a.n</body></reply>"#;
 
-fn world(rest: &str, language: Language) -> World {
-    World::new(Process { language, ..compile(rest) })
+fn world(rest: &str, behaviours: Behaviours) -> World {
+    World::new(Process { behaviours, ..compile(rest) })
 }
 
 fn key(set: &str, value: &str) -> SetKey {
@@ -66,9 +66,10 @@ fn another_instances_key_is_an_incident_or_in_the_standard_a_fault() {
         r#"<faultHandlers><catchAll><log>$fault.name</log></catchAll></faultHandlers>
            <assign variable="ticket">7</assign>{CLAIM}"#
     );
-    let start = |language| World { taken: vec![key("ticket", "7")], ..world(&rest, language) }.start(first_request());
-    start(Language::Bpel).expect("correlationViolation", Completed);
-    let mut run = start(Language::Compact);
+    let start =
+        |behaviours| World { taken: vec![key("ticket", "7")], ..world(&rest, behaviours) }.start(first_request());
+    start(Behaviours::STANDARD).expect("correlationViolation", Completed);
+    let mut run = start(compile("").behaviours);
     assert!(run.expect("", Incident).effects.sends.is_empty());
     assert_eq!(run.set("ticket", "8").apply(Event::Retry).expect("", Completed).effects.sends.len(), 1);
 }
@@ -98,7 +99,7 @@ fn of_two_waits_the_oldest_is_served_unless_the_standard_objects() {
             receive("a")
         );
         Run::of(&rest).post("a").expect("oldest", Running);
-        let mut run = world(&rest, Language::Bpel).start(first_request());
+        let mut run = world(&rest, Behaviours::STANDARD).start(first_request());
         assert_eq!(run.post("a").expect("", Faulted).replies(), [format!("9: 500 {fault}")]);
     }
 }
@@ -106,7 +107,7 @@ fn of_two_waits_the_oldest_is_served_unless_the_standard_objects() {
 #[test]
 fn waits_of_one_activity_never_conflict() {
     let rest = format!(r#"<forEach in="[1, 2]" variable="i" parallel="yes">{}<log>$i</log></forEach>"#, receive("a"));
-    world(&rest, Language::Bpel).start(first_request()).post("a").post("a").expect("1 2", Completed);
+    world(&rest, Behaviours::STANDARD).start(first_request()).post("a").post("a").expect("1 2", Completed);
 }
 
 #[test]

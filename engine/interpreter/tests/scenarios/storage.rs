@@ -6,7 +6,7 @@ use baton_interpreter::{
     DecodeError, State, Status,
     history::{self, Happening, MAX_ENTRIES},
 };
-use baton_model::{bundle::Bundle, deployment};
+use baton_model::bundle::Bundle;
 
 use crate::harness::*;
 
@@ -14,7 +14,7 @@ use crate::harness::*;
 fn a_waiting_order_is_small() {
     let mut bundle = Bundle::default();
     bundle.insert("order.xml", &include_bytes!("../../../../process-defs/order.xml")[..]).unwrap();
-    let process = deployment::recompile(&bundle, "order").unwrap();
+    let process = baton_languages::recompile(&bundle, "order").unwrap();
     let mut run = World::new(process).start(request(0, "place", r#"{"orderId":"A-1000"}"#));
     let size = run.state.encode().blob.len();
     assert!(size < 200, "{size} bytes");

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use baton_model::{Process, bundle::Bundle, deployment};
+use baton_model::{Process, bundle::Bundle};
 
 use crate::syntax::Language;
 
@@ -70,7 +70,7 @@ impl Script {
         if self.language == Language::Bpel {
             bundle.insert("ports.wsdl", self.wsdl()).unwrap();
         }
-        let deployment = deployment::compile(&bundle).unwrap_or_else(|errors| panic!("not valid: {errors:#?}"));
+        let deployment = baton_languages::compile(&bundle).unwrap_or_else(|errors| panic!("not valid: {errors:#?}"));
         deployment.processes.into_iter().next().unwrap().process
     }
 

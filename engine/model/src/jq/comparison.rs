@@ -44,7 +44,7 @@ fn ordered(mut cv: Cv<'_, Metered>, operator: Cmp) -> ValXs<'_, Datum> {
     };
     let [left, right] = [left, right].map(|side| match side.json {
         Val::Null => "null".to_owned(),
-        _ => format!("the {} {}", type_name(&side.json), crate::abridge(&side.to_string(), 40)),
+        _ => format!("the {} {}", type_name(&side.json), crate::excerpt(&side)),
     });
     bome(Err(Error::str(format_args!("`{}` cannot compare {left} with {right}; {hint}", operator.as_str()))))
 }

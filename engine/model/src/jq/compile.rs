@@ -19,10 +19,7 @@ use super::{
     settings::is_lookup,
     syntax::{self, Mismatch, Term},
 };
-use crate::{
-    diagnostic::{excerpt, nearest},
-    nesting,
-};
+use crate::{diagnostic::nearest, excerpt, nesting};
 
 const MAX_SOURCE_BYTES: usize = 256 << 10;
 const MAX_TOKENS: usize = 4096;

@@ -19,7 +19,7 @@ use jiff::{
 
 use super::{datum::Datum, library::Metered, meter};
 use crate::{
-    diagnostic::excerpt,
+    excerpt,
     time::instant::{self, EPOCH},
     value::number,
 };

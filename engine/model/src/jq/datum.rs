@@ -18,9 +18,8 @@ use super::{
     paths,
 };
 use crate::{
-    diagnostic::excerpt,
-    nesting,
-    value::{json, number, order},
+    excerpt, json, nesting,
+    value::{number, order, strict},
 };
 
 const MAX_DEPTH: usize = 2 * nesting::CEILING;
@@ -243,7 +242,7 @@ impl ValT for Datum {
         if !is_text {
             meter::allocate_bytes(meter::text_size(&self.json));
         }
-        let json = if is_text || json::is_proper(&self.json) { self.json } else { json::proper(&self.json) };
+        let json = if is_text || strict::is_proper(&self.json) { self.json } else { strict::proper(&self.json) };
         Self::new(json.into_string(), 0)
     }
 }
@@ -454,7 +453,7 @@ impl FromIterator<Self> for Datum {
 impl From<Range<Self>> for Datum {
     fn from(range: Range<Self>) -> Self {
         let [start, end] = [range.start, range.end].map(|end| end.map_or(Val::Null, |end| end.json));
-        Self::measured(super::object([("start", start), ("end", end)]))
+        Self::measured(json::object([("start", start), ("end", end)]))
     }
 }
 

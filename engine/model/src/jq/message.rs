@@ -2,8 +2,12 @@
 
 use jaq_json::Val;
 
-use super::{Code, EvalError, Program, SyntaxError, object, string};
-use crate::{Message, Property, Value, diagnostic::nearest};
+use super::{Code, EvalError, Program, SyntaxError};
+use crate::{
+    Message, Property, Value,
+    diagnostic::nearest,
+    json::{object, string},
+};
 
 const BODY: &str = "body";
 /// Lists the properties that arrived as text, so that they stay untyped when a process passes them on.

@@ -9,7 +9,7 @@ mod dates;
 mod datum;
 mod library;
 mod math;
-pub(crate) mod message;
+pub mod message;
 mod meter;
 mod paths;
 mod regex;
@@ -27,10 +27,11 @@ use datum::{Datum, Origin};
 use jaq_core::{Ctx, Filter, ValT, Vars};
 use jaq_json::{Num, Val};
 use library::{Metered, Run};
-pub(crate) use message::MessageExpression;
-pub use settings::SettingsRead;
 
-use crate::{Timestamp, Value, diagnostic::excerpt, nesting};
+use crate::{Timestamp, Value, excerpt, nesting};
+
+pub use message::MessageExpression;
+pub use settings::SettingsRead;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -73,7 +74,7 @@ impl Program {
     }
 
     /// As [`Self::compile`], with the prefixes that `xpath` may use and the stylesheets that `xslt` may.
-    pub(crate) fn compile_at(
+    pub fn compile_at(
         source: &str,
         namespaces: &[(&str, &str)],
         load: &mut xml::Load<'_>,
@@ -108,7 +109,7 @@ impl Program {
     }
 
     /// Whether it calls `xslt`.
-    pub(crate) fn transforms(&self) -> bool {
+    pub fn transforms(&self) -> bool {
         matches!(&self.code, Code::Filter(_, xml) if xml.has_stylesheets())
     }
 
@@ -229,22 +230,5 @@ fn is_finite(json: &Val) -> bool {
         Val::Arr(items) => items.iter().all(is_finite),
         Val::Obj(entries) => entries.values().all(is_finite),
         _ => true,
-    }
-}
-
-/// An object with fixed keys.
-pub(crate) fn object(entries: impl IntoIterator<Item = (&'static str, Val)>) -> Val {
-    Val::obj(entries.into_iter().map(|(key, value)| (Val::utf8_str(key), value)).collect())
-}
-
-pub(crate) fn string(text: impl ToString) -> Val {
-    Val::utf8_str(text.to_string())
-}
-
-/// A string as it is, and anything else as JSON.
-pub(crate) fn text(json: &Val) -> String {
-    match json {
-        Val::TStr(bytes) | Val::BStr(bytes) => String::from_utf8_lossy(bytes).into_owned(),
-        other => other.to_string(),
     }
 }

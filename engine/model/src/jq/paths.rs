@@ -9,7 +9,7 @@ use jaq_json::{Map, Val};
 
 use super::meter;
 use crate::{
-    diagnostic::excerpt,
+    excerpt,
     value::{number, order},
 };
 
@@ -218,9 +218,5 @@ fn mismatch(container: &Val, step: &Val) -> String {
         (Val::Obj(_), Val::Null | Val::Bool(_) | Val::Num(_)) => "; object keys must be strings, so use tostring",
         _ => "",
     };
-    format!(
-        "cannot index {} with {}{hint}",
-        crate::abridge(&excerpt(container), 60),
-        crate::abridge(&excerpt(step), 60)
-    )
+    format!("cannot index {} with {}{hint}", excerpt(container), excerpt(step))
 }

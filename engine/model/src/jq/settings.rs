@@ -8,8 +8,8 @@ use std::{cell::RefCell, collections::BTreeSet};
 use jaq_core::load::lex::{Tok, Token};
 use jaq_json::Val;
 
-use super::{Code, EvalError, Program, library::Run, meter, regex::Patterns, run_filter, text};
-use crate::{Timestamp, Value, setting};
+use super::{Code, EvalError, Program, library::Run, meter, regex::Patterns, run_filter};
+use crate::{Timestamp, Value, json::text, setting};
 
 thread_local! {
     /// jaq gives a lookup no context to note it in.

@@ -22,8 +22,7 @@ use super::{
     meter,
 };
 use crate::{
-    Value,
-    diagnostic::excerpt,
+    Value, excerpt, json,
     value::{BodyError, Format, TEXT, with_charset},
 };
 
@@ -95,9 +94,9 @@ impl Parameters {
                 Val::Null => xpath::Value::EMPTY,
                 Val::Bool(flag) => xpath::Value::Boolean(*flag),
                 Val::Num(_) => xpath::Value::Number(value.as_f64().unwrap_or(f64::NAN)),
-                other => xpath::Value::String(super::text(other)),
+                other => xpath::Value::String(json::text(other)),
             };
-            (QName::new("", super::text(name)), value)
+            (QName::new("", json::text(name)), value)
         });
         Ok(Self(parameters.collect()))
     }
@@ -145,7 +144,7 @@ fn evaluate(mut cv: Cv<'_, Metered>) -> ValR<xpath::Value, Datum> {
 
 fn transform(mut cv: Cv<'_, Metered>) -> ValR<Datum> {
     let parameters = Parameters::new(&cv.0.pop_var())?;
-    let file = super::text(&cv.0.pop_var().json);
+    let file = json::text(&cv.0.pop_var().json);
     let run = cv.0.data();
     let found = (0..).zip(&run.xml.stylesheets).find(|(_, (name, _))| *name == file);
     let (index, (_, stylesheet)) = found.ok_or_else(|| Error::str("the stylesheet was not loaded"))?;

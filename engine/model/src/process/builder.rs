@@ -7,8 +7,8 @@ use std::sync::Arc;
 use baton_xml::Position;
 
 use super::{
-    Activity, CorrelationSet, Exchange, ExchangeId, Inbound, InboundId, Language, Link, LinkId, Node, NodeId,
-    Operation, Process, Recipient, SetId, Variable, VariableId,
+    Activity, Behaviours, CorrelationSet, Exchange, ExchangeId, Inbound, InboundId, Language, Link, LinkId, Node,
+    NodeId, Operation, Process, Recipient, SetId, Variable, VariableId,
 };
 
 pub struct Builder(Process);
@@ -24,6 +24,7 @@ impl Builder {
         Self(Process {
             name: name.into(),
             language,
+            behaviours: Behaviours::STANDARD,
             file: file.to_owned(),
             nodes: Vec::new(),
             variables: Vec::new(),
@@ -39,6 +40,10 @@ impl Builder {
             written_folders: Vec::new(),
             services: Vec::new(),
         })
+    }
+
+    pub fn with_behaviours(self, behaviours: Behaviours) -> Self {
+        Self(Process { behaviours, ..self.0 })
     }
 
     /// A node that is `empty` until [`Self::fill`]. The first one is the process's own scope.
@@ -103,7 +108,7 @@ impl Builder {
             let name = name.into();
             push(
                 operations,
-                Operation { name, alias: None, request_reply: false, allows_get: false, admit: None, draft: None },
+                Operation { name, alias: None, request_reply: false, allows_get: false, admit: None, input: None },
             ) as usize
         });
         &mut operations[index]

@@ -44,7 +44,7 @@ impl Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "\"{}\"", crate::abridge(&self.0.join(", "), 200))
+        write!(f, "\"{}\"", crate::excerpt(&self.0.join(", ")))
     }
 }
 

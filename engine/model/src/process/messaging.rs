@@ -2,8 +2,12 @@
 
 use std::{fmt, sync::Arc};
 
+use baton_xml::QName;
+
 use super::{Changes, ExchangeId, Expr, Formula, Key, NodeId, SetId};
-use crate::{Call, Channel, Destination, Fault, Message, Outgoing, Response, Span, Value, value::BodyError};
+use crate::{
+    Call, Channel, Destination, Fault, Message, Outgoing, Response, Span, Value, value::BodyError, wsdl::Definitions,
+};
 
 /// Where an activity or an event handler takes a message.
 #[derive(Debug)]
@@ -64,12 +68,14 @@ type KeyFunction = dyn Fn(&Message) -> Result<Key, Fault> + Send + Sync;
 pub struct KeyRule {
     text: Arc<str>,
     function: Arc<KeyFunction>,
+    /// It may read the message's HTTP headers, so history has to keep them.
+    pub reads_http: bool,
 }
 
 impl KeyRule {
     /// Within one process version, rules with the same `text` must compute the same key.
     pub fn new(text: &str, function: impl Fn(&Message) -> Result<Key, Fault> + Send + Sync + 'static) -> Self {
-        Self { text: text.into(), function: Arc::new(function) }
+        Self { text: text.into(), function: Arc::new(function), reads_http: false }
     }
 
     pub fn of(&self, message: &Message) -> Result<Key, Fault> {
@@ -94,7 +100,7 @@ pub struct Validator {
     /// As the process names it.
     pub file: String,
     /// The element that an XML body must be.
-    pub root: Option<baton_xml::QName>,
+    pub root: Option<QName>,
     function: Box<CheckFunction>,
 }
 
@@ -115,7 +121,7 @@ impl fmt::Debug for Validator {
     }
 }
 
-/// Checks a body at the door, and gives the value that the process is to see.
+/// Checks a body as it arrives, and gives the value that the process is to see.
 pub type Admit = Box<dyn Fn(&Value) -> Result<Value, BodyError> + Send + Sync>;
 
 /// Something that callers can ask of the process.
@@ -129,8 +135,8 @@ pub struct Operation {
     pub allows_get: bool,
     /// Applies to messages on every channel of the operation's inbounds.
     pub admit: Option<Admit>,
-    /// Of its input, if a WSDL describes that.
-    pub draft: Option<super::draft::Draft>,
+    /// If a WSDL describes it: the name of its input message, and the definitions in which that is found.
+    pub input: Option<(QName, Arc<Definitions>)>,
 }
 
 impl fmt::Debug for Operation {

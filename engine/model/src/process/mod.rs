@@ -4,8 +4,8 @@
 //! so a compiler must give one source the same ids in every release. `shape` notices if it does not.
 
 mod activity;
+mod behaviours;
 mod builder;
-pub mod draft;
 mod formula;
 mod key;
 mod messaging;
@@ -18,6 +18,7 @@ use std::{ops::Index, sync::Arc};
 
 pub use activity::*;
 use baton_xml::Position;
+pub use behaviours::*;
 pub use builder::Builder;
 pub use formula::*;
 pub use key::Key;
@@ -30,7 +31,9 @@ pub use trigger::*;
 #[derive(Debug)]
 pub struct Process {
     pub name: Arc<str>,
+    /// For people to see. How it runs is up to its `behaviours`.
     pub language: Language,
+    pub behaviours: Behaviours,
     /// The source file's path inside its deployment.
     pub file: String,
     /// Parents come before their children. The first is the process's own [`Scope`].

@@ -14,7 +14,7 @@ use super::{
     Cutter, Piece, ReadError,
     text::{Text, is_blank},
 };
-use crate::{Value, diagnostic::excerpt, jq};
+use crate::{Value, excerpt, json};
 
 /// In the order that settles a tie.
 const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b'|'];
@@ -263,7 +263,7 @@ pub fn rows(
         Some(names) => Header { names, spaced: false },
         None => Header::read(&mut input, separator, guess)?,
     };
-    let keys: Vec<Val> = header.names.iter().map(jq::string).collect();
+    let keys: Vec<Val> = header.names.iter().map(json::string).collect();
     Ok(Box::new(move || {
         let Some((line, mut row)) = next_row(&mut input, separator, Some(keys.len()))? else { return Ok(None) };
         let cells = header.cells(&mut row, separator);

@@ -9,7 +9,7 @@ use super::{
     Cutter, Next, Piece, ReadError,
     text::{Text, line_breaks},
 };
-use crate::{Value, diagnostic::excerpt, nesting, value};
+use crate::{Value, excerpt, nesting, value};
 
 /// Namespace declarations in force around a record, in all, since each record gets a copy.
 const MAX_DECLARED_BYTES: usize = 64 << 10;

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::process::draft::{DEEPEST, Draft, MOST_STEPS, Slot};
+use super::draft::{DEEPEST, Draft, MOST_STEPS, Slot};
 
 pub fn of_schema(schema: &Json) -> Draft {
     let mut writer = Writer { root: schema, draft: Draft::default(), steps: 0 };

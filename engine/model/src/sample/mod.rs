@@ -3,18 +3,17 @@
 //! It is made from the operation's WSDL, the activity's schema or, without either, the fields that its keys read. Where
 //! a key lies in it is found by trial: each value is first a number of its own, and the key's rule says which it read.
 
+mod draft;
 mod json;
-pub(crate) mod xml;
+mod xml;
 
 use uuid::Uuid;
 
+use self::draft::{Draft, FIRST_MARK};
 use crate::{
     Channel, MessageId, Outgoing, Process, Timestamp, Value,
     bundle::Bundle,
-    process::{
-        Inbound, Key,
-        draft::{Draft, FIRST_MARK},
-    },
+    process::{Inbound, Key},
 };
 
 pub struct Sample {
@@ -29,6 +28,10 @@ pub struct Sample {
 fn draft(process: &Process, sources: &Bundle, inbound: &Inbound) -> Draft {
     let mut operations = process.operations.iter();
     let operation = operations.find(|one| inbound.channels.contains(&Channel::Operation(one.name.clone())));
+    let from_wsdl = || {
+        let (name, definitions) = operation?.input.as_ref()?;
+        Some(xml::of_message(&definitions.schemas, definitions.messages.get(name)?))
+    };
     let from_schema = || {
         let schema = inbound.schema.as_ref()?;
         let (path, content) = sources.resolve(&process.file, &schema.file)?;
@@ -37,7 +40,7 @@ fn draft(process: &Process, sources: &Bundle, inbound: &Inbound) -> Draft {
             Err(_) => xml::of_file(sources, path, schema.root.as_ref()),
         }
     };
-    let described = operation.and_then(|operation| operation.draft.clone()).or_else(from_schema);
+    let described = from_wsdl().or_else(from_schema);
     described.unwrap_or_else(|| json::of_keys(inbound.correlations.iter().map(|used| used.key.text())))
 }
 

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use baton_xml::{Node, QName, escape_attribute};
 
+use super::draft::{DEEPEST, Draft, MOST_STEPS, Slot};
 use crate::{
     Value,
     bundle::Bundle,
-    process::draft::{DEEPEST, Draft, MOST_STEPS, Slot, XML},
+    value::XML,
     wsdl::{DataType, Members, Message, Origin, Part, Schema, Schemas, ns},
 };
 

@@ -9,8 +9,9 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use self::cron::Cron;
-pub(crate) use self::cron::has_quartz_numbers;
-use crate::{Span, Timestamp, Value, diagnostic::excerpt, jq, time::zone};
+use crate::{Span, Timestamp, Value, excerpt, json, time::zone};
+
+pub use self::cron::has_quartz_numbers;
 
 const MAX_EXPRESSION_BYTES: usize = 1000;
 const LEAST_INTERVAL_MILLIS: i64 = 100;
@@ -70,7 +71,7 @@ impl Plan {
             timezone: "UTC".to_owned(),
             missed: Missed::Once,
             overlap: Overlap::Allow,
-            parameters: Value::from_json(jq::object([])),
+            parameters: Value::from_json(json::object([])),
         }
     }
 
@@ -80,9 +81,9 @@ impl Plan {
 
     /// The body of a tick. A `manual` one was asked for by an operator.
     pub fn tick(&self, schedule: &str, at: Timestamp, manual: bool) -> Value {
-        Value::from_json(jq::object([
-            ("schedule", jq::string(schedule)),
-            ("scheduledAt", jq::string(shown(at))),
+        Value::from_json(json::object([
+            ("schedule", json::string(schedule)),
+            ("scheduledAt", json::string(shown(at))),
             ("manual", manual.into()),
             ("parameters", self.parameters.json().cloned().unwrap_or_default()),
         ]))

@@ -90,7 +90,9 @@ fn value<'a>(expr: &'a Expr, message: &'a Message) -> Option<Operand<'a>> {
         Expr::In(value, strings) => {
             of(value)?.string().is_some_and(|text| strings.binary_search_by(|entry| (**entry).cmp(text)).is_ok())
         }
-        Expr::Like(value, pattern) => of(value)?.string().is_some_and(|text| pattern.matches(text)),
+        Expr::Like(value, pattern, wildcards) => {
+            of(value)?.string().is_some_and(|text| wildcards.matches(pattern, text))
+        }
         Expr::Body(test) => test.holds(message),
         Expr::IsNull(value) => of(value).is_none(),
     }))

@@ -6,7 +6,6 @@
 mod body;
 mod eval;
 mod field;
-mod like;
 mod number;
 mod parse;
 #[cfg(test)]
@@ -16,7 +15,7 @@ mod tree;
 
 use std::{fmt, sync::Arc};
 
-use crate::{Message, abridge, nesting};
+use crate::{Message, excerpt, nesting};
 
 #[derive(Clone)]
 pub struct Selector(Arc<Compiled>);
@@ -70,10 +69,9 @@ pub struct SelectorError {
 impl SelectorError {
     /// Blames the bytes of `text` in `span`, and quotes the start of them.
     fn new(text: &str, span: std::ops::Range<usize>, expected: impl Into<String>) -> Self {
-        const QUOTED_CHARS: usize = 40;
         let position = text[..span.start].chars().count() + 1;
         let culprit = &text[span];
-        let found = if culprit.is_empty() { "the end".into() } else { format!("`{}`", abridge(culprit, QUOTED_CHARS)) };
+        let found = if culprit.is_empty() { "the end".into() } else { format!("`{}`", excerpt(culprit)) };
         Self { position, expected: expected.into(), found }
     }
 }

@@ -7,16 +7,16 @@ use super::{
     Compiled, SelectorError,
     body::{BodyTest, Invalid},
     field::Field,
-    like::Pattern,
     number::{Arithmetic, Number},
     token::{Kind, Token},
     tree::{Expr, Type},
 };
-use crate::nesting;
+use crate::{nesting, wildcard::Wildcards};
 
 const MAX_BYTES: usize = 1 << 20;
 /// Each has a budget of work of its own, and takes far longer to compile than its length suggests.
 const MAX_BODY_TESTS: usize = 64;
+const MAX_PATTERN_CHARS: usize = 1024;
 
 type Parsed<T = Expr> = Result<T, SelectorError>;
 type Rule<'a> = fn(&mut Parser<'a>) -> Parsed;
@@ -113,7 +113,7 @@ impl<'a> Parser<'a> {
             Ok(negate(negated, Expr::In(value, self.strings()?)))
         } else {
             self.expect(Kind::Like, "`BETWEEN`, `IN` or `LIKE`")?;
-            Ok(negate(negated, Expr::Like(value, self.pattern()?)))
+            Ok(negate(negated, self.like(value)?))
         }
     }
 
@@ -128,14 +128,20 @@ impl<'a> Parser<'a> {
         Ok(strings)
     }
 
-    fn pattern(&mut self) -> Parsed<Pattern> {
+    fn like(&mut self, value: Box<Expr>) -> Parsed<Expr> {
         let (token, pattern) = (self.next, self.string()?);
         let mut escape = None;
         if self.eat(Kind::Escape) {
             let (token, text) = (self.next, self.string()?);
             escape = Some(text.parse().map_err(|_| self.blame(token, "one escape character"))?);
         }
-        Pattern::new(&pattern, escape).map_err(|expected| self.blame(token, &expected))
+        if pattern.chars().count() > MAX_PATTERN_CHARS {
+            return Err(self.blame(token, &format!("a pattern of at most {MAX_PATTERN_CHARS} characters")));
+        }
+        if pattern.chars().rev().take_while(|last| Some(*last) == escape).count() % 2 == 1 {
+            return Err(self.blame(token, "a pattern that does not end with its escape character"));
+        }
+        Ok(Expr::Like(value, pattern, Wildcards { escape, ..Wildcards::LIKE }))
     }
 
     fn sum(&mut self) -> Parsed {

@@ -1,9 +1,10 @@
 //! Selectors, from text to verdict.
 
-use super::{Selector, like::Pattern};
+use super::Selector;
 use crate::{
     Message, MessageId, Outgoing, Property, Span, Timestamp, Value, nesting,
     value::{BYTES, JSON, TEXT, XML},
+    wildcard::Wildcards,
 };
 
 fn message(body: Value) -> Message {
@@ -151,9 +152,12 @@ fn like_agrees_with_its_definition_on_all_short_patterns() {
     }
     let texts = words("ab", 5);
     for source in words("ab_%", 5) {
-        let pattern = Pattern::new(&source, None).expect("a pattern");
         for text in &texts {
-            assert_eq!(pattern.matches(text), defined(source.as_bytes(), text.as_bytes()), "{text} LIKE {source}");
+            assert_eq!(
+                Wildcards::LIKE.matches(&source, text),
+                defined(source.as_bytes(), text.as_bytes()),
+                "{text} LIKE {source}"
+            );
         }
     }
 }

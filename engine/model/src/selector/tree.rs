@@ -3,9 +3,9 @@
 use super::{
     body::BodyTest,
     field::Field,
-    like::Pattern,
     number::{Arithmetic, Number},
 };
+use crate::wildcard::Wildcards;
 
 pub enum Expr {
     Boolean(bool),
@@ -24,7 +24,7 @@ pub enum Expr {
     },
     /// The strings are sorted.
     In(Box<Expr>, Vec<Box<str>>),
-    Like(Box<Expr>, Pattern),
+    Like(Box<Expr>, Box<str>, Wildcards),
     IsNull(Box<Expr>),
     Body(Box<BodyTest>),
     Arithmetic(Box<Expr>, Vec<(Arithmetic, Expr)>),

@@ -2,15 +2,14 @@
 
 use baton_xml::{Document, Node};
 
-use super::{SoapVersion, envelope::Envelope, fault::Incoming, wire::Wire};
-use crate::{
-    Fault, FaultName, HttpRequest, Reach, Response, Value,
-    bpel::data::{
-        shape::{Item, Shape, element_data},
-        unusable,
-    },
-    value::BodyError,
+use super::{
+    SoapVersion,
+    envelope::Envelope,
+    fault::Incoming,
+    shape::{Item, Shape, element_data},
+    wire::Wire,
 };
+use crate::{Fault, FaultName, HttpRequest, Reach, Response, Value, value::BodyError};
 
 /// The most of a partner's own words that a fault's message repeats.
 const QUOTED: usize = 1000;
@@ -26,7 +25,8 @@ impl Wire {
         parameters: &[Node],
     ) -> Result<HttpRequest, Fault> {
         let header = parameters.iter().map(Node::to_xml).collect();
-        let envelope = self.input.write(self.version, message, header).map_err(unusable)?;
+        let envelope =
+            self.input.write(self.version, message, header).map_err(|error| Fault::expression_failed(error.0))?;
         let action: String = self.action.chars().filter(|c| !c.is_control() && !matches!(c, '"' | '\\')).collect();
         let (content_type, headers) = match (self.version, self.version.content_type()) {
             (SoapVersion::V11, plain) => (plain.to_owned(), vec![("SOAPAction".to_owned(), format!("\"{action}\""))]),

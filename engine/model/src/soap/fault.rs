@@ -4,8 +4,8 @@
 
 use baton_xml::{Node, QName, escape_attribute, escape_text, is_ncname};
 
-use super::{Answer, SoapVersion, envelope::Envelope};
-use crate::{Fault, FaultName, bpel::data::shape::text_of, value::Format};
+use super::{Answer, SoapVersion, envelope::Envelope, shape::text_of};
+use crate::{Fault, FaultName, value::Format};
 
 /// The statuses that say something to HTTP clients and proxies, which a fault therefore keeps.
 const KEPT_STATUSES: [u16; 9] = [401, 403, 404, 405, 409, 413, 415, 429, 503];

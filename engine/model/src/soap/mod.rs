@@ -1,14 +1,15 @@
 //! SOAP 1.1 and 1.2 over HTTP, document/literal and rpc/literal, as pure functions.
 //!
-//! A route finds a [`Service`] in [`Process::services`](crate::Process::services), has it decode the request, hands
+//! A route finds a [`Service`] in `Process::services`, has it decode the request, hands
 //! the [`Request`] to the engine, and sends the [`Answer`] that the service encodes.
 
-pub(crate) mod client;
-pub(crate) mod description;
+mod client;
+pub mod description;
 mod envelope;
 mod fault;
 mod service;
-pub(crate) mod wire;
+pub mod shape;
+pub mod wire;
 
 pub use envelope::{Answer, envelope_like, payload};
 pub use service::{Request, Service};
@@ -25,12 +26,12 @@ fn after_scheme(url: &str) -> Option<&str> {
     (is_known && rest.starts_with(|c| !"/?#".contains(c))).then_some(rest)
 }
 
-pub(crate) fn is_http(url: &str) -> bool {
+pub fn is_http(url: &str) -> bool {
     after_scheme(url).is_some()
 }
 
 /// The path of an http or https URL, unless that is the root.
-pub(crate) fn path_of(url: &str) -> Option<&str> {
+pub fn path_of(url: &str) -> Option<&str> {
     let rest = after_scheme(url)?.split(['?', '#']).next()?;
     Some(&rest[rest.find('/')?..]).filter(|path| *path != "/")
 }

@@ -11,7 +11,7 @@ use super::{
     fault::{Code, Outgoing},
     wire::Wire,
 };
-use crate::{Response, Value, diagnostic::excerpt};
+use crate::{Response, Value, excerpt};
 
 /// The `myRole` of a partner link.
 #[derive(Debug)]
@@ -20,8 +20,8 @@ pub struct Service {
     /// The path of each `soap:address` that it has, as written there.
     pub paths: Vec<String>,
     /// Each operation that the process receives, once for each binding.
-    pub(crate) operations: Vec<(Arc<str>, Arc<Wire>)>,
-    pub(crate) description: Description,
+    pub operations: Vec<(Arc<str>, Arc<Wire>)>,
+    pub description: Description,
 }
 
 /// A decoded request.

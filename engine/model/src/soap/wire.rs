@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use baton_xml::{Node, QName, escape_attribute};
 
-use super::{SoapVersion, envelope::Envelope};
+use super::{
+    SoapVersion,
+    envelope::Envelope,
+    shape::{MessageShape, Shapes},
+};
 use crate::{
     FaultName, Value,
-    bpel::data::shape::{MessageShape, Shapes},
     value::BodyError,
     wsdl::{Binding, BoundMessage, DataType, Definitions, Operation, PortType, Style},
 };

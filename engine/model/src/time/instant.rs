@@ -10,7 +10,7 @@ use jiff::{
 };
 
 use super::zone;
-use crate::diagnostic::excerpt;
+use crate::excerpt;
 
 pub const EPOCH: DateTime = civil::date(1970, 1, 1).at(0, 0, 0, 0);
 /// Those of mail and HTTP, of `java.util.Date`, and of Db2.

@@ -118,12 +118,12 @@ impl FromStr for Span {
     type Err = SpanError;
 
     fn from_str(text: &str) -> Result<Self, SpanError> {
-        duration::read(text.trim()).ok_or_else(|| SpanError(crate::abridge(text, 80)))
+        duration::read(text.trim()).ok_or_else(|| SpanError(crate::excerpt(text)))
     }
 }
 
 /// The value of a `retry` attribute: the wait before each further attempt.
-pub(crate) fn delays(text: &str) -> Result<Vec<Span>, String> {
+pub fn delays(text: &str) -> Result<Vec<Span>, String> {
     const MAX_RETRIES: usize = 1000;
     if text.split_whitespace().nth(MAX_RETRIES).is_some() {
         return Err(format!("expected at most {MAX_RETRIES} delays"));

@@ -10,7 +10,7 @@ use std::{
 
 use jiff::tz::{Offset, TimeZone};
 
-use crate::diagnostic::{excerpt, nearest};
+use crate::{diagnostic::nearest, excerpt};
 
 /// With their hours east of Greenwich. CST, IST and BST are missing, as each names several zones.
 const ABBREVIATIONS: [(&[&str], i8); 12] = [

@@ -12,7 +12,7 @@ use super::{BodyError, Format, Value, is_form, text};
 
 /// How a body goes into a file.
 #[derive(Clone, Copy)]
-pub(crate) struct Filing {
+pub struct Filing {
     pub appends: bool,
     pub ends_line: bool,
     /// The process chose the body's charset, and not whoever sent the body.
@@ -59,7 +59,7 @@ impl Value {
     }
 
     /// Bytes as they are, which must be text in any charset that the content type names.
-    pub(crate) fn labelled(bytes: Bytes, content_type: &str) -> Result<Self, BodyError> {
+    pub fn labelled(bytes: Bytes, content_type: &str) -> Result<Self, BodyError> {
         let body = Self::from_body(content_type, bytes);
         if body.charset().is_some_and(|label| Charset::named(label).is_ok()) && body.format() != Format::Bytes {
             body.text()?;
@@ -68,7 +68,7 @@ impl Value {
     }
 
     /// The same value, unless it is XML that came with a false name for its encoding, which is then put right.
-    pub(crate) fn agreeing(self) -> Result<Self, BodyError> {
+    pub fn agreeing(self) -> Result<Self, BodyError> {
         if self.format() != Format::Xml {
             return Ok(self);
         }
@@ -89,7 +89,7 @@ impl Value {
     }
 
     /// The body to go with a `Content-Type` header that takes the place of its own content type.
-    pub(crate) fn under_header(self, content_type: &str) -> Result<Self, BodyError> {
+    pub fn under_header(self, content_type: &str) -> Result<Self, BodyError> {
         if is_form(content_type)
             && self.format() == Format::Json
             && let Ok(Val::Obj(fields)) = self.json()
@@ -110,7 +110,7 @@ impl Value {
     }
 
     /// The body for a file, which keeps no content type.
-    pub(crate) fn for_file(self, filing: Filing) -> Result<Self, BodyError> {
+    pub fn for_file(self, filing: Filing) -> Result<Self, BodyError> {
         if self.format() == Format::Bytes {
             return Ok(self);
         }

@@ -6,10 +6,10 @@ use jaq_json::{Map, Val};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, percent_encode};
 
 use super::{BodyError, Value, text};
-use crate::jq;
+use crate::json;
 
 /// All but RFC 3986's unreserved characters.
-pub(crate) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+pub const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// Escaped bytes that are not text in the charset are an error, where a URL's parser would put a replacement character.
 pub(super) fn read(bytes: &[u8], charset: Option<&str>) -> Result<Val, BodyError> {
@@ -38,7 +38,7 @@ impl Value {
     pub fn form(fields: &Map, content_type: &str) -> Result<Self, BodyError> {
         let charset = Charset::named(text::charset(content_type).unwrap_or("utf-8"))?;
         let encode = |part: &Val| -> Result<String, BodyError> {
-            Ok(percent_encode(&charset.encode(&jq::text(part))?, RESERVED).to_string())
+            Ok(percent_encode(&charset.encode(&json::text(part))?, RESERVED).to_string())
         };
         let mut pairs = Vec::new();
         for (name, field) in fields {

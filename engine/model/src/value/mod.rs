@@ -5,19 +5,19 @@
 //! Every value reads back the same from what [`Value::stored`] gives.
 
 mod declared;
-pub(crate) mod form;
-pub(crate) mod json;
+pub mod form;
 pub mod number;
 pub mod order;
+pub(crate) mod strict;
 #[cfg(test)]
 mod tests;
-pub(crate) mod text;
+pub mod text;
 
 use std::sync::{Arc, OnceLock};
 
 use baton_xml::Document;
 use bytes::Bytes;
-pub(crate) use declared::Filing;
+pub use declared::Filing;
 pub use declared::with_charset;
 use jaq_json::Val;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -74,7 +74,7 @@ fn essence(content_type: &str) -> &str {
     content_type.split(';').next().unwrap_or_default().trim()
 }
 
-pub(crate) fn is_form(content_type: &str) -> bool {
+pub fn is_form(content_type: &str) -> bool {
     essence(content_type).eq_ignore_ascii_case(FORM)
 }
 
@@ -147,9 +147,9 @@ impl Value {
     /// A computed value. Binary data becomes a value of bytes, and whatever else JSON cannot hold its nearest JSON.
     pub fn from_json(json: Val) -> Self {
         let json = match json {
-            _ if json::is_proper(&json) => json,
+            _ if strict::is_proper(&json) => json,
             Val::BStr(bytes) | Val::TStr(bytes) => return Self::from_body(BYTES, *bytes),
-            _ => json::proper(&json),
+            _ => strict::proper(&json),
         };
         Self(Arc::new(Inner { json: Ok(json).into(), ..Inner::default() }))
     }
@@ -192,7 +192,7 @@ impl Value {
         }
     }
 
-    pub(crate) fn is_computed(&self) -> bool {
+    pub fn is_computed(&self) -> bool {
         self.0.content_type.is_none()
     }
 
@@ -226,7 +226,7 @@ impl Value {
         let parsed = self.0.xml.get_or_init(|| {
             let parsed = match self.format() {
                 Format::Xml | Format::Bytes => Document::parse_with_charset(self.stored().1, self.charset()),
-                Format::Json | Format::Text => Document::parse_str(&crate::jq::text(self.json()?)),
+                Format::Json | Format::Text => Document::parse_str(&crate::json::text(self.json()?)),
             };
             parsed.map_err(not_xml)
         });
@@ -257,10 +257,10 @@ impl Value {
     }
 
     /// The content as UTF-8. For JSON it is the JSON text.
-    pub(crate) fn text(&self) -> Result<&Bytes, BodyError> {
+    pub fn text(&self) -> Result<&Bytes, BodyError> {
         let (Some(_), bytes) = self.stored() else { return Ok(self.stored().1) };
         let decoded = self.0.text.get_or_init(|| match self.format() {
-            Format::Json => text::decode_json(bytes, self.charset()).and_then(json::checked),
+            Format::Json => text::decode_json(bytes, self.charset()).and_then(strict::checked),
             Format::Xml => baton_xml::decode(bytes, self.charset()).map(Bytes::from).map_err(not_xml),
             Format::Text | Format::Bytes => text::decode(bytes, self.charset()),
         });

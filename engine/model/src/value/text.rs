@@ -4,7 +4,7 @@ use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::BodyError;
-use crate::diagnostic::excerpt;
+use crate::excerpt;
 
 /// The `charset` parameter of a content type.
 pub fn charset(content_type: &str) -> Option<&str> {

@@ -30,7 +30,7 @@ pub mod ns {
     pub const SERVICE_REF: &str = "http://docs.oasis-open.org/wsbpel/2.0/serviceref";
 
     /// The namespaces of WS-Addressing, the final one first.
-    pub(crate) const ADDRESSING: [&str; 4] = [
+    pub const ADDRESSING: [&str; 4] = [
         "http://www.w3.org/2005/08/addressing",
         "http://schemas.xmlsoap.org/ws/2004/08/addressing",
         "http://schemas.xmlsoap.org/ws/2004/03/addressing",

@@ -4,11 +4,7 @@ use std::sync::Arc;
 
 use baton_core::{Error, ErrorKind, Result, envelope::Address, queue::QueueName, signal::Signal};
 use baton_decide::{input::Input, outbox::Outbox, route::RoutedMessage};
-use baton_model::{
-    bundle::Bundle,
-    deployment::{self, Definition},
-    diagnostic::Diagnostic,
-};
+use baton_model::{bundle::Bundle, deployment::Definition, diagnostic::Diagnostic};
 use baton_store::{self as store, locks::DeploymentLock};
 
 use super::{Deployments, callees, fingerprint};
@@ -44,7 +40,7 @@ pub enum DeployError {
 
 impl Deployments {
     pub async fn deploy(&self, bundle: &Bundle, deployer: Deployer) -> Result<Deployed, DeployError> {
-        let deployment = compute(|| Ok(deployment::compile(bundle)))?.map_err(DeployError::Refused)?;
+        let deployment = compute(|| Ok(baton_languages::compile(bundle)))?.map_err(DeployError::Refused)?;
         let mut work = self.database.begin(Purpose::Query, DeploymentLock::Exclusive).await?;
         let mut processes = Vec::new();
         let (mut changed, mut has_marked) = (Vec::new(), false);

@@ -6,7 +6,7 @@ use baton_core::{Error, ErrorKind, Result, definition::StoredInbound};
 use baton_decide::{catalog::Catalog, version::Version};
 use baton_model::{
     bundle::Bundle,
-    deployment::{self, Definition},
+    deployment::Definition,
     diagnostic::{Position, Severity},
     process::{Activity, Builder, Language, Scope},
 };
@@ -42,7 +42,7 @@ pub(crate) async fn load_version(db: &mut Connection, row: &VersionRow) -> Resul
 }
 
 fn compile(row: &VersionRow, sources: Bundle) -> Result<Version> {
-    let process = deployment::recompile(&sources, &row.process).map_err(|found| {
+    let process = baton_languages::recompile(&sources, &row.process).map_err(|found| {
         let first = found.iter().find(|one| one.severity == Severity::Error);
         let first = first.map(|one| format!("{}:{}: {}", one.file, one.line, one.message)).unwrap_or_default();
         ErrorKind::Internal.because(format!("it does not compile: {first}"))

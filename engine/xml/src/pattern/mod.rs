@@ -11,7 +11,7 @@ use std::fmt::Write;
 use regex::{Regex, RegexBuilder};
 
 use self::sets::Tables;
-use crate::name::excerpt;
+use crate::excerpt;
 use crate::{is_space, nesting};
 
 /// Of classes that are subtracted from each other.

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::name::excerpt;
+use crate::excerpt;
 use crate::{Node, Source, SourceError, XSD_NAMESPACE, nesting, trim};
 
 const MAX_EXPANSIONS: usize = 10_000;

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::expansion;
-use crate::name::excerpt;
+use crate::excerpt;
 use crate::source::MAX_SOURCES;
 use crate::tree::write::declaration;
 use crate::{Node, Position, Resolver, Source, SourceError, XSD_NAMESPACE, escape_attribute, pattern};

@@ -3,9 +3,14 @@
 
 use std::collections::BTreeMap;
 
-use super::arena::{Arena, NO_NAMESPACE, Text};
-use super::{Document, Limits, Node, NodeKind};
-use crate::name::{self, QName, XML_NAMESPACE, excerpt};
+use super::{
+    Document, Limits, Node, NodeKind,
+    arena::{Arena, NO_NAMESPACE, Text},
+};
+use crate::{
+    excerpt,
+    name::{self, QName, XML_NAMESPACE},
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum BuildError {

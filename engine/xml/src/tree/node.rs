@@ -343,6 +343,6 @@ impl Hash for Node {
 
 impl fmt::Debug for Node {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}({})", self.kind(), name::excerpt(&self.to_xml()))
+        write!(f, "{:?}({})", self.kind(), crate::excerpt(&self.to_xml()))
     }
 }

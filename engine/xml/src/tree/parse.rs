@@ -1,16 +1,23 @@
 //! Parses text into a tree. quick-xml finds where each piece of markup ends; this module adds the rules of
 //! well-formedness and of namespaces that it leaves to its caller.
 
-use std::borrow::Cow;
-use std::ops::Range;
+use std::{borrow::Cow, ops::Range};
 
-use quick_xml::Reader;
-use quick_xml::errors::{Error, IllFormedError};
-use quick_xml::events::Event;
+use quick_xml::{
+    Reader,
+    errors::{Error, IllFormedError},
+    events::Event,
+};
 
-use super::arena::{Arena, NO_NAMESPACE, Text};
-use super::{BuildError, Document, Limits, NodeKind, ParseError, Position, prolog};
-use crate::name::{self, QNameError, excerpt, is_space};
+use super::{
+    BuildError, Document, Limits, NodeKind, ParseError, Position,
+    arena::{Arena, NO_NAMESPACE, Text},
+    prolog,
+};
+use crate::{
+    excerpt,
+    name::{self, QNameError, is_space},
+};
 
 /// An error at a byte offset.
 pub(super) struct Failure(usize, String);

@@ -2,7 +2,10 @@
 //! the document's content is refused.
 
 use super::parse::{Attributes, Failure, fail};
-use crate::name::{excerpt, is_name_char, is_space, trim};
+use crate::{
+    excerpt,
+    name::{is_name_char, is_space, trim},
+};
 
 /// Checks the text between `<?xml` and `?>`, which starts at `offset`.
 pub(super) fn check_declaration(text: &str, offset: usize) -> Result<(), Failure> {

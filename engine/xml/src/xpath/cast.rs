@@ -3,12 +3,18 @@
 
 use rust_decimal::Decimal;
 
-use super::ast::{ItemType, SequenceType, TypeOperator};
-use super::eval::Outcome;
-use super::{Dialect, EvalError, Value, decimal};
-use crate::name::{excerpt, is_space};
-use crate::time::{Duration, Moment, MomentKind, TimeError};
-use crate::trim;
+use super::{
+    Dialect, EvalError, Value,
+    ast::{ItemType, SequenceType, TypeOperator},
+    decimal,
+    eval::Outcome,
+};
+use crate::{
+    excerpt,
+    name::is_space,
+    time::{Duration, Moment, MomentKind, TimeError},
+    trim,
+};
 
 /// Up to here, a double holds every integer.
 pub(super) const MAX_EXACT: f64 = 9_007_199_254_740_991.0;

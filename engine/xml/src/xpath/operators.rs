@@ -182,7 +182,7 @@ fn temporal(operator: Arithmetic, left: &Value, right: &Value) -> Outcome {
         _ => None,
     };
     result.ok_or_else(|| {
-        let [left, right] = [left, right].map(|value| crate::name::excerpt(&value.string()));
+        let [left, right] = [left, right].map(|value| crate::excerpt(&value.string()));
         EvalError::Invalid(format!("this arithmetic on `{left}` and `{right}` gives no valid date, time or duration"))
     })
 }

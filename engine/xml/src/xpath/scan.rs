@@ -2,7 +2,10 @@
 //! settles whether `div` or `*` is an operator.
 
 use super::{Dialect, SyntaxError, Value, decimal};
-use crate::name::{excerpt, is_name_char, is_name_start, is_space};
+use crate::{
+    excerpt,
+    name::{is_name_char, is_name_start, is_space},
+};
 
 /// A position in the text, always at the start of a token. A copy looks ahead.
 #[derive(Clone, Copy)]

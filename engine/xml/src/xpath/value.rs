@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use rust_decimal::Decimal;
 
 use super::{Dialect, EvalError, decimal};
-use crate::name::excerpt;
+use crate::excerpt;
 use crate::time::{Duration, Moment};
 use crate::{Node, trim};
 

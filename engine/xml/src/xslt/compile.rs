@@ -9,7 +9,7 @@ use super::modules::{self, Declaration};
 use super::pattern::{Pattern, test_priority};
 use super::program::{Avt, Expression, Global, Piece, Program, Rule, Template};
 use super::syntax::{Compiled, words};
-use crate::name::excerpt;
+use crate::excerpt;
 use crate::xpath::XPath;
 use crate::xpath::ast::NodeTest;
 use crate::{NodeKind, QName, Resolver, Source, trim};

@@ -4,7 +4,7 @@ use rust_decimal::Decimal;
 
 use super::syntax::Compiled;
 use crate::Source;
-use crate::name::excerpt;
+use crate::excerpt;
 
 const MAX_PICTURE: usize = 1000;
 

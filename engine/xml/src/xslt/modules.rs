@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::XSLT_NAMESPACE;
 use super::syntax::Compiled;
-use crate::name::excerpt;
+use crate::excerpt;
 use crate::source::MAX_SOURCES;
 use crate::{Resolver, Source, nesting, trim};
 

@@ -1,16 +1,18 @@
 //! Runs templates and their instructions, writing the result into a builder.
 
-use std::collections::HashMap;
-use std::ops::Range;
+use std::{collections::HashMap, ops::Range};
 
-use super::Stylesheet;
-use super::expressions::KeyIndex;
-use super::program::{Binding, Body, Expression, Instruction, Literal, Named, Program, Rule, Selection, Template};
-use crate::name::{excerpt, split};
-use crate::xpath::Value;
-use crate::xpath::ast::AxisStep;
-use crate::xpath::eval::Fuel;
-use crate::{Builder, Document, Node, NodeKind, QName, Source, SourceError, nesting, trim};
+use super::{
+    Stylesheet,
+    expressions::KeyIndex,
+    program::{Binding, Body, Expression, Instruction, Literal, Named, Program, Rule, Selection, Template},
+};
+use crate::{
+    Builder, Document, Node, NodeKind, QName, Source, SourceError, excerpt,
+    name::split,
+    nesting, trim,
+    xpath::{Value, ast::AxisStep, eval::Fuel},
+};
 
 /// The work that one transformation may do, in XPath's units.
 const FUEL: usize = 50_000_000;

@@ -3,9 +3,7 @@
 use std::iter::once;
 
 use super::XSLT_NAMESPACE;
-use crate::name::{excerpt, split};
-use crate::xpath::Dialect;
-use crate::{Node, QName, Source, SourceError, is_space, trim};
+use crate::{Node, QName, Source, SourceError, excerpt, is_space, name::split, trim, xpath::Dialect};
 
 pub(super) type Compiled<T> = Result<T, SourceError>;
 

@@ -16,7 +16,7 @@ use super::{
     dialect::{self, Setting},
     reach::Reach,
 };
-use crate::{diagnostic::excerpt, jq::meter};
+use crate::{excerpt, jq::meter};
 
 const MAX_COMPILED_BYTES: usize = 2 << 20;
 const NEVER: &str = r"\b\B";

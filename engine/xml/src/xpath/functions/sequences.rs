@@ -5,7 +5,7 @@ use std::mem::{Discriminant, discriminant};
 use std::ops::RangeInclusive;
 
 use super::{Arguments, Function, contextual, function};
-use crate::name::excerpt;
+use crate::excerpt;
 use crate::xpath::ast::{Arithmetic, Comparison};
 use crate::xpath::eval::Outcome;
 use crate::xpath::operators::{arithmetic, compare};

@@ -1,0 +1,64 @@
+//! Static analysis: the standard's grammar and its rules SA00001 to SA00095 (WS-BPEL 2.0, appendix B).
+//!
+//! Each check runs whatever the others found and passes over what it cannot resolve, so one run reports every
+//! error. If none is reported, every name in the process resolves and every required child is there.
+
+mod assign;
+mod context;
+mod control;
+mod correlation;
+mod declarations;
+mod exchanges;
+mod expressions;
+mod extensions;
+mod grammar;
+mod graph;
+mod handlers;
+mod imported;
+mod links;
+mod messaging;
+mod start;
+mod structure;
+#[cfg(test)]
+mod tests;
+
+use baton_model::{diagnostic::Diagnostics, wsdl::Definitions};
+use context::Context;
+
+use super::document::{Dialect, ProcessDocument};
+
+/// Checks a process against the definitions that [`Library::definitions`](super::imports::Library::definitions)
+/// found for it.
+pub fn check(process: &ProcessDocument, definitions: &Definitions, diagnostics: &mut Diagnostics) {
+    let cx = &mut Context::new(process, definitions, diagnostics);
+    if let Some(refusal) = refusal(process.dialect) {
+        return cx.error(&process.root, "unsupportedDialect", refusal);
+    }
+    structure::check(cx);
+    extensions::check(cx);
+    imported::check(cx);
+    declarations::check(cx);
+    messaging::check(cx);
+    exchanges::check(cx);
+    correlation::check(cx);
+    assign::check(cx);
+    expressions::check(cx);
+    handlers::check(cx);
+    let links = links::check(cx);
+    let order = control::check(cx, &links);
+    start::check(cx, &order);
+}
+
+fn refusal(dialect: Dialect) -> Option<&'static str> {
+    match dialect {
+        Dialect::Executable | Dialect::Draft => None,
+        Dialect::Abstract => Some(
+            "this is an abstract process, which cannot run; fill in its opaque parts and give it the namespace \
+             `http://docs.oasis-open.org/wsbpel/2.0/process/executable`",
+        ),
+        Dialect::Bpel4ws => Some(
+            "this is a BPEL4WS 1.1 or 1.0 process, and Baton runs WS-BPEL 2.0; convert it, starting with the \
+             namespace, <switch> to <if>, <terminate> to <exit> and getVariableData() to $variable.part",
+        ),
+    }
+}

@@ -1,0 +1,69 @@
+//! What a schema says about the elements along a path: whether each may exist, and which siblings follow it.
+
+use baton_model::wsdl::{DataType, Members, Schemas};
+use baton_xml::{Node, xpath::SimpleStep};
+
+use crate::bpel::data::growth::Step;
+
+/// How many schema elements are read for one content model. Derivations may be circular.
+const MOST_PARTICLES: usize = 10_000;
+
+/// The steps of a path from the root of `data`; `None` if the schema rules one out.
+pub(super) fn steps(schemas: &Schemas, data: &DataType, tests: Vec<SimpleStep>) -> Option<Vec<Step>> {
+    let mut parent = match data {
+        DataType::Element(name) => schemas.elements.get(name).map(|element| element.origin.node.clone()),
+        other => schemas.types.get(other.name()).map(|found| found.origin.node.clone()),
+    };
+    let mut steps = Vec::new();
+    for test in tests {
+        let mut followers = Vec::new();
+        if let (SimpleStep::Element(name, _), Some(children)) =
+            (&test, parent.take().and_then(|it| children(schemas, it)))
+        {
+            let index = children.iter().position(|child| declared_name(child) == &*name.local)?;
+            followers = children[index + 1..].iter().map(|child| declared_name(child).to_owned()).collect();
+            parent = Some(children[index].clone());
+        }
+        steps.push(Step { test, followers });
+    }
+    Some(steps)
+}
+
+fn declared_name(element: &Node) -> &str {
+    element.token("name").or_else(|| element.token("ref")?.rsplit(':').next()).unwrap_or_default()
+}
+
+/// The declarations of the children of an element or a type, in order; `None` if they are not all known.
+fn children(schemas: &Schemas, parent: Node) -> Option<Vec<Node>> {
+    let named = |node: &Node, attribute| {
+        let name = node.qname(attribute)?;
+        match schemas.types.get(&name) {
+            Some(found) => Some(vec![found.origin.node.clone()]),
+            None => schemas.is_simple(&name)?.then(Vec::new),
+        }
+    };
+    let parent = match parent.qname("ref") {
+        Some(name) => schemas.elements.get(&name)?.origin.node.clone(),
+        None => parent,
+    };
+    let mut pending = match parent.local_name() {
+        "element" => parent.member("complexType").map(|inline| vec![inline]).or_else(|| named(&parent, "type"))?,
+        _ => vec![parent],
+    };
+    let mut found = Vec::new();
+    for _ in 0..MOST_PARTICLES {
+        let Some(node) = pending.pop() else { return Some(found) };
+        let first = pending.len();
+        match node.local_name() {
+            "element" => found.push(node),
+            "any" | "group" => return None,
+            "extension" => pending.extend(named(&node, "base")?.into_iter().chain(node.members())),
+            "complexType" | "complexContent" | "restriction" | "sequence" | "choice" | "all" => {
+                pending.extend(node.members());
+            }
+            _ => {}
+        }
+        pending[first..].reverse();
+    }
+    None
+}

@@ -1,0 +1,117 @@
+//! Expressions and queries, with every name in them resolved once.
+
+use baton_model::{
+    Fault,
+    process::Expr,
+    soap::shape::Shape,
+    wsdl::{DataType, Members},
+};
+use baton_xml::{
+    Node, QName,
+    xpath::{Call, XPath},
+};
+
+use super::Compiler;
+use crate::bpel::{
+    data::{
+        Draft,
+        expression::{Binding, Expression, Property, Selector},
+        place::{Place, Variable},
+        transform::Transform,
+    },
+    document::{Construct, name_argument, xpath_dialect},
+};
+
+type Evaluation<T> = fn(&Expression, &Draft) -> Result<T, Fault>;
+
+impl Compiler<'_> {
+    pub(super) fn formula<T: 'static>(&mut self, element: &Node, evaluate: Evaluation<T>) -> Option<Expr<T>> {
+        let expression = self.expression(element)?;
+        let text = expression.text.clone();
+        Some(Expr::new(&text, move |env| evaluate(&expression, &Draft::new(env))))
+    }
+
+    /// The outer `None` is a failure, and the inner one an absent element.
+    pub(super) fn optional_formula<T: 'static>(
+        &mut self,
+        element: Option<Node>,
+        evaluate: Evaluation<T>,
+    ) -> Option<Option<Expr<T>>> {
+        element.map_or(Some(None), |element| self.formula(&element, evaluate).map(Some))
+    }
+
+    pub(super) fn condition(&mut self, holder: &Node) -> Option<Expr<bool>> {
+        self.formula(&holder.member("condition")?, Expression::boolean)
+    }
+
+    pub(super) fn optional_query(&mut self, query: Option<&Node>) -> Option<Option<Expression>> {
+        query.map_or(Some(None), |query| self.expression(query).map(Some))
+    }
+
+    /// Compiles the text of an element or attribute.
+    pub(super) fn expression(&mut self, at: &Node) -> Option<Expression> {
+        let dialect = xpath_dialect(self.source.language(at))?;
+        let text = if at.is_element() { at.own_text() } else { at.text() }.trim().to_owned();
+        let (variables, properties, transforms) = Default::default();
+        let mut expression = Expression { text, xpath: None, dialect, variables, properties, transforms };
+        if expression.text.is_empty() {
+            return Some(expression);
+        }
+        let xpath = XPath::compile(&expression.text, dialect, at).ok()?;
+        for name in xpath.variables() {
+            let binding = match at.local_name() {
+                "joinCondition" => Binding::Link(self.link(at, &name.local)?),
+                _ if expression.text.contains(&format!("${}/", name.local)) => Binding::Element(self.place(at, name)?),
+                _ => Binding::Typed(self.place(at, name)?),
+            };
+            expression.variables.push((name.clone(), binding));
+        }
+        for call in xpath.calls() {
+            self.bind_call(at, &call, &mut expression)?;
+        }
+        Some(Expression { xpath: Some(xpath), ..expression })
+    }
+
+    /// What `$variable` or `$variable.part` names.
+    pub(super) fn place(&self, at: &Node, reference: &QName) -> Option<Place> {
+        let mut names = reference.local.splitn(2, '.');
+        self.variable(at, names.next()?)?.place(names.next())
+    }
+
+    fn bind_call(&mut self, at: &Node, call: &Call, expression: &mut Expression) -> Option<()> {
+        match (&*call.name.local, &call.arguments[..]) {
+            ("getVariableProperty", &[Some(variable), Some(name)]) => {
+                let property = self.property(&self.variable(at, variable)?, &name_argument(at, name).ok()?)?;
+                expression.properties.push(([variable.to_owned(), name.to_owned()], property));
+            }
+            ("doXslTransform", [Some(location), _, arguments @ ..]) => {
+                let transforms = &mut expression.transforms;
+                if transforms.iter().all(|transform| transform.location != *location) {
+                    let stylesheet = self.stylesheet(at, location);
+                    transforms.push(Transform { location: (*location).to_owned(), stylesheet, parameters: Vec::new() });
+                }
+                let transform = transforms.iter_mut().find(|transform| transform.location == *location)?;
+                for name in arguments.iter().step_by(2).flatten() {
+                    transform.parameters.push(((*name).to_owned(), name_argument(at, name).ok()?));
+                }
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// Where a variable keeps a property.
+    pub(super) fn property(&mut self, variable: &Variable, name: &QName) -> Option<Property> {
+        let subject = match &variable.shape {
+            Shape::Message(message) => DataType::Message(message.name.clone()),
+            Shape::Item(item) => item.data.clone(),
+        };
+        let alias = self.definitions.alias(name, &subject)?;
+        let base = match self.definitions.properties.get(name)?.content.as_ref()? {
+            data @ DataType::Type(name) if self.definitions.schemas.is_simple(name)? => self.shapes.base(data),
+            _ => None,
+        };
+        let place = variable.place(alias.part.as_deref())?;
+        Some(Property { selector: Selector { place, query: self.optional_query(alias.query.as_ref())? }, base })
+    }
+}

@@ -1,0 +1,154 @@
+//! `invoke`: a call over SOAP, to a process of the same deployment, or through a queue or topic.
+
+use std::{collections::HashSet, sync::Arc};
+
+use baton_model::{
+    Call, Destination, Fault, HttpRequest, MessageId, Outgoing, Reach, Span, Target, Value,
+    process::{Activity, Callee, Correlation, Env, Expr, Formula, Initiate, Invoke, NodeId, Recipient, VariableId},
+    soap::{shape::text_of, wire::Wire},
+    wsdl::Members,
+};
+use baton_xml::Node;
+
+use super::{Compiler, payload::Packing};
+use crate::bpel::{
+    data::{Draft, endpoint::Partner, unusable},
+    document::{Construct, Pattern},
+};
+
+const DEFAULT_TIMEOUT: Span = Span::from_secs(30);
+/// A partner that is down becomes an incident while the process's own caller still waits for the answer.
+const DEFAULT_RETRY: [Span; 3] = [Span::from_secs(1), Span::from_secs(4), Span::from_secs(15)];
+
+struct Calling {
+    operation: String,
+    packing: Packing,
+    wire: Arc<Wire>,
+    partner: Arc<Partner>,
+    /// Any other address that the partner link is given may have come from a message.
+    written: Arc<HashSet<String>>,
+    /// Set by a descriptor, and then used whatever the partner link's address.
+    destination: Option<Destination>,
+    /// A set whose key goes out as the `correlationId`, and the variable that keeps it if it came in as one.
+    carried: Option<(VariableId, Correlation)>,
+    /// A descriptor has asked for retries, and so says that a repeat does no harm.
+    may_repeat: bool,
+}
+
+impl Calling {
+    fn call(&self, env: &dyn Env) -> Result<Call, Fault> {
+        let mut message = Outgoing::new(self.packing.pack(env)?);
+        if let Some((variable, correlation)) = &self.carried {
+            message.fields.correlation_id = Some(match env.variable(*variable) {
+                Some(kept) => text_of(&kept).map_err(unusable)?,
+                None => correlation.key.of(&message.stamp(MessageId(env.instance().0), env.now()))?.0.concat(),
+            });
+        }
+        let target = match self.destination.clone() {
+            Some(to) if self.wire.output.is_some() => Target::Destination(to),
+            Some(to) => Target::OneWay(to),
+            None => self.addressed(&message.body, env)?,
+        };
+        Ok(Call { target, message })
+    }
+
+    fn recipient(&self) -> Recipient {
+        match (&self.destination, &self.partner.bound) {
+            (Some(to), _) => Recipient::Destination(to.clone()),
+            (None, Some(bound)) => match (&bound.peer, &bound.named) {
+                (Some(peer), _) => Recipient::Process(peer.process.clone()),
+                (None, Some((name, _))) => Recipient::Endpoint(name.clone()),
+                (None, None) => Recipient::Url(bound.address.clone()),
+            },
+            (None, None) => Recipient::Computed(self.partner.name.clone()),
+        }
+    }
+
+    fn addressed(&self, body: &Value, env: &dyn Env) -> Result<Target, Fault> {
+        let (endpoint, parameters) = self.partner.resolve(&Draft::new(env))?;
+        Ok(match endpoint.peer {
+            Some(peer) => {
+                let operation = format!("{}/{}", peer.partner_link, self.operation).into();
+                Target::Process { process: peer.process, operation }
+            }
+            None => {
+                let to = match endpoint.named {
+                    Some((name, path)) => (path, Reach::Endpoint(name)),
+                    None if self.written.contains(&endpoint.address) => (endpoint.address, Reach::Partner),
+                    None => (endpoint.address, Reach::Computed),
+                };
+                let request = self.wire.request(to, body, &parameters)?;
+                Target::Http(HttpRequest { once: request.once && !self.may_repeat, ..request })
+            }
+        })
+    }
+}
+
+impl Compiler<'_> {
+    /// Handlers written inside an `invoke` make a scope around it, which takes its name and its links.
+    pub(super) fn invoke(&mut self, element: &Node, id: NodeId) -> Option<Activity> {
+        let invoke = Activity::Invoke(Box::new(self.call(element)?));
+        if element.fault_handlers().is_empty() && element.member("compensationHandler").is_none() {
+            return Some(invoke);
+        }
+        self.builder.node_mut(id).element = "scope";
+        let body = self.builder.reserve(Some(id), "invoke", element.token("name"), element.position());
+        self.builder.fill(body, invoke);
+        Some(Activity::Scope(Box::new(self.handled(element, id, body)?)))
+    }
+
+    fn call(&mut self, element: &Node) -> Option<Invoke> {
+        let interaction = self.source.interaction(element, self.definitions)?;
+        let (link, operation) = (element.token("partnerLink")?, interaction.operation.name.clone());
+        let binding = self.ports(self.member, &interaction.partner_link, "partnerRole")?.bindings.first().copied();
+        let wire = self.wire(&interaction, binding)?;
+        let settings = self.settings.of_operation(link, "partnerRole", &operation);
+        let timeout = settings.iter().find_map(|setting| setting.timeout).unwrap_or(DEFAULT_TIMEOUT);
+        let retry = settings.iter().find_map(|setting| setting.retry.clone());
+        let may_repeat = retry.as_ref().is_some_and(|delays| !delays.is_empty());
+        let retry = retry.unwrap_or(DEFAULT_RETRY.to_vec());
+        let destination = settings.iter().find_map(|setting| setting.destination.clone());
+        let partner = Arc::clone(self.declared.partners.get(&interaction.partner_link)?);
+        if destination.is_none() && partner.bound.is_none() {
+            self.check_assigned(&interaction.partner_link);
+        }
+
+        let on_request = element.listed("correlations").filter(|it| it.pattern() != Some(Pattern::Response));
+        let request = self.correlations(on_request, &wire.input.message)?;
+        let (mut response_correlations, mut unpacking) = (Vec::new(), None);
+        if let Some(output) = &wire.output {
+            let on_response = element.listed("correlations").filter(|it| it.pattern() != Some(Pattern::Request));
+            let mut response = self.correlations(on_response, &output.message)?;
+            // With `request-response` the request initiates the set, and the response must agree with it.
+            let repeated = response.all.iter_mut().filter(|used| request.all.iter().any(|first| first.set == used.set));
+            repeated.for_each(|used| used.initiate = Initiate::No);
+            response_correlations = response.for_response();
+            unpacking = Some(self.unpacking(element, "outputVariable", &output.message)?);
+        }
+
+        let text = format!("{link}/{operation}");
+        let packing = self.packing(element, "inputVariable", &wire.input.message)?;
+        let carried = request.carried.into_iter().next();
+        let written = self.written_addresses();
+        let calling =
+            Calling { operation, packing, wire: Arc::clone(&wire), partner, written, destination, carried, may_repeat };
+        if let Recipient::Endpoint(name) = calling.recipient() {
+            self.builder.callee(Callee::Endpoint(name), element.position());
+        }
+        self.builder.recipient(calling.recipient());
+        let delays: Vec<_> = retry.iter().map(Span::to_string).collect();
+        Some(Invoke {
+            call: Expr::new(&text, move |env| calling.call(env)),
+            request_correlations: request.all,
+            timeout: Expr::new(&timeout.to_string(), move |_| Ok(timeout)),
+            retry: Expr::new(&delays.join(" "), move |_| Ok(retry.clone())),
+            read: Formula::with_input("", move |_, response| wire.read_response(response)),
+            response_correlations,
+            bind: Formula::with_input(element.token("outputVariable").unwrap_or_default(), move |env, body| {
+                let mut draft = Draft::new(env);
+                unpacking.iter().try_for_each(|unpacking| unpacking.unpack(body, &mut draft))?;
+                Ok(draft.into_changes())
+            }),
+        })
+    }
+}

@@ -1,0 +1,230 @@
+//! `copy`: what each form of `from` reads, and the standard's replacement logic (section 8.4.2).
+
+use std::sync::Arc;
+
+use baton_model::{
+    Fault, StandardFault, Value,
+    soap::shape::{Content, Item, Shape},
+};
+use baton_xml::{Document, Node, NodeKind, XSI_NAMESPACE, xpath::Value as Outcome};
+
+use super::{
+    Draft,
+    endpoint::{self, Partner},
+    expression::{Expression, Selector, single},
+    fail,
+    growth::Growth,
+    place::{Place, Variable, alone},
+    unusable,
+};
+
+pub struct Copy {
+    pub from: Source,
+    pub to: Destination,
+    pub keeps_name: bool,
+    pub ignores_missing: bool,
+}
+
+pub enum Source {
+    Message(Variable),
+    Selector(Selector),
+    Expression(Expression),
+    /// A literal, or the process's own endpoint reference.
+    Fixed(Datum),
+    Partner(Arc<Partner>),
+}
+
+pub enum Destination {
+    Message(Variable),
+    Whole(Place),
+    Inside { place: Place, path: Box<Path>, growth: Option<Growth> },
+    Partner(Arc<Partner>),
+}
+
+pub enum Path {
+    /// Evaluated on the place's root element.
+    Query(Expression),
+    /// Starts with the place, as a variable.
+    Expression(Expression),
+}
+
+/// What a copy moves, unless that is a whole message.
+#[derive(Clone)]
+pub enum Datum {
+    Element(Node),
+    Text(String),
+}
+
+impl Datum {
+    /// The value of a part, from its root element.
+    pub fn of_part(item: &Item, root: Node) -> Self {
+        if let Content::Simple(_) = item.content { Self::Text(root.text()) } else { Self::Element(root) }
+    }
+
+    fn of(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Nodes(ref nodes) if let [node] = &nodes[..] => match node.kind() {
+                NodeKind::Element => Self::Element(node.clone()),
+                NodeKind::Document if let Some(root) = node.elements().next() => Self::Element(root),
+                _ => Self::Text(node.text()),
+            },
+            Outcome::String(text) => Self::Text(text),
+            other => Self::Text(other.string().into_owned()),
+        }
+    }
+
+    fn into_text(self) -> Result<String, Fault> {
+        match self {
+            Self::Text(text) => Ok(text),
+            Self::Element(element) if matches!(element.attribute_ns(XSI_NAMESPACE, "nil"), Some("true" | "1")) => {
+                fail(StandardFault::SelectionFailure, format!("`{}` is nil, so it has no text to copy", element.name()))
+            }
+            Self::Element(element) => Ok(element.text()),
+        }
+    }
+}
+
+fn mismatch<T>(message: impl Into<String>) -> Result<T, Fault> {
+    fail(StandardFault::MismatchedAssignmentFailure, message)
+}
+
+const NEEDS_ELEMENTS: &str = "keepSrcElementName needs an element on both sides of the copy";
+
+impl Copy {
+    pub fn new(from: Source, to: Destination) -> Self {
+        Self { from, to, keeps_name: false, ignores_missing: false }
+    }
+
+    pub fn run(&self, draft: &mut Draft) -> Result<(), Fault> {
+        let datum = match &self.from {
+            Source::Message(variable) => return self.copy_message(variable, draft),
+            Source::Selector(selector) => self.selected(selector.select(draft)?, selector.label())?,
+            Source::Expression(expression) => self.selected(expression.evaluate(draft)?, &expression.text)?,
+            Source::Fixed(datum) => Some(datum.clone()),
+            Source::Partner(partner) => Some(Datum::Element(partner.reference(draft)?)),
+        };
+        let Some(datum) = datum else { return Ok(()) };
+        match &self.to {
+            Destination::Message(variable) => {
+                mismatch(format!("`{}` holds a whole message, and the source is not one; name a part", variable.name))
+            }
+            Destination::Whole(place) => put(place, datum, self.keeps_name, draft),
+            Destination::Inside { place, path, growth } => self.put_inside(place, path, growth.as_ref(), datum, draft),
+            Destination::Partner(partner) => {
+                draft.set(partner.variable, Value::from_xml(endpoint::normalise(&datum)?));
+                Ok(())
+            }
+        }
+    }
+
+    fn selected(&self, outcome: Outcome, source: &str) -> Result<Option<Datum>, Fault> {
+        if self.ignores_missing && outcome.count() == 0 {
+            return Ok(None);
+        }
+        single(outcome, source).map(|outcome| Some(Datum::of(outcome)))
+    }
+
+    fn copy_message(&self, from: &Variable, draft: &mut Draft) -> Result<(), Fault> {
+        match (&from.shape, &self.to) {
+            _ if self.keeps_name => mismatch(NEEDS_ELEMENTS),
+            (Shape::Message(source), Destination::Message(Variable { id, shape: Shape::Message(target), .. }))
+                if source.name == target.name =>
+            {
+                let value = if source.parts.is_empty() { from.complete(draft) } else { from.value(draft) }?;
+                draft.set(*id, value);
+                Ok(())
+            }
+            _ => mismatch(format!("`{}` can be copied only to a variable of its own message type", from.name)),
+        }
+    }
+
+    fn put_inside(
+        &self,
+        place: &Place,
+        path: &Path,
+        growth: Option<&Growth>,
+        mut datum: Datum,
+        draft: &mut Draft,
+    ) -> Result<(), Fault> {
+        let existing = place.find(draft)?;
+        let root = match &existing {
+            Some(element) => alone(element)?,
+            None => place.item().holding("").map_err(unusable)?.root_element(),
+        };
+        let (mut selected, text) = match path {
+            Path::Query(query) => (query.query(&root, draft)?, &query.text),
+            Path::Expression(expression) => (expression.locate(&root, draft)?, &expression.text),
+        };
+        let mut document = root.document();
+        if let Some(growth) = growth.filter(|_| selected.count() == 0)
+            && let Some(node) = growth.reach(&root, existing.is_none(), draft)?
+        {
+            (document, selected) = (node.document(), node.into());
+            if growth.to_text {
+                datum = Datum::Text(datum.into_text()?);
+            }
+        }
+        let Some(target) = writable(single(selected, text)?, &document) else {
+            let message = format!("expected `{text}` to select an element, attribute or text of `{}`", place.label);
+            return fail(StandardFault::SelectionFailure, message);
+        };
+        place.store(draft, replace(place.item(), &target, datum, self.keeps_name)?)
+    }
+}
+
+fn writable(outcome: Outcome, document: &Document) -> Option<Node> {
+    let Outcome::Nodes(mut nodes) = outcome else { return None };
+    let node = nodes.pop().filter(|node| node.document().node() == document.node())?;
+    match node.kind() {
+        NodeKind::Document => Some(document.root_element()),
+        NodeKind::Element | NodeKind::Attribute | NodeKind::Text => Some(node),
+        _ => None,
+    }
+}
+
+/// Copies to all of a place, which need not have a value yet.
+pub fn put(place: &Place, datum: Datum, keeps_name: bool, draft: &mut Draft) -> Result<(), Fault> {
+    let item = place.item();
+    if let Content::Simple(_) = item.content {
+        return if keeps_name { mismatch(NEEDS_ELEMENTS) } else { place.store_text(draft, &datum.into_text()?) };
+    }
+    let target = match (place.find(draft)?, &datum) {
+        (Some(element), _) => alone(&element)?,
+        (None, Datum::Text(text)) if !keeps_name => return place.store_text(draft, text),
+        (None, Datum::Element(source))
+            if !keeps_name && item.distance(source.name()).is_none_or(|steps| steps == 0) =>
+        {
+            return place.store(draft, item.adopt(source).map_err(unusable)?);
+        }
+        (None, _) => item.holding("").map_err(unusable)?.root_element(),
+    };
+    place.store(draft, replace(item, &target, datum, keeps_name)?)
+}
+
+/// The document of `target`, which is the value of `item`, with `datum` in its place.
+fn replace(item: &Item, target: &Node, datum: Datum, keeps_name: bool) -> Result<Document, Fault> {
+    let is_root = *target == target.document().root_element();
+    let replaced = match datum {
+        Datum::Element(source) if target.is_element() => match (is_root, keeps_name) {
+            (true, _) if source.name() == target.name() => source.to_document(),
+            (true, true) if item.is_element() && item.recognises(&source) => source.to_document(),
+            (true, true) if item.is_element() => {
+                return mismatch(format!("`{}` is not in the substitution group of `{}`", source.name(), item.root));
+            }
+            (false, true) => target.replace_element(&source),
+            _ => target.replace_content(&source),
+        },
+        _ if keeps_name => return mismatch(NEEDS_ELEMENTS),
+        // An element that is given text is no longer nil.
+        datum if target.attribute_ns(XSI_NAMESPACE, "nil").is_some() => {
+            let text = datum.into_text()?;
+            target.rebuild(|builder| {
+                builder.reopen(target);
+                target.attributes().filter(|it| !it.is(XSI_NAMESPACE, "nil")).for_each(|it| _ = builder.copy(&it));
+                builder.text(&text).end_element();
+            })
+        }
+        datum => target.replace_text(&datum.into_text()?),
+    };
+    replaced.map_err(unusable)
+}

@@ -1,0 +1,209 @@
+//! XPath as WS-BPEL binds it (section 8.2): variables by their schema type, links, and the standard's two functions.
+
+use baton_model::{Fault, Span, StandardFault, Timestamp, excerpt, process::LinkId, soap::shape::Content};
+use baton_xml::{
+    Node, QName,
+    time::{Duration, Moment, MomentKind},
+    trim,
+    xpath::{self, Dialect, Host, Value as Outcome, XPath},
+};
+use chrono::{DateTime, Utc};
+
+use super::{
+    Draft, fail,
+    place::{Place, alone},
+    transform::Transform,
+};
+
+/// The most digits that survive a trip through a decimal of the 2.0 dialect.
+const EXACT_DIGITS: usize = 28;
+
+pub struct Expression {
+    pub text: String,
+    /// Absent if the text is empty.
+    pub xpath: Option<XPath>,
+    pub dialect: Dialect,
+    pub variables: Vec<(QName, Binding)>,
+    /// By the two arguments of `getVariableProperty`, as written.
+    pub properties: Vec<([String; 2], Property)>,
+    pub transforms: Vec<Transform>,
+}
+
+pub enum Binding {
+    Link(LinkId),
+    /// A string, number or boolean if its type is simple, and otherwise its element.
+    Typed(Place),
+    /// Its element whatever its type, because a path starts from it.
+    Element(Place),
+}
+
+/// A place, or what a query finds in it.
+pub struct Selector {
+    pub place: Place,
+    pub query: Option<Expression>,
+}
+
+pub struct Property {
+    pub selector: Selector,
+    /// The built-in type behind it, if it is declared by a simple type.
+    pub base: Option<&'static str>,
+}
+
+impl Selector {
+    pub fn select(&self, draft: &Draft) -> Result<Outcome, Fault> {
+        match (&self.query, &self.place.item().content) {
+            (Some(query), _) => query.query(&alone(&self.place.element(draft)?)?, draft),
+            (None, Content::Simple(_)) => self.place.text(draft).map(Outcome::from),
+            (None, _) => self.place.element(draft).map(Outcome::from),
+        }
+    }
+
+    pub fn label(&self) -> &str {
+        self.query.as_ref().map_or(&self.place.label, |query| &query.text)
+    }
+}
+
+/// Faults unless there is exactly one item.
+pub fn single(outcome: Outcome, source: &str) -> Result<Outcome, Fault> {
+    match outcome.count() {
+        1 => Ok(outcome),
+        count => {
+            fail(StandardFault::SelectionFailure, format!("expected `{source}` to select one node, found {count}"))
+        }
+    }
+}
+
+impl Expression {
+    pub fn evaluate(&self, draft: &Draft) -> Result<Outcome, Fault> {
+        self.run(None, Surroundings { expression: self, draft, target: None })
+    }
+
+    pub fn query(&self, context: &Node, draft: &Draft) -> Result<Outcome, Fault> {
+        self.run(Some(context), Surroundings { expression: self, draft, target: None })
+    }
+
+    /// Evaluates the expression of a `to`, in which the variable that it starts with is `root`.
+    pub fn locate(&self, root: &Node, draft: &Draft) -> Result<Outcome, Fault> {
+        let target = self.xpath.as_ref().and_then(XPath::leading_variable).map(|name| (name, root));
+        self.run(None, Surroundings { expression: self, draft, target })
+    }
+
+    fn run(&self, context: Option<&Node>, mut host: Surroundings) -> Result<Outcome, Fault> {
+        let Some(xpath) = &self.xpath else {
+            return fail(StandardFault::SubLanguageExecutionFault, "the expression is empty");
+        };
+        xpath.evaluate(context, &mut host).or_else(|error| match error {
+            xpath::Error::Host(fault) => Err(fault),
+            xpath::Error::Eval(error) => {
+                fail(StandardFault::SubLanguageExecutionFault, format!("in `{}`: {error}", self.text))
+            }
+        })
+    }
+
+    pub fn boolean(&self, draft: &Draft) -> Result<bool, Fault> {
+        Ok(self.evaluate(draft)?.boolean())
+    }
+
+    pub fn unsigned(&self, draft: &Draft) -> Result<u32, Fault> {
+        self.converted(draft, "a whole number from 0 to 4294967295", |outcome| {
+            let number = outcome.number();
+            (number.fract() == 0.0 && (0.0..=f64::from(u32::MAX)).contains(&number)).then_some(number as u32)
+        })
+    }
+
+    pub fn duration(&self, draft: &Draft) -> Result<Span, Fault> {
+        self.converted(draft, "a duration such as 'PT5S'", |outcome| Span::parse_iso(trim(&outcome.string())))
+    }
+
+    pub fn deadline(&self, draft: &Draft) -> Result<Timestamp, Fault> {
+        self.converted(draft, "a date or a time such as '2030-01-31T12:00:00Z'", |outcome| {
+            Timestamp::parse(&outcome.string()).ok()
+        })
+    }
+
+    fn converted<T>(&self, draft: &Draft, expected: &str, convert: fn(&Outcome) -> Option<T>) -> Result<T, Fault> {
+        let outcome = self.evaluate(draft)?;
+        convert(&outcome).ok_or_else(|| {
+            let message =
+                format!("expected `{}` to give {expected}, found `{}`", self.text, excerpt(&outcome.string()));
+            Fault::standard(StandardFault::InvalidExpressionValue, message)
+        })
+    }
+}
+
+struct Surroundings<'a> {
+    expression: &'a Expression,
+    draft: &'a Draft<'a>,
+    target: Option<(&'a QName, &'a Node)>,
+}
+
+impl Host for Surroundings<'_> {
+    type Error = Fault;
+
+    fn variable(&mut self, name: &QName) -> Result<Option<Outcome>, Fault> {
+        if let Some((_, root)) = self.target.filter(|(target, _)| *target == name) {
+            return Ok(Some(root.clone().into()));
+        }
+        let Some((_, binding)) = self.expression.variables.iter().find(|(known, _)| known == name) else {
+            return Ok(None);
+        };
+        Ok(Some(match binding {
+            Binding::Link(link) => self.draft.env.is_some_and(|env| env.link(*link)).into(),
+            Binding::Typed(place) if let Content::Simple(base) = place.item().content => {
+                typed(place.text(self.draft)?, base, self.expression.dialect)
+            }
+            Binding::Typed(place) | Binding::Element(place) => place.element(self.draft)?.into(),
+        }))
+    }
+
+    fn call(&mut self, name: &QName, arguments: &[Outcome]) -> Result<Option<Outcome>, Fault> {
+        let Expression { properties, transforms, dialect, .. } = self.expression;
+        match (&*name.local, arguments) {
+            ("getVariableProperty", [variable, property]) => {
+                let written = [variable.string(), property.string()];
+                let found = properties.iter().find(|(known, _)| *known == written);
+                let Some((_, Property { selector, base })) = found else { return Ok(None) };
+                let outcome = single(selector.select(self.draft)?, selector.label())?;
+                Ok(Some(base.map(|base| typed(outcome.string().into_owned(), base, *dialect)).unwrap_or(outcome)))
+            }
+            ("doXslTransform", [location, source, parameters @ ..]) => {
+                let transform = transforms.iter().find(|transform| transform.location == location.string());
+                transform.map(|transform| transform.apply(source, parameters)).transpose()
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn now(&self) -> Option<DateTime<Utc>> {
+        self.draft.env.map(|env| env.now().into())
+    }
+}
+
+/// A simple value as XPath sees it. Version 1.0 has numbers only for the types that always fit one.
+fn typed(text: String, base: &str, dialect: Dialect) -> Outcome {
+    let token = trim(&text);
+    let number = || Outcome::Number(token.replace("INF", "inf").parse().unwrap_or(f64::NAN));
+    let moment = |kind| Moment::parse(token, kind).ok().map(Outcome::Moment);
+    let converted = match base {
+        "boolean" => Some(matches!(token, "true" | "1").into()),
+        _ if dialect == Dialect::XPath2 && is_decimal(base) => {
+            Outcome::decimal(token).filter(|_| token.bytes().filter(u8::is_ascii_digit).count() <= EXACT_DIGITS)
+        }
+        "float" | "int" | "short" | "byte" | "unsignedInt" | "unsignedShort" | "unsignedByte" => Some(number()),
+        _ if dialect == Dialect::XPath1 => None,
+        "double" => Some(number()),
+        "dateTime" => moment(MomentKind::DateTime),
+        "date" => moment(MomentKind::Date),
+        "time" => moment(MomentKind::Time),
+        "duration" | "dayTimeDuration" | "yearMonthDuration" => Duration::parse(token).ok().map(Outcome::Duration),
+        _ => None,
+    };
+    converted.unwrap_or(Outcome::String(text))
+}
+
+/// Whether a built-in type is `decimal` or derives from it.
+pub fn is_decimal(base: &str) -> bool {
+    matches!(base, "decimal" | "integer" | "long" | "int" | "short" | "byte")
+        || base.starts_with("unsigned")
+        || base.ends_with("Integer")
+}

@@ -1,0 +1,123 @@
+//! Deployment descriptors: Apache ODE's `deploy.xml` and Baton's own `baton.xml`, each known by its namespace.
+//!
+//! Both are read into the same settings, by process name. The compiler checks them against the process.
+
+mod ode;
+mod own;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use baton_model::{Destination, Span, diagnostic::Diagnostics, wsdl::Origin};
+use baton_xml::{Node, QName};
+
+/// One `provide` or `invoke` element.
+#[derive(Debug)]
+pub struct Setting {
+    pub origin: Origin,
+    pub partner_link: String,
+    /// `myRole` or `partnerRole`.
+    pub role: &'static str,
+    /// Absent if it applies to every operation.
+    pub operation: Option<String>,
+    /// A WSDL service, and perhaps one of its ports.
+    pub port: Option<(QName, Option<String>)>,
+    pub url: Option<String>,
+    /// The name of an endpoint in the server's configuration, and the path under it.
+    pub endpoint: Option<(Arc<str>, String)>,
+    pub destination: Option<Destination>,
+    pub timeout: Option<Span>,
+    pub retry: Option<Vec<Span>>,
+    pub hold: Option<Span>,
+}
+
+/// One `correlationSet` element.
+#[derive(Debug)]
+pub struct SetSetting {
+    pub origin: Origin,
+    pub name: String,
+    /// Its key is a message's `correlationId`.
+    pub is_in_header: bool,
+    pub remember: Option<Span>,
+}
+
+impl Setting {
+    fn new(origin: Origin, partner_link: &str) -> Self {
+        let role = if origin.node.local_name() == "provide" { "myRole" } else { "partnerRole" };
+        let partner_link = partner_link.to_owned();
+        let (operation, port, url, endpoint, destination, timeout, retry, hold) = Default::default();
+        Self { origin, partner_link, role, operation, port, url, endpoint, destination, timeout, retry, hold }
+    }
+}
+
+/// What the descriptors say about one process.
+#[derive(Debug, Default)]
+pub struct Settings {
+    /// The `process` elements that name it.
+    pub entries: Vec<Origin>,
+    pub links: Vec<Setting>,
+    pub sets: Vec<SetSetting>,
+}
+
+impl Settings {
+    /// Those for a role of a partner link, whatever their operation.
+    pub fn of<'a>(&'a self, partner_link: &str, role: &str) -> impl Iterator<Item = &'a Setting> {
+        self.links.iter().filter(move |setting| setting.partner_link == partner_link && setting.role == role)
+    }
+
+    /// Those that apply to an operation, its own before its partner link's.
+    pub fn of_operation(&self, partner_link: &str, role: &str, operation: &str) -> Vec<&Setting> {
+        let exactly =
+            |wanted| self.of(partner_link, role).filter(move |setting| setting.operation.as_deref() == wanted);
+        exactly(Some(operation)).chain(exactly(None)).collect()
+    }
+
+    pub fn files(&self) -> BTreeSet<Arc<str>> {
+        self.entries.iter().map(|entry| Arc::clone(&entry.file)).collect()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Descriptors(BTreeMap<String, Settings>);
+
+impl Descriptors {
+    /// Reads a file if it is a descriptor.
+    pub fn read(&mut self, file: &str, root: &Node, diagnostics: &mut Diagnostics) {
+        let origin = Origin { file: file.into(), node: root.clone() };
+        if root.local_name() == "deploy" && ode::NAMESPACES.contains(&root.namespace()) {
+            ode::read(&origin, self, diagnostics);
+        } else if root.namespace() == own::NAMESPACE || file.rsplit('/').next() == Some("baton.xml") {
+            own::read(&origin, self, diagnostics);
+        }
+    }
+
+    pub fn take(&mut self, process: &str) -> Settings {
+        self.0.remove(process).unwrap_or_default()
+    }
+
+    /// Reports the entries that no process has taken.
+    pub fn report_unused(&self, known: &[&str], diagnostics: &mut Diagnostics) {
+        for (name, settings) in &self.0 {
+            let hint = baton_model::diagnostic::nearest(name, known.iter().copied());
+            let advice =
+                hint.map_or("add its file, or remove this entry".into(), |hint| format!("did you mean `{hint}`?"));
+            for entry in &settings.entries {
+                report(entry, format!("the deployment has no WS-BPEL process `{name}`; {advice}"), diagnostics);
+            }
+        }
+    }
+
+    fn entry(&mut self, name: &str, origin: Origin) -> &mut Settings {
+        let settings = self.0.entry(name.to_owned()).or_default();
+        settings.entries.push(origin);
+        settings
+    }
+}
+
+/// A mistake in Baton's descriptor is an error. One in ODE's is a warning, since that file has to deploy unchanged.
+pub fn report(at: &Origin, message: impl Into<String>, diagnostics: &mut Diagnostics) {
+    let report = if ode::NAMESPACES.contains(&at.node.namespace()) { Diagnostics::warning } else { Diagnostics::error };
+    report(diagnostics, &at.file, at.node.position(), "descriptor", message.into());
+}

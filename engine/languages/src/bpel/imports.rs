@@ -1,0 +1,147 @@
+//! Follows a process's imports through the files of its deployment (rules SA00011 to SA00013).
+//!
+//! Nothing is ever fetched: a location that is absent, stale or a URL is looked for among the deployment's
+//! files by namespace and file name. Each file is parsed once and read once per process, so cycles end.
+
+mod loader;
+
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
+
+use baton_model::{
+    bundle::Bundle,
+    diagnostic::Diagnostics,
+    wsdl::{Definitions, Members, Origin, ns},
+};
+use baton_xml::{Document, Node, ParseError, QName};
+use loader::Loader;
+
+use super::document::ProcessDocument;
+
+/// The attributes by which a process refers to what WSDL and XML Schema define.
+const NAMING_ATTRIBUTES: [&str; 9] = [
+    "partnerLinkType",
+    "portType",
+    "messageType",
+    "element",
+    "type",
+    "faultMessageType",
+    "faultElement",
+    "property",
+    "properties",
+];
+
+/// The WSDL and XML Schema files of one deployment, shared by its processes.
+pub struct Library<'b> {
+    bundle: &'b Bundle,
+    files: BTreeMap<&'b str, OnceCell<Result<Node, ParseError>>>,
+    /// A number for each path, which files with the same bytes share.
+    contents: HashMap<&'b str, usize>,
+    by_namespace: OnceCell<HashMap<String, Vec<Origin>>>,
+    by_defined_name: OnceCell<HashMap<QName, Origin>>,
+}
+
+impl<'b> Library<'b> {
+    pub fn new(bundle: &'b Bundle) -> Self {
+        let files = bundle.files().map(|(path, _)| (path, OnceCell::new())).collect();
+        let mut numbers = HashMap::new();
+        let numbered = bundle.files().enumerate();
+        let contents =
+            numbered.map(|(number, (path, bytes))| (path, *numbers.entry(bytes).or_insert(number))).collect();
+        Self { bundle, files, contents, by_namespace: OnceCell::new(), by_defined_name: OnceCell::new() }
+    }
+
+    /// What a process imports, directly or through other documents. A name that it uses without importing it
+    /// is taken, with a warning, from a file of the deployment that defines it.
+    pub fn definitions(&self, process: &ProcessDocument, diagnostics: &mut Diagnostics) -> Definitions {
+        let mut loader = Loader::new(self, diagnostics);
+        for import in process.root.members_named("import") {
+            loader.follow_later(process.origin(&import), "");
+        }
+        loader.follow_all();
+        for node in process.constructs() {
+            for name in NAMING_ATTRIBUTES.iter().flat_map(|attribute| node.qnames(attribute)) {
+                loader.supply(&name, process.origin(node));
+            }
+        }
+        loader.definitions
+    }
+
+    /// What every WSDL file in the deployment defines. A deployment descriptor may name a service whose file no
+    /// process imports.
+    pub fn all_definitions(&self) -> Definitions {
+        let mut unreported = Diagnostics::default();
+        let mut loader = Loader::new(self, &mut unreported);
+        for document in self.documents().filter(|document| is_wsdl(&document.node)) {
+            loader.read(&document, "");
+        }
+        loader.follow_all();
+        loader.definitions
+    }
+
+    fn parsed(&self, path: &str) -> Option<&Result<Node, ParseError>> {
+        let bytes = self.bundle.get(path)?;
+        Some(self.files.get(path)?.get_or_init(|| Document::parse(bytes).map(|document| document.root_element())))
+    }
+
+    fn documents(&self) -> impl Iterator<Item = Origin> {
+        let candidates = self.files.keys().filter(|path| {
+            let extension = path.rsplit('.').next().unwrap_or_default();
+            ["wsdl", "xsd", "xml"].iter().any(|known| known.eq_ignore_ascii_case(extension))
+        });
+        let parsed = candidates
+            .filter_map(|path| Some(Origin { file: (*path).into(), node: self.parsed(path)?.as_ref().ok()?.clone() }));
+        parsed.filter(|document| is_wsdl(&document.node) || is_schema(&document.node))
+    }
+
+    /// The documents that define a namespace, themselves or in an embedded schema.
+    fn defining(&self, namespace: &str) -> &[Origin] {
+        let index = self.by_namespace.get_or_init(|| {
+            let mut index: HashMap<String, Vec<Origin>> = HashMap::new();
+            for document in self.documents() {
+                let roots = embedded_schemas(&document.node).chain([document.node.clone()]);
+                for namespace in roots.map(|root| root.target_namespace().to_owned()).collect::<HashSet<_>>() {
+                    index.entry(namespace).or_default().push(document.clone());
+                }
+            }
+            index
+        });
+        index.get(namespace).map_or(&[], Vec::as_slice)
+    }
+
+    /// The first document that defines a name, itself or in an embedded schema.
+    fn defining_name(&self, name: &QName) -> Option<&Origin> {
+        let index = self.by_defined_name.get_or_init(|| {
+            let mut index = HashMap::new();
+            for document in self.documents() {
+                for root in embedded_schemas(&document.node).chain([document.node.clone()]) {
+                    let namespace: Arc<str> = root.target_namespace().into();
+                    for local in root.elements().filter_map(|node| node.token("name").map(Arc::<str>::from)) {
+                        index.entry(QName::new(Arc::clone(&namespace), local)).or_insert_with(|| document.clone());
+                    }
+                }
+            }
+            index
+        });
+        index.get(name)
+    }
+
+    fn content(&self, document: &Origin) -> Option<usize> {
+        self.contents.get(&*document.file).copied()
+    }
+}
+
+fn is_wsdl(root: &Node) -> bool {
+    root.is(ns::WSDL, "definitions")
+}
+
+fn is_schema(root: &Node) -> bool {
+    root.is(ns::XSD, "schema")
+}
+
+fn embedded_schemas(root: &Node) -> impl Iterator<Item = Node> + use<> {
+    root.members_named("types").flat_map(|types| types.elements()).filter(is_schema)
+}

@@ -1,0 +1,138 @@
+//! The shape of elements: which attributes and children they may have. Nothing unknown passes in silence.
+
+use baton_model::{diagnostic::nearest, excerpt};
+use baton_xml::{Node as Element, NodeKind};
+
+use super::{Compiler, NAMESPACE};
+
+/// What every activity may have.
+const STANDARD_ATTRIBUTES: [&str; 2] = ["name", "suppressJoinFailure"];
+pub const STANDARD_CHILDREN: [&str; 2] = ["targets", "sources"];
+
+/// "did you mean ...?", or else the choices.
+pub fn hint(word: &str, choices: &[&str]) -> String {
+    match nearest(word, choices.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if choices.is_empty() => "none is possible here".to_owned(),
+        None => format!("expected one of: {}", choices.iter().take(40).copied().collect::<Vec<_>>().join(", ")),
+    }
+}
+
+/// The children of this name.
+pub fn all<'n>(element: &Element, name: &'n str) -> impl Iterator<Item = Element> + use<'n> {
+    element.elements().filter(move |child| child.is(NAMESPACE, name))
+}
+
+impl Compiler<'_> {
+    /// Attributes in other namespaces belong to other tools, and are left alone.
+    pub(super) fn attributes(&mut self, element: &Element, allowed: &[&str]) {
+        for attribute in element.attributes() {
+            let name = attribute.local_name();
+            if attribute.namespace().is_empty() && !allowed.contains(&name) {
+                let message = format!("<{}> has no attribute `{name}`; {}", element.local_name(), hint(name, allowed));
+                self.error(&attribute, "unknownAttribute", message);
+            }
+        }
+    }
+
+    pub(super) fn activity_attributes(&mut self, element: &Element, allowed: &[&str]) {
+        self.attributes(element, &[allowed, &STANDARD_ATTRIBUTES].concat());
+    }
+
+    /// Checks an activity that holds neither activities nor text.
+    pub(super) fn basic(&mut self, element: &Element, attributes: &[&str], children: &[&str]) {
+        self.activity_attributes(element, attributes);
+        self.children(element, &[children, &STANDARD_CHILDREN].concat());
+    }
+
+    /// Checks an element that holds no text.
+    pub(super) fn children(&mut self, element: &Element, allowed: &[&str]) {
+        self.child_elements(element, allowed);
+        let mut texts = element.children().filter(|child| child.kind() == NodeKind::Text);
+        if let Some(text) = texts.find(|text| !text.value().trim().is_empty()) {
+            let (name, found) = (element.local_name(), excerpt(&text.value().trim()));
+            let way_out =
+                if allowed.contains(&"body") { "put it in a <body>" } else { "remove it or make it a comment" };
+            self.error(&text, "unexpectedText", format!("<{name}> takes no text, found `{found}`; {way_out}"));
+        }
+    }
+
+    pub(super) fn child_elements(&mut self, element: &Element, allowed: &[&str]) {
+        for child in element.elements() {
+            let (name, parent) = (child.local_name(), element.local_name());
+            if child.namespace() != NAMESPACE {
+                let message = format!("<{}> is not in the namespace `{NAMESPACE}`", child.qualified_name());
+                self.error(&child, "unknownElement", message);
+            } else if name != "documentation" && !allowed.contains(&name) {
+                self.error(
+                    &child,
+                    "unknownElement",
+                    format!("<{parent}> cannot hold <{name}>; {}", hint(name, allowed)),
+                );
+            }
+        }
+    }
+
+    /// The child of this name, which may appear once.
+    pub(super) fn child(&mut self, element: &Element, name: &str) -> Option<Element> {
+        if let Some(second) = all(element, name).nth(1) {
+            self.error(&second, "repeatedElement", format!("<{}> can have only one <{name}>", element.local_name()));
+        }
+        all(element, name).next()
+    }
+
+    /// The elements called `item`, whether they stand in `element` itself or in a `wrapper` as in the standard.
+    pub(super) fn listed(&mut self, element: &Element, wrapper: &str, item: &str) -> Vec<Element> {
+        let wrapper = self.child(element, wrapper);
+        if let Some(wrapper) = &wrapper {
+            self.attributes(wrapper, &[]);
+            self.children(wrapper, &[item]);
+        }
+        wrapper.iter().chain([element]).flat_map(|parent| all(parent, item)).collect()
+    }
+
+    pub(super) fn required(&mut self, element: &Element, name: &str) -> Option<Element> {
+        let attribute = element.attribute_node(name);
+        if attribute.is_none() {
+            self.error(element, "missingAttribute", format!("<{}> needs the attribute `{name}`", element.local_name()));
+        }
+        attribute
+    }
+
+    /// The one attribute of `names` that the element must have.
+    pub(super) fn one_of(&mut self, element: &Element, names: &[&str]) -> Option<Element> {
+        let mut found = names.iter().filter_map(|name| element.attribute_node(name));
+        let (first, second) = (found.next(), found.next());
+        let needs = format!("<{}> needs exactly one of: {}", element.local_name(), names.join(", "));
+        match (&first, second) {
+            (None, _) => self.error(element, "missingAttribute", needs),
+            (_, Some(second)) => self.error(&second, "conflictingAttributes", needs),
+            _ => {}
+        }
+        first
+    }
+
+    /// Refuses these attributes, which mean something only with `condition`.
+    pub(super) fn only_with(&mut self, element: &Element, names: &[&str], condition: &str) {
+        for attribute in names.iter().filter_map(|name| element.attribute_node(name)) {
+            let message = format!("`{}` applies only with {condition}", attribute.local_name());
+            self.error(&attribute, "conflictingAttributes", message);
+        }
+    }
+
+    pub(super) fn choice<T: Copy>(&mut self, element: &Element, name: &str, choices: &[(&str, T)]) -> Option<T> {
+        let attribute = element.attribute_node(name)?;
+        let found = attribute.value().trim();
+        let chosen = choices.iter().find(|(word, _)| *word == found).map(|(_, value)| *value);
+        if chosen.is_none() {
+            let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
+            let message = format!("`{name}` must be {}, found `{}`", words.join(" or "), excerpt(&found));
+            self.error(&attribute, "invalidValue", message);
+        }
+        chosen
+    }
+
+    pub(super) fn flag(&mut self, element: &Element, name: &str) -> Option<bool> {
+        self.choice(element, name, &[("yes", true), ("no", false)])
+    }
+}

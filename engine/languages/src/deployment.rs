@@ -1,0 +1,142 @@
+//! Turns the files of a deployment into its processes, all or nothing.
+//!
+//! Each process comes with just the files it depends on, and compiling those alone gives the same process.
+
+use std::collections::HashMap;
+
+use baton_model::{
+    Channel, Process, addressable,
+    bundle::Bundle,
+    deployment::{Definition, Deployment},
+    diagnostic::{Diagnostic, Diagnostics, Position},
+    nesting,
+    process::Recipient,
+    starters,
+};
+use baton_xml::{Document, Node};
+
+use crate::{
+    bpel::{
+        self,
+        descriptor::Descriptors,
+        document::{EXECUTABLE, ProcessDocument},
+    },
+    compact,
+};
+
+/// Compiles every process in the bundle. The error holds all that was found, warnings included.
+pub fn compile(bundle: &Bundle) -> Result<Deployment, Vec<Diagnostic>> {
+    build(bundle, None)
+}
+
+/// With `only`, any other WS-BPEL process is there just as a partner of the one so named.
+fn build(bundle: &Bundle, only: Option<&str>) -> Result<Deployment, Vec<Diagnostic>> {
+    let mut diagnostics = Diagnostics::default();
+    let (mut processes, mut standard, mut descriptors) = (Vec::new(), Vec::new(), Descriptors::default());
+    let mut files_by_name = HashMap::new();
+    for (file, content) in bundle.files() {
+        let Some(root) = root_element(file, content, &mut diagnostics) else { continue };
+        if root.local_name() != "process" && root.namespace() != compact::NAMESPACE {
+            descriptors.read(file, &root, &mut diagnostics);
+            continue;
+        }
+        if let Some(name) = root.attribute("name")
+            && let Some(other) = files_by_name.insert(name.to_owned(), file)
+        {
+            let message = format!("{other} also defines a process named `{name}`; rename or remove one");
+            diagnostics.error(file, root.position(), "duplicateProcess", message);
+        }
+        match ProcessDocument::new(file, root.clone()) {
+            Some(source) => standard.push(source),
+            None => processes.extend(compile_compact(bundle, file, &root, &mut diagnostics)),
+        }
+    }
+    processes.extend(bpel::compile::compile(bundle, standard, descriptors, only, &mut diagnostics));
+    processes.sort_by(|one, other| one.process.file.cmp(&other.process.file));
+    if only.is_none() {
+        starters::check(processes.iter().map(|definition| &definition.process), [], &mut diagnostics);
+        processes.iter().for_each(|definition| check_names(&definition.process, &mut diagnostics));
+    }
+    if processes.is_empty() && diagnostics.error_count() == 0 {
+        let file = bundle.files().next().map_or("", |(file, _)| file);
+        let message = format!(
+            "the deployment has no process; expected a WS-BPEL file, or one whose root is <process xmlns=\"{}\">",
+            compact::NAMESPACE
+        );
+        diagnostics.error(file, Position::START, "noProcess", message);
+    }
+    match diagnostics.error_count() {
+        0 => Ok(Deployment { processes, warnings: diagnostics.into_sorted() }),
+        _ => Err(diagnostics.into_sorted()),
+    }
+}
+
+/// Refuses `.` and `..`, which a stored process may have.
+fn check_names(process: &Process, diagnostics: &mut Diagnostics) {
+    let sources = process.inbounds.iter().flat_map(|inbound| &inbound.channels).map(|channel| {
+        let (Channel::Operation(name) | Channel::Queue(name) | Channel::Topic(name)) = channel;
+        addressable::check(name)
+    });
+    let recipients = process.recipients.iter().map(|recipient| match recipient {
+        Recipient::Destination(to) => addressable::check_destination(to),
+        _ => Ok(()),
+    });
+    let schedules = process.schedules.iter().map(|schedule| addressable::check(&schedule.name));
+    let mut all = sources.chain(recipients).chain(schedules).chain([addressable::check(&process.name)]);
+    if let Some(cause) = all.find_map(Result::err) {
+        let message = format!("for the process and its operations, queues, topics and schedules, {cause}");
+        diagnostics.error(&process.file, Position::START, "invalidName", message);
+    }
+}
+
+/// Compiles a process again from its [`Definition::sources`], whatever the limit on nesting has become.
+pub fn recompile(sources: &Bundle, name: &str) -> Result<Process, Vec<Diagnostic>> {
+    let mut processes =
+        nesting::lifted(|| build(sources, Some(name)))?.processes.into_iter().map(|definition| definition.process);
+    processes.find(|process| &*process.name == name).ok_or_else(|| {
+        let mut diagnostics = Diagnostics::default();
+        diagnostics.error("", Position::START, "noProcess", format!("these files define no process named `{name}`"));
+        diagnostics.into_sorted()
+    })
+}
+
+/// Compiles a `<process>` that is not WS-BPEL.
+fn compile_compact(bundle: &Bundle, file: &str, root: &Node, diagnostics: &mut Diagnostics) -> Option<Definition> {
+    match root.namespace() {
+        compact::NAMESPACE => compact::compile(bundle, file, root, diagnostics),
+        other => {
+            let found = if other.is_empty() { "none".to_owned() } else { format!("`{other}`") };
+            let message = format!(
+                "expected <process xmlns=\"{}\">, or `{EXECUTABLE}` for WS-BPEL, but its namespace is {found}",
+                compact::NAMESPACE
+            );
+            diagnostics.error(file, root.position(), "unknownNamespace", message);
+            None
+        }
+    }
+}
+
+/// The root of an XML file. A broken one is reported if its name or its text says that it is meant to be read here.
+fn root_element(file: &str, content: &[u8], diagnostics: &mut Diagnostics) -> Option<Node> {
+    match Document::parse(content) {
+        Ok(document) => Some(document.root_element()),
+        Err(error) => {
+            let extension = file.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
+            if matches!(extension.as_str(), "xml" | "bpel") || opens_like_a_process(content) {
+                diagnostics.error(file, error.position, "malformedXml", error.message);
+            }
+            None
+        }
+    }
+}
+
+fn opens_like_a_process(content: &[u8]) -> bool {
+    let text = baton_xml::decode(content, None).unwrap_or_else(|_| String::from_utf8_lossy(content).into_owned());
+    let mut rest = text.trim_start();
+    while let Some(close) = [("<?", "?>"), ("<!--", "-->"), ("<!", ">")].iter().find(|(open, _)| rest.starts_with(open))
+    {
+        rest = rest.split_once(close.1).map_or("", |(_, after)| after.trim_start());
+    }
+    let name = rest.strip_prefix('<').and_then(|tag| tag.split([' ', '\t', '\r', '\n', '>', '/']).next());
+    name.and_then(|name| name.rsplit(':').next()) == Some("process")
+}

@@ -1,0 +1,11 @@
+//! The compilers of the two languages, compact and WS-BPEL.
+//!
+//! Both give a [`Process`](baton_model::Process), with every expression as a function of the instance's variables. So
+//! whatever runs processes needs nothing from here.
+
+mod bpel;
+mod compact;
+mod deployment;
+mod json_schema;
+
+pub use deployment::{compile, recompile};

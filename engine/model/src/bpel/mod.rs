@@ -1,9 +1,0 @@
-//! Standard WS-BPEL 2.0: a view on a process file, the documents that it imports, its static analysis and compiler,
-//! and its data at run time.
-
-pub mod analysis;
-pub(crate) mod compile;
-pub(crate) mod data;
-pub(crate) mod descriptor;
-pub mod document;
-pub mod imports;
