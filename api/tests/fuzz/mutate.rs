@@ -1,6 +1,7 @@
 //! Makes an input from a seed: a sample, changed in a few places.
 //!
 //! Most changes respect words, quotes and elements, so that many inputs get past the parser to what lies behind it.
+//! That is why it is our own: `mutatis` changes single bytes of a text, and knows no words, nesting or other samples.
 
 use std::ops::Range;
 

@@ -94,7 +94,7 @@ fn durations() {
         });
         if let Ok(duration) = Duration::parse(&text) {
             assert_eq!(Duration::parse(&duration.to_string()), Ok(duration));
-            duration.add_to(Timestamp::MAX.into());
+            duration.add_to(chrono::DateTime::from(Timestamp::MAX).naive_utc());
         }
         let moments = [MomentKind::DateTime, MomentKind::Date, MomentKind::Time].map(|kind| {
             let moment = Moment::parse(&text, kind).inspect(|moment| _ = (moment.to_utc(), moment.to_string()));

@@ -124,6 +124,11 @@ pub enum Rejection {
     NoTimer(String),
     #[error("expected an incident that can be skipped, found one that {0}; retry or terminate the instance")]
     CannotSkip(&'static str),
+    #[error(
+        "the step that failed cannot run again, as its scope has been ended or undone since and the fault rethrown; \
+         skip the rethrow to go on, or terminate the instance"
+    )]
+    CannotRetry,
     #[error("the instance is already compensating; to end it at once, terminate it without compensation")]
     AlreadyCompensating,
 }

@@ -44,7 +44,7 @@ pub(crate) fn step_failed(m: &mut Machine, step: Step, mut fault: Fault) {
             Some(_) => "; it was rethrown and no outer catch names it: a retry runs the step that failed again",
             None => {
                 "; it was rethrown and no outer catch names it. Other work of its scope has been ended or undone, \
-                 so a retry only repeats this: skip the rethrow to go on, or terminate the instance"
+                 so it cannot be retried: skip the rethrow to go on, or terminate the instance"
             }
         };
     }
@@ -84,7 +84,7 @@ pub(crate) fn locate(m: &Machine, id: FrameId, mut fault: Fault) -> Raised {
 }
 
 /// The scope that will take the fault, and its handler.
-fn catcher(m: &Machine, id: FrameId, fault: &Fault) -> Option<(FrameId, NodeId)> {
+pub(crate) fn catcher(m: &Machine, id: FrameId, fault: &Fault) -> Option<(FrameId, NodeId)> {
     // A fault gets no further than a termination handler, or a scope whose termination is awaited.
     m.state.tree.chain(id).take_while(|(_, frame)| !frame.is_stopping()).find_map(|(id, frame)| {
         match (&frame.kind, &m.process[frame.node].activity) {

@@ -77,6 +77,7 @@ pub fn apply(state: &mut State, event: Event, context: &mut Context, effects: &m
                 m.run(None);
             }
         }
+        Event::Retry if rewind::would_only_rethrow(&m) => return Err(Rejection::CannotRetry),
         Event::Retry | Event::Resume => {
             rewind::to_first_failure(&mut m);
             revive(&mut m);

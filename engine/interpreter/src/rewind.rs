@@ -5,16 +5,16 @@
 //! frames back and runs the failed step again.
 //!
 //! That is sound only if terminating them did nothing that cannot be taken back. Otherwise nothing is kept, and a retry
-//! repeats the `rethrow`.
+//! is refused.
 
 use baton_model::process::{Activity, NodeId};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    activity::scope::Phase,
+    activity::{catch, scope::Phase},
     agenda::{Op, Step},
     codec::{HoldsValues, Visitor},
-    exchange,
+    exchange, faults,
     frame::{Deadline, Frame, FrameId, Kind},
     history::Happening,
     inbound::Wait,
@@ -44,8 +44,9 @@ pub(crate) fn prepare(m: &mut Machine, scope: FrameId, handler: NodeId, step: &S
         return;
     }
     let (tree, agenda) = (&m.state.tree, &m.state.agenda);
-    let Some(strand) = strand(m, scope, step.0) else { return };
-    let has_steps = agenda.urgent.iter().chain(&agenda.deferred).any(|Step(id, _)| *id == scope || strand.contains(id));
+    let Some(sole_path) = sole_path(m, scope, step.0) else { return };
+    let has_steps =
+        agenda.urgent.iter().chain(&agenda.deferred).any(|Step(id, _)| *id == scope || sole_path.contains(id));
     // A link that leaves the scope is about to be false for good.
     let may_have_links =
         tree.chain(scope).any(|(_, frame)| matches!(m.process[frame.node].activity, Activity::Flow(_)))
@@ -53,21 +54,21 @@ pub(crate) fn prepare(m: &mut Machine, scope: FrameId, handler: NodeId, step: &S
                 !node.sources.is_empty() && id != tree[scope].node && is_within(m.process, id, tree[scope].node)
             });
     let Frame { kind: Kind::Scope(phase), waits, timers, .. } = &tree[scope] else { return };
-    if has_steps || may_have_links || !strand.iter().all(|id| can_come_back(m, &tree[*id])) {
+    if has_steps || may_have_links || !sole_path.iter().all(|id| can_come_back(m, &tree[*id])) {
         return;
     }
-    let frames = strand.iter().rev().map(|id| (*id, as_terminated(&tree[*id]))).collect();
+    let frames = sole_path.iter().rev().map(|id| (*id, as_terminated(&tree[*id]))).collect();
     let before =
         BeforeFault { step: step.clone(), phase: phase.clone(), waits: waits.clone(), timers: timers.clone(), frames };
     m.state.tree[scope].before_fault = Some(Box::new(before));
 }
 
 /// The frames from `leaf` up to a child of `scope`, if nothing else runs in that scope.
-fn strand(m: &Machine, scope: FrameId, leaf: FrameId) -> Option<Vec<FrameId>> {
+fn sole_path(m: &Machine, scope: FrameId, leaf: FrameId) -> Option<Vec<FrameId>> {
     let tree = &m.state.tree;
-    let strand = Vec::from_iter(tree.chain(leaf).map(|(id, _)| id).take_while(|id| *id != scope));
-    let is_alone = strand.iter().chain([&scope]).all(|id| tree.children(*id).nth(1).is_none());
-    (leaf != scope && is_alone && !tree.has_children(leaf)).then_some(strand)
+    let sole_path = Vec::from_iter(tree.chain(leaf).map(|(id, _)| id).take_while(|id| *id != scope));
+    let is_alone = sole_path.iter().chain([&scope]).all(|id| tree.children(*id).nth(1).is_none());
+    (leaf != scope && is_alone && !tree.has_children(leaf)).then_some(sole_path)
 }
 
 /// Not if it gives up a key, its turn or waiting messages as it ends, nor if it compensates.
@@ -102,7 +103,18 @@ pub(crate) fn way_back(m: &Machine, rethrow: FrameId) -> Option<(FrameId, Vec<Fr
     frame.before_fault.as_ref()?;
     // A termination that waits for the handler would never reach the activities.
     let is_awaited = m.state.compensating || tree.chain(scope).any(|(_, frame)| frame.is_stopping());
-    Some((scope, strand(m, scope, rethrow).filter(|_| !is_awaited)?))
+    Some((scope, sole_path(m, scope, rethrow).filter(|_| !is_awaited)?))
+}
+
+/// Whether the incident is at a `rethrow` that has no way back. After a migration an outer `catch` may take its fault.
+pub(crate) fn would_only_rethrow(m: &Machine) -> bool {
+    let Some((failure, step)) = m.state.failure.as_ref().zip(m.state.agenda.urgent.last()) else { return false };
+    let fault = &failure.raised.fault;
+    failure.frame == Some(step.0)
+        && is_rethrow(m, step)
+        && fault.name == catch::caught(m, step.0).name
+        && way_back(m, step.0).is_none()
+        && faults::catcher(m, step.0, fault).is_none()
 }
 
 /// If the step of the incident is a `rethrow`, puts in its place the step whose fault it rethrew.

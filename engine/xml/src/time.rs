@@ -46,13 +46,9 @@ impl Duration {
         })
     }
 
-    /// The instant this long after `instant`, or `None` outside the calendar's range. Months are added first,
+    /// The time this long after `local`, or `None` outside the calendar's range. Months are added first,
     /// and a day that the new month lacks becomes its last.
-    pub fn add_to(self, instant: chrono::DateTime<Utc>) -> Option<chrono::DateTime<Utc>> {
-        Some(self.add_to_local(instant.naive_utc())?.and_utc())
-    }
-
-    pub(crate) fn add_to_local(self, local: NaiveDateTime) -> Option<NaiveDateTime> {
+    pub fn add_to(self, local: NaiveDateTime) -> Option<NaiveDateTime> {
         let months = Months::new(self.months.unsigned_abs().try_into().ok()?);
         let moved = if self.months < 0 { local.checked_sub_months(months) } else { local.checked_add_months(months) };
         moved?.checked_add_signed(TimeDelta::try_milliseconds(self.millis)?)

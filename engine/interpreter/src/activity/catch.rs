@@ -32,7 +32,7 @@ fn rank(m: &Machine, id: FrameId, catch: &Catch, fault: &Fault) -> Option<(bool,
 }
 
 /// The fault that the nearest handler around the frame is handling.
-pub(super) fn caught<'m>(m: &'m Machine, id: FrameId) -> &'m Fault {
+pub(crate) fn caught<'m>(m: &'m Machine, id: FrameId) -> &'m Fault {
     let handled = m.state.tree.chain(id).find_map(|(_, frame)| match &frame.kind {
         Kind::Scope(Phase::Catching(raised)) => Some(&raised.fault),
         _ => None,

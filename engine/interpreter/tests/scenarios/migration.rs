@@ -8,7 +8,7 @@ const HOUR: i64 = 3_600_000;
 
 impl Run {
     #[track_caller]
-    fn migrate(&mut self, rest: &str) -> &mut Self {
+    pub fn migrate(&mut self, rest: &str) -> &mut Self {
         let plan = self.try_migrate(compile(rest), &[]);
         assert!(plan.obstacles.is_empty(), "{plan:#?}");
         self

@@ -1,6 +1,6 @@
 //! Retrying an engine fault that a handler has rethrown.
 
-use baton_interpreter::{Event, Status::*};
+use baton_interpreter::{Event, Rejection, Status::*};
 
 use crate::harness::*;
 
@@ -53,8 +53,23 @@ fn nothing_goes_on_from_work_that_was_undone_or_cut_short() {
         ("", format!(r#"<flow>{CALL}<wait for="1h"/></flow>"#), ""),
     ] {
         let mut run = Run::of(&(rethrowing("callFailed", handler, &body) + r#"<log>"after"</log>"#));
-        run.answer(0, 500, "0").expect(logged, Incident).apply(Event::Retry).expect("", Incident);
+        run.answer(0, 500, "0").expect(logged, Incident);
+        assert_eq!(run.try_apply(Event::Retry).err(), Some(Rejection::CannotRetry));
         assert_eq!((run.effects.calls.len(), run.fault().unwrap().message.matches("skip the rethrow").count()), (1, 1));
         run.apply(Event::Skip).expect("after", Completed);
     }
+}
+
+#[test]
+fn after_a_migration_a_retry_is_refused_unless_an_outer_catch_now_takes_the_fault() {
+    let inner = rethrowing("callFailed", "", CALL);
+    let within = |name: &str| {
+        format!(
+            r#"<scope><faultHandlers><catch faultName="{name}"><log>"caught"</log></catch></faultHandlers>{inner}</scope>"#
+        )
+    };
+    let mut run = Run::of(&within("other"));
+    run.answer(0, 500, "0").expect("", Incident).migrate(&within("another"));
+    assert_eq!(run.try_apply(Event::Retry).err(), Some(Rejection::CannotRetry));
+    run.migrate(&within("callFailed")).apply(Event::Retry).expect("caught", Completed);
 }

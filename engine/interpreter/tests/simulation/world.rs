@@ -116,7 +116,7 @@ impl World<'_> {
                 status if status.is_ended() => return,
                 Status::Suspended => _ = self.command(Command::Resume, Event::Resume),
                 Status::Incident => {
-                    // Retrying an engine fault that was rethrown may only repeat it.
+                    // Retrying an engine fault that was rethrown may be refused.
                     let is_futile = self.twins.kept.problem().unwrap().fault.message.contains("rethrown");
                     self.repair(if has_retried && is_futile { Event::Skip } else { Event::Retry });
                     has_retried = true;

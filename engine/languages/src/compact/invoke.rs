@@ -21,7 +21,7 @@ use super::{
     scope::CATCHES,
     send::FIELDS,
     syntax::all,
-    template::{Template, evaluate},
+    template::{Escape, Template, evaluate},
     timer::positive_duration,
 };
 
@@ -53,6 +53,16 @@ fn url_part(url: &mut String, value: &Val) -> Result<(), String> {
     Ok(())
 }
 
+/// For a request that changes something. To many servers `?id=` is no condition at all.
+fn strict_url_part(url: &mut String, value: &Val) -> Result<(), String> {
+    if url.contains('?') && url.ends_with(['?', '&', '=']) && percent_encoded(value).split("%20").all(str::is_empty) {
+        return Err("a value in the query is empty, so the request might change more than was meant; \
+                    to send it so, make the whole attribute one expression"
+            .to_owned());
+    }
+    url_part(url, value)
+}
+
 /// A path that is one expression is no more taken for the base URL if it is empty than if it is null.
 fn not_empty(path: &Template<String>, text: String) -> Result<String, Fault> {
     if text.is_empty() && path.is_one_expression() { Err(path.failure("it is empty")) } else { Ok(text) }
@@ -78,7 +88,7 @@ fn reach_of(url: &Template<String>) -> Reach {
 }
 
 /// Gives a request's `url` and `reach`.
-type Address = Box<dyn Fn(&dyn Env) -> Result<(String, Reach), Fault> + Send + Sync>;
+type Address = Box<dyn Fn(&dyn Env, Option<Escape>) -> Result<(String, Reach), Fault> + Send + Sync>;
 
 fn method(text: &str) -> Result<&'static str, String> {
     let known = METHODS.into_iter().find(|method| method.eq_ignore_ascii_case(text.trim()));
@@ -166,11 +176,12 @@ impl Compiler<'_> {
                 Expr::new(target.value(), move |env| {
                     let message = envelope.message(env)?;
                     let body = envelope.body.is_present().then(|| message.body.clone());
-                    let method = evaluate(&method, env)?.unwrap_or(if body.is_some() { "POST" } else { "GET" }).into();
-                    let (url, reach) = address(env)?;
+                    let method = evaluate(&method, env)?.unwrap_or(if body.is_some() { "POST" } else { "GET" });
+                    let is_safe = matches!(method, "GET" | "HEAD" | "OPTIONS");
+                    let (url, reach) = address(env, (!is_safe).then_some(strict_url_part as Escape))?;
                     let headers = headers.values(env)?;
                     let body = envelope.body.under(&headers, body)?;
-                    let request = HttpRequest { method, url, reach, headers, body, once: false };
+                    let request = HttpRequest { method: method.into(), url, reach, headers, body, once: false };
                     Ok(Call { target: Target::Http(request), message })
                 })
             }
@@ -229,7 +240,7 @@ impl Compiler<'_> {
             let url = self.url(target)?;
             self.builder.recipient(host_of(&url));
             let reach = reach_of(&url);
-            return Some(Box::new(move |env| Ok((url.value(env)?, reach.clone()))));
+            return Some(Box::new(move |env, escape| Ok((url.value_with(env, escape)?, reach.clone()))));
         }
         let path =
             element.attribute_node("path").and_then(|path| self.escaped_template(&path, url_part, endpoint::path));
@@ -238,9 +249,12 @@ impl Compiler<'_> {
         if let Some(name) = name.fixed() {
             self.builder.callee(Callee::Endpoint(name.clone()), target.position());
         }
-        Some(Box::new(move |env| {
+        Some(Box::new(move |env, escape| {
             // A null is not taken for no path: the request would go to the base URL, which may mean something else.
-            let path = path.as_ref().map(|path| path.value(env).and_then(|text| not_empty(path, text))).transpose()?;
+            let path = path
+                .as_ref()
+                .map(|path| path.value_with(env, escape).and_then(|text| not_empty(path, text)))
+                .transpose()?;
             Ok((path.unwrap_or_default(), Reach::Endpoint(name.value(env)?)))
         }))
     }

@@ -1,8 +1,11 @@
 //! `send`, and the message that it shares with `invoke`.
 
 use baton_model::{
-    Destination, Fault, Fields, Outgoing, Property, Span, Value, excerpt, jq, json,
+    Destination, Fault, Fields, Outgoing, Property, Span, Value, addressable,
+    destination::NameError,
+    excerpt, jq, json,
     message::MAX_PRIORITY,
+    nesting,
     process::{Activity, Env, Expr, Recipient, SendMessage},
 };
 use baton_xml::Node as Element;
@@ -119,7 +122,16 @@ fn priority(text: &str) -> Result<u8, String> {
 }
 
 fn destination(text: &str) -> Result<Destination, String> {
-    text.parse::<Destination>().map_err(|error| error.to_string())
+    checked(text.parse())
+}
+
+/// A stored process that spells out `.` or `..` still has to load.
+fn checked(destination: Result<Destination, NameError>) -> Result<Destination, String> {
+    let destination = destination.map_err(|error| error.to_string())?;
+    if !nesting::is_lifted() {
+        addressable::check_destination(&destination)?;
+    }
+    Ok(destination)
 }
 
 impl Compiler<'_> {
@@ -137,8 +149,8 @@ impl Compiler<'_> {
     /// The attribute `queue`, `topic` or `to`.
     pub(super) fn destination(&mut self, element: &Element, kind: &str) -> Option<Template<Destination>> {
         match kind {
-            "queue" => self.template(element, kind, |name| Destination::queue(name).map_err(|error| error.to_string())),
-            "topic" => self.template(element, kind, |name| Destination::topic(name).map_err(|error| error.to_string())),
+            "queue" => self.template(element, kind, |name| checked(Destination::queue(name))),
+            "topic" => self.template(element, kind, |name| checked(Destination::topic(name))),
             _ => self.template(element, kind, destination),
         }
     }

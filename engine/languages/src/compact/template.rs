@@ -73,9 +73,13 @@ impl<T: Clone + Send + Sync + 'static> Template<T> {
 
     /// `None` if the attribute is one expression, and that is null.
     pub fn optional(&self, env: &dyn Env) -> Result<Option<T>, Fault> {
+        self.fill(env, None)
+    }
+
+    fn fill(&self, env: &dyn Env, other_escape: Option<Escape>) -> Result<Option<T>, Fault> {
         let (parts, escape, parse) = match &self.form {
             Form::Fixed(value) => return Ok(Some(value.clone())),
-            Form::Computed { parts, escape, parse } => (parts, escape, parse),
+            Form::Computed { parts, escape, parse } => (parts, other_escape.unwrap_or(*escape), parse),
         };
         let mut text = String::new();
         for part in parts {
@@ -93,7 +97,12 @@ impl<T: Clone + Send + Sync + 'static> Template<T> {
     }
 
     pub fn value(&self, env: &dyn Env) -> Result<T, Fault> {
-        self.optional(env)?.ok_or_else(|| self.failure("it is null"))
+        self.value_with(env, None)
+    }
+
+    /// `escape` takes the place of the one that it was compiled with.
+    pub fn value_with(&self, env: &dyn Env, escape: Option<Escape>) -> Result<T, Fault> {
+        self.fill(env, escape)?.ok_or_else(|| self.failure("it is null"))
     }
 
     pub fn into_expr(self) -> Expr<T> {

@@ -19,7 +19,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use serde_json::Value as Json;
 
 use self::{
-    numbers::{MULTIPLES, Numbers},
+    numbers::{FORMATS, MULTIPLE_OF, Numbers},
     patterns::Patterns,
 };
 
@@ -126,7 +126,7 @@ impl JsonSchema {
         };
         compiler.use_loader(Box::new(loader));
         compiler.enable_format_assertions();
-        MULTIPLES.into_iter().for_each(|format| compiler.register_format(format));
+        FORMATS.into_iter().for_each(|format| compiler.register_format(format));
         match compiler.compile(&format!("{BASE}{}", utf8_percent_encode(path, ESCAPED)), &mut schemas) {
             Ok(root) => Ok((Self { schemas, root, patterns: patterns.take(), numbers: numbers.take() }, read.take())),
             Err(CompileError::ValidationError { url, src }) => {
@@ -184,9 +184,7 @@ fn explain(error: &ValidationError, patterns: &Patterns) -> String {
                 ErrorKind::Pattern { got, want } => {
                     excerpt(&ErrorKind::Pattern { got: got.clone(), want: patterns.written(want) })
                 }
-                ErrorKind::Format { want, err, .. } if MULTIPLES.iter().any(|format| format.name == *want) => {
-                    excerpt(err)
-                }
+                ErrorKind::Format { want, err, .. } if *want == MULTIPLE_OF.name => excerpt(err),
                 other => excerpt(other),
             };
             found.push(format!("at {}: {cause}", if path.is_empty() { "/" } else { &path }));

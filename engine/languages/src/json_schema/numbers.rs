@@ -3,7 +3,12 @@
 //! A number of up to 15 digits has a float to itself. A longer one is given a float near it that stands for no other
 //! number, so that it is equal to the right ones only. `multipleOf` is checked here, as a `format` of our own.
 
-use std::{cell::RefCell, collections::HashMap, error::Error, sync::Arc};
+use std::{
+    cell::{Cell, RefCell},
+    collections::HashMap,
+    error::Error,
+    sync::Arc,
+};
 
 use baton_model::{excerpt, value::number};
 use boon::Format;
@@ -16,17 +21,18 @@ use super::walk::each_schema;
 const SAFE_DIGITS: u64 = 15;
 const SAFE_INTEGER: usize = 1 << 53;
 
-macro_rules! multiples {
-    ($($index:literal)*) => { [$(Format { name: concat!("baton:multipleOf:", $index), func: check_multiple::<$index> }),*] };
-}
-
-/// A format has no parameter, so each divisor of a schema gets one of these.
-pub const MULTIPLES: [Format; 32] =
-    multiples!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+/// A format has no parameter. So the index of a divisor is spelled in binary by a run of these, which always pass.
+const BITS: [Format; 2] =
+    [Format { name: "baton:0", func: push_bit::<0> }, Format { name: "baton:1", func: push_bit::<1> }];
+/// Ends such a run, and divides.
+pub const MULTIPLE_OF: Format = Format { name: "baton:multipleOf", func: check_multiple };
+pub const FORMATS: [Format; 3] = [BITS[0], BITS[1], MULTIPLE_OF];
 
 thread_local! {
     /// Those of the validation that is running. A format is given no context.
     static CURRENT: RefCell<Numbers> = RefCell::default();
+    /// The index as far as it has been spelled.
+    static DIVISOR: Cell<usize> = const { Cell::new(0) };
 }
 
 /// The numbers of a schema, and in a copy of it those of one value too.
@@ -93,23 +99,19 @@ impl Numbers {
     pub fn take_over_multiples(&mut self, schema: &mut Json) {
         each_schema(schema, &mut |keywords| {
             let divisor = keywords.get("multipleOf").and_then(Json::as_number).map(|divisor| self.exact(divisor));
-            if let Some(format) = divisor.and_then(|divisor| self.format_for(divisor))
+            // The library refuses a divisor that is not positive.
+            if let Some(divisor) = divisor.filter(|divisor| number::float(divisor) > 0.0)
                 && let Json::Array(all) = keywords.entry("allOf").or_insert_with(|| json!([]))
             {
-                all.push(json!({"format": format}));
+                let divisors = Arc::make_mut(&mut self.divisors);
+                let index =
+                    divisors.iter().position(|it| number::compare(it, &divisor).is_eq()).unwrap_or(divisors.len());
+                divisors.extend((index == divisors.len()).then_some(divisor));
+                let bits = (0..usize::BITS - index.leading_zeros()).rev().map(|bit| BITS[(index >> bit) & 1]);
+                all.extend(bits.chain([MULTIPLE_OF]).map(|format| json!({"format": format.name})));
                 keywords.remove("multipleOf");
             }
         });
-    }
-
-    /// `None` leaves the keyword to the library, which refuses a divisor that is not positive.
-    fn format_for(&mut self, divisor: Num) -> Option<&'static str> {
-        let known = self.divisors.iter().position(|known| number::compare(known, &divisor).is_eq());
-        let format = MULTIPLES.get(known.unwrap_or(self.divisors.len())).filter(|_| number::float(&divisor) > 0.0)?;
-        if known.is_none() {
-            Arc::make_mut(&mut self.divisors).push(divisor);
-        }
-        Some(format.name)
     }
 
     /// Runs a validation of the value that these numbers were last given.
@@ -126,9 +128,14 @@ fn is_short(float: f64) -> bool {
     number::exact(&Num::Float(float)).is_some_and(|decimal| decimal.digits() <= SAFE_DIGITS)
 }
 
-fn check_multiple<const INDEX: usize>(value: &Json) -> Result<(), Box<dyn Error>> {
+fn push_bit<const BIT: usize>(_: &Json) -> Result<(), Box<dyn Error>> {
+    DIVISOR.set((DIVISOR.get() << 1) | BIT);
+    Ok(())
+}
+
+fn check_multiple(value: &Json) -> Result<(), Box<dyn Error>> {
     CURRENT.with_borrow(|numbers| {
-        let Some((found, divisor)) = value.as_number().zip(numbers.divisors.get(INDEX)) else { return Ok(()) };
+        let Some((found, divisor)) = value.as_number().zip(numbers.divisors.get(DIVISOR.take())) else { return Ok(()) };
         let found = numbers.exact(found);
         match number::remainder(&found, divisor) {
             Ok(Num::Int(0)) => Ok(()),

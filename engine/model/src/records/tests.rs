@@ -160,6 +160,8 @@ fn a_code_page_is_recognised() {
         ("windows-1252", "Søren,Århus"),
         ("windows-1252", "João,São Paulo"),
         ("windows-1252", "tea,£5"),
+        ("windows-1252", "sand,5 m³"),
+        ("windows-1250", "stary młyn"),
         ("windows-1253", "Γιώργος,Αθήνα"),
         ("windows-1254", "Çağrı Yılmaz,İstanbul"),
         ("shift_jis", "山田太郎,東京都渋谷区"),

@@ -229,9 +229,12 @@ fn guess(source: &mut dyn Source) -> io::Result<&'static Encoding> {
     if valid >= sample.utf8_chunks().filter(|part| !part.invalid().is_empty()).count() {
         return Ok(UTF_8);
     }
-    // It judges by words. Given a sign by itself it would look for a letter, and make `Ł5` of `£5`.
+    // It judges by words. Given a sign by itself it would look for a letter, and make `Ł5` of `£5`, and `mł`
+    // of the unit `m³`.
     let is_in_word = |two: &[u8]| !two.is_ascii() && two.iter().all(|it| it.is_ascii_alphabetic() || !it.is_ascii());
-    let lines = sample.split_inclusive(|byte| *byte == b'\n').filter(|line| line.windows(2).any(is_in_word));
+    let lines = sample
+        .split_inclusive(|byte| *byte == b'\n')
+        .filter(|line| line.windows(2).filter(|two| *two != b"m\xB3").any(is_in_word));
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&lines.collect::<Vec<_>>().concat(), sample.len() < CHUNK);
     Ok(detector.guess(None, Utf8Detection::Deny))

@@ -1,30 +1,28 @@
 //! Cron expressions with Unix's meaning, or with Quartz's numbers for weekdays where they have Quartz's shape.
 //!
-//! The `cron` crate steps through months and times of day on a clock that never jumps. The choice of days and the
-//! mapping to a time zone are made here, because there it differs from Unix: it counts Sunday as 1, wants both day and
-//! weekday to match, loses a time in the spring gap and repeats one in autumn.
+//! It is our own because no library gives the ticks that the manual promises. `croner` refuses `22-2`, `L-2` and
+//! `monday`, takes `*/2 * FRI` for either day, and reads `*/90` as hourly. `cron` counts Sunday as 1, wants both day
+//! and weekday to match, loses a time in the spring gap and repeats one in autumn.
 
-use chrono::{DateTime, Datelike, Month, NaiveDate, NaiveDateTime, TimeDelta, Utc};
-use cron::{Schedule, TimeUnitSpec};
+use chrono::{DateTime, Datelike, Month, NaiveDate, NaiveDateTime, TimeDelta, Timelike, Utc};
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
 const WEEKDAYS: [&str; 7] = ["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"];
-/// The fields that the crate reads, in its order, with what each takes.
-const FIELDS: [(&str, &str); 5] = [
-    ("second", "0 to 59"),
-    ("minute", "0 to 59"),
-    ("hour", "0 to 23"),
-    ("day of the month", "1 to 31, L or L-2"),
-    ("month", "1 to 12 or JAN to DEC"),
-];
-/// The least and the greatest value of each.
-const BOUNDS: [(u32, u32); 5] = [(0, 59), (0, 59), (0, 23), (1, 31), (1, 12)];
-const MONTH: usize = 4;
+const LAST_YEAR: i32 = 2100;
+
+const SECOND: Field = Field { name: "second", values: "0 to 59", least: 0, most: 59 };
+const MINUTE: Field = Field { name: "minute", ..SECOND };
+const HOUR: Field = Field { name: "hour", values: "0 to 23", least: 0, most: 23 };
+const DAY: Field = Field { name: "day of the month", values: "1 to 31, L or L-2", least: 1, most: 31 };
+const MONTH: Field = Field { name: "month", values: "1 to 12 or JAN to DEC", least: 1, most: 12 };
 
 #[derive(Clone, Debug)]
 pub struct Cron {
-    /// Of every day in the chosen months.
-    times: Schedule,
+    /// Each in order.
+    seconds: Vec<u32>,
+    minutes: Vec<u32>,
+    hours: Vec<u32>,
+    months: Vec<u32>,
     days: Vec<Day>,
     weekdays: Vec<Weekday>,
     /// Both day fields are restricted, so that either one is enough.
@@ -61,21 +59,18 @@ impl Cron {
                 ));
             }
         };
-        let stepped = [(0, second), (1, minute), (2, hour), (MONTH, month)];
-        for (place, text) in stepped {
-            field(place, text)?;
-        }
-        let [seconds, minutes, hours, months] = stepped.map(|(place, text)| spelled_out(place, text));
-        let times: Schedule =
-            format!("{seconds} {minutes} {hours} * {months} *").parse().map_err(|e| format!("{e}"))?;
+        let (seconds, minutes, hours) = (SECOND.parse(second)?, MINUTE.parse(minute)?, HOUR.parse(hour)?);
         let is_open = |text: &str| text.starts_with(['*', '?']);
-        let any_hour = is_open(hour) || times.hours().is_all();
+        let any_hour = is_open(hour) || hours.len() == 24;
         let cron = Self {
-            times,
+            seconds,
+            minutes,
+            hours,
+            months: MONTH.parse(month)?,
             days: day.split(',').map(days).collect::<Result<Vec<_>, _>>()?.concat(),
             weekdays: weekday
                 .split(',')
-                .map(|item| weekdays(item, has_quartz_numbers(text)))
+                .map(|item| weekdays(item, has_quartz_numbers(text), day == "?"))
                 .collect::<Result<Vec<_>, _>>()?
                 .concat(),
             either: !is_open(day) && !is_open(weekday),
@@ -92,19 +87,19 @@ impl Cron {
         let time = time.max(DateTime::UNIX_EPOCH);
         let local = time.naive_utc() + shift(zone.to_offset(jiff::Timestamp::from_second(time.timestamp()).ok()?));
         let ahead = self.locals(local).find_map(|tick| {
-            let instants = match reading(tick, zone)? {
-                Reading::Once(only) => [Some(only), None],
-                Reading::Twice(first, second) => [Some(first), self.wildcard.then_some(second)],
-                Reading::Skipped { until } => [(!self.any_hour).then_some(until), None],
+            let instants = match resolve(tick, zone)? {
+                LocalTime::Once(only) => [Some(only), None],
+                LocalTime::Twice(first, second) => [Some(first), self.wildcard.then_some(second)],
+                LocalTime::Skipped { until } => [(!self.any_hour).then_some(until), None],
             };
             instants.into_iter().flatten().find(|instant| *instant > time)
         });
-        let repeated = match reading(local, zone) {
+        let repeated = match resolve(local, zone) {
             // The clock is about to go back, so times that it has passed come again.
-            Some(Reading::Twice(first, second)) if self.wildcard && first == time => {
+            Some(LocalTime::Twice(first, second)) if self.wildcard && first == time => {
                 let mut passed = self.locals(local - (second - first)).take_while(|tick| *tick <= local);
-                passed.find_map(|tick| match reading(tick, zone)? {
-                    Reading::Twice(_, again) if again > time => Some(again),
+                passed.find_map(|tick| match resolve(tick, zone)? {
+                    LocalTime::Twice(_, again) if again > time => Some(again),
                     _ => None,
                 })
             }
@@ -117,14 +112,16 @@ impl Cron {
         std::iter::successors(self.local_after(after), |tick| self.local_after(*tick))
     }
 
-    fn local_after(&self, mut time: NaiveDateTime) -> Option<NaiveDateTime> {
-        loop {
-            let tick = self.times.after(&time.and_utc()).next()?.naive_utc();
-            if self.includes(tick.date()) {
-                return Some(tick);
-            }
-            time = tick.date().and_hms_opt(23, 59, 59)?;
-        }
+    fn local_after(&self, time: NaiveDateTime) -> Option<NaiveDateTime> {
+        let dates = time.date().iter_days().take_while(|date| date.year() <= LAST_YEAR);
+        dates.filter(|date| self.months.contains(&date.month()) && self.includes(*date)).find_map(|date| {
+            let passed = (date == time.date()).then(|| (time.hour(), time.minute(), time.second()));
+            let minutes = self.hours.iter().flat_map(|hour| self.minutes.iter().map(move |minute| (*hour, *minute)));
+            let minutes = minutes.filter(|(hour, minute)| Some((*hour, *minute, 59)) > passed);
+            let mut times = minutes.flat_map(|(hour, minute)| self.seconds.iter().map(move |it| (hour, minute, *it)));
+            let (hour, minute, second) = times.find(|time| Some(*time) > passed)?;
+            date.and_hms_opt(hour, minute, second)
+        })
     }
 
     fn includes(&self, date: NaiveDate) -> bool {
@@ -143,7 +140,7 @@ impl Cron {
 }
 
 /// When a zone's clocks show a time.
-enum Reading {
+enum LocalTime {
     Once(DateTime<Utc>),
     Twice(DateTime<Utc>, DateTime<Utc>),
     Skipped { until: DateTime<Utc> },
@@ -153,16 +150,16 @@ fn shift(offset: Offset) -> TimeDelta {
     TimeDelta::seconds(offset.seconds().into())
 }
 
-fn reading(local: NaiveDateTime, zone: &TimeZone) -> Option<Reading> {
+fn resolve(local: NaiveDateTime, zone: &TimeZone) -> Option<LocalTime> {
     let instant = |offset| local.and_utc() - shift(offset);
     let whole_seconds = |time: DateTime<Utc>| jiff::Timestamp::from_second(time.timestamp()).ok();
     let shown = Offset::UTC.to_datetime(whole_seconds(local.and_utc())?);
     Some(match zone.to_ambiguous_timestamp(shown).offset() {
-        AmbiguousOffset::Unambiguous { offset } => Reading::Once(instant(offset)),
-        AmbiguousOffset::Fold { before, after } => Reading::Twice(instant(before), instant(after)),
+        AmbiguousOffset::Unambiguous { offset } => LocalTime::Once(instant(offset)),
+        AmbiguousOffset::Fold { before, after } => LocalTime::Twice(instant(before), instant(after)),
         AmbiguousOffset::Gap { after, .. } => {
             let change = zone.following(whole_seconds(instant(after))?).next()?;
-            Reading::Skipped { until: DateTime::from_timestamp(change.timestamp().as_second(), 0)? }
+            LocalTime::Skipped { until: DateTime::from_timestamp(change.timestamp().as_second(), 0)? }
         }
     })
 }
@@ -176,42 +173,45 @@ pub fn has_quartz_numbers(text: &str) -> bool {
     !numbers.is_empty() && !numbers.contains(&0)
 }
 
-/// A schedule that restricts this field alone, so that an error can name the field.
-fn field(place: usize, text: &str) -> Result<Schedule, String> {
-    let spelled = spelled_out(place, text);
-    let mut fields = ["*"; 6];
-    fields[place] = spelled.as_str();
-    let (name, values) = FIELDS[place];
-    let step = text.rsplit_once('/').and_then(|(_, step)| step.parse::<u32>().ok()).unwrap_or(1);
-    let hint = if step > BOUNDS[place].1 { "; for a longer step, use an interval such as `@every 90m`" } else { "" };
-    let refusal =
-        || format!("expected {values} as the {name}, or `*`, a list, a range or a step, found `{text}`{hint}");
-    // The crate needs no space between fields, so it would read `5*` as two of them, and the last as a year.
-    format!("{} *", fields.join(" ")).parse().map_err(|_| refusal())
+struct Field {
+    name: &'static str,
+    /// What it takes, for an error.
+    values: &'static str,
+    least: u32,
+    most: u32,
 }
 
-/// With a list in place of what the crate refuses: a range that wraps round, such as `22-2`, a step from a
-/// name, such as `JAN/3`, and `*/60` or `*/24`.
-fn spelled_out(place: usize, text: &str) -> String {
-    let (least, most) = BOUNDS[place];
-    let value = |text: &str| {
-        let month = text.parse::<Month>().ok().filter(|_| place == MONTH).map(|month| month.number_from_month());
-        month.or_else(|| text.parse::<u32>().ok()).filter(|value| (least..=most).contains(value))
-    };
-    let list = |item: &str| -> Option<String> {
-        let (range, step) = item.split_once('/').unwrap_or((item, "1"));
-        let step = step.parse::<u32>().ok().filter(|step| (1..=most - least + 1).contains(step))?;
-        if range == "*" && step > most {
-            return Some(least.to_string());
-        }
-        let Some((first, last)) = range.split_once('-') else {
-            return value(range).filter(|_| item.contains('/')).map(|first| format!("{first}/{step}"));
+impl Field {
+    /// The values that a list names, in order.
+    fn parse(&self, text: &str) -> Result<Vec<u32>, String> {
+        let Self { name, values, least, most } = *self;
+        let Some(items) = text.split(',').map(|item| self.item(item)).collect::<Option<Vec<_>>>() else {
+            let is_long = text.rsplit_once('/').is_some_and(|(_, step)| step.parse().is_ok_and(|it: u32| it > most));
+            let hint = if is_long { "; for a longer step, use an interval such as `@every 90m`" } else { "" };
+            return Err(format!(
+                "expected {values} as the {name}, or `*`, a list, a range or a step, found `{text}`{hint}"
+            ));
         };
-        let (first, last) = (value(first)?, value(last)?);
-        let values = (first..=most).chain(least..=last).step_by(step as usize);
-        (last < first).then(|| values.map(|value| value.to_string()).collect::<Vec<_>>().join(","))
-    };
-    text.split(',').map(|item| list(item).unwrap_or_else(|| item.to_owned())).collect::<Vec<_>>().join(",")
+        Ok((least..=most).filter(|value| items.iter().any(|item| item.contains(value))).collect())
+    }
+
+    fn item(&self, item: &str) -> Option<Vec<u32>> {
+        let Self { least, most, .. } = *self;
+        let value = |text: &str| {
+            let month = text.parse::<Month>().ok().filter(|_| self.name == MONTH.name).map(|it| it.number_from_month());
+            month.or_else(|| text.parse().ok()).filter(|value| (least..=most).contains(value))
+        };
+        let (range, step) = item.split_once('/').unwrap_or((item, "1"));
+        let (first, last) = match range.split_once('-') {
+            Some((first, last)) => (value(first)?, value(last)?),
+            None if range == "*" => (least, most),
+            None => (value(range)?, if item.contains('/') { most } else { value(range)? }),
+        };
+        let size = most - least + 1;
+        let step = step.parse::<u32>().ok().filter(|step| (1..=size).contains(step))?;
+        let values = (first..=if last < first { last + size } else { last }).step_by(step as usize);
+        Some(values.map(|value| least + (value - least) % size).collect())
+    }
 }
 
 fn days(item: &str) -> Result<Vec<Day>, String> {
@@ -222,13 +222,14 @@ fn days(item: &str) -> Result<Vec<Day>, String> {
     };
     match before_last {
         Some(days) => Ok(vec![Day::BeforeLast(days)]),
-        None => Ok(field(3, item)?.days_of_month().iter().map(Day::Numbered).collect()),
+        None => Ok(DAY.parse(&item.replace('?', "*"))?.into_iter().map(Day::Numbered).collect()),
     }
 }
 
-fn weekdays(item: &str, is_quartz: bool) -> Result<Vec<Weekday>, String> {
+fn weekdays(item: &str, is_quartz: bool, has_no_day: bool) -> Result<Vec<Weekday>, String> {
     let weekday = |text: &str| weekday(text, is_quartz);
-    let week_end = if is_quartz { 6 } else { 7 };
+    // Where a step such as `MON/2` stops. Quartz's week ends on Saturday, and Unix's with Sunday as 7.
+    let week_end = if is_quartz || has_no_day && item.starts_with(char::is_alphabetic) { 6 } else { 7 };
     let read = |item: &str| {
         if let Some(day) = item.strip_suffix("#l").or_else(|| item.strip_suffix('l')) {
             return Some(vec![Weekday::Last(weekday(day)? % 7)]);

@@ -150,6 +150,7 @@ fn weekdays_have_quartzs_numbers_in_quartzs_shape() {
         ("? * 6#3", "FRI#3"),
         ("? * 6L", "FRIL"),
         ("? * 2/2", "MON,WED,FRI"),
+        ("? * MON/2", "MON,WED,FRI"),
         ("? * MON#2", "MON#2"),
         ("? * 0-2", "SUN-TUE"),
         ("* * 2", "TUE"),

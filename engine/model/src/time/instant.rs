@@ -79,7 +79,7 @@ pub struct Read {
 
 /// C's `strptime`, except that the whole text must fit, and be a time that exists.
 pub fn read_as(text: &str, format: &str) -> Result<Read, String> {
-    let mut scan = Scan { rest: text, directives: String::new(), fields: String::new(), zones: Vec::new() };
+    let mut scan = Scan { rest: text, directives: String::new(), fields: String::new(), zones: Vec::new(), hour: None };
     let read = scan.format(format).and_then(|()| scan.finish());
     read.map_err(|cause| format!("`{}` does not fit the format `{}`: {cause}", excerpt(&text), excerpt(&format)))
 }
@@ -91,6 +91,8 @@ struct Scan<'t> {
     directives: String,
     fields: String,
     zones: Vec<&'t str>,
+    /// As written, before any AM or PM is applied.
+    hour: Option<i8>,
 }
 
 impl Scan<'_> {
@@ -142,6 +144,7 @@ impl Scan<'_> {
     fn field(&mut self, directive: &str) -> Result<usize, String> {
         let rest = if directive.contains('.') { self.rest } else { self.rest.trim_start() };
         let parsed = BrokenDownTime::parse_prefix(directive, rest).ok();
+        self.hour = parsed.as_ref().filter(|_| directive.ends_with(['H', 'k'])).map_or(self.hour, |(it, _)| it.hour());
         let split = parsed.and_then(|(_, length)| rest.split_at_checked(length));
         let (field, rest) = split.ok_or_else(|| format!("expected {directive} at `{}`", excerpt(&rest)))?;
         self.directives.extend([directive, "|"]);
@@ -167,8 +170,11 @@ impl Scan<'_> {
         }
         let offset = self.zones.iter().find(|word| word.starts_with(['+', '-']));
         let zone = offset.or(self.zones.first()).map_or(Ok(TimeZone::UTC), |word| zone::written(word))?;
+        let parts = BrokenDownTime::parse(&self.directives, &self.fields).map_err(|error| error.to_string())?;
+        if let Some(hour) = self.hour.filter(|hour| !(1..=12).contains(hour) && parts.hour() != Some(*hour)) {
+            return Err(format!("the hour {hour} contradicts its AM or PM"));
+        }
         let read = || {
-            let parts = BrokenDownTime::parse(&self.directives, &self.fields)?;
             if let Some(time) = parts.timestamp() {
                 return Ok(Read { since_epoch: time.as_duration(), has_date: true });
             }

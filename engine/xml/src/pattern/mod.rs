@@ -34,9 +34,28 @@ pub(crate) fn for_search(pattern: &str, flags: &str) -> Result<Regex, String> {
 pub(crate) fn for_facet(pattern: &str) -> Result<String, String> {
     let translate = |tables| Parser { rest: pattern, search_flags: None, tables, classes: 0 }.translate();
     let translated = translate(Tables::Current).or_else(|cause| refuse(pattern, &cause))?;
-    let is_too_large = || matches!(Regex::new(&translated), Err(regex::Error::CompiledTooBig(_)));
-    let smaller = translate(Tables::Validator).ok().filter(|smaller| *smaller != translated && is_too_large());
+    let smaller =
+        translate(Tables::Validator).ok().filter(|smaller| *smaller != translated && is_too_large(&translated));
     Ok(format!("(?:{})", smaller.unwrap_or(translated)))
+}
+
+/// For a facet that repeats one class more often than can be compiled, such as `\w{1,500}`: two small patterns that
+/// together say the same, one for the characters and one for their number.
+pub(crate) fn split_facet(pattern: &str) -> Option<(String, String)> {
+    let mut parser = Parser { rest: pattern, search_flags: None, tables: Tables::Current, classes: 0 };
+    let class = match parser.next()? {
+        '[' => parser.class().ok()?,
+        '\\' if let Ok(Item::Set(set)) = parser.escape() => set,
+        _ => return None,
+    };
+    let count = parser.eat("{").then(|| parser.quantity().ok())??;
+    // Each has the other's half too, with no effect, so that an error can be traced to the pattern as written.
+    (parser.rest.is_empty() && is_too_large(&format!("{class}{count}")))
+        .then(|| (format!("(?:{class}*(?:){count})"), format!("(?:{class}{{0}}(?s:.){count})")))
+}
+
+fn is_too_large(translated: &str) -> bool {
+    matches!(Regex::new(translated), Err(regex::Error::CompiledTooBig(_)))
 }
 
 /// A definition that is already deployed has to load, so its pattern is left for the `regex` crate to read.

@@ -40,7 +40,7 @@ pub(super) fn gather(
         let is_listed = texts.len() < listed_count;
         let (file, xml) = (source.file.clone(), String::new());
         let mut text = Text { file, xml, positions: Vec::new(), is_listed, patterns: Vec::new() };
-        gatherer.write(&source, &namespaces, &mut text)?;
+        gatherer.write(&source, &namespaces, None, &mut text)?;
         texts.push(text);
     }
     expansion::check(&gatherer.sources)?;
@@ -49,6 +49,14 @@ pub(super) fn gather(
 
 fn target_namespace(schema: &Node) -> &str {
     schema.attribute("targetNamespace").unwrap_or_default()
+}
+
+/// Of a simple type whose restriction has exactly one.
+fn only_pattern(element: &Node) -> Option<String> {
+    let restriction =
+        element.is(XSD_NAMESPACE, "simpleType").then(|| element.element(XSD_NAMESPACE, "restriction"))??;
+    let mut patterns = restriction.elements().filter(|facet| facet.is(XSD_NAMESPACE, "pattern"));
+    Some(patterns.next().filter(|_| patterns.next().is_none())?.attribute("value")?.to_owned())
 }
 
 struct Gatherer<'a, 'r> {
@@ -87,7 +95,14 @@ impl Gatherer<'_, '_> {
     }
 
     /// Writes an element. A schema imports all the `listed` namespaces, as those in one WSDL often forget to.
-    fn write(&mut self, source: &Source, listed: &BTreeSet<&str>, text: &mut Text) -> Result<(), SourceError> {
+    /// `characters` takes the place of the pattern inside it.
+    fn write(
+        &mut self,
+        source: &Source,
+        listed: &BTreeSet<&str>,
+        characters: Option<&str>,
+        text: &mut Text,
+    ) -> Result<(), SourceError> {
         let (element, out) = (&source.element, &mut text.xml);
         let is_top = text.positions.is_empty();
         text.positions.push(element.position());
@@ -99,7 +114,8 @@ impl Gatherer<'_, '_> {
                 written if attribute.is("", "schemaLocation") => self.location(source, written)?,
                 "" if attribute.is("", "targetNamespace") => None,
                 written if self.translates && attribute.is("", "value") && element.is(XSD_NAMESPACE, "pattern") => {
-                    let translated = pattern::for_facet(written).map_err(|cause| source.error(cause))?;
+                    let translated = characters.map_or_else(|| pattern::for_facet(written), |it| Ok(it.to_owned()));
+                    let translated = translated.map_err(|cause| source.error(cause))?;
                     text.patterns.push((translated.clone(), written.to_owned()));
                     Some(translated)
                 }
@@ -116,10 +132,25 @@ impl Gatherer<'_, '_> {
                 out.extend(["<import xmlns=\"", XSD_NAMESPACE, "\" namespace=\"", &escape_attribute(other), "\"/>"]);
             }
         }
-        for child in element.elements().filter(|child| !child.is(XSD_NAMESPACE, "annotation")) {
-            self.write(&source.at(child), listed, text)?;
+        // A value must match a pattern of each step of derivation, so the second half of a split one gets a step.
+        let split = only_pattern(element).filter(|_| self.translates);
+        let split = split.and_then(|written| Some((pattern::split_facet(&written)?, written)));
+        let name = element.qualified_name();
+        let prefix = name.trim_end_matches("simpleType");
+        if split.is_some() {
+            out.extend(["<", prefix, "restriction><", &name, ">"]);
         }
-        text.xml.extend(["</", &element.qualified_name(), ">"]);
+        for child in element.elements().filter(|child| !child.is(XSD_NAMESPACE, "annotation")) {
+            let inherited = characters.filter(|_| child.is(XSD_NAMESPACE, "pattern"));
+            let characters = split.as_ref().map(|((characters, _), _)| characters.as_str()).or(inherited);
+            self.write(&source.at(child), listed, characters, text)?;
+        }
+        if let Some(((_, count), written)) = split {
+            let value = escape_attribute(&count).into_owned();
+            text.xml += &format!("</{name}><{prefix}pattern value=\"{value}\"/></{prefix}restriction>");
+            text.patterns.push((count, written));
+        }
+        text.xml.extend(["</", &name, ">"]);
         Ok(())
     }
 }

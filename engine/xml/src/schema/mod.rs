@@ -6,8 +6,9 @@ mod library;
 
 use std::sync::Arc;
 
-use crate::{Node, QName, Resolver, Source, SourceError, escape_text, nesting};
 use gather::Text;
+
+use crate::{Node, QName, Resolver, Source, SourceError, nesting};
 
 /// What an element is validated against.
 #[derive(Debug, Clone, Copy)]
@@ -45,10 +46,5 @@ impl Schemas {
 
     pub fn validate(&self, element: &Node, target: Target<'_>) -> Result<(), ValidationError> {
         library::validate(&self.0, &element.to_xml(), target)
-    }
-
-    /// Validates a value of a simple type.
-    pub fn validate_text(&self, text: &str, simple_type: &QName) -> Result<(), ValidationError> {
-        library::validate(&self.0, &format!("<value>{}</value>", escape_text(text)), Target::Type(simple_type))
     }
 }

@@ -161,9 +161,7 @@ fn temporal(operator: Arithmetic, left: &Value, right: &Value) -> Outcome {
                 MomentKind::Time => Duration { months: 0, millis: length.millis % 86_400_000 },
                 _ => *length,
             };
-            length
-                .add_to_local(moment.local)
-                .map(|local| Value::Moment(Moment { local, ..*moment }.to_kind(moment.kind)))
+            length.add_to(moment.local).map(|local| Value::Moment(Moment { local, ..*moment }.to_kind(moment.kind)))
         }
         (Subtract, Value::Moment(a), Value::Moment(b)) => {
             duration(0.0, (a.to_utc() - b.to_utc()).num_milliseconds() as f64)

@@ -54,8 +54,8 @@ fn schemas_in_a_wsdl_validate_elements_and_types_on_any_thread() {
 fn built_in_types_need_no_schema() {
     let schemas = Schemas::compile(&[], &mut |_, _| None).unwrap();
     let int = QName::new(XSD_NAMESPACE, "int");
-    assert_eq!(schemas.validate_text(" 7 ", &int), Ok(()));
-    assert!(schemas.validate_text("<7", &int).is_err());
+    assert_eq!(schemas.validate(&root("<v> 7 </v>"), Target::Type(&int)), Ok(()));
+    assert!(schemas.validate(&root("<v>&lt;7</v>"), Target::Type(&int)).is_err());
     assert_eq!(schemas.validate(&root("<a><b/></a>"), Target::Type(&QName::new(XSD_NAMESPACE, "anyType"))), Ok(()));
 }
 
@@ -85,4 +85,26 @@ fn a_file_that_the_resolver_does_not_supply_is_not_read() {
     std::fs::write(&file, SKU).unwrap();
     let error = compile(&WSDL.replace("sku.xsd", &file)).unwrap_err();
     assert!(error.message.contains("there is no schema at"), "{error}");
+}
+
+#[test]
+fn a_large_class_may_be_repeated_many_times() {
+    let schemas = compile(&format!(
+        r#"<all><xs:schema xmlns:xs="{XSD_NAMESPACE}" xmlns="urn:o" targetNamespace="urn:o">
+          <xs:simpleType name="Text"><xs:restriction base="xs:string"/></xs:simpleType>
+          <xs:simpleType name="Word"><xs:restriction base="Text">
+            <xs:whiteSpace value="collapse"/><xs:pattern value="\w{{2,500}}"/>
+          </xs:restriction></xs:simpleType>
+        </xs:schema></all>"#
+    ))
+    .unwrap();
+    let check =
+        |text: &str| schemas.validate(&root(&format!("<v>{text}</v>")), Target::Type(&QName::new("urn:o", "Word")));
+    for text in [" a1 ", &"語".repeat(500)] {
+        assert_eq!(check(text), Ok(()));
+    }
+    for text in ["a", "a—b", &"é".repeat(501)] {
+        let error = check(text).unwrap_err().to_string();
+        assert!(error.contains(r"'\w{2,500}'"), "{error}");
+    }
 }

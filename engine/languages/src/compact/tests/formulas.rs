@@ -133,6 +133,31 @@ fn a_value_in_a_url_stays_one_part_of_it() {
 }
 
 #[test]
+fn a_request_that_changes_something_has_no_blank_value_in_its_query() {
+    for target in ["url='http://localhost/c?a=1&amp;id={$x}'", "endpoint='e' path='/c?id={$x}'"] {
+        let call = |method: &str, x| invoke(&format!("<invoke {target} method='{method}'/>")).call.eval(&all(x));
+        for (method, blank) in [("DELETE", r#""""#), ("PUT", r#"" ""#), (r#"{"post"}"#, r#""""#)] {
+            assert!(call(method, blank).unwrap_err().message.contains("query is empty"), "{method}");
+            assert!(call(method, "7").is_ok() && call("GET", blank).is_ok());
+        }
+    }
+}
+
+#[test]
+fn a_computed_destination_is_one_that_a_url_can_hold() {
+    for to in ["queue='{$x}'", "topic='{$x}'", "to='/topic/{$x}'", "queue='q' replyTo='{$x}'"] {
+        for name in [r#"".""#, r#""..""#] {
+            assert!(
+                sent(&format!("<send {to}/>"), &all(name)).unwrap_err().message.contains("no URL can hold"),
+                "{to}"
+            );
+        }
+        assert!(sent(&format!("<send {to}/>"), &all(r#""a..b""#)).is_ok());
+    }
+    assert!(invoke("<invoke queue='{$x}'/>").call.eval(&all(r#""..""#)).is_err());
+}
+
+#[test]
 fn a_value_in_a_selector_or_a_header_stays_text() {
     let process = compile(r#"<receive queue="a" selector="a = '{$x.s}' AND b = {$x.s} AND c > {$x.n}"/>"#).unwrap();
     let Some(Selection::Computed(selector)) = &process.inbounds[1].selector else { panic!("not computed") };

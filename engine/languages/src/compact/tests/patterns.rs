@@ -93,3 +93,17 @@ fn a_broken_json_schema_or_a_reference_out_of_the_deployment_is_a_deployment_err
         assert!(found.contains(cause), "{found}");
     }
 }
+
+#[test]
+fn any_number_of_divisors_in_one_schema_are_decimal() {
+    let object = |member: &dyn Fn(u32) -> String| {
+        format!("{{{}}}", Vec::from_iter((1..100).map(|n| format!(r#""p{n}": {}"#, member(n)))).join(","))
+    };
+    let schema = format!(r#"{{"properties": {}}}"#, object(&|n| format!(r#"{{"multipleOf": {n}e-2}}"#)));
+    let (_, process) = with_schemas(&[("my shop/order.json", schema.as_bytes())]).unwrap();
+    assert_eq!(check(&process, &object(&|n| format!("{}e-2", n * 1999))), Ok(()));
+    for n in 2..100 {
+        let error = check(&process, &format!(r#"{{"p{n}": {}e-2}}"#, n + 1)).unwrap_err();
+        assert!(error.starts_with(&format!("at /p{n}: ")) && error.contains("is not multipleOf"), "{error}");
+    }
+}
