@@ -4,7 +4,7 @@ use std::{convert::Infallible, io::Cursor};
 
 use baton_model::records::{Cut, Layout, Records};
 use baton_xml::{
-    Document, QName, Source,
+    Document, QName, SourceNode,
     xpath::{Dialect, Host, Value, XPath},
     xslt::Stylesheet,
 };
@@ -78,7 +78,7 @@ pub fn transform(input: &[u8]) -> bool {
     let Ok(document) = Document::parse(input) else { return false };
     let other = r#"<transform version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform">
         <template match="item"><apply-templates/></template></transform>"#;
-    let source = |name: &str, document: &Document| Source::new(name, document.root_element());
+    let source = |name: &str, document: &Document| SourceNode::new(name, document.root_element());
     let resolve = &mut |_: &str, name: &str| match name {
         "other.xsl" => Some(source(name, &Document::parse_str(other).unwrap())),
         "main.xsl" => Some(source(name, &document)),

@@ -1,6 +1,6 @@
 //! Inputs that once overflowed the stack or hung.
 
-use baton_xml::{Document, Source, schema::Schemas};
+use baton_xml::{Document, SourceNode, schema::Schemas};
 
 use crate::{
     deepest::{nest, stylesheet},
@@ -39,7 +39,7 @@ fn groups_of_a_schema_that_each_use_the_next_twice_are_refused() {
         (0..40).map(group).collect::<String>()
     );
     let refusal = guarded("groups", move || {
-        let schema = Source::new("s.xsd", Document::parse_str(&source).unwrap().root_element());
+        let schema = SourceNode::new("s.xsd", Document::parse_str(&source).unwrap().root_element());
         Schemas::compile(&[schema], &mut |_, _| None).unwrap_err().message
     });
     assert!(refusal.unwrap().contains("limit of 10000 groups"));

@@ -160,7 +160,7 @@ impl HoldsValues for Frame {
             Kind::Scope(phase) => phase.visit(visitor),
             Kind::ForEach(progress) => progress.visit(visitor),
             Kind::Invoke(calling) => calling.visit(visitor),
-            Kind::Aggregate(gathering) => gathering.parts.visit(visitor),
+            Kind::Aggregate(aggregation) => aggregation.parts.visit(visitor),
             Kind::Resequence(ordering) => ordering.visit(visitor),
             Kind::Ready | Kind::Running | Kind::Sequence(_) => {}
         }

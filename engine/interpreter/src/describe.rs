@@ -69,7 +69,7 @@ pub enum Awaited {
 
 fn progress(frame: &Frame) -> Option<String> {
     match &frame.kind {
-        Kind::Aggregate(gathering) => Some(gathering.describe()),
+        Kind::Aggregate(aggregation) => Some(aggregation.describe()),
         Kind::Resequence(ordering) => ordering.describe(),
         _ => None,
     }

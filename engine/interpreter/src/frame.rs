@@ -9,7 +9,7 @@ use baton_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    activity::{aggregate::Gathering, for_each::Progress, invoke::Calling, resequence::Ordering, scope::Phase},
+    activity::{aggregate::Aggregation, for_each::Progress, invoke::Calling, resequence::Ordering, scope::Phase},
     codec::is_default,
     inbound::Wait,
     rewind::BeforeFault,
@@ -102,7 +102,7 @@ pub(crate) enum Kind {
     ForEach(Box<Progress>),
     #[serde(rename = "I")]
     Invoke(Box<Calling>),
-    Aggregate(Box<Gathering>),
+    Aggregate(Box<Aggregation>),
     Resequence(Box<Ordering>),
 }
 

@@ -22,7 +22,7 @@ use crate::{
     inbound,
     machine::Machine,
     repair, rewind,
-    state::{Failure, Raised},
+    state::{Raised, StopCause},
     termination, variables,
 };
 
@@ -139,7 +139,7 @@ pub(crate) fn revive(m: &mut Machine) {
 /// Stops the whole instance as an incident.
 pub(crate) fn pause(m: &mut Machine, raised: Raised, frame: Option<FrameId>) {
     exchange::report_incident(m, &raised.fault);
-    set_status(m, Status::Incident, Some(Failure { raised, frame }));
+    set_status(m, Status::Incident, Some(StopCause { raised, frame }));
 }
 
 /// Ends the instance at once: no handler runs.
@@ -163,10 +163,10 @@ pub(crate) fn end(m: &mut Machine, status: Status, cause: Option<Raised>) {
     m.state.isolated.clear();
     m.state.yields = 0;
     let status = if mem::take(&mut m.state.compensating) { Status::Terminated } else { status };
-    set_status(m, status, cause.map(|raised| Failure { raised, frame: None }));
+    set_status(m, status, cause.map(|raised| StopCause { raised, frame: None }));
 }
 
-fn set_status(m: &mut Machine, status: Status, failure: Option<Failure>) {
+fn set_status(m: &mut Machine, status: Status, failure: Option<StopCause>) {
     let raised = failure.as_ref().map(|failure| &failure.raised);
     let what = Happening::Status(status, raised.map(|raised| Box::new(raised.fault.clone())));
     let rounds = failure.as_ref().and_then(|failure| failure.frame).map(|id| m.rounds(id)).unwrap_or_default();

@@ -68,7 +68,7 @@ fn gather<'f>(id: FrameId, frame: &'f mut Frame, piles: &mut Vec<(PileId, &'f mu
 fn of(kind: &mut Kind) -> Option<&mut Pile> {
     match kind {
         Kind::ForEach(progress) => Some(&mut progress.results),
-        Kind::Aggregate(gathering) => Some(&mut gathering.parts),
+        Kind::Aggregate(aggregation) => Some(&mut aggregation.parts),
         _ => None,
     }
 }

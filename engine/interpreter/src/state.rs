@@ -71,7 +71,7 @@ pub struct State {
     pub(crate) isolated: VecDeque<Step>,
     /// The cause of the incident, or of the end.
     #[serde(rename = "f", default, skip_serializing_if = "Option::is_none")]
-    pub(crate) failure: Option<Box<Failure>>,
+    pub(crate) failure: Option<Box<StopCause>>,
     /// How often in a row it has used up its budget.
     #[serde(rename = "y", default, skip_serializing_if = "is_default")]
     pub(crate) yields: u32,
@@ -95,7 +95,7 @@ pub struct State {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Failure {
+pub(crate) struct StopCause {
     pub raised: Raised,
     /// Where an incident stopped.
     pub frame: Option<FrameId>,

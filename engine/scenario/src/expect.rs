@@ -10,7 +10,7 @@ use crate::{
     partners::body_of,
     path,
     play::{Player, Sent, Stop},
-    script::{Callee, Expectation, Standing, Subject},
+    script::{Callee, Expectation, InstanceExpectation, Subject},
 };
 
 /// How many timers may fire while a scenario runs out, since an alarm may repeat for ever.
@@ -172,7 +172,7 @@ impl Player<'_> {
             .conclude(format!("the call to {} differs", Callee::of(&call)))
     }
 
-    fn expect_instance(&mut self, wanted: &Standing, how: Match) -> Result<(), Stop> {
+    fn expect_instance(&mut self, wanted: &InstanceExpectation, how: Match) -> Result<(), Stop> {
         let mut examined = match wanted.count {
             Some(_) => self.instances(&wanted.which)?,
             None => vec![self.newest(&wanted.which)?],
@@ -238,11 +238,11 @@ impl Player<'_> {
         let untaken = untaken.map(|(_, to)| format!("a request on {to} gets no reply: no instance takes it"));
         let live = instances.iter().filter(|one| !one.summary.status.is_ended());
         let unanswered = self.requests.iter().filter_map(|request| {
-            let fate = match request.response.as_ref().filter(|_| !request.has_expired) {
+            let outcome = match request.response.as_ref().filter(|_| !request.has_expired) {
                 None => "no instance answers it".to_owned(),
                 Some(response) => format!("its instance fails with {}", fault_name(failure(response)?)),
             };
-            Some(format!("a request to {} gets no reply: {fate}", request.operation))
+            Some(format!("a request to {} gets no reply: {outcome}", request.operation))
         });
         Ok(live.map(path::standing).chain(unanswered).chain(untaken).collect())
     }

@@ -30,7 +30,7 @@ pub enum Exploration {
 
 pub struct Race {
     pub loose_ends: Vec<String>,
-    /// A `<scenario>` that fails until the race is mended.
+    /// A `<scenario>` that fails until the race is fixed.
     pub replay: String,
 }
 

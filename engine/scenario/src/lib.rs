@@ -18,6 +18,6 @@ mod script;
 pub use explore::{Exploration, Race, explore};
 pub use export::export;
 pub use path::Reached;
-pub use play::{Failure, Stage, Verdict, run};
+pub use play::{FailedStep, Stage, Verdict, run};
 pub use read::read;
 pub use script::{Scenario, Suite};

@@ -21,7 +21,7 @@ use uuid::Uuid;
 use crate::{
     partners::Partners,
     path::{self, Reached},
-    script::{Action, Entrance, Scenario, Sending, Which},
+    script::{Action, Input, Scenario, Sending, Which},
 };
 
 /// 2030-01-01, at midnight in UTC.
@@ -37,11 +37,11 @@ pub struct Stage {
 }
 
 pub struct Verdict {
-    pub failure: Option<Failure>,
+    pub failure: Option<FailedStep>,
     pub reached: Reached,
 }
 
-pub struct Failure {
+pub struct FailedStep {
     /// Of the step that failed.
     pub position: Position,
     pub message: String,
@@ -58,7 +58,9 @@ pub fn run(scenario: &Scenario, stage: &Stage) -> Result<Verdict, Error> {
     });
     let failure = match played.and_then(|()| player.check_incidents()) {
         Ok(()) => None,
-        Err(Stop(message)) => Some(Failure { position, message, paths: path::taken(&player.sandbox, player.start)? }),
+        Err(Stop(message)) => {
+            Some(FailedStep { position, message, paths: path::taken(&player.sandbox, player.start)? })
+        }
     };
     Ok(Verdict { failure, reached: Reached::of(&player.sandbox)? })
 }
@@ -175,8 +177,8 @@ impl<'a> Player<'a> {
         sending.instance_id.map(|instance| self.sandbox.give_id(id, instance)).transpose()?;
         let (version, message) = (self.process(sending.process.as_deref())?, &sending.message);
         let process = &version.process;
-        match &sending.entrance {
-            Entrance::Operation(operation) => {
+        match &sending.input {
+            Input::Operation(operation) => {
                 let (process, operation, message) = (process.name.to_string(), operation.clone(), message.clone());
                 let request = OperationRequest { process, operation, message, by_get: false, idempotency_key: None };
                 let accepted = match self.sandbox.call(&request, id) {
@@ -192,18 +194,18 @@ impl<'a> Player<'a> {
                     ))?;
                 }
             }
-            Entrance::Destination(to) if self.sandbox.catalog().takers(to).is_empty() => {
+            Input::Destination(to) if self.sandbox.catalog().takers(to).is_empty() => {
                 Err(Stop(format!("no deployed process takes messages from {to}")))?;
             }
-            Entrance::Destination(to) => {
+            Input::Destination(to) => {
                 self.queued_requests.extend(message.fields.reply_to.as_ref().map(|_| (id, to.clone())));
                 self.sandbox.send(to, message, id);
             }
-            Entrance::Directory(path) => {
+            Input::Directory(path) => {
                 let directory = named("directory", path, &process.directories, |one| one.path.as_str())?;
                 self.sandbox.send(&Destination::Queue(directory.queue.clone()), message, id);
             }
-            Entrance::Schedule(name) => {
+            Input::Schedule(name) => {
                 let schedule = named("schedule", name, &process.schedules, |one| &one.name)?;
                 let mut body = message.body.clone();
                 if !sending.has_body {

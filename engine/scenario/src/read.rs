@@ -16,7 +16,9 @@ use crate::{
     compare::Match,
     content,
     element::Element,
-    script::{Action, Callee, Entrance, Expectation, Scenario, Sending, Standing, Step, Stub, Subject, Suite, Which},
+    script::{
+        Action, Callee, Expectation, Input, InstanceExpectation, Scenario, Sending, Step, Stub, Subject, Suite, Which,
+    },
 };
 
 const STEPS: [&str; 11] = [
@@ -139,13 +141,13 @@ impl Reader<'_> {
     fn sending(&mut self, step: &Node) -> Option<Sending> {
         let own = ["process", "ttl", "messageId", "instanceId", "outcome", "refused"];
         let body = self.carrier(step, &[&ENTRANCES, &FIELDS, &own], &["property", "header"]);
-        let entrance = match self.one_of(step, &ENTRANCES)? {
-            ("operation", name) => Entrance::Operation(name),
-            ("schedule", name) => Entrance::Schedule(name),
-            ("directory", name) => Entrance::Directory(name),
-            _ => Entrance::Destination(self.destination(step)?),
+        let input = match self.one_of(step, &ENTRANCES)? {
+            ("operation", name) => Input::Operation(name),
+            ("schedule", name) => Input::Schedule(name),
+            ("directory", name) => Input::Directory(name),
+            _ => Input::Destination(self.destination(step)?),
         };
-        if !matches!(entrance, Entrance::Operation(_)) {
+        if !matches!(input, Input::Operation(_)) {
             for attribute in ["outcome", "refused"].iter().filter_map(|name| step.attribute_node(name)) {
                 let message = "only an operation answers its sender; expect a message or a dead letter instead";
                 self.error(&attribute, "conflictingAttributes", message);
@@ -158,7 +160,7 @@ impl Reader<'_> {
         let (ttl, delay, has_body) = (self.parsed(step, "ttl"), self.parsed(step, "delay"), body.is_some());
         Some(Sending {
             process: text(step, "process"),
-            entrance,
+            input,
             message: Outgoing { fields, ttl, delay, ..Outgoing::new(body.unwrap_or_else(Value::null)) },
             has_body,
             message_id: self.parsed(step, "messageId"),
@@ -243,11 +245,11 @@ impl Reader<'_> {
         Some(Expectation { subject, body, how, none: self.flag(step, "none") })
     }
 
-    fn standing(&mut self, step: &Node) -> Standing {
+    fn standing(&mut self, step: &Node) -> InstanceExpectation {
         let attributes = ["process", "key", "count", "status", "waitingAt", "faultName", "match"];
         self.shape(step, &[&attributes], &["variable"]);
         let variables = self.named_values(step, "variable").into_iter().map(|(name, value)| (name.into(), value));
-        Standing {
+        InstanceExpectation {
             which: which(step),
             count: self.parsed(step, "count"),
             status: self.choice(step, "status", &Status::ALL.map(|status| (status.as_str(), status))),

@@ -47,7 +47,7 @@ pub enum Action {
 
 pub struct Sending {
     pub process: Option<String>,
-    pub entrance: Entrance,
+    pub input: Input,
     pub message: Outgoing,
     pub has_body: bool,
     pub message_id: Option<MessageId>,
@@ -57,7 +57,7 @@ pub struct Sending {
     pub refused: Option<u16>,
 }
 
-pub enum Entrance {
+pub enum Input {
     Operation(String),
     Destination(Destination),
     Schedule(String),
@@ -107,14 +107,14 @@ pub enum Subject {
         callee: Callee,
         headers: Vec<(String, String)>,
     },
-    Instance(Standing),
+    Instance(InstanceExpectation),
     /// Once all timers have run out, every instance has ended and every request has its reply.
     Settled,
     /// Every message, reply and call so far has been looked at.
     NothingElse,
 }
 
-pub struct Standing {
+pub struct InstanceExpectation {
     pub which: Which,
     pub count: Option<usize>,
     pub status: Option<Status>,

@@ -131,12 +131,16 @@ impl Charset {
     /// XML with a reference for each character that the charset lacks. Those in names, comments and instructions
     /// cannot be written so, and stay.
     pub fn with_references(&self, xml: &str) -> String {
-        let (mut lacks, mut out, mut place) = (self.lacks(), String::with_capacity(xml.len()), Place::Text);
+        let (mut lacks, mut out, mut place) = (self.lacks(), String::with_capacity(xml.len()), MarkupContext::Text);
         for (at, c) in xml.char_indices() {
             place = place.at(&xml[at..]);
             match place {
-                Place::Text | Place::Quoted(_) if lacks(c) => out.push_str(&format!("&#{};", u32::from(c))),
-                Place::Until(CDATA_END) if lacks(c) => out.push_str(&format!("]]>&#{};<![CDATA[", u32::from(c))),
+                MarkupContext::Text | MarkupContext::Quoted(_) if lacks(c) => {
+                    out.push_str(&format!("&#{};", u32::from(c)))
+                }
+                MarkupContext::Until(CDATA_END) if lacks(c) => {
+                    out.push_str(&format!("]]>&#{};<![CDATA[", u32::from(c)))
+                }
                 _ => out.push(c),
             }
         }
@@ -163,7 +167,7 @@ const CDATA_END: &str = "]]>";
 
 /// Where in XML text a character stands.
 #[derive(Clone, Copy)]
-enum Place {
+enum MarkupContext {
     Text,
     Tag,
     Quoted(char),
@@ -171,7 +175,7 @@ enum Place {
     Until(&'static str),
 }
 
-impl Place {
+impl MarkupContext {
     /// The place of the character with which `rest` begins, if the one before it is here.
     fn at(self, rest: &str) -> Self {
         match self {

@@ -20,7 +20,7 @@ pub use charset::{Charset, CharsetError};
 pub use encoding::{declared_encoding, decode, encoding_of, has_declaration};
 pub use excerpt::excerpt;
 pub use name::{QName, QNameError, XML_NAMESPACE, XSD_NAMESPACE, XSI_NAMESPACE, is_ncname, is_space, trim};
-pub use source::{Resolver, Source, SourceError};
+pub use source::{Resolver, SourceError, SourceNode};
 pub use tree::{
     BuildError, Builder, Document, Limits, Node, NodeKind, ParseError, Position, escape_attribute, escape_text,
 };

@@ -9,13 +9,13 @@ pub(crate) const MAX_SOURCES: usize = 2000;
 
 /// A schema or stylesheet element, and the file it is in.
 #[derive(Debug, Clone)]
-pub struct Source {
+pub struct SourceNode {
     /// The caller's name for the file: the same every time, and shown in errors.
     pub file: Arc<str>,
     pub element: Node,
 }
 
-impl Source {
+impl SourceNode {
     pub fn new(file: impl Into<Arc<str>>, element: Node) -> Self {
         Self { file: file.into(), element }
     }
@@ -31,7 +31,7 @@ impl Source {
 }
 
 /// Finds an import or include, given the file that refers to it and the location as written there.
-pub type Resolver<'a> = dyn FnMut(&str, &str) -> Option<Source> + 'a;
+pub type Resolver<'a> = dyn FnMut(&str, &str) -> Option<SourceNode> + 'a;
 
 /// What is wrong with a schema or stylesheet, or what went wrong at a place in one.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -30,7 +30,7 @@ const DEADLINE: u32 = 0;
 const IDLE: u32 = 1;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Gathering {
+pub(crate) struct Aggregation {
     received: u32,
     /// Set as it first listens.
     deadline: Option<Timestamp>,
@@ -49,15 +49,15 @@ enum Ending {
     Idle,
 }
 
-impl Gathering {
+impl Aggregation {
     pub fn describe(&self) -> String {
         format!("{} {} so far", self.received, if self.received == 1 { "part" } else { "parts" })
     }
 }
 
-fn gathering<'m>(m: &'m mut Machine, id: FrameId) -> &'m mut Gathering {
+fn aggregation<'m>(m: &'m mut Machine, id: FrameId) -> &'m mut Aggregation {
     match &mut m.state.tree[id].kind {
-        Kind::Aggregate(gathering) => gathering,
+        Kind::Aggregate(aggregation) => aggregation,
         _ => unreachable!("only an aggregate that has started has parts"),
     }
 }
@@ -68,7 +68,7 @@ pub(super) fn start(m: &mut Machine, id: FrameId, aggregate: &Aggregate) -> Done
     if !pick::take_first_message(m, id) {
         let known_early = aggregate.count.as_ref().filter(|count| !count.needs_part);
         if known_early.map(|count| count.wanted.eval(&m.env(id))).transpose()? == Some(Some(0)) {
-            gathering(m, id).ending = Some(Ending::Count);
+            aggregation(m, id).ending = Some(Ending::Count);
         }
         m.push(id, Op::Continue);
     }
@@ -80,26 +80,26 @@ pub(super) fn taken(m: &mut Machine, id: FrameId, aggregate: &Aggregate, inbound
     if aggregate.closer == Some(inbound) {
         return end(m, id, Some(Ending::ClosedBy));
     }
-    let gathering = gathering(m, id);
-    gathering.received = gathering.received.saturating_add(1);
+    let aggregation = aggregation(m, id);
+    aggregation.received = aggregation.received.saturating_add(1);
     show_count(m, id, aggregate);
     m.spawn(id, aggregate.body);
     Ok(())
 }
 
 fn show_count(m: &mut Machine, id: FrameId, aggregate: &Aggregate) {
-    let received = gathering(m, id).received as usize;
+    let received = aggregation(m, id).received as usize;
     m.assign(id, Vec::from_iter(aggregate.counter.map(|counter| (counter, Value::from_json(Val::from(received))))));
 }
 
 /// The body has run for the newest part.
 pub(super) fn collect(m: &mut Machine, id: FrameId, aggregate: &Aggregate) -> Done {
-    let received = gathering(m, id).received;
+    let received = aggregation(m, id).received;
     let ending = ending(m, id, aggregate, received)?;
     if let Some(collect) = &aggregate.collect {
         let result = collect.result.eval(&m.env(id))?;
         if ending == Some(Ending::GoodEnough) {
-            gathering(m, id).parts = Pile::default();
+            aggregation(m, id).parts = Pile::default();
         }
         pile::add(m, id, received, result, collect.result.text())?;
     }
@@ -108,8 +108,8 @@ pub(super) fn collect(m: &mut Machine, id: FrameId, aggregate: &Aggregate) -> Do
 
 /// As [`collect`], but without the part, for an operator who skips that.
 pub(crate) fn leave_out(m: &mut Machine, id: FrameId, aggregate: &Aggregate) {
-    let received = gathering(m, id).received;
-    gathering(m, id).ending = ending(m, id, aggregate, received).unwrap_or(None);
+    let received = aggregation(m, id).received;
+    aggregation(m, id).ending = ending(m, id, aggregate, received).unwrap_or(None);
     m.push(id, Op::Continue);
 }
 
@@ -126,7 +126,7 @@ fn ending(m: &Machine, id: FrameId, aggregate: &Aggregate, received: u32) -> Res
     Ok(wanted.filter(|wanted| received >= *wanted).map(|_| Ending::Count))
 }
 
-pub(super) fn ring(m: &mut Machine, id: FrameId, index: u32) -> Done {
+pub(super) fn fire_alarm(m: &mut Machine, id: FrameId, index: u32) -> Done {
     m.state.tree.disarm(id);
     m.record(id, Happening::TimerFired);
     end(m, id, Some(if index == IDLE { Ending::Idle } else { Ending::Timeout }))
@@ -134,13 +134,13 @@ pub(super) fn ring(m: &mut Machine, id: FrameId, index: u32) -> Done {
 
 /// What follows is a step of its own, so that retrying it collects no part twice.
 fn end(m: &mut Machine, id: FrameId, ending: Option<Ending>) -> Done {
-    gathering(m, id).ending = ending;
+    aggregation(m, id).ending = ending;
     m.push(id, Op::Continue);
     Ok(())
 }
 
 pub(super) fn advance(m: &mut Machine, id: FrameId, aggregate: &Aggregate) -> Done {
-    let Some(ending) = gathering(m, id).ending else { return listen(m, id, aggregate) };
+    let Some(ending) = aggregation(m, id).ending else { return listen(m, id, aggregate) };
     let mut changes = Vec::from_iter(aggregate.ended_by.map(|into| (into, Value::string(<&str>::from(ending)))));
     if let Some(collect) = &aggregate.collect {
         changes.push((collect.into, pile::take(m, id)?));
@@ -156,7 +156,7 @@ fn listen(m: &mut Machine, id: FrameId, aggregate: &Aggregate) -> Done {
     for wait in waits.collect::<Result<Vec<_>, _>>()? {
         m.state.tree.open_wait(id, wait);
     }
-    gathering(m, id).deadline = deadline;
+    aggregation(m, id).deadline = deadline;
     timer.into_iter().for_each(|timer| m.state.tree.set_timer(id, timer));
     Ok(())
 }
@@ -164,7 +164,7 @@ fn listen(m: &mut Machine, id: FrameId, aggregate: &Aggregate) -> Done {
 /// The timer that it would set now, after a migration has changed which alarms it has.
 pub(crate) fn next_timer(m: &mut Machine, id: FrameId, aggregate: &Aggregate) -> Result<Option<Deadline>, Fault> {
     let (deadline, timer) = alarms(m, id, aggregate)?;
-    gathering(m, id).deadline = deadline;
+    aggregation(m, id).deadline = deadline;
     Ok(timer)
 }
 
@@ -174,7 +174,7 @@ pub(crate) fn has_alarm(aggregate: &Aggregate, index: u32) -> bool {
 
 /// Its deadline, and a timer for the earlier of that and the end of its idle time.
 fn alarms(m: &mut Machine, id: FrameId, aggregate: &Aggregate) -> Result<(Option<Timestamp>, Option<Deadline>), Fault> {
-    let deadline = match (gathering(m, id).deadline, &aggregate.deadline) {
+    let deadline = match (aggregation(m, id).deadline, &aggregate.deadline) {
         (_, None) => None,
         (None, Some(timer)) => Some(wait::due(m, id, timer)?),
         (known, Some(_)) => known,

@@ -70,7 +70,7 @@ fn ring_overdue(m: &mut Machine, id: FrameId, scope: &Scope) -> Done {
     let first = m.state.agenda.urgent.len();
     for timer in m.state.tree[id].timers.clone() {
         if timer.due <= m.context.now {
-            ring(m, id, scope, timer.index)?;
+            fire_alarm(m, id, scope, timer.index)?;
         }
     }
     m.state.agenda.urgent[first..].reverse();
@@ -97,7 +97,7 @@ pub(crate) fn first_deadline(m: &Machine, id: FrameId, alarm: &EventAlarm, index
     Ok(Deadline { index, every, due, ..m.deadline(alarm.body, due) })
 }
 
-pub(super) fn ring(m: &mut Machine, id: FrameId, scope: &Scope, index: u32) -> Done {
+pub(super) fn fire_alarm(m: &mut Machine, id: FrameId, scope: &Scope, index: u32) -> Done {
     let (Some(timer), Some(alarm)) = (m.state.tree.take_timer(id, index), scope.alarms.get(index as usize)) else {
         return Ok(());
     };

@@ -94,7 +94,7 @@ fn key(m: &mut Machine, id: FrameId) -> MessageId {
 
 pub(super) fn start(m: &mut Machine, id: FrameId, invoke: &Invoke) -> Done {
     let call = invoke.call.eval(&m.env(id))?;
-    let (timeout, delays) = patience(m, id, invoke)?;
+    let (timeout, delays) = timeout_and_delays(m, id, invoke)?;
     caller::check_depth(m, &call.target)?;
     correlation::apply_outgoing(m, id, &invoke.request_correlations, &call.message)?;
     if let Target::OneWay(to) = call.target {
@@ -117,7 +117,7 @@ pub(super) fn start(m: &mut Machine, id: FrameId, invoke: &Invoke) -> Done {
     Ok(())
 }
 
-fn patience(m: &Machine, id: FrameId, invoke: &Invoke) -> Result<(Span, Vec<Span>), Fault> {
+fn timeout_and_delays(m: &Machine, id: FrameId, invoke: &Invoke) -> Result<(Span, Vec<Span>), Fault> {
     let env = m.env(id);
     let mut delays = invoke.retry.eval(&env)?;
     delays.reverse();
@@ -221,7 +221,7 @@ pub(super) fn advance(m: &mut Machine, id: FrameId, invoke: &Invoke) -> Done {
             return Ok(());
         }
     };
-    let (target, silence) = (target(&calling.call), calling.silence());
+    let (target, silence) = (target(&calling.call), calling.timeout_fault());
     match outcome {
         Outcome::Unreachable(reason) => {
             rest_or_fail(m, id, Fault::call_failed(format!("could not reach {target}: {reason}")))
@@ -240,7 +240,7 @@ pub(super) fn advance(m: &mut Machine, id: FrameId, invoke: &Invoke) -> Done {
 /// Evaluates the request anew, since the operator may have repaired what it is made from.
 fn retry(m: &mut Machine, id: FrameId, invoke: &Invoke) -> Done {
     let call = invoke.call.eval(&m.env(id))?;
-    let (timeout, delays) = patience(m, id, invoke)?;
+    let (timeout, delays) = timeout_and_delays(m, id, invoke)?;
     let (is_corrected, now) = (is_corrected(m, id, invoke, &call), m.context.now);
     let earlier = calling(m, id);
     (earlier.timeout, earlier.delays) = (timeout, delays);
@@ -286,7 +286,7 @@ fn is_corrected(m: &mut Machine, id: FrameId, invoke: &Invoke, call: &Call) -> b
 
 fn time_out(m: &mut Machine, id: FrameId) -> Done {
     let calling = calling(m, id);
-    let (call, timeout, fault) = (calling.id(id), calling.timeout, calling.silence());
+    let (call, timeout, fault) = (calling.id(id), calling.timeout, calling.timeout_fault());
     if !matches!(calling.call.target, Target::Process { .. }) {
         let is_last = calling.delays.is_empty();
         m.effects.abandoned_calls.push(call);
@@ -438,7 +438,7 @@ impl Calling {
         }
     }
 
-    fn silence(&self) -> Fault {
+    fn timeout_fault(&self) -> Fault {
         Fault::timeout(format!("no answer from {} within {}", target(&self.call), self.timeout))
     }
 

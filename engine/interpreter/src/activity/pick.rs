@@ -75,7 +75,7 @@ pub(super) fn choose(m: &mut Machine, id: FrameId, pick: &Pick, inbound: Inbound
     conditional::take(m, id, pick.messages.iter().find(|(own, _)| *own == inbound).and_then(|(_, body)| *body))
 }
 
-pub(super) fn ring(m: &mut Machine, id: FrameId, pick: &Pick, index: u32) -> Done {
+pub(super) fn fire_alarm(m: &mut Machine, id: FrameId, pick: &Pick, index: u32) -> Done {
     m.state.tree.disarm(id);
     m.record(id, Happening::TimerFired);
     conditional::take(m, id, pick.alarms.get(index as usize).map(|(_, body)| *body))

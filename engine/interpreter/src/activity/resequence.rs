@@ -164,7 +164,7 @@ pub(super) fn advance(m: &mut Machine, id: FrameId, resequence: &Resequence) -> 
     Ok(())
 }
 
-pub(super) fn ring(m: &mut Machine, id: FrameId, resequence: &Resequence, index: u32) -> Done {
+pub(super) fn fire_alarm(m: &mut Machine, id: FrameId, resequence: &Resequence, index: u32) -> Done {
     m.state.tree.disarm(id);
     m.record(id, Happening::TimerFired);
     if index == GAP { release(m, id, resequence, "the gap timeout has passed") } else { m.finish(id) }

@@ -25,7 +25,7 @@ pub(super) fn start(m: &mut Machine, id: FrameId, timer: &Timer) -> Done {
     Ok(())
 }
 
-pub(super) fn ring(m: &mut Machine, id: FrameId) -> Done {
+pub(super) fn fire_alarm(m: &mut Machine, id: FrameId) -> Done {
     m.record(id, Happening::TimerFired);
     m.finish(id)
 }

@@ -57,12 +57,12 @@ impl<'p> Side<'p> {
     }
 
     /// The node itself or, for a sequence, the activities that it runs.
-    fn lane(&self, node: NodeId) -> Vec<NodeId> {
+    fn in_sequence(&self, node: NodeId) -> Vec<NodeId> {
         if is_sequence(self.process, node) { self.members(node) } else { vec![node] }
     }
 
     fn members(&self, node: NodeId) -> Vec<NodeId> {
-        self.children(node).iter().flat_map(|child| self.lane(*child)).collect()
+        self.children(node).iter().flat_map(|child| self.in_sequence(*child)).collect()
     }
 
     fn unmatched<K>(&self, key: impl Fn(&'p Process, NodeId) -> Option<K>) -> Vec<(K, NodeId)> {
@@ -71,16 +71,17 @@ impl<'p> Side<'p> {
     }
 
     /// The unmatched members of `parent`, each with its role and its nearest neighbour that `anchor` knows.
-    fn places(&self, parent: NodeId, side: Neighbour, anchor: impl Fn(NodeId) -> Option<NodeId>) -> Vec<Place<'p>> {
+    fn places(&self, parent: NodeId, side: Neighbour, anchor: impl Fn(NodeId) -> Option<NodeId>) -> Vec<Sibling<'p>> {
         let mut places = Vec::new();
         for child in self.children(parent) {
-            let (role, mut lane, mut neighbour) = (shape::role(self.process, *child), self.lane(*child), None);
+            let (role, mut in_sequence, mut neighbour) =
+                (shape::role(self.process, *child), self.in_sequence(*child), None);
             if matches!(side, Neighbour::After) {
-                lane.reverse();
+                in_sequence.reverse();
             }
-            for node in lane {
+            for node in in_sequence {
                 match self.counterpart(node) {
-                    None => places.push(Place { node, role, neighbour }),
+                    None => places.push(Sibling { node, role, neighbour }),
                     Some(_) if matches!(side, Neighbour::Any) => {}
                     Some(_) => neighbour = anchor(node),
                 }
@@ -103,7 +104,7 @@ impl<'p> Side<'p> {
     }
 }
 
-struct Place<'p> {
+struct Sibling<'p> {
     node: NodeId,
     role: Role<'p>,
     /// By its id in the new version.
@@ -204,8 +205,8 @@ impl<'p> Matching<'p> {
         use Neighbour::{After, Any, Before};
         let Some(new) = self.old.counterpart(old) else { return };
         for (by_content, side) in [(true, Any), (true, Before), (true, After), (false, Before), (false, After)] {
-            let keyed = |process: &'p Process, places: Vec<Place<'p>>| {
-                places.into_iter().map(move |Place { node, role, neighbour }| {
+            let keyed = |process: &'p Process, places: Vec<Sibling<'p>>| {
+                places.into_iter().map(move |Sibling { node, role, neighbour }| {
                     let content = by_content.then(|| (process[node].name.clone(), content(process, node)));
                     ((role, neighbour, kind(process, node), content), node)
                 })

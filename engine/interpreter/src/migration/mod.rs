@@ -3,7 +3,7 @@
 //! 1. Pair the activities of the two versions (`matching`), and through them all else that has an id (`names`).
 //! 2. Rebuild the state in the target's terms (`frames`). Frames keep their ids, and so calls and messages theirs.
 //! 3. Begin what the target adds to activities that are running (`additions`).
-//! 4. Check that the instance can go on from there (`outlook`), and repeats and misses nothing (`order`).
+//! 4. Check that the instance can go on from there (`reachability`), and repeats and misses nothing (`order`).
 //!
 //! The state that is given never changes, so a dry run is a migration whose result is thrown away.
 
@@ -12,7 +12,7 @@ mod frames;
 mod matching;
 mod names;
 mod order;
-mod outlook;
+mod reachability;
 mod shape;
 
 use std::collections::BTreeSet;
@@ -72,7 +72,7 @@ pub fn migrate(
     let Some(mut moved) = frames::rebuild(state, &names, &mut plan) else { return (plan, None) };
     let mut effects = Effects::default();
     additions::begin(&mut Machine::new(&mut moved, context, &mut effects), state, &names, &mut plan);
-    outlook::check(state, &moved, &names, &mut plan);
+    reachability::check(state, &moved, &names, &mut plan);
     order::check(state, &names, &mut plan);
     let migrated = plan.obstacles.is_empty().then_some(Migrated { state: moved, history: effects.history });
     (plan, migrated)

@@ -4,13 +4,13 @@
 //! that many seconds instead of the short one.
 #![allow(clippy::unwrap_used)]
 
-mod doctored;
+mod falsified;
 mod generator;
 mod invariants;
+mod replicas;
 mod script;
 mod syntax;
 mod trace;
-mod twins;
 mod world;
 
 use std::{

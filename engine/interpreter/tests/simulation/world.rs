@@ -13,10 +13,10 @@ use fastrand::Rng;
 use uuid::Uuid;
 
 use crate::{
+    replicas::{Replicas, Surroundings},
     script::{Role, Script},
     syntax::{Language, good_box, serial_in},
     trace::{Command, Fact, Mark},
-    twins::{Surroundings, Twins},
 };
 
 /// No generated process needs more, once nothing goes wrong.
@@ -28,7 +28,7 @@ pub struct World<'a> {
     around: Surroundings<'a>,
     /// The version that it does not run, if this run migrates.
     other: Option<&'a Process>,
-    twins: Twins,
+    replicas: Replicas,
     serial: u64,
     calls: Vec<CallId>,
     open_calls: Vec<CallId>,
@@ -56,11 +56,12 @@ pub fn run(seed: u64, script: &Script, process: &Process, edited: Option<&Proces
         branches: rng.choice([3, 999, 999]).unwrap(),
     };
     let around = Surroundings { process, now: Timestamp::from_millis(0), limits, positions: HashMap::new() };
-    let (twins, effects) = Twins::start(&around, delivery(script.language, "start", 0, 0, 600), seed.is_multiple_of(4));
+    let (replicas, effects) =
+        Replicas::start(&around, delivery(script.language, "start", 0, 0, 600), seed.is_multiple_of(4));
     let (other, events) = (edited.filter(|_| rng.bool()), rng.u32(20..200));
     let (calls, open_calls, last_mark, status) = Default::default();
     let mut world =
-        World { rng, script, around, other, twins, serial: 0, calls, open_calls, last_mark, status, record };
+        World { rng, script, around, other, replicas, serial: 0, calls, open_calls, last_mark, status, record };
     world.observe(effects);
     for _ in 0..events {
         world.act_at_random();
@@ -79,13 +80,13 @@ impl World<'_> {
     fn act_at_random(&mut self) {
         match (self.rng.u32(..100), self.status) {
             (_, status) if status.is_ended() => {}
-            (0..8, _) => self.twins.migrate_in_place(&self.around),
+            (0..8, _) => self.replicas.migrate_in_place(&self.around),
             (8..14, _) => self.migrate(),
             (14..50, Status::Incident) if self.rng.bool() => self.repair(Event::Retry),
             (14..50, Status::Incident) => self.repair(Event::Skip),
             (50..70, Status::Incident) => self.set_variables(true),
             (14..60, Status::Suspended) => _ = self.command(Command::Resume, Event::Resume),
-            (14..60, _) if self.twins.kept.is_busy() && self.rng.u32(..4) > 0 => self.pass(0),
+            (14..60, _) if self.replicas.kept.is_busy() && self.rng.u32(..4) > 0 => self.pass(0),
             (14..52, _) => self.send_any(),
             (52..68, _) if !self.calls.is_empty() => self.end_any_call(),
             (68..75, _) => {
@@ -117,15 +118,15 @@ impl World<'_> {
                 Status::Suspended => _ = self.command(Command::Resume, Event::Resume),
                 Status::Incident => {
                     // Retrying an engine fault that was rethrown may be refused.
-                    let is_futile = self.twins.kept.problem().unwrap().fault.message.contains("rethrown");
+                    let is_futile = self.replicas.kept.problem().unwrap().fault.message.contains("rethrown");
                     self.repair(if has_retried && is_futile { Event::Skip } else { Event::Retry });
                     has_retried = true;
                 }
-                _ if self.twins.kept.is_busy() => self.pass(0),
+                _ if self.replicas.kept.is_busy() => self.pass(0),
                 _ if let Some(call) = self.open_calls.first() => self.end_call(*call, 200),
                 _ if let Some(operation) = self.accepted(Some(Role::Awaited)).first() => self.send(operation),
                 _ => {
-                    let due = self.twins.kept.wake_at().unwrap_or_else(|| self.stuck());
+                    let due = self.replicas.kept.wake_at().unwrap_or_else(|| self.stuck());
                     self.pass((due.millis() - self.around.now.millis()).max(0));
                 }
             }
@@ -134,17 +135,17 @@ impl World<'_> {
     }
 
     fn stuck(&self) -> ! {
-        let waiting = self.twins.kept.describe(self.around.process).waiting_for;
+        let waiting = self.replicas.kept.describe(self.around.process).waiting_for;
         panic!("the instance waits on nothing that can come: {waiting:#?}")
     }
 
     fn repair(&mut self, event: Event) {
         // The step that is refused a branch may be a mark, which the checks cannot do without.
-        if &*self.twins.kept.problem().unwrap().fault.name.local == "tooManyBranches" {
+        if &*self.replicas.kept.problem().unwrap().fault.name.local == "tooManyBranches" {
             self.around.limits.branches += 2;
             self.command(Command::Retry, Event::Retry);
         } else {
-            let rewinds = self.twins.kept.problem().unwrap().fault.message.contains("the step that failed again");
+            let rewinds = self.replicas.kept.problem().unwrap().fault.message.contains("the step that failed again");
             self.record.trace.extend((rewinds && matches!(event, Event::Retry)).then_some(Fact::Rewound));
             self.command(if matches!(event, Event::Skip) { Command::Skip } else { Command::Retry }, event);
         }
@@ -161,7 +162,7 @@ impl World<'_> {
         let Some(target) = self.other else { return };
         self.note("migrating".into());
         let situation = self.situation(Command::Migrate);
-        let Some(history) = self.twins.migrate(&self.around, target) else { return };
+        let Some(history) = self.replicas.migrate(&self.around, target) else { return };
         self.other = Some(std::mem::replace(&mut self.around.process, target));
         self.record.trace.push(Fact::Did(Command::Migrate));
         self.record.coverage.extend(situation);
@@ -175,7 +176,7 @@ impl World<'_> {
 
     /// The operations, of this role or any, on which it would take a message.
     fn accepted(&self, role: Option<Role>) -> Vec<String> {
-        let (channels, language) = (self.twins.kept.channels(self.around.process), self.script.language);
+        let (channels, language) = (self.replicas.kept.channels(self.around.process), self.script.language);
         let fitting =
             self.script.operations.iter().filter(|(_, operation)| role.is_none_or(|role| role == operation.role));
         fitting.map(|(name, _)| name.clone()).filter(|name| channels.contains(&language.channel(name))).collect()
@@ -194,7 +195,7 @@ impl World<'_> {
         let (serial, position, padding) =
             (self.serial, next + self.rng.u64(..5), self.rng.choice([0, 600, 3000]).unwrap());
         let delivery = delivery(self.script.language, operation, serial, position, padding);
-        let is_wanted = self.twins.kept.accepts(self.around.process, &delivery);
+        let is_wanted = self.replicas.kept.accepts(self.around.process, &delivery);
         let took = Fact::Took { serial, operation: operation.into(), position };
         assert_eq!(self.apply(Event::Message(delivery), Some(took)), is_wanted, "it takes what it says it accepts");
     }
@@ -227,7 +228,7 @@ impl World<'_> {
     }
 
     fn situation(&self, command: Command) -> Vec<String> {
-        let (state, process) = (&self.twins.kept, self.around.process);
+        let (state, process) = (&self.replicas.kept, self.around.process);
         let places = match command {
             Command::Skip => Vec::from_iter(state.problem().and_then(|problem| problem.node)),
             _ => Vec::from_iter(state.waiting_at(process)),
@@ -247,10 +248,10 @@ impl World<'_> {
             Event::Message(delivery) => delivery.channel.to_string(),
             other => format!("{:.120}", format!("{other:?}")),
         });
-        let Ok(effects) = self.twins.apply(&self.around, &event) else { return false };
+        let Ok(effects) = self.replicas.apply(&self.around, &event) else { return false };
         self.record.trace.extend(fact);
         self.observe(effects);
-        let state = &self.twins.kept;
+        let state = &self.replicas.kept;
         let can_move = state.is_busy() || state.wake_at().is_some() || !self.open_calls.is_empty();
         if self.status == Status::Running && !can_move && self.accepted(None).is_empty() {
             self.stuck();
@@ -293,9 +294,9 @@ impl World<'_> {
         }
         trace.extend(effects.abandoned_calls.iter().copied().map(Fact::CallOver));
         self.open_calls.retain(|call| !effects.abandoned_calls.contains(call));
-        let status = self.twins.kept.status();
+        let status = self.replicas.kept.status();
         if std::mem::replace(&mut self.status, status) != status {
-            trace.push(Fact::Became(status, self.twins.kept.problem().is_some()));
+            trace.push(Fact::Became(status, self.replicas.kept.problem().is_some()));
             self.record.coverage.insert(status.to_string());
         }
     }

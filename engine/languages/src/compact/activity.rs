@@ -7,13 +7,13 @@ use baton_model::{
 use baton_xml::Node as Element;
 
 use super::{
-    Compiler, NAMESPACE, Place,
-    expression::Source,
+    Compiler, NAMESPACE, Placement,
+    expression::ExpressionText,
     syntax::{STANDARD_CHILDREN, all},
 };
 
 /// Compiles an element whose own node is the place's parent. `None` follows an error.
-type Compile = for<'a> fn(&mut Compiler<'a>, &Element, Place) -> Option<Activity>;
+type Compile = for<'a> fn(&mut Compiler<'a>, &Element, Placement) -> Option<Activity>;
 
 const ACTIVITIES: &[(&str, Compile)] = &[
     ("receive", |c, element, place| Some(c.receive(element, place))),
@@ -54,42 +54,42 @@ impl Compiler<'_> {
         element.elements().filter_map(|child| kind(&child).map(|kind| (child, kind))).collect()
     }
 
-    fn activity(&mut self, (element, (kind, compile)): &Found, place: Place) -> NodeId {
+    fn activity(&mut self, (element, (kind, compile)): &Found, place: Placement) -> NodeId {
         let id = self.builder.reserve(Some(place.parent), kind, element.attribute("name"), element.position());
         let suppress_join_failure = self.flag(element, "suppressJoinFailure").unwrap_or(place.suppress_join_failure);
         let waits = self.link_ends(element, id, suppress_join_failure);
-        let inside = Place { parent: id, initial: place.initial && !waits, suppress_join_failure, ..place };
+        let inside = Placement { parent: id, initial: place.initial && !waits, suppress_join_failure, ..place };
         if let Some(activity) = compile(self, element, inside) {
             self.builder.fill(id, activity);
         }
         id
     }
 
-    fn in_order(&mut self, activities: &[Found], place: Place) -> Activity {
-        let place = |index| Place { initial: place.initial && index == 0, ..place };
+    fn in_order(&mut self, activities: &[Found], place: Placement) -> Activity {
+        let place = |index| Placement { initial: place.initial && index == 0, ..place };
         Activity::Sequence(activities.iter().enumerate().map(|(i, found)| self.activity(found, place(i))).collect())
     }
 
     /// The activities in an element as one node: the activity itself if there is one, or else a sequence.
-    pub(super) fn block(&mut self, element: &Element, others: &[&str], place: Place) -> NodeId {
+    pub(super) fn block(&mut self, element: &Element, others: &[&str], place: Placement) -> NodeId {
         let activities = self.activities_in(element, others);
         if let [only] = activities.as_slice() {
             return self.activity(only, place);
         }
         let id = self.builder.reserve(Some(place.parent), "", None, element.position());
         if !activities.is_empty() {
-            let sequence = self.in_order(&activities, Place { parent: id, ..place });
+            let sequence = self.in_order(&activities, Placement { parent: id, ..place });
             self.builder.fill(id, sequence);
         }
         id
     }
 
     /// As [`Self::block`], for an element that is an activity itself.
-    pub(super) fn activity_block(&mut self, element: &Element, others: &[&str], place: Place) -> NodeId {
+    pub(super) fn activity_block(&mut self, element: &Element, others: &[&str], place: Placement) -> NodeId {
         self.block(element, &[others, &STANDARD_CHILDREN].concat(), place)
     }
 
-    fn sequence(&mut self, element: &Element, place: Place) -> Activity {
+    fn sequence(&mut self, element: &Element, place: Placement) -> Activity {
         self.activity_attributes(element, &[]);
         match self.activities_in(element, &STANDARD_CHILDREN).as_slice() {
             [] => Activity::Empty,
@@ -97,7 +97,7 @@ impl Compiler<'_> {
         }
     }
 
-    fn flow(&mut self, element: &Element, place: Place) -> Activity {
+    fn flow(&mut self, element: &Element, place: Placement) -> Activity {
         self.activity_attributes(element, &[]);
         self.open_links(element, place.parent);
         let activities = self.activities_in(element, &[&["links"][..], &STANDARD_CHILDREN].concat());
@@ -106,7 +106,7 @@ impl Compiler<'_> {
         if branches.is_empty() { Activity::Empty } else { Activity::Flow(branches) }
     }
 
-    fn conditional(&mut self, element: &Element, place: Place) -> Activity {
+    fn conditional(&mut self, element: &Element, place: Placement) -> Activity {
         self.activity_attributes(element, &[]);
         let place = place.later_in(place.parent);
         let mut branches =
@@ -129,7 +129,7 @@ impl Compiler<'_> {
     }
 
     /// `while` or `repeatUntil`.
-    fn repetition(&mut self, element: &Element, place: Place) -> Activity {
+    fn repetition(&mut self, element: &Element, place: Placement) -> Activity {
         self.activity_attributes(element, &[]);
         let condition = self.condition(element);
         let body = self.activity_block(element, &["condition"], place.later_in(place.parent));
@@ -143,7 +143,7 @@ impl Compiler<'_> {
     fn assign(&mut self, element: &Element) -> Option<Activity> {
         self.activity_attributes(element, &["variable"]);
         self.child_elements(element, &STANDARD_CHILDREN);
-        let expression = self.expression(&Source::inside(element));
+        let expression = self.expression(&ExpressionText::inside(element));
         let attribute = self.required(element, "variable")?;
         let variable = self.written_variable(&attribute);
         let text = format!("${} := {}", attribute.value(), expression.text().trim());
@@ -156,7 +156,8 @@ impl Compiler<'_> {
         self.child_elements(element, &STANDARD_CHILDREN);
         let level =
             self.choice(element, "level", &[("debug", Debug), ("info", Info), ("warn", Warn), ("error", Error)]);
-        let text = self.expression(&Source::inside(element)).into_expr(|text, env| Ok(json::text(&text.json(env)?)));
+        let text =
+            self.expression(&ExpressionText::inside(element)).into_expr(|text, env| Ok(json::text(&text.json(env)?)));
         Activity::Log { level: level.unwrap_or(Info), text }
     }
 

@@ -4,9 +4,9 @@ use baton_model::process::{Activity, Aggregate, Collect, Count, Expr, InboundId,
 use baton_xml::Node as Element;
 
 use super::{
-    Compiler, Place,
+    Compiler, Placement,
     correlation::CORRELATIONS,
-    expression::Source,
+    expression::ExpressionText,
     file,
     template::{Template, number},
     timer::{deadline, duration},
@@ -20,7 +20,7 @@ const ENDING_ATTRIBUTES: [&str; 4] = ["count", "timeout", "until", "idle"];
 const ENDING_CHILDREN: [&str; 3] = ["goodEnough", "condition", "closedBy"];
 
 impl Compiler<'_> {
-    pub(super) fn aggregate(&mut self, element: &Element, place: Place) -> Option<Activity> {
+    pub(super) fn aggregate(&mut self, element: &Element, place: Placement) -> Option<Activity> {
         let attributes =
             [&SOURCES[..], &RECEIVING, &file::ATTRIBUTES, &RESULTS, &ENDING_ATTRIBUTES, &["createInstance"]].concat();
         self.activity_attributes(element, &attributes);
@@ -101,10 +101,10 @@ impl Compiler<'_> {
         };
         let into = self.written_variable(&into);
         let source = match element.attribute_node("collect") {
-            Some(collect) => Source::of_attribute(&collect),
+            Some(collect) => ExpressionText::of_attribute(&collect),
             None => {
                 let variable = self.required(element, "variable")?;
-                Source { text: format!("${}", variable.value()), ..Source::of_attribute(&variable) }
+                ExpressionText { text: format!("${}", variable.value()), ..ExpressionText::of_attribute(&variable) }
             }
         };
         let result = self.expression(&source).into_expr(|result, env| result.nestable(result.value(env)?));

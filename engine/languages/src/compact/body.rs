@@ -37,7 +37,7 @@ impl Body {
     pub fn value(&self, env: &dyn Env) -> Result<Option<Value>, Fault> {
         let Some(content) = &self.content else { return Ok(None) };
         let value = content.value(env)?;
-        // It may come back inside `$fault`. A received body was checked at the door.
+        // It may come back inside `$fault`. A received body was checked as it arrived.
         let value = if value.is_computed() { content.nestable(value)? } else { value };
         let body = match evaluate(&self.content_type, env)? {
             // A stylesheet's `encoding` holds unless the content type names another.

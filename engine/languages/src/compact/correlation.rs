@@ -14,7 +14,7 @@ use baton_model::{
 use baton_xml::Node as Element;
 use jaq_json::{Num, Val};
 
-use super::{Compiler, expression::Source, timer::positive_duration};
+use super::{Compiler, expression::ExpressionText, timer::positive_duration};
 
 /// Keys are indexed, and PostgreSQL bounds the size of an index entry.
 const MAX_KEY_BYTES: usize = 2000;
@@ -141,7 +141,7 @@ impl Compiler<'_> {
 
     /// An attribute that is an expression on a message.
     pub(super) fn message_expression(&mut self, attribute: &Element) -> Option<MessageExpression> {
-        let source = Source::of_attribute(attribute);
+        let source = ExpressionText::of_attribute(attribute);
         let expression = MessageExpression::new(self.program(&source)?);
         let expression = expression.map_err(|error| self.syntax_error(&source, error)).ok()?;
         if let Some(message) = expression.unknown_field() {

@@ -16,14 +16,14 @@ use jaq_json::Val;
 use super::Compiler;
 
 /// The text of an expression, and where it starts.
-pub struct Source {
+pub struct ExpressionText {
     pub text: String,
     pub start: Position,
     /// The element whose prefixes it may use.
     pub element: Element,
 }
 
-impl Source {
+impl ExpressionText {
     /// The text in an element, less that of its child elements.
     pub fn inside(element: &Element) -> Self {
         let texts: Vec<_> = element.children().filter(|child| child.kind() == NodeKind::Text).collect();
@@ -144,11 +144,11 @@ impl Expression {
 }
 
 impl Compiler<'_> {
-    pub(super) fn syntax_error(&mut self, source: &Source, error: SyntaxError) {
+    pub(super) fn syntax_error(&mut self, source: &ExpressionText, error: SyntaxError) {
         self.diagnostics.error(self.file, source.position(error.offset), "invalidExpression", error.message);
     }
 
-    pub(super) fn program(&mut self, source: &Source) -> Option<Program> {
+    pub(super) fn program(&mut self, source: &ExpressionText) -> Option<Program> {
         let compiled = match source.text.trim() {
             "" => Err(SyntaxError { offset: 0, message: "expected a jq expression, found nothing".to_owned() }),
             _ => {
@@ -161,7 +161,7 @@ impl Compiler<'_> {
     /// Compiles an expression, with `bind` to say what each of its variables is.
     pub(super) fn expression_with(
         &mut self,
-        source: &Source,
+        source: &ExpressionText,
         mut bind: impl FnMut(&mut Self, &str, Position) -> Binding,
     ) -> Expression {
         let key = (source.start, source.text.clone());
@@ -180,7 +180,7 @@ impl Compiler<'_> {
         Expression { program, bindings, process: self.builder.process().name.clone() }
     }
 
-    pub(super) fn expression(&mut self, source: &Source) -> Expression {
+    pub(super) fn expression(&mut self, source: &ExpressionText) -> Expression {
         self.expression_with(source, |compiler, name, at| match name {
             "instance" => Binding::Instance,
             setting::VARIABLE => Binding::Settings,
@@ -192,7 +192,7 @@ impl Compiler<'_> {
     pub(super) fn content(&mut self, element: &Element, attributes: &[&str]) -> Expression {
         self.attributes(element, attributes);
         self.child_elements(element, &[]);
-        self.expression(&Source::inside(element))
+        self.expression(&ExpressionText::inside(element))
     }
 
     /// The `<condition>` that an element must have.

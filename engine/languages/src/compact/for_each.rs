@@ -8,8 +8,8 @@ use baton_xml::Node as Element;
 use jaq_json::Val;
 
 use super::{
-    Compiler, Place,
-    expression::Source,
+    Compiler, Placement,
+    expression::ExpressionText,
     template::{Template, number},
     timer::duration,
 };
@@ -17,9 +17,9 @@ use super::{
 const ATTRIBUTES: [&str; 8] = ["in", "variable", "index", "parallel", "maxParallel", "collect", "into", "timeout"];
 
 impl Compiler<'_> {
-    pub(super) fn for_each(&mut self, element: &Element, place: Place) -> Option<Activity> {
+    pub(super) fn for_each(&mut self, element: &Element, place: Placement) -> Option<Activity> {
         self.activity_attributes(element, &ATTRIBUTES);
-        let items = self.required(element, "in").map(|items| self.expression(&Source::of_attribute(&items)));
+        let items = self.required(element, "in").map(|items| self.expression(&ExpressionText::of_attribute(&items)));
         let max_parallel = self.template(element, "maxParallel", |text| number(text, 1, u32::MAX.into()));
         let parallel = self.flag(element, "parallel").unwrap_or(max_parallel.is_some());
         if !parallel {
@@ -42,7 +42,8 @@ impl Compiler<'_> {
         });
         let body = self.activity_block(element, &[], place.later_in(round));
         let result = collect.map(|result| {
-            self.expression(&Source::of_attribute(&result)).into_expr(|result, env| result.nestable(result.value(env)?))
+            self.expression(&ExpressionText::of_attribute(&result))
+                .into_expr(|result, env| result.nestable(result.value(env)?))
         });
         self.names.leave();
         self.builder.fill(round, Activity::Scope(Box::new(Scope::around(body))));

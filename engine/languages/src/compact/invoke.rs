@@ -15,7 +15,7 @@ use baton_xml::Node as Element;
 use jaq_json::Val;
 
 use super::{
-    Compiler, Place,
+    Compiler, Placement,
     body::percent_encoded,
     correlation::CORRELATIONS,
     scope::CATCHES,
@@ -122,7 +122,7 @@ fn read(response: &Response) -> Result<Value, Fault> {
 
 impl Compiler<'_> {
     /// As in the standard, handlers written inside an `invoke` make a scope around it, which takes its name.
-    pub(super) fn invoke(&mut self, element: &Element, place: Place) -> Option<Activity> {
+    pub(super) fn invoke(&mut self, element: &Element, place: Placement) -> Option<Activity> {
         let handlers = [&CATCHES[..], &["compensationHandler"]].concat();
         let children = [&["header", "property", "body"][..], &CORRELATIONS, &handlers].concat();
         self.basic(element, &[&TARGETS[..], &ATTRIBUTES, &FIELDS].concat(), &children);

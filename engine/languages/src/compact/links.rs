@@ -13,7 +13,7 @@ use baton_xml::Node as Element;
 
 use super::{
     Compiler,
-    expression::{Binding, Source},
+    expression::{Binding, ExpressionText},
     syntax::{all, hint},
 };
 
@@ -122,7 +122,7 @@ impl Compiler<'_> {
     fn join_condition(&mut self, element: &Element, links: &[LinkId]) -> Expr<bool> {
         self.attributes(element, &[]);
         self.child_elements(element, &[]);
-        let condition = self.expression_with(&Source::inside(element), |compiler, name, at| {
+        let condition = self.expression_with(&ExpressionText::inside(element), |compiler, name, at| {
             let names: Vec<_> = links.iter().map(|id| &*compiler.builder.process()[*id].name).collect();
             if let Some((_, id)) = names.iter().zip(links).find(|(known, _)| **known == name) {
                 return Binding::Link(*id);

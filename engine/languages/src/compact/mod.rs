@@ -68,7 +68,7 @@ struct Compiler<'a> {
 
 /// Where an activity stands.
 #[derive(Clone, Copy)]
-struct Place {
+struct Placement {
     parent: NodeId,
     /// Nothing runs before it, so it may start the instance.
     initial: bool,
@@ -79,7 +79,7 @@ struct Place {
     suppress_join_failure: bool,
 }
 
-impl Place {
+impl Placement {
     /// Inside `parent`, after something has run.
     fn later_in(self, parent: NodeId) -> Self {
         Self { parent, initial: false, ..self }
@@ -132,7 +132,7 @@ impl<'a> Compiler<'a> {
             self.path_segment(&name);
         }
         let id = self.builder.reserve(None, "process", root.attribute("name"), root.position());
-        let place = Place {
+        let place = Placement {
             parent: id,
             initial: true,
             handler_of: None,

@@ -12,7 +12,7 @@ use baton_xml::Node as Element;
 use jaq_json::Val;
 
 use super::{
-    Compiler, Place, correlation::CORRELATIONS, file, schedule, syntax::all, template::verbatim, timer::duration,
+    Compiler, Placement, correlation::CORRELATIONS, file, schedule, syntax::all, template::verbatim, timer::duration,
 };
 
 const SOURCES: [&str; 5] = ["operation", "queue", "topic", "schedule", "directory"];
@@ -35,7 +35,7 @@ fn selector(text: &str) -> Result<String, String> {
 }
 
 impl Compiler<'_> {
-    pub(super) fn receive(&mut self, element: &Element, place: Place) -> Activity {
+    pub(super) fn receive(&mut self, element: &Element, place: Placement) -> Activity {
         self.basic(
             element,
             &[&SOURCES[..], &ATTRIBUTES, &schedule::ATTRIBUTES, &file::ATTRIBUTES].concat(),
@@ -46,7 +46,7 @@ impl Compiler<'_> {
         Activity::Pick(Pick { messages: vec![(inbound, None)], alarms: Vec::new() })
     }
 
-    pub(super) fn pick(&mut self, element: &Element, place: Place) -> Activity {
+    pub(super) fn pick(&mut self, element: &Element, place: Placement) -> Activity {
         self.basic(element, &["createInstance"], &["onMessage", "onAlarm"]);
         let mut starts = self.creates_instance(element, place);
         for branch in all(element, "onMessage") {
@@ -77,7 +77,7 @@ impl Compiler<'_> {
     }
 
     /// An `onEvent` of the scope that is the place's parent.
-    pub(super) fn event(&mut self, element: &Element, place: Place) -> (InboundId, NodeId) {
+    pub(super) fn event(&mut self, element: &Element, place: Placement) -> (InboundId, NodeId) {
         self.attributes(
             element,
             &[&SOURCES[..], &ATTRIBUTES, &schedule::ATTRIBUTES, &file::ATTRIBUTES, &["name"]].concat(),
@@ -93,7 +93,7 @@ impl Compiler<'_> {
         (inbound, id)
     }
 
-    pub(super) fn creates_instance(&mut self, element: &Element, place: Place) -> bool {
+    pub(super) fn creates_instance(&mut self, element: &Element, place: Placement) -> bool {
         let starts =
             element.attribute("createInstance").is_some() && self.flag(element, "createInstance") != Some(false);
         if starts && !place.initial {

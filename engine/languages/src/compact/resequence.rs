@@ -9,7 +9,7 @@ use baton_xml::Node as Element;
 use jaq_json::Val;
 
 use super::{
-    Compiler, Place,
+    Compiler, Placement,
     aggregate::{RECEIVING, SOURCES},
     correlation::CORRELATIONS,
     file,
@@ -33,7 +33,7 @@ fn start(text: &str) -> Result<Option<u64>, String> {
 }
 
 impl Compiler<'_> {
-    pub(super) fn resequence(&mut self, element: &Element, place: Place) -> Option<Activity> {
+    pub(super) fn resequence(&mut self, element: &Element, place: Placement) -> Option<Activity> {
         self.activity_attributes(element, &[&SOURCES[..], &RECEIVING, &file::ATTRIBUTES, &ATTRIBUTES].concat());
         let starts = self.creates_instance(element, place);
         let inbound = self.stream(element, place.parent, starts);

@@ -11,7 +11,7 @@ use baton_model::{
 use baton_xml::Node as Element;
 use jaq_json::Val;
 
-use super::{Compiler, expression::Source};
+use super::{Compiler, expression::ExpressionText};
 
 pub const ATTRIBUTES: [&str; 4] = ["timezone", "missed", "overlap", "parameters"];
 
@@ -70,7 +70,7 @@ impl Compiler<'_> {
 
     fn parameters(&mut self, element: &Element) -> Option<Value> {
         let attribute = element.attribute_node("parameters")?;
-        let program = self.program(&Source::of_attribute(&attribute))?;
+        let program = self.program(&ExpressionText::of_attribute(&attribute))?;
         let cause = match program.variables().first() {
             Some(name) => format!("`parameters` are fixed at deployment, so they cannot read ${name}"),
             None => match program.run(&Val::Null, &[], Timestamp::from_millis(0)) {

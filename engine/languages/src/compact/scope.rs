@@ -10,8 +10,8 @@ use baton_xml::Node as Element;
 use jaq_json::Val;
 
 use super::{
-    Compiler, Place,
-    expression::Source,
+    Compiler, Placement,
+    expression::ExpressionText,
     syntax::{STANDARD_CHILDREN, all, hint},
 };
 
@@ -42,7 +42,7 @@ fn describe(fault: &Fault) -> Value {
 }
 
 impl Compiler<'_> {
-    pub(super) fn nested_scope(&mut self, element: &Element, place: Place) -> Activity {
+    pub(super) fn nested_scope(&mut self, element: &Element, place: Placement) -> Activity {
         self.activity_attributes(element, &["isolated", "interruptible", "exitOnStandardFault"]);
         self.name_scope(element, place.parent);
         self.scope(element, place)
@@ -55,13 +55,13 @@ impl Compiler<'_> {
     }
 
     /// The content of a `scope` or of the `process`.
-    pub(super) fn scope(&mut self, element: &Element, place: Place) -> Activity {
+    pub(super) fn scope(&mut self, element: &Element, place: Placement) -> Activity {
         let id = place.parent;
         let isolated = self.flag(element, "isolated").unwrap_or(false);
         if isolated && place.in_isolated {
             self.error(element, "nestedIsolation", "an isolated scope cannot be inside another; remove `isolated`");
         }
-        let place = Place { in_isolated: place.in_isolated || isolated, ..place };
+        let place = Placement { in_isolated: place.in_isolated || isolated, ..place };
         let mut others = [&DECLARATIONS[..], &["faultHandlers", "eventHandlers"]].concat();
         if id != NodeId::ROOT {
             others.extend(["compensationHandler", "terminationHandler"].iter().chain(&STANDARD_CHILDREN));
@@ -106,7 +106,7 @@ impl Compiler<'_> {
         for variable in self.listed(element, "variables", "variable") {
             self.attributes(&variable, &["name"]);
             self.child_elements(&variable, &[]);
-            let source = Source::inside(&variable);
+            let source = ExpressionText::inside(&variable);
             let first_value = (!source.text.is_empty()).then(|| self.expression(&source));
             let Some(name) = self.required(&variable, "name") else { continue };
             if !self.names.declare(name.value()) {
@@ -121,10 +121,10 @@ impl Compiler<'_> {
     }
 
     /// The compensation or termination handler of the scope that is the place's parent.
-    pub(super) fn handler(&mut self, scope: &Element, name: &str, place: Place) -> Option<NodeId> {
+    pub(super) fn handler(&mut self, scope: &Element, name: &str, place: Placement) -> Option<NodeId> {
         let element = self.child(scope, name)?;
         self.attributes(&element, &[]);
-        let body = self.block(&element, &[], Place { handler_of: Some(place.parent), in_catch: false, ..place });
+        let body = self.block(&element, &[], Placement { handler_of: Some(place.parent), in_catch: false, ..place });
         match name {
             "compensationHandler" => self.links.seal(body),
             _ => self.links.allow_only_out_of(body),
@@ -132,7 +132,7 @@ impl Compiler<'_> {
         Some(body)
     }
 
-    pub(super) fn catches(&mut self, handlers: &Element, place: Place) -> Vec<NodeId> {
+    pub(super) fn catches(&mut self, handlers: &Element, place: Placement) -> Vec<NodeId> {
         let mut caught = HashSet::new();
         let mut catches = Vec::new();
         for element in handlers.elements() {
@@ -148,7 +148,7 @@ impl Compiler<'_> {
         catches
     }
 
-    fn catch(&mut self, element: &Element, kind: &'static str, name: Option<FaultName>, place: Place) -> NodeId {
+    fn catch(&mut self, element: &Element, kind: &'static str, name: Option<FaultName>, place: Placement) -> NodeId {
         self.attributes(element, if kind == "catch" { &["faultName", "faultVariable"] } else { &["faultVariable"] });
         let id = self.builder.reserve(Some(place.parent), kind, None, element.position());
         self.links.allow_only_out_of(id);
@@ -158,7 +158,7 @@ impl Compiler<'_> {
             self.names.declare(attribute.value());
             self.written_variable(&attribute)
         });
-        let inside = Place { handler_of: Some(place.parent), in_catch: true, ..place.later_in(id) };
+        let inside = Placement { handler_of: Some(place.parent), in_catch: true, ..place.later_in(id) };
         let body = self.block(element, &[], inside);
         self.names.leave();
         let bind = Formula::with_input("$fault", move |_, fault: &Fault| {
@@ -184,7 +184,7 @@ impl Compiler<'_> {
         })))
     }
 
-    pub(super) fn rethrow(&mut self, element: &Element, place: Place) -> Activity {
+    pub(super) fn rethrow(&mut self, element: &Element, place: Placement) -> Activity {
         if !place.in_catch {
             self.error(element, "misplacedActivity", "<rethrow> belongs inside a <catch> or <catchAll>");
         }
@@ -192,7 +192,7 @@ impl Compiler<'_> {
     }
 
     /// `compensate` or `compensateScope`.
-    pub(super) fn compensate(&mut self, element: &Element, place: Place) -> Option<Activity> {
+    pub(super) fn compensate(&mut self, element: &Element, place: Placement) -> Option<Activity> {
         let kind = element.local_name();
         self.basic(element, if kind == "compensate" { &[] } else { &["target"] }, &[]);
         let Some(scope) = place.handler_of else {

@@ -15,7 +15,7 @@ use jaq_std::ValT;
 use super::{
     Compiler,
     body::Body,
-    expression::{Expression, Source},
+    expression::{Expression, ExpressionText},
     template::{Template, evaluate, number},
     timer::duration,
 };
@@ -160,7 +160,7 @@ impl Compiler<'_> {
         Envelope {
             copied: element.attribute_node("headers").map(|attribute| {
                 // It names a variable, as on `receive`, but an expression has only one meaning too.
-                let mut source = Source::of_attribute(&attribute);
+                let mut source = ExpressionText::of_attribute(&attribute);
                 source.text = match source.text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
                     Some(expression) => expression.to_owned(),
                     None if jq::is_identifier(&source.text) => format!("${}", source.text),

@@ -11,7 +11,7 @@ use jaq_json::Val;
 
 use super::{
     Compiler,
-    expression::{Expression, Source},
+    expression::{Expression, ExpressionText},
 };
 
 /// Each is given its position, which takes a pass over the attribute.
@@ -166,7 +166,7 @@ impl Compiler<'_> {
         escape: Escape,
         parse: Parse<T>,
     ) -> Option<Template<T>> {
-        let source = Source::of_attribute(attribute);
+        let source = ExpressionText::of_attribute(attribute);
         let parts = self.parts(&source).map_err(|error| self.syntax_error(&source, error)).ok()?;
         let fixed = match parts.as_slice() {
             [] => Some(parse("")),
@@ -186,7 +186,7 @@ impl Compiler<'_> {
         Some(Template { attribute: name.to_owned(), source: source.text, form })
     }
 
-    fn parts(&mut self, source: &Source) -> Result<Vec<Part>, SyntaxError> {
+    fn parts(&mut self, source: &ExpressionText) -> Result<Vec<Part>, SyntaxError> {
         let (mut parts, mut literal, mut rest) = (Vec::new(), String::new(), source.text.as_str());
         let mut holes = 0;
         while let Some(brace) = rest.find(['{', '}']) {
@@ -208,7 +208,7 @@ impl Compiler<'_> {
                 return Err(SyntaxError { offset, message });
             }
             parts.extend((!literal.is_empty()).then(|| Part::Text(std::mem::take(&mut literal))));
-            let hole = Source {
+            let hole = ExpressionText {
                 text: after[..length].to_owned(),
                 start: source.position(offset + 1),
                 element: source.element.clone(),

@@ -6,7 +6,7 @@ use baton_model::{
 };
 use baton_xml::Node as Element;
 
-use super::{Compiler, Place, template::Template};
+use super::{Compiler, Placement, template::Template};
 
 /// A number of seconds that falls before 1973, or after the year 5000, is in another unit.
 const EARLIEST_SECONDS: f64 = 1e8;
@@ -56,7 +56,7 @@ impl Compiler<'_> {
     }
 
     /// An `onAlarm` among a scope's event handlers.
-    pub(super) fn event_alarm(&mut self, element: &Element, place: Place) -> EventAlarm {
+    pub(super) fn event_alarm(&mut self, element: &Element, place: Placement) -> EventAlarm {
         self.attributes(element, &["name", "for", "until", "repeatEvery"]);
         let has = |name| element.attribute(name).is_some();
         let first = (has("for") || has("until") || !has("repeatEvery")).then(|| self.timer(element)).flatten();

@@ -5,7 +5,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use baton_model::{bundle::Bundle, diagnostic::nearest};
-use baton_xml::{Document, Resolver, Source, SourceError, schema::Schemas, xslt::Stylesheet};
+use baton_xml::{Document, Resolver, SourceError, SourceNode, schema::Schemas, xslt::Stylesheet};
 use bytes::Bytes;
 
 use super::schema::Schema;
@@ -62,7 +62,7 @@ impl<'a> Files<'a> {
     fn compile<T>(
         &mut self,
         location: &str,
-        compile: impl FnOnce(&Source, &mut Resolver<'_>) -> Result<T, SourceError>,
+        compile: impl FnOnce(&SourceNode, &mut Resolver<'_>) -> Result<T, SourceError>,
     ) -> Result<T, String> {
         let source = self.open(self.from, location)?;
         let mut unreadable = None;
@@ -79,10 +79,10 @@ impl<'a> Files<'a> {
         })
     }
 
-    fn open(&mut self, from: &str, location: &str) -> Result<Source, String> {
+    fn open(&mut self, from: &str, location: &str) -> Result<SourceNode, String> {
         let (path, content) = self.find(from, location)?;
         let document = Document::parse(content).map_err(|error| format!("{path}, {error}"))?;
         self.read.insert(path, content.clone()).map_err(|error| error.to_string())?;
-        Ok(Source::new(path, document.root_element()))
+        Ok(SourceNode::new(path, document.root_element()))
     }
 }

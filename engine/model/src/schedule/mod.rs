@@ -114,10 +114,10 @@ pub struct ScheduleError(String);
 
 /// The times at which a schedule ticks.
 #[derive(Clone, Debug)]
-pub struct Timetable(Rhythm);
+pub struct Timetable(Recurrence);
 
 #[derive(Clone, Debug)]
-enum Rhythm {
+enum Recurrence {
     /// Counted from the tick before, so it does not drift.
     Every {
         millis: i64,
@@ -133,25 +133,27 @@ impl Timetable {
         }
         let text = expression.trim();
         let length = text.get(..6).filter(|word| word.eq_ignore_ascii_case("@every")).map(|_| &text[6..]);
-        let rhythm = match (length, SHORTHANDS.iter().find(|(name, _)| name.eq_ignore_ascii_case(text))) {
+        let recurrence = match (length, SHORTHANDS.iter().find(|(name, _)| name.eq_ignore_ascii_case(text))) {
             (Some(length), _) => interval(length),
-            (_, Some((_, fields))) => Cron::parse(fields).map(|cron| Rhythm::Cron(Box::new(cron), zone)),
+            (_, Some((_, fields))) => Cron::parse(fields).map(|cron| Recurrence::Cron(Box::new(cron), zone)),
             // `02:30:00` is a duration elsewhere, but here it would be taken for a time of day.
             _ if !text.contains(':') && text.parse::<Span>().is_ok() => interval(text),
             _ if text.starts_with('@') => Err(format!(
                 "expected @every and a duration, or one of {}",
                 SHORTHANDS.map(|(name, _)| name).join(", ")
             )),
-            _ => Cron::parse(text).map(|cron| Rhythm::Cron(Box::new(cron), zone)),
+            _ => Cron::parse(text).map(|cron| Recurrence::Cron(Box::new(cron), zone)),
         };
-        rhythm.map(Self).map_err(|cause| ScheduleError(format!("`{}` is not a schedule: {cause}", excerpt(&text))))
+        recurrence.map(Self).map_err(|cause| ScheduleError(format!("`{}` is not a schedule: {cause}", excerpt(&text))))
     }
 
     /// The first tick later than `time`. The calendar of cron expressions ends with the year 2100.
     pub fn after(&self, time: Timestamp) -> Option<Timestamp> {
         match &self.0 {
-            Rhythm::Every { millis } => Some(time.plus(Span::from_millis(*millis))).filter(|at| *at < Timestamp::MAX),
-            Rhythm::Cron(cron, zone) => cron.after(time.into(), zone).map(Timestamp::from),
+            Recurrence::Every { millis } => {
+                Some(time.plus(Span::from_millis(*millis))).filter(|at| *at < Timestamp::MAX)
+            }
+            Recurrence::Cron(cron, zone) => cron.after(time.into(), zone).map(Timestamp::from),
         }
     }
 
@@ -163,7 +165,7 @@ impl Timetable {
     /// The last tick from the tick `first` up to `limit`, found without visiting all those between.
     pub fn latest(&self, first: Timestamp, limit: Timestamp) -> Timestamp {
         let (mut tick, mut limit) = (first, limit.millis());
-        if let Rhythm::Every { millis } = self.0 {
+        if let Recurrence::Every { millis } = self.0 {
             return Timestamp::from_millis(tick.millis() + (limit - tick.millis()).max(0) / millis * millis);
         }
         while tick.millis() < limit {
@@ -182,9 +184,9 @@ pub fn shown(tick: Timestamp) -> String {
     DateTime::from(tick).to_rfc3339_opts(SecondsFormat::AutoSi, true)
 }
 
-fn interval(text: &str) -> Result<Rhythm, String> {
+fn interval(text: &str) -> Result<Recurrence, String> {
     match text.parse::<Span>().map_err(|error| error.to_string())? {
-        Span { months: 0, millis: millis @ LEAST_INTERVAL_MILLIS.. } => Ok(Rhythm::Every { millis }),
+        Span { months: 0, millis: millis @ LEAST_INTERVAL_MILLIS.. } => Ok(Recurrence::Every { millis }),
         Span { months: 0, .. } => Err(format!("expected an interval of at least {LEAST_INTERVAL_MILLIS}ms")),
         _ => Err("months differ in length, so use a cron expression such as `0 0 1 * *`".to_owned()),
     }

@@ -29,9 +29,9 @@ pub fn checked(json: Bytes) -> Result<Bytes, BodyError> {
     if halves.is_empty() {
         return Ok(json);
     }
-    let mut mended = text.to_vec();
-    halves.into_iter().for_each(|offset| mended[offset..offset + 6].copy_from_slice(br"\ufffd"));
-    Ok(mended.into())
+    let mut repaired = text.to_vec();
+    halves.into_iter().for_each(|offset| repaired[offset..offset + 6].copy_from_slice(br"\ufffd"));
+    Ok(repaired.into())
 }
 
 /// Takes text whose syntax is sound, and gives the offsets of its halves of surrogate pairs.

@@ -44,7 +44,7 @@ pub struct Message {
     pub name: QName,
     pub parts: Vec<Part>,
     pub origin: Origin,
-    places: Places,
+    places: FirstIndexes,
 }
 
 #[derive(Clone, Debug)]
@@ -87,7 +87,7 @@ pub struct PortType {
     pub name: QName,
     pub operations: Vec<Operation>,
     pub origin: Origin,
-    places: Places,
+    places: FirstIndexes,
 }
 
 #[derive(Clone, Debug)]
@@ -144,8 +144,8 @@ impl PartnerLinkType {
 }
 
 /// Where each name first occurs in a list.
-type Places = BTreeMap<String, usize>;
+type FirstIndexes = BTreeMap<String, usize>;
 
-fn places<'a>(names: impl DoubleEndedIterator<Item = &'a String> + ExactSizeIterator) -> Places {
+fn places<'a>(names: impl DoubleEndedIterator<Item = &'a String> + ExactSizeIterator) -> FirstIndexes {
     names.enumerate().rev().map(|(place, name)| (name.clone(), place)).collect()
 }

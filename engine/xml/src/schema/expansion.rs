@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::excerpt;
-use crate::{Node, Source, SourceError, XSD_NAMESPACE, nesting, trim};
+use crate::{Node, SourceError, SourceNode, XSD_NAMESPACE, nesting, trim};
 
 const MAX_EXPANSIONS: usize = 10_000;
 
@@ -13,11 +13,11 @@ type Name = (String, String);
 
 struct Groups {
     /// Each definition, with the groups that it refers to.
-    defined: BTreeMap<Name, Vec<(Source, Vec<Name>)>>,
+    defined: BTreeMap<Name, Vec<(SourceNode, Vec<Name>)>>,
     sizes: HashMap<Name, usize>,
 }
 
-pub(super) fn check(schemas: &[Source]) -> Result<(), SourceError> {
+pub(super) fn check(schemas: &[SourceNode]) -> Result<(), SourceError> {
     let mut groups = Groups { defined: BTreeMap::new(), sizes: HashMap::new() };
     for schema in schemas {
         for (name, group) in schema.element.descendants().filter_map(|node| Some((name(&node, "name")?, node))) {

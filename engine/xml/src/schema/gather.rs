@@ -7,7 +7,7 @@ use super::expansion;
 use crate::excerpt;
 use crate::source::MAX_SOURCES;
 use crate::tree::write::declaration;
-use crate::{Node, Position, Resolver, Source, SourceError, XSD_NAMESPACE, escape_attribute, pattern};
+use crate::{Node, Position, Resolver, SourceError, SourceNode, XSD_NAMESPACE, escape_attribute, pattern};
 
 /// What precedes a text's number in its location.
 pub(super) const SCHEME: &str = "schema:///";
@@ -27,7 +27,7 @@ pub(super) struct Text {
 
 /// Unless it `translates` them, patterns stay as they were written.
 pub(super) fn gather(
-    listed: &[Source],
+    listed: &[SourceNode],
     resolve: &mut Resolver<'_>,
     translates: bool,
 ) -> Result<Vec<Text>, SourceError> {
@@ -60,14 +60,14 @@ fn only_pattern(element: &Node) -> Option<String> {
 }
 
 struct Gatherer<'a, 'r> {
-    sources: Vec<Source>,
+    sources: Vec<SourceNode>,
     numbers: HashMap<(Arc<str>, u32), usize>,
     resolve: &'a mut Resolver<'r>,
     translates: bool,
 }
 
 impl Gatherer<'_, '_> {
-    fn number(&mut self, source: Source) -> Result<usize, SourceError> {
+    fn number(&mut self, source: SourceNode) -> Result<usize, SourceError> {
         if !source.element.is(XSD_NAMESPACE, "schema") {
             return Err(source.error(format!("expected an xsd:schema but found {}", source.element.name())));
         }
@@ -82,7 +82,7 @@ impl Gatherer<'_, '_> {
     }
 
     /// An import's location is only a hint, since another schema may supply its namespace.
-    fn location(&mut self, reference: &Source, written: &str) -> Result<Option<String>, SourceError> {
+    fn location(&mut self, reference: &SourceNode, written: &str) -> Result<Option<String>, SourceError> {
         match (self.resolve)(&reference.file, crate::trim(written)) {
             Some(source) if source.element.is(XSD_NAMESPACE, "schema") => {
                 Ok(Some(format!("{SCHEME}{}", self.number(source)?)))
@@ -98,7 +98,7 @@ impl Gatherer<'_, '_> {
     /// `characters` takes the place of the pattern inside it.
     fn write(
         &mut self,
-        source: &Source,
+        source: &SourceNode,
         listed: &BTreeSet<&str>,
         characters: Option<&str>,
         text: &mut Text,

@@ -1,4 +1,4 @@
-//! The fence around `xsd-schema`. Its loader is given our texts and nothing else. What it compiles cannot be shared
+//! The only user of `xsd-schema`. Its loader is given our texts and nothing else. What it compiles cannot be shared
 //! between threads, so each thread compiles its own copy and keeps those it used last.
 
 use std::cell::RefCell;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use gather::Text;
 
-use crate::{Node, QName, Resolver, Source, SourceError, nesting};
+use crate::{Node, QName, Resolver, SourceError, SourceNode, nesting};
 
 /// What an element is validated against.
 #[derive(Debug, Clone, Copy)]
@@ -35,7 +35,7 @@ pub struct Schemas(Arc<Vec<Text>>);
 impl Schemas {
     /// Compiles `xsd:schema` elements, each a file's root or part of a WSDL, with all that they import and include.
     /// With no sources, the built-in types remain.
-    pub fn compile(sources: &[Source], resolve: &mut Resolver<'_>) -> Result<Self, SourceError> {
+    pub fn compile(sources: &[SourceNode], resolve: &mut Resolver<'_>) -> Result<Self, SourceError> {
         let mut compile = |translates| {
             let texts = Arc::new(gather::gather(sources, resolve, translates)?);
             library::check(&texts).map(|()| Self(texts))

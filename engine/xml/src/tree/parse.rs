@@ -20,10 +20,10 @@ use crate::{
 };
 
 /// An error at a byte offset.
-pub(super) struct Failure(usize, String);
+pub(super) struct ParseFailure(usize, String);
 
-pub(super) fn fail<T>(offset: usize, message: impl ToString) -> Result<T, Failure> {
-    Err(Failure(offset, message.to_string()))
+pub(super) fn fail<T>(offset: usize, message: impl ToString) -> Result<T, ParseFailure> {
+    Err(ParseFailure(offset, message.to_string()))
 }
 
 const BARE_AMPERSAND: &str = "`&` must start a reference that ends with `;`; write a plain ampersand as &amp;";
@@ -42,7 +42,7 @@ pub(super) fn parse(source: &str, limits: Limits) -> Result<Document, ParseError
         let arena = Arena::new(source, limits);
         Parser { source, arena, attributes: Vec::new(), has_root: false, has_doctype: false }.run()
     };
-    parse().map_err(|Failure(offset, message)| ParseError { position: Position::of(source, offset), message })
+    parse().map_err(|ParseFailure(offset, message)| ParseError { position: Position::of(source, offset), message })
 }
 
 struct Parser<'a> {
@@ -54,7 +54,7 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn run(mut self) -> Result<Document, Failure> {
+    fn run(mut self) -> Result<Document, ParseFailure> {
         let mut reader = Reader::from_str(self.source);
         reader.config_mut().check_comments = true;
         loop {
@@ -94,7 +94,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn finish(self) -> Result<Document, Failure> {
+    fn finish(self) -> Result<Document, ParseFailure> {
         if self.arena.depth() > 0 {
             let open = self.arena.current();
             let name = excerpt(&self.arena.tree.name(open).local);
@@ -106,7 +106,7 @@ impl<'a> Parser<'a> {
         Ok(self.arena.finish())
     }
 
-    fn characters(&mut self, range: Range<usize>) -> Result<(), Failure> {
+    fn characters(&mut self, range: Range<usize>) -> Result<(), ParseFailure> {
         let (start, text) = (range.start, &self.source[range.clone()]);
         if self.arena.depth() == 0 {
             return text.find(|c| !is_space(c)).map_or(Ok(()), |at| self.text(Text::Source(range), start + at));
@@ -117,7 +117,7 @@ impl<'a> Parser<'a> {
         self.text(Text::Source(range), start)
     }
 
-    fn text(&mut self, text: Text<'_>, offset: usize) -> Result<(), Failure> {
+    fn text(&mut self, text: Text<'_>, offset: usize) -> Result<(), ParseFailure> {
         if self.arena.depth() == 0 {
             return fail(offset, "text is not allowed outside the root element");
         }
@@ -125,7 +125,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn instruction(&mut self, range: Range<usize>) -> Result<(), Failure> {
+    fn instruction(&mut self, range: Range<usize>) -> Result<(), ParseFailure> {
         let body = self.source.get(range.start + 2..range.end - 2).unwrap_or_default();
         let (target, data) = body.split_once(is_space).unwrap_or((body, ""));
         if target.eq_ignore_ascii_case("xml") {
@@ -140,7 +140,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads a tag, given the range inside its angle brackets.
-    fn start_tag(&mut self, range: Range<usize>) -> Result<(), Failure> {
+    fn start_tag(&mut self, range: Range<usize>) -> Result<(), ParseFailure> {
         let offset = range.start - 1;
         if self.arena.depth() == 0 && std::mem::replace(&mut self.has_root, true) {
             return fail(offset, "there is a second root element; wrap both in one element");
@@ -170,11 +170,11 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn binding(&self, prefix: &str, offset: usize) -> Result<u32, Failure> {
+    fn binding(&self, prefix: &str, offset: usize) -> Result<u32, ParseFailure> {
         self.arena.lookup(prefix).map_or_else(|| fail(offset, QNameError::UnboundPrefix(excerpt(prefix))), Ok)
     }
 
-    fn attribute(&mut self, attribute: &Attribute<'a>) -> Result<(), Failure> {
+    fn attribute(&mut self, attribute: &Attribute<'a>) -> Result<(), ParseFailure> {
         let binding = match attribute.split()? {
             ("xmlns", _) | ("", "xmlns") => return Ok(()),
             ("", local) => (NO_NAMESPACE, local),
@@ -190,7 +190,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Attributes must differ as written, and also once their prefixes are resolved.
-    fn check_distinct(&self, attributes: &mut [Attribute<'a>], first: usize) -> Result<(), Failure> {
+    fn check_distinct(&self, attributes: &mut [Attribute<'a>], first: usize) -> Result<(), ParseFailure> {
         let twice = |offset, name: &str| fail(offset, format!("the attribute `{}` appears twice", excerpt(name)));
         attributes.sort_unstable_by_key(|attribute| (attribute.name, attribute.offset));
         if let Some(pair) = attributes.windows(2).find(|pair| pair[0].name == pair[1].name) {
@@ -221,7 +221,7 @@ fn describe(error: &Error) -> String {
 }
 
 /// The character that `&name;` stands for.
-fn reference(name: &str, offset: usize) -> Result<char, Failure> {
+fn reference(name: &str, offset: usize) -> Result<char, ParseFailure> {
     let (digits, radix) = match name {
         "lt" => return Ok('<'),
         "gt" => return Ok('>'),
@@ -250,11 +250,11 @@ pub(super) struct Attribute<'a> {
 }
 
 impl<'a> Attribute<'a> {
-    fn split(&self) -> Result<(&'a str, &'a str), Failure> {
+    fn split(&self) -> Result<(&'a str, &'a str), ParseFailure> {
         name::split(self.name).or_else(|error| fail(self.offset, error))
     }
 
-    fn declared_prefix(&self) -> Result<Option<&'a str>, Failure> {
+    fn declared_prefix(&self) -> Result<Option<&'a str>, ParseFailure> {
         Ok(match self.name {
             "xmlns" => Some(""),
             name if name.starts_with("xmlns:") => Some(self.split()?.1),
@@ -262,7 +262,7 @@ impl<'a> Attribute<'a> {
         })
     }
 
-    fn unescaped(&self) -> Result<Cow<'a, str>, Failure> {
+    fn unescaped(&self) -> Result<Cow<'a, str>, ParseFailure> {
         let mut out = String::new();
         let mut rest = self.value;
         while let Some(at) = rest.bytes().position(|b| matches!(b, b'&' | b'<' | b'\n' | b'\t')) {
@@ -291,7 +291,7 @@ pub(super) struct Attributes<'a> {
 }
 
 impl<'a> Iterator for Attributes<'a> {
-    type Item = Result<Attribute<'a>, Failure>;
+    type Item = Result<Attribute<'a>, ParseFailure>;
 
     fn next(&mut self) -> Option<Self::Item> {
         let spaced = std::mem::take(&mut self.rest);

@@ -1,14 +1,14 @@
 //! Checks the XML declaration and the DOCTYPE. A DOCTYPE is never fetched or applied, so one that would change
 //! the document's content is refused.
 
-use super::parse::{Attributes, Failure, fail};
+use super::parse::{Attributes, ParseFailure, fail};
 use crate::{
     excerpt,
     name::{is_name_char, is_space, trim},
 };
 
 /// Checks the text between `<?xml` and `?>`, which starts at `offset`.
-pub(super) fn check_declaration(text: &str, offset: usize) -> Result<(), Failure> {
+pub(super) fn check_declaration(text: &str, offset: usize) -> Result<(), ParseFailure> {
     let mut expected = ["version", "encoding", "standalone"].into_iter();
     let mut has_version = false;
     for attribute in (Attributes { rest: text, end: offset + text.len() }) {
@@ -32,7 +32,7 @@ pub(super) fn check_declaration(text: &str, offset: usize) -> Result<(), Failure
 }
 
 /// Checks a whole `<!DOCTYPE ...>`, which starts at `offset`.
-pub(super) fn check_doctype(text: &str, offset: usize) -> Result<(), Failure> {
+pub(super) fn check_doctype(text: &str, offset: usize) -> Result<(), ParseFailure> {
     let malformed = || fail(offset, "the DOCTYPE is malformed; correct it or remove it");
     let Some(body) = text.strip_prefix("<!DOCTYPE").and_then(|body| body.strip_suffix('>')) else { return malformed() };
     let Some(mut rest) = skip_name_and_identifier(body) else { return malformed() };

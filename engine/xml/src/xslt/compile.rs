@@ -12,9 +12,9 @@ use super::syntax::{Compiled, words};
 use crate::excerpt;
 use crate::xpath::XPath;
 use crate::xpath::ast::NodeTest;
-use crate::{NodeKind, QName, Resolver, Source, trim};
+use crate::{NodeKind, QName, Resolver, SourceNode, trim};
 
-pub(super) fn compile(main: &Source, resolve: &mut Resolver<'_>) -> Compiled<Program> {
+pub(super) fn compile(main: &SourceNode, resolve: &mut Resolver<'_>) -> Compiled<Program> {
     let declarations = modules::declarations(main, resolve)?;
     let mut compiler = Compiler {
         program: Program::default(),
@@ -66,7 +66,7 @@ impl Compiler<'_, '_> {
         Ok(())
     }
 
-    pub fn check_declared(&self, at: &Source, kind: &'static str, name: QName) -> Compiled<QName> {
+    pub fn check_declared(&self, at: &SourceNode, kind: &'static str, name: QName) -> Compiled<QName> {
         let key = (kind, name);
         if self.declared.contains_key(&key) {
             Ok(key.1)
@@ -75,14 +75,14 @@ impl Compiler<'_, '_> {
         }
     }
 
-    fn alias(&mut self, at: &Source) -> Compiled<()> {
+    fn alias(&mut self, at: &SourceNode) -> Compiled<()> {
         let (from, to) = (trim(at.required("stylesheet-prefix")?), trim(at.required("result-prefix")?));
         let alias = (to.replace("#default", ""), at.listed_namespace(to)?.to_owned());
         self.aliases.insert(at.listed_namespace(from)?.to_owned(), alias);
         Ok(())
     }
 
-    fn space(&mut self, at: &Source, precedence: usize, strips: bool) -> Compiled<()> {
+    fn space(&mut self, at: &SourceNode, precedence: usize, strips: bool) -> Compiled<()> {
         for word in words(at.required("elements")?) {
             let (namespace, local) = match word.strip_suffix(":*") {
                 Some(prefix) => (Some(at.listed_namespace(prefix)?.into()), None),
@@ -161,14 +161,14 @@ impl Compiler<'_, '_> {
         Ok(())
     }
 
-    pub fn patterns(&mut self, at: &Source, text: &str) -> Compiled<Vec<Pattern>> {
+    pub fn patterns(&mut self, at: &SourceNode, text: &str) -> Compiled<Vec<Pattern>> {
         let expression = self.expression(at, text)?;
         Pattern::alternatives(&expression).ok_or_else(|| {
             at.error(format!("`{}` is not a pattern; use only child and attribute steps, `//` and `|`", excerpt(text)))
         })
     }
 
-    pub fn expression(&mut self, at: &Source, text: &str) -> Compiled<Expression> {
+    pub fn expression(&mut self, at: &SourceNode, text: &str) -> Compiled<Expression> {
         let xpath =
             XPath::compile_with_functions(text, at.dialect(), &at.element, &FUNCTIONS.map(|function| function.0))
                 .map_err(|error| at.error(format!("in `{}`: {error}", excerpt(text))))?;
@@ -179,7 +179,7 @@ impl Compiler<'_, '_> {
         Ok(Expression { xpath, at: at.clone() })
     }
 
-    fn call(&mut self, at: &Source, name: &QName, arguments: &[Option<&str>]) -> Compiled<()> {
+    fn call(&mut self, at: &SourceNode, name: &QName, arguments: &[Option<&str>]) -> Compiled<()> {
         let counts = match FUNCTIONS.iter().find(|function| name.is("", function.0)) {
             Some(&(_, min, max)) => min..=max,
             None if is_node_set(name) => 1..=1,
@@ -202,11 +202,11 @@ impl Compiler<'_, '_> {
     }
 
     /// The attribute as a value template, which is empty if the attribute is absent.
-    pub fn optional_avt(&mut self, at: &Source, attribute: &str) -> Compiled<Avt> {
+    pub fn optional_avt(&mut self, at: &SourceNode, attribute: &str) -> Compiled<Avt> {
         self.avt(at, at.element.attribute(attribute).unwrap_or_default())
     }
 
-    pub fn avt(&mut self, at: &Source, text: &str) -> Compiled<Avt> {
+    pub fn avt(&mut self, at: &SourceNode, text: &str) -> Compiled<Avt> {
         let unbalanced =
             || at.error(format!("the braces in `{}` do not pair up; write a plain brace twice", excerpt(text)));
         let (mut pieces, mut rest) = (Vec::new(), text);
@@ -227,7 +227,7 @@ impl Compiler<'_, '_> {
 }
 
 /// Whether a test around this element asks `function-available()`, as portable stylesheets do before an extension.
-fn is_guarded(at: &Source) -> bool {
+fn is_guarded(at: &SourceNode) -> bool {
     let mut around = once(at.element.clone()).chain(at.element.ancestors());
     around.any(|element| element.attribute("test").is_some_and(|test| test.contains("function-available")))
 }

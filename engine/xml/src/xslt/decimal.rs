@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 
 use super::syntax::Compiled;
-use crate::Source;
+use crate::SourceNode;
 use crate::excerpt;
 
 const MAX_PICTURE: usize = 1000;
@@ -48,7 +48,7 @@ struct Picture {
 }
 
 impl DecimalFormat {
-    pub fn read(at: &Source) -> Compiled<Self> {
+    pub fn read(at: &SourceNode) -> Compiled<Self> {
         let mut format = Self::default();
         for (attribute, symbol) in [
             ("decimal-separator", &mut format.decimal_separator),

@@ -7,12 +7,12 @@ use chrono::{DateTime, Utc};
 
 use super::XSLT_NAMESPACE;
 use super::program::{Avt, Expression, Piece};
-use super::run::{Context, Failure, Ran, Run};
+use super::run::{Context, Ran, Run, TransformFailure};
 use super::syntax::is_instruction;
 use crate::xpath::eval::{Environment, Evaluator, Focus, Outcome};
 use crate::xpath::path::normalise;
 use crate::xpath::{Dialect, EvalError, Value};
-use crate::{Node, QName, Source};
+use crate::{Node, QName, SourceNode};
 
 /// Each function with the least and the most arguments it takes.
 pub(super) const FUNCTIONS: [(&str, usize, usize); 8] = [
@@ -41,7 +41,7 @@ pub(super) fn is_node_set(name: &QName) -> bool {
 impl<'a> Run<'a> {
     pub(super) fn with_evaluator<T>(
         &mut self,
-        at: &Source,
+        at: &SourceNode,
         dialect: Dialect,
         context: Context<'_>,
         evaluate: impl FnOnce(&mut Evaluator<'_>) -> Outcome<T>,
@@ -67,7 +67,7 @@ impl<'a> Run<'a> {
         Ok(value.items().iter().map(Value::string).collect::<Vec<_>>().join(" "))
     }
 
-    pub(super) fn avt(&mut self, avt: &Avt, at: &Source, context: Context<'_>) -> Ran<String> {
+    pub(super) fn avt(&mut self, avt: &Avt, at: &SourceNode, context: Context<'_>) -> Ran<String> {
         let mut text = String::new();
         for piece in avt {
             match piece {
@@ -97,7 +97,7 @@ impl<'a> Run<'a> {
         Ok(value)
     }
 
-    fn key(&mut self, name: &QName, wanted: &Value, top: Node, at: &Source) -> Ran<Value> {
+    fn key(&mut self, name: &QName, wanted: &Value, top: Node, at: &SourceNode) -> Ran<Value> {
         let undefined = || at.error(format!("the key {name} is not defined"));
         let key = (self.program.keys.get_key_value(name).ok_or_else(undefined)?.0, top);
         if !self.keys.contains_key(&key) {
@@ -116,7 +116,7 @@ impl<'a> Run<'a> {
         Ok(Value::Nodes(found))
     }
 
-    fn index(&mut self, name: &QName, top: &Node, at: &Source) -> Ran<KeyIndex> {
+    fn index(&mut self, name: &QName, top: &Node, at: &SourceNode) -> Ran<KeyIndex> {
         let (mut index, program) = (KeyIndex::new(), self.program);
         for (patterns, using) in &program.keys[name] {
             self.burn(top.size(), at)?;
@@ -138,11 +138,11 @@ impl<'a> Run<'a> {
 /// What one expression sees of the transformation.
 struct Scope<'s, 'a> {
     run: &'s mut Run<'a>,
-    at: &'s Source,
+    at: &'s SourceNode,
     dialect: Dialect,
     current: &'s Node,
     /// Why a variable or function failed, kept aside while the evaluator unwinds.
-    failure: Option<Failure>,
+    failure: Option<TransformFailure>,
 }
 
 impl Scope<'_, '_> {

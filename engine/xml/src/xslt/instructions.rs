@@ -6,17 +6,17 @@ use super::program::{
     Binding, Body, Expression, Instruction, Level, Literal, Named, Numbering, Selection, Sort, preserves_space,
 };
 use super::syntax::{Compiled, is_instruction, words};
-use crate::{Node, NodeKind, QName, Source, trim};
+use crate::{Node, NodeKind, QName, SourceNode, trim};
 
 impl Compiler<'_, '_> {
     /// The XSLT elements of this name that come first in `parent`.
-    pub(super) fn leading(parent: &Source, name: &str) -> Compiled<Vec<Source>> {
+    pub(super) fn leading(parent: &SourceNode, name: &str) -> Compiled<Vec<SourceNode>> {
         let parts = parent.element.elements().take_while(|child| child.is(XSLT_NAMESPACE, name));
         parts.map(|child| parent.at(child)).map(|part| part.xslt_name().map(drop).map(|()| part)).collect()
     }
 
     /// Compiles the content of `parent`, apart from its first `skipped` elements.
-    pub(super) fn body(&mut self, parent: &Source, skipped: usize) -> Compiled<Body> {
+    pub(super) fn body(&mut self, parent: &SourceNode, skipped: usize) -> Compiled<Body> {
         let (scope, keeps_space) = (self.locals.len(), preserves_space(&parent.element));
         let (mut body, mut text, mut elements) = (Body::new(), String::new(), 0);
         for child in parent.element.children().map(Some).chain([None]) {
@@ -40,7 +40,7 @@ impl Compiler<'_, '_> {
         Ok(body)
     }
 
-    fn element(&mut self, at: &Source) -> Compiled<Instruction> {
+    fn element(&mut self, at: &SourceNode) -> Compiled<Instruction> {
         let namespace = at.element.namespace();
         if namespace != XSLT_NAMESPACE
             && at.designated("extension-element-prefixes")?.iter().all(|uri| uri != namespace)
@@ -57,7 +57,7 @@ impl Compiler<'_, '_> {
         }
     }
 
-    fn instruction(&mut self, at: &Source) -> Compiled<Instruction> {
+    fn instruction(&mut self, at: &SourceNode) -> Compiled<Instruction> {
         match at.xslt_name()? {
             "element" => Ok(Instruction::Element(self.named(at)?, self.attribute_sets(at, "")?)),
             "attribute" => self.named(at).map(Instruction::Attribute),
@@ -77,7 +77,7 @@ impl Compiler<'_, '_> {
     }
 
     /// An instruction with no elements in it.
-    fn leaf(&mut self, at: &Source, name: &str) -> Compiled<Instruction> {
+    fn leaf(&mut self, at: &SourceNode, name: &str) -> Compiled<Instruction> {
         if let Some(child) = at.element.elements().next() {
             return Err(at.at(child).misplaced());
         }
@@ -96,7 +96,7 @@ impl Compiler<'_, '_> {
         }
     }
 
-    pub(super) fn literal(&mut self, at: &Source) -> Compiled<Instruction> {
+    pub(super) fn literal(&mut self, at: &SourceNode) -> Compiled<Instruction> {
         let mut excluded = at.designated("exclude-result-prefixes")?;
         excluded.extend(at.designated("extension-element-prefixes")?.into_iter().chain([XSLT_NAMESPACE.to_owned()]));
         let namespaces = (at.element.namespaces().into_iter())
@@ -125,21 +125,21 @@ impl Compiler<'_, '_> {
         }
     }
 
-    pub(super) fn attribute_sets(&self, at: &Source, namespace: &str) -> Compiled<Vec<QName>> {
+    pub(super) fn attribute_sets(&self, at: &SourceNode, namespace: &str) -> Compiled<Vec<QName>> {
         let names = words(at.element.attribute_ns(namespace, "use-attribute-sets").unwrap_or_default());
         names.map(|name| self.check_declared(at, "attribute set", at.qname(name)?)).collect()
     }
 
-    fn named(&mut self, at: &Source) -> Compiled<Named> {
+    fn named(&mut self, at: &SourceNode) -> Compiled<Named> {
         let namespace = at.element.attribute("namespace").map(|text| self.avt(at, text)).transpose()?;
         Ok(Named { name: self.avt(at, at.required("name")?)?, namespace, body: self.body(at, 0)? })
     }
 
-    fn optional_expression(&mut self, at: &Source, attribute: &str) -> Compiled<Option<Expression>> {
+    fn optional_expression(&mut self, at: &SourceNode, attribute: &str) -> Compiled<Option<Expression>> {
         at.element.attribute(attribute).map(|text| self.expression(at, text)).transpose()
     }
 
-    pub(super) fn binding(&mut self, at: &Source) -> Compiled<Binding> {
+    pub(super) fn binding(&mut self, at: &SourceNode) -> Compiled<Binding> {
         let (select, body) = (self.optional_expression(at, "select")?, self.body(at, 0)?);
         if select.is_some() && !body.is_empty() {
             return Err(at.error("there is both a `select` and content; remove one"));
@@ -147,11 +147,11 @@ impl Compiler<'_, '_> {
         Ok(Binding { name: at.name()?, select, body, at: at.clone() })
     }
 
-    fn branch(&mut self, at: &Source) -> Compiled<(Option<Expression>, Body)> {
+    fn branch(&mut self, at: &SourceNode) -> Compiled<(Option<Expression>, Body)> {
         Ok((Some(self.expression(at, at.required("test")?)?), self.body(at, 0)?))
     }
 
-    fn choose(&mut self, at: &Source) -> Compiled<Instruction> {
+    fn choose(&mut self, at: &SourceNode) -> Compiled<Instruction> {
         let parts = at.parts()?;
         let branches = parts.iter().zip(1..).map(|(part, place)| match part.xslt_name()? {
             "when" => self.branch(part),
@@ -161,13 +161,13 @@ impl Compiler<'_, '_> {
         branches.collect::<Compiled<_>>().map(Instruction::Choose)
     }
 
-    fn for_each(&mut self, at: &Source) -> Compiled<Instruction> {
+    fn for_each(&mut self, at: &SourceNode) -> Compiled<Instruction> {
         let sorts = Self::leading(at, "sort")?.iter().map(|sort| self.sort(sort)).collect::<Compiled<Vec<_>>>()?;
         let body = self.body(at, sorts.len())?;
         Ok(Instruction::ForEach(Selection { nodes: self.expression(at, at.required("select")?)?, sorts }, body))
     }
 
-    fn invocation(&mut self, at: &Source, is_by_name: bool) -> Compiled<Instruction> {
+    fn invocation(&mut self, at: &SourceNode, is_by_name: bool) -> Compiled<Instruction> {
         let (mut sorts, mut arguments) = (Vec::new(), Vec::new());
         for part in at.parts()? {
             match part.xslt_name()? {
@@ -187,7 +187,7 @@ impl Compiler<'_, '_> {
         })
     }
 
-    fn sort(&mut self, at: &Source) -> Compiled<Sort> {
+    fn sort(&mut self, at: &SourceNode) -> Compiled<Sort> {
         Ok(Sort {
             key: self.expression(at, at.element.attribute("select").unwrap_or("."))?,
             data_type: self.optional_avt(at, "data-type")?,
@@ -197,7 +197,7 @@ impl Compiler<'_, '_> {
         })
     }
 
-    fn numbering(&mut self, at: &Source) -> Compiled<Numbering> {
+    fn numbering(&mut self, at: &SourceNode) -> Compiled<Numbering> {
         let level = match at.element.attribute("level").map(trim) {
             None | Some("single") => Level::Single,
             Some("multiple") => Level::Multiple,

@@ -15,7 +15,7 @@ mod sort;
 mod syntax;
 
 use crate::xpath::Value;
-use crate::{Builder, Charset, Document, Node, NodeKind, QName, Resolver, Source, SourceError, trim};
+use crate::{Builder, Charset, Document, Node, NodeKind, QName, Resolver, SourceError, SourceNode, trim};
 use program::Program;
 use run::Run;
 
@@ -29,7 +29,7 @@ const DEEP_STACK: usize = 256 << 20;
 
 /// A compiled stylesheet.
 pub struct Stylesheet {
-    source: Source,
+    source: SourceNode,
     program: Program,
 }
 
@@ -52,7 +52,7 @@ pub enum Output {
 
 impl Stylesheet {
     /// Compiles a stylesheet. `resolve` supplies what `xsl:import`, `xsl:include` and `document()` refer to.
-    pub fn compile(source: &Source, resolve: &mut Resolver<'_>) -> Result<Self, SourceError> {
+    pub fn compile(source: &SourceNode, resolve: &mut Resolver<'_>) -> Result<Self, SourceError> {
         Ok(Self { source: source.clone(), program: compile::compile(source, resolve)? })
     }
 

@@ -7,22 +7,22 @@ use super::XSLT_NAMESPACE;
 use super::syntax::Compiled;
 use crate::excerpt;
 use crate::source::MAX_SOURCES;
-use crate::{Resolver, Source, nesting, trim};
+use crate::{Resolver, SourceNode, nesting, trim};
 
 /// A top-level element, or a literal element that is a whole stylesheet.
 pub(super) struct Declaration {
-    pub at: Source,
+    pub at: SourceNode,
     /// The import precedences of what its stylesheet imports. The end is its own.
     pub imports: Range<usize>,
 }
 
-pub(super) fn declarations(main: &Source, resolve: &mut Resolver<'_>) -> Compiled<Vec<Declaration>> {
+pub(super) fn declarations(main: &SourceNode, resolve: &mut Resolver<'_>) -> Compiled<Vec<Declaration>> {
     let mut loader = Loader { resolve, open: Vec::new(), loaded: 0, precedence: 0, declarations: Vec::new() };
     loader.import(main)?;
     Ok(loader.declarations)
 }
 
-pub(super) fn find(at: &Source, href: &str, resolve: &mut Resolver<'_>) -> Compiled<Source> {
+pub(super) fn find(at: &SourceNode, href: &str, resolve: &mut Resolver<'_>) -> Compiled<SourceNode> {
     let missing = || at.error(format!("there is no XML file at `{}`; deploy it with this stylesheet", excerpt(href)));
     resolve(&at.file, trim(href)).ok_or_else(missing)
 }
@@ -36,7 +36,7 @@ struct Loader<'a, 'r> {
 }
 
 impl Loader<'_, '_> {
-    fn import(&mut self, module: &Source) -> Compiled<()> {
+    fn import(&mut self, module: &SourceNode) -> Compiled<()> {
         let (lowest, mut own) = (self.precedence, Vec::new());
         self.include(module, &mut own)?;
         self.declarations.extend(own.into_iter().map(|at| Declaration { at, imports: lowest..self.precedence }));
@@ -44,7 +44,7 @@ impl Loader<'_, '_> {
         Ok(())
     }
 
-    fn include(&mut self, module: &Source, own: &mut Vec<Source>) -> Compiled<()> {
+    fn include(&mut self, module: &SourceNode, own: &mut Vec<SourceNode>) -> Compiled<()> {
         self.loaded += 1;
         if self.open.contains(&module.file) {
             return Err(module.error("this stylesheet imports or includes itself"));

@@ -7,10 +7,10 @@ use super::program::{Level, Numbering};
 use super::run::{Context, Ran, Run};
 use crate::xpath::number_to_string;
 use crate::xpath::value::round;
-use crate::{Node, Source, trim};
+use crate::{Node, SourceNode, trim};
 
 impl<'a> Run<'a> {
-    pub(super) fn number(&mut self, numbering: &'a Numbering, at: &Source, context: Context<'_>) -> Ran<String> {
+    pub(super) fn number(&mut self, numbering: &'a Numbering, at: &SourceNode, context: Context<'_>) -> Ran<String> {
         let numbers = match &numbering.value {
             Some(value) => match round(self.evaluate(value, context)?.number_in(value.xpath.dialect)) {
                 number if (0.0..1e18).contains(&number) => vec![number as u64],
@@ -26,7 +26,7 @@ impl<'a> Run<'a> {
             .ok_or_else(|| at.invalid("format", &format, "the tokens 1, 01, a, A, i or I").into())
     }
 
-    fn place(&mut self, numbering: &'a Numbering, node: &Node, at: &Source) -> Ran<Vec<u64>> {
+    fn place(&mut self, numbering: &'a Numbering, node: &Node, at: &SourceNode) -> Ran<Vec<u64>> {
         let counts = |run: &mut Self, other: &Node| {
             run.burn(1, at)?;
             match &numbering.count {

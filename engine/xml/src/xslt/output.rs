@@ -3,7 +3,7 @@
 use super::Output;
 use super::syntax::{Compiled, words};
 use crate::tree::write::write_with_cdata;
-use crate::{Charset, Document, QName, Source, nesting, trim};
+use crate::{Charset, Document, QName, SourceNode, nesting, trim};
 
 /// What all the `xsl:output` elements of a stylesheet say together.
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub(super) struct Form {
 
 impl Form {
     /// A later element overrides an earlier one.
-    pub fn add(&mut self, at: &Source) -> Compiled<()> {
+    pub fn add(&mut self, at: &SourceNode) -> Compiled<()> {
         match at.element.attribute("method").map(trim) {
             Some(method @ ("xml" | "text")) => self.is_text = method == "text",
             Some(other) => return Err(at.invalid("method", other, "xml or text")),
@@ -30,7 +30,7 @@ impl Form {
         self.add_details(at).or_else(|error| if nesting::is_lifted() { Ok(()) } else { Err(error) })
     }
 
-    fn add_details(&mut self, at: &Source) -> Compiled<()> {
+    fn add_details(&mut self, at: &SourceNode) -> Compiled<()> {
         let given = |name| at.element.attribute(name);
         let flag = |name| given(name).map(|_| at.flag(name)).transpose();
         self.public_id = given("doctype-public").map(str::to_owned).or(self.public_id.take());

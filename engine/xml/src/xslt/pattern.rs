@@ -5,7 +5,7 @@ use super::run::{Context, Ran, Run};
 use crate::xpath::Dialect;
 use crate::xpath::ast::{Axis, AxisStep, Expr, NodeTest, Operator, Step};
 use crate::xpath::eval::Focus;
-use crate::{Node, NodeKind, Source};
+use crate::{Node, NodeKind, SourceNode};
 
 /// One alternative of a pattern.
 pub(super) struct Pattern {
@@ -16,7 +16,7 @@ pub(super) struct Pattern {
     /// Whether matching depends on nothing but the node.
     is_constant: bool,
     dialect: Dialect,
-    at: Source,
+    at: SourceNode,
 }
 
 pub(super) fn test_priority(test: &NodeTest) -> f64 {

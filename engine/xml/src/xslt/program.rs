@@ -10,7 +10,7 @@ use super::output::Form;
 use super::pattern::Pattern;
 use crate::xpath::XPath;
 use crate::xpath::ast::NodeTest;
-use crate::{BuildError, Builder, Document, Node, NodeKind, QName, Source, XML_NAMESPACE, trim};
+use crate::{BuildError, Builder, Document, Node, NodeKind, QName, SourceNode, XML_NAMESPACE, trim};
 
 /// The default mode and the default decimal format go by the empty name.
 #[derive(Default)]
@@ -52,12 +52,12 @@ pub(super) struct Binding {
     pub name: QName,
     pub select: Option<Expression>,
     pub body: Body,
-    pub at: Source,
+    pub at: SourceNode,
 }
 
 pub(super) struct Expression {
     pub xpath: XPath,
-    pub at: Source,
+    pub at: SourceNode,
 }
 
 /// An attribute value template.
@@ -68,7 +68,7 @@ pub(super) enum Piece {
     Value(Expression),
 }
 
-pub(super) type Body = Vec<(Instruction, Source)>;
+pub(super) type Body = Vec<(Instruction, SourceNode)>;
 
 pub(super) enum Instruction {
     Text(String),

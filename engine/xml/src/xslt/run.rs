@@ -8,7 +8,7 @@ use super::{
     program::{Binding, Body, Expression, Instruction, Literal, Named, Program, Rule, Selection, Template},
 };
 use crate::{
-    Builder, Document, Node, NodeKind, QName, Source, SourceError, excerpt,
+    Builder, Document, Node, NodeKind, QName, SourceError, SourceNode, excerpt,
     name::split,
     nesting, trim,
     xpath::{Value, ast::AxisStep, eval::Fuel},
@@ -19,18 +19,18 @@ const FUEL: usize = 50_000_000;
 /// What starting a tree costs.
 const TREE_FUEL: usize = 32;
 
-pub(super) struct Failure {
+pub(super) struct TransformFailure {
     pub error: Box<SourceError>,
     pub is_too_deep: bool,
 }
 
-impl From<SourceError> for Failure {
+impl From<SourceError> for TransformFailure {
     fn from(error: SourceError) -> Self {
         Self { error: Box::new(error), is_too_deep: false }
     }
 }
 
-pub(super) type Ran<T = ()> = Result<T, Failure>;
+pub(super) type Ran<T = ()> = Result<T, TransformFailure>;
 pub(super) type Variables<'a> = Vec<(&'a QName, Value)>;
 
 /// The current node, its place in the current node list, and the current template rule with its mode.
@@ -102,19 +102,19 @@ impl<'a> Run<'a> {
         Ok((out.finish_fragment().map_err(|error| at.error(error))?, run.messages))
     }
 
-    pub fn burn(&self, units: usize, at: &Source) -> Ran {
+    pub fn burn(&self, units: usize, at: &SourceNode) -> Ran {
         self.fuel.burn(units).map_err(|error| at.error(error).into())
     }
 
     /// Runs something that takes as much stack as `levels` instructions inside each other.
-    pub fn nested<T>(&mut self, levels: usize, at: &Source, run: impl FnOnce(&mut Self) -> Ran<T>) -> Ran<T> {
+    pub fn nested<T>(&mut self, levels: usize, at: &SourceNode, run: impl FnOnce(&mut Self) -> Ran<T>) -> Ran<T> {
         // Levels are an estimate, which a chain of deeply nested expressions exceeds.
         if self.stack_start.abs_diff(nesting::stack_position()) > super::DEEP_STACK - nesting::STACK_BYTES {
             return Err(at.error("variables or keys depend on each other through too many nested expressions").into());
         }
         if self.depth + levels > self.max_depth {
             let message = format!("instructions nest more than {} deep; look for endless recursion", self.max_depth);
-            return Err(Failure { error: Box::new(at.error(message)), is_too_deep: true });
+            return Err(TransformFailure { error: Box::new(at.error(message)), is_too_deep: true });
         }
         self.depth += levels;
         let result = run(self);
@@ -137,7 +137,7 @@ impl<'a> Run<'a> {
         mode: &QName,
         precedences: Range<usize>,
         arguments: &Variables<'a>,
-        at: &Source,
+        at: &SourceNode,
         out: &mut Builder,
     ) -> Ran {
         let (program, node) = (self.program, context.node);
@@ -194,7 +194,7 @@ impl<'a> Run<'a> {
     fn instruction(
         &mut self,
         instruction: &'a Instruction,
-        at: &'a Source,
+        at: &'a SourceNode,
         context: Context<'_>,
         out: &mut Builder,
     ) -> Ran {
@@ -264,7 +264,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn message(&mut self, terminate: bool, body: &'a Body, at: &Source, context: Context<'_>) -> Ran {
+    fn message(&mut self, terminate: bool, body: &'a Body, at: &SourceNode, context: Context<'_>) -> Ran {
         let text = self.text_of(body, at, context)?;
         if terminate {
             return Err(at.error(format!("the stylesheet stopped with the message: {}", trim(&text))).into());
@@ -286,25 +286,25 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn fragment(&mut self, body: &'a Body, at: &Source, context: Context<'_>) -> Ran<Node> {
+    fn fragment(&mut self, body: &'a Body, at: &SourceNode, context: Context<'_>) -> Ran<Node> {
         self.burn(TREE_FUEL, at)?;
         let mut out = Builder::new();
         self.nested(2, at, |run| run.body(body, context, &mut out))?;
         Ok(out.finish_fragment().map_err(|error| at.error(error))?.node())
     }
 
-    fn text_of(&mut self, body: &'a Body, at: &Source, context: Context<'_>) -> Ran<String> {
+    fn text_of(&mut self, body: &'a Body, at: &SourceNode, context: Context<'_>) -> Ran<String> {
         match &body[..] {
             [(Instruction::ValueOf(select), _)] => self.string(select, context),
             _ => self.fragment(body, at, context).map(|fragment| fragment.text()),
         }
     }
 
-    fn text(&self, text: &str, at: &Source, out: &mut Builder) -> Ran {
+    fn text(&self, text: &str, at: &SourceNode, out: &mut Builder) -> Ran {
         self.burn(text.len() / 16, at).map(|()| _ = out.text(text))
     }
 
-    fn literal(&mut self, literal: &'a Literal, at: &Source, context: Context<'_>, out: &mut Builder) -> Ran {
+    fn literal(&mut self, literal: &'a Literal, at: &SourceNode, context: Context<'_>, out: &mut Builder) -> Ran {
         self.burn(4 + literal.namespaces.len(), at)?;
         out.start_prefixed(&literal.name.0, &literal.name.1);
         literal.namespaces.iter().for_each(|(prefix, uri)| _ = out.namespace(prefix, uri));
@@ -320,7 +320,7 @@ impl<'a> Run<'a> {
         &mut self,
         sets: &'a [QName],
         body: &'a Body,
-        at: &Source,
+        at: &SourceNode,
         context: Context<'_>,
         out: &mut Builder,
     ) -> Ran {
@@ -328,7 +328,7 @@ impl<'a> Run<'a> {
         self.body(body, context, out).map(|()| _ = out.end_element())
     }
 
-    fn attribute_sets(&mut self, names: &'a [QName], at: &Source, context: Context<'_>, out: &mut Builder) -> Ran {
+    fn attribute_sets(&mut self, names: &'a [QName], at: &SourceNode, context: Context<'_>, out: &mut Builder) -> Ran {
         let program = self.program;
         for (used, attributes) in names.iter().flat_map(|name| &program.attribute_sets[name]) {
             self.burn(1, at)?;
@@ -338,7 +338,13 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn name(&mut self, named: &'a Named, kind: NodeKind, at: &Source, context: Context<'_>) -> Ran<(String, QName)> {
+    fn name(
+        &mut self,
+        named: &'a Named,
+        kind: NodeKind,
+        at: &SourceNode,
+        context: Context<'_>,
+    ) -> Ran<(String, QName)> {
         let text = self.avt(&named.name, at, context)?;
         let (prefix, local) = split(trim(&text)).map_err(|error| at.error(error))?;
         let name = match &named.namespace {
@@ -352,7 +358,14 @@ impl<'a> Run<'a> {
         Ok((prefix.to_owned(), name))
     }
 
-    fn copy(&mut self, sets: &'a [QName], body: &'a Body, at: &Source, context: Context<'_>, out: &mut Builder) -> Ran {
+    fn copy(
+        &mut self,
+        sets: &'a [QName],
+        body: &'a Body,
+        at: &SourceNode,
+        context: Context<'_>,
+        out: &mut Builder,
+    ) -> Ran {
         let node = context.node;
         self.burn(4 + node.value().len() / 16, at)?;
         match node.kind() {

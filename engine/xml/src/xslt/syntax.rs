@@ -3,7 +3,7 @@
 use std::iter::once;
 
 use super::XSLT_NAMESPACE;
-use crate::{Node, QName, Source, SourceError, excerpt, is_space, name::split, trim, xpath::Dialect};
+use crate::{Node, QName, SourceError, SourceNode, excerpt, is_space, name::split, trim, xpath::Dialect};
 
 pub(super) type Compiled<T> = Result<T, SourceError>;
 
@@ -72,7 +72,7 @@ fn setting<'a>(element: &'a Node, name: &str) -> Option<&'a str> {
     }
 }
 
-impl Source {
+impl SourceNode {
     /// The name of an XSLT element, once its attributes are checked. It is empty for any other element.
     pub(super) fn xslt_name(&self) -> Compiled<&str> {
         if self.element.namespace() != XSLT_NAMESPACE {
@@ -105,7 +105,7 @@ impl Source {
     }
 
     /// The child elements, where no text belongs.
-    pub(super) fn parts(&self) -> Compiled<Vec<Source>> {
+    pub(super) fn parts(&self) -> Compiled<Vec<SourceNode>> {
         if self.element.children().any(|child| child.kind() == crate::NodeKind::Text && !trim(child.value()).is_empty())
         {
             return Err(self.error(format!("text is not allowed directly in <{}>", self.element.qualified_name())));

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use baton_xml::xpath::{Dialect, NoHost, XPath};
 use baton_xml::xslt::{Output, Stylesheet, XSLT_NAMESPACE};
-use baton_xml::{Document, Node, Source};
+use baton_xml::{Document, Node, SourceNode};
 
 use crate::generate::Random;
 
@@ -64,9 +64,9 @@ fn canonical(node: &Node) -> String {
     format!("({:?} {} {:?}{}{children})", node.kind(), node.name(), node.value().trim_start(), attributes.concat())
 }
 
-fn load(path: &Path) -> Option<Source> {
+fn load(path: &Path) -> Option<SourceNode> {
     let document = Document::parse(&std::fs::read(path).ok()?).expect("well-formed");
-    Some(Source::new(path.display().to_string(), document.root_element()))
+    Some(SourceNode::new(path.display().to_string(), document.root_element()))
 }
 
 fn compare_transformations(stylesheet: &str, folder: &Path, random: &mut Random, documents: usize) {

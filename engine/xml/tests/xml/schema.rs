@@ -1,5 +1,5 @@
 use baton_xml::schema::{Schemas, Target, ValidationError};
-use baton_xml::{Document, Node, QName, Source, SourceError, XSD_NAMESPACE};
+use baton_xml::{Document, Node, QName, SourceError, SourceNode, XSD_NAMESPACE};
 
 const WSDL: &str = r#"<definitions xmlns:xs="http://www.w3.org/2001/XMLSchema" xmlns:o="urn:o" xmlns:c="urn:c">
   <xs:schema targetNamespace="urn:o">
@@ -27,8 +27,8 @@ fn root(text: &str) -> Node {
 }
 
 fn compile(wsdl: &str) -> Result<Schemas, SourceError> {
-    let sources: Vec<_> = root(wsdl).elements().map(|schema| Source::new("shop.wsdl", schema)).collect();
-    Schemas::compile(&sources, &mut |_, location| (location == "sku.xsd").then(|| Source::new(location, root(SKU))))
+    let sources: Vec<_> = root(wsdl).elements().map(|schema| SourceNode::new("shop.wsdl", schema)).collect();
+    Schemas::compile(&sources, &mut |_, location| (location == "sku.xsd").then(|| SourceNode::new(location, root(SKU))))
 }
 
 #[test]

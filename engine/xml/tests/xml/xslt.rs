@@ -1,8 +1,8 @@
 use baton_xml::xslt::{Output, Stylesheet, Transformed, XSLT_NAMESPACE};
-use baton_xml::{Document, QName, Source, SourceError};
+use baton_xml::{Document, QName, SourceError, SourceNode};
 
-fn source(file: &str, text: &str) -> Source {
-    Source::new(file, Document::parse_str(text).expect("well-formed").root_element())
+fn source(file: &str, text: &str) -> SourceNode {
+    SourceNode::new(file, Document::parse_str(text).expect("well-formed").root_element())
 }
 
 fn stylesheet(version: &str, top: &str) -> String {

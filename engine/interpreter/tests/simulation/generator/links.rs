@@ -1,6 +1,6 @@
 //! Flows. A link leads from anywhere in one branch to anywhere in a later one, so none closes a cycle.
 
-use super::{Generator, Place};
+use super::{Generator, Site};
 
 pub struct End {
     link: String,
@@ -10,7 +10,7 @@ pub struct End {
 }
 
 impl Generator {
-    pub(super) fn flow(&mut self, place: &Place) -> String {
+    pub(super) fn flow(&mut self, place: &Site) -> String {
         let (name, suppress, count) = (self.name(), if self.one_in(4) { "no" } else { "yes" }, self.rng.usize(2..4));
         let mut links = Vec::new();
         for (from, to) in [(0, 1), (0, 2), (1, 2)] {
@@ -36,7 +36,7 @@ impl Generator {
     }
 
     /// The `targets` and `sources` of an activity here.
-    pub(super) fn link_ends(&mut self, place: &Place) -> String {
+    pub(super) fn link_ends(&mut self, place: &Site) -> String {
         let mut ends = Vec::new();
         for (index, pending) in self.pending.iter_mut().enumerate() {
             ends.extend(pending.take_if(|end| {

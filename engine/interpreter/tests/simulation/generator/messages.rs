@@ -1,6 +1,6 @@
 //! The activities that take messages.
 
-use super::{Generator, Place, sequence};
+use super::{Generator, Site, sequence};
 use crate::{
     script::{Group, Operation, Role},
     syntax::Type,
@@ -19,7 +19,7 @@ impl Generator {
     }
 
     /// Each branch marks that it `won`, and the pick that it has been `picked`.
-    pub(super) fn pick(&mut self, place: &Place) -> String {
+    pub(super) fn pick(&mut self, place: &Site) -> String {
         let (language, id, name) = (self.language, self.id("p"), self.name());
         let (messages, mut branches) = (self.rng.u32(1..3), String::new());
         for branch in 0..messages + self.rng.u32(..3) {
@@ -39,7 +39,7 @@ impl Generator {
     }
 
     /// The reply echoes the request.
-    pub(super) fn request(&mut self, place: &Place) -> String {
+    pub(super) fn request(&mut self, place: &Site) -> String {
         let (language, message, operation) = (self.language, self.id("m"), self.operation(Role::Awaited, true));
         self.holder(place, &language.variable(&message, Type::Message, ""), |this, place| {
             let receive = language.inbound("receive", &this.name(), &operation, &message) + "</receive>";
@@ -48,15 +48,15 @@ impl Generator {
     }
 
     /// The activities for each message, which begin with a mark of this kind.
-    fn for_message(&mut self, kind: &str, message: &str, token: &str, place: &Place) -> String {
-        let inner = Place { group: Group { name: message.into(), level: place.level }, ..self.within(place, token) };
+    fn for_message(&mut self, kind: &str, message: &str, token: &str, place: &Site) -> String {
+        let inner = Site { group: Group { name: message.into(), level: place.level }, ..self.within(place, token) };
         let tag =
             self.language.assign(&format!(r#" name="{token}""#), token, &self.language.tagged(&place.token, message));
         tag + &self.mark(kind, message, &inner) + &self.block(&inner)
     }
 
     /// It marks each `part`, and then what it has `gathered`.
-    pub(super) fn aggregate(&mut self, place: &Place) -> String {
+    pub(super) fn aggregate(&mut self, place: &Site) -> String {
         let (language, message, token, all) = (self.language, self.id("m"), self.id("t"), self.id("v"));
         let variables = [&message, &token, &all].map(|name| language.variable(name, Type::Text, "")).concat();
         self.holder(place, &variables, |this, place| {
@@ -87,7 +87,7 @@ impl Generator {
     }
 
     /// It marks each message that is `released`.
-    pub(super) fn resequence(&mut self, place: &Place) -> String {
+    pub(super) fn resequence(&mut self, place: &Site) -> String {
         let (language, message, token) = (self.language, self.id("m"), self.id("t"));
         let variables = [&message, &token].map(|name| language.variable(name, Type::Text, "")).concat()
             + &format!(r#"<correlationSet name="{message}"/>"#);

@@ -15,7 +15,7 @@ use crate::{
 
 /// Where an activity stands.
 #[derive(Clone, Default)]
-struct Place {
+struct Site {
     depth: u32,
     /// The variable that has the token here, and how many parts that has.
     token: String,
@@ -47,11 +47,11 @@ pub fn generate(seed: u64, is_edited: bool) -> Script {
     let mut generator = Generator { rng, edits, language, numbers: 0, pending: Vec::new(), script };
     generator.script.operations.insert("any".into(), Operation { role: Role::Awaited, replies: false });
     let group = Group { name: ROOT.into(), level: 0 };
-    let place = Place {
+    let place = Site {
         depth: generator.rng.choice([1, 2, 2, 2, 3, 3, 4]).unwrap(),
         token: "t".into(),
         group,
-        ..Place::default()
+        ..Site::default()
     };
     Script { source: generator.process(&place), ..generator.script }
 }
@@ -89,23 +89,23 @@ impl Generator {
         self.rng.u32(least..4) + u32::from(self.edited_one_in(5))
     }
 
-    fn mark(&self, kind: &str, subject: &str, place: &Place) -> String {
+    fn mark(&self, kind: &str, subject: &str, place: &Site) -> String {
         self.language.mark(&format!("{kind}.{subject}"), &place.token)
     }
 
     /// A few activities, which need a sequence around them.
-    fn block(&mut self, place: &Place) -> String {
-        let place = Place { block: self.number(), ..place.clone() };
+    fn block(&mut self, place: &Site) -> String {
+        let place = Site { block: self.number(), ..place.clone() };
         (0..self.rng.u32(1..3)).map(|_| self.activity(&place)).collect()
     }
 
-    fn sequence(&mut self, place: &Place) -> String {
+    fn sequence(&mut self, place: &Site) -> String {
         sequence(&self.block(place))
     }
 
-    fn activity(&mut self, place: &Place) -> String {
+    fn activity(&mut self, place: &Site) -> String {
         let (id, ends) = (self.id("a"), self.link_ends(place));
-        let inner = &Place { depth: place.depth.saturating_sub(1), ..place.clone() };
+        let inner = &Site { depth: place.depth.saturating_sub(1), ..place.clone() };
         let is_compact = self.language == Language::Compact;
         let kind = if place.depth == 0 { 0 } else { self.rng.u32(..20) };
         let mut activity = match kind {
@@ -132,7 +132,7 @@ impl Generator {
         activity
     }
 
-    fn basic(&mut self, place: &Place) -> String {
+    fn basic(&mut self, place: &Site) -> String {
         let (language, name, id) = (self.language, self.name(), self.id("b"));
         let activity = match (self.rng.u32(..24), language) {
             (0 | 1, _) => format!("\n<throw{name} faultName=\"{}oops\"/>", language.either("", "s:")),
@@ -166,7 +166,7 @@ impl Generator {
         }
     }
 
-    fn conditional(&mut self, place: &Place) -> String {
+    fn conditional(&mut self, place: &Site) -> String {
         let (name, flag) = (self.name(), self.language.flag());
         format!(
             "\n<if{name}><condition>{flag}</condition>{}<else>{}</else></if>",
@@ -176,9 +176,9 @@ impl Generator {
     }
 
     /// A place inside a loop or an event handler, where the variable `token` has one more part.
-    fn within(&self, place: &Place, token: &str) -> Place {
+    fn within(&self, place: &Site, token: &str) -> Site {
         let barrier = self.pending.len();
-        Place { token: token.into(), level: place.level + 1, no_sources: barrier, no_targets: barrier, ..place.clone() }
+        Site { token: token.into(), level: place.level + 1, no_sources: barrier, no_targets: barrier, ..place.clone() }
     }
 
     /// Counts a pass, and makes its token.
@@ -188,7 +188,7 @@ impl Generator {
             + &language.assign(&format!(r#" name="{token}""#), token, &language.counted(outer, counter))
     }
 
-    fn repetition(&mut self, place: &Place) -> String {
+    fn repetition(&mut self, place: &Site) -> String {
         let (language, name, counter, token) = (self.language, self.name(), self.id("c"), self.id("t"));
         let variables = language.variable(&counter, Type::Counter, "") + &language.variable(&token, Type::Text, "");
         self.holder(place, &variables, |this, place| {
@@ -201,11 +201,11 @@ impl Generator {
         })
     }
 
-    fn for_each(&mut self, place: &Place) -> String {
+    fn for_each(&mut self, place: &Site) -> String {
         let (language, name, item, token) = (self.language, self.name(), self.id("i"), self.id("t"));
         let (parallel, is_cut_short, seconds) = (self.yes_one_in(2), self.one_in(3), self.seconds(1));
         let group = Group { name: item.clone(), level: place.level + usize::from(parallel == "yes") };
-        let body = self.block(&Place { group, ..self.within(place, &token) });
+        let body = self.block(&Site { group, ..self.within(place, &token) });
         if language == Language::Bpel {
             let variables = language.variable(&token, Type::Text, &language.counted(&place.token, &item));
             let enough =

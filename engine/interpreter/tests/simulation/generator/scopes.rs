@@ -3,14 +3,14 @@
 //! A scope marks the `begin` and `end` of its body, and that it has been `left`. Its handlers begin with `caught`,
 //! `stopped` and `undo`, and mark `undone` if they have compensated everything inside.
 
-use super::{Generator, Place, links::around, sequence};
+use super::{Generator, Site, links::around, sequence};
 use crate::{
     script::{Group, ROOT, Role, ScopeFacts},
     syntax::{Language, Type},
 };
 
 impl Generator {
-    pub(super) fn process(&mut self, place: &Place) -> String {
+    pub(super) fn process(&mut self, place: &Site) -> String {
         let body = self.block(place) + &self.basic(place);
         let (mut variables, mut handlers) = (String::new(), String::new());
         if self.one_in(3) {
@@ -25,19 +25,19 @@ impl Generator {
     /// A scope that only declares variables.
     pub(super) fn holder(
         &mut self,
-        place: &Place,
+        place: &Site,
         variables: &str,
-        body: impl FnOnce(&mut Self, &Place) -> String,
+        body: impl FnOnce(&mut Self, &Site) -> String,
     ) -> String {
         let (name, group) = (self.name(), Group { name: self.id("h"), level: place.level });
-        let body = body(self, &Place { group, ..place.clone() });
+        let body = body(self, &Site { group, ..place.clone() });
         format!("\n<scope{name}>{}{}</scope>", self.language.variables(variables), sequence(&body))
     }
 
-    pub(super) fn scope(&mut self, outer: &Place, link_ends: &str) -> String {
+    pub(super) fn scope(&mut self, outer: &Site, link_ends: &str) -> String {
         let (language, id, token) = (self.language, self.id("s"), self.id("t"));
         let is_isolated = !outer.is_isolated && self.one_in(3);
-        let place = Place {
+        let place = Site {
             token: token.clone(),
             group: Group { name: id.clone(), level: outer.level },
             is_isolated: outer.is_isolated || is_isolated,
@@ -50,11 +50,11 @@ impl Generator {
         let handlers = [
             self.one_in(2).then(|| self.fault_handlers(&id, &place)),
             can_be_undone.then(|| {
-                let place = Place { no_sources: self.pending.len(), in_catch: false, ..place.clone() };
+                let place = Site { no_sources: self.pending.len(), in_catch: false, ..place.clone() };
                 around("compensationHandler", self.handler("undo", &id, &place))
             }),
             self.one_in(3).then(|| {
-                let place = Place { in_catch: false, ..place.clone() };
+                let place = Site { in_catch: false, ..place.clone() };
                 around("terminationHandler", self.handler("stopped", &id, &place))
             }),
             self.one_in(3).then(|| self.event_handlers(&place, &mut variables)),
@@ -73,8 +73,8 @@ impl Generator {
         )
     }
 
-    fn fault_handlers(&mut self, scope: &str, place: &Place) -> String {
-        let body = self.handler("caught", scope, &Place { in_catch: true, ..place.clone() });
+    fn fault_handlers(&mut self, scope: &str, place: &Site) -> String {
+        let body = self.handler("caught", scope, &Site { in_catch: true, ..place.clone() });
         let fault = self.rng.choice(["", "", "timeout", "callFailed", "expressionFailed"]).unwrap();
         match self.language.either(fault, "") {
             "" => format!("<faultHandlers><catchAll>{body}</catchAll></faultHandlers>"),
@@ -82,10 +82,10 @@ impl Generator {
         }
     }
 
-    fn handler(&mut self, kind: &str, scope: &str, place: &Place) -> String {
+    fn handler(&mut self, kind: &str, scope: &str, place: &Site) -> String {
         let (id, name) = (self.id("f"), self.name());
         let group = Group { name: id.clone(), level: place.level };
-        let place = Place {
+        let place = Site {
             depth: place.depth.min(1),
             group,
             in_handler: true,
@@ -112,16 +112,11 @@ impl Generator {
     }
 
     /// Adds what they need to the scope's `variables`.
-    fn event_handlers(&mut self, place: &Place, variables: &mut String) -> String {
+    fn event_handlers(&mut self, place: &Site, variables: &mut String) -> String {
         let (language, id, token) = (self.language, self.id("e"), self.id("t"));
         let group = Group { name: id.clone(), level: place.level + 1 };
-        let inner = Place {
-            depth: place.depth.min(1),
-            group,
-            in_catch: false,
-            in_handler: false,
-            ..self.within(place, &token)
-        };
+        let inner =
+            Site { depth: place.depth.min(1), group, in_catch: false, in_handler: false, ..self.within(place, &token) };
         let block = self.block(&inner);
         let (open, body, close) = if self.rng.bool() {
             let (replies, name) = (self.rng.bool(), self.name());

@@ -63,7 +63,7 @@ fn selection(cx: &mut Context, node: &Node) -> Option<DataType> {
 }
 
 fn malformed(cx: &mut Context, node: &Node) {
-    let found = Selection::ingredients(node).into_iter().take(10).collect::<Vec<_>>().join(" and ");
+    let found = Selection::deciding_parts(node).into_iter().take(10).collect::<Vec<_>>().join(" and ");
     let found = if found.is_empty() { "nothing" } else { &found };
     let (name, others) = match node.local_name() {
         "from" => ("from", "`partnerLink` with `endpointReference`; a <literal>"),

@@ -18,7 +18,7 @@ use crate::bpel::document::{Construct, Kind};
 pub(super) const MESSAGING: [&str; 5] = ["invoke", "receive", "reply", "onMessage", "onEvent"];
 
 /// One message of an activity: where its data goes or comes from, and the rules that govern that.
-struct Carrier {
+struct MessageUse {
     attribute: &'static str,
     parts: &'static str,
     /// The rule against using both.
@@ -27,7 +27,7 @@ struct Carrier {
     mismatch: &'static str,
 }
 
-impl Carrier {
+impl MessageUse {
     fn of(activity: &Node) -> &'static [Self] {
         match activity.local_name() {
             "invoke" => &[
@@ -53,7 +53,7 @@ pub(super) fn check(cx: &mut Context) {
             event_variable(cx, activity);
         }
         let operation = operation(cx, activity);
-        for carrier in Carrier::of(activity) {
+        for carrier in MessageUse::of(activity) {
             let data = variables(cx, activity, carrier);
             let Some(message) = operation.and_then(|operation| message(cx, activity, carrier, operation)) else {
                 continue;
@@ -130,8 +130,8 @@ fn event_variable(cx: &mut Context, event: &Node) {
 }
 
 /// Resolves the variables of one message, and gives the type of the one that holds all of it.
-fn variables(cx: &mut Context, activity: &Node, carrier: &Carrier) -> Option<DataType> {
-    let Carrier { attribute, parts, .. } = carrier;
+fn variables(cx: &mut Context, activity: &Node, carrier: &MessageUse) -> Option<DataType> {
+    let MessageUse { attribute, parts, .. } = carrier;
     for part in activity.listed(parts) {
         let Some(name) = part.token(if carrier.sends() { "fromVariable" } else { "toVariable" }) else { continue };
         if activity.local_name() != "onEvent" && matches!(cx.variable(&part, name), Some(DataType::Message(_))) {
@@ -145,7 +145,12 @@ fn variables(cx: &mut Context, activity: &Node, carrier: &Carrier) -> Option<Dat
     cx.variable(activity, name)
 }
 
-fn message<'a>(cx: &mut Context<'a>, activity: &Node, carrier: &Carrier, operation: &Operation) -> Option<&'a Message> {
+fn message<'a>(
+    cx: &mut Context<'a>,
+    activity: &Node,
+    carrier: &MessageUse,
+    operation: &Operation,
+) -> Option<&'a Message> {
     let is_reply = activity.local_name() == "reply";
     let is_request = (activity.local_name() == "invoke") == carrier.sends() && !is_reply;
     let direction = if is_request { "input" } else { "output" };
@@ -166,8 +171,8 @@ fn message<'a>(cx: &mut Context<'a>, activity: &Node, carrier: &Carrier, operati
     cx.defined(activity, "message", name, &cx.definitions.messages)
 }
 
-fn one_way(cx: &mut Context, activity: &Node, carrier: &Carrier, operation: &Operation) {
-    let (name, Carrier { attribute, parts, .. }) = (&operation.name, carrier);
+fn one_way(cx: &mut Context, activity: &Node, carrier: &MessageUse, operation: &Operation) {
+    let (name, MessageUse { attribute, parts, .. }) = (&operation.name, carrier);
     if activity.local_name() == "reply" {
         cx.error(activity, "oneWayReply", format!("the operation `{name}` is one-way; remove the <reply>"));
     } else if activity.attribute(attribute).is_some() || activity.member(parts).is_some() {
@@ -188,8 +193,8 @@ fn fault_message<'o>(cx: &mut Context, reply: &Node, operation: &'o Operation, f
     found
 }
 
-fn fit(cx: &mut Context, activity: &Node, carrier: &Carrier, data: Option<DataType>, message: &Message) {
-    let (name, Carrier { attribute, parts, .. }) = (&message.name, carrier);
+fn fit(cx: &mut Context, activity: &Node, carrier: &MessageUse, data: Option<DataType>, message: &Message) {
+    let (name, MessageUse { attribute, parts, .. }) = (&message.name, carrier);
     let fits = |data: &DataType| match data {
         DataType::Message(own) => own == name,
         DataType::Element(element) => message.sole_element() == Some(element),
@@ -211,7 +216,7 @@ fn fit(cx: &mut Context, activity: &Node, carrier: &Carrier, data: Option<DataTy
     }
 }
 
-fn listed_parts(cx: &mut Context, list: &Node, carrier: &Carrier, message: &Message) {
+fn listed_parts(cx: &mut Context, list: &Node, carrier: &MessageUse, message: &Message) {
     let name = &message.name;
     if message.parts.is_empty() {
         cx.error(list, "SA00047", format!("the message `{name}` has no parts; remove <{}>", carrier.parts));

@@ -120,7 +120,7 @@ fn children(cx: &mut Context, node: &Node, slots: &[Slot]) {
         let name = child.local_name();
         let fits = |slot: &Slot| if slot.name == ACTIVITY { child.is_activity() } else { slot.name == name };
         let Some(place) = slots.iter().position(fits) else {
-            stranger(cx, node, &child, slots);
+            unexpected_child(cx, node, &child, slots);
             continue;
         };
         let slot = &slots[place];
@@ -142,7 +142,7 @@ fn describe(slot: &Slot) -> String {
     if slot.name == ACTIVITY { "an activity".to_owned() } else { format!("<{}>", slot.name) }
 }
 
-fn stranger(cx: &mut Context, parent: &Node, child: &Node, slots: &[Slot]) {
+fn unexpected_child(cx: &mut Context, parent: &Node, child: &Node, slots: &[Slot]) {
     let name = child.local_name();
     if let Some((_, successor)) = SUPERSEDED.iter().find(|(old, _)| *old == name) {
         return cx.error(child, "unknownElement", format!("<{name}> belongs to BPEL4WS 1.1; use {successor}"));

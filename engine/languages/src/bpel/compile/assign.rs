@@ -14,11 +14,11 @@ use super::{Compiler, content_model, literal};
 use crate::bpel::{
     data::{
         Draft,
-        copy::{Copy, Datum, Destination, Path, Source},
+        copy::{Copy, Datum, Destination, FromSpec, Path},
         endpoint::service_ref,
         expression::{Expression, Selector},
         growth::Growth,
-        place::{Place, Variable},
+        lvalue::{Lvalue, Variable},
     },
     document::{Construct, Kind, Selection},
 };
@@ -85,36 +85,36 @@ impl Compiler<'_> {
         }))
     }
 
-    fn copy_source(&mut self, from: &Node) -> Option<Source> {
+    fn copy_source(&mut self, from: &Node) -> Option<FromSpec> {
         Some(match Selection::of(from)? {
             Selection::Variable { query } => {
                 let variable = self.variable_in(from, "variable")?;
                 match (&variable.shape, from.token("part")) {
-                    (Shape::Message(_), None) => Source::Message(variable),
-                    (_, part) => Source::Selector(Selector {
+                    (Shape::Message(_), None) => FromSpec::Message(variable),
+                    (_, part) => FromSpec::Selector(Selector {
                         place: variable.place(part)?,
                         query: self.optional_query(query.as_ref())?,
                     }),
                 }
             }
-            Selection::Property => Source::Selector(
+            Selection::Property => FromSpec::Selector(
                 self.property(&self.variable_in(from, "variable")?, &from.qname("property")?)?.selector,
             ),
             Selection::PartnerLink => {
                 let link = self.source.resolve_attribute(from, Kind::PartnerLink, "partnerLink")?;
                 if from.token("endpointReference") != Some("myRole") {
-                    return Some(Source::Partner(self.declared.partners.get(link)?.clone()));
+                    return Some(FromSpec::Partner(self.declared.partners.get(link)?.clone()));
                 }
-                Source::Fixed(Datum::Element(service_ref(&self.own_address(from, link)?, None).ok()?.root_element()))
+                FromSpec::Fixed(Datum::Element(service_ref(&self.own_address(from, link)?, None).ok()?.root_element()))
             }
-            Selection::Literal(element) => Source::Fixed(literal::datum(&element)?),
+            Selection::Literal(element) => FromSpec::Fixed(literal::datum(&element)?),
             Selection::Expression => match self.expression(from)? {
                 // Read directly, a number keeps its digits as written.
-                bare if is_bare(&bare) => Source::Selector(Selector {
+                bare if is_bare(&bare) => FromSpec::Selector(Selector {
                     place: self.place(from, bare.xpath?.leading_variable()?)?,
                     query: None,
                 }),
-                expression => Source::Expression(expression),
+                expression => FromSpec::Expression(expression),
             },
         })
     }
@@ -151,7 +151,7 @@ impl Compiler<'_> {
     }
 
     /// How to make what a path names, if it is one of plain steps that the schema allows.
-    fn growth(&mut self, place: &Place, path: &Path) -> Option<Growth> {
+    fn growth(&mut self, place: &Lvalue, path: &Path) -> Option<Growth> {
         let (Path::Query(expression) | Path::Expression(expression)) = path;
         let simple = expression.xpath.as_ref()?.simple_path()?;
         let mut tests = simple.steps;

@@ -13,7 +13,7 @@ use baton_xml::Node;
 
 use super::{Compiler, correlation::Set};
 use crate::bpel::{
-    data::{endpoint::Partner, place::Variable},
+    data::{endpoint::Partner, lvalue::Variable},
     document::{Construct, Kind},
 };
 

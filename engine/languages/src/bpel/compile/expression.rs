@@ -16,7 +16,7 @@ use crate::bpel::{
     data::{
         Draft,
         expression::{Binding, Expression, Property, Selector},
-        place::{Place, Variable},
+        lvalue::{Lvalue, Variable},
         transform::Transform,
     },
     document::{Construct, name_argument, xpath_dialect},
@@ -73,7 +73,7 @@ impl Compiler<'_> {
     }
 
     /// What `$variable` or `$variable.part` names.
-    pub(super) fn place(&self, at: &Node, reference: &QName) -> Option<Place> {
+    pub(super) fn place(&self, at: &Node, reference: &QName) -> Option<Lvalue> {
         let mut names = reference.local.splitn(2, '.');
         self.variable(at, names.next()?)?.place(names.next())
     }

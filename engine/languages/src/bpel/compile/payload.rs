@@ -13,10 +13,10 @@ use baton_xml::Node;
 use super::Compiler;
 use crate::bpel::data::{
     ANONYMOUS, Draft,
-    copy::{Copy, Datum, Destination, Source, put},
+    copy::{Copy, Datum, Destination, FromSpec, put},
     expression::Selector,
     fail,
-    place::{Place, Variable},
+    lvalue::{Lvalue, Variable},
     unusable,
 };
 
@@ -40,7 +40,7 @@ pub(super) struct Unpacking {
     /// A message of one element and that element are held alike, so this may be either.
     whole: Option<VariableId>,
     /// A variable without a place holds a message, which no part fits.
-    from_parts: Vec<(usize, Option<Place>)>,
+    from_parts: Vec<(usize, Option<Lvalue>)>,
 }
 
 impl Unpacking {
@@ -70,9 +70,9 @@ impl Compiler<'_> {
         let message = Variable { id: ANONYMOUS, name: "toParts".into(), shape: Shape::Message(Arc::clone(message)) };
         let to_parts = activity.listed("toParts").map(|part| {
             let variable = self.variable_in(&part, "fromVariable")?;
-            let whole = variable.place(None).map(|place| Source::Selector(Selector { place, query: None }));
+            let whole = variable.place(None).map(|place| FromSpec::Selector(Selector { place, query: None }));
             let to = Destination::Whole(message.place(part.token("part"))?);
-            Some(Copy::new(whole.unwrap_or(Source::Message(variable)), to))
+            Some(Copy::new(whole.unwrap_or(FromSpec::Message(variable)), to))
         });
         Some(Packing { to_parts: to_parts.collect::<Option<_>>()?, message })
     }

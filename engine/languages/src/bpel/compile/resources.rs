@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use baton_model::wsdl::{Members, Origin};
-use baton_xml::{Document, Node, Source, SourceError, schema::Schemas, xslt::Stylesheet};
+use baton_xml::{Document, Node, SourceError, SourceNode, schema::Schemas, xslt::Stylesheet};
 
 use super::Compiler;
 
@@ -15,8 +15,8 @@ pub(super) struct Resources {
     schemas: Option<Result<Schemas, SourceError>>,
 }
 
-fn source(origin: &Origin) -> Source {
-    Source::new(Arc::clone(&origin.file), origin.node.clone())
+fn source(origin: &Origin) -> SourceNode {
+    SourceNode::new(Arc::clone(&origin.file), origin.node.clone())
 }
 
 impl Compiler<'_> {
@@ -34,7 +34,7 @@ impl Compiler<'_> {
         let bundle = self.unit.bundle;
         let mut open = |file: &str, content: &[u8]| {
             self.files.insert(file.into());
-            let parsed = Document::parse(content).map(|document| Source::new(file, document.root_element()));
+            let parsed = Document::parse(content).map(|document| SourceNode::new(file, document.root_element()));
             parsed.map_err(|error| SourceError { file: file.into(), position: error.position, message: error.message })
         };
         let compiled = open(&file, bundle.get(&file)?).and_then(|main| {

@@ -14,18 +14,18 @@ use super::{
     expression::{Expression, Selector, single},
     fail,
     growth::Growth,
-    place::{Place, Variable, alone},
+    lvalue::{Lvalue, Variable, alone},
     unusable,
 };
 
 pub struct Copy {
-    pub from: Source,
+    pub from: FromSpec,
     pub to: Destination,
     pub keeps_name: bool,
     pub ignores_missing: bool,
 }
 
-pub enum Source {
+pub enum FromSpec {
     Message(Variable),
     Selector(Selector),
     Expression(Expression),
@@ -36,8 +36,8 @@ pub enum Source {
 
 pub enum Destination {
     Message(Variable),
-    Whole(Place),
-    Inside { place: Place, path: Box<Path>, growth: Option<Growth> },
+    Whole(Lvalue),
+    Inside { place: Lvalue, path: Box<Path>, growth: Option<Growth> },
     Partner(Arc<Partner>),
 }
 
@@ -91,17 +91,17 @@ fn mismatch<T>(message: impl Into<String>) -> Result<T, Fault> {
 const NEEDS_ELEMENTS: &str = "keepSrcElementName needs an element on both sides of the copy";
 
 impl Copy {
-    pub fn new(from: Source, to: Destination) -> Self {
+    pub fn new(from: FromSpec, to: Destination) -> Self {
         Self { from, to, keeps_name: false, ignores_missing: false }
     }
 
     pub fn run(&self, draft: &mut Draft) -> Result<(), Fault> {
         let datum = match &self.from {
-            Source::Message(variable) => return self.copy_message(variable, draft),
-            Source::Selector(selector) => self.selected(selector.select(draft)?, selector.label())?,
-            Source::Expression(expression) => self.selected(expression.evaluate(draft)?, &expression.text)?,
-            Source::Fixed(datum) => Some(datum.clone()),
-            Source::Partner(partner) => Some(Datum::Element(partner.reference(draft)?)),
+            FromSpec::Message(variable) => return self.copy_message(variable, draft),
+            FromSpec::Selector(selector) => self.selected(selector.select(draft)?, selector.label())?,
+            FromSpec::Expression(expression) => self.selected(expression.evaluate(draft)?, &expression.text)?,
+            FromSpec::Fixed(datum) => Some(datum.clone()),
+            FromSpec::Partner(partner) => Some(Datum::Element(partner.reference(draft)?)),
         };
         let Some(datum) = datum else { return Ok(()) };
         match &self.to {
@@ -140,7 +140,7 @@ impl Copy {
 
     fn put_inside(
         &self,
-        place: &Place,
+        place: &Lvalue,
         path: &Path,
         growth: Option<&Growth>,
         mut datum: Datum,
@@ -183,7 +183,7 @@ fn writable(outcome: Outcome, document: &Document) -> Option<Node> {
 }
 
 /// Copies to all of a place, which need not have a value yet.
-pub fn put(place: &Place, datum: Datum, keeps_name: bool, draft: &mut Draft) -> Result<(), Fault> {
+pub fn put(place: &Lvalue, datum: Datum, keeps_name: bool, draft: &mut Draft) -> Result<(), Fault> {
     let item = place.item();
     if let Content::Simple(_) = item.content {
         return if keeps_name { mismatch(NEEDS_ELEMENTS) } else { place.store_text(draft, &datum.into_text()?) };

@@ -11,7 +11,7 @@ use chrono::{DateTime, Utc};
 
 use super::{
     Draft, fail,
-    place::{Place, alone},
+    lvalue::{Lvalue, alone},
     transform::Transform,
 };
 
@@ -32,14 +32,14 @@ pub struct Expression {
 pub enum Binding {
     Link(LinkId),
     /// A string, number or boolean if its type is simple, and otherwise its element.
-    Typed(Place),
+    Typed(Lvalue),
     /// Its element whatever its type, because a path starts from it.
-    Element(Place),
+    Element(Lvalue),
 }
 
 /// A place, or what a query finds in it.
 pub struct Selector {
-    pub place: Place,
+    pub place: Lvalue,
     pub query: Option<Expression>,
 }
 

@@ -11,7 +11,7 @@ use super::{
     Draft,
     expression::{Expression, is_decimal, single},
     fail,
-    place::alone,
+    lvalue::alone,
     unusable,
 };
 

@@ -7,7 +7,7 @@ pub mod endpoint;
 pub mod expression;
 pub mod growth;
 pub mod key;
-pub mod place;
+pub mod lvalue;
 pub mod transform;
 
 use baton_model::{

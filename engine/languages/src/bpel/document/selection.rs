@@ -27,7 +27,7 @@ impl Selection {
     /// The form of a `from` or `to` element; `None` if it has none or mixes several.
     pub fn of(node: &Node) -> Option<Self> {
         let is_from = node.local_name() == "from";
-        match (Self::ingredients(node).as_slice(), is_from) {
+        match (Self::deciding_parts(node).as_slice(), is_from) {
             (["variable"] | ["variable", "part"] | ["variable", "<query>"] | ["variable", "part", "<query>"], _) => {
                 Some(Self::Variable { query: node.member("query") })
             }
@@ -40,7 +40,7 @@ impl Selection {
     }
 
     /// The attributes and content that decide an element's form, in words fit for a message.
-    pub fn ingredients(node: &Node) -> Vec<&'static str> {
+    pub fn deciding_parts(node: &Node) -> Vec<&'static str> {
         let attributes = ATTRIBUTES.into_iter().filter(|name| node.attribute(name).is_some());
         let children = node.members().filter_map(|child| match child.local_name() {
             "query" => Some("<query>"),

@@ -31,13 +31,13 @@ static RECENT: LazyLock<Patterns> = LazyLock::new(Patterns::default);
 
 /// Compiled patterns. An evaluation has its own, and pays for each once.
 #[derive(Default)]
-pub struct Patterns(Mutex<HashMap<Recipe, Arc<Compiled>>>);
+pub struct Patterns(Mutex<HashMap<RegexSpec, Arc<Compiled>>>);
 
 /// The whole match and then each group, in bytes. A group that took no part is `None`.
 pub type Groups = Vec<Option<Range<usize>>>;
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-struct Recipe {
+struct RegexSpec {
     source: String,
     setting: Setting,
     ignore_case: bool,
@@ -62,46 +62,45 @@ enum Engine {
 }
 
 impl Patterns {
-    fn with<T>(&self, action: impl FnOnce(&mut HashMap<Recipe, Arc<Compiled>>) -> T) -> T {
+    fn with<T>(&self, action: impl FnOnce(&mut HashMap<RegexSpec, Arc<Compiled>>) -> T) -> T {
         action(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    fn compiled(&self, recipe: &Recipe) -> Result<Arc<Compiled>, String> {
-        if let Some(paid) = self.with(|known| known.get(recipe).cloned()) {
+    fn compiled(&self, spec: &RegexSpec) -> Result<Arc<Compiled>, String> {
+        if let Some(paid) = self.with(|known| known.get(spec).cloned()) {
             return Ok(paid);
         }
-        meter::charge(recipe.source.len().saturating_mul(500));
-        let compiled =
-            RECENT.with(|known| known.get(recipe).cloned()).map_or_else(|| compile(recipe).map(Arc::new), Ok)?;
+        meter::charge(spec.source.len().saturating_mul(500));
+        let compiled = RECENT.with(|known| known.get(spec).cloned()).map_or_else(|| compile(spec).map(Arc::new), Ok)?;
         if compiled.cost <= KEPT.1 {
             RECENT.with(|known| {
                 if known.len() >= KEPT.0 {
                     known.clear();
                 }
-                known.insert(recipe.clone(), compiled.clone());
+                known.insert(spec.clone(), compiled.clone());
             });
         }
         meter::charge(compiled.cost);
-        self.with(|known| known.insert(recipe.clone(), compiled.clone()));
+        self.with(|known| known.insert(spec.clone(), compiled.clone()));
         Ok(compiled)
     }
 }
 
-fn compile(recipe: &Recipe) -> Result<Compiled, String> {
-    let twice = recipe.setting.ends_with_newline && dialect::has_only_plain_ends(&recipe.source);
-    let setting = Setting { ends_with_newline: recipe.setting.ends_with_newline && !twice, ..recipe.setting };
-    let dialect::Translation { pattern, possessive } = dialect::translate(&recipe.source, setting);
-    if !(possessive || recipe.not_empty || recipe.setting.longest) {
+fn compile(spec: &RegexSpec) -> Result<Compiled, String> {
+    let twice = spec.setting.ends_with_newline && dialect::has_only_plain_ends(&spec.source);
+    let setting = Setting { ends_with_newline: spec.setting.ends_with_newline && !twice, ..spec.setting };
+    let dialect::Translation { pattern, possessive } = dialect::translate(&spec.source, setting);
+    if !(possessive || spec.not_empty || spec.setting.longest) {
         // Unicode's classes are large, and make no difference to ASCII text.
-        let ascii = recipe.setting.ascii
+        let ascii = spec.setting.ascii
             && pattern.is_ascii()
             && ![r"\p", r"\P", r"\u", r"\x{"].iter().any(|e| pattern.contains(e));
-        let syntax = syntax::Config::new().unicode(!ascii).utf8(!ascii).case_insensitive(recipe.ignore_case);
-        let syntax = syntax.ignore_whitespace(recipe.extended).dot_matches_new_line(recipe.dot_matches_newline);
+        let syntax = syntax::Config::new().unicode(!ascii).utf8(!ascii).case_insensitive(spec.ignore_case);
+        let syntax = syntax.ignore_whitespace(spec.extended).dot_matches_new_line(spec.dot_matches_newline);
         let limits = meta::Config::new().nfa_size_limit(Some(MAX_COMPILED_BYTES)).hybrid_cache_capacity(512 << 10);
         if let Ok(regex) = meta::Regex::builder().syntax(syntax).configure(limits.utf8_empty(!ascii)).build(&pattern) {
             let names = regex.group_info().all_names().map(|(_, _, name)| name.map(str::to_owned)).collect();
-            let unbounded = dialect::is_unbounded(&recipe.source).then_some((pattern, syntax));
+            let unbounded = dialect::is_unbounded(&spec.source).then_some((pattern, syntax));
             return Ok(Compiled {
                 names,
                 unbounded,
@@ -110,22 +109,22 @@ fn compile(recipe: &Recipe) -> Result<Compiled, String> {
             });
         }
     }
-    let (pattern, size) = (dialect::translate(&recipe.source, recipe.setting).pattern, dialect::size(&recipe.source));
+    let (pattern, size) = (dialect::translate(&spec.source, spec.setting).pattern, dialect::size(&spec.source));
     let cost = size.saturating_mul(20_000);
     // The library hands a plain end of a pattern to the linear engine, for which `\w{200}` is too large.
-    let comment_end = if recipe.extended { "\n" } else { "" };
+    let comment_end = if spec.extended { "\n" } else { "" };
     let pattern = if size > 100 { format!("(?:{pattern}{comment_end})(?!{NEVER})") } else { pattern };
     let mut builder = fancy_regex::RegexBuilder::new(&pattern);
-    builder.oniguruma_mode(true).case_insensitive(recipe.ignore_case).ignore_whitespace(recipe.extended);
-    builder.dot_matches_new_line(recipe.dot_matches_newline).find_not_empty(recipe.not_empty);
-    match builder.leftmost_longest(recipe.setting.longest).backtrack_limit(recipe.backtracks).build() {
+    builder.oniguruma_mode(true).case_insensitive(spec.ignore_case).ignore_whitespace(spec.extended);
+    builder.dot_matches_new_line(spec.dot_matches_newline).find_not_empty(spec.not_empty);
+    match builder.leftmost_longest(spec.setting.longest).backtrack_limit(spec.backtracks).build() {
         Ok(regex) => {
             let names = regex.capture_names().map(|name| name.map(str::to_owned)).collect();
             Ok(Compiled { names, unbounded: None, cost, engine: Engine::Backtracking(regex) })
         }
         Err(error) => {
             meter::charge(cost);
-            Err(format!("{} is not a regular expression: {}", excerpt(&recipe.source), excerpt(&error)))
+            Err(format!("{} is not a regular expression: {}", excerpt(&spec.source), excerpt(&error)))
         }
     }
 }
@@ -133,7 +132,7 @@ fn compile(recipe: &Recipe) -> Result<Compiled, String> {
 /// The matches of one pattern in one text, in order.
 pub struct Search<'a> {
     patterns: &'a Patterns,
-    recipe: Recipe,
+    spec: RegexSpec,
     compiled: Arc<Compiled>,
     text: &'a str,
     global: bool,
@@ -149,7 +148,7 @@ impl<'a> Search<'a> {
             return Err(format!("`{unknown}` is no flag of a regular expression; there are g, i, x, n, p, s, m and l"));
         }
         charge_scan(source, text.len());
-        let recipe = Recipe {
+        let spec = RegexSpec {
             source: source.to_owned(),
             setting: Setting {
                 ascii: text.is_ascii(),
@@ -162,17 +161,8 @@ impl<'a> Search<'a> {
             not_empty: flags.contains('n'),
             backtracks: FIRST_BACKTRACKS,
         };
-        let compiled = patterns.compiled(&recipe)?;
-        Ok(Self {
-            patterns,
-            recipe,
-            compiled,
-            text,
-            global: flags.contains('g'),
-            from: Some(0),
-            matches: 0,
-            reach: None,
-        })
+        let compiled = patterns.compiled(&spec)?;
+        Ok(Self { patterns, spec, compiled, text, global: flags.contains('g'), from: Some(0), matches: 0, reach: None })
     }
 
     /// The name of each group, the whole match being the first.
@@ -190,9 +180,9 @@ impl<'a> Search<'a> {
         {
             self.charge_beyond(start, whole.end);
             // The longest match may start anywhere.
-            from = self.after(whole.start).filter(|_| self.recipe.setting.longest);
+            from = self.after(whole.start).filter(|_| self.spec.setting.longest);
             if from.is_some() {
-                charge_scan(&self.recipe.source, whole.end.saturating_sub(start));
+                charge_scan(&self.spec.source, whole.end.saturating_sub(start));
             }
             if best.as_ref().is_none_or(|(longest, _)| whole.len() > longest.len()) {
                 best = Some((whole, groups));
@@ -235,21 +225,21 @@ impl<'a> Search<'a> {
                 }
             };
             // Each step may look at the rest of the text.
-            let source = &self.recipe.source;
+            let source = &self.spec.source;
             let step =
                 10 + if dialect::is_unbounded(source) { self.text.len() - from } else { dialect::size(source) } / 16;
-            meter::charge(self.recipe.backtracks.saturating_mul(step));
+            meter::charge(self.spec.backtracks.saturating_mul(step));
             match regex.captures_from_pos(self.text, from) {
                 Ok(found) => {
                     let groups =
                         found.map(|found| found.iter().map(|group| group.map(|group| group.range())).collect());
-                    if self.recipe.backtracks > FIRST_BACKTRACKS {
+                    if self.spec.backtracks > FIRST_BACKTRACKS {
                         self.allow(FIRST_BACKTRACKS)?;
                     }
                     return Ok(groups);
                 }
                 Err(fancy_regex::Error::RuntimeError(RuntimeError::BacktrackLimitExceeded)) => {
-                    self.allow(self.recipe.backtracks * 8)?;
+                    self.allow(self.spec.backtracks * 8)?;
                 }
                 Err(_) => meter::abort("its regular expression backtracks too far; simplify it"),
             }
@@ -257,8 +247,8 @@ impl<'a> Search<'a> {
     }
 
     fn allow(&mut self, backtracks: usize) -> Result<(), String> {
-        self.recipe.backtracks = backtracks;
-        self.compiled = self.patterns.compiled(&self.recipe)?;
+        self.spec.backtracks = backtracks;
+        self.compiled = self.patterns.compiled(&self.spec)?;
         Ok(())
     }
 }

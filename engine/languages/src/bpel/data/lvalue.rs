@@ -1,4 +1,4 @@
-//! A variable, or one part of a message variable: what is read and written as a whole.
+//! A variable, or one part of a message variable: what is read and written as a whole, which the standard calls an lvalue.
 
 use std::sync::Arc;
 
@@ -44,7 +44,7 @@ impl Variable {
     }
 
     /// The named part of a message, or all of any other variable.
-    pub fn place(&self, part: Option<&str>) -> Option<Place> {
+    pub fn place(&self, part: Option<&str>) -> Option<Lvalue> {
         let (label, holder) = match (&self.shape, part) {
             (Shape::Message(message), Some(part)) => {
                 (format!("{}.{part}", self.name).into(), Holder::Part(Arc::clone(message), message.index(part)?))
@@ -52,7 +52,7 @@ impl Variable {
             (Shape::Item(item), None) => (Arc::clone(&self.name), Holder::Whole(Arc::clone(item))),
             _ => return None,
         };
-        Some(Place { variable: self.id, label, holder })
+        Some(Lvalue { variable: self.id, label, holder })
     }
 
     pub fn validate(&self, draft: &Draft, schemas: &Schemas) -> Result<(), Fault> {
@@ -72,7 +72,7 @@ fn uninitialised(label: &str) -> Fault {
 }
 
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct Lvalue {
     pub variable: VariableId,
     /// As an expression writes it, without the `$`.
     pub label: Arc<str>,
@@ -85,7 +85,7 @@ enum Holder {
     Part(Arc<MessageShape>, usize),
 }
 
-impl Place {
+impl Lvalue {
     pub fn item(&self) -> &Item {
         match &self.holder {
             Holder::Whole(item) => item,

@@ -21,7 +21,7 @@ use crate::{
 
 /// What a frame may still run, in one version.
 #[derive(Clone, Copy)]
-struct Outlook<'a> {
+struct Reachability<'a> {
     tree: &'a Tree,
     process: &'a Process,
     id: FrameId,
@@ -29,8 +29,8 @@ struct Outlook<'a> {
 
 pub fn check(before: &State, after: &State, names: &Names, plan: &mut Plan) {
     for (id, frame) in after.tree.iter().filter(|(_, frame)| !frame.is_stopping()) {
-        let new = Outlook { tree: &after.tree, process: names.to, id };
-        let old = before.tree.get(id).map(|_| Outlook { tree: &before.tree, process: names.from, id });
+        let new = Reachability { tree: &after.tree, process: names.to, id };
+        let old = before.tree.get(id).map(|_| Reachability { tree: &before.tree, process: names.from, id });
         match (&frame.kind, &names.to[frame.node].activity) {
             (Kind::Running, Activity::Flow(_)) => check_links(old, new, names, plan),
             (Kind::Scope(_), _) => {
@@ -42,7 +42,7 @@ pub fn check(before: &State, after: &State, names: &Names, plan: &mut Plan) {
     }
 }
 
-fn check_links(old: Option<Outlook>, new: Outlook, names: &Names, plan: &mut Plan) {
+fn check_links(old: Option<Reachability>, new: Reachability, names: &Names, plan: &mut Plan) {
     let flow = &new.tree[new.id];
     for (id, link) in links::all(names.to).filter(|(_, link)| link.owner == flow.node) {
         let was_passed = old.zip(names.links.backward(id)).is_some_and(|(old, id)| !old.reaches(names.from[id].source));
@@ -54,7 +54,7 @@ fn check_links(old: Option<Outlook>, new: Outlook, names: &Names, plan: &mut Pla
     }
 }
 
-fn check_sets(old: Option<Outlook>, new: Outlook, names: &Names, plan: &mut Plan) {
+fn check_sets(old: Option<Reachability>, new: Reachability, names: &Names, plan: &mut Plan) {
     let scope = &new.tree[new.id];
     for (id, set) in (0..).map(SetId).zip(&names.to.sets).filter(|(_, set)| set.owner == scope.node) {
         if new.lacks_key(id) && !old.zip(names.sets.backward(id)).is_some_and(|(old, id)| old.lacks_key(id)) {
@@ -66,7 +66,7 @@ fn check_sets(old: Option<Outlook>, new: Outlook, names: &Names, plan: &mut Plan
     }
 }
 
-fn check_exchanges(old: Option<Outlook>, new: Outlook, names: &Names, plan: &mut Plan) {
+fn check_exchanges(old: Option<Reachability>, new: Reachability, names: &Names, plan: &mut Plan) {
     let scope = &new.tree[new.id];
     for (id, exchange) in (0..).map(ExchangeId).zip(&names.to.exchanges).filter(|(_, it)| it.owner == scope.node) {
         let before = old.zip(names.exchanges.backward(id)).and_then(|(old, id)| old.mismatch(id));
@@ -76,7 +76,7 @@ fn check_exchanges(old: Option<Outlook>, new: Outlook, names: &Names, plan: &mut
     }
 }
 
-impl Outlook<'_> {
+impl Reachability<'_> {
     /// Whether `node`, which is inside the frame's activity, is running or may yet run.
     fn reaches(self, node: NodeId) -> bool {
         let (frame, process) = (&self.tree[self.id], self.process);

@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// Falsifies the trace at this index, if the fact there lends itself to that.
-type Doctor = fn(&mut Vec<Fact>, usize) -> Option<()>;
+type Falsifier = fn(&mut Vec<Fact>, usize) -> Option<()>;
 
 fn mark<'t>(trace: &'t [Fact], at: usize, kind: &str) -> Option<&'t Mark> {
     if let Fact::Mark(mark) = &trace[at] { Some(mark).filter(|mark| mark.kind == kind) } else { None }
@@ -32,7 +32,7 @@ fn swap_marks(trace: &mut [Fact], at: usize, kinds: [&str; 2]) -> Option<()> {
     Some(())
 }
 
-const DOCTORS: &[(&str, Doctor)] = &[
+const FALSIFIERS: &[(&str, Falsifier)] = &[
     ("a second winner", |trace, at| {
         let rival = Mark { variant: "rival".into(), ..mark(trace, at, "won")?.clone() };
         trace.insert(at, Fact::Mark(rival));
@@ -60,14 +60,14 @@ const DOCTORS: &[(&str, Doctor)] = &[
 
 #[test]
 fn each_invariant_refuses_a_falsified_trace() {
-    let mut unnoticed = DOCTORS.to_vec();
+    let mut unnoticed = FALSIFIERS.to_vec();
     for seed in 0..200 {
         let (script, records) = simulate(seed).unwrap_or_else(|_| panic!("seed {seed} fails by itself"));
-        unnoticed.retain(|(words, doctor)| {
+        unnoticed.retain(|(words, falsify)| {
             !records.iter().any(|record| {
                 let mut trace = record.trace.clone();
                 (0..trace.len()).any(|at| {
-                    let verdict = doctor(&mut trace, at).map(|()| invariants::check(&script, &trace));
+                    let verdict = falsify(&mut trace, at).map(|()| invariants::check(&script, &trace));
                     verdict
                         .inspect(|_| trace.clone_from(&record.trace))
                         .is_some_and(|verdict| verdict.is_err_and(|violation| violation.contains(words)))

@@ -43,14 +43,14 @@ impl Surroundings<'_> {
     }
 }
 
-pub struct Twins {
+pub struct Replicas {
     pub kept: State,
     /// Most runs do without, as it takes most of the time.
     stored: Option<State>,
     chunks: BTreeMap<PileId, Vec<Vec<u8>>>,
 }
 
-impl Twins {
+impl Replicas {
     pub fn start(world: &Surroundings, delivery: Delivery, is_stored: bool) -> (Self, Effects) {
         let mut effects = Effects::default();
         let kept = world.with(world.process, |context| start(delivery, context, &mut effects));
