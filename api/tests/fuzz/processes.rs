@@ -122,7 +122,7 @@ fn state() {
     }
     let read = |input: &[u8]| {
         let state = State::decode(input, &HashMap::new()).map(|mut state| {
-            _ = (state.wake_at().map(|due| due.to_string()), state.problem(), state.seal(), state.sealed());
+            _ = (state.wake_at().map(|due| due.to_string()), state.problem(), state.spill(), state.spilled());
             let stored = state.encode();
             let large = stored.large.into_iter().map(|value| (*value.digest(), value)).collect();
             State::decode(&stored.blob, &large).expect("a state that was stored again must load");

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use baton_interpreter::{Chunk, PileId, Position, Status};
+use baton_interpreter::{BufferId, Chunk, Position, Status};
 use baton_model::{CallId, InstanceId, MessageId, Timestamp, Value};
 
 use crate::{
@@ -103,8 +103,8 @@ pub struct Steps {
 
 #[derive(Default)]
 pub struct PatternWrites {
-    /// Piles whose stored chunks are no longer wanted. One may start again in `chunks`.
-    pub spent: Vec<(InstanceId, PileId)>,
+    /// Result buffers whose stored chunks are no longer wanted. One may start again in `chunks`.
+    pub spent: Vec<(InstanceId, BufferId)>,
     pub chunks: Vec<(InstanceId, Chunk)>,
     /// Each with the time until which it is kept.
     pub positions: BTreeMap<KeyId, (Position, Timestamp)>,
@@ -118,7 +118,7 @@ pub struct RelatedRows {
     pub calls: Vec<CallId>,
     /// The keys of its calls to which another instance belongs.
     pub callees: Vec<MessageId>,
-    pub piles: Vec<PileId>,
+    pub buffers: Vec<BufferId>,
     /// The requests over HTTP that it has not answered.
     pub requests: Vec<MessageId>,
 }

@@ -52,7 +52,7 @@ impl Needs {
             || !self.listeners.is_empty()
             || self.stall.is_some()
             || !self.remains.is_empty()
-            || !self.patterns.piles.is_empty()
+            || !self.patterns.buffers.is_empty()
     }
 }
 

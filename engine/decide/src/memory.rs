@@ -13,7 +13,7 @@ use baton_core::{
     key::KeyId,
     location::{WaitLocation, WaitTimes},
 };
-use baton_interpreter::{PileId, Position, State, history};
+use baton_interpreter::{BufferId, Position, State, history};
 use baton_model::{InstanceId, MessageId, Timestamp, Value};
 use uuid::Uuid;
 
@@ -39,7 +39,7 @@ pub struct Memory {
     listeners: Vec<ListenerRow>,
     parked: BTreeMap<Seq, ParkedRow>,
     last_parked: Seq,
-    chunks: BTreeMap<(InstanceId, PileId), Vec<Vec<u8>>>,
+    chunks: BTreeMap<(InstanceId, BufferId), Vec<Vec<u8>>>,
     positions: HashMap<KeyId, (Position, Timestamp)>,
 }
 
@@ -142,8 +142,8 @@ impl Memory {
         for id in needs.instances {
             facts.instances.insert(id, self.instance(id).map(|kept| self.stored(kept)));
         }
-        for pile in needs.patterns.piles {
-            facts.patterns.piles.insert(pile, self.chunks.get(&pile).cloned().unwrap_or_default());
+        for buffer in needs.patterns.buffers {
+            facts.patterns.buffers.insert(buffer, self.chunks.get(&buffer).cloned().unwrap_or_default());
         }
         for key in needs.patterns.positions {
             let kept = self.positions.get(&key).filter(|(_, until)| *until > now);
@@ -169,9 +169,9 @@ impl Memory {
     fn apply(&mut self, changes: &mut Changes, now: Timestamp) -> Result<()> {
         self.apply_steps(std::mem::take(&mut changes.steps), now)?;
         let patterns = std::mem::take(&mut changes.patterns);
-        self.chunks.retain(|pile, _| !patterns.spent.contains(pile));
+        self.chunks.retain(|buffer, _| !patterns.spent.contains(buffer));
         for (id, chunk) in patterns.chunks {
-            self.chunks.entry((id, chunk.pile)).or_default().push(chunk.blob);
+            self.chunks.entry((id, chunk.buffer)).or_default().push(chunk.blob);
         }
         self.positions.extend(patterns.positions);
         self.listeners.retain(|row| !changes.listening.0.contains(&row.instance));

@@ -4,20 +4,20 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use baton_core::{Error, Result, key::KeyId};
-use baton_interpreter::{PileId, Position, State};
+use baton_interpreter::{BufferId, Position, State};
 use baton_model::InstanceId;
 
 #[derive(Clone, Default)]
 pub struct WantedPatterns {
     /// A decision that lacks one of these is void.
-    pub piles: BTreeSet<(InstanceId, PileId)>,
+    pub buffers: BTreeSet<(InstanceId, BufferId)>,
     /// A decision assumes that these keys have none.
     pub positions: BTreeSet<KeyId>,
 }
 
 #[derive(Default)]
 pub struct KnownPatterns {
-    pub piles: BTreeMap<(InstanceId, PileId), Vec<Vec<u8>>>,
+    pub buffers: BTreeMap<(InstanceId, BufferId), Vec<Vec<u8>>>,
     pub positions: HashMap<KeyId, Option<Position>>,
 }
 
@@ -28,15 +28,15 @@ impl KnownPatterns {
         known?.clone()
     }
 
-    /// Gives the state the piles of its instance that have been read.
-    pub fn unseal(&self, id: InstanceId, state: &mut State) -> Result<()> {
-        for ((_, pile), chunks) in self.piles.range((id, PileId(0))..=(id, PileId(u64::MAX))) {
-            state.unseal(*pile, chunks).map_err(|error| Error::corrupt("chunk", error))?;
+    /// Gives the state the buffers of its instance that have been read.
+    pub fn restore(&self, id: InstanceId, state: &mut State) -> Result<()> {
+        for ((_, buffer), chunks) in self.buffers.range((id, BufferId(0))..=(id, BufferId(u64::MAX))) {
+            state.restore(*buffer, chunks).map_err(|error| Error::corrupt("chunk", error))?;
         }
         Ok(())
     }
 
-    pub fn has_read(&self, pile: &(InstanceId, PileId)) -> bool {
-        self.piles.contains_key(pile)
+    pub fn has_read(&self, buffer: &(InstanceId, BufferId)) -> bool {
+        self.buffers.contains_key(buffer)
     }
 }

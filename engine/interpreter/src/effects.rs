@@ -3,7 +3,7 @@
 use baton_model::{Call, CallId, Destination, MessageId, Outgoing, Response, ReturnAddress, Span, process::LogLevel};
 use serde::{Deserialize, Serialize};
 
-use crate::{Advance, PileId, SetKey, history};
+use crate::{Advance, BufferId, SetKey, history};
 
 /// The effects of one instance in one turn. Each event appends to them.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,8 +22,8 @@ pub struct Effects {
     pub initiated: Vec<SetKey>,
     /// In order, so the last of each key counts.
     pub advances: Vec<Advance>,
-    /// Sealed piles that an activity needed. See [`State::unseal`](crate::State::unseal).
-    pub unread: Vec<PileId>,
+    /// Spilled buffers that an activity needed. See [`State::restore`](crate::State::restore).
+    pub unread: Vec<BufferId>,
     pub history: Vec<history::Entry>,
 }
 

@@ -2,7 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use baton_core::{Error, Result, envelope::Envelope, instance::RelatedRows, key::KeyId};
-use baton_interpreter::PileId;
+use baton_interpreter::BufferId;
 use baton_model::{CallId, InstanceId, MessageId, Outgoing, Property, Timestamp, Value, value};
 use bytes::Bytes;
 use uuid::Uuid;
@@ -38,7 +38,7 @@ pub async fn remains(db: &mut Connection, instance: InstanceId) -> Result<Relate
                 array(select call from callees where (select parent from instances where id = instance) = $1)",
     );
     type Found = (Vec<Uuid>, Vec<Uuid>, Vec<i64>, Vec<i32>, Vec<i64>, Vec<Uuid>, Vec<Uuid>);
-    let (keys, listening, serials, attempts, piles, requests, callees): Found =
+    let (keys, listening, serials, attempts, buffers, requests, callees): Found =
         query.bind(instance.0).fetch_one(db).await?;
     let calls = serials.into_iter().zip(attempts);
     Ok(RelatedRows {
@@ -46,7 +46,7 @@ pub async fn remains(db: &mut Connection, instance: InstanceId) -> Result<Relate
         listening: listening.into_iter().map(KeyId).collect(),
         calls: calls.map(|(serial, attempt)| CallId { serial: serial as u64, attempt: attempt as u32 }).collect(),
         callees: callees.into_iter().map(MessageId).collect(),
-        piles: piles.into_iter().map(|pile| PileId(pile as u64)).collect(),
+        buffers: buffers.into_iter().map(|buffer| BufferId(buffer as u64)).collect(),
         requests: requests.into_iter().map(MessageId).collect(),
     })
 }

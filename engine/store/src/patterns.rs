@@ -1,7 +1,7 @@
 //! What activities keep outside their instance's state: chunks of gathered results, and the positions of sequences.
 
 use baton_core::{Result, instance::PatternWrites, key::KeyId};
-use baton_interpreter::{PileId, Position};
+use baton_interpreter::{BufferId, Position};
 use baton_model::{InstanceId, Timestamp};
 use uuid::Uuid;
 
@@ -15,7 +15,7 @@ pub async fn write(db: &mut Connection, writes: &PatternWrites) -> Result<()> {
              where instance = any($1) and pile = any($2)
                and (instance, pile) in (select * from unnest($1::uuid[], $2::bigint[]))",
         );
-        let query = query.bind(column(spent, |(id, _)| id.0)).bind(column(spent, |(_, pile)| pile.0 as i64));
+        let query = query.bind(column(spent, |(id, _)| id.0)).bind(column(spent, |(_, buffer)| buffer.0 as i64));
         query.execute(&mut *db).await?;
     }
     if !chunks.is_empty() {
@@ -25,7 +25,7 @@ pub async fn write(db: &mut Connection, writes: &PatternWrites) -> Result<()> {
         );
         let query = query
             .bind(column(chunks, |(id, _)| id.0))
-            .bind(column(chunks, |(_, chunk)| chunk.pile.0 as i64))
+            .bind(column(chunks, |(_, chunk)| chunk.buffer.0 as i64))
             .bind(column(chunks, |(_, chunk)| chunk.number as i32))
             .bind(column(chunks, |(_, chunk)| &chunk.blob[..]));
         query.execute(&mut *db).await?;
@@ -46,9 +46,9 @@ pub async fn write(db: &mut Connection, writes: &PatternWrites) -> Result<()> {
     Ok(())
 }
 
-/// Each chunk, with the index of its pile in `piles`.
-pub async fn chunks(db: &mut Connection, piles: &[(InstanceId, PileId)]) -> Result<Vec<(usize, Vec<u8>)>> {
-    if piles.is_empty() {
+/// Each chunk, with the index of its buffer in `buffers`.
+pub async fn chunks(db: &mut Connection, buffers: &[(InstanceId, BufferId)]) -> Result<Vec<(usize, Vec<u8>)>> {
+    if buffers.is_empty() {
         return Ok(Vec::new());
     }
     let query = sqlx::query_as(
@@ -57,7 +57,7 @@ pub async fn chunks(db: &mut Connection, piles: &[(InstanceId, PileId)]) -> Resu
          lateral (select content from chunks
                   where chunks.instance = wanted.instance and chunks.pile = wanted.pile order by number) found",
     );
-    let query = query.bind(column(piles, |(id, _)| id.0)).bind(column(piles, |(_, pile)| pile.0 as i64));
+    let query = query.bind(column(buffers, |(id, _)| id.0)).bind(column(buffers, |(_, buffer)| buffer.0 as i64));
     let rows: Vec<(i64, Vec<u8>)> = query.fetch_all(db).await?;
     Ok(rows.into_iter().map(|(place, content)| (place as usize - 1, content)).collect())
 }

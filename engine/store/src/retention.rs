@@ -69,7 +69,7 @@ pub async fn delete(db: &mut Connection, ids: &[InstanceId]) -> Result<Vec<Cohor
     let query = sqlx::query_as(
         "with steps as (delete from history where instance = any($1)),
               large as (delete from large_values where instance = any($1)),
-              piles as (delete from chunks where instance = any($1)),
+              buffers as (delete from chunks where instance = any($1)),
               keys as (delete from key_values where uuid_send(instance) = any($2)),
               gone as (delete from instances where id = any($1) returning process, version, status, spot)
          select process, version, status, spot, count(*) from gone group by 1, 2, 3, 4",

@@ -50,8 +50,8 @@ impl Decision<'_> {
         }
 
         let patterns = &mut self.changes.patterns;
-        patterns.spent.extend(run.piles.difference(&run.state.sealed()).map(|pile| (id, *pile)));
-        patterns.chunks.extend(run.state.seal().into_iter().map(|chunk| (id, chunk)));
+        patterns.spent.extend(run.buffers.difference(&run.state.spilled()).map(|buffer| (id, *buffer)));
+        patterns.chunks.extend(run.state.spill().into_iter().map(|chunk| (id, chunk)));
         let state = run.state.encode();
         let history = (!run.effects.history.is_empty()).then(|| history::encode(&run.effects.history));
         let in_history = history.as_ref().map_or(&[][..], |history| &history.large);

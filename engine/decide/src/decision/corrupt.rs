@@ -34,7 +34,7 @@ impl Decision<'_> {
         let version = self.version_of(&stored.summary)?.clone();
         self.runs.insert(
             id,
-            Run { piles: remains.piles.iter().copied().collect(), ..Run::new(version.clone(), State::new(), None) },
+            Run { buffers: remains.buffers.iter().copied().collect(), ..Run::new(version.clone(), State::new(), None) },
         );
         self.apply(id, Event::Terminate)?.ok();
         for key in &remains.keys {

@@ -27,8 +27,8 @@ impl Decision<'_> {
         let (replies, logs) = (take(&mut effects.replies), take(&mut effects.logs));
         let (advances, unread) = (take(&mut effects.advances), take(&mut effects.unread));
         self.changes.outbox.observed.emitted(&process, &sends, &calls, &replies);
-        let unread = unread.into_iter().map(|pile| (instance, pile));
-        self.keys.needs.patterns.piles.extend(unread.filter(|pile| !self.facts.patterns.has_read(pile)));
+        let unread = unread.into_iter().map(|buffer| (instance, buffer));
+        self.keys.needs.patterns.buffers.extend(unread.filter(|buffer| !self.facts.patterns.has_read(buffer)));
         for Advance { key, position, keep_for } in advances {
             let kept = (position, self.view.now.plus(keep_for));
             self.changes.patterns.positions.insert(KeyId::correlation(&process, &key), kept);

@@ -12,7 +12,7 @@ use baton_core::{
     key::{KeyId, search_id, search_text},
     reply::ReplyAddress,
 };
-use baton_interpreter::{Context, Delivery, Effects, Event, Limits, Listener, PileId, Rejection, SetKey, State};
+use baton_interpreter::{BufferId, Context, Delivery, Effects, Event, Limits, Listener, Rejection, SetKey, State};
 use baton_model::{Fault, FaultName, InstanceId, Message, Timestamp, process::NodeId};
 
 use super::Decision;
@@ -29,8 +29,8 @@ pub struct Run {
     pub listeners: Vec<Listener>,
     /// History gathers here for the whole turn. The other effects are passed on after each event.
     pub effects: Effects,
-    /// The piles that have stored chunks, which the state may or may not still need.
-    pub piles: BTreeSet<PileId>,
+    /// The buffers that have stored chunks, which the state may or may not still need.
+    pub buffers: BTreeSet<BufferId>,
     /// If it has been migrated in this turn: the counterparts of the activities that were running.
     pub moved: BTreeMap<NodeId, NodeId>,
     /// Its state may differ from the stored one.
@@ -54,7 +54,7 @@ impl Run {
             keys: BTreeMap::new(),
             listeners: Vec::new(),
             effects: Effects::default(),
-            piles: BTreeSet::new(),
+            buffers: BTreeSet::new(),
             moved: BTreeMap::new(),
             stepped: false,
             fired_at: None,
@@ -103,12 +103,12 @@ impl<'a> Decision<'a> {
         let (name, version) = (&stored.summary.process, self.version_of(&stored.summary)?);
         let mut state =
             State::decode(&stored.state, &stored.large).map_err(|error| Error::corrupt("instance", error))?;
-        let piles = state.sealed();
-        self.facts.patterns.unseal(id, &mut state)?;
+        let buffers = state.spilled();
+        self.facts.patterns.restore(id, &mut state)?;
         let keys = state.keys(&version.process).into_iter().map(|key| (KeyId::correlation(name, &key), key));
         let run = Run {
             inbox: stored.inbox,
-            piles,
+            buffers,
             keys: keys.map(|(id, key)| (key, id)).collect(),
             listeners: state.listeners(&version.process),
             ..Run::new(version.clone(), state, stored.exclusive_key)

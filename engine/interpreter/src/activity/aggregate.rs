@@ -23,7 +23,7 @@ use crate::{
     history::Happening,
     inbound::Wait,
     machine::{Done, Machine},
-    pile::{self, Pile},
+    result_buffer::{self, ResultBuffer},
 };
 
 const DEADLINE: u32 = 0;
@@ -34,7 +34,7 @@ pub(crate) struct Aggregation {
     received: u32,
     /// Set as it first listens.
     deadline: Option<Timestamp>,
-    pub parts: Pile,
+    pub parts: ResultBuffer,
     ending: Option<Ending>,
 }
 
@@ -99,9 +99,9 @@ pub(super) fn collect(m: &mut Machine, id: FrameId, aggregate: &Aggregate) -> Do
     if let Some(collect) = &aggregate.collect {
         let result = collect.result.eval(&m.env(id))?;
         if ending == Some(Ending::GoodEnough) {
-            aggregation(m, id).parts = Pile::default();
+            aggregation(m, id).parts = ResultBuffer::default();
         }
-        pile::add(m, id, received, result, collect.result.text())?;
+        result_buffer::add(m, id, received, result, collect.result.text())?;
     }
     end(m, id, ending)
 }
@@ -143,7 +143,7 @@ pub(super) fn advance(m: &mut Machine, id: FrameId, aggregate: &Aggregate) -> Do
     let Some(ending) = aggregation(m, id).ending else { return listen(m, id, aggregate) };
     let mut changes = Vec::from_iter(aggregate.ended_by.map(|into| (into, Value::string(<&str>::from(ending)))));
     if let Some(collect) = &aggregate.collect {
-        changes.push((collect.into, pile::take(m, id)?));
+        changes.push((collect.into, result_buffer::take(m, id)?));
     }
     m.assign(id, changes);
     m.finish(id)

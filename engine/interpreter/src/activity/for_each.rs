@@ -17,7 +17,7 @@ use crate::{
     frame::{Deadline, FrameId, Kind},
     history::Happening,
     machine::{Done, Machine},
-    pile::{self, Pile},
+    result_buffer::{self, ResultBuffer},
     termination,
 };
 
@@ -32,7 +32,7 @@ pub(crate) struct Progress {
     width: u32,
     /// How many more rounds the completion condition wants.
     wanted: Option<u32>,
-    pub results: Pile,
+    pub results: ResultBuffer,
     /// The step that starts the next round is on the agenda.
     scheduled: bool,
     ending: bool,
@@ -144,7 +144,7 @@ pub(super) fn bind_round(m: &mut Machine, body: FrameId) -> Done {
 pub(super) fn collect(m: &mut Machine, body: FrameId) -> Done {
     if let Some((id, ForEach { collect: Some(collect), .. }, round)) = owner(m, body) {
         let result = collect.result.eval(&m.env(body))?;
-        pile::add(m, id, round, result, collect.result.text())?;
+        result_buffer::add(m, id, round, result, collect.result.text())?;
     }
     Ok(())
 }
@@ -187,7 +187,7 @@ fn end_rounds(m: &mut Machine, id: FrameId) {
 
 pub(super) fn conclude(m: &mut Machine, id: FrameId, for_each: &ForEach) -> Done {
     if let Some(collect) = &for_each.collect {
-        let results = pile::take(m, id)?;
+        let results = result_buffer::take(m, id)?;
         m.assign(id, vec![(collect.into, results)]);
     }
     m.finish(id)

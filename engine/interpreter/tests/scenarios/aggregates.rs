@@ -103,18 +103,18 @@ impl Store {
     fn turn(&mut self, run: &mut Run, act: impl Fn(&mut Run)) {
         let before = run.state.clone();
         act(run);
-        if let Some(pile) = run.effects.unread.pop() {
+        if let Some(buffer) = run.effects.unread.pop() {
             let blobs = Vec::from_iter(self.chunks.drain(..).map(|chunk| chunk.blob));
             self.total += blobs.iter().map(Vec::len).sum::<usize>();
             (run.state, run.effects.history) = (before, Vec::new());
-            run.state.unseal(pile, &blobs).unwrap();
+            run.state.restore(buffer, &blobs).unwrap();
             act(run);
         }
-        let chunks = run.state.seal();
+        let chunks = run.state.spill();
         let (state, entries) = (run.state.encode(), history::encode(&std::mem::take(&mut run.effects.history)));
         let large = state.large.iter().chain(&entries.large).map(|value| value.stored().1.len());
-        let sealed = chunks.iter().map(|chunk| chunk.blob.len());
-        self.total += 2 * state.blob.len() + entries.blob.len() + large.chain(sealed).sum::<usize>();
+        let spilled = chunks.iter().map(|chunk| chunk.blob.len());
+        self.total += 2 * state.blob.len() + entries.blob.len() + large.chain(spilled).sum::<usize>();
         self.largest_state = self.largest_state.max(state.blob.len());
         self.chunks.extend(chunks);
         run.state = State::decode(&state.blob, &by_digest(&state)).unwrap();
@@ -160,8 +160,8 @@ fn a_for_each_keeps_its_results_out_of_the_state_and_in_order() {
 #[test]
 fn chunks_that_are_missing_are_an_incident_and_not_a_short_result() {
     let mut run = Run::of(&aggregate(r#"count="201""#, ""));
-    let pile = parts(&mut run, &[1000; 200]).state.seal()[0].pile;
-    run.state.unseal(pile, &[]).unwrap();
+    let buffer = parts(&mut run, &[1000; 200]).state.spill()[0].buffer;
+    run.state.restore(buffer, &[]).unwrap();
     parts(&mut run, &[1]).expect("", Status::Incident);
-    assert_eq!(run.effects.unread, [pile]);
+    assert_eq!(run.effects.unread, [buffer]);
 }

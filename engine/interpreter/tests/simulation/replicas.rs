@@ -1,12 +1,12 @@
 //! One instance, run twice: once in memory, and once as a server keeps it.
 //!
-//! Between any two events the second is sealed, stored and loaded, and now and then migrated to the version that it
+//! Between any two events the second is spilled, stored and loaded, and now and then migrated to the version that it
 //! already runs. None of that may change anything that can be seen from outside.
 
 use std::collections::{BTreeMap, HashMap};
 
 use baton_interpreter::{
-    Context, Delivery, Effects, Event, Limits, PileId, Position, Rejection, SetKey, State, apply, history::Entry,
+    BufferId, Context, Delivery, Effects, Event, Limits, Position, Rejection, SetKey, State, apply, history::Entry,
     migration::migrate, start,
 };
 use baton_model::{InstanceId, Process, Timestamp};
@@ -47,7 +47,7 @@ pub struct Replicas {
     pub kept: State,
     /// Most runs do without, as it takes most of the time.
     stored: Option<State>,
-    chunks: BTreeMap<PileId, Vec<Vec<u8>>>,
+    chunks: BTreeMap<BufferId, Vec<Vec<u8>>>,
 }
 
 impl Replicas {
@@ -79,21 +79,21 @@ impl Replicas {
         world: &Surroundings,
         event: &Event,
     ) -> (State, Result<Effects, Rejection>) {
-        for chunk in state.seal() {
-            let chunks = self.chunks.entry(chunk.pile).or_default();
+        for chunk in state.spill() {
+            let chunks = self.chunks.entry(chunk.buffer).or_default();
             chunks.truncate(chunk.number as usize);
             chunks.push(chunk.blob);
         }
         let encoded = state.encode();
         let large = encoded.large.iter().map(|value| (*value.digest(), value.clone())).collect();
-        let mut needed: Vec<PileId> = Vec::new();
+        let mut needed: Vec<BufferId> = Vec::new();
         loop {
             state = State::decode(&encoded.blob, &large).unwrap();
-            needed.iter().for_each(|pile| state.unseal(*pile, &self.chunks[pile]).unwrap());
+            needed.iter().for_each(|buffer| state.restore(*buffer, &self.chunks[buffer]).unwrap());
             let result = world.apply(&mut state, event);
-            let Some(pile) = result.iter().find_map(|effects| effects.unread.first()) else { return (state, result) };
-            assert!(!needed.contains(pile), "the stored results of {pile:?} do not fit");
-            needed.push(*pile);
+            let Some(buffer) = result.iter().find_map(|effects| effects.unread.first()) else { return (state, result) };
+            assert!(!needed.contains(buffer), "the stored results of {buffer:?} do not fit");
+            needed.push(*buffer);
         }
     }
 

@@ -102,7 +102,7 @@ impl FactReader {
             let rows = store::keys::listeners(&mut work.db, *key).await?.into_iter().map(StoredListener::new);
             self.facts.keys.entry(*key).and_modify(|facts| facts.listeners = Some(rows.collect()));
         }
-        self.read_piles(work, &needs.patterns).await?;
+        self.read_buffers(work, &needs.patterns).await?;
         let has_changed = self.note_keys(store::keys::read(&mut work.db, &keys).await?) || needs.rule_out_decision();
         // A message that is routed from now on needs a key or an instance that this turn has locked.
         let has_changed = self.read_backlogs(work, surveys, &needs.backlogs).await? || has_changed;
@@ -170,11 +170,11 @@ impl FactReader {
         Ok(())
     }
 
-    async fn read_piles(&mut self, work: &mut UnitOfWork<'_>, wanted: &WantedPatterns) -> Result<()> {
-        let piles = Vec::from_iter(wanted.piles.iter().copied());
-        self.facts.patterns.piles.extend(piles.iter().map(|pile| (*pile, Vec::new())));
-        for (index, chunk) in store::patterns::chunks(&mut work.db, &piles).await? {
-            self.facts.patterns.piles.entry(piles[index]).or_default().push(chunk);
+    async fn read_buffers(&mut self, work: &mut UnitOfWork<'_>, wanted: &WantedPatterns) -> Result<()> {
+        let buffers = Vec::from_iter(wanted.buffers.iter().copied());
+        self.facts.patterns.buffers.extend(buffers.iter().map(|buffer| (*buffer, Vec::new())));
+        for (index, chunk) in store::patterns::chunks(&mut work.db, &buffers).await? {
+            self.facts.patterns.buffers.entry(buffers[index]).or_default().push(chunk);
         }
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! The results that an `aggregate` or `forEach` has gathered, kept so that adding one costs the same however many
 //! there are.
 //!
-//! Whoever stores a state may first [seal](State::seal) it, which takes the results out as chunks. They are wanted only
+//! Whoever stores a state may first [spill](State::spill) it, which takes the results out as chunks. They are wanted only
 //! when their activity ends. If it gets there without them, it fails and says so in [`Effects::unread`]: the caller then
-//! discards that attempt, and repeats it on a state that it has [unsealed](State::unseal).
+//! discards that attempt, and repeats it on a state that it has [restored](State::restore).
 //!
 //! [`Effects::unread`]: crate::Effects::unread
 
@@ -27,11 +27,11 @@ const MAX_BYTES: usize = 64 << 20;
 
 /// Unique within its instance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PileId(pub u64);
+pub struct BufferId(pub u64);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Chunk {
-    pub pile: PileId,
+    pub buffer: BufferId,
     /// From 0, without gaps.
     pub number: u32,
     pub blob: Vec<u8>,
@@ -42,12 +42,12 @@ type Entry = (u32, Value);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Pile {
+pub(crate) struct ResultBuffer {
     #[serde(rename = "l", skip_serializing_if = "Vec::is_empty")]
     loose: Vec<Entry>,
     #[serde(rename = "c", skip_serializing_if = "is_default")]
     chunks: u32,
-    /// Of all the results, sealed or not.
+    /// Of all the results, spilled or not.
     #[serde(rename = "b", skip_serializing_if = "is_default")]
     bytes: usize,
 }
@@ -58,14 +58,14 @@ fn weight(value: &Value) -> usize {
 }
 
 /// Adds the frame's own, and those of the frames that it keeps for a retry.
-fn gather<'f>(id: FrameId, frame: &'f mut Frame, piles: &mut Vec<(PileId, &'f mut Pile)>) {
-    piles.extend(of(&mut frame.kind).map(|pile| (PileId(id.0), pile)));
+fn gather<'f>(id: FrameId, frame: &'f mut Frame, buffers: &mut Vec<(BufferId, &'f mut ResultBuffer)>) {
+    buffers.extend(of(&mut frame.kind).map(|buffer| (BufferId(id.0), buffer)));
     for (id, kept) in frame.before_fault.iter_mut().flat_map(|before| &mut before.frames) {
-        gather(*id, kept, piles);
+        gather(*id, kept, buffers);
     }
 }
 
-fn of(kind: &mut Kind) -> Option<&mut Pile> {
+fn of(kind: &mut Kind) -> Option<&mut ResultBuffer> {
     match kind {
         Kind::ForEach(progress) => Some(&mut progress.results),
         Kind::Aggregate(aggregation) => Some(&mut aggregation.parts),
@@ -73,8 +73,8 @@ fn of(kind: &mut Kind) -> Option<&mut Pile> {
     }
 }
 
-fn pile<'m>(m: &'m mut Machine, id: FrameId) -> &'m mut Pile {
-    of(&mut m.state.tree[id].kind).expect("only an activity that gathers has a pile")
+fn buffer<'m>(m: &'m mut Machine, id: FrameId) -> &'m mut ResultBuffer {
+    of(&mut m.state.tree[id].kind).expect("only an activity that gathers has a buffer")
 }
 
 /// `source` is the expression that gave the result.
@@ -82,70 +82,71 @@ pub(crate) fn add(m: &mut Machine, id: FrameId, place: u32, result: Value, sourc
     if let Err(error) = result.json() {
         return Err(faults::invalid_value(m, format!("in the result of {source}: {error}")));
     }
-    let bytes = pile(m, id).bytes + weight(&result);
+    let bytes = buffer(m, id).bytes + weight(&result);
     if bytes > MAX_BYTES {
         let message = format!("the results of {source} come to more than 64 MiB; collect less of each");
         return Err(faults::invalid_value(m, message));
     }
-    let pile = pile(m, id);
-    pile.bytes = bytes;
-    pile.loose.push((place, result));
+    let buffer = buffer(m, id);
+    buffer.bytes = bytes;
+    buffer.loose.push((place, result));
     Ok(())
 }
 
-/// Empties the pile into an array.
+/// Empties the buffer into an array.
 pub(crate) fn take(m: &mut Machine, id: FrameId) -> Result<Value, Fault> {
-    if pile(m, id).chunks > 0 {
-        m.effects.unread.push(PileId(id.0));
+    if buffer(m, id).chunks > 0 {
+        m.effects.unread.push(BufferId(id.0));
         let message = "the results that it gathered earlier are missing from the database";
         return Err(Fault::new(FaultName::plain("internalError"), message).raised_by_engine());
     }
-    let mut entries = mem::take(pile(m, id)).loose;
+    let mut entries = mem::take(buffer(m, id)).loose;
     entries.sort_by_key(|(place, _)| *place);
     Ok(Value::from_json(entries.iter().filter_map(|(_, result)| result.json().ok()).cloned().collect()))
 }
 
 impl State {
-    /// Takes out the results that have mounted up since it was last sealed.
-    pub fn seal(&mut self) -> Vec<Chunk> {
+    /// Takes out the results that have mounted up since it was last spilled.
+    pub fn spill(&mut self) -> Vec<Chunk> {
         let mut chunks = Vec::new();
-        for (id, pile) in self.piles() {
-            if pile.loose.iter().map(|(_, result)| weight(result)).sum::<usize>() >= CHUNK_BYTES {
-                let blob = codec::encode_whole(&mem::take(&mut pile.loose));
-                chunks.push(Chunk { pile: id, number: pile.chunks, blob });
-                pile.chunks += 1;
+        for (id, buffer) in self.buffers() {
+            if buffer.loose.iter().map(|(_, result)| weight(result)).sum::<usize>() >= CHUNK_BYTES {
+                let blob = codec::encode_whole(&mem::take(&mut buffer.loose));
+                chunks.push(Chunk { buffer: id, number: buffer.chunks, blob });
+                buffer.chunks += 1;
             }
         }
         chunks
     }
 
-    /// The piles whose chunks are still needed.
-    pub fn sealed(&mut self) -> BTreeSet<PileId> {
-        self.piles().filter(|(_, pile)| pile.chunks > 0).map(|(id, _)| id).collect()
+    /// The buffers whose chunks are still needed.
+    pub fn spilled(&mut self) -> BTreeSet<BufferId> {
+        self.buffers().filter(|(_, buffer)| buffer.chunks > 0).map(|(id, _)| id).collect()
     }
 
-    /// Puts a pile's chunks back, unless some are missing.
-    pub fn unseal(&mut self, id: PileId, blobs: &[Vec<u8>]) -> Result<(), DecodeError> {
-        if let Some((_, pile)) = self.piles().find(|(found, pile)| *found == id && pile.chunks as usize == blobs.len())
+    /// Puts a buffer's chunks back, unless some are missing.
+    pub fn restore(&mut self, id: BufferId, blobs: &[Vec<u8>]) -> Result<(), DecodeError> {
+        if let Some((_, buffer)) =
+            self.buffers().find(|(found, buffer)| *found == id && buffer.chunks as usize == blobs.len())
         {
             for blob in blobs {
-                pile.loose.extend(codec::decode_whole::<Vec<Entry>>(blob)?);
+                buffer.loose.extend(codec::decode_whole::<Vec<Entry>>(blob)?);
             }
-            pile.chunks = 0;
+            buffer.chunks = 0;
         }
         Ok(())
     }
 
-    fn piles(&mut self) -> impl Iterator<Item = (PileId, &mut Pile)> {
-        let mut piles = Vec::new();
+    fn buffers(&mut self) -> impl Iterator<Item = (BufferId, &mut ResultBuffer)> {
+        let mut buffers = Vec::new();
         for (id, frame) in self.tree.iter_mut() {
-            gather(id, frame, &mut piles);
+            gather(id, frame, &mut buffers);
         }
-        piles.into_iter()
+        buffers.into_iter()
     }
 }
 
-impl HoldsValues for Pile {
+impl HoldsValues for ResultBuffer {
     fn visit(&mut self, visitor: &mut Visitor) {
         self.loose.iter_mut().for_each(|(_, result)| visitor(result));
     }
