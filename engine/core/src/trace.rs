@@ -1,6 +1,7 @@
-//! W3C Trace Context: reading and writing `traceparent` and `tracestate`.
+//! Spans, and W3C Trace Context: reading and writing `traceparent` and `tracestate`.
 //!
 //! An invalid `traceparent` is ignored together with its `tracestate`. An invalid `tracestate` is ignored alone.
+//! The propagator of OpenTelemetry comes only with its whole SDK, which is why this is written here.
 
 use std::collections::BTreeMap;
 

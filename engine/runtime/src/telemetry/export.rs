@@ -1,6 +1,8 @@
 //! Sends spans to an OpenTelemetry collector, as OTLP over HTTP in JSON.
 //!
 //! Spans wait in memory, in a bounded queue. What does not fit is dropped and counted, so that no turn ever waits.
+//!
+//! The OpenTelemetry crates are not used, since they would add eleven to the build, with Protocol Buffers, for one request.
 
 use std::{
     collections::VecDeque,
