@@ -176,6 +176,7 @@ def test_a_long_history_loses_its_oldest_steps_and_its_instance_goes_on(api, dat
     assert steps[0] > 180
     assert steps == list(range(steps[0], 251))
     assert len(steps) >= 20
+    assert [one["id"] for one in api.items("instances", like=instance[-8:])] == [instance]
     # The first message, and at most the value of round 200.
     assert rows(database, "large_values")["large_values"] in (1, 2)
     api.call("loop", "finish")

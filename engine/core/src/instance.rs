@@ -75,6 +75,8 @@ pub struct InstanceRow {
     /// The entries of step number `steps`, if this turn made one.
     pub history: Option<Vec<u8>>,
     pub large_in_history: Vec<Digest>,
+    /// The first that the step took.
+    pub message: Option<MessageId>,
 }
 
 pub struct LargeValue {

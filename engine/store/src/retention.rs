@@ -120,10 +120,13 @@ pub async fn forget_notes(db: &mut Connection, ids: &[InstanceId]) -> Result<()>
 
 /// Deletes the steps before `first_kept`, and the large values that only they referred to. Needs the instance's lock.
 pub async fn trim_history(db: &mut Connection, id: InstanceId, first_kept: u32) -> Result<()> {
-    // A value that the state still refers to stays, and goes when the state lets go of it.
+    // A value that the state still refers to stays, and goes when the state lets go of it. The end of the instance's id
+    // was found by its first step, so that goes into the search index.
     let query = sqlx::query(
         "with trimmed as (
              delete from history where instance = $1 and step < $2 returning large
+         ), listed as (
+             insert into key_values (value, instance) values ('#' || right($1::text, 8), $1) on conflict do nothing
          ), unwanted as materialized (
              select substring(large from start for 32) as digest
              from trimmed, generate_series(1, length(large), 32) start

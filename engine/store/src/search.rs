@@ -24,11 +24,12 @@ pub enum Index<'a> {
     Cohorts(&'a [Cohort]),
     /// As in the search index.
     Key(String),
-    /// Any of these: a range and two values of the search index, and the last bytes of the instance's id.
+    /// Any of these: a range and two values of the search index, the last bytes of the instance's id, and a message that it took.
     Like {
         keys: Range<String>,
         ids: [String; 2],
         id_end: Option<[u8; 4]>,
+        message: Option<Uuid>,
     },
     Parent(InstanceId),
 }
@@ -103,8 +104,10 @@ pub async fn instances(db: &mut Connection, search: &Search<'_>) -> Result<Candi
                  lateral (select instance from key_values where value = spelling and instance >= $1 and instance < $2
                           order by instance desc limit $3) newest
                  union
-                 select id from (select id from instances where substring(uuid_send(id) from 13) = $11 offset 0) ending
-                 where id >= $1 and id < $2
+                 select instance
+                 from ((select instance from history where step = 1 and substring(uuid_send(instance) from 13) = $11 offset 0)
+                       union all (select instance from history where message = $12 offset 0)) stepped
+                 where instance >= $1 and instance < $2
              )
              select found.*, instance as place
              from named, lateral (select * from instances where id = named.instance limit 1) found order by place desc"
@@ -143,9 +146,12 @@ pub async fn instances(db: &mut Connection, search: &Search<'_>) -> Result<Candi
     let query = match &search.index {
         Index::All => query,
         Index::Key(text) => query.bind(text),
-        Index::Like { keys, ids, id_end } => {
-            query.bind(&keys.start).bind(&keys.end).bind(&ids[..]).bind(id_end.as_ref().map(|end| &end[..]))
-        }
+        Index::Like { keys, ids, id_end, message } => query
+            .bind(&keys.start)
+            .bind(&keys.end)
+            .bind(&ids[..])
+            .bind(id_end.as_ref().map(|end| &end[..]))
+            .bind(message),
         Index::Parent(parent) => query.bind(parent.0),
         Index::Cohorts(cohorts) => bind_cohorts(query, cohorts),
     };

@@ -41,12 +41,12 @@ async fn write_instances(
     let query = appending!(
         deltas,
         ", stepped (id, is_new, process, version, status, wake_at, busy, inbox, gate, parent, spot, stays, steps, large,
-                    state, entries, large_in_entries) as (
+                    state, entries, large_in_entries, message) as (
              select unnest($8::uuid[]), unnest($9::boolean[]), unnest($10::text[]), unnest($11::integer[]),
                     unnest($12::text[]), unnest($13::timestamptz[]), unnest($14::boolean[]), unnest($15::smallint[]),
                     unnest($16::uuid[]), unnest($17::uuid[]), unnest($18::text[]), unnest($19::bytea[]),
                     unnest($20::integer[]), unnest($21::bytea[]), unnest($22::bytea[]), unnest($23::bytea[]),
-                    unnest($24::bytea[])
+                    unnest($24::bytea[]), unnest($36::uuid[])
          ), started as (
              insert into instances (id, started_at, updated_at, process, version, status, wake_at, busy, inbox, gate,
                                     parent, spot, stays, steps, large, state)
@@ -64,8 +64,8 @@ async fn write_instances(
                  inbox = excluded.inbox, steps = excluded.steps, large = excluded.large, state = excluded.state,
                  version = excluded.version, spot = excluded.spot, stays = excluded.stays
          ), recorded as (
-             insert into history (instance, at, step, version, large, entries)
-             select id, $7, steps, version, large_in_entries, entries from stepped where entries is not null
+             insert into history (instance, at, step, version, large, entries, message)
+             select id, $7, steps, version, large_in_entries, entries, message from stepped where entries is not null
          ), claimed as (
              insert into key_owners (key, instance) select unnest($25::uuid[]), unnest($26::uuid[])
          ), released as (
@@ -112,7 +112,8 @@ async fn write_instances(
         .bind(column(&steps.ended, |(_, ended)| time(ended.ended_at)))
         .bind(column(&steps.ended, |(_, ended)| ended.taken_until.map(time)))
         .bind(column(&steps.ended, |(_, ended)| ended.reused_at.map(time)))
-        .bind(column(&steps.ended, |(_, ended)| time(ended.keep_until)));
+        .bind(column(&steps.ended, |(_, ended)| time(ended.keep_until)))
+        .bind(column(rows, |row| row.message.map(|message| message.0)));
     Ok(query.fetch_one(db).await?)
 }
 

@@ -88,6 +88,7 @@ impl Decision<'_> {
             large,
             state: state.blob,
             large_in_history: in_history.iter().map(|value| *value.digest()).collect(),
+            message: run.first_message,
             history: history.map(|history| history.blob),
         });
     }

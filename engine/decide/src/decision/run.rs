@@ -13,7 +13,7 @@ use baton_core::{
     reply::ReplyAddress,
 };
 use baton_interpreter::{BufferId, Context, Delivery, Effects, Event, Limits, Listener, Rejection, SetKey, State};
-use baton_model::{Fault, FaultName, InstanceId, Message, Timestamp, process::NodeId};
+use baton_model::{Fault, FaultName, InstanceId, Message, MessageId, Timestamp, process::NodeId};
 
 use super::Decision;
 use crate::version::Version;
@@ -33,6 +33,8 @@ pub struct Run {
     pub buffers: BTreeSet<BufferId>,
     /// If it has been migrated in this turn: the counterparts of the activities that were running.
     pub moved: BTreeMap<NodeId, NodeId>,
+    /// The first that it has taken in this turn.
+    pub first_message: Option<MessageId>,
     /// Its state may differ from the stored one.
     pub stepped: bool,
     /// When the timers that fired last in this turn were due.
@@ -56,6 +58,7 @@ impl Run {
             effects: Effects::default(),
             buffers: BTreeSet::new(),
             moved: BTreeMap::new(),
+            first_message: None,
             stepped: false,
             fired_at: None,
             put_off_until: None,
@@ -78,10 +81,8 @@ pub fn stall(cause: &Error) -> Event {
 }
 
 /// What finds the instance that takes the message.
-fn search_ids(message: &Message) -> impl Iterator<Item = String> + use<> {
-    let mut buffer = uuid::Uuid::encode_buffer();
-    let id = search_id(message.id.0.as_hyphenated().encode_lower(&mut buffer));
-    [Some(id), message.fields.correlation_id.as_deref().map(search_id)].into_iter().flatten()
+fn search_ids(message: &Message) -> (MessageId, Option<String>) {
+    (message.id, message.fields.correlation_id.as_deref().map(search_id))
 }
 
 impl<'a> Decision<'a> {
@@ -143,7 +144,7 @@ impl<'a> Decision<'a> {
         self.changes.outbox.observed.taken(&delivery.channel, version);
         let traced = self.trace_message(&version.process.name, None, &delivery);
         let mut effects = Effects::default();
-        self.changes.steps.searchable.extend(search_ids(&delivery.message).map(|text| (text, id)));
+        let ids = search_ids(&delivery.message);
         self.cause_at = delivery.message.timestamp;
         let reply_to = delivery.message.call.and(delivery.message.fields.reply_to.as_ref());
         let parent = reply_to.and_then(ReplyAddress::of).map(|address| address.instance);
@@ -152,6 +153,7 @@ impl<'a> Decision<'a> {
             self.keys.set_owner(exclusive_key, Some(id));
         }
         self.runs.insert(id, Run { effects, parent, ..Run::new(version.clone(), state, exclusive_key) });
+        self.note_taken(id, ids);
         self.finish_trace(id, traced);
         self.after_step(id);
         Ok(id)
@@ -177,11 +179,18 @@ impl<'a> Decision<'a> {
             self.interpret(id, version, |context| baton_interpreter::apply(state, event, context, effects))?;
         self.runs.insert(id, run);
         if outcome.is_ok() {
-            self.changes.steps.searchable.extend(ids.into_iter().flatten().map(|text| (text, id)));
+            ids.into_iter().for_each(|ids| self.note_taken(id, ids));
             self.finish_trace(id, traced);
             self.after_step(id);
         }
         Ok(outcome)
+    }
+
+    /// The row of history names the turn's first message, which costs far less than a row of the search index.
+    fn note_taken(&mut self, id: InstanceId, (message, correlation): (MessageId, Option<String>)) {
+        let is_first = *self.run(id).first_message.get_or_insert(message) == message;
+        let others = (!is_first).then(|| search_id(&message.to_string())).into_iter().chain(correlation);
+        self.changes.steps.searchable.extend(others.map(|text| (text, id)));
     }
 
     pub(super) fn interpret<T>(

@@ -149,6 +149,7 @@ fn plan<'a>(
             keys: search_range(text),
             ids: [search_id(text), search_id(&text.to_lowercase())],
             id_end: u32::from_str_radix(text, 16).ok().filter(|_| text.len() == 8).map(u32::to_be_bytes),
+            message: text.parse().ok(),
         },
         (None, Some(parent), _) => Index::Parent(parent),
         (None, None, Some(cohorts)) => Index::Cohorts(cohorts),
