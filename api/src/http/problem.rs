@@ -5,8 +5,8 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
+pub use baton_model::excerpt;
 use baton_model::{diagnostic::nearest, value::BodyError};
-pub use baton_runtime::excerpt;
 use baton_runtime::{ErrorKind, broker::Unfinished};
 use serde::Serialize;
 use utoipa::ToSchema;

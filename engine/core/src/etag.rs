@@ -3,11 +3,11 @@
 
 use std::{fmt, sync::Arc};
 
-use baton_model::Value;
+use baton_model::{Value, excerpt};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::{Error, ErrorKind, Result, excerpt};
+use crate::{Error, ErrorKind, Result};
 
 /// Shown as HTTP has it, in double quotes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -59,8 +59,3 @@ impl<T, Cursor> Page<T, Cursor> {
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
-
-/// As much of a caller's text as an error should repeat.
-pub fn excerpt(text: &str) -> &str {
-    &text[..text.floor_char_boundary(100)]
-}

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use baton_model::{Destination, HttpRequest, Reach, Target};
+use baton_model::{Destination, HttpRequest, Reach, Target, excerpt};
 use serde::{Deserialize, Serialize};
 
-use crate::{call::host_of, envelope::Address, excerpt, queue::QueueName};
+use crate::{call::host_of, envelope::Address, queue::QueueName};
 
 /// One end of a route. Temporary destinations are none.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

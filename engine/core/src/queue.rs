@@ -5,12 +5,12 @@ use std::{fmt, str::FromStr, sync::Arc};
 use baton_model::{
     Destination, Timestamp,
     destination::{MAX_NAME_BYTES, check_name},
+    excerpt,
 };
 
 use crate::{
     Error, ErrorKind, Result,
     envelope::{Address, Envelope},
-    excerpt,
 };
 
 /// No ordinary name has this character.

@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, fmt, num::NonZeroU32, str::FromStr};
 
-use baton_model::{Span, Timestamp};
+use baton_model::{Span, Timestamp, excerpt};
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, excerpt};
+use crate::Result;
 
 const DEFAULT_STEPS: NonZeroU32 = NonZeroU32::new(100_000).unwrap();
 

@@ -7,11 +7,12 @@ use std::{
     sync::Arc,
 };
 
-use baton_core::{Error, ErrorKind, Result, envelope::Address, excerpt};
+use baton_core::{Error, ErrorKind, Result, envelope::Address};
 use baton_model::{
     Channel, Destination, Message, Process, Timestamp,
     deployment::Definition,
     diagnostic::{Diagnostic, Diagnostics, nearest},
+    excerpt,
     process::{InboundId, Operation},
     starters,
     topic::{TopicIndex, TopicPattern},

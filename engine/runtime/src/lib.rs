@@ -2,6 +2,9 @@
 //!
 //! Whatever changes an instance goes through a *turn* (`turn`): one transaction over all the input that is ready. The
 //! other parts of a [`Runtime`] stand on that, and on the handles of `node`. Nodes share nothing but the database.
+//!
+//! An `async fn` is compiled again wherever it is awaited, with all that it awaits. The large ones that many callers
+//! share therefore return a boxed future.
 
 pub mod access;
 pub mod bridges;
@@ -30,7 +33,6 @@ pub use baton_core::{
     command::{Command, Migration, MigrationReport},
     definition::{Retirement, Setting},
     envelope::{Address, Envelope},
-    excerpt,
     filter::InstanceFilter,
     instance::InstanceSummary,
     job::{Job, JobFailure, JobOutcome, JobResult, JobSpec, JobStatus},

@@ -9,6 +9,7 @@ use std::{
 use baton_core::{Result, locked};
 use baton_decide::view::Config;
 use baton_store::{self as store, pool::Pool, server::Server};
+use futures_util::future::BoxFuture;
 use tokio::{
     sync::watch,
     task::JoinSet,
@@ -185,17 +186,19 @@ impl Deref for Runtime {
 
 impl Runtime {
     /// Connects, brings the schema up to date, and takes up whatever work is due.
-    pub async fn start(database_url: &str, settings: Settings) -> Result<Self> {
-        let server = Server::new(database_url, settings.turn_timeout)?;
-        store::schema::migrate(&server).await?;
-        let parts = Parts::new(Shared::new(&server, &settings)?, &settings);
-        let routes = settings.endpoints.routes().into_iter().map(String::from).collect();
-        let mut heartbeat = Heartbeat::new(parts.shared.node_id, server.clone(), parts.broker.clone(), routes);
-        heartbeat.beat().await?;
-        Box::pin(parts.deployments.review_versions()).await?;
-        parts.access.cache.refresh(&parts.shared.database).await?;
-        parts.spawn_tasks(server, heartbeat, settings);
-        Ok(Self(Arc::new(parts)))
+    pub fn start(database_url: &str, settings: Settings) -> BoxFuture<'_, Result<Self>> {
+        Box::pin(async move {
+            let server = Server::new(database_url, settings.turn_timeout)?;
+            store::schema::migrate(&server).await?;
+            let parts = Parts::new(Shared::new(&server, &settings)?, &settings);
+            let routes = settings.endpoints.routes().into_iter().map(String::from).collect();
+            let mut heartbeat = Heartbeat::new(parts.shared.node_id, server.clone(), parts.broker.clone(), routes);
+            heartbeat.beat().await?;
+            Box::pin(parts.deployments.review_versions()).await?;
+            parts.access.cache.refresh(&parts.shared.database).await?;
+            parts.spawn_tasks(server, heartbeat, settings);
+            Ok(Self(Arc::new(parts)))
+        })
     }
 
     pub fn node_id(&self) -> Uuid {

@@ -11,6 +11,7 @@ use std::{
 };
 
 use baton_core::{Error, ErrorKind, Result, locked};
+use futures_util::future::BoxFuture;
 use sqlx::{Executor, FromRow};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -66,7 +67,7 @@ impl Pool {
         let fresh = locked(&self.0.resting).pop_if(|(since, db)| since.elapsed() < FRESH && db.is_usable());
         let db = match fresh {
             Some((_, db)) => db,
-            None => Box::pin(self.test_or_connect()).await?,
+            None => self.test_or_connect().await?,
         };
         Ok(Pooled { pool: self.clone(), held: Some((db, place)), in_transaction: false })
     }
@@ -78,25 +79,27 @@ impl Pool {
         place.map_err(|_| refusal("this node is stopping"))
     }
 
-    async fn test_or_connect(&self) -> Result<Connection> {
-        let (began, mut pause) = (Instant::now(), Duration::from_millis(5));
-        loop {
-            let rested = locked(&self.0.resting).pop();
-            if let Some((since, mut db)) = rested {
-                match timeout(TEST_TIMEOUT, db.ping()).await {
-                    Ok(Ok(())) => return Ok(db),
-                    Ok(Err(_)) => {}
-                    // A firewall that has forgotten this one has also forgotten those that have rested for longer.
-                    Err(_) => locked(&self.0.resting).retain(|(other, _)| *other > since),
+    fn test_or_connect(&self) -> BoxFuture<'_, Result<Connection>> {
+        Box::pin(async move {
+            let (began, mut pause) = (Instant::now(), Duration::from_millis(5));
+            loop {
+                let rested = locked(&self.0.resting).pop();
+                if let Some((since, mut db)) = rested {
+                    match timeout(TEST_TIMEOUT, db.ping()).await {
+                        Ok(Ok(())) => return Ok(db),
+                        Ok(Err(_)) => {}
+                        // A firewall that has forgotten this one has also forgotten those that have rested for longer.
+                        Err(_) => locked(&self.0.resting).retain(|(other, _)| *other > since),
+                    }
+                    continue;
                 }
-                continue;
+                match self.0.server.connect().await {
+                    Err(_) if began.elapsed() < RETRY_FOR => sleep(pause).await,
+                    outcome => return outcome,
+                }
+                pause = (2 * pause).min(RETRY_FOR / 10);
             }
-            match self.0.server.connect().await {
-                Err(_) if began.elapsed() < RETRY_FOR => sleep(pause).await,
-                outcome => return outcome,
-            }
-            pause = (2 * pause).min(RETRY_FOR / 10);
-        }
+        })
     }
 
     /// Closes the resting connections that are old, long unused or given up.

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use baton_model::Destination;
+use baton_model::{Destination, excerpt};
 
 use super::{
     names::{Kind, Names},
     token::{Hash, Right, Role, Token},
 };
-use crate::{Result, excerpt};
+use crate::Result;
 
 #[derive(Clone, Debug)]
 pub struct Caller {

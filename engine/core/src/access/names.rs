@@ -4,9 +4,9 @@
 
 use std::{str::FromStr, sync::Arc};
 
-use baton_model::{Destination, destination::check_name};
+use baton_model::{Destination, destination::check_name, excerpt, wildcard::Wildcards};
 
-use crate::{ErrorKind, Result, envelope::Address, excerpt, queue::DEAD_LETTERS};
+use crate::{ErrorKind, Result, envelope::Address, queue::DEAD_LETTERS};
 
 const MOST_PATTERNS: usize = 100;
 
@@ -64,21 +64,24 @@ impl Names {
 
     /// A topic's name may have wildcards, and then every topic that it matches must be among these names.
     pub fn has(&self, kind: Kind, name: &str) -> bool {
-        let any = |kind, name| self.globs(kind).any(|glob| matches(glob, name));
+        let any = |kind, name| self.globs(kind).any(|glob| Wildcards::STAR.matches(glob, name));
         match kind {
             _ if !self.is_limited() => true,
             // `DLQ.x` holds the dead letters of both the queue and the process `x`.
             Kind::Queue if name.starts_with(DEAD_LETTERS) => {
                 let origin = name.trim_start_matches(DEAD_LETTERS);
                 (any(Kind::Queue, origin) && any(Kind::Process, origin))
-                    || self.globs(kind).any(|glob| glob.starts_with(DEAD_LETTERS) && matches(glob, name))
+                    || self
+                        .globs(kind)
+                        .any(|glob| glob.starts_with(DEAD_LETTERS) && Wildcards::STAR.matches(glob, name))
             }
             // Only a pattern's own `*` can match a wildcard, and it would match whatever that stands for. As
             // `prices.>` also brings `prices`, `prices.*` has to allow it.
             Kind::Topic => {
                 let covers = |name: &str| {
-                    let is_stem = |glob: &str| glob.strip_suffix(".*").is_some_and(|stem| matches(stem, name));
-                    self.globs(kind).any(|glob| matches(glob, name) || is_stem(glob))
+                    let is_stem =
+                        |glob: &str| glob.strip_suffix(".*").is_some_and(|stem| Wildcards::STAR.matches(stem, name));
+                    self.globs(kind).any(|glob| Wildcards::STAR.matches(glob, name) || is_stem(glob))
                 };
                 covers(name) && name.strip_suffix(".>").is_none_or(covers)
             }
@@ -114,13 +117,6 @@ fn split(pattern: &str) -> (Option<Kind>, &str) {
     with_kind.unwrap_or((None, pattern))
 }
 
-fn matches(glob: &str, name: &str) -> bool {
-    let Some((start, rest)) = glob.split_once('*') else { return glob == name };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
-    inner.and_then(|inner| middle.split('*').try_fold(inner, |left, part| Some(left.split_once(part)?.1))).is_some()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -132,10 +128,10 @@ mod tests {
     #[test]
     fn a_star_stands_for_any_text_and_nothing_else_is_special() {
         for (glob, name) in [("a", "a"), ("a*", "a"), ("*", "é"), ("a*b*c", "a.b.b.c"), ("*.eu", "x.y.eu")] {
-            assert!(matches(glob, name), "{glob} {name}");
+            assert!(Wildcards::STAR.matches(glob, name), "{glob} {name}");
         }
         for (glob, name) in [("a", "ab"), ("a", "A"), ("a.b", "axb"), ("ab*ba", "aba"), ("a*b*c", "ac"), ("a*", "ba")] {
-            assert!(!matches(glob, name), "{glob} {name}");
+            assert!(!Wildcards::STAR.matches(glob, name), "{glob} {name}");
         }
     }
 

@@ -2,12 +2,12 @@
 
 use std::{fmt::Write, str::FromStr};
 
-use baton_model::Timestamp;
+use baton_model::{Timestamp, excerpt};
 use ring::rand::{self, SystemRandom};
 use sha2::{Digest, Sha256};
 
 use super::names::Names;
-use crate::{Error, ErrorKind, Result, excerpt};
+use crate::{Error, ErrorKind, Result};
 
 /// Tells a token from a password that was meant for another broker, and lets scanners find one that has leaked.
 pub const PREFIX: &str = "baton_";

@@ -4,7 +4,6 @@ use baton_core::{
     Error, ErrorKind, Result,
     command::{Command, Migration, MigrationReport},
     etag::Expected,
-    excerpt,
     instance::{Inbox, no_such_instance},
 };
 use baton_interpreter::{
@@ -12,7 +11,7 @@ use baton_interpreter::{
     history::{Entry, Happening},
     migration,
 };
-use baton_model::InstanceId;
+use baton_model::{InstanceId, excerpt};
 
 use super::Decision;
 use crate::{answer::Answer, order::CommandOrder};

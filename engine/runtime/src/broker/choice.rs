@@ -13,10 +13,9 @@ use std::{
 use baton_core::{
     Error, ErrorKind, Result,
     access::Names,
-    excerpt,
     queue::{JournalEntry, QueueName, QueuedMessage},
 };
-use baton_model::{Message, MessageId, Timestamp, selector::Selector};
+use baton_model::{Message, MessageId, Timestamp, excerpt, selector::Selector};
 use baton_store as store;
 
 use super::Broker;

@@ -8,11 +8,10 @@ use baton_core::{
     Error, ErrorKind, Result,
     access::Caller,
     counters::MessageState,
-    excerpt,
     key::KeyId,
     queue::{QueueName, Verdict},
 };
-use baton_model::{Destination, selector::Selector};
+use baton_model::{Destination, excerpt, selector::Selector};
 use baton_store as store;
 use tokio::time::Instant;
 use uuid::Uuid;

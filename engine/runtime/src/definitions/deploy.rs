@@ -6,6 +6,7 @@ use baton_core::{Error, ErrorKind, Result, envelope::Address, queue::QueueName, 
 use baton_decide::{input::Input, outbox::Outbox, route::RoutedMessage};
 use baton_model::{bundle::Bundle, deployment::Definition, diagnostic::Diagnostic};
 use baton_store::{self as store, locks::DeploymentLock};
+use futures_util::future::BoxFuture;
 
 use super::{Deployments, callees, fingerprint};
 use crate::{
@@ -39,49 +40,57 @@ pub enum DeployError {
 }
 
 impl Deployments {
-    pub async fn deploy(&self, bundle: &Bundle, deployer: Deployer) -> Result<Deployed, DeployError> {
-        let deployment = compute(|| Ok(baton_languages::compile(bundle)))?.map_err(DeployError::Refused)?;
-        let mut work = self.database.begin(Purpose::Query, DeploymentLock::Exclusive).await?;
-        let mut processes = Vec::new();
-        let (mut changed, mut has_marked) = (Vec::new(), false);
-        for definition in &deployment.processes {
-            let name = &definition.process.name;
-            let fingerprint = fingerprint::of_sources(&definition.process.file, &definition.sources);
-            let version = match kept_version(&mut work, definition, &fingerprint, deployer).await? {
-                Some(kept) if deployer == Deployer::Client => {
-                    has_marked |= store::catalog::mark_from_client(&mut work.db, name, kept).await?;
-                    kept
-                }
-                Some(kept) => kept,
-                None => {
-                    changed.push(&**name);
-                    crate::schedules::declare(&mut work, &definition.process).await?;
-                    let from_client = deployer == Deployer::Client;
-                    store::catalog::add(&mut work.db, definition, &fingerprint, from_client, work.view.now).await?
-                }
-            };
-            processes.push((name.clone(), version));
-        }
-        if !changed.is_empty() {
-            let new = deployment.processes.iter().map(|one| &one.process).filter(|one| changed.contains(&&*one.name));
-            let rivals = work.view.catalog.rivals_of(&Vec::from_iter(new));
-            if !rivals.is_empty() {
-                return Err(DeployError::Refused(rivals));
+    pub fn deploy<'f>(
+        &'f self,
+        bundle: &'f Bundle,
+        deployer: Deployer,
+    ) -> BoxFuture<'f, Result<Deployed, DeployError>> {
+        Box::pin(async move {
+            let deployment = compute(|| Ok(baton_languages::compile(bundle)))?.map_err(DeployError::Refused)?;
+            let mut work = self.database.begin(Purpose::Query, DeploymentLock::Exclusive).await?;
+            let mut processes = Vec::new();
+            let (mut changed, mut has_marked) = (Vec::new(), false);
+            for definition in &deployment.processes {
+                let name = &definition.process.name;
+                let fingerprint = fingerprint::of_sources(&definition.process.file, &definition.sources);
+                let version = match kept_version(&mut work, definition, &fingerprint, deployer).await? {
+                    Some(kept) if deployer == Deployer::Client => {
+                        has_marked |= store::catalog::mark_from_client(&mut work.db, name, kept).await?;
+                        kept
+                    }
+                    Some(kept) => kept,
+                    None => {
+                        changed.push(&**name);
+                        crate::schedules::declare(&mut work, &definition.process).await?;
+                        let from_client = deployer == Deployer::Client;
+                        store::catalog::add(&mut work.db, definition, &fingerprint, from_client, work.view.now).await?
+                    }
+                };
+                processes.push((name.clone(), version));
             }
-            advance(&self.turns, &mut work, &changed).await?;
-            if let Some(cause) = changed.iter().find_map(|name| work.view.catalog.newest(name)?.unusable.as_ref()) {
-                let cause = format!("the files compiled, but not again as they were stored: {cause}");
-                return Err(ErrorKind::Internal.because(cause).into());
+            if !changed.is_empty() {
+                let new =
+                    deployment.processes.iter().map(|one| &one.process).filter(|one| changed.contains(&&*one.name));
+                let rivals = work.view.catalog.rivals_of(&Vec::from_iter(new));
+                if !rivals.is_empty() {
+                    return Err(DeployError::Refused(rivals));
+                }
+                advance(&self.turns, &mut work, &changed).await?;
+                if let Some(cause) = changed.iter().find_map(|name| work.view.catalog.newest(name)?.unusable.as_ref()) {
+                    let cause = format!("the files compiled, but not again as they were stored: {cause}");
+                    return Err(ErrorKind::Internal.because(cause).into());
+                }
             }
-        }
-        let unknown_callees = callees::warnings(&mut work, &deployment.processes).await?;
-        if has_marked || !changed.is_empty() {
-            commit(work).await?;
-        }
-        let folders = &self.folders;
-        let unknown_folders = deployment.processes.iter().flat_map(|one| crate::files::warnings(folders, &one.process));
-        let warnings = deployment.warnings.into_iter().chain(unknown_folders).chain(unknown_callees).collect();
-        Ok(Deployed { changed: changed.into_iter().map(Arc::from).collect(), processes, warnings })
+            let unknown_callees = callees::warnings(&mut work, &deployment.processes).await?;
+            if has_marked || !changed.is_empty() {
+                commit(work).await?;
+            }
+            let folders = &self.folders;
+            let unknown_folders =
+                deployment.processes.iter().flat_map(|one| crate::files::warnings(folders, &one.process));
+            let warnings = deployment.warnings.into_iter().chain(unknown_folders).chain(unknown_callees).collect();
+            Ok(Deployed { changed: changed.into_iter().map(Arc::from).collect(), processes, warnings })
+        })
     }
 
     /// Stops matching messages against old versions whose last instance has ended.

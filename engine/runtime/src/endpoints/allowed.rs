@@ -4,7 +4,8 @@
 
 use std::str::FromStr;
 
-use baton_core::{Result, excerpt};
+use baton_core::Result;
+use baton_model::excerpt;
 use serde::Deserialize;
 use url::{Host, Url};
 

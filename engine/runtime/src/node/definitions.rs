@@ -15,6 +15,7 @@ use baton_decide::{
 };
 use baton_model::setting::SettingValues;
 use baton_store::{self as store, Connection, database::Moment};
+use futures_util::future::BoxFuture;
 
 use super::{
     compute,
@@ -51,42 +52,44 @@ impl Definitions {
         self.view_at(moment, db).await
     }
 
-    pub async fn view_at(&self, moment: Moment, db: &mut Connection) -> Result<View> {
-        let (mut catalog, mut topology) = (self.catalog(), self.topology());
-        if catalog.generation != Some(moment.catalog) {
-            let _alone = self.reloading.lock().await;
-            catalog = self.catalog();
+    pub fn view_at<'f>(&'f self, moment: Moment, db: &'f mut Connection) -> BoxFuture<'f, Result<View>> {
+        Box::pin(async move {
+            let (mut catalog, mut topology) = (self.catalog(), self.topology());
             if catalog.generation != Some(moment.catalog) {
-                catalog = Arc::new(load_catalog(db, &catalog, None).await?);
-                self.set_catalog(catalog.clone());
+                let _alone = self.reloading.lock().await;
+                catalog = self.catalog();
+                if catalog.generation != Some(moment.catalog) {
+                    catalog = Arc::new(load_catalog(db, &catalog, None).await?);
+                    self.set_catalog(catalog.clone());
+                }
             }
-        }
-        if topology.generation != Some(moment.topology) {
-            topology = Arc::new(topology.next(store::topology::read(db).await?)?);
-            *locked(&self.topology) = topology.clone();
-        }
-        let mut settings = locked(&self.settings).clone();
-        if settings.generation != Some(moment.settings) {
-            let (generation, rows) = store::settings::values(db).await?;
-            let values = compute(|| SettingValues::new(rows).map_err(|error| Error::corrupt("setting", error)))?;
-            settings = Arc::new(SettingsSnapshot { generation: Some(generation), values });
-            *locked(&self.settings) = settings.clone();
-        }
-        let signer = match self.signer() {
-            Some(signer) => signer,
-            None => {
-                let key = store::tokens::signer(db).await?;
-                self.signer.get_or_init(|| ReplySigner::new(&key))
+            if topology.generation != Some(moment.topology) {
+                topology = Arc::new(topology.next(store::topology::read(db).await?)?);
+                *locked(&self.topology) = topology.clone();
             }
-        };
-        Ok(View {
-            now: moment.now.into(),
-            micros: moment.now.timestamp_micros(),
-            catalog,
-            topology,
-            settings,
-            signer: signer.clone(),
-            config: self.config.clone(),
+            let mut settings = locked(&self.settings).clone();
+            if settings.generation != Some(moment.settings) {
+                let (generation, rows) = store::settings::values(db).await?;
+                let values = compute(|| SettingValues::new(rows).map_err(|error| Error::corrupt("setting", error)))?;
+                settings = Arc::new(SettingsSnapshot { generation: Some(generation), values });
+                *locked(&self.settings) = settings.clone();
+            }
+            let signer = match self.signer() {
+                Some(signer) => signer,
+                None => {
+                    let key = store::tokens::signer(db).await?;
+                    self.signer.get_or_init(|| ReplySigner::new(&key))
+                }
+            };
+            Ok(View {
+                now: moment.now.into(),
+                micros: moment.now.timestamp_micros(),
+                catalog,
+                topology,
+                settings,
+                signer: signer.clone(),
+                config: self.config.clone(),
+            })
         })
     }
 
@@ -112,18 +115,25 @@ impl Definitions {
     }
 
     /// Any version that exists. One that is not active is compiled when somebody looks at it.
-    pub async fn version_or_stand_in(&self, db: &mut Connection, process: &str, number: u32) -> Result<Arc<Version>> {
-        let is_wanted = |version: &&Arc<Version>| version.number == number && &*version.process.name == process;
-        let dormant = || locked(&self.dormant).iter().find(is_wanted).cloned();
-        if let Some(known) = self.catalog().version(process, number).cloned().or_else(dormant) {
-            return Ok(known);
-        }
-        let row = store::catalog::version(db, process, number).await?;
-        let version = load_version(db, &row).await?;
-        let mut dormant = locked(&self.dormant);
-        dormant.push_front(version.clone());
-        dormant.truncate(DORMANT_VERSIONS);
-        Ok(version)
+    pub fn version_or_stand_in<'f>(
+        &'f self,
+        db: &'f mut Connection,
+        process: &'f str,
+        number: u32,
+    ) -> BoxFuture<'f, Result<Arc<Version>>> {
+        Box::pin(async move {
+            let is_wanted = |version: &&Arc<Version>| version.number == number && &*version.process.name == process;
+            let dormant = || locked(&self.dormant).iter().find(is_wanted).cloned();
+            if let Some(known) = self.catalog().version(process, number).cloned().or_else(dormant) {
+                return Ok(known);
+            }
+            let row = store::catalog::version(db, process, number).await?;
+            let version = load_version(db, &row).await?;
+            let mut dormant = locked(&self.dormant);
+            dormant.push_front(version.clone());
+            dormant.truncate(DORMANT_VERSIONS);
+            Ok(version)
+        })
     }
 
     /// As last seen.

@@ -20,6 +20,7 @@ use baton_store::{
     database::{CommitStatus, TransactionId},
     locks::DeploymentLock,
 };
+use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{
@@ -45,18 +46,20 @@ pub struct UnitOfWork<'a> {
 }
 
 impl Database {
-    pub async fn begin(&self, purpose: Purpose, lock: DeploymentLock) -> Result<UnitOfWork<'_>> {
-        let began = SystemTime::now();
-        let (mut db, moment) = self.unless_down(self.pool(purpose).begin(lock)).await?;
-        let view = self.definitions.view_at(moment, &mut db).await?;
-        Ok(UnitOfWork {
-            database: self,
-            began,
-            db,
-            outbox: Outbox::new(view.clone()),
-            view,
-            counted: CounterDeltas::default(),
-            id: None,
+    pub fn begin(&self, purpose: Purpose, lock: DeploymentLock) -> BoxFuture<'_, Result<UnitOfWork<'_>>> {
+        Box::pin(async move {
+            let began = SystemTime::now();
+            let (mut db, moment) = self.unless_down(self.pool(purpose).begin(lock)).await?;
+            let view = self.definitions.view_at(moment, &mut db).await?;
+            Ok(UnitOfWork {
+                database: self,
+                began,
+                db,
+                outbox: Outbox::new(view.clone()),
+                view,
+                counted: CounterDeltas::default(),
+                id: None,
+            })
         })
     }
 
@@ -88,35 +91,39 @@ impl<'a> UnitOfWork<'a> {
         Ok(())
     }
 
-    pub async fn commit(mut self) -> Result<()> {
-        self.flush().await?;
-        attempt::record(&mut self.db).await?;
-        let transaction = match self.id.filter(|_| self.outbox.deltas.changed().next().is_none()) {
-            Some(id) => id,
-            None => store::counters::append(&mut self.db, &self.outbox.deltas).await?,
-        };
-        if let Err(error) = self.db.commit().await {
-            Box::pin(resolve(self.database, &transaction, error)).await?;
-        }
-        self.outbox.deltas.absorb(self.counted);
-        announce(self.database, self.outbox, self.view.now, self.began);
-        Ok(())
+    pub fn commit(mut self) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            self.flush().await?;
+            attempt::record(&mut self.db).await?;
+            let transaction = match self.id.filter(|_| self.outbox.deltas.changed().next().is_none()) {
+                Some(id) => id,
+                None => store::counters::append(&mut self.db, &self.outbox.deltas).await?,
+            };
+            if let Err(error) = self.db.commit().await {
+                Box::pin(resolve(self.database, &transaction, error)).await?;
+            }
+            self.outbox.deltas.absorb(self.counted);
+            announce(self.database, self.outbox, self.view.now, self.began);
+            Ok(())
+        })
     }
 
     /// Writes the messages gathered so far.
-    pub async fn flush(&mut self) -> Result<()> {
-        let mut messages = std::mem::take(&mut self.outbox.messages);
-        self.discard_undeliverable(&mut messages).await?;
-        let Self { db, outbox, view, .. } = self;
-        for message in &messages {
-            outbox.deltas.entered(&message.queue);
-            if message.hidden_until.is_none() {
-                outbox.signals.insert(Signal::Queue(message.queue.clone()));
+    pub fn flush(&mut self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            let mut messages = std::mem::take(&mut self.outbox.messages);
+            self.discard_undeliverable(&mut messages).await?;
+            let Self { db, outbox, view, .. } = self;
+            for message in &messages {
+                outbox.deltas.entered(&message.queue);
+                if message.hidden_until.is_none() {
+                    outbox.signals.insert(Signal::Queue(message.queue.clone()));
+                }
             }
-        }
-        store::messages::add(db, &messages).await?;
-        store::internal::add(db, &std::mem::take(&mut outbox.internal), view.now).await?;
-        store::journal::add(db, &std::mem::take(&mut outbox.journal)).await
+            store::messages::add(db, &messages).await?;
+            store::internal::add(db, &std::mem::take(&mut outbox.internal), view.now).await?;
+            store::journal::add(db, &std::mem::take(&mut outbox.journal)).await
+        })
     }
 
     async fn discard_undeliverable(&mut self, messages: &mut Vec<NewMessage>) -> Result<()> {

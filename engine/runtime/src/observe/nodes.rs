@@ -11,11 +11,11 @@ use std::{
 use baton_core::{
     Result,
     change::{Change, ChangeSet},
-    excerpt, locked,
+    locked,
     node::{ConsumerActivity, ConsumerKey, LastingFailure, NodeInfo, Profile, Protocol},
     queue::QueueName,
 };
-use baton_model::{Destination, Timestamp, selector::Selector};
+use baton_model::{Destination, Timestamp, excerpt, selector::Selector};
 use baton_store as store;
 
 use super::Insight;
@@ -101,7 +101,7 @@ impl Insight {
             queue: queue.destination().to_string(),
             protocol,
             client: client.to_string(),
-            selector: selector.map(|selector| excerpt(selector.text()).to_owned()),
+            selector: selector.map(|selector| excerpt(selector.text())),
         };
         let mut present = locked(&self.presence.0);
         let has_room = present.consumers.len() < MOST_CONSUMERS || present.consumers.contains_key(&key);

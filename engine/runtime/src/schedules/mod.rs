@@ -10,12 +10,11 @@ use std::sync::Arc;
 use baton_core::{
     Error, ErrorKind, Page, Result,
     etag::Expected,
-    excerpt,
     key::KeyId,
     schedule::{Schedule, ScheduleChange, ScheduleTarget},
     signal::Signal,
 };
-use baton_model::{Process, Timestamp, addressable, destination::check_name, schedule::Plan};
+use baton_model::{Process, Timestamp, addressable, destination::check_name, excerpt, schedule::Plan};
 use baton_store::{self as store, locks::DeploymentLock};
 
 use crate::{

@@ -3,6 +3,7 @@
 use baton_core::Result;
 use baton_decide::{answer::Answer, input::Input};
 use baton_store::locks::DeploymentLock;
+use futures_util::future::BoxFuture;
 
 use super::{Turns, run::Feed};
 use crate::node::{Purpose, UnitOfWork};
@@ -41,6 +42,10 @@ impl<T: OneInput> Feed for Alone<'_, T> {
 }
 
 impl Turns {
+    pub(super) fn run_given(&self, input: Input) -> BoxFuture<'_, Result<Answer>> {
+        Box::pin(async move { self.run_alone(&input).await })
+    }
+
     pub async fn run_alone(&self, input: &impl OneInput) -> Result<Answer> {
         Box::pin(self.run(&mut Alone(input, None))).await?.swap_remove(0)
     }

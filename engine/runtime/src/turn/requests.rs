@@ -61,7 +61,7 @@ impl Turns {
     pub async fn submit(&self, input: Input) -> Result<Answer> {
         self.database.check()?;
         if attempt::is_under_way() {
-            return self.run_alone(&input).await;
+            return self.run_given(input).await;
         }
         let lane = if matches!(input, Input::Post(_)) { &self.broker_lane } else { &self.process_lane };
         let (caller, answer) = oneshot::channel();

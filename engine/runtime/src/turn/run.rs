@@ -13,6 +13,7 @@ use baton_core::{Error, ErrorKind, Result};
 use baton_decide::{answer::Answer, decision::decide, facts::Needs, input::Input, task::Task};
 use baton_model::MessageId;
 use baton_store::locks::DeploymentLock;
+use futures_util::future::BoxFuture;
 use uuid::Uuid;
 
 use super::{
@@ -131,7 +132,7 @@ impl Turns {
         let inputs = feed.read(&mut work, so_far.limit).await?;
         let Some(lane) = inputs.first().map(Input::lane) else { return Ok(Vec::new()) };
         so_far.size = inputs.len();
-        let answers = match Box::pin(self.play(&mut work, inputs, so_far.lock, &mut so_far.known)).await {
+        let answers = match self.play(&mut work, inputs, so_far.lock, &mut so_far.known).await {
             Ok(answers) => answers,
             Err(RetryCause::Failed(error)) if error.is_transient() => return Err(error.into()),
             Err(cause) => {
@@ -148,7 +149,7 @@ impl Turns {
 
     /// Plays the inputs within a transaction that has the exclusive deployment lock, and leaves the commit to the caller.
     pub async fn play_alone(&self, work: &mut UnitOfWork<'_>, inputs: &[Input]) -> Result<()> {
-        match Box::pin(self.play(work, inputs, DeploymentLock::Exclusive, &mut Needs::default())).await {
+        match self.play(work, inputs, DeploymentLock::Exclusive, &mut Needs::default()).await {
             Ok(_) => work.flush().await,
             Err(RetryCause::Failed(error)) => Err(error),
             Err(RetryCause::Overran) => Err(self.overrun()),
@@ -157,44 +158,47 @@ impl Turns {
     }
 
     /// `known` has the locks that earlier attempts turned out to need, and gains those that this one could not get.
-    async fn play(
-        &self,
-        work: &mut UnitOfWork<'_>,
-        inputs: &[Input],
+    fn play<'f>(
+        &'f self,
+        work: &'f mut UnitOfWork<'_>,
+        inputs: &'f [Input],
         lock: DeploymentLock,
-        known: &mut Needs,
-    ) -> Result<Vec<Result<Answer>>, RetryCause> {
-        let mut needs = known.clone();
-        let tasks: Vec<Task> = self.compute_in_time(|| {
-            let (clock, mut new_id) = (Some(Instant::now()), || MessageId(Uuid::now_v7()));
-            let tasks: Vec<_> = inputs.iter().map(|input| Task::new(input, &work.view, clock, &mut new_id)).collect();
-            tasks.iter().for_each(|task| task.name_needs(&work.view, &mut needs));
-            Ok(tasks)
-        })?;
-        let mut reader = FactReader::new(lock);
-        reader.facts.backlogs.in_hand.extend(inputs.iter().filter_map(Input::queued_as));
-        if !reader.has_room_for(&needs) {
-            return Err(RetryCause::TooManyKeys);
-        }
-        reader.wait_for(work, &needs).await?;
-        loop {
-            let (changes, needs) = self.compute_in_time(|| decide(&tasks, &reader.facts, &work.view))?;
+        known: &'f mut Needs,
+    ) -> BoxFuture<'f, Result<Vec<Result<Answer>>, RetryCause>> {
+        Box::pin(async move {
+            let mut needs = known.clone();
+            let tasks: Vec<Task> = self.compute_in_time(|| {
+                let (clock, mut new_id) = (Some(Instant::now()), || MessageId(Uuid::now_v7()));
+                let tasks: Vec<_> =
+                    inputs.iter().map(|input| Task::new(input, &work.view, clock, &mut new_id)).collect();
+                tasks.iter().for_each(|task| task.name_needs(&work.view, &mut needs));
+                Ok(tasks)
+            })?;
+            let mut reader = FactReader::new(lock);
+            reader.facts.backlogs.in_hand.extend(inputs.iter().filter_map(Input::queued_as));
             if !reader.has_room_for(&needs) {
                 return Err(RetryCause::TooManyKeys);
             }
-            match (reader.try_for(work, &self.surveys, &needs).await?, changes) {
-                (Fetched::AsAssumed, Some(changes)) => {
-                    put_aside(work, &changes.deferred, inputs).await?;
-                    return Ok(write(work, changes, &self.surveys, &tasks).await?);
+            reader.wait_for(work, &needs).await?;
+            loop {
+                let (changes, needs) = self.compute_in_time(|| decide(&tasks, &reader.facts, &work.view))?;
+                if !reader.has_room_for(&needs) {
+                    return Err(RetryCause::TooManyKeys);
                 }
-                (Fetched::Contended, _) => {
-                    known.keys.extend(reader.facts.keys.into_keys().chain(needs.keys));
-                    known.instances.extend(reader.facts.instances.into_keys().chain(needs.instances));
-                    return Err(RetryCause::Contended);
+                match (reader.try_for(work, &self.surveys, &needs).await?, changes) {
+                    (Fetched::AsAssumed, Some(changes)) => {
+                        put_aside(work, &changes.deferred, inputs).await?;
+                        return Ok(write(work, changes, &self.surveys, &tasks).await?);
+                    }
+                    (Fetched::Contended, _) => {
+                        known.keys.extend(reader.facts.keys.into_keys().chain(needs.keys));
+                        known.instances.extend(reader.facts.instances.into_keys().chain(needs.instances));
+                        return Err(RetryCause::Contended);
+                    }
+                    _ => {}
                 }
-                _ => {}
             }
-        }
+        })
     }
 
     fn compute_in_time<T>(&self, function: impl FnOnce() -> Result<T>) -> Result<T, RetryCause> {
