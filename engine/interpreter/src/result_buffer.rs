@@ -1,9 +1,9 @@
 //! The results that an `aggregate` or `forEach` has gathered, kept so that adding one costs the same however many
 //! there are.
 //!
-//! Whoever stores a state may first [spill](State::spill) it, which takes the results out as chunks. They are wanted only
-//! when their activity ends. If it gets there without them, it fails and says so in [`Effects::unread`]: the caller then
-//! discards that attempt, and repeats it on a state that it has [restored](State::restore).
+//! Whoever stores a state may first [spill](State::spill) it, which takes the results out as chunks. They are wanted
+//! only when their activity ends. If it gets there without them, it fails and says so in [`Effects::unread`]: the
+//! caller then discards that attempt, and repeats it on a state that it has [restored](State::restore).
 //!
 //! [`Effects::unread`]: crate::Effects::unread
 

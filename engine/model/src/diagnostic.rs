@@ -54,6 +54,15 @@ impl Diagnostics {
     }
 }
 
+/// "did you mean ...?", or else the choices.
+pub fn hint(word: &str, choices: &[&str]) -> String {
+    match nearest(word, choices.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if choices.is_empty() => "none is possible here".to_owned(),
+        None => format!("expected one of: {}", choices.iter().take(40).copied().collect::<Vec<_>>().join(", ")),
+    }
+}
+
 /// The candidate that `word` most likely misspells.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // Distance is quadratic, and nothing this long is a slip of the finger.

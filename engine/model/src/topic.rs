@@ -3,7 +3,7 @@
 //! `*` stands for exactly one level. `>` comes last and stands for any number of levels, none included: as in
 //! ActiveMQ, `prices.>` also matches `prices`.
 
-use std::{collections::HashMap, fmt, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use crate::destination::{NameError, check_name};
 
@@ -59,16 +59,6 @@ impl TopicPattern {
                 _ => return false,
             }
         }
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for TopicPattern {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }
 

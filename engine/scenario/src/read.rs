@@ -7,7 +7,7 @@ use baton_decide::answer::Placement;
 use baton_interpreter::{Outcome, Status, TimerChoice};
 use baton_model::{
     Destination, Fault, FaultData, FaultName, Fields, Outgoing, Property, Response, Timestamp, Value,
-    diagnostic::{Diagnostic, Diagnostics, nearest},
+    diagnostic::{Diagnostic, Diagnostics, hint, nearest},
     message::MAX_PRIORITY,
 };
 use baton_xml::{Document, Node};
@@ -54,14 +54,6 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<Suite, Vec<Diagnostic>> {
 struct Reader<'a> {
     file: &'a str,
     diagnostics: Diagnostics,
-}
-
-fn hint(word: &str, choices: &[&str]) -> String {
-    match nearest(word, choices.iter().copied()) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None if choices.is_empty() => "none is possible here".to_owned(),
-        None => format!("expected one of: {}", choices.join(", ")),
-    }
 }
 
 fn text(element: &Node, name: &str) -> Option<String> {

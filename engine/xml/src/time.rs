@@ -1,7 +1,7 @@
 //! The durations, dates and times of XML Schema, parsed strictly. Months and years are calendar units, and
 //! everything is exact to the millisecond: further digits of a second are dropped.
 
-use std::{fmt, str::FromStr};
+use std::fmt;
 
 use chrono::{Datelike, FixedOffset, Months, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike, Utc};
 
@@ -84,14 +84,6 @@ fn seconds_as_millis(text: &str) -> Option<i64> {
 
 fn write_fraction(f: &mut fmt::Formatter<'_>, millis: u64) -> fmt::Result {
     if millis == 0 { Ok(()) } else { f.write_str(format!(".{millis:03}").trim_end_matches('0')) }
-}
-
-impl FromStr for Duration {
-    type Err = TimeError;
-
-    fn from_str(text: &str) -> Result<Self, TimeError> {
-        Self::parse(text)
-    }
 }
 
 /// The canonical form, such as `P1Y2M` or `PT1M30.5S`.

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use baton_model::{
     Process,
+    diagnostic::hint,
     process::{Activity, Expr, Join, LinkId, NodeId},
 };
 use baton_xml::Node as Element;
@@ -14,7 +15,7 @@ use baton_xml::Node as Element;
 use super::{
     Compiler,
     expression::{Binding, ExpressionText},
-    syntax::{all, hint},
+    syntax::all,
 };
 
 #[derive(Default)]

@@ -6,13 +6,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use baton_model::{
-    diagnostic::nearest,
+    diagnostic::{hint, nearest},
     jq::is_identifier,
     process::{ExchangeId, NodeId, SetId, VariableId},
 };
 use baton_xml::Node as Element;
 
-use super::{Compiler, syntax::hint};
+use super::Compiler;
 
 const PREDEFINED: [&str; 2] = ["instance", baton_model::setting::VARIABLE];
 

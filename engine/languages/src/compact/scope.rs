@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use baton_model::{
-    Fault, FaultData, FaultName, StandardFault, Value, json,
+    Fault, FaultData, FaultName, StandardFault, Value,
+    diagnostic::hint,
+    json,
     process::{Activity, Catch, Expr, Formula, NodeId, Scope},
 };
 use baton_xml::Node as Element;
@@ -12,7 +14,7 @@ use jaq_json::Val;
 use super::{
     Compiler, Placement,
     expression::ExpressionText,
-    syntax::{STANDARD_CHILDREN, all, hint},
+    syntax::{STANDARD_CHILDREN, all},
 };
 
 const DECLARATIONS: [&str; 4] = ["variable", "variables", "correlationSet", "correlationSets"];

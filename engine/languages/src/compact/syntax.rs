@@ -1,6 +1,6 @@
 //! The shape of elements: which attributes and children they may have. Nothing unknown passes in silence.
 
-use baton_model::{diagnostic::nearest, excerpt};
+use baton_model::{diagnostic::hint, excerpt};
 use baton_xml::{Node as Element, NodeKind};
 
 use super::{Compiler, NAMESPACE};
@@ -8,15 +8,6 @@ use super::{Compiler, NAMESPACE};
 /// What every activity may have.
 const STANDARD_ATTRIBUTES: [&str; 2] = ["name", "suppressJoinFailure"];
 pub const STANDARD_CHILDREN: [&str; 2] = ["targets", "sources"];
-
-/// "did you mean ...?", or else the choices.
-pub fn hint(word: &str, choices: &[&str]) -> String {
-    match nearest(word, choices.iter().copied()) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None if choices.is_empty() => "none is possible here".to_owned(),
-        None => format!("expected one of: {}", choices.iter().take(40).copied().collect::<Vec<_>>().join(", ")),
-    }
-}
 
 /// The children of this name.
 pub fn all<'n>(element: &Element, name: &'n str) -> impl Iterator<Item = Element> + use<'n> {

@@ -1,4 +1,4 @@
-//! Validation against JSON Schema, and the only user of `boon`. Its loader sees the deployment's files and nothing else.
+//! Validation against JSON Schema, by `boon`. Its loader sees the deployment's files and nothing else.
 
 mod numbers;
 mod patterns;

@@ -3,7 +3,7 @@
 use baton_xml::{Document, Node};
 
 use super::SoapVersion;
-use crate::wsdl::ns::ADDRESSING;
+use crate::{value, wsdl::ns::ADDRESSING};
 
 const NAMESPACE_11: &str = "http://schemas.xmlsoap.org/soap/envelope/";
 const NAMESPACE_12: &str = "http://www.w3.org/2003/05/soap-envelope";
@@ -68,12 +68,7 @@ pub fn envelope_like(request: &Document, content: &Document) -> Option<Answer> {
 }
 
 pub(super) fn has_essence(content_type: Option<&str>, essence: &str) -> bool {
-    content_type.and_then(|it| it.split(';').next()).is_some_and(|it| it.trim().eq_ignore_ascii_case(essence))
-}
-
-pub(super) fn parameter<'a>(content_type: Option<&'a str>, name: &str) -> Option<&'a str> {
-    let mut pairs = content_type?.split(';').filter_map(|parameter| parameter.split_once('='));
-    pairs.find(|(key, _)| key.trim().eq_ignore_ascii_case(name)).map(|(_, value)| value.trim().trim_matches('"'))
+    content_type.is_some_and(|it| value::essence(it).eq_ignore_ascii_case(essence))
 }
 
 pub(super) struct Envelope {

@@ -7,11 +7,11 @@ use baton_xml::{Document, Node, escape_attribute};
 use super::{
     Answer, SoapVersion,
     description::Description,
-    envelope::{Envelope, has_essence, parameter},
+    envelope::{Envelope, has_essence},
     fault::{Code, Outgoing},
     wire::Wire,
 };
-use crate::{Response, Value, excerpt};
+use crate::{Response, Value, excerpt, value::text};
 
 /// The `myRole` of a partner link.
 #[derive(Debug)]
@@ -40,8 +40,10 @@ impl Service {
         let envelope = open(bytes, content_type)?;
         let version = envelope.version;
         let action = action.map(|action| action.trim().trim_matches('"')).filter(|action| !action.is_empty());
-        let action =
-            action.or_else(|| parameter(content_type, "action")).map(str::to_owned).or_else(|| envelope.action());
+        let action = action
+            .or_else(|| text::parameter(content_type?, "action"))
+            .map(str::to_owned)
+            .or_else(|| envelope.action());
         let (operation, wire) =
             self.dispatch(&envelope, action.as_deref()).map_err(|why| version.refusal(400, &why))?;
         if let Some(header) = envelope.mandatory_headers().find(|header| !wire.input.understands(header)) {
@@ -95,7 +97,7 @@ fn open(bytes: &[u8], content_type: Option<&str>) -> Result<Envelope, Answer> {
     if has_essence(content_type, "multipart/related") {
         return Err(guess.refusal(415, "MTOM and SOAP attachments are not supported; send the data inline"));
     }
-    let document = Document::parse_with_charset(bytes, parameter(content_type, "charset"))
+    let document = Document::parse_with_charset(bytes, content_type.and_then(text::charset))
         .map_err(|error| guess.refusal(400, &format!("expected XML: {error}")))?;
     let Some(envelope) = Envelope::read(&document) else {
         let root = document.root_element();

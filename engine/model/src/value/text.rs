@@ -8,8 +8,12 @@ use crate::excerpt;
 
 /// The `charset` parameter of a content type.
 pub fn charset(content_type: &str) -> Option<&str> {
-    let mut parameters = content_type.split(';').skip(1).filter_map(|parameter| parameter.split_once('='));
-    parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset")).map(|(_, v)| v.trim().trim_matches('"'))
+    parameter(content_type, "charset")
+}
+
+pub(crate) fn parameter<'a>(content_type: &'a str, name: &str) -> Option<&'a str> {
+    let mut pairs = content_type.split(';').filter_map(|parameter| parameter.split_once('='));
+    pairs.find(|(key, _)| key.trim().eq_ignore_ascii_case(name)).map(|(_, value)| value.trim().trim_matches('"'))
 }
 
 pub(super) fn by_label(label: Option<&str>) -> Result<&'static Encoding, BodyError> {

@@ -43,18 +43,6 @@ impl Node {
         }
     }
 
-    /// The document in which this element has a copy of `child` after its other content. An attribute is set.
-    pub fn append(&self, child: &Node) -> Result<Document, BuildError> {
-        check_elements(self, self)?;
-        self.rebuild(|builder| {
-            builder.reopen(self);
-            let mut parts: Vec<_> = self.attributes().chain(self.children()).chain([child.clone()]).collect();
-            parts.sort_by_key(|part| part.kind() != NodeKind::Attribute);
-            parts.iter().for_each(|part| _ = builder.copy(part));
-            builder.end_element();
-        })
-    }
-
     /// The document with whatever `replacement` builds in place of this node.
     pub fn rebuild(&self, replacement: impl FnOnce(&mut Builder)) -> Result<Document, BuildError> {
         let mut replacement = Some(replacement);

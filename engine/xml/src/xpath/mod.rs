@@ -138,10 +138,6 @@ impl XPath {
         Ok(Self { source: text.into(), dialect, expr })
     }
 
-    pub fn source(&self) -> &str {
-        &self.source
-    }
-
     pub fn evaluate<H: Host + ?Sized>(&self, context: Option<&Node>, host: &mut H) -> Result<Value, Error<H::Error>> {
         let mut environment = Hosted { host, error: None };
         let focus = context.map_or(Focus::NONE, |node| Focus::on(node, 1, 1));

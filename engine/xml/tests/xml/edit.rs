@@ -26,10 +26,3 @@ fn text_replaces_an_attribute_or_the_children_of_an_element() {
     assert_eq!(target.replace_text("<").unwrap().to_xml(), r#"<a x="1">&lt;</a>"#);
     assert_eq!(target.attribute_node("x").unwrap().replace_text("2").unwrap().to_xml(), r#"<a x="2"><b/></a>"#);
 }
-
-#[test]
-fn children_and_attributes_are_appended() {
-    let (target, source) = (root("<a><b/></a>"), root(r#"<c y="2"/>"#));
-    assert_eq!(target.append(&source).unwrap().to_xml(), r#"<a><b/><c y="2"/></a>"#);
-    assert_eq!(target.append(&source.attribute_node("y").unwrap()).unwrap().to_xml(), r#"<a y="2"><b/></a>"#);
-}

@@ -1,4 +1,4 @@
-//! A variable, or one part of a message variable: what is read and written as a whole, which the standard calls an lvalue.
+//! A variable, or one part of a message variable: an lvalue, which is read and written as a whole.
 
 use std::sync::Arc;
 

@@ -1,6 +1,6 @@
 //! WS-BPEL's data at run time: how variables are held, read by XPath and changed by `copy`.
 //!
-//! A variable of a simple type is a JSON string. Any other is an XML document; see [`shape`](baton_model::soap::shape) for its root.
+//! A variable of a simple type is a JSON string. Any other is an XML document; see `soap::shape` for its root.
 
 pub mod copy;
 pub mod endpoint;
