@@ -1,9 +1,11 @@
 //! The protocols in front of the runtime. No SQL is here.
 //!
 //! `listener` accepts connections and `auth` says whose they are. Neither knows a protocol: the binary lists those.
+//! A messaging protocol is a codec and a mapping on `broker`.
 
 pub mod auth;
 pub mod bridge;
+mod broker;
 pub mod http;
 pub mod listener;
 pub mod soap;

@@ -1,49 +1,57 @@
 //! The first frame of a connection, which settles who the client is, the version and the heart-beats.
 
-use std::time::Duration;
+use std::{net::SocketAddr, time::Duration};
 
-use baton_runtime::access::{Caller, Credential};
+use baton_runtime::{Runtime, observe::Protocol};
 use baton_stomp_codec::{Command, Frame, Version};
 use tokio::time::timeout_at;
+use tokio_util::sync::CancellationToken;
 
 use super::{
-    addresses::Addresses,
-    pipeline::receipt,
     reader::Reader,
     refusal::{Refusal, Result},
+    writer::receipt,
 };
-use crate::auth::Auth;
+use crate::{
+    auth::Auth,
+    broker::{Connection, Error, Login},
+};
 
 const SHORTEST_BEAT_MILLIS: u32 = 100;
 const VERSIONS: &str = "1.0,1.1,1.2";
 
 #[derive(Debug)]
-pub struct Terms {
+pub struct Handshake {
     pub version: Version,
-    pub client_id: Option<String>,
     receipt: Option<String>,
     /// Milliseconds between heart-beats, or 0 for none.
     server_beat: u32,
     client_beat: u32,
 }
 
-impl Terms {
+impl Handshake {
     /// The error is the frame to answer with.
-    pub async fn agree(reader: &mut Reader, auth: &Auth, addresses: &Addresses) -> Result<(Self, Caller), Frame> {
+    pub async fn accept(
+        reader: &mut Reader,
+        runtime: Runtime,
+        auth: Auth,
+        address: SocketAddr,
+        ending: CancellationToken,
+    ) -> Result<(Self, Connection), Frame> {
         let (transport, allowed) = (reader.transport, reader.transport.timeouts.handshake);
         let missing =
             || Refusal::new(format!("expected CONNECT within {allowed:?} (--handshake-timeout), found no whole frame"));
         let first = timeout_at(reader.transport.handshake_deadline, reader.next()).await.unwrap_or(Ok(None));
         let agreed = async {
             let frame = first?.ok_or_else(missing)?;
-            let terms = Self::of(&frame)?;
-            let passcode = frame.header("passcode").map(str::trim).filter(|text| !text.is_empty());
-            let caller = auth.identify(passcode.map(Credential::Token), transport.peer).await;
-            let caller = caller.map_err(|cause| Refusal::new(format!("for `passcode`, {cause}")))?;
-            if let Some(id) = &terms.client_id {
-                Box::pin(addresses.session().await?.identify(id, &caller)).await?;
+            let handshake = Self::of(&frame)?;
+            let token = frame.header("passcode").map(str::trim).filter(|text| !text.is_empty());
+            let client_id = frame.header("client-id").filter(|id| !id.is_empty());
+            let login = Login { protocol: Protocol::Stomp, address, peer: transport.peer, token, client_id };
+            match Connection::open(runtime, auth, login, ending).await {
+                Err(Error::Unidentified(cause)) => Err(Refusal::new(format!("for `passcode`, {cause}"))),
+                opened => Ok((handshake, opened?)),
             }
-            Ok((terms, caller))
         };
         agreed.await.map_err(|refusal: Refusal| refusal.into_frame().with_header("version", VERSIONS))
     }
@@ -67,9 +75,8 @@ impl Terms {
         let (client_beat, server_beat) = (beats.split_once(','))
             .and_then(|(sends, wants)| interval(sends).zip(interval(wants)))
             .ok_or_else(|| Refusal::expected("two numbers of milliseconds as heart-beat, such as 0,10000", beats))?;
-        let client_id = frame.header("client-id").filter(|id| !id.is_empty()).map(String::from);
         let receipt = frame.header("receipt").map(String::from);
-        Ok(Self { version, client_id, receipt, server_beat, client_beat })
+        Ok(Self { version, receipt, server_beat, client_beat })
     }
 
     /// The standard gives CONNECT no receipt, but a client that asks for one waits for it.

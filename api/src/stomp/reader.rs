@@ -5,32 +5,26 @@ use std::{sync::Arc, time::Duration};
 use baton_stomp_codec::{Decoder, Frame, Limits, Version};
 use bytes::BytesMut;
 use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore, mpsc},
+    sync::{Semaphore, mpsc},
     time::timeout,
 };
+use tokio_util::sync::CancellationToken;
 
 use super::{
-    Flag,
     normalize::{looks_whole, normalize},
     refusal::{Refusal, Result},
     transport::Inbound,
     writer::CLOSE_TIMEOUT,
 };
-use crate::listener::{ReadTimeout, Transport};
+use crate::{
+    broker::{Request, Requests},
+    listener::{ReadTimeout, Transport},
+};
 
 /// A larger frame takes all of it.
 const READ_AHEAD_BYTES: usize = 4 << 20;
 /// After this silence, a body that looks whole is taken for one whose `content-length` is too large.
 const STALL: Duration = Duration::from_secs(2);
-
-pub struct Arrival {
-    pub frame: Frame,
-    /// To be kept until the frame has taken effect.
-    pub budget: OwnedSemaphorePermit,
-}
-
-/// The budget bounds it. It ends after a refusal, and when the client has closed its side.
-pub type Arrivals = mpsc::UnboundedReceiver<Result<Arrival>>;
 
 /// About what a frame takes in memory.
 pub fn weight(frame: &Frame) -> usize {
@@ -113,28 +107,33 @@ impl Reader {
         Ok(timeout(max_silence, read).await.map_err(silent)??)
     }
 
-    /// Reads on in a task of its own, which raises `ending` when no more frames can come.
-    pub fn spawn(mut self, version: Version, max_silence: Option<Duration>, ending: Flag) -> Arrivals {
+    /// Reads on in a task of its own, which cancels `ending` when no more frames can come.
+    pub fn spawn(
+        mut self,
+        version: Version,
+        max_silence: Option<Duration>,
+        ending: CancellationToken,
+    ) -> Requests<Frame, Refusal> {
         self.decoder.set_version(version);
         self.max_silence = max_silence;
-        let (sender, arrivals) = mpsc::unbounded_channel();
+        let (sender, requests) = mpsc::unbounded_channel();
         tokio::spawn(async move {
             tokio::select! {
                 () = sender.closed() => {}
                 outcome = self.forward(&sender) => drop(outcome.map_err(|refusal| sender.send(Err(refusal)))),
             }
             drop(sender);
-            ending.raise();
+            ending.cancel();
             self.discard_the_rest().await;
         });
-        arrivals
+        requests
     }
 
-    async fn forward(&mut self, sender: &mpsc::UnboundedSender<Result<Arrival>>) -> Result<()> {
+    async fn forward(&mut self, sender: &mpsc::UnboundedSender<Result<Request<Frame>>>) -> Result<()> {
         let budget = Arc::new(Semaphore::new(READ_AHEAD_BYTES));
         while let Some(frame) = self.next().await? {
             let budget = budget.clone().acquire_many_owned(weight(&frame).min(READ_AHEAD_BYTES) as u32).await?;
-            sender.send(Ok(Arrival { frame, budget })).ok();
+            sender.send(Ok(Request { frame, budget })).ok();
         }
         Ok(())
     }

@@ -29,10 +29,6 @@ impl Refusal {
         HeaderError::expected(expected, found).into()
     }
 
-    pub fn stopping() -> Self {
-        Self::new("this node is stopping; connect again")
-    }
-
     pub fn blaming(self, receipt: Option<&str>) -> Self {
         Self { receipt: receipt.map(String::from), ..self }
     }

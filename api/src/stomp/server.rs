@@ -20,7 +20,7 @@ use tokio::{
 };
 
 use super::{
-    connection,
+    mapping,
     reader::Reader,
     refusal::Refusal,
     transport::{Inbound, Outbound},
@@ -69,8 +69,7 @@ impl Server {
 
     async fn run(self, client: SocketAddr, transport: Transport, inbound: Inbound, outbound: Outbound) {
         let _counted = self.connections.subscribe();
-        connection::serve(self.runtime, self.auth, client, Reader::new(inbound, self.limits, transport), outbound)
-            .await;
+        mapping::serve(self.runtime, self.auth, client, Reader::new(inbound, self.limits, transport), outbound).await;
     }
 
     /// Browsers let any page open a WebSocket to any server, so without this every site could read the queues.

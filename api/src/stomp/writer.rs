@@ -2,27 +2,33 @@
 
 use std::{future::pending, time::Duration};
 
-use baton_stomp_codec::{Frame, HEART_BEAT, Version};
+use baton_stomp_codec::{Command, Frame, HEART_BEAT, Version};
 use bytes::{Bytes, BytesMut};
 use tokio::{
     sync::{mpsc, oneshot},
     task::JoinHandle,
     time::{sleep, timeout},
 };
+use tokio_util::sync::CancellationToken;
 
-use super::{Flag, transport::Outbound};
+use super::transport::Outbound;
 
 /// How long a connection that is ending waits for a client that does not respond.
 pub const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
 const QUEUED_CHUNKS: usize = 2;
 const CHUNK_BYTES: usize = 64 << 10;
 
+pub fn receipt(id: &str) -> Frame {
+    Frame::new(Command::Receipt).with_header("receipt-id", id)
+}
+
 /// Frames that are written together.
 #[derive(Default)]
 pub struct Chunk {
     bytes: BytesMut,
     lengths: Vec<usize>,
-    written: Option<oneshot::Sender<()>>,
+    /// It is told once the socket has taken all of the chunk.
+    pub written: Option<oneshot::Sender<()>>,
 }
 
 impl Chunk {
@@ -42,13 +48,6 @@ impl Chunk {
     pub fn is_full(&self) -> bool {
         self.bytes.len() >= CHUNK_BYTES
     }
-
-    /// Resolves once the socket has taken all of the chunk, and fails if it never does.
-    pub fn when_written(&mut self) -> oneshot::Receiver<()> {
-        let (sender, receiver) = oneshot::channel();
-        self.written = Some(sender);
-        receiver
-    }
 }
 
 /// The socket closes when the last clone is dropped.
@@ -59,23 +58,41 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// The task raises `ending` if the socket fails. Once that is raised, no write may take longer than [`CLOSE_TIMEOUT`].
-    pub fn spawn(outbound: Outbound, version: Version, beat: Option<Duration>, ending: Flag) -> (Self, JoinHandle<()>) {
+    /// The task cancels `ending` if the socket fails. From then on, no write may take longer than [`CLOSE_TIMEOUT`].
+    pub fn spawn(
+        outbound: Outbound,
+        version: Version,
+        beat: Option<Duration>,
+        ending: CancellationToken,
+    ) -> (Self, JoinHandle<()>) {
         let (chunks, queue) = mpsc::channel(QUEUED_CHUNKS);
         (Self { version, chunks }, tokio::spawn(write_all(outbound, queue, beat, ending)))
     }
 
     /// Does nothing if the socket has failed: what the client has sent still takes effect.
     pub async fn send(&self, frames: impl IntoIterator<Item = Frame>) {
+        self.send_chunk(self.encode(frames)).await;
+    }
+
+    pub fn encode(&self, frames: impl IntoIterator<Item = Frame>) -> Chunk {
         let mut chunk = Chunk::default();
         frames.into_iter().for_each(|frame| chunk.add(|out| frame.encode(self.version, out)));
+        chunk
+    }
+
+    pub async fn send_chunk(&self, chunk: Chunk) {
         if !chunk.lengths.is_empty() {
             self.chunks.send(chunk).await.ok();
         }
     }
 }
 
-async fn write_all(mut outbound: Outbound, mut queue: mpsc::Receiver<Chunk>, beat: Option<Duration>, ending: Flag) {
+async fn write_all(
+    mut outbound: Outbound,
+    mut queue: mpsc::Receiver<Chunk>,
+    beat: Option<Duration>,
+    ending: CancellationToken,
+) {
     loop {
         let idle = async {
             match beat {
@@ -90,7 +107,7 @@ async fn write_all(mut outbound: Outbound, mut queue: mpsc::Receiver<Chunk>, bea
         };
         let Some(Chunk { bytes, lengths, written }) = chunk else { break };
         let given_up = async {
-            ending.raised().await;
+            ending.cancelled().await;
             sleep(CLOSE_TIMEOUT).await;
         };
         let succeeded = tokio::select! {
@@ -99,7 +116,7 @@ async fn write_all(mut outbound: Outbound, mut queue: mpsc::Receiver<Chunk>, bea
             () = given_up => false,
         };
         if !succeeded {
-            return ending.raise();
+            return ending.cancel();
         }
         written.map(|written| written.send(()));
     }

@@ -1,22 +1,22 @@
-//! Where a SEND's message goes, and where a MESSAGE is said to come from.
+//! A SEND as a message for each of its destinations.
 
 use std::time::SystemTime;
 
 use baton_model::{Destination, Outgoing, Span};
-use baton_runtime::Envelope;
 use baton_stomp_codec::{Frame, message};
 
 use super::{
-    addresses::{Addresses, routed},
+    addresses::{resolve, routed},
     refusal::{Refusal, Result},
 };
+use crate::broker::Connection;
 
 /// How Artemis's clients delay a message, until some milliseconds since 1970.
 const SCHEDULED_TIME: &str = "AMQ_SCHEDULED_TIME";
 /// The most destinations in one `destination`, between commas.
 const MAX_COMPOSITE: usize = 16;
 
-pub async fn sends(frame: &Frame, addresses: &Addresses) -> Result<Vec<(Destination, Outgoing)>> {
+pub async fn sends(connection: &mut Connection, frame: &Frame) -> Result<Vec<(Destination, Outgoing)>> {
     let destinations = frame.required("destination")?;
     if destinations.split(',').count() > MAX_COMPOSITE {
         return Err(Refusal::expected(format!("at most {MAX_COMPOSITE} destinations between commas"), destinations));
@@ -28,26 +28,16 @@ pub async fn sends(frame: &Frame, addresses: &Addresses) -> Result<Vec<(Destinat
         message.fields.properties.remove(SCHEDULED_TIME);
     }
     if let Some(reply_to) = frame.header("reply-to").filter(|text| !text.is_empty()) {
-        message.fields.reply_to = Some(addresses.resolve(reply_to).await?);
+        message.fields.reply_to = Some(resolve(connection, reply_to).await?);
     }
     let mut sends: Vec<(Destination, Outgoing)> = Vec::with_capacity(1);
     for name in destinations.split(',') {
         // In `/topic/a,b` both are topics.
         let to = match sends.first() {
             Some((Destination::Topic(_), _)) if !name.trim().starts_with('/') => Destination::topic(name.trim())?,
-            _ => addresses.resolve(&routed(frame, "destination-type", name)?).await?,
+            _ => resolve(connection, &routed(frame, "destination-type", name)?).await?,
         };
         sends.push((to, message.clone()));
     }
     Ok(sends)
-}
-
-/// The frame, and whether it is a text message. `source` is what the subscription reads.
-pub fn frame(envelope: Envelope, source: &Destination, addresses: &Addresses) -> (Frame, bool) {
-    let destination = match (source, envelope.topic) {
-        (Destination::Topic(_), Some(topic)) => Destination::Topic(topic).to_string(),
-        _ => addresses.name(source),
-    };
-    let origin = envelope.origin.map(|origin| origin.to_string());
-    message::frame(envelope.message, destination, origin, |to| addresses.name(to))
 }

@@ -1,45 +1,38 @@
-//! The frames that have been read and have yet to take effect. As many as there are share one commit.
+//! The steps that have yet to take effect. As many as there are share one commit.
 //!
-//! They take effect in order, each whole or not at all, and nothing does after one that fails. A receipt is written
-//! only after its frame's commit.
+//! They take effect in order, each whole or not at all, and nothing does after one that fails.
 
 use std::{collections::VecDeque, time::Duration};
 
 use baton_runtime::{
-    ErrorKind, Runtime,
+    Error, ErrorKind, Result, Runtime,
     broker::{Post, Settlement},
 };
-use baton_stomp_codec::{Command, Frame};
 use tokio::{
     sync::OwnedSemaphorePermit,
     time::{Instant, sleep},
-};
-
-use super::{
-    refusal::{Refusal, Result},
-    writer::Writer,
 };
 
 const LARGEST_BATCH: usize = 512;
 /// How long a connection outlasts an outage of the database while it has something to commit.
 const OUTAGE: Duration = Duration::from_secs(5);
 
-/// What one frame does.
+/// What one frame sends and settles.
+#[derive(Default)]
 pub struct Step {
-    pub post: Post,
-    pub receipt: Option<String>,
-    /// The prefetch that it frees.
-    pub credit: Vec<OwnedSemaphorePermit>,
-    /// Its share of the read-ahead.
-    pub _budget: OwnedSemaphorePermit,
+    pub(super) post: Post,
+    /// What its subscriptions get back once it is committed.
+    pub(super) credit: Vec<OwnedSemaphorePermit>,
 }
 
-pub fn receipt(id: &str) -> Frame {
-    Frame::new(Command::Receipt).with_header("receipt-id", id)
+impl From<Post> for Step {
+    fn from(post: Post) -> Self {
+        Self { post, credit: Vec::new() }
+    }
 }
 
 /// Commits a post. Failures that stored nothing and may pass are retried for a while.
-pub async fn commit(runtime: &Runtime, post: impl Fn() -> Post) -> baton_runtime::Result<()> {
+async fn commit(runtime: &Runtime, post: &(dyn Fn() -> Post + Sync)) -> Result<()> {
     let deadline = Instant::now() + OUTAGE;
     loop {
         let post = post();
@@ -50,7 +43,7 @@ pub async fn commit(runtime: &Runtime, post: impl Fn() -> Post) -> baton_runtime
             Ok(posted) if posted.stale.is_empty() => return Ok(()),
             Ok(_) => {
                 let detail = "the connection's messages were given to others while this node was out of touch";
-                return Err(baton_runtime::Error { kind: ErrorKind::Conflict, detail: detail.to_owned() });
+                return Err(Error { kind: ErrorKind::Conflict, detail: detail.to_owned() });
             }
             Err(error)
                 if matches!(error.kind, ErrorKind::Unavailable | ErrorKind::Interrupted)
@@ -64,55 +57,43 @@ pub async fn commit(runtime: &Runtime, post: impl Fn() -> Post) -> baton_runtime
 }
 
 pub async fn settle(runtime: &Runtime, settlements: &[Settlement]) -> Result<()> {
-    Ok(commit(runtime, || Post { settlements: settlements.to_vec(), ..Post::default() }).await?)
+    commit(runtime, &|| Post { settlements: settlements.to_vec(), ..Post::default() }).await
 }
 
 pub enum Progress {
     Done,
+    /// So many steps have been committed, and are to be confirmed and removed.
+    Committed(usize),
     /// The first step waits for room in a queue. This is what to say if it cannot wait any longer.
-    Blocked(Refusal),
+    Blocked(Error),
 }
 
 pub struct Pipeline {
     runtime: Runtime,
-    writer: Writer,
-    steps: VecDeque<Step>,
+    pub steps: VecDeque<Step>,
+    /// How many steps the next commit tries.
+    batch: usize,
 }
 
 impl Pipeline {
-    pub fn new(runtime: Runtime, writer: Writer) -> Self {
-        Self { runtime, writer, steps: VecDeque::new() }
+    pub fn new(runtime: Runtime) -> Self {
+        Self { runtime, steps: VecDeque::new(), batch: LARGEST_BATCH }
     }
 
-    pub fn push(&mut self, step: Step) {
-        self.steps.push_back(step);
-    }
-
-    pub fn len(&self) -> usize {
-        self.steps.len()
-    }
-
-    /// Commits as many steps as it can. A batch that is refused is halved, until the culprit stands alone.
+    /// Commits the first steps. A batch that is refused is halved, until the culprit stands alone, so an error is the
+    /// first step's.
     pub async fn advance(&mut self) -> Result<Progress> {
-        let mut size = LARGEST_BATCH;
-        while let Some(first) = self.steps.front() {
-            size = size.min(self.steps.len());
-            let error = match commit(&self.runtime, || gather(self.steps.range(..size))).await {
-                Ok(()) => {
-                    let done: Vec<Step> = self.steps.drain(..size).collect();
-                    self.confirm(done).await;
-                    size = (size * 2).min(LARGEST_BATCH);
-                    continue;
-                }
-                Err(error) => error,
+        let mut size = std::mem::replace(&mut self.batch, LARGEST_BATCH).min(self.steps.len());
+        while size > 0 {
+            let Err(error) = commit(&self.runtime, &|| gather(self.steps.range(..size))).await else {
+                self.batch = (size * 2).min(LARGEST_BATCH);
+                return Ok(Progress::Committed(size));
             };
-            let kind = error.kind;
-            let refusal = Refusal::from(error).blaming(first.receipt.as_deref());
-            match kind {
+            match error.kind {
                 ErrorKind::Full | ErrorKind::Invalid | ErrorKind::Internal if size > 1 => size /= 2,
                 ErrorKind::Full if self.make_room().await? => {}
-                ErrorKind::Full => return Ok(Progress::Blocked(refusal)),
-                _ => return Err(refusal),
+                ErrorKind::Full => return Ok(Progress::Blocked(error)),
+                _ => return Err(error),
             }
         }
         Ok(Progress::Done)
@@ -133,10 +114,6 @@ impl Pipeline {
         }
         settle(&self.runtime, &settlements).await?;
         Ok(!settlements.is_empty())
-    }
-
-    async fn confirm(&self, steps: Vec<Step>) {
-        self.writer.send(steps.iter().filter_map(|step| step.receipt.as_deref().map(receipt))).await;
     }
 }
 

@@ -1,8 +1,7 @@
-//! The deliveries that a client has yet to acknowledge. Their bodies are not kept.
+//! The deliveries that a client has yet to settle. Their bodies are not kept.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fmt,
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
@@ -10,41 +9,33 @@ use baton_model::MessageId;
 use baton_runtime::broker::{QueueName, Receipt, Settlement, Verdict};
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::refusal::{Refusal, Result};
+/// No two subscriptions of one connection ever have the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SubscriptionId(pub u64);
 
-/// Names a delivery within its connection. It is the `ack` header.
+impl SubscriptionId {
+    /// Of no subscription.
+    pub const NONE: Self = Self(0);
+}
+
+/// Names a delivery within its connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tag {
-    pub subscription: u64,
+    pub subscription: SubscriptionId,
+    /// From 1, in the order of delivery. A browsed message has 0.
     pub number: u64,
 }
 
 impl Tag {
-    const FIRST: Self = Self { subscription: 0, number: 0 };
-    const LAST: Self = Self { subscription: u64::MAX, number: u64::MAX };
+    const FIRST: Self = Self { subscription: SubscriptionId::NONE, number: 0 };
+    const LAST: Self = Self { subscription: SubscriptionId(u64::MAX), number: u64::MAX };
 }
 
-impl fmt::Display for Tag {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.subscription, self.number)
-    }
-}
-
-/// How an ACK or NACK names a delivery. Clients mix up the versions' ways, so either is taken in any.
+/// How a client names a delivery that it settles.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reference {
     Tag(Tag),
     Message(MessageId),
-}
-
-impl Reference {
-    pub fn parse(text: &str) -> Result<Self> {
-        let tag = |(subscription, number): (&str, &str)| {
-            Some(Self::Tag(Tag { subscription: subscription.parse().ok()?, number: number.parse().ok()? }))
-        };
-        let reference = text.split_once('.').and_then(tag).or_else(|| text.parse().ok().map(Self::Message));
-        reference.ok_or_else(|| Refusal::expected("the `ack` or `message-id` header of a MESSAGE", text))
-    }
 }
 
 pub struct Delivery {
@@ -54,7 +45,7 @@ pub struct Delivery {
     pub receipt: Receipt,
     /// Settling it also settles the subscription's earlier deliveries.
     pub cumulative: bool,
-    /// Its place in the subscription's prefetch.
+    /// Its share of the subscription's credit.
     pub credit: Option<OwnedSemaphorePermit>,
 }
 
@@ -65,7 +56,7 @@ impl Delivery {
 }
 
 #[derive(Default)]
-pub struct Ledger(Mutex<Entries>);
+pub struct Unsettled(Mutex<Entries>);
 
 #[derive(Default)]
 struct Entries {
@@ -73,17 +64,15 @@ struct Entries {
     by_message: BTreeSet<(MessageId, Tag)>,
 }
 
-impl Ledger {
-    pub fn add(&self, deliveries: Vec<Delivery>) {
+impl Unsettled {
+    pub fn add(&self, delivery: Delivery) {
         let mut entries = self.entries();
-        for delivery in deliveries {
-            entries.by_message.insert((delivery.message, delivery.tag));
-            entries.by_tag.insert(delivery.tag, delivery);
-        }
+        entries.by_message.insert((delivery.message, delivery.tag));
+        entries.by_tag.insert(delivery.tag, delivery);
     }
 
-    /// Removes what an ACK or NACK covers. Several subscriptions may have had the message, so it may say which.
-    pub fn take(&self, reference: Reference, subscription: Option<u64>) -> Vec<Delivery> {
+    /// Removes what a settlement covers.
+    pub fn take(&self, reference: Reference, subscription: Option<SubscriptionId>) -> Vec<Delivery> {
         let mut entries = self.entries();
         let tag = match reference {
             Reference::Tag(tag) => Some(tag),
@@ -97,7 +86,7 @@ impl Ledger {
         entries.remove(if cumulative { Tag { number: 0, ..tag } } else { tag }, tag)
     }
 
-    pub fn take_all(&self, subscription: u64) -> Vec<Delivery> {
+    pub fn take_all(&self, subscription: SubscriptionId) -> Vec<Delivery> {
         self.entries().remove(Tag { subscription, ..Tag::FIRST }, Tag { subscription, ..Tag::LAST })
     }
 

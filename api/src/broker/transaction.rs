@@ -1,13 +1,13 @@
-//! A connection's open transactions. They live in memory until COMMIT, so their size is bounded.
+//! A connection's open transactions. They live in memory until they commit, so their size is bounded.
 
 use std::collections::{BTreeSet, HashMap};
 
 use baton_model::{Destination, Outgoing};
-use baton_runtime::broker::{Post, QueueName, Settlement, Verdict};
+use baton_runtime::broker::{Post, QueueName, Verdict};
 
 use super::{
-    ledger::{Delivery, Reference},
-    refusal::{Refusal, Result},
+    error::{Error, Result},
+    unsettled::{Delivery, Reference},
 };
 
 const MAX_OPEN: usize = 100;
@@ -29,10 +29,10 @@ struct Transaction {
 impl Transactions {
     pub fn begin(&mut self, name: &str) -> Result<()> {
         if self.0.contains_key(name) {
-            return Err(Refusal::expected("a transaction that is not open already", name));
+            return Err(Error::expected("a transaction that is not open already", name));
         }
         if self.0.len() >= MAX_OPEN {
-            return Err(Refusal::new(format!("expected at most {MAX_OPEN} open transactions; commit or abort some")));
+            return Err(Error::Invalid(format!("expected at most {MAX_OPEN} open transactions; commit or abort some")));
         }
         self.0.insert(name.to_owned(), Transaction::default());
         Ok(())
@@ -51,9 +51,10 @@ impl Transactions {
         let transaction = self.open(name)?;
         // Committing would send the results of a message that is delivered again.
         if deliveries.is_empty() && !transaction.settled.contains(&named) {
-            return Err(Refusal::new(
+            return Err(Error::Invalid(
                 "expected a transaction to settle a delivery that is still open, found one that an acknowledgement, \
-                 an ABORT or an UNSUBSCRIBE has ended",
+                 an abort or the end of its subscription has ended"
+                    .into(),
             ));
         }
         for delivery in deliveries {
@@ -65,13 +66,6 @@ impl Transactions {
 
     pub fn commit(&mut self, name: &str) -> Result<Post> {
         self.0.remove(name).map(|transaction| transaction.post).ok_or_else(|| not_open(name))
-    }
-
-    /// The sends are forgotten, and what was received is delivered again.
-    pub fn abort(&mut self, name: &str) -> Result<Post> {
-        let settlements = self.commit(name)?.settlements.into_iter();
-        let settlements = settlements.map(|settlement| Settlement { verdict: Verdict::Nack, ..settlement }).collect();
-        Ok(Post { settlements, ..Post::default() })
     }
 
     /// For a queue that has been discarded with its messages.
@@ -92,10 +86,10 @@ impl Transactions {
             return Ok(());
         }
         let limit = format!("{MAX_MESSAGES} messages and {} MiB", MAX_BYTES >> 20);
-        Err(Refusal::new(format!("expected at most {limit} in open transactions, found more; commit more often")))
+        Err(Error::Invalid(format!("expected at most {limit} in open transactions, found more; commit more often")))
     }
 }
 
-fn not_open(name: &str) -> Refusal {
-    Refusal::expected("a transaction that BEGIN has opened", name)
+fn not_open(name: &str) -> Error {
+    Error::expected("a transaction that has begun", name)
 }

@@ -1,0 +1,158 @@
+//! The task that feeds one subscription.
+//!
+//! It takes a batch only when it has credit and the client has room for the last. With [`AckMode::Auto`] a message is
+//! leased like any other, and acknowledged once it has been written, so one that was never written is not lost.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use baton_runtime::{
+    Envelope, Result, Runtime,
+    broker::{Consumer, MessageFilter, QueueName, Received, Settlement, Verdict},
+    observe::Consuming,
+};
+use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    pipeline::settle,
+    unsettled::{Delivery, SubscriptionId, Tag, Unsettled},
+};
+
+const LARGEST_BATCH: usize = 256;
+
+/// Writes one subscription's messages to its client.
+pub trait Sink: Send + Sync + 'static {
+    /// Waits until the client has room, and then takes one or more of the messages without another wait, so it is safe
+    /// to cancel. It tells `written` once they are on their way. `None` means that the client has gone.
+    fn write(
+        &self,
+        messages: &mut (dyn Iterator<Item = (Envelope, Tag)> + Send),
+        written: Option<oneshot::Sender<()>>,
+    ) -> impl Future<Output = Option<()>> + Send;
+
+    /// Tells a browser that it has seen all the messages.
+    fn end_browsing(&self) -> impl Future<Output = ()> + Send;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AckMode {
+    /// A message is acknowledged once it has been written.
+    Auto,
+    /// Settling a message also settles the subscription's earlier ones.
+    Cumulative,
+    Individual,
+}
+
+pub struct DeliveryTask<S> {
+    pub runtime: Runtime,
+    pub sink: S,
+    pub subscription: SubscriptionId,
+    pub queue: QueueName,
+    pub mode: AckMode,
+    pub unsettled: Arc<Unsettled>,
+    pub stop: CancellationToken,
+}
+
+/// Deliveries that are acknowledged as soon as they have been written.
+type Unwritten = (oneshot::Receiver<()>, Vec<Delivery>);
+
+impl<S: Sink> DeliveryTask<S> {
+    pub async fn consume(&self, consumer: Consumer, listed: Consuming, credit: usize) -> Result<()> {
+        // The credit bounds it.
+        let (unwritten, awaited) = mpsc::unbounded_channel();
+        tokio::try_join!(self.deliver(consumer, listed, credit, unwritten), self.acknowledge(awaited)).map(drop)
+    }
+
+    async fn deliver(
+        &self,
+        mut consumer: Consumer,
+        listed: Consuming,
+        credit: usize,
+        unwritten: mpsc::UnboundedSender<Unwritten>,
+    ) -> Result<()> {
+        let (credit, is_auto) = (Arc::new(Semaphore::new(credit)), self.mode == AckMode::Auto);
+        let mut tag = Tag { subscription: self.subscription, number: 0 };
+        while let Some(Ok(mut permits)) = self.unless_stopped(credit.clone().acquire_owned()).await {
+            let more = credit.available_permits().min(LARGEST_BATCH - 1);
+            if let Ok(more) = credit.clone().try_acquire_many_owned(more as u32) {
+                permits.merge(more);
+            }
+            let mut batch = VecDeque::from(consumer.receive(permits.num_permits(), self.stop.cancelled()).await?);
+            listed.delivered(batch.len());
+            while !batch.is_empty() {
+                let ((written, when_written), mut automatic) = (is_auto.then(oneshot::channel).unzip(), Vec::new());
+                let mut messages = std::iter::from_fn(|| {
+                    let Received { envelope, receipt } = batch.pop_front()?;
+                    tag.number += 1;
+                    let (message, queue, credit) = (envelope.message.id, self.queue.clone(), permits.split(1));
+                    let cumulative = self.mode == AckMode::Cumulative;
+                    let delivery = Delivery { tag, message, queue, receipt, cumulative, credit };
+                    if is_auto {
+                        automatic.push(delivery)
+                    } else {
+                        self.unsettled.add(delivery)
+                    }
+                    Some((envelope, tag))
+                });
+                if self.unless_stopped(self.sink.write(&mut messages, written)).await.flatten().is_none() {
+                    return self.give_back(batch).await;
+                }
+                if let Some(when_written) = when_written {
+                    unwritten.send((when_written, automatic)).ok();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn give_back(&self, batch: VecDeque<Received>) -> Result<()> {
+        let unsent = |one: Received| Settlement {
+            queue: self.queue.clone(),
+            receipt: one.receipt,
+            verdict: Verdict::Undelivered,
+        };
+        settle(&self.runtime, &Vec::from_iter(batch.into_iter().map(unsent))).await
+    }
+
+    async fn acknowledge(&self, mut awaited: mpsc::UnboundedReceiver<Unwritten>) -> Result<()> {
+        let mut writes = Vec::new();
+        while awaited.recv_many(&mut writes, LARGEST_BATCH).await > 0 {
+            let mut settlements = Vec::new();
+            for (written, deliveries) in &mut writes {
+                let verdict = if written.await.is_ok() { Verdict::Ack } else { Verdict::Release };
+                settlements.extend(deliveries.iter().map(|delivery| delivery.settlement(verdict)));
+            }
+            settle(&self.runtime, &settlements).await?;
+            writes.clear();
+        }
+        Ok(())
+    }
+
+    /// Shows the queue's messages without taking them.
+    pub async fn browse(&self, filter: MessageFilter) -> Result<()> {
+        let (tag, mut after) = (Tag { subscription: self.subscription, number: 0 }, None);
+        loop {
+            let page = self.runtime.broker.browse(&self.queue, &filter, after, LARGEST_BATCH).await?;
+            for mut queued in page.items.into_iter().filter(|one| one.leased || one.hidden_until.is_none()) {
+                queued.envelope.message.delivery_count += u32::from(!queued.leased);
+                let mut message = std::iter::once((queued.envelope, tag));
+                if self.unless_stopped(self.sink.write(&mut message, None)).await.flatten().is_none() {
+                    return Ok(());
+                }
+            }
+            after = page.next;
+            if after.is_none() {
+                self.unless_stopped(self.sink.end_browsing()).await;
+                return Ok(());
+            }
+        }
+    }
+
+    async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.stop.cancelled() => None,
+            outcome = work => Some(outcome),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! Why a broker connection refuses something. Each text names the cause and the way out.
+
+use std::fmt::Display;
+
+use baton_runtime::{access::Denied, excerpt};
+
+use crate::auth::Unidentified;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Unidentified(#[from] Unidentified),
+    #[error(transparent)]
+    Denied(#[from] Denied),
+    #[error("this connection may not go on: {0}")]
+    Revoked(Unidentified),
+    /// The client has broken a rule, or passed a limit.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("this node is stopping; connect again")]
+    Stopping,
+    #[error(transparent)]
+    Runtime(#[from] baton_runtime::Error),
+}
+
+impl Error {
+    pub(super) fn expected(expected: impl Display, found: &str) -> Self {
+        Self::Invalid(format!("expected {expected}, found `{}`", excerpt(found)))
+    }
+}
