@@ -6,6 +6,7 @@
 pub mod auth;
 pub mod bridge;
 mod broker;
+#[macro_use]
 pub mod http;
 pub mod listener;
 pub mod soap;

@@ -4,7 +4,6 @@ use axum::{Json, extract::State};
 use baton_runtime::bridges::{RouteCounts, RouteInfo, RouteState};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{
     Api, Routes,
@@ -14,7 +13,7 @@ use super::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_bridges))
+    routes![list_bridges]
 }
 
 #[derive(Serialize, ToSchema)]

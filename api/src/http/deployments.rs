@@ -12,7 +12,6 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
 use super::{
     Api, Routes,
@@ -24,7 +23,7 @@ use super::{
 const LONE_FILE: &str = "process.xml";
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(deploy)).routes(routes!(unpack_files))
+    routes![deploy, unpack_files]
 }
 
 #[derive(Serialize, ToSchema)]

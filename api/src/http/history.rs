@@ -9,7 +9,6 @@ use baton_model::{
 use baton_runtime::HistoryEvent;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{
     Api, Routes,
@@ -20,7 +19,7 @@ use super::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(get_history))
+    routes![get_history]
 }
 
 #[derive(Serialize, ToSchema)]

@@ -9,7 +9,6 @@ use baton_runtime::{InstanceFilter, etag::Etag};
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
 use super::{
     Api, Context, Routes,
@@ -21,7 +20,7 @@ use super::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_instances)).routes(routes!(get_instance)).routes(routes!(get_variable))
+    routes![list_instances, get_instance, get_variable]
 }
 
 #[derive(Serialize, ToSchema)]

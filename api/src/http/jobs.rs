@@ -12,7 +12,6 @@ use baton_model::{InstanceId, Timestamp};
 use baton_runtime::{Command, JobOutcome, Previewed, Selection, access::Caller};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::{
@@ -26,12 +25,7 @@ use super::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_jobs, create_job))
-        .routes(routes!(preview_job))
-        .routes(routes!(get_job))
-        .routes(routes!(list_job_instances))
-        .routes(routes!(cancel_job))
+    routes![list_jobs, create_job, preview_job, get_job, list_job_instances, cancel_job]
 }
 
 #[derive(Clone, Copy, Deserialize, ToSchema)]

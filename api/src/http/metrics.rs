@@ -2,12 +2,11 @@
 
 use axum::{extract::State, http::header, response::IntoResponse};
 use baton_runtime::observe::CONTENT_TYPE;
-use utoipa_axum::routes;
 
 use super::{Api, Routes};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(get_metrics))
+    routes![get_metrics]
 }
 
 /// Get metrics for Prometheus

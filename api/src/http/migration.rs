@@ -7,7 +7,6 @@ use baton_interpreter::migration::Move;
 use baton_runtime::{Migration, MigrationReport};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{
     Api, Routes,
@@ -19,7 +18,7 @@ use super::{
 const MAX_MAPPING: usize = 1000;
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(migrate_instance))
+    routes![migrate_instance]
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -2,6 +2,9 @@
 //!
 //! Routes and the OpenAPI document are built from one declaration on each handler, so they cannot drift apart.
 
+#[macro_use]
+pub(crate) mod handler;
+
 pub(crate) mod access;
 mod bridges;
 mod broker;

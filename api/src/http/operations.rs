@@ -15,7 +15,6 @@ use baton_runtime::{
 };
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{
     Api, Context, PREFIX, Routes,
@@ -29,7 +28,7 @@ const INSTANCE_ID: HeaderName = HeaderName::from_static("baton-instance-id");
 const DEFAULT_WAIT_SECONDS: i64 = 30;
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(call_operation, query_operation)).routes(routes!(get_reply))
+    routes![call_operation, query_operation, get_reply]
 }
 
 /// A message that is durably in a process's hands.

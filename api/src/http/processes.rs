@@ -7,7 +7,6 @@ use baton_model::process::Language;
 use baton_runtime::{ParkedMessage, ProcessInfo, access::Kind};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{
     Api, Routes,
@@ -18,11 +17,7 @@ use super::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_processes))
-        .routes(routes!(get_process))
-        .routes(routes!(list_unclaimed))
-        .routes(routes!(list_inbox))
+    routes![list_processes, get_process, list_unclaimed, list_inbox]
 }
 
 #[derive(Serialize, ToSchema)]

@@ -10,7 +10,6 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::task::block_in_place;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{
     Api, Context, Routes,
@@ -22,14 +21,15 @@ use super::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(retry_instance))
-        .routes(routes!(skip_activity))
-        .routes(routes!(suspend_instance))
-        .routes(routes!(resume_instance))
-        .routes(routes!(terminate_instance))
-        .routes(routes!(fire_timer))
-        .routes(routes!(set_variables))
+    routes![
+        retry_instance,
+        skip_activity,
+        suspend_instance,
+        resume_instance,
+        terminate_instance,
+        fire_timer,
+        set_variables
+    ]
 }
 
 #[derive(utoipa::IntoResponses)]

@@ -7,7 +7,6 @@ use baton_model::Span;
 use baton_runtime::{Keep, KeptFor, Loss};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
 use super::{
     Api, Routes,
@@ -17,7 +16,7 @@ use super::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(get_retention, set_retention))
+    routes![get_retention, set_retention]
 }
 
 #[derive(Clone, Copy)]

@@ -4,7 +4,6 @@ use axum::{Json, extract::State};
 use baton_interpreter::history::Attribution;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{
     Api, Context, Routes,
@@ -14,7 +13,7 @@ use super::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_retirements)).routes(routes!(retire_version)).routes(routes!(reinstate_version))
+    routes![list_retirements, retire_version, reinstate_version]
 }
 
 #[derive(Serialize, ToSchema)]

@@ -8,7 +8,6 @@ use axum::{
 use baton_model::InstanceId;
 use baton_runtime::{HistoryCursor, HistoryEvent, Runtime};
 use tokio::task::block_in_place;
-use utoipa_axum::routes;
 
 use super::{
     Api, Routes,
@@ -23,7 +22,7 @@ const MOST_BYTES: usize = 64 << 20;
 const ATTEMPTS: usize = 3;
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(get_scenario))
+    routes![get_scenario]
 }
 
 /// Export an instance's history as a scenario for `baton test`

@@ -10,7 +10,6 @@ use baton_runtime::{Catalog, ScheduleChange, ScheduleTarget, TickOutcome, access
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
 use super::{
     Api, Context, Routes,
@@ -22,13 +21,17 @@ use super::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_schedules))
-        .routes(routes!(preview_schedule))
-        .routes(routes!(get_schedule, put_schedule, change_schedule, delete_schedule))
-        .routes(routes!(pause_schedule))
-        .routes(routes!(resume_schedule))
-        .routes(routes!(run_schedule))
+    routes![
+        list_schedules,
+        preview_schedule,
+        get_schedule,
+        put_schedule,
+        change_schedule,
+        delete_schedule,
+        pause_schedule,
+        resume_schedule,
+        run_schedule
+    ]
 }
 
 #[derive(Serialize, ToSchema)]

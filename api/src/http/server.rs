@@ -10,7 +10,6 @@ use axum::{
 };
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{
     Api, PREFIX, Routes,
@@ -18,7 +17,7 @@ use super::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(index)).routes(routes!(live)).routes(routes!(ready)).routes(routes!(openapi))
+    routes![index, live, ready, openapi]
 }
 
 /// What to serve until the runtime has started.

@@ -7,7 +7,6 @@ use baton_model::{
 };
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{
     Api, Routes,
@@ -19,7 +18,7 @@ use super::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_settings)).routes(routes!(get_setting, put_setting, delete_setting))
+    routes![list_settings, get_setting, put_setting, delete_setting]
 }
 
 #[derive(Serialize, ToSchema)]

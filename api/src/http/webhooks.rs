@@ -11,7 +11,6 @@ use axum::{
 use baton_model::Outgoing;
 use baton_runtime::{OperationRequest, access::Caller, broker::Post};
 use serde_json::json;
-use utoipa_axum::routes;
 
 use super::{
     Api, Routes,
@@ -27,7 +26,7 @@ use crate::auth::WebhookTarget;
 const SHA1_SIGNATURE: &str = "x-hub-signature";
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(take_webhook))
+    routes![take_webhook]
 }
 
 /// Deliver a signed webhook

@@ -18,7 +18,6 @@ use baton_runtime::{
     access::{Caller, Kind, Right},
 };
 use percent_encoding::percent_decode_str;
-use utoipa_axum::routes;
 
 use crate::{
     auth::Unidentified,
@@ -40,7 +39,7 @@ pub const BINDING: Binding =
 const DEFAULT_WAIT_SECONDS: i64 = 60;
 
 fn routes() -> Routes {
-    Routes::new().routes(routes!(call_service, get_wsdl))
+    routes![call_service, get_wsdl]
 }
 
 /// One service of one version of a process.

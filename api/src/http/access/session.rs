@@ -9,7 +9,6 @@ use axum::{
 use baton_runtime::access::{Caller, Credential, SESSION_LIFE};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{
     Who, challenge,
@@ -30,7 +29,7 @@ use crate::{
 const MAX_BODY_BYTES: usize = 4096;
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(get_session, sign_in, sign_out))
+    routes![get_session, sign_in, sign_out]
 }
 
 #[derive(Serialize, ToSchema)]

@@ -9,7 +9,6 @@ use axum::{
 use baton_runtime::access::{self, Names};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::Who;
 use crate::http::{
@@ -20,7 +19,7 @@ use crate::http::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_tokens, create_token)).routes(routes!(revoke_token))
+    routes![list_tokens, create_token, revoke_token]
 }
 
 #[derive(Serialize, ToSchema)]

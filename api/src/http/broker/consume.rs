@@ -12,7 +12,6 @@ use baton_runtime::broker::{Acknowledgement, Post, QueueName, Receipt, Receive, 
 use baton_runtime::observe::Protocol;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
 use super::{Selection, check_count, named};
 use crate::http::{
@@ -27,7 +26,7 @@ use crate::http::{
 const DEFAULT_LEASE: Span = Span::from_secs(30);
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(receive)).routes(routes!(ack)).routes(routes!(nack))
+    routes![receive, ack, nack]
 }
 
 #[derive(Deserialize, IntoParams)]

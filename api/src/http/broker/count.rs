@@ -5,7 +5,6 @@ use baton_model::Timestamp;
 use baton_runtime::broker::{Count, Counted, Disposal, MessageFilter, Replay};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
 use super::{Selection, named};
 use crate::http::{
@@ -16,7 +15,7 @@ use crate::http::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(count_messages)).routes(routes!(count_journal))
+    routes![count_messages, count_journal]
 }
 
 impl FromText for Counted {

@@ -8,7 +8,6 @@ use baton_runtime::{
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
 use super::{Selection, count::why_left, named};
 use crate::http::{
@@ -20,13 +19,7 @@ use crate::http::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(browse, purge))
-        .routes(routes!(delete_message))
-        .routes(routes!(move_messages))
-        .routes(routes!(resubmit))
-        .routes(routes!(get_journal))
-        .routes(routes!(replay))
+    routes![browse, purge, delete_message, move_messages, resubmit, get_journal, replay]
 }
 
 #[derive(Serialize, ToSchema)]

@@ -11,7 +11,6 @@ use baton_runtime::{
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{named, topics::Subscription};
 use crate::http::{
@@ -24,7 +23,7 @@ use crate::http::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_queues)).routes(routes!(get_queue, set_policy)).routes(routes!(get_temporary))
+    routes![list_queues, get_queue, set_policy, get_temporary]
 }
 
 #[derive(Serialize, ToSchema)]

@@ -10,7 +10,6 @@ use baton_runtime::{
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoResponses, ToSchema};
-use utoipa_axum::routes;
 
 use super::{check_count, named, topic};
 use crate::http::{
@@ -25,14 +24,7 @@ use crate::http::{
 const DEFAULT_WAIT_SECONDS: i64 = 30;
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(send_message))
-        .routes(routes!(publish_message))
-        .routes(routes!(send_reply))
-        .routes(routes!(send_batch))
-        .routes(routes!(publish_batch))
-        .routes(routes!(request_on_queue))
-        .routes(routes!(request_on_topic))
+    routes![send_message, publish_message, send_reply, send_batch, publish_batch, request_on_queue, request_on_topic]
 }
 
 #[derive(Serialize, ToSchema)]

@@ -8,7 +8,6 @@ use baton_runtime::{
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{Selection, invalid_name, named};
 use crate::http::{
@@ -21,12 +20,7 @@ use crate::http::{
 };
 
 pub fn routes() -> Routes {
-    let subscription = routes!(get_subscription, subscribe, unsubscribe);
-    Routes::new()
-        .routes(routes!(list_topics))
-        .routes(routes!(list_recent))
-        .routes(routes!(list_subscriptions))
-        .routes(subscription)
+    routes![get_subscription, subscribe, unsubscribe, list_topics, list_recent, list_subscriptions]
 }
 
 #[derive(Serialize, ToSchema)]

@@ -5,7 +5,6 @@ use baton_model::process::NodeId;
 use baton_runtime::observe;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
 use super::{OfProcess, Window, millis};
 use crate::http::{
@@ -17,7 +16,7 @@ use crate::http::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(get_activities)).routes(routes!(list_incident_causes))
+    routes![get_activities, list_incident_causes]
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -11,12 +11,11 @@ use baton_runtime::observe::Change;
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use crate::http::{Api, Routes, access::Who, input::NoQuery};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(follow_changes))
+    routes![follow_changes]
 }
 
 /// The data of one event.

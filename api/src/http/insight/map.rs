@@ -4,13 +4,12 @@ use axum::{Json, extract::State};
 use baton_runtime::observe::{self, Party};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::Window;
 use crate::http::{Api, Routes, access::Who, input::Query, problem::Result};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(get_connectivity))
+    routes![get_connectivity]
 }
 
 #[derive(Serialize, ToSchema)]

@@ -10,7 +10,6 @@ use baton_runtime::{
 };
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use crate::http::{
     Api, Context, Routes,
@@ -22,10 +21,7 @@ use crate::http::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_nodes))
-        .routes(routes!(list_queue_consumers))
-        .routes(routes!(list_topic_consumers))
+    routes![list_nodes, list_queue_consumers, list_topic_consumers]
 }
 
 #[derive(Serialize, ToSchema)]

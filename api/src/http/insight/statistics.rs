@@ -9,7 +9,6 @@ use baton_runtime::{
 };
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{OfProcess, Window, millis};
 use crate::http::{
@@ -22,11 +21,7 @@ use crate::http::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(get_overview))
-        .routes(routes!(get_instance_statistics))
-        .routes(routes!(get_queue_statistics))
-        .routes(routes!(get_topic_statistics))
+    routes![get_overview, get_instance_statistics, get_queue_statistics, get_topic_statistics]
 }
 
 #[derive(Serialize, ToSchema)]

@@ -9,7 +9,6 @@ use baton_runtime::{
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
 use super::OfProcess;
 use crate::http::{
@@ -22,10 +21,7 @@ use crate::http::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_unmatched))
-        .routes(routes!(get_unmatched, discard_held))
-        .routes(routes!(deliver_unmatched))
+    routes![list_unmatched, get_unmatched, discard_held, deliver_unmatched]
 }
 
 #[derive(Deserialize, IntoParams)]

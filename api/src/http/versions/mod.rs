@@ -11,7 +11,6 @@ use serde::Serialize;
 use structure::{ProcessLink, ProcessNode};
 use tokio::task::block_in_place;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::{
     Api, Context, Routes,
@@ -21,11 +20,7 @@ use super::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_versions))
-        .routes(routes!(get_structure))
-        .routes(routes!(get_source_file))
-        .routes(routes!(sample::get_sample))
+    routes![list_versions, get_structure, get_source_file].merge(sample::routes())
 }
 
 #[derive(Serialize, ToSchema)]

@@ -11,15 +11,19 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::http::{
-    Api,
+    Api, Routes,
     input::{Path, Query},
     output::Correlation,
     problem::{Problem, Result, excerpt},
 };
 
+pub fn routes() -> Routes {
+    routes![get_sample]
+}
+
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Wanted {
+struct Wanted {
     /// Where the message is to go: one of `operation`, `queue` and `topic`.
     operation: Option<String>,
     queue: Option<String>,
@@ -30,7 +34,7 @@ pub struct Wanted {
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct SampleMessage {
+struct SampleMessage {
     content_type: &'static str,
     /// The body.
     text: String,
@@ -45,7 +49,7 @@ pub struct SampleMessage {
     (status = 200, description = "The sample.", body = SampleMessage),
     (status = 404, description = "There is no such process or version, or it takes no messages there."),
 ))]
-pub async fn get_sample(
+async fn get_sample(
     State(api): Api,
     Path((name, number)): Path<(String, String)>,
     query: Query,
