@@ -9,6 +9,7 @@ pub(crate) mod access;
 mod bridges;
 mod broker;
 mod connection;
+mod cors;
 mod deployments;
 mod etag;
 mod history;
@@ -103,7 +104,10 @@ pub fn router(
         covered,
     });
     let router = router.method_not_allowed_fallback(unrouted::wrong_method).fallback(unrouted::other_path);
-    let router = router.layer(from_fn_with_state(context.clone(), access::guard));
+    let mut router = router.layer(from_fn_with_state(context.clone(), access::guard));
+    if !context.auth.sites().origins.is_empty() {
+        router = router.layer(from_fn_with_state(context.clone(), cors::share));
+    }
     router.layer(map_request(input::discard_unread)).with_state(context)
 }
 

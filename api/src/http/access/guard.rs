@@ -39,17 +39,12 @@ pub async fn guard(State(api): Api, request: Request, next: Next) -> Response {
     let route = head.extensions.get::<MatchedPath>().cloned();
     let need = route.as_ref().map(|route| need(&head.method, route.as_str()));
     let page = api.auth.sites().check_origin(&head.headers);
-    let reader =
-        head.headers.get(header::ORIGIN).filter(|_| matches!(page, Ok(PageOrigin::Listed | PageOrigin::Any))).cloned();
-    if let Some(origin) = reader.as_ref().filter(|_| head.method == Method::OPTIONS) {
-        return share(preflight(&head), origin.clone());
-    }
     // A link from another site may lead to the console, and a probe may use any host name.
     let admitted = match need {
         Some(Need::Nothing) if !head.uri.path().starts_with(PREFIX) => Ok(false),
         _ => admit(&api, &mut head, need, page).await,
     };
-    let mut response = match (admitted, route) {
+    match (admitted, route) {
         (Ok(by_cookie), _) => confine(
             idempotency::honour(&api, Request::from_parts(head, body), next, credentials::secret).await,
             by_cookie,
@@ -71,11 +66,7 @@ pub async fn guard(State(api): Api, request: Request, next: Next) -> Response {
             challenge(with_database(&api, &head, problem).into_response(), BEARER)
         }
         (Err(problem), _) => challenge(problem.into_response(), BEARER),
-    };
-    if let Some(origin) = reader {
-        response = share(response, origin);
     }
-    response
 }
 
 /// Gives the request its caller, and says whether that is known by a cookie. Without a route there is no `need`.
@@ -155,27 +146,6 @@ fn confine(mut response: Response, by_cookie: bool) -> Response {
     if by_cookie && !response.headers().contains_key(header::CONTENT_SECURITY_POLICY) {
         response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox"));
     }
-    response
-}
-
-fn preflight(head: &Parts) -> Response {
-    let mut response = (StatusCode::NO_CONTENT, [(header::ACCESS_CONTROL_MAX_AGE, "600")]).into_response();
-    let asked = [
-        (header::ACCESS_CONTROL_REQUEST_METHOD, header::ACCESS_CONTROL_ALLOW_METHODS),
-        (header::ACCESS_CONTROL_REQUEST_HEADERS, header::ACCESS_CONTROL_ALLOW_HEADERS),
-    ];
-    for (question, answer) in asked {
-        response.headers_mut().extend(head.headers.get(question).map(|value| (answer, value.clone())));
-    }
-    response
-}
-
-/// Lets a page of an allowed origin read the response.
-fn share(mut response: Response, origin: HeaderValue) -> Response {
-    let headers = response.headers_mut();
-    headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
-    headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("*"));
-    headers.append(header::VARY, HeaderValue::from_static("origin"));
     response
 }
 
