@@ -4,7 +4,6 @@
 //! afterwards, makes the run an error instead of a figure.
 
 mod audit;
-mod latencies;
 mod process;
 mod queue;
 mod report;
@@ -18,9 +17,8 @@ use anyhow::{Context, ensure};
 use baton_model::Span;
 use tokio::task::JoinSet;
 
-use self::latencies::Latencies;
 use self::process::Process;
-use self::report::Report;
+use self::report::{DIGITS, Latencies, Report};
 use crate::bearer::Bearer;
 use crate::plain_http::{Connection, Server};
 
@@ -117,13 +115,18 @@ fn run_name() -> anyhow::Result<String> {
 }
 
 /// What the clients saw.
-#[derive(Default)]
 struct Results {
     /// Includes the instances that completed outside the window.
     completed: u64,
     latencies: Latencies,
     /// Instances to read back: each client's 1st, 2nd, 4th, 8th and so on, and its last.
     sample: Vec<String>,
+}
+
+impl Results {
+    fn new() -> anyhow::Result<Self> {
+        Ok(Self { completed: 0, latencies: Latencies::new(DIGITS)?, sample: Vec::new() })
+    }
 }
 
 pub async fn run(mut options: Options) -> anyhow::Result<()> {
@@ -133,7 +136,7 @@ pub async fn run(mut options: Options) -> anyhow::Result<()> {
         Some(process) => measure(process, &options).await?,
         None => queue::measure(&options).await?,
     };
-    ensure!(latencies.count() > 0, "nothing completed within {duration:?}; raise --duration");
+    ensure!(!latencies.is_empty(), "nothing completed within {duration:?}; raise --duration");
 
     let report = Report::new(workload, clients, duration, &latencies, read_back);
     let text = if options.json { serde_json::to_string(&report)? } else { report.to_string() };
@@ -161,28 +164,28 @@ async fn generate_load(process: Process, options: &Options) -> anyhow::Result<Re
         clients.spawn(client(process, connection, format!("{run}-{number}"), window));
     }
 
-    let mut total = Results::default();
+    let mut total = Results::new()?;
     let deadline = (window.closes + GRACE).into();
     while let Some(finished) = (tokio::time::timeout_at(deadline, clients.join_next()).await)
         .with_context(|| format!("the server had not answered {GRACE:?} after the end of the run"))?
     {
         let results = finished??;
         total.completed += results.completed;
-        total.latencies.merge(&results.latencies);
+        total.latencies.add(&results.latencies)?;
         total.sample.extend(results.sample);
     }
     Ok(total)
 }
 
 async fn client(process: Process, mut connection: Connection, name: String, window: Window) -> anyhow::Result<Results> {
-    let mut results = Results::default();
+    let mut results = Results::new()?;
     let mut started = Instant::now();
     loop {
         let instance = process.complete_one(&mut connection, &name, results.completed).await?;
         let ended = Instant::now();
         results.completed += 1;
         if window.contains(ended) {
-            results.latencies.record(ended - started);
+            results.latencies.record((ended - started).as_micros().try_into()?)?;
         }
         let last = ended >= window.closes;
         if last || results.completed.is_power_of_two() {

@@ -11,7 +11,7 @@ use baton_stomp_codec::{Command, Frame};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::latencies::Latencies;
+use super::report::{DIGITS, Latencies};
 use super::stomp::Client;
 use super::{Options, Window, audit, run_name};
 
@@ -57,7 +57,7 @@ pub async fn measure(options: &Options) -> anyhow::Result<(Latencies, usize)> {
     }
 
     let (began, window) = (Instant::now(), Window::after_warmup(options));
-    let mut consumer = Consumer::new(client, connections.len(), began, window);
+    let mut consumer = Consumer::new(client, connections.len(), began, window)?;
     let mut producers = JoinSet::new();
     for (producer, client) in connections.into_iter().enumerate() {
         producers.spawn(produce(client, destination.clone(), producer, began, window));
@@ -109,9 +109,9 @@ struct Consumer {
 }
 
 impl Consumer {
-    fn new(client: Client, producers: usize, began: Instant, window: Window) -> Self {
+    fn new(client: Client, producers: usize, began: Instant, window: Window) -> anyhow::Result<Self> {
         let (expected, unconfirmed) = (vec![0; producers], VecDeque::new());
-        Self { client, began, window, expected, unconfirmed, confirmed: 0, latencies: Latencies::default() }
+        Ok(Self { client, began, window, expected, unconfirmed, confirmed: 0, latencies: Latencies::new(DIGITS)? })
     }
 
     async fn consume(&mut self, mut total: watch::Receiver<Option<u64>>) -> anyhow::Result<()> {
@@ -146,7 +146,7 @@ impl Consumer {
         let sent = self.unconfirmed.pop_front().context("a receipt came that nothing asked for")?;
         let now = Instant::now();
         if self.window.contains(now) {
-            self.latencies.record(now - sent);
+            self.latencies.record((now - sent).as_micros().try_into()?)?;
         }
         self.confirmed += 1;
         Ok(())

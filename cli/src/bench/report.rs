@@ -7,7 +7,11 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Workload;
-use super::latencies::Latencies;
+
+/// In microseconds.
+pub type Latencies = hdrhistogram::Histogram<u64>;
+/// With this precision a percentile is at most 0.1% too high. It is never too low.
+pub const DIGITS: u8 = 3;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,8 +35,9 @@ struct Percentiles {
 
 impl Report {
     pub fn new(workload: Workload, clients: u16, duration: Duration, latencies: &Latencies, read_back: usize) -> Self {
-        let (seconds, completed) = (duration.as_secs_f64(), latencies.count());
-        let [p50, p90, p99, max] = [500, 900, 990, 1000].map(|per_mille| latencies.percentile_ms(per_mille));
+        let (seconds, completed) = (duration.as_secs_f64(), latencies.len());
+        let [p50, p90, p99, max] =
+            [0.5, 0.9, 0.99, 1.0].map(|share| latencies.value_at_quantile(share) as f64 / 1000.0);
         let per_second = (completed as f64 / seconds * 10.0).floor() / 10.0;
         Self {
             workload,
