@@ -121,7 +121,8 @@ def test_every_route_that_changes_something_honours_the_key(guarded, database):
         twice(f"POST /{kind}/{{name}}/messages", 1, name)
         twice(f"POST /{kind}/{{name}}/batch", {"messages": [{"body": 2}, {"body": 3}]}, name)
         twice(f"POST /{kind}/{{name}}/request", 4, name, wait="10ms", status=504)
-    assert (waiting(api, "q"), waiting(api, "s")) == (4, 4)
+    assert [api.queue(name)["counts"]["in"] for name in "qs"] == [4, 4]
+    assert (waiting(api, "q"), waiting(api, "s")) == (3, 3)
     twice("POST /temp-queues/{name}/messages", 5, "gone")
     one, two = twice("POST /queues/{name}/receive", None, "q", max=2)["items"]
     twice("POST /queues/{name}/ack", {"receipts": [one["receipt"]]}, "q")
@@ -129,8 +130,8 @@ def test_every_route_that_changes_something_honours_the_key(guarded, database):
     assert twice("POST /queues/{name}/resubmit", None, "DLQ.q") == {"count": 1}
     assert twice("POST /queues/{name}/journal/replay", None, "q") == {"count": 1}
     twice("DELETE /queues/{name}/messages/{id}", None, "q", one["id"])
-    assert twice("POST /queues/{name}/move", {"to": "aside"}, "q") == {"count": 3}
-    assert twice("DELETE /queues/{name}/messages", None, "aside") == {"count": 3}
+    assert twice("POST /queues/{name}/move", {"to": "aside"}, "q") == {"count": 2}
+    assert twice("DELETE /queues/{name}/messages", None, "aside") == {"count": 2}
     twice("DELETE /subscriptions/{name}", None, "s")
 
     twice("PUT /schedules/{name}", {"cron": "0 0 1 1 *", "queue": "ticks"}, "daily")

@@ -1,7 +1,12 @@
 """Queues, topics and subscriptions as HTTP shows them."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from unittest.mock import ANY
+from urllib.parse import urlsplit
+
+import pytest
 
 from harness import eventually
 
@@ -154,12 +159,57 @@ def test_a_request_gets_its_reply_in_one_call_by_either_reply_route(api):
 
 
 def test_a_request_times_out_and_its_late_reply_is_counted(api):
-    timeout = api.request("POST", "queues/work/request", 1, wait="50ms")
-    [request] = api.take("work")
+    with ThreadPoolExecutor() as callers:
+        asked = callers.submit(api.request, "POST", "queues/work/request", 1, wait="2s")
+        [request] = api.take("work")
+        timeout = asked.result()
     assert (timeout.status_code, timeout.json()["messageId"]) == (504, request["id"])
 
     api.send(request["replyTo"], "late")
     eventually(lambda: api.get("temp-queues")["counts"]["discarded"] == 1)
+
+
+@pytest.mark.parametrize("route", ["queues/work/request", "topics/jobs/request"])
+def test_a_request_that_nobody_has_taken_is_withdrawn_at_its_504(api, route):
+    api.put("subscriptions/work", {"topic": "jobs"})
+
+    assert api.request("POST", route, 1, wait="10ms").status_code == 504
+    assert counts(api, "work") == {"in": 1, "removed": 1}
+
+
+def test_a_request_that_is_refused_after_its_504_does_not_come_again(api):
+    with ThreadPoolExecutor() as callers:
+        asked = callers.submit(api.request, "POST", "queues/work/request", 1, wait="2s")
+        [request] = api.post("queues/work/receive", wait="10s")["items"]
+        assert asked.result().status_code == 504
+
+    api.post("queues/work/nack", {"receipts": [request["receipt"]]})
+    assert counts(api, "work") == {"in": 1, "removed": 1}
+
+
+@pytest.mark.parametrize("ending", ["the caller hangs up", "its node dies"])
+def test_a_request_is_withdrawn_when_nobody_can_wait_for_it(api, start_node, ending):
+    other = start_node()
+    api.put("queues/work", {})
+    with closing(HTTPConnection(urlsplit(other.url).netloc)) as caller:
+        caller.request("POST", "/api/v1/queues/work/request?wait=1h", "1")
+        eventually(lambda: counts(api, "work") == {"in": 1, "waiting": 1})
+        if ending == "its node dies":
+            other.kill()
+
+    eventually(lambda: counts(api, "work") == {"in": 1, "removed": 1})
+
+
+def test_an_answered_request_to_a_topic_stays_with_the_other_subscribers(api, database):
+    for name in ("work", "audit"):
+        api.put(f"subscriptions/{name}", {"topic": "jobs"})
+    with ThreadPoolExecutor() as callers:
+        asked = callers.submit(api.post, "topics/jobs/request", 1)
+        api.send(api.take("work")[0]["replyTo"], 2)
+        assert asked.result() == 2
+
+    eventually(lambda: not database.query("select id from baton.sessions"))
+    assert bodies(api.browse("audit")) == [1]
 
 
 def test_an_http_worker_does_the_task_of_a_process(api):

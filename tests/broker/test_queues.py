@@ -201,7 +201,7 @@ def test_one_http_call_asks_a_stomp_worker_and_a_late_reply_is_counted(api, far,
         worker.send(worker.next()["reply-to"], '{"pong": true}')
         assert answer.result() == {"pong": True}
 
-    assert api.request("POST", "queues/work/request", "too slow", wait="10ms").status_code == 504
+    assert api.request("POST", "queues/work/request", "too slow", wait="2s").status_code == 504
     worker.send(worker.next()["reply-to"], "late")
     eventually(lambda: api.get("temp-queues")["counts"]["discarded"] == 1)
 

@@ -64,7 +64,7 @@ async fn take_webhook(State(api): Api, Path(name): Path<String>, _: NoQuery, req
         }
         WebhookTarget::Destination(to) => {
             Trace::of(headers).mark(&mut message);
-            let post = Post { sends: vec![(to, message)], settlements: Vec::new(), idempotency_key };
+            let post = Post { sends: vec![(to, message)], idempotency_key, ..Post::default() };
             let id = api.runtime.broker.post(post).await?.ids.first().map(ToString::to_string);
             Ok((StatusCode::ACCEPTED, Json(json!({ "messageId": id }))).into_response())
         }

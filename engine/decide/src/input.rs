@@ -141,6 +141,8 @@ pub struct Post {
     pub settlements: Vec<Settlement>,
     /// Counts together with the destination of the first message.
     pub idempotency_key: Option<String>,
+    /// Marks the messages as a call's request, so that they can be withdrawn.
+    pub call: Option<baton_model::CallMark>,
 }
 
 #[derive(Clone, Debug)]

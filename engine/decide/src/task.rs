@@ -195,7 +195,8 @@ impl<'a> Posting<'a> {
     fn new(post: &'a Post, view: &View, new_id: &mut dyn FnMut() -> MessageId) -> Self {
         let mut posting = Self { sends: Vec::new(), settlements: &post.settlements, growth: BTreeMap::new() };
         for (to, message) in &post.sends {
-            let (message, not_before) = accept(message, new_id(), view.now);
+            let (mut message, not_before) = accept(message, new_id(), view.now);
+            message.call = post.call;
             if view.topology.limits_depth() || view.config.max_depth.is_some() {
                 for queue in view.topology.queues_for(to, &message) {
                     // A reply is how a backlog gets worked off, so it is never turned away.

@@ -159,7 +159,7 @@ impl Housekeeping {
         let sessions = store::nodes::sessions(&mut db, retired).await?;
         drop(db);
         for session in sessions {
-            outcome = outcome.and(self.broker.end_session(session).await);
+            outcome = outcome.and(self.broker.end_session(session, true).await);
         }
         outcome.and(store::nodes::remove(&mut *self.database.connection().await?, retired).await)
     }

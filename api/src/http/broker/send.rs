@@ -132,15 +132,17 @@ async fn post(
 ) -> Result<Posted> {
     messages.iter_mut().try_for_each(|message| api.runtime.access.authorize_send(caller, Some(to), message))?;
     let sends = messages.into_iter().map(|message| (to.clone(), message)).collect();
-    let posted = api.runtime.broker.post(Post { sends, settlements: Vec::new(), idempotency_key: key.0 }).await;
-    posted.map_err(|mut error| {
-        // The subscriber that has no room may be another's.
-        let is_about_depth = matches!(error.kind, ErrorKind::Full | ErrorKind::Invalid);
-        if is_about_depth && caller.names.is_limited() && matches!(to, Destination::Topic(_)) {
-            error.detail = format!("a subscriber of {to}, or the server, has no room for so many more messages");
-        }
-        error.into()
-    })
+    let posted = api.runtime.broker.post(Post { sends, idempotency_key: key.0, ..Post::default() }).await;
+    posted.map_err(|error| not_sent(error, caller, to))
+}
+
+fn not_sent(mut error: baton_runtime::Error, caller: &Caller, to: &Destination) -> Problem {
+    // The subscriber that has no room may be another's.
+    let is_about_depth = matches!(error.kind, ErrorKind::Full | ErrorKind::Invalid);
+    if is_about_depth && caller.names.is_limited() && matches!(to, Destination::Topic(_)) {
+        error.detail = format!("a subscriber of {to}, or the server, has no room for so many more messages");
+    }
+    error.into()
 }
 
 /// Send messages to a queue, all or none
@@ -202,7 +204,7 @@ async fn many(
     responses(
         (status = 200, description = "The reply's body.", body = Content, content_type = "*/*"),
         (status = 422, description = "The name is not allowed; or a fault, named in `Baton-Fault`."),
-        (status = 504, description = "The request is stored, and no reply came in time."),
+        (status = 504, description = "No reply came in time. A request that nobody has taken is withdrawn."),
         Full,
     ))]
 async fn request_on_queue(
@@ -251,18 +253,26 @@ async fn request(
     let session = api.runtime.broker.open_session().await?;
     let queue = aside(session.create_queue()).await?;
     message.fields.reply_to = Some(queue.destination());
-    let ids = post(api, caller, &to, vec![message], IdempotencyKey(None)).await?.ids;
+    api.runtime.access.authorize_send(caller, Some(&to), &mut message)?;
+    let sent = session.send_request(to.clone(), message).await;
+    let (mut session, Posted { ids, .. }) = sent.map_err(|error| not_sent(error, caller, &to))?;
     let acknowledgement = Acknowledgement::Auto;
     let receive = Receive { queue: &queue, max: 1, wait: wait.to_std(), selector: None, acknowledgement };
     // The request is stored, so a failure to look must not read as a refusal.
     let cause = match api.runtime.broker.receive(receive).await.map(|mut replies| replies.pop()) {
-        Ok(Some(reply)) => return Ok(answer(&reply.envelope.message)),
+        Ok(Some(reply)) => {
+            session.answered();
+            return Ok(answer(&reply.envelope.message));
+        }
         Ok(None) if api.runtime.is_ready() => format!("expected a reply within {wait}, found none"),
         Ok(None) => "the server stopped waiting for the reply".to_owned(),
         Err(error) => error.detail,
     };
+    // A session that cannot be closed now goes on trying by itself.
+    aside(session.close()).await.ok();
     let particulars = Particulars { message_id: ids.first().map(MessageId::to_string), ..Particulars::default() };
-    let detail = format!("{cause}; the request was sent to {to}, and a later reply is discarded");
+    let detail =
+        format!("{cause}; the request to {to} is withdrawn unless it was taken, and a later reply is discarded");
     Err(Problem::new(StatusCode::GATEWAY_TIMEOUT, detail).with(particulars))
 }
 

@@ -1,4 +1,5 @@
-//! What belongs to one client's connection: its id, leases, temporary queues and non-durable subscriptions.
+//! What belongs to one client's connection: its id, leases, temporary queues, non-durable subscriptions and the request
+//! that it waits on.
 //!
 //! They end with the session. If its node dies, another node ends it.
 
@@ -11,15 +12,17 @@ use baton_core::{
     key::KeyId,
     queue::{QueueName, Verdict},
 };
-use baton_model::{Destination, excerpt, selector::Selector};
+use baton_decide::{answer::Posted, input::Post};
+use baton_interpreter::Withdrawal;
+use baton_model::{CallMark, Destination, MessageId, Outgoing, excerpt, selector::Selector};
 use baton_store as store;
 use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::{Broker, consumer::Consumer, manage::check_topic};
 use crate::{
-    node::{SILENCE, UnitOfWork},
-    queues::{settle, settlement_of},
+    node::{SILENCE, UnitOfWork, is_under_way},
+    queues::{settle, settlement_of, withdraw},
 };
 
 /// The least time for which a client waits for its id, while its previous connection may be ending.
@@ -29,13 +32,15 @@ const HANDOVER: Duration = Duration::from_secs(1);
 pub struct Session {
     id: Uuid,
     broker: Arc<Broker>,
+    /// It may have sent a request, which has had no reply.
+    has_request: bool,
     ended: bool,
 }
 
 impl Broker {
     pub async fn open_session(self: &Arc<Self>) -> Result<Session> {
         // Made first, so that the row is removed even if this call is cancelled.
-        let session = Session { id: Uuid::now_v7(), broker: self.clone(), ended: false };
+        let session = Session { id: Uuid::now_v7(), broker: self.clone(), has_request: false, ended: false };
         store::nodes::open_session(&mut *self.database.connection().await?, session.id, self.node_id).await?;
         Ok(session)
     }
@@ -101,9 +106,28 @@ impl Session {
         work.commit().await
     }
 
+    /// Sends a request. Unless it is [`Self::answered`], the end of the session withdraws it wherever nobody has taken it.
+    pub async fn send_request(mut self, to: Destination, message: Outgoing) -> Result<(Self, Posted)> {
+        self.has_request = true;
+        let call = Some(CallMark { key: MessageId(self.id), depth: 0 });
+        let post = Post { sends: vec![(to, message)], call, ..Post::default() };
+        let send = Box::pin(async move { self.broker.post(post).await.map(|posted| (self, posted)) });
+        // A request with an idempotency key is recorded by its own task, which is never cancelled.
+        if is_under_way() {
+            return send.await;
+        }
+        // If this call is cancelled, the session must not end before there is a request to withdraw.
+        tokio::spawn(send).await.unwrap_or_else(|_| Err(Error::in_doubt("the node stopped before it could answer")))
+    }
+
+    /// A topic's other subscribers keep their copies of the request.
+    pub fn answered(&mut self) {
+        self.has_request = false;
+    }
+
     /// When this returns `Ok`, the session's leased messages are ready for others.
     pub async fn close(mut self) -> Result<()> {
-        self.broker.end_session(self.id).await?;
+        self.broker.end_session(self.id, self.has_request).await?;
         self.ended = true;
         Ok(())
     }
@@ -124,17 +148,18 @@ impl Drop for Session {
     fn drop(&mut self) {
         let Ok(executor) = tokio::runtime::Handle::try_current() else { return };
         if !self.ended {
-            let (broker, id) = (self.broker.clone(), self.id);
+            let (broker, id, has_request) = (self.broker.clone(), self.id, self.has_request);
             executor.spawn(async move {
-                while broker.end_session(id).await.is_err() && broker.shutdown.pause(Duration::from_millis(500)).await {
-                }
+                while broker.end_session(id, has_request).await.is_err()
+                    && broker.shutdown.pause(Duration::from_millis(500)).await
+                {}
             });
         }
     }
 }
 
 impl Broker {
-    pub(crate) async fn end_session(&self, session: Uuid) -> Result<()> {
+    pub(crate) async fn end_session(&self, session: Uuid, may_have_request: bool) -> Result<()> {
         let mut work = self.database.begin_unlocked().await?;
         let queues = store::nodes::close_session(&mut work.db, session).await?;
         // No message is to blame for a bridge's outage.
@@ -143,6 +168,10 @@ impl Broker {
         let leases = store::messages::held_by(&mut work.db, session).await?;
         let released: Vec<_> = leases.into_iter().map(|lease| settlement_of(lease, verdict)).collect();
         settle(&mut work, &Vec::from_iter(&released)).await?;
+        if may_have_request {
+            let key = MessageId(session);
+            withdraw(&mut work, &[(key, Withdrawal::new(key, false))].into()).await?;
+        }
         drop_queues(&mut work, queues.iter().map(String::as_str).collect()).await?;
         work.commit().await
     }

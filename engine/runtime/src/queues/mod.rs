@@ -3,7 +3,9 @@
 mod rate;
 mod settle;
 mod sweep;
+mod withdraw;
 
 pub(crate) use rate::Allowance;
 pub(crate) use settle::{settle, settlement_of};
 pub(crate) use sweep::sweep;
+pub(crate) use withdraw::withdraw;

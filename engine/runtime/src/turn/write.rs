@@ -5,8 +5,6 @@ use std::collections::{BTreeSet, HashSet};
 use baton_core::{
     ErrorKind, Result,
     change::Change,
-    counters::MessageState,
-    envelope::{Holder, InternalMessage},
     queue::QueueName,
     signal::{Lane, Signal},
 };
@@ -19,14 +17,13 @@ use baton_decide::{
     requests::CallRequests,
     task::Task,
 };
-use baton_model::Span;
-use baton_store::{self as store, withdrawals::Found};
+use baton_store as store;
 
 use super::survey::Surveys;
-use crate::{node::UnitOfWork, queues::settle};
-
-/// The pause before another try at a request that was locked.
-const CONTENDED: Span = Span::from_millis(20);
+use crate::{
+    node::UnitOfWork,
+    queues::{settle, withdraw},
+};
 
 pub async fn write(
     work: &mut UnitOfWork<'_>,
@@ -87,25 +84,7 @@ async fn write_requests(work: &mut UnitOfWork<'_>, requests: CallRequests, sent:
     let now = work.view.now;
     store::withdrawals::change_callees(&mut work.db, &Vec::from_iter(requests.new_callees), &requests.former_callees)
         .await?;
-    if !requests.withdrawn.is_empty() {
-        let calls = Vec::from_iter(requests.withdrawn.keys().copied());
-        for (key, found) in store::withdrawals::withdraw(&mut work.db, &calls).await? {
-            let withdrawal = requests.withdrawn[&key];
-            let (holder, not_before) = match found {
-                Found::Removed(queue) => {
-                    work.outbox.deltas.moved(&queue, MessageState::Waiting, MessageState::Removed, 1);
-                    // It may have held up its group.
-                    work.outbox.signals.insert(Signal::Queue(queue));
-                    continue;
-                }
-                Found::Locked => (Holder::Unknown, Some(now.plus(CONTENDED))),
-                Found::Parked(seq, keys) => (Holder::Parked { seq, keys }, None),
-                Found::Callee(_) if withdrawal.spares_callee => continue,
-                Found::Callee(instance) => (Holder::Instance(instance), None),
-            };
-            work.outbox.send_internal(InternalMessage::Withdrawal { withdrawal, holder }, not_before);
-        }
-    }
+    withdraw(work, &requests.withdrawn).await?;
     if !requests.repeated.is_empty() {
         let rows = store::withdrawals::outstanding(&mut work.db, &requests.repeated, now).await?;
         let places: HashSet<_> =
