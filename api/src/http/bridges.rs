@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use super::{
     Api, Routes,
     input::{Paging, Query},
-    output::Page,
+    output::{Page, variant_names},
     problem::Result,
 };
 
@@ -57,27 +57,7 @@ enum BridgeDirection {
     Out,
 }
 
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum BridgeState {
-    Connecting,
-    Running,
-    Blocked,
-    Retrying,
-    Stopped,
-}
-
-impl From<RouteState> for BridgeState {
-    fn from(state: RouteState) -> Self {
-        match state {
-            RouteState::Connecting => Self::Connecting,
-            RouteState::Running => Self::Running,
-            RouteState::Blocked => Self::Blocked,
-            RouteState::Retrying => Self::Retrying,
-            RouteState::Stopped => Self::Stopped,
-        }
-    }
-}
+variant_names!(pub BridgeState of RouteState);
 
 #[derive(Serialize, ToSchema)]
 struct BridgeError {

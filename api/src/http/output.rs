@@ -21,6 +21,30 @@ use utoipa::{
 
 pub const FAULT: HeaderName = HeaderName::from_static("baton-fault");
 
+/// Declares `$name`, which shows an enum of the engine's by the names that `strum` gives its variants.
+macro_rules! variant_names {
+    ($visibility:vis $name:ident of $source:ty) => {
+        #[derive(serde::Serialize)]
+        $visibility struct $name(&'static str);
+
+        impl From<$source> for $name {
+            fn from(variant: $source) -> Self {
+                Self(variant.into())
+            }
+        }
+
+        impl utoipa::PartialSchema for $name {
+            fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+                let names = <$source as strum::VariantNames>::VARIANTS.iter().copied();
+                utoipa::openapi::Object::builder().schema_type(utoipa::openapi::Type::String).enum_values(Some(names)).into()
+            }
+        }
+
+        impl utoipa::ToSchema for $name {}
+    };
+}
+pub(super) use variant_names;
+
 /// Part of a list.
 #[derive(Serialize, ToSchema)]
 pub struct Page<T> {

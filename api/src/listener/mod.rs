@@ -161,7 +161,7 @@ impl Listener {
     pub(crate) fn connections(&self) -> Connections {
         let ports = self.0.ports.lock().unwrap_or_else(PoisonError::into_inner);
         Connections {
-            open: std::array::from_fn(|at| (ports[at].0, Arc::weak_count(&ports[at].1) as u64)),
+            open: ports.iter().map(|(name, open)| (*name, Arc::weak_count(open) as u64)).collect(),
             limit: self.0.max_connections as u64,
             refused: self.0.rejected.load(Ordering::Relaxed),
         }

@@ -1,6 +1,7 @@
 //! The kinds of things that clients can be told have changed.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantNames)]
+#[strum(serialize_all = "camelCase")]
 pub enum Change {
     Processes,
     Instances,

@@ -1,15 +1,14 @@
 //! Queues' counters and policies.
 
-use std::fmt;
-
 use axum::{Json, extract::State};
 use baton_model::Span;
 use baton_runtime::{
     KeptFor,
     access::Kind,
-    broker::{self, QueueCounts, QueueInfo, QueueName},
+    broker::{self, Order, QueueCounts, QueueInfo, QueueName},
 };
 use serde::{Deserialize, Serialize};
+use strum::VariantNames;
 use utoipa::ToSchema;
 
 use super::{named, topics::Subscription};
@@ -116,21 +115,9 @@ struct Policy {
     journal: Option<Text<KeptFor>>,
 }
 
-struct Order(broker::Order);
-
-const ORDERS: [(&str, broker::Order); 3] =
-    [("concurrent", broker::Order::Concurrent), ("grouped", broker::Order::Grouped), ("serial", broker::Order::Serial)];
-
 impl FromText for Order {
     fn from_text(text: &str) -> Result<Self, String> {
-        let order = ORDERS.into_iter().find(|(name, _)| *name == text).map(|(_, order)| Self(order));
-        order.ok_or_else(|| unknown("value", text, &ORDERS.map(|(name, _)| name)))
-    }
-}
-
-impl fmt::Display for Order {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        ORDERS.iter().filter(|(_, order)| *order == self.0).try_for_each(|(name, _)| f.write_str(name))
+        text.parse().map_err(|_| unknown("value", text, Self::VARIANTS))
     }
 }
 
@@ -140,7 +127,7 @@ impl From<broker::Policy> for Policy {
             max_deliveries: policy.max_deliveries,
             redelivery_delays: Some(policy.redelivery_delays.into_iter().map(Text).collect()),
             max_depth: policy.max_depth,
-            order: Some(Text(Order(policy.order))),
+            order: Some(Text(policy.order)),
             ttl: policy.ttl.map(Text),
             rate: policy.rate,
             journal: policy.journal.map(KeptFor).map(Text),
@@ -154,7 +141,7 @@ impl From<Policy> for broker::Policy {
             max_deliveries: policy.max_deliveries,
             redelivery_delays: policy.redelivery_delays.into_iter().flatten().map(|delay| delay.0).collect(),
             max_depth: policy.max_depth,
-            order: policy.order.map(|order| order.0.0).unwrap_or_default(),
+            order: policy.order.map(|order| order.0).unwrap_or_default(),
             ttl: policy.ttl.map(|ttl| ttl.0),
             rate: policy.rate,
             journal: policy.journal.map(|kept| kept.0.0),

@@ -12,7 +12,7 @@ use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::http::{Api, Routes, access::Who, input::NoQuery};
+use crate::http::{Api, Routes, access::Who, input::NoQuery, output::variant_names};
 
 pub fn routes() -> Routes {
     routes![follow_changes]
@@ -24,33 +24,7 @@ struct Changes {
     changed: Vec<ChangeKind>,
 }
 
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-enum ChangeKind {
-    Processes,
-    Instances,
-    Incidents,
-    Unmatched,
-    Queues,
-    Consumers,
-    Nodes,
-    Statistics,
-}
-
-impl From<Change> for ChangeKind {
-    fn from(change: Change) -> Self {
-        match change {
-            Change::Processes => Self::Processes,
-            Change::Instances => Self::Instances,
-            Change::Incidents => Self::Incidents,
-            Change::Unmatched => Self::Unmatched,
-            Change::Queues => Self::Queues,
-            Change::Consumers => Self::Consumers,
-            Change::Nodes => Self::Nodes,
-            Change::Statistics => Self::Statistics,
-        }
-    }
-}
+variant_names!(ChangeKind of Change);
 
 /// Follow which kinds of things change, on any node
 #[utoipa::path(get, path = "/events", tag = "insight", responses((status = 200,

@@ -5,7 +5,7 @@ use baton_model::{Destination, topic::TopicPattern};
 use baton_runtime::{
     access::{Kind, Names},
     broker::QueueName,
-    observe::{NodeInfo, Protocol},
+    observe::NodeInfo,
     telemetry::LastingFailure,
 };
 use serde::Serialize;
@@ -134,10 +134,7 @@ async fn consumers(api: &Context, names: &Names, of: &Destination) -> Result<Jso
             key.destination.strip_prefix("/topic/").is_none_or(|asked| names.has(Kind::Topic, asked))
         });
         items.extend(wanted.map(|(key, consumer)| Consumer {
-            protocol: match key.protocol {
-                Protocol::Http => "http",
-                Protocol::Stomp => "stomp",
-            },
+            protocol: key.protocol.into(),
             client: key.client,
             node_id: id.to_string(),
             destination: key.destination,

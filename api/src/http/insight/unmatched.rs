@@ -16,7 +16,7 @@ use crate::http::{
     access::Who,
     input::{self, JsonBody, NoQuery, Operator, Paging, Path, Query, Text, ValueLimit},
     instances::{Instance, show},
-    output::{Correlation, Message, Page},
+    output::{Correlation, Message, Page, variant_names},
     problem::{Problem, Result, excerpt, unknown},
 };
 
@@ -113,36 +113,14 @@ struct NearMiss {
     correlation: Correlation,
 }
 
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-enum NearMissKind {
-    /// A live instance has the very key.
-    Live,
-    /// The keys differ in case, spaces, punctuation or leading zeros.
-    Spelling,
-    /// One character is missing, added, wrong, or swapped with the next. Only a search by `instance` finds these.
-    Typo,
-    /// An instance had the very key, and has ended.
-    Ended,
-    /// One part of a composite key differs.
-    Part,
-    /// A live instance has the value in another correlation set, or is of another process.
-    Elsewhere,
-}
+variant_names!(NearMissKind of Likeness);
 
 impl From<baton_runtime::instances::NearMiss> for NearMiss {
     fn from(
         baton_runtime::instances::NearMiss { likeness, instance, key, explanation }: baton_runtime::instances::NearMiss,
     ) -> Self {
         Self {
-            kind: match likeness {
-                Likeness::Live => NearMissKind::Live,
-                Likeness::Spelling => NearMissKind::Spelling,
-                Likeness::Typo => NearMissKind::Typo,
-                Likeness::Ended => NearMissKind::Ended,
-                Likeness::Part => NearMissKind::Part,
-                Likeness::Elsewhere => NearMissKind::Elsewhere,
-            },
+            kind: likeness.into(),
             explanation,
             instance_id: instance.id.to_string(),
             process: instance.process,

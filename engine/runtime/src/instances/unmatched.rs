@@ -92,7 +92,8 @@ pub struct NearMiss {
 }
 
 /// How an instance's key relates to a message's, from the most telling to the least.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::VariantNames)]
+#[strum(serialize_all = "camelCase")]
 pub enum Likeness {
     /// A live instance has the very key.
     Live,

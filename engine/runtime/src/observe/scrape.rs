@@ -37,7 +37,7 @@ type Labels = Vec<(&'static str, String)>;
 /// Clients' connections to this node.
 pub struct Connections {
     /// By port.
-    pub open: [(&'static str, u64); 2],
+    pub open: Vec<(&'static str, u64)>,
     pub limit: u64,
     pub refused: u64,
 }
@@ -81,7 +81,7 @@ impl Insight {
         scrape.gauges("task_failing_seconds", "For how long each of them has been failing", failing);
         let waiting = self.turns.waiting().map(|(name, count)| (label("lane", name), count as f64));
         scrape.gauges("requests_waiting", "Requests that wait for a turn", waiting);
-        let open = connections.open.map(|(port, open)| (label("port", port), open as f64));
+        let open = connections.open.iter().map(|(port, open)| (label("port", port), *open as f64));
         scrape.gauges("connections", "Clients' open connections", open);
         scrape.gauge("connections_limit", "The cap on connections", connections.limit as f64);
         scrape.0.register("connections_refused", "Connections over the cap", ConstCounter::new(connections.refused));
