@@ -1,6 +1,7 @@
 //! The HTTP client of `baton bench` and `baton demo`: one keep-alive connection, without TLS, redirects or retries.
 //!
-//! It is cheap, and never sends a request twice.
+//! It is hyper's bare connection, and not the `reqwest` of the other commands. The load generator often shares its cores
+//! with the server, so a request must not cost a parsed URL and a pool's lock, and each client must keep one connection.
 
 use anyhow::{Context, anyhow, ensure};
 use bytes::Bytes;

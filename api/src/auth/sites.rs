@@ -112,7 +112,7 @@ fn own_authority(headers: &HeaderMap) -> Option<Authority> {
 }
 
 fn shown(value: &HeaderValue) -> String {
-    format!("{:?}", String::from_utf8_lossy(&value.as_bytes()[..value.len().min(100)]))
+    format!("{:?}", baton_model::excerpt(&String::from_utf8_lossy(value.as_bytes())))
 }
 
 #[cfg(test)]

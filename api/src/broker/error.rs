@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use baton_runtime::{access::Denied, excerpt};
+use baton_model::excerpt;
+use baton_runtime::access::Denied;
 
 use crate::auth::Unidentified;
 

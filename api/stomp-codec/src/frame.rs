@@ -152,7 +152,7 @@ fn unescape(text: &str, version: Version) -> Result<String, FrameError> {
             Some('r') if version == Version::V1_2 => '\r',
             Some('c') => ':',
             Some('\\') => '\\',
-            _ => return Err(FrameError::Escape(excerpt(text.as_bytes()))),
+            _ => return Err(FrameError::Escape(printable(text.as_bytes()))),
         });
         rest = chars.as_str();
     }
@@ -182,8 +182,8 @@ pub enum FrameError {
     BodyTooLarge(usize),
 }
 
-fn excerpt(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).chars().take(80).map(|c| if c.is_control() { '\u{FFFD}' } else { c }).collect()
+fn printable(bytes: &[u8]) -> String {
+    baton_model::excerpt(&String::from_utf8_lossy(bytes).replace(char::is_control, "\u{FFFD}"))
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -288,7 +288,7 @@ impl Decoder {
             return if input.len() >= room { Err(FrameError::HeadersTooLarge(limit)) } else { Ok(None) };
         };
         match (input[end], &self.partial) {
-            (0, None) => Err(FrameError::Command(excerpt(&input[..=end]))),
+            (0, None) => Err(FrameError::Command(printable(&input[..=end]))),
             // Some clients leave out the blank line of a frame that has no body.
             (0, Some(partial)) if end == 0 && partial.frame.command != Command::Send => Ok(Some(BytesMut::new())),
             (0, Some(_)) => Err(FrameError::EarlyEnd),
@@ -317,7 +317,7 @@ impl Partial {
             return Ok(None);
         }
         let command = Command::ALL.iter().find(|command| command.as_str().as_bytes() == name);
-        let command = command.ok_or_else(|| FrameError::Command(excerpt(name)))?;
+        let command = command.ok_or_else(|| FrameError::Command(printable(name)))?;
         let crlf = version == Version::V1_2 || line.ends_with(b"\r");
         Ok(Some(Self { frame: Frame::new(*command), stage: Stage::Headers, header_bytes: line.len() + 1, crlf }))
     }
@@ -328,9 +328,9 @@ impl Partial {
             return self.end_headers(limits);
         }
         let line = line.strip_suffix(b"\r").filter(|_| self.crlf).unwrap_or(line);
-        let text = str::from_utf8(line).map_err(|_| FrameError::Encoding(excerpt(line)))?;
+        let text = str::from_utf8(line).map_err(|_| FrameError::Encoding(printable(line)))?;
         let header = text.split_once(':').filter(|(name, _)| !name.is_empty());
-        let (name, value) = header.ok_or_else(|| FrameError::Header(excerpt(line)))?;
+        let (name, value) = header.ok_or_else(|| FrameError::Header(printable(line)))?;
         let version = version.for_command(self.frame.command);
         self.frame.headers.push((unescape(name, version)?, unescape(value, version)?));
         Ok(())
@@ -344,7 +344,7 @@ impl Partial {
             Some(text) => match text.trim_ascii().parse() {
                 Ok(length) if length <= limits.body_bytes => Stage::CountedBody(length),
                 Ok(_) => return Err(FrameError::BodyTooLarge(limits.body_bytes)),
-                Err(_) => return Err(FrameError::ContentLength(excerpt(text.as_bytes()))),
+                Err(_) => return Err(FrameError::ContentLength(printable(text.as_bytes()))),
             },
         };
         Ok(())

@@ -2,6 +2,8 @@
 
 use std::{fmt::Display, str::FromStr};
 
+use baton_model::excerpt;
+
 use crate::frame::{Command, Frame};
 
 pub type Result<T> = std::result::Result<T, HeaderError>;
@@ -13,7 +15,7 @@ pub struct HeaderError(pub String);
 
 impl HeaderError {
     pub fn expected(expected: impl Display, found: &str) -> Self {
-        Self(format!("expected {expected}, found `{}`", &found[..found.floor_char_boundary(100)]))
+        Self(format!("expected {expected}, found `{}`", excerpt(found)))
     }
 }
 
