@@ -161,3 +161,30 @@ def test_a_history_with_events_left_out_is_refused(api):
     instance = api.wait_for_status(api.call("long", "go", {})["instanceId"])["id"]
     refused = api.request("GET", f"instances/{instance}/scenario")
     assert (refused.status_code, "more events than history keeps" in refused.text) == (409, True)
+
+
+def test_messages_that_an_operator_delivered_replay_to_the_waits_that_took_them(api, replay):
+    source = process(
+        "picking",
+        """<receive operation="open" createInstance="yes">
+          <correlation set="order" key=".body" initiate="yes"/></receive>
+        <receive queue="labels" variable="label" hold="0s"><correlation set="order" key=".body.id"/></receive>
+        <forEach in='["A-100", "B-200"]' variable="line" parallel="yes"><scope><correlationSet name="line"/>
+          <send queue="picks"><body>$line</body><correlation set="line" key=".body" initiate="yes"/></send>
+          <receive operation="picked"><correlation set="line" key=".body"/></receive>
+          <reply operation="picked"><body>{picked: $line}</body></reply>
+        </scope></forEach>""",
+    )
+    api.deploy(source)
+    instance = api.call("picking", "open", 4711)["instanceId"]
+    api.send("labels", {"id": 4171})
+    [dead] = eventually(lambda: api.items("unmatched", state="dead"))
+    api.post(f"unmatched/{dead['number']}/deliver", {"instance": instance, "queue": dead["queue"]})
+    api.call("picking", "picked", "B-20", wait="0s")
+    [held] = api.items("unmatched")
+    api.post(f"unmatched/{held['number']}/deliver", {"instance": instance, "keys": [{"set": "line", "key": ["B-200"]}]})
+
+    status, report = replay(instance, source)
+    assert (status, report.count("<deliver "), "<expectReply" in report) == (0, 2, True), report
+    status, report = replay(instance, source.replace("{picked: $line}", "{picked: 1}"))
+    assert (status, 'expected "B-200", found 1' in report) == (1, True), report

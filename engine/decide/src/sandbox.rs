@@ -27,7 +27,7 @@ use crate::{
     answer::{Accepted, Answer},
     catalog::Catalog,
     changes::Changes,
-    input::{Input, OperationRequest},
+    input::{Input, OperationRequest, Redirection, UnmatchedRef},
     instance::Instance,
     memory::Memory,
     order::CommandOrder,
@@ -171,6 +171,18 @@ impl Sandbox {
     pub fn command(&mut self, instance: InstanceId, command: Command) -> Result<()> {
         let order = Arc::new(CommandOrder::new(command, Default::default(), None));
         self.play(&Input::Command { instance, order })
+    }
+
+    /// As an operator delivers a dead letter that was sent to `address`. Says whether a reply is to follow.
+    pub fn deliver(&mut self, address: Address, mut message: Message, order: Redirection) -> Result<bool> {
+        let has_reply = matches!(&address, Address::Operation { process, operation }
+            if self.view.catalog.may_reply(process, operation));
+        message.return_to = has_reply.then_some(ReturnAddress::Caller(message.id));
+        let queue = QueueName::dead_letters_of(&address);
+        let envelope = Envelope { origin: Some(address), ..Envelope::new(message) };
+        let message =
+            UnmatchedRef::Dead(Box::new(QueuedMessage { queue, seq: 0, envelope, leased: false, hidden_until: None }));
+        self.play(&Input::Redirect { message, order: Box::new(order) }).map(|()| has_reply)
     }
 
     pub fn answer(&mut self, call: &OpenCall, outcome: Outcome) {

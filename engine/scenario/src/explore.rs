@@ -113,7 +113,7 @@ impl<'a> Walk<'a> {
                 sent.map(drop)
             }
             // An operator would not give a command that does not apply.
-            Action::Operate(..) => {
+            Action::Operate(..) | Action::Deliver(..) => {
                 self.steps.extend(self.player.perform(&step.action).ok().map(|()| source));
                 Ok(())
             }

@@ -7,11 +7,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use baton_decide::instance::{HistoryEvent, Instance};
 use baton_interpreter::{
     Status,
-    history::{Action, Entry, Happening},
+    history::{Action, Entry, Happening, Round},
 };
 use baton_model::{
     CallId, Channel, Destination, Fields, MessageId, Process, Property, Value,
-    process::{Activity, Language},
+    process::{Activity, Initiate, Key, Language},
 };
 use jaq_json::Val;
 
@@ -23,9 +23,6 @@ pub fn export(instance: &Instance, history: &[HistoryEvent]) -> Result<String, S
     let first = first.ok_or("the start of its history has been deleted, as the retention policy says")?;
     if history.iter().any(|event| matches!(event.entry.what, Happening::Omitted(_))) {
         return Err("one of its steps had more events than history keeps".to_owned());
-    }
-    if history.iter().any(|event| matches!(event.entry.what, Happening::Operated(Action::Deliver, _))) {
-        return Err("an operator gave it a message with another key, which a scenario cannot do".to_owned());
     }
     let mut writer = Writer { instance: Some(instance), ..Writer::default() };
     let mut now = first.at;
@@ -67,6 +64,10 @@ struct Writer<'a> {
     /// It may have answered a queued request with a `reply`, and history does not say where that went.
     has_unseen_replies: bool,
     temporary: Vec<Destination>,
+    /// Each key that it has taken, with its set and the rounds that it belongs to.
+    keys: Vec<(&'a str, &'a Key, &'a [Round])>,
+    /// An operator has delivered the message that comes next.
+    is_delivery: bool,
 }
 
 struct Call<'a> {
@@ -97,14 +98,18 @@ impl<'a> Writer<'a> {
             Happening::Received(channel, id, body, fields) => {
                 let mut fields = fields.as_deref().cloned().unwrap_or_default();
                 fields.http.extend(later.iter().find_map(|event| headers_of(*id, &event.entry)).into_iter().flatten());
-                self.received(process, channel, *id, body, &fields);
+                let is_delivery = std::mem::take(&mut self.is_delivery);
+                let keys = is_delivery.then(|| self.keys_of_wait(event, channel, later));
+                self.received(process, channel, *id, body, &fields, keys);
             }
+            Happening::Correlated(set, key) => self.keys.push((&process[*set].name, key, &event.entry.rounds)),
+            Happening::Operated(Action::Deliver, _) => self.is_delivery = true,
             Happening::Sent(to, _, body, fields) => {
                 let mut fields = fields.as_deref().cloned().unwrap_or_default();
                 // The engine sets these after history has the message.
                 fields.properties.retain(|name, _| !matches!(name.as_str(), "traceparent" | "tracestate"));
                 let step = addressed(Element::new("expectMessage"), &self.lasting(to));
-                let step = self.with_message(step, &fields, body);
+                let step = self.with_message(step, &fields, body, Vec::new());
                 self.push(step);
             }
             Happening::Replied(status, body) => {
@@ -152,7 +157,34 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn received(&mut self, process: &Process, channel: &'a Channel, id: MessageId, body: &Value, fields: &Fields) {
+    /// What tells the wait that took a message from others on its channel, as in the other rounds of a `forEach`.
+    fn keys_of_wait(&self, event: &HistoryEvent, channel: &Channel, later: &[HistoryEvent]) -> Vec<Element> {
+        let (process, Entry { node, rounds, .. }) = (&event.version.process, &event.entry);
+        let fitting = process.inbounds.iter().filter(|one| Some(one.node) == *node && one.channels.contains(channel));
+        let [inbound] = Vec::from_iter(fitting)[..] else { return Vec::new() };
+        let is_joined =
+            |set| later.iter().any(|it| matches!(it.entry.what, Happening::Correlated(taken, _) if taken == set));
+        let compared = inbound.correlations.iter().filter(|used| used.initiate == Initiate::No || !is_joined(used.set));
+        let is_around = |own: &[Round]| own.iter().all(|round| rounds.iter().any(|it| it.serial == round.serial));
+        let keys = compared.filter_map(|used| {
+            self.keys.iter().rfind(|(set, _, own)| **set == *process[used.set].name && is_around(own))
+        });
+        keys.flat_map(|(set, key, _)| {
+            key.0.iter().map(|part| content::write(named("correlation", set), &Value::string(part)))
+        })
+        .collect()
+    }
+
+    /// With `keys`, an operator delivered it.
+    fn received(
+        &mut self,
+        process: &Process,
+        channel: &'a Channel,
+        id: MessageId,
+        body: &Value,
+        fields: &Fields,
+        keys: Option<Vec<Element>>,
+    ) {
         let (kind, name) = match channel {
             Channel::Operation(name) => match process.schedules.iter().find(|one| one.operation == *name) {
                 Some(schedule) => ("schedule", schedule.name.to_string()),
@@ -170,9 +202,9 @@ impl<'a> Writer<'a> {
         };
         self.has_unseen_replies |= process.language == Language::Bpel && fields.reply_to.is_some();
         self.messages.push(id);
-        let step = Element::new("send").with(kind, name).with("messageId", id);
+        let step = Element::new(if keys.is_some() { "deliver" } else { "send" }).with(kind, name).with("messageId", id);
         let step = step.with_some("instanceId", self.instance.take().map(|instance| instance.summary.id));
-        let step = self.with_message(step, fields, body);
+        let step = self.with_message(step, fields, body, keys.unwrap_or_default());
         self.push(step);
     }
 
@@ -188,7 +220,7 @@ impl<'a> Writer<'a> {
         Destination::Queue(format!("temporary.{}", number + 1).into())
     }
 
-    fn with_message(&mut self, step: Element, fields: &Fields, body: &Value) -> Element {
+    fn with_message(&mut self, step: Element, fields: &Fields, body: &Value, keys: Vec<Element>) -> Element {
         let step = step
             .with_some("correlationId", fields.correlation_id.as_ref())
             .with_some("replyTo", fields.reply_to.as_ref().map(|to| self.lasting(to)))
@@ -202,7 +234,7 @@ impl<'a> Writer<'a> {
         });
         let headers =
             fields.http.iter().map(|(name, text)| content::write(named("header", name), &Value::string(text)));
-        with_body(step, properties.chain(headers).collect(), Some(body))
+        with_body(step, properties.chain(headers).chain(keys).collect(), Some(body))
     }
 
     fn result(&mut self, id: CallId, stub: Element, body: Option<&Value>, is_answer: bool) {

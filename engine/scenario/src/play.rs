@@ -2,15 +2,15 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use baton_core::{Error, ErrorKind, command::Command};
+use baton_core::{Error, ErrorKind, access::Names, command::Command, envelope::Address};
 use baton_decide::{
     catalog::Catalog,
-    input::OperationRequest,
+    input::{OperationRequest, Redirection},
     instance::Instance,
     sandbox::{OpenCall, Output, Sandbox},
     version::Version,
 };
-use baton_interpreter::Status;
+use baton_interpreter::{SetKey, Status, history::Attribution};
 use baton_model::{
     Destination, InstanceId, Message, MessageId, Response, Span, Timestamp, Value, diagnostic::nearest,
     setting::SettingValues,
@@ -165,6 +165,7 @@ impl<'a> Player<'a> {
                     self.foreseen.retain(|foreseen| *foreseen != id);
                 }
             }
+            Action::Deliver(which, sending, keys) => self.deliver(which, sending, keys)?,
             Action::Expect(expectation) => self.expect(expectation)?,
         }
         self.settle()
@@ -172,8 +173,7 @@ impl<'a> Player<'a> {
 
     /// Gives the refusal, if an operation refuses the message.
     pub fn send(&mut self, sending: &Sending, checks_outcome: bool) -> Result<Option<Error>, Stop> {
-        self.messages_sent += 1;
-        let id = sending.message_id.unwrap_or(MessageId(Uuid::from_u128(self.messages_sent)));
+        let id = self.id_of(sending);
         sending.instance_id.map(|instance| self.sandbox.give_id(id, instance)).transpose()?;
         let (version, message) = (self.process(sending.process.as_deref())?, &sending.message);
         let process = &version.process;
@@ -217,6 +217,36 @@ impl<'a> Player<'a> {
             }
         }
         self.settle().map(|()| None)
+    }
+
+    fn deliver(&mut self, which: &Which, sending: &Sending, keys: &[SetKey]) -> Result<(), Stop> {
+        let (id, instance) = (self.id_of(sending), self.newest(which)?);
+        let (definition, process) = (&instance.version.process, instance.version.process.name.clone());
+        let address = match &sending.input {
+            Input::Operation(operation) => Address::Operation { process, operation: operation.as_str().into() },
+            Input::Destination(Destination::Topic(topic)) => Address::Topic { process, topic: topic.clone() },
+            Input::Destination(Destination::Queue(queue)) => Address::Queue(queue.clone()),
+            Input::Directory(path) => Address::Queue(
+                named("directory", path, &definition.directories, |one| one.path.as_str())?.queue.clone(),
+            ),
+            _ => return Err(Stop("expected an operation, queue, topic or directory to deliver from".to_owned())),
+        };
+        let order = Redirection {
+            instance: instance.summary.id,
+            keys: keys.to_vec(),
+            by: Attribution::default(),
+            names: Names::ALL,
+        };
+        let message = sending.message.stamp(id, self.sandbox.now());
+        if let (true, Input::Operation(operation)) = (self.sandbox.deliver(address, message, order)?, &sending.input) {
+            self.requests.push(Request { id, operation: operation.clone(), response: None, has_expired: false });
+        }
+        Ok(())
+    }
+
+    fn id_of(&mut self, sending: &Sending) -> MessageId {
+        self.messages_sent += 1;
+        sending.message_id.unwrap_or(MessageId(Uuid::from_u128(self.messages_sent)))
     }
 
     pub fn advance(&mut self, to: Timestamp) -> Result<(), Stop> {

@@ -4,11 +4,12 @@ use std::{fmt::Display, str::FromStr};
 
 use baton_core::command::Command;
 use baton_decide::answer::Placement;
-use baton_interpreter::{Outcome, Status, TimerChoice};
+use baton_interpreter::{Outcome, SetKey, Status, TimerChoice};
 use baton_model::{
     Destination, Fault, FaultData, FaultName, Fields, Outgoing, Property, Response, Timestamp, Value,
     diagnostic::{Diagnostic, Diagnostics, hint, nearest},
     message::MAX_PRIORITY,
+    process::Key,
 };
 use baton_xml::{Document, Node};
 
@@ -21,12 +22,13 @@ use crate::{
     },
 };
 
-const STEPS: [&str; 11] = [
+const STEPS: [&str; 12] = [
     "send",
     "advance",
     "stub",
     "setting",
     "operate",
+    "deliver",
     "expectMessage",
     "expectReply",
     "expectCall",
@@ -112,7 +114,8 @@ impl Reader<'_> {
 
     fn action(&mut self, step: &Node) -> Option<Action> {
         Some(match step.local_name() {
-            "send" => Action::Send(Box::new(self.sending(step)?)),
+            "send" => Action::Send(self.sending(step, &["ttl", "instanceId", "outcome", "refused"], &[])?),
+            "deliver" => Action::Deliver(which(step), self.sending(step, &["key"], &["correlation"])?, self.keys(step)),
             "advance" => {
                 self.shape(step, &[&["by", "to"]], &[]);
                 match self.one_of(step, &["by", "to"])?.0 {
@@ -130,9 +133,10 @@ impl Reader<'_> {
         })
     }
 
-    fn sending(&mut self, step: &Node) -> Option<Sending> {
-        let own = ["process", "ttl", "messageId", "instanceId", "outcome", "refused"];
-        let body = self.carrier(step, &[&ENTRANCES, &FIELDS, &own], &["property", "header"]);
+    /// `own` and `children` are what the step takes besides a message.
+    fn sending(&mut self, step: &Node, own: &[&str], children: &[&str]) -> Option<Box<Sending>> {
+        let attributes: [&[&str]; 4] = [&ENTRANCES, &FIELDS, &["process", "messageId"], own];
+        let body = self.carrier(step, &attributes, &[&["property", "header"], children].concat());
         let input = match self.one_of(step, &ENTRANCES)? {
             ("operation", name) => Input::Operation(name),
             ("schedule", name) => Input::Schedule(name),
@@ -146,11 +150,12 @@ impl Reader<'_> {
             }
         }
         let mut fields = self.fields(step);
-        fields.http = self.headers(step).into_iter().map(|(name, text)| (name.to_ascii_lowercase(), text)).collect();
+        fields.http =
+            self.texts(step, "header").into_iter().map(|(name, text)| (name.to_ascii_lowercase(), text)).collect();
         let outcomes =
             [("started", Placement::Started), ("delivered", Placement::Delivered), ("held", Placement::Held)];
         let (ttl, delay, has_body) = (self.parsed(step, "ttl"), self.parsed(step, "delay"), body.is_some());
-        Some(Sending {
+        Some(Box::new(Sending {
             process: text(step, "process"),
             input,
             message: Outgoing { fields, ttl, delay, ..Outgoing::new(body.unwrap_or_else(Value::null)) },
@@ -159,7 +164,17 @@ impl Reader<'_> {
             instance_id: self.parsed(step, "instanceId"),
             outcome: self.choice(step, "outcome", &outcomes),
             refused: self.parsed(step, "refused"),
-        })
+        }))
+    }
+
+    /// A key of several parts has a `correlation` for each.
+    fn keys(&mut self, step: &Node) -> Vec<SetKey> {
+        let parts = self.texts(step, "correlation");
+        let key = |parts: &[(String, String)]| SetKey {
+            set: parts[0].0.as_str().into(),
+            key: Key::new(parts.iter().map(|(_, part)| part.clone()).collect()),
+        };
+        parts.chunk_by(|one, other| one.0 == other.0).map(key).collect()
     }
 
     fn stub(&mut self, step: &Node) -> Stub {
@@ -181,7 +196,7 @@ impl Reader<'_> {
         if failure.is_some() && (body.is_some() || fault.is_some() || step.attribute("status").is_some()) {
             self.error(step, "conflictingAttributes", "a <stub> with `fail` gives no status, fault or body");
         }
-        let response = Response { status, headers: self.headers(step), body, fault: fault.map(Box::new) };
+        let response = Response { status, headers: self.texts(step, "header"), body, fault: fault.map(Box::new) };
         Stub {
             callee: callee(step),
             request: self.only(step, "request").and_then(|request| {
@@ -219,12 +234,12 @@ impl Reader<'_> {
             "expectReply" => {
                 let body = self.carrier(step, &[&["operation", "status", "faultName"], &CHECK], &["header"]);
                 let (operation, fault) = (text(step, "operation"), text(step, "faultName"));
-                let (status, headers) = (self.parsed(step, "status"), self.headers(step));
+                let (status, headers) = (self.parsed(step, "status"), self.texts(step, "header"));
                 (body, Subject::Reply { operation, status, fault, headers })
             }
             "expectCall" => {
                 let body = self.carrier(step, &[&CALLEE, &CHECK], &["header"]);
-                (body, Subject::Call { callee: callee(step), headers: self.headers(step) })
+                (body, Subject::Call { callee: callee(step), headers: self.texts(step, "header") })
             }
             "expectInstance" => (None, Subject::Instance(self.standing(step))),
             name @ ("expectSettled" | "expectNothingElse") => {
@@ -289,9 +304,9 @@ impl Reader<'_> {
         fields
     }
 
-    fn headers(&mut self, step: &Node) -> Vec<(String, String)> {
+    fn texts(&mut self, step: &Node, kind: &str) -> Vec<(String, String)> {
         let as_text = |value: Value| String::from_utf8_lossy(&value.body().1).into_owned();
-        self.named_values(step, "header").into_iter().map(|(name, value)| (name, as_text(value))).collect()
+        self.named_values(step, kind).into_iter().map(|(name, value)| (name, as_text(value))).collect()
     }
 
     /// Checks a step that may have a body, and gives that: its `<body>`, or else its own text.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use baton_core::command::Command;
 use baton_decide::answer::Placement;
-use baton_interpreter::{Outcome, Status};
+use baton_interpreter::{Outcome, SetKey, Status};
 use baton_model::{Destination, Fields, InstanceId, MessageId, Outgoing, Span, Timestamp, Value};
 use baton_xml::Position;
 
@@ -42,6 +42,8 @@ pub enum Action {
     Stub(Box<Stub>),
     Setting(String, Value),
     Operate(Which, Command),
+    /// With the keys of the wait that is to take it.
+    Deliver(Which, Box<Sending>, Vec<SetKey>),
     Expect(Box<Expectation>),
 }
 
