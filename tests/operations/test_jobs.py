@@ -137,6 +137,7 @@ def test_a_skip_job_passes_over_an_instance_that_has_failed_at_a_later_step_sinc
         api.act(overtaken, "skip", {"activity": "notify"})
 
     done = eventually(lambda: api.get(f"jobs/{job['id']}"), lambda found: found["status"] == "completed")
-    assert (done["succeeded"], done["skipped"]) == (64, 1)
+    # Each that the job moves on fails at the next step.
+    assert (done["succeeded"], done["failed"], done["skipped"]) == (0, 64, 1)
     assert api.request("POST", f"instances/{overtaken}/skip", {"activity": "notify"}).status_code == 409
     assert api.instance(overtaken)["fault"]["activity"] == "charge"

@@ -3,6 +3,8 @@
 import threading
 import time
 
+import pytest
+
 from harness import Reply, eventually, run_baton
 from harness.scenario import in_background, process
 
@@ -137,3 +139,65 @@ def test_a_migration_keeps_the_time_already_waited(api):
         return [one["maxMs"] for one in api.get("processes/p/activities")["items"] if one["activityId"] == at]
 
     assert eventually(longest)[0] >= 2000
+
+
+PARSE = "<log>$input | tonumber</log>"
+
+
+@pytest.mark.parametrize(
+    ("action", "steps", "cause"),
+    [
+        ({"action": "skip"}, "<log>error</log>{next}", "skipped, and it has an incident again"),
+        ({"action": "fireTimer"}, '<wait for="1h"/>{next}', "fired, and it has an incident"),
+        (
+            {"action": "terminate", "compensate": True},
+            '<scope><compensationHandler>{next}</compensationHandler><empty/></scope><wait for="1h"/>',
+            "compensation was started, and it has an incident",
+        ),
+    ],
+    ids=["skip", "fire", "compensate"],
+)
+def test_a_job_counts_what_follows_its_command_at_once_or_after_a_call(api, partner, action, steps, cause):
+    partner.on("/1", Reply({}))
+    partner.on("/2", Reply(status=503))
+    then = f'<sequence>{PARSE}<invoke url="{partner.url}/{{$input}}" retry=""/></sequence>'
+    sound, refused, unparsed = start(api, steps.format(next=then), "1", "2", "x")
+
+    job = ended(api, api.post("jobs", action, process="p"))
+
+    failed = behind(api, job, "failed")
+    assert (list(behind(api, job, "succeeded")), list(failed)) == ([sound], [refused, unparsed])
+    assert (f"{cause}: callFailed" in failed[refused], f"{cause}: expressionFailed" in failed[unparsed]) == (True, True)
+
+
+def test_a_resume_job_counts_what_the_inbox_and_the_overdue_timers_lead_to(api):
+    key = '<correlation set="id" key=".body"'
+    steps = (
+        f"""<pick><onMessage operation="pay">{key}/><empty/></onMessage><onAlarm for="2s"><empty/></onAlarm></pick>"""
+    )
+    api.deploy(process("p", START.replace("/>", f'>{key} initiate="yes"/></receive>') + steps + PARSE))
+    ids = []
+    for one in ("paid", "overdue", "1"):
+        ids.append(api.call("p", "go", one)["instanceId"])
+        api.act(ids[-1], "suspend")
+    api.call("p", "pay", "paid")
+    [due] = [wait["due"] for wait in api.instance(ids[-1])["waitingFor"] if wait["type"] == "timer"]
+    eventually(lambda: api.get("jobs/preview", process="p")["at"][:19] > due[:19])
+
+    job = ended(api, api.post("jobs", {"action": "resume"}, process="p"))
+
+    assert (list(behind(api, job, "failed")), list(behind(api, job, "succeeded"))) == (ids[:2], ids[2:])
+    assert [api.instance(one)["status"] for one in ids] == ["incident", "incident", "completed"]
+
+
+def test_a_job_on_named_instances_keeps_to_its_preview(api):
+    running, suspended = ids = start(api, '<wait for="1h"/>', 1, 2)
+    api.act(suspended, "suspend")
+    shown = {"at": api.get("jobs/preview", ids=",".join(ids))["at"], "count": 1}
+    api.act(suspended, "resume")
+    request = {"action": "suspend", "ids": ids, "preview": shown}
+    assert api.request("POST", "jobs", request).status_code == 409
+
+    api.act(suspended, "suspend")
+    job = ended(api, api.post("jobs", request))
+    assert (job["total"], list(behind(api, job, "succeeded"))) == (1, [running])

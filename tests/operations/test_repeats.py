@@ -42,11 +42,14 @@ def test_a_repeated_skip_does_not_hit_the_next_round_of_a_loop(api):
     assert api.act(instance, "skip", skip | {"reason": "so is item 2"})["status"] == "completed"
 
 
-@pytest.mark.parametrize(("action", "steps"), [("skip", FAILURES), ("fireTimer", WAITS)], ids=["skip", "fire"])
-def test_a_repeated_job_does_not_hit_the_next_step(api, action, steps):
+# A skip leads to the next step's incident, and so counts as failed.
+@pytest.mark.parametrize(
+    ("action", "steps", "first"), [("skip", FAILURES, (0, 0, 2)), ("fireTimer", WAITS, (2, 0, 0))], ids=["skip", "fire"]
+)
+def test_a_repeated_job_does_not_hit_the_next_step(api, action, steps, first):
     ids = start(api, steps, 2)
 
-    assert [run(api, {"action": action}, process="p") for _ in range(2)] == [(2, 0, 0), (0, 2, 0)]
+    assert [run(api, {"action": action}, process="p") for _ in range(2)] == [first, (0, 2, 0)]
 
     assert [place(api, one) for one in ids] == [["charge"]] * 2
     assert run(api, {"action": action}, process="p", activity="charge") == (2, 0, 0)

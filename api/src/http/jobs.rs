@@ -169,9 +169,9 @@ struct Job {
     succeeded: u64,
     /// They had ceased to match, had just taken the same skip or firing, or already ran the target.
     skipped: u64,
-    /// A retry has failed if the instance has an incident again, has faulted or has been terminated.
+    /// They refused the command, or it led to an incident, a fault or an unintended termination.
     failed: u64,
-    /// They have been retried and are in a call, or were when the job was stopped.
+    /// They have taken the command and are in a call or at work, or were when the job was stopped.
     waiting: u64,
     /// They have not had their turn.
     pending: u64,

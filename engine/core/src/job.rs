@@ -39,7 +39,7 @@ pub struct Job {
     pub succeeded: u64,
     pub skipped: u64,
     pub failed: u64,
-    /// Retried, and in a call whose outcome decides how they are counted.
+    /// They have taken the command, and are in a call or at work, which decides how they are counted.
     pub awaited: u64,
     /// The first few.
     pub failures: Vec<JobFailure>,
@@ -110,7 +110,7 @@ pub enum JobOutcome {
     Succeeded,
     Skipped,
     Failed,
-    /// It has been retried, and is in a call.
+    /// It has taken the command, and is in a call or at work.
     Waiting,
     /// It has not had its turn.
     Pending,

@@ -12,8 +12,8 @@ pub enum Answer {
     Planned(Box<MigrationReport>),
     /// A job's command no longer applied to the instance.
     Passed,
-    /// A job's retry has set off this activity's call, and the outcome is yet to come.
-    Calling(NodeId),
+    /// The outcome of a job's command is yet to come, from this activity's call or else from work that is left.
+    Unfinished(Option<NodeId>),
     Done,
     /// How an answer is stored: with the request that it belongs to. A bare one is given to any request with its key.
     To(Fingerprint, Box<Answer>),

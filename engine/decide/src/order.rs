@@ -4,10 +4,14 @@
 use std::sync::Arc;
 
 use baton_core::{
-    ErrorKind, Result, command::Command, etag::Expected, filter::InstanceFilter, instance::InstanceSummary,
+    ErrorKind, Result,
+    command::Command,
+    etag::Expected,
+    filter::InstanceFilter,
+    instance::{Inbox, InstanceSummary},
 };
 use baton_interpreter::{Event, State, Status, history::Attribution};
-use baton_model::{Process, Span, Timestamp, process::NodeId};
+use baton_model::{Process, Span, Timestamp};
 use sha2::{Digest, Sha256};
 
 use crate::{answer::Answer, catalog::Catalog, version::Version};
@@ -106,26 +110,52 @@ impl CommandOrder {
         event
     }
 
-    /// How a command that was taken has turned out. A job counts a retry by what comes of it.
-    pub fn outcome(&self, version: &Version, state: &State) -> Result<Answer> {
-        if self.among.is_none() || !matches!(self.command, Command::Retry) {
-            return Ok(Answer::Done);
+    /// The answer to a command that was taken, once the instance has done all that it can in this turn.
+    pub fn answer(&self, version: &Version, state: &State, inbox: Inbox) -> Result<Answer> {
+        let Some(chosen) = &self.among else { return Ok(Answer::Done) };
+        match job_outcome(&self.command, chosen.at, Some(&version.process), state)? {
+            Answer::Done if inbox >= Inbox::Behind && failure_prefix(&self.command).is_some() => {
+                Ok(Answer::Unfinished(None))
+            }
+            answer => Ok(answer),
         }
-        Ok(outcome_of_retry(Some(&version.process), state)?.map_or(Answer::Done, Answer::Calling))
     }
 }
 
-/// A retry has succeeded once the instance is in no call and has not failed. Gives a call that it is in.
+/// How the report of a failure begins. Only a command that moves an instance on can lead to one.
+fn failure_prefix(command: &Command) -> Option<&'static str> {
+    match command {
+        Command::Retry => Some("it was retried, and"),
+        Command::Skip { .. } => Some("its step was skipped, and it"),
+        Command::Resume => Some("it was resumed, and"),
+        Command::FireTimer(_) => Some("its timer was fired, and it"),
+        Command::Terminate { compensate: true } => Some("its compensation was started, and it"),
+        Command::Terminate { compensate: false }
+        | Command::Suspend
+        | Command::SetVariables(_)
+        | Command::Migrate(_) => None,
+    }
+}
+
+/// A job's command has succeeded once the instance has come to rest without failing: it is in no call, has no work left,
+/// and has no timer that was due when the job was `created`.
 ///
 /// `process` is absent if the instance's version is no longer in use.
-pub fn outcome_of_retry(process: Option<&Process>, state: &State) -> Result<Option<NodeId>> {
-    let what = match state.status() {
-        Status::Incident => "has an incident again",
+pub fn job_outcome(command: &Command, created: Timestamp, process: Option<&Process>, state: &State) -> Result<Answer> {
+    let Some(done) = failure_prefix(command) else { return Ok(Answer::Done) };
+    let failure = match state.status() {
+        Status::Incident if matches!(command, Command::Retry | Command::Skip { .. }) => "has an incident again",
+        Status::Incident => "has an incident",
         Status::Faulted => "has ended with a fault",
-        Status::Terminated => "has been terminated",
-        Status::Completed => return Ok(None),
-        Status::Running | Status::Suspended => return Ok(process.and_then(|process| state.calling_at(process))),
+        Status::Terminated if !matches!(command, Command::Terminate { .. }) => "has been terminated",
+        Status::Terminated if state.problem().is_some() => "has ended with a fault",
+        Status::Terminated | Status::Completed => return Ok(Answer::Done),
+        Status::Running | Status::Suspended => {
+            let call = process.and_then(|process| state.calling_at(process));
+            let goes_on = call.is_some() || state.is_busy() || state.wake_at().is_some_and(|due| due <= created);
+            return Ok(if goes_on { Answer::Unfinished(call) } else { Answer::Done });
+        }
     };
     let cause = state.problem().map(|problem| format!(": {}: {}", problem.fault.name.local, problem.fault.message));
-    Err(ErrorKind::Conflict.because(format!("it was retried, and {what}{}", cause.unwrap_or_default())))
+    Err(ErrorKind::Conflict.because(format!("{done} {failure}{}", cause.unwrap_or_default())))
 }

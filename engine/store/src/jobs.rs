@@ -163,8 +163,8 @@ pub async fn with_timer(db: &mut Connection, ids: &[InstanceId]) -> Result<Vec<I
     Ok(ids.into_iter().map(InstanceId).collect())
 }
 
-/// Notes that each instance, as this transaction sees it, is in a call at that activity.
-pub async fn add_calls(db: &mut Connection, job: Uuid, calls: &[(InstanceId, NodeId)]) -> Result<()> {
+/// Notes that each instance, as this transaction sees it, is in a call at that activity, or else has work left.
+pub async fn add_calls(db: &mut Connection, job: Uuid, calls: &[(InstanceId, Option<NodeId>)]) -> Result<()> {
     if calls.is_empty() {
         return Ok(());
     }
@@ -173,11 +173,11 @@ pub async fn add_calls(db: &mut Connection, job: Uuid, calls: &[(InstanceId, Nod
          select $1, instance, coalesce(
                     (select substring(stays from start for 12) from instances, generate_series(1, length(stays), 12) start
                      where id = instance and substring(stays from start for 4) = activity),
-                    activity)
+                    activity, '')
          from unnest($2::uuid[], $3::bytea[]) calling (instance, activity)",
     );
     let query = query.bind(job).bind(column(calls, |(id, _)| id.0));
-    query.bind(column(calls, |(_, activity)| activity.0.to_be_bytes())).execute(db).await?;
+    query.bind(column(calls, |(_, activity)| activity.map(|id| id.0.to_be_bytes()))).execute(db).await?;
     Ok(())
 }
 
@@ -186,18 +186,19 @@ pub async fn with_calls(db: &mut Connection) -> Result<Vec<Uuid>> {
     Ok(sqlx::query_scalar("select id from jobs where status = 'running' and awaited > 0").fetch_all(db).await?)
 }
 
-/// Removes some of the job's calls that have ended, and gives their instances.
+/// Removes some of the job's calls that have ended, and gives their instances, unless those have an inbox to work off.
 pub async fn take_ended_calls(db: &mut Connection, job: Uuid) -> Result<Vec<InstanceId>> {
     let query = sqlx::query_scalar(
         "delete from job_calls
          where job = $1 and instance = any(array(
              select instance from job_calls
-             where job = $1 and (select status in ('running', 'suspended') and position(stay in stays) > 0
+             where job = $1 and (select status in ('running', 'suspended') and stay <> '' and position(stay in stays) > 0
+                                        or status = 'running' and inbox >= $2
                                  from instances where id = instance) is not true
              limit 2000))
          returning instance",
     );
-    let ids: Vec<Uuid> = query.bind(job).fetch_all(db).await?;
+    let ids: Vec<Uuid> = query.bind(job).bind(baton_core::instance::Inbox::Behind).fetch_all(db).await?;
     Ok(ids.into_iter().map(InstanceId).collect())
 }
 

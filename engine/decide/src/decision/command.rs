@@ -70,12 +70,16 @@ impl Decision<'_> {
                 let run = self.run(id);
                 let place = run.effects.history.len();
                 let event = order.aim(event, &run.version);
-                self.apply(id, event)?.map_err(|rejection| refusal(&rejection)).and_then(|()| {
-                    let run = self.run(id);
-                    run.effects.history.insert(place, operated(order));
-                    order.mark(&mut run.state, now);
-                    order.outcome(&run.version, &run.state)
-                })
+                if let Err(rejection) = self.apply(id, event)? {
+                    return self.settle().map(|()| Err(refusal(&rejection)));
+                }
+                let run = self.run(id);
+                run.effects.history.insert(place, operated(order));
+                order.mark(&mut run.state, now);
+                // What it then takes from its inbox is part of the outcome.
+                self.settle()?;
+                let run = self.run(id);
+                order.answer(&run.version, &run.state, run.inbox)
             }
             Err(migration) => self.migrate(id, order, migration)?.map(|report| Answer::Planned(Box::new(report))),
         };

@@ -78,28 +78,32 @@ impl Jobs {
         let process = self.process_to_migrate(&command, &selection).await?;
         // Before the search, so that an instance which moves on meanwhile is seen to have.
         let created_at = self.database.look().await?.1.now;
-        let (ids, filter, conditions) = match selection {
-            Selection::Ids(ids) => (BTreeSet::from_iter(ids), None, InstanceFilter::default()),
+        let is_as_named = matches!(selection, Selection::Ids(_)) && previewed.is_none();
+        let (mut ids, filter, conditions) = match selection {
+            Selection::Ids(ids) if is_as_named => (ids, None, InstanceFilter::default()),
+            Selection::Ids(ids) => {
+                let found = store::jobs::summaries(&mut *self.database.connection().await?, &ids).await?;
+                let fitting = found.into_iter().filter(|instance| statuses.contains(&instance.status));
+                (fitting.map(|instance| instance.id).collect(), None, InstanceFilter::default())
+            }
             Selection::Filter(filter, text) => {
                 narrow(&mut statuses, &command, filter.status)?;
-                let mut ids = BTreeSet::new();
+                let mut ids = Vec::new();
                 let chosen = started_before((*filter).clone(), previewed.map(|previewed| previewed.at));
-                self.select(chosen, &statuses, |instance| _ = ids.insert(instance.id)).await?;
-                if matches!(command, Command::FireTimer(_)) {
-                    let all = Vec::from_iter(ids);
-                    ids = BTreeSet::from_iter(
-                        store::jobs::with_timer(&mut *self.database.connection().await?, &all).await?,
-                    );
-                }
-                if let Some(Previewed { count, .. }) = previewed.filter(|it| it.count < ids.len() as u64) {
-                    return Err(ErrorKind::Conflict.because(format!(
-                        "expected at most the {count} instances of the preview, found {}; nothing was done",
-                        ids.len()
-                    )));
-                }
+                self.select(chosen, &statuses, |instance| ids.push(instance.id)).await?;
                 (ids, Some(text), *filter)
             }
         };
+        if !is_as_named && matches!(command, Command::FireTimer(_)) {
+            ids = store::jobs::with_timer(&mut *self.database.connection().await?, &ids).await?;
+        }
+        let ids = BTreeSet::from_iter(ids);
+        if let Some(Previewed { count, .. }) = previewed.filter(|it| it.count < ids.len() as u64) {
+            return Err(ErrorKind::Conflict.because(format!(
+                "expected at most the {count} instances of the preview, found {}; nothing was done",
+                ids.len()
+            )));
+        }
         check_size(ids.len())?;
         let mut work = self.database.begin_unlocked().await?;
         let by = Attribution { job: Some(id.to_string()), ..by };

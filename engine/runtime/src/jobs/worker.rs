@@ -1,7 +1,7 @@
 //! Works off jobs, a batch to a turn, taking the job that has waited longest each time.
 //!
 //! The turn that acts on a batch also records it in the job, so each instance is acted on once, whatever crashes.
-//! A retry that sets off calls is counted later, when they have ended.
+//! An instance that the command leaves in a call, or with work to do, is counted later, when it has come to rest.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -14,7 +14,7 @@ use baton_core::{
 use baton_decide::{
     answer::Answer,
     input::Input,
-    order::{Chosen, CommandOrder, outcome_of_retry},
+    order::{Chosen, CommandOrder, job_outcome},
 };
 use baton_model::InstanceId;
 use baton_store::{self as store, locks::DeploymentLock};
@@ -29,7 +29,7 @@ use crate::{
 
 const BATCH: usize = 64;
 const MOVED_ON: &str = "the action or the filter did not apply to it when its turn came, or it had just taken the same";
-const GONE: &str = "it was retried, and was deleted or damaged before its outcome could be read";
+const GONE: &str = "it took the command, and was deleted or damaged before its outcome could be read";
 /// The pause when another node has the job.
 const CONTENDED: Duration = Duration::from_millis(250);
 const AFTER_FAILURE: Duration = Duration::from_secs(1);
@@ -68,14 +68,15 @@ impl Jobs {
             for ids in ended.chunks(BATCH) {
                 for (instance, state) in store::instances::outlines(&mut work.db, ids).await? {
                     let version = work.view.catalog.version(&instance.process, instance.version);
-                    standing.insert(instance.id, outcome_of_retry(version.map(|version| &version.process), &state));
+                    let process = version.map(|version| &version.process);
+                    standing.insert(instance.id, job_outcome(&job.spec.command, job.created_at, process, &state));
                 }
             }
             let (mut results, mut calls) = (Vec::new(), Vec::new());
             for id in ended {
                 match standing.remove(&id) {
-                    Some(Ok(Some(activity))) => calls.push((id, activity)),
-                    Some(Ok(None)) => results.push(job.count(id, JobOutcome::Succeeded, None)),
+                    Some(Ok(Answer::Unfinished(activity))) => calls.push((id, activity)),
+                    Some(Ok(_)) => results.push(job.count(id, JobOutcome::Succeeded, None)),
                     Some(Err(error)) => results.push(job.count(id, JobOutcome::Failed, Some(&error.detail))),
                     None => results.push(job.count(id, JobOutcome::Skipped, Some(GONE))),
                 }
@@ -146,7 +147,7 @@ impl Feed for Batch<'_> {
         let (mut job, mut results, mut calls) = (self.job.clone(), Vec::new(), Vec::new());
         for (id, answer) in self.ids.iter().zip(answers) {
             let (outcome, detail) = match answer {
-                Ok(Answer::Calling(activity)) => {
+                Ok(Answer::Unfinished(activity)) => {
                     calls.push((*id, *activity));
                     continue;
                 }
