@@ -3,7 +3,7 @@
 import pytest
 
 from harness import ApiError, eventually, run_baton
-from harness.scenario import process, send_all
+from harness.scenario import in_background, process, send_all
 
 
 def bodies(api, queue):
@@ -146,3 +146,38 @@ def test_the_command_line_counts_and_acts_by_number(node):
         return {(route["from"], route["to"]): route["messages"] for route in api.get("connectivity")["routes"]}
 
     eventually(moves, lambda found: found.get(("queue:q", "queue:aside")) == 1)
+
+
+@pytest.mark.parametrize(
+    ("table", "columns", "count"),
+    [("messages", "rank", "count"), ("journal", "at, keep_until, expired", "journal/count")],
+)
+def test_a_count_includes_a_row_that_commits_after_a_later_one(api, database, table, columns, count):
+    def add(body):
+        api.send("q", body)
+        if table == "journal":
+            api.take("q")
+
+    api.put("queues/q", {"journal": "1h"})
+    add("first")
+    columns += ", queue, head, body"
+    looking = "select 1 from pg_stat_activity where datname = current_database() and query like 'select virtual%%'"
+    with database.connect() as connection, connection.transaction():
+        connection.execute(f"insert into baton.{table} ({columns}) select {columns} from baton.{table}")
+        add("last")
+        counting = in_background(api.get, f"queues/q/{count}")
+        eventually(lambda: counting.done() or database.query(looking))
+
+    chosen = {"to": "aside", "counted": counting.result()["counted"]}
+    api.post("queues/q/move" if table == "messages" else "queues/q/journal/replay", chosen)
+    assert (counting.result()["count"], bodies(api, "aside")) == (3, ["first", "first", "last"])
+
+
+def test_ending_a_subscription_deletes_only_what_was_counted(api):
+    api.put("subscriptions/audit", {"topic": "orders"})
+    api.publish("orders", "counted")
+    counted = api.get("queues/audit/count")["counted"]
+    api.publish("orders", "later")
+    assert api.request("DELETE", "subscriptions/audit", counted=counted).status_code == 204
+    api.publish("orders", "too late")
+    assert (bodies(api, "audit"), api.queue("audit")["counts"]["removed"]) == (["later"], 1)

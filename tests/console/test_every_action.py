@@ -448,9 +448,9 @@ def end_subscription(api, name):
         state=lambda: (api.request("GET", f"subscriptions/{name}").status_code, *bodies(api, name)()),
         before=(200, ["counted"]),
         done=(404, []),
-        second=lambda: api.request("DELETE", f"subscriptions/{name}"),
-        told="no subscription",
-        contested=(404, []),
+        second=lambda: api.publish(name, "later"),
+        told="1 message .* stays in the queue",
+        contested=(404, ["later"]),
     )
 
 

@@ -57,6 +57,17 @@ pub async fn try_lock(db: &mut Connection, keys: &[KeyId]) -> Result<bool> {
     Ok(query.bind(numbers(keys)).fetch_one(db).await?)
 }
 
+/// The transactions that have written to the table and not yet ended, of those `among` if that is given.
+pub async fn writers(db: &mut Connection, table: &str, among: Option<&[String]>) -> Result<Vec<String>> {
+    let query = sqlx::query_scalar(
+        "select virtualtransaction from pg_locks
+         where database = (select oid from pg_database where datname = current_database())
+           and relation = $1::text::regclass and mode = 'RowExclusiveLock' and granted
+           and coalesce(virtualtransaction = any($2), true)",
+    );
+    Ok(query.bind(table).bind(among).fetch_all(db).await?)
+}
+
 fn numbers(keys: &[KeyId]) -> Vec<i64> {
     let mut numbers: Vec<i64> = keys.iter().map(|key| key.lock_number()).collect();
     numbers.sort_unstable();

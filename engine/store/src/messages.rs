@@ -295,13 +295,12 @@ pub async fn remove_waiting(db: &mut Connection, queue: &QueueName, seqs: &[i64]
     remove(db, queue, &waiting).await.map(|()| waiting)
 }
 
-/// Removes the next messages that are not leased, and says which they were, in order.
-pub async fn remove_next_waiting(db: &mut Connection, queue: &QueueName, after: i64, limit: usize) -> Result<Vec<i64>> {
+/// Locks the next messages that are not leased, and says which they are, in order.
+pub async fn lock_next_waiting(db: &mut Connection, queue: &QueueName, after: i64, limit: usize) -> Result<Vec<i64>> {
     let query = sqlx::query_scalar(
         "select seq from messages where queue = $1 and seq > $2 and leased::integer = 0 order by seq limit $3 for update",
     );
-    let waiting: Vec<i64> = query.bind(queue.as_str()).bind(after).bind(limit as i64).fetch_all(&mut *db).await?;
-    remove(db, queue, &waiting).await.map(|()| waiting)
+    Ok(query.bind(queue.as_str()).bind(after).bind(limit as i64).fetch_all(db).await?)
 }
 
 /// Empties the queue, and says how many were waiting and how many leased.

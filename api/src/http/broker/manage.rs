@@ -92,10 +92,10 @@ struct Affected {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Bound {
+pub struct Bound {
     /// From an earlier count. It keeps to the messages that were counted.
     #[param(value_type = Option<String>)]
-    counted: Option<Text<Counted>>,
+    pub counted: Option<Text<Counted>>,
 }
 
 type Ids = Option<Vec<Text<MessageId>>>;

@@ -9,7 +9,7 @@ use baton_runtime::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Selection, invalid_name, named};
+use super::{Selection, invalid_name, manage::Bound, named};
 use crate::http::{
     Api, Routes,
     access::{Who, visible},
@@ -164,11 +164,14 @@ async fn subscribe(
 }
 
 /// End a durable subscription, and delete the messages that wait in it
-#[utoipa::path(delete, path = "/subscriptions/{name}", tag = "topics", responses(
+///
+/// With `counted`, messages that came after that count stay in the queue of its name.
+#[utoipa::path(delete, path = "/subscriptions/{name}", tag = "topics", params(Bound), responses(
     (status = 204, description = "It has ended."),
     (status = 404, description = "There is no such subscription."),
 ))]
-async fn unsubscribe(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<StatusCode> {
-    api.runtime.broker.unsubscribe(&named(&name)?).await?;
+async fn unsubscribe(State(api): Api, Path(name): Path<String>, query: Query) -> Result<StatusCode> {
+    let counted = query.last::<Bound>()?.counted.map(|counted| counted.0);
+    api.runtime.broker.unsubscribe_counted(&named(&name)?, counted.as_ref()).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -8,6 +8,7 @@ use std::{
     fmt,
     ops::RangeInclusive,
     str::FromStr,
+    time::Duration,
 };
 
 use baton_core::{
@@ -17,10 +18,13 @@ use baton_core::{
 };
 use baton_model::{Message, MessageId, Timestamp, excerpt, selector::Selector};
 use baton_store as store;
+use tokio::time::{Instant, sleep};
 
 use super::Broker;
 
 pub(super) const BATCH: usize = 500;
+/// How long a count waits for transactions that are writing messages.
+const PATIENCE: Duration = Duration::from_secs(10);
 /// So that a [`Counted`] fits in a URL. Leased messages beyond these runs are kept out by the count alone.
 const MOST_RUNS: usize = 100;
 
@@ -90,7 +94,7 @@ impl Counted {
         Self { count: 1, last: i64::MAX, leased: Vec::new() }
     }
 
-    fn includes(&self, number: i64) -> bool {
+    pub(super) fn includes(&self, number: i64) -> bool {
         number <= self.last && !self.leased.iter().any(|run| run.contains(&number))
     }
 
@@ -191,6 +195,20 @@ pub struct Count {
     pub not_allowed: u64,
 }
 
+/// A row gets its number before it commits. After this, none can still appear below a number that had been seen before.
+async fn wait_for_writers(db: &mut store::Connection, table: &str) -> Result<()> {
+    let (deadline, mut writers) = (Instant::now() + PATIENCE, store::locks::writers(db, table, None).await?);
+    while !writers.is_empty() {
+        if Instant::now() >= deadline {
+            let cause = "the messages cannot be counted exactly while a long transaction is writing some; try again";
+            return Err(ErrorKind::Unavailable.because(cause));
+        }
+        sleep(Duration::from_millis(20)).await;
+        writers = store::locks::writers(db, table, Some(&writers)).await?;
+    }
+    Ok(())
+}
+
 impl Broker {
     pub async fn count_messages(
         &self,
@@ -200,6 +218,7 @@ impl Broker {
     ) -> Result<Count> {
         let (mut db, mut count) = (self.database.connection().await?, Count::default());
         let (mut after, last) = filter.bounds(store::messages::last(&mut db, queue).await?);
+        wait_for_writers(&mut db, "messages").await?;
         while after < last {
             let mut page = store::messages::page(&mut db, queue, after, batch_size(after, last)).await?;
             after = page.last().map_or(last, |message| message.seq);
@@ -222,6 +241,7 @@ impl Broker {
     pub async fn count_journal(&self, queue: &QueueName, replay: &Replay) -> Result<Count> {
         let (mut db, mut count) = (self.database.connection().await?, Count::default());
         let (mut after, last) = replay.filter.bounds(store::journal::last(&mut db, queue).await?);
+        wait_for_writers(&mut db, "journal").await?;
         while after < last {
             let mut page = store::journal::page(&mut db, queue, after, batch_size(after, last)).await?;
             after = page.last().map_or(last, |(number, _)| *number);

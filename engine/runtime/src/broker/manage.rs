@@ -19,7 +19,7 @@ use baton_store::{self as store, requests::Progress};
 use super::{
     Broker,
     batches::{Batches, Unfinished},
-    choice::{Disposal, MessageFilter, Replay, batch_size},
+    choice::{Counted, Disposal, MessageFilter, Replay, batch_size},
 };
 
 /// For messages that are not read.
@@ -95,17 +95,23 @@ impl Broker {
 
     /// Ends a durable subscription, and deletes the messages that wait in its queue: both, or neither.
     pub async fn unsubscribe(&self, queue: &QueueName) -> Result<()> {
+        self.unsubscribe_counted(queue, None).await
+    }
+
+    /// With `counted`, it deletes only those messages. Any others stay in the queue.
+    pub async fn unsubscribe_counted(&self, queue: &QueueName, counted: Option<&Counted>) -> Result<()> {
         let missing = || ErrorKind::NotFound.because(format!("there is no subscription named {:?}", queue.as_str()));
         let mut work = self.database.begin_unlocked().await?;
         work.view.topology.subscription(queue).ok_or_else(missing)?;
         let mut after = 0;
         loop {
-            let removed = store::messages::remove_next_waiting(&mut work.db, queue, after, LARGE_BATCH).await?;
-            work.outbox.deltas.moved(queue, MessageState::Waiting, MessageState::Removed, removed.len());
-            match removed.last() {
-                Some(last) if removed.len() == LARGE_BATCH => after = *last,
-                _ => break,
-            }
+            let mut waiting = store::messages::lock_next_waiting(&mut work.db, queue, after, LARGE_BATCH).await?;
+            let next = waiting.last().copied().filter(|_| waiting.len() == LARGE_BATCH);
+            waiting.retain(|number| counted.is_none_or(|counted| counted.includes(*number)));
+            store::messages::remove(&mut work.db, queue, &waiting).await?;
+            work.outbox.deltas.moved(queue, MessageState::Waiting, MessageState::Removed, waiting.len());
+            let Some(last) = next else { break };
+            after = last;
         }
         // Last, because every other change of the broker's set-up waits from here to the commit.
         if !store::topology::unsubscribe(&mut work.db, &[queue.as_str()]).await? {

@@ -117,21 +117,32 @@ export function Subscribe({ known, topic: given }: { known?: Subscription; topic
 }
 
 function Unsubscribe({ name, topic }: Subscription) {
-  const queue = useApi("/queues/{name}", { name });
+  const waiting = useApi("/queues/{name}/count", { name }, { holdsStill: true });
   const run = async () => {
-    await remove("/subscriptions/{name}", { name });
+    await remove("/subscriptions/{name}", { name, counted: waiting.data?.counted });
+    const ended = `The subscription ${name} has ended`;
+    const left = await get("/queues/{name}/count", { name }).catch(() => undefined);
+    if (left?.count)
+      return (
+        <Notice tone="amber">
+          {ended}. {plural(left.count, "message")} came after the count, and {left.count > 1 ? "stay" : "stays"} in the
+          queue <Link href={to.queue(name)}>{name}</Link>.
+        </Notice>
+      );
     // Its queue's page may be gone with it.
-    const href = location.pathname === to.queue(name) ? to.topic(topic) : undefined;
-    return { text: `The subscription ${name} has ended`, href };
+    return { text: ended, href: location.pathname === to.queue(name) ? to.topic(topic) : undefined };
   };
   return (
-    <FormDialog title={`End the subscription ${name}?`} submit="End" destructive disabled={!queue.data} run={run}>
-      <Loaded from={queue}>
-        {({ counts }) => (
-          <p className="wraps">
-            It gets no more messages from {topic}. What waits in it is deleted for good, which is{" "}
-            <strong>{plural(counts.waiting, "message")}</strong> at this moment.
-          </p>
+    <FormDialog title={`End the subscription ${name}?`} submit="End" destructive disabled={!waiting.data} run={run}>
+      <Loaded from={waiting}>
+        {(found) => (
+          <>
+            <p className="wraps">
+              It gets no more messages from {topic}. What waits in it now is deleted for good, which is{" "}
+              <strong>{plural(found.count, "message")}</strong>.
+            </p>
+            {found.reason && <Notice tone="amber">Left out: {found.reason}.</Notice>}
+          </>
         )}
       </Loaded>
     </FormDialog>
