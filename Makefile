@@ -1,8 +1,8 @@
 # `make run` and `make test` need only Rust, make and a package manager: they install whatever else is missing.
 
 CARGO ?= cargo
-# `make run PROFILE=dev` builds sooner and runs slower.
-PROFILE ?= release
+# `make run PROFILE=release` builds for longer and runs faster, and `PROFILE=dev` does the opposite.
+PROFILE ?= quick
 # The script that runs the public WS-BPEL suite, whose files are not part of this repository.
 SUITE ?= ../shared/conformance/run.py
 VENV := .venv/bin
@@ -35,6 +35,7 @@ lint: setup-test build
 	$(CARGO) fmt --all --check
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
+	$(VENV)/python scripts/check_imports.py
 	$(CARGO) run --locked --quiet -- openapi | npm --prefix web run --silent types
 	npm --prefix web run --silent lint
 	$(CARGO) clippy --locked --all-targets -- -D warnings
