@@ -4,7 +4,6 @@
 //! A messaging protocol is a codec and a mapping on `broker`.
 
 pub mod auth;
-pub mod bridge;
 mod broker;
 #[macro_use]
 pub mod http;

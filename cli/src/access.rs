@@ -1,12 +1,12 @@
 //! The options of `baton serve` that say who gets in without a token, and from which sites.
 
-use std::net::SocketAddr;
+use std::{collections::BTreeMap, net::SocketAddr};
 
-use baton_api::auth::{Anonymous, Auth, Policy, Sites};
+use baton_api::auth::{Anonymous, Auth, Policy, Sites, Webhook};
 use baton_runtime::Runtime;
 use clap::builder::BoolishValueParser;
 
-use crate::{config::Config, database::Database};
+use crate::database::Database;
 
 #[derive(clap::Args)]
 #[group(id = "access-options")]
@@ -33,13 +33,12 @@ impl Options {
     pub fn auth(
         &self,
         runtime: &Runtime,
-        config: &Config,
+        webhooks: BTreeMap<String, Webhook>,
         database: &Database,
         addresses: &[SocketAddr],
         has_tls: bool,
     ) -> Auth {
-        let policy =
-            Policy { webhooks: config.webhooks.clone(), database: database.as_option(), ..self.policy(addresses) };
+        let policy = Policy { webhooks, database: database.as_option(), ..self.policy(addresses) };
         match (policy.anonymous, runtime.access.is_guarded()) {
             (Anonymous::Always, _) => {
                 tracing::warn!("Whoever reaches this server may do everything (--allow-anonymous)")

@@ -2,31 +2,44 @@
 //!
 //! The embedded PostgreSQL outlives everything that uses it, and is stopped on every way out.
 
-use std::env;
-use std::ffi::OsString;
-use std::io::{self, Write};
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{
+    collections::BTreeMap,
+    env,
+    ffi::OsString,
+    io::{self, Write},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, bail, ensure};
-use baton_api::http;
-use baton_api::listener::{Listener, Port};
-use baton_runtime::{DeployError, Folder, Runtime, Settings};
-use tokio::net::TcpListener;
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use baton_api::{
+    http,
+    listener::{Listener, Port},
+};
+use baton_connector::{Configuration, Connectors};
+use baton_runtime::{DeployError, Runtime, Settings};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{Signal, SignalKind, signal},
+};
 
-use crate::config::Config;
-use crate::database::{Database, variable};
-use crate::limits::{DeploymentLimits, NestingLimit, RuntimeLimits};
-use crate::outbound::Outbound;
-use crate::postgres::Embedded;
-use crate::{access, deploy, listener, sources, stomp, telemetry};
+use crate::{
+    access,
+    database::{Database, variable},
+    deploy,
+    limits::{DeploymentLimits, NestingLimit, RuntimeLimits},
+    listener,
+    postgres::Embedded,
+    sources, stomp, telemetry,
+};
 
 /// The protocols that are carried in HTTP.
 pub const BINDINGS: &[http::Binding] = &[baton_api::soap::BINDING];
 /// How long stopping waits for requests in hand.
 const GRACE: Duration = Duration::from_secs(10);
+
+type Webhooks = BTreeMap<String, baton_api::auth::Webhook>;
 
 // The variables of the database and of `deploy` are not left to clap, which would take a variable for a conflict with
 // the opposite flag, and would split a flag's path wherever it splits a variable's list.
@@ -58,12 +71,8 @@ pub struct Options {
     #[arg(long, env = "BATON_WATCH", value_parser = clap::builder::FalseyValueParser::new())]
     watch: bool,
 
-    /// Folder in which processes may read and write files; repeatable [env: BATON_FILES, separated by colons]
-    #[arg(long, value_name = "[NAME=]PATH")]
-    files: Vec<String>,
-
     #[command(flatten)]
-    outbound: crate::outbound::Options,
+    connectors: crate::connectors::Options,
 
     /// TOML file of endpoints, bridges and webhooks
     #[arg(long, env = "BATON_CONFIG", value_name = "FILE")]
@@ -90,11 +99,13 @@ impl Options {
         Database::choose(self.database_url.clone(), self.data_dir.clone(), variable)
     }
 
-    fn folders(&self) -> anyhow::Result<Vec<Folder>> {
-        let listed = variable("BATON_FILES").filter(|_| self.files.is_empty()).unwrap_or_default();
-        let listed = listed.to_str().context("BATON_FILES is not UTF-8")?.split(':').filter(|one| !one.is_empty());
-        let settings = self.files.iter().map(String::as_str).chain(listed);
-        settings.map(|one| Folder::new(one).with_context(|| format!("cannot use {one:?} for --files"))).collect()
+    /// Reads the file of `--config`.
+    fn configure(&self) -> anyhow::Result<(Connectors, Webhooks)> {
+        let read = self.config.as_deref().map(Configuration::read).transpose();
+        let mut config = read.map_err(anyhow::Error::msg)?.unwrap_or_default();
+        let connectors = self.connectors.install(&mut config)?;
+        let webhooks = config.take("webhooks").and_then(|webhooks| config.finish().map(|()| webhooks));
+        Ok((connectors, webhooks.map_err(anyhow::Error::msg)?))
     }
 
     fn deployments(&self, variable: impl Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
@@ -110,8 +121,7 @@ impl Options {
 pub async fn run(options: Options) -> anyhow::Result<()> {
     options.nesting.apply();
     ensure!(!options.watch || !options.deployments(variable).is_empty(), "--watch needs a path to --deploy");
-    let config = Config::read(options.config.as_deref())?;
-    let bridges = config.bridges.check(&config.folder).map_err(anyhow::Error::msg)?;
+    let (connectors, webhooks) = options.configure()?;
     let mut signals = Signals::catch().context("cannot catch signals")?;
     let listener = options.listener.open(&options.runtime_limits.get())?;
     let http_socket = listener::bind(&options.listen)
@@ -121,18 +131,18 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         http: (listener.port("http"), http_socket),
         stomp: (listener.port("stomp"), options.stomp.bind().await?),
     };
-    let outbound = options.outbound.resolve(&config)?;
+
     let mut started = Started::default();
     let early = TcpListener::from_std(ports.http.1.try_clone()?)?;
     let starting =
         ports.http.0.clone().serve(early, http::protocol(http::starting_router()), Box::pin(std::future::pending()));
     let outcome = tokio::select! {
-        runtime = started.start(&options, outbound) => runtime.map(Some),
+        runtime = started.start(&options, connectors) => runtime.map(Some),
         () = starting => Ok(None),
         () = signals.next() => Ok(None),
     };
     let served = match outcome {
-        Ok(Some(runtime)) => serve(&options, &config, listener, ports, runtime, bridges, &mut signals).await,
+        Ok(Some(runtime)) => serve(&options, webhooks, listener, ports, runtime, &mut signals).await,
         other => other.map(drop),
     };
     started.stop().await;
@@ -153,20 +163,13 @@ struct Started {
 }
 
 impl Started {
-    async fn start(&mut self, options: &Options, outbound: Outbound) -> anyhow::Result<Runtime> {
-        let Outbound { endpoints, allowed_hosts } = outbound;
-        let settings = Settings {
-            folders: options.folders()?,
-            collector: options.telemetry.collector()?,
-            endpoints,
-            allowed_hosts,
-            ..options.runtime_limits.get()
-        };
+    async fn start(&mut self, options: &Options, connectors: Connectors) -> anyhow::Result<Runtime> {
+        let settings = Settings { collector: options.telemetry.collector()?, ..options.runtime_limits.get() };
         let url = match options.database(variable) {
             Database::External(url) => url,
             Database::Embedded(folder) => self.postgres.insert(Embedded::start(&folder).await?).url().to_owned(),
         };
-        let runtime = self.runtime.insert(Runtime::start(&url, settings).await?);
+        let runtime = self.runtime.insert(Runtime::start(&url, settings, connectors).await?);
         for path in options.deployments(variable) {
             let sources = sources::read(&path, options.deployment_limits.get())?;
             match deploy::deploy(runtime, &sources).await {
@@ -181,6 +184,7 @@ impl Started {
                 tokio::spawn(deploy::redeploy(runtime.clone(), path, sources.bundle, options.deployment_limits.get()));
             }
         }
+        runtime.start_sources().await?;
         Ok(runtime.clone())
     }
 
@@ -197,14 +201,14 @@ impl Started {
 /// Serves until a signal, and then until the requests in hand are answered, the grace is over or another signal comes.
 async fn serve(
     options: &Options,
-    config: &Config,
+    webhooks: Webhooks,
     listener: Listener,
     Ports { http: (http_port, http_socket), stomp: (stomp_port, stomp_socket) }: Ports,
     runtime: Runtime,
-    bridges: Vec<baton_api::bridge::Route>,
+
     signals: &mut Signals,
 ) -> anyhow::Result<()> {
-    for (name, webhook) in &config.webhooks {
+    for (name, webhook) in &webhooks {
         if let Some(Err(error)) =
             webhook.process().map(|process| runtime.deployments.recent_catalog().versions(process).map(drop))
         {
@@ -219,7 +223,7 @@ async fn serve(
     let stomp_address = stomp_socket.as_ref().map(std::net::TcpListener::local_addr).transpose()?;
     let addresses = Vec::from_iter(stomp_address.into_iter().chain([address]));
     let auth =
-        options.access.auth(&runtime, config, &options.database(variable), &addresses, listener.scheme() == "https");
+        options.access.auth(&runtime, webhooks, &options.database(variable), &addresses, listener.scheme() == "https");
     let draining = || {
         let runtime = runtime.clone();
         Box::pin(async move { runtime.draining().await })
@@ -229,7 +233,7 @@ async fn serve(
         writeln!(io::stdout(), "STOMP is at {}", socket.local_addr()?).ok();
         tokio::spawn(stomp_port.serve(TcpListener::from_std(socket)?, stomp.clone(), draining()));
     }
-    let bridges = baton_api::bridge::Bridges::start(&runtime, bridges, max_body_bytes).await?;
+
     let routes = http::router(runtime.clone(), listener.clone(), auth, limits, BINDINGS).merge(stomp.routes());
     #[cfg(feature = "console")]
     let routes = baton_console::around(routes);
@@ -240,7 +244,7 @@ async fn serve(
     tracing::info!("Stopping");
     runtime.drain();
     tokio::select! {
-        _ = async { tokio::join!(http, stomp.closed(), bridges.stopped()) } => {}
+        _ = async { tokio::join!(http, stomp.closed()) } => {}
         _ = tokio::time::timeout(GRACE, signals.next()) => tracing::warn!("Stopping with requests unanswered"),
     }
     Ok(())

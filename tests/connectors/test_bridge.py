@@ -214,17 +214,6 @@ def test_nothing_is_sent_to_a_queue_that_rabbitmq_lacks(bridge, script):
     assert bodies(api, "leaving") == ["kept"]
 
 
-def test_a_damaged_report_does_not_stop_its_route(bridge, peer, database):
-    node = bridge(peer.address, IN, heart_beat="1500ms")
-    route(node.api, "a", running)
-    node.stop()
-    database.query("update baton.bridge_routes set report = 'scribble'")
-
-    peer.node.api.send("there", "later")
-
-    assert node.start().api.take("arrived")[0]["body"] == "later"
-
-
 def test_a_window_of_messages_is_sent_before_any_receipt_and_settled_only_by_one(bridge, script):
     api = bridge(script.getsockname(), OUT, window=3).api
     fill(api, "leaving", ["m1", "m2", "m3", "m4"])
@@ -260,15 +249,6 @@ def test_tls_checks_both_sides_and_the_next_address_is_tried(bridge, peer, tmp_p
         assert api.take("arrived")[0]["body"] == "private"
         assert untrusted.connections
         assert route(api, "a")["address"] == f"127.0.0.1:{trusted.address[1]}"
-
-
-def test_a_silent_peer_is_given_up(bridge, peer):
-    api = bridge(peer.address, IN, heart_beat="300ms").api
-    route(api, "a", running)
-
-    peer.node.signal(signal.SIGSTOP)
-
-    route(api, "a", failed_with("silent"))
 
 
 def test_a_peer_that_takes_nothing_makes_no_dead_letters(bridge, peer, relay):

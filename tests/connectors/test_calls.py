@@ -104,7 +104,7 @@ def test_an_answer_does_not_move_an_instance_that_an_operator_stopped(api, datab
     partner.wait_for("/charge")
     api.act(instance, action)
     answer.set()
-    eventually(lambda: database.query("select 1 from baton.calls") == [])
+    eventually(lambda: database.query("select 1 from baton.outbox") == [])
     assert api.instance(instance)["status"] == status
     if action == "suspend":
         api.act(instance, "resume")

@@ -136,7 +136,7 @@ def test_an_endpoint_gets_no_more_calls_at_once_than_its_limit_and_holds_up_no_o
     go(api, to=["slow"] * 50)
     partner.wait_for("/slow", 3)
     api.wait_for_status(go(api, to=["quick"] * 5))
-    assert database.query("select count(*), count(node) from baton.calls") == [(50, 3)]
+    assert database.query("select count(*), count(holder) from baton.outbox") == [(50, 3)]
     assert len(partner.requests("/slow")) == 3
     release.set()
     wait_for_counts(api, "caller", completed=2)
@@ -205,6 +205,7 @@ def test_a_mistake_in_the_file_stops_the_start_and_repeats_no_secret(tmp_path):
         'url = "https://me:hunter2@partner.example"': "`basic`",
         'url = "https://partner.example?key=hunter2"': "without `?`",
         'url = "partner.example"': "http://",
+        url + "[endpoint.f]": "baton.toml:3: unknown field `endpoint`",
     }
     for text, cause in mistakes.items():
         (tmp_path / "baton.toml").write_text(f"[endpoints.e]\n{text}")

@@ -167,7 +167,7 @@ def test_a_damaged_checkpoint_fails_its_file_alone(node, database, inbox):
     drop(inbox, "a", "1\n2\n3\n")
     assert bodies(node.api.take("records")) == ["1"]
     node.stop()
-    database.query("update baton.file_reads set layout = 'scribble'")
+    database.query("update baton.leases set detail = 'scribble'")
 
     make_room(node.start().api)
 

@@ -3,24 +3,16 @@
 import contextlib
 import os
 import signal
-import subprocess
 import sys
 import threading
 import uuid
 
 import pytest
 
-from harness import ROOT, eventually
-from harness.folders import count, exporter, names
+from harness import eventually
+from harness.folders import count, exporter, faulty_disk, names
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the faults are made by a preloaded library")
-
-
-@pytest.fixture(scope="module")
-def faulty_disk(tmp_path_factory):
-    library = tmp_path_factory.mktemp("disk") / "disk.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, ROOT / "tests/harness/disk.c"], check=True)
-    return library
 
 
 @pytest.fixture
@@ -35,8 +27,8 @@ def faults(tmp_path):
 
 
 @pytest.fixture
-def start_writer(start_node, root, faulty_disk, faults):
-    env = {"LD_PRELOAD": str(faulty_disk), "DISK_FAULTS": str(faults)}
+def start_writer(start_node, root, faults):
+    env = faulty_disk(faults)
     return lambda *flags: start_node("--files", root, *flags, env=env)
 
 
@@ -149,6 +141,38 @@ def test_replace_keeps_the_mode_and_the_owner(api, root, mode):
     )
 
 
+def test_replace_writes_where_a_link_leads_and_never_outside_the_folder(api, root, tmp_path):
+    (root / "releases").mkdir()
+    (root / "releases/1").write_text("old")
+    (tmp_path / "outside").write_text("kept")
+    links = {"releases/latest": "../releases/1", "chain": "releases/latest", "dangling": "releases/2"}
+    links |= {"escape": "../outside", "absolute": tmp_path / "outside", "loop": "loop"}
+    for name, target in links.items():
+        (root / name).symlink_to(target)
+
+    export(api, 'file="{$x.name}" mode="replace"', ["chain", "dangling", "escape", "absolute", "loop"])
+
+    assert wait_until_ended(api, 5) == 2
+    assert [name for name in links if not (root / name).is_symlink()] == []
+    assert [(root / "releases" / name).read_text() for name in "12"] == ["chain", "dangling"]
+    assert (tmp_path / "outside").read_text() == "kept"
+
+
+def test_a_write_is_withdrawn_with_its_instance_unless_it_has_begun(api, database, root, faults):
+    (faults / "hold-files").touch()
+    api.deploy(exporter('file="log" mode="append"'))
+    begun = api.call("export", "go", {"body": "begun"})["instanceId"]
+    eventually((faults / "held").exists)
+    waiting, _ = (api.call("export", "go", {"body": body})["instanceId"] for body in ("withdrawn", "kept"))
+
+    for instance in begun, waiting:
+        api.act(instance, "terminate")
+
+    assert database.query("select mark from baton.outbox order by seq") == [(0,), (None,)]
+    (faults / "hold-files").unlink()
+    assert (wait_until_ended(api, 1), (root / "log").read_text()) == (1, "begun\nkept\n")
+
+
 def test_appends_and_those_of_another_program_leave_each_other_whole(api, root):
     theirs = []
     with (root / "log").open("ab", buffering=0) as log, repeating(lambda: theirs.append(log.write(b"-\n"))):
@@ -194,7 +218,7 @@ def test_a_write_that_goes_while_it_is_prepared_is_not_made(api, database, root,
     export(api, 'file="out/{$x.name}"', "abc")
     eventually((faults / "held").exists)
 
-    database.query("delete from baton.file_writes where path = 'out/a' and mark is null")
+    database.query("delete from baton.outbox where route = 'file:./out/a/' and mark is null")
     (faults / "hold-files").unlink()
 
     assert wait_until_ended(api, 2) == 2
@@ -205,8 +229,8 @@ def test_a_write_that_goes_while_it_is_prepared_is_not_made(api, database, root,
 def test_a_damaged_write_fails_alone(start_node, start_writer, database, root):
     api = start_node().api
     export(api, 'file="out/{$x.name}"', "abc")
-    eventually(lambda: len(database.query("select seq from baton.file_writes")) == 3)
-    database.query("update baton.file_writes set request = 'scribble' where path = 'out/b'")
+    eventually(lambda: len(database.query("select seq from baton.outbox")) == 3)
+    database.query("update baton.outbox set request = 'scribble' where route = 'file:./out/b/'")
 
     start_writer()
 

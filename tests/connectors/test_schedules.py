@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import pytest
 
-from harness import EXAMPLES, eventually
+from harness import EXAMPLES, eventually, run_baton
+from harness.scenario import process
 
 
 def job(source, then=""):
@@ -91,6 +92,31 @@ def test_a_schedule_made_through_the_api_reaches_an_operation_a_queue_or_a_topic
         assert (body["schedule"], body["parameters"]) == (queue, {"for": queue})
         assert api.request("DELETE", f"schedules/{queue}").status_code == 204
     assert api.items("schedules") == []
+
+
+@pytest.mark.parametrize("source", ["queue", "topic"])
+def test_a_tick_that_a_process_makes_a_dead_letter_is_reported_as_one(node, api, source):
+    key = '<correlation set="run" key=".body.parameters.run" initiate="yes"/>'
+    api.deploy(process("job", f'<receive {source}="beats" createInstance="yes">{key}</receive>'))
+    api.put("schedules/beat", {"cron": "@yearly", source: "beats"})
+
+    tick = api.post("schedules/beat/run")
+    command = run_baton("schedules", "run", "beat", env={"BATON_URL": node.url})
+
+    assert tick["outcome"] == "dead"
+    assert (command.returncode, f"became a dead letter: {tick['reason'][:20]}" in command.stderr) == (1, True)
+    api.patch("schedules/beat", {"parameters": {"run": 1}})
+    assert api.post("schedules/beat/run")["outcome"] == "sent"
+
+
+def test_a_damaged_schedule_is_paused_and_can_be_replaced(api, database):
+    api.put("schedules/beat", {"cron": "@every 100ms", "queue": "before"})
+    database.query("update baton.schedules set definition = 'scribble'")
+    assert eventually(lambda: api.items("schedules"), lambda found: found[0]["paused"])[0]["cron"] == "damaged"
+
+    api.put("schedules/beat", {"cron": "@every 100ms", "queue": "after", "paused": False})
+
+    assert api.take("after")[0]["body"]["schedule"] == "beat"
 
 
 def test_a_wrong_schedule_is_refused_with_its_cause(api):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import ROOT, Database, run_baton, unfinished
+from harness import ROOT, Database, Reply, run_baton, under_way, unfinished
 from harness.scenario import in_background, together
 
 FIXTURES = sorted((ROOT / "tests/fixtures").glob("release-*.sql"))
@@ -20,6 +20,23 @@ def test_the_work_that_a_release_left_unfinished_is_finished(fixture, database, 
     database.query(fixture.read_text())
 
     unfinished.finish(start_node().api)
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_the_calls_reads_writes_and_routes_that_format_1_had_under_way_go_on(
+    database, start_node, partner, peer, tmp_path, damaged
+):
+    database.query((ROOT / "tests/fixtures/under-way-0.1.sql").read_text())
+    [(file_id,)] = database.query("select id from baton.file_reads")
+    under_way.restore_files(tmp_path / "files", file_id)
+    if damaged:
+        database.query("insert into baton.file_writes (path, request) values ('other', 'scribble')")
+    partner.on("/bank", Reply("paid"))
+
+    api = start_node(*under_way.flags(tmp_path, partner, peer)).api
+
+    under_way.finish(api, tmp_path / "files", partner, peer)
+    assert [letter["body"] for letter in api.browse("DLQ.baton.writes")] == ["scribble"] * damaged
 
 
 def test_a_backup_taken_under_load_restores_to_one_consistent_moment(

@@ -102,7 +102,7 @@ def test_a_damaged_call_fails_alone(api, database, partner):
     database.query("""
         create function baton.scribble() returns trigger language plpgsql
         as $$ begin new.request = 'scribble'; return new; end $$;
-        create trigger damages before insert on baton.calls for each row when (new.seq = 1)
+        create trigger damages before insert on baton.outbox for each row when (new.seq = 1)
         execute function baton.scribble()""")
     api.deploy(process("caller", f'{OPEN}<invoke url="{partner.on("/", Reply())}"/>'))
     first, second = (api.call("caller", "open", n)["instanceId"] for n in (1, 2))

@@ -1,8 +1,10 @@
 """Processes that read and write files, and the folders around them."""
 
+import subprocess
 from pathlib import Path
 
 from .client import Client, Json
+from .system import ROOT
 
 FORWARD = '<send queue="records" headers="from"><body>$record</body></send>'
 
@@ -37,3 +39,12 @@ def bodies(messages: list[Json]) -> list[Json]:
 
 def count(api: Client, process: str, status: str) -> int:
     return api.process(process)["counts"][status]
+
+
+def faulty_disk(faults: Path) -> dict[str, str]:
+    """The environment of a node whose syncs go wrong as the files in `faults` say. `disk.c` lists them."""
+    library = faults.with_name("disk.so")
+    if not library.exists():
+        faults.mkdir(exist_ok=True)
+        subprocess.run(["cc", "-shared", "-fPIC", "-o", library, ROOT / "tests/harness/disk.c"], check=True)
+    return {"LD_PRELOAD": str(library), "DISK_FAULTS": str(faults)}

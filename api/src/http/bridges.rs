@@ -1,7 +1,7 @@
 //! How the routes to and from other brokers are doing. Every node gives the same answer.
 
 use axum::{Json, extract::State};
-use baton_runtime::bridges::{RouteCounts, RouteInfo, RouteState};
+use baton_runtime::observe::{RouteInfo, RouteState, SourceCounts};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -80,7 +80,7 @@ struct BridgeCounts {
 
 impl From<RouteInfo> for BridgeRoute {
     fn from(RouteInfo { name, node, report, last_error, counts }: RouteInfo) -> Self {
-        let RouteCounts { forwarded, duplicates, echoes, dead_letters } = counts;
+        let SourceCounts { forwarded, duplicates, echoes, dead_letters } = counts;
         let (address, server) = report.peer.unzip();
         Self {
             name: name.route,
@@ -104,7 +104,7 @@ impl From<RouteInfo> for BridgeRoute {
 async fn list_bridges(State(api): Api, query: Query) -> Result<Json<Page<Bridge>>> {
     let paging: Paging = query.last()?;
     let mut items: Vec<Bridge> = Vec::new();
-    for route in api.runtime.bridges.bridge_routes().await? {
+    for route in api.runtime.insight.bridge_routes().await? {
         match items.last_mut().filter(|bridge| bridge.name == route.name.bridge) {
             Some(bridge) => bridge.routes.push(route.into()),
             None => items.push(Bridge { name: route.name.bridge.clone(), routes: vec![route.into()] }),

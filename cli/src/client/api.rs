@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
+use baton_connector::http_client;
 use baton_runtime::credentials::ClientTls;
 use reqwest::{Client, Method, RequestBuilder, Response, Url};
 use serde_json::{Value, value::RawValue};
@@ -58,7 +59,7 @@ pub type Query<'a> = [(&'a str, Option<String>)];
 impl Api {
     pub fn new(options: Options) -> Result<Self> {
         let tls = ClientTls { roots: options.ca_cert, certificate: options.client_cert, key: options.client_key };
-        let mut builder = baton_runtime::client_builder().connect_timeout(CONNECT_TIMEOUT);
+        let mut builder = http_client::client_builder().connect_timeout(CONNECT_TIMEOUT);
         builder = match options.url.scheme() {
             "https" => builder.tls_backend_preconfigured(tls.load(".".as_ref()).map_err(anyhow::Error::msg)?),
             // Reading the system's certificates would take longer than the request.
@@ -66,7 +67,7 @@ impl Api {
         };
         let host = options.url.host_str().unwrap_or_default();
         let token = options.bearer.token_for(host, options.url.scheme() == "https")?;
-        if !baton_runtime::may_use_proxy(&options.url, token.is_some()) {
+        if !http_client::may_use_proxy(&options.url, token.is_some()) {
             builder = builder.no_proxy();
         }
         Ok(Self { client: builder.build()?, base: options.url, token, wants_json: options.json })

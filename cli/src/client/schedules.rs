@@ -1,6 +1,6 @@
 //! `baton schedules`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use reqwest::Method;
 use serde_json::json;
 
@@ -55,15 +55,16 @@ pub async fn run(api: &Api, options: Options) -> Result<()> {
     let changed = match options.action.unwrap_or(Action::List) {
         Action::List => return show_list(api, &api.list(api.url(&["schedules"], &[]), None).await?, TITLES, row),
         Action::Run { name } => {
-            return show(api, &post(&name, "run").await?, |tick| {
-                let id = tick.text("messageId");
-                match &*tick.text("outcome") {
-                    "dead" => format!("The tick {id} became a dead letter: {}\n", tick.text("reason")),
-                    "unrouted" => format!("The tick {id} went nowhere, since its topic has no subscriber\n"),
-                    "pending" => format!("The tick {id} is stored, and has not reached its process yet\n"),
-                    _ => format!("Sent the tick {id}\n"),
-                }
-            });
+            let tick = post(&name, "run").await?;
+            let (id, outcome) = (tick.text("messageId"), tick.text("outcome"));
+            show(api, &tick, |_| match &*outcome {
+                "dead" => String::new(),
+                "unrouted" => format!("The tick {id} went nowhere, since its topic has no subscriber\n"),
+                "pending" => format!("The tick {id} is stored, and has not reached its process yet\n"),
+                _ => format!("Sent the tick {id}\n"),
+            })?;
+            ensure!(outcome != "dead", "the tick {id} became a dead letter: {}", tick.text("reason"));
+            return Ok(());
         }
         Action::Set { name, cron, timezone } => {
             api.send(Method::PATCH, api.url(&["schedules", &name], &[]), json!({"cron": cron, "timezone": timezone}))

@@ -4,7 +4,7 @@ use baton_model::Timestamp;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Result, queue::QueueName};
+use crate::{Result, queue::QueueName, source::SourceCounts};
 
 #[derive(Clone, Debug)]
 pub struct RouteName {
@@ -13,6 +13,10 @@ pub struct RouteName {
 }
 
 impl RouteName {
+    pub fn lease(&self) -> String {
+        format!("bridge/{}/{}", self.bridge, self.route)
+    }
+
     /// The subscription of a route from a topic. The dead letters of a route to a topic are named after it too.
     pub fn queue(&self) -> Result<QueueName> {
         QueueName::named(&format!("bridge.{}.{}", self.bridge, self.route))
@@ -44,21 +48,13 @@ pub struct RouteReport {
     pub subscription: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct RouteCounts {
-    pub forwarded: u64,
-    pub duplicates: u64,
-    pub echoes: u64,
-    pub dead_letters: u64,
-}
-
 #[derive(Clone, Debug)]
 pub struct RouteInfo {
     pub name: RouteName,
     pub node: Option<Uuid>,
     pub report: RouteReport,
     pub last_error: Option<(Timestamp, String)>,
-    pub counts: RouteCounts,
+    pub counts: SourceCounts,
 }
 
 impl RouteInfo {

@@ -1,27 +1,56 @@
-//! Calls and writes between the turn that decided on them and the turn that takes their result.
+//! Connectors' calls, between the turn that decided on them and the turn that takes their result.
 
-use baton_model::{
-    CallId, HttpRequest, InstanceId, MessageId, Reach, Span, Value,
-    file::{FilePath, WriteMode},
-};
+use baton_model::{CallId, HttpRequest, InstanceId, MessageId, Reach, Span, Target, Value};
 use serde::{Deserialize, Serialize};
 use url::Url;
+
+/// The kind of an HTTP request.
+pub const HTTP: &str = "http";
 
 #[derive(Serialize, Deserialize)]
 pub struct PendingCall {
     pub instance: InstanceId,
     pub id: CallId,
+    /// The same on every attempt, until the request is corrected.
     pub idempotency_key: MessageId,
-    pub request: HttpRequest,
-    pub timeout: Span,
+    /// It is an external one.
+    pub target: Target,
+    /// An HTTP request has its own.
+    #[serde(default)]
+    pub body: Option<Value>,
+    #[serde(default)]
+    pub timeout: Option<Span>,
 }
 
 impl PendingCall {
-    /// Host and port, or an endpoint's name, which is what calls are rationed by. Empty if the URL is broken.
-    pub fn host(&self) -> String {
-        match &self.request.reach {
-            Reach::Endpoint(name) => name.to_string(),
-            _ => host_of(&self.request.url).unwrap_or_default(),
+    pub fn http(&self) -> Option<&HttpRequest> {
+        if let Target::Http(request) = &self.target { Some(request) } else { None }
+    }
+
+    pub fn kind(&self) -> &str {
+        if let Target::Connector(request) = &self.target { &request.kind } else { HTTP }
+    }
+
+    pub fn body(&self) -> Option<&Value> {
+        self.http().map_or(&self.body, |request| &request.body).as_ref()
+    }
+
+    /// What calls are rationed by: an endpoint's name, a host and port, or else the route. Empty if a URL is broken.
+    pub fn peer(&self) -> String {
+        match self.http() {
+            Some(HttpRequest { reach: Reach::Endpoint(name), .. }) => name.to_string(),
+            Some(request) => host_of(&request.url).unwrap_or_default(),
+            None => self.route().unwrap_or_default(),
+        }
+    }
+
+    /// `None` for a request that no endpoint may make. A computed URL is one, or a message could borrow credentials.
+    pub fn route(&self) -> Option<String> {
+        match &self.target {
+            Target::Connector(request) => Some(request.route.clone()),
+            Target::Http(HttpRequest { reach: Reach::Endpoint(name), .. }) => Some(format!("{name}/")),
+            Target::Http(HttpRequest { reach: Reach::Partner, url, .. }) => Url::parse(url).ok().as_ref().map(route_of),
+            _ => None,
         }
     }
 }
@@ -31,27 +60,9 @@ pub fn host_of(url: &str) -> Option<String> {
     Some(format!("{}:{}", url.host_str()?, url.port_or_known_default()?))
 }
 
-/// `None` for a request that no endpoint may make. A computed URL is one, or a message could borrow credentials.
-pub fn endpoint_route(request: &HttpRequest) -> Option<String> {
-    match &request.reach {
-        Reach::Endpoint(name) => Some(format!("{name}/")),
-        Reach::Partner => Url::parse(&request.url).ok().as_ref().map(route_of),
-        Reach::Written | Reach::Computed => None,
-    }
-}
-
 /// It ends in `/`, so that one is the start of another only by whole segments.
 pub fn route_of(url: &Url) -> String {
     format!("{}{}/", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct PendingWrite {
-    pub instance: InstanceId,
-    pub call: CallId,
-    pub path: FilePath,
-    pub mode: WriteMode,
-    pub body: Value,
 }
 
 /// The names among routes.

@@ -6,6 +6,7 @@ pub mod access;
 pub mod bridge;
 pub mod call;
 pub mod change;
+pub mod codec;
 pub mod command;
 pub mod correlation;
 pub mod counters;
@@ -32,6 +33,7 @@ pub mod schedule;
 pub mod signal;
 #[cfg(feature = "credentials")]
 pub mod signature;
+pub mod source;
 pub mod topology;
 pub mod trace;
 

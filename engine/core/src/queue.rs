@@ -164,3 +164,10 @@ pub struct Settlement {
     pub receipt: Receipt,
     pub verdict: Verdict,
 }
+
+/// A message that a consumer has been given.
+#[derive(Clone, Debug)]
+pub struct Received {
+    pub envelope: Envelope,
+    pub receipt: Receipt,
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use baton_model::{
-    Destination, Timestamp, Value,
+    Destination, Outgoing, Timestamp, Value,
     schedule::{Overlap, Plan, Timetable},
 };
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,8 @@ use crate::{
     ErrorKind, Result,
     access::{Kind, Names},
     etag::{Etag, Expected},
+    key::KeyId,
+    source::{Disposition, Recipient, Record},
 };
 
 const MAX_PARAMETER_BYTES: usize = 64 << 10;
@@ -82,6 +84,21 @@ impl Schedule {
 
     pub fn timetable(&self) -> Result<Timetable> {
         self.plan.timetable().map_err(|error| ErrorKind::Invalid.because(error.to_string()))
+    }
+
+    /// Counts a tick as sent, and gives it.
+    pub fn fire(&mut self, tick: Timestamp, manual: bool) -> Record {
+        (self.fired, self.last_at) = (self.fired + 1, Some(tick));
+        let to = match self.target.clone() {
+            ScheduleTarget::Destination(to) => Recipient::Destination(to),
+            ScheduleTarget::Operation { process, operation } => {
+                // The key shows whether a run is live, and keeps a tick that is already on its way from overlapping it.
+                let exclusive_key = (self.plan.overlap == Overlap::Skip).then(|| KeyId::schedule(&self.name));
+                Recipient::Operation { process, operation, exclusive_key }
+            }
+        };
+        let message = Outgoing::new(self.plan.tick(&self.name, tick, manual));
+        Record { to, message, identity: None, disposition: Disposition::Forward }
     }
 
     /// The next tick stays where it is unless the times change, so that an edit loses none.

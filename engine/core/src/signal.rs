@@ -1,18 +1,18 @@
 //! What a commit wakes: the tasks that wait for something, and the lanes that have stored work.
 
+use std::sync::Arc;
+
 use baton_model::MessageId;
 
-use crate::{change::ChangeSet, key::KeyId, queue::QueueName};
+use crate::{call::HTTP, change::ChangeSet, key::KeyId, queue::QueueName};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Signal {
     /// It may have a message for a consumer.
     Queue(QueueName),
     Reply(MessageId),
-    /// Calls are waiting to be made. The node that stored them makes them, so this stays local.
-    Calls,
-    /// Files are waiting to be written, by whichever node has their folder.
-    Writes,
+    /// Calls of this kind are waiting to be made.
+    Calls(Arc<str>),
     /// The processes, the schedules, the jobs or the nodes have changed.
     Changed,
     /// The tokens have changed. The transaction that changes them tells every node itself.
@@ -28,8 +28,9 @@ impl Signal {
             Self::Reply(message) => Some(format!("reply {message}")),
             Self::Changed => Some("changed ".to_owned()),
             Self::Changes(changes) => Some(format!("news {}", changes.0)),
-            Self::Writes => Some("writes ".to_owned()),
-            Self::Calls | Self::Tokens => None,
+            // The node that stored an HTTP call can nearly always make it.
+            Self::Calls(kind) => (**kind != *HTTP).then(|| format!("calls {kind}")),
+            Self::Tokens => None,
         }
     }
 
@@ -37,7 +38,7 @@ impl Signal {
         match text.split_once(' ')? {
             ("queue", name) => Some(Self::Queue(QueueName::from_stored(name))),
             ("reply", message) => message.parse().ok().map(Self::Reply),
-            ("writes", _) => Some(Self::Writes),
+            ("calls", kind) => Some(Self::Calls(kind.into())),
             ("tokens", _) => Some(Self::Tokens),
             ("changed", _) => Some(Self::Changed),
             ("news", bits) => bits.parse().ok().map(|bits| Self::Changes(ChangeSet(bits))),

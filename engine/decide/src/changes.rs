@@ -7,7 +7,7 @@ use std::{
 
 use baton_core::{
     Result,
-    call::{PendingCall, PendingWrite},
+    call::PendingCall,
     correlation::{ListenerRow, ParkedRow, Seq},
     instance::{PatternWrites, Steps},
     key::KeyId,
@@ -34,7 +34,7 @@ pub struct Changes {
     pub slow_queues: SlowQueues,
     pub deferred: Deferred,
     pub calls: Vec<PendingCall>,
-    pub writes: Vec<PendingWrite>,
+
     pub ended_calls: Vec<(InstanceId, CallId)>,
     pub requests: CallRequests,
     pub replies: HashMap<MessageId, Reply>,
@@ -59,7 +59,7 @@ impl Changes {
             slow_queues: SlowQueues::default(),
             deferred: Default::default(),
             calls: Vec::new(),
-            writes: Vec::new(),
+
             ended_calls: Vec::new(),
             requests: CallRequests::default(),
             replies: HashMap::new(),

@@ -23,7 +23,7 @@ pub enum Input {
         instance: InstanceId,
         order: Arc<CommandOrder>,
     },
-    /// Of an HTTP call.
+    /// Of a connector's call.
     CallResult {
         instance: InstanceId,
         call: CallId,

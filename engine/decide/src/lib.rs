@@ -8,6 +8,7 @@ pub mod backlogs;
 pub mod catalog;
 pub mod changes;
 pub mod decision;
+pub mod depth;
 pub mod facts;
 pub mod input;
 pub mod instance;

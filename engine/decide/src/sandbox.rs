@@ -62,7 +62,7 @@ pub struct OpenCall {
     pub id: CallId,
     pub target: Target,
     pub body: Option<Value>,
-    /// Of an HTTP call. The instance itself times the others.
+    /// Of a connector's call. The instance itself times the others.
     pub timeout: Option<Span>,
     /// Of a call to a process.
     internal: Option<InternalMessage>,
@@ -258,14 +258,11 @@ impl Sandbox {
 
     fn absorb(&mut self, mut changes: Changes) -> Result<Answer> {
         for call in changes.calls {
-            let (body, timeout) = (call.request.body.clone(), Some(call.timeout));
-            let call = OpenCall::new(call.instance, call.id, Target::Http(call.request), body);
+            let (body, timeout) = (call.body().cloned(), call.timeout);
+            let call = OpenCall::new(call.instance, call.id, call.target, body);
             self.outputs.push(Output::Call(OpenCall { timeout, ..call }));
         }
-        for write in changes.writes {
-            let target = Target::File { path: write.path, mode: write.mode };
-            self.outputs.push(Output::Call(OpenCall::new(write.instance, write.call, target, Some(write.body))));
-        }
+
         for (request, reply) in BTreeMap::from_iter(changes.replies) {
             let instance = reply.instance;
             self.outputs.extend(reply.response.map(|response| Output::Reply { request, instance, response }));

@@ -197,22 +197,14 @@ impl<'a> Posting<'a> {
         for (to, message) in &post.sends {
             let (mut message, not_before) = accept(message, new_id(), view.now);
             message.call = post.call;
-            if view.topology.limits_depth() || view.config.max_depth.is_some() {
-                for queue in view.topology.queues_for(to, &message) {
-                    // A reply is how a backlog gets worked off, so it is never turned away.
-                    if view.config.max_depth.is_some() && !queue.is_temporary() {
-                        *posting.growth.entry(None).or_default() += 1;
-                    }
-                    if view.topology.policy(&queue).max_depth.is_some() {
-                        *posting.growth.entry(Some(queue)).or_default() += 1;
-                    }
-                }
+            for limit in view.depth_limits(to, &message) {
+                *posting.growth.entry(limit).or_default() += 1;
             }
             posting.sends.push((to, message, not_before));
         }
         // What it consumes makes room for what it sends, or a full server could never be worked off.
         for Settlement { queue, .. } in post.settlements.iter().filter(|one| one.verdict == Verdict::Ack) {
-            for limit in [Some(queue.clone()), None].into_iter().filter(|_| !queue.is_temporary()) {
+            for limit in view.depth_limits_of(queue.clone()) {
                 posting.growth.entry(limit).and_modify(|added| *added = added.saturating_sub(1));
             }
         }

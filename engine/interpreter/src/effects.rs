@@ -12,7 +12,7 @@ pub struct Effects {
     pub calls: Vec<CallStart>,
     /// Attempts that are no longer waited for. One may also be in `calls`.
     pub abandoned_calls: Vec<CallId>,
-    /// Of requests other than over HTTP. One may also be in `calls`, and then came first.
+    /// Of requests within Baton. One may also be in `calls`, and then came first.
     pub withdrawals: Vec<Withdrawal>,
     /// In order.
     pub ownership: Vec<Ownership>,

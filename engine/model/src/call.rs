@@ -4,7 +4,13 @@ use std::{sync::Arc, time::UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Destination, Fault, Outgoing, Span, Timestamp, Value, credential, value::Format};
+use crate::{
+    Destination, Fault, Outgoing, Span, Timestamp, Value,
+    connector::ConnectorRequest,
+    credential,
+    file::{self, FilePath, WriteMode},
+    value::Format,
+};
 
 /// The longest that a partner can put off a retry.
 const MAX_RETRY_AFTER_MILLIS: i64 = 3_600_000;
@@ -65,6 +71,7 @@ pub fn shown_url(url: &str) -> String {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "StoredTarget")]
 pub enum Target {
     Http(HttpRequest),
     /// An operation of another process. A one-way operation answers 202 once it has the message.
@@ -76,11 +83,48 @@ pub enum Target {
     Destination(Destination),
     /// Sends the message and wants no answer, so the call completes in the same step.
     OneWay(Destination),
-    /// Puts the message's body in a file, and answers 200 once it is on disk.
-    File {
-        path: crate::file::FilePath,
-        mode: crate::file::WriteMode,
-    },
+    /// Whatever else a connector does with the message's body. It answers 200 once that is done.
+    Connector(Box<ConnectorRequest>),
+}
+
+impl Target {
+    /// A connector makes the call, outside the turn. The others are messages within Baton.
+    pub fn is_external(&self) -> bool {
+        matches!(self, Self::Http(_) | Self::Connector(_))
+    }
+
+    /// The peer cannot tell a repeat, so only an operator sends it again once the peer may have acted on it.
+    pub fn is_once(&self) -> bool {
+        match self {
+            Self::Http(request) => request.once,
+            Self::Connector(request) => request.once,
+            _ => false,
+        }
+    }
+}
+
+/// Format 1 has a variant for files.
+#[derive(Deserialize)]
+enum StoredTarget {
+    Http(HttpRequest),
+    Process { process: Arc<str>, operation: Arc<str> },
+    Destination(Destination),
+    OneWay(Destination),
+    File { path: FilePath, mode: WriteMode },
+    Connector(Box<ConnectorRequest>),
+}
+
+impl From<StoredTarget> for Target {
+    fn from(stored: StoredTarget) -> Self {
+        match stored {
+            StoredTarget::Http(request) => Self::Http(request),
+            StoredTarget::Process { process, operation } => Self::Process { process, operation },
+            StoredTarget::Destination(to) => Self::Destination(to),
+            StoredTarget::OneWay(to) => Self::OneWay(to),
+            StoredTarget::File { path, mode } => Self::Connector(file::request(&path, mode)),
+            StoredTarget::Connector(request) => Self::Connector(request),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -93,7 +137,7 @@ pub struct HttpRequest {
     pub headers: Vec<(String, String)>,
     /// Sent with its own content type, unless a header sets one.
     pub body: Option<Value>,
-    /// The partner cannot tell a repeat, so only an operator sends it again once the partner may have acted on it.
+    /// See [`Target::is_once`].
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub once: bool,
 }

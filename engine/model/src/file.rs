@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{excerpt, wildcard::Wildcards};
+use crate::{connector::ConnectorRequest, excerpt, wildcard::Wildcards};
 
 const MAX_PATH_BYTES: usize = 1024;
 
@@ -49,6 +49,34 @@ pub enum WriteMode {
     Create,
     Replace,
     Append,
+}
+
+/// Of the request of a `write`.
+pub const KIND: &str = "file";
+pub const MODES: [(&str, WriteMode); 3] =
+    [("create", WriteMode::Create), ("replace", WriteMode::Replace), ("append", WriteMode::Append)];
+
+pub fn request(path: &FilePath, mode: WriteMode) -> Box<ConnectorRequest> {
+    let named = MODES.iter().filter(|(_, known)| *known == mode);
+    Box::new(ConnectorRequest {
+        kind: KIND.into(),
+        route: route(&format!("{path}/"), path.0.starts_with('/')),
+        label: format!("the file {path}"),
+        callee: [("file".to_owned(), path.0.clone())].into(),
+        options: named.map(|(name, _)| ("mode".to_owned(), (*name).to_owned())).collect(),
+        once: false,
+    })
+}
+
+/// The path and the mode of a [`request`].
+pub fn parse_request(request: &ConnectorRequest) -> (&str, WriteMode) {
+    let mode = MODES.iter().find(|(name, _)| request.options.get("mode").is_some_and(|own| own == name));
+    (request.callee.get("file").map_or("", String::as_str), mode.map_or(WriteMode::Create, |(_, mode)| *mode))
+}
+
+/// Of the paths that start with `prefix`. Relative ones have a start in common, so that one route can have them all.
+pub fn route(prefix: &str, is_absolute: bool) -> String {
+    format!("{KIND}:{}{prefix}", if is_absolute { "" } else { "./" })
 }
 
 /// Whether a file's name fits a pattern with `*` and `?`, ignoring case.

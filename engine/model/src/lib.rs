@@ -7,6 +7,7 @@ pub mod addressable;
 pub mod archive;
 pub mod bundle;
 pub mod call;
+pub mod connector;
 pub mod credential;
 pub mod deployment;
 pub mod destination;

@@ -25,7 +25,7 @@ pub struct Heartbeat {
     node_id: Uuid,
     database: Arc<Database>,
     broker: Arc<Broker>,
-    /// Of this node's endpoints.
+    /// Of this node's callers.
     routes: Vec<String>,
     server: Arc<Server>,
     db: Option<Connection>,

@@ -118,8 +118,8 @@ impl Housekeeping {
             self.wakeups.lanes.schedule(Lane::Queue(QueueName::from_stored(queue)), Duration::ZERO);
         }
         let chores = store::due::chores(&mut db, 2 * PERIOD, SILENCE).await;
-        if chores.as_ref().is_ok_and(|chores| chores.calls) {
-            self.wakeups.react(&Signal::Calls);
+        for kind in chores.iter().flat_map(|chores| &chores.calls) {
+            self.wakeups.wake(&Signal::Calls(kind.as_str().into()));
         }
         if chores.as_ref().is_ok_and(|chores| chores.jobs_or_ticks) {
             self.wakeups.wake(&Signal::Changed);
@@ -145,6 +145,7 @@ impl Housekeeping {
             let retired = self.retire(other).await;
             if retired.is_ok() {
                 tracing::info!(node = %other, "Took over from a node that has fallen silent");
+                self.wakeups.poll_now.notify_one();
             }
             outcome = outcome.and(retired);
         }
@@ -153,11 +154,8 @@ impl Housekeeping {
 
     /// Frees all that a node held, or as much as it can. Its row stays while it holds anything, so that this is repeated.
     pub(crate) async fn retire(&self, retired: Uuid) -> Result<()> {
-        let mut db = self.database.connection().await?;
-        let mut outcome = store::calls::release(&mut db, retired, &[]).await;
-        self.wakeups.react(&Signal::Calls);
-        let sessions = store::nodes::sessions(&mut db, retired).await?;
-        drop(db);
+        let sessions = store::nodes::sessions(&mut *self.database.connection().await?, retired).await?;
+        let mut outcome = Ok(());
         for session in sessions {
             outcome = outcome.and(self.broker.end_session(session, true).await);
         }

@@ -7,20 +7,17 @@
 //! share therefore return a boxed future.
 
 pub mod access;
-pub mod bridges;
 pub mod broker;
-mod calls;
 mod definitions;
-mod endpoints;
-mod files;
 mod heartbeat;
 mod housekeeping;
-mod http_client;
 pub mod idempotency;
+mod inbound;
 pub mod instances;
 mod jobs;
 mod node;
 pub mod observe;
+mod outbound;
 mod queues;
 mod runtime;
 mod schedules;
@@ -51,9 +48,6 @@ pub use baton_decide::{
     view::Config,
 };
 pub use definitions::{DeployError, Deployed, Deployer, ProcessInfo, VersionInfo};
-pub use endpoints::{AllowedHosts, EndpointConfig, Endpoints, HostPattern};
-pub use files::Folder;
-pub use http_client::{client_builder, may_use_proxy};
 pub use instances::{Loss, ParkedMessage};
 pub use jobs::{JobPreview, Previewed, Selection};
 pub use runtime::Runtime;

@@ -6,9 +6,10 @@ use std::{
     time::Duration,
 };
 
+use baton_connector::{Caller, Connectors, Context, Environment, Offer, Source};
 use baton_core::{Result, locked};
 use baton_decide::view::Config;
-use baton_store::{self as store, pool::Pool, server::Server};
+use baton_store::{self as store, outbox::Holder, pool::Pool, server::Server};
 use futures_util::future::BoxFuture;
 use tokio::{
     sync::watch,
@@ -19,19 +20,18 @@ use uuid::Uuid;
 
 use crate::{
     access::Access,
-    bridges::Bridges,
     broker::Broker,
-    calls::{Calls, dispatch},
     definitions::Deployments,
-    files::{Files, serve_writes, watch_directories},
     heartbeat::{Heartbeat, keep_alive},
     housekeeping::Housekeeping,
     idempotency::Idempotency,
+    inbound::Sources,
     instances::Instances,
     jobs::Jobs,
     node::{Database, Definitions, Shutdown, Wakeups, hear_others, tell_others},
     observe::Insight,
-    schedules::{Schedules, keep_time},
+    outbound::Dispatcher,
+    schedules::Schedules,
     settings::Settings,
     telemetry::{Health, Telemetry, export_last_spans, export_spans, review_failures},
     turn::{RequestLane, Turns},
@@ -57,7 +57,8 @@ pub struct Parts {
     pub idempotency: Arc<Idempotency>,
     pub insight: Arc<Insight>,
     pub schedules: Arc<Schedules>,
-    pub bridges: Arc<Bridges>,
+    sources: Vec<Arc<dyn Source>>,
+    context: Context,
     housekeeping: Arc<Housekeeping>,
     shared: Shared,
     tasks: Mutex<Tasks>,
@@ -105,6 +106,7 @@ impl Shared {
             telemetry: telemetry.clone(),
         });
         let turns = Arc::new(Turns {
+            node_id,
             database: database.clone(),
             wakeups: wakeups.clone(),
             telemetry: telemetry.clone(),
@@ -119,20 +121,22 @@ impl Shared {
 }
 
 impl Parts {
-    fn new(shared: Shared, settings: &Settings) -> Self {
+    fn new(shared: Shared, sources: Vec<Arc<dyn Source>>, environment: Environment) -> Self {
         let deployments =
-            part!(Deployments { database, definitions, telemetry, turns } of shared, folders: settings.folders.clone());
+            part!(Deployments { database, definitions, telemetry, turns } of shared, sources: sources.clone());
         let instances = part!(Instances { database, definitions, wakeups, telemetry, shutdown, turns } of shared);
         let access = part!(Access { database, definitions, wakeups, shutdown } of shared, cache: Default::default());
         let broker = part!(Broker { node_id, database, definitions, wakeups, shutdown, turns } of shared,
             groups: Default::default(), skips: Default::default());
+        let inbound = part!(Sources { database } of shared, broker: broker.clone(), spare_session: Default::default());
         Self {
             jobs: part!(Jobs { database, wakeups, telemetry, shutdown, turns } of shared, instances: instances.clone()),
             idempotency: part!(Idempotency { node_id, database, definitions, shutdown } of shared),
             insight: part!(Insight { node_id, database, definitions, wakeups, telemetry, shutdown, turns } of shared,
                 recorder: Default::default(), presence: Default::default()),
-            schedules: part!(Schedules { database, wakeups, telemetry, shutdown } of shared),
-            bridges: part!(Bridges { database } of shared, broker: broker.clone()),
+            schedules: part!(Schedules { database } of shared),
+            sources,
+            context: Context { environment, inbound, stopping: shared.shutdown.token() },
             housekeeping: part!(Housekeeping { node_id, database, definitions, wakeups, telemetry } of shared,
                 access: access.clone(), broker: broker.clone(), deployments: deployments.clone()),
             deployments,
@@ -144,7 +148,13 @@ impl Parts {
         }
     }
 
-    fn spawn_tasks(&self, server: Arc<Server>, heartbeat: Heartbeat, settings: Settings) {
+    fn spawn_tasks(
+        &self,
+        server: Arc<Server>,
+        heartbeat: Heartbeat,
+        callers: Vec<(Offer, Arc<dyn Caller>)>,
+        settings: Settings,
+    ) {
         let (Tasks { finishing, supporting }, shared) = (&mut *locked(&self.tasks), &self.shared);
         for _ in 0..settings.workers.max(1) {
             supporting.spawn(shared.turns.clone().serve_requests(|turns| &turns.process_lane));
@@ -153,15 +163,16 @@ impl Parts {
         for _ in 0..LANE_WORKERS {
             finishing.spawn(shared.turns.clone().serve_stored());
         }
-        let Settings { endpoints, allowed_hosts, folders, max_calls, max_body_bytes, .. } = settings;
-        let calls = part!(Calls { node_id, database, wakeups, telemetry, shutdown, turns } of shared,
-            endpoints: endpoints, allowed_hosts: allowed_hosts, max_calls: max_calls, max_body_bytes: max_body_bytes);
-        let files = part!(Files { node_id, database, definitions, wakeups, telemetry, shutdown } of shared,
-            folders: folders, max_body_bytes: max_body_bytes);
-        finishing.spawn(dispatch(calls));
-        finishing.spawn(watch_directories(files.clone()));
-        finishing.spawn(serve_writes(files));
-        finishing.spawn(keep_time(self.schedules.clone()));
+        for (offer, caller) in callers {
+            let (health, holder) = (
+                shared.telemetry.health(offer.task.0, &offer.task.1),
+                Holder { session: Uuid::now_v7(), node: shared.node_id },
+            );
+            let dispatcher = part!(Dispatcher { database, wakeups, telemetry, shutdown, turns } of shared,
+                health: health, holder: holder, caller: caller, offer: offer, environment: self.context.environment,
+                max_calls: settings.max_calls);
+            finishing.spawn(dispatcher.run());
+        }
         finishing.spawn(self.jobs.clone().work_on_jobs());
         supporting.spawn(self.access.clone().keep_current());
         supporting.spawn(keep_alive(heartbeat));
@@ -186,19 +197,32 @@ impl Deref for Runtime {
 
 impl Runtime {
     /// Connects, brings the schema up to date, and takes up whatever work is due.
-    pub fn start(database_url: &str, settings: Settings) -> BoxFuture<'_, Result<Self>> {
+    pub fn start(database_url: &str, settings: Settings, connectors: Connectors) -> BoxFuture<'_, Result<Self>> {
         Box::pin(async move {
             let server = Server::new(database_url, settings.turn_timeout)?;
             store::schema::migrate(&server).await?;
-            let parts = Parts::new(Shared::new(&server, &settings)?, &settings);
-            let routes = settings.endpoints.routes().into_iter().map(String::from).collect();
+            let shared = Shared::new(&server, &settings)?;
+            let site = store::nodes::site(&mut *shared.database.connection().await?).await?;
+            let parts =
+                Parts::new(shared, connectors.sources, Environment { site, max_body_bytes: settings.max_body_bytes });
+            let callers = Vec::from_iter(connectors.callers.into_iter().map(|caller| (caller.offer(), caller)));
+            let routes = callers.iter().flat_map(|(offer, _)| offer.routes()).map(String::from).collect();
             let mut heartbeat = Heartbeat::new(parts.shared.node_id, server.clone(), parts.broker.clone(), routes);
             heartbeat.beat().await?;
             Box::pin(parts.deployments.review_versions()).await?;
             parts.access.cache.refresh(&parts.shared.database).await?;
-            parts.spawn_tasks(server, heartbeat, settings);
+            parts.spawn_tasks(server, heartbeat, callers, settings);
             Ok(Self(Arc::new(parts)))
         })
+    }
+
+    /// Call it once the processes that are to take their messages are deployed.
+    pub async fn start_sources(&self) -> Result<()> {
+        for source in &self.sources {
+            source.prepare(&self.context).await?;
+            locked(&self.tasks).finishing.spawn(source.clone().run(self.context.clone()));
+        }
+        Ok(())
     }
 
     pub fn node_id(&self) -> Uuid {

@@ -4,11 +4,7 @@ use std::time::Duration;
 
 use baton_decide::view::Config;
 
-use crate::{
-    endpoints::{AllowedHosts, Endpoints},
-    files::Folder,
-    telemetry::Collector,
-};
+use crate::telemetry::Collector;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -19,7 +15,7 @@ pub struct Settings {
     /// Requests that may wait for a turn, for processes and for the broker each.
     pub max_waiting_requests: usize,
 
-    /// HTTP calls that this node makes at once. One host gets about a quarter of them.
+    /// Calls that each connector of this node makes at once. One peer gets about a quarter of them.
     pub max_calls: usize,
 
     /// Turns that this node runs at once for requests, for processes and for the broker each.
@@ -28,13 +24,9 @@ pub struct Settings {
     pub connections: u32,
     /// How long PostgreSQL lets a silent node keep its locks. It also bounds the computing in one turn.
     pub turn_timeout: Duration,
-    /// Where this node may read and write files.
-    pub folders: Vec<Folder>,
+
     /// Where spans are exported.
     pub collector: Option<Collector>,
-    pub endpoints: Endpoints,
-    /// Where a computed URL may lead.
-    pub allowed_hosts: AllowedHosts,
 }
 
 impl Default for Settings {
@@ -49,10 +41,8 @@ impl Default for Settings {
             workers: 2,
             connections: 8,
             turn_timeout: Duration::from_secs(20),
-            folders: Vec::new(),
+
             collector: None,
-            endpoints: Endpoints::default(),
-            allowed_hosts: AllowedHosts::default(),
         }
     }
 }

@@ -40,11 +40,12 @@ impl<'a> Partners<'a> {
         }
     }
 
-    /// Without a stub, a deployed process takes its calls and a `write` succeeds.
+    /// Without a stub, a deployed process takes its calls, and a connector's call that cannot time out succeeds.
     pub fn take(&mut self, call: OpenCall, times_out: bool, sandbox: &mut Sandbox) {
         let now = sandbox.now();
-        let written = matches!(call.target, Target::File { .. }).then(|| Outcome::Answered(Response::new(200, None)));
-        let answer = answer(&mut self.stubs, &call, sandbox).or(written.map(|outcome| (now, outcome)));
+        let done =
+            (call.target.is_external() && call.timeout.is_none()).then(|| Outcome::Answered(Response::new(200, None)));
+        let answer = answer(&mut self.stubs, &call, sandbox).or(done.map(|outcome| (now, outcome)));
         if answer.is_some() || !sandbox.hand_over(&call) {
             let deadline = call.timeout.filter(|_| times_out).map(|timeout| now.plus(timeout));
             self.waiting.push(Waiting { call, deadline, answer });
@@ -121,9 +122,9 @@ impl Callee {
                 Destination::Queue(name) | Destination::TemporaryQueue(name) => vec![("queue", &**name)],
                 Destination::Topic(name) | Destination::TemporaryTopic(name) => vec![("topic", &**name)],
             },
-            Target::File { path, .. } => vec![("file", path.as_str())],
+            Target::Connector(request) => request.callee.iter().map(|(name, value)| (&**name, &**value)).collect(),
         };
-        Self(attributes.into_iter().map(|(name, value)| (name, value.to_owned())).collect())
+        Self(attributes.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
     }
 
     /// A URL or path fits with or without its query.

@@ -71,7 +71,7 @@ fn which(element: &Node) -> Which {
 }
 
 fn callee(element: &Node) -> Callee {
-    Callee(CALLEE.into_iter().filter_map(|name| Some((name, text(element, name)?))).collect())
+    Callee(CALLEE.into_iter().filter_map(|name| Some((name.to_owned(), text(element, name)?))).collect())
 }
 
 /// The steps of a scenario.

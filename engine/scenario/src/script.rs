@@ -67,7 +67,7 @@ pub enum Input {
 }
 
 /// Attributes and their values, in which `*` stands for any text. A call fits if it has them all.
-pub struct Callee(pub Vec<(&'static str, String)>);
+pub struct Callee(pub Vec<(String, String)>);
 
 pub struct Stub {
     pub callee: Callee,

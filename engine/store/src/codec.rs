@@ -1,17 +1,10 @@
 //! How values become blobs. A message's body is kept apart from its head, so that a scan can leave it unread.
 
-use baton_core::{Error, Result, envelope::Envelope};
+use baton_core::envelope::Envelope;
 use baton_model::Value;
 use bytes::Bytes;
-use serde::{Serialize, de::DeserializeOwned};
 
-pub fn encode(value: &impl Serialize) -> Vec<u8> {
-    rmp_serde::to_vec_named(value).expect("writing plain data to memory cannot fail")
-}
-
-pub fn decode<T: DeserializeOwned>(what: &str, blob: &[u8]) -> Result<T> {
-    rmp_serde::from_slice(blob).map_err(|error| Error::corrupt(what, error))
-}
+pub use baton_core::codec::{decode, encode};
 
 pub fn head(envelope: &Envelope) -> Vec<u8> {
     encode(&with_body(envelope.clone(), Bytes::new()))

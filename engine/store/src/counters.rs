@@ -1,10 +1,11 @@
 //! Counts of instances and messages, kept as deltas in the transactions that change them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use baton_core::{
     Error, Result,
     counters::{CounterDeltas, CounterKind, MessageState},
+    queue::QueueName,
 };
 use baton_interpreter::Status;
 use sqlx::{Postgres, postgres::PgArguments, query::QueryAs};
@@ -101,6 +102,15 @@ pub async fn read(db: &mut Connection, kind: CounterKind, names: &[&str]) -> Res
     Ok(counts)
 }
 
+/// Of each of these queues, and for `None` of all together.
+pub async fn depths(db: &mut Connection, of: &BTreeSet<Option<QueueName>>) -> Result<HashMap<Option<QueueName>, u64>> {
+    let queues = Vec::from_iter(of.iter().flatten().map(QueueName::as_str));
+    let counts = if queues.is_empty() { HashMap::new() } else { read(db, CounterKind::Queue, &queues).await? };
+    let total = if of.contains(&None) { total_depth(db).await? } else { 0 };
+    let depth = |queue: &QueueName| counts.get(queue.as_str()).map_or(0, Counts::depth);
+    Ok(of.iter().map(|queue| (queue.clone(), queue.as_ref().map_or(total, depth))).collect())
+}
+
 /// The names that have been counted, in order.
 pub async fn names(db: &mut Connection, kind: CounterKind, after: &str, limit: usize) -> Result<Vec<String>> {
     let query = sqlx::query_scalar(
@@ -109,7 +119,7 @@ pub async fn names(db: &mut Connection, kind: CounterKind, after: &str, limit: u
     Ok(query.bind(<&str>::from(kind)).bind(after).bind(limit as i64).fetch_all(db).await?)
 }
 
-pub async fn total_depth(db: &mut Connection) -> Result<u64> {
+async fn total_depth(db: &mut Connection) -> Result<u64> {
     let query = sqlx::query_scalar(
         "select coalesce(sum(amount), 0)::bigint from counters where kind = 'queue' and counter in ('waiting', 'leased')",
     );

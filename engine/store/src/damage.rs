@@ -31,8 +31,8 @@ pub async fn remains(db: &mut Connection, instance: InstanceId) -> Result<Relate
     let query = sqlx::query_as(
         "select array(select key from key_owners where instance = $1),
                 array(select key from listeners where instance = $1),
-                array(select serial from calls where instance = $1 order by serial, attempt),
-                array(select attempt from calls where instance = $1 order by serial, attempt),
+                array(select serial from outbox where instance = $1 order by serial, attempt),
+                array(select attempt from outbox where instance = $1 order by serial, attempt),
                 array(select distinct pile from chunks where instance = $1),
                 array(select message from replies where instance = $1 and response is null),
                 array(select call from callees where (select parent from instances where id = instance) = $1)",

@@ -40,7 +40,8 @@ pub async fn queues_with_input(db: &mut Connection, queues: &[&str]) -> Result<V
 /// What the tasks that rest between signals would find if they looked.
 #[derive(sqlx::FromRow)]
 pub struct Chores {
-    pub calls: bool,
+    /// The kinds of the calls that nobody has leased.
+    pub calls: Vec<String>,
     pub counts: bool,
     /// A job is running, or a schedule is due within the time given.
     pub jobs_or_ticks: bool,
@@ -50,7 +51,13 @@ pub struct Chores {
 
 pub async fn chores(db: &mut Connection, look_ahead: Duration, silence: Duration) -> Result<Chores> {
     let query = sqlx::query_as(
-        "select (select true from calls where node is null order by seq limit 1) is not null as calls,
+        "with recursive waiting (kind) as (
+             select min(kind) from outbox where holder is null
+             union all
+             select (select min(kind) from outbox where holder is null and kind > waiting.kind)
+             from waiting where kind is not null
+         )
+         select array(select kind from waiting where kind is not null) as calls,
                 (select true from counter_deltas limit 1) is not null as counts,
                 coalesce((select true from jobs where status = 'running' order by updated_at limit 1),
                          (select min(next_at) from schedules) < now() + make_interval(secs => $1), false) as jobs_or_ticks,

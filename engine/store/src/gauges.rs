@@ -7,11 +7,12 @@ use baton_model::Timestamp;
 
 use crate::{Connection, codec};
 
-/// By how many seconds the earliest timer is overdue, and how many calls nobody has begun.
+/// By how many seconds the earliest timer is overdue, and how many HTTP calls nobody has begun.
 pub async fn backlog(db: &mut Connection) -> Result<(f64, i64)> {
     let query = sqlx::query_as(
         "select greatest(extract(epoch from now() - (select min(wake_at) from instances where not busy)), 0)::float8,
-                (select count(*) from (select from calls where node is null order by seq limit 10000) waiting)",
+                (select count(*)
+                 from (select from outbox where holder is null and kind = 'http' order by seq limit 10000) waiting)",
     );
     Ok(query.fetch_one(db).await?)
 }

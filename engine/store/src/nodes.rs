@@ -30,7 +30,12 @@ pub async fn heartbeat(db: &mut Connection, node: Uuid, watched: bool, routes: &
     Ok(query.bind(node).bind(watched).bind(routes).fetch_one(db).await?)
 }
 
-/// Of the endpoints of all nodes.
+/// It tells this installation from any other.
+pub async fn site(db: &mut Connection) -> Result<Uuid> {
+    Ok(sqlx::query_scalar("select id from site").fetch_one(db).await?)
+}
+
+/// Of the callers of all nodes.
 pub async fn routes(db: &mut Connection) -> Result<Vec<String>> {
     Ok(sqlx::query_scalar("select unnest(routes) from nodes").fetch_all(db).await?)
 }
@@ -52,13 +57,9 @@ pub async fn list(db: &mut Connection) -> Result<Vec<NodeInfo>> {
 }
 
 /// Only a node with a row is ever taken over. So one that has woken and taken on something new keeps it, and whatever
-/// gives a node a call or a session puts a missing row back.
+/// gives a node a session puts a missing row back.
 pub async fn remove(db: &mut Connection, node: Uuid) -> Result<()> {
-    let query = sqlx::query(
-        "delete from nodes
-         where id = $1 and not exists (select from calls where node = $1)
-           and not exists (select from sessions where node = $1)",
-    );
+    let query = sqlx::query("delete from nodes where id = $1 and not exists (select from sessions where node = $1)");
     query.bind(node).execute(db).await?;
     Ok(())
 }

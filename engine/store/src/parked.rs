@@ -221,3 +221,10 @@ fn parked_from(row: &PgRow) -> Result<(Seq, ParkedRow)> {
     };
     Ok((seq, parked))
 }
+
+/// How many of the queue's messages are held or in inboxes, counting no further than `most`.
+pub async fn count_from(db: &mut Connection, queue: &str, most: u64) -> Result<u64> {
+    let query = sqlx::query_scalar("select count(*) from (select from parked where queue = $1 limit $2) found");
+    let count: i64 = query.bind(queue).bind(most as i64).fetch_one(db).await?;
+    Ok(count as u64)
+}

@@ -1,13 +1,21 @@
 //! Schedules. Whoever changes or fires one holds the deployment lock and the schedule's row.
 
-use baton_core::{Result, key::KeyId, schedule::Schedule};
-use baton_model::Timestamp;
+use baton_core::{
+    Result,
+    key::KeyId,
+    queue::QueueName,
+    schedule::{Schedule, ScheduleTarget},
+};
+use baton_model::{Destination, Timestamp, schedule::Plan};
 use sqlx::{Row, postgres::PgRow};
 
 use crate::{Connection, Time, codec, time};
 
+/// One that is damaged gets a plan that is none. So it is paused when it falls due, and can be replaced or deleted.
 fn from_row(row: &PgRow) -> Result<Schedule> {
-    let (plan, target, declared) = codec::decode("schedule", row.try_get("definition")?)?;
+    let stand_in =
+        |_| (Plan::new("damaged"), ScheduleTarget::Destination(Destination::Queue("baton.schedules".into())), None);
+    let (plan, target, declared) = codec::decode("schedule", row.try_get("definition")?).unwrap_or_else(stand_in);
     let time = |name| row.try_get::<Option<Time>, _>(name).map(|at| at.map(Timestamp::from));
     Ok(Schedule {
         name: row.try_get("name")?,
@@ -88,7 +96,15 @@ pub async fn is_owned(db: &mut Connection, exclusive_key: KeyId) -> Result<bool>
     Ok(query.bind(exclusive_key.0).fetch_one(db).await?)
 }
 
-/// The numbers of the first and the last internal message that is not delayed, among which is any tick on its way to a process.
-pub async fn internal_in_transit(db: &mut Connection) -> Result<(Option<i64>, Option<i64>)> {
-    Ok(sqlx::query_as("select min(seq), max(seq) from mail where due_at is null").fetch_one(db).await?)
+/// The numbers of the first and the last message that processes have yet to be given: of the queue, or else of the
+/// internal ones. Those that are delayed do not count.
+pub async fn in_transit(db: &mut Connection, queue: Option<&QueueName>) -> Result<(Option<i64>, Option<i64>)> {
+    let query = match queue {
+        Some(queue) => sqlx::query_as(
+            "select min(seq), max(seq) from messages where queue = $1 and not declined and hidden_until is null",
+        )
+        .bind(queue.as_str()),
+        None => sqlx::query_as("select min(seq), max(seq) from mail where due_at is null"),
+    };
+    Ok(query.fetch_one(db).await?)
 }

@@ -1,4 +1,4 @@
-//! The requests of `invoke` and `write` activities, wherever they wait: found by their call's key, and withdrawn.
+//! The requests of `invoke` activities, wherever they wait: found by their call's key, and withdrawn.
 //!
 //! A turn may not wait for these rows' locks, so a row that is locked is passed over and reported.
 
@@ -20,7 +20,7 @@ pub enum Found {
     Callee(InstanceId),
 }
 
-/// Removes the queued and internal messages and the writes that nobody has taken, and marks the messages that are leased.
+/// Removes the queued and internal messages that nobody has taken, and marks the messages that are leased.
 ///
 /// It is one statement, so that a request which moves from one table to the next is seen in one of them.
 pub async fn withdraw(db: &mut Connection, calls: &[MessageId]) -> Result<Vec<(MessageId, Found)>> {
@@ -36,16 +36,10 @@ pub async fn withdraw(db: &mut Connection, calls: &[MessageId]) -> Result<Vec<(M
          ), unsent as (
              delete from mail where ctid = any(array(select ctid from mail where call = any($1) for update skip locked))
              returning call, seq
-         ), unwritten as (
-             delete from file_writes where ctid = any(array(
-                 select ctid from file_writes where call = any($1) and num_nulls(mark) = 1 for update skip locked))
-             returning call, seq
          ), locked as (
              (select call, seq from messages where call = any($1)
               except select call, seq from removed except table marked)
              union all (select call, seq from mail where call = any($1) except table unsent)
-             union all (select call, seq from file_writes where call = any($1) and num_nulls(mark) = 1
-                        except table unwritten)
          )
          select call, queue, null::bigint, null::bytea, null::uuid from removed
          union all select call, null, null, null, null from locked

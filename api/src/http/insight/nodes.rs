@@ -147,7 +147,7 @@ async fn consumers(api: &Context, names: &Names, of: &Destination) -> Result<Jso
     }
     let takers = api.runtime.deployments.catalog().await?.takers(of);
     let processes = takers.iter().filter(|name| names.has(Kind::Process, name)).map(ToString::to_string).collect();
-    let routes = api.runtime.bridges.bridge_routes().await?.into_iter().filter(|route| {
+    let routes = api.runtime.insight.bridge_routes().await?.into_iter().filter(|route| {
         route.drains().is_some_and(|queue| {
             names.has(Kind::Queue, queue.as_str()) && (queue.destination() == *of || covers(&route.report.from, of))
         })

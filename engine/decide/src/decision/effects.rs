@@ -3,7 +3,7 @@
 use std::{mem::take, sync::Arc};
 
 use baton_core::{
-    call::{PendingCall, PendingWrite},
+    call::PendingCall,
     envelope::{Address, Envelope, InternalMessage},
     key::KeyId,
     reply::ReplyAddress,
@@ -68,8 +68,12 @@ impl Decision<'_> {
     fn start_call(&mut self, instance: InstanceId, CallStart { id, key, depth, call, timeout }: CallStart) {
         let (mut message, now, mark) = (call.message, self.view.now, Some(CallMark { key, depth }));
         match call.target {
-            Target::Http(request) => {
-                self.changes.calls.push(PendingCall { instance, id, idempotency_key: key, request, timeout });
+            target @ (Target::Http(_) | Target::Connector(_)) => {
+                let is_http = matches!(target, Target::Http(_));
+                // A `write` has none, as giving up on one could not take it back.
+                let timeout = Some(timeout).filter(|span| is_http || span.is_positive());
+                let body = (!is_http).then_some(message.body);
+                self.changes.calls.push(PendingCall { instance, id, idempotency_key: key, target, body, timeout });
             }
             Target::Process { process, operation } => {
                 let return_to = Some(ReturnAddress::Call { instance, call: id });
@@ -84,9 +88,7 @@ impl Decision<'_> {
                 let request = Message { call: mark, ..message.stamp(MessageId(self.new_id()), now) };
                 self.changes.outbox.send(&to, request, not_before(&message, now));
             }
-            Target::File { path, mode } => {
-                self.changes.writes.push(PendingWrite { instance, call: id, path, mode, body: message.body });
-            }
+
             Target::OneWay(to) => self.send(&to, key, &message),
         }
     }

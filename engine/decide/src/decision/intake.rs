@@ -117,7 +117,8 @@ impl Decision<'_> {
 
     fn post(&mut self, post: &Posting) -> Result<Answer> {
         for (queue, added) in &post.growth {
-            self.check_depth(queue, *added)?;
+            let depth = self.facts.depths.get(queue).unwrap_or(&0) + self.growth.get(queue).unwrap_or(&0);
+            self.view.check_depth(queue, depth, *added)?;
         }
         for (queue, added) in &post.growth {
             *self.growth.entry(queue.clone()).or_default() += added;
@@ -130,22 +131,6 @@ impl Decision<'_> {
         self.changes.settling.push(self.changes.answers.len());
         let ids = post.sends.iter().map(|(_, message, _)| message.id).collect();
         Ok(Answer::Posted(Posted { ids, unrouted, stale: Vec::new() }))
-    }
-
-    fn check_depth(&self, queue: &Option<QueueName>, added: u64) -> Result<()> {
-        let limit =
-            queue.as_ref().map_or(self.view.config.max_depth, |queue| self.view.topology.policy(queue).max_depth);
-        let depth = self.facts.depths.get(queue).unwrap_or(&0) + self.growth.get(queue).unwrap_or(&0);
-        let Some(limit) = limit.filter(|limit| depth + added > *limit) else { return Ok(()) };
-        let subject = queue.as_ref().map_or("the server".to_owned(), |queue| format!("the queue {:?}", queue.as_str()));
-        Err(match added > limit {
-            true => {
-                ErrorKind::Invalid.because(format!("{subject} has a maxDepth of {limit}, so {added} at once never fit"))
-            }
-            false => ErrorKind::Full.because(format!(
-                "{subject} holds {depth} messages and its maxDepth is {limit}; try again when consumers have caught up"
-            )),
-        })
     }
 
     fn result(&mut self, id: InstanceId, call: CallId, outcome: &Outcome, at: Timestamp, by_http: bool) -> Result<()> {

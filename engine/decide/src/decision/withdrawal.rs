@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use baton_core::{Result, envelope::Holder};
 use baton_interpreter::{Event, Withdrawal};
-use baton_model::MessageId;
 
 use super::Decision;
 
@@ -16,7 +15,6 @@ impl Decision<'_> {
         let keys: HashSet<_> = withdrawals.iter().map(|withdrawal| withdrawal.key).collect();
         let changes = &mut self.changes;
         changes.outbox.drop_requests(|call, _, _| keys.contains(&call));
-        changes.writes.retain(|write| !keys.contains(&MessageId::derived(write.instance, write.call.serial)));
         withdrawals.iter().for_each(|withdrawal| changes.requests.withdraw(*withdrawal));
     }
 

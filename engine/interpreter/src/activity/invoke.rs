@@ -130,9 +130,8 @@ fn send_attempt(m: &mut Machine, id: FrameId) {
     calling.attempt += 1;
     (calling.stage, calling.withdrawn, calling.turned_down) = (Stage::InFlight, false, false);
     let start = CallStart { id: calling.id(id), key, depth, call: calling.call.clone(), timeout: calling.timeout };
-    // The timeout of an HTTP request counts from when it is made, which only the caller knows. A write has none,
-    // as giving up on one could not take it back.
-    if !matches!(start.call.target, Target::Http(_) | Target::File { .. }) {
+    // A connector's timeout counts from when the call is made, which only its dispatcher knows.
+    if !start.call.target.is_external() {
         set_timer(m, id, &[start.timeout]);
     }
     m.record(id, Happening::Called(start.id, target(&start.call), start.call.message.body.clone()));
@@ -150,7 +149,7 @@ fn set_timer(m: &mut Machine, id: FrameId, spans: &[Span]) {
 pub(crate) fn abandon(m: &mut Machine, id: FrameId, compensate: bool) {
     let Frame { kind: Kind::Invoke(calling), halted: false, .. } = &mut m.state.tree[id] else { return };
     m.effects.abandoned_calls.extend(calling.is_in_flight().then(|| calling.id(id)));
-    if !mem::replace(&mut calling.withdrawn, true) && !matches!(calling.call.target, Target::Http(_)) {
+    if !mem::replace(&mut calling.withdrawn, true) && !calling.call.target.is_external() {
         let key = key(m, id);
         m.effects.withdrawals.push(Withdrawal::new(key, compensate));
     }
@@ -259,8 +258,7 @@ fn retry(m: &mut Machine, id: FrameId, invoke: &Invoke) -> Done {
         let key = MessageId::derived(m.context.instance, m.state.tree.new_serial());
         let calling = calling(m, id);
         (calling.replaced, calling.in_doubt) = (calling.attempt, false);
-        // A write is known by its frame alone.
-        calling.key = Some(key).filter(|_| !matches!(call.target, Target::File { .. }));
+        calling.key = Some(key);
     }
     if let Target::OneWay(to) = call.target {
         return send::emit(m, id, to, call.message);
@@ -357,7 +355,7 @@ fn complete(m: &mut Machine, id: FrameId, invoke: &Invoke, body: &Value) -> Done
 /// After an attempt that the partner may have acted on.
 fn repeat_in_doubt(m: &mut Machine, id: FrameId, mut fault: Fault) -> Done {
     calling(m, id).in_doubt = true;
-    if !matches!(calling(m, id).call.target, Target::Http(HttpRequest { once: true, .. })) {
+    if !calling(m, id).call.target.is_once() {
         return rest_or_fail(m, id, fault);
     }
     fault.message += "; the partner may have acted on the request, so it was not repeated: ask the partner before \
@@ -416,7 +414,7 @@ fn target(call: &Call) -> String {
         Target::Http(request) => format!("{} {}", request.method, baton_model::call::shown_url(&request.url)),
         Target::Process { process, operation } => format!("operation {operation} of process {process}"),
         Target::Destination(to) | Target::OneWay(to) => to.to_string(),
-        Target::File { path, .. } => format!("the file {path}"),
+        Target::Connector(request) => request.label.clone(),
     }
 }
 

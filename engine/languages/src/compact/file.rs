@@ -2,7 +2,7 @@
 
 use baton_model::{
     Call, Channel, Outgoing, Span, Target, Value, excerpt,
-    file::{FilePath, WriteMode},
+    file::{self, FilePath, WriteMode},
     json,
     process::{Activity, Directory, Expr, Formula, Invoke, Reading},
     records::{Cut, Layout},
@@ -162,8 +162,7 @@ impl Compiler<'_> {
     /// A `write` is a call, so the instance waits for its result and a failure is `callFailed`.
     pub(super) fn write(&mut self, element: &Element) -> Option<Activity> {
         self.basic(element, &["file", "mode", "newline", "retry", "contentType"], &["body"]);
-        let modes = [("create", WriteMode::Create), ("replace", WriteMode::Replace), ("append", WriteMode::Append)];
-        let mode = self.choice(element, "mode", &modes).unwrap_or(WriteMode::Create);
+        let mode = self.choice(element, "mode", &file::MODES).unwrap_or(WriteMode::Create);
         let ends_line = self.flag(element, "newline").unwrap_or(mode == WriteMode::Append);
         let (body, retry) = (self.body(element), self.template(element, "retry", delays));
         if !body.is_present() {
@@ -178,7 +177,7 @@ impl Compiler<'_> {
         }
         let call = Expr::new(file.value(), move |env| {
             let message = Outgoing::new(body.for_file(env, mode == WriteMode::Append, ends_line)?);
-            Ok(Call { target: Target::File { path: path.value(env)?, mode }, message })
+            Ok(Call { target: Target::Connector(file::request(&path.value(env)?, mode)), message })
         });
         let written = element.attribute("retry").unwrap_or_default();
         Some(Activity::Invoke(Box::new(Invoke {

@@ -9,7 +9,12 @@ use std::{
     time::Duration,
 };
 
-use baton_core::{ErrorKind, Result, locked, party::Party, queue::QueueName, signal::Signal};
+use baton_core::{
+    ErrorKind, Result, locked,
+    party::Party,
+    queue::{QueueName, Received},
+    signal::Signal,
+};
 use baton_model::{Timestamp, selector::Selector};
 use baton_store as store;
 use tokio::sync::{Mutex as AsyncMutex, mpsc, oneshot};
@@ -17,7 +22,7 @@ use uuid::Uuid;
 
 use super::{
     Broker,
-    receive::{Found, Received, Search, find, lease},
+    receive::{Found, Search, find, lease},
     session::ended_elsewhere,
 };
 use crate::node::{UnitOfWork, deadline};

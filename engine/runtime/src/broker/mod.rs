@@ -28,7 +28,7 @@ use crate::{
 pub use batches::Unfinished;
 pub use baton_core::{
     policy::{Order, Policy},
-    queue::{QueueName, Receipt, Settlement, Verdict},
+    queue::{QueueName, Receipt, Received, Settlement, Verdict},
     topology::Subscription,
 };
 pub use baton_decide::{answer::Posted, input::Post};
@@ -36,7 +36,7 @@ pub use choice::{Count, Counted, Disposal, MessageFilter, Replay};
 pub use consumer::Consumer;
 pub(crate) use inspect::describe;
 pub use inspect::{QueueCounts, QueueInfo, TopicInfo};
-pub use receive::{Acknowledgement, Receive, Received};
+pub use receive::{Acknowledgement, Receive};
 pub use session::Session;
 
 pub struct Broker {

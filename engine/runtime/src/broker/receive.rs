@@ -9,11 +9,10 @@ use std::{collections::BTreeSet, time::Duration};
 use baton_core::{
     Result,
     counters::MessageState,
-    envelope::Envelope,
     key::KeyId,
     party::Party,
     policy::Order,
-    queue::{QueueName, QueuedMessage, Receipt},
+    queue::{QueueName, QueuedMessage, Receipt, Received},
     signal::{Lane, Signal},
 };
 use baton_model::{Span, Timestamp, selector::Selector};
@@ -56,12 +55,6 @@ pub enum Acknowledgement {
     Auto,
     /// Unless they are settled by then, they count as refused.
     Within(Span),
-}
-
-#[derive(Clone, Debug)]
-pub struct Received {
-    pub envelope: Envelope,
-    pub receipt: Receipt,
 }
 
 impl Broker {

@@ -162,9 +162,9 @@ impl Broker {
     pub(crate) async fn end_session(&self, session: Uuid, may_have_request: bool) -> Result<()> {
         let mut work = self.database.begin_unlocked().await?;
         let queues = store::nodes::close_session(&mut work.db, session).await?;
-        // No message is to blame for a bridge's outage.
-        let was_bridge = store::bridges::release(&mut work.db, session).await?;
-        let verdict = if was_bridge { Verdict::Undelivered } else { Verdict::Release };
+        // No message is to blame for a source's outage.
+        let was_source = store::leases::release(&mut work.db, session).await?;
+        let verdict = if was_source { Verdict::Undelivered } else { Verdict::Release };
         let leases = store::messages::held_by(&mut work.db, session).await?;
         let released: Vec<_> = leases.into_iter().map(|lease| settlement_of(lease, verdict)).collect();
         settle(&mut work, &Vec::from_iter(&released)).await?;

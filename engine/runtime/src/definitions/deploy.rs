@@ -85,10 +85,11 @@ impl Deployments {
             if has_marked || !changed.is_empty() {
                 commit(work).await?;
             }
-            let folders = &self.folders;
-            let unknown_folders =
-                deployment.processes.iter().flat_map(|one| crate::files::warnings(folders, &one.process));
-            let warnings = deployment.warnings.into_iter().chain(unknown_folders).chain(unknown_callees).collect();
+            let lacking = deployment
+                .processes
+                .iter()
+                .flat_map(|one| self.sources.iter().flat_map(|it| it.warnings(&one.process)));
+            let warnings = deployment.warnings.into_iter().chain(lacking).chain(unknown_callees).collect();
             Ok(Deployed { changed: changed.into_iter().map(Arc::from).collect(), processes, warnings })
         })
     }

@@ -10,8 +10,9 @@ mod waiting;
 
 use std::sync::Arc;
 
+use baton_connector::Source;
+
 use crate::{
-    files::Folder,
     node::{Database, Definitions},
     telemetry::Telemetry,
     turn::Turns,
@@ -26,6 +27,6 @@ pub struct Deployments {
     pub(crate) definitions: Arc<Definitions>,
     pub(crate) telemetry: Arc<Telemetry>,
     pub(crate) turns: Arc<Turns>,
-    /// This node's, of which a deployment is warned if it names others.
-    pub(crate) folders: Vec<Folder>,
+    /// They warn of what a deployment needs and this node lacks.
+    pub(crate) sources: Vec<Arc<dyn Source>>,
 }

@@ -27,7 +27,7 @@ pub(crate) use loading::{load_catalog, load_version};
 pub(crate) use notifications::{hear_others, tell_others};
 pub(crate) use shutdown::Shutdown;
 pub(crate) use unit_of_work::UnitOfWork;
-pub(crate) use wakeups::Wakeups;
+pub(crate) use wakeups::{Wakeups, Watch};
 
 /// A node or a database that has been silent for this long is taken for dead.
 pub const SILENCE: Duration = Duration::from_secs(6);

@@ -19,6 +19,10 @@ impl Shutdown {
         self.0.cancel();
     }
 
+    pub fn token(&self) -> CancellationToken {
+        self.0.clone()
+    }
+
     pub fn is_draining(&self) -> bool {
         self.0.is_cancelled()
     }

@@ -22,7 +22,7 @@ pub struct Wakeups {
     definitions: Arc<Definitions>,
     telemetry: Arc<Telemetry>,
     pub lanes: LaneScheduler,
-    pub calls_waiting: Notify,
+
     /// Has housekeeping look at once.
     pub poll_now: Notify,
     watched: Mutex<HashMap<Signal, watch::Sender<()>>>,
@@ -59,8 +59,8 @@ impl Drop for Watch<'_> {
 
 impl Wakeups {
     pub fn new(definitions: Arc<Definitions>, telemetry: Arc<Telemetry>) -> Self {
-        let (lanes, calls_waiting, poll_now, watched, has_peers, outgoing, has_outgoing) = Default::default();
-        Self { definitions, telemetry, lanes, calls_waiting, poll_now, watched, has_peers, outgoing, has_outgoing }
+        let (lanes, poll_now, watched, has_peers, outgoing, has_outgoing) = Default::default();
+        Self { definitions, telemetry, lanes, poll_now, watched, has_peers, outgoing, has_outgoing }
     }
 
     pub fn watch(&self, signal: Signal) -> Watch<'_> {
@@ -97,10 +97,10 @@ impl Wakeups {
             Signal::Queue(queue) if self.definitions.catalog().listens_to(queue.as_str()) => {
                 self.lanes.schedule(Lane::Queue(queue.clone()), Duration::ZERO);
             }
-            Signal::Calls => self.calls_waiting.notify_one(),
+
             Signal::Changed => self.poll_now.notify_one(),
             Signal::Changes(changes) => self.telemetry.changes.tell_here(*changes),
-            Signal::Queue(_) | Signal::Reply(_) | Signal::Tokens | Signal::Writes => {}
+            Signal::Queue(_) | Signal::Reply(_) | Signal::Tokens | Signal::Calls(_) => {}
         }
         self.wake(signal);
     }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use baton_core::{
     Result,
     access::{Kind, Names},
+    bridge::RouteInfo,
     party::Party,
     sample::Subject,
 };
@@ -89,6 +90,11 @@ impl Map {
 }
 
 impl Insight {
+    /// By bridge and route.
+    pub async fn bridge_routes(&self) -> Result<Vec<RouteInfo>> {
+        bridges::list(&mut *self.database.connection().await?).await
+    }
+
     pub async fn map(&self, window: Span) -> Result<Map> {
         let (mut db, view) = self.database.look().await?;
         let (from, traffic) = series::total(&mut db, &Subject::Routes, window, view.now).await?;

@@ -26,10 +26,12 @@ use crate::{
 
 pub use activities::{Activities, ActivityFigures, IncidentCause};
 pub use baton_core::{
+    bridge::{RouteInfo, RouteState},
     change::Change,
     node::{ConsumerKey, NodeInfo, Profile, Protocol},
     party::Party,
     sample::{Durations, Figure},
+    source::SourceCounts,
 };
 pub use changes::ChangeFeed;
 pub use map::{Map, MapNode, MapRoute};

@@ -1,9 +1,8 @@
-//! Schedules: those that processes declare, and those made through the API. `ticker` fires them.
+//! Schedules: those that processes declare, and those made through the API. The schedule connector fires them.
 //!
 //! A schedule is one row, and changes or ticks only under that row's lock.
 
 mod run;
-mod ticker;
 
 use std::sync::Arc;
 
@@ -17,19 +16,12 @@ use baton_core::{
 use baton_model::{Process, Timestamp, addressable, destination::check_name, excerpt, schedule::Plan};
 use baton_store::{self as store, locks::DeploymentLock};
 
-use crate::{
-    node::{Database, Purpose, Shutdown, UnitOfWork, Wakeups, compute},
-    telemetry::Telemetry,
-};
+use crate::node::{Database, Purpose, UnitOfWork, compute};
 
 pub use run::TickOutcome;
-pub(crate) use ticker::keep_time;
 
 pub struct Schedules {
     pub(crate) database: Arc<Database>,
-    pub(crate) wakeups: Arc<Wakeups>,
-    pub(crate) telemetry: Arc<Telemetry>,
-    pub(crate) shutdown: Shutdown,
 }
 
 impl Schedules {

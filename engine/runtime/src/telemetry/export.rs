@@ -10,6 +10,7 @@ use std::{
     time::Duration,
 };
 
+use baton_connector::http_client::{client_builder, explain, may_use_proxy};
 use baton_core::{ErrorKind, Result, locked};
 use reqwest::{
     Client, Url,
@@ -24,7 +25,6 @@ use super::{
     metrics::Metrics,
     span::{TimedSpan, attributes},
 };
-use crate::http_client::{client_builder, explain, may_use_proxy};
 
 const MOST_WAITING: usize = 8192;
 const BATCH: usize = 512;

@@ -20,7 +20,7 @@ use baton_decide::{
     outbox::LogLine,
 };
 use baton_interpreter::{Outcome, Status};
-use baton_model::{Timestamp, process::LogLevel};
+use baton_model::{Target, Timestamp, process::LogLevel};
 use uuid::Uuid;
 
 use self::{
@@ -92,16 +92,17 @@ impl Telemetry {
         }
     }
 
-    /// Before an HTTP call is made. If it gets a span, its `traceparent` is changed to name that.
-    pub fn begin_call(&self, call: &mut PendingCall) -> CallInFlight<'_> {
-        let traced = self.exporter.as_ref().and_then(|_| TraceContext::in_headers(&call.request.headers));
+    /// Before a call is made. Only HTTP's are measured. If it gets a span, its `traceparent` is changed to name that.
+    pub fn begin_call(&self, call: &mut PendingCall) -> Option<CallInFlight<'_>> {
+        let Target::Http(request) = &mut call.target else { return None };
+        let traced = self.exporter.as_ref().and_then(|_| TraceContext::in_headers(&request.headers));
         let span = traced.filter(TraceContext::is_sampled).map(|parent| {
-            let span = span_of_call(call, &parent);
-            span.context.write_to_headers(&mut call.request.headers);
+            let span = span_of_call(call.instance, request, &parent);
+            span.context.write_to_headers(&mut request.headers);
             span
         });
         self.metrics.calls_in_flight.inc();
-        CallInFlight { telemetry: self, began: Instant::now(), span, ended: None }
+        Some(CallInFlight { telemetry: self, began: Instant::now(), span, ended: None })
     }
 }
 

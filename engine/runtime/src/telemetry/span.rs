@@ -2,12 +2,9 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use baton_core::{
-    call::PendingCall,
-    trace::{SpanKind, TraceContext, TraceSpan},
-};
+use baton_core::trace::{SpanKind, TraceContext, TraceSpan};
 use baton_interpreter::Outcome;
-use baton_model::Reach;
+use baton_model::{HttpRequest, InstanceId, Reach};
 use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
@@ -47,13 +44,13 @@ impl TimedSpan {
     }
 }
 
-pub fn span_of_call(call: &PendingCall, parent: &TraceContext) -> TraceSpan {
-    let method = &call.request.method;
+pub fn span_of_call(instance: InstanceId, request: &HttpRequest, parent: &TraceContext) -> TraceSpan {
+    let method = &request.method;
     let mut attributes =
-        vec![("baton.instance.id", call.instance.to_string().into()), ("http.request.method", json!(method))];
-    if let Reach::Endpoint(name) = &call.request.reach {
+        vec![("baton.instance.id", instance.to_string().into()), ("http.request.method", json!(method))];
+    if let Reach::Endpoint(name) = &request.reach {
         attributes.push(("baton.endpoint", name.to_string().into()));
-    } else if let Ok(url) = reqwest::Url::parse(&call.request.url) {
+    } else if let Ok(url) = reqwest::Url::parse(&request.url) {
         attributes.extend(url.host_str().map(|host| ("server.address", host.into())));
         attributes.extend(url.port_or_known_default().map(|port| ("server.port", port.into())));
     }

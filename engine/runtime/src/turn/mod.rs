@@ -13,6 +13,8 @@ mod write;
 
 use std::{sync::Arc, time::Duration};
 
+use uuid::Uuid;
+
 use self::survey::Surveys;
 use crate::{
     node::{Database, Shutdown, Wakeups},
@@ -28,6 +30,7 @@ const MAX_INPUTS: usize = 128;
 
 /// Runs this node's turns.
 pub struct Turns {
+    pub node_id: Uuid,
     pub database: Arc<Database>,
     pub wakeups: Arc<Wakeups>,
     pub telemetry: Arc<Telemetry>,

@@ -1,11 +1,10 @@
 //! Locks and reads the facts that a decision needs.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use baton_core::{
     Result,
     correlation::{KeyRow, PageRequest, Seq},
-    counters::CounterKind,
     envelope::Backlog,
     key::KeyId,
     queue::QueueName,
@@ -65,7 +64,7 @@ impl FactReader {
         let (rows, instances) = store::keys::read_with_owners(&mut work.db, &keys, &named).await?;
         self.note_keys(rows);
         self.facts.results.extend(store::results::earlier(&mut work.db, &results, work.view.now).await?);
-        self.read_depths(work, &needs.depths).await?;
+        self.facts.depths = store::counters::depths(&mut work.db, &needs.depths).await?;
         self.read_parked(work, &needs.parked).await?;
 
         let owners = self.facts.keys.values().filter_map(|key| key.owner);
@@ -154,19 +153,6 @@ impl FactReader {
             .await?
             .into_iter()
             .for_each(|(seq, row)| self.facts.add_parked(seq, row));
-        Ok(())
-    }
-
-    async fn read_depths(&mut self, work: &mut UnitOfWork<'_>, limited: &BTreeSet<Option<QueueName>>) -> Result<()> {
-        let queues: Vec<&str> = limited.iter().flatten().map(QueueName::as_str).collect();
-        if !queues.is_empty() {
-            for (name, counts) in store::counters::read(&mut work.db, CounterKind::Queue, &queues).await? {
-                self.facts.depths.insert(Some(QueueName::from_stored(&name)), counts.depth());
-            }
-        }
-        if limited.contains(&None) {
-            self.facts.depths.insert(None, store::counters::total_depth(&mut work.db).await?);
-        }
         Ok(())
     }
 

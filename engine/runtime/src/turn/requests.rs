@@ -77,6 +77,11 @@ impl Turns {
         }
     }
 
+    /// Commits one turn, in the caller's own task, over as many inputs as it can from the first. Says how many.
+    pub async fn run_first(&self, inputs: &[Input]) -> Result<usize> {
+        Ok(Box::pin(self.run(&mut Given(inputs, 0))).await?.len())
+    }
+
     /// How many requests wait in each lane.
     pub fn waiting(&self) -> [(&'static str, usize); 2] {
         [("requests", self.process_lane.waiting()), ("broker", self.broker_lane.waiting())]

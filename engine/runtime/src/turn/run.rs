@@ -188,7 +188,7 @@ impl Turns {
                 match (reader.try_for(work, &self.surveys, &needs).await?, changes) {
                     (Fetched::AsAssumed, Some(changes)) => {
                         put_aside(work, &changes.deferred, inputs).await?;
-                        return Ok(write(work, changes, &self.surveys, &tasks).await?);
+                        return Ok(write(work, changes, &self.surveys, &tasks, self.node_id).await?);
                     }
                     (Fetched::Contended, _) => {
                         known.keys.extend(reader.facts.keys.into_keys().chain(needs.keys));

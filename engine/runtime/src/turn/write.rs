@@ -1,9 +1,10 @@
 //! Writes what a turn has decided.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use baton_core::{
     ErrorKind, Result,
+    call::PendingCall,
     change::Change,
     queue::QueueName,
     signal::{Lane, Signal},
@@ -17,7 +18,10 @@ use baton_decide::{
     requests::CallRequests,
     task::Task,
 };
-use baton_store as store;
+use baton_interpreter::Outcome;
+use baton_model::{CallId, InstanceId};
+use baton_store::{self as store, Connection};
+use uuid::Uuid;
 
 use super::survey::Surveys;
 use crate::{
@@ -30,6 +34,7 @@ pub async fn write(
     mut changes: Changes,
     surveys: &Surveys,
     tasks: &[Task<'_>],
+    node: Uuid,
 ) -> Result<Vec<Result<Answer>>> {
     let (db, now) = (&mut *work.db, work.view.now);
     store::patterns::write(db, &changes.patterns).await?;
@@ -45,20 +50,23 @@ pub async fn write(
         // Consumers passed over them while this turn had them locked.
         work.outbox.signals.insert(Signal::Queue(queue.clone()));
     }
-    store::calls::remove(db, &changes.ended_calls).await?;
-    store::calls::add(db, &changes.calls).await?;
-    store::files::add_writes(db, &changes.writes).await?;
+    end_calls(db, &changes.ended_calls, tasks, node).await?;
+    store::outbox::add(db, &changes.calls).await?;
     let keep_until = now.plus(work.view.config.keep_results);
     store::results::save_replies(db, &Vec::from_iter(&changes.replies), keep_until).await?;
     store::results::remember(db, &Vec::from_iter(changes.results), keep_until).await?;
 
     let answered = changes.replies.iter().filter(|(_, reply)| reply.response.is_some());
     work.outbox.signals.extend(answered.map(|(message, _)| Signal::Reply(*message)));
-    work.outbox.signals.extend((!changes.calls.is_empty()).then_some(Signal::Calls));
+    work.outbox.signals.extend(
+        BTreeSet::from_iter(changes.calls.iter().map(PendingCall::kind))
+            .into_iter()
+            .map(|kind| Signal::Calls(kind.into())),
+    );
     if !(changes.parked.is_empty() && changes.reparked.is_empty() && changes.unparked.is_empty()) {
         work.outbox.observed.changed(Change::Unmatched);
     }
-    work.outbox.signals.extend((!changes.writes.is_empty()).then_some(Signal::Writes));
+
     write_requests(work, changes.requests, &mut changes.outbox).await?;
     work.outbox.absorb(changes.outbox);
     expedite(work, changes.slow_queues, surveys).await?;
@@ -79,7 +87,26 @@ pub async fn put_aside(work: &mut UnitOfWork<'_>, deferred: &Deferred, inputs: &
     store::waiting::mark(&mut work.db, &Vec::from_iter(deferred.processes.iter().map(|name| &**name))).await
 }
 
-/// After the turn's parked messages and writes are stored, and before what it has `sent` is.
+/// Removes the calls whose results the turn has taken, and withdraws the others that have ended.
+///
+/// An answer counts whoever brings it. A failure does not once another node has the call, which may yet make it.
+async fn end_calls(db: &mut Connection, ended: &[(InstanceId, CallId)], tasks: &[Task<'_>], node: Uuid) -> Result<()> {
+    let mut results = HashMap::new();
+    for task in tasks {
+        if let Task::CallResult { instance, call, outcome, .. } = task {
+            results.insert((*instance, *call), *outcome);
+        }
+    }
+    let (taken, abandoned): (Vec<_>, Vec<_>) = ended.iter().partition(|call| results.contains_key(call));
+    store::outbox::remove(db, &abandoned, false, node).await?;
+    let others = store::outbox::remove(db, &taken, true, node).await?;
+    match others.iter().all(|call| matches!(results.get(call), Some(Outcome::Answered(_)))) {
+        true => Ok(()),
+        false => Err(ErrorKind::Conflict.because("the call went to another node while this one was out of touch")),
+    }
+}
+
+/// After the turn's parked messages are stored, and before what it has `sent` is.
 async fn write_requests(work: &mut UnitOfWork<'_>, requests: CallRequests, sent: &mut Outbox) -> Result<()> {
     let now = work.view.now;
     store::withdrawals::change_callees(&mut work.db, &Vec::from_iter(requests.new_callees), &requests.former_callees)

@@ -9,7 +9,7 @@ fn target(run: &Run) -> String {
         Target::Http(request) => request.url.clone(),
         Target::Process { process, operation } => format!("{process} {operation}"),
         Target::Destination(to) | Target::OneWay(to) => to.to_string(),
-        Target::File { path, .. } => path.to_string(),
+        Target::Connector(request) => request.label.clone(),
     }
 }
 

@@ -1,0 +1,18 @@
+//! Why an attempt at a route ended.
+
+#[derive(Debug, thiserror::Error)]
+pub enum RouteError {
+    /// The peer sent an ERROR or hung up, which a message may have caused.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    Outage(String),
+}
+
+impl From<baton_core::Error> for RouteError {
+    fn from(error: baton_core::Error) -> Self {
+        Self::Outage(error.detail)
+    }
+}
+
+pub type Result<T> = std::result::Result<T, RouteError>;

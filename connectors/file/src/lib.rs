@@ -1,0 +1,34 @@
+//! Files: `directory` sources (`reader`, with its disk side in `directory`) and `write` activities (`writer`, with its
+//! disk side in `output`).
+//!
+//! A node touches only its configured folders, and only from blocking threads. Every path is opened relative to its
+//! folder through `cap-std`, which lets neither `..` nor a symbolic link lead out, whatever changes meanwhile.
+
+mod append;
+mod cursor;
+mod directory;
+mod drafts;
+mod flow;
+mod folder;
+mod in_use;
+mod output;
+mod reader;
+mod write;
+mod writer;
+
+use std::sync::Arc;
+
+use baton_connector::Connectors;
+
+use self::{folder::Folder, reader::Reader, writer::Writer};
+
+/// Each of the `folders` is `NAME=PATH` or a `PATH`.
+pub fn install(connectors: &mut Connectors, folders: &[String]) -> Result<(), String> {
+    let open = |one: &String| Folder::new(one).map_err(|error| format!("cannot use {one:?} for --files: {error}"));
+    let folders: Arc<[Folder]> = folders.iter().map(open).collect::<Result<_, _>>()?;
+    if !folders.is_empty() {
+        connectors.callers.push(Arc::new(Writer::new(folders.clone())));
+    }
+    connectors.sources.push(Arc::new(Reader { folders }));
+    Ok(())
+}

@@ -1,0 +1,66 @@
+//! Named endpoints: where a partner is and how this node proves itself to it.
+//!
+//! A stored call has only an endpoint's name. The URL and the credentials are added as the request is made, so they
+//! never pass through an instance or the database. Nodes tell each other which calls they can make by *routes*: a call
+//! belongs to an endpoint if its route starts with one of the endpoint's.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use baton_core::{
+    call::route_of,
+    signature::{ID_HEADER, SIGNATURE_HEADER, SigningKey, TIMESTAMP_HEADER},
+};
+use reqwest::{
+    RequestBuilder,
+    header::{HeaderMap, HeaderName, HeaderValue},
+};
+use url::Url;
+
+use crate::{clients::Clients, secrets::Secrets};
+
+pub struct Endpoint {
+    pub max_calls: Option<usize>,
+    /// By name, and by base URL.
+    pub routes: [String; 2],
+    pub clients: Clients,
+    pub base: Url,
+    pub headers: HeaderMap,
+    pub secrets: Secrets,
+    /// Of basic authentication, if it is a secret.
+    pub user: Secrets,
+    pub signing_key: Option<SigningKey>,
+}
+
+impl Endpoint {
+    /// The definition has refused what leads out of the base URL. This asks the parser that has the last word.
+    pub fn url_of(&self, path: &str) -> Result<Url, String> {
+        let base = if path.starts_with('/') { self.base.as_str().trim_end_matches('/') } else { self.base.as_str() };
+        let url = Url::parse(&format!("{base}{path}")).ok().filter(|url| route_of(url).starts_with(&self.routes[1]));
+        url.ok_or_else(|| "the path leads out of the endpoint's URL".to_owned())
+    }
+
+    /// Adds the credentials and the signature, in the place of any headers of those names. `id` is the same on every
+    /// attempt, and the time is that of this one, since receivers refuse old signatures.
+    pub fn prove(&self, request: RequestBuilder, id: &str, body: &[u8]) -> RequestBuilder {
+        let mut headers = self.headers.clone();
+        if let Some(key) = &self.signing_key {
+            let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().to_string();
+            let signature = key.sign(id, &now, body);
+            for (name, text) in [(ID_HEADER, id), (TIMESTAMP_HEADER, &now), (SIGNATURE_HEADER, &signature)] {
+                let value = HeaderValue::from_str(text).expect("ids, digits and base64 are printable ASCII");
+                headers.insert(HeaderName::from_static(name), value);
+            }
+        }
+        request.headers(headers)
+    }
+
+    pub fn has_credentials(&self) -> bool {
+        !self.headers.is_empty()
+    }
+
+    /// For an answer. A good one keeps the user's name, which is likely to be a part of the partner's data.
+    pub fn hide_secrets(&self, bytes: Vec<u8>, is_good: bool) -> Vec<u8> {
+        let bytes = self.secrets.hide(bytes);
+        if is_good { bytes } else { self.user.hide(bytes) }
+    }
+}

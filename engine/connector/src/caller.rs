@@ -1,0 +1,84 @@
+//! A caller makes the calls that turns have committed, outside any transaction.
+//!
+//! ```text
+//! lease the calls -> prepare -> store the marks -> call -> a turn takes the outcomes, and deletes the calls -> tidy
+//! ```
+//!
+//! After a crash another node goes on from the last thing that was stored, so a call is made at least once. A caller
+//! makes that exactly once by a mark, or by passing on the call's idempotency key.
+
+use async_trait::async_trait;
+use baton_core::{Result, call::PendingCall};
+
+use crate::Environment;
+
+pub use baton_interpreter::Outcome;
+
+#[async_trait]
+pub trait Caller: Send + Sync {
+    /// It is asked once.
+    fn offer(&self) -> Offer;
+
+    /// Gives an outcome for each call, or `None` for one that had no effect and has to be prepared again. It is given
+    /// one call at a time unless it takes them in order, and is cancelled when their timeout is up.
+    async fn call(&self, environment: Environment, calls: &[Call]) -> Result<Vec<Option<Outcome>>>;
+
+    /// Only for calls in order. Gives the marks of as many as can be made together, from the first and at least one.
+    /// A call that has an outcome in place of a mark is not made.
+    async fn prepare(&self, _: Environment, calls: &[Call]) -> Result<Vec<Result<u64, Outcome>>> {
+        Ok(vec![Ok(0); calls.len()])
+    }
+
+    /// Removes what `prepare` and `call` have left behind.
+    async fn tidy(&self, _: Environment, _: Tidy) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Which calls a caller makes, and how it wants them.
+#[derive(Default)]
+pub struct Offer {
+    /// Of the requests that it understands.
+    pub kind: &'static str,
+    /// Its name among the failures that last: a fixed word, and what tells it from other callers with that word.
+    pub task: (&'static str, String),
+    /// A call goes to the first that has its route.
+    pub peers: Vec<Peer>,
+    /// It also takes the calls that no running node has a route for. Otherwise those wait.
+    pub takes_unrouted: bool,
+    /// Its calls come oldest first, and only while no other node has one on any of its routes. For a separate order to
+    /// each peer, install a caller for each.
+    pub in_order: bool,
+    /// The queue among whose dead letters the remains of a damaged call are kept. `None` if they may hold credentials.
+    pub dead_letters: Option<&'static str>,
+}
+
+pub struct Peer {
+    /// It has the calls whose route starts with one of these.
+    pub routes: Vec<String>,
+    /// How many it is given at once by this node.
+    pub max_calls: Option<usize>,
+}
+
+impl Offer {
+    pub fn routes(&self) -> Vec<&str> {
+        self.peers.iter().flat_map(|peer| &peer.routes).map(String::as_str).collect()
+    }
+}
+
+pub struct Call {
+    /// Its place in the order of calls.
+    pub seq: i64,
+    pub request: PendingCall,
+    pub mark: Option<u64>,
+    /// A node may have made it already, wholly or in part.
+    pub is_resumed: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Tidy {
+    /// No stored mark refers to the latest calls any more.
+    Finished,
+    /// No call is stored for any of the caller's routes. It is told so at least twice a minute.
+    Idle,
+}

@@ -1,0 +1,37 @@
+//! What a connector is: a [`Source`] that brings messages in, a [`Caller`] that takes calls out, or both.
+//!
+//! A connector knows its peer and nothing of the database. The runtime keeps its leases, checkpoints and calls, so every
+//! connector survives a crash in the same way. `tests/connectors/test_contract.py` holds each of them to that.
+
+mod caller;
+mod configuration;
+pub mod http_client;
+mod source;
+
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+pub use async_trait::async_trait;
+pub use caller::{Call, Caller, Offer, Outcome, Peer, Tidy};
+pub use configuration::Configuration;
+pub use source::{
+    Advance, Backlog, Committed, Consumer, Context, Departure, Deployed, Due, Health, Inbound, Lease, Schedules,
+    Source, Stop,
+};
+
+/// Those of one node. Each connector's `install` adds its own.
+#[derive(Default)]
+pub struct Connectors {
+    pub sources: Vec<Arc<dyn Source>>,
+    pub callers: Vec<Arc<dyn Caller>>,
+}
+
+/// What every connector is told of its node.
+#[derive(Clone, Copy, Debug)]
+pub struct Environment {
+    /// The same on every node of one database, and on no other.
+    pub site: Uuid,
+    /// The largest body that may come in.
+    pub max_body_bytes: usize,
+}

@@ -1,0 +1,219 @@
+//! Calls between the turn that decided on them and the turn that takes their result.
+
+use baton_core::{Error, Result, call::PendingCall, envelope::Envelope};
+use baton_model::{CallId, InstanceId};
+use uuid::Uuid;
+
+use crate::{Connection, batch::within_batch, codec, column, damage, portions};
+
+pub async fn add(db: &mut Connection, calls: &[PendingCall]) -> Result<()> {
+    for calls in portions(calls, |call| call.body().map_or(0, |body| body.stored().1.len())) {
+        let query = sqlx::query(
+            "insert into outbox (instance, serial, attempt, kind, peer, route, request)
+             select * from unnest($1::uuid[], $2::bigint[], $3::integer[], $4::text[], $5::text[], $6::text[], $7::bytea[])",
+        );
+        let query = query
+            .bind(column(calls, |call| call.instance.0))
+            .bind(column(calls, |call| call.id.serial as i64))
+            .bind(column(calls, |call| call.id.attempt as i32))
+            .bind(column(calls, PendingCall::kind))
+            .bind(column(calls, PendingCall::peer))
+            .bind(column(calls, PendingCall::route))
+            .bind(column(calls, codec::encode));
+        query.execute(&mut *db).await?;
+    }
+    Ok(())
+}
+
+/// Gives those that a node other than `node` had leased. One with a mark goes only if the calls `have_results`. Needs
+/// the instances' locks.
+pub async fn remove(
+    db: &mut Connection,
+    calls: &[(InstanceId, CallId)],
+    have_results: bool,
+    node: Uuid,
+) -> Result<Vec<(InstanceId, CallId)>> {
+    if calls.is_empty() {
+        return Ok(Vec::new());
+    }
+    let query = sqlx::query_as(
+        "with removed as (
+             delete from outbox
+             where instance = any($1) and serial = any($2) and ($4 or mark is null)
+               and (instance, serial, attempt) in (select * from unnest($1::uuid[], $2::bigint[], $3::integer[]))
+             returning instance, serial, attempt, holder
+         )
+         select instance, serial, attempt from removed
+         where holder is not null and (select node from sessions where id = holder) is distinct from $5",
+    );
+    let query = query
+        .bind(column(calls, |(instance, _)| instance.0))
+        .bind(column(calls, |(_, call)| call.serial as i64))
+        .bind(column(calls, |(_, call)| call.attempt as i32));
+    let rows: Vec<(Uuid, i64, i32)> = query.bind(have_results).bind(node).fetch_all(db).await?;
+    Ok(rows.into_iter().map(|(instance, serial, attempt)| (InstanceId(instance), call_id(serial, attempt))).collect())
+}
+
+fn call_id(serial: i64, attempt: i32) -> CallId {
+    CallId { serial: serial as u64, attempt: attempt as u32 }
+}
+
+/// Who leases calls. Its session is opened by leasing one, also after another node has ended it.
+#[derive(Clone, Copy)]
+pub struct Holder {
+    pub session: Uuid,
+    pub node: Uuid,
+}
+
+/// The calls that a caller has room and means for.
+pub struct Wanted<'a> {
+    pub kind: &'a str,
+    pub busy_peers: Vec<&'a str>,
+    pub routes: Vec<&'a str>,
+    /// Those of its routes that are at their limit.
+    pub full_routes: Vec<&'a str>,
+    /// Also those that no node has a route for.
+    pub unrouted: bool,
+    pub limit: usize,
+}
+
+macro_rules! oldest_wanted {
+    () => {
+        "from outbox
+         where holder is null and kind = $1 and peer <> all($2)
+           and case when route is null then $5
+                    when route ^@ any($3) then not route ^@ any($4)
+                    else $5 and not route ^@ any(array(select unnest(routes) from nodes)) end
+         order by seq limit $6"
+    };
+}
+
+macro_rules! bind_wanted {
+    ($query:expr, $wanted:expr) => {{
+        let query = $query.bind($wanted.kind).bind(&$wanted.busy_peers).bind(&$wanted.routes);
+        query.bind(&$wanted.full_routes).bind($wanted.unrouted).bind($wanted.limit as i64)
+    }};
+}
+
+/// Leases the `$chosen` calls of the kind `$1`. The node must have a row for anyone to take them over.
+macro_rules! claiming {
+    ($holder:literal, $chosen:expr) => {
+        concat!(
+            "with me (session, node) as (select ",
+            $holder,
+            "), claimed as (
+                 update outbox set holder = (select session from me), claims = claims + 1
+                 where holder is null and kind = $1 and seq = any(array(select seq ",
+            $chosen,
+            " for update skip locked))
+                 returning seq, instance, serial, attempt, claims > 1, mark, peer, route, request
+             ), opened as (
+                 insert into sessions (id, node) select * from me
+                 where exists (table claimed) and not exists (select from sessions where id = me.session)
+             ), listed as (
+                 insert into nodes (id, seen_at, watched) select node, now(), false from me
+                 where not exists (select from nodes where id = me.node) on conflict do nothing
+             )
+             select * from claimed order by seq"
+        )
+    };
+}
+
+pub struct Claimed {
+    pub seq: i64,
+    pub instance: InstanceId,
+    pub id: CallId,
+    pub was_claimed: bool,
+    pub mark: Option<u64>,
+    pub peer: String,
+    pub route: Option<String>,
+    /// If its row is damaged: why, and what is left of it.
+    pub request: Result<PendingCall, (Error, Box<Envelope>)>,
+}
+
+type Row = (i64, Uuid, i64, i32, bool, Option<i64>, String, Option<String>, Vec<u8>);
+
+fn decode((seq, instance, serial, attempt, was_claimed, mark, peer, route, request): Row) -> Claimed {
+    let request = codec::decode("call", &request)
+        .map_err(|cause| (cause.clone(), Box::new(damage::salvage(seq, &[], request.into(), &cause))));
+    let (instance, id, mark) = (InstanceId(instance), call_id(serial, attempt), mark.map(|mark| mark as u64));
+    Claimed { seq, instance, id, was_claimed, mark, peer, route, request }
+}
+
+/// Leases the oldest calls that are wanted.
+pub async fn claim(db: &mut Connection, holder: Holder, wanted: &Wanted<'_>) -> Result<Vec<Claimed>> {
+    let query = bind_wanted!(sqlx::query_as(claiming!("$7, $8", oldest_wanted!())), wanted);
+    Ok(query.bind(holder.session).bind(holder.node).fetch_all(db).await?.into_iter().map(decode).collect())
+}
+
+/// What [`claim`] would give, by number and route, for a caller that has to choose among them.
+pub async fn offered(db: &mut Connection, wanted: &Wanted<'_>) -> Result<Vec<(i64, Option<String>)>> {
+    Ok(bind_wanted!(sqlx::query_as(concat!("select seq, route ", oldest_wanted!())), wanted).fetch_all(db).await?)
+}
+
+/// Leases those of the calls that are still free.
+pub async fn take(db: &mut Connection, holder: Holder, kind: &str, seqs: &[i64]) -> Result<Vec<Claimed>> {
+    if seqs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let query = sqlx::query_as(claiming!("$3, $4", "from outbox where holder is null and kind = $1 and seq = any($2)"));
+    let query = query.bind(kind).bind(seqs).bind(holder.session).bind(holder.node);
+    Ok(query.fetch_all(db).await?.into_iter().map(decode).collect())
+}
+
+macro_rules! oldest_batch {
+    ($state:literal) => {
+        concat!(
+            "array(select seq from (",
+            within_batch!(
+                "size",
+                "seq",
+                concat!(
+                    "select seq, octet_length(request) as size from outbox where kind = $1 and route ^@ any($2) and ",
+                    $state,
+                    " order by seq limit 128"
+                )
+            ),
+            ") batch)"
+        )
+    };
+}
+
+/// The next batch on these routes: those with marks, or else the oldest. `None` while any call on them is leased.
+pub async fn next_in_order(db: &mut Connection, kind: &str, routes: &[&str]) -> Result<Option<Vec<i64>>> {
+    let query = sqlx::query_scalar(concat!(
+        "select case when (select true from outbox where holder is not null and kind = $1 and route ^@ any($2)
+                           order by holder, seq limit 1) is null
+                then coalesce(nullif(",
+        oldest_batch!("mark is not null"),
+        ", '{}'), ",
+        oldest_batch!("holder is null"),
+        ") end"
+    ));
+    Ok(query.bind(kind).bind(routes).fetch_one(db).await?)
+}
+
+/// Sets or clears all the marks, or none. False if any of the calls has gone, is going, or is no longer the holder's.
+pub async fn mark(db: &mut Connection, holder: Holder, marks: &[(i64, Option<u64>)]) -> Result<bool> {
+    let query = sqlx::query(
+        "with held as (select from outbox where holder = $1 and seq = any($2) for update skip locked)
+         update outbox set mark = ($3::bigint[])[array_position($2::bigint[], seq)]
+         where holder = $1 and seq = any($2) and (select count(*) from held) = cardinality($2)",
+    );
+    let query = query.bind(holder.session).bind(column(marks, |(seq, _)| *seq));
+    let query = query.bind(column(marks, |(_, mark)| mark.map(|mark| mark as i64)));
+    Ok(query.execute(db).await?.rows_affected() == marks.len() as u64)
+}
+
+/// False if the call is no longer the holder's.
+pub async fn discard(db: &mut Connection, holder: Holder, seq: i64) -> Result<bool> {
+    let query = sqlx::query("delete from outbox where holder = $1 and seq = $2");
+    Ok(query.bind(holder.session).bind(seq).execute(db).await?.rows_affected() > 0)
+}
+
+/// Offers the holder's calls to all nodes again, except those that it is still making.
+pub async fn release(db: &mut Connection, holder: Holder, in_flight: &[i64]) -> Result<()> {
+    let query = sqlx::query("update outbox set holder = null where holder = $1 and seq <> all($2)");
+    query.bind(holder.session).bind(in_flight).execute(db).await?;
+    Ok(())
+}
