@@ -181,3 +181,39 @@ def test_ending_a_subscription_deletes_only_what_was_counted(api):
     assert api.request("DELETE", "subscriptions/audit", counted=counted).status_code == 204
     api.publish("orders", "too late")
     assert (bodies(api, "audit"), api.queue("audit")["counts"]["removed"]) == (["later"], 1)
+
+
+def test_a_count_is_refused_where_a_leased_message_could_take_a_counted_ones_place(api):
+    send_all(api, "q", list(range(203)))
+    taken = [message for most in (100, 100, 3) for message in api.receive("q", max=most, lease="10m")]
+    waiting, leased = taken[0::2], taken[1::2]
+
+    def release(messages):
+        for at in range(0, len(messages), 100):
+            api.nack("q", *messages[at : at + 100])
+
+    release(waiting)
+    status, detail = refusal(api.get, "queues/q/count")
+    assert (status, "cannot be counted exactly" in detail) == (409, True)
+
+    # That leaves 100 runs. Then a counted message leaves, and all the leased ones come back.
+    release([leased.pop(0)])
+    count = api.get("queues/q/count")
+    api.request("DELETE", f"queues/q/messages/{api.browse('q')[0]['number']}")
+    release(leased)
+    assert (count["count"], api.request("DELETE", "queues/q/messages", counted=count["counted"]).json()) == (
+        103,
+        {"count": 102},
+    )
+    assert bodies(api, "q") == list(range(3, 203, 2))
+
+
+def test_a_subscription_that_has_been_changed_since_it_was_read_is_not_ended(api):
+    def end(subscription):
+        return api.request("DELETE", "subscriptions/audit", headers={"If-Match": subscription["etag"]}).status_code
+
+    read = api.put("subscriptions/audit", {"topic": "orders"})
+    changed = api.put("subscriptions/audit", {"topic": "invoices"})
+    api.publish("invoices", "theirs")
+    assert (end(read), api.get("subscriptions/audit"), bodies(api, "audit")) == (412, changed, ["theirs"])
+    assert (end(changed), api.items("subscriptions"), bodies(api, "audit")) == (204, [], [])

@@ -116,7 +116,7 @@ def migrate(api, name):
     one = started(api, name, NAPS)
     for hours in "23":
         api.deploy(process(name, START + NAPS.replace("1h", f"{hours}h")))
-    told = "migrated it to version 2"
+    told = "found one that runs version 2"
     return command(api, one, "Migrate", "Migrate", "migrate", lambda: api.act(one, "migrate", {"version": 2}), told)
 
 
@@ -454,6 +454,12 @@ def end_subscription(api, name):
     )
 
 
+@action("DELETE /subscriptions/{name}")
+def end_changed_subscription(api, name):
+    api.put(f"subscriptions/{name}", {"topic": name, "selector": "old = 1"})
+    return subscription(api, name, "End", "End", "old = 1", STALE)
+
+
 # Schedules and settings
 
 
@@ -586,6 +592,24 @@ def holding(console: Console, request: str) -> Iterator[list[Route]]:
         console.page.unroute(address, hold)
 
 
+def nth_sent(console: Console, routes: list[Route], count: int) -> Route:
+    # Playwright runs its handlers only during a call to it.
+    return eventually(lambda: console.page.evaluate("0") or routes, lambda found: len(found) == count)[-1]
+
+
+def fail_first_try(console: Console, button: Locator, routes: list[Route]) -> None:
+    """A double click and a key send one request, whose slow answer is a failure that comes into view."""
+    button.dblclick()
+    first, alert = nth_sent(console, routes, 1), console.page.locator(".revealed:focus")
+    expect(button).to_have_attribute("aria-busy", "true")
+    button.press("Enter")
+    first.fulfill(status=503)
+    expect(alert).to_contain_text("503")
+    expect(alert).to_be_in_viewport()
+    expect(button).to_have_attribute("aria-busy", "false")
+    assert len(routes) == 1
+
+
 @pytest.mark.parametrize("name", TABLE)
 def test_it_is_done_once_through_a_double_click_a_slow_answer_a_failure_and_a_lost_answer(tab, name):
     request, make = TABLE[name]
@@ -593,21 +617,11 @@ def test_it_is_done_once_through_a_double_click_a_slow_answer_a_failure_and_a_lo
     button, alert = prepare(tab, action), page.locator(".revealed:focus")
 
     with holding(tab, request) as routes:
-
-        def sent(count: int) -> Route:
-            return eventually(lambda: page.evaluate("0") or routes, lambda found: len(found) == count)[-1]
-
-        button.dblclick()
-        first = sent(1)
-        expect(button).to_have_attribute("aria-busy", "true")
-        button.press("Enter")
-        first.fulfill(status=503)
-        expect(alert).to_contain_text("503")
-        expect(alert).to_be_in_viewport()
-        assert (len(routes), action.state()) == (1, action.before)
+        fail_first_try(tab, button, routes)
+        assert action.state() == action.before
 
         button.click()
-        second = sent(2)
+        second = nth_sent(tab, routes, 2)
         assert second.fetch().ok
         second.fulfill(status=502)
         expect(alert).to_contain_text(re.compile("502.*may or may not have been made"))
@@ -617,7 +631,7 @@ def test_it_is_done_once_through_a_double_click_a_slow_answer_a_failure_and_a_lo
             expect(tab.button(action.turns_to, tab.row(action.row))).to_be_visible()
         else:
             button.click()
-            third = sent(3)
+            third = nth_sent(tab, routes, 3)
             third.fallback()
             assert third.request.response().ok
             expect(button.and_(page.locator(":enabled"))).to_have_count(0)
@@ -635,6 +649,68 @@ def test_it_says_what_happened_when_a_second_operator_was_quicker(tab, name):
     button.click()
     expect(tab.page.locator(".revealed:focus, .toast").filter(has_text=re.compile(action.told))).to_be_visible()
     eventually(action.state, lambda found: found == action.contested)
+    assert tab.take_errors() == []
+
+
+# These have no row, since they need a server that demands tokens, or change nothing on it.
+
+
+def test_signing_in_outlasts_a_failure_and_a_revoked_token_and_makes_one_session(console_of, guarded, database):
+    console, tokens = console_of(guarded.node), [guarded.holder(name, "viewer").token for name in ("gone", "kept")]
+    console.refusals |= {401, 503}
+    console.open("/jobs")
+    field, button = console.page.get_by_label("Token"), console.button("Sign in")
+    field.fill(tokens[0])
+    with holding(console, "POST /session") as routes:
+        fail_first_try(console, button, routes)
+    guarded.revoke("gone")
+    button.click()
+    expect(console.page.locator(".revealed:focus")).to_contain_text("revoked")
+    assert sessions(database) == 0
+
+    field.fill(tokens[1])
+    button.dblclick()
+    expect(console.page.get_by_role("banner")).to_contain_text("kept")
+    assert sessions(database) == 1
+
+
+@pytest.mark.parametrize("role", ["viewer", "sender"])
+def test_signing_out_says_that_it_failed_and_ends_the_session_though_the_answer_is_lost(
+    console_of, guarded, database, role
+):
+    console = console_of(guarded.node)
+    console.refusals |= {401, 502, 503}
+    console.page.request.post(f"{guarded.node.url}/api/v1/session", data={"token": guarded.holder("me", role).token})
+    console.open("/jobs")
+    button = console.page.get_by_role("button", name="Sign out")
+    with holding(console, "DELETE /session") as routes:
+        fail_first_try(console, button, routes)
+        assert sessions(database) == 1
+        button.click()
+        second = nth_sent(console, routes, 2)
+        assert second.fetch().ok
+        second.fulfill(status=502)
+    expect(console.page.get_by_label("Token")).to_be_visible()
+    assert sessions(database) == 0
+
+
+def sessions(database) -> int:
+    return database.query("select count(*) from baton.token_sessions")[0][0]
+
+
+def test_an_export_saves_no_failure_as_its_file_and_has_what_a_second_operator_did(tab):
+    one, saved = started(tab.api, "exported", NAPS), []
+    tab.page.on("download", lambda file: saved.append(file))
+    tab.open(f"/instances/{one}")
+    button = tab.button("Export as a test")
+    with holding(tab, "GET /instances/{id}/scenario") as routes:
+        fail_first_try(tab, button, routes)
+    tab.api.act(one, "fire-timer")
+    button.dblclick()
+    expect(tab.page.locator(".toast")).to_contain_text("baton test")
+    expect(button).to_have_attribute("aria-busy", "false")
+    assert [file.path().read_text() for file in saved] == [tab.api.get(f"instances/{one}/scenario")]
+    assert 'action="fireTimer"' in saved[0].path().read_text()
     assert tab.take_errors() == []
 
 

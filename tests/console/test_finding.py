@@ -47,6 +47,17 @@ def test_a_mistyped_payment_is_sent_on_from_the_order_that_waits(console):
     assert len(api.items("unmatched", process="typo")) == 2
 
 
+def test_the_unmatched_page_suggests_the_order_for_a_mistyped_payment(console):
+    call = orders(console.api, "swapped")
+    order = call("place", 86420)
+    call("pay", 84620)
+    console.open("/unmatched?process=swapped")
+    console.shows(re.compile("an instance waits with .*86420"))
+    console.button("Deliver").click()
+    console.confirm("Deliver")
+    assert console.api.instance(order)["variables"]["payment"] == {"orderId": 84620}
+
+
 def test_any_message_on_the_channel_is_read_whole_and_delivered(console):
     api, call = console.api, orders(console.api, "stray")
     first, second, third = (call("place", key) for key in ("S-1000", "S-2000", "S-3000"))

@@ -110,6 +110,22 @@ def test_a_bulk_action_shows_its_exact_number_and_keeps_to_it(console):
     assert (len(jobs_of(api, "many")), api.instance(later)["status"]) == (1, "running")
 
 
+def test_firing_one_activitys_timers_shows_how_many_instances_have_one(console):
+    steps = """<if><condition>$input == 1</condition><wait name="short" for="1h"/>
+        <else><wait name="long" for="9h"/></else></if>"""
+    ids = start(console.api, "timed", steps, 1, 2, 2)
+    console.open("/instances?process=timed")
+    console.button("Act on all matches").click()
+    console.dialog.get_by_label("Action").select_option("fireTimer")
+    timer = console.dialog.get_by_label("Timer", exact=True)
+    expect(timer.get_by_role("option")).to_have_text(["Each instance's earliest (3)", "long (2)", "short (1)"])
+    timer.select_option("long")
+    console.confirm("Fire timer of 2 instances")
+    expect(figure(console, "Succeeded")).to_have_text("2")
+    assert [job["total"] for job in jobs_of(console.api, "timed")] == [2]
+    assert [console.api.instance(one)["status"] for one in ids] == ["running", "completed", "completed"]
+
+
 def test_a_dry_run_keeps_its_notes_and_leads_on_to_the_migration_with_its_pairs(console):
     api = console.api
     ids = start(api, "paired", '<assign variable="spare">1</assign><wait name="rest" for="1h"/>', 1, 2)

@@ -193,5 +193,6 @@ def test_the_demo_leaves_something_of_everything_to_look_at(node):
     eventually(lambda: len(node.api.items("incidents")) == 3 and len(node.api.items("unmatched", state="dead")) == 3)
     unmatched = node.api.items("unmatched") + node.api.items("unmatched", state="dead")
     kinds = {miss["kind"] for message in unmatched for miss in message["nearMisses"]}
-    assert kinds == {"spelling", "ended"}
+    # Its orders count on from a random number, so the payment for no order is often one digit from a live one.
+    assert kinds - {"typo"} == {"spelling", "ended"}
     assert all(node.api.get("overview")["counts"][status] for status in ("running", "completed"))

@@ -42,6 +42,16 @@ def test_a_mistyped_key_names_the_instance_that_waits(api, typo):
     assert typo in held["nearMisses"][0]["explanation"]
 
 
+def test_a_key_that_is_one_slip_from_a_live_instances_names_it(api):
+    waiting = api.call("order", "place", {"orderId": 4711})["instanceId"]
+    for operation in ("place", "pay"):
+        api.call("order", operation, {"orderId": 4172})
+    for key in (4171, 47111, 471, 4712, 1147):
+        api.call("order", "pay", {"orderId": key})
+    far, *near = api.items("unmatched")
+    assert (misses(far), [misses(held) for held in near]) == ([], [[("typo", waiting)]] * 4)
+
+
 def test_a_late_message_says_when_its_instance_ended(api):
     ended = api.call("order", "place", {"orderId": 7})["instanceId"]
     api.call("order", "pay", {"orderId": 7})

@@ -100,3 +100,18 @@ def test_migrating_back_revives_a_spent_version_and_rekeys_held_messages(api, da
     assert other.call("p", "cancel", {"id": 1})["instanceId"] == instance
     assert api.instance(start(other, 2))["version"] == 2
     eventually(lambda: database.query("select version from baton.process_versions where active") == [(2,)])
+
+
+def test_a_migration_that_was_planned_for_another_version_is_refused(api):
+    api.deploy(process(PAY))
+    moved, other = start(api, 1), start(api, 2)
+    for rest in (1, 2):
+        api.deploy(process(PAY + "<empty/>" * rest))
+    api.act(moved, "migrate", {"from": 1, "version": 2})
+
+    refused = api.request("POST", f"instances/{moved}/migrate", {"from": 1, "version": 3})
+    assert (refused.status_code, "found one that runs version 2" in refused.text) == (409, True)
+    job = api.post("jobs", {"action": "migrate", "from": 1, "version": 3}, process="p")
+    job = eventually(lambda: api.get(f"jobs/{job['id']}"), lambda found: found["status"] == "completed")
+    assert [failure["instanceId"] for failure in job["failures"]] == [moved]
+    assert [api.instance(one)["version"] for one in (moved, other)] == [2, 3]

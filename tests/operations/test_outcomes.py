@@ -88,6 +88,25 @@ def test_the_command_line_waits_for_the_call_of_one_retry(node, api, partner):
     assert (second.returncode, "completed" in second.stdout) == (0, True)
 
 
+def test_a_preview_counts_the_timers_that_can_be_fired_by_their_activity(api):
+    steps = """<if><condition>$input == 1</condition><wait name="short" for="1h"/>
+        <elseif><condition>$input == 2</condition><wait name="long" for="9h"/></elseif>
+        <else><invoke name="ask" queue="unanswered" timeout="1h"/></else></if>"""
+    ids = start(api, steps, 1, 2, 2, 3)
+
+    def counts(**query):
+        preview = api.get("jobs/preview", process="p", **query)
+        return preview["actions"]["fireTimer"], preview["timers"]
+
+    # A call's timeout is not among them.
+    assert counts() == (3, {"short": 1, "long": 2})
+    assert counts(activity="long") == (2, {"long": 2})
+    shown = {"at": api.get("jobs/preview", process="p")["at"], "count": 2}
+    job = ended(api, api.post("jobs", {"action": "fireTimer", "activity": "long", "preview": shown}, process="p"))
+    assert (job["total"], job["succeeded"]) == (2, 2)
+    assert [api.instance(one)["status"] for one in ids] == ["running", "completed", "completed", "running"]
+
+
 def test_a_preview_counts_exactly_and_its_job_goes_no_further(api):
     keyed = START.replace("/>", '><correlation set="id" key=".body" initiate="yes"/></receive>')
     steps = """<log>$input | tonumber</log><if><condition>$input == "1"</condition><wait for="1h"/>

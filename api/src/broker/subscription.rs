@@ -184,7 +184,7 @@ impl Connection {
             }
         }
         if let Some(queue) = deleted {
-            self.runtime.broker.unsubscribe(&queue).await?;
+            self.runtime.broker.unsubscribe(&queue, None, &Expected::Anything).await?;
         }
         Ok(())
     }

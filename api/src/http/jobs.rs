@@ -63,6 +63,8 @@ struct JobRequest {
     variables: Option<Patch>,
     /// For `migrate`: the target.
     version: Option<u32>,
+    /// For `migrate`: an instance that runs neither this version nor the target fails.
+    from: Option<u32>,
     /// For `migrate`.
     mapping: Option<BTreeMap<String, String>>,
     /// For `migrate`: only count the instances that could move, and say why the others could not.
@@ -97,7 +99,7 @@ impl JobRequest {
             JobAction::Migrate => {
                 let missing = || Problem::bad_request("in the body: expected the field `version`, found none");
                 let version = self.version.take().ok_or_else(missing)?;
-                Command::Migrate(migration(version, self.mapping.take(), self.dry_run.take())?)
+                Command::Migrate(migration(self.from.take(), version, self.mapping.take(), self.dry_run.take())?)
             }
         };
         let left = [
@@ -106,6 +108,7 @@ impl JobRequest {
             ("due", self.due.is_some()),
             ("variables", self.variables.is_some()),
             ("version", self.version.is_some()),
+            ("from", self.from.is_some()),
             ("mapping", self.mapping.is_some()),
             ("dryRun", self.dry_run.is_some()),
         ];
@@ -279,6 +282,8 @@ struct JobPreview {
     at: String,
     /// How many of the instances each action applies to.
     actions: BTreeMap<&'static str, u64>,
+    /// How many `fireTimer` applies to if it names an `activity`, for each that has a timer.
+    timers: BTreeMap<String, u64>,
     /// The versions that the live ones run.
     versions: Vec<PreviewedVersion>,
 }
@@ -312,14 +317,15 @@ async fn preview_job(State(api): Api, Who(caller): Who, mut query: Query) -> Res
         ("skip", with(Status::Incident)),
         ("suspend", with(Status::Running)),
         ("resume", with(Status::Suspended)),
-        ("fireTimer", preview.with_timer),
+        ("fireTimer", preview.by_timer.get(&None).copied().unwrap_or(0)),
         ("terminate", live),
         ("setVariables", live),
         ("migrate", live),
     ]);
     let versions = preview.by_version.into_iter();
     let versions = versions.map(|((process, version), instances)| PreviewedVersion { process, version, instances });
-    Ok(Json(JobPreview { at: preview.at.to_string(), actions, versions: versions.collect() }))
+    let timers = preview.by_timer.into_iter().filter_map(|(activity, count)| Some((activity?, count))).collect();
+    Ok(Json(JobPreview { at: preview.at.to_string(), actions, timers, versions: versions.collect() }))
 }
 
 /// List jobs, newest first

@@ -25,6 +25,8 @@ pub fn routes() -> Routes {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct MigrationRequest {
     version: u32,
+    /// The version that the instance was seen to run. If it now runs neither this nor the target, the answer is 409.
+    from: Option<u32>,
     /// Activities of the instance's version, each with its counterpart, by name or as in `wait at line 12`.
     mapping: Option<BTreeMap<String, String>>,
     /// Only show the plan.
@@ -33,7 +35,12 @@ struct MigrationRequest {
     reason: Option<String>,
 }
 
-pub fn migration(version: u32, mapping: Option<BTreeMap<String, String>>, dry_run: Option<bool>) -> Result<Migration> {
+pub fn migration(
+    from: Option<u32>,
+    version: u32,
+    mapping: Option<BTreeMap<String, String>>,
+    dry_run: Option<bool>,
+) -> Result<Migration> {
     let mapping = Vec::from_iter(mapping.unwrap_or_default());
     if mapping.len() > MAX_MAPPING {
         let found = mapping.len();
@@ -41,7 +48,7 @@ pub fn migration(version: u32, mapping: Option<BTreeMap<String, String>>, dry_ru
             "expected a mapping of at most {MAX_MAPPING} activities, found {found}"
         )));
     }
-    Ok(Migration { version, mapping, dry_run: dry_run == Some(true) })
+    Ok(Migration { from, version, mapping, dry_run: dry_run == Some(true) })
 }
 
 #[derive(Serialize, ToSchema)]
@@ -93,7 +100,7 @@ impl From<MigrationReport> for MigrationPlan {
     request_body = MigrationRequest, responses(
     (status = 200, description = "The instance, and the plan. Only a dry run's has obstacles.", body = MigratedInstance),
     (status = 404, description = "There is no such instance."),
-    (status = 409, description = "It has ended, the target is retired, or there are `obstacles`. Nothing changed."),
+    (status = 409, description = "It has ended or left `from`, the target is retired, or there are `obstacles`."),
     (status = 422, description = "There is no such version."),
 ))]
 async fn migrate_instance(
@@ -101,10 +108,10 @@ async fn migrate_instance(
     Path(id): Path<String>,
     who: Operator,
     _: NoQuery,
-    JsonBody(MigrationRequest { version, mapping, dry_run, reason }): JsonBody<MigrationRequest>,
+    JsonBody(MigrationRequest { version, from, mapping, dry_run, reason }): JsonBody<MigrationRequest>,
 ) -> Result<Json<MigratedInstance>> {
-    let id = input::instance_id(&id)?;
-    let report = api.runtime.instances.migrate(id, migration(version, mapping, dry_run)?, who.because(reason)?).await?;
+    let (id, migration) = (input::instance_id(&id)?, migration(from, version, mapping, dry_run)?);
+    let report = api.runtime.instances.migrate(id, migration, who.because(reason)?).await?;
     if let Some(refusal) = report.refusal().filter(|_| dry_run != Some(true)) {
         let obstacles = Some(Vec::from_iter(report.plan.obstacles));
         return Err(Problem::from(refusal).with(Particulars { obstacles, ..Particulars::default() }));

@@ -67,6 +67,9 @@ impl Command {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Migration {
+    /// The version for which it was planned.
+    #[serde(default)]
+    pub from: Option<u32>,
     pub version: u32,
     /// Labels of activities in the instance's version, each with its counterpart's.
     pub mapping: Vec<(String, String)>,

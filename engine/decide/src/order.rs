@@ -1,7 +1,7 @@
 //! A command as a turn gets it, and what keeps it from hitting a step that its sender never saw: a job passes over an
 //! instance that has moved on since it was chosen, and a skip or a firing that comes twice is taken once.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use baton_core::{
     ErrorKind, Result,
@@ -10,7 +10,7 @@ use baton_core::{
     filter::InstanceFilter,
     instance::{Inbox, InstanceSummary},
 };
-use baton_interpreter::{Event, State, Status, history::Attribution};
+use baton_interpreter::{Awaited, Event, State, Status, history::Attribution};
 use baton_model::{Process, Span, Timestamp};
 use sha2::{Digest, Sha256};
 
@@ -101,11 +101,8 @@ impl CommandOrder {
 
     /// A job that chose its instances by an activity fires that activity's timer, unless it names another.
     pub fn aim(&self, mut event: Event, version: &Version) -> Event {
-        if let (Event::FireTimer(choice), Some(chosen)) = (&mut event, &self.among)
-            && let (None, Some(wanted)) = (&choice.activity, &chosen.filter.activity)
-        {
-            let by_id = wanted.parse::<usize>().ok().and_then(|id| version.process.nodes.get(id));
-            choice.activity = Some(by_id.map_or_else(|| wanted.clone(), |node| node.label()));
+        if let (Event::FireTimer(choice), Some(chosen)) = (&mut event, &self.among) {
+            choice.activity = choice.activity.take().or_else(|| activity_label(&chosen.filter, &version.process));
         }
         event
     }
@@ -120,6 +117,21 @@ impl CommandOrder {
             answer => Ok(answer),
         }
     }
+}
+
+fn activity_label(filter: &InstanceFilter, process: &Process) -> Option<String> {
+    let wanted = filter.activity.as_ref()?;
+    let by_id = wanted.parse::<usize>().ok().and_then(|id| process.nodes.get(id));
+    Some(by_id.map_or_else(|| wanted.clone(), |node| node.label()))
+}
+
+/// Each `activity` with which a job that has this filter would fire a timer of the instance. `None` is to name none.
+pub fn timer_choices(filter: &InstanceFilter, process: &Process, state: &State) -> BTreeSet<Option<String>> {
+    let mut waits = state.describe(process).waiting_for;
+    waits.retain(|wait| matches!(wait.what, Awaited::Timer { .. } | Awaited::Call { retry_at: Some(_), .. }));
+    let aimed = activity_label(filter, process);
+    let needs_no_name = waits.iter().any(|wait| aimed.as_ref().is_none_or(|label| *label == wait.label));
+    waits.into_iter().map(|wait| Some(wait.label)).chain(needs_no_name.then_some(None)).collect()
 }
 
 /// How the report of a failure begins. Only a command that moves an instance on can lead to one.

@@ -1,14 +1,15 @@
 // Asks for a token when the server wants one. The token is exchanged for a cookie, and is not kept.
-import { useMutation } from "@tanstack/react-query";
 import { useEffect, useState, type ReactNode } from "react";
 import { ApiError, needsSignIn, get, post, remove, type Schema } from "../api/client";
 import { queries, useApi } from "../api/queries";
 import { SessionContext, useSession } from "../api/session";
 import { shellWord } from "../format";
+import { ONCE, useAction } from "../ui/action";
 import { Button, Copy, ErrorNotice, Loaded, Notice } from "../ui/basics";
 import { closeDialog, ActionButton, fieldsOf, Input } from "../ui/dialogs";
 import { Icon } from "../ui/Icon";
-import { dismissAll } from "../ui/reports";
+import { dismissAll, Reports } from "../ui/reports";
+import { Revealed } from "../ui/Revealed";
 import logo from "./logo.svg";
 
 /** Shows its children once the server has said who the operator is. */
@@ -33,6 +34,7 @@ function WithSession({ children }: { children: ReactNode }) {
             <div className="row apart">
               <Account />
             </div>
+            <Reports />
           </SessionContext>
         )}
       </Loaded>
@@ -85,17 +87,17 @@ function SignIn() {
     dismissAll();
     queries.removeQueries();
   }, []);
-  const signIn = useMutation({
-    mutationFn: (token: string) => post("/session", {}, { token }),
-    onSuccess: () => needsSignIn.set(false),
-    gcTime: 0,
-  });
+  const signIn = useAction((token: string) => post("/session", {}, { token }).then(() => needsSignIn.set(false)));
   return (
     <SignInFrame>
-      <form className="card card-body" onSubmit={(event) => signIn.mutate(fieldsOf(event)("token"))}>
+      <form className="card card-body" onSubmit={(event) => signIn.start(fieldsOf(event)("token"))}>
         <Input label="Token" name="token" type="password" autoComplete="current-password" required autoFocus />
-        <ErrorNotice error={signIn.error} />
-        <Button type="submit" look="primary" aria-busy={signIn.isPending}>
+        {signIn.error && (
+          <Revealed of={signIn.error}>
+            <ErrorNotice error={signIn.error} />
+          </Revealed>
+        )}
+        <Button {...ONCE} type="submit" look="primary" aria-busy={signIn.isPending}>
           Sign in
         </Button>
       </form>

@@ -74,8 +74,10 @@ struct Period {
 }
 
 /// Count the messages that a purge, move or resubmission would take
-#[utoipa::path(get, path = "/queues/{name}/count", tag = "queues", params(Purpose, Selection),
-    responses((status = 200, description = "The exact number.", body = MessageCount)))]
+#[utoipa::path(get, path = "/queues/{name}/count", tag = "queues", params(Purpose, Selection), responses(
+    (status = 200, description = "The exact number.", body = MessageCount),
+    (status = 409, description = "Leased messages lie between the others in more than 100 places."),
+))]
 async fn count_messages(
     State(api): Api,
     Who(caller): Who,

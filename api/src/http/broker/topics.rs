@@ -166,12 +166,12 @@ async fn subscribe(
 /// End a durable subscription, and delete the messages that wait in it
 ///
 /// With `counted`, messages that came after that count stay in the queue of its name.
-#[utoipa::path(delete, path = "/subscriptions/{name}", tag = "topics", params(Bound), responses(
+#[utoipa::path(delete, path = "/subscriptions/{name}", tag = "topics", params(Bound, Conditions), responses(
     (status = 204, description = "It has ended."),
     (status = 404, description = "There is no such subscription."),
 ))]
-async fn unsubscribe(State(api): Api, Path(name): Path<String>, query: Query) -> Result<StatusCode> {
+async fn unsubscribe(State(api): Api, Path(name): Path<String>, query: Query, when: Conditions) -> Result<StatusCode> {
     let counted = query.last::<Bound>()?.counted.map(|counted| counted.0);
-    api.runtime.broker.unsubscribe_counted(&named(&name)?, counted.as_ref()).await?;
+    api.runtime.broker.unsubscribe(&named(&name)?, counted.as_ref(), &when.expected()?).await?;
     Ok(StatusCode::NO_CONTENT)
 }

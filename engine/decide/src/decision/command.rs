@@ -93,6 +93,10 @@ impl Decision<'_> {
             return Ok(Err(ErrorKind::Invalid.because(cause)));
         };
         let (state, from, to) = (self.run(id).state.clone(), source.number, target.number);
+        if let Some(planned) = wanted.from.filter(|planned| *planned != from && from != to) {
+            let cause = format!("expected an instance of version {planned}, found one that runs version {from}");
+            return Ok(Err(ErrorKind::Conflict.because(cause)));
+        }
         let (plan, migrated) = self
             .interpret(id, target, |context| migration::migrate(&state, &source.process, &wanted.mapping, context))?;
         if let Some(migrated) = migrated.filter(|_| !wanted.dry_run && from != to) {

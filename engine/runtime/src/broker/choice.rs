@@ -25,8 +25,10 @@ use super::Broker;
 pub(super) const BATCH: usize = 500;
 /// How long a count waits for transactions that are writing messages.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// So that a [`Counted`] fits in a URL. Leased messages beyond these runs are kept out by the count alone.
+/// So that a [`Counted`] fits in a URL. A count that would need more runs is refused.
 const MOST_RUNS: usize = 100;
+const TOO_SCATTERED: &str = "the messages cannot be counted exactly, as leased ones lie between them in too many places; \
+    choose fewer with a selector, or try again when consumers hold fewer";
 
 /// Messages that meet every condition given; without any, all.
 #[derive(Clone, Debug, Default)]
@@ -103,13 +105,15 @@ impl Counted {
         (self.count, self.last) = (self.count + 1, number);
     }
 
-    fn pass_over(&mut self, number: i64) {
+    /// Says whether there was room to note it.
+    fn pass_over(&mut self, number: i64) -> bool {
         let has_room = self.leased.len() < MOST_RUNS;
         match self.leased.last_mut() {
             Some(run) if *run.end() > self.last => *run = *run.start()..=number,
             _ if has_room => self.leased.push(number..=number),
-            _ => {}
+            _ => return false,
         }
+        true
     }
 }
 
@@ -216,7 +220,7 @@ impl Broker {
         filter: &MessageFilter,
         disposal: &Disposal,
     ) -> Result<Count> {
-        let (mut db, mut count) = (self.database.connection().await?, Count::default());
+        let (mut db, mut count, mut is_full) = (self.database.connection().await?, Count::default(), false);
         let (mut after, last) = filter.bounds(store::messages::last(&mut db, queue).await?);
         wait_for_writers(&mut db, "messages").await?;
         while after < last {
@@ -225,12 +229,13 @@ impl Broker {
             filter.matching(|| page.retain(|one| one.seq <= last && filter.matches(one.seq, &one.envelope.message)));
             for message in page {
                 match disposal.obstacle(&message) {
+                    None if is_full => return Err(ErrorKind::Conflict.because(TOO_SCATTERED)),
                     None => count.counted.add(message.seq),
                     Some(Obstacle::NotDeadLetter) => count.not_dead_letters += 1,
                     Some(Obstacle::NotAllowed) => count.not_allowed += 1,
                     Some(Obstacle::Leased) => {
                         count.leased += 1;
-                        count.counted.pass_over(message.seq);
+                        is_full |= !count.counted.pass_over(message.seq);
                     }
                 }
             }

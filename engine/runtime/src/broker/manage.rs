@@ -94,12 +94,8 @@ impl Broker {
     }
 
     /// Ends a durable subscription, and deletes the messages that wait in its queue: both, or neither.
-    pub async fn unsubscribe(&self, queue: &QueueName) -> Result<()> {
-        self.unsubscribe_counted(queue, None).await
-    }
-
     /// With `counted`, it deletes only those messages. Any others stay in the queue.
-    pub async fn unsubscribe_counted(&self, queue: &QueueName, counted: Option<&Counted>) -> Result<()> {
+    pub async fn unsubscribe(&self, queue: &QueueName, counted: Option<&Counted>, expected: &Expected) -> Result<()> {
         let missing = || ErrorKind::NotFound.because(format!("there is no subscription named {:?}", queue.as_str()));
         let mut work = self.database.begin_unlocked().await?;
         work.view.topology.subscription(queue).ok_or_else(missing)?;
@@ -114,9 +110,9 @@ impl Broker {
             after = last;
         }
         // Last, because every other change of the broker's set-up waits from here to the commit.
-        if !store::topology::unsubscribe(&mut work.db, &[queue.as_str()]).await? {
-            return Err(missing());
-        }
+        let row = store::topology::lock_subscription(&mut work.db, queue.as_str()).await?.ok_or_else(missing)?;
+        expected.check("subscription", &row.queue, Some(Subscription::etag_of(&row.topic, row.selector.as_deref())))?;
+        store::topology::unsubscribe(&mut work.db, &[queue.as_str()]).await?;
         work.commit().await
     }
 

@@ -31,6 +31,8 @@ const MOST_NEAR_MISSES: usize = 3;
 const MOST_PARTS: usize = 4;
 /// Of an instance's keys, this many parts are looked up with their typos.
 const MOST_PARTS_OF_INSTANCE: usize = 50;
+/// For one page, no further part is looked up after this many values.
+const MOST_LOOKUPS: usize = 10_000;
 /// A search that sifts messages looks at this many a request, at least.
 const LEAST_REACH: usize = 200;
 
@@ -166,7 +168,7 @@ impl Unmatched {
     }
 }
 
-/// For each part of an instance's keys, what a slip could make of it.
+/// For parts of an instance's keys, or of messages', what a slip could make of it.
 type Typos = HashMap<String, BTreeSet<String>>;
 
 fn compare(sought: &SoughtKey, instance: &InstanceSummary, had: &SetKey, typos: &Typos) -> Option<Likeness> {
@@ -178,12 +180,11 @@ fn compare(sought: &SoughtKey, instance: &InstanceSummary, had: &SetKey, typos: 
         return Some(if is_live { Likeness::Live } else { Likeness::Ended });
     }
     let differing = Vec::from_iter(ours.iter().zip(theirs).filter(|(one, other)| likeness(one) != likeness(other)));
+    let slips = |from: &str, to: &str| typos.get(from).is_some_and(|all| all.contains(&likeness(to)));
     match differing[..] {
         _ if ours.len() != theirs.len() => None,
         [] => Some(Likeness::Spelling),
-        [(typed, meant)] if is_live && typos.get(meant).is_some_and(|all| all.contains(&likeness(typed))) => {
-            Some(Likeness::Typo)
-        }
+        [(typed, meant)] if is_live && (slips(meant, typed) || slips(typed, meant)) => Some(Likeness::Typo),
         [_] if ours.len() > 1 && is_live => Some(Likeness::Part),
         _ => None,
     }
@@ -366,25 +367,34 @@ impl Instances {
         Ok(())
     }
 
+    /// Most keys are one slip away from some other, so typos are tried only on messages that nothing else explains.
     async fn find_near_misses(&self, db: &mut Connection, messages: &mut [Unmatched], names: &Names) -> Result<()> {
-        let parts = messages
-            .iter()
-            .enumerate()
-            .flat_map(|(index, message)| message.parts().take(MOST_PARTS).map(move |part| (index, part)));
-        let (owners, parts): (Vec<usize>, Vec<&str>) = parts.unzip();
-        let found = store::unmatched::lookalikes(db, &parts).await?.into_iter();
-        let pairs: BTreeSet<(InstanceId, usize)> = found.map(|(part, id)| (id, owners[part])).collect();
-        let mut instances = HashMap::new();
-        for (summary, state) in store::instances::outlines(db, &Vec::from_iter(pairs.iter().map(|pair| pair.0))).await?
-        {
-            let version = self.definitions.usable_version(db, &summary.process, summary.version).await?;
-            instances.extend(version.map(|version| (summary.id, (summary, state.known_keys(&version.process)))));
-        }
-        for (id, message) in pairs.into_iter().rev() {
-            if let Some((instance, keys)) = instances.get(&id)
-                && names.has(Kind::Process, &instance.process)
-            {
-                messages[message].consider(instance, keys, &Typos::new());
+        for tries_typos in [false, true] {
+            let (mut sought, mut typos) = (Vec::new(), Typos::new());
+            for (index, message) in messages.iter().enumerate().filter(|(_, one)| one.near_misses.is_empty()) {
+                for part in message.parts().take(MOST_PARTS) {
+                    if !tries_typos {
+                        sought.push((index, part.to_owned()));
+                    } else if sought.len() < MOST_LOOKUPS {
+                        let slips = typos.entry(part.to_owned()).or_insert_with(|| terms::with_typos(part));
+                        sought.extend(slips.iter().map(|slip| (index, slip.clone())));
+                    }
+                }
+            }
+            let values = Vec::from_iter(sought.iter().map(|(_, value)| value.as_str()));
+            let found = store::unmatched::lookalikes(db, &values).await?.into_iter();
+            let pairs: BTreeSet<(InstanceId, usize)> = found.map(|(at, id)| (id, sought[at].0)).collect();
+            let (ids, mut instances) = (Vec::from_iter(pairs.iter().map(|pair| pair.0)), HashMap::new());
+            for (summary, state) in store::instances::outlines(db, &ids).await? {
+                let version = self.definitions.usable_version(db, &summary.process, summary.version).await?;
+                instances.extend(version.map(|version| (summary.id, (summary, state.known_keys(&version.process)))));
+            }
+            for (id, message) in pairs.into_iter().rev() {
+                if let Some((instance, keys)) = instances.get(&id)
+                    && names.has(Kind::Process, &instance.process)
+                {
+                    messages[message].consider(instance, keys, &typos);
+                }
             }
         }
         for message in messages {

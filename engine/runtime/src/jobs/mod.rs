@@ -16,6 +16,7 @@ use baton_core::{
     job::{Job, JobOutcome, JobResult, JobSpec, JobStatus},
     signal::Signal,
 };
+use baton_decide::order::timer_choices;
 use baton_interpreter::{Status, history::Attribution};
 use baton_model::{InstanceId, Span, Timestamp};
 use baton_store as store;
@@ -29,6 +30,8 @@ use crate::{
 };
 
 const MAX_INSTANCES: usize = 1_000_000;
+/// How many instances' states are read at a time.
+const STATES: usize = 256;
 const LIVE: [Status; 3] = [Status::Running, Status::Incident, Status::Suspended];
 const KEEP_ENDED: Span = Span::from_secs(30 * 86_400);
 
@@ -43,8 +46,8 @@ pub enum Selection {
 pub struct JobPreview {
     pub at: Timestamp,
     pub by_status: BTreeMap<Status, u64>,
-    /// Those that are running and have a timer.
-    pub with_timer: u64,
+    /// Those with a timer to fire, by the `activity` that the job would name, if any.
+    pub by_timer: BTreeMap<Option<String>, u64>,
     /// By process and version.
     pub by_version: BTreeMap<(String, u32), u64>,
 }
@@ -94,7 +97,9 @@ impl Jobs {
                 (ids, Some(text), *filter)
             }
         };
-        if !is_as_named && matches!(command, Command::FireTimer(_)) {
+        if let (Command::FireTimer(choice), Some(_)) = (&command, previewed) {
+            ids = self.by_timer(&ids, &conditions).await?.remove(&choice.activity).unwrap_or_default();
+        } else if !is_as_named && matches!(command, Command::FireTimer(_)) {
             ids = store::jobs::with_timer(&mut *self.database.connection().await?, &ids).await?;
         }
         let ids = BTreeSet::from_iter(ids);
@@ -147,27 +152,47 @@ impl Jobs {
     /// Counts what a job would choose now, and stores nothing.
     pub async fn preview_job(&self, selection: Selection) -> Result<JobPreview> {
         let at = self.database.look().await?.1.now.plus(Span::from_millis(1));
-        let mut preview = JobPreview { at, by_status: BTreeMap::new(), with_timer: 0, by_version: BTreeMap::new() };
+        let mut preview =
+            JobPreview { at, by_status: BTreeMap::new(), by_timer: BTreeMap::new(), by_version: BTreeMap::new() };
         let mut running = Vec::new();
         let count = |instance: InstanceSummary| {
             running.extend((instance.status == Status::Running).then_some(instance.id));
             *preview.by_status.entry(instance.status).or_default() += 1;
             *preview.by_version.entry((instance.process, instance.version)).or_default() += 1;
         };
-        match selection {
+        let filter = match selection {
             Selection::Ids(ids) => {
                 let found = store::jobs::summaries(&mut *self.database.connection().await?, &ids).await?;
                 found.into_iter().filter(|instance| !instance.status.is_ended()).for_each(count);
+                InstanceFilter::default()
             }
             Selection::Filter(filter, _) => {
                 let mut statuses = LIVE.to_vec();
                 statuses.retain(|status| filter.status.is_none_or(|wanted| wanted == *status));
-                self.select(started_before(*filter, Some(at)), &statuses, count).await?;
+                self.select(started_before((*filter).clone(), Some(at)), &statuses, count).await?;
+                *filter
+            }
+        };
+        let timed = self.by_timer(&running, &filter).await?;
+        preview.by_timer = timed.into_iter().map(|(activity, ids)| (activity, ids.len() as u64)).collect();
+        Ok(preview)
+    }
+
+    async fn by_timer(
+        &self,
+        ids: &[InstanceId],
+        filter: &InstanceFilter,
+    ) -> Result<BTreeMap<Option<String>, Vec<InstanceId>>> {
+        let ((mut db, view), mut found) = (self.database.look().await?, BTreeMap::<_, Vec<_>>::new());
+        for ids in store::jobs::with_timer(&mut db, ids).await?.chunks(STATES) {
+            for (instance, state) in store::instances::outlines(&mut db, ids).await? {
+                let Some(process) = view.catalog.process(&instance.process, instance.version) else { continue };
+                for activity in timer_choices(filter, process, &state) {
+                    found.entry(activity).or_default().push(instance.id);
+                }
             }
         }
-        preview.with_timer =
-            store::jobs::with_timer(&mut *self.database.connection().await?, &running).await?.len() as u64;
-        Ok(preview)
+        Ok(found)
     }
 
     async fn select(

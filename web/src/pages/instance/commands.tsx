@@ -1,7 +1,7 @@
 // An operator's commands to one instance. Each says what it will do, and asks why.
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { exchange, get, post, read, url, type Schema } from "../../api/client";
+import { exchange, post, read, url, type Schema } from "../../api/client";
 import { ACTIONS, isLive } from "../../format";
 import { Loaded, Notice } from "../../ui/basics";
 import { Check, ActionButton, FormDialog, DialogButton, type Fields } from "../../ui/dialogs";
@@ -93,7 +93,7 @@ function Migrate({
   versions: number[];
 }) {
   const [target, setTarget] = useState<Target>({ version: versions[0], pairs: [] });
-  const request = { version: target.version ?? from, mapping: mappingOf(target) };
+  const request = { from, version: target.version ?? from, mapping: mappingOf(target) };
   const plan = useQuery({
     queryKey: ["plan", id, request],
     queryFn: async () => (await post("/instances/{id}/migrate", { id }, { ...request, dryRun: true })).plan,
@@ -101,9 +101,6 @@ function Migrate({
     gcTime: 0,
   });
   const run = async (field: Fields) => {
-    const { version } = await get("/instances/{id}", { id, maxValueBytes: 0 });
-    if (version !== from && version !== request.version)
-      throw new Error(`Someone else has migrated it to version ${version} since this plan was made. Nothing was done.`);
     const moved = await post("/instances/{id}/migrate", { id }, { ...request, reason: field("reason") });
     return `The instance runs version ${moved.version}`;
   };

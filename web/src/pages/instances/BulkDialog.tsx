@@ -6,7 +6,7 @@ import { useApi } from "../../api/queries";
 import { ACTIONS, count, plural, sum } from "../../format";
 import { to } from "../../router";
 import { Facts, ErrorNotice, Notice } from "../../ui/basics";
-import { Check, FormDialog, Input, Select, TextArea, type Fields } from "../../ui/dialogs";
+import { Check, FormDialog, Select, TextArea, type Fields } from "../../ui/dialogs";
 import { FilterText, type Filter } from "./FilterText";
 import { mappingOf, MigrationFields, useTargets, type Target } from "./Migration";
 
@@ -43,10 +43,19 @@ export function BulkDialog({ filter, ids, first, dryRun }: Props) {
   const target = { ...chosen, version: chosen.version ?? versions[0] };
   const [isDry, setDry] = useState(!dryRun);
 
+  // A blank timer is that of the filter's activity, or else each instance's earliest.
+  const timersOf = (found?: Schema["JobPreview"]) =>
+    new Map([["", found?.actions.fireTimer ?? 0] as const, ...Object.entries(found?.timers ?? {})]);
+  const [pickedTimer, setTimer] = useState<string>();
+  const timers = [...timersOf(preview)].filter(([name, instances]) => instances > 0 || name === pickedTimer);
+  const timer = pickedTimer ?? timers[0]?.[0] ?? "";
+  const counted = (one: Action, found = preview) =>
+    (one === "fireTimer" ? timersOf(found).get(timer) : found?.actions[one]) ?? 0;
+
   const touches = (one: Action) =>
     one === "migrate"
       ? sum(running.filter(({ version }) => target.version && version !== target.version).map((it) => it.instances))
-      : (preview?.actions[one] ?? 0);
+      : counted(one);
   const offered = (Object.keys(ACTIONS) as Action[]).filter((one) => touches(one) > 0);
   // What the operator has come for or has chosen never turns into another action by itself.
   const [picked, setAction] = useState<Action | undefined>(first === "migrate" ? first : undefined);
@@ -56,17 +65,19 @@ export function BulkDialog({ filter, ids, first, dryRun }: Props) {
 
   const further = (field: Fields): Partial<Schema["JobRequest"]> => {
     if (action === "terminate") return { compensate: !!field("compensate") };
-    if (action === "fireTimer") return { activity: field("activity") || undefined };
+    if (action === "fireTimer") return { activity: timer || undefined };
     if (action === "setVariables")
       return { variables: typed("The variables", field("variables")) as Record<string, unknown> };
-    return action === "migrate" ? { version: target.version, mapping: mappingOf(target), dryRun: isDry } : {};
+    return action === "migrate" ? { from, version: target.version, mapping: mappingOf(target), dryRun: isDry } : {};
   };
   const run = async (field: Fields) => {
-    const shown = preview && { at: preview.at, count: preview.actions[action] ?? 0 };
+    // A new count must not change which timer is meant.
+    setTimer(timer);
+    const shown = preview && { at: preview.at, count: counted(action) };
     const request = { action, ids, preview: shown, reason: field("reason"), ...further(field) };
     const job = await post("/jobs", ids ? {} : filter, request).catch(async (error: unknown) => {
       const fresh = error instanceof ApiError && error.problem.status === 409 && (await counting.refetch()).data;
-      if (!fresh || !shown || (fresh.actions[action] ?? 0) <= shown.count) throw error;
+      if (!fresh || !shown || counted(action, fresh) <= shown.count) throw error;
       setPreview(fresh);
       throw new Error("More instances match than were shown, so nothing was done. The number above is the new one.");
     });
@@ -109,10 +120,14 @@ export function BulkDialog({ filter, ids, first, dryRun }: Props) {
       )}
       {action === "terminate" && <Check name="compensate" label="First compensate what each has completed" />}
       {action === "fireTimer" && (
-        <Input
-          name="activity"
-          label="Timer's activity"
-          hint="If blank, that of the filter, or else each instance's earliest timer."
+        <Select
+          label="Timer"
+          value={timer}
+          options={timers.map(([name, instances]) => [
+            name,
+            `${name || (!ids && filter.activity ? "That of the filter's activity" : "Each instance's earliest")} (${count(instances)})`,
+          ])}
+          onChange={(event) => setTimer(event.target.value)}
         />
       )}
       {action === "setVariables" && (

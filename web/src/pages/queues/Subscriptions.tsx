@@ -61,20 +61,22 @@ function SelectorPreview({ topic, selector }: { topic: string; selector: string 
   );
 }
 
+const facts = (now: Subscription) => (
+  <Facts
+    of={[
+      ["Topic", now.topic],
+      ["Selector", now.selector ? <code>{now.selector}</code> : "None"],
+    ]}
+  />
+);
+
 /** Changes `known`, or else adds one. Without a `topic` to start from, it names a new topic, and goes on to its page. */
 export function Subscribe({ known, topic: given }: { known?: Subscription; topic?: string }) {
   const [topic, setTopic] = useState(known?.topic ?? given ?? "");
   const [selector, setSelector] = useState(known?.selector ?? "");
   const tried = { topic: useDebounced(topic.trim()), selector: useDebounced(selector.trim()) };
   const isNewTopic = !known && !given;
-  const save = useEdit(known, (now) => (
-    <Facts
-      of={[
-        ["Topic", now.topic],
-        ["Selector", now.selector ? <code>{now.selector}</code> : "None"],
-      ]}
-    />
-  ));
+  const save = useEdit(known, facts);
   const run = async (field: Fields) => {
     const name = known?.name ?? checkName(field("name"));
     const interest = { topic: checkName(topic), selector: selector.trim() || null };
@@ -116,17 +118,21 @@ export function Subscribe({ known, topic: given }: { known?: Subscription; topic
   );
 }
 
-function Unsubscribe({ name, topic }: Subscription) {
+function Unsubscribe(known: Subscription) {
+  const [{ name, topic }, save] = [known, useEdit(known, facts)];
   const waiting = useApi("/queues/{name}/count", { name }, { holdsStill: true });
   const run = async () => {
-    await remove("/subscriptions/{name}", { name, counted: waiting.data?.counted });
+    await save(
+      (etag) => remove("/subscriptions/{name}", { name, counted: waiting.data?.counted }, undefined, etag),
+      () => get("/subscriptions/{name}", { name }),
+    );
     const ended = `The subscription ${name} has ended`;
     const left = await get("/queues/{name}/count", { name }).catch(() => undefined);
     if (left?.count)
       return (
         <Notice tone="amber">
-          {ended}. {plural(left.count, "message")} came after the count, and {left.count > 1 ? "stay" : "stays"} in the
-          queue <Link href={to.queue(name)}>{name}</Link>.
+          {ended}. {plural(left.count, "message")} that the count did not include {left.count > 1 ? "stay" : "stays"} in
+          the queue <Link href={to.queue(name)}>{name}</Link>.
         </Notice>
       );
     // Its queue's page may be gone with it.
