@@ -1,11 +1,11 @@
 //! XML, XPath, XSLT and the readers of records.
 
-use std::{convert::Infallible, io::Cursor};
+use std::io::Cursor;
 
 use baton_model::records::{Cut, Layout, Records};
 use baton_xml::{
     Document, QName, SourceNode,
-    xpath::{Dialect, Host, Value, XPath},
+    xpath::{Dialect, EvalError, Host, Value, XPath},
     xslt::Stylesheet,
 };
 use chrono::{DateTime, Utc};
@@ -46,10 +46,8 @@ fn xml() {
 struct Variables(Document);
 
 impl Host for Variables {
-    type Error = Infallible;
-
-    fn variable(&mut self, name: &QName) -> Result<Option<Value>, Infallible> {
-        Ok(Some(if &*name.local == "n" { 2.5.into() } else { self.0.root_element().into() }))
+    fn variable(&mut self, name: &QName) -> Result<Value, EvalError> {
+        Ok(if &*name.local == "n" { 2.5.into() } else { self.0.root_element().into() })
     }
 
     fn now(&self) -> Option<DateTime<Utc>> {
@@ -60,7 +58,9 @@ impl Host for Variables {
 pub fn evaluate(input: &[u8]) -> bool {
     let (text, order) = (String::from_utf8_lossy(input), Document::parse_str(ORDER).unwrap());
     let evaluates = |dialect| {
-        let Ok(xpath) = XPath::compile(&text, dialect, &[("o", "urn:o")][..]) else { return false };
+        let Ok(xpath) = XPath::compile(&text, dialect, &|prefix| (prefix == "o").then_some("urn:o")) else {
+            return false;
+        };
         _ = (xpath.variables(), xpath.calls(), xpath.simple_path(), xpath.uses_context());
         let result = xpath.evaluate(Some(&order.root_element()), &mut Variables(order.clone()));
         result.map(|value| (value.string().len(), value.number())).is_ok()

@@ -1,6 +1,6 @@
 //! Where messages are sent, and where a process takes them from.
 
-use std::{fmt, str::FromStr, sync::Arc};
+use std::{str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -31,11 +31,15 @@ pub fn check_name(name: &str) -> Result<(), NameError> {
 }
 
 /// Written `/queue/orders`, `/topic/prices.eu`, `/temp-queue/x` or `/temp-topic/x`. A bare name is a queue.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
 pub enum Destination {
+    #[strum(to_string = "/queue/{0}")]
     Queue(Arc<str>),
+    #[strum(to_string = "/topic/{0}")]
     Topic(Arc<str>),
+    #[strum(to_string = "/temp-queue/{0}")]
     TemporaryQueue(Arc<str>),
+    #[strum(to_string = "/temp-topic/{0}")]
     TemporaryTopic(Arc<str>),
 }
 
@@ -66,33 +70,15 @@ impl FromStr for Destination {
     }
 }
 
-impl fmt::Display for Destination {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Queue(name) => write!(f, "/queue/{name}"),
-            Self::Topic(name) => write!(f, "/topic/{name}"),
-            Self::TemporaryQueue(name) => write!(f, "/temp-queue/{name}"),
-            Self::TemporaryTopic(name) => write!(f, "/temp-topic/{name}"),
-        }
-    }
-}
-
 /// A way into a process. A message arrives on one channel, and only activities that name it can take the message.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display)]
 pub enum Channel {
     /// In standard WS-BPEL the name is `partnerLink/operation`.
+    #[strum(to_string = "operation {0}")]
     Operation(Arc<str>),
+    #[strum(to_string = "queue {0}")]
     Queue(Arc<str>),
     /// The name may have wildcards.
+    #[strum(to_string = "topic {0}")]
     Topic(Arc<str>),
-}
-
-impl fmt::Display for Channel {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Operation(name) => write!(f, "operation {name}"),
-            Self::Queue(name) => write!(f, "queue {name}"),
-            Self::Topic(name) => write!(f, "topic {name}"),
-        }
-    }
 }

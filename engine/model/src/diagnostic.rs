@@ -1,5 +1,6 @@
 //! What is wrong with a definition, and where. Checks keep going after an error, so that one run reports them all.
 
+use baton_xml::Node;
 pub use baton_xml::Position;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,7 +29,6 @@ pub struct Diagnostics {
 
 impl Diagnostics {
     pub fn error(&mut self, file: &str, position: Position, code: &'static str, message: impl Into<String>) {
-        self.errors += 1;
         self.add(Severity::Error, file, position, code, message.into());
     }
 
@@ -36,9 +36,30 @@ impl Diagnostics {
         self.add(Severity::Warning, file, position, code, message.into());
     }
 
-    fn add(&mut self, severity: Severity, file: &str, position: Position, code: &'static str, message: String) {
+    pub fn add(&mut self, severity: Severity, file: &str, position: Position, code: &'static str, message: String) {
+        self.errors += usize::from(severity == Severity::Error);
         let Position { line, column } = position;
         self.found.push(Diagnostic { file: file.to_owned(), line, column, severity, code, message });
+    }
+
+    /// Refuses attributes that are not `allowed`. Those in other namespaces belong to other tools, and are left alone.
+    pub fn check_attributes(&mut self, file: &str, element: &Node, allowed: &[&str]) {
+        for attribute in element.attributes() {
+            let name = attribute.local_name();
+            if attribute.namespace().is_empty() && !allowed.contains(&name) {
+                let message = format!("<{}> has no attribute `{name}`; {}", element.local_name(), hint(name, allowed));
+                self.error(file, attribute.position(), "unknownAttribute", message);
+            }
+        }
+    }
+
+    /// The first of an element's children of one name. A second is refused.
+    pub fn only_child(&mut self, file: &str, element: &Node, namespace: &str, name: &str) -> Option<Node> {
+        if let Some(second) = element.elements_named(namespace, name).nth(1) {
+            let message = format!("<{}> can have only one <{name}>", element.local_name());
+            self.error(file, second.position(), "repeatedElement", message);
+        }
+        element.element(namespace, name)
     }
 
     /// Compare this before and after a step to learn whether that step failed.

@@ -87,25 +87,19 @@ impl Fields {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 pub enum Property {
+    #[strum(transparent)]
     Boolean(bool),
+    #[strum(transparent)]
     Integer(i64),
+    #[strum(transparent)]
     Float(f64),
+    #[strum(transparent)]
     String(String),
     /// Text from a protocol that has no types. A selector gives it the type of what it is compared with.
+    #[strum(transparent)]
     Untyped(String),
-}
-
-impl std::fmt::Display for Property {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Boolean(value) => value.fmt(f),
-            Self::Integer(value) => value.fmt(f),
-            Self::Float(value) => value.fmt(f),
-            Self::String(text) | Self::Untyped(text) => f.write_str(text),
-        }
-    }
 }
 
 /// A message as its sender hands it over, before it has an id and a time.

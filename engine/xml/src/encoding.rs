@@ -11,7 +11,7 @@ use crate::{ParseError, Position};
 
 /// The text of an XML file or message, without its byte-order mark and with every line ending as `\n`.
 pub fn decode(bytes: &[u8], charset: Option<&str>) -> Result<String, ParseError> {
-    Ok(normalise(&decode_raw(bytes, charset)?).into_owned())
+    Ok(normalise(&read(bytes, charset)?.0).into_owned())
 }
 
 pub(crate) fn normalise(text: &str) -> Cow<'_, str> {
@@ -19,16 +19,15 @@ pub(crate) fn normalise(text: &str) -> Cow<'_, str> {
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() }
 }
 
-pub(crate) fn decode_raw<'a>(bytes: &'a [u8], charset: Option<&str>) -> Result<Cow<'a, str>, ParseError> {
-    read(bytes, charset).map(|(text, _)| text)
-}
-
 /// The encoding in which [`decode`] reads these bytes.
 pub fn encoding_of(bytes: &[u8], charset: Option<&str>) -> Result<&'static Encoding, ParseError> {
     read(bytes, charset).map(|(_, encoding)| encoding)
 }
 
-fn read<'a>(bytes: &'a [u8], charset: Option<&str>) -> Result<(Cow<'a, str>, &'static Encoding), ParseError> {
+pub(crate) fn read<'a>(
+    bytes: &'a [u8],
+    charset: Option<&str>,
+) -> Result<(Cow<'a, str>, &'static Encoding), ParseError> {
     let decode_as = |encoding, bytes| decode_as(encoding, bytes).map(|text| (text, encoding));
     if let Some((encoding, length)) = Encoding::for_bom(bytes) {
         return decode_as(encoding, &bytes[length..]);

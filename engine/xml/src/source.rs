@@ -7,26 +7,26 @@ use crate::{Node, Position};
 /// How many files one set of schemas or one stylesheet may draw on.
 pub(crate) const MAX_SOURCES: usize = 2000;
 
-/// A schema or stylesheet element, and the file it is in.
+/// Where something is written: an element, and the file it is in.
 #[derive(Debug, Clone)]
 pub struct SourceNode {
     /// The caller's name for the file: the same every time, and shown in errors.
     pub file: Arc<str>,
-    pub element: Node,
+    pub node: Node,
 }
 
 impl SourceNode {
-    pub fn new(file: impl Into<Arc<str>>, element: Node) -> Self {
-        Self { file: file.into(), element }
+    pub fn new(file: impl Into<Arc<str>>, node: Node) -> Self {
+        Self { file: file.into(), node }
     }
 
     pub(crate) fn error(&self, message: impl ToString) -> SourceError {
-        SourceError { file: self.file.clone(), position: self.element.position(), message: message.to_string() }
+        SourceError { file: self.file.clone(), position: self.node.position(), message: message.to_string() }
     }
 
     /// Another element of the same file.
-    pub(crate) fn at(&self, element: Node) -> Self {
-        Self { file: self.file.clone(), element }
+    pub fn at(&self, node: &Node) -> Self {
+        Self { file: self.file.clone(), node: node.clone() }
     }
 }
 

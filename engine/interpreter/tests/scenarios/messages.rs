@@ -68,7 +68,7 @@ fn another_instances_key_is_an_incident_or_in_the_standard_a_fault() {
     );
     let start =
         |behaviours| World { taken: vec![key("ticket", "7")], ..world(&rest, behaviours) }.start(first_request());
-    start(Behaviours::STANDARD).expect("correlationViolation", Completed);
+    start(Behaviours::default()).expect("correlationViolation", Completed);
     let mut run = start(compile("").behaviours);
     assert!(run.expect("", Incident).effects.sends.is_empty());
     assert_eq!(run.set("ticket", "8").apply(Event::Retry).expect("", Completed).effects.sends.len(), 1);
@@ -99,7 +99,7 @@ fn of_two_waits_the_oldest_is_served_unless_the_standard_objects() {
             receive("a")
         );
         Run::of(&rest).post("a").expect("oldest", Running);
-        let mut run = world(&rest, Behaviours::STANDARD).start(first_request());
+        let mut run = world(&rest, Behaviours::default()).start(first_request());
         assert_eq!(run.post("a").expect("", Faulted).replies(), [format!("9: 500 {fault}")]);
     }
 }
@@ -107,7 +107,7 @@ fn of_two_waits_the_oldest_is_served_unless_the_standard_objects() {
 #[test]
 fn waits_of_one_activity_never_conflict() {
     let rest = format!(r#"<forEach in="[1, 2]" variable="i" parallel="yes">{}<log>$i</log></forEach>"#, receive("a"));
-    world(&rest, Behaviours::STANDARD).start(first_request()).post("a").post("a").expect("1 2", Completed);
+    world(&rest, Behaviours::default()).start(first_request()).post("a").post("a").expect("1 2", Completed);
 }
 
 #[test]

@@ -8,11 +8,11 @@ mod selection;
 
 use std::{collections::HashMap, sync::Arc};
 
-use baton_model::wsdl::{DataType, Definitions, Members, Message, Operation, Origin, PortType, ns};
-use baton_xml::{Node, QName, QNameError, xpath};
+use baton_model::wsdl::{DataType, Definitions, Message, Operation, PortType, ns};
+use baton_xml::{Node, QName, QNameError, SourceNode, xpath};
 
 pub(super) use construct::ACTIVITIES;
-pub use construct::{Construct, Initiate, Pattern};
+pub use construct::{Construct, Pattern};
 pub use selection::Selection;
 
 pub const EXECUTABLE: &str = baton_model::fault::BPEL_NAMESPACE;
@@ -104,7 +104,6 @@ impl Kind {
 }
 
 /// What a messaging activity talks about.
-#[derive(Clone, Debug)]
 pub struct Interaction<'d> {
     /// The `partnerLink` declaration.
     pub partner_link: Node,
@@ -115,7 +114,6 @@ pub struct Interaction<'d> {
 type Names = HashMap<String, Node>;
 
 /// One process file.
-#[derive(Debug)]
 pub struct ProcessDocument {
     pub file: Arc<str>,
     pub root: Node,
@@ -143,8 +141,8 @@ impl ProcessDocument {
         self.root.token("name").unwrap_or_default()
     }
 
-    pub fn origin(&self, node: &Node) -> Origin {
-        Origin { file: Arc::clone(&self.file), node: node.clone() }
+    pub fn origin(&self, node: &Node) -> SourceNode {
+        SourceNode { file: Arc::clone(&self.file), node: node.clone() }
     }
 
     /// Every BPEL element in document order, less documentation and the content of literals.
@@ -187,8 +185,8 @@ impl ProcessDocument {
 
     /// The port type of a partner link's `myRole` or `partnerRole`.
     pub fn port_type<'d>(&self, partner_link: &Node, role: &str, definitions: &'d Definitions) -> Option<&'d PortType> {
-        let link_type = definitions.partner_link_types.get(&partner_link.qname("partnerLinkType")?)?;
-        definitions.port_types.get(link_type.roles.get(partner_link.token(role)?)?)
+        let roles = definitions.partner_link_types.get(&partner_link.qname("partnerLinkType")?)?;
+        definitions.port_types.get(roles.get(partner_link.token(role)?)?)
     }
 
     /// The operation of an `invoke`, `receive`, `reply`, `onMessage` or `onEvent`.

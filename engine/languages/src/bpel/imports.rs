@@ -7,16 +7,16 @@ mod loader;
 
 use std::{
     cell::OnceCell,
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     sync::Arc,
 };
 
 use baton_model::{
     bundle::Bundle,
     diagnostic::Diagnostics,
-    wsdl::{Definitions, Members, Origin, ns},
+    wsdl::{Definitions, ns},
 };
-use baton_xml::{Document, Node, ParseError, QName};
+use baton_xml::{Document, Node, ParseError, QName, SourceNode};
 use loader::Loader;
 
 use super::document::ProcessDocument;
@@ -40,8 +40,15 @@ pub struct Library<'b> {
     files: BTreeMap<&'b str, OnceCell<Result<Node, ParseError>>>,
     /// A number for each path, which files with the same bytes share.
     contents: HashMap<&'b str, usize>,
-    by_namespace: OnceCell<HashMap<String, Vec<Origin>>>,
-    by_defined_name: OnceCell<HashMap<QName, Origin>>,
+    index: OnceCell<Index>,
+}
+
+/// What documents define, themselves or in an embedded schema.
+#[derive(Default)]
+struct Index {
+    by_namespace: HashMap<Arc<str>, Vec<SourceNode>>,
+    /// The first to define each name.
+    by_name: HashMap<QName, SourceNode>,
 }
 
 impl<'b> Library<'b> {
@@ -51,7 +58,7 @@ impl<'b> Library<'b> {
         let numbered = bundle.files().enumerate();
         let contents =
             numbered.map(|(number, (path, bytes))| (path, *numbers.entry(bytes).or_insert(number))).collect();
-        Self { bundle, files, contents, by_namespace: OnceCell::new(), by_defined_name: OnceCell::new() }
+        Self { bundle, files, contents, index: OnceCell::new() }
     }
 
     /// What a process imports, directly or through other documents. A name that it uses without importing it
@@ -87,49 +94,37 @@ impl<'b> Library<'b> {
         Some(self.files.get(path)?.get_or_init(|| Document::parse(bytes).map(|document| document.root_element())))
     }
 
-    fn documents(&self) -> impl Iterator<Item = Origin> {
+    fn documents(&self) -> impl Iterator<Item = SourceNode> {
         let candidates = self.files.keys().filter(|path| {
             let extension = path.rsplit('.').next().unwrap_or_default();
             ["wsdl", "xsd", "xml"].iter().any(|known| known.eq_ignore_ascii_case(extension))
         });
-        let parsed = candidates
-            .filter_map(|path| Some(Origin { file: (*path).into(), node: self.parsed(path)?.as_ref().ok()?.clone() }));
+        let parsed = candidates.filter_map(|path| {
+            Some(SourceNode { file: (*path).into(), node: self.parsed(path)?.as_ref().ok()?.clone() })
+        });
         parsed.filter(|document| is_wsdl(&document.node) || is_schema(&document.node))
     }
 
-    /// The documents that define a namespace, themselves or in an embedded schema.
-    fn defining(&self, namespace: &str) -> &[Origin] {
-        let index = self.by_namespace.get_or_init(|| {
-            let mut index: HashMap<String, Vec<Origin>> = HashMap::new();
-            for document in self.documents() {
-                let roots = embedded_schemas(&document.node).chain([document.node.clone()]);
-                for namespace in roots.map(|root| root.target_namespace().to_owned()).collect::<HashSet<_>>() {
-                    index.entry(namespace).or_default().push(document.clone());
-                }
-            }
-            index
-        });
-        index.get(namespace).map_or(&[], Vec::as_slice)
-    }
-
-    /// The first document that defines a name, itself or in an embedded schema.
-    fn defining_name(&self, name: &QName) -> Option<&Origin> {
-        let index = self.by_defined_name.get_or_init(|| {
-            let mut index = HashMap::new();
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| {
+            let mut index = Index::default();
             for document in self.documents() {
                 for root in embedded_schemas(&document.node).chain([document.node.clone()]) {
                     let namespace: Arc<str> = root.target_namespace().into();
                     for local in root.elements().filter_map(|node| node.token("name").map(Arc::<str>::from)) {
-                        index.entry(QName::new(Arc::clone(&namespace), local)).or_insert_with(|| document.clone());
+                        index.by_name.entry(QName::new(namespace.clone(), local)).or_insert_with(|| document.clone());
+                    }
+                    let defining = index.by_namespace.entry(namespace).or_default();
+                    if defining.last().is_none_or(|last| last.file != document.file) {
+                        defining.push(document.clone());
                     }
                 }
             }
             index
-        });
-        index.get(name)
+        })
     }
 
-    fn content(&self, document: &Origin) -> Option<usize> {
+    fn content(&self, document: &SourceNode) -> Option<usize> {
         self.contents.get(&*document.file).copied()
     }
 }

@@ -79,8 +79,7 @@ impl Compiler<'_> {
     /// Among the parts, a closing message that finds no instance is an aggregate of none. From another source it may
     /// have overtaken the parts, so it waits for them.
     fn closer(&mut self, closer: &Element, aggregate: &Element, node: NodeId, starts: bool) -> InboundId {
-        self.attributes(closer, &[&SOURCES[..], &RECEIVING, &file::ATTRIBUTES].concat());
-        self.children(closer, &CORRELATIONS);
+        self.shape(closer, &[&SOURCES[..], &RECEIVING, &file::ATTRIBUTES].concat(), &CORRELATIONS);
         let among_parts = SOURCES.iter().all(|source| closer.attribute(source) == aggregate.attribute(source));
         if among_parts && closer.attribute("directory").is_some() {
             let message = "<closedBy> cannot read the parts' directory; to end with a file, give the <aggregate> \
@@ -107,8 +106,7 @@ impl Compiler<'_> {
                 ExpressionText { text: format!("${}", variable.value()), ..ExpressionText::of_attribute(&variable) }
             }
         };
-        let result = self.expression(&source).into_expr(|result, env| result.nestable(result.value(env)?));
-        Some(Collect { result, into })
+        Some(Collect { result: self.expression(&source).into_result(), into })
     }
 
     fn count(&mut self, element: &Element) -> Option<Count> {

@@ -71,8 +71,7 @@ fn key(expression: &MessageExpression, message: &Message) -> Result<Key, Fault> 
 
 impl Compiler<'_> {
     pub(super) fn declare_set(&mut self, element: &Element, scope: NodeId) {
-        self.attributes(element, &["name"]);
-        self.children(element, &[]);
+        self.shape(element, &["name"], &[]);
         let Some(name) = self.required(element, "name") else { return };
         let id = self.builder.set(name.value(), scope);
         if !self.names.declare_set(name.value(), id) {

@@ -40,10 +40,7 @@ impl ExpressionText {
     }
 
     pub fn position(&self, offset: usize) -> Position {
-        self.text.get(..offset).unwrap_or_default().chars().fold(self.start, |Position { line, column }, c| match c {
-            '\n' => Position { line: line + 1, column: 1 },
-            _ => Position { line, column: column + 1 },
-        })
+        self.start.after(self.text.get(..offset).unwrap_or_default().as_bytes())
     }
 }
 
@@ -135,6 +132,11 @@ impl Expression {
     ) -> Expr<O> {
         let program = self.program.clone();
         Expr::new(program.source(), move |env| evaluate(&self, env))
+    }
+
+    /// For one whose results are collected into an array.
+    pub fn into_result(self) -> Expr<Value> {
+        self.into_expr(|result, env| result.nestable(result.value(env)?))
     }
 
     /// As in jq, everything but `false` and `null` is true.

@@ -41,10 +41,7 @@ impl Compiler<'_> {
             Some(self.written_variable(&attribute))
         });
         let body = self.activity_block(element, &[], place.later_in(round));
-        let result = collect.map(|result| {
-            self.expression(&ExpressionText::of_attribute(&result))
-                .into_expr(|result, env| result.nestable(result.value(env)?))
-        });
+        let result = collect.map(|result| self.expression(&ExpressionText::of_attribute(&result)).into_result());
         self.names.leave();
         self.builder.fill(round, Activity::Scope(Box::new(Scope::around(body))));
 

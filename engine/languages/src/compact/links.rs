@@ -48,8 +48,7 @@ impl Compiler<'_> {
     pub(super) fn open_links(&mut self, flow: &Element, id: NodeId) {
         let mut declared = BTreeMap::new();
         for element in self.listed(flow, "links", "link") {
-            self.attributes(&element, &["name"]);
-            self.children(&element, &[]);
+            self.shape(&element, &["name"], &[]);
             let Some(name) = self.required(&element, "name") else { continue };
             if declared.contains_key(name.value()) {
                 self.error(&name, "repeatedName", format!("this flow already declares the link `{}`", name.value()));
@@ -69,8 +68,7 @@ impl Compiler<'_> {
     /// Reads an activity's `<sources>` and `<targets>`. True if it waits for a link.
     pub(super) fn link_ends(&mut self, activity: &Element, id: NodeId, suppress_failure: bool) -> bool {
         if let Some(sources) = self.child(activity, "sources") {
-            self.attributes(&sources, &[]);
-            self.children(&sources, &["source"]);
+            self.shape(&sources, &[], &["source"]);
             for source in all(&sources, "source") {
                 self.children(&source, &["transitionCondition"]);
                 let condition = self.child(&source, "transitionCondition");
@@ -81,8 +79,7 @@ impl Compiler<'_> {
             }
         }
         let Some(targets) = self.child(activity, "targets") else { return false };
-        self.attributes(&targets, &[]);
-        self.children(&targets, &["joinCondition", "target"]);
+        self.shape(&targets, &[], &["joinCondition", "target"]);
         if all(&targets, "target").next().is_none() {
             self.error(&targets, "missingElement", "<targets> needs a <target>");
         }

@@ -19,6 +19,11 @@ const SOURCES: [&str; 5] = ["operation", "queue", "topic", "schedule", "director
 const ATTRIBUTES: [&str; 9] =
     ["selector", "schema", "element", "variable", "headers", "hold", "method", "oneAtATime", "createInstance"];
 
+/// Those of any element that receives, and its `own`.
+fn attributes(own: &[&'static str]) -> Vec<&'static str> {
+    [&SOURCES[..], &ATTRIBUTES, &schedule::ATTRIBUTES, &file::ATTRIBUTES, own].concat()
+}
+
 /// Inside quotes a value continues the string, and outside them text becomes a string: it never becomes syntax.
 fn selector_literal(selector: &mut String, value: &Val) -> Result<(), String> {
     let quoted = selector.matches('\'').count() % 2 == 1;
@@ -36,11 +41,7 @@ fn selector(text: &str) -> Result<String, String> {
 
 impl Compiler<'_> {
     pub(super) fn receive(&mut self, element: &Element, place: Placement) -> Activity {
-        self.basic(
-            element,
-            &[&SOURCES[..], &ATTRIBUTES, &schedule::ATTRIBUTES, &file::ATTRIBUTES].concat(),
-            &CORRELATIONS,
-        );
+        self.basic(element, &attributes(&[]), &CORRELATIONS);
         let starts = self.creates_instance(element, place);
         let inbound = self.inbound(element, place.parent, starts);
         Activity::Pick(Pick { messages: vec![(inbound, None)], alarms: Vec::new() })
@@ -55,10 +56,7 @@ impl Compiler<'_> {
         let inside = place.later_in(place.parent);
         let mut pick = Pick { messages: Vec::new(), alarms: Vec::new() };
         for branch in all(element, "onMessage") {
-            self.attributes(
-                &branch,
-                &[&SOURCES[..], &ATTRIBUTES, &schedule::ATTRIBUTES, &file::ATTRIBUTES, &["name"]].concat(),
-            );
+            self.attributes(&branch, &attributes(&["name"]));
             let inbound = self.inbound(&branch, place.parent, starts);
             pick.messages.push((inbound, Some(self.block(&branch, &CORRELATIONS, inside))));
         }
@@ -78,10 +76,7 @@ impl Compiler<'_> {
 
     /// An `onEvent` of the scope that is the place's parent.
     pub(super) fn event(&mut self, element: &Element, place: Placement) -> (InboundId, NodeId) {
-        self.attributes(
-            element,
-            &[&SOURCES[..], &ATTRIBUTES, &schedule::ATTRIBUTES, &file::ATTRIBUTES, &["name"]].concat(),
-        );
+        self.attributes(element, &attributes(&["name"]));
         self.creates_instance(element, place);
         let id = self.builder.reserve(Some(place.parent), "onEvent", element.attribute("name"), element.position());
         self.links.seal(id);
@@ -127,9 +122,7 @@ impl Compiler<'_> {
             selector: self.selection(element, starts),
             schema: self.validator(element),
             exchange,
-            hold: element
-                .attribute_node("hold")
-                .and_then(|hold| duration(hold.value()).map_err(|cause| self.error(&hold, "invalidValue", cause)).ok()),
+            hold: element.attribute_node("hold").and_then(|hold| self.fixed(&hold, duration)),
             exclusive: self.choice(element, "oneAtATime", &[("queue", Exclusive::Queue), ("group", Exclusive::Group)]),
             bind: self.message_binding(element),
         };

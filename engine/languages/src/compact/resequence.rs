@@ -109,10 +109,6 @@ impl Compiler<'_> {
         let text = element.attribute(name).unwrap_or_default();
         Expr::new(text, move |env| Ok(evaluate(&template, env)?.unwrap_or(default)))
     }
-
-    fn fixed<T>(&mut self, attribute: &Element, parse: Parse<T>) -> Option<T> {
-        parse(attribute.value()).map_err(|cause| self.error(attribute, "invalidValue", cause)).ok()
-    }
 }
 
 fn reject_queue(name: &str) -> Result<Destination, String> {

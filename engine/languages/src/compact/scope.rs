@@ -76,14 +76,12 @@ impl Compiler<'_> {
         scope.exit_on_standard_fault = self.exits_on_standard_fault(element);
         let place = place.later_in(id);
         if let Some(handlers) = self.child(element, "eventHandlers") {
-            self.attributes(&handlers, &[]);
-            self.children(&handlers, &["onEvent", "onAlarm"]);
+            self.shape(&handlers, &[], &["onEvent", "onAlarm"]);
             scope.events = all(&handlers, "onEvent").map(|event| self.event(&event, place)).collect();
             scope.alarms = all(&handlers, "onAlarm").map(|alarm| self.event_alarm(&alarm, place)).collect();
         }
         if let Some(handlers) = self.child(element, "faultHandlers") {
-            self.attributes(&handlers, &[]);
-            self.children(&handlers, &CATCHES);
+            self.shape(&handlers, &[], &CATCHES);
             scope.catches = self.catches(&handlers, place);
         }
         scope.compensation = self.handler(element, "compensationHandler", place);
@@ -139,9 +137,8 @@ impl Compiler<'_> {
         let mut catches = Vec::new();
         for element in handlers.elements() {
             let Some(kind) = CATCHES.into_iter().find(|kind| *kind == element.local_name()) else { continue };
-            let name = (kind == "catch").then(|| self.required(&element, "faultName")).flatten().and_then(|name| {
-                fault_name(name.value()).map_err(|cause| self.error(&name, "invalidValue", cause)).ok()
-            });
+            let name = (kind == "catch").then(|| self.required(&element, "faultName")).flatten();
+            let name = name.and_then(|name| self.fixed(&name, fault_name));
             if (name.is_some() || kind == "catchAll") && !caught.insert(name.clone()) {
                 self.error(&element, "repeatedElement", format!("an earlier <{kind}> takes the same faults"));
             }

@@ -57,10 +57,9 @@ impl Envelope {
         let body = self.body.value(env)?.unwrap_or_else(Value::null);
         Ok(Outgoing {
             fields,
-            body,
             ttl: evaluate(&self.ttl, env)?,
-            expires_at: None,
             delay: evaluate(&self.delay, env)?,
+            ..Outgoing::new(body)
         })
     }
 }

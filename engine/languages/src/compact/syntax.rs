@@ -3,7 +3,7 @@
 use baton_model::{diagnostic::hint, excerpt};
 use baton_xml::{Node as Element, NodeKind};
 
-use super::{Compiler, NAMESPACE};
+use super::{Compiler, NAMESPACE, template::Parse};
 
 /// What every activity may have.
 const STANDARD_ATTRIBUTES: [&str; 2] = ["name", "suppressJoinFailure"];
@@ -11,19 +11,18 @@ pub const STANDARD_CHILDREN: [&str; 2] = ["targets", "sources"];
 
 /// The children of this name.
 pub fn all<'n>(element: &Element, name: &'n str) -> impl Iterator<Item = Element> + use<'n> {
-    element.elements().filter(move |child| child.is(NAMESPACE, name))
+    element.elements_named(NAMESPACE, name)
 }
 
 impl Compiler<'_> {
-    /// Attributes in other namespaces belong to other tools, and are left alone.
     pub(super) fn attributes(&mut self, element: &Element, allowed: &[&str]) {
-        for attribute in element.attributes() {
-            let name = attribute.local_name();
-            if attribute.namespace().is_empty() && !allowed.contains(&name) {
-                let message = format!("<{}> has no attribute `{name}`; {}", element.local_name(), hint(name, allowed));
-                self.error(&attribute, "unknownAttribute", message);
-            }
-        }
+        self.diagnostics.check_attributes(self.file, element, allowed);
+    }
+
+    /// Checks an element that is no activity and holds no text.
+    pub(super) fn shape(&mut self, element: &Element, attributes: &[&str], children: &[&str]) {
+        self.attributes(element, attributes);
+        self.children(element, children);
     }
 
     pub(super) fn activity_attributes(&mut self, element: &Element, allowed: &[&str]) {
@@ -66,18 +65,14 @@ impl Compiler<'_> {
 
     /// The child of this name, which may appear once.
     pub(super) fn child(&mut self, element: &Element, name: &str) -> Option<Element> {
-        if let Some(second) = all(element, name).nth(1) {
-            self.error(&second, "repeatedElement", format!("<{}> can have only one <{name}>", element.local_name()));
-        }
-        all(element, name).next()
+        self.diagnostics.only_child(self.file, element, NAMESPACE, name)
     }
 
     /// The elements called `item`, whether they stand in `element` itself or in a `wrapper` as in the standard.
     pub(super) fn listed(&mut self, element: &Element, wrapper: &str, item: &str) -> Vec<Element> {
         let wrapper = self.child(element, wrapper);
         if let Some(wrapper) = &wrapper {
-            self.attributes(wrapper, &[]);
-            self.children(wrapper, &[item]);
+            self.shape(wrapper, &[], &[item]);
         }
         wrapper.iter().chain([element]).flat_map(|parent| all(parent, item)).collect()
     }
@@ -121,6 +116,11 @@ impl Compiler<'_> {
             self.error(&attribute, "invalidValue", message);
         }
         chosen
+    }
+
+    /// Reads an attribute that has no expressions in it.
+    pub(super) fn fixed<T>(&mut self, attribute: &Element, parse: Parse<T>) -> Option<T> {
+        parse(attribute.value()).map_err(|cause| self.error(attribute, "invalidValue", cause)).ok()
     }
 
     pub(super) fn flag(&mut self, element: &Element, name: &str) -> Option<bool> {

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use baton_xml::scan::{eat, next};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value as Json;
 
@@ -93,14 +94,6 @@ fn translate(pattern: &str) -> String {
         }
     }
     out
-}
-
-fn next(rest: &mut &str) -> Option<char> {
-    rest.chars().next().inspect(|c| *rest = &rest[c.len_utf8()..])
-}
-
-fn eat(rest: &mut &str, start: &str) -> bool {
-    rest.strip_prefix(start).inspect(|after| *rest = after).is_some()
 }
 
 /// After a `[`. Within a class only `\`, `]` and a `-` between two characters are special.

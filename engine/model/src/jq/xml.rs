@@ -1,10 +1,10 @@
 //! XML from jq. To jq a document is a string, which these functions read.
 
-use std::{collections::HashMap, convert::Infallible, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use baton_xml::{
     Charset, Document, Node, QName,
-    xpath::{self, Dialect, Host, XPath},
+    xpath::{self, Dialect, Variables, XPath},
     xslt::{Output, Stylesheet},
 };
 use jaq_core::{
@@ -32,7 +32,7 @@ pub type Load<'a> = dyn FnMut(&str) -> Result<Arc<Stylesheet>, String> + 'a;
 /// What an expression's XML calls need, prepared as it is compiled.
 #[derive(Default)]
 pub struct Context {
-    namespaces: Vec<(String, String)>,
+    namespaces: HashMap<String, String>,
     paths: HashMap<String, XPath>,
     stylesheets: Vec<(String, Arc<Stylesheet>)>,
 }
@@ -66,7 +66,8 @@ impl Context {
     }
 
     fn compile(&self, text: &str) -> Result<XPath, String> {
-        let path = XPath::compile(text, Dialect::XPath1, &self.namespaces[..]).map_err(|error| error.to_string())?;
+        let path = XPath::compile(text, Dialect::XPath1, &|prefix| self.namespaces.get(prefix).map(String::as_str))
+            .map_err(|error| error.to_string())?;
         match path.calls().first() {
             Some(call) => Err(format!("there is no function {}()", call.name)),
             None => Ok(path),
@@ -83,31 +84,16 @@ pub fn natives() -> [Filter<RunPtr<Metered>>; 3] {
 }
 
 /// The entries of a jq object, as XPath's variables.
-struct Parameters(Vec<(QName, xpath::Value)>);
-
-impl Parameters {
-    fn new(object: &Datum) -> ValR<Self, Datum> {
-        let Val::Obj(entries) = &object.json else { return Err(Error::typ(object.clone(), "object of parameters")) };
-        meter::walk(&object.json);
-        let parameters = entries.iter().map(|(name, value)| {
-            let value = match value {
-                Val::Null => xpath::Value::EMPTY,
-                Val::Bool(flag) => xpath::Value::Boolean(*flag),
-                Val::Num(_) => xpath::Value::Number(value.as_f64().unwrap_or(f64::NAN)),
-                other => xpath::Value::String(json::text(other)),
-            };
-            (QName::new("", json::text(name)), value)
-        });
-        Ok(Self(parameters.collect()))
-    }
-}
-
-impl Host for Parameters {
-    type Error = Infallible;
-
-    fn variable(&mut self, name: &QName) -> Result<Option<xpath::Value>, Infallible> {
-        Ok(self.0.iter().find(|(known, _)| known == name).map(|(_, value)| value.clone()))
-    }
+fn parameters(object: &Datum) -> ValR<Variables, Datum> {
+    let Val::Obj(entries) = &object.json else { return Err(Error::typ(object.clone(), "object of parameters")) };
+    meter::walk(&object.json);
+    let value = |value: &Val| match value {
+        Val::Null => xpath::Value::EMPTY,
+        Val::Bool(flag) => xpath::Value::Boolean(*flag),
+        Val::Num(_) => xpath::Value::Number(value.as_f64().unwrap_or(f64::NAN)),
+        other => xpath::Value::String(json::text(other)),
+    };
+    Ok(entries.iter().map(|(name, given)| (QName::new("", json::text(name)), value(given))).collect())
 }
 
 fn document(run: &Run<'_>, input: &Datum) -> ValR<Document, Datum> {
@@ -123,7 +109,7 @@ fn document(run: &Run<'_>, input: &Datum) -> ValR<Document, Datum> {
 }
 
 fn evaluate(mut cv: Cv<'_, Metered>) -> ValR<xpath::Value, Datum> {
-    let mut parameters = Parameters::new(&cv.0.pop_var())?;
+    let mut parameters = parameters(&cv.0.pop_var())?;
     let path = cv.0.pop_var();
     let text = String::from_utf8_lossy(path.try_as_utf8_bytes()?);
     let run = cv.0.data();
@@ -137,18 +123,18 @@ fn evaluate(mut cv: Cv<'_, Metered>) -> ValR<xpath::Value, Datum> {
         }
     };
     path.evaluate(Some(&document(run, &cv.1)?.node()), &mut parameters).map_err(|error| match error {
-        xpath::Error::Eval(xpath::EvalError::Limit(..)) => meter::abort("its XPath does more work than one may"),
+        xpath::EvalError::Limit(..) => meter::abort("its XPath does more work than one may"),
         other => Error::str(format_args!("in `{}`: {other}", excerpt(&text))),
     })
 }
 
 fn transform(mut cv: Cv<'_, Metered>) -> ValR<Datum> {
-    let parameters = Parameters::new(&cv.0.pop_var())?;
+    let parameters = parameters(&cv.0.pop_var())?;
     let file = json::text(&cv.0.pop_var().json);
     let run = cv.0.data();
     let found = (0..).zip(&run.xml.stylesheets).find(|(_, (name, _))| *name == file);
     let (index, (_, stylesheet)) = found.ok_or_else(|| Error::str("the stylesheet was not loaded"))?;
-    let output = stylesheet.transform(&document(run, &cv.1)?.node(), &parameters.0).map_err(Error::str)?.output;
+    let output = stylesheet.transform(&document(run, &cv.1)?.node(), &parameters).map_err(Error::str)?;
     let origin = match output {
         Output::Document(_) => Origin::Xml,
         _ if stylesheet.charset().is_some() => Origin::Stylesheet(index),

@@ -6,7 +6,6 @@ use super::{
 };
 use crate::{Fault, Span, Timestamp, Value};
 
-#[derive(Debug)]
 pub enum Activity {
     Empty,
     /// Also `validate`, which changes nothing and may fault.
@@ -64,20 +63,17 @@ pub enum LogLevel {
     Error,
 }
 
-#[derive(Debug)]
 pub enum Timer {
     For(Expr<Span>),
     Until(Expr<Timestamp>),
 }
 
-#[derive(Debug)]
 pub struct Pick {
     pub messages: Vec<(InboundId, Option<NodeId>)>,
     /// In document order, which settles a tie.
     pub alarms: Vec<(Timer, NodeId)>,
 }
 
-#[derive(Debug)]
 pub struct ForEach {
     pub rounds: Rounds,
     /// Sets the body's counter, item and index variables as a round starts.
@@ -92,7 +88,6 @@ pub struct ForEach {
     pub timeout: Option<Expr<Span>>,
 }
 
-#[derive(Debug)]
 pub enum Rounds {
     /// From the first to the last, both included.
     Counter { first: Expr<u32>, last: Expr<u32> },
@@ -100,21 +95,18 @@ pub enum Rounds {
     Items(Expr<Value>),
 }
 
-#[derive(Debug)]
 pub struct Round {
     /// The counter's value, or the item's index from 0.
     pub number: u32,
     pub item: Option<Value>,
 }
 
-#[derive(Debug)]
 pub struct Completion {
     pub branches: Expr<u32>,
     pub successful_only: bool,
 }
 
 /// Gathers a result from each round that completes, as a JSON array in the order of the rounds.
-#[derive(Debug)]
 pub struct Collect {
     /// Evaluated as the round ends, while its variables still exist.
     pub result: Expr<Value>,

@@ -22,12 +22,14 @@ pub enum VariableModel {
     Declared,
 }
 
-impl Behaviours {
-    /// Those of WS-BPEL 2.0, which a process has unless its compiler chooses others.
-    pub const STANDARD: Self = Self {
-        receives_conflict: true,
-        taken_key_is_engine_fault: false,
-        invalid_value_is_engine_fault: false,
-        variables: VariableModel::Declared,
-    };
+/// Those of WS-BPEL 2.0, which a process has unless its compiler chooses others.
+impl Default for Behaviours {
+    fn default() -> Self {
+        Self {
+            receives_conflict: true,
+            taken_key_is_engine_fault: false,
+            invalid_value_is_engine_fault: false,
+            variables: VariableModel::Declared,
+        }
+    }
 }

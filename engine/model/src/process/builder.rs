@@ -21,25 +21,7 @@ fn push<T>(table: &mut Vec<T>, row: T) -> u32 {
 
 impl Builder {
     pub fn new(name: &str, language: Language, file: &str) -> Self {
-        Self(Process {
-            name: name.into(),
-            language,
-            behaviours: Behaviours::STANDARD,
-            file: file.to_owned(),
-            nodes: Vec::new(),
-            variables: Vec::new(),
-            sets: Vec::new(),
-            links: Vec::new(),
-            exchanges: Vec::new(),
-            inbounds: Vec::new(),
-            operations: Vec::new(),
-            schedules: Vec::new(),
-            recipients: Vec::new(),
-            callees: Vec::new(),
-            directories: Vec::new(),
-            written_folders: Vec::new(),
-            services: Vec::new(),
-        })
+        Self(Process { name: name.into(), language, file: file.to_owned(), ..Process::default() })
     }
 
     pub fn with_behaviours(self, behaviours: Behaviours) -> Self {

@@ -3,7 +3,7 @@
 //! Each compiler turns its expressions, copies and bindings into pure functions of the instance's variables. The
 //! interpreter decides when they run and what becomes of their results, and knows neither jq nor XPath.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use super::{LinkId, VariableId};
 use crate::{Fault, InstanceId, Timestamp, Value, setting::SettingValues};
@@ -58,11 +58,5 @@ impl<O> Expr<O> {
 
     pub fn eval(&self, env: &dyn Env) -> Result<O, Fault> {
         self.apply(env, &())
-    }
-}
-
-impl<I, O> fmt::Debug for Formula<I, O> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.text.fmt(f)
     }
 }

@@ -1,6 +1,6 @@
 //! The activities that take and send messages, and the correlation keys that tie messages to instances.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use baton_xml::QName;
 
@@ -10,7 +10,6 @@ use crate::{
 };
 
 /// Where an activity or an event handler takes a message.
-#[derive(Debug)]
 pub struct Inbound {
     /// The activity or scope that waits for it.
     pub node: NodeId,
@@ -40,7 +39,6 @@ pub enum Exclusive {
 }
 
 /// The text of a message selector.
-#[derive(Debug)]
 pub enum Selection {
     Fixed(String),
     /// Evaluated as the wait begins.
@@ -54,7 +52,7 @@ pub enum Initiate {
     Join,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Correlation {
     pub set: SetId,
     pub initiate: Initiate,
@@ -87,12 +85,6 @@ impl KeyRule {
     }
 }
 
-impl fmt::Debug for KeyRule {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.text.fmt(f)
-    }
-}
-
 type CheckFunction = dyn Fn(&Value) -> Result<(), String> + Send + Sync;
 
 /// Checks a value against a schema.
@@ -115,12 +107,6 @@ impl Validator {
     }
 }
 
-impl fmt::Debug for Validator {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.file.fmt(f)
-    }
-}
-
 /// Checks a body as it arrives, and gives the value that the process is to see.
 pub type Admit = Box<dyn Fn(&Value) -> Result<Value, BodyError> + Send + Sync>;
 
@@ -139,13 +125,6 @@ pub struct Operation {
     pub input: Option<(QName, Arc<Definitions>)>,
 }
 
-impl fmt::Debug for Operation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.name.fmt(f)
-    }
-}
-
-#[derive(Debug)]
 pub struct Reply {
     pub exchange: ExchangeId,
     pub response: Expr<Response>,
@@ -153,13 +132,11 @@ pub struct Reply {
     pub correlations: Vec<Correlation>,
 }
 
-#[derive(Debug)]
 pub struct SendMessage {
     pub message: Expr<(Destination, Outgoing)>,
     pub correlations: Vec<Correlation>,
 }
 
-#[derive(Debug)]
 pub struct Invoke {
     pub call: Expr<Call>,
     pub request_correlations: Vec<Correlation>,

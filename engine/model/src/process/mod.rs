@@ -14,7 +14,7 @@ mod scope;
 mod shape;
 mod trigger;
 
-use std::{ops::Index, sync::Arc};
+use std::{fmt, ops::Index, sync::Arc};
 
 pub use activity::*;
 use baton_xml::Position;
@@ -28,7 +28,7 @@ pub use scope::*;
 use serde::{Deserialize, Serialize};
 pub use trigger::*;
 
-#[derive(Debug)]
+#[derive(Default)]
 pub struct Process {
     pub name: Arc<str>,
     /// For people to see. How it runs is up to its `behaviours`.
@@ -55,6 +55,12 @@ pub struct Process {
     pub services: Vec<crate::soap::Service>,
 }
 
+impl fmt::Debug for Process {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Process({})", self.name)
+    }
+}
+
 impl Process {
     /// The node itself, and then those around it.
     pub fn lineage(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
@@ -62,8 +68,9 @@ impl Process {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Language {
+    #[default]
     Compact,
     Bpel,
 }
@@ -71,7 +78,7 @@ pub enum Language {
 macro_rules! table {
     ($id:ident, $row:ident, $table:ident) => {
         #[doc = concat!("An index into [`Process::", stringify!($table), "`].")]
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub struct $id(pub u32);
 
         impl Index<$id> for Process {
@@ -95,7 +102,6 @@ impl NodeId {
     pub const ROOT: Self = Self(0);
 }
 
-#[derive(Debug)]
 pub struct Node {
     pub parent: Option<NodeId>,
     /// The element as it was written, such as `receive`. Empty for a node that the compiler added.
@@ -119,7 +125,6 @@ impl Node {
 }
 
 /// Each run of the owner has a variable of its own.
-#[derive(Debug)]
 pub struct Variable {
     pub name: Arc<str>,
     /// A [`Scope`] or a [`Catch`].
@@ -128,7 +133,6 @@ pub struct Variable {
     pub hidden: bool,
 }
 
-#[derive(Debug)]
 pub struct CorrelationSet {
     pub name: Arc<str>,
     /// A [`Scope`].
@@ -138,14 +142,12 @@ pub struct CorrelationSet {
 }
 
 /// Pairs a request with its reply: one message exchange, on one operation. Each run of the owner has its own.
-#[derive(Debug)]
 pub struct Exchange {
     pub operation: Arc<str>,
     /// The [`Scope`] that must not complete while the request is open.
     pub owner: NodeId,
 }
 
-#[derive(Debug)]
 pub struct Link {
     pub name: Arc<str>,
     /// A `flow`.
@@ -157,7 +159,6 @@ pub struct Link {
 }
 
 /// The links that end at an activity.
-#[derive(Debug)]
 pub struct Join {
     pub links: Vec<LinkId>,
     /// Absent means that one true link is enough.

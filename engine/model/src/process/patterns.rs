@@ -4,7 +4,6 @@ use super::{Activity, Collect, Expr, Formula, InboundId, NodeId, SetId, Timer, V
 use crate::{Destination, Message, Span};
 
 /// Takes parts until one of its endings is met. It has at least one.
-#[derive(Debug)]
 pub struct Aggregate {
     pub part: InboundId,
     pub closer: Option<InboundId>,
@@ -23,7 +22,6 @@ pub struct Aggregate {
     pub idle: Option<Expr<Span>>,
 }
 
-#[derive(Debug)]
 pub struct Count {
     /// `None` while it is not known.
     pub wanted: Expr<Option<u32>>,
@@ -32,7 +30,6 @@ pub struct Count {
 }
 
 /// Runs its body for each message, in the order of their positions.
-#[derive(Debug)]
 pub struct Resequence {
     pub inbound: InboundId,
     /// The set whose key names the sequence.

@@ -3,7 +3,6 @@
 use super::{Changes, Expr, Formula, InboundId, NodeId, Timer};
 use crate::{Fault, FaultName, Span};
 
-#[derive(Debug)]
 pub struct Scope {
     pub body: NodeId,
     /// Gives variables their first values, in order.
@@ -39,7 +38,6 @@ impl Scope {
     }
 }
 
-#[derive(Debug)]
 pub struct EventAlarm {
     /// When absent, the first firing comes after one interval.
     pub first: Option<Timer>,
@@ -52,7 +50,6 @@ pub struct EventAlarm {
 ///
 /// Of the handlers that fit a fault, one with its name beats one without. Then a better fit of the type wins, and any
 /// fit beats having no type. Document order settles the rest.
-#[derive(Debug)]
 pub struct Catch {
     pub name: Option<FaultName>,
     /// How well the handler's type fits the fault's data: 0 is best, and `None` is not at all.

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use baton_xml::{Node, QName, escape_attribute};
+use baton_xml::{Node, QName, SourceNode, escape_attribute};
 
 use super::draft::{DEEPEST, Draft, MOST_STEPS, Slot};
 use crate::{
     Value,
     bundle::Bundle,
     value::XML,
-    wsdl::{DataType, Members, Message, Origin, Part, Schema, Schemas, ns},
+    wsdl::{DataType, Message, Part, Schema, Schemas, ns},
 };
 
 /// In the form that the process has it: its only part, or else a `<message>` of all.
@@ -35,7 +35,7 @@ pub fn of_file(sources: &Bundle, path: &str, root: Option<&QName>) -> Option<Dra
             if file == path {
                 first = node.member("element").and_then(|one| Some(QName::new(namespace.as_str(), one.token("name")?)));
             }
-            schemas.add(Schema { namespace, origin: Origin { file: Arc::from(file), node } });
+            schemas.add(Schema { namespace, origin: SourceNode { file: Arc::from(file), node } });
         }
     }
     let mut writer = Writer::new(&schemas);
@@ -135,10 +135,9 @@ impl<'a> Writer<'a> {
         match (node.local_name(), node.qname("ref")) {
             ("element", Some(name)) => self.global(&name),
             ("element", None) => {
-                let schema = std::iter::successors(Some(node.clone()), Node::parent)
-                    .find(|outer| outer.local_name() == "schema");
+                let schema = node.lineage().find(|outer| outer.local_name() == "schema");
                 let form = node.token("form").or_else(|| schema.as_ref()?.token("elementFormDefault"));
-                let namespace = schema.as_ref().filter(|_| form == Some("qualified")).map(Members::target_namespace);
+                let namespace = schema.as_ref().filter(|_| form == Some("qualified")).map(Node::target_namespace);
                 self.declared(&QName::new(namespace.unwrap_or(""), node.token("name").unwrap_or("")), node);
             }
             ("attribute", None) if node.token("use") != Some("prohibited") => self.attribute(node),

@@ -2,7 +2,7 @@
 //!
 //! They are never unknown. As in ActiveMQ, a body that the expression cannot read makes it false.
 
-use baton_xml::xpath::{Dialect, NoHost, XPath};
+use baton_xml::xpath::{Dialect, SyntaxError, Variables, XPath};
 use jaq_json::Val;
 
 use crate::{
@@ -16,40 +16,30 @@ pub enum BodyTest {
     Jq(Program),
 }
 
-pub struct Invalid {
-    /// In characters from the start of the expression.
-    pub offset: usize,
-    pub cause: String,
-}
-
-impl Invalid {
-    /// Something that only a process could supply.
-    fn undefined(what: String) -> Self {
-        Self { offset: 0, cause: format!("{what} is not defined in a selector") }
-    }
+/// Something that only a process could supply.
+fn undefined(what: String) -> SyntaxError {
+    SyntaxError { offset: 0, message: format!("{what} is not defined in a selector") }
 }
 
 impl BodyTest {
-    pub fn xpath(source: &str) -> Result<Self, Invalid> {
-        let no_prefixes: &[(&str, &str)] = &[];
-        let xpath = XPath::compile(source, Dialect::XPath1, no_prefixes)
-            .map_err(|error| Invalid { offset: error.offset, cause: error.message })?;
+    pub fn xpath(source: &str) -> Result<Self, SyntaxError> {
+        let xpath = XPath::compile(source, Dialect::XPath1, &|_| None)?;
         if let Some(name) = xpath.variables().first() {
-            return Err(Invalid::undefined(format!("${name}")));
+            return Err(undefined(format!("${name}")));
         }
         if let Some(call) = xpath.calls().first() {
-            return Err(Invalid::undefined(format!("{}()", call.name)));
+            return Err(undefined(format!("{}()", call.name)));
         }
         Ok(Self::XPath(xpath))
     }
 
-    pub fn jq(source: &str) -> Result<Self, Invalid> {
-        let program = Program::compile(source).map_err(|error| Invalid {
+    pub fn jq(source: &str) -> Result<Self, SyntaxError> {
+        let program = Program::compile(source).map_err(|error| SyntaxError {
             offset: source.char_indices().take_while(|&(at, _)| at < error.offset).count(),
-            cause: error.message,
+            message: error.message,
         })?;
         match program.variables().first() {
-            Some(name) => Err(Invalid::undefined(format!("${name}"))),
+            Some(name) => Err(undefined(format!("${name}"))),
             None => Ok(Self::Jq(program)),
         }
     }
@@ -57,7 +47,7 @@ impl BodyTest {
     pub fn holds(&self, message: &Message) -> bool {
         match self {
             Self::XPath(xpath) => message.body.xml().is_ok_and(|document| {
-                xpath.evaluate(Some(&document.node()), &mut NoHost).is_ok_and(|result| result.boolean())
+                xpath.evaluate(Some(&document.node()), &mut Variables::new()).is_ok_and(|result| result.boolean())
             }),
             Self::Jq(program) => json(&message.body)
                 .and_then(|input| program.run(&input, &[], message.timestamp).ok())

@@ -4,9 +4,11 @@
 
 use std::borrow::Cow;
 
+use jaq_core::ops::Cmp;
+
 use super::{
     number::Number,
-    tree::{Comparison, Expr},
+    tree::{Expr, needs_order},
 };
 use crate::Message;
 
@@ -44,13 +46,13 @@ impl Operand<'_> {
         }
     }
 
-    fn compare(&self, comparison: Comparison, other: &Self) -> bool {
-        if !comparison.needs_order() {
+    fn compare(&self, comparison: Cmp, other: &Self) -> bool {
+        if !needs_order(comparison) {
             if let (Some(left), Some(right)) = (self.string(), other.string()) {
-                return comparison.holds(left, right);
+                return comparison.run(&left, &right);
             }
             if let (Some(left), Some(right)) = (self.boolean(), other.boolean()) {
-                return comparison.holds(left, right);
+                return comparison.run(&left, &right);
             }
         }
         self.number().zip(other.number()).is_some_and(|(left, right)| left.compare(comparison, &right))
@@ -82,8 +84,8 @@ fn value<'a>(expr: &'a Expr, message: &'a Message) -> Option<Operand<'a>> {
         Expr::Between { value, low, high, negated } => {
             let value = of(value)?;
             let bounds = match negated {
-                false => [(Comparison::GreaterOrEqual, low), (Comparison::LessOrEqual, high)],
-                true => [(Comparison::Less, low), (Comparison::Greater, high)],
+                false => [(Cmp::Ge, low), (Cmp::Le, high)],
+                true => [(Cmp::Lt, low), (Cmp::Gt, high)],
             };
             settle(*negated, bounds.map(|(comparison, bound)| Some(value.compare(comparison, &of(bound)?))))?
         }

@@ -1,9 +1,8 @@
 //! Numbers as Java writes them. Integers compute as in Java too, and any other arithmetic is decimal.
 
-use jaq_core::ops::Math;
+use jaq_core::ops::{Cmp, Math};
 use jaq_json::Num;
 
-use super::tree::Comparison;
 use crate::value::number;
 
 #[derive(Clone)]
@@ -11,15 +10,6 @@ pub enum Number {
     Integer(i64),
     /// Within the range of Java's `double`, which bounds what a calculation costs.
     Decimal(Num),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Arithmetic {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Remainder,
 }
 
 impl Number {
@@ -60,30 +50,28 @@ impl Number {
     }
 
     /// `None` for an overflow or a division by zero.
-    pub fn apply(&self, operator: Arithmetic, other: &Self) -> Option<Self> {
+    pub fn apply(&self, operator: Math, other: &Self) -> Option<Self> {
         if let (&Self::Integer(left), &Self::Integer(right)) = (self, other) {
             let result = match operator {
-                Arithmetic::Add => left.checked_add(right),
-                Arithmetic::Subtract => left.checked_sub(right),
-                Arithmetic::Multiply => left.checked_mul(right),
-                Arithmetic::Divide => left.checked_div(right),
-                Arithmetic::Remainder => left.checked_rem(right),
+                Math::Add => left.checked_add(right),
+                Math::Sub => left.checked_sub(right),
+                Math::Mul => left.checked_mul(right),
+                Math::Div => left.checked_div(right),
+                Math::Rem => left.checked_rem(right),
             };
             return result.map(Self::Integer);
         }
         let (left, right) = (self.exact(), other.exact());
         let result = match operator {
-            Arithmetic::Add => number::calculate(&left, Math::Add, &right),
-            Arithmetic::Subtract => number::calculate(&left, Math::Sub, &right),
-            Arithmetic::Multiply => number::calculate(&left, Math::Mul, &right),
-            Arithmetic::Divide => number::calculate(&left, Math::Div, &right),
-            Arithmetic::Remainder => number::remainder(&left, &right),
+            // A selector's `%` keeps the fractions, which jq's cuts off.
+            Math::Rem => number::remainder(&left, &right),
+            _ => number::calculate(&left, operator, &right),
         };
         Self::decimal(result.ok()?)
     }
 
-    pub fn compare(&self, comparison: Comparison, other: &Self) -> bool {
-        comparison.holds(number::compare(&self.exact(), &other.exact()), std::cmp::Ordering::Equal)
+    pub fn compare(&self, comparison: Cmp, other: &Self) -> bool {
+        comparison.run(&number::compare(&self.exact(), &other.exact()), &std::cmp::Ordering::Equal)
     }
 
     fn exact(&self) -> Num {

@@ -3,13 +3,16 @@
 //! From loosest to tightest: `OR`, `AND`, `NOT`, comparisons, `+ -`, `* / %`, signs. Only parentheses, `NOT` and
 //! signs recurse, and each counts against [`nesting::limit`].
 
+use baton_xml::xpath::SyntaxError;
+use jaq_core::ops::Math;
+
 use super::{
     Compiled, SelectorError,
-    body::{BodyTest, Invalid},
+    body::BodyTest,
     field::Field,
-    number::{Arithmetic, Number},
+    number::Number,
     token::{Kind, Token},
-    tree::{Expr, Type},
+    tree::{Expr, Type, needs_order},
 };
 use crate::{nesting, wildcard::Wildcards};
 
@@ -78,7 +81,7 @@ impl<'a> Parser<'a> {
         let start = self.next.start;
         let left = self.sum()?;
         match self.next.kind {
-            Kind::Comparison(comparison) if comparison.needs_order() => {
+            Kind::Comparison(comparison) if needs_order(comparison) => {
                 self.check(&left, Type::Number, start)?;
                 self.take();
                 Ok(Expr::Compare(left.into(), comparison, self.typed(Type::Number, Self::sum)?.into()))
@@ -145,14 +148,14 @@ impl<'a> Parser<'a> {
     }
 
     fn sum(&mut self) -> Parsed {
-        self.arithmetic(&[Arithmetic::Add, Arithmetic::Subtract], Self::product)
+        self.arithmetic(&[Math::Add, Math::Sub], Self::product)
     }
 
     fn product(&mut self) -> Parsed {
-        self.arithmetic(&[Arithmetic::Multiply, Arithmetic::Divide, Arithmetic::Remainder], Self::factor)
+        self.arithmetic(&[Math::Mul, Math::Div, Math::Rem], Self::factor)
     }
 
-    fn arithmetic(&mut self, operators: &[Arithmetic], operand: Rule<'a>) -> Parsed {
+    fn arithmetic(&mut self, operators: &[Math], operand: Rule<'a>) -> Parsed {
         let start = self.next.start;
         let first = operand(self)?;
         let mut rest = Vec::new();
@@ -172,8 +175,8 @@ impl<'a> Parser<'a> {
                 let inner = self.nested(Self::or)?;
                 self.expect(Kind::Close, "an operator or `)`").map(|_| inner)
             }
-            Kind::Arithmetic(Arithmetic::Subtract) if self.after_next().kind == Kind::Number => self.number(),
-            Kind::Arithmetic(sign @ (Arithmetic::Add | Arithmetic::Subtract)) => {
+            Kind::Arithmetic(Math::Sub) if self.after_next().kind == Kind::Number => self.number(),
+            Kind::Arithmetic(sign @ (Math::Add | Math::Sub)) => {
                 let operand = self.nested(|parser| parser.typed(Type::Number, Self::factor))?;
                 Ok(Expr::Arithmetic(Expr::Number(Number::Integer(0)).into(), vec![(sign, operand)]))
             }
@@ -195,22 +198,22 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn body(&mut self, language: &str, compile: fn(&str) -> Result<BodyTest, Invalid>) -> Parsed {
+    fn body(&mut self, language: &str, compile: fn(&str) -> Result<BodyTest, SyntaxError>) -> Parsed {
         let (token, source) = (self.next, self.string()?);
         self.body_tests += 1;
         if self.body_tests > MAX_BODY_TESTS {
             return Err(self.blame(token, &format!("at most {MAX_BODY_TESTS} `XPATH` and `JQ` conditions")));
         }
-        compile(&source).map(|test| Expr::Body(test.into())).map_err(|Invalid { offset, cause }| {
+        compile(&source).map(|test| Expr::Body(test.into())).map_err(|SyntaxError { offset, message }| {
             // In the selector, the expression follows a quote and has its own quotes doubled.
             let before: usize = source.chars().take(offset).map(|c| if c == '\'' { 2 } else { 1 }).sum();
             let error = self.blame(token, &format!("valid {language}"));
-            SelectorError { position: error.position + 1 + before, found: format!("an error: {cause}"), ..error }
+            SelectorError { position: error.position + 1 + before, found: format!("an error: {message}"), ..error }
         })
     }
 
     fn number(&mut self) -> Parsed {
-        let negative = self.eat(Kind::Arithmetic(Arithmetic::Subtract));
+        let negative = self.eat(Kind::Arithmetic(Math::Sub));
         let token = self.take();
         let number = Number::from_literal(&self.text[token.span()], negative);
         number.map(Expr::Number).ok_or_else(|| self.blame(token, "a 64-bit number such as 57, 0x39, 071 or 5.7e1"))

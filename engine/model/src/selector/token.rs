@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{number::Arithmetic, tree::Comparison};
+use jaq_core::ops::{Cmp, Math};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -12,8 +12,8 @@ pub enum Kind {
     Unclosed,
     /// Anything that starts like a number.
     Number,
-    Comparison(Comparison),
-    Arithmetic(Arithmetic),
+    Comparison(Cmp),
+    Arithmetic(Math),
     Open,
     Close,
     Comma,
@@ -48,19 +48,19 @@ const KEYWORDS: [(&str, Kind); 11] = [
 
 /// A symbol comes before any that it starts with.
 const SYMBOLS: [(&str, Kind); 16] = [
-    ("<>", Kind::Comparison(Comparison::NotEqual)),
-    ("<=", Kind::Comparison(Comparison::LessOrEqual)),
-    (">=", Kind::Comparison(Comparison::GreaterOrEqual)),
+    ("<>", Kind::Comparison(Cmp::Ne)),
+    ("<=", Kind::Comparison(Cmp::Le)),
+    (">=", Kind::Comparison(Cmp::Ge)),
     ("!=", Kind::Unknown),
     ("==", Kind::Unknown),
-    ("<", Kind::Comparison(Comparison::Less)),
-    (">", Kind::Comparison(Comparison::Greater)),
-    ("=", Kind::Comparison(Comparison::Equal)),
-    ("+", Kind::Arithmetic(Arithmetic::Add)),
-    ("-", Kind::Arithmetic(Arithmetic::Subtract)),
-    ("*", Kind::Arithmetic(Arithmetic::Multiply)),
-    ("/", Kind::Arithmetic(Arithmetic::Divide)),
-    ("%", Kind::Arithmetic(Arithmetic::Remainder)),
+    ("<", Kind::Comparison(Cmp::Lt)),
+    (">", Kind::Comparison(Cmp::Gt)),
+    ("=", Kind::Comparison(Cmp::Eq)),
+    ("+", Kind::Arithmetic(Math::Add)),
+    ("-", Kind::Arithmetic(Math::Sub)),
+    ("*", Kind::Arithmetic(Math::Mul)),
+    ("/", Kind::Arithmetic(Math::Div)),
+    ("%", Kind::Arithmetic(Math::Rem)),
     ("(", Kind::Open),
     (")", Kind::Close),
     (",", Kind::Comma),

@@ -1,10 +1,8 @@
 //! A parsed selector. Chains of one precedence are lists, so the tree is only as deep as the text is nested.
 
-use super::{
-    body::BodyTest,
-    field::Field,
-    number::{Arithmetic, Number},
-};
+use jaq_core::ops::{Cmp, Math};
+
+use super::{body::BodyTest, field::Field, number::Number};
 use crate::wildcard::Wildcards;
 
 pub enum Expr {
@@ -15,7 +13,7 @@ pub enum Expr {
     Or(Vec<Expr>),
     And(Vec<Expr>),
     Not(Box<Expr>),
-    Compare(Box<Expr>, Comparison, Box<Expr>),
+    Compare(Box<Expr>, Cmp, Box<Expr>),
     Between {
         value: Box<Expr>,
         low: Box<Expr>,
@@ -27,35 +25,12 @@ pub enum Expr {
     Like(Box<Expr>, Box<str>, Wildcards),
     IsNull(Box<Expr>),
     Body(Box<BodyTest>),
-    Arithmetic(Box<Expr>, Vec<(Arithmetic, Expr)>),
+    Arithmetic(Box<Expr>, Vec<(Math, Expr)>),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Comparison {
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
-}
-
-impl Comparison {
-    /// Only numbers have an order.
-    pub fn needs_order(self) -> bool {
-        !matches!(self, Self::Equal | Self::NotEqual)
-    }
-
-    pub fn holds<T: PartialOrd>(self, left: T, right: T) -> bool {
-        match self {
-            Self::Equal => left == right,
-            Self::NotEqual => left != right,
-            Self::Less => left < right,
-            Self::LessOrEqual => left <= right,
-            Self::Greater => left > right,
-            Self::GreaterOrEqual => left >= right,
-        }
-    }
+/// Only numbers have an order.
+pub fn needs_order(comparison: Cmp) -> bool {
+    !matches!(comparison, Cmp::Eq | Cmp::Ne)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

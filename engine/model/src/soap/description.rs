@@ -8,19 +8,19 @@ use std::{
     sync::Arc,
 };
 
-use baton_xml::{Builder, Document, Node, QName, escape_attribute};
+use baton_xml::{Builder, Document, Node, QName, SourceNode, escape_attribute};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::wire::default_style;
 use crate::{
     bundle::Bundle,
-    wsdl::{Binding, Definitions, Members, Origin, Port, PortType, Style, ns},
+    wsdl::{Binding, Definitions, Port, PortType, Style, ns},
 };
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_').remove(b'/');
 
 /// Some documents, and all that they import.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Documents {
     roots: BTreeMap<Arc<str>, Node>,
     /// The file that each `import`, `include` and `redefine` means.
@@ -29,7 +29,7 @@ pub struct Documents {
 
 impl Documents {
     pub fn reached_from<'a>(
-        starts: impl Iterator<Item = &'a Origin>,
+        starts: impl Iterator<Item = &'a SourceNode>,
         definitions: &Definitions,
         bundle: &Bundle,
     ) -> Self {
@@ -56,23 +56,18 @@ impl Documents {
     fn import(&self, element: &Node) -> Option<(&'static str, &str)> {
         let file = self.imports.get(element)?;
         match element.namespace() {
-            ns::XSD => self.root(file)?.is(ns::XSD, "schema").then_some(("schemaLocation", &**file)),
+            ns::XSD => self.roots.get(file)?.is(ns::XSD, "schema").then_some(("schemaLocation", &**file)),
             _ => Some(("location", file)),
         }
-    }
-
-    fn root(&self, file: &str) -> Option<&Node> {
-        self.roots.get(file)
     }
 }
 
 /// Of several files with the same content only one was read, and it stands for the others.
-fn as_read<'d>(file: &str, definitions: &'d Definitions, bundle: &Bundle) -> Option<&'d Origin> {
+fn as_read<'d>(file: &str, definitions: &'d Definitions, bundle: &Bundle) -> Option<&'d SourceNode> {
     let read = || definitions.documents.iter().chain(definitions.schemas.roots.iter().map(|schema| &schema.origin));
     read().find(|origin| &*origin.file == file).or_else(|| read().find(|it| bundle.get(&it.file) == bundle.get(file)))
 }
 
-#[derive(Debug)]
 pub struct Description {
     main: Arc<str>,
     documents: Documents,
@@ -103,7 +98,7 @@ impl Description {
 
     pub(super) fn render(&self, url: &str, file: Option<&str>) -> Option<String> {
         let file = file.unwrap_or(&self.main);
-        let root = self.documents.root(file)?;
+        let root = self.documents.roots.get(file)?;
         let mut builder = Builder::new();
         self.open(&mut builder, root, url);
         for element in self.generated.iter().filter(|_| file == &*self.main) {

@@ -14,7 +14,6 @@ use super::{
 use crate::{Response, Value, excerpt, value::text};
 
 /// The `myRole` of a partner link.
-#[derive(Debug)]
 pub struct Service {
     pub partner_link: Arc<str>,
     /// The path of each `soap:address` that it has, as written there.
@@ -25,7 +24,7 @@ pub struct Service {
 }
 
 /// A decoded request.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Request {
     /// `partnerLink/operation`, the name of one of the process's operations.
     pub operation: Arc<str>,

@@ -15,7 +15,6 @@ use crate::{
 };
 
 /// A part, or a variable that is not a message.
-#[derive(Debug)]
 pub struct Item {
     pub name: String,
     pub data: DataType,
@@ -26,7 +25,6 @@ pub struct Item {
     pub optional: bool,
 }
 
-#[derive(Debug)]
 pub enum Content {
     /// With the members of its substitution group, and how many steps each is from the head.
     Element(HashMap<QName, u32>),
@@ -71,7 +69,6 @@ impl Item {
     }
 }
 
-#[derive(Debug)]
 pub struct MessageShape {
     pub name: QName,
     pub parts: Vec<Item>,
@@ -156,7 +153,7 @@ impl MessageShape {
 /// Opens the tag of fault data that is one element, by itself or as the only part of a message.
 const ELEMENT_TAG: &str = "element ";
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum Shape {
     Message(Arc<MessageShape>),
     Item(Arc<Item>),

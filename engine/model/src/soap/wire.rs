@@ -15,7 +15,6 @@ use crate::{
     wsdl::{Binding, BoundMessage, DataType, Definitions, Operation, PortType, Style},
 };
 
-#[derive(Debug)]
 pub struct Wire {
     pub version: SoapVersion,
     pub action: String,
@@ -24,7 +23,6 @@ pub struct Wire {
     pub faults: Vec<(FaultName, Arc<MessageShape>)>,
 }
 
-#[derive(Debug)]
 pub struct Layout {
     pub message: Arc<MessageShape>,
     /// In rpc style.

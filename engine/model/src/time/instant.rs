@@ -97,8 +97,7 @@ struct Scan<'t> {
 
 impl Scan<'_> {
     fn format(&mut self, mut format: &str) -> Result<(), String> {
-        while let Some(c) = format.chars().next() {
-            format = &format[c.len_utf8()..];
+        while let Some(c) = baton_xml::scan::next(&mut format) {
             if c != '%' {
                 self.literal(c)?;
                 continue;

@@ -1,6 +1,7 @@
 //! Keeps values to JSON proper. jaq reads and writes a superset of it, and its parser recurses.
 
 use base64::Engine;
+use baton_xml::Position;
 use bytes::Bytes;
 use jaq_json::{Num, Val};
 use serde::de::IgnoredAny;
@@ -8,7 +9,6 @@ use serde::de::IgnoredAny;
 use super::{
     BodyError,
     number::{self, MAX_DIGITS},
-    text::position,
 };
 use crate::nesting;
 
@@ -18,7 +18,8 @@ use crate::nesting;
 /// JSON but no character. In the text that comes back it is that of U+FFFD, the replacement character.
 pub fn checked(json: Bytes) -> Result<Bytes, BodyError> {
     let text = &json[..];
-    let failure = |offset, cause: &str| BodyError(format!("expected JSON, but at {}: {cause}", position(text, offset)));
+    let position = |offset| Position::START.after(text.get(..offset).unwrap_or(text));
+    let failure = |offset, cause: &str| BodyError(format!("expected JSON, but at {}: {cause}", position(offset)));
     if let Err(error) = serde_json::from_slice::<IgnoredAny>(text) {
         let lines = text.split_inclusive(|byte| *byte == b'\n').take(error.line().saturating_sub(1));
         let offset = lines.map(<[u8]>::len).sum::<usize>() + error.column().saturating_sub(1);

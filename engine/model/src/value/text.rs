@@ -1,5 +1,6 @@
 //! Character sets. Bytes that do not fit theirs are an error, never a replacement character.
 
+use baton_xml::Position;
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
@@ -51,7 +52,7 @@ fn decode_as(encoding: &'static Encoding, bytes: &Bytes) -> Result<Bytes, BodyEr
         Some(decoded) => Ok(decoded.into_owned().into()),
         None => {
             let (lossy, _) = encoding.decode_without_bom_handling(bytes);
-            let place = position(lossy.as_bytes(), lossy.find('\u{FFFD}').unwrap_or(0));
+            let place = Position::START.after(&lossy.as_bytes()[..lossy.find('\u{FFFD}').unwrap_or(0)]);
             Err(BodyError(format!(
                 "expected {} text, found other bytes at {place}; name the charset in the content type, \
                  or send it as {}",
@@ -59,16 +60,5 @@ fn decode_as(encoding: &'static Encoding, bytes: &Bytes) -> Result<Bytes, BodyEr
                 super::BYTES
             )))
         }
-    }
-}
-
-/// Where a byte of UTF-8 text is.
-pub fn position(text: &[u8], offset: usize) -> baton_xml::Position {
-    let before = text.get(..offset).unwrap_or(text);
-    let line = before.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
-    let count = |n: usize| u32::try_from(n + 1).unwrap_or(u32::MAX);
-    baton_xml::Position {
-        line: count(before.iter().filter(|byte| **byte == b'\n').count()),
-        column: count(String::from_utf8_lossy(line).chars().count()),
     }
 }

@@ -1,8 +1,8 @@
 //! The concrete half of WSDL: how operations travel over SOAP 1.1 and 1.2, and at which addresses.
 
-use baton_xml::{Node, QName};
+use baton_xml::{Node, QName, SourceNode};
 
-use super::{Members, Origin, ns};
+use super::ns;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SoapVersion {
@@ -16,23 +16,15 @@ pub enum Style {
     Rpc,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Use {
-    Literal,
-    Encoded,
-}
-
-#[derive(Clone, Debug)]
 pub struct Binding {
     pub name: QName,
     pub port_type: Option<QName>,
     /// `None` for a binding to something other than SOAP.
     pub soap: Option<SoapVersion>,
     pub operations: Vec<BoundOperation>,
-    pub origin: Origin,
+    pub origin: SourceNode,
 }
 
-#[derive(Clone, Debug)]
 pub struct BoundOperation {
     pub name: String,
     /// The operation's own style, or else its binding's.
@@ -40,45 +32,39 @@ pub struct BoundOperation {
     pub soap_action: Option<String>,
     pub input: Option<BoundMessage>,
     pub output: Option<BoundMessage>,
-    pub origin: Origin,
 }
 
-#[derive(Clone, Debug)]
 pub struct BoundMessage {
-    pub usage: Use,
+    pub is_encoded: bool,
     /// The namespace of the wrapper element in rpc style.
     pub namespace: Option<String>,
     /// The parts in the body. `None` means all that are not in a header.
     pub parts: Option<Vec<String>>,
     pub headers: Vec<Header>,
-    pub origin: Origin,
+    pub origin: SourceNode,
 }
 
 /// A part that travels as a SOAP header. Its message need not be the operation's.
-#[derive(Clone, Debug)]
 pub struct Header {
     pub message: QName,
     pub part: String,
 }
 
-#[derive(Clone, Debug)]
 pub struct Service {
     pub name: QName,
     pub ports: Vec<Port>,
-    pub origin: Origin,
 }
 
-#[derive(Clone, Debug)]
 pub struct Port {
     pub name: String,
     pub binding: Option<QName>,
     /// The `location` of its `soap:address`.
     pub address: Option<String>,
-    pub origin: Origin,
+    pub origin: SourceNode,
 }
 
 impl Binding {
-    pub(super) fn read(name: QName, origin: Origin) -> Self {
+    pub(super) fn read(name: QName, origin: SourceNode) -> Self {
         let soap = soap_children(&origin.node, "binding").next();
         let style = soap.as_ref().and_then(style).unwrap_or(Style::Document);
         let operations =
@@ -98,7 +84,7 @@ impl Binding {
 }
 
 impl BoundOperation {
-    fn read(origin: Origin, binding_style: Style) -> Option<Self> {
+    fn read(origin: SourceNode, binding_style: Style) -> Option<Self> {
         let soap = soap_children(&origin.node, "operation").next();
         let message = |direction| origin.node.member(direction).map(|node| BoundMessage::read(origin.at(&node)));
         Some(Self {
@@ -107,19 +93,18 @@ impl BoundOperation {
             soap_action: soap.and_then(|node| node.token("soapAction").map(str::to_owned)),
             input: message("input"),
             output: message("output"),
-            origin,
         })
     }
 }
 
 impl BoundMessage {
-    fn read(origin: Origin) -> Self {
+    fn read(origin: SourceNode) -> Self {
         let body = soap_children(&origin.node, "body").next();
         let of_body = |attribute| body.as_ref().and_then(|body| body.token(attribute));
         let headers = soap_children(&origin.node, "header")
             .filter_map(|node| Some(Header { message: node.qname("message")?, part: node.token("part")?.to_owned() }));
         Self {
-            usage: if of_body("use") == Some("encoded") { Use::Encoded } else { Use::Literal },
+            is_encoded: of_body("use") == Some("encoded"),
             namespace: of_body("namespace").map(str::to_owned),
             parts: of_body("parts").map(|parts| parts.split_whitespace().map(str::to_owned).collect()),
             headers: headers.collect(),
@@ -129,13 +114,13 @@ impl BoundMessage {
 }
 
 impl Service {
-    pub(super) fn read(name: QName, origin: Origin) -> Self {
+    pub(super) fn read(name: QName, origin: &SourceNode) -> Self {
         let ports = origin.node.members_named("port").filter_map(|port| {
             let address = soap_children(&port, "address").find_map(|node| node.token("location").map(str::to_owned));
             let name = port.token("name")?.to_owned();
             Some(Port { name, binding: port.qname("binding"), address, origin: origin.at(&port) })
         });
-        Self { name, ports: ports.collect(), origin }
+        Self { name, ports: ports.collect() }
     }
 }
 

@@ -1,17 +1,17 @@
 //! The abstract half of WSDL: messages, port types and partner link types.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
-use baton_xml::{Node, QName};
-
-use super::{Members, Origin};
+use baton_xml::{Node, QName, SourceNode};
 
 /// What a variable or a message part holds. A part is never a `Message`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
 pub enum DataType {
+    #[strum(to_string = "message type `{0}`")]
     Message(QName),
+    #[strum(to_string = "element `{0}`")]
     Element(QName),
+    #[strum(to_string = "type `{0}`")]
     Type(QName),
 }
 
@@ -29,34 +29,21 @@ impl DataType {
     }
 }
 
-impl fmt::Display for DataType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Message(name) => write!(f, "message type `{name}`"),
-            Self::Element(name) => write!(f, "element `{name}`"),
-            Self::Type(name) => write!(f, "type `{name}`"),
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
 pub struct Message {
     pub name: QName,
     pub parts: Vec<Part>,
-    pub origin: Origin,
     places: FirstIndexes,
 }
 
-#[derive(Clone, Debug)]
 pub struct Part {
     pub name: String,
     /// `None` if the part names neither an element nor a type.
     pub content: Option<DataType>,
-    pub origin: Origin,
+    pub origin: SourceNode,
 }
 
 impl Message {
-    pub(super) fn read(name: QName, origin: Origin) -> Self {
+    pub(super) fn read(name: QName, origin: &SourceNode) -> Self {
         let parts = origin.node.members_named("part").filter_map(|part| {
             Some(Part {
                 name: part.token("name")?.to_owned(),
@@ -65,7 +52,7 @@ impl Message {
             })
         });
         let parts: Vec<_> = parts.collect();
-        Self { name, places: places(parts.iter().map(|part| &part.name)), parts, origin }
+        Self { name, places: places(parts.iter().map(|part| &part.name)), parts }
     }
 
     pub fn part(&self, name: &str) -> Option<&Part> {
@@ -82,26 +69,24 @@ impl Message {
     }
 }
 
-#[derive(Clone, Debug)]
 pub struct PortType {
     pub name: QName,
     pub operations: Vec<Operation>,
-    pub origin: Origin,
+    pub origin: SourceNode,
     places: FirstIndexes,
 }
 
-#[derive(Clone, Debug)]
 pub struct Operation {
     pub name: String,
     pub input: Option<QName>,
     pub output: Option<QName>,
     /// Each fault's message, by the fault's name. WS-BPEL qualifies that name with the port type's namespace.
     pub faults: BTreeMap<String, QName>,
-    pub origin: Origin,
+    pub origin: SourceNode,
 }
 
 impl PortType {
-    pub(super) fn read(name: QName, origin: Origin) -> Self {
+    pub(super) fn read(name: QName, origin: SourceNode) -> Self {
         let operations: Vec<_> =
             origin.node.members_named("operation").filter_map(|node| Operation::read(origin.at(&node))).collect();
         Self { name, places: places(operations.iter().map(|operation| &operation.name)), operations, origin }
@@ -113,7 +98,7 @@ impl PortType {
 }
 
 impl Operation {
-    fn read(origin: Origin) -> Option<Self> {
+    fn read(origin: SourceNode) -> Option<Self> {
         let node = &origin.node;
         let message = |direction| node.member(direction)?.qname("message");
         let faults = node
@@ -124,23 +109,16 @@ impl Operation {
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct PartnerLinkType {
-    pub name: QName,
-    /// Each role's port type, by the role's name.
-    pub roles: BTreeMap<String, QName>,
-    pub origin: Origin,
-}
+/// Those of a partner link type: each role's port type, by the role's name.
+pub type Roles = BTreeMap<String, QName>;
 
-impl PartnerLinkType {
-    pub(super) fn read(name: QName, origin: Origin) -> Self {
-        let roles = origin.node.members_named("role").filter_map(|role| {
-            // Before WS-BPEL 2.0 the port type was a child element.
-            let port_type = role.qname("portType").or_else(|| role.member("portType")?.qname("name"))?;
-            Some((role.token("name")?.to_owned(), port_type))
-        });
-        Self { name, roles: roles.collect(), origin }
-    }
+pub(super) fn roles(partner_link_type: &Node) -> Roles {
+    let roles = partner_link_type.members_named("role").filter_map(|role| {
+        // Before WS-BPEL 2.0 the port type was a child element.
+        let port_type = role.qname("portType").or_else(|| role.member("portType")?.qname("name"))?;
+        Some((role.token("name")?.to_owned(), port_type))
+    });
+    roles.collect()
 }
 
 /// Where each name first occurs in a list.

@@ -5,19 +5,18 @@
 
 mod binding;
 mod interface;
-mod node;
 mod property;
 mod schema;
 
-use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use baton_xml::{Node, QName};
+use baton_xml::{Node, QName, SourceNode};
 
-pub use binding::{Binding, BoundMessage, BoundOperation, Header, Port, Service, SoapVersion, Style, Use};
-pub use interface::{DataType, Message, Operation, Part, PartnerLinkType, PortType};
-pub use node::Members;
+pub use binding::{Binding, BoundMessage, BoundOperation, Header, Port, Service, SoapVersion, Style};
+pub use interface::{DataType, Message, Operation, Part, PortType, Roles};
 pub use property::{Property, PropertyAlias};
 pub use schema::{Element, Schema, Schemas, Type};
 
@@ -68,63 +67,66 @@ pub mod ns {
     }
 }
 
-/// Where something is written: an element, and the path of its file in the deployment.
-#[derive(Clone, Debug)]
-pub struct Origin {
-    pub file: Arc<str>,
-    pub node: Node,
+/// The qualified name that an element's `name` attribute defines.
+fn defined_name(element: &Node, namespace: &str) -> Option<QName> {
+    Some(QName::new(namespace, element.token("name")?))
 }
 
-impl Origin {
-    /// Another element of the same file.
-    pub fn at(&self, node: &Node) -> Self {
-        Self { file: Arc::clone(&self.file), node: node.clone() }
-    }
+/// Where each name is first defined, by its symbol space.
+#[derive(Default)]
+pub struct Symbols {
+    first: BTreeMap<(&'static str, QName), SourceNode>,
+    pub conflicts: Vec<Conflict>,
+}
 
-    /// The qualified name that this element's `name` attribute defines.
-    fn defined_name(&self, namespace: &str) -> Option<QName> {
-        Some(QName::new(namespace, self.node.token("name")?))
+impl Symbols {
+    /// Says whether this is the first definition.
+    fn define(&mut self, space: &'static str, name: &QName, origin: &SourceNode) -> bool {
+        let Some(first) = self.first.get(&(space, name.clone())) else {
+            self.first.insert((space, name.clone()), origin.clone());
+            return true;
+        };
+        self.conflicts.push(Conflict { name: name.clone(), first: first.clone(), second: origin.clone() });
+        false
     }
 }
 
 /// A name defined twice.
-#[derive(Clone, Debug)]
 pub struct Conflict {
     pub name: QName,
-    pub first: Origin,
-    pub second: Origin,
+    pub first: SourceNode,
+    pub second: SourceNode,
 }
 
 /// An `import`, `include` or `redefine` element, and the file that it turned out to mean.
-#[derive(Clone, Debug)]
 pub struct Reference {
-    pub origin: Origin,
+    pub origin: SourceNode,
     pub target: Arc<str>,
 }
 
 /// Everything defined by a set of WSDL and XML Schema documents.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Definitions {
     /// The root of each WSDL document, in the order found.
-    pub documents: Vec<Origin>,
+    pub documents: Vec<SourceNode>,
     pub references: Vec<Reference>,
     pub messages: BTreeMap<QName, Message>,
     pub port_types: BTreeMap<QName, PortType>,
     pub bindings: BTreeMap<QName, Binding>,
     pub services: BTreeMap<QName, Service>,
-    pub partner_link_types: BTreeMap<QName, PartnerLinkType>,
+    pub partner_link_types: BTreeMap<QName, Roles>,
     pub properties: BTreeMap<QName, Property>,
     /// Every alias as written, malformed and repeated ones too. [`Self::alias`] finds the one that applies.
     pub aliases: Vec<PropertyAlias>,
     pub schemas: Schemas,
-    /// Clashes among WSDL definitions. Those among schemas are in [`Schemas::conflicts`].
-    pub conflicts: Vec<Conflict>,
+    /// Those of WSDL. Schemas have their own.
+    pub symbols: Symbols,
     alias_index: BTreeMap<(QName, DataType), usize>,
 }
 
 impl Definitions {
     /// Adds one WSDL document's own definitions. The caller follows its imports and adds its schemas.
-    pub fn add_wsdl(&mut self, document: &Origin) {
+    pub fn add_wsdl(&mut self, document: &SourceNode) {
         self.documents.push(document.clone());
         let namespace = document.node.target_namespace();
         for node in document.node.elements() {
@@ -134,18 +136,22 @@ impl Definitions {
                 self.add_alias(PropertyAlias::read(origin));
                 continue;
             }
-            let Some(name) = origin.defined_name(namespace) else { continue };
-            let clashes = &mut self.conflicts;
-            match (node.namespace(), node.local_name()) {
-                (ns::WSDL, "message") => define(&mut self.messages, clashes, name, origin, Message::read),
-                (ns::WSDL, "portType") => define(&mut self.port_types, clashes, name, origin, PortType::read),
-                (ns::WSDL, "binding") => define(&mut self.bindings, clashes, name, origin, Binding::read),
-                (ns::WSDL, "service") => define(&mut self.services, clashes, name, origin, Service::read),
-                (namespace, "partnerLinkType") if ns::PARTNER_LINK_TYPES.contains(&namespace) => {
-                    define(&mut self.partner_link_types, clashes, name, origin, PartnerLinkType::read);
+            let Some(name) = defined_name(&node, namespace) else { continue };
+            let space = match (node.namespace(), node.local_name()) {
+                (ns::WSDL, local) => {
+                    ["message", "portType", "binding", "service"].into_iter().find(|space| *space == local)
                 }
-                (_, "property") if is_property => define(&mut self.properties, clashes, name, origin, Property::read),
-                _ => {}
+                (other, "partnerLinkType") if ns::PARTNER_LINK_TYPES.contains(&other) => Some("partnerLinkType"),
+                (_, local) => (is_property && local == "property").then_some("property"),
+            };
+            match space.filter(|space| self.symbols.define(space, &name, &origin)) {
+                Some("message") => _ = self.messages.insert(name.clone(), Message::read(name, &origin)),
+                Some("portType") => _ = self.port_types.insert(name.clone(), PortType::read(name, origin)),
+                Some("binding") => _ = self.bindings.insert(name.clone(), Binding::read(name, origin)),
+                Some("service") => _ = self.services.insert(name.clone(), Service::read(name, &origin)),
+                Some("partnerLinkType") => _ = self.partner_link_types.insert(name, interface::roles(&node)),
+                Some(_) => _ = self.properties.insert(name, Property { content: DataType::read(&node), origin }),
+                None => {}
             }
         }
     }
@@ -192,39 +198,5 @@ impl Definitions {
             (binding.soap.is_some() && binding.port_type.as_ref() == Some(port_type))
                 .then_some((service, port, binding))
         })
-    }
-}
-
-/// A named definition that knows where it is written.
-trait Defined {
-    fn origin(&self) -> &Origin;
-}
-
-macro_rules! defined {
-    ($($kind:ty),*) => {$(
-        impl Defined for $kind {
-            fn origin(&self) -> &Origin {
-                &self.origin
-            }
-        }
-    )*};
-}
-
-defined!(Message, PortType, Binding, Service, PartnerLinkType, Property);
-
-fn define<T: Defined>(
-    table: &mut BTreeMap<QName, T>,
-    conflicts: &mut Vec<Conflict>,
-    name: QName,
-    origin: Origin,
-    read: fn(QName, Origin) -> T,
-) {
-    match table.entry(name.clone()) {
-        Entry::Occupied(first) => {
-            conflicts.push(Conflict { name, first: first.get().origin().clone(), second: origin })
-        }
-        Entry::Vacant(place) => {
-            place.insert(read(name, origin));
-        }
     }
 }

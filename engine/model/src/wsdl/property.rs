@@ -1,23 +1,14 @@
 //! WS-BPEL's additions to WSDL that name a value and say where each kind of data keeps it.
 
-use baton_xml::{Node, QName};
+use baton_xml::{Node, QName, SourceNode};
 
-use super::{DataType, Members, Origin};
+use super::DataType;
 
-#[derive(Clone, Debug)]
 pub struct Property {
-    pub name: QName,
     pub content: Option<DataType>,
-    pub origin: Origin,
+    pub origin: SourceNode,
 }
 
-impl Property {
-    pub(super) fn read(name: QName, origin: Origin) -> Self {
-        Self { name, content: DataType::read(&origin.node), origin }
-    }
-}
-
-#[derive(Clone, Debug)]
 pub struct PropertyAlias {
     pub property: Option<QName>,
     /// The kind of data that the alias reads.
@@ -25,11 +16,11 @@ pub struct PropertyAlias {
     pub part: Option<String>,
     /// The `query` element or, as drafts of the standard had it, the `query` attribute. Never blank.
     pub query: Option<Node>,
-    pub origin: Origin,
+    pub origin: SourceNode,
 }
 
 impl PropertyAlias {
-    pub(super) fn read(origin: Origin) -> Self {
+    pub(super) fn read(origin: SourceNode) -> Self {
         let node = &origin.node;
         // Files in the field leave `query` in whatever the default namespace is.
         let query =

@@ -2,13 +2,11 @@
 //!
 //! Derivation and substitution chains come from users' files and may be circular, so each walk is bounded.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-use std::iter::successors;
+use std::{collections::BTreeMap, iter::successors};
 
-use baton_xml::{Node, QName};
+use baton_xml::{Node, QName, SourceNode};
 
-use super::{Conflict, Members, Origin, ns};
+use super::{Symbols, defined_name, ns};
 
 const LONGEST_CHAIN: usize = 128;
 
@@ -19,40 +17,36 @@ const BUILT_IN_TYPES: &str = "anyType anySimpleType anyAtomicType string boolean
     unsignedByte positiveInteger dayTimeDuration yearMonthDuration dateTimeStamp";
 
 /// One `xsd:schema` element: a file's root, or a child of a WSDL's `types`.
-#[derive(Clone, Debug)]
 pub struct Schema {
     /// Its target namespace or, if it has none, that of the schema that includes it.
     pub namespace: String,
-    pub origin: Origin,
+    pub origin: SourceNode,
 }
 
-#[derive(Clone, Debug)]
 pub struct Element {
     pub name: QName,
     /// `None` if its type is anonymous, or is not given.
     pub type_name: Option<QName>,
     /// The head of its substitution group.
     pub substitution_group: Option<QName>,
-    pub origin: Origin,
+    pub origin: SourceNode,
     anonymous: Option<Type>,
 }
 
-#[derive(Clone, Debug)]
 pub struct Type {
     pub simple: bool,
     /// The type that a simple type restricts, or that a complex type's simple content derives from.
     pub base: Option<QName>,
-    pub origin: Origin,
+    pub origin: SourceNode,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Schemas {
     pub roots: Vec<Schema>,
     pub elements: BTreeMap<QName, Element>,
     pub types: BTreeMap<QName, Type>,
-    pub conflicts: Vec<Conflict>,
-    /// Every global component, by its symbol space and name.
-    components: BTreeMap<(&'static str, QName), Origin>,
+    /// Those of the global components.
+    pub symbols: Symbols,
 }
 
 impl Schemas {
@@ -60,16 +54,12 @@ impl Schemas {
     pub fn add(&mut self, schema: Schema) {
         for node in schema.origin.node.members() {
             let origin = schema.origin.at(&node);
-            let (Some(space), Some(name)) = (symbol_space(&node), origin.defined_name(&schema.namespace)) else {
+            let (Some(space), Some(name)) = (symbol_space(&node), defined_name(&node, &schema.namespace)) else {
                 continue;
             };
-            match self.components.entry((space, name.clone())) {
-                Entry::Occupied(first) => {
-                    self.conflicts.push(Conflict { name, first: first.get().clone(), second: origin });
-                    continue;
-                }
-                Entry::Vacant(place) => place.insert(origin),
-            };
+            if !self.symbols.define(space, &name, &origin) {
+                continue;
+            }
             if space == "element" {
                 self.elements.insert(name.clone(), schema.element(name, &node));
             } else if space == "type" {
@@ -85,8 +75,8 @@ impl Schemas {
     }
 
     /// `space` is `group` or `attributeGroup`, for instance.
-    pub fn component(&self, space: &'static str, name: &QName) -> Option<&Origin> {
-        self.components.get(&(space, name.clone()))
+    pub fn component(&self, space: &'static str, name: &QName) -> Option<&SourceNode> {
+        self.symbols.first.get(&(space, name.clone()))
     }
 
     pub fn has_type(&self, name: &QName) -> bool {

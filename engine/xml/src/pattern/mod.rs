@@ -11,8 +11,7 @@ use std::fmt::Write;
 use regex::{Regex, RegexBuilder};
 
 use self::sets::Tables;
-use crate::excerpt;
-use crate::{is_space, nesting};
+use crate::{excerpt, is_space, nesting, scan};
 
 /// Of classes that are subtracted from each other.
 const MAX_SUBTRACTIONS: usize = 32;
@@ -91,13 +90,11 @@ impl Parser<'_> {
         if self.classes == 0 && self.has_flag('x') {
             self.rest = self.rest.trim_start_matches(is_space);
         }
-        let c = self.rest.chars().next()?;
-        self.rest = &self.rest[c.len_utf8()..];
-        Some(c)
+        scan::next(&mut self.rest)
     }
 
     fn eat(&mut self, start: &str) -> bool {
-        self.rest.strip_prefix(start).inspect(|rest| self.rest = rest).is_some()
+        scan::eat(&mut self.rest, start)
     }
 
     fn translate(mut self) -> Result<String, String> {

@@ -20,8 +20,8 @@ struct Groups {
 pub(super) fn check(schemas: &[SourceNode]) -> Result<(), SourceError> {
     let mut groups = Groups { defined: BTreeMap::new(), sizes: HashMap::new() };
     for schema in schemas {
-        for (name, group) in schema.element.descendants().filter_map(|node| Some((name(&node, "name")?, node))) {
-            groups.defined.entry(name).or_default().push((schema.at(group.clone()), references(group)));
+        for (name, group) in schema.node.descendants().filter_map(|node| Some((name(&node, "name")?, node))) {
+            groups.defined.entry(name).or_default().push((schema.at(&group), references(group)));
         }
     }
     for name in Vec::from_iter(groups.defined.keys().cloned()) {

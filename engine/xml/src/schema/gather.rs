@@ -34,7 +34,7 @@ pub(super) fn gather(
     let mut gatherer = Gatherer { sources: Vec::new(), numbers: HashMap::new(), resolve, translates };
     listed.iter().try_for_each(|source| gatherer.number(source.clone()).map(drop))?;
     let listed_count = gatherer.sources.len();
-    let namespaces = listed.iter().map(|source| target_namespace(&source.element)).collect();
+    let namespaces = listed.iter().map(|source| target_namespace(&source.node)).collect();
     let mut texts = Vec::new();
     while let Some(source) = gatherer.sources.get(texts.len()).cloned() {
         let is_listed = texts.len() < listed_count;
@@ -55,7 +55,7 @@ fn target_namespace(schema: &Node) -> &str {
 fn only_pattern(element: &Node) -> Option<String> {
     let restriction =
         element.is(XSD_NAMESPACE, "simpleType").then(|| element.element(XSD_NAMESPACE, "restriction"))??;
-    let mut patterns = restriction.elements().filter(|facet| facet.is(XSD_NAMESPACE, "pattern"));
+    let mut patterns = restriction.elements_named(XSD_NAMESPACE, "pattern");
     Some(patterns.next().filter(|_| patterns.next().is_none())?.attribute("value")?.to_owned())
 }
 
@@ -68,10 +68,10 @@ struct Gatherer<'a, 'r> {
 
 impl Gatherer<'_, '_> {
     fn number(&mut self, source: SourceNode) -> Result<usize, SourceError> {
-        if !source.element.is(XSD_NAMESPACE, "schema") {
-            return Err(source.error(format!("expected an xsd:schema but found {}", source.element.name())));
+        if !source.node.is(XSD_NAMESPACE, "schema") {
+            return Err(source.error(format!("expected an xsd:schema but found {}", source.node.name())));
         }
-        let number = *self.numbers.entry((source.file.clone(), source.element.key().1)).or_insert(self.sources.len());
+        let number = *self.numbers.entry((source.file.clone(), source.node.key().1)).or_insert(self.sources.len());
         if number >= MAX_SOURCES {
             return Err(source.error(format!("there are more than {MAX_SOURCES} schemas, which is the limit")));
         }
@@ -84,10 +84,10 @@ impl Gatherer<'_, '_> {
     /// An import's location is only a hint, since another schema may supply its namespace.
     fn location(&mut self, reference: &SourceNode, written: &str) -> Result<Option<String>, SourceError> {
         match (self.resolve)(&reference.file, crate::trim(written)) {
-            Some(source) if source.element.is(XSD_NAMESPACE, "schema") => {
+            Some(source) if source.node.is(XSD_NAMESPACE, "schema") => {
                 Ok(Some(format!("{SCHEME}{}", self.number(source)?)))
             }
-            _ if reference.element.local_name() == "import" => Ok(None),
+            _ if reference.node.local_name() == "import" => Ok(None),
             _ => {
                 Err(reference.error(format!("there is no schema at `{}`; deploy it with this file", excerpt(written))))
             }
@@ -103,7 +103,7 @@ impl Gatherer<'_, '_> {
         characters: Option<&str>,
         text: &mut Text,
     ) -> Result<(), SourceError> {
-        let (element, out) = (&source.element, &mut text.xml);
+        let (element, out) = (&source.node, &mut text.xml);
         let is_top = text.positions.is_empty();
         text.positions.push(element.position());
         out.extend([if is_top { "<" } else { "\n<" }, &element.qualified_name()]);
@@ -143,7 +143,7 @@ impl Gatherer<'_, '_> {
         for child in element.elements().filter(|child| !child.is(XSD_NAMESPACE, "annotation")) {
             let inherited = characters.filter(|_| child.is(XSD_NAMESPACE, "pattern"));
             let characters = split.as_ref().map(|((characters, _), _)| characters.as_str()).or(inherited);
-            self.write(&source.at(child), listed, characters, text)?;
+            self.write(&source.at(&child), listed, characters, text)?;
         }
         if let Some(((_, count), written)) = split {
             let value = escape_attribute(&count).into_owned();

@@ -6,9 +6,9 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use super::{BuildError, Document, Limits, NodeKind, Position};
+use super::{BuildError, Document, NodeKind, Position};
 use crate::name::XMLNS_NAMESPACE;
-use crate::{QName, XML_NAMESPACE};
+use crate::{QName, XML_NAMESPACE, nesting};
 
 /// The binding of no prefix to no namespace.
 pub(super) const NO_NAMESPACE: u32 = 0;
@@ -94,27 +94,18 @@ impl Tree {
         let source = &self.text[..self.source_length];
         let milestones = self.milestones.get_or_init(|| {
             let passed = source.as_bytes().chunks(MILE).scan(Position::START, |position, mile| {
-                *position = advance(*position, mile);
+                *position = position.after(mile);
                 Some(*position)
             });
             std::iter::once(Position::START).chain(passed).collect()
         });
         let offset = offset as usize;
-        advance(milestones[offset / MILE], &source.as_bytes()[offset / MILE * MILE..offset])
+        milestones[offset / MILE].after(&source.as_bytes()[offset / MILE * MILE..offset])
     }
 }
 
 /// The bytes between two positions that are kept. Counting from the start of a line is too slow for a file of one line.
 const MILE: usize = 128;
-
-fn advance(start: Position, bytes: &[u8]) -> Position {
-    bytes.iter().fold(start, |Position { line, column }, byte| match byte {
-        b'\n' => Position { line: line + 1, column: 1 },
-        // These continue a character.
-        0x80..=0xBF => Position { line, column },
-        _ => Position { line, column: column + 1 },
-    })
-}
 
 /// A value to store: a slice of the source, or new text.
 pub(super) enum Text<'a> {
@@ -124,7 +115,7 @@ pub(super) enum Text<'a> {
 
 pub(super) struct Arena {
     pub tree: Tree,
-    limits: Limits,
+    max_depth: usize,
     /// The innermost open element, or the document node.
     current: u32,
     /// For each open element, how long `shadowed` was when it started.
@@ -137,7 +128,7 @@ pub(super) struct Arena {
 }
 
 impl Arena {
-    pub fn new(source: &str, limits: Limits) -> Self {
+    pub fn new(source: &str) -> Self {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let xml = Binding { prefix: "xml".into(), uri: XML_NAMESPACE.into() };
         let mut records = Vec::with_capacity(8 + source.len() / 32);
@@ -153,7 +144,7 @@ impl Arena {
         };
         let mut arena = Self {
             tree,
-            limits,
+            max_depth: nesting::limit(),
             current: 0,
             open: Vec::new(),
             scope: BTreeMap::new(),
@@ -220,8 +211,8 @@ impl Arena {
 
     /// Opens an element. Its declarations follow, then `name_element`, its attributes and `start_content`.
     pub fn open(&mut self, offset: usize) -> Result<(), BuildError> {
-        if self.open.len() >= self.limits.depth {
-            return Err(BuildError::TooDeep(self.limits.depth));
+        if self.open.len() >= self.max_depth {
+            return Err(BuildError::TooDeep(self.max_depth));
         }
         self.push(NodeKind::Element, 0, 0, 0, offset);
         self.current = self.tree.records.len() as u32 - 1;

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Document, Limits, Node, NodeKind,
+    Document, MAX_BYTES, Node, NodeKind,
     arena::{Arena, NO_NAMESPACE, Text},
 };
 use crate::{
@@ -48,7 +48,6 @@ pub struct Builder {
     arena: Arena,
     tag: Option<Tag>,
     bytes: usize,
-    limits: Limits,
     error: Option<BuildError>,
 }
 
@@ -60,11 +59,7 @@ impl Default for Builder {
 
 impl Builder {
     pub fn new() -> Self {
-        Self::with_limits(Limits::default())
-    }
-
-    pub fn with_limits(limits: Limits) -> Self {
-        Self { arena: Arena::new("", limits), tag: None, bytes: 0, limits, error: None }
+        Self { arena: Arena::new(""), tag: None, bytes: 0, error: None }
     }
 
     /// The error that `finish` will return, if there is one so far.
@@ -78,7 +73,7 @@ impl Builder {
             self.bytes += texts.iter().map(|text| text.len() + 2).sum::<usize>();
             self.error = match texts.iter().find_map(|text| name::forbidden_char(text)) {
                 Some((_, c)) => Some(BuildError::InvalidCharacter(c)),
-                None if self.bytes > self.limits.max_bytes() => Some(BuildError::TooLarge(self.limits.max_bytes())),
+                None if self.bytes > MAX_BYTES => Some(BuildError::TooLarge(MAX_BYTES)),
                 None => event(self).err(),
             };
         }

@@ -4,6 +4,7 @@
 mod arena;
 mod build;
 mod edit;
+mod members;
 mod node;
 mod parse;
 mod prolog;
@@ -17,7 +18,10 @@ pub use build::{BuildError, Builder};
 pub use node::{Node, NodeKind};
 pub use write::{escape_attribute, escape_text};
 
-use crate::{encoding, nesting};
+use crate::encoding;
+
+/// Of a document that is parsed or built, roughly as text. It keeps offsets well within their 32 bits.
+const MAX_BYTES: usize = 64 << 20;
 
 /// A place in a source text. Both numbers start at 1, and columns count characters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,9 +34,17 @@ impl Position {
     pub const START: Self = Self { line: 1, column: 1 };
 
     pub(crate) fn of(text: &str, offset: usize) -> Self {
-        let before = &text[..text.floor_char_boundary(offset)];
-        let line = before.rsplit('\n').next().unwrap_or_default();
-        Self { line: before.matches('\n').count() as u32 + 1, column: line.chars().count() as u32 + 1 }
+        Self::START.after(&text.as_bytes()[..text.floor_char_boundary(offset)])
+    }
+
+    /// Where UTF-8 text that starts here ends.
+    pub fn after(self, text: &[u8]) -> Self {
+        text.iter().fold(self, |Self { line, column }, byte| match byte {
+            b'\n' => Self { line: line + 1, column: 1 },
+            // These continue a character.
+            0x80..=0xBF => Self { line, column },
+            _ => Self { line, column: column + 1 },
+        })
     }
 }
 
@@ -49,28 +61,6 @@ pub struct ParseError {
     pub message: String,
 }
 
-/// Bounds on a document that is parsed or built.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Limits {
-    /// How deeply elements may nest.
-    pub depth: usize,
-    /// Roughly the size of the document as text.
-    pub bytes: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { depth: nesting::limit(), bytes: 64 << 20 }
-    }
-}
-
-impl Limits {
-    /// Offsets are stored in 32 bits, and unescaped text is stored after the source.
-    fn max_bytes(self) -> usize {
-        self.bytes.min(1 << 30)
-    }
-}
-
 /// An immutable XML document. Clones share it. Two documents are equal when they serialise alike.
 #[derive(Clone)]
 pub struct Document(Arc<Tree>);
@@ -82,16 +72,12 @@ impl Document {
 
     /// Parses a message whose `Content-Type` may have named a charset.
     pub fn parse_with_charset(bytes: &[u8], charset: Option<&str>) -> Result<Self, ParseError> {
-        Self::parse_with_limits(bytes, charset, Limits::default())
-    }
-
-    pub fn parse_with_limits(bytes: &[u8], charset: Option<&str>, limits: Limits) -> Result<Self, ParseError> {
-        parse::parse(&encoding::normalise(&encoding::decode_raw(bytes, charset)?), limits)
+        Self::parse_str(&encoding::read(bytes, charset)?.0)
     }
 
     /// Parses text that is already decoded, whatever encoding its declaration names.
     pub fn parse_str(text: &str) -> Result<Self, ParseError> {
-        parse::parse(&encoding::normalise(text), Limits::default())
+        parse::parse(&encoding::normalise(text))
     }
 
     /// The document node, which is the parent of the root element.

@@ -107,6 +107,11 @@ impl Node {
         successors(self.parent(), Node::parent)
     }
 
+    /// The node itself, and then the elements around it.
+    pub fn lineage(&self) -> impl Iterator<Item = Node> + use<> {
+        successors(Some(self.clone()), |node| node.parent().filter(Node::is_element))
+    }
+
     fn content(&self) -> Range<u32> {
         if self.declaration == 0 { self.tree.content(self.index) } else { 0..0 }
     }
@@ -133,9 +138,13 @@ impl Node {
         self.children().filter(Node::is_element)
     }
 
+    pub fn elements_named<'n>(&self, namespace: &'n str, local: &'n str) -> impl Iterator<Item = Node> + use<'n> {
+        self.elements().filter(move |child| child.is(namespace, local))
+    }
+
     /// The first child element with this name.
     pub fn element(&self, namespace: &str, local: &str) -> Option<Node> {
-        self.elements().find(|child| child.is(namespace, local))
+        self.elements_named(namespace, local).next()
     }
 
     fn range(&self, range: Range<u32>) -> impl DoubleEndedIterator<Item = Node> + use<> {
@@ -232,6 +241,12 @@ impl Node {
     /// The string value: for an element or a document, all the text inside it.
     pub fn text(&self) -> String {
         self.string_value().into_owned()
+    }
+
+    /// The text directly inside an element, without that of its child elements. Of any other node, its value.
+    pub fn own_text(&self) -> String {
+        let texts = self.children().filter(|child| child.kind() == NodeKind::Text);
+        texts.fold(self.value().to_owned(), |text, piece| text + piece.value())
     }
 
     /// As [`Node::text`], without a copy where the text is in one piece.

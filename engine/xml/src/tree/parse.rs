@@ -10,7 +10,7 @@ use quick_xml::{
 };
 
 use super::{
-    BuildError, Document, Limits, NodeKind, ParseError, Position,
+    BuildError, Document, MAX_BYTES, NodeKind, ParseError, Position,
     arena::{Arena, NO_NAMESPACE, Text},
     prolog,
 };
@@ -28,10 +28,10 @@ pub(super) fn fail<T>(offset: usize, message: impl ToString) -> Result<T, ParseF
 
 const BARE_AMPERSAND: &str = "`&` must start a reference that ends with `;`; write a plain ampersand as &amp;";
 
-pub(super) fn parse(source: &str, limits: Limits) -> Result<Document, ParseError> {
+pub(super) fn parse(source: &str) -> Result<Document, ParseError> {
     let parse = || {
-        if source.len() > limits.max_bytes() {
-            return fail(0, BuildError::TooLarge(limits.max_bytes()));
+        if source.len() > MAX_BYTES {
+            return fail(0, BuildError::TooLarge(MAX_BYTES));
         }
         if let Some((offset, c)) = name::forbidden_char(source) {
             return fail(offset, BuildError::InvalidCharacter(c));
@@ -39,7 +39,7 @@ pub(super) fn parse(source: &str, limits: Limits) -> Result<Document, ParseError
         if source.starts_with('\u{FEFF}') {
             return fail(0, "the text starts with two byte-order marks; remove one");
         }
-        let arena = Arena::new(source, limits);
+        let arena = Arena::new(source);
         Parser { source, arena, attributes: Vec::new(), has_root: false, has_doctype: false }.run()
     };
     parse().map_err(|ParseFailure(offset, message)| ParseError { position: Position::of(source, offset), message })

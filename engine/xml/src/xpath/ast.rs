@@ -113,7 +113,8 @@ pub(crate) struct AxisStep {
     pub predicates: Vec<Expr>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Axis {
     Ancestor,
     AncestorOrSelf,
@@ -127,6 +128,7 @@ pub(crate) enum Axis {
     Parent,
     Preceding,
     PrecedingSibling,
+    #[strum(serialize = "self")]
     Itself,
 }
 

@@ -2,13 +2,12 @@
 
 use std::cell::Cell;
 
-use chrono::{DateTime, Utc};
 use regex::Regex;
 
 use super::ast::{Expr, Loop, Operator};
 use super::functions::{Arguments, Function};
-use super::{Dialect, EvalError, Value, cast, operators};
-use crate::{Node, QName, effort};
+use super::{Dialect, EvalError, Host, Value, cast, operators};
+use crate::{Node, effort};
 
 pub(crate) type Outcome<T = Value> = Result<T, EvalError>;
 
@@ -41,13 +40,6 @@ impl Drop for Fuel {
     fn drop(&mut self) {
         effort::record((self.limit - self.left.get()) * EFFORT_PER_STEP);
     }
-}
-
-/// The variables and functions of a host or a stylesheet.
-pub(crate) trait Environment {
-    fn variable(&mut self, name: &QName) -> Outcome;
-    fn call(&mut self, name: &QName, arguments: Vec<Value>, focus: Focus<'_>) -> Outcome;
-    fn now(&self) -> Option<DateTime<Utc>>;
 }
 
 #[derive(Clone, Copy)]
@@ -88,21 +80,21 @@ impl<'a> Focus<'a> {
 }
 
 pub(crate) struct Evaluator<'a> {
-    environment: &'a mut dyn Environment,
+    host: &'a mut dyn Host,
     pub(super) fuel: &'a Fuel,
     dialect: Dialect,
     locals: Vec<Value>,
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(environment: &'a mut dyn Environment, fuel: &'a Fuel, dialect: Dialect) -> Self {
-        Self { environment, fuel, dialect, locals: Vec::new() }
+    pub fn new(host: &'a mut dyn Host, fuel: &'a Fuel, dialect: Dialect) -> Self {
+        Self { host, fuel, dialect, locals: Vec::new() }
     }
 
     pub fn eval(&mut self, expr: &Expr, focus: Focus<'_>) -> Outcome {
         let value = match expr {
             Expr::Literal(value) => Ok(value.clone()),
-            Expr::Variable(name) => self.environment.variable(name),
+            Expr::Variable(name) => self.host.variable(name),
             Expr::Local(depth) => Ok(self.locals[*depth].clone()),
             Expr::Context => focus.item().map(|item| match item {
                 Item::Node(node) => node.clone().into(),
@@ -117,7 +109,7 @@ impl<'a> Evaluator<'a> {
             Expr::Path(start, steps) => self.path(start, steps, focus),
             Expr::Call(function, arguments, regex) => self.call(function, arguments, regex.as_deref(), focus),
             Expr::Extension(name, arguments) => {
-                self.all(arguments, focus).and_then(|arguments| self.environment.call(name, arguments, focus))
+                self.all(arguments, focus).and_then(|arguments| self.host.call(name, arguments, focus.node().ok()))
             }
             Expr::If(parts) => self.conditional(parts, focus),
             Expr::Loop(kind, parts) => self.repeat(*kind, parts, focus),
@@ -136,8 +128,8 @@ impl<'a> Evaluator<'a> {
 
     fn call(&mut self, function: &Function, arguments: &[Expr], regex: Option<&Regex>, focus: Focus<'_>) -> Outcome {
         let values = self.all(arguments, focus)?;
-        let (fuel, dialect, environment) = (self.fuel, self.dialect, &*self.environment);
-        function.call(&Arguments { values: &values, regex, fuel, dialect, environment })
+        let (fuel, dialect, host) = (self.fuel, self.dialect, &*self.host);
+        function.call(&Arguments { values: &values, regex, fuel, dialect, host })
     }
 
     fn conditional(&mut self, [condition, then, otherwise]: &[Expr; 3], focus: Focus<'_>) -> Outcome {

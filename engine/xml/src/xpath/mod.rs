@@ -15,14 +15,13 @@ pub(crate) mod path;
 mod scan;
 pub(crate) mod value;
 
-use std::convert::Infallible;
 use std::fmt;
 
 use chrono::{DateTime, Utc};
 
 use crate::{Node, QName};
 use ast::Expr;
-use eval::{Environment, Evaluator, Focus, Fuel};
+use eval::{Evaluator, Focus, Fuel};
 pub use inspect::{Call, Origin, SimplePath, SimpleStep};
 pub use value::{Value, number_to_string};
 
@@ -35,34 +34,17 @@ pub enum Dialect {
     XPath2,
 }
 
-/// Where an expression's prefixes are declared: the element it is written in, or a list of (prefix, namespace).
-pub trait Namespaces {
-    fn namespace_of(&self, prefix: &str) -> Option<&str>;
-}
+/// Gives the namespace that a prefix has where an expression is written.
+pub type Namespaces<'a> = dyn Fn(&str) -> Option<&'a str> + 'a;
 
-impl Namespaces for Node {
-    fn namespace_of(&self, prefix: &str) -> Option<&str> {
-        self.lookup_namespace(prefix)
-    }
-}
-
-impl<P: AsRef<str>, N: AsRef<str>> Namespaces for [(P, N)] {
-    fn namespace_of(&self, prefix: &str) -> Option<&str> {
-        self.iter().find(|(declared, _)| declared.as_ref() == prefix).map(|(_, namespace)| namespace.as_ref())
-    }
-}
-
-/// What an expression can ask of the program that evaluates it.
+/// What an expression can ask of the program or the stylesheet that evaluates it. An error ends the evaluation.
 pub trait Host {
-    /// Ends the evaluation, and comes back as [`Error::Host`].
-    type Error;
+    /// `$order.item` is the one name `order.item`.
+    fn variable(&mut self, name: &QName) -> Result<Value, EvalError>;
 
-    /// The variable's value, or `None` if there is no such variable. `$order.item` is the one name `order.item`.
-    fn variable(&mut self, name: &QName) -> Result<Option<Value>, Self::Error>;
-
-    /// Calls a function in a namespace other than XPath's own, or gives `None` if there is no such function.
-    fn call(&mut self, _name: &QName, _arguments: &[Value]) -> Result<Option<Value>, Self::Error> {
-        Ok(None)
+    /// Calls a function that is not XPath's own.
+    fn call(&mut self, name: &QName, _arguments: Vec<Value>, _context: Option<&Node>) -> Result<Value, EvalError> {
+        Err(EvalError::UnknownFunction(name.clone()))
     }
 
     /// The time for `current-dateTime()`, which fails without one.
@@ -71,14 +53,13 @@ pub trait Host {
     }
 }
 
-/// A host with no variables, functions or clock.
-pub struct NoHost;
+/// Variables by their names, with no functions or clock.
+pub type Variables = Vec<(QName, Value)>;
 
-impl Host for NoHost {
-    type Error = Infallible;
-
-    fn variable(&mut self, _: &QName) -> Result<Option<Value>, Infallible> {
-        Ok(None)
+impl Host for Variables {
+    fn variable(&mut self, name: &QName) -> Result<Value, EvalError> {
+        let found = self.iter().find(|(known, _)| known == name);
+        found.map(|(_, value)| value.clone()).ok_or_else(|| EvalError::UnknownVariable(name.clone()))
     }
 }
 
@@ -105,14 +86,6 @@ pub enum EvalError {
     Invalid(String),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Error<E> {
-    #[error("{0}")]
-    Host(E),
-    #[error(transparent)]
-    Eval(EvalError),
-}
-
 /// A compiled expression.
 #[derive(Clone)]
 pub struct XPath {
@@ -123,7 +96,7 @@ pub struct XPath {
 
 impl XPath {
     /// Compiles `text`. As XPath 1.0 has it, a name without a prefix is in no namespace.
-    pub fn compile(text: &str, dialect: Dialect, namespaces: &(impl Namespaces + ?Sized)) -> Result<Self, SyntaxError> {
+    pub fn compile(text: &str, dialect: Dialect, namespaces: &Namespaces<'_>) -> Result<Self, SyntaxError> {
         Self::compile_with_functions(text, dialect, namespaces, &[])
     }
 
@@ -131,54 +104,21 @@ impl XPath {
     pub fn compile_with_functions(
         text: &str,
         dialect: Dialect,
-        namespaces: &(impl Namespaces + ?Sized),
+        namespaces: &Namespaces<'_>,
         functions: &[&str],
     ) -> Result<Self, SyntaxError> {
-        let expr = parse::parse(text, dialect, &|prefix| namespaces.namespace_of(prefix), functions)?;
+        let expr = parse::parse(text, dialect, &|prefix| namespaces(prefix), functions)?;
         Ok(Self { source: text.into(), dialect, expr })
     }
 
-    pub fn evaluate<H: Host + ?Sized>(&self, context: Option<&Node>, host: &mut H) -> Result<Value, Error<H::Error>> {
-        let mut environment = Hosted { host, error: None };
+    pub fn evaluate(&self, context: Option<&Node>, host: &mut dyn Host) -> Result<Value, EvalError> {
         let focus = context.map_or(Focus::NONE, |node| Focus::on(node, 1, 1));
-        let result = Evaluator::new(&mut environment, &Fuel::new(FUEL), self.dialect).eval(&self.expr, focus);
-        result.map_err(|error| environment.error.map_or(Error::Eval(error), Error::Host))
+        Evaluator::new(host, &Fuel::new(FUEL), self.dialect).eval(&self.expr, focus)
     }
 }
 
 impl fmt::Debug for XPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "XPath({})", self.source)
-    }
-}
-
-/// Keeps the host's own error aside while the evaluator unwinds, so that the evaluator need not be generic.
-struct Hosted<'a, H: Host + ?Sized> {
-    host: &'a mut H,
-    error: Option<H::Error>,
-}
-
-impl<H: Host + ?Sized> Hosted<'_, H> {
-    fn keep(&mut self, answer: Result<Option<Value>, H::Error>) -> Option<Value> {
-        answer.unwrap_or_else(|error| {
-            self.error = Some(error);
-            None
-        })
-    }
-}
-
-impl<H: Host + ?Sized> Environment for Hosted<'_, H> {
-    fn variable(&mut self, name: &QName) -> Result<Value, EvalError> {
-        let answer = self.host.variable(name);
-        self.keep(answer).ok_or_else(|| EvalError::UnknownVariable(name.clone()))
-    }
-
-    fn call(&mut self, name: &QName, arguments: Vec<Value>, _: Focus<'_>) -> Result<Value, EvalError> {
-        let answer = self.host.call(name, &arguments);
-        self.keep(answer).ok_or_else(|| EvalError::UnknownFunction(name.clone()))
-    }
-
-    fn now(&self) -> Option<DateTime<Utc>> {
-        self.host.now()
     }
 }

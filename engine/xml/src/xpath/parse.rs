@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use strum::VariantArray;
+
 use super::ast::{
     Arithmetic, Axis, AxisStep, Comparison, Expr, ItemType, Loop, NodeTest, Operator, SequenceType, Step, TypeOperator,
 };
@@ -58,22 +60,6 @@ const TYPE_OPERATORS: [([&str; 2], TypeOperator); 4] = [
     (["castable", "as"], TypeOperator::CastableAs),
     (["treat", "as"], TypeOperator::TreatAs),
     (["instance", "of"], TypeOperator::InstanceOf),
-];
-
-const AXES: [(&str, Axis); 13] = [
-    ("ancestor", Axis::Ancestor),
-    ("ancestor-or-self", Axis::AncestorOrSelf),
-    ("attribute", Axis::Attribute),
-    ("child", Axis::Child),
-    ("descendant", Axis::Descendant),
-    ("descendant-or-self", Axis::DescendantOrSelf),
-    ("following", Axis::Following),
-    ("following-sibling", Axis::FollowingSibling),
-    ("namespace", Axis::Namespace),
-    ("parent", Axis::Parent),
-    ("preceding", Axis::Preceding),
-    ("preceding-sibling", Axis::PrecedingSibling),
-    ("self", Axis::Itself),
 ];
 
 const KIND_TESTS: [(&str, Option<NodeKind>, Dialect); 7] = [
@@ -312,7 +298,7 @@ impl Parser<'_> {
         if self.at.eat("..") {
             return Ok(Some((Axis::Parent, NodeTest::default())));
         }
-        let named = |at: &mut Scanner<'_>| AXES.iter().find(|(name, _)| at.eat_all(&[name, "::"])).map(|found| found.1);
+        let named = |at: &mut Scanner<'_>| Axis::VARIANTS.iter().copied().find(|axis| at.eat_all(&[axis.into(), "::"]));
         let axis = if self.at.eat("@") { Some(Axis::Attribute) } else { named(&mut self.at) };
         if let Some(test) = self.kind_test()? {
             let implied = if test.kind == Some(NodeKind::Attribute) { Axis::Attribute } else { Axis::Child };

@@ -1,7 +1,6 @@
 //! Compiles top-level elements and expressions. Names are collected first, so that every reference can be checked.
 
 use std::collections::HashMap;
-use std::iter::once;
 
 use super::decimal::DecimalFormat;
 use super::expressions::{FUNCTIONS, is_node_set};
@@ -32,7 +31,7 @@ pub(super) fn compile(main: &SourceNode, resolve: &mut Resolver<'_>) -> Compiled
         rules.sort_by(|a, b| a.imports.end.cmp(&b.imports.end).then(a.priority.total_cmp(&b.priority)));
         rules.reverse();
     }
-    compiler.program.decimal_formats.entry(QName::default()).or_default();
+    compiler.program.decimal_formats.entry(QName::default()).or_insert(DecimalFormat::read(None)?);
     Ok(compiler.program)
 }
 
@@ -51,7 +50,7 @@ impl Compiler<'_, '_> {
     /// Takes note of what the compiling of templates depends on.
     fn announce(&mut self, Declaration { at, imports }: &Declaration) -> Compiled<()> {
         let kind = match at.xslt_name()? {
-            "template" if at.element.attribute("name").is_some() => "template",
+            "template" if at.node.attribute("name").is_some() => "template",
             "variable" | "param" => "variable",
             "attribute-set" => "attribute set",
             "namespace-alias" => return self.alias(at),
@@ -119,7 +118,7 @@ impl Compiler<'_, '_> {
                 self.program.attribute_sets.entry(at.name()?).or_default().push(set);
             }
             "decimal-format" => {
-                _ = self.program.decimal_formats.insert(at.optional_name("name")?, DecimalFormat::read(at)?)
+                _ = self.program.decimal_formats.insert(at.optional_name("name")?, DecimalFormat::read(Some(at))?)
             }
             "namespace-alias" | "output" | "strip-space" | "preserve-space" => {}
             _ => return Err(at.misplaced()),
@@ -129,12 +128,12 @@ impl Compiler<'_, '_> {
 
     fn template(&mut self, declaration: &Declaration) -> Compiled<()> {
         let at = &declaration.at;
-        if at.element.attribute("name").is_some() {
+        if at.node.attribute("name").is_some() {
             self.program.named.insert(at.name()?, self.program.templates.len());
         }
-        if at.element.attribute("name").is_none() || at.element.attribute("match").is_some() {
+        if at.node.attribute("name").is_none() || at.node.attribute("match").is_some() {
             let parse = |text: &str| trim(text).parse().map_err(|_| at.invalid("priority", text, "a number"));
-            let priority = at.element.attribute("priority").map(parse).transpose()?;
+            let priority = at.node.attribute("priority").map(parse).transpose()?;
             self.add_rules(declaration, at.required("match")?, at.optional_name("mode")?, priority)?;
         }
         let mut parameters = Vec::new();
@@ -169,8 +168,9 @@ impl Compiler<'_, '_> {
     }
 
     pub fn expression(&mut self, at: &SourceNode, text: &str) -> Compiled<Expression> {
+        let functions = FUNCTIONS.map(|function| function.0);
         let xpath =
-            XPath::compile_with_functions(text, at.dialect(), &at.element, &FUNCTIONS.map(|function| function.0))
+            XPath::compile_with_functions(text, at.dialect(), &|prefix| at.node.lookup_namespace(prefix), &functions)
                 .map_err(|error| at.error(format!("in `{}`: {error}", excerpt(text))))?;
         for name in xpath.variables().into_iter().filter(|name| !self.locals.contains(name)) {
             self.check_declared(at, "variable", name.clone())?;
@@ -194,7 +194,7 @@ impl Compiler<'_, '_> {
             let key = (at.file.clone(), href.to_owned());
             if !self.program.documents.contains_key(&key) {
                 let found = if href.is_empty() { at.clone() } else { modules::find(at, href, self.resolve)? };
-                let document = self.program.strip_space(found.element.document()).map_err(|error| at.error(error))?;
+                let document = self.program.strip_space(found.node.document()).map_err(|error| at.error(error))?;
                 self.program.documents.insert(key, document.node());
             }
         }
@@ -203,7 +203,7 @@ impl Compiler<'_, '_> {
 
     /// The attribute as a value template, which is empty if the attribute is absent.
     pub fn optional_avt(&mut self, at: &SourceNode, attribute: &str) -> Compiled<Avt> {
-        self.avt(at, at.element.attribute(attribute).unwrap_or_default())
+        self.avt(at, at.node.attribute(attribute).unwrap_or_default())
     }
 
     pub fn avt(&mut self, at: &SourceNode, text: &str) -> Compiled<Avt> {
@@ -228,8 +228,7 @@ impl Compiler<'_, '_> {
 
 /// Whether a test around this element asks `function-available()`, as portable stylesheets do before an extension.
 fn is_guarded(at: &SourceNode) -> bool {
-    let mut around = once(at.element.clone()).chain(at.element.ancestors());
-    around.any(|element| element.attribute("test").is_some_and(|test| test.contains("function-available")))
+    at.node.lineage().any(|element| element.attribute("test").is_some_and(|test| test.contains("function-available")))
 }
 
 /// The first `}` outside a string literal.

@@ -21,23 +21,6 @@ pub(super) struct DecimalFormat {
     not_a_number: String,
 }
 
-impl Default for DecimalFormat {
-    fn default() -> Self {
-        Self {
-            decimal_separator: '.',
-            grouping_separator: ',',
-            minus_sign: '-',
-            percent: '%',
-            per_mille: '\u{2030}',
-            zero_digit: '0',
-            digit: '#',
-            pattern_separator: ';',
-            infinity: "Infinity".to_owned(),
-            not_a_number: "NaN".to_owned(),
-        }
-    }
-}
-
 /// The picture for positive numbers, or the one for negative numbers.
 #[derive(Default)]
 struct Picture {
@@ -48,28 +31,26 @@ struct Picture {
 }
 
 impl DecimalFormat {
-    pub fn read(at: &SourceNode) -> Compiled<Self> {
-        let mut format = Self::default();
-        for (attribute, symbol) in [
-            ("decimal-separator", &mut format.decimal_separator),
-            ("grouping-separator", &mut format.grouping_separator),
-            ("minus-sign", &mut format.minus_sign),
-            ("percent", &mut format.percent),
-            ("per-mille", &mut format.per_mille),
-            ("zero-digit", &mut format.zero_digit),
-            ("digit", &mut format.digit),
-            ("pattern-separator", &mut format.pattern_separator),
-        ] {
-            if let Some(text) = at.element.attribute(attribute) {
-                *symbol = text.parse().map_err(|_| at.invalid(attribute, text, "one character"))?;
-            }
-        }
-        for (attribute, word) in [("infinity", &mut format.infinity), ("NaN", &mut format.not_a_number)] {
-            if let Some(text) = at.element.attribute(attribute) {
-                text.clone_into(word);
-            }
-        }
-        Ok(format)
+    /// Without an element it is the default format.
+    pub fn read(at: Option<&SourceNode>) -> Compiled<Self> {
+        let given = |attribute| at.and_then(|at| Some((at, at.node.attribute(attribute)?)));
+        let word = |attribute, default| given(attribute).map_or(default, |(_, text)| text).to_owned();
+        let symbol = |attribute, default| match given(attribute) {
+            Some((at, text)) => text.parse().map_err(|_| at.invalid(attribute, text, "one character")),
+            None => Ok(default),
+        };
+        Ok(Self {
+            decimal_separator: symbol("decimal-separator", '.')?,
+            grouping_separator: symbol("grouping-separator", ',')?,
+            minus_sign: symbol("minus-sign", '-')?,
+            percent: symbol("percent", '%')?,
+            per_mille: symbol("per-mille", '\u{2030}')?,
+            zero_digit: symbol("zero-digit", '0')?,
+            digit: symbol("digit", '#')?,
+            pattern_separator: symbol("pattern-separator", ';')?,
+            infinity: word("infinity", "Infinity"),
+            not_a_number: word("NaN", "NaN"),
+        })
     }
 
     /// `exact` is the same number, if it is a decimal.

@@ -3,15 +3,13 @@
 use std::collections::HashMap;
 use std::iter::once;
 
-use chrono::{DateTime, Utc};
-
 use super::XSLT_NAMESPACE;
 use super::program::{Avt, Expression, Piece};
 use super::run::{Context, Ran, Run, TransformFailure};
 use super::syntax::is_instruction;
-use crate::xpath::eval::{Environment, Evaluator, Focus, Outcome};
+use crate::xpath::eval::{Evaluator, Focus, Outcome};
 use crate::xpath::path::normalise;
-use crate::xpath::{Dialect, EvalError, Value};
+use crate::xpath::{Dialect, EvalError, Host, Value};
 use crate::{Node, QName, SourceNode};
 
 /// Each function with the least and the most arguments it takes.
@@ -198,15 +196,15 @@ fn system_property(name: &QName) -> Value {
     }
 }
 
-impl Environment for Scope<'_, '_> {
+impl Host for Scope<'_, '_> {
     fn variable(&mut self, name: &QName) -> Outcome {
         let result = self.run.variable(name);
         self.keep(result)
     }
 
-    fn call(&mut self, name: &QName, arguments: Vec<Value>, focus: Focus<'_>) -> Outcome {
+    fn call(&mut self, name: &QName, arguments: Vec<Value>, context: Option<&Node>) -> Outcome {
         if name.namespace.is_empty() {
-            let result = self.function(&name.local, &arguments, focus.node().unwrap_or(self.current));
+            let result = self.function(&name.local, &arguments, context.unwrap_or(self.current));
             return self.keep(result);
         }
         match arguments.into_iter().next().filter(|_| is_node_set(name)) {
@@ -219,9 +217,5 @@ impl Environment for Scope<'_, '_> {
             }
             None => Err(EvalError::UnknownFunction(name.clone())),
         }
-    }
-
-    fn now(&self) -> Option<DateTime<Utc>> {
-        None
     }
 }

@@ -11,15 +11,15 @@ use crate::{Node, NodeKind, QName, SourceNode, trim};
 impl Compiler<'_, '_> {
     /// The XSLT elements of this name that come first in `parent`.
     pub(super) fn leading(parent: &SourceNode, name: &str) -> Compiled<Vec<SourceNode>> {
-        let parts = parent.element.elements().take_while(|child| child.is(XSLT_NAMESPACE, name));
-        parts.map(|child| parent.at(child)).map(|part| part.xslt_name().map(drop).map(|()| part)).collect()
+        let parts = parent.node.elements().take_while(|child| child.is(XSLT_NAMESPACE, name));
+        parts.map(|child| parent.at(&child)).map(|part| part.xslt_name().map(drop).map(|()| part)).collect()
     }
 
     /// Compiles the content of `parent`, apart from its first `skipped` elements.
     pub(super) fn body(&mut self, parent: &SourceNode, skipped: usize) -> Compiled<Body> {
-        let (scope, keeps_space) = (self.locals.len(), preserves_space(&parent.element));
+        let (scope, keeps_space) = (self.locals.len(), preserves_space(&parent.node));
         let (mut body, mut text, mut elements) = (Body::new(), String::new(), 0);
-        for child in parent.element.children().map(Some).chain([None]) {
+        for child in parent.node.children().map(Some).chain([None]) {
             match &child {
                 Some(child) if child.kind() == NodeKind::Text => text.push_str(child.value()),
                 Some(child) if !child.is_element() => {}
@@ -30,7 +30,7 @@ impl Compiler<'_, '_> {
                     }
                     elements += 1;
                     let child = child.filter(|child| elements > skipped && !child.is(XSLT_NAMESPACE, "fallback"));
-                    if let Some(at) = child.map(|child| parent.at(child)) {
+                    if let Some(at) = child.map(|child| parent.at(&child)) {
                         body.push((self.element(&at)?, at));
                     }
                 }
@@ -41,17 +41,17 @@ impl Compiler<'_, '_> {
     }
 
     fn element(&mut self, at: &SourceNode) -> Compiled<Instruction> {
-        let namespace = at.element.namespace();
+        let namespace = at.node.namespace();
         if namespace != XSLT_NAMESPACE
             && at.designated("extension-element-prefixes")?.iter().all(|uri| uri != namespace)
         {
             return self.literal(at);
         }
-        if is_instruction(at.element.name()) {
+        if is_instruction(at.node.name()) {
             return self.instruction(at);
         }
-        match at.element.element(XSLT_NAMESPACE, "fallback") {
-            Some(fallback) => Ok(Instruction::Choose(vec![(None, self.body(&at.at(fallback), 0)?)])),
+        match at.node.element(XSLT_NAMESPACE, "fallback") {
+            Some(fallback) => Ok(Instruction::Choose(vec![(None, self.body(&at.at(&fallback), 0)?)])),
             None if at.xslt_name()?.is_empty() => Err(at.unsupported()),
             None => Err(at.misplaced()),
         }
@@ -78,8 +78,8 @@ impl Compiler<'_, '_> {
 
     /// An instruction with no elements in it.
     fn leaf(&mut self, at: &SourceNode, name: &str) -> Compiled<Instruction> {
-        if let Some(child) = at.element.elements().next() {
-            return Err(at.at(child).misplaced());
+        if let Some(child) = at.node.elements().next() {
+            return Err(at.at(&child).misplaced());
         }
         if at.flag("disable-output-escaping")? && !self.program.form.is_text {
             return Err(
@@ -87,7 +87,7 @@ impl Compiler<'_, '_> {
             );
         }
         match name {
-            "text" => Ok(Instruction::Text(at.element.text())),
+            "text" => Ok(Instruction::Text(at.node.text())),
             "value-of" => self.expression(at, at.required("select")?).map(Instruction::ValueOf),
             "copy-of" => self.expression(at, at.required("select")?).map(Instruction::CopyOf),
             "number" => self.numbering(at).map(|numbering| Instruction::Number(Box::new(numbering))),
@@ -99,12 +99,12 @@ impl Compiler<'_, '_> {
     pub(super) fn literal(&mut self, at: &SourceNode) -> Compiled<Instruction> {
         let mut excluded = at.designated("exclude-result-prefixes")?;
         excluded.extend(at.designated("extension-element-prefixes")?.into_iter().chain([XSLT_NAMESPACE.to_owned()]));
-        let namespaces = (at.element.namespaces().into_iter())
+        let namespaces = (at.node.namespaces().into_iter())
             .filter(|(_, uri)| !excluded.iter().any(|other| other == uri) && !self.aliases.contains_key(*uri))
             .map(|(prefix, uri)| (prefix.to_owned(), uri.to_owned()))
             .collect();
         let mut attributes = Vec::new();
-        for attribute in at.element.attributes() {
+        for attribute in at.node.attributes() {
             match (attribute.namespace(), attribute.local_name()) {
                 (
                     XSLT_NAMESPACE,
@@ -114,7 +114,7 @@ impl Compiler<'_, '_> {
                 _ => attributes.push((self.result_name(&attribute), self.avt(at, attribute.value())?)),
             }
         }
-        let (name, attribute_sets) = (self.result_name(&at.element), self.attribute_sets(at, XSLT_NAMESPACE)?);
+        let (name, attribute_sets) = (self.result_name(&at.node), self.attribute_sets(at, XSLT_NAMESPACE)?);
         Ok(Instruction::Literal(Literal { name, namespaces, attribute_sets, attributes, body: self.body(at, 0)? }))
     }
 
@@ -126,17 +126,17 @@ impl Compiler<'_, '_> {
     }
 
     pub(super) fn attribute_sets(&self, at: &SourceNode, namespace: &str) -> Compiled<Vec<QName>> {
-        let names = words(at.element.attribute_ns(namespace, "use-attribute-sets").unwrap_or_default());
+        let names = words(at.node.attribute_ns(namespace, "use-attribute-sets").unwrap_or_default());
         names.map(|name| self.check_declared(at, "attribute set", at.qname(name)?)).collect()
     }
 
     fn named(&mut self, at: &SourceNode) -> Compiled<Named> {
-        let namespace = at.element.attribute("namespace").map(|text| self.avt(at, text)).transpose()?;
+        let namespace = at.node.attribute("namespace").map(|text| self.avt(at, text)).transpose()?;
         Ok(Named { name: self.avt(at, at.required("name")?)?, namespace, body: self.body(at, 0)? })
     }
 
     fn optional_expression(&mut self, at: &SourceNode, attribute: &str) -> Compiled<Option<Expression>> {
-        at.element.attribute(attribute).map(|text| self.expression(at, text)).transpose()
+        at.node.attribute(attribute).map(|text| self.expression(at, text)).transpose()
     }
 
     pub(super) fn binding(&mut self, at: &SourceNode) -> Compiled<Binding> {
@@ -179,7 +179,7 @@ impl Compiler<'_, '_> {
         if is_by_name {
             return Ok(Instruction::CallTemplate(self.check_declared(at, "template", at.name()?)?, arguments));
         }
-        let nodes = self.expression(at, at.element.attribute("select").unwrap_or("node()"))?;
+        let nodes = self.expression(at, at.node.attribute("select").unwrap_or("node()"))?;
         Ok(Instruction::ApplyTemplates {
             select: Selection { nodes, sorts },
             mode: at.optional_name("mode")?,
@@ -189,7 +189,7 @@ impl Compiler<'_, '_> {
 
     fn sort(&mut self, at: &SourceNode) -> Compiled<Sort> {
         Ok(Sort {
-            key: self.expression(at, at.element.attribute("select").unwrap_or("."))?,
+            key: self.expression(at, at.node.attribute("select").unwrap_or("."))?,
             data_type: self.optional_avt(at, "data-type")?,
             order: self.optional_avt(at, "order")?,
             case_order: self.optional_avt(at, "case-order")?,
@@ -198,13 +198,13 @@ impl Compiler<'_, '_> {
     }
 
     fn numbering(&mut self, at: &SourceNode) -> Compiled<Numbering> {
-        let level = match at.element.attribute("level").map(trim) {
+        let level = match at.node.attribute("level").map(trim) {
             None | Some("single") => Level::Single,
             Some("multiple") => Level::Multiple,
             Some("any") => Level::Any,
             Some(other) => return Err(at.invalid("level", other, "single, multiple or any")),
         };
-        let mut patterns = |attribute| at.element.attribute(attribute).map(|text| self.patterns(at, text)).transpose();
+        let mut patterns = |attribute| at.node.attribute(attribute).map(|text| self.patterns(at, text)).transpose();
         Ok(Numbering {
             level,
             count: patterns("count")?,

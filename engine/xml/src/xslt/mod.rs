@@ -34,13 +34,6 @@ pub struct Stylesheet {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Transformed {
-    pub output: Output,
-    /// What each `xsl:message` said.
-    pub messages: Vec<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Output {
     /// A result with one root element.
     Document(Document),
@@ -58,11 +51,11 @@ impl Stylesheet {
 
     /// Transforms a document, or an element as the root of a document of its own. Parameters that the stylesheet
     /// does not declare have no effect.
-    pub fn transform(&self, input: &Node, parameters: &[(QName, Value)]) -> Result<Transformed, SourceError> {
+    pub fn transform(&self, input: &Node, parameters: &[(QName, Value)]) -> Result<Output, SourceError> {
         let input = input.to_document().and_then(|input| self.program.strip_space(input));
         let input = input.map_err(|error| self.source.error(error))?.node();
         let run = |depth| Run::transform(self, &input, parameters, depth);
-        let (tree, messages) = match run(SHALLOW) {
+        let tree = match run(SHALLOW) {
             Err(failure) if failure.is_too_deep => std::thread::scope(|scope| {
                 let thread = std::thread::Builder::new().stack_size(DEEP_STACK).spawn_scoped(scope, || run(MAX_DEPTH));
                 let thread =
@@ -72,7 +65,7 @@ impl Stylesheet {
             result => result,
         }
         .map_err(|failure| *failure.error)?;
-        Ok(Transformed { output: self.output(tree)?, messages })
+        self.output(tree)
     }
 
     /// A result as text, in the form that `xsl:output` asks for.

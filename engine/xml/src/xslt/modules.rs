@@ -55,11 +55,11 @@ impl Loader<'_, '_> {
         }
         match module.xslt_name()? {
             "stylesheet" | "transform" => {}
-            "" if module.element.attribute_ns(XSLT_NAMESPACE, "version").is_some() => {
+            "" if module.node.attribute_ns(XSLT_NAMESPACE, "version").is_some() => {
                 own.push(module.clone());
                 return Ok(());
             }
-            _ => return Err(module.error(format!("expected an xsl:stylesheet but found {}", module.element.name()))),
+            _ => return Err(module.error(format!("expected an xsl:stylesheet but found {}", module.node.name()))),
         }
         self.open.push(module.file.clone());
         for part in module.parts()? {
@@ -68,7 +68,7 @@ impl Loader<'_, '_> {
                 "include" => {
                     find(&part, part.required("href")?, self.resolve).and_then(|found| self.include(&found, own))?
                 }
-                "" if part.element.namespace().is_empty() => return Err(part.misplaced()),
+                "" if part.node.namespace().is_empty() => return Err(part.misplaced()),
                 // Elements of other namespaces are data, for `document('')` to read.
                 "" => {}
                 _ => own.push(part),

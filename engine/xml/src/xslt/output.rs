@@ -21,7 +21,7 @@ pub(super) struct Form {
 impl Form {
     /// A later element overrides an earlier one.
     pub fn add(&mut self, at: &SourceNode) -> Compiled<()> {
-        match at.element.attribute("method").map(trim) {
+        match at.node.attribute("method").map(trim) {
             Some(method @ ("xml" | "text")) => self.is_text = method == "text",
             Some(other) => return Err(at.invalid("method", other, "xml or text")),
             None => {}
@@ -31,7 +31,7 @@ impl Form {
     }
 
     fn add_details(&mut self, at: &SourceNode) -> Compiled<()> {
-        let given = |name| at.element.attribute(name);
+        let given = |name| at.node.attribute(name);
         let flag = |name| given(name).map(|_| at.flag(name)).transpose();
         self.public_id = given("doctype-public").map(str::to_owned).or(self.public_id.take());
         self.system_id = given("doctype-system").map(str::to_owned).or(self.system_id.take());
@@ -43,7 +43,7 @@ impl Form {
         self.standalone = flag("standalone")?.or(self.standalone);
         // Here alone in XSLT, a name without a prefix is in the default namespace.
         for name in words(given("cdata-section-elements").unwrap_or_default()) {
-            self.cdata.push(at.element.resolve_qname(name).map_err(|error| at.error(error))?);
+            self.cdata.push(at.node.resolve_qname(name).map_err(|error| at.error(error))?);
         }
         Ok(())
     }

@@ -1,7 +1,6 @@
 //! The compiled form of a stylesheet. Every variable, template and attribute set that it names exists.
 
 use std::collections::HashMap;
-use std::iter::once;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -164,6 +163,6 @@ impl Program {
 
 /// Whether `xml:space="preserve"` is in force.
 pub(super) fn preserves_space(element: &Node) -> bool {
-    let mut around = once(element.clone()).chain(element.ancestors());
-    around.find_map(|node| node.attribute_ns(XML_NAMESPACE, "space").map(|space| space == "preserve")).unwrap_or(false)
+    element.lineage().find_map(|node| node.attribute_ns(XML_NAMESPACE, "space").map(|it| it == "preserve"))
+        == Some(true)
 }

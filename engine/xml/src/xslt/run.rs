@@ -68,7 +68,6 @@ pub(super) struct Run<'a> {
     pub selected: HashMap<(*const AxisStep, Node), Vec<Node>>,
     /// Numbers for `generate-id()`, in the order asked for, so that every run gives the same.
     pub ids: HashMap<Node, usize>,
-    messages: Vec<String>,
     depth: usize,
     max_depth: usize,
     /// Where the run began on the stack.
@@ -81,7 +80,7 @@ impl<'a> Run<'a> {
         input: &Node,
         parameters: &[(QName, Value)],
         max_depth: usize,
-    ) -> Ran<(Document, Vec<String>)> {
+    ) -> Ran<Document> {
         let mut run = Run {
             program: &stylesheet.program,
             input,
@@ -92,14 +91,13 @@ impl<'a> Run<'a> {
             keys: HashMap::new(),
             selected: HashMap::new(),
             ids: HashMap::new(),
-            messages: Vec::new(),
             depth: 0,
             max_depth,
             stack_start: nesting::stack_position(),
         };
         let (at, mut out) = (&stylesheet.source, Builder::new());
         run.apply(Context::of(input), &QName::default(), 0..usize::MAX, &Vec::new(), at, &mut out)?;
-        Ok((out.finish_fragment().map_err(|error| at.error(error))?, run.messages))
+        Ok(out.finish_fragment().map_err(|error| at.error(error))?)
     }
 
     pub fn burn(&self, units: usize, at: &SourceNode) -> Ran {
@@ -269,7 +267,6 @@ impl<'a> Run<'a> {
         if terminate {
             return Err(at.error(format!("the stylesheet stopped with the message: {}", trim(&text))).into());
         }
-        self.messages.push(text);
         Ok(())
     }
 
@@ -350,10 +347,9 @@ impl<'a> Run<'a> {
         let name = match &named.namespace {
             Some(namespace) => QName::new(self.avt(namespace, at, context)?, local),
             None if kind == NodeKind::Attribute => at.qname(&text)?,
-            None => at
-                .element
-                .resolve_qname(&text)
-                .map_err(|error| at.error(format!("in `{}`: {error}", excerpt(&text))))?,
+            None => {
+                at.node.resolve_qname(&text).map_err(|error| at.error(format!("in `{}`: {error}", excerpt(&text))))?
+            }
         };
         Ok((prefix.to_owned(), name))
     }

@@ -1,7 +1,5 @@
 //! The elements of XSLT with the attributes that each takes, and helpers that read them.
 
-use std::iter::once;
-
 use super::XSLT_NAMESPACE;
 use crate::{Node, QName, SourceError, SourceNode, excerpt, is_space, name::split, trim, xpath::Dialect};
 
@@ -75,16 +73,16 @@ fn setting<'a>(element: &'a Node, name: &str) -> Option<&'a str> {
 impl SourceNode {
     /// The name of an XSLT element, once its attributes are checked. It is empty for any other element.
     pub(super) fn xslt_name(&self) -> Compiled<&str> {
-        if self.element.namespace() != XSLT_NAMESPACE {
+        if self.node.namespace() != XSLT_NAMESPACE {
             return Ok("");
         }
-        let name = self.element.local_name();
+        let name = self.node.local_name();
         let (_, allowed) =
             INSTRUCTIONS.iter().chain(OTHERS).find(|known| known.0 == name).ok_or_else(|| self.unsupported())?;
         let is_unknown = |attribute: &Node| {
             attribute.namespace().is_empty() && words(allowed).all(|known| known != attribute.local_name())
         };
-        match self.element.attributes().find(is_unknown) {
+        match self.node.attributes().find(is_unknown) {
             Some(unknown) => {
                 Err(self.error(format!("the attribute `{}` of xsl:{name} is not supported", unknown.local_name())))
             }
@@ -93,11 +91,11 @@ impl SourceNode {
     }
 
     pub(super) fn unsupported(&self) -> SourceError {
-        self.error(format!("<{}> is not supported", self.element.qualified_name()))
+        self.error(format!("<{}> is not supported", self.node.qualified_name()))
     }
 
     pub(super) fn misplaced(&self) -> SourceError {
-        self.error(format!("<{}> is not allowed here", self.element.qualified_name()))
+        self.error(format!("<{}> is not allowed here", self.node.qualified_name()))
     }
 
     pub(super) fn invalid(&self, attribute: &str, value: &str, advice: &str) -> SourceError {
@@ -106,20 +104,19 @@ impl SourceNode {
 
     /// The child elements, where no text belongs.
     pub(super) fn parts(&self) -> Compiled<Vec<SourceNode>> {
-        if self.element.children().any(|child| child.kind() == crate::NodeKind::Text && !trim(child.value()).is_empty())
-        {
-            return Err(self.error(format!("text is not allowed directly in <{}>", self.element.qualified_name())));
+        if self.node.children().any(|child| child.kind() == crate::NodeKind::Text && !trim(child.value()).is_empty()) {
+            return Err(self.error(format!("text is not allowed directly in <{}>", self.node.qualified_name())));
         }
-        Ok(self.element.elements().map(|child| self.at(child)).collect())
+        Ok(self.node.elements().map(|child| self.at(&child)).collect())
     }
 
     pub(super) fn required(&self, attribute: &str) -> Compiled<&str> {
-        let missing = || self.error(format!("<{}> needs the attribute `{attribute}`", self.element.qualified_name()));
-        self.element.attribute(attribute).ok_or_else(missing)
+        let missing = || self.error(format!("<{}> needs the attribute `{attribute}`", self.node.qualified_name()));
+        self.node.attribute(attribute).ok_or_else(missing)
     }
 
     pub(super) fn flag(&self, attribute: &str) -> Compiled<bool> {
-        match self.element.attribute(attribute).map(trim) {
+        match self.node.attribute(attribute).map(trim) {
             None | Some("no") => Ok(false),
             Some("yes") => Ok(true),
             Some(other) => Err(self.invalid(attribute, other, "yes or no")),
@@ -130,7 +127,7 @@ impl SourceNode {
     pub(super) fn qname(&self, text: &str) -> Compiled<QName> {
         match split(trim(text)) {
             Ok(("", local)) => Ok(QName::new("", local)),
-            _ => self.element.resolve_qname(text).map_err(|error| self.error(error)),
+            _ => self.node.resolve_qname(text).map_err(|error| self.error(error)),
         }
     }
 
@@ -140,15 +137,15 @@ impl SourceNode {
 
     /// The name in an attribute, or the empty name.
     pub(super) fn optional_name(&self, attribute: &str) -> Compiled<QName> {
-        self.element.attribute(attribute).map_or_else(|| Ok(QName::default()), |text| self.qname(text))
+        self.node.attribute(attribute).map_or_else(|| Ok(QName::default()), |text| self.qname(text))
     }
 
     /// The namespace of a prefix in a list of them, where `#default` stands for no prefix.
     pub(super) fn listed_namespace(&self, prefix: &str) -> Compiled<&str> {
         match prefix {
-            "#default" => Ok(self.element.lookup_namespace("").unwrap_or_default()),
+            "#default" => Ok(self.node.lookup_namespace("").unwrap_or_default()),
             _ => self
-                .element
+                .node
                 .lookup_namespace(prefix)
                 .ok_or_else(|| self.error(crate::QNameError::UnboundPrefix(excerpt(prefix)))),
         }
@@ -157,10 +154,10 @@ impl SourceNode {
     /// The namespaces that a list of prefixes names, here and around this element.
     pub(super) fn designated(&self, list: &str) -> Compiled<Vec<String>> {
         let mut namespaces = Vec::new();
-        for at in once(self.element.clone()).chain(self.element.ancestors()).map(|element| self.at(element)) {
-            for prefix in words(setting(&at.element, list).unwrap_or_default()) {
+        for at in self.node.lineage().map(|element| self.at(&element)) {
+            for prefix in words(setting(&at.node, list).unwrap_or_default()) {
                 match prefix {
-                    "#all" => namespaces.extend(at.element.namespaces().into_iter().map(|(_, uri)| uri.to_owned())),
+                    "#all" => namespaces.extend(at.node.namespaces().into_iter().map(|(_, uri)| uri.to_owned())),
                     _ => namespaces.push(at.listed_namespace(prefix)?.to_owned()),
                 }
             }
@@ -170,8 +167,7 @@ impl SourceNode {
 
     /// A stylesheet that declares version 2.0 or later gets the 2.0 dialect of XPath.
     pub(super) fn dialect(&self) -> Dialect {
-        let mut around = once(self.element.clone()).chain(self.element.ancestors());
-        let version = around.find_map(|element| trim(setting(&element, "version")?).parse::<f64>().ok());
+        let version = self.node.lineage().find_map(|element| trim(setting(&element, "version")?).parse::<f64>().ok());
         if version.is_some_and(|version| version >= 2.0) { Dialect::XPath2 } else { Dialect::XPath1 }
     }
 }

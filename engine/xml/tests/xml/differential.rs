@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use baton_xml::xpath::{Dialect, NoHost, XPath};
+use baton_xml::xpath::{Dialect, Variables, XPath};
 use baton_xml::xslt::{Output, Stylesheet, XSLT_NAMESPACE};
 use baton_xml::{Document, Node, SourceNode};
 
@@ -49,8 +49,9 @@ fn xpath_agrees_with_xmllint() {
         assert!(answers.len() >= expressions.len(), "{errors}");
         let document = Document::parse_str(&text).unwrap().node();
         for (expression, expected) in expressions.iter().zip(answers) {
-            let xpath = XPath::compile(expression, Dialect::XPath1, &document).expect(expression);
-            let value = xpath.evaluate(Some(&document), &mut NoHost).expect(expression);
+            let xpath = XPath::compile(expression, Dialect::XPath1, &|prefix| document.lookup_namespace(prefix))
+                .expect(expression);
+            let value = xpath.evaluate(Some(&document), &mut Variables::new()).expect(expression);
             assert_eq!(value.string(), expected, "{expression}\non {text}");
         }
     }
@@ -78,8 +79,8 @@ fn compare_transformations(stylesheet: &str, folder: &Path, random: &mut Random,
     let results: Vec<_> = results.split("<?xml version=\"1.0\"?>").skip(1).collect();
     assert_eq!(results.len(), inputs.len(), "{errors}");
     for (input, expected) in inputs.iter().zip(results) {
-        let element = load(Path::new(input)).expect("the input exists").element;
-        let output = compiled.transform(&element, &[]).expect(stylesheet).output;
+        let element = load(Path::new(input)).expect("the input exists").node;
+        let output = compiled.transform(&element, &[]).expect(stylesheet);
         let Output::Document(ours) = output else { panic!("{output:?} is not a document") };
         let theirs = Document::parse_str(expected).expect(expected);
         assert!(canonical(&ours.node()) == canonical(&theirs.node()), "{stylesheet} {input}\n{ours:?}\n{theirs:?}");

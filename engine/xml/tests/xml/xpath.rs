@@ -1,6 +1,6 @@
 use baton_xml::xpath::Dialect::{XPath1, XPath2};
-use baton_xml::xpath::{Dialect, Error, EvalError, Host, Origin, SimpleStep, Value, XPath};
-use baton_xml::{Document, QName};
+use baton_xml::xpath::{Dialect, EvalError, Host, Origin, SimpleStep, Value, Variables, XPath};
+use baton_xml::{Document, Node, QName};
 use chrono::{DateTime, Utc};
 
 const ORDER: &str = r#"<o:order xmlns:o="urn:o" due="2030-01-31" rush="false">
@@ -8,22 +8,21 @@ const ORDER: &str = r#"<o:order xmlns:o="urn:o" due="2030-01-31" rush="false">
 
 struct Process;
 
-#[derive(Debug, PartialEq)]
-struct Uninitialized;
-
 impl Host for Process {
-    type Error = Uninitialized;
-
-    fn variable(&mut self, name: &QName) -> Result<Option<Value>, Uninitialized> {
+    fn variable(&mut self, name: &QName) -> Result<Value, EvalError> {
         match &*name.local {
-            "in.part" => Ok(Document::parse_str(ORDER).ok().map(|order| order.root_element().into())),
-            "unset" => Err(Uninitialized),
-            _ => Ok(None),
+            "in.part" => Ok(Document::parse_str(ORDER).expect("it is XML").root_element().into()),
+            "unset" => Err(EvalError::Invalid("uninitialized".into())),
+            _ => Variables::new().variable(name),
         }
     }
 
-    fn call(&mut self, name: &QName, arguments: &[Value]) -> Result<Option<Value>, Uninitialized> {
-        Ok(name.is("urn:o", "twice").then(|| arguments[0].string().repeat(2).into()))
+    fn call(&mut self, name: &QName, arguments: Vec<Value>, context: Option<&Node>) -> Result<Value, EvalError> {
+        if name.is("urn:o", "twice") {
+            Ok(arguments[0].string().repeat(2).into())
+        } else {
+            Variables::new().call(name, arguments, context)
+        }
     }
 
     fn now(&self) -> Option<DateTime<Utc>> {
@@ -32,10 +31,10 @@ impl Host for Process {
 }
 
 fn compile(text: &str, dialect: Dialect) -> Result<XPath, String> {
-    XPath::compile(text, dialect, &[("o", "urn:o")][..]).map_err(|error| error.to_string())
+    XPath::compile(text, dialect, &|prefix| (prefix == "o").then_some("urn:o")).map_err(|error| error.to_string())
 }
 
-fn evaluate(text: &str, dialect: Dialect) -> Result<Value, Error<Uninitialized>> {
+fn evaluate(text: &str, dialect: Dialect) -> Result<Value, EvalError> {
     compile(text, dialect).expect(text).evaluate(None, &mut Process)
 }
 
@@ -135,10 +134,7 @@ fn version_2_calculates_with_decimals_exactly() {
         (format!("{large} * 10"), "28 digits"),
         (format!("xs:decimal('{large}9')"), "28 digits"),
     ] {
-        assert!(
-            matches!(evaluate(&text, XPath2), Err(Error::Eval(error)) if error.to_string().contains(cause)),
-            "{text}"
-        );
+        assert!(matches!(evaluate(&text, XPath2), Err(error) if error.to_string().contains(cause)), "{text}");
     }
     assert!(compile(&format!("{large}9"), XPath2).unwrap_err().contains("28 digits"));
 }
@@ -163,13 +159,13 @@ fn version_2_calculates_with_dates_and_durations() {
 
 #[test]
 fn failures_can_be_told_apart() {
-    assert_eq!(evaluate("1 + $unset/a", XPath1), Err(Error::Host(Uninitialized)));
+    assert_eq!(evaluate("1 + $unset/a", XPath1), Err(EvalError::Invalid("uninitialized".into())));
     assert_eq!(evaluate("true() or $unset", XPath1), Ok(true.into()));
-    assert_eq!(evaluate("a/b", XPath1), Err(Error::Eval(EvalError::NoContext)));
-    assert!(matches!(evaluate("$other", XPath1), Err(Error::Eval(EvalError::UnknownVariable(_)))));
-    assert!(matches!(evaluate("o:other()", XPath1), Err(Error::Eval(EvalError::UnknownFunction(_)))));
+    assert_eq!(evaluate("a/b", XPath1), Err(EvalError::NoContext));
+    assert!(matches!(evaluate("$other", XPath1), Err(EvalError::UnknownVariable(_))));
+    assert!(matches!(evaluate("o:other()", XPath1), Err(EvalError::UnknownFunction(_))));
     for text in ["1 idiv 0", "xs:long('9223372036854775808')", "xs:date('soon')", "'a'/b", "(1, 2) eq 1"] {
-        assert!(matches!(evaluate(text, XPath2), Err(Error::Eval(EvalError::Invalid(_)))), "{text}");
+        assert!(matches!(evaluate(text, XPath2), Err(EvalError::Invalid(_))), "{text}");
     }
 }
 
@@ -199,7 +195,7 @@ fn nesting_and_work_are_bounded() {
     assert_eq!(evaluate(&["1"; 5000].join("+"), XPath1), Ok(5000.0.into()));
     let doubling: String = (0..60).map(|_| "for $s in concat($s, $s) return ").collect();
     for text in ["1 to 9000000000000", &format!("for $s in 'text' return {doubling} $s")] {
-        assert!(matches!(evaluate(text, XPath2), Err(Error::Eval(EvalError::Limit(..)))));
+        assert!(matches!(evaluate(text, XPath2), Err(EvalError::Limit(..))));
     }
 }
 

@@ -1,4 +1,4 @@
-use baton_xml::xslt::{Output, Stylesheet, Transformed, XSLT_NAMESPACE};
+use baton_xml::xslt::{Output, Stylesheet, XSLT_NAMESPACE};
 use baton_xml::{Document, QName, SourceError, SourceNode};
 
 fn source(file: &str, text: &str) -> SourceNode {
@@ -20,8 +20,8 @@ fn compile(text: &str) -> Result<Stylesheet, SourceError> {
     })
 }
 
-fn transform(text: &str) -> Result<Transformed, SourceError> {
-    let input = source("", "<envelope><order><n>3</n><n>4</n></order></envelope>").element;
+fn transform(text: &str) -> Result<Output, SourceError> {
+    let input = source("", "<envelope><order><n>3</n><n>4</n></order></envelope>").node;
     compile(text)?.transform(&input.element("", "order").expect("an order"), &[(QName::new("", "p"), 5000.0.into())])
 }
 
@@ -30,7 +30,7 @@ fn template(body: &str) -> String {
 }
 
 fn text(stylesheet: &str) -> String {
-    match transform(stylesheet).expect("it runs").output {
+    match transform(stylesheet).expect("it runs") {
         Output::Text(text) => text,
         other => panic!("{other:?} is not text"),
     }
@@ -41,9 +41,8 @@ fn an_element_is_transformed_as_a_document_with_parameters_and_deployed_files() 
     let result =
         transform(&template("<xsl:message>hi</xsl:message><t v='{/order/n * $p * document(\"rates.xml\")//eur}'/>"))
             .unwrap();
-    assert_eq!(result.output, Output::Document(Document::parse_str("<t v='30000'/>").unwrap()));
-    assert_eq!(result.messages, ["hi"]);
-    assert!(matches!(transform(&template("<a/><b/>")).unwrap().output, Output::Fragment(_)));
+    assert_eq!(result, Output::Document(Document::parse_str("<t v='30000'/>").unwrap()));
+    assert!(matches!(transform(&template("<a/><b/>")).unwrap(), Output::Fragment(_)));
     assert_eq!(
         text(&stylesheet("1.0", "<xsl:output method='text'/><xsl:template match='n'><a>&lt;</a></xsl:template>")),
         "<<"
@@ -53,7 +52,7 @@ fn an_element_is_transformed_as_a_document_with_parameters_and_deployed_files() 
 #[test]
 fn a_literal_element_can_be_the_whole_stylesheet() {
     let simplified = format!("<t xsl:version='1.0' xmlns:xsl='{XSLT_NAMESPACE}'><xsl:value-of select='sum(//n)'/></t>");
-    assert_eq!(transform(&simplified).unwrap().output, Output::Document(Document::parse_str("<t>7</t>").unwrap()));
+    assert_eq!(transform(&simplified).unwrap(), Output::Document(Document::parse_str("<t>7</t>").unwrap()));
 }
 
 #[test]
@@ -126,6 +125,6 @@ fn recursion_goes_thousands_deep_and_no_further() {
 #[test]
 fn compiled_forms_can_be_shared_between_threads() {
     let compiled = compile(&template("<xsl:value-of select='.'/>")).unwrap();
-    let run = || compiled.transform(&source("", "<a>1</a>").element, &[]).unwrap().output;
+    let run = || compiled.transform(&source("", "<a>1</a>").node, &[]).unwrap();
     assert_eq!(std::thread::scope(|scope| scope.spawn(run).join().unwrap()), Output::Text("1".to_owned()));
 }

@@ -67,7 +67,7 @@ fn the_action_chooses_between_operations_that_take_the_same_element() {
     let content_type = Some("application/soap+xml; action=\"urn:place\"");
     let request = process.services[0].decode(text.replace(SOAP_11, SOAP_12).as_bytes(), content_type, None);
     assert_eq!(&*request.unwrap().operation, "in/place");
-    assert!(decode(&process, &text, None).unwrap_err().body.contains("\"urn:place\" for in/place"));
+    assert!(decode(&process, &text, None).err().unwrap().body.contains("\"urn:place\" for in/place"));
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn a_bad_request_gets_the_fault_that_says_why() {
         (envelope("", "<add><a>1</a></add>"), "Client", "the part `b`"),
         (envelope("", "").replace(SOAP_11, SOAP_12), "Sender", "found nothing"),
     ] {
-        let Answer { status, body, .. } = decode(&process, &text, None).unwrap_err();
+        let Answer { status, body, .. } = decode(&process, &text, None).err().unwrap();
         assert!(body.contains(&format!(">soap:{code}<")) && body.contains(reason), "{body}");
         assert_eq!(status, if code == "Sender" { 400 } else { 500 });
     }

@@ -1,7 +1,7 @@
 //! `copy`, `from`, `to` and the other readers of whole variables (SA00032, SA00034 to SA00038, SA00042, SA00043,
 //! SA00094). A copy that can only fail is a warning, because the standard gives it a fault that a process may catch.
 
-use baton_model::wsdl::{DataType, Members};
+use baton_model::wsdl::DataType;
 use baton_xml::Node;
 
 use super::context::Context;

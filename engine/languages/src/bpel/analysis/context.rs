@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use baton_model::{
     diagnostic::{Diagnostics, Severity, nearest},
-    wsdl::{DataType, Definitions, Members, Origin, ns},
+    wsdl::{DataType, Definitions, ns},
 };
-use baton_xml::{Node, QName};
+use baton_xml::{Node, QName, SourceNode};
 
 use crate::bpel::document::{Kind, ProcessDocument, is_bpel_namespace};
 
@@ -47,7 +47,7 @@ impl<'a> Context<'a> {
     }
 
     /// Reports on an element of any file.
-    pub fn report(&mut self, severity: Severity, at: &Origin, code: &'static str, message: impl Into<String>) {
+    pub fn report(&mut self, severity: Severity, at: &SourceNode, code: &'static str, message: impl Into<String>) {
         let count = if severity == Severity::Error { &mut self.errors } else { &mut self.warnings };
         *count += 1;
         let (code, message) = match *count {
@@ -57,10 +57,7 @@ impl<'a> Context<'a> {
             }
             _ => return,
         };
-        match severity {
-            Severity::Error => self.diagnostics.error(&at.file, at.node.position(), code, message),
-            Severity::Warning => self.diagnostics.warning(&at.file, at.node.position(), code, message),
-        }
+        self.diagnostics.add(severity, &at.file, at.node.position(), code, message);
     }
 
     /// The way out for an unknown name: its likely spelling, or else `otherwise`.

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use baton_model::wsdl::{DataType, Members, Message};
+use baton_model::wsdl::{DataType, Message};
 use baton_xml::{Node, QName};
 
 use super::{context::Context, messaging::MESSAGING};

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use baton_model::wsdl::{DataType, Members};
+use baton_model::wsdl::DataType;
 use baton_xml::Node;
 
 use super::{
@@ -56,12 +56,12 @@ fn partner_link(cx: &mut Context, node: &Node) {
     }
     let definitions = cx.definitions;
     let Some(name) = node.qname("partnerLinkType") else { return };
-    let Some(link_type) = cx.defined(node, "partner link type", &name, &definitions.partner_link_types) else { return };
+    let Some(roles) = cx.defined(node, "partner link type", &name, &definitions.partner_link_types) else { return };
     for role in ["myRole", "partnerRole"].into_iter().filter_map(|attribute| node.token(attribute)) {
-        match link_type.roles.get(role) {
+        match roles.get(role) {
             Some(port_type) => _ = cx.defined(node, "port type", port_type, &definitions.port_types),
             None => {
-                let advice = cx.advice(role, link_type.roles.keys().map(String::as_str), "use a role that it lists");
+                let advice = cx.advice(role, roles.keys().map(String::as_str), "use a role that it lists");
                 cx.error(node, "SA00010", format!("the partner link type `{name}` has no role `{role}`; {advice}"));
             }
         }

@@ -4,17 +4,14 @@
 
 use std::collections::HashSet;
 
-use baton_model::{
-    diagnostic::Severity,
-    wsdl::{DataType, Members, Origin},
-};
+use baton_model::{diagnostic::Severity, wsdl::DataType};
 use baton_xml::{
-    Node, QName,
+    Node, QName, SourceNode,
     xpath::{Call, XPath},
 };
 
 use super::{context::Context, grammar::EXPRESSIONS, start::around_starts};
-use crate::bpel::document::{Construct, Selection, XPATH_1, XPATH_2, is_bpel_namespace, name_argument, xpath_dialect};
+use crate::bpel::document::{Selection, XPATH_1, XPATH_2, is_bpel_namespace, name_argument, xpath_dialect};
 
 pub(super) fn check(cx: &mut Context) {
     let around_starts = around_starts(cx);
@@ -40,7 +37,7 @@ pub(super) fn check(cx: &mut Context) {
     }
 }
 
-fn languages(cx: &mut Context, at: &Origin) {
+fn languages(cx: &mut Context, at: &SourceNode) {
     let languages =
         ["expressionLanguage", "queryLanguage"].into_iter().filter_map(|attribute| at.node.token(attribute));
     for language in languages.filter(|language| xpath_dialect(language).is_none()) {
@@ -49,16 +46,16 @@ fn languages(cx: &mut Context, at: &Origin) {
     }
 }
 
-fn compile(cx: &mut Context, at: &Origin) -> Option<XPath> {
+fn compile(cx: &mut Context, at: &SourceNode) -> Option<XPath> {
     let node = &at.node;
     let dialect = xpath_dialect(cx.process.language(node))?;
-    let text = if node.is_element() { node.own_text() } else { node.text() };
+    let text = node.own_text();
     if text.trim().is_empty() {
         let message = format!("<{}> is empty, and faults when it is reached; write an expression", node.local_name());
         cx.report(Severity::Warning, at, "emptyExpression", message);
         return None;
     }
-    let compiled = XPath::compile(text.trim(), dialect, node);
+    let compiled = XPath::compile(text.trim(), dialect, &|prefix| node.lookup_namespace(prefix));
     compiled.map_err(|error| cx.report(Severity::Error, at, "invalidExpression", error.to_string())).ok()
 }
 
@@ -159,7 +156,7 @@ fn join_condition(cx: &mut Context, targets: &Node) {
     }
 }
 
-fn alias_query(cx: &mut Context, query: &Origin) {
+fn alias_query(cx: &mut Context, query: &SourceNode) {
     languages(cx, query);
     let Some(xpath) = compile(cx, query) else { return };
     for name in xpath.variables().into_iter().chain(xpath.calls().into_iter().map(|call| call.name)) {

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use baton_model::wsdl::Members;
 use baton_xml::{Node, XML_NAMESPACE, XSI_NAMESPACE};
 
 use super::context::{Context, label};

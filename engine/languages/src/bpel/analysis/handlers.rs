@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use baton_model::{fault::StandardFault, wsdl::Members};
+use baton_model::fault::StandardFault;
 use baton_xml::Node;
 
 use super::{

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use baton_model::{
     diagnostic::Severity,
-    wsdl::{Conflict, Members, PortType, PropertyAlias},
+    wsdl::{Conflict, PortType, PropertyAlias},
 };
 use baton_xml::{Node, QName};
 
@@ -18,10 +18,9 @@ pub(super) fn check(cx: &mut Context) {
     }
     conflicts(cx);
     redefinitions(cx);
-    for property in definitions.properties.values() {
+    for (name, property) in &definitions.properties {
         if given(&property.origin.node, &["type", "element"]).len() != 1 {
-            let message =
-                format!("the property `{}` needs either `type` or `element`; give exactly one", property.name);
+            let message = format!("the property `{name}` needs either `type` or `element`; give exactly one");
             cx.report(Severity::Error, &property.origin, "SA00019", message);
         }
     }
@@ -58,7 +57,9 @@ fn conflicts(cx: &mut Context) {
     let definitions = cx.definitions;
     let direct = definitions.references.iter().filter(|reference| reference.origin.file == cx.process.file);
     let direct: HashSet<&str> = direct.map(|reference| &*reference.target).collect();
-    for Conflict { name, first, second } in definitions.conflicts.iter().chain(&definitions.schemas.conflicts) {
+    for Conflict { name, first, second } in
+        definitions.symbols.conflicts.iter().chain(&definitions.schemas.symbols.conflicts)
+    {
         // Partners' files often repeat a shared schema, and a process's author cannot change those.
         let is_harmless =
             !(direct.contains(&*first.file) && direct.contains(&*second.file)) && are_alike(&first.node, &second.node);

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use baton_model::wsdl::Members;
 use baton_xml::Node;
 
 use super::{

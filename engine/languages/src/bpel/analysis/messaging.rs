@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use baton_model::{
     diagnostic::Severity,
-    wsdl::{DataType, Members, Message, Operation},
+    wsdl::{DataType, Message, Operation},
 };
 use baton_xml::{Node, QName};
 

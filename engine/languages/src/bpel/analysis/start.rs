@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use baton_model::wsdl::Members;
+use baton_model::process::Initiate;
 use baton_xml::Node;
 
 use super::{
@@ -11,7 +11,7 @@ use super::{
     control::Order,
     handlers::owner,
 };
-use crate::bpel::document::{Construct, Initiate, Kind};
+use crate::bpel::document::{Construct, Kind};
 
 /// Activities that do nothing themselves, and so may begin before a start activity.
 const CONTAINERS: [&str; 3] = ["scope", "flow", "sequence"];

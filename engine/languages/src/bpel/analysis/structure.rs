@@ -1,13 +1,13 @@
 //! Checks each element against the grammar: its attributes, their values, and its children.
 
-use baton_model::wsdl::Members;
+use baton_model::process::Initiate;
 use baton_xml::{Node, is_ncname};
 
 use super::{
     context::{Context, label},
     grammar::{ACTIVITY, EXPRESSIONS, Need, Slot, production},
 };
-use crate::bpel::document::{ACTIVITIES, Construct, Dialect, Initiate};
+use crate::bpel::document::{ACTIVITIES, Construct, Dialect};
 
 const FLAGS: [&str; 11] = [
     "suppressJoinFailure",

@@ -3,7 +3,6 @@
 use baton_model::{
     Value,
     process::{Activity, Completion, ForEach, Formula, Join, NodeId, Round, Rounds, Timer},
-    wsdl::Members,
 };
 use baton_xml::Node;
 

@@ -3,7 +3,6 @@
 use baton_model::{
     process::{Activity, Changes, Expr},
     soap::shape::Shape,
-    wsdl::Members,
 };
 use baton_xml::{
     Node,

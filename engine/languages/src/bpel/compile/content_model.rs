@@ -1,6 +1,6 @@
 //! What a schema says about the elements along a path: whether each may exist, and which siblings follow it.
 
-use baton_model::wsdl::{DataType, Members, Schemas};
+use baton_model::wsdl::{DataType, Schemas};
 use baton_xml::{Node, xpath::SimpleStep};
 
 use crate::bpel::data::growth::Step;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use baton_model::{
     process::{Correlation, Initiate, Key, KeyRule, NodeId, SetId, VariableId},
     soap::shape::MessageShape,
-    wsdl::{DataType, Members},
+    wsdl::DataType,
 };
 use baton_xml::{Node, QName};
 
@@ -15,7 +15,7 @@ use super::Compiler;
 use crate::bpel::{
     data::key::{Alias, canonical},
     descriptor::report,
-    document::{self, Construct, Kind},
+    document::{Construct, Kind},
 };
 
 #[derive(Clone)]
@@ -69,12 +69,8 @@ impl Compiler<'_> {
         for element in elements {
             let declaration = self.source.resolve_attribute(&element, Kind::CorrelationSet, "set")?;
             let set = self.declared.sets.get(declaration)?.clone();
-            let initiate = match element.initiate() {
-                document::Initiate::Yes => Initiate::Yes,
-                document::Initiate::Join => Initiate::Join,
-                document::Initiate::No => Initiate::No,
-            };
-            let correlation = Correlation { set: set.id, initiate, key: self.key_rule(&set, message)? };
+            let correlation =
+                Correlation { set: set.id, initiate: element.initiate(), key: self.key_rule(&set, message)? };
             found.carried.extend(set.carried.map(|variable| (variable, correlation.clone())));
             found.all.push(correlation);
         }

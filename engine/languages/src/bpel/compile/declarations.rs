@@ -5,10 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use baton_model::{
-    process::{ExchangeId, LinkId, NodeId, VariableId},
-    wsdl::Members,
-};
+use baton_model::process::{ExchangeId, LinkId, NodeId, VariableId};
 use baton_xml::Node;
 
 use super::{Compiler, correlation::Set};

@@ -1,11 +1,6 @@
 //! Expressions and queries, with every name in them resolved once.
 
-use baton_model::{
-    Fault,
-    process::Expr,
-    soap::shape::Shape,
-    wsdl::{DataType, Members},
-};
+use baton_model::{Fault, process::Expr, soap::shape::Shape, wsdl::DataType};
 use baton_xml::{
     Node, QName,
     xpath::{Call, XPath},
@@ -19,7 +14,7 @@ use crate::bpel::{
         lvalue::{Lvalue, Variable},
         transform::Transform,
     },
-    document::{Construct, name_argument, xpath_dialect},
+    document::{name_argument, xpath_dialect},
 };
 
 type Evaluation<T> = fn(&Expression, &Draft) -> Result<T, Fault>;
@@ -51,13 +46,13 @@ impl Compiler<'_> {
     /// Compiles the text of an element or attribute.
     pub(super) fn expression(&mut self, at: &Node) -> Option<Expression> {
         let dialect = xpath_dialect(self.source.language(at))?;
-        let text = if at.is_element() { at.own_text() } else { at.text() }.trim().to_owned();
+        let text = at.own_text().trim().to_owned();
         let (variables, properties, transforms) = Default::default();
         let mut expression = Expression { text, xpath: None, dialect, variables, properties, transforms };
         if expression.text.is_empty() {
             return Some(expression);
         }
-        let xpath = XPath::compile(&expression.text, dialect, at).ok()?;
+        let xpath = XPath::compile(&expression.text, dialect, &|prefix| at.lookup_namespace(prefix)).ok()?;
         for name in xpath.variables() {
             let binding = match at.local_name() {
                 "joinCondition" => Binding::Link(self.link(at, &name.local)?),

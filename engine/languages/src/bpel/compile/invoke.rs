@@ -6,7 +6,6 @@ use baton_model::{
     Call, Destination, Fault, HttpRequest, MessageId, Outgoing, Reach, Span, Target, Value,
     process::{Activity, Callee, Correlation, Env, Expr, Formula, Initiate, Invoke, NodeId, Recipient, VariableId},
     soap::{shape::text_of, wire::Wire},
-    wsdl::Members,
 };
 use baton_xml::Node;
 

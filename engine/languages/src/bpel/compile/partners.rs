@@ -8,7 +8,7 @@ use std::{collections::HashSet, ptr, sync::Arc};
 use baton_model::{
     process::NodeId,
     soap::{self, description::Documents, wire::Wire},
-    wsdl::{Binding, Definitions, Members, Port, Use},
+    wsdl::{Binding, Definitions, Port},
 };
 use baton_xml::{Node, QName, trim};
 
@@ -219,7 +219,7 @@ impl<'a> Compiler<'a> {
         let Interaction { port_type, operation, .. } = interaction;
         let bound = binding.and_then(|binding| binding.operation(&operation.name));
         let mut messages = bound.into_iter().flat_map(|bound| bound.input.iter().chain(&bound.output));
-        if let Some(encoded) = messages.find(|message| message.usage == Use::Encoded) {
+        if let Some(encoded) = messages.find(|message| message.is_encoded) {
             let message = "SOAP encoding (use=\"encoded\") is not supported; use a binding with use=\"literal\"";
             self.diagnostics.error(&encoded.origin.file, encoded.origin.node.position(), "unsupportedBinding", message);
         }

@@ -6,7 +6,6 @@ use baton_model::{
     Fault, StandardFault, Value,
     process::{Env, VariableId},
     soap::shape::{MessageShape, Shape},
-    wsdl::Members,
 };
 use baton_xml::Node;
 

@@ -6,7 +6,6 @@ use baton_model::{
     Channel, Destination, Fault, FaultName, Message, Response, Value,
     process::{Activity, Expr, Formula, Inbound, InboundId, NodeId, Pick, Reply},
     soap::{self, Service, description::Description, shape::Shape, wire::Wire},
-    wsdl::Members,
 };
 use baton_xml::Node;
 

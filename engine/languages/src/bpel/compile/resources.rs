@@ -2,7 +2,6 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use baton_model::wsdl::{Members, Origin};
 use baton_xml::{Document, Node, SourceError, SourceNode, schema::Schemas, xslt::Stylesheet};
 
 use super::Compiler;
@@ -13,10 +12,6 @@ type Compiled = Arc<Result<Stylesheet, SourceError>>;
 pub(super) struct Resources {
     stylesheets: HashMap<String, Compiled>,
     schemas: Option<Result<Schemas, SourceError>>,
-}
-
-fn source(origin: &Origin) -> SourceNode {
-    SourceNode::new(Arc::clone(&origin.file), origin.node.clone())
 }
 
 impl Compiler<'_> {
@@ -70,16 +65,16 @@ impl Compiler<'_> {
     pub(super) fn schemas(&mut self) -> Option<Schemas> {
         let (references, roots) = (&self.definitions.references, &self.definitions.schemas.roots);
         let compiled = self.resources.schemas.get_or_insert_with(|| {
-            let is_included = |origin: &Origin| {
+            let is_included = |origin: &SourceNode| {
                 references.iter().any(|it| it.target == origin.file && it.origin.node.local_name() != "import")
             };
-            let listed: Vec<_> = roots.iter().map(|it| &it.origin).filter(|it| !is_included(it)).map(source).collect();
+            let listed: Vec<_> = roots.iter().map(|it| &it.origin).filter(|it| !is_included(it)).cloned().collect();
             Schemas::compile(&listed, &mut |from, location| {
                 let mut written = references.iter().filter(|it| &*it.origin.file == from);
                 let target = &written.find(|it| it.origin.node.token("schemaLocation") == Some(location))?.target;
                 let content = self.unit.bundle.get(target);
                 let read = roots.iter().find(|root| self.unit.bundle.get(&root.origin.file) == content)?;
-                Some(source(&read.origin))
+                Some(read.origin.clone())
             })
         });
         if let Err(SourceError { file, position, message }) = compiled {

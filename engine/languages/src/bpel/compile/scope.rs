@@ -6,7 +6,6 @@ use baton_model::{
     Fault, FaultName,
     fault::BPEL_NAMESPACE,
     process::{Activity, Catch, EventAlarm, Expr, Formula, NodeId, Scope},
-    wsdl::Members,
 };
 use baton_xml::Node;
 

@@ -13,7 +13,6 @@ use super::{Draft, copy::Datum, fail, unusable};
 pub const NAMED: &str = "urn:baton:endpoint:";
 
 /// The `partnerRole` of a partner link.
-#[derive(Debug)]
 pub struct Partner {
     pub name: String,
     /// Holds the reference that the process has assigned, if any.
@@ -24,7 +23,7 @@ pub struct Partner {
     pub peers: Vec<Endpoint>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Endpoint {
     pub address: String,
     /// Set if the call stays inside the engine.
@@ -39,7 +38,7 @@ impl Endpoint {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Peer {
     pub process: Arc<str>,
     pub partner_link: String,

@@ -5,7 +5,7 @@ use baton_xml::{
     Node, QName,
     time::{Duration, Moment, MomentKind},
     trim,
-    xpath::{self, Dialect, Host, Value as Outcome, XPath},
+    xpath::{Dialect, EvalError, Host, Value as Outcome, XPath},
 };
 use chrono::{DateTime, Utc};
 
@@ -75,28 +75,27 @@ pub fn single(outcome: Outcome, source: &str) -> Result<Outcome, Fault> {
 
 impl Expression {
     pub fn evaluate(&self, draft: &Draft) -> Result<Outcome, Fault> {
-        self.run(None, Surroundings { expression: self, draft, target: None })
+        self.run(None, None, draft)
     }
 
     pub fn query(&self, context: &Node, draft: &Draft) -> Result<Outcome, Fault> {
-        self.run(Some(context), Surroundings { expression: self, draft, target: None })
+        self.run(Some(context), None, draft)
     }
 
     /// Evaluates the expression of a `to`, in which the variable that it starts with is `root`.
     pub fn locate(&self, root: &Node, draft: &Draft) -> Result<Outcome, Fault> {
         let target = self.xpath.as_ref().and_then(XPath::leading_variable).map(|name| (name, root));
-        self.run(None, Surroundings { expression: self, draft, target })
+        self.run(None, target, draft)
     }
 
-    fn run(&self, context: Option<&Node>, mut host: Surroundings) -> Result<Outcome, Fault> {
+    fn run(&self, context: Option<&Node>, target: Option<(&QName, &Node)>, draft: &Draft) -> Result<Outcome, Fault> {
         let Some(xpath) = &self.xpath else {
             return fail(StandardFault::SubLanguageExecutionFault, "the expression is empty");
         };
-        xpath.evaluate(context, &mut host).or_else(|error| match error {
-            xpath::Error::Host(fault) => Err(fault),
-            xpath::Error::Eval(error) => {
-                fail(StandardFault::SubLanguageExecutionFault, format!("in `{}`: {error}", self.text))
-            }
+        let mut host = Surroundings { expression: self, draft, target, fault: None };
+        xpath.evaluate(context, &mut host).or_else(|error| match host.fault {
+            Some(fault) => Err(fault),
+            None => fail(StandardFault::SubLanguageExecutionFault, format!("in `{}`: {error}", self.text)),
         })
     }
 
@@ -135,12 +134,28 @@ struct Surroundings<'a> {
     expression: &'a Expression,
     draft: &'a Draft<'a>,
     target: Option<(&'a QName, &'a Node)>,
+    /// Why a variable or function failed, kept aside while the evaluator unwinds.
+    fault: Option<Fault>,
 }
 
 impl Host for Surroundings<'_> {
-    type Error = Fault;
+    fn variable(&mut self, name: &QName) -> Result<Outcome, EvalError> {
+        let value = self.read(name).map_err(|fault| self.fault = Some(fault));
+        value.ok().flatten().ok_or_else(|| EvalError::UnknownVariable(name.clone()))
+    }
 
-    fn variable(&mut self, name: &QName) -> Result<Option<Outcome>, Fault> {
+    fn call(&mut self, name: &QName, arguments: Vec<Outcome>, _: Option<&Node>) -> Result<Outcome, EvalError> {
+        let value = self.function(name, &arguments).map_err(|fault| self.fault = Some(fault));
+        value.ok().flatten().ok_or_else(|| EvalError::UnknownFunction(name.clone()))
+    }
+
+    fn now(&self) -> Option<DateTime<Utc>> {
+        self.draft.env.map(|env| env.now().into())
+    }
+}
+
+impl Surroundings<'_> {
+    fn read(&self, name: &QName) -> Result<Option<Outcome>, Fault> {
         if let Some((_, root)) = self.target.filter(|(target, _)| *target == name) {
             return Ok(Some(root.clone().into()));
         }
@@ -156,7 +171,7 @@ impl Host for Surroundings<'_> {
         }))
     }
 
-    fn call(&mut self, name: &QName, arguments: &[Outcome]) -> Result<Option<Outcome>, Fault> {
+    fn function(&self, name: &QName, arguments: &[Outcome]) -> Result<Option<Outcome>, Fault> {
         let Expression { properties, transforms, dialect, .. } = self.expression;
         match (&*name.local, arguments) {
             ("getVariableProperty", [variable, property]) => {
@@ -172,10 +187,6 @@ impl Host for Surroundings<'_> {
             }
             _ => Ok(None),
         }
-    }
-
-    fn now(&self) -> Option<DateTime<Utc>> {
-        self.draft.env.map(|env| env.now().into())
     }
 }
 

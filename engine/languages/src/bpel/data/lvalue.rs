@@ -16,7 +16,7 @@ use baton_xml::{
 
 use super::{Draft, fail, unusable};
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Variable {
     pub id: VariableId,
     pub name: Arc<str>,
@@ -71,7 +71,7 @@ fn uninitialised(label: &str) -> Fault {
     Fault::standard(StandardFault::UninitializedVariable, format!("`{label}` is read before it has a value"))
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Lvalue {
     pub variable: VariableId,
     /// As an expression writes it, without the `$`.
@@ -79,7 +79,7 @@ pub struct Lvalue {
     holder: Holder,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 enum Holder {
     Whole(Arc<Item>),
     Part(Arc<MessageShape>, usize),

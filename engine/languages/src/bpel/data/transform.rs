@@ -41,8 +41,7 @@ impl Transform {
             Some((name.clone(), value.clone()))
         });
         let parameters: Vec<_> = parameters.collect();
-        let result = stylesheet.as_ref().map_err(Clone::clone).and_then(|sheet| sheet.transform(source, &parameters));
-        match result.map(|transformed| transformed.output) {
+        match stylesheet.as_ref().map_err(Clone::clone).and_then(|sheet| sheet.transform(source, &parameters)) {
             Ok(Output::Document(document)) => Ok(document.root_element().into()),
             Ok(Output::Text(text)) => Ok(text.into()),
             Ok(Output::Fragment(_)) => {

@@ -10,13 +10,12 @@ use std::{
     sync::Arc,
 };
 
-use baton_model::{Destination, Span, diagnostic::Diagnostics, wsdl::Origin};
-use baton_xml::{Node, QName};
+use baton_model::{Destination, Span, diagnostic::Diagnostics};
+use baton_xml::{Node, QName, SourceNode};
 
 /// One `provide` or `invoke` element.
-#[derive(Debug)]
 pub struct Setting {
-    pub origin: Origin,
+    pub origin: SourceNode,
     pub partner_link: String,
     /// `myRole` or `partnerRole`.
     pub role: &'static str,
@@ -34,9 +33,8 @@ pub struct Setting {
 }
 
 /// One `correlationSet` element.
-#[derive(Debug)]
 pub struct SetSetting {
-    pub origin: Origin,
+    pub origin: SourceNode,
     pub name: String,
     /// Its key is a message's `correlationId`.
     pub is_in_header: bool,
@@ -44,7 +42,7 @@ pub struct SetSetting {
 }
 
 impl Setting {
-    fn new(origin: Origin, partner_link: &str) -> Self {
+    fn new(origin: SourceNode, partner_link: &str) -> Self {
         let role = if origin.node.local_name() == "provide" { "myRole" } else { "partnerRole" };
         let partner_link = partner_link.to_owned();
         let (operation, port, url, endpoint, destination, timeout, retry, hold) = Default::default();
@@ -53,10 +51,10 @@ impl Setting {
 }
 
 /// What the descriptors say about one process.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Settings {
     /// The `process` elements that name it.
-    pub entries: Vec<Origin>,
+    pub entries: Vec<SourceNode>,
     pub links: Vec<Setting>,
     pub sets: Vec<SetSetting>,
 }
@@ -79,13 +77,13 @@ impl Settings {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Descriptors(BTreeMap<String, Settings>);
 
 impl Descriptors {
     /// Reads a file if it is a descriptor.
     pub fn read(&mut self, file: &str, root: &Node, diagnostics: &mut Diagnostics) {
-        let origin = Origin { file: file.into(), node: root.clone() };
+        let origin = SourceNode { file: file.into(), node: root.clone() };
         if root.local_name() == "deploy" && ode::NAMESPACES.contains(&root.namespace()) {
             ode::read(&origin, self, diagnostics);
         } else if root.namespace() == own::NAMESPACE || file.rsplit('/').next() == Some("baton.xml") {
@@ -109,7 +107,7 @@ impl Descriptors {
         }
     }
 
-    fn entry(&mut self, name: &str, origin: Origin) -> &mut Settings {
+    fn entry(&mut self, name: &str, origin: SourceNode) -> &mut Settings {
         let settings = self.0.entry(name.to_owned()).or_default();
         settings.entries.push(origin);
         settings
@@ -117,7 +115,7 @@ impl Descriptors {
 }
 
 /// A mistake in Baton's descriptor is an error. One in ODE's is a warning, since that file has to deploy unchanged.
-pub fn report(at: &Origin, message: impl Into<String>, diagnostics: &mut Diagnostics) {
+pub fn report(at: &SourceNode, message: impl Into<String>, diagnostics: &mut Diagnostics) {
     let report = if ode::NAMESPACES.contains(&at.node.namespace()) { Diagnostics::warning } else { Diagnostics::error };
     report(diagnostics, &at.file, at.node.position(), "descriptor", message.into());
 }

@@ -1,18 +1,15 @@
 //! Apache ODE's `deploy.xml`: the service and port of each partner link. Whatever else it asks for is named in a
 //! warning.
 
-use baton_model::{
-    diagnostic::Diagnostics,
-    wsdl::{Members, Origin},
-};
-use baton_xml::Node;
+use baton_model::diagnostic::Diagnostics;
+use baton_xml::{Node, SourceNode};
 
 use super::{Descriptors, Setting, report};
 
 pub(super) const NAMESPACES: [&str; 2] =
     ["http://www.apache.org/ode/schemas/dd/2007/03", "http://ode.fivesight.com/schemas/2006/06/27/dd"];
 
-pub(super) fn read(root: &Origin, descriptors: &mut Descriptors, diagnostics: &mut Diagnostics) {
+pub(super) fn read(root: &SourceNode, descriptors: &mut Descriptors, diagnostics: &mut Diagnostics) {
     for process in root.node.elements() {
         let Some(name) = process.token("name").filter(|_| process.local_name() == "process").map(local_part) else {
             ignore(&root.at(&process), diagnostics);
@@ -34,7 +31,7 @@ fn local_part(name: &str) -> &str {
     name.rsplit(':').next().unwrap_or(name)
 }
 
-fn link(origin: Origin, diagnostics: &mut Diagnostics) -> Option<Setting> {
+fn link(origin: SourceNode, diagnostics: &mut Diagnostics) -> Option<Setting> {
     let node = origin.node.clone();
     let service = node.member("service");
     let extras = node.elements().filter(|child| Some(child) != service.as_ref());
@@ -51,7 +48,7 @@ fn link(origin: Origin, diagnostics: &mut Diagnostics) -> Option<Setting> {
     Some(Setting { port, ..Setting::new(origin, partner_link) })
 }
 
-fn ignore(at: &Origin, diagnostics: &mut Diagnostics) {
+fn ignore(at: &SourceNode, diagnostics: &mut Diagnostics) {
     let name = at.node.local_name();
     let instead = match name {
         "in-memory" => "every instance is durable",

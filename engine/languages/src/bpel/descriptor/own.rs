@@ -2,19 +2,14 @@
 
 use std::fmt::Display;
 
-use baton_model::{
-    Destination, Span,
-    diagnostic::Diagnostics,
-    endpoint, soap,
-    time::delays,
-    wsdl::{Members, Origin},
-};
+use baton_model::{Destination, Span, diagnostic::Diagnostics, endpoint, soap, time::delays};
+use baton_xml::SourceNode;
 
 use super::{Descriptors, SetSetting, Setting, Settings, report};
 
 pub(super) const NAMESPACE: &str = "urn:baton:deployment";
 
-pub(super) fn read(root: &Origin, descriptors: &mut Descriptors, diagnostics: &mut Diagnostics) {
+pub(super) fn read(root: &SourceNode, descriptors: &mut Descriptors, diagnostics: &mut Diagnostics) {
     if !root.node.is(NAMESPACE, "deployment") {
         let message = format!("expected <deployment xmlns=\"{NAMESPACE}\">, found `{}`", root.node.name());
         return report(root, message, diagnostics);
@@ -36,7 +31,7 @@ pub(super) fn read(root: &Origin, descriptors: &mut Descriptors, diagnostics: &m
 struct Reader<'a>(&'a mut Diagnostics);
 
 impl Reader<'_> {
-    fn link(&mut self, at: &Origin, settings: &mut Settings) -> Option<()> {
+    fn link(&mut self, at: &SourceNode, settings: &mut Settings) -> Option<()> {
         let is_inbound = at.node.local_name() == "provide";
         let own: &[&str] = if is_inbound { &["hold"] } else { &["topic", "endpoint", "path", "timeout", "retry"] };
         let partner_link = self.attributes(at, &[&["partnerLink", "operation", "url", "queue"], own].concat())?;
@@ -78,7 +73,7 @@ impl Reader<'_> {
         Some(())
     }
 
-    fn correlation_set(&mut self, at: &Origin, settings: &mut Settings) -> Option<()> {
+    fn correlation_set(&mut self, at: &SourceNode, settings: &mut Settings) -> Option<()> {
         let name = self.attributes(at, &["name", "key", "remember"])?;
         let is_in_header = at.node.attribute("key").is_some() || at.node.attribute("remember").is_none();
         if is_in_header && at.node.token("key") != Some("correlationId") {
@@ -89,7 +84,7 @@ impl Reader<'_> {
         Some(())
     }
 
-    fn children(&mut self, parent: &Origin, allowed: &[&str]) -> Vec<Origin> {
+    fn children(&mut self, parent: &SourceNode, allowed: &[&str]) -> Vec<SourceNode> {
         let children = parent.node.elements().map(|child| parent.at(&child));
         let (known, unknown): (Vec<_>, Vec<_>) = children
             .partition(|child| child.node.namespace() == NAMESPACE && allowed.contains(&child.node.local_name()));
@@ -102,7 +97,7 @@ impl Reader<'_> {
     }
 
     /// Checks the attributes, and gives the first of `allowed`, which is required.
-    fn attributes<'a>(&mut self, at: &'a Origin, allowed: &[&str]) -> Option<&'a str> {
+    fn attributes<'a>(&mut self, at: &'a SourceNode, allowed: &[&str]) -> Option<&'a str> {
         let element = at.node.local_name();
         for unknown in
             at.node.attributes().filter(|it| it.namespace().is_empty() && !allowed.contains(&it.local_name()))
@@ -118,7 +113,7 @@ impl Reader<'_> {
         required
     }
 
-    fn value<T, E: Display>(&mut self, at: &Origin, name: &str, parse: fn(&str) -> Result<T, E>) -> Option<T> {
+    fn value<T, E: Display>(&mut self, at: &SourceNode, name: &str, parse: fn(&str) -> Result<T, E>) -> Option<T> {
         parse(at.node.token(name)?).map_err(|error| report(at, format!("in `{name}`: {error}"), self.0)).ok()
     }
 }

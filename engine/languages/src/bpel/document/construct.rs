@@ -1,9 +1,9 @@
 //! What one WS-BPEL element says about itself and its surroundings, without resolving any name.
 
-use std::iter::{from_fn, successors};
+use std::iter::from_fn;
 
-use baton_model::wsdl::Members;
-use baton_xml::{Node, NodeKind};
+use baton_model::process::Initiate;
+use baton_xml::Node;
 
 /// Every activity of the standard.
 pub(crate) const ACTIVITIES: [&str; 21] = [
@@ -30,14 +30,6 @@ pub(crate) const ACTIVITIES: [&str; 21] = [
     "while",
 ];
 
-/// A `correlation`'s `initiate`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Initiate {
-    Yes,
-    Join,
-    No,
-}
-
 /// The messages of a request-response `invoke` that a `correlation` applies to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pattern {
@@ -46,7 +38,7 @@ pub enum Pattern {
     RequestResponse,
 }
 
-/// An element of a process. [`Members`] reads its children and attributes.
+/// An element of a process. [`Node::members`] and the like read its children and attributes.
 pub trait Construct {
     fn is_activity(&self) -> bool;
 
@@ -57,9 +49,6 @@ pub trait Construct {
     fn activity(&self) -> Option<Node> {
         self.activities().next()
     }
-
-    /// The element itself and then its ancestors, up to the `process`.
-    fn lineage(&self) -> impl Iterator<Item = Node> + use<Self>;
 
     /// The element and the BPEL elements below it in document order, less documentation and literals' content.
     fn constructs(&self) -> impl Iterator<Item = Node> + use<Self>;
@@ -73,9 +62,7 @@ pub trait Construct {
     }
 
     /// `suppressJoinFailure` or `exitOnStandardFault`, from the nearest element that gives it.
-    fn inherited_flag(&self, attribute: &str) -> bool {
-        self.lineage().find_map(|node| node.flag(attribute)).unwrap_or(false)
-    }
+    fn inherited_flag(&self, attribute: &str) -> bool;
 
     /// An activity's `source` elements (`"sources"`) or `target` elements (`"targets"`).
     fn link_ends(&self, wrapper: &str) -> Vec<Node>;
@@ -85,9 +72,6 @@ pub trait Construct {
 
     /// The `catch` and `catchAll` elements of a process, scope or `invoke`.
     fn fault_handlers(&self) -> Vec<Node>;
-
-    /// The text directly inside, without that of `documentation` or other children.
-    fn own_text(&self) -> String;
 
     fn initiate(&self) -> Initiate;
 
@@ -102,10 +86,6 @@ impl Construct for Node {
     fn activities(&self) -> impl Iterator<Item = Node> + use<> {
         let then = if self.local_name() == "if" { self.member("then") } else { None };
         self.members().chain(then.into_iter().flat_map(|then| then.members())).filter(Node::is_activity)
-    }
-
-    fn lineage(&self) -> impl Iterator<Item = Node> + use<> {
-        successors(Some(self.clone()), |node| node.parent().filter(Node::is_element))
     }
 
     fn constructs(&self) -> impl Iterator<Item = Node> + use<> {
@@ -131,6 +111,10 @@ impl Construct for Node {
         }
     }
 
+    fn inherited_flag(&self, attribute: &str) -> bool {
+        self.lineage().find_map(|node| node.flag(attribute)).unwrap_or(false)
+    }
+
     fn link_ends(&self, wrapper: &str) -> Vec<Node> {
         let wrappers = link_wrappers(self).into_iter().filter(|node| node.local_name() == wrapper);
         wrappers.flat_map(|node| node.members()).filter(|end| matches!(end.local_name(), "source" | "target")).collect()
@@ -143,10 +127,6 @@ impl Construct for Node {
     fn fault_handlers(&self) -> Vec<Node> {
         let handlers = self.members().chain(self.members_named("faultHandlers").flat_map(|list| list.members()));
         handlers.filter(|node| matches!(node.local_name(), "catch" | "catchAll")).collect()
-    }
-
-    fn own_text(&self) -> String {
-        self.children().filter(|child| child.kind() == NodeKind::Text).map(|text| text.text()).collect()
     }
 
     fn initiate(&self) -> Initiate {

@@ -1,15 +1,11 @@
 //! The forms of `from` and `to`. An element has exactly one of them, or none (rule SA00032).
 
-use baton_model::wsdl::Members;
 use baton_xml::Node;
-
-use super::Construct;
 
 const ATTRIBUTES: [&str; 6] =
     ["variable", "part", "property", "partnerLink", "endpointReference", "expressionLanguage"];
 
 /// What a `from` reads or a `to` writes. Names are in the attributes of the element itself.
-#[derive(Clone, Debug)]
 pub enum Selection {
     /// `variable`, perhaps `part`, and perhaps this `query` element.
     Variable { query: Option<Node> },

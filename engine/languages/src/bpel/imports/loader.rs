@@ -7,9 +7,9 @@ use std::{
 
 use baton_model::{
     diagnostic::Diagnostics,
-    wsdl::{Definitions, Members, Origin, Reference, Schema, ns},
+    wsdl::{Definitions, Reference, Schema, ns},
 };
-use baton_xml::QName;
+use baton_xml::{QName, SourceNode};
 
 use super::{Library, embedded_schemas, is_schema, is_wsdl};
 
@@ -18,7 +18,7 @@ const MOST_REFERENCES: usize = 20_000;
 
 /// An element that refers to another document.
 struct Import {
-    origin: Origin,
+    origin: SourceNode,
     /// The namespace that it asks for; for `include` and `redefine`, that of the schema it stands in.
     namespace: String,
 }
@@ -81,11 +81,11 @@ impl<'a, 'b> Loader<'a, 'b> {
     }
 
     /// Reads the file that defines a name, if the imports did not lead to it.
-    pub fn supply(&mut self, name: &QName, used_at: Origin) {
+    pub fn supply(&mut self, name: &QName, used_at: SourceNode) {
         if self.definitions.defines(name) {
             return;
         }
-        let Some(document) = self.library.defining_name(name) else { return };
+        let Some(document) = self.library.index().by_name.get(name) else { return };
         if self.read(document, "") {
             let message = format!("`{name}` is defined in `{}`, which is not imported; add an <import>", document.file);
             self.diagnostics.warning(&used_at.file, used_at.node.position(), "import", message);
@@ -93,7 +93,7 @@ impl<'a, 'b> Loader<'a, 'b> {
         }
     }
 
-    pub fn follow_later(&mut self, origin: Origin, schema_namespace: &str) {
+    pub fn follow_later(&mut self, origin: SourceNode, schema_namespace: &str) {
         let is_import = origin.node.local_name() == "import";
         let namespace = if is_import { origin.node.token("namespace").unwrap_or_default() } else { schema_namespace };
         let import = Import { namespace: namespace.to_owned(), origin };
@@ -119,9 +119,9 @@ impl<'a, 'b> Loader<'a, 'b> {
         }
     }
 
-    fn open(&mut self, import: &Import, file: Arc<str>) -> Option<Origin> {
+    fn open(&mut self, import: &Import, file: Arc<str>) -> Option<SourceNode> {
         match self.library.parsed(&file)? {
-            Ok(root) if is_wsdl(root) || is_schema(root) => return Some(Origin { file, node: root.clone() }),
+            Ok(root) if is_wsdl(root) || is_schema(root) => return Some(SourceNode { file, node: root.clone() }),
             Ok(root) => {
                 let message = format!(
                     "`{file}` is neither WSDL 1.1 nor XML Schema: its root is <{}> in the namespace `{}`; import a \
@@ -137,7 +137,7 @@ impl<'a, 'b> Loader<'a, 'b> {
     }
 
     /// Finds what an import means when its location is no help.
-    fn search(&mut self, import: &Import) -> Vec<Origin> {
+    fn search(&mut self, import: &Import) -> Vec<SourceNode> {
         let namespace = import.namespace.as_str();
         let candidates = self.candidates(import);
         let wanted = import.location().map(file_name);
@@ -148,7 +148,7 @@ impl<'a, 'b> Loader<'a, 'b> {
         }
         let found = if !named.is_empty() || import.is_inclusion() { named } else { candidates };
         let files = found.iter().take(5).map(|document| format!("`{}`", document.file)).collect::<Vec<_>>().join(", ");
-        let content = |document: &Origin| self.library.content(document);
+        let content = |document: &SourceNode| self.library.content(document);
         let is_clear = found.iter().all(|document| content(document) == content(&found[0]));
         match import.location() {
             // Without a location, an import asks for all that is known of a namespace.
@@ -185,13 +185,14 @@ impl<'a, 'b> Loader<'a, 'b> {
     }
 
     /// The other documents that could satisfy an import, going by namespace and kind.
-    fn candidates(&self, import: &Import) -> Vec<Origin> {
-        let mut candidates = self.library.defining(&import.namespace).to_vec();
+    fn candidates(&self, import: &Import) -> Vec<SourceNode> {
+        let defining = |namespace: &str| self.library.index().by_namespace.get(namespace).cloned().unwrap_or_default();
+        let mut candidates = defining(&import.namespace);
         if import.is_inclusion() && !import.namespace.is_empty() {
-            candidates.extend_from_slice(self.library.defining(""));
+            candidates.extend(defining(""));
         }
         candidates.retain(|document| document.file != import.origin.file);
-        let fits = |document: &Origin| {
+        let fits = |document: &SourceNode| {
             is_schema(&document.node) == import.wants_schema()
                 && (import.is_inclusion() || document.node.target_namespace() == import.namespace)
         };
@@ -201,7 +202,7 @@ impl<'a, 'b> Loader<'a, 'b> {
         candidates
     }
 
-    fn check_process_import(&mut self, import: &Import, document: Option<&Origin>) {
+    fn check_process_import(&mut self, import: &Import, document: Option<&SourceNode>) {
         let node = &import.origin.node;
         let needed = document.map(|document| if is_wsdl(&document.node) { ns::WSDL } else { ns::XSD });
         match (node.token("importType"), needed) {
@@ -215,7 +216,7 @@ impl<'a, 'b> Loader<'a, 'b> {
             }
             _ => {}
         }
-        let Some(Origin { file, node: root }) = document else { return };
+        let Some(SourceNode { file, node: root }) = document else { return };
         let actual = root.target_namespace();
         if actual == import.namespace || self.path_of(import).is_none() {
             return;
@@ -233,7 +234,7 @@ impl<'a, 'b> Loader<'a, 'b> {
     }
 
     /// Reads a document, and says whether it was new. A schema without a namespace takes `adopted`.
-    pub fn read(&mut self, document: &Origin, adopted: &str) -> bool {
+    pub fn read(&mut self, document: &SourceNode, adopted: &str) -> bool {
         let root = &document.node;
         let namespace = Some(root.target_namespace()).filter(|own| !own.is_empty()).unwrap_or(adopted);
         if !self.seen.insert((self.library.content(document), namespace.to_owned())) {
@@ -253,7 +254,7 @@ impl<'a, 'b> Loader<'a, 'b> {
         true
     }
 
-    fn read_schema(&mut self, origin: Origin, namespace: &str) {
+    fn read_schema(&mut self, origin: SourceNode, namespace: &str) {
         for node in origin.node.members().filter(|node| matches!(node.local_name(), "import" | "include" | "redefine"))
         {
             self.follow_later(origin.at(&node), namespace);

@@ -1,5 +1,7 @@
 //! Translates a regular expression from jq's dialect, which is Perl's, to that of Rust's libraries.
 
+use baton_xml::scan::{eat, next};
+
 /// What is known of the text to be searched, and how the pattern is to be read.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Setting {
@@ -39,12 +41,12 @@ pub fn translate(source: &str, setting: Setting) -> Translation {
         possessive |= after_quantifier && character == '+';
         after_quantifier = matches!(character, '*' | '+' | '?');
         match character {
-            '\\' if skip(&mut rest, "Q") => {
+            '\\' if eat(&mut rest, "Q") => {
                 let (quoted, after) = rest.split_once("\\E").unwrap_or((rest, ""));
                 quoted.chars().for_each(|character| literal(character, &mut pattern));
                 rest = after;
             }
-            '\\' if skip(&mut rest, "Z") => pattern += if setting.ends_with_newline { r"(?=\n?\z)" } else { r"\z" },
+            '\\' if eat(&mut rest, "Z") => pattern += if setting.ends_with_newline { r"(?=\n?\z)" } else { r"\z" },
             '\\' if rest.starts_with(['p', 'P']) => {
                 // Ignoring case does not widen a property that stands alone.
                 pattern += "(?-i:";
@@ -87,7 +89,7 @@ fn escape(rest: &mut &str, pattern: &mut String) -> bool {
 
 /// Classes do not nest and have no operators, and a `-` that cannot make a range is itself.
 fn class(rest: &mut &str, pattern: &mut String, setting: Setting) {
-    *pattern += if skip(rest, "^") { "[^" } else { "[" };
+    *pattern += if eat(rest, "^") { "[^" } else { "[" };
     let (start, mut can_start_range, mut in_range) = (pattern.len(), false, false);
     while let Some(character) = next(rest) {
         let ends_range = std::mem::take(&mut in_range);
@@ -99,7 +101,7 @@ fn class(rest: &mut &str, pattern: &mut String, setting: Setting) {
                 pattern.push('-');
                 in_range = true;
             }
-            '\\' if skip(rest, "b") => literal('\x08', pattern),
+            '\\' if eat(rest, "b") => literal('\x08', pattern),
             '\\' => is_several = escape(rest, pattern),
             '[' if let Some(name) = posix_name(rest) => {
                 *rest = &rest[name.len() + 3..];
@@ -135,16 +137,6 @@ fn literal(character: char, pattern: &mut String) {
     } else {
         pattern.push(character);
     }
-}
-
-fn next(rest: &mut &str) -> Option<char> {
-    let character = rest.chars().next()?;
-    *rest = &rest[character.len_utf8()..];
-    Some(character)
-}
-
-fn skip(rest: &mut &str, prefix: &str) -> bool {
-    rest.strip_prefix(prefix).map(|after| *rest = after).is_some()
 }
 
 fn through(end: char, rest: &mut &str, pattern: &mut String) {

@@ -1,7 +1,6 @@
 //! The function library of XPath 1.0.
 
 use std::collections::{HashMap, HashSet};
-use std::iter::once;
 
 use super::{Arguments, Function, MANY, contextual, function, sequences};
 use crate::xpath::cast::collapse;
@@ -75,8 +74,7 @@ fn translate(arguments: &Arguments<'_>) -> Outcome {
 
 fn lang(arguments: &Arguments<'_>) -> Outcome {
     let wanted = arguments.string(0)?.to_lowercase();
-    let mut around =
-        arguments.nodes(1)?.first().into_iter().flat_map(|node| once(node.clone()).chain(node.ancestors()));
+    let mut around = arguments.nodes(1)?.first().into_iter().flat_map(Node::lineage);
     let language = around.find_map(|node| node.attribute_ns(XML_NAMESPACE, "lang").map(str::to_lowercase));
     let rest = language.as_deref().and_then(|language| language.strip_prefix(&wanted));
     Ok(rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('-')).into())

@@ -44,7 +44,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
 ];
 
 fn now(arguments: &Arguments<'_>, kind: MomentKind) -> Outcome {
-    let now = arguments.environment.now().ok_or_else(|| EvalError::Invalid("the time is not known here".to_owned()))?;
+    let now = arguments.host.now().ok_or_else(|| EvalError::Invalid("the time is not known here".to_owned()))?;
     let local = chrono::SubsecRound::trunc_subsecs(now.naive_utc(), 3);
     Ok(Value::Moment(Moment { kind, local, zone: Some(UTC) }.to_kind(kind)))
 }

@@ -12,9 +12,9 @@ use regex::Regex;
 use rust_decimal::Decimal;
 
 use super::ast::Expr;
-use super::eval::{Environment, Fuel, Outcome};
+use super::eval::{Fuel, Outcome};
 use super::scan::Scanner;
-use super::{Dialect, EvalError, SyntaxError, Value};
+use super::{Dialect, EvalError, Host, SyntaxError, Value};
 use crate::Node;
 
 const MANY: usize = usize::MAX;
@@ -98,7 +98,7 @@ pub(super) struct Arguments<'a> {
     pub regex: Option<&'a Regex>,
     pub fuel: &'a Fuel,
     pub dialect: Dialect,
-    pub environment: &'a dyn Environment,
+    pub host: &'a dyn Host,
 }
 
 impl<'a> Arguments<'a> {
