@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use baton_model::{
     Fault, Message, Outgoing, Process, StandardFault,
-    process::{Correlation, Initiate, Key, NodeId, SetId},
+    process::{Correlation, InboundId, Initiate, Key, NodeId, SetId},
 };
 
 use crate::{
@@ -18,6 +18,12 @@ use crate::{
 /// The value of `set` as the frame sees it, once initiated.
 pub(crate) fn key<'t>(tree: &'t Tree, process: &Process, id: FrameId, set: SetId) -> Option<&'t Key> {
     tree.enclosing(id, process[set].owner)?.1.locals.keys.get(&set)
+}
+
+/// Those of an inbound's sets that are initiated.
+pub(crate) fn keys(tree: &Tree, process: &Process, id: FrameId, inbound: InboundId) -> Vec<SetKey> {
+    let sets = process[inbound].correlations.iter().map(|used| used.set);
+    sets.filter_map(|set| Some(named(process, set, key(tree, process, id, set)?))).collect()
 }
 
 pub(crate) fn named(process: &Process, set: SetId, key: &Key) -> SetKey {

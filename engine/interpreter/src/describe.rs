@@ -9,7 +9,7 @@ use baton_model::{
 
 use crate::{
     SetKey, State, Status, correlation,
-    frame::{Frame, FrameId, Kind, LinkState},
+    frame::{Frame, Kind, LinkState},
     history::{self, Entry, Happening},
     variables,
 };
@@ -136,7 +136,13 @@ impl State {
     fn awaited(&self, process: &Process) -> impl Iterator<Item = (&Frame, Awaited)> {
         let mut found: Vec<_> = self.isolated.iter().skip(1).map(|step| (step.0, Awaited::Isolation)).collect();
         for (id, frame) in self.tree.iter() {
-            found.extend(self.messages(process, id, frame).into_iter().map(|what| (id, what)));
+            for wait in &frame.waits {
+                for channel in process[wait.inbound].channels.iter().cloned() {
+                    let keys = correlation::keys(&self.tree, process, id, wait.inbound);
+                    let selector = wait.selector(process).map(String::from);
+                    found.push((id, Awaited::Message { channel, keys, selector }));
+                }
+            }
             match &frame.kind {
                 Kind::Invoke(calling) => found.extend(calling.describe(id, frame).map(|what| (id, what))),
                 _ => found.extend(frame.timers.iter().map(|timer| (id, Awaited::Timer { due: timer.due }))),
@@ -150,22 +156,5 @@ impl State {
         }
         found.sort_by_key(|(id, _)| *id);
         found.into_iter().filter_map(|(id, what)| Some((self.tree.get(id).filter(|f| !f.halted)?, what)))
-    }
-
-    fn messages(&self, process: &Process, id: FrameId, frame: &Frame) -> Vec<Awaited> {
-        let mut messages = Vec::new();
-        for wait in &frame.waits {
-            let inbound = &process[wait.inbound];
-            let keys = inbound.correlations.iter().filter_map(|used| {
-                correlation::key(&self.tree, process, id, used.set)
-                    .map(|key| correlation::named(process, used.set, key))
-            });
-            messages.extend(inbound.channels.iter().map(|channel| Awaited::Message {
-                channel: channel.clone(),
-                keys: keys.clone().collect(),
-                selector: wait.selector(process).map(String::from),
-            }));
-        }
-        messages
     }
 }

@@ -24,7 +24,7 @@ impl FrameId {
     pub const MAX: Self = Self(u64::MAX);
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Frame {
     #[serde(rename = "n")]
     pub node: NodeId,
@@ -60,19 +60,7 @@ pub(crate) struct Frame {
 
 impl Frame {
     pub fn new(node: NodeId, parent: Option<FrameId>) -> Self {
-        Self {
-            node,
-            parent,
-            kind: Kind::Ready,
-            halted: false,
-            round: None,
-            locals: Locals::default(),
-            requests: BTreeMap::new(),
-            links: BTreeMap::new(),
-            waits: Vec::new(),
-            timers: Vec::new(),
-            before_fault: None,
-        }
+        Self { node, parent, ..Self::default() }
     }
 
     /// Whether it waits for its children to be terminated, and so ignores how they end.
@@ -86,9 +74,10 @@ impl Frame {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) enum Kind {
     /// It has not begun.
+    #[default]
     Ready,
     /// It has begun, and its children, waits and timers say all there is to know.
     #[serde(rename = "R")]

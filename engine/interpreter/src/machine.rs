@@ -128,6 +128,12 @@ impl<'a, 'c> Machine<'a, 'c> {
         child
     }
 
+    /// The activity goes on in `node`.
+    pub fn descend(&mut self, id: FrameId, node: NodeId) -> Done {
+        self.spawn(id, node);
+        Ok(())
+    }
+
     /// Runs the nodes side by side, beginning with the first.
     pub fn spawn_all(&mut self, parent: FrameId, nodes: &[NodeId]) {
         let first = self.state.agenda.urgent.len();

@@ -27,11 +27,7 @@ pub(crate) fn deliver(m: &mut Machine, delivery: Delivery, keys: &[SetKey]) -> R
     let (mut takers, mut misfit) = (BTreeMap::new(), None);
     for (id, frame) in tree.iter().filter(|(_, frame)| !frame.halted) {
         for wait in frame.waits.iter().filter(|wait| process[wait.inbound].channels.contains(&delivery.channel)) {
-            let sets = process[wait.inbound].correlations.iter().map(|used| used.set);
-            let its_keys =
-                Vec::from_iter(sets.filter_map(|set| {
-                    Some(correlation::named(process, set, correlation::key(tree, process, id, set)?))
-                }));
+            let its_keys = correlation::keys(tree, process, id, wait.inbound);
             if !keys.iter().all(|key| its_keys.iter().any(|its| its.set == key.set && its.key.matches(&key.key))) {
                 continue;
             }

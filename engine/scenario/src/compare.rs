@@ -89,7 +89,7 @@ impl Comparison {
     }
 
     fn xml(&mut self, parent: &str, expected: &Node, found: &Node) {
-        if !is_named_like(found, expected) {
+        if found.name() != expected.name() {
             return self.differ(parent, tag(expected), tag(found));
         }
         let path = format!("{parent}/{}", expected.local_name());
@@ -100,7 +100,7 @@ impl Comparison {
         }
         let mut rest = found.elements();
         for child in expected.elements() {
-            match rest.find(|found| self.how == Match::Whole || is_named_like(found, &child)) {
+            match rest.find(|found| self.how == Match::Whole || found.name() == child.name()) {
                 Some(found) => self.xml(&path, &child, &found),
                 None => return self.differ(&path, tag(&child), "no more elements"),
             }
@@ -122,10 +122,6 @@ impl Comparison {
             }
         }
     }
-}
-
-fn is_named_like(one: &Node, other: &Node) -> bool {
-    one.is(other.namespace(), other.local_name())
 }
 
 fn tag(element: &Node) -> String {

@@ -35,8 +35,7 @@ pub fn read(element: &Node) -> Result<Value, String> {
 
 /// Without that of its child elements, and without the space around it.
 pub fn own_text(element: &Node) -> String {
-    let texts = element.children().filter(|child| child.kind() == baton_xml::NodeKind::Text);
-    texts.map(|text| text.value().to_owned()).collect::<String>().trim().to_owned()
+    element.own_text().trim().to_owned()
 }
 
 /// As in a process, a string stands for plain text.
@@ -49,9 +48,14 @@ pub fn json(text: &str) -> Result<Value, String> {
     })
 }
 
+/// As it is sent.
+pub fn text(value: &Value) -> String {
+    String::from_utf8_lossy(&value.body().1).into_owned()
+}
+
 /// `None` for what is not text, a number or a boolean.
 pub fn property(value: &Value) -> Option<Property> {
-    let text = String::from_utf8_lossy(&value.body().1).into_owned();
+    let text = text(value);
     match value.json().ok()? {
         Val::Bool(flag) => Some(Property::Boolean(*flag)),
         Val::Num(_) => text.parse().map(Property::Integer).or_else(|_| text.parse().map(Property::Float)).ok(),

@@ -10,7 +10,7 @@ use baton_interpreter::{
     history::{Action, Entry, Happening, Round},
 };
 use baton_model::{
-    CallId, Channel, Destination, Fields, MessageId, Process, Property, Value,
+    CallId, Channel, Destination, Fields, MessageId, Process, Property, Value, json,
     process::{Activity, Initiate, Key, Language},
 };
 use jaq_json::Val;
@@ -342,8 +342,7 @@ fn fields_of(message: MessageId, value: &Value) -> Option<&Val> {
 fn headers_of(message: MessageId, entry: &Entry) -> Option<Vec<(String, String)>> {
     let Happening::Assigned(_, value) = &entry.what else { return None };
     let Val::Obj(headers) = field(fields_of(message, value)?, "http")? else { return None };
-    let text = |json: &Val| String::from_utf8_lossy(&Value::from_json(json.clone()).body().1).into_owned();
-    Some(headers.iter().map(|(name, value)| (text(name), text(value))).collect())
+    Some(headers.iter().map(|(name, value)| (json::text(name), json::text(value))).collect())
 }
 
 fn field<'v>(object: &'v Val, name: &str) -> Option<&'v Val> {

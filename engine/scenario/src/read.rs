@@ -62,10 +62,6 @@ fn text(element: &Node, name: &str) -> Option<String> {
     element.attribute(name).map(str::to_owned)
 }
 
-fn all(element: &Node, name: &str) -> Vec<Node> {
-    element.elements().filter(|child| child.is("", name)).collect()
-}
-
 fn which(element: &Node) -> Which {
     Which { process: text(element, "process"), key: text(element, "key") }
 }
@@ -83,11 +79,11 @@ impl Reader<'_> {
             return suite;
         }
         self.shape(root, &[&["process"]], &["deploy", "scenario"]);
-        for deploy in all(root, "deploy") {
+        for deploy in root.elements_named("", "deploy") {
             self.shape(&deploy, &[&["path"]], &[]);
             suite.deploy.extend(self.required(&deploy, "path").map(|path| (path, deploy.position())));
         }
-        suite.scenarios = all(root, "scenario").iter().map(|scenario| self.scenario(scenario)).collect();
+        suite.scenarios = root.elements_named("", "scenario").map(|scenario| self.scenario(&scenario)).collect();
         if suite.scenarios.is_empty() {
             self.error(root, "missingElement", "<scenarios> needs a <scenario>");
         }
@@ -292,7 +288,7 @@ impl Reader<'_> {
         if fields.priority > Some(MAX_PRIORITY) {
             self.error(step, "invalidValue", format!("`priority` must be 0 to {MAX_PRIORITY}"));
         }
-        for element in all(step, "property") {
+        for element in step.elements_named("", "property") {
             let Some((name, value)) = self.named_value(&element, &["untyped"]) else { continue };
             let Some(property) = content::property(&value) else {
                 self.error(&element, "invalidValue", "a property is text, a number or a boolean");
@@ -305,13 +301,12 @@ impl Reader<'_> {
     }
 
     fn texts(&mut self, step: &Node, kind: &str) -> Vec<(String, String)> {
-        let as_text = |value: Value| String::from_utf8_lossy(&value.body().1).into_owned();
-        self.named_values(step, kind).into_iter().map(|(name, value)| (name, as_text(value))).collect()
+        self.named_values(step, kind).into_iter().map(|(name, value)| (name, content::text(&value))).collect()
     }
 
     /// Checks a step that may have a body, and gives that: its `<body>`, or else its own text.
     fn carrier(&mut self, step: &Node, attributes: &[&[&str]], children: &[&str]) -> Option<Value> {
-        self.attributes(step, attributes);
+        self.diagnostics.check_attributes(self.file, step, &attributes.concat());
         self.children(step, &[children, &["body"]].concat());
         match (self.only(step, "body"), content::own_text(step)) {
             (None, text) if text.is_empty() => None,
@@ -325,7 +320,7 @@ impl Reader<'_> {
     }
 
     fn value(&mut self, element: &Node, attributes: &[&str]) -> Option<Value> {
-        self.attributes(element, &[attributes, &content::ATTRIBUTES]);
+        self.diagnostics.check_attributes(self.file, element, &[attributes, &content::ATTRIBUTES].concat());
         content::read(element).map_err(|cause| self.error(element, "invalidValue", cause)).ok()
     }
 
@@ -335,7 +330,7 @@ impl Reader<'_> {
     }
 
     fn named_values(&mut self, step: &Node, kind: &str) -> Vec<(String, Value)> {
-        all(step, kind).iter().filter_map(|element| self.named_value(element, &[])).collect()
+        step.elements_named("", kind).filter_map(|element| self.named_value(&element, &[])).collect()
     }
 }
 
@@ -347,21 +342,10 @@ impl Reader<'_> {
 
     /// Of an element that holds no text.
     fn shape(&mut self, element: &Node, attributes: &[&[&str]], children: &[&str]) {
-        self.attributes(element, attributes);
+        self.diagnostics.check_attributes(self.file, element, &attributes.concat());
         self.children(element, children);
         if !content::own_text(element).is_empty() {
             self.error(element, "unexpectedText", format!("<{}> takes no text", element.local_name()));
-        }
-    }
-
-    fn attributes(&mut self, element: &Node, allowed: &[&[&str]]) {
-        let allowed = allowed.concat();
-        for attribute in element.attributes().filter(|attribute| attribute.namespace().is_empty()) {
-            let (owner, name) = (element.local_name(), attribute.local_name());
-            if !allowed.contains(&name) {
-                let message = format!("<{owner}> has no attribute `{name}`; {}", hint(name, &allowed));
-                self.error(&attribute, "unknownAttribute", message);
-            }
         }
     }
 
@@ -375,12 +359,7 @@ impl Reader<'_> {
     }
 
     fn only(&mut self, element: &Node, name: &str) -> Option<Node> {
-        let mut found = all(element, name).into_iter();
-        let first = found.next();
-        if let Some(second) = found.next() {
-            self.error(&second, "repeatedElement", format!("<{}> can have only one <{name}>", element.local_name()));
-        }
-        first
+        self.diagnostics.only_child(self.file, element, "", name)
     }
 
     fn required(&mut self, element: &Node, name: &'static str) -> Option<String> {

@@ -83,8 +83,7 @@ pub(super) fn taken(m: &mut Machine, id: FrameId, aggregate: &Aggregate, inbound
     let aggregation = aggregation(m, id);
     aggregation.received = aggregation.received.saturating_add(1);
     show_count(m, id, aggregate);
-    m.spawn(id, aggregate.body);
-    Ok(())
+    m.descend(id, aggregate.body)
 }
 
 fn show_count(m: &mut Machine, id: FrameId, aggregate: &Aggregate) {

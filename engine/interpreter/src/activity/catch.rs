@@ -45,6 +45,5 @@ pub(super) fn start(m: &mut Machine, id: FrameId, catch: &Catch) -> Done {
         let changes = bind.apply(&m.env(id), caught(m, id))?;
         m.assign(id, changes);
     }
-    m.spawn(id, catch.body);
-    Ok(())
+    m.descend(id, catch.body)
 }

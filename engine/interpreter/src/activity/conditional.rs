@@ -26,6 +26,5 @@ pub(super) fn start(
 pub(super) fn take(m: &mut Machine, id: FrameId, branch: Option<NodeId>) -> Done {
     links::eliminate_others(m, id, branch);
     let Some(branch) = branch else { return m.finish(id) };
-    m.spawn(id, branch);
-    Ok(())
+    m.descend(id, branch)
 }

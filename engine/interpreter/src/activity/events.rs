@@ -105,8 +105,7 @@ pub(super) fn fire_alarm(m: &mut Machine, id: FrameId, scope: &Scope, index: u32
         m.state.tree.set_timer(id, Deadline { due, ..timer });
     }
     m.record(id, Happening::TimerFired);
-    m.spawn(id, alarm.body);
-    Ok(())
+    m.descend(id, alarm.body)
 }
 
 /// The first beat after `now`, so that repeats don't drift and missed ones fire once.

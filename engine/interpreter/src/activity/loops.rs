@@ -10,12 +10,7 @@ use crate::{
 
 /// Makes another pass if the condition has the `wanted` value.
 pub(super) fn repeat_if(m: &mut Machine, id: FrameId, condition: &Expr<bool>, wanted: bool, body: NodeId) -> Done {
-    if condition.eval(&m.env(id))? == wanted { pass(m, id, body) } else { m.finish(id) }
-}
-
-pub(super) fn pass(m: &mut Machine, id: FrameId, body: NodeId) -> Done {
-    m.spawn(id, body);
-    Ok(())
+    if condition.eval(&m.env(id))? == wanted { m.descend(id, body) } else { m.finish(id) }
 }
 
 pub(super) fn pass_ended(m: &mut Machine, id: FrameId) -> Done {

@@ -92,7 +92,7 @@ fn start(m: &mut Machine, id: FrameId) -> Done {
         Activity::Flow(children) => flow::start(m, id, children),
         Activity::If { branches, otherwise } => conditional::start(m, id, branches, *otherwise),
         Activity::While { condition, body } => loops::repeat_if(m, id, condition, true, *body),
-        Activity::RepeatUntil { body, .. } => loops::pass(m, id, *body),
+        Activity::RepeatUntil { body, .. } => m.descend(id, *body),
         Activity::ForEach(for_each) => for_each::start(m, id, for_each),
         Activity::Catch(catch) => catch::start(m, id, catch),
         Activity::Scope(_) => {

@@ -187,8 +187,7 @@ fn release(m: &mut Machine, id: FrameId, resequence: &Resequence, cause: &str) -
         basic::write_line(m, id, LogLevel::Warn, text);
     }
     m.effects.advances.push(Advance { key, position, keep_for: resequence.remember });
-    m.spawn(id, resequence.body);
-    Ok(())
+    m.descend(id, resequence.body)
 }
 
 /// Rejects what is still in the buffer of a frame that is about to go, if it is a `resequence`.

@@ -215,8 +215,7 @@ pub(super) fn run_compensation_handler(m: &mut Machine, id: FrameId, scope: &Sco
         }
     }
     let Some(handler) = scope.compensation else { return continue_compensation(m, id, scope) };
-    m.spawn(id, handler);
-    Ok(())
+    m.descend(id, handler)
 }
 
 fn continue_compensation(m: &mut Machine, id: FrameId, scope: &Scope) -> Done {

@@ -13,6 +13,5 @@ pub(super) fn advance(m: &mut Machine, id: FrameId, children: &[NodeId]) -> Done
     let index = if let Kind::Sequence(index) = kind { *index + 1 } else { 0 };
     *kind = Kind::Sequence(index);
     let Some(child) = children.get(index) else { return m.finish(id) };
-    m.spawn(id, *child);
-    Ok(())
+    m.descend(id, *child)
 }
