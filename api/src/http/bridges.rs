@@ -1,19 +1,18 @@
 //! How the routes to and from other brokers are doing. Every node gives the same answer.
 
-use axum::{Json, extract::State};
 use baton_runtime::observe::{RouteInfo, RouteState, SourceCounts};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{
     Api, Routes,
-    input::{Paging, Query},
+    input::{DateTime, Paging, Query, Text},
     output::{Page, variant_names},
     problem::Result,
 };
 
 pub fn routes() -> Routes {
-    routes![list_bridges]
+    routes!["bridges": list_bridges]
 }
 
 #[derive(Serialize, ToSchema)]
@@ -61,8 +60,7 @@ variant_names!(pub BridgeState of RouteState);
 
 #[derive(Serialize, ToSchema)]
 struct BridgeError {
-    #[schema(format = DateTime)]
-    at: String,
+    at: DateTime,
     message: String,
 }
 
@@ -92,16 +90,15 @@ impl From<RouteInfo> for BridgeRoute {
             node: node.map(|id| id.to_string()),
             address,
             server: server.flatten(),
-            last_error: last_error.map(|(at, message)| BridgeError { at: at.to_string(), message }),
+            last_error: last_error.map(|(at, message)| BridgeError { at: Text(at), message }),
             counts: BridgeCounts { forwarded, duplicates, echoes, dead_letters },
         }
     }
 }
 
 /// List the bridges to other brokers, with each route's state
-#[utoipa::path(get, path = "/bridges", tag = "bridges", params(Paging),
-    responses((status = 200, description = "A page.", body = Page<Bridge>)))]
-async fn list_bridges(State(api): Api, query: Query) -> Result<Json<Page<Bridge>>> {
+#[utoipa::path(get, path = "/bridges", params(Paging), responses((status = 200, body = Page<Bridge>)))]
+async fn list_bridges(api: Api, query: Query) -> Result<Page<Bridge>> {
     let paging: Paging = query.last()?;
     let mut items: Vec<Bridge> = Vec::new();
     for route in api.runtime.insight.bridge_routes().await? {
@@ -112,5 +109,5 @@ async fn list_bridges(State(api): Api, query: Query) -> Result<Json<Page<Bridge>
     }
     items.retain(|bridge| Some(bridge.name.as_str()) > paging.name());
     let page = baton_runtime::Page::cut(items, paging.limit(), |bridge| bridge.name.clone());
-    Ok(Json(Page::of(page, |bridge| bridge)))
+    Ok(Page::of(page, |bridge| bridge))
 }

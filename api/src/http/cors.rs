@@ -11,10 +11,10 @@ use axum::{
 use tower_http::cors::{AllowHeaders, AllowMethods, AllowOrigin, Any, Cors};
 use tower_service::Service;
 
-use super::Api;
+use super::Unauthenticated;
 use crate::auth::PageOrigin;
 
-pub async fn share(State(api): Api, request: Request, next: Next) -> Response {
+pub async fn share(State(api): Unauthenticated, request: Request, next: Next) -> Response {
     if !matches!(api.auth.sites().check_origin(request.headers()), Ok(PageOrigin::Listed | PageOrigin::Any)) {
         return next.run(request).await;
     }

@@ -1,6 +1,6 @@
 //! Deploying. The body's content says whether it is a zip, a multipart form or one file; its type is not trusted.
 
-use axum::{Json, body::Body, extract::State, http::StatusCode};
+use axum::{Json, body::Body, http::StatusCode};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use baton_model::{
     archive::{self, ArchiveError, Limits},
@@ -15,7 +15,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{
     Api, Routes,
-    input::{NoQuery, Payload, Query},
+    input::{Payload, Query},
     problem::{Particulars, Problem, Result, excerpt, unknown},
 };
 
@@ -23,7 +23,7 @@ use super::{
 const LONE_FILE: &str = "process.xml";
 
 pub fn routes() -> Routes {
-    routes![deploy, unpack_files]
+    routes!["processes": deploy, unpack_files]
 }
 
 #[derive(Serialize, ToSchema)]
@@ -83,7 +83,7 @@ impl From<diagnostic::Diagnostic> for Diagnostic {
 }
 
 /// Deploy processes, all or none
-#[utoipa::path(post, path = "/deployments", tag = "processes", params(Inclusion),
+#[utoipa::path(post, path = "/deployments", params(Inclusion),
     request_body(description = "One XML file, a zip, or a form of files and zips.", content(
         (String = "application/xml"), ("application/zip"), (Object = "multipart/form-data"),
     )),
@@ -92,7 +92,7 @@ impl From<diagnostic::Diagnostic> for Diagnostic {
         (status = 200, description = "Nothing has changed.", body = Deployment),
         (status = 422, description = "The files have errors, all of which are in `diagnostics`."),
     ))]
-async fn deploy(State(api): Api, query: Query, payload: Payload) -> Result<(StatusCode, Json<Deployment>)> {
+async fn deploy(api: Api, query: Query, payload: Payload) -> Result<(StatusCode, Json<Deployment>)> {
     let tells_changes = match query.last::<Inclusion>()?.include.as_deref() {
         None | Some("") => false,
         Some("changed") => true,
@@ -116,12 +116,12 @@ async fn deploy(State(api): Api, query: Query, payload: Payload) -> Result<(Stat
 }
 
 /// Show the files that a deployment would have, and deploy nothing
-#[utoipa::path(post, path = "/deployments/unpack", tag = "processes",
+#[utoipa::path(post, path = "/deployments/unpack",
     request_body(description = "As for a deployment.", content(
         (String = "application/xml"), ("application/zip"), (Object = "multipart/form-data"),
     )),
     responses((status = 200, description = "The files, by path.", body = UnpackedFiles)))]
-async fn unpack_files(State(api): Api, _: NoQuery, payload: Payload) -> Result<Json<UnpackedFiles>> {
+async fn unpack_files(api: Api, payload: Payload) -> Result<Json<UnpackedFiles>> {
     let bundle = unpack(payload.bytes, api.options.deployment).await?;
     let file = |(path, bytes): (&str, &Bytes)| UnpackedFile {
         path: path.to_owned(),

@@ -7,19 +7,19 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use baton_runtime::etag::Expected;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::IntoParams;
 
 use super::problem::{Problem, Result, excerpt};
 
-#[derive(Deserialize, IntoParams)]
+#[derive(IntoParams)]
 #[into_params(parameter_in = Header)]
 pub struct Conditions {
     /// The `ETag` that it was read with. If it has been changed since, the answer is 412.
-    #[serde(rename = "If-Match")]
+    #[param(rename = "If-Match")]
     present: Option<String>,
     /// `*`, to get 412 if it exists.
-    #[serde(rename = "If-None-Match")]
+    #[param(rename = "If-None-Match")]
     absent: Option<String>,
 }
 

@@ -1,6 +1,5 @@
 //! An instance's history, with names in place of the ids that are stored.
 
-use axum::{Json, extract::State};
 use baton_interpreter::history::Happening;
 use baton_model::{
     Process, Value,
@@ -12,14 +11,14 @@ use utoipa::ToSchema;
 
 use super::{
     Api, Routes,
-    input::{self, Paging, Path, Query, ValueLimit},
+    input::{self, DateTime, Paging, Path, Query, Text, ValueLimit},
     instances::{Fault, Location, MessageSource},
     output::{Content, Page},
     problem::Result,
 };
 
 pub fn routes() -> Routes {
-    routes![get_history]
+    routes!["instances": get_history]
 }
 
 #[derive(Serialize, ToSchema)]
@@ -28,8 +27,7 @@ struct Event {
     id: String,
     /// The transaction in which it happened, from 1.
     step: u32,
-    #[schema(format = DateTime)]
-    at: String,
+    at: DateTime,
     /// The version that the instance ran, and that `activityId` and `line` refer to.
     version: u32,
     #[serde(flatten)]
@@ -223,19 +221,17 @@ impl EventKind {
 }
 
 /// List what an instance has done, oldest first
-#[utoipa::path(get, path = "/instances/{id}/history", tag = "instances", params(ValueLimit, Paging), responses(
-    (status = 200, description = "A page. One with large values has fewer than `limit`.", body = Page<Event>),
-    (status = 404, description = "There is no such instance."),
-))]
-async fn get_history(State(api): Api, Path(id): Path<String>, mut query: Query) -> Result<Json<Page<Event>>> {
+#[utoipa::path(get, path = "/instances/{id}/history", params(ValueLimit, Paging),
+    responses((status = 200, description = "A page. One with large values has fewer than `limit`.", body = Page<Event>)))]
+async fn get_history(api: Api, Path(id): Path, mut query: Query) -> Result<Page<Event>> {
     let (limit, paging): (ValueLimit, Paging) = (query.take()?, query.last()?);
     let history =
         api.runtime.instances.history(input::instance_id(&id)?, paging.cursor(str::parse)?, paging.limit()).await?;
-    Ok(Json(Page::of(history, |HistoryEvent { id, step, at, version, mut entry }| Event {
+    Ok(Page::of(history, |HistoryEvent { id, step, at, version, mut entry }| Event {
         id: id.to_string(),
         truncated: entry.what.value_mut().and_then(|value| limit.cut(value)),
         step,
-        at: at.to_string(),
+        at: Text(at),
         version: version.number,
         what: EventKind::new(&version.process, entry.what),
         location: Location::of(&version.process, entry.node),
@@ -244,5 +240,5 @@ async fn get_history(State(api): Api, Path(id): Path<String>, mut query: Query) 
             .iter()
             .map(|it| Round { id: it.serial, activity_id: it.body.0, index: it.index })
             .collect(),
-    })))
+    }))
 }

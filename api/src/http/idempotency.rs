@@ -19,19 +19,19 @@ use baton_runtime::{
 use bytes::Bytes;
 use utoipa::{
     IntoParams,
-    openapi::{OpenApi, PathItem, RefOr},
+    openapi::{OpenApi, RefOr},
 };
 
 use super::{
     Context, PREFIX,
     input::{IdempotencyKey, Payload},
     offload_if_large,
-    openapi::{takes_key, template},
+    openapi::{operations, takes_key},
     output,
     problem::{self, Problem, Result},
 };
 
-/// The routes that [`honour`] runs, each with its path as OpenAPI writes it.
+/// The routes that [`honour`] runs, each with its path as the router has it.
 pub type Covered = Vec<(Method, String)>;
 
 /// Adds the header to each route that changes something and does not take it itself, and says which those are.
@@ -39,17 +39,12 @@ pub type Covered = Vec<(Method, String)>;
 /// Signing in or out twice is harmless, and is open to callers who may not make the server store anything.
 pub fn declare(document: &mut OpenApi) -> Covered {
     let mut covered = Covered::new();
-    for (path, PathItem { post, put, patch, delete, .. }) in &mut document.paths.paths {
-        if path.strip_prefix(PREFIX).is_none_or(|route| route == "/session") {
-            continue;
-        }
-        let methods = [Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
-        for (method, operation) in methods.into_iter().zip([post, put, patch, delete]) {
-            if let Some(operation) = operation.as_mut().filter(|operation| !takes_key(operation)) {
-                let key = IdempotencyKey::into_params(|| None).into_iter().map(RefOr::T);
-                operation.parameters.get_or_insert_default().extend(key);
-                covered.push((method, template(path)));
-            }
+    for (path, method, operation) in operations(&mut document.paths) {
+        let changes = method != Method::GET && path.strip_prefix(PREFIX).is_some_and(|route| route != "/session");
+        if changes && !takes_key(operation) {
+            let key = IdempotencyKey::into_params(|| None).into_iter().map(RefOr::T);
+            operation.parameters.get_or_insert_default().extend(key);
+            covered.push((method, path.to_owned()));
         }
     }
     covered
@@ -63,8 +58,7 @@ pub async fn honour(
     secret: fn(&HeaderMap) -> Option<String>,
 ) -> Response {
     let is_covered = |route: &MatchedPath| {
-        let route = template(route.as_str());
-        api.covered.iter().any(|(method, path)| method == request.method() && *path == route)
+        api.covered.iter().any(|(method, path)| method == request.method() && path == route.as_str())
     };
     if !request.headers().contains_key("idempotency-key") || !request.extensions().get().is_some_and(is_covered) {
         return next.run(request).await;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use axum::{Json, extract::State};
+use axum::Json;
 use baton_interpreter::{Awaited, Waiting};
 use baton_model::{Channel, InstanceId, Process, process::NodeId};
 use baton_runtime::{InstanceFilter, etag::Etag};
@@ -12,15 +12,14 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{
     Api, Context, Routes,
-    access::Who,
     etag::Tagged,
-    input::{self, Filter, NoQuery, Paging, Path, Query, ValueLimit},
+    input::{self, DateTime, Filter, Paging, Path, Query, Text, ValueLimit},
     output::{Content, Correlation, Page},
     problem::{Problem, Result, unknown},
 };
 
 pub fn routes() -> Routes {
-    routes![list_instances, get_instance, get_variable]
+    routes!["instances": list_instances, get_instance, get_variable]
 }
 
 #[derive(Serialize, ToSchema)]
@@ -31,10 +30,8 @@ struct InstanceSummary {
     version: u32,
     /// `running`, `incident`, `suspended`, `completed`, `faulted` or `terminated`.
     status: &'static str,
-    #[schema(format = DateTime)]
-    started_at: String,
-    #[schema(format = DateTime)]
-    updated_at: String,
+    started_at: DateTime,
+    updated_at: DateTime,
     /// The instance whose call started it. `?parent=` lists an instance's children.
     #[schema(required)]
     parent_id: Option<String>,
@@ -51,8 +48,8 @@ impl From<baton_runtime::InstanceSummary> for InstanceSummary {
             process: summary.process,
             version: summary.version,
             status: summary.status.as_str(),
-            started_at: summary.started_at.to_string(),
-            updated_at: summary.updated_at.to_string(),
+            started_at: Text(summary.started_at),
+            updated_at: Text(summary.updated_at),
         }
     }
 }
@@ -231,16 +228,15 @@ struct ListedInstance {
 }
 
 /// List instances, newest first
-#[utoipa::path(get, path = "/instances", tag = "instances", params(Filter, Inclusion, Paging), responses(
+#[utoipa::path(get, path = "/instances", params(Filter, Inclusion, Paging), responses(
     (status = 200, description = "A page, which may be short and still have a `next`.", body = Page<ListedInstance>),
     (status = 422, description = "`version` or `activity` lacks its `process`."),
-    (status = 404, description = "There is no such process."),
 ))]
-async fn list_instances(State(api): Api, Who(caller): Who, mut query: Query) -> Result<Json<Page<ListedInstance>>> {
+async fn list_instances(api: Api, mut query: Query) -> Result<Page<ListedInstance>> {
     let include = query.take::<Inclusion>()?.include;
     let (filter, paging): (InstanceFilter, Paging) = (query.take::<Filter>()?.into(), query.last()?);
-    api.check_process(&caller, filter.process.as_deref()).await?;
-    let filter = InstanceFilter { names: caller.names, ..filter };
+    api.check_process(filter.process.as_deref()).await?;
+    let filter = InstanceFilter { names: api.caller.names.clone(), ..filter };
     let page = api.runtime.instances.search(&filter, paging.cursor(str::parse)?, paging.limit()).await?;
     let mut keys = match include.as_deref() {
         None | Some("") => None,
@@ -249,18 +245,16 @@ async fn list_instances(State(api): Api, Who(caller): Who, mut query: Query) -> 
         }
         Some(other) => return Err(Problem::bad_request(unknown("value of `include`", other, &["correlations"]))),
     };
-    Ok(Json(Page::of(page, |one| ListedInstance {
+    Ok(Page::of(page, |one| ListedInstance {
         correlations: keys.as_mut().map(|keys| Correlation::all(keys.remove(&one.id).unwrap_or_default())),
         summary: one.into(),
-    })))
+    }))
 }
 
 /// Get an instance
-#[utoipa::path(get, path = "/instances/{id}", tag = "instances", params(ValueLimit), responses(
-    (status = 200, description = "The instance.", body = Instance),
-    (status = 404, description = "There is no such instance."),
-))]
-async fn get_instance(State(api): Api, Path(id): Path<String>, query: Query) -> Result<Tagged<Instance>> {
+#[utoipa::path(get, path = "/instances/{id}", params(ValueLimit),
+    responses((status = 200, description = "The instance.", body = Instance)))]
+async fn get_instance(api: Api, Path(id): Path, query: Query) -> Result<Tagged<Instance>> {
     let limit: ValueLimit = query.last()?;
     let mut instance = api.runtime.instances.instance(input::instance_id(&id)?).await?;
     let etag = block_in_place(|| Etag::of_variables(&instance.description.variables)).to_string();
@@ -280,15 +274,11 @@ struct Variable {
 }
 
 /// Get one variable, whole
-#[utoipa::path(get, path = "/instances/{id}/variables/{variable}", tag = "instances", responses(
+#[utoipa::path(get, path = "/instances/{id}/variables/{variable}", responses(
     (status = 200, description = "The variable.", body = Variable),
     (status = 404, description = "There is no such instance, or the variable is not set."),
 ))]
-async fn get_variable(
-    State(api): Api,
-    Path((id, name)): Path<(String, String)>,
-    _: NoQuery,
-) -> Result<Tagged<Variable>> {
+async fn get_variable(api: Api, Path((id, name)): Path<(String, String)>) -> Result<Tagged<Variable>> {
     let variables = api.runtime.instances.instance(input::instance_id(&id)?).await?.description.variables;
     let Some((_, value)) = variables.iter().find(|(known, _)| **known == name) else {
         let known: Vec<&str> = variables.iter().map(|(name, _)| &**name).collect();

@@ -2,22 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use axum::{
-    Json,
-    extract::{RawQuery, State},
-    http::StatusCode,
-};
+use axum::{Json, extract::RawQuery, http::StatusCode};
 use baton_interpreter::{Status, TimerChoice};
-use baton_model::{InstanceId, Timestamp};
-use baton_runtime::{Command, JobOutcome, Previewed, Selection, access::Caller};
+use baton_model::InstanceId;
+use baton_runtime::{Command, JobOutcome, Previewed, Selection};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
 use super::{
-    Api, Context, Routes,
-    access::{Who, visible},
-    input::{Filter, JsonBody, NoQuery, Operator, Paging, Path, Query, Text, Why},
+    Api, Routes,
+    access::visible,
+    input::{DateTime, Filter, JsonBody, Operator, Paging, Path, Query, Text, Why},
     migration::migration,
     output::{Content, Page},
     problem::{Problem, Result, excerpt},
@@ -25,7 +21,7 @@ use super::{
 };
 
 pub fn routes() -> Routes {
-    routes![list_jobs, create_job, preview_job, get_job, list_job_instances, cancel_job]
+    routes!["jobs": list_jobs, create_job, preview_job, get_job, list_job_instances, cancel_job]
 }
 
 #[derive(Clone, Copy, Deserialize, ToSchema)]
@@ -56,8 +52,7 @@ struct JobRequest {
     /// For `skip` and `fireTimer`.
     activity: Option<String>,
     /// For `fireTimer`.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    due: Option<Text<Timestamp>>,
+    due: Option<DateTime>,
     /// For `setVariables`.
     #[schema(value_type = Option<BTreeMap<String, Content>>)]
     variables: Option<Patch>,
@@ -77,8 +72,7 @@ struct JobRequest {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct PreviewedCount {
-    #[schema(value_type = String, format = DateTime)]
-    at: Text<Timestamp>,
+    at: DateTime,
     /// Its number for this action.
     count: u64,
 }
@@ -137,12 +131,12 @@ fn selection(query: Option<String>, ids: Option<Vec<Text<InstanceId>>>) -> Resul
 }
 
 /// Keeps the selection to what the caller may see.
-async fn confine(api: &Context, caller: Caller, mut selection: Selection) -> Result<Selection> {
+async fn confine(api: &Api, mut selection: Selection) -> Result<Selection> {
     match &mut selection {
-        Selection::Ids(ids) => api.runtime.instances.check_instances(&caller.names, ids).await?,
+        Selection::Ids(ids) => api.runtime.instances.check_instances(&api.caller.names, ids).await?,
         Selection::Filter(filter, _) => {
-            api.check_process(&caller, filter.process.as_deref()).await?;
-            filter.names = caller.names;
+            api.check_process(filter.process.as_deref()).await?;
+            filter.names = api.caller.names.clone();
         }
     }
     Ok(selection)
@@ -184,10 +178,8 @@ struct Job {
     stopped: Option<JobStop>,
     /// The first 100.
     failures: Vec<JobFailure>,
-    #[schema(format = DateTime)]
-    created_at: String,
-    #[schema(format = DateTime)]
-    updated_at: String,
+    created_at: DateTime,
+    updated_at: DateTime,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -237,8 +229,8 @@ impl From<baton_runtime::Job> for Job {
             failures: failures
                 .map(|it| JobFailure { instance_id: it.instance.to_string(), detail: it.cause })
                 .collect(),
-            created_at: job.created_at.to_string(),
-            updated_at: job.updated_at.to_string(),
+            created_at: Text(job.created_at),
+            updated_at: Text(job.updated_at),
         }
     }
 }
@@ -248,21 +240,19 @@ fn job_id(text: &str) -> Result<Uuid> {
 }
 
 /// Act on every instance that matches a filter now, or on those named
-#[utoipa::path(post, path = "/jobs", tag = "jobs", params(Filter, Operator), request_body = JobRequest, responses(
+#[utoipa::path(post, path = "/jobs", params(Filter, Operator), request_body = JobRequest, responses(
     (status = 202, description = "The job is stored, and goes on in the background.", body = Job),
-    (status = 404, description = "There is no such process."),
     (status = 409, description = "The target of the migration is retired, or more instances match than in the `preview`."),
     (status = 422, description = "The action does not fit the filter, or there are too many instances."),
 ))]
 async fn create_job(
-    State(api): Api,
-    Who(caller): Who,
+    api: Api,
     RawQuery(query): RawQuery,
     who: Operator,
     JsonBody(mut request): JsonBody<JobRequest>,
 ) -> Result<(StatusCode, Json<Job>)> {
     let (command, selection) = (request.take_command()?, selection(query, request.ids)?);
-    let selection = confine(&api, caller, selection).await?;
+    let selection = confine(&api, selection).await?;
     let previewed = request.preview.map(|it| Previewed { at: it.at.0, count: it.count });
     let job = api.runtime.jobs.create_job(command, selection, previewed, who.because(request.reason)?).await?;
     Ok((StatusCode::ACCEPTED, Json(job.into())))
@@ -278,8 +268,7 @@ struct Named {
 #[derive(Serialize, ToSchema)]
 struct JobPreview {
     /// Instances that start from this time on are not counted.
-    #[schema(format = DateTime)]
-    at: String,
+    at: DateTime,
     /// How many of the instances each action applies to.
     actions: BTreeMap<&'static str, u64>,
     /// How many `fireTimer` applies to if it names an `activity`, for each that has a timer.
@@ -296,12 +285,11 @@ struct PreviewedVersion {
 }
 
 /// Count the instances that a job would act on
-#[utoipa::path(get, path = "/jobs/preview", tag = "jobs", params(Filter, Named), responses(
+#[utoipa::path(get, path = "/jobs/preview", params(Filter, Named), responses(
     (status = 200, description = "The exact numbers. Nothing is stored.", body = JobPreview),
-    (status = 404, description = "There is no such process."),
     (status = 422, description = "There are too many instances for one job."),
 ))]
-async fn preview_job(State(api): Api, Who(caller): Who, mut query: Query) -> Result<Json<JobPreview>> {
+async fn preview_job(api: Api, mut query: Query) -> Result<Json<JobPreview>> {
     let chosen = match query.take::<Named>()?.ids {
         Some(ids) => {
             query.finish()?;
@@ -309,7 +297,7 @@ async fn preview_job(State(api): Api, Who(caller): Who, mut query: Query) -> Res
         }
         None => Selection::Filter(Box::new(query.last::<Filter>()?.into()), String::new()),
     };
-    let preview = api.runtime.jobs.preview_job(confine(&api, caller, chosen).await?).await?;
+    let preview = api.runtime.jobs.preview_job(confine(&api, chosen).await?).await?;
     let with = |status: Status| preview.by_status.get(&status).copied().unwrap_or(0);
     let live: u64 = preview.by_status.values().sum();
     let actions = BTreeMap::from([
@@ -325,26 +313,22 @@ async fn preview_job(State(api): Api, Who(caller): Who, mut query: Query) -> Res
     let versions = preview.by_version.into_iter();
     let versions = versions.map(|((process, version), instances)| PreviewedVersion { process, version, instances });
     let timers = preview.by_timer.into_iter().filter_map(|(activity, count)| Some((activity?, count))).collect();
-    Ok(Json(JobPreview { at: preview.at.to_string(), actions, timers, versions: versions.collect() }))
+    Ok(Json(JobPreview { at: Text(preview.at), actions, timers, versions: versions.collect() }))
 }
 
 /// List jobs, newest first
-#[utoipa::path(get, path = "/jobs", tag = "jobs", params(Paging),
-    responses((status = 200, description = "A page.", body = Page<Job>)))]
-async fn list_jobs(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Page<Job>>> {
+#[utoipa::path(get, path = "/jobs", params(Paging), responses((status = 200, body = Page<Job>)))]
+async fn list_jobs(api: Api, query: Query) -> Result<Page<Job>> {
     let paging: Paging = query.last()?;
     let read = |before, limit| api.runtime.jobs.jobs(before, limit);
-    let shown = |job: &baton_runtime::Job| job.is_shown_to(&caller).then_some(job.id);
-    Ok(Json(Page::of(visible(&caller, (paging.cursor(str::parse)?, paging.limit()), read, shown).await?, Job::from)))
+    let shown = |job: &baton_runtime::Job| job.is_shown_to(&api.caller).then_some(job.id);
+    Ok(Page::of(visible(&api.caller, (paging.cursor(str::parse)?, paging.limit()), read, shown).await?, Job::from))
 }
 
 /// Get a job and its progress
-#[utoipa::path(get, path = "/jobs/{id}", tag = "jobs", responses(
-    (status = 200, description = "The job.", body = Job),
-    (status = 404, description = "There is no such job."),
-))]
-async fn get_job(State(api): Api, Who(caller): Who, Path(id): Path<String>, _: NoQuery) -> Result<Json<Job>> {
-    Ok(Json(api.runtime.jobs.job(job_id(&id)?, &caller).await?.into()))
+#[utoipa::path(get, path = "/jobs/{id}", responses((status = 200, description = "The job.", body = Job)))]
+async fn get_job(api: Api, Path(id): Path) -> Result<Json<Job>> {
+    Ok(Json(api.runtime.jobs.job(job_id(&id)?, &api.caller).await?.into()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -363,17 +347,10 @@ struct JobInstance {
 }
 
 /// List the instances behind one of a job's counts
-#[utoipa::path(get, path = "/jobs/{id}/instances", tag = "jobs", params(Count, Paging), responses(
-    (status = 200, description = "A page, oldest first.", body = Page<JobInstance>),
-    (status = 404, description = "There is no such job."),
-))]
-async fn list_job_instances(
-    State(api): Api,
-    Who(caller): Who,
-    Path(id): Path<String>,
-    mut query: Query,
-) -> Result<Json<Page<JobInstance>>> {
-    let job = api.runtime.jobs.job(job_id(&id)?, &caller).await?;
+#[utoipa::path(get, path = "/jobs/{id}/instances", params(Count, Paging),
+    responses((status = 200, description = "A page, oldest first.", body = Page<JobInstance>)))]
+async fn list_job_instances(api: Api, Path(id): Path, mut query: Query) -> Result<Page<JobInstance>> {
+    let job = api.runtime.jobs.job(job_id(&id)?, &api.caller).await?;
     let (Count { outcome }, paging): (Count, Paging) = (query.take()?, query.last()?);
     let outcome: JobOutcome = outcome.parse().map_err(|_| {
         let found = excerpt(&outcome);
@@ -382,23 +359,15 @@ async fn list_job_instances(
         ))
     })?;
     let page = api.runtime.jobs.job_results(&job, outcome, paging.cursor(str::parse)?, paging.limit()).await?;
-    Ok(Json(Page::of(page, |one| JobInstance { instance_id: one.instance.to_string(), detail: one.detail })))
+    Ok(Page::of(page, |one| JobInstance { instance_id: one.instance.to_string(), detail: one.detail }))
 }
 
 /// Stop a job; what it has done stays done
-#[utoipa::path(post, path = "/jobs/{id}/cancel", tag = "jobs", params(Operator), request_body = Option<Why>, responses(
+#[utoipa::path(post, path = "/jobs/{id}/cancel", params(Operator), request_body = Option<Why>, responses(
     (status = 200, description = "The job, with its final counts.", body = Job),
-    (status = 404, description = "There is no such job."),
     (status = 409, description = "It has completed."),
 ))]
-async fn cancel_job(
-    State(api): Api,
-    Who(caller): Who,
-    Path(id): Path<String>,
-    who: Operator,
-    _: NoQuery,
-    why: JsonBody<Why>,
-) -> Result<Json<Job>> {
-    let job = api.runtime.jobs.job(job_id(&id)?, &caller).await?;
+async fn cancel_job(api: Api, Path(id): Path, who: Operator, why: JsonBody<Why>) -> Result<Json<Job>> {
+    let job = api.runtime.jobs.job(job_id(&id)?, &api.caller).await?;
     Ok(Json(api.runtime.jobs.cancel_job(job.id, &who.because(why.0.reason)?).await?.into()))
 }

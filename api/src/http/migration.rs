@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use axum::{Json, extract::State};
+use axum::Json;
 use baton_interpreter::migration::Move;
 use baton_runtime::{Migration, MigrationReport};
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::{
     Api, Routes,
-    input::{self, JsonBody, NoQuery, Operator, Path},
+    input::{self, JsonBody, Operator, Path},
     instances::{Instance, show},
     problem::{Particulars, Problem, Result},
 };
@@ -18,7 +18,7 @@ use super::{
 const MAX_MAPPING: usize = 1000;
 
 pub fn routes() -> Routes {
-    routes![migrate_instance]
+    routes!["instances": migrate_instance]
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -96,18 +96,15 @@ impl From<MigrationReport> for MigrationPlan {
 }
 
 /// Move an instance to another version, or show how that would go
-#[utoipa::path(post, path = "/instances/{id}/migrate", tag = "instances", params(Operator),
-    request_body = MigrationRequest, responses(
+#[utoipa::path(post, path = "/instances/{id}/migrate", params(Operator), request_body = MigrationRequest, responses(
     (status = 200, description = "The instance, and the plan. Only a dry run's has obstacles.", body = MigratedInstance),
-    (status = 404, description = "There is no such instance."),
     (status = 409, description = "It has ended or left `from`, the target is retired, or there are `obstacles`."),
     (status = 422, description = "There is no such version."),
 ))]
 async fn migrate_instance(
-    State(api): Api,
-    Path(id): Path<String>,
+    api: Api,
+    Path(id): Path,
     who: Operator,
-    _: NoQuery,
     JsonBody(MigrationRequest { version, from, mapping, dry_run, reason }): JsonBody<MigrationRequest>,
 ) -> Result<Json<MigratedInstance>> {
     let (id, migration) = (input::instance_id(&id)?, migration(from, version, mapping, dry_run)?);

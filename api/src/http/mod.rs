@@ -1,6 +1,7 @@
 //! The HTTP API. A handler reads its input, asks the runtime, and shows the result; it decides nothing itself.
 //!
 //! Routes and the OpenAPI document are built from one declaration on each handler, so they cannot drift apart.
+//! What a declaration leaves out, such as a page's description or the 404 of its path, `openapi` adds.
 
 #[macro_use]
 pub(crate) mod handler;
@@ -18,7 +19,7 @@ pub(crate) mod input;
 mod insight;
 mod instances;
 mod jobs;
-mod metrics;
+
 mod migration;
 mod openapi;
 pub(crate) mod operations;
@@ -38,6 +39,7 @@ mod webhooks;
 
 use std::{ops::ControlFlow, sync::Arc};
 
+pub(crate) use access::Api;
 use axum::{
     Router,
     extract::Request,
@@ -49,8 +51,12 @@ use baton_model::archive;
 use baton_runtime::Runtime;
 pub use connection::protocol;
 use futures_util::future::BoxFuture;
+pub(crate) use handler::Routes;
 pub use server::starting_router;
+use utoipa::openapi::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
 
+use self::handler::refusing_queries;
 use crate::{auth::Auth, listener::Listener};
 
 /// The limits that apply before a request reaches the runtime.
@@ -77,12 +83,12 @@ pub(crate) struct Context {
     auth: Auth,
     pub options: Options,
     bindings: &'static [Binding],
-    document: utoipa::openapi::OpenApi,
+    document: OpenApi,
     covered: idempotency::Covered,
 }
 
-pub(crate) type Api = axum::extract::State<Arc<Context>>;
-pub(crate) type Routes = utoipa_axum::router::OpenApiRouter<Arc<Context>>;
+/// In place of [`Api`], where a request may have no caller.
+type Unauthenticated = axum::extract::State<Arc<Context>>;
 
 /// Every route. It needs Tokio's multi-threaded executor, and to be served as a [`protocol`].
 pub fn router(
@@ -92,17 +98,8 @@ pub fn router(
     options: Options,
     bindings: &'static [Binding],
 ) -> Router {
-    let (router, mut document) = routes(bindings).split_for_parts();
-    let covered = idempotency::declare(&mut document);
-    let context = Arc::new(Context {
-        runtime,
-        listener,
-        auth,
-        options,
-        bindings,
-        document: openapi::complete(document),
-        covered,
-    });
+    let (router, document, covered) = routes(bindings);
+    let context = Arc::new(Context { runtime, listener, auth, options, bindings, document, covered });
     let router = router.method_not_allowed_fallback(unrouted::wrong_method).fallback(unrouted::other_path);
     let mut router = router.layer(from_fn_with_state(context.clone(), access::guard));
     if !context.auth.sites().origins.is_empty() {
@@ -113,36 +110,37 @@ pub fn router(
 
 /// What `/openapi.json` serves.
 pub fn openapi_document(bindings: &[Binding]) -> impl serde::Serialize {
-    let mut document = routes(bindings).into_openapi();
-    idempotency::declare(&mut document);
-    openapi::complete(document)
+    routes(bindings).1
 }
 
-fn routes(bindings: &[Binding]) -> Routes {
-    let versioned = deployments::routes()
-        .merge(access::routes())
-        .merge(processes::routes())
-        .merge(versions::routes())
-        .merge(operations::routes())
-        .merge(instances::routes())
-        .merge(history::routes())
-        .merge(scenario::routes())
-        .merge(schedules::routes())
-        .merge(settings::routes())
-        .merge(bridges::routes())
-        .merge(insight::routes())
-        .merge(repair::routes())
-        .merge(migration::routes())
-        .merge(jobs::routes())
-        .merge(retention::routes())
-        .merge(retirement::routes())
-        .merge(broker::routes());
-    let own = Routes::new()
-        .nest(PREFIX, versioned)
-        .merge(webhooks::routes())
-        .merge(server::routes())
-        .merge(metrics::routes());
-    bindings.iter().fold(own, |routes, binding| routes.merge((binding.routes)()))
+fn routes(bindings: &[Binding]) -> (Router<Arc<Context>>, OpenApi, idempotency::Covered) {
+    let versioned = [
+        access::routes(),
+        bridges::routes(),
+        broker::routes(),
+        deployments::routes(),
+        history::routes(),
+        insight::routes(),
+        instances::routes(),
+        jobs::routes(),
+        migration::routes(),
+        operations::routes(),
+        processes::routes(),
+        repair::routes(),
+        retention::routes(),
+        retirement::routes(),
+        scenario::routes(),
+        schedules::routes(),
+        settings::routes(),
+        versions::routes(),
+    ];
+    let mut unversioned = [refusing_queries(webhooks::routes()), server::routes()].concat();
+    unversioned.extend(bindings.iter().flat_map(|binding| (binding.routes)()));
+    let join = |routes: Routes| routes.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::routes);
+    let all = join(unversioned).nest(PREFIX, join(refusing_queries(versioned.concat())));
+    let (router, mut document) = all.split_for_parts();
+    let covered = idempotency::declare(&mut document);
+    (router, openapi::complete(document), covered)
 }
 
 const PREFIX: &str = "/api/v1";

@@ -1,10 +1,11 @@
-//! Adds to the OpenAPI document what all routes share: path parameters, and the shape of errors.
+//! Adds to the OpenAPI document what routes share: path parameters, and the usual answers.
 
+use axum::http::Method;
 use utoipa::{
     OpenApi as _,
     openapi::{
-        Content, Header, Object, ObjectBuilder, OpenApi, PathItem, Ref, RefOr, Required, Response, Type,
-        path::{Operation, Parameter, ParameterBuilder, ParameterIn, ParameterStyle},
+        Content, Header, Object, ObjectBuilder, OpenApi, PathItem, Paths, Ref, RefOr, Required, Response, Type,
+        path::{Operation, ParameterBuilder, ParameterIn, ParameterStyle},
         schema::AdditionalProperties,
     },
 };
@@ -21,19 +22,37 @@ use super::{
 )]
 struct Head;
 
+/// What a route answers 404 for, by how its path begins, unless it says so itself.
+const SUBJECTS: [(&str, &str); 8] = [
+    ("/instances/{id}", "instance"),
+    ("/jobs/{id}", "job"),
+    ("/processes/{name}/versions/{version}", "process or version"),
+    ("/processes/{name}", "process"),
+    ("/schedules/{name}", "schedule"),
+    ("/settings/{name}", "setting"),
+    ("/subscriptions/{name}", "subscription"),
+    ("/tokens/{name}", "token"),
+];
+
 pub fn complete(routes: OpenApi) -> OpenApi {
     let mut document = Head::openapi().merge_from(routes);
     super::access::declare(&mut document);
-    for (path, mut item) in std::mem::take(&mut document.paths.paths) {
-        let path = template(&path);
-        let PathItem { get, post, put, patch, delete, .. } = &mut item;
-        for operation in [get, post, put, patch, delete].into_iter().flatten() {
-            add_parameters(&path, operation);
-            add_errors(&path, operation);
-        }
-        document.paths.paths.insert(path, item);
+    for (path, method, operation) in operations(&mut document.paths) {
+        add_parameters(&template(path), operation);
+        add_responses(path, &method, operation);
     }
+    let paths = std::mem::take(&mut document.paths.paths);
+    document.paths.paths = paths.into_iter().map(|(path, item)| (template(&path), item)).collect();
     document
+}
+
+/// Each with its path and method.
+pub fn operations(paths: &mut Paths) -> impl Iterator<Item = (&str, Method, &mut Operation)> {
+    paths.paths.iter_mut().flat_map(|(path, PathItem { get, post, put, patch, delete, .. })| {
+        let methods = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
+        let all = methods.into_iter().zip([get, post, put, patch, delete]);
+        all.filter_map(|(method, operation)| Some((path.as_str(), method, operation.as_mut()?)))
+    })
 }
 
 /// A route's path as OpenAPI writes it, which has no mark for a parameter that takes the rest of the path.
@@ -51,6 +70,11 @@ pub fn takes_key(operation: &Operation) -> bool {
     takes(operation, "Idempotency-Key")
 }
 
+pub fn takes_query(operation: &Operation) -> bool {
+    let mut parameters = operation.parameters.iter().flatten();
+    parameters.any(|one| matches!(one, RefOr::T(one) if one.parameter_in == ParameterIn::Query))
+}
+
 fn takes(operation: &Operation, name: &str) -> bool {
     operation.parameters.iter().flatten().any(|one| matches!(one, RefOr::T(one) if one.name == name))
 }
@@ -61,9 +85,8 @@ fn add_parameters(path: &str, operation: &mut Operation) {
         let parameter = ParameterBuilder::new().name(name).parameter_in(ParameterIn::Path);
         parameter.required(Required::True).schema(Some(Object::with_type(Type::String))).build().into()
     });
-    let mut parameters: Vec<RefOr<Parameter>> =
-        in_path.chain(operation.parameters.take().unwrap_or_default()).collect();
-    if parameters.iter().any(|parameter| matches!(parameter, RefOr::T(field) if field.name == "correlationId")) {
+    let mut parameters = Vec::from_iter(in_path.chain(operation.parameters.clone().unwrap_or_default()));
+    if takes(operation, "correlationId") {
         let values = ObjectBuilder::new().additional_properties(Some(AdditionalProperties::FreeForm(true)));
         let properties = ParameterBuilder::new().name("properties").parameter_in(ParameterIn::Query);
         let properties = properties.description(Some("Any number of parameters named `property.NAME`."));
@@ -73,10 +96,15 @@ fn add_parameters(path: &str, operation: &mut Operation) {
     operation.parameters = Some(parameters).filter(|parameters| !parameters.is_empty());
 }
 
-fn add_errors(path: &str, operation: &mut Operation) {
+fn add_responses(path: &str, method: &Method, operation: &mut Operation) {
+    let subject = SUBJECTS.iter().find(|(start, _)| path.trim_start_matches(PREFIX).starts_with(start));
+    let subject = subject.map(|(_, subject)| *subject).or(takes(operation, "process").then_some("process"));
+    let missing = format!("There is no such {}.", subject.unwrap_or_default());
     let (versioned, has_body) = (path.starts_with(PREFIX), operation.request_body.is_some());
     let shared = [
         ("400", "The path, query or body is malformed.", true),
+        // PUT makes what is not there.
+        ("404", &missing, subject.is_some() && method != Method::PUT),
         ("408", "The body stopped coming.", has_body),
         ("409", "The first request with this `Idempotency-Key` took effect, and has no answer.", takes_key(operation)),
         ("412", "It is not as `If-Match` or `If-None-Match` expects.", takes(operation, "If-Match")),
@@ -87,7 +115,13 @@ fn add_errors(path: &str, operation: &mut Operation) {
         ("500", "Baton failed.", true),
         ("503", "PostgreSQL cannot be reached, too many requests are waiting, or the server is starting.", true),
     ];
+    let is_paged = takes(operation, "cursor");
     let responses = &mut operation.responses.responses;
+    if let Some(RefOr::T(page)) = responses.get_mut("200").filter(|_| is_paged)
+        && page.description.is_empty()
+    {
+        page.description = "A page.".to_owned();
+    }
     for (status, description, _) in shared.into_iter().filter(|(.., applies)| versioned && *applies) {
         responses.entry(status.to_owned()).or_insert_with(|| Response::new(description).into());
     }

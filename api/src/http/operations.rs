@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use axum::{
     Json,
-    extract::State,
     http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
@@ -18,7 +17,6 @@ use utoipa::ToSchema;
 
 use super::{
     Api, Context, PREFIX, Routes,
-    access::Who,
     input::{self, IdempotencyKey, MessageFields, Path, Payload, Query, Text, Wait},
     output::{self, Content, header_value},
     problem::{self, Particulars, Problem, Result},
@@ -28,7 +26,7 @@ const INSTANCE_ID: HeaderName = HeaderName::from_static("baton-instance-id");
 const DEFAULT_WAIT_SECONDS: i64 = 30;
 
 pub fn routes() -> Routes {
-    routes![call_operation, query_operation, get_reply]
+    routes!["processes": call_operation, query_operation, get_reply]
 }
 
 /// A message that is durably in a process's hands.
@@ -48,8 +46,7 @@ struct Accepted {
 /// Send a message to an operation
 ///
 /// A request-reply operation answers with its reply, for which it waits 30 seconds unless `wait` says otherwise.
-#[utoipa::path(post, path = "/processes/{name}/operations/{*operation}", tag = "processes",
-    params(MessageFields, Wait, IdempotencyKey),
+#[utoipa::path(post, path = "/processes/{name}/operations/{*operation}", params(MessageFields, Wait, IdempotencyKey),
     request_body(description = "The message.", content = Content, content_type = "*/*"),
     responses(
         (status = 200, description = "The reply, which may set another status.", body = Content, content_type = "*/*",
@@ -62,24 +59,22 @@ struct Accepted {
         (status = 500, description = "The instance in `instanceId` failed before it replied."),
     ))]
 async fn call_operation(
-    State(api): Api,
-    Who(caller): Who,
+    api: Api,
     Path((process, operation)): Path<(String, String)>,
     mut query: Query,
-    IdempotencyKey(idempotency_key): IdempotencyKey,
+    key: IdempotencyKey,
     payload: Payload,
 ) -> Result<Response> {
     let mut message = MessageFields::take(&mut query, payload.value()?)?;
     message.fields.http = shared_headers(&payload.headers);
-    call(&api, &caller, OperationRequest { process, operation, message, by_get: false, idempotency_key }, query.last()?)
-        .await
+    let request = OperationRequest { process, operation, message, by_get: false, idempotency_key: key.0 };
+    call(&api, &api.caller, request, query.last()?).await
 }
 
 /// Call an operation that has `method="GET"`
 ///
 /// The query, less `wait`, is the body: an object of strings, with an array for a name that is repeated.
-#[utoipa::path(get, path = "/processes/{name}/operations/{*operation}", tag = "processes",
-    params(Wait, IdempotencyKey),
+#[utoipa::path(get, path = "/processes/{name}/operations/{*operation}", params(Wait, IdempotencyKey),
     responses(
         (status = 200, description = "The reply, as for POST.", body = Content, content_type = "*/*"),
         (status = 202, description = "As for POST.", body = Accepted),
@@ -88,30 +83,30 @@ async fn call_operation(
         (status = 409, description = "As for POST."),
     ))]
 async fn query_operation(
-    State(api): Api,
-    Who(caller): Who,
+    api: Api,
     Path((process, operation)): Path<(String, String)>,
     mut query: Query,
-    IdempotencyKey(idempotency_key): IdempotencyKey,
+    key: IdempotencyKey,
     headers: HeaderMap,
 ) -> Result<Response> {
     let wait = query.take()?;
     let mut message = Outgoing::new(object_of(query.into_rest()));
     message.fields.http = shared_headers(&headers);
-    call(&api, &caller, OperationRequest { process, operation, message, by_get: true, idempotency_key }, wait).await
+    let request = OperationRequest { process, operation, message, by_get: true, idempotency_key: key.0 };
+    call(&api, &api.caller, request, wait).await
 }
 
 /// Fetch the reply to an earlier request
-#[utoipa::path(get, path = "/replies/{messageId}", tag = "processes", params(Wait), responses(
+#[utoipa::path(get, path = "/replies/{messageId}", params(Wait), responses(
     (status = 200, description = "The reply, as the operation would have given it.", body = Content,
         content_type = "*/*", headers(("Baton-Instance-Id" = String))),
     (status = 202, description = "There is none yet, after `wait` (by default none).", body = Accepted),
     (status = 404, description = "No reply is due or kept for this message."),
 ))]
-async fn get_reply(State(api): Api, Who(caller): Who, Path(id): Path<String>, query: Query) -> Result<Response> {
+async fn get_reply(api: Api, Path(id): Path, query: Query) -> Result<Response> {
     let message = input::message_id(&id)?;
-    let only_own = caller.role() == Role::Sender || caller.names.is_limited();
-    let sender = caller.name().filter(|_| only_own);
+    let only_own = api.caller.role() == Role::Sender || api.caller.names.is_limited();
+    let sender = api.caller.name().filter(|_| only_own);
     let reply = api.runtime.instances.reply(message, sender, query.last::<Wait>()?.or_seconds(0).to_std()).await?;
     let placement = if reply.instance.is_some() { Placement::Delivered } else { Placement::Held };
     let (instance, response) = (reply.instance, reply.response);

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use axum::{
+    Json,
     body::Body,
     http::{HeaderMap, HeaderName, HeaderValue, header},
-    response::Response,
+    response::{IntoResponse, Response},
 };
 use base64::{Engine, engine::general_purpose::STANDARD};
 use baton_interpreter::{SetKey, Status};
@@ -18,6 +19,8 @@ use utoipa::{
     PartialSchema, ToSchema,
     openapi::{ObjectBuilder, RefOr, Schema, schema::SchemaType},
 };
+
+use super::input::{DateTime, Text};
 
 pub const FAULT: HeaderName = HeaderName::from_static("baton-fault");
 
@@ -58,6 +61,12 @@ impl<T> Page<T> {
     pub fn of<Item>(page: baton_runtime::Page<Item, impl ToString>, show: impl FnMut(Item) -> T) -> Self {
         let items = tokio::task::block_in_place(|| page.items.into_iter().map(show).collect());
         Self { items, next: page.next.map(|cursor| cursor.to_string()) }
+    }
+}
+
+impl<T: Serialize> IntoResponse for Page<T> {
+    fn into_response(self) -> Response {
+        Json(self).into_response()
     }
 }
 
@@ -116,10 +125,8 @@ pub struct Message {
     kind: Option<String>,
     priority: u8,
     group: Option<String>,
-    #[schema(format = DateTime)]
-    timestamp: String,
-    #[schema(format = DateTime)]
-    expires_at: Option<String>,
+    timestamp: DateTime,
+    expires_at: Option<DateTime>,
     delivery_count: u32,
     properties: BTreeMap<String, serde_json::Value>,
     /// The name of the token that sent it.
@@ -147,8 +154,8 @@ impl From<Envelope> for Message {
             reply_to: fields.reply_to.map(|to| to.to_string()),
             kind: fields.kind,
             group: fields.group,
-            timestamp: message.timestamp.to_string(),
-            expires_at: message.expires_at.map(|at| at.to_string()),
+            timestamp: Text(message.timestamp),
+            expires_at: message.expires_at.map(Text),
             delivery_count: message.delivery_count,
             properties: fields.properties.into_iter().map(|(name, value)| (name, property(value))).collect(),
             sender: fields.sender,

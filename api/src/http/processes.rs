@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use axum::{Json, extract::State};
+use axum::Json;
 use baton_model::process::Language;
 use baton_runtime::{ParkedMessage, ProcessInfo, access::Kind};
 use serde::Serialize;
@@ -10,14 +10,14 @@ use utoipa::ToSchema;
 
 use super::{
     Api, Routes,
-    access::{Who, visible},
-    input::{self, NoQuery, Paging, Path, Query, ValueLimit},
+    access::visible,
+    input::{self, DateTime, Paging, Path, Query, Text, ValueLimit},
     output::{Correlation, Message, Page, by_status},
     problem::Result,
 };
 
 pub fn routes() -> Routes {
-    routes![list_processes, get_process, list_unclaimed, list_inbox]
+    [routes!["processes": list_processes, get_process, list_unclaimed], routes!["instances": list_inbox]].concat()
 }
 
 #[derive(Serialize, ToSchema)]
@@ -32,8 +32,7 @@ struct Process {
     counts: BTreeMap<String, u64>,
     /// `compact` or `bpel`.
     language: &'static str,
-    #[schema(format = DateTime)]
-    deployed_at: String,
+    deployed_at: DateTime,
     operations: Vec<Operation>,
 }
 
@@ -61,7 +60,7 @@ impl From<ProcessInfo> for Process {
                 Language::Compact => "compact",
                 Language::Bpel => "bpel",
             },
-            deployed_at: newest.deployed_at.to_string(),
+            deployed_at: Text(newest.deployed_at),
             operations: operations.collect(),
         }
     }
@@ -80,11 +79,9 @@ struct UnclaimedMessage {
     address: String,
     /// The keys that were computed for it.
     correlations: Vec<Correlation>,
-    #[schema(format = DateTime)]
-    since: String,
+    since: DateTime,
     /// When it becomes a dead letter, as things stand.
-    #[schema(format = DateTime)]
-    held_until: Option<String>,
+    held_until: Option<DateTime>,
     /// The body's whole size, if `maxValueBytes` cut it short.
     #[serde(skip_serializing_if = "Option::is_none")]
     truncated: Option<usize>,
@@ -100,65 +97,48 @@ impl UnclaimedMessage {
             instance_id: parked.instance.map(|id| id.to_string()),
             address: parked.address.to_string(),
             correlations: Correlation::all(parked.keys),
-            since: parked.parked_at.to_string(),
-            held_until: parked.expires_at.map(|at| at.to_string()),
+            since: Text(parked.parked_at),
+            held_until: parked.expires_at.map(Text),
         }
     }
 }
 
 /// List processes, by name
-#[utoipa::path(get, path = "/processes", tag = "processes", params(Paging),
-    responses((status = 200, description = "A page.", body = Page<Process>)))]
-async fn list_processes(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Page<Process>>> {
+#[utoipa::path(get, path = "/processes", params(Paging), responses((status = 200, body = Page<Process>)))]
+async fn list_processes(api: Api, query: Query) -> Result<Page<Process>> {
     let paging: Paging = query.last()?;
     let runtime = &api.runtime;
     let read =
         |after: Option<Arc<str>>, limit| async move { runtime.deployments.processes(after.as_deref(), limit).await };
-    let shown =
-        |one: &ProcessInfo| Some(one.newest.process.name.clone()).filter(|name| caller.names.has(Kind::Process, name));
-    let page = visible(&caller, (paging.name().map(Arc::from), paging.limit()), read, shown).await?;
-    Ok(Json(Page::of(page, Process::from)))
+    let is_shown = |name: &Arc<str>| api.caller.names.has(Kind::Process, name);
+    let shown = |one: &ProcessInfo| Some(one.newest.process.name.clone()).filter(is_shown);
+    let page = visible(&api.caller, (paging.name().map(Arc::from), paging.limit()), read, shown).await?;
+    Ok(Page::of(page, Process::from))
 }
 
 /// Get a process
-#[utoipa::path(get, path = "/processes/{name}", tag = "processes", responses(
-    (status = 200, description = "The process.", body = Process),
-    (status = 404, description = "There is no such process."),
-))]
-async fn get_process(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Json<Process>> {
+#[utoipa::path(get, path = "/processes/{name}",
+    responses((status = 200, description = "The process.", body = Process)))]
+async fn get_process(api: Api, Path(name): Path) -> Result<Json<Process>> {
     Ok(Json(api.runtime.deployments.process(&name).await?.into()))
 }
 
 /// List the messages that are held or in an instance's inbox, oldest first
-#[utoipa::path(get, path = "/processes/{name}/messages", tag = "processes", params(ValueLimit, Paging), responses(
-    (status = 200, description = "A page.", body = Page<UnclaimedMessage>),
-    (status = 404, description = "There is no such process."),
-))]
-async fn list_unclaimed(
-    State(api): Api,
-    Who(caller): Who,
-    Path(name): Path<String>,
-    mut query: Query,
-) -> Result<Json<Page<UnclaimedMessage>>> {
+#[utoipa::path(get, path = "/processes/{name}/messages", params(ValueLimit, Paging),
+    responses((status = 200, body = Page<UnclaimedMessage>)))]
+async fn list_unclaimed(api: Api, Path(name): Path, mut query: Query) -> Result<Page<UnclaimedMessage>> {
     let (limit, paging): (ValueLimit, Paging) = (query.take()?, query.last()?);
     let mut page = api.runtime.instances.parked(&name, paging.position()?, paging.limit()).await?;
-    page.items.retain(|parked| caller.names.has_address(&parked.address));
-    Ok(Json(Page::of(page, |one| UnclaimedMessage::new(one, &limit))))
+    page.items.retain(|parked| api.caller.names.has_address(&parked.address));
+    Ok(Page::of(page, |one| UnclaimedMessage::new(one, &limit)))
 }
 
 /// List the messages that an instance has been given and has yet to take, oldest first
-#[utoipa::path(get, path = "/instances/{id}/inbox", tag = "instances", params(ValueLimit, Paging), responses(
-    (status = 200, description = "A page.", body = Page<UnclaimedMessage>),
-    (status = 404, description = "There is no such instance."),
-))]
-async fn list_inbox(
-    State(api): Api,
-    Who(caller): Who,
-    Path(id): Path<String>,
-    mut query: Query,
-) -> Result<Json<Page<UnclaimedMessage>>> {
+#[utoipa::path(get, path = "/instances/{id}/inbox", params(ValueLimit, Paging),
+    responses((status = 200, body = Page<UnclaimedMessage>)))]
+async fn list_inbox(api: Api, Path(id): Path, mut query: Query) -> Result<Page<UnclaimedMessage>> {
     let (limit, paging): (ValueLimit, Paging) = (query.take()?, query.last()?);
     let mut page = api.runtime.instances.inbox(input::instance_id(&id)?, paging.position()?, paging.limit()).await?;
-    page.items.retain(|parked| caller.names.has_address(&parked.address));
-    Ok(Json(Page::of(page, |one| UnclaimedMessage::new(one, &limit))))
+    page.items.retain(|parked| api.caller.names.has_address(&parked.address));
+    Ok(Page::of(page, |one| UnclaimedMessage::new(one, &limit)))
 }

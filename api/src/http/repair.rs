@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use axum::{Json, extract::State};
+use axum::Json;
 use baton_interpreter::{TimerChoice, history::Attribution};
-use baton_model::{Timestamp, Value};
+use baton_model::Value;
 use baton_runtime::{Command, etag::Etag};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -14,20 +14,15 @@ use utoipa::ToSchema;
 use super::{
     Api, Context, Routes,
     etag::{Conditions, Tagged},
-    input::{self, JsonBody, NoQuery, Operator, Path, Query, Text, Why},
+    input::{self, DateTime, JsonBody, Operator, Path, Query, Why},
     instances::{Instance, show},
     output::Content,
     problem::{Problem, Result},
 };
 
 pub fn routes() -> Routes {
-    routes![
-        retry_instance,
-        skip_activity,
-        suspend_instance,
-        resume_instance,
-        terminate_instance,
-        fire_timer,
+    routes!["instances":
+        retry_instance, skip_activity, suspend_instance, resume_instance, terminate_instance, fire_timer,
         set_variables
     ]
 }
@@ -38,9 +33,7 @@ enum Commanded {
     /// The instance, after all that it could then do without waiting.
     #[response(status = 200)]
     Done(Box<Instance>),
-    /// There is no such instance.
-    #[response(status = 404)]
-    NotFound,
+
     /// The instance's state does not allow it.
     #[response(status = 409)]
     Conflict,
@@ -55,15 +48,9 @@ async fn command(api: &Context, id: &str, command: Command, by: Attribution) -> 
 }
 
 /// Run the step that caused an incident again
-#[utoipa::path(post, path = "/instances/{id}/retry", tag = "instances", params(Operator),
+#[utoipa::path(post, path = "/instances/{id}/retry", params(Operator),
     request_body = Option<Why>, responses(Commanded))]
-async fn retry_instance(
-    State(api): Api,
-    Path(id): Path<String>,
-    who: Operator,
-    _: NoQuery,
-    why: JsonBody<Why>,
-) -> Shown {
+async fn retry_instance(api: Api, Path(id): Path, who: Operator, why: JsonBody<Why>) -> Shown {
     command(&api, &id, Command::Retry, who.because(why.0.reason)?).await
 }
 
@@ -77,41 +64,23 @@ struct Skipping {
 }
 
 /// Go on without the step that caused an incident
-#[utoipa::path(post, path = "/instances/{id}/skip", tag = "instances", params(Operator),
+#[utoipa::path(post, path = "/instances/{id}/skip", params(Operator),
     request_body = Option<Skipping>, responses(Commanded))]
-async fn skip_activity(
-    State(api): Api,
-    Path(id): Path<String>,
-    who: Operator,
-    _: NoQuery,
-    JsonBody(Skipping { activity, reason }): JsonBody<Skipping>,
-) -> Shown {
-    command(&api, &id, Command::Skip { activity }, who.because(reason)?).await
+async fn skip_activity(api: Api, Path(id): Path, who: Operator, JsonBody(body): JsonBody<Skipping>) -> Shown {
+    command(&api, &id, Command::Skip { activity: body.activity }, who.because(body.reason)?).await
 }
 
 /// Pause an instance; its messages and timers wait
-#[utoipa::path(post, path = "/instances/{id}/suspend", tag = "instances", params(Operator),
+#[utoipa::path(post, path = "/instances/{id}/suspend", params(Operator),
     request_body = Option<Why>, responses(Commanded))]
-async fn suspend_instance(
-    State(api): Api,
-    Path(id): Path<String>,
-    who: Operator,
-    _: NoQuery,
-    why: JsonBody<Why>,
-) -> Shown {
+async fn suspend_instance(api: Api, Path(id): Path, who: Operator, why: JsonBody<Why>) -> Shown {
     command(&api, &id, Command::Suspend, who.because(why.0.reason)?).await
 }
 
 /// Let a suspended instance go on
-#[utoipa::path(post, path = "/instances/{id}/resume", tag = "instances", params(Operator),
+#[utoipa::path(post, path = "/instances/{id}/resume", params(Operator),
     request_body = Option<Why>, responses(Commanded))]
-async fn resume_instance(
-    State(api): Api,
-    Path(id): Path<String>,
-    who: Operator,
-    _: NoQuery,
-    why: JsonBody<Why>,
-) -> Shown {
+async fn resume_instance(api: Api, Path(id): Path, who: Operator, why: JsonBody<Why>) -> Shown {
     command(&api, &id, Command::Resume, who.because(why.0.reason)?).await
 }
 
@@ -125,16 +94,11 @@ struct Termination {
 }
 
 /// End an instance
-#[utoipa::path(post, path = "/instances/{id}/terminate", tag = "instances", params(Operator),
+#[utoipa::path(post, path = "/instances/{id}/terminate", params(Operator),
     request_body = Option<Termination>, responses(Commanded))]
-async fn terminate_instance(
-    State(api): Api,
-    Path(id): Path<String>,
-    who: Operator,
-    _: NoQuery,
-    JsonBody(Termination { compensate, reason }): JsonBody<Termination>,
-) -> Shown {
-    command(&api, &id, Command::Terminate { compensate: compensate == Some(true) }, who.because(reason)?).await
+async fn terminate_instance(api: Api, Path(id): Path, who: Operator, JsonBody(body): JsonBody<Termination>) -> Shown {
+    let terminate = Command::Terminate { compensate: body.compensate == Some(true) };
+    command(&api, &id, terminate, who.because(body.reason)?).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -143,24 +107,17 @@ struct Firing {
     /// The `activity` of an entry in `waitingFor`, or the name of an `onAlarm` among event handlers.
     activity: Option<String>,
     /// Its `due` or `retryAt`.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    due: Option<Text<Timestamp>>,
+    due: Option<DateTime>,
     /// Why, for the record.
     reason: Option<String>,
 }
 
 /// Fire the earliest timer that fits, or make a call's next attempt, now
-#[utoipa::path(post, path = "/instances/{id}/fire-timer", tag = "instances", params(Operator),
+#[utoipa::path(post, path = "/instances/{id}/fire-timer", params(Operator),
     request_body = Option<Firing>, responses(Commanded))]
-async fn fire_timer(
-    State(api): Api,
-    Path(id): Path<String>,
-    who: Operator,
-    _: NoQuery,
-    JsonBody(Firing { activity, due, reason }): JsonBody<Firing>,
-) -> Shown {
-    let choice = TimerChoice { activity, due: due.map(|due| due.0) };
-    command(&api, &id, Command::FireTimer(choice), who.because(reason)?).await
+async fn fire_timer(api: Api, Path(id): Path, who: Operator, JsonBody(body): JsonBody<Firing>) -> Shown {
+    let choice = TimerChoice { activity: body.activity, due: body.due.map(|due| due.0) };
+    command(&api, &id, Command::FireTimer(choice), who.because(body.reason)?).await
 }
 
 pub type Patch = BTreeMap<String, Box<RawValue>>;
@@ -178,12 +135,12 @@ fn values(patch: Patch) -> Result<Vec<(String, Value)>> {
 }
 
 /// Set variables, all or none
-#[utoipa::path(patch, path = "/instances/{id}/variables", tag = "instances", params(Operator, Why, Conditions),
+#[utoipa::path(patch, path = "/instances/{id}/variables", params(Operator, Why, Conditions),
     request_body(description = "The new values, by name.", content = BTreeMap<String, Content>),
     responses(Commanded, (status = 422, description = "The instance has no such variable.")))]
 async fn set_variables(
-    State(api): Api,
-    Path(id): Path<String>,
+    api: Api,
+    Path(id): Path,
     who: Operator,
     query: Query,
     conditions: Conditions,

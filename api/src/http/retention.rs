@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, num::NonZeroU32};
 
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Json, http::StatusCode};
 use baton_model::Span;
 use baton_runtime::{Keep, KeptFor, Loss};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -10,13 +10,12 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{
     Api, Routes,
-    access::Who,
-    input::{FromText, JsonBody, NoQuery, Query, Text},
-    problem::{Particulars, Problem, Result, WouldDelete, excerpt},
+    input::{FromText, JsonBody, Query, Text},
+    problem::{Particulars, Problem, Result, WouldDelete},
 };
 
 pub fn routes() -> Routes {
-    routes![get_retention, set_retention]
+    routes!["server": get_retention, set_retention]
 }
 
 #[derive(Clone, Copy)]
@@ -101,9 +100,9 @@ impl From<baton_runtime::Retention> for Retention {
 }
 
 /// Get how long instances and their history are kept
-#[utoipa::path(get, path = "/retention", tag = "server",
+#[utoipa::path(get, path = "/retention",
     responses((status = 200, description = "The policy, with every field filled in.", body = Retention)))]
-async fn get_retention(State(api): Api, _: NoQuery) -> Result<Json<Retention>> {
+async fn get_retention(api: Api) -> Result<Json<Retention>> {
     Ok(Json(api.runtime.instances.retention().await?.into()))
 }
 
@@ -112,15 +111,7 @@ async fn get_retention(State(api): Api, _: NoQuery) -> Result<Json<Retention>> {
 struct Confirmation {
     /// Replace the policy even if that deletes something now.
     #[param(value_type = Option<bool>)]
-    confirm: Option<Text<Flag>>,
-}
-
-struct Flag(bool);
-
-impl FromText for Flag {
-    fn from_text(text: &str) -> Result<Self, String> {
-        text.parse().map(Self).map_err(|_| format!("expected true or false, found {:?}", excerpt(text)))
-    }
+    confirm: Option<Text<bool>>,
 }
 
 fn unconfirmed(Loss { ended_instances, history_steps }: Loss) -> Problem {
@@ -133,24 +124,19 @@ fn unconfirmed(Loss { ended_instances, history_steps }: Loss) -> Problem {
 }
 
 /// Replace that policy; what is past it is deleted at once
-#[utoipa::path(put, path = "/retention", tag = "server", params(Confirmation), request_body = Retention, responses(
+#[utoipa::path(put, path = "/retention", params(Confirmation), request_body = Retention, responses(
     (status = 200, description = "The policy, with every field filled in.", body = Retention),
     (status = 409, description = "It would delete what `wouldDelete` says, and `confirm` is not set."),
     (status = 422, description = "It names a process that is not deployed."),
 ))]
-async fn set_retention(
-    State(api): Api,
-    Who(caller): Who,
-    query: Query,
-    given: JsonBody<Retention>,
-) -> Result<Json<Retention>> {
+async fn set_retention(api: Api, query: Query, given: JsonBody<Retention>) -> Result<Json<Retention>> {
     let policy = given.0.into();
-    let is_confirmed = query.last::<Confirmation>()?.confirm.is_some_and(|confirm| confirm.0.0);
+    let is_confirmed = query.last::<Confirmation>()?.confirm.is_some_and(|confirm| confirm.0);
     if let Some(loss) = api.runtime.instances.set_retention(&policy, is_confirmed).await? {
         return Err(unconfirmed(loss));
     }
     let shown = Retention::from(policy);
     let text = serde_json::to_string(&shown).unwrap_or_default();
-    tracing::info!(operator = caller.name(), policy = text.as_str(), "Changed the retention policy");
+    tracing::info!(operator = api.caller.name(), policy = text.as_str(), "Changed the retention policy");
     Ok(Json(shown))
 }

@@ -1,7 +1,6 @@
 //! An instance's history as a scenario, with which `baton test` replays it.
 
 use axum::{
-    extract::State,
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
@@ -11,7 +10,7 @@ use tokio::task::block_in_place;
 
 use super::{
     Api, Routes,
-    input::{self, NoQuery, Path},
+    input::{self, Path},
     problem::{Problem, Result},
 };
 
@@ -22,16 +21,15 @@ const MOST_BYTES: usize = 64 << 20;
 const ATTEMPTS: usize = 3;
 
 pub fn routes() -> Routes {
-    routes![get_scenario]
+    routes!["instances": get_scenario]
 }
 
 /// Export an instance's history as a scenario for `baton test`
-#[utoipa::path(get, path = "/instances/{id}/scenario", tag = "instances", responses(
+#[utoipa::path(get, path = "/instances/{id}/scenario", responses(
     (status = 200, description = "A scenario file.", body = String, content_type = "application/xml"),
-    (status = 404, description = "There is no such instance."),
     (status = 409, description = "Its history is incomplete or too long, or it does not stand still."),
 ))]
-async fn get_scenario(State(api): Api, Path(id): Path<String>, _: NoQuery) -> Result<Response> {
+async fn get_scenario(api: Api, Path(id): Path) -> Result<Response> {
     let id = input::instance_id(&id)?;
     for _ in 0..ATTEMPTS {
         let (history, last) = whole_history(&api.runtime, id).await?;

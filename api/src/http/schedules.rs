@@ -1,36 +1,29 @@
 //! Schedules: see, make, change, pause and run them, and try out an expression.
 
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Json, http::StatusCode};
 use baton_model::{
     Destination, Timestamp, Value,
     destination::NameError,
     schedule::{self, Plan},
 };
-use baton_runtime::{Catalog, ScheduleChange, ScheduleTarget, TickOutcome, access::Caller};
+use baton_runtime::{Catalog, ScheduleChange, ScheduleTarget, TickOutcome};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
     Api, Context, Routes,
-    access::{Who, visible},
+    access::visible,
     etag::{Conditions, Tagged},
-    input::{JsonBody, NoQuery, Paging, Path, Payload, Query, Text, Within},
+    input::{JsonBody, Paging, Path, Payload, Query, Text, Within},
     output::{Content, Page},
     problem::{Problem, Result},
 };
 
 pub fn routes() -> Routes {
-    routes![
-        list_schedules,
-        preview_schedule,
-        get_schedule,
-        put_schedule,
-        change_schedule,
-        delete_schedule,
-        pause_schedule,
-        resume_schedule,
-        run_schedule
+    routes!["schedules":
+        list_schedules, preview_schedule, get_schedule, put_schedule, change_schedule, delete_schedule,
+        pause_schedule, resume_schedule, run_schedule
     ]
 }
 
@@ -212,16 +205,11 @@ struct Tick {
 }
 
 /// The change, if the caller could itself send to its target.
-async fn allowed(
-    api: &Context,
-    caller: &Caller,
-    request: ScheduleRequest,
-    conditions: Conditions,
-) -> Result<ScheduleChange> {
+async fn allowed(api: &Api, request: ScheduleRequest, conditions: Conditions) -> Result<ScheduleChange> {
     let change = request.change(conditions)?;
     match &change.target {
-        Some(ScheduleTarget::Operation { process, .. }) => api.check_process(caller, Some(process)).await?,
-        Some(ScheduleTarget::Destination(to)) => caller.may_reach(to)?,
+        Some(ScheduleTarget::Operation { process, .. }) => api.check_process(Some(process)).await?,
+        Some(ScheduleTarget::Destination(to)) => api.caller.may_reach(to)?,
         None => {}
     }
     Ok(change)
@@ -239,24 +227,23 @@ fn needs_cron() -> Problem {
 }
 
 /// List schedules by name
-#[utoipa::path(get, path = "/schedules", tag = "schedules", params(Paging),
-    responses((status = 200, description = "A page.", body = Page<Schedule>)))]
-async fn list_schedules(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Page<Schedule>>> {
+#[utoipa::path(get, path = "/schedules", params(Paging), responses((status = 200, body = Page<Schedule>)))]
+async fn list_schedules(api: Api, query: Query) -> Result<Page<Schedule>> {
     let paging: Paging = query.last()?;
     let runtime = &api.runtime;
     let read = |after: Option<String>, limit| async move { runtime.schedules.schedules(after.as_deref(), limit).await };
-    let shown = |one: &baton_runtime::Schedule| one.is_among(&caller.names).then(|| one.name.clone());
-    let page = visible(&caller, (paging.name().map(String::from), paging.limit()), read, shown).await?;
+    let shown = |one: &baton_runtime::Schedule| one.is_among(&api.caller.names).then(|| one.name.clone());
+    let page = visible(&api.caller, (paging.name().map(String::from), paging.limit()), read, shown).await?;
     let catalog = runtime.deployments.catalog().await?;
-    Ok(Json(Page::of(page, |one| Schedule::new(one, &catalog))))
+    Ok(Page::of(page, |one| Schedule::new(one, &catalog)))
 }
 
 /// Show when an expression would tick
-#[utoipa::path(get, path = "/schedules/preview", tag = "schedules", params(PreviewRequest), responses(
+#[utoipa::path(get, path = "/schedules/preview", params(PreviewRequest), responses(
     (status = 200, description = "The next ticks.", body = SchedulePreview),
     (status = 422, description = "The expression or the time zone is wrong."),
 ))]
-async fn preview_schedule(State(api): Api, query: Query) -> Result<Json<SchedulePreview>> {
+async fn preview_schedule(api: Api, query: Query) -> Result<Json<SchedulePreview>> {
     let PreviewRequest { cron, timezone, after, count } = query.last()?;
     let mut plan = Plan::new(&cron.ok_or_else(needs_cron)?);
     plan.timezone = timezone.filter(|zone| !zone.is_empty()).unwrap_or(plan.timezone);
@@ -266,32 +253,27 @@ async fn preview_schedule(State(api): Api, query: Query) -> Result<Json<Schedule
 }
 
 /// Show a schedule
-#[utoipa::path(get, path = "/schedules/{name}", tag = "schedules", responses(
-    (status = 200, description = "The schedule.", body = Schedule),
-    (status = 404, description = "There is no such schedule."),
-))]
-async fn get_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Tagged<Schedule>> {
+#[utoipa::path(get, path = "/schedules/{name}",
+    responses((status = 200, description = "The schedule.", body = Schedule)))]
+async fn get_schedule(api: Api, Path(name): Path) -> Result<Tagged<Schedule>> {
     let catalog = api.runtime.deployments.catalog().await?;
     Ok(Schedule::tagged(api.runtime.schedules.schedule(&name).await?, &catalog))
 }
 
 /// Make a schedule, or replace its times and parameters
-#[utoipa::path(put, path = "/schedules/{name}", tag = "schedules", params(Conditions),
-    request_body = ScheduleRequest, responses(
+#[utoipa::path(put, path = "/schedules/{name}", params(Conditions), request_body = ScheduleRequest, responses(
     (status = 200, description = "It is replaced.", body = Schedule),
     (status = 201, description = "It is new.", body = Schedule),
     (status = 409, description = "A process declares it, with another target."),
 ))]
 async fn put_schedule(
-    State(api): Api,
-    Who(caller): Who,
-    Path(name): Path<String>,
-    _: NoQuery,
+    api: Api,
+    Path(name): Path,
     conditions: Conditions,
     JsonBody(mut request): JsonBody<ScheduleRequest>,
 ) -> Result<(StatusCode, Tagged<Schedule>)> {
     let cron = request.cron.take().ok_or_else(needs_cron)?;
-    let change = allowed(&api, &caller, request, conditions).await?;
+    let change = allowed(&api, request, conditions).await?;
     let (schedule, is_new) = api.runtime.schedules.put_schedule(&name, &cron, change).await?;
     Ok((
         if is_new { StatusCode::CREATED } else { StatusCode::OK },
@@ -300,35 +282,25 @@ async fn put_schedule(
 }
 
 /// Change some of a schedule's fields
-#[utoipa::path(patch, path = "/schedules/{name}", tag = "schedules", params(Conditions),
-    request_body = ScheduleRequest, responses(
+#[utoipa::path(patch, path = "/schedules/{name}", params(Conditions), request_body = ScheduleRequest, responses(
     (status = 200, description = "The schedule.", body = Schedule),
-    (status = 404, description = "There is no such schedule."),
     (status = 409, description = "A process declares it, with another target."),
 ))]
 async fn change_schedule(
-    State(api): Api,
-    Who(caller): Who,
-    Path(name): Path<String>,
-    _: NoQuery,
+    api: Api,
+    Path(name): Path,
     conditions: Conditions,
     JsonBody(request): JsonBody<ScheduleRequest>,
 ) -> Result<Tagged<Schedule>> {
-    apply(&api, &name, allowed(&api, &caller, request, conditions).await?).await
+    apply(&api, &name, allowed(&api, request, conditions).await?).await
 }
 
 /// Delete a schedule
-#[utoipa::path(delete, path = "/schedules/{name}", tag = "schedules", params(Conditions), responses(
+#[utoipa::path(delete, path = "/schedules/{name}", params(Conditions), responses(
     (status = 204, description = "It is deleted."),
-    (status = 404, description = "There is no such schedule."),
     (status = 409, description = "A process declares it."),
 ))]
-async fn delete_schedule(
-    State(api): Api,
-    Path(name): Path<String>,
-    _: NoQuery,
-    conditions: Conditions,
-) -> Result<StatusCode> {
+async fn delete_schedule(api: Api, Path(name): Path, conditions: Conditions) -> Result<StatusCode> {
     api.runtime.schedules.delete_schedule(&name, &conditions.expected()?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -338,34 +310,23 @@ fn pausing(paused: bool) -> ScheduleChange {
 }
 
 /// Stop a schedule's ticks
-#[utoipa::path(post, path = "/schedules/{name}/pause", tag = "schedules", responses(
-    (status = 200, description = "The schedule.", body = Schedule),
-    (status = 404, description = "There is no such schedule."),
-))]
-async fn pause_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Tagged<Schedule>> {
+#[utoipa::path(post, path = "/schedules/{name}/pause",
+    responses((status = 200, description = "The schedule.", body = Schedule)))]
+async fn pause_schedule(api: Api, Path(name): Path) -> Result<Tagged<Schedule>> {
     apply(&api, &name, pausing(true)).await
 }
 
 /// Let a schedule tick again, from now on
-#[utoipa::path(post, path = "/schedules/{name}/resume", tag = "schedules", responses(
-    (status = 200, description = "The schedule.", body = Schedule),
-    (status = 404, description = "There is no such schedule."),
-))]
-async fn resume_schedule(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Tagged<Schedule>> {
+#[utoipa::path(post, path = "/schedules/{name}/resume",
+    responses((status = 200, description = "The schedule.", body = Schedule)))]
+async fn resume_schedule(api: Api, Path(name): Path) -> Result<Tagged<Schedule>> {
     apply(&api, &name, pausing(false)).await
 }
 
 /// Send a tick now, even while the schedule is paused
-#[utoipa::path(post, path = "/schedules/{name}/run", tag = "schedules", responses(
-    (status = 202, description = "What became of the tick.", body = Tick),
-    (status = 404, description = "There is no such schedule."),
-))]
-async fn run_schedule(
-    State(api): Api,
-    Path(name): Path<String>,
-    _: NoQuery,
-    body: Payload,
-) -> Result<(StatusCode, Json<Tick>)> {
+#[utoipa::path(post, path = "/schedules/{name}/run",
+    responses((status = 202, description = "What became of the tick.", body = Tick)))]
+async fn run_schedule(api: Api, Path(name): Path, body: Payload) -> Result<(StatusCode, Json<Tick>)> {
     if !matches!(body.bytes.trim_ascii(), b"" | b"{}") {
         return Err(Problem::bad_request(
             "expected no body; a tick has the schedule's `parameters`, which PATCH changes",

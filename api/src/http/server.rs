@@ -1,4 +1,4 @@
-//! What the server says of itself: where its API is, and whether it is up.
+//! What the server says of itself: where its API is, whether it is up, and its metrics.
 
 use axum::{
     Json, Router,
@@ -8,16 +8,17 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
+use baton_runtime::observe::CONTENT_TYPE;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{
-    Api, PREFIX, Routes,
+    Api, PREFIX, Routes, Unauthenticated,
     problem::{Problem, Result},
 };
 
 pub fn routes() -> Routes {
-    routes![index, live, ready, openapi]
+    routes!["server": index, live, ready, openapi, get_metrics]
 }
 
 /// What to serve until the runtime has started.
@@ -51,7 +52,7 @@ struct Health {
 /// Find the API
 ///
 /// A server that has the console answers with that, unless `Accept` asks for JSON.
-#[utoipa::path(get, path = "/", tag = "server", responses((status = 200,
+#[utoipa::path(get, path = "/", responses((status = 200,
     description = "Its paths, for a caller who accepts JSON. Others get the console, if the binary has it.",
     content((Index = "application/json"), (String = "text/html")))))]
 async fn index() -> Json<Index> {
@@ -59,18 +60,17 @@ async fn index() -> Json<Index> {
 }
 
 /// Check that the server runs
-#[utoipa::path(get, path = "/health/live", tag = "server",
-    responses((status = 200, description = "It does.", body = Health)))]
+#[utoipa::path(get, path = "/health/live", responses((status = 200, description = "It does.", body = Health)))]
 async fn live() -> Json<Health> {
     Json(Health { status: "live" })
 }
 
 /// Check that the server can take work
-#[utoipa::path(get, path = "/health/ready", tag = "server", responses(
+#[utoipa::path(get, path = "/health/ready", responses(
     (status = 200, description = "It is migrated, connected and past `--deploy`.", body = Health),
     (status = 503, description = "It is starting, stopping or cut off from PostgreSQL."),
 ))]
-async fn ready(State(api): Api) -> Result<Json<Health>> {
+async fn ready(State(api): Unauthenticated) -> Result<Json<Health>> {
     if api.runtime.is_ready() {
         return Ok(Json(Health { status: "ready" }));
     }
@@ -78,8 +78,14 @@ async fn ready(State(api): Api) -> Result<Json<Health>> {
 }
 
 /// Get this document
-#[utoipa::path(get, path = "/openapi.json", tag = "server",
-    responses((status = 200, description = "OpenAPI 3.1.", body = Object)))]
-async fn openapi(State(api): Api) -> Response {
+#[utoipa::path(get, path = "/openapi.json", responses((status = 200, description = "OpenAPI 3.1.", body = Object)))]
+async fn openapi(State(api): Unauthenticated) -> Response {
     Json(&api.document).into_response()
+}
+
+/// Get metrics for Prometheus
+#[utoipa::path(get, path = "/metrics", responses((status = 200, body = String,
+    content_type = "text/plain", description = "Prometheus's text format. In an outage, only this node's own metrics.")))]
+async fn get_metrics(api: Api) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, CONTENT_TYPE)], api.runtime.insight.metrics(&api.listener.connections()).await)
 }

@@ -1,6 +1,6 @@
 //! Settings: the values that expressions read as `$settings`.
 
-use axum::{Json, extract::State, http::StatusCode};
+use axum::http::StatusCode;
 use baton_model::{
     Value,
     value::{Format, JSON},
@@ -11,14 +11,14 @@ use utoipa::ToSchema;
 use super::{
     Api, Routes,
     etag::{Conditions, Tagged},
-    input::{NoQuery, Operator, Paging, Path, Payload, Query, Why},
+    input::{DateTime, Operator, Paging, Path, Payload, Query, Text, Why},
     offload_if_large,
     output::{Content, Page},
     problem::{Problem, Result},
 };
 
 pub fn routes() -> Routes {
-    routes![list_settings, get_setting, put_setting, delete_setting]
+    routes!["settings": list_settings, get_setting, put_setting, delete_setting]
 }
 
 #[derive(Serialize, ToSchema)]
@@ -26,8 +26,7 @@ pub fn routes() -> Routes {
 struct Setting {
     name: String,
     value: Content,
-    #[schema(format = DateTime)]
-    updated_at: String,
+    updated_at: DateTime,
     /// Who last changed it.
     operator: Option<String>,
     reason: Option<String>,
@@ -39,8 +38,8 @@ impl From<baton_runtime::Setting> for Setting {
     fn from(setting: baton_runtime::Setting) -> Self {
         let etag = setting.etag().to_string();
         let baton_runtime::Setting { name, value, updated_at, by } = setting;
-        let (value, updated_at) = (Content::from(&value), updated_at.to_string());
-        Self { name, value, updated_at, operator: by.operator, reason: by.reason, etag }
+        let value = Content::from(&value);
+        Self { name, value, updated_at: Text(updated_at), operator: by.operator, reason: by.reason, etag }
     }
 }
 
@@ -60,35 +59,30 @@ fn json(payload: &Payload) -> Result<Value> {
 }
 
 /// List settings by name
-#[utoipa::path(get, path = "/settings", tag = "settings", params(Paging),
-    responses(
-    (status = 200, description = "A page.", body = Page<Setting>),
+#[utoipa::path(get, path = "/settings", params(Paging), responses(
+    (status = 200, body = Page<Setting>),
     (status = 422, description = "The cursor is not the name of a setting."),
 ))]
-async fn list_settings(State(api): Api, query: Query) -> Result<Json<Page<Setting>>> {
+async fn list_settings(api: Api, query: Query) -> Result<Page<Setting>> {
     let paging: Paging = query.last()?;
-    Ok(Json(Page::of(api.runtime.deployments.list_settings(paging.name(), paging.limit()).await?, Setting::from)))
+    Ok(Page::of(api.runtime.deployments.list_settings(paging.name(), paging.limit()).await?, Setting::from))
 }
 
 /// Show a setting
-#[utoipa::path(get, path = "/settings/{name}", tag = "settings", responses(
-    (status = 200, description = "The setting.", body = Setting),
-    (status = 404, description = "There is no such setting."),
-))]
-async fn get_setting(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Tagged<Setting>> {
+#[utoipa::path(get, path = "/settings/{name}", responses((status = 200, description = "The setting.", body = Setting)))]
+async fn get_setting(api: Api, Path(name): Path) -> Result<Tagged<Setting>> {
     Ok(tagged(api.runtime.deployments.setting(&name).await?.into()))
 }
 
 /// Make or replace a setting; the body is its value
-#[utoipa::path(put, path = "/settings/{name}", tag = "settings", params(Operator, Why, Conditions), request_body = Content,
-    responses(
+#[utoipa::path(put, path = "/settings/{name}", params(Operator, Why, Conditions), request_body = Content, responses(
     (status = 200, description = "It is replaced.", body = Setting),
     (status = 201, description = "It is new.", body = Setting),
     (status = 409, description = "The settings together would be over their limit."),
 ))]
 async fn put_setting(
-    State(api): Api,
-    Path(name): Path<String>,
+    api: Api,
+    Path(name): Path,
     who: Operator,
     query: Query,
     conditions: Conditions,
@@ -101,13 +95,11 @@ async fn put_setting(
 }
 
 /// Delete a setting, which then reads as null
-#[utoipa::path(delete, path = "/settings/{name}", tag = "settings", params(Operator, Why, Conditions), responses(
-    (status = 204, description = "It is deleted."),
-    (status = 404, description = "There is no such setting."),
-))]
+#[utoipa::path(delete, path = "/settings/{name}", params(Operator, Why, Conditions),
+    responses((status = 204, description = "It is deleted.")))]
 async fn delete_setting(
-    State(api): Api,
-    Path(name): Path<String>,
+    api: Api,
+    Path(name): Path,
     who: Operator,
     query: Query,
     conditions: Conditions,

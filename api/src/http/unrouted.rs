@@ -10,19 +10,19 @@ use axum::{
 use baton_model::diagnostic::nearest;
 
 use super::{
-    Api, Context, PREFIX, openapi,
+    Context, PREFIX, Unauthenticated, openapi,
     problem::{Problem, Result, excerpt},
 };
 
 /// The router adds `Allow`.
-pub async fn wrong_method(State(api): Api, method: Method, route: MatchedPath) -> Problem {
+pub async fn wrong_method(State(api): Unauthenticated, method: Method, route: MatchedPath) -> Problem {
     let item = api.document.paths.paths.get(&openapi::template(route.as_str()));
     let expected = item.map_or("another method".to_owned(), |item| openapi::methods(item).join(" or "));
     Problem::new(StatusCode::METHOD_NOT_ALLOWED, format!("expected {expected}, found {}", excerpt(method.as_str())))
 }
 
 /// A binding may know it.
-pub async fn other_path(State(api): Api, mut request: Request) -> Result<Response> {
+pub async fn other_path(State(api): Unauthenticated, mut request: Request) -> Result<Response> {
     for binding in api.bindings {
         match (binding.fallback)(&api, request).await {
             ControlFlow::Break(response) => return Ok(response),

@@ -13,8 +13,8 @@ use baton_runtime::{OperationRequest, access::Caller, broker::Post};
 use serde_json::json;
 
 use super::{
-    Api, Routes,
-    input::{NoQuery, Path, Payload, Trace, Wait},
+    Routes, Unauthenticated,
+    input::{Path, Payload, Trace, Wait},
     offload_if_large,
     operations::{call, shared_headers},
     output::Content,
@@ -26,13 +26,13 @@ use crate::auth::WebhookTarget;
 const SHA1_SIGNATURE: &str = "x-hub-signature";
 
 pub fn routes() -> Routes {
-    routes![take_webhook]
+    routes!["access": take_webhook]
 }
 
 /// Deliver a signed webhook
 ///
 /// The signature takes the place of a token. An operation answers as it does at its own route.
-#[utoipa::path(post, path = "/webhooks/{name}", tag = "access",
+#[utoipa::path(post, path = "/webhooks/{name}",
     request_body(description = "The message.", content = Content, content_type = "*/*"),
     responses(
         (status = 202, description = "It is stored, and this has its `messageId`.", body = Object),
@@ -40,7 +40,7 @@ pub fn routes() -> Routes {
         (status = 404, description = "There is no such webhook."),
         (status = "default", description = "The operation's reply, or a problem.", body = Content, content_type = "*/*"),
     ))]
-async fn take_webhook(State(api): Api, Path(name): Path<String>, _: NoQuery, request: Request) -> Result<Response> {
+async fn take_webhook(State(api): Unauthenticated, Path(name): Path, request: Request) -> Result<Response> {
     let unknown = || Problem::not_found(format!("there is no webhook named {:?}", excerpt(&name)));
     let webhook = api.auth.webhook(&name).ok_or_else(unknown)?;
     let refuse = |cause| Problem::new(StatusCode::UNAUTHORIZED, cause);

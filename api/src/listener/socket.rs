@@ -45,14 +45,30 @@ impl Socket {
         let mut first = [0];
         Ok((self.stream.peek(&mut first).await? == 1).then_some(first[0]))
     }
+}
 
-    fn watch(
-        &mut self,
+impl AsyncRead for Socket {
+    fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let (socket, before) = (self.get_mut(), buffer.filled().len());
+        let read = Pin::new(&mut socket.stream).poll_read(cx, buffer);
+        if let Some(stall) = socket.stall.as_mut().filter(|_| buffer.filled().len() > before) {
+            stall.as_mut().reset(Instant::now() + socket.timeout);
+        }
+        read
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
-        written: Poll<io::Result<usize>>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let timeout = self.timeout;
+        let (written, timeout) = (Pin::new(&mut self.stream).poll_write_vectored(cx, slices), self.timeout);
         if written.is_ready() {
             self.stall = None;
             return written;
@@ -70,33 +86,6 @@ impl Socket {
             }
             _ => error,
         }))
-    }
-}
-
-impl AsyncRead for Socket {
-    fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        let (socket, before) = (self.get_mut(), buffer.filled().len());
-        let read = Pin::new(&mut socket.stream).poll_read(cx, buffer);
-        if let Some(stall) = socket.stall.as_mut().filter(|_| buffer.filled().len() > before) {
-            stall.as_mut().reset(Instant::now() + socket.timeout);
-        }
-        read
-    }
-}
-
-impl AsyncWrite for Socket {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.stream).poll_write(cx, bytes);
-        self.watch(cx, written, &[IoSlice::new(bytes)])
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        slices: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.stream).poll_write_vectored(cx, slices);
-        self.watch(cx, written, slices)
     }
 
     fn is_write_vectored(&self) -> bool {

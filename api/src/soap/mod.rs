@@ -5,7 +5,7 @@
 use std::{ops::ControlFlow, sync::Arc};
 
 use axum::{
-    extract::{FromRequestParts, Request, State},
+    extract::{FromRequestParts, Request},
     http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
 };
@@ -23,7 +23,7 @@ use crate::{
     auth::Unidentified,
     http::{
         Api, Binding, Context, Routes,
-        access::{Refused, Who, challenge},
+        access::{Refused, challenge},
         input::{IdempotencyKey, Path, Payload, Query, Wait},
         offload_if_large,
         operations::{name_instance, reply_path, shared_headers},
@@ -39,7 +39,7 @@ pub const BINDING: Binding =
 const DEFAULT_WAIT_SECONDS: i64 = 60;
 
 fn routes() -> Routes {
-    routes![call_service, get_wsdl]
+    routes!["soap": call_service, get_wsdl]
 }
 
 /// One service of one version of a process.
@@ -61,7 +61,7 @@ impl Endpoint {
 /// Call a standard process in SOAP 1.1 or 1.2
 ///
 /// The service is also at the path of its WSDL's `soap:address`. It waits 60 seconds for a reply, or `wait`.
-#[utoipa::path(post, path = "/soap/{process}/{partnerLink}", tag = "soap", params(Wait, IdempotencyKey),
+#[utoipa::path(post, path = "/soap/{process}/{partnerLink}", params(Wait, IdempotencyKey),
     request_body(description = "An envelope.", content((String = "text/xml"), (String = "application/soap+xml"))),
     responses(
         (status = 200, description = "The reply.", content((String = "text/xml"), (String = "application/soap+xml"))),
@@ -69,35 +69,23 @@ impl Endpoint {
         (status = "default", description = "A SOAP fault.",
             content((String = "text/xml"), (String = "application/soap+xml"))),
     ))]
-async fn call_service(
-    State(api): Api,
-    Who(caller): Who,
-    Path(names): Path<(String, String)>,
-    request: Request,
-) -> Response {
-    let endpoint = named(&api, &caller, &names, request.uri().path()).await;
-    serve(&api, endpoint, request).await
+async fn call_service(api: Api, Path(names): Path<(String, String)>, request: Request) -> Response {
+    serve(&api, named(&api, &names, request.uri().path()).await, request).await
 }
 
 /// Get a service's WSDL
-#[utoipa::path(get, path = "/soap/{process}/{partnerLink}", tag = "soap",
+#[utoipa::path(get, path = "/soap/{process}/{partnerLink}",
     params(("wsdl" = String, Query, description = "Empty for the WSDL itself, or a file that it imports.")),
     responses(
         (status = 200, description = "The document.", body = String, content_type = "text/xml"),
         (status = 400, description = "The query has no `wsdl`."),
         (status = 404, description = "There is no such service or file."),
     ))]
-async fn get_wsdl(
-    State(api): Api,
-    Who(caller): Who,
-    Path(names): Path<(String, String)>,
-    request: Request,
-) -> Response {
-    let endpoint = named(&api, &caller, &names, request.uri().path()).await;
-    serve(&api, endpoint, request).await
+async fn get_wsdl(api: Api, Path(names): Path<(String, String)>, request: Request) -> Response {
+    serve(&api, named(&api, &names, request.uri().path()).await, request).await
 }
 
-async fn named(api: &Context, caller: &Caller, (process, link): &(String, String), path: &str) -> Result<Endpoint> {
+async fn named(api: &Api, (process, link): &(String, String), path: &str) -> Result<Endpoint> {
     let find = |catalog: &Catalog| {
         catalog.check_running(process)?;
         let versions = catalog.versions(process)?;
@@ -116,7 +104,7 @@ async fn named(api: &Context, caller: &Caller, (process, link): &(String, String
     let found = find(&catalog).or_else(|problem| with_address(&catalog, path).ok_or(problem));
     if found.is_err() {
         // The problem may name what else there is.
-        api.check_process(caller, Some(process)).await?;
+        api.check_process(Some(process)).await?;
     }
     found
 }

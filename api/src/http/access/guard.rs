@@ -1,6 +1,8 @@
 //! What every request passes before its handler, and before its body is read: its site, its secret, its role, and the
 //! name in its path.
 
+use std::sync::Arc;
+
 use axum::{
     extract::{FromRequestParts, MatchedPath, RawPathParams, Request, State},
     http::{HeaderValue, Method, StatusCode, header, request::Parts},
@@ -10,7 +12,7 @@ use axum::{
 use baton_model::Destination;
 use baton_runtime::{
     ErrorKind,
-    access::{Caller, Credential, Denied, Kind},
+    access::{Credential, Denied, Kind},
 };
 
 use super::{
@@ -20,7 +22,7 @@ use super::{
 use crate::{
     auth::{PageOrigin, Unidentified},
     http::{
-        Api, Context, PREFIX, broker, idempotency, input, openapi,
+        Api, Context, PREFIX, Unauthenticated, broker, idempotency, input, openapi,
         problem::{DatabaseOption, Particulars, Problem, Result},
         unrouted,
     },
@@ -34,7 +36,7 @@ pub const BEARER: &str = "Bearer realm=\"Baton\"";
 #[derive(Clone)]
 pub struct Refused(pub u16, pub String);
 
-pub async fn guard(State(api): Api, request: Request, next: Next) -> Response {
+pub async fn guard(State(api): Unauthenticated, request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
     let route = head.extensions.get::<MatchedPath>().cloned();
     let need = route.as_ref().map(|route| need(&head.method, route.as_str()));
@@ -70,7 +72,12 @@ pub async fn guard(State(api): Api, request: Request, next: Next) -> Response {
 }
 
 /// Gives the request its caller, and says whether that is known by a cookie. Without a route there is no `need`.
-async fn admit(api: &Context, head: &mut Parts, need: Option<Need>, page: Result<PageOrigin, String>) -> Result<bool> {
+async fn admit(
+    api: &Arc<Context>,
+    head: &mut Parts,
+    need: Option<Need>,
+    page: Result<PageOrigin, String>,
+) -> Result<bool> {
     let page = page.map_err(Denied)?;
     if need == Some(Need::Nothing) {
         return Ok(false);
@@ -88,21 +95,22 @@ async fn admit(api: &Context, head: &mut Parts, need: Option<Need>, page: Result
     if let Some(Need::Role(right, subject)) = need {
         caller.may(right)?;
         if caller.names.is_limited() {
-            Box::pin(check_subject(api, &caller, subject, head)).await?;
+            Box::pin(check_subject(&Api { context: api.clone(), caller: caller.clone() }, subject, head)).await?;
         }
     }
     head.extensions.insert(caller);
     Ok(by_cookie)
 }
 
-async fn check_subject(api: &Context, caller: &Caller, subject: Subject, head: &mut Parts) -> Result<()> {
+async fn check_subject(api: &Api, subject: Subject, head: &mut Parts) -> Result<()> {
     let parameters = RawPathParams::from_request_parts(head, &()).await;
     let parameters = parameters.map_err(|_| Problem::bad_request("expected a path of percent-encoded UTF-8"))?;
     let name = parameters.iter().next().map_or("", |(_, value)| value);
+    let caller = &api.caller;
     match subject {
         Subject::All => caller.may_use_all()?,
         Subject::Filtered => {}
-        Subject::Process => api.check_process(caller, Some(name)).await?,
+        Subject::Process => api.check_process(Some(name)).await?,
         Subject::Instance => api.runtime.instances.check_instances(&caller.names, &[input::instance_id(name)?]).await?,
         Subject::Queue => caller.may_reach(&broker::named::<Destination>(name)?)?,
         Subject::Topic => caller.may_reach(&broker::topic(name)?)?,

@@ -8,6 +8,8 @@ mod needs;
 mod session;
 mod tokens;
 
+use std::{ops::Deref, sync::Arc};
+
 use axum::{extract::FromRequestParts, http::request::Parts};
 use baton_runtime::{
     Page,
@@ -26,25 +28,36 @@ use crate::auth::Unidentified;
 const SCAN: usize = 1000;
 
 pub fn routes() -> Routes {
-    session::routes().merge(tokens::routes())
+    [session::routes(), tokens::routes()].concat()
 }
 
-/// The caller that the guard has let through.
-pub struct Who(pub Caller);
+/// What a handler works with: the server, and the caller that the guard has let through.
+pub(crate) struct Api {
+    context: Arc<Context>,
+    pub caller: Caller,
+}
 
-impl<S: Sync> FromRequestParts<S> for Who {
+impl FromRequestParts<Arc<Context>> for Api {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        Ok(Self(parts.extensions.get().cloned().ok_or(Unidentified::Missing)?))
+    async fn from_request_parts(parts: &mut Parts, context: &Arc<Context>) -> Result<Self> {
+        Ok(Self { context: context.clone(), caller: parts.extensions.get().cloned().ok_or(Unidentified::Missing)? })
     }
 }
 
-impl Context {
+impl Deref for Api {
+    type Target = Context;
+
+    fn deref(&self) -> &Context {
+        &self.context
+    }
+}
+
+impl Api {
     /// For a limited token, the process must be its own, and exist.
-    pub async fn check_process(&self, caller: &Caller, process: Option<&str>) -> Result<()> {
-        let Some(name) = process.filter(|_| caller.names.is_limited()) else { return Ok(()) };
-        caller.may_use(Kind::Process, name)?;
+    pub async fn check_process(&self, process: Option<&str>) -> Result<()> {
+        let Some(name) = process.filter(|_| self.caller.names.is_limited()) else { return Ok(()) };
+        self.caller.may_use(Kind::Process, name)?;
         Ok(self.runtime.deployments.check_deployed(name).await?)
     }
 }

@@ -3,7 +3,7 @@
 use axum::http::Method;
 use baton_runtime::access::Right::{self, Administer, Operate, Send, View};
 use utoipa::openapi::{
-    OpenApi, PathItem, Response,
+    OpenApi, Response,
     path::Operation,
     security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
 };
@@ -13,7 +13,7 @@ use self::{
     Subject::{All, Filtered, Instance, Process, Queue, Schedule, Topic},
 };
 use super::credentials::COOKIE;
-use crate::http::PREFIX;
+use crate::http::{PREFIX, openapi::operations};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Need {
@@ -141,11 +141,8 @@ pub fn declare(document: &mut OpenApi) {
     ];
     let names = schemes.each_ref().map(|(name, _)| *name);
     document.components.get_or_insert_default().add_security_schemes_from_iter(schemes);
-    for (path, PathItem { get, post, put, patch, delete, .. }) in &mut document.paths.paths {
-        let methods = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
-        for (method, operation) in methods.iter().zip([get, post, put, patch, delete]) {
-            operation.iter_mut().for_each(|operation| describe(operation, need(method, path), &names));
-        }
+    for (path, method, operation) in operations(&mut document.paths) {
+        describe(operation, need(&method, path), &names);
     }
 }
 

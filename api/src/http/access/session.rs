@@ -11,15 +11,15 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Who, challenge,
+    challenge,
     credentials::{self, COOKIE},
     guard::BEARER,
 };
 use crate::{
     auth::Unidentified,
     http::{
-        Api, Routes,
-        input::{NoQuery, Payload},
+        Api, Routes, Unauthenticated,
+        input::Payload,
         problem::{Problem, Result},
     },
     listener::Transport,
@@ -29,7 +29,7 @@ use crate::{
 const MAX_BODY_BYTES: usize = 4096;
 
 pub fn routes() -> Routes {
-    routes![get_session, sign_in, sign_out]
+    routes!["access": get_session, sign_in, sign_out]
 }
 
 #[derive(Serialize, ToSchema)]
@@ -59,22 +59,20 @@ struct SignIn {
 }
 
 /// Learn who you are to the server
-#[utoipa::path(get, path = "/session", tag = "access",
-    responses((status = 200, description = "The caller.", body = Session)))]
-async fn get_session(Who(caller): Who, _: NoQuery) -> impl IntoResponse {
-    ([(header::CACHE_CONTROL, "no-store")], Json(Session::from(caller)))
+#[utoipa::path(get, path = "/session", responses((status = 200, description = "The caller.", body = Session)))]
+async fn get_session(api: Api) -> impl IntoResponse {
+    ([(header::CACHE_CONTROL, "no-store")], Json(Session::from(api.caller)))
 }
 
 /// Exchange a token for a cookie, which lasts 12 hours
-#[utoipa::path(post, path = "/session", tag = "access", request_body = SignIn, responses(
+#[utoipa::path(post, path = "/session", request_body = SignIn, responses(
     (status = 200, description = "The caller.", body = Session, headers(("Set-Cookie" = String))),
     (status = 401, description = "The token is unknown or revoked."),
     (status = 403, description = "The `Origin` is foreign, or the connection lacks TLS."),
 ))]
 async fn sign_in(
-    State(api): Api,
+    State(api): Unauthenticated,
     Extension(transport): Extension<Transport>,
-    _: NoQuery,
     request: Request,
 ) -> Result<Response> {
     api.auth.check_secrecy(transport.peer)?;
@@ -90,14 +88,13 @@ async fn sign_in(
 }
 
 /// End the session of the cookie, on every node
-#[utoipa::path(delete, path = "/session", tag = "access", responses(
+#[utoipa::path(delete, path = "/session", responses(
     (status = 204, description = "There is no session now.", headers(("Set-Cookie" = String))),
     (status = 403, description = "The `Origin` is foreign."),
 ))]
 async fn sign_out(
-    State(api): Api,
+    State(api): Unauthenticated,
     Extension(transport): Extension<Transport>,
-    _: NoQuery,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse> {
     if let Some(session) = credentials::session(&headers) {

@@ -2,7 +2,6 @@
 
 use axum::{
     Json,
-    extract::State,
     http::{StatusCode, header},
     response::IntoResponse,
 };
@@ -10,16 +9,15 @@ use baton_runtime::access::{self, Names};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Who;
 use crate::http::{
     Api, Routes,
-    input::{JsonBody, NoQuery, Paging, Path, Query},
+    input::{DateTime, JsonBody, Paging, Path, Query, Text},
     output::Page,
     problem::{Problem, Result},
 };
 
 pub fn routes() -> Routes {
-    routes![list_tokens, create_token, revoke_token]
+    routes!["access": list_tokens, create_token, revoke_token]
 }
 
 #[derive(Serialize, ToSchema)]
@@ -30,13 +28,12 @@ struct Token {
     role: &'static str,
     /// The names that it is limited to. Empty for all.
     patterns: Vec<String>,
-    #[schema(format = DateTime)]
-    created_at: String,
+    created_at: DateTime,
 }
 
 impl From<access::Token> for Token {
     fn from(access::Token { name, role, names, created_at, .. }: access::Token) -> Self {
-        Self { name, role: role.into(), patterns: names.patterns().to_vec(), created_at: created_at.to_string() }
+        Self { name, role: role.into(), patterns: names.patterns().to_vec(), created_at: Text(created_at) }
     }
 }
 
@@ -61,29 +58,24 @@ struct NewToken {
 }
 
 /// List the tokens that are not revoked, by name
-#[utoipa::path(get, path = "/tokens", tag = "access", params(Paging),
-    responses((status = 200, description = "A page.", body = Page<Token>)))]
-async fn list_tokens(State(api): Api, query: Query) -> Result<Json<Page<Token>>> {
+#[utoipa::path(get, path = "/tokens", params(Paging), responses((status = 200, body = Page<Token>)))]
+async fn list_tokens(api: Api, query: Query) -> Result<Page<Token>> {
     let paging: Paging = query.last()?;
     let mut later = api.runtime.access.tokens().list().await?;
     later.retain(|token| token.revoked_at.is_none() && Some(token.name.as_str()) > paging.name());
-    Ok(Json(Page::of(baton_runtime::Page::cut(later, paging.limit(), |token| token.name.clone()), Token::from)))
+    Ok(Page::of(baton_runtime::Page::cut(later, paging.limit(), |token| token.name.clone()), Token::from))
 }
 
 /// Make a token
 ///
 /// The first one closes an open server.
-#[utoipa::path(post, path = "/tokens", tag = "access", request_body = TokenRequest, responses(
+#[utoipa::path(post, path = "/tokens", request_body = TokenRequest, responses(
     (status = 201, description = "The token, with its secret.", body = NewToken),
     (status = 409, description = "A token has the name."),
     (status = 422, description = "The name, the role or a pattern is not allowed."),
 ))]
-async fn create_token(
-    State(api): Api,
-    Who(caller): Who,
-    _: NoQuery,
-    JsonBody(TokenRequest { name, role, patterns }): JsonBody<TokenRequest>,
-) -> Result<impl IntoResponse> {
+async fn create_token(api: Api, body: JsonBody<TokenRequest>) -> Result<impl IntoResponse> {
+    let TokenRequest { name, role, patterns } = body.0;
     // More often a script's list that came out empty than a wish for no limit.
     if patterns.as_ref().is_some_and(Vec::is_empty) {
         let detail = "expected at least one pattern, found none; leave `patterns` out to allow all names";
@@ -91,17 +83,14 @@ async fn create_token(
     }
     let names = Names::new(patterns.unwrap_or_default())?;
     let (made, token) = api.runtime.access.tokens().create(&name, role.parse()?, names).await?;
-    tracing::info!(name, role, operator = caller.name(), "Made a token");
+    tracing::info!(name, role, operator = api.caller.name(), "Made a token");
     Ok((StatusCode::CREATED, [(header::CACHE_CONTROL, "no-store")], Json(NewToken { about: made.into(), token })))
 }
 
 /// Revoke a token, and end its sessions and connections
-#[utoipa::path(delete, path = "/tokens/{name}", tag = "access", responses(
-    (status = 204, description = "It is revoked."),
-    (status = 404, description = "There is no such token."),
-))]
-async fn revoke_token(State(api): Api, Who(caller): Who, Path(name): Path<String>, _: NoQuery) -> Result<StatusCode> {
+#[utoipa::path(delete, path = "/tokens/{name}", responses((status = 204, description = "It is revoked.")))]
+async fn revoke_token(api: Api, Path(name): Path) -> Result<StatusCode> {
     api.runtime.access.tokens().revoke(&name).await?;
-    tracing::info!(name, operator = caller.name(), "Revoked a token");
+    tracing::info!(name, operator = api.caller.name(), "Revoked a token");
     Ok(StatusCode::NO_CONTENT)
 }

@@ -2,22 +2,19 @@
 
 use std::net::SocketAddr;
 
-use axum::{
-    Json,
-    extract::{ConnectInfo, State},
-    http::StatusCode,
-};
+use axum::{Json, extract::ConnectInfo, http::StatusCode};
 use baton_model::Span;
-use baton_runtime::broker::{Acknowledgement, Post, QueueName, Receipt, Receive, Settlement, Verdict};
-use baton_runtime::observe::Protocol;
+use baton_runtime::{
+    broker::{Acknowledgement, Post, QueueName, Receipt, Receive, Settlement, Verdict},
+    observe::Protocol,
+};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Selection, check_count, named};
 use crate::http::{
     Api, Context, Routes,
-    access::Who,
-    input::{JsonBody, NoQuery, Path, Query, Text, Wait, Within},
+    input::{JsonBody, Path, Query, Text, Wait, Within},
     offload_if_large,
     output::Message,
     problem::{Particulars, Problem, Result, unknown},
@@ -26,7 +23,7 @@ use crate::http::{
 const DEFAULT_LEASE: Span = Span::from_secs(30);
 
 pub fn routes() -> Routes {
-    routes![receive, ack, nack]
+    routes!["queues": receive, ack, nack]
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -69,13 +66,12 @@ struct Delivery {
 }
 
 /// Take messages, highest priority first and then oldest
-#[utoipa::path(post, path = "/queues/{name}/receive", tag = "queues", params(Terms, Wait, Selection),
+#[utoipa::path(post, path = "/queues/{name}/receive", params(Terms, Wait, Selection),
     responses((status = 200, description = "Empty if none came within `wait` (by default none).", body = Deliveries)))]
 async fn receive(
-    State(api): Api,
-    Who(caller): Who,
+    api: Api,
     ConnectInfo(client): ConnectInfo<SocketAddr>,
-    Path(name): Path<String>,
+    Path(name): Path,
     mut query: Query,
 ) -> Result<Json<Deliveries>> {
     let (terms, wait, selection): (Terms, Wait, Selection) = (query.take()?, query.take()?, query.last()?);
@@ -97,7 +93,7 @@ async fn receive(
     let received = tokio::select! {
         biased;
         received = api.runtime.broker.receive(request) => received?,
-        cause = api.auth.revoked(&caller) => return Err(cause.into()),
+        cause = api.auth.revoked(&api.caller) => return Err(cause.into()),
     };
     listed.delivered(received.len());
     let bytes = received.iter().map(|one| one.envelope.message.body.stored().1.len()).sum();
@@ -130,34 +126,33 @@ struct Settled {
 }
 
 /// Consume leased messages
-#[utoipa::path(post, path = "/queues/{name}/ack", tag = "queues", request_body = Receipts, responses(
+#[utoipa::path(post, path = "/queues/{name}/ack", request_body = Receipts, responses(
     (status = 200, description = "What was settled.", body = Settled),
     (status = 409, description = "Every receipt is stale."),
 ))]
-async fn ack(State(api): Api, Path(name): Path<String>, _: NoQuery, body: JsonBody<Receipts>) -> Result<Json<Settled>> {
-    settle(&api, named(&name)?, body.0, Verdict::Ack).await
+async fn ack(api: Api, Path(name): Path, body: JsonBody<Receipts>) -> Result<Json<Settled>> {
+    settle(&api, named(&name)?, body.0.receipts, Verdict::Ack).await
 }
 
 /// Refuse leased messages, which come again or become dead letters
-#[utoipa::path(post, path = "/queues/{name}/nack", tag = "queues", request_body = Refusal, responses(
+#[utoipa::path(post, path = "/queues/{name}/nack", request_body = Refusal, responses(
     (status = 200, description = "What was settled.", body = Settled),
     (status = 409, description = "Every receipt is stale."),
 ))]
-async fn nack(
-    State(api): Api,
-    Path(name): Path<String>,
-    _: NoQuery,
-    JsonBody(Refusal { receipts, requeue }): JsonBody<Refusal>,
-) -> Result<Json<Settled>> {
-    let verdict = if requeue == Some(false) { Verdict::Reject } else { Verdict::Nack };
-    settle(&api, named(&name)?, Receipts { receipts }, verdict).await
+async fn nack(api: Api, Path(name): Path, JsonBody(body): JsonBody<Refusal>) -> Result<Json<Settled>> {
+    let verdict = if body.requeue == Some(false) { Verdict::Reject } else { Verdict::Nack };
+    settle(&api, named(&name)?, body.receipts, verdict).await
 }
 
-async fn settle(api: &Context, queue: QueueName, body: Receipts, verdict: Verdict) -> Result<Json<Settled>> {
-    let count = body.receipts.len();
+async fn settle(
+    api: &Context,
+    queue: QueueName,
+    receipts: Vec<Text<Receipt>>,
+    verdict: Verdict,
+) -> Result<Json<Settled>> {
+    let count = receipts.len();
     check_count("receipts", count)?;
-    let settlements =
-        body.receipts.into_iter().map(|Text(receipt)| Settlement { queue: queue.clone(), receipt, verdict });
+    let settlements = receipts.into_iter().map(|Text(receipt)| Settlement { queue: queue.clone(), receipt, verdict });
     let posted = api.runtime.broker.post(Post { settlements: settlements.collect(), ..Post::default() }).await?;
     let stale: Vec<String> = posted.stale.iter().map(Receipt::to_string).collect();
     if stale.len() == count && count > 0 {

@@ -1,27 +1,19 @@
 //! How many messages a purge, move, resubmission or replay would take, before it is asked for.
 
-use axum::{Json, extract::State};
-use baton_model::Timestamp;
-use baton_runtime::broker::{Count, Counted, Disposal, MessageFilter, Replay};
+use axum::Json;
+use baton_runtime::broker::{Count, Disposal, MessageFilter, Replay};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Selection, named};
 use crate::http::{
     Api, Routes,
-    access::Who,
-    input::{FromText, Path, Query, Text},
+    input::{DateTime, Path, Query},
     problem::{Problem, Result, unknown},
 };
 
 pub fn routes() -> Routes {
-    routes![count_messages, count_journal]
-}
-
-impl FromText for Counted {
-    fn from_text(text: &str) -> Result<Self, String> {
-        text.parse::<Self>().map_err(|error| error.detail)
-    }
+    routes!["queues": count_messages, count_journal]
 }
 
 #[derive(Serialize, ToSchema)]
@@ -66,42 +58,35 @@ struct Purpose {
 #[into_params(parameter_in = Query)]
 struct Period {
     /// The earliest `leftAt`.
-    #[param(value_type = Option<String>, format = DateTime)]
-    from: Option<Text<Timestamp>>,
+    from: Option<DateTime>,
     /// The latest `leftAt`.
-    #[param(value_type = Option<String>, format = DateTime)]
-    until: Option<Text<Timestamp>>,
+    until: Option<DateTime>,
 }
 
 /// Count the messages that a purge, move or resubmission would take
-#[utoipa::path(get, path = "/queues/{name}/count", tag = "queues", params(Purpose, Selection), responses(
+#[utoipa::path(get, path = "/queues/{name}/count", params(Purpose, Selection), responses(
     (status = 200, description = "The exact number.", body = MessageCount),
     (status = 409, description = "Leased messages lie between the others in more than 100 places."),
 ))]
-async fn count_messages(
-    State(api): Api,
-    Who(caller): Who,
-    Path(name): Path<String>,
-    mut query: Query,
-) -> Result<Json<MessageCount>> {
+async fn count_messages(api: Api, Path(name): Path, mut query: Query) -> Result<Json<MessageCount>> {
     let disposal = match query.take::<Purpose>()?.action.as_deref() {
         None | Some("purge" | "move") => Disposal::Delete,
-        Some("resubmit") => Disposal::Resubmit(caller.names),
+        Some("resubmit") => Disposal::Resubmit(api.caller.names.clone()),
         Some(other) => {
             let cause = unknown("value", other, &["purge", "move", "resubmit"]);
             return Err(Problem::bad_request(format!("for the query parameter `action`, {cause}")));
         }
     };
-    let filter = MessageFilter::selecting(query.last::<Selection>()?.selector.map(|it| it.0));
+    let filter = MessageFilter::selecting(query.last::<Selection>()?.selector());
     Ok(Json(api.runtime.broker.count_messages(&named(&name)?, &filter, &disposal).await?.into()))
 }
 
 /// Count the journalled messages that a replay would send
-#[utoipa::path(get, path = "/queues/{name}/journal/count", tag = "queues", params(Period, Selection),
+#[utoipa::path(get, path = "/queues/{name}/journal/count", params(Period, Selection),
     responses((status = 200, description = "The exact number.", body = MessageCount)))]
-async fn count_journal(State(api): Api, Path(name): Path<String>, mut query: Query) -> Result<Json<MessageCount>> {
+async fn count_journal(api: Api, Path(name): Path, mut query: Query) -> Result<Json<MessageCount>> {
     let Period { from, until } = query.take()?;
-    let filter = MessageFilter::selecting(query.last::<Selection>()?.selector.map(|it| it.0));
+    let filter = MessageFilter::selecting(query.last::<Selection>()?.selector());
     let replay = Replay { filter, from: from.map(|it| it.0), until: until.map(|it| it.0), to: None };
     Ok(Json(api.runtime.broker.count_journal(&named(&name)?, &replay).await?.into()))
 }

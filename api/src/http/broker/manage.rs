@@ -1,6 +1,6 @@
 //! What operators do with a queue's messages: browse, delete, move and resubmit them, and replay its journal.
 
-use axum::{Json, extract::State};
+use axum::Json;
 use baton_model::{MessageId, Timestamp, selector::Selector};
 use baton_runtime::{
     JournalEntry, QueuedMessage,
@@ -12,14 +12,13 @@ use utoipa::{IntoParams, ToSchema};
 use super::{Selection, count::why_left, named};
 use crate::http::{
     Api, Context, Routes,
-    access::Who,
-    input::{self, JsonBody, NoQuery, Paging, Path, Query, Text, ValueLimit},
+    input::{self, DateTime, JsonBody, Paging, Path, Query, Text, ValueLimit},
     output::{Message, Page},
     problem::{Problem, Result},
 };
 
 pub fn routes() -> Routes {
-    routes![browse, purge, delete_message, move_messages, resubmit, get_journal, replay]
+    routes!["queues": browse, purge, delete_message, move_messages, resubmit, get_journal, replay]
 }
 
 #[derive(Serialize, ToSchema)]
@@ -32,8 +31,7 @@ struct BrowsedMessage {
     /// `ready`, `delayed` or `leased`.
     state: &'static str,
     /// When its delay or lease ends. A connection's lease lasts as long as the connection.
-    #[schema(format = DateTime)]
-    hidden_until: Option<String>,
+    hidden_until: Option<DateTime>,
     /// Of a dead letter: where it died, and so where resubmitting sends it.
     #[serde(skip_serializing_if = "Option::is_none")]
     origin: Option<String>,
@@ -51,7 +49,7 @@ impl BrowsedMessage {
             (false, Some(_)) => "delayed",
             (false, None) => "ready",
         };
-        let hidden_until = hidden_until.filter(|until| *until < Timestamp::MAX).map(|until| until.to_string());
+        let hidden_until = hidden_until.filter(|until| *until < Timestamp::MAX).map(Text);
         Self { number: seq, message, state, hidden_until, origin, truncated }
     }
 }
@@ -66,8 +64,7 @@ struct JournalledMessage {
     /// `consumed` or `expired`.
     outcome: &'static str,
     /// When it left the queue.
-    #[schema(format = DateTime)]
-    left_at: String,
+    left_at: DateTime,
     /// The body's whole size, if `maxValueBytes` cut it short.
     #[serde(skip_serializing_if = "Option::is_none")]
     truncated: Option<usize>,
@@ -77,7 +74,7 @@ impl JournalledMessage {
     fn new((number, JournalEntry { envelope, at, expired }): (i64, JournalEntry), limit: &ValueLimit) -> Self {
         let (message, truncated) = Message::within(envelope, limit);
         let outcome = if expired { "expired" } else { "consumed" };
-        Self { number, message, outcome, left_at: at.to_string(), truncated }
+        Self { number, message, outcome, left_at: Text(at), truncated }
     }
 }
 
@@ -153,11 +150,9 @@ struct ReplayRequest {
     #[schema(value_type = Option<String>)]
     selector: Option<Text<Selector>>,
     /// The earliest `leftAt`.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    from: Option<Text<Timestamp>>,
+    from: Option<DateTime>,
     /// The latest `leftAt`.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    until: Option<Text<Timestamp>>,
+    until: Option<DateTime>,
 }
 
 /// A blank selector matches everything, and is more often an unset variable in a script than a wish.
@@ -190,28 +185,23 @@ async fn dispose(api: &Context, name: &str, filter: MessageFilter, disposal: Dis
 }
 
 fn listing(mut query: Query) -> Result<(MessageFilter, ValueLimit, Paging)> {
-    let selector = query.take::<Selection>()?.selector.map(|selector| selector.0);
+    let selector = query.take::<Selection>()?.selector();
     Ok((MessageFilter::selecting(selector), query.take()?, query.last()?))
 }
 
 /// List a queue's messages without taking them, in the order of arrival
-#[utoipa::path(get, path = "/queues/{name}/messages", tag = "queues", params(Selection, ValueLimit, Paging),
-    responses((status = 200, description = "A page.", body = Page<BrowsedMessage>)))]
-async fn browse(State(api): Api, Path(name): Path<String>, query: Query) -> Result<Json<Page<BrowsedMessage>>> {
+#[utoipa::path(get, path = "/queues/{name}/messages", params(Selection, ValueLimit, Paging),
+    responses((status = 200, body = Page<BrowsedMessage>)))]
+async fn browse(api: Api, Path(name): Path, query: Query) -> Result<Page<BrowsedMessage>> {
     let (filter, limit, paging) = listing(query)?;
     let page = api.runtime.broker.browse(&named(&name)?, &filter, paging.position()?, paging.limit()).await?;
-    Ok(Json(Page::of(page, |one| BrowsedMessage::new(one, &limit))))
+    Ok(Page::of(page, |one| BrowsedMessage::new(one, &limit)))
 }
 
 /// Delete all waiting messages, or those that match a selector
-#[utoipa::path(delete, path = "/queues/{name}/messages", tag = "queues", params(Selection, Bound),
+#[utoipa::path(delete, path = "/queues/{name}/messages", params(Selection, Bound),
     responses((status = 200, description = "How many were deleted.", body = Affected)))]
-async fn purge(
-    State(api): Api,
-    Path(name): Path<String>,
-    mut query: Query,
-    payload: input::Payload,
-) -> Result<Json<Affected>> {
+async fn purge(api: Api, Path(name): Path, mut query: Query, payload: input::Payload) -> Result<Json<Affected>> {
     if !payload.bytes.is_empty() {
         return Err(Problem::bad_request("expected no body, found one; choose the messages with ?selector="));
     }
@@ -222,15 +212,11 @@ async fn purge(
 /// Delete one waiting message
 ///
 /// It is named by its `number`, or by its `id`, which means the oldest copy that is waiting.
-#[utoipa::path(delete, path = "/queues/{name}/messages/{id}", tag = "queues", responses(
+#[utoipa::path(delete, path = "/queues/{name}/messages/{id}", responses(
     (status = 200, description = "It is deleted.", body = Affected),
     (status = 404, description = "No such message is waiting."),
 ))]
-async fn delete_message(
-    State(api): Api,
-    Path((name, id)): Path<(String, String)>,
-    _: NoQuery,
-) -> Result<Json<Affected>> {
+async fn delete_message(api: Api, Path((name, id)): Path<(String, String)>) -> Result<Json<Affected>> {
     let filter = match id.parse() {
         Ok(number) => chosen(Some(vec![number]), None, None, None)?,
         Err(_) => chosen(None, Some(vec![Text(input::message_id(&id)?)]), None, Some(Text(Counted::only_one())))?,
@@ -242,52 +228,37 @@ async fn delete_message(
 }
 
 /// Move waiting messages to another queue, each with the delay that it has left
-#[utoipa::path(post, path = "/queues/{name}/move", tag = "queues", request_body = Move,
+#[utoipa::path(post, path = "/queues/{name}/move", request_body = Move,
     responses((status = 200, description = "How many were moved.", body = Affected)))]
-async fn move_messages(
-    State(api): Api,
-    Who(caller): Who,
-    Path(name): Path<String>,
-    _: NoQuery,
-    JsonBody(Move { to, numbers, ids, selector, counted }): JsonBody<Move>,
-) -> Result<Json<Affected>> {
-    caller.may_reach(&to.0.destination())?;
+async fn move_messages(api: Api, Path(name): Path, body: JsonBody<Move>) -> Result<Json<Affected>> {
+    let Move { to, numbers, ids, selector, counted } = body.0;
+    api.caller.may_reach(&to.0.destination())?;
     dispose(&api, &name, chosen(numbers, ids, selector, counted)?, Disposal::Move(to.0)).await
 }
 
 /// Send dead letters back to where they died
-#[utoipa::path(post, path = "/queues/{name}/resubmit", tag = "queues", request_body = Option<Resubmission>,
+#[utoipa::path(post, path = "/queues/{name}/resubmit", request_body = Option<Resubmission>,
     responses((status = 200, description = "How many were sent back.", body = Affected)))]
-async fn resubmit(
-    State(api): Api,
-    Who(caller): Who,
-    Path(name): Path<String>,
-    _: NoQuery,
-    JsonBody(Resubmission { numbers, ids, selector, counted }): JsonBody<Resubmission>,
-) -> Result<Json<Affected>> {
-    dispose(&api, &name, chosen(numbers, ids, selector, counted)?, Disposal::Resubmit(caller.names)).await
+async fn resubmit(api: Api, Path(name): Path, body: JsonBody<Resubmission>) -> Result<Json<Affected>> {
+    let Resubmission { numbers, ids, selector, counted } = body.0;
+    dispose(&api, &name, chosen(numbers, ids, selector, counted)?, Disposal::Resubmit(api.caller.names.clone())).await
 }
 
 /// List the messages that were consumed or expired, oldest first
-#[utoipa::path(get, path = "/queues/{name}/journal", tag = "queues", params(Selection, ValueLimit, Paging),
-    responses((status = 200, description = "A page.", body = Page<JournalledMessage>)))]
-async fn get_journal(State(api): Api, Path(name): Path<String>, query: Query) -> Result<Json<Page<JournalledMessage>>> {
+#[utoipa::path(get, path = "/queues/{name}/journal", params(Selection, ValueLimit, Paging),
+    responses((status = 200, body = Page<JournalledMessage>)))]
+async fn get_journal(api: Api, Path(name): Path, query: Query) -> Result<Page<JournalledMessage>> {
     let (filter, limit, paging) = listing(query)?;
     let page = api.runtime.broker.journal(&named(&name)?, &filter, paging.position()?, paging.limit()).await?;
-    Ok(Json(Page::of(page, |one| JournalledMessage::new(one, &limit))))
+    Ok(Page::of(page, |one| JournalledMessage::new(one, &limit)))
 }
 
 /// Send copies of journalled messages
-#[utoipa::path(post, path = "/queues/{name}/journal/replay", tag = "queues", request_body = Option<ReplayRequest>,
+#[utoipa::path(post, path = "/queues/{name}/journal/replay", request_body = Option<ReplayRequest>,
     responses((status = 200, description = "How many were sent.", body = Affected)))]
-async fn replay(
-    State(api): Api,
-    Who(caller): Who,
-    Path(name): Path<String>,
-    _: NoQuery,
-    JsonBody(ReplayRequest { to, numbers, ids, selector, counted, from, until }): JsonBody<ReplayRequest>,
-) -> Result<Json<Affected>> {
-    to.iter().try_for_each(|to| caller.may_reach(&to.0.destination()))?;
+async fn replay(api: Api, Path(name): Path, body: JsonBody<ReplayRequest>) -> Result<Json<Affected>> {
+    let ReplayRequest { to, numbers, ids, selector, counted, from, until } = body.0;
+    to.iter().try_for_each(|to| api.caller.may_reach(&to.0.destination()))?;
     let [from, until] = [from, until].map(|time| time.map(|time| time.0));
     let replay = Replay { filter: chosen(numbers, ids, selector, counted)?, from, until, to: to.map(|to| to.0) };
     let count = api.runtime.broker.replay(&named(&name)?, &replay).await?;

@@ -22,12 +22,7 @@ use super::{
 const MOST_AT_ONCE: usize = 10_000;
 
 pub fn routes() -> Routes {
-    send::routes()
-        .merge(consume::routes())
-        .merge(queues::routes())
-        .merge(manage::routes())
-        .merge(count::routes())
-        .merge(topics::routes())
+    [send::routes(), consume::routes(), queues::routes(), manage::routes(), count::routes(), topics::routes()].concat()
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -36,6 +31,12 @@ struct Selection {
     /// A JMS selector, which the messages must match.
     #[param(value_type = Option<String>)]
     selector: Option<Text<Selector>>,
+}
+
+impl Selection {
+    fn selector(self) -> Option<Selector> {
+        self.selector.map(|selector| selector.0)
+    }
 }
 
 impl FromText for QueueName {

@@ -1,6 +1,6 @@
 //! Queues' counters and policies.
 
-use axum::{Json, extract::State};
+use axum::Json;
 use baton_model::Span;
 use baton_runtime::{
     KeptFor,
@@ -14,15 +14,15 @@ use utoipa::ToSchema;
 use super::{named, topics::Subscription};
 use crate::http::{
     Api, Routes,
-    access::{Who, visible},
+    access::visible,
     etag::{Conditions, Tagged},
-    input::{FromText, JsonBody, NoQuery, Paging, Path, Query, Text},
+    input::{FromText, JsonBody, Paging, Path, Query, Text},
     output::Page,
     problem::{Result, unknown},
 };
 
 pub fn routes() -> Routes {
-    routes![list_queues, get_queue, set_policy, get_temporary]
+    routes!["queues": list_queues, get_queue, set_policy, get_temporary]
 }
 
 #[derive(Serialize, ToSchema)]
@@ -150,33 +150,31 @@ impl From<Policy> for broker::Policy {
 }
 
 /// List queues, by name
-#[utoipa::path(get, path = "/queues", tag = "queues", params(Paging),
-    responses((status = 200, description = "A page.", body = Page<Queue>)))]
-async fn list_queues(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Page<Queue>>> {
+#[utoipa::path(get, path = "/queues", params(Paging), responses((status = 200, body = Page<Queue>)))]
+async fn list_queues(api: Api, query: Query) -> Result<Page<Queue>> {
     let paging: Paging = query.last()?;
     let runtime = &api.runtime;
     let read = |after: Option<QueueName>, limit| async move { runtime.broker.queues(after.as_ref(), limit).await };
-    let shown = |one: &QueueInfo| caller.names.has(Kind::Queue, one.name.as_str()).then(|| one.name.clone());
-    let page = visible(&caller, (paging.cursor(QueueName::named)?, paging.limit()), read, shown).await?;
-    Ok(Json(Page::of(page, Queue::from)))
+    let shown = |one: &QueueInfo| api.caller.names.has(Kind::Queue, one.name.as_str()).then(|| one.name.clone());
+    let page = visible(&api.caller, (paging.cursor(QueueName::named)?, paging.limit()), read, shown).await?;
+    Ok(Page::of(page, Queue::from))
 }
 
 /// Get a queue's counters and policy
-#[utoipa::path(get, path = "/queues/{name}", tag = "queues", responses(
+#[utoipa::path(get, path = "/queues/{name}", responses(
     (status = 200, description = "The queue.", body = Queue),
     (status = 404, description = "Nothing has used the queue."),
 ))]
-async fn get_queue(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Tagged<Queue>> {
+async fn get_queue(api: Api, Path(name): Path) -> Result<Tagged<Queue>> {
     Ok(tagged(api.runtime.broker.queue(&named(&name)?).await?.into()))
 }
 
 /// Replace a queue's policy
-#[utoipa::path(put, path = "/queues/{name}", tag = "queues", params(Conditions), request_body = Policy,
+#[utoipa::path(put, path = "/queues/{name}", params(Conditions), request_body = Policy,
     responses((status = 200, description = "The queue.", body = Queue)))]
 async fn set_policy(
-    State(api): Api,
-    Path(name): Path<String>,
-    _: NoQuery,
+    api: Api,
+    Path(name): Path,
     conditions: Conditions,
     JsonBody(policy): JsonBody<Policy>,
 ) -> Result<Tagged<Queue>> {
@@ -186,9 +184,8 @@ async fn set_policy(
 }
 
 /// Get the counters of all temporary destinations together
-#[utoipa::path(get, path = "/temp-queues", tag = "queues",
-    responses((status = 200, description = "The counters.", body = Temporary)))]
-async fn get_temporary(State(api): Api, _: NoQuery) -> Result<Json<Temporary>> {
+#[utoipa::path(get, path = "/temp-queues", responses((status = 200, description = "The counters.", body = Temporary)))]
+async fn get_temporary(api: Api) -> Result<Json<Temporary>> {
     let counts = api.runtime.broker.temporary_counts().await?;
     Ok(Json(Temporary { counts: TemporaryCounts { discarded: counts.discarded, counts: counts.into() } }))
 }

@@ -1,6 +1,6 @@
 //! Producing: one message, a batch, or a request that waits for its reply.
 
-use axum::{Json, extract::State, http::StatusCode, response::Response};
+use axum::{Json, http::StatusCode, response::Response};
 use baton_model::{Destination, Message, MessageId, Outgoing};
 use baton_runtime::{
     ErrorKind,
@@ -13,9 +13,8 @@ use utoipa::{IntoResponses, ToSchema};
 
 use super::{check_count, named, topic};
 use crate::http::{
-    Api, Context, Routes,
-    access::Who,
-    input::{Envelope, IdempotencyKey, JsonBody, MessageFields, NoQuery, Path, Payload, Query, Trace, Wait},
+    Api, Routes,
+    input::{Envelope, IdempotencyKey, MessageFields, Path, Payload, Query, Trace, Wait},
     offload_if_large,
     output::{self, Content},
     problem::{Particulars, Problem, Result},
@@ -24,7 +23,11 @@ use crate::http::{
 const DEFAULT_WAIT_SECONDS: i64 = 30;
 
 pub fn routes() -> Routes {
-    routes![send_message, publish_message, send_reply, send_batch, publish_batch, request_on_queue, request_on_topic]
+    [
+        routes!["queues": send_message, send_reply, send_batch, request_on_queue],
+        routes!["topics": publish_message, publish_batch, request_on_topic],
+    ]
+    .concat()
 }
 
 #[derive(Serialize, ToSchema)]
@@ -62,78 +65,50 @@ type Accepted<T> = Result<(StatusCode, Json<T>)>;
 /// Send a message to a queue
 ///
 /// The name may also be a whole `replyTo`, percent-encoded.
-#[utoipa::path(post, path = "/queues/{name}/messages", tag = "queues", params(MessageFields, IdempotencyKey),
+#[utoipa::path(post, path = "/queues/{name}/messages", params(MessageFields, IdempotencyKey),
     request_body(description = "The message.", content = Content, content_type = "*/*"),
     responses((status = 202, description = "It is stored.", body = Sent), Full))]
-async fn send_message(
-    State(api): Api,
-    Who(caller): Who,
-    Path(name): Path<String>,
-    query: Query,
-    key: IdempotencyKey,
-    payload: Payload,
-) -> Accepted<Sent> {
-    one(&api, &caller, named(&name)?, query, key, payload).await
+async fn send_message(api: Api, Path(name): Path, query: Query, key: IdempotencyKey, body: Payload) -> Accepted<Sent> {
+    one(&api, named(&name)?, query, key, body).await
 }
 
 /// Publish a message to a topic
-#[utoipa::path(post, path = "/topics/{name}/messages", tag = "topics", params(MessageFields, IdempotencyKey),
+#[utoipa::path(post, path = "/topics/{name}/messages", params(MessageFields, IdempotencyKey),
     request_body(description = "The message.", content = Content, content_type = "*/*"),
     responses((status = 202, description = "Every subscriber has a copy.", body = Sent), Full))]
 async fn publish_message(
-    State(api): Api,
-    Who(caller): Who,
-    Path(name): Path<String>,
+    api: Api,
+    Path(name): Path,
     query: Query,
-    key: IdempotencyKey,
-    payload: Payload,
-) -> Accepted<Sent> {
-    one(&api, &caller, topic(&name)?, query, key, payload).await
-}
-
-/// Answer a message whose `replyTo` is `/temp-queue/{name}`
-#[utoipa::path(post, path = "/temp-queues/{name}/messages", tag = "queues", params(MessageFields, IdempotencyKey),
-    request_body(description = "The reply.", content = Content, content_type = "*/*"),
-    responses((status = 202, description = "It is stored, or counted as discarded if nobody waits.", body = Sent)))]
-async fn send_reply(
-    State(api): Api,
-    Who(caller): Who,
-    Path(name): Path<String>,
-    query: Query,
-    key: IdempotencyKey,
-    payload: Payload,
-) -> Accepted<Sent> {
-    let name = name.strip_prefix("/temp-queue/").unwrap_or(&name);
-    one(&api, &caller, named(&format!("/temp-queue/{name}"))?, query, key, payload).await
-}
-
-async fn one(
-    api: &Context,
-    caller: &Caller,
-    to: Destination,
-    mut query: Query,
     key: IdempotencyKey,
     body: Payload,
 ) -> Accepted<Sent> {
+    one(&api, topic(&name)?, query, key, body).await
+}
+
+/// Answer a message whose `replyTo` is `/temp-queue/{name}`
+#[utoipa::path(post, path = "/temp-queues/{name}/messages", params(MessageFields, IdempotencyKey),
+    request_body(description = "The reply.", content = Content, content_type = "*/*"),
+    responses((status = 202, description = "It is stored, or counted as discarded if nobody waits.", body = Sent)))]
+async fn send_reply(api: Api, Path(name): Path, query: Query, key: IdempotencyKey, body: Payload) -> Accepted<Sent> {
+    let name = name.strip_prefix("/temp-queue/").unwrap_or(&name);
+    one(&api, named(&format!("/temp-queue/{name}"))?, query, key, body).await
+}
+
+async fn one(api: &Api, to: Destination, mut query: Query, key: IdempotencyKey, body: Payload) -> Accepted<Sent> {
     let mut message = MessageFields::take(&mut query, body.value()?)?;
     Trace::of(&body.headers).mark(&mut message);
     query.finish()?;
-    let Posted { ids, unrouted, .. } = post(api, caller, &to, vec![message], key).await?;
+    let Posted { ids, unrouted, .. } = post(api, &to, vec![message], key).await?;
     let message_id = ids.first().map(MessageId::to_string).unwrap_or_default();
     Ok((StatusCode::ACCEPTED, Json(Sent { message_id, unrouted: (unrouted > 0).then_some(true) })))
 }
 
-async fn post(
-    api: &Context,
-    caller: &Caller,
-    to: &Destination,
-    mut messages: Vec<Outgoing>,
-    key: IdempotencyKey,
-) -> Result<Posted> {
-    messages.iter_mut().try_for_each(|message| api.runtime.access.authorize_send(caller, Some(to), message))?;
+async fn post(api: &Api, to: &Destination, mut messages: Vec<Outgoing>, key: IdempotencyKey) -> Result<Posted> {
+    messages.iter_mut().try_for_each(|message| api.runtime.access.authorize_send(&api.caller, Some(to), message))?;
     let sends = messages.into_iter().map(|message| (to.clone(), message)).collect();
     let posted = api.runtime.broker.post(Post { sends, idempotency_key: key.0, ..Post::default() }).await;
-    posted.map_err(|error| not_sent(error, caller, to))
+    posted.map_err(|error| not_sent(error, &api.caller, to))
 }
 
 fn not_sent(mut error: baton_runtime::Error, caller: &Caller, to: &Destination) -> Problem {
@@ -146,43 +121,21 @@ fn not_sent(mut error: baton_runtime::Error, caller: &Caller, to: &Destination) 
 }
 
 /// Send messages to a queue, all or none
-#[utoipa::path(post, path = "/queues/{name}/batch", tag = "queues", params(IdempotencyKey), request_body = Batch,
+#[utoipa::path(post, path = "/queues/{name}/batch", params(IdempotencyKey), request_body = Batch,
     responses((status = 202, description = "They are stored.", body = BatchSent), Full))]
-async fn send_batch(
-    State(api): Api,
-    Who(caller): Who,
-    Path(name): Path<String>,
-    _: NoQuery,
-    key: IdempotencyKey,
-    trace: Trace,
-    JsonBody(batch): JsonBody<Batch>,
-) -> Accepted<BatchSent> {
-    many(&api, &caller, named(&name)?, key, trace, batch).await
+async fn send_batch(api: Api, Path(name): Path, key: IdempotencyKey, body: Payload) -> Accepted<BatchSent> {
+    many(&api, named(&name)?, key, body).await
 }
 
 /// Publish messages to a topic, all or none
-#[utoipa::path(post, path = "/topics/{name}/batch", tag = "topics", params(IdempotencyKey), request_body = Batch,
+#[utoipa::path(post, path = "/topics/{name}/batch", params(IdempotencyKey), request_body = Batch,
     responses((status = 202, description = "Every subscriber has its copies.", body = BatchSent), Full))]
-async fn publish_batch(
-    State(api): Api,
-    Who(caller): Who,
-    Path(name): Path<String>,
-    _: NoQuery,
-    key: IdempotencyKey,
-    trace: Trace,
-    JsonBody(batch): JsonBody<Batch>,
-) -> Accepted<BatchSent> {
-    many(&api, &caller, topic(&name)?, key, trace, batch).await
+async fn publish_batch(api: Api, Path(name): Path, key: IdempotencyKey, body: Payload) -> Accepted<BatchSent> {
+    many(&api, topic(&name)?, key, body).await
 }
 
-async fn many(
-    api: &Context,
-    caller: &Caller,
-    to: Destination,
-    key: IdempotencyKey,
-    trace: Trace,
-    batch: Batch,
-) -> Accepted<BatchSent> {
+async fn many(api: &Api, to: Destination, key: IdempotencyKey, body: Payload) -> Accepted<BatchSent> {
+    let (batch, trace): (Batch, _) = (body.object()?, Trace::of(&body.headers));
     check_count("messages", batch.messages.len())?;
     let bytes = batch.messages.iter().map(Envelope::size).sum();
     let opened = batch.messages.into_iter().enumerate().map(|(index, envelope)| {
@@ -191,7 +144,7 @@ async fn many(
     let mut messages: Vec<_> = offload_if_large(bytes, || opened.collect::<Result<_>>())?;
     messages.iter_mut().for_each(|message| trace.mark(message));
     let Posted { ids, unrouted, .. } =
-        if messages.is_empty() { Posted::default() } else { post(api, caller, &to, messages, key).await? };
+        if messages.is_empty() { Posted::default() } else { post(api, &to, messages, key).await? };
     let message_ids = ids.iter().map(MessageId::to_string).collect();
     Ok((StatusCode::ACCEPTED, Json(BatchSent { message_ids, unrouted: (unrouted > 0).then_some(unrouted) })))
 }
@@ -199,7 +152,7 @@ async fn many(
 /// Send a request to a queue, and wait for its reply
 ///
 /// Baton sets `replyTo`, and waits 30 seconds unless `wait` says otherwise.
-#[utoipa::path(post, path = "/queues/{name}/request", tag = "queues", params(MessageFields, Wait),
+#[utoipa::path(post, path = "/queues/{name}/request", params(MessageFields, Wait),
     request_body(description = "The request.", content = Content, content_type = "*/*"),
     responses(
         (status = 200, description = "The reply's body.", body = Content, content_type = "*/*"),
@@ -207,43 +160,25 @@ async fn many(
         (status = 504, description = "No reply came in time. A request that nobody has taken is withdrawn."),
         Full,
     ))]
-async fn request_on_queue(
-    State(api): Api,
-    Who(caller): Who,
-    Path(name): Path<String>,
-    query: Query,
-    body: Payload,
-) -> Result<Response> {
-    request(&api, &caller, named(&name)?, query, body).await
+async fn request_on_queue(api: Api, Path(name): Path, query: Query, body: Payload) -> Result<Response> {
+    request(&api, named(&name)?, query, body).await
 }
 
 /// Publish a request to a topic, and wait for the first reply
-#[utoipa::path(post, path = "/topics/{name}/request", tag = "topics", params(MessageFields, Wait),
+#[utoipa::path(post, path = "/topics/{name}/request", params(MessageFields, Wait),
     request_body(description = "The request.", content = Content, content_type = "*/*"),
     responses(
         (status = 200, description = "As for a queue.", body = Content, content_type = "*/*"),
         (status = 504, description = "No reply came in time."),
         Full,
     ))]
-async fn request_on_topic(
-    State(api): Api,
-    Who(caller): Who,
-    Path(name): Path<String>,
-    query: Query,
-    body: Payload,
-) -> Result<Response> {
-    request(&api, &caller, topic(&name)?, query, body).await
+async fn request_on_topic(api: Api, Path(name): Path, query: Query, body: Payload) -> Result<Response> {
+    request(&api, topic(&name)?, query, body).await
 }
 
-async fn request(
-    api: &Context,
-    caller: &Caller,
-    to: Destination,
-    mut query: Query,
-    payload: Payload,
-) -> Result<Response> {
-    let mut message = MessageFields::take(&mut query, payload.value()?)?;
-    Trace::of(&payload.headers).mark(&mut message);
+async fn request(api: &Api, to: Destination, mut query: Query, body: Payload) -> Result<Response> {
+    let mut message = MessageFields::take(&mut query, body.value()?)?;
+    Trace::of(&body.headers).mark(&mut message);
     let wait = query.last::<Wait>()?.or_seconds(DEFAULT_WAIT_SECONDS);
     if message.fields.reply_to.is_some() {
         return Err(Problem::bad_request(
@@ -253,9 +188,9 @@ async fn request(
     let session = api.runtime.broker.open_session().await?;
     let queue = aside(session.create_queue()).await?;
     message.fields.reply_to = Some(queue.destination());
-    api.runtime.access.authorize_send(caller, Some(&to), &mut message)?;
+    api.runtime.access.authorize_send(&api.caller, Some(&to), &mut message)?;
     let sent = session.send_request(to.clone(), message).await;
-    let (mut session, Posted { ids, .. }) = sent.map_err(|error| not_sent(error, caller, &to))?;
+    let (mut session, Posted { ids, .. }) = sent.map_err(|error| not_sent(error, &api.caller, &to))?;
     let acknowledgement = Acknowledgement::Auto;
     let receive = Receive { queue: &queue, max: 1, wait: wait.to_std(), selector: None, acknowledgement };
     // The request is stored, so a failure to look must not read as a refusal.

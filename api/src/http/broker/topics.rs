@@ -1,6 +1,6 @@
 //! Topics and their durable subscriptions.
 
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Json, http::StatusCode};
 use baton_model::{Destination, selector::Selector, topic::TopicPattern};
 use baton_runtime::{
     access::Kind,
@@ -12,15 +12,15 @@ use utoipa::ToSchema;
 use super::{Selection, invalid_name, manage::Bound, named};
 use crate::http::{
     Api, Routes,
-    access::{Who, visible},
+    access::visible,
     etag::{Conditions, Tagged},
-    input::{JsonBody, NoQuery, Paging, Path, Query, Text, ValueLimit},
+    input::{JsonBody, Paging, Path, Query, Text, ValueLimit},
     output::{Message, Page},
     problem::{Problem, Result},
 };
 
 pub fn routes() -> Routes {
-    routes![get_subscription, subscribe, unsubscribe, list_topics, list_recent, list_subscriptions]
+    routes!["topics": get_subscription, subscribe, unsubscribe, list_topics, list_recent, list_subscriptions]
 }
 
 #[derive(Serialize, ToSchema)]
@@ -68,15 +68,14 @@ struct Interest {
 }
 
 /// List the topics that have been published to, by name
-#[utoipa::path(get, path = "/topics", tag = "topics", params(Paging),
-    responses((status = 200, description = "A page.", body = Page<Topic>)))]
-async fn list_topics(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Page<Topic>>> {
+#[utoipa::path(get, path = "/topics", params(Paging), responses((status = 200, body = Page<Topic>)))]
+async fn list_topics(api: Api, query: Query) -> Result<Page<Topic>> {
     let paging: Paging = query.last()?;
     let runtime = &api.runtime;
     let read = |after: Option<String>, limit| async move { runtime.broker.topics(after.as_deref(), limit).await };
-    let shown = |one: &TopicInfo| caller.names.has(Kind::Topic, &one.name).then(|| one.name.clone());
-    let page = visible(&caller, (paging.name().map(String::from), paging.limit()), read, shown).await?;
-    Ok(Json(Page::of(page, |TopicInfo { name, published, unrouted }| Topic { name, published, unrouted })))
+    let shown = |one: &TopicInfo| api.caller.names.has(Kind::Topic, &one.name).then(|| one.name.clone());
+    let page = visible(&api.caller, (paging.name().map(String::from), paging.limit()), read, shown).await?;
+    Ok(Page::of(page, |TopicInfo { name, published, unrouted }| Topic { name, published, unrouted }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -99,18 +98,12 @@ struct RecentMessage {
 /// Try a selector on a topic's latest messages
 ///
 /// They are those that its durable subscriptions still hold or have journalled. The name may have wildcards.
-#[utoipa::path(get, path = "/topics/{name}/recent", tag = "topics", params(Selection, ValueLimit),
+#[utoipa::path(get, path = "/topics/{name}/recent", params(Selection, ValueLimit),
     responses((status = 200, description = "Matches and others alike.", body = RecentMessages)))]
-async fn list_recent(
-    State(api): Api,
-    Who(caller): Who,
-    Path(name): Path<String>,
-    mut query: Query,
-) -> Result<Json<RecentMessages>> {
+async fn list_recent(api: Api, Path(name): Path, mut query: Query) -> Result<Json<RecentMessages>> {
     let (selection, limit): (Selection, ValueLimit) = (query.take()?, query.last()?);
     let topic = TopicPattern::parse(name.strip_prefix("/topic/").unwrap_or(&name)).map_err(invalid_name)?;
-    let found =
-        api.runtime.broker.recent_publications(&topic, selection.selector.map(|it| it.0), &caller.names).await?;
+    let found = api.runtime.broker.recent_publications(&topic, selection.selector(), &api.caller.names).await?;
     let items = found.into_iter().map(|(envelope, matches)| {
         let (message, truncated) = Message::within(envelope, &limit);
         RecentMessage { message, matches, truncated }
@@ -119,23 +112,20 @@ async fn list_recent(
 }
 
 /// List durable subscriptions, by name
-#[utoipa::path(get, path = "/subscriptions", tag = "topics", params(Paging),
-    responses((status = 200, description = "A page.", body = Page<Subscription>)))]
-async fn list_subscriptions(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Page<Subscription>>> {
+#[utoipa::path(get, path = "/subscriptions", params(Paging), responses((status = 200, body = Page<Subscription>)))]
+async fn list_subscriptions(api: Api, query: Query) -> Result<Page<Subscription>> {
     let paging: Paging = query.last()?;
     let mut later = api.runtime.broker.subscriptions().await?;
     later.retain(|subscription| Some(subscription.queue.as_str()) > paging.name());
-    later.retain(|subscription| caller.names.has(Kind::Queue, subscription.queue.as_str()));
+    later.retain(|subscription| api.caller.names.has(Kind::Queue, subscription.queue.as_str()));
     let page = baton_runtime::Page::cut(later, paging.limit(), |subscription| subscription.queue.clone());
-    Ok(Json(Page::of(page, Subscription::from)))
+    Ok(Page::of(page, Subscription::from))
 }
 
 /// Get a durable subscription
-#[utoipa::path(get, path = "/subscriptions/{name}", tag = "topics", responses(
-    (status = 200, description = "The subscription.", body = Subscription),
-    (status = 404, description = "There is no such subscription."),
-))]
-async fn get_subscription(State(api): Api, Path(name): Path<String>, _: NoQuery) -> Result<Tagged<Subscription>> {
+#[utoipa::path(get, path = "/subscriptions/{name}",
+    responses((status = 200, description = "The subscription.", body = Subscription)))]
+async fn get_subscription(api: Api, Path(name): Path) -> Result<Tagged<Subscription>> {
     let queue: QueueName = named(&name)?;
     let found = api.runtime.broker.subscriptions().await?.into_iter().find(|subscription| subscription.queue == queue);
     let found = found.ok_or_else(|| Problem::not_found(format!("there is no subscription named {name:?}")))?;
@@ -143,21 +133,19 @@ async fn get_subscription(State(api): Api, Path(name): Path<String>, _: NoQuery)
 }
 
 /// Create or change a durable subscription, which is read as the queue of its name
-#[utoipa::path(put, path = "/subscriptions/{name}", tag = "topics", params(Conditions), request_body = Interest, responses(
+#[utoipa::path(put, path = "/subscriptions/{name}", params(Conditions), request_body = Interest, responses(
     (status = 201, description = "It is new.", body = Subscription),
     (status = 200, description = "It existed, and keeps the messages that it had.", body = Subscription),
     (status = 409, description = "A queue of that name holds messages that came from no topic."),
 ))]
 async fn subscribe(
-    State(api): Api,
-    Who(caller): Who,
-    Path(name): Path<String>,
-    _: NoQuery,
+    api: Api,
+    Path(name): Path,
     conditions: Conditions,
     JsonBody(Interest { topic, selector }): JsonBody<Interest>,
 ) -> Result<(StatusCode, Tagged<Subscription>)> {
     let topic = Destination::Topic(topic.strip_prefix("/topic/").unwrap_or(&topic).into());
-    caller.may_reach(&topic)?;
+    api.caller.may_reach(&topic)?;
     let subscription = broker::Subscription { queue: named(&name)?, topic, selector: selector.map(|it| it.0) };
     let is_new = api.runtime.broker.subscribe(&subscription, &conditions.expected()?).await?;
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, tagged(subscription)))
@@ -166,11 +154,9 @@ async fn subscribe(
 /// End a durable subscription, and delete the messages that wait in it
 ///
 /// With `counted`, messages that came after that count stay in the queue of its name.
-#[utoipa::path(delete, path = "/subscriptions/{name}", tag = "topics", params(Bound, Conditions), responses(
-    (status = 204, description = "It has ended."),
-    (status = 404, description = "There is no such subscription."),
-))]
-async fn unsubscribe(State(api): Api, Path(name): Path<String>, query: Query, when: Conditions) -> Result<StatusCode> {
+#[utoipa::path(delete, path = "/subscriptions/{name}", params(Bound, Conditions),
+    responses((status = 204, description = "It has ended.")))]
+async fn unsubscribe(api: Api, Path(name): Path, query: Query, when: Conditions) -> Result<StatusCode> {
     let counted = query.last::<Bound>()?.counted.map(|counted| counted.0);
     api.runtime.broker.unsubscribe(&named(&name)?, counted.as_ref(), &when.expected()?).await?;
     Ok(StatusCode::NO_CONTENT)

@@ -60,7 +60,11 @@ impl Payload {
     }
 
     /// The body as a JSON object, whatever its content type. An empty one has no fields.
-    fn object<T: DeserializeOwned>(&self) -> Result<T> {
+    pub fn object<T: DeserializeOwned>(&self) -> Result<T> {
+        offload_if_large(self.bytes.len(), || self.parse_object())
+    }
+
+    fn parse_object<T: DeserializeOwned>(&self) -> Result<T> {
         let content_type = self.content_type().filter(|name| Format::of(name) == Format::Json);
         let bytes = if self.bytes.is_empty() { Bytes::from_static(b"{}") } else { self.bytes.clone() };
         let view = Value::received(Some(content_type.as_deref().unwrap_or(value::JSON)), bytes)?.view();
@@ -142,7 +146,6 @@ impl<T: DeserializeOwned> FromRequest<Arc<Context>> for JsonBody<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, api: &Arc<Context>) -> Result<Self> {
-        let payload = Payload::from_request(request, api).await?;
-        offload_if_large(payload.bytes.len(), || payload.object()).map(Self)
+        Payload::from_request(request, api).await?.object().map(Self)
     }
 }

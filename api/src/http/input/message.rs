@@ -11,13 +11,7 @@ use baton_model::{
 };
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use utoipa::{
-    IntoParams, ToSchema,
-    openapi::{
-        Object, Required, Type,
-        path::{Parameter, ParameterBuilder, ParameterIn},
-    },
-};
+use utoipa::{IntoParams, ToSchema};
 
 use super::{Query, Text, Within};
 use crate::http::problem::{Problem, Result, excerpt};
@@ -158,7 +152,13 @@ fn property(name: &str, json: &str) -> Result<Property, String> {
     })
 }
 
-pub struct IdempotencyKey(pub Option<String>);
+#[derive(IntoParams)]
+#[into_params(names("Idempotency-Key"), parameter_in = Header)]
+pub struct IdempotencyKey(
+    /// A repeat of the request gets the first result, and does nothing. Another request with this key gets 422.
+    #[param(nullable = false)]
+    pub Option<String>,
+);
 
 impl<S: Sync> FromRequestParts<S> for IdempotencyKey {
     type Rejection = Problem;
@@ -170,15 +170,5 @@ impl<S: Sync> FromRequestParts<S> for IdempotencyKey {
             Ok(key) => Ok(Self(Some(key.to_owned()))),
             Err(_) => Err(Problem::bad_request("expected UTF-8 as the Idempotency-Key, found other bytes")),
         }
-    }
-}
-
-impl IntoParams for IdempotencyKey {
-    fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
-        let header = ParameterBuilder::new().name("Idempotency-Key").parameter_in(ParameterIn::Header);
-        let header = header.description(Some(
-            "A repeat of the request gets the first result, and does nothing. Another request with this key gets 422.",
-        ));
-        vec![header.required(Required::False).schema(Some(Object::with_type(Type::String))).build()]
     }
 }

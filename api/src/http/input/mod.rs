@@ -17,9 +17,9 @@ pub use body::{JsonBody, Payload};
 pub use filter::{Filter, ValueLimit};
 pub use message::{Envelope, IdempotencyKey, MessageFields};
 pub use operator::{Operator, Why};
-pub use query::{NoQuery, Query};
+pub use query::{Query, refuse_query};
 use serde::{Deserialize, de::DeserializeOwned};
-pub use text::{FromText, Text, Within};
+pub use text::{DateTime, FromText, Text, Within};
 pub use trace::Trace;
 pub use unread::discard_unread;
 use utoipa::IntoParams;
@@ -27,7 +27,7 @@ use utoipa::IntoParams;
 use super::problem::{Problem, Result, excerpt};
 
 /// The percent-decoded parameters of the path.
-pub struct Path<T>(pub T);
+pub struct Path<T = String>(pub T);
 
 impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
     type Rejection = Problem;

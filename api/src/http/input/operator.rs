@@ -11,11 +11,11 @@ use crate::http::problem::{Problem, Result};
 const MAX_NAME_BYTES: usize = 200;
 const MAX_REASON_BYTES: usize = 2000;
 
-#[derive(Deserialize, IntoParams)]
+#[derive(IntoParams)]
 #[into_params(parameter_in = Header)]
 pub struct Operator {
     /// Who is acting, for the record. With a token it is ignored: that is the token's name.
-    #[serde(rename = "Baton-Operator")]
+    #[param(rename = "Baton-Operator")]
     name: Option<String>,
 }
 

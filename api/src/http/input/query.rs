@@ -2,16 +2,17 @@
 
 use std::borrow::Cow;
 
-use axum::{extract::FromRequestParts, http::request::Parts};
+use axum::{
+    extract::{FromRequestParts, Request},
+    http::request::Parts,
+};
 use percent_encoding::percent_decode_str;
 use serde::{
     Deserializer,
-    de::{
-        DeserializeOwned, Error as _, IntoDeserializer, Visitor,
-        value::{Error, MapDeserializer},
-    },
+    de::{DeserializeOwned, Error as _, Visitor, value::MapDeserializer},
     forward_to_deserialize_any,
 };
+use serde_json::{Error, Value};
 
 use crate::http::problem::{Problem, Result, excerpt, unknown};
 
@@ -81,15 +82,9 @@ impl<S: Sync> FromRequestParts<S> for Query {
     }
 }
 
-/// For a route that has no query parameters.
-pub struct NoQuery;
-
-impl<S: Sync> FromRequestParts<S> for NoQuery {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        Query::parse(parts.uri.query())?.finish().map(|()| Self)
-    }
+/// Stands before each route that declares no query parameters.
+pub async fn refuse_query(request: Request) -> Result<Request> {
+    Query::parse(request.uri().query())?.finish().map(|()| request)
 }
 
 impl<'de> Deserializer<'de> for &mut Query {
@@ -103,7 +98,8 @@ impl<'de> Deserializer<'de> for &mut Query {
     ) -> Result<V::Value, Error> {
         self.known.extend(fields);
         let taken = self.pairs.extract_if(.., |(name, _)| fields.contains(&name.as_str()));
-        visitor.visit_map(MapDeserializer::new(taken.map(|(name, value)| (name, Parameter(value)))))
+        // Unlike serde's own string, JSON's can fill an `Option`.
+        visitor.visit_map(MapDeserializer::new(taken.map(|(name, value)| (name, Value::String(value)))))
     }
 
     fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Error> {
@@ -113,33 +109,5 @@ impl<'de> Deserializer<'de> for &mut Query {
     forward_to_deserialize_any! {
         bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct
         newtype_struct seq tuple tuple_struct map enum identifier ignored_any
-    }
-}
-
-/// A string that, unlike serde's own, can fill an `Option`.
-struct Parameter(String);
-
-impl<'de> Deserializer<'de> for Parameter {
-    type Error = Error;
-
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_string(self.0)
-    }
-
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_some(self)
-    }
-
-    forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit unit_struct
-        newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
-    }
-}
-
-impl IntoDeserializer<'_> for Parameter {
-    type Deserializer = Self;
-
-    fn into_deserializer(self) -> Self {
-        self
     }
 }

@@ -4,8 +4,10 @@ use std::fmt::Display;
 
 use baton_interpreter::Status;
 use baton_model::{Destination, InstanceId, MessageId, Span, Timestamp, selector::Selector};
-use baton_runtime::{KeptFor, broker::Receipt};
-use chrono::DateTime;
+use baton_runtime::{
+    KeptFor,
+    broker::{Counted, Receipt},
+};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 use crate::http::problem::{excerpt, unknown};
@@ -17,6 +19,9 @@ pub trait FromText: Sized {
 
 #[derive(Clone, Copy)]
 pub struct Text<T>(pub T);
+
+/// In RFC 3339. By this name `utoipa` knows it for a string of that format.
+pub type DateTime = Text<Timestamp>;
 
 impl<'de, T: FromText> Deserialize<'de> for Text<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -54,15 +59,28 @@ impl FromText for Span {
     }
 }
 
-impl FromText for KeptFor {
+/// For types whose own errors say what was expected and what was found.
+macro_rules! by_from_str {
+    ($($type:ty),+) => {$(
+        impl FromText for $type {
+            fn from_text(text: &str) -> Result<Self, String> {
+                text.parse::<Self>().map_err(|error| error.to_string())
+            }
+        }
+    )+};
+}
+
+by_from_str!(Counted, Destination, KeptFor, Receipt);
+
+impl FromText for bool {
     fn from_text(text: &str) -> Result<Self, String> {
-        text.parse()
+        text.parse().map_err(|_| expected("true or false", text))
     }
 }
 
 impl FromText for Timestamp {
     fn from_text(text: &str) -> Result<Self, String> {
-        let time = DateTime::parse_from_rfc3339(text);
+        let time = chrono::DateTime::parse_from_rfc3339(text);
         time.map(|time| time.to_utc().into()).map_err(|_| expected("a time such as 2030-01-31T09:00:00Z", text))
     }
 }
@@ -77,18 +95,6 @@ impl FromText for Status {
 impl FromText for Selector {
     fn from_text(text: &str) -> Result<Self, String> {
         crate::http::offload_if_large(text.len(), || Self::parse(text)).map_err(|error| error.to_string())
-    }
-}
-
-impl FromText for Destination {
-    fn from_text(text: &str) -> Result<Self, String> {
-        text.parse::<Self>().map_err(|error| error.to_string())
-    }
-}
-
-impl FromText for Receipt {
-    fn from_text(text: &str) -> Result<Self, String> {
-        text.parse::<Self>().map_err(|error| error.detail)
     }
 }
 

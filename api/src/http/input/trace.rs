@@ -1,11 +1,6 @@
 //! The trace that a request belongs to, for the messages that it sends to a queue or topic.
 
-use std::convert::Infallible;
-
-use axum::{
-    extract::FromRequestParts,
-    http::{HeaderMap, request::Parts},
-};
+use axum::http::HeaderMap;
 use baton_model::Outgoing;
 use baton_runtime::telemetry::{TRACEPARENT, TRACESTATE, TraceContext};
 
@@ -27,13 +22,5 @@ impl Trace {
         if let Some(context) = self.0.as_ref().filter(|_| !message.fields.properties.contains_key(TRACEPARENT)) {
             context.write_to_properties(&mut message.fields.properties);
         }
-    }
-}
-
-impl<S: Sync> FromRequestParts<S> for Trace {
-    type Rejection = Infallible;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
-        Ok(Self::of(&parts.headers))
     }
 }

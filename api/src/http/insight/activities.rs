@@ -1,6 +1,6 @@
 //! Instances by activity, and incidents by cause.
 
-use axum::{Json, extract::State};
+use axum::Json;
 use baton_model::process::NodeId;
 use baton_runtime::observe;
 use serde::{Deserialize, Serialize};
@@ -9,14 +9,13 @@ use utoipa::{IntoParams, ToSchema};
 use super::{OfProcess, Window, millis};
 use crate::http::{
     Api, Routes,
-    access::Who,
-    input::{Paging, Path, Query, Text, Within},
+    input::{DateTime, Paging, Path, Query, Text, Within},
     output::Page,
     problem::Result,
 };
 
 pub fn routes() -> Routes {
-    routes![get_activities, list_incident_causes]
+    routes!["insight": get_activities, list_incident_causes]
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -31,8 +30,7 @@ struct OfVersion {
 struct Activities {
     version: u32,
     /// Since when `runs` and the times count.
-    #[schema(format = DateTime)]
-    from: String,
+    from: DateTime,
     /// By id. Those with nothing but zeros are left out.
     items: Vec<ActivityFigures>,
 }
@@ -67,15 +65,15 @@ impl From<(NodeId, observe::ActivityFigures)> for ActivityFigures {
 }
 
 /// Get the instances at each activity, and the time spent there
-#[utoipa::path(get, path = "/processes/{name}/activities", tag = "insight", params(OfVersion, Window), responses(
+#[utoipa::path(get, path = "/processes/{name}/activities", params(OfVersion, Window), responses(
     (status = 200, description = "The figures of one version.", body = Activities),
     (status = 404, description = "There is no such process or version."),
 ))]
-async fn get_activities(State(api): Api, Path(name): Path<String>, mut query: Query) -> Result<Json<Activities>> {
+async fn get_activities(api: Api, Path(name): Path, mut query: Query) -> Result<Json<Activities>> {
     let (OfVersion { version }, window): (_, Window) = (query.take()?, query.last()?);
     let found = api.runtime.insight.activities(&name, version.map(|number| number.0.0 as u32), window.span()).await?;
     let items = found.figures.into_iter().map(ActivityFigures::from).collect();
-    Ok(Json(Activities { version: found.version, from: found.from.to_string(), items }))
+    Ok(Json(Activities { version: found.version, from: Text(found.from), items }))
 }
 
 /// `process`, `version`, `activityId` (as `activity`) and `fault` are the filter that lists its instances.
@@ -97,35 +95,28 @@ struct IncidentCause {
     /// Of that instance's fault.
     message: String,
     /// When that instance last changed.
-    #[schema(format = DateTime)]
-    at: String,
+    at: DateTime,
 }
 
 impl From<observe::IncidentCause> for IncidentCause {
     fn from(cause: observe::IncidentCause) -> Self {
         let observe::IncidentCause { process, version, activity, fault, count, instance, at, message } = cause;
         let (activity_id, activity) = activity.map(|(id, label)| (id.0, label)).unzip();
-        let (instance_id, at) = (instance.to_string(), at.to_string());
+        let (instance_id, at) = (instance.to_string(), Text(at));
         Self { process, version, activity_id, activity, fault, count, instance_id, message, at }
     }
 }
 
 /// List incidents by cause, the commonest first
-#[utoipa::path(get, path = "/incidents", tag = "insight", params(OfProcess, Paging), responses(
-    (status = 200, description = "A page.", body = Page<IncidentCause>),
-    (status = 404, description = "There is no such process."),
-))]
-async fn list_incident_causes(
-    State(api): Api,
-    Who(caller): Who,
-    mut query: Query,
-) -> Result<Json<Page<IncidentCause>>> {
+#[utoipa::path(get, path = "/incidents", params(OfProcess, Paging),
+    responses((status = 200, body = Page<IncidentCause>)))]
+async fn list_incident_causes(api: Api, mut query: Query) -> Result<Page<IncidentCause>> {
     let (process, paging): (OfProcess, Paging) = (query.take()?, query.last()?);
-    api.check_process(&caller, process.name()).await?;
+    api.check_process(process.name()).await?;
     let page = api
         .runtime
         .insight
-        .incident_causes(&caller.names, process.name(), paging.cursor(str::parse)?, paging.limit())
+        .incident_causes(&api.caller.names, process.name(), paging.cursor(str::parse)?, paging.limit())
         .await?;
-    Ok(Json(Page::of(page, IncidentCause::from)))
+    Ok(Page::of(page, IncidentCause::from))
 }

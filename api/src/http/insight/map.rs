@@ -1,24 +1,26 @@
 //! The connectivity map.
 
-use axum::{Json, extract::State};
+use axum::Json;
 use baton_runtime::observe::{self, Party};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Window;
-use crate::http::{Api, Routes, access::Who, input::Query, problem::Result};
+use crate::http::{
+    Api, Routes,
+    input::{DateTime, Query, Text},
+    problem::Result,
+};
 
 pub fn routes() -> Routes {
-    routes![get_connectivity]
+    routes!["insight": get_connectivity]
 }
 
 #[derive(Serialize, ToSchema)]
 struct Connectivity {
     /// The traffic is that between `from` and `until`.
-    #[schema(format = DateTime)]
-    from: String,
-    #[schema(format = DateTime)]
-    until: String,
+    from: DateTime,
+    until: DateTime,
     nodes: Vec<MapNode>,
     routes: Vec<MapRoute>,
 }
@@ -73,13 +75,13 @@ fn identify(party: &Party) -> (MapNodeKind, &str, String) {
 }
 
 /// Get processes, queues, topics, endpoints and bridges, with the traffic between them
-#[utoipa::path(get, path = "/connectivity", tag = "insight", params(Window), responses(
+#[utoipa::path(get, path = "/connectivity", params(Window), responses(
     (status = 200, description = "The map.", body = Connectivity),
     (status = 422, description = "The window is too long."),
 ))]
-async fn get_connectivity(State(api): Api, Who(caller): Who, query: Query) -> Result<Json<Connectivity>> {
+async fn get_connectivity(api: Api, query: Query) -> Result<Json<Connectivity>> {
     let mut map = api.runtime.insight.map(query.last::<Window>()?.span()).await?;
-    map.limit_to(&caller.names);
+    map.limit_to(&api.caller.names);
     let nodes = map.nodes.into_iter().map(|(party, observe::MapNode { depth, computed })| {
         let (kind, name, id) = identify(&party);
         MapNode { id, kind, name: name.to_owned(), depth, computed: computed.into_iter().collect() }
@@ -90,6 +92,6 @@ async fn get_connectivity(State(api): Api, Who(caller): Who, query: Query) -> Re
         declared,
         messages,
     });
-    let (from, until) = (map.from.to_string(), map.until.to_string());
+    let (from, until) = (Text(map.from), Text(map.until));
     Ok(Json(Connectivity { from, until, nodes: nodes.collect(), routes: routes.collect() }))
 }

@@ -16,8 +16,8 @@ use utoipa::IntoParams;
 use super::{Routes, input::Text};
 
 pub fn routes() -> Routes {
-    let routes = statistics::routes().merge(activities::routes()).merge(unmatched::routes());
-    routes.merge(nodes::routes()).merge(map::routes()).merge(events::routes())
+    [statistics::routes(), activities::routes(), unmatched::routes(), nodes::routes(), map::routes(), events::routes()]
+        .concat()
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -1,27 +1,21 @@
 //! The nodes, and who takes messages from them.
 
-use axum::{Json, extract::State};
+use axum::Json;
 use baton_model::{Destination, topic::TopicPattern};
-use baton_runtime::{
-    access::{Kind, Names},
-    broker::QueueName,
-    observe::NodeInfo,
-    telemetry::LastingFailure,
-};
+use baton_runtime::{access::Kind, broker::QueueName, observe::NodeInfo, telemetry::LastingFailure};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::http::{
-    Api, Context, Routes,
-    access::Who,
+    Api, Routes,
     bridges::BridgeState,
     broker::{named, topic},
-    input::{NoQuery, Path},
+    input::{DateTime, Path, Text},
     problem::Result,
 };
 
 pub fn routes() -> Routes {
-    routes![list_nodes, list_queue_consumers, list_topic_consumers]
+    routes!["insight": list_nodes, list_queue_consumers, list_topic_consumers]
 }
 
 #[derive(Serialize, ToSchema)]
@@ -38,10 +32,8 @@ struct ServerNode {
     address: Option<String>,
     /// Baton's.
     version: String,
-    #[schema(format = DateTime)]
-    started_at: String,
-    #[schema(format = DateTime)]
-    seen_at: String,
+    started_at: DateTime,
+    seen_at: DateTime,
     /// It is the one that answered.
     current: bool,
     /// Its background tasks that have been failing for five seconds or more. Empty for a token with patterns.
@@ -55,30 +47,28 @@ struct TaskFailure {
     /// What it works on, such as a queue. Null if the node has only one such task.
     #[schema(required)]
     subject: Option<String>,
-    #[schema(format = DateTime)]
-    since: String,
+    since: DateTime,
     /// Of the latest attempt.
     cause: String,
 }
 
 impl From<LastingFailure> for TaskFailure {
     fn from(LastingFailure { task, subject, since, cause }: LastingFailure) -> Self {
-        Self { task, subject: Some(subject).filter(|it| !it.is_empty()), since: since.to_string(), cause }
+        Self { task, subject: Some(subject).filter(|it| !it.is_empty()), since: Text(since), cause }
     }
 }
 
 /// List the nodes, oldest first
-#[utoipa::path(get, path = "/nodes", tag = "insight",
-    responses((status = 200, description = "All of them.", body = ServerNodes)))]
-async fn list_nodes(State(api): Api, Who(caller): Who, _: NoQuery) -> Result<Json<ServerNodes>> {
+#[utoipa::path(get, path = "/nodes", responses((status = 200, description = "All of them.", body = ServerNodes)))]
+async fn list_nodes(api: Api) -> Result<Json<ServerNodes>> {
     let nodes = api.runtime.insight.nodes().await?.into_iter().map(|NodeInfo { id, seen_at, profile }| ServerNode {
         id: id.to_string(),
         address: profile.address,
         version: profile.version,
-        started_at: profile.started_at.to_string(),
-        seen_at: seen_at.to_string(),
+        started_at: Text(profile.started_at),
+        seen_at: Text(seen_at),
         current: id == api.runtime.node_id(),
-        failures: profile.failures.into_iter().filter(|_| !caller.names.is_limited()).map(Into::into).collect(),
+        failures: profile.failures.into_iter().filter(|_| !api.caller.names.is_limited()).map(Into::into).collect(),
     });
     Ok(Json(ServerNodes { items: nodes.collect() }))
 }
@@ -119,14 +109,12 @@ struct Consumer {
     open: u32,
     /// Messages that it has been given since `since`.
     delivered: u64,
-    #[schema(format = DateTime)]
-    since: String,
-    #[schema(format = DateTime)]
-    seen_at: String,
+    since: DateTime,
+    seen_at: DateTime,
 }
 
-async fn consumers(api: &Context, names: &Names, of: &Destination) -> Result<Json<Consumers>> {
-    let mut items = Vec::new();
+async fn consumers(api: &Api, of: &Destination) -> Result<Json<Consumers>> {
+    let (names, mut items) = (&api.caller.names, Vec::new());
     for NodeInfo { id, profile, .. } in api.runtime.insight.nodes().await? {
         let wanted =
             profile.consumers.into_iter().filter(|(key, _)| covers(&key.destination, of) || covers(&key.queue, of));
@@ -141,8 +129,8 @@ async fn consumers(api: &Context, names: &Names, of: &Destination) -> Result<Jso
             selector: key.selector,
             open: consumer.open,
             delivered: consumer.delivered,
-            since: consumer.since.to_string(),
-            seen_at: consumer.seen_at.to_string(),
+            since: Text(consumer.since),
+            seen_at: Text(consumer.seen_at),
         }));
     }
     let takers = api.runtime.deployments.catalog().await?.takers(of);
@@ -170,25 +158,15 @@ fn covers(asked: &str, destination: &Destination) -> bool {
 }
 
 /// List a queue's consumers
-#[utoipa::path(get, path = "/queues/{name}/consumers", tag = "insight",
+#[utoipa::path(get, path = "/queues/{name}/consumers",
     responses((status = 200, description = "All of them.", body = Consumers)))]
-async fn list_queue_consumers(
-    State(api): Api,
-    Who(caller): Who,
-    Path(name): Path<String>,
-    _: NoQuery,
-) -> Result<Json<Consumers>> {
-    consumers(&api, &caller.names, &named::<QueueName>(&name)?.destination()).await
+async fn list_queue_consumers(api: Api, Path(name): Path) -> Result<Json<Consumers>> {
+    consumers(&api, &named::<QueueName>(&name)?.destination()).await
 }
 
 /// List a topic's consumers
-#[utoipa::path(get, path = "/topics/{name}/consumers", tag = "insight",
+#[utoipa::path(get, path = "/topics/{name}/consumers",
     responses((status = 200, description = "All of them.", body = Consumers)))]
-async fn list_topic_consumers(
-    State(api): Api,
-    Who(caller): Who,
-    Path(name): Path<String>,
-    _: NoQuery,
-) -> Result<Json<Consumers>> {
-    consumers(&api, &caller.names, &topic(&name)?).await
+async fn list_topic_consumers(api: Api, Path(name): Path) -> Result<Json<Consumers>> {
+    consumers(&api, &topic(&name)?).await
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use axum::{Json, extract::State};
+use axum::Json;
 use baton_runtime::{
     broker::{QueueInfo, QueueName},
     observe::{self, Figure, Point},
@@ -13,15 +13,14 @@ use utoipa::ToSchema;
 use super::{OfProcess, Window, millis};
 use crate::http::{
     Api, Routes,
-    access::Who,
     broker::{named, topic},
-    input::{NoQuery, Path, Query},
+    input::{DateTime, Path, Query, Text},
     output::by_status,
     problem::Result,
 };
 
 pub fn routes() -> Routes {
-    routes![get_overview, get_instance_statistics, get_queue_statistics, get_topic_statistics]
+    routes!["insight": get_overview, get_instance_statistics, get_queue_statistics, get_topic_statistics]
 }
 
 #[derive(Serialize, ToSchema)]
@@ -44,11 +43,10 @@ struct QueueDepth {
 }
 
 /// Get a summary of the whole server
-#[utoipa::path(get, path = "/overview", tag = "insight",
-    responses((status = 200, description = "The summary.", body = Overview)))]
-async fn get_overview(State(api): Api, Who(caller): Who, _: NoQuery) -> Result<Json<Overview>> {
+#[utoipa::path(get, path = "/overview", responses((status = 200, description = "The summary.", body = Overview)))]
+async fn get_overview(api: Api) -> Result<Json<Overview>> {
     let observe::Overview { counts, held, dead_letters, deepest_queues } =
-        api.runtime.insight.overview(&caller.names).await?;
+        api.runtime.insight.overview(&api.caller.names).await?;
     let depth = |QueueInfo { name, counts, .. }| QueueDepth {
         name: name.to_string(),
         waiting: counts.waiting,
@@ -87,8 +85,7 @@ impl<T> Series<T> {
 #[serde(rename_all = "camelCase")]
 struct InstancePoint {
     /// When its interval starts.
-    #[schema(format = DateTime)]
-    at: String,
+    at: DateTime,
     started: u64,
     completed: u64,
     faulted: u64,
@@ -114,7 +111,7 @@ impl InstancePoint {
         let at = |share| point.durations().percentile(share).map(millis);
         let percentiles = || Some(Percentiles { p50: at(0.5)?, p95: at(0.95)?, p99: at(0.99)?, max: at(1.0)? });
         Self {
-            at: point.at.to_string(),
+            at: Text(point.at),
             started: point.count(Figure::Started),
             completed: point.count(Figure::Completed),
             faulted: point.count(Figure::Faulted),
@@ -126,20 +123,15 @@ impl InstancePoint {
 }
 
 /// Get the throughput and duration of instances over time
-#[utoipa::path(get, path = "/statistics/instances", tag = "insight", params(OfProcess, Window), responses(
+#[utoipa::path(get, path = "/statistics/instances", params(OfProcess, Window), responses(
     (status = 200, description = "The series.", body = Series<InstancePoint>),
-    (status = 404, description = "There is no such process."),
     (status = 422, description = "The window is too long."),
 ))]
-async fn get_instance_statistics(
-    State(api): Api,
-    Who(caller): Who,
-    mut query: Query,
-) -> Result<Json<Series<InstancePoint>>> {
+async fn get_instance_statistics(api: Api, mut query: Query) -> Result<Json<Series<InstancePoint>>> {
     let (process, window): (OfProcess, Window) = (query.take()?, query.last()?);
     match process.name() {
-        None => caller.may_use_all()?,
-        named => api.check_process(&caller, named).await?,
+        None => api.caller.may_use_all()?,
+        named => api.check_process(named).await?,
     }
     Ok(Json(Series::of(&api.runtime.insight.instance_series(process.name(), window.span()).await?, InstancePoint::new)))
 }
@@ -148,8 +140,7 @@ async fn get_instance_statistics(
 #[serde(rename_all = "camelCase")]
 struct QueuePoint {
     /// When its interval starts.
-    #[schema(format = DateTime)]
-    at: String,
+    at: DateTime,
     #[serde(rename = "in")]
     entered: u64,
     consumed: u64,
@@ -160,21 +151,17 @@ struct QueuePoint {
 }
 
 /// Get a queue's traffic and depth over time
-#[utoipa::path(get, path = "/statistics/queues/{name}", tag = "insight", params(Window), responses(
+#[utoipa::path(get, path = "/statistics/queues/{name}", params(Window), responses(
     (status = 200, description = "The series.", body = Series<QueuePoint>),
     (status = 404, description = "Nothing has used the queue."),
 ))]
-async fn get_queue_statistics(
-    State(api): Api,
-    Path(name): Path<String>,
-    query: Query,
-) -> Result<Json<Series<QueuePoint>>> {
+async fn get_queue_statistics(api: Api, Path(name): Path, query: Query) -> Result<Json<Series<QueuePoint>>> {
     let (queue, window): (QueueName, Window) = (named(&name)?, query.last()?);
     let counts = api.runtime.broker.queue(&queue).await?.counts;
     let mut series =
         Series::of(&api.runtime.insight.message_series(&queue.destination(), window.span()).await?, |point| {
             QueuePoint {
-                at: point.at.to_string(),
+                at: Text(point.at),
                 entered: point.count(Figure::In),
                 consumed: point.count(Figure::Consumed),
                 dead_lettered: point.count(Figure::DeadLettered),
@@ -193,24 +180,19 @@ async fn get_queue_statistics(
 #[derive(Serialize, ToSchema)]
 struct TopicPoint {
     /// When its interval starts.
-    #[schema(format = DateTime)]
-    at: String,
+    at: DateTime,
     published: u64,
     /// Messages that no subscription and no process wanted.
     unrouted: u64,
 }
 
 /// Get a topic's traffic over time
-#[utoipa::path(get, path = "/statistics/topics/{name}", tag = "insight", params(Window),
+#[utoipa::path(get, path = "/statistics/topics/{name}", params(Window),
     responses((status = 200, description = "The series.", body = Series<TopicPoint>)))]
-async fn get_topic_statistics(
-    State(api): Api,
-    Path(name): Path<String>,
-    query: Query,
-) -> Result<Json<Series<TopicPoint>>> {
+async fn get_topic_statistics(api: Api, Path(name): Path, query: Query) -> Result<Json<Series<TopicPoint>>> {
     let (topic, window): (_, Window) = (topic(&name)?, query.last()?);
     Ok(Json(Series::of(&api.runtime.insight.message_series(&topic, window.span()).await?, |point| TopicPoint {
-        at: point.at.to_string(),
+        at: Text(point.at),
         published: point.count(Figure::In),
         unrouted: point.count(Figure::Unrouted),
     })))

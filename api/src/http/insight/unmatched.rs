@@ -1,11 +1,11 @@
 //! Held messages and dead letters, each with why nothing took it.
 
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Json, http::StatusCode};
 use baton_interpreter::SetKey;
 use baton_model::{InstanceId, process::Key};
 use baton_runtime::{
     broker::QueueName,
-    instances::{Likeness, Unmatched, UnmatchedFilter, UnmatchedId, UnmatchedState},
+    instances::{self, Likeness, Unmatched, UnmatchedFilter, UnmatchedId, UnmatchedState},
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -13,15 +13,14 @@ use utoipa::{IntoParams, ToSchema};
 use super::OfProcess;
 use crate::http::{
     Api, Routes,
-    access::Who,
-    input::{self, JsonBody, NoQuery, Operator, Paging, Path, Query, Text, ValueLimit},
+    input::{self, DateTime, JsonBody, Operator, Paging, Path, Query, Text, ValueLimit},
     instances::{Instance, show},
     output::{Correlation, Message, Page, variant_names},
     problem::{Problem, Result, excerpt, unknown},
 };
 
 pub fn routes() -> Routes {
-    routes![list_unmatched, get_unmatched, discard_held, deliver_unmatched]
+    routes!["insight": list_unmatched, get_unmatched, discard_held, deliver_unmatched]
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -75,11 +74,11 @@ struct UnmatchedMessage {
     #[schema(required)]
     address: Option<String>,
     /// Of a held message.
-    #[schema(required, format = DateTime)]
-    held_since: Option<String>,
+    #[schema(required)]
+    held_since: Option<DateTime>,
     /// When a held message becomes a dead letter.
-    #[schema(required, format = DateTime)]
-    held_until: Option<String>,
+    #[schema(required)]
+    held_until: Option<DateTime>,
     /// The queue that has the dead letter.
     #[schema(required)]
     queue: Option<String>,
@@ -107,25 +106,22 @@ struct NearMiss {
     process: String,
     status: &'static str,
     /// When the instance ended, or else last changed.
-    #[schema(format = DateTime)]
-    at: String,
+    at: DateTime,
     #[serde(flatten)]
     correlation: Correlation,
 }
 
 variant_names!(NearMissKind of Likeness);
 
-impl From<baton_runtime::instances::NearMiss> for NearMiss {
-    fn from(
-        baton_runtime::instances::NearMiss { likeness, instance, key, explanation }: baton_runtime::instances::NearMiss,
-    ) -> Self {
+impl From<instances::NearMiss> for NearMiss {
+    fn from(instances::NearMiss { likeness, instance, key, explanation }: instances::NearMiss) -> Self {
         Self {
             kind: likeness.into(),
             explanation,
             instance_id: instance.id.to_string(),
             process: instance.process,
             status: instance.status.as_str(),
-            at: instance.updated_at.to_string(),
+            at: Text(instance.updated_at),
             correlation: key.into(),
         }
     }
@@ -149,8 +145,8 @@ impl UnmatchedMessage {
             truncated,
             message,
             address: address.map(|address| address.to_string()),
-            held_since: since.map(|at| at.to_string()),
-            held_until: until.map(|at| at.to_string()),
+            held_since: since.map(Text),
+            held_until: until.map(Text),
             queue,
             keys: keys.collect(),
             reason,
@@ -160,11 +156,11 @@ impl UnmatchedMessage {
 }
 
 /// List the messages that no instance took, newest first
-#[utoipa::path(get, path = "/unmatched", tag = "insight", params(Sought, OfProcess, ValueLimit, Paging), responses(
+#[utoipa::path(get, path = "/unmatched", params(Sought, OfProcess, ValueLimit, Paging), responses(
     (status = 200, description = "A page, which may be short and still have a `next`.", body = Page<UnmatchedMessage>),
     (status = 404, description = "There is no such process or instance."),
 ))]
-async fn list_unmatched(State(api): Api, Who(caller): Who, mut query: Query) -> Result<Json<Page<UnmatchedMessage>>> {
+async fn list_unmatched(api: Api, mut query: Query) -> Result<Page<UnmatchedMessage>> {
     let (sought, process, limit, paging): (Sought, OfProcess, ValueLimit, Paging) =
         (query.take()?, query.take()?, query.take()?, query.last()?);
     let dead = match sought.state.as_deref() {
@@ -172,21 +168,21 @@ async fn list_unmatched(State(api): Api, Who(caller): Who, mut query: Query) -> 
         Some("dead") => true,
         Some(other) => return Err(Problem::bad_request(unknown("state", other, &["held", "dead"]))),
     };
-    api.check_process(&caller, process.name()).await?;
+    api.check_process(process.name()).await?;
     let key = sought.key.as_deref().filter(|key| !key.is_empty());
     let (address, instance) = (sought.address.as_deref().filter(|to| !to.is_empty()), sought.instance.map(|id| id.0));
-    let filter = UnmatchedFilter { dead, process: process.name(), address, key, instance, names: &caller.names };
+    let filter = UnmatchedFilter { dead, process: process.name(), address, key, instance, names: &api.caller.names };
     let page = api.runtime.instances.unmatched(&filter, paging.position()?, paging.limit()).await?;
-    Ok(Json(Page::of(page, |one| UnmatchedMessage::new(one, &limit))))
+    Ok(Page::of(page, |one| UnmatchedMessage::new(one, &limit)))
 }
 
 /// Discard a held message
-#[utoipa::path(delete, path = "/unmatched/{number}", tag = "insight", responses(
+#[utoipa::path(delete, path = "/unmatched/{number}", responses(
     (status = 204, description = "It is gone. A caller who waited for its reply gets a 404."),
     (status = 404, description = "No such message is held."),
 ))]
-async fn discard_held(State(api): Api, Who(caller): Who, Path(number): Path<String>, _: NoQuery) -> Result<StatusCode> {
-    api.runtime.instances.discard_held(identify(&number, None)?.number, &caller.names).await?;
+async fn discard_held(api: Api, Path(number): Path) -> Result<StatusCode> {
+    api.runtime.instances.discard_held(identify(&number, None)?.number, &api.caller.names).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -196,40 +192,32 @@ fn identify(number: &str, queue: Option<&str>) -> Result<UnmatchedId> {
 }
 
 /// Get a held message or a dead letter, whole
-#[utoipa::path(get, path = "/unmatched/{number}", tag = "insight", params(InQueue), responses(
+#[utoipa::path(get, path = "/unmatched/{number}", params(InQueue), responses(
     (status = 200, description = "The message.", body = UnmatchedMessage),
     (status = 404, description = "There is no such message."),
 ))]
-async fn get_unmatched(
-    State(api): Api,
-    Who(caller): Who,
-    Path(number): Path<String>,
-    query: Query,
-) -> Result<Json<UnmatchedMessage>> {
+async fn get_unmatched(api: Api, Path(number): Path, query: Query) -> Result<Json<UnmatchedMessage>> {
     let id = identify(&number, query.last::<InQueue>()?.queue.as_deref())?;
-    let found = api.runtime.instances.unmatched_message(&id, &caller.names).await?;
+    let found = api.runtime.instances.unmatched_message(&id, &api.caller.names).await?;
     Ok(Json(tokio::task::block_in_place(|| UnmatchedMessage::new(found, &ValueLimit::default()))))
 }
 
 /// Give a held message or a dead letter to an instance, whatever its key
-#[utoipa::path(post, path = "/unmatched/{number}/deliver", tag = "insight", params(Operator),
-    request_body = Redirection,
+#[utoipa::path(post, path = "/unmatched/{number}/deliver", params(Operator), request_body = Redirection,
     responses(
         (status = 200, description = "The instance, after all that it could then do without waiting.", body = Instance),
         (status = 404, description = "There is no such message or instance."),
         (status = 409, description = "The instance cannot take it now. The message stays where it is."),
     ))]
 async fn deliver_unmatched(
-    State(api): Api,
-    Who(caller): Who,
-    Path(number): Path<String>,
+    api: Api,
+    Path(number): Path,
     who: Operator,
-    _: NoQuery,
     JsonBody(Redirection { instance, queue, keys, reason }): JsonBody<Redirection>,
 ) -> Result<Json<Instance>> {
     let message = identify(&number, queue.as_deref())?;
-    let found = api.runtime.instances.unmatched_message(&message, &caller.names).await?;
-    if found.address.is_some_and(|address| !caller.names.has_address(&address)) {
+    let found = api.runtime.instances.unmatched_message(&message, &api.caller.names).await?;
+    if found.address.is_some_and(|address| !api.caller.names.has_address(&address)) {
         return Err(Problem::new(StatusCode::FORBIDDEN, "the message was sent to a name that the token does not have"));
     }
     let missing = || Problem::bad_request("expected the id of the `instance` that is to take the message, found none");
@@ -238,7 +226,7 @@ async fn deliver_unmatched(
         keys.into_iter().flatten().map(|Correlation { set, key }| SetKey { set: set.into(), key: Key::new(key) });
     api.runtime
         .instances
-        .deliver(&message, instance, keys.collect(), who.because(reason)?, caller.names.clone())
+        .deliver(&message, instance, keys.collect(), who.because(reason)?, api.caller.names.clone())
         .await?;
     show(&api, instance).await
 }

@@ -5,7 +5,7 @@ mod structure;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use axum::{Json, extract::State};
+use axum::Json;
 use baton_runtime::{Version, VersionInfo};
 use serde::Serialize;
 use structure::{ProcessLink, ProcessNode};
@@ -14,21 +14,20 @@ use utoipa::ToSchema;
 
 use super::{
     Api, Context, Routes,
-    input::{self, NoQuery, Paging, Path, Query},
+    input::{self, DateTime, Paging, Path, Query, Text},
     output::{Page, by_status},
     problem::{self, Problem, Result},
 };
 
 pub fn routes() -> Routes {
-    routes![list_versions, get_structure, get_source_file].merge(sample::routes())
+    [routes!["processes": list_versions, get_structure, get_source_file], sample::routes()].concat()
 }
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct ProcessVersion {
     version: u32,
-    #[schema(format = DateTime)]
-    deployed_at: String,
+    deployed_at: DateTime,
     /// Its instances, by status. Every status is present.
     counts: BTreeMap<String, u64>,
 }
@@ -36,7 +35,7 @@ struct ProcessVersion {
 impl From<VersionInfo> for ProcessVersion {
     fn from(info: VersionInfo) -> Self {
         let counts = by_status(info.counts);
-        Self { version: info.number, deployed_at: info.deployed_at.to_string(), counts }
+        Self { version: info.number, deployed_at: Text(info.deployed_at), counts }
     }
 }
 
@@ -65,26 +64,18 @@ async fn version(api: &Context, process: &str, number: &str) -> Result<Arc<Versi
 }
 
 /// List a process's versions, newest first
-#[utoipa::path(get, path = "/processes/{name}/versions", tag = "processes", params(Paging), responses(
-    (status = 200, description = "A page.", body = Page<ProcessVersion>),
-    (status = 404, description = "There is no such process."),
-))]
-async fn list_versions(State(api): Api, Path(name): Path<String>, query: Query) -> Result<Json<Page<ProcessVersion>>> {
+#[utoipa::path(get, path = "/processes/{name}/versions", params(Paging),
+    responses((status = 200, body = Page<ProcessVersion>)))]
+async fn list_versions(api: Api, Path(name): Path, query: Query) -> Result<Page<ProcessVersion>> {
     let paging: Paging = query.last()?;
     let page = api.runtime.deployments.versions(&name, paging.cursor(str::parse)?, paging.limit()).await?;
-    Ok(Json(Page::of(page, ProcessVersion::from)))
+    Ok(Page::of(page, ProcessVersion::from))
 }
 
 /// Get a version's activities, links and files
-#[utoipa::path(get, path = "/processes/{name}/versions/{version}", tag = "processes", responses(
-    (status = 200, description = "Its structure.", body = Structure),
-    (status = 404, description = "There is no such process or version."),
-))]
-async fn get_structure(
-    State(api): Api,
-    Path((name, number)): Path<(String, String)>,
-    _: NoQuery,
-) -> Result<Json<Structure>> {
+#[utoipa::path(get, path = "/processes/{name}/versions/{version}",
+    responses((status = 200, description = "Its structure.", body = Structure)))]
+async fn get_structure(api: Api, Path((name, number)): Path<(String, String)>) -> Result<Json<Structure>> {
     let version = version(&api, &name, &number).await?;
     Ok(Json(block_in_place(|| Structure {
         process: name,
@@ -97,14 +88,13 @@ async fn get_structure(
 }
 
 /// Get one of a version's source files
-#[utoipa::path(get, path = "/processes/{name}/versions/{version}/files/{*path}", tag = "processes", responses(
+#[utoipa::path(get, path = "/processes/{name}/versions/{version}/files/{*path}", responses(
     (status = 200, description = "The file.", body = SourceFile),
     (status = 404, description = "There is no such process, version or file."),
 ))]
 async fn get_source_file(
-    State(api): Api,
+    api: Api,
     Path((name, number, path)): Path<(String, String, String)>,
-    _: NoQuery,
 ) -> Result<Json<SourceFile>> {
     let version = version(&api, &name, &number).await?;
     let Some(bytes) = version.sources.get(&path) else {

@@ -1,6 +1,6 @@
 //! A message to start from, for whoever sends one by hand.
 
-use axum::{Json, extract::State};
+use axum::Json;
 use baton_model::{
     Channel,
     process::{Inbound, Key},
@@ -18,7 +18,7 @@ use crate::http::{
 };
 
 pub fn routes() -> Routes {
-    routes![get_sample]
+    routes!["processes": get_sample]
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -45,12 +45,12 @@ struct SampleMessage {
 }
 
 /// Make a sample message from a version's WSDL, schema or keys
-#[utoipa::path(get, path = "/processes/{name}/versions/{version}/sample", tag = "processes", params(Wanted), responses(
+#[utoipa::path(get, path = "/processes/{name}/versions/{version}/sample", params(Wanted), responses(
     (status = 200, description = "The sample.", body = SampleMessage),
     (status = 404, description = "There is no such process or version, or it takes no messages there."),
 ))]
 async fn get_sample(
-    State(api): Api,
+    api: Api,
     Path((name, number)): Path<(String, String)>,
     query: Query,
 ) -> Result<Json<SampleMessage>> {
