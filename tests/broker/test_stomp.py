@@ -158,6 +158,20 @@ def test_a_transaction_may_be_larger_than_the_prefetch_and_outlives_an_unsubscri
     assert counts(api, "q")["consumed"] == 3
 
 
+def test_what_a_transaction_settled_counts_against_its_limit_after_the_queue_is_gone(node, clients):
+    client = clients.wire(node.stomp)
+    subscription = client.subscribe("/topic/t", INDIVIDUAL)
+    client.send("/topic/t", "x")
+    client.do("BEGIN", {"transaction": "t"})
+    client.ack(client.next(), transaction="t")
+    client.do("UNSUBSCRIBE", {"id": subscription})
+
+    for _ in range(10_000):
+        client.write("SEND", {"destination": "q", "transaction": "t"})
+
+    assert "at most 10000 messages" in client.refusal().text
+
+
 def test_a_late_ack_does_nothing_and_fails_a_transaction(node, api, clients):
     client = clients.wire(node.stomp)
     client.send("q", "x")

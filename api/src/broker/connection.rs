@@ -161,12 +161,12 @@ impl Connection {
     }
 
     pub fn commit(&mut self, transaction: &str) -> Result<Step> {
-        self.transactions.commit(transaction).map(Step::from)
+        self.transactions.end(transaction).map(Step::from)
     }
 
     /// The sends are forgotten, and what was received is delivered again.
     pub fn abort(&mut self, transaction: &str) -> Result<Step> {
-        let mut settlements = self.transactions.commit(transaction)?.settlements;
+        let mut settlements = self.transactions.end(transaction)?.settlements;
         settlements.iter_mut().for_each(|settlement| settlement.verdict = Verdict::Nack);
         Ok(Post { settlements, ..Post::default() }.into())
     }

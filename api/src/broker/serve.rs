@@ -27,7 +27,7 @@ pub trait Mapping {
     /// What a frame is confirmed by, if its client has asked for that.
     type Receipt;
     /// An error as the client is told of it.
-    type Refusal;
+    type Refusal: From<Error>;
 
     fn receipt(frame: &Self::Frame) -> Option<Self::Receipt>;
 
@@ -44,8 +44,6 @@ pub trait Mapping {
 
     /// Writes something that the client ignores, if that needs no wait.
     fn probe(&self);
-
-    fn refusal(error: Error) -> Self::Refusal;
 
     /// Adds which frame the refusal is about.
     fn blame(refusal: Self::Refusal, receipt: Option<Self::Receipt>) -> Self::Refusal;
@@ -112,7 +110,7 @@ impl<M: Mapping<Receipt: Send + Sync>> Server<M> {
         loop {
             let request = tokio::select! {
                 biased;
-                error = self.connection.interrupted() => return Err(M::refusal(error)),
+                error = self.connection.interrupted() => return Err(error.into()),
                 request = self.requests.recv() => request,
             };
             self.admit(request).await;
@@ -178,7 +176,7 @@ impl<M: Mapping<Receipt: Send + Sync>> Server<M> {
                 self.mapping.probe();
             }
             tokio::select! {
-                error = self.connection.interrupted() => return Err(M::refusal(error)),
+                error = self.connection.interrupted() => return Err(error.into()),
                 () = sleep(pause) => {}
             }
         }
@@ -192,6 +190,6 @@ impl<M: Mapping<Receipt: Send + Sync>> Server<M> {
     }
 
     fn blame_first(&mut self, error: baton_runtime::Error) -> M::Refusal {
-        M::blame(M::refusal(error.into()), self.unconfirmed.front_mut().and_then(|(receipt, _)| receipt.take()))
+        M::blame(Error::from(error).into(), self.unconfirmed.front_mut().and_then(|(receipt, _)| receipt.take()))
     }
 }

@@ -51,16 +51,13 @@ impl Connection {
         let Subscribe { selector, browses, mode, credit, .. } = request;
         // A topic's selector is applied as its messages enter the queue.
         let applied = selector.as_ref().filter(|_| QueueName::of(&source).is_some());
-        let consumer = match browses {
-            true => None,
-            false => {
-                let consumer = self.session().await?.consume(&queue, applied);
-                Some((
-                    consumer,
-                    self.runtime.insight.consuming(self.protocol, self.address, &source, &queue, selector.as_ref()),
-                ))
-            }
-        };
+        let mut consumer = None;
+        if !browses {
+            let taking = self.session().await?.consume(&queue, applied);
+            let listed =
+                self.runtime.insight.consuming(self.protocol, self.address, &source, &queue, selector.as_ref());
+            consumer = Some((taking, listed));
+        }
         confirm.await;
 
         self.last_subscription.0 += 1;

@@ -22,6 +22,8 @@ pub struct Transactions(HashMap<String, Transaction>);
 struct Transaction {
     post: Post,
     bytes: usize,
+    /// How many it has sent and settled. Those of a discarded queue still count, since `settled` keeps their names.
+    messages: usize,
     /// Every name of the deliveries that it settles.
     settled: BTreeSet<Reference>,
 }
@@ -42,6 +44,7 @@ impl Transactions {
     pub fn send(&mut self, name: &str, sends: Vec<(Destination, Outgoing)>, weight: usize) -> Result<()> {
         let transaction = self.open(name)?;
         transaction.bytes += weight * sends.len();
+        transaction.messages += sends.len();
         transaction.post.sends.extend(sends);
         self.check_size()
     }
@@ -57,6 +60,7 @@ impl Transactions {
                     .into(),
             ));
         }
+        transaction.messages += deliveries.len();
         for delivery in deliveries {
             transaction.settled.extend([Reference::Tag(delivery.tag), Reference::Message(delivery.message)]);
             transaction.post.settlements.push(delivery.settlement(verdict));
@@ -64,7 +68,8 @@ impl Transactions {
         self.check_size()
     }
 
-    pub fn commit(&mut self, name: &str) -> Result<Post> {
+    /// Gives what it had gathered, to be committed or not.
+    pub fn end(&mut self, name: &str) -> Result<Post> {
         self.0.remove(name).map(|transaction| transaction.post).ok_or_else(|| not_open(name))
     }
 
@@ -81,7 +86,7 @@ impl Transactions {
 
     fn check_size(&self) -> Result<()> {
         let bytes: usize = self.0.values().map(|one| one.bytes).sum();
-        let messages: usize = self.0.values().map(|one| one.post.sends.len() + one.post.settlements.len()).sum();
+        let messages: usize = self.0.values().map(|one| one.messages).sum();
         if bytes <= MAX_BYTES && messages <= MAX_MESSAGES {
             return Ok(());
         }

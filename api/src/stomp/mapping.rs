@@ -102,10 +102,6 @@ impl Mapping for Stomp {
         self.writer.chunks.try_send(Chunk::heart_beat()).ok();
     }
 
-    fn refusal(error: broker::Error) -> Refusal {
-        error.into()
-    }
-
     fn blame(refusal: Refusal, receipt: Option<String>) -> Refusal {
         refusal.blaming(receipt.as_deref())
     }
