@@ -3,7 +3,7 @@
 //! Each mishap happens once at the start and then rarely, so there is something to look at right away.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
+
 use std::io::{self, Write};
 use std::time::Duration;
 
@@ -83,6 +83,14 @@ type Request = (&'static str, Value);
 
 type Happening = fn(&mut Shop);
 
+fn cart() -> Value {
+    let items = (0..fastrand::u64(1..4)).map(|_| {
+        let (sku, price) = GOODS[fastrand::usize(..GOODS.len())];
+        json!({"sku": sku, "price": price, "quantity": fastrand::u64(1..4)})
+    });
+    json!({"customer": format!("C-{}", fastrand::u64(100..500)), "items": Value::from_iter(items)})
+}
+
 /// Each with its chance in a tick, in percent.
 const TRADE: [(f64, Happening); 4] =
     [(35.0, Shop::order), (50.0, Shop::quote), (15.0, Shop::question), (6.0, Shop::parcels)];
@@ -104,27 +112,18 @@ struct Shop {
     planned: BTreeMap<u64, Vec<Request>>,
     /// It starts anywhere, so that two runs do not share keys.
     number: u64,
-    hasher: RandomState,
-    draws: u64,
 }
 
 impl Shop {
     fn new() -> Self {
-        let hasher = RandomState::new();
-        Self {
-            now: 0,
-            planned: BTreeMap::new(),
-            number: 10_000_000 + hasher.hash_one(0) % 80_000_000,
-            hasher,
-            draws: 0,
-        }
+        Self { now: 0, planned: BTreeMap::new(), number: fastrand::u64(10_000_000..90_000_000) }
     }
 
     fn tick(&mut self) -> Vec<Request> {
         // Business swells and ebbs over ten minutes.
         let phase = self.now as f64 / (600 * TICKS_PER_SECOND) as f64 * std::f64::consts::TAU;
         for (percent, trade) in TRADE {
-            if self.now == 0 || (self.below(100) as f64) < percent * (1.0 + 0.6 * phase.sin()) {
+            if self.now == 0 || 100.0 * fastrand::f64() < percent * (1.0 + 0.6 * phase.sin()) {
                 trade(self);
             }
         }
@@ -140,11 +139,6 @@ impl Shop {
         self.planned.remove(&(self.now - 1)).unwrap_or_default()
     }
 
-    fn below(&mut self, bound: u64) -> u64 {
-        self.draws += 1;
-        self.hasher.hash_one(self.draws) % bound
-    }
-
     fn name(&mut self, prefix: &str) -> String {
         self.number += 1;
         format!("{prefix}-{}", self.number)
@@ -154,41 +148,31 @@ impl Shop {
         self.planned.entry(self.now + in_seconds * TICKS_PER_SECOND).or_default().push((path, body));
     }
 
-    fn cart(&mut self) -> Value {
-        let items = (0..=self.below(3)).map(|_| {
-            let (sku, price) = GOODS[self.below(GOODS.len() as u64) as usize];
-            json!({"sku": sku, "price": price, "quantity": 1 + self.below(3)})
-        });
-        let items: Vec<Value> = items.collect();
-        json!({"customer": format!("C-{}", 100 + self.below(400)), "items": items})
-    }
-
     fn place(&mut self) -> String {
-        let (id, mut order) = (self.name("A"), self.cart());
+        let (id, mut order) = (self.name("A"), cart());
         order["orderId"] = id.as_str().into();
         self.plan(0, PLACE, order);
         id
     }
 
     fn pay(&mut self, in_seconds: u64, path: &'static str, id: &str) {
-        let method = ["card", "card", "transfer"][self.below(3) as usize];
+        let method = ["card", "card", "transfer"][fastrand::usize(..3)];
         self.plan(in_seconds, path, json!({"orderId": id, "method": method}));
     }
 
     /// Most are paid within seconds, some take minutes, and a few never are.
     fn order(&mut self) {
         let id = self.place();
-        let delay = match self.below(20) {
+        let delay = match fastrand::u64(..20) {
             0 => return,
-            1..=3 => 30 + self.below(240),
-            _ => 1 + self.below(20),
+            1..=3 => fastrand::u64(30..270),
+            _ => fastrand::u64(1..21),
         };
         self.pay(delay, PAY, &id);
     }
 
     fn quote(&mut self) {
-        let cart = self.cart();
-        self.plan(0, QUOTE, cart);
+        self.plan(0, QUOTE, cart());
     }
 
     fn ask(&mut self, correlation_id: Option<String>, text: Value) {
@@ -197,15 +181,15 @@ impl Shop {
     }
 
     fn question(&mut self) {
-        let (id, text) = (self.name("Q"), ASKED[self.below(ASKED.len() as u64) as usize]);
+        let (id, text) = (self.name("Q"), ASKED[fastrand::usize(..ASKED.len())]);
         self.ask(Some(id), text.into());
     }
 
     fn parcels(&mut self) {
-        let (batch, count, mut delay) = (self.name("B"), 2 + self.below(5), 0);
+        let (batch, count, mut delay) = (self.name("B"), fastrand::u64(2..7), 0);
         for n in 1..=count {
             self.plan(delay, PARTS, json!({"batch": batch, "n": n, "of": count}));
-            delay += 1 + self.below(6);
+            delay += fastrand::u64(1..7);
         }
     }
 
@@ -230,13 +214,12 @@ impl Shop {
 
     /// An incident, which setting `cart` and retrying repairs.
     fn lose_a_cart(&mut self) {
-        let customer = self.cart()["customer"].take();
-        self.plan(0, QUOTE, json!({"customer": customer}));
+        self.plan(0, QUOTE, json!({"customer": cart()["customer"]}));
     }
 
     /// An incident at another activity.
     fn send_a_price_as_text(&mut self) {
-        let mut cart = self.cart();
+        let mut cart = cart();
         cart["items"] = json!([{"sku": "teapot", "price": "24,00", "quantity": 1}]);
         self.plan(0, QUOTE, cart);
     }

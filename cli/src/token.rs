@@ -65,38 +65,38 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 }
 
 async fn act(url: &str, action: Action) -> anyhow::Result<()> {
-    let vault = match action {
+    let store = match action {
         Action::Create { .. } => Some(TokenStore::open_or_set_up(url).await?),
         Action::List | Action::Revoke { .. } => TokenStore::open(url).await?,
     };
-    let Some(vault) = vault else {
+    let Some(store) = store else {
         const UNUSED: &str = "Baton has never used this database, so it has no tokens";
         ensure!(matches!(action, Action::List), "{UNUSED}");
         eprintln!("{UNUSED}.");
         return Ok(());
     };
     match action {
-        Action::Create { if_first: true, .. } if !vault.list().await?.is_empty() => {
+        Action::Create { if_first: true, .. } if !store.list().await?.is_empty() => {
             eprintln!("The first token was made earlier. `baton token create NAME --role ROLE` makes another.");
         }
         Action::Create { name, role, patterns, .. } => {
-            let (_, secret) = vault.create(&name, role, Names::new(patterns)?).await?;
+            let (_, secret) = store.create(&name, role, Names::new(patterns)?).await?;
             eprintln!("The token {name} has the role {role}. Keep it: it cannot be shown again.");
             writeln!(io::stdout(), "{secret}")?;
         }
         Action::List => {
             let titles = ["NAME", "ROLE", "CREATED", "REVOKED", "PATTERNS"];
-            io::stdout().write_all(table(titles, vault.list().await?.iter().map(row)).as_bytes())?;
+            io::stdout().write_all(table(titles, store.list().await?.iter().map(row)).as_bytes())?;
         }
         Action::Revoke { name } => {
-            vault.revoke(&name).await?;
+            store.revoke(&name).await?;
             eprintln!("The token {name} is revoked.");
-            if vault.list().await?.iter().all(|token| token.revoked_at.is_some()) {
+            if store.list().await?.iter().all(|token| token.revoked_at.is_some()) {
                 eprintln!("It was the last, and the server stays closed: `baton token create` makes another.");
             }
         }
     }
-    vault.close().await;
+    store.close().await;
     Ok(())
 }
 

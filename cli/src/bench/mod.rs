@@ -104,8 +104,12 @@ impl Window {
         Self { opens, closes: opens + options.duration }
     }
 
-    fn contains(self, moment: Instant) -> bool {
-        (self.opens..self.closes).contains(&moment)
+    /// Takes note of work that has just completed, if the window is open.
+    fn record(self, latencies: &mut Latencies, began: Instant, ended: Instant) -> anyhow::Result<()> {
+        if (self.opens..self.closes).contains(&ended) {
+            latencies.record((ended - began).as_micros().try_into()?)?;
+        }
+        Ok(())
     }
 }
 
@@ -184,9 +188,7 @@ async fn client(process: Process, mut connection: Connection, name: String, wind
         let instance = process.complete_one(&mut connection, &name, results.completed).await?;
         let ended = Instant::now();
         results.completed += 1;
-        if window.contains(ended) {
-            results.latencies.record((ended - started).as_micros().try_into()?)?;
-        }
+        window.record(&mut results.latencies, started, ended)?;
         let last = ended >= window.closes;
         if last || results.completed.is_power_of_two() {
             results.sample.push(instance);

@@ -144,12 +144,8 @@ impl Consumer {
 
     fn confirm(&mut self) -> anyhow::Result<()> {
         let sent = self.unconfirmed.pop_front().context("a receipt came that nothing asked for")?;
-        let now = Instant::now();
-        if self.window.contains(now) {
-            self.latencies.record((now - sent).as_micros().try_into()?)?;
-        }
         self.confirmed += 1;
-        Ok(())
+        self.window.record(&mut self.latencies, sent, Instant::now())
     }
 }
 

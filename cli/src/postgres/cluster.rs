@@ -38,10 +38,10 @@ timezone = 'UTC'
 ";
 
 pub struct Cluster {
-    path: PathBuf,
+    pub path: PathBuf,
+    pub account: Account,
+    pub socket: Socket,
     programs: PathBuf,
-    account: Account,
-    socket: Socket,
     folder: DataFolder,
 }
 
@@ -49,7 +49,7 @@ impl Cluster {
     /// Locks the data folder, and creates the cluster in it if there is none.
     pub async fn open(data_dir: &Path) -> Result<Self, Error> {
         let folder = DataFolder::lock(data_dir)?;
-        let path = folder.path().join("postgres");
+        let path = folder.path.join("postgres");
         let (account, created_by) = match fs::metadata(&path) {
             Ok(found) => (Account::for_owner(&path, found.uid(), found.gid())?, Some(major_version(&path)?)),
             Err(error) if error.kind() == ErrorKind::NotFound => (Account::for_new_cluster()?, None),
@@ -63,21 +63,9 @@ impl Cluster {
         Ok(cluster)
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    pub fn socket(&self) -> &Socket {
-        &self.socket
-    }
-
-    pub fn account(&self) -> Account {
-        self.account
-    }
-
     async fn create(&self) -> Result<(), Error> {
         tracing::info!("Creating a database in {}", self.path.display());
-        let draft = self.folder.path().join("postgres.new");
+        let draft = self.folder.path.join("postgres.new");
         if draft.exists() {
             // The `initdb` of a Baton that was killed may still be writing there.
             leftovers::claim(&draft, None).await?;
@@ -92,7 +80,7 @@ impl Cluster {
             .and_then(|mut file| file.write_all(TUNING.as_bytes()).and_then(|()| file.sync_all()))
             .map_err(cannot("write", &settings))?;
         fs::rename(&draft, &self.path)
-            .and_then(|()| File::open(self.folder.path())?.sync_all())
+            .and_then(|()| File::open(&self.folder.path)?.sync_all())
             .map_err(cannot("create", &self.path))
     }
 

@@ -10,7 +10,7 @@ use super::error::{Error, cannot};
 pub const LOCK_FILE: &str = "baton.lock";
 
 pub struct DataFolder {
-    path: PathBuf,
+    pub path: PathBuf,
     _lock: File,
 }
 
@@ -30,10 +30,6 @@ impl DataFolder {
         }
         lock.set_len(0).and_then(|()| writeln!(lock, "{}", std::process::id())).map_err(cannot("write", &lock_path))?;
         Ok(Self { path, _lock: lock })
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
     }
 }
 

@@ -43,7 +43,7 @@ impl Embedded {
         let cluster = Cluster::open(data_dir).await?;
         let mut postmaster = Postmaster::spawn(&cluster).await?;
         postmaster.ready(&cluster).await?;
-        let url = cluster.socket().url();
+        let url = cluster.socket.url();
         // The URL has no password: what guards the database is the mode of its folder.
         tracing::info!("The embedded PostgreSQL is ready at {url}");
         let (stop, stopped) = oneshot::channel();

@@ -35,8 +35,8 @@ pub struct Postmaster {
 
 impl Postmaster {
     pub async fn spawn(cluster: &Cluster) -> Result<Self, Error> {
-        let claim = leftovers::claim(cluster.path(), Some(cluster.socket())).await?;
-        leftovers::remove_stale_locks(cluster.path())?;
+        let claim = leftovers::claim(&cluster.path, Some(&cluster.socket)).await?;
+        leftovers::remove_stale_locks(&cluster.path)?;
         // Flags beat the configuration files, so durability and privacy do not depend on those.
         let flags = [
             "--fsync=on",
@@ -46,15 +46,15 @@ impl Postmaster {
             &format!("--port={PORT}"),
             "--log_line_prefix=",
         ];
-        let mut child = cluster.spawn("postgres", cluster.path(), claim, &flags)?;
+        let mut child = cluster.spawn("postgres", &cluster.path, claim, &flags)?;
         let (lines, last_lines) = watch::channel(VecDeque::new());
         tokio::spawn(forward_log(child.stderr.take().expect("standard error is piped"), lines));
-        Ok(Self { child, account: cluster.account(), last_lines })
+        Ok(Self { child, account: cluster.account, last_lines })
     }
 
     /// Waits until it accepts connections or has ended. Recovery after a crash takes as long as it takes.
     pub async fn ready(&mut self, cluster: &Cluster) -> Result<(), Error> {
-        let pid_file = cluster.path().join("postmaster.pid");
+        let pid_file = cluster.path.join("postmaster.pid");
         let pid = self.child.id().unwrap_or_default().to_string();
         loop {
             // The file has the process id on its first line and the server's state on its eighth.
