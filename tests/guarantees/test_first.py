@@ -9,7 +9,16 @@ import pytest
 
 from harness import Reply, eventually
 from harness.lanes import late_lane, late_queue
-from harness.scenario import clock, dead_letter, process, send_all, take_bodies, wait_for_counts, wait_until
+from harness.scenario import (
+    clock,
+    dead_letter,
+    process,
+    send_all,
+    take_bodies,
+    wait_for_counts,
+    wait_until,
+    wait_until_taken,
+)
 
 BY_ID = '<correlation set="id" key=".body.id"/>'
 START = '<receive {} variable="o" createInstance="yes"><correlation set="id" key=".body.id" initiate="yes"/></receive>'
@@ -149,8 +158,15 @@ ASKING = """<receive operation="ask" variable="o" createInstance="yes"/>
 
 
 def answer(api):
-    [request] = api.take("work")
+    reply_to(api, *api.take("work"))
+
+
+def reply_to(api, request):
     api.post(request["replyTo"].replace("/temp-queue/", "temp-queues/") + "/messages", {})
+
+
+def wait_for_internal_messages(database):
+    eventually(lambda: database.query("select not exists (select from baton.mail)")[0][0])
 
 
 def test_a_workers_timely_reply_beats_the_timeout_though_the_timers_run_first(api, database):
@@ -188,6 +204,74 @@ def test_a_partners_late_answer_loses_to_an_alarm_though_the_timers_run_last(api
         wait_until(database, clock(database) + 1)
         is_late.set()
         assert take_bodies(api, "outcomes") == [[1, "expired"]]
+
+
+def test_a_late_answer_loses_to_an_alarm_that_fell_due_while_the_instance_was_suspended(api, database):
+    api.deploy(order(scope('for="50ms"', '<invoke queue="work" timeout="1h"><body>1</body></invoke>')))
+    with late_lane(database, "timers"):
+        instance = api.call("order", "place", {"id": 1})["instanceId"]
+        api.act(instance, "suspend")
+    wait_until(database, clock(database) + 0.1)
+    answer(api)
+    wait_for_internal_messages(database)
+    api.act(instance, "resume")
+    assert take_bodies(api, "outcomes") == [[1, "expired"]]
+
+
+@pytest.mark.parametrize(("paid", "expected"), [(2, "expired"), (1, "cancelled")])
+def test_a_late_answer_waits_for_an_alarm_that_is_put_off(api, database, paid, expected):
+    cancelling = f'<receive queue="payments">{BY_ID}</receive>{outcome("cancelled")}<exit/>'
+    calling = f'<invoke queue="work" timeout="1h"><body>1</body></invoke>{outcome("answered")}'
+    api.deploy(
+        order(scope('for="50ms"', f"<flow><sequence>{cancelling}</sequence><sequence>{calling}</sequence></flow>"))
+    )
+    with late_queue(database, "payments"), late_lane(database, "timers"):
+        api.send("payments", {"id": paid})
+        instance = api.call("order", "place", {"id": 1})["instanceId"]
+        wait_until(database, clock(database) + 0.1)
+        answer(api)
+        wait_for_internal_messages(database)
+    api.wait_for_status(instance, "terminated")
+    assert take_bodies(api, "outcomes") == [[1, expected]]
+
+
+@pytest.mark.parametrize("ending", ["<exit/>", ""])
+def test_an_answer_that_ends_an_incident_comes_after_an_alarm_that_was_due_before_it(api, database, ending):
+    calling = '<invoke queue="work" timeout="1s"><body>1</body></invoke>'
+    api.deploy(order(scope('for="1100ms"', calling).replace("<exit/>", ending)))
+    with late_lane(database, "timers"):
+        instance = api.call("order", "place", {"id": 1})["instanceId"]
+        [request] = api.take("work")
+        due = clock(database) + 1.1
+    api.wait_for_status(instance, "incident")
+    wait_until(database, due + 0.01)
+    reply_to(api, request)
+    expected = [[1, "expired"]] if ending else [[1, "expired"], [1, "paid"]]
+    assert take_bodies(api, "outcomes", len(expected)) == expected
+
+
+def test_an_operator_cannot_deliver_a_message_past_an_alarm_that_is_put_off(api, database):
+    api.deploy(order(pick(more=f'<onMessage operation="cancel">{BY_ID}{outcome("cancelled")}</onMessage>')))
+    api.call("order", "cancel", {"id": "mistyped"})
+    [held] = api.items("unmatched")
+    with late_queue(database, "payments"), late_lane(database, "timers"):
+        api.send("payments", {"id": 1})
+        instance = api.call("order", "place", {"id": 1})["instanceId"]
+        wait_until(database, clock(database) + 0.1)
+        assert api.request("POST", f"unmatched/{held['number']}/deliver", {"instance": instance}).status_code == 503
+    assert take_bodies(api, "outcomes") == [[1, "paid"]]
+
+
+def test_a_timely_message_beats_the_alarm_though_a_late_one_of_a_higher_priority_has_overtaken_it(api, database):
+    api.deploy(order(pick()))
+    with late_lane(database, "timers"):
+        with late_queue(database, "payments"):
+            api.send("payments", {"id": 1})
+            api.call("order", "place", {"id": 1})
+            wait_until(database, clock(database) + 0.1)
+            api.send("payments", {"id": 1}, priority=9)
+        wait_until_taken(api, "payments")
+    assert take_bodies(api, "outcomes") == [[1, "paid"]]
 
 
 def gathering(closer):
@@ -259,6 +343,58 @@ def test_a_queue_that_is_as_good_as_paused_neither_stops_alarms_nor_lets_a_paid_
         api.call("order", "place", {"id": n})
     assert sorted(take_bodies(api, "outcomes", 2)) == [[1, "paid"], [2, "expired"]]
     assert len(api.browse("payments")) >= 599
+
+
+def pause(api, queue, **policy):
+    """The rate allows one message at once, and then none for hours. That one is used up."""
+    api.put(f"queues/{queue}", {"rate": 0.0001, **policy})
+    api.send(queue, {"id": "first"})
+    wait_until_taken(api, queue)
+
+
+def ids_in(api, queue):
+    return [message["body"]["id"] for message in api.browse(queue)]
+
+
+@pytest.mark.parametrize(("policy", "left"), [("grouped", ["other", "newer"]), ("serial", ["newer"])])
+def test_a_paused_queue_lets_an_awaited_message_through_with_those_that_it_may_not_overtake(api, policy, left):
+    api.deploy(order(pick()))
+    pause(api, "payments", order=policy)
+    for key, group in [("other", "b"), ("older", "a"), (1, "a"), ("newer", "a")]:
+        api.send("payments", {"id": key}, group=group)
+    api.call("order", "place", {"id": 1})
+    assert take_bodies(api, "outcomes") == [[1, "paid"]]
+    assert ids_in(api, "payments") == left
+
+
+def test_an_awaited_message_stays_behind_a_leased_one_of_its_group(api, database):
+    api.put("queues/payments", {"rate": 0.0001})
+    for key, group in [("leased", "a"), (1, "a"), ("other", "b")]:
+        api.send("payments", {"id": key}, group=group)
+    [leased] = api.receive("payments")
+    api.deploy(order(pick()))
+    api.call("order", "place", {"id": 1})
+    eventually(lambda: database.query("select count(*) from baton.messages where rank < 0")[0][0] == 2)
+    wait_until(database, clock(database) + 1.2)
+    assert ids_in(api, "payments") == ["leased", 1, "other"]
+    api.ack("payments", leased)
+    assert take_bodies(api, "outcomes") == [[1, "paid"]]
+
+
+SELECTING = f"""<pick><onMessage queue="payments" selector="JMSCorrelationID = {{$o.id}}">{outcome("paid")}</onMessage>
+    <onAlarm for="50ms">{outcome("expired")}</onAlarm></pick>"""
+
+
+def test_an_instance_without_a_key_takes_from_a_paused_queue_only_the_first_message_that_it_selects(api, database):
+    api.deploy(order(SELECTING))
+    pause(api, "payments")
+    for number, wanted in enumerate("cccaaa"):
+        api.send("payments", {"id": number}, correlationId=wanted)
+    for key in "ab":
+        api.call("order", "place", {"id": key})
+    assert sorted(take_bodies(api, "outcomes", 2)) == [["a", "paid"], ["b", "expired"]]
+    wait_until(database, clock(database) + 1.2)
+    assert ids_in(api, "payments") == [0, 1, 2, 4, 5]
 
 
 def test_newer_messages_of_a_higher_priority_do_not_keep_an_overdue_order_from_its_payment(api, database):

@@ -22,7 +22,7 @@ use crate::version::Version;
 
 /// The inbounds of one version that share a channel.
 #[derive(Clone)]
-pub struct Receiver {
+pub(crate) struct Receiver {
     pub version: Arc<Version>,
     /// Only the newest version starts instances.
     pub is_newest: bool,

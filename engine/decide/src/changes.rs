@@ -29,6 +29,7 @@ pub struct Changes {
     pub parked: Vec<ParkedRow>,
     pub reparked: Vec<(Seq, ParkedRow)>,
     pub unparked: Vec<Seq>,
+    /// The numbers of the queued messages that are consumed, and of those that are left to other consumers.
     pub taken: BTreeMap<QueueName, Vec<i64>>,
     pub declined: BTreeMap<QueueName, Vec<i64>>,
     pub slow_queues: SlowQueues,
@@ -38,13 +39,14 @@ pub struct Changes {
     pub ended_calls: Vec<(InstanceId, CallId)>,
     pub requests: CallRequests,
     pub replies: HashMap<MessageId, Reply>,
+    /// By idempotency key.
     pub results: HashMap<KeyId, Answer>,
     /// The inputs whose settlements are to be carried out.
     pub settling: Vec<usize>,
 }
 
 impl Changes {
-    pub fn new(outbox: Outbox) -> Self {
+    pub(crate) fn new(outbox: Outbox) -> Self {
         Self {
             answers: Vec::new(),
             outbox,

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::{Arc, OnceLock},
+    sync::Arc,
 };
 
 use baton_core::{
@@ -12,12 +12,13 @@ use baton_core::{
     key::{ChannelTag, KeyId},
     queue::QueueName,
 };
-use baton_model::{InstanceId, Message, MessageId, Timestamp, selector::Selector};
+use baton_model::{InstanceId, MessageId, Timestamp};
 use uuid::Uuid;
 
 use crate::{
     answer::Answer,
     backlogs::{KnownBacklogs, WantedBacklogs},
+    listener::StoredListener,
     patterns::{KnownPatterns, WantedPatterns},
     route::RoutedMessage,
 };
@@ -32,7 +33,7 @@ pub struct Needs {
     pub backlogs: WantedBacklogs,
     /// An instance on which the interpreter panicked.
     pub stall: Option<(InstanceId, Error)>,
-    /// Instances that are to be ended without their state.
+    /// Instances that are to be ended without their state, and so by what the other tables have of them.
     pub remains: BTreeSet<InstanceId>,
     // The rest are known from the inputs alone.
     pub results: BTreeSet<KeyId>,
@@ -86,8 +87,8 @@ pub struct KeyFacts {
 }
 
 impl KeyFacts {
-    /// Of a key whose parked messages are all shelved.
-    pub fn whole(
+    /// Of a key whose parked messages have all been added.
+    pub(crate) fn whole(
         owner: Option<InstanceId>,
         ended: Option<EndedKey>,
         listeners: impl Iterator<Item = ListenerRow>,
@@ -104,28 +105,10 @@ impl KeyFacts {
 
 #[derive(Clone)]
 pub struct Parked {
-    pub incoming: Arc<RoutedMessage>,
-    pub tag: ChannelTag,
+    pub(crate) incoming: Arc<RoutedMessage>,
+    pub(crate) tag: ChannelTag,
     pub keys: Arc<[KeyId]>,
-    pub held_until: Option<Timestamp>,
-}
-
-pub struct StoredListener {
-    pub instance: InstanceId,
-    selector: Option<String>,
-    parsed: OnceLock<Option<Selector>>,
-}
-
-impl StoredListener {
-    pub fn new(row: ListenerRow) -> Self {
-        Self { instance: row.instance, selector: row.selector, parsed: OnceLock::new() }
-    }
-
-    /// Spares reading the instances that certainly do not want the message.
-    pub fn may_want(&self, message: &Message) -> bool {
-        let parsed = self.parsed.get_or_init(|| Selector::reparse(self.selector.as_ref()?).ok());
-        parsed.as_ref().is_none_or(|selector| selector.matches(message))
-    }
+    pub(crate) held_until: Option<Timestamp>,
 }
 
 impl Facts {

@@ -80,7 +80,7 @@ impl Input {
         }
     }
 
-    /// A turn's inputs are all of one lane.
+    /// As metrics name it. A turn's inputs are all of one lane.
     pub fn lane(&self) -> &'static str {
         match self {
             Self::Post(_) => "broker",

@@ -1,7 +1,7 @@
-//! Turns over tables that are in memory, for the sandbox. They decide exactly as those over PostgreSQL do.
+//! The tables of instances, keys and parked messages, in memory. Turns over them decide as those over PostgreSQL do.
 //!
-//! Nothing else runs, so there are no locks, and all that stands under a key is read at once. The sandbox routes
-//! every message that has arrived before it fires a timer, so there is never a backlog.
+//! Nothing else runs, so there are no locks, and all that stands under a key is read at once. Queues and internal
+//! messages are the caller's. The sandbox routes all that have arrived before it fires a timer, so it has no backlog.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -36,8 +36,8 @@ pub struct Memory {
     large: HashMap<Digest, Value>,
     owners: HashMap<KeyId, InstanceId>,
     ended: HashMap<KeyId, EndedKey>,
-    listeners: Vec<ListenerRow>,
-    parked: BTreeMap<Seq, ParkedRow>,
+    pub listeners: Vec<ListenerRow>,
+    pub parked: BTreeMap<Seq, ParkedRow>,
     last_parked: Seq,
     chunks: BTreeMap<(InstanceId, BufferId), Vec<Vec<u8>>>,
     positions: HashMap<KeyId, (Position, Timestamp)>,
@@ -47,11 +47,11 @@ pub struct MemoryInstance {
     pub row: InstanceRow,
     started_at: Timestamp,
     updated_at: Timestamp,
-    pub history: Vec<(Timestamp, history::Entry)>,
+    pub(crate) history: Vec<(Timestamp, history::Entry)>,
 }
 
 impl MemoryInstance {
-    pub fn summary(&self) -> InstanceSummary {
+    pub(crate) fn summary(&self) -> InstanceSummary {
         let (row, waits) = (&self.row, WaitTimes::from_bytes(&self.row.waits));
         InstanceSummary {
             id: row.id,
@@ -69,42 +69,42 @@ impl MemoryInstance {
 
 impl Memory {
     /// What it gives back has the answer, and all that leaves the instances.
-    pub fn play(&mut self, view: &View, input: &Input) -> Result<Changes> {
+    pub(crate) fn play(&mut self, view: &View, input: &Input) -> Result<Changes> {
         let mut ids = (u128::from(self.turns) << 64..).map(|id| MessageId(Uuid::from_u128(id)));
         self.turn(view, Task::new(input, view, None, &mut || ids.next().expect("the range has no end")))
     }
 
-    pub fn call(&mut self, view: &View, request: &OperationRequest, id: MessageId) -> Result<Changes> {
+    pub(crate) fn call(&mut self, view: &View, request: &OperationRequest, id: MessageId) -> Result<Changes> {
         self.turn(view, Task::Request { request: Request::new(request, id, view), idempotency: None })
     }
 
-    pub fn instance(&self, id: InstanceId) -> Option<&MemoryInstance> {
+    pub(crate) fn instance(&self, id: InstanceId) -> Option<&MemoryInstance> {
         self.instances.iter().find(|kept| kept.row.id == id)
     }
 
-    pub fn is_owned(&self, key: KeyId) -> bool {
+    pub(crate) fn is_owned(&self, key: KeyId) -> bool {
         self.owners.contains_key(&key)
     }
 
     /// Where the requests of a call are parked.
-    pub fn parked_for(&self, call: MessageId) -> impl Iterator<Item = Holder> {
+    pub(crate) fn parked_for(&self, call: MessageId) -> impl Iterator<Item = Holder> {
         let rows = self.parked.iter().filter(move |(_, row)| row.envelope.message.call_key() == Some(call));
         rows.map(|(seq, row)| Holder::Parked { seq: *seq, keys: row.keys.iter().map(|key| key.0).collect() })
     }
 
-    pub fn state(&self, kept: &MemoryInstance) -> Result<State> {
+    pub(crate) fn state(&self, kept: &MemoryInstance) -> Result<State> {
         State::decode(&kept.row.state, &self.large).map_err(|error| Error::corrupt("instance", error))
     }
 
     /// The earliest timer, or work that an instance has left.
-    pub fn next_wake(&self) -> Option<(Timestamp, Input)> {
+    pub(crate) fn next_wake(&self) -> Option<(Timestamp, Input)> {
         let rows = self.instances.iter().map(|kept| &kept.row);
         let (at, row) = rows.filter_map(|row| Some((row.wake_at?, row))).min_by_key(|(at, _)| *at)?;
         Some((at, Input::Wake { instance: row.id, busy: row.busy }))
     }
 
     /// The parked message whose time is up first.
-    pub fn next_review(&self) -> Option<(Timestamp, Input)> {
+    pub(crate) fn next_review(&self) -> Option<(Timestamp, Input)> {
         let (at, seq) = self.parked.iter().filter_map(|(seq, row)| Some((row.review_at()?, *seq))).min()?;
         Some((at, Input::Parked { seq, keys: self.parked[&seq].keys.clone() }))
     }
@@ -126,7 +126,8 @@ impl Memory {
         }
     }
 
-    fn supply(&self, facts: &mut Facts, needs: Needs, now: Timestamp) -> Result<()> {
+    /// Reads all but the backlogs and the pages, which nothing here lacks.
+    pub fn supply(&self, facts: &mut Facts, needs: Needs, now: Timestamp) -> Result<()> {
         if let Some(id) = needs.remains.first() {
             return Err(ErrorKind::Internal.because(format!("the state of the instance {id} cannot be read")));
         }
@@ -166,7 +167,8 @@ impl Memory {
         }
     }
 
-    fn apply(&mut self, changes: &mut Changes, now: Timestamp) -> Result<()> {
+    /// Takes out of the changes what it writes.
+    pub fn apply(&mut self, changes: &mut Changes, now: Timestamp) -> Result<()> {
         self.apply_steps(std::mem::take(&mut changes.steps), now)?;
         let patterns = std::mem::take(&mut changes.patterns);
         self.chunks.retain(|buffer, _| !patterns.spent.contains(buffer));

@@ -29,7 +29,7 @@ pub struct InstanceFault {
 
 impl Notes {
     /// Where a turn leaves an instance. `before` is `None` if it has just started.
-    pub fn stepped(&mut self, instance: InstanceId, version: &Version, before: Option<Status>, state: &State) {
+    pub(crate) fn stepped(&mut self, instance: InstanceId, version: &Version, before: Option<Status>, state: &State) {
         let (process, status) = (&version.process, state.status());
         self.events.extend(before.is_none().then(|| (process.name.clone(), "started")));
         if before == Some(status) || matches!(status, Status::Running | Status::Suspended) {

@@ -44,13 +44,13 @@ impl Observations {
     }
 
     /// An instance has taken a message. Those from anywhere but a queue were counted as they were sent.
-    pub fn taken(&mut self, channel: &Channel, by: &Version) {
+    pub(crate) fn taken(&mut self, channel: &Channel, by: &Version) {
         if let Channel::Queue(queue) = channel {
             self.route(Some(Party::Queue(queue.clone())), Some(Party::Process(by.process.name.clone())), 1);
         }
     }
 
-    pub fn emitted(
+    pub(crate) fn emitted(
         &mut self,
         by: &Arc<str>,
         sends: &[Sent],
@@ -113,7 +113,7 @@ impl Observations {
 }
 
 /// What one instance did in a turn.
-pub struct Step<'a> {
+pub(crate) struct Step<'a> {
     pub version: &'a Version,
     /// `None` if it has just started.
     pub was: Option<&'a InstanceSummary>,
@@ -145,7 +145,7 @@ impl Step<'_> {
         }
         deltas.instance(&process.name, self.version.number, status, &location, 1);
         self.measure_life(observed, now);
-        (location, self.measure_stays(at, observed, now))
+        (location, self.measure_waits(at, observed, now))
     }
 
     fn measure_life(&self, observed: &mut Observations, now: Timestamp) {
@@ -169,22 +169,22 @@ impl Step<'_> {
         }
     }
 
-    /// A stay ends when the instance has left the activity, or has entered it anew.
-    fn measure_stays(&self, at: BTreeSet<NodeId>, observed: &mut Observations, now: Timestamp) -> WaitTimes {
+    /// A wait ends when the instance has left the activity, or has entered it anew.
+    fn measure_waits(&self, at: BTreeSet<NodeId>, observed: &mut Observations, now: Timestamp) -> WaitTimes {
         let subject = Subject::Activities(self.version.process.name.clone(), self.version.number);
         let usage = &mut observed.of(subject).activities;
-        let mut stays = WaitTimes(at.into_iter().map(|node| (node, now)).collect());
+        let mut waits = WaitTimes(at.into_iter().map(|node| (node, now)).collect());
         let entered = self.history.iter().filter(|entry| matches!(entry.what, Happening::Entered));
         let entered = entered.filter_map(|entry| entry.node);
         entered.clone().for_each(|node| usage.entry(node).or_default().runs += 1);
         let is_migrated = self.was.is_some_and(|was| was.version != self.version.number);
         for (node, since) in self.was.iter().flat_map(|was| &was.waits.0) {
             let Some(node) = (if is_migrated { self.moved.get(node) } else { Some(node) }) else { continue };
-            match stays.0.get_mut(node) {
-                Some(stay) if !entered.clone().any(|again| again == *node) => *stay = *since,
+            match waits.0.get_mut(node) {
+                Some(began) if !entered.clone().any(|again| again == *node) => *began = *since,
                 _ => usage.entry(*node).or_default().add(Usage::of_stay(now.since(*since))),
             }
         }
-        stays
+        waits
     }
 }

@@ -103,7 +103,7 @@ impl Outbox {
         is_unrouted
     }
 
-    /// Sends a message to where processes will find it.
+    /// Sends a message to where processes will find it: their queue, or else the internal messages.
     pub fn hand_to(&mut self, address: Address, envelope: Envelope, not_before: Option<Timestamp>) {
         match address {
             Address::Queue(name) => self.enqueue(QueueName::from_stored(&name), envelope, not_before),
@@ -183,4 +183,4 @@ impl Outbox {
     }
 }
 
-pub const EXPIRED: &str = "it expired: its time to live ran out before anything took it";
+pub(crate) const EXPIRED: &str = "it expired: its time to live ran out before anything took it";

@@ -22,21 +22,21 @@ pub struct KnownPatterns {
 }
 
 impl KnownPatterns {
-    pub fn position(&self, key: KeyId, wanted: &mut BTreeSet<KeyId>) -> Option<Position> {
+    pub(crate) fn position(&self, key: KeyId, wanted: &mut BTreeSet<KeyId>) -> Option<Position> {
         let known = self.positions.get(&key);
         wanted.extend(known.is_none().then_some(key));
         known?.clone()
     }
 
     /// Gives the state the buffers of its instance that have been read.
-    pub fn restore(&self, id: InstanceId, state: &mut State) -> Result<()> {
+    pub(crate) fn restore(&self, id: InstanceId, state: &mut State) -> Result<()> {
         for ((_, buffer), chunks) in self.buffers.range((id, BufferId(0))..=(id, BufferId(u64::MAX))) {
             state.restore(*buffer, chunks).map_err(|error| Error::corrupt("chunk", error))?;
         }
         Ok(())
     }
 
-    pub fn has_read(&self, buffer: &(InstanceId, BufferId)) -> bool {
+    pub(crate) fn has_read(&self, buffer: &(InstanceId, BufferId)) -> bool {
         self.buffers.contains_key(buffer)
     }
 }

@@ -19,13 +19,13 @@ pub struct CallRequests {
 }
 
 impl CallRequests {
-    pub fn withdraw(&mut self, withdrawal: Withdrawal) {
+    pub(crate) fn withdraw(&mut self, withdrawal: Withdrawal) {
         if !(withdrawal.spares_callee && self.withdrawn.contains_key(&withdrawal.key)) {
             self.withdrawn.insert(withdrawal.key, withdrawal);
         }
     }
 
-    pub fn follow(&mut self, instance: InstanceId, change: Ownership) {
+    pub(crate) fn follow(&mut self, instance: InstanceId, change: Ownership) {
         match change {
             Ownership::Began(call) => _ = self.new_callees.insert((call, instance)),
             // Most reply in the turn that starts them, and so never get a row.

@@ -11,6 +11,7 @@ use baton_core::{
     Result,
     envelope::{Address, Envelope},
     key::KeyId,
+    queue::QueueName,
 };
 use baton_interpreter::{Delivery, SetKey};
 use baton_model::{
@@ -34,6 +35,12 @@ pub struct RoutedMessage {
 impl RoutedMessage {
     pub fn new(address: Address, envelope: Envelope) -> Arc<Self> {
         Arc::new(Self { address, envelope, routing: OnceLock::new() })
+    }
+
+    /// As its next delivery.
+    pub(crate) fn from_queue(queue: &QueueName, mut envelope: Envelope) -> Arc<Self> {
+        envelope.message.delivery_count += 1;
+        Self::new(queue.address(), envelope)
     }
 
     pub fn routing(&self, catalog: &Catalog) -> &Routing {
@@ -61,17 +68,17 @@ pub struct Routing {
     /// Why inbounds that might have taken it cannot.
     pub problems: Vec<String>,
     /// A version that it would start, if that were not retired.
-    pub retired: Option<Arc<Version>>,
+    pub(crate) retired: Option<Arc<Version>>,
 }
 
 /// What one version would make of the message on one channel.
 pub struct Route {
     pub version: Arc<Version>,
-    pub delivery: Delivery,
+    pub(crate) delivery: Delivery,
     pub claims: Vec<Claim>,
     /// The `hold` of each inbound that could take it later. Without any, waiting is pointless.
-    pub holds: Vec<Option<Span>>,
-    pub start: Option<Start>,
+    pub(crate) holds: Vec<Option<Span>>,
+    pub(crate) start: Option<Start>,
     /// Set if an instance could be waiting for it without any key.
     pub listening: Option<KeyId>,
 }
@@ -80,9 +87,9 @@ pub struct Claim {
     pub id: KeyId,
     pub key: SetKey,
     /// The key's owner could take the message. Otherwise the message could only have started that owner.
-    pub joins: bool,
+    pub(crate) joins: bool,
     /// An instance that the message starts would have this key.
-    pub starts: bool,
+    pub(crate) starts: bool,
     /// The set belongs to the process, so an instance never changes its value.
     lasts: bool,
     /// Claims with the same number come from one inbound, which needs them all.
@@ -92,7 +99,7 @@ pub struct Claim {
 impl Route {
     /// Whether the inbound behind `claim` can never give the message to an instance with these keys, because it also
     /// follows a set for which the instance has another value.
-    pub fn contradicts(&self, claim: &Claim, keys: &BTreeMap<SetKey, KeyId>) -> bool {
+    pub(crate) fn contradicts(&self, claim: &Claim, keys: &BTreeMap<SetKey, KeyId>) -> bool {
         let required = self.claims.iter().filter(|other| other.group == claim.group && other.joins && other.lasts);
         let has_a_form = |set| required.clone().any(|form| form.key.set == set && keys.contains_key(&form.key));
         required
@@ -102,7 +109,7 @@ impl Route {
 }
 
 #[derive(Clone, Copy)]
-pub struct Start {
+pub(crate) struct Start {
     pub exclusive_key: Option<KeyId>,
     /// A selector chose the message for this process.
     pub is_selected: bool,
@@ -189,7 +196,7 @@ impl Routing {
     }
 
     /// Two processes whose selectors both choose the message to start an instance.
-    pub fn rival_starters(&self) -> Option<[&str; 2]> {
+    pub(crate) fn rival_starters(&self) -> Option<[&str; 2]> {
         let selected = self.routes.iter().filter(|route| route.start.is_some_and(|start| start.is_selected));
         let mut names = selected.map(|route| &*route.version.process.name);
         let first = names.next()?;
@@ -218,7 +225,7 @@ impl Routing {
 }
 
 /// The message as the process is to see it.
-pub fn admit(process: &Process, receiver: &Receiver, message: &Message) -> Result<Message, String> {
+pub(crate) fn admit(process: &Process, receiver: &Receiver, message: &Message) -> Result<Message, String> {
     let channels = receiver.inbounds.iter().flat_map(|id| &process[*id].channels);
     let mut names =
         channels.filter_map(|channel| if let Channel::Operation(name) = channel { Some(name) } else { None });

@@ -38,14 +38,14 @@ pub enum Task<'a> {
 
 pub struct Request {
     pub incoming: Arc<RoutedMessage>,
-    pub not_before: Option<Timestamp>,
+    pub(crate) not_before: Option<Timestamp>,
 }
 
 pub struct Posting<'a> {
     pub sends: Vec<(&'a Destination, Message, Option<Timestamp>)>,
     pub settlements: &'a [Settlement],
     /// How many messages it adds under each depth limit that applies: a queue's, or else the server's.
-    pub growth: BTreeMap<Option<QueueName>, u64>,
+    pub(crate) growth: BTreeMap<Option<QueueName>, u64>,
 }
 
 impl<'a> Task<'a> {
@@ -83,13 +83,8 @@ impl<'a> Task<'a> {
                 Self::Withdrawal { withdrawal: *withdrawal, holder }
             }
             Input::Queued(queued) => {
-                let mut envelope = queued.envelope.clone();
-                envelope.message.delivery_count += 1;
-                Self::Queued {
-                    queue: &queued.queue,
-                    seq: queued.seq,
-                    incoming: RoutedMessage::new(queued.queue.address(), envelope),
-                }
+                let incoming = RoutedMessage::from_queue(&queued.queue, queued.envelope.clone());
+                Self::Queued { queue: &queued.queue, seq: queued.seq, incoming }
             }
             Input::Wake { instance, busy } => Self::Wake { instance: *instance, busy: *busy },
             Input::Parked { seq, keys } => Self::Parked { seq: *seq, keys },
@@ -102,7 +97,7 @@ impl<'a> Task<'a> {
     }
 
     /// If it has been taken from that backlog, when it arrived there.
-    pub fn arrival_in(&self, backlog: &Backlog) -> Option<Timestamp> {
+    pub(crate) fn arrival_in(&self, backlog: &Backlog) -> Option<Timestamp> {
         match self {
             Self::Queued { incoming, .. } | Self::Internal(incoming) if Backlog::at(&incoming.address) == *backlog => {
                 Some(incoming.envelope.arrived_at())

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    State,
+    Outcome, State,
     agenda::{Op, Step},
     frame::{Frame, Kind, Locals},
 };
@@ -146,6 +146,11 @@ impl HoldsValues for State {
         self.agenda.urgent.iter_mut().for_each(|step| step.visit(visitor));
         if let Some((_, message)) = self.first_message.as_deref_mut() {
             visitor(&mut message.body);
+        }
+        for kept in &mut self.results {
+            if let Outcome::Answered(response) = &mut kept.outcome {
+                response.visit(visitor);
+            }
         }
         if let Some(failure) = &mut self.failure {
             failure.raised.fault.visit(visitor);

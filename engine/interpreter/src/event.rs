@@ -64,6 +64,8 @@ pub enum Event {
         call: CallId,
         outcome: Outcome,
     },
+    /// Ends the incident of a call whose answer is kept. The call waits again, so that earlier timers fire first.
+    AwaitAnswer,
     /// Runs the step that caused the incident again.
     Retry,
     /// Goes on without the step that caused the incident.

@@ -29,6 +29,7 @@ mod outline;
 mod redirect;
 mod repair;
 mod result_buffer;
+mod results;
 mod rewind;
 mod rounds;
 mod state;
@@ -44,4 +45,5 @@ pub use event::{Context, Delivery, Event, Limits, Outcome, Rejection, SetKey, Ti
 pub use inbound::Listener;
 pub use lifecycle::{apply, start};
 pub use result_buffer::{BufferId, Chunk};
+pub use results::ArrivedResult;
 pub use state::{State, Status};

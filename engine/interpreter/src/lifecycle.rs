@@ -77,6 +77,12 @@ pub fn apply(state: &mut State, event: Event, context: &mut Context, effects: &m
                 m.run(None);
             }
         }
+        Event::AwaitAnswer if !m.state.has_answer_to_incident() => {}
+        Event::AwaitAnswer => {
+            invoke::await_again(&mut m);
+            revive(&mut m);
+            m.run(None);
+        }
         Event::Retry if rewind::would_only_rethrow(&m) => return Err(Rejection::CannotRetry),
         Event::Retry | Event::Resume => {
             rewind::to_first_failure(&mut m);
@@ -104,7 +110,7 @@ pub fn apply(state: &mut State, event: Event, context: &mut Context, effects: &m
 fn check_status(event: &Event, found: Status) -> Result<(), Rejection> {
     let (fits, expected) = match event {
         // These come late in the ordinary course of things, and then do nothing.
-        Event::Tick { .. } | Event::CallResult { .. } | Event::Withdrawn(_) => return Ok(()),
+        Event::Tick { .. } | Event::CallResult { .. } | Event::AwaitAnswer | Event::Withdrawn(_) => return Ok(()),
         Event::Message(_) | Event::Redirected(..) | Event::Suspend | Event::FireTimer(_) => {
             (found == Status::Running, "a running instance")
         }

@@ -2,10 +2,14 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use baton_model::{CallId, Fault, Message, Timestamp, process::InboundId, process::NodeId};
+use baton_model::{
+    CallId, Fault, Message, Timestamp,
+    process::{InboundId, NodeId},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    ArrivedResult,
     activity::invoke,
     agenda::{Agenda, Step},
     caller::Caller,
@@ -86,6 +90,9 @@ pub struct State {
     /// How many calls between processes have led to it.
     #[serde(rename = "d", default, skip_serializing_if = "is_default")]
     pub(crate) depth: u32,
+    /// Those that wait for a timer to fire first, oldest first.
+    #[serde(rename = "r", default, skip_serializing_if = "VecDeque::is_empty")]
+    pub(crate) results: VecDeque<ArrivedResult>,
     /// The distributed trace that it belongs to. Only the caller reads and writes this.
     #[serde(rename = "tr", default, skip_serializing_if = "Option::is_none")]
     pub trace: Option<Arc<str>>,
@@ -124,6 +131,7 @@ impl State {
             compensating: false,
             caller: None,
             depth: 0,
+            results: VecDeque::new(),
             trace: None,
             last_command: None,
         }

@@ -58,26 +58,33 @@ pub async fn oldest(
     Ok(oldest)
 }
 
-/// Moves the messages to the front of their queue. One in a group stays, since it must not overtake its group.
+/// Moves the messages to the front of their queue, where they go in the order of their numbers. It stops at one that is
+/// locked, since those after it may have to stay behind it.
 pub async fn expedite(db: &mut Connection, queue: &str, seqs: &[i64]) -> Result<()> {
     let query = sqlx::query(
-        "update messages set rank = $3
+        "with behind as materialized (
+             select number, (select ctid from messages where queue = $1 and seq = number for update skip locked) as place
+             from unnest($2::bigint[]) number
+             where (select rank from messages where queue = $1 and seq = number) <> $3)
+         update messages set rank = $3
          where ctid = any(array(
-             select waiting.ctid from unnest($2::bigint[]) number,
-             lateral (select ctid from messages
-                      where queue = $1 and seq = number and group_key is null and rank <> $3
-                      for update skip locked) waiting))",
+             select place from behind where number < all(select number from behind where place is null)))",
     );
     query.bind(queue).bind(seqs).bind(URGENT).execute(db).await?;
     Ok(())
 }
 
-/// The number of the first ready message that has been moved to the front.
-pub async fn first_expedited(db: &mut Connection, queue: &str) -> Result<Option<i64>> {
+/// Whether a ready message has been moved to the front.
+pub async fn has_expedited(db: &mut Connection, queue: &str) -> Result<bool> {
     let query = sqlx::query_as(
         "select rank, seq from messages where queue = $1 and not declined and hidden_until is null
          order by rank, seq limit 1",
     );
     let first: Option<(i16, i64)> = query.bind(queue).fetch_optional(db).await?;
-    Ok(first.filter(|(rank, _)| *rank == URGENT).map(|(_, seq)| seq))
+    Ok(first.is_some_and(|(rank, _)| rank == URGENT))
+}
+
+pub async fn is_expedited(db: &mut Connection, queue: &str, seq: i64) -> Result<bool> {
+    let query = sqlx::query_scalar("select rank from messages where queue = $1 and seq = $2");
+    Ok(query.bind(queue).bind(seq).fetch_optional(db).await? == Some(URGENT))
 }

@@ -22,6 +22,7 @@ impl Decision<'_> {
         }
         self.save_owners();
         self.save_parked();
+        self.keep_queues_in_order();
         self.attach_responses(tasks);
         (self.changes, self.keys.needs)
     }
@@ -41,9 +42,7 @@ impl Decision<'_> {
         run.state.catch_up_history(&run.version.process, &mut run.effects.history);
         let busy = run.state.is_busy() || run.inbox == Inbox::Behind;
         let is_deferred = run.inbox == Inbox::Deferred && run.state.status() == Status::Running;
-        // A deadline may have passed long before the instance began, and that is not Baton's lateness.
-        let due = run.state.wake_at().map(|due| due.max(was.map_or(self.view.now, |was| was.started_at)));
-        let next = run.put_off_until.or(is_deferred.then_some(self.view.now)).or(due);
+        let next = run.put_off_until.or(is_deferred.then_some(self.view.now)).or(self.first_chance(id, &run.state));
         let wake_at = if busy { Some(self.view.now) } else { next };
         if let Some(at) = wake_at {
             self.changes.outbox.schedule(if busy { Lane::Busy } else { Lane::Timers }, at);
@@ -130,6 +129,14 @@ impl Decision<'_> {
                 self.changes.outbox.schedule(Lane::Parked, at);
             }
             if seq < FIRST_NEW { self.changes.reparked.push((seq, row)) } else { self.changes.parked.push(row) }
+        }
+    }
+
+    fn keep_queues_in_order(&mut self) {
+        for (queue, expedited) in &mut self.changes.slow_queues {
+            if let Some(survey) = self.facts.backlogs.surveys.get(queue) {
+                *expedited = survey.with_predecessors(std::mem::take(expedited));
+            }
         }
     }
 

@@ -1,5 +1,5 @@
-//! Restores the invariant after instances have moved: each is offered what is parked for it, and messages whose key
-//! has lost its owner are routed again, oldest first.
+//! Restores the invariant after instances have moved: each is offered the results that it has kept and the messages that
+//! are parked for it, and messages whose key has lost its owner are routed again, oldest first.
 
 use std::sync::Arc;
 
@@ -10,20 +10,19 @@ use baton_core::{
     instance::Inbox,
     key::{ChannelTag, KeyId},
 };
-use baton_model::{InstanceId, Timestamp};
+use baton_interpreter::{ArrivedResult, Event};
+use baton_model::{InstanceId, Span, Timestamp};
 
 use super::{
     Decision,
-    race::{self, Clearance},
+    race::{self, Clearance, MAX_EVENTS_PER_TURN},
     routing::Routed,
 };
 use crate::{
     facts::Parked,
     route::{Route, RoutedMessage},
+    view::View,
 };
-
-/// An instance with more messages than this in its inbox, or more timers due, goes on in a later turn.
-pub const MAX_EVENTS_PER_TURN: usize = 1000;
 
 /// A parked message that an instance accepts.
 pub struct Acceptable {
@@ -34,11 +33,19 @@ pub struct Acceptable {
     pub place: Timestamp,
 }
 
+impl Acceptable {
+    fn route(&self, view: &View) -> &Route {
+        &self.incoming.routing(&view.catalog).routes[self.route]
+    }
+}
+
 impl Decision<'_> {
     pub(super) fn settle(&mut self) -> Result<()> {
         loop {
             if let Some(id) = self.unsettled.pop_first() {
-                self.offer_next(id)?;
+                if !self.offer_result(id)? {
+                    self.offer_next(id)?;
+                }
             } else if let Some(seq) = self.oldest_orphan() {
                 // Marked first, so that a key which this releases afresh starts again from its oldest message.
                 self.released.values_mut().for_each(|last| *last = seq.max(*last));
@@ -51,24 +58,44 @@ impl Decision<'_> {
         }
     }
 
+    /// Gives the instance the next result of a call, if no timer comes before it. False if there is none.
+    fn offer_result(&mut self, id: InstanceId) -> Result<bool> {
+        let state = &mut self.run(id).state;
+        match state.next_result() {
+            Some(ArrivedResult { call, outcome, .. }) if state.awaits(call) => {
+                self.apply(id, Event::CallResult { call, outcome })?.ok();
+            }
+            Some(lost) => {
+                self.changes.outbox.deltas.discarded((!lost.by_http).into());
+                self.unsettled.insert(id);
+            }
+            None if state.has_answer_to_incident() => drop(self.apply(id, Event::AwaitAnswer)?),
+            None => return Ok(false),
+        }
+        Ok(true)
+    }
+
     /// Gives the instance the oldest parked message that it accepts. If there is one, it becomes unsettled again.
     fn offer_next(&mut self, id: InstanceId) -> Result<()> {
-        let Some(Acceptable { seq, incoming, route, .. }) = self.oldest_acceptable(id) else {
+        let Some(mut first) = self.oldest_acceptable(id, Timestamp::MAX) else {
             let any_left = self.keys_with_inbox(id).into_iter().any(|key| self.keys.may_have_parked(key));
             self.run(id).inbox = if any_left { Inbox::Settled } else { Inbox::Empty };
             return Ok(());
         };
-        let route = &incoming.routing(&self.view.catalog).routes[route];
+        while let Some(earlier) = self.overtaken_by(id, &first.incoming, first.route(self.view)) {
+            first = earlier;
+        }
+        let (seq, incoming, route) = (first.seq, &first.incoming, first.route(self.view));
         let clearance = match self.run(id).taken_from_inbox {
             MAX_EVENTS_PER_TURN => Clearance::PutOff(Inbox::Behind),
-            _ => self.clear_for(id, &incoming, route, false)?,
+            _ => self.clear_for(id, incoming, route, false)?,
         };
         match clearance {
             Clearance::Clear => {
                 self.run(id).taken_from_inbox += 1;
                 self.keys.unpark(seq);
                 self.deliver(id, route)?;
-                self.note_request(&incoming, Some(id));
+                self.note_request(incoming, Some(id));
             }
             Clearance::Moved => {}
             Clearance::PutOff(inbox) => self.run(id).inbox = inbox,
@@ -81,11 +108,33 @@ impl Decision<'_> {
         run.keys.values().copied().filter(|_| run.inbox != Inbox::Empty).collect()
     }
 
+    /// A priority or a delay can park a message behind a later one. That must not make it lose to an alarm or a closing
+    /// message, so before this message sets off either, the whole inbox is searched for one that came first.
+    pub(super) fn overtaken_by(
+        &mut self,
+        id: InstanceId,
+        incoming: &RoutedMessage,
+        route: &Route,
+    ) -> Option<Acceptable> {
+        let state = &self.run(id).state;
+        let due = state.wake_at().filter(|due| *due <= incoming.envelope.arrived_at());
+        let before = due
+            .map(|due| due.plus(Span::from_millis(1)))
+            .or_else(|| race::is_closing(state, route).then_some(Timestamp::MAX))?;
+        let before = before.min(race::place(state, incoming, route));
+        self.oldest_acceptable(id, before)
+    }
+
     /// The messages of one channel go in the order of parking, and those of different channels in that of arrival.
-    pub(super) fn oldest_acceptable(&mut self, id: InstanceId) -> Option<Acceptable> {
+    fn oldest_acceptable(&mut self, id: InstanceId, before: Timestamp) -> Option<Acceptable> {
+        self.first_on_each_channel(id, before).into_iter().min_by_key(|first| (first.place, first.seq))
+    }
+
+    /// Of the messages that the instance accepts, and whose place is before that time.
+    pub(super) fn first_on_each_channel(&mut self, id: InstanceId, before: Timestamp) -> Vec<Acceptable> {
         let mut keys = self.keys_with_inbox(id);
         keys.extend(self.run(id).listening_keys());
-        let run = self.runs.get(&id).filter(|_| !keys.is_empty())?;
+        let Some(run) = self.runs.get(&id).filter(|_| !keys.is_empty()) else { return Vec::new() };
         let takes = |route: &Route| Arc::ptr_eq(&route.version, &run.version) && run.accepts(&route.delivery);
         let first_on = |channel: ChannelTag| {
             let mut first: Option<Acceptable> = None;
@@ -96,12 +145,14 @@ impl Decision<'_> {
                 {
                     after = seq;
                     if let Some(incoming) = self.keys.message(seq).map(|parked| parked.incoming.clone())
+                        && incoming.envelope.arrived_at() < before
                         && !incoming.envelope.has_expired(self.view.now)
                         && let routing = incoming.routing(&self.view.catalog)
                         && let Some(route) = routing.routes.iter().position(takes)
                         && !self.keys.predates_owner(&incoming, routing, &routing.routes[route], *key)
+                        && let place = race::place(&run.state, &incoming, &routing.routes[route])
+                        && place < before
                     {
-                        let place = race::place(&incoming, &routing.routes[route]);
                         first = Some(Acceptable { seq, incoming: incoming.clone(), route, place });
                     }
                 }
@@ -109,7 +160,7 @@ impl Decision<'_> {
             first
         };
         let channels = run.state.channels(&run.version.process);
-        channels.iter().map(ChannelTag::of).filter_map(first_on).min_by_key(|first| (first.place, first.seq))
+        channels.iter().map(ChannelTag::of).filter_map(first_on).collect()
     }
 
     /// The oldest message not yet routed again under any released key. A key that has a new owner is done with: what is

@@ -11,7 +11,7 @@ use baton_core::{
     party::Party,
     queue::QueueName,
 };
-use baton_interpreter::{Event, Outcome};
+use baton_interpreter::{ArrivedResult, Outcome};
 use baton_model::{CallId, Fault, InstanceId, Response, ReturnAddress, Timestamp};
 
 use super::{Decision, routing::Routed, run::stall};
@@ -73,6 +73,12 @@ impl Decision<'_> {
             }
             self.settle()?;
         }
+    }
+
+    /// Whether the message is the request in hand, whose caller hears of a refusal from this very turn.
+    pub(super) fn is_direct_request(&self, incoming: &RoutedMessage) -> bool {
+        matches!(self.unrouted.first(), Some(Task::Request { request: Ok(request), .. })
+            if std::ptr::eq(&*request.incoming, incoming))
     }
 
     /// Nothing need wait any longer for the input of the task in hand.
@@ -139,8 +145,10 @@ impl Decision<'_> {
         }
         self.changes.ended_calls.extend(by_http.then_some((id, call)));
         self.mark_routed();
-        if self.open(id)? && self.run(id).state.awaits(call) {
-            self.apply(id, Event::CallResult { call, outcome: outcome.clone() })?.ok();
+        let result = ArrivedResult { call, outcome: outcome.clone(), arrived_at: at, by_http };
+        if self.open(id)? && self.run(id).state.keep_result(result) {
+            self.run(id).stepped = true;
+            self.unsettled.insert(id);
         } else if !by_http {
             self.changes.outbox.deltas.discarded(1);
         }

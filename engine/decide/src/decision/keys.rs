@@ -11,7 +11,10 @@ use baton_core::{
 };
 use baton_model::{InstanceId, Timestamp};
 
-use crate::facts::{Facts, KeyFacts, Needs, Parked, StoredListener};
+use crate::{
+    facts::{Facts, KeyFacts, Needs, Parked},
+    listener::StoredListener,
+};
 
 /// Messages that this turn parks are numbered from here, behind all that are stored.
 pub const FIRST_NEW: Seq = Seq::MAX / 2;
@@ -62,8 +65,13 @@ impl<'a> Keys<'a> {
 
     /// The instance that has the key, or for which it is still remembered.
     pub fn holder(&mut self, key: KeyId, at: Timestamp) -> Option<InstanceId> {
-        self.owner(key)
-            .or_else(|| self.ended(key).filter(|ended| Some(at) < ended.taken_until).map(|ended| ended.instance))
+        self.owner(key).or_else(|| Some(self.remembered(key, at)?.0))
+    }
+
+    /// The former owner for which the key is remembered at that time, and until when.
+    pub fn remembered(&mut self, key: KeyId, at: Timestamp) -> Option<(InstanceId, Timestamp)> {
+        let ended = self.ended(key)?;
+        Some((ended.instance, ended.taken_until.filter(|until| at < *until)?))
     }
 
     /// As they were stored.
@@ -84,15 +92,14 @@ impl<'a> Keys<'a> {
 
     pub fn may_have_parked(&mut self, key: KeyId) -> bool {
         self.require(key).is_some_and(|known| known.read_through(None) < Seq::MAX)
-            || self.parked_under(key).is_some_and(|s| !s.is_empty())
+            || self.parked_under(key).is_some_and(|seqs| !seqs.is_empty())
     }
 
     /// The oldest message under the key that is newer than `after`, on one channel or on any.
     pub fn next_parked(&mut self, key: KeyId, channel: Option<ChannelTag>, after: Seq) -> Option<Seq> {
         let through = self.require(key).map_or(Seq::MAX, |known| known.read_through(channel));
         let on_channel = |seq: &Seq| channel.is_none() || self.message(*seq).map(|parked| parked.tag) == channel;
-        let next =
-            self.parked_under(key).and_then(|parked_under| parked_under.range(after + 1..).copied().find(on_channel));
+        let next = self.parked_under(key).and_then(|seqs| seqs.range(after + 1..).copied().find(on_channel));
         if next.unwrap_or(Seq::MAX) > through {
             self.needs.pages.insert(PageRequest { key, channel, after: through });
             return None;

@@ -9,7 +9,46 @@ use baton_interpreter::SetKey;
 use baton_model::{InstanceId, Process, Timestamp};
 
 use super::{Decision, keys::Keys};
-use crate::route::{Claim, Route, RoutedMessage, Routing};
+use crate::route::{Route, RoutedMessage, Routing};
+
+/// Why a message is late.
+pub struct Late<'r> {
+    process: &'r str,
+    key: &'r SetKey,
+    ended: EndedKey,
+}
+
+/// Why a message cannot start an instance: another has its key.
+pub struct Duplicate<'r> {
+    pub key: &'r SetKey,
+    pub instance: InstanceId,
+    /// If that instance has ended: until when the key is remembered.
+    pub until: Option<Timestamp>,
+}
+
+impl Late<'_> {
+    pub fn refusal(&self) -> Error {
+        let Self { process, key: SetKey { set, key }, ended: EndedKey { instance, ended_at, .. } } = self;
+        ErrorKind::Conflict.because(format!(
+            "it is late: the instance {instance} of {process} had {set} = {key} until {ended_at}; if that key is used \
+             again, give the receiving activity a `hold`"
+        ))
+    }
+}
+
+impl Duplicate<'_> {
+    pub fn refusal(&self) -> Error {
+        let Self { key: SetKey { set, key }, instance, until } = self;
+        ErrorKind::Conflict.because(match until {
+            None => {
+                format!("it is a duplicate: it can only start an instance, and {instance} is live with {set} = {key}")
+            }
+            Some(until) => format!(
+                "it is a duplicate: the instance {instance} had {set} = {key}, and that key is remembered until {until}"
+            ),
+        })
+    }
+}
 
 impl Decision<'_> {
     /// `set` is `None` if it is not known which set the key is of. Says whether anything is kept.
@@ -34,31 +73,17 @@ impl Decision<'_> {
             self.keys.ended.insert(key, EndedKey { reused_at: Some(self.cause_at), ..ended });
         }
     }
-
-    /// Why the message is late for this version, if it is.
-    pub(super) fn lateness(&mut self, incoming: &RoutedMessage, route: &Route) -> Option<Error> {
-        let mut claims = route.claims.iter().filter(|claim| claim.joins);
-        let (SetKey { set, key }, EndedKey { instance, ended_at, .. }) = claims
-            .find_map(|claim| Some((&claim.key, self.keys.ended_before(claim.id, incoming.envelope.arrived_at())?)))?;
-        Some(ErrorKind::Conflict.because(format!(
-            "it is late: the instance {instance} of {} had {set} = {key} until {ended_at}; if that key is used again, \
-             give the receiving activity a `hold`",
-            route.version.process.name
-        )))
-    }
-
-    /// The refusal of a message that would start an instance with a key that is remembered.
-    pub(super) fn repetition(&mut self, incoming: &RoutedMessage, claim: &Claim) -> Option<Error> {
-        let EndedKey { instance, taken_until, .. } = self.keys.ended(claim.id)?;
-        let until = taken_until.filter(|until| incoming.envelope.arrived_at() < *until)?;
-        let SetKey { set, key } = &claim.key;
-        Some(ErrorKind::Conflict.because(format!(
-            "it is a duplicate: the instance {instance} had {set} = {key}, and that key is remembered until {until}"
-        )))
-    }
 }
 
 impl Keys<'_> {
+    /// Why the message is late for this version, if it is.
+    pub(super) fn lateness<'r>(&mut self, incoming: &RoutedMessage, route: &'r Route) -> Option<Late<'r>> {
+        route.claims.iter().filter(|claim| claim.joins).find_map(|claim| {
+            let ended = self.ended_before(claim.id, incoming.envelope.arrived_at())?;
+            Some(Late { process: &route.version.process.name, key: &claim.key, ended })
+        })
+    }
+
     /// Whether the message was already late when the key's present owner came. It has only waited longer to be routed,
     /// or is held for another.
     pub(super) fn predates_owner(

@@ -8,10 +8,12 @@ mod command;
 mod conclude;
 mod corrupt;
 mod effects;
+mod hold;
 mod inbox;
 mod intake;
 mod keys;
 mod late;
+mod put_off;
 mod race;
 mod redirect;
 mod routing;
@@ -25,10 +27,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use baton_core::{Result, correlation::Seq, key::KeyId, queue::QueueName};
 use baton_interpreter::Limits;
 use baton_model::{InstanceId, Timestamp};
-use run::Run;
+
 use uuid::Uuid;
 
-use self::keys::Keys;
+use self::{keys::Keys, run::Run};
 use crate::{
     changes::Changes,
     facts::{Facts, Needs},

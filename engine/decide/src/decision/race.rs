@@ -1,31 +1,21 @@
 //! A race goes to whichever came first, however late Baton is.
 //!
-//! Timers fire one instant at a time, and the instance is offered its inbox in between. Before a message is delivered,
-//! the timers that were due before it arrived fire. And neither happens while something older that could have won is
-//! still in a queue or on its way inside Baton: the instance is then put off, and looked at again shortly.
+//! Timers fire one instant at a time, and the instance is offered its inbox in between. Before a message or the result
+//! of a call is delivered, the timers that were due before it arrived fire. And neither a timer nor a message goes ahead
+//! while something older that could have won has yet to be routed (`put_off`).
 
-use std::{collections::BTreeSet, sync::Arc};
-
-use baton_core::{Result, envelope::Backlog, instance::Inbox, key::KeyId, policy::Order, queue::QueueName};
-use baton_interpreter::Event;
+use baton_core::{Error, ErrorKind, Result, envelope::Backlog, instance::Inbox};
+use baton_interpreter::{Event, State};
 use baton_model::{
     Channel, InstanceId, Process, Span, Timestamp,
     process::{Activity, Inbound},
 };
 
-use super::{Decision, inbox::MAX_EVENTS_PER_TURN};
-use crate::{
-    route::{Route, RoutedMessage, Routing},
-    task::Task,
-};
+use super::{Decision, put_off::backlogs};
+use crate::route::{Route, RoutedMessage};
 
-/// Whatever is put off is looked at again after half the time by which it is overdue, within these bounds.
-const SHORTEST_PAUSE: i64 = 10;
-const LONGEST_PAUSE: i64 = 1000;
-/// What waits for a message of its own is moved on by that message, so there is little need to look.
-const LONGEST_PAUSE_FOR_OWN: i64 = 10_000;
-/// A queue that is this far behind is surveyed.
-const SLOW: i64 = 250;
+/// An instance with more messages than this in its inbox, or more timers due, goes on in a later turn.
+pub const MAX_EVENTS_PER_TURN: usize = 1000;
 
 pub enum Clearance {
     Clear,
@@ -36,14 +26,24 @@ pub enum Clearance {
 }
 
 /// A message's place in a race. Parts and their closing message are often sent in one transaction, so it loses a tie.
-pub fn place(incoming: &RoutedMessage, route: &Route) -> Timestamp {
-    let process = &route.version.process;
-    let closes = |inbound: &Inbound| {
+pub fn place(state: &State, incoming: &RoutedMessage, route: &Route) -> Timestamp {
+    incoming.envelope.arrived_at().plus(Span::from_millis(is_closing(state, route).into()))
+}
+
+/// For whoever must know at once whether a message has won.
+pub fn undecided(id: InstanceId) -> Error {
+    ErrorKind::Interrupted.because(format!("{id} has an alarm due that waits for older messages; try again shortly"))
+}
+
+/// Whether the message closes an `aggregate` that is under way, and whose parts come another way.
+pub fn is_closing(state: &State, route: &Route) -> bool {
+    let (process, channel) = (&route.version.process, &route.delivery.channel);
+    let is_only_taker = takers(process, channel).count() == 1;
+    takers(process, channel).any(|inbound| {
         matches!(&process[inbound.node].activity, Activity::Aggregate(aggregate)
-            if !process[aggregate.part].channels.contains(&route.delivery.channel))
-    };
-    let is_closing = takers(process, &route.delivery.channel).any(closes);
-    incoming.envelope.arrived_at().plus(Span::from_millis(is_closing.into()))
+            if !process[aggregate.part].channels.contains(channel))
+            && (is_only_taker || state.waiting_at(process).contains(&inbound.node))
+    })
 }
 
 fn takers<'p>(process: &'p Process, channel: &'p Channel) -> impl Iterator<Item = &'p Inbound> {
@@ -61,23 +61,6 @@ fn rivals<'p>(process: &'p Process, channel: &'p Channel) -> impl Iterator<Item 
         branches.iter().map(|(id, _)| *id).chain(ends.into_iter().flatten())
     });
     siblings.flat_map(|id| &process[id].channels).filter(move |other| *other != channel)
-}
-
-fn backlogs<'c>(process: &Process, channels: impl IntoIterator<Item = &'c Channel>) -> BTreeSet<Backlog> {
-    let mut backlogs = BTreeSet::new();
-    for channel in channels {
-        match channel {
-            Channel::Queue(name) => _ = backlogs.insert(Backlog::Queue(name.clone())),
-            Channel::Topic(_) => _ = backlogs.insert(Backlog::Topics(process.name.clone())),
-            Channel::Operation(name) => {
-                let alias = process.operations.iter().find(|one| one.name == *name).and_then(|one| one.alias.as_ref());
-                let of =
-                    |name: &Arc<str>| Backlog::Operation { process: process.name.clone(), operation: name.clone() };
-                backlogs.extend([name].into_iter().chain(alias).map(of));
-            }
-        }
-    }
-    backlogs
 }
 
 impl Decision<'_> {
@@ -124,7 +107,12 @@ impl Decision<'_> {
             Clearance::Clear if rivals.peek().is_some() && self.run(id).accepts(&route.delivery) => {
                 let awaited = self.run(id).state.channels(process);
                 let backlogs = backlogs(process, rivals.filter(|rival| awaited.contains(rival)));
-                Ok(self.put_off_for(id, backlogs, place(incoming, route)))
+                let place = place(&self.run(id).state, incoming, route);
+                Ok(if self.put_off_for(id, backlogs, place) {
+                    Clearance::PutOff(Inbox::Deferred)
+                } else {
+                    Clearance::Clear
+                })
             }
             other => Ok(other),
         }
@@ -132,12 +120,8 @@ impl Decision<'_> {
 
     /// With a `hold` of zero a caller counts on hearing whether the request has won. So it is not put into the inbox
     /// behind an alarm that is put off.
-    pub(super) fn would_wait_on_a_race(&mut self, id: InstanceId, route: &Route) -> bool {
-        let (now, is_request) = (
-            self.view.now,
-            matches!(self.unrouted.first(), Some(Task::Request { request: Ok(request), .. })
-            if request.incoming.envelope.message.id == route.delivery.message.id),
-        );
+    pub(super) fn would_wait_on_a_race(&mut self, id: InstanceId, incoming: &RoutedMessage, route: &Route) -> bool {
+        let (now, is_request) = (self.view.now, self.is_direct_request(incoming));
         let run = self.run(id);
         is_request
             && run.put_off_until.is_some()
@@ -145,10 +129,10 @@ impl Decision<'_> {
             && route.holds.iter().all(|hold| *hold == Some(Span::ZERO))
     }
 
-    /// Fires the timers that were due before an answer arrived. An answer cannot be parked, so it is not put off.
-    pub(super) fn catch_up(&mut self, id: InstanceId, arrived_at: Timestamp) -> Result<()> {
+    /// Fires the timers that were due before that time, as far as they need not wait.
+    pub(super) fn catch_up(&mut self, id: InstanceId, before: Timestamp) -> Result<()> {
         while self.run(id).inbox < Inbox::Behind
-            && matches!(self.fire_next(id, arrived_at.plus(Span::from_millis(-1)))?, Clearance::Moved)
+            && matches!(self.fire_next(id, before.plus(Span::from_millis(-1)))?, Clearance::Moved)
         {
             self.settle()?;
         }
@@ -164,78 +148,11 @@ impl Decision<'_> {
         }
         let mut backlogs = backlogs(&run.version.process, &run.state.channels(&run.version.process));
         backlogs.insert(Backlog::Answers(id));
-        if let put_off @ Clearance::PutOff(_) = self.put_off_for(id, backlogs, due) {
-            return Ok(put_off);
+        if self.put_off_for(id, backlogs, due) {
+            return Ok(Clearance::PutOff(Inbox::Deferred));
         }
         let run = self.run(id);
         (run.ticks, run.fired_at) = (run.ticks + 1, Some(due));
         self.apply(id, Event::Tick { due_by: due }).map(|_| Clearance::Moved)
-    }
-
-    fn put_off_for(&mut self, id: InstanceId, backlogs: BTreeSet<Backlog>, before: Timestamp) -> Clearance {
-        let keys = |turn: &mut Self| {
-            let run = turn.run(id);
-            run.keys.values().copied().chain(run.listening_keys()).collect()
-        };
-        let until = self.pause_for(backlogs, before, keys);
-        self.run(id).put_off_until = until;
-        until.map_or(Clearance::Clear, |_| Clearance::PutOff(Inbox::Deferred))
-    }
-
-    /// For a message whose hold ended at that time: how much longer to hold it, if what might have made an instance
-    /// ready for it arrived sooner and has not been routed.
-    pub(super) fn extend_hold(&mut self, routing: &Routing, ended_at: Timestamp) -> Option<Timestamp> {
-        let processes = routing.routes.iter().map(|route| &route.version.process);
-        let backlogs = processes
-            .flat_map(|process| backlogs(process, process.inbounds.iter().flat_map(|inbound| &inbound.channels)));
-        self.pause_for(backlogs.collect(), ended_at, |_| routing.keys.clone())
-    }
-
-    /// When to look again, if one of the backlogs may have input for the keys that arrived before that time.
-    fn pause_for(
-        &mut self,
-        backlogs: BTreeSet<Backlog>,
-        before: Timestamp,
-        keys: impl Fn(&mut Self) -> Vec<KeyId>,
-    ) -> Option<Timestamp> {
-        let overdue = self.view.now.millis() - before.millis();
-        let longest = backlogs.into_iter().filter_map(|backlog| self.longest_pause(backlog, before, &keys)).min()?;
-        Some(self.view.now.plus(Span::from_millis((overdue / 2).clamp(SHORTEST_PAUSE, longest))))
-    }
-
-    /// `None` if the backlog has no such input, as far as is known. If it has not been read, that is noted.
-    fn longest_pause(
-        &mut self,
-        backlog: Backlog,
-        before: Timestamp,
-        keys: &impl Fn(&mut Self) -> Vec<KeyId>,
-    ) -> Option<i64> {
-        if self.unrouted.iter().any(|task| task.arrival_in(&backlog).is_some_and(|at| at < before)) {
-            return Some(LONGEST_PAUSE);
-        }
-        let known = &self.facts.backlogs;
-        let Some(oldest) = known.oldest.get(&backlog) else {
-            let assumed = self.keys.needs.backlogs.entry(backlog).or_insert(before);
-            *assumed = before.max(*assumed);
-            return None;
-        };
-        oldest.filter(|oldest| *oldest < before)?;
-        let Backlog::Queue(queue) = backlog else { return Some(LONGEST_PAUSE) };
-        let Some(survey) = known.surveys.get(&queue).filter(|survey| survey.covers(before, &self.view.catalog)) else {
-            if self.view.now.millis() - before.millis() >= SLOW {
-                self.changes.slow_queues.0.entry(queue).or_default();
-            }
-            return Some(LONGEST_PAUSE);
-        };
-        let own = Vec::from_iter(keys(self).into_iter().filter(|key| survey.messages(*key, before).next().is_some()));
-        if own.is_empty() {
-            return None;
-        }
-        let may_overtake = self.view.topology.policy(&QueueName::from_stored(&queue)).order != Order::Serial;
-        let awaited = self.changes.slow_queues.0.entry(queue).or_default();
-        for key in own.into_iter().filter(|_| may_overtake) {
-            awaited.entry(key).and_modify(|known| *known = before.max(*known)).or_insert(before);
-        }
-        Some(LONGEST_PAUSE_FOR_OWN)
     }
 }

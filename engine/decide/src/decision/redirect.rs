@@ -9,7 +9,7 @@ use baton_interpreter::{
     history::{Action, Entry, Happening},
 };
 
-use super::Decision;
+use super::{Decision, race};
 use crate::{
     answer::Answer,
     input::{Redirection, UnmatchedRef},
@@ -32,7 +32,10 @@ impl Decision<'_> {
         }
         // It comes now, so an alarm that is due has won.
         self.catch_up(id, now)?;
-        let incoming = match self.incoming_of(message) {
+        if self.run(id).state.wake_at().is_some_and(|due| due < now) {
+            return Ok(Err(race::undecided(id)));
+        }
+        let incoming = match self.unmatched(message) {
             Ok(incoming) => incoming,
             Err(refusal) => return Ok(Err(refusal)),
         };
@@ -42,12 +45,8 @@ impl Decision<'_> {
         let (view, version) = (self.view, self.run(id).version.clone());
         let mut cause = format!("{} takes no messages from {}", version.process.name, incoming.address);
         // A topic may fit several of the process's patterns.
-        for receiver in view
-            .catalog
-            .receivers(&incoming.address)
-            .into_iter()
-            .filter(|receiver| Arc::ptr_eq(&receiver.version, &version))
-        {
+        let receivers = view.catalog.receivers(&incoming.address).into_iter();
+        for receiver in receivers.filter(|receiver| Arc::ptr_eq(&receiver.version, &version)) {
             let delivery = match route::admit(&version.process, receiver, &incoming.envelope.message) {
                 Ok(message) => Delivery { channel: receiver.channel.clone(), message },
                 Err(problem) => return refuse(problem),
@@ -73,7 +72,7 @@ impl Decision<'_> {
         refuse(cause)
     }
 
-    fn incoming_of(&mut self, message: &UnmatchedRef) -> Result<Arc<RoutedMessage>> {
+    fn unmatched(&mut self, message: &UnmatchedRef) -> Result<Arc<RoutedMessage>> {
         match message {
             UnmatchedRef::Held { seq, .. } => self.held(*seq),
             UnmatchedRef::Dead(dead) => {

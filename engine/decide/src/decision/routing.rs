@@ -13,10 +13,11 @@ use std::sync::Arc;
 
 use baton_core::{Error, ErrorKind, Result, correlation::Seq, envelope::Address, instance::Inbox};
 use baton_interpreter::{Delivery, Event};
-use baton_model::{Channel, InstanceId, Response, ReturnAddress, Span, Timestamp};
+use baton_model::{Channel, InstanceId, Response, ReturnAddress, Timestamp};
 
 use super::{
     Decision,
+    late::Duplicate,
     race::{self, Clearance},
 };
 use crate::{
@@ -27,14 +28,20 @@ use crate::{
     version::Version,
 };
 
-enum Verdict<'r> {
+pub enum Verdict<'r> {
     Deliver(InstanceId, &'r Route),
     Inbox(Vec<InstanceId>),
     Start(&'r Route, Start),
     /// Until the instance that has the exclusive key ends.
-    Queue,
+    WaitToStart,
     Hold(Timestamp),
     Settled(Routed),
+}
+
+impl Verdict<'_> {
+    pub fn refused(cause: Error) -> Self {
+        Self::Settled(Routed::Refused(cause))
+    }
 }
 
 pub enum Routed {
@@ -80,7 +87,7 @@ impl Decision<'_> {
                 self.park(incoming, routing, parked, None);
                 (Placement::Delivered, owners.first().copied())
             }
-            Verdict::Queue => {
+            Verdict::WaitToStart => {
                 self.park(incoming, routing, parked, None);
                 (Placement::Held, None)
             }
@@ -140,7 +147,7 @@ impl Decision<'_> {
         routing: &'r Routing,
         parked: Option<Seq>,
     ) -> Result<Verdict<'r>> {
-        let refuse = |kind: ErrorKind, cause: String| Ok(Verdict::Settled(Routed::Refused(kind.because(cause))));
+        let refuse = |kind: ErrorKind, cause: String| Ok(Verdict::refused(kind.because(cause)));
         if incoming.envelope.has_expired(self.view.now) {
             return refuse(ErrorKind::NotFound, EXPIRED.to_owned());
         }
@@ -150,7 +157,12 @@ impl Decision<'_> {
         {
             let Some(owner) = self.keys.owner(claim.id) else {
                 if claim.starts && route.start.is_some() {
-                    duplicate = duplicate.or_else(|| self.repetition(incoming, claim));
+                    let remembered = self.keys.remembered(claim.id, incoming.envelope.arrived_at());
+                    duplicate = duplicate.or(remembered.map(|(instance, until)| Duplicate {
+                        key: &claim.key,
+                        instance,
+                        until: Some(until),
+                    }));
                 }
                 continue;
             };
@@ -166,44 +178,40 @@ impl Decision<'_> {
                 return Ok(verdict);
             }
             if its_version && claim.joins && !route.contradicts(claim, &self.run(owner).keys) {
-                if self.would_wait_on_a_race(owner, route) {
-                    let cause = format!("{owner} has an alarm due that waits for older messages; try again shortly");
-                    return refuse(ErrorKind::Interrupted, cause);
+                if self.would_wait_on_a_race(owner, incoming, route) {
+                    return Ok(Verdict::refused(race::undecided(owner)));
                 }
                 joinable.push(owner);
             } else if claim.starts && (its_version || route.start.is_some()) {
-                let (set, key) = (&claim.key.set, &claim.key.key);
-                duplicate = Some(ErrorKind::Conflict.because(format!(
-                    "it is a duplicate: it can only start an instance, and {owner} is live with {set} = {key}"
-                )));
+                duplicate = Some(Duplicate { key: &claim.key, instance: owner, until: None });
             }
         }
         if !joinable.is_empty() {
             return Ok(Verdict::Inbox(joinable));
         }
         if self.must_wait(incoming) {
-            return Ok(if parked.is_some() { Verdict::Queue } else { Verdict::Settled(Routed::Declined) });
+            return Ok(if parked.is_some() { Verdict::WaitToStart } else { Verdict::Settled(Routed::Declined) });
         }
         for route in &routing.routes {
             if let Some(verdict) = self.find_listener(incoming, route, parked)? {
                 return Ok(verdict);
             }
         }
-        if let Some(refusal) = duplicate {
-            return Ok(Verdict::Settled(Routed::Refused(refusal)));
+        if let Some(duplicate) = duplicate {
+            return Ok(Verdict::refused(duplicate.refusal()));
         }
         if let Some([one, other]) = routing.rival_starters() {
             let cause = format!("the selectors of both {one} and {other} choose it, and it can start only one of them");
             return refuse(ErrorKind::Conflict, cause);
         }
         if let Some((route, start)) = routing.routes.iter().find_map(|route| Some((route, route.start?))) {
-            let is_taken = start.exclusive_key.is_some_and(|exclusive_key| self.keys.owner(exclusive_key).is_some());
-            return Ok(if is_taken { Verdict::Queue } else { Verdict::Start(route, start) });
+            let is_taken = start.exclusive_key.is_some_and(|key| self.keys.owner(key).is_some());
+            return Ok(if is_taken { Verdict::WaitToStart } else { Verdict::Start(route, start) });
         }
         match (&routing.retired, parked, &incoming.address) {
             (None, ..) => Ok(self.hold(incoming, routing, parked)),
             // It was accepted before, so it keeps its place in the line.
-            (Some(_), Some(_), _) => Ok(Verdict::Queue),
+            (Some(_), Some(_), _) => Ok(Verdict::WaitToStart),
             (Some(_), None, Address::Queue(_)) => Ok(Verdict::Settled(Routed::Declined)),
             (Some(retired), None, _) => refuse(
                 ErrorKind::Conflict,
@@ -231,10 +239,7 @@ impl Decision<'_> {
         let is_in_line = match self.run(id).inbox {
             Inbox::Empty | Inbox::Settled => false,
             Inbox::Behind => true,
-            Inbox::Deferred => self.oldest_acceptable(id).is_some_and(|first| {
-                let shares_channel = first.incoming.address.tag() == incoming.address.tag();
-                Some(first.seq) != parked && (shares_channel || first.place <= race::place(incoming, route))
-            }),
+            Inbox::Deferred => self.is_behind_deferred(id, incoming, route, parked),
         };
         if is_in_line {
             return Ok(None);
@@ -250,6 +255,21 @@ impl Decision<'_> {
                 None
             }
         })
+    }
+
+    /// Whether the inbox has another message that the instance must take first.
+    fn is_behind_deferred(
+        &mut self,
+        id: InstanceId,
+        incoming: &RoutedMessage,
+        route: &Route,
+        parked: Option<Seq>,
+    ) -> bool {
+        let place = race::place(&self.run(id).state, incoming, route);
+        let mut others =
+            self.first_on_each_channel(id, Timestamp::MAX).into_iter().filter(|first| Some(first.seq) != parked);
+        others.any(|first| first.place <= place || first.incoming.address.tag() == incoming.address.tag())
+            || self.overtaken_by(id, incoming, route).is_some()
     }
 
     fn find_listener<'r>(
@@ -276,56 +296,5 @@ impl Decision<'_> {
             }
         }
         Ok(None)
-    }
-
-    /// For a message that no instance has a claim to, and that starts none.
-    fn hold<'r>(&mut self, incoming: &RoutedMessage, routing: &Routing, parked: Option<Seq>) -> Verdict<'r> {
-        let (mut holds, mut late) = (Vec::new(), None);
-        for route in &routing.routes {
-            let lateness = self.lateness(incoming, route);
-            holds.extend(route.holds.iter().filter(|hold| hold.is_some() || lateness.is_none()));
-            late = late.or(lateness);
-        }
-        let (now, usual) = (self.view.now, self.view.config.hold);
-        let longest_from = |start: Timestamp| {
-            let default = incoming.envelope.message.expires_at.unwrap_or_else(|| start.plus(usual));
-            holds.iter().map(|hold: &Option<Span>| hold.map_or(default, |hold| start.plus(hold))).max()
-        };
-        let (longest, held_until) = (longest_from(now), parked.and_then(|seq| self.keys.message(seq)?.held_until));
-        // A caller is told at once, and can try again. Any other message would become a dead letter.
-        let is_request = parked.is_none() && matches!(incoming.address, Address::Operation { .. });
-        if let Some(until) = held_until.or(longest).filter(|until| *until <= now && !is_request)
-            && let Some(due) = longest_from(incoming.envelope.arrived_at())
-            && let Some(longer) = self.extend_hold(routing, due.min(until))
-        {
-            return Verdict::Hold(longer);
-        }
-        // The next instance with its key may have been asked for before it came.
-        if late.is_some()
-            && longest.is_none()
-            && !is_request
-            && let Some(until) = self.extend_hold(routing, incoming.envelope.arrived_at())
-        {
-            return Verdict::Hold(until);
-        }
-        let refusal = match (longest, held_until) {
-            (Some(longest), None) if longest <= now => {
-                ErrorKind::NotFound.because(format!("there is {}, and its hold is 0s", routing.sought()))
-            }
-            (Some(_), Some(until)) if until <= now => {
-                ErrorKind::NotFound.because(format!("it expired while it was held: there was {}", routing.sought()))
-            }
-            (Some(longest), _) => return Verdict::Hold(held_until.unwrap_or(longest)),
-            (None, _) if let Some(late) = late => late,
-            (None, _) if !routing.problems.is_empty() => ErrorKind::Invalid.because(routing.problems()),
-            (None, _) => match &incoming.address {
-                Address::Operation { process, operation } => match self.view.catalog.operation(process, operation) {
-                    Ok(_) => ErrorKind::Invalid.because(format!("no receive on {operation:?} selects this message")),
-                    Err(error) => error,
-                },
-                Address::Queue(_) | Address::Topic { .. } => return Verdict::Settled(Routed::Declined),
-            },
-        };
-        Verdict::Settled(Routed::Refused(refusal))
     }
 }

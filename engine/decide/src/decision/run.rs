@@ -129,6 +129,13 @@ impl<'a> Decision<'a> {
         })
     }
 
+    /// When its next timer can first fire. A deadline may have passed long before the instance began, and that is not
+    /// Baton's lateness.
+    pub(super) fn first_chance(&self, id: InstanceId, state: &State) -> Option<Timestamp> {
+        let stored = self.facts.instances.get(&id).and_then(Option::as_ref);
+        Some(state.wake_at()?.max(stored.map_or(self.view.now, |stored| stored.summary.started_at)))
+    }
+
     /// Of an instance that is open.
     pub(super) fn run(&mut self, id: InstanceId) -> &mut Run {
         self.runs.get_mut(&id).expect("the instance has been opened")
@@ -164,12 +171,9 @@ impl<'a> Decision<'a> {
         let Run { version, state, effects, .. } = &mut run;
         let traced = self.trace_event(&version.process.name, state, &event);
         self.cause_at = if let Event::Message(delivery) = &event { delivery.message.timestamp } else { self.view.now };
-        if let Event::Tick { due_by } = event {
-            // A deadline may have passed long before the instance began.
-            let stored = self.facts.instances.get(&id).and_then(Option::as_ref);
-            let started_at = stored.map_or(self.view.now, |stored| stored.summary.started_at);
-            let due = state.wake_at().filter(|due| *due <= due_by);
-            self.changes.outbox.notes.timer_lags.extend(due.map(|due| self.view.now.since(due.max(started_at))));
+        if matches!(event, Event::Tick { due_by } if state.wake_at().is_some_and(|due| due <= due_by)) {
+            let lag = self.first_chance(id, state).map(|chance| self.view.now.since(chance));
+            self.changes.outbox.notes.timer_lags.extend(lag);
         }
         let ids = match &event {
             Event::Message(delivery) | Event::Redirected(delivery, _) => Some(search_ids(&delivery.message)),
@@ -262,8 +266,7 @@ impl<'a> Decision<'a> {
                 self.released.insert(passing, 0);
             }
         }
-        let exclusive_key =
-            run.exclusive_key.take_if(|_| run.state.status().is_ended()).map(|exclusive_key| (None, exclusive_key));
+        let exclusive_key = run.exclusive_key.take_if(|_| run.state.status().is_ended()).map(|key| (None, key));
         let lost = run.keys.extract_if(.., |key, _| !current.contains(key)).map(|(key, id)| (Some(key.set), id));
         for (set, key) in lost.chain(exclusive_key) {
             if self.keys.owner(key) == Some(id) || !self.facts.keys.contains_key(&key) {

@@ -45,7 +45,7 @@ impl Decision<'_> {
             }
             Event::Tick { .. } if state.is_busy() => "continue",
             Event::Tick { .. } => "timer",
-            Event::CallResult { .. } => "result",
+            Event::CallResult { .. } | Event::AwaitAnswer => "result",
             Event::Stall(_) => "stall",
             _ => "command",
         };

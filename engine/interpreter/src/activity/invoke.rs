@@ -6,6 +6,7 @@
 //! ended -> failed -> in flight        any other failure; an operator's retry
 //! in flight -> overdue -> in flight   another process stays silent or has an incident; an operator's retry
 //! resting | failed | overdue -> ended a late answer
+//! failed -> resting, overdue -> in flight     a late answer that must wait for an earlier timer
 //! ```
 //!
 //! A call has one outcome. Every attempt has the same key until the request is corrected, an answer to any of them
@@ -26,7 +27,7 @@ use serde::{Deserialize, Serialize};
 use super::send;
 use crate::{
     Awaited, CallStart, Outcome, Withdrawal,
-    agenda::Op,
+    agenda::{Op, Step},
     caller,
     codec::{HoldsValues, Visitor, is_default},
     correlation, exchange,
@@ -157,25 +158,14 @@ pub(crate) fn abandon(m: &mut Machine, id: FrameId, compensate: bool) {
 
 /// Keeps the result for the next step, if it counts.
 pub(crate) fn accept_result(m: &mut Machine, call: CallId, outcome: Outcome) -> bool {
-    if !m.state.awaits(call) {
-        return false;
-    }
     let id = FrameId(call.serial);
-    let calling = calling(m, id);
-    // Word of the called instance's incident may be unread yet, if this instance is suspended.
-    let has_unread = matches!(calling.stage, Stage::Ended(_));
-    let is_latest = call.attempt == calling.attempt && (calling.is_in_flight() || has_unread);
-    // The failure of an earlier attempt says nothing of the latest, unless a worker has replied with it.
-    let counts_late = match (&outcome, &calling.call.target) {
-        (Outcome::Answered(_), Target::Destination(_)) => true,
-        (Outcome::Answered(response), _) => (200..300).contains(&response.status),
-        _ => false,
-    };
-    if !is_latest && !counts_late {
+    if !m.state.awaits(call) || !counts(&m.state.tree[id], call, &outcome) {
         return false;
     }
-    // A call that has failed already has a step: that of its incident.
-    let has_step = has_unread || matches!(calling.stage, Stage::Failed | Stage::Overdue);
+    let calling = calling(m, id);
+    let is_latest = calling.is_latest(call);
+    // A call that has failed already has a step: that of its incident. So has one with an unread result.
+    let has_step = matches!(calling.stage, Stage::Ended(_) | Stage::Failed | Stage::Overdue);
     let leaves_nothing = is_latest && !calling.may_have_copies();
     if is_latest {
         calling.stage = Stage::Resting;
@@ -190,6 +180,24 @@ pub(crate) fn accept_result(m: &mut Machine, call: CallId, outcome: Outcome) -> 
     }
     end_attempt(m, call, outcome);
     true
+}
+
+/// The failure of an earlier attempt says nothing of the latest, unless a worker has replied with it.
+pub(crate) fn counts(frame: &Frame, call: CallId, outcome: &Outcome) -> bool {
+    let Kind::Invoke(calling) = &frame.kind else { return false };
+    calling.is_latest(call)
+        || match (outcome, &calling.call.target) {
+            (Outcome::Answered(_), Target::Destination(_)) => true,
+            (Outcome::Answered(response), _) => (200..300).contains(&response.status),
+            _ => false,
+        }
+}
+
+/// Takes back the step of the call's incident. No timer is set, as the answer is there.
+pub(crate) fn await_again(m: &mut Machine) {
+    let Some(Step(id, _)) = m.state.agenda.urgent.pop() else { return };
+    let calling = calling(m, id);
+    calling.stage = if calling.is_in_flight() { Stage::InFlight } else { Stage::Resting };
 }
 
 fn end_attempt(m: &mut Machine, call: CallId, outcome: Outcome) {
@@ -421,6 +429,12 @@ fn target(call: &Call) -> String {
 impl Calling {
     fn id(&self, frame: FrameId) -> CallId {
         CallId { serial: frame.0, attempt: self.attempt }
+    }
+
+    /// Whether the attempt is the one under way. Word of the called instance's incident may be unread yet, if this
+    /// instance is suspended.
+    fn is_latest(&self, call: CallId) -> bool {
+        call.attempt == self.attempt && (self.is_in_flight() || matches!(self.stage, Stage::Ended(_)))
     }
 
     fn is_in_flight(&self) -> bool {

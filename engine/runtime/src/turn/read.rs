@@ -11,7 +11,8 @@ use baton_core::{
 };
 use baton_decide::{
     backlogs::WantedBacklogs,
-    facts::{Facts, KeyFacts, Needs, StoredListener},
+    facts::{Facts, KeyFacts, Needs},
+    listener::StoredListener,
     patterns::WantedPatterns,
 };
 use baton_store::{

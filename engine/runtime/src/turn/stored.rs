@@ -178,9 +178,15 @@ impl Reader<'_> {
         }
         if messages.is_empty()
             && throttled > AS_GOOD_AS_PAUSED
-            && let Some(seq) = store::backlogs::first_expedited(&mut work.db, queue.as_str()).await?
+            && store::backlogs::has_expedited(&mut work.db, queue.as_str()).await?
         {
-            messages = store::messages::lock_ready(&mut work.db, queue, &[seq]).await?;
+            // A message that is leased may hold it back, like any other.
+            messages = store::messages::lock_for_processes(&mut work.db, queue, order, 1).await?;
+            if let Some(first) = messages.first()
+                && !store::backlogs::is_expedited(&mut work.db, queue.as_str(), first.seq).await?
+            {
+                messages.clear();
+            }
             self.again = Some(BETWEEN_EXPEDITED);
         }
         Ok(messages.into_iter().map(|message| Input::Queued(Box::new(message))).collect())

@@ -1,8 +1,4 @@
-//! Finds out which keys the messages in a queue have, without taking any.
-//!
-//! An alarm waits until the older messages in its instance's queues have been routed. Usually that takes moments. A
-//! queue that is long, throttled, blocked or swamped by higher priorities is read through instead, so that the alarm
-//! waits only for messages of its own.
+//! Reads through the queues that keep an alarm waiting, in a bounded share of the time, and keeps each one's [`Survey`].
 
 use std::{
     collections::HashMap,
@@ -10,8 +6,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use baton_core::{Result, locked, queue::QueueName};
-use baton_decide::{backlogs::Survey, route::RoutedMessage, view::View};
+use baton_core::{Result, key::KeyId, locked, queue::QueueName};
+use baton_decide::{
+    survey::{Survey, SurveyBuilder},
+    view::View,
+};
+use baton_model::Channel;
 use baton_store::{self as store, Connection};
 
 use crate::node::compute;
@@ -65,7 +65,12 @@ pub async fn survey(
     queue: &QueueName,
     stop: impl Fn() -> bool,
 ) -> Result<Option<Survey>> {
-    let (last, mut after, mut keys) = (store::messages::last(db, queue).await?, 0, Vec::new());
+    let (channel, mut listeners) = (Channel::Queue(queue.stored().clone()), Vec::new());
+    for process in view.catalog.takers(&queue.destination()) {
+        listeners.extend(store::keys::listeners(db, KeyId::listening(&process, &channel)).await?);
+    }
+    let (last, mut after, mut survey) =
+        (store::messages::last(db, queue).await?, 0, SurveyBuilder::new(view, listeners));
     while after < last {
         if stop() {
             return Ok(None);
@@ -73,15 +78,9 @@ pub async fn survey(
         let page = store::messages::page(db, queue, after, PAGE).await?;
         after = page.last().map_or(last, |message| message.seq);
         compute(|| {
-            for mut queued in page {
-                queued.envelope.message.delivery_count += 1;
-                let incoming = RoutedMessage::new(queue.address(), queued.envelope);
-                let (at, routing) = (incoming.envelope.arrived_at(), incoming.routing(&view.catalog));
-                keys.extend(routing.keys.iter().map(|key| (key.lock_number(), at, queued.seq)));
-            }
+            page.into_iter().for_each(|queued| survey.add(queued));
             Ok(())
         })?;
     }
-    keys.sort_unstable();
-    Ok(Some(Survey { generation: view.catalog.generation, as_of: view.now, keys }))
+    Ok(Some(survey.finish()))
 }

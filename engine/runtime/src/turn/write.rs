@@ -125,9 +125,8 @@ async fn write_requests(work: &mut UnitOfWork<'_>, requests: CallRequests, sent:
 
 /// Has the queues surveyed, and moves the messages to the front.
 async fn expedite(work: &mut UnitOfWork<'_>, slow: SlowQueues, surveys: &Surveys) -> Result<()> {
-    for (queue, awaited) in slow.0 {
-        if let Some(survey) = surveys.latest(&queue).filter(|_| !awaited.is_empty()) {
-            let seqs = BTreeSet::from_iter(awaited.iter().flat_map(|(key, before)| survey.messages(*key, *before)));
+    for (queue, seqs) in slow {
+        if !seqs.is_empty() {
             store::backlogs::expedite(&mut work.db, &queue, &Vec::from_iter(seqs)).await?;
             work.outbox.signals.insert(Signal::Queue(QueueName::from_stored(&queue)));
         }
