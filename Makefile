@@ -63,7 +63,7 @@ conformance:
 	@echo "Skipped: there is no $(SUITE). Name the suite's script with SUITE=path/to/run.py."
 endif
 
-# Simulates random processes for DURATION seconds, from SEED on.
+# Runs each of the two simulations for DURATION seconds, from SEED on.
 SEED ?= $(shell date +%s)000
 simulate: setup-run
 	SEED=$(SEED) DURATION=$(or $(DURATION),600) $(CARGO) test --locked --profile $(PROFILE) \
