@@ -149,8 +149,8 @@ def test_too_many_branches_are_an_incident_until_the_limit_is_raised(start_node)
 def test_requests_beyond_those_that_may_wait_get_a_503_at_once(start_node, database):
     api = start_node("--max-waiting-requests", "3", "--workers", "1").api
     api.deploy(process("p", START))
-    blocked = """select count(*) from pg_stat_activity where datname = current_database()
-                 and wait_event_type = 'Lock' and query like '%%insert into instances%%'"""
+    blocked = """select count(*) from pg_locks where relation = 'baton.instances'::regclass and not granted
+                 and database = (select oid from pg_database where datname = current_database())"""
 
     with database.connect() as connection, connection.transaction():
         connection.execute("lock table baton.instances in share mode")
