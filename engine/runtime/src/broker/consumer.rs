@@ -10,7 +10,7 @@ use std::{
 };
 
 use baton_core::{
-    ErrorKind, Result, locked,
+    Error, ErrorKind, Result, locked,
     party::Party,
     queue::{QueueName, Received},
     signal::Signal,
@@ -23,7 +23,6 @@ use uuid::Uuid;
 use super::{
     Broker,
     receive::{Found, Search, find, lease},
-    session::ended_elsewhere,
 };
 use crate::node::{UnitOfWork, deadline};
 
@@ -214,6 +213,10 @@ impl Dispatcher {
 fn in_turn(wanted: &[usize], count: usize) -> Vec<usize> {
     let rounds = (0..count).flat_map(|round| (0..wanted.len()).filter(move |taker| wanted[*taker] > round));
     rounds.take(count).collect()
+}
+
+pub(super) fn ended_elsewhere() -> Error {
+    ErrorKind::Conflict.because("the session was ended while this node was out of touch; connect again")
 }
 
 #[cfg(test)]

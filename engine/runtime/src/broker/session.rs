@@ -19,7 +19,11 @@ use baton_store as store;
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::{Broker, consumer::Consumer, manage::check_topic};
+use super::{
+    Broker,
+    consumer::{Consumer, ended_elsewhere},
+    manage::check_topic,
+};
 use crate::{
     node::{SILENCE, UnitOfWork, is_under_way},
     queues::{settle, settlement_of, withdraw},
@@ -138,10 +142,6 @@ impl Session {
         store::nodes::add_temporary_queue(&mut work.db, queue.as_str(), self.id).await?;
         Ok(queue)
     }
-}
-
-pub(super) fn ended_elsewhere() -> Error {
-    ErrorKind::Conflict.because("the session was ended while this node was out of touch; connect again")
 }
 
 impl Drop for Session {
