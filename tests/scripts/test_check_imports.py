@@ -66,6 +66,12 @@ def test_what_only_looks_like_a_circle_passes(check, file, text):
     assert check(CRATE | {f"store/{file}": text}) == []
 
 
+def test_a_circle_inside_a_folder_is_found(check):
+    inside = {"store/rows.rs": "use super::pool::Pool;", "store/pool.rs": "use crate::{store::rows::Rows, time};"}
+
+    assert check(CRATE | inside)[0] == "connectors/mail/src/store: these modules import each other in a circle"
+
+
 def test_a_longer_circle_is_found_in_the_binary_and_allowed_in_the_interpreter(check):
     files = {"a.rs": "use crate::b;", "b.rs": "use crate::c;", "c.rs": "use crate::a;"}
 
