@@ -88,6 +88,18 @@ def test_the_command_line_waits_for_the_call_of_one_retry(node, api, partner):
     assert (second.returncode, "completed" in second.stdout) == (0, True)
 
 
+def test_a_previewed_job_can_fire_one_alarm_of_several(api):
+    alarms = """<onAlarm name="remind" for="1h"><send queue="reminded"><body>1</body></send></onAlarm>
+        <onAlarm name="escalate" for="9h"><send queue="escalated"><body>1</body></send></onAlarm>"""
+    start(api, f'<scope name="open"><eventHandlers>{alarms}</eventHandlers><wait for="1d"/></scope>', 1)
+    preview = api.get("jobs/preview", process="p")
+    shown = {"at": preview["at"], "count": preview["timers"]["escalate"]}
+
+    job = ended(api, api.post("jobs", {"action": "fireTimer", "activity": "escalate", "preview": shown}, process="p"))
+    assert job["succeeded"] == 1
+    assert (len(api.browse("escalated")), api.browse("reminded")) == (1, [])
+
+
 def test_a_preview_counts_the_timers_that_can_be_fired_by_their_activity(api):
     steps = """<if><condition>$input == 1</condition><wait name="short" for="1h"/>
         <elseif><condition>$input == 2</condition><wait name="long" for="9h"/></elseif>

@@ -48,7 +48,7 @@ pub async fn follow_up(
             .await?;
     } else if dialect::blames_room(&error)
         || suspicion.suspect.replace(id) != Some(id)
-        || !judge(worker, config, lease, suspicion, message).await?
+        || !Box::pin(judge(worker, config, lease, suspicion, message)).await?
     {
         return Err(RouteError::Refused(error));
     }

@@ -10,7 +10,7 @@ use baton_core::{
     filter::InstanceFilter,
     instance::{Inbox, InstanceSummary},
 };
-use baton_interpreter::{Awaited, Event, State, Status, history::Attribution};
+use baton_interpreter::{Event, State, Status, history::Attribution};
 use baton_model::{Process, Span, Timestamp};
 use sha2::{Digest, Sha256};
 
@@ -127,11 +127,9 @@ fn activity_label(filter: &InstanceFilter, process: &Process) -> Option<String> 
 
 /// Each `activity` with which a job that has this filter would fire a timer of the instance. `None` is to name none.
 pub fn timer_choices(filter: &InstanceFilter, process: &Process, state: &State) -> BTreeSet<Option<String>> {
-    let mut waits = state.describe(process).waiting_for;
-    waits.retain(|wait| matches!(wait.what, Awaited::Timer { .. } | Awaited::Call { retry_at: Some(_), .. }));
-    let aimed = activity_label(filter, process);
-    let needs_no_name = waits.iter().any(|wait| aimed.as_ref().is_none_or(|label| *label == wait.label));
-    waits.into_iter().map(|wait| Some(wait.label)).chain(needs_no_name.then_some(None)).collect()
+    let labels = state.timer_labels(process);
+    let needs_no_name = activity_label(filter, process).map_or(!labels.is_empty(), |aimed| labels.contains(&aimed));
+    labels.into_iter().map(Some).chain(needs_no_name.then_some(None)).collect()
 }
 
 /// How the report of a failure begins. Only a command that moves an instance on can lead to one.

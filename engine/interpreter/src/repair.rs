@@ -1,12 +1,14 @@
 //! Moving an instance on by hand: past the step of an incident, or to the end of a timer.
 
+use std::collections::BTreeSet;
+
 use baton_model::{
     Fault, Message, Process, ReturnAddress, StandardFault,
     process::{Activity, InboundId, NodeId},
 };
 
 use crate::{
-    Awaited, Rejection, TimerChoice,
+    Awaited, Rejection, State, TimerChoice,
     activity::{aggregate, invoke, resequence, scope},
     agenda::{Ending, Op, Step},
     exchange,
@@ -15,6 +17,7 @@ use crate::{
     lifecycle, links,
     machine::Machine,
     outline::{self, is_within},
+    tree::Tree,
 };
 
 /// How many of its timers a rejection lists.
@@ -104,12 +107,10 @@ fn skip_activity(m: &mut Machine, id: FrameId) {
 /// Makes the timer due now, so that it fires as it would have, after any that are overdue.
 pub(crate) fn fire_timer(m: &mut Machine, choice: &TimerChoice) -> Result<(), Rejection> {
     let (process, tree, now) = (m.process, &mut m.state.tree, m.context.now);
-    let waiting = tree.iter().filter(|(id, frame)| !is_calling(*id, frame));
-    let mut timers: Vec<_> = waiting.flat_map(|(id, frame)| frame.timers.iter().map(move |it| (id, *it))).collect();
+    let mut timers = Vec::from_iter(timers_to_fire(tree));
     timers.sort_by_key(|(id, timer)| (timer.due, timer.order, *id));
     let fits = |(id, timer): &&(FrameId, Deadline)| {
-        let node = tree[*id].node;
-        let mut labels = alarm(process, node, timer).into_iter().chain([node]).map(|node| process[node].label());
+        let mut labels = timer_labels(process, tree[*id].node, timer);
         choice.due.is_none_or(|due| due == timer.due)
             && choice.activity.as_ref().is_none_or(|wanted| labels.any(|label| label == *wanted))
     };
@@ -124,13 +125,26 @@ pub(crate) fn fire_timer(m: &mut Machine, choice: &TimerChoice) -> Result<(), Re
     Ok(())
 }
 
+impl State {
+    /// Every label by which an operator can choose one of its timers to fire.
+    pub fn timer_labels(&self, process: &Process) -> BTreeSet<String> {
+        timers_to_fire(&self.tree).flat_map(|(id, timer)| timer_labels(process, self.tree[id].node, &timer)).collect()
+    }
+}
+
+fn timers_to_fire(tree: &Tree) -> impl Iterator<Item = (FrameId, Deadline)> {
+    let waiting = tree.iter().filter(|(id, frame)| !is_calling(*id, frame));
+    waiting.flat_map(|(id, frame)| frame.timers.iter().map(move |timer| (id, *timer)))
+}
+
 /// The timer of a call in flight is its timeout, and firing that would only make it fail.
 fn is_calling(id: FrameId, frame: &Frame) -> bool {
     let Kind::Invoke(calling) = &frame.kind else { return false };
     !matches!(calling.describe(id, frame), Some(Awaited::Call { retry_at: Some(_), .. }))
 }
 
-/// The `onAlarm` of a scope that the timer belongs to.
-fn alarm(process: &Process, node: NodeId, timer: &Deadline) -> Option<NodeId> {
-    Some(outline::scope(process, node)?.alarms.get(timer.index as usize)?.body)
+/// That of the scope's `onAlarm`, if the timer belongs to one, and that of the activity.
+fn timer_labels<'p>(process: &'p Process, node: NodeId, timer: &Deadline) -> impl Iterator<Item = String> + use<'p> {
+    let alarm = outline::scope(process, node).and_then(|scope| scope.alarms.get(timer.index as usize));
+    alarm.map(|alarm| alarm.body).into_iter().chain([node]).map(|node| process[node].label())
 }
