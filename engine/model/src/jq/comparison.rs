@@ -10,8 +10,8 @@ use jaq_core::{
 use jaq_json::Val;
 
 use super::{
+    Metered,
     datum::{Datum, type_name},
-    library::Metered,
     meter, paths,
 };
 use crate::value::{number, order};

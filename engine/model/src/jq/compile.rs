@@ -13,11 +13,12 @@ use jaq_core::{
 };
 
 use super::{
-    SyntaxError,
-    library::{DEFINITIONS, Metered, natives, refusal},
+    Metered, SyntaxError,
+    library::{DEFINITIONS, natives, refusal},
     rewrite::{Author, rewrite},
     settings::is_lookup,
     syntax::{self, Mismatch, Term},
+    xml::XmlCall,
 };
 use crate::{diagnostic::nearest, excerpt, nesting};
 
@@ -30,14 +31,6 @@ pub struct Compiled {
     pub variables: Vec<String>,
     pub calls: Vec<XmlCall>,
     pub uses_whole_settings: bool,
-}
-
-/// A call of `xpath`, `xpath_all` or `xslt`.
-pub struct XmlCall {
-    pub function: String,
-    pub offset: usize,
-    /// The first argument, if it is a plain string.
-    pub literal: Option<String>,
 }
 
 pub fn compile(source: &str) -> Result<Compiled, SyntaxError> {

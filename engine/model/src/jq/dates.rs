@@ -17,7 +17,7 @@ use jiff::{
     tz::{Offset, TimeZone},
 };
 
-use super::{datum::Datum, library::Metered, meter};
+use super::{Metered, datum::Datum, meter};
 use crate::{
     excerpt,
     time::instant::{self, EPOCH},

@@ -7,8 +7,7 @@ use base64::{
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
 };
 use jaq_core::{
-    DataT, Error, Lut, RunPtr, ValR, ValT,
-    data::HasLut,
+    Error, RunPtr, ValR, ValT,
     load::{self, parse::Def},
     native::{self, Fun, bome, unary, v},
 };
@@ -16,39 +15,14 @@ use jaq_json::Val;
 use jaq_std::ValT as _;
 
 use super::{
-    comparison,
+    Metered, comparison,
     datum::{Datum, type_name},
     math, meter, regex,
     rewrite::{Author, rewrite},
     syntax::{Term, each_child},
     update,
 };
-use crate::{Timestamp, Value};
-
-pub struct Metered;
-
-/// What a running expression can see besides its variables.
-pub struct Run<'a> {
-    pub lut: &'a Lut<Metered>,
-    pub now: Timestamp,
-    pub xml: &'a super::xml::Context,
-    /// Values whose parsed XML can be reused.
-    pub documents: &'a [Value],
-    pub patterns: regex::Patterns,
-}
-
-impl DataT for Metered {
-    type V<'a> = Datum;
-    type Data<'a> = &'a Run<'a>;
-}
-
-impl<'a> HasLut<'a, Metered> for &'a Run<'a> {
-    /// jaq asks for this as it starts each term, which makes it the place to count steps.
-    fn lut(&self) -> &'a Lut<Metered> {
-        meter::step();
-        self.lut
-    }
-}
+use crate::Value;
 
 /// Why a function that jq has cannot be called here.
 pub fn refusal(name: &str, arity: usize) -> Option<&'static str> {

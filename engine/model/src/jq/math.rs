@@ -7,7 +7,7 @@ use jaq_core::{
 };
 use jaq_json::{Num, Val};
 
-use super::{datum::Datum, library::Metered, meter};
+use super::{Metered, datum::Datum, meter};
 use crate::value::number::{self, MAX_DIGITS, Undefined};
 
 pub fn natives() -> [Filter<RunPtr<Metered>>; 15] {

@@ -24,9 +24,8 @@ mod xml;
 use std::fmt;
 
 use datum::{Datum, Origin};
-use jaq_core::{Ctx, Filter, ValT, Vars};
+use jaq_core::{Ctx, DataT, Filter, Lut, ValT, Vars, data::HasLut};
 use jaq_json::{Num, Val};
-use library::{Metered, Run};
 
 use crate::{Timestamp, Value, excerpt, nesting};
 
@@ -230,5 +229,55 @@ fn is_finite(json: &Val) -> bool {
         Val::Arr(items) => items.iter().all(is_finite),
         Val::Obj(entries) => entries.values().all(is_finite),
         _ => true,
+    }
+}
+
+struct Metered;
+
+/// What a running expression can see besides its variables.
+struct Run<'a> {
+    lut: &'a Lut<Metered>,
+    now: Timestamp,
+    xml: &'a xml::Context,
+    /// Values whose parsed XML can be reused.
+    documents: &'a [Value],
+    patterns: regex::Patterns,
+}
+
+impl DataT for Metered {
+    type V<'a> = Datum;
+    type Data<'a> = &'a Run<'a>;
+}
+
+impl<'a> HasLut<'a, Metered> for &'a Run<'a> {
+    /// jaq asks for this as it starts each term, which makes it the place to count steps.
+    fn lut(&self) -> &'a Lut<Metered> {
+        meter::step();
+        self.lut
+    }
+}
+
+impl Program {
+    /// As [`Self::run`] on null, for a program that has `$settings` among its variables.
+    pub fn run_with_settings(&self, variables: &[Value], now: Timestamp) -> (Result<Value, EvalError>, SettingsRead) {
+        match &self.code {
+            Code::Filter(filter, xml) if !self.uses_whole_settings => {
+                let run =
+                    Run { lut: &filter.lut, now, xml, documents: variables, patterns: regex::Patterns::default() };
+                let watched = self.variables.iter().position(|name| name == crate::setting::VARIABLE);
+                // The evaluation may move to another thread, so the names are taken inside it.
+                let outcome = meter::metered(|| {
+                    settings::take_noted();
+                    Ok((run_filter(filter, &run, &Val::Null, variables, watched), settings::take_noted()))
+                });
+                let (result, names) = outcome.unwrap_or_else(|cause| (Err(cause), settings::take_noted()));
+                (result.map_err(|cause| self.failure(cause)), SettingsRead::Named(names))
+            }
+            Code::Path(keys) if !keys.is_empty() => (
+                self.run(&Val::Null, variables, now),
+                SettingsRead::Named(settings::name(&keys[0]).into_iter().collect()),
+            ),
+            _ => (self.run(&Val::Null, variables, now), SettingsRead::All),
+        }
     }
 }

@@ -9,7 +9,7 @@ use jaq_core::{
 };
 use jaq_json::Val;
 
-use super::{datum::Datum, library::Metered, meter, paths};
+use super::{Metered, datum::Datum, meter, paths};
 
 pub fn natives() -> [Filter<RunPtr<Metered>>; 4] {
     [

@@ -15,10 +15,8 @@ use jaq_json::Val;
 use jaq_std::ValT;
 
 use super::{
-    SyntaxError,
-    compile::XmlCall,
+    Metered, Run, SyntaxError,
     datum::{Datum, Origin},
-    library::{Metered, Run},
     meter,
 };
 use crate::{
@@ -179,4 +177,12 @@ fn markup(node: &Node) -> Datum {
     let mut datum = Datum::from(node.to_xml());
     datum.origin = Origin::Xml;
     datum
+}
+
+/// A call of `xpath`, `xpath_all` or `xslt`.
+pub struct XmlCall {
+    pub function: String,
+    pub offset: usize,
+    /// The first argument, if it is a plain string.
+    pub literal: Option<String>,
 }

@@ -7,18 +7,11 @@ use std::borrow::Cow;
 use jaq_core::ops::Cmp;
 
 use super::{
+    field::Operand,
     number::Number,
     tree::{Expr, needs_order},
 };
 use crate::Message;
-
-pub enum Operand<'a> {
-    Boolean(bool),
-    Number(Number),
-    String(Cow<'a, str>),
-    /// Text that is also a number or a boolean, if it reads as one.
-    Untyped(&'a str),
-}
 
 impl Operand<'_> {
     fn boolean(&self) -> Option<bool> {

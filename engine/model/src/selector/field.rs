@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{eval::Operand, number::Number};
+use super::number::Number;
 use crate::{Message, Property};
 
 type Getter = for<'a> fn(&'a Message) -> Option<Operand<'a>>;
@@ -53,4 +53,12 @@ fn string<'a>(text: impl Into<Cow<'a, str>>) -> Option<Operand<'a>> {
 
 fn integer<'a>(value: impl Into<i64>) -> Option<Operand<'a>> {
     Some(Operand::Number(Number::Integer(value.into())))
+}
+
+pub enum Operand<'a> {
+    Boolean(bool),
+    Number(Number),
+    String(Cow<'a, str>),
+    /// Text that is also a number or a boolean, if it reads as one.
+    Untyped(&'a str),
 }

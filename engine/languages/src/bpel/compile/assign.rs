@@ -13,7 +13,8 @@ use super::{Compiler, content_model, literal};
 use crate::bpel::{
     data::{
         Draft,
-        copy::{Copy, Datum, Destination, FromSpec, Path},
+        copy::{Copy, Destination, FromSpec, Path},
+        datum::Datum,
         endpoint::service_ref,
         expression::{Expression, Selector},
         growth::Growth,

@@ -2,7 +2,7 @@
 
 use baton_xml::{Builder, Node, XSI_NAMESPACE};
 
-use crate::bpel::data::copy::Datum;
+use crate::bpel::data::datum::Datum;
 
 pub(super) fn datum(literal: &Node) -> Option<Datum> {
     let Some(element) = literal.elements().next() else { return Some(Datum::Text(literal.own_text())) };

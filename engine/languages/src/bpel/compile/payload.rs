@@ -12,7 +12,8 @@ use baton_xml::Node;
 use super::Compiler;
 use crate::bpel::data::{
     ANONYMOUS, Draft,
-    copy::{Copy, Datum, Destination, FromSpec, put},
+    copy::{Copy, Destination, FromSpec, put},
+    datum::Datum,
     expression::Selector,
     fail,
     lvalue::{Lvalue, Variable},

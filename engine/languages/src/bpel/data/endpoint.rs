@@ -7,7 +7,7 @@ use std::sync::Arc;
 use baton_model::{Fault, StandardFault, excerpt, process::VariableId, soap, wsdl::ns};
 use baton_xml::{Builder, Document, Node, QName, trim};
 
-use super::{Draft, copy::Datum, fail, unusable};
+use super::{Draft, datum::Datum, fail, unusable};
 
 /// Starts the address of a partner that is bound to a named endpoint, if its WSDL gives none.
 pub const NAMED: &str = "urn:baton:endpoint:";

@@ -3,6 +3,7 @@
 //! A variable of a simple type is a JSON string. Any other is an XML document; see `soap::shape` for its root.
 
 pub mod copy;
+pub mod datum;
 pub mod endpoint;
 pub mod expression;
 pub mod growth;

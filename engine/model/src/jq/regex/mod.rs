@@ -13,11 +13,11 @@ use jaq_core::{
 };
 use jaq_json::Val;
 use jaq_std::ValT as _;
-pub use search::Patterns;
 use search::{Groups, Search};
 
-use super::{datum::Datum, library::Metered, meter, paths::character_starts};
+use super::{Metered, datum::Datum, meter, paths::character_starts};
 
+pub use search::Patterns;
 pub fn natives() -> [Filter<RunPtr<Metered>>; 5] {
     [
         ("test", v(2), |cv| bome(with_search(cv, |search, _| Ok(next(search)?.is_some().into())))),
