@@ -16,7 +16,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::{
     Api, Routes,
     input::{Payload, Query},
-    problem::{Particulars, Problem, Result, excerpt, unknown},
+    problem::{Diagnostic, Particulars, Problem, Result, excerpt, unknown},
 };
 
 /// What diagnostics call a file that came without a name.
@@ -61,25 +61,6 @@ struct UnpackedFile {
     base64: String,
     /// Decoded as the file declares.
     text: String,
-}
-
-#[derive(Debug, Serialize, ToSchema)]
-pub struct Diagnostic {
-    file: String,
-    line: u32,
-    column: u32,
-    /// `error` or `warning`.
-    severity: &'static str,
-    /// A rule of WS-BPEL, such as `SA00015`, or a name of Baton's own.
-    code: &'static str,
-    message: String,
-}
-
-impl From<diagnostic::Diagnostic> for Diagnostic {
-    fn from(diagnostic::Diagnostic { file, line, column, severity, code, message }: diagnostic::Diagnostic) -> Self {
-        let severity = if severity == Severity::Error { "error" } else { "warning" };
-        Self { file, line, column, severity, code, message }
-    }
 }
 
 /// Deploy processes, all or none

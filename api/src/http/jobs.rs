@@ -12,7 +12,7 @@ use uuid::Uuid;
 
 use super::{
     Api, Routes,
-    access::visible,
+    caller::visible,
     input::{DateTime, Filter, JsonBody, Operator, Paging, Path, Query, Text, Why},
     migration::migration,
     output::{Content, Page},

@@ -9,6 +9,7 @@ pub(crate) mod handler;
 pub(crate) mod access;
 mod bridges;
 mod broker;
+mod caller;
 mod connection;
 mod cors;
 mod deployments;
@@ -39,7 +40,6 @@ mod webhooks;
 
 use std::{ops::ControlFlow, sync::Arc};
 
-pub(crate) use access::Api;
 use axum::{
     Router,
     extract::Request,
@@ -49,6 +49,7 @@ use axum::{
 };
 use baton_model::archive;
 use baton_runtime::Runtime;
+pub(crate) use caller::Api;
 pub use connection::protocol;
 use futures_util::future::BoxFuture;
 pub(crate) use handler::Routes;
@@ -140,7 +141,7 @@ fn routes(bindings: &[Binding]) -> (Router<Arc<Context>>, OpenApi, idempotency::
     let all = join(unversioned).nest(PREFIX, join(refusing_queries(versioned.concat())));
     let (router, mut document) = all.split_for_parts();
     let covered = idempotency::declare(&mut document);
-    (router, openapi::complete(document), covered)
+    (router, openapi::complete(document, access::declare), covered)
 }
 
 const PREFIX: &str = "/api/v1";

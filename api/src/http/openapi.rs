@@ -34,9 +34,10 @@ const SUBJECTS: [(&str, &str); 8] = [
     ("/tokens/{name}", "token"),
 ];
 
-pub fn complete(routes: OpenApi) -> OpenApi {
+/// `declare_access` adds who may call each route.
+pub fn complete(routes: OpenApi, declare_access: fn(&mut OpenApi)) -> OpenApi {
     let mut document = Head::openapi().merge_from(routes);
-    super::access::declare(&mut document);
+    declare_access(&mut document);
     for (path, method, operation) in operations(&mut document.paths) {
         add_parameters(&template(path), operation);
         add_responses(path, &method, operation);

@@ -5,14 +5,15 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
-pub use baton_model::excerpt;
-use baton_model::{diagnostic::nearest, value::BodyError};
+use baton_model::{
+    diagnostic::{self, Severity, nearest},
+    value::BodyError,
+};
 use baton_runtime::{ErrorKind, broker::Unfinished};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::deployments::Diagnostic;
-
+pub use baton_model::excerpt;
 pub const MEDIA_TYPE: &str = "application/problem+json";
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
@@ -156,4 +157,23 @@ pub fn unknown(kind: &str, found: &str, known: &[&str]) -> String {
     };
     let hint = nearest(found, known.iter().copied()).map(|name| format!("; did you mean {name:?}?"));
     format!("expected {expected}, found {:?}{}", excerpt(found), hint.unwrap_or_default())
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Diagnostic {
+    file: String,
+    line: u32,
+    column: u32,
+    /// `error` or `warning`.
+    severity: &'static str,
+    /// A rule of WS-BPEL, such as `SA00015`, or a name of Baton's own.
+    code: &'static str,
+    message: String,
+}
+
+impl From<diagnostic::Diagnostic> for Diagnostic {
+    fn from(diagnostic::Diagnostic { file, line, column, severity, code, message }: diagnostic::Diagnostic) -> Self {
+        let severity = if severity == Severity::Error { "error" } else { "warning" };
+        Self { file, line, column, severity, code, message }
+    }
 }

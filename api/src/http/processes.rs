@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::{
     Api, Routes,
-    access::visible,
+    caller::visible,
     input::{self, DateTime, Paging, Path, Query, Text, ValueLimit},
     output::{Correlation, Message, Page, by_status},
     problem::Result,

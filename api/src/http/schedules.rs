@@ -13,7 +13,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{
     Api, Context, Routes,
-    access::visible,
+    caller::visible,
     etag::{Conditions, Tagged},
     input::{JsonBody, Paging, Path, Payload, Query, Text, Within},
     output::{Content, Page},

@@ -4,6 +4,7 @@
 //! afterwards, makes the run an error instead of a figure.
 
 mod audit;
+mod order;
 mod process;
 mod queue;
 mod report;

@@ -6,17 +6,15 @@ use anyhow::ensure;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::soap;
+use super::{
+    order::{NOTE, total},
+    soap,
+};
 use crate::plain_http::Connection;
 
 /// Before the name that each process has in its file.
 pub const PREFIX: &str = "baton-bench-";
 const JSON: &str = "application/json";
-/// Pads each message to the size of a small real one.
-pub const NOTE: &str = match str::from_utf8(&[b'x'; 200]) {
-    Ok(text) => text,
-    Err(_) => unreachable!(),
-};
 
 #[derive(Clone, Copy)]
 pub enum Process {
@@ -74,12 +72,6 @@ impl Process {
 struct Quote<'a> {
     customer: &'a str,
     total: f64,
-}
-
-/// Of `quantity` items at 15 and two at 4, with shipping.
-pub fn total(quantity: u64) -> u64 {
-    let net = 15 * quantity + 8;
-    if net >= 100 { net } else { net + 5 }
 }
 
 async fn quote(connection: &mut Connection, customer: &str, quantity: u64) -> anyhow::Result<String> {

@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 
-use super::process::{NOTE, total};
+use super::order::{NOTE, total};
 use crate::plain_http::{Answer, Connection};
 
 const INSTANCE: &str = "baton-instance-id";

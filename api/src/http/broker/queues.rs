@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 use super::{named, topics::Subscription};
 use crate::http::{
     Api, Routes,
-    access::visible,
+    caller::visible,
     etag::{Conditions, Tagged},
     input::{FromText, JsonBody, Paging, Path, Query, Text},
     output::Page,

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use super::{Selection, invalid_name, manage::Bound, named};
 use crate::http::{
     Api, Routes,
-    access::visible,
+    caller::visible,
     etag::{Conditions, Tagged},
     input::{JsonBody, Paging, Path, Query, Text, ValueLimit},
     output::{Message, Page},
