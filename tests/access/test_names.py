@@ -1,4 +1,4 @@
-"""A token that is limited to `shop*` neither sees nor touches what is named `vault`, through any door."""
+"""A token that is limited to `shop*` neither sees nor touches what is named `vault`, by any route or protocol."""
 
 import json
 import re

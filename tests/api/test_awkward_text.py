@@ -1,4 +1,4 @@
-"""NUL, invalid UTF-8, emoji and 100 KB of text, at every door: each works, or is refused with a short reason."""
+"""NUL, invalid UTF-8, emoji and 100 KB of text, at every endpoint: each works, or is refused with a short reason."""
 
 import contextlib
 import hashlib

@@ -85,7 +85,7 @@ def test_nesting_cannot_be_set_beyond_what_the_stack_bears(tmp_path):
     assert "16..=256" in run_baton("check", "--max-nesting", "257", tmp_path).stderr
 
 
-def test_a_body_over_the_limit_is_refused_at_each_door(start_node, clients):
+def test_a_body_over_the_limit_is_refused_by_each_protocol(start_node, clients):
     node = start_node("--max-body", "1KiB")
     api, large = node.api, "x" * 1025
     api.deploy(process("echo", START + REPLY))

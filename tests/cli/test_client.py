@@ -105,7 +105,7 @@ def test_instances_are_found_shown_retried_migrated_and_terminated(baton, api):
     assert "an incident again" in baton("instances", "retry", ids[0], code=1)
 
     api.put("settings/divisor", 2)
-    assert "a timer at" in baton("instances", "retry", ids[0], "--reason", "mended")
+    assert "a timer at" in baton("instances", "retry", ids[0], "--reason", "repaired")
     assert baton("instances", "retry", "--process", "fragile") == "3 succeeded, 0 skipped, 0 failed\n"
 
     api.deploy(FRAGILE.replace('<wait name="rest" for="1d"/>', ""))

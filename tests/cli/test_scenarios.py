@@ -202,9 +202,9 @@ def test_exploring_finds_a_planted_race_between_a_timer_and_a_message(play):
     assert re.search(r'"place".*\n.*<advance by="1d"/>\n.*"pay"', replay_of(report))
     assert "not everything comes to an end" in fails(play(source(""), replay_of(report)))
 
-    mended = source(f'<onMessage operation="pay">{KEY}</onMessage>')
-    passes(play(mended, replay_of(report)))
-    assert re.search(r"\(all \d+ orders\)", passes(play(mended, PLACE + PAY, "--explore")))
+    repaired = source(f'<onMessage operation="pay">{KEY}</onMessage>')
+    passes(play(repaired, replay_of(report)))
+    assert re.search(r"\(all \d+ orders\)", passes(play(repaired, PLACE + PAY, "--explore")))
 
 
 def test_exploring_finds_a_request_that_goes_unanswered(play):

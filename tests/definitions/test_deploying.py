@@ -43,9 +43,9 @@ def test_a_restart_leaves_a_version_that_was_deployed_by_hand_until_the_files_ch
     file = tmp_path / "greeter.xml"
     file.write_text(answering("shipped"))
     node = start_node("--deploy", file)
-    node.api.deploy(answering("mended"))
+    node.api.deploy(answering("repaired"))
 
-    assert node.restart().api.call("greeter", "ask") == "mended"
+    assert node.restart().api.call("greeter", "ask") == "repaired"
     node.wait_for_log("those of its version 1, and version 2 was deployed by hand")
 
     for word in ("next release", "shipped"):
@@ -56,20 +56,20 @@ def test_a_restart_leaves_a_version_that_was_deployed_by_hand_until_the_files_ch
 def test_a_deployment_by_hand_counts_even_if_a_server_had_deployed_the_same_files(start_node, tmp_path):
     old, new = tmp_path / "old.xml", tmp_path / "new.xml"
     old.write_text(answering("shipped"))
-    new.write_text(answering("mended"))
+    new.write_text(answering("repaired"))
     node = start_node("--deploy", old)
     start_node("--deploy", new).stop()
 
     assert node.api.deploy(new)["processes"] == [{"name": "greeter", "version": 2}]
 
-    assert node.restart().api.call("greeter", "ask") == "mended"
+    assert node.restart().api.call("greeter", "ask") == "repaired"
 
 
 def test_a_client_can_go_back_to_the_files_of_an_earlier_version(start_node, tmp_path):
     file = tmp_path / "greeter.xml"
     file.write_text(answering("shipped"))
     node = start_node("--deploy", file)
-    node.api.deploy(answering("mended"))
+    node.api.deploy(answering("repaired"))
 
     assert run_baton("deploy", file, "--url", node.url).returncode == 0
 
@@ -80,12 +80,12 @@ def test_saving_one_watched_process_does_not_undo_another_that_was_deployed_by_h
     for name in ("one", "other"):
         (tmp_path / f"{name}.xml").write_text(answering("first", name))
     api = start_node("--deploy", tmp_path, "--watch").api
-    api.deploy(answering("mended", "other"))
+    api.deploy(answering("repaired", "other"))
 
     (tmp_path / "one.xml").write_text(answering("second", "one"))
 
     eventually(lambda: api.call("one", "ask") == "second")
-    assert api.call("other", "ask") == "mended"
+    assert api.call("other", "ask") == "repaired"
 
 
 def test_bench_and_demo_leave_a_users_processes_and_queues_alone(node, api):

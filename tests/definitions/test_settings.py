@@ -92,7 +92,7 @@ def test_history_has_just_the_values_that_each_step_read(api):
     assert [name for _, name, _ in all_of_them] == ["a", "b", "big", "by-name", "unread"]
 
 
-def test_an_incident_shows_the_bad_setting_and_a_retry_reads_the_mended_one(api):
+def test_an_incident_shows_the_bad_setting_and_a_retry_reads_the_repaired_one(api):
     api.put("settings/rate", '"high"')
     api.deploy(process("p", START + '<assign name="net" variable="net">$input - $settings.rate</assign>'))
     instance = api.call("p", "go", 10)["instanceId"]

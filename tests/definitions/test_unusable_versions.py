@@ -69,7 +69,7 @@ def test_its_work_waits_and_goes_on_as_if_baton_had_only_been_late(node, api, da
         api.call("shop", "place", {"id": number})
     node.stop()
     clock = Clock(database)
-    mend = damage(database)
+    repair = damage(database)
 
     node.start()
     api.send("payments", {"id": 1})
@@ -87,7 +87,7 @@ def test_its_work_waits_and_goes_on_as_if_baton_had_only_been_late(node, api, da
     assert api.receive("done", wait="0s") == []
 
     node.stop()
-    mend()
+    repair()
     node.start()
 
     assert sorted(take_bodies(api, "done", 4)) == ["expired 4", "operation 3", "queue 1", "topic 2"]
@@ -100,7 +100,7 @@ def test_messages_keep_their_order_and_a_held_one_outlasts_its_hold(node, api, d
     api.call("shop", "pay", {"id": "early"})
     node.stop()
     clock = Clock(database)
-    mend = break_source(database)
+    repair = break_source(database)
 
     node.start()
     for number in range(150):
@@ -110,7 +110,7 @@ def test_messages_keep_their_order_and_a_held_one_outlasts_its_hold(node, api, d
     eventually(lambda: database.query("select held_until from baton.parked") == [(None,)])
     api.publish("orders", {"id": "early"})
     node.stop()
-    mend()
+    repair()
     node.start()
 
     assert take_bodies(api, "done", 151) == [*(f"topic {number}" for number in range(150)), "operation early"]
@@ -123,13 +123,13 @@ def test_the_answer_to_a_call_waits_for_its_instance(node, api, database, partne
     instance = api.call("shop", "go")["instanceId"]
     partner.wait_for("/charge")
     node.kill()
-    mend = break_source(database)
+    repair = break_source(database)
     answer.set()
 
     node.start()
     eventually(lambda: database.query("select waits_for from baton.mail") == [("shop",)], timeout=60)
     node.stop()
-    mend()
+    repair()
 
     assert node.start().api.wait_for_status(instance)["variables"]["answer"] == "paid"
     assert len(partner.requests("/charge")) == 2
@@ -140,14 +140,14 @@ def test_another_process_on_its_queue_gets_what_its_selector_leaves(node, api, d
         opening = OPENING.format(source=f'queue="orders" selector="{selector}"')
         api.deploy(process(name, opening + done(name)))
     node.stop()
-    mend = break_source(database)
+    repair = break_source(database)
 
     node.start()
     for number, kind in enumerate(["retail", "trade"]):
         api.send("orders", {"id": number}, **{"property.kind": kind})
     assert take_bodies(api, "done") == ["trade 1"]
     node.stop()
-    mend()
+    repair()
 
     assert take_bodies(node.start().api, "done") == ["shop 0"]
 
@@ -157,19 +157,19 @@ def test_another_process_on_its_queue_gets_the_messages_whose_key_it_has(node, a
         api.deploy(shop().replace('name="shop"', f'name="{name}"'))
         api.call(name, "place", {"id": number})
     node.stop()
-    mend = break_source(database)
+    repair = break_source(database)
 
     node.start()
     for number in range(2):
         api.send("payments", {"id": number})
     assert take_bodies(api, "done") == ["queue 1"]
     node.stop()
-    mend()
+    repair()
 
     assert take_bodies(node.start().api, "done") == ["queue 0"]
 
 
-def test_an_old_version_that_cannot_be_mended_is_left_by_terminating_its_instances(node, api, database):
+def test_an_old_version_that_cannot_be_repaired_is_left_by_terminating_its_instances(node, api, database):
     api.deploy(shop())
     stranded = api.call("shop", "place", {"id": 1})["instanceId"]
     api.deploy(shop("2h"))
@@ -189,7 +189,7 @@ def test_an_old_version_that_cannot_be_mended_is_left_by_terminating_its_instanc
     wait_for_counts(api, "shop", terminated=1, completed=1, running=1)
 
 
-def test_deploying_the_files_again_mends_a_stored_copy_that_was_damaged(node, api, database):
+def test_deploying_the_files_again_repairs_a_stored_copy_that_was_damaged(node, api, database):
     api.deploy(shop())
     api.call("shop", "place", {"id": 1})
     node.stop()

@@ -76,7 +76,7 @@ def test_a_message_whose_body_is_damaged_is_delivered_as_it_is(api, database):
     assert (base64.b64decode(first["bodyBase64"]), second["body"]) == (b"\xff\0", {"n": 2})
 
 
-def test_damaged_mail_does_not_block_the_mail_behind_it(api, database):
+def test_a_damaged_internal_message_does_not_block_those_behind_it(api, database):
     api.deploy(process("relay", RELAY.format('topic="news"')))
     for item in ("first", "second"):
         api.publish("news", item, delay="1h")

@@ -1,4 +1,4 @@
-"""What `aggregate`, `resequence` and schemas need from the runtime: chunks, positions and the door."""
+"""What `aggregate`, `resequence` and schemas need from the runtime: chunks, positions and validation on arrival."""
 
 import json
 import random
@@ -131,10 +131,10 @@ def test_terminating_a_resequencer_loses_no_message(api):
 def deploy_with_schemas(api, activities):
     order = {"type": "object", "required": ["items"], "properties": {"items": {"items": {"type": "integer"}}}}
     count = '<schema xmlns="http://www.w3.org/2001/XMLSchema"><element name="count" type="int"/></schema>'
-    api.deploy_files({"p.xml": process("door", activities), "order.json": json.dumps(order), "count.xsd": count})
+    api.deploy_files({"p.xml": process("strict", activities), "order.json": json.dumps(order), "count.xsd": count})
 
 
-def test_a_bad_message_is_refused_at_the_door_with_its_path(api):
+def test_a_bad_message_is_refused_on_arrival_with_its_path(api):
     deploy_with_schemas(
         api,
         """<pick createInstance="yes">
@@ -144,7 +144,7 @@ def test_a_bad_message_is_refused_at_the_door_with_its_path(api):
            </pick>""",
     )
     bad = {"items": [1, "two"]}
-    refused = api.try_call("door", "order", bad)
+    refused = api.try_call("strict", "order", bad)
     assert refused.status_code == 422
     assert "order.json: at /items/1: want integer, but got string" in refused.json()["detail"]
     api.send("orders", bad)
@@ -152,15 +152,15 @@ def test_a_bad_message_is_refused_at_the_door_with_its_path(api):
     api.send("counts", "<count>many</count>", headers={"content-type": "application/xml"})
     assert "count.xsd: at /count" in dead_letter(api, "counts")[1]
     assert api.instances() == []
-    assert api.call("door", "order", {"items": [1]})["outcome"] == "started"
+    assert api.call("strict", "order", {"items": [1]})["outcome"] == "started"
 
 
 def test_a_price_in_cents_is_a_multiple_of_a_cent(api):
     schema = {"items": {"anyOf": [{"type": "null"}, {"type": "number", "multipleOf": 0.01}]}}
     receive = """<receive operation="price" schema="prices.json" createInstance="yes"/>"""
-    api.deploy_files({"p.xml": process("door", receive), "prices.json": json.dumps(schema)})
-    assert api.call("door", "price", [cents / 100 for cents in range(-100, 2000)])["outcome"] == "started"
-    refused = api.try_call("door", "price", [19.99, 19.991])
+    api.deploy_files({"p.xml": process("strict", receive), "prices.json": json.dumps(schema)})
+    assert api.call("strict", "price", [cents / 100 for cents in range(-100, 2000)])["outcome"] == "started"
+    refused = api.try_call("strict", "price", [19.99, 19.991])
     assert refused.status_code == 422
     assert "prices.json: at /1:" in refused.json()["detail"]
 
@@ -193,5 +193,5 @@ def test_validate_throws_a_fault_with_the_failing_path(api):
              <reply operation="check"><body>$fault.message</body></reply>
            </catch></faultHandlers>""",
     )
-    assert api.call("door", "check", {"items": [1]}) == "fine"
-    assert api.call("door", "check", {}) == "$order is not valid: at /: missing properties 'items'"
+    assert api.call("strict", "check", {"items": [1]}) == "fine"
+    assert api.call("strict", "check", {}) == "$order is not valid: at /: missing properties 'items'"

@@ -1,6 +1,6 @@
 """Stored instances refer to activities and variables by number, so a source must always compile to one shape.
 
-If a digest here changes, every stored version like it stops running. Mend the compiler, and never the digest.
+If a digest here changes, every stored version like it stops running. Repair the compiler, and never the digest.
 """
 
 from harness import ROOT

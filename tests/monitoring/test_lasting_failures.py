@@ -13,7 +13,7 @@ NAP = process("nap", '<receive operation="go" createInstance="yes"/><wait for="3
 
 
 def refuse(database, change, table, each="statement"):
-    """As PostgreSQL does when a table lacks what a publication needs. Gives what mends it."""
+    """As PostgreSQL does when a table lacks what a publication needs. Gives what repairs it."""
     database.query("""
         create or replace function refuse() returns trigger language plpgsql
         as $$ begin raise object_not_in_prerequisite_state using message = '<b>not today</b>'; end $$""")
@@ -22,7 +22,7 @@ def refuse(database, change, table, each="statement"):
 
 
 def test_a_lasting_failure_shows_in_the_log_a_metric_and_the_console_until_it_ends(database, node, api, console_of):
-    mend = refuse(database, "delete", "counter_deltas")
+    repair = refuse(database, "delete", "counter_deltas")
     api.send("q", "counted")
 
     node.wait_for_log(r'ERROR.*failing for \d+ s.*not today.*task="counters"')
@@ -34,7 +34,7 @@ def test_a_lasting_failure_shows_in_the_log_a_metric_and_the_console_until_it_en
     expect(console.main.get_by_role("alert")).to_contain_text("<b>not today</b>")
     assert api.request("GET", "/health/ready").status_code == 200
 
-    mend()
+    repair()
     node.wait_for_log(r'has recovered.*task="counters"')
     assert Scrape(api)("failing_tasks") == 0
     expect(console.main.get_by_role("alert")).to_have_count(0)
@@ -43,13 +43,13 @@ def test_a_lasting_failure_shows_in_the_log_a_metric_and_the_console_until_it_en
 def test_a_failing_lane_shows_on_every_node_and_its_work_waits(database, api, start_node):
     other = start_node().api
     api.deploy(NAP)
-    mend = refuse(database, "update", "instances", "row")
+    repair = refuse(database, "update", "instances", "row")
     instance = api.call("nap", "go")["instanceId"]
 
     found = eventually(lambda: failures(other), lambda found: len(found) == 2, timeout=60)
 
     assert [(one["task"], one["subject"], "not today" in one["cause"]) for one in found] == [("timers", None, True)] * 2
-    mend()
+    repair()
     api.wait_for_status(instance)
 
 

@@ -1,4 +1,4 @@
-"""Statistics, consumers, the connectivity map and news of changes, across nodes; and `baton demo`."""
+"""Statistics, consumers, the connectivity map and announcements of changes, across nodes; and `baton demo`."""
 
 import json
 from contextlib import contextmanager
@@ -173,7 +173,7 @@ def test_events_tell_of_changes_on_any_node_and_end_at_shutdown(start_node):
     assert "unanswered" not in watched.log
 
 
-def test_nodes_announce_no_news_while_nobody_follows(start_node, database):
+def test_nodes_announce_no_changes_while_nobody_follows(start_node, database):
     one, other = start_node(), start_node()
     with database.connect() as listener:
         listener.execute("listen baton")

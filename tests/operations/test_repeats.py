@@ -80,8 +80,8 @@ def test_a_job_that_chose_by_an_activity_fires_the_timer_of_that_one(api, by):
 
 
 def test_a_retry_that_fails_again_counts_as_failed(api):
-    mended, broken = start(api, "<log>$input | tonumber</log>", 2)
-    api.patch(f"instances/{mended}/variables", {"input": "1"})
+    repaired, broken = start(api, "<log>$input | tonumber</log>", 2)
+    api.patch(f"instances/{repaired}/variables", {"input": "1"})
 
     assert run(api, {"action": "retry"}, process="p") == (1, 0, 1)
 

@@ -97,7 +97,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_spot_reads_back_from_its_row() {
+    fn every_location_reads_back_from_its_row() {
         let stuck = |activity| WaitLocation::Stuck { activity, fault: "call failed".to_owned() };
         let waiting = (0..5).map(|count| WaitLocation::Waiting((0..count).map(|n| NodeId(n * 300)).collect()));
         for location in waiting.chain([stuck(None), stuck(Some(NodeId(7)))]) {

@@ -25,7 +25,7 @@ pub enum Task<'a> {
     Request { request: Result<Request>, idempotency: Option<MessageKey> },
     Post { post: Posting<'a>, idempotency: Option<MessageKey> },
     Command { instance: InstanceId, order: &'a CommandOrder },
-    CallResult { instance: InstanceId, call: CallId, outcome: &'a Outcome, arrived_at: Timestamp, by_http: bool },
+    CallResult { instance: InstanceId, call: CallId, outcome: &'a Outcome, arrived_at: Timestamp, from_outbox: bool },
     Queued { queue: &'a QueueName, seq: i64, incoming: Arc<RoutedMessage> },
     Internal(Arc<RoutedMessage>),
     Withdrawal { withdrawal: Withdrawal, holder: &'a Holder },
@@ -71,10 +71,16 @@ impl<'a> Task<'a> {
             Input::CallResult { instance, call, outcome, ended } => {
                 let age = |(ended, now): (Instant, Instant)| Span::from_millis(-((now - ended).as_millis() as i64));
                 let arrived_at = ended.zip(clock).map_or(Timestamp::MIN, |times| view.now.plus(age(times)));
-                Self::CallResult { instance: *instance, call: *call, outcome, arrived_at, by_http: true }
+                Self::CallResult { instance: *instance, call: *call, outcome, arrived_at, from_outbox: true }
             }
             Input::Internal { internal: InternalMessage::Answer { instance, call, outcome }, arrived_at, .. } => {
-                Self::CallResult { instance: *instance, call: *call, outcome, arrived_at: *arrived_at, by_http: false }
+                Self::CallResult {
+                    instance: *instance,
+                    call: *call,
+                    outcome,
+                    arrived_at: *arrived_at,
+                    from_outbox: false,
+                }
             }
             Input::Internal { internal: InternalMessage::Message { address, envelope }, .. } => {
                 Self::Internal(RoutedMessage::new(resolve(address, view), (**envelope).clone()))

@@ -13,8 +13,8 @@ pub struct ArrivedResult {
     pub call: CallId,
     pub outcome: Outcome,
     pub arrived_at: Timestamp,
-    /// Otherwise it came as a message.
-    pub by_http: bool,
+    /// A connector brought it. Otherwise it came as a message.
+    pub from_outbox: bool,
 }
 
 impl ArrivedResult {

@@ -128,7 +128,7 @@ pub async fn add(
              insert into version_files (process, version, path, digest)
              select process, version, path, digest from added, unnest($4::text[], $5::bytea[]) file (path, digest)
          ), contents as (
-             -- This also mends a stored file that has been damaged.
+             -- This also repairs a stored file that has been damaged.
              insert into files (digest, content)
              select distinct on (digest) * from unnest($5::bytea[], $6::bytea[]) file (digest, content)
              on conflict (digest) do update set content = excluded.content where files.content <> excluded.content

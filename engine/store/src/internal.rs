@@ -8,7 +8,7 @@ use baton_model::Timestamp;
 
 use crate::{Connection, Time, batch::within_batch, codec, column, damage, portions, time};
 
-/// The address of damaged mail is lost with the rest. It goes to the dead letters of this queue.
+/// The address of a damaged message is lost with the rest. It goes to the dead letters of this queue.
 const UNADDRESSED: &str = "baton.mail";
 
 pub async fn add(db: &mut Connection, internal: &[(InternalMessage, Option<Timestamp>)], now: Timestamp) -> Result<()> {

@@ -66,7 +66,7 @@ impl Decision<'_> {
                 self.apply(id, Event::CallResult { call, outcome })?.ok();
             }
             Some(lost) => {
-                self.changes.outbox.deltas.discarded((!lost.by_http).into());
+                self.changes.outbox.deltas.discarded((!lost.from_outbox).into());
                 self.unsettled.insert(id);
             }
             None if state.has_answer_to_incident() => drop(self.apply(id, Event::AwaitAnswer)?),

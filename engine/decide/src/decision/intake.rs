@@ -28,8 +28,8 @@ impl Decision<'_> {
             Task::Request { request, idempotency } => return self.once(*idempotency, |turn| turn.request(request)),
             Task::Post { post, idempotency } => return self.once(*idempotency, |turn| Ok(turn.post(post))),
             Task::Command { instance, order } => return self.command(*instance, order),
-            Task::CallResult { instance, call, outcome, arrived_at, by_http } => {
-                self.result(*instance, *call, outcome, *arrived_at, *by_http)?
+            Task::CallResult { instance, call, outcome, arrived_at, from_outbox } => {
+                self.result(*instance, *call, outcome, *arrived_at, *from_outbox)?
             }
             Task::Queued { queue, seq, incoming } => self.queued(queue, *seq, incoming)?,
             Task::Internal(incoming) => self.internal(incoming)?,
@@ -139,17 +139,24 @@ impl Decision<'_> {
         Ok(Answer::Posted(Posted { ids, unrouted, stale: Vec::new() }))
     }
 
-    fn result(&mut self, id: InstanceId, call: CallId, outcome: &Outcome, at: Timestamp, by_http: bool) -> Result<()> {
+    fn result(
+        &mut self,
+        id: InstanceId,
+        call: CallId,
+        outcome: &Outcome,
+        at: Timestamp,
+        from_outbox: bool,
+    ) -> Result<()> {
         if self.open(id)? {
             self.catch_up(id, at)?;
         }
-        self.changes.ended_calls.extend(by_http.then_some((id, call)));
+        self.changes.ended_calls.extend(from_outbox.then_some((id, call)));
         self.mark_routed();
-        let result = ArrivedResult { call, outcome: outcome.clone(), arrived_at: at, by_http };
+        let result = ArrivedResult { call, outcome: outcome.clone(), arrived_at: at, from_outbox };
         if self.open(id)? && self.run(id).state.keep_result(result) {
             self.run(id).stepped = true;
             self.unsettled.insert(id);
-        } else if !by_http {
+        } else if !from_outbox {
             self.changes.outbox.deltas.discarded(1);
         }
         Ok(())

@@ -25,7 +25,7 @@ impl Decision<'_> {
                 return self.view.catalog.check_running(&process).err().map(Err);
             }
             // It becomes an internal message, which the next turn puts aside.
-            Task::CallResult { instance, call, outcome, by_http: true, .. } => {
+            Task::CallResult { instance, call, outcome, from_outbox: true, .. } => {
                 self.waiting_process_of(*instance)?;
                 self.changes.ended_calls.push((*instance, *call));
                 let answer = InternalMessage::Answer { instance: *instance, call: *call, outcome: (*outcome).clone() };
