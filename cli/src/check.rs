@@ -44,7 +44,7 @@ fn check(path: &Path, limits: Limits) -> (bool, String) {
         Ok(sources) => sources,
         Err(error) => return (false, format!("error: {error:#}\n\n")),
     };
-    match baton_languages::compile(&sources.bundle) {
+    match baton_languages::compile(&sources.bundle, &crate::connectors::syntaxes()) {
         Ok(deployment) => {
             let names = Vec::from_iter(deployment.processes.iter().map(|definition| &*definition.process.name));
             let warnings = snippets::render(&sources, &deployment.warnings, io::stdout().is_terminal());

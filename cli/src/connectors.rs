@@ -1,9 +1,23 @@
 //! The connectors that this binary has. Nothing else lists them.
 
-use anyhow::Context;
 use baton_connector::{Configuration, Connectors};
+use baton_languages::connector::Syntax;
 
 use crate::database::variable;
+
+type Install = fn(&mut Connectors, &mut Configuration, &Options) -> Result<(), String>;
+
+/// What each adds to the language, and how it is added to a node.
+const CONNECTORS: &[(Option<&dyn Syntax>, Install)] = &[
+    (None, |all, config, options| baton_http::install(all, config, &options.allow_hosts)),
+    (Some(&baton_file::FileSyntax), |all, _, options| baton_file::install(all, &options.folders()?)),
+    (None, |all, _, _| baton_schedule::install(all)),
+    (None, |all, config, _| baton_bridge::install(all, config)),
+];
+
+pub fn syntaxes() -> Vec<&'static dyn Syntax> {
+    CONNECTORS.iter().filter_map(|(syntax, _)| *syntax).collect()
+}
 
 #[derive(clap::Args)]
 #[group(id = "connectors")]
@@ -19,19 +33,14 @@ pub struct Options {
 
 impl Options {
     pub fn install(&self, config: &mut Configuration) -> anyhow::Result<Connectors> {
-        let (mut all, folders) = (Connectors::default(), self.folders()?);
-        let installed = [
-            baton_http::install(&mut all, config, &self.allow_hosts),
-            baton_file::install(&mut all, &folders),
-            baton_schedule::install(&mut all),
-            baton_bridge::install(&mut all, config),
-        ];
-        installed.into_iter().collect::<Result<(), _>>().map(|()| all).map_err(anyhow::Error::msg)
+        let mut all = Connectors { syntaxes: syntaxes(), ..Connectors::default() };
+        CONNECTORS.iter().try_for_each(|(_, install)| install(&mut all, config, self)).map_err(anyhow::Error::msg)?;
+        Ok(all)
     }
 
-    fn folders(&self) -> anyhow::Result<Vec<String>> {
+    fn folders(&self) -> Result<Vec<String>, String> {
         let listed = variable("BATON_FILES").filter(|_| self.files.is_empty()).unwrap_or_default();
-        let listed = listed.to_str().context("BATON_FILES is not UTF-8")?.split(':').filter(|one| !one.is_empty());
+        let listed = listed.to_str().ok_or("BATON_FILES is not UTF-8")?.split(':').filter(|one| !one.is_empty());
         Ok(self.files.iter().cloned().chain(listed.map(String::from)).collect())
     }
 }

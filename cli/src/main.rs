@@ -18,6 +18,7 @@ mod limits;
 mod listener;
 mod plain_http;
 mod postgres;
+mod schema;
 mod serve;
 mod snippets;
 mod sources;
@@ -41,8 +42,6 @@ use crate::exit::Exit;
 /// The system's allocator takes a fifth of a busy server's time.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-const COMPACT_SCHEMA: &str = include_str!("baton.xsd");
 
 /// A business process engine and message broker in one binary, on PostgreSQL.
 #[derive(Parser)]
@@ -122,7 +121,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Init(options) => init::run(&options),
         Command::Check(options) => check::run(&options),
         Command::Test(options) => test::run(&options),
-        Command::Schema => Ok(io::stdout().write_all(COMPACT_SCHEMA.as_bytes())?),
+        Command::Schema => Ok(io::stdout().write_all(schema::text().as_bytes())?),
         Command::Completions { shell } => {
             // The generator panics if it cannot write.
             let mut script = Vec::new();

@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use baton_model::records::{Cut, Layout, Records};
+use baton_file::records::{Cut, Layout, Records};
 use baton_xml::{
     Document, QName, SourceNode,
     xpath::{Dialect, EvalError, Host, Value, XPath},

@@ -15,7 +15,7 @@ const ORDER: &str = r#"<order xmlns="urn:shop"><id>7</id><item>tea</item></order
 pub fn compile(files: &[(&str, &[u8])]) -> Option<Process> {
     let mut bundle = Bundle::default();
     files.iter().for_each(|(path, content)| bundle.insert(path, content.to_vec()).unwrap());
-    Some(baton_languages::compile(&bundle).ok()?.processes.pop()?.process)
+    Some(baton_languages::compile(&bundle, &[&baton_file::FileSyntax]).ok()?.processes.pop()?.process)
 }
 
 /// Starts an instance and gives it what it waits for. Gives each state that it is in, and all that it did.

@@ -36,7 +36,8 @@ pub fn run(Options { folder, name }: &Options) -> anyhow::Result<()> {
         ensure!(!path.exists(), "{} exists already; choose another folder or --name", path.display());
     }
     fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    let schema = (!folder.join(SCHEMA_FILE).exists()).then(|| (SCHEMA_FILE.to_owned(), crate::COMPACT_SCHEMA));
+    let schema = crate::schema::text();
+    let schema = (!folder.join(SCHEMA_FILE).exists()).then(|| (SCHEMA_FILE.to_owned(), schema.as_str()));
     let mut out = io::stdout().lock();
     for (file, text) in own.into_iter().chain(schema) {
         let path = folder.join(file);

@@ -78,7 +78,8 @@ pub fn load(file: &Path, against: &[PathBuf], limits: Limits) -> Result<Loaded> 
     let (name, content) = (file.file_name().unwrap_or_default().to_string_lossy(), read(file)?);
     let mut own = Sources { bundle: Bundle::default(), root: folder.to_owned() };
     own.bundle.insert(&name, content.clone())?;
-    let suite = baton_scenario::read(&name, &content).map_err(|found| rendered(&own, &found))?;
+    let syntaxes = crate::connectors::syntaxes();
+    let suite = baton_scenario::read(&name, &content, &syntaxes).map_err(|found| rendered(&own, &found))?;
 
     let paths = match (against, &suite.deploy[..]) {
         ([], []) => vec![with_descriptor(process_beside(file, folder, suite.process.as_deref())?)],
@@ -89,7 +90,7 @@ pub fn load(file: &Path, against: &[PathBuf], limits: Limits) -> Result<Loaded> 
     for path in paths {
         let sources = sources::read(&path, limits)?;
         for definition in
-            baton_languages::compile(&sources.bundle).map_err(|found| rendered(&sources, &found))?.processes
+            baton_languages::compile(&sources.bundle, &syntaxes).map_err(|found| rendered(&sources, &found))?.processes
         {
             let file = sources::without_dots(&std::path::absolute(sources.root.join(&definition.process.file))?);
             files.push((sources::as_shown(&file), definition.process.name.clone()));

@@ -2,9 +2,10 @@
 
 use std::{io, iter::Peekable};
 
-use baton_model::records::{Layout, ReadError, Record, Records, Verdict};
-
-use crate::directory::ClaimedFile;
+use crate::{
+    directory::ClaimedFile,
+    records::{Layout, ReadError, Record, Records, Verdict},
+};
 
 const BATCH_BYTES: usize = 512 << 10;
 /// Nothing consumes dead letters, so flow control cannot keep a file of the wrong kind out of the database.

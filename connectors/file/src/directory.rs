@@ -21,7 +21,6 @@ use std::{
 };
 
 use baton_core::key::KeyId;
-use baton_model::file::name_matches;
 use cap_std::{
     fs::{Dir, Metadata, MetadataExt},
     time::SystemTime,
@@ -31,6 +30,7 @@ use uuid::Uuid;
 use crate::{
     folder::{Location, ensure, if_present, sync, sync_file},
     in_use::{Activity, is_open_for_writing},
+    path::name_matches,
 };
 
 const READING: &str = "reading";

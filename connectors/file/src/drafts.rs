@@ -14,13 +14,13 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use baton_model::file::WriteMode;
 use cap_std::fs::{Dir, MetadataExt, OpenOptions};
 use rustix::fs::{RenameFlags, renameat_with};
 use uuid::Uuid;
 
 use crate::{
     folder::{Folder, Location, ensure, if_present, is_unsupported, sync, sync_file},
+    path::WriteMode,
     write::FileWrite,
 };
 

@@ -6,9 +6,12 @@ use baton_connector::{Backlog, Context, Deployed};
 use baton_core::{Result, queue::QueueName};
 use baton_model::{
     Channel,
-    process::{Activity, Directory, InboundId},
+    connector::ConnectorSource,
+    process::{Activity, InboundId},
 };
 use tokio::time::Instant;
+
+use crate::syntax::Reading;
 
 /// Without `maxAhead`, whichever of these is less.
 const RECORDS_AHEAD: u64 = 10_000;
@@ -23,19 +26,20 @@ const LONG_WAIT: Duration = Duration::from_secs(30);
 pub struct Flow {
     pub context: Context,
     deployed: Arc<dyn Deployed>,
-    /// Among the process's directories.
+    /// Among the process's sources.
     index: usize,
+    pub reading: Reading,
     /// Of a recent record. It rises at once and falls slowly.
     size: u64,
 }
 
 impl Flow {
-    pub fn new(context: &Context, deployed: &Arc<dyn Deployed>, index: usize) -> Self {
-        Self { context: context.clone(), deployed: deployed.clone(), index, size: 0 }
+    pub fn new(context: &Context, deployed: &Arc<dyn Deployed>, index: usize, reading: &Reading) -> Self {
+        Self { context: context.clone(), deployed: deployed.clone(), index, reading: reading.clone(), size: 0 }
     }
 
-    pub fn directory(&self) -> &Directory {
-        &self.deployed.process().directories[self.index]
+    pub fn directory(&self) -> &ConnectorSource {
+        &self.deployed.process().connector_sources[self.index]
     }
 
     pub fn queue(&self) -> QueueName {
@@ -64,7 +68,7 @@ impl Flow {
             }
             pause = (pause + pause / 8).min(Duration::from_millis(500));
             if tell_at.take_if(|at| *at <= Instant::now()).is_some() {
-                let (path, process) = (&self.directory().path, &self.deployed.process().name);
+                let (path, process) = (&self.directory().address, &self.deployed.process().name);
                 tracing::info!("Reading {path} waits for {process} to catch up; see `maxAhead` and `maxDepth`");
             }
         }
@@ -73,7 +77,7 @@ impl Flow {
 
     async fn room(&self) -> Result<u64> {
         let by_size = (BYTES_AHEAD / self.size.max(1)).clamp(LEAST_AHEAD, RECORDS_AHEAD);
-        let most = self.directory().reading.max_ahead.unwrap_or(by_size);
+        let most = self.reading.max_ahead.unwrap_or(by_size);
         let counted = self.each_record_starts().then_some(&*self.deployed.process().name);
         let Backlog { queued, in_hand, room } = self.context.inbound.backlog(&self.queue(), counted, most).await?;
         let most_queued = (BYTES_QUEUED / self.size.max(1)).max(2);

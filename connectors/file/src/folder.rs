@@ -7,9 +7,10 @@ use std::{
 };
 
 use baton_core::{Error, ErrorKind, Result};
-use baton_model::file;
 use cap_std::{ambient_authority, fs::Dir};
 use rustix::io::Errno;
+
+use crate::path::route;
 
 /// As many in a row as Linux follows.
 const MAX_LINKS: usize = 40;
@@ -42,7 +43,7 @@ impl Folder {
     /// Of the paths that [`locate`] finds in it.
     pub fn routes(&self) -> impl Iterator<Item = String> {
         let prefixes = self.prefixes.iter().map(String::as_str).chain(self.is_default.then_some(""));
-        prefixes.map(|prefix| file::route(prefix, prefix.starts_with('/')))
+        prefixes.map(|prefix| route(prefix, prefix.starts_with('/')))
     }
 
     pub fn top(&self) -> Location {

@@ -1,5 +1,5 @@
 //! Files: `directory` sources (`reader`, with its disk side in `directory`) and `write` activities (`writer`, with its
-//! disk side in `output`).
+//! disk side in `output`). `syntax` compiles both.
 //!
 //! A node touches only its configured folders, and only from blocking threads. Every path is opened relative to its
 //! folder through `cap-std`, which lets neither `..` nor a symbolic link lead out, whatever changes meanwhile.
@@ -12,7 +12,10 @@ mod flow;
 mod folder;
 mod in_use;
 mod output;
+mod path;
 mod reader;
+pub mod records;
+mod syntax;
 mod write;
 mod writer;
 
@@ -20,6 +23,7 @@ use std::sync::Arc;
 
 use baton_connector::Connectors;
 
+pub use self::syntax::FileSyntax;
 use self::{folder::Folder, reader::Reader, writer::Writer};
 
 /// Each of the `folders` is `NAME=PATH` or a `PATH`.

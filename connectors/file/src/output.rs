@@ -11,12 +11,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use baton_model::file::WriteMode;
-
 use crate::{
     append,
     drafts::{Drafts, new_batch},
     folder::{Folder, Location, locate, sync},
+    path::WriteMode,
     write::{FileWrite, WriteError},
 };
 

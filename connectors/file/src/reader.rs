@@ -15,7 +15,6 @@ use baton_core::{
 use baton_model::{
     Outgoing, Process, Property,
     diagnostic::{Diagnostic, Severity},
-    records::{self, Layout, Verdict},
 };
 use tokio::task::{Id, JoinSet};
 
@@ -24,6 +23,8 @@ use crate::{
     directory::{ClaimedFile, WatchedDirectory},
     flow::Flow,
     folder::{Folder, Location, blocking, locate},
+    records::{self, Layout, Verdict},
+    syntax::{Reading, WRITE},
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -45,10 +46,11 @@ impl Source for Reader {
                 running.retain(|_, id| *id != ended);
             }
             for deployed in context.inbound.processes() {
-                for (index, directory) in deployed.process().directories.iter().enumerate() {
-                    if !running.contains_key(&directory.queue)
-                        && let Some(location) = locate(&self.folders, directory.path.as_str())
-                        && let flow = Flow::new(&context, &deployed, index)
+                for (index, directory) in deployed.process().connector_sources.iter().enumerate() {
+                    if let Some(reading) = directory.settings::<Reading>()
+                        && !running.contains_key(&directory.queue)
+                        && let Some(location) = locate(&self.folders, &directory.address)
+                        && let flow = Flow::new(&context, &deployed, index, reading)
                         && flow.is_open()
                     {
                         running.insert(directory.queue.clone(), tasks.spawn(watch(flow, location)).id());
@@ -61,25 +63,23 @@ impl Source for Reader {
 
     /// Another node may have the folders that this one lacks.
     fn warnings(&self, process: &Process) -> Vec<Diagnostic> {
-        let read = process.directories.iter().map(|directory| (&directory.path, directory.position));
-        let named = read.chain(process.written_folders.iter().map(|(path, position)| (path, *position)));
-        let lacking = named.filter(|(path, _)| locate(&self.folders, path.as_str()).is_none());
-        let warnings = lacking.map(|(path, at)| Diagnostic {
-            file: process.file.clone(),
-            line: at.line,
-            column: at.column,
-            severity: Severity::Warning,
-            code: "unknownFolder",
-            message: format!(
-                "`{path}` is in none of this node's folders, so this waits for a node that has it in --files"
-            ),
+        let read = process.connector_sources.iter().filter(|source| source.settings::<Reading>().is_some());
+        let writes = process.connector_calls.iter().filter(|(node, _)| process[*node].element == WRITE);
+        let written = writes.filter_map(|(_, call)| call.address.clone());
+        let named = read.map(|source| (source.address.clone(), source.position)).chain(written);
+        let lacking = named.filter(|(path, _)| locate(&self.folders, path).is_none());
+        let warnings = lacking.map(|(path, baton_xml::Position { line, column })| {
+            let (file, severity) = (process.file.clone(), Severity::Warning);
+            let message =
+                format!("`{path}` is in none of this node's folders, so this waits for a node that has it in --files");
+            Diagnostic { file, line, column, severity, code: "unknownFolder", message }
         });
         warnings.collect()
     }
 }
 
 async fn watch(mut flow: Flow, location: Location) {
-    let (queue, reading) = (&flow.directory().queue, &flow.directory().reading);
+    let (queue, reading) = (&flow.directory().queue, &flow.reading);
     let mut directory = WatchedDirectory::new(location, queue, &reading.pattern, reading.settle.to_std());
     let (health, mut trouble) = (flow.context.inbound.health("directory", queue), None);
     while flow.is_open() {
@@ -90,7 +90,7 @@ async fn watch(mut flow: Flow, location: Location) {
             other => other.map(|_| false).map_err(disk),
         };
         if let Some(error) = outcome.as_ref().err().filter(|error| trouble.as_ref() != Some(*error)) {
-            tracing::warn!("Cannot read the directory {}, and will keep trying: {error}", flow.directory().path);
+            tracing::warn!("Cannot read the directory {}, and will keep trying: {error}", flow.directory().address);
         }
         outcome.as_ref().map_or_else(|error| health.met(error), |_| health.recovered());
         trouble = outcome.clone().err();
@@ -106,7 +106,7 @@ fn disk(error: io::Error) -> Error {
 /// Says whether it finished the file. If not, the file is another node's or is free for any to go on with.
 async fn serve(flow: &mut Flow, health: &dyn Health, file: &ClaimedFile, from: &mut WatchedDirectory) -> Result<bool> {
     let Some(lease) = flow.context.inbound.lease(&format!("file/{}", file.id), None).await? else { return Ok(false) };
-    let mut at = Position::of(lease.checkpoint(), &flow.directory().reading.layout);
+    let mut at = Position::of(lease.checkpoint(), &flow.reading.layout);
     let is_finished = at.has_ended
         || match read(flow, health, &*lease, file, &mut at).await {
             Err(error) if error.kind == ErrorKind::Conflict => false,
@@ -114,7 +114,7 @@ async fn serve(flow: &mut Flow, health: &dyn Health, file: &ClaimedFile, from: &
         };
     if is_finished {
         if let Some(reason) = &at.failure {
-            tracing::warn!(directory = %flow.directory().path, file = ?file.name, ?reason, "A file failed");
+            tracing::warn!(directory = %flow.directory().address, file = ?file.name, ?reason, "A file failed");
         }
         let (file, is_done) = (file.clone(), at.failure.is_none());
         let filed = blocking(move || file.file_away(at.failure.as_deref())).await?.map_err(disk)?;

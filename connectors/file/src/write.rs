@@ -3,7 +3,9 @@
 use std::io;
 
 use baton_connector::Call;
-use baton_model::{CallId, InstanceId, Target, Value, file::WriteMode};
+use baton_model::{CallId, InstanceId, Target, Value};
+
+use crate::path::{WriteMode, parse_request};
 
 pub struct FileWrite {
     pub instance: InstanceId,
@@ -19,7 +21,7 @@ impl FileWrite {
     /// A request that names no file fails, as one for a folder does.
     pub fn of(Call { request, mark, .. }: &Call) -> Self {
         let (path, mode) = match &request.target {
-            Target::Connector(request) => baton_model::file::parse_request(request),
+            Target::Connector(request) => parse_request(request),
             _ => ("", WriteMode::Create),
         };
         let (body, mark) = (request.body.clone().unwrap_or_else(Value::null), mark.unwrap_or_default());

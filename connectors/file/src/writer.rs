@@ -4,12 +4,13 @@ use std::sync::{Arc, Mutex};
 
 use baton_connector::{Call, Caller, Environment, Offer, Outcome, Peer, Tidy, async_trait};
 use baton_core::{Result, locked};
-use baton_model::{Response, file};
+use baton_model::Response;
 
 use crate::{
     drafts::Drafts,
     folder::{Folder, blocking},
     output,
+    path::KIND,
     write::{FileWrite, WriteError},
 };
 
@@ -39,7 +40,7 @@ impl Caller for Writer {
     /// One order for all folders, since two of them may lead to the same file.
     fn offer(&self) -> Offer {
         Offer {
-            kind: file::KIND,
+            kind: KIND,
             task: ("writes", String::new()),
             peers: vec![Peer { routes: self.folders.iter().flat_map(Folder::routes).collect(), max_calls: None }],
             takes_unrouted: false,

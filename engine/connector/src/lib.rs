@@ -1,4 +1,5 @@
-//! What a connector is: a [`Source`] that brings messages in, a [`Caller`] that takes calls out, or both.
+//! What a connector is: a [`Source`] that brings messages in, a [`Caller`] that takes calls out, or both. One that
+//! processes name by an element or by attributes of its own also has a [`Syntax`].
 //!
 //! A connector knows its peer and nothing of the database. The runtime keeps its leases, checkpoints and calls, so every
 //! connector survives a crash in the same way. `tests/connectors/test_contract.py` holds each of them to that.
@@ -10,6 +11,7 @@ mod source;
 
 use std::sync::Arc;
 
+use baton_languages::connector::Syntax;
 use uuid::Uuid;
 
 pub use async_trait::async_trait;
@@ -20,11 +22,12 @@ pub use source::{
     Source, Stop,
 };
 
-/// Those of one node. Each connector's `install` adds its own.
+/// Those of one node. Each connector's `install` adds its sources and callers.
 #[derive(Default)]
 pub struct Connectors {
     pub sources: Vec<Arc<dyn Source>>,
     pub callers: Vec<Arc<dyn Caller>>,
+    pub syntaxes: Vec<&'static dyn Syntax>,
 }
 
 /// What every connector is told of its node.

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use baton_model::{
     Channel, Process, addressable,
     bundle::Bundle,
-    deployment::{Definition, Deployment},
+    deployment::Deployment,
     diagnostic::{Diagnostic, Diagnostics, Position},
     nesting,
     process::Recipient,
@@ -21,16 +21,16 @@ use crate::{
         descriptor::Descriptors,
         document::{EXECUTABLE, ProcessDocument},
     },
-    compact,
+    compact::{self, connector::Syntaxes},
 };
 
 /// Compiles every process in the bundle. The error holds all that was found, warnings included.
-pub fn compile(bundle: &Bundle) -> Result<Deployment, Vec<Diagnostic>> {
-    build(bundle, None)
+pub fn compile(bundle: &Bundle, syntaxes: &Syntaxes) -> Result<Deployment, Vec<Diagnostic>> {
+    build(bundle, None, syntaxes)
 }
 
 /// With `only`, any other WS-BPEL process is there just as a partner of the one so named.
-fn build(bundle: &Bundle, only: Option<&str>) -> Result<Deployment, Vec<Diagnostic>> {
+fn build(bundle: &Bundle, only: Option<&str>, syntaxes: &Syntaxes) -> Result<Deployment, Vec<Diagnostic>> {
     let mut diagnostics = Diagnostics::default();
     let (mut processes, mut standard, mut descriptors) = (Vec::new(), Vec::new(), Descriptors::default());
     let mut files_by_name = HashMap::new();
@@ -48,7 +48,10 @@ fn build(bundle: &Bundle, only: Option<&str>) -> Result<Deployment, Vec<Diagnost
         }
         match ProcessDocument::new(file, root.clone()) {
             Some(source) => standard.push(source),
-            None => processes.extend(compile_compact(bundle, file, &root, &mut diagnostics)),
+            None if root.namespace() == compact::NAMESPACE => {
+                processes.extend(compact::compile(bundle, file, &root, syntaxes, &mut diagnostics));
+            }
+            None => diagnostics.error(file, root.position(), "unknownNamespace", unknown_namespace(root.namespace())),
         }
     }
     processes.extend(bpel::compile::compile(bundle, standard, descriptors, only, &mut diagnostics));
@@ -89,31 +92,21 @@ fn check_names(process: &Process, diagnostics: &mut Diagnostics) {
     }
 }
 
-/// Compiles a process again from its [`Definition::sources`], whatever the limit on nesting has become.
-pub fn recompile(sources: &Bundle, name: &str) -> Result<Process, Vec<Diagnostic>> {
-    let mut processes =
-        nesting::lifted(|| build(sources, Some(name)))?.processes.into_iter().map(|definition| definition.process);
-    processes.find(|process| &*process.name == name).ok_or_else(|| {
+/// Compiles a process again from its [sources](baton_model::deployment::Definition::sources), whatever the limit on nesting has become.
+pub fn recompile(sources: &Bundle, name: &str, syntaxes: &Syntaxes) -> Result<Process, Vec<Diagnostic>> {
+    let Deployment { processes, .. } = nesting::lifted(|| build(sources, Some(name), syntaxes))?;
+    processes.into_iter().map(|definition| definition.process).find(|process| &*process.name == name).ok_or_else(|| {
         let mut diagnostics = Diagnostics::default();
         diagnostics.error("", Position::START, "noProcess", format!("these files define no process named `{name}`"));
         diagnostics.into_sorted()
     })
 }
 
-/// Compiles a `<process>` that is not WS-BPEL.
-fn compile_compact(bundle: &Bundle, file: &str, root: &Node, diagnostics: &mut Diagnostics) -> Option<Definition> {
-    match root.namespace() {
-        compact::NAMESPACE => compact::compile(bundle, file, root, diagnostics),
-        other => {
-            let found = if other.is_empty() { "none".to_owned() } else { format!("`{other}`") };
-            let message = format!(
-                "expected <process xmlns=\"{}\">, or `{EXECUTABLE}` for WS-BPEL, but its namespace is {found}",
-                compact::NAMESPACE
-            );
-            diagnostics.error(file, root.position(), "unknownNamespace", message);
-            None
-        }
-    }
+/// Of a `<process>` that is in neither language.
+fn unknown_namespace(namespace: &str) -> String {
+    let found = if namespace.is_empty() { "none".to_owned() } else { format!("`{namespace}`") };
+    let compact = compact::NAMESPACE;
+    format!("expected <process xmlns=\"{compact}\">, or `{EXECUTABLE}` for WS-BPEL, but its namespace is {found}")
 }
 
 /// The root of an XML file. A broken one is reported if its name or its text says that it is meant to be read here.

@@ -8,4 +8,5 @@ mod compact;
 mod deployment;
 mod json_schema;
 
+pub use compact::connector;
 pub use deployment::{compile, recompile};

@@ -5,11 +5,7 @@ use std::{sync::Arc, time::UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Destination, Fault, Outgoing, Span, Timestamp, Value,
-    connector::ConnectorRequest,
-    credential,
-    file::{self, FilePath, WriteMode},
-    value::Format,
+    Destination, Fault, Outgoing, Span, Timestamp, Value, connector::ConnectorRequest, credential, value::Format,
 };
 
 /// The longest that a partner can put off a retry.
@@ -110,7 +106,7 @@ enum StoredTarget {
     Process { process: Arc<str>, operation: Arc<str> },
     Destination(Destination),
     OneWay(Destination),
-    File { path: FilePath, mode: WriteMode },
+    File { path: String, mode: String },
     Connector(Box<ConnectorRequest>),
 }
 
@@ -121,7 +117,14 @@ impl From<StoredTarget> for Target {
             StoredTarget::Process { process, operation } => Self::Process { process, operation },
             StoredTarget::Destination(to) => Self::Destination(to),
             StoredTarget::OneWay(to) => Self::OneWay(to),
-            StoredTarget::File { path, mode } => Self::Connector(file::request(&path, mode)),
+            StoredTarget::File { path, mode } => Self::Connector(Box::new(ConnectorRequest {
+                kind: "file".into(),
+                route: format!("file:{}{path}/", if path.starts_with('/') { "" } else { "./" }),
+                label: format!("the file {path}"),
+                callee: [("file".to_owned(), path)].into(),
+                options: [("mode".to_owned(), mode.to_lowercase())].into(),
+                once: false,
+            })),
             StoredTarget::Connector(request) => Self::Connector(request),
         }
     }

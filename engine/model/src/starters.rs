@@ -1,12 +1,13 @@
 //! A queued message goes to one taker, so two processes may start from one queue only if selectors tell them apart.
-//! Likewise a file goes to one reader, so two may watch one folder only if patterns tell them apart.
+//! Likewise a connector says whether two may have sources at one address.
 
 use std::collections::HashMap;
 
 use crate::{
     Channel, Process,
+    connector::ConnectorSource,
     diagnostic::Diagnostics,
-    process::{Directory, Inbound, Selection},
+    process::{Inbound, Selection},
 };
 
 /// The start activities on queues, each with its queue.
@@ -33,7 +34,7 @@ pub fn check<'p>(
     diagnostics: &mut Diagnostics,
 ) {
     let mut known = HashMap::<&str, Vec<(&Process, &Inbound)>>::new();
-    let mut watched = Vec::<(&Process, &Directory)>::new();
+    let mut watched = Vec::<(&Process, &ConnectorSource)>::new();
     let all =
         deployed.into_iter().map(|process| (process, false)).chain(new.into_iter().map(|process| (process, true)));
     for (process, is_new) in all {
@@ -53,22 +54,14 @@ pub fn check<'p>(
             }
             others.push((process, start));
         }
-        for directory in &process.directories {
-            let is_rival = |(other, theirs): &&(&Process, &Directory)| {
-                let [own, others] = [directory, theirs].map(|one| one.reading.pattern.to_lowercase());
-                other.name != process.name
-                    && theirs.path == directory.path
-                    && (own == others || own == "*" || others == "*")
-            };
-            if is_new && let Some((other, _)) = watched.iter().find(is_rival) {
-                let message = format!(
-                    "the process `{}` also reads these files, and each goes to only one of them; give each a pattern or \
-                     a directory of its own, or retire the other",
-                    other.name
-                );
-                diagnostics.error(&process.file, directory.position, "sharedDirectory", message);
+        for source in &process.connector_sources {
+            let mut others =
+                watched.iter().filter(|(other, it)| other.name != process.name && it.address == source.address);
+            let conflict = others.find_map(|(other, theirs)| Some((&other.name, source.settings.conflict(theirs)?)));
+            if is_new && let Some((other, (code, cause))) = conflict {
+                diagnostics.error(&process.file, source.position, code, format!("the process `{other}` {cause}"));
             }
-            watched.push((process, directory));
+            watched.push((process, source));
         }
     }
 }

@@ -9,6 +9,7 @@ use std::{
 use baton_connector::{Caller, Connectors, Context, Environment, Offer, Source};
 use baton_core::{Result, locked};
 use baton_decide::view::Config;
+use baton_languages::connector::Syntax;
 use baton_store::{self as store, outbox::Holder, pool::Pool, server::Server};
 use futures_util::future::BoxFuture;
 use tokio::{
@@ -90,10 +91,10 @@ macro_rules! part {
 }
 
 impl Shared {
-    fn new(server: &Arc<Server>, settings: &Settings) -> Result<Self> {
+    fn new(server: &Arc<Server>, settings: &Settings, syntaxes: Vec<&'static dyn Syntax>) -> Result<Self> {
         let (node_id, shutdown) = (Uuid::now_v7(), Shutdown::default());
         let config = Config { exports_spans: settings.collector.is_some(), ..settings.config.clone() };
-        let definitions = Arc::new(Definitions::new(config));
+        let definitions = Arc::new(Definitions::new(config, syntaxes));
         let telemetry = Arc::new(Telemetry::new(node_id, settings.collector.clone())?);
         let wakeups = Arc::new(Wakeups::new(definitions.clone(), telemetry.clone()));
         let database = Arc::new(Database {
@@ -201,7 +202,7 @@ impl Runtime {
         Box::pin(async move {
             let server = Server::new(database_url, settings.turn_timeout)?;
             store::schema::migrate(&server).await?;
-            let shared = Shared::new(&server, &settings)?;
+            let shared = Shared::new(&server, &settings, connectors.syntaxes)?;
             let site = store::nodes::site(&mut *shared.database.connection().await?).await?;
             let parts =
                 Parts::new(shared, connectors.sources, Environment { site, max_body_bytes: settings.max_body_bytes });

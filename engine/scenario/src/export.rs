@@ -10,7 +10,9 @@ use baton_interpreter::{
     history::{Action, Entry, Happening, Round},
 };
 use baton_model::{
-    CallId, Channel, Destination, Fields, MessageId, Process, Property, Value, json,
+    CallId, Channel, Destination, Fields, MessageId, Process, Property, Value,
+    connector::ConnectorCall,
+    json,
     process::{Activity, Initiate, Key, Language},
 };
 use jaq_json::Val;
@@ -37,10 +39,9 @@ pub fn export(instance: &Instance, history: &[HistoryEvent]) -> Result<String, S
             writer.event(event, &turn[index + 1..]);
         }
     }
-    // A write succeeds at once, unless its stub is there before it.
-    for call in writer.calls.values().filter(|call| call.target.starts_with(FILE)) {
-        writer.turns[call.turn]
-            .insert(0, callee(Element::new("stub"), call.target).with("times", 1).with("after", "P100Y"));
+    // Those that had no result must not get one.
+    for call in writer.calls.values().filter(|call| call.succeeds_at_once()) {
+        writer.turns[call.turn].insert(0, call.choose(Element::new("stub")).with("times", 1).with("after", "P100Y"));
     }
     let closing = (!writer.has_unseen_replies).then(|| Element::new("expectNothingElse"));
     let ending = closing.into_iter().chain([writer.ending(instance)]);
@@ -74,6 +75,19 @@ struct Call<'a> {
     target: &'a str,
     body: &'a Value,
     turn: usize,
+    connector: Option<&'a ConnectorCall>,
+}
+
+impl Call<'_> {
+    /// It does so unless its stub is there before it.
+    fn succeeds_at_once(&self) -> bool {
+        self.connector.is_some_and(|call| !call.has_timeout)
+    }
+
+    fn choose(&self, step: Element) -> Element {
+        let Some(call) = self.connector else { return callee(step, self.target) };
+        (call.callee)(self.target).into_iter().fold(step, |step, (name, value)| step.with(name, value))
+    }
 }
 
 impl<'a> Writer<'a> {
@@ -121,10 +135,11 @@ impl<'a> Writer<'a> {
                 }
             }
             Happening::Called(id, target, body) => {
-                let call = Call { target, body, turn: self.turns.len() - 1 };
+                let connector = process.connector_calls.iter().find(|(at, _)| Some(*at) == node).map(|(_, call)| call);
+                let call = Call { target, body, turn: self.turns.len() - 1, connector };
+                self.push(with_body(call.choose(Element::new("expectCall")), Vec::new(), Some(body)));
                 self.calls.retain(|other, _| other.serial != id.serial);
                 self.calls.insert(*id, call);
-                self.push(with_body(callee(Element::new("expectCall"), target), Vec::new(), Some(body)));
             }
             Happening::Answered(id, status, body) => {
                 let raised = later.first().and_then(|next| match &next.entry.what {
@@ -193,8 +208,8 @@ impl<'a> Writer<'a> {
                     ("operation", name.to_string())
                 }
             },
-            Channel::Queue(name) => match process.directories.iter().find(|one| one.queue == *name) {
-                Some(directory) => ("directory", directory.path.to_string()),
+            Channel::Queue(name) => match process.connector_sources.iter().find(|one| one.queue == *name) {
+                Some(source) => (source.attribute, source.address.clone()),
                 None => ("queue", name.to_string()),
             },
             // History has the pattern, and a process cannot tell which of its topics a message came by.
@@ -241,8 +256,8 @@ impl<'a> Writer<'a> {
         let Some(call) = self.calls.remove(&id) else { return };
         let has_rivals = self.calls.values().any(|other| other.target == call.target);
         let request = has_rivals.then(|| content::write(Element::new("request").with("match", "whole"), call.body));
-        let stub = with_body(callee(stub, call.target).with("times", 1), Vec::from_iter(request), body);
-        match call.target.starts_with(FILE) {
+        let stub = with_body(call.choose(stub).with("times", 1), Vec::from_iter(request), body);
+        match call.succeeds_at_once() {
             true if is_answer => {}
             true => self.turns[call.turn].insert(0, stub),
             false => self.push(stub),
@@ -260,9 +275,6 @@ impl<'a> Writer<'a> {
             .with_children(variables.map(|(name, value)| content::write(named("variable", name), value)))
     }
 }
-
-/// How history begins the target of a `write`.
-const FILE: &str = "the file ";
 
 fn named(kind: &str, name: &str) -> Element {
     Element::new(kind).with("name", name)
@@ -287,9 +299,6 @@ fn addressed(step: Element, to: &Destination) -> Element {
 
 /// From a target as history words it.
 fn callee(step: Element, target: &str) -> Element {
-    if let Some(path) = target.strip_prefix(FILE) {
-        return step.with("file", path);
-    }
     if let Some((operation, process)) = target.strip_prefix("operation ").and_then(|it| it.rsplit_once(" of process "))
     {
         return step.with("process", process).with("operation", operation);

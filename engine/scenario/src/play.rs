@@ -12,7 +12,7 @@ use baton_decide::{
 };
 use baton_interpreter::{SetKey, Status, history::Attribution};
 use baton_model::{
-    Destination, InstanceId, Message, MessageId, Response, Span, Timestamp, Value, diagnostic::nearest,
+    Destination, InstanceId, Message, MessageId, Process, Response, Span, Timestamp, Value, diagnostic::nearest,
     setting::SettingValues,
 };
 use baton_xml::Position;
@@ -201,9 +201,8 @@ impl<'a> Player<'a> {
                 self.queued_requests.extend(message.fields.reply_to.as_ref().map(|_| (id, to.clone())));
                 self.sandbox.send(to, message, id);
             }
-            Input::Directory(path) => {
-                let directory = named("directory", path, &process.directories, |one| one.path.as_str())?;
-                self.sandbox.send(&Destination::Queue(directory.queue.clone()), message, id);
+            Input::Source(attribute, address) => {
+                self.sandbox.send(&Destination::Queue(queue_of(process, attribute, address)?), message, id);
             }
             Input::Schedule(name) => {
                 let schedule = named("schedule", name, &process.schedules, |one| &one.name)?;
@@ -226,9 +225,7 @@ impl<'a> Player<'a> {
             Input::Operation(operation) => Address::Operation { process, operation: operation.as_str().into() },
             Input::Destination(Destination::Topic(topic)) => Address::Topic { process, topic: topic.clone() },
             Input::Destination(Destination::Queue(queue)) => Address::Queue(queue.clone()),
-            Input::Directory(path) => Address::Queue(
-                named("directory", path, &definition.directories, |one| one.path.as_str())?.queue.clone(),
-            ),
+            Input::Source(attribute, address) => Address::Queue(queue_of(definition, attribute, address)?),
             _ => return Err(Stop("expected an operation, queue, topic or directory to deliver from".to_owned())),
         };
         let order = Redirection {
@@ -329,6 +326,11 @@ impl<'a> Player<'a> {
             instances.find(|one| one.summary.status == Status::Incident && !self.foreseen.contains(&one.summary.id));
         surprise.map_or(Ok(()), |one| Err(Stop(format!("the scenario ends here, and {}", path::standing(&one)))))
     }
+}
+
+fn queue_of(process: &Process, attribute: &str, address: &str) -> Result<Arc<str>, Stop> {
+    let sources = Vec::from_iter(process.connector_sources.iter().filter(|one| one.attribute == attribute));
+    Ok(named(attribute, address, &sources, |one| &one.address)?.queue.clone())
 }
 
 fn named<'t, T>(kind: &str, wanted: &str, all: &'t [T], name: impl Fn(&'t T) -> &'t str) -> Result<&'t T, Stop> {

@@ -5,6 +5,7 @@ use std::{fmt::Display, str::FromStr};
 use baton_core::command::Command;
 use baton_decide::answer::Placement;
 use baton_interpreter::{Outcome, SetKey, Status, TimerChoice};
+use baton_languages::connector::{Syntaxes, source_kinds};
 use baton_model::{
     Destination, Fault, FaultData, FaultName, Fields, Outgoing, Property, Response, Timestamp, Value,
     diagnostic::{Diagnostic, Diagnostics, hint, nearest},
@@ -36,13 +37,15 @@ const STEPS: [&str; 12] = [
     "expectSettled",
     "expectNothingElse",
 ];
-const ENTRANCES: [&str; 5] = ["operation", "queue", "topic", "schedule", "directory"];
+const ENTRANCES: [&str; 4] = ["operation", "queue", "topic", "schedule"];
 const FIELDS: [&str; 7] = ["correlationId", "replyTo", "type", "priority", "group", "sender", "delay"];
-const CALLEE: [&str; 9] = ["url", "endpoint", "path", "method", "queue", "topic", "process", "operation", "file"];
+const CALLEE: [&str; 8] = ["url", "endpoint", "path", "method", "queue", "topic", "process", "operation"];
 const CHECK: [&str; 2] = ["match", "none"];
 
-pub fn read(file: &str, bytes: &[u8]) -> Result<Suite, Vec<Diagnostic>> {
-    let mut reader = Reader { file, diagnostics: Diagnostics::default() };
+pub fn read(file: &str, bytes: &[u8], syntaxes: &Syntaxes) -> Result<Suite, Vec<Diagnostic>> {
+    let inputs = &Vec::from_iter(ENTRANCES.into_iter().chain(source_kinds(syntaxes).map(|kind| kind.attribute)));
+    let callee = &Vec::from_iter(CALLEE.iter().chain(syntaxes.iter().flat_map(|it| it.vocabulary().callee)).copied());
+    let mut reader = Reader { file, inputs, callee, diagnostics: Diagnostics::default() };
     let suite = match Document::parse(bytes) {
         Ok(document) => Some(reader.suite(&document.root_element())),
         Err(error) => {
@@ -55,6 +58,9 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<Suite, Vec<Diagnostic>> {
 
 struct Reader<'a> {
     file: &'a str,
+    /// The attributes that choose where a message comes in, and those that choose a call, with the connectors'.
+    inputs: &'a [&'static str],
+    callee: &'a [&'static str],
     diagnostics: Diagnostics,
 }
 
@@ -64,10 +70,6 @@ fn text(element: &Node, name: &str) -> Option<String> {
 
 fn which(element: &Node) -> Which {
     Which { process: text(element, "process"), key: text(element, "key") }
-}
-
-fn callee(element: &Node) -> Callee {
-    Callee(CALLEE.into_iter().filter_map(|name| Some((name.to_owned(), text(element, name)?))).collect())
 }
 
 /// The steps of a scenario.
@@ -131,13 +133,13 @@ impl Reader<'_> {
 
     /// `own` and `children` are what the step takes besides a message.
     fn sending(&mut self, step: &Node, own: &[&str], children: &[&str]) -> Option<Box<Sending>> {
-        let attributes: [&[&str]; 4] = [&ENTRANCES, &FIELDS, &["process", "messageId"], own];
+        let attributes: [&[&str]; 4] = [self.inputs, &FIELDS, &["process", "messageId"], own];
         let body = self.carrier(step, &attributes, &[&["property", "header"], children].concat());
-        let input = match self.one_of(step, &ENTRANCES)? {
+        let input = match self.one_of(step, self.inputs)? {
             ("operation", name) => Input::Operation(name),
             ("schedule", name) => Input::Schedule(name),
-            ("directory", name) => Input::Directory(name),
-            _ => Input::Destination(self.destination(step)?),
+            ("queue" | "topic", _) => Input::Destination(self.destination(step)?),
+            (attribute, address) => Input::Source(attribute, address),
         };
         if !matches!(input, Input::Operation(_)) {
             for attribute in ["outcome", "refused"].iter().filter_map(|name| step.attribute_node(name)) {
@@ -175,7 +177,7 @@ impl Reader<'_> {
 
     fn stub(&mut self, step: &Node) -> Stub {
         let own = ["status", "faultName", "fail", "after", "times"];
-        let body = self.carrier(step, &[&CALLEE, &own], &["header", "request"]);
+        let body = self.carrier(step, &[self.callee, &own], &["header", "request"]);
         let fault_name = step.attribute("faultName");
         let status = self.parsed(step, "status").unwrap_or(if fault_name.is_some() { 422 } else { 200 });
         let fault = fault_name.map(|name| Fault {
@@ -194,7 +196,7 @@ impl Reader<'_> {
         }
         let response = Response { status, headers: self.texts(step, "header"), body, fault: fault.map(Box::new) };
         Stub {
-            callee: callee(step),
+            callee: self.callee(step),
             request: self.only(step, "request").and_then(|request| {
                 Some((self.value(&request, &["match"])?, self.strictness(&request).unwrap_or(Match::Part)))
             }),
@@ -234,8 +236,8 @@ impl Reader<'_> {
                 (body, Subject::Reply { operation, status, fault, headers })
             }
             "expectCall" => {
-                let body = self.carrier(step, &[&CALLEE, &CHECK], &["header"]);
-                (body, Subject::Call { callee: callee(step), headers: self.texts(step, "header") })
+                let body = self.carrier(step, &[self.callee, &CHECK], &["header"]);
+                (body, Subject::Call { callee: self.callee(step), headers: self.texts(step, "header") })
             }
             "expectInstance" => (None, Subject::Instance(self.standing(step))),
             name @ ("expectSettled" | "expectNothingElse") => {
@@ -265,6 +267,10 @@ impl Reader<'_> {
 
 /// The parts that several steps have.
 impl Reader<'_> {
+    fn callee(&self, element: &Node) -> Callee {
+        Callee(self.callee.iter().filter_map(|name| Some(((*name).to_owned(), text(element, name)?))).collect())
+    }
+
     fn strictness(&mut self, element: &Node) -> Option<Match> {
         self.choice(element, "match", &[("whole", Match::Whole), ("part", Match::Part)])
     }

@@ -63,7 +63,8 @@ pub enum Input {
     Operation(String),
     Destination(Destination),
     Schedule(String),
-    Directory(String),
+    /// A connector's, by its attribute and address.
+    Source(&'static str, String),
 }
 
 /// Attributes and their values, in which `*` stands for any text. A call fits if it has them all.

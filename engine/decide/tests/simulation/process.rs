@@ -89,7 +89,8 @@ impl Process {
     pub fn compile(&self) -> Arc<Catalog> {
         let mut bundle = Bundle::default();
         bundle.insert("process.xml", self.source()).unwrap();
-        let deployment = baton_languages::compile(&bundle).unwrap_or_else(|errors| panic!("not valid: {errors:#?}"));
+        let deployment =
+            baton_languages::compile(&bundle, &[]).unwrap_or_else(|errors| panic!("not valid: {errors:#?}"));
         Arc::new(Catalog::of(deployment.processes).unwrap())
     }
 

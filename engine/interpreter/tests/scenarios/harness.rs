@@ -24,7 +24,7 @@ pub fn compile_whole(content: &str) -> Process {
     let source = format!(r#"<process name="test" xmlns="urn:baton:process">{content}</process>"#);
     let mut bundle = Bundle::default();
     bundle.insert("test.xml", source.clone()).unwrap();
-    let deployment = baton_languages::compile(&bundle).unwrap_or_else(|errors| panic!("{errors:#?} in {source}"));
+    let deployment = baton_languages::compile(&bundle, &[]).unwrap_or_else(|errors| panic!("{errors:#?} in {source}"));
     deployment.processes.into_iter().next().unwrap().process
 }
 

@@ -14,7 +14,7 @@ use crate::harness::*;
 fn a_waiting_order_is_small() {
     let mut bundle = Bundle::default();
     bundle.insert("order.xml", &include_bytes!("../../../../process-defs/order.xml")[..]).unwrap();
-    let process = baton_languages::recompile(&bundle, "order").unwrap();
+    let process = baton_languages::recompile(&bundle, "order", &[]).unwrap();
     let mut run = World::new(process).start(request(0, "place", r#"{"orderId":"A-1000"}"#));
     let size = run.state.encode().blob.len();
     assert!(size < 200, "{size} bytes");

@@ -70,7 +70,8 @@ impl Script {
         if self.language == Language::Bpel {
             bundle.insert("ports.wsdl", self.wsdl()).unwrap();
         }
-        let deployment = baton_languages::compile(&bundle).unwrap_or_else(|errors| panic!("not valid: {errors:#?}"));
+        let deployment =
+            baton_languages::compile(&bundle, &[]).unwrap_or_else(|errors| panic!("not valid: {errors:#?}"));
         deployment.processes.into_iter().next().unwrap().process
     }
 

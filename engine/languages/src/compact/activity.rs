@@ -15,14 +15,15 @@ use super::{
 /// Compiles an element whose own node is the place's parent. `None` follows an error.
 type Compile = for<'a> fn(&mut Compiler<'a>, &Element, Placement) -> Option<Activity>;
 
-const ACTIVITIES: &[(&str, Compile)] = &[
+type Kind = (&'static str, Compile);
+
+const ACTIVITIES: &[Kind] = &[
     ("receive", |c, element, place| Some(c.receive(element, place))),
     ("aggregate", |c, element, place| c.aggregate(element, place)),
     ("resequence", |c, element, place| c.resequence(element, place)),
     ("reply", |c, element, _| c.reply(element)),
     ("send", |c, element, _| c.send(element)),
     ("invoke", |c, element, place| c.invoke(element, place)),
-    ("write", |c, element, _| c.write(element)),
     ("assign", |c, element, _| c.assign(element)),
     ("validate", |c, element, _| c.validate(element)),
     ("wait", |c, element, _| c.wait(element)),
@@ -43,14 +44,23 @@ const ACTIVITIES: &[(&str, Compile)] = &[
     ("empty", |c, element, _| Some(c.bare(element, Activity::Empty))),
 ];
 
-type Found = (Element, &'static (&'static str, Compile));
+type Found = (Element, Kind);
 
 impl Compiler<'_> {
+    /// The connectors' elements are listed after `invoke`.
+    fn kinds(&self) -> Vec<Kind> {
+        let call: Compile = |c, element, place| c.connector_call(element, place.parent);
+        let calls = self.syntaxes.iter().flat_map(|syntax| syntax.vocabulary().elements).map(|name| (*name, call));
+        let (before, after) = ACTIVITIES.split_at(ACTIVITIES.iter().take_while(|kind| kind.0 != "assign").count());
+        before.iter().copied().chain(calls).chain(after.iter().copied()).collect()
+    }
+
     /// The activities in an element, which may also hold the `others`.
     fn activities_in(&mut self, element: &Element, others: &[&str]) -> Vec<Found> {
-        let names: Vec<_> = others.iter().copied().chain(ACTIVITIES.iter().map(|(name, _)| *name)).collect();
+        let kinds = self.kinds();
+        let names: Vec<_> = others.iter().copied().chain(kinds.iter().map(|(name, _)| *name)).collect();
         self.children(element, &names);
-        let kind = |child: &Element| ACTIVITIES.iter().find(|(name, _)| child.is(NAMESPACE, name));
+        let kind = |child: &Element| kinds.iter().copied().find(|(name, _)| child.is(NAMESPACE, name));
         element.elements().filter_map(|child| kind(&child).map(|kind| (child, kind))).collect()
     }
 
@@ -121,7 +131,7 @@ impl Compiler<'_> {
         });
         let is_branch = |child: &Element| matches!(child.local_name(), "elseif" | "else");
         let mut after_branches = element.elements().skip_while(|child| !is_branch(child));
-        if let Some(stray) = after_branches.find(|child| ACTIVITIES.iter().any(|kind| kind.0 == child.local_name())) {
+        if let Some(stray) = after_branches.find(|child| self.kinds().iter().any(|kind| kind.0 == child.local_name())) {
             let message = "an activity cannot follow <elseif> or <else>; move it inside one, or after the <if>";
             self.error(&stray, "misplacedActivity", message);
         }

@@ -5,24 +5,23 @@ use baton_xml::Node as Element;
 
 use super::{
     Compiler, Placement,
+    connector::{source_kinds, source_options},
     correlation::CORRELATIONS,
     expression::ExpressionText,
-    file,
     template::{Template, number},
     timer::{deadline, duration},
 };
 
-pub const SOURCES: [&str; 4] = ["operation", "queue", "topic", "directory"];
+const SOURCES: [&str; 3] = ["operation", "queue", "topic"];
 /// Those of a `receive` that also make sense for a stream of messages.
-pub const RECEIVING: [&str; 6] = ["selector", "variable", "headers", "hold", "schema", "element"];
+const RECEIVING: [&str; 6] = ["selector", "variable", "headers", "hold", "schema", "element"];
 const RESULTS: [&str; 4] = ["collect", "into", "counter", "endedBy"];
 const ENDING_ATTRIBUTES: [&str; 4] = ["count", "timeout", "until", "idle"];
 const ENDING_CHILDREN: [&str; 3] = ["goodEnough", "condition", "closedBy"];
 
 impl Compiler<'_> {
     pub(super) fn aggregate(&mut self, element: &Element, place: Placement) -> Option<Activity> {
-        let attributes =
-            [&SOURCES[..], &RECEIVING, &file::ATTRIBUTES, &RESULTS, &ENDING_ATTRIBUTES, &["createInstance"]].concat();
+        let attributes = [&self.stream_attributes()[..], &RESULTS, &ENDING_ATTRIBUTES, &["createInstance"]].concat();
         self.activity_attributes(element, &attributes);
         let starts = self.creates_instance(element, place);
         // First, so that a message which fits both closes the aggregate and is not a part.
@@ -57,6 +56,10 @@ impl Compiler<'_> {
         })))
     }
 
+    pub(super) fn stream_attributes(&self) -> Vec<&'static str> {
+        [&self.sources(&SOURCES)[..], &RECEIVING, &source_options(self.syntaxes)].concat()
+    }
+
     /// The inbound of an activity that takes many messages.
     pub(super) fn stream(&mut self, element: &Element, node: NodeId, starts: bool) -> InboundId {
         let correlations = self.correlation_elements(element);
@@ -79,11 +82,12 @@ impl Compiler<'_> {
     /// Among the parts, a closing message that finds no instance is an aggregate of none. From another source it may
     /// have overtaken the parts, so it waits for them.
     fn closer(&mut self, closer: &Element, aggregate: &Element, node: NodeId, starts: bool) -> InboundId {
-        self.shape(closer, &[&SOURCES[..], &RECEIVING, &file::ATTRIBUTES].concat(), &CORRELATIONS);
-        let among_parts = SOURCES.iter().all(|source| closer.attribute(source) == aggregate.attribute(source));
-        if among_parts && closer.attribute("directory").is_some() {
-            let message = "<closedBy> cannot read the parts' directory; to end with a file, give the <aggregate> \
-                           headers=\"from\" and <condition>$from.properties.last</condition>";
+        self.shape(closer, &self.stream_attributes(), &CORRELATIONS);
+        let among_parts =
+            self.sources(&SOURCES).iter().all(|source| closer.attribute(source) == aggregate.attribute(source));
+        let kind = source_kinds(self.syntaxes).find(|kind| closer.attribute(kind.attribute).is_some());
+        if among_parts && let Some(kind) = kind {
+            let message = format!("<closedBy> cannot read the parts' {}; {}", kind.attribute, kind.aggregate_hint);
             self.error(closer, "invalidValue", message);
         } else if among_parts && closer.attribute("selector").is_none() {
             let message = "<closedBy> has the same source as the parts, so it needs a `selector` to tell them apart";

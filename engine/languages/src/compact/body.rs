@@ -3,7 +3,7 @@
 use baton_model::{
     Fault, Value, excerpt, json,
     process::Env,
-    value::{BodyError, Filing, Format, form::RESERVED, is_form, text, with_charset},
+    value::{BodyError, Format, form::RESERVED, is_form, text, with_charset},
 };
 use baton_xml::Node as Element;
 use jaq_json::Val;
@@ -58,14 +58,12 @@ impl Body {
         }
     }
 
-    /// The content to write to a file.
-    pub fn for_file(&self, env: &dyn Env, appends: bool, ends_line: bool) -> Result<Value, Fault> {
-        let is_chosen = self.content_type.is_some() || self.content.as_ref().is_some_and(Expression::transforms);
-        let value = self.value(env)?.unwrap_or_else(Value::null);
-        value.for_file(Filing { appends, ends_line, is_chosen }).map_err(|error| self.failure(error))
+    /// Whether the process chooses the charset, and not whoever sent the value.
+    pub fn chooses_charset(&self) -> bool {
+        self.content_type.is_some() || self.content.as_ref().is_some_and(Expression::transforms)
     }
 
-    fn failure(&self, BodyError(cause): BodyError) -> Fault {
+    pub fn failure(&self, BodyError(cause): BodyError) -> Fault {
         self.content.as_ref().map_or_else(|| Fault::expression_failed(cause.clone()), |content| content.failure(&cause))
     }
 }
@@ -117,7 +115,7 @@ impl Headers {
 
 impl Compiler<'_> {
     /// `contentType` may stand on the activity or on its `<body>`.
-    pub(super) fn body(&mut self, activity: &Element) -> Body {
+    pub fn body(&mut self, activity: &Element) -> Body {
         let Some(body) = self.child(activity, "body") else {
             self.only_with(activity, &["contentType"], "a <body>");
             return Body { content: None, content_type: None };

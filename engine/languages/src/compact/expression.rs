@@ -191,7 +191,7 @@ impl Compiler<'_> {
     }
 
     /// The expression that is all an element holds.
-    pub(super) fn content(&mut self, element: &Element, attributes: &[&str]) -> Expression {
+    pub fn content(&mut self, element: &Element, attributes: &[&str]) -> Expression {
         self.attributes(element, attributes);
         self.child_elements(element, &[]);
         self.expression(&ExpressionText::inside(element))

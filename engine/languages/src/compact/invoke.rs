@@ -142,8 +142,8 @@ impl Compiler<'_> {
 
     fn call_activity(&mut self, element: &Element) -> Option<Activity> {
         let call = self.call(element);
-        let timeout = self.template(element, "timeout", positive_duration);
-        let retry = self.template(element, "retry", delays);
+        let timeout = self.defaulted(element, "timeout", positive_duration, DEFAULT_TIMEOUT);
+        let retry = self.defaulted(element, "retry", delays, Vec::new());
         let variable = element.attribute_node("variable").map(|name| self.written_variable(&name));
         let (on_response, on_request): (Vec<_>, Vec<_>) =
             self.correlation_elements(element).into_iter().partition(|correlation| {
@@ -151,15 +151,14 @@ impl Compiler<'_> {
             });
         let request_correlations = self.correlations_of(&on_request, &["pattern"]);
         let response_correlations = self.correlations_of(&on_response, &["pattern"]);
-        let written = |name| element.attribute(name).unwrap_or_default();
         Some(Activity::Invoke(Box::new(Invoke {
             call: call?,
             request_correlations,
-            timeout: Expr::new(written("timeout"), move |env| Ok(evaluate(&timeout, env)?.unwrap_or(DEFAULT_TIMEOUT))),
-            retry: Expr::new(written("retry"), move |env| Ok(evaluate(&retry, env)?.unwrap_or_default())),
+            timeout,
+            retry,
             read: Formula::with_input("", |_, response| read(response)),
             response_correlations,
-            bind: Formula::with_input(written("variable"), move |_, body: &Value| {
+            bind: Formula::with_input(element.attribute("variable").unwrap_or_default(), move |_, body: &Value| {
                 Ok(variable.map(|id| (id, body.clone())).into_iter().collect())
             }),
         })))

@@ -7,9 +7,9 @@
 mod activity;
 mod aggregate;
 mod body;
+pub mod connector;
 mod correlation;
 mod expression;
-mod file;
 mod for_each;
 mod invoke;
 mod links;
@@ -40,6 +40,8 @@ use baton_model::{
 };
 use baton_xml::{Node as Element, Position};
 
+use self::connector::Syntaxes;
+
 pub const NAMESPACE: &str = "urn:baton:process";
 /// Bounds the work of compiling one process, and the number of its diagnostics.
 const MAX_XML_NODES: usize = 100_000;
@@ -50,7 +52,9 @@ const BEHAVIOURS: Behaviours = Behaviours {
     variables: VariableModel::Untyped,
 };
 
-struct Compiler<'a> {
+/// Its public methods are all that a [connector] may use.
+pub struct Compiler<'a> {
+    syntaxes: &'a Syntaxes,
     file: &'a str,
     diagnostics: &'a mut Diagnostics,
     files: xml::Files<'a>,
@@ -86,7 +90,13 @@ impl Placement {
     }
 }
 
-pub fn compile(bundle: &Bundle, file: &str, root: &Element, diagnostics: &mut Diagnostics) -> Option<Definition> {
+pub fn compile(
+    bundle: &Bundle,
+    file: &str,
+    root: &Element,
+    syntaxes: &Syntaxes,
+    diagnostics: &mut Diagnostics,
+) -> Option<Definition> {
     if root.local_name() != "process" {
         let message = format!("expected <process> as the root element, found <{}>", root.local_name());
         diagnostics.error(file, root.position(), "unknownElement", message);
@@ -98,11 +108,11 @@ pub fn compile(bundle: &Bundle, file: &str, root: &Element, diagnostics: &mut Di
         return None;
     }
     let mut unreported = Diagnostics::default();
-    let mut survey = Compiler::new(bundle, file, root, &mut unreported);
+    let mut survey = Compiler::new(bundle, file, root, syntaxes, &mut unreported);
     survey.process(root);
 
     let errors_before = diagnostics.error_count();
-    let mut compiler = Compiler::new(bundle, file, root, diagnostics);
+    let mut compiler = Compiler::new(bundle, file, root, syntaxes, diagnostics);
     (compiler.names, compiler.programs, compiler.files) = (survey.names.into_plan(), survey.programs, survey.files);
     compiler.process(root);
     let definition = Definition { process: compiler.builder.finish(), sources: compiler.files.into_sources()? };
@@ -110,8 +120,15 @@ pub fn compile(bundle: &Bundle, file: &str, root: &Element, diagnostics: &mut Di
 }
 
 impl<'a> Compiler<'a> {
-    fn new(bundle: &'a Bundle, file: &'a str, root: &Element, diagnostics: &'a mut Diagnostics) -> Self {
+    fn new(
+        bundle: &'a Bundle,
+        file: &'a str,
+        root: &Element,
+        syntaxes: &'a Syntaxes,
+        diagnostics: &'a mut Diagnostics,
+    ) -> Self {
         Self {
+            syntaxes,
             file,
             diagnostics,
             files: xml::Files::new(bundle, file),
@@ -163,7 +180,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn error(&mut self, at: &Element, code: &'static str, message: impl Into<String>) {
+    pub fn error(&mut self, at: &Element, code: &'static str, message: impl Into<String>) {
         self.diagnostics.error(self.file, at.position(), code, message);
     }
 }

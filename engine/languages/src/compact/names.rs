@@ -141,7 +141,7 @@ impl Compiler<'_> {
     }
 
     /// The variable that an attribute names, which the activity sets.
-    pub(super) fn written_variable(&mut self, attribute: &Element) -> VariableId {
+    pub fn written_variable(&mut self, attribute: &Element) -> VariableId {
         let name = attribute.value();
         if PREDEFINED.contains(&name) {
             self.error(attribute, "invalidName", format!("`${name}` is set by the engine; choose another name"));

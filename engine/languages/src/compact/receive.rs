@@ -12,17 +12,13 @@ use baton_xml::Node as Element;
 use jaq_json::Val;
 
 use super::{
-    Compiler, Placement, correlation::CORRELATIONS, file, schedule, syntax::all, template::verbatim, timer::duration,
+    Compiler, Placement, connector::source_options, correlation::CORRELATIONS, schedule, syntax::all,
+    template::verbatim, timer::duration,
 };
 
-const SOURCES: [&str; 5] = ["operation", "queue", "topic", "schedule", "directory"];
+const SOURCES: [&str; 4] = ["operation", "queue", "topic", "schedule"];
 const ATTRIBUTES: [&str; 9] =
     ["selector", "schema", "element", "variable", "headers", "hold", "method", "oneAtATime", "createInstance"];
-
-/// Those of any element that receives, and its `own`.
-fn attributes(own: &[&'static str]) -> Vec<&'static str> {
-    [&SOURCES[..], &ATTRIBUTES, &schedule::ATTRIBUTES, &file::ATTRIBUTES, own].concat()
-}
 
 /// Inside quotes a value continues the string, and outside them text becomes a string: it never becomes syntax.
 fn selector_literal(selector: &mut String, value: &Val) -> Result<(), String> {
@@ -40,8 +36,13 @@ fn selector(text: &str) -> Result<String, String> {
 }
 
 impl Compiler<'_> {
+    /// Those of any element that receives, and its `own`.
+    fn receiving_attributes(&self, own: &[&'static str]) -> Vec<&'static str> {
+        [&self.sources(&SOURCES)[..], &ATTRIBUTES, &schedule::ATTRIBUTES, &source_options(self.syntaxes), own].concat()
+    }
+
     pub(super) fn receive(&mut self, element: &Element, place: Placement) -> Activity {
-        self.basic(element, &attributes(&[]), &CORRELATIONS);
+        self.basic(element, &self.receiving_attributes(&[]), &CORRELATIONS);
         let starts = self.creates_instance(element, place);
         let inbound = self.inbound(element, place.parent, starts);
         Activity::Pick(Pick { messages: vec![(inbound, None)], alarms: Vec::new() })
@@ -56,7 +57,7 @@ impl Compiler<'_> {
         let inside = place.later_in(place.parent);
         let mut pick = Pick { messages: Vec::new(), alarms: Vec::new() };
         for branch in all(element, "onMessage") {
-            self.attributes(&branch, &attributes(&["name"]));
+            self.attributes(&branch, &self.receiving_attributes(&["name"]));
             let inbound = self.inbound(&branch, place.parent, starts);
             pick.messages.push((inbound, Some(self.block(&branch, &CORRELATIONS, inside))));
         }
@@ -76,7 +77,7 @@ impl Compiler<'_> {
 
     /// An `onEvent` of the scope that is the place's parent.
     pub(super) fn event(&mut self, element: &Element, place: Placement) -> (InboundId, NodeId) {
-        self.attributes(element, &attributes(&["name"]));
+        self.attributes(element, &self.receiving_attributes(&["name"]));
         self.creates_instance(element, place);
         let id = self.builder.reserve(Some(place.parent), "onEvent", element.attribute("name"), element.position());
         self.links.seal(id);
@@ -111,8 +112,13 @@ impl Compiler<'_> {
         } else if channel.is_some() {
             self.only_with(element, &["method"], "`operation`");
         }
-        if !starts || element.attribute("queue").or(element.attribute("directory")).is_none() {
-            self.only_with(element, &["oneAtATime"], "`queue` or `directory`, and createInstance=\"yes\"");
+        let queued = self.sources(&["queue"]);
+        if !starts || queued.iter().all(|name| element.attribute(name).is_none()) {
+            self.only_with(
+                element,
+                &["oneAtATime"],
+                &format!("`{}`, and createInstance=\"yes\"", queued.join("` or `")),
+            );
         }
         let inbound = Inbound {
             node,
@@ -151,14 +157,12 @@ impl Compiler<'_> {
     }
 
     fn channel(&mut self, element: &Element) -> Option<Channel> {
-        let attribute = self.one_of(element, &SOURCES)?;
+        let attribute = self.one_of(element, &self.sources(&SOURCES))?;
         if attribute.local_name() != "schedule" {
             self.only_with(element, &schedule::ATTRIBUTES, "`schedule`");
         }
-        if attribute.local_name() != "directory" {
-            self.only_with(element, &file::ATTRIBUTES, "`directory`");
-        }
-        if matches!(attribute.local_name(), "schedule" | "directory") {
+        let syntax = self.syntax_of_source(element, attribute.local_name());
+        if attribute.local_name() == "schedule" || syntax.is_some() {
             self.only_with(element, &["selector"], "`operation`, `queue` or `topic`");
         }
         let name = attribute.value();
@@ -168,7 +172,7 @@ impl Compiler<'_> {
                 return Some(Channel::Operation(name.into()));
             }
             "schedule" => return self.schedule(element, &attribute),
-            "directory" => return self.directory(element),
+            _ if syntax.is_some() => return syntax?.source(self, element),
             _ if name.contains('{') => Err("a process listens on a fixed name; use a selector to choose".to_owned()),
             "queue" => check_name(name).map(|()| Channel::Queue(name.into())).map_err(|error| error.to_string()),
             _ => TopicPattern::parse(name).map(|_| Channel::Topic(name.into())).map_err(|error| error.to_string()),

@@ -2,7 +2,7 @@
 
 use baton_model::{
     Destination, Message, Span, json,
-    process::{Activity, Expr, Formula, InboundId, Recipient, Resequence, SetId},
+    process::{Activity, Formula, InboundId, Recipient, Resequence, SetId},
     value::number::canonical,
 };
 use baton_xml::Node as Element;
@@ -10,10 +10,8 @@ use jaq_json::Val;
 
 use super::{
     Compiler, Placement,
-    aggregate::{RECEIVING, SOURCES},
     correlation::CORRELATIONS,
-    file,
-    template::{Parse, evaluate, number},
+    template::number,
     timer::{duration, positive_duration},
 };
 
@@ -34,7 +32,7 @@ fn start(text: &str) -> Result<Option<u64>, String> {
 
 impl Compiler<'_> {
     pub(super) fn resequence(&mut self, element: &Element, place: Placement) -> Option<Activity> {
-        self.activity_attributes(element, &[&SOURCES[..], &RECEIVING, &file::ATTRIBUTES, &ATTRIBUTES].concat());
+        self.activity_attributes(element, &[&self.stream_attributes()[..], &ATTRIBUTES].concat());
         let starts = self.creates_instance(element, place);
         let inbound = self.stream(element, place.parent, starts);
         let set = self.sequence_set(element, inbound);
@@ -99,15 +97,6 @@ impl Compiler<'_> {
             };
             Ok(position(&text).map_err(|cause| expression.failure(cause))?)
         }))
-    }
-
-    fn defaulted<T>(&mut self, element: &Element, name: &str, parse: Parse<T>, default: T) -> Expr<T>
-    where
-        T: Copy + Send + Sync + 'static,
-    {
-        let template = self.template(element, name, parse);
-        let text = element.attribute(name).unwrap_or_default();
-        Expr::new(text, move |env| Ok(evaluate(&template, env)?.unwrap_or(default)))
     }
 }
 

@@ -30,7 +30,7 @@ impl Compiler<'_> {
     }
 
     /// Checks an activity that holds neither activities nor text.
-    pub(super) fn basic(&mut self, element: &Element, attributes: &[&str], children: &[&str]) {
+    pub fn basic(&mut self, element: &Element, attributes: &[&str], children: &[&str]) {
         self.activity_attributes(element, attributes);
         self.children(element, &[children, &STANDARD_CHILDREN].concat());
     }
@@ -64,7 +64,7 @@ impl Compiler<'_> {
     }
 
     /// The child of this name, which may appear once.
-    pub(super) fn child(&mut self, element: &Element, name: &str) -> Option<Element> {
+    pub fn child(&mut self, element: &Element, name: &str) -> Option<Element> {
         self.diagnostics.only_child(self.file, element, NAMESPACE, name)
     }
 
@@ -77,7 +77,7 @@ impl Compiler<'_> {
         wrapper.iter().chain([element]).flat_map(|parent| all(parent, item)).collect()
     }
 
-    pub(super) fn required(&mut self, element: &Element, name: &str) -> Option<Element> {
+    pub fn required(&mut self, element: &Element, name: &str) -> Option<Element> {
         let attribute = element.attribute_node(name);
         if attribute.is_none() {
             self.error(element, "missingAttribute", format!("<{}> needs the attribute `{name}`", element.local_name()));
@@ -99,14 +99,14 @@ impl Compiler<'_> {
     }
 
     /// Refuses these attributes, which mean something only with `condition`.
-    pub(super) fn only_with(&mut self, element: &Element, names: &[&str], condition: &str) {
+    pub fn only_with(&mut self, element: &Element, names: &[&str], condition: &str) {
         for attribute in names.iter().filter_map(|name| element.attribute_node(name)) {
             let message = format!("`{}` applies only with {condition}", attribute.local_name());
             self.error(&attribute, "conflictingAttributes", message);
         }
     }
 
-    pub(super) fn choice<T: Copy>(&mut self, element: &Element, name: &str, choices: &[(&str, T)]) -> Option<T> {
+    pub fn choice<T: Copy>(&mut self, element: &Element, name: &str, choices: &[(&str, T)]) -> Option<T> {
         let attribute = element.attribute_node(name)?;
         let found = attribute.value().trim();
         let chosen = choices.iter().find(|(word, _)| *word == found).map(|(_, value)| *value);
@@ -123,7 +123,14 @@ impl Compiler<'_> {
         parse(attribute.value()).map_err(|cause| self.error(attribute, "invalidValue", cause)).ok()
     }
 
-    pub(super) fn flag(&mut self, element: &Element, name: &str) -> Option<bool> {
+    /// An attribute that holds no expression. `None` if it is absent or wrong.
+    pub fn literal<T>(&mut self, element: &Element, name: &str, parse: Parse<T>) -> Option<T> {
+        let attribute = element.attribute_node(name)?;
+        let refuse = |cause| self.error(&attribute, "invalidValue", format!("in `{name}`: {cause}"));
+        parse(attribute.value()).map_err(refuse).ok()
+    }
+
+    pub fn flag(&mut self, element: &Element, name: &str) -> Option<bool> {
         self.choice(element, name, &[("yes", true), ("no", false)])
     }
 }

@@ -156,16 +156,23 @@ fn hole_length(text: &str) -> Option<usize> {
 
 impl Compiler<'_> {
     /// `None` if the attribute is absent or wrong.
-    pub(super) fn template<T>(&mut self, element: &Element, name: &str, parse: Parse<T>) -> Option<Template<T>> {
+    pub fn template<T>(&mut self, element: &Element, name: &str, parse: Parse<T>) -> Option<Template<T>> {
         self.escaped_template(&element.attribute_node(name)?, verbatim, parse)
     }
 
-    pub(super) fn escaped_template<T>(
+    /// An attribute that has the `default` if it is absent or null.
+    pub fn defaulted<T: Clone + Send + Sync + 'static>(
         &mut self,
-        attribute: &Element,
-        escape: Escape,
+        element: &Element,
+        name: &str,
         parse: Parse<T>,
-    ) -> Option<Template<T>> {
+        default: T,
+    ) -> Expr<T> {
+        let (template, text) = (self.template(element, name, parse), element.attribute(name).unwrap_or_default());
+        Expr::new(text, move |env| Ok(evaluate(&template, env)?.unwrap_or_else(|| default.clone())))
+    }
+
+    pub fn escaped_template<T>(&mut self, attribute: &Element, escape: Escape, parse: Parse<T>) -> Option<Template<T>> {
         let source = ExpressionText::of_attribute(attribute);
         let parts = self.parts(&source).map_err(|error| self.syntax_error(&source, error)).ok()?;
         let fixed = match parts.as_slice() {

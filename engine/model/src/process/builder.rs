@@ -108,12 +108,12 @@ impl Builder {
         self.0.callees.push((callee, position));
     }
 
-    pub fn directory(&mut self, directory: super::Directory) {
-        self.0.directories.push(directory);
+    pub fn connector_source(&mut self, source: super::ConnectorSource) {
+        self.0.connector_sources.push(source);
     }
 
-    pub fn written_folder(&mut self, path: crate::file::FilePath, position: Position) {
-        self.0.written_folders.push((path, position));
+    pub fn connector_call(&mut self, node: NodeId, call: super::ConnectorCall) {
+        self.0.connector_calls.push((node, call));
     }
 
     pub fn service(&mut self, service: crate::soap::Service) {

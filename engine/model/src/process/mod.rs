@@ -28,6 +28,8 @@ pub use scope::*;
 use serde::{Deserialize, Serialize};
 pub use trigger::*;
 
+use crate::connector::{ConnectorCall, ConnectorSource};
+
 #[derive(Default)]
 pub struct Process {
     pub name: Arc<str>,
@@ -48,9 +50,8 @@ pub struct Process {
     /// One for each `send` and `invoke`.
     pub recipients: Vec<Recipient>,
     pub callees: Vec<(Callee, Position)>,
-    pub directories: Vec<Directory>,
-    /// As much of each `write`'s path as is known at deployment.
-    pub written_folders: Vec<(crate::file::FilePath, Position)>,
+    pub connector_sources: Vec<ConnectorSource>,
+    pub connector_calls: Vec<(NodeId, ConnectorCall)>,
     /// In standard WS-BPEL, one for each partner link on which the process receives.
     pub services: Vec<crate::soap::Service>,
 }

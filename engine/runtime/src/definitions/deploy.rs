@@ -46,7 +46,8 @@ impl Deployments {
         deployer: Deployer,
     ) -> BoxFuture<'f, Result<Deployed, DeployError>> {
         Box::pin(async move {
-            let deployment = compute(|| Ok(baton_languages::compile(bundle)))?.map_err(DeployError::Refused)?;
+            let compiled = compute(|| Ok(baton_languages::compile(bundle, &self.definitions.syntaxes)))?;
+            let deployment = compiled.map_err(DeployError::Refused)?;
             let mut work = self.database.begin(Purpose::Query, DeploymentLock::Exclusive).await?;
             let mut processes = Vec::new();
             let (mut changed, mut has_marked) = (Vec::new(), false);
@@ -148,8 +149,8 @@ pub async fn switch(
 ) -> Result<()> {
     store::catalog::advance(&mut work.db, spent).await?;
     let processes: Vec<&str> = deployed.iter().copied().chain(spent.iter().map(|(name, _)| name.as_str())).collect();
-    let old = work.view.catalog.clone();
-    let mut new = load_catalog(&mut work.db, &old, Some(&processes)).await?;
+    let (old, syntaxes) = (work.view.catalog.clone(), &work.definitions().syntaxes);
+    let mut new = load_catalog(&mut work.db, &old, Some(&processes), syntaxes).await?;
     let released = Vec::from_iter(processes.iter().copied().filter(|name| new.releasable().any(|one| one == *name)));
     store::waiting::release(&mut work.db, &released).await?;
     new.unmark(&released);

@@ -22,7 +22,7 @@ impl Deployments {
     pub(crate) async fn review_versions(&self) -> Result<()> {
         let mut db = self.database.connection().await?;
         for row in store::catalog::without_shape(&mut db).await? {
-            let version = load_version(&mut db, &row).await?;
+            let version = load_version(&mut db, &row, &self.definitions.syntaxes).await?;
             if version.unusable.is_none() {
                 store::catalog::set_shape(&mut db, &version.process, version.number).await?;
             }

@@ -13,6 +13,7 @@ use baton_decide::{
     version::Version,
     view::{Config, SettingsSnapshot, View},
 };
+use baton_languages::connector::Syntax;
 use baton_model::setting::SettingValues;
 use baton_store::{self as store, Connection, database::Moment};
 use futures_util::future::BoxFuture;
@@ -26,6 +27,8 @@ const DORMANT_VERSIONS: usize = 16;
 
 #[derive(Default)]
 pub struct Definitions {
+    /// What the connectors add to the language.
+    pub syntaxes: Vec<&'static dyn Syntax>,
     config: Arc<Config>,
     catalog: Mutex<Arc<Catalog>>,
     topology: Mutex<Arc<Topology>>,
@@ -39,8 +42,8 @@ pub struct Definitions {
 }
 
 impl Definitions {
-    pub fn new(config: Config) -> Self {
-        Self { config: Arc::new(config), ..Self::default() }
+    pub fn new(config: Config, syntaxes: Vec<&'static dyn Syntax>) -> Self {
+        Self { syntaxes, config: Arc::new(config), ..Self::default() }
     }
 
     pub fn config(&self) -> &Config {
@@ -59,7 +62,7 @@ impl Definitions {
                 let _alone = self.reloading.lock().await;
                 catalog = self.catalog();
                 if catalog.generation != Some(moment.catalog) {
-                    catalog = Arc::new(load_catalog(db, &catalog, None).await?);
+                    catalog = Arc::new(load_catalog(db, &catalog, None, &self.syntaxes).await?);
                     self.set_catalog(catalog.clone());
                 }
             }
@@ -128,7 +131,7 @@ impl Definitions {
                 return Ok(known);
             }
             let row = store::catalog::version(db, process, number).await?;
-            let version = load_version(db, &row).await?;
+            let version = load_version(db, &row, &self.syntaxes).await?;
             let mut dormant = locked(&self.dormant);
             dormant.push_front(version.clone());
             dormant.truncate(DORMANT_VERSIONS);

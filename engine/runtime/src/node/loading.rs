@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use baton_core::{Error, ErrorKind, Result, definition::StoredInbound};
 use baton_decide::{catalog::Catalog, version::Version};
+use baton_languages::connector::Syntaxes;
 use baton_model::{
     bundle::Bundle,
     deployment::Definition,
@@ -16,7 +17,12 @@ use super::compute;
 
 /// Compiles only the versions that `known` does not have. `only` is for the transaction that has made the next
 /// generation by changing just those processes.
-pub async fn load_catalog(db: &mut Connection, known: &Catalog, only: Option<&[&str]>) -> Result<Catalog> {
+pub async fn load_catalog(
+    db: &mut Connection,
+    known: &Catalog,
+    only: Option<&[&str]>,
+    syntaxes: &Syntaxes,
+) -> Result<Catalog> {
     let (generation, rows) = store::catalog::active(db, only).await?;
     let (retired, marked) = (store::retirements::processes(db).await?, store::waiting::marked(db).await?);
     let mut versions = Vec::new();
@@ -24,7 +30,7 @@ pub async fn load_catalog(db: &mut Connection, known: &Catalog, only: Option<&[&
         let known = known.version(&row.process, row.version).filter(|known| known.fingerprint == row.fingerprint);
         versions.push(match known.filter(|known| known.unusable.is_none()) {
             Some(known) => known.clone(),
-            None => load_version(db, row).await?,
+            None => load_version(db, row, syntaxes).await?,
         });
     }
     let rest = only.map_or_else(Catalog::default, |changed| known.without(changed));
@@ -32,17 +38,17 @@ pub async fn load_catalog(db: &mut Connection, known: &Catalog, only: Option<&[&
 }
 
 /// It fails only if the database does.
-pub(crate) async fn load_version(db: &mut Connection, row: &VersionRow) -> Result<Arc<Version>> {
+pub(crate) async fn load_version(db: &mut Connection, row: &VersionRow, syntaxes: &Syntaxes) -> Result<Arc<Version>> {
     let sources = match store::catalog::sources(db, row).await {
         Err(error) if error.kind == ErrorKind::Internal => Err(error),
         read => Ok(read?),
     };
-    let compiled = sources.clone().and_then(|sources| compute(|| compile(row, sources)));
+    let compiled = sources.clone().and_then(|sources| compute(|| compile(row, sources, syntaxes)));
     Ok(Arc::new(compiled.unwrap_or_else(|cause| stand_in(row, sources.unwrap_or_default(), &cause))))
 }
 
-fn compile(row: &VersionRow, sources: Bundle) -> Result<Version> {
-    let process = baton_languages::recompile(&sources, &row.process).map_err(|found| {
+fn compile(row: &VersionRow, sources: Bundle, syntaxes: &Syntaxes) -> Result<Version> {
+    let process = baton_languages::recompile(&sources, &row.process, syntaxes).map_err(|found| {
         let first = found.iter().find(|one| one.severity == Severity::Error);
         let first = first.map(|one| format!("{}:{}: {}", one.file, one.line, one.message)).unwrap_or_default();
         ErrorKind::Internal.because(format!("it does not compile: {first}"))

@@ -54,13 +54,13 @@ fn try_deploy(activities: &str, files: &[(&str, &str)]) -> Result<Deployment, Ve
     for (path, text) in own.iter().chain(files) {
         bundle.insert(path, text.to_string()).unwrap();
     }
-    baton_languages::compile(&bundle)
+    baton_languages::compile(&bundle, &[])
 }
 
 /// The process as a server would have it: compiled again from its own sources.
 fn deploy(activities: &str, files: &[(&str, &str)]) -> Process {
     let deployment = try_deploy(activities, files).unwrap_or_else(|errors| panic!("{errors:#?}"));
-    baton_languages::recompile(&deployment.processes[0].sources, "Shop").unwrap()
+    baton_languages::recompile(&deployment.processes[0].sources, "Shop", &[]).unwrap()
 }
 
 fn xml(text: &str) -> Value {

@@ -87,9 +87,6 @@ fn a_start_is_checked_for_its_source() {
         (r#"schedule="@daily" timezone="Mars""#, "invalidValue"),
         (r#"schedule="@daily" parameters="[1]""#, "invalidValue"),
         (r#"queue="a" overlap="skip""#, "conflictingAttributes"),
-        (r#"directory="in/../..""#, "invalidValue"),
-        (r#"directory="in" records="fixed""#, "missingAttribute"),
-        (r#"directory="in" records="lines" separator=";""#, "conflictingAttributes"),
         (r#"topic="a.>.b""#, "invalidName"),
         (r#"queue="a" selector="x ==""#, "invalidValue"),
         (r#"queue="a" selector="x = {1}""#, "invalidValue"),
@@ -131,7 +128,7 @@ fn a_process_is_known_by_its_root_whatever_its_name_or_encoding() {
     let deployment = deploy(&[("flows/p.txt", &utf16), readme, ("a.png", b"\x89PNG"), ("pom.xml", b"<project/>")]);
     let definition = deployment.unwrap().processes.remove(0);
     assert_eq!(definition.sources.files().map(|(path, _)| path).collect::<Vec<_>>(), ["flows/p.txt"]);
-    let again = crate::recompile(&definition.sources, "p").unwrap();
+    let again = crate::recompile(&definition.sources, "p", &[]).unwrap();
     assert_eq!(format!("{again:?}"), format!("{:?}", definition.process));
 }
 

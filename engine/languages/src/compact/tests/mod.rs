@@ -12,7 +12,7 @@ fn deploy(files: &[(&str, &[u8])]) -> Result<Deployment, Vec<Diagnostic>> {
     for (path, content) in files {
         bundle.insert(path, content.to_vec()).unwrap();
     }
-    crate::compile(&bundle)
+    crate::compile(&bundle, &[])
 }
 
 /// A process that receives `$x`, with `activities` from line 2.

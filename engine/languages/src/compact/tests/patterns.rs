@@ -35,7 +35,7 @@ fn with_schemas(files: &[(&str, &[u8])]) -> Result<(Vec<String>, Process), Strin
     let process = source("").replace("variable=", "schema=\"order.json\" variable=");
     let deployed = deploy(&[files, &[("my shop/p.xml", process.as_bytes())]].concat());
     let sources = deployed.map_err(|found| found[0].message.clone())?.processes.remove(0).sources;
-    Ok((sources.files().map(|(path, _)| path.to_owned()).collect(), crate::recompile(&sources, "p").unwrap()))
+    Ok((sources.files().map(|(path, _)| path.to_owned()).collect(), crate::recompile(&sources, "p", &[]).unwrap()))
 }
 
 fn check(process: &Process, body: &str) -> Result<(), String> {

@@ -19,7 +19,7 @@ fn deploy_beside_files(activities: &str) -> Result<Deployment, Vec<Diagnostic>> 
 /// The files that the one activity depends on, and what it does with a document once compiled from those alone.
 fn run(activity: &str, document: &'static str) -> (Vec<String>, Result<Vec<Value>, baton_model::Fault>) {
     let sources = deploy_beside_files(activity).unwrap().processes.remove(0).sources;
-    let last = crate::recompile(&sources, "p").unwrap().nodes.pop().unwrap();
+    let last = crate::recompile(&sources, "p", &[]).unwrap().nodes.pop().unwrap();
     let Activity::Assign(assign) = last.activity else { panic!("not an assign") };
     let changes = assign.eval(&All(Value::from_body(XML, document)));
     let values = changes.map(|changes| changes.into_iter().map(|(_, value)| value).collect());
@@ -84,6 +84,6 @@ fn what_is_refused_in_a_new_deployment_still_loads_from_a_stored_one() {
     {
         bundle.insert(path, bytes::Bytes::from(text.to_owned())).unwrap();
     }
-    assert_eq!(crate::compile(&bundle).unwrap_err().len(), 5);
-    assert!(crate::recompile(&bundle, "p").is_ok());
+    assert_eq!(crate::compile(&bundle, &[]).unwrap_err().len(), 5);
+    assert!(crate::recompile(&bundle, "p", &[]).is_ok());
 }

@@ -8,13 +8,13 @@ use std::{
     io::{self, BufRead, Cursor},
 };
 
+use baton_model::{Value, excerpt, json};
 use jaq_json::Val;
 
 use super::{
     Cutter, Piece, ReadError,
     text::{Text, is_blank},
 };
-use crate::{Value, excerpt, json};
 
 /// In the order that settles a tie.
 const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b'|'];

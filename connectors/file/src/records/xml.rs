@@ -1,5 +1,6 @@
 //! A repeated element, at any depth, as documents that keep the namespaces declared around them.
 
+use baton_model::{Value, excerpt, nesting, value};
 use quick_xml::{
     Reader,
     events::{BytesStart, Event},
@@ -9,7 +10,6 @@ use super::{
     Cutter, Next, Piece, ReadError,
     text::{Text, line_breaks},
 };
-use crate::{Value, excerpt, nesting, value};
 
 /// Namespace declarations in force around a record, in all, since each record gets a copy.
 const MAX_DECLARED_BYTES: usize = 64 << 10;

@@ -2,11 +2,12 @@
 
 use std::io::{self, BufRead};
 
+use baton_model::{Value, value};
+
 use super::{
     Cutter, Piece, ReadError,
     text::{Text, is_blank, line_breaks},
 };
-use crate::{Value, value};
 
 pub fn text(record: &str) -> Result<Value, String> {
     Ok(Value::from_body(value::TEXT, record.to_owned()))

@@ -2,15 +2,15 @@
 
 use std::io::{Cursor, Read};
 
+use baton_model::{
+    Value,
+    value::{self, Format},
+};
 use bytes::Bytes;
 
 use super::{
     Layout, Piece, ReadError,
     text::{Source, detect, is_binary},
-};
-use crate::{
-    Value,
-    value::{self, Format},
 };
 
 pub fn read(

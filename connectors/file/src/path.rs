@@ -2,21 +2,13 @@
 
 use std::{fmt, str::FromStr};
 
-use serde::{Deserialize, Serialize};
-
-use crate::{connector::ConnectorRequest, excerpt, wildcard::Wildcards};
+use baton_model::{connector::ConnectorRequest, excerpt, wildcard::Wildcards};
 
 const MAX_PATH_BYTES: usize = 1024;
 
 /// Names joined by `/`, none of them `.` or `..`. It may be absolute.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct FilePath(String);
-
-impl FilePath {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
 
 impl FromStr for FilePath {
     type Err = String;
@@ -43,7 +35,7 @@ impl fmt::Display for FilePath {
 }
 
 /// What a `write` does about a file that is there already.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WriteMode {
     /// It fails.
     Create,
@@ -53,6 +45,8 @@ pub enum WriteMode {
 
 /// Of the request of a `write`.
 pub const KIND: &str = "file";
+/// How history begins what a `write` calls.
+const LABEL: &str = "the file ";
 pub const MODES: [(&str, WriteMode); 3] =
     [("create", WriteMode::Create), ("replace", WriteMode::Replace), ("append", WriteMode::Append)];
 
@@ -61,11 +55,16 @@ pub fn request(path: &FilePath, mode: WriteMode) -> Box<ConnectorRequest> {
     Box::new(ConnectorRequest {
         kind: KIND.into(),
         route: route(&format!("{path}/"), path.0.starts_with('/')),
-        label: format!("the file {path}"),
+        label: format!("{LABEL}{path}"),
         callee: [("file".to_owned(), path.0.clone())].into(),
         options: named.map(|(name, _)| ("mode".to_owned(), (*name).to_owned())).collect(),
         once: false,
     })
+}
+
+/// The callee of the [`request`] that has this label.
+pub fn callee(label: &str) -> Vec<(&'static str, &str)> {
+    vec![("file", label.strip_prefix(LABEL).unwrap_or(label))]
 }
 
 /// The path and the mode of a [`request`].
@@ -86,13 +85,26 @@ pub fn name_matches(pattern: &str, name: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use baton_core::codec;
+    use baton_model::Target;
+
     use super::*;
 
     #[test]
     fn a_path_is_tidied_and_cannot_climb() {
-        assert_eq!("./in//a..b/".parse::<FilePath>().unwrap().as_str(), "in/a..b");
+        assert_eq!("./in//a..b/".parse::<FilePath>().unwrap().to_string(), "in/a..b");
         for bad in ["", "in/../x", "..", "a\0b"] {
             assert!(bad.parse::<FilePath>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_write_that_format_1_stored_is_the_same_request() {
+        for (path, mode) in [("out/a", "Create"), ("/out/a", "Replace"), ("a", "Append")] {
+            let stored = codec::encode(&serde_json::json!({"File": {"path": path, "mode": mode}}));
+            let (_, mode) = MODES.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(mode)).unwrap();
+            let target: Target = codec::decode("target", &stored).unwrap();
+            assert_eq!(target, Target::Connector(request(&path.parse().unwrap(), mode)));
         }
     }
 

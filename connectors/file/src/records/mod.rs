@@ -12,10 +12,10 @@ mod xml;
 
 use std::io::{self, Read, Seek};
 
+use baton_model::{Value, value};
 use serde::{Deserialize, Serialize};
 
 use self::text::Text;
-use crate::{Value, value};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Layout {
