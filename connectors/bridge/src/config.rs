@@ -3,9 +3,8 @@
 use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
 use baton_core::{
-    bridge::RouteName,
+    QueueName, RouteName,
     credentials::{ClientTls, Secret},
-    queue::QueueName,
 };
 use baton_model::{Destination, Span, addressable, selector::Selector, topic::TopicPattern};
 use rustls::pki_types::ServerName;

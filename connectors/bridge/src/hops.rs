@@ -3,7 +3,7 @@
 //! The list begins with a digest of the body. Programs copy headers from one message to the next, and a list that
 //! was made for another body counts for nothing.
 
-use baton_core::source::Disposition;
+use baton_core::Disposition;
 use sha2::{Digest, Sha256};
 
 use crate::worker::Worker;

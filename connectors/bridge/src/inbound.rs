@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use baton_connector::Committed;
-use baton_core::bridge::RouteState;
+use baton_core::RouteState;
 use baton_stomp_codec::{Command, Frame};
 use tokio::time::timeout;
 

@@ -1,12 +1,7 @@
 //! The lease on a route, and what its holder reports under it.
 
 use baton_connector::{Context, Lease};
-use baton_core::{
-    Result,
-    bridge::{RouteName, RouteReport, RouteState},
-    codec,
-    party::Party,
-};
+use baton_core::{Party, Result, RouteName, RouteReport, RouteState, codec};
 
 /// Ending it, in any way, frees the route and returns its leased messages as if they had not been delivered.
 pub struct RouteLease {

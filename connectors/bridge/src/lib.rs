@@ -21,10 +21,7 @@ mod worker;
 use std::{sync::Arc, time::Duration};
 
 use baton_connector::{Configuration, Connectors, Context, Source, async_trait};
-use baton_core::{
-    bridge::{RouteReport, RouteState},
-    topology::Subscription,
-};
+use baton_core::{RouteReport, RouteState, Subscription};
 use baton_model::Destination;
 
 use self::{

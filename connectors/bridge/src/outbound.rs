@@ -3,7 +3,7 @@
 use std::{collections::HashMap, pin::pin, time::Duration};
 
 use baton_connector::{Consumer, Departure};
-use baton_core::{bridge::RouteState, queue::Received, source::Disposition};
+use baton_core::{Disposition, Received, RouteState};
 use baton_model::Destination;
 use tokio::time::{Instant, timeout};
 

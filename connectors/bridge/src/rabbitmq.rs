@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use baton_core::queue::Received;
+use baton_core::Received;
 use baton_stomp_codec::{Command, Frame};
 use tokio::time::{Instant, timeout};
 

@@ -8,7 +8,7 @@
 use std::{pin::pin, time::Duration};
 
 use baton_connector::Departure;
-use baton_core::{queue::Received, source::Disposition};
+use baton_core::{Disposition, Received};
 use tokio::time::{sleep, timeout};
 
 use crate::{

@@ -6,11 +6,7 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
-use baton_core::{
-    envelope::Envelope,
-    key::KeyId,
-    source::{Disposition, Identity, Recipient, Record},
-};
+use baton_core::{Disposition, Envelope, Identity, KeyId, Recipient, Record};
 use baton_model::{
     Destination, Outgoing, Property, Span, Value,
     value::{self, Format},

@@ -20,7 +20,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use baton_core::key::KeyId;
+use baton_core::KeyId;
 use cap_std::{
     fs::{Dir, Metadata, MetadataExt},
     time::SystemTime,

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use baton_connector::{Backlog, Context, Deployed};
-use baton_core::{Result, queue::QueueName};
+use baton_core::{QueueName, Result};
 use baton_model::{
     Channel,
     connector::ConnectorSource,

@@ -7,11 +7,7 @@
 use std::{collections::HashMap, io, sync::Arc, time::Duration};
 
 use baton_connector::{Context, Health, Lease, Source, async_trait};
-use baton_core::{
-    Error, ErrorKind, Result, codec,
-    queue::QueueName,
-    source::{Checkpoint, Disposition, Recipient, Record},
-};
+use baton_core::{Checkpoint, Disposition, Error, ErrorKind, QueueName, Recipient, Record, Result, codec};
 use baton_model::{
     Outgoing, Process, Property,
     diagnostic::{Diagnostic, Severity},

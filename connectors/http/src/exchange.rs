@@ -6,7 +6,7 @@ use baton_connector::{
     Outcome,
     http_client::{explain, may_use_proxy},
 };
-use baton_core::call::PendingCall;
+use baton_core::PendingCall;
 use baton_model::{HttpRequest, Reach, Response, Value, credential, value};
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use reqwest::{

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use baton_connector::{Connectors, Context, Due, Schedules, Source, async_trait};
-use baton_core::{ErrorKind, Result, schedule::Schedule, source::Record};
+use baton_core::{ErrorKind, Record, Result, Schedule};
 use baton_model::{
     Span, Timestamp,
     schedule::{Missed, Overlap},

@@ -8,7 +8,7 @@
 //! makes that exactly once by a mark, or by passing on the call's idempotency key.
 
 use async_trait::async_trait;
-use baton_core::{Result, call::PendingCall};
+use baton_core::{PendingCall, Result};
 
 use crate::Environment;
 

@@ -5,14 +5,7 @@
 use std::{pin::Pin, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use baton_core::{
-    Error, Result,
-    party::Party,
-    queue::{QueueName, Received},
-    schedule::Schedule,
-    source::{Checkpoint, Disposition, Record},
-    topology::Subscription,
-};
+use baton_core::{Checkpoint, Disposition, Error, Party, QueueName, Received, Record, Result, Schedule, Subscription};
 use baton_model::{Process, Timestamp, diagnostic::Diagnostic, selector::Selector};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;

@@ -39,7 +39,37 @@ pub mod trace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use access::{Caller, Denied, Hash, Kind, Names, Right, Role, Token};
+pub use bridge::{RouteInfo, RouteName, RouteReport, RouteState};
+pub use call::PendingCall;
+pub use change::{Change, ChangeSet};
+pub use command::{Command, Migration, MigrationReport};
+pub use correlation::{EndedKey, KeyRow, ListenerRow, PageRequest, ParkedRow, Seq};
+pub use counters::{CounterDeltas, CounterKind, MessageState};
+pub use definition::{Retirement, Setting, StoredInbound};
+pub use envelope::{Address, Backlog, Envelope, Holder, InternalMessage};
 pub use error::{Error, ErrorKind, Result};
+pub use etag::Expected;
+pub use filter::{InstanceFilter, ValueQuery};
+pub use idempotency::{Fingerprint, Hasher, MessageKey};
+pub use instance::{
+    Digest, Inbox, InstanceRow, InstanceSummary, LargeValue, PatternWrites, RelatedRows, Steps, StoredInstance,
+};
+pub use job::{Job, JobFailure, JobOutcome, JobResult, JobSpec, JobStatus};
+pub use key::{ChannelTag, KeyId};
+pub use location::{WaitLocation, WaitTimes};
+pub use node::{ConsumerActivity, ConsumerKey, LastingFailure, NodeInfo, Profile, Protocol};
+pub use party::Party;
+pub use policy::{Order, Policy};
+pub use queue::{JournalEntry, NewEntry, NewMessage, QueueName, QueuedMessage, Receipt, Received, Settlement, Verdict};
+pub use reply::{Reply, ReplyAddress, ReplySigner};
+pub use retention::{Keep, KeptFor, Retention};
+pub use sample::{Durations, Figure, Sample, Subject, Usage};
+pub use schedule::{Schedule, ScheduleChange, ScheduleTarget};
+pub use signal::{Lane, Signal};
+pub use source::{Checkpoint, Disposition, Identity, Progress, Recipient, Record, SourceCounts};
+pub use topology::{Subscription, SubscriptionRow, Topology, TopologyRows};
+pub use trace::{SpanKind, TraceContext, TraceSpan};
 
 /// Part of a list. `next` is the cursor that continues it, if there is more.
 #[derive(Clone, Debug)]

@@ -1,6 +1,6 @@
 //! What a turn gives back for each of its inputs.
 
-use baton_core::{Error, ErrorKind, command::MigrationReport, idempotency::Fingerprint, queue::Receipt};
+use baton_core::{Error, ErrorKind, Fingerprint, MigrationReport, Receipt};
 use baton_model::{InstanceId, MessageId, Response, process::NodeId};
 use serde::{Deserialize, Serialize};
 

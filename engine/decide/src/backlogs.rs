@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use baton_core::envelope::Backlog;
+use baton_core::Backlog;
 use baton_model::Timestamp;
 
 use crate::survey::Survey;

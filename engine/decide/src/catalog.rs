@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use baton_core::{Error, ErrorKind, Result, envelope::Address};
+use baton_core::{Address, Error, ErrorKind, Result};
 use baton_model::{
     Channel, Destination, Message, Process, Timestamp,
     deployment::Definition,

@@ -5,15 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use baton_core::{
-    Result,
-    call::PendingCall,
-    correlation::{ListenerRow, ParkedRow, Seq},
-    instance::{PatternWrites, Steps},
-    key::KeyId,
-    queue::QueueName,
-    reply::Reply,
-};
+use baton_core::{KeyId, ListenerRow, ParkedRow, PatternWrites, PendingCall, QueueName, Reply, Result, Seq, Steps};
 use baton_model::{CallId, InstanceId, MessageId};
 
 use crate::{answer::Answer, backlogs::SlowQueues, outbox::Outbox, requests::CallRequests};

@@ -1,6 +1,6 @@
 //! The limits on how many messages a queue, and the server, may hold. Whoever is subject to them asks here.
 
-use baton_core::{ErrorKind, Result, queue::QueueName};
+use baton_core::{ErrorKind, QueueName, Result};
 use baton_model::{Destination, Message};
 
 use crate::view::View;

@@ -6,11 +6,8 @@ use std::{
 };
 
 use baton_core::{
-    Error,
-    correlation::{EndedKey, ListenerRow, PageRequest, ParkedRow, Seq},
-    instance::{RelatedRows, StoredInstance},
-    key::{ChannelTag, KeyId},
-    queue::QueueName,
+    ChannelTag, EndedKey, Error, KeyId, ListenerRow, PageRequest, ParkedRow, QueueName, RelatedRows, Seq,
+    StoredInstance,
 };
 use baton_model::{InstanceId, MessageId, Timestamp};
 use uuid::Uuid;

@@ -2,14 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
-use baton_core::{
-    Error,
-    access::Names,
-    correlation::Seq,
-    envelope::InternalMessage,
-    key::KeyId,
-    queue::{QueuedMessage, Settlement},
-};
+use baton_core::{Error, InternalMessage, KeyId, Names, QueuedMessage, Seq, Settlement};
 use baton_interpreter::{Outcome, SetKey, history::Attribution};
 use baton_model::{CallId, Destination, InstanceId, Outgoing, Timestamp, Value};
 

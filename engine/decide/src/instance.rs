@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr, sync::Arc};
 
-use baton_core::{Result, instance::InstanceSummary};
+use baton_core::{InstanceSummary, Result};
 use baton_interpreter::{Description, history};
 use baton_model::Timestamp;
 

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use baton_core::correlation::ListenerRow;
+use baton_core::ListenerRow;
 use baton_model::{InstanceId, Message, selector::Selector};
 
 pub struct StoredListener {

@@ -6,12 +6,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use baton_core::{
-    Error, ErrorKind, Result,
-    correlation::{EndedKey, ListenerRow, ParkedRow, Seq},
-    envelope::Holder,
-    instance::{Digest, InstanceRow, InstanceSummary, Steps, StoredInstance},
-    key::KeyId,
-    location::{WaitLocation, WaitTimes},
+    Digest, EndedKey, Error, ErrorKind, Holder, InstanceRow, InstanceSummary, KeyId, ListenerRow, ParkedRow, Result,
+    Seq, Steps, StoredInstance, WaitLocation, WaitTimes,
 };
 use baton_interpreter::{BufferId, Position, State, history};
 use baton_model::{InstanceId, MessageId, Timestamp, Value};

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use baton_core::trace::{TraceContext, TraceSpan};
+use baton_core::{TraceContext, TraceSpan};
 use baton_interpreter::{State, Status};
 use baton_model::{Fault, InstanceId};
 

@@ -6,13 +6,10 @@ use std::{
 };
 
 use baton_core::{
-    change::{Change, ChangeSet},
-    counters::{CounterDeltas, CounterKind, DISCARDED, IN, MessageState, TEMPORARY},
-    instance::InstanceSummary,
-    location::{WaitLocation, WaitTimes},
-    party::Party,
+    Change, ChangeSet, CounterDeltas, CounterKind, Figure, InstanceSummary, MessageState, Party, Sample, Subject,
+    Usage, WaitLocation, WaitTimes,
+    counters::{DISCARDED, IN, TEMPORARY},
     queue::DEAD_LETTERS,
-    sample::{Figure, Sample, Subject, Usage},
 };
 use baton_interpreter::{
     CallStart, Sent, State, Status,

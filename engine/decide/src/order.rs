@@ -3,13 +3,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use baton_core::{
-    ErrorKind, Result,
-    command::Command,
-    etag::Expected,
-    filter::InstanceFilter,
-    instance::{Inbox, InstanceSummary},
-};
+use baton_core::{Command, ErrorKind, Expected, Inbox, InstanceFilter, InstanceSummary, Result};
 use baton_interpreter::{Event, State, Status, history::Attribution};
 use baton_model::{Process, Span, Timestamp};
 use sha2::{Digest, Sha256};

@@ -3,12 +3,8 @@
 use std::{collections::HashSet, sync::Arc};
 
 use baton_core::{
-    counters::{CounterDeltas, MessageState},
-    envelope::{Address, DEAD_LETTER_PROPERTIES, Envelope, InternalMessage},
-    party::Party,
-    queue::{JournalEntry, NewEntry, NewMessage, QueueName},
-    reply::ReplyAddress,
-    signal::{Lane, Signal},
+    Address, CounterDeltas, Envelope, InternalMessage, JournalEntry, Lane, MessageState, NewEntry, NewMessage, Party,
+    QueueName, ReplyAddress, Signal, envelope::DEAD_LETTER_PROPERTIES,
 };
 use baton_interpreter::Outcome;
 use baton_model::{Destination, InstanceId, Message, MessageId, Property, Timestamp, process::LogLevel};

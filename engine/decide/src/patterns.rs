@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use baton_core::{Error, Result, key::KeyId};
+use baton_core::{Error, KeyId, Result};
 use baton_interpreter::{BufferId, Position, State};
 use baton_model::InstanceId;
 

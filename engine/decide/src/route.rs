@@ -7,12 +7,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use baton_core::{
-    Result,
-    envelope::{Address, Envelope},
-    key::KeyId,
-    queue::QueueName,
-};
+use baton_core::{Address, Envelope, KeyId, QueueName, Result};
 use baton_interpreter::{Delivery, SetKey};
 use baton_model::{
     Channel, Message, Process, Span,

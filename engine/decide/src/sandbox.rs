@@ -9,13 +9,8 @@ use std::{
 };
 
 use baton_core::{
-    ErrorKind, Result,
-    command::Command,
-    envelope::{Address, Envelope, Holder, InternalMessage},
-    key::KeyId,
-    queue::{NewMessage, QueueName, QueuedMessage},
-    reply::{ReplyAddress, ReplySigner},
-    topology::Topology,
+    Address, Command, Envelope, ErrorKind, Holder, InternalMessage, KeyId, NewMessage, QueueName, QueuedMessage,
+    ReplyAddress, ReplySigner, Result, Topology,
 };
 use baton_interpreter::{Outcome, history};
 use baton_model::{

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use baton_core::{correlation::ListenerRow, key::KeyId, policy::Order, queue::QueuedMessage};
+use baton_core::{KeyId, ListenerRow, Order, QueuedMessage};
 use baton_model::Timestamp;
 
 use crate::{catalog::Catalog, listener::StoredListener, route::RoutedMessage, view::View};

@@ -3,12 +3,8 @@
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use baton_core::{
-    Error, ErrorKind, Result,
-    correlation::Seq,
-    envelope::{Address, Backlog, Envelope, Holder, InternalMessage},
-    idempotency::MessageKey,
-    key::KeyId,
-    queue::{QueueName, Settlement, Verdict},
+    Address, Backlog, Envelope, Error, ErrorKind, Holder, InternalMessage, KeyId, MessageKey, QueueName, Result, Seq,
+    Settlement, Verdict,
 };
 use baton_interpreter::{Outcome, Withdrawal};
 use baton_model::{CallId, Destination, InstanceId, Message, MessageId, Outgoing, ReturnAddress, Span, Timestamp};

@@ -3,7 +3,7 @@
 //! A version that does not compile, or compiles to another shape than its instances were stored with, is *unusable*.
 //! An empty process stands in for it, so that it can be listed and its instances ended, and its work waits.
 
-use baton_core::{Result, definition::StoredInbound};
+use baton_core::{Result, StoredInbound};
 use baton_model::{
     Message, Process, Timestamp, bundle::Bundle, deployment::Definition, process::InboundId, selector::Selector,
 };

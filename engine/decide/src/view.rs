@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use baton_core::{reply::ReplySigner, topology::Topology};
+use baton_core::{ReplySigner, Topology};
 use baton_interpreter::Limits;
 use baton_model::{Span, Timestamp, setting::SettingValues};
 

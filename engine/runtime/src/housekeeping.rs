@@ -5,12 +5,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use baton_core::{
-    Result,
-    key::KeyId,
-    queue::QueueName,
-    signal::{Lane, Signal},
-};
+use baton_core::{KeyId, Lane, QueueName, Result, Signal};
 use baton_store::{self as store, due::Chores, locks::DeploymentLock};
 use tokio::{
     task::JoinSet,

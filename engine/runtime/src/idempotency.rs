@@ -7,9 +7,8 @@
 use std::{sync::Arc, time::Duration};
 
 use baton_core::{
-    ErrorKind, Result,
-    idempotency::{Fingerprint, Hasher, reused, unquoted},
-    key::KeyId,
+    ErrorKind, Fingerprint, Hasher, KeyId, Result,
+    idempotency::{reused, unquoted},
 };
 use baton_store::{
     self as store,

@@ -26,26 +26,13 @@ pub mod telemetry;
 mod turn;
 
 pub use baton_core::{
-    Error, ErrorKind, Page, Result,
-    command::{Command, Migration, MigrationReport},
-    definition::{Retirement, Setting},
-    envelope::{Address, Envelope},
-    filter::InstanceFilter,
-    instance::InstanceSummary,
-    job::{Job, JobFailure, JobOutcome, JobResult, JobSpec, JobStatus},
-    queue::{JournalEntry, QueuedMessage},
-    reply::Reply,
-    retention::{Keep, KeptFor, Retention},
-    schedule::{Schedule, ScheduleChange, ScheduleTarget},
+    Address, Command, Envelope, Error, ErrorKind, InstanceFilter, InstanceSummary, Job, JobFailure, JobOutcome,
+    JobResult, JobSpec, JobStatus, JournalEntry, Keep, KeptFor, Migration, MigrationReport, Page, QueuedMessage, Reply,
+    Result, Retention, Retirement, Schedule, ScheduleChange, ScheduleTarget, Setting,
 };
 pub use baton_core::{credentials, etag, signature};
 pub use baton_decide::{
-    answer::{Accepted, Placement},
-    catalog::Catalog,
-    input::OperationRequest,
-    instance::{HistoryCursor, HistoryEvent, Instance},
-    version::Version,
-    view::Config,
+    Accepted, Catalog, Config, HistoryCursor, HistoryEvent, Instance, OperationRequest, Placement, Version,
 };
 pub use definitions::{DeployError, Deployed, Deployer, ProcessInfo, VersionInfo};
 pub use instances::{Loss, ParkedMessage};

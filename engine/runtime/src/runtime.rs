@@ -8,7 +8,7 @@ use std::{
 
 use baton_connector::{Caller, Connectors, Context, Environment, Offer, Source};
 use baton_core::{Result, locked};
-use baton_decide::view::Config;
+use baton_decide::Config;
 use baton_languages::connector::Syntax;
 use baton_store::{self as store, outbox::Holder, pool::Pool, server::Server};
 use futures_util::future::BoxFuture;

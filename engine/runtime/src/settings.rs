@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use baton_decide::view::Config;
+use baton_decide::Config;
 
 use crate::telemetry::Collector;
 

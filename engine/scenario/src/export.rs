@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use baton_decide::instance::{HistoryEvent, Instance};
+use baton_decide::{HistoryEvent, Instance};
 use baton_interpreter::{
     Status,
     history::{Action, Entry, Happening, Round},

@@ -1,6 +1,6 @@
 //! The outside world as calls meet it. A call waits until a stub answers it or it times out.
 
-use baton_decide::sandbox::{OpenCall, Sandbox};
+use baton_decide::{OpenCall, Sandbox};
 use baton_interpreter::{Outcome, history::Happening};
 use baton_model::{Destination, Reach, Response, Target, Timestamp, Value, soap, value::Format};
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fmt::Write, sync::Arc};
 
 use baton_core::Error;
-use baton_decide::{instance::Instance, sandbox::Sandbox};
+use baton_decide::{Instance, Sandbox};
 use baton_interpreter::{
     Awaited, Status,
     history::{Entry, Happening},

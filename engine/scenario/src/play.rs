@@ -2,14 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use baton_core::{Error, ErrorKind, access::Names, command::Command, envelope::Address};
-use baton_decide::{
-    catalog::Catalog,
-    input::{OperationRequest, Redirection},
-    instance::Instance,
-    sandbox::{OpenCall, Output, Sandbox},
-    version::Version,
-};
+use baton_core::{Address, Command, Error, ErrorKind, Names};
+use baton_decide::{Catalog, Instance, OpenCall, OperationRequest, Output, Redirection, Sandbox, Version};
 use baton_interpreter::{SetKey, Status, history::Attribution};
 use baton_model::{
     Destination, InstanceId, Message, MessageId, Process, Response, Span, Timestamp, Value, diagnostic::nearest,

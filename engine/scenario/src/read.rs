@@ -2,8 +2,8 @@
 
 use std::{fmt::Display, str::FromStr};
 
-use baton_core::command::Command;
-use baton_decide::answer::Placement;
+use baton_core::Command;
+use baton_decide::Placement;
 use baton_interpreter::{Outcome, SetKey, Status, TimerChoice};
 use baton_languages::connector::{Syntaxes, source_kinds};
 use baton_model::{

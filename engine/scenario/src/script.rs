@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use baton_core::command::Command;
-use baton_decide::answer::Placement;
+use baton_core::Command;
+use baton_decide::Placement;
 use baton_interpreter::{Outcome, SetKey, Status};
 use baton_model::{Destination, Fields, InstanceId, MessageId, Outgoing, Span, Timestamp, Value};
 use baton_xml::Position;

@@ -2,7 +2,7 @@
 //!
 //! A turn that is routing a message has not yet committed its removal, so the message still counts.
 
-use baton_core::{Result, envelope::Backlog};
+use baton_core::{Backlog, Result};
 use baton_model::Timestamp;
 
 use crate::{Connection, Time, codec, column, time};

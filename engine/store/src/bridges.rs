@@ -1,10 +1,6 @@
 //! How the routes of bridges are doing, as their leases have it.
 
-use baton_core::{
-    Result,
-    bridge::{RouteInfo, RouteName, RouteReport, RouteState},
-    source::SourceCounts,
-};
+use baton_core::{Result, RouteInfo, RouteName, RouteReport, RouteState, SourceCounts};
 use baton_model::Timestamp;
 use sqlx::Row;
 

@@ -1,6 +1,6 @@
 //! Process versions and their source files. They change only under the exclusive deployment lock.
 
-use baton_core::{Error, Result, definition::StoredInbound};
+use baton_core::{Error, Result, StoredInbound};
 use baton_model::{Process, Timestamp, bundle::Bundle, deployment::Definition};
 use sha2::{Digest, Sha256};
 

@@ -1,6 +1,6 @@
 //! Which session has each client id. A row goes with its session.
 
-use baton_core::{Result, key::KeyId};
+use baton_core::{KeyId, Result};
 use uuid::Uuid;
 
 use crate::{Connection, Time};

@@ -1,6 +1,6 @@
 //! How values become blobs. A message's body is kept apart from its head, so that a scan can leave it unread.
 
-use baton_core::envelope::Envelope;
+use baton_core::Envelope;
 use baton_model::Value;
 use bytes::Bytes;
 

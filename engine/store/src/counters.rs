@@ -2,11 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use baton_core::{
-    Error, Result,
-    counters::{CounterDeltas, CounterKind, MessageState},
-    queue::QueueName,
-};
+use baton_core::{CounterDeltas, CounterKind, Error, MessageState, QueueName, Result};
 use baton_interpreter::Status;
 use sqlx::{Postgres, postgres::PgArguments, query::QueryAs};
 

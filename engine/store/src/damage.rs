@@ -1,7 +1,7 @@
 //! What can be saved of rows that cannot be read, so that none holds up those behind it.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use baton_core::{Error, Result, envelope::Envelope, instance::RelatedRows, key::KeyId};
+use baton_core::{Envelope, Error, KeyId, RelatedRows, Result};
 use baton_interpreter::BufferId;
 use baton_model::{CallId, InstanceId, MessageId, Outgoing, Property, Timestamp, Value, value};
 use bytes::Bytes;

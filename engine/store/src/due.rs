@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use baton_core::{Result, signal::Lane};
+use baton_core::{Lane, Result};
 use baton_model::Timestamp;
 use uuid::Uuid;
 

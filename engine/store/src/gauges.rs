@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use baton_core::{Result, envelope::Envelope};
+use baton_core::{Envelope, Result};
 use baton_model::Timestamp;
 
 use crate::{Connection, codec};

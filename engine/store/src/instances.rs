@@ -2,12 +2,7 @@
 
 use std::collections::HashMap;
 
-use baton_core::{
-    Error, Result,
-    instance::{Digest, InstanceSummary, StoredInstance},
-    key::KeyId,
-    location::{WaitLocation, WaitTimes},
-};
+use baton_core::{Digest, Error, InstanceSummary, KeyId, Result, StoredInstance, WaitLocation, WaitTimes};
 use baton_interpreter::State;
 use baton_model::{InstanceId, Value};
 use sqlx::{Row, postgres::PgRow};

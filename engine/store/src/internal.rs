@@ -1,9 +1,6 @@
 //! Input that turns leave for each other. One node at a time reads it, so it is handled in order.
 
-use baton_core::{
-    Result,
-    envelope::{Address, InternalMessage},
-};
+use baton_core::{Address, InternalMessage, Result};
 use baton_model::Timestamp;
 
 use crate::{Connection, Time, batch::within_batch, codec, column, damage, portions, time};

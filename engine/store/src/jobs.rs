@@ -4,11 +4,7 @@
 
 use std::ops::Range;
 
-use baton_core::{
-    Error, Result,
-    instance::InstanceSummary,
-    job::{Job, JobOutcome, JobResult},
-};
+use baton_core::{Error, InstanceSummary, Job, JobOutcome, JobResult, Result};
 use baton_model::{InstanceId, Span, process::NodeId};
 use sqlx::{Row, postgres::PgRow};
 use uuid::Uuid;

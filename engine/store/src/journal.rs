@@ -1,10 +1,6 @@
 //! Copies of the messages that have left a queue, for as long as its policy says.
 
-use baton_core::{
-    Result,
-    envelope::Envelope,
-    queue::{JournalEntry, NewEntry, QueueName},
-};
+use baton_core::{Envelope, JournalEntry, NewEntry, QueueName, Result};
 
 use crate::{Connection, Time, batch::within_batch, codec, column, portions, time};
 

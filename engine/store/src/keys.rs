@@ -1,11 +1,6 @@
 //! What stands under a key: its owner, its former owner and its listeners. Reading needs the key's lock.
 
-use baton_core::{
-    Result,
-    correlation::{EndedKey, KeyRow, ListenerRow},
-    instance::StoredInstance,
-    key::KeyId,
-};
+use baton_core::{EndedKey, KeyId, KeyRow, ListenerRow, Result, StoredInstance};
 use baton_model::{InstanceId, Timestamp};
 use sqlx::{Row, ValueRef, postgres::PgRow};
 use uuid::Uuid;

@@ -1,10 +1,7 @@
 //! Who does each piece of a source's work, and how far it has got. Locks go: the session, the lease, then messages or
 //! depths.
 
-use baton_core::{
-    Result,
-    source::{Checkpoint, Progress, SourceCounts},
-};
+use baton_core::{Checkpoint, Progress, Result, SourceCounts};
 use uuid::Uuid;
 
 use crate::Connection;

@@ -9,7 +9,7 @@
 //! Anything else it only tries. A key's owner, listeners and parked messages change only under that key's lock, and
 //! are read in a later statement than the one that took it, so that the snapshot is fresh.
 
-use baton_core::{Result, key::KeyId};
+use baton_core::{KeyId, Result};
 use baton_model::Timestamp;
 
 use crate::{Connection, Time};

@@ -4,13 +4,7 @@
 //! up one number at a time, never with `seq = any`, which would walk the whole queue; and a row's state is tested in
 //! ways that no partial index can serve.
 
-use baton_core::{
-    Result,
-    envelope::Envelope,
-    key::KeyId,
-    policy::Order,
-    queue::{NewMessage, QueueName, QueuedMessage},
-};
+use baton_core::{Envelope, KeyId, NewMessage, Order, QueueName, QueuedMessage, Result};
 use baton_model::{Timestamp, message::MAX_PRIORITY};
 use sqlx::{Row, postgres::PgRow};
 use uuid::Uuid;

@@ -1,9 +1,6 @@
 //! Nodes, their clients' sessions, and the temporary queues that belong to those.
 
-use baton_core::{
-    Result,
-    node::{NodeInfo, Profile},
-};
+use baton_core::{NodeInfo, Profile, Result};
 use uuid::Uuid;
 
 use crate::{Connection, Time, codec};

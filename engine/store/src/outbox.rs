@@ -1,6 +1,6 @@
 //! Calls between the turn that decided on them and the turn that takes their result.
 
-use baton_core::{Error, Result, call::PendingCall, envelope::Envelope};
+use baton_core::{Envelope, Error, PendingCall, Result};
 use baton_model::{CallId, InstanceId};
 use uuid::Uuid;
 

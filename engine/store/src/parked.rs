@@ -1,11 +1,6 @@
 //! Messages that wait for an instance. Adding, changing or removing one needs the locks of all its keys.
 
-use baton_core::{
-    Result,
-    correlation::{PageRequest, ParkedRow, Seq},
-    envelope::Address,
-    key::KeyId,
-};
+use baton_core::{Address, KeyId, PageRequest, ParkedRow, Result, Seq};
 use baton_model::{InstanceId, Timestamp};
 use sqlx::{Row, postgres::PgRow};
 use uuid::Uuid;

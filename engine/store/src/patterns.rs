@@ -1,6 +1,6 @@
 //! What activities keep outside their instance's state: chunks of gathered results, and the positions of sequences.
 
-use baton_core::{Result, instance::PatternWrites, key::KeyId};
+use baton_core::{KeyId, PatternWrites, Result};
 use baton_interpreter::{BufferId, Position};
 use baton_model::{InstanceId, Timestamp};
 use uuid::Uuid;

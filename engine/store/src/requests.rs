@@ -1,6 +1,6 @@
 //! Requests with an idempotency key, other than those that send messages. A row changes only under its key's lock.
 
-use baton_core::{Result, key::KeyId};
+use baton_core::{KeyId, Result};
 use baton_model::Timestamp;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};

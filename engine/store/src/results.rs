@@ -1,6 +1,6 @@
 //! What callers may come back for: the results of requests with an idempotency key, and replies.
 
-use baton_core::{Result, key::KeyId, reply::Reply};
+use baton_core::{KeyId, Reply, Result};
 use baton_model::{InstanceId, MessageId, Timestamp};
 use serde::{Serialize, de::DeserializeOwned};
 use uuid::Uuid;

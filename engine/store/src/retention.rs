@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use baton_core::{Result, retention::Retention};
+use baton_core::{Result, Retention};
 use baton_model::{InstanceId, Timestamp};
 use uuid::Uuid;
 

@@ -1,6 +1,6 @@
 //! Retired versions. They change only under the exclusive deployment lock, and with the catalog's generation.
 
-use baton_core::{Result, definition::Retirement};
+use baton_core::{Result, Retirement};
 use baton_interpreter::history::Attribution;
 use baton_model::Timestamp;
 

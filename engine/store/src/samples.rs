@@ -1,6 +1,6 @@
 //! Statistics over time. A node writes only its own rows, whole, so writing takes no lock and can be repeated.
 
-use baton_core::{Result, sample::Sample};
+use baton_core::{Result, Sample};
 use baton_model::Timestamp;
 use uuid::Uuid;
 

@@ -1,11 +1,6 @@
 //! Schedules. Whoever changes or fires one holds the deployment lock and the schedule's row.
 
-use baton_core::{
-    Result,
-    key::KeyId,
-    queue::QueueName,
-    schedule::{Schedule, ScheduleTarget},
-};
+use baton_core::{KeyId, QueueName, Result, Schedule, ScheduleTarget};
 use baton_model::{Destination, Timestamp, schedule::Plan};
 use sqlx::{Row, postgres::PgRow};
 

@@ -2,10 +2,7 @@
 
 use std::ops::Range;
 
-use baton_core::{
-    Result,
-    instance::{Digest, InstanceSummary},
-};
+use baton_core::{Digest, InstanceSummary, Result};
 use baton_model::{InstanceId, Timestamp, process::NodeId};
 use sqlx::Row;
 use uuid::Uuid;

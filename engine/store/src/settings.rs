@@ -1,6 +1,6 @@
 //! The values of `$settings`. Every change starts a new generation.
 
-use baton_core::{Result, definition::Setting};
+use baton_core::{Result, Setting};
 use baton_model::{Value, value::JSON};
 
 use crate::{Connection, Time, codec, time};

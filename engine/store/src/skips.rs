@@ -1,6 +1,6 @@
 //! What a consumer reads to learn which messages its selector can pass over for good. Nothing here takes a lock.
 
-use baton_core::{Result, envelope::Envelope, queue::QueueName};
+use baton_core::{Envelope, QueueName, Result};
 
 use crate::{Connection, codec};
 

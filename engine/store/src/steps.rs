@@ -1,12 +1,6 @@
 //! Writing what instances did in a turn: their rows, history, keys and large values.
 
-use baton_core::{
-    Result,
-    counters::CounterDeltas,
-    instance::{Digest, LargeValue, Steps},
-    key::KeyId,
-    retention::STEPS_BETWEEN_CHECKS,
-};
+use baton_core::{CounterDeltas, Digest, KeyId, LargeValue, Result, Steps, retention::STEPS_BETWEEN_CHECKS};
 use baton_model::{InstanceId, Timestamp};
 
 use crate::{Connection, column, counters::appending, database::TransactionId, portions, time};

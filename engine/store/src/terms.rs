@@ -1,10 +1,6 @@
 //! The index of held messages and dead letters. It only tries for rows' locks, and waits for none.
 
-use baton_core::{
-    Result,
-    correlation::{ParkedRow, Seq},
-    queue::{QueueName, QueuedMessage},
-};
+use baton_core::{ParkedRow, QueueName, QueuedMessage, Result, Seq};
 
 use crate::{Connection, batch::within_batch, column, messages, parked};
 

@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use baton_core::{
-    Error, Result,
-    access::{Hash, Names, Role, Token},
-};
+use baton_core::{Error, Hash, Names, Result, Role, Token};
 
 use crate::{Connection, Time};
 

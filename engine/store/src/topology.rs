@@ -1,10 +1,6 @@
 //! Queues' policies and topics' subscriptions. Every change starts a new generation.
 
-use baton_core::{
-    Result,
-    policy::Policy,
-    topology::{SubscriptionRow, TopologyRows},
-};
+use baton_core::{Policy, Result, SubscriptionRow, TopologyRows};
 use baton_model::Timestamp;
 
 use crate::{Connection, Time, codec};

@@ -1,9 +1,7 @@
 //! Finding held messages, and instances whose keys are nearly theirs. Nothing here takes a lock.
 
 use baton_core::{
-    Result,
-    access::{Kind, Names},
-    correlation::Seq,
+    Kind, Names, Result, Seq,
     key::{search_range, search_text},
 };
 use baton_model::InstanceId;

@@ -2,7 +2,7 @@
 //!
 //! A turn may not wait for these rows' locks, so a row that is locked is passed over and reported.
 
-use baton_core::{Result, correlation::Seq, queue::QueueName};
+use baton_core::{QueueName, Result, Seq};
 use baton_model::{InstanceId, MessageId, Timestamp};
 use uuid::Uuid;
 

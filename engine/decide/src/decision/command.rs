@@ -1,10 +1,7 @@
 //! An operator's command to one instance. It is recorded in history ahead of its effects, unless it is refused.
 
 use baton_core::{
-    Error, ErrorKind, Result,
-    command::{Command, Migration, MigrationReport},
-    etag::Expected,
-    instance::{Inbox, no_such_instance},
+    Command, Error, ErrorKind, Expected, Inbox, Migration, MigrationReport, Result, instance::no_such_instance,
 };
 use baton_interpreter::{
     Rejection,

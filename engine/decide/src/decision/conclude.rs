@@ -2,12 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use baton_core::{
-    correlation::{ListenerRow, ParkedRow},
-    instance::{Inbox, InstanceRow, LargeValue},
-    key::KeyId,
-    signal::Lane,
-};
+use baton_core::{Inbox, InstanceRow, KeyId, Lane, LargeValue, ListenerRow, ParkedRow};
 use baton_interpreter::{Status, history};
 use baton_model::InstanceId;
 

@@ -2,13 +2,7 @@
 
 use std::{mem::take, sync::Arc};
 
-use baton_core::{
-    call::PendingCall,
-    envelope::{Address, Envelope, InternalMessage},
-    key::KeyId,
-    reply::ReplyAddress,
-    trace::TraceContext,
-};
+use baton_core::{Address, Envelope, InternalMessage, KeyId, PendingCall, ReplyAddress, TraceContext};
 use baton_interpreter::{Advance, CallStart, Outcome};
 use baton_model::{CallMark, Destination, InstanceId, Message, MessageId, Outgoing, Response, ReturnAddress, Target};
 

@@ -1,7 +1,7 @@
 //! What becomes of a message that no instance has a claim to, and that starts none: it is held for as long as an
 //! activity might still want it, and then refused.
 
-use baton_core::{ErrorKind, correlation::Seq, envelope::Address};
+use baton_core::{Address, ErrorKind, Seq};
 use baton_model::{Span, Timestamp};
 
 use super::{

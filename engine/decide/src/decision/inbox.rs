@@ -3,13 +3,7 @@
 
 use std::sync::Arc;
 
-use baton_core::{
-    ErrorKind, Result,
-    correlation::Seq,
-    envelope::Address,
-    instance::Inbox,
-    key::{ChannelTag, KeyId},
-};
+use baton_core::{Address, ChannelTag, ErrorKind, Inbox, KeyId, Result, Seq};
 use baton_interpreter::{ArrivedResult, Event};
 use baton_model::{InstanceId, Span, Timestamp};
 

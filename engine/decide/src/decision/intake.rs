@@ -3,13 +3,7 @@
 use std::sync::Arc;
 
 use baton_core::{
-    Error, ErrorKind, Result,
-    correlation::{Seq, not_held},
-    counters::MessageState,
-    envelope::Address,
-    idempotency::MessageKey,
-    party::Party,
-    queue::QueueName,
+    Address, Error, ErrorKind, MessageKey, MessageState, Party, QueueName, Result, Seq, correlation::not_held,
 };
 use baton_interpreter::{ArrivedResult, Outcome};
 use baton_model::{CallId, Fault, InstanceId, Response, ReturnAddress, Timestamp};

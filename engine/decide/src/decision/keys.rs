@@ -5,10 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use baton_core::{
-    correlation::{EndedKey, PageRequest, Seq},
-    key::{ChannelTag, KeyId},
-};
+use baton_core::{ChannelTag, EndedKey, KeyId, PageRequest, Seq};
 use baton_model::{InstanceId, Timestamp};
 
 use crate::{

@@ -4,7 +4,7 @@
 //! comes for it meanwhile is refused, so that it cannot reach the next instance with that key. An activity with a `hold`
 //! of its own says that keys are reused, and its messages are never late.
 
-use baton_core::{Error, ErrorKind, correlation::EndedKey, key::KeyId};
+use baton_core::{EndedKey, Error, ErrorKind, KeyId};
 use baton_interpreter::SetKey;
 use baton_model::{InstanceId, Process, Timestamp};
 

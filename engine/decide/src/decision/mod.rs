@@ -24,7 +24,7 @@ mod withdrawal;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use baton_core::{Result, correlation::Seq, key::KeyId, queue::QueueName};
+use baton_core::{KeyId, QueueName, Result, Seq};
 use baton_interpreter::Limits;
 use baton_model::{InstanceId, Timestamp};
 

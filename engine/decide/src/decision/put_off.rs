@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use baton_core::{envelope::Backlog, key::KeyId};
+use baton_core::{Backlog, KeyId};
 use baton_model::{Channel, InstanceId, Process, Span, Timestamp};
 
 use super::Decision;

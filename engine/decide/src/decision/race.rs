@@ -4,7 +4,7 @@
 //! of a call is delivered, the timers that were due before it arrived fire. And neither a timer nor a message goes ahead
 //! while something older that could have won has yet to be routed (`put_off`).
 
-use baton_core::{Error, ErrorKind, Result, envelope::Backlog, instance::Inbox};
+use baton_core::{Backlog, Error, ErrorKind, Inbox, Result};
 use baton_interpreter::{Event, State};
 use baton_model::{
     Channel, InstanceId, Process, Span, Timestamp,

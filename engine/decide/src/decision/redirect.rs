@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use baton_core::{ErrorKind, Result, access::Kind, counters::MessageState, instance::no_such_instance};
+use baton_core::{ErrorKind, Kind, MessageState, Result, instance::no_such_instance};
 use baton_interpreter::{
     Delivery, Event, Rejection,
     history::{Action, Entry, Happening},

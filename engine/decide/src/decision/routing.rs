@@ -11,7 +11,7 @@
 
 use std::sync::Arc;
 
-use baton_core::{Error, ErrorKind, Result, correlation::Seq, envelope::Address, instance::Inbox};
+use baton_core::{Address, Error, ErrorKind, Inbox, Result, Seq};
 use baton_interpreter::{Delivery, Event};
 use baton_model::{Channel, InstanceId, Response, ReturnAddress, Timestamp};
 

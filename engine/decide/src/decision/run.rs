@@ -7,10 +7,8 @@ use std::{
 };
 
 use baton_core::{
-    Error, ErrorKind, Result,
-    instance::{Inbox, InstanceSummary, StoredInstance},
-    key::{KeyId, search_id, search_text},
-    reply::ReplyAddress,
+    Error, ErrorKind, Inbox, InstanceSummary, KeyId, ReplyAddress, Result, StoredInstance,
+    key::{search_id, search_text},
 };
 use baton_interpreter::{BufferId, Context, Delivery, Effects, Event, Limits, Listener, Rejection, SetKey, State};
 use baton_model::{Fault, FaultName, InstanceId, Message, MessageId, Timestamp, process::NodeId};

@@ -3,7 +3,7 @@
 //! The context is kept in the state, so it outlasts waits and restarts. Where spans are not exported it is passed on
 //! unchanged, so that no span names a parent which nobody has recorded.
 
-use baton_core::trace::{SpanKind, TraceContext, TraceSpan};
+use baton_core::{SpanKind, TraceContext, TraceSpan};
 use baton_interpreter::{Delivery, Effects, Event, State, Status};
 use baton_model::{Channel, InstanceId, ReturnAddress, Target};
 

@@ -2,11 +2,7 @@
 
 use std::sync::Arc;
 
-use baton_core::{
-    Result,
-    command::Command,
-    envelope::{Holder, InternalMessage},
-};
+use baton_core::{Command, Holder, InternalMessage, Result};
 use baton_model::InstanceId;
 
 use super::Decision;

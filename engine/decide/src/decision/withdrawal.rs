@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use baton_core::{Result, envelope::Holder};
+use baton_core::{Holder, Result};
 use baton_interpreter::{Event, Withdrawal};
 
 use super::Decision;

@@ -7,22 +7,9 @@ use std::{
     sync::Arc,
 };
 
-use baton_core::{
-    correlation::Seq,
-    envelope::{Backlog, Envelope, InternalMessage},
-    key::KeyId,
-    queue::{QueueName, QueuedMessage},
-};
+use baton_core::{Backlog, Envelope, InternalMessage, KeyId, QueueName, QueuedMessage, Seq};
 use baton_decide::{
-    answer::Answer,
-    changes::Changes,
-    decision::decide,
-    facts::{Facts, KeyFacts, Needs},
-    input::Input,
-    memory::Memory,
-    survey::{Survey, SurveyBuilder},
-    task::Task,
-    view::View,
+    Answer, Changes, Facts, Input, KeyFacts, Memory, Needs, Survey, SurveyBuilder, Task, View, decision::decide,
 };
 use baton_model::{MessageId, Span, Timestamp};
 use uuid::Uuid;

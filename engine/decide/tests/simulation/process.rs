@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use baton_decide::catalog::Catalog;
+use baton_decide::Catalog;
 use baton_model::bundle::Bundle;
 use fastrand::Rng;
 

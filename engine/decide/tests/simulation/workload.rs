@@ -6,20 +6,10 @@
 use std::{collections::BTreeSet, sync::Arc, time::Instant};
 
 use baton_core::{
-    command::Command,
+    Command, NewMessage, Order, Policy, QueueName, ReplyAddress, ReplySigner, Topology, TopologyRows,
     envelope::DEAD_LETTER_PROPERTIES,
-    policy::{Order, Policy},
-    queue::{NewMessage, QueueName},
-    reply::{ReplyAddress, ReplySigner},
-    topology::{Topology, TopologyRows},
 };
-use baton_decide::{
-    answer::Answer,
-    catalog::Catalog,
-    input::{Input, OperationRequest, Post},
-    order::CommandOrder,
-    view::{Config, View},
-};
+use baton_decide::{Answer, Catalog, CommandOrder, Config, Input, OperationRequest, Post, View};
 use baton_interpreter::{Outcome, Status};
 use baton_model::{CallId, Destination, InstanceId, MessageId, Outgoing, Property, Response, Span, Timestamp, Value};
 use fastrand::Rng;

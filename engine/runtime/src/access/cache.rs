@@ -5,11 +5,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use baton_core::{
-    Result,
-    access::{Caller, Hash, PREFIX, Token},
-    signal::Signal,
-};
+use baton_core::{Caller, Hash, Result, Signal, Token, access::PREFIX};
 use baton_store::{self as store, Connection, tokens::Edition};
 use tokio::{
     sync::{Mutex, watch},

@@ -13,7 +13,7 @@ use baton_model::{Destination, Outgoing};
 use self::cache::TokenCache;
 use crate::node::{Database, Definitions, Shutdown, Wakeups};
 
-pub use baton_core::access::{Caller, Denied, Kind, Names, Right, Role, Token};
+pub use baton_core::{Caller, Denied, Kind, Names, Right, Role, Token};
 pub use cache::{Credential, SESSION_LIFE};
 pub use store::TokenStore;
 

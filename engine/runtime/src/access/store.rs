@@ -3,8 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use baton_core::{
-    Error, ErrorKind, Result,
-    access::{Hash, Names, Role, Token, check_name, new_secret},
+    Error, ErrorKind, Hash, Names, Result, Role, Token,
+    access::{check_name, new_secret},
 };
 use baton_store::{self as store, Transaction, pool::Pool, server::Server};
 

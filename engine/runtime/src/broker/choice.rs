@@ -11,11 +11,7 @@ use std::{
     time::Duration,
 };
 
-use baton_core::{
-    Error, ErrorKind, Result,
-    access::Names,
-    queue::{JournalEntry, QueueName, QueuedMessage},
-};
+use baton_core::{Error, ErrorKind, JournalEntry, Names, QueueName, QueuedMessage, Result};
 use baton_model::{Message, MessageId, Timestamp, excerpt, selector::Selector};
 use baton_store as store;
 use tokio::time::{Instant, sleep};

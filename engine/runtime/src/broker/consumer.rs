@@ -9,12 +9,7 @@ use std::{
     time::Duration,
 };
 
-use baton_core::{
-    Error, ErrorKind, Result, locked,
-    party::Party,
-    queue::{QueueName, Received},
-    signal::Signal,
-};
+use baton_core::{Error, ErrorKind, Party, QueueName, Received, Result, Signal, locked};
 use baton_model::{Timestamp, selector::Selector};
 use baton_store as store;
 use tokio::sync::{Mutex as AsyncMutex, mpsc, oneshot};

@@ -3,14 +3,11 @@
 use std::collections::BTreeSet;
 
 use baton_core::{
-    ErrorKind, Page, Result,
-    counters::{CounterKind, DISCARDED, IN, MessageState, TEMPORARY},
-    envelope::Envelope,
-    policy::Policy,
-    queue::{JournalEntry, QueueName, QueuedMessage},
-    topology::Subscription,
+    CounterKind, Envelope, ErrorKind, JournalEntry, MessageState, Page, Policy, QueueName, QueuedMessage, Result,
+    Subscription,
+    counters::{DISCARDED, IN, TEMPORARY},
 };
-use baton_decide::view::View;
+use baton_decide::View;
 use baton_store::{
     self as store, BATCH_BYTES, Connection,
     counters::{self, Counts},

@@ -3,16 +3,9 @@
 use std::collections::HashSet;
 
 use baton_core::{
-    ErrorKind, Result,
-    counters::MessageState,
-    etag::Expected,
-    party::Party,
-    policy::Policy,
-    queue::{QueueName, QueuedMessage},
-    signal::Signal,
-    topology::Subscription,
+    ErrorKind, Expected, MessageState, Party, Policy, QueueName, QueuedMessage, Result, Signal, Subscription,
 };
-use baton_decide::outbox::Outbox;
+use baton_decide::Outbox;
 use baton_model::{Destination, addressable, selector::Selector, topic::TopicPattern};
 use baton_store::{self as store, requests::Progress};
 

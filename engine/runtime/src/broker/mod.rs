@@ -26,12 +26,8 @@ use crate::{
 };
 
 pub use batches::Unfinished;
-pub use baton_core::{
-    policy::{Order, Policy},
-    queue::{QueueName, Receipt, Received, Settlement, Verdict},
-    topology::Subscription,
-};
-pub use baton_decide::{answer::Posted, input::Post};
+pub use baton_core::{Order, Policy, QueueName, Receipt, Received, Settlement, Subscription, Verdict};
+pub use baton_decide::{Post, Posted};
 pub use choice::{Count, Counted, Disposal, MessageFilter, Replay};
 pub use consumer::Consumer;
 pub(crate) use inspect::describe;

@@ -1,10 +1,7 @@
 //! Sending messages and settling received ones.
 
-use baton_core::{Result, queue::QueueName};
-use baton_decide::{
-    answer::{Answer, Posted},
-    input::{Input, Post},
-};
+use baton_core::{QueueName, Result};
+use baton_decide::{Answer, Input, Post, Posted};
 use baton_model::Destination;
 
 use super::{Broker, manage::check_addressable};

@@ -7,13 +7,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use baton_core::{
-    Result,
-    counters::MessageState,
-    key::KeyId,
-    party::Party,
-    policy::Order,
-    queue::{QueueName, QueuedMessage, Receipt, Received},
-    signal::{Lane, Signal},
+    KeyId, Lane, MessageState, Order, Party, QueueName, QueuedMessage, Receipt, Received, Result, Signal,
 };
 use baton_model::{Span, Timestamp, selector::Selector};
 use baton_store::{

@@ -4,11 +4,7 @@
 
 use std::{cmp::Reverse, collections::HashSet};
 
-use baton_core::{
-    Result,
-    access::{Kind, Names},
-    envelope::Envelope,
-};
+use baton_core::{Envelope, Kind, Names, Result};
 use baton_model::{Destination, selector::Selector, topic::TopicPattern};
 use baton_store as store;
 

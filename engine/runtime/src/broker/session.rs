@@ -5,14 +5,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use baton_core::{
-    Error, ErrorKind, Result,
-    access::Caller,
-    counters::MessageState,
-    key::KeyId,
-    queue::{QueueName, Verdict},
-};
-use baton_decide::{answer::Posted, input::Post};
+use baton_core::{Caller, Error, ErrorKind, KeyId, MessageState, QueueName, Result, Verdict};
+use baton_decide::{Post, Posted};
 use baton_interpreter::Withdrawal;
 use baton_model::{CallMark, Destination, MessageId, Outgoing, excerpt, selector::Selector};
 use baton_store as store;

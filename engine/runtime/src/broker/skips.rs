@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use baton_core::{Result, envelope::Envelope, key::KeyId, locked, queue::QueueName};
+use baton_core::{Envelope, KeyId, QueueName, Result, locked};
 use baton_model::selector::Selector;
 use baton_store::{self as store, Connection};
 use uuid::Uuid;

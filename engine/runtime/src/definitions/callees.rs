@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use baton_core::{Result, call::endpoint_names};
-use baton_decide::catalog::Catalog;
+use baton_decide::Catalog;
 use baton_model::{
     deployment::Definition,
     diagnostic::{Diagnostic, Severity, nearest},

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use baton_core::{Error, ErrorKind, Result, envelope::Address, queue::QueueName, signal::Signal};
-use baton_decide::{input::Input, outbox::Outbox, route::RoutedMessage};
+use baton_core::{Address, Error, ErrorKind, QueueName, Result, Signal};
+use baton_decide::{Input, Outbox, RoutedMessage};
 use baton_model::{bundle::Bundle, deployment::Definition, diagnostic::Diagnostic};
 use baton_store::{self as store, locks::DeploymentLock};
 use futures_util::future::BoxFuture;

@@ -2,11 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use baton_core::{ErrorKind, Page, Result, counters::CounterKind};
-use baton_decide::{
-    catalog::{Catalog, no_such_process},
-    version::Version,
-};
+use baton_core::{CounterKind, ErrorKind, Page, Result};
+use baton_decide::{Catalog, Version, catalog::no_such_process};
 use baton_interpreter::Status;
 use baton_model::Timestamp;
 use baton_store as store;

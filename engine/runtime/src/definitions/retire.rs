@@ -3,7 +3,7 @@
 //! Only the newest version starts any, so retiring that one stops the process from starting until it is reinstated or
 //! a newer one is deployed. An older version never takes its place.
 
-use baton_core::{ErrorKind, Result, definition::Retirement};
+use baton_core::{ErrorKind, Result, Retirement};
 use baton_interpreter::history::Attribution;
 use baton_store::{self as store, locks::DeploymentLock};
 

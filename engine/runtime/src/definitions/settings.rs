@@ -2,7 +2,7 @@
 //!
 //! A turn that begins after a change has been answered sees it, on any node.
 
-use baton_core::{Error, ErrorKind, Page, Result, definition::Setting, etag::Expected};
+use baton_core::{Error, ErrorKind, Expected, Page, Result, Setting};
 use baton_interpreter::history::Attribution;
 use baton_model::{Value, excerpt, setting::check_name};
 use baton_store::{self as store, locks::DeploymentLock};

@@ -3,15 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use baton_connector::Committed;
-use baton_core::{
-    Result,
-    envelope::Envelope,
-    key::KeyId,
-    party::Party,
-    queue::QueueName,
-    source::{Disposition, Progress, Recipient, Record},
-};
-use baton_decide::{answer::Answer, depth::DepthLimit, outbox::Outbox};
+use baton_core::{Disposition, Envelope, KeyId, Party, Progress, QueueName, Recipient, Record, Result};
+use baton_decide::{Answer, DepthLimit, Outbox};
 use baton_model::{Message, MessageId};
 use baton_store as store;
 use uuid::Uuid;

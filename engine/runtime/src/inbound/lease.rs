@@ -5,13 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use baton_connector::{Committed, Consumer, Departure, Lease, Stop, async_trait};
 use baton_core::{
-    ErrorKind, Result,
-    counters::MessageState,
-    locked,
-    party::Party,
-    queue::{QueueName, Received, Settlement, Verdict},
-    signal::Signal,
-    source::{Checkpoint, Disposition, Progress, Record},
+    Checkpoint, Disposition, ErrorKind, MessageState, Party, Progress, QueueName, Received, Record, Result, Settlement,
+    Signal, Verdict, locked,
 };
 use baton_model::selector::Selector;
 use baton_store as store;

@@ -10,8 +10,8 @@ use std::{
 };
 
 use baton_connector::{Backlog, Deployed, Health, Inbound, Lease, Schedules, async_trait};
-use baton_core::{Error, Result, counters::CounterKind, party::Party, queue::QueueName, topology::Subscription};
-use baton_decide::version::Version;
+use baton_core::{CounterKind, Error, Party, QueueName, Result, Subscription};
+use baton_decide::Version;
 use baton_interpreter::Status;
 use baton_model::Process;
 use baton_store as store;

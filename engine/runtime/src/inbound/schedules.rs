@@ -2,14 +2,7 @@
 //! row, so each tick is sent once however many nodes look.
 
 use baton_connector::{Advance, Due, Schedules, async_trait};
-use baton_core::{
-    Result,
-    counters::CounterKind,
-    key::KeyId,
-    queue::QueueName,
-    schedule::{Schedule, ScheduleTarget},
-    signal::Signal,
-};
+use baton_core::{CounterKind, KeyId, QueueName, Result, Schedule, ScheduleTarget, Signal};
 use baton_model::{MessageId, Timestamp, schedule::Overlap};
 use baton_store::{self as store, Connection, locks::DeploymentLock};
 use uuid::Uuid;

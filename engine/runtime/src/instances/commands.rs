@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use baton_core::{Result, command::Command, etag::Expected};
-use baton_decide::{input::Input, order::CommandOrder};
+use baton_core::{Command, Expected, Result};
+use baton_decide::{CommandOrder, Input};
 use baton_interpreter::history::Attribution;
 use baton_model::{InstanceId, Value};
 

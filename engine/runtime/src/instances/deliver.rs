@@ -1,8 +1,8 @@
 //! Giving a held message or a dead letter to an instance, whatever its key. One turn takes it from where it is, and
 //! delivers it.
 
-use baton_core::{ErrorKind, Result, access::Names, correlation::not_held, queue::QueueName};
-use baton_decide::input::{Input, Redirection, UnmatchedRef};
+use baton_core::{ErrorKind, Names, QueueName, Result, correlation::not_held};
+use baton_decide::{Input, Redirection, UnmatchedRef};
 use baton_interpreter::{SetKey, history::Attribution};
 use baton_model::InstanceId;
 use baton_store as store;

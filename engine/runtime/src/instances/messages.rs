@@ -3,20 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use baton_core::{
-    ErrorKind, Page, Result,
-    correlation::PageRequest,
-    envelope::{Address, Envelope},
-    instance::no_such_instance,
-    key::KeyId,
-    reply::Reply,
-    signal::Signal,
+    Address, Envelope, ErrorKind, KeyId, Page, PageRequest, Reply, Result, Signal, instance::no_such_instance,
 };
-use baton_decide::{
-    answer::{Accepted, Answer},
-    catalog::Catalog,
-    input::{Input, OperationRequest},
-    route::RoutedMessage,
-};
+use baton_decide::{Accepted, Answer, Catalog, Input, OperationRequest, RoutedMessage};
 use baton_interpreter::SetKey;
 use baton_model::{InstanceId, MessageId, Timestamp};
 use baton_store::{self as store, parked::ParkedListing};

@@ -5,12 +5,8 @@
 
 use std::sync::Arc;
 
-use baton_core::{
-    ErrorKind, Result,
-    command::{Command, Migration, MigrationReport},
-    instance::no_such_instance,
-};
-use baton_decide::{answer::Answer, catalog::Catalog, input::Input, order::CommandOrder, version::Version};
+use baton_core::{Command, ErrorKind, Migration, MigrationReport, Result, instance::no_such_instance};
+use baton_decide::{Answer, Catalog, CommandOrder, Input, Version};
 use baton_interpreter::history::Attribution;
 use baton_model::InstanceId;
 use baton_store::{self as store, Connection, locks::DeploymentLock};

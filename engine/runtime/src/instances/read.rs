@@ -2,12 +2,8 @@
 
 use std::collections::HashMap;
 
-use baton_core::{
-    Error, Page, Result,
-    access::{Kind, Names},
-    instance::no_such_instance,
-};
-use baton_decide::instance::{HistoryCursor, HistoryEvent, Instance};
+use baton_core::{Error, Kind, Names, Page, Result, instance::no_such_instance};
+use baton_decide::{HistoryCursor, HistoryEvent, Instance};
 use baton_interpreter::{Description, Problem, SetKey, State, history};
 use baton_model::{Fault, FaultName, InstanceId};
 use baton_store::{self as store, BATCH_BYTES, instances::RowLock};

@@ -4,7 +4,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use baton_core::{ErrorKind, Result, change::Change, location::WaitLocation, locked, retention::Retention};
+use baton_core::{Change, ErrorKind, Result, Retention, WaitLocation, locked};
 use baton_model::{InstanceId, Timestamp};
 use baton_store::{self as store, locks::DeploymentLock};
 use tokio::time::{Instant, sleep};

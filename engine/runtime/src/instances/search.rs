@@ -7,15 +7,11 @@
 use std::ops::Range;
 
 use baton_core::{
-    ErrorKind, Page, Result,
-    access::Kind,
-    counters::CounterKind,
-    filter::{InstanceFilter, ValueQuery},
-    instance::InstanceSummary,
+    CounterKind, ErrorKind, InstanceFilter, InstanceSummary, Kind, Page, Result, ValueQuery, WaitLocation,
     key::{search_id, search_range, search_text},
-    location::{MANY, WaitLocation},
+    location::MANY,
 };
-use baton_decide::catalog::Catalog;
+use baton_decide::Catalog;
 use baton_interpreter::{State, Status};
 use baton_model::InstanceId;
 use baton_store::{

@@ -5,13 +5,8 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use baton_core::{
-    Result,
-    envelope::{Address, Envelope},
-    key::likeness,
-    signal::Signal,
-};
-use baton_decide::{catalog::Catalog, route::RoutedMessage};
+use baton_core::{Address, Envelope, Result, Signal, key::likeness};
+use baton_decide::{Catalog, RoutedMessage};
 use baton_model::Message;
 use baton_store::{self as store, locks::DeploymentLock};
 use tokio::time::Instant;

@@ -6,19 +6,11 @@ use std::{
 };
 
 use baton_core::{
-    ErrorKind, Page, Result,
-    access::{Kind, Names},
-    correlation::not_held,
-    envelope::{Address, DEAD_LETTER_PROPERTIES, Envelope},
-    instance::{InstanceSummary, no_such_instance},
-    key::likeness,
-    queue::{DEAD_LETTERS, QueueName, QueuedMessage},
+    Address, Envelope, ErrorKind, InstanceSummary, Kind, Names, Page, QueueName, QueuedMessage, Result,
+    correlation::not_held, envelope::DEAD_LETTER_PROPERTIES, instance::no_such_instance, key::likeness,
+    queue::DEAD_LETTERS,
 };
-use baton_decide::{
-    catalog::Catalog,
-    input::Input,
-    route::{Route, RoutedMessage},
-};
+use baton_decide::{Catalog, Input, Route, RoutedMessage};
 use baton_interpreter::SetKey;
 use baton_model::{InstanceId, Timestamp};
 use baton_store::{self as store, Connection, counters, unmatched::Addressed};

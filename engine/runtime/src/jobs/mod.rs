@@ -8,13 +8,8 @@ use std::{
 };
 
 use baton_core::{
-    Error, ErrorKind, Page, Result,
-    access::Caller,
-    command::Command,
-    filter::InstanceFilter,
-    instance::{InstanceSummary, no_such_instance},
-    job::{Job, JobOutcome, JobResult, JobSpec, JobStatus},
-    signal::Signal,
+    Caller, Command, Error, ErrorKind, InstanceFilter, InstanceSummary, Job, JobOutcome, JobResult, JobSpec, JobStatus,
+    Page, Result, Signal, instance::no_such_instance,
 };
 use baton_decide::order::timer_choices;
 use baton_interpreter::{Status, history::Attribution};

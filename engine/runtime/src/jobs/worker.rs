@@ -5,17 +5,8 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use baton_core::{
-    Error, Result,
-    command::Command,
-    job::{Job, JobOutcome},
-    signal::Signal,
-};
-use baton_decide::{
-    answer::Answer,
-    input::Input,
-    order::{Chosen, CommandOrder, job_outcome},
-};
+use baton_core::{Command, Error, Job, JobOutcome, Result, Signal};
+use baton_decide::{Answer, Chosen, CommandOrder, Input, order::job_outcome};
 use baton_model::InstanceId;
 use baton_store::{self as store, locks::DeploymentLock};
 use tokio::time::Instant;

@@ -3,12 +3,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use baton_core::{
-    ErrorKind, Result,
-    idempotency::{Fingerprint, reused},
-    key::KeyId,
-    locked,
-};
+use baton_core::{ErrorKind, Fingerprint, KeyId, Result, idempotency::reused, locked};
 use baton_model::Timestamp;
 use baton_store::{
     self as store, Connection,

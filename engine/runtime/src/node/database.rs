@@ -6,7 +6,7 @@ use std::{
 };
 
 use baton_core::{Error, ErrorKind, Result};
-use baton_decide::{catalog::Catalog, view::View};
+use baton_decide::{Catalog, View};
 use baton_store::pool::{Pool, Pooled};
 use tokio::{
     sync::watch,

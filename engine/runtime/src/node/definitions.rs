@@ -7,12 +7,8 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
-use baton_core::{Error, ErrorKind, Result, locked, reply::ReplySigner, topology::Topology};
-use baton_decide::{
-    catalog::Catalog,
-    version::Version,
-    view::{Config, SettingsSnapshot, View},
-};
+use baton_core::{Error, ErrorKind, ReplySigner, Result, Topology, locked};
+use baton_decide::{Catalog, Config, SettingsSnapshot, Version, View};
 use baton_languages::connector::Syntax;
 use baton_model::setting::SettingValues;
 use baton_store::{self as store, Connection, database::Moment};

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, pin::pin, sync::Mutex, time::Duration};
 
-use baton_core::{Result, locked, signal::Lane};
+use baton_core::{Lane, Result, locked};
 use baton_store::{self as store, Connection};
 use tokio::{
     sync::Notify,

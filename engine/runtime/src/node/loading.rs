@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use baton_core::{Error, ErrorKind, Result, definition::StoredInbound};
-use baton_decide::{catalog::Catalog, version::Version};
+use baton_core::{Error, ErrorKind, Result, StoredInbound};
+use baton_decide::{Catalog, Version};
 use baton_languages::connector::Syntaxes;
 use baton_model::{
     bundle::Bundle,

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use baton_core::{change::ChangeSet, locked, signal::Signal};
+use baton_core::{ChangeSet, Signal, locked};
 use baton_store::{self as store, listener::Listener, server::Server};
 use tokio::time::sleep;
 use uuid::Uuid;

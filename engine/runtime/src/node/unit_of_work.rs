@@ -5,15 +5,8 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use baton_core::{
-    Error, ErrorKind, Result,
-    counters::CounterDeltas,
-    instance::Steps,
-    locked,
-    queue::{NewMessage, QueueName},
-    signal::Signal,
-};
-use baton_decide::{outbox::Outbox, view::View};
+use baton_core::{CounterDeltas, Error, ErrorKind, NewMessage, QueueName, Result, Signal, Steps, locked};
+use baton_decide::{Outbox, View};
 use baton_model::Timestamp;
 use baton_store::{
     self as store, Transaction,

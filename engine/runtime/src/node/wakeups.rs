@@ -9,10 +9,7 @@ use std::{
     time::Duration,
 };
 
-use baton_core::{
-    locked,
-    signal::{Lane, Signal},
-};
+use baton_core::{Lane, Signal, locked};
 use tokio::sync::{Notify, watch};
 
 use super::{definitions::Definitions, lanes::LaneScheduler};

@@ -6,13 +6,7 @@ use std::{
     time::Duration,
 };
 
-use baton_core::{
-    ErrorKind, Page, Result,
-    access::{Kind, Names},
-    counters::CounterKind,
-    location::WaitLocation,
-    sample::Subject,
-};
+use baton_core::{CounterKind, ErrorKind, Kind, Names, Page, Result, Subject, WaitLocation};
 use baton_interpreter::Status;
 use baton_model::{InstanceId, Span, Timestamp, process::NodeId};
 use baton_store::{

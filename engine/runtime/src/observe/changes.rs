@@ -2,11 +2,7 @@
 
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
-use baton_core::{
-    change::{Change, ChangeSet},
-    locked,
-    signal::Signal,
-};
+use baton_core::{Change, ChangeSet, Signal, locked};
 use tokio::{sync::watch, time::Instant};
 
 use super::Insight;

@@ -2,13 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use baton_core::{
-    Result,
-    access::{Kind, Names},
-    bridge::RouteInfo,
-    party::Party,
-    sample::Subject,
-};
+use baton_core::{Kind, Names, Party, Result, RouteInfo, Subject};
 use baton_model::{Channel, Process, Span, Timestamp, process::Recipient};
 use baton_store::{bridges, counters};
 

@@ -26,12 +26,7 @@ use crate::{
 
 pub use activities::{Activities, ActivityFigures, IncidentCause};
 pub use baton_core::{
-    bridge::{RouteInfo, RouteState},
-    change::Change,
-    node::{ConsumerKey, NodeInfo, Profile, Protocol},
-    party::Party,
-    sample::{Durations, Figure},
-    source::SourceCounts,
+    Change, ConsumerKey, Durations, Figure, NodeInfo, Party, Profile, Protocol, RouteInfo, RouteState, SourceCounts,
 };
 pub use changes::ChangeFeed;
 pub use map::{Map, MapNode, MapRoute};

@@ -9,11 +9,8 @@ use std::{
 };
 
 use baton_core::{
-    Result,
-    change::{Change, ChangeSet},
+    Change, ChangeSet, ConsumerActivity, ConsumerKey, LastingFailure, NodeInfo, Profile, Protocol, QueueName, Result,
     locked,
-    node::{ConsumerActivity, ConsumerKey, LastingFailure, NodeInfo, Profile, Protocol},
-    queue::QueueName,
 };
 use baton_model::{Destination, Timestamp, excerpt, selector::Selector};
 use baton_store as store;

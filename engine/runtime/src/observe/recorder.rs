@@ -5,13 +5,8 @@
 
 use std::{collections::HashSet, mem::take};
 
-use baton_core::{
-    Result,
-    change::{Change, ChangeSet},
-    locked,
-    sample::Subject,
-};
-use baton_decide::observations::Observations;
+use baton_core::{Change, ChangeSet, Result, Subject, locked};
+use baton_decide::Observations;
 use baton_model::Timestamp;
 use baton_store::{self as store, samples::SampleRow};
 

@@ -4,12 +4,7 @@
 
 use std::{collections::BTreeMap, sync::atomic::AtomicU64, time::Duration};
 
-use baton_core::{
-    Result,
-    access::Names,
-    counters::{CounterKind, IN, MessageState},
-    queue::DEAD_LETTERS,
-};
+use baton_core::{CounterKind, MessageState, Names, Result, counters::IN, queue::DEAD_LETTERS};
 use baton_interpreter::Status;
 use baton_store::{self as store, counters};
 use prometheus_client::{

@@ -3,11 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use baton_core::{
-    ErrorKind, Result,
-    access::{Kind, Names},
-    counters::{CounterKind, TEMPORARY},
+    CounterKind, Durations, ErrorKind, Figure, Kind, Names, Result, Sample, Subject, counters::TEMPORARY,
     queue::DEAD_LETTERS,
-    sample::{Durations, Figure, Sample, Subject},
 };
 use baton_interpreter::Status;
 use baton_model::{Destination, Span, Timestamp};

@@ -4,7 +4,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use baton_core::{Result, signal::Signal};
+use baton_core::{Result, Signal};
 use baton_store::{self as store, outbox::Wanted};
 use tokio::{
     task::{Id, JoinError, JoinSet},

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use baton_connector::Tidy;
-use baton_core::{ErrorKind, Result, key::KeyId, signal::Signal};
+use baton_core::{ErrorKind, KeyId, Result, Signal};
 use baton_store::{self as store, outbox::Claimed};
 use tokio::time::Instant;
 

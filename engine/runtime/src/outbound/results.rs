@@ -3,11 +3,8 @@
 use std::time::{Duration, Instant};
 
 use baton_connector::{Call, Outcome};
-use baton_core::{
-    ErrorKind, Result,
-    envelope::{Address, Envelope, InternalMessage},
-};
-use baton_decide::input::Input;
+use baton_core::{Address, Envelope, ErrorKind, InternalMessage, Result};
+use baton_decide::Input;
 use baton_model::{CallId, InstanceId};
 use baton_store::{self as store, locks::DeploymentLock};
 use tokio::time::sleep;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use baton_core::{Result, queue::QueueName};
+use baton_core::{QueueName, Result};
 use baton_store as store;
 
 use crate::node::UnitOfWork;

@@ -2,13 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use baton_core::{
-    Result,
-    counters::MessageState,
-    policy::Policy,
-    queue::{QueueName, Receipt, Settlement, Verdict},
-    signal::{Lane, Signal},
-};
+use baton_core::{Lane, MessageState, Policy, QueueName, Receipt, Result, Settlement, Signal, Verdict};
 use baton_model::Timestamp;
 use baton_store::{self as store, messages::LeaseRow};
 

@@ -2,11 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use baton_core::{
-    Result,
-    queue::{QueueName, Verdict},
-    signal::Signal,
-};
+use baton_core::{QueueName, Result, Signal, Verdict};
 use baton_store as store;
 
 use super::settle::{settle, settlement_of};

@@ -2,12 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use baton_core::{
-    Result,
-    counters::MessageState,
-    envelope::{Holder, InternalMessage},
-    signal::Signal,
-};
+use baton_core::{Holder, InternalMessage, MessageState, Result, Signal};
 use baton_interpreter::Withdrawal;
 use baton_model::{MessageId, Span};
 use baton_store::{self as store, withdrawals::Found};

@@ -6,13 +6,7 @@ mod run;
 
 use std::sync::Arc;
 
-use baton_core::{
-    Error, ErrorKind, Page, Result,
-    etag::Expected,
-    key::KeyId,
-    schedule::{Schedule, ScheduleChange, ScheduleTarget},
-    signal::Signal,
-};
+use baton_core::{Error, ErrorKind, Expected, KeyId, Page, Result, Schedule, ScheduleChange, ScheduleTarget, Signal};
 use baton_model::{Process, Timestamp, addressable, destination::check_name, excerpt, schedule::Plan};
 use baton_store::{self as store, locks::DeploymentLock};
 

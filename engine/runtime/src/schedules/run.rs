@@ -2,11 +2,7 @@
 
 use std::time::Duration;
 
-use baton_core::{
-    Result,
-    envelope::{Address, DEAD_LETTER_PROPERTIES, InternalMessage},
-    queue::QueueName,
-};
+use baton_core::{Address, InternalMessage, QueueName, Result, envelope::DEAD_LETTER_PROPERTIES};
 use baton_model::MessageId;
 use baton_store as store;
 use tokio::time::{Instant, sleep};

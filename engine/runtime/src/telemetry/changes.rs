@@ -8,7 +8,7 @@ use std::sync::{
     atomic::{AtomicBool, AtomicI64, AtomicU8, Ordering::Relaxed},
 };
 
-use baton_core::change::{Change, ChangeSet};
+use baton_core::{Change, ChangeSet};
 use baton_store::nodes::Peers;
 use tokio::sync::watch;
 

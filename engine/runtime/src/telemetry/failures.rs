@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use baton_core::{Error, ErrorKind, Result, locked, node::LastingFailure};
+use baton_core::{Error, ErrorKind, LastingFailure, Result, locked};
 
 use super::now;
 

@@ -13,12 +13,8 @@ use std::{
     time::{Instant, SystemTime, UNIX_EPOCH},
 };
 
-use baton_core::{Result, call::PendingCall, counters::CounterDeltas, locked, trace::TraceSpan};
-use baton_decide::{
-    notes::{InstanceFault, Notes},
-    observations::Observations,
-    outbox::LogLine,
-};
+use baton_core::{CounterDeltas, PendingCall, Result, TraceSpan, locked};
+use baton_decide::{InstanceFault, LogLine, Notes, Observations};
 use baton_interpreter::{Outcome, Status};
 use baton_model::{Target, Timestamp, process::LogLevel};
 use uuid::Uuid;
@@ -32,8 +28,8 @@ use self::{
 };
 
 pub use baton_core::{
-    node::LastingFailure,
-    trace::{TRACEPARENT, TRACESTATE, TraceContext},
+    LastingFailure, TraceContext,
+    trace::{TRACEPARENT, TRACESTATE},
 };
 pub(crate) use changes::Editions;
 pub use export::Collector;

@@ -2,7 +2,7 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use baton_core::trace::{SpanKind, TraceContext, TraceSpan};
+use baton_core::{SpanKind, TraceContext, TraceSpan};
 use baton_interpreter::Outcome;
 use baton_model::{HttpRequest, InstanceId, Reach};
 use serde_json::{Value as Json, json};

@@ -1,7 +1,7 @@
 //! A turn for one input, in its caller's own task, so that the commit records the caller's idempotency key.
 
 use baton_core::Result;
-use baton_decide::{answer::Answer, input::Input};
+use baton_decide::{Answer, Input};
 use baton_store::locks::DeploymentLock;
 use futures_util::future::BoxFuture;
 

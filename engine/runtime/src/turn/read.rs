@@ -2,19 +2,8 @@
 
 use std::collections::HashMap;
 
-use baton_core::{
-    Result,
-    correlation::{KeyRow, PageRequest, Seq},
-    envelope::Backlog,
-    key::KeyId,
-    queue::QueueName,
-};
-use baton_decide::{
-    backlogs::WantedBacklogs,
-    facts::{Facts, KeyFacts, Needs},
-    listener::StoredListener,
-    patterns::WantedPatterns,
-};
+use baton_core::{Backlog, KeyId, KeyRow, PageRequest, QueueName, Result, Seq};
+use baton_decide::{Facts, KeyFacts, Needs, StoredListener, WantedBacklogs, WantedPatterns};
 use baton_store::{
     self as store, BATCH_BYTES,
     instances::RowLock,

@@ -4,7 +4,7 @@
 use std::{sync::Arc, time::Duration};
 
 use baton_core::{Error, ErrorKind, Result};
-use baton_decide::{answer::Answer, input::Input};
+use baton_decide::{Answer, Input};
 use baton_store::BATCH_BYTES;
 use tokio::sync::{Mutex, mpsc, oneshot};
 

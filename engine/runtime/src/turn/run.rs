@@ -10,7 +10,7 @@
 use std::time::Instant;
 
 use baton_core::{Error, ErrorKind, Result};
-use baton_decide::{answer::Answer, decision::decide, facts::Needs, input::Input, task::Task};
+use baton_decide::{Answer, Input, Needs, Task, decision::decide};
 use baton_model::MessageId;
 use baton_store::locks::DeploymentLock;
 use futures_util::future::BoxFuture;

@@ -7,8 +7,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use baton_core::{Error, ErrorKind, Result, queue::QueueName, signal::Lane};
-use baton_decide::input::Input;
+use baton_core::{Error, ErrorKind, Lane, QueueName, Result};
+use baton_decide::Input;
 use baton_store::{self as store, locks::DeploymentLock};
 
 use super::{MAX_INPUTS, Turns, run::Feed, survey::survey};

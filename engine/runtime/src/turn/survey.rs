@@ -6,11 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use baton_core::{Result, key::KeyId, locked, queue::QueueName};
-use baton_decide::{
-    survey::{Survey, SurveyBuilder},
-    view::View,
-};
+use baton_core::{KeyId, QueueName, Result, locked};
+use baton_decide::{Survey, SurveyBuilder, View};
 use baton_model::Channel;
 use baton_store::{self as store, Connection};
 

@@ -2,22 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use baton_core::{
-    ErrorKind, Result,
-    call::PendingCall,
-    change::Change,
-    queue::QueueName,
-    signal::{Lane, Signal},
-};
-use baton_decide::{
-    answer::Answer,
-    backlogs::SlowQueues,
-    changes::{Changes, Deferred},
-    input::Input,
-    outbox::Outbox,
-    requests::CallRequests,
-    task::Task,
-};
+use baton_core::{Change, ErrorKind, Lane, PendingCall, QueueName, Result, Signal};
+use baton_decide::{Answer, CallRequests, Changes, Deferred, Input, Outbox, SlowQueues, Task};
 use baton_interpreter::Outcome;
 use baton_model::{CallId, InstanceId};
 use baton_store::{self as store, Connection};
