@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from harness import EXAMPLES, Client, eventually
 from harness.client import Json
+from harness.scenario import process
 
 from .rig import Rig
 
@@ -18,6 +19,11 @@ def deploy(api: Client, alarm: str = 'for="PT1H"') -> None:
     """`order.xml`, with queues in place of its operations."""
     text = (EXAMPLES / "order.xml").read_text().replace("operation=", "queue=").replace('"order" xmlns', '"fed" xmlns')
     api.deploy(text.replace('for="PT1H"', alarm))
+
+
+def deploy_idle(api: Client, processes: int) -> None:
+    for number in range(processes):
+        api.deploy(process(f"p{number}", f'<receive queue="q{number}" createInstance="yes"/>'))
 
 
 def send(api: Client, queue: str, numbers: Iterable[int], message: Callable[[int], Json] | None = None) -> None:

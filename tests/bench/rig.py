@@ -22,6 +22,8 @@ class Rig:
     seconds: int
     # What the sizes of the large cases are multiplied by.
     scale: float
+    # The seconds after which a case is given up.
+    patience: float
 
     def scaled(self, size: int) -> int:
         return max(1, round(size * self.scale))

@@ -1,9 +1,11 @@
 """The targets, and the table that holds a run's figures against them. A ratio is taken within one round."""
 
+from collections.abc import Iterator
 from statistics import median
 from typing import NamedTuple
 
 from .rates import Figures
+from .tables import Row, spread
 
 
 class Target(NamedTuple):
@@ -16,7 +18,6 @@ class Target(NamedTuple):
     most: float | None = None
 
 
-TENFOLD = ["loop rounds", "branches", "held messages", "deployed processes"]
 TARGETS = [
     Target("correlate, to DBOS", "correlate", "/s", "DBOS correlate", 16),
     Target("correlate, to the floor", "correlate", "/s", "floor", 0.2),
@@ -36,7 +37,6 @@ TARGETS = [
     Target("The tenth minute of correlate, to the first", "last minute", "/s", "first minute", 0.85),
     Target("100,000 timers due at once, to correlate", "timers", "/s", "correlate, before timers", 1),
     Target("WAL per step with a 1 MB variable, to a small one", "WAL, 1 MB", " B", "WAL, small", most=2),
-    *(Target(f"Ten times the {name}", f"{name} x10", " s", f"{name} x1", most=12) for name in TENFOLD),
     Target("Baton's peak memory under correlate", "memory", " MB", None, most=64),
     Target("The same under straight", "memory, straight", " MB", None, most=64),
     Target("The same under queue", "memory, queue", " MB", None, most=64),
@@ -46,25 +46,16 @@ TARGETS = [
 ]
 
 
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+COLUMNS = ["Measure", "Baton", "Against", "Ratio", "Target"]
 
 
-def _spread(values: list[float], unit: str = "") -> str:
-    spread = f" ({_number(min(values))} to {_number(max(values))})" if len(values) > 1 else ""
-    return f"{_number(median(values))}{unit}{spread}"
-
-
-def table(rounds: list[Figures]) -> str:
-    """In Markdown: medians, with the least and the greatest."""
-    lines = ["| Measure | Baton | Against | Ratio | Target | |", "| --- | --- | --- | --- | --- | --- |"]
+def rows(rounds: list[Figures]) -> Iterator[Row]:
     for measure, figure, unit, yardstick, least, most in TARGETS:
         found = [one for one in rounds if figure in one]
         if not found:
             continue
         own = [one[figure] for one in found]
         judged = [one[figure] / one[yardstick] for one in found] if yardstick else own
-        compared = [_spread([one[yardstick] for one in found], unit), _spread(judged)] if yardstick else ["", ""]
+        compared = [spread([one[yardstick] for one in found], unit), spread(judged)] if yardstick else ["", ""]
         bound, met = (f"≥ {least}", median(judged) >= least) if least else (f"≤ {most:.3g}", median(judged) <= most)
-        lines.append(f"| {' | '.join([measure, _spread(own, unit), *compared, bound, 'met' if met else 'MISSED'])} |")
-    return "\n".join(lines)
+        yield Row([measure, spread(own, unit), *compared, bound], met)

@@ -1,19 +1,15 @@
 """The measurements of what size and time do to Baton. Each compares a server with itself."""
 
-import itertools
 import os
-import subprocess
 import time
-from collections.abc import Callable
 from datetime import datetime, timezone
-from pathlib import Path
 
-from harness import Client, eventually
 from harness.scenario import clock, process, wait_until
 
 from . import feeding, stomp_load
 from .rates import Figures
 from .rig import Rig
+from .usage import cpu_seconds
 
 
 def waiting(rig: Rig) -> Figures:
@@ -86,88 +82,13 @@ def wal(rig: Rig) -> Figures:
         return {"WAL, small": per_step("small", 100), "WAL, 1 MB": per_step("large", 1 << 20)}
 
 
-# Sets a server up, and gives what is to be timed at a size.
-Case = Callable[[Client], Callable[[int], object]]
-
-
-def _runner(api: Client, activities: str) -> Callable[[int], object]:
-    start, end = '<receive operation="run" variable="size" createInstance="yes"/>', '<reply operation="run"/>'
-    api.deploy(process("timed", start + activities + end))
-
-    def run(size: int) -> None:
-        response = api.try_call("timed", "run", size)
-        while response.status_code == 202:
-            response = api.request("GET", response.headers["location"], wait="30s")
-        response.raise_for_status()
-
-    return run
-
-
-def _rounds(api: Client) -> Callable[[int], object]:
-    step = '<assign variable="n">$n + 1</assign>'
-    return _runner(api, f'<assign variable="n">0</assign><while><condition>$n != $size</condition>{step}</while>')
-
-
-def _branches(api: Client) -> Callable[[int], object]:
-    ask = '<invoke process="echo" operation="echo" variable="answer"><body>$n</body></invoke>'
-    api.deploy(process("echo", '<receive operation="echo" createInstance="yes"/><reply operation="echo"/>'))
-    return _runner(api, f'<forEach in="[range($size)]" variable="n" parallel="yes">{ask}</forEach>')
-
-
-def _held(api: Client) -> Callable[[int], object]:
-    feeding.deploy(api)
-
-    def run(size: int) -> None:
-        done = feeding.count(api, "completed")
-        feeding.send(api, "pay", range(done, done + size))
-        eventually(lambda: api.queue("pay")["counts"]["waiting"] == 0, timeout=feeding.PATIENCE)
-        feeding.send(api, "place", range(done, done + size))
-        feeding.wait_for(api, "completed", done + size)
-
-    return run
-
-
-def _processes(api: Client) -> Callable[[int], object]:
-    sources = (process(f"p{n}", f'<receive queue="q{n}" createInstance="yes"/>') for n in itertools.count())
-    return lambda size: [api.deploy(source) for source in itertools.islice(sources, size)]
-
-
-def tenfold(rig: Rig) -> Figures:
-    def seconds(case: Case, size: int) -> float:
-        with rig.server() as (node, _):
-            run = case(node.api)
-            # Connecting and preparing statements would add the same to both sizes, and so hide their ratio.
-            run(2)
-            began = time.monotonic()
-            run(size)
-            return time.monotonic() - began
-
-    cases = {"loop rounds": (_rounds, 50_000), "branches": (_branches, 900), "held messages": (_held, 3000)}
-    cases["deployed processes"] = (_processes, 100)
-    return {
-        f"{name} x{factor}": seconds(case, factor * rig.scaled(size))
-        for name, (case, size) in cases.items()
-        for factor in (1, 10)
-    }
-
-
-def _cpu_seconds(pid: int) -> float:
-    """Of a process and its children, living and ended."""
-    try:
-        ticks = sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
-    except (FileNotFoundError, ProcessLookupError):
-        return 0
-    children = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()
-    return ticks / os.sysconf("SC_CLK_TCK") + sum(_cpu_seconds(int(child)) for child in children)
-
-
 def idle(rig: Rig) -> Figures:
     with rig.server() as (node, _):
-        _processes(node.api)(100)
+        feeding.deploy_idle(node.api, 100)
         for number in range(1000):
             node.api.send(f"idle{number}", number)
         # Until the pools have settled and the statistics are saved.
         time.sleep(rig.scaled(20))
-        before, seconds = _cpu_seconds(node.pid) + _cpu_seconds(rig.postgres.pid), rig.scaled(60)
+        before, seconds = cpu_seconds(node.pid) + cpu_seconds(rig.postgres.pid), rig.scaled(60)
         time.sleep(seconds)
-        return {"idle": 100 * (_cpu_seconds(node.pid) + _cpu_seconds(rig.postgres.pid) - before) / seconds}
+        return {"idle": 100 * (cpu_seconds(node.pid) + cpu_seconds(rig.postgres.pid) - before) / seconds}
