@@ -97,9 +97,11 @@ activemq: setup-test setup-activemq build
 bridges: setup-test setup-bridges build
 	BRIDGE_PEERS="activemq rabbitmq" $(VENV)/pytest tests/connectors/test_bridge_scenarios.py $(ARGS)
 
-# Measures Baton, its peers and bare PostgreSQL in turn, and prints the targets. It needs Node.js 20 and a quiet machine.
-bench: setup-test setup-bridges build-dist
-	cd tests/bench/dbos && npm install --no-package-lock --loglevel=error
+# Measures growth, memory, neighbours and speed, and prints each target as met or missed. It needs a quiet machine.
+# It goes on without a peer that cannot be installed, and says so.
+bench: setup-test build-dist
+	-@scripts/setup.sh bridges
+	-@scripts/setup.sh engines
 	BATON_BIN=$(BUILT)/dist/baton $(SCRIPT) bench $(ARGS)
 
 # Streams a 1 GB file through a server, and reports its resident memory. ARGS go to the script.

@@ -5,7 +5,10 @@ set -eu
 cd "$(dirname "$0")/.."
 
 main() {
-    case "${1:-}" in run | test | activemq | bridges) ;; *) fail "usage: scripts/setup.sh run|test|activemq|bridges" ;; esac
+    case "${1:-}" in
+        run | test | activemq | bridges | engines) ;;
+        *) fail "usage: scripts/setup.sh run|test|activemq|bridges|engines" ;;
+    esac
     has cargo || fail "Rust is not installed: there is no cargo on PATH. See https://rustup.rs."
 
     #    What            Test               apt                     dnf                 brew
@@ -39,8 +42,14 @@ main() {
         install_rust_component fmt rustfmt
         install_rust_component clippy clippy
         install_python_packages
-        install_stompjs
+        install_javascript tests/stompjs
         install_console_tools
+    fi
+    if [ "$1" = engines ]; then
+        # Without scripts, one of which would report the installation of Restate to its makers.
+        install_javascript tests/bench/dbos --no-package-lock --ignore-scripts
+        install_javascript tests/bench/restate --no-package-lock --ignore-scripts
+        install_newer_node
     fi
 }
 
@@ -131,11 +140,19 @@ install_python_packages() {
     printf '%s\n' "$wanted" >.venv/installed
 }
 
-# The versions are exact and the packages need no others, so there is no lock file.
-install_stompjs() {
-    if cmp -s tests/stompjs/package.json tests/stompjs/node_modules/installed; then return; fi
-    say "Installing the JavaScript packages of tests/stompjs"
-    (cd tests/stompjs && npm install --loglevel=error && cp package.json node_modules/installed)
+# install_javascript FOLDER [FLAGS]: the versions in its package.json are exact, and it has no lock file.
+install_javascript() {
+    if cmp -s "$1/package.json" "$1/node_modules/installed"; then return; fi
+    say "Installing the JavaScript packages of $1"
+    (cd "$1" && shift && npm install --loglevel=error "$@" && cp package.json node_modules/installed)
+}
+
+# For Restate's SDK alone. The machine's own Node.js stays as it is.
+install_newer_node() {
+    if [ -x .venv/node-22/bin/node ] || node -e 'process.exit(+(parseInt(process.versions.node) < 22))'; then return; fi
+    has micromamba || fail "Restate needs Node.js 22 or newer. Install that, or micromamba, which then fetches it."
+    say "Installing Node.js 22 from conda-forge into .venv/node-22"
+    micromamba create --quiet --yes --prefix "$(cd .venv && pwd -P)/node-22" --channel conda-forge nodejs=22
 }
 
 # The linters and axe. The console's own build installs what it needs in Cargo's target folder.

@@ -7,25 +7,24 @@ from pathlib import Path
 
 from harness.postgres import TUNING, Postgres
 
-from . import endurance, rates, targets
+from . import speed
 from .cases import Case, all_cases
 from .chart import chart
 from .parts import PARTS
 from .rig import Rig
 from .stage import Stopped
 from .tables import Row, heading
-
-REPEATED = [rates.correlate, rates.straight, rates.latency, rates.queue]
-LONG = [endurance.waiting, endurance.backlog, endurance.steady, endurance.timers, endurance.wal, endurance.idle]
+from .targets import TARGETS, WITH_PEERS
 
 
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench ARGS=")
-    parser.add_argument("only", nargs="*", help="parts, files of cases, cases or measures of speed; by default all")
+    parser.add_argument("only", nargs="*", help="growth, memory, neighbours, speed, peers, or any of --list")
     parser.add_argument("--list", action="store_true", help="print the names, and run nothing")
-    parser.add_argument("--rounds", type=int, default=3, help="of the comparisons with peers; the rest run once")
+    parser.add_argument("--rounds", type=int, default=3, help="of each rate and latency")
+    parser.add_argument("--long-rounds", type=int, default=1, help="of the measures of speed that take minutes")
     parser.add_argument("--seconds", type=int, default=10, help="for which each rate is measured")
-    parser.add_argument("--warmup", type=int, default=3)
+    parser.add_argument("--warmup", type=int, default=3, help="seconds before each rate; some peers get more")
     parser.add_argument("--scale", type=float, default=1, help="of the growth cases and the large ones, for a trial")
     parser.add_argument("--patience", type=float, default=90, help="the seconds after which a case is given up")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the comparisons with peers in")
@@ -51,41 +50,44 @@ def _run_cases(rig: Rig, cases: list[Case], failed: set[str]) -> list[Row]:
     return rows
 
 
+def _names(cases: list[Case]) -> dict[str, set[str]]:
+    """Each thing that can be run, with all the names that choose it."""
+    names = {case.name: {case.name, case.part, case.name.partition(".")[0]} for case in cases}
+    names |= {f"speed.{target.name}": {f"speed.{target.name}", "speed"} for target in TARGETS}
+    for name in WITH_PEERS:
+        names[f"speed.{name}"].add("peers")
+    return names
+
+
 def main() -> None:
     options, cases, failed = _options(), all_cases(), set()
-    names = {case.name: {case.name, case.part, case.name.partition(".")[0]} for case in cases}
-    names |= {measure.__name__: {measure.__name__, "speed"} for measure in REPEATED + LONG}
-    if unknown := set(options.only).difference(PARTS, *names.values()):
+    names = _names(cases)
+    if unknown := set(options.only).difference(*names.values()):
         sys.exit(f"Nothing is named {', '.join(sorted(unknown))}. --list prints the names.")
     chosen = [name for name, known_as in names.items() if not options.only or known_as & set(options.only)]
     if options.list:
         print("\n".join(chosen))
         return
 
-    rounds = []
+    measures = speed.Speed([target for target in TARGETS if f"speed.{target.name}" in chosen])
     with Postgres(**TUNING) as postgres:
         rig = Rig(postgres, options.warmup, options.seconds, options.scale, options.patience)
         rows = _run_cases(rig, [case for case in cases if case.name in chosen], failed)
-        for measure in REPEATED * options.rounds + LONG:
-            if measure.__name__ not in chosen:
-                continue
-            try:
-                rounds.append(measure(rig))
-                print(", ".join(f"{name} {value:,.2f}" for name, value in rounds[-1].items()), file=sys.stderr)
-            except Exception:
-                # The other figures have taken too long to be thrown away.
-                traceback.print_exc()
-                failed.add(measure.__name__)
-    if speed := list(targets.rows(rounds)):
-        print(heading("Speed", targets.COLUMNS), *speed, sep="\n")
-    verdicts = [row.met for row in rows + speed]
+        measures.measure(rig, options.rounds, options.long_rounds)
+    if measures.targets:
+        print(heading(speed.TITLE, speed.COLUMNS), *measures.rows(), sep="\n")
+    verdicts = [row.met for row in rows + measures.rows()]
     print(f"\n{verdicts.count(True)} met, {verdicts.count(False)} missed.")
+    for reason in sorted(set(measures.missing.values())):
+        print(f"{reason}, so its targets were not measured.")
+    if measures.targets and options.rounds < 3:
+        print("A trial: a target of speed needs three rounds.")
     if options.scale != 1:
         print(f"A trial: the growth cases and the large ones had {options.scale} times their stated size.")
     if options.chart:
-        options.chart.write_text(chart(rounds))
-    if failed:
-        sys.exit(f"These failed, and their rows are missing or have fewer rounds: {', '.join(sorted(failed))}")
+        options.chart.write_text(chart(measures.rounds))
+    if failed := failed | measures.failed:
+        sys.exit(f"These failed: {', '.join(sorted(failed))}")
 
 
 main()

@@ -2,15 +2,21 @@
 
 from statistics import median
 
-from .rates import Figures
+from .rig import Figures
 
 GROUPS = {
     "correlate: instances a second": {
         "Baton": "correlate",
         "Baton, over SOAP": "SOAP correlate",
+        "Restate": "Restate correlate",
         "DBOS": "DBOS correlate",
     },
-    "straight: instances a second": {"Baton": "straight", "Baton, over SOAP": "SOAP straight", "DBOS": "DBOS straight"},
+    "straight: instances a second": {
+        "Baton": "straight",
+        "Baton, over SOAP": "SOAP straight",
+        "Restate": "Restate straight",
+        "DBOS": "DBOS straight",
+    },
     "queue: messages a second": {"Baton": "queue", "RabbitMQ": "RabbitMQ", "ActiveMQ": "ActiveMQ"},
 }
 LEFT, LONGEST, ROW = 140, 420, 24
@@ -19,7 +25,7 @@ LEFT, LONGEST, ROW = 140, 420, 24
 def chart(rounds: list[Figures]) -> str:
     parts, top = [], 8
     for title, bars in GROUPS.items():
-        found = {name: [one[figure] for one in rounds if figure in one] for name, figure in bars.items()}
+        found = {name: [one[f"{run}: rate"] for one in rounds if f"{run}: rate" in one] for name, run in bars.items()}
         rates = {name: median(values) for name, values in found.items() if values}
         parts.append(f'<text x="12" y="{(top := top + ROW) - 8}" font-weight="bold">{title}</text>')
         for name, rate in rates.items():

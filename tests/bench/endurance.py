@@ -2,13 +2,14 @@
 
 import os
 import time
+from collections.abc import Callable
 from datetime import datetime, timezone
 
 from harness.scenario import clock, process, wait_until
 
 from . import feeding, stomp_load
-from .rates import Figures
-from .rig import Rig
+from .rig import Figures, Rig
+from .upgrade import upgrade
 from .usage import cpu_seconds
 
 
@@ -20,14 +21,14 @@ def waiting(rig: Rig) -> Figures:
         # Started again, so that its peak is of this load and not of the filling.
         full = rig.load(node.restart(), "correlate")["perSecond"]
         return {
-            "none waiting": empty,
-            "many waiting": full,
+            "none": empty,
+            "many": full,
             "memory, none": memory,
             "memory, many": node.resident_mb(peak=True),
         }
 
 
-def backlog(rig: Rig) -> Figures:
+def backlog(rig: Rig, **kind: str) -> Figures:
     def rate(count: int, selector: str | None = None, **fields: str) -> float:
         with rig.server() as (node, database):
             feeding.send(node.api, "bench", range(count), lambda _: {"body": stomp_load.BODY, **fields})
@@ -35,19 +36,15 @@ def backlog(rig: Rig) -> Figures:
             # A selector reads the backlog once.
             return stomp_load.rate(rig, node.stomp, "bench", selector, warmup=rig.warmup * (5 if selector else 1))
 
-    figures = {}
-    for name, case in {"ready": {}, "delayed": {"delay": "1d"}, "skipped": {"selector": "kind = 'new'"}}.items():
-        # Each has its own baseline, as the machine's speed drifts within minutes.
-        figures[f"none, before {name}"] = rate(0)
-        figures[f"backlog {name}"] = rate(rig.scaled(1_000_000), **case)
-    return figures
+    # Each has its own baseline, as the machine's speed drifts within minutes.
+    return {"none": rate(0), "many": rate(rig.scaled(1_000_000), **kind)}
 
 
 def steady(rig: Rig) -> Figures:
     with rig.server() as (node, _):
         rig.load(node, "correlate", seconds=rig.warmup)
         minutes = [rig.load(node, "correlate", seconds=rig.scaled(60))["perSecond"] for _ in range(10)]
-        return {"first minute": minutes[0], "last minute": minutes[-1]}
+        return {"first": minutes[0], "last": minutes[-1]}
 
 
 def timers(rig: Rig) -> Figures:
@@ -59,7 +56,7 @@ def timers(rig: Rig) -> Figures:
         assert clock(database) < due, "the timers fell due before all were set"
         wait_until(database, due)
         feeding.wait_for(node.api, "completed", count)
-        return {"timers": count / (clock(database) - due), "correlate, before timers": rate}
+        return {"timers": count / (clock(database) - due), "correlate": rate}
 
 
 def wal(rig: Rig) -> Figures:
@@ -79,7 +76,7 @@ def wal(rig: Rig) -> Figures:
             return float(database.query("select pg_current_wal_insert_lsn() - %s::pg_lsn", before)[0][0]) / steps
 
         per_step("warm-up", 100)
-        return {"WAL, small": per_step("small", 100), "WAL, 1 MB": per_step("large", 1 << 20)}
+        return {"small": per_step("small", 100), "1 MB": per_step("large", 1 << 20)}
 
 
 def idle(rig: Rig) -> Figures:
@@ -91,4 +88,17 @@ def idle(rig: Rig) -> Figures:
         time.sleep(rig.scaled(20))
         before, seconds = cpu_seconds(node.pid) + cpu_seconds(rig.postgres.pid), rig.scaled(60)
         time.sleep(seconds)
-        return {"idle": 100 * (cpu_seconds(node.pid) + cpu_seconds(rig.postgres.pid) - before) / seconds}
+        return {"share": 100 * (cpu_seconds(node.pid) + cpu_seconds(rig.postgres.pid) - before) / seconds}
+
+
+RUNS: dict[str, Callable[[Rig], Figures]] = {
+    "waiting": waiting,
+    "ready": backlog,
+    "delayed": lambda rig: backlog(rig, delay="1d"),
+    "skipped": lambda rig: backlog(rig, selector="kind = 'new'"),
+    "steady": steady,
+    "timers": timers,
+    "wal": wal,
+    "idle": idle,
+    "upgrade": upgrade,
+}

@@ -1,77 +1,57 @@
-"""The measurements of throughput and latency. Each gives its figures by name, and has a database to itself."""
+"""The runs that measure throughput and latency. Each has a database to itself."""
 
-import tempfile
-from contextlib import closing
-from pathlib import Path
+from collections.abc import Callable
 
-from harness.brokers import ActiveMq, Broker, RabbitMq
 from harness.scenario import together
 
-from . import feeding, floor, stomp_load
-from .rig import CLIENTS, Rig, run_for_json
-
-Figures = dict[str, float]
+from . import feeding, floor, peers, stomp_load
+from .rig import CLIENTS, Figures, Rig
 
 
-def _dbos(rig: Rig, workload: str, clients: int = CLIENTS) -> dict:
-    with rig.database() as database:
-        script = Path(__file__).parent / "dbos/load.js"
-        return run_for_json("node", script, database.url, workload, clients, rig.warmup, rig.seconds)
-
-
-def _baton(rig: Rig, workload: str, clients: int = CLIENTS) -> dict:
+def _baton(rig: Rig, workload: str) -> Figures:
     with rig.server() as (node, _):
-        return {**rig.load(node, workload, clients), "memory": node.resident_mb(peak=True)}
-
-
-def correlate(rig: Rig) -> Figures:
-    own = _baton(rig, "correlate")
-    return {
-        "correlate": own["perSecond"],
-        "memory": own["memory"],
-        "floor": floor.correlate(rig),
-        "DBOS correlate": _dbos(rig, "correlate")["perSecond"],
-        **_fed(rig),
-        "SOAP correlate": _baton(rig, "soap-correlate")["perSecond"],
-        "two nodes": _two_nodes(rig),
-    }
+        return {"rate": rig.load(node, workload)["perSecond"], "memory": node.resident_mb(peak=True)}
 
 
 def _fed(rig: Rig) -> Figures:
     with rig.server() as (node, _):
-        return {"fed": feeding.correlate_on(rig, node.api), "memory, fed": node.resident_mb(peak=True)}
+        return {"rate": feeding.correlate_on(rig, node.api), "memory": node.resident_mb(peak=True)}
 
 
-def _two_nodes(rig: Rig) -> float:
+def _queue(rig: Rig) -> Figures:
+    with rig.server() as (node, _):
+        return {"rate": stomp_load.rate(rig, node.stomp, "bench"), "memory": node.resident_mb(peak=True)}
+
+
+def _one_client(rig: Rig) -> Figures:
+    with rig.server() as (node, _):
+        return {"latency": rig.load(node, "correlate", 1)["latencyMs"]["p50"], "memory": node.resident_mb(peak=True)}
+
+
+def _two_nodes(rig: Rig) -> Figures:
     with rig.server() as (one, database), rig.node(database) as other:
         reports = together(lambda node: rig.load(node, "correlate", CLIENTS // 2), [one, other])
         assert "deadlock detected" not in rig.postgres.log
-        return sum(report["perSecond"] for report in reports)
+        return {"rate": sum(report["perSecond"] for report in reports)}
 
 
-def straight(rig: Rig) -> Figures:
-    own = _baton(rig, "straight")
-    return {
-        "straight": own["perSecond"],
-        "memory, straight": own["memory"],
-        "DBOS straight": _dbos(rig, "straight")["perSecond"],
-        "SOAP straight": _baton(rig, "soap-straight")["perSecond"],
-    }
-
-
-def latency(rig: Rig) -> Figures:
-    own, peer = (run(rig, "correlate", 1)["latencyMs"]["p50"] for run in (_baton, _dbos))
-    return {"latency": own, "DBOS latency": peer}
-
-
-def _broker(rig: Rig, kind: type[Broker]) -> float:
-    with tempfile.TemporaryDirectory() as folder, closing(kind(Path(folder))) as broker:
-        broker.start()
-        # Both compile their code as they run.
-        return stomp_load.rate(rig, broker.address, "bench", warmup=3 * rig.warmup)
-
-
-def queue(rig: Rig) -> Figures:
-    with rig.server() as (node, _):
-        own = {"queue": stomp_load.rate(rig, node.stomp, "bench"), "memory, queue": node.resident_mb(peak=True)}
-    return {**own, "RabbitMQ": _broker(rig, RabbitMq), "ActiveMQ": _broker(rig, ActiveMq)}
+# In the order of a round, which keeps each of Baton's runs next to those that it is compared with.
+RUNS: dict[str, Callable[[Rig], Figures]] = {
+    "Restate straight": lambda rig: {"rate": peers.restate(rig, "straight")["perSecond"]},
+    "straight": lambda rig: _baton(rig, "straight"),
+    "DBOS straight": lambda rig: {"rate": peers.dbos(rig, "straight")["perSecond"]},
+    "Restate plain": lambda rig: {"rate": peers.restate(rig, "plain")["perSecond"]},
+    "SOAP straight": lambda rig: _baton(rig, "soap-straight"),
+    "Restate correlate": lambda rig: {"rate": peers.restate(rig, "correlate")["perSecond"]},
+    "correlate": lambda rig: _baton(rig, "correlate"),
+    "floor": lambda rig: {"rate": floor.correlate(rig)},
+    "through queues": _fed,
+    "DBOS correlate": lambda rig: {"rate": peers.dbos(rig, "correlate")["perSecond"]},
+    "SOAP correlate": lambda rig: _baton(rig, "soap-correlate"),
+    "two nodes": _two_nodes,
+    "one client": _one_client,
+    "DBOS one client": lambda rig: {"latency": peers.dbos(rig, "correlate", 1)["latencyMs"]["p50"]},
+    "RabbitMQ": lambda rig: {"rate": peers.rabbitmq(rig)},
+    "queue": _queue,
+    "ActiveMQ": lambda rig: {"rate": peers.activemq(rig)},
+}

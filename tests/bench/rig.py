@@ -13,6 +13,7 @@ from harness import BINARY, Database, Node, Postgres
 from harness.node import environment
 
 CLIENTS = 64
+Figures = dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,17 @@ class Rig:
             self.postgres.drop_database(database)
 
     @contextmanager
-    def node(self, database: Database) -> Iterator[Node]:
+    def unstarted_node(self, database: Database) -> Iterator[Node]:
         """With default settings."""
         with (
             tempfile.TemporaryDirectory() as folder,
             closing(Node(Path(folder), ["--database-url", database.url])) as node,
         ):
+            yield node
+
+    @contextmanager
+    def node(self, database: Database) -> Iterator[Node]:
+        with self.unstarted_node(database) as node:
             yield node.start()
 
     @contextmanager

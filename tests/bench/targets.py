@@ -1,61 +1,69 @@
-"""The targets, and the table that holds a run's figures against them. A ratio is taken within one round."""
+"""The targets of speed. Each names its figures as `RUN: FIGURE`, and those runs are made when it is chosen."""
 
-from collections.abc import Iterator
-from statistics import median
 from typing import NamedTuple
-
-from .rates import Figures
-from .tables import Row, spread
 
 
 class Target(NamedTuple):
-    measure: str
+    # Chooses it on the command line, after `speed.`.
+    name: str
+    title: str
     figure: str
     unit: str
     # Without one, the bound is on the figure itself.
-    yardstick: str | None
+    yardstick: str | None = None
     least: float | None = None
     most: float | None = None
+    # The yardstick is another system's, so its best round is the one that counts.
+    of_peer: bool = False
 
 
+def _to_peer(name: str, title: str, run: str, peer: str, least: float | None) -> Target:
+    return Target(name, title, f"{run}: rate", "/s", f"{peer}: rate", least, of_peer=True)
+
+
+def _to_own(name: str, title: str, run: str, other: str, least: float) -> Target:
+    return Target(name, title, f"{run}: rate", "/s", f"{other}: rate", least)
+
+
+def _within(run: str, title: str, figure: str, yardstick: str, unit: str = "/s", **bound: float) -> Target:
+    return Target(run, title, f"{run}: {figure}", unit, f"{run}: {yardstick}", **bound)
+
+
+def _memory(name: str, load: str, run: str) -> Target:
+    return Target(name, f"Peak memory under {load}", f"{run}: memory", " MB", most=64)
+
+
+LATENCY = "Median latency of correlate with one client, to DBOS"
+# What `peers` stands for on the command line.
+WITH_PEERS = ["straight", "correlate", "through-queues", "queue", "latency"]
 TARGETS = [
-    Target("correlate, to DBOS", "correlate", "/s", "DBOS correlate", 16),
-    Target("correlate, to the floor", "correlate", "/s", "floor", 0.2),
-    Target("correlate through queues, to the floor", "fed", "/s", "floor", 0.35),
-    Target("straight, to DBOS", "straight", "/s", "DBOS straight", 10),
-    Target("queue, to RabbitMQ", "queue", "/s", "RabbitMQ", 1),
-    Target("queue, to ActiveMQ", "queue", "/s", "ActiveMQ", 2),
-    Target("Median latency of correlate with one client, to DBOS", "latency", " ms", "DBOS latency", most=1 / 3),
-    Target("correlate in WS-BPEL over SOAP, to compact", "SOAP correlate", "/s", "correlate", 0.7),
-    Target("straight in WS-BPEL over SOAP, to compact", "SOAP straight", "/s", "straight", 0.7),
-    Target("Two nodes, to one", "two nodes", "/s", "correlate", 0.85),
-    Target("correlate with 1,000,000 waiting, to none", "many waiting", "/s", "none waiting", 0.8),
-    *(
-        Target(f"queue with 1,000,000 {kind}, to none", f"backlog {kind}", "/s", f"none, before {kind}", 0.8)
-        for kind in ("ready", "delayed", "skipped")
-    ),
-    Target("The tenth minute of correlate, to the first", "last minute", "/s", "first minute", 0.85),
-    Target("100,000 timers due at once, to correlate", "timers", "/s", "correlate, before timers", 1),
-    Target("WAL per step with a 1 MB variable, to a small one", "WAL, 1 MB", " B", "WAL, small", most=2),
-    Target("Baton's peak memory under correlate", "memory", " MB", None, most=64),
-    Target("The same under straight", "memory, straight", " MB", None, most=64),
-    Target("The same under queue", "memory, queue", " MB", None, most=64),
-    Target("The same under correlate through queues", "memory, fed", " MB", None, most=64),
-    Target("That under correlate with 1,000,000 waiting, to none", "memory, many", " MB", "memory, none", most=1.1),
-    Target("Idle with 1,000 queues and 100 processes, PostgreSQL included", "idle", "% of a core", None, most=1),
+    _to_peer("straight", "straight, to Restate", "straight", "Restate straight", 15),
+    _to_peer("plain", "straight, to Restate with no step recorded", "straight", "Restate plain", None),
+    _to_peer("straight", "straight, to DBOS", "straight", "DBOS straight", 10),
+    _to_peer("correlate", "correlate, to Restate", "correlate", "Restate correlate", 9),
+    _to_peer("correlate", "correlate, to DBOS", "correlate", "DBOS correlate", 16),
+    _to_peer("correlate", "correlate, to the floor", "correlate", "floor", 0.33),
+    _to_peer("through-queues", "correlate through queues, to the floor", "through queues", "floor", 0.6),
+    _to_peer("queue", "queue, to RabbitMQ", "queue", "RabbitMQ", 2),
+    _to_peer("queue", "queue, to ActiveMQ", "queue", "ActiveMQ", 2),
+    Target("latency", LATENCY, "one client: latency", " ms", "DBOS one client: latency", most=0.3, of_peer=True),
+    _memory("straight", "straight", "straight"),
+    _memory("correlate", "correlate", "correlate"),
+    _memory("through-queues", "correlate through queues", "through queues"),
+    _memory("queue", "queue", "queue"),
+    _memory("latency", "one client", "one client"),
+    _to_own("soap", "correlate in WS-BPEL over SOAP, to compact", "SOAP correlate", "correlate", 0.7),
+    _to_own("soap", "straight in WS-BPEL over SOAP, to compact", "SOAP straight", "straight", 0.7),
+    _to_own("two-nodes", "Two nodes, to one", "two nodes", "correlate", 0.85),
+    _within("waiting", "correlate with 1,000,000 waiting, to none", "many", "none", least=0.8),
+    _within("waiting", "Peak memory with 1,000,000 waiting, to none", "memory, many", "memory, none", " MB", most=1.1),
+    _within("ready", "queue with 1,000,000 ready, to none", "many", "none", least=0.85),
+    _within("delayed", "queue with 1,000,000 delayed, to none", "many", "none", least=0.8),
+    _within("skipped", "queue with 1,000,000 skipped, to none", "many", "none", least=0.8),
+    _within("steady", "The tenth minute of correlate, to the first", "last", "first", least=0.9),
+    _within("timers", "100,000 timers due at once, to correlate", "timers", "correlate", least=1),
+    _within("wal", "WAL per step with a 1 MB variable, to a small one", "1 MB", "small", " B", most=2),
+    Target("idle", "Idle with 1,000 queues and 100 processes, with PostgreSQL", "idle: share", "% of a core", most=1),
+    Target("upgrade", "The migrations, on 1,000,000 instances of format 1", "upgrade: migrations", " s"),
+    Target("upgrade", "The whole of that start", "upgrade: ready", " s"),
 ]
-
-
-COLUMNS = ["Measure", "Baton", "Against", "Ratio", "Target"]
-
-
-def rows(rounds: list[Figures]) -> Iterator[Row]:
-    for measure, figure, unit, yardstick, least, most in TARGETS:
-        found = [one for one in rounds if figure in one]
-        if not found:
-            continue
-        own = [one[figure] for one in found]
-        judged = [one[figure] / one[yardstick] for one in found] if yardstick else own
-        compared = [spread([one[yardstick] for one in found], unit), spread(judged)] if yardstick else ["", ""]
-        bound, met = (f"≥ {least}", median(judged) >= least) if least else (f"≤ {most:.3g}", median(judged) <= most)
-        yield Row([measure, spread(own, unit), *compared, bound], met)
