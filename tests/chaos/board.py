@@ -6,6 +6,8 @@ NODES = 3
 ACCOUNTS = ("account-1", "account-2", "account-3")
 # Each of these goes up only while some part of Baton works: a hot key's lock, a queue, the timers, mail, the calls.
 PULSES = (*ACCOUNTS, "quote", "work", "audit")
+# The messages a second that the queue `slow` delivers.
+SLOW_RATE = 8
 PROCESSES = multiprocessing.get_context("spawn")
 
 

@@ -15,11 +15,14 @@ FATES = {
     "open": [{"opened"}],
     "finish": [{"won"}],
     "finish by queue": [{"won"}, {"dead"}],
+    "finish by topic": [{"won"}, {"dead"}],
     "quote": [{"priced", "quoted"}],
     "job": [{"done"}],
     "work": [{"worked", "answered"}],
     "audit": [set()],
 }
+# Baton keeps times in whole milliseconds.
+ROUNDING_MS = 2
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,17 @@ class Evidence:
 
     def keys(self, *whats: str) -> Counter[str]:
         return Counter(effect.key for what in whats for effect in self.by_what[what])
+
+    def alarms(self) -> dict[str, int]:
+        """When that of each race is due."""
+        return {effect.key: effect.detail for effect in self.by_what["opened"]}
+
+    def finishes(self) -> Iterator[tuple[Act, int, Effect | None]]:
+        """Each message for a race, with the time at which the alarm is due, and its effect if it won."""
+        due, wins = self.alarms(), {effect.act: effect for effect in self.by_what["won"]}
+        for act in self.ledger.acts:
+            if act.kind.startswith("finish") and act.key in due:
+                yield act, due[act.key], wins.get(act.id)
 
     def audits(self, *outcomes: Outcome) -> Counter[str]:
         return Counter(act.key for act in self.ledger.acts if act.kind == "audit" and act.outcome in outcomes)
@@ -131,14 +145,31 @@ def one_owner(seen: Evidence) -> Iterator[str]:
 
 
 def one_winner(seen: Evidence) -> Iterator[str]:
-    patience = {effect.key: effect.detail for effect in seen.by_what["opened"]}
-    winners = seen.keys("won", "rang")
-    for key in patience.keys() | winners.keys():
-        if winners[key] != (key in patience):
+    due, winners = seen.alarms(), seen.keys("won", "rang")
+    for key in due.keys() | winners.keys():
+        if winners[key] != (key in due):
             yield f"{key} has {winners[key]} winners"
     for alarm in seen.by_what["rang"]:
-        if alarm.detail < patience.get(alarm.key, 0):
-            yield f"the alarm of {alarm.key} was set for {patience[alarm.key]} ms and rang after {alarm.detail}"
+        if alarm.detail < due.get(alarm.key, 0):
+            yield f"the alarm of {alarm.key} rang {due[alarm.key] - alarm.detail} ms early"
+
+
+def _is_timely(act: Act, due: int) -> bool:
+    return act.answered_ms is not None and act.answered_ms < due - ROUNDING_MS
+
+
+def timely(seen: Evidence) -> Iterator[str]:
+    """A message wins if its sender had Baton's answer before the alarm was due, and loses if it was sent after that."""
+    for act, due, win in seen.finishes():
+        if not win and _is_timely(act, due):
+            yield f"{act} was answered {due - act.answered_ms:.0f} ms before its alarm was due, and lost"
+        elif win and act.began_ms > due + ROUNDING_MS:
+            yield f"{act} began {act.began_ms - due:.0f} ms after its alarm was due, and won"
+
+
+def close_races(seen: Evidence) -> int:
+    """Those that put the rule to the test: the message was timely, and was taken only when the alarm was overdue."""
+    return sum(bool(win) and _is_timely(act, due) and win.detail > due for act, due, win in seen.finishes())
 
 
 def call_keys(seen: Evidence) -> Iterator[str]:
@@ -202,7 +233,7 @@ def complaints(seen: Evidence) -> Iterator[str]:
 
 
 RULES: list[Callable[[Evidence], Iterator[str]]] = [
-    lost, twice, invented, torn, order, one_owner, one_winner, call_keys, answers, stuck, counters, complaints,
+    lost, twice, invented, torn, order, one_owner, one_winner, timely, call_keys, answers, stuck, counters, complaints,
 ]  # fmt: skip
 
 

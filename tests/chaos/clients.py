@@ -8,7 +8,7 @@ from random import Random
 from typing import Any, TypeVar
 
 from .board import NODES, Board
-from .ledger import Act, Ledger, Outcome
+from .ledger import Act, Ledger, Outcome, now_ms
 from .wire import PATIENCE, Connection, Frame, Http, Stomp, frame
 
 IN_DOUBT = "may or may not have taken effect"
@@ -79,10 +79,10 @@ class Client:
             elif (status, kind) == (202, "quote"):
                 in_doubt = True
             elif status < 300:
-                self.ledger.acknowledge(act, None if queue else answer)
+                self.ledger.acknowledge(act, answer if path.startswith("processes/") else None)
                 return act
             elif (status, kind) == (404, "finish"):
-                act.outcome = Outcome.REFUSED
+                act.outcome, act.answered_ms = Outcome.REFUSED, now_ms()
                 return act
             else:
                 self.ledger.complaints.append(f"{act} was answered with {answer}")

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from harness import Node, Postgres, Proxy
+from harness import Database, Node, Proxy
 
-from .board import NODES, Board
+from .board import NODES, SLOW_RATE, Board
+from .databases import Databases
 from .ledger import Effect, Results
 
 TURN_TIMEOUT = 2
@@ -20,12 +21,13 @@ class Cluster:
 
     def __init__(self, cleanup: ExitStack, folder: Path, board: Board) -> None:
         self.board = board
-        self.postgres = cleanup.enter_context(Postgres())
-        self.database = self.postgres.create_database()
+        self.databases = Databases(cleanup)
         self.proxy = cleanup.enter_context(Proxy(self.database))
         self.nodes: list[Node] = []
         for number in range(NODES):
-            url = f"{self.proxy.url if number == PROXIED else self.database.url}?application_name=node-{number}"
+            # A failover moves the first node's address to the standby. The others have to find it themselves.
+            url = self.proxy.url if number == PROXIED else self.databases.url_of_both
+            url += f"?target_session_attrs=read-write&application_name=node-{number}"
             (folder / f"node-{number}").mkdir(parents=True)
             # Each order names its bank, which is on loopback.
             flags = ["--database-url", url, "--turn-timeout", f"{TURN_TIMEOUT}s", "--allow-hosts", "127.0.0.1"]
@@ -37,6 +39,11 @@ class Cluster:
         self.api.put("subscriptions/audit", {"topic": "orders.>"})
         for queue in ("audit", "tasks"):
             self.api.put(f"queues/{queue}", {"maxDeliveries": 1000, "redeliveryDelays": ["0s", "50ms"]})
+        self.api.put("queues/slow", {"rate": SLOW_RATE})
+
+    @property
+    def database(self) -> Database:
+        return self.databases.database
 
     def start(self, number: int) -> None:
         node = self.nodes[number].start()

@@ -31,6 +31,7 @@ class Nemesis:
         self.cluster = cluster
         # For each frozen node, the seconds until its locks were gone.
         self.lock_times: list[float] = []
+        self._failovers = 0
 
     def schedule(self, seed: int, count: int) -> list[Callable[[Random], None]]:
         """Every kind comes once before any comes again."""
@@ -43,6 +44,8 @@ class Nemesis:
             self.cut_and_stay_away: 1,
             self.crash_postgresql: 3,
             self.leave_connections_unanswered: 1,
+            self.silence_a_connection: 3,
+            self.fail_over: 1,
         }
         dice = Random(f"{seed} faults")
         return (dice.sample(list(weights), len(weights)) + dice.choices(list(weights), weights.values(), k=count))[
@@ -109,9 +112,9 @@ class Nemesis:
         self.wait_until_ready()
 
     def crash_postgresql(self, dice: Random) -> None:
-        self.cluster.postgres.crash()
+        self.cluster.databases.primary.crash()
         time.sleep(dice.random())
-        self.cluster.postgres.start()
+        self.cluster.databases.primary.start()
         self.wait_until_ready()
 
     def leave_connections_unanswered(self, _: Random) -> None:
@@ -120,6 +123,28 @@ class Nemesis:
         before = node.log.count("The database is back")
         self.cluster.proxy.vanish()
         self.wait("see a node give up dead connections", lambda: node.log.count("The database is back") > before)
+
+    def silence_a_connection(self, dice: Random) -> None:
+        """One that is about to commit, one that has, or any. The node must give it up once it has written to it."""
+        if mishap := dice.choice(["silence", "silence_answer", None, None]):
+            silence = self.spring(dice.choice(MARKERS), mishap).silence
+        else:
+            silence = self.cluster.proxy.silence_one(dice)
+        # One that stays unused is left as it is, for the node to come upon during a later fault.
+        if silence.written_to.wait(2):
+            self.wait("see a node give up a silent connection", silence.closed.is_set)
+        self.wait_until_ready()
+
+    def fail_over(self, dice: Random) -> None:
+        """Two times in three the primary takes commits with it. Nobody may have been told of those."""
+        databases = self.cluster.databases
+        databases.add_standby()
+        if self._failovers % 3 < 2:
+            databases.cut_standby_off(IN_DOUBT if self._failovers % 3 else dice.random())
+        self._failovers += 1
+        databases.fail_over()
+        self.cluster.proxy.lead_to(databases.primary.port)
+        self.wait_until_ready()
 
     def spring(self, marker: str, mishap: Mishap, *, then_outage: bool = False) -> Trap:
         trap = self.cluster.proxy.trap(marker, mishap, then_outage=then_outage)

@@ -1,8 +1,13 @@
 """All that the checker knows: what the clients did and were told, and what could be read from Baton afterwards."""
 
+import time
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
+
+
+def now_ms() -> float:
+    return time.time() * 1000
 
 
 class Outcome(Enum):
@@ -32,6 +37,9 @@ class Act:
     atomic: bool = False
     attempts: int = 1
     answer: Any = None
+    # By the machine's clock, which is also PostgreSQL's: when it began, and when Baton said what had become of it.
+    began_ms: float = field(default_factory=now_ms)
+    answered_ms: float | None = None
 
 
 @dataclass
@@ -48,6 +56,7 @@ class Ledger:
 
     def acknowledge(self, act: Act, answer: Any = None) -> None:
         act.outcome, act.acknowledged_at, act.answer = Outcome.ACKNOWLEDGED, len(self.acts), answer
+        act.answered_ms = now_ms()
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection as Pipe
 from random import Random
 from typing import Any
 
-from .board import ACCOUNTS, Board
+from .board import ACCOUNTS, SLOW_RATE, Board
 from .clients import Balancer, Client, transaction
 from .ledger import Act, Ledger, Outcome
 from .plan import Plan
@@ -58,16 +58,29 @@ class Sender(Client):
         return 0
 
     async def race(self, key: str, dice: Random) -> int:
-        patience, lead, by_queue = dice.choice([5, 20, 50, 100, 400, 2000]), dice.random() * 1.2, dice.random() < 0.5
-        opening = await self.post("open", key, "processes/race/operations/open", patience=patience)
-        if opening.outcome is not Outcome.ACKNOWLEDGED:
+        patience, lead, way = dice.choice([5, 20, 50, 100, 400, 2000]), dice.random() * 1.2, dice.random()
+        if not await self._open(key, patience):
             return 0
         await asyncio.sleep(min(patience, 100) * lead / 1000)
-        if by_queue:
+        if way < 0.4:
             await self.send("finish by queue", "finishes", [{"key": key}])
+        elif way < 0.7:
+            await self.post("finish by topic", key, "topics/finishes/messages")
         else:
             await self.post("finish", key, "processes/race/operations/finish")
         return 1
+
+    async def slow_races(self, key: str, dice: Random) -> int:
+        """The messages are sent together and in time, and their queue hands most of them over too late."""
+        keys = [f"{key}.{n}" for n in range(SLOW_RATE // 2)]
+        opened = [one for one in keys if await self._open(one, dice.choice([200, 400, 800]))]
+        if opened:
+            await self.send("finish by queue", "slow", [{"key": one} for one in opened])
+        return len(opened)
+
+    async def _open(self, key: str, patience: int) -> bool:
+        opening = await self.post("open", key, "processes/race/operations/open", patience=patience)
+        return opening.outcome is Outcome.ACKNOWLEDGED
 
     async def quote(self, key: str, _: Random) -> int:
         if (await self.post("quote", key, "processes/quote/operations/quote?wait=2s")).outcome is Outcome.ACKNOWLEDGED:
@@ -94,6 +107,7 @@ class Load:
         roles = [("tasks", self._work), ("audit", self._audit)] * 3
         consumers = [asyncio.create_task(Client(self.ledger, self.balancer).consume(*role)) for role in roles]
         senders = [asyncio.create_task(self._keep_sending(number)) for number in range(self.plan.clients)]
+        senders.append(asyncio.create_task(self._keep_racing_slowly()))
         await until(self.board.enough)
         _, unfinished = await asyncio.wait(senders, timeout=WINDING_DOWN)
         if unfinished:
@@ -117,6 +131,14 @@ class Load:
             # After a fault the clients catch up on two seconds at most, at full speed.
             self._due = max(self._due, time.monotonic() - 2) + started / self.plan.rate
             await asyncio.sleep(self._due - time.monotonic())
+
+    async def _keep_racing_slowly(self) -> None:
+        """One sender alone uses the slow queue, at half its rate, so that its backlog stays short."""
+        sender = Sender(self.ledger, self.balancer)
+        for turn in itertools.takewhile(lambda _: not self.board.enough.value, itertools.count()):
+            started = await sender.slow_races(f"slow-{turn}", Random(f"{self.plan.seed} slow {turn}"))
+            self.board.instances.value += started
+            await asyncio.sleep(1)
 
     def _work(self, task: Frame, job: Any) -> tuple[Act, list[str]]:
         """Acknowledges, answers and reports in one transaction, which it sometimes aborts."""

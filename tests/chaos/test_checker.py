@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from chaos.checker import RULES, check
+from chaos.checker import RULES, Evidence, check, close_races
 from chaos.ledger import Effect, Ledger, Outcome, Results
 
 
@@ -20,8 +20,10 @@ class History:
         self.ledger.calls += [("o", "key-1")] * 2
         self.audit = self.act("audit", "o")
         self.finish = self.act("finish", "r")
-        self.had("race", ("opened", self.act("open", "r"), 50), ("won", self.finish))
+        self.had("race", ("opened", self.act("open", "r"), 50), ("won", self.finish, 45))
         self.late = self.act("finish by queue", "s", "finishes")
+        sent(self.finish, 30, 40)
+        sent(self.late, 55, 60)
         self.had("race", ("opened", self.act("open", "s"), 50), instance="race 2")
         self.effects += [Effect("rang", None, "s", "race", "race 2", 50), Effect("dead", self.late.id, "s", "finishes")]
         self.quote = self.act("quote", "q")
@@ -67,6 +69,10 @@ def counts(**places):
     return {"in": sum(places.values()), "waiting": 0, "leased": 0, **places}
 
 
+def sent(act, began_ms, answered_ms):
+    act.began_ms, act.answered_ms = began_ms, answered_ms
+
+
 def unknown(*acts):
     for act in acts:
         act.outcome = Outcome.UNKNOWN
@@ -108,6 +114,14 @@ DOCTORINGS = {
         "both win": lambda h: h.effects.append(replace(h.effect("rang"), key="r")),
         "neither wins": lambda h: h.drop("rang"),
         "an alarm is early": lambda h: setattr(h.effect("rang"), "detail", 49),
+    },
+    "timely": {
+        "a message that was accepted in time loses": lambda h: sent(h.late, 30, 40),
+        "a request is refused before the alarm is due": lambda h: (
+            h.drop("won"),
+            setattr(h.finish, "outcome", Outcome.REFUSED),
+        ),
+        "a message that was sent too late wins": lambda h: sent(h.finish, 55, 60),
     },
     "call keys": {
         "a repeated call has a new key": lambda h: h.ledger.calls.append(("o", "key-2")),
@@ -153,6 +167,22 @@ def test_an_unknown_act_may_be_applied_late_or_not_at_all():
     history = History()
     unknown(history.entries[0], history.act("enter", "a", "entries"))
     history.swap_entries(0, 1)
+    assert history.broken_rules() == set()
+
+
+@pytest.mark.parametrize("answered_ms", [60, None])
+def test_a_message_that_was_under_way_when_the_alarm_fell_due_may_win_or_lose(answered_ms):
+    history = History()
+    sent(history.finish, 40, answered_ms)
+    sent(history.late, 40, answered_ms)
+    assert history.broken_rules() == set()
+
+
+def test_a_race_is_close_if_its_timely_message_is_taken_after_the_alarm_was_due():
+    history = History()
+    assert close_races(Evidence(history.ledger, Results(history.effects))) == 0
+    history.effect("won").detail = 900
+    assert close_races(Evidence(history.ledger, Results(history.effects))) == 1
     assert history.broken_rules() == set()
 
 

@@ -4,7 +4,6 @@ takes messages of up to a mebibyte."""
 import contextlib
 import os
 import signal
-import socket
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 from .activemq import HOME, activemq_command
 from .messaging import Address, Wire
 from .node import Node
+from .system import reserve_port
 from .waiting import eventually
 
 LARGEST = 1 << 20
@@ -27,15 +27,8 @@ class Broker:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.cleanup = contextlib.ExitStack()
-        self.address: Address = ("127.0.0.1", self.reserve_port())
+        self.address: Address = ("127.0.0.1", reserve_port(self.cleanup))
         self._process: subprocess.Popen[bytes] | None = None
-
-    def reserve_port(self) -> int:
-        """A socket that is bound and does not listen keeps the port from others, and leaves it to the broker."""
-        holder = self.cleanup.enter_context(socket.socket())
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        return holder.getsockname()[1]
 
     def start(self) -> None:
         raise NotImplementedError
@@ -94,7 +87,7 @@ class ActiveMq(Broker):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self._openwire = f"tcp://127.0.0.1:{self.reserve_port()}"
+        self._openwire = f"tcp://127.0.0.1:{reserve_port(self.cleanup)}"
 
     def start(self) -> None:
         connectors = f"?wireFormat.maxFrameSize={LARGEST},{self._openwire}"
@@ -113,7 +106,7 @@ class RabbitMq(Broker):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        mapper, distribution = self.reserve_port(), self.reserve_port()
+        mapper, distribution = reserve_port(self.cleanup), reserve_port(self.cleanup)
         (folder / "plugins").write_text("[rabbitmq_stomp].\n")
         (folder / "rabbitmq-env.conf").write_text("")
         settings = {

@@ -69,9 +69,9 @@ def _quick_verifier(password: str) -> str:
 class Postgres:
     """A new cluster, running inside a `with` block and deleted after it. One that `follows` another is its standby."""
 
-    def __init__(self, follows: "Postgres | None" = None, **settings: str) -> None:
+    def __init__(self, follows: "Postgres | None" = None, *, port: int = 0, **settings: str) -> None:
         self._primary = follows
-        self.port = 0
+        self.port = port
         self._settings = [*SETTINGS, *(f"--{name}={value}" for name, value in settings.items())]
         self._programs = programs()
         self._password = follows._password if follows else secrets.token_hex(16)
@@ -82,7 +82,7 @@ class Postgres:
         self._folder = ordinary_users_folder()
         try:
             self._create()
-            for port in random.SystemRandom().sample(PORTS, 10):
+            for port in [self.port] if self.port else random.SystemRandom().sample(PORTS, 10):
                 self.port = port
                 if self._try_start():
                     return self

@@ -4,7 +4,9 @@ import contextlib
 import itertools
 import socket
 import threading
+import time
 from dataclasses import dataclass, field
+from random import Random
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -15,8 +17,19 @@ ROLLBACK = b"Q\0\0\0\x0dROLLBACK\0"
 
 # The commit waits to be released; the connection is cut instead of it; or it is cut once PostgreSQL has committed.
 # `roll_back` is a lie that no node can see through: PostgreSQL rolls back, and the node takes that for the commit.
-# With `silence` nothing more passes on that one connection, as when a firewall forgets it.
-Mishap = Literal["delay", "lose_commit", "lose_answer", "roll_back", "silence"]
+# With `silence` nothing more passes on that one connection, as when a firewall forgets it. With `silence_answer` the
+# commit is the last thing to pass.
+Mishap = Literal["delay", "lose_commit", "lose_answer", "roll_back", "silence", "silence_answer"]
+# The seconds after which PostgreSQL's keepalive probes would have ended a silent connection that the node has closed.
+KEEPALIVE = 20
+
+
+@dataclass
+class Silence:
+    """What the node has done with a connection since it fell silent."""
+
+    written_to: threading.Event = field(default_factory=threading.Event)
+    closed: threading.Event = field(default_factory=threading.Event)
 
 
 @dataclass
@@ -26,6 +39,7 @@ class Trap:
     then_outage: bool
     sprung: threading.Event = field(default_factory=threading.Event)
     release: threading.Event = field(default_factory=threading.Event)
+    silence: Silence = field(default_factory=Silence)
 
 
 class Proxy:
@@ -40,6 +54,7 @@ class Proxy:
         self._sockets: dict[socket.socket, socket.socket] = {}
         # Connections whose server has vanished, and whether writing to one gets it reset.
         self._forsaken: dict[socket.socket, bool] = {}
+        self._silent: dict[socket.socket, Silence] = {}
         self._trap: Trap | None = None
         self._down = False
         self._flowing = threading.Event()
@@ -76,6 +91,11 @@ class Proxy:
     def fall_silent(self) -> None:
         """Holds back PostgreSQL's answers and keeps every connection open, as a broken network does."""
         self._flowing.clear()
+
+    def silence_one(self, dice: Random) -> Silence:
+        """Nothing more passes on one of the open connections, whatever it is doing. Neither end is told."""
+        with self._lock:
+            return self._silence(dice.choice([one for one in self._sockets if one not in self._forsaken]), Silence())
 
     def vanish(self, *, resets: bool = False) -> None:
         """Plays a failover. PostgreSQL loses the open connections and the node is not told, but new ones work.
@@ -119,6 +139,9 @@ class Proxy:
         trap = None
         with contextlib.suppress(OSError):
             while data := node.recv(1 << 20):
+                if node in self._silent:
+                    self._silent[node].written_to.set()
+                    continue
                 if self._trap and self._trap.marker in data:
                     trap = self._trap
                 if trap and COMMIT in data and not trap.sprung.is_set():
@@ -130,13 +153,18 @@ class Proxy:
                     elif trap.mishap == "roll_back":
                         data = data.replace(COMMIT, ROLLBACK)
                         self._spring(trap)
-                    else:
+                    elif trap.mishap in ("silence", "silence_answer"):
+                        self._silence(node, trap.silence).written_to.set()
+                        self._spring(trap)
                         if trap.mishap == "silence":
-                            self._forsaken[node] = False
-                            answer_is_lost.set()
+                            continue
+                    else:
                         self._spring(trap)
                         trap.release.wait()
                 postgres.sendall(data)
+        if node in self._silent:
+            self._silent[node].closed.set()
+            time.sleep(KEEPALIVE)
         self._hang_up(node, postgres)
 
     def _relay_answers(self, node: socket.socket, postgres: socket.socket, answer_is_lost: threading.Event) -> None:
@@ -146,8 +174,13 @@ class Proxy:
                     self._spring(self._trap)
                     break
                 self._flowing.wait()
-                node.sendall(data)
+                if node not in self._silent:
+                    node.sendall(data)
         self._hang_up(node, postgres)
+
+    def _silence(self, node: socket.socket, silence: Silence) -> Silence:
+        self._forsaken[node], self._silent[node] = False, silence
+        return silence
 
     def _hang_up(self, node: socket.socket, postgres: socket.socket) -> None:
         _cut(postgres)

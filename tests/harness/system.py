@@ -1,12 +1,22 @@
-"""What the harness needs from the machine: the project's folder, and a user who is not root."""
+"""What the harness needs from the machine: the project's folder, ports, and a user who is not root."""
 
 import os
 import pwd
+import socket
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
+
+
+def reserve_port(cleanup: ExitStack) -> int:
+    """A socket that is bound and does not listen keeps the port from others, and leaves it to a server."""
+    holder = cleanup.enter_context(socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
 
 
 def as_ordinary_user() -> dict[str, Any]:

@@ -1,21 +1,20 @@
 <process name="race" xmlns="urn:baton:process">
-  <documentation>A request or a queued message, sent at about the time at which an alarm is due.</documentation>
+  <documentation>
+    A message that is sent at about the time at which an alarm is due: as a request, to a topic, or through one of two
+    queues, of which one is slow. It reports when the alarm is due and when the race ends, in milliseconds since 1970.
+  </documentation>
   <receive operation="open" variable="race" createInstance="yes">
     <correlation set="race" key=".body.key" initiate="yes"/>
   </receive>
-  <assign variable="opened">now</assign>
-  <send queue="results"><body>["opened", $race.id, $race.key, $instance, $race.patience]</body></send>
+  <send queue="results"><body>["opened", $race.id, $race.key, $instance, (now * 1000 | round) + $race.patience]</body></send>
   <pick>
-    <onMessage operation="finish" variable="finish" hold="0s">
-      <correlation set="race" key=".body.key"/>
-      <send queue="results"><body>["won", $finish.id, $race.key, $instance, null]</body></send>
-    </onMessage>
-    <onMessage queue="finishes" variable="finish" hold="0s">
-      <correlation set="race" key=".body.key"/>
-      <send queue="results"><body>["won", $finish.id, $race.key, $instance, null]</body></send>
-    </onMessage>
-    <onAlarm for="{$race.patience}ms">
-      <send queue="results"><body>["rang", null, $race.key, $instance, ((now - $opened) * 1000 | round)]</body></send>
-    </onAlarm>
+    <onMessage operation="finish" variable="finish" hold="0s"><correlation set="race" key=".body.key"/><empty/></onMessage>
+    <onMessage topic="finishes" variable="finish" hold="0s"><correlation set="race" key=".body.key"/><empty/></onMessage>
+    <onMessage queue="finishes" variable="finish" hold="0s"><correlation set="race" key=".body.key"/><empty/></onMessage>
+    <onMessage queue="slow" variable="finish" hold="0s"><correlation set="race" key=".body.key"/><empty/></onMessage>
+    <onAlarm for="{$race.patience}ms"><empty/></onAlarm>
   </pick>
+  <send queue="results">
+    <body>[if $finish then "won" else "rang" end, $finish.id, $race.key, $instance, (now * 1000 | round)]</body>
+  </send>
 </process>
