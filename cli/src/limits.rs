@@ -1,6 +1,6 @@
 //! The flags that set limits and defaults. Their own defaults are the engine's, so the two cannot differ.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, ops::RangeInclusive, str::FromStr};
 
 use baton_model::{Span, archive, nesting};
 use baton_runtime::Settings;
@@ -47,6 +47,11 @@ impl DeploymentLimits {
 #[derive(clap::Args)]
 #[command(next_help_heading = HEADING)]
 pub struct RuntimeLimits {
+    /// Memory for the work in flight; work past it waits
+    #[arg(long, env = "BATON_MEMORY_BUDGET", value_name = "SIZE", value_parser = budget)]
+    #[arg(default_value_t = Size(Settings::default().memory_budget))]
+    memory_budget: Size,
+
     /// Largest message, request body or answer to a call
     #[arg(long, env = "BATON_MAX_BODY", value_name = "SIZE")]
     #[arg(default_value_t = Size(Settings::default().max_body_bytes))]
@@ -111,6 +116,7 @@ impl RuntimeLimits {
                 keep_results: self.keep_results,
                 exports_spans: false,
             },
+            memory_budget: self.memory_budget.0,
             max_body_bytes: self.max_body.0,
             max_waiting_requests: self.max_waiting_requests,
             max_calls: self.max_calls,
@@ -135,22 +141,40 @@ pub fn positive(text: &str) -> Result<Span, String> {
     if span.is_positive() { Ok(span) } else { Err("expected a duration above zero".to_owned()) }
 }
 
-/// In bytes. PostgreSQL holds no value of 1 GiB.
+fn budget(text: &str) -> Result<Size, &'static str> {
+    Size::within(text, 1_000_000..=1 << 40).ok_or("expected a size such as 256MiB or 2GiB, from 1MB up to 1024GiB")
+}
+
+/// In bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Size(usize);
 
-const UNITS: [(&str, usize); 6] =
-    [("MiB", 1 << 20), ("KiB", 1 << 10), ("", 1), ("MB", 1_000_000), ("kB", 1000), ("B", 1)];
+const UNITS: [(&str, usize); 8] = [
+    ("GiB", 1 << 30),
+    ("MiB", 1 << 20),
+    ("KiB", 1 << 10),
+    ("", 1),
+    ("GB", 1_000_000_000),
+    ("MB", 1_000_000),
+    ("kB", 1000),
+    ("B", 1),
+];
+
+impl Size {
+    fn within(text: &str, range: RangeInclusive<usize>) -> Option<Self> {
+        let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+        let unit = UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit.trim()));
+        let bytes = number.parse::<usize>().ok().zip(unit).and_then(|(number, unit)| number.checked_mul(unit.1));
+        bytes.filter(|bytes| range.contains(bytes)).map(Self)
+    }
+}
 
 impl FromStr for Size {
     type Err = &'static str;
 
+    /// Of one value. PostgreSQL holds none of 1 GiB.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-        let unit = UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit.trim()));
-        let bytes = number.parse::<usize>().ok().zip(unit).and_then(|(number, unit)| number.checked_mul(unit.1));
-        let size = bytes.filter(|bytes| (1..=512 << 20).contains(bytes)).map(Self);
-        size.ok_or("expected a size such as 65536, 64KiB or 16MiB, up to 512MiB")
+        Self::within(text, 1..=512 << 20).ok_or("expected a size such as 65536, 64KiB or 16MiB, up to 512MiB")
     }
 }
 

@@ -7,6 +7,7 @@
 mod caller;
 mod configuration;
 pub mod http_client;
+pub mod memory;
 mod source;
 
 use std::sync::Arc;

@@ -25,6 +25,7 @@ mod settings;
 pub mod telemetry;
 mod turn;
 
+pub use baton_connector::memory;
 pub use baton_core::{
     Address, Command, Envelope, Error, ErrorKind, InstanceFilter, InstanceSummary, Job, JobFailure, JobOutcome,
     JobResult, JobSpec, JobStatus, JournalEntry, Keep, KeptFor, Migration, MigrationReport, Page, QueuedMessage, Reply,

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use baton_connector::{Caller, Connectors, Context, Environment, Offer, Source};
+use baton_connector::{Caller, Connectors, Context, Environment, Offer, Source, memory::Budget};
 use baton_core::{Result, locked};
 use baton_decide::Config;
 use baton_languages::connector::Syntax;
@@ -112,6 +112,7 @@ impl Shared {
             wakeups: wakeups.clone(),
             telemetry: telemetry.clone(),
             shutdown: shutdown.clone(),
+            budget: Budget::new(settings.memory_budget),
             timeout: settings.turn_timeout,
             process_lane: RequestLane::new(settings.max_waiting_requests),
             broker_lane: RequestLane::new(settings.max_waiting_requests),
@@ -228,6 +229,10 @@ impl Runtime {
 
     pub fn node_id(&self) -> Uuid {
         self.shared.node_id
+    }
+
+    pub fn budget(&self) -> &Arc<Budget> {
+        &self.shared.turns.budget
     }
 
     /// For a background task outside the runtime. `task` is a fixed word, and `subject` tells such tasks apart.

@@ -10,6 +10,8 @@ use crate::telemetry::Collector;
 pub struct Settings {
     /// What bears on a turn's decision.
     pub config: Config,
+    /// In bytes, for all the work that is in flight.
+    pub memory_budget: usize,
     /// The largest answer to an HTTP call, and the largest record of a file.
     pub max_body_bytes: usize,
     /// Requests that may wait for a turn, for processes and for the broker each.
@@ -33,6 +35,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             config: Config::default(),
+            memory_budget: 256 << 20,
             max_body_bytes: 16 << 20,
             max_waiting_requests: 10_000,
 

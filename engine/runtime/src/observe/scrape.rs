@@ -4,6 +4,7 @@
 
 use std::{collections::BTreeMap, sync::atomic::AtomicU64, time::Duration};
 
+use baton_connector::memory::{Budget, Pool};
 use baton_core::{CounterKind, MessageState, Names, Result, counters::IN, queue::DEAD_LETTERS};
 use baton_interpreter::Status;
 use baton_store::{self as store, counters};
@@ -51,6 +52,15 @@ impl Scrape {
         }
         self.0.register(name, help, family);
     }
+
+    fn budget(&mut self, budget: &Budget) {
+        let by_pool =
+            |figure: fn(&Pool) -> usize| budget.pools().map(|(name, it)| (label("pool", name), figure(it) as f64));
+        self.gauges("memory_budget_bytes", "The memory budget, by its parts", by_pool(Pool::size));
+        self.gauges("memory_used_bytes", "How much of the memory budget is in use", by_pool(Pool::used));
+        self.gauges("memory_waiting", "Work that waits for room in the memory budget", by_pool(Pool::waiting));
+        self.gauge("temporary_file_bytes", "Bodies that wait in temporary files", budget.in_files() as f64);
+    }
 }
 
 fn label(name: &'static str, value: &str) -> Labels {
@@ -76,6 +86,7 @@ impl Insight {
         scrape.gauges("task_failing_seconds", "For how long each of them has been failing", failing);
         let waiting = self.turns.waiting().map(|(name, count)| (label("lane", name), count as f64));
         scrape.gauges("requests_waiting", "Requests that wait for a turn", waiting);
+        scrape.budget(&self.turns.budget);
         let open = connections.open.iter().map(|(port, open)| (label("port", port), *open as f64));
         scrape.gauges("connections", "Clients' open connections", open);
         scrape.gauge("connections_limit", "The cap on connections", connections.limit as f64);

@@ -13,6 +13,7 @@ mod write;
 
 use std::{sync::Arc, time::Duration};
 
+use baton_connector::memory::Budget;
 use uuid::Uuid;
 
 use self::survey::Surveys;
@@ -35,6 +36,8 @@ pub struct Turns {
     pub wakeups: Arc<Wakeups>,
     pub telemetry: Arc<Telemetry>,
     pub shutdown: Shutdown,
+    /// The node's, of which turns have [`Budget::turns`].
+    pub budget: Arc<Budget>,
     /// The longest that one turn may compute.
     pub timeout: Duration,
     pub process_lane: RequestLane,
