@@ -70,6 +70,7 @@ impl Connection {
     pub async fn open(runtime: Runtime, auth: Auth, login: Login<'_>, ending: CancellationToken) -> Result<Self> {
         let caller = auth.identify(login.token.map(Credential::Token), login.peer).await?;
         let (failed, failures) = mpsc::channel(1);
+        let transactions = Transactions::new(runtime.budget().transactions.empty_share());
         let mut connection = Self {
             runtime,
             auth,
@@ -79,7 +80,7 @@ impl Connection {
             client_id: login.client_id.map(String::from),
             session: None,
             temporaries: Temporaries::default(),
-            transactions: Transactions::default(),
+            transactions,
             subscriptions: HashMap::new(),
             last_subscription: SubscriptionId::NONE,
             unsettled: Arc::default(),

@@ -5,6 +5,7 @@
 
 use std::{collections::VecDeque, ops::ControlFlow, time::Duration};
 
+use baton_runtime::memory::Share;
 use tokio::{
     sync::{OwnedSemaphorePermit, mpsc},
     time::{Instant, sleep},
@@ -49,10 +50,13 @@ pub trait Mapping {
     fn blame(refusal: Self::Refusal, receipt: Option<Self::Receipt>) -> Self::Refusal;
 }
 
+/// Of what one connection may read ahead, and of what all together may.
+type ReadAhead = (OwnedSemaphorePermit, Share);
+
 pub struct Request<Frame> {
     pub frame: Frame,
     /// Its share of what may be read ahead, which is kept until it has taken effect.
-    pub budget: OwnedSemaphorePermit,
+    pub budget: ReadAhead,
 }
 
 /// The budget bounds it. It ends after a refusal, and when the client has closed its side.
@@ -94,7 +98,7 @@ struct Server<M: Mapping> {
     requests: Requests<M::Frame, M::Refusal>,
     pipeline: Pipeline,
     /// The receipt and the budget of each of the pipeline's steps.
-    unconfirmed: VecDeque<(Option<M::Receipt>, OwnedSemaphorePermit)>,
+    unconfirmed: VecDeque<(Option<M::Receipt>, ReadAhead)>,
     barrier: Option<Barrier<M>>,
 }
 

@@ -3,7 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 
 use baton_model::{Destination, Outgoing};
-use baton_runtime::broker::{Post, QueueName, Verdict};
+use baton_runtime::{
+    ErrorKind,
+    broker::{Post, QueueName, Verdict},
+    memory::Share,
+};
 
 use super::{
     error::{Error, Result},
@@ -14,9 +18,13 @@ const MAX_OPEN: usize = 100;
 /// Of all of a connection's open transactions together.
 const MAX_BYTES: usize = 64 << 20;
 const MAX_MESSAGES: usize = 10_000;
+/// What is beyond this comes out of the memory budget, so that others' large transactions never fail a small one.
+const OWN_BYTES: usize = 1 << 20;
 
-#[derive(Default)]
-pub struct Transactions(HashMap<String, Transaction>);
+pub struct Transactions {
+    open: HashMap<String, Transaction>,
+    share: Share,
+}
 
 #[derive(Default)]
 struct Transaction {
@@ -29,14 +37,18 @@ struct Transaction {
 }
 
 impl Transactions {
+    pub fn new(share: Share) -> Self {
+        Self { open: HashMap::new(), share }
+    }
+
     pub fn begin(&mut self, name: &str) -> Result<()> {
-        if self.0.contains_key(name) {
+        if self.open.contains_key(name) {
             return Err(Error::expected("a transaction that is not open already", name));
         }
-        if self.0.len() >= MAX_OPEN {
+        if self.open.len() >= MAX_OPEN {
             return Err(Error::Invalid(format!("expected at most {MAX_OPEN} open transactions; commit or abort some")));
         }
-        self.0.insert(name.to_owned(), Transaction::default());
+        self.open.insert(name.to_owned(), Transaction::default());
         Ok(())
     }
 
@@ -70,25 +82,31 @@ impl Transactions {
 
     /// Gives what it had gathered, to be committed or not.
     pub fn end(&mut self, name: &str) -> Result<Post> {
-        self.0.remove(name).map(|transaction| transaction.post).ok_or_else(|| not_open(name))
+        let transaction = self.open.remove(name).ok_or_else(|| not_open(name))?;
+        self.share.resize(self.share.bytes().saturating_sub(transaction.bytes));
+        Ok(transaction.post)
     }
 
     /// For a queue that has been discarded with its messages.
     pub fn forget(&mut self, queue: &QueueName) {
-        for transaction in self.0.values_mut() {
+        for transaction in self.open.values_mut() {
             transaction.post.settlements.retain(|settlement| settlement.queue != *queue);
         }
     }
 
     fn open(&mut self, name: &str) -> Result<&mut Transaction> {
-        self.0.get_mut(name).ok_or_else(|| not_open(name))
+        self.open.get_mut(name).ok_or_else(|| not_open(name))
     }
 
-    fn check_size(&self) -> Result<()> {
-        let bytes: usize = self.0.values().map(|one| one.bytes).sum();
-        let messages: usize = self.0.values().map(|one| one.messages).sum();
+    fn check_size(&mut self) -> Result<()> {
+        let bytes: usize = self.open.values().map(|one| one.bytes).sum();
+        let messages: usize = self.open.values().map(|one| one.messages).sum();
         if bytes <= MAX_BYTES && messages <= MAX_MESSAGES {
-            return Ok(());
+            if self.share.try_grow(bytes.saturating_sub(OWN_BYTES + self.share.bytes())) {
+                return Ok(());
+            }
+            let cause = "open transactions take all the memory that they may (--memory-budget); try again shortly";
+            return Err(ErrorKind::Unavailable.because(cause).into());
         }
         let limit = format!("{MAX_MESSAGES} messages and {} MiB", MAX_BYTES >> 20);
         Err(Error::Invalid(format!("expected at most {limit} in open transactions, found more; commit more often")))

@@ -72,13 +72,15 @@ pub async fn honour(
 async fn once(api: Arc<Context>, request: Request, next: Next, secret: Option<String>) -> Result<Response> {
     let (mut head, body) = request.into_parts();
     let key = IdempotencyKey::from_request_parts(&mut head, &()).await?.0.unwrap_or_default();
-    let bytes = Payload::read(Request::from_parts(head.clone(), body), api.options.max_body_bytes).await?.bytes;
+    let request = Request::from_parts(head.clone(), body);
+    let payload = Payload::read(request, api.options.max_body_bytes, api.runtime.budget()).await?;
+    let bytes = &payload.bytes;
     let caller = head.extensions.get::<Caller>().and_then(Caller::name);
     let place = [head.method.as_str(), head.uri.path(), caller.unwrap_or_default()];
     let secret = secret.as_deref().filter(|_| caller.is_some());
     let keyed =
-        offload_if_large(bytes.len(), || KeyedRequest::new(&key, &place, content(head.uri.query(), &bytes), secret));
-    let handle = async { ending(next.run(Request::from_parts(head, bytes.into())).await).await };
+        offload_if_large(bytes.len(), || KeyedRequest::new(&key, &place, content(head.uri.query(), bytes), secret));
+    let handle = async { ending(next.run(payload.into_request(head)).await).await };
     match api.runtime.idempotency.once(keyed, handle).await? {
         Outcome::Handled(response) => Ok(response),
         Outcome::Repeated(answer) => decode(answer.into()).ok_or_else(|| broken("its stored answer cannot be read")),

@@ -11,6 +11,7 @@ use baton_model::{InstanceId, MessageId, Outgoing, Value};
 use baton_runtime::{
     ErrorKind, OperationRequest, Placement,
     access::{Caller, Role},
+    memory::Share,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -68,7 +69,7 @@ async fn call_operation(
     let mut message = MessageFields::take(&mut query, payload.value()?)?;
     message.fields.http = shared_headers(&payload.headers);
     let request = OperationRequest { process, operation, message, by_get: false, idempotency_key: key.0 };
-    call(&api, &api.caller, request, query.last()?).await
+    call(&api, &api.caller, request, payload.into_share(), query.last()?).await
 }
 
 /// Call an operation that has `method="GET"`
@@ -93,7 +94,7 @@ async fn query_operation(
     let mut message = Outgoing::new(object_of(query.into_rest()));
     message.fields.http = shared_headers(&headers);
     let request = OperationRequest { process, operation, message, by_get: true, idempotency_key: key.0 };
-    call(&api, &api.caller, request, wait).await
+    call(&api, &api.caller, request, api.runtime.budget().small.empty_share(), wait).await
 }
 
 /// Fetch the reply to an earlier request
@@ -113,9 +114,15 @@ async fn get_reply(api: Api, Path(id): Path, query: Query) -> Result<Response> {
     Ok(answer(baton_runtime::Accepted { message, placement, instance, request_reply: true, response }))
 }
 
-pub async fn call(api: &Context, caller: &Caller, mut request: OperationRequest, wait: Wait) -> Result<Response> {
+pub async fn call(
+    api: &Context,
+    caller: &Caller,
+    mut request: OperationRequest,
+    share: Share,
+    wait: Wait,
+) -> Result<Response> {
     api.runtime.access.authorize_send(caller, None, &mut request.message)?;
-    match api.runtime.instances.call(request, wait.or_seconds(DEFAULT_WAIT_SECONDS).to_std()).await {
+    match api.runtime.instances.call(request, share, wait.or_seconds(DEFAULT_WAIT_SECONDS).to_std()).await {
         Ok(accepted) => Ok(answer(accepted)),
         Err(error) if error.kind == ErrorKind::WrongMethod => {
             Ok(([(header::ALLOW, HeaderValue::from_static("POST"))], Problem::from(error)).into_response())

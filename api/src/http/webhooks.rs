@@ -46,7 +46,7 @@ async fn take_webhook(State(api): Unauthenticated, Path(name): Path, request: Re
     let refuse = |cause| Problem::new(StatusCode::UNAUTHORIZED, cause);
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
     webhook.check_headers(request.headers(), now).map_err(refuse)?;
-    let payload = Payload::read(request, api.options.max_body_bytes).await?;
+    let payload = Payload::read(request, api.options.max_body_bytes, api.runtime.budget()).await?;
     let headers = &payload.headers;
     offload_if_large(payload.bytes.len(), || webhook.check_signature(headers, &payload.bytes)).map_err(refuse)?;
 
@@ -60,7 +60,7 @@ async fn take_webhook(State(api): Unauthenticated, Path(name): Path, request: Re
     match webhook.target.clone() {
         WebhookTarget::Operation { process, operation } => {
             let request = OperationRequest { process, operation, message, by_get: false, idempotency_key };
-            call(&api, &Caller::ANONYMOUS, request, Wait::default()).await
+            call(&api, &Caller::ANONYMOUS, request, payload.into_share(), Wait::default()).await
         }
         WebhookTarget::Destination(to) => {
             Trace::of(headers).mark(&mut message);

@@ -10,7 +10,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use baton_model::{
-    Outgoing,
+    Outgoing, Value,
     soap::{Answer, Service, SoapVersion},
 };
 use baton_runtime::{
@@ -190,20 +190,22 @@ async fn call(
     // Other parameters are let pass, as a client may keep the query of the address that it had before.
     let wait = Query::parse(head.uri.query())?.take::<Wait>()?.or_seconds(DEFAULT_WAIT_SECONDS);
     let IdempotencyKey(idempotency_key) = IdempotencyKey::from_request_parts(&mut head, &()).await?;
-    let Payload { headers, bytes } = Payload::read(Request::from_parts(head, body), api.options.max_body_bytes).await?;
+    let Payload { headers, bytes, share } =
+        Payload::read(Request::from_parts(head, body), api.options.max_body_bytes, api.runtime.budget()).await?;
     let endpoint = endpoint?;
     let (content_type, action) = (text(&headers, "content-type"), text(&headers, "soapaction"));
-    let decoded = match offload_if_large(bytes.len(), || endpoint.service().decode(&bytes, content_type, action)) {
+    let mut decoded = match offload_if_large(bytes.len(), || endpoint.service().decode(&bytes, content_type, action)) {
         Ok(decoded) => decoded,
         Err(fault) => return Ok(respond(fault)),
     };
+    drop(bytes);
     *soap = decoded.version;
-    let mut message = Outgoing::new(decoded.body.clone());
+    let mut message = Outgoing::new(std::mem::replace(&mut decoded.body, Value::null()));
     message.fields.http = shared_headers(&headers);
     api.runtime.access.authorize_send(caller, None, &mut message)?;
     let (process, operation) = (endpoint.version.process.name.to_string(), decoded.operation.to_string());
     let request = OperationRequest { process, operation, message, by_get: false, idempotency_key };
-    let accepted = api.runtime.instances.call(request, wait.to_std()).await?;
+    let accepted = api.runtime.instances.call(request, share, wait.to_std()).await?;
     let answer = match &accepted.response {
         Some(reply) => {
             offload_if_large(reply.body.as_ref().map_or(0, |body| body.stored().1.len()), || decoded.encode(reply))

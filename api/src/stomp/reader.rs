@@ -1,7 +1,8 @@
-//! Reads a connection's frames, no further ahead of their handling than a budget of bytes allows.
+//! Reads a connection's frames, no further ahead of their handling than its own limit and the memory budget allow.
 
 use std::{sync::Arc, time::Duration};
 
+use baton_runtime::memory::{Arrival, Budget, SMALL_BYTES, Share, parsed_size};
 use baton_stomp_codec::{Decoder, Frame, Limits, Version};
 use bytes::BytesMut;
 use tokio::{
@@ -23,6 +24,12 @@ use crate::{
 
 /// A larger frame takes all of it.
 const READ_AHEAD_BYTES: usize = 4 << 20;
+/// A frame of this weight is not read ahead of others. It waits for the memory that large messages have.
+const HEAVY_BYTES: usize = 4 << 20;
+/// It keeps that for no longer than this, since it may be waiting for room in a queue, or for its own client to read.
+const HEAVY_FOR: Duration = Duration::from_secs(2);
+/// The end of a long body stays in the input, to show whether it looks whole.
+const KEPT_BYTES: usize = 4 << 10;
 /// After this silence, a body that looks whole is taken for one whose `content-length` is too large.
 const STALL: Duration = Duration::from_secs(2);
 
@@ -37,30 +44,48 @@ pub struct Reader {
     inbound: Inbound,
     input: BytesMut,
     decoder: Decoder,
+    budget: Arc<Budget>,
     /// How long the client may be silent.
     max_silence: Option<Duration>,
 }
 
 impl Reader {
-    pub fn new(inbound: Inbound, limits: Limits, transport: Transport) -> Self {
-        Self { transport, inbound, input: BytesMut::new(), decoder: Decoder::new(limits), max_silence: None }
+    pub fn new(inbound: Inbound, limits: Limits, transport: Transport, budget: Arc<Budget>) -> Self {
+        Self { transport, inbound, input: BytesMut::new(), decoder: Decoder::new(limits), budget, max_silence: None }
     }
 
-    /// `None` once the client has closed its side.
+    /// For a frame whose body does not matter. `None` once the client has closed its side.
     pub async fn next(&mut self) -> Result<Option<Frame>> {
+        let budget = self.budget.clone();
+        self.next_frame(&mut budget.arrival(0)).await
+    }
+
+    /// A long body goes to `long`, and the frame is left without it.
+    async fn next_frame(&mut self, long: &mut Arrival<'_>) -> Result<Option<Frame>> {
         let mut read_timeout = None;
         loop {
             match self.decoder.decode(&mut self.input) {
                 Ok(Some(frame)) => {
-                    if frame.body.len() > READ_AHEAD_BYTES / 16 {
-                        // Or the connection would keep a buffer of its largest frame's size.
+                    let mut frame = normalize(frame)?;
+                    if long.length() > 0 || frame.body.len() > SMALL_BYTES {
+                        long.push(&std::mem::take(&mut frame.body)).await?;
+                        // Or the connection would keep a buffer of its largest message's size.
                         self.input = BytesMut::from(&self.input[..]);
                     }
-                    return normalize(frame).map(Some);
+                    return Ok(Some(frame));
                 }
-                Ok(None) if self.fill(&mut read_timeout).await? => {}
-                Ok(None) => return Ok(None),
+                Ok(None) => {}
                 Err(error) => return Err(self.blame(error.into())),
+            }
+            if self.input.len() > SMALL_BYTES
+                && let Some(part) = self.decoder.take_body(&mut self.input, KEPT_BYTES)
+            {
+                long.push(&part).await?;
+                // The time for which it may have waited is not the client's.
+                read_timeout = None;
+            }
+            if !self.fill(&mut read_timeout, long.length()).await? {
+                return Ok(None);
             }
         }
     }
@@ -69,27 +94,28 @@ impl Reader {
         refusal.blaming(self.decoder.partial().and_then(|frame| frame.header("receipt")))
     }
 
-    /// `read_timeout` begins with the frame, so a client may be quiet between frames.
-    async fn fill(&mut self, read_timeout: &mut Option<ReadTimeout>) -> Result<bool> {
+    /// `read_timeout` begins with the frame, so a client may be quiet between frames. `taken` bytes of its body
+    /// have left the input.
+    async fn fill(&mut self, read_timeout: &mut Option<ReadTimeout>, taken: usize) -> Result<bool> {
         if self.decoder.partial().is_none() && self.input.trim_ascii().is_empty() {
             return self.read().await;
         }
         let (read_timeout, before) =
             (read_timeout.get_or_insert_with(|| ReadTimeout::new(self.transport.timeouts.read)), self.input.len());
         let late = |cause| Refusal::new(format!("expected the rest of the frame, {cause}"));
-        let read = read_timeout.wait(self.read_within_frame()).await.map_err(late).and_then(|read| read);
+        let read = read_timeout.wait(self.read_within_frame(taken)).await.map_err(late).and_then(|read| read);
         let is_open = read.map_err(|refusal| self.blame(refusal))?;
         read_timeout.count(self.input.len() - before);
         Ok(is_open)
     }
 
-    async fn read_within_frame(&mut self) -> Result<bool> {
+    async fn read_within_frame(&mut self, taken: usize) -> Result<bool> {
         if let Some(length) = self.decoder.awaited_length() {
             if let Ok(read) = timeout(STALL, self.read()).await {
                 return read;
             }
             if looks_whole(&self.input) {
-                let found = self.input.trim_ascii_end().len() - 1;
+                let found = taken + self.input.trim_ascii_end().len() - 1;
                 return Err(Refusal::new(format!(
                     "expected the {length} bytes of content-length, found {found} and then NUL; it counts the bytes \
                      of the body alone"
@@ -130,12 +156,31 @@ impl Reader {
     }
 
     async fn forward(&mut self, sender: &mpsc::UnboundedSender<Result<Request<Frame>>>) -> Result<()> {
-        let budget = Arc::new(Semaphore::new(READ_AHEAD_BYTES));
-        while let Some(frame) = self.next().await? {
-            let budget = budget.clone().acquire_many_owned(weight(&frame).min(READ_AHEAD_BYTES) as u32).await?;
-            sender.send(Ok(Request { frame, budget })).ok();
+        let (budget, own) = (self.budget.clone(), Arc::new(Semaphore::new(READ_AHEAD_BYTES)));
+        // Resolves when this connection's frames in hand come to no more than `bytes`.
+        let down_to = |bytes: usize| own.acquire_many(READ_AHEAD_BYTES.saturating_sub(bytes) as u32);
+        loop {
+            let mut long = budget.arrival(0);
+            let Some(mut frame) = self.next_frame(&mut long).await? else { return Ok(()) };
+            let size = weight(&frame) + long.length();
+            let permit = own.clone().acquire_many_owned(size.min(READ_AHEAD_BYTES) as u32).await?;
+            let is_heavy = long.weight() >= HEAVY_BYTES;
+            let parsed = size + if long.is_large() { 0 } else { parsed_size(&frame.body) - frame.body.len() };
+            let share = match if is_heavy { None } else { budget.read_ahead.try_take(parsed) } {
+                Some(share) => Some(share),
+                // Frames behind a full queue may keep their shares for long, so nobody waits for another connection's.
+                None => down_to(size.max(SMALL_BYTES)).await.map(|_| None)?,
+            };
+            let heavy = if is_heavy { Some(budget.large.take(long.weight()).await) } else { None };
+            let share: Share = share.unwrap_or_else(|| budget.read_ahead.take_anyway(parsed));
+            if long.length() > 0 {
+                frame.body = long.into_bytes()?.into();
+            }
+            sender.send(Ok(Request { frame, budget: (permit, share) })).ok();
+            if let Some(_heavy) = heavy {
+                timeout(HEAVY_FOR, down_to(0)).await.ok();
+            }
         }
-        Ok(())
     }
 
     /// Closing a socket that has unread input resets it, and the client might never see its ERROR frame.

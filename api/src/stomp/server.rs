@@ -69,7 +69,8 @@ impl Server {
 
     async fn run(self, client: SocketAddr, transport: Transport, inbound: Inbound, outbound: Outbound) {
         let _counted = self.connections.subscribe();
-        mapping::serve(self.runtime, self.auth, client, Reader::new(inbound, self.limits, transport), outbound).await;
+        let reader = Reader::new(inbound, self.limits, transport, self.runtime.budget().clone());
+        mapping::serve(self.runtime, self.auth, client, reader, outbound).await;
     }
 
     /// Browsers let any page open a WebSocket to any server, so without this every site could read the queues.

@@ -214,6 +214,8 @@ struct Partial {
     frame: Frame,
     stage: Stage,
     header_bytes: usize,
+    /// How much of the body its reader has taken off the input.
+    taken: usize,
     /// Before 1.2 a CR may be the end of a value. It belongs to the line end only if the command's line had one too.
     crlf: bool,
 }
@@ -248,9 +250,20 @@ impl Decoder {
         }
     }
 
+    /// For a reader that keeps a long body elsewhere, once [`Self::decode`] has found the frame incomplete. Takes what
+    /// has come of the body off `input`, but for its last `kept` bytes. The frame will then have only the rest.
+    pub fn take_body(&mut self, input: &mut BytesMut, kept: usize) -> Option<BytesMut> {
+        let partial = self.partial.as_mut().filter(|partial| !matches!(partial.stage, Stage::Headers))?;
+        let length = input.len().saturating_sub(kept);
+        partial.taken += length;
+        self.scanned = self.scanned.saturating_sub(length);
+        Some(input.split_to(length))
+    }
+
     /// Takes the next frame, and any heart-beats before it, off the front of `input`. `None` means that the frame is
     /// incomplete: append to `input` and call again.
     pub fn decode(&mut self, input: &mut BytesMut) -> Result<Option<Frame>, FrameError> {
+        let taken = self.partial.as_ref().map_or(0, |partial| partial.taken);
         let length = loop {
             match self.partial.as_ref().map(|partial| partial.stage) {
                 None | Some(Stage::Headers) => {
@@ -260,16 +273,16 @@ impl Decoder {
                         Some(partial) => partial.add_line(&line, self.version, self.limits)?,
                     }
                 }
-                Some(Stage::CountedBody(length)) => match input.get(length) {
+                Some(Stage::CountedBody(length)) => match input.get(length - taken) {
                     None => return Ok(None),
-                    Some(0) => break length,
+                    Some(0) => break length - taken,
                     Some(_) => return Err(FrameError::Unterminated(length)),
                 },
                 Some(Stage::BodyUntilNul) => {
                     let limit = self.limits.body_bytes;
-                    match self.scan(input, limit.saturating_add(1), |byte| byte == 0) {
+                    match self.scan(input, (limit - taken).saturating_add(1), |byte| byte == 0) {
                         Some(length) => break length,
-                        None if input.len() > limit => return Err(FrameError::BodyTooLarge(limit)),
+                        None if taken + input.len() > limit => return Err(FrameError::BodyTooLarge(limit)),
                         None => return Ok(None),
                     }
                 }
@@ -319,7 +332,13 @@ impl Partial {
         let command = Command::ALL.iter().find(|command| command.as_str().as_bytes() == name);
         let command = command.ok_or_else(|| FrameError::Command(printable(name)))?;
         let crlf = version == Version::V1_2 || line.ends_with(b"\r");
-        Ok(Some(Self { frame: Frame::new(*command), stage: Stage::Headers, header_bytes: line.len() + 1, crlf }))
+        Ok(Some(Self {
+            frame: Frame::new(*command),
+            stage: Stage::Headers,
+            header_bytes: line.len() + 1,
+            taken: 0,
+            crlf,
+        }))
     }
 
     fn add_line(&mut self, line: &[u8], version: Version, limits: Limits) -> Result<(), FrameError> {

@@ -1,10 +1,11 @@
 //! One attempt of an HTTP call: its request, and what became of that.
 
-use std::io::{self, Read};
+use std::io::{self, Cursor, Read};
 
 use baton_connector::{
-    Outcome,
+    AnswerRoom, Outcome,
     http_client::{explain, may_use_proxy},
+    memory::SMALL_BYTES,
 };
 use baton_core::PendingCall;
 use baton_model::{HttpRequest, Reach, Response, Value, credential, value};
@@ -29,7 +30,7 @@ pub struct Http {
 }
 
 impl Http {
-    pub async fn attempt(&self, call: &PendingCall, max_body_bytes: usize) -> Outcome {
+    pub async fn attempt(&self, call: &PendingCall, room: &AnswerRoom, max_body_bytes: usize) -> Outcome {
         let Some(written @ HttpRequest { url, reach, headers, once, .. }) = call.http() else {
             return Outcome::Refused("it is not an HTTP request".to_owned());
         };
@@ -62,7 +63,7 @@ impl Http {
             Err(cause) => return Outcome::Refused(cause),
         };
         match clients.send(transport, request).await {
-            Ok(answer) => read(answer, endpoint, max_body_bytes).await,
+            Ok(answer) => read(answer, endpoint, room, max_body_bytes).await,
             Err(SendError::NotSent(cause)) => Outcome::Unreachable(cause),
             Err(SendError::InDoubt(cause)) => Outcome::Interrupted(cause),
         }
@@ -114,16 +115,18 @@ fn headers(written: &HttpRequest, key: &str) -> Result<HeaderMap, String> {
     Ok(headers)
 }
 
-async fn read(mut answer: reqwest::Response, endpoint: Option<&Endpoint>, max_bytes: usize) -> Outcome {
-    let (status, mut bytes) = (answer.status(), Vec::new());
-    while bytes.len() <= max_bytes {
-        match answer.chunk().await {
-            Ok(Some(chunk)) => bytes.extend_from_slice(&chunk),
-            Ok(None) => break,
-            Err(error) => return Outcome::Interrupted(explain(error)),
-        }
-    }
-    let bytes = match decode(bytes, answer.headers(), max_bytes) {
+async fn read(
+    mut answer: reqwest::Response,
+    endpoint: Option<&Endpoint>,
+    room: &AnswerRoom,
+    max_bytes: usize,
+) -> Outcome {
+    let status = answer.status();
+    let bytes = match receive(&mut answer, room, max_bytes).await {
+        Ok(bytes) => bytes,
+        Err(cause) => return Outcome::Interrupted(cause),
+    };
+    let bytes = match decode(bytes, answer.headers(), room, max_bytes).await {
         Ok(bytes) => bytes,
         Err(cause) if status.is_success() => return Outcome::Unreadable(cause),
         // The status says all that the call needs.
@@ -143,17 +146,36 @@ async fn read(mut answer: reqwest::Response, endpoint: Option<&Endpoint>, max_by
     Outcome::Answered(Response { headers, ..Response::new(status.as_u16(), body) })
 }
 
+/// Stops once it is past the limit.
+async fn receive(answer: &mut reqwest::Response, room: &AnswerRoom, max_bytes: usize) -> Result<Vec<u8>, String> {
+    let mut body = room.arrival(answer.content_length().unwrap_or(0).min(max_bytes as u64) as usize);
+    while body.length() <= max_bytes
+        && let Some(chunk) = answer.chunk().await.map_err(explain)?
+    {
+        body.push(&chunk).await.map_err(|error| error.to_string())?;
+    }
+    room.admit(body).await.map_err(|error| error.to_string())
+}
+
 /// Undoes the answer's compression. The limit holds before and after that.
-fn decode(mut bytes: Vec<u8>, headers: &HeaderMap, max_bytes: usize) -> Result<Vec<u8>, String> {
-    let codings = headers.get_all(CONTENT_ENCODING).iter().flat_map(|value| value.as_bytes().split(|it| *it == b','));
-    for coding in Vec::from_iter(codings).into_iter().rev() {
+async fn decode(
+    mut bytes: Vec<u8>,
+    headers: &HeaderMap,
+    room: &AnswerRoom,
+    max_bytes: usize,
+) -> Result<Vec<u8>, String> {
+    let mut codings = Vec::new();
+    for value in headers.get_all(CONTENT_ENCODING) {
+        codings.extend(value.as_bytes().split(|it| *it == b','));
+    }
+    for coding in codings.into_iter().rev() {
         if bytes.is_empty() || bytes.len() > max_bytes {
             break;
         }
         let coding = String::from_utf8_lossy(coding.trim_ascii()).to_ascii_lowercase();
         let decoded = match coding.as_str() {
-            "gzip" | "x-gzip" => up_to(MultiGzDecoder::new(&bytes[..]), max_bytes),
-            "deflate" => up_to(ZlibDecoder::new(&bytes[..]), max_bytes),
+            "gzip" | "x-gzip" => up_to(MultiGzDecoder::new(Cursor::new(bytes)), room, max_bytes).await,
+            "deflate" => up_to(ZlibDecoder::new(Cursor::new(bytes)), room, max_bytes).await,
             "br" | "zstd" | "compress" | "x-compress" => {
                 return Err(format!("its answer is compressed with `{coding}`; ask for gzip in Accept-Encoding"));
             }
@@ -168,8 +190,15 @@ fn decode(mut bytes: Vec<u8>, headers: &HeaderMap, max_bytes: usize) -> Result<V
     Ok(bytes)
 }
 
-/// Reads one byte past the limit, if there is one.
-fn up_to(decoder: impl Read, max_bytes: usize) -> io::Result<Vec<u8>> {
-    let mut decoded = Vec::new();
-    decoder.take(max_bytes as u64 + 1).read_to_end(&mut decoded).map(|_| decoded)
+/// Stops once it is past the limit.
+async fn up_to(mut decoder: impl Read, room: &AnswerRoom, max_bytes: usize) -> io::Result<Vec<u8>> {
+    // Decoding may have to wait for memory, and so must hold none that others wait for.
+    room.release();
+    let (mut decoded, mut chunk) = (room.arrival(0), Vec::new());
+    while decoded.length() <= max_bytes && decoder.by_ref().take(SMALL_BYTES as u64).read_to_end(&mut chunk)? > 0 {
+        decoded.push(&chunk).await?;
+        chunk.clear();
+    }
+    drop(decoder);
+    room.admit(decoded).await
 }

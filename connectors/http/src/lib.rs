@@ -42,7 +42,7 @@ impl Caller for Http {
     async fn call(&self, environment: Environment, calls: &[Call]) -> Result<Vec<Option<Outcome>>> {
         let mut outcomes = Vec::new();
         for call in calls {
-            outcomes.push(Some(self.attempt(&call.request, environment.max_body_bytes).await));
+            outcomes.push(Some(self.attempt(&call.request, &call.answer, environment.max_body_bytes).await));
         }
         Ok(outcomes)
     }

@@ -7,10 +7,19 @@
 //! After a crash another node goes on from the last thing that was stored, so a call is made at least once. A caller
 //! makes that exactly once by a mark, or by passing on the call's idempotency key.
 
-use async_trait::async_trait;
-use baton_core::{PendingCall, Result};
+use std::{
+    io,
+    sync::{Arc, Mutex},
+    time::Instant,
+};
 
-use crate::Environment;
+use async_trait::async_trait;
+use baton_core::{PendingCall, Result, locked};
+
+use crate::{
+    Environment,
+    memory::{Arrival, Budget, Share},
+};
 
 pub use baton_interpreter::Outcome;
 
@@ -73,6 +82,46 @@ pub struct Call {
     pub mark: Option<u64>,
     /// A node may have made it already, wholly or in part.
     pub is_resumed: bool,
+    pub answer: AnswerRoom,
+}
+
+/// The part of the memory budget for a call's answer. The dispatcher keeps it until a turn has taken the outcome.
+pub struct AnswerRoom {
+    budget: Arc<Budget>,
+    arrived_at: Mutex<Option<Instant>>,
+    share: Mutex<Option<Share>>,
+}
+
+impl AnswerRoom {
+    pub fn new(budget: Arc<Budget>) -> Self {
+        Self { budget, arrived_at: Mutex::default(), share: Mutex::default() }
+    }
+
+    /// To gather the answer in. `expected` is its length, as far as the peer has said.
+    pub fn arrival(&self, expected: usize) -> Arrival<'_> {
+        self.budget.arrival(expected)
+    }
+
+    /// Waits until memory has room for the whole answer, in place of any earlier form of it. The peer has done its part,
+    /// so the call's timeout no longer applies.
+    pub async fn admit(&self, answer: Arrival<'_>) -> io::Result<Vec<u8>> {
+        locked(&self.arrived_at).get_or_insert_with(Instant::now);
+        self.release();
+        let pool = self.budget.for_message(&answer);
+        let (bytes, share) = answer.admit(pool).await?;
+        *locked(&self.share) = Some(share);
+        Ok(bytes)
+    }
+
+    /// When the answer was whole.
+    pub fn arrived_at(&self) -> Option<Instant> {
+        *locked(&self.arrived_at)
+    }
+
+    /// Gives back what [`Self::admit`] has taken.
+    pub fn release(&self) {
+        locked(&self.share).take();
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

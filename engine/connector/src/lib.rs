@@ -16,7 +16,7 @@ use baton_languages::connector::Syntax;
 use uuid::Uuid;
 
 pub use async_trait::async_trait;
-pub use caller::{Call, Caller, Offer, Outcome, Peer, Tidy};
+pub use caller::{AnswerRoom, Call, Caller, Offer, Outcome, Peer, Tidy};
 pub use configuration::Configuration;
 pub use source::{
     Advance, Backlog, Committed, Consumer, Context, Departure, Deployed, Due, Health, Inbound, Lease, Schedules,

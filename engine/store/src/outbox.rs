@@ -68,55 +68,26 @@ pub struct Holder {
 /// The calls that a caller has room and means for.
 pub struct Wanted<'a> {
     pub kind: &'a str,
-    pub busy_peers: Vec<&'a str>,
+    /// Peers are read in order, from this one.
+    pub from_peer: &'a str,
+    pub busy_peers: Vec<String>,
     pub routes: Vec<&'a str>,
     /// Those of its routes that are at their limit.
     pub full_routes: Vec<&'a str>,
     /// Also those that no node has a route for.
     pub unrouted: bool,
+    pub per_peer: usize,
     pub limit: usize,
 }
 
-macro_rules! oldest_wanted {
-    () => {
-        "from outbox
-         where holder is null and kind = $1 and peer <> all($2)
-           and case when route is null then $5
-                    when route ^@ any($3) then not route ^@ any($4)
-                    else $5 and not route ^@ any(array(select unnest(routes) from nodes)) end
-         order by seq limit $6"
-    };
-}
-
-macro_rules! bind_wanted {
-    ($query:expr, $wanted:expr) => {{
-        let query = $query.bind($wanted.kind).bind(&$wanted.busy_peers).bind(&$wanted.routes);
-        query.bind(&$wanted.full_routes).bind($wanted.unrouted).bind($wanted.limit as i64)
-    }};
-}
-
-/// Leases the `$chosen` calls of the kind `$1`. The node must have a row for anyone to take them over.
-macro_rules! claiming {
-    ($holder:literal, $chosen:expr) => {
-        concat!(
-            "with me (session, node) as (select ",
-            $holder,
-            "), claimed as (
-                 update outbox set holder = (select session from me), claims = claims + 1
-                 where holder is null and kind = $1 and seq = any(array(select seq ",
-            $chosen,
-            " for update skip locked))
-                 returning seq, instance, serial, attempt, claims > 1, mark, peer, route, request
-             ), opened as (
-                 insert into sessions (id, node) select * from me
-                 where exists (table claimed) and not exists (select from sessions where id = me.session)
-             ), listed as (
-                 insert into nodes (id, seen_at, watched) select node, now(), false from me
-                 where not exists (select from nodes where id = me.node) on conflict do nothing
-             )
-             select * from claimed order by seq"
-        )
-    };
+#[derive(sqlx::FromRow)]
+pub struct Offered {
+    pub seq: i64,
+    pub peer: String,
+    pub route: Option<String>,
+    /// Of its request.
+    #[sqlx(try_from = "i32")]
+    pub size: usize,
 }
 
 pub struct Claimed {
@@ -125,38 +96,64 @@ pub struct Claimed {
     pub id: CallId,
     pub was_claimed: bool,
     pub mark: Option<u64>,
-    pub peer: String,
-    pub route: Option<String>,
     /// If its row is damaged: why, and what is left of it.
     pub request: Result<PendingCall, (Error, Box<Envelope>)>,
 }
 
-type Row = (i64, Uuid, i64, i32, bool, Option<i64>, String, Option<String>, Vec<u8>);
+type Row = (i64, Uuid, i64, i32, bool, Option<i64>, Vec<u8>);
 
-fn decode((seq, instance, serial, attempt, was_claimed, mark, peer, route, request): Row) -> Claimed {
+fn decode((seq, instance, serial, attempt, was_claimed, mark, request): Row) -> Claimed {
     let request = codec::decode("call", &request)
         .map_err(|cause| (cause.clone(), Box::new(damage::salvage(seq, &[], request.into(), &cause))));
     let (instance, id, mark) = (InstanceId(instance), call_id(serial, attempt), mark.map(|mark| mark as u64));
-    Claimed { seq, instance, id, was_claimed, mark, peer, route, request }
+    Claimed { seq, instance, id, was_claimed, mark, request }
 }
 
-/// Leases the oldest calls that are wanted.
-pub async fn claim(db: &mut Connection, holder: Holder, wanted: &Wanted<'_>) -> Result<Vec<Claimed>> {
-    let query = bind_wanted!(sqlx::query_as(claiming!("$7, $8", oldest_wanted!())), wanted);
-    Ok(query.bind(holder.session).bind(holder.node).fetch_all(db).await?.into_iter().map(decode).collect())
+/// The oldest calls that are wanted of each peer, a peer's together.
+pub async fn offered(db: &mut Connection, wanted: &Wanted<'_>) -> Result<Vec<Offered>> {
+    // With `between` in place of `=`, only the index by peer has the order that is asked for.
+    let query = sqlx::query_as(
+        "with recursive peers (name) as (
+             (select peer from outbox where holder is null and kind = $1 and peer >= $2 order by peer limit 1)
+             union all
+             select (select peer from outbox where holder is null and kind = $1 and peer > name order by peer limit 1)
+             from peers where name is not null
+         )
+         select oldest.* from peers,
+         lateral (select seq, peer, route, octet_length(request) as size from outbox
+                  where holder is null and kind = $1 and peer between name and name
+                    and case when route is null then $6
+                             when route ^@ any($4) then not route ^@ any($5)
+                             else $6 and not route ^@ any(array(select unnest(routes) from nodes)) end
+                  order by peer, seq limit $7) oldest
+         where name <> all($3) limit $8",
+    );
+    let query = query.bind(wanted.kind).bind(wanted.from_peer).bind(&wanted.busy_peers).bind(&wanted.routes);
+    let query = query.bind(&wanted.full_routes).bind(wanted.unrouted).bind(wanted.per_peer as i64);
+    Ok(query.bind(wanted.limit as i64).fetch_all(db).await?)
 }
 
-/// What [`claim`] would give, by number and route, for a caller that has to choose among them.
-pub async fn offered(db: &mut Connection, wanted: &Wanted<'_>) -> Result<Vec<(i64, Option<String>)>> {
-    Ok(bind_wanted!(sqlx::query_as(concat!("select seq, route ", oldest_wanted!())), wanted).fetch_all(db).await?)
-}
-
-/// Leases those of the calls that are still free.
+/// Leases those of the calls that are still free. The node must have a row for anyone to take them over.
 pub async fn take(db: &mut Connection, holder: Holder, kind: &str, seqs: &[i64]) -> Result<Vec<Claimed>> {
     if seqs.is_empty() {
         return Ok(Vec::new());
     }
-    let query = sqlx::query_as(claiming!("$3, $4", "from outbox where holder is null and kind = $1 and seq = any($2)"));
+    // The order leaves the planner only the index by number.
+    let query = sqlx::query_as(
+        "with me (session, node) as (select $3, $4), claimed as (
+             update outbox set holder = (select session from me), claims = claims + 1
+             where ctid = any(array(select ctid from outbox where holder is null and kind = $1 and seq = any($2)
+                                    order by seq for update skip locked))
+             returning seq, instance, serial, attempt, claims > 1, mark, request
+         ), opened as (
+             insert into sessions (id, node) select * from me
+             where exists (table claimed) and not exists (select from sessions where id = me.session)
+         ), listed as (
+             insert into nodes (id, seen_at, watched) select node, now(), false from me
+             where not exists (select from nodes where id = me.node) on conflict do nothing
+         )
+         select * from claimed order by seq",
+    );
     let query = query.bind(kind).bind(seqs).bind(holder.session).bind(holder.node);
     Ok(query.fetch_all(db).await?.into_iter().map(decode).collect())
 }

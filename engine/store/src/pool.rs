@@ -136,8 +136,10 @@ impl Pool {
         Ok(transaction)
     }
 
-    fn put_back(&self, db: Connection) {
+    fn put_back(&self, mut db: Connection) {
         if db.is_usable() && !self.0.places.is_closed() {
+            // Or it would keep buffers as large as the largest statement that it has ever had.
+            sqlx::Connection::shrink_buffers(&mut db.driver);
             locked(&self.0.resting).push((Instant::now(), db));
         }
     }

@@ -76,7 +76,7 @@ async fn sign_in(
     request: Request,
 ) -> Result<Response> {
     api.auth.check_secrecy(transport.peer)?;
-    let Payload { headers, bytes } = Payload::read(request, MAX_BODY_BYTES).await?;
+    let Payload { headers, bytes, .. } = Payload::read(request, MAX_BODY_BYTES, api.runtime.budget()).await?;
     // The parser's own error could repeat the token.
     let SignIn { token } = serde_json::from_slice(&bytes)
         .map_err(|_| Problem::bad_request(r#"expected {"token": "…"} as the body, found something else"#))?;

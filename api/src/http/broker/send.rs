@@ -190,6 +190,7 @@ async fn request(api: &Api, to: Destination, mut query: Query, body: Payload) ->
     message.fields.reply_to = Some(queue.destination());
     api.runtime.access.authorize_send(&api.caller, Some(&to), &mut message)?;
     let sent = session.send_request(to.clone(), message).await;
+    drop(body);
     let (mut session, Posted { ids, .. }) = sent.map_err(|error| not_sent(error, &api.caller, &to))?;
     let acknowledgement = Acknowledgement::Auto;
     let receive = Receive { queue: &queue, max: 1, wait: wait.to_std(), selector: None, acknowledgement };

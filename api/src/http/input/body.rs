@@ -1,16 +1,17 @@
-//! Request bodies, read whole and never past the limit.
+//! Request bodies, read whole, never past the limit, and within the memory budget.
 
 use std::{borrow::Cow, sync::Arc};
 
 use axum::{
     body::{Body, HttpBody},
-    extract::{FromRequest, Request},
-    http::{HeaderMap, StatusCode, header},
+    extract::{FromRequest, MatchedPath, Request},
+    http::{HeaderMap, StatusCode, header, request::Parts},
 };
 use baton_model::{
     Value,
     value::{self, Format, View},
 };
+use baton_runtime::memory::{Budget, Share};
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
@@ -21,15 +22,27 @@ use crate::http::{
 };
 use crate::listener::{ReadTimeout, Transport};
 
+const DEPLOYMENTS: &str = "/api/v1/deployments";
+
 pub struct Payload {
     pub headers: HeaderMap,
     pub bytes: Bytes,
+    /// Others wait for it, so whoever waits for a reply gives it up first.
+    pub share: Share,
 }
 
+/// A body that has been read already, with its share.
+#[derive(Clone)]
+struct Admitted(Bytes, Arc<Share>);
+
 impl Payload {
-    pub async fn read(request: Request, limit: usize) -> Result<Self> {
-        let (head, mut body) = request.into_parts();
+    pub async fn read(request: Request, limit: usize, budget: &Budget) -> Result<Self> {
+        let (mut head, mut body) = request.into_parts();
         let headers = head.headers;
+        if let Some(Admitted(bytes, share)) = head.extensions.remove() {
+            let share = Arc::into_inner(share).unwrap_or_else(|| budget.small.empty_share());
+            return Ok(Self { headers, bytes, share });
+        }
         if let Some(coding) = headers.get(header::CONTENT_ENCODING).filter(|coding| *coding != "identity") {
             let detail = format!("expected a body that is not compressed, found the Content-Encoding {coding:?}");
             return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, detail));
@@ -38,16 +51,32 @@ impl Payload {
         if declared > limit as u64 {
             return Err(too_large(limit, &declared.to_string()));
         }
-        let mut bytes = Vec::new();
+        let mut arrival = budget.arrival(declared as usize);
         let mut read_timeout =
             head.extensions.get().map(|transport: &Transport| ReadTimeout::new(transport.timeouts.read));
-        while let Some(chunk) = next_chunk(&mut body, read_timeout.as_mut()).await? {
-            if bytes.len() + chunk.len() > limit {
+        while let Some(chunk) = next_chunk(&mut body, read_timeout.as_ref()).await? {
+            if arrival.length() + chunk.len() > limit {
                 return Err(too_large(limit, "more"));
             }
-            bytes.extend_from_slice(&chunk);
+            arrival.push(&chunk).await.map_err(lost)?;
+            read_timeout.iter_mut().for_each(|read_timeout| read_timeout.count(chunk.len()));
         }
-        Ok(Self { headers, bytes: bytes.into() })
+        // A deployment keeps its share for as long as it compiles, which no message is to wait for.
+        let is_deployment = head.extensions.get().is_some_and(|it: &MatchedPath| it.as_str().starts_with(DEPLOYMENTS));
+        let pool = if is_deployment { &budget.deployments } else { budget.for_message(&arrival) };
+        let (bytes, share) = arrival.admit(pool).await.map_err(lost)?;
+        Ok(Self { headers, bytes: bytes.into(), share })
+    }
+
+    /// A request from which it can be read again.
+    pub fn into_request(self, mut head: Parts) -> Request {
+        head.extensions.insert(Admitted(self.bytes, Arc::new(self.share)));
+        Request::from_parts(head, Body::empty())
+    }
+
+    /// Drops the rest of it.
+    pub fn into_share(self) -> Share {
+        self.share
     }
 
     pub fn content_type(&self) -> Option<Cow<'_, str>> {
@@ -82,21 +111,21 @@ impl Payload {
     }
 }
 
-async fn next_chunk(body: &mut Body, read_timeout: Option<&mut ReadTimeout>) -> Result<Option<Bytes>> {
+async fn next_chunk(body: &mut Body, read_timeout: Option<&ReadTimeout>) -> Result<Option<Bytes>> {
     if body.is_end_stream() {
         return Ok(None);
     }
     let late = |cause| Problem::new(StatusCode::REQUEST_TIMEOUT, format!("expected the rest of the body, {cause}"));
-    let frame = match &read_timeout {
+    let frame = match read_timeout {
         Some(read_timeout) => read_timeout.wait(body.frame()).await.map_err(late)?,
         None => body.frame().await,
     };
     let frame = frame.transpose().map_err(|error| Problem::bad_request(format!("the body broke off: {error}")))?;
-    let chunk = frame.map(|frame| frame.into_data().unwrap_or_default());
-    if let Some((read_timeout, chunk)) = read_timeout.zip(chunk.as_ref()) {
-        read_timeout.count(chunk.len());
-    }
-    Ok(chunk)
+    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+}
+
+fn lost(error: std::io::Error) -> Problem {
+    Problem::new(StatusCode::SERVICE_UNAVAILABLE, format!("the body was lost, since {error}; try again shortly"))
 }
 
 fn too_large(limit: usize, found: &str) -> Problem {
@@ -136,7 +165,7 @@ impl FromRequest<Arc<Context>> for Payload {
     type Rejection = Problem;
 
     async fn from_request(request: Request, api: &Arc<Context>) -> Result<Self> {
-        Self::read(request, api.options.max_body_bytes).await
+        Self::read(request, api.options.max_body_bytes, api.runtime.budget()).await
     }
 }
 

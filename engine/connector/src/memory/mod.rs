@@ -43,13 +43,13 @@ impl Budget {
         let pool = |thirty_seconds: usize| Pool::new(bytes / 32 * thirty_seconds);
         Arc::new(Self {
             files: Pool::new(bytes.saturating_mul(FILES_PER_BUDGET)),
-            arriving: pool(2),
+            arriving: pool(1),
             calls: pool(3),
-            read_ahead: pool(2),
-            transactions: pool(2),
+            read_ahead: pool(1),
+            transactions: pool(5),
             deliveries: pool(3),
             deployments: pool(1),
-            large: pool(8),
+            large: pool(7),
             small: pool(3),
             turns: pool(8),
         })

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
+use baton_connector::memory::Share;
 use baton_core::{
     Address, Envelope, ErrorKind, KeyId, Page, PageRequest, Reply, Result, Signal, instance::no_such_instance,
 };
@@ -34,7 +35,9 @@ pub struct ParkedMessage {
 
 impl Instances {
     /// Hands a message to an operation. If a reply is due, it waits for that, for `wait` at most.
-    pub async fn call(&self, request: OperationRequest, wait: Duration) -> Result<Accepted> {
+    ///
+    /// `share` is what the message takes of the memory budget, until it is stored.
+    pub async fn call(&self, request: OperationRequest, share: Share, wait: Duration) -> Result<Accepted> {
         let deadline = deadline(wait);
         let (request, mut pause) = (Arc::new(request), FIRST_PAUSE);
         let mut accepted = loop {
@@ -46,6 +49,7 @@ impl Instances {
             }
             pause *= 2;
         };
+        drop((request, share));
         if accepted.request_reply && accepted.response.is_none() {
             // The message is stored, so a failure to look must not read as a refusal: the caller can look again.
             let wait = deadline.duration_since(Instant::now());

@@ -1,75 +1,85 @@
-//! Leases as many of a caller's calls as there is room for, and makes each in a task of its own.
+//! Leases as many of a caller's calls as its `rations` allow, and makes each in a task of its own.
 //!
-//! No peer gets more than a quarter of the room, or than its own limit, so that a slow one cannot hold up the others.
+//! It reads the waiting calls peer by peer, each peer's oldest first, so it never reads through a slow peer's backlog.
 
 use std::{collections::HashMap, sync::Arc};
 
 use baton_core::{Result, Signal};
-use baton_store::{self as store, outbox::Wanted};
+use baton_store::{
+    self as store, Connection,
+    outbox::{Offered, Wanted},
+};
 use tokio::{
     task::{Id, JoinError, JoinSet},
     time::sleep,
 };
 
-use super::{AFTER_FAILURE, Dispatcher};
+use super::{
+    AFTER_FAILURE, Dispatcher,
+    rations::{Ration, Rations},
+};
 
-const CLAIM_BATCH: usize = 32;
+/// How many calls are read at a time: of one peer, and in all.
+const PER_PEER: usize = 32;
+const PAGE: usize = 256;
 
 struct Making {
     seq: i64,
-    peer: String,
+    ration: Ration,
     /// Among the peers of the caller's offer.
     offered_as: Option<usize>,
 }
 
-#[derive(Default)]
 struct InFlight {
     tasks: JoinSet<Result<()>>,
     /// Each task's call.
     calls: HashMap<Id, Making>,
+    rations: Rations,
     /// The database may have calls leased to this dispatcher that it is not making.
     out_of_step: bool,
 }
 
 impl InFlight {
-    fn busy_peers(&self, share: usize) -> Vec<&str> {
-        let mut counts = HashMap::<&str, usize>::new();
-        self.calls.values().for_each(|call| *counts.entry(&call.peer).or_default() += 1);
-        counts.into_iter().filter(|(_, count)| *count >= share).map(|(peer, _)| peer).collect()
-    }
-
     fn ended(&mut self, outcome: Result<(Id, Result<()>), JoinError>) {
         self.out_of_step |= !matches!(outcome, Ok((_, Ok(()))));
-        self.calls.remove(&outcome.map_or_else(|error| error.id(), |(id, _)| id));
+        if let Some(call) = self.calls.remove(&outcome.map_or_else(|error| error.id(), |(id, _)| id)) {
+            self.rations.end(call.ration);
+        }
     }
+}
+
+/// What came of going through all the peers once.
+#[derive(Default)]
+struct Round {
+    /// Calls may have been left for want of room.
+    is_rationed: bool,
+    /// A peer that was given calls may have more than were read.
+    has_more: bool,
 }
 
 impl Dispatcher {
     pub(super) async fn serve_concurrently(self: &Arc<Self>) {
-        let (mut in_flight, mut watch) =
-            (InFlight::default(), self.wakeups.watch(Signal::Calls(self.offer.kind.into())));
+        let rations = Rations::new(self.max_calls, self.turns.budget.calls.clone());
+        let mut in_flight = InFlight { tasks: JoinSet::new(), calls: HashMap::new(), rations, out_of_step: false };
+        let mut watch = self.wakeups.watch(Signal::Calls(self.offer.kind.into()));
         // Calls were left unclaimed for want of room, so every call that ends is a reason to look again.
         let mut rationed = false;
         loop {
-            let before = in_flight.calls.len();
-            let has_more = tokio::select! {
+            tokio::select! {
                 () = self.shutdown.draining() => break,
-                () = watch.signalled() => true,
-                () = sleep(AFTER_FAILURE), if in_flight.out_of_step => true,
+                () = watch.signalled() => {}
+                () = sleep(AFTER_FAILURE), if in_flight.out_of_step => {}
                 Some(outcome) = in_flight.tasks.join_next_with_id() => {
                     in_flight.ended(outcome);
                     if !rationed {
                         continue;
                     }
-                    false
                 }
-            };
+            }
             while let Some(outcome) = in_flight.tasks.try_join_next_with_id() {
                 in_flight.ended(outcome);
             }
-            // Without new calls it is enough to fill the places that came free. Looking further reads a whole backlog.
-            let enough = if has_more { usize::MAX } else { before };
-            rationed = self.health.note(self.claim(&mut in_flight, enough).await).unwrap_or_else(|| {
+            rationed = self.health.note(self.claim(&mut in_flight).await).unwrap_or_else(|| {
                 in_flight.out_of_step = true;
                 false
             });
@@ -77,56 +87,96 @@ impl Dispatcher {
         while in_flight.tasks.join_next().await.is_some() {}
     }
 
-    /// Starts as many calls as there is room for, or until `enough` are in flight. Says whether any may have been left.
-    async fn claim(self: &Arc<Self>, in_flight: &mut InFlight, enough: usize) -> Result<bool> {
+    /// Starts as many calls as there is room for. Says whether any may have been left.
+    async fn claim(self: &Arc<Self>, in_flight: &mut InFlight) -> Result<bool> {
         let mut db = self.database.background_connection().await?;
         if in_flight.out_of_step {
             let making: Vec<i64> = in_flight.calls.values().map(|call| call.seq).collect();
             store::outbox::release(&mut db, self.holder, &making).await?;
             in_flight.out_of_step = false;
         }
-        let (most, offer) = (self.max_calls.max(1), &self.offer);
         loop {
-            let room = most.saturating_sub(in_flight.calls.len()).min(CLAIM_BATCH);
-            if room == 0 || in_flight.calls.len() >= enough {
-                return Ok(true);
+            let round = self.go_round(&mut db, in_flight).await?;
+            if !round.has_more {
+                return Ok(round.is_rationed);
             }
+        }
+    }
+
+    async fn go_round(self: &Arc<Self>, db: &mut Connection, in_flight: &mut InFlight) -> Result<Round> {
+        let (offer, mut from_peer, mut round) = (&self.offer, String::new(), Round::default());
+        while !in_flight.rations.is_exhausted() {
             let mut rooms = self.rooms(in_flight);
             let full = rooms.iter().filter(|(_, left)| **left == 0).flat_map(|(peer, _)| &offer.peers[*peer].routes);
             let wanted = Wanted {
                 kind: offer.kind,
-                busy_peers: in_flight.busy_peers(most.div_ceil(4)),
+                from_peer: &from_peer,
+                busy_peers: in_flight.rations.busy_peers(),
                 routes: offer.routes(),
                 full_routes: full.map(String::as_str).collect(),
                 unrouted: offer.takes_unrouted,
-                limit: room,
+                per_peer: PER_PEER,
+                limit: PAGE,
             };
-            let (calls, offered) = if rooms.is_empty() {
-                let calls = store::outbox::claim(&mut db, self.holder, &wanted).await?;
-                let offered = calls.len();
-                (calls, offered)
-            } else {
-                // A call that is claimed is made at once, so none may be claimed beyond a peer's limit.
-                let offered = store::outbox::offered(&mut db, &wanted).await?;
-                let fitting = offered.iter().filter(|(_, route)| {
-                    let left = self.peer_on(route.as_deref()).and_then(|peer| rooms.get_mut(&peer));
-                    left.is_none_or(|left| std::mem::replace(left, left.saturating_sub(1)) > 0)
-                });
-                let seqs: Vec<_> = fitting.map(|(seq, _)| *seq).collect();
-                (store::outbox::take(&mut db, self.holder, offer.kind, &seqs).await?, offered.len())
-            };
-            let rationed = !wanted.busy_peers.is_empty() || rooms.values().any(|left| *left == 0);
-            let exhausted = offered < room || calls.is_empty();
-            for call in calls {
-                let offered_as = self.peer_on(call.route.as_deref());
-                let (making, own) = (Making { seq: call.seq, peer: call.peer.clone(), offered_as }, self.clone());
-                let task = in_flight.tasks.spawn(async move { own.make(vec![call]).await });
-                in_flight.calls.insert(task.id(), making);
+            let offered = store::outbox::offered(db, &wanted).await?;
+            round.is_rationed |= !wanted.busy_peers.is_empty() || !wanted.full_routes.is_empty();
+            let (mut chosen, mut may_have_more) = (HashMap::new(), false);
+            for calls in offered.chunk_by(|one, next| one.peer == next.peer) {
+                let before = chosen.len();
+                self.choose(calls, &mut in_flight.rations, &mut rooms, &mut chosen);
+                round.is_rationed |= chosen.len() - before < calls.len();
+                may_have_more |= chosen.len() > before && calls.len() == PER_PEER;
             }
-            if exhausted {
-                return Ok(rationed);
+            round.has_more |= self.start(db, in_flight, chosen).await? && may_have_more;
+            match offered.last() {
+                Some(last) if offered.len() == PAGE => from_peer.clone_from(&last.peer),
+                _ => return Ok(round),
             }
         }
+        Ok(Round { is_rationed: true, has_more: false })
+    }
+
+    /// Among the calls of one peer. A call that is claimed is made at once, so none may be chosen beyond a limit.
+    fn choose(
+        &self,
+        calls: &[Offered],
+        rations: &mut Rations,
+        rooms: &mut HashMap<usize, usize>,
+        chosen: &mut HashMap<i64, Making>,
+    ) {
+        for Offered { seq, peer, route, size } in calls {
+            let offered_as = self.peer_on(route.as_deref());
+            let room = offered_as.and_then(|peer| rooms.get_mut(&peer));
+            if room.as_deref() == Some(&0) {
+                continue;
+            }
+            let Some(ration) = rations.begin(peer, *size) else { return };
+            if let Some(room) = room {
+                *room -= 1;
+            }
+            chosen.insert(*seq, Making { seq: *seq, ration, offered_as });
+        }
+    }
+
+    /// Leases those that no other node has taken meanwhile, and begins them. Says whether there were any.
+    async fn start(
+        self: &Arc<Self>,
+        db: &mut Connection,
+        in_flight: &mut InFlight,
+        mut chosen: HashMap<i64, Making>,
+    ) -> Result<bool> {
+        let seqs = Vec::from_iter(chosen.keys().copied());
+        let taken = store::outbox::take(db, self.holder, self.offer.kind, &seqs).await;
+        let started = taken.map(|calls| {
+            for call in calls {
+                let (making, own) = (chosen.remove(&call.seq), self.clone());
+                let task = in_flight.tasks.spawn(async move { own.make(vec![call]).await });
+                in_flight.calls.extend(making.map(|making| (task.id(), making)));
+            }
+            chosen.len() < seqs.len()
+        });
+        chosen.into_values().for_each(|making| in_flight.rations.give_back(making.ration));
+        started
     }
 
     /// How many more calls each peer with a limit may be given.

@@ -6,11 +6,12 @@
 
 mod concurrent;
 mod in_order;
+mod rations;
 mod results;
 
 use std::{sync::Arc, time::Duration};
 
-use baton_connector::{Call, Caller, Environment, Offer, Outcome, Tidy};
+use baton_connector::{AnswerRoom, Call, Caller, Environment, Offer, Outcome, Tidy};
 use baton_core::{ErrorKind, Result};
 use baton_store::{
     self as store,
@@ -53,9 +54,16 @@ impl Dispatcher {
         for Claimed { seq, instance, id, was_claimed, mark, request, .. } in claimed {
             let is_resumed = if self.offer.in_order { mark.is_some() } else { was_claimed };
             match request {
-                Ok(request) => waiting.push(Call { seq, request, mark, is_resumed }),
+                Ok(request) => waiting.push(Call {
+                    seq,
+                    request,
+                    mark,
+                    is_resumed,
+                    answer: AnswerRoom::new(self.turns.budget.clone()),
+                }),
                 Err((cause, remains)) => {
-                    let result = CallResult { seq, instance, call: id, outcome: Outcome::Unreachable(cause.detail) };
+                    let result =
+                        CallResult { seq, instance, call: id, outcome: Outcome::Unreachable(cause.detail), room: None };
                     Box::pin(self.set_aside(&result, Some(remains))).await?;
                 }
             }
@@ -82,7 +90,7 @@ impl Dispatcher {
         for (call, mark) in waiting.drain(..marks.len()).zip(marks) {
             match mark {
                 Ok(mark) => ready.push(Call { mark: Some(mark), ..call }),
-                Err(outcome) => results.push(CallResult::of(&call, outcome)),
+                Err(outcome) => results.push(CallResult::of(call, outcome)),
             }
         }
         let stored = self.store_marks(&ready).await;
@@ -103,24 +111,31 @@ impl Dispatcher {
         Err(ErrorKind::Conflict.because("a call was withdrawn, or went to another node"))
     }
 
+    async fn call_in_time(&self, calls: &[Call]) -> Result<Vec<Option<Outcome>>> {
+        let patience = calls.iter().map(|call| call.request.timeout.map_or(Duration::MAX, |span| span.to_std())).max();
+        let Some(patience) = patience else { return Ok(Vec::new()) };
+        let mut making = self.caller.call(self.environment, calls);
+        match timeout(patience, &mut making).await {
+            Ok(outcomes) => outcomes,
+            // The answers came in time, and wait for memory.
+            Err(_) if calls.iter().all(|call| call.answer.arrived_at().is_some()) => making.await,
+            Err(_) => Ok(vec![Some(Outcome::TimedOut); calls.len()]),
+        }
+    }
+
     /// Makes the calls, and has turns take their results together with the others. Gives those to prepare again.
     async fn call(&self, mut calls: Vec<Call>, mut results: Vec<CallResult>) -> Result<Vec<Call>> {
         let unknown = || Outcome::Interrupted("the node that was making the call stopped".to_owned());
         let unrepeatable = calls.extract_if(.., |call| call.is_resumed && call.request.target.is_once());
-        results.extend(unrepeatable.map(|call| CallResult::of(&call, unknown())));
+        results.extend(unrepeatable.map(|call| CallResult::of(call, unknown())));
 
         let mut watched = Vec::from_iter(calls.iter_mut().map(|call| self.telemetry.begin_call(&mut call.request)));
-        let patience = calls.iter().map(|call| call.request.timeout.map_or(Duration::MAX, |span| span.to_std())).max();
-        let outcomes = match patience {
-            Some(patience) => timeout(patience, self.caller.call(self.environment, &calls)).await,
-            None => Ok(Ok(Vec::new())),
-        };
-        let outcomes = outcomes.unwrap_or_else(|_| Ok(vec![Some(Outcome::TimedOut); calls.len()]))?;
+        let outcomes = self.call_in_time(&calls).await?;
         let mut again = Vec::new();
         for ((call, outcome), watched) in calls.into_iter().zip(outcomes).zip(&mut watched) {
             watched.iter_mut().zip(&outcome).for_each(|(watched, outcome)| watched.ended(outcome));
             match outcome {
-                Some(outcome) => results.push(CallResult::of(&call, outcome)),
+                Some(outcome) => results.push(CallResult::of(call, outcome)),
                 None => again.push(Call { mark: None, is_resumed: false, ..call }),
             }
         }

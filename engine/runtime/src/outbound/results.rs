@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use baton_connector::{Call, Outcome};
+use baton_connector::{AnswerRoom, Call, Outcome};
 use baton_core::{Address, Envelope, ErrorKind, InternalMessage, Result};
 use baton_decide::Input;
 use baton_model::{CallId, InstanceId};
@@ -19,15 +19,17 @@ pub struct CallResult {
     pub instance: InstanceId,
     pub call: CallId,
     pub outcome: Outcome,
+    pub room: Option<AnswerRoom>,
 }
 
 impl CallResult {
-    pub fn of(call: &Call, outcome: Outcome) -> Self {
-        Self { seq: call.seq, instance: call.request.instance, call: call.request.id, outcome }
+    pub fn of(call: Call, outcome: Outcome) -> Self {
+        Self { seq: call.seq, instance: call.request.instance, call: call.request.id, outcome, room: Some(call.answer) }
     }
 
     fn input(&self, ended: Instant) -> Input {
         let (instance, call, outcome) = (self.instance, self.call, self.outcome.clone());
+        let ended = self.room.as_ref().and_then(AnswerRoom::arrived_at).unwrap_or(ended);
         Input::CallResult { instance, call, outcome, ended: Some(ended) }
     }
 }

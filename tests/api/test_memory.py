@@ -1,0 +1,129 @@
+"""Work in flight stays within the memory budget. What does not fit waits, and nobody waits for a slow sender."""
+
+import gzip
+import json
+import socket
+import threading
+from contextlib import ExitStack
+
+import pytest
+
+from harness import eventually
+from harness.monitoring import Scrape
+from harness.partner import Reply
+from harness.scenario import process, together, wait_for_counts
+
+SMALLEST = ("--memory-budget", "1MB")
+TEXT = "x" * 300_000
+START = '<receive operation="go" variable="in" createInstance="yes"/>'
+
+
+def wait_until_free(api):
+    def used():
+        scrape = Scrape(api)
+        return sum(scrape.all("memory_used_bytes")) + scrape("temporary_file_bytes")
+
+    eventually(used, lambda found: found == 0)
+
+
+def begin_upload(node, stack, length, sent):
+    host, port = node.url.removeprefix("http://").split(":")
+    client = stack.enter_context(socket.create_connection((host, int(port)), timeout=60))
+    head = f"POST /api/v1/queues/slow/messages HTTP/1.1\r\nHost: {host}\r\nContent-Length: {length}\r\n\r\n"
+    client.sendall(head.encode() + b"x" * sent)
+    return client
+
+
+@pytest.mark.parametrize("folder", ["", "missing"])
+def test_uploads_that_are_each_larger_than_the_budget_all_arrive_whole(start_node, tmp_path, folder):
+    api = start_node(*SMALLEST, env={"TMPDIR": str(tmp_path / folder)}).api
+    bodies = [f"{number}{TEXT * 4}{number}" for number in range(8)]
+
+    together(lambda body: api.send("large", body, headers={"Idempotency-Key": body[0]}), bodies)
+
+    assert sorted(message["body"] for message in api.take("large", len(bodies))) == bodies
+    wait_until_free(api)
+
+
+def test_stalled_uploads_wait_in_files_and_hold_up_no_other(start_node):
+    node = start_node(*SMALLEST)
+    with ExitStack() as stack:
+        stalled = [begin_upload(node, stack, 500_000, 400_000) for _ in range(6)]
+        eventually(lambda: Scrape(node.api)("temporary_file_bytes"), lambda found: found == 5 * 400_000)
+
+        node.api.send("quick", TEXT)
+        node.api.send("quick", "small")
+
+        for client in stalled:
+            client.sendall(b"x" * 100_000)
+            assert client.recv(12) == b"HTTP/1.1 202"
+    assert [message["body"] for message in node.api.take("slow", 6)] == ["x" * 500_000] * 6
+    wait_until_free(node.api)
+
+
+@pytest.mark.parametrize("coding", ["identity", "gzip"])
+def test_a_request_that_awaits_its_reply_leaves_room_for_the_answer_that_it_needs(start_node, partner, coding):
+    api, all_have_called = start_node(*SMALLEST).api, threading.Event()
+    body = json.dumps(TEXT).encode()
+    headers = {"content-type": "application/json", "content-encoding": coding}
+    url = partner.on("/", Reply(gzip.compress(body) if coding == "gzip" else body, 200, headers, all_have_called))
+    reply = '<reply operation="go"><body>($in + $out) | length</body></reply>'
+    api.deploy(process("both", f'{START}<invoke url="{url}" variable="out"/>{reply}'))
+
+    def release():
+        partner.wait_for("/", 6)
+        all_have_called.set()
+
+    threading.Thread(target=release).start()
+    assert together(lambda _: api.call("both", "go", TEXT), range(6)) == [2 * len(TEXT)] * 6
+    wait_until_free(api)
+
+
+def test_large_calls_wait_in_the_database_until_memory_has_room(start_node, partner):
+    api, answer = start_node(*SMALLEST).api, threading.Event()
+    url = partner.on("/", Reply(after=answer))
+    api.deploy(process("post", f'{START}<invoke url="{url}"><body>$in</body></invoke>'))
+
+    for _ in range(5):
+        api.call("post", "go", TEXT)
+
+    partner.wait_for("/")
+    assert Scrape(api)("calls_waiting") == 4
+    answer.set()
+    wait_for_counts(api, "post", completed=5)
+    wait_until_free(api)
+
+
+def test_what_a_body_takes_once_it_is_parsed_counts(start_node, database):
+    api = start_node().api
+    api.deploy(process("take", START))
+    used = []
+    for body in ("x" * 400_000, [{"a": 1}] * 40_000):
+        with database.connect() as lock, lock.transaction():
+            lock.execute("lock table baton.instances in exclusive mode")
+            sending = threading.Thread(target=api.call, args=("take", "go", body))
+            sending.start()
+            used.append(eventually(lambda: Scrape(api)("memory_used_bytes", pool="large")))
+        sending.join()
+    assert used[1] > 5 * used[0]
+
+
+@pytest.mark.parametrize("counted", [True, False])
+def test_large_stomp_frames_arrive_whole_and_in_order(start_node, counted):
+    node = start_node(*SMALLEST)
+    bodies = [f"{size}{'x' * size}." for size in (10, 70_000, 1_500_000, 10, 300_000)]
+
+    def produce(queue):
+        with socket.create_connection(node.stomp, timeout=60) as client:
+            client.sendall(b"CONNECT\naccept-version:1.2\nhost:h\n\n\0")
+            for body in bodies:
+                length = f"content-length:{len(body)}\n" if counted else ""
+                client.sendall(
+                    f"SEND\ndestination:/queue/{queue}\ncontent-type:text/plain\n{length}\n{body}\0".encode()
+                )
+            client.sendall(b"DISCONNECT\nreceipt:done\n\n\0")
+            assert b"receipt-id:done" in client.makefile("rb").read()
+        return [message["body"] for message in node.api.take(queue, len(bodies))]
+
+    assert together(produce, "abc") == [bodies] * 3
+    wait_until_free(node.api)
