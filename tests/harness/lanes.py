@@ -1,4 +1,4 @@
-"""Makes one of the lanes late, as if another node had taken it and then stalled."""
+"""Makes one of the lanes late, on all nodes, by taking its lock."""
 
 import hashlib
 from collections.abc import Iterator

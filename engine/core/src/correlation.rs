@@ -34,6 +34,15 @@ pub struct ListenerRow {
     pub key: KeyId,
     pub instance: InstanceId,
     pub selector: Option<String>,
+    /// The [lookup](KeyId::lookup) for its selector's term, if that has one.
+    pub lookup: Option<KeyId>,
+}
+
+impl ListenerRow {
+    /// The list in which a message finds it.
+    pub fn list(&self) -> KeyId {
+        self.lookup.unwrap_or(self.key)
+    }
 }
 
 /// A message's place in the order of parking.
@@ -45,6 +54,40 @@ pub struct ParkedRow {
     pub envelope: Envelope,
     pub keys: Vec<KeyId>,
     pub held_until: Option<Timestamp>,
+    pub filing: Filing,
+}
+
+/// What lets a turn read only some of the messages that are parked under a key.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Filing {
+    pub rerouting: Rerouting,
+    /// For each of its keys and terms, if a selector may choose it.
+    pub lookups: Vec<KeyId>,
+}
+
+/// When a parked message must be routed again, after an instance has given up one of its keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type))]
+#[repr(i16)]
+pub enum Rerouting {
+    /// It was parked before messages had a filing. So it is routed at once, and any selector may choose it.
+    Unknown = 0,
+    /// It could start an instance or go to a listener, or must not wait for the key's next owner.
+    AtOnce = 1,
+    /// It can only be held or refused, so a later turn may see to it.
+    Later = 2,
+    /// It is held whoever has the key, and is never late.
+    Never = 3,
+}
+
+/// Some of the messages under a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Subset {
+    All,
+    Channel(ChannelTag),
+    /// Any but [`Rerouting::Never`].
+    Rerouting(Rerouting),
+    Lookup(KeyId),
 }
 
 impl ParkedRow {
@@ -53,11 +96,11 @@ impl ParkedRow {
     }
 }
 
-/// The next messages under a key, on one channel or on all.
+/// The next messages under a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PageRequest {
     pub key: KeyId,
-    pub channel: Option<ChannelTag>,
+    pub subset: Subset,
     pub after: Seq,
 }
 

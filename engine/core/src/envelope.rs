@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use baton_interpreter::{Outcome, Withdrawal};
-use baton_model::{CallId, Channel, InstanceId, Message, MessageId, Timestamp};
+use baton_model::{CallId, Channel, InstanceId, Message, MessageId, ReturnAddress, Timestamp};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -168,6 +168,11 @@ pub enum InternalMessage {
         withdrawal: Withdrawal,
         holder: Holder,
     },
+    /// A key has been given up, and the messages under it that come after this number have yet to be routed again.
+    Reroute {
+        key: Uuid,
+        after: i64,
+    },
 }
 
 /// Who has the request of a call.
@@ -194,7 +199,22 @@ impl InternalMessage {
         match self {
             Self::Message { address, .. } => Some(Backlog::at(address)),
             Self::Answer { instance, .. } => Some(Backlog::Answers(*instance)),
-            Self::Withdrawal { .. } => None,
+            Self::Withdrawal { .. } | Self::Reroute { .. } => None,
+        }
+    }
+
+    /// Those of one partition are handled in order, by one node at a time. `None` stands for that of its backlog.
+    ///
+    /// An instance's calls and their withdrawals are in the same as the answers that it gets.
+    pub fn partition(&self) -> Option<Uuid> {
+        match self {
+            Self::Message { address: Address::Operation { .. }, envelope } => match envelope.message.return_to {
+                Some(ReturnAddress::Call { instance, .. }) => Some(instance.0),
+                _ => None,
+            },
+            Self::Message { .. } | Self::Answer { .. } => None,
+            Self::Withdrawal { withdrawal, .. } => withdrawal.by.map(|instance| instance.0),
+            Self::Reroute { key, .. } => Some(*key),
         }
     }
 
@@ -205,7 +225,7 @@ impl InternalMessage {
             Self::Answer { outcome: Outcome::Answered(response), .. } => {
                 response.body.as_ref().map_or(0, |body| body.stored().1.len())
             }
-            Self::Answer { .. } | Self::Withdrawal { .. } => 0,
+            Self::Answer { .. } | Self::Withdrawal { .. } | Self::Reroute { .. } => 0,
         }
     }
 }

@@ -55,6 +55,13 @@ pub struct StoredInstance {
     pub large: HashMap<Digest, Value>,
 }
 
+impl StoredInstance {
+    /// In bytes.
+    pub fn size(&self) -> usize {
+        self.state.len() + self.large.values().map(|value| value.stored().1.len()).sum::<usize>()
+    }
+}
+
 pub struct InstanceRow {
     pub id: InstanceId,
     pub is_new: bool,

@@ -25,6 +25,12 @@ impl KeyId {
         }
     }
 
+    /// Stands for the messages under this key, on one channel, that have a selector's term. This key's lock guards it.
+    pub fn lookup(self, channel: ChannelTag, term: &str) -> Self {
+        let mut key = Uuid::encode_buffer();
+        Self::of(["lookup", self.0.simple().encode_lower(&mut key), &channel.0.to_string(), term])
+    }
+
     /// Owned by the one instance that a queue, or a group in it, may have at a time.
     pub fn exclusive_key(process: &str, queue: &str, group: Option<&str>) -> Self {
         Self::of(["gate", process, queue].into_iter().chain(group))

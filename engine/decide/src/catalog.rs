@@ -20,7 +20,7 @@ use baton_model::{
 
 use crate::version::Version;
 
-/// The inbounds of one version that share a channel.
+/// The inbounds of one version that share a channel. They stand in for those of older versions that route alike.
 #[derive(Clone)]
 pub(crate) struct Receiver {
     pub version: Arc<Version>,
@@ -33,7 +33,7 @@ pub(crate) struct Receiver {
 }
 
 impl Receiver {
-    fn selects(&self, message: &Message) -> bool {
+    pub fn selects(&self, message: &Message) -> bool {
         self.inbounds.iter().any(|inbound| self.version.selects(*inbound, message))
     }
 }
@@ -43,6 +43,8 @@ pub struct Catalog {
     pub generation: Option<i64>,
     /// Each process's active versions, newest first.
     processes: BTreeMap<Arc<str>, Vec<Arc<Version>>>,
+    /// Of each process's versions that route alike, the newest.
+    distinct: HashMap<Arc<str>, Vec<Arc<Version>>>,
     /// The processes whose newest version is retired.
     retired: BTreeSet<String>,
     /// The processes that have an unusable version, each with what to tell people.
@@ -90,6 +92,7 @@ impl Catalog {
         let stays = |receiver: &Receiver| !gone.contains(&*receiver.version.process.name);
         let mut rest = self.clone();
         rest.processes.retain(|name, _| !gone.contains(&**name));
+        rest.distinct.retain(|name, _| !gone.contains(&**name));
         rest.unusable.retain(|name, _| !gone.contains(&**name));
         rest.operations.retain(|(name, _), _| !gone.contains(&**name));
         rest.queues.retain(|_, receivers| {
@@ -102,6 +105,12 @@ impl Catalog {
 
     fn add(&mut self, version: Arc<Version>, is_newest: bool) {
         let name = &version.process.name;
+        self.processes.entry(name.clone()).or_default().push(version.clone());
+        let distinct = self.distinct.entry(name.clone()).or_default();
+        if distinct.iter().any(|newer| newer.routes_like(&version)) {
+            return;
+        }
+        distinct.push(version.clone());
         let is_retired = self.is_retired(name);
         let mut by_channel = BTreeMap::<&Channel, Vec<InboundId>>::new();
         if let Some(cause) = &version.unusable {
@@ -129,7 +138,6 @@ impl Catalog {
                 },
             }
         }
-        self.processes.entry(name.clone()).or_default().push(version.clone());
     }
 
     /// The newest version of each process, by name.
@@ -157,7 +165,8 @@ impl Catalog {
     }
 
     pub fn version(&self, process: &str, number: u32) -> Option<&Arc<Version>> {
-        self.processes.get(process)?.iter().find(|version| version.number == number)
+        let versions = self.processes.get(process)?;
+        versions.get(versions.binary_search_by(|version| number.cmp(&version.number)).ok()?)
     }
 
     /// Whether active or not. Versions are numbered from 1 without gaps.
@@ -252,7 +261,7 @@ impl Catalog {
 
     /// Versions may differ in this, and which of them will take a message is not known when it is accepted.
     pub(crate) fn may_reply(&self, process: &str, operation: &str) -> bool {
-        let versions = self.processes.get(process).into_iter().flatten();
+        let versions = self.distinct.get(process).into_iter().flatten();
         versions.flat_map(|version| &version.process.operations).any(|one| &*one.name == operation && one.request_reply)
     }
 

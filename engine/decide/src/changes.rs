@@ -11,7 +11,7 @@ use baton_model::{CallId, InstanceId, MessageId};
 use crate::{answer::Answer, backlogs::SlowQueues, outbox::Outbox, requests::CallRequests};
 
 pub struct Changes {
-    /// One for each input.
+    /// One for each input that the turn takes. Those are the first, and at least one. The rest are left as they are.
     pub answers: Vec<Result<Answer>>,
     pub outbox: Outbox,
     pub steps: Steps,

@@ -6,8 +6,8 @@ use std::{
 };
 
 use baton_core::{
-    ChannelTag, EndedKey, Error, KeyId, ListenerRow, PageRequest, ParkedRow, QueueName, RelatedRows, Seq,
-    StoredInstance,
+    ChannelTag, EndedKey, Error, Filing, KeyId, PageRequest, ParkedRow, QueueName, RelatedRows, Seq, StoredInstance,
+    Subset,
 };
 use baton_model::{InstanceId, MessageId, Timestamp};
 use uuid::Uuid;
@@ -15,7 +15,7 @@ use uuid::Uuid;
 use crate::{
     answer::Answer,
     backlogs::{KnownBacklogs, WantedBacklogs},
-    listener::StoredListener,
+    listener::ListenerPage,
     patterns::{KnownPatterns, WantedPatterns},
     route::RoutedMessage,
 };
@@ -25,6 +25,7 @@ pub struct Needs {
     pub keys: BTreeSet<KeyId>,
     pub instances: BTreeSet<InstanceId>,
     pub pages: BTreeSet<PageRequest>,
+    /// Lists of listeners, of which more must be read.
     pub listeners: BTreeSet<KeyId>,
     pub patterns: WantedPatterns,
     pub backlogs: WantedBacklogs,
@@ -63,8 +64,14 @@ pub struct Facts {
     pub keys: HashMap<KeyId, KeyFacts>,
     /// `None` for one that does not exist.
     pub instances: HashMap<InstanceId, Option<StoredInstance>>,
+    /// The sizes of the instances that are locked, and were too large to read with the others.
+    pub unread: HashMap<InstanceId, usize>,
+    /// The bytes that the turn may take on, if fewer than [usual](crate::decision::TURN_BYTES).
+    pub room: Option<usize>,
+    /// By list.
+    pub listeners: HashMap<KeyId, ListenerPage>,
     pub parked: HashMap<Seq, Parked>,
-    /// The messages in `parked`, under each of their keys.
+    /// The messages in `parked`, under each of their keys and lookups.
     pub parked_by_key: HashMap<KeyId, BTreeSet<Seq>>,
     pub results: HashMap<KeyId, Answer>,
     pub depths: HashMap<Option<QueueName>, u64>,
@@ -77,26 +84,15 @@ pub struct Facts {
 pub struct KeyFacts {
     pub owner: Option<InstanceId>,
     pub ended: Option<EndedKey>,
-    /// Up to which number every message parked under the key has been read: on one channel, or (`None`) on all.
-    pub read_through: HashMap<Option<ChannelTag>, Seq>,
-    /// `None` if there are some that have not been read.
-    pub listeners: Option<Vec<StoredListener>>,
+    /// Up to which number every message of a subset has been read.
+    pub read_through: HashMap<Subset, Seq>,
+    pub has_listeners: bool,
 }
 
 impl KeyFacts {
-    /// Of a key whose parked messages have all been added.
-    pub(crate) fn whole(
-        owner: Option<InstanceId>,
-        ended: Option<EndedKey>,
-        listeners: impl Iterator<Item = ListenerRow>,
-    ) -> Self {
-        let listeners = Some(listeners.map(StoredListener::new).collect());
-        Self { owner, ended, read_through: HashMap::from([(None, Seq::MAX)]), listeners }
-    }
-
     /// [`Seq::MAX`] if there are no more.
-    pub fn read_through(&self, channel: Option<ChannelTag>) -> Seq {
-        [None, channel].iter().filter_map(|which| self.read_through.get(which)).copied().max().unwrap_or(0)
+    pub fn read_through(&self, subset: Subset) -> Seq {
+        [Subset::All, subset].iter().filter_map(|which| self.read_through.get(which)).copied().max().unwrap_or(0)
     }
 }
 
@@ -106,17 +102,18 @@ pub struct Parked {
     pub(crate) tag: ChannelTag,
     pub keys: Arc<[KeyId]>,
     pub(crate) held_until: Option<Timestamp>,
+    pub(crate) filing: Filing,
 }
 
 impl Facts {
-    pub fn add_parked(&mut self, seq: Seq, ParkedRow { address, envelope, keys, held_until }: ParkedRow) {
-        for key in &keys {
+    pub fn add_parked(&mut self, seq: Seq, ParkedRow { address, envelope, keys, held_until, filing }: ParkedRow) {
+        for key in keys.iter().chain(&filing.lookups) {
             self.parked_by_key.entry(*key).or_default().insert(seq);
         }
         let tag = address.tag();
         self.parked.insert(
             seq,
-            Parked { incoming: RoutedMessage::new(address, envelope), tag, keys: keys.into(), held_until },
+            Parked { incoming: RoutedMessage::new(address, envelope), tag, keys: keys.into(), held_until, filing },
         );
     }
 }

@@ -2,8 +2,24 @@
 
 use std::sync::OnceLock;
 
-use baton_core::ListenerRow;
+use baton_core::{ListenerRow, Seq};
 use baton_model::{InstanceId, Message, selector::Selector};
+
+/// The beginning of a list of listeners.
+pub struct ListenerPage {
+    /// Each with its place among all listeners, longest waiting first.
+    pub listeners: Vec<(Seq, StoredListener)>,
+    /// It has all up to this place.
+    pub(crate) through: Seq,
+}
+
+impl ListenerPage {
+    /// Of rows that were read up to that limit.
+    pub fn new(rows: Vec<(Seq, ListenerRow)>, limit: usize) -> Self {
+        let through = rows.last().filter(|_| rows.len() >= limit).map_or(Seq::MAX, |(seq, _)| *seq);
+        Self { listeners: rows.into_iter().map(|(seq, row)| (seq, StoredListener::new(row))).collect(), through }
+    }
+}
 
 pub struct StoredListener {
     pub instance: InstanceId,

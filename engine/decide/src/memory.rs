@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use baton_core::{
     Digest, EndedKey, Error, ErrorKind, Holder, InstanceRow, InstanceSummary, KeyId, ListenerRow, ParkedRow, Result,
-    Seq, Steps, StoredInstance, WaitLocation, WaitTimes,
+    Seq, Steps, StoredInstance, Subset, WaitLocation, WaitTimes,
 };
 use baton_interpreter::{BufferId, Position, State, history};
 use baton_model::{InstanceId, MessageId, Timestamp, Value};
@@ -18,6 +18,7 @@ use crate::{
     decision::decide,
     facts::{Facts, KeyFacts, Needs},
     input::{Input, OperationRequest},
+    listener::ListenerPage,
     task::{Request, Task},
     view::View,
 };
@@ -129,12 +130,19 @@ impl Memory {
         }
         facts.stalled.extend(needs.stall);
         for key in needs.keys {
-            let listeners = self.listeners.iter().filter(|row| row.key == key).cloned();
+            let has_listeners = self.listeners.iter().any(|row| row.key == key);
             let (owner, ended) = (self.owners.get(&key).copied(), self.ended.get(&key).copied());
-            facts.keys.insert(key, KeyFacts::whole(owner, ended, listeners));
+            let read_through = HashMap::from([(Subset::All, Seq::MAX)]);
+            facts.keys.insert(key, KeyFacts { owner, ended, read_through, has_listeners });
             for (seq, row) in self.parked.iter().filter(|(_, row)| row.keys.contains(&key)) {
                 facts.add_parked(*seq, row.clone());
             }
+        }
+        for list in needs.listeners {
+            let rows = (1..).zip(&self.listeners).filter(|(_, row)| row.list() == list);
+            facts
+                .listeners
+                .insert(list, ListenerPage::new(rows.map(|(seq, row)| (seq, row.clone())).collect(), usize::MAX));
         }
         for id in needs.instances {
             facts.instances.insert(id, self.instance(id).map(|kept| self.stored(kept)));

@@ -7,11 +7,12 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use baton_core::{Address, Envelope, KeyId, QueueName, Result};
+use baton_core::{Address, ChannelTag, Envelope, Filing, KeyId, ParkedRow, QueueName, Rerouting, Result};
 use baton_interpreter::{Delivery, SetKey};
 use baton_model::{
-    Channel, Message, Process, Span,
+    Channel, Message, Process, Span, Timestamp,
     process::{Correlation, Exclusive, Inbound, Initiate, NodeId},
+    selector::terms_of,
 };
 
 use crate::{
@@ -53,6 +54,37 @@ impl RoutedMessage {
             routing
         })
     }
+
+    /// For when it is parked.
+    pub(crate) fn filing(&self, catalog: &Catalog, held_until: Option<Timestamp>) -> Filing {
+        let Routing { routes, keys, retired, .. } = self.routing(catalog);
+        let mut holds = routes.iter().flat_map(|route| &route.holds).flatten();
+        let may_move = routes.iter().any(|route| route.start.is_some() || route.listening.is_some());
+        let rerouting = if held_until.is_some() && holds.clone().next().is_some() {
+            Rerouting::Never
+        } else if may_move || retired.is_some() || holds.any(|hold| !hold.is_positive()) {
+            Rerouting::AtOnce
+        } else {
+            Rerouting::Later
+        };
+        let mut lookups = Vec::new();
+        if routes.iter().any(|route| route.has_selector) {
+            let (tag, terms) = (self.address.tag(), terms_of(&self.envelope.message));
+            lookups.extend(keys.iter().flat_map(|key| terms.iter().map(move |term| key.lookup(tag, term))));
+            lookups.sort();
+            lookups.dedup();
+        }
+        Filing { rerouting, lookups }
+    }
+
+    /// Gives a parked message the keys and the filing that it has in this catalog. Says whether they have changed.
+    pub fn refile(row: &mut ParkedRow, catalog: &Catalog) -> bool {
+        let incoming = Self::new(row.address.clone(), row.envelope.clone());
+        let (keys, filing) = (&incoming.routing(catalog).keys, incoming.filing(catalog, row.held_until));
+        let has_changed = *keys != row.keys || filing != row.filing;
+        (row.keys, row.filing) = (keys.clone(), filing);
+        has_changed
+    }
 }
 
 #[derive(Default)]
@@ -66,7 +98,7 @@ pub struct Routing {
     pub(crate) retired: Option<Arc<Version>>,
 }
 
-/// What one version would make of the message on one channel.
+/// What one version, and any that routes like it, would make of the message on one channel.
 pub struct Route {
     pub version: Arc<Version>,
     pub(crate) delivery: Delivery,
@@ -76,6 +108,8 @@ pub struct Route {
     pub(crate) start: Option<Start>,
     /// Set if an instance could be waiting for it without any key.
     pub listening: Option<KeyId>,
+    /// An inbound that could take it later has a selector.
+    has_selector: bool,
 }
 
 pub struct Claim {
@@ -92,6 +126,14 @@ pub struct Claim {
 }
 
 impl Route {
+    /// The lists of the listeners that may want the message.
+    pub(crate) fn listener_lists(&self) -> Vec<KeyId> {
+        let Some(key) = self.listening else { return Vec::new() };
+        let terms = if self.has_selector { terms_of(&self.delivery.message) } else { Vec::new() };
+        let tag = ChannelTag::of(&self.delivery.channel);
+        terms.iter().map(|term| key.lookup(tag, term)).chain([key]).collect()
+    }
+
     /// Whether the inbound behind `claim` can never give the message to an instance with these keys, because it also
     /// follows a set for which the instance has another value.
     pub(crate) fn contradicts(&self, claim: &Claim, keys: &BTreeMap<SetKey, KeyId>) -> bool {
@@ -116,13 +158,17 @@ type Computed<'a> = HashMap<&'a str, Result<baton_model::process::Key, String>>;
 impl Routing {
     fn try_receiver(&mut self, receiver: &Receiver, message: &Message) {
         let process = &receiver.version.process;
+        // Many processes may share a queue, and a selector turns a message down for less than it takes to copy it.
+        if !receiver.selects(message) && process.operations.iter().all(|one| one.admit.is_none()) {
+            return;
+        }
         let message = match admit(process, receiver, message) {
             Ok(message) => message,
             Err(problem) => return self.problems.push(problem),
         };
         let delivery = Delivery { channel: receiver.channel.clone(), message };
         let (version, claims, holds) = (receiver.version.clone(), Vec::new(), Vec::new());
-        let mut route = Route { version, delivery, claims, holds, start: None, listening: None };
+        let mut route = Route { version, delivery, claims, holds, start: None, listening: None, has_selector: false };
         let mut computed = Computed::new();
         for id in &receiver.inbounds {
             if receiver.version.selects(*id, &route.delivery.message) {
@@ -174,6 +220,7 @@ impl Routing {
         route.claims.extend(claims);
         if joins {
             route.holds.push(inbound.hold);
+            route.has_selector |= inbound.selector.is_some();
             let always_keyed = match inbound.creates_instance {
                 true => !inbound.correlations.is_empty(),
                 false => inbound.correlations.iter().any(|used| used.initiate == Initiate::No),

@@ -302,6 +302,7 @@ impl Sandbox {
                     let call = OpenCall::new(instance, call, target, Some(envelope.message.body.clone()));
                     self.outputs.push(Output::Call(OpenCall { internal: Some(internal), ..call }));
                 }
+                InternalMessage::Reroute { .. } => self.send_internal(internal, None),
                 _ if delivers => self.send_internal(internal, not_before),
                 _ => {}
             }

@@ -17,6 +17,9 @@ const MAX_EXPEDITED: usize = 4096;
 /// A message's arrival and its number.
 type Found = (Timestamp, i64);
 
+/// A wait without a key: its listening key and its selector.
+type Wait = (KeyId, Option<String>);
+
 /// Keys are known by their lock numbers. A message's group counts as one of its keys, and so does a serial queue.
 pub struct Survey {
     /// Of the catalog that gave the keys.
@@ -27,23 +30,32 @@ pub struct Survey {
     by_key: Vec<(i64, Found)>,
     /// A message's number, with one of its keys. Sorted.
     by_message: Vec<(i64, i64)>,
-    /// By the listening key and the selector of each wait without a key: the first message that it would take.
-    selected: HashMap<(KeyId, Option<String>), (StoredListener, Option<Found>)>,
+    /// The first message that each would take.
+    selected: HashMap<Wait, Option<Found>>,
 }
 
 pub struct SurveyBuilder<'a> {
     view: &'a View,
     survey: Survey,
+    /// By list, and each wait once.
+    listeners: HashMap<KeyId, Vec<(Wait, StoredListener)>>,
 }
 
 impl<'a> SurveyBuilder<'a> {
     /// `listeners` has those that wait on the queue.
-    pub fn new(view: &'a View, listeners: Vec<ListenerRow>) -> Self {
-        let entry = |row: ListenerRow| ((row.key, row.selector.clone()), (StoredListener::new(row), None));
-        let (generation, selected) = (view.catalog.generation, listeners.into_iter().map(entry).collect());
+    pub fn new(view: &'a View, rows: Vec<ListenerRow>) -> Self {
+        let (mut selected, mut listeners) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        for row in rows {
+            let wait = (row.key, row.selector.clone());
+            if selected.insert(wait.clone(), None).is_none() {
+                listeners.entry(row.list()).or_default().push((wait, StoredListener::new(row)));
+            }
+        }
+        let (generation, as_of) = (view.catalog.generation, view.now);
         Self {
             view,
-            survey: Survey { generation, as_of: view.now, by_key: Vec::new(), by_message: Vec::new(), selected },
+            survey: Survey { generation, as_of, by_key: Vec::new(), by_message: Vec::new(), selected },
+            listeners,
         }
     }
 
@@ -66,10 +78,13 @@ impl<'a> SurveyBuilder<'a> {
             survey.by_key.push((key.lock_number(), found));
             survey.by_message.push((seq, key.lock_number()));
         }
-        for route in routing.routes.iter().filter(|route| route.listening.is_some()) {
-            for ((key, _), (listener, first)) in &mut survey.selected {
-                let is_earlier = route.listening == Some(*key) && first.is_none_or(|first| found < first);
-                if is_earlier && listener.may_want(&route.delivery.message) {
+        for route in &routing.routes {
+            for (wait, listener) in route.listener_lists().iter().filter_map(|list| self.listeners.get(list)).flatten()
+            {
+                if let Some(first) = survey.selected.get_mut(wait)
+                    && first.is_none_or(|first| found < first)
+                    && listener.may_want(&route.delivery.message)
+                {
                     *first = Some(found);
                 }
             }
@@ -100,7 +115,7 @@ impl Survey {
         selector: Option<String>,
         before: Timestamp,
     ) -> Option<Option<i64>> {
-        let (_, first) = self.selected.get(&(key, selector))?;
+        let first = self.selected.get(&(key, selector))?;
         Some(first.filter(|(at, _)| *at < before).map(|(_, seq)| seq))
     }
 

@@ -25,6 +25,7 @@ pub enum Task<'a> {
     Queued { queue: &'a QueueName, seq: i64, incoming: Arc<RoutedMessage> },
     Internal(Arc<RoutedMessage>),
     Withdrawal { withdrawal: Withdrawal, holder: &'a Holder },
+    Reroute { key: KeyId, after: Seq },
     Wake { instance: InstanceId, busy: bool },
     Parked { seq: Seq, keys: &'a [KeyId] },
     Discard { seq: Seq, keys: &'a [KeyId] },
@@ -83,6 +84,9 @@ impl<'a> Task<'a> {
             }
             Input::Internal { internal: InternalMessage::Withdrawal { withdrawal, holder }, .. } => {
                 Self::Withdrawal { withdrawal: *withdrawal, holder }
+            }
+            Input::Internal { internal: InternalMessage::Reroute { key, after }, .. } => {
+                Self::Reroute { key: KeyId(*key), after: *after }
             }
             Input::Queued(queued) => {
                 let incoming = RoutedMessage::from_queue(&queued.queue, queued.envelope.clone());
@@ -147,6 +151,7 @@ impl<'a> Task<'a> {
                 needs.parked.push(*seq);
             }
             Self::Withdrawal { holder: Holder::Unknown, .. } => {}
+            Self::Reroute { key, .. } => _ = needs.keys.insert(*key),
             // Computing its keys may be the very thing that fails.
             Self::SetAside { task, .. } if matches!(**task, Self::Queued { .. } | Self::Internal(_)) => {}
             Self::SetAside { task, .. } => task.name_needs(view, needs),

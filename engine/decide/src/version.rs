@@ -3,10 +3,14 @@
 //! A version that does not compile, or compiles to another shape than its instances were stored with, is *unusable*.
 //! An empty process stands in for it, so that it can be listed and its instances ended, and its work waits.
 
-use baton_core::{Result, StoredInbound};
+use std::sync::OnceLock;
+
+use baton_core::{Fingerprint, Result, StoredInbound};
 use baton_model::{
     Message, Process, Timestamp, bundle::Bundle, deployment::Definition, process::InboundId, selector::Selector,
 };
+
+use crate::likeness;
 
 pub struct Version {
     pub process: Process,
@@ -20,6 +24,8 @@ pub struct Version {
     pub inputs: Vec<StoredInbound>,
     /// By inbound: the selector, where it is fixed.
     pub selectors: Vec<Option<Selector>>,
+    /// Worked out when it is first compared with another.
+    pub likeness: OnceLock<Option<Fingerprint>>,
 }
 
 impl std::fmt::Debug for Version {
@@ -33,7 +39,18 @@ impl Version {
         let Definition { process, sources } = definition;
         let inputs = StoredInbound::all_of(&process);
         let selectors = inputs.iter().map(StoredInbound::parse_selector).collect::<Result<_>>()?;
-        Ok(Self { process, number, deployed_at, sources, fingerprint, unusable: None, inputs, selectors })
+        let likeness = OnceLock::new();
+        Ok(Self { process, number, deployed_at, sources, fingerprint, unusable: None, inputs, selectors, likeness })
+    }
+
+    /// Whether a message has the same keys and the same takers in both.
+    pub(crate) fn routes_like(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other) || self.likeness().is_some_and(|own| other.likeness() == Some(own))
+    }
+
+    fn likeness(&self) -> Option<Fingerprint> {
+        let work_out = || likeness::of(&self.process, &self.sources).filter(|_| self.unusable.is_none());
+        *self.likeness.get_or_init(work_out)
     }
 
     /// Whether it has the operation, and never replies to it.

@@ -1,6 +1,8 @@
 //! What an instance asks of the world. The caller commits it together with the new state.
 
-use baton_model::{Call, CallId, Destination, MessageId, Outgoing, Response, ReturnAddress, Span, process::LogLevel};
+use baton_model::{
+    Call, CallId, Destination, InstanceId, MessageId, Outgoing, Response, ReturnAddress, Span, process::LogLevel,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Advance, BufferId, SetKey, history};
@@ -54,11 +56,14 @@ pub struct Withdrawal {
     /// The call has only timed out and may yet take an answer, so that instance goes on.
     #[serde(default)]
     pub spares_callee: bool,
+    /// The instance whose call it is. Only the interpreter's caller reads and writes this.
+    #[serde(default)]
+    pub by: Option<InstanceId>,
 }
 
 impl Withdrawal {
     pub fn new(key: MessageId, compensate: bool) -> Self {
-        Self { key, compensate, spares_callee: false }
+        Self { key, compensate, spares_callee: false, by: None }
     }
 }
 

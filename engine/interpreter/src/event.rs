@@ -13,9 +13,20 @@ use crate::{Position, Status, Withdrawal};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     /// How many activities one event may start before the instance yields. Costly expressions make it yield sooner.
+    /// With none, it only takes the event.
     pub activities: u32,
     /// How many branches of one instance may be live at once.
     pub branches: u32,
+}
+
+/// What expressions may cost for each activity in the limit, so that a loop of few but costly activities yields too.
+pub(crate) const EFFORT_PER_ACTIVITY: u64 = 2000;
+
+impl Limits {
+    /// What one event may cost, in the units of [`baton_model::effort`].
+    pub fn effort(self) -> u64 {
+        u64::from(self.activities) * EFFORT_PER_ACTIVITY
+    }
 }
 
 impl Default for Limits {

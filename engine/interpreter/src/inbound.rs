@@ -78,10 +78,11 @@ impl Wait {
     }
 
     pub fn selects(&self, process: &Process, message: &Message) -> bool {
-        self.selector(process).is_none_or(|text| {
-            let parsed = self.parsed_selector.get_or_init(|| Selector::reparse(text).ok());
-            parsed.as_ref().is_some_and(|selector| selector.matches(message))
-        })
+        self.selector(process).is_none_or(|text| self.parsed(text).is_some_and(|selector| selector.matches(message)))
+    }
+
+    fn parsed(&self, text: &str) -> Option<&Selector> {
+        self.parsed_selector.get_or_init(|| Selector::reparse(text).ok()).as_ref()
     }
 }
 
@@ -208,6 +209,16 @@ impl State {
         let inbounds = (0..).map(InboundId).zip(&process.inbounds);
         let awaited = inbounds.filter(|(id, _)| self.is_running() && self.tree.is_awaited(*id));
         awaited.flat_map(|(_, inbound)| inbound.channels.iter().cloned()).collect()
+    }
+
+    /// It accepts no message on the channel that has none of these terms. `None` if some wait there demands none.
+    pub fn awaited_terms(&self, process: &Process, channel: &Channel) -> Option<Vec<String>> {
+        if on_channel(process, channel).any(|(id, inbound)| inbound.selector.is_none() && self.tree.is_awaited(id)) {
+            return None;
+        }
+        let waits = self.tree.iter().flat_map(|(_, frame)| &frame.waits);
+        let waits = waits.filter(|wait| process[wait.inbound].channels.contains(channel));
+        waits.map(|wait| wait.parsed(wait.selector(process)?)?.term()).collect()
     }
 
     /// The open waits that no initiated key constrains, sorted and each once. They outlast an incident or suspension.

@@ -8,8 +8,9 @@ use baton_model::{
 };
 
 use crate::{
-    Context, Effects, State, Status, activity,
+    Context, Effects, Limits, State, Status, activity,
     agenda::{Ending, Op, Step},
+    event::EFFORT_PER_ACTIVITY,
     faults,
     frame::{Deadline, FrameId, Kind},
     history::{self, Entry, Happening, Round},
@@ -18,8 +19,8 @@ use crate::{
 
 /// After this many yields without a wait, the instance is taken to be in an endless loop.
 const MAX_YIELDS: u32 = 1000;
-/// What expressions may cost for each activity in the budget, so that a loop of few but costly activities yields too.
-const EFFORT_PER_ACTIVITY: u64 = 2000;
+/// What an activity itself costs, so that the caller can tell what a step has cost in all.
+const EFFORT_OF_ACTIVITY: usize = 200;
 
 /// The result of a step.
 pub(crate) type Done = Result<(), Fault>;
@@ -40,7 +41,7 @@ impl<'a, 'c> Machine<'a, 'c> {
 
     /// Runs until the instance waits, stops or has used its budget. Timers fire only if they are due by `due_by`.
     pub fn run(&mut self, due_by: Option<Timestamp>) {
-        let whole = self.context.limits.activities.max(1);
+        let whole = self.context.limits.activities;
         let mut budget = whole.saturating_sub(mem::take(&mut self.state.spent));
         let (began, most_effort) = (effort::Reading::take(), u64::from(budget) * EFFORT_PER_ACTIVITY);
         let (youngest, spent_before) = (self.state.tree.youngest(), whole - budget);
@@ -61,13 +62,16 @@ impl<'a, 'c> Machine<'a, 'c> {
                 continue;
             }
             if matches!(op, Op::Start) {
-                if budget == 0 || began.units_since() > most_effort {
+                // Until it has taken its first message it lacks its keys, and another with the same could start.
+                let may_yield = self.state.first_message.is_none() || began.units_since() > Limits::default().effort();
+                if may_yield && (budget == 0 || began.units_since() > most_effort) {
                     return self.give_way(step);
                 }
                 if self.state.tree.branches() > self.context.limits.branches as usize {
                     return self.refuse_branch(step);
                 }
-                budget -= 1;
+                budget = budget.saturating_sub(1);
+                effort::record(EFFORT_OF_ACTIVITY);
             }
             let done = activity::perform(self, *id, op);
             self.record_settings();

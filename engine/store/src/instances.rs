@@ -36,9 +36,21 @@ pub enum RowLock {
     Look,
 }
 
+/// If there are several, and their large values come to more than there is room for, those that have any are left out.
+#[derive(Default)]
+pub struct Loaded {
+    pub whole: Vec<StoredInstance>,
+    /// Each with its size in bytes.
+    pub left_out: Vec<(InstanceSummary, usize)>,
+}
+
 pub async fn read(db: &mut Connection, ids: &[InstanceId], access: RowLock) -> Result<Vec<StoredInstance>> {
+    Ok(read_within(db, ids, access, usize::MAX).await?.whole)
+}
+
+pub async fn read_within(db: &mut Connection, ids: &[InstanceId], access: RowLock, room: usize) -> Result<Loaded> {
     if ids.is_empty() {
-        return Ok(Vec::new());
+        return Ok(Loaded::default());
     }
     let statement = match access {
         RowLock::Lock => "select * from instances where id = any($1) order by id for no key update",
@@ -46,10 +58,10 @@ pub async fn read(db: &mut Connection, ids: &[InstanceId], access: RowLock) -> R
         RowLock::Look => "select * from instances where id = any($1)",
     };
     let rows = sqlx::query(statement).bind(column(ids, |id| id.0)).fetch_all(&mut *db).await?;
-    with_large_values(db, &rows).await
+    with_large_values(db, &rows, room).await
 }
 
-pub(crate) async fn with_large_values(db: &mut Connection, rows: &[PgRow]) -> Result<Vec<StoredInstance>> {
+pub(crate) async fn with_large_values(db: &mut Connection, rows: &[PgRow], room: usize) -> Result<Loaded> {
     let mut instances = Vec::with_capacity(rows.len());
     let mut wanted = Vec::new();
     for row in rows {
@@ -65,11 +77,22 @@ pub(crate) async fn with_large_values(db: &mut Connection, rows: &[PgRow]) -> Re
         });
     }
     let named = column(&wanted, |(index, digest)| (instances[*index].summary.id, *digest));
-    for (position, value) in large_values(db, &named).await? {
+    let mut unread = vec![0; rows.len()];
+    for (position, value) in values_within(db, &named, if rows.len() > 1 { room } else { usize::MAX }).await? {
         let (index, digest) = wanted[position];
-        instances[index].large.insert(digest, value);
+        match value {
+            Ok(value) => _ = instances[index].large.insert(digest, value),
+            Err(size) => unread[index] += size,
+        }
     }
-    Ok(instances)
+    let mut loaded = Loaded::default();
+    for (instance, unread) in instances.into_iter().zip(unread) {
+        match unread {
+            0 => loaded.whole.push(instance),
+            _ => loaded.left_out.push((instance.summary, instance.state.len() + unread)),
+        }
+    }
+    Ok(loaded)
 }
 
 /// The instances' states, with null for each large value: enough to tell their keys and faults, whatever they hold.
@@ -87,34 +110,33 @@ pub async fn outlines(db: &mut Connection, ids: &[InstanceId]) -> Result<Vec<(In
 
 /// Each value that exists, with its position in `wanted`.
 pub async fn large_values(db: &mut Connection, wanted: &[(InstanceId, Digest)]) -> Result<Vec<(usize, Value)>> {
+    let found = values_within(db, wanted, usize::MAX).await?;
+    Ok(found.into_iter().filter_map(|(position, value)| Some((position, value.ok()?))).collect())
+}
+
+/// If they do not all fit, it gives only their sizes.
+async fn values_within(
+    db: &mut Connection,
+    wanted: &[(InstanceId, Digest)],
+    room: usize,
+) -> Result<Vec<(usize, Result<Value, usize>)>> {
     if wanted.is_empty() {
         return Ok(Vec::new());
     }
     let query = sqlx::query_as(
-        "select position, content_type, bytes
+        "select position, content_type, octet_length(bytes), case when sum(octet_length(bytes)) over () <= $3 then bytes end
          from unnest($1::uuid[], $2::bytea[]) with ordinality wanted (instance, digest, position),
          lateral (select * from large_values
                   where large_values.instance = wanted.instance and large_values.digest = wanted.digest limit 1) found",
     );
     let query = query.bind(column(wanted, |(id, _)| id.0)).bind(column(wanted, |(_, digest)| &digest[..]));
-    let rows: Vec<(i64, Option<Vec<u8>>, Vec<u8>)> = query.fetch_all(db).await?;
-    let value = |content_type: Option<Vec<u8>>, bytes: Vec<u8>| {
-        Value::from_stored(content_type.map(codec::text).as_deref(), bytes.into())
-    };
-    Ok(rows.into_iter().map(|(position, kind, bytes)| (position as usize - 1, value(kind, bytes))).collect())
-}
-
-/// Instances with a timer that is due or, if `busy`, with work left, longest waiting first. It takes no lock.
-pub async fn due(
-    db: &mut Connection,
-    busy: bool,
-    now: baton_model::Timestamp,
-    limit: usize,
-) -> Result<Vec<InstanceId>> {
-    let query =
-        sqlx::query_scalar("select id from instances where busy = $1 and wake_at <= $2 order by wake_at limit $3");
-    let ids: Vec<Uuid> = query.bind(busy).bind(crate::time(now)).bind(limit as i64).fetch_all(db).await?;
-    Ok(ids.into_iter().map(InstanceId).collect())
+    type Found = (i64, Option<Vec<u8>>, i32, Option<Vec<u8>>);
+    let rows: Vec<Found> = query.bind(i64::try_from(room).unwrap_or(i64::MAX)).fetch_all(db).await?;
+    let values = rows.into_iter().map(|(position, content_type, size, bytes)| {
+        let value = bytes.map(|bytes| Value::from_stored(content_type.map(codec::text).as_deref(), bytes.into()));
+        (position as usize - 1, value.ok_or(size as usize))
+    });
+    Ok(values.collect())
 }
 
 /// The process of each instance that exists.

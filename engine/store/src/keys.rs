@@ -1,6 +1,6 @@
 //! What stands under a key: its owner, its former owner and its listeners. Reading needs the key's lock.
 
-use baton_core::{EndedKey, KeyId, KeyRow, ListenerRow, Result, StoredInstance};
+use baton_core::{EndedKey, KeyId, KeyRow, ListenerRow, Result, Seq};
 use baton_model::{InstanceId, Timestamp};
 use sqlx::{Row, ValueRef, postgres::PgRow};
 use uuid::Uuid;
@@ -57,7 +57,8 @@ pub async fn read_with_owners(
     db: &mut Connection,
     keys: &[KeyId],
     others: &[InstanceId],
-) -> Result<(Vec<KeyRow>, Vec<StoredInstance>)> {
+    room: usize,
+) -> Result<(Vec<KeyRow>, instances::Loaded)> {
     if keys.is_empty() && others.is_empty() {
         return Ok(Default::default());
     }
@@ -75,19 +76,40 @@ pub async fn read_with_owners(
     let query = query.bind(column(keys, |key| key.0)).bind(column(others, |id| id.0));
     let is_key = |row: &PgRow| row.try_get_raw("wanted").is_ok_and(|key| !key.is_null());
     let (keys, owners): (Vec<_>, Vec<_>) = query.fetch_all(&mut *db).await?.into_iter().partition(is_key);
-    Ok((keys.iter().map(key_from).collect::<Result<_>>()?, instances::with_large_values(db, &owners).await?))
+    Ok((keys.iter().map(key_from).collect::<Result<_>>()?, instances::with_large_values(db, &owners, room).await?))
 }
 
-/// Longest waiting first.
+type StoredListener = (Uuid, Uuid, Option<Vec<u8>>, Option<Uuid>);
+
+fn listener_from((key, instance, selector, lookup): StoredListener) -> ListenerRow {
+    let (selector, lookup) = (selector.map(codec::text), lookup.map(KeyId));
+    ListenerRow { key: KeyId(key), instance: InstanceId(instance), selector, lookup }
+}
+
+/// All that are under the key.
 pub async fn listeners(db: &mut Connection, key: KeyId) -> Result<Vec<ListenerRow>> {
-    let query = sqlx::query_as("select instance, selector from listeners where key = $1 order by seq");
-    let rows: Vec<(Uuid, Option<Vec<u8>>)> = query.bind(key.0).fetch_all(db).await?;
-    let rows = rows.into_iter().map(|(instance, selector)| ListenerRow {
-        key,
-        instance: InstanceId(instance),
-        selector: selector.map(codec::text),
-    });
-    Ok(rows.collect())
+    let query = sqlx::query_as("select key, instance, selector, lookup from listeners where key = $1 order by seq");
+    Ok(query.bind(key.0).fetch_all(db).await?.into_iter().map(listener_from).collect())
+}
+
+/// For each list and its limit, the listeners that have waited longest, with their places.
+pub async fn first_listeners(db: &mut Connection, lists: &[(KeyId, usize)]) -> Result<Vec<Vec<(Seq, ListenerRow)>>> {
+    let mut pages = vec![Vec::new(); lists.len()];
+    if !lists.is_empty() {
+        let query = sqlx::query_as(
+            "select position, seq, key, instance, selector, lookup
+             from unnest($1::uuid[], $2::bigint[]) with ordinality wanted (list, most, position),
+             lateral (select * from listeners where coalesce(lookup, key) = list order by seq limit most) page
+             order by position, seq",
+        );
+        let query = query.bind(column(lists, |(list, _)| list.0)).bind(column(lists, |(_, limit)| *limit as i64));
+        type Found = (i64, Seq, Uuid, Uuid, Option<Vec<u8>>, Option<Uuid>);
+        let rows: Vec<Found> = query.fetch_all(db).await?;
+        for (position, seq, key, instance, selector, lookup) in rows {
+            pages[position as usize - 1].push((seq, listener_from((key, instance, selector, lookup))));
+        }
+    }
+    Ok(pages)
 }
 
 /// Gives `instances` the listeners in `rows`, and no others.
@@ -95,13 +117,15 @@ pub async fn replace_listeners(db: &mut Connection, instances: &[InstanceId], ro
     if !instances.is_empty() {
         let query = sqlx::query(
             "with ended as (delete from listeners where instance = any($1))
-             insert into listeners (key, instance, selector) select * from unnest($2::uuid[], $3::uuid[], $4::bytea[])",
+             insert into listeners (key, instance, selector, lookup)
+             select * from unnest($2::uuid[], $3::uuid[], $4::bytea[], $5::uuid[])",
         );
         let query = query
             .bind(column(instances, |id| id.0))
             .bind(column(rows, |row| row.key.0))
             .bind(column(rows, |row| row.instance.0))
-            .bind(column(rows, |row| row.selector.as_deref().map(str::as_bytes)));
+            .bind(column(rows, |row| row.selector.as_deref().map(str::as_bytes)))
+            .bind(column(rows, |row| row.lookup.map(|lookup| lookup.0)));
         query.execute(db).await?;
     }
     Ok(())

@@ -6,7 +6,9 @@
 //! 2. keys, by lock number;
 //! 3. instances' rows, by id.
 //!
-//! Anything else it only tries. A key's owner, listeners and parked messages change only under that key's lock, and
+//! Anything else it only tries, such as the [claims](crate::claims) on stored work.
+//!
+//! A key's owner, listeners and parked messages change only under that key's lock, and
 //! are read in a later statement than the one that took it, so that the snapshot is fresh.
 
 use baton_core::{KeyId, Result};

@@ -1,6 +1,6 @@
 //! Messages that wait for an instance. Adding, changing or removing one needs the locks of all its keys.
 
-use baton_core::{Address, KeyId, PageRequest, ParkedRow, Result, Seq};
+use baton_core::{Address, Filing, KeyId, PageRequest, ParkedRow, Result, Seq, Subset};
 use baton_model::{InstanceId, Timestamp};
 use sqlx::{Row, postgres::PgRow};
 use uuid::Uuid;
@@ -15,16 +15,28 @@ pub(crate) fn split_keys(bytes: &[u8]) -> Vec<KeyId> {
 pub async fn pages(db: &mut Connection, requests: &[PageRequest], limit: usize) -> Result<Vec<Vec<(Seq, i64)>>> {
     let query = sqlx::query_as(
         "select position, seq, (select octet_length(body)::bigint from parked where parked.seq = page.seq)
-         from unnest($1::uuid[], $2::bigint[], $3::bigint[]) with ordinality wanted (key, channel, after, position),
-         lateral (select seq from parked_keys
-                  where key = wanted.key and seq > after and (wanted.channel is null or channel = wanted.channel)
-                  order by seq limit $4) page
+         from unnest($1::uuid[], $2::bigint[], $3::smallint[], $4::bigint[])
+              with ordinality wanted (key, channel, rerouting, after, position),
+         lateral ((select seq from parked_keys
+                   where num_nonnulls(wanted.channel, wanted.rerouting) = 0 and key = wanted.key and seq > after
+                   order by seq limit $5)
+                  union all
+                  (select seq from parked_keys
+                   where uuid_send(key) = uuid_send(wanted.key) and channel = wanted.channel and rerouting is not null
+                     and seq > after
+                   order by seq limit $5)
+                  union all
+                  (select seq from parked_keys
+                   where uuid_send(key) = uuid_send(wanted.key) and rerouting = wanted.rerouting and rerouting < 3
+                     and seq > after
+                   order by seq limit $5)) page
          order by position, seq",
     );
     let query = query
-        .bind(column(requests, |request| request.key.0))
-        .bind(column(requests, |request| request.channel.map(|tag| tag.0)))
-        .bind(column(requests, |request| request.after))
+        .bind(column(requests, |one| if let Subset::Lookup(lookup) = one.subset { lookup.0 } else { one.key.0 }))
+        .bind(column(requests, |one| if let Subset::Channel(tag) = one.subset { Some(tag.0) } else { None }))
+        .bind(column(requests, |one| if let Subset::Rerouting(when) = one.subset { Some(when as i16) } else { None }))
+        .bind(column(requests, |one| one.after))
         .bind(limit as i64);
     let rows: Vec<(i64, Seq, i64)> = query.fetch_all(db).await?;
     let mut pages = vec![Vec::new(); requests.len()];
@@ -77,9 +89,11 @@ pub async fn add(db: &mut Connection, rows: &[ParkedRow], now: Timestamp) -> Res
 
 async fn insert(db: &mut Connection, seqs: &[Seq], rows: &[ParkedRow], now: Timestamp) -> Result<()> {
     let query = sqlx::query(
-        "insert into parked (parked_at, seq, held_until, review_at, process, queue, keys, address, head, body, call)
+        "insert into parked (parked_at, seq, held_until, review_at, process, queue, keys, address, head, body, call,
+                             rerouting, lookups)
          select $1, * from unnest($2::bigint[], $3::timestamptz[], $4::timestamptz[], $5::text[], $6::text[],
-                                  $7::bytea[], $8::bytea[], $9::bytea[], $10::bytea[], $11::uuid[])",
+                                  $7::bytea[], $8::bytea[], $9::bytea[], $10::bytea[], $11::uuid[], $12::smallint[],
+                                  $13::bytea[])",
     );
     let query = query
         .bind(time(now))
@@ -92,7 +106,9 @@ async fn insert(db: &mut Connection, seqs: &[Seq], rows: &[ParkedRow], now: Time
         .bind(column(rows, |row| codec::encode(&row.address)))
         .bind(column(rows, |row| codec::head(&row.envelope)))
         .bind(column(rows, |row| codec::body(&row.envelope)))
-        .bind(column(rows, |row| row.envelope.message.call_key().map(|key| key.0)));
+        .bind(column(rows, |row| row.envelope.message.call_key().map(|key| key.0)))
+        .bind(column(rows, |row| row.filing.rerouting as i16))
+        .bind(column(rows, |row| join_keys(&row.filing.lookups)));
     query.execute(&mut *db).await?;
     file(db, seqs.iter().copied().zip(rows)).await
 }
@@ -101,18 +117,20 @@ fn join_keys(keys: &[KeyId]) -> Vec<u8> {
     keys.iter().flat_map(|key| key.0.into_bytes()).collect()
 }
 
-/// Lists each message under each of its keys.
+/// Lists each message under each of its keys and lookups.
 async fn file(db: &mut Connection, rows: impl Iterator<Item = (Seq, &ParkedRow)>) -> Result<()> {
     let mut slots = Vec::new();
     for (seq, row) in rows {
         let tag = row.address.tag();
-        slots.extend(row.keys.iter().map(|key| (key.0, seq, tag.0)));
+        slots.extend(row.keys.iter().map(|key| (key.0, seq, tag.0, Some(row.filing.rerouting as i16))));
+        slots.extend(row.filing.lookups.iter().map(|lookup| (lookup.0, seq, tag.0, None)));
     }
     let query = sqlx::query(
-        "insert into parked_keys (key, seq, channel) select * from unnest($1::uuid[], $2::bigint[], $3::bigint[])",
+        "insert into parked_keys (key, seq, channel, rerouting)
+         select * from unnest($1::uuid[], $2::bigint[], $3::bigint[], $4::smallint[])",
     );
     let query = query.bind(column(&slots, |slot| slot.0)).bind(column(&slots, |slot| slot.1));
-    query.bind(column(&slots, |slot| slot.2)).execute(db).await?;
+    query.bind(column(&slots, |slot| slot.2)).bind(column(&slots, |slot| slot.3)).execute(db).await?;
     Ok(())
 }
 
@@ -122,8 +140,9 @@ async fn unfile(db: &mut Connection, seqs: &[Seq]) -> Result<()> {
         "delete from parked_keys
          where ctid = any(array(
              select (select ctid from parked_keys
-                     where key = encode(substring(keys from start for 16), 'hex')::uuid and parked_keys.seq = parked.seq)
-             from parked, generate_series(1, length(keys), 16) start
+                     where key = encode(substring(keys || lookups from start for 16), 'hex')::uuid
+                       and parked_keys.seq = parked.seq)
+             from parked, generate_series(1, length(keys) + length(lookups), 16) start
              where seq = any($1)))",
     );
     query.bind(seqs).execute(db).await?;
@@ -138,7 +157,7 @@ pub async fn remove(db: &mut Connection, seqs: &[Seq]) -> Result<()> {
     Ok(())
 }
 
-/// Stores new keys and deadlines. The messages keep their places.
+/// Stores new keys, filings and deadlines. The messages keep their places.
 pub async fn update(db: &mut Connection, rows: &[(Seq, ParkedRow)]) -> Result<()> {
     // The statement searches its arrays once for each row, so they are kept short.
     for rows in rows.chunks(256) {
@@ -155,14 +174,18 @@ async fn update_few(db: &mut Connection, rows: &[(Seq, ParkedRow)]) -> Result<()
          set held_until = ($2::timestamptz[])[array_position($1, seq)],
              review_at = ($3::timestamptz[])[array_position($1, seq)],
              terms = null,
-             keys = ($4::bytea[])[array_position($1, seq)]
+             keys = ($4::bytea[])[array_position($1, seq)],
+             rerouting = ($5::smallint[])[array_position($1, seq)],
+             lookups = ($6::bytea[])[array_position($1, seq)]
          where seq = any($1::bigint[])",
     );
     let query = query
         .bind(&seqs)
         .bind(column(rows, |(_, row)| row.held_until.map(time)))
         .bind(column(rows, |(_, row)| row.review_at().map(time)))
-        .bind(column(rows, |(_, row)| join_keys(&row.keys)));
+        .bind(column(rows, |(_, row)| join_keys(&row.keys)))
+        .bind(column(rows, |(_, row)| row.filing.rerouting as i16))
+        .bind(column(rows, |(_, row)| join_keys(&row.filing.lookups)));
     query.execute(&mut *db).await?;
     file(db, rows.iter().map(|(seq, row)| (*seq, row))).await
 }
@@ -213,6 +236,7 @@ fn parked_from(row: &PgRow) -> Result<(Seq, ParkedRow)> {
         envelope,
         keys: split_keys(row.try_get("keys")?),
         held_until: row.try_get::<Option<Time>, _>("held_until")?.map(Timestamp::from),
+        filing: Filing { rerouting: row.try_get("rerouting")?, lookups: split_keys(row.try_get("lookups")?) },
     };
     Ok((seq, parked))
 }

@@ -1,7 +1,7 @@
 //! An operator's command to one instance. It is recorded in history ahead of its effects, unless it is refused.
 
 use baton_core::{
-    Command, Error, ErrorKind, Expected, Inbox, Migration, MigrationReport, Result, instance::no_such_instance,
+    Command, Error, ErrorKind, Expected, Inbox, Migration, MigrationReport, Result, Subset, instance::no_such_instance,
 };
 use baton_interpreter::{
     Rejection,
@@ -94,8 +94,10 @@ impl Decision<'_> {
             let cause = format!("expected an instance of version {planned}, found one that runs version {from}");
             return Ok(Err(ErrorKind::Conflict.because(cause)));
         }
-        let (plan, migrated) = self
-            .interpret(id, target, |context| migration::migrate(&state, &source.process, &wanted.mapping, context))?;
+        let limits = self.view.config.limits;
+        let (plan, migrated) = self.interpret(id, target, limits, |context| {
+            migration::migrate(&state, &source.process, &wanted.mapping, context)
+        })?;
         if let Some(migrated) = migrated.filter(|_| !wanted.dry_run && from != to) {
             let run = self.run(id);
             (run.version, run.state) = (target.clone(), migrated.state);
@@ -116,7 +118,7 @@ impl Decision<'_> {
         for key in Vec::from_iter(self.run(id).keys.values().copied()) {
             let mut after = 0;
             for _ in 0..MAX_ROUTED_AGAIN {
-                let Some(seq) = self.keys.next_parked(key, None, after) else { break };
+                let Some(seq) = self.keys.next_parked(key, Subset::All, after) else { break };
                 if self.route_again(seq)? {
                     after = seq;
                 }

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use baton_core::{Inbox, InstanceRow, KeyId, Lane, LargeValue, ListenerRow, ParkedRow};
+use baton_core::{ChannelTag, Inbox, InstanceRow, InternalMessage, KeyId, Lane, LargeValue, ListenerRow, ParkedRow};
 use baton_interpreter::{Status, history};
-use baton_model::InstanceId;
+use baton_model::{InstanceId, selector::Selector};
 
 use super::{Decision, keys::FIRST_NEW, run::Run};
 use crate::{answer::Answer, changes::Changes, facts::Needs, observations::Step, task::Task};
@@ -91,10 +91,11 @@ impl Decision<'_> {
         if self.listening.contains(&instance) {
             let (instances, rows) = &mut self.changes.listening;
             instances.push(instance);
-            rows.extend(run.listeners.iter().map(|listener| ListenerRow {
-                key: KeyId::listening(&run.version.process.name, &listener.channel),
-                instance,
-                selector: listener.selector.clone(),
+            rows.extend(run.listeners.iter().map(|listener| {
+                let key = KeyId::listening(&run.version.process.name, &listener.channel);
+                let term = listener.selector.as_ref().and_then(|text| Selector::reparse(text).ok()?.term());
+                let lookup = term.map(|term| key.lookup(ChannelTag::of(&listener.channel), &term));
+                ListenerRow { key, instance, selector: listener.selector.clone(), lookup }
             }));
         }
     }
@@ -119,11 +120,20 @@ impl Decision<'_> {
                 continue;
             };
             let (address, envelope) = (parked.incoming.address.clone(), parked.incoming.envelope.clone());
-            let row = ParkedRow { address, envelope, keys: parked.keys.to_vec(), held_until: parked.held_until };
+            let row = ParkedRow {
+                address,
+                envelope,
+                keys: parked.keys.to_vec(),
+                held_until: parked.held_until,
+                filing: parked.filing,
+            };
             if let Some(at) = row.review_at() {
                 self.changes.outbox.schedule(Lane::Parked, at);
             }
             if seq < FIRST_NEW { self.changes.reparked.push((seq, row)) } else { self.changes.parked.push(row) }
+        }
+        for (key, after) in std::mem::take(&mut self.left_over) {
+            self.changes.outbox.send_internal(InternalMessage::Reroute { key: key.0, after }, None);
         }
     }
 

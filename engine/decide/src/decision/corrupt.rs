@@ -47,7 +47,7 @@ impl Decision<'_> {
             self.listening.insert(id);
         }
         self.changes.ended_calls.extend(remains.calls.iter().map(|call| (id, *call)));
-        self.withdraw(&Vec::from_iter(remains.callees.iter().map(|key| Withdrawal::new(*key, false))));
+        self.withdraw(id, &Vec::from_iter(remains.callees.iter().map(|key| Withdrawal::new(*key, false))));
         let fault = Fault::new(FaultName::plain("terminated"), "an operator terminated the instance");
         for request in &remains.requests {
             self.respond(&ReturnAddress::Caller(*request), Some(id), Response::failure(500, fault.clone()));

@@ -27,6 +27,9 @@ impl Decision<'_> {
             let kept = (position, self.view.now.plus(keep_for));
             self.changes.patterns.positions.insert(KeyId::correlation(&process, &key), kept);
         }
+        let bodies = sends.iter().map(|sent| &sent.message.body).chain(calls.iter().map(|one| &one.call.message.body));
+        let bodies = bodies.chain(replies.iter().filter_map(|(_, response)| response.body.as_ref()));
+        self.cost.count_bytes(bodies.map(|body| body.stored().1.len()).sum());
         for sent in sends {
             self.send(&sent.to, sent.id, &sent.message);
         }
@@ -37,7 +40,7 @@ impl Decision<'_> {
             self.changes.calls.retain(|call| call.instance != instance || !abandoned.contains(&call.id));
             self.changes.ended_calls.extend(abandoned.into_iter().map(|call| (instance, call)));
         }
-        self.withdraw(&withdrawals);
+        self.withdraw(instance, &withdrawals);
         for change in ownership {
             self.changes.requests.follow(instance, change);
         }

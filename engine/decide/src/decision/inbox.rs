@@ -1,19 +1,19 @@
 //! Restores the invariant after instances have moved: each is offered the results that it has kept and the messages that
-//! are parked for it, and messages whose key has lost its owner are routed again, oldest first.
+//! are parked for it, and messages whose key has lost its owner are routed again (`release`).
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
-use baton_core::{Address, ChannelTag, ErrorKind, Inbox, KeyId, Result, Seq};
+use baton_core::{ChannelTag, Inbox, KeyId, Rerouting, Result, Seq, Subset};
 use baton_interpreter::{ArrivedResult, Event};
-use baton_model::{InstanceId, Span, Timestamp};
+use baton_model::{Channel, InstanceId, Span, Timestamp};
 
 use super::{
     Decision,
+    cost::MESSAGE_BYTES,
     race::{self, Clearance, MAX_EVENTS_PER_TURN},
-    routing::Routed,
+    run::Run,
 };
 use crate::{
-    facts::Parked,
     route::{Route, RoutedMessage},
     view::View,
 };
@@ -80,13 +80,14 @@ impl Decision<'_> {
             first = earlier;
         }
         let (seq, incoming, route) = (first.seq, &first.incoming, first.route(self.view));
-        let clearance = match self.run(id).taken_from_inbox {
-            MAX_EVENTS_PER_TURN => Clearance::PutOff(Inbox::Behind),
-            _ => self.clear_for(id, incoming, route, false)?,
+        let clearance = match self.cost.is_spent() || self.run(id).taken_from_inbox == MAX_EVENTS_PER_TURN {
+            true => Clearance::PutOff(Inbox::Behind),
+            false => self.clear_for(id, incoming, route, false)?,
         };
         match clearance {
             Clearance::Clear => {
                 self.run(id).taken_from_inbox += 1;
+                self.cost.count_bytes(MESSAGE_BYTES + incoming.envelope.size());
                 self.keys.unpark(seq);
                 self.deliver(id, route)?;
                 self.note_request(incoming, Some(id));
@@ -110,12 +111,12 @@ impl Decision<'_> {
         incoming: &RoutedMessage,
         route: &Route,
     ) -> Option<Acceptable> {
-        let state = &self.run(id).state;
-        let due = state.wake_at().filter(|due| *due <= incoming.envelope.arrived_at());
+        let run = &*self.run(id);
+        let due = run.state.wake_at().filter(|due| *due <= incoming.envelope.arrived_at());
         let before = due
             .map(|due| due.plus(Span::from_millis(1)))
-            .or_else(|| race::is_closing(state, route).then_some(Timestamp::MAX))?;
-        let before = before.min(race::place(state, incoming, route));
+            .or_else(|| race::is_closing(run, route).then_some(Timestamp::MAX))?;
+        let before = before.min(race::place(run, incoming, route));
         self.oldest_acceptable(id, before)
     }
 
@@ -126,25 +127,31 @@ impl Decision<'_> {
 
     /// Of the messages that the instance accepts, and whose place is before that time.
     pub(super) fn first_on_each_channel(&mut self, id: InstanceId, before: Timestamp) -> Vec<Acceptable> {
-        let mut keys = self.keys_with_inbox(id);
+        let mut keys = BTreeSet::from_iter(self.keys_with_inbox(id));
         keys.extend(self.run(id).listening_keys());
         let Some(run) = self.runs.get(&id).filter(|_| !keys.is_empty()) else { return Vec::new() };
-        let takes = |route: &Route| Arc::ptr_eq(&route.version, &run.version) && run.accepts(&route.delivery);
-        let first_on = |channel: ChannelTag| {
+        let channels = run.state.channels(&run.version.process);
+        keys.retain(|key| !channels.is_empty() && self.keys.may_have_parked(*key));
+        if keys.is_empty() {
+            return Vec::new();
+        }
+        let takes = |route: &Route| route.version.routes_like(&run.version) && run.accepts(&route.delivery);
+        let first_on = |tag: ChannelTag| {
             let mut first: Option<Acceptable> = None;
-            for key in &keys {
+            for (key, subset) in candidates(run, &channels, tag, &keys) {
                 let mut after = 0;
-                while let Some(seq) = self.keys.next_parked(*key, Some(channel), after)
+                while let Some(seq) = self.keys.next_parked(key, subset, after)
                     && first.as_ref().is_none_or(|best| seq < best.seq)
                 {
                     after = seq;
-                    if let Some(incoming) = self.keys.message(seq).map(|parked| parked.incoming.clone())
+                    if let Some(parked) = self.keys.message(seq).filter(|parked| parked.tag == tag)
+                        && let incoming = parked.incoming.clone()
                         && incoming.envelope.arrived_at() < before
                         && !incoming.envelope.has_expired(self.view.now)
                         && let routing = incoming.routing(&self.view.catalog)
                         && let Some(route) = routing.routes.iter().position(takes)
-                        && !self.keys.predates_owner(&incoming, routing, &routing.routes[route], *key)
-                        && let place = race::place(&run.state, &incoming, &routing.routes[route])
+                        && !self.keys.predates_owner(&incoming, routing, &routing.routes[route], key)
+                        && let place = race::place(run, &incoming, &routing.routes[route])
                         && place < before
                     {
                         first = Some(Acceptable { seq, incoming: incoming.clone(), route, place });
@@ -153,45 +160,24 @@ impl Decision<'_> {
             }
             first
         };
-        let channels = run.state.channels(&run.version.process);
-        channels.iter().map(ChannelTag::of).filter_map(first_on).collect()
+        BTreeSet::from_iter(channels.iter().map(ChannelTag::of)).into_iter().filter_map(first_on).collect()
     }
+}
 
-    /// The oldest message not yet routed again under any released key. A key that has a new owner is done with: what is
-    /// left under it is that owner's inbox.
-    fn oldest_orphan(&mut self) -> Option<Seq> {
-        let mut oldest = None;
-        self.released.retain(|key, last| {
-            let next = self.keys.owner(*key).is_none().then(|| self.keys.next_parked(*key, None, *last)).flatten();
-            oldest = oldest.into_iter().chain(next).min();
-            next.is_some()
-        });
-        oldest
+/// Where the messages are that the instance may accept, on those of its channels that have the tag.
+fn candidates(
+    run: &Run,
+    channels: &BTreeSet<Channel>,
+    tag: ChannelTag,
+    keys: &BTreeSet<KeyId>,
+) -> Vec<(KeyId, Subset)> {
+    let tagged = channels.iter().filter(|channel| ChannelTag::of(channel) == tag);
+    let terms: Option<Vec<_>> = tagged.map(|channel| run.state.awaited_terms(&run.version.process, channel)).collect();
+    let Some(terms) = terms else { return keys.iter().map(|key| (*key, Subset::Channel(tag))).collect() };
+    let mut found = Vec::new();
+    for key in keys {
+        found.extend(terms.iter().flatten().map(|term| (*key, Subset::Lookup(key.lookup(tag, term)))));
+        found.push((*key, Subset::Rerouting(Rerouting::Unknown)));
     }
-
-    /// False if it must be tried again once what happened meanwhile is settled.
-    pub(super) fn route_again(&mut self, seq: Seq) -> Result<bool> {
-        let Some(Parked { incoming, held_until, .. }) = self.keys.message(seq).cloned() else { return Ok(true) };
-        let now = self.view.now;
-        let is_out_of_time = incoming.envelope.has_expired(now) || held_until.is_some_and(|until| until <= now);
-        match self.route(&incoming, Some(seq))? {
-            Routed::NotYet => return Ok(false),
-            Routed::Placed(..) => {}
-            Routed::Refused(cause) if is_out_of_time && cause.kind == ErrorKind::NotFound => {
-                self.turn_away(&incoming, &cause)
-            }
-            Routed::Refused(cause) => {
-                let since = incoming.envelope.arrived_at();
-                self.turn_away(&incoming, &cause.kind.because(format!("{cause} (it had waited since {since})")));
-            }
-            Routed::Declined if matches!(incoming.address, Address::Queue(_)) => {
-                self.changes.outbox.hand_to(incoming.address.clone(), incoming.envelope.clone(), None);
-            }
-            Routed::Declined => {
-                let cause = ErrorKind::NotFound.because("the process no longer takes such messages");
-                self.turn_away(&incoming, &cause);
-            }
-        }
-        Ok(true)
-    }
+    found
 }

@@ -28,7 +28,8 @@ impl Decision<'_> {
             Task::Queued { queue, seq, incoming } => self.queued(queue, *seq, incoming)?,
             Task::Internal(incoming) => self.internal(incoming)?,
             Task::Withdrawal { withdrawal, holder } => self.withdraw_from(holder, *withdrawal)?,
-            Task::Wake { instance, busy } => self.wake(*instance, *busy)?,
+            Task::Reroute { key, after } => self.reroute(*key, *after)?,
+            Task::Wake { instance, .. } => self.wake_up(*instance)?,
             Task::Parked { seq, .. } => {
                 while !self.route_again(*seq)? {
                     self.settle()?;
@@ -156,16 +157,6 @@ impl Decision<'_> {
         Ok(())
     }
 
-    fn wake(&mut self, id: InstanceId, busy: bool) -> Result<()> {
-        if !self.open(id)? {
-            return Ok(());
-        }
-        if busy {
-            self.limits = self.view.config.limits;
-        }
-        self.wake_up(id)
-    }
-
     fn queued(&mut self, queue: &QueueName, seq: i64, incoming: &Arc<RoutedMessage>) -> Result<()> {
         if incoming.envelope.has_expired(self.view.now) {
             self.changes.taken.entry(queue.clone()).or_default().push(seq);
@@ -264,8 +255,8 @@ impl Decision<'_> {
                 Ok(false) => {}
                 Err(_) => self.changes.steps.unreadable.push(*instance),
             },
-            // A damaged instance is left to an operator.
-            Task::Withdrawal { .. } => {}
+            // A damaged instance or key is left to an operator.
+            Task::Withdrawal { .. } | Task::Reroute { .. } => {}
             // Their callers are told instead.
             Task::Request { .. }
             | Task::Post { .. }

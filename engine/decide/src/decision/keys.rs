@@ -5,12 +5,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use baton_core::{ChannelTag, EndedKey, KeyId, PageRequest, Seq};
+use baton_core::{EndedKey, Filing, KeyId, PageRequest, Seq, Subset};
 use baton_model::{InstanceId, Timestamp};
 
 use crate::{
     facts::{Facts, KeyFacts, Needs, Parked},
     listener::StoredListener,
+    route::Route,
 };
 
 /// Messages that this turn parks are numbered from here, behind all that are stored.
@@ -71,16 +72,20 @@ impl<'a> Keys<'a> {
         Some((ended.instance, ended.taken_until.filter(|until| at < *until)?))
     }
 
-    /// As they were stored.
-    pub fn listeners(&mut self, key: KeyId) -> &'a [StoredListener] {
-        match self.require(key).map(|known| &known.listeners) {
-            Some(Some(listeners)) => listeners,
-            Some(None) => {
-                self.needs.listeners.insert(key);
-                &[]
-            }
-            None => &[],
+    /// The stored listeners that may want the message, longest waiting first, as far as they have been read. And the
+    /// lists that must be read further to find any more.
+    pub fn listeners(&mut self, route: &Route) -> (Vec<&'a StoredListener>, Vec<KeyId>) {
+        if !route.listening.and_then(|key| self.require(key)).is_some_and(|known| known.has_listeners) {
+            return Default::default();
         }
+        let (mut lists, pages) = (route.listener_lists(), &self.facts.listeners);
+        let read_through = |list: &KeyId| pages.get(list).map_or(0, |page| page.through);
+        let through = lists.iter().map(read_through).min().unwrap_or(Seq::MAX);
+        let read = lists.iter().filter_map(|list| pages.get(list)).flat_map(|page| &page.listeners);
+        let mut read = Vec::from_iter(read.filter(|(seq, _)| *seq <= through));
+        read.sort_by_key(|(seq, _)| *seq);
+        lists.retain(|list| through < Seq::MAX && read_through(list) == through);
+        (read.into_iter().map(|(_, listener)| listener).collect(), lists)
     }
 
     pub fn message(&self, seq: Seq) -> Option<&Parked> {
@@ -88,54 +93,66 @@ impl<'a> Keys<'a> {
     }
 
     pub fn may_have_parked(&mut self, key: KeyId) -> bool {
-        self.require(key).is_some_and(|known| known.read_through(None) < Seq::MAX)
+        self.require(key).is_some_and(|known| known.read_through(Subset::All) < Seq::MAX)
             || self.parked_under(key).is_some_and(|seqs| !seqs.is_empty())
     }
 
-    /// The oldest message under the key that is newer than `after`, on one channel or on any.
-    pub fn next_parked(&mut self, key: KeyId, channel: Option<ChannelTag>, after: Seq) -> Option<Seq> {
-        let through = self.require(key).map_or(Seq::MAX, |known| known.read_through(channel));
-        let on_channel = |seq: &Seq| channel.is_none() || self.message(*seq).map(|parked| parked.tag) == channel;
-        let next = self.parked_under(key).and_then(|seqs| seqs.range(after + 1..).copied().find(on_channel));
-        if next.unwrap_or(Seq::MAX) > through {
-            self.needs.pages.insert(PageRequest { key, channel, after: through });
-            return None;
-        }
-        next
+    /// The oldest message of the subset that is newer than `after`.
+    pub fn next_parked(&mut self, key: KeyId, subset: Subset, after: Seq) -> Option<Seq> {
+        self.next_if_read(key, subset, after).unwrap_or_else(|request| {
+            self.needs.pages.insert(request);
+            None
+        })
+    }
+
+    /// Or else the page that would tell.
+    pub fn next_if_read(&mut self, key: KeyId, subset: Subset, after: Seq) -> Result<Option<Seq>, PageRequest> {
+        let through = self.require(key).map_or(Seq::MAX, |known| known.read_through(subset));
+        let belongs = |seq: &Seq| match subset {
+            Subset::All | Subset::Lookup(_) => true,
+            Subset::Channel(tag) => self.message(*seq).is_some_and(|parked| parked.tag == tag),
+            Subset::Rerouting(when) => self.message(*seq).is_some_and(|parked| parked.filing.rerouting == when),
+        };
+        let list = if let Subset::Lookup(lookup) = subset { lookup } else { key };
+        let next = self.parked_under(list).and_then(|seqs| seqs.range(after + 1..).copied().find(belongs));
+        if next.unwrap_or(Seq::MAX) > through { Err(PageRequest { key, subset, after: through }) } else { Ok(next) }
     }
 
     pub fn park(&mut self, message: Parked) {
-        let seq = self.next_new;
         self.next_new += 1;
-        for key in message.keys.iter() {
-            self.parked_under_mut(*key).insert(seq);
-        }
-        self.parked.insert(seq, Some(message));
+        self.replace(self.next_new - 1, Some(message));
     }
 
     pub fn unpark(&mut self, seq: Seq) {
-        let Some(keys) = self.message(seq).map(|parked| parked.keys.clone()) else { return };
-        for key in keys.iter() {
-            self.parked_under_mut(*key).remove(&seq);
+        if self.message(seq).is_some() {
+            self.replace(seq, None);
         }
-        self.parked.insert(seq, None);
     }
 
-    pub fn hold_until(&mut self, seq: Seq, held_until: Option<Timestamp>) {
-        if let Some(message) = self.message(seq).filter(|parked| parked.held_until != held_until).cloned() {
-            for key in message.keys.iter() {
-                self.require(*key);
+    /// The message keeps its place.
+    pub fn repark(&mut self, seq: Seq, held_until: Option<Timestamp>, filing: Filing) {
+        let differs = |parked: &&Parked| parked.held_until != held_until || parked.filing != filing;
+        if let Some(message) = self.message(seq).filter(differs).cloned() {
+            self.replace(seq, Some(Parked { held_until, filing, ..message }));
+        }
+    }
+
+    fn replace(&mut self, seq: Seq, new: Option<Parked>) {
+        let old = self.message(seq).cloned();
+        for (message, is_new) in [(&old, false), (&new, true)] {
+            let Some(Parked { keys, filing, .. }) = message else { continue };
+            keys.iter().for_each(|key| _ = self.require(*key));
+            for list in keys.iter().chain(&filing.lookups) {
+                let stored = || self.facts.parked_by_key.get(list).cloned().unwrap_or_default();
+                let seqs = self.parked_by_key.entry(*list).or_insert_with(stored);
+                _ = if is_new { seqs.insert(seq) } else { seqs.remove(&seq) };
             }
-            self.parked.insert(seq, Some(Parked { held_until, ..message }));
         }
+        self.parked.insert(seq, new);
     }
 
-    fn parked_under(&self, key: KeyId) -> Option<&BTreeSet<Seq>> {
-        self.parked_by_key.get(&key).or_else(|| self.facts.parked_by_key.get(&key))
-    }
-
-    fn parked_under_mut(&mut self, key: KeyId) -> &mut BTreeSet<Seq> {
-        self.require(key);
-        self.parked_by_key.entry(key).or_insert_with(|| self.facts.parked_by_key.get(&key).cloned().unwrap_or_default())
+    /// Under a key or a lookup.
+    fn parked_under(&self, list: KeyId) -> Option<&BTreeSet<Seq>> {
+        self.parked_by_key.get(&list).or_else(|| self.facts.parked_by_key.get(&list))
     }
 }

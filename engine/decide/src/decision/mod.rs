@@ -3,10 +3,13 @@
 //! The invariant: after each task, no instance accepts a message that is parked under its keys (unless it is marked as
 //! behind or deferred), and no parked message could start an instance. So a new message never overtakes an older one that
 //! could have gone the same way, and it can be routed without reading what is parked.
+//!
+//! A turn takes its tasks in order until it is spent (`cost`), and leaves the rest to the next.
 
 mod command;
 mod conclude;
 mod corrupt;
+mod cost;
 mod effects;
 mod hold;
 mod inbox;
@@ -16,6 +19,7 @@ mod late;
 mod put_off;
 mod race;
 mod redirect;
+mod release;
 mod routing;
 mod run;
 mod trace;
@@ -25,12 +29,11 @@ mod withdrawal;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use baton_core::{KeyId, QueueName, Result, Seq};
-use baton_interpreter::Limits;
 use baton_model::{InstanceId, Timestamp};
 
 use uuid::Uuid;
 
-use self::{keys::Keys, run::Run};
+use self::{cost::Cost, keys::Keys, run::Run};
 use crate::{
     changes::Changes,
     facts::{Facts, Needs},
@@ -39,15 +42,23 @@ use crate::{
     view::View,
 };
 
+pub use cost::{MESSAGE_BYTES, TURN_BYTES};
+
 /// The changes stand if nothing turns out to be under the keys that are still needed.
 pub fn decide(tasks: &[Task], facts: &Facts, view: &View) -> Result<(Option<Changes>, Needs)> {
-    let mut turn = Decision::new(facts, view);
+    let mut turn = Decision::new(facts, view, matches!(tasks, [_] | [Task::Wake { busy: true, .. }, ..]));
     for (index, task) in tasks.iter().enumerate() {
         turn.unrouted = &tasks[index..];
         match turn.defer(task).map_or_else(|| turn.handle(task), Ok) {
             Ok(answer) => turn.changes.answers.push(answer),
             Err(_) if turn.keys.needs.stall.is_some() => break,
             Err(error) => return Err(error),
+        }
+        if index + 1 < tasks.len() {
+            turn.weigh_grown();
+            if turn.cost.is_spent() {
+                break;
+            }
         }
     }
     if turn.keys.needs.rule_out_decision() {
@@ -70,17 +81,21 @@ struct Decision<'a> {
     unsettled: BTreeSet<InstanceId>,
     /// Keys that lost their owner, each with the last of its parked messages that has been routed again.
     released: BTreeMap<KeyId, Seq>,
+    /// Keys that have more to route again than this turn has room for, each with the last message that it has seen to.
+    left_over: BTreeMap<KeyId, Seq>,
     /// Instances whose listeners are not the stored ones.
     listening: BTreeSet<InstanceId>,
     /// Messages added under each depth limit.
     growth: HashMap<Option<QueueName>, u64>,
-    limits: Limits,
+    cost: Cost,
+    /// Instances that may have grown much, and whose size has not been counted since.
+    grown: Vec<InstanceId>,
     ids_made: u32,
     changes: Changes,
 }
 
 impl<'a> Decision<'a> {
-    fn new(facts: &'a Facts, view: &'a View) -> Self {
+    fn new(facts: &'a Facts, view: &'a View, has_whole_steps: bool) -> Self {
         Self {
             facts,
             view,
@@ -90,9 +105,11 @@ impl<'a> Decision<'a> {
             runs: BTreeMap::new(),
             unsettled: BTreeSet::new(),
             released: BTreeMap::new(),
+            left_over: BTreeMap::new(),
             listening: BTreeSet::new(),
             growth: HashMap::new(),
-            limits: view.config.limits,
+            cost: Cost::new(view.config.limits, has_whole_steps, facts.room.unwrap_or(TURN_BYTES)),
+            grown: Vec::new(),
             ids_made: 0,
             changes: Changes::new(Outbox::new(view.clone())),
         }

@@ -5,13 +5,13 @@
 //! while something older that could have won has yet to be routed (`put_off`).
 
 use baton_core::{Backlog, Error, ErrorKind, Inbox, Result};
-use baton_interpreter::{Event, State};
+use baton_interpreter::Event;
 use baton_model::{
     Channel, InstanceId, Process, Span, Timestamp,
     process::{Activity, Inbound},
 };
 
-use super::{Decision, put_off::backlogs};
+use super::{Decision, put_off::backlogs, run::Run};
 use crate::route::{Route, RoutedMessage};
 
 /// An instance with more messages than this in its inbox, or more timers due, goes on in a later turn.
@@ -26,8 +26,8 @@ pub enum Clearance {
 }
 
 /// A message's place in a race. Parts and their closing message are often sent in one transaction, so it loses a tie.
-pub fn place(state: &State, incoming: &RoutedMessage, route: &Route) -> Timestamp {
-    incoming.envelope.arrived_at().plus(Span::from_millis(is_closing(state, route).into()))
+pub fn place(run: &Run, incoming: &RoutedMessage, route: &Route) -> Timestamp {
+    incoming.envelope.arrived_at().plus(Span::from_millis(is_closing(run, route).into()))
 }
 
 /// For whoever must know at once whether a message has won.
@@ -36,13 +36,13 @@ pub fn undecided(id: InstanceId) -> Error {
 }
 
 /// Whether the message closes an `aggregate` that is under way, and whose parts come another way.
-pub fn is_closing(state: &State, route: &Route) -> bool {
-    let (process, channel) = (&route.version.process, &route.delivery.channel);
+pub fn is_closing(run: &Run, route: &Route) -> bool {
+    let (process, channel) = (&run.version.process, &route.delivery.channel);
     let is_only_taker = takers(process, channel).count() == 1;
     takers(process, channel).any(|inbound| {
         matches!(&process[inbound.node].activity, Activity::Aggregate(aggregate)
             if !process[aggregate.part].channels.contains(channel))
-            && (is_only_taker || state.waiting_at(process).contains(&inbound.node))
+            && (is_only_taker || run.state.waiting_at(process).contains(&inbound.node))
     })
 }
 
@@ -66,12 +66,20 @@ fn rivals<'p>(process: &'p Process, channel: &'p Channel) -> impl Iterator<Item 
 impl Decision<'_> {
     /// Goes on with an instance that seemed to have a timer due, or work left.
     pub(super) fn wake_up(&mut self, id: InstanceId) -> Result<()> {
+        if !self.open(id)? {
+            return Ok(());
+        }
         let now = self.view.now;
         // Its row is written afresh. One that disagreed with its state would be due for ever.
         self.run(id).stepped = true;
         // Messages that it has yet to be offered may have come before its timers fell due.
         if self.run(id).inbox >= Inbox::Behind {
             self.unsettled.insert(id);
+            self.settle()?;
+        }
+        let run = self.run(id);
+        if run.inbox != Inbox::Behind && run.state.is_busy() {
+            self.go_on(id)?;
             self.settle()?;
         }
         let mut has_moved = false;
@@ -82,11 +90,12 @@ impl Decision<'_> {
             has_moved = true;
             self.settle()?;
         }
-        let run = self.run(id);
-        if !has_moved && run.inbox != Inbox::Behind && run.state.is_busy() {
-            self.apply(id, Event::Tick { due_by: Timestamp::MIN })?.ok();
-        }
         Ok(())
+    }
+
+    /// A step of a busy instance, in which no timer fires.
+    fn go_on(&mut self, id: InstanceId) -> Result<()> {
+        self.apply(id, Event::Tick { due_by: Timestamp::MIN }).map(drop)
     }
 
     /// Whether the message is the next thing to happen to the instance. An alarm wins a tie with a new message, but
@@ -101,13 +110,14 @@ impl Decision<'_> {
         let arrived_at = incoming.envelope.arrived_at();
         let wins_tie = !is_new || self.run(id).fired_at == Some(arrived_at);
         let due_by = arrived_at.plus(Span::from_millis(-i64::from(wins_tie)));
-        let process = &route.version.process;
+        let version = self.run(id).version.clone();
+        let process = &version.process;
         let mut rivals = rivals(process, &route.delivery.channel).peekable();
         match self.fire_next(id, due_by)? {
             Clearance::Clear if rivals.peek().is_some() && self.run(id).accepts(&route.delivery) => {
                 let awaited = self.run(id).state.channels(process);
                 let backlogs = backlogs(process, rivals.filter(|rival| awaited.contains(rival)));
-                let place = place(&self.run(id).state, incoming, route);
+                let place = place(self.run(id), incoming, route);
                 Ok(if self.put_off_for(id, backlogs, place) {
                     Clearance::PutOff(Inbox::Deferred)
                 } else {
@@ -124,7 +134,7 @@ impl Decision<'_> {
         let (now, is_request) = (self.view.now, self.is_direct_request(incoming));
         let run = self.run(id);
         is_request
-            && run.put_off_until.is_some()
+            && (run.put_off_until.is_some() || run.state.is_busy())
             && run.state.wake_at().is_some_and(|due| due <= now)
             && route.holds.iter().all(|hold| *hold == Some(Span::ZERO))
     }
@@ -141,10 +151,19 @@ impl Decision<'_> {
 
     /// Fires the instance's earliest timers, if they are due by then.
     fn fire_next(&mut self, id: InstanceId, due_by: Timestamp) -> Result<Clearance> {
+        let (is_spent, has_whole_steps) = (self.cost.is_spent(), self.cost.has_whole_steps());
         let run = self.run(id);
         let Some(due) = run.state.wake_at().filter(|due| *due <= due_by) else { return Ok(Clearance::Clear) };
-        if run.ticks == MAX_EVENTS_PER_TURN {
+        if run.ticks == MAX_EVENTS_PER_TURN || (run.ticks > 0 && is_spent) {
             return Ok(Clearance::PutOff(Inbox::Behind));
+        }
+        // Its step may have been cut short on the way to a message that came first.
+        if run.state.is_busy() && !run.has_had_whole_step {
+            return if has_whole_steps {
+                self.go_on(id).map(|()| Clearance::Moved)
+            } else {
+                Ok(Clearance::PutOff(Inbox::Behind))
+            };
         }
         let mut backlogs = backlogs(&run.version.process, &run.state.channels(&run.version.process));
         backlogs.insert(Backlog::Answers(id));

@@ -46,7 +46,7 @@ impl Decision<'_> {
         let mut cause = format!("{} takes no messages from {}", version.process.name, incoming.address);
         // A topic may fit several of the process's patterns.
         let receivers = view.catalog.receivers(&incoming.address).into_iter();
-        for receiver in receivers.filter(|receiver| Arc::ptr_eq(&receiver.version, &version)) {
+        for receiver in receivers.filter(|receiver| receiver.version.routes_like(&version)) {
             let delivery = match route::admit(&version.process, receiver, &incoming.envelope.message) {
                 Ok(message) => Delivery { channel: receiver.channel.clone(), message },
                 Err(problem) => return refuse(problem),

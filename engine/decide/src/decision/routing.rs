@@ -75,7 +75,7 @@ impl Decision<'_> {
                 (Placement::Delivered, Some(id))
             }
             Verdict::Start(route, start) => {
-                let id = self.start(&route.version, route.delivery.clone(), start.exclusive_key)?;
+                let id = self.start(&route.version, route.delivery.clone(), start.exclusive_key, parked.is_some())?;
                 self.acknowledge(id, &route.version, &route.delivery);
                 (Placement::Started, Some(id))
             }
@@ -132,11 +132,12 @@ impl Decision<'_> {
         parked: Option<Seq>,
         held_until: Option<Timestamp>,
     ) {
+        let filing = incoming.filing(&self.view.catalog, held_until);
         match parked {
-            Some(seq) => self.keys.hold_until(seq, held_until),
+            Some(seq) => self.keys.repark(seq, held_until, filing),
             None => {
                 let (tag, keys) = (incoming.address.tag(), routing.keys.as_slice().into());
-                self.keys.park(Parked { incoming: incoming.clone(), tag, keys, held_until });
+                self.keys.park(Parked { incoming: incoming.clone(), tag, keys, held_until, filing });
             }
         }
     }
@@ -173,7 +174,7 @@ impl Decision<'_> {
                 return self.unread(owner);
             }
             // An instance is matched by the expressions of its own version. But a key is taken whoever has it.
-            let its_version = Arc::ptr_eq(&self.run(owner).version, &route.version);
+            let its_version = route.version.routes_like(&self.run(owner).version);
             if its_version && let Some(verdict) = self.offer_now(owner, incoming, route, parked)? {
                 return Ok(verdict);
             }
@@ -265,7 +266,7 @@ impl Decision<'_> {
         route: &Route,
         parked: Option<Seq>,
     ) -> bool {
-        let place = race::place(&self.run(id).state, incoming, route);
+        let place = race::place(self.run(id), incoming, route);
         let mut others =
             self.first_on_each_channel(id, Timestamp::MAX).into_iter().filter(|first| Some(first.seq) != parked);
         others.any(|first| first.place <= place || first.incoming.address.tag() == incoming.address.tag())
@@ -278,10 +279,15 @@ impl Decision<'_> {
         route: &'r Route,
         parked: Option<Seq>,
     ) -> Result<Option<Verdict<'r>>> {
-        let Some(key) = route.listening else { return Ok(None) };
-        let stored = self.keys.listeners(key).iter().filter(|listener| listener.may_want(&route.delivery.message));
-        let stored = stored.map(|listener| (listener.instance, true));
-        for (id, is_stored) in stored.chain(self.listening.clone().into_iter().map(|id| (id, false))) {
+        if route.listening.is_none() {
+            return Ok(None);
+        }
+        let (stored, unread) = self.keys.listeners(route);
+        let stored = stored.into_iter().filter(|listener| listener.may_want(&route.delivery.message));
+        let newer = if unread.is_empty() { self.listening.clone() } else { Default::default() };
+        for (id, is_stored) in
+            stored.map(|listener| (listener.instance, true)).chain(newer.into_iter().map(|id| (id, false)))
+        {
             // One that is already wanted is presumably for an earlier message, so a batch is read in one go.
             if (is_stored && self.listening.contains(&id)) || self.keys.needs.instances.contains(&id) {
                 continue;
@@ -289,12 +295,13 @@ impl Decision<'_> {
             if !self.open(id)? {
                 return self.unread(id).map(Some);
             }
-            if Arc::ptr_eq(&self.run(id).version, &route.version)
+            if route.version.routes_like(&self.run(id).version)
                 && let Some(verdict) = self.offer_now(id, incoming, route, parked)?
             {
                 return Ok(Some(verdict));
             }
         }
+        self.keys.needs.listeners.extend(unread);
         Ok(None)
     }
 }

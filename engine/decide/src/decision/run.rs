@@ -10,11 +10,16 @@ use baton_core::{
     Error, ErrorKind, Inbox, InstanceSummary, KeyId, ReplyAddress, Result, StoredInstance,
     key::{search_id, search_text},
 };
-use baton_interpreter::{BufferId, Context, Delivery, Effects, Event, Limits, Listener, Rejection, SetKey, State};
-use baton_model::{Fault, FaultName, InstanceId, Message, MessageId, Timestamp, process::NodeId};
+use baton_interpreter::{
+    BufferId, Context, Delivery, Effects, Event, Limits, Listener, Rejection, SetKey, State, history,
+};
+use baton_model::{Fault, FaultName, InstanceId, Message, MessageId, Timestamp, effort, process::NodeId};
 
 use super::Decision;
 use crate::version::Version;
+
+/// A step that costs less than this has not made its instance much larger.
+const MAY_GROW: u64 = 20_000;
 
 pub struct Run {
     pub version: Arc<Version>,
@@ -41,6 +46,10 @@ pub struct Run {
     pub put_off_until: Option<Timestamp>,
     pub ticks: usize,
     pub taken_from_inbox: usize,
+    /// Its latest step in this turn had the whole limit.
+    pub has_had_whole_step: bool,
+    /// Its size has been counted after a step.
+    pub is_weighed: bool,
 }
 
 impl Run {
@@ -62,6 +71,8 @@ impl Run {
             put_off_until: None,
             ticks: 0,
             taken_from_inbox: 0,
+            has_had_whole_step: false,
+            is_weighed: false,
         }
     }
 
@@ -89,6 +100,7 @@ impl<'a> Decision<'a> {
         let known = self.facts.instances.get(&id);
         if known.is_none() {
             self.keys.needs.instances.insert(id);
+            self.facts.unread.get(&id).inspect(|size| self.cost.count_instance(id, **size));
         }
         known?.as_ref()
     }
@@ -102,6 +114,7 @@ impl<'a> Decision<'a> {
         let (name, version) = (&stored.summary.process, self.version_of(&stored.summary)?);
         let mut state =
             State::decode(&stored.state, &stored.large).map_err(|error| Error::corrupt("instance", error))?;
+        self.cost.count_instance(id, stored.size());
         let buffers = state.spilled();
         self.facts.patterns.restore(id, &mut state)?;
         let keys = state.keys(&version.process).into_iter().map(|key| (KeyId::correlation(name, &key), key));
@@ -144,6 +157,7 @@ impl<'a> Decision<'a> {
         version: &Arc<Version>,
         delivery: Delivery,
         exclusive_key: Option<KeyId>,
+        was_parked: bool,
     ) -> Result<InstanceId> {
         let id = self.facts.given_ids.get(&delivery.message.id).copied().unwrap_or_else(|| InstanceId(self.new_id()));
         self.changes.outbox.observed.taken(&delivery.channel, version);
@@ -153,11 +167,18 @@ impl<'a> Decision<'a> {
         self.cause_at = delivery.message.timestamp;
         let reply_to = delivery.message.call.and(delivery.message.fields.reply_to.as_ref());
         let parent = reply_to.and_then(ReplyAddress::of).map(|address| address.instance);
-        let state = self.interpret(id, version, |context| baton_interpreter::start(delivery, context, &mut effects))?;
+        let limits = match was_parked && self.cost.is_spent() {
+            true => self.cost.with_activities(0),
+            false => self.cost.limits(&version.process.name, true),
+        };
+        let began = effort::Reading::take();
+        let state =
+            self.interpret(id, version, limits, |context| baton_interpreter::start(delivery, context, &mut effects))?;
         if let Some(exclusive_key) = exclusive_key {
             self.keys.set_owner(exclusive_key, Some(id));
         }
         self.runs.insert(id, Run { effects, parent, ..Run::new(version.clone(), state, exclusive_key) });
+        self.count_step(id, limits, began);
         self.note_taken(id, ids);
         self.finish_trace(id, traced);
         self.after_step(id);
@@ -166,6 +187,7 @@ impl<'a> Decision<'a> {
 
     pub(super) fn apply(&mut self, id: InstanceId, event: Event) -> Result<Result<(), Rejection>> {
         let mut run = self.runs.remove(&id).expect("the instance has been opened");
+        let limits = self.cost.limits(&run.version.process.name, !run.state.is_busy());
         let Run { version, state, effects, .. } = &mut run;
         let traced = self.trace_event(&version.process.name, state, &event);
         self.cause_at = if let Event::Message(delivery) = &event { delivery.message.timestamp } else { self.view.now };
@@ -177,15 +199,37 @@ impl<'a> Decision<'a> {
             Event::Message(delivery) | Event::Redirected(delivery, _) => Some(search_ids(&delivery.message)),
             _ => None,
         };
+        let began = effort::Reading::take();
         let outcome =
-            self.interpret(id, version, |context| baton_interpreter::apply(state, event, context, effects))?;
+            self.interpret(id, version, limits, |context| baton_interpreter::apply(state, event, context, effects))?;
         self.runs.insert(id, run);
         if outcome.is_ok() {
+            self.count_step(id, limits, began);
             ids.into_iter().for_each(|ids| self.note_taken(id, ids));
             self.finish_trace(id, traced);
             self.after_step(id);
         }
         Ok(outcome)
+    }
+
+    fn count_step(&mut self, id: InstanceId, limits: Limits, began: effort::Reading) {
+        let (Some(run), effort) = (self.runs.get_mut(&id), began.units_since()) else { return };
+        self.cost.count_step(&run.version.process.name, limits, effort, run.state.is_busy());
+        run.has_had_whole_step = limits == self.view.config.limits;
+        if effort >= MAY_GROW && !std::mem::replace(&mut run.is_weighed, true) {
+            self.grown.push(id);
+        }
+    }
+
+    /// Counts what their state and history would take to store. That costs about as much as storing them.
+    pub(super) fn weigh_grown(&mut self) {
+        for id in std::mem::take(&mut self.grown) {
+            let Run { state, effects, .. } = self.run(id);
+            let (state, history) = (state.encode(), history::encode(&effects.history));
+            let large = BTreeMap::from_iter(state.large.iter().chain(&history.large).map(|one| (one.digest(), one)));
+            let large: usize = large.values().map(|value| value.stored().1.len()).sum();
+            self.cost.count_instance(id, state.blob.len() + history.blob.len() + large);
+        }
     }
 
     /// The row of history names the turn's first message, which costs far less than a row of the search index.
@@ -199,6 +243,7 @@ impl<'a> Decision<'a> {
         &mut self,
         id: InstanceId,
         version: &Version,
+        limits: Limits,
         step: impl FnOnce(&mut Context) -> T,
     ) -> Result<T> {
         let process = &version.process;
@@ -216,7 +261,7 @@ impl<'a> Decision<'a> {
             }
             owner
         };
-        let (now, limits) = (self.view.now, self.limits);
+        let now = self.view.now;
         let mut context = Context {
             process,
             instance: id,
@@ -242,11 +287,6 @@ impl<'a> Decision<'a> {
     pub(super) fn after_step(&mut self, id: InstanceId) {
         let run = self.run(id);
         (run.stepped, run.put_off_until) = (true, None);
-        if run.state.is_busy() {
-            // One long runner may have its full budget. Any more in this turn go on later, where they delay nobody.
-            let full = self.view.config.limits;
-            self.limits = Limits { activities: full.activities.div_ceil(50), ..full };
-        }
         self.follow_keys(id);
         self.follow_listeners(id);
         self.pass_on_effects(id);

@@ -4,18 +4,19 @@ use std::collections::HashSet;
 
 use baton_core::{Holder, Result};
 use baton_interpreter::{Event, Withdrawal};
+use baton_model::InstanceId;
 
 use super::Decision;
 
 impl Decision<'_> {
-    pub(super) fn withdraw(&mut self, withdrawals: &[Withdrawal]) {
+    pub(super) fn withdraw(&mut self, by: InstanceId, withdrawals: &[Withdrawal]) {
         if withdrawals.is_empty() {
             return;
         }
         let keys: HashSet<_> = withdrawals.iter().map(|withdrawal| withdrawal.key).collect();
         let changes = &mut self.changes;
         changes.outbox.drop_requests(|call, _, _| keys.contains(&call));
-        withdrawals.iter().for_each(|withdrawal| changes.requests.withdraw(*withdrawal));
+        withdrawals.iter().for_each(|withdrawal| changes.requests.withdraw(Withdrawal { by: Some(by), ..*withdrawal }));
     }
 
     /// Finishes what an earlier turn lacked the locks for.

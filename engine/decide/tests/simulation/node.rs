@@ -148,7 +148,7 @@ impl Node {
         }
         for page in &needs.pages {
             let through = facts.parked_by_key[&page.key].range(page.after + 1..).nth(1).copied();
-            facts.keys.get_mut(&page.key).unwrap().read_through.insert(page.channel, through.unwrap_or(Seq::MAX));
+            facts.keys.get_mut(&page.key).unwrap().read_through.insert(page.subset, through.unwrap_or(Seq::MAX));
         }
         facts
             .backlogs
@@ -201,11 +201,8 @@ impl Node {
 /// Whether nothing has turned up where a decision took it that there was nothing.
 fn is_as_assumed(facts: &Facts, needs: &Needs) -> bool {
     let is_bare = |key: &KeyId| {
-        let KeyFacts { owner, ended, listeners, .. } = &facts.keys[key];
-        owner.is_none()
-            && ended.is_none()
-            && listeners.iter().all(Vec::is_empty)
-            && !facts.parked_by_key.contains_key(key)
+        let KeyFacts { owner, ended, has_listeners, .. } = &facts.keys[key];
+        owner.is_none() && ended.is_none() && !has_listeners && !facts.parked_by_key.contains_key(key)
     };
     needs.keys.iter().all(is_bare)
         && needs.backlogs.iter().all(|(backlog, before)| facts.backlogs.oldest[backlog].is_none_or(|at| at >= *before))

@@ -387,7 +387,7 @@ fn fail(m: &mut Machine, id: FrameId, fault: Fault) -> Done {
 /// Withdraws what nobody has taken. An instance that has taken the request keeps it until the activity ends.
 fn stop_asking(m: &mut Machine, id: FrameId, fault: Fault) -> Done {
     let key = key(m, id);
-    m.effects.withdrawals.push(Withdrawal { key, compensate: true, spares_callee: true });
+    m.effects.withdrawals.push(Withdrawal { spares_callee: true, ..Withdrawal::new(key, true) });
     raise(calling(m, id), Stage::Failed, fault)
 }
 

@@ -73,7 +73,8 @@ fn a_workers_answer_to_any_attempt_counts_and_the_rest_is_withdrawn() {
         delays.iter().for_each(|delay| _ = run.pass(delay));
         run.expect("", status).answer(0, 200, "7").expect("7", Completed);
         let key = run.effects.calls[0].key;
-        let at_timeout = (status == Incident).then_some(Withdrawal { key, compensate: true, spares_callee: true });
+        let at_timeout =
+            (status == Incident).then_some(Withdrawal { spares_callee: true, ..Withdrawal::new(key, true) });
         assert_eq!(run.effects.withdrawals, Vec::from_iter(at_timeout.into_iter().chain([Withdrawal::new(key, true)])));
     }
 }

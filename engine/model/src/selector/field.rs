@@ -8,13 +8,13 @@ use crate::{Message, Property};
 type Getter = for<'a> fn(&'a Message) -> Option<Operand<'a>>;
 
 pub enum Field {
-    Header(Getter),
+    Header(Box<str>, Getter),
     Property(Box<str>),
 }
 
 impl Field {
     pub fn named(name: &str) -> Self {
-        Self::Header(match name {
+        let get: Getter = match name {
             "JMSCorrelationID" => |message| message.fields.correlation_id.as_deref().and_then(string),
             // Every message is stored, whatever its sender asked for.
             "JMSDeliveryMode" => |_| string("PERSISTENT"),
@@ -29,20 +29,27 @@ impl Field {
             "JMSXGroupID" => |message| message.fields.group.as_deref().and_then(string),
             "JMSXUserID" => |message| message.fields.sender.as_deref().and_then(string),
             _ => return Self::Property(name.into()),
-        })
+        };
+        Self::Header(name.into(), get)
     }
 
     /// `None` if the message does not have it.
     pub fn read<'a>(&self, message: &'a Message) -> Option<Operand<'a>> {
         match self {
-            Self::Header(get) => get(message),
-            Self::Property(name) => match message.fields.properties.get(&**name)? {
-                Property::Boolean(value) => Some(Operand::Boolean(*value)),
-                Property::Integer(value) => integer(*value),
-                Property::Float(value) => Number::decimal(jaq_json::Num::Float(*value)).map(Operand::Number),
-                Property::String(text) => string(text),
-                Property::Untyped(text) => Some(Operand::Untyped(text)),
-            },
+            Self::Header(_, get) => get(message),
+            Self::Property(name) => message.fields.properties.get(&**name)?.operand(),
+        }
+    }
+}
+
+impl Property {
+    pub(super) fn operand(&self) -> Option<Operand<'_>> {
+        match self {
+            Self::Boolean(value) => Some(Operand::Boolean(*value)),
+            Self::Integer(value) => integer(*value),
+            Self::Float(value) => Number::decimal(jaq_json::Num::Float(*value)).map(Operand::Number),
+            Self::String(text) => string(text),
+            Self::Untyped(text) => Some(Operand::Untyped(text)),
         }
     }
 }

@@ -8,6 +8,7 @@ mod eval;
 mod field;
 mod number;
 mod parse;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod token;
@@ -16,6 +17,8 @@ mod tree;
 use std::{fmt, sync::Arc};
 
 use crate::{Message, excerpt, nesting};
+
+pub use terms::terms_of;
 
 #[derive(Clone)]
 pub struct Selector(Arc<Compiled>);
@@ -39,6 +42,11 @@ impl Selector {
 
     pub fn matches(&self, message: &Message) -> bool {
         eval::truth(&self.0.condition, message) == Some(true)
+    }
+
+    /// A message that it matches has this among [its terms](terms_of).
+    pub fn term(&self) -> Option<String> {
+        terms::demanded(&self.0.condition)
     }
 
     pub fn text(&self) -> &str {

@@ -74,6 +74,10 @@ impl Number {
         comparison.run(&number::compare(&self.exact(), &other.exact()), &std::cmp::Ordering::Equal)
     }
 
+    pub fn nearest_float(&self) -> f64 {
+        number::float(&self.exact())
+    }
+
     fn exact(&self) -> Num {
         match self {
             Self::Integer(value) => Num::from_integral(*value),

@@ -1,6 +1,6 @@
 //! Selectors, from text to verdict.
 
-use super::Selector;
+use super::{Selector, terms_of};
 use crate::{
     Message, MessageId, Outgoing, Property, Span, Timestamp, Value, nesting,
     value::{BYTES, JSON, TEXT, XML},
@@ -31,6 +31,21 @@ fn message(body: Value) -> Message {
 fn verdict(text: &str, message: &Message) -> Option<bool> {
     let matches = |text: &str| Selector::parse(text).expect(text).matches(message);
     if matches(text) { Some(true) } else { matches(&format!("NOT ({text})")).then_some(false) }
+}
+
+#[test]
+fn a_message_has_the_term_of_any_selector_that_matches_it() {
+    let message = message(Value::null());
+    let term = |text: &str| Selector::parse(text).expect(text).term();
+    for text in ["n = 10.0", "1.1 = price", "digits = '10'", "days = 10", "days = '010'", "urgent AND (rate = 2.50)"] {
+        assert_eq!(verdict(text, &message), Some(true), "{text}");
+        assert!(terms_of(&message).contains(&term(text).expect(text)), "{text}");
+    }
+    assert!(!terms_of(&message).contains(&term("n = 11").expect("it has one")));
+    assert_eq!(term("id = 'A-7' AND kind = 'answer'"), term("id = 'A-7'"));
+    for text in ["", "n = 10 OR n = 11", "NOT n = 11", "n <> 11", "n = days", "JMSPriority = 4", "flag = TRUE"] {
+        assert_eq!(term(text), None, "{text}");
+    }
 }
 
 #[track_caller]

@@ -192,11 +192,7 @@ enum Pass {
 async fn rekey(work: &mut UnitOfWork<'_>, seqs: &[i64]) -> Result<()> {
     let mut rows = store::parked::read(&mut work.db, seqs).await?;
     compute(|| {
-        rows.retain_mut(|(_, row)| {
-            let keys =
-                RoutedMessage::new(row.address.clone(), row.envelope.clone()).routing(&work.view.catalog).keys.clone();
-            std::mem::replace(&mut row.keys, keys) != row.keys
-        });
+        rows.retain_mut(|(_, row)| RoutedMessage::refile(row, &work.view.catalog));
         Ok(())
     })?;
     store::parked::update(&mut work.db, &rows).await

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use baton_connector::memory::Share;
 use baton_core::{
-    Address, Envelope, ErrorKind, KeyId, Page, PageRequest, Reply, Result, Signal, instance::no_such_instance,
+    Address, Envelope, ErrorKind, KeyId, Page, PageRequest, Reply, Result, Signal, Subset, instance::no_such_instance,
 };
 use baton_decide::{Accepted, Answer, Catalog, Input, OperationRequest, RoutedMessage};
 use baton_interpreter::SetKey;
@@ -110,7 +110,8 @@ impl Instances {
             .into_iter()
             .filter(|_| !summary.status.is_ended())
             .map(|key| KeyId::correlation(&summary.process, &key));
-        let requests = Vec::from_iter(keys.map(|key| PageRequest { key, channel: None, after: after.unwrap_or(0) }));
+        let requests =
+            Vec::from_iter(keys.map(|key| PageRequest { key, subset: Subset::All, after: after.unwrap_or(0) }));
         let pages = store::parked::pages(&mut db, &requests, limit + 1).await?;
         let sizes = BTreeMap::from_iter(pages.into_iter().flatten());
         let (mut seqs, mut bytes) = (Vec::new(), 0);

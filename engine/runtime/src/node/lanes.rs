@@ -22,6 +22,8 @@ pub struct LaneScheduler {
 struct Entry {
     due: Option<Instant>,
     taken: bool,
+    /// How many inputs its next turn is to read. It is forgotten when the lane falls idle.
+    batch: Option<usize>,
 }
 
 impl LaneScheduler {
@@ -62,8 +64,19 @@ impl LaneScheduler {
         if entry.due > Some(Instant::now()) {
             return Err(entry.due);
         }
-        *entry = Entry { due: None, taken: true };
+        (entry.due, entry.taken) = (None, true);
         Ok(lane.clone())
+    }
+
+    pub fn batch(&self, lane: &Lane) -> Option<usize> {
+        locked(&self.entries).get(lane)?.batch
+    }
+
+    /// For a lane that has been taken.
+    pub fn set_batch(&self, lane: &Lane, batch: usize) {
+        if let Some(entry) = locked(&self.entries).get_mut(lane) {
+            entry.batch = Some(batch);
+        }
     }
 
     pub fn finish(&self, lane: &Lane) {

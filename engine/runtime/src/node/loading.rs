@@ -79,5 +79,6 @@ fn stand_in(row: &VersionRow, sources: Bundle, cause: &Error) -> Version {
         unusable: Some(format!("version {} of {} cannot run, since {cause}", row.version, row.process)),
         selectors: inputs.iter().map(|input| input.parse_selector().unwrap_or_default()).collect(),
         inputs,
+        likeness: Default::default(),
     }
 }

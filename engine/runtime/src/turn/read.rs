@@ -1,18 +1,24 @@
 //! Locks and reads the facts that a decision needs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use baton_core::{Backlog, KeyId, KeyRow, PageRequest, QueueName, Result, Seq};
-use baton_decide::{Facts, KeyFacts, Needs, StoredListener, WantedBacklogs, WantedPatterns};
+use baton_core::{Backlog, KeyId, KeyRow, PageRequest, QueueName, Result, Seq, Subset};
+use baton_decide::{
+    Facts, KeyFacts, ListenerPage, Needs, WantedBacklogs, WantedPatterns,
+    decision::{MESSAGE_BYTES, TURN_BYTES},
+};
 use baton_store::{
     self as store, BATCH_BYTES,
-    instances::RowLock,
+    instances::{Loaded, RowLock},
     locks::{DeploymentLock, MAX_KEY_LOCKS},
 };
 use uuid::Uuid;
 
 use super::survey::Surveys;
 use crate::node::UnitOfWork;
+
+/// A list of listeners is first read this far, which is enough for a full batch.
+const FIRST_LISTENERS: usize = 160;
 
 pub enum Fetched {
     /// There was nothing under any of the keys.
@@ -51,7 +57,7 @@ impl FactReader {
             work.set_time(now);
         }
         let named = Vec::from_iter(needs.instances.iter().copied());
-        let (rows, instances) = store::keys::read_with_owners(&mut work.db, &keys, &named).await?;
+        let (rows, instances) = store::keys::read_with_owners(&mut work.db, &keys, &named, TURN_BYTES).await?;
         self.note_keys(rows);
         self.facts.results.extend(store::results::earlier(&mut work.db, &results, work.view.now).await?);
         self.facts.depths = store::counters::depths(&mut work.db, &needs.depths).await?;
@@ -59,11 +65,12 @@ impl FactReader {
 
         let owners = self.facts.keys.values().filter_map(|key| key.owner);
         self.facts.instances.extend(owners.chain(named).map(|id| (id, None)));
-        for instance in instances {
+        let left_out = instances.left_out.iter().map(|(summary, _)| summary);
+        for summary in instances.whole.iter().map(|instance| &instance.summary).chain(left_out) {
             // This turn may have waited for another that began later. Time never runs backwards for an instance.
-            work.set_time(instance.summary.updated_at);
-            self.facts.instances.insert(instance.summary.id, Some(instance));
+            work.set_time(summary.updated_at);
         }
+        self.note_instances(instances);
         Ok(())
     }
 
@@ -76,21 +83,20 @@ impl FactReader {
         }
         let ids = Vec::from_iter(needs.instances.clone());
         let access = if self.lock == DeploymentLock::Exclusive { RowLock::Lock } else { RowLock::TryLock };
-        let instances = store::instances::read(&mut work.db, &ids, access).await?;
-        if instances.len() < ids.len() && access == RowLock::TryLock {
+        // A decision asks for no more than it has room for, once it knows the sizes.
+        let room = if ids.iter().all(|id| self.facts.unread.contains_key(id)) { usize::MAX } else { TURN_BYTES };
+        let instances = store::instances::read_within(&mut work.db, &ids, access, room).await?;
+        if instances.whole.len() + instances.left_out.len() < ids.len() && access == RowLock::TryLock {
             return Ok(Fetched::Contended);
         }
         self.facts.instances.extend(ids.iter().map(|id| (*id, None)));
-        self.facts.instances.extend(instances.into_iter().map(|instance| (instance.summary.id, Some(instance))));
+        self.note_instances(instances);
         self.facts.stalled.extend(needs.stall.clone());
         for id in &needs.remains {
             self.facts.remains.insert(*id, store::damage::remains(&mut work.db, *id).await?);
         }
         self.read_pages(work, &Vec::from_iter(needs.pages.clone())).await?;
-        for key in &needs.listeners {
-            let rows = store::keys::listeners(&mut work.db, *key).await?.into_iter().map(StoredListener::new);
-            self.facts.keys.entry(*key).and_modify(|facts| facts.listeners = Some(rows.collect()));
-        }
+        self.read_listeners(work, &needs.listeners).await?;
         self.read_buffers(work, &needs.patterns).await?;
         let has_changed = self.note_keys(store::keys::read(&mut work.db, &keys).await?) || needs.rule_out_decision();
         // A message that is routed from now on needs a key or an instance that this turn has locked.
@@ -105,11 +111,29 @@ impl FactReader {
         let mut found_any = false;
         for row in rows {
             found_any |= row.owner.is_some() || row.ended.is_some() || row.has_parked || row.has_listeners;
-            let read_through = HashMap::from_iter((!row.has_parked).then_some((None, Seq::MAX)));
-            let listeners = (!row.has_listeners).then(Vec::new);
-            self.facts.keys.insert(row.key, KeyFacts { owner: row.owner, ended: row.ended, read_through, listeners });
+            let read_through = HashMap::from_iter((!row.has_parked).then_some((Subset::All, Seq::MAX)));
+            let KeyRow { owner, ended, has_listeners, .. } = row;
+            self.facts.keys.insert(row.key, KeyFacts { owner, ended, read_through, has_listeners });
         }
         found_any
+    }
+
+    fn note_instances(&mut self, Loaded { whole, left_out }: Loaded) {
+        self.facts.instances.extend(whole.into_iter().map(|instance| (instance.summary.id, Some(instance))));
+        for (summary, size) in left_out {
+            self.facts.instances.remove(&summary.id);
+            self.facts.unread.insert(summary.id, size);
+        }
+    }
+
+    /// Each time, four times as far as before.
+    async fn read_listeners(&mut self, work: &mut UnitOfWork<'_>, lists: &BTreeSet<KeyId>) -> Result<()> {
+        let limit = |list| self.facts.listeners.get(list).map_or(FIRST_LISTENERS, |page| 4 * page.listeners.len());
+        let wanted = Vec::from_iter(lists.iter().map(|list| (*list, limit(list))));
+        for ((list, limit), rows) in wanted.iter().zip(store::keys::first_listeners(&mut work.db, &wanted).await?) {
+            self.facts.listeners.insert(*list, ListenerPage::new(rows, *limit));
+        }
+        Ok(())
     }
 
     async fn read_pages(&mut self, work: &mut UnitOfWork<'_>, requests: &[PageRequest]) -> Result<()> {
@@ -127,11 +151,11 @@ impl FactReader {
                     through = None;
                     break;
                 }
-                (room, last) = (room - size, seq);
+                (room, last) = (room - size - MESSAGE_BYTES as i64, seq);
                 seqs.push(seq);
             }
             if let Some(key) = self.facts.keys.get_mut(&request.key) {
-                key.read_through.insert(request.channel, through.unwrap_or(last));
+                key.read_through.insert(request.subset, through.unwrap_or(last));
             }
         }
         seqs.retain(|seq| !self.facts.parked.contains_key(seq));

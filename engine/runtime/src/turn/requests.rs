@@ -92,11 +92,12 @@ impl Turns {
             let (inputs, callers) = lane(&self).next_batch().await;
             let (mut rest, mut callers, mut size) = (&inputs[..], callers.into_iter(), inputs.len());
             while let Some(first) = rest.first() {
-                // After a batch has been halved, the next ones grow again.
+                // After a batch has been halved or cut short, the next ones grow again.
                 let batch = &rest[..rest.len().min(2 * size)];
                 let mut given = Given(batch, batch.len());
                 let outcome = self.run(&mut given).await;
-                (size, rest) = (given.1, &rest[given.1..]);
+                size = outcome.as_ref().map_or(given.1, Vec::len);
+                rest = &rest[size..];
                 let transient = outcome.as_ref().err().filter(|error| error.is_transient());
                 self.telemetry.failures.note(first.lane(), "", &transient.cloned().map_or(Ok(()), Err));
                 let answers = outcome.unwrap_or_else(|error| {

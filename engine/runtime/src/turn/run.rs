@@ -91,7 +91,8 @@ impl Attempts {
 }
 
 impl Turns {
-    /// Commits a turn, and gives each input's answer. Unless the error says that it is in doubt, nothing has changed.
+    /// Commits a turn, and gives the answers of the inputs that it took, which are the first. Unless the error says that it
+    /// is in doubt, nothing has changed.
     ///
     /// A batch that fails is halved until its first half succeeds, or until the input that is to blame stands alone.
     pub async fn run(&self, feed: &mut impl Feed) -> Result<Vec<Result<Answer>>> {
@@ -148,13 +149,16 @@ impl Turns {
     }
 
     /// Plays the inputs within a transaction that has the exclusive deployment lock, and leaves the commit to the caller.
-    pub async fn play_alone(&self, work: &mut UnitOfWork<'_>, inputs: &[Input]) -> Result<()> {
-        match self.play(work, inputs, DeploymentLock::Exclusive, &mut Needs::default()).await {
-            Ok(_) => work.flush().await,
-            Err(RetryCause::Failed(error)) => Err(error),
-            Err(RetryCause::Overran) => Err(self.overrun()),
-            Err(_) => Err(ErrorKind::Internal.because("a turn that had every lock lacked one")),
+    pub async fn play_alone(&self, work: &mut UnitOfWork<'_>, mut inputs: &[Input]) -> Result<()> {
+        while !inputs.is_empty() {
+            match self.play(work, inputs, DeploymentLock::Exclusive, &mut Needs::default()).await {
+                Ok(answers) => inputs = &inputs[answers.len()..],
+                Err(RetryCause::Failed(error)) => return Err(error),
+                Err(RetryCause::Overran) => return Err(self.overrun()),
+                Err(_) => return Err(ErrorKind::Internal.because("a turn that had every lock lacked one")),
+            }
         }
+        work.flush().await
     }
 
     /// `known` has the locks that earlier attempts turned out to need, and gains those that this one could not get.
@@ -187,7 +191,7 @@ impl Turns {
                 }
                 match (reader.try_for(work, &self.surveys, &needs).await?, changes) {
                     (Fetched::AsAssumed, Some(changes)) => {
-                        put_aside(work, &changes.deferred, inputs).await?;
+                        put_aside(work, &changes, inputs).await?;
                         return Ok(write(work, changes, &self.surveys, &tasks, self.node_id).await?);
                     }
                     (Fetched::Contended, _) => {

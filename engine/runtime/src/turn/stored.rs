@@ -1,6 +1,7 @@
 //! Stored work: queues that processes take from, internal messages, timers, busy instances, and holds that have ended.
 //!
-//! Whichever node gets a lane's lock reads it, oldest first. The others try again shortly.
+//! Each lane is read oldest first. Nodes share the timers, the busy instances and the internal messages, by claiming
+//! them. Any other lane is read by whichever node gets its lock, and the others try again shortly.
 
 use std::{
     sync::Arc,
@@ -8,8 +9,9 @@ use std::{
 };
 
 use baton_core::{Error, ErrorKind, Lane, QueueName, Result};
-use baton_decide::Input;
-use baton_store::{self as store, locks::DeploymentLock};
+use baton_decide::{Answer, Input};
+use baton_model::Timestamp;
+use baton_store::{self as store, claims::Claimed, locks::DeploymentLock};
 
 use super::{MAX_INPUTS, Turns, run::Feed, survey::survey};
 use crate::{
@@ -19,8 +21,8 @@ use crate::{
 
 /// The pause before another try at a lane that some other node has.
 const CONTENDED: Duration = Duration::from_millis(20);
-/// Each uses a whole budget of activities, and keeps its row locked for the whole turn.
-const BUSY_PER_TURN: usize = 2;
+/// Each may use up a turn, and all keep their rows locked meanwhile. So their batches start small.
+const FIRST_BUSY_BATCH: usize = 2;
 /// Each turn reads and writes an instance whole, so one with thousands of calls in flight takes many answers at once.
 const ANSWERS_PER_TURN: usize = 4096;
 /// A rate limit that allows nothing for this long does not hold back the messages that overdue alarms wait for.
@@ -56,7 +58,7 @@ impl Turns {
         };
         match (again, lane) {
             (Some(after), _) => self.wakeups.lanes.schedule(lane.clone(), after),
-            (None, Lane::Queue(_) | Lane::Survey) => {}
+            (None, Lane::Queue(_) | Lane::Survey | Lane::Timers | Lane::Busy | Lane::Internal) => {}
             (None, _) => {
                 self.wakeups
                     .lanes
@@ -83,10 +85,21 @@ impl Turns {
 
     /// Commits one turn, and says when to come back. An input that fails by itself is set aside.
     async fn take_turn(&self, lane: &Lane) -> Result<Option<Duration>> {
-        let mut reader = Reader { lane, limit: 0, has_failed: false, culprit: None, inputs: Vec::new(), again: None };
+        let usual = if *lane == Lane::Busy { FIRST_BUSY_BATCH } else { MAX_INPUTS };
+        let batch = self.wakeups.lanes.batch(lane).unwrap_or(usual);
+        let (culprit, inputs, again, allowance) = Default::default();
+        let mut reader = Reader { lane, batch, limit: 0, has_failed: false, culprit, inputs, again, allowance };
         loop {
             match (self.run(&mut reader).await, &reader.inputs[..]) {
-                (Ok(_), _) => return Ok(reader.again),
+                (Ok(answers), inputs) => {
+                    let is_cut_short = answers.len() < inputs.len();
+                    if is_cut_short || inputs.len() >= batch {
+                        // So that turns which are soon spent do not lock and read much that they leave.
+                        self.wakeups.lanes.set_batch(lane, (2 * answers.len()).min(MAX_INPUTS));
+                    }
+                    let again = reader.again.map(|at| at.saturating_duration_since(Instant::now()));
+                    return Ok(if is_cut_short { Some(Duration::ZERO) } else { again });
+                }
                 (Err(error), [culprit])
                     if error.kind == ErrorKind::Internal && !matches!(culprit, Input::SetAside { .. }) =>
                 {
@@ -102,29 +115,27 @@ impl Turns {
 
 struct Reader<'a> {
     lane: &'a Lane,
+    batch: usize,
     limit: usize,
     has_failed: bool,
     culprit: Option<(Input, Error)>,
     /// What the last read gave.
     inputs: Vec<Input>,
-    again: Option<Duration>,
+    again: Option<Instant>,
+    /// Of a queue.
+    allowance: Option<Allowance>,
 }
 
 impl Feed for Reader<'_> {
     async fn read(&mut self, work: &mut UnitOfWork<'_>, limit: usize) -> Result<&[Input]> {
-        let usual = if *self.lane == Lane::Busy { BUSY_PER_TURN } else { MAX_INPUTS };
         self.has_failed = self.culprit.is_some() || limit < usize::MAX;
-        self.limit = if self.culprit.is_some() { 1 } else { usual.min(limit) };
+        self.limit = if self.culprit.is_some() { 1 } else { self.batch.min(limit) };
         self.inputs.clear();
-        if !store::locks::try_lock(&mut work.db, &[self.lane.lock()]).await? {
-            self.again = Some(CONTENDED);
-            return Ok(&[]);
-        }
         self.again = None;
-        self.inputs = self.read_locked(work).await?;
+        self.inputs = self.read_lane(work).await?;
         let bytes: usize = self.inputs.iter().map(Input::size).sum();
         if self.inputs.len() >= self.limit || bytes >= store::BATCH_BYTES as usize / 2 {
-            self.again.get_or_insert(Duration::ZERO);
+            self.again.get_or_insert_with(Instant::now);
         }
         if let Some((culprit, error)) = &self.culprit
             && let [input] = &mut self.inputs[..]
@@ -134,35 +145,65 @@ impl Feed for Reader<'_> {
         }
         Ok(&self.inputs)
     }
+
+    /// Messages that the turn has left do not count against their queue's rate.
+    async fn record(&self, work: &mut UnitOfWork<'_>, answers: &[Result<Answer>]) -> Result<()> {
+        if let (Lane::Queue(queue), Some(allowance)) = (self.lane, &self.allowance)
+            && answers.len() < self.inputs.len()
+        {
+            allowance.spend(work, queue, answers.len()).await?;
+        }
+        Ok(())
+    }
 }
 
 impl Reader<'_> {
-    async fn read_locked(&mut self, work: &mut UnitOfWork<'_>) -> Result<Vec<Input>> {
+    async fn read_lane(&mut self, work: &mut UnitOfWork<'_>) -> Result<Vec<Input>> {
         let (db, now, limit) = (&mut *work.db, work.view.now, self.limit);
         Ok(match self.lane {
-            Lane::Queue(queue) => return self.read_queue(work, queue).await,
-            Lane::Internal => {
-                let as_input = |(seq, arrived_at, internal)| Input::Internal { seq, arrived_at, internal };
-                let mut inputs = Vec::from_iter(store::internal::take(db, now, limit).await?.into_iter().map(as_input));
-                let first = inputs.first().and_then(Input::instance).filter(|_| !self.has_failed);
-                if inputs.len() == limit && first.is_some() && inputs.iter().all(|one| one.instance() == first) {
-                    inputs.extend(
-                        store::internal::take(db, now, ANSWERS_PER_TURN - limit).await?.into_iter().map(as_input),
-                    );
-                }
-                inputs
-            }
+            Lane::Internal => return self.read_internal(work).await,
             Lane::Timers | Lane::Busy => {
-                let busy = *self.lane == Lane::Busy;
-                let due = store::instances::due(db, busy, now, limit).await?;
-                due.into_iter().map(|instance| Input::Wake { instance, busy }).collect()
+                let (claimed, busy) =
+                    (store::claims::instances(db, self.lane, now, limit).await?, *self.lane == Lane::Busy);
+                self.come_back_for(claimed.next, now);
+                claimed.work.into_iter().map(|instance| Input::Wake { instance, busy }).collect()
             }
+            lane if !store::locks::try_lock(db, &[lane.lock()]).await? => {
+                self.again = Some(Instant::now() + CONTENDED);
+                Vec::new()
+            }
+            Lane::Queue(queue) => return self.read_queue(work, queue).await,
             Lane::Parked => {
                 let due = store::parked::due(db, now, limit).await?;
                 due.into_iter().map(|(seq, keys)| Input::Parked { seq, keys }).collect()
             }
             Lane::Sweep | Lane::Survey => Vec::new(),
         })
+    }
+
+    /// Work that is due and was not claimed is another node's.
+    fn come_back_for(&mut self, next: Option<Timestamp>, now: Timestamp) {
+        self.again =
+            next.and_then(|next| Instant::now().checked_add(if next > now { next.since(now) } else { CONTENDED }));
+    }
+
+    async fn read_internal(&mut self, work: &mut UnitOfWork<'_>) -> Result<Vec<Input>> {
+        let (db, now, limit) = (&mut *work.db, work.view.now, self.limit);
+        let Claimed { work: partitions, next } = store::claims::partitions(db, now, limit).await?;
+        let as_input = |(seq, arrived_at, internal)| Input::Internal { seq, arrived_at, internal };
+        let mut inputs =
+            Vec::from_iter(store::internal::take(db, &partitions, now, limit).await?.into_iter().map(as_input));
+        if inputs.len() == limit || inputs.len() < partitions.messages_found() {
+            self.again = Some(Instant::now());
+        } else {
+            self.come_back_for(next, now);
+        }
+        let first = inputs.first().and_then(Input::instance).filter(|_| !self.has_failed);
+        if inputs.len() == MAX_INPUTS && first.is_some() && inputs.iter().all(|one| one.instance() == first) {
+            let more = store::internal::take(db, &partitions.unbounded(), now, ANSWERS_PER_TURN - limit).await?;
+            inputs.extend(more.into_iter().map(as_input));
+        }
+        Ok(inputs)
     }
 
     async fn read_queue(&mut self, work: &mut UnitOfWork<'_>, queue: &QueueName) -> Result<Vec<Input>> {
@@ -174,8 +215,9 @@ impl Reader<'_> {
         let mut messages = store::messages::lock_for_processes(&mut work.db, queue, order, allowance.messages).await?;
         let throttled = allowance.spend(work, queue, messages.len()).await?;
         if messages.len() == allowance.messages {
-            self.again = Some(throttled);
+            self.again = Some(Instant::now() + throttled.min(AS_GOOD_AS_PAUSED));
         }
+        self.allowance = Some(allowance);
         if messages.is_empty()
             && throttled > AS_GOOD_AS_PAUSED
             && store::backlogs::has_expedited(&mut work.db, queue.as_str()).await?
@@ -187,7 +229,7 @@ impl Reader<'_> {
             {
                 messages.clear();
             }
-            self.again = Some(BETWEEN_EXPEDITED);
+            self.again = Some(Instant::now() + BETWEEN_EXPEDITED);
         }
         Ok(messages.into_iter().map(|message| Input::Queued(Box::new(message))).collect())
     }

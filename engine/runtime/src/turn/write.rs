@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use baton_core::{Change, ErrorKind, Lane, PendingCall, QueueName, Result, Signal};
-use baton_decide::{Answer, CallRequests, Changes, Deferred, Input, Outbox, SlowQueues, Task};
+use baton_decide::{Answer, CallRequests, Changes, Input, Outbox, SlowQueues, Task};
 use baton_interpreter::Outcome;
 use baton_model::{CallId, InstanceId};
 use baton_store::{self as store, Connection};
@@ -60,11 +60,19 @@ pub async fn write(
     work.write_steps(&changes.steps).await.map(|()| changes.answers)
 }
 
-pub async fn put_aside(work: &mut UnitOfWork<'_>, deferred: &Deferred, inputs: &[Input]) -> Result<()> {
-    let (mut returned, mut wakes) = (Vec::new(), Vec::new());
+/// Keeps the inputs that the turn has deferred, and those that it has not taken.
+pub async fn put_aside(work: &mut UnitOfWork<'_>, changes: &Changes, inputs: &[Input]) -> Result<()> {
+    let (deferred, mut returned, mut wakes) = (&changes.deferred, Vec::new(), Vec::new());
+    for input in &inputs[changes.answers.len()..] {
+        if let Input::Internal { seq, arrived_at, internal } = input {
+            returned.push((*seq, *arrived_at, internal, None));
+        }
+    }
     for (index, process) in &deferred.inputs {
         match &inputs[*index] {
-            Input::Internal { seq, arrived_at, internal } => returned.push((*seq, *arrived_at, internal, &**process)),
+            Input::Internal { seq, arrived_at, internal } => {
+                returned.push((*seq, *arrived_at, internal, Some(&**process)))
+            }
             other => wakes.extend(other.instance()),
         }
     }

@@ -1,0 +1,80 @@
+//! Routing again, oldest first, the messages under a key that has lost its owner.
+//!
+//! Those that are held whoever has the key are not even read. A turn that is spent leaves those that can only be held or
+//! refused to a later one, by an internal message. One that starts an instance cannot be left, or a newer could overtake
+//! it. That instance yields at once instead, so the key has an owner again and the rest are its inbox.
+
+use baton_core::{Address, ErrorKind, KeyId, Rerouting, Result, Seq, Subset};
+
+use super::{Decision, cost::MESSAGE_BYTES, routing::Routed};
+use crate::facts::Parked;
+
+const LATER: Subset = Subset::Rerouting(Rerouting::Later);
+
+impl Decision<'_> {
+    /// The oldest message not yet routed again under any released key. A key that has a new owner is done with: what is
+    /// left under it is that owner's inbox.
+    pub(super) fn oldest_orphan(&mut self) -> Option<Seq> {
+        let (mut oldest, is_spent) = (None, self.cost.is_spent());
+        self.released.retain(|key, last| {
+            if self.keys.owner(*key).is_some() {
+                return false;
+            }
+            if is_spent && self.keys.next_if_read(*key, LATER, *last) != Ok(None) {
+                self.left_over.insert(*key, 0);
+            }
+            let subsets = [Rerouting::Unknown, Rerouting::AtOnce].map(Subset::Rerouting);
+            let subsets = subsets.into_iter().chain((!is_spent).then_some(LATER));
+            let next = subsets.filter_map(|subset| self.keys.next_parked(*key, subset, *last)).min();
+            oldest = oldest.into_iter().chain(next).min();
+            next.is_some()
+        });
+        oldest
+    }
+
+    /// Goes on with what an earlier turn has left under the key.
+    pub(super) fn reroute(&mut self, key: KeyId, mut after: Seq) -> Result<()> {
+        while let Some(seq) = self.keys.next_parked(key, LATER, after) {
+            if self.route_again(seq)? {
+                after = seq;
+            }
+            self.settle()?;
+            // The late ones are gone. The rest are the new owner's, and are routed again when it gives up the key.
+            if after == seq && self.keys.owner(key).is_some() && self.keys.message(seq).is_some() {
+                break;
+            }
+            if self.cost.is_spent() {
+                self.left_over.entry(key).or_insert(after);
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// False if it must be tried again once what happened meanwhile is settled.
+    pub(super) fn route_again(&mut self, seq: Seq) -> Result<bool> {
+        let Some(Parked { incoming, held_until, .. }) = self.keys.message(seq).cloned() else { return Ok(true) };
+        self.cost.count_bytes(MESSAGE_BYTES + incoming.envelope.size());
+        let now = self.view.now;
+        let is_out_of_time = incoming.envelope.has_expired(now) || held_until.is_some_and(|until| until <= now);
+        match self.route(&incoming, Some(seq))? {
+            Routed::NotYet => return Ok(false),
+            Routed::Placed(..) => {}
+            Routed::Refused(cause) if is_out_of_time && cause.kind == ErrorKind::NotFound => {
+                self.turn_away(&incoming, &cause)
+            }
+            Routed::Refused(cause) => {
+                let since = incoming.envelope.arrived_at();
+                self.turn_away(&incoming, &cause.kind.because(format!("{cause} (it had waited since {since})")));
+            }
+            Routed::Declined if matches!(incoming.address, Address::Queue(_)) => {
+                self.changes.outbox.hand_to(incoming.address.clone(), incoming.envelope.clone(), None);
+            }
+            Routed::Declined => {
+                let cause = ErrorKind::NotFound.because("the process no longer takes such messages");
+                self.turn_away(&incoming, &cause);
+            }
+        }
+        Ok(true)
+    }
+}

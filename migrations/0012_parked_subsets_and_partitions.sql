@@ -1,0 +1,23 @@
+-- Lets a turn read only the parked messages and listeners that bear on it, and lets nodes share the internal messages.
+-- No table is rewritten. The indexes take time by the number of parked messages and listeners.
+
+alter table parked
+    -- When it must be routed again after an instance has given up one of its keys. 0: it is from before this column, and
+    -- has no lookups either. 1: at once. 2: a later turn will do. 3: never.
+    add rerouting smallint not null default 0,
+    -- End to end: a hash for each of its keys together with each of its fields, by which a selector finds it. Each has a
+    -- row in `parked_keys`, as if it were a key.
+    add lookups   bytea    not null default '';
+
+-- As in `parked`, or null in the row of a lookup.
+alter table parked_keys add rerouting smallint default 0;
+-- With the key as its bytes, no plan can mistake these for the primary key.
+create index on parked_keys (uuid_send(key), channel, seq) where rerouting is not null;
+create index on parked_keys (uuid_send(key), rerouting, seq) where rerouting < 3;
+
+-- If its selector demands that a field has one value: the hash by which such a message finds it.
+alter table listeners add lookup uuid;
+create index on listeners ((coalesce(lookup, key)), seq);
+
+-- The internal messages of one partition are handled in order, by one node at a time. Null stands for the recipient.
+alter table mail add partition uuid;
