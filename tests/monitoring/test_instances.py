@@ -182,3 +182,26 @@ def test_replaying_history_gives_the_variables_even_when_events_were_left_out(ap
     assert variables == api.instance(instance)["variables"]
     assert rest in [event for event in events if event["type"] == "active"][-1]["activityIds"]
     assert len({event["id"] for event in events}) == len(events)
+
+
+def test_history_shows_whole_values_and_stores_only_their_changes(api, database):
+    change = '<assign variable="rows">$rows | .[$n].note = "changed in round \\($n)"</assign>'
+    pause = '<if><condition>$n % 3 == 2</condition><wait for="1ms"/></if>'
+    loop = f'<forEach in="[range(30)]" variable="n">{change}{pause}</forEach>'
+    api.deploy(process("edit", f'<assign variable="rows">$input.rows</assign>{loop}{receive("rest")}'))
+    rows = [{"id": n, "note": ""} for n in range(1000)]
+    instance = api.call("edit", "go", {"mark": 1, "rows": rows})["instanceId"]
+    eventually(lambda: api.instance(instance)["waitingFor"], lambda waits: "rest" in str(waits))
+
+    expected = [list(rows)]
+    for n in range(30):
+        rows[n] = {"id": n, "note": f"changed in round {n}"}
+        expected.append(list(rows))
+    events = api.items(f"instances/{instance}/history", limit=23)
+    assert [event["value"] for event in events if event.get("variable") == "rows"] == expected
+    assert api.instance(instance)["variables"]["rows"] == rows
+    assert ids(api.items("instances", variable="rows", value="changed in round 29")) == [instance]
+    with database.connect() as connection:
+        values = "select sum(length(bytes)) from baton.large_values"
+        [(stored,)] = connection.execute(f"select ({values}) + sum(length(entries)) from baton.history")
+    assert stored < 4 * len(str(rows))

@@ -204,6 +204,7 @@ impl EventKind {
             Happening::Appended(id, value) => {
                 Self::Appended { variable: variable(id), scope_id: process[id].owner.0, value: show(value) }
             }
+            Happening::Changed(_) => unreachable!("the runtime makes every change whole"),
             Happening::Restored(id, value) => {
                 Self::Restored { variable: variable(id), scope_id: process[id].owner.0, value: show(value) }
             }

@@ -1,13 +1,14 @@
 //! The stored form of state and history: a format version, then MessagePack with named fields.
 //!
-//! A large value is stored once, on its own, and the blob has its digest in its place.
+//! A large value is stored once, on its own, and the blob has its digest in its place. One that is a change to a stored
+//! value has the digests of its [`Layers`] there instead.
 
 use std::{
     collections::{BTreeMap, HashMap},
     io,
 };
 
-use baton_model::{Call, Fault, Response, Target, Value};
+use baton_model::{Call, Fault, Response, Target, Value, value::layers::Layers};
 use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -21,6 +22,11 @@ const FORMAT: u8 = 1;
 const LARGE_BYTES: usize = 2048;
 /// Begins a reference, which poses as computed JSON. No JSON text begins with it.
 const REFERENCE: u8 = 0;
+/// Begins a [`Layered`] reference, likewise.
+const LAYERED: u8 = 1;
+
+/// The content type, the digests of the layers, and the patch on top of them.
+type Layered = (Option<String>, Bytes, Bytes);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Encoded {
@@ -47,6 +53,17 @@ impl State {
     pub fn decode(blob: &[u8], large: &HashMap<[u8; 32], Value>) -> Result<Self, DecodeError> {
         decode(blob, large)
     }
+
+    /// With null for each large value.
+    pub fn decode_outline(blob: &[u8]) -> Result<Self, DecodeError> {
+        let mut state: Self = decode_whole(blob)?;
+        state.visit(&mut |value| {
+            if reference_in(value).is_some() {
+                *value = Value::null();
+            }
+        });
+        Ok(state)
+    }
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -65,12 +82,25 @@ where
     let (mut data, mut large) = (data.to_owned(), BTreeMap::new());
     data.visit(&mut |value| {
         if value.stored().1.len() >= LARGE_BYTES {
-            let digest = *value.digest();
-            let reference = Value::from_stored(None, Bytes::from([&[REFERENCE], &digest[..]].concat()));
-            large.insert(digest, std::mem::replace(value, reference));
+            *value = refer_to(value, &mut large);
         }
     });
     Encoded { blob: encode_whole(&data), large: large.into_values().collect() }
+}
+
+/// Adds what the reference needs to `large`.
+fn refer_to(value: &Value, large: &mut BTreeMap<[u8; 32], Value>) -> Value {
+    let (content_type, Layers { stored, patch }) = (value.stored().0, value.layers());
+    large.extend(stored.iter().map(|layer| (*layer.digest(), layer.clone())));
+    let reference = match &stored[..] {
+        [whole] if patch.is_empty() && whole.stored().0 == content_type => [&[REFERENCE], &whole.digest()[..]].concat(),
+        layers => {
+            let digests = layers.iter().flat_map(|layer| *layer.digest()).collect();
+            let layered: Layered = (content_type.map(String::from), digests, patch);
+            [vec![LAYERED], encode_whole(&layered)].concat()
+        }
+    };
+    Value::from_stored(None, reference.into())
 }
 
 /// With its large values left in place.
@@ -91,21 +121,37 @@ pub(crate) fn decode<T: DeserializeOwned + HoldsValues>(
     large: &HashMap<[u8; 32], Value>,
 ) -> Result<T, DecodeError> {
     let mut data: T = decode_whole(blob)?;
-    let mut missing = None;
+    let (mut resolved, mut failure) = (HashMap::new(), None);
     data.visit(&mut |value| {
-        if let Some(digest) = referenced(value) {
-            match large.get(&digest) {
-                Some(found) => *value = found.clone(),
-                None => missing = Some(digest),
-            }
+        let Some(reference) = reference_in(value).cloned() else { return };
+        match resolved.get(&reference).cloned().map_or_else(|| resolve(&reference, large), Ok) {
+            Ok(found) => *value = resolved.entry(reference).or_insert(found).clone(),
+            Err(error) => failure = Some(error),
         }
     });
-    missing.map_or(Ok(data), |digest| Err(DecodeError::MissingValue(digest)))
+    failure.map_or(Ok(data), Err)
 }
 
-fn referenced(value: &Value) -> Option<[u8; 32]> {
+fn reference_in(value: &Value) -> Option<&Bytes> {
     let (None, bytes) = value.stored() else { return None };
-    bytes.strip_prefix(&[REFERENCE])?.try_into().ok()
+    matches!(bytes.first(), Some(&(REFERENCE | LAYERED))).then_some(bytes)
+}
+
+fn resolve(reference: &[u8], large: &HashMap<[u8; 32], Value>) -> Result<Value, DecodeError> {
+    let find = |digest: &[u8; 32]| {
+        let found = large.get(digest).ok_or(DecodeError::MissingValue(*digest))?;
+        found.note_stored(*digest);
+        Ok(found.clone())
+    };
+    let damaged = || DecodeError::Damaged("a reference to a large value does not fit it".into());
+    match reference {
+        [LAYERED, layered @ ..] => {
+            let (content_type, digests, patch): Layered = decode_whole(layered)?;
+            let stored = digests.as_chunks().0.iter().map(find).collect::<Result<_, DecodeError>>()?;
+            Value::from_layers(content_type.as_deref(), Layers { stored, patch }).ok_or_else(damaged)
+        }
+        _ => find(reference.last_chunk().ok_or_else(damaged)?),
+    }
 }
 
 fn write<T: Serialize + ?Sized>(data: &T, limit: usize) -> Result<Vec<u8>, rmp_serde::encode::Error> {

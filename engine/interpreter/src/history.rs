@@ -7,13 +7,12 @@ use baton_model::{
     credential::{self, HIDDEN},
     process::{Key, LogLevel, NodeId, SetId, VariableId},
     setting::SettingValues,
-    value::Format,
 };
-use jaq_json::Val;
 use serde::{Deserialize, Serialize};
 
+pub use crate::changes::{Change, made_whole};
 use crate::{
-    DecodeError, Encoded, Status,
+    DecodeError, Encoded, Status, changes,
     codec::{self, HoldsValues, Visitor},
 };
 
@@ -87,6 +86,9 @@ pub enum Happening {
     Assigned(VariableId, Value),
     /// An array or string only grew, by this much.
     Appended(VariableId, Value),
+    /// One of those two, kept as a difference. [`made_whole`] turns it back.
+    #[serde(rename = "D")]
+    Changed(Box<Change>),
     /// A scope that is being compensated has the variable again, as it was when the scope completed.
     Restored(VariableId, Value),
     /// An expression read the setting of this name. It is null if it was not set.
@@ -213,28 +215,8 @@ pub(crate) fn record_change(
     old: Option<&Value>,
     new: Value,
 ) {
-    let what = match old.filter(|_| history.len() < MAX_ENTRIES).and_then(|old| growth(old, &new)) {
-        Some(added) => Happening::Appended(variable, added),
-        None => Happening::Assigned(variable, new),
-    };
+    let what = changes::describe(history, variable, old.filter(|_| history.len() < MAX_ENTRIES), new);
     record(history, Entry { node, what, rounds });
-}
-
-fn growth(old: &Value, new: &Value) -> Option<Value> {
-    if old.format() != Format::Json || new.format() != Format::Json {
-        return None;
-    }
-    let added = match (old.json().ok()?, new.json().ok()?) {
-        (Val::Arr(old), Val::Arr(new)) if !old.is_empty() && new.len() > old.len() => {
-            let (kept, added) = new.split_at(old.len());
-            baton_model::value::order::all_equal(kept, old).then(|| added.iter().cloned().collect())?
-        }
-        (Val::TStr(old), Val::TStr(new)) if !old.is_empty() && new.len() > old.len() && new.starts_with(old) => {
-            Val::utf8_str(new.slice(old.len()..))
-        }
-        _ => return None,
-    };
-    Some(Value::from_json(added))
 }
 
 impl Happening {
@@ -258,6 +240,11 @@ impl Happening {
 
 impl HoldsValues for Vec<Entry> {
     fn visit(&mut self, visitor: &mut Visitor) {
-        self.iter_mut().filter_map(|entry| entry.what.value_mut()).for_each(visitor);
+        for entry in self {
+            match &mut entry.what {
+                Happening::Changed(change) => change.difference.visit(visitor),
+                other => other.value_mut().into_iter().for_each(&mut *visitor),
+            }
+        }
     }
 }

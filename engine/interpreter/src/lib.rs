@@ -10,6 +10,7 @@
 mod activity;
 mod agenda;
 mod caller;
+mod changes;
 mod codec;
 mod correlation;
 mod describe;

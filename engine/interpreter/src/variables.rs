@@ -70,7 +70,9 @@ impl<'c> Machine<'_, 'c> {
         self.record_settings();
         let declared = &self.process[variable];
         let (owner, _) = self.state.tree.enclosing(from, declared.owner).expect("a variable is set inside its owner");
-        let old = self.state.tree[owner].locals.variables.insert(variable, value.clone());
+        let variables = &mut self.state.tree[owner].locals.variables;
+        variables.get(&variable).into_iter().for_each(|old| value.note_predecessor(old));
+        let old = variables.insert(variable, value.clone());
         if !declared.hidden {
             let rounds = self.rounds(from);
             history::record_change(&mut self.effects.history, by, rounds, variable, old.as_ref(), value);

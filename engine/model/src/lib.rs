@@ -12,6 +12,7 @@ pub mod credential;
 pub mod deployment;
 pub mod destination;
 pub mod diagnostic;
+pub mod difference;
 pub mod endpoint;
 pub mod fault;
 pub mod ids;

@@ -116,6 +116,7 @@ fn remark(process: &Process, entry: &Entry) -> Option<String> {
         Happening::TimerFired => "timer fired".to_owned(),
         Happening::Assigned(variable, value) => format!("${} = {:.60}", process[*variable].name, shown(value)),
         Happening::Appended(variable, value) => format!("${} += {:.60}", process[*variable].name, shown(value)),
+        Happening::Changed(change) => format!("${} changed in part", process[change.variable].name),
         Happening::Faulted(fault) => format!("{}: {}", fault.name.local, fault.message),
         Happening::Logged(_, text) => format!("logged {text:.100?}"),
         Happening::Operated(action, _) => format!("an operator's {}", <&str>::from(action)),

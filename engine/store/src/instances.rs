@@ -99,10 +99,8 @@ pub(crate) async fn with_large_values(db: &mut Connection, rows: &[PgRow], room:
 pub async fn outlines(db: &mut Connection, ids: &[InstanceId]) -> Result<Vec<(InstanceSummary, State)>> {
     let query = sqlx::query("select * from instances where id = any($1)").bind(column(ids, |id| id.0));
     let outline = |row: &PgRow| {
-        let digests = row.try_get::<&[u8], _>("large")?.as_chunks::<32>().0;
-        let large = digests.iter().map(|digest| (*digest, Value::null())).collect();
         // One that cannot be read says so on its own page, and must not spoil a list.
-        Ok((summary_from(row)?, State::decode(row.try_get("state")?, &large).ok()))
+        Ok((summary_from(row)?, State::decode_outline(row.try_get("state")?).ok()))
     };
     let found: Vec<_> = query.fetch_all(db).await?.iter().map(outline).collect::<Result<_>>()?;
     Ok(found.into_iter().filter_map(|(summary, state)| Some((summary, state?))).collect())

@@ -22,4 +22,6 @@ pub use encoding::{declared_encoding, decode, encoding_of, has_declaration};
 pub use excerpt::excerpt;
 pub use name::{QName, QNameError, XML_NAMESPACE, XSD_NAMESPACE, XSI_NAMESPACE, is_ncname, is_space, trim};
 pub use source::{Resolver, SourceError, SourceNode};
-pub use tree::{BuildError, Builder, Document, Node, NodeKind, ParseError, Position, escape_attribute, escape_text};
+pub use tree::{
+    BuildError, Builder, Document, Edit, Node, NodeKind, ParseError, Position, escape_attribute, escape_text,
+};

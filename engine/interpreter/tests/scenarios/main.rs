@@ -3,6 +3,7 @@
 
 mod aggregates;
 mod calls;
+mod changes;
 mod compensation;
 mod control;
 mod faults;

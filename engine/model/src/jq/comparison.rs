@@ -13,8 +13,12 @@ use super::{
     Metered,
     datum::{Datum, type_name},
     meter, paths,
+    sorted::Sorted,
 };
 use crate::value::{number, order};
+
+/// Looking for no more than these, one by one, costs less than sorting what they are looked for in.
+const FEW_PARTS: usize = 16;
 
 pub fn natives() -> [Filter<RunPtr<Metered>>; 7] {
     [
@@ -57,7 +61,11 @@ fn contains(whole: Datum, part: Datum) -> ValR<Datum> {
             (Val::TStr(text) | Val::BStr(text), Val::TStr(part) | Val::BStr(part)) => {
                 memchr::memmem::find(text, part).is_some()
             }
-            (Val::Arr(items), Val::Arr(parts)) => parts.iter().all(|part| items.iter().any(|item| within(item, part))),
+            (Val::Arr(items), Val::Arr(parts)) => {
+                // Most parts that are there at all are there whole, and those are quick to find.
+                let sorted = Sorted::of(if parts.len() > FEW_PARTS { items } else { &[] });
+                parts.iter().all(|part| sorted.has(part) || items.iter().any(|item| within(item, part)))
+            }
             (Val::Obj(entries), Val::Obj(parts)) => parts.iter().all(|(key, part)| {
                 meter::touch(key);
                 entries.get(key).is_some_and(|item| within(item, part))

@@ -17,6 +17,7 @@ use super::{
     library::{DEFINITIONS, natives, refusal},
     rewrite::{Author, rewrite},
     settings::is_lookup,
+    sharing::pass_input_on,
     syntax::{self, Mismatch, Term},
     xml::XmlCall,
 };
@@ -55,6 +56,7 @@ fn link(source: &str, deepest: usize) -> Result<Compiled, SyntaxError> {
     scan.tokens(&tokens, 0)?;
     let mut body = syntax::parse(source, tokens).map_err(|mismatch| syntax_error(source, mismatch))?;
     rewrite(&mut body, Author::User);
+    pass_input_on(&mut body);
     // jaq takes a tree only as a definition. It gets a name that it cannot call itself by.
     let main = [("!main", body), ("main", Term::Call("!main", Vec::new()))];
     let main = main.map(|(name, body)| Def { name, args: Vec::new(), body });

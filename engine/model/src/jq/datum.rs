@@ -15,11 +15,13 @@ use jaq_json::{Num, Val};
 
 use super::{
     meter::{self, CONTAINER},
+    origin::{Origin, Step},
     paths,
+    sorted::Sorted,
 };
 use crate::{
     excerpt, json, nesting,
-    value::{number, order, strict},
+    value::{edit::Operation, number, order, strict},
 };
 
 const MAX_DEPTH: usize = 2 * nesting::CEILING;
@@ -30,20 +32,6 @@ pub struct Datum {
     /// At least the true depth.
     depth: u16,
     pub origin: Origin,
-}
-
-/// What is known of a datum beyond its JSON. Any operation on it gives a [`Origin::Computed`] one.
-#[derive(Clone, Copy)]
-pub enum Origin {
-    Computed,
-    /// It is the expression's variable of this index, unchanged.
-    Variable(u16),
-    /// It is `$settings`, and each key that is looked up in it is noted.
-    Settings,
-    /// It is a string that holds an XML document.
-    Xml,
-    /// It is the text that the expression's stylesheet of this index gave, which has an `encoding`.
-    Stylesheet(u16),
 }
 
 impl Datum {
@@ -82,6 +70,19 @@ impl Datum {
         self.depth.into()
     }
 
+    /// Its items, or the bytes of a string.
+    pub fn size(&self) -> usize {
+        length(&self.json)
+    }
+
+    /// Gives the result of an operator that changes part of this datum, and logs that if it is a variable.
+    fn edit(mut self, operation: Operation, operand: Self, run: fn(Self, Self) -> ValR<Self>) -> ValR<Self> {
+        let path = Vec::new();
+        let origin = self.origin.prepare(&mut self.json);
+        let origin = origin.after(|| Step { operation, path, operand: operand.json.clone(), padding: 0 });
+        run(self, operand).map(|result| Self { origin, ..result })
+    }
+
     /// A value that is somewhere in this one.
     pub fn part(&self, json: Val) -> Self {
         meter::charge(2);
@@ -98,7 +99,7 @@ impl Datum {
         Self::new(json, parent_depth.saturating_sub(1).into())
     }
 
-    /// Charges for the copy that changing or consuming a shared array or object makes.
+    /// Charges for the copy that changing a shared array or object makes.
     fn unshare(&self) {
         match &self.json {
             Val::Arr(items) if Arc::strong_count(items) > 1 => meter::allocate_items(items.len()),
@@ -179,16 +180,34 @@ impl ValT for Datum {
     }
 
     fn key_values(self) -> BoxIter<'static, ValR<(Self, Self), Self>> {
-        self.unshare();
         let depth = self.depth;
         let entry = move |(key, item)| (Self::child(key, 0), Self::child(item, depth));
-        Box::new(self.json.key_values().map(move |result| result.map(entry).map_err(lift)))
+        match self.json {
+            // jaq would copy all of it first, however little is then read.
+            Val::Arr(items) if Arc::strong_count(&items) > 1 => {
+                Box::new((0..items.len()).map(move |at| Ok(entry((Val::from(at), items[at].clone())))))
+            }
+            Val::Obj(entries) if Arc::strong_count(&entries) > 1 => {
+                Box::new((0..entries.len()).filter_map(move |at| {
+                    entries.get_index(at).map(|(key, item)| Ok(entry((key.clone(), item.clone()))))
+                }))
+            }
+            json => Box::new(json.key_values().map(move |result| result.map(entry).map_err(lift))),
+        }
     }
 
     fn values(self) -> Box<dyn Iterator<Item = ValR<Self>>> {
-        self.unshare();
-        let depth = self.depth;
-        Box::new(self.json.values().map(move |result| result.map(|item| Self::child(item, depth)).map_err(lift)))
+        let (depth, origin) = (self.depth, self.origin.inside());
+        let child = move |item| Self { origin, ..Self::child(item, depth) };
+        match self.json {
+            Val::Arr(items) if Arc::strong_count(&items) > 1 => {
+                Box::new((0..items.len()).map(move |at| Ok(child(items[at].clone()))))
+            }
+            Val::Obj(entries) if Arc::strong_count(&entries) > 1 => {
+                Box::new((0..entries.len()).map(move |at| Ok(child(entries[at].clone()))))
+            }
+            json => Box::new(json.values().map(move |result| result.map(child).map_err(lift))),
+        }
     }
 
     fn index(self, index: &Self) -> ValR<Self> {
@@ -196,14 +215,15 @@ impl ValT for Datum {
             super::settings::note(&index.json);
         }
         let found = paths::get(&self.json, &index.json).map_err(Error::str)?;
-        Ok(match index.json {
+        let found = match index.json {
             // A search for a sub-array, or a slice.
             Val::Arr(_) | Val::Obj(_) => {
                 meter::charge(CONTAINER);
                 self.part(found)
             }
             _ => Self::child(found, self.depth),
-        })
+        };
+        Ok(Self { origin: self.origin.inside(), ..found })
     }
 
     fn range(self, range: Range<&Self>) -> ValR<Self> {
@@ -240,7 +260,7 @@ impl ValT for Datum {
         meter::walk(&self.json);
         let is_text = matches!(self.json, Val::TStr(_) | Val::BStr(_));
         if !is_text {
-            meter::allocate_bytes(meter::text_size(&self.json));
+            meter::allocate_bytes(json::size(&self.json));
         }
         let json = if is_text || strict::is_proper(&self.json) { self.json } else { strict::proper(&self.json) };
         Self::new(json.into_string(), 0)
@@ -297,6 +317,23 @@ impl Add for Datum {
     type Output = ValR<Self>;
 
     fn add(self, other: Self) -> ValR<Self> {
+        match (&self.json, &other.json) {
+            (Val::Arr(_), Val::Arr(_) | Val::Null)
+            | (Val::Obj(_), Val::Obj(_) | Val::Null)
+            | (Val::TStr(_), Val::TStr(_) | Val::Null) => self.edit(Operation::Add, other, Self::sum),
+            _ => self.sum(other),
+        }
+    }
+}
+
+impl Datum {
+    fn merge(mut self, other: Self) -> ValR<Self> {
+        meter::step();
+        paths::merge(&mut self.json, &other.json);
+        Ok(Self::new(self.json, self.depth.max(other.depth).into()))
+    }
+
+    fn sum(self, other: Self) -> ValR<Self> {
         let total = length(&self.json) + length(&other.json);
         match (&self.json, &other.json) {
             (Val::TStr(_), Val::TStr(_)) | (Val::BStr(_), Val::BStr(_)) => {
@@ -324,16 +361,9 @@ impl Sub for Datum {
 
     fn sub(self, other: Self) -> ValR<Self> {
         if let (Val::Arr(items), Val::Arr(removed)) = (&self.json, &other.json) {
-            let once = meter::cost(|| _ = (meter::walk(&self.json), meter::walk(&other.json)));
-            meter::charge(once.saturating_mul(removed.len().max(2).ilog2() as usize));
-            let mut removed: Vec<_> = removed.iter().collect();
-            removed.sort_by(|left, right| order::compare(left, right));
-            let stays = |item: &&Val| {
-                !removed
-                    .binary_search_by(|one| order::compare(one, item))
-                    .is_ok_and(|at| order::equal(removed[at], item))
-            };
-            return Ok(self.part(items.iter().filter(stays).cloned().collect()));
+            meter::charge(4 * items.len());
+            let removed = Sorted::of(removed);
+            return Ok(self.part(items.iter().filter(|item| !removed.has(item)).cloned().collect()));
         }
         self.arithmetic(Math::Sub, other)
     }
@@ -354,7 +384,7 @@ impl Mul for Datum {
                 let is_bytes = matches!(whole, Val::BStr(_));
                 return Ok(Self::new(if is_bytes { Val::byte_str(repeated) } else { Val::utf8_str(repeated) }, 0));
             }
-            (Val::Obj(_), Val::Obj(_)) => _ = (meter::walk(&self.json), meter::walk(&other.json)),
+            (Val::Obj(_), Val::Obj(_)) => return self.edit(Operation::Merge, other, Self::merge),
             _ => {}
         }
         self.arithmetic(Math::Mul, other)

@@ -107,7 +107,7 @@ pub fn natives() -> impl Iterator<Item = Fun<Metered>> {
     });
     let jaq = jaq.filter(|(name, arguments, _)| !is_own(name, arguments.len())).chain(wrapped);
     let own = own.into_iter().chain(comparison::natives()).chain(math::natives()).chain(regex::natives());
-    let own = own.chain(update::natives()).chain(super::dates::natives());
+    let own = own.chain(update::natives()).chain(super::sharing::natives()).chain(super::dates::natives());
     own.chain(super::xml::natives()).map(native::run::<Metered>).chain(jaq)
 }
 

@@ -45,8 +45,7 @@ pub fn metered<T: Send>(evaluate: impl Fn() -> Result<T, String> + Sync) -> Resu
     let attempt = |stack| {
         WORK_LEFT.set(WORK);
         STACK.set((stack_position(), stack));
-        let outcome = catch_unwind(AssertUnwindSafe(&evaluate))
-            .map_err(|payload| payload.downcast_ref().map_or(JAQ_PANICKED, |Exhausted(reason)| reason).to_owned());
+        let outcome = caught(&evaluate);
         (outcome, WORK - WORK_LEFT.get())
     };
     let (outcome, work) = match attempt(STACK_BYTES[0]) {
@@ -57,6 +56,17 @@ pub fn metered<T: Send>(evaluate: impl Fn() -> Result<T, String> + Sync) -> Resu
     };
     effort::record(work);
     outcome?
+}
+
+/// For work that has been within the budget before.
+pub fn unlimited<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    WORK_LEFT.set(usize::MAX);
+    caught(work)?
+}
+
+fn caught<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work))
+        .map_err(|payload| payload.downcast_ref().map_or(JAQ_PANICKED, |Exhausted(reason)| reason).to_owned())
 }
 
 pub fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, &'static str> {
@@ -144,18 +154,6 @@ pub fn walk(value: &Val) -> usize {
         Val::Arr(items) => 1 + items.iter().map(walk).max().unwrap_or(0),
         Val::Obj(entries) => 1 + entries.iter().map(|(key, item)| walk(key).max(walk(item))).max().unwrap_or(0),
         _ => 0,
-    }
-}
-
-/// At most the length of a value as JSON. Call [`walk`] first, which pays for this.
-pub fn text_size(value: &Val) -> usize {
-    match value {
-        Val::TStr(text) | Val::BStr(text) => text.len() + 2,
-        Val::Num(Num::Dec(digits)) => digits.len(),
-        Val::Num(Num::BigInt(number)) => number.bits() as usize / 4,
-        Val::Arr(items) => 1 + items.iter().map(|item| text_size(item) + 1).sum::<usize>(),
-        Val::Obj(entries) => 1 + entries.iter().map(|(key, item)| text_size(key) + text_size(item) + 2).sum::<usize>(),
-        _ => 1,
     }
 }
 

@@ -11,10 +11,13 @@ mod library;
 mod math;
 pub mod message;
 mod meter;
+mod origin;
 mod paths;
 mod regex;
 mod rewrite;
 mod settings;
+mod sharing;
+mod sorted;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -23,13 +26,15 @@ mod xml;
 
 use std::fmt;
 
-use datum::{Datum, Origin};
+use datum::Datum;
 use jaq_core::{Ctx, DataT, Filter, Lut, ValT, Vars, data::HasLut};
 use jaq_json::{Num, Val};
+use origin::{Logging, Origin};
 
-use crate::{Timestamp, Value, excerpt, nesting};
+use crate::{Timestamp, Value, excerpt, json, nesting, value::Format};
 
 pub use message::MessageExpression;
+pub(crate) use origin::replay;
 pub use settings::SettingsRead;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -128,8 +133,11 @@ impl Program {
     ) -> Result<Value, EvalError> {
         let result = match (&self.code, variables) {
             (Code::Path(keys), [variable]) if keys.is_empty() => Ok(variable.clone()),
-            (Code::Path(keys), [variable]) => variable.json().map_err(|error| error.0).and_then(|v| follow(v, keys)),
-            (Code::Path(keys), _) => follow(input, keys),
+            (Code::Path(keys), [variable]) => {
+                let found = variable.json().map_err(|error| error.0).and_then(|json| follow(json, keys));
+                found.map(|found| part_of(variable, found))
+            }
+            (Code::Path(keys), _) => follow(input, keys).map(Value::from_json),
             (Code::Filter(filter, xml), _) => {
                 let run = Run { lut: &filter.lut, now, xml, documents, patterns: regex::Patterns::default() };
                 meter::metered(|| run_filter(filter, &run, input, variables, None))
@@ -166,9 +174,13 @@ pub fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
-fn follow(start: &Val, keys: &[Val]) -> Result<Value, String> {
-    let found = keys.iter().try_fold(start.clone(), |value, key| value.index(key));
-    found.map(Value::from_json).map_err(|error| excerpt(&error))
+fn follow(start: &Val, keys: &[Val]) -> Result<Val, String> {
+    keys.iter().try_fold(start.clone(), |value, key| value.index(key)).map_err(|error| excerpt(&error))
+}
+
+/// What is inside JSON has been checked with it.
+fn part_of(variable: &Value, part: Val) -> Value {
+    if variable.format() == Format::Json { Value::from_proper(part, None) } else { Value::from_json(part) }
 }
 
 /// `settings` is the place of the variable whose lookups are to be noted.
@@ -179,6 +191,7 @@ fn run_filter(
     variables: &[Value],
     settings: Option<usize>,
 ) -> Result<Value, String> {
+    let logging = Logging::begin(variables);
     let given = variables.iter().zip(0..).map(|(variable, index)| {
         let origin = if settings == Some(usize::from(index)) { Origin::Settings } else { Origin::Variable(index) };
         variable.json().map(|json| Datum::given(json.clone(), origin)).map_err(|error| error.0)
@@ -196,10 +209,14 @@ fn run_filter(
     if outputs.next().transpose()?.is_some() {
         return Err("it yields several values, but must yield exactly one; collect them with `[...]`".to_owned());
     }
-    if let Origin::Variable(index) = result.origin
+    if let Origin::Variable(index) | Origin::Inside(index) = result.origin
         && let Some(variable) = variables.get(usize::from(index))
     {
-        return Ok(variable.clone());
+        let is_whole = result.origin == Origin::Variable(index);
+        return Ok(if is_whole { variable.clone() } else { part_of(variable, result.json) });
+    }
+    if let Some(edited) = logging.edited(&result.json, result.origin) {
+        return Ok(edited);
     }
     check_result(&result.json)?;
     Ok(match (result.origin, result.json) {
@@ -214,7 +231,7 @@ fn check_result(json: &Val) -> Result<(), String> {
     let deepest = nesting::limit();
     if meter::walk(json) > deepest {
         Err(format!("its result nests deeper than {deepest} levels"))
-    } else if meter::text_size(json) > meter::MAX_BYTES {
+    } else if json::size(json) > meter::MAX_BYTES {
         Err("its result is larger than 64 MiB".into())
     } else if !is_finite(json) {
         Err("its result holds an infinity or NaN, which JSON cannot".into())

@@ -64,11 +64,12 @@ pub fn take(root: &mut Val, path: &[Val]) -> Outcome<Val> {
     }
 }
 
-/// Makes the arrays and objects that are missing on the way, and fills an array with null up to the index.
-pub fn set(root: &mut Val, path: &[Val], value: Val) -> Outcome<()> {
+/// Makes the arrays and objects that are missing on the way, and fills an array with null up to the index. It gives
+/// the number of items that it has added so.
+pub fn set(root: &mut Val, path: &[Val], value: Val) -> Outcome<usize> {
     let Some((step, rest)) = path.split_first() else {
         *root = value;
-        return Ok(());
+        return Ok(0);
     };
     meter::touch(step);
     if let Val::Null = root {
@@ -84,28 +85,44 @@ pub fn set(root: &mut Val, path: &[Val], value: Val) -> Outcome<()> {
         (Val::Arr(items), Val::Num(_)) => {
             let at = index(step, items.len()).ok_or_else(|| format!("the index {} is out of bounds", excerpt(step)))?;
             let items = own_items(items);
-            if at >= items.len() {
+            let padding = at.saturating_add(1).saturating_sub(items.len());
+            if padding > 0 {
                 meter::check_items(at + 1);
-                meter::allocate_items(at + 1 - items.len());
+                meter::allocate_items(padding);
                 items.resize(at + 1, Val::Null);
             }
-            set(&mut items[at], rest, value)
+            Ok(padding + set(&mut items[at], rest, value)?)
         }
         (Val::Arr(items), Val::Obj(ends)) => {
             let range = slice(ends, items.len())?;
             meter::allocate_items(items.len() - range.start);
             let mut part: Val = items[range.clone()].iter().cloned().collect();
-            set(&mut part, rest, value)?;
+            let padding = set(&mut part, rest, value)?;
             let Val::Arr(part) = part else {
                 return Err(format!("a slice can only be set to an array, found {}", excerpt(&part)));
             };
             meter::check_items(items.len() - range.len() + part.len());
             meter::allocate_items(part.len());
             own_items(items).splice(range, part.iter().cloned());
-            Ok(())
+            Ok(padding)
         }
         _ => Err(mismatch(root, step)),
     }
+}
+
+/// jq's `*`: objects are merged at every level, and anything else is replaced.
+pub fn merge(root: &mut Val, other: &Val) {
+    let (Val::Obj(entries), Val::Obj(added)) = (&mut *root, other) else {
+        *root = other.clone();
+        return;
+    };
+    meter::allocate_entries(added.len());
+    let entries = own_entries(entries);
+    for (key, item) in added.iter() {
+        meter::touch(key);
+        merge(entries.entry(key.clone()).or_default(), item);
+    }
+    meter::check_items(entries.len());
 }
 
 /// Every path means what it did before anything was deleted. What is not there is skipped.
@@ -138,6 +155,15 @@ pub fn delete(root: &mut Val, paths: &[&[Val]]) -> Outcome<()> {
         gone.binary_search(&(place - 1)).is_err()
     };
     match root {
+        // Moving the items up is much quicker than looking at each.
+        Val::Arr(items) if gone.len() == 1 => {
+            meter::charge((items.len() - gone[0]) / 8);
+            own_items(items).remove(gone[0]);
+        }
+        Val::Obj(entries) if gone.len() == 1 => {
+            meter::charge(entries.len() - gone[0]);
+            own_entries(entries).shift_remove_index(gone[0]);
+        }
         Val::Arr(items) if !gone.is_empty() => own_items(items).retain(|_| stays()),
         Val::Obj(entries) if !gone.is_empty() => own_entries(entries).retain(|_, _| stays()),
         _ => {}

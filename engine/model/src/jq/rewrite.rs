@@ -14,7 +14,10 @@ use jaq_core::{
     path::{Opt, Part, Path},
 };
 
-use super::syntax::{ALTERNATIVES, Operator, Pattern, Term, each_child};
+use super::{
+    sharing::{AHEAD, pass_input_on, relative_to},
+    syntax::{ALTERNATIVES, Operator, Pattern, Term, each_child},
+};
 
 /// Whose code a term is.
 #[derive(Clone, Copy, PartialEq)]
@@ -67,11 +70,24 @@ pub fn rewrite(term: &mut Term<'_>, author: Author) {
 }
 
 fn operation<'s>(left: Term<'s>, operator: Operator<'s>, right: Term<'s>, author: Author) -> Term<'s> {
-    let update =
-        |paths, change| Term::Call(if is_single(&change) { "!replace" } else { "!update" }, vec![paths, change]);
+    let update = |paths, mut change| {
+        if !is_single(&change) {
+            return Term::Call("!update", vec![paths, change]);
+        }
+        pass_input_on(&mut change);
+        Term::Call("!replace", vec![paths, change])
+    };
     let with_value = |operator| binary(Term::Id, operator, Term::Var(VALUE));
     match operator {
         BinaryOp::Update => update(left, right),
+        // In `.a = .a + f` the old value can then grow in place.
+        BinaryOp::Assign
+            if let Term::BinOp(old, BinaryOp::Math(Math::Add), added) = &right
+                && is_single(&left)
+                && let Some(old) = relative_to(&left, old) =>
+        {
+            bind((**added).clone(), VALUE, update(left, binary(old, BinaryOp::Math(Math::Add), Term::Var(VALUE))))
+        }
         BinaryOp::Assign => bind(right, VALUE, update(left, Term::Var(VALUE))),
         BinaryOp::UpdateMath(math) => bind(right, VALUE, update(left, with_value(BinaryOp::Math(math)))),
         BinaryOp::UpdateAlt => bind(right, VALUE, update(left, with_value(BinaryOp::Alt))),
@@ -97,6 +113,7 @@ fn fold<'s>(name: &'s str, mut source: Term<'s>, mut pattern: Pattern<'s>, mut a
         let list = Pattern::Arr(names.into_iter().map(Pattern::Var).collect());
         source = destructure(source, replace(&mut pattern, list), Term::Arr(values.map(Box::new)));
     }
+    arguments.iter_mut().skip(1).take(1).for_each(pass_input_on);
     if let [start, step, rest @ ..] = arguments.as_slice()
         && !is_single(step)
         && rest.len() <= usize::from(name == "foreach")
@@ -188,7 +205,7 @@ fn is_single(term: &Term<'_>) -> bool {
         }
         Term::Path(start, parts) => is_single(start) && parts.0.iter().all(is_single_step),
         Term::Call("!update" | "!replace" | "map", _) => true,
-        Term::Call("<" | "<=" | ">" | ">=", operands) => operands.iter().all(is_single),
+        Term::Call("<" | "<=" | ">" | ">=" | AHEAD, operands) => operands.iter().all(is_single),
         Term::Call("null" | "true" | "false" | "not" | "length" | "type" | "tostring" | "tonumber", _) => true,
         _ => false,
     }

@@ -9,7 +9,14 @@ use jaq_core::{
 };
 use jaq_json::Val;
 
-use super::{Metered, datum::Datum, meter, paths};
+use super::{
+    Metered,
+    datum::Datum,
+    meter,
+    origin::{Origin, Step},
+    paths,
+};
+use crate::value::edit::Operation;
 
 pub fn natives() -> [Filter<RunPtr<Metered>>; 4] {
     [
@@ -17,7 +24,7 @@ pub fn natives() -> [Filter<RunPtr<Metered>>; 4] {
         ("!replace", [Bind::Fun(()), Bind::Fun(())].into(), |cv| box_once(update(cv, false))),
         ("setpath", v(2), |mut cv| {
             let (value, path) = (cv.0.pop_var(), cv.0.pop_var());
-            bome(steps(&path.json).and_then(|path| set(cv.1, path, value)))
+            bome(steps(&path.json).and_then(|path| set(cv.1, path, value, Origin::Computed)))
         }),
         ("delpaths", v(1), |cv| {
             unary(cv, |root, paths| {
@@ -38,6 +45,9 @@ fn update(mut cv: Cv<'_, Metered>, may_delete: bool) -> ValX<'_, Datum> {
         path.reverse();
         selected.push(path);
     }
+    if !selected.is_empty() {
+        root.origin = root.origin.prepare(&mut root.json);
+    }
     for path in &selected {
         // A slice is a step that leads no deeper.
         let levels = path.iter().filter(|step| !matches!(step, Val::Obj(_))).count();
@@ -45,29 +55,43 @@ fn update(mut cv: Cv<'_, Metered>, may_delete: bool) -> ValX<'_, Datum> {
         let old = paths::take(&mut root.json, path).map_err(Error::str)?;
         // A later path may lead into what is to be deleted. Otherwise the change gets the only reference.
         let kept = (may_delete && selected.len() > 1 && !matches!(old, Val::Null)).then(|| part(&root, old.clone()));
-        let new = change.run((change_context.clone(), part(&root, old))).next().transpose()?;
+        let mut old = part(&root, old);
+        let taken = root.origin.taken(path, &old.json);
+        old.origin = taken;
+        let new = change.run((change_context.clone(), old)).next().transpose()?;
         if new.is_none() {
             emptied.push(path.as_slice());
         }
         if let Some(value) = new.or(kept) {
-            root = set(root, path, value)?;
+            root = set(root, path, value, taken)?;
         }
     }
     Ok(if emptied.is_empty() { root } else { delete(root, &emptied)? })
 }
 
-fn set(mut root: Datum, path: &[Val], value: Datum) -> ValR<Datum> {
+/// `taken` is the origin of what an update has taken from that place.
+fn set(mut root: Datum, path: &[Val], value: Datum, taken: Origin) -> ValR<Datum> {
     meter::step();
     Datum::check_depth(path.len());
     let depth = root.depth().max(path.len() + value.depth());
-    paths::set(&mut root.json, path, value.json).map_err(Error::str)?;
-    Ok(Datum::new(root.json, depth))
+    let before = root.origin.prepare(&mut root.json);
+    let origin = before.put_back(path, taken, value.origin);
+    let operand = if origin.is_none() && before != Origin::Computed { value.json.clone() } else { Val::Null };
+    let padding = paths::set(&mut root.json, path, value.json).map_err(Error::str)?;
+    let step = || Step { operation: Operation::Set, path: path.to_vec(), operand, padding };
+    let mut root = Datum::new(root.json, depth);
+    root.origin = origin.unwrap_or_else(|| before.after(step));
+    Ok(root)
 }
 
 fn delete(mut root: Datum, doomed: &[&[Val]]) -> ValR<Datum> {
-    let depth = root.depth();
+    let (depth, before) = (root.depth(), root.origin.prepare(&mut root.json));
     paths::delete(&mut root.json, doomed).map_err(Error::str)?;
-    Ok(Datum::new(root.json, depth))
+    let operand = || doomed.iter().map(|path| Val::from_iter(path.iter().cloned())).collect();
+    let mut root = Datum::new(root.json, depth);
+    root.origin =
+        before.after(|| Step { operation: Operation::Delete, path: Vec::new(), operand: operand(), padding: 0 });
+    Ok(root)
 }
 
 fn steps(path: &Val) -> ValR<&[Val], Datum> {

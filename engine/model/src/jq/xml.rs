@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use baton_xml::{
-    Charset, Document, Node, QName,
+    Charset, Document, Node, QName, effort,
     xpath::{self, Dialect, Variables, XPath},
     xslt::{Output, Stylesheet},
 };
@@ -14,11 +14,7 @@ use jaq_core::{
 use jaq_json::Val;
 use jaq_std::ValT;
 
-use super::{
-    Metered, Run, SyntaxError,
-    datum::{Datum, Origin},
-    meter,
-};
+use super::{Metered, Run, SyntaxError, datum::Datum, meter, origin::Origin};
 use crate::{
     Value, excerpt, json,
     value::{BodyError, Format, TEXT, with_charset},
@@ -96,9 +92,9 @@ fn parameters(object: &Datum) -> ValR<Variables, Datum> {
 
 fn document(run: &Run<'_>, input: &Datum) -> ValR<Document, Datum> {
     let (Val::TStr(text) | Val::BStr(text)) = &input.json else { return Err(Error::typ(input.clone(), "XML")) };
-    meter::charge(text.len() / 2 + 200);
     let is_input = |known: &Val| matches!(known, Val::TStr(known) if std::ptr::eq(&known[..], &text[..]));
     let known = run.documents.iter().find(|value| value.format() == Format::Xml && value.json().is_ok_and(is_input));
+    meter::charge(if known.is_some() { 200 } else { text.len() / 4 + 200 });
     let parsed = match known {
         Some(value) => value.xml().cloned(),
         None => Value::from_json(input.json.clone()).xml().cloned(),
@@ -120,7 +116,12 @@ fn evaluate(mut cv: Cv<'_, Metered>) -> ValR<xpath::Value, Datum> {
             &computed
         }
     };
-    path.evaluate(Some(&document(run, &cv.1)?.node()), &mut parameters).map_err(|error| match error {
+    let document = document(run, &cv.1)?;
+    let began = effort::Reading::take();
+    let found = path.evaluate(Some(&document.node()), &mut parameters);
+    // XPath has a limit of its own. This bounds how often an expression can reach it.
+    meter::charge((began.units_since() as usize).min(cv.1.size() / 2));
+    found.map_err(|error| match error {
         xpath::EvalError::Limit(..) => meter::abort("its XPath does more work than one may"),
         other => Error::str(format_args!("in `{}`: {other}", excerpt(&text))),
     })
@@ -132,6 +133,7 @@ fn transform(mut cv: Cv<'_, Metered>) -> ValR<Datum> {
     let run = cv.0.data();
     let found = (0..).zip(&run.xml.stylesheets).find(|(_, (name, _))| *name == file);
     let (index, (_, stylesheet)) = found.ok_or_else(|| Error::str("the stylesheet was not loaded"))?;
+    meter::charge(cv.1.size() / 2);
     let output = stylesheet.transform(&document(run, &cv.1)?.node(), &parameters).map_err(Error::str)?;
     let origin = match output {
         Output::Document(_) => Origin::Xml,

@@ -5,15 +5,18 @@
 //! Every value reads back the same from what [`Value::stored`] gives.
 
 mod declared;
+pub mod edit;
 pub mod form;
+pub mod layers;
 pub mod number;
 pub mod order;
+pub(crate) mod patch;
 pub(crate) mod strict;
 #[cfg(test)]
 mod tests;
 pub mod text;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use baton_xml::Document;
 use bytes::Bytes;
@@ -43,6 +46,9 @@ struct Inner {
     json: OnceLock<Result<Val, BodyError>>,
     xml: OnceLock<Result<Document, BodyError>>,
     digest: OnceLock<[u8; 32]>,
+    weight: OnceLock<usize>,
+    source: Mutex<Option<Box<edit::Source>>>,
+    kept: OnceLock<Box<layers::Kept>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,7 +157,23 @@ impl Value {
             Val::BStr(bytes) | Val::TStr(bytes) => return Self::from_body(BYTES, *bytes),
             _ => strict::proper(&json),
         };
-        Self(Arc::new(Inner { json: Ok(json).into(), ..Inner::default() }))
+        Self::from_proper(json, None)
+    }
+
+    /// For what is known to read back the same from its JSON text, with its [`Self::weight`] if that is known too.
+    pub(crate) fn from_proper(json: Val, weight: Option<usize>) -> Self {
+        let weight = weight.map(OnceLock::from).unwrap_or_default();
+        Self(Arc::new(Inner { json: Ok(json).into(), weight, ..Inner::default() }))
+    }
+
+    /// Whether both were computed, and are the very same array or object.
+    pub(crate) fn shares_json(&self, other: &Self) -> bool {
+        let is_same = match (self.0.json.get(), other.0.json.get()) {
+            (Some(Ok(Val::Arr(own))), Some(Ok(Val::Arr(other)))) => Arc::ptr_eq(own, other),
+            (Some(Ok(Val::Obj(own))), Some(Ok(Val::Obj(other)))) => Arc::ptr_eq(own, other),
+            _ => false,
+        };
+        is_same && self.is_computed() && other.is_computed()
     }
 
     pub fn from_xml(document: Document) -> Self {

@@ -31,6 +31,7 @@ pub fn compare(left: &Val, right: &Val) -> Ordering {
         (Val::Arr(left), Val::Arr(right)) => {
             first_difference(left.iter().zip(right.iter())).then(left.len().cmp(&right.len()))
         }
+        (Val::Obj(left), Val::Obj(right)) if left.is_empty() || right.is_empty() => left.len().cmp(&right.len()),
         (Val::Obj(left), Val::Obj(right)) => {
             let (keys, other_keys) = (sorted_keys(left), sorted_keys(right));
             keys.cmp(&other_keys).then_with(|| first_difference(keys.iter().map(|key| (&left[*key], &right[*key]))))

@@ -56,15 +56,18 @@ impl Instances {
             let large: HashMap<_, _> = large.into_iter().map(|(index, value)| (row.large[index], value)).collect();
             let entries = history::decode(&row.entries, &large).map_err(|error| Error::corrupt("history", error))?;
             let versions = history::versions(&entries, row.version);
-            for (index, (entry, number)) in entries.into_iter().zip(versions).enumerate() {
+            let first = if row.step == from.0 { from.1 } else { 0 };
+            let mut entries = history::made_whole(entries, first);
+            for (index, number) in versions.into_iter().enumerate().skip(first) {
                 let cursor = HistoryCursor(row.step, index);
                 if items.len() == limit || bytes >= BATCH_BYTES as usize {
                     return Ok(Page { items, next: Some(cursor) });
                 }
-                if cursor >= from {
-                    let version = self.definitions.version(&mut db, &summary.process, number).await?;
-                    items.push(HistoryEvent { id: cursor, step: row.step, at: row.at, version, entry });
-                }
+                let entry = entries.next().transpose().map_err(|error| Error::corrupt("history", error))?;
+                let Some((entry, made)) = entry else { break };
+                bytes += made;
+                let version = self.definitions.version(&mut db, &summary.process, number).await?;
+                items.push(HistoryEvent { id: cursor, step: row.step, at: row.at, version, entry });
             }
             bytes += large.values().map(|value| value.stored().1.len()).sum::<usize>();
         }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use super::gap::Gap;
 use super::{BuildError, Document, NodeKind, Position};
 use crate::name::XMLNS_NAMESPACE;
 use crate::{QName, XML_NAMESPACE, nesting};
@@ -15,10 +16,15 @@ pub(super) const NO_NAMESPACE: u32 = 0;
 const XML_BINDING: u32 = 1;
 const MAX_PREFIXES: usize = 1024;
 
+#[derive(Clone)]
 pub(super) struct Tree {
     /// Orders nodes of different documents.
     pub serial: u64,
+    /// To be read through [`Tree::record`], once the tree is built.
     pub records: Vec<Record>,
+    pub gap: Gap,
+    /// How many bytes edits may still add before the tree is built anew. The first edit sets it.
+    pub room: Option<usize>,
     pub names: Vec<Name>,
     pub bindings: Vec<Binding>,
     /// The source, followed by every value that is not a plain slice of it.
@@ -40,28 +46,29 @@ pub(super) struct Record {
     pub offset: u32,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Name {
     pub qname: QName,
     pub binding: u32,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Binding {
     pub prefix: Arc<str>,
     pub uri: Arc<str>,
 }
 
-impl Tree {
-    pub fn record(&self, index: u32) -> &Record {
-        &self.records[index as usize]
-    }
+pub(super) fn next_serial() -> u64 {
+    static SERIAL: AtomicU64 = AtomicU64::new(0);
+    SERIAL.fetch_add(1, Ordering::Relaxed)
+}
 
-    pub fn name(&self, record: &Record) -> &QName {
+impl Tree {
+    pub fn name(&self, record: Record) -> &QName {
         &self.names[record.name as usize].qname
     }
 
-    pub fn prefix(&self, record: &Record) -> &str {
+    pub fn prefix(&self, record: Record) -> &str {
         &self.bindings[self.names[record.name as usize].binding as usize].prefix
     }
 
@@ -69,7 +76,7 @@ impl Tree {
         &self.bindings[self.record(declaration).start as usize]
     }
 
-    pub fn value(&self, record: &Record) -> &str {
+    pub fn value(&self, record: Record) -> &str {
         match record.kind {
             NodeKind::Document | NodeKind::Element => "",
             NodeKind::Namespace => &self.bindings[record.start as usize].uri,
@@ -129,13 +136,14 @@ pub(super) struct Arena {
 
 impl Arena {
     pub fn new(source: &str) -> Self {
-        static SERIAL: AtomicU64 = AtomicU64::new(0);
         let xml = Binding { prefix: "xml".into(), uri: XML_NAMESPACE.into() };
         let mut records = Vec::with_capacity(8 + source.len() / 32);
         records.push(Record { kind: NodeKind::Document, name: 0, parent: 0, end: 0, start: 2, length: 0, offset: 0 });
         let tree = Tree {
-            serial: SERIAL.fetch_add(1, Ordering::Relaxed),
+            serial: next_serial(),
             records,
+            gap: Gap::NONE,
+            room: None,
             names: vec![Name::default()],
             bindings: vec![Binding::default(), xml],
             text: source.to_owned(),
@@ -161,7 +169,7 @@ impl Arena {
         self.open.len()
     }
 
-    pub fn current(&self) -> &Record {
+    pub fn current(&self) -> Record {
         self.tree.record(self.current)
     }
 

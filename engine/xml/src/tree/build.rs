@@ -140,7 +140,8 @@ impl Builder {
 
     /// Adds a comment, with a space after any hyphen that would end it early.
     pub fn comment(&mut self, text: &str) -> &mut Self {
-        let text = text.replace("--", "- -").replace("--", "- -") + if text.ends_with('-') { " " } else { "" };
+        let text =
+            line_feeds(text).replace("--", "- -").replace("--", "- -") + if text.ends_with('-') { " " } else { "" };
         self.step(&["", &text], |builder| builder.leaf(NodeKind::Comment, "", &text))
     }
 
@@ -149,7 +150,7 @@ impl Builder {
             if !name::is_ncname(target) || target.eq_ignore_ascii_case("xml") {
                 return Err(BuildError::InvalidName(excerpt(target)));
             }
-            let data = data.trim_start_matches(name::is_space).replace("?>", "? >");
+            let data = line_feeds(data).trim_start_matches(name::is_space).replace("?>", "? >");
             builder.leaf(NodeKind::ProcessingInstruction, target, &data)
         })
     }
@@ -312,6 +313,11 @@ impl Builder {
             .find(|prefix| self.arena.lookup(prefix).is_none() && pending.iter().all(|(taken, _)| taken != prefix))
             .expect("only so many prefixes are in scope")
     }
+}
+
+/// Outside text and attributes a carriage return cannot be escaped, so a parser would read it as a line feed.
+fn line_feeds(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 fn check_name(prefix: &str, local: &str) -> Result<(), BuildError> {

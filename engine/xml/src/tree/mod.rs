@@ -1,9 +1,10 @@
-//! The document tree. A document never changes once made, and its nodes are stored in document order: an
+//! The document tree. A document never changes for anyone who holds it, and its nodes are stored in document order: an
 //! element, its namespace declarations, its attributes, then its content.
 
 mod arena;
 mod build;
 mod edit;
+mod gap;
 mod members;
 mod node;
 mod parse;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 
 use arena::Tree;
 pub use build::{BuildError, Builder};
+pub use edit::Edit;
 pub use node::{Node, NodeKind};
 pub use write::{escape_attribute, escape_text};
 

@@ -43,7 +43,7 @@ impl Node {
         Self::new(self.tree.clone(), index)
     }
 
-    fn record(&self) -> &Record {
+    fn record(&self) -> Record {
         self.tree.record(if self.declaration == 0 { self.index } else { self.declaration })
     }
 

@@ -197,7 +197,7 @@ impl<'a> Parser<'a> {
             return twice(pair[1].offset, pair[1].name);
         }
         let tree = &self.arena.tree;
-        let names = tree.records[first..].iter().map(|record| (tree.name(record), record.offset));
+        let names = tree.records[first..].iter().map(|record| (tree.name(*record), record.offset));
         let mut qualified: Vec<_> = names.filter(|(name, _)| !name.namespace.is_empty()).collect();
         qualified.sort_unstable_by_key(|&(name, offset)| (&name.local, &name.namespace, offset));
         match qualified.windows(2).find(|pair| pair[0].0 == pair[1].0) {

@@ -61,6 +61,22 @@ impl XPath {
         uses
     }
 
+    /// Whether it reaches only what is inside the nodes that it is given, so that what is around them plays no part.
+    pub fn looks_only_down(&self) -> bool {
+        let leaves = |step: &Step| {
+            use Axis::{Attribute, Child, Descendant, DescendantOrSelf, Itself};
+            matches!(step, Step::Axis(it) if !matches!(it.axis, Attribute | Child | Descendant | DescendantOrSelf | Itself))
+        };
+        let mut stays = true;
+        self.expr.walk(true, &mut |expr, _| match expr {
+            Expr::Root => stays = false,
+            Expr::Path(_, steps) => stays &= !steps.iter().any(leaves),
+            Expr::Call(function, ..) => stays &= !matches!(function.name, "root" | "id"),
+            _ => {}
+        });
+        stays
+    }
+
     /// The variable, if the expression is a variable reference followed by nothing but predicates and steps.
     pub fn leading_variable(&self) -> Option<&QName> {
         let mut expr = &self.expr;

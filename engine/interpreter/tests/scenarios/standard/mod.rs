@@ -1,6 +1,7 @@
 //! Standard WS-BPEL, from source files to SOAP answers. Each test writes the middle of a small shop's process.
 
 mod binding;
+mod changes;
 mod data;
 mod faults;
 mod partners;

@@ -6,7 +6,7 @@ use baton_model::{
     Fault, StandardFault, Value,
     soap::shape::{Content, Item, Shape},
 };
-use baton_xml::{Document, Node, NodeKind, XSI_NAMESPACE, xpath::Value as Outcome};
+use baton_xml::{Document, Edit, Node, NodeKind, XSI_NAMESPACE, xpath::Value as Outcome};
 
 use super::{
     Draft,
@@ -47,6 +47,29 @@ pub enum Path {
     Query(Expression),
     /// Starts with the place, as a variable.
     Expression(Expression),
+}
+
+impl Path {
+    fn expression(&self) -> &Expression {
+        let (Self::Query(expression) | Self::Expression(expression)) = self;
+        expression
+    }
+
+    fn select(&self, root: &Node, draft: &Draft) -> Result<Outcome, Fault> {
+        match self {
+            Self::Query(query) => query.query(root, draft),
+            Self::Expression(expression) => expression.locate(root, draft),
+        }
+    }
+
+    /// The node that it selects, if that is one below the root of the place, in the variable's own document.
+    fn existing(&self, place: &Lvalue, draft: &Draft) -> Result<Option<Node>, Fault> {
+        let root = place.find(draft)?.filter(|root| !place.is_plain() && self.expression().can_start_at(root));
+        let Some(root) = root else { return Ok(None) };
+        let selected = Some(self.select(&root, draft)?).filter(|selected| selected.count() == 1);
+        let node = selected.and_then(|selected| writable(selected, &root.document()));
+        Ok(node.filter(|node| node.ancestors().any(|ancestor| ancestor == root)))
+    }
 }
 
 fn mismatch<T>(message: impl Into<String>) -> Result<T, Fault> {
@@ -111,15 +134,17 @@ impl Copy {
         mut datum: Datum,
         draft: &mut Draft,
     ) -> Result<(), Fault> {
+        if let Some(target) = path.existing(place, draft)? {
+            let edit = edit(&target, datum, self.keeps_name)?;
+            drop(target);
+            return draft.edit(place.variable, edit);
+        }
         let existing = place.find(draft)?;
         let root = match &existing {
             Some(element) => alone(element)?,
             None => place.item().holding("").map_err(unusable)?.root_element(),
         };
-        let (mut selected, text) = match path {
-            Path::Query(query) => (query.query(&root, draft)?, &query.text),
-            Path::Expression(expression) => (expression.locate(&root, draft)?, &expression.text),
-        };
+        let (mut selected, text) = (path.select(&root, draft)?, &path.expression().text);
         let mut document = root.document();
         if let Some(growth) = growth.filter(|_| selected.count() == 0)
             && let Some(node) = growth.reach(&root, existing.is_none(), draft)?
@@ -168,28 +193,39 @@ pub fn put(place: &Lvalue, datum: Datum, keeps_name: bool, draft: &mut Draft) ->
 
 /// The document of `target`, which is the value of `item`, with `datum` in its place.
 fn replace(item: &Item, target: &Node, datum: Datum, keeps_name: bool) -> Result<Document, Fault> {
-    let is_root = *target == target.document().root_element();
-    let replaced = match datum {
-        Datum::Element(source) if target.is_element() => match (is_root, keeps_name) {
-            (true, _) if source.name() == target.name() => source.to_document(),
-            (true, true) if item.is_element() && item.recognises(&source) => source.to_document(),
-            (true, true) if item.is_element() => {
+    let document = target.document();
+    let edit = match datum {
+        Datum::Element(source) if *target == document.root_element() => {
+            let keeps_name = keeps_name && item.is_element();
+            if source.name() == target.name() || (keeps_name && item.recognises(&source)) {
+                return source.to_document().map_err(unusable);
+            }
+            if keeps_name {
                 return mismatch(format!("`{}` is not in the substitution group of `{}`", source.name(), item.root));
             }
-            (false, true) => target.replace_element(&source),
-            _ => target.replace_content(&source),
-        },
+            target.replace_content(&source).map_err(unusable)?
+        }
+        datum => edit(target, datum, keeps_name)?,
+    };
+    document.edited(&edit).map_err(unusable)
+}
+
+/// What puts `datum` in place of `target`.
+fn edit(target: &Node, datum: Datum, keeps_name: bool) -> Result<Edit, Fault> {
+    let edit = match datum {
+        Datum::Element(source) if target.is_element() && keeps_name => target.replace_element(&source),
+        Datum::Element(source) if target.is_element() => target.replace_content(&source),
         _ if keeps_name => return mismatch(NEEDS_ELEMENTS),
         // An element that is given text is no longer nil.
         datum if target.attribute_ns(XSI_NAMESPACE, "nil").is_some() => {
             let text = datum.into_text()?;
-            target.rebuild(|builder| {
+            target.replace_with(|builder| {
                 builder.reopen(target);
                 target.attributes().filter(|it| !it.is(XSI_NAMESPACE, "nil")).for_each(|it| _ = builder.copy(&it));
-                builder.text(&text).end_element();
+                builder.text(&text);
             })
         }
         datum => target.replace_text(&datum.into_text()?),
     };
-    replaced.map_err(unusable)
+    edit.map_err(unusable)
 }

@@ -52,7 +52,10 @@ pub struct Property {
 impl Selector {
     pub fn select(&self, draft: &Draft) -> Result<Outcome, Fault> {
         match (&self.query, &self.place.item().content) {
-            (Some(query), _) => query.query(&alone(&self.place.element(draft)?)?, draft),
+            (Some(query), _) => {
+                let element = self.place.element(draft)?;
+                query.query(&if query.can_start_at(&element) { element } else { alone(&element)? }, draft)
+            }
             (None, Content::Simple(_)) => self.place.text(draft).map(Outcome::from),
             (None, _) => self.place.element(draft).map(Outcome::from),
         }
@@ -80,6 +83,11 @@ impl Expression {
 
     pub fn query(&self, context: &Node, draft: &Draft) -> Result<Outcome, Fault> {
         self.run(Some(context), None, draft)
+    }
+
+    /// Whether it gives the same for this part of a message as for a copy that is [`alone`].
+    pub fn can_start_at(&self, element: &Node) -> bool {
+        element.lineage().nth(1).is_none() || self.xpath.as_ref().is_some_and(XPath::looks_only_down)
     }
 
     /// Evaluates the expression of a `to`, in which the variable that it starts with is `root`.

@@ -94,7 +94,7 @@ impl Lvalue {
     }
 
     /// Whether it is held as a JSON string.
-    fn is_plain(&self) -> bool {
+    pub fn is_plain(&self) -> bool {
         matches!(&self.holder, Holder::Whole(item) if matches!(item.content, Content::Simple(_)))
     }
 
@@ -125,6 +125,15 @@ impl Lvalue {
         let value = match &self.holder {
             Holder::Whole(_) if self.is_plain() => Value::string(document.root_element().text()),
             Holder::Part(message, index) if message.parts.len() > 1 => {
+                if let Some(old) = self.find(draft)? {
+                    let (item, new) = (self.item(), document.root_element());
+                    let edit = old.replace_with(|builder| match item.is_element() {
+                        true => _ = builder.copy(&new),
+                        false => _ = builder.start_element(&item.root).copy_content(&new),
+                    });
+                    drop(old);
+                    return draft.edit(self.variable, edit.map_err(unusable)?);
+                }
                 let mut parts = match draft.get(self.variable) {
                     Some(value) => message.split(&value).map_err(unusable)?,
                     None => vec![None; message.parts.len()],

@@ -11,10 +11,13 @@ pub mod key;
 pub mod lvalue;
 pub mod transform;
 
+use std::mem;
+
 use baton_model::{
     Fault, StandardFault, Value,
     process::{Changes, Env, VariableId},
 };
+use baton_xml::Edit;
 
 /// The standard's anonymous message variable, which lives only in a [`Draft`].
 pub const ANONYMOUS: VariableId = VariableId(u32::MAX);
@@ -42,6 +45,14 @@ impl<'a> Draft<'a> {
             Some((_, earlier)) => *earlier = value,
             None => self.changes.push((id, value)),
         }
+    }
+
+    /// Changes one node of a variable that is set. No node of it should be held meanwhile, or all of it is copied.
+    pub fn edit(&mut self, id: VariableId, edit: Edit) -> Result<(), Fault> {
+        let own = self.changes.iter_mut().find(|(changed, _)| *changed == id);
+        let value = own.map(|(_, value)| mem::replace(value, Value::null())).or_else(|| self.get(id));
+        self.set(id, value.unwrap_or_else(Value::null).edited(edit).map_err(unusable)?);
+        Ok(())
     }
 
     pub fn has_changed(&self, id: VariableId) -> bool {
