@@ -3,6 +3,7 @@
 import pytest
 
 from harness import eventually
+from harness.lanes import late_queue
 from harness.scenario import process, send_all, take_bodies, together, wait_until_taken
 
 BACKLOG = 3000
@@ -40,6 +41,22 @@ def test_hot_keys_keep_their_order_on_three_nodes_without_deadlock(start_node, s
     for key in range(6):
         assert [n for account, n in seen if account == key] == list(range(80))
     assert "deadlock" not in shared_postgres.log
+
+
+def test_a_queued_message_is_not_overtaken_while_another_transaction_has_its_row(api, database):
+    """A turn has the rows of the messages that it is moving to the front for an overdue alarm."""
+    api.deploy(shifts("queue"))
+    with database.connect() as other, other.transaction():
+        with late_queue(database, "entries"):
+            for n in range(3):
+                api.send("entries", ["account", n])
+            other.execute(
+                """update baton.messages set rank = rank
+                   where queue = 'entries' and seq = (select seq from baton.messages order by seq offset 1 limit 1)"""
+            )
+        assert take_bodies(api, "seen") == [["account", 0]]
+
+    assert take_bodies(api, "seen", 2) == [["account", 1], ["account", 2]]
 
 
 def test_instances_that_share_messages_over_two_keys_do_not_deadlock(start_node, shared_postgres):

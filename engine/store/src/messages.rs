@@ -63,23 +63,33 @@ pub async fn add(db: &mut Connection, rows: &[NewMessage]) -> Result<()> {
 
 /// Locks the first ready messages that processes have not declined, and that no message in flight holds back. It needs
 /// the queue's lock.
+///
+/// It stops at one that another transaction has locked, and says whether it did. That one may well stay in the queue,
+/// as when it is being moved to the front, and a later message with its key must not overtake it.
 pub async fn lock_for_processes(
     db: &mut Connection,
     queue: &QueueName,
     order: Order,
     limit: usize,
-) -> Result<Vec<QueuedMessage>> {
+) -> Result<(Vec<QueuedMessage>, bool)> {
     let query = sqlx::query(within_batch!(
-        "octet_length(body)",
-        "rank, seq",
-        "select * from messages where queue = $1 and not declined and hidden_until is null
-           and not ($3 and exists (select from messages where queue = $1 and blocking))
-           and (group_key is null or not $4 or group_key <> all(array(
-                   select group_key from messages where queue = $1 and blocking and group_key is not null)))
-         order by rank, seq limit $2 for update skip locked"
+        "coalesce(octet_length(body), 0)",
+        "place, number",
+        "select front.*, ready.*
+         from (select rank as place, seq as number from messages
+               where queue = $1 and not declined and hidden_until is null
+                 and not ($3 and exists (select from messages where queue = $1 and blocking))
+                 and (group_key is null or not $4 or group_key <> all(array(
+                         select group_key from messages where queue = $1 and blocking and group_key is not null)))
+               order by rank, seq limit $2) front
+         left join lateral (select * from messages where queue = $1 and seq = number and num_nulls(hidden_until) = 1
+                            for update skip locked) ready on true"
     ));
     let query = query.bind(queue.as_str()).bind(limit as i64);
-    whole(query.bind(order == Order::Serial).bind(order == Order::Grouped).fetch_all(db).await?)
+    let mut rows = query.bind(order == Order::Serial).bind(order == Order::Grouped).fetch_all(db).await?;
+    let locked_by_another = rows.iter().position(|row| matches!(row.try_get::<Option<i64>, _>("seq"), Ok(None)));
+    rows.truncate(locked_by_another.unwrap_or(rows.len()));
+    Ok((whole(rows)?, locked_by_another.is_some()))
 }
 
 pub async fn decline(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<()> {

@@ -212,10 +212,13 @@ impl Reader<'_> {
         }
         let allowance = Allowance::of(work, queue, self.limit).await?;
         let order = work.view.topology.policy(queue).order;
-        let mut messages = store::messages::lock_for_processes(&mut work.db, queue, order, allowance.messages).await?;
+        let (mut messages, is_blocked) =
+            store::messages::lock_for_processes(&mut work.db, queue, order, allowance.messages).await?;
         let throttled = allowance.spend(work, queue, messages.len()).await?;
         if messages.len() == allowance.messages {
             self.again = Some(Instant::now() + throttled.min(AS_GOOD_AS_PAUSED));
+        } else if is_blocked {
+            self.again = Some(Instant::now() + CONTENDED);
         }
         self.allowance = Some(allowance);
         if messages.is_empty()
@@ -223,7 +226,7 @@ impl Reader<'_> {
             && store::backlogs::has_expedited(&mut work.db, queue.as_str()).await?
         {
             // A message that is leased may hold it back, like any other.
-            messages = store::messages::lock_for_processes(&mut work.db, queue, order, 1).await?;
+            (messages, _) = store::messages::lock_for_processes(&mut work.db, queue, order, 1).await?;
             if let Some(first) = messages.first()
                 && !store::backlogs::is_expedited(&mut work.db, queue.as_str(), first.seq).await?
             {
