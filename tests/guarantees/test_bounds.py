@@ -13,7 +13,7 @@ OPEN = """<receive operation="place" createInstance="yes">
             <correlation set="account" key=".body.account" initiate="yes"/>
           </receive>"""
 ASK = '<receive operation="ask" variable="n" createInstance="yes"/>'
-COSTLY = '<assign variable="sum">[range(200000)] | length</assign>'
+COSTLY = '<assign variable="sum">[range(100000)] | length</assign>'
 
 
 def put(api, queue, messages, *, routed=True):
@@ -95,13 +95,13 @@ def test_the_longest_waiting_of_many_takes_a_message_whatever_its_selector(api):
 
 def test_more_late_messages_than_a_turn_takes_become_dead_letters_and_reach_no_later_instance(api, database):
     api.deploy(process("order", f'{OPEN}<receive queue="payments">{KEY}</receive>'))
-    put(api, "payments", payments(3000))
+    put(api, "payments", [{"body": {"account": 1, "padding": "x" * 20_000}}] * 500)
     dead = "select count(*) from baton.messages where queue = 'DLQ.payments'"
     with late_lane(database, "mail"):
         api.call("order", "place", {"account": 1})
-        assert 0 < database.query(dead)[0][0] < 2999
+        assert 0 < database.query(dead)[0][0] < 499
         api.call("order", "place", {"account": 1})
-    eventually(lambda: database.query(dead) == [(2999,)])
+    eventually(lambda: database.query(dead) == [(499,)])
     wait_for_counts(api, "order", completed=1, running=1)
 
 
@@ -124,6 +124,24 @@ def test_large_instances_that_wake_together_take_several_turns(node, api, databa
     count, inputs = turns(node, "timers")
     assert inputs == 20
     assert count >= 3
+
+
+def test_a_large_turn_waits_for_room_in_the_memory_budget_and_a_small_one_does_not(start_node, database):
+    node = start_node("--memory-budget", "16MB")
+    api = node.api
+    api.deploy(process("large", f'{OPEN}<receive queue="go">{KEY}</receive>'))
+    api.deploy(process("timed", f'{ASK}<wait for="1ms"/>'))
+    api.call("large", "place", {"account": 1})
+    blocked = "select from pg_stat_activity where wait_event_type = 'Lock' and datname = current_database()"
+    with database.connect() as connection, connection.transaction():
+        connection.execute("select from baton.instances for update")
+        api.send("go", {"account": 1, "padding": "x" * 600_000})
+        eventually(lambda: database.query(blocked))
+        api.wait_for_status(api.call("timed", "ask", 1)["instanceId"])
+        waiting = api.call("timed", "ask", "x" * 600_000)["instanceId"]
+        eventually(lambda: 'cause="noRoom"' in api.request("GET", "/metrics").text)
+        assert api.instance(waiting)["status"] == "running"
+    api.wait_for_status(waiting)
 
 
 @pytest.mark.parametrize("work", [COSTLY, "<while><condition>true</condition><empty/></while>"], ids=["one", "a loop"])

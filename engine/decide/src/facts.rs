@@ -20,6 +20,11 @@ use crate::{
     route::RoutedMessage,
 };
 
+/// The stored size of the instances and messages that one turn takes on, not counting its largest instance.
+pub const TURN_BYTES: usize = 4 << 20;
+/// What a parked message counts for, besides its body.
+pub const MESSAGE_BYTES: usize = 2048;
+
 #[derive(Clone, Default)]
 pub struct Needs {
     pub keys: BTreeSet<KeyId>,
@@ -66,13 +71,13 @@ pub struct Facts {
     pub instances: HashMap<InstanceId, Option<StoredInstance>>,
     /// The sizes of the instances that are locked, and were too large to read with the others.
     pub unread: HashMap<InstanceId, usize>,
-    /// The bytes that the turn may take on, if fewer than [usual](crate::decision::TURN_BYTES).
+    /// The bytes that the turn may take on, if fewer than [`TURN_BYTES`].
     pub room: Option<usize>,
     /// By list.
     pub listeners: HashMap<KeyId, ListenerPage>,
     pub parked: HashMap<Seq, Parked>,
-    /// The messages in `parked`, under each of their keys and lookups.
-    pub parked_by_key: HashMap<KeyId, BTreeSet<Seq>>,
+    /// The messages in `parked`, in each list that has them.
+    pub parked_lists: HashMap<ParkedList, BTreeSet<Seq>>,
     pub results: HashMap<KeyId, Answer>,
     pub depths: HashMap<Option<QueueName>, u64>,
     pub patterns: KnownPatterns,
@@ -96,6 +101,9 @@ impl KeyFacts {
     }
 }
 
+/// The messages of a subset under a key. A lookup counts as a key, and has only [`Subset::All`].
+pub type ParkedList = (KeyId, Subset);
+
 #[derive(Clone)]
 pub struct Parked {
     pub(crate) incoming: Arc<RoutedMessage>,
@@ -105,15 +113,31 @@ pub struct Parked {
     pub(crate) filing: Filing,
 }
 
+impl Parked {
+    pub(crate) fn lists(&self) -> impl Iterator<Item = ParkedList> {
+        let subsets = [Subset::All, Subset::Channel(self.tag), Subset::Rerouting(self.filing.rerouting)];
+        let under_keys = self.keys.iter().flat_map(move |key| subsets.map(|subset| (*key, subset)));
+        under_keys.chain(self.filing.lookups.iter().map(|lookup| (*lookup, Subset::All)))
+    }
+}
+
 impl Facts {
+    pub fn room(&self) -> usize {
+        self.room.unwrap_or(TURN_BYTES)
+    }
+
+    /// Of the instances and parked messages, as they are stored.
+    pub fn size(&self) -> usize {
+        let messages = self.parked.values().map(|parked| MESSAGE_BYTES + parked.incoming.envelope.size());
+        self.instances.values().flatten().map(StoredInstance::size).chain(messages).sum()
+    }
+
     pub fn add_parked(&mut self, seq: Seq, ParkedRow { address, envelope, keys, held_until, filing }: ParkedRow) {
-        for key in keys.iter().chain(&filing.lookups) {
-            self.parked_by_key.entry(*key).or_default().insert(seq);
+        let (tag, keys) = (address.tag(), keys.into());
+        let parked = Parked { incoming: RoutedMessage::new(address, envelope), tag, keys, held_until, filing };
+        for list in parked.lists() {
+            self.parked_lists.entry(list).or_default().insert(seq);
         }
-        let tag = address.tag();
-        self.parked.insert(
-            seq,
-            Parked { incoming: RoutedMessage::new(address, envelope), tag, keys: keys.into(), held_until, filing },
-        );
+        self.parked.insert(seq, parked);
     }
 }

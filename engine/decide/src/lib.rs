@@ -33,7 +33,7 @@ pub use backlogs::{SlowQueues, WantedBacklogs};
 pub use catalog::Catalog;
 pub use changes::{Changes, Deferred};
 pub use depth::DepthLimit;
-pub use facts::{Facts, KeyFacts, Needs};
+pub use facts::{Facts, KeyFacts, MESSAGE_BYTES, Needs, TURN_BYTES};
 pub use input::{Input, OperationRequest, Post, Redirection, UnmatchedRef};
 pub use instance::{HistoryCursor, HistoryEvent, Instance};
 pub use listener::{ListenerPage, StoredListener};

@@ -5,10 +5,10 @@
 //! so whoever takes that for itself stops the lane on all nodes.
 
 use baton_core::{Lane, Result};
-use baton_model::{InstanceId, Timestamp};
+use baton_model::{InstanceId, Span, Timestamp};
 use uuid::Uuid;
 
-use crate::{Connection, Time, time};
+use crate::{BATCH_BYTES, Connection, Time, time};
 
 /// A turn looks no further than this for work that is not claimed.
 const REACH: i64 = 2048;
@@ -28,7 +28,8 @@ pub struct Claimed<T> {
     pub next: Option<Timestamp>,
 }
 
-/// Instances with a timer that is due or, in the lane of busy ones, with work left. Longest waiting first.
+/// Instances with a timer that is due or, in the lane of busy ones, with work left. Longest waiting first, and as
+/// many as make a batch by the size of their rows.
 pub async fn instances(
     db: &mut Connection,
     lane: &Lane,
@@ -37,19 +38,28 @@ pub async fn instances(
 ) -> Result<Claimed<Vec<InstanceId>>> {
     let query = sqlx::query_as(
         "with claimed as materialized (
-             select array(select id
-                          from (select id from instances where busy = $1 and wake_at <= $2 order by wake_at limit $4) due
-                          where (select pg_try_advisory_xact_lock_shared($5))
-                            and pg_try_advisory_xact_lock(1111577679, uuid_hash(id))
-                          limit $3) as ids
+             select * from (select id, octet_length(state) as size from instances where busy = $1 and wake_at <= $2
+                            order by wake_at limit $4) due
+             where (select pg_try_advisory_xact_lock_shared($5)) and pg_try_advisory_xact_lock(1111577679, uuid_hash(id))
+             limit $3
          )
-         select ids, (select wake_at from instances where busy = $1 and wake_at is not null and cardinality(ids) < $3
-                      order by wake_at offset cardinality(ids) limit 1)
-         from claimed",
+         select array(select id from claimed), array(select size from claimed),
+                (select wake_at from instances
+                 where busy = $1 and wake_at is not null and (select count(*) from claimed) < $3
+                 order by wake_at offset (select count(*) from claimed) limit 1)",
     );
     let query = query.bind(*lane == Lane::Busy).bind(time(now)).bind(limit as i64).bind(REACH);
-    let (ids, next): (Vec<Uuid>, Option<Time>) = query.bind(lane.lock().lock_number()).fetch_one(db).await?;
-    Ok(Claimed { work: ids.into_iter().map(InstanceId).collect(), next: next.map(Timestamp::from) })
+    let (ids, sizes, next): (Vec<Uuid>, Vec<i32>, Option<Time>) =
+        query.bind(lane.lock().lock_number()).fetch_one(db).await?;
+    let (mut work, mut bytes) = (Vec::new(), 0);
+    for (id, size) in ids.into_iter().zip(sizes) {
+        if bytes >= BATCH_BYTES {
+            return Ok(Claimed { work, next: Some(now.plus(Span::from_millis(1))) });
+        }
+        bytes += i64::from(size);
+        work.push(InstanceId(id));
+    }
+    Ok(Claimed { work, next: next.map(Timestamp::from) })
 }
 
 pub struct Partitions {

@@ -232,10 +232,17 @@ pub async fn requeue(
 }
 
 pub async fn remove(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<()> {
-    if !seqs.is_empty() {
-        let query = on_locked!("delete from messages");
-        query.bind(queue.as_str()).bind(seqs).execute(db).await?;
-    }
+    let (Some(first), Some(last)) = (seqs.iter().min(), seqs.iter().max()) else { return Ok(()) };
+    // A few that lie close together are found by one walk along the index, for less than it takes to look up each.
+    let query = if seqs.len() <= 256 && last - first < 4 * seqs.len() as i64 {
+        let query = sqlx::query(
+            "delete from messages where queue = $1 and seq between $3 and $4 and array_position($2::bigint[], seq) > 0",
+        );
+        query.bind(queue.as_str()).bind(seqs).bind(first).bind(last)
+    } else {
+        on_locked!("delete from messages").bind(queue.as_str()).bind(seqs)
+    };
+    query.execute(db).await?;
     Ok(())
 }
 

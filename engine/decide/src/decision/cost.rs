@@ -9,11 +9,6 @@ use std::{collections::HashMap, sync::Arc};
 use baton_interpreter::Limits;
 use baton_model::InstanceId;
 
-/// The stored size of the instances and messages that one turn takes on, not counting its largest instance.
-pub const TURN_BYTES: usize = 4 << 20;
-/// What a parked message counts for, besides its body.
-pub const MESSAGE_BYTES: usize = 2048;
-
 /// A step in a batch has this part of the whole limit.
 const IN_A_BATCH: u32 = 10;
 /// And one of a process that has proved costly has this part.

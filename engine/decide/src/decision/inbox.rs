@@ -9,11 +9,11 @@ use baton_model::{Channel, InstanceId, Span, Timestamp};
 
 use super::{
     Decision,
-    cost::MESSAGE_BYTES,
     race::{self, Clearance, MAX_EVENTS_PER_TURN},
     run::Run,
 };
 use crate::{
+    facts::MESSAGE_BYTES,
     route::{Route, RoutedMessage},
     view::View,
 };

@@ -9,7 +9,7 @@ use baton_core::{EndedKey, Filing, KeyId, PageRequest, Seq, Subset};
 use baton_model::{InstanceId, Timestamp};
 
 use crate::{
-    facts::{Facts, KeyFacts, Needs, Parked},
+    facts::{Facts, KeyFacts, Needs, Parked, ParkedList},
     listener::StoredListener,
     route::Route,
 };
@@ -26,14 +26,15 @@ pub struct Keys<'a> {
     pub ended: BTreeMap<KeyId, EndedKey>,
     /// Messages that have been parked, changed or (`None`) taken.
     pub parked: BTreeMap<Seq, Option<Parked>>,
-    parked_by_key: HashMap<KeyId, BTreeSet<Seq>>,
+    /// Those that have changed.
+    parked_lists: HashMap<ParkedList, BTreeSet<Seq>>,
     next_new: Seq,
 }
 
 impl<'a> Keys<'a> {
     pub fn new(facts: &'a Facts) -> Self {
-        let (owners, ended, parked, parked_by_key) = Default::default();
-        Self { facts, needs: Needs::default(), owners, ended, parked, parked_by_key, next_new: FIRST_NEW }
+        let (owners, ended, parked, parked_lists) = Default::default();
+        Self { facts, needs: Needs::default(), owners, ended, parked, parked_lists, next_new: FIRST_NEW }
     }
 
     /// Makes sure that the turn does not commit without the key's lock.
@@ -94,7 +95,7 @@ impl<'a> Keys<'a> {
 
     pub fn may_have_parked(&mut self, key: KeyId) -> bool {
         self.require(key).is_some_and(|known| known.read_through(Subset::All) < Seq::MAX)
-            || self.parked_under(key).is_some_and(|seqs| !seqs.is_empty())
+            || self.parked_in((key, Subset::All)).is_some_and(|seqs| !seqs.is_empty())
     }
 
     /// The oldest message of the subset that is newer than `after`.
@@ -108,13 +109,8 @@ impl<'a> Keys<'a> {
     /// Or else the page that would tell.
     pub fn next_if_read(&mut self, key: KeyId, subset: Subset, after: Seq) -> Result<Option<Seq>, PageRequest> {
         let through = self.require(key).map_or(Seq::MAX, |known| known.read_through(subset));
-        let belongs = |seq: &Seq| match subset {
-            Subset::All | Subset::Lookup(_) => true,
-            Subset::Channel(tag) => self.message(*seq).is_some_and(|parked| parked.tag == tag),
-            Subset::Rerouting(when) => self.message(*seq).is_some_and(|parked| parked.filing.rerouting == when),
-        };
-        let list = if let Subset::Lookup(lookup) = subset { lookup } else { key };
-        let next = self.parked_under(list).and_then(|seqs| seqs.range(after + 1..).copied().find(belongs));
+        let list = if let Subset::Lookup(lookup) = subset { (lookup, Subset::All) } else { (key, subset) };
+        let next = self.parked_in(list).and_then(|seqs| seqs.range(after + 1..).next().copied());
         if next.unwrap_or(Seq::MAX) > through { Err(PageRequest { key, subset, after: through }) } else { Ok(next) }
     }
 
@@ -140,19 +136,18 @@ impl<'a> Keys<'a> {
     fn replace(&mut self, seq: Seq, new: Option<Parked>) {
         let old = self.message(seq).cloned();
         for (message, is_new) in [(&old, false), (&new, true)] {
-            let Some(Parked { keys, filing, .. }) = message else { continue };
-            keys.iter().for_each(|key| _ = self.require(*key));
-            for list in keys.iter().chain(&filing.lookups) {
-                let stored = || self.facts.parked_by_key.get(list).cloned().unwrap_or_default();
-                let seqs = self.parked_by_key.entry(*list).or_insert_with(stored);
+            let Some(message) = message else { continue };
+            message.keys.iter().for_each(|key| _ = self.require(*key));
+            for list in message.lists() {
+                let stored = || self.facts.parked_lists.get(&list).cloned().unwrap_or_default();
+                let seqs = self.parked_lists.entry(list).or_insert_with(stored);
                 _ = if is_new { seqs.insert(seq) } else { seqs.remove(&seq) };
             }
         }
         self.parked.insert(seq, new);
     }
 
-    /// Under a key or a lookup.
-    fn parked_under(&self, list: KeyId) -> Option<&BTreeSet<Seq>> {
-        self.parked_by_key.get(&list).or_else(|| self.facts.parked_by_key.get(&list))
+    fn parked_in(&self, list: ParkedList) -> Option<&BTreeSet<Seq>> {
+        self.parked_lists.get(&list).or_else(|| self.facts.parked_lists.get(&list))
     }
 }

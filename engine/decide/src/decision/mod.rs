@@ -42,8 +42,6 @@ use crate::{
     view::View,
 };
 
-pub use cost::{MESSAGE_BYTES, TURN_BYTES};
-
 /// The changes stand if nothing turns out to be under the keys that are still needed.
 pub fn decide(tasks: &[Task], facts: &Facts, view: &View) -> Result<(Option<Changes>, Needs)> {
     let mut turn = Decision::new(facts, view, matches!(tasks, [_] | [Task::Wake { busy: true, .. }, ..]));
@@ -108,7 +106,7 @@ impl<'a> Decision<'a> {
             left_over: BTreeMap::new(),
             listening: BTreeSet::new(),
             growth: HashMap::new(),
-            cost: Cost::new(view.config.limits, has_whole_steps, facts.room.unwrap_or(TURN_BYTES)),
+            cost: Cost::new(view.config.limits, has_whole_steps, facts.room()),
             grown: Vec::new(),
             ids_made: 0,
             changes: Changes::new(Outbox::new(view.clone())),

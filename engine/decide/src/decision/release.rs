@@ -6,8 +6,8 @@
 
 use baton_core::{Address, ErrorKind, KeyId, Rerouting, Result, Seq, Subset};
 
-use super::{Decision, cost::MESSAGE_BYTES, routing::Routed};
-use crate::facts::Parked;
+use super::{Decision, routing::Routed};
+use crate::facts::{MESSAGE_BYTES, Parked};
 
 const LATER: Subset = Subset::Rerouting(Rerouting::Later);
 

@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use baton_core::{Backlog, Envelope, InternalMessage, KeyId, QueueName, QueuedMessage, Seq};
+use baton_core::{Backlog, Envelope, InternalMessage, KeyId, QueueName, QueuedMessage, Seq, Subset};
 use baton_decide::{
     Answer, Changes, Facts, Input, KeyFacts, Memory, Needs, Survey, SurveyBuilder, Task, View, decision::decide,
 };
@@ -143,11 +143,11 @@ impl Node {
     fn supply(&self, facts: &mut Facts, needs: &Needs, inputs: &[Input]) {
         assert!(needs.stall.is_none(), "the interpreter has panicked: {:?}", needs.stall);
         self.memory.supply(facts, needs.clone(), self.view.now).unwrap();
-        for key in needs.keys.iter().filter(|key| facts.parked_by_key.contains_key(key)) {
+        for key in needs.keys.iter().filter(|key| facts.parked_lists.contains_key(&(**key, Subset::All))) {
             facts.keys.get_mut(key).unwrap().read_through.clear();
         }
         for page in &needs.pages {
-            let through = facts.parked_by_key[&page.key].range(page.after + 1..).nth(1).copied();
+            let through = facts.parked_lists[&(page.key, Subset::All)].range(page.after + 1..).nth(1).copied();
             facts.keys.get_mut(&page.key).unwrap().read_through.insert(page.subset, through.unwrap_or(Seq::MAX));
         }
         facts
@@ -202,7 +202,7 @@ impl Node {
 fn is_as_assumed(facts: &Facts, needs: &Needs) -> bool {
     let is_bare = |key: &KeyId| {
         let KeyFacts { owner, ended, has_listeners, .. } = &facts.keys[key];
-        owner.is_none() && ended.is_none() && !has_listeners && !facts.parked_by_key.contains_key(key)
+        owner.is_none() && ended.is_none() && !has_listeners && !facts.parked_lists.contains_key(&(*key, Subset::All))
     };
     needs.keys.iter().all(is_bare)
         && needs.backlogs.iter().all(|(backlog, before)| facts.backlogs.oldest[backlog].is_none_or(|at| at >= *before))

@@ -6,6 +6,7 @@
 mod alone;
 mod read;
 mod requests;
+mod room;
 mod run;
 mod stored;
 mod survey;

@@ -3,10 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use baton_core::{Backlog, KeyId, KeyRow, PageRequest, QueueName, Result, Seq, Subset};
-use baton_decide::{
-    Facts, KeyFacts, ListenerPage, Needs, WantedBacklogs, WantedPatterns,
-    decision::{MESSAGE_BYTES, TURN_BYTES},
-};
+use baton_decide::{Facts, KeyFacts, ListenerPage, MESSAGE_BYTES, Needs, WantedBacklogs, WantedPatterns};
 use baton_store::{
     self as store, BATCH_BYTES,
     instances::{Loaded, RowLock},
@@ -57,7 +54,7 @@ impl FactReader {
             work.set_time(now);
         }
         let named = Vec::from_iter(needs.instances.iter().copied());
-        let (rows, instances) = store::keys::read_with_owners(&mut work.db, &keys, &named, TURN_BYTES).await?;
+        let (rows, instances) = store::keys::read_with_owners(&mut work.db, &keys, &named, self.facts.room()).await?;
         self.note_keys(rows);
         self.facts.results.extend(store::results::earlier(&mut work.db, &results, work.view.now).await?);
         self.facts.depths = store::counters::depths(&mut work.db, &needs.depths).await?;
@@ -84,7 +81,7 @@ impl FactReader {
         let ids = Vec::from_iter(needs.instances.clone());
         let access = if self.lock == DeploymentLock::Exclusive { RowLock::Lock } else { RowLock::TryLock };
         // A decision asks for no more than it has room for, once it knows the sizes.
-        let room = if ids.iter().all(|id| self.facts.unread.contains_key(id)) { usize::MAX } else { TURN_BYTES };
+        let room = if ids.iter().all(|id| self.facts.unread.contains_key(id)) { usize::MAX } else { self.facts.room() };
         let instances = store::instances::read_within(&mut work.db, &ids, access, room).await?;
         if instances.whole.len() + instances.left_out.len() < ids.len() && access == RowLock::TryLock {
             return Ok(Fetched::Contended);

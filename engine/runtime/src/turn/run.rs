@@ -19,6 +19,7 @@ use uuid::Uuid;
 use super::{
     Turns,
     read::{FactReader, Fetched},
+    room::{Lacking, Room},
     write::{put_aside, write},
 };
 use crate::node::{Purpose, UnitOfWork, compute};
@@ -49,6 +50,7 @@ pub trait Feed {
 enum RetryCause {
     Contended,
     TooManyKeys,
+    NoRoom(Lacking),
     /// Computing took so long that PostgreSQL has ended the transaction.
     Overran,
     Failed(Error),
@@ -59,6 +61,7 @@ impl RetryCause {
         match self {
             Self::Contended => "contended",
             Self::TooManyKeys => "tooManyKeys",
+            Self::NoRoom(_) => "noRoom",
             Self::Overran => "overran",
             Self::Failed(_) => "failed",
         }
@@ -97,8 +100,9 @@ impl Turns {
     /// A batch that fails is halved until its first half succeeds, or until the input that is to blame stands alone.
     pub async fn run(&self, feed: &mut impl Feed) -> Result<Vec<Result<Answer>>> {
         let mut so_far = Attempts::new(feed.setting().1, usize::MAX);
+        let mut room = Room::new(&self.budget.turns);
         loop {
-            let cause = match self.attempt(feed, &mut so_far).await {
+            let cause = match self.attempt(feed, &mut so_far, &mut room).await {
                 Ok(answers) => return Ok(answers),
                 Err(cause) => cause,
             };
@@ -108,6 +112,7 @@ impl Turns {
                 RetryCause::Contended if so_far.restarts < MAX_RESTARTS => so_far.restarts += 1,
                 RetryCause::Contended => so_far.lock = DeploymentLock::Exclusive,
                 RetryCause::TooManyKeys if is_alone => so_far.lock = DeploymentLock::Exclusive,
+                RetryCause::NoRoom(lacking) => room.wait_for(lacking).await,
                 // It may be the node that was frozen. A second time counts against the input, or it would be tried for ever.
                 RetryCause::Overran if is_alone && !so_far.has_overrun => so_far.has_overrun = true,
                 RetryCause::Overran if is_alone => return Err(self.overrun()),
@@ -126,14 +131,19 @@ impl Turns {
         }
     }
 
-    async fn attempt(&self, feed: &mut impl Feed, so_far: &mut Attempts) -> Result<Vec<Result<Answer>>, RetryCause> {
+    async fn attempt(
+        &self,
+        feed: &mut impl Feed,
+        so_far: &mut Attempts,
+        room: &mut Room<'_>,
+    ) -> Result<Vec<Result<Answer>>, RetryCause> {
         so_far.size = 0;
         let began = Instant::now();
         let mut work = self.database.begin(feed.setting().0, so_far.lock).await?;
         let inputs = feed.read(&mut work, so_far.limit).await?;
         let Some(lane) = inputs.first().map(Input::lane) else { return Ok(Vec::new()) };
         so_far.size = inputs.len();
-        let answers = match self.play(&mut work, inputs, so_far.lock, &mut so_far.known).await {
+        let answers = match self.play(&mut work, inputs, so_far.lock, &mut so_far.known, room).await {
             Ok(answers) => answers,
             Err(RetryCause::Failed(error)) if error.is_transient() => return Err(error.into()),
             Err(cause) => {
@@ -150,8 +160,9 @@ impl Turns {
 
     /// Plays the inputs within a transaction that has the exclusive deployment lock, and leaves the commit to the caller.
     pub async fn play_alone(&self, work: &mut UnitOfWork<'_>, mut inputs: &[Input]) -> Result<()> {
+        let mut room = Room::regardless(&self.budget.turns);
         while !inputs.is_empty() {
-            match self.play(work, inputs, DeploymentLock::Exclusive, &mut Needs::default()).await {
+            match self.play(work, inputs, DeploymentLock::Exclusive, &mut Needs::default(), &mut room).await {
                 Ok(answers) => inputs = &inputs[answers.len()..],
                 Err(RetryCause::Failed(error)) => return Err(error),
                 Err(RetryCause::Overran) => return Err(self.overrun()),
@@ -168,8 +179,13 @@ impl Turns {
         inputs: &'f [Input],
         lock: DeploymentLock,
         known: &'f mut Needs,
+        room: &'f mut Room<'_>,
     ) -> BoxFuture<'f, Result<Vec<Result<Answer>>, RetryCause>> {
         Box::pin(async move {
+            // A request has a share of its own.
+            let stored = inputs.iter().filter(|input| matches!(input, Input::Queued(_) | Input::Internal { .. }));
+            let input_bytes = stored.map(Input::size).sum();
+            room.make_for(input_bytes).map_err(RetryCause::NoRoom)?;
             let mut needs = known.clone();
             let tasks: Vec<Task> = self.compute_in_time(|| {
                 let (clock, mut new_id) = (Some(Instant::now()), || MessageId(Uuid::now_v7()));
@@ -179,12 +195,14 @@ impl Turns {
                 Ok(tasks)
             })?;
             let mut reader = FactReader::new(lock);
+            reader.facts.room = Some(room.bytes());
             reader.facts.backlogs.in_hand.extend(inputs.iter().filter_map(Input::queued_as));
             if !reader.has_room_for(&needs) {
                 return Err(RetryCause::TooManyKeys);
             }
             reader.wait_for(work, &needs).await?;
             loop {
+                room.make_for(input_bytes + reader.facts.size()).map_err(RetryCause::NoRoom)?;
                 let (changes, needs) = self.compute_in_time(|| decide(&tasks, &reader.facts, &work.view))?;
                 if !reader.has_room_for(&needs) {
                     return Err(RetryCause::TooManyKeys);
