@@ -177,6 +177,23 @@ def test_an_instance_that_was_made_to_yield_has_its_key_and_takes_a_message_that
     wait_for_counts(api, "order", completed=8)
 
 
+def test_an_instance_that_was_made_to_yield_makes_no_duplicate_of_the_next_with_its_key(api, database):
+    api.deploy(process("order", OPEN.replace('operation="place"', 'queue="orders"') + COSTLY))
+    with late_queue(database, "orders"):
+        put(api, "orders", payments(6), routed=False)
+    wait_for_counts(api, "order", completed=6)
+
+
+def test_an_inbox_that_is_taken_by_one_selector_after_another_takes_several_turns(node, api):
+    take = f'<receive queue="payments" variable="payment" selector="n = {{$n}}">{KEY}</receive>'
+    report = '<send queue="paid"><body>$payment.n</body></send>'
+    api.deploy(process("order", f'{OPEN}<forEach in="[range(40)]" variable="n">{take}{report}</forEach>'))
+    put(api, "payments", [{**one, "properties": {"n": one["body"]["n"]}} for one in payments(40)[::-1]])
+    api.call("order", "place", {"account": 1})
+    assert take_bodies(api, "paid", 40) == list(range(40))
+    assert turns(node, "busy")[0] >= 2
+
+
 def test_versions_that_route_alike_and_those_that_do_not_each_get_their_messages(api):
     def deploy(field, text):
         pay = f'<receive operation="pay"><correlation set="account" key=".body.{field}"/></receive>'

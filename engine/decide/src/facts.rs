@@ -73,6 +73,8 @@ pub struct Facts {
     pub unread: HashMap<InstanceId, usize>,
     /// The bytes that the turn may take on, if fewer than [`TURN_BYTES`].
     pub room: Option<usize>,
+    /// How often pages of parked messages have been read. Each time, the turn has had to decide again.
+    pub page_reads: usize,
     /// By list.
     pub listeners: HashMap<KeyId, ListenerPage>,
     pub parked: HashMap<Seq, Parked>,
@@ -122,6 +124,11 @@ impl Parked {
 }
 
 impl Facts {
+    /// Steps that each need a page of their own would otherwise cost time by the square of their number.
+    pub(crate) fn has_read_enough_pages(&self) -> bool {
+        self.page_reads >= 8
+    }
+
     pub fn room(&self) -> usize {
         self.room.unwrap_or(TURN_BYTES)
     }

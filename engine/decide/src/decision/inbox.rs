@@ -71,7 +71,16 @@ impl Decision<'_> {
 
     /// Gives the instance the oldest parked message that it accepts. If there is one, it becomes unsettled again.
     fn offer_next(&mut self, id: InstanceId) -> Result<()> {
-        let Some(mut first) = self.oldest_acceptable(id, Timestamp::MAX) else {
+        let Run { must_finish, taken_from_inbox: taken, .. } = *self.run(id);
+        let lacked_no_page = self.keys.needs.pages.is_empty();
+        let first = self.oldest_acceptable(id, Timestamp::MAX);
+        let needs_a_page = lacked_no_page && !self.keys.needs.pages.is_empty();
+        if needs_a_page && taken > 0 && !must_finish && self.facts.has_read_enough_pages() {
+            self.keys.needs.pages.clear();
+            self.run(id).inbox = Inbox::Behind;
+            return Ok(());
+        }
+        let Some(mut first) = first else {
             let any_left = self.keys_with_inbox(id).into_iter().any(|key| self.keys.may_have_parked(key));
             self.run(id).inbox = if any_left { Inbox::Settled } else { Inbox::Empty };
             return Ok(());
@@ -80,7 +89,7 @@ impl Decision<'_> {
             first = earlier;
         }
         let (seq, incoming, route) = (first.seq, &first.incoming, first.route(self.view));
-        let clearance = match self.cost.is_spent() || self.run(id).taken_from_inbox == MAX_EVENTS_PER_TURN {
+        let clearance = match (self.cost.is_spent() && !must_finish) || taken == MAX_EVENTS_PER_TURN {
             true => Clearance::PutOff(Inbox::Behind),
             false => self.clear_for(id, incoming, route, false)?,
         };

@@ -44,15 +44,22 @@ use crate::{
 
 /// The changes stand if nothing turns out to be under the keys that are still needed.
 pub fn decide(tasks: &[Task], facts: &Facts, view: &View) -> Result<(Option<Changes>, Needs)> {
+    decide_first(tasks.len(), tasks, facts, view)
+}
+
+fn decide_first(most: usize, tasks: &[Task], facts: &Facts, view: &View) -> Result<(Option<Changes>, Needs)> {
     let mut turn = Decision::new(facts, view, matches!(tasks, [_] | [Task::Wake { busy: true, .. }, ..]));
-    for (index, task) in tasks.iter().enumerate() {
+    for (index, task) in tasks.iter().enumerate().take(most) {
         turn.unrouted = &tasks[index..];
         match turn.defer(task).map_or_else(|| turn.handle(task), Ok) {
             Ok(answer) => turn.changes.answers.push(answer),
             Err(_) if turn.keys.needs.stall.is_some() => break,
             Err(error) => return Err(error),
         }
-        if index + 1 < tasks.len() {
+        if facts.has_read_enough_pages() && !turn.keys.needs.pages.is_empty() {
+            return if index == 0 { Ok((None, turn.keys.needs)) } else { decide_first(index, tasks, facts, view) };
+        }
+        if index + 1 < most {
             turn.weigh_grown();
             if turn.cost.is_spent() {
                 break;

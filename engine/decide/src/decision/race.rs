@@ -93,6 +93,18 @@ impl Decision<'_> {
         Ok(())
     }
 
+    /// Lets an instance that was cut short do what it would have done in a turn of its own. Says whether there was any.
+    pub(super) fn let_finish(&mut self, id: InstanceId) -> Result<bool> {
+        let run = self.run(id);
+        let has_yielded_early = run.state.is_busy() && !run.has_had_whole_step;
+        if run.must_finish || !(has_yielded_early || run.inbox == Inbox::Behind) {
+            return Ok(false);
+        }
+        run.must_finish = true;
+        self.unsettled.insert(id);
+        if has_yielded_early { self.go_on(id).map(|()| true) } else { Ok(true) }
+    }
+
     /// A step of a busy instance, in which no timer fires.
     fn go_on(&mut self, id: InstanceId) -> Result<()> {
         self.apply(id, Event::Tick { due_by: Timestamp::MIN }).map(drop)

@@ -49,7 +49,7 @@ pub enum Routed {
     Refused(Error),
     /// No process's selector wants it.
     Declined,
-    /// A timer fired first. What follows from that must be settled before the message is routed.
+    /// A timer fired first, or an instance has moved on. What follows from that must be settled before the message is routed.
     NotYet,
 }
 
@@ -184,6 +184,10 @@ impl Decision<'_> {
                 }
                 joinable.push(owner);
             } else if claim.starts && (its_version || route.start.is_some()) {
+                // The owner may have its key only because it was made to yield.
+                if self.let_finish(owner)? {
+                    return Ok(Verdict::Settled(Routed::NotYet));
+                }
                 duplicate = Some(Duplicate { key: &claim.key, instance: owner, until: None });
             }
         }

@@ -48,6 +48,8 @@ pub struct Run {
     pub taken_from_inbox: usize,
     /// Its latest step in this turn had the whole limit.
     pub has_had_whole_step: bool,
+    /// The fate of a message depends on how far it gets, so the turn's cost does not cut it short.
+    pub must_finish: bool,
     /// Its size has been counted after a step.
     pub is_weighed: bool,
 }
@@ -72,6 +74,7 @@ impl Run {
             ticks: 0,
             taken_from_inbox: 0,
             has_had_whole_step: false,
+            must_finish: false,
             is_weighed: false,
         }
     }
@@ -187,7 +190,10 @@ impl<'a> Decision<'a> {
 
     pub(super) fn apply(&mut self, id: InstanceId, event: Event) -> Result<Result<(), Rejection>> {
         let mut run = self.runs.remove(&id).expect("the instance has been opened");
-        let limits = self.cost.limits(&run.version.process.name, !run.state.is_busy());
+        let limits = match run.must_finish {
+            true => self.view.config.limits,
+            false => self.cost.limits(&run.version.process.name, !run.state.is_busy()),
+        };
         let Run { version, state, effects, .. } = &mut run;
         let traced = self.trace_event(&version.process.name, state, &event);
         self.cause_at = if let Event::Message(delivery) = &event { delivery.message.timestamp } else { self.view.now };

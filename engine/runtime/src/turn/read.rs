@@ -138,6 +138,7 @@ impl FactReader {
             return Ok(());
         }
         let (limit, mut room) = (16 * self.page_scale, BATCH_BYTES * self.page_scale.ilog2().max(1) as i64);
+        self.facts.page_reads += 1;
         self.page_scale = (self.page_scale * 4).min(1 << 16);
         let mut seqs = Vec::new();
         for (request, page) in requests.iter().zip(store::parked::pages(&mut work.db, requests, limit).await?) {
