@@ -7,7 +7,10 @@ use baton_model::{
     bundle::Bundle,
     diagnostic::{self, Severity},
 };
-use baton_runtime::{DeployError, Deployer};
+use baton_runtime::{
+    DeployError, Deployer,
+    memory::{SMALL_BYTES, Share, parsed_size},
+};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
@@ -21,6 +24,8 @@ use super::{
 
 /// What diagnostics call a file that came without a name.
 const LONE_FILE: &str = "process.xml";
+/// Its files are compiled together, and then each process's alone.
+const COMPILED_COPIES: usize = 2;
 
 pub fn routes() -> Routes {
     routes!["processes": deploy, unpack_files]
@@ -79,7 +84,7 @@ async fn deploy(api: Api, query: Query, payload: Payload) -> Result<(StatusCode,
         Some("changed") => true,
         Some(other) => return Err(Problem::bad_request(unknown("value of `include`", other, &["changed"]))),
     };
-    let bundle = unpack(payload.bytes, api.options.deployment).await?;
+    let (bundle, _share) = unpack_within_budget(&api, payload).await?;
     let deployed = api.runtime.deployments.deploy(&bundle, Deployer::Client).await.map_err(|error| match error {
         DeployError::Refused(found) => refusal(found),
         DeployError::Failed(error) => error.into(),
@@ -103,7 +108,7 @@ async fn deploy(api: Api, query: Query, payload: Payload) -> Result<(StatusCode,
     )),
     responses((status = 200, description = "The files, by path.", body = UnpackedFiles)))]
 async fn unpack_files(api: Api, payload: Payload) -> Result<Json<UnpackedFiles>> {
-    let bundle = unpack(payload.bytes, api.options.deployment).await?;
+    let (bundle, _share) = unpack_within_budget(&api, payload).await?;
     let file = |(path, bytes): (&str, &Bytes)| UnpackedFile {
         path: path.to_owned(),
         base64: STANDARD.encode(bytes),
@@ -122,6 +127,23 @@ fn refusal(found: Vec<diagnostic::Diagnostic>) -> Problem {
     let detail = format!("nothing was deployed: {}{others}", first.unwrap_or_default());
     let diagnostics = Some(found.into_iter().map(Diagnostic::from).collect());
     Problem::new(StatusCode::UNPROCESSABLE_ENTITY, detail).with(Particulars { diagnostics, ..Particulars::default() })
+}
+
+/// A large deployment waits for other large ones, and a small one for none.
+async fn unpack_within_budget(api: &Api, Payload { bytes, mut share, .. }: Payload) -> Result<(Bundle, Share)> {
+    let is_large = bytes.len() > SMALL_BYTES;
+    let bundle = unpack(bytes, api.options.deployment).await?;
+    let contents = || bundle.files().map(|(_, content)| content);
+    if is_large || contents().map(Bytes::len).sum::<usize>() > SMALL_BYTES {
+        let weight = COMPILED_COPIES * block_in_place(|| contents().map(|it| parsed_size(it)).sum::<usize>());
+        if is_large {
+            share.resize(weight);
+        } else {
+            drop(share);
+            share = api.runtime.budget().deployments.take(weight).await;
+        }
+    }
+    Ok((bundle, share))
 }
 
 async fn unpack(body: Bytes, limits: Limits) -> Result<Bundle> {

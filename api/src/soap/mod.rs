@@ -87,7 +87,9 @@ async fn get_wsdl(api: Api, Path(names): Path<(String, String)>, request: Reques
 
 async fn named(api: &Api, (process, link): &(String, String), path: &str) -> Result<Endpoint> {
     let find = |catalog: &Catalog| {
-        catalog.check_running(process)?;
+        if !catalog.is_resuming(process) {
+            catalog.check_running(process)?;
+        }
         let versions = catalog.versions(process)?;
         let found = versions.iter().find_map(|version| Endpoint::find(version, |it| *it.partner_link == **link));
         found.ok_or_else(|| {

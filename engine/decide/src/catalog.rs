@@ -208,8 +208,12 @@ impl Catalog {
         if !self.waits(process) {
             return Ok(());
         }
-        let resuming = || format!("the process {process:?} has been waiting, and is about to go on; try again shortly");
-        Err(ErrorKind::Unavailable.because(self.unusable.get(process).cloned().unwrap_or_else(resuming)))
+        Err(self.unusable.get(process).map_or_else(|| resuming(process), |cause| ErrorKind::Unavailable.because(cause)))
+    }
+
+    /// Whether it waits only for its work to be released.
+    pub fn is_resuming(&self, process: &str) -> bool {
+        self.marked.contains(process) && !self.unusable.contains_key(process)
     }
 
     /// The processes that have an unusable version, each with the cause.
@@ -313,6 +317,13 @@ impl Catalog {
         self.queues.keys().map(|name| &**name)
     }
 
+    /// The queues that any of the processes takes from.
+    pub fn queues_of_any<'a>(&'a self, processes: &[&'a str]) -> impl Iterator<Item = &'a str> + use<'a> {
+        let wanted = HashSet::<&str>::from_iter(processes.iter().copied());
+        let is_wanted = move |receiver: &Receiver| wanted.contains(&*receiver.version.process.name);
+        self.queues.iter().filter(move |(_, receivers)| receivers.iter().any(&is_wanted)).map(|(name, _)| &**name)
+    }
+
     /// The queues that one process takes from.
     pub fn queues_of<'a>(&'a self, process: &'a str) -> impl Iterator<Item = &'a str> {
         let listened = self.queues.iter();
@@ -324,6 +335,12 @@ impl Catalog {
     pub fn process(&self, name: &str, number: u32) -> Option<&Process> {
         self.version(name, number).map(|version| &version.process)
     }
+}
+
+/// What a request to a process that [is resuming](Catalog::is_resuming) is told.
+pub fn resuming(process: &str) -> Error {
+    let cause = format!("the process {process:?} has been waiting, and is about to go on; try again shortly");
+    ErrorKind::Unavailable.because(cause)
 }
 
 pub fn no_such_process(name: &str, hint: &str) -> Error {

@@ -124,8 +124,8 @@ impl Shared {
 
 impl Parts {
     fn new(shared: Shared, sources: Vec<Arc<dyn Source>>, environment: Environment) -> Self {
-        let deployments =
-            part!(Deployments { database, definitions, telemetry, turns } of shared, sources: sources.clone());
+        let deployments = part!(Deployments { database, definitions, telemetry, turns } of shared, sources: sources.clone(),
+                deploying: Default::default(), rerouting: Default::default());
         let instances = part!(Instances { database, definitions, wakeups, telemetry, shutdown, turns } of shared);
         let access = part!(Access { database, definitions, wakeups, shutdown } of shared, cache: Default::default());
         let broker = part!(Broker { node_id, database, definitions, wakeups, shutdown, turns } of shared,
@@ -181,6 +181,7 @@ impl Parts {
         supporting.spawn(self.housekeeping.clone().run());
         supporting.spawn(self.instances.clone().enforce_retention());
         supporting.spawn(self.deployments.clone().watch_processes());
+        supporting.spawn(self.deployments.clone().compile_for_others());
         supporting.spawn(self.insight.clone().report());
         supporting.spawn(export_spans(shared.telemetry.clone()));
         supporting.spawn(review_failures(shared.telemetry.failures.clone()));

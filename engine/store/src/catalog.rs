@@ -1,7 +1,10 @@
-//! Process versions and their source files. They change only under the exclusive deployment lock.
+//! Process versions and their source files. Versions change only under the exclusive deployment lock, and are added
+//! by one deployment at a time.
+
+use std::collections::HashSet;
 
 use baton_core::{Error, Result, StoredInbound};
-use baton_model::{Process, Timestamp, bundle::Bundle, deployment::Definition};
+use baton_model::{Process, Timestamp, bundle::Bundle};
 use sha2::{Digest, Sha256};
 
 use crate::{Connection, Time, codec, column};
@@ -110,38 +113,67 @@ pub async fn with_file(db: &mut Connection, process: &str, content: &[u8], befor
     Ok(query.bind(process).bind(before as i32).bind(Sha256::digest(content).to_vec()).fetch_all(db).await?)
 }
 
-/// Adds the process's next version, and gives its number.
-pub async fn add(
+/// Stores the files of a version that is yet to be added. `stored` has the digests of those that the transaction has
+/// sent already.
+pub async fn add_files(
     db: &mut Connection,
-    Definition { process, sources }: &Definition,
-    fingerprint: &[u8],
-    from_client: bool,
-    now: Timestamp,
-) -> Result<u32> {
-    let files: Vec<_> = sources.files().collect();
-    let query = sqlx::query_scalar::<_, i32>(
-        "with added as (
-             insert into process_versions (process, version, fingerprint, active, deployed_at, from_client)
-             select $1, coalesce(max(version), 0) + 1, $2, true, $3, $7 from process_versions where process = $1
-             returning process, version
-         ), paths as (
-             insert into version_files (process, version, path, digest)
-             select process, version, path, digest from added, unnest($4::text[], $5::bytea[]) file (path, digest)
-         ), contents as (
-             -- This also repairs a stored file that has been damaged.
-             insert into files (digest, content)
-             select distinct on (digest) * from unnest($5::bytea[], $6::bytea[]) file (digest, content)
-             on conflict (digest) do update set content = excluded.content where files.content <> excluded.content
+    (process, version): (&str, u32),
+    sources: &Bundle,
+    stored: &mut HashSet<Vec<u8>>,
+) -> Result<()> {
+    let files =
+        Vec::from_iter(sources.files().map(|(path, content)| (path, Sha256::digest(content).to_vec(), content)));
+    let new = Vec::from_iter(files.iter().filter(|(_, digest, _)| stored.insert(digest.clone())));
+    let query = sqlx::query(
+        "with paths as (
+             insert into version_files (process, version, path, digest) select $1, $2, * from unnest($3::text[], $4::bytea[])
          )
-         select version from added",
+         -- This also repairs a stored file that has been damaged.
+         insert into files (digest, content) select * from unnest($5::bytea[], $6::bytea[])
+         on conflict (digest) do update set content = excluded.content where files.content <> excluded.content",
     );
-    let query = query.bind(&*process.name).bind(fingerprint).bind(crate::time(now));
     let query = query
-        .bind(column(&files, |(path, _)| *path))
-        .bind(column(&files, |(_, content)| Sha256::digest(content).to_vec()))
-        .bind(column(&files, |(_, content)| &content[..]));
-    let version = query.bind(from_client).fetch_one(&mut *db).await? as u32;
-    set_shape(db, process, version).await.map(|()| version)
+        .bind(process)
+        .bind(version as i32)
+        .bind(column(&files, |(path, ..)| *path))
+        .bind(column(&files, |(_, digest, _)| &digest[..]))
+        .bind(column(&new, |(_, digest, _)| &digest[..]))
+        .bind(column(&new, |(.., content)| &content[..]));
+    query.execute(db).await?;
+    Ok(())
+}
+
+/// All that the row of a version has, worked out before the lock is taken.
+pub struct NewVersion<'a> {
+    pub process: &'a Process,
+    number: u32,
+    fingerprint: &'a [u8],
+    shape: [u8; 32],
+    inputs: Vec<u8>,
+}
+
+impl<'a> NewVersion<'a> {
+    pub fn new(process: &'a Process, number: u32, fingerprint: &'a [u8]) -> Self {
+        let (shape, inputs) = (process.shape_digest(), codec::encode(&StoredInbound::all_of(process)));
+        Self { process, number, fingerprint, shape, inputs }
+    }
+}
+
+pub async fn add(db: &mut Connection, versions: &[NewVersion<'_>], from_client: bool, now: Timestamp) -> Result<()> {
+    let query = sqlx::query(
+        "insert into process_versions (active, deployed_at, from_client, process, version, fingerprint, shape, inputs)
+         select true, $1, $2, * from unnest($3::text[], $4::integer[], $5::bytea[], $6::bytea[], $7::bytea[])",
+    );
+    let query = query
+        .bind(crate::time(now))
+        .bind(from_client)
+        .bind(column(versions, |new| &*new.process.name))
+        .bind(column(versions, |new| new.number as i32))
+        .bind(column(versions, |new| new.fingerprint))
+        .bind(column(versions, |new| &new.shape[..]))
+        .bind(column(versions, |new| &new.inputs[..]));
+    query.execute(db).await?;
+    Ok(())
 }
 
 /// Brings a version that was spent back, for an instance that is migrated to it.

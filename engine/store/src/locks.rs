@@ -40,6 +40,18 @@ impl DeploymentLock {
     }
 }
 
+/// Waits until no other deployment is under way. It comes before every other lock, and stops no turn.
+pub async fn lock_out_deployments(db: &mut Connection) -> Result<()> {
+    sqlx::query("select pg_advisory_xact_lock(1111577678, 1)").execute(db).await?;
+    Ok(())
+}
+
+/// Takes the exclusive deployment lock, in a transaction that has locked nothing that a turn could wait for.
+pub async fn lock_out_turns(db: &mut Connection) -> Result<()> {
+    sqlx::query("select pg_advisory_xact_lock(1111577678, 0)").execute(db).await?;
+    Ok(())
+}
+
 /// Waits for the keys, and gives the time at which it had them all.
 pub async fn lock(db: &mut Connection, keys: &[KeyId]) -> Result<Timestamp> {
     let query = sqlx::query_scalar(

@@ -100,6 +100,11 @@ impl Share {
         self.bytes
     }
 
+    /// Whether anybody waits for its pool.
+    pub fn is_wanted(&self) -> bool {
+        self.pool.waiting() > 0
+    }
+
     /// Adds to it, unless that does not fit or somebody else waits. The only share of a pool fits at any size.
     pub fn try_grow(&mut self, more: usize) -> bool {
         more == 0 || (self.pool.waiting() == 0 && self.grow_if_it_fits(more))

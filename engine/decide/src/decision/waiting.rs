@@ -15,9 +15,12 @@ impl Decision<'_> {
             return None;
         }
         let process = match task {
-            Task::Command { order, .. } if matches!(order.command, Command::Terminate { compensate: false }) => None,
-            Task::Command { instance, .. } => {
+            Task::Command { instance, order } => {
                 let process = self.waiting_process_of(*instance)?;
+                let is_way_out = matches!(order.command, Command::Terminate { compensate: false });
+                if is_way_out && !self.view.catalog.is_resuming(&process) {
+                    return None;
+                }
                 return self.view.catalog.check_running(&process).err().map(Err);
             }
             // It becomes an internal message, which the next turn puts aside.

@@ -2,32 +2,28 @@
 
 use std::collections::BTreeSet;
 
-use baton_core::{Result, call::endpoint_names};
+use baton_core::call::endpoint_names;
 use baton_decide::Catalog;
 use baton_model::{
     deployment::Definition,
     diagnostic::{Diagnostic, Severity, nearest},
     process::Callee,
 };
-use baton_store as store;
 
-use crate::node::UnitOfWork;
-
-/// One for each process and callee. The transaction's catalog has the deployment already.
-pub async fn warnings(work: &mut UnitOfWork<'_>, deployed: &[Definition]) -> Result<Vec<Diagnostic>> {
-    let routes = store::nodes::routes(&mut work.db).await?;
-    let endpoints = BTreeSet::from_iter(endpoint_names(&routes));
+/// One for each process and callee. The catalog has the deployment already, and the routes are those of all nodes.
+pub fn warnings(deployed: &[Definition], catalog: &Catalog, routes: &[String]) -> Vec<Diagnostic> {
+    let endpoints = BTreeSet::from_iter(endpoint_names(routes));
     let mut warnings = Vec::new();
     for Definition { process, .. } in deployed {
         let mut seen = BTreeSet::new();
         for (callee, at) in process.callees.iter().filter(|(callee, _)| seen.insert(callee)) {
-            if let Some((code, message)) = missing(callee, &work.view.catalog, &endpoints) {
+            if let Some((code, message)) = missing(callee, catalog, &endpoints) {
                 let (file, severity) = (process.file.clone(), Severity::Warning);
                 warnings.push(Diagnostic { file, line: at.line, column: at.column, severity, code, message });
             }
         }
     }
-    Ok(warnings)
+    warnings
 }
 
 fn missing(callee: &Callee, catalog: &Catalog, endpoints: &BTreeSet<&str>) -> Option<(&'static str, String)> {

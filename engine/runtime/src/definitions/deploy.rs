@@ -1,18 +1,21 @@
-//! Deploying: all processes or none, while no turn runs on any node.
+//! Deploying: all processes or none.
+//!
+//! It compiles, here and on the other nodes, before it takes any lock. It stores the files under a lock that only other
+//! deployments wait for. Turns are stopped just for the `switch` to the new versions.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
-use baton_core::{Address, Error, ErrorKind, QueueName, Result, Signal};
-use baton_decide::{Input, Outbox, RoutedMessage};
+use baton_core::{Error, ErrorKind, Result};
+use baton_decide::{Catalog, Outbox, Version};
 use baton_model::{bundle::Bundle, deployment::Definition, diagnostic::Diagnostic};
-use baton_store::{self as store, locks::DeploymentLock};
+use baton_store::{self as store, catalog::NewVersion, locks::DeploymentLock, staged::Staged};
 use futures_util::future::BoxFuture;
 
-use super::{Deployments, callees, fingerprint};
-use crate::{
-    node::{Purpose, UnitOfWork, compute, load_catalog},
-    turn::Turns,
+use super::{
+    Deployments, callees, fingerprint, staging,
+    switch::{Routing, commit, switch},
 };
+use crate::node::{Purpose, UnitOfWork, compute};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Deployer {
@@ -46,75 +49,147 @@ impl Deployments {
         deployer: Deployer,
     ) -> BoxFuture<'f, Result<Deployed, DeployError>> {
         Box::pin(async move {
-            let compiled = compute(|| Ok(baton_languages::compile(bundle, &self.definitions.syntaxes)))?;
+            let compiled = compute(|| Ok(baton_languages::compile(bundle, &self.definitions.loader.syntaxes)))?;
             let deployment = compiled.map_err(DeployError::Refused)?;
-            let mut work = self.database.begin(Purpose::Query, DeploymentLock::Exclusive).await?;
-            let mut processes = Vec::new();
-            let (mut changed, mut has_marked) = (Vec::new(), false);
-            for definition in &deployment.processes {
-                let name = &definition.process.name;
-                let fingerprint = fingerprint::of_sources(&definition.process.file, &definition.sources);
-                let version = match kept_version(&mut work, definition, &fingerprint, deployer).await? {
-                    Some(kept) if deployer == Deployer::Client => {
-                        has_marked |= store::catalog::mark_from_client(&mut work.db, name, kept).await?;
-                        kept
-                    }
-                    Some(kept) => kept,
-                    None => {
-                        changed.push(&**name);
-                        crate::schedules::declare(&mut work, &definition.process).await?;
-                        let from_client = deployer == Deployer::Client;
-                        store::catalog::add(&mut work.db, definition, &fingerprint, from_client, work.view.now).await?
-                    }
-                };
-                processes.push((name.clone(), version));
-            }
-            if !changed.is_empty() {
-                let new =
-                    deployment.processes.iter().map(|one| &one.process).filter(|one| changed.contains(&&*one.name));
-                let rivals = work.view.catalog.rivals_of(&Vec::from_iter(new));
-                if !rivals.is_empty() {
-                    return Err(DeployError::Refused(rivals));
-                }
-                advance(&self.turns, &mut work, &changed).await?;
-                if let Some(cause) = changed.iter().find_map(|name| work.view.catalog.newest(name)?.unusable.as_ref()) {
-                    let cause = format!("the files compiled, but not again as they were stored: {cause}");
-                    return Err(ErrorKind::Internal.because(cause).into());
-                }
-            }
-            let unknown_callees = callees::warnings(&mut work, &deployment.processes).await?;
-            if has_marked || !changed.is_empty() {
-                commit(work).await?;
-            }
+            let fingerprint = |one: &Definition| fingerprint::of_sources(&one.process.file, &one.sources);
+            let wanted =
+                compute(|| Ok(Vec::from_iter(deployment.processes.iter().map(|one| (one, fingerprint(one))))))?;
+            self.compile_ahead(&wanted).await?;
+            let Deployed { processes, changed, warnings: unknown_callees } =
+                self.store(&deployment.processes, &wanted, deployer).await?;
+            self.finish_rerouting(&Vec::from_iter(changed.iter().map(|name| &**name))).await;
             let lacking = deployment
                 .processes
                 .iter()
                 .flat_map(|one| self.sources.iter().flat_map(|it| it.warnings(&one.process)));
             let warnings = deployment.warnings.into_iter().chain(lacking).chain(unknown_callees).collect();
-            Ok(Deployed { changed: changed.into_iter().map(Arc::from).collect(), processes, warnings })
+            Ok(Deployed { changed, processes, warnings })
         })
+    }
+
+    /// Compiles the new versions as they will be loaded, each from its own files alone.
+    async fn compile_ahead(&self, wanted: &[Wanted<'_>]) -> Result<()> {
+        let catalog = self.database.catalog().await?;
+        let new = wanted.iter().filter(|wanted| unchanged(&catalog, wanted).is_none());
+        let stage = |(Definition { process, sources }, fingerprint): &Wanted<'_>| Staged {
+            process: process.name.to_string(),
+            fingerprint: fingerprint.clone(),
+            sources: sources.clone(),
+        };
+        let staged = Vec::from_iter(new.map(stage));
+        staging::with_others(&self.turns, staged, |versions| self.definitions.loader.prepare(versions)).await
+    }
+
+    async fn store(
+        &self,
+        definitions: &[Definition],
+        wanted: &[Wanted<'_>],
+        deployer: Deployer,
+    ) -> Result<Deployed, DeployError> {
+        let _alone = self.deploying.lock().await;
+        let mut work = self.database.begin(Purpose::Query, DeploymentLock::Unneeded).await?;
+        store::locks::lock_out_deployments(&mut work.db).await?;
+        look_again(&mut work).await?;
+        let (mut processes, mut new, mut kept, mut stored) = (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
+        for wanted @ (Definition { process, sources }, fingerprint) in wanted {
+            let number = match kept_version(&mut work, wanted, deployer).await? {
+                Some(number) => {
+                    kept.extend((deployer == Deployer::Client).then_some((&*process.name, number)));
+                    number
+                }
+                None => {
+                    let number = work.view.catalog.newest(&process.name).map_or(1, |newest| newest.number + 1);
+                    store::catalog::add_files(&mut work.db, (&*process.name, number), sources, &mut stored).await?;
+                    new.push(NewVersion::new(process, number, fingerprint));
+                    number
+                }
+            };
+            processes.push((process.name.clone(), number));
+        }
+        let mut has_marked = false;
+        for (name, number) in kept {
+            has_marked |= store::catalog::mark_from_client(&mut work.db, name, number).await?;
+        }
+        let routes = store::nodes::routes(&mut work.db).await?;
+        if !new.is_empty() {
+            self.activate(&mut work, &new, deployer).await?;
+        }
+        let catalog = work.view.catalog.clone();
+        if !new.is_empty() {
+            commit(work).await?;
+        } else if has_marked {
+            work.commit().await?;
+        }
+        let warnings = compute(|| Ok(callees::warnings(definitions, &catalog, &routes)))?;
+        Ok(Deployed { processes, warnings, changed: new.iter().map(|new| new.process.name.clone()).collect() })
+    }
+
+    /// From here until the commit, no turn runs on any node.
+    async fn activate(
+        &self,
+        work: &mut UnitOfWork<'_>,
+        new: &[NewVersion<'_>],
+        deployer: Deployer,
+    ) -> Result<(), DeployError> {
+        let processes = Vec::from_iter(new.iter().map(|new| new.process));
+        let names = Vec::from_iter(processes.iter().map(|process| &*process.name));
+        store::locks::lock_out_turns(&mut work.db).await?;
+        look_again(work).await?;
+        for process in &processes {
+            let had_none = |newest: &Arc<Version>| newest.unusable.is_none() && newest.process.schedules.is_empty();
+            if !process.schedules.is_empty() || !work.view.catalog.newest(&process.name).is_none_or(had_none) {
+                crate::schedules::declare(work, process).await?;
+            }
+        }
+        let rivals = work.view.catalog.rivals_of(&processes);
+        if !rivals.is_empty() {
+            return Err(DeployError::Refused(rivals));
+        }
+        store::catalog::add(&mut work.db, new, deployer == Deployer::Client, work.view.now).await?;
+        let spent = store::catalog::spent(&mut work.db, &names).await?;
+        switch(&self.turns, work, &names, &spent, Routing::InBatches).await?;
+        if let Some(cause) = names.iter().find_map(|name| work.view.catalog.newest(name)?.unusable.as_ref()) {
+            let cause = format!("the files compiled, but not again as they were stored: {cause}");
+            return Err(ErrorKind::Internal.because(cause).into());
+        }
+        Ok(())
     }
 
     /// Stops matching messages against old versions whose last instance has ended.
     pub(crate) async fn retire_spent_versions(&self) -> Result<()> {
         let mut work = self.database.begin(Purpose::Background, DeploymentLock::Exclusive).await?;
-        advance(&self.turns, &mut work, &[]).await?;
-        commit(work).await
+        let spent = store::catalog::spent(&mut work.db, &work.view.catalog.with_old_versions()).await?;
+        switch(&self.turns, &mut work, &[], &spent, Routing::InBatches).await?;
+        commit(work).await?;
+        self.finish_rerouting(&Vec::from_iter(spent.iter().map(|(name, _)| name.as_str()))).await;
+        Ok(())
     }
 }
 
+/// A definition with its fingerprint.
+type Wanted<'a> = (&'a Definition, Vec<u8>);
+
+/// After a wait for a lock, in a transaction that has changed no version.
+async fn look_again(work: &mut UnitOfWork<'_>) -> Result<()> {
+    work.view = work.definitions().view(&mut work.db).await?;
+    work.outbox = Outbox::new(work.view.clone());
+    Ok(())
+}
+
+/// The newest version, if it has just these files.
+fn unchanged(catalog: &Catalog, (definition, wanted): &Wanted<'_>) -> Option<u32> {
+    let newest = catalog.newest(&definition.process.name).filter(|newest| newest.unusable.is_none())?;
+    (fingerprint::of_sources(&newest.process.file, &newest.sources) == *wanted).then_some(newest.number)
+}
+
 /// The newest version, if the definition is not to follow it.
-async fn kept_version(
-    work: &mut UnitOfWork<'_>,
-    definition: &Definition,
-    wanted: &[u8],
-    deployer: Deployer,
-) -> Result<Option<u32>> {
+async fn kept_version(work: &mut UnitOfWork<'_>, wanted: &Wanted<'_>, deployer: Deployer) -> Result<Option<u32>> {
+    if let Some(number) = unchanged(&work.view.catalog, wanted) {
+        return Ok(Some(number));
+    }
+    let (definition, wanted) = (wanted.0, &wanted.1[..]);
     let name = &definition.process.name;
     let Some(newest) = work.view.catalog.newest(name) else { return Ok(None) };
-    if newest.unusable.is_none() && fingerprint::of_sources(&newest.process.file, &newest.sources) == wanted {
-        return Ok(Some(newest.number));
-    }
     if deployer == Deployer::Client || !store::catalog::is_from_client(&mut work.db, name, newest.number).await? {
         return Ok(None);
     }
@@ -131,77 +206,4 @@ async fn kept_version(
         newest.number
     );
     Ok(Some(newest.number))
-}
-
-async fn advance(turns: &Turns, work: &mut UnitOfWork<'_>, deployed: &[&str]) -> Result<()> {
-    let candidates = [deployed, &work.view.catalog.with_old_versions()].concat();
-    let spent = store::catalog::spent(&mut work.db, &candidates).await?;
-    switch(turns, work, deployed, &spent).await
-}
-
-/// Moves the transaction on to the new catalog, and routes by it the messages that wait for the changed processes.
-/// Those of them that can run again get back the work that was put aside.
-pub async fn switch(
-    turns: &Turns,
-    work: &mut UnitOfWork<'_>,
-    deployed: &[&str],
-    spent: &[(String, i32)],
-) -> Result<()> {
-    store::catalog::advance(&mut work.db, spent).await?;
-    let processes: Vec<&str> = deployed.iter().copied().chain(spent.iter().map(|(name, _)| name.as_str())).collect();
-    let (old, syntaxes) = (work.view.catalog.clone(), &work.definitions().syntaxes);
-    let mut new = load_catalog(&mut work.db, &old, Some(&processes), syntaxes).await?;
-    let released = Vec::from_iter(processes.iter().copied().filter(|name| new.releasable().any(|one| one == *name)));
-    store::waiting::release(&mut work.db, &released).await?;
-    new.unmark(&released);
-    let new = Arc::new(new);
-    work.view.catalog = new.clone();
-    work.outbox = Outbox::new(work.view.clone());
-    work.outbox.signals.insert(Signal::Changed);
-
-    let queues: Vec<&str> = processes.iter().flat_map(|name| old.queues_of(name).chain(new.queues_of(name))).collect();
-    store::messages::reconsider(&mut work.db, &queues).await?;
-    let origins = queues.iter().chain(&processes).map(|origin| Address::Queue((*origin).into()));
-    let dead_letters = Vec::from_iter(origins.map(|origin| QueueName::dead_letters_of(&origin)));
-    store::terms::forget(&mut work.db, &Vec::from_iter(dead_letters.iter().map(QueueName::as_str))).await?;
-    // Every message has its new keys before any is routed, so that an instance that one starts finds the others.
-    for pass in [Pass::Rekey, Pass::Route] {
-        let mut after = 0;
-        loop {
-            let seqs = store::parked::addressed_to(&mut work.db, &processes, &queues, after).await?;
-            let Some(last) = seqs.last() else { break };
-            after = *last;
-            match pass {
-                Pass::Rekey => rekey(work, &seqs).await?,
-                Pass::Route => {
-                    let inputs: Vec<_> = seqs.into_iter().map(|seq| Input::Parked { seq, keys: Vec::new() }).collect();
-                    turns.play_alone(work, &inputs).await?;
-                }
-            }
-        }
-    }
-    Ok(())
-}
-
-#[derive(Clone, Copy)]
-enum Pass {
-    Rekey,
-    Route,
-}
-
-async fn rekey(work: &mut UnitOfWork<'_>, seqs: &[i64]) -> Result<()> {
-    let mut rows = store::parked::read(&mut work.db, seqs).await?;
-    compute(|| {
-        rows.retain_mut(|(_, row)| RoutedMessage::refile(row, &work.view.catalog));
-        Ok(())
-    })?;
-    store::parked::update(&mut work.db, &rows).await
-}
-
-/// Commits after a [`switch`], and gives this node the new catalog at once.
-pub async fn commit(work: UnitOfWork<'_>) -> Result<()> {
-    let (definitions, catalog) = (work.definitions(), work.view.catalog.clone());
-    work.commit().await?;
-    definitions.set_catalog(catalog);
-    Ok(())
 }

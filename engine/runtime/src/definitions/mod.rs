@@ -6,11 +6,14 @@ mod fingerprint;
 mod listing;
 mod retire;
 mod settings;
+mod staging;
+mod switch;
 mod waiting;
 
 use std::sync::Arc;
 
 use baton_connector::Source;
+use tokio::sync::Mutex;
 
 use crate::{
     node::{Database, Definitions},
@@ -18,9 +21,10 @@ use crate::{
     turn::Turns,
 };
 
-pub(crate) use deploy::switch;
 pub use deploy::{DeployError, Deployed, Deployer};
 pub use listing::{ProcessInfo, VersionInfo};
+pub(crate) use staging::prepare_target;
+pub(crate) use switch::{Routing, switch};
 
 pub struct Deployments {
     pub(crate) database: Arc<Database>,
@@ -29,4 +33,8 @@ pub struct Deployments {
     pub(crate) turns: Arc<Turns>,
     /// They warn of what a deployment needs and this node lacks.
     pub(crate) sources: Vec<Arc<dyn Source>>,
+    /// So that deployments which wait for each other hold no connection.
+    pub(crate) deploying: Mutex<()>,
+    /// Held for a batch of a rerouting, and for the pause after it.
+    pub(crate) rerouting: Mutex<()>,
 }

@@ -7,7 +7,10 @@ use baton_core::{ErrorKind, Result, Retirement};
 use baton_interpreter::history::Attribution;
 use baton_store::{self as store, locks::DeploymentLock};
 
-use super::{Deployments, deploy};
+use super::{
+    Deployments,
+    switch::{Routing, commit, switch},
+};
 use crate::node::Purpose;
 
 impl Deployments {
@@ -24,8 +27,9 @@ impl Deployments {
             if let Some(rival) = starter.and_then(|newest| work.view.catalog.rivals_of(&[&newest.process]).pop()) {
                 return Err(ErrorKind::Conflict.because(rival.message));
             }
-            deploy::switch(&self.turns, &mut work, &[process], &[]).await?;
-            deploy::commit(work).await?;
+            switch(&self.turns, &mut work, &[process], &[], Routing::InBatches).await?;
+            commit(work).await?;
+            self.finish_rerouting(&[process]).await;
             let what = if retired { "Retired" } else { "Reinstated" };
             tracing::info!(process, version, operator = by.operator, reason = by.reason, "{what} a version");
         }

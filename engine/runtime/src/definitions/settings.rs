@@ -5,10 +5,10 @@
 use baton_core::{Error, ErrorKind, Expected, Page, Result, Setting};
 use baton_interpreter::history::Attribution;
 use baton_model::{Value, excerpt, setting::check_name};
-use baton_store::{self as store, locks::DeploymentLock};
+use baton_store as store;
 
 use super::Deployments;
-use crate::node::{Purpose, UnitOfWork, compute};
+use crate::node::{UnitOfWork, compute};
 
 /// An instance's history keeps a copy of each value that it reads.
 const MAX_VALUE_BYTES: usize = 256 << 10;
@@ -82,7 +82,7 @@ impl Deployments {
     }
 
     async fn change_setting(&self, name: &str, expected: &Expected) -> Result<UnitOfWork<'_>> {
-        let mut work = self.database.begin(Purpose::Query, DeploymentLock::Unneeded).await?;
+        let mut work = self.database.begin_on_settings().await?;
         store::settings::advance(&mut work.db).await?;
         let found = store::settings::get(&mut work.db, name).await?;
         expected.check("setting", name, found.as_ref().map(Setting::etag))?;

@@ -6,7 +6,7 @@ use baton_connector::memory::Share;
 use baton_core::{
     Address, Envelope, ErrorKind, KeyId, Page, PageRequest, Reply, Result, Signal, Subset, instance::no_such_instance,
 };
-use baton_decide::{Accepted, Answer, Catalog, Input, OperationRequest, RoutedMessage};
+use baton_decide::{Accepted, Answer, Catalog, Input, OperationRequest, RoutedMessage, catalog::resuming};
 use baton_interpreter::SetKey;
 use baton_model::{InstanceId, MessageId, Timestamp};
 use baton_store::{self as store, parked::ParkedListing};
@@ -18,6 +18,8 @@ use crate::node::{compute, deadline};
 /// A request that meets an undecided race is tried again, after pauses that double from the first to the last.
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LAST_PAUSE: Duration = Duration::from_millis(1280);
+const LONGEST_RESUMING: Duration = Duration::from_secs(60);
+const BETWEEN_LOOKS: Duration = Duration::from_millis(25);
 
 /// A message that a process has been given and no instance has taken.
 #[derive(Clone, Debug)]
@@ -45,6 +47,9 @@ impl Instances {
                 Ok(Answer::Accepted(accepted)) => break accepted,
                 Ok(other) => return Err(other.unexpected()),
                 Err(error) if error.kind == ErrorKind::Interrupted && pause <= LAST_PAUSE => sleep(pause).await,
+                Err(error) if error == resuming(&request.process) && self.await_resuming(&request, &share).await => {
+                    continue;
+                }
                 Err(error) => return Err(error),
             }
             pause *= 2;
@@ -59,6 +64,18 @@ impl Instances {
             }
         }
         Ok(accepted)
+    }
+
+    /// Waits while a deployment routes the process's parked messages. False if the request has to be refused instead,
+    /// because that takes too long or because others need its memory.
+    async fn await_resuming(&self, request: &OperationRequest, share: &Share) -> bool {
+        let deadline = deadline(LONGEST_RESUMING);
+        while Instant::now() < deadline && !share.is_wanted() && self.shutdown.pause(BETWEEN_LOOKS).await {
+            if !self.definitions.catalog().is_resuming(&request.process) {
+                return true;
+            }
+        }
+        false
     }
 
     /// Where a request stands, once it has its response or `wait` has passed. With `sender`, only that token's

@@ -13,7 +13,7 @@ use baton_store::{self as store, Connection, locks::DeploymentLock};
 
 use super::Instances;
 use crate::{
-    definitions::switch,
+    definitions::{Routing, prepare_target, switch},
     node::{UnitOfWork, attempt},
     turn::{OneInput, Turns},
 };
@@ -23,6 +23,7 @@ impl Instances {
         let summary = store::search::summary(&mut *self.database.connection().await?, id).await?;
         let process = summary.ok_or_else(|| no_such_instance(id))?.process;
         let is_real = !migration.dry_run;
+        prepare_target(&self.turns, &process, migration.version, is_real).await?;
         // A dry run goes first, so that a hopeless migration stops no other turn and touches no message.
         let migration = Migration { dry_run: true, ..migration };
         let mut one = Migrating { turns: &self.turns, id, process, migration, by };
@@ -96,7 +97,7 @@ pub(crate) async fn prepare_migration(
     let target = work.definitions().version(&mut work.db, process, migration.version).await?;
     if !migration.dry_run && work.view.catalog.version(process, migration.version).is_none() {
         store::catalog::activate(&mut work.db, process, migration.version).await?;
-        switch(turns, work, &[process], &[]).await?;
+        switch(turns, work, &[process], &[], Routing::AtOnce).await?;
     }
     Ok(work.view.catalog.version(process, migration.version).cloned().unwrap_or(target))
 }

@@ -13,6 +13,7 @@ use tokio::time::Instant;
 
 use super::Jobs;
 use crate::{
+    definitions::prepare_target,
     instances::{migration_lock, prepare_migration},
     node::{Purpose, UnitOfWork},
     turn::{Feed, Turns},
@@ -84,6 +85,9 @@ impl Jobs {
     /// Commits one batch, and says how long to rest.
     async fn advance(&self) -> Result<Duration> {
         let Some(job) = store::jobs::next(&mut *self.database.connection().await?).await? else { return Ok(IDLE) };
+        if let (Command::Migrate(migration), Some(process), 0) = (&job.spec.command, &job.spec.process, job.done()) {
+            prepare_target(&self.turns, process, migration.version, !migration.dry_run).await?;
+        }
         let mut batch = Batch { turns: &self.turns, job, ids: Vec::new(), inputs: Vec::new() };
         let began = Instant::now();
         match self.turns.run(&mut batch).await {

@@ -2,10 +2,7 @@
 //!
 //! They are checked against the database on every use, so a missed notification does no harm.
 
-use std::{
-    collections::VecDeque,
-    sync::{Arc, Mutex, OnceLock},
-};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use baton_core::{Error, ErrorKind, ReplySigner, Result, Topology, locked};
 use baton_decide::{Catalog, Config, SettingsSnapshot, Version, View};
@@ -14,22 +11,14 @@ use baton_model::setting::SettingValues;
 use baton_store::{self as store, Connection, database::Moment};
 use futures_util::future::BoxFuture;
 
-use super::{
-    compute,
-    loading::{load_catalog, load_version},
-};
-
-const DORMANT_VERSIONS: usize = 16;
+use super::{compute, loading::Loader};
 
 #[derive(Default)]
 pub struct Definitions {
-    /// What the connectors add to the language.
-    pub syntaxes: Vec<&'static dyn Syntax>,
+    pub loader: Loader,
     config: Arc<Config>,
     catalog: Mutex<Arc<Catalog>>,
     topology: Mutex<Arc<Topology>>,
-    /// The versions with only ended instances that were last looked at, newest first.
-    dormant: Mutex<VecDeque<Arc<Version>>>,
     settings: Mutex<Arc<SettingsSnapshot>>,
     /// It never changes.
     signer: OnceLock<ReplySigner>,
@@ -39,7 +28,7 @@ pub struct Definitions {
 
 impl Definitions {
     pub fn new(config: Config, syntaxes: Vec<&'static dyn Syntax>) -> Self {
-        Self { syntaxes, config: Arc::new(config), ..Self::default() }
+        Self { loader: Loader::new(syntaxes), config: Arc::new(config), ..Self::default() }
     }
 
     pub fn config(&self) -> &Config {
@@ -58,8 +47,8 @@ impl Definitions {
                 let _alone = self.reloading.lock().await;
                 catalog = self.catalog();
                 if catalog.generation != Some(moment.catalog) {
-                    catalog = Arc::new(load_catalog(db, &catalog, None, &self.syntaxes).await?);
-                    self.set_catalog(catalog.clone());
+                    catalog = Arc::new(self.loader.catalog(db, &catalog, None).await?);
+                    *locked(&self.catalog) = catalog.clone();
                 }
             }
             if topology.generation != Some(moment.topology) {
@@ -92,6 +81,11 @@ impl Definitions {
         })
     }
 
+    /// As last seen.
+    pub fn settings_generation(&self) -> Option<i64> {
+        locked(&self.settings).generation
+    }
+
     /// Known from the first view on.
     pub fn signer(&self) -> Option<&ReplySigner> {
         self.signer.get()
@@ -121,17 +115,10 @@ impl Definitions {
         number: u32,
     ) -> BoxFuture<'f, Result<Arc<Version>>> {
         Box::pin(async move {
-            let is_wanted = |version: &&Arc<Version>| version.number == number && &*version.process.name == process;
-            let dormant = || locked(&self.dormant).iter().find(is_wanted).cloned();
-            if let Some(known) = self.catalog().version(process, number).cloned().or_else(dormant) {
-                return Ok(known);
+            match self.catalog().version(process, number).cloned() {
+                Some(active) => Ok(active),
+                None => self.loader.dormant_version(db, process, number).await,
             }
-            let row = store::catalog::version(db, process, number).await?;
-            let version = load_version(db, &row, &self.syntaxes).await?;
-            let mut dormant = locked(&self.dormant);
-            dormant.push_front(version.clone());
-            dormant.truncate(DORMANT_VERSIONS);
-            Ok(version)
         })
     }
 
@@ -145,8 +132,12 @@ impl Definitions {
         locked(&self.topology).clone()
     }
 
-    /// Only for a catalog whose generation has been committed.
-    pub fn set_catalog(&self, catalog: Arc<Catalog>) {
+    /// Takes the catalog that a transaction has made, once that has committed. The turns that the commit lets go on
+    /// wait for this, or each node's first would compile it all again.
+    pub async fn adopt(&self, catalog: Arc<Catalog>, commit: impl Future<Output = Result<()>>) -> Result<()> {
+        let _alone = self.reloading.lock().await;
+        commit.await?;
         *locked(&self.catalog) = catalog;
+        Ok(())
     }
 }

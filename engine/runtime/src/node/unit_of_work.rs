@@ -40,9 +40,25 @@ pub struct UnitOfWork<'a> {
 
 impl Database {
     pub fn begin(&self, purpose: Purpose, lock: DeploymentLock) -> BoxFuture<'_, Result<UnitOfWork<'_>>> {
+        self.begin_with(purpose, lock, None)
+    }
+
+    /// For a change to the settings. Its view has them as this node last read them, or a run of changes would read them
+    /// all again each time.
+    pub async fn begin_on_settings(&self) -> Result<UnitOfWork<'_>> {
+        self.begin_with(Purpose::Query, DeploymentLock::Unneeded, self.definitions.settings_generation()).await
+    }
+
+    fn begin_with(
+        &self,
+        purpose: Purpose,
+        lock: DeploymentLock,
+        settings: Option<i64>,
+    ) -> BoxFuture<'_, Result<UnitOfWork<'_>>> {
         Box::pin(async move {
             let began = SystemTime::now();
-            let (mut db, moment) = self.unless_down(self.pool(purpose).begin(lock)).await?;
+            let (mut db, mut moment) = self.unless_down(self.pool(purpose).begin(lock)).await?;
+            moment.settings = settings.unwrap_or(moment.settings);
             let view = self.definitions.view_at(moment, &mut db).await?;
             Ok(UnitOfWork {
                 database: self,

@@ -54,6 +54,7 @@ impl Turns {
                 }
             }
             Lane::Survey => self.survey_next().await?,
+            Lane::Parked if self.database.definitions.catalog().releasable().next().is_some() => Some(CONTENDED),
             _ => self.take_turn(lane).await?,
         };
         match (again, lane) {
@@ -173,6 +174,8 @@ impl Reader<'_> {
                 Vec::new()
             }
             Lane::Queue(queue) => return self.read_queue(work, queue).await,
+            // A deployment is routing parked messages in batches, and would not come back to one that this changed.
+            Lane::Parked if work.view.catalog.releasable().next().is_some() => Vec::new(),
             Lane::Parked => {
                 let due = store::parked::due(db, now, limit).await?;
                 due.into_iter().map(|(seq, keys)| Input::Parked { seq, keys }).collect()

@@ -1,0 +1,179 @@
+"""Large bodies on their way in and out, and calls to partners that are slow."""
+
+import http.client
+import json
+import socket
+import threading
+import time
+from urllib.parse import urlsplit
+
+from harness import eventually
+from harness.partner import Reply
+from harness.scenario import process, together, wait_for_counts
+
+from . import Stage, growth, memory, neighbour
+
+START = '<receive operation="go" variable="in" createInstance="yes"/>'
+CLIENTS = 64
+
+
+def _text(size: int) -> bytes:
+    return json.dumps({"text": "x" * size}).encode()
+
+
+def _rows(size: int) -> bytes:
+    return json.dumps([{"sku": f"a{n:07}", "quantity": n % 9} for n in range(size // 36)]).encode()
+
+
+def _post(stage: Stage, path: str, body: bytes = b"") -> int:
+    """Gives the length of the answer. Unlike the harness's client, it copies neither body."""
+    connection = http.client.HTTPConnection(urlsplit(stage.node.url).netloc, timeout=300)
+    connection.request("POST", f"/api/v1/{path}", body, {"content-type": "application/json"})
+    response, length = connection.getresponse(), 0
+    assert response.status in (200, 202), response.read()
+    while part := response.read(1 << 20):
+        length += len(part)
+    connection.close()
+    return length
+
+
+def _connect(stage: Stage) -> socket.socket:
+    client = socket.create_connection(stage.node.stomp, timeout=300)
+    client.sendall(b"CONNECT\naccept-version:1.2\nhost:h\n\n\0")
+    assert client.recv(1000).startswith(b"CONNECTED")
+    return client
+
+
+@memory("64 uploads of 15 MB to a queue")
+def uploads(stage: Stage) -> None:
+    body = _text(15_000_000)
+    with stage.measured():
+        together(lambda _: _post(stage, "queues/large/messages", body), range(CLIENTS), CLIENTS)
+    assert stage.api.queue("large")["counts"]["waiting"] == CLIENTS
+
+
+@memory("64 uploads of 5 MB of rows, which a process reads")
+def parsed_uploads(stage: Stage) -> None:
+    stage.api.deploy(process("count", f'{START}<assign variable="n">$in | length</assign>'))
+    body = _rows(5_000_000)
+    with stage.measured():
+        together(lambda _: _post(stage, "processes/count/operations/go", body), range(CLIENTS), CLIENTS)
+    wait_for_counts(stage.api, "count", completed=CLIENTS)
+
+
+@memory("64 STOMP frames of 15 MB")
+def frames(stage: Stage) -> None:
+    body = _text(15_000_000)
+    head = f"SEND\ndestination:/queue/large\nreceipt:r\ncontent-length:{len(body)}\n\n".encode()
+
+    def send(_: int) -> None:
+        with _connect(stage) as client:
+            for part in (head, body, b"\0"):
+                client.sendall(part)
+            assert client.recv(1000).startswith(b"RECEIPT")
+
+    with stage.measured():
+        together(send, range(CLIENTS), CLIENTS)
+
+
+def _fill(stage: Stage) -> list[str]:
+    body, queues = _text(15_000_000), [f"large.{n % 16}" for n in range(CLIENTS)]
+    together(lambda queue: _post(stage, f"queues/{queue}/messages", body), queues, 2)
+    stage.restart()
+    return queues
+
+
+@memory("64 deliveries of 15 MB over HTTP")
+def deliveries(stage: Stage) -> None:
+    queues = _fill(stage)
+    with stage.measured():
+        lengths = together(lambda queue: _post(stage, f"queues/{queue}/receive?wait=60s"), queues, CLIENTS)
+    assert min(lengths) > 15_000_000
+
+
+@memory("64 deliveries of 15 MB over STOMP")
+def subscriptions(stage: Stage) -> None:
+    def receive(queue: str) -> None:
+        client, length = stage.cleanup.enter_context(_connect(stage)), 0
+        client.sendall(f"SUBSCRIBE\nid:1\ndestination:/queue/{queue}\nack:client\nprefetch-count:1\n\n\0".encode())
+        while length < 15_000_000:
+            part = client.recv(1 << 20)
+            assert part
+            length += len(part)
+
+    queues = _fill(stage)
+    with stage.measured():
+        together(receive, queues, CLIENTS)
+
+
+def _await_answers(stage: Stage) -> threading.Event:
+    partner, answer = stage.partner(), threading.Event()
+    url = partner.on("/", Reply(_text(5_000_000), headers={"content-type": "application/json"}, after=answer))
+    ask = f'<invoke url="{url}" variable="out" timeout="5m"/><assign variable="n">$out.text | length</assign>'
+    stage.api.deploy(process("ask", START + ask))
+    together(lambda _: stage.api.call("ask", "go"), range(150))
+    partner.wait_for("/", 128)
+    return answer
+
+
+@memory("150 answers of 5 MB")
+def answers(stage: Stage) -> None:
+    answer = _await_answers(stage)
+    with stage.measured():
+        answer.set()
+        wait_for_counts(stage.api, "ask", completed=150)
+
+
+@memory("Restarting into 150 calls with answers of 5 MB")
+def answers_at_start(stage: Stage) -> None:
+    answer = _await_answers(stage)
+    stage.node.kill()
+    answer.set()
+    with stage.measured():
+        stage.restart()
+        wait_for_counts(stage.api, "ask", completed=150)
+
+
+@memory("Restarting into 100 calls with requests of 5 MB")
+def requests_at_start(stage: Stage) -> None:
+    answer, body = threading.Event(), _text(5_000_000)
+    url = stage.partner().on("/", Reply(after=answer))
+    stage.api.deploy(process("post", f'{START}<invoke url="{url}" timeout="5m"><body>$in</body></invoke>'))
+    together(lambda _: _post(stage, "processes/post/operations/go", body), range(100), 2)
+    stage.node.kill()
+    answer.set()
+    with stage.measured():
+        stage.restart()
+        wait_for_counts(stage.api, "post", completed=100)
+
+
+def _slow_partners(stage: Stage, count: int, calls: int) -> None:
+    partners, never = [stage.partner() for _ in range(count)], Reply(after=threading.Event())
+    invokes = "".join(f'<invoke url="{partner.on("/", never)}" timeout="5m"/>' for partner in partners)
+    loop = f'<forEach in="[range(10)]" variable="n" parallel="yes"><flow>{invokes}</flow></forEach>'
+    stage.api.deploy(process("slow", START + loop))
+    together(lambda _: stage.api.call("slow", "go"), range(calls // 10), 8)
+    eventually(lambda: all(partner.requests() for partner in partners))
+
+
+@neighbour("4 slow partners with 5,000 calls each")
+def slow_partners(stage: Stage) -> None:
+    _slow_partners(stage, 4, 5000)
+    with stage.measured():
+        time.sleep(3)
+
+
+@neighbour("100 slow partners with 50 calls each")
+def many_slow_partners(stage: Stage) -> None:
+    _slow_partners(stage, 100, 50)
+    with stage.measured():
+        time.sleep(3)
+
+
+@growth("Calls to a quick partner, beside twenty times as many that wait for a slow one", size=200)
+def calls_beside_a_backlog(stage: Stage, size: int) -> None:
+    _slow_partners(stage, 1, 20 * size)
+    loop = f'<forEach in="[range($in)]" variable="n"><invoke url="{stage.partner().on("/", Reply())}"/></forEach>'
+    stage.api.deploy(process("quick", f'{START}{loop}<reply operation="go"/>'))
+    with stage.measured():
+        stage.answer("quick", "go", size)
