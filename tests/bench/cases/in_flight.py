@@ -1,10 +1,12 @@
-"""Large bodies on their way in and out, and calls to partners that are slow."""
+"""Large bodies on their way in and out, calls to partners that are slow, and files."""
 
 import http.client
 import json
 import socket
+import tempfile
 import threading
 import time
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from harness import eventually
@@ -177,3 +179,26 @@ def calls_beside_a_backlog(stage: Stage, size: int) -> None:
     stage.api.deploy(process("quick", f'{START}{loop}<reply operation="go"/>'))
     with stage.measured():
         stage.answer("quick", "go", size)
+
+
+def _read_files(stage: Stage, files: int, lines: int) -> None:
+    folder = Path(stage.cleanup.enter_context(tempfile.TemporaryDirectory()))
+    (folder / "in").mkdir()
+    for n in range(files):
+        (folder / "in" / f"{n}.txt").write_text("line\n" * lines)
+    stage.node.env["BATON_FILES"] = f"data={folder}"
+    stage.restart()
+    read = '<receive directory="data/in" records="lines" variable="line" createInstance="yes"/>'
+    with stage.measured():
+        stage.api.deploy(process("copy", f'{read}<write file="data/out" mode="append"><body>$line</body></write>'))
+        wait_for_counts(stage.api, "copy", completed=files * lines)
+
+
+@growth("Reading a file's lines, and appending each to another", size=2000)
+def lines(stage: Stage, size: int) -> None:
+    _read_files(stage, 1, size)
+
+
+@growth("Reading the files of a directory", size=100)
+def files(stage: Stage, size: int) -> None:
+    _read_files(stage, size, 1)
