@@ -8,7 +8,10 @@ use std::sync::Arc;
 
 use gather::Text;
 
-use crate::{Node, QName, Resolver, SourceError, SourceNode, nesting};
+use crate::{Node, QName, Resolver, SourceError, SourceNode, effort, nesting};
+
+/// What validating costs for each byte, in units of [`effort`].
+const EFFORT_PER_BYTE: usize = 10;
 
 /// What an element is validated against.
 #[derive(Debug, Clone, Copy)]
@@ -45,6 +48,8 @@ impl Schemas {
     }
 
     pub fn validate(&self, element: &Node, target: Target<'_>) -> Result<(), ValidationError> {
-        library::validate(&self.0, &element.to_xml(), target)
+        let xml = element.to_xml();
+        effort::record(xml.len() * EFFORT_PER_BYTE);
+        library::validate(&self.0, &xml, target)
     }
 }

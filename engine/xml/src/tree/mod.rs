@@ -5,6 +5,7 @@ mod arena;
 mod build;
 mod edit;
 mod gap;
+mod list;
 mod members;
 mod node;
 mod parse;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use arena::Tree;
 pub use build::{BuildError, Builder};
 pub use edit::Edit;
+pub(crate) use list::{NodeList, Places};
 pub use node::{Node, NodeKind};
 pub use write::{escape_attribute, escape_text};
 

@@ -8,6 +8,7 @@ use regex::Regex;
 use super::Value;
 use super::cast::AtomicType;
 use super::functions::Function;
+use super::predicate::Predicate;
 use crate::{Node, NodeKind, QName};
 
 #[derive(Clone)]
@@ -24,7 +25,7 @@ pub(crate) enum Expr {
     Sequence(Vec<Expr>),
     /// The operators apply from left to right.
     Operators(Box<Expr>, Vec<(Operator, Expr)>),
-    Filter(Box<Expr>, Vec<Expr>),
+    Filter(Box<Expr>, Vec<Predicate>),
     Path(Box<Expr>, Vec<Step>),
     /// A built-in function, with its regular expression if that is written as a literal.
     Call(&'static Function, Vec<Expr>, Option<Box<Regex>>),
@@ -110,10 +111,10 @@ pub(crate) enum Step {
 pub(crate) struct AxisStep {
     pub axis: Axis,
     pub test: NodeTest,
-    pub predicates: Vec<Expr>,
+    pub predicates: Vec<Predicate>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum Axis {
     Ancestor,
@@ -133,7 +134,7 @@ pub(crate) enum Axis {
 }
 
 /// What a node must be. A part that is `None` matches anything.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct NodeTest {
     pub kind: Option<NodeKind>,
     pub namespace: Option<Arc<str>>,
@@ -169,13 +170,13 @@ impl Expr {
             }
             Self::Filter(base, predicates) => {
                 walk(one(base), true);
-                walk(predicates, false);
+                predicates.iter().for_each(|predicate| walk(one(&predicate.expr), false));
             }
             Self::Path(start, steps) => {
                 walk(one(start), true);
                 for step in steps {
                     match step {
-                        Step::Axis(step) => walk(&step.predicates, false),
+                        Step::Axis(step) => step.predicates.iter().for_each(|each| walk(one(&each.expr), false)),
                         Step::Map(expr) => walk(one(expr), false),
                     }
                 }
@@ -184,7 +185,7 @@ impl Expr {
     }
 
     /// Whether, as a predicate, this might depend on a node's position among its fellows.
-    pub fn is_positional(&self) -> bool {
+    pub(super) fn is_positional(&self) -> bool {
         let mut positional = match self {
             Self::Path(_, steps) => matches!(steps.last(), Some(Step::Map(_))),
             Self::Operators(_, rest) => matches!(rest.last(), Some((Operator::Arithmetic(_) | Operator::To, _))),

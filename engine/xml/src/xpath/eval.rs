@@ -2,12 +2,14 @@
 
 use std::cell::Cell;
 
+use chrono::{DateTime, Utc};
 use regex::Regex;
 
 use super::ast::{Expr, Loop, Operator};
 use super::functions::{Arguments, Function};
-use super::{Dialect, EvalError, Host, Value, cast, operators};
-use crate::{Node, effort};
+use super::lazy::Lazy;
+use super::{Dialect, EvalError, Host, Value, cast};
+use crate::{Node, QName, effort};
 
 pub(crate) type Outcome<T = Value> = Result<T, EvalError>;
 
@@ -79,43 +81,80 @@ impl<'a> Focus<'a> {
     }
 }
 
+/// A [`Host`] that can take and give shared lists, as a stylesheet can.
+pub(crate) trait Environment {
+    fn variable(&mut self, name: &QName) -> Outcome<Lazy>;
+
+    fn call(&mut self, name: &QName, arguments: Vec<Lazy>, context: Option<&Node>) -> Outcome<Lazy>;
+
+    fn now(&self) -> Option<DateTime<Utc>> {
+        None
+    }
+}
+
+pub(super) struct Hosted<'a> {
+    pub host: &'a mut dyn Host,
+    pub fuel: &'a Fuel,
+}
+
+impl Environment for Hosted<'_> {
+    fn variable(&mut self, name: &QName) -> Outcome<Lazy> {
+        self.host.variable(name).map(Lazy::from)
+    }
+
+    fn call(&mut self, name: &QName, arguments: Vec<Lazy>, context: Option<&Node>) -> Outcome<Lazy> {
+        let arguments = arguments.into_iter().map(|argument| argument.into_value(self.fuel)).collect::<Outcome<_>>()?;
+        self.host.call(name, arguments, context).map(Lazy::from)
+    }
+
+    fn now(&self) -> Option<DateTime<Utc>> {
+        self.host.now()
+    }
+}
+
 pub(crate) struct Evaluator<'a> {
-    host: &'a mut dyn Host,
+    host: &'a mut dyn Environment,
     pub(super) fuel: &'a Fuel,
-    dialect: Dialect,
+    pub(super) dialect: Dialect,
     locals: Vec<Value>,
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(host: &'a mut dyn Host, fuel: &'a Fuel, dialect: Dialect) -> Self {
+    pub fn new(host: &'a mut dyn Environment, fuel: &'a Fuel, dialect: Dialect) -> Self {
         Self { host, fuel, dialect, locals: Vec::new() }
     }
 
     pub fn eval(&mut self, expr: &Expr, focus: Focus<'_>) -> Outcome {
+        self.lazy(expr, focus)?.into_value(self.fuel)
+    }
+
+    pub fn lazy(&mut self, expr: &Expr, focus: Focus<'_>) -> Outcome<Lazy> {
         let value = match expr {
-            Expr::Literal(value) => Ok(value.clone()),
+            Expr::Literal(value) => Ok(value.clone().into()),
             Expr::Variable(name) => self.host.variable(name),
-            Expr::Local(depth) => Ok(self.locals[*depth].clone()),
+            Expr::Local(depth) => Ok(self.locals[*depth].clone().into()),
             Expr::Context => focus.item().map(|item| match item {
-                Item::Node(node) => node.clone().into(),
-                Item::Value(value) => value.clone(),
+                Item::Node(node) => Value::from(node.clone()).into(),
+                Item::Value(value) => value.clone().into(),
             }),
-            Expr::Root => focus.node().map(|node| node.document().node().into()),
-            Expr::Position => focus.item().map(|_| self.dialect.whole(focus.position)),
-            Expr::Last => focus.item().map(|_| self.dialect.whole(focus.size)),
-            Expr::Sequence(parts) => self.all(parts, focus).map(Value::from_iter),
+            Expr::Root => focus.node().map(|node| Value::from(node.document().node()).into()),
+            Expr::Position => focus.item().map(|_| self.dialect.whole(focus.position).into()),
+            Expr::Last => focus.item().map(|_| self.dialect.whole(focus.size).into()),
+            Expr::Sequence(parts) => self.all(parts, focus).map(|parts| Value::from_iter(parts).into()),
             Expr::Operators(first, rest) => self.operators(first, rest, focus),
-            Expr::Filter(base, predicates) => self.filter(base, predicates, focus),
-            Expr::Path(start, steps) => self.path(start, steps, focus),
-            Expr::Call(function, arguments, regex) => self.call(function, arguments, regex.as_deref(), focus),
-            Expr::Extension(name, arguments) => {
-                self.all(arguments, focus).and_then(|arguments| self.host.call(name, arguments, focus.node().ok()))
+            Expr::Filter(base, predicates) => {
+                self.lazy(base, focus).and_then(|items| self.filter(items, predicates, false))
             }
+            Expr::Path(start, steps) => self.path(start, steps, focus),
+            Expr::Call(function, arguments, regex) => {
+                self.call(function, arguments, regex.as_deref(), focus).map(Lazy::from)
+            }
+            Expr::Extension(name, arguments) => self.extension(name, arguments, focus),
             Expr::If(parts) => self.conditional(parts, focus),
-            Expr::Loop(kind, parts) => self.repeat(*kind, parts, focus),
+            Expr::Loop(kind, parts) => self.repeat(*kind, parts, focus).map(Lazy::from),
             Expr::Typed(operand, operator, target) => self.eval(operand, focus).and_then(|value| {
                 self.fuel.burn(value.first_text_weight())?;
-                cast::apply(value, *operator, target)
+                cast::apply(value, *operator, target).map(Lazy::from)
             }),
         }?;
         self.fuel.burn(1 + value.weight())?;
@@ -127,23 +166,43 @@ impl<'a> Evaluator<'a> {
     }
 
     fn call(&mut self, function: &Function, arguments: &[Expr], regex: Option<&Regex>, focus: Focus<'_>) -> Outcome {
-        let values = self.all(arguments, focus)?;
-        let (fuel, dialect, host) = (self.fuel, self.dialect, &*self.host);
-        function.call(&Arguments { values: &values, regex, fuel, dialect, host })
+        match arguments {
+            [Expr::Operators(left, rest)] if let ("count", [(Operator::Union, right)]) = (function.name, &rest[..]) => {
+                self.count_union(left, right, focus).map(|count| self.dialect.whole(count))
+            }
+            _ if function.reads_first_only() => {
+                let heads = arguments.iter().map(|argument| self.lazy(argument, focus).map(Lazy::into_head));
+                heads.collect::<Outcome<Vec<_>>>().and_then(|values| self.run(function, &values, regex))
+            }
+            [only] => match self.lazy(only, focus)? {
+                Lazy::List(list) => self.call_with_list(function, list),
+                Lazy::Value(value) => self.run(function, &[value], regex),
+            },
+            _ => self.all(arguments, focus).and_then(|values| self.run(function, &values, regex)),
+        }
     }
 
-    fn conditional(&mut self, [condition, then, otherwise]: &[Expr; 3], focus: Focus<'_>) -> Outcome {
-        let branch = if self.eval(condition, focus)?.boolean() { then } else { otherwise };
-        self.eval(branch, focus)
+    pub(super) fn run(&self, function: &Function, values: &[Value], regex: Option<&Regex>) -> Outcome {
+        function.call(&Arguments { values, regex, fuel: self.fuel, dialect: self.dialect, host: &*self.host })
     }
 
-    fn operators(&mut self, first: &Expr, rest: &[(Operator, Expr)], focus: Focus<'_>) -> Outcome {
-        let mut left = self.eval(first, focus)?;
+    fn extension(&mut self, name: &QName, arguments: &[Expr], focus: Focus<'_>) -> Outcome<Lazy> {
+        let arguments = arguments.iter().map(|argument| self.lazy(argument, focus)).collect::<Outcome<_>>()?;
+        self.host.call(name, arguments, focus.node().ok())
+    }
+
+    fn conditional(&mut self, [condition, then, otherwise]: &[Expr; 3], focus: Focus<'_>) -> Outcome<Lazy> {
+        let branch = if self.lazy(condition, focus)?.boolean() { then } else { otherwise };
+        self.lazy(branch, focus)
+    }
+
+    fn operators(&mut self, first: &Expr, rest: &[(Operator, Expr)], focus: Focus<'_>) -> Outcome<Lazy> {
+        let mut left = self.lazy(first, focus)?;
         for (operator, operand) in rest {
             left = match operator {
-                Operator::Or if left.boolean() => true.into(),
-                Operator::And if !left.boolean() => false.into(),
-                _ => operators::apply(*operator, left, self.eval(operand, focus)?, self.dialect, self.fuel)?,
+                Operator::Or if left.boolean() => Value::from(true).into(),
+                Operator::And if !left.boolean() => Value::from(false).into(),
+                _ => self.lazy(operand, focus).and_then(|right| self.operator(*operator, left, right))?,
             };
         }
         Ok(left)

@@ -125,7 +125,7 @@ fn simple_step(step: &Step) -> Option<SimpleStep> {
     match (axis, test.kind?, &predicates[..]) {
         (Axis::Child, NodeKind::Element, []) => Some(SimpleStep::Element(name()?, None)),
         (Axis::Child, NodeKind::Element, [nth]) => {
-            let nth = nth.as_number().filter(|nth| *nth >= 1.0 && nth.fract() == 0.0)?;
+            let nth = nth.expr.as_number().filter(|nth| *nth >= 1.0 && nth.fract() == 0.0)?;
             Some(SimpleStep::Element(name()?, Some(nth as usize)))
         }
         (Axis::Child, NodeKind::Text, []) => Some(SimpleStep::Text),

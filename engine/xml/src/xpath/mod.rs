@@ -7,11 +7,17 @@ pub(crate) mod ast;
 mod cast;
 pub(crate) mod decimal;
 pub(crate) mod eval;
+mod filter;
 mod functions;
 mod inspect;
+pub(crate) mod lazy;
+mod lists;
+mod lookup;
+mod memo;
 mod operators;
 mod parse;
 pub(crate) mod path;
+mod predicate;
 mod scan;
 pub(crate) mod value;
 
@@ -21,8 +27,9 @@ use chrono::{DateTime, Utc};
 
 use crate::{Node, QName};
 use ast::Expr;
-use eval::{Evaluator, Focus, Fuel};
+use eval::{Evaluator, Focus, Fuel, Hosted};
 pub use inspect::{Call, Origin, SimplePath, SimpleStep};
+pub use memo::MemoScope;
 pub use value::{Value, number_to_string};
 
 /// The work that one evaluation may do. A unit is about one node visited, or 16 bytes of text made.
@@ -42,7 +49,8 @@ pub trait Host {
     /// `$order.item` is the one name `order.item`.
     fn variable(&mut self, name: &QName) -> Result<Value, EvalError>;
 
-    /// Calls a function that is not XPath's own.
+    /// Calls a function that is not XPath's own. One that takes arguments may depend on no more of the context than
+    /// its document.
     fn call(&mut self, name: &QName, _arguments: Vec<Value>, _context: Option<&Node>) -> Result<Value, EvalError> {
         Err(EvalError::UnknownFunction(name.clone()))
     }
@@ -113,7 +121,8 @@ impl XPath {
 
     pub fn evaluate(&self, context: Option<&Node>, host: &mut dyn Host) -> Result<Value, EvalError> {
         let focus = context.map_or(Focus::NONE, |node| Focus::on(node, 1, 1));
-        Evaluator::new(host, &Fuel::new(FUEL), self.dialect).eval(&self.expr, focus)
+        let (fuel, _memo) = (&Fuel::new(FUEL), MemoScope::open());
+        Evaluator::new(&mut Hosted { host, fuel }, fuel, self.dialect).eval(&self.expr, focus)
     }
 }
 

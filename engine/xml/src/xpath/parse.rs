@@ -8,6 +8,7 @@ use super::ast::{
     Arithmetic, Axis, AxisStep, Comparison, Expr, ItemType, Loop, NodeTest, Operator, SequenceType, Step, TypeOperator,
 };
 use super::cast::AtomicType;
+use super::predicate::Predicate;
 use super::scan::Scanner;
 use super::{Dialect, SyntaxError, Value, functions};
 use crate::name::is_name_start;
@@ -261,7 +262,7 @@ impl Parser<'_> {
                 Step::Map(_) => start.require_2("an expression as a step of a path")?,
                 // `//a` is one walk of the descendants, unless a predicate counts among siblings.
                 Step::Axis(AxisStep { axis: axis @ Axis::Child, predicates, .. })
-                    if is_deep && !predicates.iter().any(Expr::is_positional) =>
+                    if is_deep && !predicates.iter().any(|predicate| predicate.is_positional) =>
                 {
                     *axis = Axis::Descendant;
                     steps.push(step);
@@ -284,10 +285,10 @@ impl Parser<'_> {
         Ok(Step::Map(if predicates.is_empty() { primary } else { Expr::Filter(Box::new(primary), predicates) }))
     }
 
-    fn predicates(&mut self) -> Parsed<Vec<Expr>> {
+    fn predicates(&mut self) -> Parsed<Vec<Predicate>> {
         let mut predicates = Vec::new();
         while self.at.eat("[") {
-            predicates.push(self.sequence()?);
+            predicates.extend(Predicate::compile(self.sequence()?));
             self.at.expect("]")?;
         }
         Ok(predicates)

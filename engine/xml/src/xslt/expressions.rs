@@ -7,9 +7,10 @@ use super::XSLT_NAMESPACE;
 use super::program::{Avt, Expression, Piece};
 use super::run::{Context, Ran, Run, TransformFailure};
 use super::syntax::is_instruction;
-use crate::xpath::eval::{Evaluator, Focus, Outcome};
+use crate::xpath::eval::{Environment, Evaluator, Focus, Outcome};
+use crate::xpath::lazy::Lazy;
 use crate::xpath::path::normalise;
-use crate::xpath::{Dialect, EvalError, Host, Value};
+use crate::xpath::{Dialect, EvalError, Value};
 use crate::{Node, QName, SourceNode};
 
 /// Each function with the least and the most arguments it takes.
@@ -27,7 +28,7 @@ pub(super) const FUNCTIONS: [(&str, usize, usize); 8] = [
 /// A global variable or a key is computed in the middle of an expression, whose stack counts as this many levels.
 const EXPRESSION_LEVELS: usize = 40;
 
-pub(super) type KeyIndex = HashMap<String, Vec<Node>>;
+pub(super) type KeyIndex = HashMap<String, Lazy>;
 
 /// Whether this is `node-set()`, by the name that EXSLT, Xalan or MSXML gives it.
 pub(super) fn is_node_set(name: &QName) -> bool {
@@ -51,16 +52,25 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn evaluate(&mut self, expression: &Expression, context: Context<'_>) -> Ran<Value> {
+        self.evaluate_lazily(expression, context).and_then(|value| self.read(value, &expression.at))
+    }
+
+    fn read(&self, value: Lazy, at: &SourceNode) -> Ran<Value> {
+        value.into_value(self.fuel).map_err(|error| at.error(error).into())
+    }
+
+    pub(super) fn evaluate_lazily(&mut self, expression: &Expression, context: Context<'_>) -> Ran<Lazy> {
         let (xpath, focus) = (&expression.xpath, Focus::on(context.node, context.position, context.size));
-        self.with_evaluator(&expression.at, xpath.dialect, context, |evaluator| evaluator.eval(&xpath.expr, focus))
+        self.with_evaluator(&expression.at, xpath.dialect, context, |evaluator| evaluator.lazy(&xpath.expr, focus))
     }
 
     /// An expression's text: that of its first node in version 1.0, and of all its items in later versions.
     pub(super) fn string(&mut self, expression: &Expression, context: Context<'_>) -> Ran<String> {
-        let value = self.evaluate(expression, context)?;
         if expression.xpath.dialect == Dialect::XPath1 {
+            let value = self.evaluate_lazily(expression, context)?.into_head();
             return self.burn(value.first_text_weight(), &expression.at).map(|()| value.string().into_owned());
         }
+        let value = self.evaluate(expression, context)?;
         self.burn(value.text_weight(), &expression.at)?;
         Ok(value.items().iter().map(Value::string).collect::<Vec<_>>().join(" "))
     }
@@ -76,26 +86,26 @@ impl<'a> Run<'a> {
         self.burn(1 + text.len() / 16, at).map(|()| text)
     }
 
-    fn variable(&mut self, name: &QName) -> Ran<Value> {
+    fn variable(&mut self, name: &QName) -> Ran<Lazy> {
         if let Some((_, value)) = self.locals.iter().rfind(|(local, _)| *local == name) {
             return Ok(value.clone());
         }
         let global = &self.program.globals[name];
         let (binding, at) = (&global.binding, &global.binding.at);
-        if let Some((_, value)) = self.parameters.iter().find(|(given, _)| global.is_parameter && given == name) {
-            return Ok(value.clone());
-        }
         if let Some(known) = self.globals.get(name) {
             return known.clone().ok_or_else(|| at.error(format!("the variable {name} depends on itself")).into());
         }
         self.globals.insert(&binding.name, None);
         let context = Context::of(self.input);
-        let value = self.nested(EXPRESSION_LEVELS, at, |run| run.isolated(|run| run.bind(binding, context)))?;
+        let value = match self.parameters.iter().find(|(given, _)| global.is_parameter && given == name) {
+            Some((_, given)) => Lazy::from(given.clone()).shared(),
+            None => self.nested(EXPRESSION_LEVELS, at, |run| run.isolated(|run| run.bind(binding, context)))?,
+        };
         self.globals.insert(&binding.name, Some(value.clone()));
         Ok(value)
     }
 
-    fn key(&mut self, name: &QName, wanted: &Value, top: Node, at: &SourceNode) -> Ran<Value> {
+    fn key(&mut self, name: &QName, wanted: &Value, top: Node, at: &SourceNode) -> Ran<Lazy> {
         let undefined = || at.error(format!("the key {name} is not defined"));
         let key = (self.program.keys.get_key_value(name).ok_or_else(undefined)?.0, top);
         if !self.keys.contains_key(&key) {
@@ -104,18 +114,22 @@ impl<'a> Run<'a> {
             self.keys.insert(key.clone(), Some(index));
         }
         let index = self.keys[&key].as_ref().ok_or_else(|| at.error(format!("the key {name} depends on itself")))?;
+        let items = wanted.items();
+        let nodes_of = |item: &Value| index.get(&*item.string()).cloned().unwrap_or_else(|| Value::EMPTY.into());
+        if let [only] = &items[..] {
+            return Ok(nodes_of(only));
+        }
         let mut found = Vec::new();
-        for item in wanted.items().iter() {
-            let nodes = index.get(&*item.string()).map_or(&[][..], Vec::as_slice);
-            self.burn(nodes.len(), at)?;
-            found.extend_from_slice(nodes);
+        for nodes in items.iter().map(nodes_of) {
+            self.burn(nodes.weight(), at)?;
+            found.extend(nodes.into_nodes(self.fuel).map_err(|error| at.error(error))?);
         }
         normalise(&mut found);
-        Ok(Value::Nodes(found))
+        Ok(Value::Nodes(found).into())
     }
 
     fn index(&mut self, name: &QName, top: &Node, at: &SourceNode) -> Ran<KeyIndex> {
-        let (mut index, program) = (KeyIndex::new(), self.program);
+        let (mut index, program) = (HashMap::<String, Vec<Node>>::new(), self.program);
         for (patterns, using) in &program.keys[name] {
             self.burn(top.size(), at)?;
             let nodes = once(top.clone()).chain(top.descendants());
@@ -129,7 +143,11 @@ impl<'a> Run<'a> {
                 }
             }
         }
-        Ok(index)
+        let in_order = |(key, mut nodes)| {
+            normalise(&mut nodes);
+            (key, Lazy::from(Value::Nodes(nodes)).shared())
+        };
+        Ok(index.into_iter().map(in_order).collect())
     }
 }
 
@@ -144,27 +162,29 @@ struct Scope<'s, 'a> {
 }
 
 impl Scope<'_, '_> {
-    fn keep(&mut self, result: Ran<Value>) -> Outcome {
+    fn keep(&mut self, result: Ran<Lazy>) -> Outcome<Lazy> {
         result.map_err(|failure| EvalError::Invalid(self.failure.insert(failure).error.message.clone()))
     }
 
     /// The compiler has checked the number of arguments.
-    fn function(&mut self, name: &str, arguments: &[Value], node: &Node) -> Ran<Value> {
+    fn function(&mut self, name: &str, mut arguments: Vec<Lazy>, node: &Node) -> Ran<Lazy> {
         let (run, at) = (&mut *self.run, self.at);
         if name == "generate-id" {
-            let given =
-                arguments.first().cloned().map(Value::into_nodes).transpose().map_err(|error| at.error(error))?;
-            let Some(node) = given.as_ref().map_or(Some(node), |nodes| nodes.first()) else { return Ok("".into()) };
+            let given = arguments.pop().map(|given| given.into_head().into_nodes());
+            let given = given.transpose().map_err(|error| at.error(error))?;
             let next = run.ids.len() + 1;
-            return Ok(format!("id{}", run.ids.entry(node.clone()).or_insert(next)).into());
+            let node = given.as_ref().map_or(Some(node), |nodes| nodes.first());
+            let id = node.map(|node| format!("id{}", run.ids.entry(node.clone()).or_insert(next)));
+            return Ok(Value::from(id.unwrap_or_default()).into());
         }
+        let arguments = arguments.into_iter().map(|argument| run.read(argument, at)).collect::<Ran<Vec<_>>>()?;
         run.burn(arguments.iter().map(Value::text_weight).sum(), at)?;
         let named =
             |index| arguments.get(index).map_or_else(|| Ok(QName::default()), |name: &Value| at.qname(&name.string()));
-        Ok(match name {
+        Ok(Lazy::Value(match name {
             "current" => self.current.clone().into(),
             "document" => run.program.documents[&(at.file.clone(), arguments[0].string().into_owned())].clone().into(),
-            "key" => run.key(&named(0)?, &arguments[1], node.document().node(), at)?,
+            "key" => return run.key(&named(0)?, &arguments[1], node.document().node(), at),
             "format-number" => {
                 let format = named(2)?;
                 let undefined = || at.error(format!("the decimal format {format} is not defined"));
@@ -184,7 +204,7 @@ impl Scope<'_, '_> {
                 (is_node_set(&name) || (name.namespace.is_empty() && is_built_in)).into()
             }
             _ => system_property(&named(0)?),
-        })
+        }))
     }
 }
 
@@ -196,24 +216,24 @@ fn system_property(name: &QName) -> Value {
     }
 }
 
-impl Host for Scope<'_, '_> {
-    fn variable(&mut self, name: &QName) -> Outcome {
+impl Environment for Scope<'_, '_> {
+    fn variable(&mut self, name: &QName) -> Outcome<Lazy> {
         let result = self.run.variable(name);
         self.keep(result)
     }
 
-    fn call(&mut self, name: &QName, arguments: Vec<Value>, context: Option<&Node>) -> Outcome {
+    fn call(&mut self, name: &QName, arguments: Vec<Lazy>, context: Option<&Node>) -> Outcome<Lazy> {
         if name.namespace.is_empty() {
-            let result = self.function(&name.local, &arguments, context.unwrap_or(self.current));
+            let result = self.function(&name.local, arguments, context.unwrap_or(self.current));
             return self.keep(result);
         }
         match arguments.into_iter().next().filter(|_| is_node_set(name)) {
-            Some(nodes @ Value::Nodes(_)) => Ok(nodes),
-            Some(other) => {
+            Some(nodes @ (Lazy::List(_) | Lazy::Value(Value::Nodes(_)))) => Ok(nodes),
+            Some(Lazy::Value(other)) => {
                 let mut builder = crate::Builder::new();
                 builder.text(&other.string());
                 let tree = builder.finish_fragment().map_err(|error| EvalError::Invalid(error.to_string()))?;
-                Ok(Value::Nodes(tree.node().children().collect()))
+                Ok(Value::Nodes(tree.node().children().collect()).into())
             }
             None => Err(EvalError::UnknownFunction(name.clone())),
         }

@@ -15,7 +15,7 @@ mod sort;
 mod syntax;
 
 use crate::xpath::Value;
-use crate::{Builder, Charset, Document, Node, NodeKind, QName, Resolver, SourceError, SourceNode, trim};
+use crate::{Builder, Charset, Document, Node, NodeKind, QName, Resolver, SourceError, SourceNode, effort, trim};
 use program::Program;
 use run::Run;
 
@@ -57,10 +57,16 @@ impl Stylesheet {
         let run = |depth| Run::transform(self, &input, parameters, depth);
         let tree = match run(SHALLOW) {
             Err(failure) if failure.is_too_deep => std::thread::scope(|scope| {
-                let thread = std::thread::Builder::new().stack_size(DEEP_STACK).spawn_scoped(scope, || run(MAX_DEPTH));
+                let deep = || {
+                    let began = effort::Reading::take();
+                    (run(MAX_DEPTH), began.units_since())
+                };
+                let thread = std::thread::Builder::new().stack_size(DEEP_STACK).spawn_scoped(scope, deep);
                 let thread =
                     thread.map_err(|error| self.source.error(format!("no stack for deep recursion: {error}")))?;
-                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                let (result, units) = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+                effort::record(units as usize);
+                result
             }),
             result => result,
         }

@@ -1,13 +1,23 @@
 //! `xsl:number`: counts nodes, and writes the counts in digits, letters or Roman numerals.
 
+use std::collections::HashMap;
 use std::iter::once;
 
 use super::decimal::group;
+use super::pattern::Pattern;
 use super::program::{Level, Numbering};
 use super::run::{Context, Ran, Run};
 use crate::xpath::number_to_string;
 use crate::xpath::value::round;
-use crate::{Node, SourceNode, trim};
+use crate::{Node, NodeKind, QName, SourceNode, trim};
+
+/// Of the nodes that do not count, one in this many has its count kept, so that no later walk is long.
+const KEPT_EVERY: usize = 16;
+/// What keeping a count costs.
+const KEEPING_FUEL: usize = 4;
+
+/// The counts up to and including some nodes, by instruction. One without `count` counts nodes of one kind and name.
+pub(super) type Counts = HashMap<(*const Numbering, Option<(NodeKind, QName)>), HashMap<Node, u64>>;
 
 impl<'a> Run<'a> {
     pub(super) fn number(&mut self, numbering: &'a Numbering, at: &SourceNode, context: Context<'_>) -> Ran<String> {
@@ -27,28 +37,15 @@ impl<'a> Run<'a> {
     }
 
     fn place(&mut self, numbering: &'a Numbering, node: &Node, at: &SourceNode) -> Ran<Vec<u64>> {
-        let counts = |run: &mut Self, other: &Node| {
-            run.burn(1, at)?;
-            match &numbering.count {
-                Some(patterns) => run.matches_any(patterns, other),
-                None => Ok(other.kind() == node.kind() && other.name() == node.name()),
-            }
-        };
-        let mut numbers = Vec::new();
         if numbering.level == Level::Any {
-            let mut total = 0;
-            for other in once(node.clone()).chain(node.stored_before().filter(Node::is_child)) {
-                total += u64::from(counts(self, &other)?);
-                if self.matches_any(&numbering.from, &other)? {
-                    break;
-                }
-            }
-            return Ok(vec![total]);
+            let nodes = once(node.clone()).chain(node.stored_before().filter(Node::is_child));
+            return Ok(vec![self.count(numbering, node, nodes, &numbering.from, at)?]);
         }
+        let mut numbers = Vec::new();
         for around in once(node.clone()).chain(node.ancestors()) {
-            if counts(self, &around)? {
-                let count = |sum, sibling| counts(self, &sibling).map(|counted| sum + u64::from(counted));
-                numbers.insert(0, around.preceding_siblings().try_fold(1, count)?);
+            if self.is_counted(numbering, node, &around, at)? {
+                let nodes = once(around.clone()).chain(around.preceding_siblings());
+                numbers.insert(0, self.count(numbering, node, nodes, &[], at)?);
             }
             if (numbering.level == Level::Single && !numbers.is_empty())
                 || self.matches_any(&numbering.from, &around)?
@@ -57,6 +54,50 @@ impl<'a> Run<'a> {
             }
         }
         Ok(numbers)
+    }
+
+    fn is_counted(&mut self, numbering: &'a Numbering, current: &Node, other: &Node, at: &SourceNode) -> Ran<bool> {
+        self.burn(1, at)?;
+        match &numbering.count {
+            Some(patterns) => self.matches_any(patterns, other),
+            None => Ok(other.kind() == current.kind() && other.name() == current.name()),
+        }
+    }
+
+    /// Counts back through `nodes` as far as one that matches `from`, or one whose count is known.
+    fn count(
+        &mut self,
+        numbering: &'a Numbering,
+        current: &Node,
+        nodes: impl Iterator<Item = Node>,
+        from: &'a [Pattern],
+        at: &SourceNode,
+    ) -> Ran<u64> {
+        let is_constant = numbering.count.iter().flatten().chain(from).all(|pattern| self.is_constant(pattern));
+        let like = numbering.count.is_none().then(|| (current.kind(), current.name().clone()));
+        let key = (std::ptr::from_ref(numbering), like);
+        let mut known = self.counts.remove(&key).unwrap_or_default();
+        // Each node to keep, with how many were counted after it.
+        let (mut total, mut passed) = (0, Vec::new());
+        for (distance, node) in nodes.enumerate() {
+            if let Some(count) = known.get(&node) {
+                total += count;
+                break;
+            }
+            let is_counted = self.is_counted(numbering, current, &node, at)?;
+            let is_first = self.matches_any(from, &node)?;
+            if is_constant && (is_counted || distance % KEPT_EVERY == 0) {
+                self.burn(KEEPING_FUEL, at)?;
+                passed.push((node, total));
+            }
+            total += u64::from(is_counted);
+            if is_first {
+                break;
+            }
+        }
+        known.extend(passed.into_iter().map(|(node, after)| (node, total - after)));
+        self.counts.insert(key, known);
+        Ok(total)
     }
 }
 

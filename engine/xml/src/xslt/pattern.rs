@@ -4,8 +4,8 @@ use super::program::Expression;
 use super::run::{Context, Ran, Run};
 use crate::xpath::Dialect;
 use crate::xpath::ast::{Axis, AxisStep, Expr, NodeTest, Operator, Step};
-use crate::xpath::eval::Focus;
-use crate::{Node, NodeKind, SourceNode};
+use crate::xpath::eval::{Evaluator, Focus};
+use crate::{Node, NodeKind, QName, SourceNode};
 
 /// One alternative of a pattern.
 pub(super) struct Pattern {
@@ -13,8 +13,8 @@ pub(super) struct Pattern {
     anchor: Option<Expr>,
     /// Each step, and whether its predicates count among siblings.
     steps: Vec<(AxisStep, bool)>,
-    /// Whether matching depends on nothing but the node.
-    is_constant: bool,
+    variables: Vec<QName>,
+    uses_current: bool,
     dialect: Dialect,
     at: SourceNode,
 }
@@ -55,17 +55,17 @@ impl Pattern {
                     axis: Axis::Child | Axis::Attribute | Axis::Descendant | Axis::DescendantOrSelf, ..
                 },
             ) => {
-                let is_positional = step.predicates.iter().any(Expr::is_positional);
+                let is_positional = step.predicates.iter().any(|predicate| predicate.is_positional);
                 (!is_positional || matches!(step.axis, Axis::Child | Axis::Attribute))
                     .then(|| (step.clone(), is_positional))
             }
             _ => None,
         });
-        let is_constant = of.xpath.variables().is_empty() && of.xpath.calls().is_empty();
         Some(Self {
             anchor,
             steps: steps.collect::<Option<_>>()?,
-            is_constant,
+            variables: of.xpath.variables().into_iter().cloned().collect(),
+            uses_current: of.xpath.calls().iter().any(|call| call.name.is("", "current")),
             dialect: of.xpath.dialect,
             at: of.at.clone(),
         })
@@ -80,6 +80,11 @@ impl Pattern {
 }
 
 impl<'a> Run<'a> {
+    /// Whether a node that matches now will always match, as it will unless the pattern reads a local variable.
+    pub(super) fn is_constant(&self, pattern: &Pattern) -> bool {
+        pattern.variables.iter().all(|name| self.locals.iter().all(|(local, _)| *local != name))
+    }
+
     pub(super) fn matches_any(&mut self, patterns: &'a [Pattern], node: &Node) -> Ran<bool> {
         any(patterns, |pattern| self.matches(pattern, node))
     }
@@ -104,7 +109,7 @@ impl<'a> Run<'a> {
                 None => Ok(true),
                 Some(Expr::Root) => Ok(node.kind() == NodeKind::Document),
                 Some(anchor) => self.with_evaluator(&pattern.at, pattern.dialect, context, |evaluator| {
-                    Ok(evaluator.eval(anchor, Focus::on(node, 1, 1))?.into_nodes()?.contains(node))
+                    Ok(evaluator.lazy(anchor, Focus::on(node, 1, 1))?.contains(node))
                 }),
             };
         };
@@ -139,21 +144,19 @@ impl<'a> Run<'a> {
                 let focus = Focus::on(node, 1, 1);
                 Ok(!self
                     .with_evaluator(&pattern.at, pattern.dialect, context, |evaluator| {
-                        evaluator.eval(predicate, focus)
+                        evaluator.lazy(&predicate.expr, focus)
                     })?
                     .boolean())
             });
             return fails.map(|fails| !fails);
         };
         let key = (std::ptr::from_ref(step), parent);
-        if !pattern.is_constant || !self.selected.contains_key(&key) {
-            let mut nodes = Vec::new();
-            self.with_evaluator(&pattern.at, pattern.dialect, context, |evaluator| {
-                evaluator.step(step, &key.1, &mut nodes)
-            })?;
-            self.selected.insert(key.clone(), nodes);
+        if pattern.uses_current || !self.is_constant(pattern) || !self.selected.contains_key(&key) {
+            let select = |evaluator: &mut Evaluator<'_>| evaluator.step(step, &key.1);
+            let nodes = self.with_evaluator(&pattern.at, pattern.dialect, context, select)?;
+            self.selected.insert(key.clone(), nodes.shared());
         }
-        Ok(self.selected[&key].binary_search(node).is_ok())
+        Ok(self.selected[&key].contains(node))
     }
 }
 

@@ -5,13 +5,14 @@ use std::{collections::HashMap, ops::Range};
 use super::{
     Stylesheet,
     expressions::KeyIndex,
+    number::Counts,
     program::{Binding, Body, Expression, Instruction, Literal, Named, Program, Rule, Selection, Template},
 };
 use crate::{
     Builder, Document, Node, NodeKind, QName, SourceError, SourceNode, excerpt,
     name::split,
     nesting, trim,
-    xpath::{Value, ast::AxisStep, eval::Fuel},
+    xpath::{MemoScope, Value, ast::AxisStep, eval::Fuel, lazy::Lazy},
 };
 
 /// The work that one transformation may do, in XPath's units.
@@ -31,7 +32,7 @@ impl From<SourceError> for TransformFailure {
 }
 
 pub(super) type Ran<T = ()> = Result<T, TransformFailure>;
-pub(super) type Variables<'a> = Vec<(&'a QName, Value)>;
+pub(super) type Variables<'a> = Vec<(&'a QName, Lazy)>;
 
 /// The current node, its place in the current node list, and the current template rule with its mode.
 #[derive(Clone, Copy)]
@@ -61,11 +62,12 @@ pub(super) struct Run<'a> {
     /// The variables of the template that is running.
     pub locals: Variables<'a>,
     /// A global that is `None` is being evaluated.
-    pub globals: HashMap<&'a QName, Option<Value>>,
+    pub globals: HashMap<&'a QName, Option<Lazy>>,
     /// By key and document. An index that is `None` is being built.
     pub keys: HashMap<(&'a QName, Node), Option<KeyIndex>>,
     /// What a step of a pattern selects from a parent.
-    pub selected: HashMap<(*const AxisStep, Node), Vec<Node>>,
+    pub selected: HashMap<(*const AxisStep, Node), Lazy>,
+    pub counts: Counts,
     /// Numbers for `generate-id()`, in the order asked for, so that every run gives the same.
     pub ids: HashMap<Node, usize>,
     depth: usize,
@@ -81,6 +83,7 @@ impl<'a> Run<'a> {
         parameters: &[(QName, Value)],
         max_depth: usize,
     ) -> Ran<Document> {
+        let _memo = MemoScope::open();
         let mut run = Run {
             program: &stylesheet.program,
             input,
@@ -90,6 +93,7 @@ impl<'a> Run<'a> {
             globals: HashMap::new(),
             keys: HashMap::new(),
             selected: HashMap::new(),
+            counts: Counts::new(),
             ids: HashMap::new(),
             depth: 0,
             max_depth,
@@ -255,7 +259,10 @@ impl<'a> Run<'a> {
 
     fn choose(&mut self, branches: &'a [(Option<Expression>, Body)], context: Context<'_>, out: &mut Builder) -> Ran {
         for (test, body) in branches {
-            if test.as_ref().map_or(Ok(true), |test| self.evaluate(test, context).map(|value| value.boolean()))? {
+            if test
+                .as_ref()
+                .map_or(Ok(true), |test| self.evaluate_lazily(test, context).map(|value| value.boolean()))?
+            {
                 return self.body(body, context, out);
             }
         }
@@ -275,11 +282,11 @@ impl<'a> Run<'a> {
     }
 
     /// A variable's value. A result tree fragment is an ordinary node-set.
-    pub fn bind(&mut self, binding: &'a Binding, context: Context<'_>) -> Ran<Value> {
+    pub fn bind(&mut self, binding: &'a Binding, context: Context<'_>) -> Ran<Lazy> {
         match &binding.select {
-            Some(select) => self.evaluate(select, context),
-            None if binding.body.is_empty() => Ok("".into()),
-            None => self.fragment(&binding.body, &binding.at, context).map(Value::from),
+            Some(select) => self.evaluate_lazily(select, context).map(Lazy::shared),
+            None if binding.body.is_empty() => Ok(Value::from("").into()),
+            None => self.fragment(&binding.body, &binding.at, context).map(|top| Value::from(top).into()),
         }
     }
 

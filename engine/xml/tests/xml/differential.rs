@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use baton_xml::xpath::{Dialect, Variables, XPath};
+use baton_xml::xpath::{Dialect, MemoScope, Variables, XPath};
 use baton_xml::xslt::{Output, Stylesheet, XSLT_NAMESPACE};
 use baton_xml::{Document, Node, SourceNode};
 
@@ -37,20 +37,39 @@ fn oracle<'a>(program: &str, arguments: impl IntoIterator<Item = &'a str>) -> [S
 #[test]
 fn xpath_agrees_with_xmllint() {
     let (folder, mut random) = start("xpath");
-    let summary = "concat(count(§), ' ', name((§)[1]), ' ', name((§)[last()]), ' ', (§)[2])";
     for _ in 0..40 {
         let text = random.document();
         let mut expressions: Vec<_> = (0..40).map(|_| random.expand("string(«value»)", 6)).collect();
-        expressions.extend((0..40).map(|_| summary.replace('§', &random.expand("«nodes»", 5))));
-        expressions.iter_mut().for_each(|expression| *expression = expression.replace("&lt;", "<"));
-        let batch = format!("concat({})", expressions.join(", '\n', "));
-        let [answers, errors] = oracle("xmllint", ["--xpath", &batch, &save(&folder, "input.xml", &text)]);
-        let answers: Vec<_> = answers.split('\n').collect();
-        assert!(answers.len() >= expressions.len(), "{errors}");
-        let document = Document::parse_str(&text).unwrap().node();
-        for (expression, expected) in expressions.iter().zip(answers) {
-            let xpath = XPath::compile(expression, Dialect::XPath1, &|prefix| document.lookup_namespace(prefix))
-                .expect(expression);
+        expressions.extend((0..40).map(|_| SUMMARY.replace('§', &random.expand("«nodes»", 5))));
+        compare_expressions(&expressions, &text, &folder);
+    }
+}
+
+#[test]
+fn xpath_on_long_lists_agrees_with_xmllint() {
+    let (folder, mut random) = start("long-lists");
+    for _ in 0..12 {
+        let text = random.long_document();
+        let mut expressions: Vec<_> = (0..60).map(|_| SUMMARY.replace('§', &random.expand("«list»", 6))).collect();
+        expressions.extend((0..20).map(|_| random.expand("string(«total»)", 6)));
+        compare_expressions(&expressions, &text, &folder);
+    }
+}
+
+const SUMMARY: &str = "concat(count(§), ' ', name((§)[1]), ' ', name((§)[last()]), ' ', (§)[2])";
+
+/// Each is evaluated twice, so that the second time uses what the first has worked out.
+fn compare_expressions(expressions: &[String], text: &str, folder: &Path) {
+    let expressions: Vec<_> = expressions.iter().map(|expression| expression.replace("&lt;", "<")).collect();
+    let batch = format!("concat({})", expressions.join(", '\n', "));
+    let [answers, errors] = oracle("xmllint", ["--xpath", &batch, &save(folder, "input.xml", text)]);
+    let answers: Vec<_> = answers.split('\n').collect();
+    assert!(answers.len() >= expressions.len(), "{errors}");
+    let (document, _memo) = (Document::parse_str(text).expect(text).node(), MemoScope::open());
+    for (expression, expected) in expressions.iter().zip(answers) {
+        let xpath =
+            XPath::compile(expression, Dialect::XPath1, &|prefix| document.lookup_namespace(prefix)).expect(expression);
+        for _ in 0..2 {
             let value = xpath.evaluate(Some(&document), &mut Variables::new()).expect(expression);
             assert_eq!(value.string(), expected, "{expression}\non {text}");
         }
@@ -70,11 +89,11 @@ fn load(path: &Path) -> Option<SourceNode> {
     Some(SourceNode::new(path.display().to_string(), document.root_element()))
 }
 
-fn compare_transformations(stylesheet: &str, folder: &Path, random: &mut Random, documents: usize) {
+fn compare_transformations(stylesheet: &str, folder: &Path, documents: impl Iterator<Item = String>) {
     let source = load(Path::new(stylesheet)).expect("the stylesheet exists");
     let compiled = Stylesheet::compile(&source, &mut |from, href| load(&Path::new(from).with_file_name(href)));
     let compiled = compiled.expect("the stylesheet compiles");
-    let inputs: Vec<_> = (0..documents).map(|n| save(folder, &format!("{n}.xml"), &random.document())).collect();
+    let inputs: Vec<_> = documents.zip(0..).map(|(text, n)| save(folder, &format!("{n}.xml"), &text)).collect();
     let [results, errors] = oracle("xsltproc", [stylesheet].into_iter().chain(inputs.iter().map(String::as_str)));
     let results: Vec<_> = results.split("<?xml version=\"1.0\"?>").skip(1).collect();
     assert_eq!(results.len(), inputs.len(), "{errors}");
@@ -98,7 +117,7 @@ fn random_templates_agree_with_xsltproc() {
              <xsl:template match='/'><out><xsl:apply-templates select='r/node()'/></out></xsl:template>
              {templates}</xsl:stylesheet>"
         );
-        compare_transformations(&save(&folder, "random.xsl", &text), &folder, &mut random, 3);
+        compare_transformations(&save(&folder, "random.xsl", &text), &folder, (0..3).map(|_| random.document()));
     }
 }
 
@@ -106,7 +125,23 @@ fn random_templates_agree_with_xsltproc() {
 fn a_stylesheet_of_several_files_agrees_with_xsltproc() {
     let (folder, mut random) = start("report");
     let stylesheet = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/xml/stylesheets/report.xsl");
-    compare_transformations(stylesheet, &folder, &mut random, 50);
+    compare_transformations(stylesheet, &folder, (0..50).map(|_| random.document()));
+}
+
+#[test]
+fn a_stylesheet_over_long_lists_agrees_with_xsltproc() {
+    let (folder, mut random) = start("long-templates");
+    for _ in 0..30 {
+        let each = random.expand(&"«each»,".repeat(6), 6);
+        let text = format!(
+            "<xsl:stylesheet version='1.0' xmlns:xsl='{XSLT_NAMESPACE}'>
+             <xsl:key name='k' match='a|c' use='@n'/><xsl:variable name='all' select='r/*'/>
+             <xsl:template match='/'><out><xsl:for-each select='r/*'><xsl:sort select='@n'/>
+               <xsl:variable name='i' select='position()'/><xsl:variable name='n' select='string(@n)'/>{each}
+             </xsl:for-each></out></xsl:template></xsl:stylesheet>"
+        );
+        compare_transformations(&save(&folder, "random.xsl", &text), &folder, [random.long_document()].into_iter());
+    }
 }
 
 #[test]

@@ -25,6 +25,12 @@ impl Random {
     pub fn document(&mut self) -> String {
         self.expand("<r xmlns:p='urn:p' n='0'>«element»«content»«element»«element»</r>", 6)
     }
+
+    /// One with enough children for their lists to be shared and indexed.
+    pub fn long_document(&mut self) -> String {
+        let lines: String = (0..70).map(|_| self.expand("«line»", 4)).collect();
+        format!("<r>{lines}</r>")
+    }
 }
 
 fn alternatives(rule: &str) -> Vec<&'static str> {
@@ -105,6 +111,30 @@ body: <e/> ¦ «body»«body» ¦ <xsl:value-of select="«value»"/>
 </xsl:for-each>
 ¦ <xsl:value-of select="format-number(count(//*) * «digit» * 41.25 - 999.5, '«picture»')"/>
 ¦ <xsl:value-of select="count(key('k', «nodes»))"/> ¦ <xsl:comment>«word»</xsl:comment>
+
+line: <a n='«digit»'><v>«word»</v></a> ¦ <a n='«digit»'><v>«digit»</v><v>«word»</v></a> ¦ <c n='«word»'/>
+¦ <b><a n='«digit»'><v>«digit»</v></a></b> ¦ <a><a n='«digit»'/></a>
+
+list: /r/* ¦ /r/«name»«cut» ¦ //«name»«cut» ¦ («list»)«cut» ¦ /r/*«cut»«cut» ¦ («list»)/«name» ¦ (/r/a | /r/c)«cut»
+¦ /r/*[3«digit»]/«axis»::«name»«cut» ¦ /r/*[position() > «digit»]//v ¦ /r/a[position() &lt; 2«digit»]/v«cut»
+
+cut: [«digit»] ¦ [2«digit»] ¦ [last() - «digit»] ¦ [last() div 2] ¦ [position() «comparison» «bound»] ¦ [@n = «digit»]
+¦ [«bound» «comparison» position()] ¦ [position() > «digit» and position() &lt;= «bound»] ¦ [position() mod 2 = 1]
+¦ [name() = 'a'] ¦ [v and @n > 1] ¦ [/r/c] ¦ [not(@n = preceding-sibling::*/@n)] ¦ [v = /r/c/@n] ¦ [@n or v and 1]
+
+bound: 20 ¦ «digit» ¦ 18.5 ¦ -1 ¦ '17' ¦ 'x' ¦ last() - «digit» ¦ /r/a[1]/@n ¦ /r/c/@n ¦ true() ¦ (1 div 0)
+
+total: count(«list») ¦ sum((«list»)/@n[. >= 0]) ¦ count(«list» | «list») ¦ («list»)/@n = «digit» ¦ («list»)/v = '«word»' ¦ «list» = «list»
+
+each: <xsl:number/> ¦ <xsl:number level="any" count="a|v"/> ¦ <xsl:number level="any" count="a|b" from="c"/>
+¦ <xsl:number count="*[@n = 1 or v]"/> ¦ <xsl:value-of select="count(«varying»)"/> ¦ <xsl:value-of select="«varying»"/>
+¦ <xsl:value-of select="(«varying»)[last()]/@n"/> ¦ <xsl:value-of select="sum((«varying»)/v[. > 0])"/>
+
+varying: $all[$i] ¦ $all«choice» ¦ //«name»«choice» ¦ «axis»::«name»«choice» ¦ «axis»::«name»«choice»«cut»
+¦ key('k', @n)«choice» ¦ $all«cut»«choice» ¦ . | $all«choice»
+
+choice: [$i] ¦ [position() «comparison» $i] ¦ [@n = $n] ¦ [number($n) = v] ¦ [v = current()/v] ¦ [$n] ¦ [@n + 1 = $i]
+¦ [v and @n = current()/@n] ¦ [@n != $n]
 
 level: single ¦ multiple ¦ any
 

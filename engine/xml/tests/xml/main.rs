@@ -3,6 +3,7 @@
 mod differential;
 mod edit;
 mod generate;
+mod growth;
 mod parse;
 mod schema;
 mod xpath;

@@ -12,9 +12,9 @@ use regex::Regex;
 use rust_decimal::Decimal;
 
 use super::ast::Expr;
-use super::eval::{Fuel, Outcome};
+use super::eval::{Environment, Fuel, Outcome};
 use super::scan::Scanner;
-use super::{Dialect, EvalError, Host, SyntaxError, Value};
+use super::{Dialect, EvalError, SyntaxError, Value};
 use crate::Node;
 
 const MANY: usize = usize::MAX;
@@ -37,6 +37,13 @@ const fn contextual(name: &'static str, max: usize, run: fn(&Arguments<'_>) -> O
 }
 
 impl Function {
+    /// Whether it looks at no more than the first node of any argument.
+    pub(super) fn reads_first_only(&self) -> bool {
+        matches!(self.name, "boolean" | "not" | "empty" | "exists" | "name" | "local-name" | "namespace-uri" | "number")
+            || matches!(self.name, "string" | "concat" | "contains" | "starts-with" | "string-length" | "translate")
+            || matches!(self.name, "substring" | "substring-before" | "substring-after" | "normalize-space")
+    }
+
     pub(super) fn call(&self, arguments: &Arguments<'_>) -> Outcome {
         (self.run)(arguments).map_err(|error| match error {
             EvalError::Invalid(message) => EvalError::Invalid(format!("{}(): {message}", self.name)),
@@ -98,7 +105,7 @@ pub(super) struct Arguments<'a> {
     pub regex: Option<&'a Regex>,
     pub fuel: &'a Fuel,
     pub dialect: Dialect,
-    pub host: &'a dyn Host,
+    pub host: &'a dyn Environment,
 }
 
 impl<'a> Arguments<'a> {

@@ -1,0 +1,96 @@
+//! What evaluations have worked out about long lists of nodes, so that a loop over such a list is not quadratic.
+//!
+//! It is kept for as long as a [`MemoScope`] is open on the thread. So it begins empty at a point that the caller
+//! chooses, and the work that is counted from there on depends only on what is evaluated. An entry changes no result.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::marker::PhantomData;
+use std::rc::Rc;
+
+use super::ast::{Axis, NodeTest};
+use super::lookup::Index;
+use super::{Dialect, Value};
+use crate::tree::Places;
+
+/// When the entries come to more than this, they are all dropped.
+const MAX_BYTES: usize = 32 << 20;
+const ENTRY_BYTES: usize = 256;
+/// What looking for an answer costs.
+pub(super) const RECALL_FUEL: usize = 4;
+
+/// Lists and predicates go by their ids. What depends on text has the `edition` of its document.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum Question {
+    StepFromNodes { layout: u64, places: Vec<u32>, axis: Axis, test: NodeTest },
+    StepFromList { list: u64, axis: Axis, test: NodeTest },
+    Union { lists: [u64; 2] },
+    Filter { list: u64, predicate: u64, edition: Option<u64> },
+    Index { list: u64, predicate: Option<u64>, by_number: bool, dialect: Dialect, edition: u64 },
+    Total { list: u64, function: &'static str, dialect: Dialect, edition: u64 },
+}
+
+#[derive(Clone)]
+pub(super) enum Answer {
+    Places(Rc<Places>),
+    Index(Rc<Index>),
+    /// It has no nodes, which would keep their document alive.
+    Total(Value),
+    /// It was not worth working out the first time.
+    AskedOnce,
+    /// It cannot be worked out for the whole list.
+    Impossible,
+}
+
+#[derive(Default)]
+struct Memo {
+    scopes: usize,
+    answers: HashMap<Question, Answer>,
+    bytes: usize,
+}
+
+thread_local! {
+    static MEMO: RefCell<Memo> = RefCell::default();
+}
+
+/// Lets the evaluations on this thread share their work on long lists, until the outermost scope is dropped.
+pub struct MemoScope(PhantomData<Rc<()>>);
+
+impl MemoScope {
+    pub fn open() -> Self {
+        MEMO.with_borrow_mut(|memo| memo.scopes += 1);
+        Self(PhantomData)
+    }
+}
+
+impl Drop for MemoScope {
+    fn drop(&mut self) {
+        MEMO.with_borrow_mut(|memo| {
+            memo.scopes -= 1;
+            if memo.scopes == 0 && memo.bytes > 0 {
+                *memo = Memo::default();
+            }
+        });
+    }
+}
+
+pub(super) fn recall(question: &Question) -> Option<Answer> {
+    MEMO.with_borrow(|memo| memo.answers.get(question).cloned())
+}
+
+pub(super) fn keep(question: Question, answer: Answer) {
+    let bytes = match &answer {
+        Answer::Places(places) => places.len() * size_of::<u32>(),
+        Answer::Index(index) => index.bytes(),
+        Answer::Total(_) | Answer::AskedOnce | Answer::Impossible => 0,
+    };
+    // One answer that is too large must not push out the lists that it is about.
+    let bytes = (ENTRY_BYTES + bytes).min(MAX_BYTES / 4);
+    MEMO.with_borrow_mut(|memo| {
+        if memo.bytes + bytes > MAX_BYTES {
+            (memo.answers, memo.bytes) = Default::default();
+        }
+        memo.bytes += bytes;
+        memo.answers.insert(question, answer);
+    });
+}

@@ -1,0 +1,133 @@
+//! The usual idioms take work in proportion to their input. Work is counted, not timed.
+
+use baton_xml::xpath::{Dialect, MemoScope, Value, XPath};
+use baton_xml::xslt::{Output, Stylesheet, XSLT_NAMESPACE};
+use baton_xml::{Document, Node, QName, SourceNode, effort};
+
+const SMALL: usize = 150;
+
+/// Item `n` has the sku `sn` and the price `n`, and refers to the item at the other end.
+fn order(size: usize) -> Node {
+    let item =
+        |n| format!("<item kind='{}' with='s{}'><sku>s{n}</sku><price>{n}</price></item>\n", n % 3, size + 1 - n);
+    let items: String = (1..=size).map(item).collect();
+    Document::parse_str(&format!("<order><head/>{items}</order>")).expect("it is XML").root_element()
+}
+
+#[track_caller]
+fn assert_linear(what: &str, work: impl Fn(usize)) {
+    let [small, large] = [SMALL, 10 * SMALL].map(|size| {
+        let began = effort::Reading::take();
+        work(size);
+        began.units_since()
+    });
+    assert!(large <= 12 * small, "{what}: {small} units, and {large} for ten times the size");
+}
+
+#[test]
+fn a_loop_finds_each_item_without_passing_the_others() {
+    let expressions = [
+        "$order/item[$i]/price",
+        "$order/item[position() = $i]/price",
+        "$order/item[$i - 1 < position() and position() <= $i]/price",
+        "$order/item[number($i)]/price",
+        "($order//item)[$i]/price",
+        "$order//item[$i]/price",
+        "($order/item/price)[$i]",
+        "($order/head | $order/item)[$i + 1]/price",
+        "$order/*[local-name() = 'item'][$i]/price",
+        "$order/item[price > 0][$i]/price",
+        "$order/item[sku = concat('s', $i)]/price",
+        "$order//item[price > 0 and $i = price]/price",
+        "$order/item[last()]/price - count($order/item) + $i",
+        "$order/item[last() - $i + 1]/@with/../price * -1 + count($order/item) + 1",
+        "count($order/item[position() <= $i])",
+        "$i * ($order/item/sku = concat('s', $i))",
+        "$i * (sum($order/item/price) > 0)",
+    ];
+    for dialect in [Dialect::XPath1, Dialect::XPath2] {
+        for expression in expressions {
+            let xpath = XPath::compile(expression, dialect, &|_| None).expect(expression);
+            assert_linear(expression, |size| {
+                let (order, _memo) = (order(size), MemoScope::open());
+                for i in 1..=size {
+                    let variables = [("order", Value::from(order.clone())), ("i", Value::from(i as f64))];
+                    let mut variables = Vec::from(variables.map(|(name, value)| (QName::new("", name), value)));
+                    assert_eq!(
+                        xpath.evaluate(None, &mut variables).expect(expression).number(),
+                        i as f64,
+                        "{expression}"
+                    );
+                }
+            });
+        }
+    }
+}
+
+#[test]
+fn an_edit_is_seen_by_what_was_worked_out_before_it() {
+    let (mut order, _memo) = (order(SMALL), MemoScope::open());
+    let compile = |text| XPath::compile(text, Dialect::XPath1, &|_| None).expect(text);
+    let (target, asked) = (
+        compile("item[$n]/price"),
+        compile("concat(count(item[price = 0]), ' ', count(item[price = $zero]), ' ', sum(item/price))"),
+    );
+    for n in 1..=5 {
+        let mut variables = vec![(QName::new("", "n"), (n as f64).into()), (QName::new("", "zero"), "0".into())];
+        let Ok(Value::Nodes(mut found)) = target.evaluate(Some(&order), &mut variables) else { panic!("no price") };
+        order = found.remove(0).replace_text("0").unwrap().root_element();
+        for _ in 0..3 {
+            let total: usize = (n + 1..=SMALL).sum();
+            assert_eq!(asked.evaluate(Some(&order), &mut variables).unwrap().string(), format!("{n} {n} {total}"));
+        }
+    }
+}
+
+/// Each idiom writes the price of each item, and a space.
+#[test]
+fn a_stylesheet_handles_each_item_without_passing_the_others() {
+    let each = |body: &str| format!("<xsl:for-each select='item'>{body}<xsl:text> </xsl:text></xsl:for-each>");
+    let value = |select: &str| each(&format!(r#"<xsl:value-of select="{select}"/>"#));
+    let price_if = |test: &str| each(&format!(r#"<xsl:if test="{test}"><xsl:value-of select="price"/></xsl:if>"#));
+    let idioms = [
+        each("<xsl:number/>"),
+        each("<xsl:number level='any' count='item[price > $zero]' from='order'/>"),
+        each("<xsl:for-each select='sku'><xsl:number level='multiple' count='item'/></xsl:for-each>"),
+        value("count(preceding-sibling::item) + 1"),
+        value("count(preceding::item) + 1"),
+        value("last() - count(following-sibling::item)"),
+        value("sum(preceding-sibling::item[1]/price) + count(preceding-sibling::head[1])"),
+        value("//item[@with = current()/@with]/price"),
+        each("<xsl:variable name='n' select='position()'/><xsl:value-of select='$items[$n]/price'/>"),
+        price_if("not(sku = preceding-sibling::item/sku)"),
+        price_if("count(. | key('kind', @kind)[1]) &lt; 3"),
+        price_if("generate-id(key('kind', @kind))"),
+        price_if("count(. | $items) = count($items)"),
+        price_if("price &lt;= sum(../item/price)"),
+        price_if("price &lt; 4 or preceding-sibling::item[@kind = current()/@kind][1]/price = price - 3"),
+        "<xsl:apply-templates select='item'/>".to_owned(),
+        "<xsl:call-template name='rest'><xsl:with-param name='left' select='item'/></xsl:call-template>".to_owned(),
+        each("<xsl:sort select='price' data-type='number'/><xsl:value-of select='price'/>"),
+    ];
+    for idiom in idioms {
+        let text = format!(
+            "<xsl:stylesheet version='1.0' xmlns:xsl='{XSLT_NAMESPACE}'>
+               <xsl:key name='kind' match='item' use='@kind'/>
+               <xsl:variable name='items' select='//item'/><xsl:variable name='zero' select='0'/>
+               <xsl:template match='order'>{idiom}</xsl:template>
+               <xsl:template match='item[position() mod 2 = $zero] | item[position() mod 2 = 1]'>
+                 <xsl:value-of select='concat(price, \" \")'/></xsl:template>
+               <xsl:template name='rest'><xsl:param name='left'/><xsl:if test='$left'>
+                 <xsl:value-of select='concat($left/price, \" \")'/>
+                 <xsl:call-template name='rest'><xsl:with-param name='left' select='$left[position() > 1]'/>
+                 </xsl:call-template></xsl:if></xsl:template>
+             </xsl:stylesheet>"
+        );
+        let source = SourceNode::new("idiom.xsl", Document::parse_str(&text).expect(&text).root_element());
+        let stylesheet = Stylesheet::compile(&source, &mut |_, _| None).expect(&idiom);
+        assert_linear(&idiom, |size| {
+            let prices = Output::Text((1..=size).map(|n| format!("{n} ")).collect());
+            assert!(stylesheet.transform(&order(size), &[]).expect(&idiom) == prices, "{idiom}");
+        });
+    }
+}
