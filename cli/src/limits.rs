@@ -110,7 +110,11 @@ impl RuntimeLimits {
     pub fn get(&self) -> Settings {
         Settings {
             config: baton_runtime::Config {
-                limits: baton_interpreter::Limits { activities: self.max_activities, branches: self.max_branches },
+                limits: baton_interpreter::Limits {
+                    activities: self.max_activities,
+                    branches: self.max_branches,
+                    calls: self.max_calls.try_into().unwrap_or(u32::MAX),
+                },
                 max_depth: self.max_depth,
                 hold: self.hold,
                 keep_results: self.keep_results,

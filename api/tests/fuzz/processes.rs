@@ -32,7 +32,7 @@ pub fn live(process: &Process, body: &Value) -> (Vec<State>, Effects) {
             instance: InstanceId(uuid::Uuid::nil()),
             version: 1,
             now,
-            limits: Limits { activities: 2000, branches: 100 },
+            limits: Limits { activities: 2000, branches: 100, ..Limits::default() },
             settings: &Default::default(),
             key_owner: &mut |_| None,
             position: &mut |_| None,

@@ -15,7 +15,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{
     Outcome, State,
     agenda::{Op, Step},
-    frame::{Frame, Kind, Locals},
+    frame::{Frame, Kind, Locals, Snapshot},
 };
 
 const FORMAT: u8 = 1;
@@ -230,7 +230,16 @@ impl HoldsValues for Step {
 impl HoldsValues for Locals {
     fn visit(&mut self, visitor: &mut Visitor) {
         self.variables.values_mut().for_each(&mut *visitor);
-        self.completed.iter_mut().for_each(|snapshot| snapshot.locals.visit(visitor));
+        self.completed.visit(visitor);
+    }
+}
+
+impl HoldsValues for Vec<Snapshot> {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        for snapshot in self {
+            snapshot.locals.visit(visitor);
+            snapshot.packed.iter_mut().for_each(|packed| packed.visit(visitor));
+        }
     }
 }
 

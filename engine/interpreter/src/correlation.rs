@@ -31,7 +31,7 @@ pub(crate) fn named(process: &Process, set: SetId, key: &Key) -> SetKey {
 }
 
 /// What an instance owns for a key.
-fn forms(SetKey { set, key }: SetKey) -> impl Iterator<Item = SetKey> {
+pub(crate) fn forms(SetKey { set, key }: SetKey) -> impl Iterator<Item = SetKey> {
     key.into_forms().map(move |key| SetKey { set: set.clone(), key })
 }
 
@@ -68,7 +68,10 @@ pub(crate) fn initiate(m: &mut Machine, id: FrameId, keys: Vec<(SetId, Key)>) {
         let (owner, _) = m.state.tree.enclosing(id, m.process[set].owner).expect("a set is used inside its owner");
         m.record(id, Happening::Correlated(set, key.clone()));
         m.effects.initiated.extend(forms(named(m.process, set, &key)));
-        m.state.tree[owner].locals.keys.insert(set, key);
+        m.count_key(named(m.process, set, &key), 1);
+        if let Some(old) = m.state.tree[owner].locals.keys.insert(set, key) {
+            m.count_key(named(m.process, set, &old), -1);
+        }
     }
 }
 
@@ -105,18 +108,21 @@ fn violation(message: String) -> Fault {
     Fault::standard(StandardFault::CorrelationViolation, message)
 }
 
-impl State {
-    /// The keys that the instance owns: those of its live scopes and of scopes that may yet be compensated.
-    pub fn keys(&self, process: &Process) -> BTreeSet<SetKey> {
-        let keys = if self.status.is_ended() { BTreeSet::new() } else { self.known_keys(process) };
-        if keys.iter().any(|one| one.key.has_two_forms()) { keys.into_iter().flat_map(forms).collect() } else { keys }
-    }
+/// Whether any set belongs to a scope other than the process's own.
+pub(crate) fn has_inner_sets(process: &Process) -> bool {
+    process.sets.iter().any(|set| set.owner != NodeId::ROOT)
+}
 
+impl State {
     /// Those that it owns or, if it has ended, the process's own.
     pub fn known_keys(&self, process: &Process) -> BTreeSet<SetKey> {
-        let mut keys = BTreeSet::new();
-        // This is asked after every event, so thousands of rounds are walked only if they can have keys.
-        let has_inner_sets = process.sets.iter().any(|set| set.owner != NodeId::ROOT);
+        self.keys_with_repeats(process).into_iter().collect()
+    }
+
+    pub(crate) fn keys_with_repeats(&self, process: &Process) -> Vec<SetKey> {
+        let mut keys = Vec::new();
+        // Thousands of rounds are walked only if they can have keys.
+        let has_inner_sets = has_inner_sets(process);
         let frames = self.tree.iter().take(if has_inner_sets { usize::MAX } else { 1 });
         let mut pending: Vec<_> = frames.map(|(_, frame)| &frame.locals).collect();
         while let Some(locals) = pending.pop() {

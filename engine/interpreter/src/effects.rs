@@ -1,5 +1,7 @@
 //! What an instance asks of the world. The caller commits it together with the new state.
 
+use std::collections::BTreeMap;
+
 use baton_model::{
     Call, CallId, Destination, InstanceId, MessageId, Outgoing, Response, ReturnAddress, Span, process::LogLevel,
 };
@@ -22,6 +24,8 @@ pub struct Effects {
     pub logs: Vec<(LogLevel, String)>,
     /// The keys that were set. The instance may have given one up again already.
     pub initiated: Vec<SetKey>,
+    /// For [`OwnedKeys`](crate::OwnedKeys): what the latest event added to each count, if it has noted all of that.
+    pub key_counts: Option<BTreeMap<SetKey, i64>>,
     /// In order, so the last of each key counts.
     pub advances: Vec<Advance>,
     /// Spilled buffers that an activity needed. See [`State::restore`](crate::State::restore).

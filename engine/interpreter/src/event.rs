@@ -17,10 +17,12 @@ pub struct Limits {
     pub activities: u32,
     /// How many branches of one instance may be live at once.
     pub branches: u32,
+    /// How many calls a server makes at once. The rounds of a `forEach` do not run further ahead of them.
+    pub calls: u32,
 }
 
 /// What expressions may cost for each activity in the limit, so that a loop of few but costly activities yields too.
-pub(crate) const EFFORT_PER_ACTIVITY: u64 = 2000;
+pub(crate) const EFFORT_PER_ACTIVITY: u64 = 1000;
 
 impl Limits {
     /// What one event may cost, in the units of [`baton_model::effort`].
@@ -31,7 +33,7 @@ impl Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { activities: 10_000, branches: 10_000 }
+        Self { activities: 10_000, branches: 10_000, calls: 512 }
     }
 }
 

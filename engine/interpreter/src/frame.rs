@@ -9,9 +9,13 @@ use baton_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    activity::{aggregate::Aggregation, for_each::Progress, invoke::Calling, resequence::Ordering, scope::Phase},
+    activity::{
+        aggregate::Aggregation, for_each::Progress, invoke::Calling, loops::BusyTurns, resequence::Ordering,
+        scope::Phase,
+    },
     codec::is_default,
     inbound::Wait,
+    packed::Packed,
     rewind::BeforeFault,
 };
 
@@ -56,6 +60,9 @@ pub(crate) struct Frame {
     /// Of a scope whose fault handler may rethrow an engine fault.
     #[serde(rename = "b", default, skip_serializing_if = "Option::is_none")]
     pub before_fault: Option<Box<BeforeFault>>,
+    /// Of a loop.
+    #[serde(rename = "y", default, skip_serializing_if = "is_default")]
+    pub busy_turns: BusyTurns,
 }
 
 impl Frame {
@@ -124,6 +131,9 @@ pub(crate) struct Snapshot {
     pub after: FrameId,
     #[serde(rename = "l")]
     pub locals: Locals,
+    /// If it has these, it only stands in their place. None of them has a key.
+    #[serde(rename = "p", default, skip_serializing_if = "Option::is_none")]
+    pub packed: Option<Box<Packed<Vec<Snapshot>>>>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -14,9 +14,9 @@ use baton_model::{Fault, FaultName, StandardFault};
 
 use crate::{
     Context, Delivery, Effects, Event, Rejection, State, Status, Withdrawal,
-    activity::{invoke, resequence},
+    activity::{invoke, loops, resequence},
     agenda::{Agenda, Op},
-    caller, exchange,
+    caller, correlation, exchange,
     frame::FrameId,
     history::{self, Entry, Happening},
     inbound,
@@ -50,6 +50,13 @@ pub fn start(delivery: Delivery, context: &mut Context, effects: &mut Effects) -
 
 pub fn apply(state: &mut State, event: Event, context: &mut Context, effects: &mut Effects) -> Result<(), Rejection> {
     check_status(&event, state.status)?;
+    let is_ordinary = matches!(event, Event::Message(_) | Event::Tick { .. } | Event::CallResult { .. });
+    let may_have_many = correlation::has_inner_sets(context.process) && state.first_message.is_none();
+    effects.key_counts = (is_ordinary && may_have_many).then(Default::default);
+    take(state, event, context, effects).inspect_err(|_| effects.key_counts = None)
+}
+
+fn take(state: &mut State, event: Event, context: &mut Context, effects: &mut Effects) -> Result<(), Rejection> {
     let mut m = Machine::new(state, context, effects);
     match event {
         Event::Message(delivery) => {
@@ -136,7 +143,7 @@ fn terminate(m: &mut Machine, compensate: bool, cause: &str) {
 
 /// Lets the instance run again.
 pub(crate) fn revive(m: &mut Machine) {
-    m.state.yields = 0;
+    loops::count_afresh(m);
     if !m.state.is_running() {
         set_status(m, Status::Running, None);
     }
@@ -164,6 +171,7 @@ pub(crate) fn end(m: &mut Machine, status: Status, cause: Option<Raised>) {
         resequence::abandon(m, id);
     }
     m.state.tree.clear();
+    m.recount_keys();
     m.state.agenda = Agenda::default();
     m.state.first_message = None;
     m.state.isolated.clear();

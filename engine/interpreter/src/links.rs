@@ -128,10 +128,8 @@ pub(crate) fn eliminate_others(m: &mut Machine, id: FrameId, chosen: Option<Node
 
 fn eliminate_where(m: &mut Machine, id: FrameId, node: NodeId, is_dead: impl Fn(NodeId) -> bool) {
     let process = m.process;
-    for (link, Link { source, owner, .. }) in all(process) {
-        if is_within(process, *source, node) && !is_within(process, *owner, node) && is_dead(*source) {
-            set(m, id, link, false);
-        }
+    for link in process.links_leaving(node).iter().filter(|link| is_dead(process[**link].source)) {
+        set(m, id, *link, false);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{cell::RefCell, mem};
 
 use baton_model::{
-    Fault, FaultName, MessageId, Process, Timestamp, effort,
+    Fault, FaultName, MemoScope, MessageId, Process, Timestamp, effort,
     process::{Node, NodeId},
 };
 
@@ -17,8 +17,6 @@ use crate::{
     isolation, lifecycle, links, rounds,
 };
 
-/// After this many yields without a wait, the instance is taken to be in an endless loop.
-const MAX_YIELDS: u32 = 1000;
 /// What an activity itself costs, so that the caller can tell what a step has cost in all.
 const EFFORT_OF_ACTIVITY: usize = 200;
 
@@ -45,6 +43,7 @@ impl<'a, 'c> Machine<'a, 'c> {
         let mut budget = whole.saturating_sub(mem::take(&mut self.state.spent));
         let (began, most_effort) = (effort::Reading::take(), u64::from(budget) * EFFORT_PER_ACTIVITY);
         let (youngest, spent_before) = (self.state.tree.youngest(), whole - budget);
+        let _memo = MemoScope::open();
         while self.state.is_running() {
             let Some(step) = self.next_step(due_by, youngest) else {
                 // With another timer already due it has not really waited, so the next tick shares this one's budget.
@@ -52,7 +51,7 @@ impl<'a, 'c> Machine<'a, 'c> {
                     let by_effort = u32::try_from(began.units_since() / EFFORT_PER_ACTIVITY).unwrap_or(whole);
                     self.state.spent = (whole - budget).max(spent_before.saturating_add(by_effort));
                 } else {
-                    self.state.yields = 0;
+                    activity::loops::count_afresh(self);
                 }
                 return;
             };
@@ -65,7 +64,7 @@ impl<'a, 'c> Machine<'a, 'c> {
                 // Until it has taken its first message it lacks its keys, and another with the same could start.
                 let may_yield = self.state.first_message.is_none() || began.units_since() > Limits::default().effort();
                 if may_yield && (budget == 0 || began.units_since() > most_effort) {
-                    return self.give_way(step);
+                    return self.give_way(step, budget == 0);
                 }
                 if self.state.tree.branches() > self.context.limits.branches as usize {
                     return self.refuse_branch(step);
@@ -93,13 +92,10 @@ impl<'a, 'c> Machine<'a, 'c> {
         agenda.urgent.pop().or_else(alarm).or_else(|| agenda.deferred.pop_front())
     }
 
-    fn give_way(&mut self, step: Step) {
-        self.state.yields += 1;
-        if self.state.yields < MAX_YIELDS {
-            return self.state.agenda.urgent.push(step);
-        }
-        let message = format!("ran for {MAX_YIELDS} whole turns without waiting: check the condition of the loop");
-        faults::pause_at(self, step, Fault::new(FaultName::plain("endlessLoop"), message).raised_by_engine());
+    fn give_way(&mut self, step: Step, has_run_all_activities: bool) {
+        let weight = if has_run_all_activities { activity::loops::WHOLE_TURN } else { 1 };
+        self.state.yields = self.state.yields.saturating_add(weight);
+        self.state.agenda.urgent.push(step);
     }
 
     fn refuse_branch(&mut self, step: Step) {
@@ -190,6 +186,8 @@ impl<'a, 'c> Machine<'a, 'c> {
         activity::resequence::abandon(self, id);
         links::release_held(self, id);
         isolation::release(self, id);
+        let locals = mem::take(&mut self.state.tree[id].locals);
+        self.count_keys(&locals, -1);
         self.state.tree.remove(id);
     }
 

@@ -76,7 +76,7 @@ pub struct State {
     /// The cause of the incident, or of the end.
     #[serde(rename = "f", default, skip_serializing_if = "Option::is_none")]
     pub(crate) failure: Option<Box<StopCause>>,
-    /// How often in a row it has used up its budget.
+    /// The turns in a row in which it has used up its budget, weighted as a loop counts them.
     #[serde(rename = "y", default, skip_serializing_if = "is_default")]
     pub(crate) yields: u32,
     /// How much of its budget it has used in a run of ticks with no rest between them.

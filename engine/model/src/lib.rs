@@ -32,7 +32,7 @@ pub mod value;
 pub mod wildcard;
 pub mod wsdl;
 
-pub use baton_xml::{effort, excerpt, nesting};
+pub use baton_xml::{effort, excerpt, nesting, xpath::MemoScope};
 pub use call::{Call, HttpRequest, Reach, Response, Target};
 pub use destination::{Channel, Destination};
 pub use fault::{Fault, FaultData, FaultName, StandardFault};

@@ -70,6 +70,7 @@ impl Heartbeat {
         let peers = store::nodes::heartbeat(db, self.node_id, notifier.is_followed(), &routes).await?;
         self.database.wakeups.has_peers.store(peers.count > 0, Ordering::Relaxed);
         notifier.note_peers(&peers);
+        store::recent_values::sweep();
         Ok(())
     }
 }

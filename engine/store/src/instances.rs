@@ -8,7 +8,7 @@ use baton_model::{InstanceId, Value};
 use sqlx::{Row, postgres::PgRow};
 use uuid::Uuid;
 
-use crate::{Connection, Time, codec, column};
+use crate::{Connection, Time, codec, column, recent_values};
 
 pub(crate) fn summary_from(row: &PgRow) -> Result<InstanceSummary> {
     let status: &str = row.try_get("status")?;
@@ -66,14 +66,20 @@ pub(crate) async fn with_large_values(db: &mut Connection, rows: &[PgRow], room:
     let mut wanted = Vec::new();
     for row in rows {
         let digests = row.try_get::<&[u8], _>("large")?.as_chunks::<32>().0;
-        wanted.extend(digests.iter().map(|digest| (instances.len(), *digest)));
+        let (summary, mut large) = (summary_from(row)?, HashMap::new());
+        for digest in digests.iter().copied() {
+            match recent_values::get(summary.id, digest) {
+                Some(value) => _ = large.insert(digest, value),
+                None => wanted.push((instances.len(), digest)),
+            }
+        }
         instances.push(StoredInstance {
-            summary: summary_from(row)?,
+            summary,
             steps: row.try_get("steps")?,
             inbox: row.try_get("inbox")?,
             exclusive_key: row.try_get::<Option<Uuid>, _>("gate")?.map(KeyId),
             state: row.try_get("state")?,
-            large: HashMap::new(),
+            large,
         });
     }
     let named = column(&wanted, |(index, digest)| (instances[*index].summary.id, *digest));
@@ -81,7 +87,10 @@ pub(crate) async fn with_large_values(db: &mut Connection, rows: &[PgRow], room:
     for (position, value) in values_within(db, &named, if rows.len() > 1 { room } else { usize::MAX }).await? {
         let (index, digest) = wanted[position];
         match value {
-            Ok(value) => _ = instances[index].large.insert(digest, value),
+            Ok(value) => {
+                recent_values::note(instances[index].summary.id, digest, &value);
+                instances[index].large.insert(digest, value);
+            }
             Err(size) => unread[index] += size,
         }
     }

@@ -30,6 +30,7 @@ pub mod outbox;
 pub mod parked;
 pub mod patterns;
 pub mod pool;
+pub mod recent_values;
 pub mod requests;
 pub mod reroutings;
 pub mod results;

@@ -29,7 +29,7 @@ mod withdrawal;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use baton_core::{KeyId, QueueName, Result, Seq};
-use baton_model::{InstanceId, Timestamp};
+use baton_model::{InstanceId, MemoScope, Timestamp};
 
 use uuid::Uuid;
 
@@ -44,6 +44,7 @@ use crate::{
 
 /// The changes stand if nothing turns out to be under the keys that are still needed.
 pub fn decide(tasks: &[Task], facts: &Facts, view: &View) -> Result<(Option<Changes>, Needs)> {
+    let _memo = MemoScope::open();
     decide_first(tasks.len(), tasks, facts, view)
 }
 

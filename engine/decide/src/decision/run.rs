@@ -11,7 +11,7 @@ use baton_core::{
     key::{search_id, search_text},
 };
 use baton_interpreter::{
-    BufferId, Context, Delivery, Effects, Event, Limits, Listener, Rejection, SetKey, State, history,
+    BufferId, Context, Delivery, Effects, Event, Limits, Listener, OwnedKeys, Rejection, SetKey, State, history,
 };
 use baton_model::{Fault, FaultName, InstanceId, Message, MessageId, Timestamp, effort, process::NodeId};
 
@@ -29,6 +29,7 @@ pub struct Run {
     /// The instance whose call has started it in this turn.
     pub parent: Option<InstanceId>,
     pub keys: BTreeMap<SetKey, KeyId>,
+    pub owned: OwnedKeys,
     pub listeners: Vec<Listener>,
     /// History gathers here for the whole turn. The other effects are passed on after each event.
     pub effects: Effects,
@@ -63,6 +64,7 @@ impl Run {
             exclusive_key,
             parent: None,
             keys: BTreeMap::new(),
+            owned: OwnedKeys::default(),
             listeners: Vec::new(),
             effects: Effects::default(),
             buffers: BTreeSet::new(),
@@ -120,11 +122,12 @@ impl<'a> Decision<'a> {
         self.cost.count_instance(id, stored.size());
         let buffers = state.spilled();
         self.facts.patterns.restore(id, &mut state)?;
-        let keys = state.keys(&version.process).into_iter().map(|key| (KeyId::correlation(name, &key), key));
+        let owned = OwnedKeys::of(&state, &version.process);
         let run = Run {
             inbox: stored.inbox,
             buffers,
-            keys: keys.map(|(id, key)| (key, id)).collect(),
+            keys: owned.iter().map(|key| (key.clone(), KeyId::correlation(name, key))).collect(),
+            owned,
             listeners: state.listeners(&version.process),
             ..Run::new(version.clone(), state, stored.exclusive_key)
         };
@@ -302,8 +305,9 @@ impl<'a> Decision<'a> {
     fn follow_keys(&mut self, id: InstanceId) {
         let Some(mut run) = self.runs.remove(&id) else { return };
         let process = &run.version.process;
-        let current = run.state.keys(process);
-        for key in run.effects.initiated.drain(..).filter(|key| !current.contains(key) && !run.keys.contains_key(key)) {
+        let changes = run.owned.follow(&run.state, process, &mut run.effects);
+        for key in run.effects.initiated.drain(..).filter(|key| !run.owned.contains(key) && !run.keys.contains_key(key))
+        {
             // It came and went within the step. Whatever was held for it is late now.
             let passing = KeyId::correlation(&process.name, &key);
             if self.end_key(passing, id, process, Some(&key.set)) {
@@ -311,7 +315,8 @@ impl<'a> Decision<'a> {
             }
         }
         let exclusive_key = run.exclusive_key.take_if(|_| run.state.status().is_ended()).map(|key| (None, key));
-        let lost = run.keys.extract_if(.., |key, _| !current.contains(key)).map(|(key, id)| (Some(key.set), id));
+        let lost =
+            changes.lost.iter().filter_map(|key| run.keys.remove_entry(key)).map(|(key, id)| (Some(key.set), id));
         for (set, key) in lost.chain(exclusive_key) {
             if self.keys.owner(key) == Some(id) || !self.facts.keys.contains_key(&key) {
                 self.keys.set_owner(key, None);
@@ -321,7 +326,7 @@ impl<'a> Decision<'a> {
                 }
             }
         }
-        for key in current {
+        for key in changes.gained {
             run.keys.entry(key).or_insert_with_key(|key| {
                 let key = KeyId::correlation(&process.name, key);
                 if self.keys.holder(key, self.view.now).is_none_or(|holder| holder == id) {

@@ -3,6 +3,8 @@
 //! A scope that completes leaves a snapshot with the scope around it. Compensation takes the snapshot away, so it
 //! happens once, and runs it as a frame again: the handler sees the scope's variables as they were, and those of the
 //! scopes around it as they are. The default order is the reverse of completion, corrected for links.
+//!
+//! A loop can leave thousands of snapshots, so all but the latest are packed.
 
 use std::mem;
 
@@ -13,11 +15,16 @@ use baton_model::{
 
 use crate::{
     agenda::Op,
+    correlation,
     frame::{FrameId, Kind, Locals, Snapshot},
     isolation, links,
     machine::{Done, Machine},
     outline::{self, cannot_precede, is_within},
+    packed::Packed,
 };
+
+/// How many snapshots are packed together. Even the smallest then make a large value.
+const PACK: usize = 160;
 
 pub(super) fn start(m: &mut Machine, id: FrameId, target: Option<NodeId>) -> Done {
     let tree = &mut m.state.tree;
@@ -32,6 +39,9 @@ pub(super) fn start(m: &mut Machine, id: FrameId, target: Option<NodeId>) -> Don
             // The scope's activities cannot go on from where they were once some are undone.
             tree[owner].before_fault = None;
         }
+        if target.is_some() {
+            m.recount_keys();
+        }
     }
     advance(m, id)
 }
@@ -42,17 +52,38 @@ pub(super) fn advance(m: &mut Machine, id: FrameId) -> Done {
 
 /// Starts on the last of the frame's snapshots, if it has one.
 pub(super) fn run_next(m: &mut Machine, id: FrameId) -> bool {
-    let Some(snapshot) = m.state.tree[id].locals.completed.pop() else { return false };
+    let completed = &mut m.state.tree[id].locals.completed;
+    if let Some(packed) = completed.pop_if(|last| last.packed.is_some()) {
+        completed.extend(unpacked(vec![packed]));
+    }
+    let Some(snapshot) = completed.pop() else { return false };
     let scope = m.state.tree.add(id, snapshot.node);
     m.state.tree[scope].locals = snapshot.locals;
     isolation::enter(m, scope, Op::Compensate);
     true
 }
 
+pub(crate) fn unpacked(snapshots: Vec<Snapshot>) -> Vec<Snapshot> {
+    let each = |mut one: Snapshot| one.packed.take().map_or_else(|| vec![one], |packed| packed.into_inner());
+    snapshots.into_iter().flat_map(each).collect()
+}
+
+/// Leaves enough unpacked that compensating a few unpacks none.
+fn pack(completed: &mut Vec<Snapshot>) {
+    let mut first = completed.iter().rposition(|one| one.packed.is_some()).map_or(0, |last| last + 1);
+    while completed.len() - first >= 2 * PACK {
+        let some: Vec<_> = completed.drain(first..first + PACK).collect();
+        let (node, after) = (some[0].node, some[PACK - 1].after);
+        let packed = Some(Box::new(Packed::Open(some)));
+        completed.insert(first, Snapshot { node, after, locals: Locals::default(), packed });
+        first += 1;
+    }
+}
+
 /// Takes out the snapshots of `target`, each inside a copy of the implicit scopes around it.
 fn extract(process: &Process, completed: &mut Vec<Snapshot>, target: NodeId) -> Vec<Snapshot> {
     let mut taken = Vec::new();
-    for mut snapshot in mem::take(completed) {
+    for mut snapshot in unpacked(mem::take(completed)) {
         if snapshot.node == target {
             taken.push(snapshot);
             continue;
@@ -63,7 +94,7 @@ fn extract(process: &Process, completed: &mut Vec<Snapshot>, target: NodeId) -> 
             let nothing_left = inside.is_empty();
             if !found.is_empty() {
                 let locals = Locals { variables: variables.clone(), keys: keys.clone(), completed: found };
-                taken.push(Snapshot { locals, ..snapshot });
+                taken.push(Snapshot { node: snapshot.node, after: snapshot.after, locals, packed: None });
                 if nothing_left {
                     continue;
                 }
@@ -90,11 +121,18 @@ pub(super) fn install(m: &mut Machine, id: FrameId) {
     // The variables stay in the frame too: its transition conditions are still to be evaluated.
     let inside = mem::take(&mut tree[id].locals.completed);
     let mut locals = tree[id].locals.clone();
+    let after = tree.youngest();
+    m.count_keys(&locals, 1);
     if inside.is_empty() || handler.is_none_or(|handler| has_compensate(process, handler)) {
         locals.completed = inside;
+    } else {
+        m.count_keys(&Locals { completed: inside, ..Locals::default() }, -1);
     }
-    let snapshot = Snapshot { node, after: tree.youngest(), locals };
-    insert(process, &mut tree[owner].locals.completed, snapshot, id);
+    let completed = &mut m.state.tree[owner].locals.completed;
+    insert(process, completed, Snapshot { node, after, locals, packed: None }, id);
+    if !correlation::has_inner_sets(process) {
+        pack(completed);
+    }
 }
 
 fn has_compensate(process: &Process, handler: NodeId) -> bool {
@@ -108,6 +146,9 @@ fn insert(process: &Process, completed: &mut Vec<Snapshot>, snapshot: Snapshot, 
     let mut dependents = Vec::new();
     if !reached.is_empty() {
         let meanwhile = completed.iter().rposition(|peer| peer.after < started).map_or(0, |last| last + 1);
+        let recent = unpacked(completed.split_off(meanwhile));
+        let meanwhile = meanwhile + recent.iter().rposition(|peer| peer.after < started).map_or(0, |last| last + 1);
+        completed.extend(recent);
         let depends = |peer: &mut Snapshot| reached.iter().any(|target| cannot_precede(process, peer.node, *target));
         dependents.extend(completed.extract_if(meanwhile.., depends));
     }
@@ -117,6 +158,9 @@ fn insert(process: &Process, completed: &mut Vec<Snapshot>, snapshot: Snapshot, 
 
 /// The activities outside `scope` that wait, through one link or several, for something inside it.
 fn reached_by_links(process: &Process, scope: NodeId) -> Vec<NodeId> {
+    if process.links_leaving(scope).iter().all(|link| process[*link].source == scope) {
+        return Vec::new();
+    }
     let outside = links::all(process).map(|(_, link)| link).filter(|link| !is_within(process, link.target, scope));
     let (leaving, mut others): (Vec<_>, Vec<_>) =
         outside.partition(|link| link.source != scope && is_within(process, link.source, scope));

@@ -2,6 +2,11 @@
 //!
 //! Rounds start one at a time, each once the one before has ended or has to wait, and only while `maxParallel` and the
 //! instance's limit on branches leave room. The completion condition and the timeout terminate those still running.
+//!
+//! Nor does a round start while the others have as many calls under way as a server makes at once. Its own call could
+//! only wait, and until then would make the state larger that each result has to read and write.
+
+use std::collections::BTreeSet;
 
 use baton_model::{
     Fault, StandardFault, Value,
@@ -10,6 +15,7 @@ use baton_model::{
 use jaq_json::Val;
 use serde::{Deserialize, Serialize};
 
+use super::invoke;
 use crate::{
     agenda::{Ending, Op},
     codec::{HoldsValues, Visitor},
@@ -36,6 +42,9 @@ pub(crate) struct Progress {
     /// The step that starts the next round is on the agenda.
     scheduled: bool,
     ending: bool,
+    /// The activities inside it whose call is with a connector, for as long as it has rounds to start.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    calling: BTreeSet<FrameId>,
 }
 
 impl Progress {
@@ -104,7 +113,7 @@ fn plan(m: &Machine, id: FrameId, for_each: &ForEach) -> Result<Progress, Fault>
 }
 
 pub(super) fn start_round(m: &mut Machine, id: FrameId, for_each: &ForEach) -> Done {
-    let has_room = m.state.tree.branches() < m.context.limits.branches as usize;
+    let has_room = m.state.tree.branches() < m.context.limits.branches as usize && !has_enough_calls(m, id);
     let progress = progress(m, id);
     progress.scheduled = false;
     let running = progress.started - progress.ended;
@@ -113,6 +122,9 @@ pub(super) fn start_round(m: &mut Machine, id: FrameId, for_each: &ForEach) -> D
     }
     let round = progress.started as u32;
     progress.started += 1;
+    if progress.started == progress.rounds {
+        progress.calling.clear();
+    }
     if progress.started < progress.rounds && progress.width > 1 {
         progress.scheduled = true;
         m.push(id, Op::Continue);
@@ -121,6 +133,43 @@ pub(super) fn start_round(m: &mut Machine, id: FrameId, for_each: &ForEach) -> D
     m.state.tree[body].round = Some(round);
     m.push(body, Op::BindRound);
     Ok(())
+}
+
+/// If so, one of them is sure to end and let it go on, even if a migration or a repair has taken others away.
+fn has_enough_calls(m: &mut Machine, id: FrameId) -> bool {
+    let most = m.context.limits.calls.max(1) as usize;
+    while progress(m, id).calling.len() >= most
+        && let Some(call) = progress(m, id).calling.first().copied()
+    {
+        let tree = &m.state.tree;
+        if tree.get(call).is_some_and(invoke::is_under_way) && tree.chain(call).any(|(around, _)| around == id) {
+            return true;
+        }
+        progress(m, id).calling.remove(&call);
+    }
+    false
+}
+
+/// An attempt of this activity has gone to a connector, or has ended.
+pub(super) fn note_call(m: &mut Machine, call: FrameId, is_under_way: bool) {
+    let mut next = m.state.tree[call].parent;
+    while let Some(id) = next {
+        let frame = &mut m.state.tree[id];
+        next = frame.parent;
+        let Kind::ForEach(progress) = &mut frame.kind else { continue };
+        if progress.width == 1 || progress.started == progress.rounds {
+            continue;
+        }
+        if is_under_way {
+            progress.calling.insert(call);
+        } else if progress.calling.remove(&call)
+            && !progress.scheduled
+            && progress.started - progress.ended < progress.width.into()
+        {
+            progress.scheduled = true;
+            m.defer(id, Op::Continue);
+        }
+    }
 }
 
 /// The `forEach` of which `body` is a round, with the round's index.

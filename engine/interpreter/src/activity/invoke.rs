@@ -24,7 +24,7 @@ use baton_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::send;
+use super::{for_each, send};
 use crate::{
     Awaited, CallStart, Outcome, Withdrawal,
     agenda::{Op, Step},
@@ -132,7 +132,9 @@ fn send_attempt(m: &mut Machine, id: FrameId) {
     (calling.stage, calling.withdrawn, calling.turned_down) = (Stage::InFlight, false, false);
     let start = CallStart { id: calling.id(id), key, depth, call: calling.call.clone(), timeout: calling.timeout };
     // A connector's timeout counts from when the call is made, which only its dispatcher knows.
-    if !start.call.target.is_external() {
+    if start.call.target.is_external() {
+        for_each::note_call(m, id, true);
+    } else {
         set_timer(m, id, &[start.timeout]);
     }
     m.record(id, Happening::Called(start.id, target(&start.call), start.call.message.body.clone()));
@@ -154,6 +156,11 @@ pub(crate) fn abandon(m: &mut Machine, id: FrameId, compensate: bool) {
         let key = key(m, id);
         m.effects.withdrawals.push(Withdrawal::new(key, compensate));
     }
+    for_each::note_call(m, id, false);
+}
+
+pub(super) fn is_under_way(frame: &Frame) -> bool {
+    matches!(&frame.kind, Kind::Invoke(calling) if calling.is_in_flight() && !frame.halted)
 }
 
 /// Keeps the result for the next step, if it counts.
@@ -211,6 +218,7 @@ fn end_attempt(m: &mut Machine, call: CallId, outcome: Outcome) {
         Outcome::TimedOut => Happening::Unanswered(call, "it timed out".into()),
     };
     m.record(id, what);
+    for_each::note_call(m, id, false);
     calling(m, id).stage = Stage::Ended(outcome);
 }
 

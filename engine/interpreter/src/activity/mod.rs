@@ -3,13 +3,13 @@
 pub(crate) mod aggregate;
 mod basic;
 pub(crate) mod catch;
-mod compensate;
+pub(crate) mod compensate;
 mod conditional;
 pub(crate) mod events;
 mod flow;
 pub(crate) mod for_each;
 pub(crate) mod invoke;
-mod loops;
+pub(crate) mod loops;
 pub(crate) mod pick;
 mod reply;
 pub(crate) mod resequence;

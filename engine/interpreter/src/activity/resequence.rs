@@ -10,10 +10,10 @@
 //! A timer is always armed while it listens, so no instance stays for ever. The position outlives the instance instead.
 //! Every message that is taken is either released or rejected, even if the activity is cut short.
 
-use std::{collections::BTreeMap, mem};
+use std::collections::BTreeMap;
 
 use baton_model::{
-    Fields, Message, MessageId, Outgoing, Property, Span, Timestamp,
+    Fields, Message, MessageId, Outgoing, Property, Span,
     process::{Activity, LogLevel, Resequence},
 };
 use serde::{Deserialize, Serialize};
@@ -28,11 +28,12 @@ use crate::{
     history::Happening,
     inbound::{self, Wait},
     machine::{Done, Machine},
+    sequence_buffer::{self, Messages, Page, SequenceBuffer, Summary},
 };
 
 const GAP: u32 = 0;
 const IDLE: u32 = 1;
-/// The buffer is read in every turn of its instance.
+/// The buffer is loaded with its instance.
 const MAX_BUFFER_BYTES: usize = 16 << 20;
 const REMEMBERED_GAPS: usize = 32;
 
@@ -78,8 +79,10 @@ impl Position {
 pub(crate) struct Ordering {
     /// Known from the first message on.
     position: Option<Position>,
-    /// By position, with the time at which each was taken.
-    buffer: BTreeMap<u64, (Timestamp, Message)>,
+    /// The lowest messages of a [`SequenceBuffer`], and its pages.
+    buffer: Messages,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pages: Vec<Page>,
     /// Taken, and neither buffered nor rejected yet. Only an incident makes that last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub arriving: Option<Message>,
@@ -87,12 +90,15 @@ pub(crate) struct Ordering {
 
 impl Ordering {
     pub fn describe(&self) -> Option<String> {
-        Some(format!("expects position {}, and holds back {}", self.position.as_ref()?.next, self.buffer.len()))
+        Some(format!("expects position {}, and holds back {}", self.position.as_ref()?.next, self.summary().count))
     }
 
-    fn is_over(&self, capacity: u32) -> bool {
-        let bytes = self.buffer.values().map(|(_, message)| message.body.stored().1.len());
-        self.buffer.len() > capacity as usize || bytes.sum::<usize>() > MAX_BUFFER_BYTES
+    fn summary(&self) -> Summary {
+        sequence_buffer::summary(&self.buffer, &self.pages)
+    }
+
+    fn held(&mut self) -> SequenceBuffer<'_> {
+        SequenceBuffer { lowest: &mut self.buffer, pages: &mut self.pages }
     }
 }
 
@@ -132,13 +138,11 @@ pub(super) fn admit(m: &mut Machine, id: FrameId, resequence: &Resequence, messa
         None => Position::at(resequence.start.eval(&m.env(id))?.unwrap_or(number)),
     };
     let detail = format!("expected position {} of {}, found {number}", position.next, key.key);
+    let now = m.context.now;
     if position.has_missed(number) {
         reject(m, id, resequence, message, "late", detail);
-    } else if number < position.next || ordering(m, id).buffer.contains_key(&number) {
+    } else if number < position.next || !ordering(m, id).held().insert(number, (now, message.clone())) {
         reject(m, id, resequence, message, "duplicate", detail);
-    } else {
-        let now = m.context.now;
-        ordering(m, id).buffer.insert(number, (now, message.clone()));
     }
     let ordering = ordering(m, id);
     (ordering.position, ordering.arriving) = (Some(position), None);
@@ -150,12 +154,14 @@ pub(super) fn advance(m: &mut Machine, id: FrameId, resequence: &Resequence) -> 
     let capacity = resequence.buffer.eval(&m.env(id))?;
     let ordering = ordering(m, id);
     let next = ordering.position.as_ref().map(|position| position.next);
-    if ordering.buffer.keys().next().is_some_and(|lowest| Some(*lowest) == next) || ordering.is_over(capacity) {
+    let has_next = ordering.buffer.keys().next().is_some_and(|lowest| Some(*lowest) == next);
+    let has_room = |held: &Summary| held.count <= capacity as usize && held.bytes <= MAX_BUFFER_BYTES;
+    let Some(held) = (!has_next).then(|| ordering.summary()).filter(has_room) else {
         return release(m, id, resequence, "the buffer is full");
-    }
-    let (due, index) = match ordering.buffer.values().map(|(taken, _)| *taken).min() {
-        Some(oldest) => (oldest.plus(resequence.gap.eval(&m.env(id))?), GAP),
-        None => (m.context.now.plus(resequence.idle.eval(&m.env(id))?), IDLE),
+    };
+    let (due, index) = match held.count {
+        0 => (m.context.now.plus(resequence.idle.eval(&m.env(id))?), IDLE),
+        _ => (held.oldest.plus(resequence.gap.eval(&m.env(id))?), GAP),
     };
     let wait = Wait::new(m, id, resequence.inbound)?;
     m.state.tree.open_wait(id, wait);
@@ -177,7 +183,7 @@ fn release(m: &mut Machine, id: FrameId, resequence: &Resequence, cause: &str) -
     };
     inbound::bind(m, id, resequence.inbound, &message)?;
     let (key, ordering) = (key(m, id, resequence), ordering(m, id));
-    ordering.buffer.remove(&number);
+    ordering.held().pop_first();
     let position = ordering.position.get_or_insert_with(|| Position::at(number));
     let expected = position.next;
     position.pass(number);
@@ -193,7 +199,7 @@ fn release(m: &mut Machine, id: FrameId, resequence: &Resequence, cause: &str) -
 /// Rejects what is still in the buffer of a frame that is about to go, if it is a `resequence`.
 pub(crate) fn abandon(m: &mut Machine, id: FrameId) {
     if let Kind::Resequence(ordering) = &mut m.state.tree[id].kind
-        && let (buffer, arriving) = (mem::take(&mut ordering.buffer), ordering.arriving.take())
+        && let (buffer, arriving) = (ordering.held().take_all(), ordering.arriving.take())
         && let Activity::Resequence(resequence) = &m.node(id).activity
     {
         for (number, (_, message)) in buffer {
@@ -220,7 +226,8 @@ fn reject(m: &mut Machine, id: FrameId, resequence: &Resequence, message: &Messa
 
 impl HoldsValues for Ordering {
     fn visit(&mut self, visitor: &mut Visitor) {
-        self.buffer.values_mut().for_each(|(_, message)| visitor(&mut message.body));
+        self.buffer.visit(visitor);
+        self.pages.iter_mut().for_each(|page| page.visit(visitor));
         self.arriving.iter_mut().for_each(|message| visitor(&mut message.body));
     }
 }

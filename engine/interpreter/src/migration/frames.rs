@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     State,
-    activity::{aggregate, scope::Phase},
+    activity::{aggregate, compensate, scope::Phase},
     agenda::{Op, Step},
     frame::{Deadline, Frame, FrameId, Kind, LinkState, Locals, Snapshot},
     inbound::Wait,
@@ -238,10 +238,15 @@ impl Rebuilder<'_> {
                 )),
             }
         }
-        for snapshot in &old.completed {
+        for snapshot in compensate::unpacked(old.completed.clone()) {
             if let Some(node) = self.counterpart(snapshot.node, "can be compensated") {
                 self.check_enclosure(snapshot.node, node);
-                locals.completed.push(Snapshot { node, after: snapshot.after, locals: self.locals(&snapshot.locals) });
+                locals.completed.push(Snapshot {
+                    node,
+                    after: snapshot.after,
+                    locals: self.locals(&snapshot.locals),
+                    packed: None,
+                });
             }
         }
         locals

@@ -33,9 +33,72 @@ fn a_few_costly_activities_yield_too() {
 #[test]
 fn an_endless_loop_becomes_an_incident() {
     let mut run = Run::limited(ENDLESS, budget(10));
-    assert_eq!(run.drain(), 999);
+    assert_eq!(run.drain(), 1000);
     assert_eq!(run.expect("", Incident).fault_name(), "endlessLoop");
     assert!(run.apply(Event::Retry).state.is_busy());
+}
+
+#[test]
+fn an_endless_loop_is_found_inside_another_and_around_one() {
+    let rounds = |body| format!(r#"<forEach in="[range(3)]" variable="i">{body}</forEach>"#);
+    let around = |body: &str| format!("<while><condition>true</condition>{body}</while>");
+    for activities in [rounds(ENDLESS), around(&rounds("<empty/>")), around(ENDLESS)] {
+        let mut run = Run::limited(&activities, budget(10));
+        run.drain();
+        assert_eq!(run.expect("", Incident).fault_name(), "endlessLoop", "{activities}");
+    }
+}
+
+#[test]
+fn rounds_that_take_any_number_of_turns_finish() {
+    let count = |name, limit, body| {
+        format!(
+            r#"<assign variable="{name}">0</assign><while><condition>${name} != {limit}</condition>
+                 <assign variable="{name}">${name} + 1</assign>{body}</while>"#
+        )
+    };
+    let rounds = format!(r#"<forEach in="[range(400)]" variable="i">{}</forEach>"#, count("n", 2, ""));
+    let mut run = Run::limited(&count("pass", 2, &rounds), budget(2));
+    assert!(run.drain() > 2000);
+    run.expect("", Completed);
+}
+
+#[test]
+fn rounds_do_not_run_far_ahead_of_the_calls_that_can_be_made() {
+    let mut run = Run::limited(
+        r#"<forEach in="[range(5)]" variable="i" parallel="yes">
+             <log>$i</log><invoke url="http://partner/"/><wait for="1s"/></forEach>"#,
+        Limits { calls: 2, ..budget(100) },
+    );
+    run.expect("0 1", Running).answer(1, 200, "1").expect("2", Running);
+    run.answer(0, 200, "1").answer(2, 200, "1").expect("3 4", Running);
+    run.answer(3, 200, "1").answer(4, 200, "1").pass("1s").expect("", Completed);
+}
+
+#[test]
+fn the_snapshots_of_many_rounds_stay_out_of_the_state_and_are_undone_in_order() {
+    let size_and_order = |rounds: usize, undo: &str, migrates: bool| {
+        let source = format!(
+            r#"<scope><faultHandlers><catchAll>{undo}</catchAll></faultHandlers>
+                 <forEach in="[range({rounds})]" variable="i"><scope name="round">
+                   <compensationHandler><log>$i</log></compensationHandler><empty/></scope></forEach>
+                 {}<throw faultName="stop"/></scope>"#,
+            receive("a")
+        );
+        let mut run = Run::of(&source);
+        run.drain();
+        let size = run.state.encode().blob.len();
+        if migrates {
+            assert!(run.try_migrate(compile(&source), &[]).obstacles.is_empty());
+        }
+        run.post("a").drain();
+        run.expect(&Vec::from_iter((0..rounds).rev().map(|round| round.to_string())).join(" "), Completed);
+        size
+    };
+    let small = size_and_order(319, "<compensate/>", false);
+    assert!(size_and_order(3190, "<compensate/>", false) < 2 * small);
+    size_and_order(400, r#"<compensateScope target="round"/>"#, false);
+    size_and_order(400, "<compensate/>", true);
 }
 
 #[test]

@@ -51,6 +51,25 @@ fn early_messages_wait_for_those_before_them() {
 }
 
 #[test]
+fn a_long_buffer_is_released_in_order_and_stays_out_of_the_state() {
+    let in_order = Vec::from_iter((1..=600).map(|n: u64| n.to_string())).join(" ");
+    let orders: [fn(u64) -> u64; 3] = [|n| 601 - n, |n| n % 600 + 1, |n| n * 7 % 599 + 2];
+    for order in orders {
+        let mut run = begin(&resequence("", ""), order(1));
+        let mut sizes = Vec::new();
+        for n in 2..600 {
+            sizes.push(send(&mut run, &[order(n)]).state.encode().blob.len());
+        }
+        assert!(sizes.iter().all(|size| *size < sizes[120] * 3 / 2));
+        send(&mut run, &[500]).expect("", Status::Running);
+        assert_eq!(rejected(&mut run), ["500: duplicate"]);
+        let mut ended = Run { state: run.state.clone(), ..begin(&resequence("", ""), 2) };
+        assert_eq!(rejected(ended.apply(Event::Terminate)).len(), 599);
+        send(&mut run, &[1]).expect(&in_order, Status::Running);
+    }
+}
+
+#[test]
 fn the_start_is_chosen_or_is_the_first_message() {
     send(&mut begin(&resequence(r#"start="0""#, ""), 1), &[0]).expect("0 1", Status::Running);
     let mut run = begin(&resequence(r#"start="first""#, ""), 40);

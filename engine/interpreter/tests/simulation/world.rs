@@ -54,6 +54,7 @@ pub fn run(seed: u64, script: &Script, process: &Process, edited: Option<&Proces
     let limits = Limits {
         activities: rng.choice([1, 3, 7, 150, 150, 150, 150]).unwrap(),
         branches: rng.choice([3, 999, 999]).unwrap(),
+        calls: [1, 2, 512][seed as usize % 3],
     };
     let around = Surroundings { process, now: Timestamp::from_millis(0), limits, positions: HashMap::new() };
     let (replicas, effects) =
@@ -109,7 +110,7 @@ impl World<'_> {
     }
 
     fn let_it_end(&mut self) {
-        self.around.limits = Limits { activities: 150, branches: 999 };
+        self.around.limits = Limits { activities: 150, branches: 999, ..Limits::default() };
         self.set_variables(true);
         let mut has_retried = false;
         for _ in 0..EVENTS_TO_END {

@@ -28,6 +28,8 @@ const BASE: &str = "baton:///";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
 /// The library gathers an error for every value that is wrong, so their number bounds its memory.
 const MAX_VALUES: usize = 1_000_000;
+/// What reading and checking one value costs, in units of [`baton_xml::effort`].
+const EFFORT_PER_VALUE: usize = 100;
 const SHOWN_ERRORS: usize = 3;
 /// The library recurses through the schema at each level of a value. This is ample for one step of that.
 const STACK_PER_STEP: usize = 32 << 10;
@@ -144,6 +146,7 @@ impl JsonSchema {
         if values > MAX_VALUES {
             return Err("it has more than 1,000,000 values, which is too many to validate".to_owned());
         }
+        baton_xml::effort::record(values * EFFORT_PER_VALUE);
         let validate = || self.schemas.validate(&json, self.root).map_err(|error| explain(&error, &self.patterns));
         with_stack_for(levels * self.schemas.size(), || numbers.during(validate))
     }

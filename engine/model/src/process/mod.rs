@@ -54,6 +54,8 @@ pub struct Process {
     pub connector_calls: Vec<(NodeId, ConnectorCall)>,
     /// In standard WS-BPEL, one for each partner link on which the process receives.
     pub services: Vec<crate::soap::Service>,
+    /// What [`Process::links_leaving`] gives for each node, once it has been asked.
+    pub links_leaving: std::sync::OnceLock<Vec<Vec<LinkId>>>,
 }
 
 impl fmt::Debug for Process {
@@ -66,6 +68,22 @@ impl Process {
     /// The node itself, and then those around it.
     pub fn lineage(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
         std::iter::successors(Some(node), move |node| self[*node].parent)
+    }
+
+    /// The links that start at the node or inside it, and belong to a flow around it.
+    pub fn links_leaving(&self, node: NodeId) -> &[LinkId] {
+        if self.links.is_empty() {
+            return &[];
+        }
+        let by_node = self.links_leaving.get_or_init(|| {
+            let mut by_node = vec![Vec::new(); self.nodes.len()];
+            for (id, link) in (0..).map(LinkId).zip(&self.links) {
+                let left = self.lineage(link.source).take_while(|node| *node != link.owner);
+                left.for_each(|node| by_node[node.0 as usize].push(id));
+            }
+            by_node
+        });
+        &by_node[node.0 as usize]
     }
 }
 
