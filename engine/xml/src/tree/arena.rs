@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::gap::Gap;
+use super::revisions::Revisions;
 use super::{BuildError, Document, NodeKind, Position};
 use crate::name::XMLNS_NAMESPACE;
 use crate::{QName, XML_NAMESPACE, nesting};
@@ -25,6 +26,8 @@ pub(super) struct Tree {
     pub gap: Gap,
     /// How many bytes edits may still add before the tree is built anew. The first edit sets it.
     pub room: Option<usize>,
+    /// The first edit sets it too.
+    pub revisions: Option<Box<Revisions>>,
     pub names: Vec<Name>,
     pub bindings: Vec<Binding>,
     /// The source, followed by every value that is not a plain slice of it.
@@ -144,6 +147,7 @@ impl Arena {
             records,
             gap: Gap::NONE,
             room: None,
+            revisions: None,
             names: vec![Name::default()],
             bindings: vec![Binding::default(), xml],
             text: source.to_owned(),

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::arena::{Name, Record, Tree, next_serial};
+use super::revisions::Revisions;
 use super::{BuildError, Builder, Document, MAX_BYTES, Node, NodeKind};
 use crate::{effort, name};
 
@@ -131,6 +132,7 @@ impl Document {
             effort::record(self.weight() / 8);
         }
         let tree = Arc::make_mut(&mut self.0);
+        tree.revisions.get_or_insert_with(|| Revisions::new(tree.serial));
         tree.serial = next_serial();
         if tree.room.is_none() {
             let bytes: usize = (0..tree.record(0).end).map(|index| tree.bytes(index)).sum();
@@ -157,6 +159,7 @@ impl Tree {
     fn set_text(&mut self, index: u32, text: &str) -> usize {
         let (old, (start, length)) = (self.record(index), self.keep_text(text));
         if old.kind == NodeKind::Attribute {
+            self.note_text(index);
             self.put(index, Record { start, length, ..old });
         } else {
             let (parent, run) =

@@ -55,6 +55,7 @@ impl Tree {
 
     /// Replaces whole children of `parent`. The new records are numbered as they will be.
     pub fn splice(&mut self, parent: u32, run: Range<u32>, records: &[Record]) {
+        self.note_splice(parent, &run, records);
         let end = run.start + records.len() as u32;
         if end != run.end {
             if self.gap.length == 0 || end > run.end + self.gap.length {

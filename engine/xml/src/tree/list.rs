@@ -4,30 +4,56 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::revisions::Move;
 use super::{Node, NodeKind};
 
 /// Where some nodes are stored, in rising order. It does not keep their document alive.
+#[derive(Clone)]
 pub(crate) struct Places {
     /// No other has it.
     id: u64,
     places: Vec<u32>,
+    /// The places from this index on have yet to have `shift` added, with wrapping.
+    shifted_from: usize,
+    shift: u32,
     /// None of the nodes is inside another.
     is_flat: bool,
+}
+
+fn next_id() -> u64 {
+    static ID: AtomicU64 = AtomicU64::new(0);
+    ID.fetch_add(1, Ordering::Relaxed)
 }
 
 impl Places {
     /// The nodes must be of one document and in its order, and none may be a namespace node.
     pub fn of(nodes: &[Node]) -> Rc<Self> {
-        static ID: AtomicU64 = AtomicU64::new(0);
-        Rc::new(Self {
-            id: ID.fetch_add(1, Ordering::Relaxed),
-            places: nodes.iter().map(|node| node.index).collect(),
-            is_flat: nodes.is_sorted_by(|a, b| a.places().end <= b.index),
-        })
+        let places = nodes.iter().map(|node| node.index).collect();
+        let is_flat = nodes.is_sorted_by(|a, b| a.places().end <= b.index);
+        Rc::new(Self { id: next_id(), places, shifted_from: 0, shift: 0, is_flat })
     }
 
     pub fn len(&self) -> usize {
         self.places.len()
+    }
+
+    fn get(&self, index: usize) -> u32 {
+        self.places[index].wrapping_add(if index < self.shifted_from { 0 } else { self.shift })
+    }
+
+    /// How many come before the place.
+    fn before(&self, place: u32) -> usize {
+        let (exact, shifted) = self.places.split_at(self.shifted_from);
+        exact.partition_point(|at| *at < place) + shifted.partition_point(|at| at.wrapping_add(self.shift) < place)
+    }
+
+    /// Follows an edit, and gives how many places it had to rewrite. Those are few if the edit was near the last.
+    pub fn follow(&mut self, moved: &Move) -> usize {
+        let (old, new) = (self.shifted_from, self.before(moved.from));
+        let added = if old < new { self.shift } else { self.shift.wrapping_neg() };
+        self.places[old.min(new)..old.max(new)].iter_mut().for_each(|place| *place = place.wrapping_add(added));
+        (self.id, self.shifted_from, self.shift) = (next_id(), new, self.shift.wrapping_add(moved.by));
+        old.abs_diff(new)
     }
 }
 
@@ -66,16 +92,12 @@ impl NodeList {
         self.range.len()
     }
 
-    fn places(&self) -> &[u32] {
-        &self.all.places[self.range.clone()]
-    }
-
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = Node> + ExactSizeIterator {
-        self.places().iter().map(|&place| self.any.at(place))
+        self.range.clone().map(|index| self.any.at(self.all.get(index)))
     }
 
     pub fn contains(&self, node: &Node) -> bool {
-        node.is_stored_with(&self.any) && self.places().binary_search(&node.index).is_ok()
+        node.is_stored_with(&self.any) && self.within(node.index..node.index + 1).len() == 1
     }
 
     pub fn is_whole(&self) -> bool {
@@ -95,13 +117,13 @@ impl NodeList {
 
     /// The nodes that are stored at these places.
     pub fn within(&self, places: Range<u32>) -> Self {
-        let index = |bound: u32| self.places().partition_point(|&place| place < bound);
+        let index = |bound: u32| self.all.before(bound).saturating_sub(self.range.start);
         self.slice(index(places.start)..index(places.end))
     }
 
     /// The places from its first node to its last.
     pub fn bounds(&self) -> Range<u32> {
-        self.places().first().zip(self.places().last()).map_or(0..0, |(first, last)| *first..last + 1)
+        if self.range.is_empty() { 0..0 } else { self.all.get(self.range.start)..self.all.get(self.range.end - 1) + 1 }
     }
 
     /// The places of all that is inside its nodes, unless some of those might be inside other nodes of the whole list.
@@ -126,15 +148,5 @@ impl Node {
         let content = self.tree.content(self.index);
         let next = |&child: &u32| Some(self.tree.record(child).end).filter(|next| *next < content.end);
         content.len() > count && std::iter::successors(Some(content.start), next).nth(count).is_some()
-    }
-
-    /// The same for documents that have the same nodes, by kind and name, at the same places.
-    pub(crate) fn layout(&self) -> u64 {
-        self.tree.serial
-    }
-
-    /// The same for documents that also have the same text.
-    pub(crate) fn edition(&self) -> u64 {
-        self.tree.serial
     }
 }

@@ -10,6 +10,7 @@ mod members;
 mod node;
 mod parse;
 mod prolog;
+mod revisions;
 pub(crate) mod write;
 
 use std::fmt;
@@ -20,6 +21,7 @@ pub use build::{BuildError, Builder};
 pub use edit::Edit;
 pub(crate) use list::{NodeList, Places};
 pub use node::{Node, NodeKind};
+pub(crate) use revisions::Names;
 pub use write::{escape_attribute, escape_text};
 
 use crate::encoding;

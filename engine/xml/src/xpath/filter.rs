@@ -85,11 +85,11 @@ impl Evaluator<'_> {
                 other => Some(0..if other.boolean() { size } else { 0 }),
             },
             Plan::Positions => self.positions(&predicate.expr, focus, size)?,
-            Plan::Closed { reads_text } if !predicate.is_positional || (list.is_whole() && !is_reverse) => {
-                return self.closed(list, predicate, reads_text);
+            Plan::Closed if !predicate.is_positional || (list.is_whole() && !is_reverse) => {
+                return self.closed(list, predicate);
             }
             Plan::Lookup => return self.look_up(list, predicate, focus),
-            Plan::Closed { .. } | Plan::EachNode => None,
+            Plan::Closed | Plan::EachNode => None,
         };
         Ok(indexes
             .map(|Range { start, end }| list.slice(if is_reverse { size - end..size - start } else { start..end })))
@@ -131,8 +131,8 @@ impl Evaluator<'_> {
     }
 
     /// Filters the whole list once, for all its runs.
-    fn closed(&mut self, list: &NodeList, predicate: &Predicate, reads_text: bool) -> Outcome<Option<NodeList>> {
-        let edition = reads_text.then(|| list.any().edition());
+    fn closed(&mut self, list: &NodeList, predicate: &Predicate) -> Outcome<Option<NodeList>> {
+        let edition = list.any().edition(predicate.reads);
         let question = Question::Filter { list: list.id(), predicate: predicate.id, edition };
         let answer = match memo::recall(&question) {
             Some(answer) => answer,

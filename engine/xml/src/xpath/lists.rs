@@ -7,7 +7,7 @@ use super::lazy::Lazy;
 use super::memo::{self, Answer, Question};
 use super::path::normalise;
 use super::{Value, operators};
-use crate::tree::NodeList;
+use crate::tree::{Names, NodeList, Places};
 
 impl Evaluator<'_> {
     /// For `and` and `or` the left operand has not settled the result.
@@ -27,7 +27,7 @@ impl Evaluator<'_> {
                 if a.is_whole() && b.is_whole() && a.any().is_stored_with(b.any()) =>
             {
                 let (question, any) = (Question::Union { lists: [a.id(), b.id()] }, a.any().clone());
-                self.remembered(question, &any, || apply(left, right)?.into_nodes()).map(Lazy::List)
+                self.remembered(question, &any, || Ok(Places::of(&apply(left, right)?.into_nodes()?))).map(Lazy::List)
             }
             _ => apply(left, right).map(Lazy::from),
         }
@@ -52,7 +52,7 @@ impl Evaluator<'_> {
         match function.name {
             "count" => Ok(self.dialect.whole(list.len())),
             "sum" | "avg" | "min" | "max" if list.is_whole() => {
-                let (function, dialect, edition) = (function.name, self.dialect, list.any().edition());
+                let (function, dialect, edition) = (function.name, self.dialect, list.any().edition(Names::ALL));
                 let question = Question::Total { list: list.id(), function, dialect, edition };
                 if let Some(Answer::Total(total)) = memo::recall(&question) {
                     return Ok(total);

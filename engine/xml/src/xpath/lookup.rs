@@ -12,7 +12,7 @@ use super::path::normalise;
 use super::predicate::Predicate;
 use super::{Dialect, Value};
 use crate::Node;
-use crate::tree::{NodeList, Places};
+use crate::tree::{Names, NodeList, Places};
 
 /// What an index takes for each key, apart from its text and its nodes.
 const KEY_BYTES: usize = 128;
@@ -66,7 +66,7 @@ impl Evaluator<'_> {
     ) -> Outcome<Option<NodeList>> {
         let Some((key, _, wanted)) = predicate.expr.as_comparison() else { return Ok(None) };
         let wanted = self.eval(wanted, focus)?;
-        let Some(index) = self.index(list, Some(predicate.id), key, wanted.is_number())? else { return Ok(None) };
+        let Some(index) = self.index(list, Some(predicate), key, wanted.is_number())? else { return Ok(None) };
         // `eq` fails on several items.
         let is_eq =
             matches!(&predicate.expr, Expr::Operators(_, rest) if matches!(rest[..], [(Operator::Value(_), _)]));
@@ -123,11 +123,12 @@ impl Evaluator<'_> {
     fn index(
         &mut self,
         list: &NodeList,
-        predicate: Option<u64>,
+        predicate: Option<&Predicate>,
         key: &Expr,
         by_number: bool,
     ) -> Outcome<Option<Rc<Index>>> {
-        let (dialect, edition) = (self.dialect, list.any().edition());
+        let edition = list.any().edition(predicate.map_or(Names::ALL, |predicate| predicate.reads));
+        let (dialect, predicate) = (self.dialect, predicate.map(|predicate| predicate.id));
         let question = Question::Index { list: list.id(), predicate, by_number, dialect, edition };
         let answer = match memo::recall(&question) {
             None => Answer::AskedOnce,

@@ -25,7 +25,7 @@ pub(super) enum Question {
     StepFromNodes { layout: u64, places: Vec<u32>, axis: Axis, test: NodeTest },
     StepFromList { list: u64, axis: Axis, test: NodeTest },
     Union { lists: [u64; 2] },
-    Filter { list: u64, predicate: u64, edition: Option<u64> },
+    Filter { list: u64, predicate: u64, edition: u64 },
     Index { list: u64, predicate: Option<u64>, by_number: bool, dialect: Dialect, edition: u64 },
     Total { list: u64, function: &'static str, dialect: Dialect, edition: u64 },
 }
@@ -45,7 +45,7 @@ pub(super) enum Answer {
 #[derive(Default)]
 struct Memo {
     scopes: usize,
-    answers: HashMap<Question, Answer>,
+    answers: HashMap<Question, (Answer, usize)>,
     bytes: usize,
 }
 
@@ -75,7 +75,15 @@ impl Drop for MemoScope {
 }
 
 pub(super) fn recall(question: &Question) -> Option<Answer> {
-    MEMO.with_borrow(|memo| memo.answers.get(question).cloned())
+    MEMO.with_borrow(|memo| memo.answers.get(question).map(|(answer, _)| answer.clone()))
+}
+
+pub(super) fn take(question: &Question) -> Option<Answer> {
+    MEMO.with_borrow_mut(|memo| {
+        let (answer, bytes) = memo.answers.remove(question)?;
+        memo.bytes -= bytes;
+        Some(answer)
+    })
 }
 
 pub(super) fn keep(question: Question, answer: Answer) {
@@ -91,6 +99,6 @@ pub(super) fn keep(question: Question, answer: Answer) {
             (memo.answers, memo.bytes) = Default::default();
         }
         memo.bytes += bytes;
-        memo.answers.insert(question, answer);
+        memo.answers.insert(question, (answer, bytes));
     });
 }

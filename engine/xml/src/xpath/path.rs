@@ -4,6 +4,7 @@
 //! are a run of the list of its parent's children.
 
 use std::iter::once;
+use std::rc::Rc;
 
 use super::Value;
 use super::ast::{Axis, AxisStep, Expr, NodeTest, Step};
@@ -148,32 +149,52 @@ impl Evaluator<'_> {
         let Some(first) = nodes.first().filter(|first| nodes.iter().all(|node| node.is_stored_with(first))) else {
             return Ok(None);
         };
-        let places = nodes.iter().map(|node| node.places().start).collect();
-        let question = Question::StepFromNodes { layout: first.layout(), places, axis, test: test.clone() };
-        self.remembered(question, first, || self.walk_all(axis, test, nodes.iter().cloned())).map(Some)
+        let question = |layout| {
+            let places = nodes.iter().map(|node| node.places().start).collect();
+            Question::StepFromNodes { layout, places, axis, test: test.clone() }
+        };
+        let find = || {
+            let followed =
+                if axis == Axis::Child && nodes.len() == 1 { self.follow_edits(first, question)? } else { None };
+            followed.map_or_else(|| self.walk_all(axis, test, nodes.iter().cloned()), Ok)
+        };
+        self.remembered(question(first.layout()), first, find).map(Some)
     }
 
-    /// The nodes that `find` gives, which are of the document of `any` and in its order.
+    /// Brings a list of the node's children up to date, if it was made before some edits inside them.
+    fn follow_edits(&self, parent: &Node, question: impl Fn(u64) -> Question) -> Outcome<Option<Rc<Places>>> {
+        let mut moves = Vec::new();
+        for moved in parent.moves_of_children() {
+            moves.push(moved);
+            if let Some(Answer::Places(mut places)) = memo::take(&question(moved.layout)) {
+                let rewritten: usize = moves.iter().rev().map(|moved| Rc::make_mut(&mut places).follow(moved)).sum();
+                return self.fuel.burn(moves.len() + rewritten / 16).map(|()| Some(places));
+            }
+        }
+        Ok(None)
+    }
+
+    /// What `find` gives, or gave before, for the document of `any`.
     pub(super) fn remembered(
         &self,
         question: Question,
         any: &Node,
-        find: impl FnOnce() -> Outcome<Vec<Node>>,
+        find: impl FnOnce() -> Outcome<Rc<Places>>,
     ) -> Outcome<NodeList> {
         self.fuel.burn(memo::RECALL_FUEL)?;
         if let Some(Answer::Places(places)) = memo::recall(&question) {
             return Ok(NodeList::new(any, places));
         }
-        let places = Places::of(&find()?);
+        let places = find()?;
         memo::keep(question, Answer::Places(places.clone()));
         Ok(NodeList::new(any, places))
     }
 
-    fn walk_all(&self, axis: Axis, test: &NodeTest, mut from: impl Iterator<Item = Node>) -> Outcome<Vec<Node>> {
+    fn walk_all(&self, axis: Axis, test: &NodeTest, mut from: impl Iterator<Item = Node>) -> Outcome<Rc<Places>> {
         let mut found = Vec::new();
         from.try_for_each(|node| self.walk(axis, test, &node, usize::MAX, &mut found))?;
         normalise(&mut found);
-        Ok(found)
+        Ok(Places::of(&found))
     }
 
     /// Appends the nodes on the axis that pass the test, in the order of the axis, stopping once it has `enough`.

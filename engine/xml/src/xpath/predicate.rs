@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::ast::{Comparison, Expr, Operator};
+use super::ast::{AxisStep, Comparison, Expr, NodeTest, Operator, Step};
+use crate::tree::Names;
 
 #[derive(Clone)]
 pub(crate) struct Predicate {
@@ -10,6 +11,8 @@ pub(crate) struct Predicate {
     /// No other has it.
     pub(super) id: u64,
     pub(super) plan: Plan,
+    /// Of the nodes whose text its plan depends on.
+    pub(super) reads: Names,
     /// Whether it might depend on a node's position among its fellows.
     pub is_positional: bool,
 }
@@ -22,9 +25,7 @@ pub(super) enum Plan {
     /// It compares `position()`, on the left, with something fixed, or is several of those with `and` between them.
     Positions,
     /// It depends on the document alone, like `[price > 0]`.
-    Closed {
-        reads_text: bool,
-    },
+    Closed,
     /// It asks whether a key of the node, on the left, equals something fixed, like `[sku = $wanted]`.
     Lookup,
     EachNode,
@@ -37,16 +38,25 @@ struct Uses {
     position: bool,
     /// Variables, the host's functions or the clock.
     host: bool,
-    /// Anything of the document but the name of the context node.
-    text: bool,
+    /// The nodes whose text it might read.
+    reads: Names,
 }
 
 impl Uses {
     fn of(expr: &Expr) -> Self {
-        let (mut uses, mut nodes_read, mut names_read) = (Self::default(), 0, 0);
+        let (mut uses, mut nodes_read, mut accounted_for) = (Self::default(), 0, 0);
         expr.walk(true, &mut |expr, same_focus| match expr {
             Expr::Context => (uses.node, nodes_read) = (uses.node || same_focus, nodes_read + 1),
             Expr::Root => nodes_read += 1,
+            Expr::Path(start, steps) => {
+                accounted_for += usize::from(matches!(**start, Expr::Context | Expr::Root));
+                uses.reads = match steps.last() {
+                    Some(Step::Axis(AxisStep { test: NodeTest { local: Some(local), .. }, .. })) => {
+                        uses.reads.with(local)
+                    }
+                    _ => Names::ALL,
+                };
+            }
             Expr::Position => uses.position |= same_focus,
             Expr::Variable(_) | Expr::Local(_) | Expr::Loop(..) => uses.host = true,
             Expr::Extension(name, arguments) => {
@@ -54,12 +64,12 @@ impl Uses {
                 uses.node |= same_focus && arguments.is_empty() && !name.is("", "current");
             }
             Expr::Call(function, arguments, _) => match (function.name, &arguments[..]) {
-                ("name" | "local-name" | "namespace-uri", [Expr::Context]) => names_read += 1,
+                ("name" | "local-name" | "namespace-uri", [Expr::Context]) => accounted_for += 1,
                 (name, _) => uses.host |= name.starts_with("current-"),
             },
             _ => {}
         });
-        Self { text: nodes_read > names_read, ..uses }
+        Self { reads: if nodes_read > accounted_for { Names::ALL } else { uses.reads }, ..uses }
     }
 
     fn is_fixed(&self) -> bool {
@@ -88,7 +98,7 @@ impl Predicate {
         let plan = match expr.as_comparison() {
             _ if uses.is_fixed() => Plan::Fixed,
             _ if expr.terms().all(bounds_position) => Plan::Positions,
-            _ if !uses.host => Plan::Closed { reads_text: uses.text },
+            _ if !uses.host => Plan::Closed,
             Some((key, Comparison::Equal, wanted))
                 if !is_positional && !Uses::of(key).host && Uses::of(wanted).is_fixed() =>
             {
@@ -96,7 +106,9 @@ impl Predicate {
             }
             _ => Plan::EachNode,
         };
-        Self { expr, id: ID.fetch_add(1, Ordering::Relaxed), plan, is_positional }
+        let key = expr.as_comparison().filter(|_| plan == Plan::Lookup).map(|(key, ..)| Uses::of(key));
+        let reads = key.unwrap_or(uses).reads;
+        Self { expr, id: ID.fetch_add(1, Ordering::Relaxed), plan, reads, is_positional }
     }
 
     /// How many of the first nodes are enough, given the predicates that are still to be applied.

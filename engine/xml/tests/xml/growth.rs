@@ -4,6 +4,8 @@ use baton_xml::xpath::{Dialect, MemoScope, Value, XPath};
 use baton_xml::xslt::{Output, Stylesheet, XSLT_NAMESPACE};
 use baton_xml::{Document, Node, QName, SourceNode, effort};
 
+use crate::generate::Random;
+
 const SMALL: usize = 150;
 
 /// Item `n` has the sku `sn` and the price `n`, and refers to the item at the other end.
@@ -64,21 +66,65 @@ fn a_loop_finds_each_item_without_passing_the_others() {
     }
 }
 
+fn compile(expression: &str) -> XPath {
+    XPath::compile(expression, Dialect::XPath1, &|_| None).expect(expression)
+}
+
+fn ask(xpath: &XPath, order: &Document, n: usize) -> Value {
+    let mut variables = vec![(QName::new("", "n"), (n as f64).into())];
+    xpath.evaluate(Some(&order.root_element()), &mut variables).expect("it has a value")
+}
+
+/// Gives the node that the path finds the text, or the content of the element that is written there.
+fn edit(order: Document, target: &XPath, n: usize, content: &str) -> Document {
+    let Value::Nodes(found) = ask(target, &order, n) else { panic!("{target:?} gives no nodes") };
+    let edit = match Document::parse_str(content) {
+        Ok(source) => found[0].replace_content(&source.root_element()),
+        Err(_) => found[0].replace_text(content),
+    };
+    drop(found);
+    order.edited(&edit.expect("it can be edited")).expect("the edit fits")
+}
+
 #[test]
-fn an_edit_is_seen_by_what_was_worked_out_before_it() {
-    let (mut order, _memo) = (order(SMALL), MemoScope::open());
-    let compile = |text| XPath::compile(text, Dialect::XPath1, &|_| None).expect(text);
-    let (target, asked) = (
-        compile("item[$n]/price"),
-        compile("concat(count(item[price = 0]), ' ', count(item[price = $zero]), ' ', sum(item/price))"),
+fn a_loop_that_edits_each_item_finds_the_next_without_passing_the_others() {
+    let cases = [
+        ("item[$n]/price", "0"),
+        ("item[$n]/price", ""),
+        ("item[last() + 1 - $n]/price", "<p><net>0</net><tax>0</tax></p>"),
+        ("item[sku = concat('s', $n)]/price", "0"),
+        ("item[sku = concat('s', $n)]/price", "<p>0</p>"),
+        ("(.//item)[$n]/price", "0"),
+    ];
+    for (target, content) in cases {
+        let target = compile(target);
+        assert_linear(&format!("{target:?} {content}"), |size| {
+            let _memo = MemoScope::open();
+            let edited = (1..=size).fold(order(size).document(), |order, n| edit(order, &target, n, content));
+            assert_eq!(ask(&compile("count(item[price > 0])"), &edited, 0).number(), 0.0);
+        });
+    }
+}
+
+#[test]
+fn what_was_worked_out_before_an_edit_agrees_with_the_edited_document() {
+    let targets = ["item[$n]/price", "item[$n]/sku", "item[$n]/@kind", "item[$n]", "head"].map(compile);
+    let contents = ["1", "2", "", "<p>1</p>", "<p kind='1'><sku>2</sku><price>1</price></p>"];
+    let asked = compile(
+        "concat(count(item[price = 1]), ' ', count(item[sku = $n]), ' ', count(item[@kind = $n]), ' ', count(.//price),
+         ' ', sum(item/@kind[. > 0]), ' ', item[$n + 20], ' ', count(*[. = 1]), ' ', item/sku = $n, item[last()])",
     );
-    for n in 1..=5 {
-        let mut variables = vec![(QName::new("", "n"), (n as f64).into()), (QName::new("", "zero"), "0".into())];
-        let Ok(Value::Nodes(mut found)) = target.evaluate(Some(&order), &mut variables) else { panic!("no price") };
-        order = found.remove(0).replace_text("0").unwrap().root_element();
-        for _ in 0..3 {
-            let total: usize = (n + 1..=SMALL).sum();
-            assert_eq!(asked.evaluate(Some(&order), &mut variables).unwrap().string(), format!("{n} {n} {total}"));
+    let (mut random, mut order, _memo) = (Random(1), order(40).document(), MemoScope::open());
+    for _ in 0..600 {
+        let (target, n) = (&targets[random.below(targets.len())], 1 + random.below(40));
+        let Value::Nodes(found) = ask(target, &order, n) else { panic!("{target:?} gives no nodes") };
+        let Some(choices) = found.first().map(|node| if node.is_element() { contents.len() } else { 3 }) else {
+            continue;
+        };
+        order = edit(order, target, n, contents[random.below(choices)]);
+        if random.below(2) == 0 {
+            let expected = ask(&asked, &Document::parse_str(&order.to_xml()).unwrap(), 2);
+            assert_eq!([ask(&asked, &order, 2), ask(&asked, &order, 2)], [expected.clone(), expected]);
         }
     }
 }

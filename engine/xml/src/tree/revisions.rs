@@ -1,0 +1,116 @@
+//! What the edits of a tree have touched, so that what was worked out about the rest of it can still be used.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use super::Node;
+use super::arena::{Record, Tree, next_serial};
+
+/// How many changes of layout are remembered.
+const MOVES: usize = 32;
+const NAME_GROUPS: usize = 64;
+
+#[derive(Clone)]
+pub(super) struct Revisions {
+    layout: u64,
+    /// The latest is last.
+    moves: VecDeque<Move>,
+    /// For each group of names, the tree's serial as the text of a node with such a name last changed.
+    texts: [u64; NAME_GROUPS],
+}
+
+impl Revisions {
+    pub fn new(serial: u64) -> Box<Self> {
+        Box::new(Self { layout: serial, moves: VecDeque::new(), texts: [serial; NAME_GROUPS] })
+    }
+}
+
+/// An edit that replaced some children with others of a different layout.
+#[derive(Clone)]
+pub(crate) struct Move {
+    /// The layout before it.
+    pub layout: u64,
+    /// What was stored from this place on has moved.
+    pub from: u32,
+    /// To be added with wrapping.
+    pub by: u32,
+    start: u32,
+    /// The node whose children are no longer the same by kind and name, if there is one.
+    parent: Option<u32>,
+}
+
+/// A set of local names, which may seem to have more than were put in.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Names(u64);
+
+impl Names {
+    pub const ALL: Self = Self(u64::MAX);
+
+    pub fn with(self, local: &str) -> Self {
+        Self(self.0 | 1 << group(local))
+    }
+}
+
+fn group(local: &str) -> usize {
+    (local.bytes().fold(0, |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x9E37_79B1)) >> 26) as usize
+}
+
+impl Tree {
+    /// The text of the node changes, and so that of all around it.
+    pub(super) fn note_text(&mut self, mut index: u32) {
+        while index != 0 {
+            let record = self.record(index);
+            self.note_name(record);
+            index = record.parent;
+        }
+    }
+
+    fn note_name(&mut self, record: Record) {
+        let (group, serial) = (group(&self.name(record).local), self.serial);
+        self.revisions.iter_mut().for_each(|revisions| revisions.texts[group] = serial);
+    }
+
+    /// To be called before the records take the place of the run.
+    pub(super) fn note_splice(&mut self, parent: u32, run: &Range<u32>, records: &[Record]) {
+        self.note_text(parent);
+        records.iter().for_each(|record| self.note_name(*record));
+        let is_like = |old: Record, new: Record| {
+            (old.kind, self.name(old), self.prefix(old)) == (new.kind, self.name(new), self.prefix(new))
+        };
+        let mut pairs = run.clone().map(|index| self.record(index)).zip(records.iter().copied());
+        if run.len() == records.len() && pairs.clone().all(|(old, new)| is_like(old, new) && old.end == new.end) {
+            return;
+        }
+        let end = run.start + records.len() as u32;
+        let is_one_for_one =
+            pairs.next().is_some_and(|(old, new)| is_like(old, new) && (old.end, new.end) == (run.end, end));
+        let Some(revisions) = &mut self.revisions else { return };
+        revisions.moves.drain(..revisions.moves.len().saturating_sub(MOVES - 1));
+        revisions.moves.push_back(Move {
+            layout: std::mem::replace(&mut revisions.layout, next_serial()),
+            from: run.end,
+            by: end.wrapping_sub(run.end),
+            start: run.start,
+            parent: (!is_one_for_one).then_some(parent),
+        });
+    }
+}
+
+impl Node {
+    /// The same for documents that have the same nodes, by kind and name, at the same places.
+    pub(crate) fn layout(&self) -> u64 {
+        self.tree.revisions.as_ref().map_or(self.tree.serial, |revisions| revisions.layout)
+    }
+
+    /// Among documents of one layout, the same for those in which the nodes of these names have the same text.
+    pub(crate) fn edition(&self, names: Names) -> u64 {
+        let of_group = |group: usize| self.tree.revisions.as_ref().map_or(self.tree.serial, |it| it.texts[group]);
+        (0..NAME_GROUPS).filter(|group| names.0 & 1 << group != 0).map(of_group).max().unwrap_or(0)
+    }
+
+    /// The latest moves, the last first, as far back as the node has kept its place and its children.
+    pub(crate) fn moves_of_children(&self) -> impl Iterator<Item = &Move> {
+        let moves = self.tree.revisions.iter().flat_map(|revisions| revisions.moves.iter().rev());
+        moves.take_while(|moved| moved.start > self.index && moved.parent != Some(self.index))
+    }
+}
