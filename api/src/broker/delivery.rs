@@ -1,6 +1,6 @@
 //! The task that feeds one subscription.
 //!
-//! It takes a batch only when it has credit and the client has room for the last. With [`AckMode::Auto`] a message is
+//! It asks for a batch only when it has credit and the client has room for the last. With [`AckMode::Auto`] a message is
 //! leased like any other, and acknowledged once it has been written, so one that was never written is not lost.
 
 use std::{collections::VecDeque, sync::Arc};
@@ -65,11 +65,25 @@ impl<S: Sink> DeliveryTask<S> {
 
     async fn deliver(
         &self,
-        mut consumer: Consumer,
+        consumer: Consumer,
         listed: Consuming,
         credit: usize,
         unwritten: mpsc::UnboundedSender<Unwritten>,
     ) -> Result<()> {
+        let mut consumer = consumer.reading_ahead();
+        let mut unsent = self.write_all(&mut consumer, listed, credit, unwritten).await?;
+        unsent.extend(consumer.close().await);
+        self.give_back(unsent).await
+    }
+
+    /// Until the subscription ends. Gives what it has received by then and not written.
+    async fn write_all(
+        &self,
+        consumer: &mut Consumer,
+        listed: Consuming,
+        credit: usize,
+        unwritten: mpsc::UnboundedSender<Unwritten>,
+    ) -> Result<VecDeque<Received>> {
         let (credit, is_auto) = (Arc::new(Semaphore::new(credit)), self.mode == AckMode::Auto);
         let mut tag = Tag { subscription: self.subscription, number: 0 };
         while let Some(Ok(mut permits)) = self.unless_stopped(credit.clone().acquire_owned()).await {
@@ -95,14 +109,14 @@ impl<S: Sink> DeliveryTask<S> {
                     Some((envelope, tag))
                 });
                 if self.unless_stopped(self.sink.write(&mut messages, written)).await.flatten().is_none() {
-                    return self.give_back(batch).await;
+                    return Ok(batch);
                 }
                 if let Some(when_written) = when_written {
                     unwritten.send((when_written, automatic)).ok();
                 }
             }
         }
-        Ok(())
+        Ok(VecDeque::new())
     }
 
     async fn give_back(&self, batch: VecDeque<Received>) -> Result<()> {

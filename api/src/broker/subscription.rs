@@ -135,8 +135,7 @@ impl Connection {
 
     /// One consumer of a shared subscription may not change what the others get.
     async fn check_unchanged(&self, wanted: &broker::Subscription) -> Result<()> {
-        let existing = self.runtime.broker.subscriptions().await?;
-        match existing.iter().find(|one| one.queue == wanted.queue && one.etag() != wanted.etag()) {
+        match self.runtime.broker.subscription(&wanted.queue).await?.filter(|one| one.etag() != wanted.etag()) {
             Some(other) => Err(Error::Invalid(format!(
                 "the shared subscription `{}` to {} has another topic or selector; use the same, or unsubscribe it first",
                 other.queue, other.topic

@@ -51,9 +51,13 @@ impl KeyId {
         Self::of(["client", id].into_iter().chain(token))
     }
 
+    /// Queues share the locks on their depths, so that one turn can have those of any number of subscriptions.
+    pub const DEPTH_LOCKS: usize = 128;
+
     /// Held by a producer while it checks a depth limit: a queue's, or else the server's.
     pub fn depth(queue: Option<&str>) -> Self {
-        Self::of(["depth"].into_iter().chain(queue))
+        let share = Self::of(["depth"].into_iter().chain(queue)).0.as_u128() % Self::DEPTH_LOCKS as u128;
+        Self::of(["depth", &share.to_string()])
     }
 
     /// Held by whoever takes from a queue in order, or at a limited rate.

@@ -46,7 +46,7 @@ pub struct Needs {
 
 impl Needs {
     pub fn lock_count(&self) -> usize {
-        self.keys.len() + self.results.len() + self.depths.len()
+        self.keys.len() + self.results.len() + self.depths.len().min(KeyId::DEPTH_LOCKS)
     }
 
     /// Whether a decision made without these is sure to be incomplete.

@@ -3,7 +3,9 @@
 //! `*` stands for exactly one level. `>` comes last and stands for any number of levels, none included: as in
 //! ActiveMQ, `prices.>` also matches `prices`.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
+
+use rpds::{RedBlackTreeMapSync, VectorSync};
 
 use crate::destination::{NameError, check_name};
 
@@ -63,45 +65,68 @@ impl TopicPattern {
 }
 
 /// Values filed under patterns. A look-up visits only the patterns that agree with the topic so far.
+///
+/// A clone shares the levels, so changing it costs only those of the pattern that changes.
 #[derive(Clone, Debug)]
 pub struct TopicIndex<T> {
     /// The values whose pattern ends here.
-    exact: Vec<T>,
+    exact: VectorSync<T>,
     /// The values whose pattern goes on with `>`.
-    rest: Vec<T>,
-    named: HashMap<Box<str>, Self>,
-    any: Option<Box<Self>>,
+    rest: VectorSync<T>,
+    named: RedBlackTreeMapSync<Arc<str>, Self>,
+    any: Option<Arc<Self>>,
 }
 
 impl<T> Default for TopicIndex<T> {
     fn default() -> Self {
-        Self { exact: Vec::new(), rest: Vec::new(), named: HashMap::new(), any: None }
+        Self {
+            exact: VectorSync::new_sync(),
+            rest: VectorSync::new_sync(),
+            named: RedBlackTreeMapSync::new_sync(),
+            any: None,
+        }
     }
 }
 
-impl<T> TopicIndex<T> {
+impl<T: Clone> TopicIndex<T> {
     pub fn insert(&mut self, pattern: &TopicPattern, value: T) {
-        let mut node = self;
-        for level in pattern.0.split('.') {
-            node = match level {
-                REST => return node.rest.push(value),
-                ONE => node.any.get_or_insert_default(),
-                name => node.named.entry(name.into()).or_default(),
-            };
-        }
-        node.exact.push(value);
+        self.change(pattern.0.split('.'), |values| values.push_back_mut(value));
     }
 
-    /// Drops the values that are not wanted, and the levels that only they had.
+    /// Drops the values under this very pattern.
+    pub fn remove(&mut self, pattern: &TopicPattern) {
+        self.change(pattern.0.split('.'), |values| *values = VectorSync::new_sync());
+    }
+
+    /// Drops the values that are not wanted.
     pub fn retain(&mut self, wanted: &impl Fn(&T) -> bool) {
-        let has_values = |child: &mut Self| {
-            child.retain(wanted);
-            !(child.exact.is_empty() && child.rest.is_empty() && child.named.is_empty() && child.any.is_none())
-        };
-        self.exact.retain(wanted);
-        self.rest.retain(wanted);
-        self.named.retain(|_, child| has_values(child));
-        self.any.take_if(|child| !has_values(child));
+        for values in [&mut self.exact, &mut self.rest] {
+            *values = values.iter().filter(|value| wanted(value)).cloned().collect();
+        }
+        for level in Vec::from_iter(self.named.keys().cloned().chain(self.any.as_ref().map(|_| ONE.into()))) {
+            self.change_level(&level, |child| child.retain(wanted));
+        }
+    }
+
+    fn change(&mut self, mut levels: std::str::Split<char>, change: impl FnOnce(&mut VectorSync<T>)) {
+        match levels.next() {
+            None => change(&mut self.exact),
+            Some(REST) => change(&mut self.rest),
+            Some(level) => self.change_level(level, |child| child.change(levels, change)),
+        }
+    }
+
+    /// A level exists only while it leads to a value.
+    fn change_level(&mut self, level: &str, change: impl FnOnce(&mut Self)) {
+        let child = if level == ONE { self.any.as_deref() } else { self.named.get(level) };
+        let mut child = child.cloned().unwrap_or_default();
+        change(&mut child);
+        let is_empty = child.exact.is_empty() && child.rest.is_empty() && child.named.is_empty() && child.any.is_none();
+        match (level, is_empty) {
+            (ONE, _) => self.any = (!is_empty).then(|| Arc::new(child)),
+            (_, true) => _ = self.named.remove_mut(level),
+            (_, false) => self.named.insert_mut(level.into(), child),
+        }
     }
 
     /// Each value whose pattern matches, once. Values under one pattern keep the order of their insertion.
@@ -180,7 +205,9 @@ mod tests {
                 assert_eq!(found, Vec::from_iter(expected), "{topic}");
             }
         }
-        index.retain(&|_| false);
+        let before = index.clone();
+        patterns.iter().for_each(|pattern| index.remove(pattern));
         assert!(index.named.is_empty() && index.any.is_none());
+        assert!(!before.matching("a").is_empty());
     }
 }

@@ -150,10 +150,7 @@ impl Housekeeping {
     /// Frees all that a node held, or as much as it can. Its row stays while it holds anything, so that this is repeated.
     pub(crate) async fn retire(&self, retired: Uuid) -> Result<()> {
         let sessions = store::nodes::sessions(&mut *self.database.connection().await?, retired).await?;
-        let mut outcome = Ok(());
-        for session in sessions {
-            outcome = outcome.and(self.broker.end_session(session, true).await);
-        }
+        let outcome = self.broker.end_sessions(&sessions).await;
         outcome.and(store::nodes::remove(&mut *self.database.connection().await?, retired).await)
     }
 }

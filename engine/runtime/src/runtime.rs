@@ -129,7 +129,8 @@ impl Parts {
         let instances = part!(Instances { database, definitions, wakeups, telemetry, shutdown, turns } of shared);
         let access = part!(Access { database, definitions, wakeups, shutdown } of shared, cache: Default::default());
         let broker = part!(Broker { node_id, database, definitions, wakeups, shutdown, turns } of shared,
-            groups: Default::default(), skips: Default::default());
+            dispatchers: Default::default(), pollers: Default::default(), belongings: Default::default(),
+            skips: Default::default(), setting_up: Default::default());
         let inbound = part!(Sources { database } of shared, broker: broker.clone(), spare_session: Default::default());
         Self {
             jobs: part!(Jobs { database, wakeups, telemetry, shutdown, turns } of shared, instances: instances.clone()),
@@ -178,6 +179,8 @@ impl Parts {
         finishing.spawn(self.jobs.clone().work_on_jobs());
         supporting.spawn(self.access.clone().keep_current());
         supporting.spawn(keep_alive(heartbeat));
+        supporting.spawn(self.broker.clone().serve());
+        supporting.spawn(self.broker.clone().screen());
         supporting.spawn(self.housekeeping.clone().run());
         supporting.spawn(self.instances.clone().enforce_retention());
         supporting.spawn(self.deployments.clone().watch_processes());

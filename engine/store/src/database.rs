@@ -14,7 +14,8 @@ pub struct Moment {
     pub settings: i64,
 }
 
-pub const MOMENT: &str = "select clock_timestamp() as now, catalog, topology, settings from generations";
+pub const MOMENT: &str =
+    "select clock_timestamp() as now, catalog, (table topology) as topology, settings from generations";
 
 pub async fn moment(db: &mut Connection) -> Result<Moment> {
     Ok(sqlx::query_as(MOMENT).fetch_one(db).await?)

@@ -30,10 +30,17 @@ pub async fn acquire(db: &mut Connection, name: &str, session: Uuid) -> Result<O
     Ok(row.map(|(at, detail, has_ended, report)| (Checkpoint { position: at as u64, detail, has_ended }, report)))
 }
 
-/// Says whether the session had a lease.
-pub async fn release(db: &mut Connection, session: Uuid) -> Result<bool> {
-    let query = sqlx::query("update leases set holder = null where holder = $1");
-    Ok(query.bind(session).execute(db).await?.rows_affected() > 0)
+/// Gives those of the sessions that had a lease.
+pub async fn release(db: &mut Connection, sessions: &[Uuid]) -> Result<Vec<Uuid>> {
+    let query = sqlx::query_scalar(
+        "with held as (
+             select name, holder from leases where holder = any($1) for update
+         ), released as (
+             update leases set holder = null where name = any(array(select name from held))
+         )
+         select holder from held",
+    );
+    Ok(query.bind(sessions).fetch_all(db).await?)
 }
 
 /// False if the session no longer has the lease.

@@ -13,6 +13,7 @@ mod connection;
 pub mod counters;
 pub mod damage;
 pub mod database;
+pub mod deliveries;
 pub mod due;
 pub mod expired;
 pub mod gauges;

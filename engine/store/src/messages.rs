@@ -6,12 +6,16 @@
 
 use baton_core::{Envelope, KeyId, NewMessage, Order, QueueName, QueuedMessage, Result};
 use baton_model::{Timestamp, message::MAX_PRIORITY};
-use sqlx::{Row, postgres::PgRow};
+use sqlx::{
+    Postgres, Row,
+    postgres::{PgArguments, PgRow},
+    query::Query,
+};
 use uuid::Uuid;
 
 use crate::{Connection, Time, batch::within_batch, codec, column, portions, time};
 
-fn message_from(row: &PgRow) -> Result<QueuedMessage> {
+pub(crate) fn message_from(row: &PgRow) -> Result<QueuedMessage> {
     let mut envelope = codec::envelope(row.try_get("seq")?, row.try_get("head")?, row.try_get("body")?);
     envelope.message.delivery_count = row.try_get::<i32, _>("deliveries")? as u32;
     Ok(QueuedMessage {
@@ -38,25 +42,42 @@ fn whole(rows: Vec<PgRow>) -> Result<Vec<QueuedMessage>> {
     rows.iter().map(message_from).collect()
 }
 
+/// A statement that adds the messages `$rows` in order, with `$values` in the further `$columns`. Their parameters start
+/// at `$9`.
+macro_rules! adding {
+    ($rows:expr, $columns:literal, $values:literal) => {
+        $crate::messages::bound(
+            $rows,
+            concat!(
+                "insert into messages (queue, rank, group_key, hidden_until, expires_at, head, body, call",
+                $columns,
+                ") select unnest($1::text[]), unnest($2::smallint[]), unnest($3::uuid[]), unnest($4::timestamptz[]),
+                          unnest($5::timestamptz[]), unnest($6::bytea[]), unnest($7::bytea[]), unnest($8::uuid[])",
+                $values
+            ),
+        )
+    };
+}
+
+pub(crate) use adding;
+
+pub(crate) fn bound<'q>(rows: &'q [NewMessage], statement: &'static str) -> Query<'q, Postgres, PgArguments> {
+    let fields = column(rows, |row| &row.envelope.message.fields);
+    sqlx::query(statement)
+        .bind(column(rows, |row| row.queue.as_str()))
+        .bind(column(&fields, |fields| i16::from(MAX_PRIORITY.saturating_sub(fields.priority()))))
+        .bind(column(&fields, |fields| fields.group.as_deref().map(|group| KeyId::group(group).0)))
+        .bind(column(rows, |row| row.hidden_until.map(time)))
+        .bind(column(rows, |row| row.envelope.message.expires_at.map(time)))
+        .bind(column(rows, |row| codec::head(&row.envelope)))
+        .bind(column(rows, |row| codec::body(&row.envelope)))
+        .bind(column(rows, |row| row.envelope.message.call_key().map(|key| key.0)))
+}
+
 /// Adds them in order.
 pub async fn add(db: &mut Connection, rows: &[NewMessage]) -> Result<()> {
     for rows in portions(rows, |row| row.envelope.size()) {
-        let query = sqlx::query(
-            "insert into messages (queue, rank, group_key, hidden_until, expires_at, head, body, call)
-             select unnest($1::text[]), unnest($2::smallint[]), unnest($3::uuid[]), unnest($4::timestamptz[]),
-                    unnest($5::timestamptz[]), unnest($6::bytea[]), unnest($7::bytea[]), unnest($8::uuid[])",
-        );
-        let fields = column(rows, |row| &row.envelope.message.fields);
-        let query = query
-            .bind(column(rows, |row| row.queue.as_str()))
-            .bind(column(&fields, |fields| i16::from(MAX_PRIORITY.saturating_sub(fields.priority()))))
-            .bind(column(&fields, |fields| fields.group.as_deref().map(|group| KeyId::group(group).0)))
-            .bind(column(rows, |row| row.hidden_until.map(time)))
-            .bind(column(rows, |row| row.envelope.message.expires_at.map(time)))
-            .bind(column(rows, |row| codec::head(&row.envelope)))
-            .bind(column(rows, |row| codec::body(&row.envelope)))
-            .bind(column(rows, |row| row.envelope.message.call_key().map(|key| key.0)));
-        query.execute(&mut *db).await?;
+        adding!(rows, "", "").execute(&mut *db).await?;
     }
     Ok(())
 }
@@ -100,9 +121,11 @@ pub async fn decline(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Re
     Ok(())
 }
 
-/// Lets processes look again at what they declined.
+/// Lets processes look again at what they declined. A leased message is left alone, so that its consumer need not wait
+/// to settle it: [`requeue`] does the same for it.
 pub async fn reconsider(db: &mut Connection, queues: &[&str]) -> Result<()> {
-    let query = sqlx::query("update messages set declined = false where queue = any($1) and declined");
+    let query =
+        sqlx::query("update messages set declined = false where queue = any($1) and declined and leased::integer = 0");
     query.bind(queues).execute(db).await?;
     Ok(())
 }
@@ -111,6 +134,7 @@ pub async fn reconsider(db: &mut Connection, queues: &[&str]) -> Result<()> {
 pub type Position = (i16, i64);
 pub const START: Position = (-1, 0);
 
+#[derive(Clone)]
 pub struct Candidate {
     pub position: Position,
     pub group: Option<Uuid>,
@@ -151,6 +175,32 @@ pub async fn scan(db: &mut Connection, scan: &Scan<'_>, now: Timestamp) -> Resul
     Ok(candidates.collect())
 }
 
+/// The first ready message of each group, for up to `limit` groups. It locks nothing.
+pub async fn group_heads(
+    db: &mut Connection,
+    queue: &QueueName,
+    limit: usize,
+    now: Timestamp,
+) -> Result<Vec<Candidate>> {
+    let query = sqlx::query_as(
+        "with recursive heads (rank, seq, group_key) as (
+             (select rank, seq, group_key from messages
+              where queue = $1 and group_key is not null and hidden_until is null and coalesce(expires_at > $3, true)
+              order by group_key, rank, seq limit 1)
+             union all
+             select next.* from heads, lateral (
+                 select rank, seq, group_key from messages
+                 where queue = $1 and group_key > heads.group_key and hidden_until is null
+                   and coalesce(expires_at > $3, true)
+                 order by group_key, rank, seq limit 1) next
+         )
+         select * from heads limit $2",
+    );
+    let rows: Vec<(i16, i64, Option<Uuid>)> =
+        query.bind(queue.as_str()).bind(limit as i64).bind(time(now)).fetch_all(db).await?;
+    Ok(rows.into_iter().map(|(rank, seq, group)| Candidate { position: (rank, seq), group, envelope: None }).collect())
+}
+
 /// The groups that must wait for a message in flight. `None` stands for messages without a group.
 pub async fn blocked_groups(db: &mut Connection, queue: &QueueName) -> Result<Vec<Option<Uuid>>> {
     let query = sqlx::query_scalar("select group_key from messages where queue = $1 and blocking");
@@ -185,24 +235,6 @@ pub async fn lock_ready(db: &mut Connection, queue: &QueueName, seqs: &[i64]) ->
     whole(query.bind(queue.as_str()).bind(seqs).fetch_all(db).await?)
 }
 
-pub struct Lease<'a> {
-    pub until: Timestamp,
-    /// The session that gets each message, if they go to sessions.
-    pub holders: &'a [Uuid],
-    pub order: Order,
-}
-
-pub async fn lease(db: &mut Connection, queue: &QueueName, seqs: &[i64], lease: &Lease<'_>) -> Result<()> {
-    let query = on_locked!(
-        "update messages set leased = true, deliveries = deliveries + 1, hidden_until = $3,
-                             blocking = $5 or ($6 and group_key is not null),
-                             holder = ($4::uuid[])[array_position($2::bigint[], seq)]"
-    );
-    let query = query.bind(queue.as_str()).bind(seqs).bind(time(lease.until)).bind(lease.holders);
-    query.bind(lease.order == Order::Serial).bind(lease.order == Order::Grouped).execute(db).await?;
-    Ok(())
-}
-
 /// Waits for the rows' locks, and gives the number and delivery count of those that are leased, and whether each
 /// holds back others.
 pub async fn lock_leased(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<Vec<(i64, i32, bool)>> {
@@ -225,7 +257,7 @@ pub async fn requeue(
 ) -> Result<()> {
     let query = on_locked!(
         "update messages set leased = false, holder = null, hidden_until = $3, blocking = blocking and $3 is not null,
-                             deliveries = deliveries - (not $4)::integer"
+                             declined = false, deliveries = deliveries - (not $4)::integer"
     );
     query.bind(queue.as_str()).bind(seqs).bind(until.map(time)).bind(counts).execute(db).await?;
     Ok(())
@@ -314,40 +346,48 @@ pub async fn lock_next_waiting(db: &mut Connection, queue: &QueueName, after: i6
     Ok(query.bind(queue.as_str()).bind(after).bind(limit as i64).fetch_all(db).await?)
 }
 
-/// Empties the queue, and says how many were waiting and how many leased.
-pub async fn remove_all(db: &mut Connection, queue: &QueueName) -> Result<(usize, usize)> {
+/// Empties the queues, and says how many messages were waiting and how many leased.
+pub async fn remove_all(db: &mut Connection, queues: &[&str]) -> Result<(usize, usize)> {
     let query = sqlx::query_as(
-        "with removed as (delete from messages where queue = $1 returning leased)
+        "with removed as (delete from messages where queue = any($1) returning leased)
          select count(*) filter (where not leased), count(*) filter (where leased) from removed",
     );
-    let (waiting, leased): (i64, i64) = query.bind(queue.as_str()).fetch_one(db).await?;
+    let (waiting, leased): (i64, i64) = query.bind(queues).fetch_one(db).await?;
     Ok((waiting as usize, leased as usize))
 }
 
 /// A leased message: its queue, number and delivery count.
 pub type LeaseRow = (String, i64, i32);
 
-/// The leases that last as long as the session.
-pub async fn held_by(db: &mut Connection, session: Uuid) -> Result<Vec<LeaseRow>> {
-    let query = sqlx::query_as("select queue, seq, deliveries from messages where hidden_until = $1 and holder = $2");
-    Ok(query.bind(time(Timestamp::MAX)).bind(session).fetch_all(db).await?)
+/// The leases that last as long as these sessions, each with its session.
+pub async fn held_by(db: &mut Connection, sessions: &[Uuid]) -> Result<Vec<(Uuid, LeaseRow)>> {
+    let query = sqlx::query_as(
+        "select session, held.* from unnest($2::uuid[]) session,
+         lateral (select queue, seq, deliveries from messages where hidden_until = $1 and holder = session offset 0) held",
+    );
+    let rows: Vec<(Uuid, String, i64, i32)> = query.bind(time(Timestamp::MAX)).bind(sessions).fetch_all(db).await?;
+    Ok(rows.into_iter().map(|(session, queue, seq, deliveries)| (session, (queue, seq, deliveries))).collect())
 }
 
-/// Leases that have run out.
+/// The leases among the first `limit` messages whose hiding has ended. To pass over the others would cost each batch
+/// as much as there are delays that have passed.
 pub async fn lapsed(db: &mut Connection, now: Timestamp, limit: usize) -> Result<Vec<LeaseRow>> {
     let query = sqlx::query_as(
-        "select queue, seq, deliveries from messages where hidden_until <= $1 and leased
-         order by hidden_until limit $2 for update skip locked",
+        "select queue, seq, deliveries
+         from (select queue, seq, deliveries, leased from messages where hidden_until <= $1
+               order by hidden_until limit $2 for update skip locked) due
+         where leased",
     );
     Ok(query.bind(time(now)).bind(limit as i64).fetch_all(db).await?)
 }
 
-/// Makes ready the messages whose delay has passed, and names each one's queue.
+/// Makes ready the delayed messages among the first `limit` whose hiding has ended, and names each one's queue.
 pub async fn reveal(db: &mut Connection, now: Timestamp, limit: usize) -> Result<Vec<String>> {
     let query = sqlx::query_scalar(
         "update messages set hidden_until = null, blocking = false
-         where ctid = any(array(select ctid from messages where hidden_until <= $1 and not leased
+         where ctid = any(array(select ctid from messages where hidden_until <= $1
                                 order by hidden_until limit $2 for update skip locked))
+           and leased::integer = 0
          returning queue",
     );
     Ok(query.bind(time(now)).bind(limit as i64).fetch_all(db).await?)

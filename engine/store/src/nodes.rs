@@ -1,9 +1,11 @@
 //! Nodes, their clients' sessions, and the temporary queues that belong to those.
 
+use std::collections::HashSet;
+
 use baton_core::{NodeInfo, Profile, Result};
 use uuid::Uuid;
 
-use crate::{Connection, Time, codec};
+use crate::{Connection, Time, codec, column};
 
 /// The other nodes.
 #[derive(sqlx::FromRow)]
@@ -71,37 +73,44 @@ pub async fn notify(db: &mut Connection, payloads: &[String]) -> Result<()> {
     Ok(())
 }
 
-pub async fn open_session(db: &mut Connection, session: Uuid, node: Uuid) -> Result<()> {
+/// It is safe to repeat.
+pub async fn open_sessions(db: &mut Connection, sessions: &[Uuid], node: Uuid) -> Result<()> {
     let query = sqlx::query(
         "with listed as (
              insert into nodes (id, seen_at, watched, routes)
              select $2, now(), false, '{}' where not exists (select from nodes where id = $2) on conflict do nothing
          )
-         insert into sessions (id, node) values ($1, $2)",
+         insert into sessions (id, node) select unnest($1::uuid[]), $2 on conflict do nothing",
     );
-    query.bind(session).bind(node).execute(db).await?;
+    query.bind(sessions).bind(node).execute(db).await?;
     Ok(())
 }
 
 pub async fn sessions(db: &mut Connection, node: Uuid) -> Result<Vec<Uuid>> {
-    Ok(sqlx::query_scalar("select id from sessions where node = $1").bind(node).fetch_all(db).await?)
+    Ok(sqlx::query_scalar("select array(select id from sessions where node = $1)").bind(node).fetch_one(db).await?)
 }
 
-/// Those that have not ended. They cannot end during this transaction.
-pub async fn pin_sessions(db: &mut Connection, sessions: &[Uuid]) -> Result<Vec<Uuid>> {
-    let query = sqlx::query_scalar("select id from sessions where id = any($1) for key share");
+/// Those that have not ended, and that nobody is ending. They cannot end during this transaction.
+pub async fn pin_sessions(db: &mut Connection, sessions: &[Uuid]) -> Result<HashSet<Uuid>> {
+    if sessions.is_empty() {
+        return Ok(HashSet::new());
+    }
+    let query = sqlx::query_scalar("select id from sessions where id = any($1) for key share skip locked");
+    Ok(query.bind(sessions).fetch_all(db).await?.into_iter().collect())
+}
+
+/// Waits for whoever has them pinned, so that later statements see all that they came to own. Gives their queues.
+pub async fn close_sessions(db: &mut Connection, sessions: &[Uuid]) -> Result<Vec<String>> {
+    sqlx::query("delete from sessions where id = any($1)").bind(sessions).execute(&mut *db).await?;
+    let query = sqlx::query_scalar("select queue from temporary_queues where session = any($1)");
     Ok(query.bind(sessions).fetch_all(db).await?)
 }
 
-/// Waits for whoever has it pinned, so that later statements see all that it came to own. Gives its queues.
-pub async fn close_session(db: &mut Connection, session: Uuid) -> Result<Vec<String>> {
-    sqlx::query("delete from sessions where id = $1").bind(session).execute(&mut *db).await?;
-    Ok(sqlx::query_scalar("select queue from temporary_queues where session = $1").bind(session).fetch_all(db).await?)
-}
-
-pub async fn add_temporary_queue(db: &mut Connection, queue: &str, session: Uuid) -> Result<()> {
-    let query = sqlx::query("insert into temporary_queues (queue, session) values ($1, $2)");
-    query.bind(queue).bind(session).execute(db).await?;
+/// Each with its session.
+pub async fn add_temporary_queues(db: &mut Connection, queues: &[(&str, Uuid)]) -> Result<()> {
+    let query =
+        sqlx::query("insert into temporary_queues (queue, session) select * from unnest($1::text[], $2::uuid[])");
+    query.bind(column(queues, |queue| queue.0)).bind(column(queues, |queue| queue.1)).execute(db).await?;
     Ok(())
 }
 

@@ -1,23 +1,68 @@
-//! Queues' policies and topics' subscriptions. Every change starts a new generation.
+//! Queues' policies and topics' subscriptions. Every change starts a new generation, and records its queues.
 
-use baton_core::{Policy, Result, SubscriptionRow, TopologyRows};
+use std::collections::BTreeSet;
+
+use baton_core::{Policy, Result, SubscriptionRow, Topology, TopologyRows};
 use baton_model::Timestamp;
+use uuid::Uuid;
 
-use crate::{Connection, Time, codec};
+use crate::{Connection, Time, codec, column};
 
-pub async fn read(db: &mut Connection) -> Result<TopologyRows> {
-    // The generation is read first, so a change between the reads only causes another reload.
-    let generation = sqlx::query_scalar("select topology from generations").fetch_one(&mut *db).await?;
-    let query = sqlx::query_as("select queue, policy from queue_policies");
-    let policies: Vec<(String, Vec<u8>)> = query.fetch_all(&mut *db).await?;
-    let policies = policies.into_iter().map(|(queue, policy)| Ok((queue, codec::decode("policy", &policy)?)));
-    let policies = policies.collect::<Result<_>>()?;
-    let query = sqlx::query_as("select queue, topic, selector from subscriptions order by queue");
-    let rows: Vec<(String, String, Option<Vec<u8>>)> = query.fetch_all(db).await?;
-    let rows = rows.into_iter();
-    let rows =
-        rows.map(|(queue, topic, selector)| SubscriptionRow { queue, topic, selector: selector.map(codec::text) });
-    Ok(TopologyRows { generation, policies, subscriptions: rows.collect() })
+/// A node that falls further behind than this many generations reads everything again.
+const KEPT_CHANGES: i64 = 4096;
+
+/// A queue with its policy, its topic and its selector.
+type QueueRow = (String, Option<Vec<u8>>, Option<String>, Option<Vec<u8>>);
+
+/// What has changed since `known`, or else everything.
+///
+/// The generation is read first, so a change between the reads is only read again next time.
+pub async fn read(db: &mut Connection, known: &Topology) -> Result<TopologyRows> {
+    let query = sqlx::query_as(
+        "select generation, token, case when generation > $1 then queues else '{}' end
+         from topology_changes where generation >= $1 order by generation",
+    );
+    let changes: Vec<(i64, Uuid, Vec<String>)> = query.bind(known.generation).fetch_all(&mut *db).await?;
+    let (Some(&(generation, token, _)), true) = (changes.last(), changes.first().is_some_and(|it| it.1 == known.token))
+    else {
+        return read_all(db).await;
+    };
+    let queues = Vec::from_iter(BTreeSet::from_iter(changes.into_iter().flat_map(|(.., queues)| queues)));
+    let query = sqlx::query_as(
+        "select name, (select policy from queue_policies where queue = name), topic, selector
+         from unnest($1::text[]) name
+         left join lateral (select topic, selector from subscriptions where queue = name limit 1) found on true",
+    );
+    let found = if queues.is_empty() { Vec::new() } else { query.bind(&queues).fetch_all(db).await? };
+    filled(TopologyRows { generation, token, only: Some(queues), ..TopologyRows::default() }, found)
+}
+
+async fn read_all(db: &mut Connection) -> Result<TopologyRows> {
+    let query = sqlx::query_as(
+        "select generation, (select token from topology_changes where generation = topology.generation) from topology",
+    );
+    let (generation, token): (i64, Option<Uuid>) = query.fetch_one(&mut *db).await?;
+    let query = sqlx::query_as(
+        "select queue, policy, null, null from queue_policies
+         union all
+         select queue, null, topic, selector from subscriptions",
+    );
+    let rows = TopologyRows { generation, token: token.unwrap_or_default(), ..TopologyRows::default() };
+    filled(rows, query.fetch_all(db).await?)
+}
+
+fn filled(mut rows: TopologyRows, found: Vec<QueueRow>) -> Result<TopologyRows> {
+    for (queue, policy, topic, selector) in found {
+        if let Some(policy) = policy {
+            rows.policies.push((queue.clone(), codec::decode("policy", &policy)?));
+        }
+        rows.subscriptions.extend(topic.map(|topic| SubscriptionRow {
+            queue,
+            topic,
+            selector: selector.map(codec::text),
+        }));
+    }
+    Ok(rows)
 }
 
 /// Locks the queue's policy, and gives it if one was set. If none was, the caller must set one or roll back.
@@ -37,7 +82,7 @@ pub async fn set_policy(db: &mut Connection, queue: &str, policy: &Policy) -> Re
          on conflict (queue) do update set policy = excluded.policy, next_at = null",
     );
     query.bind(queue).bind(codec::encode(policy)).execute(&mut *db).await?;
-    advance(db).await
+    advance(db, &[queue]).await
 }
 
 /// Locks the queue's subscription, and gives it if there is one. If not, the caller must subscribe or roll back.
@@ -51,27 +96,38 @@ pub async fn lock_subscription(db: &mut Connection, queue: &str) -> Result<Optio
     Ok((!topic.is_empty()).then(|| SubscriptionRow { queue, topic, selector: selector.map(codec::text) }))
 }
 
-pub async fn subscribe(db: &mut Connection, queue: &str, topic: &str, selector: Option<&str>) -> Result<()> {
+pub async fn subscribe(db: &mut Connection, rows: &[&SubscriptionRow]) -> Result<()> {
+    if rows.is_empty() {
+        return Ok(());
+    }
     let query = sqlx::query(
-        "insert into subscriptions (queue, topic, selector) values ($1, $2, $3)
+        "insert into subscriptions (queue, topic, selector) select * from unnest($1::text[], $2::text[], $3::bytea[])
          on conflict (queue) do update set topic = excluded.topic, selector = excluded.selector",
     );
-    query.bind(queue).bind(topic).bind(selector.map(str::as_bytes)).execute(&mut *db).await?;
-    advance(db).await
+    let queues = column(rows, |row| row.queue.as_str());
+    let query = query.bind(&queues).bind(column(rows, |row| row.topic.as_str()));
+    query.bind(column(rows, |row| row.selector.as_deref().map(str::as_bytes))).execute(&mut *db).await?;
+    advance(db, &queues).await
 }
 
-/// Whether any of the queues had a subscription.
-pub async fn unsubscribe(db: &mut Connection, queues: &[&str]) -> Result<bool> {
-    let query = sqlx::query("delete from subscriptions where queue = any($1)");
-    let any = query.bind(queues).execute(&mut *db).await?.rows_affected() > 0;
-    if any {
-        advance(db).await?;
-    }
-    Ok(any)
+/// Queues that have no subscription are passed over.
+pub async fn unsubscribe(db: &mut Connection, queues: &[&str]) -> Result<()> {
+    let query = sqlx::query_scalar("delete from subscriptions where queue = any($1) returning queue");
+    let ended: Vec<String> = query.bind(queues).fetch_all(&mut *db).await?;
+    if ended.is_empty() { Ok(()) } else { advance(db, &column(&ended, String::as_str)).await }
 }
 
-async fn advance(db: &mut Connection) -> Result<()> {
-    sqlx::query("update generations set topology = topology + 1").execute(db).await?;
+/// Every other change waits from here to the commit, so generations become visible in the order of their numbers.
+async fn advance(db: &mut Connection, queues: &[&str]) -> Result<()> {
+    let query = sqlx::query(
+        "with next as (
+             update topology set generation = generation + 1 returning generation
+         ), forgotten as (
+             delete from topology_changes where generation = (table next) - $2
+         )
+         insert into topology_changes (generation, queues) select generation, $1 from next",
+    );
+    query.bind(queues).bind(KEPT_CHANGES).execute(db).await?;
     Ok(())
 }
 

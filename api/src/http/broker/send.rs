@@ -6,7 +6,6 @@ use baton_runtime::{
     ErrorKind,
     access::Caller,
     broker::{Acknowledgement, Post, Posted, Receive},
-    idempotency::aside,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoResponses, ToSchema};
@@ -186,7 +185,7 @@ async fn request(api: &Api, to: Destination, mut query: Query, body: Payload) ->
         ));
     }
     let session = api.runtime.broker.open_session().await?;
-    let queue = aside(session.create_queue()).await?;
+    let queue = session.create_queue().await?;
     message.fields.reply_to = Some(queue.destination());
     api.runtime.access.authorize_send(&api.caller, Some(&to), &mut message)?;
     let sent = session.send_request(to.clone(), message).await;
@@ -205,7 +204,7 @@ async fn request(api: &Api, to: Destination, mut query: Query, body: Payload) ->
         Err(error) => error.detail,
     };
     // A session that cannot be closed now goes on trying by itself.
-    aside(session.close()).await.ok();
+    session.close().await.ok();
     let particulars = Particulars { message_id: ids.first().map(MessageId::to_string), ..Particulars::default() };
     let detail =
         format!("{cause}; the request to {to} is withdrawn unless it was taken, and a later reply is discarded");

@@ -115,10 +115,7 @@ async fn list_recent(api: Api, Path(name): Path, mut query: Query) -> Result<Jso
 #[utoipa::path(get, path = "/subscriptions", params(Paging), responses((status = 200, body = Page<Subscription>)))]
 async fn list_subscriptions(api: Api, query: Query) -> Result<Page<Subscription>> {
     let paging: Paging = query.last()?;
-    let mut later = api.runtime.broker.subscriptions().await?;
-    later.retain(|subscription| Some(subscription.queue.as_str()) > paging.name());
-    later.retain(|subscription| api.caller.names.has(Kind::Queue, subscription.queue.as_str()));
-    let page = baton_runtime::Page::cut(later, paging.limit(), |subscription| subscription.queue.clone());
+    let page = api.runtime.broker.subscriptions(&api.caller.names, paging.name(), paging.limit()).await?;
     Ok(Page::of(page, Subscription::from))
 }
 
@@ -127,7 +124,7 @@ async fn list_subscriptions(api: Api, query: Query) -> Result<Page<Subscription>
     responses((status = 200, description = "The subscription.", body = Subscription)))]
 async fn get_subscription(api: Api, Path(name): Path) -> Result<Tagged<Subscription>> {
     let queue: QueueName = named(&name)?;
-    let found = api.runtime.broker.subscriptions().await?.into_iter().find(|subscription| subscription.queue == queue);
+    let found = api.runtime.broker.subscription(&queue).await?;
     let found = found.ok_or_else(|| Problem::not_found(format!("there is no subscription named {name:?}")))?;
     Ok(tagged(found))
 }

@@ -76,7 +76,7 @@ pub fn run(process: &Process, catalog: Arc<Catalog>, mut random: Rng, record: &m
 fn view(process: &Process, catalog: Arc<Catalog>) -> View {
     let serial = process.channels.iter().filter(|channel| channel.is_serial);
     let policies = serial.map(|channel| (channel.name.clone(), Policy { order: Order::Serial, ..Policy::default() }));
-    let rows = TopologyRows { generation: 1, policies: policies.collect(), subscriptions: Vec::new() };
+    let rows = TopologyRows { generation: 1, policies: policies.collect(), ..TopologyRows::default() };
     View {
         now: Timestamp::from_millis(EPOCH),
         micros: EPOCH * 1000,

@@ -1,10 +1,8 @@
 //! Looking at the broker without changing it.
 
-use std::collections::BTreeSet;
-
 use baton_core::{
-    CounterKind, Envelope, ErrorKind, JournalEntry, MessageState, Page, Policy, QueueName, QueuedMessage, Result,
-    Subscription,
+    CounterKind, Envelope, ErrorKind, JournalEntry, Kind, MessageState, Names, Page, Policy, QueueName, QueuedMessage,
+    Result, Subscription,
     counters::{DISCARDED, IN, TEMPORARY},
 };
 use baton_decide::View;
@@ -70,7 +68,8 @@ impl Broker {
         let (mut db, view) = self.database.look().await?;
         let after = after.map_or("", QueueName::as_str);
         let used = counters::names(&mut db, CounterKind::Queue, after, limit + 1).await?;
-        let names: BTreeSet<&str> = used.iter().map(String::as_str).chain(declared(&view)).collect();
+        let mut names = view.topology.declared_after(after, limit + 1);
+        names.extend(used.iter().map(String::as_str).chain(view.catalog.queues()));
         let names: Vec<&str> = names.into_iter().filter(|name| *name > after).take(limit + 1).collect();
         Ok(Page::cut(describe(&mut db, &view, &names).await?, limit, |queue| queue.name.clone()))
     }
@@ -78,8 +77,9 @@ impl Broker {
     pub async fn queue(&self, name: &QueueName) -> Result<QueueInfo> {
         let (mut db, view) = self.database.look().await?;
         let queue = describe(&mut db, &view, &[name.as_str()]).await?.pop();
-        let exists =
-            |queue: &QueueInfo| queue.counts.entered > 0 || declared(&view).any(|known| known == name.as_str());
+        let exists = |queue: &QueueInfo| {
+            queue.counts.entered > 0 || view.topology.declares(name) || view.catalog.listens_to(name.as_str())
+        };
         queue.filter(exists).ok_or_else(|| {
             let name = name.as_str();
             ErrorKind::NotFound.because(format!("there is no queue named {name:?}; its first message will create it"))
@@ -106,10 +106,23 @@ impl Broker {
         Ok(Page::cut(topics.collect(), limit, |topic| topic.name.clone()))
     }
 
-    /// The durable ones, by name.
-    pub async fn subscriptions(&self) -> Result<Vec<Subscription>> {
+    /// The durable ones among `names`, by name.
+    pub async fn subscriptions(
+        &self,
+        names: &Names,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<Subscription, QueueName>> {
         let (_, view) = self.database.look().await?;
-        Ok(view.topology.durable_subscriptions().cloned().collect())
+        let later = view.topology.durable_subscriptions_after(after.unwrap_or_default());
+        let found = later.filter(|one| names.has(Kind::Queue, one.queue.as_str())).take(limit + 1);
+        Ok(Page::cut(found.cloned().collect(), limit, |subscription| subscription.queue.clone()))
+    }
+
+    /// The durable one of that name.
+    pub async fn subscription(&self, queue: &QueueName) -> Result<Option<Subscription>> {
+        let (_, view) = self.database.look().await?;
+        Ok(view.topology.subscription(queue).filter(|_| !queue.is_temporary()).cloned())
     }
 
     /// In the order of arrival, delayed and leased messages included.
@@ -147,10 +160,6 @@ impl Broker {
         }
         Ok(listing.page)
     }
-}
-
-fn declared(view: &View) -> impl Iterator<Item = &str> {
-    view.topology.declared_queues().map(QueueName::as_str).chain(view.catalog.queues())
 }
 
 pub(crate) async fn describe(db: &mut Connection, view: &View, names: &[&str]) -> Result<Vec<QueueInfo>> {

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use baton_core::{
     ErrorKind, Expected, MessageState, Party, Policy, QueueName, QueuedMessage, Result, Signal, Subscription,
+    SubscriptionRow,
 };
 use baton_decide::Outbox;
-use baton_model::{Destination, addressable, selector::Selector, topic::TopicPattern};
+use baton_model::{Destination, addressable, topic::TopicPattern};
 use baton_store::{self as store, requests::Progress};
 
 use super::{
@@ -74,13 +75,15 @@ impl Broker {
         check_topic(topic)?;
         check_addressable(topic)?;
         check_addressable(&queue.destination())?;
-        let selector = selector.as_ref().map(Selector::text);
+        let _alone = self.setting_up.lock().await;
         let mut work = self.database.begin_unlocked().await?;
         let earlier = store::topology::lock_subscription(&mut work.db, queue.as_str()).await?;
         let found = earlier.as_ref().map(|row| Subscription::etag_of(&row.topic, row.selector.as_deref()));
         expected.check("subscription", queue.as_str(), found)?;
         if found != Some(subscription.etag()) {
-            store::topology::subscribe(&mut work.db, queue.as_str(), &topic.to_string(), selector).await?;
+            let selector = selector.as_ref().map(|selector| selector.text().to_owned());
+            let row = SubscriptionRow { queue: queue.to_string(), topic: topic.to_string(), selector };
+            store::topology::subscribe(&mut work.db, &[&row]).await?;
             work.commit().await?;
         }
         Ok(earlier.is_none())

@@ -1,14 +1,19 @@
 //! Queues, topics and subscriptions.
 //!
-//! Producers go through turns, like all other input. Consumers take messages in short transactions of their own
-//! (`receive`, `consumer`), and settle them through turns again (`settle`), so that sends and acknowledgements can
-//! be one step.
+//! Producers go through turns, like all other input. Consumers take messages in short transactions of their own (`poll`,
+//! `dispatch`) or are given them by the turn that sends them, and settle them through turns again, so that sends and
+//! acknowledgements can be one step.
 
+mod batcher;
 mod batches;
+mod belongings;
 mod choice;
 mod consumer;
+mod dispatch;
 mod inspect;
+mod lookout;
 mod manage;
+mod poll;
 mod post;
 mod receive;
 mod recent;
@@ -17,9 +22,10 @@ mod skips;
 
 use std::sync::Arc;
 
+use tokio::sync::Mutex;
 use uuid::Uuid;
 
-use self::{consumer::ConsumerGroups, skips::SkipCache};
+use self::{belongings::Belongings, dispatch::Dispatchers, poll::Pollers, skips::SkipCache};
 use crate::{
     node::{Database, Definitions, Shutdown, Wakeups},
     turn::Turns,
@@ -32,7 +38,7 @@ pub use choice::{Count, Counted, Disposal, MessageFilter, Replay};
 pub use consumer::Consumer;
 pub(crate) use inspect::describe;
 pub use inspect::{QueueCounts, QueueInfo, TopicInfo};
-pub use receive::{Acknowledgement, Receive};
+pub use poll::{Acknowledgement, Receive};
 pub use session::Session;
 
 pub struct Broker {
@@ -42,6 +48,23 @@ pub struct Broker {
     pub(crate) wakeups: Arc<Wakeups>,
     pub(crate) shutdown: Shutdown,
     pub(crate) turns: Arc<Turns>,
-    pub(crate) groups: ConsumerGroups,
+    pub(crate) dispatchers: Dispatchers,
+    pub(crate) pollers: Pollers,
+    pub(crate) belongings: Belongings,
     pub(crate) skips: SkipCache,
+    /// Changes of durable subscriptions take turns in the database anyway. They wait here, where that needs no connection.
+    pub(crate) setting_up: Mutex<()>,
+}
+
+impl Broker {
+    /// The work that it does for all its clients together.
+    pub(crate) async fn serve(self: Arc<Self>) {
+        let database = &*self.database;
+        let looking = lookout::keep_looking(database, self.node_id);
+        tokio::join!(self.dispatchers.serve(database), self.belongings.serve(database), looking);
+    }
+
+    pub(crate) async fn screen(self: Arc<Self>) {
+        self.dispatchers.screen(&self.database).await;
+    }
 }

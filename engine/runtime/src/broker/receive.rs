@@ -3,91 +3,33 @@
 //! A consumer scans without locks for messages that it may have, then locks those that nobody else has. On a serial
 //! or rate-limited queue, consumers also take turns under the queue's lock. On a grouped one they do so only once they
 //! meet a message that has a group, so a queue without groups pays nothing for keeping them in order.
+//!
+//! A search that meets many messages which their group holds back reads the first of each group instead, and scans on
+//! only for messages without a group.
 
 use std::{collections::BTreeSet, time::Duration};
 
-use baton_core::{
-    KeyId, Lane, MessageState, Order, Party, QueueName, QueuedMessage, Receipt, Received, Result, Signal,
-};
-use baton_model::{Span, Timestamp, selector::Selector};
+use baton_core::{KeyId, Order, QueueName, QueuedMessage, Received, Result, Signal};
+use baton_model::selector::Selector;
 use baton_store::{
     self as store,
-    messages::{Candidate, Lease, Scan},
+    messages::{Candidate, Scan},
 };
-use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::{
-    Broker,
-    skips::{Interest, SkipCache},
-};
+use super::skips::{Interest, SkipCache};
 use crate::{
-    node::{UnitOfWork, compute, deadline},
-    queues::Allowance,
+    node::{UnitOfWork, compute},
+    queues::{Allowance, delivery_of},
 };
 
+/// Of a grouped queue, since it may show that most of what follows is held back.
+const FIRST_SCAN_PAGE: usize = 16;
 const LONGEST_SCAN_PAGE: usize = 2048;
 /// A selector that passes over more messages than this is worth remembering them for.
 const MANY_UNWANTED: usize = 256;
 /// So is a backlog of groups that are held back, if it has no more groups than this.
 const FEW_GROUPS: usize = 64;
-
-#[derive(Clone, Copy)]
-pub struct Receive<'a> {
-    pub queue: &'a QueueName,
-    /// Fewer come if their bodies are large.
-    pub max: usize,
-    /// How long to wait for the first.
-    pub wait: Duration,
-    pub selector: Option<&'a Selector>,
-    pub acknowledgement: Acknowledgement,
-}
-
-#[derive(Clone, Copy)]
-pub enum Acknowledgement {
-    /// The messages are consumed as they are taken, and lost if the consumer never gets them.
-    Auto,
-    /// Unless they are settled by then, they count as refused.
-    Within(Span),
-}
-
-impl Broker {
-    /// Empty once the wait is over, or as soon as the node begins to stop.
-    pub async fn receive(&self, request: Receive<'_>) -> Result<Vec<Received>> {
-        let until = deadline(request.wait);
-        let mut watch = self.wakeups.watch(Signal::Queue(request.queue.clone()));
-        loop {
-            let Found { messages, more_after, .. } =
-                take(self.database.begin_unlocked().await?, &self.skips, &request).await?;
-            let throttled = more_after.filter(|pause| !pause.is_zero());
-            let look_again = throttled.map_or(until, |pause| until.min(deadline(pause)));
-            if !messages.is_empty() || Instant::now() >= until || !self.shutdown.wait(&mut watch, look_again).await {
-                return Ok(messages);
-            }
-        }
-    }
-}
-
-async fn take(mut work: UnitOfWork<'_>, cache: &SkipCache, request: &Receive<'_>) -> Result<Found> {
-    let Receive { queue, max, selector, acknowledgement, .. } = *request;
-    let leases = !matches!(acknowledgement, Acknowledgement::Auto);
-    let found = find(&mut work, Search { queue, selector, max, leases, cache }).await?;
-    if !found.needs_commit {
-        return Ok(found);
-    }
-    if !found.messages.is_empty() {
-        work.outbox.observed.route(Party::queue(queue), Some(Party::Clients), found.messages.len());
-    }
-    match acknowledgement {
-        Acknowledgement::Auto => consume(&mut work, queue, &found.messages).await?,
-        Acknowledgement::Within(length) => {
-            let until = work.view.now.plus(length);
-            work.outbox.schedule(Lane::Sweep, until);
-            lease(&mut work, queue, &found.messages, until, &[]).await?;
-        }
-    }
-    work.commit().await.map(|()| found)
-}
 
 #[derive(Clone, Copy)]
 pub(super) struct Search<'a> {
@@ -96,6 +38,8 @@ pub(super) struct Search<'a> {
     pub max: usize,
     /// A message that is consumed at once is never in flight, so it holds back no other.
     pub leases: bool,
+    /// It then takes the queue's lock at once.
+    pub expects_groups: bool,
     pub cache: &'a SkipCache,
 }
 
@@ -106,6 +50,8 @@ pub(super) struct Found {
     pub more_after: Option<Duration>,
     /// There are messages, or damaged ones have been set aside.
     pub needs_commit: bool,
+    /// The queue is grouped, and has a message with a group that is ready or in flight.
+    pub met_groups: bool,
 }
 
 pub(super) async fn find(work: &mut UnitOfWork<'_>, search: Search<'_>) -> Result<Found> {
@@ -113,7 +59,7 @@ pub(super) async fn find(work: &mut UnitOfWork<'_>, search: Search<'_>) -> Resul
     let policy = work.view.topology.policy(queue);
     let order = policy.order;
     let mut in_flight = None;
-    if order == Order::Serial || policy.rate.is_some() {
+    if order == Order::Serial || policy.rate.is_some() || (order == Order::Grouped && search.expects_groups) {
         in_flight = Some(take_turn(work, queue).await?);
     }
     let allowance = Allowance::of(work, queue, search.max).await?;
@@ -128,8 +74,11 @@ pub(super) async fn find(work: &mut UnitOfWork<'_>, search: Search<'_>) -> Resul
     let throttled = allowance.spend(work, queue, messages.len()).await?;
     let bytes: usize = messages.iter().map(|message| message.envelope.size()).sum();
     let cut_short = messages.len() == allowance.messages || bytes >= store::BATCH_BYTES as usize;
+    let has_group = |message: &QueuedMessage| message.envelope.message.fields.group.is_some();
+    let met_groups = in_flight.is_some_and(|groups| !groups.is_empty()) || messages.iter().any(has_group);
     Ok(Found {
-        messages: messages.into_iter().map(deliver).collect(),
+        met_groups: met_groups && order == Order::Grouped,
+        messages: messages.into_iter().map(delivery_of).collect(),
         more_after: cut_short.then_some(throttled),
         needs_commit,
     })
@@ -151,11 +100,6 @@ async fn set_aside(work: &mut UnitOfWork<'_>, queue: &QueueName, damaged: Vec<Qu
     Ok(())
 }
 
-fn deliver(QueuedMessage { seq, mut envelope, .. }: QueuedMessage) -> Received {
-    envelope.message.delivery_count += 1;
-    Received { receipt: Receipt { seq, delivery: envelope.message.delivery_count }, envelope }
-}
-
 /// Finds and locks up to `max` messages, and apart from them any damaged ones that it meets. `in_flight` is known only
 /// under the queue's lock, and `None` comes back if that turns out to be needed.
 async fn choose(
@@ -164,51 +108,66 @@ async fn choose(
     order: Order,
     in_flight: Option<&[Option<Uuid>]>,
 ) -> Result<Option<(Vec<QueuedMessage>, Vec<QueuedMessage>)>> {
-    let Search { queue, selector, max, leases, cache } = search;
+    let Search { queue, selector, max, leases, cache, .. } = search;
     let ahead = in_flight.filter(|_| order != Order::Concurrent).unwrap_or_default();
     let max = match order {
         Order::Serial if !ahead.is_empty() => 0,
         Order::Serial if leases => max.min(1),
         _ => max,
     };
-    let mut held = HeldBack { groups: ahead.iter().flatten().copied().collect(), ..HeldBack::default() };
+    let may_read_heads = order == Order::Grouped && leases && selector.is_none();
+    let mut held =
+        HeldBack { groups: ahead.iter().flatten().copied().collect(), may_read_heads, ..HeldBack::default() };
     let mut skips = selector.and_then(|selector| cache.get(queue, Interest::Matching(selector)));
-    // The first message shows at which priority a run of unwanted ones begins.
-    let (mut after, mut limit) = (store::messages::START, if skips.is_some() { 1 } else { max });
+    let (mut after, mut limit) = match &skips {
+        // The first message shows at which priority a run of unwanted ones begins.
+        Some(_) => (store::messages::START, 1),
+        None => (store::messages::START, if may_read_heads { max.min(FIRST_SCAN_PAGE) } else { max }),
+    };
     let (mut chosen, mut damaged) = (Vec::new(), Vec::new());
     let (mut bytes, mut unwanted) = (0, 0);
     while chosen.len() < max && bytes < store::BATCH_BYTES as usize {
         let with_bodies = selector.is_some_and(Selector::reads_body);
         let except_groups = &held.left_out();
         let scan = Scan { queue, after, except_groups, with_heads: selector.is_some(), with_bodies, limit };
-        let page = store::messages::scan(&mut work.db, &scan, work.view.now).await?;
+        let mut page = store::messages::scan(&mut work.db, &scan, work.view.now).await?;
         if order == Order::Grouped && in_flight.is_none() && page.iter().any(|one| one.group.is_some()) {
             return Ok(None);
         }
         let mut is_last = page.is_empty() || (page.len() < limit && !with_bodies);
-        let mut wanted = Vec::new();
+        let end = page.last().map_or(after, |candidate| candidate.position);
+        unwanted += held.put_heads_in(&mut page, is_last);
         let selected = select(selector, &page)?;
         unwanted += selected.iter().filter(|selected| !**selected).count();
+        let (mut wanted, mut is_cut_short) = (Vec::new(), false);
         for (Candidate { position, group, .. }, selected) in page.into_iter().zip(selected) {
             if chosen.len() + wanted.len() == max {
-                is_last = false;
+                (is_last, is_cut_short) = (false, true);
                 break;
             }
-            after = position;
+            after = after.max(position);
             if !held.passes_over(group) && selected {
                 wanted.push(position.1);
                 held.groups.extend(group.filter(|_| order == Order::Grouped && leases));
             }
         }
+        after = if is_cut_short { after } else { after.max(end) };
         let mut locked = store::messages::lock_ready(&mut work.db, queue, &wanted).await?;
         bytes += locked.iter().map(|message| message.envelope.size()).sum::<usize>();
         damaged.extend(locked.extract_if(.., |message| message.envelope.damage.is_some()));
         chosen.extend(locked);
-        if let Some(selector) = selector.filter(|_| unwanted > MANY_UNWANTED) {
-            (skips, unwanted) = (cache.learn(&mut work.db, queue, Interest::Matching(selector)).await?, 0);
+        let worth_learning = match selector {
+            Some(selector) => (unwanted > MANY_UNWANTED).then_some(Interest::Matching(selector)),
+            None => (unwanted > MANY_UNWANTED / 4 && chosen.len() < max).then_some(Interest::Ungrouped),
+        };
+        if let Some(interest) = worth_learning {
+            (skips, unwanted) = (cache.learn(&mut work.db, queue, interest).await?, 0);
         }
         if is_last || chosen.len() == max {
             break;
+        }
+        if held.read_heads(work, queue, max).await? {
+            skips = cache.get(queue, Interest::Ungrouped);
         }
         after.1 = held.past(work, cache, queue, after.1).await?;
         after.1 = skips.as_ref().map_or(after.1, |skips| skips.past(after.1));
@@ -225,6 +184,10 @@ struct HeldBack {
     met: BTreeSet<Uuid>,
     passed: usize,
     has_jumped: bool,
+    /// It would take the first message of any group, and has not yet tried to read those.
+    may_read_heads: bool,
+    /// The first message of every group.
+    heads: Option<Vec<Candidate>>,
 }
 
 impl HeldBack {
@@ -235,14 +198,47 @@ impl HeldBack {
         true
     }
 
+    /// That costs a look at each group, so it waits until the scan has passed over as many messages. If there are far
+    /// more groups than the search can use, the scan goes on. Says whether it has read them now.
+    async fn read_heads(&mut self, work: &mut UnitOfWork<'_>, queue: &QueueName, max: usize) -> Result<bool> {
+        if !self.may_read_heads || self.passed < self.groups.len().max(1) {
+            return Ok(false);
+        }
+        let most = self.groups.len() + max + FEW_GROUPS;
+        let heads = store::messages::group_heads(&mut work.db, queue, most + 1, work.view.now).await?;
+        (self.may_read_heads, self.heads) = (false, Some(heads).filter(|heads| heads.len() <= most));
+        Ok(self.heads.is_some())
+    }
+
+    /// Once the heads are read, replaces a page's messages that have a group by the free heads up to its end. Says how
+    /// many it has taken out.
+    fn put_heads_in(&self, page: &mut Vec<Candidate>, is_last: bool) -> usize {
+        let Some(heads) = &self.heads else { return 0 };
+        let end = page.last().filter(|_| !is_last).map(|candidate| candidate.position);
+        let taken_out = page.extract_if(.., |candidate| candidate.group.is_some()).count();
+        let free = heads.iter().filter(|head| head.group.is_some_and(|group| !self.groups.contains(&group)));
+        page.extend(free.filter(|head| end.is_none_or(|end| head.position <= end)).cloned());
+        page.sort_by_key(|candidate| candidate.position);
+        taken_out
+    }
+
+    /// Whether the backlog has to be passed over without the help of the heads.
+    fn is_scanning(&self) -> bool {
+        !self.may_read_heads && self.heads.is_none()
+    }
+
     /// A backlog of many groups changes too often to remember, so the database passes over it.
     fn left_out(&self) -> Vec<Uuid> {
-        if self.met.len() > FEW_GROUPS { self.groups.iter().copied().collect() } else { Vec::new() }
+        if self.is_scanning() && self.met.len() > FEW_GROUPS {
+            self.groups.iter().copied().collect()
+        } else {
+            Vec::new()
+        }
     }
 
     /// Where to go on from `seq`. Without this, each message of a long group would cost a scan of all behind it.
     async fn past(&mut self, work: &mut UnitOfWork<'_>, cache: &SkipCache, queue: &QueueName, seq: i64) -> Result<i64> {
-        if self.passed < MANY_UNWANTED / 2 || self.met.len() > FEW_GROUPS {
+        if !self.is_scanning() || self.passed < MANY_UNWANTED / 2 || self.met.len() > FEW_GROUPS {
             return Ok(seq);
         }
         let others = Interest::Outside(&self.met);
@@ -262,27 +258,4 @@ fn select(selector: Option<&Selector>, page: &[Candidate]) -> Result<Vec<bool>> 
     };
     let all = || Ok(page.iter().map(matches).collect());
     if selector.is_some_and(Selector::reads_body) { compute(all) } else { all() }
-}
-
-fn numbers(received: &[Received]) -> Vec<i64> {
-    received.iter().map(|one| one.receipt.seq).collect()
-}
-
-async fn consume(work: &mut UnitOfWork<'_>, queue: &QueueName, received: &[Received]) -> Result<()> {
-    received.iter().for_each(|one| work.outbox.journal(queue, &one.envelope, false));
-    work.outbox.deltas.moved(queue, MessageState::Waiting, MessageState::Consumed, received.len());
-    store::messages::remove(&mut work.db, queue, &numbers(received)).await
-}
-
-/// `holders` has a session for each message, or is empty.
-pub(super) async fn lease(
-    work: &mut UnitOfWork<'_>,
-    queue: &QueueName,
-    received: &[Received],
-    until: Timestamp,
-    holders: &[Uuid],
-) -> Result<()> {
-    work.outbox.deltas.moved(queue, MessageState::Waiting, MessageState::Leased, received.len());
-    let lease = Lease { until, holders, order: work.view.topology.policy(queue).order };
-    store::messages::lease(&mut work.db, queue, &numbers(received), &lease).await
 }

@@ -5,9 +5,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use baton_core::{Caller, Error, ErrorKind, KeyId, MessageState, QueueName, Result, Verdict};
+use baton_core::{Caller, Error, ErrorKind, KeyId, QueueName, Result, SubscriptionRow};
 use baton_decide::{Post, Posted};
-use baton_interpreter::Withdrawal;
 use baton_model::{CallMark, Destination, MessageId, Outgoing, excerpt, selector::Selector};
 use baton_store as store;
 use tokio::time::Instant;
@@ -15,12 +14,13 @@ use uuid::Uuid;
 
 use super::{
     Broker,
-    consumer::{Consumer, ended_elsewhere},
+    belongings::{Ending, NewQueue, Opening},
+    consumer::Consumer,
     manage::check_topic,
 };
 use crate::{
-    node::{SILENCE, UnitOfWork, is_under_way},
-    queues::{settle, settlement_of, withdraw},
+    node::{SILENCE, is_under_way},
+    queues::ended_elsewhere,
 };
 
 /// The least time for which a client waits for its id, while its previous connection may be ending.
@@ -37,10 +37,22 @@ pub struct Session {
 
 impl Broker {
     pub async fn open_session(self: &Arc<Self>) -> Result<Session> {
-        // Made first, so that the row is removed even if this call is cancelled.
         let session = Session { id: Uuid::now_v7(), broker: self.clone(), has_request: false, ended: false };
-        store::nodes::open_session(&mut *self.database.connection().await?, session.id, self.node_id).await?;
-        Ok(session)
+        let opening = Opening { session: session.id, node: self.node_id };
+        // If this call is cancelled, the session must not end before there is a row to remove.
+        let open =
+            tokio::spawn(async move { session.broker.belongings.openings.submit(opening).await.map(|()| session) });
+        open.await.unwrap_or_else(|_| Err(ErrorKind::Unavailable.because("this node is stopping")))
+    }
+
+    /// Of a node that has stopped, or as many of them as it can.
+    pub(crate) async fn end_sessions(&self, sessions: &[Uuid]) -> Result<()> {
+        let endings = Vec::from_iter(sessions.iter().map(|id| Ending::Session { id: *id, may_have_request: true }));
+        self.belongings.endings.run_now(&self.database, &endings).await.into_iter().collect()
+    }
+
+    async fn end_session(&self, id: Uuid, may_have_request: bool) -> Result<()> {
+        self.belongings.endings.submit(Ending::Session { id, may_have_request }).await
     }
 }
 
@@ -82,26 +94,22 @@ impl Session {
 
     /// Anyone who is told its destination can send to it.
     pub async fn create_queue(&self) -> Result<QueueName> {
-        let mut work = self.broker.database.begin_unlocked().await?;
-        let queue = self.add_queue(&mut work).await?;
-        work.commit().await.map(|()| queue)
+        self.add_queue(None, None).await
     }
 
     /// A temporary queue that gets what is published to `topic` from now on. A topic's name may have wildcards.
     pub async fn subscribe(&self, topic: &Destination, selector: Option<&Selector>) -> Result<QueueName> {
         check_topic(topic)?;
-        let mut work = self.broker.database.begin_unlocked().await?;
-        let queue = self.add_queue(&mut work).await?;
-        let selector = selector.map(Selector::text);
-        store::topology::subscribe(&mut work.db, queue.as_str(), &topic.to_string(), selector).await?;
-        work.commit().await.map(|()| queue)
+        self.add_queue(Some(topic), selector).await
     }
 
     /// Discards one of this session's temporary queues, with its subscription and its messages.
     pub async fn delete_queue(&self, queue: &QueueName) -> Result<()> {
-        let mut work = self.broker.database.begin_unlocked().await?;
-        drop_queues(&mut work, Vec::from_iter(queue.is_temporary().then(|| queue.as_str()))).await?;
-        work.commit().await
+        if queue.is_temporary() {
+            self.broker.belongings.endings.submit(Ending::Queue(queue.clone())).await
+        } else {
+            Ok(())
+        }
     }
 
     /// Sends a request. Unless it is [`Self::answered`], the end of the session withdraws it wherever nobody has taken it.
@@ -130,11 +138,13 @@ impl Session {
         Ok(())
     }
 
-    async fn add_queue(&self, work: &mut UnitOfWork<'_>) -> Result<QueueName> {
-        store::nodes::pin_sessions(&mut work.db, &[self.id]).await?.pop().ok_or_else(ended_elsewhere)?;
+    async fn add_queue(&self, topic: Option<&Destination>, selector: Option<&Selector>) -> Result<QueueName> {
         let queue = QueueName::temporary(&Uuid::new_v4().to_string());
-        store::nodes::add_temporary_queue(&mut work.db, queue.as_str(), self.id).await?;
-        Ok(queue)
+        let selector = selector.map(|selector| selector.text().to_owned());
+        let subscription =
+            topic.map(|topic| SubscriptionRow { queue: queue.to_string(), topic: topic.to_string(), selector });
+        let new = NewQueue { session: self.id, queue: queue.clone(), subscription };
+        if self.broker.belongings.queues.submit(new).await? { Ok(queue) } else { Err(ended_elsewhere()) }
     }
 }
 
@@ -150,38 +160,4 @@ impl Drop for Session {
             });
         }
     }
-}
-
-impl Broker {
-    pub(crate) async fn end_session(&self, session: Uuid, may_have_request: bool) -> Result<()> {
-        let mut work = self.database.begin_unlocked().await?;
-        let queues = store::nodes::close_session(&mut work.db, session).await?;
-        // No message is to blame for a source's outage.
-        let was_source = store::leases::release(&mut work.db, session).await?;
-        let verdict = if was_source { Verdict::Undelivered } else { Verdict::Release };
-        let leases = store::messages::held_by(&mut work.db, session).await?;
-        let released: Vec<_> = leases.into_iter().map(|lease| settlement_of(lease, verdict)).collect();
-        settle(&mut work, &Vec::from_iter(&released)).await?;
-        if may_have_request {
-            let key = MessageId(session);
-            withdraw(&mut work, &[(key, Withdrawal::new(key, false))].into()).await?;
-        }
-        drop_queues(&mut work, queues.iter().map(String::as_str).collect()).await?;
-        work.commit().await
-    }
-}
-
-async fn drop_queues(work: &mut UnitOfWork<'_>, queues: Vec<&str>) -> Result<()> {
-    if queues.is_empty() {
-        return Ok(());
-    }
-    store::nodes::remove_temporary_queues(&mut work.db, &queues).await?;
-    for name in &queues {
-        let queue = QueueName::from_stored(name);
-        let (waiting, leased) = store::messages::remove_all(&mut work.db, &queue).await?;
-        work.outbox.deltas.moved(&queue, MessageState::Waiting, MessageState::Removed, waiting);
-        work.outbox.deltas.moved(&queue, MessageState::Leased, MessageState::Removed, leased);
-        work.outbox.deltas.discarded(waiting + leased);
-    }
-    store::topology::unsubscribe(&mut work.db, &queues).await.map(drop)
 }

@@ -27,7 +27,7 @@ const LIFETIME: Duration = Duration::from_secs(15 * 60);
 #[derive(Default)]
 pub struct SkipCache(Mutex<HashMap<Key, Arc<Skips>>>);
 
-/// A queue, with a selector's text or some groups.
+/// A queue, with a selector's text or some groups. The nil group stands for all.
 type Key = (QueueName, String, Vec<Uuid>);
 
 /// Which messages a search wants.
@@ -36,6 +36,7 @@ pub(super) enum Interest<'a> {
     Matching(&'a Selector),
     /// Those that are in none of these groups.
     Outside(&'a BTreeSet<Uuid>),
+    Ungrouped,
 }
 
 impl Interest<'_> {
@@ -43,6 +44,7 @@ impl Interest<'_> {
         match self {
             Self::Matching(selector) => (queue.clone(), selector.text().to_owned(), Vec::new()),
             Self::Outside(groups) => (queue.clone(), String::new(), groups.iter().copied().collect()),
+            Self::Ungrouped => (queue.clone(), String::new(), vec![Uuid::nil()]),
         }
     }
 
@@ -53,6 +55,7 @@ impl Interest<'_> {
             Self::Outside(groups) => {
                 !message.fields.group.as_deref().is_some_and(|group| groups.contains(&KeyId::group(group).0))
             }
+            Self::Ungrouped => message.fields.group.is_none(),
         }
     }
 }

@@ -127,7 +127,7 @@ impl Lease for HeldLease {
         if has_consumed.into_inner() {
             return session.close().await;
         }
-        if store::leases::release(&mut *sources.database.connection().await?, session.id()).await? {
+        if !store::leases::release(&mut *sources.database.connection().await?, &[session.id()]).await?.is_empty() {
             *locked(&sources.spare_session) = Some(session);
         }
         Ok(())

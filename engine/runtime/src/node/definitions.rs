@@ -52,8 +52,13 @@ impl Definitions {
                 }
             }
             if topology.generation != Some(moment.topology) {
-                topology = Arc::new(topology.next(store::topology::read(db).await?)?);
-                *locked(&self.topology) = topology.clone();
+                let next = Arc::new(topology.next(store::topology::read(db, &topology).await?)?);
+                let mut known = locked(&self.topology);
+                // Another transaction may have got further meanwhile.
+                if Arc::ptr_eq(&known, &topology) || known.generation < next.generation {
+                    *known = next.clone();
+                }
+                topology = next;
             }
             let mut settings = locked(&self.settings).clone();
             if settings.generation != Some(moment.settings) {

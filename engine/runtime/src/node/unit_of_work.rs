@@ -20,6 +20,8 @@ use super::{
     attempt,
     database::{Database, Purpose},
     definitions::Definitions,
+    lines::Promise,
+    wakeups::Wakeups,
 };
 use crate::telemetry::write_log;
 
@@ -33,6 +35,8 @@ pub struct UnitOfWork<'a> {
     pub db: Transaction,
     pub view: View,
     pub outbox: Outbox,
+    /// The messages that it has leased to connected consumers.
+    pub promises: Vec<Promise>,
     /// The counts that are written already, which has also named the transaction.
     counted: CounterDeltas,
     id: Option<TransactionId>,
@@ -66,6 +70,7 @@ impl Database {
                 db,
                 outbox: Outbox::new(view.clone()),
                 view,
+                promises: Vec::new(),
                 counted: CounterDeltas::default(),
                 id: None,
             })
@@ -81,6 +86,10 @@ impl Database {
 impl<'a> UnitOfWork<'a> {
     pub fn definitions(&self) -> &'a Definitions {
         &self.database.definitions
+    }
+
+    pub fn wakeups(&self) -> &'a Wakeups {
+        &self.database.wakeups
     }
 
     /// Moves the time on, after a wait for locks.
@@ -108,9 +117,12 @@ impl<'a> UnitOfWork<'a> {
                 Some(id) => id,
                 None => store::counters::append(&mut self.db, &self.outbox.deltas).await?,
             };
-            if let Err(error) = self.db.commit().await {
-                Box::pin(resolve(self.database, &transaction, error)).await?;
-            }
+            let outcome = match self.db.commit().await {
+                Err(error) => Box::pin(resolve(self.database, &transaction, error)).await,
+                committed => committed,
+            };
+            self.promises.into_iter().for_each(|promise| promise.conclude(&outcome));
+            outcome?;
             self.outbox.deltas.absorb(self.counted);
             announce(self.database, self.outbox, self.view.now, self.began);
             Ok(())

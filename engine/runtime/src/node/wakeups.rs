@@ -9,16 +9,17 @@ use std::{
     time::Duration,
 };
 
-use baton_core::{Lane, Signal, locked};
+use baton_core::{Lane, QueueName, Signal, locked};
 use tokio::sync::{Notify, watch};
 
-use super::{definitions::Definitions, lanes::LaneScheduler};
+use super::{definitions::Definitions, lanes::LaneScheduler, lines::Lines};
 use crate::telemetry::Telemetry;
 
 pub struct Wakeups {
     definitions: Arc<Definitions>,
     telemetry: Arc<Telemetry>,
     pub lanes: LaneScheduler,
+    pub lines: Lines,
 
     /// Has housekeeping look at once.
     pub poll_now: Notify,
@@ -56,13 +57,27 @@ impl Drop for Watch<'_> {
 
 impl Wakeups {
     pub fn new(definitions: Arc<Definitions>, telemetry: Arc<Telemetry>) -> Self {
-        let (lanes, poll_now, watched, has_peers, outgoing, has_outgoing) = Default::default();
-        Self { definitions, telemetry, lanes, poll_now, watched, has_peers, outgoing, has_outgoing }
+        let (lanes, lines, poll_now, watched, has_peers, outgoing, has_outgoing) = Default::default();
+        Self { definitions, telemetry, lanes, lines, poll_now, watched, has_peers, outgoing, has_outgoing }
     }
 
     pub fn watch(&self, signal: Signal) -> Watch<'_> {
         let receiver = locked(&self.watched).entry(signal.clone()).or_default().subscribe();
         Watch { wakeups: self, signal, receiver: Some(receiver) }
+    }
+
+    pub fn watchers(&self, signal: &Signal) -> usize {
+        locked(&self.watched).get(signal).map_or(0, watch::Sender::receiver_count)
+    }
+
+    /// Each with the number of its watchers.
+    pub fn watched_queues(&self) -> HashMap<QueueName, usize> {
+        let watched = locked(&self.watched);
+        let queues = watched.iter().filter_map(|(signal, sender)| match signal {
+            Signal::Queue(queue) => Some((queue.clone(), sender.receiver_count())),
+            _ => None,
+        });
+        queues.collect()
     }
 
     pub fn wake(&self, signal: &Signal) {

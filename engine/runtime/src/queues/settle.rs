@@ -34,11 +34,11 @@ fn lease_end(policy: &Policy, settlement: &Settlement, now: Timestamp) -> LeaseE
 
 /// Says for each settlement whether its lease was still open.
 pub async fn settle(work: &mut UnitOfWork<'_>, settlements: &[&Settlement]) -> Result<Vec<bool>> {
+    let mut settled = acknowledge(work, settlements).await?;
     let mut by_queue = BTreeMap::<&QueueName, Vec<usize>>::new();
-    for (index, settlement) in settlements.iter().enumerate() {
+    for (index, settlement) in settlements.iter().enumerate().filter(|(index, _)| !settled[*index]) {
         by_queue.entry(&settlement.queue).or_default().push(index);
     }
-    let mut settled = vec![false; settlements.len()];
     let topology = work.view.topology.clone();
     for (queue, indexes) in by_queue {
         let seqs: Vec<i64> = indexes.iter().map(|index| settlements[*index].receipt.seq).collect();
@@ -66,6 +66,36 @@ pub async fn settle(work: &mut UnitOfWork<'_>, settlements: &[&Settlement]) -> R
             }
             carry_out(work, queue, end, &seqs).await?;
         }
+    }
+    Ok(settled)
+}
+
+/// The usual case in one statement, however many queues there are: all are acknowledgements, and none is journalled.
+/// Says which it has carried out.
+async fn acknowledge(work: &mut UnitOfWork<'_>, settlements: &[&Settlement]) -> Result<Vec<bool>> {
+    let is_usual =
+        |one: &&Settlement| one.verdict == Verdict::Ack && work.view.topology.policy(&one.queue).journal.is_none();
+    if settlements.is_empty() || !settlements.iter().all(is_usual) {
+        return Ok(vec![false; settlements.len()]);
+    }
+    let mut in_lock_order = settlements.to_vec();
+    in_lock_order.sort_by(|one, other| (&one.queue, one.receipt).cmp(&(&other.queue, other.receipt)));
+    let rows = store::deliveries::acknowledge(&mut work.db, &in_lock_order).await?;
+    let mut removed: HashMap<(&str, Receipt), bool> = (rows.iter())
+        .map(|(queue, seq, delivery, blocking)| {
+            ((&**queue, Receipt { seq: *seq, delivery: *delivery as u32 }), *blocking)
+        })
+        .collect();
+    let mut settled = Vec::with_capacity(settlements.len());
+    for run in settlements.chunk_by(|one, next| one.queue == next.queue) {
+        let (queue, mut count) = (&run[0].queue, 0);
+        for settlement in run {
+            let held_back_others = removed.remove(&(queue.as_str(), settlement.receipt));
+            work.outbox.signals.extend((held_back_others == Some(true)).then(|| Signal::Queue(queue.clone())));
+            count += usize::from(held_back_others.is_some());
+            settled.push(held_back_others.is_some());
+        }
+        work.outbox.deltas.moved(queue, MessageState::Leased, MessageState::Consumed, count);
     }
     Ok(settled)
 }

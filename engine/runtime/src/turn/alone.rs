@@ -5,7 +5,10 @@ use baton_decide::{Answer, Input};
 use baton_store::locks::DeploymentLock;
 use futures_util::future::BoxFuture;
 
-use super::{Turns, run::Feed};
+use super::{
+    Turns,
+    run::{Feed, lock_for},
+};
 use crate::node::{Purpose, UnitOfWork};
 
 /// An input that is made anew for each attempt, from what the turn's transaction sees.
@@ -20,6 +23,10 @@ pub trait OneInput {
 impl OneInput for Input {
     async fn read(&self, _: &mut UnitOfWork<'_>) -> Result<Input> {
         Ok(self.clone())
+    }
+
+    fn lock(&self) -> DeploymentLock {
+        lock_for(std::slice::from_ref(self))
     }
 }
 

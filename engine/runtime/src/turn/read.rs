@@ -47,7 +47,7 @@ impl FactReader {
     pub async fn wait_for(&mut self, work: &mut UnitOfWork<'_>, needs: &Needs) -> Result<()> {
         let (keys, results) = (Vec::from_iter(needs.keys.clone()), Vec::from_iter(needs.results.clone()));
         let depths = needs.depths.iter().map(|queue| KeyId::depth(queue.as_ref().map(QueueName::as_str)));
-        let locks: Vec<KeyId> = keys.iter().chain(&results).copied().chain(depths).collect();
+        let locks: Vec<KeyId> = keys.iter().chain(&results).copied().chain(BTreeSet::from_iter(depths)).collect();
         self.other_locks = locks.len() - keys.len();
         if !locks.is_empty() && self.lock != DeploymentLock::Exclusive {
             let now = store::locks::lock(&mut work.db, &locks).await?;

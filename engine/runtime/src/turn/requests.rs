@@ -5,11 +5,14 @@ use std::{sync::Arc, time::Duration};
 
 use baton_core::{Error, ErrorKind, Result};
 use baton_decide::{Answer, Input};
-use baton_store::BATCH_BYTES;
+use baton_store::{BATCH_BYTES, locks::DeploymentLock};
 use tokio::sync::{Mutex, mpsc, oneshot};
 
-use super::{MAX_INPUTS, Turns, run::Feed};
-use crate::node::{UnitOfWork, attempt};
+use super::{
+    MAX_INPUTS, Turns,
+    run::{Feed, lock_for},
+};
+use crate::node::{Purpose, UnitOfWork, attempt};
 
 /// How long a caller waits during an outage. A database that falls silent breaks no connection, so its turn hangs.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -53,6 +56,10 @@ impl Feed for Given<'_> {
     async fn read(&mut self, _: &mut UnitOfWork<'_>, limit: usize) -> Result<&[Input]> {
         self.1 = self.0.len().min(limit);
         Ok(&self.0[..self.1])
+    }
+
+    fn setting(&self) -> (Purpose, DeploymentLock) {
+        (Purpose::Background, lock_for(self.0))
     }
 }
 

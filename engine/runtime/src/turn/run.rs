@@ -46,6 +46,16 @@ pub trait Feed {
     }
 }
 
+/// A post touches no instance and no key. It needs the processes only to know which of them listen to a topic, and one
+/// that began before a deployment ended counts as sent before that.
+pub fn lock_for(inputs: &[Input]) -> DeploymentLock {
+    if inputs.iter().all(|input| matches!(input, Input::Post(_))) {
+        DeploymentLock::Unneeded
+    } else {
+        DeploymentLock::Shared
+    }
+}
+
 /// Why an attempt at a turn did not commit.
 enum RetryCause {
     Contended,

@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::survey::Surveys;
 use crate::{
     node::UnitOfWork,
-    queues::{settle, withdraw},
+    queues::{deliver_new, settle, withdraw},
 };
 
 pub async fn write(
@@ -57,6 +57,9 @@ pub async fn write(
     work.outbox.absorb(changes.outbox);
     expedite(work, changes.slow_queues, surveys).await?;
     settle_posts(work, tasks, &changes.settling, &mut changes.answers).await?;
+    if !changes.settling.is_empty() {
+        deliver_new(work).await?;
+    }
     work.write_steps(&changes.steps).await.map(|()| changes.answers)
 }
 

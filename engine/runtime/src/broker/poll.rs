@@ -1,0 +1,140 @@
+//! Receiving for a consumer that asks each time, and may wait.
+//!
+//! Of the requests that wait on one queue with one selector, only the oldest looks when a message comes. So a message
+//! costs the same however many of them there are.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use baton_core::{Lane, MessageState, Party, QueueName, Received, Result, Signal, locked};
+use baton_model::{Span, selector::Selector};
+use baton_store::{self as store, deliveries::Lease};
+use futures_util::future::BoxFuture;
+use tokio::{
+    sync::Mutex as AsyncMutex,
+    time::{Instant, timeout_at},
+};
+
+use super::{
+    Broker,
+    receive::{Found, Search, find},
+};
+use crate::node::{LineKey, UnitOfWork, deadline};
+
+#[derive(Clone, Copy)]
+pub struct Receive<'a> {
+    pub queue: &'a QueueName,
+    /// Fewer come if their bodies are large.
+    pub max: usize,
+    /// How long to wait for the first.
+    pub wait: Duration,
+    pub selector: Option<&'a Selector>,
+    pub acknowledgement: Acknowledgement,
+}
+
+#[derive(Clone, Copy)]
+pub enum Acknowledgement {
+    /// The messages are consumed as they are taken, and lost if the consumer never gets them.
+    Auto,
+    /// Unless they are settled by then, they count as refused.
+    Within(Span),
+}
+
+impl Broker {
+    /// Empty once the wait is over, or as soon as the node begins to stop.
+    pub async fn receive(&self, request: Receive<'_>) -> Result<Vec<Received>> {
+        let until = deadline(request.wait);
+        let poller = self.pollers.join((request.queue.clone(), request.selector.map(|one| one.text().to_owned())));
+        let _first = match poller.first.try_lock() {
+            Ok(first) => first,
+            Err(_) => {
+                let messages = self.take(&request).await?.messages;
+                if !messages.is_empty() || Instant::now() >= until {
+                    return Ok(messages);
+                }
+                match timeout_at(until, poller.first.lock()).await {
+                    Ok(first) if !self.shutdown.is_draining() => first,
+                    _ => return Ok(messages),
+                }
+            }
+        };
+        let mut watch = self.wakeups.watch(Signal::Queue(request.queue.clone()));
+        loop {
+            let Found { messages, more_after, .. } = self.take(&request).await?;
+            let throttled = more_after.filter(|pause| !pause.is_zero());
+            let look_again = throttled.map_or(until, |pause| until.min(deadline(pause)));
+            if !messages.is_empty() || Instant::now() >= until || !self.shutdown.rest(&mut watch, look_again).await {
+                return Ok(messages);
+            }
+        }
+    }
+
+    fn take<'f>(&'f self, request: &'f Receive<'_>) -> BoxFuture<'f, Result<Found>> {
+        let Receive { queue, max, selector, acknowledgement, .. } = *request;
+        Box::pin(async move {
+            let mut work = self.database.begin_unlocked().await?;
+            let leases = !matches!(acknowledgement, Acknowledgement::Auto);
+            let search = Search { queue, selector, max, leases, expects_groups: false, cache: &self.skips };
+            let found = find(&mut work, search).await?;
+            if !found.needs_commit {
+                return Ok(found);
+            }
+            if !found.messages.is_empty() {
+                work.outbox.observed.route(Party::queue(queue), Some(Party::Clients), found.messages.len());
+            }
+            match acknowledgement {
+                Acknowledgement::Auto => consume(&mut work, queue, &found.messages).await?,
+                Acknowledgement::Within(length) => lease(&mut work, queue, &found.messages, length).await?,
+            }
+            work.commit().await.map(|()| found)
+        })
+    }
+}
+
+async fn consume(work: &mut UnitOfWork<'_>, queue: &QueueName, received: &[Received]) -> Result<()> {
+    received.iter().for_each(|one| work.outbox.journal(queue, &one.envelope, false));
+    work.outbox.deltas.moved(queue, MessageState::Waiting, MessageState::Consumed, received.len());
+    store::messages::remove(&mut work.db, queue, &Vec::from_iter(received.iter().map(|one| one.receipt.seq))).await
+}
+
+async fn lease(work: &mut UnitOfWork<'_>, queue: &QueueName, received: &[Received], length: Span) -> Result<()> {
+    let (until, order) = (work.view.now.plus(length), work.view.topology.policy(queue).order);
+    work.outbox.schedule(Lane::Sweep, until);
+    work.outbox.deltas.moved(queue, MessageState::Waiting, MessageState::Leased, received.len());
+    let leases = Vec::from_iter(received.iter().map(|one| Lease { queue, seq: one.receipt.seq, holder: None, order }));
+    store::deliveries::lease(&mut work.db, &leases, until).await
+}
+
+/// For each queue and selector, how many requests there are, and the lock that the first of them holds.
+#[derive(Default)]
+pub struct Pollers(Mutex<HashMap<LineKey, (usize, FirstPlace)>>);
+
+type FirstPlace = Arc<AsyncMutex<()>>;
+
+struct Poller<'a> {
+    all: &'a Pollers,
+    key: LineKey,
+    first: FirstPlace,
+}
+
+impl Pollers {
+    fn join(&self, key: LineKey) -> Poller<'_> {
+        let mut all = locked(&self.0);
+        let (count, first) = all.entry(key.clone()).or_default();
+        *count += 1;
+        Poller { all: self, key, first: first.clone() }
+    }
+}
+
+impl Drop for Poller<'_> {
+    fn drop(&mut self) {
+        let mut all = locked(&self.all.0);
+        match all.get_mut(&self.key) {
+            Some((count, _)) if *count > 1 => *count -= 1,
+            _ => drop(all.remove(&self.key)),
+        }
+    }
+}

@@ -1,0 +1,344 @@
+//! The connected consumers of this node, in a line for each queue and selector.
+//!
+//! A transaction that leases messages first has them promised to the consumers that have room, one each in turn. They
+//! get them once it has committed. Nothing here touches the database.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet, VecDeque},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use baton_core::{Error, ErrorKind, Party, QueueName, Received, Result, locked};
+use baton_store::BATCH_BYTES;
+use tokio::sync::{Mutex as AsyncMutex, Notify, OwnedMutexGuard};
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+/// The most messages that one transaction gives to a line.
+const LARGEST_BATCH: usize = 512;
+
+/// A queue, and the text of a selector.
+pub type LineKey = (QueueName, Option<String>);
+
+#[derive(Default)]
+pub struct Lines(Mutex<HashMap<LineKey, Arc<Line>>>);
+
+pub struct Line {
+    key: LineKey,
+    members: Mutex<Members>,
+    /// Held from looking for the queue's messages until the consumers have them, so that they get them in order.
+    pub leasing: Arc<AsyncMutex<()>>,
+    /// The queue has a backlog, or messages that only the line's dispatcher knows how to take.
+    is_behind: AtomicBool,
+    has_room: Notify,
+    /// The last consumer has left.
+    pub ended: CancellationToken,
+}
+
+#[derive(Default)]
+struct Members {
+    all: HashMap<u64, Member>,
+    /// Those that have room, by their tickets.
+    waiting: BTreeMap<u64, u64>,
+    /// Of them all together.
+    room: usize,
+    last_number: u64,
+}
+
+struct Member {
+    session: Uuid,
+    party: Party,
+    /// What it has asked for and not been given still stands after it has collected the rest.
+    reads_ahead: bool,
+    /// How many messages may be promised to it or in its inbox.
+    limit: usize,
+    promised: usize,
+    inbox: VecDeque<Received>,
+    /// Of what is promised, in the inbox, or was collected last. The last part alone is `collected_bytes`.
+    bytes: usize,
+    collected_bytes: usize,
+    ticket: Option<u64>,
+    failure: Option<Error>,
+    changed: Arc<Notify>,
+}
+
+impl Member {
+    fn room(&self) -> usize {
+        let is_open = self.failure.is_none() && self.bytes < BATCH_BYTES as usize;
+        if is_open { self.limit.saturating_sub(self.promised + self.inbox.len()) } else { 0 }
+    }
+}
+
+impl Members {
+    /// Keeps it in the line for as long as it has room. `None` if it has left.
+    fn change<T>(&mut self, number: u64, change: impl FnOnce(&mut Member) -> T) -> Option<T> {
+        let member = self.all.get_mut(&number)?;
+        self.room -= member.room();
+        let outcome = change(member);
+        self.room += member.room();
+        if member.room() == 0 {
+            member.ticket.take().and_then(|ticket| self.waiting.remove(&ticket));
+        } else if member.ticket.is_none() {
+            self.last_number += 1;
+            member.ticket = Some(self.last_number);
+            self.waiting.insert(self.last_number, number);
+        }
+        Some(outcome)
+    }
+}
+
+impl Lines {
+    /// Also says whether the line is new.
+    pub fn join(&self, key: LineKey, session: Uuid) -> (Place, bool) {
+        let mut lines = locked(&self.0);
+        let is_new = !lines.contains_key(&key);
+        let line = lines.entry(key.clone()).or_insert_with(|| {
+            let (members, leasing, is_behind, has_room, ended) = Default::default();
+            Arc::new(Line { key, members, leasing, is_behind, has_room, ended })
+        });
+        let (mut members, changed) = (locked(&line.members), Arc::<Notify>::default());
+        members.last_number += 1;
+        let number = members.last_number;
+        let member = Member {
+            session,
+            party: Party::Clients,
+            reads_ahead: false,
+            limit: 0,
+            promised: 0,
+            inbox: VecDeque::new(),
+            bytes: 0,
+            collected_bytes: 0,
+            ticket: None,
+            failure: None,
+            changed: changed.clone(),
+        };
+        members.all.insert(number, member);
+        (Place { line: line.clone(), number, changed }, is_new)
+    }
+
+    pub fn leave(&self, place: &Place) {
+        let (mut lines, mut members) = (locked(&self.0), locked(&place.line.members));
+        members.change(place.number, |member| member.limit = 0);
+        if members.all.remove(&place.number).is_some() && members.all.is_empty() {
+            lines.remove(&place.line.key);
+            place.line.ended.cancel();
+        }
+    }
+
+    /// That of the consumers without a selector.
+    pub fn of(&self, queue: &QueueName) -> Option<Arc<Line>> {
+        locked(&self.0).get(&(queue.clone(), None)).cloned()
+    }
+
+    pub fn all(&self) -> Vec<Arc<Line>> {
+        locked(&self.0).values().cloned().collect()
+    }
+}
+
+impl Line {
+    pub fn queue(&self) -> &QueueName {
+        &self.key.0
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.is_behind.load(Ordering::Relaxed)
+    }
+
+    pub fn set_behind(&self, is_behind: bool) {
+        self.is_behind.store(is_behind, Ordering::Relaxed);
+    }
+
+    /// How many messages one transaction may give it now.
+    pub fn room(&self) -> usize {
+        locked(&self.members).room.min(LARGEST_BATCH)
+    }
+
+    /// For its dispatcher alone.
+    pub async fn until_wanted(&self) {
+        while self.room() == 0 {
+            self.has_room.notified().await;
+        }
+    }
+
+    /// Finds takers for as many of the messages as it can, from the first. It is given their sizes.
+    pub fn promise(self: &Arc<Self>, sizes: impl Iterator<Item = usize>) -> Promise {
+        let (mut members, mut takers) = (locked(&self.members), Vec::new());
+        for size in sizes {
+            let Some((_, number)) = members.waiting.pop_first() else { break };
+            takers.extend(members.change(number, |member| {
+                (member.ticket, member.promised, member.bytes) = (None, member.promised + 1, member.bytes + size);
+                Taker { number, size, session: member.session, party: member.party.clone() }
+            }));
+        }
+        for Taker { number, .. } in &takers {
+            members.change(*number, |member| {
+                member.limit = if member.reads_ahead { member.limit } else { member.promised + member.inbox.len() };
+            });
+        }
+        Promise { line: self.clone(), takers, messages: Vec::new(), leasing: None }
+    }
+
+    pub fn sessions(&self) -> Vec<Uuid> {
+        locked(&self.members).all.values().map(|member| member.session).collect()
+    }
+
+    /// Ends the consumers of these sessions, or else all.
+    pub fn fail(&self, sessions: Option<&HashSet<Uuid>>, cause: &Error) {
+        let mut members = locked(&self.members);
+        let concerned = members.all.iter().filter(|(_, one)| sessions.is_none_or(|some| some.contains(&one.session)));
+        for number in Vec::from_iter(concerned.map(|(number, _)| *number)) {
+            members.change(number, |member| {
+                member.failure = Some(cause.clone());
+                member.changed.notify_one();
+            });
+        }
+    }
+}
+
+pub struct Taker {
+    number: u64,
+    size: usize,
+    pub session: Uuid,
+    pub party: Party,
+}
+
+/// Dropping it gives the takers their room back.
+pub struct Promise {
+    line: Arc<Line>,
+    pub takers: Vec<Taker>,
+    /// One for each taker.
+    pub messages: Vec<Received>,
+    /// The line's, if it is to be held until the takers have their messages.
+    pub leasing: Option<OwnedMutexGuard<()>>,
+}
+
+impl Promise {
+    /// After the commit of the leases. If nobody knows what became of them, only the end of their sessions frees them.
+    pub fn conclude(mut self, commit: &Result<()>) {
+        match commit {
+            Ok(()) => {
+                let mut members = locked(&self.line.members);
+                for (taker, message) in self.takers.drain(..).zip(self.messages.drain(..)) {
+                    members.change(taker.number, |member| {
+                        member.promised -= 1;
+                        member.inbox.push_back(message);
+                        member.changed.notify_one();
+                    });
+                }
+            }
+            Err(error) if error.kind == ErrorKind::InDoubt => {
+                self.line.fail(Some(&self.takers.iter().map(|taker| taker.session).collect()), error);
+            }
+            Err(_) => {}
+        }
+    }
+}
+
+impl Drop for Promise {
+    fn drop(&mut self) {
+        for Taker { number, size, .. } in &self.takers {
+            locked(&self.line.members).change(*number, |member| {
+                (member.promised, member.bytes) = (member.promised - 1, member.bytes - size);
+                member.changed.notify_one();
+            });
+            self.line.has_room.notify_one();
+        }
+    }
+}
+
+/// One consumer's place in its line, until it is given to [`Lines::leave`].
+pub struct Place {
+    pub line: Arc<Line>,
+    number: u64,
+    changed: Arc<Notify>,
+}
+
+impl Place {
+    fn change<T>(&self, change: impl FnOnce(&mut Member) -> T) -> Option<T> {
+        locked(&self.line.members).change(self.number, change)
+    }
+
+    pub fn show_as(&self, party: Party) {
+        self.change(|member| member.party = party);
+    }
+
+    pub fn read_ahead(&self) {
+        self.change(|member| member.reads_ahead = true);
+    }
+
+    /// For a consumer that is done with what it collected before.
+    pub fn ask(&self, max: usize) {
+        self.change(|member| {
+            (member.limit, member.bytes) =
+                (max.min(LARGEST_BATCH), member.bytes - std::mem::take(&mut member.collected_bytes));
+        });
+        self.line.has_room.notify_one();
+    }
+
+    /// Up to `max` of the messages that have come.
+    pub fn collect(&self, max: usize) -> Result<Vec<Received>> {
+        let collected = self.change(|member| {
+            if let Some(failure) = member.failure.as_ref().filter(|_| member.inbox.is_empty()) {
+                return Err(failure.clone());
+            }
+            let messages = Vec::from_iter(member.inbox.drain(..max.min(member.inbox.len())));
+            member.limit = member.limit.saturating_sub(messages.len());
+            member.collected_bytes += messages.iter().map(|message| message.envelope.size()).sum::<usize>();
+            Ok(messages)
+        });
+        collected.unwrap_or(Ok(Vec::new()))
+    }
+
+    /// Resolves when there may be something to collect.
+    pub async fn changed(&self) {
+        self.changed.notified().await;
+    }
+
+    /// Asks for nothing more, and waits until no transaction is taking messages for it.
+    pub async fn withdraw(&self) {
+        self.change(|member| member.limit = 0);
+        drop(self.line.leasing.lock().await);
+        while self.change(|member| member.promised > 0) == Some(true) {
+            self.changed().await;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn places(lines: &Lines, wanted: &[usize]) -> Vec<Place> {
+        let join = |(session, max): (usize, &usize)| {
+            let (place, _) = lines.join((QueueName::from_stored("q"), None), Uuid::from_u128(session as u128));
+            place.ask(*max);
+            place
+        };
+        wanted.iter().enumerate().map(join).collect()
+    }
+
+    fn sessions(promise: &Promise) -> Vec<u128> {
+        promise.takers.iter().map(|taker| taker.session.as_u128()).collect()
+    }
+
+    #[test]
+    fn messages_go_round_the_line_until_each_has_what_it_wanted() {
+        let line = places(&Lines::default(), &[1, 3, 2])[0].line.clone();
+        let promise = line.promise([1; 9].into_iter());
+        assert_eq!((sessions(&promise), line.room()), (vec![0, 1, 2, 1, 2, 1], 0));
+        drop(promise);
+        assert_eq!(line.room(), 6);
+    }
+
+    #[test]
+    fn a_consumer_that_reads_ahead_is_promised_one_batch_at_most() {
+        let place = places(&Lines::default(), &[100]).remove(0);
+        place.read_ahead();
+        let half = BATCH_BYTES as usize / 2;
+        let promises = [1, 5, 1].map(|count| place.line.promise(std::iter::repeat_n(half, count)));
+        assert_eq!(promises.each_ref().map(|promise| promise.takers.len()), [1, 1, 0]);
+    }
+}
