@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from .postgres import Database
 
-COMMIT = b"Q\0\0\0\x13SELECT; COMMIT\0"
+COMMIT = b"Q\0\0\0\x0bCOMMIT\0"
 ROLLBACK = b"Q\0\0\0\x0dROLLBACK\0"
 
 # The commit waits to be released; the connection is cut instead of it; or it is cut once PostgreSQL has committed.

@@ -7,7 +7,7 @@ use std::{
 };
 
 use baton_connector::{Caller, Connectors, Context, Environment, Offer, Source, memory::Budget};
-use baton_core::{Result, locked};
+use baton_core::{ErrorKind, Result, locked};
 use baton_decide::Config;
 use baton_languages::connector::Syntax;
 use baton_store::{self as store, outbox::Holder, pool::Pool, server::Server};
@@ -29,7 +29,7 @@ use crate::{
     inbound::Sources,
     instances::Instances,
     jobs::Jobs,
-    node::{Database, Definitions, Shutdown, Wakeups, hear_others, tell_others},
+    node::{Database, Definitions, Shutdown, Wakeups, hear_others, own_thread, tell_others},
     observe::Insight,
     outbound::Dispatcher,
     schedules::Schedules,
@@ -99,7 +99,7 @@ impl Shared {
         let wakeups = Arc::new(Wakeups::new(definitions.clone(), telemetry.clone()));
         let database = Arc::new(Database {
             queries: Pool::new(server, settings.connections.max(1) as usize),
-            background: Pool::new(server, 2 * settings.workers.max(1) + LANE_WORKERS + 7),
+            background: Pool::new(server, LANE_WORKERS + 7),
             connected: watch::Sender::new(true),
             busy_at: Mutex::new(Instant::now()),
             definitions: definitions.clone(),
@@ -114,8 +114,8 @@ impl Shared {
             shutdown: shutdown.clone(),
             budget: Budget::new(settings.memory_budget),
             timeout: settings.turn_timeout,
-            process_lane: RequestLane::new(settings.max_waiting_requests),
-            broker_lane: RequestLane::new(settings.max_waiting_requests),
+            process_lane: RequestLane::new(settings.max_waiting_requests, settings.workers.max(1)),
+            broker_lane: RequestLane::new(settings.max_waiting_requests, settings.workers.max(1)),
             surveys: Default::default(),
         });
         Ok(Self { node_id, database, definitions, wakeups, telemetry, shutdown, turns })
@@ -157,11 +157,14 @@ impl Parts {
         heartbeat: Heartbeat,
         callers: Vec<(Offer, Arc<dyn Caller>)>,
         settings: Settings,
-    ) {
+    ) -> Result<()> {
         let (Tasks { finishing, supporting }, shared) = (&mut *locked(&self.tasks), &self.shared);
-        for _ in 0..settings.workers.max(1) {
-            supporting.spawn(shared.turns.clone().serve_requests(|turns| &turns.process_lane));
-            supporting.spawn(shared.turns.clone().serve_requests(|turns| &turns.broker_lane));
+        let lanes: [fn(&Turns) -> &RequestLane; 2] = [|turns| &turns.process_lane, |turns| &turns.broker_lane];
+        for lane in lanes.repeat(settings.workers.max(1)) {
+            let worker = own_thread::spawn(Pool::new(&server, 1), shared.turns.clone().serve_requests(lane));
+            supporting.spawn(
+                worker.map_err(|error| ErrorKind::Unavailable.because(format!("cannot start a worker: {error}")))?,
+            );
         }
         for _ in 0..LANE_WORKERS {
             finishing.spawn(shared.turns.clone().serve_stored());
@@ -190,6 +193,7 @@ impl Parts {
         supporting.spawn(review_failures(shared.telemetry.failures.clone()));
         supporting.spawn(tell_others(shared.database.clone(), shared.node_id));
         supporting.spawn(hear_others(shared.database.clone(), shared.node_id, server));
+        Ok(())
     }
 }
 
@@ -217,7 +221,7 @@ impl Runtime {
             heartbeat.beat().await?;
             Box::pin(parts.deployments.review_versions()).await?;
             parts.access.cache.refresh(&parts.shared.database).await?;
-            parts.spawn_tasks(server, heartbeat, callers, settings);
+            parts.spawn_tasks(server, heartbeat, callers, settings)?;
             Ok(Self(Arc::new(parts)))
         })
     }

@@ -33,6 +33,8 @@ use crate::Time;
 pub struct Connection {
     pub driver: PgConnection,
     pub state: Arc<State>,
+    /// Whether it has the statements with which a transaction begins.
+    pub(crate) has_prepared: bool,
 }
 
 /// The server's process at the other end.
@@ -54,6 +56,7 @@ pub struct State {
     progress: AtomicU64,
     /// What the watchdog last saw of the progress, and when it first saw that.
     seen: Mutex<(u64, Instant)>,
+    has_failed: AtomicBool,
     is_spoiled: AtomicBool,
     is_given_up: AtomicBool,
     waker: AtomicWaker,
@@ -66,11 +69,12 @@ impl Connection {
             opened: Instant::now(),
             progress: AtomicU64::new(0),
             seen: Mutex::new((0, Instant::now())),
+            has_failed: AtomicBool::new(false),
             is_spoiled: AtomicBool::new(false),
             is_given_up: AtomicBool::new(false),
             waker: AtomicWaker::new(),
         };
-        Self { driver, state: Arc::new(state) }
+        Self { driver, state: Arc::new(state), has_prepared: false }
     }
 
     pub fn is_usable(&self) -> bool {
@@ -94,6 +98,16 @@ impl State {
 
     pub fn is_usable(&self) -> bool {
         !self.is_spoiled.load(Ordering::Relaxed) && !self.is_given_up.load(Ordering::SeqCst)
+    }
+
+    /// No pool hands it out again.
+    pub(crate) fn spoil(&self) {
+        self.is_spoiled.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether a statement has failed since this was last asked, or may yet, since its caller has gone.
+    pub(crate) fn take_failure(&self) -> bool {
+        self.has_failed.swap(false, Ordering::Relaxed) || self.is_waiting()
     }
 
     /// For how long it has awaited an answer and heard nothing, as far as earlier calls of this have seen.
@@ -133,8 +147,9 @@ impl State {
     ) -> Poll<Result<T, Error>> {
         if !self.is_given_up.load(Ordering::SeqCst) {
             if let Poll::Ready(outcome) = driver(cx) {
-                if outcome.as_ref().is_err_and(spoils) {
-                    self.is_spoiled.store(true, Ordering::Relaxed);
+                if let Err(error) = &outcome {
+                    self.has_failed.store(true, Ordering::Relaxed);
+                    self.is_spoiled.fetch_or(spoils(error), Ordering::Relaxed);
                 }
                 return Poll::Ready(outcome);
             }

@@ -29,12 +29,14 @@ pub enum DeploymentLock {
 }
 
 impl DeploymentLock {
-    /// Begins a transaction that has it. Locks named by two numbers never collide with keys, which have one. The first
-    /// spells "BATN".
+    /// Locks named by two numbers never collide with keys, which have one. The first spells "BATN".
+    pub const PREPARE: &str = "prepare share_deployments as select pg_advisory_xact_lock_shared(1111577678, 0)";
+
+    /// Begins a transaction that has it, on a connection that has run [`Self::PREPARE`].
     pub fn begin(self) -> &'static str {
         match self {
             Self::Unneeded => "begin",
-            Self::Shared => "begin; select pg_advisory_xact_lock_shared(1111577678, 0)",
+            Self::Shared => "begin; execute share_deployments",
             Self::Exclusive => "begin; select pg_advisory_xact_lock(1111577678, 0)",
         }
     }

@@ -123,8 +123,17 @@ impl Pool {
 
     /// Takes the lock and then reads the moment, in one round trip.
     pub async fn begin(&self, lock: DeploymentLock) -> Result<(Transaction, Moment)> {
-        let mut transaction = Transaction::on(self.acquire().await?);
-        let opening = sqlx::AssertSqlSafe([lock.begin(), database::MOMENT].join("; "));
+        let mut db = self.acquire().await?;
+        // Several statements in one round trip cannot be the driver's prepared ones, and would be planned every time.
+        if !std::mem::replace(&mut db.has_prepared, true) {
+            let statements = format!("{}; prepare moment as {}", DeploymentLock::PREPARE, database::MOMENT);
+            if let Err(error) = db.execute(sqlx::AssertSqlSafe(statements)).await {
+                db.state.spoil();
+                return Err(error.into());
+            }
+        }
+        let mut transaction = Transaction::on(db);
+        let opening = sqlx::AssertSqlSafe([lock.begin(), "execute moment"].join("; "));
         let row = transaction.fetch_all(opening).await?.pop().ok_or(sqlx::Error::RowNotFound)?;
         Ok((transaction, Moment::from_row(&row)?))
     }
@@ -190,13 +199,15 @@ pub struct Transaction(Pooled);
 impl Transaction {
     fn on(mut db: Pooled) -> Self {
         db.in_transaction = true;
+        db.state.take_failure();
         Self(db)
     }
 
     /// `Ok` means that a synchronous standby has it too, if there is one and the transaction has written anything.
     pub async fn commit(mut self) -> Result<()> {
         // After an error that nobody noticed, COMMIT alone would roll back and report success.
-        let (mut committing, mut has_warned) = (self.execute("SELECT; COMMIT"), false);
+        let statement = if self.state.take_failure() { "SELECT; COMMIT" } else { "COMMIT" };
+        let (mut committing, mut has_warned) = (self.execute(statement), false);
         poll_fn(|cx| {
             let (outcome, warned) = warnings::caught(|| committing.as_mut().poll(cx));
             has_warned |= warned;

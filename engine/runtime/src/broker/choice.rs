@@ -50,7 +50,7 @@ impl MessageFilter {
 
     /// For matching a page of messages. A condition on bodies may take long, so other tasks move to another thread.
     pub(super) fn matching<T>(&self, run: impl FnOnce() -> T) -> T {
-        if self.selector.as_ref().is_some_and(Selector::reads_body) { tokio::task::block_in_place(run) } else { run() }
+        if self.selector.as_ref().is_some_and(Selector::reads_body) { crate::node::blocking(run) } else { run() }
     }
 
     /// The number after which to start reading, and the last to read, if the newest row is `newest`.

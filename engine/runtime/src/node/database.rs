@@ -13,7 +13,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{definitions::Definitions, wakeups::Wakeups};
+use super::{definitions::Definitions, own_thread, wakeups::Wakeups};
 use crate::telemetry::Telemetry;
 
 /// Which pool a connection comes from.
@@ -39,11 +39,12 @@ pub struct Database {
 }
 
 impl Database {
-    pub fn pool(&self, purpose: Purpose) -> &Pool {
-        match purpose {
-            Purpose::Query => &self.queries,
-            Purpose::Background => &self.background,
-        }
+    /// A thread that has connections of its own uses them for every purpose.
+    pub fn pool(&self, purpose: Purpose) -> Pool {
+        own_thread::pool().unwrap_or_else(|| match purpose {
+            Purpose::Query => self.queries.clone(),
+            Purpose::Background => self.background.clone(),
+        })
     }
 
     /// The processes as they are now.
@@ -80,11 +81,11 @@ impl Database {
     }
 
     pub async fn connection(&self) -> Result<Pooled> {
-        self.unless_down(self.queries.acquire()).await
+        self.unless_down(self.pool(Purpose::Query).acquire()).await
     }
 
     pub async fn background_connection(&self) -> Result<Pooled> {
-        self.unless_down(self.background.acquire()).await
+        self.unless_down(self.pool(Purpose::Background).acquire()).await
     }
 
     /// A connection for reading, and the current view.

@@ -9,6 +9,7 @@ mod lanes;
 mod lines;
 mod loading;
 mod notifications;
+pub(crate) mod own_thread;
 mod shutdown;
 mod unit_of_work;
 mod wakeups;
@@ -33,11 +34,14 @@ pub(crate) use wakeups::{Wakeups, Watch};
 /// A node or a database that has been silent for this long is taken for dead.
 pub const SILENCE: Duration = Duration::from_secs(6);
 
-/// Runs users' definitions and expressions. They may take long, so other tasks move to another thread, and a panic
-/// in them is an error like any other.
+/// Runs users' definitions and expressions. A panic in them is an error like any other.
 pub(crate) fn compute<T>(function: impl FnOnce() -> Result<T>) -> Result<T> {
-    let outcome = tokio::task::block_in_place(|| catch_unwind(AssertUnwindSafe(function)));
-    outcome.unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+    blocking(|| catch_unwind(AssertUnwindSafe(function))).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+}
+
+/// Runs a function that may take long, without holding up the other tasks of this thread.
+pub(crate) fn blocking<T>(function: impl FnOnce() -> T) -> T {
+    if own_thread::is_current() { function() } else { tokio::task::block_in_place(function) }
 }
 
 /// However long the wait, it fits the clock.

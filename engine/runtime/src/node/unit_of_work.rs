@@ -182,7 +182,7 @@ async fn resolve(database: &Database, transaction: &TransactionId, failure: Erro
 /// A commit that was cut off while it waited for a synchronous standby shows as committed, and a failover would undo
 /// it. The standby gets commits in order, so it has that one once it has confirmed a later one.
 async fn inquire(database: &Database, transaction: &TransactionId) -> Result<CommitStatus> {
-    let mut db = database.background.begin_with("begin").await?;
+    let mut db = database.pool(Purpose::Background).begin_with("begin").await?;
     let commit_status = store::database::commit_status(&mut db, transaction).await?;
     if commit_status == CommitStatus::Committed {
         store::counters::append(&mut db, &CounterDeltas::default()).await?;

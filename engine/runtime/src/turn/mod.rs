@@ -1,9 +1,10 @@
 //! A turn: one transaction over a batch of inputs.
 //!
-//! Callers' requests (`requests`) and stored work as it falls due (`stored`) are batched into turns (`run`). A lane never
-//! waits to fill a turn. It takes what is ready, so a lone input is quick and batches grow with load.
+//! Callers' requests (`requests`) and stored work as it falls due (`stored`) are batched into turns (`run`). An idle lane
+//! never waits to fill a turn (`batching`). It takes what is ready, so a lone input is quick and batches grow with load.
 
 mod alone;
+mod batching;
 mod read;
 mod requests;
 mod room;
@@ -24,7 +25,7 @@ use crate::{
 };
 
 pub(crate) use alone::OneInput;
-pub(crate) use requests::RequestLane;
+pub(crate) use batching::RequestLane;
 pub(crate) use run::Feed;
 
 /// Inputs in one turn. Most bring one or two keys, so this keeps within the limit on locks.

@@ -5,49 +5,17 @@ use std::{sync::Arc, time::Duration};
 
 use baton_core::{Error, ErrorKind, Result};
 use baton_decide::{Answer, Input};
-use baton_store::{BATCH_BYTES, locks::DeploymentLock};
-use tokio::sync::{Mutex, mpsc, oneshot};
+use baton_store::locks::DeploymentLock;
+use tokio::sync::oneshot;
 
 use super::{
-    MAX_INPUTS, Turns,
+    RequestLane, Turns,
     run::{Feed, lock_for},
 };
 use crate::node::{Purpose, UnitOfWork, attempt};
 
 /// How long a caller waits during an outage. A database that falls silent breaks no connection, so its turn hangs.
 const PATIENCE: Duration = Duration::from_secs(5);
-
-type Waiter = oneshot::Sender<Result<Answer>>;
-
-pub struct RequestLane {
-    sender: mpsc::Sender<(Input, Waiter)>,
-    receiver: Mutex<mpsc::Receiver<(Input, Waiter)>>,
-}
-
-impl RequestLane {
-    pub fn new(capacity: usize) -> Self {
-        let (sender, receiver) = mpsc::channel(capacity.max(1));
-        Self { sender, receiver: Mutex::new(receiver) }
-    }
-
-    fn waiting(&self) -> usize {
-        self.sender.max_capacity() - self.sender.capacity()
-    }
-
-    async fn next_batch(&self) -> (Vec<Input>, Vec<Waiter>) {
-        let mut receiver = self.receiver.lock().await;
-        let (mut inputs, mut callers, mut bytes) = (Vec::new(), Vec::new(), 0);
-        let mut next = receiver.recv().await;
-        while let Some((input, caller)) = next {
-            bytes += input.size();
-            inputs.push(input);
-            callers.push(caller);
-            let has_room = inputs.len() < MAX_INPUTS && bytes < BATCH_BYTES as usize;
-            next = has_room.then(|| receiver.try_recv().ok()).flatten();
-        }
-        (inputs, callers)
-    }
-}
 
 /// The inputs that have had no turn yet, and how many of them the latest attempt was given.
 struct Given<'a>(&'a [Input], usize);
@@ -72,11 +40,7 @@ impl Turns {
         }
         let lane = if matches!(input, Input::Post(_)) { &self.broker_lane } else { &self.process_lane };
         let (caller, answer) = oneshot::channel();
-        lane.sender.try_send((input, caller)).map_err(|_| {
-            let limit = lane.sender.max_capacity();
-            ErrorKind::Unavailable
-                .because(format!("the limit of {limit} waiting requests is reached; try again shortly"))
-        })?;
+        lane.push(input, caller)?;
         tokio::select! {
             biased;
             answer = answer => answer.unwrap_or_else(|_| Err(Error::in_doubt("the node stopped before it could answer"))),
@@ -96,8 +60,8 @@ impl Turns {
 
     pub async fn serve_requests(self: Arc<Self>, lane: fn(&Self) -> &RequestLane) {
         loop {
-            let (inputs, callers) = lane(&self).next_batch().await;
-            let (mut rest, mut callers, mut size) = (&inputs[..], callers.into_iter(), inputs.len());
+            let (taken, callers) = lane(&self).next_batch().await;
+            let (mut rest, mut callers, mut size) = (&taken.inputs[..], callers.into_iter(), taken.inputs.len());
             while let Some(first) = rest.first() {
                 // After a batch has been halved or cut short, the next ones grow again.
                 let batch = &rest[..rest.len().min(2 * size)];
