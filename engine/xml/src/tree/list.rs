@@ -10,7 +10,7 @@ use super::{Node, NodeKind};
 /// Where some nodes are stored, in rising order. It does not keep their document alive.
 #[derive(Clone)]
 pub(crate) struct Places {
-    /// No other has it.
+    /// No other list has it. It stays when the same nodes move.
     id: u64,
     places: Vec<u32>,
     /// The places from this index on have yet to have `shift` added, with wrapping.
@@ -52,7 +52,7 @@ impl Places {
         let (old, new) = (self.shifted_from, self.before(moved.from));
         let added = if old < new { self.shift } else { self.shift.wrapping_neg() };
         self.places[old.min(new)..old.max(new)].iter_mut().for_each(|place| *place = place.wrapping_add(added));
-        (self.id, self.shifted_from, self.shift) = (next_id(), new, self.shift.wrapping_add(moved.by));
+        (self.shifted_from, self.shift) = (new, self.shift.wrapping_add(moved.by));
         old.abs_diff(new)
     }
 }
@@ -88,8 +88,27 @@ impl NodeList {
         self.all.id
     }
 
+    /// Where the nodes of the whole list are stored at present.
+    pub fn all(&self) -> &Rc<Places> {
+        &self.all
+    }
+
+    /// Some nodes of the whole list, given where they were stored when that was at `then`.
+    pub fn moved_since(&self, then: &Places, some: &Places) -> Self {
+        let places = (0..some.len()).map(|index| self.all.get(then.before(some.get(index)))).collect();
+        Self::new(
+            &self.any,
+            Rc::new(Places { id: next_id(), places, shifted_from: 0, shift: 0, is_flat: some.is_flat }),
+        )
+    }
+
     pub fn len(&self) -> usize {
         self.range.len()
+    }
+
+    /// Whether it begins where the whole list does.
+    pub fn is_prefix(&self) -> bool {
+        self.range.start == 0
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = Node> + ExactSizeIterator {

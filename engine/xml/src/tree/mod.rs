@@ -21,7 +21,7 @@ pub use build::{BuildError, Builder};
 pub use edit::Edit;
 pub(crate) use list::{NodeList, Places};
 pub use node::{Node, NodeKind};
-pub(crate) use revisions::Names;
+pub(crate) use revisions::{Move, Names, Reads};
 pub use write::{escape_attribute, escape_text};
 
 use crate::encoding;

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::Node;
 use super::arena::{Record, Tree, next_serial};
+use super::{Node, NodeKind};
 
 /// How many changes of layout are remembered.
 const MOVES: usize = 32;
@@ -17,11 +17,18 @@ pub(super) struct Revisions {
     moves: VecDeque<Move>,
     /// For each group of names, the tree's serial as the text of a node with such a name last changed.
     texts: [u64; NAME_GROUPS],
+    /// The same, as a move last added or removed such a node.
+    nodes: [u64; NAME_GROUPS],
 }
 
 impl Revisions {
     pub fn new(serial: u64) -> Box<Self> {
-        Box::new(Self { layout: serial, moves: VecDeque::new(), texts: [serial; NAME_GROUPS] })
+        Box::new(Self {
+            layout: serial,
+            moves: VecDeque::new(),
+            texts: [serial; NAME_GROUPS],
+            nodes: [serial; NAME_GROUPS],
+        })
     }
 }
 
@@ -37,6 +44,37 @@ pub(crate) struct Move {
     start: u32,
     /// The node whose children are no longer the same by kind and name, if there is one.
     parent: Option<u32>,
+    /// Of the nodes that it has added or removed, apart from text.
+    names: Names,
+}
+
+impl Move {
+    pub fn is_after(&self, place: u32) -> bool {
+        self.start > place
+    }
+
+    pub fn keeps_children_of(&self, place: u32) -> bool {
+        self.parent != Some(place)
+    }
+
+    /// Whether it has neither added nor removed a node of this kind and local name. `None` stands for any.
+    pub fn keeps(&self, kind: Option<NodeKind>, local: Option<&str>) -> bool {
+        let names = local.map_or(Names::ALL, |local| Names::default().with(local));
+        kind.is_some_and(|kind| kind != NodeKind::Text) && self.names.0 & names.0 == 0
+    }
+}
+
+/// What of a document a result depends on.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Reads {
+    /// The text of the nodes with these names.
+    pub texts: Names,
+    /// Which nodes there are with these.
+    pub nodes: Names,
+}
+
+impl Reads {
+    pub const ALL: Self = Self { texts: Names::ALL, nodes: Names::ALL };
 }
 
 /// A set of local names, which may seem to have more than were put in.
@@ -48,6 +86,10 @@ impl Names {
 
     pub fn with(self, local: &str) -> Self {
         Self(self.0 | 1 << group(local))
+    }
+
+    fn groups(self) -> impl Iterator<Item = usize> {
+        (0..NAME_GROUPS).filter(move |group| self.0 & 1 << group != 0)
     }
 }
 
@@ -84,7 +126,13 @@ impl Tree {
         let end = run.start + records.len() as u32;
         let is_one_for_one =
             pairs.next().is_some_and(|(old, new)| is_like(old, new) && (old.end, new.end) == (run.end, end));
+        let kept = usize::from(is_one_for_one);
+        let changed = run.clone().skip(kept).map(|index| self.record(index)).chain(records.iter().copied().skip(kept));
+        let names = changed.filter(|record| record.kind != NodeKind::Text);
+        let names = names.fold(Names::default(), |names, record| names.with(&self.name(record).local));
         let Some(revisions) = &mut self.revisions else { return };
+        // Text has the empty name.
+        names.with("").groups().for_each(|group| revisions.nodes[group] = self.serial);
         revisions.moves.drain(..revisions.moves.len().saturating_sub(MOVES - 1));
         revisions.moves.push_back(Move {
             layout: std::mem::replace(&mut revisions.layout, next_serial()),
@@ -92,6 +140,7 @@ impl Tree {
             by: end.wrapping_sub(run.end),
             start: run.start,
             parent: (!is_one_for_one).then_some(parent),
+            names,
         });
     }
 }
@@ -102,15 +151,17 @@ impl Node {
         self.tree.revisions.as_ref().map_or(self.tree.serial, |revisions| revisions.layout)
     }
 
-    /// Among documents of one layout, the same for those in which the nodes of these names have the same text.
-    pub(crate) fn edition(&self, names: Names) -> u64 {
-        let of_group = |group: usize| self.tree.revisions.as_ref().map_or(self.tree.serial, |it| it.texts[group]);
-        (0..NAME_GROUPS).filter(|group| names.0 & 1 << group != 0).map(of_group).max().unwrap_or(0)
+    /// Among the documents that edits have made of one, the same for those that agree in what is read.
+    pub(crate) fn edition(&self, reads: Reads) -> u64 {
+        let Some(revisions) = &self.tree.revisions else {
+            return if reads.texts.0 | reads.nodes.0 == 0 { 0 } else { self.tree.serial };
+        };
+        let texts = reads.texts.groups().map(|group| revisions.texts[group]);
+        texts.chain(reads.nodes.groups().map(|group| revisions.nodes[group])).max().unwrap_or(0)
     }
 
-    /// The latest moves, the last first, as far back as the node has kept its place and its children.
-    pub(crate) fn moves_of_children(&self) -> impl Iterator<Item = &Move> {
-        let moves = self.tree.revisions.iter().flat_map(|revisions| revisions.moves.iter().rev());
-        moves.take_while(|moved| moved.start > self.index && moved.parent != Some(self.index))
+    /// The latest moves in its document, the last first.
+    pub(crate) fn moves(&self) -> impl Iterator<Item = &Move> {
+        self.tree.revisions.iter().flat_map(|revisions| revisions.moves.iter().rev())
     }
 }

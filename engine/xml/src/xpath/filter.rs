@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::ast::{Comparison, Expr};
 use super::eval::{Evaluator, Focus, Outcome};
 use super::lazy::{LONG, Lazy};
-use super::memo::{self, Answer, Question};
+use super::memo::{self, Answer, Question, Selection};
 use super::predicate::{Plan, Predicate};
 use super::{EvalError, Value};
 use crate::Node;
@@ -133,13 +133,13 @@ impl Evaluator<'_> {
     /// Filters the whole list once, for all its runs.
     fn closed(&mut self, list: &NodeList, predicate: &Predicate) -> Outcome<Option<NodeList>> {
         let edition = list.any().edition(predicate.reads);
-        let question = Question::Filter { list: list.id(), predicate: predicate.id, edition };
-        let answer = match memo::recall(&question) {
+        let selection = Selection::Filter { list: list.id(), predicate: predicate.id, edition };
+        let answer = match self.recall(&selection, list.any())? {
             Some(answer) => answer,
             None => {
                 let kept = unless_invalid(self.keep_nodes(list.whole().iter(), &predicate.expr, usize::MAX, false))?;
                 let answer = kept.map_or(Answer::Impossible, |kept| Answer::Places(Places::of(&kept)));
-                memo::keep(question, answer.clone());
+                memo::keep(Question::Nodes { layout: list.any().layout(), selection }, answer.clone());
                 answer
             }
         };

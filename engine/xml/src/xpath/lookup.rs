@@ -12,7 +12,7 @@ use super::path::normalise;
 use super::predicate::Predicate;
 use super::{Dialect, Value};
 use crate::Node;
-use crate::tree::{Names, NodeList, Places};
+use crate::tree::{NodeList, Places, Reads};
 
 /// What an index takes for each key, apart from its text and its nodes.
 const KEY_BYTES: usize = 128;
@@ -45,6 +45,8 @@ impl Key {
 
 pub(super) struct Index {
     nodes: HashMap<Key, Rc<Places>>,
+    /// The whole list as it was then. Edits may since have moved its nodes.
+    all: Rc<Places>,
     /// No node has more than one key.
     has_single_keys: bool,
 }
@@ -113,8 +115,14 @@ impl Evaluator<'_> {
         let mut runs = Vec::new();
         for item in wanted.items().iter() {
             let Some(key) = Key::of(item, wanted.is_number(), self.dialect) else { return Ok(None) };
-            let all = index.nodes.get(&key).map(|places| NodeList::new(list.any(), places.clone()));
-            runs.extend(all.map(|all| all.within(list.bounds())).filter(|run| run.len() > 0));
+            let Some(places) = index.nodes.get(&key) else { continue };
+            let filed = if Rc::ptr_eq(&index.all, list.all()) {
+                NodeList::new(list.any(), places.clone())
+            } else {
+                self.fuel.burn(places.len())?;
+                list.moved_since(&index.all, places)
+            };
+            runs.extend(Some(filed.within(list.bounds())).filter(|run| run.len() > 0));
         }
         Ok(Some(runs))
     }
@@ -127,7 +135,7 @@ impl Evaluator<'_> {
         key: &Expr,
         by_number: bool,
     ) -> Outcome<Option<Rc<Index>>> {
-        let edition = list.any().edition(predicate.map_or(Names::ALL, |predicate| predicate.reads));
+        let edition = list.any().edition(predicate.map_or(Reads::ALL, |predicate| predicate.reads));
         let (dialect, predicate) = (self.dialect, predicate.map(|predicate| predicate.id));
         let question = Question::Index { list: list.id(), predicate, by_number, dialect, edition };
         let answer = match memo::recall(&question) {
@@ -158,6 +166,6 @@ impl Evaluator<'_> {
             }
         }
         let nodes = filed.into_iter().map(|(key, nodes)| (key, Places::of(&nodes))).collect();
-        Ok(Some(Index { nodes, has_single_keys }))
+        Ok(Some(Index { nodes, all: list.all().clone(), has_single_keys }))
     }
 }

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use super::ast::{Axis, NodeTest};
 use super::lookup::Index;
 use super::{Dialect, Value};
-use crate::tree::Places;
+use crate::tree::{Move, Places};
 
 /// When the entries come to more than this, they are all dropped.
 const MAX_BYTES: usize = 32 << 20;
@@ -22,12 +22,34 @@ pub(super) const RECALL_FUEL: usize = 4;
 /// Lists and predicates go by their ids. What depends on text has the `edition` of its document.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) enum Question {
-    StepFromNodes { layout: u64, places: Vec<u32>, axis: Axis, test: NodeTest },
+    Nodes { layout: u64, selection: Selection },
+    Index { list: u64, predicate: Option<u64>, by_number: bool, dialect: Dialect, edition: u64 },
+    Total { list: u64, function: &'static str, dialect: Dialect, edition: u64 },
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Selection {
+    StepFromNodes { places: Vec<u32>, axis: Axis, test: NodeTest },
     StepFromList { list: u64, axis: Axis, test: NodeTest },
     Union { lists: [u64; 2] },
     Filter { list: u64, predicate: u64, edition: u64 },
-    Index { list: u64, predicate: Option<u64>, by_number: bool, dialect: Dialect, edition: u64 },
-    Total { list: u64, function: &'static str, dialect: Dialect, edition: u64 },
+}
+
+impl Selection {
+    /// Whether it is sure to have the same nodes after the move as before. A list that it names has them, or else would
+    /// have another id by now.
+    pub fn outlasts(&self, moved: &Move) -> bool {
+        let keeps = |test: &NodeTest| moved.keeps(test.kind, test.local.as_deref());
+        match self {
+            Self::StepFromNodes { places, axis, test } => {
+                let has_same_children =
+                    *axis == Axis::Child && matches!(places[..], [one] if moved.keeps_children_of(one));
+                places.iter().all(|place| moved.is_after(*place)) && (has_same_children || keeps(test))
+            }
+            Self::StepFromList { axis, test, .. } => *axis == Axis::Parent || keeps(test),
+            Self::Union { .. } | Self::Filter { .. } => true,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -36,6 +58,8 @@ pub(super) enum Answer {
     Index(Rc<Index>),
     /// It has no nodes, which would keep their document alive.
     Total(Value),
+    /// The sum of the first node, of the first two, and so on.
+    Sums(Rc<[f64]>),
     /// It was not worth working out the first time.
     AskedOnce,
     /// It cannot be worked out for the whole list.
@@ -90,6 +114,7 @@ pub(super) fn keep(question: Question, answer: Answer) {
     let bytes = match &answer {
         Answer::Places(places) => places.len() * size_of::<u32>(),
         Answer::Index(index) => index.bytes(),
+        Answer::Sums(sums) => size_of_val(&**sums),
         Answer::Total(_) | Answer::AskedOnce | Answer::Impossible => 0,
     };
     // One answer that is too large must not push out the lists that it is about.

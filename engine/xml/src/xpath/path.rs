@@ -10,7 +10,7 @@ use super::Value;
 use super::ast::{Axis, AxisStep, Expr, NodeTest, Step};
 use super::eval::{Evaluator, Focus, Outcome};
 use super::lazy::{LONG, Lazy};
-use super::memo::{self, Answer, Question};
+use super::memo::{self, Answer, Question, Selection};
 use super::predicate::Predicate;
 use crate::tree::{NodeList, Places};
 use crate::{Node, NodeKind};
@@ -28,15 +28,30 @@ pub(crate) fn normalise(nodes: &mut Vec<Node>) {
 
 impl Evaluator<'_> {
     pub(super) fn path(&mut self, start: &Expr, steps: &[Step], focus: Focus<'_>) -> Outcome<Lazy> {
-        let (mut value, mut is_deep) = (self.lazy(start, focus)?, false);
-        for step in steps {
+        let mut value = self.lazy(start, focus)?;
+        for (index, step) in steps.iter().enumerate() {
             value = match step {
-                Step::Axis(step) => self.step_from_all(step, value, is_deep)?,
+                Step::Axis(step) => match self.parents_for(step, steps.get(index + 1), &value)? {
+                    Some(parents) => Lazy::List(parents),
+                    None => self.step_from_all(step, value)?,
+                },
                 Step::Map(expr) => self.map(expr, &value.into_nodes(self.fuel)?)?.into(),
             };
-            is_deep = matches!(step, Step::Axis(AxisStep { axis: Axis::DescendantOrSelf, .. }));
         }
         Ok(value)
+    }
+
+    /// In `//item[2]` positions count among siblings. Of all that `//` selects, this gives the few with such children.
+    fn parents_for(&self, step: &AxisStep, next: Option<&Step>, from: &Lazy) -> Outcome<Option<NodeList>> {
+        if let Some(Step::Axis(AxisStep { axis: Axis::Child, test, .. })) = next
+            && step.axis == Axis::DescendantOrSelf
+            && step.test == NodeTest::default()
+            && step.predicates.is_empty()
+            && let Some(children) = self.list_from_all(Axis::Descendant, test, from)?
+        {
+            return self.list_from_all(Axis::Parent, &NodeTest::default(), &Lazy::List(children));
+        }
+        Ok(None)
     }
 
     fn map(&mut self, expr: &Expr, nodes: &[Node]) -> Outcome {
@@ -48,18 +63,12 @@ impl Evaluator<'_> {
         Ok(value)
     }
 
-    /// `is_deep` says that the step follows a `//`.
-    fn step_from_all(&mut self, step: &AxisStep, mut from: Lazy, is_deep: bool) -> Outcome<Lazy> {
-        let is_positional = step.predicates.iter().any(|predicate| predicate.is_positional);
+    fn step_from_all(&mut self, step: &AxisStep, from: Lazy) -> Outcome<Lazy> {
         if from.count() > 1
-            && (!is_positional || (is_deep && step.axis == Axis::Child))
+            && !step.predicates.iter().any(|predicate| predicate.is_positional)
             && let Some(list) = self.list_from_all(step.axis, &step.test, &from)?
         {
-            if !is_positional {
-                return self.filter(Lazy::List(list), &step.predicates, false);
-            }
-            // Positions count among siblings, and few of the nodes have such children.
-            from = self.list_from_all(Axis::Parent, &NodeTest::default(), &Lazy::List(list))?.map_or(from, Lazy::List);
+            return self.filter(Lazy::List(list), &step.predicates, false);
         }
         let nodes = from.into_nodes(self.fuel)?;
         if let [node] = &nodes[..] {
@@ -129,8 +138,8 @@ impl Evaluator<'_> {
             if is_large { self.list_from_few(axis, test, nodes) } else { Ok(None) }
         };
         let from_whole = |list: &NodeList| {
-            let question = Question::StepFromList { list: list.id(), axis, test: test.clone() };
-            self.remembered(question, list.any(), || self.walk_all(axis, test, list.whole().iter()))
+            let selection = Selection::StepFromList { list: list.id(), axis, test: test.clone() };
+            self.remembered(selection, list.any(), || self.walk_all(axis, test, list.whole().iter()))
         };
         match from {
             _ if axis == Axis::Namespace => Ok(None),
@@ -149,26 +158,25 @@ impl Evaluator<'_> {
         let Some(first) = nodes.first().filter(|first| nodes.iter().all(|node| node.is_stored_with(first))) else {
             return Ok(None);
         };
-        let question = |layout| {
-            let places = nodes.iter().map(|node| node.places().start).collect();
-            Question::StepFromNodes { layout, places, axis, test: test.clone() }
-        };
-        let find = || {
-            let followed =
-                if axis == Axis::Child && nodes.len() == 1 { self.follow_edits(first, question)? } else { None };
-            followed.map_or_else(|| self.walk_all(axis, test, nodes.iter().cloned()), Ok)
-        };
-        self.remembered(question(first.layout()), first, find).map(Some)
+        let places = nodes.iter().map(|node| node.places().start).collect();
+        let selection = Selection::StepFromNodes { places, axis, test: test.clone() };
+        self.remembered(selection, first, || self.walk_all(axis, test, nodes.iter().cloned())).map(Some)
     }
 
-    /// Brings a list of the node's children up to date, if it was made before some edits inside them.
-    fn follow_edits(&self, parent: &Node, question: impl Fn(u64) -> Question) -> Outcome<Option<Rc<Places>>> {
+    /// What is known for the document of `any`, or was known before some edits that have only moved those nodes.
+    pub(super) fn recall(&self, selection: &Selection, any: &Node) -> Outcome<Option<Answer>> {
+        let question = |layout| Question::Nodes { layout, selection: selection.clone() };
+        if let Some(answer) = memo::recall(&question(any.layout())) {
+            return Ok(Some(answer));
+        }
         let mut moves = Vec::new();
-        for moved in parent.moves_of_children() {
+        for moved in any.moves().take_while(|moved| selection.outlasts(moved)) {
             moves.push(moved);
             if let Some(Answer::Places(mut places)) = memo::take(&question(moved.layout)) {
                 let rewritten: usize = moves.iter().rev().map(|moved| Rc::make_mut(&mut places).follow(moved)).sum();
-                return self.fuel.burn(moves.len() + rewritten / 16).map(|()| Some(places));
+                self.fuel.burn(moves.len() + rewritten / 16)?;
+                memo::keep(question(any.layout()), Answer::Places(places.clone()));
+                return Ok(Some(Answer::Places(places)));
             }
         }
         Ok(None)
@@ -177,16 +185,16 @@ impl Evaluator<'_> {
     /// What `find` gives, or gave before, for the document of `any`.
     pub(super) fn remembered(
         &self,
-        question: Question,
+        selection: Selection,
         any: &Node,
         find: impl FnOnce() -> Outcome<Rc<Places>>,
     ) -> Outcome<NodeList> {
         self.fuel.burn(memo::RECALL_FUEL)?;
-        if let Some(Answer::Places(places)) = memo::recall(&question) {
+        if let Some(Answer::Places(places)) = self.recall(&selection, any)? {
             return Ok(NodeList::new(any, places));
         }
         let places = find()?;
-        memo::keep(question, Answer::Places(places.clone()));
+        memo::keep(Question::Nodes { layout: any.layout(), selection }, Answer::Places(places.clone()));
         Ok(NodeList::new(any, places))
     }
 

@@ -2,8 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::ast::{AxisStep, Comparison, Expr, NodeTest, Operator, Step};
-use crate::tree::Names;
+use super::ast::{Axis, AxisStep, Comparison, Expr, NodeTest, Operator, Step};
+use crate::tree::{Names, Reads};
 
 #[derive(Clone)]
 pub(crate) struct Predicate {
@@ -11,8 +11,8 @@ pub(crate) struct Predicate {
     /// No other has it.
     pub(super) id: u64,
     pub(super) plan: Plan,
-    /// Of the nodes whose text its plan depends on.
-    pub(super) reads: Names,
+    /// What its plan depends on.
+    pub(super) reads: Reads,
     /// Whether it might depend on a node's position among its fellows.
     pub is_positional: bool,
 }
@@ -38,8 +38,7 @@ struct Uses {
     position: bool,
     /// Variables, the host's functions or the clock.
     host: bool,
-    /// The nodes whose text it might read.
-    reads: Names,
+    reads: Reads,
 }
 
 impl Uses {
@@ -50,12 +49,12 @@ impl Uses {
             Expr::Root => nodes_read += 1,
             Expr::Path(start, steps) => {
                 accounted_for += usize::from(matches!(**start, Expr::Context | Expr::Root));
-                uses.reads = match steps.last() {
-                    Some(Step::Axis(AxisStep { test: NodeTest { local: Some(local), .. }, .. })) => {
-                        uses.reads.with(local)
-                    }
-                    _ => Names::ALL,
-                };
+                uses.reads.texts = with_selected(uses.reads.texts, steps.last());
+                // What is around a node is there for as long as the node is.
+                let is_upward =
+                    |step: &&Step| matches!(step, Step::Axis(AxisStep { axis: Axis::Parent | Axis::Itself, .. }));
+                uses.reads.nodes =
+                    steps.iter().filter(|step| !is_upward(step)).map(Some).fold(uses.reads.nodes, with_selected);
             }
             Expr::Position => uses.position |= same_focus,
             Expr::Variable(_) | Expr::Local(_) | Expr::Loop(..) => uses.host = true,
@@ -69,11 +68,19 @@ impl Uses {
             },
             _ => {}
         });
-        Self { reads: if nodes_read > accounted_for { Names::ALL } else { uses.reads }, ..uses }
+        Self { reads: if nodes_read > accounted_for { Reads::ALL } else { uses.reads }, ..uses }
     }
 
     fn is_fixed(&self) -> bool {
         !self.node && !self.position
+    }
+}
+
+/// Adds the names of the nodes that the step might select.
+fn with_selected(names: Names, step: Option<&Step>) -> Names {
+    match step {
+        Some(Step::Axis(AxisStep { test: NodeTest { local: Some(local), .. }, .. })) => names.with(local),
+        _ => Names::ALL,
     }
 }
 

@@ -95,6 +95,12 @@ fn a_loop_that_edits_each_item_finds_the_next_without_passing_the_others() {
         ("item[sku = concat('s', $n)]/price", "0"),
         ("item[sku = concat('s', $n)]/price", "<p>0</p>"),
         ("(.//item)[$n]/price", "0"),
+        ("(.//item)[$n]/price", ""),
+        (".//item[$n]/price", ""),
+        (".//item[sku = concat('s', $n)]/price", "<p><net>0</net><tax>0</tax></p>"),
+        ("item[sku = concat('s', $n)]/price", ""),
+        ("*[local-name() = 'item'][$n]/*[local-name() = 'price']", ""),
+        ("(.//*[local-name() = 'item'])[$n]/price", ""),
     ];
     for (target, content) in cases {
         let target = compile(target);
@@ -109,13 +115,17 @@ fn a_loop_that_edits_each_item_finds_the_next_without_passing_the_others() {
 #[test]
 fn what_was_worked_out_before_an_edit_agrees_with_the_edited_document() {
     let targets = ["item[$n]/price", "item[$n]/sku", "item[$n]/@kind", "item[$n]", "head"].map(compile);
-    let contents = ["1", "2", "", "<p>1</p>", "<p kind='1'><sku>2</sku><price>1</price></p>"];
+    let contents = ["1", "2", "", "<p>1</p>", "<p><price/></p>", "<p kind='1'><sku>2</sku><price>1</price></p>"];
     let asked = compile(
         "concat(count(item[price = 1]), ' ', count(item[sku = $n]), ' ', count(item[@kind = $n]), ' ', count(.//price),
-         ' ', sum(item/@kind[. > 0]), ' ', item[$n + 20], ' ', count(*[. = 1]), ' ', item/sku = $n, item[last()])",
+         ' ', sum(item/@kind[. > 0]), ' ', item[$n + 20], ' ', count(*[. = 1]), ' ', item/sku = $n, item[last()],
+         ' ', count(item[price/price]), ' ', count(item[*/price]), ' ', count(item[price/text()/../../sku]), ' ',
+         count(.//*[local-name() = 'price']), ' ', count(.//price[1]), ' ', count(item[sku = $n]/preceding-sibling::*),
+         ' ', (item/sku | .//price)[$n + 30], ' ', count(.//item[price = $n]/@kind), ' ', count(item/price/text()),
+         ' ', count(item[not(price < ../item/price)]), ' ', sum(item[$n + 20]/preceding-sibling::item/@kind))",
     );
     let (mut random, mut order, _memo) = (Random(1), order(40).document(), MemoScope::open());
-    for _ in 0..600 {
+    for _ in 0..2000 {
         let (target, n) = (&targets[random.below(targets.len())], 1 + random.below(40));
         let Value::Nodes(found) = ask(target, &order, n) else { panic!("{target:?} gives no nodes") };
         let Some(choices) = found.first().map(|node| if node.is_element() { contents.len() } else { 3 }) else {
@@ -150,6 +160,8 @@ fn a_stylesheet_handles_each_item_without_passing_the_others() {
         price_if("generate-id(key('kind', @kind))"),
         price_if("count(. | $items) = count($items)"),
         price_if("price &lt;= sum(../item/price)"),
+        price_if("not(../item/price &gt; last()) and price &lt;= ../item/price"),
+        price_if("sum(preceding-sibling::item/price) = price * (price - 1) div 2"),
         price_if("price &lt; 4 or preceding-sibling::item[@kind = current()/@kind][1]/price = price - 3"),
         "<xsl:apply-templates select='item'/>".to_owned(),
         "<xsl:call-template name='rest'><xsl:with-param name='left' select='item'/></xsl:call-template>".to_owned(),
