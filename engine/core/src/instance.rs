@@ -6,7 +6,7 @@ use std::{
 };
 
 use baton_interpreter::{BufferId, Chunk, Position, Status};
-use baton_model::{CallId, InstanceId, MessageId, Timestamp, Value};
+use baton_model::{CallId, InstanceId, MessageId, Timestamp, Value, value::layers::Layered};
 
 use crate::{
     Error, ErrorKind,
@@ -53,6 +53,8 @@ pub struct StoredInstance {
     pub state: Vec<u8>,
     /// The values that the state refers to.
     pub large: HashMap<Digest, Value>,
+    /// Some that an earlier turn on this node has left. The state need not have them any more.
+    pub layered: Vec<Layered>,
 }
 
 impl StoredInstance {
@@ -78,6 +80,8 @@ pub struct InstanceRow {
     pub waits: Vec<u8>,
     pub steps: i32,
     pub large: Vec<Digest>,
+    /// Not to be stored, but kept for the next turn.
+    pub layered: Vec<Layered>,
     pub state: Vec<u8>,
     /// The entries of step number `steps`, if this turn made one.
     pub history: Option<Vec<u8>>,

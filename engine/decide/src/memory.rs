@@ -162,6 +162,7 @@ impl Memory {
         let large = large.iter().filter_map(|digest| Some((*digest, self.large.get(digest)?.clone()))).collect();
         let summary = kept.summary();
         StoredInstance {
+            layered: Vec::new(),
             summary,
             steps: *steps,
             inbox: *inbox,

@@ -5,10 +5,13 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    io,
+    io, mem,
 };
 
-use baton_model::{Call, Fault, Response, Target, Value, value::layers::Layers};
+use baton_model::{
+    Call, Fault, Response, Target, Value,
+    value::layers::{Layered, Layers},
+};
 use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -22,17 +25,19 @@ const FORMAT: u8 = 1;
 const LARGE_BYTES: usize = 2048;
 /// Begins a reference, which poses as computed JSON. No JSON text begins with it.
 const REFERENCE: u8 = 0;
-/// Begins a [`Layered`] reference, likewise.
+/// Begins a [`LayeredReference`], likewise.
 const LAYERED: u8 = 1;
 
 /// The content type, the digests of the layers, and the patch on top of them.
-type Layered = (Option<String>, Bytes, Bytes);
+type LayeredReference = (Option<String>, Bytes, Bytes);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Encoded {
     pub blob: Vec<u8>,
     /// The values that the blob refers to by [`Value::digest`], each once.
     pub large: Vec<Value>,
+    /// Those that it has as layers.
+    pub layered: Vec<Layered>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -52,6 +57,15 @@ impl State {
 
     pub fn decode(blob: &[u8], large: &HashMap<[u8; 32], Value>) -> Result<Self, DecodeError> {
         decode(blob, large)
+    }
+
+    /// The same, but it takes from `layered` those of the values that are there.
+    pub fn decode_reusing(
+        blob: &[u8],
+        large: &HashMap<[u8; 32], Value>,
+        layered: &[Layered],
+    ) -> Result<Self, DecodeError> {
+        decode_reusing(blob, large, layered)
     }
 
     /// With null for each large value.
@@ -77,30 +91,32 @@ where
 {
     // Most blobs are smaller than one large value, and so need no copy and no search.
     if let Ok(blob) = write(data, LARGE_BYTES) {
-        return Encoded { blob, large: Vec::new() };
+        return Encoded { blob, large: Vec::new(), layered: Vec::new() };
     }
-    let (mut data, mut large) = (data.to_owned(), BTreeMap::new());
+    let (mut data, mut large, mut layered) = (data.to_owned(), BTreeMap::new(), BTreeMap::new());
     data.visit(&mut |value| {
         if value.stored().1.len() >= LARGE_BYTES {
-            *value = refer_to(value, &mut large);
+            let reference = refer_to(value, &mut large);
+            let whole = mem::replace(value, Value::from_stored(None, reference.clone()));
+            layered.extend(reference.starts_with(&[LAYERED]).then_some((reference, whole)));
         }
     });
-    Encoded { blob: encode_whole(&data), large: large.into_values().collect() }
+    Encoded { blob: encode_whole(&data), large: large.into_values().collect(), layered: layered.into_iter().collect() }
 }
 
 /// Adds what the reference needs to `large`.
-fn refer_to(value: &Value, large: &mut BTreeMap<[u8; 32], Value>) -> Value {
+fn refer_to(value: &Value, large: &mut BTreeMap<[u8; 32], Value>) -> Bytes {
     let (content_type, Layers { stored, patch }) = (value.stored().0, value.layers());
     large.extend(stored.iter().map(|layer| (*layer.digest(), layer.clone())));
     let reference = match &stored[..] {
         [whole] if patch.is_empty() && whole.stored().0 == content_type => [&[REFERENCE], &whole.digest()[..]].concat(),
         layers => {
             let digests = layers.iter().flat_map(|layer| *layer.digest()).collect();
-            let layered: Layered = (content_type.map(String::from), digests, patch);
+            let layered: LayeredReference = (content_type.map(String::from), digests, patch);
             [vec![LAYERED], encode_whole(&layered)].concat()
         }
     };
-    Value::from_stored(None, reference.into())
+    reference.into()
 }
 
 /// With its large values left in place.
@@ -120,8 +136,16 @@ pub(crate) fn decode<T: DeserializeOwned + HoldsValues>(
     blob: &[u8],
     large: &HashMap<[u8; 32], Value>,
 ) -> Result<T, DecodeError> {
+    decode_reusing(blob, large, &[])
+}
+
+fn decode_reusing<T: DeserializeOwned + HoldsValues>(
+    blob: &[u8],
+    large: &HashMap<[u8; 32], Value>,
+    layered: &[Layered],
+) -> Result<T, DecodeError> {
     let mut data: T = decode_whole(blob)?;
-    let (mut resolved, mut failure) = (HashMap::new(), None);
+    let (mut resolved, mut failure) = (HashMap::<_, _>::from_iter(layered.iter().cloned()), None);
     data.visit(&mut |value| {
         let Some(reference) = reference_in(value).cloned() else { return };
         match resolved.get(&reference).cloned().map_or_else(|| resolve(&reference, large), Ok) {
@@ -146,7 +170,7 @@ fn resolve(reference: &[u8], large: &HashMap<[u8; 32], Value>) -> Result<Value, 
     let damaged = || DecodeError::Damaged("a reference to a large value does not fit it".into());
     match reference {
         [LAYERED, layered @ ..] => {
-            let (content_type, digests, patch): Layered = decode_whole(layered)?;
+            let (content_type, digests, patch): LayeredReference = decode_whole(layered)?;
             let stored = digests.as_chunks().0.iter().map(find).collect::<Result<_, DecodeError>>()?;
             Value::from_layers(content_type.as_deref(), Layers { stored, patch }).ok_or_else(damaged)
         }

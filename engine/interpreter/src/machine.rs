@@ -3,7 +3,7 @@
 use std::{cell::RefCell, mem};
 
 use baton_model::{
-    Fault, FaultName, MemoScope, MessageId, Process, Timestamp, effort,
+    Fault, FaultName, MemoScope, MessageId, Process, Timestamp, Value, effort,
     process::{Node, NodeId},
 };
 
@@ -19,6 +19,13 @@ use crate::{
 
 /// What an activity itself costs, so that the caller can tell what a step has cost in all.
 const EFFORT_OF_ACTIVITY: usize = 200;
+
+/// A yield writes the variables and reads them again. So for each so many bytes of them, a step may run its limit of
+/// activities once more.
+const BYTES_PER_LIMIT: usize = 128 << 10;
+/// The same for its effort, which bounds its time.
+const BYTES_PER_EFFORT: usize = 512 << 10;
+const MOST_TIMES_THE_EFFORT: usize = 8;
 
 /// The result of a step.
 pub(crate) type Done = Result<(), Fault>;
@@ -41,8 +48,10 @@ impl<'a, 'c> Machine<'a, 'c> {
     pub fn run(&mut self, due_by: Option<Timestamp>) {
         let whole = self.context.limits.activities;
         let mut budget = whole.saturating_sub(mem::take(&mut self.state.spent));
-        let (began, most_effort) = (effort::Reading::take(), u64::from(budget) * EFFORT_PER_ACTIVITY);
+        let (began, mut most_effort) = (effort::Reading::take(), u64::from(budget) * EFFORT_PER_ACTIVITY);
         let (youngest, spent_before) = (self.state.tree.youngest(), whole - budget);
+        // The activities that it may run beyond the budget. They are worked out when the step would first yield.
+        let mut extra: Option<u64> = None;
         let _memo = MemoScope::open();
         while self.state.is_running() {
             let Some(step) = self.next_step(due_by, youngest) else {
@@ -64,7 +73,15 @@ impl<'a, 'c> Machine<'a, 'c> {
                 // Until it has taken its first message it lacks its keys, and another with the same could start.
                 let may_yield = self.state.first_message.is_none() || began.units_since() > Limits::default().effort();
                 if may_yield && (budget == 0 || began.units_since() > most_effort) {
-                    return self.give_way(step, budget == 0);
+                    let extra = extra.get_or_insert_with(|| {
+                        let (bytes, limit) = (self.weight_of_variables(), u64::from(whole - spent_before));
+                        most_effort *= (1 + bytes / BYTES_PER_EFFORT).min(MOST_TIMES_THE_EFFORT) as u64;
+                        limit * (bytes / BYTES_PER_LIMIT) as u64
+                    });
+                    if (budget == 0 && *extra == 0) || began.units_since() > most_effort {
+                        return self.give_way(step, budget == 0);
+                    }
+                    *extra -= u64::from(budget == 0);
                 }
                 if self.state.tree.branches() > self.context.limits.branches as usize {
                     return self.refuse_branch(step);
@@ -90,6 +107,11 @@ impl<'a, 'c> Machine<'a, 'c> {
             (!has_new_wait).then_some(Step(timer.frame, Op::Alarm(timer.index)))
         };
         agenda.urgent.pop().or_else(alarm).or_else(|| agenda.deferred.pop_front())
+    }
+
+    fn weight_of_variables(&self) -> usize {
+        let values = self.state.tree.iter().flat_map(|(_, frame)| frame.locals.variables.values());
+        values.map(Value::weight).sum()
     }
 
     fn give_way(&mut self, step: Step, has_run_all_activities: bool) {

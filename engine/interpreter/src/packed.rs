@@ -45,7 +45,7 @@ impl<T: Clone + Serialize + DeserializeOwned + HoldsValues> Packed<T> {
 impl<T: Clone + Serialize + HoldsValues> HoldsValues for Packed<T> {
     fn visit(&mut self, visitor: &mut Visitor) {
         if let Self::Open(content) = self {
-            let Encoded { blob, large } = codec::encode(&*content);
+            let Encoded { blob, large, .. } = codec::encode(&*content);
             *self = Self::Closed(Value::from_body(BYTES, blob), large);
         }
         if let Self::Closed(bytes, large) = self {

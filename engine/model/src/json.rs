@@ -1,5 +1,7 @@
 //! Making and reading the JSON values of jaq, in which Baton holds all JSON.
 
+use std::io::Write;
+
 use jaq_json::{Num, Val};
 
 /// An object with fixed keys.
@@ -16,6 +18,38 @@ pub fn text(json: &Val) -> String {
     match json {
         Val::TStr(bytes) | Val::BStr(bytes) => String::from_utf8_lossy(bytes).into_owned(),
         other => other.to_string(),
+    }
+}
+
+/// What `to_string` gives. That is several times slower, as it formats each bracket and each key on its own.
+pub(crate) fn write(json: &Val, out: &mut Vec<u8>) {
+    let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\');
+    match json {
+        Val::TStr(text) if text.iter().all(is_plain) => {
+            out.push(b'"');
+            out.extend_from_slice(text);
+            out.push(b'"');
+        }
+        Val::Arr(items) if !items.is_empty() => {
+            for (index, item) in items.iter().enumerate() {
+                out.push(if index == 0 { b'[' } else { b',' });
+                write(item, out);
+            }
+            out.push(b']');
+        }
+        Val::Obj(entries) if !entries.is_empty() => {
+            for (index, (key, item)) in entries.iter().enumerate() {
+                out.push(if index == 0 { b'{' } else { b',' });
+                write(key, out);
+                out.push(b':');
+                write(item, out);
+            }
+            out.push(b'}');
+        }
+        // Writing to memory cannot fail.
+        Val::Num(Num::Int(number)) => _ = write!(out, "{number}"),
+        Val::Num(Num::Dec(digits)) => out.extend_from_slice(digits.as_bytes()),
+        other => _ = write!(out, "{other}"),
     }
 }
 

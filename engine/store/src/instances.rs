@@ -74,6 +74,7 @@ pub(crate) async fn with_large_values(db: &mut Connection, rows: &[PgRow], room:
             }
         }
         instances.push(StoredInstance {
+            layered: if digests.is_empty() { Vec::new() } else { recent_values::layered(summary.id) },
             summary,
             steps: row.try_get("steps")?,
             inbox: row.try_get("inbox")?,

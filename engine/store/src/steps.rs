@@ -17,6 +17,7 @@ pub async fn write(
     crate::retention::note_long_histories(db, &Vec::from_iter(long.map(|row| row.id))).await?;
     hand_over(db, &steps.handed_over).await?;
     add_large_values(db, &steps.large).await?;
+    steps.instances.iter().filter(|row| !row.layered.is_empty()).for_each(crate::recent_values::note_written);
     drop_large_values(db, &steps.dropped).await?;
     if !steps.unreadable.is_empty() {
         let query = sqlx::query("update instances set wake_at = null where id = any($1)");

@@ -80,6 +80,7 @@ impl Decision<'_> {
             waits: waits.to_bytes(),
             steps: stored.map_or(0, |stored| stored.steps) + i32::from(history.is_some()),
             large,
+            layered: state.layered,
             state: state.blob,
             large_in_history: in_history.iter().map(|value| *value.digest()).collect(),
             message: run.first_message,

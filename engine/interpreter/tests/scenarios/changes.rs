@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use baton_interpreter::{
-    Encoded, Limits, Status,
+    Encoded, Limits, State, Status,
     history::{self, Happening},
 };
 use baton_model::{Timestamp, Value, effort, jq::Program};
@@ -180,6 +180,35 @@ fn a_loop_of_many_turns_writes_little_more_than_its_changes() {
         written + stored.values().map(|value| value.stored().1.len()).sum::<usize>()
     });
     assert!(large <= 6 * small, "{small}, then {large}");
+}
+
+#[test]
+fn a_turn_that_is_given_the_values_of_the_last_does_not_copy_them() {
+    let [small, large] = [60, 600].map(|count| {
+        let mut run = looping(".", &(assign("$x | .rows[$i].n = 0") + r#"<wait for="1s"/>"#), count, count);
+        run.world.reloads = false;
+        let began = effort::Reading::take();
+        while !run.state.status().is_ended() {
+            let encoded = run.state.encode();
+            run.state = State::decode_reusing(&encoded.blob, &by_digest(&encoded), &encoded.layered).unwrap();
+            run.effects.history.clear();
+            drop(encoded);
+            run.pass("1s");
+        }
+        assert_eq!(run.variable("x"), rows(count).replace("1.50", "0"));
+        began.units_since()
+    });
+    assert!(large <= 12 * small, "{small}, then {large}");
+}
+
+#[test]
+fn an_instance_with_large_variables_yields_less_often() {
+    let [small, large] = [10, 1_000_000].map(|bytes| {
+        let rounds = r#"<forEach in="[range(3000)]" variable="i"><empty/></forEach>"#;
+        let activities = format!(r#"<assign variable="x">"x" * {bytes}</assign>{rounds}<log>$x | length</log>"#);
+        Run::limited(&activities, Limits { activities: 100, ..Limits::default() }).drain()
+    });
+    assert!(large > 0 && 4 * large < small, "{small} turns, then {large}");
 }
 
 #[test]

@@ -20,6 +20,10 @@ pub struct Layers {
     pub patch: Bytes,
 }
 
+/// A value as it was when it was stored as layers, with what stands for those in a state. Whoever keeps it for the next
+/// turn spares that the parsing.
+pub type Layered = (Bytes, Value);
+
 /// What a value knows of storage.
 pub(super) struct Kept {
     /// Its own layers, or those of a value that it has replaced.
@@ -58,7 +62,8 @@ impl Value {
         if let Some(kept) = old.0.kept.get()
             && !self.is_shared()
         {
-            _ = self.0.kept.set(Box::new(Kept { stored: kept.stored.clone(), own: OnceLock::new() }));
+            let stored = kept.own.get().map_or(&kept.stored, |own| &own.stored).clone();
+            _ = self.0.kept.set(Box::new(Kept { stored, own: OnceLock::new() }));
         }
     }
 

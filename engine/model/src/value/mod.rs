@@ -196,7 +196,11 @@ impl Value {
     /// All there is to keep: the content type, absent for a computed JSON value, and the bytes.
     pub fn stored(&self) -> (Option<&str>, &Bytes) {
         let bytes = self.0.bytes.get_or_init(|| match (self.0.json.get(), self.0.xml.get()) {
-            (Some(Ok(json)), _) => json.to_string().into(),
+            (Some(Ok(json)), _) => {
+                let mut text = Vec::new();
+                crate::json::write(json, &mut text);
+                text.into()
+            }
             (_, Some(Ok(document))) => document.root_element().to_xml().into(),
             _ => unreachable!("a value is made from bytes, JSON or XML"),
         });

@@ -16,6 +16,13 @@ fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
 }
 
 #[test]
+fn computed_json_is_stored_as_jaq_writes_it() {
+    let text = r#"{"a":[1,-2,1.50,1e2,12345678901234567890123,null,true,[],{},[{}]],"":"","é\"":["\\","\n\u007f ~"]}"#;
+    let json = Val::from_iter([received(Some(JSON), text).unwrap().json().unwrap().clone(), Val::from(0.1)]);
+    assert_eq!(Value::from_json(json.clone()).stored().1, &json.to_string());
+}
+
+#[test]
 fn only_strict_json_is_accepted() {
     let long_number = "9".repeat(1001);
     let bad = ["NaN", "+1", "01", "{1:2}", "[1,]", "1 2", "b\"x\"", "1 # c", "\"a\0\"", " ", &long_number];
