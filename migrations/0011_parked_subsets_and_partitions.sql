@@ -15,6 +15,17 @@ alter table parked_keys add rerouting smallint default 0;
 create index on parked_keys (uuid_send(key), channel, seq) where rerouting is not null;
 create index on parked_keys (uuid_send(key), rerouting, seq) where rerouting < 3;
 
+-- A turn reads all the messages from before these columns under a key that it gives up. So the processes that may have
+-- very many under one key wait, and the first node to start files their messages in batches.
+insert into waiting_processes
+select distinct process_versions.process
+from process_versions, parked
+where active
+  and parked.seq = any(array(select min(seq) from parked_keys group by key, channel having count(*) > 5000))
+  and (parked.process = process_versions.process
+       or queue is not null and (inputs is null or position(convert_to(queue, 'UTF8') in inputs) > 0))
+on conflict do nothing;
+
 -- If its selector demands that a field has one value: the hash by which such a message finds it.
 alter table listeners add lookup uuid;
 create index on listeners ((coalesce(lookup, key)), seq);

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import ROOT, Database, Reply, run_baton, under_way, unfinished
+from harness import ROOT, Database, Reply, eventually, run_baton, under_way, unfinished
 from harness.scenario import in_background, together
 
 FIXTURES = sorted((ROOT / "tests/fixtures").glob("release-*.sql"))
@@ -20,6 +20,22 @@ def test_the_work_that_a_release_left_unfinished_is_finished(fixture, database, 
     database.query(fixture.read_text())
 
     unfinished.finish(start_node().api)
+
+
+def test_very_many_messages_that_format_1_held_under_one_key_are_filed_in_batches(database, start_node):
+    database.query(FIXTURES[0].read_text())
+    database.query(
+        """insert into baton.parked select n, parked_at, held_until, review_at, process, queue, keys, address, head, body
+           from baton.parked, generate_series(3, 5002) n where seq = 2;
+           insert into baton.parked_keys select key, n, channel
+           from baton.parked_keys, generate_series(3, 5002) n where seq = 2;
+           select setval('baton.parked_seq', 5002)"""
+    )
+
+    start_node()
+
+    eventually(lambda: not database.query("select from baton.waiting_processes"))
+    assert database.query("select count(*) from baton.parked where rerouting > 0") == [(5002,)]
 
 
 @pytest.mark.parametrize("damaged", [False, True])

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness import eventually
+from harness import eventually, jobs
 from harness.scenario import in_background, process, wait_for_counts
 
 ECHO = process("echo", '<receive operation="go" variable="in" createInstance="yes"/><reply operation="go"/>')
@@ -86,3 +86,34 @@ def test_routing_in_batches_goes_on_after_a_crash(node, api, database, redeploys
 
     wait_for_counts(api, "order", completed=HELD)
     assert database.query("select count(*) from baton.parked") == [(0,)]
+
+
+def test_a_version_that_routes_alike_leaves_the_held_messages_alone(api, database):
+    hold_payments(api, database)
+    with database.connect() as lock, lock.transaction():
+        lock.execute("lock table baton.parked_keys in exclusive mode")
+        in_background(api.deploy, order("id", "<empty/>")).result(timeout=20)
+        assert database.query("select last_value from baton.reroutings_id_seq where is_called") == []
+
+    api.call("order", "place", {"id": 7})
+    wait_for_counts(api, "order", completed=1)
+
+
+def test_a_job_waits_while_the_messages_of_its_process_are_routed(api, database):
+    hold_payments(api, database)
+    instances = [api.call("order", "place", {"id": f"unpaid {n}"})["instanceId"] for n in range(70)]
+    with jobs.stopping_at(database, instances[30]):
+        job = api.post("jobs", {"action": "suspend"}, process="order")
+        jobs.wait_until_stopped(database)
+        deploying = in_background(api.deploy, order("reference"))
+        jobs.wait_until_stopped(database, 2)
+    deploying.result()
+
+    assert jobs.outcome(api, job) == (70, 0, 0)
+
+
+def test_a_call_of_a_process_whose_messages_are_being_routed_draws_no_warning(api, database):
+    hold_payments(api, database)
+    caller = ECHO.replace("<reply", '<invoke process="order" operation="place"/><reply')
+
+    assert api.deploy_zip({"order.xml": order("reference"), "echo.xml": caller})["warnings"] == []

@@ -105,9 +105,52 @@ def test_more_late_messages_than_a_turn_takes_become_dead_letters_and_reach_no_l
     wait_for_counts(api, "order", completed=1, running=1)
 
 
+def test_the_next_instance_with_a_key_gets_past_many_late_messages_in_several_turns(node, api, database):
+    take = f'<receive queue="payments" variable="payment">{KEY}</receive>'
+    api.deploy(process("order", f'{OPEN}{take}<send queue="paid"><body>$payment.n</body></send>'))
+    put(api, "payments", [{"body": {"account": 1, "n": n, "padding": "x" * 20_000}} for n in range(900)])
+    with late_lane(database, "mail"):
+        for _ in range(2):
+            api.call("order", "place", {"account": 1})
+        api.send("payments", {"account": 1, "n": "new"})
+        assert take_bodies(api, "paid", 2) == [0, "new"]
+        assert api.queue("DLQ.payments")["counts"]["waiting"] == 899
+    assert turns(node, "busy")[0] >= 1
+
+
+def test_what_a_turn_left_under_a_key_is_routed_only_once_its_process_runs_again(api, database):
+    steps = f'<receive operation="go">{KEY}</receive><receive queue="payments" hold="1h">{KEY}</receive>'
+    api.deploy(process("order", OPEN + steps))
+    api.call("order", "place", {"account": 1})
+    put(api, "payments", [{"body": {"account": 1, "padding": "x" * 20_000}}] * 500)
+    with late_lane(database, "mail"):
+        api.call("order", "go", {"account": 1})
+        # As when a deployment has routed these messages, and has yet to release the process.
+        database.query("""insert into baton.waiting_processes values ('order');
+                          insert into baton.reroutings (processes, queues, has_keys, after)
+                          select '{order}', '{payments}', true, max(seq) from baton.parked;
+                          update baton.generations set catalog = catalog + 1""")
+    eventually(lambda: not database.query("select from baton.mail"))
+    assert database.query("select count(*), count(held_until) from baton.parked") == [(499, 499)]
+
+
+@pytest.mark.parametrize("demand", ["", "kind = 'payment' AND "], ids=["a range", "a common value and a range"])
+def test_a_turn_does_not_keep_the_messages_that_a_selector_passes_over(node, api, demand):
+    take = f'<receive queue="payments" variable="payment" hold="1h" selector="{demand}n >= {{$n}}">{KEY}</receive>'
+    report = '<send queue="paid"><body>$payment.n</body></send>'
+    api.deploy(process("order", f'{OPEN}<forEach in="[590, 300, 300, 599]" variable="n">{take}{report}</forEach>'))
+    for n in range(0, 600, 20):
+        bodies = [{"account": 1, "n": n + more, "padding": "x" * 100_000} for more in range(20)]
+        put(api, "payments", [{"body": one, "properties": {"kind": "payment", "n": one["n"]}} for one in bodies])
+    before = node.restart().resident_mb(peak=True)
+    api.call("order", "place", {"account": 1})
+    assert take_bodies(api, "paid", 4) == [590, 300, 301, 599]
+    assert node.resident_mb(peak=True) - before < 90
+
+
 def test_more_waiting_starts_than_a_turn_takes_start_in_order_over_several(node, api):
     start = '<receive queue="jobs" variable="job" createInstance="yes" oneAtATime="queue"/>'
-    gate = '<if><condition>$job.n == 0</condition><receive queue="go"/></if>'
+    gate = '<if><condition>$job.n == 0</condition><receive queue="go" selector="{$job.n} = 0"/></if>'
     api.deploy(process("job", f'{start}{gate}<send queue="done"><body>$job.n</body></send>'))
     put(api, "jobs", [{"body": {"n": n, "padding": "x" * 20_000}} for n in range(500)])
     api.send("go", "now")

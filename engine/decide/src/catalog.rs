@@ -241,6 +241,16 @@ impl Catalog {
         receivers.find(|receiver| receiver.selects(message)).map(|receiver| &receiver.version.process.name)
     }
 
+    /// Whether the process runs in both catalogs, and every message has the same keys and takers in both.
+    pub fn routes_like(&self, other: &Self, process: &str) -> bool {
+        let (Some(own), Some(others)) = (self.distinct.get(process), other.distinct.get(process)) else { return false };
+        !self.waits(process)
+            && !other.waits(process)
+            && self.is_retired(process) == other.is_retired(process)
+            && own.len() == others.len()
+            && own.iter().zip(others).all(|(own, other)| own.routes_like(other))
+    }
+
     /// The processes that have more than one active version.
     pub fn with_old_versions(&self) -> Vec<&str> {
         self.processes.iter().filter(|(_, versions)| versions.len() > 1).map(|(name, _)| &**name).collect()
@@ -249,6 +259,14 @@ impl Catalog {
     /// By name or alias, in the newest version that has it.
     pub fn operation(&self, process: &str, name: &str) -> Result<(&Version, &Operation)> {
         self.check_running(process)?;
+        self.declared_operation(process, name)
+    }
+
+    /// As [`Self::operation`], for whoever will call it later. The process may be resuming.
+    pub fn declared_operation(&self, process: &str, name: &str) -> Result<(&Version, &Operation)> {
+        if !self.is_resuming(process) {
+            self.check_running(process)?;
+        }
         let versions = self.versions(process)?;
         let mut all =
             versions.iter().flat_map(|version| version.process.operations.iter().map(|one| (&**version, one)));

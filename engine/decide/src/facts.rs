@@ -1,7 +1,7 @@
 //! What a turn has locked and read. It only grows, and deciding never changes it, so a turn can decide again.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
@@ -9,7 +9,7 @@ use baton_core::{
     ChannelTag, EndedKey, Error, Filing, KeyId, PageRequest, ParkedRow, QueueName, RelatedRows, Seq, StoredInstance,
     Subset,
 };
-use baton_model::{InstanceId, MessageId, Timestamp};
+use baton_model::{InstanceId, MessageId, Timestamp, selector::Selector};
 use uuid::Uuid;
 
 use crate::{
@@ -30,6 +30,8 @@ pub struct Needs {
     pub keys: BTreeSet<KeyId>,
     pub instances: BTreeSet<InstanceId>,
     pub pages: BTreeSet<PageRequest>,
+    /// Those of the pages that may be sifted, so that they have only what one of the selectors chooses.
+    pub sieves: BTreeMap<PageRequest, Vec<Selector>>,
     /// Lists of listeners, of which more must be read.
     pub listeners: BTreeSet<KeyId>,
     pub patterns: WantedPatterns,
@@ -80,6 +82,8 @@ pub struct Facts {
     pub parked: HashMap<Seq, Parked>,
     /// The messages in `parked`, in each list that has them.
     pub parked_lists: HashMap<ParkedList, BTreeSet<Seq>>,
+    /// By the text of a selector: up to which number every message of a subset that it chooses has been read.
+    pub sifted_through: HashMap<(KeyId, Subset), HashMap<String, Seq>>,
     pub results: HashMap<KeyId, Answer>,
     pub depths: HashMap<Option<QueueName>, u64>,
     pub patterns: KnownPatterns,

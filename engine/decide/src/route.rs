@@ -59,7 +59,9 @@ impl RoutedMessage {
     pub(crate) fn filing(&self, catalog: &Catalog, held_until: Option<Timestamp>) -> Filing {
         let Routing { routes, keys, retired, .. } = self.routing(catalog);
         let mut holds = routes.iter().flat_map(|route| &route.holds).flatten();
-        let may_move = routes.iter().any(|route| route.start.is_some() || route.listening.is_some());
+        // Listeners have had their chance at one that is held, whoever has its key.
+        let may_be_heard = held_until.is_none() && routes.iter().any(|route| route.listening.is_some());
+        let may_move = may_be_heard || routes.iter().any(|route| route.start.is_some());
         let rerouting = if held_until.is_some() && holds.clone().next().is_some() {
             Rerouting::Never
         } else if may_move || retired.is_some() || holds.any(|hold| !hold.is_positive()) {

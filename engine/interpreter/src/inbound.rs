@@ -211,14 +211,14 @@ impl State {
         awaited.flat_map(|(_, inbound)| inbound.channels.iter().cloned()).collect()
     }
 
-    /// It accepts no message on the channel that has none of these terms. `None` if some wait there demands none.
-    pub fn awaited_terms(&self, process: &Process, channel: &Channel) -> Option<Vec<String>> {
+    /// It accepts no message on the channel that none of these chooses. `None` if some wait there has no selector.
+    pub fn awaited_selectors(&self, process: &Process, channel: &Channel) -> Option<Vec<Selector>> {
         if on_channel(process, channel).any(|(id, inbound)| inbound.selector.is_none() && self.tree.is_awaited(id)) {
             return None;
         }
         let waits = self.tree.iter().flat_map(|(_, frame)| &frame.waits);
         let waits = waits.filter(|wait| process[wait.inbound].channels.contains(channel));
-        waits.map(|wait| wait.parsed(wait.selector(process)?)?.term()).collect()
+        waits.map(|wait| wait.parsed(wait.selector(process)?).cloned()).collect()
     }
 
     /// The open waits that no initiated key constrains, sorted and each once. They outlast an incident or suspension.

@@ -70,9 +70,9 @@ def waiting_selectors(stage: Stage, size: int) -> None:
         feeding.wait_for(stage.api, "completed", size)
 
 
-@growth("Instances that wait for any message of one queue", size=1000)
+@growth("Instances whose selectors all choose any message of one queue", size=1000)
 def waiting_for_any(stage: Stage, size: int) -> None:
-    stage.api.deploy(process("fed", ASK + '<receive queue="answers"/>'))
+    stage.api.deploy(process("fed", ASK + '<receive queue="answers" selector="ticket >= {0 * $n}"/>'))
     with stage.measured():
         _put(stage, "questions", range(size), _number)
         _put(stage, "answers", range(size), _answer)
@@ -138,9 +138,28 @@ def late(stage: Stage) -> None:
         _wait_for_dead_letters(stage, 99_999)
 
 
+@memory("Two orders with 100,000 payments held under their key, which are late for the second")
+def late_for_the_next(stage: Stage) -> None:
+    stage.api.deploy(process("fed", f'{OPEN}<receive queue="payments">{KEY}</receive>'))
+    _put(stage, "payments", range(100_000), _for_account)
+    with stage.measured():
+        _put(stage, "orders", range(2), _for_account)
+        _wait_for_dead_letters(stage, 99_999)
+
+
+@memory("One order with 100,000 payments held under its key, whose selector chooses the last")
+def passed_over(stage: Stage) -> None:
+    take = f'<receive queue="payments" hold="1h" selector="n > {{$order.n + 99998}}">{KEY}</receive>'
+    stage.api.deploy(process("fed", OPEN + take))
+    _put(stage, "payments", range(100_000), lambda n: {**_for_account(n), "properties": {"n": n}})
+    with stage.measured():
+        _put(stage, "orders", range(1), _for_account)
+        feeding.wait_for(stage.api, "completed", 1)
+
+
 def _large_instances(stage: Stage) -> None:
     """They are due, and have yet to be woken."""
-    steps = '<wait until="$order.at"/><assign variable="order">$order | .lines[0].n = -1</assign>'
+    steps = '<wait until="{$order.at}"/><assign variable="order">$order | .lines[0].n = -1</assign>'
     stage.api.deploy(process("fed", f'<receive operation="place" variable="order" createInstance="yes"/>{steps}'))
     stage.api.call("fed", "place", {"at": "2000-01-01T00:00:00Z", "lines": [{}]})
     lines = [{"n": n, "text": "x" * 20} for n in range(25_000)]

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use baton_core::{ChannelTag, Inbox, KeyId, Rerouting, Result, Seq, Subset};
 use baton_interpreter::{ArrivedResult, Event};
-use baton_model::{Channel, InstanceId, Span, Timestamp};
+use baton_model::{Channel, InstanceId, Span, Timestamp, selector::Selector};
 
 use super::{
     Decision,
@@ -73,6 +73,16 @@ impl Decision<'_> {
     fn offer_next(&mut self, id: InstanceId) -> Result<()> {
         let Run { must_finish, taken_from_inbox: taken, .. } = *self.run(id);
         let lacked_no_page = self.keys.needs.pages.is_empty();
+        if let Some(seq) = self.keys_with_inbox(id).into_iter().find_map(|key| self.left_over_late(key)) {
+            if self.cost.is_spent() && !must_finish {
+                self.run(id).inbox = Inbox::Behind;
+                return Ok(());
+            }
+            if !self.route_again(seq)? || self.keys.message(seq).is_none() {
+                self.unsettled.insert(id);
+                return Ok(());
+            }
+        }
         let first = self.oldest_acceptable(id, Timestamp::MAX);
         let needs_a_page = lacked_no_page && !self.keys.needs.pages.is_empty();
         if needs_a_page && taken > 0 && !must_finish && self.facts.has_read_enough_pages() {
@@ -147,9 +157,10 @@ impl Decision<'_> {
         let takes = |route: &Route| route.version.routes_like(&run.version) && run.accepts(&route.delivery);
         let first_on = |tag: ChannelTag| {
             let mut first: Option<Acceptable> = None;
-            for (key, subset) in candidates(run, &channels, tag, &keys) {
+            let selectors = selectors(run, &channels, tag);
+            for (key, subset, selectors) in candidates(selectors.as_deref(), tag, &keys) {
                 let mut after = 0;
-                while let Some(seq) = self.keys.next_parked(key, subset, after)
+                while let Some(seq) = self.keys.next_selected(key, subset, after, selectors)
                     && first.as_ref().is_none_or(|best| seq < best.seq)
                 {
                     after = seq;
@@ -173,20 +184,28 @@ impl Decision<'_> {
     }
 }
 
-/// Where the messages are that the instance may accept, on those of its channels that have the tag.
-fn candidates(
-    run: &Run,
-    channels: &BTreeSet<Channel>,
+/// One of these chooses whatever the instance accepts on those of its channels that have the tag.
+fn selectors(run: &Run, channels: &BTreeSet<Channel>, tag: ChannelTag) -> Option<Vec<Selector>> {
+    let process = &run.version.process;
+    let tagged = channels.iter().filter(|channel| ChannelTag::of(channel) == tag);
+    let each: Option<Vec<_>> = tagged.map(|channel| run.state.awaited_selectors(process, channel)).collect();
+    Some(each?.concat())
+}
+
+/// Where the messages are that an instance may accept, each place with the selectors that may find one there.
+fn candidates<'s>(
+    selectors: Option<&'s [Selector]>,
     tag: ChannelTag,
     keys: &BTreeSet<KeyId>,
-) -> Vec<(KeyId, Subset)> {
-    let tagged = channels.iter().filter(|channel| ChannelTag::of(channel) == tag);
-    let terms: Option<Vec<_>> = tagged.map(|channel| run.state.awaited_terms(&run.version.process, channel)).collect();
-    let Some(terms) = terms else { return keys.iter().map(|key| (*key, Subset::Channel(tag))).collect() };
+) -> Vec<(KeyId, Subset, &'s [Selector])> {
+    let terms: Option<Vec<_>> = selectors.and_then(|selectors| selectors.iter().map(Selector::term).collect());
+    let selectors = selectors.unwrap_or_default();
+    let Some(terms) = terms else { return keys.iter().map(|key| (*key, Subset::Channel(tag), selectors)).collect() };
     let mut found = Vec::new();
     for key in keys {
-        found.extend(terms.iter().flatten().map(|term| (*key, Subset::Lookup(key.lookup(tag, term)))));
-        found.push((*key, Subset::Rerouting(Rerouting::Unknown)));
+        let lookups = terms.iter().map(|term| Subset::Lookup(key.lookup(tag, term)));
+        found.extend(lookups.zip(selectors.chunks(1)).map(|(lookup, selector)| (*key, lookup, selector)));
+        found.push((*key, Subset::Rerouting(Rerouting::Unknown), selectors));
     }
     found
 }

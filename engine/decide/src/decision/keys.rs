@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use baton_core::{EndedKey, Filing, KeyId, PageRequest, Seq, Subset};
-use baton_model::{InstanceId, Timestamp};
+use baton_model::{InstanceId, Timestamp, selector::Selector};
 
 use crate::{
     facts::{Facts, KeyFacts, Needs, Parked, ParkedList},
@@ -106,9 +106,30 @@ impl<'a> Keys<'a> {
         })
     }
 
+    /// As [`Self::next_parked`], but it may pass over messages that none of the selectors chooses, if there are any.
+    pub fn next_selected(&mut self, key: KeyId, subset: Subset, after: Seq, selectors: &[Selector]) -> Option<Seq> {
+        let read = match self.next_if_read(key, subset, after) {
+            Ok(next) => return next,
+            Err(request) => request.after,
+        };
+        let sifted = self.facts.sifted_through.get(&(key, subset));
+        let sifted = selectors.iter().map(|selector| sifted?.get(selector.text()).copied()).min().flatten();
+        self.next_within(key, subset, after, read.max(sifted.unwrap_or(0))).unwrap_or_else(|request| {
+            self.needs.pages.insert(request);
+            if request.after > 0 && !selectors.is_empty() {
+                self.needs.sieves.entry(request).or_default().extend_from_slice(selectors);
+            }
+            None
+        })
+    }
+
     /// Or else the page that would tell.
     pub fn next_if_read(&mut self, key: KeyId, subset: Subset, after: Seq) -> Result<Option<Seq>, PageRequest> {
         let through = self.require(key).map_or(Seq::MAX, |known| known.read_through(subset));
+        self.next_within(key, subset, after, through)
+    }
+
+    fn next_within(&self, key: KeyId, subset: Subset, after: Seq, through: Seq) -> Result<Option<Seq>, PageRequest> {
         let list = if let Subset::Lookup(lookup) = subset { (lookup, Subset::All) } else { (key, subset) };
         let next = self.parked_in(list).and_then(|seqs| seqs.range(after + 1..).next().copied());
         if next.unwrap_or(Seq::MAX) > through { Err(PageRequest { key, subset, after: through }) } else { Ok(next) }

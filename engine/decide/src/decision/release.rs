@@ -4,6 +4,8 @@
 //! refused to a later one, by an internal message. One that starts an instance cannot be left, or a newer could overtake
 //! it. That instance yields at once instead, so the key has an owner again and the rest are its inbox.
 
+use std::sync::Arc;
+
 use baton_core::{Address, ErrorKind, KeyId, Rerouting, Result, Seq, Subset};
 
 use super::{Decision, routing::Routed};
@@ -30,6 +32,24 @@ impl Decision<'_> {
             next.is_some()
         });
         oldest
+    }
+
+    /// The first that has been left under the key, if it is late for the key's present owner. That instance would
+    /// otherwise read past all such messages in one turn.
+    pub(super) fn left_over_late(&mut self, key: KeyId) -> Option<Seq> {
+        self.keys.ended(key)?;
+        let seq = self.keys.next_parked(key, LATER, 0)?;
+        let incoming = self.keys.message(seq)?.incoming.clone();
+        let routing = incoming.routing(&self.view.catalog);
+        let is_late = |route| self.keys.predates_owner(&incoming, routing, route, key);
+        (!routing.routes.is_empty() && routing.routes.iter().all(is_late)).then_some(seq)
+    }
+
+    /// A process that waits, and for which the next message that has been left under the key may be.
+    pub(super) fn waiting_process_under(&mut self, key: KeyId, after: Seq) -> Option<Arc<str>> {
+        let seq = self.keys.next_parked(key, LATER, after)?;
+        let incoming = &self.keys.message(seq)?.incoming;
+        self.view.catalog.waiting_for(&incoming.address, &incoming.envelope.message).cloned()
     }
 
     /// Goes on with what an earlier turn has left under the key.

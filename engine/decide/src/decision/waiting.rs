@@ -37,6 +37,7 @@ impl Decision<'_> {
             Task::Internal(incoming) => {
                 incoming.address.process().filter(|name| self.view.catalog.waits(name)).cloned()
             }
+            Task::Reroute { key, after } => self.waiting_process_under(*key, *after),
             _ => None,
         }?;
         self.changes.deferred.processes.insert(process.clone());

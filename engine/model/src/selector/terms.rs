@@ -56,7 +56,8 @@ fn equality<'a>(field: &'a Expr, literal: &Expr) -> Option<(&'a str, String)> {
 
 /// The same for all values that can be equal. Text may equal a number, so text that reads as one counts as one.
 fn plain(value: &Operand) -> Option<String> {
-    let of_number = |number: &Number| number.nearest_float().to_string();
+    // Adding zero takes the sign off a negative zero.
+    let of_number = |number: &Number| (number.nearest_float() + 0.0).to_string();
     let of_text = |text: &str| Number::from_text(text).as_ref().map_or_else(|| text.to_owned(), of_number);
     match value {
         Operand::Boolean(_) => None,

@@ -42,6 +42,7 @@ fn a_message_has_the_term_of_any_selector_that_matches_it() {
         assert!(terms_of(&message).contains(&term(text).expect(text)), "{text}");
     }
     assert!(!terms_of(&message).contains(&term("n = 11").expect("it has one")));
+    assert_eq!(term("n = '-0.0'"), term("n = 0"));
     assert_eq!(term("id = 'A-7' AND kind = 'answer'"), term("id = 'A-7'"));
     for text in ["", "n = 10 OR n = 11", "NOT n = 11", "n <> 11", "n = days", "JMSPriority = 4", "flag = TRUE"] {
         assert_eq!(term(text), None, "{text}");

@@ -38,7 +38,7 @@ fn missing(callee: &Callee, catalog: &Catalog, endpoints: &BTreeSet<&str>) -> Op
         }
         Callee::Process { name, operation } => match catalog.versions(name) {
             Err(error) => ("unknownProcess", error.detail),
-            Ok(_) => ("unknownOperation", catalog.operation(name, operation.as_ref()?).err()?.detail),
+            Ok(_) => ("unknownOperation", catalog.declared_operation(name, operation.as_ref()?).err()?.detail),
         },
     };
     Some((code, format!("this call will fail: {cause}")))

@@ -35,9 +35,14 @@ pub async fn switch(
     spent: &[(String, i32)],
     routing: Routing,
 ) -> Result<()> {
-    let processes: Vec<&str> = deployed.iter().copied().chain(spent.iter().map(|(name, _)| name.as_str())).collect();
+    let mut processes = Vec::from_iter(deployed.iter().copied().chain(spent.iter().map(|(name, _)| name.as_str())));
     let old = work.view.catalog.clone();
     advance(work, &processes, spent).await?;
+    // Most new versions change nothing about where a message goes.
+    processes.retain(|process| !old.routes_like(&work.view.catalog, process));
+    if processes.is_empty() {
+        return Ok(());
+    }
     let mut rerouting = Rerouting::default();
     add(&mut rerouting.processes, processes.iter().copied());
     add(&mut rerouting.queues, old.queues_of_any(&processes).chain(work.view.catalog.queues_of_any(&processes)));

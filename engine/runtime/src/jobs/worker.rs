@@ -22,7 +22,7 @@ use crate::{
 const BATCH: usize = 64;
 const MOVED_ON: &str = "the action or the filter did not apply to it when its turn came, or it had just taken the same";
 const GONE: &str = "it took the command, and was deleted or damaged before its outcome could be read";
-/// The pause when another node has the job.
+/// The pause when another node has the job, or its process is resuming.
 const CONTENDED: Duration = Duration::from_millis(250);
 const AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// Housekeeping wakes it while any job is running.
@@ -123,6 +123,10 @@ impl Feed for Batch<'_> {
     async fn read(&mut self, work: &mut UnitOfWork<'_>, limit: usize) -> Result<&[Input]> {
         self.ids.clear();
         let Some(job) = store::jobs::try_lock_running(&mut work.db, self.job.id).await? else { return Ok(&[]) };
+        // Its instances would refuse the command while a deployment routes their process's parked messages.
+        if work.view.catalog.releasable().any(|name| job.spec.process.as_deref().is_none_or(|own| own == name)) {
+            return Ok(&[]);
+        }
         self.ids = store::jobs::items(&mut work.db, job.id, job.done(), limit.min(BATCH)).await?;
         self.job = job;
         let spec = self.job.spec.clone();

@@ -98,7 +98,8 @@ async fn save(
     base: Plan,
 ) -> Result<Schedule> {
     if let (Some(ScheduleTarget::Operation { process, operation }), None) = (&change.target, &schedule.declared) {
-        work.view.catalog.operation(process, operation).map_err(|error| ErrorKind::Invalid.because(error.detail))?;
+        let found = work.view.catalog.declared_operation(process, operation);
+        found.map_err(|error| ErrorKind::Invalid.because(error.detail))?;
     }
     if let Some(ScheduleTarget::Destination(to)) = &change.target {
         addressable::check_destination(to).map_err(|cause| ErrorKind::Invalid.because(cause))?;

@@ -9,6 +9,7 @@ mod read;
 mod requests;
 mod room;
 mod run;
+mod sift;
 mod stored;
 mod survey;
 mod write;

@@ -11,7 +11,7 @@ use baton_store::{
 };
 use uuid::Uuid;
 
-use super::survey::Surveys;
+use super::{sift::sift_pages, survey::Surveys};
 use crate::node::UnitOfWork;
 
 /// A list of listeners is first read this far, which is enough for a full batch.
@@ -92,7 +92,8 @@ impl FactReader {
         for id in &needs.remains {
             self.facts.remains.insert(*id, store::damage::remains(&mut work.db, *id).await?);
         }
-        self.read_pages(work, &Vec::from_iter(needs.pages.clone())).await?;
+        let pages = sift_pages(&mut work.db, &mut self.facts, needs).await?;
+        self.read_pages(work, &pages).await?;
         self.read_listeners(work, &needs.listeners).await?;
         self.read_buffers(work, &needs.patterns).await?;
         let has_changed = self.note_keys(store::keys::read(&mut work.db, &keys).await?) || needs.rule_out_decision();
