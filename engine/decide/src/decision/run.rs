@@ -117,8 +117,8 @@ impl<'a> Decision<'a> {
         }
         let Some(stored) = self.stored(id).filter(|stored| !stored.summary.status.is_ended()) else { return Ok(false) };
         let (name, version) = (&stored.summary.process, self.version_of(&stored.summary)?);
-        let mut state =
-            State::decode_reusing(&stored.state, &stored.large, &stored.layered).map_err(|error| Error::corrupt("instance", error))?;
+        let mut state = State::decode_reusing(&stored.state, &stored.large, &stored.layered)
+            .map_err(|error| Error::corrupt("instance", error))?;
         self.cost.count_instance(id, stored.size());
         let buffers = state.spilled();
         self.facts.patterns.restore(id, &mut state)?;
