@@ -25,7 +25,8 @@ def test_the_work_that_a_release_left_unfinished_is_finished(fixture, database, 
 def test_very_many_messages_that_format_1_held_under_one_key_are_filed_in_batches(database, start_node):
     database.query(FIXTURES[0].read_text())
     database.query(
-        """insert into baton.parked select n, parked_at, held_until, review_at, process, queue, keys, address, head, body
+        """insert into baton.parked
+           select n, parked_at, held_until, review_at, process, queue, keys, address, head, body
            from baton.parked, generate_series(3, 5002) n where seq = 2;
            insert into baton.parked_keys select key, n, channel
            from baton.parked_keys, generate_series(3, 5002) n where seq = 2;

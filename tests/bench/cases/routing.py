@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from harness import eventually
 from harness.client import Json
+from harness.lanes import late_lane
 from harness.scenario import process
 
 from .. import feeding
@@ -159,15 +160,14 @@ def passed_over(stage: Stage) -> None:
 
 def _large_instances(stage: Stage) -> None:
     """They are due, and have yet to be woken."""
-    steps = '<wait until="{$order.at}"/><assign variable="order">$order | .lines[0].n = -1</assign>'
+    steps = '<wait for="1ms"/><assign variable="order">$order | .lines[0].n = -1</assign>'
     stage.api.deploy(process("fed", f'<receive operation="place" variable="order" createInstance="yes"/>{steps}'))
-    stage.api.call("fed", "place", {"at": "2000-01-01T00:00:00Z", "lines": [{}]})
     lines = [{"n": n, "text": "x" * 20} for n in range(25_000)]
-    [(at,)] = stage.database.query("select to_json(now() + interval '15 s')")
-    for number in range(100):
-        stage.api.call("fed", "place", {"at": at, "id": number, "lines": lines})
-    stage.node.kill()
-    stage.database.query("select pg_sleep_until(%s::timestamptz)", at)
+    with late_lane(stage.database, "timers"):
+        for number in range(100):
+            stage.api.call("fed", "place", {"id": number, "lines": lines})
+        assert feeding.count(stage.api, "running") == 100
+        stage.node.kill()
 
 
 @memory("Restarting into 100 instances of 1 MB that are due")
@@ -175,7 +175,7 @@ def large_instances(stage: Stage) -> None:
     _large_instances(stage)
     with stage.measured():
         stage.restart()
-        feeding.wait_for(stage.api, "completed", 101)
+        feeding.wait_for(stage.api, "completed", 100)
 
 
 def _beside(stage: Stage, work: str) -> None:
