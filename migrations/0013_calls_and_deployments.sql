@@ -1,5 +1,6 @@
 -- A dispatcher reads the waiting calls peer by peer, so that one peer's backlog does not stand before another's call.
-create index on outbox (kind, peer, seq) where holder is null;
+-- It also passes over the routes that are at their limit, or that are another node's.
+create index on outbox (kind, peer, coalesce(route, ''), seq) where holder is null;
 
 -- Large versions that are about to become active, so that every node can compile them first. A row lasts for seconds.
 create table staged_versions (

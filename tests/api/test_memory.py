@@ -4,8 +4,10 @@ import gzip
 import json
 import socket
 import threading
+from base64 import b64decode
 from contextlib import ExitStack
 
+import httpx
 import pytest
 
 from harness import eventually
@@ -126,4 +128,51 @@ def test_large_stomp_frames_arrive_whole_and_in_order(start_node, counted):
         return [message["body"] for message in node.api.take(queue, len(bodies))]
 
     assert together(produce, "abc") == [bodies] * 3
+    wait_until_free(node.api)
+
+
+def test_consumers_that_do_not_read_wait_in_files_and_hold_up_no_other(start_node, clients):
+    node = start_node("--memory-budget", "8MB")
+    api, body = node.api, b"\xff" * 6_000_000
+    for queue in ("a", "b", "c", "quick"):
+        api.send(queue, body)
+    stalled = [clients.wire(node.stomp), clients.wire(node.stomp)]
+    for client, queue in zip(stalled, "ab", strict=True):
+        client.subscribe(queue)
+    with httpx.stream("POST", f"{node.url}/api/v1/queues/c/receive") as response:
+        eventually(lambda: Scrape(api)("temporary_file_bytes"), lambda found: found > 2 * len(body))
+
+        assert b64decode(api.receive("quick")[0]["bodyBase64"]) == body
+
+        assert b64decode(json.loads(response.read())["items"][0]["bodyBase64"]) == body
+    assert [client.next().body for client in stalled] == [body] * 2
+    wait_until_free(api)
+
+
+@pytest.mark.parametrize("subscribes_first", [True, False])
+def test_bodies_that_wait_in_the_database_for_a_slow_consumer_come_whole_and_in_order(node, clients, subscribes_first):
+    consumer = clients.wire(node.stomp)
+    bodies = [bytes([255, number]) * size for number, size in enumerate([1, 25_000, 35_000, 30_000, 5, 300_000] * 12)]
+    if subscribes_first:
+        consumer.subscribe("q")
+    for body in bodies:
+        node.api.send("q", body)
+    if not subscribes_first:
+        consumer.subscribe("q")
+
+    assert [message.body for message in consumer.take(len(bodies))] == bodies
+    eventually(lambda: node.api.queue("q")["counts"]["consumed"] == len(bodies))
+    wait_until_free(node.api)
+
+
+def test_large_stomp_frames_that_find_no_room_wait_for_it(start_node, database, clients):
+    node = start_node(*SMALLEST)
+    producers = [clients.wire(node.stomp) for _ in range(4)]
+    with database.connect() as lock, lock.transaction():
+        lock.execute("lock table baton.messages in exclusive mode")
+        for producer in producers:
+            producer.write("SEND", {"destination": "q", "receipt": "r"}, "x" * 100_000)
+        eventually(lambda: Scrape(node.api)("memory_waiting", pool="large"))
+    for producer in producers:
+        producer.expect("RECEIPT")
     wait_until_free(node.api)

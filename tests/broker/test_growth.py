@@ -1,10 +1,12 @@
 """What the broker does for one message or one client does not grow with the others, and waits for no deployment."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import eventually, texts
+from harness import Reply, eventually, texts
+from harness.scenario import process, wait_for_counts
 
 INDIVIDUAL = {"ack": "client-individual"}
 
@@ -223,3 +225,21 @@ def test_messaging_goes_on_while_a_deployment_has_its_locks(node, api, database,
         client.disconnect()
 
         assert api.queue("q")["counts"]["consumed"] == 1
+
+
+def test_a_call_does_not_read_the_backlog_of_an_endpoint_that_is_at_its_limit(start_node, database, partner, tmp_path):
+    release, config = threading.Event(), tmp_path / "baton.toml"
+    config.write_text(f'[endpoints.slow]\nurl = "{partner.on("/slow", Reply(after=release))}"\nmax-calls = 1')
+    node = start_node("--config", config)
+    loops = {
+        "slow": '<forEach in="[range(1000)]" variable="n" parallel="yes"><invoke endpoint="slow"/></forEach>',
+        "quick": f'<forEach in="[range(50)]" variable="n"><invoke url="{partner.on("/quick", Reply())}"/></forEach>',
+    }
+    for name, loop in loops.items():
+        node.api.deploy(process(name, f'<receive operation="go" createInstance="yes"/>{loop}'))
+        node.api.call(name, "go")
+    wait_for_counts(node.api, "quick", completed=1)
+    release.set()
+
+    entries_read = "select sum(idx_tup_read) from pg_stat_user_indexes where relname = 'outbox'"
+    assert 50 < statistic(node, database, entries_read) < 10 * 1000

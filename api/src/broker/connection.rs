@@ -9,6 +9,7 @@ use baton_runtime::{
     Runtime,
     access::{Caller, Credential, Right},
     broker::{Post, QueueName, Session, Verdict},
+    memory::Budget,
     observe::Protocol,
 };
 use tokio::{sync::mpsc, task::JoinHandle};
@@ -92,6 +93,10 @@ impl Connection {
             Box::pin(connection.session().await?.identify(id, &caller)).await?;
         }
         Ok(connection)
+    }
+
+    pub fn budget(&self) -> &Arc<Budget> {
+        self.runtime.budget()
     }
 
     pub fn temporaries(&self) -> &Temporaries {

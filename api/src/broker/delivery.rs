@@ -22,13 +22,19 @@ const LARGEST_BATCH: usize = 256;
 
 /// Writes one subscription's messages to its client.
 pub trait Sink: Send + Sync + 'static {
-    /// Waits until the client has room, and then takes one or more of the messages without another wait, so it is safe
-    /// to cancel. It tells `written` once they are on their way. `None` means that the client has gone.
+    /// The right to write once.
+    type Room: Send;
+
+    /// Waits until the client has room. It is safe to cancel. `None` means that the client has gone.
+    fn room(&self) -> impl Future<Output = Option<Self::Room>> + Send;
+
+    /// Takes one or more of the messages, and tells `written` once they are on their way.
     fn write(
         &self,
+        room: Self::Room,
         messages: &mut (dyn Iterator<Item = (Envelope, Tag)> + Send),
         written: Option<oneshot::Sender<()>>,
-    ) -> impl Future<Output = Option<()>> + Send;
+    );
 
     /// Tells a browser that it has seen all the messages.
     fn end_browsing(&self) -> impl Future<Output = ()> + Send;
@@ -94,9 +100,15 @@ impl<S: Sink> DeliveryTask<S> {
             let mut batch = VecDeque::from(consumer.receive(permits.num_permits(), self.stop.cancelled()).await?);
             listed.delivered(batch.len());
             while !batch.is_empty() {
+                let Some(Some(room)) = self.unless_stopped(self.sink.room()).await else { return Ok(batch) };
+                let Some(read) = self.unless_stopped(consumer.read_next_bodies(&mut batch)).await else {
+                    return Ok(batch);
+                };
+                let _share = read?;
                 let ((written, when_written), mut automatic) = (is_auto.then(oneshot::channel).unzip(), Vec::new());
                 let mut messages = std::iter::from_fn(|| {
-                    let Received { envelope, receipt } = batch.pop_front()?;
+                    batch.front().filter(|next| next.unread == 0)?;
+                    let Received { envelope, receipt, .. } = batch.pop_front()?;
                     tag.number += 1;
                     let (message, queue, credit) = (envelope.message.id, self.queue.clone(), permits.split(1));
                     let cumulative = self.mode == AckMode::Cumulative;
@@ -108,9 +120,7 @@ impl<S: Sink> DeliveryTask<S> {
                     }
                     Some((envelope, tag))
                 });
-                if self.unless_stopped(self.sink.write(&mut messages, written)).await.flatten().is_none() {
-                    return Ok(batch);
-                }
+                self.sink.write(room, &mut messages, written);
                 if let Some(when_written) = when_written {
                     unwritten.send((when_written, automatic)).ok();
                 }
@@ -149,10 +159,8 @@ impl<S: Sink> DeliveryTask<S> {
             let page = self.runtime.broker.browse(&self.queue, &filter, after, LARGEST_BATCH).await?;
             for mut queued in page.items.into_iter().filter(|one| one.leased || one.hidden_until.is_none()) {
                 queued.envelope.message.delivery_count += u32::from(!queued.leased);
-                let mut message = std::iter::once((queued.envelope, tag));
-                if self.unless_stopped(self.sink.write(&mut message, None)).await.flatten().is_none() {
-                    return Ok(());
-                }
+                let Some(Some(room)) = self.unless_stopped(self.sink.room()).await else { return Ok(()) };
+                self.sink.write(room, &mut std::iter::once((queued.envelope, tag)), None);
             }
             after = page.next;
             if after.is_none() {

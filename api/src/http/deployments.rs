@@ -142,6 +142,8 @@ async fn unpack_within_budget(api: &Api, Payload { bytes, mut share, .. }: Paylo
             drop(share);
             share = api.runtime.budget().deployments.take(weight).await;
         }
+    } else {
+        share.resize(0);
     }
     Ok((bundle, share))
 }

@@ -24,7 +24,8 @@ use crate::{
 
 /// A larger frame takes all of it.
 const READ_AHEAD_BYTES: usize = 4 << 20;
-/// A frame of this weight is not read ahead of others. It waits for the memory that large messages have.
+/// A frame of this weight is not read ahead of others. It waits for the memory that large messages have, as does any
+/// large one that finds no room to be read ahead.
 const HEAVY_BYTES: usize = 4 << 20;
 /// It keeps that for no longer than this, since it may be waiting for room in a queue, or for its own client to read.
 const HEAVY_FOR: Duration = Duration::from_secs(2);
@@ -171,6 +172,7 @@ impl Reader {
                 // Frames behind a full queue may keep their shares for long, so nobody waits for another connection's.
                 None => down_to(size.max(SMALL_BYTES)).await.map(|_| None)?,
             };
+            let is_heavy = is_heavy || (share.is_none() && long.is_large());
             let heavy = if is_heavy { Some(budget.large.take(long.weight()).await) } else { None };
             let share: Share = share.unwrap_or_else(|| budget.read_ahead.take_anyway(parsed));
             if long.length() > 0 {

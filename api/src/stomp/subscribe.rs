@@ -1,11 +1,11 @@
 //! SUBSCRIBE and UNSUBSCRIBE, and the MESSAGE frames between them.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use baton_model::{Destination, selector::Selector};
-use baton_runtime::Envelope;
+use baton_runtime::{Envelope, memory::Budget};
 use baton_stomp_codec::{Command, Frame, Version, message};
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc::OwnedPermit, oneshot};
 
 use super::{
     addresses::{routed, source},
@@ -57,6 +57,7 @@ impl Subscriptions {
         let durable = request.durable.clone();
         let sink = Messages {
             writer: writer.clone(),
+            budget: connection.budget().clone(),
             subscription: name.clone(),
             source: request.source.clone(),
             temporaries: connection.temporaries().clone(),
@@ -115,6 +116,7 @@ fn request(frame: &Frame, destination: &str) -> Result<Subscribe> {
 /// Writes one subscription's MESSAGE frames.
 struct Messages {
     writer: Writer,
+    budget: Arc<Budget>,
     subscription: String,
     /// As the client knows it.
     source: Destination,
@@ -143,20 +145,26 @@ impl Messages {
 }
 
 impl Sink for Messages {
-    async fn write(
+    type Room = OwnedPermit<Chunk>;
+
+    async fn room(&self) -> Option<Self::Room> {
+        self.writer.chunks.clone().reserve_owned().await.ok()
+    }
+
+    fn write(
         &self,
+        room: Self::Room,
         messages: &mut (dyn Iterator<Item = (Envelope, Tag)> + Send),
         written: Option<oneshot::Sender<()>>,
-    ) -> Option<()> {
-        let (slot, mut chunk) = (self.writer.chunks.reserve().await.ok()?, Chunk::default());
+    ) {
+        let mut chunk = Chunk::default();
         chunk.written = written;
         while !chunk.is_full()
             && let Some((envelope, tag)) = messages.next()
         {
             self.encode(envelope, tag, &mut chunk);
         }
-        slot.send(chunk);
-        Some(())
+        room.send(chunk.within(&self.budget));
     }
 
     async fn end_browsing(&self) {

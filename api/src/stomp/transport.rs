@@ -3,7 +3,8 @@
 use std::io;
 
 use axum::extract::ws::{Message, WebSocket};
-use bytes::{Bytes, BytesMut};
+use baton_runtime::memory::Departure;
+use bytes::BytesMut;
 use futures_util::{
     SinkExt, StreamExt,
     stream::{SplitSink, SplitStream},
@@ -54,13 +55,16 @@ pub enum Outbound {
 
 impl Outbound {
     /// Writes frames that lie end to end in `bytes`, and have these `lengths`. On a WebSocket each is a message.
-    pub async fn write(&mut self, mut bytes: Bytes, lengths: &[usize]) -> io::Result<()> {
+    pub async fn write(&mut self, bytes: Departure, lengths: &[usize]) -> io::Result<()> {
         match self {
             Self::Tcp(socket) => {
-                socket.write_all(&bytes).await?;
+                for part in bytes {
+                    socket.write_all(&part?).await?;
+                }
                 socket.flush().await
             }
             Self::WebSocket(socket) => {
+                let mut bytes = bytes.into_bytes()?;
                 for length in lengths {
                     let frame = bytes.split_to(*length);
                     let message = frame.clone().try_into().map_or(Message::Binary(frame), Message::Text);

@@ -2,8 +2,9 @@
 
 use std::{future::pending, time::Duration};
 
+use baton_runtime::memory::{Budget, Departure};
 use baton_stomp_codec::{Command, Frame, HEART_BEAT, Version};
-use bytes::{Bytes, BytesMut};
+use bytes::BytesMut;
 use tokio::{
     sync::{mpsc, oneshot},
     task::JoinHandle,
@@ -26,6 +27,8 @@ pub fn receipt(id: &str) -> Frame {
 #[derive(Default)]
 pub struct Chunk {
     bytes: BytesMut,
+    /// In place of `bytes`, once the memory budget has them.
+    departure: Option<Departure>,
     lengths: Vec<usize>,
     /// It is told once the socket has taken all of the chunk.
     pub written: Option<oneshot::Sender<()>>,
@@ -43,6 +46,12 @@ impl Chunk {
         let start = self.bytes.len();
         encode(&mut self.bytes);
         self.lengths.push(self.bytes.len() - start);
+    }
+
+    /// For a finished chunk that may be large, since it may wait long for its client.
+    pub fn within(mut self, budget: &Budget) -> Self {
+        self.departure = Some(budget.departure(std::mem::take(&mut self.bytes).freeze()));
+        self
     }
 
     pub fn is_full(&self) -> bool {
@@ -105,14 +114,15 @@ async fn write_all(
             chunk = queue.recv() => chunk,
             () = idle => Some(Chunk::heart_beat()),
         };
-        let Some(Chunk { bytes, lengths, written }) = chunk else { break };
+        let Some(Chunk { bytes, departure, lengths, written }) = chunk else { break };
+        let bytes = departure.unwrap_or_else(|| bytes.freeze().into());
         let given_up = async {
             ending.cancelled().await;
             sleep(CLOSE_TIMEOUT).await;
         };
         let succeeded = tokio::select! {
             biased;
-            outcome = outbound.write(Bytes::from(bytes), &lengths) => outcome.is_ok(),
+            outcome = outbound.write(bytes, &lengths) => outcome.is_ok(),
             () = given_up => false,
         };
         if !succeeded {

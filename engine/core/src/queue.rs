@@ -170,4 +170,20 @@ pub struct Settlement {
 pub struct Received {
     pub envelope: Envelope,
     pub receipt: Receipt,
+    /// The length of its body while that is left in the database, so that it takes no memory before it can be sent.
+    pub unread: usize,
+}
+
+impl Received {
+    /// Of its body, wherever that is.
+    pub fn size(&self) -> usize {
+        self.envelope.size() + self.unread
+    }
+
+    /// Frees the memory of its body, which has to be read again.
+    pub fn forget_body(&mut self) {
+        self.unread = self.size();
+        let body = &mut self.envelope.message.body;
+        *body = baton_model::Value::from_stored(body.stored().0, Default::default());
+    }
 }

@@ -2,21 +2,32 @@
 //!
 //! Rows are looked up as in [`crate::messages`], and for the same reason.
 
-use baton_core::{NewMessage, Order, QueueName, QueuedMessage, Result, Settlement};
-use baton_model::Timestamp;
-use sqlx::Row;
+use baton_core::{NewMessage, Order, QueueName, Receipt, Received, Result, Settlement};
+use baton_model::{Timestamp, Value};
+use sqlx::{Row, postgres::PgRow};
 use uuid::Uuid;
 
-use crate::{
-    BATCH_BYTES, Connection,
-    batch::within_batch,
-    column,
-    messages::{adding, message_from},
-    portions, time,
-};
+use crate::{BATCH_BYTES, Connection, batch::within_batch, codec, column, messages::adding, portions, time};
 
 /// The most messages that [`lock_first`] locks.
 const MOST_AT_ONCE: usize = 2048;
+
+/// The columns of a message that is about to be delivered. A long body is left for [`read_bodies`].
+macro_rules! delivered {
+    () => {
+        "declined, rank, seq, deliveries, head, octet_length(body) as size,
+         case when octet_length(body) > 65536 then '' else body end as body"
+    };
+}
+
+fn next_delivery(row: &PgRow) -> Result<Received> {
+    let receipt = Receipt { seq: row.try_get("seq")?, delivery: row.try_get::<i32, _>("deliveries")? as u32 + 1 };
+    let (size, body): (i32, Vec<u8>) = (row.try_get("size")?, row.try_get("body")?);
+    let unread = size as usize - body.len();
+    let mut envelope = codec::envelope(receipt.seq, row.try_get("head")?, body);
+    envelope.message.delivery_count = receipt.delivery;
+    Ok(Received { envelope, receipt, unread })
+}
 
 pub struct Wanted<'a> {
     pub queue: &'a QueueName,
@@ -27,7 +38,7 @@ pub struct Wanted<'a> {
 pub struct Firsts {
     /// For each queue, in the order of delivery. `None` if it is grouped and a ready message has a group, since that may
     /// be locked only under the queue's lock.
-    pub messages: Vec<Option<Vec<QueuedMessage>>>,
+    pub messages: Vec<Option<Vec<Received>>>,
     /// How many of the queues had their whole share. The batch was full before the others had.
     pub served: usize,
 }
@@ -35,19 +46,23 @@ pub struct Firsts {
 /// Locks the first ready messages of each queue. They must be queues that no process takes from.
 pub async fn lock_first(db: &mut Connection, wanted: &[Wanted<'_>], now: Timestamp) -> Result<Firsts> {
     let query = sqlx::query(within_batch!(
-        "coalesce(octet_length(body), 0)",
+        "coalesce(size, 0)",
         "place, declined, rank, seq",
-        "select place, has_groups, first.*
+        concat!(
+            "select place, has_groups, first.*
          from unnest($1::text[], $2::bigint[], $3::boolean[]) with ordinality wanted (name, most, grouped, place),
          lateral (select grouped and (select true from messages
                                       where queue = name and group_key is not null and hidden_until is null
                                       order by group_key, rank, seq limit 1) is not null as has_groups offset 0) checked
-         left join lateral (select queue, declined, rank, seq, deliveries, leased, hidden_until, head, body from messages
+         left join lateral (select ",
+            delivered!(),
+            " from messages
                             where queue = name and hidden_until is null and coalesce(expires_at > $4, true)
                             order by declined, rank, seq
                             limit case when has_groups then 0 else most end for update skip locked) first on true
          where has_groups or seq is not null
          limit $5"
+        )
     ));
     let query = query
         .bind(column(wanted, |one| one.queue.as_str()))
@@ -60,12 +75,50 @@ pub async fn lock_first(db: &mut Connection, wanted: &[Wanted<'_>], now: Timesta
         if row.try_get::<bool, _>("has_groups")? {
             messages[last] = None;
         } else {
-            bytes += row.try_get::<&[u8], _>("body")?.len();
-            messages[last].get_or_insert_default().push(message_from(row)?);
+            let message = next_delivery(row)?;
+            bytes += message.size();
+            messages[last].get_or_insert_default().push(message);
         }
     }
     let is_full = rows.len() == MOST_AT_ONCE || bytes >= BATCH_BYTES as usize;
     Ok(Firsts { messages, served: if is_full { last } else { wanted.len() } })
+}
+
+/// Locks those that are still ready and that nobody else has locked.
+pub async fn lock_chosen(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<Vec<Received>> {
+    if seqs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let query = sqlx::query(within_batch!(
+        "size",
+        "rank, seq",
+        concat!(
+            "select ready.* from unnest($2::bigint[]) number, lateral (select ",
+            delivered!(),
+            " from messages where queue = $1 and seq = number and num_nulls(hidden_until) = 1
+              for update skip locked) ready"
+        )
+    ));
+    query.bind(queue.as_str()).bind(seqs).fetch_all(db).await?.iter().map(next_delivery).collect()
+}
+
+/// Gives the messages their unread bodies. One that has left the queue stays unread.
+pub async fn read_bodies(db: &mut Connection, queue: &QueueName, messages: &mut [Received]) -> Result<()> {
+    let unread = Vec::from_iter(messages.iter_mut().filter(|message| message.unread > 0));
+    if unread.is_empty() {
+        return Ok(());
+    }
+    let query = sqlx::query_scalar(
+        "select (select body from messages where queue = $1 and seq = number)
+         from unnest($2::bigint[]) with ordinality given (number, place) order by place",
+    );
+    let seqs = Vec::from_iter(unread.iter().map(|message| message.receipt.seq));
+    let bodies: Vec<Option<Vec<u8>>> = query.bind(queue.as_str()).bind(seqs).fetch_all(db).await?;
+    for (message, bytes) in unread.into_iter().zip(bodies).filter_map(|(message, bytes)| Some((message, bytes?))) {
+        let body = &mut message.envelope.message.body;
+        (*body, message.unread) = (Value::from_stored(body.stored().0, bytes.into()), 0);
+    }
+    Ok(())
 }
 
 pub struct Lease<'a> {

@@ -120,12 +120,24 @@ pub async fn offered(db: &mut Connection, wanted: &Wanted<'_>) -> Result<Vec<Off
              from peers where name is not null
          )
          select oldest.* from peers,
-         lateral (select seq, peer, route, octet_length(request) as size from outbox
-                  where holder is null and kind = $1 and peer between name and name
-                    and case when route is null then $6
-                             when route ^@ any($4) then not route ^@ any($5)
-                             else $6 and not route ^@ any(array(select unnest(routes) from nodes)) end
-                  order by peer, seq limit $7) oldest
+         lateral (with recursive paths (path) as (
+                      (select coalesce(route, '') from outbox where holder is null and kind = $1 and peer = name
+                       order by 1 limit 1)
+                      union all
+                      select (select coalesce(route, '') from outbox
+                              where holder is null and kind = $1 and peer = name and coalesce(route, '') > path
+                              order by 1 limit 1)
+                      from paths where path is not null
+                  )
+                  select calls.* from paths,
+                  lateral (select seq, peer, route, octet_length(request) as size from outbox
+                           where holder is null and kind = $1 and peer = name
+                             and coalesce(route, '') between path and path
+                           order by coalesce(route, ''), seq limit $7) calls
+                  where case when path = '' then $6
+                             when path ^@ any($4) then not path ^@ any($5)
+                             else $6 and not path ^@ any(array(select unnest(routes) from nodes)) end
+                  order by seq limit $7) oldest
          where name <> all($3) limit $8",
     );
     let query = query.bind(wanted.kind).bind(wanted.from_peer).bind(&wanted.busy_peers).bind(&wanted.routes);
@@ -138,12 +150,14 @@ pub async fn take(db: &mut Connection, holder: Holder, kind: &str, seqs: &[i64])
     if seqs.is_empty() {
         return Ok(Vec::new());
     }
-    // The order leaves the planner only the index by number.
+    // The order leaves the planner only the index by number. With `seq = any`, it would walk all of that.
     let query = sqlx::query_as(
         "with me (session, node) as (select $3, $4), claimed as (
              update outbox set holder = (select session from me), claims = claims + 1
-             where ctid = any(array(select ctid from outbox where holder is null and kind = $1 and seq = any($2)
-                                    order by seq for update skip locked))
+             where ctid = any(array(
+                 select free.ctid from unnest($2::bigint[]) number,
+                 lateral (select ctid from outbox where holder is null and kind = $1 and seq between number and number
+                          order by seq for update skip locked) free))
              returning seq, instance, serial, attempt, claims > 1, mark, request
          ), opened as (
              insert into sessions (id, node) select * from me

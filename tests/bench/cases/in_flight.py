@@ -63,9 +63,8 @@ def parsed_uploads(stage: Stage) -> None:
     wait_for_counts(stage.api, "count", completed=CLIENTS)
 
 
-@memory("64 STOMP frames of 15 MB")
-def frames(stage: Stage) -> None:
-    body = _text(15_000_000)
+def _send_frames(stage: Stage, count: int, size: int) -> None:
+    body = _text(size)
     head = f"SEND\ndestination:/queue/large\nreceipt:r\ncontent-length:{len(body)}\n\n".encode()
 
     def send(_: int) -> None:
@@ -75,7 +74,17 @@ def frames(stage: Stage) -> None:
             assert client.recv(1000).startswith(b"RECEIPT")
 
     with stage.measured():
-        together(send, range(CLIENTS), CLIENTS)
+        together(send, range(count), count)
+
+
+@memory("64 STOMP frames of 15 MB")
+def frames(stage: Stage) -> None:
+    _send_frames(stage, CLIENTS, 15_000_000)
+
+
+@memory("600 STOMP frames of 700 KB")
+def medium_frames(stage: Stage) -> None:
+    _send_frames(stage, 600, 700_000)
 
 
 def _fill(stage: Stage) -> list[str]:
@@ -106,6 +115,19 @@ def subscriptions(stage: Stage) -> None:
     queues = _fill(stage)
     with stage.measured():
         together(receive, queues, CLIENTS)
+
+
+@memory("64 consumers that do not read, on a backlog of messages of 40 KB")
+def stalled_consumers(stage: Stage) -> None:
+    batch = json.dumps({"messages": [{"body": "x" * 40_000}] * 200}).encode()
+    for _ in range(CLIENTS):
+        _post(stage, "queues/q/batch", batch)
+    stage.restart()
+    with stage.measured():
+        for _ in range(CLIENTS):
+            client = stage.cleanup.enter_context(_connect(stage))
+            client.sendall(b"SUBSCRIBE\nid:1\ndestination:/queue/q\nack:client\nprefetch-count:200\n\n\0")
+        eventually(lambda: stage.api.queue("q")["counts"]["waiting"] == 0)
 
 
 def _await_answers(stage: Stage) -> threading.Event:
@@ -179,6 +201,19 @@ def calls_beside_a_backlog(stage: Stage, size: int) -> None:
     stage.api.deploy(process("quick", f'{START}{loop}<reply operation="go"/>'))
     with stage.measured():
         stage.answer("quick", "go", size)
+
+
+@growth("A backlog of calls to an endpoint with `max-calls`", size=1000)
+def limited_endpoint(stage: Stage, size: int) -> None:
+    config = Path(stage.cleanup.enter_context(tempfile.TemporaryDirectory())) / "baton.toml"
+    config.write_text(f'[endpoints.e]\nurl = "{stage.partner().on("/", Reply())}"\nmax-calls = 2')
+    stage.node.env["BATON_CONFIG"] = str(config)
+    stage.restart()
+    loop = '<forEach in="[range(100)]" variable="n" parallel="yes"><invoke endpoint="e"/></forEach>'
+    stage.api.deploy(process("limited", START + loop))
+    with stage.measured():
+        together(lambda _: stage.api.call("limited", "go"), range(size // 100), 8)
+        wait_for_counts(stage.api, "limited", completed=size // 100)
 
 
 def _read_files(stage: Stage, files: int, lines: int) -> None:

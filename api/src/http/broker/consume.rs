@@ -2,12 +2,20 @@
 
 use std::net::SocketAddr;
 
-use axum::{Json, extract::ConnectInfo, http::StatusCode};
-use baton_model::Span;
+use axum::{
+    Json,
+    body::Body,
+    extract::ConnectInfo,
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use baton_model::{Span, value::JSON};
 use baton_runtime::{
-    broker::{Acknowledgement, Post, QueueName, Receipt, Receive, Settlement, Verdict},
+    broker::{Acknowledgement, Post, QueueName, Receipt, Receive, Received, Settlement, Verdict},
+    memory::SMALL_BYTES,
     observe::Protocol,
 };
+use futures_util::stream;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -73,7 +81,7 @@ async fn receive(
     ConnectInfo(client): ConnectInfo<SocketAddr>,
     Path(name): Path,
     mut query: Query,
-) -> Result<Json<Deliveries>> {
+) -> Result<Response> {
     let (terms, wait, selection): (Terms, Wait, Selection) = (query.take()?, query.take()?, query.last()?);
     let request = Receive {
         queue: &named(&name)?,
@@ -90,16 +98,24 @@ async fn receive(
         request.queue,
         request.selector,
     );
-    let received = tokio::select! {
+    let (received, _share) = tokio::select! {
         biased;
         received = api.runtime.broker.receive(request) => received?,
         cause = api.auth.revoked(&api.caller) => return Err(cause.into()),
     };
     listed.delivered(received.len());
-    let bytes = received.iter().map(|one| one.envelope.message.body.stored().1.len()).sum();
+    let bytes = received.iter().map(Received::size).sum();
     let items =
         received.into_iter().map(|one| Delivery { message: one.envelope.into(), receipt: one.receipt.to_string() });
-    Ok(Json(Deliveries { items: offload_if_large(bytes, || items.collect()) }))
+    let deliveries = Deliveries { items: offload_if_large(bytes, || items.collect()) };
+    if bytes <= SMALL_BYTES {
+        return Ok(Json(deliveries).into_response());
+    }
+    let json = offload_if_large(bytes, move || serde_json::to_vec(&deliveries)).map_err(|error| {
+        Problem::new(StatusCode::INTERNAL_SERVER_ERROR, format!("cannot write the answer: {error}"))
+    })?;
+    let headers = [(header::CONTENT_TYPE, JSON.to_owned()), (header::CONTENT_LENGTH, json.len().to_string())];
+    Ok((headers, Body::from_stream(stream::iter(api.runtime.budget().departure(json.into())))).into_response())
 }
 
 #[derive(Deserialize, ToSchema)]

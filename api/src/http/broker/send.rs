@@ -194,7 +194,7 @@ async fn request(api: &Api, to: Destination, mut query: Query, body: Payload) ->
     let acknowledgement = Acknowledgement::Auto;
     let receive = Receive { queue: &queue, max: 1, wait: wait.to_std(), selector: None, acknowledgement };
     // The request is stored, so a failure to look must not read as a refusal.
-    let cause = match api.runtime.broker.receive(receive).await.map(|mut replies| replies.pop()) {
+    let cause = match api.runtime.broker.receive(receive).await.map(|(mut replies, _)| replies.pop()) {
         Ok(Some(reply)) => {
             session.answered();
             return Ok(answer(&reply.envelope.message));

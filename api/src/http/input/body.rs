@@ -63,7 +63,7 @@ impl Payload {
         }
         // A deployment keeps its share for as long as it compiles, which no message is to wait for.
         let is_deployment = head.extensions.get().is_some_and(|it: &MatchedPath| it.as_str().starts_with(DEPLOYMENTS));
-        let pool = if is_deployment { &budget.deployments } else { budget.for_message(&arrival) };
+        let pool = if is_deployment && arrival.is_large() { &budget.deployments } else { budget.for_message(&arrival) };
         let (bytes, share) = arrival.admit(pool).await.map_err(lost)?;
         Ok(Self { headers, bytes: bytes.into(), share })
     }

@@ -11,7 +11,7 @@ use std::{
     sync::Once,
 };
 
-use tokio::task::block_in_place;
+use tokio::{sync::Semaphore, task::block_in_place};
 
 use super::pool::{Pool, Share};
 
@@ -19,6 +19,9 @@ use super::pool::{Pool, Share};
 pub const SMALL_BYTES: usize = 64 << 10;
 /// A large body is in memory this many times while it is stored: as it came, encoded, and in the driver's buffers.
 const COPIES: usize = 5;
+
+/// Each write that is under way takes a thread, and the allocator keeps megabytes for every thread.
+static WRITERS: Semaphore = Semaphore::const_new(2);
 
 /// About what the nodes of a parsed JSON text, XML document or form take, by the marks that begin them.
 const NODE_BYTES: [u8; 256] = {
@@ -99,9 +102,11 @@ impl<'a> Arrival<'a> {
                 return Ok(());
             }
         }
+        let writer = WRITERS.acquire().await;
         if block_in_place(|| self.write(chunk)).unwrap_or_else(warn_of_files) {
             return Ok(());
         }
+        drop(writer);
         // It has to give up its room, or those who wait could wait for each other. The next is enough for all of it.
         self.room = None;
         let wanted = if length <= self.expected { self.expected } else { capacity.max(self.memory.size()) };
@@ -148,7 +153,7 @@ impl<'a> Arrival<'a> {
 }
 
 /// `/tmp` is often kept in memory, so it comes last.
-fn temporary_file() -> io::Result<File> {
+pub(super) fn temporary_file() -> io::Result<File> {
     match std::env::var_os("TMPDIR") {
         Some(_) => tempfile::tempfile(),
         None => tempfile::tempfile_in("/var/tmp").or_else(|_| tempfile::tempfile()),

@@ -5,11 +5,14 @@
 //! share waits only for pools that come later in [`Budget`], so there is no deadlock.
 
 mod arrival;
+mod departure;
 mod pool;
 
 use std::sync::Arc;
 
 pub use arrival::{Arrival, SMALL_BYTES, parsed_size};
+use bytes::Bytes;
+pub use departure::Departure;
 pub use pool::{Pool, Share};
 
 /// Bodies that wait in temporary files may come to this many times the budget.
@@ -26,8 +29,10 @@ pub struct Budget {
     pub read_ahead: Pool,
     /// Sends in clients' open transactions. Nobody waits for it.
     pub transactions: Pool,
-    /// Messages on their way to consumers.
+    /// Large messages for consumers, while they are read and encoded.
     pub deliveries: Pool,
+    /// The same while their clients take them. Nobody waits for it.
+    departing: Pool,
     /// Deployments, while they are unpacked and compiled.
     pub deployments: Pool,
     /// Large messages and answers, from when they are whole until their turn has committed.
@@ -47,7 +52,8 @@ impl Budget {
             calls: pool(3),
             read_ahead: pool(1),
             transactions: pool(5),
-            deliveries: pool(3),
+            deliveries: pool(2),
+            departing: pool(1),
             deployments: pool(1),
             large: pool(7),
             small: pool(3),
@@ -56,13 +62,14 @@ impl Budget {
     }
 
     /// Each with its name in metrics.
-    pub fn pools(&self) -> [(&'static str, &Pool); 9] {
+    pub fn pools(&self) -> [(&'static str, &Pool); 10] {
         [
             ("arriving", &self.arriving),
             ("calls", &self.calls),
             ("readAhead", &self.read_ahead),
             ("transactions", &self.transactions),
             ("deliveries", &self.deliveries),
+            ("departing", &self.departing),
             ("deployments", &self.deployments),
             ("large", &self.large),
             ("small", &self.small),
@@ -78,6 +85,11 @@ impl Budget {
     /// For a body that is about to come in. `expected` is its length, as far as its sender has said.
     pub fn arrival(&self, expected: usize) -> Arrival<'_> {
         Arrival::new(&self.arriving, &self.files, expected)
+    }
+
+    /// For bytes that are about to go out to a client.
+    pub fn departure(&self, bytes: Bytes) -> Departure {
+        Departure::new(&self.departing, &self.files, bytes)
     }
 
     /// The pool for a message that is to take a turn.

@@ -19,6 +19,7 @@ use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
 use super::{
+    PAUSE_AFTER_FAILURE,
     batcher::Batcher,
     receive::{Found, Search, find},
     skips::SkipCache,
@@ -28,7 +29,6 @@ use crate::{
     queues::{Left, Offer, deliver, deliver_first, is_plain_queue},
 };
 
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 /// A queue in which a group has been met is expected to have more for this long.
 const GROUPS_EXPECTED: Duration = Duration::from_secs(10);
 const LINES_AT_ONCE: usize = 256;

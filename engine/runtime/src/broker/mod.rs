@@ -20,7 +20,7 @@ mod recent;
 mod session;
 mod skips;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use tokio::sync::Mutex;
 use uuid::Uuid;
@@ -40,6 +40,10 @@ pub(crate) use inspect::describe;
 pub use inspect::{QueueCounts, QueueInfo, TopicInfo};
 pub use poll::{Acknowledgement, Receive};
 pub use session::Session;
+
+/// A body is in memory this many times on its way to a consumer: in the driver's buffer, as read, and encoded.
+const DELIVERY_COPIES: usize = 3;
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 
 pub struct Broker {
     pub(crate) node_id: Uuid,

@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use baton_connector::memory::Share;
 use baton_core::{Lane, MessageState, Party, QueueName, Received, Result, Signal, locked};
 use baton_model::{Span, selector::Selector};
 use baton_store::{self as store, deliveries::Lease};
@@ -19,7 +20,7 @@ use tokio::{
 };
 
 use super::{
-    Broker,
+    Broker, DELIVERY_COPIES,
     receive::{Found, Search, find},
 };
 use crate::node::{LineKey, UnitOfWork, deadline};
@@ -44,44 +45,59 @@ pub enum Acknowledgement {
 }
 
 impl Broker {
-    /// Empty once the wait is over, or as soon as the node begins to stop.
-    pub async fn receive(&self, request: Receive<'_>) -> Result<Vec<Received>> {
+    /// Empty once the wait is over, or as soon as the node begins to stop. Others wait for the share, so give it up
+    /// before waiting for the client.
+    pub async fn receive(&self, request: Receive<'_>) -> Result<(Vec<Received>, Share)> {
         let until = deadline(request.wait);
         let poller = self.pollers.join((request.queue.clone(), request.selector.map(|one| one.text().to_owned())));
         let _first = match poller.first.try_lock() {
             Ok(first) => first,
             Err(_) => {
-                let messages = self.take(&request).await?.messages;
+                let (Found { messages, .. }, share) = self.take(&request).await?;
                 if !messages.is_empty() || Instant::now() >= until {
-                    return Ok(messages);
+                    return Ok((messages, share));
                 }
                 match timeout_at(until, poller.first.lock()).await {
                     Ok(first) if !self.shutdown.is_draining() => first,
-                    _ => return Ok(messages),
+                    _ => return Ok((messages, share)),
                 }
             }
         };
         let mut watch = self.wakeups.watch(Signal::Queue(request.queue.clone()));
         loop {
-            let Found { messages, more_after, .. } = self.take(&request).await?;
+            let (Found { messages, more_after, .. }, share) = self.take(&request).await?;
             let throttled = more_after.filter(|pause| !pause.is_zero());
             let look_again = throttled.map_or(until, |pause| until.min(deadline(pause)));
             if !messages.is_empty() || Instant::now() >= until || !self.shutdown.rest(&mut watch, look_again).await {
-                return Ok(messages);
+                return Ok((messages, share));
             }
         }
     }
 
-    fn take<'f>(&'f self, request: &'f Receive<'_>) -> BoxFuture<'f, Result<Found>> {
+    /// It must not wait for memory while it has rows locked, so it starts over once it has its share.
+    fn take<'f>(&'f self, request: &'f Receive<'_>) -> BoxFuture<'f, Result<(Found, Share)>> {
         let Receive { queue, max, selector, acknowledgement, .. } = *request;
         Box::pin(async move {
-            let mut work = self.database.begin_unlocked().await?;
             let leases = !matches!(acknowledgement, Acknowledgement::Auto);
             let search = Search { queue, selector, max, leases, expects_groups: false, cache: &self.skips };
-            let found = find(&mut work, search).await?;
+            let pool = &self.turns.budget.deliveries;
+            let mut share = pool.empty_share();
+            let (mut work, mut found) = loop {
+                let mut work = self.database.begin_unlocked().await?;
+                let found = find(&mut work, search).await?;
+                let weight = DELIVERY_COPIES * found.messages.iter().map(|message| message.unread).sum::<usize>();
+                if share.try_grow(weight.saturating_sub(share.bytes())) {
+                    share.resize(weight);
+                    break (work, found);
+                }
+                work.db.rollback().await?;
+                drop((found, share));
+                share = pool.take(weight).await;
+            };
             if !found.needs_commit {
-                return Ok(found);
+                return Ok((found, share));
             }
+            store::deliveries::read_bodies(&mut work.db, queue, &mut found.messages).await?;
             if !found.messages.is_empty() {
                 work.outbox.observed.route(Party::queue(queue), Some(Party::Clients), found.messages.len());
             }
@@ -89,7 +105,7 @@ impl Broker {
                 Acknowledgement::Auto => consume(&mut work, queue, &found.messages).await?,
                 Acknowledgement::Within(length) => lease(&mut work, queue, &found.messages, length).await?,
             }
-            work.commit().await.map(|()| found)
+            work.commit().await.map(|()| (found, share))
         })
     }
 }

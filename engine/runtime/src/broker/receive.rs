@@ -9,7 +9,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use baton_core::{KeyId, Order, QueueName, QueuedMessage, Received, Result, Signal};
+use baton_core::{KeyId, Order, QueueName, Received, Result, Signal};
 use baton_model::selector::Selector;
 use baton_store::{
     self as store,
@@ -20,7 +20,7 @@ use uuid::Uuid;
 use super::skips::{Interest, SkipCache};
 use crate::{
     node::{UnitOfWork, compute},
-    queues::{Allowance, delivery_of},
+    queues::Allowance,
 };
 
 /// Of a grouped queue, since it may show that most of what follows is held back.
@@ -44,7 +44,7 @@ pub(super) struct Search<'a> {
 }
 
 pub(super) struct Found {
-    /// Locked, for the caller to lease or consume.
+    /// Locked, for the caller to lease or consume. Long bodies are unread.
     pub messages: Vec<Received>,
     /// How soon there may be more without anything having happened: at once, or when the rate limit allows.
     pub more_after: Option<Duration>,
@@ -72,13 +72,13 @@ pub(super) async fn find(work: &mut UnitOfWork<'_>, search: Search<'_>) -> Resul
     let needs_commit = !(messages.is_empty() && damaged.is_empty());
     set_aside(work, queue, damaged).await?;
     let throttled = allowance.spend(work, queue, messages.len()).await?;
-    let bytes: usize = messages.iter().map(|message| message.envelope.size()).sum();
+    let bytes: usize = messages.iter().map(Received::size).sum();
     let cut_short = messages.len() == allowance.messages || bytes >= store::BATCH_BYTES as usize;
-    let has_group = |message: &QueuedMessage| message.envelope.message.fields.group.is_some();
+    let has_group = |message: &Received| message.envelope.message.fields.group.is_some();
     let met_groups = in_flight.is_some_and(|groups| !groups.is_empty()) || messages.iter().any(has_group);
     Ok(Found {
         met_groups: met_groups && order == Order::Grouped,
-        messages: messages.into_iter().map(delivery_of).collect(),
+        messages,
         more_after: cut_short.then_some(throttled),
         needs_commit,
     })
@@ -90,9 +90,11 @@ async fn take_turn(work: &mut UnitOfWork<'_>, queue: &QueueName) -> Result<Vec<O
     store::messages::blocked_groups(&mut work.db, queue).await
 }
 
-async fn set_aside(work: &mut UnitOfWork<'_>, queue: &QueueName, damaged: Vec<QueuedMessage>) -> Result<()> {
-    store::messages::remove(&mut work.db, queue, &Vec::from_iter(damaged.iter().map(|one| one.seq))).await?;
-    for message in damaged {
+async fn set_aside(work: &mut UnitOfWork<'_>, queue: &QueueName, mut damaged: Vec<Received>) -> Result<()> {
+    store::deliveries::read_bodies(&mut work.db, queue, &mut damaged).await?;
+    store::messages::remove(&mut work.db, queue, &Vec::from_iter(damaged.iter().map(|one| one.receipt.seq))).await?;
+    for mut message in damaged {
+        message.envelope.message.delivery_count -= 1;
         work.outbox.expire(queue, message.envelope);
         // It may have been holding back its group.
         work.outbox.signals.insert(Signal::Queue(queue.clone()));
@@ -107,7 +109,7 @@ async fn choose(
     search: Search<'_>,
     order: Order,
     in_flight: Option<&[Option<Uuid>]>,
-) -> Result<Option<(Vec<QueuedMessage>, Vec<QueuedMessage>)>> {
+) -> Result<Option<(Vec<Received>, Vec<Received>)>> {
     let Search { queue, selector, max, leases, cache, .. } = search;
     let ahead = in_flight.filter(|_| order != Order::Concurrent).unwrap_or_default();
     let max = match order {
@@ -152,8 +154,8 @@ async fn choose(
             }
         }
         after = if is_cut_short { after } else { after.max(end) };
-        let mut locked = store::messages::lock_ready(&mut work.db, queue, &wanted).await?;
-        bytes += locked.iter().map(|message| message.envelope.size()).sum::<usize>();
+        let mut locked = store::deliveries::lock_chosen(&mut work.db, queue, &wanted).await?;
+        bytes += locked.iter().map(Received::size).sum::<usize>();
         damaged.extend(locked.extract_if(.., |message| message.envelope.damage.is_some()));
         chosen.extend(locked);
         let worth_learning = match selector {
@@ -161,7 +163,7 @@ async fn choose(
             None => (unwanted > MANY_UNWANTED / 4 && chosen.len() < max).then_some(Interest::Ungrouped),
         };
         if let Some(interest) = worth_learning {
-            (skips, unwanted) = (cache.learn(&mut work.db, queue, interest).await?, 0);
+            (skips, unwanted) = (cache.learn(&mut work.db, queue, interest, after.1).await?, 0);
         }
         if is_last || chosen.len() == max {
             break;
@@ -243,7 +245,7 @@ impl HeldBack {
         }
         let others = Interest::Outside(&self.met);
         let skips = match cache.get(queue, others).filter(|_| !self.has_jumped) {
-            None => cache.learn(&mut work.db, queue, others).await?,
+            None => cache.learn(&mut work.db, queue, others, seq).await?,
             known => known,
         };
         (self.passed, self.has_jumped) = (0, true);

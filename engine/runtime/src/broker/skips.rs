@@ -82,12 +82,13 @@ impl SkipCache {
         locked(&self.0).clear();
     }
 
-    /// Reads a few pages further than the node has so far.
+    /// Reads a few pages further than the node has so far. The search has `reached` that number.
     pub(super) async fn learn(
         &self,
         db: &mut Connection,
         queue: &QueueName,
         interest: Interest<'_>,
+        reached: i64,
     ) -> Result<Option<Arc<Skips>>> {
         // These change while a message is in its queue.
         if let Interest::Matching(selector) = interest
@@ -96,6 +97,7 @@ impl SkipCache {
             return Ok(None);
         }
         let mut skips = self.get(queue, interest).map_or_else(Skips::new, Arc::unwrap_or_clone);
+        skips.forget_gone(db, queue, reached).await?;
         skips.extend(db, queue, interest).await?;
         let (skips, mut all) = (Arc::new(skips), locked(&self.0));
         all.insert(interest.key(queue), skips.clone());
@@ -115,12 +117,18 @@ impl Skips {
         self.wanted.range(seq + 1..).next().map_or(self.through.max(seq), |next| next - 1)
     }
 
+    /// Only those that a search has come across, since to check them all would cost as much as the backlog is long.
+    async fn forget_gone(&mut self, db: &mut Connection, queue: &QueueName, reached: i64) -> Result<()> {
+        let mut later = self.wanted.split_off(&(reached + 1));
+        if !self.wanted.is_empty() {
+            later.extend(store::skips::remaining(db, queue, &Vec::from_iter(self.wanted.iter().copied())).await?);
+        }
+        self.wanted = later;
+        Ok(())
+    }
+
     async fn extend(&mut self, db: &mut Connection, queue: &QueueName, interest: Interest<'_>) -> Result<()> {
         let with_bodies = matches!(interest, Interest::Matching(selector) if selector.reads_body());
-        if !self.wanted.is_empty() {
-            let wanted = Vec::from_iter(self.wanted.iter().copied());
-            self.wanted = BTreeSet::from_iter(store::skips::remaining(db, queue, &wanted).await?);
-        }
         if self.through >= self.settled {
             self.settle(db, queue).await?;
         }

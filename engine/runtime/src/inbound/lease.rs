@@ -104,7 +104,7 @@ impl Lease for HeldLease {
         }
         let mut work = self.begin().await?;
         let (mut progress, mut consumed, mut dead) = (Progress::default(), Vec::new(), Vec::new());
-        for Departure { message: Received { envelope, receipt }, disposition } in departures {
+        for Departure { message: Received { envelope, receipt, .. }, disposition } in departures {
             progress.count(&disposition, || queue.address());
             if let Disposition::DeadLetter(reason) = disposition {
                 work.outbox.dead_letter(queue.address(), envelope, &reason);
@@ -137,6 +137,11 @@ impl Lease for HeldLease {
 #[async_trait]
 impl Consumer for broker::Consumer {
     async fn receive(&mut self, max: usize, stop: Stop<'_>) -> Result<Vec<Received>> {
-        Self::receive(self, max, stop).await
+        let mut messages = Self::receive(self, max, stop).await?;
+        self.read_bodies(&mut messages).await?;
+        match messages.iter().all(|message| message.unread == 0) {
+            true => Ok(messages),
+            false => Err(ErrorKind::Conflict.because("a message left its queue before its body was read")),
+        }
     }
 }

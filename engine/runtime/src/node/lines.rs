@@ -19,6 +19,8 @@ use uuid::Uuid;
 
 /// The most messages that one transaction gives to a line.
 const LARGEST_BATCH: usize = 512;
+/// Of bodies, that may wait in memory for a consumer which reads ahead. It reads the others when its client has room.
+pub const WAITING_BYTES: usize = 256 << 10;
 
 /// A queue, and the text of a selector.
 pub type LineKey = (QueueName, Option<String>);
@@ -57,6 +59,8 @@ struct Member {
     limit: usize,
     promised: usize,
     inbox: VecDeque<Received>,
+    /// Of the bodies that the inbox has in memory.
+    inbox_bytes: usize,
     /// Of what is promised, in the inbox, or was collected last. The last part alone is `collected_bytes`.
     bytes: usize,
     collected_bytes: usize,
@@ -109,6 +113,7 @@ impl Lines {
             limit: 0,
             promised: 0,
             inbox: VecDeque::new(),
+            inbox_bytes: 0,
             bytes: 0,
             collected_bytes: 0,
             ticket: None,
@@ -221,9 +226,13 @@ impl Promise {
         match commit {
             Ok(()) => {
                 let mut members = locked(&self.line.members);
-                for (taker, message) in self.takers.drain(..).zip(self.messages.drain(..)) {
+                for (taker, mut message) in self.takers.drain(..).zip(self.messages.drain(..)) {
                     members.change(taker.number, |member| {
+                        if member.reads_ahead && member.inbox_bytes + message.envelope.size() > WAITING_BYTES {
+                            message.forget_body();
+                        }
                         member.promised -= 1;
+                        member.inbox_bytes += message.envelope.size();
                         member.inbox.push_back(message);
                         member.changed.notify_one();
                     });
@@ -286,7 +295,8 @@ impl Place {
             }
             let messages = Vec::from_iter(member.inbox.drain(..max.min(member.inbox.len())));
             member.limit = member.limit.saturating_sub(messages.len());
-            member.collected_bytes += messages.iter().map(|message| message.envelope.size()).sum::<usize>();
+            member.inbox_bytes -= messages.iter().map(|message| message.envelope.size()).sum::<usize>();
+            member.collected_bytes += messages.iter().map(Received::size).sum::<usize>();
             Ok(messages)
         });
         collected.unwrap_or(Ok(Vec::new()))

@@ -25,7 +25,7 @@ pub(crate) use attempt::Attempt;
 pub use attempt::{aside, is_under_way};
 pub(crate) use database::{Database, Purpose};
 pub(crate) use definitions::Definitions;
-pub(crate) use lines::{Line, LineKey, Place};
+pub(crate) use lines::{Line, LineKey, Place, WAITING_BYTES};
 pub(crate) use notifications::{hear_others, tell_others};
 pub(crate) use shutdown::Shutdown;
 pub(crate) use unit_of_work::UnitOfWork;

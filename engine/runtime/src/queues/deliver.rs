@@ -11,8 +11,8 @@ use std::{
 };
 
 use baton_core::{
-    Envelope, Error, ErrorKind, MessageState, NewMessage, Order, Party, QueueName, QueuedMessage, Receipt, Received,
-    Result, Signal, Topology,
+    Envelope, Error, ErrorKind, MessageState, NewMessage, Order, Party, QueueName, Receipt, Received, Result, Signal,
+    Topology,
 };
 use baton_decide::{Catalog, View};
 use baton_model::Timestamp;
@@ -51,11 +51,6 @@ pub struct Offer {
     pub leasing: Option<OwnedMutexGuard<()>>,
 }
 
-pub fn delivery_of(QueuedMessage { seq, mut envelope, .. }: QueuedMessage) -> Received {
-    envelope.message.delivery_count += 1;
-    Received { receipt: Receipt { seq, delivery: envelope.message.delivery_count }, envelope }
-}
-
 pub fn ended_elsewhere() -> Error {
     ErrorKind::Conflict.because("the session was ended while this node was out of touch; connect again")
 }
@@ -90,8 +85,8 @@ pub async fn deliver_first(work: &mut UnitOfWork<'_>, mut offers: Vec<Offer>) ->
     for (index, (offer, found)) in offers.iter_mut().zip(firsts.messages).enumerate() {
         let (is_special, found) = (found.is_none() || !is_plain_line[index], found.unwrap_or_default());
         let count = found.len();
-        let plain = found.into_iter().take_while(|one| is_plain(&work.view, &one.queue, &one.envelope));
-        offer.stored.extend(plain.map(delivery_of));
+        let plain = found.into_iter().take_while(|one| is_plain(&work.view, offer.line.queue(), &one.envelope));
+        offer.stored.extend(plain);
         left.push(if offer.stored.len() < count {
             // Others may have passed over the rest while it was locked.
             work.outbox.signals.insert(Signal::Queue(offer.line.queue().clone()));
@@ -123,7 +118,7 @@ pub async fn deliver(work: &mut UnitOfWork<'_>, offers: Vec<Offer>) -> Result<Ve
     let mut promises = Vec::new();
     for Offer { line, stored, new, .. } in &offers {
         let new = new.iter().map(|index| work.outbox.messages[*index].envelope.size());
-        promises.push(line.promise(stored.iter().map(|one| one.envelope.size()).chain(new)));
+        promises.push(line.promise(stored.iter().map(Received::size).chain(new)));
     }
     let sessions: HashSet<Uuid> = promises.iter().flat_map(|one| &one.takers).map(|taker| taker.session).collect();
     let open = store::nodes::pin_sessions(&mut work.db, &Vec::from_iter(sessions)).await?;
@@ -169,7 +164,7 @@ pub async fn deliver(work: &mut UnitOfWork<'_>, offers: Vec<Offer>) -> Result<Ve
     let numbers = store::deliveries::add_leased(&mut work.db, &rows, &holders).await?;
     for ((NewMessage { mut envelope, .. }, seq), owner) in rows.into_iter().zip(numbers).zip(owners) {
         envelope.message.delivery_count = 1;
-        kept[owner].messages.push(Received { envelope, receipt: Receipt { seq, delivery: 1 } });
+        kept[owner].messages.push(Received { envelope, receipt: Receipt { seq, delivery: 1 }, unread: 0 });
     }
     work.promises.extend(kept);
     Ok(are_whole)

@@ -6,9 +6,7 @@ mod settle;
 mod sweep;
 mod withdraw;
 
-pub(crate) use deliver::{
-    Left, Offer, deliver, deliver_first, deliver_new, delivery_of, ended_elsewhere, is_plain_queue,
-};
+pub(crate) use deliver::{Left, Offer, deliver, deliver_first, deliver_new, ended_elsewhere, is_plain_queue};
 pub(crate) use rate::Allowance;
 pub(crate) use settle::{settle, settlement_of};
 pub(crate) use sweep::sweep;
