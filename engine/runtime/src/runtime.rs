@@ -7,7 +7,7 @@ use std::{
 };
 
 use baton_connector::{Caller, Connectors, Context, Environment, Offer, Source, memory::Budget};
-use baton_core::{ErrorKind, Result, locked};
+use baton_core::{Result, locked};
 use baton_decide::Config;
 use baton_languages::connector::Syntax;
 use baton_store::{self as store, outbox::Holder, pool::Pool, server::Server};
@@ -40,6 +40,9 @@ use crate::{
 
 /// How many lanes of stored work are served at once. Busy instances are one lane, so they never take every worker.
 const LANE_WORKERS: usize = 3;
+
+/// For the background tasks. Each worker of turns has one of its own besides.
+const BACKGROUND_CONNECTIONS: usize = 7;
 
 /// How long stopping waits for work in hand. What is left is in the database, for any node to go on with.
 const GRACE: Duration = Duration::from_secs(5);
@@ -99,7 +102,7 @@ impl Shared {
         let wakeups = Arc::new(Wakeups::new(definitions.clone(), telemetry.clone()));
         let database = Arc::new(Database {
             queries: Pool::new(server, settings.connections.max(1) as usize),
-            background: Pool::new(server, LANE_WORKERS + 7),
+            background: Pool::new(server, BACKGROUND_CONNECTIONS),
             connected: watch::Sender::new(true),
             busy_at: Mutex::new(Instant::now()),
             definitions: definitions.clone(),
@@ -161,13 +164,10 @@ impl Parts {
         let (Tasks { finishing, supporting }, shared) = (&mut *locked(&self.tasks), &self.shared);
         let lanes: [fn(&Turns) -> &RequestLane; 2] = [|turns| &turns.process_lane, |turns| &turns.broker_lane];
         for lane in lanes.repeat(settings.workers.max(1)) {
-            let worker = own_thread::spawn(Pool::new(&server, 1), shared.turns.clone().serve_requests(lane));
-            supporting.spawn(
-                worker.map_err(|error| ErrorKind::Unavailable.because(format!("cannot start a worker: {error}")))?,
-            );
+            supporting.spawn(own_thread::spawn(&server, shared.turns.clone().serve_requests(lane))?);
         }
         for _ in 0..LANE_WORKERS {
-            finishing.spawn(shared.turns.clone().serve_stored());
+            finishing.spawn(own_thread::spawn(&server, shared.turns.clone().serve_stored())?);
         }
         for (offer, caller) in callers {
             let (health, holder) = (

@@ -20,7 +20,7 @@ use crate::telemetry::Telemetry;
 #[derive(Clone, Copy)]
 pub enum Purpose {
     Query,
-    /// For the lanes and the background tasks, so that clients' queries cannot starve them.
+    /// For the background tasks, so that clients' queries cannot starve them.
     Background,
 }
 
@@ -39,7 +39,7 @@ pub struct Database {
 }
 
 impl Database {
-    /// A thread that has connections of its own uses them for every purpose.
+    /// A thread that has a connection of its own uses it for every purpose.
     pub fn pool(&self, purpose: Purpose) -> Pool {
         own_thread::pool().unwrap_or_else(|| match purpose {
             Purpose::Query => self.queries.clone(),

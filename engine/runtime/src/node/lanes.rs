@@ -1,6 +1,6 @@
 //! When this node should next look at each lane of stored work. No lane is in two workers' hands at once.
 
-use std::{collections::HashMap, pin::pin, sync::Mutex, time::Duration};
+use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 use baton_core::{Lane, Result, locked};
 use baton_store::{self as store, Connection};
@@ -15,6 +15,7 @@ const HORIZON: Duration = Duration::from_secs(3);
 #[derive(Default)]
 pub struct LaneScheduler {
     entries: Mutex<HashMap<Lane, Entry>>,
+    /// It wakes one worker, which wakes the next if it leaves a lane behind.
     changed: Notify,
 }
 
@@ -38,7 +39,7 @@ impl LaneScheduler {
         if entry.due.is_none_or(|due| at < due) {
             entry.due = Some(at);
             if !entry.taken {
-                self.changed.notify_waiters();
+                self.changed.notify_last();
             }
         }
     }
@@ -46,8 +47,7 @@ impl LaneScheduler {
     /// The lane that has been due for longest, so that all get their turn. Give it back with [`Self::finish`].
     pub async fn next(&self) -> Lane {
         loop {
-            let mut changed = pin!(self.changed.notified());
-            changed.as_mut().enable();
+            let changed = self.changed.notified();
             match self.take() {
                 Ok(lane) => return lane,
                 Err(Some(due)) => timeout_at(due, changed).await.unwrap_or_default(),
@@ -59,12 +59,16 @@ impl LaneScheduler {
     /// Or else the time at which there will be one.
     fn take(&self) -> Result<Lane, Option<Instant>> {
         let mut entries = locked(&self.entries);
+        let mut count = 0;
         let free = entries.iter_mut().filter(|(_, entry)| !entry.taken && entry.due.is_some());
-        let (lane, entry) = free.min_by_key(|(_, entry)| entry.due).ok_or(None)?;
+        let (lane, entry) = free.inspect(|_| count += 1).min_by_key(|(_, entry)| entry.due).ok_or(None)?;
         if entry.due > Some(Instant::now()) {
             return Err(entry.due);
         }
         (entry.due, entry.taken) = (None, true);
+        if count > 1 {
+            self.changed.notify_last();
+        }
         Ok(lane.clone())
     }
 
@@ -79,13 +83,11 @@ impl LaneScheduler {
         }
     }
 
+    /// The worker must then ask for the [`Self::next`], as no other is woken for this one.
     pub fn finish(&self, lane: &Lane) {
         let mut entries = locked(&self.entries);
         match entries.get_mut(lane) {
-            Some(entry) if entry.due.is_some() => {
-                entry.taken = false;
-                self.changed.notify_waiters();
-            }
+            Some(entry) if entry.due.is_some() => entry.taken = false,
             _ => drop(entries.remove(lane)),
         }
     }
