@@ -70,7 +70,7 @@ impl Server {
     async fn run(self, client: SocketAddr, transport: Transport, inbound: Inbound, outbound: Outbound) {
         let _counted = self.connections.subscribe();
         let reader = Reader::new(inbound, self.limits, transport, self.runtime.budget().clone());
-        mapping::serve(self.runtime, self.auth, client, reader, outbound).await;
+        Box::pin(mapping::serve(self.runtime, self.auth, client, reader, outbound)).await;
     }
 
     /// Browsers let any page open a WebSocket to any server, so without this every site could read the queues.

@@ -361,7 +361,7 @@ impl Sub for Datum {
 
     fn sub(self, other: Self) -> ValR<Self> {
         if let (Val::Arr(items), Val::Arr(removed)) = (&self.json, &other.json) {
-            meter::charge(4 * items.len());
+            meter::charge(items.len().saturating_mul(4));
             let removed = Sorted::of(removed);
             return Ok(self.part(items.iter().filter(|item| !removed.has(item)).cloned().collect()));
         }
