@@ -23,7 +23,7 @@ fn a_few_costly_activities_yield_too() {
     let many = format!("<a>{}</a>", "<b/>".repeat(400));
     for costly in [
         "[range(50000)] | add".to_owned(),
-        format!(r#""{many}" | xpath("count(//b[count(preceding-sibling::b[not(@n)]) > 1])")"#),
+        format!(r#""{many}" | xpath("count(//b[count(preceding::* | following::*) > 1])")"#),
     ] {
         let round = format!(r#"<assign variable="result"><![CDATA[{costly}]]></assign>"#);
         let mut run = Run::limited(&format!(r#"<forEach in="[range(3)]" variable="i">{round}</forEach>"#), budget(100));
