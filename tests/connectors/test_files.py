@@ -310,7 +310,7 @@ def test_the_correlation_example_takes_the_reply_or_the_timeout(api, root):
 def test_a_retired_process_leaves_its_files_alone_until_it_is_reinstated(api, root, inbox):
     api.deploy(importer('records="lines"'))
     drop(inbox, "first", "a\n")
-    eventually(lambda: names(inbox / "done"))
+    eventually(lambda: names(inbox / "done") and not api.browse("files.import"))
     api.post("processes/import/versions/1/retire")
     # A slower reader, started later, shows that the retired one has had its chance.
     for number in range(2):

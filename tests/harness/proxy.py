@@ -142,6 +142,9 @@ class Proxy:
                 if node in self._silent:
                     self._silent[node].written_to.set()
                     continue
+                # Connections are cut one by one, and a quick node must not get through on one that is left.
+                if self._down:
+                    break
                 if self._trap and self._trap.marker in data:
                     trap = self._trap
                 if trap and COMMIT in data and not trap.sprung.is_set():
