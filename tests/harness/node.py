@@ -16,6 +16,8 @@ from .waiting import eventually
 
 BINARY = Path(os.getenv("BATON_BIN") or ROOT / os.getenv("CARGO_TARGET_DIR", "target") / "debug/baton").resolve()
 EXAMPLES = ROOT / "process-defs"
+# The flags that open the two ports which are off by default.
+JMS_PORTS = ("--openwire", "127.0.0.1:0", "--amqp", "127.0.0.1:0")
 
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -30,7 +32,7 @@ def run_baton(*args: str | Path, env: Mapping[str, str] | None = None, **options
 
 
 class Node:
-    """One `baton serve` on a free port. Every start gets a new port; `api`, `url` and `stomp` follow it.
+    """One `baton serve` on a free port. Every start gets new ports; `api`, `url` and the addresses follow them.
 
     Its output is kept in `folder`, which is also its working directory. `options` go to `subprocess.Popen`.
     """
@@ -54,8 +56,15 @@ class Node:
 
     @property
     def stomp(self) -> tuple[str, int]:
-        found = self.wait_for_log(r"^STOMP is at (\S+):(\d+)\n")
-        return found[1], int(found[2])
+        return self._address("STOMP")
+
+    @property
+    def openwire(self) -> tuple[str, int]:
+        return self._address("OpenWire")
+
+    @property
+    def amqp(self) -> tuple[str, int]:
+        return self._address("AMQP")
 
     @property
     def running(self) -> bool:
@@ -140,6 +149,10 @@ class Node:
             named = self.args[self.args.index("--data-dir") + 1] if "--data-dir" in self.args else None
             data_dir = Path(self._options["cwd"], named or self.env.get("BATON_DATA_DIR", "baton-data"))
             _end_embedded_postgres(data_dir / "postgres")
+
+    def _address(self, protocol: str) -> tuple[str, int]:
+        found = self.wait_for_log(rf"^{protocol} is at (\S+):(\d+)\n")
+        return found[1], int(found[2])
 
     def _file(self, start: int, stream: str) -> Path:
         return self.folder / f"start-{start}.{stream}"
