@@ -20,6 +20,12 @@ main() {
         need PostgreSQL  has_postgres       postgresql              postgresql-server   postgresql@17
         need "Python 3.10 or newer with venv" \
                          has_python         "python3 python3-venv"  python3             python
+        # pip compiles Qpid Proton with these.
+        need "Python's headers" \
+                         has_python_headers python3-dev             python3-devel       python
+        need pkg-config  "has pkg-config"   pkg-config              pkgconf-pkg-config  pkgconf
+        need "OpenSSL's headers" \
+                         "pkg-config --exists openssl" libssl-dev   openssl-devel       openssl
         need PgBouncer   has_pgbouncer      pgbouncer               pgbouncer           pgbouncer
         need Tinyproxy   "has tinyproxy"    tinyproxy-bin           tinyproxy           tinyproxy
         need MariaDB     "has mariadb-install-db" \
@@ -53,6 +59,7 @@ main() {
         install_rust_component clippy clippy
         install_python_packages
         install_javascript tests/stompjs
+        install_javascript tests/rhea
         install_console_tools
     fi
     if [ "$1" = engines ]; then
@@ -76,6 +83,7 @@ has_activemq() { [ -f /usr/share/activemq/bin/activemq.jar ]; }
 has_rabbitmq() { [ -x /usr/lib/rabbitmq/bin/rabbitmq-server ]; }
 has_chromium() { has chromium || has chromium-browser || has google-chrome; }
 has_python() { python3 -c 'import ensurepip, sys, venv; sys.exit(sys.version_info < (3, 10))'; }
+has_python_headers() { [ -f "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ]; }
 
 manager=
 for candidate in apt-get dnf brew; do
