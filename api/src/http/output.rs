@@ -175,10 +175,9 @@ impl Message {
 
 fn property(property: Property) -> serde_json::Value {
     match property {
-        Property::Boolean(flag) => json!(flag),
-        Property::Integer(number) => json!(number),
-        Property::Float(number) => json!(number),
+        Property::Float(number) if number.is_finite() => json!(number),
         Property::String(text) | Property::Untyped(text) => text.into(),
+        other => other.json().to_string().parse().unwrap_or_default(),
     }
 }
 

@@ -169,7 +169,7 @@ pub(crate) fn record(history: &mut Vec<Entry>, entry: Entry) {
 
 /// What is kept of a message's fields. Most messages have none but HTTP headers, and so cost nothing.
 pub(crate) fn fields(fields: &Fields, with_http: bool) -> Option<Box<Fields>> {
-    let Fields { correlation_id, reply_to, kind, priority, group, properties, sender, http, framing: _ } = fields;
+    let Fields { correlation_id, reply_to, kind, priority, group, properties, sender, http, .. } = fields;
     let kept = Fields {
         correlation_id: correlation_id.clone(),
         reply_to: reply_to.clone(),
@@ -179,7 +179,7 @@ pub(crate) fn fields(fields: &Fields, with_http: bool) -> Option<Box<Fields>> {
         properties: properties.iter().map(without_credential).collect(),
         sender: sender.clone(),
         http: if with_http { http.clone() } else { Default::default() },
-        framing: None,
+        ..Fields::default()
     };
     (kept != Fields::default()).then(|| Box::new(kept))
 }
@@ -187,7 +187,8 @@ pub(crate) fn fields(fields: &Fields, with_http: bool) -> Option<Box<Fields>> {
 fn without_credential((name, value): (&String, &Property)) -> (String, Property) {
     let is_credential = match value {
         Property::String(text) | Property::Untyped(text) => credential::is_name(name) || credential::is_value(text),
-        Property::Boolean(_) | Property::Integer(_) | Property::Float(_) => false,
+        Property::Other(_) => credential::is_name(name),
+        _ => false,
     };
     (name.clone(), if is_credential { Property::String(HIDDEN.to_owned()) } else { value.clone() })
 }

@@ -17,6 +17,7 @@ pub mod endpoint;
 pub mod fault;
 pub mod hl7;
 pub mod ids;
+pub mod jms;
 pub mod jq;
 pub mod json;
 pub mod message;

@@ -1,10 +1,15 @@
 //! A message: a body, and the fields that JMS calls headers and properties.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
+use jaq_json::Val;
 use serde::{Deserialize, Serialize};
 
-use crate::{CallId, Destination, InstanceId, MessageId, Span, Timestamp, Value};
+use crate::{
+    CallId, Destination, InstanceId, MessageId, Span, Timestamp, Value,
+    jms::{Entry, Producer},
+    json,
+};
 
 pub const DEFAULT_PRIORITY: u8 = 4;
 pub const MAX_PRIORITY: u8 = 9;
@@ -70,9 +75,14 @@ pub struct Fields {
     pub http: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub framing: Option<Framing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub producer: Option<Box<Producer>>,
+    /// Identifies the connection that published it to a topic, for subscribers that leave out their own messages.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connection: Option<String>,
 }
 
-/// How a STOMP client described the body, so that STOMP consumers get it described in the same way.
+/// How its sender described the body, so that consumers get it described in the same way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Framing {
     /// It is what JMS calls a bytes message, not a text message.
@@ -87,19 +97,51 @@ impl Fields {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Property {
-    #[strum(transparent)]
     Boolean(bool),
-    #[strum(transparent)]
+    /// Java's `int` if it fits, and otherwise its `long`.
     Integer(i64),
-    #[strum(transparent)]
+    /// Java's `double`.
     Float(f64),
-    #[strum(transparent)]
     String(String),
     /// Text from a protocol that has no types. A selector gives it the type of what it is compared with.
-    #[strum(transparent)]
     Untyped(String),
+    Null,
+    Byte(i8),
+    Short(i16),
+    Long(i64),
+    /// Java's `float`.
+    Single(f32),
+    /// A character, bytes, a list or a map, which some clients allow though JMS does not.
+    Other(Box<Entry>),
+}
+
+impl Property {
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::String(text) | Self::Untyped(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn json(&self) -> Val {
+        match self {
+            Self::Float(number) if number.is_finite() => Val::from(*number),
+            Self::String(text) | Self::Untyped(text) => json::string(text),
+            other => Entry::from(other).json(),
+        }
+    }
+}
+
+impl fmt::Display for Property {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Float(number) if number.is_finite() => number.fmt(f),
+            Self::String(text) | Self::Untyped(text) => text.fmt(f),
+            other => json::text(&other.json()).fmt(f),
+        }
+    }
 }
 
 /// A message as its sender hands it over, before it has an id and a time.

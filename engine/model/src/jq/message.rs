@@ -26,7 +26,7 @@ const FIELDS: [(&str, Reader); 12] = [
     ("expiresAt", |message| optional(&message.expires_at)),
     ("deliveryCount", |message| Val::from(message.delivery_count as usize)),
     ("properties", |message| {
-        Val::obj(message.fields.properties.iter().map(|(name, value)| (string(name), property(value))).collect())
+        Val::obj(message.fields.properties.iter().map(|(name, value)| (string(name), value.json())).collect())
     }),
     ("sender", |message| optional(&message.fields.sender)),
     ("http", |message| Val::obj(message.fields.http.iter().map(|(name, text)| (string(name), string(text))).collect())),
@@ -34,15 +34,6 @@ const FIELDS: [(&str, Reader); 12] = [
 
 fn optional(field: &Option<impl std::fmt::Display>) -> Val {
     field.as_ref().map_or(Val::Null, string)
-}
-
-fn property(value: &Property) -> Val {
-    match value {
-        Property::Boolean(flag) => Val::Bool(*flag),
-        Property::Integer(number) => Val::Num(jaq_json::Num::from_integral(*number)),
-        Property::Float(number) => Val::from(*number),
-        Property::String(text) | Property::Untyped(text) => string(text),
-    }
 }
 
 fn fields(message: &Message) -> impl Iterator<Item = (&'static str, Val)> {

@@ -35,14 +35,20 @@ impl Operand<'_> {
         match self {
             Self::String(text) => Some(text),
             Self::Untyped(text) => Some(text),
+            Self::Id(text, _) => Some(text),
             _ => None,
         }
     }
 
+    /// Whether it is a string that passes the test.
+    fn is_string(&self, test: impl Fn(&str) -> bool) -> bool {
+        self.string().is_some_and(&test) || matches!(self, Self::Id(_, own) if test(own))
+    }
+
     fn compare(&self, comparison: Cmp, other: &Self) -> bool {
         if !needs_order(comparison) {
-            if let (Some(left), Some(right)) = (self.string(), other.string()) {
-                return comparison.run(&left, &right);
+            if self.string().is_some() && other.string().is_some() {
+                return comparison.run(&self.is_string(|left| other.is_string(|right| left == right)), &true);
             }
             if let (Some(left), Some(right)) = (self.boolean(), other.boolean()) {
                 return comparison.run(&left, &right);
@@ -83,11 +89,9 @@ fn value<'a>(expr: &'a Expr, message: &'a Message) -> Option<Operand<'a>> {
             settle(*negated, bounds.map(|(comparison, bound)| Some(value.compare(comparison, &of(bound)?))))?
         }
         Expr::In(value, strings) => {
-            of(value)?.string().is_some_and(|text| strings.binary_search_by(|entry| (**entry).cmp(text)).is_ok())
+            of(value)?.is_string(|text| strings.binary_search_by(|entry| (**entry).cmp(text)).is_ok())
         }
-        Expr::Like(value, pattern, wildcards) => {
-            of(value)?.string().is_some_and(|text| wildcards.matches(pattern, text))
-        }
+        Expr::Like(value, pattern, wildcards) => of(value)?.is_string(|text| wildcards.matches(pattern, text)),
         Expr::Body(test) => test.holds(message),
         Expr::IsNull(value) => of(value).is_none(),
     }))

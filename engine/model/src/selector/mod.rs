@@ -16,6 +16,7 @@ mod tree;
 
 use std::{fmt, sync::Arc};
 
+use self::field::CONNECTION;
 use crate::{Message, excerpt, nesting};
 
 pub use terms::terms_of;
@@ -38,6 +39,28 @@ impl Selector {
     /// For one that was accepted earlier, whatever the limit on nesting has become.
     pub fn reparse(text: &str) -> Result<Self, SelectorError> {
         nesting::lifted(|| Self::parse(text))
+    }
+
+    /// For JMS's `noLocal`: what `selector` matches, less the messages that name this connection as their publisher.
+    pub fn except_from(selector: Option<&Self>, connection: &str) -> Self {
+        let mut text = format!("{CONNECTION} <> '{}'", connection.replace('\'', "''"));
+        if let Some(selector) = selector.filter(|selector| !selector.text().trim().is_empty()) {
+            text = format!("{text} AND ({})", selector.text());
+        }
+        Self::reparse(&text).expect("two conditions joined by AND are a condition")
+    }
+
+    /// The text that [`Self::except_from`] was given, and whether this came from there.
+    pub fn as_written(&self) -> (&str, bool) {
+        let text = self.text();
+        let split = || {
+            let rest = text.strip_prefix(CONNECTION)?.strip_prefix(" <> ")?;
+            match &rest[token::Token::at(rest, 0).end..] {
+                "" => Some(""),
+                rest => rest.strip_prefix(" AND (")?.strip_suffix(')'),
+            }
+        };
+        split().map_or((text, false), |written| (written, true))
     }
 
     pub fn matches(&self, message: &Message) -> bool {

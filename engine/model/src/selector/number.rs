@@ -10,6 +10,8 @@ pub enum Number {
     Integer(i64),
     /// Within the range of Java's `double`, which bounds what a calculation costs.
     Decimal(Num),
+    /// An infinity or NaN, which only a property can be.
+    NotFinite(f64),
 }
 
 impl Number {
@@ -43,6 +45,10 @@ impl Number {
         Some(text).filter(|text| text.len() <= number::MAX_DIGITS).and_then(number::parse).and_then(Self::decimal)
     }
 
+    pub fn from_float(value: f64) -> Self {
+        Self::decimal(Num::Float(value)).unwrap_or(Self::NotFinite(value))
+    }
+
     /// `None` if it is too large.
     pub fn decimal(exact: Num) -> Option<Self> {
         let near = number::float(&exact);
@@ -61,7 +67,9 @@ impl Number {
             };
             return result.map(Self::Integer);
         }
-        let (left, right) = (self.exact(), other.exact());
+        let Some((left, right)) = self.exact().zip(other.exact()) else {
+            return Some(Self::from_float(operator.run(self.nearest_float(), other.nearest_float())));
+        };
         let result = match operator {
             // A selector's `%` keeps the fractions, which jq's cuts off.
             Math::Rem => number::remainder(&left, &right),
@@ -71,17 +79,25 @@ impl Number {
     }
 
     pub fn compare(&self, comparison: Cmp, other: &Self) -> bool {
-        comparison.run(&number::compare(&self.exact(), &other.exact()), &std::cmp::Ordering::Equal)
+        match self.exact().zip(other.exact()) {
+            Some((left, right)) => comparison.run(&number::compare(&left, &right), &std::cmp::Ordering::Equal),
+            None => comparison.run(&self.nearest_float(), &other.nearest_float()),
+        }
     }
 
     pub fn nearest_float(&self) -> f64 {
-        number::float(&self.exact())
+        match self {
+            Self::Integer(value) => *value as f64,
+            Self::Decimal(value) => number::float(value),
+            Self::NotFinite(value) => *value,
+        }
     }
 
-    fn exact(&self) -> Num {
+    fn exact(&self) -> Option<Num> {
         match self {
-            Self::Integer(value) => Num::from_integral(*value),
-            Self::Decimal(value) => value.clone(),
+            Self::Integer(value) => Some(Num::from_integral(*value)),
+            Self::Decimal(value) => Some(value.clone()),
+            Self::NotFinite(_) => None,
         }
     }
 }

@@ -25,7 +25,7 @@ type Parsed<T = Expr> = Result<T, SelectorError>;
 type Rule<'a> = fn(&mut Parser<'a>) -> Parsed;
 
 pub fn parse(text: &str) -> Parsed<Compiled> {
-    if text.len() > MAX_BYTES {
+    if text.len() > MAX_BYTES && !nesting::is_lifted() {
         let (expected, found) = (format!("at most {MAX_BYTES} bytes"), text.len().to_string());
         return Err(SelectorError { position: 1, expected, found });
     }
@@ -227,7 +227,8 @@ impl<'a> Parser<'a> {
     /// Takes the token that opens a level of nesting, and parses what is inside it.
     fn nested(&mut self, rule: Rule<'a>) -> Parsed {
         let opening = self.take();
-        let limit = nesting::limit();
+        // A stored selector may have gained the parentheses of `Selector::except_from`.
+        let limit = nesting::limit() + usize::from(nesting::is_lifted());
         if self.depth >= limit {
             return Err(self.blame(opening, &format!("at most {limit} levels of nesting")));
         }

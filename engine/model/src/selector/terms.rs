@@ -60,7 +60,7 @@ fn plain(value: &Operand) -> Option<String> {
     let of_number = |number: &Number| (number.nearest_float() + 0.0).to_string();
     let of_text = |text: &str| Number::from_text(text).as_ref().map_or_else(|| text.to_owned(), of_number);
     match value {
-        Operand::Boolean(_) => None,
+        Operand::Boolean(_) | Operand::Id(..) | Operand::Other => None,
         Operand::Number(number) => Some(of_number(number)),
         Operand::String(text) => Some(of_text(text)),
         Operand::Untyped(text) => Some(of_text(text)),

@@ -141,7 +141,8 @@ impl Value {
     fn checked(self) -> Result<Self, BodyError> {
         match self.format() {
             Format::Xml => self.xml().map(drop),
-            Format::Json | Format::Text => self.text().map(drop),
+            Format::Json => self.text().and_then(|_| crate::jms::entries(&self)).map(drop),
+            Format::Text => self.text().map(drop),
             Format::Bytes => Ok(()),
         }?;
         Ok(self)
@@ -213,7 +214,7 @@ impl Value {
     /// The content type and bytes to send. A computed string goes as plain text.
     pub fn body(&self) -> (&str, Bytes) {
         match self.stored() {
-            (Some(content_type), bytes) => (content_type, bytes.clone()),
+            (Some(content_type), bytes) => (crate::jms::for_header(content_type), bytes.clone()),
             (None, bytes) => match bytes.starts_with(b"\"").then(|| self.json()) {
                 Some(Ok(Val::TStr(text))) => (TEXT, (**text).clone()),
                 _ => (JSON, bytes.clone()),

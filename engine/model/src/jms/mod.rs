@@ -1,0 +1,244 @@
+//! A message as JMS sees it: one of five kinds of body, and what its producer stamped on it.
+//!
+//! Every protocol that serves JMS programs goes through [`Outgoing::from_jms`] and [`Message::jms_body`], and the second
+//! gives back what the first was given. A map, a stream or an object is known by its content type alone, so it stays
+//! what it is wherever its body is passed on.
+
+mod entry;
+#[cfg(test)]
+mod tests;
+mod types;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+pub use entry::{Entry, Type};
+pub use types::Types;
+
+use crate::{
+    Message, Outgoing, Timestamp, Value,
+    message::Framing,
+    value::{self, BodyError, Format},
+};
+
+pub const MAP: &str = "application/vnd.baton.map+json";
+pub const STREAM: &str = "application/vnd.baton.stream+json";
+pub const OBJECT: &str = "application/x-java-serialized-object";
+/// How many maps and lists may lie inside one another, the body included.
+pub const MAX_DEPTH: usize = 32;
+/// Converting a larger body would hold up the thread's other connections.
+pub const QUICK_BYTES: usize = 64 << 10;
+const MAX_HEADER_BYTES: usize = 2048;
+/// JMS demands that every message id begins with it.
+pub const ID_PREFIX: &str = "ID:";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Body {
+    None,
+    Text(Option<String>),
+    Bytes(Bytes),
+    Map(Vec<(String, Entry)>),
+    Stream(Vec<Entry>),
+    /// A serialised Java object, which Baton never reads.
+    Object(Bytes),
+}
+
+/// What a JMS or AMQP producer stamps on a message. Baton stores it and hands it on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Producer {
+    /// As `getJMSMessageID` gives it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message_id: Option<String>,
+    /// By the producer's clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timestamp: Option<Timestamp>,
+    /// The message is stored all the same.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub non_persistent: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delivery_time: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group_sequence: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extras: Option<Extras>,
+}
+
+/// What only the protocol that brought a message can say about it, in that protocol's own encoding.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Extras {
+    OpenWire(Bytes),
+    Amqp(Bytes),
+}
+
+/// Any bytes, under the content type that fits them, so that a process can read JSON and XML that came without one.
+pub fn guess(bytes: Bytes) -> Value {
+    let guessed = Value::received(None, bytes.clone());
+    // Only the type is kept: a parsed document is much larger than its text.
+    Value::from_body(guessed.as_ref().ok().and_then(|value| value.stored().0).unwrap_or(value::TEXT), bytes)
+}
+
+/// As [`guess`], for text. That is in UTF-8 by now, whatever an XML declaration in it says.
+fn guess_text(text: String) -> Value {
+    let start = text.trim_start_matches('\u{FEFF}').trim_start();
+    let is_declared = start.starts_with("<?xml");
+    let bytes = Bytes::from(text);
+    let guessed = match is_declared {
+        true => {
+            Some("application/xml; charset=utf-8").filter(|name| Value::received(Some(name), bytes.clone()).is_ok())
+        }
+        false => match guess(bytes.clone()) {
+            guessed if guessed.format() == Format::Bytes => None,
+            guessed => return guessed,
+        },
+    };
+    Value::from_body(guessed.unwrap_or(value::TEXT), bytes)
+}
+
+/// A map or a stream, as JSON whose content type lists the types that JSON does not show.
+pub fn structured(entry: &Entry) -> Result<Value, BodyError> {
+    if entry.is_deeper_than(MAX_DEPTH) {
+        return Err(BodyError(format!("expected at most {MAX_DEPTH} levels of maps and lists inside one another")));
+    }
+    let mut json = Vec::new();
+    crate::json::write(&entry.json(), &mut json);
+    let essence = if matches!(entry, Entry::Map(_)) { MAP } else { STREAM };
+    Ok(Value::from_body(&types::content_type(essence, entry), json))
+}
+
+/// The inverse of [`structured`], or `None` for any other kind of body.
+pub fn entries(body: &Value) -> Result<Option<Entry>, BodyError> {
+    let kind = BodyKind::of(body, None);
+    if !matches!(kind, BodyKind::Map | BodyKind::Stream) {
+        return Ok(None);
+    }
+    match (kind, Entry::from_json(body.json()?, &Types::of_body(body).map_err(BodyError)?).map_err(BodyError)?) {
+        (BodyKind::Map, entry @ Entry::Map(_)) | (BodyKind::Stream, entry @ Entry::List(_)) => Ok(Some(entry)),
+        (BodyKind::Map, _) => Err(BodyError("expected a JSON object, as the body of a map message".to_owned())),
+        _ => Err(BodyError("expected a JSON array, as the body of a stream message".to_owned())),
+    }
+}
+
+/// A content type as it can stand in a header. The types of a large map or stream are too many for that.
+pub(crate) fn for_header(content_type: &str) -> &str {
+    let is_long = content_type.len() > MAX_HEADER_BYTES;
+    [MAP, STREAM].into_iter().find(|name| is_long && content_type.starts_with(name)).unwrap_or(content_type)
+}
+
+impl Outgoing {
+    /// The content type counts for text and bytes. Without one, theirs is guessed.
+    pub fn from_jms(body: Body, content_type: Option<&str>) -> Result<Self, BodyError> {
+        let content_type = content_type.map(str::trim).filter(|name| !name.is_empty());
+        if content_type.is_some_and(|name| name.contains(char::is_control)) {
+            return Err(BodyError("expected a content type without control characters".to_owned()));
+        }
+        let framing = |bytes, typed| Some(Framing { bytes, typed });
+        let (body, framing) = match (body, content_type) {
+            (Body::None, _) => (Value::null(), framing(true, false)),
+            (Body::Text(None), _) => (Value::null(), framing(false, false)),
+            (Body::Text(Some(text)), None) => (guess_text(text), framing(false, false)),
+            (Body::Text(Some(text)), Some(name)) => (Value::from_body(name, text), framing(false, true)),
+            (Body::Bytes(bytes), None) => (guess(bytes), framing(true, false)),
+            (Body::Bytes(bytes), Some(name)) => (Value::from_body(name, bytes), framing(true, true)),
+            (Body::Map(entries), _) => (structured(&Entry::Map(entries))?, None),
+            (Body::Stream(entries), _) => (structured(&Entry::List(entries))?, None),
+            (Body::Object(bytes), _) => (Value::from_body(OBJECT, bytes), None),
+        };
+        let mut outgoing = Self::new(body);
+        outgoing.fields.framing = framing;
+        Ok(outgoing)
+    }
+}
+
+/// Which of JMS's messages a message is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum BodyKind {
+    None,
+    Text,
+    Bytes,
+    Map,
+    Stream,
+    Object,
+}
+
+impl BodyKind {
+    /// Goes by the content type and the framing, without reading the body.
+    pub fn of(body: &Value, framing: Option<Framing>) -> Self {
+        let essence = body.stored().0.map(value::essence).unwrap_or_default();
+        let named = [(MAP, Self::Map), (STREAM, Self::Stream), (OBJECT, Self::Object)];
+        match (named.iter().find(|(name, _)| essence.eq_ignore_ascii_case(name)), framing) {
+            (Some((_, kind)), _) => *kind,
+            (_, Some(Framing { bytes: false, .. })) => Self::Text,
+            _ if is_absent(body) => Self::None,
+            (_, None) if body.format() != Format::Bytes => Self::Text,
+            _ => Self::Bytes,
+        }
+    }
+}
+
+/// Whether it is the null of a message without a body, as opposed to JSON that someone sent.
+pub fn is_absent(body: &Value) -> bool {
+    body.is_computed() && body.stored().1 == "null"
+}
+
+impl Message {
+    pub fn body_kind(&self) -> BodyKind {
+        BodyKind::of(&self.body, self.fields.framing)
+    }
+
+    /// A body that is not what its content type says is text if it can be, and otherwise bytes.
+    pub fn jms_body(&self) -> Body {
+        let bytes = || self.body.body().1;
+        match (self.body_kind(), entries(&self.body).ok().flatten()) {
+            (BodyKind::None, _) => Body::None,
+            (BodyKind::Bytes, _) => Body::Bytes(bytes()),
+            (BodyKind::Object, _) => Body::Object(bytes()),
+            (BodyKind::Map, Some(Entry::Map(entries))) => Body::Map(entries),
+            (BodyKind::Stream, Some(Entry::List(entries))) => Body::Stream(entries),
+            _ if is_absent(&self.body) => Body::Text(None),
+            _ => self.text().map_or_else(|| Body::Bytes(bytes()), |text| Body::Text(Some(text))),
+        }
+    }
+
+    fn text(&self) -> Option<String> {
+        let sent = self.body.body().1;
+        let utf8 = |bytes: &[u8]| str::from_utf8(bytes).ok().map(str::to_owned);
+        let decoded = || utf8(self.body.text().ok()?);
+        // What came as a text message leaves with every character, even a byte-order mark.
+        if self.body.is_computed() || self.fields.framing.is_some_and(|framing| !framing.typed) {
+            utf8(&sent).or_else(decoded)
+        } else {
+            decoded().or_else(|| utf8(&sent))
+        }
+    }
+
+    /// The content type of text or bytes, unless it is Baton's guess.
+    pub fn stated_content_type(&self) -> Option<&str> {
+        let is_stated = self.fields.framing.is_none_or(|framing| framing.typed);
+        let has_one = matches!(self.body_kind(), BodyKind::Text | BodyKind::Bytes | BodyKind::Object);
+        (is_stated && has_one).then(|| self.body.body().0)
+    }
+
+    /// The id that its producer gave it.
+    pub fn producer_id(&self) -> Option<&str> {
+        self.fields.producer.as_ref()?.message_id.as_deref()
+    }
+
+    pub fn jms_message_id(&self) -> String {
+        self.producer_id().map_or_else(|| format!("{ID_PREFIX}{}", self.id), str::to_owned)
+    }
+
+    pub fn jms_timestamp(&self) -> Timestamp {
+        self.fields.producer.as_ref().and_then(|producer| producer.timestamp).unwrap_or(self.timestamp)
+    }
+
+    /// What its sender asked for. Every message is stored.
+    pub fn is_persistent(&self) -> bool {
+        self.fields.producer.as_ref().is_none_or(|producer| !producer.non_persistent)
+    }
+
+    pub fn group_sequence(&self) -> Option<i32> {
+        self.fields.producer.as_ref()?.group_sequence
+    }
+}
