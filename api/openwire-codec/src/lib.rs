@@ -1,0 +1,24 @@
+//! OpenWire, the protocol of ActiveMQ Classic, as the server and the bridges speak it. It does no I/O.
+//!
+//! It knows versions 9 to 12 in the loose encoding. Both sides must agree to the tight encoding, the cache and stack
+//! traces, so [`Greeting`] declines them and they never occur.
+
+mod body;
+pub mod command;
+mod entries;
+mod error;
+mod frame;
+mod greeting;
+mod ids;
+pub mod message;
+mod name;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+pub use command::Command;
+pub use error::{Error, Result};
+pub use frame::{Frame, MessageHead, PREFIX_BYTES, frame_length, is_message};
+pub use greeting::{Greeting, Version};
+pub use ids::{BrokerId, ConnectionId, ConsumerId, MessageId, ObjectId, ProducerId, SessionId, TransactionId};
+pub use name::{Kind, Name};
