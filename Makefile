@@ -89,9 +89,9 @@ fuzz-api: setup-test build
 chaos: setup-test release
 	$(ON_RELEASE) chaos $(ARGS)
 
-# Runs the STOMP scenarios on Baton and on Debian's ActiveMQ. ARGS go to pytest.
+# Runs the STOMP and JMS scenarios on Baton and on Debian's ActiveMQ. ARGS go to pytest.
 activemq: setup-test setup-activemq build
-	WITH_ACTIVEMQ=1 $(VENV)/pytest tests/broker/test_stomp_scenarios.py $(ARGS)
+	WITH_ACTIVEMQ=1 $(VENV)/pytest tests/broker/test_stomp_scenarios.py tests/jms/test_scenarios.py $(ARGS)
 
 # Runs the bridge's scenarios against Debian's ActiveMQ and RabbitMQ. ARGS go to pytest.
 bridges: setup-test setup-bridges build

@@ -39,6 +39,12 @@ main() {
         need OpenLDAP    has_slapd          slapd                   openldap-servers    openldap
         need OpenSSH     has_openssh        openssh-server          openssh-server      openssh
         need OpenSSH     "has sftp"         openssh-client          openssh-clients     openssh
+        need "a JDK"     "has javac"        default-jdk-headless    java-devel          openjdk
+        # Only Debian and its kin package these. They come without the broker, and so without its service.
+        if has apt-get; then
+            need "ActiveMQ's client and Spring" \
+                         has_jms            "libactivemq-java libspring-jms-java libcommons-logging-java" - -
+        fi
         has_openssh || mask ssh.service ssh.socket
         has_dovecot || mask dovecot.service dovecot.socket
         has_slapd || mask slapd.service
@@ -49,7 +55,6 @@ main() {
     fi
     if [ "$1" = bridges ]; then
         need RabbitMQ    has_rabbitmq       rabbitmq-server         -                   -
-        need "a JDK"     "has javac"        default-jdk-headless    -                   -
         has_rabbitmq || mask_rabbitmq
     fi
     install_packages
@@ -80,6 +85,7 @@ has_dovecot() { (PATH=$PATH:/usr/sbin && has dovecot && { ! has apt-get || [ -x 
 has_slapd() { (PATH=$PATH:/usr/sbin:/opt/homebrew/opt/openldap/libexec && has slapd); }
 has_openssh() { has sshd || [ -x /usr/sbin/sshd ]; }
 has_activemq() { [ -f /usr/share/activemq/bin/activemq.jar ]; }
+has_jms() { (cd /usr/share/java && ls activemq-client.jar spring3-jms.jar commons-logging.jar); }
 has_rabbitmq() { [ -x /usr/lib/rabbitmq/bin/rabbitmq-server ]; }
 has_chromium() { has chromium || has chromium-browser || has google-chrome; }
 has_python() { python3 -c 'import ensurepip, sys, venv; sys.exit(sys.version_info < (3, 10))'; }

@@ -20,6 +20,7 @@ pytest_plugins = [
     "harness.console",
     "harness.dovecot",
     "harness.file_servers",
+    "harness.jms",
     "harness.mllp",
     "harness.slapd",
     "harness.smtp",

@@ -87,15 +87,15 @@ class ActiveMq(Broker):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self._openwire = f"tcp://127.0.0.1:{reserve_port(self.cleanup)}"
+        self.openwire = f"tcp://127.0.0.1:{reserve_port(self.cleanup)}"
 
     def start(self) -> None:
-        connectors = f"?wireFormat.maxFrameSize={LARGEST},{self._openwire}"
+        connectors = f"?wireFormat.maxFrameSize={LARGEST},{self.openwire}"
         self._serve(activemq_command(self.folder, self.address[1], connectors))
 
     def jms(self, *arguments: str) -> list[str]:
         """Runs Jms.java, and gives the lines that it prints."""
-        program = ["java", "-cp", f"{HOME}/lib/*", Path(__file__).with_name("Jms.java"), self._openwire, *arguments]
+        program = ["java", "-cp", f"{HOME}/lib/*", Path(__file__).with_name("Jms.java"), self.openwire, *arguments]
         return subprocess.run(program, check=True, timeout=240, stdout=subprocess.PIPE, text=True).stdout.splitlines()
 
 
