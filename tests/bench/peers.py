@@ -5,9 +5,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from harness.activemq import HOME
 from harness.brokers import RABBITMQ, ActiveMq, Broker, RabbitMq
@@ -22,6 +23,7 @@ NEWER_NODE = Path(sys.prefix, "node-22/bin/node")
 # Restate looks for a newer release when it starts. In a network of its own it reaches nothing, and any port is free.
 OWN_NETWORK = ["unshare", "--map-root-user", "--net"]
 INGRESS, ADMIN = 8080, 9070
+B = TypeVar("B", bound=Broker)
 
 
 class Missing(Exception):
@@ -57,21 +59,31 @@ def restate(rig: Rig, workload: str) -> Any:
     return run_for_json(*OWN_NETWORK, sys.executable, "-m", __name__, server, *load, INGRESS, ADMIN)
 
 
-def _broker(rig: Rig, kind: type[Broker]) -> float:
+@contextmanager
+def _running(kind: type[B]) -> Iterator[B]:
     with tempfile.TemporaryDirectory() as folder, closing(kind(Path(folder))) as broker:
         broker.start()
+        yield broker
+
+
+def running_activemq() -> AbstractContextManager[ActiveMq]:
+    _installed("ActiveMQ", Path(HOME), "bin/activemq.jar")
+    return _running(ActiveMq)
+
+
+def _by_stomp(rig: Rig, running: AbstractContextManager[Broker]) -> float:
+    with running as broker:
         # Both compile their code as they run.
         return stomp_load.rate(rig, broker.address, "bench", warmup=3 * rig.warmup)
 
 
 def rabbitmq(rig: Rig) -> float:
     _installed("RabbitMQ", RABBITMQ, "rabbitmq-server")
-    return _broker(rig, RabbitMq)
+    return _by_stomp(rig, _running(RabbitMq))
 
 
 def activemq(rig: Rig) -> float:
-    _installed("ActiveMQ", Path(HOME), "bin/activemq.jar")
-    return _broker(rig, ActiveMq)
+    return _by_stomp(rig, running_activemq())
 
 
 def _beside_restate(server: str, *load: str) -> int:

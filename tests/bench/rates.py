@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from harness.scenario import together
 
-from . import feeding, floor, peers, stomp_load
+from . import feeding, floor, jms_load, peers, stomp_load
 from .rig import CLIENTS, Figures, Rig
 
 
@@ -54,4 +54,5 @@ RUNS: dict[str, Callable[[Rig], Figures]] = {
     "RabbitMQ": lambda rig: {"rate": peers.rabbitmq(rig)},
     "queue": _queue,
     "ActiveMQ": lambda rig: {"rate": peers.activemq(rig)},
+    **jms_load.RUNS,
 }

@@ -40,17 +40,17 @@ class Rig:
             self.postgres.drop_database(database)
 
     @contextmanager
-    def unstarted_node(self, database: Database) -> Iterator[Node]:
-        """With default settings."""
+    def unstarted_node(self, database: Database, *ports: str) -> Iterator[Node]:
+        """With default settings, and with the flags of any further ports."""
         with (
             tempfile.TemporaryDirectory() as folder,
-            closing(Node(Path(folder), ["--database-url", database.url])) as node,
+            closing(Node(Path(folder), ["--database-url", database.url, *ports])) as node,
         ):
             yield node
 
     @contextmanager
-    def node(self, database: Database) -> Iterator[Node]:
-        with self.unstarted_node(database) as node:
+    def node(self, database: Database, *ports: str) -> Iterator[Node]:
+        with self.unstarted_node(database, *ports) as node:
             yield node.start()
 
     @contextmanager

@@ -21,6 +21,10 @@ def _to_peer(name: str, title: str, run: str, peer: str, least: float | None) ->
     return Target(name, title, f"{run}: rate", "/s", f"{peer}: rate", least, of_peer=True)
 
 
+def _jms(title: str, load: str, least: float) -> Target:
+    return _to_peer("jms", f"JMS {title}, to ActiveMQ", f"JMS {load}", f"ActiveMQ JMS {load}", least)
+
+
 def _to_own(name: str, title: str, run: str, other: str, least: float) -> Target:
     return Target(name, title, f"{run}: rate", "/s", f"{other}: rate", least)
 
@@ -35,7 +39,7 @@ def _memory(name: str, load: str, run: str) -> Target:
 
 LATENCY = "Median latency of correlate with one client, to DBOS"
 # What `peers` stands for on the command line.
-WITH_PEERS = ["straight", "correlate", "through-queues", "queue", "latency"]
+WITH_PEERS = ["straight", "correlate", "through-queues", "queue", "jms", "latency"]
 TARGETS = [
     _to_peer("straight", "straight, to Restate", "straight", "Restate straight", 15),
     _to_peer("plain", "straight, to Restate with no step recorded", "straight", "Restate plain", None),
@@ -46,6 +50,10 @@ TARGETS = [
     _to_peer("through-queues", "correlate through queues, to the floor", "through queues", "floor", 0.6),
     _to_peer("queue", "queue, to RabbitMQ", "queue", "RabbitMQ", 2),
     _to_peer("queue", "queue, to ActiveMQ", "queue", "ActiveMQ", 2),
+    _jms("with one producer", "one producer", 0.8),
+    _jms("with 64 producers", "many producers", 2),
+    _jms("in transactions of 100", "transactions", 0.8),
+    _jms("to 10 durable subscribers", "topic", 0.8),
     Target("latency", LATENCY, "one client: latency", " ms", "DBOS one client: latency", most=0.3, of_peer=True),
     _memory("straight", "straight", "straight"),
     _memory("correlate", "correlate", "correlate"),
