@@ -5,19 +5,24 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::ensure;
-use baton_model::archive::Limits;
+use anyhow::{Result, ensure};
+use baton_model::diagnostic::Diagnostic;
 
 use crate::{
+    libraries::{self, Finder, Folders, Library},
     limits::{DeploymentLimits, NestingLimit},
-    snippets, sources,
+    snippets,
+    sources::Sources,
 };
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A file, folder or zip; each is checked as one deployment
+    /// A file, folder or zip; each is checked as one deployment, and each library in it by itself
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+
+    #[command(flatten)]
+    folders: Folders,
 
     #[command(flatten)]
     limits: DeploymentLimits,
@@ -26,30 +31,68 @@ pub struct Options {
     nesting: NestingLimit,
 }
 
-pub fn run(options: &Options) -> anyhow::Result<()> {
+/// Whether it passed, and what to print.
+type Verdict = (bool, String);
+
+pub fn run(options: &Options) -> Result<()> {
     options.nesting.apply();
+    let limits = options.limits.get();
+    let projects = Vec::from_iter(options.paths.iter().map(|path| libraries::read(path, limits)));
     let mut failed = Vec::new();
-    for path in &options.paths {
-        let (passed, report) = check(path, options.limits.get());
-        // The exit code counts even if the reader has gone, as `head` does.
-        io::stdout().write_all(report.as_bytes()).ok();
-        failed.extend((!passed).then(|| path.display().to_string()));
+    for (path, project) in options.paths.iter().zip(&projects) {
+        let verdicts = match project {
+            Ok(project) => {
+                let given = [project].into_iter().chain(projects.iter().flatten()).flat_map(|it| &it.libraries);
+                let finder = Finder { folders: &options.folders, given: given.collect(), limits };
+                let of_libraries = libraries::in_order([project]).map_or_else(
+                    |error| vec![Err(error)],
+                    |ordered| ordered.into_iter().map(|library| check_library(library, &finder)).collect(),
+                );
+                let of_processes = project.processes.iter().map(|own| check_processes(path, own, &finder));
+                let all = of_libraries.into_iter().chain(of_processes);
+                all.map(|verdict| verdict.unwrap_or_else(|error| unreadable(&error))).collect()
+            }
+            Err(error) => vec![unreadable(error)],
+        };
+        for (_, report) in &verdicts {
+            // The exit code counts even if the reader has gone, as `head` does.
+            io::stdout().write_all(report.as_bytes()).ok();
+        }
+        failed.extend(verdicts.iter().any(|(passed, _)| !passed).then(|| path.display().to_string()));
     }
     ensure!(failed.is_empty(), "{} would not deploy", failed.join(", "));
     Ok(())
 }
 
-fn check(path: &Path, limits: Limits) -> (bool, String) {
-    let sources = match sources::read(path, limits) {
+fn unreadable(error: &anyhow::Error) -> Verdict {
+    (false, format!("error: {error:#}\n\n"))
+}
+
+fn render(sources: &Sources, diagnostics: &[Diagnostic]) -> String {
+    snippets::render(sources, diagnostics, io::stdout().is_terminal())
+}
+
+fn check_library(library: &Library, finder: &Finder) -> Result<Verdict> {
+    let ((bundle, sources), name) = (finder.for_library(library)?, &library.name);
+    Ok(match baton_languages::library::check(&bundle, name) {
+        Ok(checked) => {
+            let folder = sources.root.components().as_path().display();
+            (true, format!("{}{folder}: ok (the library {name})\n", render(&sources, &checked.warnings)))
+        }
+        Err(diagnostics) => (false, render(&sources, &diagnostics)),
+    })
+}
+
+fn check_processes(path: &Path, own: &Sources, finder: &Finder) -> Result<Verdict> {
+    let sources = match finder.for_processes(own)? {
         Ok(sources) => sources,
-        Err(error) => return (false, format!("error: {error:#}\n\n")),
+        Err(diagnostics) => return Ok((false, render(own, &diagnostics))),
     };
-    match baton_languages::compile(&sources.bundle, &crate::connectors::syntaxes()) {
+    Ok(match baton_languages::compile(&sources.bundle, &crate::connectors::syntaxes()) {
         Ok(deployment) => {
             let names = Vec::from_iter(deployment.processes.iter().map(|definition| &*definition.process.name));
-            let warnings = snippets::render(&sources, &deployment.warnings, io::stdout().is_terminal());
-            (true, format!("{warnings}{}: ok ({})\n", path.display(), names.join(", ")))
+            (true, format!("{}{}: ok ({})\n", render(&sources, &deployment.warnings), path.display(), names.join(", ")))
         }
-        Err(diagnostics) => (false, snippets::render(&sources, &diagnostics, io::stdout().is_terminal())),
-    }
+        Err(diagnostics) => (false, render(&sources, &diagnostics)),
+    })
 }

@@ -14,15 +14,16 @@ mod deploy;
 mod examples;
 mod exit;
 mod init;
+mod libraries;
 mod limits;
 mod listener;
+mod messaging;
 mod plain_http;
 mod postgres;
 mod schema;
 mod serve;
 mod snippets;
 mod sources;
-mod stomp;
 mod table;
 mod telemetry;
 mod test;
@@ -57,7 +58,7 @@ enum Command {
     Serve(Box<serve::Options>),
     /// Write a small process and its scenarios, to start from
     Init(init::Options),
-    /// Report the errors and warnings in process files, without a server
+    /// Report the errors and warnings in processes and libraries, without a server
     Check(check::Options),
     /// Run scenario tests in virtual time, without a server
     Test(test::Options),

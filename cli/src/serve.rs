@@ -11,16 +11,17 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use baton_api::{
     http,
     listener::{Listener, Port},
 };
 use baton_connector::Connectors;
-use baton_runtime::{DeployError, Runtime, Settings};
+use baton_runtime::{Runtime, Settings};
 use tokio::{
     net::TcpListener,
     signal::unix::{Signal, SignalKind, signal},
+    task::JoinSet,
 };
 
 use crate::{
@@ -30,14 +31,17 @@ use crate::{
     deploy,
     limits::{DeploymentLimits, NestingLimit, RuntimeLimits},
     listener,
+    messaging::{self, Messaging},
     postgres::Embedded,
-    sources, stomp, telemetry,
+    telemetry,
 };
 
 /// The protocols that are carried in HTTP.
 pub const BINDINGS: &[http::Binding] = &[baton_api::soap::BINDING];
 /// How long stopping waits for requests in hand.
 const GRACE: Duration = Duration::from_secs(10);
+/// How long it waits for messaging clients to be told.
+const GOODBYE: Duration = Duration::from_secs(5);
 
 // The variables of the database and of `deploy` are not left to clap, which would take a variable for a conflict with
 // the opposite flag, and would split a flag's path wherever it splits a variable's list.
@@ -48,7 +52,7 @@ pub struct Options {
     listen: String,
 
     #[command(flatten)]
-    stomp: stomp::Options,
+    messaging: messaging::Options,
 
     #[command(flatten)]
     access: access::Options,
@@ -61,7 +65,8 @@ pub struct Options {
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
 
-    /// File, folder or zip of processes to deploy at start; repeatable [env: BATON_DEPLOY, separated by colons]
+    /// File, folder or zip of processes and libraries to deploy at start; repeatable
+    /// [env: BATON_DEPLOY, separated by colons]
     #[arg(long, value_name = "PATH")]
     deploy: Vec<PathBuf>,
 
@@ -116,9 +121,10 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let http_socket = listener::bind(&options.listen)
         .await
         .with_context(|| format!("cannot listen on {}; choose a free HOST:PORT with --listen", options.listen))?;
+    let with_port = |(protocol, socket): (Messaging, _)| (listener.port(protocol.name), protocol, socket);
     let ports = Ports {
         http: (listener.port("http"), http_socket),
-        stomp: (listener.port("stomp"), options.stomp.bind().await?),
+        messaging: options.messaging.bind().await?.into_iter().map(with_port).collect(),
     };
 
     let mut started = Started::default();
@@ -141,7 +147,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 /// Each protocol's port, with its socket unless it is turned off.
 struct Ports {
     http: (Port, std::net::TcpListener),
-    stomp: (Port, Option<std::net::TcpListener>),
+    messaging: Vec<(Port, Messaging, Option<std::net::TcpListener>)>,
 }
 
 /// What has been started so far, and so has to be stopped.
@@ -159,20 +165,8 @@ impl Started {
             Database::Embedded(folder) => self.postgres.insert(Embedded::start(&folder).await?).url().to_owned(),
         };
         let runtime = self.runtime.insert(Runtime::start(&url, settings, connectors).await?);
-        for path in options.deployments(variable) {
-            let sources = sources::read(&path, options.deployment_limits.get())?;
-            match deploy::deploy(runtime, &sources).await {
-                Ok(()) => {}
-                Err(DeployError::Refused(_)) if options.watch => {
-                    tracing::warn!("{} has errors, and is deployed once they are fixed", path.display());
-                }
-                Err(DeployError::Refused(_)) => bail!("{} has errors, so none of it was deployed", path.display()),
-                Err(DeployError::Failed(error)) => bail!("cannot deploy {}: {error}", path.display()),
-            }
-            if options.watch {
-                tokio::spawn(deploy::redeploy(runtime.clone(), path, sources.bundle, options.deployment_limits.get()));
-            }
-        }
+        deploy::at_start(runtime, options.deployments(variable), options.watch, options.deployment_limits.get())
+            .await?;
         runtime.start_sources().await?;
         Ok(runtime.clone())
     }
@@ -192,9 +186,8 @@ async fn serve(
     options: &Options,
     webhooks: Webhooks,
     listener: Listener,
-    Ports { http: (http_port, http_socket), stomp: (stomp_port, stomp_socket) }: Ports,
+    Ports { http: (http_port, http_socket), messaging }: Ports,
     runtime: Runtime,
-
     signals: &mut Signals,
 ) -> anyhow::Result<()> {
     for (name, webhook) in &webhooks {
@@ -209,8 +202,8 @@ async fn serve(
     listener.report_to(&runtime);
     let max_body_bytes = options.runtime_limits.get().max_body_bytes;
     let limits = http::Options { max_body_bytes, deployment: options.deployment_limits.get() };
-    let stomp_address = stomp_socket.as_ref().map(std::net::TcpListener::local_addr).transpose()?;
-    let addresses = Vec::from_iter(stomp_address.into_iter().chain([address]));
+    let sockets = messaging.iter().flat_map(|(.., socket)| socket).chain([&http_socket]);
+    let addresses = sockets.map(std::net::TcpListener::local_addr).collect::<io::Result<Vec<_>>>()?;
     let auth =
         options.access.auth(&runtime, webhooks, &options.database(variable), &addresses, listener.scheme() == "https");
     let draining = || {
@@ -218,9 +211,12 @@ async fn serve(
         Box::pin(async move { runtime.draining().await })
     };
     let stomp = Arc::new(baton_api::stomp::Server::new(runtime.clone(), auth.clone(), max_body_bytes));
-    if let Some(socket) = stomp_socket {
-        writeln!(io::stdout(), "STOMP is at {}", socket.local_addr()?).ok();
-        tokio::spawn(stomp_port.serve(TcpListener::from_std(socket)?, stomp.clone(), draining()));
+    let mut served = JoinSet::new();
+    for (port, protocol, socket) in messaging {
+        let Some(socket) = socket else { continue };
+        let server = protocol.new_server.map(|new| new(runtime.clone(), auth.clone(), max_body_bytes));
+        writeln!(io::stdout(), "{} is at {}", protocol.title, socket.local_addr()?).ok();
+        served.spawn(port.serve(TcpListener::from_std(socket)?, server.unwrap_or_else(|| stomp.clone()), draining()));
     }
 
     let routes = http::router(runtime.clone(), listener.clone(), auth, limits, BINDINGS).merge(stomp.routes());
@@ -233,7 +229,7 @@ async fn serve(
     tracing::info!("Stopping");
     runtime.drain();
     tokio::select! {
-        _ = async { tokio::join!(http, stomp.closed()) } => {}
+        _ = async { tokio::join!(http, stomp.closed(), tokio::time::timeout(GOODBYE, served.join_all())) } => {}
         _ = tokio::time::timeout(GRACE, signals.next()) => tracing::warn!("Stopping with requests unanswered"),
     }
     Ok(())

@@ -18,7 +18,7 @@ pub fn render(sources: &Sources, diagnostics: &[Diagnostic], for_terminal: bool)
         let text = baton_xml::decode(content, None).unwrap_or_else(|_| String::from_utf8_lossy(content).into_owned());
         let text = text.replace("\r\n", "\n");
         let lines: Vec<&str> = text.split(['\n', '\r']).collect();
-        let path = sources.root.join(file).display().to_string();
+        let path = sources.shown(file).display().to_string();
         for diagnostic in of_one_file {
             let line = lines.get((diagnostic.line as usize).saturating_sub(1));
             rendered += &renderer.render(&[group(diagnostic, &path, line.copied().unwrap_or_default())]);

@@ -11,38 +11,57 @@ use anyhow::{Context, Result, ensure};
 use baton_model::{
     archive::{self, Limits},
     bundle::Bundle,
+    location::{LIBRARY, in_library},
     value::{JSON, Value, View},
+    xml_catalog,
 };
 use baton_xml::Document;
 use percent_encoding::percent_decode_str;
 use serde_json::Value as Json;
 
 pub const SCENARIO_SUFFIX: &str = ".test.xml";
-const IMPORTED_EXTENSIONS: [&str; 5] = ["wsdl", "xsd", "xsl", "xslt", "json"];
-const IMPORTED_ROOTS: [&str; 4] = ["definitions", "schema", "stylesheet", "transform"];
+const IMPORTED_EXTENSIONS: [&str; 10] = ["wsdl", "xsd", "xsl", "xslt", "json", "xq", "xqy", "xquery", "xqm", "dvm"];
+const IMPORTED_ROOTS: [&str; 5] = ["definitions", "schema", "stylesheet", "transform", "catalog"];
 
+#[derive(Clone, PartialEq)]
 pub struct Sources {
     pub bundle: Bundle,
     /// What to put before a path in the bundle, so that the user finds the file.
     pub root: PathBuf,
+    /// The same for the files of each library in the bundle.
+    pub library_roots: BTreeMap<String, PathBuf>,
+}
+
+impl Sources {
+    pub fn new(bundle: Bundle, root: PathBuf) -> Self {
+        Self { bundle, root, library_roots: BTreeMap::new() }
+    }
+
+    /// Where the user finds a file. That of a library on a server is shown by its location.
+    pub fn shown(&self, path: &str) -> PathBuf {
+        match in_library(path) {
+            Some((name, inside)) => self.library_roots.get(name).map_or_else(|| path.into(), |root| root.join(inside)),
+            None => self.root.join(path),
+        }
+    }
 }
 
 pub fn read(path: &Path, limits: Limits) -> Result<Sources> {
     let mut reader = Reader { files: BTreeMap::new(), bytes: 0, limits };
     if path.is_dir() {
         reader.folder(path)?;
-        return Ok(Sources { bundle: reader.bundle(path)?, root: path.to_owned() });
+        return Ok(Sources::new(reader.bundle(path)?, path.to_owned()));
     }
     let content = reader.content(path)?;
     if archive::is_zip(&content) {
         let bundle = archive::unzip(&content, limits).with_context(|| format!("cannot unpack {}", path.display()))?;
-        return Ok(Sources { bundle, root: path.to_owned() });
+        return Ok(Sources::new(bundle, path.to_owned()));
     }
     let file = without_dots(&std::path::absolute(path)?);
     reader.with_imports(&file, content)?;
     let mut folders = file.ancestors().skip(1);
     let root = folders.find(|folder| reader.files.keys().all(|file| file.starts_with(folder))).unwrap_or(&file);
-    Ok(Sources { bundle: reader.bundle(root)?, root: as_shown(root) })
+    Ok(Sources::new(reader.bundle(root)?, as_shown(root)))
 }
 
 /// An absolute path, relative to the current folder if it is in that.
@@ -111,6 +130,7 @@ impl Reader {
     /// A reference that leads nowhere is left for the compiler to report, with its position.
     fn with_imports(&mut self, file: &Path, content: Vec<u8>) -> Result<()> {
         let mut pending = references(file, &content);
+        pending.extend(catalogs_above(file));
         self.files.insert(file.to_owned(), content);
         while let Some(path) = pending.pop() {
             if !self.files.contains_key(&path) {
@@ -139,10 +159,43 @@ impl Reader {
 
 fn references(file: &Path, content: &[u8]) -> Vec<PathBuf> {
     let locations = match Document::parse(content) {
+        Ok(document) if is_catalog(&document) => return catalog_targets(file, &document),
         Ok(document) => xml_locations(&document),
         Err(_) => json_locations(content),
     };
     locations.iter().filter_map(|location| locate(file.parent()?, location)).collect()
+}
+
+fn is_catalog(document: &Document) -> bool {
+    document.root_element().is(xml_catalog::NAMESPACE, "catalog")
+}
+
+/// The XML catalogs in a file's folder, and in the two above it, where a project has its own.
+fn catalogs_above(file: &Path) -> Vec<PathBuf> {
+    let paths = file.ancestors().skip(1).take(3).flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
+    let named = paths.filter(|path| xml_catalog::is_default_name(&path.to_string_lossy()));
+    named.filter(|path| fs::read(path).is_ok_and(|it| Document::parse(&it).is_ok_and(|it| is_catalog(&it)))).collect()
+}
+
+/// Every file that a catalog may map a location to.
+fn catalog_targets(file: &Path, catalog: &Document) -> Vec<PathBuf> {
+    let (folder, mut files, mut seen) = (file.parent().unwrap_or(file), Vec::new(), HashSet::new());
+    for entry in catalog.root_element().descendants().filter(|node| node.is_element()) {
+        let targets = ["uri", "catalog"].into_iter().filter_map(|attribute| xml_catalog::target(&entry, attribute));
+        files.extend(targets.filter_map(|location| locate(folder, &location)));
+        let prefix = xml_catalog::target(&entry, "rewritePrefix").filter(|it| Path::new(it).is_relative());
+        let mut pending =
+            Vec::from_iter(prefix.map(|it| without_dots(&folder.join(&*percent_decode_str(&it).decode_utf8_lossy()))));
+        while let Some(path) = pending.pop() {
+            if path.is_file() && has_imported_extension(&path) {
+                files.push(path);
+            } else if path.canonicalize().is_ok_and(|real| seen.insert(real)) {
+                let entries = fs::read_dir(&path).into_iter().flatten().flatten();
+                pending.extend(entries.filter(|it| !is_ignored(&it.file_name().to_string_lossy())).map(|it| it.path()));
+            }
+        }
+    }
+    files
 }
 
 /// Those in an attribute, or in quotes inside an expression, as that of a stylesheet is.
@@ -186,6 +239,15 @@ fn parse_json(content: &[u8]) -> Option<Json> {
 fn locate(folder: &Path, location: &str) -> Option<PathBuf> {
     let written = location.trim().replace('\\', "/");
     let decoded = percent_decode_str(&written).decode_utf8_lossy();
+    if written.starts_with(LIBRARY) {
+        return None;
+    }
+    // A project may have its own copy of Oracle's store.
+    let stored = decoded.strip_prefix("oramds:").map(|path| path.trim_start_matches('/'));
+    let mut copies = stored.into_iter().flat_map(|path| folder.ancestors().take(3).map(move |above| above.join(path)));
+    if let Some(copy) = copies.find(|path| path.is_file()) {
+        return Some(without_dots(&copy));
+    }
     let spellings = [&*written, &decoded, decoded.rsplit(['/', ':']).next()?];
     let relative = spellings.into_iter().filter(|spelling| Path::new(spelling).is_relative());
     relative.map(|spelling| without_dots(&folder.join(spelling))).find(|path| path.is_file())

@@ -5,7 +5,8 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use baton_model::{
     archive::{self, ArchiveError, Limits},
     bundle::Bundle,
-    diagnostic::{self, Severity},
+    diagnostic::Severity,
+    library,
 };
 use baton_runtime::{
     DeployError, Deployer,
@@ -84,11 +85,8 @@ async fn deploy(api: Api, query: Query, payload: Payload) -> Result<(StatusCode,
         Some("changed") => true,
         Some(other) => return Err(Problem::bad_request(unknown("value of `include`", other, &["changed"]))),
     };
-    let (bundle, _share) = unpack_within_budget(&api, payload).await?;
-    let deployed = api.runtime.deployments.deploy(&bundle, Deployer::Client).await.map_err(|error| match error {
-        DeployError::Refused(found) => refusal(found),
-        DeployError::Failed(error) => error.into(),
-    })?;
+    let (bundle, _share) = unpack_within_budget(&api, payload, Upload::Processes).await?;
+    let deployed = api.runtime.deployments.deploy(&bundle, Deployer::Client).await.map_err(refusal)?;
     let processes = deployed.processes.into_iter().map(|(name, version)| DeployedProcess {
         changed: tells_changes.then(|| deployed.changed.contains(&name)),
         name: name.to_string(),
@@ -108,7 +106,7 @@ async fn deploy(api: Api, query: Query, payload: Payload) -> Result<(StatusCode,
     )),
     responses((status = 200, description = "The files, by path.", body = UnpackedFiles)))]
 async fn unpack_files(api: Api, payload: Payload) -> Result<Json<UnpackedFiles>> {
-    let (bundle, _share) = unpack_within_budget(&api, payload).await?;
+    let (bundle, _share) = unpack_within_budget(&api, payload, Upload::Processes).await?;
     let file = |(path, bytes): (&str, &Bytes)| UnpackedFile {
         path: path.to_owned(),
         base64: STANDARD.encode(bytes),
@@ -117,7 +115,11 @@ async fn unpack_files(api: Api, payload: Payload) -> Result<Json<UnpackedFiles>>
     Ok(Json(UnpackedFiles { items: block_in_place(|| bundle.files().map(file).collect()) }))
 }
 
-fn refusal(found: Vec<diagnostic::Diagnostic>) -> Problem {
+pub fn refusal(error: DeployError) -> Problem {
+    let found = match error {
+        DeployError::Refused(found) => found,
+        DeployError::Failed(error) => return error.into(),
+    };
     let mut errors = found.iter().filter(|one| one.severity == Severity::Error);
     let first = errors.next().map(|it| format!("{}:{}:{}: {}", it.file, it.line, it.column, it.message));
     let others = match errors.count() {
@@ -129,10 +131,18 @@ fn refusal(found: Vec<diagnostic::Diagnostic>) -> Problem {
     Problem::new(StatusCode::UNPROCESSABLE_ENTITY, detail).with(Particulars { diagnostics, ..Particulars::default() })
 }
 
+#[derive(Clone, Copy)]
+pub enum Upload<'a> {
+    Processes,
+    /// With its name. Others name its files by their paths, so each needs one, and a zip's folders count.
+    Library(&'a str),
+}
+
 /// A large deployment waits for other large ones, and a small one for none.
-async fn unpack_within_budget(api: &Api, Payload { bytes, mut share, .. }: Payload) -> Result<(Bundle, Share)> {
+pub async fn unpack_within_budget(api: &Api, payload: Payload, upload: Upload<'_>) -> Result<(Bundle, Share)> {
+    let Payload { bytes, mut share, .. } = payload;
     let is_large = bytes.len() > SMALL_BYTES;
-    let bundle = unpack(bytes, api.options.deployment).await?;
+    let bundle = unpack(bytes, api.options.deployment, upload).await?;
     let contents = || bundle.files().map(|(_, content)| content);
     if is_large || contents().map(Bytes::len).sum::<usize>() > SMALL_BYTES {
         let weight = COMPILED_COPIES * block_in_place(|| contents().map(|it| parsed_size(it)).sum::<usize>());
@@ -148,11 +158,15 @@ async fn unpack_within_budget(api: &Api, Payload { bytes, mut share, .. }: Paylo
     Ok((bundle, share))
 }
 
-async fn unpack(body: Bytes, limits: Limits) -> Result<Bundle> {
+async fn unpack(body: Bytes, limits: Limits, upload: Upload<'_>) -> Result<Bundle> {
+    if matches!(upload, Upload::Library(_)) && !archive::is_zip(&body) && boundary(&body).is_none() {
+        let detail = "expected a zip or a multipart form, since a library's files need names; try `curl -F file=@NAME`";
+        return Err(Problem::bad_request(detail));
+    }
     if body.is_empty() {
         return Err(Problem::bad_request("expected an XML file, a zip or a multipart form, found an empty body"));
     }
-    let mut files = Files { bundle: Bundle::default(), count: 0, bytes: 0, limits };
+    let mut files = Files { bundle: Bundle::default(), count: 0, bytes: 0, limits, upload };
     let Some(boundary) = boundary(&body) else {
         files.add(LONE_FILE, body)?;
         return Ok(files.bundle);
@@ -173,19 +187,24 @@ fn boundary(body: &[u8]) -> Option<String> {
 }
 
 /// A bundle that stays within the limits, however many zips go into it.
-struct Files {
+struct Files<'a> {
     bundle: Bundle,
     count: usize,
     bytes: u64,
     limits: Limits,
+    upload: Upload<'a>,
 }
 
-impl Files {
+impl Files<'_> {
     fn add(&mut self, name: &str, content: Bytes) -> Result<()> {
         if !archive::is_zip(&content) {
             return if archive::is_litter(name) { Ok(()) } else { self.insert(name, content) };
         }
-        let unpacked = block_in_place(|| archive::unzip(&content, self.limits)).map_err(|error| match error {
+        let unzip = || match self.upload {
+            Upload::Processes => archive::unzip(&content, self.limits),
+            Upload::Library(name) => Ok(library::from_its_top(name, &archive::unzip_whole(&content, self.limits)?)),
+        };
+        let unpacked = block_in_place(unzip).map_err(|error| match error {
             ArchiveError::TooLarge { .. } | ArchiveError::TooManyFiles(_) => {
                 Problem::new(StatusCode::PAYLOAD_TOO_LARGE, error.to_string())
             }

@@ -21,7 +21,7 @@ pub(crate) mod input;
 mod insight;
 mod instances;
 mod jobs;
-
+mod libraries;
 mod migration;
 mod openapi;
 pub(crate) mod operations;
@@ -119,6 +119,7 @@ fn routes(bindings: &[Binding]) -> (Router<Arc<Context>>, OpenApi, idempotency::
         insight::routes(),
         instances::routes(),
         jobs::routes(),
+        libraries::routes(),
         migration::routes(),
         operations::routes(),
         processes::routes(),

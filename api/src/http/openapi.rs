@@ -23,9 +23,10 @@ use super::{
 struct Head;
 
 /// What a route answers 404 for, by how its path begins, unless it says so itself.
-const SUBJECTS: [(&str, &str); 8] = [
+const SUBJECTS: [(&str, &str); 9] = [
     ("/instances/{id}", "instance"),
     ("/jobs/{id}", "job"),
+    ("/libraries/{name}", "library"),
     ("/processes/{name}/versions/{version}", "process or version"),
     ("/processes/{name}", "process"),
     ("/schedules/{name}", "schedule"),

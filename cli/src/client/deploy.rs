@@ -10,17 +10,24 @@ use baton_model::{
     bundle::Bundle,
     diagnostic::{Diagnostic, Severity},
 };
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 
 use super::{
     api::{Api, Json, refusal},
     show,
 };
-use crate::{limits::DeploymentLimits, snippets, sources, table::table};
+use crate::{
+    libraries::{self, Library},
+    limits::DeploymentLimits,
+    snippets,
+    sources::Sources,
+    table::{escape_controls, table},
+};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A file, folder or zip; each is one deployment, which is accepted or refused as a whole
+    /// A file, folder or zip; each is one deployment, which is accepted or refused as a whole. Folders with a
+    /// library.xml are deployed first, each as a library
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 
@@ -29,16 +36,66 @@ pub struct Options {
 }
 
 pub async fn run(api: &Api, options: Options) -> Result<()> {
-    for path in &options.paths {
-        deploy(api, path, &options.limits).await?;
+    let projects = options.paths.iter().map(|path| libraries::read(path, options.limits.get()));
+    let projects = projects.collect::<Result<Vec<_>>>()?;
+    for library in libraries::in_order(&projects)? {
+        deploy_library(api, library, false).await?;
+    }
+    for (path, project) in options.paths.iter().zip(&projects) {
+        if let Some(sources) = &project.processes {
+            deploy_processes(api, path, sources).await?;
+        }
     }
     Ok(())
 }
 
-async fn deploy(api: &Api, path: &Path, limits: &DeploymentLimits) -> Result<()> {
-    let sources = sources::read(path, limits.get())?;
-    let (boundary, form) = form(&sources.bundle)?;
+async fn deploy_processes(api: &Api, path: &Path, sources: &Sources) -> Result<()> {
     let request = api.request(Method::POST, api.url(&["deployments"], &[]));
+    let (is_new, answer) = upload(api, request, path, sources).await?;
+    if !is_new {
+        eprintln!("Nothing in {} has changed.", path.display());
+    }
+    let rows = answer.items("processes").into_iter().map(|one| [one.text("name"), one.text("version")]);
+    show(api, &answer, |_| table(["PROCESS", "VERSION"], rows))
+}
+
+/// Says whether all its users compile with it.
+pub async fn deploy_library(api: &Api, Library { name, sources }: &Library, is_dry_run: bool) -> Result<bool> {
+    let url = api.url(&["libraries", name], &[("dryRun", is_dry_run.then(|| "true".to_owned()))]);
+    let (_, answer) = upload(api, api.request(Method::PUT, url), sources.root.components().as_path(), sources).await?;
+    if answer.text("changed") == "false" {
+        eprintln!("Nothing in the library {name} has changed.");
+    }
+    let users = answer.items("users");
+    let compiles = |user: &Json| user.text("compiles") == "true";
+    for user in users.iter().filter(|user| !compiles(user)) {
+        eprintln!(
+            "The {} {} does not compile with these files:\n",
+            user.text("kind"),
+            escape_controls(&user.text("name"))
+        );
+        let found = Vec::from_iter(user.items("diagnostics").into_iter().map(diagnostic));
+        let elsewhere = Sources::new(Bundle::default(), PathBuf::new());
+        eprint!("{}", snippets::render(&elsewhere, &found, io::stderr().is_terminal()));
+    }
+    show(api, &answer, |answer| {
+        let own = table(["LIBRARY", "VERSION"], [[answer.text("name"), answer.text("version")]]);
+        let rows = users.iter().map(|user| {
+            let [name, kind, version, uses] = ["name", "kind", "version", "libraryVersion"].map(|it| user.text(it));
+            [name, kind, version, uses, if compiles(user) { "yes" } else { "no" }.to_owned()]
+        });
+        if users.is_empty() {
+            own
+        } else {
+            format!("{own}\n{}", table(["USER", "KIND", "VERSION", "USES", "COMPILES"], rows))
+        }
+    })?;
+    Ok(users.iter().all(compiles))
+}
+
+/// Sends the files and shows their diagnostics. Gives the answer, and whether it tells of a new version.
+async fn upload(api: &Api, request: RequestBuilder, path: &Path, sources: &Sources) -> Result<(bool, Json)> {
+    let (boundary, form) = form(&sources.bundle)?;
     let request = request.header("content-type", format!("multipart/form-data; boundary={boundary}"));
     let response = api.exchange(request.body(form)).await?;
     let (status, text) = (response.status(), response.text().await?);
@@ -48,16 +105,12 @@ async fn deploy(api: &Api, path: &Path, limits: &DeploymentLimits) -> Result<()>
 
     let found =
         Vec::from_iter(["diagnostics", "warnings"].iter().flat_map(|field| answer.items(field)).map(diagnostic));
-    eprint!("{}", snippets::render(&sources, &found, io::stderr().is_terminal()));
+    eprint!("{}", snippets::render(sources, &found, io::stderr().is_terminal()));
     if !status.is_success() {
         show(api, &answer, |_| String::new())?;
         bail!("{} has errors, so none of it was deployed", path.display());
     }
-    if status.as_u16() == 200 {
-        eprintln!("Nothing in {} has changed.", path.display());
-    }
-    let rows = answer.items("processes").into_iter().map(|one| [one.text("name"), one.text("version")]);
-    show(api, &answer, |_| table(["PROCESS", "VERSION"], rows))
+    Ok((status.as_u16() == 201, answer))
 }
 
 fn diagnostic(json: Json) -> Diagnostic {

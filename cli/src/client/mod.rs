@@ -8,6 +8,7 @@ mod deploy;
 mod endpoints;
 mod instances;
 mod jobs;
+mod libraries;
 mod messages;
 mod queues;
 mod schedules;
@@ -19,10 +20,12 @@ use crate::table::table;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Deploy processes to a server
+    /// Deploy processes and libraries to a server
     Deploy(Remote<deploy::Options>),
     /// List the deployed processes
     Processes(api::Options),
+    /// List, show, deploy and delete the libraries that processes share
+    Libraries(Remote<libraries::Options>),
     /// Send a message to an operation, a queue or a topic
     Send(Remote<messages::Sending>),
     /// Take messages from a queue, and print them
@@ -49,6 +52,7 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Deploy(Remote { own, server }) => deploy::run(&Api::new(server)?, own).await,
         Command::Processes(server) => processes(&Api::new(server)?).await,
+        Command::Libraries(Remote { own, server }) => libraries::run(&Api::new(server)?, own).await,
         Command::Send(Remote { own, server }) => messages::send(&Api::new(server)?, own).await,
         Command::Receive(Remote { own, server }) => messages::receive(&Api::new(server)?, own).await,
         Command::Instances(Remote { own, server }) => instances::run(&Api::new(server)?, own).await,

@@ -14,6 +14,7 @@ use baton_scenario::{Stage, Suite};
 use baton_xml::Document;
 
 use crate::{
+    libraries::{self, Finder, Folders},
     snippets,
     sources::{self, SCENARIO_SUFFIX, Sources},
 };
@@ -73,10 +74,10 @@ fn root_of(path: &Path) -> Result<Option<baton_xml::Node>> {
 }
 
 /// The error has any diagnostics, rendered.
-pub fn load(file: &Path, against: &[PathBuf], limits: Limits) -> Result<Loaded> {
+pub fn load(file: &Path, against: &[PathBuf], folders: &Folders, limits: Limits) -> Result<Loaded> {
     let folder = file.parent().unwrap_or(Path::new(""));
     let (name, content) = (file.file_name().unwrap_or_default().to_string_lossy(), read(file)?);
-    let mut own = Sources { bundle: Bundle::default(), root: folder.to_owned() };
+    let mut own = Sources::new(Bundle::default(), folder.to_owned());
     own.bundle.insert(&name, content.clone())?;
     let syntaxes = crate::connectors::syntaxes();
     let suite = baton_scenario::read(&name, &content, &syntaxes).map_err(|found| rendered(&own, &found))?;
@@ -87,8 +88,10 @@ pub fn load(file: &Path, against: &[PathBuf], limits: Limits) -> Result<Loaded> 
         (given, _) => given.to_vec(),
     };
     let (mut definitions, mut files) = (Vec::new(), Vec::new());
-    for path in paths {
-        let sources = sources::read(&path, limits)?;
+    let projects = paths.iter().map(|path| libraries::read(path, limits)).collect::<Result<Vec<_>>>()?;
+    let finder = Finder { folders, given: projects.iter().flat_map(|it| &it.libraries).collect(), limits };
+    for own in projects.iter().filter_map(|project| project.processes.as_ref()) {
+        let sources = finder.for_processes(own)?.map_err(|found| rendered(own, &found))?;
         for definition in
             baton_languages::compile(&sources.bundle, &syntaxes).map_err(|found| rendered(&sources, &found))?.processes
         {
@@ -97,6 +100,7 @@ pub fn load(file: &Path, against: &[PathBuf], limits: Limits) -> Result<Loaded> 
             definitions.push(definition);
         }
     }
+    ensure!(!files.is_empty(), "there are only libraries to run it on; name a process too");
     let catalog = Arc::new(Catalog::of(definitions)?);
     let version = |name: &str| anyhow::Ok(catalog.versions(name)?[0].clone());
     let stem = file.with_extension("");

@@ -17,6 +17,7 @@ use baton_scenario::{Exploration, Reached, Scenario, Stage};
 
 use self::files::Loaded;
 use crate::{
+    libraries::Folders,
     limits::{DeploymentLimits, NestingLimit},
     table::escape_controls,
 };
@@ -49,6 +50,9 @@ pub struct Options {
     junit: Option<PathBuf>,
 
     #[command(flatten)]
+    folders: Folders,
+
+    #[command(flatten)]
     limits: DeploymentLimits,
 
     #[command(flatten)]
@@ -71,7 +75,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     options.nesting.apply();
     let (mut cases, mut coverage) = (Vec::new(), Coverage::new());
     for file in files::find(&options.paths)? {
-        match files::load(&file, &options.against, options.limits.get()) {
+        match files::load(&file, &options.against, &options.folders, options.limits.get()) {
             Ok(loaded) => {
                 let is_wanted = |one: &&Scenario| options.only.iter().all(|text| one.name.contains(text));
                 for (index, scenario) in loaded.suite.scenarios.iter().filter(is_wanted).enumerate() {

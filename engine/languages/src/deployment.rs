@@ -9,7 +9,7 @@ use baton_model::{
     bundle::Bundle,
     deployment::Deployment,
     diagnostic::{Diagnostic, Diagnostics, Position},
-    nesting,
+    library, nesting,
     process::Recipient,
     starters,
 };
@@ -24,7 +24,7 @@ use crate::{
     compact::{self, connector::Syntaxes},
 };
 
-/// Compiles every process in the bundle. The error holds all that was found, warnings included.
+/// Compiles every process among the bundle's own files. The error holds all that was found, warnings included.
 pub fn compile(bundle: &Bundle, syntaxes: &Syntaxes) -> Result<Deployment, Vec<Diagnostic>> {
     build(bundle, None, syntaxes)
 }
@@ -34,8 +34,13 @@ fn build(bundle: &Bundle, only: Option<&str>, syntaxes: &Syntaxes) -> Result<Dep
     let mut diagnostics = Diagnostics::default();
     let (mut processes, mut standard, mut descriptors) = (Vec::new(), Vec::new(), Descriptors::default());
     let mut files_by_name = HashMap::new();
-    for (file, content) in bundle.files() {
+    for (file, content) in bundle.files_of(None) {
         let Some(root) = root_element(file, content, &mut diagnostics) else { continue };
+        if root.is(library::NAMESPACE, "library") {
+            let message = "a library is deployed by itself, with `baton deploy` or a PUT to /api/v1/libraries/NAME; \
+                           leave its folder out here";
+            diagnostics.error(file, root.position(), "misplacedLibrary", message);
+        }
         if root.local_name() != "process" && root.namespace() != compact::NAMESPACE {
             descriptors.read(file, &root, &mut diagnostics);
             continue;
@@ -56,12 +61,13 @@ fn build(bundle: &Bundle, only: Option<&str>, syntaxes: &Syntaxes) -> Result<Dep
     }
     processes.extend(bpel::compile::compile(bundle, standard, descriptors, only, &mut diagnostics));
     processes.sort_by(|one, other| one.process.file.cmp(&other.process.file));
+    processes.iter_mut().for_each(|definition| bundle.complete(&mut definition.sources));
     if only.is_none() {
         starters::check(processes.iter().map(|definition| &definition.process), [], &mut diagnostics);
         processes.iter().for_each(|definition| check_names(&definition.process, &mut diagnostics));
     }
     if processes.is_empty() && diagnostics.error_count() == 0 {
-        let file = bundle.files().next().map_or("", |(file, _)| file);
+        let file = bundle.files_of(None).next().map_or("", |(file, _)| file);
         let message = format!(
             "the deployment has no process; expected a WS-BPEL file, or one whose root is <process xmlns=\"{}\">",
             compact::NAMESPACE
@@ -100,6 +106,11 @@ pub fn recompile(sources: &Bundle, name: &str, syntaxes: &Syntaxes) -> Result<Pr
         diagnostics.error("", Position::START, "noProcess", format!("these files define no process named `{name}`"));
         diagnostics.into_sorted()
     })
+}
+
+/// What a deployment would say of one stored process, if its own files had these libraries beside them.
+pub fn recheck(bundle: &Bundle, name: &str, syntaxes: &Syntaxes) -> Vec<Diagnostic> {
+    build(bundle, Some(name), syntaxes).map_or_else(|found| found, |deployment| deployment.warnings)
 }
 
 /// Of a `<process>` that is in neither language.

@@ -7,9 +7,10 @@ mod bpel;
 mod compact;
 mod deployment;
 mod json_schema;
+pub mod library;
 
 pub use compact::connector;
-pub use deployment::{compile, recompile};
+pub use deployment::{compile, recheck, recompile};
 
 /// Of the compact language, and in WS-BPEL of Baton's own faults.
 const NAMESPACE: &str = "urn:baton:process";

@@ -52,7 +52,13 @@ pub fn is_litter(path: &str) -> bool {
     path.split(['/', '\\']).any(litter)
 }
 
+/// Without the folders that every file is in.
 pub fn unzip(bytes: &[u8], limits: Limits) -> Result<Bundle, ArchiveError> {
+    Ok(without_top_folders(&unzip_whole(bytes, limits)?)?)
+}
+
+/// With the paths as they were packed.
+pub fn unzip_whole(bytes: &[u8], limits: Limits) -> Result<Bundle, ArchiveError> {
     let mut archive = ZipArchive::new(Cursor::new(bytes))?;
     if archive.has_duplicate_names() {
         return Err(ArchiveError::RepeatedName);
@@ -71,7 +77,7 @@ pub fn unzip(bytes: &[u8], limits: Limits) -> Result<Bundle, ArchiveError> {
         room = left;
         bundle.insert(&file, content)?;
     }
-    Ok(without_top_folders(&bundle)?)
+    Ok(bundle)
 }
 
 /// The index and name of each file. All that the directory alone shows to be wrong is refused before any unpacking.

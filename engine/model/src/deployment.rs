@@ -12,6 +12,6 @@ pub struct Deployment {
 #[derive(Debug)]
 pub struct Definition {
     pub process: Process,
-    /// The files that the process depends on, its own included.
+    /// The files that the process depends on, its own and those from libraries included.
     pub sources: Bundle,
 }

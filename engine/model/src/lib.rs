@@ -20,6 +20,8 @@ pub mod ids;
 pub mod jms;
 pub mod jq;
 pub mod json;
+pub mod library;
+pub mod location;
 pub mod message;
 pub mod paging;
 pub mod process;
@@ -34,6 +36,7 @@ pub mod topic;
 pub mod value;
 pub mod wildcard;
 pub mod wsdl;
+pub mod xml_catalog;
 
 pub use baton_xml::{effort, excerpt, nesting, xpath::MemoScope};
 pub use call::{Call, HttpRequest, Reach, Response, Target};

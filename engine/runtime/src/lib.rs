@@ -36,7 +36,10 @@ pub use baton_core::{credentials, etag, signature};
 pub use baton_decide::{
     Accepted, Catalog, Config, HistoryCursor, HistoryEvent, Instance, OperationRequest, Placement, Version,
 };
-pub use definitions::{DeployError, Deployed, Deployer, ProcessInfo, VersionInfo};
+pub use baton_store::libraries::LibraryVersion;
+pub use definitions::{
+    CheckedUser, DeployError, Deployed, DeployedLibrary, Deployer, LibraryInfo, ProcessInfo, VersionInfo,
+};
 pub use instances::{Loss, ParkedMessage};
 pub use jobs::{JobPreview, Previewed, Selection};
 pub use runtime::Runtime;

@@ -123,24 +123,29 @@ pub async fn add_files(
     sources: &Bundle,
     stored: &mut HashSet<Vec<u8>>,
 ) -> Result<()> {
-    let files =
-        Vec::from_iter(sources.files().map(|(path, content)| (path, Sha256::digest(content).to_vec(), content)));
-    let new = Vec::from_iter(files.iter().filter(|(_, digest, _)| stored.insert(digest.clone())));
+    let files = Vec::from_iter(sources.files().map(|(path, it)| (path, Sha256::digest(it).to_vec(), &it[..])));
     let query = sqlx::query(
-        "with paths as (
-             insert into version_files (process, version, path, digest) select $1, $2, * from unnest($3::text[], $4::bytea[])
-         )
-         -- This also repairs a stored file that has been damaged.
-         insert into files (digest, content) select * from unnest($5::bytea[], $6::bytea[])
+        "insert into version_files (process, version, path, digest)
+         select $1, $2, * from unnest($3::text[], $4::bytea[])",
+    );
+    let query = query.bind(process).bind(version as i32).bind(column(&files, |(path, ..)| *path));
+    query.bind(column(&files, |(_, digest, _)| &digest[..])).execute(&mut *db).await?;
+    add_contents(db, &files, stored).await
+}
+
+/// Each file is its path, digest and content. A content is stored once, whoever has it.
+pub(crate) async fn add_contents(
+    db: &mut Connection,
+    files: &[(&str, Vec<u8>, &[u8])],
+    stored: &mut HashSet<Vec<u8>>,
+) -> Result<()> {
+    let new = Vec::from_iter(files.iter().filter(|(_, digest, _)| stored.insert(digest.clone())));
+    // This also repairs a stored file that has been damaged.
+    let query = sqlx::query(
+        "insert into files (digest, content) select * from unnest($1::bytea[], $2::bytea[])
          on conflict (digest) do update set content = excluded.content where files.content <> excluded.content",
     );
-    let query = query
-        .bind(process)
-        .bind(version as i32)
-        .bind(column(&files, |(path, ..)| *path))
-        .bind(column(&files, |(_, digest, _)| &digest[..]))
-        .bind(column(&new, |(_, digest, _)| &digest[..]))
-        .bind(column(&new, |(.., content)| &content[..]));
+    let query = query.bind(column(&new, |(_, digest, _)| &digest[..])).bind(column(&new, |(.., content)| *content));
     query.execute(db).await?;
     Ok(())
 }

@@ -114,6 +114,7 @@ async fn check_subject(api: &Api, subject: Subject, head: &mut Parts) -> Result<
         Subject::Instance => api.runtime.instances.check_instances(&caller.names, &[input::instance_id(name)?]).await?,
         Subject::Queue => caller.may_reach(&broker::named::<Destination>(name)?)?,
         Subject::Topic => caller.may_reach(&broker::topic(name)?)?,
+        Subject::Library => caller.may_use(Kind::Library, name)?,
         Subject::Schedule => {
             caller.may_use(Kind::Schedule, name)?;
             match api.runtime.schedules.schedule(name).await {

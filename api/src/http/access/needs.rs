@@ -10,7 +10,7 @@ use utoipa::openapi::{
 
 use self::{
     Need::{Nothing, Role, Token},
-    Subject::{All, Filtered, Instance, Process, Queue, Schedule, Topic},
+    Subject::{All, Filtered, Instance, Library, Process, Queue, Schedule, Topic},
 };
 use super::credentials::COOKIE;
 use crate::http::{PREFIX, openapi::operations};
@@ -37,6 +37,7 @@ pub enum Subject {
     Queue,
     Topic,
     Schedule,
+    Library,
 }
 
 /// `route` is written as the router has it.
@@ -69,6 +70,7 @@ fn versioned(method: &str, route: &str) -> Option<Need> {
         (_, None) => whole(method, collection)?,
         ("processes", Some(rest)) => Role(of_process(method, rest)?, Process),
         ("instances", Some(rest)) => Role(of_instance(method, rest)?, Instance),
+        ("libraries", Some(rest)) => Role(of_library(method, rest)?, Library),
         ("queues", Some(rest)) => Role(of_queue(method, rest)?, Queue),
         (_, Some(rest)) => match (method, collection, rest) {
             ("GET", "replies", "") | ("POST", "temp-queues", "/messages") => Role(Send, Filtered),
@@ -96,7 +98,7 @@ fn whole(method: &str, path: &str) -> Option<Need> {
         ("GET", "session") => Token,
         ("GET", "processes" | "instances" | "queues" | "topics" | "subscriptions" | "schedules" | "jobs")
         | ("GET", "overview" | "incidents" | "unmatched" | "connectivity" | "statistics/instances")
-        | ("GET", "events" | "nodes" | "schedules/preview" | "jobs/preview") => Role(View, Filtered),
+        | ("GET", "events" | "nodes" | "libraries" | "schedules/preview" | "jobs/preview") => Role(View, Filtered),
         ("GET", "temp-queues" | "retention" | "settings" | "bridges" | "endpoints") => Role(View, All),
         ("POST", "jobs") => Role(Operate, Filtered),
         _ => return None,
@@ -109,6 +111,14 @@ fn of_process(method: &str, rest: &str) -> Option<Right> {
         ("GET", "/versions/{version}/files/{*path}" | "/versions/{version}/sample") => View,
         ("GET" | "POST", "/operations/{*operation}") => Send,
         ("POST", "/versions/{version}/retire" | "/versions/{version}/reinstate") => Administer,
+        _ => return None,
+    })
+}
+
+fn of_library(method: &str, rest: &str) -> Option<Right> {
+    Some(match (method, rest) {
+        ("GET", "" | "/users" | "/versions" | "/versions/{version}" | "/versions/{version}/files/{*path}") => View,
+        ("DELETE", "") => Administer,
         _ => return None,
     })
 }

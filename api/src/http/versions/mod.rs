@@ -6,6 +6,7 @@ mod structure;
 use std::{collections::BTreeMap, sync::Arc};
 
 use axum::Json;
+use baton_model::bundle::is_version_record;
 use baton_runtime::{Version, VersionInfo};
 use serde::Serialize;
 use structure::{ProcessLink, ProcessNode};
@@ -45,22 +46,34 @@ struct Structure {
     version: u32,
     /// The one of `files` that the nodes' lines are in.
     file: String,
-    /// The paths of all the files that it was compiled from.
+    /// The paths of all the files that it was compiled from. A library's begin with `library:NAME/`.
     files: Vec<String>,
+    /// The versions of the libraries that those are from.
+    libraries: Vec<UsedLibrary>,
     /// Parents come before their children. The first is the process itself.
     nodes: Vec<ProcessNode>,
     links: Vec<ProcessLink>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct SourceFile {
-    path: String,
+struct UsedLibrary {
+    name: String,
+    version: u32,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct SourceFile {
+    pub path: String,
     /// Decoded from whatever encoding it was saved in.
-    text: String,
+    pub text: String,
 }
 
 async fn version(api: &Context, process: &str, number: &str) -> Result<Arc<Version>> {
     Ok(api.runtime.deployments.version(process, input::version_number(number)?).await?)
+}
+
+fn paths(version: &Version) -> impl Iterator<Item = &str> {
+    version.sources.files().map(|(path, _)| path).filter(|path| !is_version_record(path))
 }
 
 /// List a process's versions, newest first
@@ -81,7 +94,12 @@ async fn get_structure(api: Api, Path((name, number)): Path<(String, String)>) -
         process: name,
         version: version.number,
         file: version.process.file.clone(),
-        files: version.sources.files().map(|(path, _)| path.to_owned()).collect(),
+        files: paths(&version).map(String::from).collect(),
+        libraries: version
+            .sources
+            .libraries()
+            .map(|(name, version)| UsedLibrary { name: name.into(), version })
+            .collect(),
         nodes: structure::nodes(&version.process),
         links: structure::links(&version.process),
     })))
@@ -97,8 +115,8 @@ async fn get_source_file(
     Path((name, number, path)): Path<(String, String, String)>,
 ) -> Result<Json<SourceFile>> {
     let version = version(&api, &name, &number).await?;
-    let Some(bytes) = version.sources.get(&path) else {
-        let known = Vec::from_iter(version.sources.files().map(|(path, _)| path));
+    let Some(bytes) = version.sources.get(&path).filter(|_| !is_version_record(&path)) else {
+        let known = Vec::from_iter(paths(&version));
         return Err(Problem::not_found(problem::unknown("file", &path, &known)));
     };
     Ok(Json(SourceFile { path, text: block_in_place(|| source_text(bytes)) }))

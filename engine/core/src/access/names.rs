@@ -18,6 +18,7 @@ pub enum Kind {
     Queue,
     Topic,
     Schedule,
+    Library,
 }
 
 /// The default is all names.
@@ -36,7 +37,7 @@ impl Names {
         // It would be taken for a name with a colon, and allow things of every kind or of none.
         if let Some(bad) = patterns.iter().find(|pattern| pattern.contains(':') && split(pattern).0.is_none()) {
             return Err(ErrorKind::Invalid.because(format!(
-                "expected `process`, `queue`, `topic` or `schedule` before the colon, found {:?}; \
+                "expected `process`, `queue`, `topic`, `schedule` or `library` before the colon, found {:?}; \
                  a name that has a colon needs its kind too, as in `queue:client:prices`",
                 excerpt(bad)
             )));

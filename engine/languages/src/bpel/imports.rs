@@ -1,7 +1,7 @@
 //! Follows a process's imports through the files of its deployment (rules SA00011 to SA00013).
 //!
-//! Nothing is ever fetched: a location that is absent, stale or a URL is looked for among the deployment's
-//! files by namespace and file name. Each file is parsed once and read once per process, so cycles end.
+//! Nothing is ever fetched: a location that is absent, stale or a URL is looked for by namespace and file name,
+//! among the files of the deployment or library that has the import. Each file is parsed once and read once per process, so cycles end.
 
 mod loader;
 
@@ -14,9 +14,10 @@ use std::{
 use baton_model::{
     bundle::Bundle,
     diagnostic::Diagnostics,
+    location::library_of,
     wsdl::{Definitions, ns},
 };
-use baton_xml::{Document, Node, ParseError, QName, SourceNode};
+use baton_xml::{Document, Node, ParseError, QName, SourceError, SourceNode, schema::Schemas};
 use loader::Loader;
 
 use super::document::ProcessDocument;
@@ -34,13 +35,14 @@ const NAMING_ATTRIBUTES: [&str; 9] = [
     "properties",
 ];
 
-/// The WSDL and XML Schema files of one deployment, shared by its processes.
-pub struct Library<'b> {
+/// The WSDL and XML Schema files of one deployment and its libraries, shared by its processes.
+pub struct Importer<'b> {
     bundle: &'b Bundle,
     files: BTreeMap<&'b str, OnceCell<Result<Node, ParseError>>>,
     /// A number for each path, which files with the same bytes share.
     contents: HashMap<&'b str, usize>,
-    index: OnceCell<Index>,
+    /// For each library, and under `None` for the deployment's own files.
+    indexes: BTreeMap<Option<&'b str>, OnceCell<Index>>,
 }
 
 /// What documents define, themselves or in an embedded schema.
@@ -51,14 +53,15 @@ struct Index {
     by_name: HashMap<QName, SourceNode>,
 }
 
-impl<'b> Library<'b> {
+impl<'b> Importer<'b> {
     pub fn new(bundle: &'b Bundle) -> Self {
         let files = bundle.files().map(|(path, _)| (path, OnceCell::new())).collect();
         let mut numbers = HashMap::new();
         let numbered = bundle.files().enumerate();
         let contents =
             numbered.map(|(number, (path, bytes))| (path, *numbers.entry(bytes).or_insert(number))).collect();
-        Self { bundle, files, contents, index: OnceCell::new() }
+        let indexes = bundle.files().map(|(path, _)| (library_of(path), OnceCell::new())).collect();
+        Self { bundle, files, contents, indexes }
     }
 
     /// What a process imports, directly or through other documents. A name that it uses without importing it
@@ -82,7 +85,7 @@ impl<'b> Library<'b> {
     pub fn all_definitions(&self) -> Definitions {
         let mut unreported = Diagnostics::default();
         let mut loader = Loader::new(self, &mut unreported);
-        for document in self.documents().filter(|document| is_wsdl(&document.node)) {
+        for document in self.documents(None).filter(|document| is_wsdl(&document.node)) {
             loader.read(&document, "");
         }
         loader.follow_all();
@@ -96,10 +99,15 @@ impl<'b> Library<'b> {
             Some(Err(error)) => return Err(format!("is not XML: {error}")),
             _ => return Err("is not WSDL 1.1, whose root is <definitions>".to_owned()),
         };
+        Ok(self.read(&SourceNode { file: path.into(), node }, diagnostics))
+    }
+
+    /// What one WSDL or schema defines and imports.
+    pub fn read(&self, document: &SourceNode, diagnostics: &mut Diagnostics) -> Definitions {
         let mut loader = Loader::new(self, diagnostics);
-        loader.read(&SourceNode { file: path.into(), node }, "");
+        loader.read(document, "");
         loader.follow_all();
-        Ok(loader.definitions)
+        loader.definitions
     }
 
     fn parsed(&self, path: &str) -> Option<&Result<Node, ParseError>> {
@@ -107,8 +115,8 @@ impl<'b> Library<'b> {
         Some(self.files.get(path)?.get_or_init(|| Document::parse(bytes).map(|document| document.root_element())))
     }
 
-    fn documents(&self) -> impl Iterator<Item = SourceNode> {
-        let candidates = self.files.keys().filter(|path| {
+    fn documents(&self, library: Option<&str>) -> impl Iterator<Item = SourceNode> {
+        let candidates = self.files.keys().filter(move |path| library_of(path) == library).filter(|path| {
             let extension = path.rsplit('.').next().unwrap_or_default();
             ["wsdl", "xsd", "xml"].iter().any(|known| known.eq_ignore_ascii_case(extension))
         });
@@ -118,10 +126,12 @@ impl<'b> Library<'b> {
         parsed.filter(|document| is_wsdl(&document.node) || is_schema(&document.node))
     }
 
-    fn index(&self) -> &Index {
-        self.index.get_or_init(|| {
+    /// Of the deployment or library that a file is in.
+    fn index(&self, around: &str) -> Option<&Index> {
+        let (library, index) = self.indexes.iter().find(|(library, _)| **library == library_of(around))?;
+        Some(index.get_or_init(|| {
             let mut index = Index::default();
-            for document in self.documents() {
+            for document in self.documents(*library) {
                 for root in embedded_schemas(&document.node).chain([document.node.clone()]) {
                     let namespace: Arc<str> = root.target_namespace().into();
                     for local in root.elements().filter_map(|node| node.token("name").map(Arc::<str>::from)) {
@@ -134,12 +144,27 @@ impl<'b> Library<'b> {
                 }
             }
             index
-        })
+        }))
     }
 
     fn content(&self, document: &SourceNode) -> Option<usize> {
         self.contents.get(&*document.file).copied()
     }
+}
+
+/// All the schemas that were read, ready for validation.
+pub fn compile_schemas(definitions: &Definitions, bundle: &Bundle) -> Result<Schemas, SourceError> {
+    let (references, roots) = (&definitions.references, &definitions.schemas.roots);
+    let is_included = |origin: &SourceNode| {
+        references.iter().any(|it| it.target == origin.file && it.origin.node.local_name() != "import")
+    };
+    let listed: Vec<_> = roots.iter().map(|it| &it.origin).filter(|it| !is_included(it)).cloned().collect();
+    Schemas::compile(&listed, &mut |from, location| {
+        let mut written = references.iter().filter(|it| &*it.origin.file == from);
+        let target = &written.find(|it| it.origin.node.token("schemaLocation") == Some(location))?.target;
+        let content = bundle.get(target);
+        Some(roots.iter().find(|root| bundle.get(&root.origin.file) == content)?.origin.clone())
+    })
 }
 
 fn is_wsdl(root: &Node) -> bool {

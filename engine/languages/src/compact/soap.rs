@@ -12,7 +12,7 @@ use baton_model::{
 use baton_xml::Node as Element;
 
 use super::{Compiler, http::Address};
-use crate::bpel::imports::Library;
+use crate::bpel::imports::Importer;
 
 pub const ATTRIBUTES: [&str; 3] = ["wsdl", "port", "as"];
 
@@ -103,7 +103,7 @@ impl Compiler<'_> {
         if let Some(known) = self.soap.files.get(path) {
             return known.clone();
         }
-        let read = Library::new(self.files.bundle).wsdl(path, self.diagnostics).and_then(|definitions| {
+        let read = Importer::new(self.files.bundle).wsdl(path, self.diagnostics).and_then(|definitions| {
             self.files.note(definitions.files());
             let types = Types::new(&definitions.schemas).ok_or("has types that contain themselves, or are too many")?;
             Ok(Arc::new(Wsdl { definitions: Arc::new(definitions), types: Arc::new(types) }))

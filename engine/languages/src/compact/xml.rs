@@ -2,10 +2,13 @@
 //!
 //! Every file that is read is recorded, so that the process can be compiled again from those files alone.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use baton_model::{bundle::Bundle, diagnostic::nearest};
-use baton_xml::{Document, Resolver, SourceError, SourceNode, schema::Schemas, xslt::Stylesheet};
+use baton_xml::{Document, Resolver, SourceError, SourceNode, XSD_NAMESPACE, schema::Schemas, xslt::Stylesheet};
 use bytes::Bytes;
 
 use super::schema::Schema;
@@ -57,7 +60,10 @@ impl<'a> Files<'a> {
         let (path, content) = self.find(self.from, location)?;
         // Whatever the encoding, only white space and a byte-order mark come before the first sign.
         if content.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'<') {
-            let compile = |source: &_, resolve: &mut Resolver| Schemas::compile(std::slice::from_ref(source), resolve);
+            let mapped = self.mapped_by_namespace(path);
+            let compile = |source: &SourceNode, resolve: &mut Resolver| {
+                Schemas::compile(&Vec::from_iter([source.clone()].into_iter().chain(mapped)), resolve)
+            };
             return self.compile(location, compile).map(Schema::Xml);
         }
         let (schema, paths) = JsonSchema::compile(self.bundle, path)?;
@@ -65,6 +71,30 @@ impl<'a> Files<'a> {
             self.read.insert(path, content.clone()).map_err(|error| error.to_string())?;
         }
         Ok(Schema::Json(Arc::new(schema)))
+    }
+
+    /// The schemas that a catalog gives for those imports of a schema, near or far, whose location leads nowhere.
+    fn mapped_by_namespace(&mut self, main: &'a str) -> Vec<SourceNode> {
+        let bundle = self.bundle;
+        let schema = |path: &str| {
+            let root = Document::parse(bundle.get(path)?).ok()?.root_element();
+            root.is(XSD_NAMESPACE, "schema").then(|| SourceNode::new(path, root))
+        };
+        let (mut pending, mut seen, mut mapped) = (vec![main], HashSet::from([main]), Vec::new());
+        while let Some(path) = pending.pop() {
+            for reference in schema(path).into_iter().flat_map(|source| source.node.members()) {
+                if let Some((next, _)) = reference.token("schemaLocation").and_then(|it| bundle.resolve(path, it)) {
+                    pending.extend(seen.insert(next).then_some(next));
+                } else if let Some(namespace) = reference.token("namespace") {
+                    let mut found = bundle.resolve_namespace(path, namespace).into_iter();
+                    let Some((next, source)) = found.find_map(|it| Some((it, schema(it)?))) else { continue };
+                    pending.extend(seen.insert(next).then_some(next));
+                    self.note([next]);
+                    mapped.push(source);
+                }
+            }
+        }
+        mapped
     }
 
     fn compile<T>(
@@ -81,7 +111,10 @@ impl<'a> Files<'a> {
 
     pub fn find(&self, from: &str, location: &str) -> Result<(&'a str, &'a Bytes), String> {
         self.bundle.resolve(from, location).ok_or_else(|| {
-            let near = nearest(location, self.bundle.files().map(|(path, _)| path));
+            if let Some(cause) = self.bundle.lacking_in_library(from, location) {
+                return cause;
+            }
+            let near = nearest(location, self.bundle.files_of(None).map(|(path, _)| path));
             let hint = near.map_or("deploy it with the process".to_owned(), |near| format!("did you mean `{near}`?"));
             format!("the deployment has no file `{location}`, seen from {from}; {hint}")
         })

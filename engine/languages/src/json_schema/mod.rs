@@ -10,6 +10,7 @@ use baton_model::{
     Value,
     bundle::Bundle,
     excerpt, json,
+    location::LIBRARY,
     value::{Format, JSON},
 };
 use boon::{CompileError, Compiler, ErrorKind, SchemaIndex, Schemas, UrlLoader, ValidationError};
@@ -71,12 +72,29 @@ impl UrlLoader for Loader {
                 found.ok_or("no .json file of the deployment has this $id, and schemas are never fetched")?
             }
         };
+        point_into_libraries(&mut schema);
         self.read.borrow_mut().insert(path);
         if let Some(patterns) = &self.patterns {
             patterns.borrow_mut().translate_in(&mut schema);
         }
         numbers.take_over_multiples(&mut schema);
         Ok(schema)
+    }
+}
+
+/// Makes each `$ref` to a library's file a URL that other references can be relative to.
+fn point_into_libraries(json: &mut Json) {
+    match json {
+        Json::Object(fields) => {
+            if let Some(Json::String(target)) = fields.get_mut("$ref")
+                && let Some(rest) = target.strip_prefix(LIBRARY)
+            {
+                *target = format!("{BASE}{}{}", utf8_percent_encode(LIBRARY, ESCAPED), rest.trim_start_matches('/'));
+            }
+            fields.values_mut().for_each(point_into_libraries);
+        }
+        Json::Array(items) => items.iter_mut().for_each(point_into_libraries),
+        _ => {}
     }
 }
 

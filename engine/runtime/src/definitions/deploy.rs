@@ -3,16 +3,27 @@
 //! It compiles, here and on the other nodes, before it takes any lock. It stores the files under a lock that only other
 //! deployments wait for. Turns are stopped just for the `switch` to the new versions.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use baton_core::{Error, ErrorKind, Result};
 use baton_decide::{Catalog, Outbox, Version};
-use baton_model::{bundle::Bundle, deployment::Definition, diagnostic::Diagnostic};
+use baton_model::{
+    bundle::Bundle,
+    deployment::{Definition, Deployment},
+    diagnostic::{Diagnostic, Severity},
+    library::{Importing, Libraries},
+    location::library_of,
+};
 use baton_store::{self as store, catalog::NewVersion, locks::DeploymentLock, staged::Staged};
 use futures_util::future::BoxFuture;
 
 use super::{
-    Deployments, callees, fingerprint, staging,
+    Deployments, callees, fingerprint,
+    importing::{ATTEMPTS, Choice, are_newest, keeps_changing},
+    staging,
     switch::{Routing, commit, switch},
 };
 use crate::node::{Purpose, UnitOfWork, compute};
@@ -49,22 +60,59 @@ impl Deployments {
         deployer: Deployer,
     ) -> BoxFuture<'f, Result<Deployed, DeployError>> {
         Box::pin(async move {
-            let compiled = compute(|| Ok(baton_languages::compile(bundle, &self.definitions.loader.syntaxes)))?;
-            let deployment = compiled.map_err(DeployError::Refused)?;
-            let fingerprint = |one: &Definition| fingerprint::of_sources(&one.process.file, &one.sources);
-            let wanted =
-                compute(|| Ok(Vec::from_iter(deployment.processes.iter().map(|one| (one, fingerprint(one))))))?;
-            self.compile_ahead(&wanted).await?;
-            let Deployed { processes, changed, warnings: unknown_callees } =
-                self.store(&deployment.processes, &wanted, deployer).await?;
-            self.finish_rerouting(&Vec::from_iter(changed.iter().map(|name| &**name))).await;
-            let lacking = deployment
-                .processes
-                .iter()
-                .flat_map(|one| self.sources.iter().flat_map(|it| it.warnings(&one.process)));
-            let warnings = deployment.warnings.into_iter().chain(lacking).chain(unknown_callees).collect();
-            Ok(Deployed { changed, processes, warnings })
+            let importing = compute(|| Ok(Importing::new(bundle)))?.map_err(DeployError::Refused)?;
+            for _ in 0..ATTEMPTS {
+                let deployment = match self.compile(&importing, Choice::Newest).await {
+                    Err(DeployError::Refused(found)) if deployer == Deployer::Server => {
+                        return self.keep_despite(found, &importing, bundle).await;
+                    }
+                    compiled => compiled?,
+                };
+                let wanted = with_fingerprints(&deployment)?;
+                self.compile_ahead(&wanted).await?;
+                let Some(stored) = self.store(&deployment.processes, &wanted, deployer).await? else { continue };
+                let Deployed { processes, changed, warnings: unknown_callees } = stored;
+                self.finish_rerouting(&Vec::from_iter(changed.iter().map(|name| &**name))).await;
+                let lacking = deployment
+                    .processes
+                    .iter()
+                    .flat_map(|one| self.sources.iter().flat_map(|it| it.warnings(&one.process)));
+                let warnings = deployment.warnings.into_iter().chain(lacking).chain(unknown_callees).collect();
+                return Ok(Deployed { changed, processes, warnings });
+            }
+            Err(keeps_changing().into())
         })
+    }
+
+    async fn compile(&self, importing: &Importing<'_>, choice: Choice<'_>) -> Result<Deployment, DeployError> {
+        let bundle = self.with_libraries(importing, &mut Libraries::default(), choice).await?;
+        compute(|| Ok(baton_languages::compile(&bundle, &self.definitions.loader.syntaxes)))?
+            .map_err(DeployError::Refused)
+    }
+
+    /// A server must start again with the files that it has deployed before, whatever has become of their libraries.
+    /// If these are such files, their processes stay as they are, and the errors are only warnings.
+    async fn keep_despite(
+        &self,
+        found: Vec<Diagnostic>,
+        importing: &Importing<'_>,
+        own: &Bundle,
+    ) -> Result<Deployed, DeployError> {
+        let deployment = match self.compile(importing, Choice::LastUsedWith(own)).await {
+            Err(DeployError::Refused(_)) => return Err(DeployError::Refused(found)),
+            compiled => compiled?,
+        };
+        let mut work = self.database.begin(Purpose::Query, DeploymentLock::Unneeded).await?;
+        let mut processes = Vec::new();
+        for wanted in with_fingerprints(&deployment)? {
+            let Some(number) = kept_version(&mut work, &wanted, Deployer::Server).await? else {
+                return Err(DeployError::Refused(found));
+            };
+            processes.push((wanted.0.process.name.clone(), number));
+        }
+        tracing::warn!("These files no longer compile with the newest libraries, so their processes stay as they are");
+        let warnings = found.into_iter().map(|one| Diagnostic { severity: Severity::Warning, ..one }).collect();
+        Ok(Deployed { processes, warnings, changed: Vec::new() })
     }
 
     /// Compiles the new versions as they will be loaded, each from its own files alone.
@@ -80,15 +128,20 @@ impl Deployments {
         staging::with_others(&self.turns, staged, |versions| self.definitions.loader.prepare(versions)).await
     }
 
+    /// `None` if one of their libraries has been replaced or deleted since they were compiled.
     async fn store(
         &self,
         definitions: &[Definition],
         wanted: &[Wanted<'_>],
         deployer: Deployer,
-    ) -> Result<Deployed, DeployError> {
+    ) -> Result<Option<Deployed>, DeployError> {
         let _alone = self.deploying.lock().await;
         let mut work = self.database.begin(Purpose::Query, DeploymentLock::Unneeded).await?;
         store::locks::lock_out_deployments(&mut work.db).await?;
+        let used = BTreeSet::from_iter(definitions.iter().flat_map(|one| one.sources.libraries()));
+        if !are_newest(&mut work.db, &Vec::from_iter(used)).await? {
+            return Ok(None);
+        }
         look_again(&mut work).await?;
         let (mut processes, mut new, mut kept, mut stored) = (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
         for wanted @ (Definition { process, sources }, fingerprint) in wanted {
@@ -100,6 +153,7 @@ impl Deployments {
                 None => {
                     let number = work.view.catalog.newest(&process.name).map_or(1, |newest| newest.number + 1);
                     store::catalog::add_files(&mut work.db, (&*process.name, number), sources, &mut stored).await?;
+                    store::libraries::add_user(&mut work.db, (&*process.name, number), sources).await?;
                     new.push(NewVersion::new(process, number, fingerprint));
                     number
                 }
@@ -121,7 +175,7 @@ impl Deployments {
             work.commit().await?;
         }
         let warnings = compute(|| Ok(callees::warnings(definitions, &catalog, &routes, &self.endpoints)))?;
-        Ok(Deployed { processes, warnings, changed: new.iter().map(|new| new.process.name.clone()).collect() })
+        Ok(Some(Deployed { processes, warnings, changed: new.iter().map(|new| new.process.name.clone()).collect() }))
     }
 
     /// From here until the commit, no turn runs on any node.
@@ -169,6 +223,11 @@ impl Deployments {
 /// A definition with its fingerprint.
 type Wanted<'a> = (&'a Definition, Vec<u8>);
 
+fn with_fingerprints(deployment: &Deployment) -> Result<Vec<Wanted<'_>>> {
+    let fingerprint = |one: &Definition| fingerprint::of_sources(&one.process.file, &one.sources);
+    compute(|| Ok(deployment.processes.iter().map(|one| (one, fingerprint(one))).collect()))
+}
+
 /// After a wait for a lock, in a transaction that has changed no version.
 async fn look_again(work: &mut UnitOfWork<'_>) -> Result<()> {
     work.view = work.definitions().view(&mut work.db).await?;
@@ -187,7 +246,7 @@ async fn kept_version(work: &mut UnitOfWork<'_>, wanted: &Wanted<'_>, deployer: 
     if let Some(number) = unchanged(&work.view.catalog, wanted) {
         return Ok(Some(number));
     }
-    let (definition, wanted) = (wanted.0, &wanted.1[..]);
+    let definition = wanted.0;
     let name = &definition.process.name;
     let Some(newest) = work.view.catalog.newest(name) else { return Ok(None) };
     if deployer == Deployer::Client || !store::catalog::is_from_client(&mut work.db, name, newest.number).await? {
@@ -195,8 +254,11 @@ async fn kept_version(work: &mut UnitOfWork<'_>, wanted: &Wanted<'_>, deployer: 
     }
     let content = definition.sources.get(&definition.process.file).map_or(&[][..], |content| &content[..]);
     let earlier = store::catalog::with_file(&mut work.db, name, content, newest.number).await?;
+    // Only their own files count, or a new version of a library would let them undo the client's.
+    let wanted = fingerprint::of_sources(&definition.process.file, &definition.sources.own());
     let same = earlier.iter().find(|one| {
-        fingerprint::of_digests(&one.path, one.paths.iter().map(String::as_str).zip(&one.digests)) == wanted
+        let files = one.paths.iter().map(String::as_str).zip(&one.digests);
+        fingerprint::of_digests(&one.path, files.filter(|(path, _)| library_of(path).is_none())) == wanted
     });
     let Some(same) = same else { return Ok(None) };
     tracing::warn!(

@@ -1,9 +1,10 @@
 //! What tells one deployment of a process from another: the content of its files, and where each is as seen from the
-//! process's own. The folder that they all came in does not count, and nor does the name of that one file.
+//! process's own. The folder that they all came in does not count, and nor does the name of that one file. A
+//! library's file is in the same place from wherever it is seen.
 
 use std::collections::BTreeMap;
 
-use baton_model::bundle::Bundle;
+use baton_model::{bundle::Bundle, location::library_of};
 use sha2::{Digest, Sha256};
 
 /// Of the process in the file `own`.
@@ -20,6 +21,9 @@ pub fn of_digests<'a>(own: &str, files: impl Iterator<Item = (&'a str, impl AsRe
 
 /// The way from one file to another, which is empty if they are the same.
 fn relative(from: &str, to: &str) -> String {
+    if library_of(to).is_some() {
+        return to.to_owned();
+    }
     let shared = from.split('/').zip(to.split('/')).take_while(|(one, other)| one == other).count();
     let up = from.split('/').skip(shared + 1).map(|_| "..");
     Vec::from_iter(up.chain(to.split('/').skip(shared))).join("/")

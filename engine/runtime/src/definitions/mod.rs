@@ -1,8 +1,11 @@
-//! Deploying processes, listing and retiring their versions, and the settings that they read.
+//! Deploying processes and libraries, listing and retiring their versions, and the settings that processes read.
 
 mod callees;
 mod deploy;
 mod fingerprint;
+mod importing;
+mod libraries;
+mod library_deploy;
 mod listing;
 mod retire;
 mod settings;
@@ -22,6 +25,8 @@ use crate::{
 };
 
 pub use deploy::{DeployError, Deployed, Deployer};
+pub use libraries::LibraryInfo;
+pub use library_deploy::{CheckedUser, DeployedLibrary};
 pub use listing::{ProcessInfo, VersionInfo};
 pub(crate) use staging::prepare_target;
 pub(crate) use switch::{Routing, switch};

@@ -137,7 +137,7 @@ fn as_version(row: &VersionRow, Compiled { definition, shape, .. }: Compiled) ->
 }
 
 fn stand_in(row: &VersionRow, sources: Bundle, cause: &Error) -> Version {
-    let paths = || sources.files().map(|(path, _)| path);
+    let paths = || sources.files_of(None).map(|(path, _)| path);
     let mut builder = match paths().find(|path| path.ends_with(".bpel")) {
         Some(file) => Builder::new(&row.process, Language::Bpel, file),
         None => Builder::new(&row.process, Language::Compact, paths().next().unwrap_or_default()),

@@ -27,7 +27,7 @@ use context::Context;
 
 use super::document::{Dialect, ProcessDocument};
 
-/// Checks a process against the definitions that [`Library::definitions`](super::imports::Library::definitions)
+/// Checks a process against the definitions that [`Importer::definitions`](super::imports::Importer::definitions)
 /// found for it.
 pub fn check(process: &ProcessDocument, definitions: &Definitions, diagnostics: &mut Diagnostics) {
     let cx = &mut Context::new(process, definitions, diagnostics);

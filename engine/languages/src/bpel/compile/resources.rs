@@ -2,9 +2,15 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use baton_model::{
+    diagnostic::Severity,
+    location::{LIBRARY, library_of},
+    nesting,
+};
 use baton_xml::{Document, Node, SourceError, SourceNode, schema::Schemas, xslt::Stylesheet};
 
 use super::Compiler;
+use crate::bpel::imports::compile_schemas;
 
 type Compiled = Arc<Result<Stylesheet, SourceError>>;
 
@@ -15,9 +21,15 @@ pub(super) struct Resources {
 }
 
 impl Compiler<'_> {
-    /// The standard gives a missing or broken stylesheet a fault, so neither stops the deployment.
+    /// The standard gives a missing or broken stylesheet a fault, so neither stops the deployment, unless the
+    /// stylesheet is to come from a library.
     pub(super) fn stylesheet(&mut self, at: &Node, location: &str) -> Option<Compiled> {
         let Some(file) = self.find_stylesheet(at, location) else {
+            let lacking = self.unit.bundle.lacking_in_library(&self.source.file, location);
+            if let Some(cause) = lacking.filter(|_| !nesting::is_lifted()) {
+                self.diagnostics.error(&self.source.file, at.position(), "stylesheet", cause);
+                return None;
+            }
             let message =
                 format!("`{location}` is not in the deployment, so this throws xsltStylesheetNotFound; add it");
             self.warning(at, "stylesheet", message);
@@ -27,6 +39,7 @@ impl Compiler<'_> {
             return Some(Arc::clone(known));
         }
         let bundle = self.unit.bundle;
+        let mut lacks_import = false;
         let mut open = |file: &str, content: &[u8]| {
             self.files.insert(file.into());
             let parsed = Document::parse(content).map(|document| SourceNode::new(file, document.root_element()));
@@ -34,13 +47,17 @@ impl Compiler<'_> {
         };
         let compiled = open(&file, bundle.get(&file)?).and_then(|main| {
             let resolve = &mut |from: &str, location: &str| {
-                bundle.resolve(from, location).and_then(|(file, content)| open(file, content).ok())
+                let found = bundle.resolve(from, location);
+                lacks_import |= found.is_none() && bundle.lacking_in_library(from, location).is_some();
+                found.and_then(|(file, content)| open(file, content).ok())
             };
             Stylesheet::compile(&main, resolve)
         });
         if let Err(SourceError { file, position, message }) = &compiled {
             let message = format!("{message}; as it is, this stylesheet throws subLanguageExecutionFault");
-            self.diagnostics.warning(file, *position, "stylesheet", message);
+            let is_refused = (lacks_import || library_of(file).is_some()) && !nesting::is_lifted();
+            let severity = if is_refused { Severity::Error } else { Severity::Warning };
+            self.diagnostics.add(severity, file, *position, "stylesheet", message);
         }
         Some(Arc::clone(self.resources.stylesheets.entry(file).or_insert(Arc::new(compiled))))
     }
@@ -50,9 +67,11 @@ impl Compiler<'_> {
         let bundle = self.unit.bundle;
         if let Some((file, _)) = bundle.resolve(&self.source.file, location) {
             return Some(file.to_owned());
+        } else if location.starts_with(LIBRARY) {
+            return None;
         }
         let name = location.rsplit(['/', '\\', ':']).next();
-        let mut named = bundle.files().map(|(file, _)| file).filter(|file| file.rsplit('/').next() == name);
+        let mut named = bundle.files_of(None).map(|(file, _)| file).filter(|file| file.rsplit('/').next() == name);
         let found = named.next()?;
         if let Some(other) = named.next() {
             self.files.extend([found.into(), other.into()]);
@@ -63,20 +82,8 @@ impl Compiler<'_> {
     }
 
     pub(super) fn schemas(&mut self) -> Option<Schemas> {
-        let (references, roots) = (&self.definitions.references, &self.definitions.schemas.roots);
-        let compiled = self.resources.schemas.get_or_insert_with(|| {
-            let is_included = |origin: &SourceNode| {
-                references.iter().any(|it| it.target == origin.file && it.origin.node.local_name() != "import")
-            };
-            let listed: Vec<_> = roots.iter().map(|it| &it.origin).filter(|it| !is_included(it)).cloned().collect();
-            Schemas::compile(&listed, &mut |from, location| {
-                let mut written = references.iter().filter(|it| &*it.origin.file == from);
-                let target = &written.find(|it| it.origin.node.token("schemaLocation") == Some(location))?.target;
-                let content = self.unit.bundle.get(target);
-                let read = roots.iter().find(|root| self.unit.bundle.get(&root.origin.file) == content)?;
-                Some(read.origin.clone())
-            })
-        });
+        let compiled =
+            self.resources.schemas.get_or_insert_with(|| compile_schemas(self.definitions, self.unit.bundle));
         if let Err(SourceError { file, position, message }) = compiled {
             self.diagnostics.error(
                 file,

@@ -14,7 +14,7 @@ use crate::bpel::{
     analysis,
     descriptor::{Descriptors, Settings},
     document::ProcessDocument,
-    imports::Library,
+    imports::Importer,
 };
 
 pub(super) struct Member {
@@ -38,7 +38,7 @@ impl Member {
 
 pub(super) struct Unit<'b> {
     pub bundle: &'b Bundle,
-    library: Library<'b>,
+    importer: Importer<'b>,
     everything: OnceCell<Definitions>,
     members: Vec<Member>,
     /// The partner links that have a port type as `myRole`, each with the index of its process.
@@ -48,7 +48,7 @@ pub(super) struct Unit<'b> {
 impl Unit<'_> {
     /// What all WSDL files define, imported or not.
     pub fn everything(&self) -> &Definitions {
-        self.everything.get_or_init(|| self.library.all_definitions())
+        self.everything.get_or_init(|| self.importer.all_definitions())
     }
 
     pub fn providers(&self, port_type: &QName) -> impl Iterator<Item = (&Member, &Node)> + use<'_> {
@@ -64,14 +64,14 @@ pub(crate) fn compile(
     only: Option<&str>,
     diagnostics: &mut Diagnostics,
 ) -> Vec<Definition> {
-    let library = Library::new(bundle);
+    let importer = Importer::new(bundle);
     let mut unit =
-        Unit { bundle, library, everything: OnceCell::new(), members: Vec::new(), providers: HashMap::new() };
+        Unit { bundle, importer, everything: OnceCell::new(), members: Vec::new(), providers: HashMap::new() };
     let mut sound = Vec::new();
     for (index, source) in sources.into_iter().enumerate() {
         let (is_wanted, errors_before) = (only.is_none_or(|name| name == source.name()), diagnostics.error_count());
         let mut unreported = Diagnostics::default();
-        let definitions = unit.library.definitions(&source, if is_wanted { diagnostics } else { &mut unreported });
+        let definitions = unit.importer.definitions(&source, if is_wanted { diagnostics } else { &mut unreported });
         if is_wanted {
             analysis::check(&source, &definitions, diagnostics);
             sound.extend((diagnostics.error_count() == errors_before).then_some(index));

@@ -1,4 +1,4 @@
-//! One walk through a library: finds the document that each import means, reads it, and reports what is amiss.
+//! One walk through the imports: finds the document that each import means, reads it, and reports what is amiss.
 
 use std::{
     collections::{HashSet, VecDeque},
@@ -7,11 +7,13 @@ use std::{
 
 use baton_model::{
     diagnostic::Diagnostics,
+    location::LIBRARY,
+    nesting,
     wsdl::{Definitions, Reference, Schema, ns},
 };
 use baton_xml::{QName, SourceNode};
 
-use super::{Library, embedded_schemas, is_schema, is_wsdl};
+use super::{Importer, embedded_schemas, is_schema, is_wsdl};
 
 /// How many imports and includes one process may lead to.
 const MOST_REFERENCES: usize = 20_000;
@@ -29,6 +31,11 @@ impl Import {
         node.token("location").or_else(|| node.token("schemaLocation")).filter(|location| !location.is_empty())
     }
 
+    /// Its location can mean only one file, so no other stands in for that.
+    fn names_library(&self) -> bool {
+        self.location().is_some_and(|location| location.starts_with(LIBRARY))
+    }
+
     fn is_in_schema(&self) -> bool {
         self.origin.node.namespace() == ns::XSD
     }
@@ -43,7 +50,7 @@ impl Import {
 }
 
 pub(super) struct Loader<'a, 'b> {
-    library: &'a Library<'b>,
+    importer: &'a Importer<'b>,
     diagnostics: &'a mut Diagnostics,
     pub definitions: Definitions,
     located: VecDeque<Import>,
@@ -56,9 +63,9 @@ pub(super) struct Loader<'a, 'b> {
 }
 
 impl<'a, 'b> Loader<'a, 'b> {
-    pub fn new(library: &'a Library<'b>, diagnostics: &'a mut Diagnostics) -> Self {
+    pub fn new(importer: &'a Importer<'b>, diagnostics: &'a mut Diagnostics) -> Self {
         Self {
-            library,
+            importer,
             diagnostics,
             definitions: Definitions::default(),
             located: VecDeque::new(),
@@ -85,7 +92,9 @@ impl<'a, 'b> Loader<'a, 'b> {
         if self.definitions.defines(name) {
             return;
         }
-        let Some(document) = self.library.index().by_name.get(name) else { return };
+        let Some(document) = self.importer.index(&used_at.file).and_then(|index| index.by_name.get(name)) else {
+            return;
+        };
         if self.read(document, "") {
             let message = format!("`{name}` is defined in `{}`, which is not imported; add an <import>", document.file);
             self.diagnostics.warning(&used_at.file, used_at.node.position(), "import", message);
@@ -100,8 +109,17 @@ impl<'a, 'b> Loader<'a, 'b> {
         if self.path_of(&import).is_some() { self.located.push_back(import) } else { self.unlocated.push_back(import) }
     }
 
+    /// By its location, or else by what a catalog has for its namespace.
     fn path_of(&self, import: &Import) -> Option<Arc<str>> {
-        self.library.bundle.resolve(&import.origin.file, import.location()?).map(|(path, _)| path.into())
+        let (bundle, from) = (self.importer.bundle, &*import.origin.file);
+        if let Some((path, _)) = import.location().and_then(|location| bundle.resolve(from, location)) {
+            return Some(path.into());
+        } else if import.is_inclusion() || import.names_library() {
+            return None;
+        }
+        let is_wanted = if import.wants_schema() { is_schema } else { is_wsdl };
+        let fits = |path: &&str| *path != from && matches!(self.importer.parsed(path), Some(Ok(it)) if is_wanted(it));
+        bundle.resolve_namespace(from, &import.namespace).into_iter().find(fits).map(Arc::from)
     }
 
     fn follow(&mut self, import: &Import) {
@@ -120,7 +138,7 @@ impl<'a, 'b> Loader<'a, 'b> {
     }
 
     fn open(&mut self, import: &Import, file: Arc<str>) -> Option<SourceNode> {
-        match self.library.parsed(&file)? {
+        match self.importer.parsed(&file)? {
             Ok(root) if is_wsdl(root) || is_schema(root) => return Some(SourceNode { file, node: root.clone() }),
             Ok(root) => {
                 let message = format!(
@@ -139,6 +157,11 @@ impl<'a, 'b> Loader<'a, 'b> {
     /// Finds what an import means when its location is no help.
     fn search(&mut self, import: &Import) -> Vec<SourceNode> {
         let namespace = import.namespace.as_str();
+        let lacking = import.location().and_then(|it| self.importer.bundle.lacking_in_library(&import.origin.file, it));
+        if let Some(cause) = lacking.as_ref().filter(|_| import.names_library()) {
+            self.error(import, "import", cause.clone());
+            return Vec::new();
+        }
         let candidates = self.candidates(import);
         let wanted = import.location().map(file_name);
         let named: Vec<_> = candidates.iter().filter(|c| Some(file_name(&c.file)) == wanted).cloned().collect();
@@ -148,7 +171,7 @@ impl<'a, 'b> Loader<'a, 'b> {
         }
         let found = if !named.is_empty() || import.is_inclusion() { named } else { candidates };
         let files = found.iter().take(5).map(|document| format!("`{}`", document.file)).collect::<Vec<_>>().join(", ");
-        let content = |document: &SourceNode| self.library.content(document);
+        let content = |document: &SourceNode| self.importer.content(document);
         let is_clear = found.iter().all(|document| content(document) == content(&found[0]));
         match import.location() {
             // Without a location, an import asks for all that is known of a namespace.
@@ -160,9 +183,11 @@ impl<'a, 'b> Loader<'a, 'b> {
             }
             None => self.warning(import, format!("no file in the deployment defines the namespace `{namespace}`")),
             Some(location) if found.is_empty() => {
-                let message = format!(
-                    "`{location}` is not in the deployment, and nothing is fetched from outside it; add the file"
-                );
+                let message = lacking.unwrap_or_else(|| {
+                    format!(
+                        "`{location}` is not in the deployment, and nothing is fetched from outside it; add the file"
+                    )
+                });
                 // A schema may import what the process never uses; a name that it does use is reported there.
                 if import.is_in_schema() {
                     self.warning(import, message)
@@ -186,7 +211,8 @@ impl<'a, 'b> Loader<'a, 'b> {
 
     /// The other documents that could satisfy an import, going by namespace and kind.
     fn candidates(&self, import: &Import) -> Vec<SourceNode> {
-        let defining = |namespace: &str| self.library.index().by_namespace.get(namespace).cloned().unwrap_or_default();
+        let Some(index) = self.importer.index(&import.origin.file) else { return Vec::new() };
+        let defining = |namespace: &str| index.by_namespace.get(namespace).cloned().unwrap_or_default();
         let mut candidates = defining(&import.namespace);
         if import.is_inclusion() && !import.namespace.is_empty() {
             candidates.extend(defining(""));
@@ -218,7 +244,8 @@ impl<'a, 'b> Loader<'a, 'b> {
         }
         let Some(SourceNode { file, node: root }) = document else { return };
         let actual = root.target_namespace();
-        if actual == import.namespace || self.path_of(import).is_none() {
+        // A stored process may have been deployed when its location led nowhere.
+        if actual == import.namespace || self.path_of(import).is_none() || nesting::is_lifted() {
             return;
         }
         if import.namespace.is_empty() {
@@ -237,7 +264,7 @@ impl<'a, 'b> Loader<'a, 'b> {
     pub fn read(&mut self, document: &SourceNode, adopted: &str) -> bool {
         let root = &document.node;
         let namespace = Some(root.target_namespace()).filter(|own| !own.is_empty()).unwrap_or(adopted);
-        if !self.seen.insert((self.library.content(document), namespace.to_owned())) {
+        if !self.seen.insert((self.importer.content(document), namespace.to_owned())) {
             return false;
         }
         if is_schema(root) {

@@ -12,7 +12,7 @@ use baton_model::{
 };
 use baton_xml::Document;
 
-use crate::bpel::{document::ProcessDocument, imports::Library};
+use crate::bpel::{document::ProcessDocument, imports::Importer};
 
 const WSDL: &str = r#"<definitions targetNamespace="urn:shop" xmlns="http://schemas.xmlsoap.org/wsdl/" xmlns:s="urn:shop"
     xmlns:x="http://www.w3.org/2001/XMLSchema" xmlns:l="http://docs.oasis-open.org/wsbpel/2.0/plnktype"
@@ -64,7 +64,7 @@ fn analyse(files: &[(&str, &str)]) -> (Definitions, Vec<Diagnostic>) {
     }
     let process = ProcessDocument::new(files[0].0, Document::parse_str(files[0].1).unwrap().root_element()).unwrap();
     let mut diagnostics = Diagnostics::default();
-    let definitions = Library::new(&bundle).definitions(&process, &mut diagnostics);
+    let definitions = Importer::new(&bundle).definitions(&process, &mut diagnostics);
     super::check(&process, &definitions, &mut diagnostics);
     (definitions, diagnostics.into_sorted())
 }
