@@ -10,3 +10,4 @@ pub mod http;
 pub mod listener;
 pub mod soap;
 pub mod stomp;
+mod wire;

@@ -7,18 +7,19 @@ use std::{collections::VecDeque, sync::Arc};
 
 use baton_runtime::{
     Envelope, Result, Runtime,
-    broker::{Consumer, MessageFilter, Portion, QueueName, Received, Settlement, Verdict},
+    broker::{Consumer, QueueName, Received, Settlement, Verdict},
     observe::Consuming,
 };
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    flow::{Allowance, Flow},
     pipeline::settle,
     unsettled::{Delivery, SubscriptionId, Tag, Unsettled},
 };
 
-const LARGEST_BATCH: usize = 256;
+pub(super) const LARGEST_BATCH: usize = 256;
 
 /// Writes one subscription's messages to its client.
 pub trait Sink: Send + Sync + 'static {
@@ -35,6 +36,9 @@ pub trait Sink: Send + Sync + 'static {
         messages: &mut (dyn Iterator<Item = (Envelope, Tag)> + Send),
         written: Option<oneshot::Sender<()>>,
     );
+
+    /// Answers [`Flow::drain`]. `total` is what has now been used of the allowance.
+    fn drained(&self, _: Self::Room, _total: u64) {}
 
     /// Tells a browser that it has seen all the messages.
     fn end_browsing(&self) -> impl Future<Output = ()> + Send;
@@ -56,6 +60,7 @@ pub struct DeliveryTask<S> {
     pub queue: QueueName,
     pub mode: AckMode,
     pub unsettled: Arc<Unsettled>,
+    pub flow: Flow,
     pub stop: CancellationToken,
 }
 
@@ -78,7 +83,7 @@ impl<S: Sink> DeliveryTask<S> {
     ) -> Result<()> {
         let mut consumer = consumer.reading_ahead();
         let mut unsent = self.write_all(&mut consumer, listed, credit, unwritten).await?;
-        unsent.extend(consumer.close().await);
+        unsent.extend(consumer.withdraw().await);
         self.give_back(unsent).await
     }
 
@@ -92,25 +97,26 @@ impl<S: Sink> DeliveryTask<S> {
     ) -> Result<VecDeque<Received>> {
         let (credit, is_auto) = (Arc::new(Semaphore::new(credit)), self.mode == AckMode::Auto);
         let mut tag = Tag { subscription: self.subscription, number: 0 };
-        while let Some(Ok(mut permits)) = self.unless_stopped(credit.clone().acquire_owned()).await {
-            let more = credit.available_permits().min(LARGEST_BATCH - 1);
-            if let Ok(more) = credit.clone().try_acquire_many_owned(more as u32) {
-                permits.merge(more);
-            }
-            let mut batch = VecDeque::from(consumer.receive(permits.num_permits(), self.stop.cancelled()).await?);
-            listed.delivered(batch.len());
+        while let Some(mut batch) = self.next_batch(consumer, &credit).await? {
             while !batch.is_empty() {
+                if self.flow.now().left() == 0 {
+                    batch.extend(consumer.withdraw().await);
+                    self.give_back(batch).await?;
+                    break;
+                }
                 let Some(Some(room)) = self.unless_stopped(self.sink.room()).await else { return Ok(batch) };
                 let Some(read) = self.unless_stopped(consumer.read_next_bodies(&mut batch)).await else {
                     return Ok(batch);
                 };
                 let _share = read?;
                 let ((written, when_written), mut automatic) = (is_auto.then(oneshot::channel).unzip(), Vec::new());
+                let before = batch.len();
                 let mut messages = std::iter::from_fn(|| {
-                    batch.front().filter(|next| next.unread == 0)?;
+                    batch.front().filter(|next| next.unread == 0 && self.flow.take())?;
                     let Received { envelope, receipt, .. } = batch.pop_front()?;
                     tag.number += 1;
-                    let (message, queue, credit) = (envelope.message.id, self.queue.clone(), permits.split(1));
+                    let (message, queue, credit) =
+                        (envelope.message.id, self.queue.clone(), credit.clone().try_acquire_owned().ok());
                     let cumulative = self.mode == AckMode::Cumulative;
                     let delivery = Delivery { tag, message, queue, receipt, cumulative, credit };
                     if is_auto {
@@ -121,12 +127,55 @@ impl<S: Sink> DeliveryTask<S> {
                     Some((envelope, tag))
                 });
                 self.sink.write(room, &mut messages, written);
+                listed.delivered(before - batch.len());
                 if let Some(when_written) = when_written {
                     unwritten.send((when_written, automatic)).ok();
                 }
             }
         }
         Ok(VecDeque::new())
+    }
+
+    /// As many messages as there is credit for, or none if it is worth asking again. `None` when the subscription ends.
+    async fn next_batch(&self, consumer: &mut Consumer, credit: &Semaphore) -> Result<Option<VecDeque<Received>>> {
+        let allowance = self.flow.now();
+        let max = allowance.left().min(credit.available_permits()).min(LARGEST_BATCH);
+        let interruption = async {
+            self.unless_stopped(self.flow.until_narrowed(allowance)).await;
+        };
+        let batch = match max {
+            _ if self.stop.is_cancelled() => return Ok(None),
+            0 if allowance.left() == 0 || allowance.drains => {
+                // The client may have taken back an allowance for which messages have been leased.
+                self.give_back(consumer.withdraw().await.into()).await?;
+                Vec::new()
+            }
+            0 => {
+                tokio::select! {
+                    _ = credit.acquire() => {}
+                    () = interruption => {}
+                }
+                return Ok(Some(VecDeque::new()));
+            }
+            _ if allowance.drains => consumer.receive_now(max, interruption).await?,
+            _ => consumer.receive(max, interruption).await?,
+        };
+        if batch.is_empty() && self.rest(allowance).await.is_none() {
+            return Ok(None);
+        }
+        Ok(Some(batch.into()))
+    }
+
+    /// For when nothing can be written under the allowance `seen`. Answers its drain, and waits until the client wants
+    /// more. `None` when the subscription ends.
+    pub(super) async fn rest(&self, seen: Allowance) -> Option<()> {
+        if seen.drains {
+            let room = self.unless_stopped(self.sink.room()).await??;
+            if let Some(total) = self.flow.end_drain(seen) {
+                self.sink.drained(room, total);
+            }
+        }
+        self.unless_stopped(self.flow.until(|now| now.left() > 0 || now.drains)).await
     }
 
     async fn give_back(&self, batch: VecDeque<Received>) -> Result<()> {
@@ -152,35 +201,7 @@ impl<S: Sink> DeliveryTask<S> {
         Ok(())
     }
 
-    /// Shows the queue's messages without taking them.
-    pub async fn browse(&self, filter: MessageFilter) -> Result<()> {
-        let (tag, mut after) = (Tag { subscription: self.subscription, number: 0 }, None);
-        loop {
-            let Some(Some(room)) = self.unless_stopped(self.sink.room()).await else { return Ok(()) };
-            let page = self.runtime.broker.browse(&self.queue, &filter, Portion::new(after, LARGEST_BATCH).small());
-            let Some((page, share)) = self.unless_stopped(page).await.transpose()? else { return Ok(()) };
-            let shown = page.items.into_iter().filter(|one| one.leased || one.hidden_until.is_none());
-            let mut shown = VecDeque::from_iter(shown.map(|mut queued| {
-                queued.envelope.message.delivery_count += u32::from(!queued.leased);
-                (queued.envelope, tag)
-            }));
-            if let Some(room) = Some(room).filter(|_| !shown.is_empty()) {
-                self.sink.write(room, &mut std::iter::from_fn(|| shown.pop_front()), None);
-            }
-            drop(share);
-            while !shown.is_empty() {
-                let Some(Some(room)) = self.unless_stopped(self.sink.room()).await else { return Ok(()) };
-                self.sink.write(room, &mut std::iter::from_fn(|| shown.pop_front()), None);
-            }
-            after = page.next;
-            if after.is_none() {
-                self.unless_stopped(self.sink.end_browsing()).await;
-                return Ok(());
-            }
-        }
-    }
-
-    async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+    pub(super) async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;
             () = self.stop.cancelled() => None,

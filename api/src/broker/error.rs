@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use baton_model::excerpt;
-use baton_runtime::access::Denied;
+use baton_runtime::{ErrorKind, access::Denied};
 
 use crate::auth::Unidentified;
 
@@ -20,6 +20,14 @@ pub enum Error {
     /// The client has broken a rule, or passed a limit.
     #[error("{0}")]
     Invalid(String),
+    /// What the client has named does not exist.
+    #[error("{0}")]
+    Missing(String),
+    /// Another consumer or connection has it.
+    #[error("{0}")]
+    InUse(String),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
     #[error("this node is stopping; connect again")]
     Stopping,
     #[error(transparent)]
@@ -27,6 +35,15 @@ pub enum Error {
 }
 
 impl Error {
+    /// For a request that names something which only one may have.
+    pub(super) fn about_name(error: baton_runtime::Error) -> Self {
+        match error.kind {
+            ErrorKind::NotFound => Self::Missing(error.detail),
+            ErrorKind::Conflict => Self::InUse(error.detail),
+            _ => Self::Runtime(error),
+        }
+    }
+
     pub(super) fn expected(expected: impl Display, found: &str) -> Self {
         Self::Invalid(format!("expected {expected}, found `{}`", excerpt(found)))
     }

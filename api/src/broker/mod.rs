@@ -4,10 +4,14 @@
 //! them in order, and commits sends and settlements in batches. Each subscription has a task that gives its messages to
 //! the protocol's [`Sink`]. Whatever a client cannot keep up with stays in the database.
 
+mod browse;
 mod connection;
 mod delivery;
+mod durable;
 mod error;
+mod flow;
 mod pipeline;
+mod read_ahead;
 mod serve;
 mod step;
 mod subscription;
@@ -15,11 +19,14 @@ mod temporary;
 mod transaction;
 mod unsettled;
 
-pub use connection::{Connection, Login};
+pub use connection::{Connection, Login, Sequence};
 pub use delivery::{AckMode, Sink};
+pub use durable::Durable;
 pub use error::Error;
-pub use serve::{Mapping, Request, Requests, serve};
-pub use step::{HeavyBody, Step};
-pub use subscription::{Durable, Subscribe};
+pub use flow::Flow;
+pub use read_ahead::{Frames, read_ahead};
+pub use serve::{Mapping, serve};
+pub use step::Step;
+pub use subscription::{MAX_CREDIT, Subscribe};
 pub use temporary::Temporaries;
 pub use unsettled::{Reference, SubscriptionId, Tag};

@@ -1,6 +1,6 @@
 //! The steps that have yet to take effect. As many as there are share one commit.
 //!
-//! They take effect in order, each whole or not at all, and nothing does after one that fails.
+//! They take effect in order, each whole or not at all, and nothing does after one that fails until that is taken out.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -85,7 +85,7 @@ impl Pipeline {
     }
 
     /// A heavy body has either just been brought back, or just come.
-    fn set_aside(&mut self) {
+    pub fn set_aside(&mut self) {
         self.steps.front_mut().into_iter().for_each(|step| step.set_aside(&self.runtime));
         self.steps.back_mut().into_iter().for_each(|step| step.set_aside(&self.runtime));
     }
@@ -106,12 +106,33 @@ impl Pipeline {
             };
             match error.kind {
                 ErrorKind::Full | ErrorKind::Invalid | ErrorKind::Internal if size > 1 => size /= 2,
+                ErrorKind::Conflict if self.drop_repeats(size).await? => {}
                 ErrorKind::Full if self.make_room().await? => {}
                 ErrorKind::Full => return Ok(Progress::Blocked(error)),
                 _ => return Err(error),
             }
         }
         Ok(Progress::Done)
+    }
+
+    /// Empties the steps whose sends have been stored before, and says whether there were any among the first `size`.
+    async fn drop_repeats(&mut self, size: usize) -> Result<bool> {
+        let sequences = self.steps.range(..size).flat_map(|step| &step.post.sequences);
+        let producers = Vec::from_iter(sequences.map(|(producer, _)| *producer));
+        if producers.is_empty() {
+            return Ok(false);
+        }
+        let (mut last, mut has_dropped) = (self.runtime.broker.last_sequences(&producers).await?, false);
+        for step in self.steps.range_mut(..size) {
+            let Some(&(producer, number)) = step.post.sequences.first() else { continue };
+            if last.get(&producer).is_some_and(|last| number <= *last) {
+                (step.post, step.bodies) = Default::default();
+                has_dropped = true;
+            } else {
+                last.insert(producer, number);
+            }
+        }
+        Ok(has_dropped)
     }
 
     /// The one exception to the order: acknowledgements pass a send that waits for room in their own queue, since
@@ -137,6 +158,7 @@ fn gather<'a>(steps: impl Iterator<Item = &'a Step>) -> Post {
     for step in steps {
         post.sends.extend_from_slice(&step.post.sends);
         post.settlements.extend_from_slice(&step.post.settlements);
+        post.sequences.extend_from_slice(&step.post.sequences);
     }
     post
 }

@@ -1,22 +1,26 @@
-//! Acts on a client's frames in order, until the last or until one fails.
+//! Acts on a client's frames in order, until the last or until one ends the connection.
 //!
 //! Frames that send or settle become steps of the pipeline. Any other frame, and any refusal, is a barrier: it waits
 //! until the steps before it have taken effect. A frame is confirmed only after its commit.
+//!
+//! A step that meets a full queue holds up the whole connection, unless it has a lane. Then it and the later steps of
+//! that lane wait in a pipeline of their own, and the rest go on.
 
-use std::{collections::VecDeque, ops::ControlFlow, time::Duration};
-
-use baton_runtime::memory::Share;
-use bytes::Bytes;
-use tokio::{
-    sync::{OwnedSemaphorePermit, mpsc},
-    time::{Instant, sleep},
+use std::{
+    collections::{BTreeMap, VecDeque},
+    ops::ControlFlow,
+    time::Duration,
 };
+
+use baton_runtime::{ErrorKind, Runtime};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{
     connection::Connection,
     error::Error,
     pipeline::{Pipeline, Progress},
-    step::{Bodies, HeavyBody, Step},
+    read_ahead::{Read, ReadAhead, Request, Requests},
+    step::{Bodies, Step},
 };
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
@@ -37,39 +41,30 @@ pub trait Mapping {
     /// Whether the frame is for [`Self::act`], and not for [`Self::step`].
     fn is_barrier(frame: &Self::Frame) -> bool;
 
-    /// Gives a frame the body that has come apart from it.
-    fn set_body(frame: &mut Self::Frame, body: Bytes);
+    /// The client's session, if the protocol has several on one connection.
+    fn lane(&self, _: &Self::Frame) -> Option<u64> {
+        None
+    }
 
-    async fn step(&self, connection: &mut Connection, frame: &Self::Frame) -> Result<Step, Self::Refusal>;
+    async fn step(&mut self, connection: &mut Connection, frame: &Self::Frame) -> Result<Step, Self::Refusal>;
 
     /// Confirms the frame itself, unless it is the client's last.
     async fn act(&mut self, connection: &mut Connection, frame: &Self::Frame)
     -> Result<ControlFlow<()>, Self::Refusal>;
 
-    async fn confirm(&self, receipts: &mut (dyn Iterator<Item = &Self::Receipt> + Send));
+    async fn confirm(&mut self, receipts: &mut (dyn Iterator<Item = &Self::Receipt> + Send));
 
     /// Writes something that the client ignores, if that needs no wait.
     fn probe(&self);
 
     /// Adds which frame the refusal is about.
     fn blame(refusal: Self::Refusal, receipt: Option<Self::Receipt>) -> Self::Refusal;
+
+    /// Tells the client that one frame is refused, if the connection can go on without it. Otherwise it gives the refusal back.
+    async fn refuse(&mut self, refusal: Self::Refusal) -> Result<(), Self::Refusal> {
+        Err(refusal)
+    }
 }
-
-/// Of what one connection may read ahead, and of what all together may.
-type ReadAhead = (OwnedSemaphorePermit, Share);
-
-pub struct Request<Frame> {
-    pub frame: Frame,
-    /// The frame is without it.
-    pub heavy: Option<Box<HeavyBody>>,
-    /// Its share of what may be read ahead, which is kept until it has taken effect.
-    pub budget: ReadAhead,
-}
-
-/// The budget bounds it. It ends after a refusal, and when the client has closed its side. Its items are boxed, since
-/// even an idle channel has room for 32.
-pub type Requests<Frame, Refusal> = mpsc::UnboundedReceiver<Read<Frame, Refusal>>;
-type Read<Frame, Refusal> = Box<Result<Request<Frame>, Refusal>>;
 
 /// Gives what the client is to be told last: the receipt of its last frame, or a refusal. The connection is closed by
 /// then, so its messages are ready for others.
@@ -81,8 +76,8 @@ pub async fn serve<M: Mapping<Receipt: Send + Sync>>(
     let Connection { runtime, auth, caller, ending, failed, .. } = &connection;
     let (runtime, auth, caller, ending, failed) =
         (runtime.clone(), auth.clone(), caller.clone(), ending.clone(), failed.clone());
-    let pipeline = Pipeline::new(runtime.clone());
-    let served = Server { connection, mapping, requests, pipeline, unconfirmed: VecDeque::new(), barrier: None }.run();
+    let (pending, blocked) = (Pending::new(&runtime), BTreeMap::new());
+    let served = Server { connection, mapping, requests, pending, blocked, barrier: None }.run();
     tokio::pin!(served);
     tokio::select! {
         outcome = &mut served => return outcome,
@@ -97,17 +92,99 @@ pub async fn serve<M: Mapping<Receipt: Send + Sync>>(
 enum Barrier<M: Mapping> {
     Frame(M::Frame),
     Refused(M::Refusal),
-    /// No more frames will come.
-    Closed,
+    /// No more frames will come, perhaps because one could not be read.
+    Closed(Option<M::Refusal>),
+}
+
+/// Steps that have yet to take effect.
+struct Pending<M: Mapping> {
+    pipeline: Pipeline,
+    /// The receipt and the budget of each.
+    unconfirmed: VecDeque<(Option<M::Receipt>, ReadAhead)>,
+    /// While its first step waits for room: for how long after the last try, and until when.
+    pause: Duration,
+    retry_at: Instant,
+}
+
+impl<M: Mapping<Receipt: Send + Sync>> Pending<M> {
+    fn new(runtime: &Runtime) -> Self {
+        let pipeline = Pipeline::new(runtime.clone());
+        Self { pipeline, unconfirmed: VecDeque::new(), pause: SHORTEST_PAUSE, retry_at: Instant::now() }
+    }
+
+    fn push(&mut self, step: Step, unconfirmed: (Option<M::Receipt>, ReadAhead)) {
+        self.pipeline.steps.push_back(step);
+        self.unconfirmed.push_back(unconfirmed);
+    }
+
+    /// Commits and confirms all the steps, or else says why the first that is left has to wait.
+    async fn commit(
+        &mut self,
+        connection: &Connection,
+        mapping: &mut M,
+    ) -> Result<Option<baton_runtime::Error>, M::Refusal> {
+        let before = self.unconfirmed.len();
+        loop {
+            match self.pipeline.advance().await {
+                Ok(Progress::Done) => return Ok(None),
+                Ok(Progress::Committed(count)) => {
+                    // The receipts go out before the messages that the steps' credit lets through.
+                    mapping
+                        .confirm(&mut self.unconfirmed.range(..count).filter_map(|(receipt, _)| receipt.as_ref()))
+                        .await;
+                    self.unconfirmed.drain(..count);
+                    self.pipeline.steps.drain(..count);
+                }
+                Ok(Progress::Blocked(full)) => {
+                    let has_advanced = self.unconfirmed.len() < before;
+                    self.pause = if has_advanced { SHORTEST_PAUSE } else { (self.pause * 2).min(LONGEST_PAUSE) };
+                    self.retry_at = Instant::now() + self.pause;
+                    return Ok(Some(full));
+                }
+                Err(error) if matches!(error.kind, ErrorKind::Invalid | ErrorKind::Internal) => {
+                    Box::pin(self.refuse_first(connection, mapping, error)).await?;
+                }
+                Err(error) => return Err(self.blame_first(error)),
+            }
+        }
+    }
+
+    async fn refuse_first(
+        &mut self,
+        connection: &Connection,
+        mapping: &mut M,
+        error: baton_runtime::Error,
+    ) -> Result<(), M::Refusal> {
+        let (refusal, step) = (self.blame_first(error), self.pipeline.steps.pop_front());
+        self.unconfirmed.pop_front();
+        self.pipeline.set_aside();
+        mapping.refuse(refusal).await?;
+        Ok(connection.release(step.unwrap_or_default()).await?)
+    }
+
+    fn blame_first(&mut self, error: baton_runtime::Error) -> M::Refusal {
+        M::blame(Error::from(error).into(), self.unconfirmed.front_mut().and_then(|(receipt, _)| receipt.take()))
+    }
+
+    /// Takes out the steps of one lane.
+    fn split_off(&mut self, lane: u64, runtime: &Runtime) -> Self {
+        let mut apart = Self::new(runtime);
+        let steps = std::mem::take(&mut self.pipeline.steps);
+        for (step, unconfirmed) in steps.into_iter().zip(std::mem::take(&mut self.unconfirmed)) {
+            if step.lane == Some(lane) { &mut apart } else { &mut *self }.push(step, unconfirmed);
+        }
+        apart.retry_at += SHORTEST_PAUSE;
+        apart
+    }
 }
 
 struct Server<M: Mapping> {
     connection: Connection,
     mapping: M,
     requests: Requests<M::Frame, M::Refusal>,
-    pipeline: Pipeline,
-    /// The receipt and the budget of each of the pipeline's steps.
-    unconfirmed: VecDeque<(Option<M::Receipt>, ReadAhead)>,
+    pending: Pending<M>,
+    /// The lanes whose first step waits for room.
+    blocked: BTreeMap<u64, Pending<M>>,
     barrier: Option<Barrier<M>>,
 }
 
@@ -120,50 +197,59 @@ impl<M: Mapping<Receipt: Send + Sync>> Server<M> {
     }
 
     async fn take_frames(&mut self) -> Result<Option<M::Receipt>, M::Refusal> {
-        loop {
-            let request = tokio::select! {
+        let last = loop {
+            let retry_at = self.blocked.values().map(|lane| lane.retry_at).min();
+            tokio::select! {
                 biased;
                 error = self.connection.interrupted() => return Err(error.into()),
-                request = self.requests.recv() => request,
-            };
-            self.admit(request).await;
+                () = async { sleep_until(retry_at.unwrap_or_else(Instant::now)).await }, if retry_at.is_some() => {
+                    Box::pin(self.retry_lanes()).await?;
+                }
+                request = self.requests.recv() => self.admit(request).await,
+            }
             self.flush().await?;
             match self.barrier.take() {
                 None => {}
-                Some(Barrier::Closed) => return Ok(None),
-                Some(Barrier::Refused(refusal)) => return Err(refusal),
+                Some(Barrier::Closed(refusal)) => break refusal.map_or(Ok(None), Err),
+                Some(Barrier::Refused(refusal)) => Box::pin(self.mapping.refuse(refusal)).await?,
                 Some(Barrier::Frame(frame)) => match Box::pin(self.mapping.act(&mut self.connection, &frame)).await {
                     Ok(ControlFlow::Continue(())) => {}
-                    Ok(ControlFlow::Break(())) => return Ok(M::receipt(&frame)),
-                    Err(refusal) => return Err(M::blame(refusal, M::receipt(&frame))),
+                    Ok(ControlFlow::Break(())) => break Ok(M::receipt(&frame)),
+                    Err(refusal) => Box::pin(self.mapping.refuse(M::blame(refusal, M::receipt(&frame)))).await?,
                 },
             }
-        }
+        };
+        Box::pin(self.finish_lanes()).await.and(last)
     }
 
     async fn admit(&mut self, request: Option<Read<M::Frame, M::Refusal>>) {
         self.barrier = match request.map(|request| *request) {
-            None => Some(Barrier::Closed),
-            Some(Err(refusal)) => Some(Barrier::Refused(refusal)),
+            None => Some(Barrier::Closed(None)),
+            Some(Err(refusal)) => Some(Barrier::Closed(Some(refusal))),
             Some(Ok(Request { frame, .. })) if M::is_barrier(&frame) => Some(Barrier::Frame(frame)),
-            Some(Ok(Request { mut frame, heavy, budget })) => match self.step(&mut frame, heavy).await {
+            Some(Ok(mut request)) => match self.step(&mut request).await {
                 Ok(step) => {
-                    self.pipeline.steps.push_back(step);
-                    return self.unconfirmed.push_back((M::receipt(&frame), budget));
+                    let unconfirmed = (M::receipt(&request.frame), request.budget);
+                    let Some(lane) = step.lane.and_then(|lane| self.blocked.get_mut(&lane)) else {
+                        return self.pending.push(step, unconfirmed);
+                    };
+                    lane.push(step, unconfirmed);
+                    return lane.pipeline.set_aside();
                 }
-                Err(refusal) => Some(Barrier::Refused(M::blame(refusal, M::receipt(&frame)))),
+                Err(refusal) => Some(Barrier::Refused(M::blame(refusal, M::receipt(&request.frame)))),
             },
         };
     }
 
-    async fn step(&mut self, frame: &mut M::Frame, heavy: Option<Box<HeavyBody>>) -> Result<Step, M::Refusal> {
+    async fn step(&mut self, request: &mut Request<M::Frame>) -> Result<Step, M::Refusal> {
         let mut bodies = Bodies::Light;
-        if let Some(heavy) = heavy {
+        if let Some(heavy) = request.heavy.take() {
             let (body, share) = Box::pin(heavy.admit(&self.connection.runtime)).await.map_err(Error::from)?;
-            M::set_body(frame, body);
+            (request.set_body)(&mut request.frame, body);
             bodies = Bodies::Heavy(share);
         }
-        let step = self.mapping.step(&mut self.connection, frame).await?;
+        let lane = self.mapping.lane(&request.frame);
+        let step = Step { lane, ..self.mapping.step(&mut self.connection, &request.frame).await? };
         // An open transaction counts its sends itself.
         let keeps_body = matches!(step.bodies, Bodies::Light) && !step.post.sends.is_empty();
         Ok(if keeps_body { Step { bodies, ..step } } else { step })
@@ -171,52 +257,76 @@ impl<M: Mapping<Receipt: Send + Sync>> Server<M> {
 
     /// Takes in what else has arrived, up to a barrier, and commits it all. A full queue makes this wait.
     async fn flush(&mut self) -> Result<(), M::Refusal> {
-        let (mut pause, mut present) = (SHORTEST_PAUSE, Instant::now());
+        let mut present = Instant::now();
+        self.pending.pause = SHORTEST_PAUSE;
         loop {
             while self.barrier.is_none()
-                && !self.pipeline.is_heavy()
+                && !self.pending.pipeline.is_heavy()
                 && let Ok(request) = self.requests.try_recv()
             {
                 self.admit(Some(request)).await;
             }
-            let before = self.unconfirmed.len();
-            let full = loop {
-                match self.pipeline.advance().await {
-                    Ok(Progress::Done) => return Ok(()),
-                    Ok(Progress::Committed(count)) => self.confirm(count).await,
-                    Ok(Progress::Blocked(full)) => break full,
-                    Err(error) => return Err(self.blame_first(error)),
-                }
-            };
-            let waiting = self.unconfirmed.len();
-            pause = if waiting < before { SHORTEST_PAUSE } else { (pause * 2).min(LONGEST_PAUSE) };
-            let is_consumer = !self.connection.subscriptions.is_empty();
+            let Some(full) = self.pending.commit(&self.connection, &mut self.mapping).await? else { return Ok(()) };
+            if let Some(lane) = self.pending.pipeline.steps.front().and_then(|step| step.lane) {
+                self.blocked.insert(lane, self.pending.split_off(lane, &self.connection.runtime));
+                continue;
+            }
             if !self.connection.ending.is_cancelled() {
                 present = Instant::now();
-            } else if is_consumer || present.elapsed() > ORPHANED {
-                let client = self.connection.address;
-                tracing::warn!(%client, "A connection has ended with {waiting} unconfirmed frames behind a full queue");
-                return Err(self.blame_first(full));
+            } else if self.is_consumer() || present.elapsed() > ORPHANED {
+                self.warn_of_loss();
+                return Err(self.pending.blame_first(full));
             }
-            if is_consumer && pause == LONGEST_PAUSE {
-                // The reader may have stopped too, and then only a write shows that the client has gone.
-                self.mapping.probe();
-            }
+            self.probe(self.pending.pause);
             tokio::select! {
                 error = self.connection.interrupted() => return Err(error.into()),
-                () = sleep(pause) => {}
+                () = sleep(self.pending.pause) => {}
             }
         }
     }
 
-    /// The receipts go out before the messages that the steps' credit lets through.
-    async fn confirm(&mut self, count: usize) {
-        self.mapping.confirm(&mut self.unconfirmed.range(..count).filter_map(|(receipt, _)| receipt.as_ref())).await;
-        self.unconfirmed.drain(..count);
-        self.pipeline.steps.drain(..count);
+    /// Those whose time has come. Gives why one of them still waits.
+    async fn retry_lanes(&mut self) -> Result<Option<baton_runtime::Error>, M::Refusal> {
+        let (now, mut full, mut pause) = (Instant::now(), None, Duration::ZERO);
+        for lane in self.blocked.values_mut().filter(|lane| lane.retry_at <= now) {
+            full = lane.commit(&self.connection, &mut self.mapping).await?.or(full);
+            pause = pause.max(lane.pause);
+        }
+        self.blocked.retain(|_, lane| !lane.unconfirmed.is_empty());
+        self.probe(pause);
+        Ok(full)
     }
 
-    fn blame_first(&mut self, error: baton_runtime::Error) -> M::Refusal {
-        M::blame(Error::from(error).into(), self.unconfirmed.front_mut().and_then(|(receipt, _)| receipt.take()))
+    /// After the client's last frame.
+    async fn finish_lanes(&mut self) -> Result<(), M::Refusal> {
+        let deadline = Instant::now() + if self.is_consumer() { Duration::ZERO } else { ORPHANED };
+        while let Some(retry_at) = self.blocked.values().map(|lane| lane.retry_at).min() {
+            tokio::select! {
+                error = self.connection.interrupted() => return Err(error.into()),
+                () = sleep_until(retry_at) => {}
+            }
+            if let Some(full) = self.retry_lanes().await?.filter(|_| Instant::now() >= deadline) {
+                self.warn_of_loss();
+                return Err(Error::from(full).into());
+            }
+        }
+        Ok(())
+    }
+
+    fn is_consumer(&self) -> bool {
+        !self.connection.subscriptions.is_empty()
+    }
+
+    /// The reader may have stopped too, and then only a write shows that the client has gone.
+    fn probe(&self, pause: Duration) {
+        if self.is_consumer() && pause == LONGEST_PAUSE {
+            self.mapping.probe();
+        }
+    }
+
+    fn warn_of_loss(&self) {
+        let waiting: usize = self.blocked.values().chain([&self.pending]).map(|one| one.unconfirmed.len()).sum();
+        let client = self.connection.address;
+        tracing::warn!(%client, "A connection has ended with {waiting} unconfirmed frames behind a full queue");
     }
 }

@@ -32,6 +32,8 @@ pub struct Step {
     /// What its subscriptions get back once it is committed.
     pub(super) credit: Vec<OwnedSemaphorePermit>,
     pub(super) bodies: Bodies,
+    /// If its queue is full, only the later steps of this lane wait with it.
+    pub(super) lane: Option<u64>,
 }
 
 /// How the bodies of a step's sends are counted.
@@ -61,6 +63,12 @@ impl From<Post> for Step {
 }
 
 impl Step {
+    /// Makes one step of this and another that only settles.
+    pub fn join(&mut self, mut other: Self) {
+        self.post.settlements.append(&mut other.post.settlements);
+        self.credit.append(&mut other.credit);
+    }
+
     pub(super) fn is_aside(&self) -> bool {
         matches!(self.bodies, Bodies::Aside(_))
     }

@@ -1,5 +1,6 @@
 //! A connection's temporary destinations. Each has a private name, which the client chose, and a public one, by which
-//! everyone else knows it. Two connections that choose one name get two destinations.
+//! everyone else knows it. Two connections that choose one name get two destinations. A JMS client's two names are
+//! the same.
 
 use std::{
     collections::HashMap,
@@ -26,6 +27,16 @@ impl Temporaries {
 
     pub(super) fn public(&self, private: &Destination) -> Option<Destination> {
         self.names().public.get(private).cloned()
+    }
+
+    /// By its public name.
+    pub(super) fn has(&self, public: &Destination) -> bool {
+        self.names().private.contains_key(public)
+    }
+
+    pub(super) fn remove(&self, public: &Destination) {
+        let mut names = self.names();
+        names.private.remove(public).and_then(|private| names.public.remove(&private));
     }
 
     pub(super) fn count(&self) -> usize {

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use baton_model::{Destination, Outgoing};
 use baton_runtime::{
     ErrorKind,
-    broker::{Post, QueueName, Verdict},
+    broker::{QueueName, Verdict},
     memory::Share,
 };
 
@@ -14,7 +14,7 @@ use super::{
     unsettled::{Delivery, Reference},
 };
 
-const MAX_OPEN: usize = 100;
+const MAX_OPEN: usize = 1000;
 /// Of all of a connection's open transactions together.
 const MAX_BYTES: usize = 64 << 20;
 const MAX_MESSAGES: usize = 10_000;
@@ -23,12 +23,18 @@ const OWN_BYTES: usize = 1 << 20;
 
 pub struct Transactions {
     open: HashMap<String, Transaction>,
+    /// Of them all together.
+    bytes: usize,
+    messages: usize,
     share: Share,
 }
 
 #[derive(Default)]
-struct Transaction {
-    post: Post,
+pub struct Transaction {
+    pub sends: Vec<(Destination, Outgoing)>,
+    pub settlements: Vec<(Delivery, Verdict)>,
+    /// Why it cannot commit.
+    pub failure: Option<String>,
     bytes: usize,
     /// How many it has sent and settled. Those of a discarded queue still count, since `settled` keeps their names.
     messages: usize,
@@ -38,7 +44,7 @@ struct Transaction {
 
 impl Transactions {
     pub fn new(share: Share) -> Self {
-        Self { open: HashMap::new(), share }
+        Self { open: HashMap::new(), bytes: 0, messages: 0, share }
     }
 
     pub fn begin(&mut self, name: &str) -> Result<()> {
@@ -55,10 +61,19 @@ impl Transactions {
     /// Each of the `sends` takes about `weight` bytes.
     pub fn send(&mut self, name: &str, sends: Vec<(Destination, Outgoing)>, weight: usize) -> Result<()> {
         let transaction = self.open(name)?;
-        transaction.bytes += weight * sends.len();
-        transaction.messages += sends.len();
-        transaction.post.sends.extend(sends);
-        self.check_size()
+        let (bytes, messages) = (weight * sends.len(), sends.len());
+        if transaction.failure.is_none() {
+            transaction.sends.extend(sends);
+            return self.grow(name, bytes, messages);
+        }
+        Ok(())
+    }
+
+    /// It then keeps nothing more that it is to send.
+    pub fn doom(&mut self, name: &str, cause: String) {
+        if let Some(transaction) = self.open.get_mut(name) {
+            transaction.failure.get_or_insert(cause);
+        }
     }
 
     /// The deliveries give up their credit, so that a transaction can be larger than the prefetch.
@@ -72,19 +87,20 @@ impl Transactions {
                     .into(),
             ));
         }
-        transaction.messages += deliveries.len();
+        let count = deliveries.len();
         for delivery in deliveries {
             transaction.settled.extend([Reference::Tag(delivery.tag), Reference::Message(delivery.message)]);
-            transaction.post.settlements.push(delivery.settlement(verdict));
+            transaction.settlements.push((Delivery { credit: None, ..delivery }, verdict));
         }
-        self.check_size()
+        self.grow(name, 0, count)
     }
 
     /// Gives what it had gathered, to be committed or not.
-    pub fn end(&mut self, name: &str) -> Result<Post> {
+    pub fn end(&mut self, name: &str) -> Result<Transaction> {
         let transaction = self.open.remove(name).ok_or_else(|| not_open(name))?;
         self.share.resize(self.share.bytes().saturating_sub(transaction.bytes));
-        Ok(transaction.post)
+        (self.bytes, self.messages) = (self.bytes - transaction.bytes, self.messages - transaction.messages);
+        Ok(transaction)
     }
 
     /// What they take of the memory budget.
@@ -95,17 +111,23 @@ impl Transactions {
     /// For a queue that has been discarded with its messages.
     pub fn forget(&mut self, queue: &QueueName) {
         for transaction in self.open.values_mut() {
-            transaction.post.settlements.retain(|settlement| settlement.queue != *queue);
+            transaction.settlements.retain(|(delivery, _)| delivery.queue != *queue);
         }
     }
 
-    fn open(&mut self, name: &str) -> Result<&mut Transaction> {
+    pub fn open(&mut self, name: &str) -> Result<&mut Transaction> {
         self.open.get_mut(name).ok_or_else(|| not_open(name))
     }
 
+    fn grow(&mut self, name: &str, bytes: usize, messages: usize) -> Result<()> {
+        let transaction = self.open(name)?;
+        (transaction.bytes, transaction.messages) = (transaction.bytes + bytes, transaction.messages + messages);
+        (self.bytes, self.messages) = (self.bytes + bytes, self.messages + messages);
+        self.check_size().inspect_err(|error| self.doom(name, error.to_string()))
+    }
+
     fn check_size(&mut self) -> Result<()> {
-        let bytes: usize = self.open.values().map(|one| one.bytes).sum();
-        let messages: usize = self.open.values().map(|one| one.messages).sum();
+        let Self { bytes, messages, .. } = *self;
         if bytes <= MAX_BYTES && messages <= MAX_MESSAGES {
             if self.share.try_grow(bytes.saturating_sub(OWN_BYTES + self.share.bytes())) {
                 return Ok(());

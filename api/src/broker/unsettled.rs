@@ -22,7 +22,7 @@ impl SubscriptionId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tag {
     pub subscription: SubscriptionId,
-    /// From 1, in the order of delivery. A browsed message has 0.
+    /// From 1, in the order of delivery.
     pub number: u64,
 }
 
@@ -84,6 +84,11 @@ impl Unsettled {
             return Vec::new();
         };
         entries.remove(if cumulative { Tag { number: 0, ..tag } } else { tag }, tag)
+    }
+
+    /// `first` and `last` are of one subscription.
+    pub fn take_range(&self, first: Tag, last: Tag) -> Vec<Delivery> {
+        if first <= last { self.entries().remove(first, last) } else { Vec::new() }
     }
 
     pub fn take_all(&self, subscription: SubscriptionId) -> Vec<Delivery> {

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     auth::Auth,
-    broker::{Connection, Error, Login},
+    broker::{Connection, Error, Frames, Login},
 };
 
 const SHORTEST_BEAT_MILLIS: u32 = 100;
@@ -38,10 +38,12 @@ impl Handshake {
         address: SocketAddr,
         ending: CancellationToken,
     ) -> Result<(Self, Connection), Frame> {
-        let (transport, allowed) = (reader.transport, reader.transport.timeouts.handshake);
+        let (transport, allowed) = (reader.input.transport, reader.input.transport.timeouts.handshake);
         let missing =
             || Refusal::new(format!("expected CONNECT within {allowed:?} (--handshake-timeout), found no whole frame"));
-        let first = timeout_at(reader.transport.handshake_deadline, reader.next()).await.unwrap_or(Ok(None));
+        let mut body = runtime.budget().arrival(0);
+        let first = timeout_at(transport.handshake_deadline, reader.next_frame(&mut body)).await.unwrap_or(Ok(None));
+        drop(body);
         let agreed = async {
             let frame = first?.ok_or_else(missing)?;
             let handshake = Self::of(&frame)?;

@@ -3,8 +3,7 @@
 use std::{net::SocketAddr, ops::ControlFlow};
 
 use baton_runtime::{Runtime, broker::Verdict};
-use baton_stomp_codec::{Command, Frame, Version};
-use bytes::Bytes;
+use baton_stomp_codec::{Command, Frame, HEART_BEAT, Version};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -13,12 +12,12 @@ use super::{
     refusal::{Refusal, Result},
     send::sends,
     subscribe::Subscriptions,
-    transport::Outbound,
-    writer::{Chunk, Writer, receipt},
+    writer::{Writer, receipt},
 };
 use crate::{
     auth::Auth,
     broker::{self, Connection, Mapping, Reference, Step, SubscriptionId, Tag},
+    wire::{Chunk, Outbound},
 };
 
 pub async fn serve(runtime: Runtime, auth: Auth, client: SocketAddr, mut reader: Reader, outbound: Outbound) {
@@ -28,12 +27,14 @@ pub async fn serve(runtime: Runtime, auth: Auth, client: SocketAddr, mut reader:
         Err(error) => {
             ending.cancel();
             Writer::spawn(outbound, Version::V1_0, None, ending).0.send([error]).await;
-            return reader.discard_the_rest().await;
+            return reader.input.discard_the_rest().await;
         }
     };
     let (writer, writing) = Writer::spawn(outbound, handshake.version, handshake.beat(), ending.clone());
     writer.send(handshake.connected()).await;
-    let requests = reader.spawn(handshake.version, handshake.max_silence(), ending);
+    reader.decoder.set_version(handshake.version);
+    reader.input.max_silence = handshake.max_silence();
+    let requests = broker::read_ahead(reader, connection.budget().clone(), ending);
     let mapping = Stomp { writer: writer.clone(), subscriptions: Subscriptions::default() };
     match broker::serve(connection, mapping, requests).await {
         Ok(goodbye) => writer.send(goodbye.as_deref().map(receipt)).await,
@@ -61,11 +62,7 @@ impl Mapping for Stomp {
         matches!(frame.command, Command::Subscribe | Command::Unsubscribe | Command::Disconnect)
     }
 
-    fn set_body(frame: &mut Frame, body: Bytes) {
-        frame.body = body;
-    }
-
-    async fn step(&self, connection: &mut Connection, frame: &Frame) -> Result<Step> {
+    async fn step(&mut self, connection: &mut Connection, frame: &Frame) -> Result<Step> {
         match frame.command {
             Command::Send => {
                 let sends = sends(connection, frame).await?;
@@ -78,7 +75,7 @@ impl Mapping for Stomp {
             Command::Nack => self.settle(connection, frame, Verdict::Nack),
             Command::Begin => Ok(connection.begin(frame.required("transaction")?)?),
             Command::Commit => Ok(connection.commit(frame.required("transaction")?)?),
-            Command::Abort => Ok(connection.abort(frame.required("transaction")?)?),
+            Command::Abort => Ok(connection.abort(frame.required("transaction")?, Some(Verdict::Nack))?),
             other => Err(Refusal::expected("a frame that a connected client may send", other.as_str())),
         }
     }
@@ -98,13 +95,13 @@ impl Mapping for Stomp {
         Ok(ControlFlow::Continue(()))
     }
 
-    async fn confirm(&self, receipts: &mut (dyn Iterator<Item = &String> + Send)) {
+    async fn confirm(&mut self, receipts: &mut (dyn Iterator<Item = &String> + Send)) {
         let chunk = self.writer.encode(receipts.map(|id| receipt(id)));
-        self.writer.send_chunk(chunk).await;
+        self.writer.chunks.send(chunk).await;
     }
 
     fn probe(&self) {
-        self.writer.chunks.try_send(Chunk::heart_beat().into()).ok();
+        self.writer.chunks.try_send(Chunk::of(|out| out.extend_from_slice(HEART_BEAT)));
     }
 
     fn blame(refusal: Refusal, receipt: Option<String>) -> Refusal {

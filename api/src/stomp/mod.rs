@@ -13,8 +13,6 @@ mod refusal;
 mod send;
 mod server;
 mod subscribe;
-mod transport;
-mod websocket;
 mod writer;
 
 pub use server::Server;

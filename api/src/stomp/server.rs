@@ -10,7 +10,7 @@ use axum::{
     routing::get,
 };
 use baton_runtime::Runtime;
-use baton_stomp_codec::{Limits, Version};
+use baton_stomp_codec::{Decoder, Limits, Version};
 use bytes::BytesMut;
 use futures_util::future::BoxFuture;
 use tokio::{
@@ -19,17 +19,12 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{
-    mapping,
-    reader::Reader,
-    refusal::Refusal,
-    transport::{Inbound, Outbound},
-    websocket,
-};
+use super::{mapping, reader::Reader, refusal::Refusal};
 use crate::{
     auth::Auth,
     http,
     listener::{Accepted, Protocol, Rejection, Stream, Transport},
+    wire::{Inbound, Input, Outbound, websocket},
 };
 
 const SUBPROTOCOLS: [&str; 3] = ["v12.stomp", "v11.stomp", "v10.stomp"];
@@ -70,7 +65,7 @@ impl Server {
 
     async fn run(self, client: SocketAddr, transport: Transport, inbound: Inbound, outbound: Outbound) {
         let _counted = self.connections.subscribe();
-        let reader = Reader::new(inbound, self.limits, transport, self.runtime.budget().clone());
+        let reader = Reader { input: Input::new(inbound, transport), decoder: Decoder::new(self.limits) };
         Box::pin(mapping::serve(self.runtime, self.auth, client, reader, outbound)).await;
     }
 

@@ -5,27 +5,25 @@ use std::{collections::HashMap, sync::Arc};
 use baton_model::{Destination, selector::Selector};
 use baton_runtime::{Envelope, memory::Budget};
 use baton_stomp_codec::{Command, Frame, Version, message};
-use tokio::sync::{mpsc::OwnedPermit, oneshot};
+use tokio::sync::oneshot;
 
 use super::{
     addresses::{routed, source},
     durable::DurableHeaders,
     refusal::{Refusal, Result},
-    writer::{Chunk, Writer, receipt},
+    writer::{Writer, receipt},
 };
-use crate::broker::{AckMode, Connection, Durable, Sink, Subscribe, SubscriptionId, Tag, Temporaries};
+use crate::{
+    broker::{AckMode, Connection, Durable, Sink, Subscribe, SubscriptionId, Tag, Temporaries},
+    wire::{Chunk, Room},
+};
 
 const DEFAULT_PREFETCH: usize = 1000;
-/// Other brokers' options that would silently change which messages a consumer gets, and what to do instead.
-const UNSUPPORTED: [(&str, &str); 5] = [
-    ("activemq.exclusive", EXCLUSIVE),
-    ("x-single-active-consumer", EXCLUSIVE),
-    ("activemq.noLocal", NO_LOCAL),
-    ("no-local", NO_LOCAL),
-    ("activemq.retroactive", "use a durable subscription"),
-];
-const EXCLUSIVE: &str = "give the queue the order `serial`";
-const NO_LOCAL: &str = "mark your messages with a header, and leave them out with a selector";
+/// As ActiveMQ names each option, and as RabbitMQ or Artemis does.
+const EXCLUSIVE: [&str; 2] = ["activemq.exclusive", "x-single-active-consumer"];
+const NO_LOCAL: [&str; 2] = ["activemq.noLocal", "no-local"];
+/// To ignore it would silently change which messages a consumer gets.
+const RETROACTIVE: &str = "activemq.retroactive";
 
 /// By the client's names for them.
 #[derive(Default)]
@@ -53,7 +51,7 @@ impl Subscriptions {
         if self.0.contains_key(&name) {
             return Err(Refusal::expected("a subscription id that this connection is not using", &name));
         }
-        let request = request(frame, &destination)?;
+        let mut request = request(frame, &destination)?;
         let durable = request.durable.clone();
         let sink = Messages {
             writer: writer.clone(),
@@ -63,6 +61,7 @@ impl Subscriptions {
             temporaries: connection.temporaries().clone(),
             mode: request.mode,
         };
+        request.source = connection.resolve(request.source).await?;
         let id = connection.subscribe(request, sink, writer.send(frame.header("receipt").map(receipt))).await?;
         self.0.insert(name, Subscription { id, destination, durable });
         Ok(())
@@ -91,8 +90,8 @@ impl Subscriptions {
 }
 
 fn request(frame: &Frame, destination: &str) -> Result<Subscribe> {
-    if let Some((name, instead)) = UNSUPPORTED.iter().find(|(name, _)| frame.flag(name)) {
-        return Err(Refusal::new(format!("`{name}` is not supported; {instead}")));
+    if frame.flag(RETROACTIVE) {
+        return Err(Refusal::new(format!("`{RETROACTIVE}` is not supported; use a durable subscription")));
     }
     let mode = match frame.header("ack").unwrap_or("auto") {
         "auto" => AckMode::Auto,
@@ -110,7 +109,19 @@ fn request(frame: &Frame, destination: &str) -> Result<Subscribe> {
         None => DurableHeaders::check_absent(frame).map(|()| None)?,
         Some(headers) => Some(headers.name(frame)?),
     };
-    Ok(Subscribe { source, selector, durable, browses: frame.flag("browser"), mode, credit })
+    let [exclusive, no_local] = [EXCLUSIVE, NO_LOCAL].map(|names| names.iter().any(|name| frame.flag(name)));
+    let browses = frame.flag("browser");
+    Ok(Subscribe {
+        selector,
+        durable,
+        browses,
+        exclusive,
+        no_local,
+        keeps_groups: false,
+        mode,
+        credit,
+        ..Subscribe::new(source)
+    })
 }
 
 /// Writes one subscription's MESSAGE frames.
@@ -145,10 +156,10 @@ impl Messages {
 }
 
 impl Sink for Messages {
-    type Room = OwnedPermit<Box<Chunk>>;
+    type Room = Room;
 
     async fn room(&self) -> Option<Self::Room> {
-        self.writer.chunks.clone().reserve_owned().await.ok()
+        self.writer.chunks.room().await
     }
 
     fn write(

@@ -1,88 +1,37 @@
-//! Writes a connection's frames, and heart-beats when there are none. Senders wait while the client does not read.
+//! Encodes a connection's frames in its version of STOMP.
 
-use std::{future::pending, time::Duration};
+use std::time::Duration;
 
-use baton_runtime::memory::{Budget, Departure};
 use baton_stomp_codec::{Command, Frame, HEART_BEAT, Version};
-use bytes::BytesMut;
-use tokio::{
-    sync::{mpsc, oneshot},
-    task::JoinHandle,
-    time::{sleep, timeout},
-};
+use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::transport::Outbound;
-
-/// How long a connection that is ending waits for a client that does not respond.
-pub const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
-const QUEUED_CHUNKS: usize = 2;
-const CHUNK_BYTES: usize = 64 << 10;
+use crate::wire::{self, Beat, Chunk, Outbound};
 
 pub fn receipt(id: &str) -> Frame {
     Frame::new(Command::Receipt).with_header("receipt-id", id)
-}
-
-/// Frames that are written together.
-#[derive(Default)]
-pub struct Chunk {
-    bytes: BytesMut,
-    /// In place of `bytes`, once the memory budget has them.
-    departure: Option<Departure>,
-    /// The length of each, and whether it is text.
-    frames: Vec<(usize, bool)>,
-    /// It is told once the socket has taken all of the chunk.
-    pub written: Option<oneshot::Sender<()>>,
-}
-
-impl Chunk {
-    pub fn heart_beat() -> Self {
-        let mut chunk = Self::default();
-        chunk.add(|out| out.extend_from_slice(HEART_BEAT));
-        chunk
-    }
-
-    /// `encode` appends one frame.
-    pub fn add(&mut self, encode: impl FnOnce(&mut BytesMut)) {
-        let start = self.bytes.len();
-        encode(&mut self.bytes);
-        self.frames.push((self.bytes.len() - start, str::from_utf8(&self.bytes[start..]).is_ok()));
-    }
-
-    /// For a finished chunk that may be large, since it may wait long for its client.
-    pub fn within(mut self, budget: &Budget) -> Self {
-        self.departure = Some(budget.departure(std::mem::take(&mut self.bytes).freeze()));
-        self
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.bytes.len() >= CHUNK_BYTES
-    }
 }
 
 /// The socket closes when the last clone is dropped.
 #[derive(Clone)]
 pub struct Writer {
     pub version: Version,
-    /// They are boxed, since even an idle channel has room for 32.
-    pub chunks: mpsc::Sender<Box<Chunk>>,
+    pub chunks: wire::Writer,
 }
 
 impl Writer {
-    /// The task cancels `ending` if the socket fails. From then on, no write may take longer than [`CLOSE_TIMEOUT`].
     pub fn spawn(
         outbound: Outbound,
         version: Version,
         beat: Option<Duration>,
         ending: CancellationToken,
     ) -> (Self, JoinHandle<()>) {
-        let (chunks, queue) = mpsc::channel(QUEUED_CHUNKS);
-        (Self { version, chunks }, tokio::spawn(write_all(outbound, queue, beat, ending)))
+        let (chunks, task) = wire::Writer::spawn(outbound, beat.map(|after| Beat { after, bytes: HEART_BEAT }), ending);
+        (Self { version, chunks }, task)
     }
 
-    /// Does nothing if the socket has failed: what the client has sent still takes effect.
     pub async fn send(&self, frames: impl IntoIterator<Item = Frame>) {
-        self.send_chunk(self.encode(frames)).await;
+        self.chunks.send(self.encode(frames)).await;
     }
 
     pub fn encode(&self, frames: impl IntoIterator<Item = Frame>) -> Chunk {
@@ -90,47 +39,4 @@ impl Writer {
         frames.into_iter().for_each(|frame| chunk.add(|out| frame.encode(self.version, out)));
         chunk
     }
-
-    pub async fn send_chunk(&self, chunk: Chunk) {
-        if !chunk.frames.is_empty() {
-            self.chunks.send(chunk.into()).await.ok();
-        }
-    }
-}
-
-async fn write_all(
-    mut outbound: Outbound,
-    mut queue: mpsc::Receiver<Box<Chunk>>,
-    beat: Option<Duration>,
-    ending: CancellationToken,
-) {
-    loop {
-        let idle = async {
-            match beat {
-                Some(interval) => sleep(interval).await,
-                None => pending().await,
-            }
-        };
-        let chunk = tokio::select! {
-            biased;
-            chunk = queue.recv() => chunk.map(|chunk| *chunk),
-            () = idle => Some(Chunk::heart_beat()),
-        };
-        let Some(Chunk { bytes, departure, frames, written }) = chunk else { break };
-        let bytes = departure.unwrap_or_else(|| bytes.freeze().into());
-        let given_up = async {
-            ending.cancelled().await;
-            sleep(CLOSE_TIMEOUT).await;
-        };
-        let succeeded = tokio::select! {
-            biased;
-            outcome = outbound.write(bytes, &frames) => outcome.is_ok(),
-            () = given_up => false,
-        };
-        if !succeeded {
-            return ending.cancel();
-        }
-        written.map(|written| written.send(()));
-    }
-    timeout(CLOSE_TIMEOUT, outbound.close()).await.ok();
 }

@@ -94,7 +94,7 @@ impl Searching<'_> {
         &self,
         ldap: &mut Ldap,
         cookie: Vec<u8>,
-        answer: &mut Arrival<'_>,
+        answer: &mut Arrival,
         count: &mut u32,
     ) -> Result<LdapResult, Failure> {
         let search = self.search;

@@ -17,7 +17,7 @@ const CHUNK: usize = 32 << 10;
 
 pub struct Answer<'c> {
     room: &'c AnswerRoom,
-    arrival: Arrival<'c>,
+    arrival: Arrival,
     /// What is yet to be added to the arrival.
     text: Vec<u8>,
     limit: usize,
@@ -52,7 +52,7 @@ impl<'c> Answer<'c> {
 }
 
 /// Adds the `rest` of a result, and waits for room in memory.
-pub async fn admit(room: &AnswerRoom, mut arrival: Arrival<'_>, rest: &[u8]) -> Result<Value, Failure> {
+pub async fn admit(room: &AnswerRoom, mut arrival: Arrival, rest: &[u8]) -> Result<Value, Failure> {
     arrival.push(rest).await.map_err(no_room)?;
     let bytes = room.admit(arrival).await.map_err(no_room)?;
     Value::received(Some(JSON), bytes.into()).map_err(|error| Failure::Unreadable(format!("in the result, {error}")))

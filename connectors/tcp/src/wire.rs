@@ -72,7 +72,7 @@ impl Wire {
     /// Reads the next frame, or as much of it as there is. It gives up if `silence` resolves before more bytes come.
     pub async fn read<F: Future<Output = String>>(
         &mut self,
-        frame: &mut Arrival<'_>,
+        frame: &mut Arrival,
         limit: usize,
         silence: impl Fn() -> F,
     ) -> Result<(), NoFrame> {

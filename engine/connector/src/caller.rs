@@ -135,13 +135,13 @@ impl AnswerRoom {
     }
 
     /// To gather the answer in. `expected` is its length, as far as the peer has said.
-    pub fn arrival(&self, expected: usize) -> Arrival<'_> {
+    pub fn arrival(&self, expected: usize) -> Arrival {
         self.budget.arrival(expected)
     }
 
     /// Waits until memory has room for the whole answer, in place of any earlier form of it. The peer has done its part,
     /// so the call's timeout no longer applies.
-    pub async fn admit(&self, answer: Arrival<'_>) -> io::Result<Vec<u8>> {
+    pub async fn admit(&self, answer: Arrival) -> io::Result<Vec<u8>> {
         locked(&self.arrived_at).get_or_insert_with(Instant::now);
         self.release();
         let pool = self.budget.for_message(&answer);

@@ -51,6 +51,21 @@ impl KeyId {
         Self::of(["client", id].into_iter().chain(token))
     }
 
+    /// Of a producer that numbers its messages. Each `token` has producers of its own.
+    pub fn producer(id: &str, token: Option<&str>) -> Self {
+        Self::of(["producer", id].into_iter().chain(token))
+    }
+
+    /// Of a shared subscription that is not durable. A limited `token` has names of its own.
+    pub fn shared_subscription(name: &str, client_id: Option<&str>, token: Option<&str>) -> Self {
+        Self::of(["shared", name, client_id.unwrap_or_default()].into_iter().chain(token))
+    }
+
+    /// Held by whoever adds a consumer to a durable subscription, or deletes one that must have none.
+    pub fn consumers(queue: &str) -> Self {
+        Self::of(["consumers", queue])
+    }
+
     /// Queues share the locks on their depths, so that one turn can have those of any number of subscriptions.
     pub const DEPTH_LOCKS: usize = 128;
 

@@ -50,6 +50,8 @@ pub struct EndpointHealth {
 pub enum Protocol {
     Http,
     Stomp,
+    OpenWire,
+    Amqp,
 }
 
 /// Subscriptions and requests that agree in all of this are listed as one consumer.
@@ -63,6 +65,8 @@ pub struct ConsumerKey {
     /// Its network address.
     pub client: String,
     pub selector: Option<String>,
+    #[serde(default)]
+    pub client_id: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -17,6 +17,8 @@ pub enum Signal {
     Changed,
     /// The tokens have changed. The transaction that changes them tells every node itself.
     Tokens,
+    /// Another node's clients have made or deleted temporary destinations.
+    Temporaries,
     /// For clients that follow what happens.
     Changes(ChangeSet),
 }
@@ -27,6 +29,7 @@ impl Signal {
             Self::Queue(queue) => Some(format!("queue {queue}")),
             Self::Reply(message) => Some(format!("reply {message}")),
             Self::Changed => Some("changed ".to_owned()),
+            Self::Temporaries => Some("temporaries ".to_owned()),
             Self::Changes(changes) => Some(format!("news {}", changes.0)),
             // The node that stored an HTTP call can nearly always make it.
             Self::Calls(kind) => (**kind != *HTTP).then(|| format!("calls {kind}")),
@@ -41,6 +44,7 @@ impl Signal {
             ("calls", kind) => Some(Self::Calls(kind.into())),
             ("tokens", _) => Some(Self::Tokens),
             ("changed", _) => Some(Self::Changed),
+            ("temporaries", _) => Some(Self::Temporaries),
             ("news", bits) => bits.parse().ok().map(|bits| Self::Changes(ChangeSet(bits))),
             _ => None,
         }

@@ -1,4 +1,4 @@
-//! The broker's set-up as of one generation: queues' policies, and which queues a topic feeds.
+//! The broker's set-up as of one generation: queues' policies and exclusive consumers, and which queues a topic feeds.
 //!
 //! Generations share all that they have in common, so making the next one costs only what has changed.
 
@@ -49,6 +49,8 @@ pub struct Topology {
     /// Tells it from another that has had the same number.
     pub token: Uuid,
     policies: RedBlackTreeMapSync<QueueName, Policy>,
+    /// The one consumer that gets a queue's messages.
+    exclusive: HashTrieMapSync<QueueName, Uuid>,
     subscriptions: Subscriptions,
     /// By their pattern, or their temporary topic.
     by_topic: HashTrieMapSync<Destination, Subscriptions>,
@@ -69,6 +71,9 @@ impl Topology {
         for (queue, policy) in rows.policies {
             next.depth_limits += usize::from(policy.max_depth.is_some());
             next.policies.insert_mut(QueueName::from_stored(&queue), policy);
+        }
+        for (queue, consumer) in rows.exclusive {
+            next.exclusive.insert_mut(QueueName::from_stored(&queue), consumer);
         }
         for row in rows.subscriptions {
             next.add(self.parse(row)?)?;
@@ -111,10 +116,11 @@ impl Topology {
         Ok(())
     }
 
-    /// Drops the queue's policy and its subscription.
+    /// Drops the queue's policy, its exclusive consumer and its subscription.
     fn forget(&mut self, queue: &QueueName) -> Result<()> {
         self.depth_limits -= usize::from(self.policy(queue).max_depth.is_some());
         self.policies.remove_mut(queue);
+        self.exclusive.remove_mut(queue);
         let Some(Subscription { topic, .. }) = self.subscriptions.get(queue).cloned() else { return Ok(()) };
         self.subscriptions.remove_mut(queue);
         match self.by_topic.get(&topic).map(|sharing| sharing.remove(queue)).filter(|others| !others.is_empty()) {
@@ -125,6 +131,10 @@ impl Topology {
             }
         }
         Ok(())
+    }
+
+    pub fn exclusive_consumer(&self, queue: &QueueName) -> Option<Uuid> {
+        self.exclusive.get(queue).copied()
     }
 
     pub fn policy(&self, queue: &QueueName) -> &Policy {
@@ -211,4 +221,5 @@ pub struct TopologyRows {
     pub only: Option<Vec<String>>,
     pub policies: Vec<(String, Policy)>,
     pub subscriptions: Vec<SubscriptionRow>,
+    pub exclusive: Vec<(String, Uuid)>,
 }

@@ -136,6 +136,8 @@ pub struct Post {
     pub idempotency_key: Option<String>,
     /// Marks the messages as a call's request, so that they can be withdrawn.
     pub call: Option<baton_model::CallMark>,
+    /// The numbers that producers have given the messages. The post is a conflict unless each is beyond its producer's last.
+    pub sequences: Vec<(KeyId, i64)>,
 }
 
 #[derive(Clone, Debug)]

@@ -41,6 +41,7 @@ pub struct Request {
 pub struct Posting<'a> {
     pub sends: Vec<(&'a Destination, Message, Option<Timestamp>)>,
     pub settlements: &'a [Settlement],
+    pub sequences: &'a [(KeyId, i64)],
     /// How many messages it adds under each depth limit that applies: a queue's, or else the server's.
     pub(crate) growth: BTreeMap<Option<QueueName>, u64>,
 }
@@ -195,7 +196,8 @@ impl Request {
 
 impl<'a> Posting<'a> {
     fn new(post: &'a Post, view: &View, new_id: &mut dyn FnMut() -> MessageId) -> Self {
-        let mut posting = Self { sends: Vec::new(), settlements: &post.settlements, growth: BTreeMap::new() };
+        let Post { settlements, sequences, .. } = post;
+        let mut posting = Self { sends: Vec::new(), settlements, sequences, growth: BTreeMap::new() };
         for (to, message) in &post.sends {
             let (mut message, not_before) = accept(message, new_id(), view.now);
             message.call = post.call;

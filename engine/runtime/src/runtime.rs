@@ -141,7 +141,7 @@ impl Parts {
         let access = part!(Access { database, definitions, wakeups, shutdown } of shared, cache: Default::default());
         let broker = part!(Broker { node_id, database, definitions, wakeups, shutdown, turns } of shared,
             dispatchers: Default::default(), pollers: Default::default(), belongings: Default::default(),
-            skips: Default::default(), setting_up: Default::default());
+            skips: Default::default(), temporary_names: Default::default(), setting_up: Default::default());
         let intake =
             part!(Listeners { database, turns } of shared, broker: broker.clone(), instances: instances.clone());
         let inbound = part!(Sources { database } of shared, broker: broker.clone(), intake: intake,

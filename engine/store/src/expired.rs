@@ -16,10 +16,12 @@ macro_rules! expired {
     };
 }
 
-const STATEMENTS: [&str; 6] = [
+const STATEMENTS: [&str; 8] = [
     expired!("idempotency", "expires_at"),
     expired!("replies", "expires_at"),
     expired!("requests", "expires_at"),
+    expired!("producers", "expires_at"),
+    expired!("group_owners", "expires_at"),
     expired!("journal", "keep_until"),
     expired!("positions", "keep_until"),
     // An ended key stays while messages are parked under it, since they may be late.

@@ -203,7 +203,7 @@ pub async fn group_heads(
 
 /// The groups that must wait for a message in flight. `None` stands for messages without a group.
 pub async fn blocked_groups(db: &mut Connection, queue: &QueueName) -> Result<Vec<Option<Uuid>>> {
-    let query = sqlx::query_scalar("select group_key from messages where queue = $1 and blocking");
+    let query = sqlx::query_scalar("select distinct group_key from messages where queue = $1 and blocking");
     Ok(query.bind(queue.as_str()).fetch_all(db).await?)
 }
 

@@ -1,7 +1,8 @@
-//! Queues' policies and topics' subscriptions. Every change starts a new generation, and records its queues.
+//! Queues' policies and exclusive consumers, and topics' subscriptions. Every change starts a new generation, and records its queues.
 
 use baton_core::{Policy, Result, SubscriptionRow, Topology, TopologyRows};
 use baton_model::Timestamp;
+use uuid::Uuid;
 
 use crate::{
     Connection, Time,
@@ -9,8 +10,8 @@ use crate::{
     codec, column,
 };
 
-/// A queue with its policy, its topic and its selector.
-type QueueRow = (String, Option<Vec<u8>>, Option<String>, Option<Vec<u8>>);
+/// A queue with its policy, its topic, its selector and its exclusive consumer.
+type QueueRow = (String, Option<Vec<u8>>, Option<String>, Option<Vec<u8>>, Option<Uuid>);
 
 /// What has changed since `known`, or else everything.
 pub async fn read(db: &mut Connection, known: &Topology) -> Result<TopologyRows> {
@@ -18,15 +19,19 @@ pub async fn read(db: &mut Connection, known: &Topology) -> Result<TopologyRows>
         changes::since(db, Subject::Topology, known.generation, known.token).await?;
     let query = match &names {
         Some(queues) => sqlx::query_as(
-            "select name, (select policy from queue_policies where queue = name), topic, selector
+            "select name, (select policy from queue_policies where queue = name), topic, selector,
+                    (select id from consumers where queue = name and exclusive order by number limit 1)
              from unnest($1::text[]) name
              left join lateral (select topic, selector from subscriptions where queue = name limit 1) found on true",
         )
         .bind(queues),
         None => sqlx::query_as(
-            "select queue, policy, null, null from queue_policies
+            "select queue, policy, null::text, null::bytea, null::uuid from queue_policies
              union all
-             select queue, null, topic, selector from subscriptions",
+             select queue, null, topic, selector, null from subscriptions
+             union all
+             (select distinct on (queue) queue, null, null, null, id from consumers where exclusive
+              order by queue, number)",
         ),
     };
     let found = query.fetch_all(db).await?;
@@ -34,7 +39,8 @@ pub async fn read(db: &mut Connection, known: &Topology) -> Result<TopologyRows>
 }
 
 fn filled(mut rows: TopologyRows, found: Vec<QueueRow>) -> Result<TopologyRows> {
-    for (queue, policy, topic, selector) in found {
+    for (queue, policy, topic, selector, exclusive) in found {
+        rows.exclusive.extend(exclusive.map(|consumer| (queue.clone(), consumer)));
         if let Some(policy) = policy {
             rows.policies.push((queue.clone(), codec::decode("policy", &policy)?));
         }
@@ -100,7 +106,7 @@ pub async fn unsubscribe(db: &mut Connection, queues: &[&str]) -> Result<()> {
 }
 
 /// Every other change waits from here to the commit.
-async fn advance(db: &mut Connection, queues: &[&str]) -> Result<()> {
+pub(crate) async fn advance(db: &mut Connection, queues: &[&str]) -> Result<()> {
     sqlx::query("update topology set generation = generation + 1").execute(&mut *db).await?;
     changes::record(db, Subject::Topology, queues).await
 }

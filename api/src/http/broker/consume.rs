@@ -90,7 +90,7 @@ async fn receive(
     // Without the port, which may differ from one request to the next.
     let listed = api.runtime.insight.consuming(
         Protocol::Http,
-        client.ip(),
+        (client.ip(), None),
         &request.queue.destination(),
         request.queue,
         request.selector,

@@ -95,10 +95,13 @@ struct BridgeConsumer {
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct Consumer {
-    /// `http` or `stomp`.
+    /// `http`, `stomp`, `openwire` or `amqp`.
     protocol: &'static str,
     /// Its network address.
     client: String,
+    /// The id that its connection gave itself.
+    #[schema(required)]
+    client_id: Option<String>,
     node_id: String,
     /// What it asked for, such as `/queue/orders` or `/topic/prices.>`.
     destination: String,
@@ -124,6 +127,7 @@ async fn consumers(api: &Api, of: &Destination) -> Result<Json<Consumers>> {
         items.extend(wanted.map(|(key, consumer)| Consumer {
             protocol: key.protocol.into(),
             client: key.client,
+            client_id: key.client_id,
             node_id: id.to_string(),
             destination: key.destination,
             selector: key.selector,

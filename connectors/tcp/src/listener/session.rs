@@ -179,7 +179,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    async fn admit(&self, frame: Arrival<'_>) -> Result<(Bytes, Share), Error> {
+    async fn admit(&self, frame: Arrival) -> Result<(Bytes, Share), Error> {
         let pool = self.intake.budget().for_message(&frame);
         let (bytes, share) =
             frame.admit(pool).await.map_err(|error| ErrorKind::Unavailable.because(error.to_string()))?;

@@ -44,9 +44,9 @@ pub fn parsed_size(body: &[u8]) -> usize {
     body.len() + body.iter().map(|byte| usize::from(NODE_BYTES[usize::from(*byte)])).sum::<usize>()
 }
 
-pub struct Arrival<'a> {
-    memory: &'a Pool,
-    files: &'a Pool,
+pub struct Arrival {
+    memory: Pool,
+    files: Pool,
     expected: usize,
     length: usize,
     parsed_size: usize,
@@ -60,8 +60,8 @@ enum Place {
     File(File),
 }
 
-impl<'a> Arrival<'a> {
-    pub(super) fn new(memory: &'a Pool, files: &'a Pool, expected: usize) -> Self {
+impl Arrival {
+    pub(super) fn new(memory: Pool, files: Pool, expected: usize) -> Self {
         Self { memory, files, expected, length: 0, parsed_size: 0, place: Place::Memory(Vec::new()), room: None }
     }
 

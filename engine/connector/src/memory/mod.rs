@@ -83,8 +83,8 @@ impl Budget {
     }
 
     /// For a body that is about to come in. `expected` is its length, as far as its sender has said.
-    pub fn arrival(&self, expected: usize) -> Arrival<'_> {
-        Arrival::new(&self.arriving, &self.files, expected)
+    pub fn arrival(&self, expected: usize) -> Arrival {
+        Arrival::new(self.arriving.clone(), self.files.clone(), expected)
     }
 
     /// For bytes that are about to go out to a client, or have to wait for a consumer.
@@ -93,7 +93,7 @@ impl Budget {
     }
 
     /// The pool for a message that is to take a turn.
-    pub fn for_message(&self, body: &Arrival<'_>) -> &Pool {
+    pub fn for_message(&self, body: &Arrival) -> &Pool {
         if body.is_large() { &self.large } else { &self.small }
     }
 }

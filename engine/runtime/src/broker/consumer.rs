@@ -7,10 +7,17 @@ use baton_connector::memory::Share;
 use baton_core::{ErrorKind, Party, QueueName, Received, Result};
 use baton_model::selector::Selector;
 use baton_store as store;
-use uuid::Uuid;
 
 use super::{Broker, DELIVERY_COPIES, PAUSE_AFTER_FAILURE, dispatch::Dispatcher};
-use crate::node::{Place, WAITING_BYTES};
+use crate::node::{ConsumerId, Grouping, LineKey, Place, WAITING_BYTES};
+
+/// Which of a queue's messages a consumer takes.
+#[derive(Clone, Copy)]
+pub struct Taking<'a> {
+    pub queue: &'a QueueName,
+    pub selector: Option<&'a Selector>,
+    pub groups: Grouping,
+}
 
 pub struct Consumer {
     broker: Arc<Broker>,
@@ -18,9 +25,12 @@ pub struct Consumer {
 }
 
 impl Consumer {
-    pub(super) fn new(broker: &Arc<Broker>, session: Uuid, queue: &QueueName, selector: Option<&Selector>) -> Self {
-        let key = (queue.clone(), selector.map(|selector| selector.text().to_owned()));
-        let (place, is_new) = broker.wakeups.lines.join(key, session);
+    /// One that is `exclusive` gets all the messages while it is the queue's oldest such consumer, and none before.
+    pub(super) fn new(broker: &Arc<Broker>, id: Arc<ConsumerId>, taking: Taking<'_>, exclusive: bool) -> Self {
+        let Taking { queue, selector, groups } = taking;
+        let text = selector.map(|selector| selector.text().to_owned());
+        let key = LineKey { queue: queue.clone(), selector: text, groups, exclusive: exclusive.then_some(id.id) };
+        let (place, is_new) = broker.wakeups.lines.join(key, id);
         if is_new {
             let (broker, line, selector) = (broker.clone(), place.line.clone(), selector.cloned());
             tokio::spawn(async move {
@@ -38,7 +48,7 @@ impl Consumer {
     }
 
     /// If [`Self::receive`] gives fewer messages than it was asked for, the rest may be leased before the next call.
-    /// So such a consumer must be [closed](Self::close).
+    /// So such a consumer must end with [`Self::withdraw`].
     pub fn reading_ahead(self) -> Self {
         self.place.read_ahead();
         self
@@ -49,19 +59,34 @@ impl Consumer {
     ///
     /// A call that fails or is dropped may leave messages leased that the caller never saw, so end the session then.
     pub async fn receive(&mut self, max: usize, stop: impl Future<Output = ()>) -> Result<Vec<Received>> {
+        self.take(max, true, stop).await
+    }
+
+    /// As [`Self::receive`], but it gives nothing if the queue has nothing for it now.
+    pub async fn receive_now(&mut self, max: usize, stop: impl Future<Output = ()>) -> Result<Vec<Received>> {
+        self.take(max, false, stop).await
+    }
+
+    async fn take(&mut self, max: usize, waits: bool, stop: impl Future<Output = ()>) -> Result<Vec<Received>> {
         let (place, max) = (&self.place, max.max(1));
         place.ask(max);
+        let search = (!waits).then(|| place.ask_for_search());
         let arrival = async {
             loop {
                 match place.collect(max) {
-                    Ok(none) if none.is_empty() => place.changed().await,
-                    outcome => return outcome,
+                    Ok(some) if !some.is_empty() => return Some(Ok(some)),
+                    Ok(_) if search.is_some_and(|search| place.has_been_searched(search)) => return None,
+                    Ok(_) => place.changed().await,
+                    failed => return Some(failed),
                 }
             }
         };
         let node_stops = tokio::select! {
             biased;
-            outcome = arrival => return outcome,
+            outcome = arrival => match outcome {
+                Some(outcome) => return outcome,
+                None => false,
+            },
             () = stop => false,
             () = self.broker.shutdown.draining() => true,
         };
@@ -110,8 +135,8 @@ impl Consumer {
         Ok(())
     }
 
-    /// Gives the messages that are leased to it, and that it has not received.
-    pub async fn close(self) -> Vec<Received> {
+    /// Asks for nothing more until its next call. Gives the messages that are leased to it, and that it has not received.
+    pub async fn withdraw(&mut self) -> Vec<Received> {
         self.place.withdraw().await;
         self.place.collect(usize::MAX).unwrap_or_default()
     }

@@ -1,7 +1,7 @@
 //! The task that takes a queue's ready messages for one line of consumers, so that many cost no more than one.
 //!
-//! The plain case shares its transaction with other lines. A selector, groups, a rate or a serial queue need a search
-//! (`receive`), and that has a transaction of its own.
+//! The plain case shares its transaction with other lines. A selector, groups, a rate, a serial queue or an exclusive
+//! consumer need a search (`receive`), and that has a transaction of its own.
 
 use std::{
     collections::{HashMap, hash_map::Entry},
@@ -21,6 +21,7 @@ use tokio::time::Instant;
 use super::{
     PAUSE_AFTER_FAILURE,
     batcher::Batcher,
+    owners::record_owners,
     receive::{Found, Search, find},
     skips::SkipCache,
 };
@@ -63,7 +64,7 @@ impl Dispatchers {
 fn serve_plain<'a>(database: &'a Database, lines: &'a [Arc<Line>]) -> BoxFuture<'a, Result<Vec<Left>>> {
     Box::pin(async move {
         let mut work = database.begin_unlocked().await?;
-        let offer = |line: &Arc<Line>| Offer { line: line.clone(), stored: Vec::new(), new: Vec::new(), leasing: None };
+        let offer = |line: &Arc<Line>| Offer::empty(line.clone());
         let left = deliver_first(&mut work, lines.iter().map(offer).collect()).await?;
         if work.promises.iter().any(|promise| !promise.takers.is_empty()) || !work.outbox.signals.is_empty() {
             work.commit().await?;
@@ -109,8 +110,13 @@ impl Dispatcher<'_> {
         let (line, mut met_groups_at) = (&self.line, None);
         let mut watch = self.database.wakeups.watch(Signal::Queue(line.queue().clone()));
         while line.ended.run_until_cancelled(line.until_wanted()).await.is_some() && !self.shutdown.is_draining() {
+            let wanted = line.begin_search();
             let more_after = match Box::pin(self.dispatch(&mut met_groups_at)).await {
-                Ok(more_after) => more_after,
+                Ok(Some(Duration::ZERO)) => Some(Duration::ZERO),
+                Ok(more_after) => {
+                    line.searched(wanted);
+                    more_after
+                }
                 Err(error) if matches!(error.kind, ErrorKind::Unavailable | ErrorKind::Interrupted) => {
                     Some(PAUSE_AFTER_FAILURE)
                 }
@@ -123,7 +129,11 @@ impl Dispatcher<'_> {
             };
             if more_after != Some(Duration::ZERO) {
                 let until = deadline(more_after.unwrap_or(Duration::MAX));
-                line.ended.run_until_cancelled(self.shutdown.rest(&mut watch, until)).await;
+                tokio::select! {
+                    () = line.ended.cancelled() => {}
+                    () = line.until_search_wanted() => {}
+                    _ = self.shutdown.rest(&mut watch, until) => {}
+                }
             }
         }
     }
@@ -158,13 +168,19 @@ impl Dispatcher<'_> {
             return Ok(Some(Duration::ZERO));
         }
         let selector = self.selector.as_ref();
-        let search = Search { queue, selector, max, leases: true, expects_groups, cache: self.skips };
-        let Found { messages, more_after, needs_commit, met_groups } = find(&mut work, search).await?;
+        let search = Search { queue, selector, max, leases: true, expects_groups, cache: self.skips, line: Some(line) };
+        // From now on, since a consumer may come to have room during the search.
+        line.set_met_groups(true);
+        let Found { messages, meant_for, more_after, needs_commit, met_groups } = find(&mut work, search).await?;
+        line.set_met_groups(met_groups);
         *met_groups_at = met_groups.then(Instant::now).or(*met_groups_at);
         line.set_behind(met_groups || more_after.is_some());
         if needs_commit {
-            deliver(&mut work, vec![Offer { line: line.clone(), stored: messages, new: Vec::new(), leasing: None }])
-                .await?;
+            let have_takers = !meant_for.is_empty();
+            deliver(&mut work, vec![Offer { stored: messages, meant_for, ..Offer::empty(line.clone()) }]).await?;
+            if have_takers {
+                record_owners(&mut work, queue).await?;
+            }
             work.commit().await?;
         }
         Ok(more_after)

@@ -15,6 +15,7 @@ use super::{
     batches::{Batches, Unfinished},
     choice::{Counted, Disposal, MessageFilter, Replay, batch_size},
 };
+use crate::node::UnitOfWork;
 
 /// For messages that are not read.
 const LARGE_BATCH: usize = 5000;
@@ -92,24 +93,7 @@ impl Broker {
     /// Ends a durable subscription, and deletes the messages that wait in its queue: both, or neither.
     /// With `counted`, it deletes only those messages. Any others stay in the queue.
     pub async fn unsubscribe(&self, queue: &QueueName, counted: Option<&Counted>, expected: &Expected) -> Result<()> {
-        let missing = || ErrorKind::NotFound.because(format!("there is no subscription named {:?}", queue.as_str()));
-        let mut work = self.database.begin_unlocked().await?;
-        work.view.topology.subscription(queue).ok_or_else(missing)?;
-        let mut after = 0;
-        loop {
-            let mut waiting = store::messages::lock_next_waiting(&mut work.db, queue, after, LARGE_BATCH).await?;
-            let next = waiting.last().copied().filter(|_| waiting.len() == LARGE_BATCH);
-            waiting.retain(|number| counted.is_none_or(|counted| counted.includes(*number)));
-            store::messages::remove(&mut work.db, queue, &waiting).await?;
-            work.outbox.deltas.moved(queue, MessageState::Waiting, MessageState::Removed, waiting.len());
-            let Some(last) = next else { break };
-            after = last;
-        }
-        // Last, because every other change of the broker's set-up waits from here to the commit.
-        let row = store::topology::lock_subscription(&mut work.db, queue.as_str()).await?.ok_or_else(missing)?;
-        expected.check("subscription", &row.queue, Some(Subscription::etag_of(&row.topic, row.selector.as_deref())))?;
-        store::topology::unsubscribe(&mut work.db, &[queue.as_str()]).await?;
-        work.commit().await
+        unsubscribe(self.database.begin_unlocked().await?, queue, counted, expected).await
     }
 
     /// Says how many messages it took from the queue. Leased ones are left to their consumers.
@@ -130,6 +114,31 @@ impl Broker {
         let outcome = replay(self, &mut batches, queue, choice).await;
         batches.end(outcome)
     }
+}
+
+pub(super) async fn unsubscribe(
+    mut work: UnitOfWork<'_>,
+    queue: &QueueName,
+    counted: Option<&Counted>,
+    expected: &Expected,
+) -> Result<()> {
+    let missing = || ErrorKind::NotFound.because(format!("there is no subscription named {:?}", queue.as_str()));
+    work.view.topology.subscription(queue).ok_or_else(missing)?;
+    let mut after = 0;
+    loop {
+        let mut waiting = store::messages::lock_next_waiting(&mut work.db, queue, after, LARGE_BATCH).await?;
+        let next = waiting.last().copied().filter(|_| waiting.len() == LARGE_BATCH);
+        waiting.retain(|number| counted.is_none_or(|counted| counted.includes(*number)));
+        store::messages::remove(&mut work.db, queue, &waiting).await?;
+        work.outbox.deltas.moved(queue, MessageState::Waiting, MessageState::Removed, waiting.len());
+        let Some(last) = next else { break };
+        after = last;
+    }
+    // Last, because every other change of the broker's set-up waits from here to the commit.
+    let row = store::topology::lock_subscription(&mut work.db, queue.as_str()).await?.ok_or_else(missing)?;
+    expected.check("subscription", &row.queue, Some(Subscription::etag_of(&row.topic, row.selector.as_deref())))?;
+    store::topology::unsubscribe(&mut work.db, &[queue.as_str()]).await?;
+    work.commit().await
 }
 
 async fn dispose(

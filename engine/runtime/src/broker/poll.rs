@@ -23,7 +23,7 @@ use super::{
     Broker, DELIVERY_COPIES,
     receive::{Found, Search, find},
 };
-use crate::node::{LineKey, UnitOfWork, deadline};
+use crate::node::{UnitOfWork, deadline};
 
 #[derive(Clone, Copy)]
 pub struct Receive<'a> {
@@ -79,7 +79,7 @@ impl Broker {
         let Receive { queue, max, selector, acknowledgement, .. } = *request;
         Box::pin(async move {
             let leases = !matches!(acknowledgement, Acknowledgement::Auto);
-            let search = Search { queue, selector, max, leases, expects_groups: false, cache: &self.skips };
+            let search = Search { queue, selector, max, leases, expects_groups: false, cache: &self.skips, line: None };
             let pool = &self.turns.budget.deliveries;
             let mut share = pool.empty_share();
             let (mut work, mut found) = loop {
@@ -126,18 +126,20 @@ async fn lease(work: &mut UnitOfWork<'_>, queue: &QueueName, received: &[Receive
 
 /// For each queue and selector, how many requests there are, and the lock that the first of them holds.
 #[derive(Default)]
-pub struct Pollers(Mutex<HashMap<LineKey, (usize, FirstPlace)>>);
+pub struct Pollers(Mutex<HashMap<PollKey, (usize, FirstPlace)>>);
 
+/// A queue, and the text of a selector.
+type PollKey = (QueueName, Option<String>);
 type FirstPlace = Arc<AsyncMutex<()>>;
 
 struct Poller<'a> {
     all: &'a Pollers,
-    key: LineKey,
+    key: PollKey,
     first: FirstPlace,
 }
 
 impl Pollers {
-    fn join(&self, key: LineKey) -> Poller<'_> {
+    fn join(&self, key: PollKey) -> Poller<'_> {
         let mut all = locked(&self.0);
         let (count, first) = all.entry(key.clone()).or_default();
         *count += 1;

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::UNIX_EPOCH};
 
-use baton_core::{QueueName, Result};
+use baton_core::{KeyId, QueueName, Result};
 use baton_decide::{Answer, Input, Post, Posted};
 use baton_model::{Destination, MessageId, Timestamp};
 use baton_store as store;
@@ -52,6 +52,11 @@ impl Broker {
             Answer::Posted(posted) => Ok(posted),
             other => Err(other.unexpected()),
         }
+    }
+
+    /// The number of the last message that each of these producers has had stored, if any.
+    pub async fn last_sequences(&self, producers: &[KeyId]) -> Result<BTreeMap<KeyId, i64>> {
+        store::producers::last(&mut *self.database.connection().await?, producers).await
     }
 
     /// Whether what is sent to `to` can enter `queue`, as far as this node has seen.

@@ -5,9 +5,12 @@
 //! meet a message that has a group, so a queue without groups pays nothing for keeping them in order.
 //!
 //! A search that meets many messages which their group holds back reads the first of each group instead, and scans on
-//! only for messages without a group.
+//! only for messages without a group. A group that sticks to another consumer (`owners`) is held back too.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
 
 use baton_core::{KeyId, Order, QueueName, Received, Result, Signal};
 use baton_model::selector::Selector;
@@ -17,9 +20,12 @@ use baton_store::{
 };
 use uuid::Uuid;
 
-use super::skips::{Interest, SkipCache};
+use super::{
+    owners::{Owners, Taker},
+    skips::{Interest, SkipCache},
+};
 use crate::{
-    node::{UnitOfWork, compute},
+    node::{Line, UnitOfWork, compute},
     queues::Allowance,
 };
 
@@ -41,11 +47,16 @@ pub(super) struct Search<'a> {
     /// It then takes the queue's lock at once.
     pub expects_groups: bool,
     pub cache: &'a SkipCache,
+    /// Of the connected consumers for whom it searches.
+    pub line: Option<&'a Line>,
 }
 
+#[derive(Default)]
 pub(super) struct Found {
     /// Locked, for the caller to lease or consume. Long bodies are unread.
     pub messages: Vec<Received>,
+    /// If groups have a say in who gets them, the number of each message's consumer in the line.
+    pub meant_for: Vec<u64>,
     /// How soon there may be more without anything having happened: at once, or when the rate limit allows.
     pub more_after: Option<Duration>,
     /// There are messages, or damaged ones have been set aside.
@@ -56,6 +67,9 @@ pub(super) struct Found {
 
 pub(super) async fn find(work: &mut UnitOfWork<'_>, search: Search<'_>) -> Result<Found> {
     let queue = search.queue;
+    if work.view.topology.exclusive_consumer(queue) != search.line.and_then(|line| line.key.exclusive) {
+        return Ok(Found::default());
+    }
     let policy = work.view.topology.policy(queue);
     let order = policy.order;
     let mut in_flight = None;
@@ -63,7 +77,7 @@ pub(super) async fn find(work: &mut UnitOfWork<'_>, search: Search<'_>) -> Resul
         in_flight = Some(take_turn(work, queue).await?);
     }
     let allowance = Allowance::of(work, queue, search.max).await?;
-    let (messages, damaged) = loop {
+    let Chosen { messages, meant_for, damaged, passed_groups } = loop {
         match choose(work, Search { max: allowance.messages, ..search }, order, in_flight.as_deref()).await? {
             Some(chosen) => break chosen,
             None => in_flight = Some(take_turn(work, queue).await?),
@@ -75,10 +89,12 @@ pub(super) async fn find(work: &mut UnitOfWork<'_>, search: Search<'_>) -> Resul
     let bytes: usize = messages.iter().map(Received::size).sum();
     let cut_short = messages.len() == allowance.messages || bytes >= store::BATCH_BYTES as usize;
     let has_group = |message: &Received| message.envelope.message.fields.group.is_some();
-    let met_groups = in_flight.is_some_and(|groups| !groups.is_empty()) || messages.iter().any(has_group);
+    let met_groups =
+        passed_groups || in_flight.is_some_and(|groups| !groups.is_empty()) || messages.iter().any(has_group);
     Ok(Found {
         met_groups: met_groups && order == Order::Grouped,
         messages,
+        meant_for,
         more_after: cut_short.then_some(throttled),
         needs_commit,
     })
@@ -102,14 +118,23 @@ async fn set_aside(work: &mut UnitOfWork<'_>, queue: &QueueName, mut damaged: Ve
     Ok(())
 }
 
-/// Finds and locks up to `max` messages, and apart from them any damaged ones that it meets. `in_flight` is known only
-/// under the queue's lock, and `None` comes back if that turns out to be needed.
+struct Chosen {
+    messages: Vec<Received>,
+    meant_for: Vec<u64>,
+    /// They are locked too.
+    damaged: Vec<Received>,
+    /// It has left messages because of their groups.
+    passed_groups: bool,
+}
+
+/// Finds and locks up to `max` messages. `in_flight` is known only under the queue's lock, and `None` comes back if that
+/// turns out to be needed.
 async fn choose(
     work: &mut UnitOfWork<'_>,
     search: Search<'_>,
     order: Order,
     in_flight: Option<&[Option<Uuid>]>,
-) -> Result<Option<(Vec<Received>, Vec<Received>)>> {
+) -> Result<Option<Chosen>> {
     let Search { queue, selector, max, leases, cache, .. } = search;
     let ahead = in_flight.filter(|_| order != Order::Concurrent).unwrap_or_default();
     let max = match order {
@@ -117,16 +142,21 @@ async fn choose(
         Order::Serial if leases => max.min(1),
         _ => max,
     };
-    let may_read_heads = order == Order::Grouped && leases && selector.is_none();
+    let mut owners = (order == Order::Grouped && in_flight.is_some()).then(|| Owners::new(search.line));
+    let one_of_each_group = order == Order::Grouped && leases && !owners.as_ref().is_some_and(Owners::is_prefetching);
+    let may_read_heads = one_of_each_group && selector.is_none();
     let mut held =
         HeldBack { groups: ahead.iter().flatten().copied().collect(), may_read_heads, ..HeldBack::default() };
+    if let Some(owners) = &mut owners {
+        owners.free_own(&mut work.db, queue, &mut held.groups).await?;
+    }
     let mut skips = selector.and_then(|selector| cache.get(queue, Interest::Matching(selector)));
     let (mut after, mut limit) = match &skips {
         // The first message shows at which priority a run of unwanted ones begins.
         Some(_) => (store::messages::START, 1),
         None => (store::messages::START, if may_read_heads { max.min(FIRST_SCAN_PAGE) } else { max }),
     };
-    let (mut chosen, mut damaged) = (Vec::new(), Vec::new());
+    let (mut chosen, mut damaged, mut takers) = (Vec::new(), Vec::new(), HashMap::new());
     let (mut bytes, mut unwanted) = (0, 0);
     while chosen.len() < max && bytes < store::BATCH_BYTES as usize {
         let with_bodies = selector.is_some_and(Selector::reads_body);
@@ -141,6 +171,9 @@ async fn choose(
         unwanted += held.put_heads_in(&mut page, is_last);
         let selected = select(selector, &page)?;
         unwanted += selected.iter().filter(|selected| !**selected).count();
+        if let Some(owners) = &mut owners {
+            owners.learn(&mut work.db, queue, &page, &held.groups).await?;
+        }
         let (mut wanted, mut is_cut_short) = (Vec::new(), false);
         for (Candidate { position, group, .. }, selected) in page.into_iter().zip(selected) {
             if chosen.len() + wanted.len() == max {
@@ -148,13 +181,23 @@ async fn choose(
                 break;
             }
             after = after.max(position);
-            if !held.passes_over(group) && selected {
-                wanted.push(position.1);
-                held.groups.extend(group.filter(|_| order == Order::Grouped && leases));
+            if held.passes_over(group) || !selected {
+                continue;
             }
+            match owners.as_mut().map_or(Taker::Anybody, |owners| owners.choose(group)) {
+                Taker::Member(number) => drop(takers.insert(position.1, number)),
+                Taker::Anybody => {}
+                Taker::Nobody => {
+                    held.groups.extend(group);
+                    held.passes_over(group);
+                    continue;
+                }
+            }
+            wanted.push((position.1, group.filter(|_| order == Order::Grouped)));
+            held.groups.extend(group.filter(|_| one_of_each_group));
         }
         after = if is_cut_short { after } else { after.max(end) };
-        let mut locked = store::deliveries::lock_chosen(&mut work.db, queue, &wanted).await?;
+        let mut locked = lock_in_order(work, queue, &wanted, &mut held.groups).await?;
         bytes += locked.iter().map(Received::size).sum::<usize>();
         damaged.extend(locked.extract_if(.., |message| message.envelope.damage.is_some()));
         chosen.extend(locked);
@@ -175,7 +218,29 @@ async fn choose(
         after.1 = skips.as_ref().map_or(after.1, |skips| skips.past(after.1));
         limit = (limit * 4).min(LONGEST_SCAN_PAGE).max(max);
     }
-    Ok(Some((chosen, damaged)))
+    let meant_for = chosen.iter().filter_map(|one: &Received| takers.get(&one.receipt.seq).copied()).collect();
+    Ok(Some(Chosen { messages: chosen, meant_for, damaged, passed_groups: !held.met.is_empty() }))
+}
+
+/// Locks those of the messages that it can, each given with its group. One that it cannot holds back the rest of its group.
+async fn lock_in_order(
+    work: &mut UnitOfWork<'_>,
+    queue: &QueueName,
+    wanted: &[(i64, Option<Uuid>)],
+    held: &mut BTreeSet<Uuid>,
+) -> Result<Vec<Received>> {
+    let seqs = Vec::from_iter(wanted.iter().map(|(seq, _)| *seq));
+    let mut locked = store::deliveries::lock_chosen(&mut work.db, queue, &seqs).await?.into_iter().peekable();
+    let (mut kept, mut broken) = (Vec::new(), BTreeSet::new());
+    for (seq, group) in wanted {
+        match locked.next_if(|message| message.receipt.seq == *seq) {
+            Some(_) if group.is_some_and(|group| broken.contains(&group)) => {}
+            Some(message) => kept.push(message),
+            None => broken.extend(*group),
+        }
+    }
+    held.append(&mut broken);
+    Ok(kept)
 }
 
 /// The groups that one search may take nothing from, and the way past their backlog.

@@ -14,22 +14,19 @@ use uuid::Uuid;
 
 use super::{
     Broker,
-    belongings::{Ending, NewQueue, Opening},
-    consumer::Consumer,
+    belongings::{Ending, Opening, Temporary},
+    consumer::{Consumer, Taking},
     manage::check_topic,
 };
-use crate::{
-    node::{SILENCE, is_under_way},
-    queues::ended_elsewhere,
-};
+use crate::node::{ConsumerId, Grouping, SILENCE, is_under_way};
 
 /// The least time for which a client waits for its id, while its previous connection may be ending.
 const HANDOVER: Duration = Duration::from_secs(1);
 
 /// Dropping it ends the session, shortly afterwards.
 pub struct Session {
-    id: Uuid,
-    broker: Arc<Broker>,
+    pub(super) id: Uuid,
+    pub(super) broker: Arc<Broker>,
     /// It may have sent a request, which has had no reply.
     has_request: bool,
     ended: bool,
@@ -89,7 +86,8 @@ impl Session {
 
     /// What it receives stays leased until it is settled or the session ends.
     pub fn consume(&self, queue: &QueueName, selector: Option<&Selector>) -> Consumer {
-        Consumer::new(&self.broker, self.id, queue, selector)
+        let taking = Taking { queue, selector, groups: Grouping::Loose };
+        Consumer::new(&self.broker, ConsumerId::new(self.id), taking, false)
     }
 
     /// Anyone who is told its destination can send to it.
@@ -143,13 +141,14 @@ impl Session {
         let selector = selector.map(|selector| selector.text().to_owned());
         let subscription =
             topic.map(|topic| SubscriptionRow { queue: queue.to_string(), topic: topic.to_string(), selector });
-        let new = NewQueue { session: self.id, queue: queue.clone(), subscription };
-        if self.broker.belongings.queues.submit(new).await? { Ok(queue) } else { Err(ended_elsewhere()) }
+        let new = Temporary { session: self.id, queue: Some(queue.clone()), subscription, name: None };
+        self.broker.belongings.temporaries.submit(new).await?.map(|()| queue)
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
+        self.broker.temporary_names.forget_session(self.id, &self.broker.wakeups);
         let Ok(executor) = tokio::runtime::Handle::try_current() else { return };
         if !self.ended {
             let (broker, id, has_request) = (self.broker.clone(), self.id, self.has_request);

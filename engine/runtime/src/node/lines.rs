@@ -1,4 +1,4 @@
-//! The connected consumers of this node, in a line for each queue and selector.
+//! The connected consumers of this node, in a line for each queue, selector and way of taking messages.
 //!
 //! A transaction that leases messages first has them promised to the consumers that have room, one each in turn. They
 //! get them once it has committed. Nothing here touches the database.
@@ -7,7 +7,7 @@ use std::{
     collections::{BTreeMap, HashMap, HashSet, VecDeque},
     sync::{
         Arc, Mutex,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
 };
 
@@ -22,20 +22,59 @@ const LARGEST_BATCH: usize = 512;
 /// Of bodies, that may wait in memory for a consumer which reads ahead. It reads the others when its client has room.
 pub const WAITING_BYTES: usize = 256 << 10;
 
-/// A queue, and the text of a selector.
-pub type LineKey = (QueueName, Option<String>);
+/// What the consumers of one line have in common.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct LineKey {
+    pub queue: QueueName,
+    /// Its text.
+    pub selector: Option<String>,
+    pub groups: Grouping,
+    /// An exclusive consumer has a line of its own.
+    pub exclusive: Option<Uuid>,
+}
+
+/// How a consumer takes the groups of a grouped queue. None gets a group that sticks to another.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Grouping {
+    /// One message of a group at a time. The next may go to anybody.
+    Loose,
+    /// One message of a group at a time, and the group sticks to it.
+    Sticky,
+    /// The group sticks to it, and it may have many of its messages.
+    Prefetching,
+}
+
+/// A consumer, as the database knows it.
+pub struct ConsumerId {
+    pub id: Uuid,
+    pub session: Uuid,
+    /// The database may have rows of it, which have to be removed when it leaves.
+    pub is_stored: AtomicBool,
+}
+
+impl ConsumerId {
+    pub fn new(session: Uuid) -> Arc<Self> {
+        Arc::new(Self { id: Uuid::now_v7(), session, is_stored: AtomicBool::new(false) })
+    }
+}
 
 #[derive(Default)]
 pub struct Lines(Mutex<HashMap<LineKey, Arc<Line>>>);
 
 pub struct Line {
-    key: LineKey,
+    pub key: LineKey,
     members: Mutex<Members>,
     /// Held from looking for the queue's messages until the consumers have them, so that they get them in order.
     pub leasing: Arc<AsyncMutex<()>>,
     /// The queue has a backlog, or messages that only the line's dispatcher knows how to take.
     is_behind: AtomicBool,
     has_room: Notify,
+    /// How often its consumers have asked for a search, and how many of those requests a search has followed.
+    searches_wanted: AtomicU64,
+    searches_done: AtomicU64,
+    search_wanted: Notify,
+    /// The last search met groups, so it may have left messages for a consumer that had no room.
+    met_groups: AtomicBool,
     /// The last consumer has left.
     pub ended: CancellationToken,
 }
@@ -51,7 +90,7 @@ struct Members {
 }
 
 struct Member {
-    session: Uuid,
+    consumer: Arc<ConsumerId>,
     party: Party,
     /// What it has asked for and not been given still stands after it has collected the rest.
     reads_ahead: bool,
@@ -66,6 +105,7 @@ struct Member {
     collected_bytes: usize,
     ticket: Option<u64>,
     failure: Option<Error>,
+    awaits_search: bool,
     changed: Arc<Notify>,
 }
 
@@ -96,18 +136,30 @@ impl Members {
 
 impl Lines {
     /// Also says whether the line is new.
-    pub fn join(&self, key: LineKey, session: Uuid) -> (Place, bool) {
+    pub fn join(&self, key: LineKey, consumer: Arc<ConsumerId>) -> (Place, bool) {
         let mut lines = locked(&self.0);
         let is_new = !lines.contains_key(&key);
         let line = lines.entry(key.clone()).or_insert_with(|| {
             let (members, leasing, is_behind, has_room, ended) = Default::default();
-            Arc::new(Line { key, members, leasing, is_behind, has_room, ended })
+            let (searches_wanted, searches_done, search_wanted, met_groups) = Default::default();
+            Arc::new(Line {
+                key,
+                members,
+                leasing,
+                is_behind,
+                has_room,
+                searches_wanted,
+                searches_done,
+                search_wanted,
+                met_groups,
+                ended,
+            })
         });
         let (mut members, changed) = (locked(&line.members), Arc::<Notify>::default());
         members.last_number += 1;
         let number = members.last_number;
         let member = Member {
-            session,
+            consumer,
             party: Party::Clients,
             reads_ahead: false,
             limit: 0,
@@ -118,6 +170,7 @@ impl Lines {
             collected_bytes: 0,
             ticket: None,
             failure: None,
+            awaits_search: false,
             changed: changed.clone(),
         };
         members.all.insert(number, member);
@@ -133,9 +186,12 @@ impl Lines {
         }
     }
 
-    /// That of the consumers without a selector.
+    /// One of consumers that have no selector, and are not exclusive.
     pub fn of(&self, queue: &QueueName) -> Option<Arc<Line>> {
-        locked(&self.0).get(&(queue.clone(), None)).cloned()
+        let lines = locked(&self.0);
+        let key = |groups| LineKey { queue: queue.clone(), selector: None, groups, exclusive: None };
+        let all = [Grouping::Sticky, Grouping::Prefetching, Grouping::Loose];
+        all.into_iter().find_map(|groups| lines.get(&key(groups)).cloned())
     }
 
     pub fn all(&self) -> Vec<Arc<Line>> {
@@ -145,7 +201,7 @@ impl Lines {
 
 impl Line {
     pub fn queue(&self) -> &QueueName {
-        &self.key.0
+        &self.key.queue
     }
 
     pub fn is_behind(&self) -> bool {
@@ -168,14 +224,48 @@ impl Line {
         }
     }
 
-    /// Finds takers for as many of the messages as it can, from the first. It is given their sizes.
-    pub fn promise(self: &Arc<Self>, sizes: impl Iterator<Item = usize>) -> Promise {
+    /// For its dispatcher, before a search. What it gives is for [`Self::searched`].
+    pub fn begin_search(&self) -> u64 {
+        self.searches_wanted.load(Ordering::Acquire)
+    }
+
+    /// The search has left nothing that the line could take.
+    pub fn searched(&self, wanted: u64) {
+        if self.searches_done.swap(wanted, Ordering::AcqRel) < wanted {
+            let members = locked(&self.members);
+            members.all.values().filter(|member| member.awaits_search).for_each(|member| member.changed.notify_one());
+        }
+    }
+
+    pub fn set_met_groups(&self, met_groups: bool) {
+        self.met_groups.store(met_groups, Ordering::Release);
+    }
+
+    /// For its dispatcher alone. Resolves when it is to search again, although no message has come.
+    pub async fn until_search_wanted(&self) {
+        self.search_wanted.notified().await;
+    }
+
+    /// The consumers that have room, in turn: each one's number, who it is, and how many messages it can take.
+    pub fn with_room(&self) -> Vec<(u64, Arc<ConsumerId>, usize)> {
+        let members = locked(&self.members);
+        let waiting = members.waiting.values().filter_map(|number| Some((*number, members.all.get(number)?)));
+        waiting.map(|(number, member)| (number, member.consumer.clone(), member.room())).collect()
+    }
+
+    /// Finds takers for as many of the messages as it can, from the first. It is given their sizes, and the numbers of
+    /// the consumers for whom the first of them are meant.
+    pub fn promise(self: &Arc<Self>, sizes: impl Iterator<Item = usize>, meant_for: &[u64]) -> Promise {
         let (mut members, mut takers) = (locked(&self.members), Vec::new());
-        for size in sizes {
-            let Some((_, number)) = members.waiting.pop_first() else { break };
+        for (index, size) in sizes.enumerate() {
+            let ticket = match meant_for.get(index) {
+                Some(number) => members.all.get(number).and_then(|member| member.ticket),
+                None => members.waiting.keys().next().copied(),
+            };
+            let Some(number) = ticket.and_then(|ticket| members.waiting.remove(&ticket)) else { break };
             takers.extend(members.change(number, |member| {
                 (member.ticket, member.promised, member.bytes) = (None, member.promised + 1, member.bytes + size);
-                Taker { number, size, session: member.session, party: member.party.clone() }
+                Taker { number, size, consumer: member.consumer.clone(), party: member.party.clone() }
             }));
         }
         for Taker { number, .. } in &takers {
@@ -187,13 +277,14 @@ impl Line {
     }
 
     pub fn sessions(&self) -> Vec<Uuid> {
-        locked(&self.members).all.values().map(|member| member.session).collect()
+        locked(&self.members).all.values().map(|member| member.consumer.session).collect()
     }
 
     /// Ends the consumers of these sessions, or else all.
     pub fn fail(&self, sessions: Option<&HashSet<Uuid>>, cause: &Error) {
         let mut members = locked(&self.members);
-        let concerned = members.all.iter().filter(|(_, one)| sessions.is_none_or(|some| some.contains(&one.session)));
+        let concerned =
+            members.all.iter().filter(|(_, one)| sessions.is_none_or(|some| some.contains(&one.consumer.session)));
         for number in Vec::from_iter(concerned.map(|(number, _)| *number)) {
             members.change(number, |member| {
                 member.failure = Some(cause.clone());
@@ -206,7 +297,7 @@ impl Line {
 pub struct Taker {
     number: u64,
     size: usize,
-    pub session: Uuid,
+    pub consumer: Arc<ConsumerId>,
     pub party: Party,
 }
 
@@ -239,7 +330,7 @@ impl Promise {
                 }
             }
             Err(error) if error.kind == ErrorKind::InDoubt => {
-                self.line.fail(Some(&self.takers.iter().map(|taker| taker.session).collect()), error);
+                self.line.fail(Some(&self.takers.iter().map(|taker| taker.consumer.session).collect()), error);
             }
             Err(_) => {}
         }
@@ -285,6 +376,23 @@ impl Place {
                 (max.min(LARGEST_BATCH), member.bytes - std::mem::take(&mut member.collected_bytes));
         });
         self.line.has_room.notify_one();
+        if self.line.met_groups.load(Ordering::Acquire) {
+            self.line.search_wanted.notify_one();
+        }
+    }
+
+    /// Has the queue searched once more. What it gives is for [`Self::has_been_searched`].
+    pub fn ask_for_search(&self) -> u64 {
+        self.change(|member| member.awaits_search = true);
+        let request = self.line.searches_wanted.fetch_add(1, Ordering::AcqRel) + 1;
+        self.line.search_wanted.notify_one();
+        request
+    }
+
+    pub fn has_been_searched(&self, request: u64) -> bool {
+        let is_done = self.line.searches_done.load(Ordering::Acquire) >= request;
+        self.change(|member| member.awaits_search = !is_done);
+        is_done
     }
 
     /// Up to `max` of the messages that have come.
@@ -323,7 +431,15 @@ mod tests {
 
     fn places(lines: &Lines, wanted: &[usize]) -> Vec<Place> {
         let join = |(session, max): (usize, &usize)| {
-            let (place, _) = lines.join((QueueName::from_stored("q"), None), Uuid::from_u128(session as u128));
+            let (place, _) = lines.join(
+                LineKey {
+                    queue: QueueName::from_stored("q"),
+                    selector: None,
+                    groups: Grouping::Sticky,
+                    exclusive: None,
+                },
+                ConsumerId::new(Uuid::from_u128(session as u128)),
+            );
             place.ask(*max);
             place
         };
@@ -331,16 +447,24 @@ mod tests {
     }
 
     fn sessions(promise: &Promise) -> Vec<u128> {
-        promise.takers.iter().map(|taker| taker.session.as_u128()).collect()
+        promise.takers.iter().map(|taker| taker.consumer.session.as_u128()).collect()
     }
 
     #[test]
     fn messages_go_round_the_line_until_each_has_what_it_wanted() {
         let line = places(&Lines::default(), &[1, 3, 2])[0].line.clone();
-        let promise = line.promise([1; 9].into_iter());
+        let promise = line.promise([1; 9].into_iter(), &[]);
         assert_eq!((sessions(&promise), line.room()), (vec![0, 1, 2, 1, 2, 1], 0));
         drop(promise);
         assert_eq!(line.room(), 6);
+    }
+
+    #[test]
+    fn a_promise_ends_at_a_message_whose_own_consumer_has_no_room() {
+        let places = places(&Lines::default(), &[2, 5]);
+        let [first, second] = [0, 1].map(|index| places[index].number);
+        let promise = places[0].line.promise([1; 5].into_iter(), &[first, second, first, first, second]);
+        assert_eq!(sessions(&promise), [0, 1, 0]);
     }
 
     #[test]
@@ -348,7 +472,7 @@ mod tests {
         let place = places(&Lines::default(), &[100]).remove(0);
         place.read_ahead();
         let half = BATCH_BYTES as usize / 2;
-        let promises = [1, 5, 1].map(|count| place.line.promise(std::iter::repeat_n(half, count)));
+        let promises = [1, 5, 1].map(|count| place.line.promise(std::iter::repeat_n(half, count), &[]));
         assert_eq!(promises.each_ref().map(|promise| promise.takers.len()), [1, 1, 0]);
     }
 }

@@ -112,7 +112,7 @@ impl Wakeups {
 
             Signal::Changed => self.poll_now.notify_one(),
             Signal::Changes(changes) => self.telemetry.changes.tell_here(*changes),
-            Signal::Queue(_) | Signal::Reply(_) | Signal::Tokens | Signal::Calls(_) => {}
+            Signal::Queue(_) | Signal::Reply(_) | Signal::Tokens | Signal::Calls(_) | Signal::Temporaries => {}
         }
         self.wake(signal);
     }

@@ -90,7 +90,7 @@ impl Insight {
     pub fn consuming(
         self: &Arc<Self>,
         protocol: Protocol,
-        client: impl ToString,
+        (client, client_id): (impl ToString, Option<&str>),
         destination: &Destination,
         queue: &QueueName,
         selector: Option<&Selector>,
@@ -100,6 +100,7 @@ impl Insight {
             queue: queue.destination().to_string(),
             protocol,
             client: client.to_string(),
+            client_id: client_id.map(excerpt),
             selector: selector.map(|selector| excerpt(selector.text())),
         };
         let mut present = locked(&self.presence.0);

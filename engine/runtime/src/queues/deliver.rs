@@ -36,7 +36,7 @@ const PATIENCE: Duration = Duration::from_millis(10);
 pub enum Left {
     Nothing,
     More,
-    /// A message of a group, a damaged one, or a policy or a process that has a say in what comes next.
+    /// A message of a group, a damaged one, or a policy, a process or an exclusive consumer that has a say in what comes next.
     Special,
 }
 
@@ -49,6 +49,14 @@ pub struct Offer {
     pub new: Vec<usize>,
     /// The line's, unless the caller keeps it.
     pub leasing: Option<OwnedMutexGuard<()>>,
+    /// The numbers of the consumers that are to have the first of the messages. The others go round the line.
+    pub meant_for: Vec<u64>,
+}
+
+impl Offer {
+    pub fn empty(line: Arc<Line>) -> Self {
+        Self { line, stored: Vec::new(), new: Vec::new(), leasing: None, meant_for: Vec::new() }
+    }
 }
 
 pub fn ended_elsewhere() -> Error {
@@ -58,7 +66,10 @@ pub fn ended_elsewhere() -> Error {
 /// Whether its messages simply go first come, first served, as far as each [`is_plain`].
 pub fn is_plain_queue(topology: &Topology, catalog: &Catalog, queue: &QueueName) -> bool {
     let policy = topology.policy(queue);
-    policy.order != Order::Serial && policy.rate.is_none() && !catalog.listens_to(queue.as_str())
+    policy.order != Order::Serial
+        && policy.rate.is_none()
+        && topology.exclusive_consumer(queue).is_none()
+        && !catalog.listens_to(queue.as_str())
 }
 
 fn is_plain(view: &View, queue: &QueueName, envelope: &Envelope) -> bool {
@@ -116,23 +127,26 @@ pub async fn deliver_first(work: &mut UnitOfWork<'_>, mut offers: Vec<Offer>) ->
 /// was all.
 pub async fn deliver(work: &mut UnitOfWork<'_>, offers: Vec<Offer>) -> Result<Vec<bool>> {
     let mut promises = Vec::new();
-    for Offer { line, stored, new, .. } in &offers {
+    for Offer { line, stored, new, meant_for, .. } in &offers {
         let new = new.iter().map(|index| work.outbox.messages[*index].envelope.size());
-        promises.push(line.promise(stored.iter().map(Received::size).chain(new)));
+        promises.push(line.promise(stored.iter().map(Received::size).chain(new), meant_for));
     }
-    let sessions: HashSet<Uuid> = promises.iter().flat_map(|one| &one.takers).map(|taker| taker.session).collect();
+    let sessions: HashSet<Uuid> =
+        promises.iter().flat_map(|one| &one.takers).map(|taker| taker.consumer.session).collect();
     let open = store::nodes::pin_sessions(&mut work.db, &Vec::from_iter(sessions)).await?;
 
     let mut unwritten = Vec::from_iter(std::mem::take(&mut work.outbox.messages).into_iter().map(Some));
     let (mut kept, mut are_whole) = (Vec::new(), Vec::new());
     let (mut leases, mut rows, mut holders, mut owners) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let queues = Vec::from_iter(offers.iter().map(|offer| offer.line.queue().clone()));
-    for ((Offer { line, stored, new, leasing }, mut promise), queue) in offers.into_iter().zip(promises).zip(&queues) {
+    for ((Offer { line, stored, new, leasing, .. }, mut promise), queue) in
+        offers.into_iter().zip(promises).zip(&queues)
+    {
         let ended: HashSet<Uuid> =
-            promise.takers.iter().map(|one| one.session).filter(|it| !open.contains(it)).collect();
+            promise.takers.iter().map(|one| one.consumer.session).filter(|it| !open.contains(it)).collect();
         if !ended.is_empty() {
             line.fail(Some(&ended), &ended_elsewhere());
-            promise = line.promise(std::iter::empty());
+            promise = line.promise(std::iter::empty(), &[]);
         }
         let is_whole = promise.takers.len() == stored.len() + new.len();
         if !is_whole {
@@ -142,12 +156,12 @@ pub async fn deliver(work: &mut UnitOfWork<'_>, offers: Vec<Offer>) -> Result<Ve
         promise.leasing = leasing.filter(|_| !is_whole || !stored.is_empty() || new.is_empty());
         let (order, mut takers) = (work.view.topology.policy(queue).order, promise.takers.iter());
         for (message, taker) in stored.into_iter().zip(&mut takers) {
-            leases.push(Lease { queue, seq: message.receipt.seq, holder: Some(taker.session), order });
+            leases.push(Lease { queue, seq: message.receipt.seq, holder: Some(taker.consumer.session), order });
             promise.messages.push(message);
         }
         for (message, taker) in takers.zip(new).filter_map(|(taker, index)| Some((unwritten[index].take()?, taker))) {
             rows.push(NewMessage { hidden_until: Some(Timestamp::MAX), ..message });
-            holders.push(taker.session);
+            holders.push(taker.consumer.session);
             owners.push(kept.len());
             work.outbox.deltas.entered(queue);
         }
@@ -187,7 +201,7 @@ pub async fn deliver_new(work: &mut UnitOfWork<'_>) -> Result<()> {
             && let Ok(leasing) = timeout_at(until, line.leasing.clone().lock_owned()).await
         {
             new.sort_by_key(|index| Reverse(messages[*index].envelope.message.fields.priority()));
-            offers.push(Offer { line, stored: Vec::new(), new, leasing: Some(leasing) });
+            offers.push(Offer { new, leasing: Some(leasing), ..Offer::empty(line) });
         }
     }
     if offers.is_empty() { Ok(()) } else { Box::pin(deliver_first(work, offers)).await.map(drop) }

@@ -1,11 +1,11 @@
 //! Writes what a turn has decided.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use baton_core::{Change, ErrorKind, Lane, PendingCall, QueueName, Result, Signal};
 use baton_decide::{Answer, CallRequests, Changes, Input, Outbox, SlowQueues, Task};
 use baton_interpreter::Outcome;
-use baton_model::{CallId, InstanceId};
+use baton_model::{CallId, InstanceId, Timestamp};
 use baton_store::{self as store, Connection};
 use uuid::Uuid;
 
@@ -56,6 +56,7 @@ pub async fn write(
     write_requests(work, changes.requests, &mut changes.outbox).await?;
     work.outbox.absorb(changes.outbox);
     expedite(work, changes.slow_queues, surveys).await?;
+    advance_producers(work, tasks, &changes.settling, keep_until).await?;
     settle_posts(work, tasks, &changes.settling, &mut changes.answers).await?;
     if !changes.settling.is_empty() {
         deliver_new(work).await?;
@@ -131,6 +132,30 @@ async fn expedite(work: &mut UnitOfWork<'_>, slow: SlowQueues, surveys: &Surveys
         work.outbox.schedule(Lane::Survey, work.view.now);
     }
     Ok(())
+}
+
+/// Fails if one of the posts repeats a message that its producer has sent before.
+async fn advance_producers(
+    work: &mut UnitOfWork<'_>,
+    tasks: &[Task<'_>],
+    inputs: &[usize],
+    keep_until: Timestamp,
+) -> Result<()> {
+    let (mut ranges, mut are_new) = (BTreeMap::new(), true);
+    for input in inputs {
+        let Task::Post { post, .. } = &tasks[*input] else { continue };
+        for &(producer, number) in post.sequences {
+            let range = ranges.entry(producer).and_modify(|range: &mut std::ops::RangeInclusive<i64>| {
+                are_new &= number > *range.end();
+                *range = *range.start()..=number;
+            });
+            range.or_insert(number..=number);
+        }
+    }
+    match are_new && store::producers::advance(&mut work.db, &ranges, keep_until).await? {
+        true => Ok(()),
+        false => Err(ErrorKind::Conflict.because("a producer has sent one of these messages before")),
+    }
 }
 
 /// Carries out the posts' settlements together, and tells each post which of its receipts were stale.
