@@ -10,7 +10,7 @@ use axum::{
 };
 use base64::{Engine, engine::general_purpose::STANDARD};
 use baton_interpreter::{SetKey, Status};
-use baton_model::{Property, Value, value::View};
+use baton_model::{Property, Value, jms::BodyKind, value::View};
 use baton_runtime::Envelope;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use serde::Serialize;
@@ -119,6 +119,13 @@ pub struct Message {
     #[serde(skip_serializing_if = "Option::is_none")]
     body_base64: Option<String>,
     content_type: String,
+    /// Which JMS message it is: `text`, `bytes`, `map`, `stream`, `object`, or `none` if it has no body. It is left out
+    /// unless a JMS or AMQP producer sent it, or its sender chose the kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    body_type: Option<String>,
+    /// The id that its JMS or AMQP producer gave it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    producer_id: Option<String>,
     correlation_id: Option<String>,
     reply_to: Option<String>,
     #[serde(rename = "type")]
@@ -129,6 +136,9 @@ pub struct Message {
     expires_at: Option<DateTime>,
     delivery_count: u32,
     properties: BTreeMap<String, serde_json::Value>,
+    /// The Java types of properties that JSON does not show, as in `count:short,price:float`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    property_types: Option<String>,
     /// The name of the token that sent it.
     #[serde(skip_serializing_if = "Option::is_none")]
     sender: Option<String>,
@@ -143,8 +153,12 @@ impl From<Envelope> for Message {
             Content::Json(json) => (Some(json), None),
             Content::Bytes { base64, .. } => (None, Some(base64)),
         };
-        let fields = message.fields;
+        let (body_type, fields) = (body_type(&message), message.fields);
         Self {
+            body_type,
+            producer_id: fields.producer_id().map(str::to_owned),
+            property_types: fields.property_types(),
+            properties: fields.all_properties().iter().map(|(name, value)| (name.clone(), property(value))).collect(),
             id: message.id.to_string(),
             body,
             body_base64,
@@ -157,7 +171,6 @@ impl From<Envelope> for Message {
             timestamp: Text(message.timestamp),
             expires_at: message.expires_at.map(Text),
             delivery_count: message.delivery_count,
-            properties: fields.properties.into_iter().map(|(name, value)| (name, property(value))).collect(),
             sender: fields.sender,
             topic: topic.map(|topic| topic.to_string()),
         }
@@ -167,16 +180,21 @@ impl From<Envelope> for Message {
 impl Message {
     /// With the body's whole size, if `limit` has cut it. The content type stays that of the whole.
     pub fn within(mut envelope: Envelope, limit: &super::input::ValueLimit) -> (Self, Option<usize>) {
-        let content_type = envelope.message.body.body().0.to_owned();
+        let (content_type, body_type) = (envelope.message.body.body().0.to_owned(), body_type(&envelope.message));
         let truncated = limit.cut(&mut envelope.message.body);
-        (Self { content_type, ..envelope.into() }, truncated)
+        (Self { content_type, body_type, ..envelope.into() }, truncated)
     }
 }
 
-fn property(property: Property) -> serde_json::Value {
+fn body_type(message: &baton_model::Message) -> Option<String> {
+    let is_of_jms = message.fields.producer.is_some() || BodyKind::marked(&message.body).is_some();
+    is_of_jms.then(|| message.body_kind().to_string())
+}
+
+fn property(property: &Property) -> serde_json::Value {
     match property {
         Property::Float(number) if number.is_finite() => json!(number),
-        Property::String(text) | Property::Untyped(text) => text.into(),
+        Property::String(text) | Property::Untyped(text) => text.as_str().into(),
         other => other.json().to_string().parse().unwrap_or_default(),
     }
 }

@@ -2,8 +2,8 @@
 
 use baton_model::{
     Destination, Fields, Message, Outgoing, Property, Span, Timestamp, Value,
+    jms::{self, BodyKind},
     message::{Framing, MAX_PRIORITY},
-    value::{self, Format},
 };
 use bytes::Bytes;
 
@@ -15,7 +15,7 @@ use crate::{
 /// How the name of another connection's temporary destination begins, in place of `/temp-`.
 pub const REMOTE: &str = "/remote-temp-";
 /// Headers that mean something to the broker. They are never properties, and no property is written as one.
-const RESERVED: [&str; 23] = [
+const RESERVED: [&str; 24] = [
     "destination",
     "message-id",
     "subscription",
@@ -35,6 +35,7 @@ const RESERVED: [&str; 23] = [
     "expires",
     "timestamp",
     "redelivered",
+    "JMSMessageID",
     "JMSXGroupID",
     "JMSXDeliveryCount",
     "JMSXUserID",
@@ -42,8 +43,6 @@ const RESERVED: [&str; 23] = [
 ];
 /// Ignoring these would send once what was meant to be sent on a schedule.
 const REPEATING: [&str; 2] = ["AMQ_SCHEDULED_CRON", "AMQ_SCHEDULED_REPEAT"];
-/// Guessing the type of a larger body would hold up the thread's other connections.
-const QUICK_GUESS_BYTES: usize = 64 << 10;
 
 pub fn outgoing(frame: &Frame) -> Result<Outgoing> {
     if let Some(name) = REPEATING.iter().find(|name| frame.header(name).is_some_and(|text| !matches!(text, "" | "0"))) {
@@ -77,17 +76,13 @@ pub fn is_reserved(name: &str) -> bool {
 
 /// Any bytes are accepted. Without a content type they get the one that fits, so that processes can read them.
 fn body(content_type: Option<&str>, bytes: Bytes) -> Result<Value> {
-    let guess = || {
-        let guessed = Value::received(None, bytes.clone());
-        // Only the type is kept: a parsed document is much larger than its text.
-        Value::from_body(guessed.as_ref().ok().and_then(|value| value.stored().0).unwrap_or(value::TEXT), bytes.clone())
-    };
+    let guess = || jms::guess(bytes.clone());
     match content_type {
         Some(name) if name.contains(char::is_control) => {
             Err(HeaderError::expected("a content-type without control characters", &name.escape_debug().to_string()))
         }
         Some(name) => Ok(Value::from_body(name, bytes)),
-        None if bytes.len() <= QUICK_GUESS_BYTES => Ok(guess()),
+        None if bytes.len() <= jms::QUICK_BYTES => Ok(guess()),
         None => Ok(tokio::task::block_in_place(guess)),
     }
 }
@@ -110,9 +105,14 @@ pub fn frame(
     name: impl Fn(&Destination) -> String,
 ) -> (Frame, bool) {
     let fields = &message.fields;
-    let (content_type, body) = message.body.body();
+    let (content_type, mut body) = message.body.body();
+    // A JMS message without a body. What a process or HTTP sends without one is the JSON `null`.
+    if fields.framing.is_some() && jms::is_absent(&message.body) {
+        body.clear();
+    }
     // A text message is in UTF-8.
-    let is_text = || Format::of(content_type) != Format::Bytes && str::from_utf8(&body).is_ok();
+    let is_text =
+        || !matches!(message.body_kind(), BodyKind::Bytes | BodyKind::Object) && str::from_utf8(&body).is_ok();
     let framing = fields.framing.unwrap_or_else(|| Framing { bytes: !is_text(), typed: true });
     let headers = [
         ("destination", Some(destination)),
@@ -127,12 +127,14 @@ pub fn frame(
         ("reply-to", fields.reply_to.as_ref().map(name)),
         ("type", fields.kind.clone()),
         ("original-destination", origin),
+        ("JMSMessageID", message.producer_id().map(str::to_owned)),
         ("JMSXGroupID", fields.group.clone()),
         ("JMSXDeliveryCount", Some(message.delivery_count.to_string())),
         ("JMSXUserID", fields.sender.clone()),
     ];
     let headers = headers.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
-    let properties = fields.properties.iter().filter(|(name, _)| !is_reserved(name));
+    let properties = fields.all_properties();
+    let properties = properties.iter().filter(|(name, value)| !is_reserved(name) && **value != Property::Null);
     let headers = headers.chain(properties.map(|(name, value)| (name.clone(), value.to_string()))).collect();
     (Frame { command: Command::Message, headers, body }, !framing.bytes)
 }

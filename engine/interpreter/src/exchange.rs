@@ -26,8 +26,7 @@ pub(crate) fn caller(inbound: &Inbound, message: &Message) -> Option<ReturnAddre
 pub(crate) fn return_address(message: &Message) -> Option<ReturnAddress> {
     message.return_to.clone().or_else(|| {
         let to = message.fields.reply_to.clone()?;
-        let correlation_id = message.fields.correlation_id.clone().unwrap_or_else(|| message.id.to_string());
-        Some(ReturnAddress::Destination { to, correlation_id })
+        Some(ReturnAddress::Destination { to, correlation_id: message.reply_correlation_id() })
     })
 }
 

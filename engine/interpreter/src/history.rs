@@ -169,18 +169,21 @@ pub(crate) fn record(history: &mut Vec<Entry>, entry: Entry) {
 
 /// What is kept of a message's fields. Most messages have none but HTTP headers, and so cost nothing.
 pub(crate) fn fields(fields: &Fields, with_http: bool) -> Option<Box<Fields>> {
-    let Fields { correlation_id, reply_to, kind, priority, group, properties, sender, http, .. } = fields;
-    let kept = Fields {
+    let Fields { correlation_id, reply_to, kind, priority, group, sender, http, .. } = fields;
+    let mut kept = Fields {
         correlation_id: correlation_id.clone(),
         reply_to: reply_to.clone(),
         kind: kind.clone(),
         priority: *priority,
         group: group.clone(),
-        properties: properties.iter().map(without_credential).collect(),
+        properties: fields.all_properties().iter().map(without_credential).collect(),
         sender: sender.clone(),
         http: if with_http { http.clone() } else { Default::default() },
         ..Fields::default()
     };
+    if let Some(id) = fields.producer_id() {
+        kept.set_producer_id(id.to_owned());
+    }
     (kept != Fields::default()).then(|| Box::new(kept))
 }
 

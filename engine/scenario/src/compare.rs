@@ -1,7 +1,11 @@
 //! The differences between an expected value and the one found, each with its path.
 
+use std::collections::BTreeMap;
+
 use baton_model::{
-    Value, soap,
+    Value,
+    jms::{self, BodyKind, Entry},
+    soap,
     value::{Format, order},
 };
 use baton_xml::Node;
@@ -31,6 +35,7 @@ pub fn differences(name: &str, expected: &Value, found: &Value, how: Match) -> V
         _ if expected.body().1 == found.body().1 => {}
         _ => comparison.differ(name, shown(expected), shown(found)),
     }
+    comparison.jms(name, expected, found);
     let mut differences = comparison.differences;
     if let Some(more) = differences.len().checked_sub(MOST_DIFFERENCES).filter(|more| *more > 0) {
         differences.truncate(MOST_DIFFERENCES);
@@ -128,5 +133,41 @@ fn tag(element: &Node) -> String {
     match element.namespace() {
         "" => format!("<{}>", element.local_name()),
         namespace => format!("<{} xmlns={namespace:?}>", element.local_name()),
+    }
+}
+
+impl Comparison {
+    /// If the expected body is a certain kind of JMS message, the other is too, and their entries have the same types.
+    fn jms(&mut self, name: &str, expected: &Value, found: &Value) {
+        match (BodyKind::marked(expected), BodyKind::of(found, None), jms::entries(expected), jms::entries(found)) {
+            (Some(wanted), kind, ..) if wanted != kind => {
+                self.differ(&format!("the kind of {name}"), wanted.to_string(), kind.to_string());
+            }
+            (.., Ok(Some(expected)), Ok(Some(found))) => self.types(name, &expected, &found),
+            _ => {}
+        }
+    }
+
+    fn types(&mut self, path: &str, expected: &Entry, found: &Entry) {
+        match (expected, found) {
+            (Entry::Map(expected), Entry::Map(found)) => {
+                let found: BTreeMap<_, _> = found.iter().map(|(name, entry)| (name, entry)).collect();
+                for (name, expected) in expected {
+                    if let Some(found) = found.get(name) {
+                        self.types(&format!("{path}.{name}"), expected, found);
+                    }
+                }
+            }
+            (Entry::List(expected), Entry::List(found)) => {
+                for (index, (expected, found)) in expected.iter().zip(found).enumerate() {
+                    self.types(&format!("{path}[{index}]"), expected, found);
+                }
+            }
+            _ => {
+                if let Some((wanted, own)) = expected.java_type().zip(found.java_type()).filter(|(a, b)| a != b) {
+                    self.differ(&format!("the type of {path}"), wanted.to_string(), own.to_string());
+                }
+            }
+        }
     }
 }

@@ -3,6 +3,7 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use baton_model::{
     Property, Value,
+    jms::{BodyKind, Entry, Type, Types},
     value::{BYTES, Format, JSON, View, XML},
 };
 use baton_xml::{Node, escape_text};
@@ -10,9 +11,23 @@ use jaq_json::Val;
 
 use crate::element::Element;
 
-pub const ATTRIBUTES: [&str; 2] = ["contentType", "encoding"];
+pub const ATTRIBUTES: [&str; 4] = ["contentType", "encoding", "as", "types"];
 
 pub fn read(element: &Node) -> Result<Value, String> {
+    let kind = element.attribute("as").map(|word| {
+        let found = BodyKind::CHOICES.into_iter().find(|(name, _)| *name == word.trim());
+        found.ok_or_else(|| format!("`as` must be text, bytes, map, stream or object, found `{word:.80}`"))
+    });
+    match (kind.transpose()?.map(|(_, kind)| kind), element.attribute("types")) {
+        (None, None) => as_written(element),
+        (Some(kind @ (BodyKind::Map | BodyKind::Stream)), types) | (Some(kind), types @ None) => {
+            kind.convert(&as_written(element)?, &Types::parse(types.unwrap_or_default())?).map_err(|error| error.0)
+        }
+        _ => Err(r#"`types` applies only with as="map" or as="stream""#.to_owned()),
+    }
+}
+
+fn as_written(element: &Node) -> Result<Value, String> {
     let (content_type, mut documents) = (element.attribute("contentType"), element.elements());
     let received = |kind: &str, bytes: Vec<u8>| Value::received(Some(kind), bytes.into()).map_err(|error| error.0);
     match (documents.next(), element.attribute("encoding"), content_type) {
@@ -53,14 +68,15 @@ pub fn text(value: &Value) -> String {
     String::from_utf8_lossy(&value.body().1).into_owned()
 }
 
-/// `None` for what is not text, a number or a boolean.
-pub fn property(value: &Value) -> Option<Property> {
+/// `wanted` names its Java type.
+pub fn property(value: &Value, wanted: Option<&str>) -> Result<Property, String> {
     let text = text(value);
-    match value.json().ok()? {
-        Val::Bool(flag) => Some(Property::Boolean(*flag)),
-        Val::Num(_) => text.parse().map(Property::Integer).or_else(|_| text.parse().map(Property::Float)).ok(),
-        Val::TStr(_) => Some(Property::String(text)),
-        _ => None,
+    match (wanted, value.json().map_err(|error| error.0)?) {
+        (Some(wanted), json) => Entry::from_json(json, &Types::One(Type::named(wanted.trim())?)).map(Property::from),
+        (_, Val::Num(_)) if let Ok(number) = text.parse() => Ok(Property::Integer(number)),
+        (_, Val::Num(_)) if let Ok(number) = text.parse() => Ok(Property::Float(number)),
+        (_, Val::TStr(_)) => Ok(Property::String(text)),
+        (_, json) => Entry::from_json(json, &Types::default()).map(Property::from),
     }
 }
 
@@ -68,7 +84,7 @@ pub fn property(value: &Value) -> Option<Property> {
 pub fn of_property(property: &Property) -> Value {
     match property {
         Property::String(text) | Property::Untyped(text) => Value::string(text),
-        other => Value::from_body(JSON, other.to_string()),
+        other => Value::from_json(other.json()),
     }
 }
 
@@ -86,6 +102,7 @@ pub fn as_json(value: &Value) -> Option<String> {
 
 /// The inverse of [`read`].
 pub fn write(element: Element, value: &Value) -> Element {
+    let element = element.with_some("as", BodyKind::marked(value)).with_some("types", Types::listed(value));
     let document = (value.format() == Format::Xml).then(|| value.xml().ok()).flatten();
     match as_json(value).or_else(|| Some(document?.root_element().to_xml())) {
         Some(markup) => element.with_markup(markup),

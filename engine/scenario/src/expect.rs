@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use baton_interpreter::{Status, history::Happening};
-use baton_model::{Destination, Fault, Fields, Response, Span, Target, Value, value::Format};
+use baton_model::{Destination, Fault, Fields, Response, Span, Target, Value, jms::Entry, value::Format};
 
 use crate::{
     compare::{Match, differences, shown},
@@ -117,6 +117,7 @@ impl Player<'_> {
         let Sent { message, delay: delayed, .. } = self.messages.remove(place);
         let (mut found, fields) = (Differences::default(), &message.fields);
         found.field("correlationId", wanted.correlation_id.as_ref(), fields.correlation_id.as_ref());
+        found.field("producerId", wanted.producer_id(), fields.producer_id());
         found.field("replyTo", wanted.reply_to.as_ref(), fields.reply_to.as_ref());
         found.field("type", wanted.kind.as_ref(), fields.kind.as_ref());
         found.field("priority", wanted.priority, Some(fields.priority()));
@@ -127,6 +128,8 @@ impl Player<'_> {
         for (name, value) in &wanted.properties {
             let own = fields.properties.get(name).map(ToString::to_string);
             found.field(&format!("the property {name}"), Some(value.to_string()), own);
+            let own = fields.properties.get(name).and_then(|own| Entry::from(own).java_type());
+            found.field(&format!("the type of the property {name}"), Entry::from(value).hidden_type(), own);
         }
         found.body(expectation, &message.body).conclude(format!("the next message on {at} differs"))
     }

@@ -12,6 +12,7 @@ use baton_interpreter::{
 use baton_model::{
     CallId, Channel, Destination, Fields, MessageId, Process, Property, Value,
     connector::ConnectorCall,
+    jms::{self, BodyKind},
     json,
     process::{Activity, Initiate, Key, Language},
 };
@@ -254,6 +255,7 @@ impl<'a> Writer<'a> {
     fn with_message(&mut self, step: Element, fields: &Fields, body: &Value, keys: Vec<Element>) -> Element {
         let step = step
             .with_some("correlationId", fields.correlation_id.as_ref())
+            .with_some("producerId", fields.producer_id())
             .with_some("replyTo", fields.reply_to.as_ref().map(|to| self.lasting(to)))
             .with_some("type", fields.kind.as_ref())
             .with_some("priority", fields.priority)
@@ -261,7 +263,8 @@ impl<'a> Writer<'a> {
             .with_some("sender", fields.sender.as_ref());
         let properties = fields.properties.iter().map(|(name, value)| {
             let untyped = matches!(value, Property::Untyped(_)).then_some("yes");
-            content::write(named("property", name).with_some("untyped", untyped), &content::of_property(value))
+            let element = named("property", name).with_some("type", jms::Entry::from(value).hidden_type());
+            content::write(element.with_some("untyped", untyped), &content::of_property(value))
         });
         let headers =
             fields.http.iter().map(|(name, text)| content::write(named("header", name), &Value::string(text)));
@@ -297,7 +300,11 @@ fn named(kind: &str, name: &str) -> Element {
 }
 
 fn with_body(step: Element, mut children: Vec<Element>, body: Option<&Value>) -> Element {
-    match body.and_then(content::as_json).filter(|_| children.is_empty()) {
+    match body
+        .filter(|body| BodyKind::marked(body).is_none())
+        .and_then(content::as_json)
+        .filter(|_| children.is_empty())
+    {
         Some(json) => step.with_markup(json),
         None => {
             children.extend(body.map(|body| content::write(Element::new("body"), body)));

@@ -39,7 +39,7 @@ const STEPS: [&str; 12] = [
     "expectNothingElse",
 ];
 const ENTRANCES: [&str; 4] = ["operation", "queue", "topic", "schedule"];
-const FIELDS: [&str; 7] = ["correlationId", "replyTo", "type", "priority", "group", "sender", "delay"];
+const FIELDS: [&str; 8] = ["correlationId", "producerId", "replyTo", "type", "priority", "group", "sender", "delay"];
 const CALLEE: [&str; 8] = ["url", "endpoint", "path", "method", "queue", "topic", "process", "operation"];
 const CHECK: [&str; 2] = ["match", "none"];
 
@@ -303,15 +303,16 @@ impl Reader<'_> {
             sender: text(step, "sender"),
             ..Fields::default()
         };
+        if let Some(id) = text(step, "producerId") {
+            fields.set_producer_id(id);
+        }
         if fields.priority > Some(MAX_PRIORITY) {
             self.error(step, "invalidValue", format!("`priority` must be 0 to {MAX_PRIORITY}"));
         }
         for element in step.elements_named("", "property") {
-            let Some((name, value)) = self.named_value(&element, &["untyped"]) else { continue };
-            let Some(property) = content::property(&value) else {
-                self.error(&element, "invalidValue", "a property is text, a number or a boolean");
-                continue;
-            };
+            let Some((name, value)) = self.named_value(&element, &["untyped", "type"]) else { continue };
+            let property = content::property(&value, element.attribute("type"));
+            let Ok(property) = property.map_err(|cause| self.error(&element, "invalidValue", cause)) else { continue };
             let untyped = self.flag(&element, "untyped");
             fields.properties.insert(name, if untyped { Property::Untyped(property.to_string()) } else { property });
         }

@@ -1,7 +1,7 @@
 //! Producing: one message, a batch, or a request that waits for its reply.
 
 use axum::{Json, http::StatusCode, response::Response};
-use baton_model::{Destination, Message, MessageId, Outgoing};
+use baton_model::{Destination, Message, MessageId, Outgoing, Property};
 use baton_runtime::{
     ErrorKind,
     access::Caller,
@@ -213,7 +213,7 @@ async fn request(api: &Api, to: Destination, mut query: Query, body: Payload) ->
 
 fn answer(reply: &Message) -> Response {
     let mut response = output::verbatim(Some(&reply.body));
-    for (name, value) in &reply.fields.properties {
+    for (name, value) in reply.fields.properties.iter().filter(|(_, value)| **value != Property::Null) {
         if name == "faultName" {
             *response.status_mut() = StatusCode::UNPROCESSABLE_ENTITY;
             response.headers_mut().insert(output::FAULT, output::header_value(&value.to_string()));

@@ -6,6 +6,7 @@ use axum::{extract::FromRequestParts, http::request::Parts};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use baton_model::{
     Destination, Fields, Outgoing, Property, Span, Value,
+    jms::{Entry, Types},
     message::MAX_PRIORITY,
     value::{self, Format, View},
 };
@@ -90,6 +91,8 @@ pub struct Envelope {
     #[serde(default)]
     #[schema(value_type = BTreeMap<String, Value>)]
     properties: BTreeMap<String, Box<RawValue>>,
+    /// Java types for properties, as in `count:short,price:float`.
+    property_types: Option<String>,
 }
 
 impl Envelope {
@@ -99,12 +102,20 @@ impl Envelope {
 
     pub fn open(self) -> Result<Outgoing, String> {
         let body = self.value()?;
-        let Self { correlation_id, reply_to, kind, priority, ttl, delay, group, properties, .. } = self;
+        let Self { correlation_id, reply_to, kind, priority, ttl, delay, group, properties, property_types, .. } = self;
         if let Some(found) = priority.filter(|priority| *priority > MAX_PRIORITY) {
             return Err(format!("expected a priority from 0 to {MAX_PRIORITY}, found {found}"));
         }
         let priority = priority.map(|priority| Text(Within(priority.into())));
-        let properties = properties.into_iter().map(|(name, json)| Ok((name.clone(), property(&name, json.get())?)));
+        let types = Types::parse(&property_types.unwrap_or_default());
+        let types = types.map_err(|cause| format!("in `propertyTypes`, {cause}"))?;
+        let properties = properties.into_iter().map(|(name, json)| {
+            let value = match types.of(&name).filter(|_| !name.is_empty()) {
+                Some(types) => typed_property(&name, &json, types),
+                None => property(&name, json.get()),
+            };
+            Ok((name, value?))
+        });
         let fields = MessageFields { correlation_id, reply_to, kind, priority, ttl, delay, group };
         Ok(fields.complete(properties.collect::<Result<_, String>>()?, body))
     }
@@ -136,6 +147,12 @@ impl Envelope {
             }
         }
     }
+}
+
+fn typed_property(name: &str, json: &RawValue, types: &Types) -> Result<Property, String> {
+    let value = Value::from_raw(json).map_err(|error| error.0)?;
+    let entry = Entry::from_json(value.json().map_err(|error| error.0)?, types);
+    entry.map(Property::from).map_err(|cause| format!("for the property {:?}, {cause}", excerpt(name)))
 }
 
 fn property(name: &str, json: &str) -> Result<Property, String> {

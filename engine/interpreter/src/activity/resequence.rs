@@ -213,7 +213,10 @@ pub(crate) fn abandon(m: &mut Machine, id: FrameId) {
 }
 
 fn reject(m: &mut Machine, id: FrameId, resequence: &Resequence, message: &Message, reason: &str, detail: String) {
-    let mut fields = Fields { sender: None, http: BTreeMap::new(), ..message.fields.clone() };
+    // It is a new message, and the process is its sender.
+    let (properties, http) = (message.fields.all_properties().into_owned(), BTreeMap::new());
+    let mut fields =
+        Fields { properties, sender: None, http, producer: None, connection: None, ..message.fields.clone() };
     let explanation = [("rejectReason", reason.to_owned()), ("rejectDetail", detail)];
     fields.properties.extend(explanation.map(|(name, text)| (name.to_owned(), Property::String(text))));
     let sent = Sent {

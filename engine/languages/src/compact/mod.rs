@@ -13,6 +13,7 @@ mod expression;
 mod for_each;
 mod http;
 mod invoke;
+mod jms;
 mod links;
 mod multipart;
 mod names;

@@ -17,11 +17,11 @@ const UNPROCESSABLE: u16 = 422;
 
 impl Compiler<'_> {
     pub(super) fn reply(&mut self, element: &Element) -> Option<Activity> {
-        let attributes = ["operation", "faultName", "message", "status", "contentType"];
+        let attributes = ["operation", "faultName", "message", "status", "contentType", "as", "types"];
         self.basic(element, &attributes, &["header", "body", "correlation", "correlations"]);
         let fault = self.template(element, "faultName", fault_name);
         let status = self.template(element, "status", |text| number::<u16>(text, 200, 599));
-        let (headers, body) = (self.headers(element), self.body(element));
+        let (headers, content, conversion) = (self.headers(element), self.body(element), self.conversion(element));
         let correlations = self.correlations(element);
         let operation = self.required(element, "operation")?;
         let exchange = self.reply_exchange(&operation);
@@ -30,10 +30,11 @@ impl Compiler<'_> {
             self.only_with(element, &["message"], "`faultName`");
         }
         let served = self.soap.served(operation.value());
-        let text = body.text().to_owned();
+        let text = content.text().to_owned();
         let response = Expr::new(&text, move |env| {
             let (name, headers) = (evaluate(&fault, env)?, headers.values(env)?);
-            let (body, message) = (body.under(&headers, body.value(env)?)?, evaluate(&message, env)?);
+            let body = conversion.apply(&content, content.under(&headers, content.value(env)?)?)?;
+            let message = evaluate(&message, env)?;
             let status = evaluate(&status, env)?.unwrap_or(if name.is_some() { UNPROCESSABLE } else { OK });
             let fault = name.map(|name| {
                 let message = message.unwrap_or_else(|| format!("the process replied with the fault {}", name.local));

@@ -3,25 +3,29 @@
 use baton_model::{
     Destination, Fault, Fields, Outgoing, Property, Span, Value, addressable,
     destination::NameError,
-    excerpt, jq, json,
+    excerpt,
+    jms::Types,
+    jq, json,
     message::MAX_PRIORITY,
     nesting,
     process::{Activity, Env, Expr, Recipient, SendMessage},
 };
 use baton_xml::Node as Element;
-use jaq_json::{Num, Val};
-use jaq_std::ValT;
+use jaq_json::Val;
 
 use super::{
     Compiler,
     body::Body,
     expression::{Expression, ExpressionText},
+    jms::{Conversion, Properties, copied_property, field_text, producer_id},
     template::{Template, evaluate, number},
     timer::duration,
 };
 
+const TARGETS: [&str; 4] = ["queue", "topic", "to", "inReplyTo"];
 /// The attributes that set a message's fields.
-pub const FIELDS: [&str; 7] = ["headers", "correlationId", "type", "ttl", "delay", "priority", "group"];
+pub const FIELDS: [&str; 10] =
+    ["headers", "correlationId", "producerId", "type", "ttl", "delay", "priority", "group", "as", "types"];
 
 pub struct Envelope {
     copied: Option<Expression>,
@@ -32,7 +36,9 @@ pub struct Envelope {
     priority: Option<Template<u8>>,
     ttl: Option<Template<Span>>,
     delay: Option<Template<Span>>,
-    properties: Vec<(String, Expression)>,
+    producer_id: Option<Template<String>>,
+    properties: Properties,
+    conversion: Conversion,
     pub body: Body,
 }
 
@@ -48,13 +54,16 @@ impl Envelope {
         fields.kind = evaluate(&self.kind, env)?.or(fields.kind);
         fields.group = evaluate(&self.group, env)?.or(fields.group);
         fields.priority = evaluate(&self.priority, env)?.or(fields.priority);
-        for (name, expression) in &self.properties {
-            match property(&expression.json(env)?).map_err(|cause| expression.failure(cause))? {
-                Some(value) => fields.properties.insert(name.clone(), value),
-                None => fields.properties.remove(name),
+        if let Some(id) = evaluate(&self.producer_id, env)? {
+            fields.set_producer_id(id);
+        }
+        for (name, value) in self.properties.values(env)? {
+            match value {
+                Some(value) => fields.properties.insert(name, value),
+                None => fields.properties.remove(&name),
             };
         }
-        let body = self.body.value(env)?.unwrap_or_else(Value::null);
+        let body = self.conversion.apply(&self.body, self.body.value(env)?)?.unwrap_or_else(Value::null);
         Ok(Outgoing {
             fields,
             ttl: evaluate(&self.ttl, env)?,
@@ -62,33 +71,34 @@ impl Envelope {
             ..Outgoing::new(body)
         })
     }
+
+    /// The message as the reply to the one whose headers `request` gives, and where it goes.
+    fn answer(&self, request: &Expression, env: &dyn Env) -> Result<(Destination, Outgoing), Fault> {
+        let headers = request.json(env)?;
+        let asked = copy_fields(&headers).map_err(|cause| request.failure(cause))?;
+        let to = asked.reply_to.ok_or_else(|| request.failure("the request has no `replyTo`"))?;
+        let mut message = self.message(env)?;
+        if self.correlation_id.is_none() {
+            let id = |name| field(&headers, name).map(json::text);
+            message.fields.correlation_id = asked.correlation_id.or_else(|| id("producerId")).or_else(|| id("id"));
+        }
+        // `headers` may have copied it.
+        message.fields.reply_to.take_if(|own| *own == to && self.reply_to.is_none());
+        Ok((to, message))
+    }
 }
 
-fn property(value: &Val) -> Result<Option<Property>, String> {
-    Ok(Some(match value {
-        Val::Null => return Ok(None),
-        Val::Bool(flag) => Property::Boolean(*flag),
-        Val::Num(Num::Int(number)) => Property::Integer(*number as i64),
-        Val::Num(Num::BigInt(_)) => {
-            return Err(format!(
-                "{} does not fit a property's 64 bits; send it as text, with tostring",
-                excerpt(value)
-            ));
-        }
-        Val::Num(_) => Property::Float(value.as_f64().filter(|n| n.is_finite()).ok_or("the number is too large")?),
-        Val::TStr(_) | Val::BStr(_) => Property::String(field_text(&json::text(value))?),
-        Val::Arr(_) | Val::Obj(_) => {
-            return Err(format!("a property is text, a number or a boolean, found {}", excerpt(value)));
-        }
-    }))
+fn field<'a>(headers: &'a Val, name: &'static str) -> Option<&'a Val> {
+    let Val::Obj(headers) = headers else { return None };
+    headers.get(&Val::utf8_str(name)).filter(|value| **value != Val::Null)
 }
 
 /// Reads what `headers` of a `receive` stored.
 fn copy_fields(headers: &Val) -> Result<Fields, String> {
-    let Val::Obj(headers) = headers else {
+    if !matches!(headers, Val::Obj(_)) {
         return Err(format!("expected the headers of a received message, found {}", excerpt(headers)));
-    };
-    let field = |name: &'static str| headers.get(&Val::utf8_str(name)).filter(|value| **value != Val::Null);
+    }
+    let field = |name| field(headers, name);
     let text = |name| field(name).map(|value| field_text(&json::text(value))).transpose();
     let mut fields = Fields {
         correlation_id: text("correlationId")?,
@@ -100,8 +110,9 @@ fn copy_fields(headers: &Val) -> Result<Fields, String> {
     };
     if let Some(Val::Obj(properties)) = field("properties") {
         let untyped = |name| matches!(field(jq::message::UNTYPED), Some(Val::Arr(names)) if names.contains(name));
+        let types = Types::parse(&text(jq::message::PROPERTY_TYPES)?.unwrap_or_default())?;
         for (name, value) in properties.iter() {
-            let value = match property(value)? {
+            let value = match copied_property(value, types.of(&json::text(name)))? {
                 Some(Property::String(text)) if untyped(name) => Property::Untyped(text),
                 Some(typed) => typed,
                 None => continue,
@@ -110,10 +121,6 @@ fn copy_fields(headers: &Val) -> Result<Fields, String> {
         }
     }
     Ok(fields)
-}
-
-fn field_text(text: &str) -> Result<String, String> {
-    if text.contains('\0') { Err("a message's fields cannot hold a NUL character".to_owned()) } else { Ok(text.into()) }
 }
 
 fn priority(text: &str) -> Result<u8, String> {
@@ -135,10 +142,16 @@ fn checked(destination: Result<Destination, NameError>) -> Result<Destination, S
 
 impl Compiler<'_> {
     pub(super) fn send(&mut self, element: &Element) -> Option<Activity> {
-        let attributes = [&["queue", "topic", "to", "replyTo", "contentType"][..], &FIELDS].concat();
+        let attributes = [&TARGETS[..], &["replyTo", "contentType"], &FIELDS].concat();
         self.basic(element, &attributes, &["property", "body", "correlation", "correlations"]);
         let (envelope, correlations) = (self.envelope(element), self.correlations(element));
-        let kind = self.one_of(element, &["queue", "topic", "to"])?;
+        let kind = self.one_of(element, &TARGETS)?;
+        if kind.local_name() == "inReplyTo" {
+            let request = self.received_headers(&kind);
+            self.builder.recipient(Recipient::Computed(format!("the replyTo of {}", kind.value())));
+            let message = Expr::new(kind.value(), move |env| envelope.answer(&request, env));
+            return Some(Activity::Send(SendMessage { message, correlations }));
+        }
         let to = self.destination(element, kind.local_name())?;
         self.builder.recipient(to.recipient(Recipient::Destination));
         let message = Expr::new(kind.value(), move |env| Ok((to.value(env)?, envelope.message(env)?)));
@@ -154,19 +167,21 @@ impl Compiler<'_> {
         }
     }
 
+    /// It names a variable, as `headers` on `receive` does, but an expression has only one meaning too.
+    fn received_headers(&mut self, attribute: &Element) -> Expression {
+        let mut source = ExpressionText::of_attribute(attribute);
+        source.text = match source.text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
+            Some(expression) => expression.to_owned(),
+            None if jq::is_identifier(&source.text) => format!("${}", source.text),
+            None => source.text,
+        };
+        self.expression(&source)
+    }
+
     pub(super) fn envelope(&mut self, element: &Element) -> Envelope {
-        let properties = self.named_values(element, "property");
+        let properties = self.properties(element);
         Envelope {
-            copied: element.attribute_node("headers").map(|attribute| {
-                // It names a variable, as on `receive`, but an expression has only one meaning too.
-                let mut source = ExpressionText::of_attribute(&attribute);
-                source.text = match source.text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
-                    Some(expression) => expression.to_owned(),
-                    None if jq::is_identifier(&source.text) => format!("${}", source.text),
-                    None => source.text,
-                };
-                self.expression(&source)
-            }),
+            copied: element.attribute_node("headers").map(|attribute| self.received_headers(&attribute)),
             correlation_id: self.template(element, "correlationId", field_text),
             reply_to: self.template(element, "replyTo", destination),
             kind: self.template(element, "type", field_text),
@@ -174,7 +189,9 @@ impl Compiler<'_> {
             priority: self.template(element, "priority", priority),
             ttl: self.template(element, "ttl", duration),
             delay: self.template(element, "delay", duration),
-            properties: properties.into_iter().map(|(name, value)| (name.value().to_owned(), value)).collect(),
+            producer_id: self.template(element, "producerId", producer_id),
+            properties,
+            conversion: self.conversion(element),
             body: self.body(element),
         }
     }

@@ -125,6 +125,18 @@ impl Entry {
         }
     }
 
+    /// `None` for a null, a list or a map.
+    pub fn java_type(&self) -> Option<Type> {
+        match self {
+            Self::Boolean(_) => Some(Type::Boolean),
+            Self::Int(_) => Some(Type::Int),
+            Self::Long(_) => Some(Type::Long),
+            Self::Double(_) => Some(Type::Double),
+            Self::String(_) => Some(Type::String),
+            other => other.hidden_type(),
+        }
+    }
+
     /// Its type, unless that is what [`Self::from_json`] would give its JSON anyway.
     pub fn hidden_type(&self) -> Option<Type> {
         match self {

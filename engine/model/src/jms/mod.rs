@@ -5,18 +5,23 @@
 //! what it is wherever its body is passed on.
 
 mod entry;
+mod kind;
 #[cfg(test)]
 mod tests;
 mod types;
+
+use std::{borrow::Cow, collections::BTreeMap};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 pub use entry::{Entry, Type};
+pub(crate) use kind::for_header;
+pub use kind::{BodyKind, is_absent};
 pub use types::Types;
 
 use crate::{
-    Message, Outgoing, Timestamp, Value,
+    Fields, Message, Outgoing, Property, Timestamp, Value,
     message::Framing,
     value::{self, BodyError, Format},
 };
@@ -28,9 +33,9 @@ pub const OBJECT: &str = "application/x-java-serialized-object";
 pub const MAX_DEPTH: usize = 32;
 /// Converting a larger body would hold up the thread's other connections.
 pub const QUICK_BYTES: usize = 64 << 10;
-const MAX_HEADER_BYTES: usize = 2048;
 /// JMS demands that every message id begins with it.
 pub const ID_PREFIX: &str = "ID:";
+pub const GROUP_SEQUENCE: &str = "JMSXGroupSeq";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Body {
@@ -103,26 +108,19 @@ pub fn structured(entry: &Entry) -> Result<Value, BodyError> {
     let mut json = Vec::new();
     crate::json::write(&entry.json(), &mut json);
     let essence = if matches!(entry, Entry::Map(_)) { MAP } else { STREAM };
-    Ok(Value::from_body(&types::content_type(essence, entry), json))
+    let content_type =
+        types::list_of(entry).map_or_else(|| essence.into(), |all| format!("{essence}; types=\"{all}\""));
+    Ok(Value::from_body(&content_type, json))
 }
 
 /// The inverse of [`structured`], or `None` for any other kind of body.
 pub fn entries(body: &Value) -> Result<Option<Entry>, BodyError> {
-    let kind = BodyKind::of(body, None);
-    if !matches!(kind, BodyKind::Map | BodyKind::Stream) {
-        return Ok(None);
-    }
+    let Some(kind @ (BodyKind::Map | BodyKind::Stream)) = BodyKind::marked(body) else { return Ok(None) };
     match (kind, Entry::from_json(body.json()?, &Types::of_body(body).map_err(BodyError)?).map_err(BodyError)?) {
         (BodyKind::Map, entry @ Entry::Map(_)) | (BodyKind::Stream, entry @ Entry::List(_)) => Ok(Some(entry)),
         (BodyKind::Map, _) => Err(BodyError("expected a JSON object, as the body of a map message".to_owned())),
         _ => Err(BodyError("expected a JSON array, as the body of a stream message".to_owned())),
     }
-}
-
-/// A content type as it can stand in a header. The types of a large map or stream are too many for that.
-pub(crate) fn for_header(content_type: &str) -> &str {
-    let is_long = content_type.len() > MAX_HEADER_BYTES;
-    [MAP, STREAM].into_iter().find(|name| is_long && content_type.starts_with(name)).unwrap_or(content_type)
 }
 
 impl Outgoing {
@@ -138,8 +136,8 @@ impl Outgoing {
             (Body::Text(None), _) => (Value::null(), framing(false, false)),
             (Body::Text(Some(text)), None) => (guess_text(text), framing(false, false)),
             (Body::Text(Some(text)), Some(name)) => (Value::from_body(name, text), framing(false, true)),
-            (Body::Bytes(bytes), None) => (guess(bytes), framing(true, false)),
-            (Body::Bytes(bytes), Some(name)) => (Value::from_body(name, bytes), framing(true, true)),
+            (Body::Bytes(bytes), None) => (kind::as_bytes(guess(bytes)), framing(true, false)),
+            (Body::Bytes(bytes), Some(name)) => (kind::as_bytes(Value::from_body(name, bytes)), framing(true, true)),
             (Body::Map(entries), _) => (structured(&Entry::Map(entries))?, None),
             (Body::Stream(entries), _) => (structured(&Entry::List(entries))?, None),
             (Body::Object(bytes), _) => (Value::from_body(OBJECT, bytes), None),
@@ -148,38 +146,6 @@ impl Outgoing {
         outgoing.fields.framing = framing;
         Ok(outgoing)
     }
-}
-
-/// Which of JMS's messages a message is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
-#[strum(serialize_all = "lowercase")]
-pub enum BodyKind {
-    None,
-    Text,
-    Bytes,
-    Map,
-    Stream,
-    Object,
-}
-
-impl BodyKind {
-    /// Goes by the content type and the framing, without reading the body.
-    pub fn of(body: &Value, framing: Option<Framing>) -> Self {
-        let essence = body.stored().0.map(value::essence).unwrap_or_default();
-        let named = [(MAP, Self::Map), (STREAM, Self::Stream), (OBJECT, Self::Object)];
-        match (named.iter().find(|(name, _)| essence.eq_ignore_ascii_case(name)), framing) {
-            (Some((_, kind)), _) => *kind,
-            (_, Some(Framing { bytes: false, .. })) => Self::Text,
-            _ if is_absent(body) => Self::None,
-            (_, None) if body.format() != Format::Bytes => Self::Text,
-            _ => Self::Bytes,
-        }
-    }
-}
-
-/// Whether it is the null of a message without a body, as opposed to JSON that someone sent.
-pub fn is_absent(body: &Value) -> bool {
-    body.is_computed() && body.stored().1 == "null"
 }
 
 impl Message {
@@ -222,7 +188,13 @@ impl Message {
 
     /// The id that its producer gave it.
     pub fn producer_id(&self) -> Option<&str> {
-        self.fields.producer.as_ref()?.message_id.as_deref()
+        self.fields.producer_id()
+    }
+
+    /// What a reply to it has as its correlation id: its own, or else the id by which its sender knows it.
+    pub fn reply_correlation_id(&self) -> String {
+        let known = self.fields.correlation_id.as_deref().or(self.producer_id());
+        known.map_or_else(|| self.id.to_string(), str::to_owned)
     }
 
     pub fn jms_message_id(&self) -> String {
@@ -239,6 +211,33 @@ impl Message {
     }
 
     pub fn group_sequence(&self) -> Option<i32> {
-        self.fields.producer.as_ref()?.group_sequence
+        let stamped = self.fields.producer.as_ref().and_then(|producer| producer.group_sequence);
+        stamped.or_else(|| self.fields.properties.get(GROUP_SEQUENCE)?.to_string().trim().parse().ok())
+    }
+}
+
+impl Fields {
+    /// As a process, HTTP and STOMP see them, for which the sequence number in a group is one more.
+    pub fn all_properties(&self) -> Cow<'_, BTreeMap<String, Property>> {
+        let mut all = Cow::Borrowed(&self.properties);
+        if let Some(number) = self.producer.as_ref().and_then(|producer| producer.group_sequence) {
+            all.to_mut().insert(GROUP_SEQUENCE.to_owned(), Property::Integer(number.into()));
+        }
+        all
+    }
+
+    /// The types of properties that their JSON does not show, as [`Types::parse`] reads them.
+    pub fn property_types(&self) -> Option<String> {
+        let typed = self.properties.iter().filter(|(_, value)| value.as_str().is_none());
+        types::list_of(&Entry::Map(typed.map(|(name, value)| (name.clone(), value.into())).collect()))
+    }
+
+    pub fn producer_id(&self) -> Option<&str> {
+        self.producer.as_ref()?.message_id.as_deref()
+    }
+
+    /// Gives the message the id by which JMS programs know it.
+    pub fn set_producer_id(&mut self, id: String) {
+        self.producer.get_or_insert_default().message_id = Some(id);
     }
 }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{MessageId, Property};
+use crate::{MessageId, selector::Selector};
 
 fn stored(outgoing: Outgoing) -> Message {
     let mut message = outgoing.stamp(MessageId(uuid::Uuid::nil()), Timestamp::from_millis(5));
@@ -121,4 +121,100 @@ fn nesting_is_bounded() {
     assert_eq!(sent(nested(MAX_DEPTH)).jms_body(), nested(MAX_DEPTH));
     assert!(Outgoing::from_jms(nested(MAX_DEPTH + 1), None).is_err());
     assert!(Types::parse(&"a:(".repeat(100_000)).is_err());
+}
+
+fn converted(kind: BodyKind, value: Value, types: &str) -> Result<Body, String> {
+    let body = kind.convert(&value, &Types::parse(types)?).map_err(|error| error.0)?;
+    Ok(stored(Outgoing::new(body)).jms_body())
+}
+
+fn json(text: &'static str) -> Value {
+    Value::from_json(Value::from_body(value::JSON, text).json().unwrap().clone())
+}
+
+#[test]
+fn a_body_that_is_passed_on_without_its_fields_stays_what_it_is() {
+    let bodies = [Body::Bytes("{}".into()), Body::Bytes("é".into()), text("{}"), Body::Stream(vec![Entry::Byte(1)])];
+    for body in bodies {
+        assert_eq!(stored(Outgoing::new(sent(body.clone()).body)).jms_body(), body);
+    }
+    let readable = sent(Body::Bytes("[1]".into())).body;
+    assert_eq!((readable.body().0, readable.json().unwrap().to_string()), (value::JSON, "[1]".to_owned()));
+}
+
+#[test]
+fn a_value_can_be_sent_as_any_kind_that_holds_it() {
+    use BodyKind as Kind;
+    let map = || sent(Body::Map(vec![("a".into(), Entry::Byte(1)), ("b".into(), Entry::Byte(2))])).body;
+    let retyped = Body::Map(vec![("a".into(), Entry::Byte(1)), ("b".into(), Entry::Double(2.0))]);
+    assert_eq!(converted(Kind::Map, map(), "b: double, absent: int"), Ok(retyped));
+    assert_eq!(converted(Kind::Text, map(), ""), Ok(text(r#"{"a":1,"b":2}"#)));
+    assert_eq!(converted(Kind::Bytes, Value::string("é"), ""), Ok(Body::Bytes("é".into())));
+    assert_eq!(converted(Kind::Text, sent(Body::Bytes("é".into())).body, ""), Ok(text("é")));
+    assert_eq!(converted(Kind::Map, Value::null(), ""), Ok(Body::Map(vec![])));
+    assert_eq!(converted(Kind::Object, Value::from_body(value::BYTES, "x"), ""), Ok(Body::Object("x".into())));
+    let stream = Body::Stream(vec![Entry::Long(5), Entry::Bytes("a".into()), Entry::List(vec![Entry::Short(1)])]);
+    assert_eq!(converted(Kind::Stream, json(r#"[5.0, "YQ==", [1]]"#), "0:long,1:bytes,2:short"), Ok(stream));
+}
+
+#[test]
+fn a_value_that_a_kind_or_a_type_cannot_hold_is_refused() {
+    let refusal = |kind, value, types| converted(kind, json(value), types).unwrap_err();
+    assert_eq!(refusal(BodyKind::Map, "[1]", ""), "expected an object for a map, found [1]");
+    assert_eq!(refusal(BodyKind::Map, r#"{"a":1.5}"#, "a:int"), "at `a`: 1.5 does not fit the type `int`");
+    assert_eq!(refusal(BodyKind::Stream, "[1e39]", "0:float"), "at `0`: 1e39 does not fit the type `float`");
+    assert!(refusal(BodyKind::Object, "{}", "").starts_with("expected the bytes of a serialised Java object"));
+}
+
+fn selects(selector: &str, message: &Message) -> bool {
+    Selector::parse(selector).unwrap().matches(message)
+}
+
+#[test]
+fn selectors_read_every_type_of_property() {
+    use Entry::*;
+    let mut message = sent(Body::None);
+    let all = [Byte(1), Short(2), Long(3), Float(1.1), Double(f64::INFINITY), Float(f32::NAN), Null, Char(65)];
+    let names = ["b", "s", "l", "f", "infinite", "nan", "nothing", "c"];
+    message.fields.properties = names.map(str::to_owned).into_iter().zip(all.map(Property::from)).collect();
+    let holds = ["b + s = l", "l / s = 1", "f = 1.1f", "infinite - 1 > 1e308", "nan <> nan", "nothing IS NULL"];
+    for selector in holds.into_iter().chain(["c IS NOT NULL AND nan IS NOT NULL"]) {
+        assert!(selects(selector, &message), "{selector}");
+    }
+    for selector in ["s = '2'", "s <> '2'", "nan = nan", "nan < 0 OR nan >= 0", "nothing <> 1", "c = 65"] {
+        assert!(!selects(selector, &message), "{selector}");
+    }
+}
+
+#[test]
+fn selectors_read_the_producers_headers() {
+    let mut message = sent(Body::None);
+    let own = message.id;
+    assert!(selects(&format!("JMSMessageID = 'ID:{own}' AND JMSTimestamp = 5 AND JMSXGroupSeq IS NULL"), &message));
+    let (message_id, timestamp) = (Some("ID:a:1".to_owned()), Some(Timestamp::from_millis(3)));
+    let producer = Producer { message_id, timestamp, non_persistent: true, group_sequence: Some(2), ..<_>::default() };
+    message.fields.producer = Some(producer.into());
+    assert!(selects("JMSMessageID LIKE 'ID:a%' AND JMSTimestamp = 3 AND JMSXGroupSeq = 2", &message));
+    assert!(selects(&format!("JMSMessageID = '{own}' AND JMSDeliveryMode = 'NON_PERSISTENT'"), &message));
+    assert!(!selects("JMSMessageID <> 'ID:a:1'", &message));
+}
+
+#[test]
+fn a_subscriber_can_leave_out_its_own_connection() {
+    let published = |connection: Option<&str>| {
+        let mut message = sent(Body::None);
+        message.fields.connection = connection.map(str::to_owned);
+        message
+    };
+    let deepest = format!("{}TRUE{}", "(".repeat(256), ")".repeat(256));
+    let check = move || {
+        for written in ["", "FALSE OR TRUE", &deepest] {
+            let made = Selector::except_from(Some(&Selector::reparse(written).unwrap()), "it's");
+            let selector = Selector::reparse(made.text()).unwrap();
+            assert_eq!(selector.as_written(), (written, true));
+            let matches = [Some("it's"), Some("other"), None].map(|from| selector.matches(&published(from)));
+            assert_eq!(matches, [false, true, true]);
+        }
+    };
+    std::thread::Builder::new().stack_size(crate::nesting::STACK_BYTES).spawn(check).unwrap().join().unwrap();
 }

@@ -34,8 +34,21 @@ impl Types {
 
     /// Those that its content type lists.
     pub fn of_body(body: &Value) -> Result<Self, String> {
-        let listed = body.stored().0.and_then(|content_type| parameter(content_type, "types"));
-        Self::parse(listed.unwrap_or_default())
+        Self::parse(Self::listed(body).unwrap_or_default())
+    }
+
+    /// The same, as text.
+    pub fn listed(body: &Value) -> Option<&str> {
+        parameter(body.content_type()?, "types")
+    }
+
+    pub(super) fn overridden_by(self, other: &Self) -> Self {
+        let (Self::Each(mut own), Self::Each(others)) = (self, other) else { return other.clone() };
+        for (name, other) in others {
+            let merged = own.remove(name).unwrap_or_default().overridden_by(other);
+            own.insert(name.clone(), merged);
+        }
+        Self::Each(own)
     }
 
     pub fn of(&self, name: &str) -> Option<&Self> {
@@ -76,13 +89,11 @@ fn misplaced(rest: &str) -> String {
     format!("expected names with types, such as `count:short,price:float`, found `{}`", excerpt(&rest.trim()))
 }
 
-pub(super) fn content_type(essence: &str, entry: &Entry) -> String {
+/// `None` if JSON shows them all.
+pub(super) fn list_of(entry: &Entry) -> Option<String> {
     let mut listed = String::new();
     write_inside(entry, &mut listed);
-    match listed.strip_suffix(',') {
-        Some(listed) => format!("{essence}; types=\"{listed}\""),
-        None => essence.to_owned(),
-    }
+    listed.pop().map(|_| listed)
 }
 
 /// Each is followed by a comma.

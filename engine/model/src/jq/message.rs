@@ -12,11 +12,15 @@ use crate::{
 const BODY: &str = "body";
 /// Lists the properties that arrived as text, so that they stay untyped when a process passes them on.
 pub const UNTYPED: &str = "untypedProperties";
+/// Lists the types of properties that their JSON does not show, for the same purpose.
+pub const PROPERTY_TYPES: &str = "propertyTypes";
+const PRODUCER_ID: &str = "producerId";
 
 type Reader = fn(&Message) -> Val;
 
-const FIELDS: [(&str, Reader); 12] = [
+const FIELDS: [(&str, Reader); 13] = [
     ("id", |message| string(message.id)),
+    (PRODUCER_ID, |message| optional(&message.producer_id())),
     ("correlationId", |message| optional(&message.fields.correlation_id)),
     ("replyTo", |message| optional(&message.fields.reply_to)),
     ("type", |message| optional(&message.fields.kind)),
@@ -26,7 +30,7 @@ const FIELDS: [(&str, Reader); 12] = [
     ("expiresAt", |message| optional(&message.expires_at)),
     ("deliveryCount", |message| Val::from(message.delivery_count as usize)),
     ("properties", |message| {
-        Val::obj(message.fields.properties.iter().map(|(name, value)| (string(name), value.json())).collect())
+        Val::obj(message.fields.all_properties().iter().map(|(name, value)| (string(name), value.json())).collect())
     }),
     ("sender", |message| optional(&message.fields.sender)),
     ("http", |message| Val::obj(message.fields.http.iter().map(|(name, text)| (string(name), string(text))).collect())),
@@ -45,7 +49,10 @@ pub fn headers(message: &Message) -> Value {
     let properties = message.fields.properties.iter();
     let untyped: Vec<_> = properties.filter(|(_, value)| matches!(value, Property::Untyped(_))).collect();
     let untyped = (!untyped.is_empty()).then(|| (UNTYPED, untyped.iter().map(|(name, _)| string(name)).collect()));
-    Value::from_json(object(fields(message).chain(untyped)))
+    let types = message.fields.property_types().map(|types| (PROPERTY_TYPES, string(types)));
+    // Most messages have no producer's id, and an instance stores this.
+    let fields = fields(message).filter(|(name, value)| *name != PRODUCER_ID || *value != Val::Null);
+    Value::from_json(object(fields.chain(untyped).chain(types)))
 }
 
 /// An expression that reads one message and no variables. `now` is the time at which the message was accepted.

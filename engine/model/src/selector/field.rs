@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::number::Number;
-use crate::{Message, Property};
+use crate::{Message, Property, jms::GROUP_SEQUENCE};
 
 /// The header by which a subscriber leaves out what its own connection published. JMS keeps such names for brokers.
 pub const CONNECTION: &str = "JMS_BatonConnection";
@@ -35,9 +35,9 @@ impl Field {
             "JMSType" => |message| message.fields.kind.as_deref().and_then(string),
             "JMSXDeliveryCount" => |message| integer(message.delivery_count),
             "JMSXGroupID" => |message| message.fields.group.as_deref().and_then(string),
-            "JMSXGroupSeq" => |message| match message.group_sequence() {
+            GROUP_SEQUENCE => |message| match message.fields.producer.as_ref().and_then(|it| it.group_sequence) {
                 Some(number) => integer(number),
-                None => message.fields.properties.get("JMSXGroupSeq")?.operand(),
+                None => message.fields.properties.get(GROUP_SEQUENCE)?.operand(),
             },
             CONNECTION => |message| string(message.fields.connection.as_deref().unwrap_or_default()),
             "JMSXUserID" => |message| message.fields.sender.as_deref().and_then(string),

@@ -222,6 +222,11 @@ impl Value {
         }
     }
 
+    /// As it is stored, without writing out a computed value.
+    pub(crate) fn content_type(&self) -> Option<&str> {
+        self.0.content_type.as_deref()
+    }
+
     pub fn is_computed(&self) -> bool {
         self.0.content_type.is_none()
     }
