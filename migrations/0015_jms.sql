@@ -19,6 +19,8 @@ create index on consumers (shared_as) where shared_as is not null;
 create table group_owners (
     group_key  uuid             not null,
     consumer   uuid             not null,
+    -- A hash of its selector. Consumers with another pay no heed to the row, since they may want what this one leaves.
+    selector   uuid             not null,
     session    uuid             not null references sessions on delete cascade,
     -- A whole hour, so that few writes change it.
     expires_at timestamptz      not null,

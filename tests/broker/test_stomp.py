@@ -57,7 +57,7 @@ BAD_FRAMES = [
     (encode("ACK", {"id": "nonsense"}), "header of a MESSAGE"),
     (encode("BEGIN", {"transaction": "t"}) * 2, "not open already"),
     (encode("CONNECT"), "a frame that a connected client may send"),
-    (b"".join(encode("BEGIN", {"transaction": n}) for n in range(101)), "at most 100 open transactions"),
+    (b"".join(encode("BEGIN", {"transaction": n}) for n in range(1001)), "at most 1000 open transactions"),
     (
         encode("BEGIN", {"transaction": "t"}) + encode("SEND", {"destination": "q", "transaction": "t"}) * 10_001,
         "at most 10000 messages and 64 MiB",

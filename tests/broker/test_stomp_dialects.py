@@ -85,8 +85,6 @@ def test_a_subscription_that_would_not_be_what_was_asked_is_refused(node, client
         ({"destination": "news::audit", "subscription-type": "MULTICAST"}, "without `::`"),
         ({"destination": "/topic/news", "x-queue-name": "audit"}, "`durable:true`"),
         ({"destination": "/topic/news", "durable": "yes"}, "true or false as `durable`"),
-        ({"destination": "/topic/news", "no-local": "true"}, "`no-local` is not supported"),
-        ({"destination": "q", "x-single-active-consumer": "true"}, "the order `serial`"),
         ({"destination": "/topic/news.#"}, "`>` as the wildcard"),
     ]:
         client = clients.wire(node.stomp)

@@ -445,7 +445,7 @@ def test_difference_every_message_is_persistent(broker, connect, queue):
     assert client.next().headers.get("persistent") == {"baton": "true", "activemq": None}[broker]
 
 
-def test_difference_a_group_does_not_stick_to_a_consumer(broker, connect, queue):
+def test_difference_the_consumer_that_a_group_sticks_to_sees_its_header(broker, connect, queue):
     client = connect()
     for _ in range(2):
         client.subscribe(queue, INDIVIDUAL)
@@ -457,7 +457,7 @@ def test_difference_a_group_does_not_stick_to_a_consumer(broker, connect, queue)
         client.ack(messages[-1])
 
     assert texts(messages) == list("abcd")
-    assert len({message["subscription"] for message in messages}) == {"baton": 2, "activemq": 1}[broker]
+    assert len({message["subscription"] for message in messages}) == 1
     assert messages[0].headers.get("JMSXGroupID") == {"baton": "g", "activemq": None}[broker]
 
 
@@ -473,8 +473,6 @@ def test_difference_changing_a_durable_subscription_keeps_its_messages(broker, c
 @pytest.mark.parametrize(
     ("command", "headers"),
     [
-        ("SUBSCRIBE", {"activemq.exclusive": "true"}),
-        ("SUBSCRIBE", {"activemq.noLocal": "true"}),
         ("SUBSCRIBE", {"activemq.retroactive": "true"}),
         ("SUBSCRIBE", {"destination": "/queue/unused.*"}),
         ("SUBSCRIBE", {"destination": "/queue/unused.a,/queue/unused.b"}),

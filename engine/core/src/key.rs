@@ -90,6 +90,10 @@ impl KeyId {
         Self::of(["mail", process].into_iter().chain(operation))
     }
 
+    pub fn selector(text: Option<&str>) -> Self {
+        Self::of(["selector"].into_iter().chain(text))
+    }
+
     pub fn group(name: &str) -> Self {
         Self::of(["group", name])
     }

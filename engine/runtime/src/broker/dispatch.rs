@@ -179,7 +179,7 @@ impl Dispatcher<'_> {
             let have_takers = !meant_for.is_empty();
             deliver(&mut work, vec![Offer { stored: messages, meant_for, ..Offer::empty(line.clone()) }]).await?;
             if have_takers {
-                record_owners(&mut work, queue).await?;
+                record_owners(&mut work, line).await?;
             }
             work.commit().await?;
         }

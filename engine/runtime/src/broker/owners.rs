@@ -1,7 +1,7 @@
 //! Groups that stick to a consumer: who may have each message that a search comes to, and the record of it.
 //!
-//! A group gets a consumer only while none of its messages is in flight. So whatever is leased of a group that has a
-//! consumer is leased to that one.
+//! A group gets a consumer only while none of its messages is in flight. It sticks only among consumers with the same
+//! selector, or a message that its consumer does not want would never be taken.
 
 use std::{
     collections::{BTreeSet, HashMap, VecDeque},
@@ -9,6 +9,7 @@ use std::{
 };
 
 use baton_core::{KeyId, QueueName, Result};
+use baton_model::selector::Selector;
 use baton_store::{self as store, Connection, group_owners::Ownership, messages::Candidate};
 use uuid::Uuid;
 
@@ -17,6 +18,7 @@ use crate::node::{Grouping, Line, UnitOfWork};
 /// What one search, which has the queue's lock, knows of groups and their consumers.
 pub(super) struct Owners {
     grouping: Grouping,
+    selector: KeyId,
     /// The consumer of each group that has been looked up.
     known: HashMap<Uuid, Option<Uuid>>,
     /// The searching consumers that have room, each with its number in the line and how much room it has.
@@ -33,12 +35,12 @@ pub(super) enum Taker {
 }
 
 impl Owners {
-    pub fn new(line: Option<&Line>) -> Self {
+    pub fn new(line: Option<&Line>, selector: Option<&Selector>) -> Self {
         let grouping = line.map_or(Grouping::Loose, |line| line.key.groups);
         let with_room = line.filter(|_| grouping != Grouping::Loose).map(Line::with_room).unwrap_or_default();
         let turns = with_room.iter().map(|(_, consumer, _)| consumer.id).collect();
         let takers = with_room.into_iter().map(|(number, consumer, room)| (consumer.id, (number, room))).collect();
-        Self { grouping, known: HashMap::new(), takers, turns }
+        Self { grouping, selector: KeyId::selector(selector.map(Selector::text)), known: HashMap::new(), takers, turns }
     }
 
     pub fn is_prefetching(&self) -> bool {
@@ -54,8 +56,8 @@ impl Owners {
     ) -> Result<()> {
         if self.is_prefetching() && !in_flight.is_empty() {
             for (group, owner) in store::group_owners::leased(db, queue).await? {
-                self.known.insert(group, owner);
-                if owner.is_some_and(|owner| self.takers.contains_key(&owner)) {
+                if self.takers.contains_key(&owner) {
+                    self.known.insert(group, Some(owner));
                     in_flight.remove(&group);
                 }
             }
@@ -74,7 +76,7 @@ impl Owners {
         let groups = page.iter().filter_map(|candidate| candidate.group);
         let new = BTreeSet::from_iter(groups.filter(|group| !held.contains(group) && !self.known.contains_key(group)));
         if !new.is_empty() {
-            self.known.extend(store::group_owners::read(db, queue, &Vec::from_iter(new)).await?);
+            self.known.extend(store::group_owners::read(db, queue, self.selector, &Vec::from_iter(new)).await?);
         }
         Ok(())
     }
@@ -104,8 +106,8 @@ impl Owners {
 }
 
 /// Has the groups of the messages that the transaction has just promised stick to their takers, or end.
-pub(super) async fn record_owners(work: &mut UnitOfWork<'_>, queue: &QueueName) -> Result<()> {
-    let mut owners = HashMap::new();
+pub(super) async fn record_owners(work: &mut UnitOfWork<'_>, line: &Line) -> Result<()> {
+    let (queue, mut owners) = (line.queue(), HashMap::new());
     for (taker, one) in work.promises.iter().flat_map(|promise| promise.takers.iter().zip(&promise.messages)) {
         let message = &one.envelope.message;
         if let Some(group) = &message.fields.group {
@@ -119,6 +121,6 @@ pub(super) async fn record_owners(work: &mut UnitOfWork<'_>, queue: &QueueName) 
     let rows = Vec::from_iter(owners.into_iter().filter_map(|(group, owner)| {
         owner.map(|owner| Ownership { group, consumer: owner.id, session: owner.session })
     }));
-    store::group_owners::write(&mut work.db, queue, &rows).await?;
+    store::group_owners::write(&mut work.db, queue, KeyId::selector(line.key.selector.as_deref()), &rows).await?;
     store::group_owners::remove(&mut work.db, queue, &ended).await
 }

@@ -142,7 +142,7 @@ async fn choose(
         Order::Serial if leases => max.min(1),
         _ => max,
     };
-    let mut owners = (order == Order::Grouped && in_flight.is_some()).then(|| Owners::new(search.line));
+    let mut owners = (order == Order::Grouped && in_flight.is_some()).then(|| Owners::new(search.line, selector));
     let one_of_each_group = order == Order::Grouped && leases && !owners.as_ref().is_some_and(Owners::is_prefetching);
     let may_read_heads = one_of_each_group && selector.is_none();
     let mut held =

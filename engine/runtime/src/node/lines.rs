@@ -33,7 +33,7 @@ pub struct LineKey {
     pub exclusive: Option<Uuid>,
 }
 
-/// How a consumer takes the groups of a grouped queue. None gets a group that sticks to another.
+/// How a consumer takes the groups of a grouped queue. None gets a group that sticks to another with its selector.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Grouping {
     /// One message of a group at a time. The next may go to anybody.
