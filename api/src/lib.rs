@@ -3,11 +3,14 @@
 //! `listener` accepts connections and `auth` says whose they are. Neither knows a protocol: the binary lists those.
 //! A messaging protocol is a codec and a mapping on `broker`.
 
+pub mod amqp;
 pub mod auth;
 mod broker;
 #[macro_use]
 pub mod http;
 pub mod listener;
+#[cfg(test)]
+pub mod openwire;
 pub mod soap;
 pub mod stomp;
 mod wire;

@@ -33,7 +33,7 @@ const AMQP: Messaging = Messaging {
     title: "AMQP",
     name: "amqp",
     default_address: None,
-    new_server: None, // Some(|runtime, auth, limit| Arc::new(baton_api::amqp::Server::new(runtime, auth, limit))),
+    new_server: Some(|runtime, auth, limit| Arc::new(baton_api::amqp::Server::new(runtime, auth, limit))),
 };
 
 #[derive(clap::Args)]

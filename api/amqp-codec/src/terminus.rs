@@ -33,7 +33,7 @@ pub struct Terminus {
     pub default_outcome: Option<Outcome>,
     pub capabilities: Vec<String>,
     /// As it came. The client's own end of a link is repeated to it.
-    pub(crate) encoded: Bytes,
+    pub encoded: Bytes,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -74,6 +74,9 @@ pub(super) struct Subscription {
     pub queue: QueueName,
     /// The queue was made for this subscription, and ends with it.
     pub owns_queue: bool,
+    pub abandoned: Verdict,
+    /// The number of the last delivery that the client's program may have been given.
+    pub seen: u64,
     pub stop: CancellationToken,
     pub delivery: JoinHandle<()>,
 }
@@ -112,6 +115,10 @@ impl Connection {
 
     pub fn budget(&self) -> &Arc<Budget> {
         self.runtime.budget()
+    }
+
+    pub fn ending(&self) -> &CancellationToken {
+        &self.ending
     }
 
     pub fn temporaries(&self) -> &Temporaries {
@@ -292,6 +299,11 @@ impl Connection {
             }
         }
         Ok(step)
+    }
+
+    /// Commits a step that only settles, without waiting for its turn.
+    pub async fn perform(&self, step: Step) -> Result<()> {
+        Ok(Box::pin(settle(&self.runtime, &step.post.settlements)).await?)
     }
 
     /// For a step that has been refused: what it was to settle comes again.

@@ -15,7 +15,7 @@ use super::{
     flow::Flow,
     pipeline::settle,
     temporary::is_temporary,
-    unsettled::SubscriptionId,
+    unsettled::{SubscriptionId, Tag},
 };
 
 const MAX_SUBSCRIPTIONS: usize = 1000;
@@ -45,6 +45,8 @@ pub struct Subscribe {
     pub credit: usize,
     /// A further limit, which the client moves.
     pub flow: Option<Flow>,
+    /// For what is unsettled when the client unsubscribes.
+    pub abandoned: Verdict,
 }
 
 impl Subscribe {
@@ -63,6 +65,7 @@ impl Subscribe {
             mode: AckMode::Individual,
             credit: MAX_CREDIT,
             flow: None,
+            abandoned: Verdict::Return,
         }
     }
 }
@@ -85,7 +88,7 @@ impl Connection {
         confirm: impl Future<Output = ()>,
     ) -> Result<SubscriptionId> {
         let Opened { queue, enrolment, owns_queue } = Box::pin(self.open_queue(&request)).await?;
-        let Subscribe { source, selector, follows, keeps_groups, mode, credit, flow, .. } = request;
+        let Subscribe { source, selector, follows, keeps_groups, mode, credit, flow, abandoned, .. } = request;
         let mut consumer = None;
         if let Some(enrolment) = &enrolment {
             // A topic's selector is applied as its messages enter the queue.
@@ -124,7 +127,8 @@ impl Connection {
                 failed.try_send(error.into()).ok();
             }
         });
-        self.subscriptions.insert(subscription, Subscription { source, enrolment, queue, owns_queue, stop, delivery });
+        self.subscriptions
+            .insert(subscription, Subscription { source, enrolment, queue, owns_queue, abandoned, seen: u64::MAX, stop, delivery });
         Ok(subscription)
     }
 
@@ -199,11 +203,21 @@ impl Connection {
         Ok(queue)
     }
 
+    /// For a subscription that is about to end: its later deliveries will come again as if for the first time.
+    pub fn seen_up_to(&mut self, last: Tag) {
+        self.subscriptions.entry(last.subscription).and_modify(|subscription| subscription.seen = last.number);
+    }
+
     pub fn is_subscribed(&self, subscription: SubscriptionId) -> bool {
         self.subscriptions.contains_key(&subscription)
     }
 
-    /// What they have left unsettled comes again, and that is not held against the messages. To delete a durable
+    /// Whether the policy of the subscription's queue says how long a refused message waits.
+    pub fn has_own_delays(&self, subscription: SubscriptionId) -> bool {
+        self.subscriptions.get(&subscription).is_some_and(|one| self.runtime.broker.has_own_delays(&one.queue))
+    }
+
+    /// Unless they say otherwise, what they have left unsettled comes again, and that is not held against the messages. To delete a durable
     /// subscription also ends this connection's consumers of it.
     pub async fn unsubscribe(&mut self, subscriptions: &[SubscriptionId], delete: Option<&Durable>) -> Result<()> {
         let deleted = delete.map(|durable| self.durable_queue(durable)).transpose()?;
@@ -214,13 +228,14 @@ impl Connection {
         for (_, subscription) in &mut ended {
             (&mut subscription.delivery).await.ok();
         }
-        for (id, Subscription { queue, owns_queue, enrolment, .. }) in ended {
+        for (id, Subscription { queue, owns_queue, enrolment, abandoned, seen, .. }) in ended {
             let open = self.unsettled.take_all(id);
             if owns_queue {
                 self.session().await?.delete_queue(&queue).await?;
                 self.transactions.forget(&queue);
             } else {
-                let returned = Vec::from_iter(open.iter().map(|delivery| delivery.settlement(Verdict::Return)));
+                let verdict = |tag: Tag| if tag.number <= seen { abandoned } else { Verdict::Undelivered };
+                let returned = Vec::from_iter(open.iter().map(|delivery| delivery.settlement(verdict(delivery.tag))));
                 settle(&self.runtime, &returned).await?;
             }
             if let Some(enrolment) = enrolment {

@@ -63,4 +63,9 @@ impl Broker {
     pub fn feeds(&self, to: &Destination, queue: &QueueName) -> bool {
         self.definitions.topology().feeds(to, queue)
     }
+
+    /// Whether the queue's policy says how long a refused message waits.
+    pub fn has_own_delays(&self, queue: &QueueName) -> bool {
+        !self.definitions.topology().policy(queue).redelivery_delays.is_empty()
+    }
 }
