@@ -9,7 +9,6 @@ mod broker;
 #[macro_use]
 pub mod http;
 pub mod listener;
-#[cfg(test)]
 pub mod openwire;
 pub mod soap;
 pub mod stomp;

@@ -27,7 +27,7 @@ const OPENWIRE: Messaging = Messaging {
     title: "OpenWire",
     name: "openwire",
     default_address: None,
-    new_server: None, // Some(|runtime, auth, limit| Arc::new(baton_api::openwire::Server::new(runtime, auth, limit))),
+    new_server: Some(|runtime, auth, limit| Arc::new(baton_api::openwire::Server::new(runtime, auth, limit))),
 };
 const AMQP: Messaging = Messaging {
     title: "AMQP",

@@ -72,7 +72,7 @@ commands! {
     BrokerInfo = 2, ConnectionInfo = 3, SessionInfo = 4, ConsumerInfo = 5, ProducerInfo = 6, TransactionInfo = 7,
     DestinationInfo = 8, RemoveSubscriptionInfo = 9, RemoveInfo = 12, ConnectionError = 16, ConsumerControl = 17,
     ConnectionControl = 18, ProducerAck = 19, MessagePull = 20, MessageDispatch = 21, MessageAck = 22, Response = 30,
-    ExceptionResponse = 31, DataArrayResponse = 33
+    ExceptionResponse = 31
 }
 
 /// Declares an enum that is one byte on the wire. Its first variant is the default.
@@ -345,9 +345,4 @@ fields!(Response {
 fields!(ExceptionResponse {
     request: i32,
     exception: Option<Exception>,
-});
-
-fields!(DataArrayResponse {
-    request: i32,
-    transactions: Option<Vec<TransactionId>>,
 });

@@ -1,4 +1,7 @@
 //! Typed values, as they stand in properties and in the bodies of map and stream messages.
+//!
+//! Java's client writes every string in modified UTF-8, and yet reads the values of a map as plain UTF-8. So those are
+//! written plain, or an emoji would arrive mangled.
 
 use baton_model::jms::{Entry, MAX_DEPTH};
 use bytes::{BufMut, Bytes, BytesMut};
@@ -101,7 +104,14 @@ pub fn write_map(entries: &[(impl AsRef<str>, Entry)]) -> Bytes {
 }
 
 pub fn write_stream(entries: &[Entry]) -> Bytes {
-    written(16 * entries.len(), |writer| entries.iter().for_each(|one| entry(one, writer)))
+    written(16 * entries.len(), |writer| {
+        for value in entries {
+            match value {
+                Entry::String(text) => string(&mutf8::encode(text), writer),
+                other => entry(other, writer),
+            }
+        }
+    })
 }
 
 fn written(capacity: usize, write: impl FnOnce(&mut Writer)) -> Bytes {
@@ -134,11 +144,7 @@ fn entry(value: &Entry, writer: &mut Writer) {
         Entry::Double(value) => typed(DOUBLE, value, writer),
         Entry::Float(value) => typed(FLOAT, value, writer),
         Entry::Bytes(value) => typed(BYTES, value, writer),
-        Entry::String(text) if text.len() <= SHORT_STRING => typed(STRING, text, writer),
-        Entry::String(text) => {
-            writer.write(&BIG_STRING);
-            writer.counted(&mutf8::encode(text));
-        }
+        Entry::String(text) => string(text.as_bytes(), writer),
         Entry::Map(entries) => {
             writer.write(&MAP);
             map(entries, writer);
@@ -147,5 +153,16 @@ fn entry(value: &Entry, writer: &mut Writer) {
             typed(LIST, &(items.len() as i32), writer);
             items.iter().for_each(|item| entry(item, writer));
         }
+    }
+}
+
+fn string(encoded: &[u8], writer: &mut Writer) {
+    if encoded.len() <= SHORT_STRING {
+        writer.write(&STRING);
+        writer.out.put_u16(encoded.len() as u16);
+        writer.out.put_slice(encoded);
+    } else {
+        writer.write(&BIG_STRING);
+        writer.counted(encoded);
     }
 }

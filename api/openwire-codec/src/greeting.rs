@@ -37,6 +37,21 @@ impl Greeting {
 
     /// Reads the peer's greeting, which is a payload without its length.
     pub fn agree(payload: &Bytes) -> Result<Self> {
+        let (version, options) = Self::read(payload)?;
+        let millis = options.iter().find_map(|(name, value)| match value {
+            Entry::Long(millis) if name == MAX_SILENCE => u64::try_from(*millis).ok(),
+            _ => None,
+        });
+        let max_silence = millis.filter(|millis| *millis > 0).map(Duration::from_millis);
+        Ok(Self { version, max_silence: max_silence.min(Self::OWN.max_silence) })
+    }
+
+    /// All that the peer says of itself in it.
+    pub fn options(payload: &Bytes) -> Result<Vec<(String, Entry)>> {
+        Self::read(payload).map(|(_, options)| options)
+    }
+
+    fn read(payload: &Bytes) -> Result<(Version, Vec<(String, Entry)>)> {
         let mut reader = Reader::new(payload, Version::NEWEST);
         if reader.read() != Ok(TYPE_NUMBER) || reader.take(MAGIC.len()) != Ok(MAGIC) {
             return Err(Error::malformed("OpenWire's WireFormatInfo as the first frame", "something else"));
@@ -47,12 +62,7 @@ impl Greeting {
             return Err(Error::malformed(expected, format_args!("{}; use a newer client", version.0)));
         }
         let options = reader.read::<Option<Bytes>>()?.map(|bytes| entries::read_map(&bytes)).transpose()?;
-        let millis = options.iter().flatten().find_map(|(name, value)| match value {
-            Entry::Long(millis) if name == MAX_SILENCE => u64::try_from(*millis).ok(),
-            _ => None,
-        });
-        let max_silence = millis.filter(|millis| *millis > 0).map(Duration::from_millis);
-        Ok(Self { version, max_silence: max_silence.min(Self::OWN.max_silence) })
+        Ok((version, options.unwrap_or_default()))
     }
 
     /// Appends it as a frame.
@@ -62,7 +72,7 @@ impl Greeting {
             ("TcpNoDelayEnabled", Entry::Boolean(true)),
             (MAX_SILENCE, millis(self.max_silence.unwrap_or_default())),
             // The misspelling is the protocol's.
-            ("MaxInactivityDurationInitalDelay", millis(DEFAULT_SILENCE / 3)),
+            ("MaxInactivityDurationInitalDelay", millis(self.beat().unwrap_or(DEFAULT_SILENCE / 3))),
             ("MaxFrameSize", Entry::Long(i64::MAX)),
             ("ProviderName", Entry::String("Baton".into())),
             ("ProviderVersion", Entry::String(env!("CARGO_PKG_VERSION").into())),

@@ -183,6 +183,7 @@ impl<S: Sink> DeliveryTask<S> {
             queue: self.queue.clone(),
             receipt: one.receipt,
             verdict: Verdict::Undelivered,
+            cause: None,
         };
         settle(&self.runtime, &Vec::from_iter(batch.into_iter().map(unsent))).await
     }

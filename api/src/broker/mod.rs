@@ -18,6 +18,7 @@ mod subscription;
 mod temporary;
 mod transaction;
 mod unsettled;
+mod wildcard;
 
 pub use connection::{Connection, Login, Sequence};
 pub use delivery::{AckMode, Sink};

@@ -64,6 +64,16 @@ pub trait Mapping {
     async fn refuse(&mut self, refusal: Self::Refusal) -> Result<(), Self::Refusal> {
         Err(refusal)
     }
+
+    /// When [`Self::check`] is due, if it is.
+    fn next_check(&self) -> Option<Instant> {
+        None
+    }
+
+    /// Does what no frame asks for. It is called between frames.
+    async fn check(&mut self, _: &mut Connection) -> Result<(), Self::Refusal> {
+        Ok(())
+    }
 }
 
 /// Gives what the client is to be told last: the receipt of its last frame, or a refusal. The connection is closed by
@@ -199,11 +209,17 @@ impl<M: Mapping<Receipt: Send + Sync>> Server<M> {
     async fn take_frames(&mut self) -> Result<Option<M::Receipt>, M::Refusal> {
         let last = loop {
             let retry_at = self.blocked.values().map(|lane| lane.retry_at).min();
+            let check_at = self.mapping.next_check();
+            let due = retry_at.into_iter().chain(check_at).min();
             tokio::select! {
                 biased;
                 error = self.connection.interrupted() => return Err(error.into()),
-                () = async { sleep_until(retry_at.unwrap_or_else(Instant::now)).await }, if retry_at.is_some() => {
+                () = async { sleep_until(due.unwrap_or_else(Instant::now)).await }, if due.is_some() => {
                     Box::pin(self.retry_lanes()).await?;
+                    if check_at == due {
+                        let checked = Box::pin(self.mapping.check(&mut self.connection)).await;
+                        self.barrier = checked.err().map(Barrier::Refused);
+                    }
                 }
                 request = self.requests.recv() => self.admit(request).await,
             }

@@ -69,6 +69,18 @@ impl Step {
         self.credit.append(&mut other.credit);
     }
 
+    /// Says why it rejects what it settles.
+    pub fn because(mut self, cause: &str) -> Self {
+        let cause = Some(cause.into());
+        self.post.settlements.iter_mut().for_each(|settlement| settlement.cause.clone_from(&cause));
+        self
+    }
+
+    /// For sends whose one body is much larger than their frame was, with its share of what large messages may take.
+    pub fn with_heavy_body(self, share: Share) -> Self {
+        Self { bodies: Bodies::Heavy(share), ..self }
+    }
+
     pub(super) fn is_aside(&self) -> bool {
         matches!(self.bodies, Bodies::Aside(_))
     }

@@ -51,7 +51,7 @@ pub struct Delivery {
 
 impl Delivery {
     pub fn settlement(&self, verdict: Verdict) -> Settlement {
-        Settlement { queue: self.queue.clone(), receipt: self.receipt, verdict }
+        Settlement { queue: self.queue.clone(), receipt: self.receipt, verdict, cause: None }
     }
 }
 

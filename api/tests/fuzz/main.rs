@@ -4,12 +4,14 @@
 //! ceiling. `SEED` is the first seed, and `DURATION` gives each target that many seconds instead of the short run.
 #![allow(clippy::unwrap_used)]
 
+mod amqp;
 mod deepest;
 mod documents;
 mod findings;
 mod hl7;
 mod longest;
 mod mutate;
+mod openwire;
 mod processes;
 mod texts;
 

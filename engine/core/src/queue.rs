@@ -163,6 +163,8 @@ pub struct Settlement {
     pub queue: QueueName,
     pub receipt: Receipt,
     pub verdict: Verdict,
+    /// Why the consumer rejects it, for the dead letter.
+    pub cause: Option<Arc<str>>,
 }
 
 /// A message that a consumer has been given.

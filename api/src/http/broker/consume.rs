@@ -157,7 +157,8 @@ async fn settle(
 ) -> Result<Json<Settled>> {
     let count = receipts.len();
     check_count("receipts", count)?;
-    let settlements = receipts.into_iter().map(|Text(receipt)| Settlement { queue: queue.clone(), receipt, verdict });
+    let settlements =
+        receipts.into_iter().map(|Text(receipt)| Settlement { queue: queue.clone(), receipt, verdict, cause: None });
     let posted = api.runtime.broker.post(Post { settlements: settlements.collect(), ..Post::default() }).await?;
     let stale: Vec<String> = posted.stale.iter().map(Receipt::to_string).collect();
     if stale.len() == count && count > 0 {

@@ -110,7 +110,7 @@ impl Lease for HeldLease {
                 work.outbox.dead_letter(queue.address(), envelope, &reason);
                 dead.push(receipt.seq);
             } else {
-                consumed.push(Settlement { queue: queue.clone(), receipt, verdict: Verdict::Ack });
+                consumed.push(Settlement { queue: queue.clone(), receipt, verdict: Verdict::Ack, cause: None });
             }
         }
         settle(&mut work, &Vec::from_iter(&consumed)).await?;

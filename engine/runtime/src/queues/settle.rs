@@ -8,25 +8,33 @@ use baton_store::{self as store, messages::LeaseRow};
 
 use crate::node::UnitOfWork;
 
+const REFUSED: &str = "its consumer refused it, and asked that it not be requeued";
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum LeaseEnd {
+enum LeaseEnd<'a> {
     Consumed,
-    Requeued { until: Option<Timestamp>, counts: bool },
-    Dead { rejected: bool },
+    Requeued {
+        until: Option<Timestamp>,
+        counts: bool,
+    },
+    /// With its consumer's cause, unless it has had too many deliveries.
+    Dead {
+        cause: Option<&'a str>,
+    },
 }
 
-fn lease_end(policy: &Policy, settlement: &Settlement, now: Timestamp) -> LeaseEnd {
+fn lease_end<'a>(policy: &Policy, settlement: &'a Settlement, now: Timestamp) -> LeaseEnd<'a> {
     let deliveries = settlement.receipt.delivery;
     let reached = |limit: Option<u32>| limit.is_some_and(|limit| deliveries >= limit);
     match settlement.verdict {
         Verdict::Ack => LeaseEnd::Consumed,
-        Verdict::Reject => LeaseEnd::Dead { rejected: true },
-        Verdict::Nack if reached(policy.delivery_limit(&settlement.queue)) => LeaseEnd::Dead { rejected: false },
+        Verdict::Reject => LeaseEnd::Dead { cause: settlement.cause.as_deref().or(Some(REFUSED)) },
+        Verdict::Nack if reached(policy.delivery_limit(&settlement.queue)) => LeaseEnd::Dead { cause: None },
         Verdict::Nack => LeaseEnd::Requeued {
             until: Some(now.plus(policy.delay_after(deliveries))).filter(|at| *at > now),
             counts: true,
         },
-        Verdict::Release if reached(policy.max_deliveries) => LeaseEnd::Dead { rejected: false },
+        Verdict::Release if reached(policy.max_deliveries) => LeaseEnd::Dead { cause: None },
         Verdict::Release | Verdict::Return => LeaseEnd::Requeued { until: None, counts: true },
         Verdict::Undelivered => LeaseEnd::Requeued { until: None, counts: false },
     }
@@ -100,7 +108,7 @@ async fn acknowledge(work: &mut UnitOfWork<'_>, settlements: &[&Settlement]) -> 
     Ok(settled)
 }
 
-async fn carry_out(work: &mut UnitOfWork<'_>, queue: &QueueName, end: LeaseEnd, seqs: &[i64]) -> Result<()> {
+async fn carry_out(work: &mut UnitOfWork<'_>, queue: &QueueName, end: LeaseEnd<'_>, seqs: &[i64]) -> Result<()> {
     let policy = work.view.topology.policy(queue);
     let journalled = policy.journal.is_some();
     if matches!(end, LeaseEnd::Requeued { until: None, .. }) {
@@ -128,16 +136,16 @@ async fn carry_out(work: &mut UnitOfWork<'_>, queue: &QueueName, end: LeaseEnd, 
 }
 
 /// Copies the messages to the dead-letter queue or the journal, a batch at a time.
-async fn copy_out(work: &mut UnitOfWork<'_>, queue: &QueueName, end: LeaseEnd, mut seqs: &[i64]) -> Result<()> {
+async fn copy_out(work: &mut UnitOfWork<'_>, queue: &QueueName, end: LeaseEnd<'_>, mut seqs: &[i64]) -> Result<()> {
     while !seqs.is_empty() {
         let batch = store::messages::read(&mut work.db, queue, seqs).await?;
         seqs = &seqs[batch.len().max(1)..];
         for message in batch {
-            if let LeaseEnd::Dead { rejected } = end {
+            if let LeaseEnd::Dead { cause } = end {
                 let count = message.envelope.message.delivery_count;
-                let reason = match rejected {
-                    true => "its consumer refused it, and asked that it not be requeued".to_owned(),
-                    false => format!("it reached maxDeliveries: none of its {count} deliveries was acknowledged"),
+                let reason = match cause {
+                    Some(cause) => cause.to_owned(),
+                    None => format!("it reached maxDeliveries: none of its {count} deliveries was acknowledged"),
                 };
                 work.outbox.dead_letter(queue.address(), message.envelope, &reason);
             } else {
@@ -150,7 +158,12 @@ async fn copy_out(work: &mut UnitOfWork<'_>, queue: &QueueName, end: LeaseEnd, m
 }
 
 pub fn settlement_of((queue, seq, deliveries): LeaseRow, verdict: Verdict) -> Settlement {
-    Settlement { queue: QueueName::from_stored(&queue), receipt: Receipt { seq, delivery: deliveries as u32 }, verdict }
+    Settlement {
+        queue: QueueName::from_stored(&queue),
+        receipt: Receipt { seq, delivery: deliveries as u32 },
+        verdict,
+        cause: None,
+    }
 }
 
 /// A request whose call ended while a consumer had it is not delivered again. The messages are locked.
