@@ -14,6 +14,7 @@ pub mod destination;
 pub mod diagnostic;
 pub mod difference;
 pub mod endpoint;
+mod entry;
 pub mod fault;
 pub mod hl7;
 pub mod ids;

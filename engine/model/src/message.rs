@@ -2,14 +2,11 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use bytes::Bytes;
 use jaq_json::Val;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    CallId, Destination, InstanceId, MessageId, Span, Timestamp, Value,
-    jms::{Entry, Producer},
-    json,
-};
+use crate::{CallId, Destination, InstanceId, MessageId, Span, Timestamp, Value, entry::Entry, json};
 
 pub const DEFAULT_PRIORITY: u8 = 4;
 pub const MAX_PRIORITY: u8 = 9;
@@ -91,6 +88,34 @@ pub struct Framing {
     pub typed: bool,
 }
 
+/// What a JMS or AMQP producer stamps on a message. Baton stores it and hands it on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Producer {
+    /// As `getJMSMessageID` gives it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message_id: Option<String>,
+    /// By the producer's clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timestamp: Option<Timestamp>,
+    /// The message is stored all the same.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub non_persistent: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delivery_time: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group_sequence: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extras: Option<Extras>,
+}
+
+/// What only the protocol that brought a message can say about it, in that protocol's own encoding.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Extras {
+    OpenWire(Bytes),
+    Amqp(Bytes),
+}
+
 impl Fields {
     pub fn priority(&self) -> u8 {
         self.priority.unwrap_or(DEFAULT_PRIORITY)
@@ -130,6 +155,41 @@ impl Property {
             Self::Float(number) if number.is_finite() => Val::from(*number),
             Self::String(text) | Self::Untyped(text) => json::string(text),
             other => Entry::from(other).json(),
+        }
+    }
+}
+
+impl From<Entry> for Property {
+    fn from(entry: Entry) -> Self {
+        match entry {
+            Entry::Null => Self::Null,
+            Entry::Boolean(flag) => Self::Boolean(flag),
+            Entry::Byte(number) => Self::Byte(number),
+            Entry::Short(number) => Self::Short(number),
+            Entry::Int(number) => Self::Integer(number.into()),
+            Entry::Long(number) if i32::try_from(number).is_ok() => Self::Long(number),
+            Entry::Long(number) => Self::Integer(number),
+            Entry::Float(number) => Self::Single(number),
+            Entry::Double(number) => Self::Float(number),
+            Entry::String(text) => Self::String(text),
+            other @ (Entry::Char(_) | Entry::Bytes(_) | Entry::List(_) | Entry::Map(_)) => Self::Other(other.into()),
+        }
+    }
+}
+
+impl From<&Property> for Entry {
+    fn from(property: &Property) -> Self {
+        match property {
+            Property::Null => Self::Null,
+            Property::Boolean(flag) => Self::Boolean(*flag),
+            Property::Byte(number) => Self::Byte(*number),
+            Property::Short(number) => Self::Short(*number),
+            Property::Integer(number) => Self::integer(*number),
+            Property::Long(number) => Self::Long(*number),
+            Property::Single(number) => Self::Float(*number),
+            Property::Float(number) => Self::Double(*number),
+            Property::String(text) | Property::Untyped(text) => Self::String(text.clone()),
+            Property::Other(entry) => (**entry).clone(),
         }
     }
 }

@@ -4,33 +4,24 @@
 //! gives back what the first was given. A map, a stream or an object is known by its content type alone, so it stays
 //! what it is wherever its body is passed on.
 
-mod entry;
-mod kind;
 #[cfg(test)]
 mod tests;
-mod types;
 
 use std::{borrow::Cow, collections::BTreeMap};
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
-
-pub use entry::{Entry, Type};
-pub(crate) use kind::for_header;
-pub use kind::{BodyKind, is_absent};
-pub use types::Types;
 
 use crate::{
-    Fields, Message, Outgoing, Property, Timestamp, Value,
+    Fields, Message, Outgoing, Property, Timestamp, Value, entry,
     message::Framing,
-    value::{self, BodyError, Format},
+    value::{self, BodyError, Format, kind},
+};
+pub use crate::{
+    entry::{Entry, MAX_DEPTH, Type, Types},
+    message::{Extras, Producer},
+    value::kind::{BodyKind, MAP, OBJECT, STREAM, entries, is_absent, structured},
 };
 
-pub const MAP: &str = "application/vnd.baton.map+json";
-pub const STREAM: &str = "application/vnd.baton.stream+json";
-pub const OBJECT: &str = "application/x-java-serialized-object";
-/// How many maps and lists may lie inside one another, the body included.
-pub const MAX_DEPTH: usize = 32;
 /// Converting a larger body would hold up the thread's other connections.
 pub const QUICK_BYTES: usize = 64 << 10;
 /// JMS demands that every message id begins with it.
@@ -46,34 +37,6 @@ pub enum Body {
     Stream(Vec<Entry>),
     /// A serialised Java object, which Baton never reads.
     Object(Bytes),
-}
-
-/// What a JMS or AMQP producer stamps on a message. Baton stores it and hands it on.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Producer {
-    /// As `getJMSMessageID` gives it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub message_id: Option<String>,
-    /// By the producer's clock.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub timestamp: Option<Timestamp>,
-    /// The message is stored all the same.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub non_persistent: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub delivery_time: Option<Timestamp>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub group_sequence: Option<i32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub extras: Option<Extras>,
-}
-
-/// What only the protocol that brought a message can say about it, in that protocol's own encoding.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Extras {
-    OpenWire(Bytes),
-    Amqp(Bytes),
 }
 
 /// Any bytes, under the content type that fits them, so that a process can read JSON and XML that came without one.
@@ -100,29 +63,6 @@ fn guess_text(text: String) -> Value {
     Value::from_body(guessed.unwrap_or(value::TEXT), bytes)
 }
 
-/// A map or a stream, as JSON whose content type lists the types that JSON does not show.
-pub fn structured(entry: &Entry) -> Result<Value, BodyError> {
-    if entry.is_deeper_than(MAX_DEPTH) {
-        return Err(BodyError(format!("expected at most {MAX_DEPTH} levels of maps and lists inside one another")));
-    }
-    let mut json = Vec::new();
-    crate::json::write(&entry.json(), &mut json);
-    let essence = if matches!(entry, Entry::Map(_)) { MAP } else { STREAM };
-    let content_type =
-        types::list_of(entry).map_or_else(|| essence.into(), |all| format!("{essence}; types=\"{all}\""));
-    Ok(Value::from_body(&content_type, json))
-}
-
-/// The inverse of [`structured`], or `None` for any other kind of body.
-pub fn entries(body: &Value) -> Result<Option<Entry>, BodyError> {
-    let Some(kind @ (BodyKind::Map | BodyKind::Stream)) = BodyKind::marked(body) else { return Ok(None) };
-    match (kind, Entry::from_json(body.json()?, &Types::of_body(body).map_err(BodyError)?).map_err(BodyError)?) {
-        (BodyKind::Map, entry @ Entry::Map(_)) | (BodyKind::Stream, entry @ Entry::List(_)) => Ok(Some(entry)),
-        (BodyKind::Map, _) => Err(BodyError("expected a JSON object, as the body of a map message".to_owned())),
-        _ => Err(BodyError("expected a JSON array, as the body of a stream message".to_owned())),
-    }
-}
-
 impl Outgoing {
     /// The content type counts for text and bytes. Without one, theirs is guessed.
     pub fn from_jms(body: Body, content_type: Option<&str>) -> Result<Self, BodyError> {
@@ -145,6 +85,19 @@ impl Outgoing {
         let mut outgoing = Self::new(body);
         outgoing.fields.framing = framing;
         Ok(outgoing)
+    }
+}
+
+impl BodyKind {
+    /// Goes by the content type and the framing, without reading the body.
+    pub fn of(body: &Value, framing: Option<Framing>) -> Self {
+        match (Self::marked(body), framing) {
+            (Some(kind), _) => kind,
+            (_, Some(Framing { bytes: false, .. })) => Self::Text,
+            _ if is_absent(body) => Self::None,
+            (_, None) if body.format() != Format::Bytes => Self::Text,
+            _ => Self::Bytes,
+        }
     }
 }
 
@@ -229,7 +182,7 @@ impl Fields {
     /// The types of properties that their JSON does not show, as [`Types::parse`] reads them.
     pub fn property_types(&self) -> Option<String> {
         let typed = self.properties.iter().filter(|(_, value)| value.as_str().is_none());
-        types::list_of(&Entry::Map(typed.map(|(name, value)| (name.clone(), value.into())).collect()))
+        entry::list_of(&Entry::Map(typed.map(|(name, value)| (name.clone(), value.into())).collect()))
     }
 
     pub fn producer_id(&self) -> Option<&str> {

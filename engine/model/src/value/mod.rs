@@ -7,6 +7,7 @@
 mod declared;
 pub mod edit;
 pub mod form;
+pub(crate) mod kind;
 pub mod layers;
 pub mod multipart;
 pub mod number;
@@ -127,6 +128,11 @@ impl Value {
         let read_as = |content_type: &str| Self::from_body(content_type, bytes.clone()).checked();
         let in_marks = |byte: &u8| byte.is_ascii_whitespace() || b"\0\xEF\xBB\xBF\xFE\xFF".contains(byte);
         let first = bytes.iter().find(|byte| !in_marks(byte));
+        // Saying where binary data stops being text would cost several copies of it.
+        let has_own_charset = form.is_some() || first == Some(&b'<') || text::marked_or_wide(bytes).is_some();
+        if !has_own_charset && str::from_utf8(bytes).is_err() {
+            return Ok(Self::from_body(BYTES, bytes.clone()));
+        }
         match read_as(if first == Some(&b'<') { XML } else { JSON }) {
             // No form starts like this, so it is a mistake in what was meant as JSON or XML.
             Err(error) if form.is_some() && matches!(first, Some(b'{' | b'[' | b'<')) => Err(error),
@@ -141,7 +147,7 @@ impl Value {
     fn checked(self) -> Result<Self, BodyError> {
         match self.format() {
             Format::Xml => self.xml().map(drop),
-            Format::Json => self.text().and_then(|_| crate::jms::entries(&self)).map(drop),
+            Format::Json => self.text().and_then(|_| kind::entries(&self)).map(drop),
             Format::Text => self.text().map(drop),
             Format::Bytes => Ok(()),
         }?;
@@ -214,7 +220,7 @@ impl Value {
     /// The content type and bytes to send. A computed string goes as plain text.
     pub fn body(&self) -> (&str, Bytes) {
         match self.stored() {
-            (Some(content_type), bytes) => (crate::jms::for_header(content_type), bytes.clone()),
+            (Some(content_type), bytes) => (kind::for_header(content_type), bytes.clone()),
             (None, bytes) => match bytes.starts_with(b"\"").then(|| self.json()) {
                 Some(Ok(Val::TStr(text))) => (TEXT, (**text).clone()),
                 _ => (JSON, bytes.clone()),
@@ -223,7 +229,7 @@ impl Value {
     }
 
     /// As it is stored, without writing out a computed value.
-    pub(crate) fn content_type(&self) -> Option<&str> {
+    fn content_type(&self) -> Option<&str> {
         self.0.content_type.as_deref()
     }
 

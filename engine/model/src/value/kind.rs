@@ -6,13 +6,15 @@
 use bytes::Bytes;
 use jaq_json::Val;
 
-use super::{Entry, MAP, OBJECT, STREAM, Types, structured};
+use super::{BodyError, Format, Value, text::parameter};
 use crate::{
-    Value, excerpt,
-    message::Framing,
-    value::{self, BodyError, Format},
+    entry::{Entry, MAX_DEPTH, Types, list_of},
+    excerpt, value,
 };
 
+pub const MAP: &str = "application/vnd.baton.map+json";
+pub const STREAM: &str = "application/vnd.baton.stream+json";
+pub const OBJECT: &str = "application/x-java-serialized-object";
 const BYTES_MARK: &str = "; baton-jms=bytes";
 const MAX_HEADER_BYTES: usize = 2048;
 
@@ -36,17 +38,6 @@ impl BodyKind {
         ("stream", Self::Stream),
         ("object", Self::Object),
     ];
-
-    /// Goes by the content type and the framing, without reading the body.
-    pub fn of(body: &Value, framing: Option<Framing>) -> Self {
-        match (Self::marked(body), framing) {
-            (Some(kind), _) => kind,
-            (_, Some(Framing { bytes: false, .. })) => Self::Text,
-            _ if is_absent(body) => Self::None,
-            (_, None) if body.format() != Format::Bytes => Self::Text,
-            _ => Self::Bytes,
-        }
-    }
 
     /// What its content type says outright.
     pub fn marked(body: &Value) -> Option<Self> {
@@ -96,8 +87,42 @@ impl BodyKind {
     }
 }
 
+impl Types {
+    /// Those that its content type lists.
+    pub fn of_body(body: &Value) -> Result<Self, String> {
+        Self::parse(Self::listed(body).unwrap_or_default())
+    }
+
+    /// The same, as text.
+    pub fn listed(body: &Value) -> Option<&str> {
+        parameter(body.content_type()?, "types")
+    }
+}
+
+/// A map or a stream, as JSON whose content type lists the types that JSON does not show.
+pub fn structured(entry: &Entry) -> Result<Value, BodyError> {
+    if entry.is_deeper_than(MAX_DEPTH) {
+        return Err(BodyError(format!("expected at most {MAX_DEPTH} levels of maps and lists inside one another")));
+    }
+    let mut json = Vec::new();
+    crate::json::write(&entry.json(), &mut json);
+    let essence = if matches!(entry, Entry::Map(_)) { MAP } else { STREAM };
+    let content_type = list_of(entry).map_or_else(|| essence.into(), |all| format!("{essence}; types=\"{all}\""));
+    Ok(Value::from_body(&content_type, json))
+}
+
+/// The inverse of [`structured`], or `None` for any other kind of body.
+pub fn entries(body: &Value) -> Result<Option<Entry>, BodyError> {
+    let Some(kind @ (BodyKind::Map | BodyKind::Stream)) = BodyKind::marked(body) else { return Ok(None) };
+    match (kind, Entry::from_json(body.json()?, &Types::of_body(body).map_err(BodyError)?).map_err(BodyError)?) {
+        (BodyKind::Map, entry @ Entry::Map(_)) | (BodyKind::Stream, entry @ Entry::List(_)) => Ok(Some(entry)),
+        (BodyKind::Map, _) => Err(BodyError("expected a JSON object, as the body of a map message".to_owned())),
+        _ => Err(BodyError("expected a JSON array, as the body of a stream message".to_owned())),
+    }
+}
+
 /// The same body, which stays a bytes message even if a process can read it.
-pub(super) fn as_bytes(body: Value) -> Value {
+pub fn as_bytes(body: Value) -> Value {
     if body.format() == Format::Bytes || BodyKind::marked(&body).is_some() {
         return body;
     }
@@ -111,7 +136,7 @@ pub fn is_absent(body: &Value) -> bool {
 }
 
 /// A content type as it can stand in a header. The types of a large map or stream are too many for that.
-pub(crate) fn for_header(content_type: &str) -> &str {
+pub(super) fn for_header(content_type: &str) -> &str {
     let is_long = content_type.len() > MAX_HEADER_BYTES;
     let bare = [MAP, STREAM].into_iter().find(|name| is_long && content_type.starts_with(name));
     bare.or_else(|| content_type.strip_suffix(BYTES_MARK)).unwrap_or(content_type)

@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, fmt::Write};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::{Entry, MAX_DEPTH, Type};
-use crate::{Value, excerpt, value::text::parameter};
+use crate::excerpt;
 
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
 
@@ -32,17 +32,7 @@ impl Types {
         if rest.is_empty() { Ok(types) } else { Err(misplaced(rest)) }
     }
 
-    /// Those that its content type lists.
-    pub fn of_body(body: &Value) -> Result<Self, String> {
-        Self::parse(Self::listed(body).unwrap_or_default())
-    }
-
-    /// The same, as text.
-    pub fn listed(body: &Value) -> Option<&str> {
-        parameter(body.content_type()?, "types")
-    }
-
-    pub(super) fn overridden_by(self, other: &Self) -> Self {
+    pub(crate) fn overridden_by(self, other: &Self) -> Self {
         let (Self::Each(mut own), Self::Each(others)) = (self, other) else { return other.clone() };
         for (name, other) in others {
             let merged = own.remove(name).unwrap_or_default().overridden_by(other);
@@ -90,7 +80,7 @@ fn misplaced(rest: &str) -> String {
 }
 
 /// `None` if JSON shows them all.
-pub(super) fn list_of(entry: &Entry) -> Option<String> {
+pub fn list_of(entry: &Entry) -> Option<String> {
     let mut listed = String::new();
     write_inside(entry, &mut listed);
     listed.pop().map(|_| listed)

@@ -3,6 +3,8 @@
 //! Bytes are a string in base64, and a number that JSON lacks is the string `NaN`, `Infinity` or `-Infinity`. Together
 //! with its [`Type`], the JSON gives the value back exactly.
 
+mod types;
+
 use std::{fmt, str::FromStr};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -10,8 +12,11 @@ use bytes::Bytes;
 use jaq_json::{Num, Val};
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_DEPTH, Types};
-use crate::{Property, excerpt, json};
+pub use self::types::{Types, list_of};
+use crate::{excerpt, json};
+
+/// How many maps and lists may lie inside one another, the body included.
+pub const MAX_DEPTH: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Entry {
@@ -195,50 +200,15 @@ impl Entry {
         })
     }
 
-    fn integer(number: i64) -> Self {
+    pub(crate) fn integer(number: i64) -> Self {
         i32::try_from(number).map_or(Self::Long(number), Self::Int)
     }
 
-    pub(super) fn is_deeper_than(&self, levels: usize) -> bool {
+    pub(crate) fn is_deeper_than(&self, levels: usize) -> bool {
         match self {
             Self::List(items) => levels == 0 || items.iter().any(|item| item.is_deeper_than(levels - 1)),
             Self::Map(entries) => levels == 0 || entries.iter().any(|(_, entry)| entry.is_deeper_than(levels - 1)),
             _ => false,
-        }
-    }
-}
-
-impl From<Entry> for Property {
-    fn from(entry: Entry) -> Self {
-        match entry {
-            Entry::Null => Self::Null,
-            Entry::Boolean(flag) => Self::Boolean(flag),
-            Entry::Byte(number) => Self::Byte(number),
-            Entry::Short(number) => Self::Short(number),
-            Entry::Int(number) => Self::Integer(number.into()),
-            Entry::Long(number) if i32::try_from(number).is_ok() => Self::Long(number),
-            Entry::Long(number) => Self::Integer(number),
-            Entry::Float(number) => Self::Single(number),
-            Entry::Double(number) => Self::Float(number),
-            Entry::String(text) => Self::String(text),
-            other @ (Entry::Char(_) | Entry::Bytes(_) | Entry::List(_) | Entry::Map(_)) => Self::Other(other.into()),
-        }
-    }
-}
-
-impl From<&Property> for Entry {
-    fn from(property: &Property) -> Self {
-        match property {
-            Property::Null => Self::Null,
-            Property::Boolean(flag) => Self::Boolean(*flag),
-            Property::Byte(number) => Self::Byte(*number),
-            Property::Short(number) => Self::Short(*number),
-            Property::Integer(number) => Self::integer(*number),
-            Property::Long(number) => Self::Long(*number),
-            Property::Single(number) => Self::Float(*number),
-            Property::Float(number) => Self::Double(*number),
-            Property::String(text) | Property::Untyped(text) => Self::String(text.clone()),
-            Property::Other(entry) => (**entry).clone(),
         }
     }
 }
