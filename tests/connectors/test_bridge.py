@@ -9,22 +9,29 @@ import pytest
 import trustme
 
 from harness import ROOT, eventually, run_baton
-from harness.bridging import Relay, counted, route, running, write_config
+from harness.bridging import CONFIRMATIONS, OPENWIRE, STOMP, Relay, counted, route, running, write_config
 
 IN = {"in.a": {"from": "/queue/there", "to": "/queue/arrived"}}
 OUT = {"out.b": {"from": "/queue/leaving", "to": "/queue/sent"}}
+both_protocols = pytest.mark.parametrize("scheme", [STOMP, OPENWIRE], ids=["stomp", "openwire"])
 
 
 @pytest.fixture
-def relay(peer):
-    with Relay(peer.address) as relay:
+def scheme():
+    return STOMP
+
+
+@pytest.fixture
+def relay(peer, scheme):
+    with Relay(peer.address_for(scheme)) as relay:
         yield relay
 
 
 @pytest.fixture
-def bridge(start_node, tmp_path):
+def bridge(start_node, scheme, tmp_path):
     def start(address, routes, env=None, **settings):
-        return start_node("--config", write_config(tmp_path / "baton.toml", address, routes, **settings), env=env)
+        config = write_config(tmp_path / "baton.toml", address, routes, scheme, **settings)
+        return start_node("--config", config, env=env)
 
     return start
 
@@ -63,6 +70,10 @@ def failed_with(text):
     [
         ('address = "stomp://me:hunter2@127.0.0.1:1"\nin.a.from = "/queue/a"', "[bridges.x]: expected an `address`"),
         ('address = 1\nin.a.from = "/queue/a"', 'baton.toml:2: expected an address as "HOST:PORT"'),
+        ('address = "tcp://127.0.0.1:1?jms.password=hunter2"\nin.a.from = "/queue/a"', "without options after `?`"),
+        ('address = ["tcp://127.0.0.1:1", "127.0.0.1:2"]\nin.a.from = "/queue/a"', "to be of one kind"),
+        ('address = "tcp://127.0.0.1:1"\ntls = {}\nin.a.from = "/queue/a"', "with ssl:// for `tls`"),
+        ('address = "tcp://127.0.0.1:1"\nout.a = {from = "a", to = "b"}', "expected /queue/NAME or /topic/NAME"),
         ('address = "127.0.0.1:1"', "expected a route"),
         ('address = "127.0.0.1:1"\npasscode = "hunter2"', "expected the place of a secret"),
         ('address = "127.0.0.1:1"\nwindow = 0\nin.a.from = "/queue/a"', "`window` from 1 to 1000"),
@@ -229,7 +240,8 @@ def test_a_window_of_messages_is_sent_before_any_receipt_and_settled_only_by_one
     assert bodies(api, "leaving") == ["m1", "m3", "m4"]
 
 
-def test_tls_checks_both_sides_and_the_next_address_is_tried(bridge, peer, tmp_path):
+@pytest.mark.parametrize("scheme", [STOMP, "ssl://"], ids=["stomp", "openwire"])
+def test_tls_checks_both_sides_and_the_next_address_is_tried(bridge, peer, scheme, tmp_path):
     ours, foreign = trustme.CA(), trustme.CA()
     ours.cert_pem.write_to_path(tmp_path / "roots.pem")
     ours.issue_cert("bridge.test").private_key_and_cert_chain_pem.write_to_path(tmp_path / "client.pem")
@@ -239,7 +251,7 @@ def test_tls_checks_both_sides_and_the_next_address_is_tried(bridge, peer, tmp_p
         authority.issue_cert("127.0.0.1").configure_cert(context)
         ours.configure_trust(context)
         context.verify_mode = ssl.CERT_REQUIRED
-        return Relay(peer.address, context)
+        return Relay(peer.address_for(scheme), context)
 
     with serving(foreign) as untrusted, serving(ours) as trusted:
         tls = {"roots": "roots.pem", "certificate": "client.pem", "key": "client.pem"}
@@ -265,6 +277,7 @@ def test_a_peer_that_takes_nothing_makes_no_dead_letters(bridge, peer, relay):
     assert bodies(peer.node.api, "sent") == [1, 2, 3]
 
 
+@both_protocols
 def test_messages_that_the_peer_refuses_without_a_word_are_set_aside(bridge, peer, relay):
     relay.hangs_up_on = b"poison"
     api = bridge(relay.address, OUT).api
@@ -279,8 +292,22 @@ def test_messages_that_the_peer_refuses_without_a_word_are_set_aside(bridge, pee
     route(api, "b", counted(forwarded=5))
 
 
-def test_a_message_that_is_replayed_on_the_peer_is_no_duplicate(bridge, peer):
-    api, there = bridge(peer.address, IN).api, peer.node.api
+def test_a_failover_url_names_the_addresses_to_try(start_node, peer, tmp_path):
+    with Relay(peer.openwire_address) as refusing:
+        refusing.hangs_up_on = b"ActiveMQ"
+        first = "tcp://{}:{}".format(*refusing.address)
+        routes = 'in.a = {from = "/queue/there", to = "arrived"}'
+        (tmp_path / "baton.toml").write_text(f'[bridges.x]\naddress = "failover:({first},{peer.openwire})"\n{routes}')
+        api = start_node("--config", tmp_path / "baton.toml").api
+        peer.node.api.send("there", "found")
+
+        assert api.take("arrived")[0]["body"] == "found"
+        assert refusing.hang_ups
+
+
+@both_protocols
+def test_a_message_that_is_replayed_on_the_peer_is_no_duplicate(bridge, peer, scheme):
+    api, there = bridge(peer.address_for(scheme), IN).api, peer.node.api
     there.put("queues/there", {"journal": "1h"})
     there.send("there", "again")
     eventually(lambda: there.items("queues/there/journal"))
@@ -290,12 +317,13 @@ def test_a_message_that_is_replayed_on_the_peer_is_no_duplicate(bridge, peer):
     assert [message["body"] for message in api.take("arrived", 2)] == ["again", "again"]
 
 
-def test_a_second_node_takes_over_from_a_frozen_one_in_order(bridge, peer, relay):
+@both_protocols
+def test_a_second_node_takes_over_from_a_frozen_one_in_order(bridge, peer, scheme, relay):
     sent, there = list(range(300)), peer.node.api
-    relay.swallows_after = {b"ACK\n": 50, b"RECEIPT\n": 50}
+    relay.swallows_after = dict.fromkeys(CONFIRMATIONS[scheme], 50)
     first = bridge(relay.address, IN | OUT, window=16, heart_beat="2s")
     holder = {route(first.api, name, running)["node"] for name in "ab"}
-    second = bridge(peer.address, IN | OUT, window=16, heart_beat="2s")
+    second = bridge(peer.address_for(scheme), IN | OUT, window=16, heart_beat="2s")
     fill(there, "there", sent)
     fill(second.api, "leaving", sent)
     eventually(lambda: len(relay.swallowed) == 2)

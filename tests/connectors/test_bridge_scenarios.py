@@ -1,4 +1,7 @@
-"""A bridge and a real broker: a second Baton or, with `make bridges`, ActiveMQ and RabbitMQ."""
+"""A bridge and a real broker: a second Baton or, with `make bridges`, ActiveMQ and RabbitMQ.
+
+Each test runs with the bridge on STOMP and on OpenWire. Its own client of the peer speaks STOMP or is a Java program.
+"""
 
 import os
 import uuid
@@ -7,10 +10,13 @@ from contextlib import closing
 import pytest
 
 from harness import eventually, texts
-from harness.bridging import Relay, counted, route, running, write_config
+from harness.bridging import CONFIRMATIONS, OPENWIRE, STOMP, Relay, counted, route, running, write_config
 from harness.brokers import LARGEST, ActiveMq, Baton, RabbitMq
+from harness.scenario import process
 
 PERSISTENT = {"persistent": "true"}
+only_stomp = pytest.mark.parametrize("scheme", [STOMP], ids=["stomp"])
+only_openwire = pytest.mark.parametrize("scheme", [OPENWIRE], ids=["openwire"])
 
 
 @pytest.fixture(scope="module", params=os.getenv("BRIDGE_PEERS", "baton").split())
@@ -31,16 +37,29 @@ def name():
     return f"t{uuid.uuid4().hex[:8]}"
 
 
+@pytest.fixture(params=[STOMP, OPENWIRE], ids=["stomp", "openwire"])
+def scheme(request):
+    return request.param
+
+
 @pytest.fixture
-def relay(peer):
-    with Relay(peer.address) as relay:
+def address(peer, scheme):
+    if scheme == OPENWIRE and peer.kind == "rabbitmq":
+        pytest.skip("RabbitMQ has no OpenWire")
+    return peer.address_for(scheme)
+
+
+@pytest.fixture
+def relay(address):
+    with Relay(address) as relay:
         yield relay
 
 
 @pytest.fixture
-def bridge(start_node, peer, tmp_path):
-    def start(routes, *flags, address=peer.address, **settings):
-        return start_node("--config", write_config(tmp_path / "baton.toml", address, routes, **settings), *flags)
+def bridge(start_node, address, scheme, tmp_path):
+    def start(routes, *flags, address=address, **settings):
+        config = write_config(tmp_path / "baton.toml", address, routes, scheme, **settings)
+        return start_node("--config", config, *flags)
 
     return start
 
@@ -83,10 +102,11 @@ def first_copies(messages):
     return list({message["batonMessageId"]: message.text for message in messages}.values())
 
 
-def test_headers_and_bodies_survive_there_and_back(bridge, clients, name):
+def test_headers_and_bodies_survive_there_and_back(bridge, scheme, clients, name):
     node = bridge({"out.a": {"from": "away", "to": f"/queue/{name}"}, "in.b": {"from": f"/queue/{name}", "to": "back"}})
     headers = {"correlation-id": "c-1", "type": "order", "priority": "7", "reply-to": "/queue/answers"}
-    headers |= {"note": r"a\cb\\c\nd é", "blank": "", "content-type": "application/json"}
+    headers |= {"note": r"a\cb\\c\nd é", "blank": ""}
+    headers |= {} if scheme == OPENWIRE else {"content-type": "application/json"}
     everything = bytes(range(256))
     here = clients.wire(node.stomp)
     here.send("away", '{"broken": ', headers)
@@ -118,7 +138,7 @@ def test_a_message_goes_out_persistent_with_its_id(bridge, remote, name):
 
 
 @pytest.mark.parametrize("victim", ["bridge", "peer"])
-def test_a_kill_in_mid_stream_loses_nothing_and_keeps_order(bridge, peer, relay, remote, name, victim):
+def test_a_kill_in_mid_stream_loses_nothing_and_keeps_order(bridge, peer, scheme, relay, remote, name, victim):
     """The kill comes when messages are stored on one side, and the other side has not heard so."""
     sent = numbers(400)
     fill(remote(), f"/queue/{name}.in", sent)
@@ -127,7 +147,7 @@ def test_a_kill_in_mid_stream_loses_nothing_and_keeps_order(bridge, peer, relay,
         "in.a": {"from": f"/queue/{name}.in", "to": "arrived", **id_header},
         "out.b": {"from": "leaving", "to": f"/queue/{name}.out"},
     }
-    relay.swallows_after = {b"ACK\n": 100, b"RECEIPT\n": 100}
+    relay.swallows_after = dict.fromkeys(CONFIRMATIONS[scheme], 100)
     node = bridge(routes, address=relay.address, window=16, heart_beat="1500ms")
     node.api.put("queues/leaving", {"maxDeliveries": 1})
     fill_here(node.api, "leaving", sent)
@@ -226,6 +246,7 @@ def test_a_message_too_large_for_the_peer_is_set_aside(bridge, remote, name):
     assert first_copies(drain(remote(), f"/queue/{name}")) == ["before", "after"]
 
 
+@only_stomp
 def test_a_frame_too_large_for_rabbitmq_is_set_aside_even_on_a_serial_queue(bridge, peer, remote, name):
     only_with(peer, "rabbitmq")
     api = bridge({"out.a": {"from": f"/queue/{name}"}}).api
@@ -238,6 +259,7 @@ def test_a_frame_too_large_for_rabbitmq_is_set_aside_even_on_a_serial_queue(brid
     assert first_copies(drain(remote(), f"/queue/{name}")) == ["before", "after"]
 
 
+@only_stomp
 def test_properties_are_no_instructions_to_rabbitmq(bridge, peer, remote, name):
     only_with(peer, "rabbitmq")
     api = bridge({"out.a": {"from": f"/queue/{name}"}}).api
@@ -252,6 +274,7 @@ def test_properties_are_no_instructions_to_rabbitmq(bridge, peer, remote, name):
     assert second["x-request-id"] == "r-1"
 
 
+@only_stomp
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
 def test_messages_wait_for_a_queue_that_rabbitmq_lacks(bridge, peer, remote, name, kind):
     only_with(peer, "rabbitmq")
@@ -268,6 +291,7 @@ def test_messages_wait_for_a_queue_that_rabbitmq_lacks(bridge, peer, remote, nam
     assert [(one.text, one["redelivered"]) for one in arrived] == [("made", "false"), ("kept", "false")]
 
 
+@only_stomp
 def test_what_activemq_cannot_show_stays_whole_among_its_dead_letters(bridge, peer, clients, name):
     only_with(peer, "activemq")
     peer.jms("send", name, "map", "stream", "object", "unicode", "text")
@@ -280,6 +304,49 @@ def test_what_activemq_cannot_show_stays_whole_among_its_dead_letters(bridge, pe
     eventually(
         lambda: peer.jms("browse", "ActiveMQ.DLQ"), ["map A-17", "stream A-17", "object A-17"].__eq__, timeout=240
     )
+
+
+@only_openwire
+def test_every_kind_of_message_crosses_both_ways_with_its_types(bridge, peer, jvm, name):
+    bridge({"in.a": {"from": f"/queue/{name}"}, "out.b": {"from": name, "to": f"/queue/{name}.back"}})
+
+    jvm.run("Bridged.everyKindComesBackAsItWas", peer.openwire, broker=peer.kind, queue=lambda: name)
+
+
+@only_openwire
+def test_requests_keep_the_ids_that_their_replies_need(bridge, peer, jvm, name):
+    routes = {"in.a": {"from": f"/queue/{name}"}, "out.b": {"from": f"{name}.back"}, "out.c": {"from": f"{name}.asked"}}
+    activities = f"""<receive queue="{name}" variable="asked" headers="request" createInstance="yes"/>
+        <send inReplyTo="request" as="map" types="twice:long"><body>{{twice: ($asked.count * 2)}}</body></send>
+        <send queue="{name}.asked" replyTo="answers" producerId="ID:order-7"/>"""
+    bridge(routes).api.deploy(process("server", activities))
+
+    jvm.run("Bridged.aCompressedRequestIsAnsweredByItsId", peer.openwire, queue=lambda: name)
+    jvm.run("Bridged.aRequestFromBatonHasItsProducersId", peer.openwire, queue=lambda: f"{name}.asked")
+
+
+@only_openwire
+def test_a_body_that_openwire_writes_differently_is_still_known_as_an_echo(bridge, name):
+    topic = {"from": f"/topic/{name}"}
+    api = bridge({f"in.{name}": topic, "out.b": topic}).api
+    route(api, name, running)
+    spaced = {"bodyBase64": "eyAiYSI6IDEgfQ==", "contentType": "application/vnd.baton.map+json"}
+    latin = {"bodyBase64": "6Q==", "contentType": "text/plain; charset=iso-8859-1"}
+
+    api.post(f"topics/{name}/batch", {"messages": [spaced, latin, {}]})
+
+    assert route(api, name, counted(echoes=3))["counts"]["forwarded"] == 0
+
+
+@only_openwire
+def test_an_idle_route_keeps_its_connection(bridge, relay, name):
+    """The relay counts its keep-alives."""
+    relay.swallows_after = {b"\0\0\0\x06\x0a": 8}
+    api = bridge({"in.a": {"from": f"/queue/{name}"}}, address=relay.address, heart_beat="1s").api
+
+    eventually(lambda: relay.swallowed or relay.connections > 1)
+
+    assert (relay.connections, route(api, "a")["lastError"]) == (1, None)
 
 
 def test_two_installations_each_get_all_of_a_topic(bridge, new_node, shared_postgres, tmp_path, remote, name):

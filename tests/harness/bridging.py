@@ -14,9 +14,15 @@ from .messaging import Address
 from .waiting import eventually
 
 Table = Mapping[str, Any]
+# What an address begins with.
+STOMP, OPENWIRE = "", "tcp://"
+# How the acknowledgement of a queue's message begins, and how a receipt does.
+CONFIRMATIONS = {STOMP: (b"ACK\n", b"RECEIPT\n"), OPENWIRE: (b"\x16\0\0\0\0\0\x01\x64", b"\0\0\0\x0a\x1e")}
 
 
-def write_config(path: Path, address: Address | list[Address], routes: Mapping[str, Table], **settings: Any) -> Path:
+def write_config(
+    path: Path, address: Address | list[Address], routes: Mapping[str, Table], scheme: str = STOMP, **settings: Any
+) -> Path:
     """One bridge, `erp`. A route's key is `in.NAME` or `out.NAME`. In other keys, `_` stands for `-`."""
 
     def toml(value: object) -> str:
@@ -24,7 +30,7 @@ def write_config(path: Path, address: Address | list[Address], routes: Mapping[s
             return "{" + ", ".join(f"{json.dumps(name)} = {toml(one)}" for name, one in value.items()) + "}"
         return json.dumps(value)
 
-    addresses = [f"{host}:{port}" for host, port in (address if isinstance(address, list) else [address])]
+    addresses = [f"{scheme}{host}:{port}" for host, port in (address if isinstance(address, list) else [address])]
     tables = {"bridges.erp": {"address": addresses, **settings}}
     tables |= {f"bridges.erp.{name}": dict(route) for name, route in routes.items()}
     lines = [

@@ -28,7 +28,13 @@ class Broker:
         self.folder = folder
         self.cleanup = contextlib.ExitStack()
         self.address: Address = ("127.0.0.1", reserve_port(self.cleanup))
+        # For a bridge that speaks OpenWire.
+        self.openwire_address: Address = ("127.0.0.1", reserve_port(self.cleanup))
         self._process: subprocess.Popen[bytes] | None = None
+
+    def address_for(self, scheme: str) -> Address:
+        """Where a bridge connects whose address begins like this."""
+        return self.openwire_address if scheme else self.address
 
     def start(self) -> None:
         raise NotImplementedError
@@ -70,8 +76,9 @@ class Baton(Broker):
 
     def __init__(self, folder: Path, database_url: str) -> None:
         super().__init__(folder)
-        stomp = f"127.0.0.1:{self.address[1]}"
-        self.node = Node(folder, ["--database-url", database_url, "--stomp", stomp, "--max-body", str(LARGEST)])
+        ports = ["--stomp", f"127.0.0.1:{self.address[1]}", "--openwire", f"127.0.0.1:{self.openwire_address[1]}"]
+        self.openwire = f"tcp://{ports[-1]}"
+        self.node = Node(folder, ["--database-url", database_url, *ports, "--max-body", str(LARGEST)])
         self.cleanup.callback(self.node.close)
 
     def start(self) -> None:
@@ -90,7 +97,8 @@ class ActiveMq(Broker):
         self.openwire = f"tcp://127.0.0.1:{reserve_port(self.cleanup)}"
 
     def start(self) -> None:
-        connectors = f"?wireFormat.maxFrameSize={LARGEST},{self.openwire}"
+        limit = f"?wireFormat.maxFrameSize={LARGEST}"
+        connectors = f"{limit},{self.openwire},tcp://127.0.0.1:{self.openwire_address[1]}{limit}"
         self._serve(activemq_command(self.folder, self.address[1], connectors))
 
     def jms(self, *arguments: str) -> list[str]:

@@ -7,8 +7,9 @@ use baton_core::{
     credentials::{ClientTls, Secret},
 };
 use baton_model::{Destination, Span, addressable, selector::Selector, topic::TopicPattern};
-use rustls::pki_types::ServerName;
 use serde::Deserialize;
+
+use crate::address::{self, Address, Scheme};
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -61,8 +62,8 @@ struct RouteText {
 
 /// How to reach another broker, and what its routes share.
 pub struct Peer {
-    /// As `HOST:PORT`, with the name that a certificate must have.
-    pub addresses: Vec<(String, ServerName<'static>)>,
+    pub scheme: Scheme,
+    pub addresses: Vec<Address>,
     pub tls: Option<Arc<rustls::ClientConfig>>,
     pub login: Option<String>,
     pub passcode: Option<Secret>,
@@ -71,6 +72,19 @@ pub struct Peer {
     pub window: usize,
     pub max_hops: usize,
     pub remember: Span,
+}
+
+impl Peer {
+    /// Its words as they can be shown: on one line, cut short, and without the passcode.
+    pub fn quote(&self, text: &str) -> String {
+        let text =
+            self.passcode.as_ref().map_or_else(|| text.to_owned(), |secret| text.replace(secret.expose(), "[secret]"));
+        text.chars().take(500).map(|c| if c.is_control() { ' ' } else { c }).collect()
+    }
+
+    pub fn said(&self, refusal: &str) -> String {
+        format!("the peer said: {}", self.quote(refusal.trim_end_matches([':', ' '])))
+    }
 }
 
 pub struct Route {
@@ -134,12 +148,17 @@ impl Definitions {
 
 impl BridgeText {
     fn peer(&self, folder: &Path) -> Result<Peer> {
-        let addresses = match &self.address {
+        let (scheme, addresses) = address::parse(match &self.address {
             AddressText::One(address) => std::slice::from_ref(address),
             AddressText::Several(addresses) => addresses,
+        })?;
+        let tls = match (scheme, self.tls.clone()) {
+            (Scheme::Tcp, Some(_)) => return Err("expected an `address` with ssl:// for `tls`, found tcp://".into()),
+            (Scheme::Ssl, tls) => Some(tls.unwrap_or_default()),
+            (_, tls) => tls,
         };
-        if addresses.is_empty() {
-            return Err("expected at least one `address`, found none".into());
+        if scheme != Scheme::Stomp && self.virtual_host.is_some() {
+            return Err("OpenWire has no `virtual-host`; remove it".into());
         }
         if self.inbound.is_empty() && self.outbound.is_empty() {
             return Err("expected a route, as [bridges.NAME.in.ROUTE] or [bridges.NAME.out.ROUTE], found none".into());
@@ -155,8 +174,9 @@ impl BridgeText {
             found => Err(format!("expected a `{key}` from 1 to {most}, found {found}")),
         };
         Ok(Peer {
-            addresses: addresses.iter().map(|text| address(text.trim())).collect::<Result<_>>()?,
-            tls: self.tls.as_ref().map(|tls| tls.load(folder)).transpose()?.map(Arc::new),
+            scheme,
+            addresses,
+            tls: tls.map(|tls| tls.load(folder)).transpose()?.map(Arc::new),
             login: self.login.clone(),
             passcode: self.passcode.clone(),
             virtual_host: self.virtual_host.clone().unwrap_or_else(|| "/".to_owned()),
@@ -178,12 +198,25 @@ impl RouteText {
         if let Some(header) = OWN_HEADERS.iter().find(|header| self.headers.contains_key(**header)) {
             return Err(format!("`headers` cannot have {header:?}, which the bridge sets itself"));
         }
+        if peer.scheme != Scheme::Stomp {
+            self.check_for_openwire(if inbound { Some(from) } else { to }, inbound)?;
+        }
         let direction = match inbound {
             true => Direction::In(self.inbound(&name, from, to)?),
             false => Direction::Out(self.outbound(&name, from)?),
         };
         let (id_header, headers) = (self.id_header.clone(), Vec::from_iter(self.headers.clone()));
         Ok(Route { name, peer, from: from.into(), to: to.map(String::from), id_header, headers, direction })
+    }
+
+    fn check_for_openwire(&self, remote: Option<&str>, inbound: bool) -> Result<()> {
+        if let Some(other) = remote.filter(|name| !name.starts_with("/queue/") && !name.starts_with("/topic/")) {
+            return Err(format!("expected /queue/NAME or /topic/NAME as the peer's destination, found {other:?}"));
+        }
+        if inbound && !self.headers.is_empty() {
+            return Err("`headers` on a route `in` are for STOMP's SUBSCRIBE, and OpenWire has none".into());
+        }
+        Ok(())
     }
 
     fn inbound(&self, name: &RouteName, from: &str, to: Option<&str>) -> Result<Inbound> {
@@ -243,16 +276,6 @@ pub fn local(text: &str) -> Result<Destination> {
 fn check_name(name: &str) -> Result<()> {
     let fits = (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
     fits.then_some(()).ok_or_else(|| "expected a name of up to 64 letters, digits, `-` and `_`".into())
-}
-
-/// The error does not quote the text, which may be a URL with a password.
-fn address(text: &str) -> Result<(String, ServerName<'static>)> {
-    let host = text.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok_and(|port| port > 0));
-    let name = host.and_then(|(host, _)| ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).ok());
-    name.map(|name| (text.to_owned(), name)).ok_or_else(|| {
-        r#"expected an `address` such as "mq.example.com:61613"; `tls`, `login` and `passcode` are keys of their own"#
-            .into()
-    })
 }
 
 fn span(key: &str, text: &str) -> Result<Span> {

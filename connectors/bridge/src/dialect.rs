@@ -1,11 +1,6 @@
-//! What differs from one broker to the next, as far as the `server` header tells them apart.
+//! What differs from one broker to the next, as far as the names that they give tell them apart.
 
-use baton_stomp_codec::{Command, Frame};
-
-use crate::{
-    config::{Inbound, Route},
-    error::{Result, RouteError},
-};
+use crate::error::RouteError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
@@ -95,39 +90,5 @@ impl Dialect {
             }
             other => other,
         }
-    }
-
-    /// `subscription` is the name of the durable one, for a topic.
-    pub fn subscribe(self, route: &Route, config: &Inbound, subscription: Option<&str>) -> Result<Frame> {
-        let mut frame = Frame::new(Command::Subscribe).with_header("destination", &route.from);
-        frame.headers.extend_from_slice(&route.headers);
-        let mut add = |name: &str, value: &str| {
-            if frame.header(name).is_none() {
-                frame.headers.push((name.to_owned(), value.to_owned()));
-            }
-        };
-        add("id", &route.name.route);
-        add("ack", "client-individual");
-        add("receipt", "subscribed");
-        let is_rabbit = self == Self::RabbitMq;
-        add(if is_rabbit { "prefetch-count" } else { "activemq.prefetchSize" }, &route.peer.window.to_string());
-        match &config.selector {
-            Some(_) if is_rabbit => {
-                let cause = "RabbitMQ ignores selectors; remove `selector`, and choose by routing key or in Baton";
-                return Err(RouteError::Outage(cause.into()));
-            }
-            Some(selector) => add("selector", selector),
-            None => {}
-        }
-        match subscription {
-            Some(name) if is_rabbit => {
-                add("x-queue-name", name);
-                add("durable", "true");
-                add("auto-delete", "false");
-            }
-            Some(name) => add("activemq.subscriptionName", name),
-            None => {}
-        }
-        Ok(frame)
     }
 }

@@ -2,7 +2,7 @@
 
 #[derive(Debug, thiserror::Error)]
 pub enum RouteError {
-    /// The peer sent an ERROR or hung up, which a message may have caused.
+    /// The peer refused something or hung up, which a message may have caused.
     #[error("{0}")]
     Refused(String),
     #[error("{0}")]
@@ -15,4 +15,12 @@ impl From<baton_core::Error> for RouteError {
     }
 }
 
-pub type Result<T> = std::result::Result<T, RouteError>;
+pub type Result<T, E = RouteError> = std::result::Result<T, E>;
+
+pub fn outage(cause: impl ToString) -> RouteError {
+    RouteError::Outage(cause.to_string())
+}
+
+pub fn hung_up() -> RouteError {
+    RouteError::Refused("the peer closed the connection".into())
+}

@@ -5,8 +5,9 @@
 
 use baton_core::Disposition;
 use sha2::{Digest, Sha256};
+use uuid::Uuid;
 
-use crate::worker::Worker;
+use crate::config::Route;
 
 pub const HEADER: &str = "batonTrail";
 
@@ -30,21 +31,26 @@ impl Hops {
         Self { sources: parts.filter(|_| is_own).map(String::from).collect(), body_digest }
     }
 
+    /// For a body that a protocol writes in another way.
+    pub fn rebind(&mut self, body: &[u8]) {
+        self.body_digest = digest(&[body]);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.sources.is_empty()
     }
 
     /// Adds a hop, and says whether it may be made. Only a topic's message is ever an echo: those who listen there
     /// have had it, while a queue's message would be gone.
-    pub fn extend(&mut self, worker: &Worker, from: End<'_>, to: End<'_>) -> Disposition {
+    pub fn extend(&mut self, route: &Route, site: Uuid, from: End<'_>, to: End<'_>) -> Disposition {
         let mark = |end: End<'_>| {
-            let broker = if end.is_remote { worker.route.name.bridge.as_str() } else { "" };
-            digest(&[worker.context.environment.site.as_bytes(), broker.as_bytes(), end.destination.as_bytes()])
+            let broker = if end.is_remote { route.name.bridge.as_str() } else { "" };
+            digest(&[site.as_bytes(), broker.as_bytes(), end.destination.as_bytes()])
         };
         if to.destination.starts_with("/topic/") && self.sources.contains(&mark(to)) {
             return Disposition::Echo;
         }
-        let most = worker.route.peer.max_hops;
+        let most = route.peer.max_hops;
         if self.sources.len() >= most {
             let reason = format!("it has crossed bridges {most} times, which is `max-hops`; look for routes that loop");
             return Disposition::DeadLetter(reason);

@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use baton_connector::Committed;
 use baton_core::RouteState;
-use baton_stomp_codec::{Command, Frame};
 use tokio::time::timeout;
 
 use crate::{
+    arrival,
     config::Inbound,
     connection::{BYTES_IN_FLIGHT, Connection},
     error::Result,
     lease::RouteLease,
-    translate,
+    protocol::{Delivery, Event},
     worker::{Attempts, POLL, Worker},
 };
 
@@ -49,7 +49,8 @@ async fn receive(
     attempts: &mut Attempts,
 ) -> Result<()> {
     lease.connected(&connection.address, connection.server.as_deref()).await?;
-    connection.send(connection.dialect.subscribe(&worker.route, config, subscription)?, false);
+    let request = connection.session.subscribe(&worker.route, config, subscription)?;
+    connection.ask(request);
     let mut subscribed = false;
     while let Some(waited) = worker.context.unless_stopping(timeout(POLL, connection.next())).await {
         let Ok(first) = waited else {
@@ -61,9 +62,11 @@ async fn receive(
             continue;
         };
         let (mut messages, mut bytes, mut next) = (Vec::new(), 0, Some(first));
-        while let Some(frame) = next.transpose()? {
-            bytes += frame.body.len();
-            messages.extend(Some(frame).filter(|frame| frame.command == Command::Message));
+        while let Some(event) = next.transpose()? {
+            if let Event::Message(delivery) = event {
+                bytes += delivery.size();
+                messages.push(delivery);
+            }
             next = (messages.len() < worker.route.peer.window && bytes < BYTES_IN_FLIGHT)
                 .then(|| connection.ready())
                 .flatten();
@@ -84,18 +87,15 @@ async fn store(
     config: &Inbound,
     lease: &mut RouteLease,
     connection: &Connection,
-    messages: Vec<Frame>,
+    messages: Vec<Box<dyn Delivery>>,
 ) -> Result<()> {
-    // ActiveMQ answers a NACK by moving the message, whole, to its own dead letters.
-    let answer =
-        |frame| if translate::may_hide_body(config, connection.dialect, frame) { Command::Nack } else { Command::Ack };
-    let acknowledgements = messages.iter().map(|frame| connection.acknowledgement(answer(frame), frame));
-    let mut acknowledgements = Vec::from_iter(acknowledgements).into_iter();
-    let translate = |frame| translate::arrival(worker, config, connection.dialect, frame);
-    let mut arrivals: Vec<_> = tokio::task::block_in_place(|| messages.into_iter().map(translate).collect());
+    let translate = |delivery| arrival::record(worker, config, delivery);
+    let (mut arrivals, acknowledgements): (Vec<_>, Vec<_>) =
+        tokio::task::block_in_place(|| messages.into_iter().map(translate).unzip());
+    let mut acknowledgements = acknowledgements.into_iter();
     loop {
         let Committed { taken, full } = lease.held.commit(&arrivals, None).await?;
-        acknowledgements.by_ref().take(taken).for_each(|frame| connection.send(frame, false));
+        acknowledgements.by_ref().take(taken).for_each(|bytes| connection.write(bytes));
         arrivals.drain(..taken);
         let Some(full) = full else { return Ok(lease.set_state(RouteState::Running, None).await?) };
         lease.set_state(RouteState::Blocked, Some(&full)).await?;

@@ -1,9 +1,11 @@
-//! Bridges: routes that move messages to and from another broker, as its STOMP client.
+//! Bridges: routes that move messages to and from another broker, as its OpenWire or STOMP client.
 //!
 //! Each route is a source on every node that is configured with it, and the one that has the route's `lease` works it,
 //! over a `connection` of its own. A message is given up on one side only once the other has stored it. After any
 //! failure the lease and the connection both end, which puts back all that was in flight, in its order.
 
+mod address;
+mod arrival;
 mod config;
 mod connection;
 mod dialect;
@@ -11,11 +13,13 @@ mod error;
 mod hops;
 mod inbound;
 mod lease;
+mod leaving;
+mod openwire;
 mod outbound;
+mod protocol;
 mod rabbitmq;
 mod refusal;
-mod sanitize;
-mod translate;
+mod stomp;
 mod worker;
 
 use std::{sync::Arc, time::Duration};

@@ -12,8 +12,9 @@ use crate::{
     connection::{BYTES_IN_FLIGHT, Connection},
     error::{Result, RouteError},
     lease::RouteLease,
+    leaving::Leaving,
+    protocol::Event,
     rabbitmq::QueueCheck,
-    translate,
     worker::{Attempts, POLL, Suspicion, Worker},
 };
 
@@ -50,7 +51,7 @@ pub async fn run(
 
 #[derive(Default)]
 struct InFlight {
-    /// By the `receipt` of their frames.
+    /// By the receipts that they wait for.
     unconfirmed: HashMap<String, Received>,
     /// Yet to be settled.
     to_settle: Vec<Departure>,
@@ -73,17 +74,16 @@ pub fn consumer(config: &Outbound, lease: &RouteLease) -> Box<dyn Consumer> {
     lease.held.consume(&config.queue, config.selector.as_ref().filter(|_| matches!(config.from, Destination::Queue(_))))
 }
 
-/// Gives the `receipt` to expect, or else why the message is not to be sent.
+/// Gives the receipt to expect, or else why the message is not to be sent.
 pub fn send(
     worker: &Worker,
     config: &Outbound,
-    connection: &Connection,
+    connection: &mut Connection,
     message: &mut Received,
 ) -> std::result::Result<String, Disposition> {
-    let (frame, as_text) = translate::send(worker, config, connection.dialect, &mut message.envelope)?;
-    let receipt = message.receipt.to_string();
-    connection.send(frame.with_header("receipt", &receipt), as_text);
-    Ok(receipt)
+    let leaving = Leaving::new(&worker.route, worker.context.environment.site, config, &mut message.envelope)?;
+    let request = connection.session.send(&worker.route, message, leaving)?;
+    Ok(connection.ask(request))
 }
 
 async fn deliver(
@@ -118,7 +118,7 @@ async fn deliver(
         };
         let mut next = match heard {
             Some(None) => return Ok(()),
-            Some(Some(Ok(frame))) => Some(Ok(frame?)),
+            Some(Some(Ok(event))) => Some(Ok(event?)),
             Some(Some(Err(_))) if in_flight.unconfirmed.is_empty() && taken.is_empty() => {
                 is_proven = true;
                 attempts.suspicion = Suspicion::default();
@@ -138,9 +138,9 @@ async fn deliver(
                 }
             });
         }
-        while let Some(frame) = next.take().or_else(|| connection.ready()).transpose()? {
-            if let Some(receipt) = frame.receipt_id() {
-                in_flight.confirm(receipt);
+        while let Some(event) = next.take().or_else(|| connection.ready()).transpose()? {
+            if let Event::Receipt(receipt) = event {
+                in_flight.confirm(&receipt);
                 attempts.suspicion.ease();
                 worker.succeeded(attempts);
                 (waiting_since, is_proven) = (Instant::now(), true);

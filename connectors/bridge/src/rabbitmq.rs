@@ -4,14 +4,15 @@
 use std::time::Duration;
 
 use baton_core::Received;
-use baton_stomp_codec::{Command, Frame};
+use baton_stomp_codec::{Command, Frame, Version};
 use tokio::time::{Instant, timeout};
 
 use crate::{
     config::Outbound,
     dialect::Dialect,
     error::{Result, RouteError},
-    translate,
+    leaving::Leaving,
+    stomp,
     worker::Worker,
 };
 
@@ -59,9 +60,12 @@ impl QueueCheck {
 /// Why the message cannot be sent, if that is its size. RabbitMQ hangs up on a frame that is too large just as it does
 /// when a queue is full, but a message in a transaction that is aborted never reaches a queue.
 pub async fn oversize(worker: &Worker, config: &Outbound, message: &Received) -> Result<Option<String>> {
-    let Ok((send, _)) = translate::send(worker, config, Dialect::RabbitMq, &mut message.envelope.clone()) else {
+    let Ok(leaving) =
+        Leaving::new(&worker.route, worker.context.environment.site, config, &mut message.envelope.clone())
+    else {
         return Ok(None);
     };
+    let (send, _) = stomp::send_frame(&worker.route, Dialect::RabbitMq, &message.envelope, leaving);
     // As long as the `receipt` that it stands in for.
     let transaction = message.receipt.to_string();
     let within = |frame: Frame| frame.with_header("transaction", &transaction);
@@ -81,7 +85,7 @@ async fn refusal_of(worker: &Worker, frames: Vec<Frame>, last: Frame) -> Result<
         frames
             .into_iter()
             .chain([last.with_header("receipt", "asked")])
-            .for_each(|frame| connection.send(frame, false));
+            .for_each(|frame| connection.write(stomp::encode(&frame, Version::V1_2)));
         match connection.next().await {
             Ok(_) => {
                 connection.close().await;

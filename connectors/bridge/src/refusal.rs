@@ -1,6 +1,6 @@
 //! Telling a message that the peer will never take from a peer that takes nothing just now.
 //!
-//! An ERROR seldom says which it is, and some brokers only hang up. So after a failure the messages that were in
+//! A refusal seldom says which it is, and some brokers only hang up. So after a failure the messages that were in
 //! flight go one at a time. One that fails alone becomes a dead letter only if the peer blames it in known words, or
 //! takes a later message (a *witness*) and then refuses this one once more. An outage never has a witness. RabbitMQ
 //! can also be asked whether the size is at fault.
@@ -17,6 +17,7 @@ use crate::{
     error::{Result, RouteError},
     lease::RouteLease,
     outbound::{self, Refused},
+    protocol::Event,
     rabbitmq,
     worker::{Attempts, Suspicion, Worker},
 };
@@ -107,15 +108,15 @@ async fn judge(
 async fn offer(worker: &Worker, config: &Outbound, message: &Received) -> Result<Disposition> {
     let verdict = async {
         let mut connection = worker.connect(None).await?;
-        if let Err(disposition) = outbound::send(worker, config, &connection, &mut message.clone()) {
+        if let Err(disposition) = outbound::send(worker, config, &mut connection, &mut message.clone()) {
             return Ok(disposition);
         }
         match connection.next().await {
-            Ok(frame) if frame.receipt_id().is_some() => {
+            Ok(Event::Receipt(_)) => {
                 connection.close().await;
                 Ok(Disposition::Forward)
             }
-            Ok(frame) => Err(RouteError::Outage(format!("expected a RECEIPT from the peer, found {}", frame.command))),
+            Ok(_) => Err(RouteError::Outage("expected a receipt from the peer, found a message".into())),
             Err(RouteError::Refused(error)) if !dialect::blames_room(&error) => Ok(Disposition::DeadLetter(error)),
             Err(RouteError::Refused(error)) => {
                 let reason = own_fault(worker, config, message, &error).await?;
