@@ -1,7 +1,5 @@
 //! Inbound webhooks. A request is a message for the webhook's one target, and nothing that is unsigned can steer it.
 
-use std::time::SystemTime;
-
 use axum::{
     Json,
     extract::{Request, State},
@@ -44,7 +42,7 @@ async fn take_webhook(State(api): Unauthenticated, Path(name): Path, request: Re
     let unknown = || Problem::not_found(format!("there is no webhook named {:?}", excerpt(&name)));
     let webhook = api.auth.webhook(&name).ok_or_else(unknown)?;
     let refuse = |cause| Problem::new(StatusCode::UNAUTHORIZED, cause);
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    let now = baton_runtime::clock::since_1970().as_secs();
     webhook.check_headers(request.headers(), now).map_err(refuse)?;
     let payload = Payload::read(request, api.options.max_body_bytes, api.runtime.budget()).await?;
     let headers = &payload.headers;

@@ -1,8 +1,7 @@
 //! A SEND as a message for each of its destinations.
 
-use std::time::SystemTime;
-
 use baton_model::{Destination, Outgoing, Span};
+use baton_runtime::clock;
 use baton_stomp_codec::{Frame, message};
 
 use super::{
@@ -23,8 +22,7 @@ pub async fn sends(connection: &mut Connection, frame: &Frame) -> Result<Vec<(De
     }
     let mut message = message::outgoing(frame)?;
     if let Some(due) = frame.instant(SCHEDULED_TIME)? {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
-        message.delay = Some(Span::from_millis(due.saturating_sub(now).max(0)));
+        message.delay = Some(Span::from_millis(due.saturating_sub(clock::now().millis()).max(0)));
         message.fields.properties.remove(SCHEDULED_TIME);
     }
     if let Some(reply_to) = frame.header("reply-to").filter(|text| !text.is_empty()) {

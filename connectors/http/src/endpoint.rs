@@ -4,14 +4,12 @@
 //! never pass through an instance or the database. Nodes tell each other which calls they can make by *routes*: a call
 //! belongs to an endpoint if its route starts with one of the endpoint's.
 
-use std::{
-    sync::Arc,
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::sync::Arc;
 
 use baton_connector::Secrets;
 use baton_core::{
     call::route_of,
+    clock,
     signature::{ID_HEADER, SIGNATURE_HEADER, SigningKey, TIMESTAMP_HEADER},
 };
 use percent_encoding::percent_decode_str;
@@ -56,7 +54,7 @@ impl Endpoint {
     pub fn prove(&self, request: RequestBuilder, id: &str, body: &[u8]) -> RequestBuilder {
         let mut headers = self.headers.clone();
         if let Some(key) = &self.signing_key {
-            let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().to_string();
+            let now = clock::since_1970().as_secs().to_string();
             let signature = key.sign(id, &now, body);
             for (name, text) in [(ID_HEADER, id), (TIMESTAMP_HEADER, &now), (SIGNATURE_HEADER, &signature)] {
                 let value = HeaderValue::from_str(text).expect("ids, digits and base64 are printable ASCII");

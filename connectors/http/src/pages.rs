@@ -6,12 +6,13 @@
 use std::{
     collections::HashSet,
     hash::{BuildHasher, RandomState},
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    time::Duration,
 };
 
 use baton_connector::Outcome;
+use baton_core::clock::now;
 use baton_model::{
-    HttpRequest, Response, Span, Timestamp, Value,
+    HttpRequest, Response, Span, Value,
     call::shown_url,
     credential::HIDDEN,
     endpoint, excerpt,
@@ -112,10 +113,6 @@ async fn fetch(exchange: &Exchange<'_>, url: &Url, key: &str, mut waits: u32) ->
         exchange.pace().await?;
         waits -= 1;
     }
-}
-
-fn now() -> Timestamp {
-    Timestamp::from_millis(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64)
 }
 
 /// Keeps the spelling of the parameters that stay, which a partner may have signed.

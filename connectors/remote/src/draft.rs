@@ -3,13 +3,10 @@
 //! Each upload has a name of its own, which has the mark in it. So no node writes to a draft that another may rename,
 //! and a draft that has gone after a crash has been renamed.
 
-use std::{
-    collections::{HashMap, HashSet},
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::collections::{HashMap, HashSet};
 
 use baton_connector::{Call, Outcome};
-use baton_core::KeyId;
+use baton_core::{KeyId, clock};
 use baton_file::path::WriteMode;
 use baton_model::Response;
 
@@ -50,7 +47,7 @@ pub fn done() -> Outcome {
 impl<'a> Draft<'a> {
     /// The one that the call's mark names, or else a new one.
     pub fn of(call: &Call, target: &'a str, mode: WriteMode) -> Self {
-        let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64;
+        let now = || clock::since_1970().as_micros() as u64;
         let key = KeyId::idempotency([&*call.request.instance.to_string()], &call.request.id.serial.to_string());
         let prefix = format!(".baton-{:016x}-", key.lock_number());
         Self { target, mode, mark: call.mark.unwrap_or_else(now), prefix, is_resumed: call.is_resumed }

@@ -2,13 +2,10 @@
 //!
 //! It is stored whole, so only after a run of files. In between, the checkpoint of each file says that it has been read.
 
-use std::{
-    collections::HashMap,
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::collections::HashMap;
 
 use baton_connector::Lease;
-use baton_core::{Checkpoint, Result, codec};
+use baton_core::{Checkpoint, Result, clock, codec};
 use uuid::Uuid;
 
 /// For how long a file is remembered after it has gone, so that a disk which is away for a while repeats nothing.
@@ -23,7 +20,7 @@ pub struct Memory {
 }
 
 pub fn today() -> u32 {
-    (SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() / 86400) as u32
+    (clock::since_1970().as_secs() / 86400) as u32
 }
 
 impl Memory {

@@ -8,16 +8,16 @@ use std::{
     num::NonZeroUsize,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
-    time::{SystemTime, UNIX_EPOCH},
 };
 
 use async_trait::async_trait;
 use baton_core::{
     EndpointHealth, EndpointReport,
+    clock::now,
     credentials::{ClientTls, Secret},
     locked,
 };
-use baton_model::{Timestamp, connector::EndpointName, wildcard::Wildcards};
+use baton_model::{connector::EndpointName, wildcard::Wildcards};
 use rustls::ClientConfig;
 use serde::{Deserialize, Deserializer, de};
 use url::{Host, Url};
@@ -162,10 +162,6 @@ impl Endpoint {
         let (name, kind, url) = (self.name.to_string(), self.kind.to_owned(), self.url.to_string());
         EndpointReport { name, kind, url, health: locked(&self.health).clone() }
     }
-}
-
-fn now() -> Timestamp {
-    Timestamp::from_millis(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64)
 }
 
 /// Whether the URL names this machine, whatever its scheme.

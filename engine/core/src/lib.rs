@@ -6,6 +6,7 @@ pub mod access;
 pub mod bridge;
 pub mod call;
 pub mod change;
+pub mod clock;
 pub mod codec;
 pub mod command;
 pub mod correlation;

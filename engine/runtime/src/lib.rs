@@ -32,7 +32,7 @@ pub use baton_core::{
     JobResult, JobSpec, JobStatus, JournalEntry, Keep, KeptFor, Migration, MigrationReport, Page, QueuedMessage, Reply,
     Result, Retention, Retirement, Schedule, ScheduleChange, ScheduleTarget, Setting,
 };
-pub use baton_core::{credentials, etag, signature};
+pub use baton_core::{clock, credentials, etag, signature};
 pub use baton_decide::{
     Accepted, Catalog, Config, HistoryCursor, HistoryEvent, Instance, OperationRequest, Placement, Version,
 };

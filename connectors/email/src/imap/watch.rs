@@ -6,13 +6,10 @@
 //!
 //! The position names the mails that are yet to be put away, so after a crash the next reader begins with those.
 
-use std::{
-    sync::Arc,
-    time::{Duration, SystemTime, UNIX_EPOCH},
-};
+use std::{sync::Arc, time::Duration};
 
 use baton_connector::{DeployedSource, Health, Lease};
-use baton_core::{Disposition, Error, ErrorKind, Record};
+use baton_core::{Disposition, Error, ErrorKind, Record, clock};
 use tokio::{task::spawn_blocking, time::Instant};
 
 use super::{
@@ -71,7 +68,7 @@ pub struct Watch {
 }
 
 fn now() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as i64
+    clock::since_1970().as_secs() as i64
 }
 
 impl Watch {

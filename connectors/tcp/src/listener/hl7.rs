@@ -2,10 +2,8 @@
 //!
 //! A repeat is known by all of its content but its time. So one that only reuses a control id is a new message.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use baton_connector::Stored;
-use baton_core::Hasher;
+use baton_core::{Hasher, clock};
 use baton_model::{
     MessageId, Outgoing, Property, Response, Timestamp, Value,
     hl7::{self, Code, Message},
@@ -160,8 +158,7 @@ async fn refuse(
     };
     drop(message);
     session.report(&format!("a message was answered with {}, since {cause}", code.as_str()));
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    send(session, acknowledgement(session, header, code, cause, Timestamp::from_millis(now.as_millis() as i64))).await
+    send(session, acknowledgement(session, header, code, cause, clock::now())).await
 }
 
 /// When the message was first stored, so that a repeat gets the very same acknowledgement.

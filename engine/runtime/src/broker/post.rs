@@ -1,10 +1,10 @@
 //! Sending messages and settling received ones.
 
-use std::{collections::BTreeMap, time::UNIX_EPOCH};
+use std::collections::BTreeMap;
 
-use baton_core::{KeyId, QueueName, Result};
+use baton_core::{KeyId, QueueName, Result, clock};
 use baton_decide::{Answer, Input, Post, Posted};
-use baton_model::{Destination, MessageId, Timestamp};
+use baton_model::{Destination, MessageId};
 use baton_store as store;
 use uuid::Uuid;
 
@@ -20,10 +20,7 @@ pub struct Recipients {
 impl Broker {
     /// As far as this node has seen.
     pub fn recipients(&self, post: &Post) -> Recipients {
-        let (topology, now) = (
-            self.definitions.topology(),
-            Timestamp::from_millis(UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64),
-        );
+        let (topology, now) = (self.definitions.topology(), clock::now());
         let messages = post.sends.iter().map(|(to, message)| (to, message.clone().stamp(MessageId(Uuid::nil()), now)));
         let queues = messages.flat_map(|(to, message)| topology.queues_for(to, &message)).collect();
         Recipients { queues, topology: topology.generation }

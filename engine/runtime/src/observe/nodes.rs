@@ -10,13 +10,12 @@ use std::{
 
 use baton_core::{
     Change, ChangeSet, ConsumerActivity, ConsumerKey, EndpointReport, LastingFailure, NodeInfo, Profile, Protocol,
-    QueueName, Result, locked,
+    QueueName, Result, clock::now, locked,
 };
 use baton_model::{Destination, Timestamp, excerpt, selector::Selector};
 use baton_store as store;
 
 use super::Insight;
-use crate::telemetry::now;
 
 /// A poller has no connection to end, so it is listed for this long after its last request.
 const LINGER: Duration = Duration::from_secs(60);

@@ -5,7 +5,7 @@
 use std::{collections::BTreeMap, sync::atomic::AtomicU64, time::Duration};
 
 use baton_connector::memory::{Budget, Pool};
-use baton_core::{CounterKind, MessageState, Names, Result, counters::IN, queue::DEAD_LETTERS};
+use baton_core::{CounterKind, MessageState, Names, Result, clock::now, counters::IN, queue::DEAD_LETTERS};
 use baton_interpreter::Status;
 use baton_store::{self as store, counters};
 use prometheus_client::{
@@ -20,7 +20,6 @@ use prometheus_client::{
 use tokio::time::timeout;
 
 use super::Insight;
-use crate::telemetry::now;
 
 pub const CONTENT_TYPE: &str = prometheus_text::CONTENT_TYPE;
 /// Anybody who can send can make a queue, so only this many have series of their own.

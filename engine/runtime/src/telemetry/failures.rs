@@ -10,9 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use baton_core::{Error, ErrorKind, LastingFailure, Result, locked};
-
-use super::now;
+use baton_core::{Error, ErrorKind, LastingFailure, Result, clock::now, locked};
 
 /// A failure that has gone on for this long is no passing one.
 const LASTING: Duration = Duration::from_secs(5);

@@ -10,7 +10,7 @@ mod span;
 
 use std::{
     sync::Mutex,
-    time::{Instant, SystemTime, UNIX_EPOCH},
+    time::{Instant, SystemTime},
 };
 
 use baton_core::{CounterDeltas, PendingCall, Result, TraceSpan, locked};
@@ -126,11 +126,6 @@ impl Drop for CallInFlight<'_> {
     fn drop(&mut self) {
         self.telemetry.metrics.calls_in_flight.dec();
     }
-}
-
-/// By this node's clock.
-pub fn now() -> Timestamp {
-    Timestamp::from_millis(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64)
 }
 
 /// The text is a quoted field, so that it cannot pass for a line of the server's own.
