@@ -119,14 +119,18 @@ def test_a_second_attempt_waits_for_one_that_is_still_committing(api, erp, line)
     assert erp.column("select n from log order by id") == [1, 2]
 
 
-def test_a_frozen_attempt_cannot_commit_once_its_repeat_has_been_declined(erp, database, start_node, tmp_path):
+@pytest.mark.parametrize("has_keys", [True, False])
+def test_a_frozen_attempt_cannot_commit_once_its_repeat_has_been_declined(
+    erp, has_keys, database, start_node, tmp_path
+):
     erp.query("create table stock (n int check (n >= 0))")
     erp.query("insert into stock values (1)")
-    take = sql("update stock set n = n - 2", attributes='timeout="5m" retry=""')
+    procedure(erp, "take", "update stock set n = n - 2;")
+    take = sql("update stock set n = n - 2" if has_keys else "call take(1)", attributes='timeout="5m" retry=""')
     with Steps(erp.server.port) as line:
         frozen = start_node("--config", erp.config(tmp_path, port=line.port))
         frozen.api.deploy(process("take", f'<receive operation="go" createInstance="yes"/>{take}'))
-        run(frozen.api, INSERT, {"n": 1})
+        run(frozen.api, INSERT if has_keys else "select :n", {"n": 1})
         # It is frozen while its statement is prepared, which is before it has its key.
         line.speaking.clear()
         instance = frozen.api.call("take", "go")["instanceId"]

@@ -136,6 +136,32 @@ def test_a_connection_that_is_cut_while_rows_are_marked_repeats_none(erp, start_
         assert all(line.tripped.is_set() for line in lines.values())
 
 
+@pytest.mark.parametrize("erp", ["shared_postgres"], indirect=True)
+def test_a_row_that_is_reset_after_a_crash_comes_again(erp, database, start_node, tmp_path):
+    erp.query("""create function pause() returns trigger language plpgsql
+                 as $$ begin perform pg_advisory_xact_lock(1); return null; end $$""")
+    erp.query("""create constraint trigger pause after update on orders initially deferred
+                 for each row execute function pause()""")
+    node = start_node("--config", erp.config(tmp_path))
+    forward(node.api, 'marker="sent"')
+    # The node dies while its marks commit, so it never learns that they have.
+    with transaction(erp, "select pg_advisory_xact_lock(1)"):
+        add(erp, 1)
+        eventually(
+            lambda: erp.query(
+                "select 1 from pg_stat_activity where datname = current_database() and wait_event = 'advisory'"
+            )
+        )
+        assert take_bodies(node.api, "rows", 1) == [1]
+        node.kill()
+    eventually(lambda: erp.query("select 1 from orders where sent"))
+
+    erp.query("update orders set sent = false")
+    database.age_heartbeats()
+
+    assert take_bodies(start_node("--config", erp.config(tmp_path)).api, "rows", 1) == [1]
+
+
 def test_a_row_that_is_too_large_is_set_aside_and_a_mistake_is_named(erp, start_node, tmp_path):
     api = start_node("--config", erp.config(tmp_path), "--max-body", "32KiB").api
     erp.query("insert into orders (n, note) values (1, repeat('x', 40000)), (2, '')")

@@ -4,7 +4,7 @@
 //! if it turns out to have written, so that reading needs neither the table nor the right to write. Either way the
 //! result is read and checked before the commit.
 
-use std::slice;
+use std::{slice, sync::atomic::Ordering};
 
 use baton_connector::{Call, Environment, Outcome};
 use baton_model::{Value, connector::Decline, json};
@@ -132,6 +132,7 @@ impl Attempt<'_> {
                  {OPT_OUT}"
             )));
         }
+        let could_be_fenced = keys.exists.load(Ordering::Relaxed);
         let is_change = matches!(self.step.statement.kind, Kind::Change | Kind::Other);
         let first = is_change.then_some(Step { statement: &keys.insert, sets: slice::from_ref(key) });
         let result = self.read(session, first).await?;
@@ -143,6 +144,11 @@ impl Attempt<'_> {
             return Err(Failure::Unfit("the statement cannot take effect exactly once".to_owned()));
         } else if has_written {
             keys.store_result(session, key, result.stored().1).await?;
+            // A repeat may have ended the call while there was no table. One that comes from now on waits for the key.
+            if !could_be_fenced {
+                self.check_is_held().await?;
+                keys.exists.store(true, Ordering::Relaxed);
+            }
         }
         self.commit(session).await?;
         self.has_stored_key = has_written;

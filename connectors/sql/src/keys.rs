@@ -6,9 +6,10 @@
 //! A repeat that ends without effect leaves a fence: a row without a result, which keeps an earlier attempt that was
 //! only frozen from committing after all. Only the attempt that the instance is waiting for may remove it.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{sync::atomic::AtomicBool, time::Duration};
 
 use baton_connector::{Call, Context, Environment};
+use baton_core::clock;
 use baton_model::{InstanceId, json};
 use jaq_json::Val;
 use uuid::Uuid;
@@ -38,6 +39,8 @@ pub enum Stored {
 pub struct Keys {
     table: String,
     pub keep: Duration,
+    /// This node has written to the table. Until it exists, no fence can be left in it.
+    pub exists: AtomicBool,
     pub insert: Statement,
     create: Statement,
     update: Statement,
@@ -81,6 +84,7 @@ impl Keys {
             delete: parse(format!("delete from {table} where instance_id = :instance"))?,
             table,
             keep,
+            exists: AtomicBool::new(false),
         })
     }
 
@@ -169,7 +173,7 @@ impl Keys {
 
     /// Deletes the rows of the instances that have ended, and have written nothing for as long as keys are kept.
     pub async fn clean(&self, pool: &Pool, context: &Context) -> Result<(), Failure> {
-        let until = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().saturating_sub(self.keep);
+        let until = clock::since_1970().saturating_sub(self.keep);
         let time = baton_model::Timestamp::from_millis(until.as_millis() as i64);
         // An instance's id begins with the time of its start, so the rows of recent ones are not even read.
         let (mut after, before) = (Uuid::nil(), Uuid::from_u64_pair((until.as_millis() as u64) << 16, 0));

@@ -114,10 +114,20 @@ fn list_around(tokens: &[(Token, Range<usize>)], at: usize) -> Option<(usize, &'
     else {
         return None;
     };
-    word.is(&["in"]).then(|| match before.last() {
+    (word.is(&["in"]) && !is_in_position(before)).then(|| match before.last() {
         Some((not, place)) if not.is(&["not"]) => (place.start, "<> all"),
         _ => (place.start, "= any"),
     })
+}
+
+/// Whether the innermost open bracket is that of `position(a in b)`, where `in` tests no list.
+fn is_in_position(before: &[(Token, Range<usize>)]) -> bool {
+    let mut depth = 0;
+    let open = before.iter().rposition(|(token, _)| {
+        depth += i32::from(*token == Token::Symbol(')')) - i32::from(*token == Token::Symbol('('));
+        depth < 0
+    });
+    open.and_then(|open| before[..open].last()).is_some_and(|(token, _)| token.is(&["position"]))
 }
 
 fn is_tested_for_null(tokens: &[(Token, Range<usize>)], at: usize) -> bool {
@@ -163,6 +173,12 @@ mod tests {
         let statement = Statement::parse(mysql, Dialect::MySql).unwrap();
         assert_eq!(statement.text, mysql.replace(":a", "?").replace(":e", "?"));
         assert_eq!(statement.names, ["a", "e", "a"]);
+    }
+
+    #[test]
+    fn the_in_of_position_takes_no_list() {
+        let statement = Statement::parse("select position(lower(a) in (:text)) in (:list)", Dialect::Postgres).unwrap();
+        assert_eq!(statement.text, "select position(lower(a) in ($1))  = any($2)");
     }
 
     #[test]

@@ -5,7 +5,7 @@
 //! ```
 //!
 //! After a crash the list says which rows may be delivered and not yet marked. Those that are unchanged are only
-//! marked.
+//! marked, unless the marks did commit: then somebody has set them back, and they are delivered again.
 
 use std::time::{Duration, Instant};
 
@@ -20,6 +20,7 @@ use crate::{
     failure::Failure,
     session::{Rows, Transaction},
     statement::Statement,
+    tokens::Dialect,
     values::{Row, Type},
 };
 
@@ -35,12 +36,16 @@ struct Listed {
     /// Parameters, as JSON.
     key: String,
     digest: u64,
+    /// On PostgreSQL, the first row has the id of the transaction that marks them all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    transaction: Option<String>,
 }
 
 pub struct Marker {
     table: Table,
-    /// SQL, like the next.
+    /// SQL, like the next two.
     is_unread: String,
+    is_read: String,
     mark: String,
     /// Their parameters.
     marks: Map,
@@ -87,6 +92,7 @@ impl Marker {
             None if !is_flag => return Err(Failure::Unfit(format!("`read` must say what to put in {column}"))),
             _ => ":read",
         };
+        let is_read = if new_value == ":read" { format!("{column} = :read") } else { format!("not {is_unread}") };
         let values = [unread.unwrap_or("0"), read.unwrap_or("1")].map(|text| typed(&table.kind, text));
         let [one, other] = values.each_ref().map(|value| json::text(value).trim_end().to_lowercase());
         if one == other && (is_flag || unread.is_some()) {
@@ -107,6 +113,7 @@ impl Marker {
         Ok(Self {
             table,
             is_unread,
+            is_read,
             mark,
             marks: parameters([("unread", unread), ("read", read)]),
             listed,
@@ -133,7 +140,11 @@ impl Marker {
         let found = self.lock(reading, after.as_ref().map(|(key, _)| key), delivery.room).await?;
         let Some(last) = found.rows.last() else { return Ok(reading.commit().await.map(|()| after.is_some())?) };
         self.mark(reading, &found.rows).await?;
-        let listed = self.list(&found.rows);
+        let mut listed = self.list(&found.rows);
+        if self.table.dialect == Dialect::Postgres {
+            let own = reading.batch("select txid_current()::text as id", Map::default()).await?;
+            listed[0].transaction = own.rows.first().map(|row| row.text("id"));
+        }
         if !delivery.commit(&found.rows, position(&listed), codec::encode(&listed)).await? {
             return Ok(reading.rollback().await.map(|()| false)?);
         }
@@ -146,7 +157,7 @@ impl Marker {
 
     fn list(&self, rows: &[Row]) -> Vec<Listed> {
         let key = |row| Val::obj(values(row, &self.table.key)).to_string();
-        rows.iter().map(|row| Listed { key: key(row), digest: digest(row) }).collect()
+        rows.iter().map(|row| Listed { key: key(row), digest: digest(row), transaction: None }).collect()
     }
 
     fn with_marks(&self, mut set: Map) -> Map {
@@ -181,6 +192,30 @@ impl Marker {
         )))
     }
 
+    /// PostgreSQL can say. Elsewhere one row with its mark tells of all, since they are marked together.
+    async fn have_marks_committed(
+        &self,
+        reading: &mut Reading<'_>,
+        listed: &[Listed],
+        keys: &[Val],
+    ) -> Result<bool, Failure> {
+        let found = match listed.first().and_then(|first| first.transaction.as_ref()) {
+            Some(id) => {
+                // After a restore, the id may be one that is yet to be used.
+                let sql = "select true where case when :id::text::bigint < txid_current()
+                                                  then txid_status(:id::text::bigint) = 'committed' end";
+                reading.batch(sql, parameters([("id", json::string(id))])).await?
+            }
+            None => {
+                let (from, is_at) = (&self.table.from, self.table.is_at(&self.table.key));
+                reading
+                    .run(&format!("select 1 from {from} where {is_at} and {}", self.is_read), keys, Rows::all())
+                    .await?
+            }
+        };
+        Ok(!found.rows.is_empty())
+    }
+
     /// It waits for the locks, as the node before this one may still be committing.
     async fn mark_listed(&self, reading: &mut Reading<'_>) -> Result<(), Failure> {
         let delivered = match &self.listed {
@@ -190,9 +225,10 @@ impl Marker {
                 let keys = listed.iter().filter_map(|one| stored_values(&one.key));
                 let sets = Vec::from_iter(keys.map(|key| Val::obj(self.with_marks(key))));
                 let mut rows = reading.run(&sql, &sets, Rows::all()).await?.rows;
+                let were_marked = self.have_marks_committed(reading, listed, &sets).await?;
                 rows.retain(|row| {
                     let digest = digest(row);
-                    listed.iter().any(|one| one.digest == digest)
+                    !were_marked && listed.iter().any(|one| one.digest == digest)
                 });
                 rows
             }

@@ -4,7 +4,7 @@
 use std::{sync::Arc, time::Duration};
 
 use baton_connector::{Call, Endpoint, Outcome};
-use baton_model::{Response, soap};
+use baton_model::{Response, Value, soap};
 
 use super::Dispatcher;
 
@@ -45,6 +45,10 @@ impl Dispatcher {
             Outcome::Answered(_) => endpoint.note_success(),
             Outcome::Declined(decline) => {
                 hide(&mut decline.message);
+                if let Some(body) = &mut decline.body {
+                    let (content_type, bytes) = body.stored();
+                    *body = Value::from_stored(content_type, endpoint.secrets.hide(bytes.to_vec()).into());
+                }
                 endpoint.note_success();
             }
             Outcome::Unreachable(cause) | Outcome::Interrupted(cause) => {
