@@ -4,9 +4,11 @@ import re
 import subprocess
 
 from playwright.sync_api import expect
+from proton import Message, float32, short
 
 from harness import eventually
 from harness.bridging import counted, route, write_config
+from harness.node import JMS_PORTS
 from harness.scenario import send_all
 
 
@@ -272,3 +274,24 @@ def test_the_map_opens_nothing_after_a_drag_and_keeps_its_place(console):
     console.page.go_back()
     expect(node).to_be_in_viewport()
     assert place() == left
+
+
+def test_a_jms_consumer_and_a_map_message_are_shown_in_jmss_terms(console_of, start_node, proton):
+    node = start_node(*JMS_PORTS)
+    console = console_of(node)
+    billing = proton(node, client_id="billing-1")
+    billing.receiver("invoices")
+    billing.send("invoices", "paid")
+    entries = {"sku": "A-17", "count": short(12), "price": float32(4.5)}
+    billing.send("stock", Message(body=entries, id="ID:till-4:17", properties={"shelf no": short(7), "rush": True}))
+
+    console.open("/queues/invoices?tab=consumers")
+    expect(console.row("billing-1")).to_contain_text("AMQP")
+
+    console.open("/queues/stock")
+    expect(console.row("A-17")).to_contain_text("map")
+    console.row("A-17").get_by_role("button").first.click()
+    for text in ["MapMessage", "count: short, price: float", "ID:till-4:17"]:
+        expect(console.page.get_by_text(text, exact=True)).to_be_visible()
+    expect(console.page.get_by_role("group", name="Properties")).to_contain_text("7 short")
+    console.check_accessibility()

@@ -118,8 +118,26 @@ export function Scalar({ value }: { value: unknown }) {
   return value.length > PREVIEW_BYTES ? <Value value={value} /> : <code className="scalar text">{value}</code>;
 }
 
-export function Properties({ of }: { of: Record<string, unknown> }) {
-  const properties = Object.entries(of).map(([name, value]): [string, ReactNode] => [name, <Scalar value={value} />]);
+/** The outermost entries of a list of Java types, such as `count:short,line:(price:float)`. */
+function typesIn(list?: string | null) {
+  const types = new Map<string, string>();
+  let depth = 0;
+  for (const [token, name, type] of (list ?? "").matchAll(/([^:,()]*):(\w+)|[()]/g)) {
+    if (name === undefined || type === undefined) depth += token === "(" ? 1 : -1;
+    else if (depth === 0) types.set(new URLSearchParams(`name=${name.trim()}`).get("name") ?? name, type);
+  }
+  return types;
+}
+
+export function Properties({ of, types }: { of: Record<string, unknown>; types?: string | null }) {
+  const typeOf = typesIn(types);
+  const properties = Object.entries(of).map(([name, value]): [string, ReactNode] => [
+    name,
+    <>
+      <Scalar value={value} />
+      {typeOf.has(name) && <span className="muted"> {typeOf.get(name)}</span>}
+    </>,
+  ]);
   return (
     properties.length > 0 && (
       <div role="group" aria-label="Properties">
@@ -130,15 +148,29 @@ export function Properties({ of }: { of: Record<string, unknown> }) {
   );
 }
 
+const JMS_MESSAGES: Record<string, string> = {
+  none: "Message, without a body",
+  text: "TextMessage",
+  bytes: "BytesMessage",
+  map: "MapMessage",
+  stream: "StreamMessage",
+  object: "ObjectMessage",
+};
+
 export function MessageDetails({ message, ...body }: { message: Schema["Message"] } & Omit<Props, "value">) {
+  const isStructured = message.bodyType === "map" || message.bodyType === "stream";
+  const entryTypes = isStructured && /types="(.*)"/.exec(message.contentType)?.[1]?.replaceAll(/[:,]/g, "$& ");
   return (
     <>
       <Facts
         of={[
           ["Id", <code>{message.id}</code>],
+          ["Producer's id", message.producerId && <code>{message.producerId}</code>],
           ["Sent", <Moment at={message.timestamp} />],
           ["Expires", message.expiresAt && <Moment at={message.expiresAt} />],
-          ["Content type", message.contentType],
+          ["JMS message", message.bodyType && JMS_MESSAGES[message.bodyType]],
+          ["Content type", !isStructured && message.bodyType !== "none" && message.contentType],
+          ["Entry types", entryTypes],
           ["Correlation id", message.correlationId],
           ["Reply to", message.replyTo && <Address is={message.replyTo} />],
           ["Type", message.type],
@@ -149,8 +181,8 @@ export function MessageDetails({ message, ...body }: { message: Schema["Message"
           ["Deliveries", message.deliveryCount],
         ]}
       />
-      <Properties of={message.properties} />
-      <Value value={bodyOf(message)} {...body} />
+      <Properties of={message.properties} types={message.propertyTypes} />
+      {message.bodyType !== "none" && <Value value={bodyOf(message)} {...body} />}
     </>
   );
 }

@@ -11,6 +11,7 @@ import { BridgeStatus } from "../Bridges";
 interface Row {
   who: ReactNode;
   kind: string;
+  clientId?: string | null;
   selector?: string | null;
   delivered?: number;
   seen?: ReactNode;
@@ -24,9 +25,10 @@ export const consumersIn = ({ items, processes, bridges }: Schema["Consumers"]):
     delivered: forwarded,
     seen: <BridgeStatus is={state} />,
   })),
-  ...items.map(({ client, protocol, selector, delivered, seenAt }) => ({
+  ...items.map(({ client, clientId, protocol, selector, delivered, seenAt }) => ({
     who: client,
-    kind: protocol.toUpperCase(),
+    kind: protocol === "openwire" ? "OpenWire" : protocol.toUpperCase(),
+    clientId,
     selector,
     delivered,
     seen: <Ago at={seenAt} />,
@@ -43,6 +45,7 @@ export function Consumers({ of, command }: { of: Schema["Consumers"]; command?: 
       columns={[
         { head: "Consumer", cell: ({ who }) => who },
         { head: "Kind", cell: ({ kind }) => kind },
+        ...(rows.some(({ clientId }) => clientId) ? [{ head: "Client id", cell: (row: Row) => row.clientId }] : []),
         { head: "Selector", kind: "wide", cell: ({ selector }) => selector && <code>{selector}</code> },
         { head: "Delivered", kind: "number", cell: ({ delivered }) => delivered !== undefined && count(delivered) },
         { head: "Last seen", cell: ({ seen }) => seen },

@@ -148,6 +148,9 @@ export function Messages({
               const why = message.properties.deadLetterReason;
               return (
                 <>
+                  {message.bodyType && message.bodyType !== "text" && message.bodyType !== "none" && (
+                    <span className="muted">{message.bodyType} </span>
+                  )}
                   {!!message.truncated && <span className="muted">{bytes(message.truncated)} </span>}
                   <code>{oneLine(bodyOf(message), message.truncated)}</code>
                   {typeof why === "string" && <small title={why}>{why}</small>}
