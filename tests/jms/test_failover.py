@@ -26,15 +26,18 @@ def url(first, second):
 @pytest.mark.parametrize("commits", [True, False])
 def test_a_send_that_the_client_repeats_is_taken_once(jvm, proxy, first, second, url, commits):
     trap = proxy.trap("in doubt", "delay" if commits else "silence")
-    sending = in_background(jvm.run, "Failover.sendsThroughTheKill", url)
 
-    assert trap.sprung.wait(60)
-    first.kill()
-    trap.release.set()
-    if not commits:
-        proxy.go_down()
+    def kill_at_the_commit():
+        assert trap.sprung.wait(30)
+        first.kill()
+        trap.release.set()
+        if not commits:
+            proxy.go_down()
 
-    sending.result()
+    killing = in_background(kill_at_the_commit)
+    jvm.run("Failover.sendsThroughTheKill", url)
+
+    killing.result()
     assert take_bodies(second.api, "orders", 3) == ["before", "in doubt", "after"]
 
 

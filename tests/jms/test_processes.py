@@ -16,7 +16,7 @@ def node(start_node):
 def test_a_process_answers_with_the_id_that_the_producer_gave_its_request(jvm, node, api):
     activities = """
         <receive queue="quotes" variable="order" headers="request" createInstance="yes"/>
-        <send to="{$request.replyTo}" correlationId="{$request.producerId}"><body>$order.total * 10</body></send>"""
+        <send inReplyTo="request"><body>$order.total * 10</body></send>"""
     api.deploy(process("quote", activities))
 
     jvm.run("WithProcesses.asksByMessageId", url_of(node))
