@@ -23,7 +23,7 @@ use crate::{
 
 const PERIOD: Duration = Duration::from_millis(250);
 
-/// The libraries of all the paths come before any process. While it watches, errors in the files do not stop the server.
+/// The libraries of all the paths come before any process. With `watch`, errors in files do not stop the server.
 pub async fn at_start(runtime: &Runtime, paths: Vec<PathBuf>, watch: bool, limits: Limits) -> anyhow::Result<()> {
     let projects = paths.iter().map(|path| libraries::read(path, limits)).collect::<anyhow::Result<Vec<_>>>()?;
     let judge = |path: &Path, outcome| match outcome {

@@ -28,7 +28,9 @@ MESSAGING = re.compile(
     r"POST /(queues|topics|temp-queues)/\{name\}/(messages|batch|request|receive|ack|nack)|POST /soap/.*"
     r"|(GET|POST) /processes/\{name\}/operations/.*|GET /replies/.*|(PUT|DELETE) /subscriptions/.*"
 )
-ADMINISTRATION = re.compile(r"POST /deployments|\w+ /tokens.*|POST /processes/.*/(retire|reinstate)|PUT /retention")
+ADMINISTRATION = re.compile(
+    r"POST /deployments|\w+ /tokens.*|POST /processes/.*/(retire|reinstate)|PUT /retention|(PUT|DELETE) /libraries/.*"
+)
 ECHO = """<process name="echo" xmlns="urn:baton:process">
   <receive operation="ask" variable="body" headers="head" createInstance="yes"/>
   <reply operation="ask"><body>$head</body></reply>

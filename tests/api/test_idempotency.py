@@ -8,6 +8,7 @@ import httpx
 import pytest
 
 from harness import EXAMPLES, eventually
+from harness.client import zipped
 
 KEY = {"Idempotency-Key": "k"}
 XML = {"content-type": "application/xml"}
@@ -142,6 +143,8 @@ def test_every_route_that_changes_something_honours_the_key(guarded, database):
     twice("DELETE /schedules/{name}", None, "daily")
     twice("PUT /settings/{name}", 5, "limit")
     twice("DELETE /settings/{name}", None, "limit")
+    twice("PUT /libraries/{name}", zipped({"codes.csv": "a"}), "codes")
+    twice("DELETE /libraries/{name}", None, "codes")
     twice("PUT /retention", api.get("retention"))
     twice("POST /tokens", {"name": "ann", "role": "viewer"})
     twice("DELETE /tokens/{name}", None, "ann")

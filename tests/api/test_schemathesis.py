@@ -37,7 +37,9 @@ def test_schemathesis_finds_nothing(start_node, tmp_path):
     api = node.api
     unfinished.begin(api)
     job = api.post("jobs", {"action": "suspend"}, process="batch")
+    api.deploy_library("codes", {"codes.csv": "a"})
     known = {
+        "libraries": ["codes"],
         "processes": ["order", "Claim", "trip"],
         "operations": ["place", "pay"],
         "versions": ["1", "2"],

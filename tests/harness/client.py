@@ -31,6 +31,14 @@ class ApiError(AssertionError):
         return self.response.json()
 
 
+def zipped(files: Files) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
 def _path(*segments: object) -> str:
     return "/".join(quote(str(segment), safe="") for segment in segments)
 
@@ -104,11 +112,11 @@ class Client:
         return _checked(self._http.post(self._url("deployments"), files=parts))
 
     def deploy_zip(self, files: Files) -> Json:
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-            for name, content in files.items():
-                archive.writestr(name, content)
-        return self.post("deployments", buffer.getvalue(), headers={"content-type": "application/zip"})
+        return self.post("deployments", zipped(files), headers={"content-type": "application/zip"})
+
+    def deploy_library(self, name: str, files: Files, **query: Any) -> Json:
+        parts = [("file", (path, content)) for path, content in files.items()]
+        return _checked(self._http.put(self._url(_path("libraries", name)), files=parts, params=query))
 
     def process(self, name: str) -> Json:
         return self.get(_path("processes", name))

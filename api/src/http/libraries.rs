@@ -128,7 +128,8 @@ impl From<CheckedUser> for CheckedLibraryUser {
 #[serde(rename_all = "camelCase")]
 struct Trial {
     /// Check the files and their users, and deploy nothing.
-    dry_run: Option<bool>,
+    #[param(value_type = Option<bool>)]
+    dry_run: Option<Text<bool>>,
 }
 
 /// List libraries, by name
@@ -146,7 +147,8 @@ async fn list_libraries(api: Api, query: Query) -> Result<Page<Library>> {
 }
 
 /// Get a library
-#[utoipa::path(get, path = "/libraries/{name}", responses((status = 200, description = "The library.", body = Library)))]
+#[utoipa::path(get, path = "/libraries/{name}",
+    responses((status = 200, description = "The library.", body = Library)))]
 async fn get_library(api: Api, Path(name): Path) -> Result<Json<Library>> {
     Ok(Json(api.runtime.deployments.library(&name).await?.among(&api.caller.names).into()))
 }
@@ -170,7 +172,7 @@ async fn deploy_library(
     query: Query,
     payload: Payload,
 ) -> Result<(StatusCode, Json<LibraryDeployment>)> {
-    let is_real = query.last::<Trial>()?.dry_run != Some(true);
+    let is_real = query.last::<Trial>()?.dry_run.is_none_or(|Text(is_dry)| !is_dry);
     let (files, _share) = unpack_within_budget(&api, payload, Upload::Library(&name)).await?;
     let deployed = api.runtime.deployments.deploy_library(&name, &files, Deployer::Client, is_real).await;
     let deployed = deployed.map_err(refusal)?;

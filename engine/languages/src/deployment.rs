@@ -98,7 +98,8 @@ fn check_names(process: &Process, diagnostics: &mut Diagnostics) {
     }
 }
 
-/// Compiles a process again from its [sources](baton_model::deployment::Definition::sources), whatever the limit on nesting has become.
+/// Compiles a process again from its [sources](baton_model::deployment::Definition::sources), whatever the limit on
+/// nesting has become.
 pub fn recompile(sources: &Bundle, name: &str, syntaxes: &Syntaxes) -> Result<Process, Vec<Diagnostic>> {
     let Deployment { processes, .. } = nesting::lifted(|| build(sources, Some(name), syntaxes))?;
     processes.into_iter().map(|definition| definition.process).find(|process| &*process.name == name).ok_or_else(|| {

@@ -1,19 +1,21 @@
 //! Checks a library by itself, so that what is wrong in it is reported there and not in each process that imports it.
 
+mod contracts;
+
 use std::collections::{BTreeSet, HashSet};
 
 use baton_model::{
     bundle::Bundle,
-    diagnostic::{Diagnostic, Diagnostics, Position, Severity},
+    diagnostic::{Diagnostic, Diagnostics, Position},
     library::{self, MANIFEST},
-    location::{LIBRARY, library_of},
+    location::LIBRARY,
     value::{JSON, Value},
-    wsdl::{Definitions, ns},
+    wsdl::ns,
 };
 use baton_xml::{Document, Node, SourceError, SourceNode, xslt::Stylesheet};
 use bytes::Bytes;
 
-use crate::bpel::imports::{Importer, compile_schemas};
+use self::contracts::Contracts;
 
 const XML_EXTENSIONS: [&str; 8] = ["xml", "xsd", "wsdl", "xsl", "xslt", "dvm", "xref", "bpel"];
 const QUERY_EXTENSIONS: [&str; 4] = ["xq", "xqy", "xquery", "xqm"];
@@ -119,8 +121,7 @@ impl Checker<'_> {
         }
     }
 
-    /// A file that another includes may lack what that one supplies, so it is compiled only as a part of it. That also
-    /// spares compiling a large set of schemas once for each of them.
+    /// A file that another includes may lack what that one supplies, so it is compiled only as a part of it.
     fn documents(&mut self, documents: &[SourceNode]) {
         let referred = HashSet::<&str>::from_iter(documents.iter().flat_map(|document| {
             let references = document.node.descendants().filter(|node| node.is_element());
@@ -131,20 +132,18 @@ impl Checker<'_> {
             })
         }));
         let (inner, outer): (Vec<_>, Vec<_>) = documents.iter().partition(|it| referred.contains(&*it.file));
-        let (importer, mut done) = (Importer::new(self.bundle), HashSet::new());
+        let is_contract = |it: &&SourceNode| it.node.is(ns::XSD, "schema") || it.node.is(ns::WSDL, "definitions");
+        let (mut contracts, mut modules) = (Contracts::new(self.bundle), HashSet::new());
+        contracts.check(&Vec::from_iter(outer.iter().copied().filter(is_contract)), &mut self.diagnostics);
+        // An inner one that has not been reached is in a circle.
         for document in outer.into_iter().chain(inner) {
-            if done.contains(&*document.file) {
-                continue;
-            } else if is_stylesheet(&document.node) {
-                done.extend(self.stylesheet(document));
-            } else if document.node.is(ns::XSD, "schema") || document.node.is(ns::WSDL, "definitions") {
-                let errors_before = self.diagnostics.error_count();
-                let definitions = importer.read(document, &mut self.diagnostics);
-                done.extend(definitions.files().into_iter().map(String::from));
-                if self.diagnostics.error_count() == errors_before {
-                    self.schemas(&definitions);
-                    self.wsdl_names(&definitions);
-                }
+            if is_stylesheet(&document.node) && !modules.contains(&*document.file) {
+                modules.extend(self.stylesheet(document));
+            } else if is_contract(&document)
+                && referred.contains(&*document.file)
+                && !contracts.read.contains(&*document.file)
+            {
+                contracts.check(&[document], &mut self.diagnostics);
             }
         }
     }
@@ -165,35 +164,6 @@ impl Checker<'_> {
             self.diagnostics.error(&file, position, "stylesheet", message);
         }
         read
-    }
-
-    fn schemas(&mut self, definitions: &Definitions) {
-        let Err(SourceError { file, position, message }) = compile_schemas(definitions, self.bundle) else { return };
-        // Such a schema describes a service well enough, though nothing can be validated against it.
-        let roots = &definitions.schemas.roots;
-        let is_presumed = |namespace: &str| {
-            ns::is_well_known(namespace)
-                && namespace != baton_xml::XML_NAMESPACE
-                && roots.iter().all(|root| root.namespace != namespace)
-        };
-        let mut imports = roots.iter().flat_map(|root| root.origin.node.members_named("import"));
-        let presumes = imports.any(|import| import.token("namespace").is_some_and(is_presumed));
-        let severity = if presumes { Severity::Warning } else { Severity::Error };
-        self.diagnostics.add(severity, &file, position, "invalidSchema", message);
-    }
-
-    /// What the messages and operations of its WSDL refer to must be defined.
-    fn wsdl_names(&mut self, definitions: &Definitions) {
-        for document in definitions.documents.iter().filter(|it| library_of(&it.file) == Some(self.name)) {
-            for node in document.node.descendants().filter(|node| node.is_element() && node.namespace() == ns::WSDL) {
-                let names = ["element", "type", "message"].iter().flat_map(|attribute| node.qnames(attribute));
-                for name in names.filter(|name| !definitions.defines(name) && !ns::is_well_known(&name.namespace)) {
-                    let message =
-                        format!("nothing that this file imports defines `{name}`; correct it, or add an import");
-                    self.diagnostics.error(&document.file, node.position(), "SA00010", message);
-                }
-            }
-        }
     }
 }
 

@@ -103,6 +103,10 @@ impl<'a> Importing<'a> {
         Ok(Self { own, mentions: mentions(own, None) })
     }
 
+    pub fn mentions_any(&self) -> bool {
+        !self.mentions.is_empty()
+    }
+
     /// Nothing but one library, to check that.
     pub fn library(name: &str) -> Self {
         static EMPTY: std::sync::LazyLock<Bundle> = std::sync::LazyLock::new(Bundle::default);
@@ -129,8 +133,8 @@ impl Libraries {
         self.0.insert(name.to_owned(), Some(Library { files, mentions }));
     }
 
-    /// The names to look for next. Those that the caller does not [add](Self::add) count as missing. It asks again until
-    /// there are none, since libraries mention others.
+    /// The names to look for next. Those that the caller does not [add](Self::add) count as missing. It asks again
+    /// until there are none, since libraries mention others.
     pub fn wanted(&mut self, by: &Importing) -> Vec<String> {
         let new =
             Vec::from_iter(self.reached(by).into_iter().filter(|name| !self.0.contains_key(*name)).map(String::from));

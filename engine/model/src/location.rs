@@ -81,7 +81,7 @@ pub(crate) fn by_scheme(from: &str, location: &str) -> Vec<String> {
         let near = |path: &str| Vec::from_iter(folders(from).filter_map(|folder| join(folder, path)));
         match scheme.to_ascii_lowercase().as_str() {
             "library" => paths.extend(join(LIBRARY, rest)),
-            // Oracle's store is one tree. A project may have a copy of it, and a library is a top folder or one in `apps`.
+            // A project may have its own copy of Oracle's store. A library is a folder in its `apps`, or at its top.
             "oramds" => {
                 paths.extend(near(rest));
                 paths.extend(rest.strip_prefix("apps/").into_iter().chain([rest]).filter_map(|it| join(LIBRARY, it)));

@@ -136,7 +136,8 @@ impl Parts {
         environment: Environment,
     ) -> Self {
         let deployments = part!(Deployments { database, definitions, telemetry, turns } of shared, sources: sources.clone(),
-                endpoints: endpoints.clone(), deploying: Default::default(), rerouting: Default::default());
+                endpoints: endpoints.clone(), deploying: Default::default(), importing: Default::default(),
+                rerouting: Default::default());
         let instances = part!(Instances { database, definitions, wakeups, telemetry, shutdown, turns } of shared);
         let access = part!(Access { database, definitions, wakeups, shutdown } of shared, cache: Default::default());
         let broker = part!(Broker { node_id, database, definitions, wakeups, shutdown, turns } of shared,

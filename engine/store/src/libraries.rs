@@ -195,7 +195,8 @@ pub async fn users(db: &mut Connection, names: &[&str]) -> Result<Vec<ProcessUse
              where library = any($1) and active offset 0
          ) found
          where live_instances > 0
-            or is_newest and not exists (select from retirements where process = found.process and version = found.version)
+            or is_newest and not exists (select from retirements
+                                         where process = found.process and version = found.version)
          order by library, process, version desc",
     );
     Ok(query.bind(names).fetch_all(db).await?)

@@ -1,7 +1,8 @@
 //! Follows a process's imports through the files of its deployment (rules SA00011 to SA00013).
 //!
-//! Nothing is ever fetched: a location that is absent, stale or a URL is looked for by namespace and file name,
-//! among the files of the deployment or library that has the import. Each file is parsed once and read once per process, so cycles end.
+//! Nothing is ever fetched: a location that is absent, stale or a URL is looked for by namespace and file name, among
+//! the files of the deployment or library that has the import. Each file is parsed once and read once per process, so
+//! cycles end.
 
 mod loader;
 
@@ -99,13 +100,19 @@ impl<'b> Importer<'b> {
             Some(Err(error)) => return Err(format!("is not XML: {error}")),
             _ => return Err("is not WSDL 1.1, whose root is <definitions>".to_owned()),
         };
-        Ok(self.read(&SourceNode { file: path.into(), node }, diagnostics))
+        Ok(self.read([&SourceNode { file: path.into(), node }], diagnostics))
     }
 
-    /// What one WSDL or schema defines and imports.
-    pub fn read(&self, document: &SourceNode, diagnostics: &mut Diagnostics) -> Definitions {
+    /// What some WSDL files or schemas define and import.
+    pub fn read<'d>(
+        &self,
+        documents: impl IntoIterator<Item = &'d SourceNode>,
+        diagnostics: &mut Diagnostics,
+    ) -> Definitions {
         let mut loader = Loader::new(self, diagnostics);
-        loader.read(document, "");
+        for document in documents {
+            loader.read(document, "");
+        }
         loader.follow_all();
         loader.definitions
     }

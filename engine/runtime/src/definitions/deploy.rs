@@ -85,6 +85,7 @@ impl Deployments {
     }
 
     async fn compile(&self, importing: &Importing<'_>, choice: Choice<'_>) -> Result<Deployment, DeployError> {
+        let _alone = if importing.mentions_any() { Some(self.importing.lock().await) } else { None };
         let bundle = self.with_libraries(importing, &mut Libraries::default(), choice).await?;
         compute(|| Ok(baton_languages::compile(&bundle, &self.definitions.loader.syntaxes)))?
             .map_err(DeployError::Refused)

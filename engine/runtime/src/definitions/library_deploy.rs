@@ -1,6 +1,6 @@
 //! Deploying a library, and finding out what its new version means for those that use it.
 //!
-//! No process changes: each keeps the files that it was compiled with until it is deployed again. So no turn is stopped.
+//! No process changes: each keeps the files that it was compiled with until it is deployed again, so turns go on.
 
 use baton_core::{ErrorKind, Kind, Result};
 use baton_model::{

@@ -41,6 +41,8 @@ pub struct Deployments {
     pub(crate) endpoints: Arc<[Arc<Endpoint>]>,
     /// So that deployments which wait for each other hold no connection.
     pub(crate) deploying: Mutex<()>,
+    /// Held while files compile with their libraries, which the memory budget knows nothing of.
+    pub(crate) importing: Mutex<()>,
     /// Held for a batch of a rerouting, and for the pause after it.
     pub(crate) rerouting: Mutex<()>,
 }
