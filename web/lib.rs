@@ -15,9 +15,10 @@ const PAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/web/dist/index.htm
 const ASSETS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
 
 /// The first segments of the console's addresses, as in `src/shell/routes.tsx`.
-const SECTIONS: [&str; 11] = [
+const SECTIONS: [&str; 12] = [
     "processes",
     "deploy",
+    "libraries",
     "instances",
     "unmatched",
     "queues",

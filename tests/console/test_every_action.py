@@ -266,6 +266,23 @@ def deploy(api, name):
     )
 
 
+@action("DELETE /libraries/{name}")
+def delete_library(api, name):
+    api.deploy_library(name, {"codes.json": "{}"})
+    user = process(name, f'<receive operation="go" schema="library:{name}/codes.json" createInstance="yes"/>')
+    return Action(
+        page=f"/libraries/{name}",
+        opener="Delete",
+        submit="Delete",
+        state=lambda: api.request("GET", f"libraries/{name}").status_code,
+        before=200,
+        done=404,
+        second=lambda: api.deploy(user),
+        told="is used by version 1",
+        contested=200,
+    )
+
+
 # Queues, topics and subscriptions
 
 

@@ -41,6 +41,7 @@ def test_nothing_overflows_on_any_page_or_in_its_dialogs(console):
     api.call("order", "pay", {"orderId": LONG.upper()})
     api.put(f"schedules/{LONG}", {"cron": "@yearly", "timezone": "America/New_York", "queue": LONG})
     api.put("settings/approvalLimitsByRegionAndCurrency", {"queue": LONG})
+    api.deploy_library("canonical-contracts-of-all-regions", {f"{LONG}/{LONG}.csv": LONG})
     api.put("subscriptions/audit", {"topic": LONG})
     api.publish(LONG, {})
     job = api.post("jobs", {"action": "retry", "ids": [failed], "reason": LONG})["id"]
@@ -55,8 +56,9 @@ def test_nothing_overflows_on_any_page_or_in_its_dialogs(console):
         if overflowing := page.evaluate(OVERFLOWING):
             found[where] = overflowing
 
-    sections = ["", "processes", "deploy", "instances", "unmatched", "queues", "map", "jobs"]
+    sections = ["", "processes", "deploy", "instances", "unmatched", "queues", "map", "libraries", "jobs"]
     things = [f"processes/{LONG}", f"instances/{waiting}", f"topics/{LONG}", f"jobs/{job}"]
+    things.append("libraries/canonical-contracts-of-all-regions")
     dialogs = {
         f"instances/{failed}": ["Edit variables", "Terminate"],
         f"queues/{LONG}": ["Send a message"],

@@ -29,6 +29,7 @@ const destination = (kind: string) => (name: string, query?: Query) =>
 
 export const to = {
   process: under("processes"),
+  library: under("libraries"),
   instance: under("instances"),
   queue: destination("queue"),
   topic: destination("topic"),

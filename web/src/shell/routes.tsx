@@ -5,6 +5,8 @@ import { EndpointsPage } from "../pages/Endpoints";
 import { InstancePage } from "../pages/instance/Instance";
 import { InstancesPage } from "../pages/instances/Instances";
 import { JobPage, JobsPage } from "../pages/Jobs";
+import { LibrariesPage } from "../pages/libraries/Libraries";
+import { LibraryPage } from "../pages/libraries/Library";
 import { MapPage } from "../pages/map/Map";
 import { OverviewPage } from "../pages/Overview";
 import { ProcessPage } from "../pages/process/Process";
@@ -48,6 +50,14 @@ export const SECTIONS = new Map<string, Section>([
   ],
   ["topics", { page: <QueuesPage />, of: (name) => <TopicPage name={name} />, menu: "queues" }],
   ["map", { page: <MapPage />, menu: { label: "Map", icon: "map" } }],
+  [
+    "libraries",
+    {
+      page: <LibrariesPage />,
+      of: (name) => <LibraryPage name={name} />,
+      menu: { label: "Libraries", icon: "library" },
+    },
+  ],
   ["endpoints", { page: <EndpointsPage />, menu: { label: "Endpoints", icon: "globe" } }],
   ["schedules", { page: <SchedulesPage />, menu: { label: "Schedules", icon: "clock" } }],
   ["jobs", { page: <JobsPage />, of: (id) => <JobPage id={id} />, menu: { label: "Jobs", icon: "jobs" } }],

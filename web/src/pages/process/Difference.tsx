@@ -11,6 +11,7 @@ const MAIN = "";
 
 /** As seen from the folder of the process's own file, so that it does not matter which folders lie above both. */
 function relative(path: string, file: string) {
+  if (path.startsWith("library:")) return path;
   const [folders, steps] = [file.split("/").slice(0, -1), path.split("/")];
   const parting = folders.findIndex((folder, at) => folder !== steps[at]);
   const shared = parting < 0 ? folders.length : parting;

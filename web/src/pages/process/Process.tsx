@@ -48,6 +48,7 @@ export function ProcessPage({ name }: { name: string }) {
             <span>
               Version {data.version} deployed <Ago at={data.deployedAt} />
             </span>
+            {version && <UsedLibraries name={name} version={version} />}
             <Link href={to.instances({ process: name })}>Instances</Link>
             <Link href={to.unmatched({ process: name })}>Unmatched messages</Link>
           </>
@@ -119,6 +120,14 @@ export function ProcessPage({ name }: { name: string }) {
       )}
     </Page>
   );
+}
+
+function UsedLibraries({ name, version }: { name: string; version: number }) {
+  return useStructure(name, version).data?.libraries.map((used) => (
+    <Link key={used.name} href={to.library(used.name, { tab: "files", version: used.version })}>
+      Library {used.name} v{used.version}
+    </Link>
+  ));
 }
 
 /** A message to any of its operations or to a queue or topic that it takes from, and a tick of each of its schedules. */
