@@ -29,6 +29,11 @@ HAS_CLIENT = bool(shutil.which("apt-get"))
 FRUGAL = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xshare:auto"]
 
 
+def skip_without_client() -> None:
+    if not HAS_CLIENT:
+        pytest.skip("this system has no package of ActiveMQ's client")
+
+
 def compiled(folder: Path) -> Path:
     """The classes of the folder's sources. They are kept in the virtual environment, for all of pytest's workers."""
     sources = sorted(folder.glob("*.java"))
@@ -98,7 +103,6 @@ class Jvm:
 
 @pytest.fixture(scope="session")
 def jvm() -> Iterator[Jvm]:
-    if not HAS_CLIENT:
-        pytest.skip("this system has no package of ActiveMQ's client")
+    skip_without_client()
     with closing(Jvm(java(SCENARIOS / "Scenarios.java"))) as jvm:
         yield jvm

@@ -3,21 +3,24 @@
 import json
 import shutil
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from xml.sax.saxutils import escape
 
 from .dovecot import PASSWORD, dovecot_server, plain_mail
 from .file_servers import openssh, pyftpdlib
+from .jms import CLASS_PATH, FRUGAL, skip_without_client, url_of
 from .manual import SECRET, Page
 from .manual_text import blocks
 from .mllp import Receiver, Sender, address_of, field, message, tcp_server
+from .node import JMS_PORTS
 from .partner import Reply
 from .postgres import Postgres
 from .slapd import slapd_server
 from .smtp import SmtpServer
 from .sql import SqlDatabase
 from .sql import run as run_statement
-from .system import ROOT
+from .system import ROOT, reserve_port
 from .tls import Authority
 from .waiting import eventually
 
@@ -34,6 +37,13 @@ def walk(function: Callable[[Page], None]) -> Callable[[Page], None]:
 
 def bodies(page: Page, queue: str, count: int = 1) -> list[object]:
     return [message["body"] for message in page.api.take(queue, count)]
+
+
+@walk
+def amqp(page: Page) -> None:
+    with ExitStack() as cleanup:
+        page.replace["127.0.0.1:5672"] = f"127.0.0.1:{reserve_port(cleanup)}"
+        page.finish()
 
 
 @walk
@@ -203,6 +213,31 @@ def monitoring(page: Page) -> None:
     page.run("--otlp-endpoint")
     page.api.call("order", "start", {}, headers={"traceparent": f"00-{'1' * 32}-{'2' * 16}-01"})
     page.partner.wait_for("/v1/traces")
+
+
+@walk
+def move_a_spring_application(page: Page) -> None:
+    """A second Baton plays ActiveMQ."""
+    skip_without_client()
+    old = page.new_node("--database-url", page.new_database().url, *JMS_PORTS).start()
+    page.shell.env.update(CLASSPATH=CLASS_PATH, JDK_JAVA_OPTIONS=" ".join(FRUGAL))
+    with ExitStack() as cleanup:
+        page.replace = {
+            "tcp://mq.example.com:61616": url_of(old),
+            "127.0.0.1:61616": f"127.0.0.1:{reserve_port(cleanup)}",
+        }
+        application = page.shell.start(page.take("java Billing.java").strip().removesuffix("&"))
+        page.run("Invoice for order 7")
+        application.close()
+        old.api.send("orders", "order 8")
+        page.run("failover:")
+        invoices = [message["body"] for message in old.api.take("invoices", 2, timeout=90)]
+        assert invoices == ["Invoice for order 7", "Invoice for order 8"]
+    erp = page.new_database(empty=True)
+    erp.query(page.take("create table"))
+    insert = page.take("insert into").replace("?", "%s")
+    with erp.connect() as connection:
+        assert [connection.execute(insert, ["ID:7"]).rowcount for _ in range(2)] == [1, 0]
 
 
 @walk

@@ -1,10 +1,14 @@
 // Where Baton and ActiveMQ differ on purpose, with the result on each. docs/reference/jms.md lists them.
 
+import java.util.Collections;
+import java.util.Enumeration;
 import java.util.List;
 import javax.jms.*;
 import javax.transaction.xa.XAException;
 import javax.transaction.xa.XAResource;
+import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.ActiveMQXAConnectionFactory;
+import org.apache.activemq.command.ActiveMQQueue;
 import org.apache.activemq.command.XATransactionId;
 
 public class Differences extends Scenario {
@@ -66,6 +70,35 @@ public class Differences extends Scenario {
         }
         connection.createXASession().createTemporaryQueue();
         same(differs(List.of(), List.of("by XA")), leftInQueue());
+    }
+
+    public void aPropertyKeepsAnEmojiAndTheNamesIncludeTheDeliveryCount() throws Exception {
+        Client client = connect();
+        client.send(client.queue, client.message("a", "note", Bodies.AWKWARD));
+        Message arrived = next(client.consumer(client.queue));
+        same(differs(true, false), Bodies.AWKWARD.equals(arrived.getStringProperty("note")));
+        List<?> names = Collections.list((Enumeration<?>) arrived.getPropertyNames());
+        same(differs(true, false), names.contains("JMSXDeliveryCount"));
+    }
+
+    public void someKindsOfConsumerAreRefused() throws Exception {
+        Connection connection = closedAtTheEnd(factory().createConnection());
+        connection.setClientID(name);
+        Session session = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
+        List<Action> consumers = List.of(
+                () -> session.createConsumer(session.createTopic(name + "?consumer.retroactive=true")),
+                () -> session.createConsumer(session.createQueue(name + "?consumer.priority=5")),
+                () -> session.createDurableSubscriber(session.createTopic(name + ".a," + name + ".b"), "both"),
+                () -> session.createConsumer(session.createTopic("ActiveMQ.Advisory.Connection")));
+        for (Action consumer : consumers) same(differs(false, true), succeeds(consumer));
+    }
+
+    public void aClientCannotDestroyAQueue() throws Exception {
+        Client client = connect();
+        client.fill("a");
+        Action destroy = () -> ((ActiveMQConnection) client.connection).destroyDestination(new ActiveMQQueue(name));
+        same(differs(false, true), succeeds(destroy));
+        same(differs(List.of("a"), List.of()), leftInQueue());
     }
 
     public void aRepeatingScheduleIsRefused() throws Exception {
