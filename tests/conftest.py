@@ -17,6 +17,7 @@ from harness.sql import SqlDatabase  # noqa: E402
 from harness.tokens import Guarded  # noqa: E402
 
 pytest_plugins = [
+    "harness.amqp",
     "harness.console",
     "harness.dovecot",
     "harness.file_servers",

@@ -41,7 +41,7 @@ pub struct Options {
     #[arg(default_value = "10s")]
     handshake_timeout: Span,
 
-    /// How long an HTTP connection is kept for its next request
+    /// How long an HTTP connection is kept for its next request, and an AMQP connection may be silent
     #[arg(long, env = "BATON_IDLE_TIMEOUT", value_name = "DURATION", value_parser = positive, default_value = "2m")]
     idle_timeout: Span,
 

@@ -6,8 +6,6 @@ use baton_model::jms::MAX_DEPTH;
 use crate::error::{Result, malformed};
 
 const DESCRIBED: u8 = 0x00;
-/// An attach has the most.
-const MOST_FIELDS: usize = 14;
 
 /// The names that may stand for the standard's descriptors.
 const DESCRIPTORS: [(&str, u64); 35] = [
@@ -207,7 +205,7 @@ fn primitive(code: u8, bytes: &[u8]) -> Result<Value<'_>> {
         0x45 => Value::List(Items::default()),
         0xC0 | 0xD0 => Value::List(items(code, bytes)?),
         0xC1 | 0xD1 => match items(code, bytes)? {
-            items if items.count % 2 == 0 => Value::Map(items),
+            items if items.count.is_multiple_of(2) => Value::Map(items),
             _ => return Err(malformed("expected a value for each key of a map")),
         },
         0xE0 | 0xF0 => Value::Array(array(code, bytes)?),
@@ -292,39 +290,5 @@ impl<'a> Value<'a> {
             }
             one => Some(vec![one.text()?.to_owned()]),
         }
-    }
-}
-
-/// The fields of a described list, by their position. Those that it leaves out are null.
-#[derive(Clone, Copy, Default)]
-pub struct Fields<'a>(pub [Item<'a>; MOST_FIELDS]);
-
-impl<'a> Fields<'a> {
-    pub fn of(encoded: &'a [u8]) -> Result<Self> {
-        let Value::List(items) = value(encoded)? else { return Err(malformed("expected a list of fields")) };
-        let mut fields = Self::default();
-        for (field, item) in fields.0.iter_mut().zip(items.iter()) {
-            *field = item?;
-        }
-        Ok(fields)
-    }
-
-    pub fn get<T>(&self, index: usize, name: &str, read: impl FnOnce(Value<'a>) -> Option<T>) -> Result<Option<T>> {
-        match self.0[index].value {
-            Value::Null => Ok(None),
-            value => read(value).map(Some).ok_or_else(|| malformed(format!("the field `{name}` has the wrong type"))),
-        }
-    }
-
-    pub fn required<T>(&self, index: usize, name: &str, read: impl FnOnce(Value<'a>) -> Option<T>) -> Result<T> {
-        self.get(index, name, read)?.ok_or_else(|| malformed(format!("expected the field `{name}`, found null")))
-    }
-
-    pub fn flag(&self, index: usize, name: &str) -> Result<bool> {
-        Ok(self.get(index, name, Value::boolean)?.unwrap_or(false))
-    }
-
-    pub fn symbols(&self, index: usize, name: &str) -> Result<Vec<String>> {
-        Ok(self.get(index, name, Value::symbols)?.unwrap_or_default())
     }
 }

@@ -4,9 +4,10 @@ use baton_model::jms::MAX_DEPTH;
 use bytes::Bytes;
 
 use crate::{
-    decode::{self, Fields, Value},
+    decode::{self, Value},
     error::{Condition, Result, malformed},
-    state::State,
+    fields::Fields,
+    state::{State, cause_of_rejection},
     terminus::Terminus,
 };
 
@@ -105,7 +106,7 @@ pub struct Transfer {
     pub payload: Bytes,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub struct Disposition {
     /// The client's role.
     pub is_receiver: bool,
@@ -113,6 +114,8 @@ pub struct Disposition {
     pub last: u32,
     pub settled: bool,
     pub state: State,
+    /// Why the client has rejected the messages, if it says.
+    pub cause: Option<String>,
 }
 
 /// The length of the frame that begins with these bytes, of which there are at least four.
@@ -230,5 +233,6 @@ fn disposition(fields: &Fields) -> Result<Disposition> {
         settled: fields.flag(3, "settled")?,
         // A sender may repeat whatever state it was given, such as `declared`.
         state: if is_receiver { State::read(fields.0[4].value)? } else { State::default() },
+        cause: cause_of_rejection(fields.0[4].value).map(String::from),
     })
 }

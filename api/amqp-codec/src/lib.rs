@@ -5,6 +5,7 @@ mod decode;
 mod encode;
 mod entry;
 mod error;
+mod fields;
 pub mod frame;
 mod id;
 pub mod message;

@@ -3,9 +3,10 @@
 use std::fmt;
 
 use crate::{
-    decode::{self, Fields, Value},
+    decode::{self, Value},
     encode::Encoder,
     error::{Condition, Error, Result, malformed},
+    fields::Fields,
 };
 
 /// What a consumer says of a message.
@@ -67,6 +68,14 @@ impl Outcome {
             _ => return Err(malformed("expected accepted, rejected, released or modified as an outcome")),
         }))
     }
+}
+
+/// The description of the error in a `rejected`, or else its condition.
+pub(crate) fn cause_of_rejection(state: Value<'_>) -> Option<&str> {
+    let Value::Described(Some(0x25), rejected) = state else { return None };
+    let Value::Described(_, error) = Fields::of(rejected).ok()?.0[0].value else { return None };
+    let [condition, description, ..] = Fields::of(error).ok()?.0;
+    description.value.text().filter(|text| !text.is_empty()).or(condition.value.text())
 }
 
 /// A message to the coordinator of transactions.

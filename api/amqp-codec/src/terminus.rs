@@ -4,9 +4,10 @@ use bytes::Bytes;
 
 use crate::{
     address::Kind,
-    decode::{self, Fields, Item, Value},
+    decode::{self, Item, Value},
     encode::Encoder,
     error::{Result, malformed},
+    fields::Fields,
     state::Outcome,
 };
 

@@ -65,15 +65,19 @@ pub enum Receipt {
         answer: Settled,
         discharged: Option<TransactionId>,
     },
-    /// The client has given deliveries an outcome, and waits for Baton to settle them.
-    Outcome {
+    Disposition {
         session: SessionId,
         first: u32,
         last: u32,
-        outcome: Outcome,
+        /// The outcome that the client has given them, if it waits for Baton to settle them.
+        awaited: Option<Outcome>,
+        may_release: bool,
     },
-    /// Credit counts only now, so that a message which was released before it is delivered before later ones.
-    Credit(LinkId, Flow),
+}
+
+/// Whether its messages may go back to their queue.
+pub fn may_release(said: &Disposition) -> bool {
+    said.is_receiver && said.state.outcome != Some(Outcome::Accepted)
 }
 
 impl Command {
@@ -87,12 +91,10 @@ impl Command {
                 };
                 Some(Receipt::Transfer { delivery, answer, discharged })
             }
-            Self::Disposition(session, Disposition { first, last, settled: false, state, .. })
-                if state.transaction.is_none() =>
-            {
-                Some(Receipt::Outcome { session, first, last, outcome: state.outcome? })
+            Self::Disposition(session, ref said @ Disposition { first, last, settled, state, .. }) => {
+                let awaited = state.outcome.filter(|_| !settled && state.transaction.is_none());
+                Some(Receipt::Disposition { session, first, last, awaited, may_release: may_release(said) })
             }
-            Self::Flow { link, flow, .. } => Some(Receipt::Credit(link?, flow)),
             _ => None,
         }
     }

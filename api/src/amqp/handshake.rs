@@ -38,14 +38,14 @@ impl Handshake {
         Self { input, outbound, token: None, has_greeted: false }
     }
 
-    /// Without `auth` it asks for no password.
-    pub async fn accept(&mut self, auth: Option<&Auth>) -> Result<Open> {
+    pub async fn accept(&mut self, auth: &Auth) -> Result<Open> {
         let (deadline, allowed) = (self.input.transport.handshake_deadline, self.input.transport.timeouts.handshake);
         let late = || format!("expected open within {allowed:?} (--handshake-timeout), found no whole frame");
         timeout_at(deadline, self.negotiate(auth)).await.map_err(|_| Condition::LimitExceeded.because(late()))?
     }
 
-    async fn negotiate(&mut self, auth: Option<&Auth>) -> Result<Open> {
+    /// Up to the protocol header of AMQP itself. Without `auth` it asks for no password.
+    pub async fn greet(&mut self, auth: Option<&Auth>) -> Result<()> {
         let mut header = self.input.take(HEADER_BYTES).await?;
         let has_sasl = header == SASL_HEADER[..];
         if has_sasl {
@@ -60,6 +60,11 @@ impl Handshake {
                 .expected("the header of AMQP 1.0", &header.escape_ascii().to_string())
                 .into());
         }
+        Ok(())
+    }
+
+    async fn negotiate(&mut self, auth: &Auth) -> Result<Open> {
+        self.greet(Some(auth)).await?;
         match self.read().await? {
             Performative::Open(open) if open.max_frame_size as usize >= MIN_FRAME_BYTES => Ok(open),
             Performative::Open(open) => {

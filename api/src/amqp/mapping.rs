@@ -4,11 +4,12 @@ use std::ops::ControlFlow;
 
 use baton_amqp_codec::{
     Condition, Error,
+    frame::Flow,
     reply::{self, Settled},
 };
 
 use super::{
-    command::{Command, Content, Delivery, Receipt},
+    command::{Command, Content, Delivery, LinkId, Receipt, may_release},
     links::{Links, Role},
     refusal::{Refusal, Result},
     settlement::Transactions,
@@ -19,8 +20,12 @@ use crate::{
 };
 
 pub struct Amqp {
-    pub links: Links,
-    pub transactions: Transactions,
+    links: Links,
+    transactions: Transactions,
+    /// How many of the dispositions that have yet to take effect may put messages back.
+    releases: usize,
+    /// Credit waits for those, so that a message which is put back comes before later ones.
+    held_credit: Vec<(LinkId, Flow)>,
 }
 
 /// Frames that answer commands. Deliveries in a row that have the same answer share a disposition.
@@ -76,14 +81,21 @@ impl Mapping for Amqp {
                     }
                 })
             }
-            Command::Disposition(session, said) if let Some(session) = self.links.sessions.get(session) => {
+            Command::Disposition(session, said) => {
+                self.releases += usize::from(may_release(said));
+                let Some(session) = self.links.sessions.get(session) else { return Ok(Step::default()) };
                 self.transactions.settle(connection, session, said)
             }
             Command::Flow { session, link, flow } if let Some(session) = self.links.sessions.get(session) => {
                 session.set_window(flow);
-                if flow.echo && link.is_none() {
-                    session.output.send(|out| session.write_flow(out, None)).await;
+                let mut answers = Answers::default();
+                match link {
+                    Some(link) => self.held_credit.push((*link, *flow)),
+                    None if flow.echo => answers.chunk().add(|out| session.write_flow(out, None)),
+                    None => {}
                 }
+                self.take_credit(&mut answers);
+                self.write(answers).await;
                 Ok(Step::default())
             }
             _ => Ok(Step::default()),
@@ -118,6 +130,7 @@ impl Mapping for Amqp {
         for receipt in receipts {
             self.answer(receipt, None, &mut answers);
         }
+        self.take_credit(&mut answers);
         self.write(answers).await;
     }
 
@@ -144,6 +157,23 @@ impl Mapping for Amqp {
 }
 
 impl Amqp {
+    pub fn new(links: Links) -> Self {
+        Self { links, transactions: Transactions::default(), releases: 0, held_credit: Vec::new() }
+    }
+
+    fn take_credit(&mut self, answers: &mut Answers) {
+        if self.releases > 0 {
+            return;
+        }
+        for (link, flow) in self.held_credit.drain(..) {
+            match self.links.links.get_mut(&link).map(|link| &mut link.role) {
+                Some(Role::Consumer(consumer)) => consumer.sender.take_credit(&flow),
+                Some(Role::Producer(one)) if flow.echo && !one.is_detached => answers.chunk().add(|out| one.grant(out)),
+                _ => {}
+            }
+        }
+    }
+
     async fn transfer(&mut self, connection: &mut Connection, delivery: &Delivery, content: &Content) -> Result<Step> {
         let detached = || Condition::NotAllowed.because("a message was sent on a link that has been detached");
         let producer = self.links.producer(delivery.link).filter(|one| !one.is_detached).ok_or_else(detached)?;
@@ -174,16 +204,13 @@ impl Amqp {
                 self.answer_transfer(delivery, answer, error, answers);
             }
             Receipt::Transfer { delivery, ref answer, .. } => self.answer_transfer(delivery, answer, error, answers),
-            Receipt::Outcome { session, first, last, outcome } => {
-                let Some(session) = self.links.sessions.get(&session) else { return };
-                let settled = Settled::Sent(Some(outcome));
-                answers.chunk().add(|out| reply::disposition(out, session.channel, first, last, &settled));
+            Receipt::Disposition { session, first, last, awaited, may_release } => {
+                self.releases -= usize::from(may_release);
+                if let Some((outcome, session)) = awaited.zip(self.links.sessions.get(&session)) {
+                    let settled = Settled::Sent(Some(outcome));
+                    answers.chunk().add(|out| reply::disposition(out, session.channel, first, last, &settled));
+                }
             }
-            Receipt::Credit(link, ref flow) => match self.links.links.get_mut(&link).map(|link| &mut link.role) {
-                Some(Role::Consumer(consumer)) => consumer.sender.take_credit(flow),
-                Some(Role::Producer(one)) if flow.echo && !one.is_detached => answers.chunk().add(|out| one.grant(out)),
-                _ => {}
-            },
         }
     }
 

@@ -9,10 +9,11 @@ use baton_amqp_codec::{
     reply::{self, Credit},
 };
 use baton_model::{Destination, Outgoing, jms::QUICK_BYTES};
+use baton_runtime::clock::now;
 use bytes::{Bytes, BytesMut};
 use tokio::task::block_in_place;
 
-use super::{refusal::Result, session::Session, sink::now};
+use super::{refusal::Result, session::Session};
 use crate::broker::{Connection, Sequence, Step};
 
 /// How many of a link's deliveries may wait for their commit.

@@ -18,7 +18,6 @@ use super::{
     output::Output,
     reader::Reader,
     refusal::Result,
-    settlement::Transactions,
     subscription::Client,
 };
 use crate::{
@@ -45,7 +44,7 @@ impl Server {
         address: SocketAddr,
         ending: CancellationToken,
     ) -> Result<(Open, Client, Connection)> {
-        let open = handshake.accept(Some(&self.auth)).await?;
+        let open = handshake.accept(&self.auth).await?;
         let wants_id = open.desired_capabilities.iter().any(|capability| capability == SOLE_CONNECTION);
         let client = Client {
             container_id: open.container_id.clone(),
@@ -82,7 +81,7 @@ impl Server {
         let requests = broker::read_ahead(Reader::new(input, budget.clone(), max_body_bytes), budget.clone(), ending);
         let (sessions, links) = (HashMap::new(), HashMap::new());
         let links = Links { output: output.clone(), client, max_body_bytes, sessions, links };
-        let served = broker::serve(connection, Amqp { links, transactions: Transactions::default() }, requests).await;
+        let served = broker::serve(connection, Amqp::new(links), requests).await;
         let error = served.err().map(|refusal| output.fitted(refusal.error));
         if let Some(error) = &error {
             tracing::debug!(cause = error.description, "Ending an AMQP connection");
@@ -113,7 +112,7 @@ impl Protocol for Server {
                 Rejection::OverLimit(_) => Condition::LimitExceeded,
                 Rejection::NotTls => Condition::NotAllowed,
             };
-            handshake.accept(None).await.ok();
+            handshake.greet(None).await.ok();
             handshake.refuse(condition.because(rejection.explain("connect to amqps://")).into()).await;
             None
         })

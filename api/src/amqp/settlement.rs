@@ -20,6 +20,8 @@ use crate::{
 };
 
 const PROMPT_RETRIES: u32 = 2;
+/// Of a consumer's cause for rejecting, as its dead letters keep it.
+const MAX_CAUSE_BYTES: usize = 2048;
 
 /// `failure` is for a message that the consumer has tried and could not handle.
 pub fn verdict(outcome: Option<Outcome>, failure: impl FnOnce() -> Verdict) -> Verdict {
@@ -62,12 +64,20 @@ struct Retired {
 
 impl Transactions {
     pub fn settle(&mut self, connection: &mut Connection, session: &Arc<Session>, said: &Disposition) -> Result<Step> {
-        let (Disposition { first, last, settled, state, .. }, mut step) = (*said, Step::default());
+        let (&Disposition { first, last, settled, state, .. }, mut step) = (said, Step::default());
         if !said.is_receiver || (!settled && state.outcome.is_none()) {
             return Ok(step);
         }
         let mut deliveries = session.state();
-        for (id, mut sent) in deliveries.between(first, last) {
+        let named = deliveries.between(first, last);
+        if let Some(within) = state.transaction.filter(|_| named.is_empty() && state.outcome.is_some()) {
+            // Committing would send the results of a message that is delivered again.
+            connection.doom(
+                &within.to_string(),
+                "it gave an outcome to a delivery that was settled, or whose link had ended",
+            );
+        }
+        for (id, mut sent) in named {
             let named = Reference::Tag(sent.tag);
             match (state.transaction, state.outcome) {
                 _ if sent.transaction.is_some() => {}
@@ -90,7 +100,10 @@ impl Transactions {
                 _ => deliveries.unsettled.remove(&id),
             };
         }
-        Ok(step)
+        Ok(match &said.cause {
+            Some(cause) => step.because(&cause[..cause.floor_char_boundary(MAX_CAUSE_BYTES)]),
+            None => step,
+        })
     }
 
     pub fn declare(&mut self, connection: &mut Connection, id: TransactionId, on: (SessionId, LinkId)) -> Result<Step> {

@@ -1,11 +1,8 @@
 //! Writes one link's messages, and tells its client how much of its credit has been used.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
-    },
-    time::SystemTime,
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
 };
 
 use baton_amqp_codec::{
@@ -14,9 +11,10 @@ use baton_amqp_codec::{
     message::{self, Delivery},
     reply::Credit,
 };
-use baton_model::{Destination, Timestamp, jms::QUICK_BYTES};
+use baton_model::{Destination, jms::QUICK_BYTES};
 use baton_runtime::{
     Envelope,
+    clock::now,
     memory::{Budget, Departure, PART_BYTES},
 };
 use bytes::BytesMut;
@@ -28,10 +26,6 @@ use crate::{
     broker::{self, Sink, Tag},
     wire::{Chunk, Room},
 };
-
-pub fn now() -> Timestamp {
-    Timestamp::from_millis(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64)
-}
 
 /// A link on which Baton sends.
 pub struct Sender {

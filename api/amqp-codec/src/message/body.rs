@@ -13,10 +13,11 @@ use super::{
     sections::{DATA, SEQUENCE, Sections, VALUE},
 };
 use crate::{
-    decode::{Fields, Value},
+    decode::Value,
     encode::Encoder,
     entry::{Converter, Fidelity},
     error::{Condition, Result, malformed},
+    fields::Fields,
 };
 
 /// In the order of the numbers that JMS's annotation gives them.
@@ -106,6 +107,9 @@ impl Reader<'_> {
         let mut outgoing = from_jms(Body::Bytes(bytes), content_type)?;
         let is_textual = content_type.is_some_and(|name| Format::of(name) != Format::Bytes);
         if self.said.map_or(is_textual, |said| said == BodyKind::Text) {
+            // Without the mark that makes it a bytes message.
+            let (content_type_sent, bytes) = outgoing.body.body();
+            outgoing.body = Stored::from_body(content_type_sent, bytes);
             outgoing.fields.framing = Some(Framing { bytes: false, typed: content_type.is_some() });
         }
         Ok(outgoing)

@@ -15,9 +15,10 @@ use super::{
 };
 use crate::{
     address,
-    decode::{Fields, Value},
+    decode::Value,
     entry::Converter,
     error::{Condition, Result, malformed},
+    fields::Fields,
     id,
 };
 

@@ -17,9 +17,10 @@ use super::{
 };
 use crate::{
     address::{self, Kind},
-    decode::{Fields, Item, Value},
+    decode::{Item, Value},
     encode::Encoder,
     entry::Converter,
+    fields::Fields,
     id,
 };
 

@@ -4,8 +4,9 @@ use baton_model::jms::MAX_DEPTH;
 
 use crate::{
     address::Kind,
-    decode::{self, Fields, Items, Value},
+    decode::{self, Items, Value},
     error::{Condition, Result, malformed},
+    fields::Fields,
 };
 
 pub const HEADER: u8 = 0x70;
