@@ -89,7 +89,9 @@ fn value<'a>(expr: &'a Expr, message: &'a Message) -> Option<Operand<'a>> {
             settle(*negated, bounds.map(|(comparison, bound)| Some(value.compare(comparison, &of(bound)?))))?
         }
         Expr::In(value, strings) => {
-            of(value)?.is_string(|text| strings.binary_search_by(|entry| (**entry).cmp(text)).is_ok())
+            // Only a string is either in a list or not in it.
+            let value = of(value).filter(|value| value.string().is_some())?;
+            value.is_string(|text| strings.binary_search_by(|entry| (**entry).cmp(text)).is_ok())
         }
         Expr::Like(value, pattern, wildcards) => of(value)?.is_string(|text| wildcards.matches(pattern, text)),
         Expr::Body(test) => test.holds(message),

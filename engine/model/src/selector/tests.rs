@@ -116,7 +116,8 @@ fn fractions_are_decimal_and_numbers_compare_by_value() {
 #[test]
 fn comparing_unlike_types_is_false() {
     all(Some(false), &["digits = 10", "digits <> 10", "n = '10'", "urgent = 1", "urgent = 'true'", "name > digits"]);
-    all(Some(false), &["n IN ('10')", "n LIKE '%'", "digits BETWEEN 1 AND 20", "digits NOT BETWEEN 1 AND 2"]);
+    all(None, &["n IN ('10')", "n NOT IN ('10')"]);
+    all(Some(false), &["n LIKE '%'", "digits BETWEEN 1 AND 20", "digits NOT BETWEEN 1 AND 2"]);
 }
 
 #[test]
