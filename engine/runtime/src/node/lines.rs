@@ -103,6 +103,9 @@ struct Member {
     /// Of what is promised, in the inbox, or was collected last. The last part alone is `collected_bytes`.
     bytes: usize,
     collected_bytes: usize,
+    /// Whoever has gone longest without a message has the lowest. It keeps that while it has no room.
+    turn: u64,
+    /// Its turn, while it has room.
     ticket: Option<u64>,
     failure: Option<Error>,
     awaits_search: bool,
@@ -126,9 +129,8 @@ impl Members {
         if member.room() == 0 {
             member.ticket.take().and_then(|ticket| self.waiting.remove(&ticket));
         } else if member.ticket.is_none() {
-            self.last_number += 1;
-            member.ticket = Some(self.last_number);
-            self.waiting.insert(self.last_number, number);
+            member.ticket = Some(member.turn);
+            self.waiting.insert(member.turn, number);
         }
         Some(outcome)
     }
@@ -168,6 +170,7 @@ impl Lines {
             inbox_bytes: 0,
             bytes: 0,
             collected_bytes: 0,
+            turn: number,
             ticket: None,
             failure: None,
             awaits_search: false,
@@ -263,7 +266,10 @@ impl Line {
                 None => members.waiting.keys().next().copied(),
             };
             let Some(number) = ticket.and_then(|ticket| members.waiting.remove(&ticket)) else { break };
+            members.last_number += 1;
+            let turn = members.last_number;
             takers.extend(members.change(number, |member| {
+                member.turn = turn;
                 (member.ticket, member.promised, member.bytes) = (None, member.promised + 1, member.bytes + size);
                 Taker { number, size, consumer: member.consumer.clone(), party: member.party.clone() }
             }));
