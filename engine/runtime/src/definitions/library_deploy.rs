@@ -60,11 +60,11 @@ impl Deployments {
         Box::pin(async move {
             library::check_name(name).map_err(|cause| ErrorKind::Invalid.because(cause))?;
             let fingerprint = compute(|| Ok(fingerprint::of_sources("", files)))?;
+            let from_client = deployer == Deployer::Client;
             for _ in 0..ATTEMPTS {
-                let new = NewLibrary { name, files, fingerprint: &fingerprint, imports: &[], from_client: false };
-                let new = NewLibrary { from_client: deployer == Deployer::Client, ..new };
+                let new = NewLibrary { name, files, fingerprint: &fingerprint, imports: &[], from_client };
                 let Some(mut deployed) = self.check_and_store(new, is_real).await? else { continue };
-                if deployed.changed || deployer == Deployer::Client {
+                if deployed.changed || from_client {
                     deployed.users = self.check_users(name, deployed.version, files).await?;
                 }
                 return Ok(deployed);
