@@ -16,6 +16,7 @@ from harness.openwire import (
     DISPATCH,
     KEEP_ALIVE,
     MAP,
+    OBJECT,
     PRODUCER_ACK,
     RESPONSE,
     STREAM,
@@ -51,6 +52,10 @@ def connect(node, dial):
         return wire
 
     return connect
+
+
+def zeros(length):
+    return struct.pack(">i", length) + zlib.compress(bytes(length))
 
 
 def counts(api, queue):
@@ -93,11 +98,10 @@ def test_a_client_that_does_not_begin_as_it_should_is_told_why(node, dial):
 
 def test_a_message_that_cannot_be_taken_is_refused_and_the_connection_goes_on(node, api, connect):
     wire = connect()
-    bomb = bytes(4) + zlib.compress(bytes(50 * MIB))
     for message, cause in [
         (wire.message("q", bytes(2 * MIB + 1)), "MessageFormatException: expected a body of at most 2097152 bytes"),
         (wire.message("q", bytes(20 * MIB)), "at most 2097152 bytes"),
-        (wire.message("q", bomb, compressed=True), "at most 2097152 bytes"),
+        (wire.message("q", zeros(50 * MIB), compressed=True), "at most 2097152 bytes"),
         (wire.message("q", b"not compressed", compressed=True), "compressed with zlib"),
         (wire.message("q", b"\x0c\0\0\0\x01" * 10_000, STREAM), "at most 32 levels"),
         (wire.message("q", bytes(MIB), STREAM), "at most 250000 values"),
@@ -111,7 +115,7 @@ def test_a_message_that_cannot_be_taken_is_refused_and_the_connection_goes_on(no
         assert cause in wire.ask(message)
 
     assert wire.ask(wire.message("q", bytes(2 * MIB))) == ""
-    assert wire.ask(wire.message("q", bytes(4) + zlib.compress(bytes(2 * MIB)), compressed=True)) == ""
+    assert wire.ask(wire.message("q", zeros(2 * MIB), compressed=True)) == ""
     assert counts(api, "q")["waiting"] == 2
 
 
@@ -135,7 +139,8 @@ def test_a_refused_send_fails_the_commit_of_its_transaction(api, connect):
 
     refusal = wire.ask(wire.transaction(COMMIT))
 
-    assert refusal.startswith("TransactionRolledBackException") and "at most 2097152 bytes" in refusal
+    assert refusal.startswith("TransactionRolledBackException")
+    assert "at most 2097152 bytes" in refusal
     assert wire.ask(wire.message("q")) == ""
     assert counts(api, "q")["waiting"] == 1
 
@@ -149,6 +154,13 @@ def test_a_send_that_a_failover_client_repeats_is_taken_once(api, connect):
 
     assert [second.ask(repeated), second.ask(first.message("q"))] == ["", ""]
     assert counts(api, "q")["waiting"] == 2
+
+
+def test_a_producer_gets_its_window_back_after_a_failover(connect):
+    wire = connect(failover=2)
+
+    assert wire.ask(wire.producer("q", window=4096)) == ""
+    assert wire.until(PRODUCER_ACK).fields.endswith(struct.pack(">i", 4096))
 
 
 @pytest.mark.parametrize("is_lost", [False, True])
@@ -183,7 +195,7 @@ def test_a_consumer_that_stops_reading_holds_bounded_memory_and_loses_nothing(no
     assert stalled.ask(stalled.consumer("q")) == ""
     before = node.resident_mb()
     for _ in range(total):
-        assert producer.ask(producer.message("q", b"\x80" * MIB)) == ""
+        assert producer.ask(producer.message("q", bytes(MIB), OBJECT)) == ""
 
     assert node.resident_mb() - before < 50, "120 MiB were sent"
     stalled.close()

@@ -30,9 +30,14 @@ pub fn too_large(limit: usize) -> Error {
 
 /// Stops one byte beyond what is allowed.
 fn expand(kind: MessageType, content: &[u8], allowed: usize) -> Result<Bytes> {
-    let stream = if kind == MessageType::Bytes { content.get(LENGTH_BYTES..).unwrap_or_default() } else { content };
+    let (stream, most) = match content.split_first_chunk::<LENGTH_BYTES>() {
+        // Java's client compresses its whole buffer, and says how much of that is the body.
+        Some((length, stream)) if kind == MessageType::Bytes => (stream, u32::from_be_bytes(*length).into()),
+        _ => (content, u64::MAX),
+    };
     let mut expanded = Vec::new();
-    let outcome = ZlibDecoder::new(stream).take((allowed as u64).saturating_add(1)).read_to_end(&mut expanded);
+    let outcome =
+        ZlibDecoder::new(stream).take(most.min((allowed as u64).saturating_add(1))).read_to_end(&mut expanded);
     outcome.map_err(|cause| Error::content("a body that is compressed with zlib", format_args!("another: {cause}")))?;
     expanded.shrink_to_fit();
     Ok(expanded.into())

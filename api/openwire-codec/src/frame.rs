@@ -3,13 +3,12 @@
 use bytes::{BufMut, Bytes, BytesMut};
 
 use crate::{
-    Command, Error, Name, ProducerId, Result, TransactionId, Version,
-    command::MessageType,
-    wire::{Reader, Structure, Writer},
+    Frame, Name, ProducerId, Result, TransactionId, Version,
+    command::{BLOB_MESSAGE, MessageType},
+    wire::{Reader, Writer},
 };
 
 pub const PREFIX_BYTES: usize = 4;
-const BLOB_MESSAGE: u8 = 29;
 
 /// The length of the payload of the frame that `input` begins with, once its prefix is there.
 pub fn frame_length(input: &[u8]) -> Option<usize> {
@@ -30,24 +29,7 @@ pub(crate) fn framed(version: Version, out: &mut BytesMut, write: impl FnOnce(&m
     out[start..start + PREFIX_BYTES].copy_from_slice(&length.to_be_bytes());
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Frame {
-    /// What a response names it by.
-    pub id: i32,
-    pub wants_response: bool,
-    pub command: Command,
-}
-
 impl Frame {
-    /// One that wants no response.
-    pub fn new(command: impl Into<Command>) -> Self {
-        Self { id: 0, wants_response: false, command: command.into() }
-    }
-
-    pub fn request(id: i32, command: impl Into<Command>) -> Self {
-        Self { id, wants_response: true, command: command.into() }
-    }
-
     /// The payload is without its length. A message's body shares its memory.
     pub fn decode(payload: &Bytes, version: Version) -> Result<Self> {
         let mut reader = Reader::new(payload, version);
@@ -58,28 +40,6 @@ impl Frame {
     /// Appends it, with its length.
     pub fn encode(&self, version: Version, out: &mut BytesMut) {
         framed(version, out, |writer| writer.write(self));
-    }
-}
-
-impl Structure for Frame {
-    const NAME: &'static str = "a command";
-
-    fn type_number(&self) -> u8 {
-        self.command.type_number()
-    }
-
-    fn read_fields(type_number: u8, reader: &mut Reader) -> Result<Option<Self>> {
-        if type_number == BLOB_MESSAGE {
-            return Err(Error::Content("a BlobMessage is not supported; send the bytes, or their URL as text".into()));
-        }
-        let (id, wants_response) = (reader.read()?, reader.read()?);
-        Ok(Command::read_from(type_number, reader)?.map(|command| Self { id, wants_response, command }))
-    }
-
-    fn write_fields(&self, writer: &mut Writer) {
-        writer.write(&self.id);
-        writer.write(&self.wants_response);
-        self.command.write_to(writer);
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use baton_model::jms::Entry;
 use bytes::{BufMut, Bytes, BytesMut};
 
-use crate::{Error, Result, entries, frame::framed, wire::Reader};
+use crate::{Error, Result, Version, entries, frame::framed, wire::Reader};
 
 const TYPE_NUMBER: u8 = 1;
 const MAGIC: &[u8] = b"ActiveMQ";
@@ -13,15 +13,6 @@ const MAX_SILENCE: &str = "MaxInactivityDuration";
 /// ActiveMQ's own default.
 const DEFAULT_SILENCE: Duration = Duration::from_secs(30);
 const DECLINED: [&str; 4] = ["TightEncodingEnabled", "CacheEnabled", "StackTraceEnabled", "SizePrefixDisabled"];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(pub i32);
-
-impl Version {
-    /// Of ActiveMQ 5.6.
-    pub const OLDEST: Self = Self(9);
-    pub const NEWEST: Self = Self(12);
-}
 
 /// What both sides have agreed on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,6 +5,7 @@
 
 mod body;
 pub mod command;
+mod control;
 mod entries;
 mod error;
 mod frame;
@@ -16,9 +17,10 @@ mod name;
 mod tests;
 mod wire;
 
-pub use command::Command;
+pub use command::{Command, Frame};
 pub use error::{Error, Result};
-pub use frame::{Frame, MessageHead, PREFIX_BYTES, frame_length, is_message};
-pub use greeting::{Greeting, Version};
+pub use frame::{MessageHead, PREFIX_BYTES, frame_length, is_message};
+pub use greeting::Greeting;
 pub use ids::{BrokerId, ConnectionId, ConsumerId, MessageId, ObjectId, ProducerId, SessionId, TransactionId};
 pub use name::{Kind, Name};
+pub use wire::Version;

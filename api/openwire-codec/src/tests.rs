@@ -65,9 +65,9 @@ fn text_is_in_javas_modified_utf8() {
 
 #[test]
 fn a_compressed_body_expands_only_up_to_the_limit() {
-    let compressed = |length| {
-        let mut encoder = ZlibEncoder::new(vec![0; 4], Compression::fast());
-        encoder.write_all(&vec![0; length]).unwrap();
+    let compressed = |length: usize| {
+        let mut encoder = ZlibEncoder::new((length as u32).to_be_bytes().to_vec(), Compression::fast());
+        encoder.write_all(&vec![0; 2 * length]).unwrap();
         Message { content: Some(encoder.finish().unwrap().into()), is_compressed: true, ..Message::default() }
     };
     assert_eq!(stored(MessageType::Bytes, &compressed(LIMIT)).unwrap().body.body().1.len(), LIMIT);

@@ -7,10 +7,19 @@ use std::borrow::Cow;
 use bytes::{BufMut, Bytes, BytesMut};
 use simd_cesu8::mutf8;
 
-use crate::{Error, Result, Version};
+use crate::{Error, Result};
 
 /// How many structures may lie inside one another. A dispatched advisory has the most, with five.
 const MAX_NESTING: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub i32);
+
+impl Version {
+    /// Of ActiveMQ 5.6.
+    pub const OLDEST: Self = Self(9);
+    pub const NEWEST: Self = Self(12);
+}
 
 pub struct Reader<'a> {
     whole: &'a Bytes,

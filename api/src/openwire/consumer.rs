@@ -10,7 +10,7 @@ use std::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicI64, Ordering},
     },
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use baton_model::{
@@ -22,7 +22,7 @@ use baton_openwire_codec::{
     command::{ConsumerInfo, MessageDispatch},
     message::{self, DELIVERY_COUNT},
 };
-use baton_runtime::{Envelope, memory::Budget};
+use baton_runtime::{Envelope, clock, memory::Budget};
 use tokio::{
     sync::oneshot,
     task::{AbortHandle, block_in_place},
@@ -51,7 +51,7 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(output: Output, advisories: Advisories) -> Self {
-        let micros = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
+        let micros = clock::since_1970().as_micros();
         Self { output, advisories, last_number: AtomicI64::new(micros as Number) }
     }
 }

@@ -6,7 +6,7 @@ use baton_openwire_codec::{
     BrokerId, Command, Frame, Greeting, Version,
     command::{BrokerInfo, ConnectionInfo, Response},
 };
-use baton_runtime::observe::Protocol;
+use baton_runtime::{Runtime, observe::Protocol};
 use tokio::time::{sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 
@@ -15,9 +15,9 @@ use super::{
     output::{KEEP_ALIVE, Output},
     reader::Reader,
     refusal::{Class, Receipt, Refusal, Result},
-    server::Server,
 };
 use crate::{
+    auth::Auth,
     broker::{self, Connection, Error, Login},
     listener::{Accepted, Transport},
     wire::{Beat, Chunk, Inbound, Input, Outbound, Writer},
@@ -27,7 +27,14 @@ const SHORTEST_BEAT: Duration = Duration::from_millis(100);
 /// A failover client whose socket opens takes that for success, and would come back at once after a refused login.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
-pub async fn serve(server: &Server, Accepted { stream, client, transport, closing: _closing, .. }: Accepted) {
+/// What every connection of a server is given.
+pub struct Context {
+    pub runtime: Runtime,
+    pub auth: Auth,
+    pub max_body_bytes: usize,
+}
+
+pub async fn serve(server: &Context, Accepted { stream, client, transport, closing: _closing, .. }: Accepted) {
     let ((inbound, outbound), ending) = (tokio::io::split(stream), CancellationToken::new());
     let has_read_all = CancellationToken::new();
     let mut reader = Reader {
@@ -80,7 +87,7 @@ async fn in_time<T>(transport: Transport, what: &str, read: impl Future<Output =
 }
 
 struct Handshake<'a> {
-    server: &'a Server,
+    server: &'a Context,
     client: SocketAddr,
     output: &'a Output,
     ending: &'a CancellationToken,

@@ -57,7 +57,12 @@ impl OpenWire {
             Command::TransactionInfo(info) => {
                 return Box::pin(self.transactions.step(connection, &self.consumers, frame.id, info)).await;
             }
-            Command::ProducerInfo(info) => self.producers.add(connection, info)?,
+            Command::ProducerInfo(info) => {
+                self.producers.add(connection, info)?;
+                if self.transactions.is_replaying() && frame.wants_response {
+                    self.producers.reopen_window(frame.id, info);
+                }
+            }
             Command::RemoveInfo(info) => self.producers.remove(&info.id),
             Command::MessagePull(pull) => {
                 self.consumers.get(&pull.consumer).iter().for_each(|it| it.pull(pull.timeout))
@@ -174,7 +179,8 @@ impl Mapping for OpenWire {
         for receipt in receipts {
             if receipt.wants_response {
                 self.output.add(&mut chunk, Response { request: receipt.id });
-            } else if let Some(ack) = self.producers.give_back(receipt.id) {
+            }
+            if let Some(ack) = self.producers.give_back(receipt.id) {
                 self.output.add(&mut chunk, ack);
             }
         }

@@ -48,7 +48,8 @@ impl Reader {
     pub async fn next_command(&mut self) -> Result<Option<Frame>> {
         while let Some(length) = self.next_length().await? {
             match self.command(length).await? {
-                Frame { command: Command::KeepAlive, .. } => {}
+                // A client that reconnects begins with the second.
+                Frame { command: Command::KeepAlive | Command::ConnectionControl(_), .. } => {}
                 Frame { command: Command::Shutdown, .. } => break,
                 frame => return Ok(Some(frame)),
             }

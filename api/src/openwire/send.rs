@@ -59,6 +59,13 @@ impl Producers {
         Ok(())
     }
 
+    /// After a failover. What the producer had under way on its last socket would otherwise fill its window for ever.
+    pub fn reopen_window(&mut self, frame: i32, info: &ProducerInfo) {
+        if info.window > 0 {
+            self.owed.insert(frame, ProducerAck { producer: info.id.clone(), size: info.window });
+        }
+    }
+
     pub fn remove(&mut self, id: &ObjectId) {
         let closed = match id {
             ObjectId::Producer(id) => (id.session, id.value)..=(id.session, id.value),

@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{
-    handshake,
+    handshake::{self, Context},
     refusal::{Class, Receipt, Refusal},
 };
 use crate::{
@@ -18,21 +18,17 @@ use crate::{
 /// Of a greeting and of a login, from a client that is turned away.
 const MAX_REJECTED_BYTES: u32 = 4 << 10;
 
-pub struct Server {
-    pub(super) runtime: Runtime,
-    pub(super) auth: Auth,
-    pub(super) max_body_bytes: usize,
-}
+pub struct Server(Context);
 
 impl Server {
     pub fn new(runtime: Runtime, auth: Auth, max_body_bytes: usize) -> Self {
-        Self { runtime, auth, max_body_bytes }
+        Self(Context { runtime, auth, max_body_bytes })
     }
 }
 
 impl Protocol for Server {
     fn serve(&self, connection: Accepted) -> BoxFuture<'_, ()> {
-        Box::pin(handshake::serve(self, connection))
+        Box::pin(handshake::serve(&self.0, connection))
     }
 
     /// The cause is the answer to the login, since only that reaches the client's program.
