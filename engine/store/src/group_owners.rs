@@ -25,14 +25,13 @@ pub async fn read(
     Ok(query.bind(queue.as_str()).bind(groups).bind(selector.0).fetch_all(db).await?)
 }
 
-/// The groups whose messages in flight are all leased to the group's own consumer, each with that consumer.
-pub async fn leased(db: &mut Connection, queue: &QueueName) -> Result<Vec<(Uuid, Uuid)>> {
+/// The groups that have messages in flight, each with its own consumer if they are all leased to that.
+pub async fn in_flight(db: &mut Connection, queue: &QueueName) -> Result<Vec<(Uuid, Option<Uuid>)>> {
     let query = sqlx::query_as(
-        "select key, consumer
+        "select key, (select consumer from group_owners
+                      where queue = $1 and group_key = key and holders = array[session])
          from (select group_key as key, array_agg(distinct holder) as holders from messages
-               where queue = $1 and blocking and group_key is not null group by group_key) in_flight,
-              lateral (select consumer, session from group_owners where queue = $1 and group_key = key limit 1) owner
-         where holders = array[session]",
+               where queue = $1 and blocking and group_key is not null group by group_key) in_flight",
     );
     Ok(query.bind(queue.as_str()).fetch_all(db).await?)
 }

@@ -55,10 +55,12 @@ impl Owners {
         in_flight: &mut BTreeSet<Uuid>,
     ) -> Result<()> {
         if self.is_prefetching() && !in_flight.is_empty() {
-            for (group, owner) in store::group_owners::leased(db, queue).await? {
-                if self.takers.contains_key(&owner) {
-                    self.known.insert(group, Some(owner));
-                    in_flight.remove(&group);
+            // A group whose last message has been settled meanwhile is free too, or later messages would overtake it.
+            in_flight.clear();
+            for (group, owner) in store::group_owners::in_flight(db, queue).await? {
+                match owner.filter(|owner| self.takers.contains_key(owner)) {
+                    Some(owner) => drop(self.known.insert(group, Some(owner))),
+                    None => drop(in_flight.insert(group)),
                 }
             }
         }
