@@ -16,6 +16,9 @@ class Board:
         # 0 while the node is down, so that nothing is sent to a port that has come free.
         self.http = PROCESSES.RawArray("i", NODES)
         self.stomp = PROCESSES.RawArray("i", NODES)
+        # These stay a node's own, since a `failover:` URL cannot change.
+        self.openwire = PROCESSES.RawArray("i", NODES)
+        self.amqp = PROCESSES.RawArray("i", NODES)
         self.pulses = PROCESSES.RawArray("q", len(PULSES))
         # At least this many have been asked for and acknowledged.
         self.instances = PROCESSES.RawValue("q")

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from harness import Database, Node, Proxy
+from harness.system import reserve_port
 
 from .board import NODES, SLOW_RATE, Board
 from .databases import Databases
@@ -31,6 +32,8 @@ class Cluster:
             (folder / f"node-{number}").mkdir(parents=True)
             # Each order names its bank, which is on loopback.
             flags = ["--database-url", url, "--turn-timeout", f"{TURN_TIMEOUT}s", "--allow-hosts", "127.0.0.1"]
+            board.openwire[number], board.amqp[number] = reserve_port(cleanup), reserve_port(cleanup)
+            flags += ["--openwire", f"127.0.0.1:{board.openwire[number]}", "--amqp", f"127.0.0.1:{board.amqp[number]}"]
             node = Node(folder / f"node-{number}", flags)
             self.nodes.append(cleanup.enter_context(closing(node)))
             self.start(number)

@@ -32,9 +32,11 @@ class Act:
     queue: str | None = None
     # How many acts had begun when it was acknowledged. All from that number on came after it.
     acknowledged_at: int = 0
-    # The first of the acts that were written to one STOMP connection together, and whether as a transaction.
+    # The first of the acts that were written to one connection together, and whether as a transaction.
     burst: int | None = None
     atomic: bool = False
+    # OpenWire or AMQP, if it was by one of those.
+    protocol: str | None = None
     attempts: int = 1
     answer: Any = None
     # By the machine's clock, which is also PostgreSQL's: when it began, and when Baton said what had become of it.

@@ -14,6 +14,7 @@ from .board import ACCOUNTS, SLOW_RATE, Board
 from .clients import Balancer, Client, transaction
 from .ledger import Act, Ledger, Outcome
 from .plan import Plan
+from .programs import PROTOCOLS, Program
 from .wire import CONTENT_LENGTH, Frame, frame
 
 # How long senders get to finish what they have begun, once the faults are over.
@@ -100,6 +101,9 @@ class Load:
         self._dice = Random(f"{plan.seed} consumers")
         self._called: set[str] = set()
         self._due = 0.0
+        self._senders, self._workers = (
+            [Program(protocol, role, self.ledger, board) for protocol in PROTOCOLS] for role in ("send", "work")
+        )
 
     async def run(self) -> None:
         bank = await asyncio.start_server(self._bank, "127.0.0.1", 0)
@@ -108,6 +112,8 @@ class Load:
         consumers = [asyncio.create_task(Client(self.ledger, self.balancer).consume(*role)) for role in roles]
         senders = [asyncio.create_task(self._keep_sending(number)) for number in range(self.plan.clients)]
         senders.append(asyncio.create_task(self._keep_racing_slowly()))
+        senders += (asyncio.create_task(one.keep_sending(self._dice_of(one))) for one in self._senders)
+        consumers += (asyncio.create_task(one.keep_working(self._dice_of(one))) for one in self._workers)
         await until(self.board.enough)
         _, unfinished = await asyncio.wait(senders, timeout=WINDING_DOWN)
         if unfinished:
@@ -119,6 +125,12 @@ class Load:
         for task in senders + consumers:
             if task.done() and not task.cancelled():
                 task.result()
+            task.cancel()
+        for program in self._senders + self._workers:
+            await program.close()
+
+    def _dice_of(self, program: Program) -> Random:
+        return Random(f"{self.plan.seed} {program.protocol}")
 
     async def _keep_sending(self, number: int) -> None:
         sender = Sender(self.ledger, self.balancer)

@@ -15,6 +15,8 @@ class Summary:
     seeds: list[int] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
     outcomes: Counter[str] = field(default_factory=Counter)
+    # The acknowledged acts of the clients that are programs.
+    programs: Counter[str] = field(default_factory=Counter)
     effects: Counter[str] = field(default_factory=Counter)
     faults: Counter[str] = field(default_factory=Counter)
     lock_times: list[float] = field(default_factory=list)
@@ -24,6 +26,8 @@ class Summary:
         applied = {effect.act for effect in results.effects}
         unknown = [act.id in applied for act in ledger.acts if act.outcome is Outcome.UNKNOWN and act.kind != "audit"]
         self.outcomes.update(act.outcome.value for act in ledger.acts)
+        acknowledged = [act for act in ledger.acts if act.outcome is Outcome.ACKNOWLEDGED]
+        self.programs.update(f"{act.protocol} {act.kind}" for act in acknowledged if act.protocol)
         self.effects.update(effect.what for effect in results.effects)
         self.counts.update(
             completed=sum(counts["completed"] for counts in results.instances.values()),
@@ -45,6 +49,7 @@ class Summary:
             "Instances completed": f"{counts['completed']:,}",
             "Faults": f"{self.faults.total():,}: {_listed(self.faults) or 'none'}",
             "Clients' acts": f"{self.outcomes.total():,}: {_listed(self.outcomes)}",
+            "Acknowledged over OpenWire and AMQP": _listed(self.programs) or "none",
             "Sends of unknown outcome": f"{counts['unknown']:,}, of which {counts['unknown_but_applied']:,} had been"
             " applied",
             "Requests repeated with their key": f"{counts['repeated']:,}",

@@ -9,6 +9,7 @@ import secrets
 import pytest
 
 from chaos.plan import Plan
+from chaos.programs import PROTOCOLS
 from chaos.run import run
 
 # Once in every five rows, the database says that it has done what it has not.
@@ -49,6 +50,7 @@ def test_every_promise_holds_through_every_kind_of_fault(seed, tmp_path):
     assert len(report.faults) == 10
     assert report.counts["completed"] >= 600
     assert report.counts["close_races"] > 0
+    assert set(report.programs) >= {f"{protocol} enter" for protocol in PROTOCOLS}
     assert set(report.effects) >= {"booked", "entered", "won", "rang", "quoted", "worked"}
 
 

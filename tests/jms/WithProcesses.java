@@ -60,6 +60,12 @@ public class WithProcesses extends Scenario {
         same(List.of((short) 255, 7), List.of(byStomp.readShort(), byStomp.getIntProperty("count")));
     }
 
+    public void listens() throws Exception {
+        Client client = connect();
+        client.consumer(client.session.createQueue("orders"));
+        Scenarios.ask("send");
+    }
+
     public void sendsToAFullQueue() throws Exception {
         Client producer = connect("jms.useAsyncSend=true", "jms.producerWindowSize=4096");
         Queue narrow = producer.session.createQueue("narrow");

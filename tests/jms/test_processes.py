@@ -57,6 +57,23 @@ def test_messages_from_http_and_stomp_arrive_as_text_and_bytes(jvm, node, api, c
     jvm.run("WithProcesses.getsWhatHttpAndStompSent", url_of(node))
 
 
+def test_a_java_consumer_and_one_on_stomp_share_a_queue_and_no_message(jvm, node, start_node, clients):
+    # A message from another node wakes both consumers at once.
+    elsewhere = start_node().api
+    clients.wire(node.stomp).subscribe("/queue/orders", ack="client")
+
+    def counts():
+        return elsewhere.queue("orders")["counts"]
+
+    def send():
+        for number in range(100):
+            elsewhere.send("orders", number)
+        eventually(lambda: counts()["waiting"] == 0)
+        assert counts()["leased"] == 100
+
+    jvm.run("WithProcesses.listens", url_of(node), send=send)
+
+
 def test_an_asynchronous_producer_waits_for_room_in_a_full_queue(jvm, node, api):
     api.put("queues/narrow", {"maxDepth": 5})
 
