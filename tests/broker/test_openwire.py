@@ -231,3 +231,10 @@ def test_a_client_without_a_token_must_log_in_within_the_handshake_timeout(start
     wire.socket.sendall(greeting())
 
     assert "--handshake-timeout" in wire.last_words()
+
+
+def test_a_client_over_the_limit_of_connections_is_told_so_as_it_logs_in(start_node, dial):
+    node = start_node("--openwire", "127.0.0.1:0", "--max-connections", "2")
+    assert [dial(node).log_in() for _ in range(2)] == ["", ""]
+
+    assert dial(node).log_in().startswith("ResourceAllocationException: the server is at its limit of 2 connections")

@@ -1,6 +1,7 @@
 // What Baton makes of the rarer options of ActiveMQ's client, and which it refuses.
 
 import java.util.Collections;
+import java.util.Enumeration;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -60,7 +61,8 @@ public class ClientOptions extends Scenario {
         Client client = connect("jms.prefetchPolicy.all=0");
         client.send(client.session.createQueue(name + ".a," + name + ".b"), numbers(3));
         for (String suffix : List.of(".*", ".none.*")) {
-            java.util.Enumeration<?> shown = client.session.createBrowser(client.session.createQueue(name + suffix)).getEnumeration();
+            QueueBrowser browser = client.session.createBrowser(client.session.createQueue(name + suffix));
+            Enumeration<?> shown = browser.getEnumeration();
             same(suffix.equals(".*") ? 6 : 0, Collections.list(shown).size());
         }
     }
@@ -95,7 +97,8 @@ public class ClientOptions extends Scenario {
                 () -> client.consumer(session.createQueue(name + "?consumer.priority=5")),
                 () -> client.consumer(session.createTopic("ActiveMQ.Advisory.Connection")),
                 () -> ((ActiveMQConnection) client.connection).destroyDestination(new ActiveMQQueue(name)));
-        List<String> names = List.of("consumer.retroactive", "consumer.priority", "Advisory.Connection", "destroyDestination");
+        List<String> names =
+                List.of("consumer.retroactive", "consumer.priority", "Advisory.Connection", "destroyDestination");
         for (int at = 0; at < names.size(); at++) {
             String cause = refused(JMSException.class, actions.get(at));
             check(cause.contains(names.get(at) + "` is not supported"), "it is named in: " + cause);
@@ -115,7 +118,7 @@ public class ClientOptions extends Scenario {
         Client client = connect();
         client.send(client.queue, client.message("a", "mood", "\uD83D\uDE00"));
         Message message = next(client.consumer(client.queue));
-        java.util.Enumeration<?> names = message.getPropertyNames();
+        Enumeration<?> names = message.getPropertyNames();
         same(Set.of("mood", "JMSXDeliveryCount"), Set.copyOf(Collections.list(names)));
         same("\uD83D\uDE00", message.getStringProperty("mood"));
     }

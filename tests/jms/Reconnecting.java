@@ -52,9 +52,8 @@ public class Reconnecting extends Scenario {
         Queue done = observer.session.createQueue(name + ".done");
         MessageConsumer results = observer.consumer(done);
         String policy = "jms.redeliveryPolicy.";
-        Client client = failover(
-                Session.SESSION_TRANSACTED,
-                policy + "maximumRedeliveries=-1&" + policy + "initialRedeliveryDelay=0&" + policy + "redeliveryDelay=0");
+        String atOnce = policy + "initialRedeliveryDelay=0&" + policy + "redeliveryDelay=0";
+        Client client = failover(Session.SESSION_TRANSACTED, policy + "maximumRedeliveries=-1&" + atOnce);
         MessageConsumer consumer = client.consumer(client.queue);
         List<String> moved = new ArrayList<>();
         for (long deadline = System.currentTimeMillis() + 4 * PATIENCE_MS; moved.size() < COUNT; ) {
@@ -91,7 +90,8 @@ public class Reconnecting extends Scenario {
         Client producer = connect();
         producer.fill("a");
         // It acknowledges seldom, and forgets what it has yet to acknowledge when it reconnects.
-        Client client = failover(Session.AUTO_ACKNOWLEDGE, "jms.optimizeAcknowledge=true&jms.optimizeAcknowledgeTimeOut=0");
+        String seldom = "jms.optimizeAcknowledge=true&jms.optimizeAcknowledgeTimeOut=0";
+        Client client = failover(Session.AUTO_ACKNOWLEDGE, seldom);
         MessageConsumer consumer = client.consumer(client.queue);
         same("a", text(next(consumer)));
         ((ActiveMQConnection) client.connection).getTransport().narrow(Socket.class).close();

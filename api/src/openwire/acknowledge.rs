@@ -1,8 +1,8 @@
 //! What each type of acknowledgement settles, and how far it opens the consumer's window.
 //!
 //! After a failover the client drops a message that its program has had, and reports it as poison. If the program
-//! acknowledges in order, only the acknowledgement was lost. Otherwise it may still be at work on the message. So such a
-//! message waits for the next acknowledgement to show which, and becomes a dead letter only if none comes.
+//! acknowledges in order, only the acknowledgement was lost. Otherwise it may still be at work on the message. So such
+//! a message waits for the next acknowledgement to show which, and becomes a dead letter only if none comes.
 
 use std::time::Duration;
 

@@ -1,7 +1,7 @@
 //! The advisories about temporary destinations, to which every client subscribes by itself.
 //!
-//! A client refuses to send to a temporary destination that it has not been told of. So it hears of those that its token's
-//! connections make, and of any other just before a message that asks for a reply there.
+//! A client refuses to send to a temporary destination that it has not been told of. So it hears of those that its
+//! token's connections make, and of any other just before a message that asks for a reply there.
 
 use std::{
     collections::{HashSet, VecDeque},
@@ -24,7 +24,8 @@ use crate::{broker::Connection, wire::Chunk};
 const PREFIX: &str = "ActiveMQ.Advisory.";
 const QUEUES: &str = "ActiveMQ.Advisory.TempQueue";
 const TOPICS: &str = "ActiveMQ.Advisory.TempTopic";
-/// The client searches its whole list at each send. Beyond this many, the oldest whose messages are settled are withdrawn.
+/// The client searches its whole list at each send. Beyond this many, the oldest whose messages are settled are
+/// withdrawn.
 const MAX_ANNOUNCED: usize = 4096;
 
 /// Whether a consumer of these is the client's own. Any other advisory is refused, since none would ever come.
@@ -143,7 +144,10 @@ impl Advisories {
     }
 
     fn is_foreign(&self, destination: &Destination) -> bool {
-        matches!(destination, Destination::TemporaryQueue(name) | Destination::TemporaryTopic(name) if !name.starts_with(&self.0.own))
+        match destination {
+            Destination::TemporaryQueue(name) | Destination::TemporaryTopic(name) => !name.starts_with(&self.0.own),
+            Destination::Queue(_) | Destination::Topic(_) => false,
+        }
     }
 }
 

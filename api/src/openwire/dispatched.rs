@@ -1,8 +1,8 @@
 //! The messages that a consumer has been sent and has not settled, in the order in which they were written.
 //!
-//! A client acknowledges a run of messages by its first, its last and their count. After a failover it may name messages
-//! that came over its last socket, and they may have come again in another order. So a run is believed only if it is as
-//! long here as the client says: a message that the program has not seen is never consumed.
+//! A client acknowledges a run of messages by its first, its last and their count. After a failover it may name
+//! messages that came over its last socket, and they may have come again in another order. So a run is believed only if
+//! it is as long here as the client says: a message that the program has not seen is never consumed.
 
 use std::{
     collections::BTreeMap,

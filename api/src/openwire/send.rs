@@ -153,7 +153,8 @@ impl Producers {
         if body_bytes <= SMALL_BYTES.max(2 * frame_bytes) {
             return Ok(step);
         }
-        // It has grown far beyond what its frame was counted as. A long frame may have a share already, and cannot wait.
+        // It has grown far beyond what its frame was counted as. A long frame may have a share already, and cannot
+        // wait.
         let (large, weight) = (&connection.budget().large, COPIES * body_bytes);
         let is_short = frame_bytes <= SMALL_BYTES;
         Ok(step.with_heavy_body(if is_short { large.take(weight).await } else { large.take_anyway(weight) }))

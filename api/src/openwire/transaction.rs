@@ -1,7 +1,8 @@
 //! Local transactions. A rollback leaves its messages with the client, which delivers them again by itself.
 //!
-//! After a failover the client replays the sends of its open transactions, but not their acknowledgements. To commit such
-//! a transaction could store the results of a message that then comes again. So it commits only if nothing can be missing.
+//! After a failover the client replays the sends of its open transactions, but not their acknowledgements. To commit
+//! such a transaction could store the results of a message that then comes again. So it commits only if nothing can be
+//! missing.
 
 use std::collections::{BTreeSet, HashMap};
 
