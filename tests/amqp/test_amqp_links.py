@@ -242,6 +242,7 @@ def test_a_dynamic_node_takes_replies_from_another_node_and_ends_with_its_link(a
     assert refusal(lambda: server.receiver(address))[0]
     replies.close()
     assert refusal(lambda: server.create_sender(address))[0] == "amqp:not-found"
+    assert server.rejection(None, Message("late", address=address)).name == "amqp:not-found"
 
 
 @pytest.mark.parametrize("identity", ["client_id", "container_id"])

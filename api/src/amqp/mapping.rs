@@ -139,7 +139,7 @@ impl Mapping for Amqp {
         tracing::debug!(cause = refusal.error.description, "Rejecting an AMQP delivery");
         let (mut error, mut answers) = (self.links.output.fitted(refusal.error.clone()), Answers::default());
         if refusal.ends_connection() {
-            // An outage does not come here, so it is the memory for transactions that is short.
+            // The node lacks memory for the transaction, or could not look up the destination.
             error.condition = Condition::LimitExceeded;
         }
         self.answer(receipt, Some(error), &mut answers);
@@ -181,7 +181,7 @@ impl Amqp {
         match *content {
             Content::Message(ref payload) => {
                 delivery.transaction.iter().try_for_each(|id| self.transactions.check(*id))?;
-                producer.send(connection, payload, delivery.transaction)
+                producer.send(connection, delivery, payload).await
             }
             Content::Declare(id) => self.transactions.declare(connection, id, (delivery.session, delivery.link)),
             Content::Discharge { transaction, commits: true } => {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use baton_amqp_codec::{
-    Condition, Terminus, TransactionId, address,
+    Condition, Terminus,
+    address::{self, Kind},
     frame::Attach,
     message::{self, Incoming, MAX_HEAD_BYTES},
     reply::{self, Credit},
@@ -13,7 +14,7 @@ use baton_runtime::clock::now;
 use bytes::{Bytes, BytesMut};
 use tokio::task::block_in_place;
 
-use super::{refusal::Result, session::Session};
+use super::{command::Delivery, refusal::Result, session::Session};
 use crate::broker::{Connection, Sequence, Step};
 
 /// How many of a link's deliveries may wait for their commit.
@@ -54,10 +55,7 @@ impl Producer {
         let to = target.address.as_deref().map(|to| address::destination(to, target.kind())).transpose()?;
         if let Some(to) = to.as_ref().filter(|_| !target.is_dynamic) {
             connection.may_send(to)?;
-            if !connection.exists(to).await? {
-                let cause = format!("the temporary destination {to} has been deleted, or its connection has ended");
-                return Err(Condition::NotFound.because(cause).into());
-            }
+            check_exists(connection, to).await?;
         }
         let own_address = asked.source.as_ref().and_then(|source| source.address.clone());
         let is_in_name = |id: &String| asked.name.strip_prefix("qpid-jms:sender:").is_some_and(|it| it.starts_with(id));
@@ -86,7 +84,7 @@ impl Producer {
         self.count.wrapping_sub(self.granted) >= CREDIT / 2
     }
 
-    pub fn send(&self, connection: &mut Connection, payload: &Bytes, within: Option<TransactionId>) -> Result<Step> {
+    pub async fn send(&self, connection: &mut Connection, delivery: &Delivery, payload: &Bytes) -> Result<Step> {
         let Incoming { message, to, body_bytes } = match payload.len() {
             ..=QUICK_BYTES => message::read(payload, now()),
             _ => block_in_place(|| message::read(payload, now())),
@@ -95,6 +93,15 @@ impl Producer {
             return Err(too_large(self.max_body_bytes).into());
         }
         let (to, bytes) = (self.to.clone().map_or(to, Ok)?, payload.len() + MESSAGE_BYTES);
+        let within = delivery.transaction;
+        // A reply that nobody waits for must not end a link or fail a transaction, so there it is discarded.
+        if within.is_none()
+            && !delivery.is_settled
+            && matches!(Kind::of(&to), Kind::TemporaryQueue | Kind::TemporaryTopic)
+        {
+            connection.may_send(&to)?;
+            check_exists(connection, &to).await?;
+        }
         Ok(match (within, self.sequence(&message)) {
             (None, Some(sequence)) => connection.send_once(vec![(to, message)], bytes, sequence),
             _ => connection.send(vec![(to, message)], bytes, within.map(|id| id.to_string()).as_deref()),
@@ -106,6 +113,11 @@ impl Producer {
         let (producer, id) = (self.numbered_by.as_deref()?, message.fields.producer.as_ref()?.message_id.as_deref()?);
         Some(Sequence { producer, number: id.strip_prefix(producer)?.strip_prefix('-')?.parse().ok()? })
     }
+}
+
+async fn check_exists(connection: &Connection, to: &Destination) -> Result<()> {
+    let gone = || format!("the temporary destination {to} has been deleted, or its connection has ended");
+    if connection.exists(to).await? { Ok(()) } else { Err(Condition::NotFound.because(gone()).into()) }
 }
 
 pub fn too_large(max_body_bytes: usize) -> baton_amqp_codec::Error {
