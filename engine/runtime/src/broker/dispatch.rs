@@ -4,7 +4,7 @@
 //! consumer need a search (`receive`), and that has a transaction of its own.
 
 use std::{
-    collections::{HashMap, hash_map::Entry},
+    collections::{HashMap, HashSet, hash_map::Entry},
     sync::Arc,
     time::Duration,
 };
@@ -64,12 +64,16 @@ impl Dispatchers {
 fn serve_plain<'a>(database: &'a Database, lines: &'a [Arc<Line>]) -> BoxFuture<'a, Result<Vec<Left>>> {
     Box::pin(async move {
         let mut work = database.begin_unlocked().await?;
-        let offer = |line: &Arc<Line>| Offer::empty(line.clone());
-        let left = deliver_first(&mut work, lines.iter().map(offer).collect()).await?;
+        // A queue's other lines ask again.
+        let mut queues = HashSet::new();
+        let is_first = Vec::from_iter(lines.iter().map(|line| queues.insert(line.queue())));
+        let served = lines.iter().zip(&is_first).filter(|(_, is_first)| **is_first);
+        let offers = served.map(|(line, _)| Offer::empty(line.clone())).collect();
+        let mut left = deliver_first(&mut work, offers).await?.into_iter();
         if work.promises.iter().any(|promise| !promise.takers.is_empty()) || !work.outbox.signals.is_empty() {
             work.commit().await?;
         }
-        Ok(left)
+        Ok(is_first.iter().map(|is_first| is_first.then(|| left.next()).flatten().unwrap_or(Left::More)).collect())
     })
 }
 

@@ -79,7 +79,7 @@ fn is_plain(view: &View, queue: &QueueName, envelope: &Envelope) -> bool {
 }
 
 /// Gives each line the first messages of its queue, and then its `new` ones if no others are left. The lines have no
-/// selector, and their `leasing` is held.
+/// selector, and their `leasing` is held. No two are of one queue, since a transaction does not pass over its own locks.
 pub async fn deliver_first(work: &mut UnitOfWork<'_>, mut offers: Vec<Offer>) -> Result<Vec<Left>> {
     let is_plain_line = Vec::from_iter(
         offers.iter().map(|offer| is_plain_queue(&work.view.topology, &work.view.catalog, offer.line.queue())),
