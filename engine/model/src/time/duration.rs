@@ -89,7 +89,7 @@ pub fn read(text: &str) -> Option<Span> {
 /// Beyond `xsd:duration`, that has weeks and fractions of any unit, and Java gives each field a sign: `PT-1H-30M`.
 pub fn iso(text: &str) -> Option<Span> {
     if let Ok(duration) = baton_xml::time::Duration::parse(text) {
-        return Some(Span { months: duration.months.try_into().ok()?, millis: duration.millis });
+        return Some(Span { months: duration.months(), millis: duration.millis()? });
     }
     let (sign, rest) = signed(text);
     let fields = rest.strip_prefix(['P', 'p'])?.to_ascii_uppercase().replace(',', ".");

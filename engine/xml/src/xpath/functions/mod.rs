@@ -1,169 +1,143 @@
 //! The built-in functions. Each is a row in a table, found and checked when the expression is compiled.
+//!
+//! A function is written once for all dialects, since [`Arguments`] converts what it is given by the dialect's rules.
+//! Reading an argument pays for its size, and a function pays itself for whatever it does beyond that.
 
 mod basic;
 mod dates;
+mod names;
+mod nodes;
+mod numbers;
 mod patterns;
 mod sequences;
+mod service_bus;
 mod strings;
+pub(crate) mod uris;
 
-use std::borrow::Cow;
+use std::{ops::Range, sync::Arc};
 
-use regex::Regex;
-use rust_decimal::Decimal;
+use super::arguments::Arguments;
+use super::eval::Outcome;
+use super::{Dialect, EvalError, FUNCTIONS_NAMESPACE};
+use crate::atomic::number::round;
+use crate::{excerpt, pattern::Regex, time::java};
+pub(crate) use patterns::regex;
+pub(crate) use service_bus::{BEA_NAMESPACE, refusal};
 
-use super::ast::Expr;
-use super::eval::{Environment, Fuel, Outcome};
-use super::scan::Scanner;
-use super::{Dialect, EvalError, SyntaxError, Value};
-use crate::Node;
-
+pub(crate) const CODEPOINT_COLLATION: &str = "http://www.w3.org/2005/xpath-functions/collation/codepoint";
 const MANY: usize = usize::MAX;
+
+type Run = fn(&Arguments<'_>) -> Outcome;
+type Prepare = fn(&Function, &[Option<&str>]) -> Outcome<Option<Prepared>>;
 
 pub(crate) struct Function {
     pub name: &'static str,
-    min: usize,
-    max: usize,
+    pub min: usize,
+    pub max: usize,
     /// Whether the context item stands in for the last argument when that is left out.
-    defaults_to_context: bool,
-    run: fn(&Arguments<'_>) -> Outcome,
+    pub defaults_to_context: bool,
+    is_pure: bool,
+    /// Whether the last argument, which is optional, names a collation.
+    is_collated: bool,
+    prepare: Option<Prepare>,
+    run: Run,
 }
 
-const fn function(name: &'static str, min: usize, max: usize, run: fn(&Arguments<'_>) -> Outcome) -> Function {
-    Function { name, min, max, defaults_to_context: false, run }
+/// What a call has made of its literal arguments when it was compiled.
+pub(crate) enum Prepared {
+    Regex(Arc<Regex>),
+    DatePattern(java::Pattern),
 }
 
-const fn contextual(name: &'static str, max: usize, run: fn(&Arguments<'_>) -> Outcome) -> Function {
-    Function { name, min: max - 1, max, defaults_to_context: true, run }
+const fn function(name: &'static str, min: usize, max: usize, run: Run) -> Function {
+    Function { name, min, max, defaults_to_context: false, is_pure: true, is_collated: false, prepare: None, run }
+}
+
+const fn contextual(name: &'static str, max: usize, run: Run) -> Function {
+    Function { defaults_to_context: true, ..function(name, max - 1, max, run) }
+}
+
+/// Takes a collation after `count` other arguments.
+const fn collated(name: &'static str, count: usize, run: Run) -> Function {
+    Function { is_collated: true, ..function(name, count, count + 1, run) }
 }
 
 impl Function {
-    /// Whether it looks at no more than the first node of any argument.
-    pub(super) fn reads_first_only(&self) -> bool {
-        matches!(self.name, "boolean" | "not" | "empty" | "exists" | "name" | "local-name" | "namespace-uri" | "number")
-            || matches!(self.name, "string" | "concat" | "contains" | "starts-with" | "string-length" | "translate")
-            || matches!(self.name, "substring" | "substring-before" | "substring-after" | "normalize-space")
+    const fn impure(self) -> Self {
+        Self { is_pure: false, ..self }
     }
 
-    /// Whether its result depends only on how many nodes it is given.
-    pub(super) fn only_counts(&self) -> bool {
-        matches!(self.name, "count" | "boolean" | "not")
+    const fn prepared_by(self, prepare: Prepare) -> Self {
+        Self { prepare: Some(prepare), ..self }
     }
 
-    pub(super) fn call(&self, arguments: &Arguments<'_>) -> Outcome {
-        (self.run)(arguments).map_err(|error| match error {
-            EvalError::Invalid(message) => EvalError::Invalid(format!("{}(): {message}", self.name)),
-            other => other,
-        })
-    }
-}
-
-fn find(name: &str, tables: &[&'static [Function]]) -> Option<&'static Function> {
-    tables.iter().copied().flatten().find(|function| function.name == name)
-}
-
-impl Dialect {
-    /// Whether the dialect has a built-in function of this name.
-    pub(crate) fn has_function(self, name: &str) -> bool {
-        matches!(name, "position" | "last") || self.function(name).is_some()
+    /// Whether the same arguments always give the same result, and nothing else happens.
+    pub(crate) fn is_pure(&self) -> bool {
+        self.is_pure
     }
 
-    fn function(self, name: &str) -> Option<&'static Function> {
-        let additions = [dates::FUNCTIONS, patterns::FUNCTIONS, sequences::FUNCTIONS, strings::FUNCTIONS];
-        find(name, &[basic::FUNCTIONS]).or_else(|| find(name, &additions).filter(|_| self == Self::XPath2))
+    /// `literals` has an entry for each argument, with its text if it is a string literal.
+    pub(crate) fn prepare(&self, literals: &[Option<&str>]) -> Outcome<Option<Prepared>> {
+        self.prepare.map_or(Ok(None), |prepare| prepare(self, literals))
     }
-}
 
-/// Compiles a call of a built-in function.
-pub(super) fn bind(name: &str, mut arguments: Vec<Expr>, at: Scanner<'_>) -> Result<Expr, SyntaxError> {
-    let given = arguments.len();
-    match (name, given) {
-        ("position", 0) => return Ok(Expr::Position),
-        ("last", 0) => return Ok(Expr::Last),
-        ("position" | "last", _) => return Err(at.error(format!("{name}() takes no arguments"))),
-        _ => {}
-    }
-    let Some(function) = at.dialect.function(name) else {
-        if Dialect::XPath2.has_function(name) {
-            at.require_2(&format!("the function {name}()"))?;
+    pub(crate) fn call(&self, arguments: &Arguments<'_>) -> Outcome {
+        if self.is_collated && arguments.has(self.min) {
+            check_collation(arguments, self.min).map_err(|error| error.about(self.name))?;
         }
-        return Err(at.error(format!("the function {name}() is not supported")));
-    };
-    if !(function.min..=function.max).contains(&given) {
-        let expected = match (function.min, function.max) {
-            (1, 1) => "1 argument".to_owned(),
-            (min, MANY) => format!("{min} or more arguments"),
-            (min, max) if min == max => format!("{min} arguments"),
-            (min, max) => format!("{min} to {max} arguments"),
-        };
-        return Err(at.error(format!("{name}() takes {expected}, but is given {given}")));
+        // What a query raises keeps its own words.
+        (self.run)(arguments)
+            .map_err(|error| if self.name == "error" && is_strict(arguments) { error } else { error.about(self.name) })
     }
-    if function.defaults_to_context && given < function.max {
-        arguments.push(Expr::Context);
-    }
-    if function.only_counts() {
-        arguments = arguments.into_iter().map(Expr::with_rank_outside).collect();
-    }
-    let regex = patterns::precompile(function, &arguments).map_err(|error| at.error(error))?;
-    Ok(Expr::Call(function, arguments, regex.map(Box::new)))
 }
 
-/// The arguments of a call, as many as the function's row allows. Reading their text burns fuel.
-pub(super) struct Arguments<'a> {
-    pub values: &'a [Value],
-    pub regex: Option<&'a Regex>,
-    pub fuel: &'a Fuel,
-    pub dialect: Dialect,
-    pub host: &'a dyn Environment,
+pub(crate) fn find(namespace: &str, local: &str, dialect: Dialect) -> Option<&'static Function> {
+    let standard = [
+        dates::FUNCTIONS,
+        names::FUNCTIONS,
+        nodes::FUNCTIONS,
+        numbers::FUNCTIONS,
+        patterns::FUNCTIONS,
+        sequences::FUNCTIONS,
+        strings::FUNCTIONS,
+        uris::FUNCTIONS,
+        basic::FUNCTIONS,
+    ];
+    let named = |table: &'static [Function]| table.iter().find(|function| function.name == local);
+    match (namespace, dialect) {
+        (FUNCTIONS_NAMESPACE, Dialect::XPath1) => named(basic::FUNCTIONS),
+        (FUNCTIONS_NAMESPACE, Dialect::XPath2Compatible) if let Some(found) = named(strings::COMPATIBLE) => Some(found),
+        (FUNCTIONS_NAMESPACE, _) => standard.into_iter().find_map(named),
+        (BEA_NAMESPACE, _) if !dialect.is_1() => service_bus::find(local),
+        _ => None,
+    }
 }
 
-impl<'a> Arguments<'a> {
-    /// An argument whose first item is about to be read. One that was left out is empty.
-    fn read(&self, index: usize) -> Outcome<&'a Value> {
-        let value = self.values.get(index).unwrap_or(const { &Value::EMPTY });
-        self.fuel.burn(value.first_text_weight()).map(|()| value)
-    }
+pub(crate) fn is_codepoint_collation(uri: &str, base: Option<&str>) -> bool {
+    uri == CODEPOINT_COLLATION
+        || base.and_then(|base| uris::resolve(uri, base)).is_some_and(|uri| uri == CODEPOINT_COLLATION)
+}
 
-    fn string(&self, index: usize) -> Outcome<Cow<'a, str>> {
-        self.read(index).map(Value::string)
+fn check_collation(arguments: &Arguments<'_>, index: usize) -> Outcome<()> {
+    let uri = arguments.required_string(index)?;
+    if is_codepoint_collation(&uri, arguments.base_uri) {
+        return Ok(());
     }
+    Err(EvalError::new(
+        "FOCH0002",
+        format!("the collation `{}` is unknown; strings compare by code point", excerpt(&uri)),
+    ))
+}
 
-    fn number(&self, index: usize) -> Outcome<f64> {
-        self.read(index).map(|value| value.number_in(self.dialect))
-    }
+/// Whether a wrong type is an error, where the other dialects convert.
+fn is_strict(arguments: &Arguments<'_>) -> bool {
+    !arguments.dialect.is_lenient()
+}
 
-    fn optional_number(&self, index: usize) -> Outcome<Option<f64>> {
-        (index < self.values.len()).then(|| self.number(index)).transpose()
-    }
-
-    /// The items of an argument, all of which are about to be read.
-    fn items(&self, index: usize) -> Outcome<Cow<'a, [Value]>> {
-        self.fuel.burn(self.values[index].text_weight()).map(|()| self.values[index].items())
-    }
-
-    fn nodes(&self, index: usize) -> Outcome<&'a [Node]> {
-        match &self.values[index] {
-            Value::Nodes(nodes) => Ok(nodes),
-            other => Err(other.is_not("a node-set")),
-        }
-    }
-
-    /// Applies `map` to the first argument. The 2.0 dialect passes the empty sequence through.
-    fn map(&self, map: impl FnOnce(&Value) -> Outcome) -> Outcome {
-        let value = self.read(0)?;
-        if self.dialect == Dialect::XPath2 && value.count() == 0 { Ok(Value::EMPTY) } else { map(value) }
-    }
-
-    fn map_number(&self, double: fn(f64) -> f64, decimal: fn(Decimal) -> Decimal) -> Outcome {
-        self.map(|value| match value.exact(self.dialect) {
-            Some(number) => Ok(Value::Decimal(decimal(number))),
-            None => Ok(double(value.number_in(self.dialect)).into()),
-        })
-    }
-
-    /// Whether a position, counted from 1, is in the range that the second and third arguments give.
-    fn window(&self) -> Outcome<impl Fn(usize) -> bool> {
-        let start = super::value::round(self.number(1)?);
-        let end = self.optional_number(2)?.map_or(f64::INFINITY, |length| start + super::value::round(length));
-        Ok(move |position: usize| (start..end).contains(&(position as f64)))
-    }
+/// The places, counted from 0, that the second and third arguments choose by a position and a length.
+fn window(arguments: &Arguments<'_>) -> Outcome<Range<usize>> {
+    let start = round(arguments.double(1)?);
+    let end = if arguments.has(2) { start + round(arguments.double(2)?) } else { f64::INFINITY };
+    // These casts saturate.
+    Ok(if start < end { (start - 1.0) as usize..(end - 1.0) as usize } else { 0..0 })
 }
