@@ -5,6 +5,8 @@ CARGO ?= cargo
 PROFILE ?= quick
 # The script that runs the public WS-BPEL suite, whose files are not part of this repository.
 SUITE ?= ../shared/conformance/run.py
+# The archive of the W3C's suite for XQuery and XPath, which is not part of it either.
+QT3 ?= ../shared/conformance/qt3.tar.xz
 VENV := .venv/bin
 # The tests spend much of their time waiting, so there are more workers than cores.
 PYTEST := $(VENV)/pytest tests --numprocesses $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2) --maxprocesses 8
@@ -14,6 +16,7 @@ ON_RELEASE := BATON_BIN=$(BUILT)/release/baton $(SCRIPT)
 
 .PHONY: run test test-long lint format docs dist conformance simulate fuzz fuzz-api scale soak chaos activemq bridges
 .PHONY: bench bench-files build build-tests build-dist release setup-run setup-test setup-activemq setup-bridges
+.PHONY: conformance-qt3 conformance-bpel
 .NOTPARALLEL:
 
 # Serves the example processes, whose files are in baton-files. ARGS go to `baton serve`.
@@ -54,12 +57,23 @@ docs: setup-test build
 dist: build-dist
 	@scripts/dist.sh $(BUILT)/dist/baton
 
+conformance: conformance-qt3 conformance-bpel
+
+# Runs QT3, and fails unless 98% of its cases pass. CASES names the sets or cases to run.
+ifneq ($(wildcard $(QT3)),)
+conformance-qt3: setup-test
+	QT3=$(abspath $(QT3)) $(CARGO) test --locked --workspace --test qt3 -- $(CASES)
+else
+conformance-qt3:
+	@echo "Skipped: there is no $(QT3). Name the suite's archive with QT3=path/to/qt3.tar.xz."
+endif
+
 # Runs SUITE against a fresh server. The script gets the server's URL, then ARGS.
 ifneq ($(wildcard $(SUITE)),)
-conformance: setup-test build
+conformance-bpel: setup-test build
 	$(SCRIPT) harness.suite "$(SUITE)" $(ARGS)
 else
-conformance:
+conformance-bpel:
 	@echo "Skipped: there is no $(SUITE). Name the suite's script with SUITE=path/to/run.py."
 endif
 

@@ -28,6 +28,8 @@ main() {
         need zip         "has zip"          zip                     zip                 zip
         need xmllint     "has xmllint"      libxml2-utils           libxml2             libxml2
         need xsltproc    "has xsltproc"     xsltproc                libxslt             libxslt
+        need "a JDK"     "has javac"        default-jdk-headless    java-devel          openjdk
+        need Saxon-HE    scripts/find-saxon.sh libsaxonhe-java      saxon               saxon
         need Chromium    has_chromium       chromium                chromium            chromium
         need Dovecot     has_dovecot        dovecot-imapd           dovecot             dovecot
         need OpenLDAP    has_slapd          slapd                   openldap-servers    openldap

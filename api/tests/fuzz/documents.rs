@@ -85,7 +85,7 @@ pub fn transform(input: &[u8]) -> bool {
         _ => None,
     };
     let Ok(stylesheet) = Stylesheet::compile(&source("main.xsl", &document), resolve) else { return false };
-    stylesheet.transform(&Document::parse_str(ORDER).unwrap().node(), &[]).is_ok()
+    stylesheet.write(&Document::parse_str(ORDER).unwrap().node(), &[], None).is_ok()
 }
 
 #[test]

@@ -141,7 +141,7 @@ impl Program {
             }
             (Code::Path(keys), _) => follow(input, keys).map(Value::from_json),
             (Code::Filter(filter, xml), _) => {
-                let run = Run { lut: &filter.lut, now, xml, documents, patterns: regex::Patterns::default() };
+                let run = Run::new(&filter.lut, now, xml, documents);
                 meter::metered(|| run_filter(filter, &run, input, variables, None))
             }
         };
@@ -223,7 +223,8 @@ fn run_filter(
     check_result(&result.json)?;
     Ok(match (result.origin, result.json) {
         (Origin::Xml, Val::TStr(text)) => Value::encoded(*text, crate::value::XML).map_err(|error| error.0)?,
-        (Origin::Stylesheet(index), Val::TStr(text)) => run.xml.encoded(index, *text).map_err(|error| error.0)?,
+        (Origin::Stylesheet(index), Val::TStr(text)) => run.xml.encoded(index, false, *text).map_err(|it| it.0)?,
+        (Origin::Page(index), Val::TStr(text)) => run.xml.encoded(index, true, *text).map_err(|it| it.0)?,
         (Origin::Hl7, Val::TStr(text)) => crate::hl7::encoded(*text, None)?,
         (_, json) => Value::from_json(json),
     })
@@ -262,6 +263,20 @@ struct Run<'a> {
     /// Values whose parsed XML can be reused.
     documents: &'a [Value],
     patterns: regex::Patterns,
+    transformed: xml::Transformed,
+}
+
+impl<'a> Run<'a> {
+    fn new(lut: &'a Lut<Metered>, now: Timestamp, xml: &'a xml::Context, documents: &'a [Value]) -> Self {
+        Self {
+            lut,
+            now,
+            xml,
+            documents,
+            patterns: regex::Patterns::default(),
+            transformed: xml::Transformed::default(),
+        }
+    }
 }
 
 impl DataT for Metered {
@@ -287,8 +302,7 @@ impl Program {
     ) -> (Result<Value, EvalError>, SettingsRead) {
         match &self.code {
             Code::Filter(filter, xml) if !self.uses_whole_settings => {
-                let run =
-                    Run { lut: &filter.lut, now, xml, documents: variables, patterns: regex::Patterns::default() };
+                let run = Run::new(&filter.lut, now, xml, variables);
                 let watched = self.variables.iter().position(|name| name == crate::setting::VARIABLE);
                 // The evaluation may move to another thread, so the names are taken inside it.
                 let outcome = meter::metered(|| {

@@ -38,6 +38,8 @@ pub enum Origin {
     Hl7,
     /// It is the text that the expression's stylesheet of this index gave, which has an `encoding`.
     Stylesheet(u16),
+    /// It is the HTML that such a stylesheet gave.
+    Page(u16),
 }
 
 #[derive(Clone)]

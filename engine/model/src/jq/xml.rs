@@ -1,11 +1,11 @@
 //! XML from jq. To jq a document is a string, which these functions read.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{cell::RefCell, collections::HashMap, sync::Arc};
 
 use baton_xml::{
-    Charset, Document, Node, QName, effort,
+    Charset, Document, Method, Node, QName, Serializer, effort,
     xpath::{self, Dialect, Variables, XPath},
-    xslt::{Output, Stylesheet},
+    xslt::{Stylesheet, Written},
 };
 use jaq_core::{
     Cv, Error, RunPtr, ValR,
@@ -22,6 +22,9 @@ use crate::{
 
 /// Compiles the stylesheet that a file name refers to.
 pub type Load<'a> = dyn FnMut(&str) -> Result<Arc<Stylesheet>, String> + 'a;
+
+/// The text that a stylesheet gave last, with its tree, which indenting it or writing it as HTML has not changed.
+pub type Transformed = RefCell<Option<(Val, Document)>>;
 
 /// What an expression's XML calls need, prepared as it is compiled.
 #[derive(Default)]
@@ -54,9 +57,11 @@ impl Context {
     }
 
     /// Text from the stylesheet of this index, as a body in its `encoding`.
-    pub fn encoded(&self, index: u16, text: bytes::Bytes) -> Result<Value, BodyError> {
-        let charset = self.stylesheets.get(usize::from(index)).and_then(|(_, stylesheet)| stylesheet.charset());
-        Value::encoded(text, &with_charset(TEXT, charset.map(Charset::name)))
+    pub fn encoded(&self, index: u16, is_page: bool, text: bytes::Bytes) -> Result<Value, BodyError> {
+        let serializer = self.stylesheets.get(usize::from(index)).map(|(_, stylesheet)| stylesheet.serializer());
+        let media_type = serializer.filter(|_| is_page).map_or(TEXT, Serializer::page_type);
+        let charset = serializer.and_then(Serializer::charset).map_or("utf-8", Charset::name);
+        Value::encoded(text, &with_charset(media_type, Some(charset)))
     }
 
     fn compile(&self, text: &str) -> Result<XPath, String> {
@@ -93,6 +98,10 @@ fn parameters(object: &Datum) -> ValR<Variables, Datum> {
 fn document(run: &Run<'_>, input: &Datum) -> ValR<Document, Datum> {
     let (Val::TStr(text) | Val::BStr(text)) = &input.json else { return Err(Error::typ(input.clone(), "XML")) };
     let is_input = |known: &Val| matches!(known, Val::TStr(known) if std::ptr::eq(&known[..], &text[..]));
+    if let Some((_, tree)) = run.transformed.borrow().as_ref().filter(|(text, _)| is_input(text)) {
+        meter::charge(200);
+        return Ok(tree.clone());
+    }
     let known = run.documents.iter().find(|value| value.format() == Format::Xml && value.json().is_ok_and(is_input));
     meter::charge(if known.is_some() { 200 } else { text.len() / 4 + 200 });
     let parsed = match known {
@@ -134,14 +143,16 @@ fn transform(mut cv: Cv<'_, Metered>) -> ValR<Datum> {
     let found = (0..).zip(&run.xml.stylesheets).find(|(_, (name, _))| *name == file);
     let (index, (_, stylesheet)) = found.ok_or_else(|| Error::str("the stylesheet was not loaded"))?;
     meter::charge(cv.1.size() / 2);
-    let output = stylesheet.transform(&document(run, &cv.1)?.node(), &parameters).map_err(Error::str)?;
-    let origin = match output {
-        Output::Document(_) => Origin::Xml,
-        _ if stylesheet.charset().is_some() => Origin::Stylesheet(index),
-        _ => Origin::Computed,
+    let written = stylesheet.write(&document(run, &cv.1)?.node(), &parameters, Some(run.now.into()));
+    let Written { text, method, document } = written.map_err(Error::str)?;
+    let mut result = Datum::from(text);
+    result.origin = match method {
+        Method::Xml => Origin::Xml,
+        Method::Html | Method::Xhtml => Origin::Page(index),
+        Method::Text if stylesheet.serializer().charset().is_some() => Origin::Stylesheet(index),
+        Method::Text => Origin::Computed,
     };
-    let mut result = Datum::from(stylesheet.write(output));
-    result.origin = origin;
+    run.transformed.replace(document.map(|document| (result.json.clone(), document)));
     Ok(result)
 }
 

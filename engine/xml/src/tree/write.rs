@@ -1,4 +1,4 @@
-//! Serialises a tree. Parsing the output gives the same tree back.
+//! Writes a tree as markup. Unless a [`Style`] says otherwise, parsing the output gives the same tree back.
 
 use std::borrow::Cow;
 
@@ -39,79 +39,149 @@ fn escape(text: &str, in_attribute: bool) -> Cow<'_, str> {
     if copied == 0 { text.into() } else { (out + &text[copied..]).into() }
 }
 
-pub(super) fn write(node: &Node, out: &mut String) {
-    write_with_cdata(node, &[], out);
+/// A node that is being written. It costs less than a [`Node`].
+#[derive(Clone, Copy)]
+pub(crate) struct Place<'t> {
+    top: &'t Node,
+    index: u32,
 }
 
-/// The text directly in the elements that `cdata` names is written as CDATA.
-pub(crate) fn write_with_cdata(node: &Node, cdata: &[QName], out: &mut String) {
-    out.reserve(node.size() * 16);
-    match node.kind() {
-        NodeKind::Document => node.children().for_each(|child| subtree(&child, cdata, out)),
-        NodeKind::Attribute | NodeKind::Namespace => out.push_str(&escape_text(node.value())),
-        _ => subtree(node, cdata, out),
+impl<'t> Place<'t> {
+    pub fn node(self) -> Node {
+        self.top.at(self.index)
+    }
+
+    pub fn kind(self) -> NodeKind {
+        self.top.tree.record(self.index).kind
+    }
+
+    pub fn name(self) -> &'t QName {
+        self.top.tree.name(self.top.tree.record(self.index))
+    }
+
+    pub fn value(self) -> &'t str {
+        self.top.tree.value(self.top.tree.record(self.index))
+    }
+
+    /// Where its value begins in the tree's text, as [`Builder::stored_text`](super::Builder::stored_text) counts.
+    pub fn offset(self) -> usize {
+        self.top.tree.record(self.index).start as usize
+    }
+
+    pub fn children(self) -> impl Iterator<Item = Self> {
+        let mut rest = self.top.tree.content(self.index);
+        std::iter::from_fn(move || {
+            let index = rest.next()?;
+            rest.start = self.top.tree.record(index).end;
+            Some(Self { index, ..self })
+        })
+    }
+
+    fn write_name(self, out: &mut String) {
+        let prefix = self.top.tree.prefix(self.top.tree.record(self.index));
+        if !prefix.is_empty() {
+            out.extend([prefix, ":"]);
+        }
+        out.push_str(&self.name().local);
     }
 }
 
-fn subtree(top: &Node, cdata: &[QName], out: &mut String) {
+/// The choices that are left in writing a tree. The defaults give plain XML.
+pub(crate) trait Style {
+    /// Comes before each node that is a child, and says whether to write it.
+    fn begin(&mut self, _node: Place<'_>, _out: &mut String) -> bool {
+        true
+    }
+
+    /// Writes what follows an attribute's name.
+    fn attribute(&mut self, _element: Place<'_>, attribute: Place<'_>, out: &mut String) {
+        out.extend(["=\"", &escape_attribute(attribute.value()), "\""]);
+    }
+
+    /// Ends a start tag, and says whether content and an end tag follow.
+    fn open(&mut self, _element: Place<'_>, is_empty: bool, out: &mut String) -> bool {
+        out.push_str(if is_empty { "/>" } else { ">" });
+        !is_empty
+    }
+
+    /// Comes before an end tag.
+    fn close(&mut self, _out: &mut String) {}
+
+    fn leaf(&mut self, node: Place<'_>, out: &mut String) {
+        leaf(node, out);
+    }
+}
+
+struct Plain;
+
+impl Style for Plain {}
+
+pub(super) fn write(node: &Node, out: &mut String) {
+    write_styled(node, &mut Plain, out);
+}
+
+pub(crate) fn write_styled(node: &Node, style: &mut impl Style, out: &mut String) {
+    out.reserve(node.size() * 16);
+    match node.kind() {
+        NodeKind::Document => node.children().for_each(|child| subtree(&child, style, out)),
+        NodeKind::Attribute | NodeKind::Namespace => out.push_str(&escape_text(node.value())),
+        _ => subtree(node, style, out),
+    }
+}
+
+fn subtree(top: &Node, style: &mut impl Style, out: &mut String) {
     let tree = &*top.tree;
-    let name = |index: u32, out: &mut String| {
-        let record = tree.record(index);
-        if !tree.prefix(record).is_empty() {
-            out.extend([tree.prefix(record), ":"]);
-        }
-        out.push_str(&tree.name(record).local);
-    };
     let mut open: Vec<u32> = Vec::new();
     let mut index = top.index;
     while index < tree.record(top.index).end {
-        let record = tree.record(index);
-        if record.kind == NodeKind::Element {
-            out.push('<');
-            name(index, out);
-            let inherits = index == top.index && record.parent != 0;
-            if inherits {
-                top.namespaces().into_iter().for_each(|(prefix, uri)| declaration(prefix, uri, out));
-            }
-            for at in tree.head(index) {
-                let part = tree.record(at);
-                if part.kind == NodeKind::Attribute {
-                    out.push(' ');
-                    name(at, out);
-                    out.extend(["=\"", &escape_attribute(tree.value(part)), "\""]);
-                } else if !inherits {
-                    declaration(&tree.name(part).local, tree.value(part), out);
+        let (place, content) = (Place { top, index }, tree.content(index));
+        index = content.end;
+        match (style.begin(place, out), place.kind()) {
+            (false, _) => {}
+            (true, NodeKind::Element) => {
+                start_tag(place, style, out);
+                if style.open(place, content.is_empty(), out) {
+                    open.push(place.index);
+                    index = content.start;
                 }
             }
-            if tree.content(index).is_empty() {
-                out.push_str("/>");
-            } else {
-                out.push('>');
-                open.push(index);
-            }
-        } else if record.kind == NodeKind::Text
-            && cdata.iter().any(|name| name == tree.name(tree.record(record.parent)))
-        {
-            // Nothing within a section can keep a CR from becoming a line feed.
-            let text = tree.value(record).replace("]]>", "]]]]><![CDATA[>").replace('\r', "]]>&#13;<![CDATA[");
-            out.extend(["<![CDATA[", &text, "]]>"]);
-        } else {
-            leaf(record.kind, &tree.name(record).local, tree.value(record), out);
+            (true, _) => style.leaf(place, out),
         }
-        index = tree.content(index).start;
         while let Some(element) = open.pop_if(|element| tree.record(*element).end == index) {
+            style.close(out);
             out.push_str("</");
-            name(element, out);
+            Place { top, index: element }.write_name(out);
             out.push('>');
         }
     }
 }
 
-fn leaf(kind: NodeKind, target: &str, value: &str, out: &mut String) {
-    match kind {
+fn start_tag(element: Place<'_>, style: &mut impl Style, out: &mut String) {
+    let Place { top, index } = element;
+    out.push('<');
+    element.write_name(out);
+    let inherits = index == top.index && top.tree.record(index).parent != 0;
+    if inherits {
+        top.namespaces().into_iter().for_each(|(prefix, uri)| declaration(prefix, uri, out));
+    }
+    for part in top.tree.head(index).map(|index| Place { top, index }) {
+        if part.kind() == NodeKind::Attribute {
+            out.push(' ');
+            part.write_name(out);
+            style.attribute(element, part, out);
+        } else if !inherits && (part.name().local.is_empty() || !part.value().is_empty()) {
+            // XML 1.0 cannot undeclare a prefix.
+            declaration(&part.name().local, part.value(), out);
+        }
+    }
+}
+
+pub(crate) fn leaf(node: Place<'_>, out: &mut String) {
+    let value = node.value();
+    match node.kind() {
         NodeKind::Comment => out.extend(["<!--", value, "-->"]),
         NodeKind::ProcessingInstruction => {
-            out.extend(["<?", target, if value.is_empty() { "" } else { " " }, value, "?>"])
+            out.extend(["<?", &node.name().local, if value.is_empty() { "" } else { " " }, value, "?>"])
         }
         _ => out.push_str(&escape_text(value)),
     }

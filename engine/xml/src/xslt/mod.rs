@@ -1,38 +1,31 @@
-//! XSLT 1.0, from a tree to a tree or to text. What is not supported is refused when the stylesheet is compiled, and a
-//! transformation is bounded in depth and work.
+//! XSLT 1.0 and basic XSLT 2.0, from a tree to a tree or to text. What is not supported is refused when the stylesheet
+//! is compiled, and a transformation is bounded in depth and work.
 
 mod compile;
-mod decimal;
-mod expressions;
-mod instructions;
-mod modules;
-mod number;
-mod output;
+mod element;
 mod pattern;
 mod program;
 mod run;
-mod sort;
-mod syntax;
+
+use chrono::{DateTime, Utc};
 
 use crate::xpath::Value;
-use crate::{Builder, Charset, Document, Node, NodeKind, QName, Resolver, SourceError, SourceNode, effort, trim};
+use crate::{
+    Builder, Document, Method, Node, NodeKind, QName, Resolver, Serializer, SourceError, SourceNode, nesting, trim,
+};
+use element::Element;
 use program::Program;
-use run::Run;
+use run::{Input, Produced, Run, Stack};
 
 pub const XSLT_NAMESPACE: &str = "http://www.w3.org/1999/XSL/Transform";
 
-/// How deeply instructions nest on the caller's stack. A run that needs more starts again on a stack of its own.
-const SHALLOW: usize = 100;
-const MAX_DEPTH: usize = 10_000;
-/// Address space, of which only what the recursion touches is ever memory.
-const DEEP_STACK: usize = 256 << 20;
-
 /// A compiled stylesheet.
 pub struct Stylesheet {
-    source: SourceNode,
+    root: Element,
     program: Program,
 }
 
+/// A result as a tree, on which `xsl:output` has no effect but for `method="text"`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Output {
     /// A result with one root element.
@@ -43,59 +36,98 @@ pub enum Output {
     Fragment(Document),
 }
 
+/// A result as `xsl:output` asks for it.
+#[derive(Debug, Clone)]
+pub struct Written {
+    pub text: String,
+    /// It is `Xml` only if the text is one document, and `Text` for any other XML.
+    pub method: Method,
+    /// The document that the text stands for, if it is one.
+    pub document: Option<Document>,
+}
+
 impl Stylesheet {
     /// Compiles a stylesheet. `resolve` supplies what `xsl:import`, `xsl:include` and `document()` refer to.
     pub fn compile(source: &SourceNode, resolve: &mut Resolver<'_>) -> Result<Self, SourceError> {
-        Ok(Self { source: source.clone(), program: compile::compile(source, resolve)? })
+        let root = Element::root(source.clone(), false);
+        Ok(Self { program: compile::compile(&root, resolve)?, root })
     }
 
     /// Transforms a document, or an element as the root of a document of its own. Parameters that the stylesheet
-    /// does not declare have no effect.
-    pub fn transform(&self, input: &Node, parameters: &[(QName, Value)]) -> Result<Output, SourceError> {
-        let input = input.to_document().and_then(|input| self.program.strip_space(input));
-        let input = input.map_err(|error| self.source.error(error))?.node();
-        let run = |depth| Run::transform(self, &input, parameters, depth);
-        let tree = match run(SHALLOW) {
-            Err(failure) if failure.is_too_deep => std::thread::scope(|scope| {
-                let deep = || {
-                    let began = effort::Reading::take();
-                    (run(MAX_DEPTH), began.units_since())
-                };
-                let thread = std::thread::Builder::new().stack_size(DEEP_STACK).spawn_scoped(scope, deep);
-                let thread =
-                    thread.map_err(|error| self.source.error(format!("no stack for deep recursion: {error}")))?;
-                let (result, units) = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-                effort::record(units as usize);
-                result
-            }),
+    /// does not declare have no effect. Without `now`, asking for the time is an error.
+    pub fn transform(
+        &self,
+        input: &Node,
+        parameters: &[(QName, Value)],
+        now: Option<DateTime<Utc>>,
+    ) -> Result<Output, SourceError> {
+        self.output(self.run(input, parameters, now)?.tree)
+    }
+
+    /// As [`Stylesheet::transform`], for a result that is to be sent or stored as text.
+    pub fn write(
+        &self,
+        input: &Node,
+        parameters: &[(QName, Value)],
+        now: Option<DateTime<Utc>>,
+    ) -> Result<Written, SourceError> {
+        let Produced { tree, unescaped } = self.run(input, parameters, now)?;
+        let serializer = self.serializer();
+        let by_result = || if self.root.is_2() { Serializer::method_for(&tree.node()) } else { Method::Xml };
+        let mut method = serializer.method.unwrap_or_else(by_result);
+        let document = match self.output(tree.clone())? {
+            Output::Document(document) => Some(document),
+            Output::Text(_) if method == Method::Xml => {
+                method = Method::Text;
+                None
+            }
+            _ => None,
+        };
+        let top = document.as_ref().filter(|_| unescaped.is_empty()).unwrap_or(&tree).node();
+        let text = serializer.write_tree(&top, method, &unescaped);
+        // Markup that the stylesheet wrote as text is in no tree yet.
+        let is_altered = method != Method::Text && (!unescaped.is_empty() || serializer.alters_text());
+        let document = if is_altered { Document::parse_str(&text).ok().or(document) } else { document };
+        let method = if method == Method::Xml && document.is_none() { Method::Text } else { method };
+        Ok(Written { text, method, document })
+    }
+
+    /// What the stylesheet's `xsl:output` elements say together.
+    pub fn serializer(&self) -> &Serializer {
+        &self.program.serializer
+    }
+
+    /// A run that needs more stack than the caller may have starts again on a stack of its own.
+    fn run(
+        &self,
+        node: &Node,
+        parameters: &[(QName, Value)],
+        now: Option<DateTime<Utc>>,
+    ) -> Result<Produced, SourceError> {
+        let document = node.to_document().and_then(|document| self.program.strip_space(document));
+        let input = Input { top: document.map_err(|error| self.root.error(error))?.node(), parameters, now };
+        match Run::transform(self, &input, Stack::CALLERS) {
+            Err(failure) if failure.cause == run::Cause::Depth => {
+                nesting::on_deep_stack(|| Run::transform(self, &input, Stack::DEEP))
+                    .map_err(|error| self.root.error(format!("no stack for deep recursion: {error}")))?
+            }
             result => result,
         }
-        .map_err(|failure| *failure.error)?;
-        self.output(tree)
-    }
-
-    /// A result as text, in the form that `xsl:output` asks for.
-    pub fn write(&self, output: Output) -> String {
-        self.program.form.write(output)
-    }
-
-    /// The `encoding` of `xsl:output`, unless it is UTF-8.
-    pub fn charset(&self) -> Option<&Charset> {
-        self.program.form.charset()
+        .map_err(|failure| *failure.error)
     }
 
     fn output(&self, tree: Document) -> Result<Output, SourceError> {
         let top = tree.node();
         let texts: Vec<_> = top.children().filter(|child| child.kind() == NodeKind::Text).collect();
         match top.elements().count() {
-            count if count == 0 || self.program.form.is_text => Ok(Output::Text(top.text())),
+            count if count == 0 || self.serializer().method == Some(Method::Text) => Ok(Output::Text(top.text())),
             1 if texts.is_empty() => Ok(Output::Document(tree)),
             1 if texts.iter().all(|text| trim(text.value()).is_empty()) => {
                 let mut builder = Builder::new();
                 top.children()
                     .filter(|child| child.kind() != NodeKind::Text)
                     .for_each(|child| _ = builder.copy(&child));
-                builder.finish().map(Output::Document).map_err(|error| self.source.error(error))
+                builder.finish().map(Output::Document).map_err(|error| self.root.error(error))
             }
             _ => Ok(Output::Fragment(tree)),
         }
@@ -104,6 +136,6 @@ impl Stylesheet {
 
 impl std::fmt::Debug for Stylesheet {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Stylesheet({})", self.source.file)
+        write!(f, "Stylesheet({})", self.root.file)
     }
 }

@@ -1,62 +1,111 @@
-//! The compiled form of a stylesheet. Every variable, template and attribute set that it names exists.
+//! The compiled form of a stylesheet. Variables, templates, functions and modes go by their numbers, and all exist.
 
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::decimal::DecimalFormat;
-use super::output::Form;
+use super::element::Element;
 use super::pattern::Pattern;
+use crate::picture::DecimalFormat;
 use crate::xpath::XPath;
 use crate::xpath::ast::NodeTest;
-use crate::{BuildError, Builder, Document, Node, NodeKind, QName, SourceNode, XML_NAMESPACE, trim};
+use crate::xpath::types::SequenceType;
+use crate::{BuildError, Builder, Document, Node, NodeKind, QName, Serializer, XML_NAMESPACE, trim};
 
-/// The default mode and the default decimal format go by the empty name.
+pub(super) const DEFAULT_MODE: usize = 0;
+
 #[derive(Default)]
 pub(super) struct Program {
     pub templates: Vec<Template>,
-    pub named: HashMap<QName, usize>,
+    pub functions: Vec<Template>,
     /// The rules of each mode, the one that wins a conflict first.
-    pub modes: HashMap<QName, Vec<Rule>>,
-    pub globals: HashMap<QName, Global>,
-    pub keys: HashMap<QName, Vec<(Vec<Pattern>, Expression)>>,
+    pub modes: Vec<Vec<Rule>>,
+    pub globals: Vec<Binding>,
+    pub keys: Vec<(QName, Vec<KeyDefinition>)>,
     pub attribute_sets: HashMap<QName, Vec<(Vec<QName>, Body)>>,
+    /// The default one goes by the empty name.
     pub decimal_formats: HashMap<QName, DecimalFormat>,
-    /// What `document()` gives, by the file that calls it and its argument.
+    /// What `document()` and `doc()` give, by the file that calls them and their argument.
     pub documents: HashMap<(Arc<str>, String), Node>,
     /// Which elements lose their whitespace, the test that wins a conflict first.
     pub spaces: Vec<(NodeTest, bool)>,
-    pub form: Form,
+    /// The names and numbers of arguments of its functions, for `function-available()`.
+    pub signatures: Vec<(QName, usize)>,
+    pub serializer: Serializer,
 }
 
+#[derive(Clone)]
 pub(super) struct Rule {
-    pub pattern: Pattern,
+    pub pattern: Arc<Pattern>,
     pub priority: f64,
     pub template: usize,
     /// The import precedences of what the rule's stylesheet imports. The end is its own.
     pub imports: Range<usize>,
 }
 
+/// A template or a function. Its parameters are its first local variables.
 pub(super) struct Template {
     pub parameters: Vec<Binding>,
     pub body: Body,
+    pub result: Option<SequenceType>,
+    pub at: Element,
 }
 
-pub(super) struct Global {
-    pub binding: Binding,
-    pub is_parameter: bool,
+pub(super) struct KeyDefinition {
+    pub patterns: Vec<Pattern>,
+    pub value: Body,
+    pub at: Element,
 }
 
+/// A variable, a parameter or an argument.
 pub(super) struct Binding {
     pub name: QName,
     pub select: Option<Expression>,
     pub body: Body,
-    pub at: SourceNode,
+    pub declared: Option<SequenceType>,
+    pub is_tunnel: bool,
+    pub is_required: bool,
+    pub at: Element,
 }
 
 pub(super) struct Expression {
     pub xpath: XPath,
-    pub at: SourceNode,
+    pub variables: Vec<(QName, Variable)>,
+    /// The functions that it calls and XPath lacks, with the number of their arguments.
+    pub calls: Vec<(QName, usize, Callee)>,
+    pub at: Element,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Variable {
+    /// Its place among the variables of its template that are in scope.
+    Local(usize),
+    Global(usize),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Callee {
+    Declared(usize),
+    BuiltIn(Function),
+}
+
+/// The functions that XSLT adds to XPath.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Function {
+    Current,
+    CurrentGroup,
+    CurrentGroupingKey,
+    Document,
+    DocumentAvailable,
+    ElementAvailable,
+    FormatNumber,
+    FunctionAvailable,
+    GenerateId,
+    Key,
+    NodeSet,
+    RegexGroup,
+    SystemProperty,
+    TypeAvailable,
 }
 
 /// An attribute value template.
@@ -67,71 +116,125 @@ pub(super) enum Piece {
     Value(Expression),
 }
 
-pub(super) type Body = Vec<(Instruction, SourceNode)>;
+pub(super) type Body = Vec<(Instruction, Element)>;
 
 pub(super) enum Instruction {
-    Text(String),
-    ValueOf(Expression),
-    Literal(Literal),
-    Element(Named, Vec<QName>),
-    Attribute(Named),
-    Comment(Body),
-    Pi(Avt, Body),
-    Copy(Vec<QName>, Body),
-    CopyOf(Expression),
-    Number(Box<Numbering>),
-    ApplyTemplates {
-        select: Selection,
-        mode: QName,
-        arguments: Vec<Binding>,
+    Text {
+        text: String,
+        is_unescaped: bool,
     },
-    ApplyImports,
-    CallTemplate(QName, Vec<Binding>),
-    ForEach(Selection, Body),
-    /// The first body whose test holds or is absent.
-    Choose(Vec<(Option<Expression>, Body)>),
-    Variable(Binding),
-    Message {
-        terminate: bool,
+    ValueOf {
+        select: Expression,
+        is_unescaped: bool,
+    },
+    /// An `xsl:value-of` that has content or a separator.
+    JoinedText {
+        content: SimpleContent,
+        is_unescaped: bool,
+    },
+    Literal(Literal),
+    Element(Name, Vec<QName>, Body),
+    Attribute(Name, SimpleContent),
+    Comment(SimpleContent),
+    Pi(Avt, SimpleContent),
+    Namespace(Avt, SimpleContent),
+    Document(Body),
+    Copy {
+        attribute_sets: Vec<QName>,
+        has_namespaces: bool,
         body: Body,
     },
+    CopyOf {
+        select: Expression,
+        has_namespaces: bool,
+    },
+    Sequence(Expression),
+    Number(Box<Numbering>),
+    /// Without a mode it keeps the current one.
+    ApplyTemplates {
+        select: Expression,
+        sorts: Vec<Sort>,
+        mode: Option<usize>,
+        arguments: Vec<Binding>,
+    },
+    ApplyImports(Vec<Binding>),
+    NextMatch(Vec<Binding>),
+    CallTemplate(usize, Vec<Binding>),
+    ForEach(Expression, Vec<Sort>, Body),
+    ForEachGroup(Box<Grouping>),
+    PerformSort(Vec<Sort>, Body),
+    AnalyzeString(Box<Analysis>),
+    /// The first body whose test holds or is absent.
+    Choose(Vec<(Option<Expression>, Body)>),
+    Variable(Box<Binding>),
+    Message {
+        terminate: Avt,
+        body: Body,
+    },
+}
+
+/// What makes the text of a node.
+pub(super) struct SimpleContent {
+    pub body: Body,
+    pub separator: Avt,
 }
 
 /// A literal result element. Names come with their prefixes.
 pub(super) struct Literal {
     pub name: (String, QName),
+    /// Those that its parent in the result is not sure to have.
     pub namespaces: Vec<(String, String)>,
     pub attribute_sets: Vec<QName>,
     pub attributes: Vec<((String, QName), Avt)>,
     pub body: Body,
 }
 
-/// An element or attribute whose name is computed.
-pub(super) struct Named {
-    pub name: Avt,
-    pub namespace: Option<Avt>,
-    pub body: Body,
-}
-
-pub(super) struct Selection {
-    pub nodes: Expression,
-    pub sorts: Vec<Sort>,
+pub(super) enum Name {
+    Fixed((String, QName)),
+    Computed { name: Avt, namespace: Option<Avt> },
 }
 
 pub(super) struct Sort {
-    pub key: Expression,
+    pub key: Body,
     pub data_type: Avt,
     pub order: Avt,
     pub case_order: Avt,
     pub lang: Avt,
+    pub collation: Avt,
+    pub at: Element,
+}
+
+pub(super) struct Grouping {
+    pub select: Expression,
+    pub by: Criterion,
+    pub collation: Avt,
+    pub sorts: Vec<Sort>,
+    pub body: Body,
+}
+
+pub(super) enum Criterion {
+    Key(Expression),
+    Adjacent(Expression),
+    StartingWith(Vec<Pattern>),
+    EndingWith(Vec<Pattern>),
+}
+
+pub(super) struct Analysis {
+    pub select: Expression,
+    pub regex: Avt,
+    pub flags: Avt,
+    pub matching: Body,
+    pub other: Body,
 }
 
 pub(super) struct Numbering {
     pub value: Option<Expression>,
+    pub select: Option<Expression>,
     pub level: Level,
     pub count: Option<Vec<Pattern>>,
     pub from: Vec<Pattern>,
     pub format: Avt,
+    pub ordinal: Avt,
     pub grouping_separator: Avt,
     pub grouping_size: Avt,
 }

@@ -13,7 +13,7 @@ use baton_xml::{Document, Node, SourceNode};
 use crate::generate::Random;
 
 /// A folder for one test's files, and its generator.
-fn start(test: &str) -> (PathBuf, Random) {
+pub fn start(test: &str) -> (PathBuf, Random) {
     let seed = std::env::var("XML_SEED").map_or(1, |seed| seed.parse().expect("XML_SEED is a number"));
     println!("XML_SEED={seed}");
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(test);
@@ -21,7 +21,7 @@ fn start(test: &str) -> (PathBuf, Random) {
     (folder, Random(seed))
 }
 
-fn save(folder: &Path, name: &str, text: &str) -> String {
+pub fn save(folder: &Path, name: &str, text: &str) -> String {
     let path = folder.join(name);
     std::fs::write(&path, text).expect("a test file");
     path.display().to_string()
@@ -77,7 +77,7 @@ fn compare_expressions(expressions: &[String], text: &str, folder: &Path) {
 }
 
 /// A tree as text that does not depend on prefixes or on the order of attributes.
-fn canonical(node: &Node) -> String {
+pub fn canonical(node: &Node) -> String {
     let mut attributes: Vec<_> = node.attributes().map(|attribute| canonical(&attribute)).collect();
     attributes.sort();
     let children: String = node.children().map(|child| canonical(&child)).collect();
@@ -99,7 +99,7 @@ fn compare_transformations(stylesheet: &str, folder: &Path, documents: impl Iter
     assert_eq!(results.len(), inputs.len(), "{errors}");
     for (input, expected) in inputs.iter().zip(results) {
         let element = load(Path::new(input)).expect("the input exists").node;
-        let output = compiled.transform(&element, &[]).expect(stylesheet);
+        let output = compiled.transform(&element, &[], None).expect(stylesheet);
         let Output::Document(ours) = output else { panic!("{output:?} is not a document") };
         let theirs = Document::parse_str(expected).expect(expected);
         assert!(canonical(&ours.node()) == canonical(&theirs.node()), "{stylesheet} {input}\n{ours:?}\n{theirs:?}");

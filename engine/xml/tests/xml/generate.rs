@@ -34,7 +34,8 @@ impl Random {
 }
 
 fn alternatives(rule: &str) -> Vec<&'static str> {
-    let (_, body) = GRAMMAR.split_once(&format!("\n{rule}:")).expect("a known rule");
+    let find = |grammar: &'static str| grammar.split_once(&format!("\n{rule}:"));
+    let (_, body) = find(GRAMMAR).or_else(|| find(crate::mappings::GRAMMAR)).expect("a known rule");
     body.split("\n\n").next().unwrap_or_default().split('¦').map(str::trim).collect()
 }
 

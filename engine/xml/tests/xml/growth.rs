@@ -50,8 +50,10 @@ fn a_loop_finds_each_item_without_passing_the_others() {
         "$i * ($order/item/sku = concat('s', $i))",
         "$i * (sum($order/item/price) > 0)",
     ];
-    for dialect in [Dialect::XPath1, Dialect::XPath2] {
-        for expression in expressions {
+    for dialect in [Dialect::XPath1, Dialect::XPath2Compatible, Dialect::XPath2] {
+        // The standard neither compares a word with a number, nor multiplies by a boolean.
+        let needs_conversion = |expression: &str| expression.contains("sku = $i") || expression.starts_with("$i * (");
+        for expression in expressions.into_iter().filter(|it| dialect != Dialect::XPath2 || !needs_conversion(it)) {
             let xpath = XPath::compile(expression, dialect, &|_| None).expect(expression);
             assert_linear(expression, |size| {
                 let (order, _memo) = (order(size), MemoScope::open());
@@ -251,7 +253,7 @@ fn a_stylesheet_handles_each_item_without_passing_the_others() {
         let stylesheet = Stylesheet::compile(&source, &mut |_, _| None).expect(&idiom);
         assert_linear(&idiom, |size| {
             let prices = Output::Text((1..=size).map(|n| format!("{n} ")).collect());
-            assert!(stylesheet.transform(&order(size), &[]).expect(&idiom) == prices, "{idiom}");
+            assert!(stylesheet.transform(&order(size), &[], None).expect(&idiom) == prices, "{idiom}");
         });
     }
 }

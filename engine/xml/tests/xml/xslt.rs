@@ -1,18 +1,18 @@
 use baton_xml::xslt::{Output, Stylesheet, XSLT_NAMESPACE};
 use baton_xml::{Document, QName, SourceError, SourceNode};
 
-fn source(file: &str, text: &str) -> SourceNode {
+pub fn source(file: &str, text: &str) -> SourceNode {
     SourceNode::new(file, Document::parse_str(text).expect("well-formed").root_element())
 }
 
-fn stylesheet(version: &str, top: &str) -> String {
+pub fn stylesheet(version: &str, top: &str) -> String {
     format!(
         "<xsl:stylesheet version='{version}' xmlns:xsl='{XSLT_NAMESPACE}' \
          xmlns:x='urn:x' exclude-result-prefixes='x'>\n{top}</xsl:stylesheet>"
     )
 }
 
-fn compile(text: &str) -> Result<Stylesheet, SourceError> {
+pub fn compile(text: &str) -> Result<Stylesheet, SourceError> {
     Stylesheet::compile(&source("main.xsl", text), &mut |_, href| match href {
         "main.xsl" => Some(source(href, text)),
         "rates.xml" => Some(source(href, "<rates><eur>2</eur></rates>")),
@@ -20,16 +20,20 @@ fn compile(text: &str) -> Result<Stylesheet, SourceError> {
     })
 }
 
-fn transform(text: &str) -> Result<Output, SourceError> {
+pub fn transform(text: &str) -> Result<Output, SourceError> {
     let input = source("", "<envelope><order><n>3</n><n>4</n></order></envelope>").node;
-    compile(text)?.transform(&input.element("", "order").expect("an order"), &[(QName::new("", "p"), 5000.0.into())])
+    compile(text)?.transform(
+        &input.element("", "order").expect("an order"),
+        &[(QName::new("", "p"), 5000.0.into())],
+        None,
+    )
 }
 
 fn template(body: &str) -> String {
     stylesheet("1.0", &format!("<xsl:param name='p'/><xsl:template match='/'>{body}</xsl:template>"))
 }
 
-fn text(stylesheet: &str) -> String {
+pub fn text(stylesheet: &str) -> String {
     match transform(stylesheet).expect("it runs") {
         Output::Text(text) => text,
         other => panic!("{other:?} is not text"),
@@ -72,12 +76,11 @@ fn what_is_unsupported_or_undefined_is_refused_by_name_at_its_line() {
     for (text, expected) in [
         (template("<xsl:for-each-group/>"), "<xsl:for-each-group> is not supported"),
         (template("<xsl:value-of select='.' separator=','/>"), "`separator`"),
-        (template("<xsl:text disable-output-escaping='yes'/>"), "disable-output-escaping"),
         (template("<a b='{x:format(1)}'/>"), "{urn:x}format()"),
         (template("<a b='{document($p)}'/>"), "string literal"),
         (template("<a><xsl:variable name='v'/></a><a b='{$v}'/>"), "the variable v is not defined"),
         (template("<xsl:call-template name='t'/>"), "the template t is not defined"),
-        (stylesheet("1.0", "<xsl:output method='html'/>"), "html"),
+        (stylesheet("1.0", "<xsl:output method='pdf'/>"), "pdf"),
         (stylesheet("1.0", "<xsl:template match='..'/>"), "not a pattern"),
         (stylesheet("1.0", "<xsl:import href='other.xsl'/>"), "other.xsl"),
     ] {
@@ -125,6 +128,6 @@ fn recursion_goes_thousands_deep_and_no_further() {
 #[test]
 fn compiled_forms_can_be_shared_between_threads() {
     let compiled = compile(&template("<xsl:value-of select='.'/>")).unwrap();
-    let run = || compiled.transform(&source("", "<a>1</a>").node, &[]).unwrap();
+    let run = || compiled.transform(&source("", "<a>1</a>").node, &[], None).unwrap();
     assert_eq!(std::thread::scope(|scope| scope.spawn(run).join().unwrap()), Output::Text("1".to_owned()));
 }

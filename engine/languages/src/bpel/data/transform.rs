@@ -8,6 +8,7 @@ use baton_xml::{
     xpath::Value as Outcome,
     xslt::{Output, Stylesheet},
 };
+use chrono::{DateTime, Utc};
 
 use super::fail;
 
@@ -22,7 +23,7 @@ pub struct Transform {
 
 impl Transform {
     /// `arguments` are names and values in turn.
-    pub fn apply(&self, source: &Outcome, arguments: &[Outcome]) -> Result<Outcome, Fault> {
+    pub fn apply(&self, source: &Outcome, arguments: &[Outcome], now: Option<DateTime<Utc>>) -> Result<Outcome, Fault> {
         let location = &self.location;
         let Some(stylesheet) = self.stylesheet.as_deref() else {
             return fail(StandardFault::XsltStylesheetNotFound, format!("`{location}` is not in the deployment"));
@@ -41,7 +42,7 @@ impl Transform {
             Some((name.clone(), value.clone()))
         });
         let parameters: Vec<_> = parameters.collect();
-        match stylesheet.as_ref().map_err(Clone::clone).and_then(|sheet| sheet.transform(source, &parameters)) {
+        match stylesheet.as_ref().map_err(Clone::clone).and_then(|sheet| sheet.transform(source, &parameters, now)) {
             Ok(Output::Document(document)) => Ok(document.root_element().into()),
             Ok(Output::Text(text)) => Ok(text.into()),
             Ok(Output::Fragment(_)) => {

@@ -1,15 +1,17 @@
-//! `xsl:number`: counts nodes, and writes the counts in digits, letters or Roman numerals.
+//! `xsl:number`: counts nodes, and writes the counts in digits, letters, words or Roman numerals.
 
 use std::collections::HashMap;
 use std::iter::once;
 
-use super::decimal::group;
-use super::pattern::Pattern;
-use super::program::{Level, Numbering};
-use super::run::{Context, Ran, Run};
-use crate::xpath::number_to_string;
+use super::sink::Sink;
+use super::{Context, Ran, Run};
+use crate::picture::group;
 use crate::xpath::value::round;
-use crate::{Node, NodeKind, QName, SourceNode, trim};
+use crate::xpath::{Item, number_to_string};
+use crate::xslt::element::Element;
+use crate::xslt::pattern::Pattern;
+use crate::xslt::program::{Level, Numbering};
+use crate::{Node, NodeKind, QName, numerals, trim};
 
 /// Of the nodes that do not count, one in this many has its count kept, so that no later walk is long.
 const KEPT_EVERY: usize = 16;
@@ -20,26 +22,57 @@ const KEEPING_FUEL: usize = 4;
 pub(super) type Counts = HashMap<(*const Numbering, Option<(NodeKind, QName)>), HashMap<Node, u64>>;
 
 impl<'a> Run<'a> {
-    pub(super) fn number(&mut self, numbering: &'a Numbering, at: &SourceNode, context: Context<'_>) -> Ran<String> {
-        let numbers = match &numbering.value {
-            Some(value) => match round(self.evaluate(value, context)?.number_in(value.xpath.dialect)) {
-                number if (0.0..1e18).contains(&number) => vec![number as u64],
-                other => return Ok(number_to_string(other)),
-            },
-            None => self.place(numbering, context.node, at)?,
-        };
+    pub(super) fn number(
+        &mut self,
+        numbering: &'a Numbering,
+        at: &Element,
+        context: &Context<'_>,
+        out: &mut Sink<'_>,
+    ) -> Ran {
+        let mut numbers = Vec::new();
+        if let Some(value) = &numbering.value {
+            let value = self.evaluate(value, context)?;
+            let value = if at.is_2() { value } else { value.number_in(at.dialect()).into() };
+            at.place(self.fuel.burn_reading(&value))?;
+            for item in value.each() {
+                match round(item.number_in(at.dialect())) {
+                    number if (0.0..1e18).contains(&number) => numbers.push(number as u64),
+                    other if !at.is_2() || (1e18..f64::INFINITY).contains(&other) => {
+                        return self.text(&number_to_string(other), false, at, out);
+                    }
+                    _ => return Err(at.failure(item.is_not("a number that is not negative").with_code("XTDE0980"))),
+                }
+            }
+        } else {
+            let node = self.numbered(numbering, at, context)?;
+            numbers = self.place(numbering, &node, at)?;
+        }
         let format = self.avt(&numbering.format, at, context)?;
         let separator = self.avt(&numbering.grouping_separator, at, context)?.chars().next();
         let size = trim(&self.avt(&numbering.grouping_size, at, context)?).parse().ok();
+        let is_ordinal = !self.avt(&numbering.ordinal, at, context)?.is_empty();
         self.burn(format.len().saturating_mul(1 + numbers.len()), at)?;
-        write(&numbers, &format, separator.zip(size))
-            .ok_or_else(|| at.invalid("format", &format, "the tokens 1, 01, a, A, i or I").into())
+        let text = write(&numbers, &format, separator.zip(size), is_ordinal)
+            .ok_or_else(|| at.invalid("XTDE0030", "format", &format, "the tokens 1, 01, a, A, i, I, w, W or Ww"))?;
+        self.text(&text, false, at, out)
     }
 
-    fn place(&mut self, numbering: &'a Numbering, node: &Node, at: &SourceNode) -> Ran<Vec<u64>> {
+    fn numbered(&mut self, numbering: &Numbering, at: &Element, context: &Context<'_>) -> Ran<Node> {
+        let Some(select) = &numbering.select else {
+            return at.place(context.focus.node().cloned().map_err(|error| error.with_code("XTTE0990")));
+        };
+        let value = self.evaluate(select, context)?;
+        match value.first() {
+            Some(Item::Node(node)) if value.len() == 1 => Ok(node),
+            _ => Err(at.failure(value.is_not("one node").with_code("XTTE1000"))),
+        }
+    }
+
+    fn place(&mut self, numbering: &'a Numbering, node: &Node, at: &Element) -> Ran<Vec<u64>> {
         if numbering.level == Level::Any {
             let nodes = once(node.clone()).chain(node.stored_before().filter(Node::is_child));
-            return Ok(vec![self.count(numbering, node, nodes, &numbering.from, at)?]);
+            let count = self.count(numbering, node, nodes, &numbering.from, at)?;
+            return Ok(if count == 0 && at.is_2() { Vec::new() } else { vec![count] });
         }
         let mut numbers = Vec::new();
         for around in once(node.clone()).chain(node.ancestors()) {
@@ -56,7 +89,7 @@ impl<'a> Run<'a> {
         Ok(numbers)
     }
 
-    fn is_counted(&mut self, numbering: &'a Numbering, current: &Node, other: &Node, at: &SourceNode) -> Ran<bool> {
+    fn is_counted(&mut self, numbering: &'a Numbering, current: &Node, other: &Node, at: &Element) -> Ran<bool> {
         self.burn(1, at)?;
         match &numbering.count {
             Some(patterns) => self.matches_any(patterns, other),
@@ -71,9 +104,9 @@ impl<'a> Run<'a> {
         current: &Node,
         nodes: impl Iterator<Item = Node>,
         from: &'a [Pattern],
-        at: &SourceNode,
+        at: &Element,
     ) -> Ran<u64> {
-        let is_constant = numbering.count.iter().flatten().chain(from).all(|pattern| self.is_constant(pattern));
+        let is_constant = numbering.count.iter().flatten().chain(from).all(|pattern| pattern.is_constant);
         let like = numbering.count.is_none().then(|| (current.kind(), current.name().clone()));
         let key = (std::ptr::from_ref(numbering), like);
         let mut known = self.counts.remove(&key).unwrap_or_default();
@@ -101,7 +134,7 @@ impl<'a> Run<'a> {
     }
 }
 
-fn write(numbers: &[u64], format: &str, grouping: Option<(char, usize)>) -> Option<String> {
+fn write(numbers: &[u64], format: &str, grouping: Option<(char, usize)>, is_ordinal: bool) -> Option<String> {
     // Each token comes with the punctuation before it, and `suffix` is what follows the last.
     let (mut tokens, mut suffix) = (Vec::new(), format);
     while let Some(start) = suffix.find(char::is_alphanumeric) {
@@ -119,36 +152,15 @@ fn write(numbers: &[u64], format: &str, grouping: Option<(char, usize)>) -> Opti
         if place > 0 {
             out.push_str(if tokens.len() > 1 { before } else { "." });
         }
-        out.push_str(&match token {
-            "a" if number > 0 => letters(number),
-            "A" if number > 0 => letters(number).to_uppercase(),
-            "i" if (1..4000).contains(&number) => roman(number),
-            "I" if (1..4000).contains(&number) => roman(number).to_uppercase(),
-            _ if matches!(token.trim_start_matches('0'), "" | "1" | "a" | "A" | "i" | "I") => {
+        out.push_str(&match numerals::by_token(number, token, is_ordinal) {
+            Some(numeral) => numeral,
+            None if matches!(token.trim_start_matches('0'), "" | "1" | "a" | "A" | "i" | "I" | "w" | "W" | "Ww") => {
                 let digits = number.to_string();
-                group(&("0".repeat(token.len().saturating_sub(digits.len())) + &digits), grouping)
+                let digits = group(&("0".repeat(token.len().saturating_sub(digits.len())) + &digits), grouping);
+                digits + if is_ordinal { numerals::ordinal_suffix(number) } else { "" }
             }
-            _ => return None,
+            None => return None,
         });
     }
     Some(out + suffix)
-}
-
-fn letters(mut number: u64) -> String {
-    let mut out = String::new();
-    while number > 0 {
-        out.insert(0, char::from(b'a' + ((number - 1) % 26) as u8));
-        number = (number - 1) / 26;
-    }
-    out
-}
-
-fn roman(mut number: u64) -> String {
-    let values = [1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1];
-    let mut out = String::new();
-    for (value, numeral) in values.into_iter().zip("m cm d cd c xc l xl x ix v iv i".split(' ')) {
-        out.push_str(&numeral.repeat((number / value) as usize));
-        number %= value;
-    }
-    out
 }
