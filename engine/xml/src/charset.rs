@@ -103,7 +103,7 @@ impl Charset {
     }
 
     /// A test for the characters that it lacks, which asks the encoder once about each.
-    fn lacks(&self) -> impl FnMut(char) -> bool {
+    pub(crate) fn lacks(&self) -> impl FnMut(char) -> bool {
         let has_all = self.is_utf_8() || self.is_utf_16();
         let mut known = HashMap::new();
         move |c| !has_all && !(' '..='~').contains(&c) && *known.entry(c).or_insert_with(|| !self.holds(c))

@@ -62,6 +62,11 @@ pub(crate) fn split(name: &str) -> Result<(&str, &str), QNameError> {
 
 /// Whether `name` is a valid XML name without a colon.
 pub fn is_ncname(name: &str) -> bool {
+    if let [b'a'..=b'z' | b'A'..=b'Z', rest @ ..] = name.as_bytes()
+        && rest.iter().all(u8::is_ascii_alphanumeric)
+    {
+        return true;
+    }
     let mut chars = name.chars();
     chars.next().is_some_and(is_name_start) && chars.all(is_name_char)
 }

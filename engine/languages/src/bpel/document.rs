@@ -24,7 +24,7 @@ pub const XPATH_2: &str = "urn:oasis:names:tc:wsbpel:2.0:sublang:xpath2.0";
 pub fn xpath_dialect(language: &str) -> Option<xpath::Dialect> {
     match language {
         XPATH_1 | "http://www.w3.org/TR/1999/REC-xpath-19991116" => Some(xpath::Dialect::XPath1),
-        XPATH_2 => Some(xpath::Dialect::XPath2),
+        XPATH_2 => Some(xpath::Dialect::XPath2Compatible),
         _ => None,
     }
 }

@@ -1,6 +1,7 @@
 //! Storage for a tree, and the append-only writer that the parser and the builder share.
 //! A node's subtree is the run of records from its own index up to its `end`.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,7 +16,10 @@ use crate::{QName, XML_NAMESPACE, nesting};
 /// The binding of no prefix to no namespace.
 pub(super) const NO_NAMESPACE: u32 = 0;
 const XML_BINDING: u32 = 1;
-const MAX_PREFIXES: usize = 1024;
+const XML_NAME: u32 = 1;
+/// The record after those of the document node and its declaration of `xml`.
+pub(super) const TOP: u32 = 2;
+pub(crate) const MAX_PREFIXES: usize = 1024;
 
 #[derive(Clone)]
 pub(super) struct Tree {
@@ -30,6 +34,9 @@ pub(super) struct Tree {
     pub revisions: Option<Box<Revisions>>,
     pub names: Vec<Name>,
     pub bindings: Vec<Binding>,
+    /// The node at [`TOP`] has no parent.
+    pub is_detached: bool,
+    pub base_uri: Option<Arc<str>>,
     /// The source, followed by every value that is not a plain slice of it.
     pub text: String,
     source_length: usize,
@@ -67,6 +74,7 @@ pub(crate) fn next_serial() -> u64 {
 }
 
 impl Tree {
+    #[inline]
     pub fn name(&self, record: Record) -> &QName {
         &self.names[record.name as usize].qname
     }
@@ -79,6 +87,7 @@ impl Tree {
         &self.bindings[self.record(declaration).start as usize]
     }
 
+    #[inline]
     pub fn value(&self, record: Record) -> &str {
         match record.kind {
             NodeKind::Document | NodeKind::Element => "",
@@ -88,16 +97,42 @@ impl Tree {
     }
 
     /// The records of a node's namespace declarations and attributes.
+    #[inline]
     pub fn head(&self, index: u32) -> Range<u32> {
         index + 1..self.content(index).start
     }
 
+    #[inline]
     pub fn content(&self, index: u32) -> Range<u32> {
         let record = self.record(index);
         match record.kind {
             NodeKind::Document | NodeKind::Element => record.start..record.end,
             _ => record.end..record.end,
         }
+    }
+
+    /// The string value of a node that has no content but text, as most that are read have.
+    #[inline]
+    pub fn only_text(&self, index: u32) -> Option<&str> {
+        let content = self.content(index);
+        match content.len() {
+            0 => Some(self.value(self.record(index))),
+            1 => Some(self.record(content.start)).filter(|it| it.kind == NodeKind::Text).map(|it| self.value(it)),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn string_value(&self, index: u32) -> Cow<'_, str> {
+        self.only_text(index).map_or_else(|| self.joined_text(index), Cow::Borrowed)
+    }
+
+    fn joined_text(&self, index: u32) -> Cow<'_, str> {
+        let records = self.content(index).map(|index| self.record(index));
+        let mut pieces = records.filter(|record| record.kind == NodeKind::Text).map(|record| self.value(record));
+        let mut text = Cow::Borrowed(pieces.next().unwrap_or_default());
+        pieces.for_each(|piece| text.to_mut().push_str(piece));
+        text
     }
 
     pub fn position(&self, offset: u32) -> Position {
@@ -137,19 +172,32 @@ pub(super) struct Arena {
     recent_names: [u32; 256],
 }
 
+/// With room for what a small tree adds.
+fn with_room<T>(first: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut all = Vec::with_capacity(8);
+    all.extend(first);
+    all
+}
+
 impl Arena {
     pub fn new(source: &str) -> Self {
-        let xml = Binding { prefix: "xml".into(), uri: XML_NAMESPACE.into() };
-        let mut records = Vec::with_capacity(8 + source.len() / 32);
-        records.push(Record { kind: NodeKind::Document, name: 0, parent: 0, end: 0, start: 2, length: 0, offset: 0 });
+        thread_local! {
+            static XML: Binding = Binding { prefix: "xml".into(), uri: XML_NAMESPACE.into() };
+        }
+        let xml = XML.with(Binding::clone);
+        let name = Name { qname: QName::new(Arc::default(), xml.prefix.clone()), binding: NO_NAMESPACE };
+        let mut records = Vec::with_capacity(16 + source.len() / 32);
+        records.push(Record { kind: NodeKind::Document, name: 0, parent: 0, end: 0, start: TOP, length: 0, offset: 0 });
         let tree = Tree {
             serial: next_serial(),
             records,
             gap: Gap::NONE,
             room: None,
             revisions: None,
-            names: vec![Name::default()],
-            bindings: vec![Binding::default(), xml],
+            names: with_room([Name::default(), name]),
+            bindings: with_room([Binding::default(), xml]),
+            is_detached: false,
+            base_uri: None,
             text: source.to_owned(),
             source_length: source.len(),
             milestones: OnceLock::new(),
@@ -164,8 +212,7 @@ impl Arena {
             shadowed: Vec::new(),
             recent_names: [0; 256],
         };
-        let name = arena.intern(NO_NAMESPACE, "xml");
-        arena.push(NodeKind::Namespace, name, XML_BINDING, 0, 0);
+        arena.push(NodeKind::Namespace, XML_NAME, XML_BINDING, 0, 0);
         arena
     }
 
@@ -234,14 +281,32 @@ impl Arena {
 
     /// Binds a prefix on the open element, unless it already has that meaning.
     pub fn declare(&mut self, prefix: &str, uri: &str, offset: usize) -> Result<u32, BuildError> {
-        let previous = self.lookup(prefix);
-        if let Some(binding) = previous.filter(|&binding| self.uri(binding) == uri) {
+        if let Some(binding) = self.lookup(prefix).filter(|&binding| self.uri(binding) == uri) {
             return Ok(binding);
         }
         let reserved = matches!(prefix, "xml" | "xmlns") || matches!(uri, XML_NAMESPACE | XMLNS_NAMESPACE);
         if reserved || (uri.is_empty() && !prefix.is_empty()) {
             return Err(BuildError::InvalidBinding { prefix: prefix.to_owned(), uri: uri.to_owned() });
         }
+        self.push_declaration(prefix, uri, offset)
+    }
+
+    /// As [`Arena::declare`], for a declaration from another tree, which may be one that takes a prefix away.
+    pub fn redeclare(&mut self, prefix: &str, uri: &str) -> Result<(), BuildError> {
+        match self.lookup(prefix) {
+            _ if prefix.is_empty() || !uri.is_empty() => self.declare(prefix, uri, 0).map(drop),
+            Some(_) => self.push_declaration(prefix, uri, 0).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// Takes the other prefixes away from the open element. XML 1.0 can write that only for the empty one.
+    pub fn undeclare_all_but(&mut self, kept: &[&str]) -> Result<(), BuildError> {
+        let others = self.scope.keys().cloned().chain([Arc::default()]).filter(|prefix| !kept.contains(&&**prefix));
+        Vec::from_iter(others).iter().try_for_each(|prefix| self.redeclare(prefix, ""))
+    }
+
+    fn push_declaration(&mut self, prefix: &str, uri: &str, offset: usize) -> Result<u32, BuildError> {
         if self.shadowed.len() >= MAX_PREFIXES {
             return Err(BuildError::TooManyNamespaces(MAX_PREFIXES));
         }
@@ -249,8 +314,9 @@ impl Arena {
         let name = self.intern(NO_NAMESPACE, prefix);
         let prefix = self.tree.names[name as usize].qname.local.clone();
         self.tree.bindings.push(Binding { prefix: prefix.clone(), uri: uri.into() });
-        self.shadowed.push((prefix.clone(), previous));
-        self.bind(prefix, Some(binding));
+        self.shadowed.push((prefix.clone(), self.lookup(&prefix)));
+        let is_bound = prefix.is_empty() || !uri.is_empty();
+        self.bind(prefix, is_bound.then_some(binding));
         self.push(NodeKind::Namespace, name, binding, 0, offset);
         Ok(binding)
     }
@@ -287,6 +353,20 @@ impl Arena {
         let name = self.intern(binding, local);
         let (start, length) = self.store(value);
         self.push(kind, name, start, length, offset);
+    }
+
+    /// Makes the tree that of one node without a parent.
+    pub fn only_leaf(&mut self, kind: NodeKind, prefix: &str, name: &QName, value: &str) {
+        let binding = self.tree.bindings.len() as u32;
+        if kind == NodeKind::Namespace {
+            self.tree.bindings.push(Binding { prefix: name.local.clone(), uri: value.into() });
+            let name = self.intern(NO_NAMESPACE, &name.local);
+            self.push(kind, name, binding, 0, 0);
+        } else {
+            self.tree.bindings.push(Binding { prefix: prefix.into(), uri: name.namespace.clone() });
+            self.leaf(kind, binding, &name.local, Text::New(value), 0);
+        }
+        self.tree.is_detached = true;
     }
 
     /// Adds text, joined to the text just before it.

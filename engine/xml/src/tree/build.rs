@@ -1,15 +1,16 @@
 //! Builds a document from events. Whatever the events, the result is well-formed and declares the namespaces
 //! that it uses, or `finish` reports the first thing that made that impossible.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::{
-    Document, MAX_BYTES, Node, NodeKind,
+    Document, MAX_BYTES, NodeKind,
     arena::{Arena, NO_NAMESPACE, Text},
+    tag::Tag,
 };
 use crate::{
     excerpt,
-    name::{self, QName, XML_NAMESPACE},
+    name::{self, QName},
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -34,19 +35,10 @@ pub enum BuildError {
     WrongKind(NodeKind),
 }
 
-/// A start tag that can still gain attributes and namespaces.
-struct Tag {
-    name: QName,
-    prefix: Option<String>,
-    namespaces: Vec<(String, String)>,
-    /// Each attribute's place in the tag, preferred prefix and value.
-    attributes: BTreeMap<QName, (usize, String, String)>,
-}
-
 /// Makes a document. After an error every call does nothing, and `finish` returns that error.
 pub struct Builder {
-    arena: Arena,
-    tag: Option<Tag>,
+    pub(super) arena: Arena,
+    pub(super) tag: Tag,
     bytes: usize,
     error: Option<BuildError>,
 }
@@ -59,7 +51,12 @@ impl Default for Builder {
 
 impl Builder {
     pub fn new() -> Self {
-        Self { arena: Arena::new(""), tag: None, bytes: 0, error: None }
+        Self { arena: Arena::new(""), tag: Tag::default(), bytes: 0, error: None }
+    }
+
+    /// How much text the tree holds, which is where the text just added ends.
+    pub(crate) fn stored_text(&self) -> usize {
+        self.arena.tree.text.len()
     }
 
     /// The error that `finish` will return, if there is one so far.
@@ -68,7 +65,12 @@ impl Builder {
     }
 
     /// Runs one event, after checking and counting the texts that it adds.
-    fn step(&mut self, texts: &[&str], event: impl FnOnce(&mut Self) -> Result<(), BuildError>) -> &mut Self {
+    #[inline]
+    pub(super) fn step(
+        &mut self,
+        texts: &[&str],
+        event: impl FnOnce(&mut Self) -> Result<(), BuildError>,
+    ) -> &mut Self {
         if self.error.is_none() {
             self.bytes += texts.iter().map(|text| text.len() + 2).sum::<usize>();
             self.error = match texts.iter().find_map(|text| name::forbidden_char(text)) {
@@ -94,8 +96,7 @@ impl Builder {
         self.step(&[&name.local, prefix.unwrap_or_default()], |builder| {
             builder.flush()?;
             check_name(prefix.unwrap_or_default(), &name.local)?;
-            let prefix = prefix.map(str::to_owned);
-            builder.tag = Some(Tag { name: name.clone(), prefix, namespaces: Vec::new(), attributes: BTreeMap::new() });
+            builder.tag.start(prefix, name);
             Ok(())
         })
     }
@@ -104,11 +105,7 @@ impl Builder {
     pub fn namespace(&mut self, prefix: &str, uri: &str) -> &mut Self {
         self.step(&[], |builder| {
             check_name(prefix, "xmlns")?;
-            let tag = builder.tag.as_mut().ok_or_else(|| BuildError::Misplaced(excerpt(prefix)))?;
-            if tag.namespaces.iter().all(|(declared, _)| declared != prefix) {
-                tag.namespaces.push((prefix.to_owned(), uri.to_owned()));
-            }
-            Ok(())
+            builder.pending(prefix).map(|tag| tag.declare(prefix, uri))
         })
     }
 
@@ -124,11 +121,26 @@ impl Builder {
             if name.is("", "xmlns") {
                 return Err(BuildError::InvalidName(name.to_string()));
             }
-            let tag = builder.tag.as_mut().ok_or_else(|| BuildError::Misplaced(excerpt(&name.local)))?;
-            let place = tag.attributes.get(name).map_or(tag.attributes.len(), |earlier| earlier.0);
-            tag.attributes.insert(name.clone(), (place, prefix.to_owned(), value.to_owned()));
-            Ok(())
+            builder.pending(&name.local).map(|tag| tag.set_attribute(prefix, name, value))
         })
+    }
+
+    fn pending(&mut self, added: &str) -> Result<&mut Tag, BuildError> {
+        if self.tag.is_pending { Ok(&mut self.tag) } else { Err(BuildError::Misplaced(excerpt(added))) }
+    }
+
+    /// Whether the element just started has the attribute. `None` if it is too late to give it one.
+    pub(crate) fn has_attribute(&self, name: &QName) -> Option<bool> {
+        self.tag.is_pending.then(|| self.tag.find_attribute(name).is_some())
+    }
+
+    /// Whether no element is open.
+    pub(crate) fn is_at_top(&self) -> bool {
+        !self.tag.is_pending && self.arena.depth() == 0
+    }
+
+    pub(crate) fn set_base_uri(&mut self, uri: Option<Arc<str>>) {
+        self.arena.tree.base_uri = uri;
     }
 
     pub fn text(&mut self, text: &str) -> &mut Self {
@@ -164,63 +176,6 @@ impl Builder {
         self.step(&[], |builder| builder.flush().map(|()| builder.arena.close()))
     }
 
-    /// Copies a node and everything in it. An element keeps the namespaces that were in scope around it.
-    pub fn copy(&mut self, node: &Node) -> &mut Self {
-        self.copy_with(node, &mut |_, _| false)
-    }
-
-    /// Copies an element's namespaces and attributes onto the element just started, and then its children.
-    pub fn copy_content(&mut self, element: &Node) -> &mut Self {
-        self.copy_namespaces(element);
-        for node in element.attributes().chain(element.children()) {
-            self.copy(&node);
-        }
-        self
-    }
-
-    /// Starts a copy of an element, with the namespaces that its content may rely on.
-    pub fn reopen(&mut self, element: &Node) -> &mut Self {
-        self.start_prefixed(element.prefix(), element.name()).copy_namespaces(element)
-    }
-
-    fn copy_namespaces(&mut self, element: &Node) -> &mut Self {
-        for (prefix, uri) in element.namespaces() {
-            self.namespace(prefix, uri);
-        }
-        self
-    }
-
-    /// Copies `top`, offering each node to `replace` first, which says whether it has dealt with that node.
-    pub(crate) fn copy_with(&mut self, top: &Node, replace: &mut dyn FnMut(&mut Self, &Node) -> bool) -> &mut Self {
-        self.copy_node(top, true, replace);
-        self
-    }
-
-    /// Recursion ends at the depth limit, where the builder fails.
-    fn copy_node(&mut self, node: &Node, is_top: bool, replace: &mut dyn FnMut(&mut Self, &Node) -> bool) {
-        if self.error.is_some() || replace(self, node) {
-            return;
-        }
-        match node.kind() {
-            NodeKind::Document => node.children().for_each(|child| self.copy_node(&child, true, replace)),
-            NodeKind::Element => {
-                self.start_prefixed(node.prefix(), node.name());
-                if is_top {
-                    self.copy_namespaces(node);
-                } else {
-                    node.declarations().for_each(|(prefix, uri)| _ = self.namespace(prefix, uri));
-                }
-                node.attributes().chain(node.children()).for_each(|part| self.copy_node(&part, false, replace));
-                self.end_element();
-            }
-            NodeKind::Attribute => _ = self.attribute_prefixed(node.prefix(), node.name(), node.value()),
-            NodeKind::Namespace => _ = self.namespace(node.local_name(), node.value()),
-            NodeKind::Text => _ = self.text(node.value()),
-            NodeKind::Comment => _ = self.comment(node.value()),
-            NodeKind::ProcessingInstruction => _ = self.processing_instruction(node.local_name(), node.value()),
-        }
-    }
-
     /// Ends any open elements and returns the document.
     pub fn finish(self) -> Result<Document, BuildError> {
         let document = self.finish_fragment()?;
@@ -240,78 +195,37 @@ impl Builder {
         Ok(self.arena.finish())
     }
 
-    /// Stores the pending start tag, with the declarations that its names need.
-    fn flush(&mut self) -> Result<(), BuildError> {
-        let Some(tag) = self.tag.take() else { return Ok(()) };
-        self.arena.open(0)?;
-        let uri = &*tag.name.namespace;
-        let prefix = self.element_prefix(&tag);
-        for (declared, other) in tag.namespaces.iter().filter(|(declared, other)| *declared != prefix || other == uri) {
-            self.declare(declared, other)?;
+    /// Stores the pending start tag.
+    #[inline]
+    pub(super) fn flush(&mut self) -> Result<(), BuildError> {
+        if !self.tag.is_pending {
+            return Ok(());
         }
-        let binding = self.declare(&prefix, uri)?;
-        self.arena.name_element(binding, &tag.name.local);
-        let mut attributes = Vec::with_capacity(tag.attributes.len());
-        for (name, (place, prefix, value)) in &tag.attributes {
-            attributes.push((place, self.attribute_binding(prefix, &name.namespace)?, name, value));
-        }
-        attributes.sort_unstable_by_key(|attribute| attribute.0);
-        for (_, binding, name, value) in attributes {
-            self.arena.leaf(NodeKind::Attribute, binding, &name.local, Text::New(value), 0);
-        }
-        self.arena.start_content();
-        Ok(())
-    }
-
-    fn declare(&mut self, prefix: &str, uri: &str) -> Result<u32, BuildError> {
         let known = self.arena.tree.bindings.len();
-        let binding = self.arena.declare(prefix, uri, 0)?;
-        if self.arena.tree.bindings.len() > known {
-            self.step(&[prefix, uri], |_| Ok(()));
-        }
-        self.error.take().map_or(Ok(binding), Err)
+        self.tag.store(&mut self.arena)?;
+        self.count(0, known)
     }
 
-    /// A prefix for the element that takes none of its declarations away, since content may depend on them.
-    fn element_prefix(&self, tag: &Tag) -> String {
-        let uri = &*tag.name.namespace;
-        match uri {
-            "" => return String::new(),
-            XML_NAMESPACE => return "xml".to_owned(),
-            _ => {}
-        }
-        let usable = |prefix: &&str| {
-            !matches!(*prefix, "xml" | "xmlns") && tag.namespaces.iter().all(|(p, other)| p != prefix || other == uri)
-        };
-        let inherited = || {
-            let default = self.arena.lookup("").filter(|&binding| self.arena.uri(binding) == uri);
-            default
-                .or_else(|| self.arena.prefixed_binding(uri))
-                .map(|at| &*self.arena.tree.bindings[at as usize].prefix)
-        };
-        (tag.prefix.as_deref().filter(usable))
-            .or_else(|| tag.namespaces.iter().find(|(_, other)| other == uri).map(|(prefix, _)| &**prefix))
-            .or_else(|| inherited().filter(usable))
-            .or(Some("").filter(usable))
-            .map_or_else(|| self.fresh_prefix(&tag.namespaces), str::to_owned)
+    /// Runs something that writes to the arena and says how many bytes it has added.
+    pub(super) fn counting(
+        &mut self,
+        write: impl FnOnce(&mut Arena) -> Result<usize, BuildError>,
+    ) -> Result<(), BuildError> {
+        let known = self.arena.tree.bindings.len();
+        let bytes = write(&mut self.arena)?;
+        self.count(bytes, known)
     }
 
-    fn attribute_binding(&mut self, prefix: &str, uri: &str) -> Result<u32, BuildError> {
-        if uri.is_empty() {
-            return Ok(NO_NAMESPACE);
+    /// Counts the bytes, and checks and counts the bindings after those that were `known`.
+    fn count(&mut self, bytes: usize, known: usize) -> Result<(), BuildError> {
+        self.bytes += bytes;
+        for binding in &self.arena.tree.bindings[known..] {
+            self.bytes += binding.prefix.len() + binding.uri.len() + 4;
+            if let Some((_, c)) = name::forbidden_char(&binding.uri) {
+                return Err(BuildError::InvalidCharacter(c));
+            }
         }
-        let is_free = self.arena.lookup(prefix).is_none_or(|binding| self.arena.uri(binding) == uri);
-        if is_free && !matches!(prefix, "" | "xmlns") && uri != XML_NAMESPACE {
-            return self.declare(prefix, uri);
-        }
-        self.arena.prefixed_binding(uri).map_or_else(|| self.declare(&self.fresh_prefix(&[]), uri), Ok)
-    }
-
-    fn fresh_prefix(&self, pending: &[(String, String)]) -> String {
-        (1..)
-            .map(|number| format!("ns{number}"))
-            .find(|prefix| self.arena.lookup(prefix).is_none() && pending.iter().all(|(taken, _)| taken != prefix))
-            .expect("only so many prefixes are in scope")
+        if self.bytes > MAX_BYTES { Err(BuildError::TooLarge(MAX_BYTES)) } else { Ok(()) }
     }
 }
 

@@ -27,7 +27,7 @@ pub enum Edit {
 impl Node {
     /// This element as a document of its own. A root element gives its document, without a copy.
     pub fn to_document(&self) -> Result<Document, BuildError> {
-        if self.kind() == NodeKind::Document || *self == self.document().root_element() {
+        if !self.tree.is_detached && (self.kind() == NodeKind::Document || *self == self.document().root_element()) {
             return Ok(self.document());
         }
         effort::record(self.size() * REBUILD_EFFORT);

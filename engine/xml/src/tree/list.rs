@@ -1,5 +1,6 @@
 //! Nodes of one document in document order, as a list that is counted, cut and copied in constant time.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::rc::Rc;
@@ -132,6 +133,25 @@ impl NodeList {
     /// Whether it begins where the whole list does.
     pub fn is_prefix(&self) -> bool {
         self.range.start == 0
+    }
+
+    /// Where it is in the whole list.
+    pub fn run(&self) -> Range<usize> {
+        self.range.clone()
+    }
+
+    pub fn get(&self, index: usize) -> Node {
+        self.any.at(self.all.get(self.range.start + index))
+    }
+
+    /// The string value of its first node.
+    pub fn first_text(&self) -> Cow<'_, str> {
+        self.range.clone().next().map(|first| self.any.tree.string_value(self.all.get(first))).unwrap_or_default()
+    }
+
+    /// The nodes at these indexes, which must rise.
+    pub fn pick(&self, indexes: &[u32]) -> Rc<Places> {
+        Places::of(&Vec::from_iter(indexes.iter().map(|index| self.get(*index as usize))))
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = Node> + ExactSizeIterator {

@@ -3,6 +3,8 @@
 
 mod arena;
 mod build;
+mod copy;
+mod detached;
 mod edit;
 mod gap;
 mod list;
@@ -11,18 +13,21 @@ mod node;
 mod parse;
 mod prolog;
 mod revisions;
+mod stored;
+mod tag;
 pub(crate) mod write;
 
 use std::fmt;
 use std::sync::Arc;
 
 use arena::Tree;
-pub(crate) use arena::next_serial;
+pub(crate) use arena::{MAX_PREFIXES, next_serial};
 pub use build::{BuildError, Builder};
 pub use edit::Edit;
 pub(crate) use list::{NodeList, Places};
 pub use node::{Node, NodeKind};
 pub(crate) use revisions::{Move, Names, Reads};
+pub(crate) use stored::Stored;
 pub use write::{escape_attribute, escape_text};
 
 use crate::encoding;

@@ -9,7 +9,7 @@ use std::iter::successors;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::arena::{Record, Tree};
+use super::arena::{Record, TOP, Tree};
 use super::{Document, Position, write};
 use crate::name::{self, QName, QNameError};
 
@@ -39,18 +39,22 @@ impl Node {
         Self { tree, index, declaration: 0 }
     }
 
-    pub(super) fn at(&self, index: u32) -> Self {
+    #[inline]
+    pub(crate) fn at(&self, index: u32) -> Self {
         Self::new(self.tree.clone(), index)
     }
 
+    #[inline]
     fn record(&self) -> Record {
         self.tree.record(if self.declaration == 0 { self.index } else { self.declaration })
     }
 
+    /// For a node that may have been made without a parent, use [`Node::to_document`] or [`Node::root`].
     pub fn document(&self) -> Document {
         Document(self.tree.clone())
     }
 
+    #[inline]
     pub fn kind(&self) -> NodeKind {
         self.record().kind
     }
@@ -97,7 +101,8 @@ impl Node {
     pub fn parent(&self) -> Option<Node> {
         match self.kind() {
             NodeKind::Document => None,
-            NodeKind::Namespace => Some(self.at(self.index)),
+            _ if self.declaration != 0 => Some(self.at(self.index)),
+            _ if self.tree.is_detached && self.index == TOP => None,
             _ => Some(self.at(self.record().parent)),
         }
     }
@@ -112,11 +117,11 @@ impl Node {
         successors(Some(self.clone()), |node| node.parent().filter(Node::is_element))
     }
 
-    fn content(&self) -> Range<u32> {
+    pub(super) fn content(&self) -> Range<u32> {
         if self.declaration == 0 { self.tree.content(self.index) } else { 0..0 }
     }
 
-    fn head(&self) -> Range<u32> {
+    pub(super) fn head(&self) -> Range<u32> {
         if self.declaration == 0 { self.tree.head(self.index) } else { 0..0 }
     }
 
@@ -250,12 +255,9 @@ impl Node {
     }
 
     /// As [`Node::text`], without a copy where the text is in one piece.
+    #[inline]
     pub fn string_value(&self) -> Cow<'_, str> {
-        let records = self.content().map(|index| self.tree.record(index));
-        let mut pieces = records.filter(|record| record.kind == NodeKind::Text).map(|record| self.tree.value(record));
-        let mut text = Cow::Borrowed(pieces.next().unwrap_or_else(|| self.value()));
-        pieces.for_each(|piece| text.to_mut().push_str(piece));
-        text
+        if self.declaration == 0 { self.tree.string_value(self.index) } else { self.value().into() }
     }
 
     /// The length in bytes of the string value.
@@ -264,8 +266,18 @@ impl Node {
         self.value().len() + texts.map(|record| record.length as usize).sum::<usize>()
     }
 
+    /// The work that reading its string value costs.
+    #[inline]
+    pub(crate) fn text_weight(&self) -> usize {
+        let record = self.record();
+        match (record.kind, record.end.wrapping_sub(record.start)) {
+            (NodeKind::Element, 1) => (record.end - self.index + self.tree.record(record.start).length / 16) as usize,
+            _ => self.size() + self.text_length() / 16,
+        }
+    }
+
     /// The declarations on this node and around it, the innermost first.
-    fn enclosing_declarations(&self) -> impl Iterator<Item = u32> {
+    pub(super) fn enclosing_declarations(&self) -> impl Iterator<Item = u32> {
         let tree = &*self.tree;
         successors(Some(self.index), move |&index| (index != 0).then(|| tree.record(index).parent))
             .flat_map(move |index| tree.head(index).take_while(move |&at| tree.record(at).kind == NodeKind::Namespace))
@@ -294,7 +306,8 @@ impl Node {
     /// The declarations that this element itself makes.
     pub(crate) fn declarations(&self) -> impl Iterator<Item = (&str, &str)> {
         let own = self.head().take_while(|&index| self.tree.record(index).kind == NodeKind::Namespace);
-        own.map(|index| self.tree.binding(index)).map(|binding| (&*binding.prefix, &*binding.uri))
+        let own = own.map(|index| self.tree.binding(index)).map(|binding| (&*binding.prefix, &*binding.uri));
+        own.filter(|(prefix, uri)| prefix.is_empty() || !uri.is_empty())
     }
 
     /// Resolves a QName written in content. A name without a prefix is in the default namespace.

@@ -3,21 +3,22 @@
 
 use std::sync::Arc;
 
-use regex::Regex;
-
-use super::Value;
-use super::cast::AtomicType;
-use super::functions::Function;
+use super::functions::{Function, Prepared};
 use super::predicate::Predicate;
+use super::types::SequenceType;
+use crate::atomic::{Arithmetic, Atomic, Comparison};
+use crate::xquery::ast::{Choice, Constructor, Flwor, Location, Quantified, Reused, Try};
 use crate::{Node, NodeKind, QName};
 
 #[derive(Clone)]
 pub(crate) enum Expr {
-    Literal(Value),
+    Literal(Atomic),
     /// One of the host's variables.
     Variable(QName),
-    /// The variable of the enclosing `for`, `some` or `every` at this depth.
+    /// A variable that the expression itself binds, or a parameter, by its slot. Slots rise in the order written.
     Local(usize),
+    /// A variable of a query's prolog.
+    Global(usize),
     Context,
     Root,
     Position,
@@ -25,24 +26,43 @@ pub(crate) enum Expr {
     Sequence(Vec<Expr>),
     /// The operators apply from left to right.
     Operators(Box<Expr>, Vec<(Operator, Expr)>),
+    Signed {
+        operand: Box<Expr>,
+        is_minus: bool,
+    },
     Filter(Box<Expr>, Vec<Predicate>),
     Path(Box<Expr>, Vec<Step>),
-    /// A built-in function, with its regular expression if that is written as a literal.
-    Call(&'static Function, Vec<Expr>, Option<Box<Regex>>),
+    Call(Box<Call>),
     /// One of the host's functions.
     Extension(QName, Vec<Expr>),
-    /// The condition and both branches.
-    If(Box<[Expr; 3]>),
-    /// The sequence, and the body that is evaluated for each of its items.
-    Loop(Loop, Box<[Expr; 2]>),
-    Typed(Box<Expr>, TypeOperator, SequenceType),
+    /// A function of a query's prolog.
+    Declared(usize, Vec<Expr>),
+    Typed(Box<Expr>, TypeOperator, Box<SequenceType>),
+    Flwor(Box<Flwor>),
+    Quantified(Box<Quantified>),
+    Choice(Box<Choice>),
+    Try(Box<Try>),
+    Construct(Box<Constructor>),
+    Reused(Box<Reused>),
+    /// Says where in a query an error arose.
+    At(Location, Box<Expr>),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Loop {
-    For,
-    Some,
-    Every,
+/// A call of a built-in function.
+#[derive(Clone)]
+pub(crate) struct Call {
+    pub function: &'static Function,
+    pub arguments: Vec<Expr>,
+    /// What the function has made of its literal arguments.
+    pub prepared: Option<Arc<Prepared>>,
+    pub base_uri: Option<Arc<str>>,
+}
+
+impl Call {
+    /// Whether its result depends only on how many nodes it is given.
+    pub fn only_counts(&self) -> bool {
+        matches!(self.function.name, "count" | "boolean" | "not" | "exists" | "empty")
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,6 +72,7 @@ pub(crate) enum Operator {
     General(Comparison),
     Value(Comparison),
     Identity(Comparison),
+    Concat,
     To,
     Arithmetic(Arithmetic),
     Union,
@@ -60,44 +81,13 @@ pub(crate) enum Operator {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Comparison {
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Arithmetic {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    IntegerDivide,
-    Modulo,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum TypeOperator {
     InstanceOf,
     TreatAs,
     CastableAs,
     CastAs,
-}
-
-#[derive(Clone)]
-pub(crate) struct SequenceType {
-    pub item: ItemType,
-    pub count: std::ops::RangeInclusive<usize>,
-}
-
-#[derive(Clone)]
-pub(crate) enum ItemType {
-    Any,
-    Node(NodeTest),
-    Atomic(&'static AtomicType),
+    /// The `as` of a variable.
+    Declared,
 }
 
 #[derive(Clone)]
@@ -139,62 +129,111 @@ pub(crate) struct NodeTest {
     pub kind: Option<NodeKind>,
     pub namespace: Option<Arc<str>>,
     pub local: Option<Arc<str>>,
+    pub further: Option<Arc<FurtherTest>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) enum FurtherTest {
+    /// It has one of these names. With none, the test names a type that no node has.
+    Names(Vec<QName>),
+    /// It is a document with one element, which passes this test, and no text.
+    Root(NodeTest),
 }
 
 impl NodeTest {
     pub fn matches(&self, node: &Node) -> bool {
-        self.kind.is_none_or(|kind| kind == node.kind())
-            && self.local.as_deref().is_none_or(|local| local == node.local_name())
-            && self.namespace.as_deref().is_none_or(|namespace| namespace == node.namespace())
+        self.admits(node.kind(), node.name())
+            && match self.further.as_deref() {
+                Some(FurtherTest::Root(test)) => {
+                    let mut content = node.children().filter(|it| it.is_element() || it.kind() == NodeKind::Text);
+                    content.next().is_some_and(|root| test.matches(&root)) && content.next().is_none()
+                }
+                _ => true,
+            }
+    }
+
+    /// Whether a node of this kind and name matches, if it is not a document.
+    #[inline]
+    pub fn admits(&self, kind: NodeKind, name: &QName) -> bool {
+        self.kind.is_none_or(|wanted| wanted == kind)
+            && self.local.as_deref().is_none_or(|local| local == &*name.local)
+            && self.namespace.as_deref().is_none_or(|namespace| namespace == &*name.namespace)
+            && !matches!(self.further.as_deref(), Some(FurtherTest::Names(names)) if !names.contains(name))
     }
 }
 
 impl Expr {
+    pub const EMPTY: Self = Self::Sequence(Vec::new());
+
+    /// Without the note of where it is written.
+    pub fn bare(&self) -> &Self {
+        if let Self::At(_, inner) = self { inner.bare() } else { self }
+    }
+
     /// Visits this expression and all those in it. `same_focus` says whether one has this expression's context.
     pub fn walk<'a>(&'a self, same_focus: bool, visit: &mut dyn FnMut(&'a Expr, bool)) {
         visit(self, same_focus);
-        let mut walk = |exprs: &'a [Expr], keeps_focus: bool| {
-            exprs.iter().for_each(|expr| expr.walk(same_focus && keeps_focus, visit));
-        };
-        let one = std::slice::from_ref::<Expr>;
+        self.parts(&mut |part| part.walk(same_focus, visit));
+        let mut inside = |predicates: &'a [Predicate]| predicates.iter().for_each(|it| it.expr.walk(false, visit));
         match self {
-            Self::Literal(_) | Self::Variable(_) | Self::Local(_) => {}
-            Self::Context | Self::Root | Self::Position | Self::Last => {}
-            Self::Sequence(parts) | Self::Call(_, parts, _) | Self::Extension(_, parts) => walk(parts, true),
-            Self::If(parts) => walk(&**parts, true),
-            Self::Loop(_, parts) => walk(&**parts, true),
-            Self::Typed(operand, ..) => walk(one(operand), true),
-            Self::Operators(first, rest) => {
-                walk(one(first), true);
-                rest.iter().for_each(|(_, operand)| walk(one(operand), true));
-            }
-            Self::Filter(base, predicates) => {
-                walk(one(base), true);
-                predicates.iter().for_each(|predicate| walk(one(&predicate.expr), false));
-            }
-            Self::Path(start, steps) => {
-                walk(one(start), true);
-                for step in steps {
-                    match step {
-                        Step::Axis(step) => step.predicates.iter().for_each(|each| walk(one(&each.expr), false)),
-                        Step::Map(expr) => walk(one(expr), false),
-                    }
-                }
-            }
+            Self::Filter(_, predicates) => inside(predicates),
+            Self::Path(_, steps) => steps.iter().for_each(|step| match step {
+                Step::Axis(step) => step.predicates.iter().for_each(|it| it.expr.walk(false, visit)),
+                Step::Map(expr) => expr.walk(false, visit),
+            }),
+            _ => {}
         }
+    }
+
+    /// Visits the expressions directly in it that have its context.
+    fn parts<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr)) {
+        match self {
+            Self::Literal(_) | Self::Variable(_) | Self::Local(_) | Self::Global(_) => {}
+            Self::Context | Self::Root | Self::Position | Self::Last => {}
+            Self::Sequence(parts) | Self::Extension(_, parts) | Self::Declared(_, parts) => {
+                parts.iter().for_each(visit)
+            }
+            Self::Call(call) => call.arguments.iter().for_each(visit),
+            Self::Signed { operand, .. } | Self::Typed(operand, ..) | Self::At(_, operand) => visit(operand),
+            Self::Filter(start, _) | Self::Path(start, _) => visit(start),
+            Self::Operators(first, rest) => {
+                visit(first);
+                rest.iter().for_each(|(_, operand)| visit(operand));
+            }
+            Self::Flwor(flwor) => flwor.parts(visit),
+            Self::Quantified(quantified) => [&quantified.each.items, &quantified.test].into_iter().for_each(visit),
+            Self::Choice(choice) => choice.parts(visit),
+            Self::Try(attempt) => attempt.parts(visit),
+            Self::Construct(constructor) => constructor.parts(visit),
+            Self::Reused(reused) => visit(&reused.expr),
+        }
+    }
+
+    /// Whether it, or anything in it, passes the test.
+    pub fn has(&self, test: impl Fn(&Expr, bool) -> bool) -> bool {
+        let mut found = false;
+        self.walk(true, &mut |expr, same_focus| found |= test(expr, same_focus));
+        found
+    }
+
+    pub fn uses_focus(&self) -> bool {
+        self.has(|expr, same_focus| {
+            same_focus && matches!(expr, Self::Context | Self::Root | Self::Position | Self::Last)
+        })
     }
 
     /// Whether, as a predicate, this might depend on a node's position among its fellows.
     pub(super) fn is_positional(&self) -> bool {
-        let mut positional = match self {
+        let may_be_number = match self {
             Self::Path(_, steps) => matches!(steps.last(), Some(Step::Map(_))),
             Self::Operators(_, rest) => matches!(rest.last(), Some((Operator::Arithmetic(_) | Operator::To, _))),
-            Self::Call(function, ..) => !matches!(function.name, "not" | "boolean" | "contains" | "starts-with"),
+            Self::Call(call) => !matches!(
+                call.function.name,
+                "not" | "boolean" | "contains" | "starts-with" | "ends-with" | "matches" | "exists" | "empty"
+            ),
+            Self::Typed(_, TypeOperator::InstanceOf | TypeOperator::CastableAs, _) | Self::Quantified(_) => false,
             _ => true,
         };
-        self.walk(true, &mut |expr, same_focus| {
-            positional |= same_focus && matches!(expr, Self::Position | Self::Last)
-        });
-        positional
+        may_be_number || self.has(|expr, same_focus| same_focus && matches!(expr, Self::Position | Self::Last))
     }
 }

@@ -1,7 +1,8 @@
 //! What can be told about an expression without evaluating it, for compilers and static analysis.
 
+use super::XPath;
 use super::ast::{Axis, AxisStep, Expr, Step};
-use super::{Value, XPath};
+use crate::atomic::Atomic;
 use crate::{NodeKind, QName};
 
 /// A call of one of the host's functions.
@@ -54,11 +55,7 @@ impl XPath {
 
     /// Whether the expression refers to the context node or its position. Predicates have a context of their own.
     pub fn uses_context(&self) -> bool {
-        let mut uses = false;
-        self.expr.walk(true, &mut |expr, same_focus| {
-            uses |= same_focus && matches!(expr, Expr::Context | Expr::Root | Expr::Position | Expr::Last);
-        });
-        uses
+        self.expr.uses_focus()
     }
 
     /// Whether it reaches only what is inside the nodes that it is given, so that what is around them plays no part.
@@ -71,7 +68,9 @@ impl XPath {
         self.expr.walk(true, &mut |expr, _| match expr {
             Expr::Root => stays = false,
             Expr::Path(_, steps) => stays &= !steps.iter().any(leaves),
-            Expr::Call(function, ..) => stays &= !matches!(function.name, "root" | "id"),
+            Expr::Call(call) => {
+                stays &= !matches!(call.function.name, "root" | "id" | "idref" | "element-with-id" | "base-uri")
+            }
             _ => {}
         });
         stays
@@ -108,21 +107,18 @@ fn call(expr: &Expr) -> Option<Call<'_>> {
 
 impl Expr {
     pub(super) fn as_number(&self) -> Option<f64> {
-        match self {
-            Self::Literal(value) if value.is_number() => Some(value.number()),
-            _ => None,
-        }
+        if let Self::Literal(value) = self { value.as_f64() } else { None }
     }
 
     pub(crate) fn as_string(&self) -> Option<&str> {
-        if let Self::Literal(Value::String(text)) = self { Some(text) } else { None }
+        if let Self::Literal(Atomic::String(text, _)) = self { Some(text) } else { None }
     }
 }
 
 fn simple_step(step: &Step) -> Option<SimpleStep> {
     let Step::Axis(AxisStep { axis, test, predicates }) = step else { return None };
     let name = || Some(QName::new(test.namespace.clone()?, test.local.clone()?));
-    match (axis, test.kind?, &predicates[..]) {
+    match (axis, test.kind.filter(|_| test.further.is_none())?, &predicates[..]) {
         (Axis::Child, NodeKind::Element, []) => Some(SimpleStep::Element(name()?, None)),
         (Axis::Child, NodeKind::Element, [nth]) => {
             let nth = nth.expr.as_number().filter(|nth| *nth >= 1.0 && nth.fract() == 0.0)?;

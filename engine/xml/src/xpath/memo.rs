@@ -8,9 +8,10 @@ use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
+use super::Dialect;
 use super::ast::{Axis, NodeTest};
 use super::lookup::Index;
-use super::{Dialect, Value};
+use crate::atomic::{Atomic, Type};
 use crate::tree::{Move, Places};
 
 /// When the entries come to more than this, they are all dropped.
@@ -23,7 +24,7 @@ pub(super) const RECALL_FUEL: usize = 4;
 #[derive(PartialEq, Eq, Hash)]
 pub(super) enum Question {
     Nodes { layout: u64, selection: Selection },
-    Index { list: u64, predicate: Option<u64>, by_number: bool, dialect: Dialect, edition: u64, transformation: u64 },
+    Index { list: u64, predicate: Option<u64>, by: Type, dialect: Dialect, edition: u64, transformation: u64 },
     Total { list: u64, function: &'static str, dialect: Dialect, edition: u64 },
 }
 
@@ -53,11 +54,10 @@ impl Selection {
 }
 
 #[derive(Clone)]
-pub(super) enum Answer {
+pub(crate) enum Answer {
     Places(Rc<Places>),
     Index(Rc<Index>),
-    /// It has no nodes, which would keep their document alive.
-    Total(Value),
+    Total(Option<Atomic>),
     /// The sum of the first node, of the first two, and so on.
     Sums(Rc<[f64]>),
     /// A number for each node that has one, in rising order.

@@ -1,38 +1,51 @@
-//! XPath 1.0, and a 2.0 dialect with the additions that processes commonly use.
+//! XPath 1.0 and 2.0, on one evaluator that also runs XQuery and XSLT.
 //!
 //! An [`XPath`] is compiled once, with its prefixes resolved, and can then be evaluated from any thread. Every
 //! evaluation is bounded in work and in the size of what it makes.
 
+pub(crate) mod arguments;
 pub(crate) mod ast;
-mod cast;
-pub(crate) mod decimal;
+mod environment;
+pub(crate) mod error;
 pub(crate) mod eval;
-mod filter;
-mod functions;
+pub(crate) mod filter;
+mod fuel;
+pub(crate) mod functions;
 mod inspect;
-pub(crate) mod lazy;
+mod item;
+pub(crate) mod keys;
 mod lists;
 mod lookup;
 mod memo;
 mod operators;
-mod parse;
+pub(crate) mod parse;
 pub(crate) mod path;
-mod predicate;
+pub(crate) mod predicate;
 mod rank;
-mod scan;
+pub(crate) mod scan;
+pub(crate) mod sequence;
+pub(crate) mod types;
 pub(crate) mod value;
+mod walk;
 
 use std::fmt;
 
 use chrono::{DateTime, Utc};
 
+pub use crate::atomic::Atomic;
 use crate::{Node, QName};
 use ast::Expr;
-use eval::{Evaluator, Focus, Fuel, Hosted};
+use environment::Hosted;
+pub use error::{DynamicError, ERRORS_NAMESPACE, EvalError, SyntaxError};
+use eval::{Evaluator, Focus, Fuel};
 pub use inspect::{Call, Origin, SimplePath, SimpleStep};
-use lazy::Lazy;
+pub use item::Item;
 pub use memo::MemoScope;
+use parse::Parser;
+pub(crate) use sequence::Sequence;
 pub use value::{Value, number_to_string};
+
+pub const FUNCTIONS_NAMESPACE: &str = "http://www.w3.org/2005/xpath-functions";
 
 /// The work that one evaluation may do. A unit is about one node visited, or 16 bytes of text made.
 const FUEL: usize = 20_000_000;
@@ -40,11 +53,43 @@ const FUEL: usize = 20_000_000;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Dialect {
     XPath1,
+    /// XPath 2.0 with the conversions of its 1.0 compatibility mode, in which decimals stay exact.
+    XPath2Compatible,
     XPath2,
+    XQuery,
+}
+
+impl Dialect {
+    pub fn is_1(self) -> bool {
+        self == Self::XPath1
+    }
+
+    /// Whether it converts a value that has the wrong type, and takes the first of too many items.
+    pub(crate) fn is_lenient(self) -> bool {
+        self <= Self::XPath2Compatible
+    }
 }
 
 /// Gives the namespace that a prefix has where an expression is written.
 pub type Namespaces<'a> = dyn Fn(&str) -> Option<&'a str> + 'a;
+
+/// What is known where an expression is written.
+#[derive(Clone, Copy)]
+pub struct StaticContext<'a, 'n> {
+    pub dialect: Dialect,
+    pub namespaces: &'a Namespaces<'n>,
+    /// Of the names of elements and types that have no prefix.
+    pub default_element_namespace: &'a str,
+    pub base_uri: Option<&'a str>,
+    /// Functions that have no prefix and are left to the host.
+    pub host_functions: &'a [&'a str],
+}
+
+impl<'a, 'n> StaticContext<'a, 'n> {
+    pub fn new(dialect: Dialect, namespaces: &'a Namespaces<'n>) -> Self {
+        Self { dialect, namespaces, default_element_namespace: "", base_uri: None, host_functions: &[] }
+    }
+}
 
 /// What an expression can ask of the program or the stylesheet that evaluates it. An error ends the evaluation.
 pub trait Host {
@@ -61,6 +106,11 @@ pub trait Host {
     fn now(&self) -> Option<DateTime<Utc>> {
         None
     }
+
+    /// Bits that differ at each call, for `fn-bea:uuid()`, which fails without them.
+    fn random(&self) -> Option<u128> {
+        None
+    }
 }
 
 /// Variables by their names, with no functions or clock.
@@ -73,29 +123,6 @@ impl Host for Variables {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{message} (at character {} of the expression)", .offset + 1)]
-pub struct SyntaxError {
-    /// How many characters of the expression come before the error.
-    pub offset: usize,
-    pub message: String,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum EvalError {
-    #[error("there is no context node here; start the path with a variable")]
-    NoContext,
-    #[error("the variable ${0} is not defined")]
-    UnknownVariable(QName),
-    #[error("the function {0}() is not supported")]
-    UnknownFunction(QName),
-    #[error("the limit of {0} {1} is exceeded")]
-    Limit(usize, &'static str),
-    /// A value has the wrong type or form, or the expression called `error()`.
-    #[error("{0}")]
-    Invalid(String),
-}
-
 /// A compiled expression.
 #[derive(Clone)]
 pub struct XPath {
@@ -105,7 +132,7 @@ pub struct XPath {
 }
 
 impl XPath {
-    /// Compiles `text`. As XPath 1.0 has it, a name without a prefix is in no namespace.
+    /// Compiles `text`. A name without a prefix is in no namespace.
     pub fn compile(text: &str, dialect: Dialect, namespaces: &Namespaces<'_>) -> Result<Self, SyntaxError> {
         Self::compile_with_functions(text, dialect, namespaces, &[])
     }
@@ -115,30 +142,35 @@ impl XPath {
         text: &str,
         dialect: Dialect,
         namespaces: &Namespaces<'_>,
-        functions: &[&str],
+        host_functions: &[&str],
     ) -> Result<Self, SyntaxError> {
-        let expr = parse::parse(text, dialect, &|prefix| namespaces(prefix), functions)?;
-        Ok(Self { source: text.into(), dialect, expr })
+        Self::compile_in(text, &StaticContext { host_functions, ..StaticContext::new(dialect, namespaces) })
+    }
+
+    pub fn compile_in(text: &str, context: &StaticContext<'_, '_>) -> Result<Self, SyntaxError> {
+        let expr = Parser::whole(text, context, |parser| parser.sequence())?;
+        Ok(Self { source: text.into(), dialect: context.dialect, expr })
     }
 
     pub fn evaluate(&self, context: Option<&Node>, host: &mut dyn Host) -> Result<Value, EvalError> {
-        self.run(context, host, Lazy::into_value)
+        self.run(context, host, Sequence::into_value)
     }
 
     /// Its value as a condition. That costs no more if it selects many nodes.
     pub fn holds(&self, context: Option<&Node>, host: &mut dyn Host) -> Result<bool, EvalError> {
-        self.run(context, host, |value, _| Ok(value.boolean()))
+        self.run(context, host, |value, _| value.boolean())
     }
 
     fn run<T>(
         &self,
         context: Option<&Node>,
         host: &mut dyn Host,
-        read: fn(Lazy, &Fuel) -> Result<T, EvalError>,
+        read: fn(Sequence, &Fuel) -> Result<T, EvalError>,
     ) -> Result<T, EvalError> {
         let focus = context.map_or(Focus::NONE, |node| Focus::on(node, 1, 1));
         let (fuel, _memo) = (&Fuel::new(FUEL), MemoScope::open());
-        read(Evaluator::new(&mut Hosted { host, fuel }, fuel, self.dialect).lazy(&self.expr, focus)?, fuel)
+        let value = Evaluator::new(&mut Hosted { host, fuel }, fuel, self.dialect).eval(&self.expr, focus);
+        value.and_then(|value| read(value, fuel)).map_err(|error| error.in_dialect(self.dialect))
     }
 }
 

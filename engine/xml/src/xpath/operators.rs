@@ -1,82 +1,98 @@
-//! Comparisons, arithmetic and set operators. A node has no schema type, so its text is read as whatever the other
-//! operand is.
+//! The operators, as each dialect applies them to sequences. What they do to two atomic values is in [`crate::atomic`].
 
-use std::cmp::Ordering;
-
-use super::ast::{Arithmetic, Comparison, Operator};
+use super::ast::Operator;
 use super::eval::{Fuel, Outcome};
 use super::path::normalise;
-use super::value::round;
-use super::{Dialect, EvalError, Value, cast, decimal};
-use crate::time::{Duration, Moment, MomentKind};
+use super::{Dialect, EvalError, Item, Sequence};
+use crate::atomic::{self, Arithmetic, Atomic, Comparison, Type};
 
-/// Applies an operator. For `and` and `or` the left operand has not settled the result.
-pub(super) fn apply(operator: Operator, left: Value, right: Value, dialect: Dialect, fuel: &Fuel) -> Outcome {
+pub(super) fn apply(operator: Operator, left: Sequence, right: Sequence, dialect: Dialect, fuel: &Fuel) -> Outcome {
     match operator {
-        Operator::Or | Operator::And => Ok(right.boolean().into()),
-        Operator::General(comparison) => general(comparison, &left, &right, dialect, fuel).map(Value::from),
-        Operator::Union | Operator::Intersect | Operator::Except => {
-            let (mut left, mut right) = (left.into_nodes()?, right.into_nodes()?);
-            fuel.burn(left.len())?;
-            if operator == Operator::Union {
-                left.append(&mut right);
-            } else {
-                normalise(&mut right);
-                left.retain(|node| right.binary_search(node).is_ok() == (operator == Operator::Intersect));
-            }
-            normalise(&mut left);
-            Ok(Value::Nodes(left))
-        }
-        _ if dialect == Dialect::XPath2 && (left.count() == 0 || right.count() == 0) => Ok(Value::EMPTY),
+        Operator::Or => Ok((left.boolean()? || right.boolean()?).into()),
+        Operator::And => Ok((left.boolean()? && right.boolean()?).into()),
+        Operator::General(comparison) => general(comparison, &left, &right, dialect, fuel).map(Sequence::from),
+        Operator::Union | Operator::Intersect | Operator::Except => combine(operator, left, right, fuel),
         Operator::Arithmetic(operator) => {
             fuel.burn(left.first_text_weight() + right.first_text_weight())?;
             arithmetic(operator, &left, &right, dialect)
         }
-        _ if left.count() > 1 || right.count() > 1 => {
-            let count = left.count().max(right.count());
-            Err(EvalError::Invalid(format!("this operator takes single items, but was given {count}")))
+        Operator::Concat => {
+            fuel.burn(left.first_text_weight() + right.first_text_weight())?;
+            left.optional().and(right.optional())?;
+            Ok([left.string_in(dialect), right.string_in(dialect)].concat().into())
         }
-        Operator::Value(comparison) => {
-            fuel.burn(left.text_weight() + right.text_weight())?;
-            Ok(compare(comparison, &left, &right, dialect)?.into())
-        }
+        _ if left.is_empty() || right.is_empty() => Ok(Sequence::Empty),
+        Operator::Value(comparison) => single(&left, &right, fuel, |a, b| value(comparison, a, b).map(Sequence::from)),
+        Operator::To => single(&left, &right, fuel, range),
         Operator::Identity(comparison) => {
-            Ok(comparison.holds(left.into_nodes()?.partial_cmp(&right.into_nodes()?)).into())
-        }
-        Operator::To => {
-            fuel.burn(left.text_weight() + right.text_weight())?;
-            let (from, to) = (cast::integer(&left)?, cast::integer(&right)?);
-            fuel.burn((to.saturating_sub(from).max(0) as usize).saturating_mul(8))?;
-            Ok((from..=to).map(Value::from).collect())
+            let node = |value: &Sequence| match value.optional()?.as_deref() {
+                Some(Item::Node(node)) => Ok(node.clone()),
+                _ => Err(value.is_not("a node")),
+            };
+            Ok(comparison.holds(node(&left)?.partial_cmp(&node(&right)?)).into())
         }
     }
 }
 
-impl Comparison {
-    fn holds(self, ordering: Option<Ordering>) -> bool {
-        ordering.map_or(self == Self::NotEqual, |ordering| match self {
-            Self::Equal => ordering.is_eq(),
-            Self::NotEqual => ordering.is_ne(),
-            Self::Less => ordering.is_lt(),
-            Self::LessOrEqual => ordering.is_le(),
-            Self::Greater => ordering.is_gt(),
-            Self::GreaterOrEqual => ordering.is_ge(),
-        })
+fn single(left: &Sequence, right: &Sequence, fuel: &Fuel, apply: impl FnOnce(&Item, &Item) -> Outcome) -> Outcome {
+    let Some((a, b)) = left.optional()?.zip(right.optional()?) else { return Ok(Sequence::Empty) };
+    fuel.burn(a.text_weight() + b.text_weight())?;
+    apply(&a, &b)
+}
+
+fn combine(operator: Operator, left: Sequence, right: Sequence, fuel: &Fuel) -> Outcome {
+    let (mut left, mut right) = (left.into_nodes(fuel)?, right.into_nodes(fuel)?);
+    if operator == Operator::Union {
+        left.append(&mut right);
+    } else {
+        normalise(&mut right);
+        left.retain(|node| right.binary_search(node).is_ok() == (operator == Operator::Intersect));
+    }
+    fuel.burn(left.len())?;
+    normalise(&mut left);
+    Ok(left.into())
+}
+
+fn range(from: &Item, to: &Item) -> Outcome {
+    let (from, to) = (from.convert(Type::Integer, Dialect::XPath2)?, to.convert(Type::Integer, Dialect::XPath2)?);
+    if from.compare(Comparison::Greater, &to)? {
+        return Ok(Sequence::Empty);
+    }
+    let count = to.calculate(Arithmetic::Subtract, &from)?.as_i64().and_then(|distance| distance.checked_add(1));
+    match (from.as_i64().filter(|_| to.as_i64().is_some()), count) {
+        (Some(first), Some(count)) => Ok(Sequence::integers(first, count as usize)),
+        (None, Some(count @ ..=1000)) => (0..count).map(|n| Ok(from.calculate(Arithmetic::Add, &n.into())?)).collect(),
+        _ => Err(EvalError::new("XPDY0130", format!("the range from {from} to {to} is too long"))),
+    }
+}
+
+/// `eq`, `lt` and the like.
+fn value(comparison: Comparison, a: &Item, b: &Item) -> Outcome<bool> {
+    match (a, b) {
+        (Item::Atomic(a), Item::Atomic(b)) => Ok(a.compare(comparison, b)?),
+        _ if a.is_text() && b.is_text() => Ok(comparison.holds(a.string().partial_cmp(&b.string()))),
+        _ => a.atomize().compare(comparison, &b.atomize()).map_err(|error| {
+            let advice = "a node's text is a string here, so cast it, or compare with a symbol such as `=` or `>`";
+            EvalError::new(error.code, format!("{}; {advice}", error.message))
+        }),
     }
 }
 
 /// Whether the comparison holds for some pair of items.
-fn general(comparison: Comparison, left: &Value, right: &Value, dialect: Dialect, fuel: &Fuel) -> Outcome<bool> {
-    if dialect == Dialect::XPath1
-        && let (Value::Nodes(_), Value::Boolean(_)) | (Value::Boolean(_), Value::Nodes(_)) = (left, right)
-    {
-        return Ok(comparison.holds(left.boolean().partial_cmp(&right.boolean())));
+fn general(comparison: Comparison, left: &Sequence, right: &Sequence, dialect: Dialect, fuel: &Fuel) -> Outcome<bool> {
+    let is_boolean = |value: &Sequence| matches!(value, Sequence::One(item) if item.is_boolean());
+    if dialect.is_1() && ((is_boolean(left) && right.is_nodes()) || (is_boolean(right) && left.is_nodes())) {
+        return Ok(comparison.holds(left.boolean()?.partial_cmp(&right.boolean()?)));
     }
-    let right = right.items();
-    for a in left.items().iter() {
-        for b in right.iter() {
+    for a in left.each().take_while(|_| !right.is_empty()) {
+        for b in right.each() {
             fuel.burn(a.text_weight() + b.text_weight())?;
-            if compare(comparison, a, b, dialect)? {
+            let holds = match dialect {
+                Dialect::XPath1 => compare_in_1(comparison, &a, &b),
+                Dialect::XPath2Compatible => compare_leniently(comparison, &a, &b),
+                Dialect::XPath2 | Dialect::XQuery => compare(comparison, &a, &b),
+            };
+            if holds? {
                 return Ok(true);
             }
         }
@@ -84,108 +100,110 @@ fn general(comparison: Comparison, left: &Value, right: &Value, dialect: Dialect
     Ok(false)
 }
 
-/// Compares two single items.
-pub(super) fn compare(comparison: Comparison, a: &Value, b: &Value, dialect: Dialect) -> Outcome<bool> {
-    let is_equality = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
-    let numbers = || match a.exact(dialect).zip(b.exact(dialect)) {
-        Some((a, b)) => a.partial_cmp(&b),
-        None => a.number_in(dialect).partial_cmp(&b.number_in(dialect)),
-    };
-    let strings = || a.string().partial_cmp(&b.string());
-    let ordering = match (a, b) {
-        _ if dialect == Dialect::XPath1 && !is_equality => numbers(),
-        (Value::Moment(Moment { kind, .. }), _) | (_, Value::Moment(Moment { kind, .. })) => {
-            cast::moment(a, *kind)?.to_utc().partial_cmp(&cast::moment(b, *kind)?.to_utc())
-        }
-        (Value::Duration(_), _) | (_, Value::Duration(_)) => {
-            let (a, b) = (cast::duration(a)?, cast::duration(b)?);
-            if !is_equality {
-                same_unit(a, b)?;
-            }
-            (a.months, a.millis).partial_cmp(&(b.months, b.millis))
-        }
-        (Value::Boolean(_), Value::Nodes(_)) | (Value::Nodes(_), Value::Boolean(_)) => {
-            cast::boolean(a)?.partial_cmp(&cast::boolean(b)?)
-        }
-        (Value::Boolean(_), _) | (_, Value::Boolean(_)) => a.boolean().partial_cmp(&b.boolean()),
-        _ if a.is_number() || b.is_number() => numbers(),
-        (Value::String(_), Value::String(_)) => strings(),
-        _ if is_equality => strings(),
-        _ => numbers().or_else(strings),
-    };
-    Ok(comparison.holds(ordering))
-}
-
-/// Two durations as counts of months, or else of milliseconds.
-fn same_unit(a: Duration, b: Duration) -> Outcome<(i64, i64)> {
-    match (a.months, b.months, a.millis, b.millis) {
-        (0, 0, a, b) | (a, b, 0, 0) => Ok((a, b)),
-        _ => Err(EvalError::Invalid(format!("{a} and {b} cannot be combined, since a month has no fixed length"))),
-    }
-}
-
-pub(super) fn arithmetic(operator: Arithmetic, left: &Value, right: &Value, dialect: Dialect) -> Outcome {
-    if [left, right].iter().any(|value| matches!(value, Value::Moment(_) | Value::Duration(_))) {
-        return temporal(operator, &cast::infer(left), &cast::infer(right));
-    }
-    if let Some((a, b)) = left.exact(dialect).zip(right.exact(dialect)) {
-        let result = decimal::calculate(operator, a, b);
-        // The standard reads text as a double, which can be infinite.
-        if result.is_ok() || (left.is_number() && right.is_number()) {
-            return result;
-        }
-    }
-    let (a, b) = (left.number_in(dialect), right.number_in(dialect));
-    Ok(Value::Number(match operator {
-        Arithmetic::Add => a + b,
-        Arithmetic::Subtract => a - b,
-        Arithmetic::Multiply => a * b,
-        Arithmetic::Divide => a / b,
-        Arithmetic::Modulo => a % b,
-        Arithmetic::IntegerDivide if let Some(whole) = decimal::from_double((a / b).trunc()) => {
-            return Ok(Value::Decimal(whole));
-        }
-        Arithmetic::IntegerDivide => return Err(EvalError::Invalid(format!("{a} idiv {b} has no integer result"))),
-    }))
-}
-
-fn temporal(operator: Arithmetic, left: &Value, right: &Value) -> Outcome {
-    use Arithmetic::{Add, Divide, Multiply, Subtract};
-    let result = match (operator, left, right) {
-        (Subtract, _, Value::Duration(length)) => {
-            return temporal(Add, left, &Value::Duration(Duration { months: -length.months, millis: -length.millis }));
-        }
-        (Add, Value::Moment(moment), Value::Duration(length))
-        | (Add, Value::Duration(length), Value::Moment(moment)) => {
-            let length = match moment.kind {
-                MomentKind::Time => Duration { months: 0, millis: length.millis % 86_400_000 },
-                _ => *length,
-            };
-            length.add_to(moment.local).map(|local| Value::Moment(Moment { local, ..*moment }.to_kind(moment.kind)))
-        }
-        (Subtract, Value::Moment(a), Value::Moment(b)) => {
-            duration(0.0, (a.to_utc() - b.to_utc()).num_milliseconds() as f64)
-        }
-        (Add, Value::Duration(a), Value::Duration(b)) => {
-            duration(a.months as f64 + b.months as f64, a.millis as f64 + b.millis as f64)
-        }
-        (Multiply, Value::Duration(a), Value::Number(n)) | (Multiply, Value::Number(n), Value::Duration(a)) => {
-            duration(a.months as f64 * n, a.millis as f64 * n)
-        }
-        (Divide, Value::Duration(a), Value::Number(n)) => duration(a.months as f64 / n, a.millis as f64 / n),
-        (Divide, Value::Duration(a), Value::Duration(b)) => {
-            let (a, b) = same_unit(*a, *b)?;
-            Some(decimal::calculate(Divide, a.into(), b.into())?)
-        }
-        _ => None,
-    };
-    result.ok_or_else(|| {
-        let [left, right] = [left, right].map(|value| crate::excerpt(&value.string()));
-        EvalError::Invalid(format!("this arithmetic on `{left}` and `{right}` gives no valid date, time or duration"))
+fn compare(comparison: Comparison, a: &Item, b: &Item) -> Outcome<bool> {
+    Ok(match (a, b) {
+        (Item::Atomic(a), Item::Atomic(b)) => a.compare_general(comparison, b)?,
+        _ if a.is_text() && b.is_text() => comparison.holds(a.string().partial_cmp(&b.string())),
+        (Item::Atomic(a), _) if let Some(text) = b.untyped() => a.compare_untyped(comparison, &text)?,
+        (_, Item::Atomic(b)) if let Some(text) = a.untyped() => b.compare_untyped(comparison.flip(), &text)?,
+        _ => a.atomize().compare_general(comparison, &b.atomize())?,
     })
 }
 
-fn duration(months: f64, millis: f64) -> Option<Value> {
-    let is_valid = months.abs() <= cast::MAX_EXACT && millis.abs() <= cast::MAX_EXACT && months * millis >= 0.0;
-    is_valid.then(|| Value::Duration(Duration { months: round(months) as i64, millis: round(millis) as i64 }))
+fn compare_in_1(comparison: Comparison, a: &Item, b: &Item) -> Outcome<bool> {
+    Ok(comparison.holds(if comparison.is_equality() && (a.is_boolean() || b.is_boolean()) {
+        a.boolean()?.partial_cmp(&b.boolean()?)
+    } else if !comparison.is_equality() || a.is_number() || b.is_number() {
+        a.number_in(Dialect::XPath1).partial_cmp(&b.number_in(Dialect::XPath1))
+    } else {
+        a.string().partial_cmp(&b.string())
+    }))
+}
+
+/// As the standard has it, with the conversions of its compatibility mode for numbers and for what would be an error.
+fn compare_leniently(comparison: Comparison, a: &Item, b: &Item) -> Outcome<bool> {
+    let numbers = || [a, b].map(|item| if item.is_number() { item.atomize() } else { item.lenient_number() });
+    if (a.is_number() && b.is_text()) || (a.is_text() && b.is_number()) {
+        let [a, b] = numbers();
+        return Ok(a.compare(comparison, &b)?);
+    }
+    if !comparison.is_equality()
+        && (a.untyped().is_some() || b.untyped().is_some())
+        && (a.is_text() && b.is_text())
+        && let [a, b] = numbers()
+        && !(a.is_nan() || b.is_nan())
+    {
+        return Ok(a.compare(comparison, &b)?);
+    }
+    compare(comparison, a, b).or_else(|error| {
+        let is_string = |item: &Item| item.is_text() && item.untyped().is_none();
+        let converts = a.is_boolean() || b.is_boolean() || (comparison.is_equality() && (is_string(a) || is_string(b)));
+        if converts { compare_in_1(comparison, a, b) } else { Err(error) }
+    })
+}
+
+/// An operand of arithmetic in 2.0.
+fn operand(value: &Sequence, dialect: Dialect) -> Outcome<Option<Atomic>> {
+    let Some(item) = value.optional_in(dialect)? else { return Ok(None) };
+    Ok(Some(match item.untyped() {
+        _ if dialect.is_lenient() && (item.is_text() || item.is_boolean()) => item.lenient_number(),
+        Some(text) => Atomic::parse(&text, Type::Double)?,
+        None => item.atomize(),
+    }))
+}
+
+fn arithmetic(operator: Arithmetic, left: &Sequence, right: &Sequence, dialect: Dialect) -> Outcome {
+    if dialect.is_1() {
+        let (a, b) = (left.number_in(dialect), right.number_in(dialect));
+        return Ok(Atomic::Double(a).calculate(operator, &b.into())?.into());
+    }
+    if let (Sequence::One(Item::Atomic(a)), Sequence::One(Item::Atomic(b)), false) = (left, right, dialect.is_lenient())
+    {
+        return Ok(a.calculate(operator, b)?.into());
+    }
+    if left.is_empty() || right.is_empty() {
+        return Ok(Sequence::Empty);
+    }
+    let Some((a, b)) = operand(left, dialect)?.zip(operand(right, dialect)?) else { return Ok(Sequence::Empty) };
+    let result = a.calculate(operator, &b);
+    if !dialect.is_lenient() {
+        return Ok(result?.into());
+    }
+    match result {
+        // Text that is no number was probably meant as a date or a duration, and NaN would hide that.
+        _ if !(a.is_numeric() && b.is_numeric()) && (a.is_nan() || b.is_nan()) => {
+            let culprit = if a.is_nan() { left } else { right };
+            Err(culprit.is_not("a date, a time, a duration or a number; text needs a cast such as xs:date(...)"))
+        }
+        // The standard reads text as a double, which can be infinite.
+        Err(_) if a.is_numeric() && b.is_numeric() && (left.at(0).is_text() || right.at(0).is_text()) => {
+            Ok(Atomic::Double(a.number()).calculate(operator, &Atomic::Double(b.number()))?.into())
+        }
+        result => Ok(result?.into()),
+    }
+}
+
+pub(super) fn signed(value: &Sequence, is_minus: bool, dialect: Dialect, fuel: &Fuel) -> Outcome {
+    fuel.burn(value.first_text_weight())?;
+    if dialect.is_1() {
+        return Ok((-value.number_in(dialect)).into());
+    }
+    let signed = operand(value, dialect)?.map(|number| if is_minus { number.negate() } else { number.plus() });
+    Ok(signed.transpose()?.into())
+}
+
+impl Dialect {
+    /// Untyped text as an operand of an aggregate function.
+    pub(crate) fn numeric(self, text: &str) -> Outcome<Atomic> {
+        Ok(match self {
+            Self::XPath1 => super::value::parse_number(text).into(),
+            Self::XPath2Compatible if let Some(exact) = atomic::parse_decimal(text) => exact.into(),
+            _ => Atomic::parse(text, Type::Double)?,
+        })
+    }
+
+    /// A count or a position.
+    pub(crate) fn whole(self, number: usize) -> Sequence {
+        if self.is_1() { (number as f64).into() } else { number.into() }
+    }
 }

@@ -3,21 +3,20 @@
 //! A step that has many nodes to pass is taken once, and gives a shared list. The siblings after a node, for example,
 //! are a run of the list of its parent's children.
 
-use std::collections::HashSet;
-use std::iter::once;
 use std::rc::Rc;
 
-use super::Value;
 use super::ast::{Axis, AxisStep, Expr, NodeTest, Step};
 use super::eval::{Evaluator, Focus, Outcome};
-use super::lazy::{LONG, Lazy};
 use super::memo::{self, Answer, Question, Selection};
 use super::predicate::Predicate;
+use super::sequence::{Collector, LONG};
+use super::walk::covering;
+use super::{EvalError, Item, Sequence};
 use crate::tree::{NodeList, Places};
 use crate::{Node, NodeKind};
 
 /// With fewer nodes than this inside them, walking down from some nodes again is quick enough.
-const LARGE: usize = 8 * LONG;
+pub(super) const LARGE: usize = 8 * LONG;
 
 /// Sorts nodes into document order and drops repeats.
 pub(crate) fn normalise(nodes: &mut Vec<Node>) {
@@ -27,77 +26,85 @@ pub(crate) fn normalise(nodes: &mut Vec<Node>) {
     }
 }
 
-/// Leaves out the nodes from which the axis leads only to what it reaches from one of the others.
-fn covering(axis: Axis, mut nodes: Vec<Node>) -> Vec<Node> {
-    let overlaps = !matches!(axis, Axis::Child | Axis::Attribute | Axis::Itself | Axis::Parent);
-    if !overlaps || nodes.len() < 2 || !nodes.iter().all(|node| node.is_child() && node.is_stored_with(&nodes[0])) {
-        return nodes;
-    }
-    normalise(&mut nodes);
-    match axis {
-        Axis::Descendant | Axis::DescendantOrSelf => {
-            nodes.dedup_by(|later, kept| kept.places().contains(&later.places().start));
-        }
-        Axis::Following => return Vec::from_iter(nodes.into_iter().min_by_key(|node| node.places().end)),
-        Axis::Preceding => return Vec::from_iter(nodes.pop()),
-        Axis::FollowingSibling | Axis::PrecedingSibling => {
-            if axis == Axis::PrecedingSibling {
-                nodes.reverse();
-            }
-            let mut parents = HashSet::new();
-            nodes.retain(|node| parents.insert(node.parent().map(|parent| parent.places().start)));
-        }
-        _ => {}
-    }
-    nodes
-}
-
 impl Evaluator<'_> {
-    pub(super) fn path(&mut self, start: &Expr, steps: &[Step], focus: Focus<'_>) -> Outcome<Lazy> {
-        let mut value = self.lazy(start, focus)?;
+    pub(super) fn path(&mut self, start: &Expr, steps: &[Step], focus: Focus<'_>) -> Outcome {
+        let node = match start {
+            Expr::Local(slot) if let Sequence::One(Item::Node(node)) = self.local(*slot) => Some(node),
+            Expr::Context if self.dialect.is_1() => focus.node().ok(),
+            Expr::Context => Some(focus.node()?),
+            _ => None,
+        };
+        let (mut value, steps) = match node {
+            Some(node) => self.fuel.burn(2).and_then(|()| self.descend(node, steps))?,
+            None => match self.eval(start, focus)? {
+                Sequence::One(Item::Node(node)) => self.descend(&node, steps)?,
+                other => (other, steps),
+            },
+        };
         for (index, step) in steps.iter().enumerate() {
-            value = match step {
-                Step::Axis(step) => match self.parents_for(step, steps.get(index + 1), &value)? {
-                    Some(parents) => Lazy::List(parents),
-                    None => self.step_from_all(step, value)?,
-                },
-                Step::Map(expr) => self.map(expr, &value.into_nodes(self.fuel)?)?.into(),
+            value = match (step, &value) {
+                (_, Sequence::Empty) => break,
+                (Step::Axis(step), _)
+                    if let Some(parents) = self.parents_for(step, steps.get(index + 1), &value)? =>
+                {
+                    Sequence::List(parents)
+                }
+                (Step::Axis(step), Sequence::One(Item::Node(node))) => self.step(step, node)?,
+                (Step::Axis(step), _) => self.step_from_all(step, value)?,
+                (Step::Map(expr), _) => self.map(expr, &value, index + 1 == steps.len())?,
             };
         }
         Ok(value)
     }
 
     /// In `//item[2]` positions count among siblings. Of all that `//` selects, this gives the few with such children.
-    fn parents_for(&self, step: &AxisStep, next: Option<&Step>, from: &Lazy) -> Outcome<Option<NodeList>> {
-        if let Some(Step::Axis(AxisStep { axis: Axis::Child, test, .. })) = next
-            && step.axis == Axis::DescendantOrSelf
+    fn parents_for(&self, step: &AxisStep, next: Option<&Step>, from: &Sequence) -> Outcome<Option<NodeList>> {
+        if step.axis == Axis::DescendantOrSelf
+            && let Some(Step::Axis(AxisStep { axis: Axis::Child, test, .. })) = next
             && step.test == NodeTest::default()
             && step.predicates.is_empty()
             && let Some(children) = self.list_from_all(Axis::Descendant, test, from)?
         {
-            return self.list_from_all(Axis::Parent, &NodeTest::default(), &Lazy::List(children));
+            return self.list_from_all(Axis::Parent, &NodeTest::default(), &Sequence::List(children));
         }
         Ok(None)
     }
 
-    fn map(&mut self, expr: &Expr, nodes: &[Node]) -> Outcome {
-        let each = nodes.iter().zip(1..).map(|(node, at)| self.eval(expr, Focus::on(node, at, nodes.len())));
-        let mut value = each.collect::<Outcome>()?;
-        if let Value::Nodes(nodes) = &mut value {
-            normalise(nodes);
+    fn map(&mut self, expr: &Expr, nodes: &Sequence, is_last: bool) -> Outcome {
+        let mut results = Collector::default();
+        for (item, position) in nodes.each().zip(1..) {
+            let node = item.as_node().ok_or_else(|| item.is_not("a node before `/`").with_code("XPTY0019"))?;
+            results.add(self.eval(expr, Focus::on(node, position, nodes.len()))?, self.fuel)?;
         }
-        Ok(value)
+        let results = results.finish();
+        if !matches!(results, Sequence::Items(..)) {
+            return Ok(results);
+        }
+        self.fuel.burn(results.len())?;
+        match results.each().filter(|item| item.as_node().is_some()).count() {
+            0 => Ok(results),
+            // The next step refuses them.
+            nodes if nodes < results.len() && !is_last => Ok(results),
+            nodes if nodes < results.len() => {
+                Err(EvalError::new("XPTY0018", "the last step of a path gives both nodes and atomic values"))
+            }
+            _ => {
+                let mut nodes = results.into_nodes(self.fuel)?;
+                normalise(&mut nodes);
+                Ok(nodes.into())
+            }
+        }
     }
 
-    fn step_from_all(&mut self, step: &AxisStep, from: Lazy) -> Outcome<Lazy> {
+    fn step_from_all(&mut self, step: &AxisStep, from: Sequence) -> Outcome {
         let is_positional = step.predicates.iter().any(|predicate| predicate.is_positional);
-        if from.count() > 1
+        if from.len() > 1
             && !is_positional
             && let Some(list) = self.list_from_all(step.axis, &step.test, &from)?
         {
-            return self.filter(Lazy::List(list), &step.predicates, false);
+            return self.filter(Sequence::List(list), &step.predicates, false);
         }
-        let nodes = from.into_nodes(self.fuel)?;
+        let nodes = from.into_nodes(self.fuel).map_err(|error| error.with_code("XPTY0019"))?;
         let nodes = if is_positional { nodes } else { covering(step.axis, nodes) };
         if let [node] = &nodes[..] {
             return self.step(step, node);
@@ -111,25 +118,28 @@ impl Evaluator<'_> {
             }
         }
         normalise(&mut found);
-        Ok(Value::Nodes(found).into())
+        Ok(found.into())
     }
 
     /// The nodes that `step` selects from `node`.
-    pub(crate) fn step(&mut self, step: &AxisStep, node: &Node) -> Outcome<Lazy> {
+    pub(crate) fn step(&mut self, step: &AxisStep, node: &Node) -> Outcome {
         let is_reverse =
             matches!(step.axis, Axis::Ancestor | Axis::AncestorOrSelf | Axis::Preceding | Axis::PrecedingSibling);
-        let found = match self.list_from(step.axis, &step.test, node)? {
-            Some(list) => Lazy::List(list),
-            None => {
-                let mut found = Vec::new();
-                self.walk(step.axis, &step.test, node, Predicate::enough(&step.predicates), &mut found)?;
-                if is_reverse {
-                    found.reverse();
-                }
-                Value::Nodes(found).into()
+        let found = if let Some(place) = node.own_place()
+            && let Some(few) = self.near(step, node, place)?
+        {
+            few.sequence(node)
+        } else if let Some(list) = self.list_from(step.axis, &step.test, node)? {
+            Sequence::List(list)
+        } else {
+            let mut found = Vec::new();
+            self.walk(step.axis, &step.test, node, Predicate::enough(&step.predicates), &mut found)?;
+            if is_reverse {
+                found.reverse();
             }
+            found.into()
         };
-        self.filter(found, &step.predicates, is_reverse)
+        if step.predicates.is_empty() { Ok(found) } else { self.filter(found, &step.predicates, is_reverse) }
     }
 
     /// The nodes on the axis that pass the test, if there may be many to pass.
@@ -137,7 +147,7 @@ impl Evaluator<'_> {
         let is_wide = |node: &Node| node.has_more_children_than(LONG);
         let (from, along) = match axis {
             _ if node.kind() == NodeKind::Namespace => return Ok(None),
-            Axis::Child if is_wide(node) => (node.clone(), axis),
+            Axis::Child => (node.clone(), axis),
             Axis::Descendant | Axis::DescendantOrSelf if node.size() >= LARGE => (node.clone(), axis),
             Axis::FollowingSibling | Axis::PrecedingSibling
                 if let Some(parent) = node.parent().filter(|parent| node.is_child() && is_wide(parent)) =>
@@ -159,7 +169,7 @@ impl Evaluator<'_> {
     }
 
     /// The same from each of several nodes.
-    fn list_from_all(&self, axis: Axis, test: &NodeTest, from: &Lazy) -> Outcome<Option<NodeList>> {
+    fn list_from_all(&self, axis: Axis, test: &NodeTest, from: &Sequence) -> Outcome<Option<NodeList>> {
         let is_downward = matches!(axis, Axis::Child | Axis::Descendant | Axis::DescendantOrSelf);
         let from_few = |nodes: &[Node]| {
             let is_large = is_downward && nodes.iter().map(Node::size).sum::<usize>() >= LARGE;
@@ -171,14 +181,17 @@ impl Evaluator<'_> {
         };
         match from {
             _ if axis == Axis::Namespace => Ok(None),
-            Lazy::List(list) if list.is_whole() => from_whole(list).map(Some),
-            Lazy::List(list) if list.len() < LONG => from_few(&Vec::from_iter(list.iter())),
-            Lazy::List(list) => match list.extent().filter(|_| is_downward || axis == Axis::Attribute) {
+            Sequence::List(list) if list.is_whole() => from_whole(list).map(Some),
+            Sequence::List(list) if list.len() < LONG => from_few(&Vec::from_iter(list.iter())),
+            Sequence::List(list) => match list.extent().filter(|_| is_downward || axis == Axis::Attribute) {
                 Some(extent) => Ok(Some(from_whole(list)?.within(extent))),
                 None => Ok(None),
             },
-            Lazy::Value(Value::Nodes(nodes)) if nodes.len() < LONG => from_few(nodes),
-            Lazy::Value(_) => Ok(None),
+            _ if from.len() <= LONG && is_downward => {
+                let nodes = from.each().map(|item| item.as_node().cloned()).collect::<Option<Vec<_>>>();
+                nodes.map_or(Ok(None), |nodes| from_few(&nodes))
+            }
+            _ => Ok(None),
         }
     }
 
@@ -224,39 +237,5 @@ impl Evaluator<'_> {
         let places = find()?;
         memo::keep(Question::Nodes { layout: any.layout(), selection }, Answer::Places(places.clone()));
         Ok(NodeList::new(any, places))
-    }
-
-    fn walk_all(&self, axis: Axis, test: &NodeTest, from: impl Iterator<Item = Node>) -> Outcome<Rc<Places>> {
-        let (from, mut found) = (Vec::from_iter(from), Vec::new());
-        self.fuel.burn(from.len())?;
-        covering(axis, from).iter().try_for_each(|node| self.walk(axis, test, node, usize::MAX, &mut found))?;
-        normalise(&mut found);
-        Ok(Places::of(&found))
-    }
-
-    /// Appends the nodes on the axis that pass the test, in the order of the axis, stopping once it has `enough`.
-    fn walk(&self, axis: Axis, test: &NodeTest, node: &Node, enough: usize, out: &mut Vec<Node>) -> Outcome<()> {
-        let mut visited = 1;
-        let only_children = matches!(axis, Axis::Following | Axis::Preceding);
-        let mut collect = |nodes: &mut dyn Iterator<Item = Node>| {
-            let nodes = nodes.inspect(|_| visited += 1);
-            out.extend(nodes.filter(|node| test.matches(node) && (!only_children || node.is_child())).take(enough));
-        };
-        match axis {
-            Axis::Ancestor => collect(&mut node.ancestors()),
-            Axis::AncestorOrSelf => collect(&mut once(node.clone()).chain(node.ancestors())),
-            Axis::Attribute => collect(&mut node.attributes()),
-            Axis::Child => collect(&mut node.children()),
-            Axis::Descendant => collect(&mut node.descendants()),
-            Axis::DescendantOrSelf => collect(&mut once(node.clone()).chain(node.descendants())),
-            Axis::Following => collect(&mut node.following()),
-            Axis::FollowingSibling => collect(&mut node.following_siblings()),
-            Axis::Namespace => collect(&mut node.namespace_nodes().into_iter()),
-            Axis::Parent => collect(&mut node.parent().into_iter()),
-            Axis::Preceding => collect(&mut node.preceding()),
-            Axis::PrecedingSibling => collect(&mut node.preceding_siblings()),
-            Axis::Itself => collect(&mut once(node.clone())),
-        }
-        self.fuel.burn(visited)
     }
 }

@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::ast::{Axis, AxisStep, Comparison, Expr, NodeTest, Operator, Step};
+use super::ast::{Axis, AxisStep, Expr, NodeTest, Operator, Step};
+use crate::atomic::Comparison;
 use crate::tree::{Names, Reads};
 
 #[derive(Clone)]
@@ -10,13 +11,15 @@ pub(crate) struct Predicate {
     pub expr: Expr,
     /// No other has it.
     pub(super) id: u64,
-    pub(super) plan: Plan,
+    pub plan: Plan,
     /// What its plan depends on.
     pub(super) reads: Reads,
     /// Whether it might depend on a node's position among its fellows.
     pub is_positional: bool,
     /// Whether what it says of a node depends on nothing in the document but that node and what is inside it.
     pub(super) is_inward: bool,
+    /// Whether it depends on which document a node is in, so that its plan is good only for nodes of one.
+    pub(super) needs_one_document: bool,
     /// Whether its key calls `generate-id()`.
     pub(super) generates_ids: bool,
     /// For [`Plan::Alternatives`], the operands of `or`, each as it would be compiled alone.
@@ -25,7 +28,7 @@ pub(crate) struct Predicate {
 
 /// An expression is *fixed* if it is the same for every node of a list.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Plan {
+pub(crate) enum Plan {
     /// It is fixed, like `[$i]` or `[last()]`.
     Fixed,
     /// It compares `position()`, on the left, with something fixed, or is several of those with `and` between them.
@@ -50,6 +53,7 @@ struct Uses {
     host: bool,
     /// `generate-id()`, which is the same for a node throughout one transformation.
     ids: bool,
+    document: bool,
     /// Nodes outside the one that it is given.
     surroundings: bool,
     reads: Reads,
@@ -60,7 +64,7 @@ impl Uses {
         let (mut uses, mut nodes_read, mut accounted_for) = (Self::default(), 0, 0);
         expr.walk(true, &mut |expr, same_focus| match expr {
             Expr::Context => (uses.node, nodes_read) = (uses.node || same_focus, nodes_read + 1),
-            Expr::Root => (uses.surroundings, nodes_read) = (true, nodes_read + 1),
+            Expr::Root => (uses.surroundings, uses.document, nodes_read) = (true, true, nodes_read + 1),
             Expr::Path(start, steps) => {
                 accounted_for += usize::from(matches!(**start, Expr::Context | Expr::Root));
                 uses.surroundings |= steps.iter().any(leads_outside);
@@ -72,15 +76,19 @@ impl Uses {
                     steps.iter().filter(|step| !is_upward(step)).map(Some).fold(uses.reads.nodes, with_selected);
             }
             Expr::Position => uses.position |= same_focus,
-            Expr::Variable(_) | Expr::Local(_) | Expr::Loop(..) => uses.host = true,
+            Expr::Variable(_) | Expr::Local(_) | Expr::Global(_) | Expr::Declared(..) => uses.host = true,
+            Expr::Flwor(_) | Expr::Quantified(_) | Expr::Construct(_) => uses.host = true,
             Expr::Extension(name, arguments) => {
                 *(if name.is("", "generate-id") { &mut uses.ids } else { &mut uses.host }) = true;
-                uses.node |= same_focus && arguments.is_empty() && !name.is("", "current");
+                let is_current = matches!(&*name.local, "current" | "current-group" | "current-grouping-key");
+                let is_current = is_current && name.namespace.is_empty();
+                uses.node |= same_focus && arguments.is_empty() && !is_current;
+                uses.document |= !is_current;
             }
-            Expr::Call(function, arguments, _) => match (function.name, &arguments[..]) {
+            Expr::Call(call) => match (call.function.name, &call.arguments[..]) {
                 ("name" | "local-name" | "namespace-uri", [Expr::Context]) => accounted_for += 1,
-                ("id" | "lang" | "root", _) => uses.surroundings = true,
-                (name, _) => uses.host |= name.starts_with("current-"),
+                ("id" | "idref" | "element-with-id" | "lang" | "root" | "base-uri", _) => uses.surroundings = true,
+                _ => uses.host |= !call.function.is_pure(),
             },
             _ => {}
         });
@@ -107,7 +115,7 @@ fn with_selected(names: Names, step: Option<&Step>) -> Names {
 
 impl Predicate {
     /// One predicate as it is written. `[a and b]` becomes `[a][b]` if neither counts positions.
-    pub(super) fn compile(expr: Expr) -> Vec<Self> {
+    pub fn compile(expr: Expr) -> Vec<Self> {
         let mut terms = operands(expr, Operator::And).into_iter().map(with_fixed_side_last).collect::<Vec<_>>();
         if terms.len() > 1 && terms.iter().any(Expr::is_positional) {
             let rest = terms.drain(1..).map(|term| (Operator::And, term)).collect();
@@ -123,7 +131,7 @@ impl Predicate {
             matches!(term.as_comparison(), Some((Expr::Position, comparison, right))
                 if comparison != Comparison::NotEqual && Uses::of(right).is_fixed())
         };
-        let mut alternatives = Vec::new();
+        let (mut alternatives, needs_one_document) = (Vec::new(), uses.document);
         let plan = match expr.as_comparison() {
             _ if uses.is_fixed() => Plan::Fixed,
             _ if expr.terms().all(bounds_position) => Plan::Positions,
@@ -142,7 +150,7 @@ impl Predicate {
         let key = expr.as_comparison().filter(|_| matches!(plan, Plan::Lookup | Plan::Rank));
         let Uses { reads, ids, surroundings, .. } = key.map_or(uses, |(key, ..)| Uses::of(key));
         let (id, is_inward) = (ID.fetch_add(1, Ordering::Relaxed), !surroundings && !is_positional);
-        Self { expr, id, plan, reads, is_positional, is_inward, generates_ids: ids, alternatives }
+        Self { expr, id, plan, reads, is_positional, is_inward, needs_one_document, generates_ids: ids, alternatives }
     }
 
     /// `None` unless it is a run of `or`, none of whose operands has to be tried on each node.
@@ -172,7 +180,7 @@ impl Predicate {
 
 impl Expr {
     /// For an expression whose nodes are only counted: `a/b[rank]` becomes `(a/b)[rank]`.
-    pub(super) fn with_rank_outside(mut self) -> Self {
+    pub fn with_rank_outside(mut self) -> Self {
         if let Self::Path(_, steps) = &mut self
             && let Some(Step::Axis(last)) = steps.last_mut()
             && let Some(rank) = last.predicates.pop_if(|predicate| predicate.plan == Plan::Rank)
@@ -183,10 +191,15 @@ impl Expr {
     }
 
     /// Its two sides, if it is one comparison of values.
-    pub(super) fn as_comparison(&self) -> Option<(&Self, Comparison, &Self)> {
+    pub fn as_comparison(&self) -> Option<(&Self, Comparison, &Self)> {
         let Self::Operators(left, rest) = self else { return None };
         let [(Operator::General(comparison) | Operator::Value(comparison), right)] = &rest[..] else { return None };
         Some((left, *comparison, right))
+    }
+
+    /// Whether it is a comparison such as `=`, which casts untyped text, rather than one such as `eq`.
+    pub(super) fn is_general(&self) -> bool {
+        matches!(self, Self::Operators(_, rest) if matches!(rest[..], [(Operator::General(_), _)]))
     }
 
     /// The operands if it is nothing but a run of `and`, and otherwise itself.
@@ -206,7 +219,7 @@ fn joined(first: Expr, rest: Vec<(Operator, Expr)>) -> Expr {
 }
 
 /// What stands between the `loosest` operators of a run, which come last in it.
-fn operands(expr: Expr, loosest: Operator) -> Vec<Expr> {
+pub(crate) fn operands(expr: Expr, loosest: Operator) -> Vec<Expr> {
     let Expr::Operators(first, mut rest) = expr else { return vec![expr] };
     let tighter = rest.iter().rposition(|(operator, _)| *operator != loosest).map_or(0, |last| last + 1);
     let others = rest.split_off(tighter);
@@ -214,7 +227,7 @@ fn operands(expr: Expr, loosest: Operator) -> Vec<Expr> {
 }
 
 /// Gives a comparison just two operands, and turns it round if only the first is fixed.
-fn with_fixed_side_last(expr: Expr) -> Expr {
+pub(crate) fn with_fixed_side_last(expr: Expr) -> Expr {
     let Expr::Operators(first, mut rest) = expr else { return expr };
     let is_comparison =
         |(operator, _): &mut (Operator, Expr)| matches!(operator, Operator::General(_) | Operator::Value(_));
@@ -227,13 +240,7 @@ fn with_fixed_side_last(expr: Expr) -> Expr {
         && !uses.host
     {
         std::mem::swap(&mut left, &mut right);
-        *comparison = match *comparison {
-            Comparison::Less => Comparison::Greater,
-            Comparison::LessOrEqual => Comparison::GreaterOrEqual,
-            Comparison::Greater => Comparison::Less,
-            Comparison::GreaterOrEqual => Comparison::LessOrEqual,
-            symmetric => symmetric,
-        };
+        *comparison = comparison.flip();
     }
     Expr::Operators(Box::new(left), vec![(operator, right)])
 }

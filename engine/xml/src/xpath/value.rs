@@ -1,12 +1,10 @@
-//! The values of expressions, and XPath's conversions between them.
+//! The values that a host gives to an expression and gets from it, and XPath 1.0's numbers.
 
 use std::borrow::Cow;
 
-use rust_decimal::Decimal;
-
-use super::{Dialect, EvalError, decimal};
-use crate::excerpt;
-use crate::time::{Duration, Moment};
+use super::eval::{Fuel, Outcome};
+use super::{Item, Sequence};
+use crate::atomic::{Atomic, Type};
 use crate::{Node, trim};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -15,57 +13,45 @@ pub enum Value {
     Nodes(Vec<Node>),
     Boolean(bool),
     Number(f64),
-    /// An `xs:decimal` or an integer. Only the 2.0 dialect makes one.
-    Decimal(Decimal),
     String(String),
-    Duration(Duration),
-    Moment(Moment),
-    /// Two or more single items, not all of them nodes. Only the 2.0 dialect makes one.
+    /// A value of any other type. XPath 1.0 makes none.
+    Atomic(Atomic),
+    /// Two or more single items, not all of them nodes. XPath 1.0 makes none.
     Sequence(Vec<Value>),
 }
 
 impl Value {
     pub const EMPTY: Self = Self::Nodes(Vec::new());
 
-    /// What `string()` gives. Of several items the first counts.
+    /// What XPath 1.0's `string()` gives. Of several items the first counts.
     pub fn string(&self) -> Cow<'_, str> {
         match self {
             Self::Nodes(nodes) => nodes.first().map(Node::string_value).unwrap_or_default(),
             Self::Boolean(true) => "true".into(),
             Self::Boolean(false) => "false".into(),
             Self::Number(number) => number_to_string(*number).into(),
-            Self::Decimal(number) => number.normalize().to_string().into(),
             Self::String(text) => text.into(),
-            Self::Duration(duration) => duration.to_string().into(),
-            Self::Moment(moment) => moment.to_string().into(),
+            Self::Atomic(atomic) => atomic.text(),
             Self::Sequence(items) => items.first().map(Self::string).unwrap_or_default(),
         }
     }
 
     /// What XPath 1.0's `number()` gives.
     pub fn number(&self) -> f64 {
-        self.number_in(Dialect::XPath1)
-    }
-
-    pub(crate) fn number_in(&self, dialect: Dialect) -> f64 {
         match self {
             Self::Number(number) => *number,
-            Self::Decimal(number) => decimal::to_double(*number),
+            Self::Atomic(atomic) => atomic.number(),
             Self::Boolean(boolean) => f64::from(*boolean),
-            _ => parse_number(&self.string(), dialect),
+            _ => parse_number(&self.string()),
         }
     }
 
-    pub(crate) fn is_number(&self) -> bool {
-        matches!(self, Self::Number(_) | Self::Decimal(_))
-    }
-
-    /// What `boolean()` gives.
+    /// What XPath 1.0's `boolean()` gives.
     pub fn boolean(&self) -> bool {
         match self {
             Self::Boolean(boolean) => *boolean,
             Self::Number(number) => *number != 0.0 && !number.is_nan(),
-            Self::Decimal(number) => !number.is_zero(),
+            Self::Atomic(atomic) => atomic.effective_boolean().unwrap_or(true),
             Self::String(text) => !text.is_empty(),
             _ => self.count() > 0,
         }
@@ -88,86 +74,55 @@ impl Value {
             item => vec![item],
         }
     }
-
-    pub(crate) fn items(&self) -> Cow<'_, [Value]> {
-        match self {
-            Self::Nodes(nodes) if nodes.len() != 1 => nodes.iter().cloned().map(Self::from).collect(),
-            Self::Sequence(items) => items.into(),
-            item => std::slice::from_ref(item).into(),
-        }
-    }
-
-    pub(crate) fn into_nodes(self) -> Result<Vec<Node>, EvalError> {
-        match self {
-            Self::Nodes(nodes) => Ok(nodes),
-            other => Err(other.is_not("a node-set")),
-        }
-    }
-
-    pub(crate) fn is_not(&self, expected: &str) -> EvalError {
-        let kind = match self {
-            Self::Nodes(_) => "node",
-            Self::Boolean(_) => "boolean",
-            Self::Number(_) | Self::Decimal(_) => "number",
-            Self::String(_) => "string",
-            Self::Duration(_) => "duration",
-            Self::Moment(_) => "date or time",
-            Self::Sequence(_) => "sequence that starts with",
-        };
-        EvalError::Invalid(format!("expected {expected} but found the {kind} `{}`", excerpt(&self.string())))
-    }
-
-    /// A node as its text, and any other item as it is.
-    pub(crate) fn atomize(self) -> Self {
-        match self {
-            Self::Nodes(_) => self.string().into(),
-            item => item,
-        }
-    }
-
-    /// The work that copying this value costs.
-    pub(crate) fn weight(&self) -> usize {
-        match self {
-            Self::String(text) => 1 + text.len() / 16,
-            Self::Sequence(items) => items.iter().map(|item| 2 + item.weight()).sum(),
-            _ => self.count(),
-        }
-    }
-
-    /// The work that reading the text of every item costs.
-    pub(crate) fn text_weight(&self) -> usize {
-        match self {
-            Self::Nodes(nodes) => nodes.iter().map(text_weight).sum(),
-            Self::Sequence(items) => items.iter().map(Self::text_weight).sum(),
-            _ => self.weight(),
-        }
-    }
-
-    /// The work that [`Value::string`] costs.
-    pub(crate) fn first_text_weight(&self) -> usize {
-        match self {
-            Self::Nodes(nodes) => nodes.first().map_or(0, text_weight),
-            Self::Sequence(items) => items.first().map_or(0, Self::text_weight),
-            _ => self.weight(),
-        }
-    }
 }
 
-fn text_weight(node: &Node) -> usize {
-    node.size() + node.text_length() / 16
-}
-
-/// Joins values into one flat sequence.
-impl FromIterator<Value> for Value {
-    fn from_iter<I: IntoIterator<Item = Value>>(values: I) -> Self {
-        let (mut nodes, mut items) = (Vec::new(), Vec::new());
-        for value in values {
-            match value {
-                Self::Nodes(more) if items.is_empty() => nodes.extend(more),
-                other => items.extend(nodes.drain(..).map(Self::from).chain(other.into_items())),
+impl Sequence {
+    pub fn into_value(self, fuel: &Fuel) -> Outcome<Value> {
+        match self {
+            Self::One(item) => Ok(item.into()),
+            Self::List(_) => self.into_nodes(fuel).map(Value::Nodes),
+            // A host gets a copy of each text, however many items share it.
+            _ => {
+                let items = self.into_items(fuel)?;
+                fuel.burn(items.iter().filter(|item| item.as_node().is_none()).map(Item::text_weight).sum())?;
+                Ok(items.into())
             }
         }
-        if items.len() > 1 { Self::Sequence(items) } else { items.pop().unwrap_or(Self::Nodes(nodes)) }
+    }
+}
+
+impl From<Value> for Sequence {
+    fn from(value: Value) -> Self {
+        match value {
+            Value::Nodes(nodes) => nodes.into(),
+            Value::Boolean(boolean) => boolean.into(),
+            Value::Number(number) => number.into(),
+            Value::String(text) => text.into(),
+            Value::Atomic(atomic) => atomic.into(),
+            sequence => Vec::<Item>::from(sequence).into(),
+        }
+    }
+}
+
+impl From<Value> for Vec<Item> {
+    fn from(value: Value) -> Self {
+        match value {
+            Value::Sequence(items) => items.into_iter().flat_map(Self::from).collect(),
+            other => Sequence::from(other).iter().collect(),
+        }
+    }
+}
+
+impl From<Vec<Item>> for Value {
+    fn from(mut items: Vec<Item>) -> Self {
+        if let Some(nodes) = items.iter().map(|item| item.as_node().cloned()).collect() {
+            return Self::Nodes(nodes);
+        }
+        if items.len() == 1 {
+            items.remove(0).into()
+        } else {
+            Self::Sequence(items.into_iter().map(Self::from).collect())
+        }
     }
 }
 
@@ -185,13 +140,20 @@ conversions! {
     Node: |node| Self::Nodes(vec![node]);
     bool: |boolean| Self::Boolean(boolean);
     f64: |number| Self::Number(number);
-    i64: |integer| Self::Decimal(integer.into());
+    i64: |integer| Self::Atomic(integer.into());
     String: |text| Self::String(text);
     &str: |text| Self::String(text.to_owned());
     Cow<'_, str>: |text| Self::String(text.into_owned());
+    Item: |item| match item {
+        Item::Node(node) => node.into(),
+        Item::Atomic(Atomic::Boolean(boolean)) => boolean.into(),
+        Item::Atomic(Atomic::Double(number)) => number.into(),
+        Item::Atomic(Atomic::String(text, Type::String) | Atomic::Untyped(text)) => Self::from(&*text),
+        Item::Atomic(other) => Self::Atomic(other),
+    };
 }
 
-/// A number as XPath writes it: the shortest digits that identify it, and never an exponent.
+/// A number as XPath 1.0 writes it: the shortest digits that identify it, and never an exponent.
 pub fn number_to_string(number: f64) -> String {
     match number {
         f64::INFINITY => "Infinity".to_owned(),
@@ -201,12 +163,10 @@ pub fn number_to_string(number: f64) -> String {
     }
 }
 
-/// Reads a number, or gives NaN. Only the 2.0 dialect knows exponents, a plus sign and `INF`.
-pub(super) fn parse_number(text: &str, dialect: Dialect) -> f64 {
+/// Reads a number as XPath 1.0 does, or gives NaN.
+pub(super) fn parse_number(text: &str) -> f64 {
     let text = trim(text);
-    let is_2 = dialect == Dialect::XPath2;
-    let allowed = |b: u8| matches!(b, b'0'..=b'9' | b'.' | b'-') || (is_2 && matches!(b, b'e' | b'E' | b'+'));
-    if text.bytes().all(allowed) || (is_2 && matches!(text, "INF" | "-INF")) {
+    if text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'.' | b'-')) {
         text.parse().unwrap_or(f64::NAN)
     } else {
         f64::NAN

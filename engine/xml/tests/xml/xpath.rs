@@ -1,6 +1,6 @@
-use baton_xml::xpath::Dialect::{XPath1, XPath2};
+use baton_xml::xpath::Dialect::{XPath1, XPath2, XPath2Compatible};
 use baton_xml::xpath::{Dialect, EvalError, Host, Origin, SimpleStep, Value, Variables, XPath};
-use baton_xml::{Document, Node, QName};
+use baton_xml::{Document, Node, QName, nesting};
 use chrono::{DateTime, Utc};
 
 const ORDER: &str = r#"<o:order xmlns:o="urn:o" due="2030-01-31" rush="false">
@@ -72,11 +72,11 @@ fn version_2_has_sequences_conditions_and_types() {
         &[
             ("for $i in 1 to 2, $j in ('a', 'b') return concat($i, $j)", "1a 1b 2a 2b"),
             ("if ($in.part/@rush = false()) then 'it''s (: not :) slow' else 1 (: a (: b :) :)", "it's (: not :) slow"),
-            ("some $i in $in.part/item satisfies $i/@price gt 9, every $i in () satisfies false()", "true true"),
+            ("some $i in $in.part/item satisfies $i/@price > 9, every $i in () satisfies false()", "true true"),
             ("(1 to 9)[. mod 4 = 0], -7 idiv 2, 1e2, () + 1", "4 8 -3 100"),
             ("$in.part/item/upper-case(.), distinct-values($in.part/*:item)", "PEN INK PEN pen ink"),
             ("for $o in $in.part return ($o/item except $o/item[1], $o/item[1] << $o/item[2])", "ink pen true"),
-            ("$in.part/item[1]/@price < $in.part/item[2]/@price, '10' < '9'", "true true"),
+            ("$in.part/item[1]/@price < $in.part/item[2]/@price, '10' < '9'", "false true"),
             ("'12' cast as xs:int + 1, '1.5' castable as xs:integer, 300 castable as xs:byte", "13 false false"),
             (
                 "1 instance of xs:integer, (1, 'a') instance of xs:string+, $in.part instance of element()",
@@ -109,13 +109,13 @@ fn version_2_has_sequences_conditions_and_types() {
 #[test]
 fn version_2_calculates_with_decimals_exactly() {
     check(
-        XPath2,
+        XPath2Compatible,
         &[
             ("xs:decimal('1.10') * 3, 0.1 + 0.2, 0.3 - 0.1 = 0.2, -1.10 * 3, 1.1 mod 0.1", "3.3 0.3 true -3.3 0"),
             ("1 div 3, 0.3 idiv 0.1, 1 idiv 1e-1, 7.5 div 2.5", "0.3333333333333333333333333333 3 10 3"),
             ("1.1 * count($in.part/item), 1.1 * string-length('abc'), (1 to 3)[last()] * 1.1", "3.3 3.3 3.3"),
             ("'1.10' * 3, $in.part/item[1]/@price * 0.07, sum(($in.part//@price, 0.1, 0.2))", "3.3 0.63 21.8"),
-            ("avg((0.1, 0.2)), max((0.1, 0.3)) * 3, day-from-date('2030-01-03') * 1.1", "0.15 0.9 3.3"),
+            ("avg((0.1, 0.2)), max((0.1, 0.3)) * 3, day-from-date(xs:date('2030-01-03')) * 1.1", "0.15 0.9 3.3"),
             ("round(2.5), round(-2.5), round(-0.2), floor(-0.1), ceiling(0.1), abs(-1.10) * 3", "3 -2 0 -1 1 3.3"),
             ("round-half-to-even(2.665, 2), round-half-to-even(250, -2), round-half-to-even(9, -99)", "2.66 200 0"),
             ("xs:long('9007199254740993') + 2, 9007199254740993 = 9007199254740992", "9007199254740995 false"),
@@ -146,15 +146,66 @@ fn version_2_calculates_with_dates_and_durations() {
         &[
             ("current-dateTime() + xs:dayTimeDuration('PT90M')", "2030-03-17T19:16:40Z"),
             ("xs:date($in.part/@due) + xs:yearMonthDuration('P1M')", "2030-02-28"),
-            ("current-date() - $in.part/@due, $in.part/@due < current-date()", "P45D true"),
+            ("current-date() - xs:date($in.part/@due), $in.part/@due < current-date()", "P45D true"),
+            ("xs:dayTimeDuration('PT1H') * 1.5, xs:dayTimeDuration('P1D') div xs:dayTimeDuration('PT6H')", "PT1H30M 4"),
             (
-                "xs:duration('PT1H') * 1.5, xs:duration('P1D') div xs:duration('PT6H'), -xs:duration('P1Y')",
-                "PT1H30M 4 -P1Y",
+                "xs:time('23:00:00') + xs:dayTimeDuration('PT2H'), seconds-from-duration(xs:duration('PT61.5S'))",
+                "01:00:00 1.5",
             ),
-            ("xs:time('23:00:00') + xs:duration('PT2H'), seconds-from-duration('PT61.5S')", "01:00:00 1.5"),
-            ("adjust-dateTime-to-timezone('2030-01-01T00:00:00Z', xs:duration('-PT5H'))", "2029-12-31T19:00:00-05:00"),
+            (
+                "adjust-dateTime-to-timezone(xs:dateTime('2030-01-01T00:00:00Z'), xs:dayTimeDuration('-PT5H'))",
+                "2029-12-31T19:00:00-05:00",
+            ),
         ],
     );
+}
+
+/// Each is an error in the standard.
+#[test]
+fn compatibility_mode_converts_as_version_1_does() {
+    for (text, converted, code) in [
+        ("'2' + 1", "3", "XPTY0004"),
+        ("$in.part//@price + 1", "10", "XPTY0004"),
+        ("$in.part/item[1] + 1", "NaN", "FORG0001"),
+        ("upper-case($in.part/item)", "PEN", "XPTY0004"),
+        ("name($in.part/*)", "item", "XPTY0004"),
+        ("string-length(12.50)", "4", "XPTY0004"),
+        ("substring('abc', '2')", "bc", "XPTY0004"),
+        ("round('2.5')", "3", "XPTY0004"),
+        ("'1' = 1", "true", "XPTY0004"),
+        ("'x' = true()", "true", "XPTY0004"),
+        ("xs:date($in.part/@due) = '2030-01-31'", "true", "XPTY0004"),
+    ] {
+        check(XPath2Compatible, &[(text, converted)]);
+        assert_eq!(code_of(text, XPath2), code, "{text}");
+    }
+    let prices = "$in.part/item[1]/@price < $in.part/item[2]/@price, $in.part/item[1]/@price * 0.07";
+    check(XPath2Compatible, &[(prices, "true 0.63")]);
+    check(XPath2, &[(prices, "false 0.6300000000000001")]);
+}
+
+fn code_of(text: &str, dialect: Dialect) -> String {
+    evaluate(text, dialect).expect_err(text).code().expect(text).local.to_string()
+}
+
+#[test]
+fn what_compatibility_mode_does_not_allow_fails_with_its_code() {
+    for (text, code) in [
+        ("1 idiv 0", "FOAR0001"),
+        ("xs:long('9223372036854775808')", "FORG0001"),
+        ("xs:date('soon')", "FORG0001"),
+        ("'a'/b", "XPTY0019"),
+        ("(1, 2) eq 1", "XPTY0004"),
+        ("$in.part/item[1]/@price gt 1", "XPTY0004"),
+        ("current-date() - $in.part/@due", "XPTY0004"),
+        ("current-date() + 'P1D'", "XPTY0004"),
+        ("current-date() > '2030-01-01'", "XPTY0004"),
+        ("day-from-date('2030-01-03')", "XPTY0004"),
+        ("if (1, 2) then 1 else 2", "FORG0006"),
+        ("a", "XPDY0002"),
+    ] {
+        assert_eq!(code_of(text, XPath2Compatible), code, "{text}");
+    }
 }
 
 #[test]
@@ -164,9 +215,8 @@ fn failures_can_be_told_apart() {
     assert_eq!(evaluate("a/b", XPath1), Err(EvalError::NoContext));
     assert!(matches!(evaluate("$other", XPath1), Err(EvalError::UnknownVariable(_))));
     assert!(matches!(evaluate("o:other()", XPath1), Err(EvalError::UnknownFunction(_))));
-    for text in ["1 idiv 0", "xs:long('9223372036854775808')", "xs:date('soon')", "'a'/b", "(1, 2) eq 1"] {
-        assert!(matches!(evaluate(text, XPath2), Err(EvalError::Invalid(_))), "{text}");
-    }
+    let unconverted = EvalError::Invalid("expected a node-set but found the string `a`".into());
+    assert_eq!(evaluate("'a'/b", XPath1), Err(unconverted));
 }
 
 #[test]
@@ -176,12 +226,22 @@ fn syntax_errors_name_the_cause_and_its_place() {
         ("a/x:b", XPath1, "the prefix `x` is not declared"),
         ("1 eq 1", XPath1, "`eq` is part of XPath 2.0"),
         ("ends-with(a, b)", XPath1, "ends-with() is part of XPath 2.0"),
-        ("doc('a')", XPath2, "doc() is not supported"),
+        ("unparsed-text('a')", XPath2, "XPST0017: the function unparsed-text() is not supported"),
+        ("1 < 2 = true()", XPath2Compatible, "add parentheses"),
+        ("let $a := 1 return $a", XPath2, "XPST0003"),
         ("concat(1)", XPath1, "takes 2 or more arguments"),
-        (r"matches(., '(a)\1')", XPath2, "backreferences are not supported"),
+        ("matches(., '(a')", XPath2, "FORX0002"),
     ] {
         let error = compile(text, dialect).unwrap_err();
         assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn an_expression_that_is_already_deployed_still_loads() {
+    for (text, expected) in [("1 < 2 = 3 > 2", "true"), ("10div 5", "2"), ("count($in.part/element(*:item))", "3")] {
+        assert!(compile(text, XPath2Compatible).is_err(), "{text}");
+        nesting::lifted(|| check(XPath2Compatible, &[(text, expected)]));
     }
 }
 
@@ -194,7 +254,12 @@ fn nesting_and_work_are_bounded() {
     }
     assert_eq!(evaluate(&["1"; 5000].join("+"), XPath1), Ok(5000.0.into()));
     let doubling: String = (0..60).map(|_| "for $s in concat($s, $s) return ").collect();
-    for text in ["1 to 9000000000000", &format!("for $s in 'text' return {doubling} $s")] {
+    for text in [
+        "1 to 9000000000000",
+        "sum(1 to 9000000000000)",
+        "(1 to 9000000000000, 1)[last()]",
+        &format!("for $s in 'text' return {doubling} $s"),
+    ] {
         assert!(matches!(evaluate(text, XPath2), Err(EvalError::Limit(..))));
     }
 }

@@ -3,7 +3,7 @@
 use baton_model::{Fault, Span, StandardFault, Timestamp, excerpt, process::LinkId, soap::shape::Content};
 use baton_xml::{
     Node, QName,
-    time::{Duration, Moment, MomentKind},
+    atomic::{Atomic, Type},
     trim,
     xpath::{Dialect, EvalError, Host, Value as Outcome, XPath},
 };
@@ -15,7 +15,7 @@ use super::{
     transform::Transform,
 };
 
-/// The most digits that survive a trip through a decimal of the 2.0 dialect.
+/// The most digits that survive a trip through a decimal of XPath 2.0.
 const EXACT_DIGITS: usize = 28;
 
 pub struct Expression {
@@ -197,7 +197,7 @@ impl Surroundings<'_> {
             }
             ("doXslTransform", [location, source, parameters @ ..]) => {
                 let transform = transforms.iter().find(|transform| transform.location == location.string());
-                transform.map(|transform| transform.apply(source, parameters)).transpose()
+                transform.map(|transform| transform.apply(source, parameters, self.now())).transpose()
             }
             _ => Ok(None),
         }
@@ -208,19 +208,19 @@ impl Surroundings<'_> {
 fn typed(text: String, base: &str, dialect: Dialect) -> Outcome {
     let token = trim(&text);
     let number = || Outcome::Number(token.replace("INF", "inf").parse().unwrap_or(f64::NAN));
-    let moment = |kind| Moment::parse(token, kind).ok().map(Outcome::Moment);
+    let parsed = |base| Atomic::parse(token, Type::named(base)?).ok().map(Outcome::Atomic);
     let converted = match base {
         "boolean" => Some(matches!(token, "true" | "1").into()),
-        _ if dialect == Dialect::XPath2 && is_decimal(base) => {
-            Outcome::decimal(token).filter(|_| token.bytes().filter(u8::is_ascii_digit).count() <= EXACT_DIGITS)
-        }
+        _ if !dialect.is_1() && is_decimal(base) => (parsed(base).or_else(|| parsed("decimal")))
+            .filter(|_| token.bytes().filter(u8::is_ascii_digit).count() <= EXACT_DIGITS),
         "float" | "int" | "short" | "byte" | "unsignedInt" | "unsignedShort" | "unsignedByte" => Some(number()),
-        _ if dialect == Dialect::XPath1 => None,
+        _ if dialect.is_1() => None,
         "double" => Some(number()),
-        "dateTime" => moment(MomentKind::DateTime),
-        "date" => moment(MomentKind::Date),
-        "time" => moment(MomentKind::Time),
-        "duration" | "dayTimeDuration" | "yearMonthDuration" => Duration::parse(token).ok().map(Outcome::Duration),
+        "dateTime" | "date" | "time" => parsed(base),
+        // XML Schema 1.0 lacks the two kinds of duration that arithmetic takes, so a value is of whichever it fits.
+        "duration" | "dayTimeDuration" | "yearMonthDuration" => {
+            ["dayTimeDuration", "yearMonthDuration", "duration"].into_iter().find_map(parsed)
+        }
         _ => None,
     };
     converted.unwrap_or(Outcome::String(text))
