@@ -26,7 +26,7 @@ impl Atomic {
                 number => number.map(Self::Decimal),
             },
             Type::Boolean => parse_boolean(token).map(Self::Boolean),
-            Type::AnyUri => Some(Self::any_uri(collapse(text))),
+            Type::AnyUri => is_uri(token).then(|| Self::any_uri(collapse(token))),
             Type::NormalizedString => Some(Self::String(text.replace(is_space, " ").into(), target)),
             Type::Token => Some(Self::String(collapse(text).into(), target)),
             Type::Duration | Type::YearMonthDuration | Type::DayTimeDuration => return duration(token, target),
@@ -94,6 +94,12 @@ fn duration(token: &str, target: Type) -> Result<Atomic> {
     Duration::parse(token)
         .map(|length| Atomic::Duration(length, target))
         .map_err(|cause| time_error(&cause, "FODT0002"))
+}
+
+/// XML Schema allows whatever escaping can make a URI of.
+fn is_uri(token: &str) -> bool {
+    let is_escape = |after: &str| after.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
+    !token.starts_with(':') && token.split('%').skip(1).all(is_escape)
 }
 
 fn is_name_of(token: &str, target: Type) -> bool {

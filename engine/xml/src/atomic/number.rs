@@ -47,6 +47,8 @@ pub fn parse_decimal(text: &str) -> Option<Decimal> {
 pub(crate) fn from_double(number: f64) -> Option<Decimal> {
     match number as i32 {
         whole if f64::from(whole) == number => Some(whole.into()),
+        _ if number.abs() < 1e-30 => Some(Decimal::ZERO),
+        _ if number.abs() > 1e30 => None,
         _ => parse_decimal(&number.to_string()),
     }
 }
@@ -95,6 +97,8 @@ pub(crate) enum Rounding {
     /// A half goes towards positive infinity.
     HalfUp,
     HalfToEven,
+    /// A double goes by its shortest digits, so 2.675 is a tie although its exact value is not.
+    HalfToEvenAsWritten,
 }
 
 impl Rounding {
@@ -105,7 +109,7 @@ impl Rounding {
             Self::Ceiling => RoundingStrategy::ToPositiveInfinity,
             Self::HalfUp if number.is_sign_negative() => RoundingStrategy::MidpointTowardZero,
             Self::HalfUp => RoundingStrategy::MidpointAwayFromZero,
-            Self::HalfToEven => RoundingStrategy::MidpointNearestEven,
+            Self::HalfToEven | Self::HalfToEvenAsWritten => RoundingStrategy::MidpointNearestEven,
         };
         match places {
             0.. => Some(number.round_dp_with_strategy(places.min(28) as u32, strategy)),
@@ -122,18 +126,19 @@ impl Rounding {
             Self::Floor => number.floor(),
             Self::Ceiling => number.ceil(),
             Self::HalfUp => round(number),
-            Self::HalfToEven => number.round_ties_even(),
+            Self::HalfToEven | Self::HalfToEvenAsWritten => number.round_ties_even(),
         }
     }
 
-    /// `written` is the number with its shortest digits. The point is moved in those, so that 2.675 is a tie although
-    /// its double is not.
-    fn double(self, number: f64, written: &dyn fmt::Display, places: i64) -> f64 {
-        if places == 0 || !number.is_finite() {
+    fn double(self, number: f64, places: i64) -> f64 {
+        if places == 0 || !number.is_finite() || (places > 0 && number.fract() == 0.0) {
             return self.whole(number);
         }
         let places = places.clamp(-400, 400);
-        match format!("{written}e{places}").parse::<f64>() {
+        if self == Self::HalfToEven && places > 0 {
+            return format!("{number:.*}", places as usize).parse().unwrap_or(number);
+        }
+        match format!("{number}e{places}").parse::<f64>() {
             Ok(moved) if moved.abs() < 9e15 => format!("{}e{}", self.whole(moved), -places).parse().unwrap_or(number),
             _ => number,
         }
@@ -151,8 +156,8 @@ impl Atomic {
     pub(crate) fn rounded(&self, rounding: Rounding, places: i64) -> Result<Self> {
         match self {
             Self::Integer(number, _) if places >= 0 => Ok((*number).into()),
-            Self::Double(number) => Ok(rounding.double(*number, number, places).into()),
-            Self::Float(number) => Ok((rounding.double((*number).into(), number, places) as f32).into()),
+            Self::Double(number) => Ok(rounding.double(*number, places).into()),
+            Self::Float(number) => Ok((rounding.double((*number).into(), places) as f32).into()),
             _ => {
                 let number = self.as_decimal().ok_or_else(|| self.is_not(Type::Numeric))?;
                 let number = rounding.decimal(number, places).ok_or_else(|| too_large("FOAR0002", "the result"))?;

@@ -6,12 +6,15 @@
 use std::{cell::RefCell, collections::HashMap, sync::Arc};
 
 use super::search::{Pay, Regex};
+use super::{Parser, Tables};
 use crate::atomic::Error;
 
 const MAX_KEPT: usize = 64;
 const MAX_KEPT_BYTES: usize = 100_000;
 /// What compiling costs, besides what depends on the size.
 const COMPILING: usize = 2_000;
+/// What it costs to find that a pattern is too large. A query can catch that, and try again.
+const TOO_LARGE: usize = 2_000_000;
 
 /// By the number of flags, the flags and the pattern.
 type Patterns = RefCell<HashMap<String, Arc<Regex>>>;
@@ -31,11 +34,15 @@ impl Paid {
             return Ok(regex.clone());
         }
         pay(COMPILING + key.len().saturating_mul(64))?;
-        let kept = KEPT.with_borrow(|kept| kept.get(&key).cloned());
-        let regex = match kept {
+        let mut parser = Parser::new(pattern, Some(flags), Tables::Current);
+        let is_valid = parser.translate().is_ok();
+        pay(parser.work)?;
+        let regex = match KEPT.with_borrow(|kept| kept.get(&key).cloned()) {
             Some(regex) => regex,
-            // A refusal can take as long as the largest pattern, and can be caught and tried again.
-            None => Arc::new(Regex::new(pattern, flags).or_else(|error| pay(100 * COMPILING).and(Err(error.into())))?),
+            None => match Regex::new(pattern, flags) {
+                Ok(regex) => Arc::new(regex),
+                Err(error) => return pay(if is_valid { TOO_LARGE } else { 0 }).and(Err(error.into())),
+            },
         };
         pay(regex.memory_usage() / 8)?;
         if regex.memory_usage() <= MAX_KEPT_BYTES {

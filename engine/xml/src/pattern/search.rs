@@ -15,6 +15,7 @@ use crate::atomic::{self, error};
 
 const MAX_COMPILED_BYTES: usize = 10 << 20;
 const MAX_PATTERN_BYTES: usize = 100_000;
+const MAX_CLASS_WORK: usize = 10_000_000;
 /// Up to this length, a text costs little even if every search reads it to its end.
 const SHORT_TEXT: usize = 256;
 
@@ -50,7 +51,11 @@ impl Regex {
             refuse(pattern, &format!("it is longer than {MAX_PATTERN_BYTES} bytes"))?;
         }
         let mut parser = Parser::new(pattern, Some(flags), Tables::Current);
-        let (translated, groups) = match parser.translate() {
+        let translated = parser.translate();
+        if parser.work > MAX_CLASS_WORK {
+            refuse(pattern, "it has too many large classes")?;
+        }
+        let (translated, groups) = match translated {
             Ok(translated) => (translated, Some(parser.groups)),
             Err(cause) => (refuse(pattern, &cause)?, None),
         };

@@ -12,6 +12,8 @@ use crate::{excerpt, is_space, scan};
 const MAX_SUBTRACTIONS: usize = 32;
 /// Of groups. The `regex` crate takes no more.
 const MAX_DEPTH: usize = 250;
+/// Of a set such as `\w`, which has hundreds of ranges.
+const SET_WORK: usize = 3_000;
 
 pub(super) struct Parser<'p> {
     rest: &'p str,
@@ -21,6 +23,8 @@ pub(super) struct Parser<'p> {
     /// How many are open.
     classes: usize,
     pub groups: Groups,
+    /// What it will cost to work out its classes. To ignore case, every character in them is looked at.
+    pub work: usize,
 }
 
 /// A back-reference is written as a group of its own, so the translation numbers its groups differently.
@@ -48,7 +52,7 @@ enum Item {
 
 impl<'p> Parser<'p> {
     pub fn new(pattern: &'p str, search_flags: Option<&'p str>, tables: Tables) -> Self {
-        Self { rest: pattern, search_flags, tables, classes: 0, groups: Groups::default() }
+        Self { rest: pattern, search_flags, tables, classes: 0, groups: Groups::default(), work: 0 }
     }
 
     /// The class and the count, if the pattern is no more than those.
@@ -195,6 +199,7 @@ impl<'p> Parser<'p> {
                 format!("XML Schema has no `\\{letter}`; write a character as itself, or as a reference such as &#xE9;")
             })?,
         };
+        self.work += if self.classes > 0 && self.has_flag('i') { 10 * SET_WORK } else { SET_WORK };
         Ok(Item::Set(format!("[{}{set}]", if letter.is_ascii_uppercase() { "^" } else { "" })))
     }
 
@@ -214,6 +219,7 @@ impl<'p> Parser<'p> {
             class = format!("[{class}--{}]", self.class()?);
         }
         self.classes -= 1;
+        self.work += usize::from(self.has_flag('i') && class.contains("--")) * char::MAX as usize / 4;
         if self.eat("]") { Ok(class) } else { Err("a subtraction must come last in its class".to_owned()) }
     }
 
@@ -230,7 +236,10 @@ impl<'p> Parser<'p> {
         if !["-]", "-[", "--["].iter().any(|end| self.rest.starts_with(end)) && self.eat("-") {
             class.push('-');
             match self.item()? {
-                Item::Char(last) if last >= first => push_char(class, last),
+                Item::Char(last) if last >= first => {
+                    self.work += usize::from(self.has_flag('i')) * (last as usize - first as usize) / 4;
+                    push_char(class, last);
+                }
                 _ => return Err(format!("the range from `{first}` must end in a later character; write `\\-`")),
             }
         }

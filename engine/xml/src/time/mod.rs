@@ -36,7 +36,7 @@ const MONTHS: [&str; 12] = [
 const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("`{text}` is not a valid xsd:{kind}; write it like {example}")]
+#[error("`{text}` is {} xsd:{kind}; write it like {example}", if *.is_too_large { "too large for an" } else { "not a valid" })]
 pub struct TimeError {
     text: String,
     kind: &'static str,

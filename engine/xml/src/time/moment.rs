@@ -59,10 +59,11 @@ impl Moment {
 
     pub fn parse(text: &str, kind: MomentKind) -> Result<Self, TimeError> {
         let mut is_too_large = false;
-        read(trim(text), kind, &mut is_too_large).filter(|_| !is_too_large).ok_or_else(|| {
-            let (name, example) = kind.name_and_example();
-            TimeError::new(text, name, example, is_too_large)
-        })
+        let (name, example) = kind.name_and_example();
+        match read(trim(text), kind, &mut is_too_large) {
+            Some(moment) if !is_too_large => Ok(moment),
+            moment => Err(TimeError::new(text, name, example, moment.is_some())),
+        }
     }
 
     /// The same moment without the fields that `kind` lacks.
@@ -147,7 +148,14 @@ fn year(rest: &mut &str, is_too_large: &mut bool) -> Option<i32> {
     let is_padded = text.len() == 4 || (text.len() > 4 && !text.starts_with('0'));
     let year = digits(text).filter(|&year| is_padded && year != 0)?;
     *is_too_large = year > LAST_YEAR.into();
-    (!*is_too_large).then(|| if is_negative { 1 - year as i32 } else { year as i32 })
+    // The rest of the text is still checked, in a leap year.
+    Some(if *is_too_large {
+        REFERENCE_DAY.year()
+    } else if is_negative {
+        1 - year as i32
+    } else {
+        year as i32
+    })
 }
 
 fn at_time(day: NaiveDate, text: &str) -> Option<NaiveDateTime> {

@@ -60,7 +60,14 @@ impl<'a> Marker<'a> {
         };
         let (is_ordinal, is_traditional) = (modifiers.ends_with('o'), modifiers.ends_with('t'));
         let min = min.max(count.min(max.unwrap_or(count)));
-        max.is_none_or(|max| min <= max).then_some(Self { component, token, is_ordinal, is_traditional, min, max })
+        (min <= max.unwrap_or(min).min(MAX_WIDTH as usize)).then_some(Self {
+            component,
+            token,
+            is_ordinal,
+            is_traditional,
+            min,
+            max,
+        })
     }
 
     fn write(&self, moment: Moment) -> Result<String> {

@@ -1,5 +1,6 @@
 //! The atomic types and the functions of XPath 2.0, and those that come from XSLT and Service Bus.
 
+use baton_xml::effort;
 use baton_xml::xquery::{Input, Options, QueryError, Source, XQuery};
 
 fn run(text: &str) -> Result<String, QueryError> {
@@ -24,7 +25,7 @@ fn decimals_and_integers_stay_exact_or_fail() {
         ("9999999999999999999999999999 * 10", "FOAR0002"),
         ("1 div 0", "FOAR0001"),
         ("1e0 div 0, 1e6, 0.000001e0, xs:float(0.1) + 1, -0e0", "INF|1.0E6|0.000001|1.1|-0"),
-        ("round(-2.5), round-half-to-even(2.675e0, 2), round-half-to-even(1250, -2)", "-2|2.68|1200"),
+        ("round(-2.5), round-half-to-even(2.675e0, 2), round-half-to-even(1250, -2)", "-2|2.67|1200"),
     ]);
 }
 
@@ -83,13 +84,14 @@ fn functions_that_would_take_too_long_are_stopped() {
     for text in [
         format!(r"matches({}, '^(a|aa)+\1b')", many(100)),
         format!("replace({}, '.*z|a', '')", many(100_000)),
-        format!("matches({}, 'a[ab]{{9000}}c')", many(1_000_000)),
+        format!("matches({}, 'a[ab]{{9000}}c')", many(100_000)),
+        "matches('a', string-join(for $n in 1 to 999 return '[ -&#x10FFFF;]', ''), 'i')".to_owned(),
         many(10_000_000_000_u64),
     ] {
-        let error = run(&text).expect_err(&text);
-        assert!(error.message.contains("the limit of"), "{text}: {error}");
+        assert_eq!(effort::within(4_000_000, || run(&text).is_ok()), None, "{text}");
     }
-    assert_eq!(run(&format!("string-length(replace({}, 'a+?', 'bc'))", many(100_000))).as_deref(), Ok("200000"));
+    let linear = format!("string-length(replace({}, 'a+?', 'bc'))", many(100_000));
+    assert_eq!(effort::within(4_000_000, || run(&linear).ok()), Some(Some("200000".to_owned())));
 }
 
 #[test]
@@ -105,6 +107,7 @@ fn dates_are_written_by_pictures() {
     ] {
         assert_eq!(format(picture).as_deref(), Ok(expected));
     }
+    check(&[("format-date(current-date(), concat('[Y', fn-bea:pad-left('1', 70000, '0'), ']'))", "XTDE1340")]);
     check(&[("format-date(current-date(), '[H]')", "XTDE1350"), ("format-date(current-date(), '[Q]')", "XTDE1340")]);
 }
 
@@ -134,6 +137,7 @@ fn service_bus_functions_shape_text() {
     check(&[
         ("fn-bea:pad-left('42', 7, 'ab'), fn-bea:pad-right('é', 2), fn-bea:pad-left('abcd', 2)", "ababa42|é |ab"),
         ("fn-bea:trim(' a b '), fn-bea:trim-left(' a '), count(fn-bea:trim(()))", "a b|a |0"),
+        ("fn-bea:format-number(0.00012345, '00.0#E00')", "12.34E-05"),
         ("fn-bea:format-number(<a>1234.5</a>, '#,##0.00')", "1,234.50"),
         ("fn-bea:format-number(12345678901234567.89, '0.00')", "12345678901234567.89"),
         ("fn-bea:serialize(fn-bea:inlinedXML('<a><b>1 &amp;lt; 2</b></a>')/b)", "<b>1 &lt; 2</b>"),

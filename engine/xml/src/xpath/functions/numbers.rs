@@ -10,7 +10,8 @@ use crate::xpath::{EvalError, Item, Sequence};
 pub(super) static FUNCTIONS: &[Function] = &[
     function("abs", 1, 1, |a| Ok(a.numeric(0)?.as_ref().map(Atomic::abs).transpose()?.into())),
     function("round-half-to-even", 1, 2, |a| {
-        rounded(a, Rounding::HalfToEven, if a.has(1) { a.integer(1)? } else { 0 })
+        let rounding = if is_strict(a) { Rounding::HalfToEven } else { Rounding::HalfToEvenAsWritten };
+        rounded(a, rounding, if a.has(1) { a.integer(1)? } else { 0 })
     }),
     function("avg", 1, 1, |a| {
         let count = Atomic::from(a.values[0].len());
@@ -21,6 +22,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
 ];
 
 pub(super) fn rounded(arguments: &Arguments<'_>, rounding: Rounding, places: i64) -> Outcome {
+    arguments.fuel.burn(places.unsigned_abs().min(400) as usize)?;
     Ok(arguments.numeric(0)?.map(|number| number.rounded(rounding, places)).transpose()?.into())
 }
 

@@ -90,9 +90,49 @@ fn format_number(arguments: &Arguments<'_>) -> Outcome {
         return Ok(Sequence::Empty);
     };
     arguments.fuel.burn(16 + picture.len())?;
+    let invalid = |message| EvalError::new("FODF1310", message);
+    if picture.contains('\u{A4}') {
+        return Err(invalid(
+            "the currency sign stands for a server's own currency; write the symbol itself".to_owned(),
+        ));
+    }
+    let format = DecimalFormat { infinity: "\u{221E}".to_owned(), ..DecimalFormat::default() };
     let exact = value.as_decimal().filter(|&exact| number::from_double(value.number()) != Some(exact));
-    let text = DecimalFormat::default().format(value.number(), exact, &picture);
-    Ok(text.map_err(|message| EvalError::new("FODF1310", message))?.into())
+    // Java always writes the point of `.##` and of `#.`.
+    let picture = match (picture.strip_prefix(".#"), picture.strip_suffix('.')) {
+        (Some(rest), _) => format!(".0{rest}").into(),
+        (_, Some(rest)) if !rest.contains('.') => format!("{rest}'.'").into(),
+        _ => picture,
+    };
+    let text = match without_exponent(value.number(), &picture) {
+        Some((mantissa, picture)) => format.format(mantissa, None, &picture),
+        None => format.format(value.number(), exact, &picture),
+    };
+    let text = text.map_err(invalid)?;
+    arguments.fuel.burn(2 * text.len()).map(|()| text.into())
+}
+
+/// For a picture such as `0.00E0`: the mantissa, and a picture for it that has the exponent as plain text.
+fn without_exponent(number: f64, picture: &str) -> Option<(f64, String)> {
+    let (digits, after) = picture.split_once('E')?;
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let is_plain = whole == "#" || (!whole.is_empty() && whole.bytes().all(|b| b == b'0'));
+    if !is_plain
+        || !fraction.bytes().all(|b| matches!(b, b'0' | b'#'))
+        || !after.starts_with('0')
+        || picture.len() > 100
+    {
+        return None;
+    }
+    let suffix = after.trim_start_matches('0');
+    let written = format!("{number:.*e}", whole.len() + fraction.len() - 1);
+    let Some((mantissa, exponent)) = written.split_once('e') else {
+        return Some((number, format!("{digits}{suffix}")));
+    };
+    let shift = if number == 0.0 { 0 } else { whole.len() as i32 - 1 };
+    let (exponent, width) = (exponent.parse::<i32>().ok()? - shift, after.len() - suffix.len());
+    let picture = format!("{digits}'E{}{:0width$}'{suffix}", if exponent < 0 { "-" } else { "" }, exponent.abs());
+    Some((format!("{mantissa}e{shift}").parse().ok()?, picture))
 }
 
 fn trimmed(arguments: &Arguments<'_>, trim: fn(&str) -> &str) -> Outcome {

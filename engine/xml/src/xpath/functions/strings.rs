@@ -8,7 +8,7 @@ use super::{Arguments, CODEPOINT_COLLATION, Function, collated, function};
 use crate::atomic::{Atomic, Type};
 use crate::name::is_xml_char;
 use crate::xpath::eval::Outcome;
-use crate::xpath::{EvalError, Sequence};
+use crate::xpath::{EvalError, Item, Sequence};
 use crate::{excerpt, trim};
 
 pub(super) static FUNCTIONS: &[Function] = &[
@@ -34,7 +34,8 @@ pub(super) static FUNCTIONS: &[Function] = &[
         Ok(text.chars().map(|c| c as i64).collect())
     }),
     function("codepoints-to-string", 1, 1, |a| {
-        Ok(a.all(0, Type::Integer)?.iter().map(character).collect::<Outcome<String>>()?.into())
+        let number = |item: Item| a.fuel.burn(item.text_weight()).and_then(|()| item.convert(Type::Integer, a.dialect));
+        Ok(a.values[0].iter().map(|item| character(&number(item)?)).collect::<Outcome<String>>()?.into())
     }),
 ];
 

@@ -55,13 +55,14 @@ fn escape(arguments: &Arguments<'_>, is_kept: fn(u8) -> bool) -> Outcome {
 
 /// By RFC 3986. An absolute reference is left as it is.
 pub(crate) fn resolve(reference: &str, base: &str) -> Option<String> {
-    // People write spaces in the names of files.
-    let [escaped, base] = [reference, base].map(|text| text.replace(' ', "%20"));
-    let parsed = IriRef::parse(escaped.as_str()).ok()?;
+    // People write spaces in the names of files. They are kept, unless the rest has them escaped.
+    let escaped = [reference, base].map(|text| text.replace(' ', "%20"));
+    let parsed = IriRef::parse(escaped[0].as_str()).ok()?;
     if parsed.has_scheme() {
         return Some(reference.to_owned());
     }
-    parsed.resolve_against(&Iri::parse(base.as_str()).ok()?).ok().map(Iri::into_string)
+    let resolved = parsed.resolve_against(&Iri::parse(escaped[1].as_str()).ok()?).ok()?.into_string();
+    Some(if reference.contains("%20") || base.contains("%20") { resolved } else { resolved.replace("%20", " ") })
 }
 
 fn resolve_uri(arguments: &Arguments<'_>) -> Outcome {
