@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use baton_model::diagnostic::Diagnostic;
+use baton_model::{deployment::Definition, diagnostic::Diagnostic};
 
 use crate::{
     libraries::{self, Finder, Folders, Library},
@@ -90,7 +90,11 @@ fn check_processes(path: &Path, own: &Sources, finder: &Finder) -> Result<Verdic
     };
     Ok(match baton_languages::compile(&sources.bundle, &crate::connectors::syntaxes()) {
         Ok(deployment) => {
-            let names = Vec::from_iter(deployment.processes.iter().map(|definition| &*definition.process.name));
+            let names =
+                Vec::from_iter(deployment.processes.iter().map(|Definition { process, .. }| match process.dialect {
+                    Some(dialect) => format!("{} in the dialect {dialect}", process.name),
+                    None => process.name.to_string(),
+                }));
             (true, format!("{}{}: ok ({})\n", render(&sources, &deployment.warnings), path.display(), names.join(", ")))
         }
         Err(diagnostics) => (false, render(&sources, &diagnostics)),

@@ -32,6 +32,8 @@ struct Process {
     counts: BTreeMap<String, u64>,
     /// `compact` or `bpel`.
     language: &'static str,
+    /// Of WS-BPEL that is not plain standard: `openesb`, `ode` or `oracle`.
+    dialect: Option<&'static str>,
     deployed_at: DateTime,
     operations: Vec<Operation>,
 }
@@ -60,6 +62,7 @@ impl From<ProcessInfo> for Process {
                 Language::Compact => "compact",
                 Language::Bpel => "bpel",
             },
+            dialect: newest.process.dialect,
             deployed_at: Text(newest.deployed_at),
             operations: operations.collect(),
         }

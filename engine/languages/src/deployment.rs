@@ -13,13 +13,12 @@ use baton_model::{
     process::Recipient,
     starters,
 };
-use baton_xml::{Document, Node};
+use baton_xml::{Document, Node, SourceNode};
 
 use crate::{
     bpel::{
-        self,
-        descriptor::Descriptors,
-        document::{EXECUTABLE, ProcessDocument},
+        document::{EXECUTABLE, Edition},
+        project::Project,
     },
     compact::{self, connector::Syntaxes},
 };
@@ -32,8 +31,7 @@ pub fn compile(bundle: &Bundle, syntaxes: &Syntaxes) -> Result<Deployment, Vec<D
 /// With `only`, any other WS-BPEL process is there just as a partner of the one so named.
 fn build(bundle: &Bundle, only: Option<&str>, syntaxes: &Syntaxes) -> Result<Deployment, Vec<Diagnostic>> {
     let mut diagnostics = Diagnostics::default();
-    let (mut processes, mut standard, mut descriptors) = (Vec::new(), Vec::new(), Descriptors::default());
-    let mut files_by_name = HashMap::new();
+    let (mut processes, mut names, mut project) = (Vec::new(), Vec::new(), Project::default());
     for (file, content) in bundle.files_of(None) {
         let Some(root) = root_element(file, content, &mut diagnostics) else { continue };
         if root.is(library::NAMESPACE, "library") {
@@ -42,24 +40,20 @@ fn build(bundle: &Bundle, only: Option<&str>, syntaxes: &Syntaxes) -> Result<Dep
             diagnostics.error(file, root.position(), "misplacedLibrary", message);
         }
         if root.local_name() != "process" && root.namespace() != compact::NAMESPACE {
-            descriptors.read(file, &root, &mut diagnostics);
-            continue;
-        }
-        if let Some(name) = root.attribute("name")
-            && let Some(other) = files_by_name.insert(name.to_owned(), file)
-        {
-            let message = format!("{other} also defines a process named `{name}`; rename or remove one");
-            diagnostics.error(file, root.position(), "duplicateProcess", message);
-        }
-        match ProcessDocument::new(file, root.clone()) {
-            Some(source) => standard.push(source),
-            None if root.namespace() == compact::NAMESPACE => {
-                processes.extend(compact::compile(bundle, file, &root, syntaxes, &mut diagnostics));
-            }
-            None => diagnostics.error(file, root.position(), "unknownNamespace", unknown_namespace(root.namespace())),
+            project.add_other(file, &root, &mut diagnostics);
+        } else if Edition::of(&root).is_some() {
+            project.add_process(file, root);
+        } else if root.namespace() == compact::NAMESPACE {
+            names.extend(root.attribute("name").map(|name| (name.to_owned(), SourceNode::new(file, root.clone()))));
+            processes.extend(compact::compile(bundle, file, &root, syntaxes, &mut diagnostics));
+        } else {
+            diagnostics.error(file, root.position(), "unknownNamespace", unknown_namespace(root.namespace()));
         }
     }
-    processes.extend(bpel::compile::compile(bundle, standard, descriptors, only, &mut diagnostics));
+    let (more_names, more_processes) = project.compile(bundle, only, &mut diagnostics);
+    names.extend(more_names);
+    processes.extend(more_processes);
+    check_duplicates(names, &mut diagnostics);
     processes.sort_by(|one, other| one.process.file.cmp(&other.process.file));
     processes.iter_mut().for_each(|definition| bundle.complete(&mut definition.sources));
     if only.is_none() {
@@ -77,6 +71,17 @@ fn build(bundle: &Bundle, only: Option<&str>, syntaxes: &Syntaxes) -> Result<Dep
     match diagnostics.error_count() {
         0 => Ok(Deployment { processes, warnings: diagnostics.into_sorted() }),
         _ => Err(diagnostics.into_sorted()),
+    }
+}
+
+fn check_duplicates(mut names: Vec<(String, SourceNode)>, diagnostics: &mut Diagnostics) {
+    names.sort_by(|one, other| one.1.file.cmp(&other.1.file));
+    let mut files_by_name = HashMap::new();
+    for (name, SourceNode { file, node }) in names.iter().filter(|(name, _)| !name.is_empty()) {
+        if let Some(other) = files_by_name.insert(name, file) {
+            let message = format!("{other} also defines a process named `{name}`; rename or remove one");
+            diagnostics.error(file, node.position(), "duplicateProcess", message);
+        }
     }
 }
 

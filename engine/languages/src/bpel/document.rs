@@ -15,6 +15,8 @@ pub(super) use construct::ACTIVITIES;
 pub use construct::{Construct, Pattern};
 pub use selection::Selection;
 
+use super::dialect::Dialect;
+
 pub const EXECUTABLE: &str = baton_model::fault::BPEL_NAMESPACE;
 pub const DRAFT: &str = "http://schemas.xmlsoap.org/ws/2004/03/business-process/";
 pub const XPATH_1: &str = "urn:oasis:names:tc:wsbpel:2.0:sublang:xpath1.0";
@@ -42,7 +44,7 @@ pub fn is_bpel_namespace(namespace: &str) -> bool {
 
 /// Which member of the BPEL family a file is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
+pub enum Edition {
     Executable,
     /// The 2004 draft of WS-BPEL 2.0.
     Draft,
@@ -51,10 +53,10 @@ pub enum Dialect {
     Bpel4ws,
 }
 
-impl Dialect {
+impl Edition {
     /// `None` if the element is not a BPEL `process`.
     pub fn of(root: &Node) -> Option<Self> {
-        let dialect = match root.namespace() {
+        let edition = match root.namespace() {
             EXECUTABLE => Self::Executable,
             DRAFT => Self::Draft,
             "http://docs.oasis-open.org/wsbpel/2.0/process/abstract" => Self::Abstract,
@@ -62,7 +64,7 @@ impl Dialect {
             | "http://schemas.xmlsoap.org/ws/2002/07/business-process/" => Self::Bpel4ws,
             _ => return None,
         };
-        (root.local_name() == "process").then_some(dialect)
+        (root.local_name() == "process").then_some(edition)
     }
 }
 
@@ -117,7 +119,10 @@ type Names = HashMap<String, Node>;
 pub struct ProcessDocument {
     pub file: Arc<str>,
     pub root: Node,
-    pub dialect: Dialect,
+    pub edition: Edition,
+    pub dialect: &'static dyn Dialect,
+    /// The name under which it is deployed, if that is not its own.
+    pub alias: Option<String>,
     constructs: Vec<Node>,
     declared: HashMap<(Node, Kind), Names>,
     /// The scope of each `onEvent`.
@@ -125,19 +130,25 @@ pub struct ProcessDocument {
 }
 
 impl ProcessDocument {
-    /// `None` if `root` is not a BPEL `process` of any dialect.
-    pub fn new(file: &str, root: Node) -> Option<Self> {
-        let dialect = Dialect::of(&root)?;
+    /// `None` if `root` is not a BPEL `process` of any edition.
+    pub fn new(file: &str, root: Node, dialect: &'static dyn Dialect) -> Option<Self> {
+        let edition = Edition::of(&root)?;
         let constructs: Vec<_> = root.constructs().collect();
-        let (declared, associated) = Default::default();
-        let mut process = Self { file: file.into(), root, dialect, constructs: Vec::new(), declared, associated };
+        let (alias, declared, associated) = Default::default();
+        let mut process =
+            Self { file: file.into(), root, edition, dialect, alias, constructs: Vec::new(), declared, associated };
         for node in &constructs {
             process.declare_names_of(node);
         }
         Some(Self { constructs, ..process })
     }
 
+    /// As it is deployed.
     pub fn name(&self) -> &str {
+        self.alias.as_deref().unwrap_or_else(|| self.written_name())
+    }
+
+    pub fn written_name(&self) -> &str {
         self.root.token("name").unwrap_or_default()
     }
 

@@ -68,6 +68,7 @@ impl<'b> Importer<'b> {
     /// is taken, with a warning, from a file of the deployment that defines it.
     pub fn definitions(&self, process: &ProcessDocument, diagnostics: &mut Diagnostics) -> Definitions {
         let mut loader = Loader::new(self, diagnostics);
+        loader.dialect = process.dialect;
         for import in process.root.members_named("import") {
             loader.follow_later(process.origin(&import), "");
         }

@@ -1,9 +1,12 @@
-//! Standard WS-BPEL 2.0: a view on a process file, the documents that it imports, its static analysis and compiler,
-//! and its data at run time.
+//! WS-BPEL: a view on a process file, the documents that it imports, its static analysis and compiler, its data at
+//! run time, and the dialects of vendors.
 
 pub mod analysis;
 pub mod compile;
 pub mod data;
 pub mod descriptor;
+pub mod dialect;
 pub mod document;
 pub mod imports;
+pub mod project;
+pub mod vendors;

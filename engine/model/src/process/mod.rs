@@ -35,6 +35,8 @@ pub struct Process {
     pub name: Arc<str>,
     /// For people to see. How it runs is up to its `behaviours`.
     pub language: Language,
+    /// The vendor's dialect of that language, if any. It too is for people to see.
+    pub dialect: Option<&'static str>,
     pub behaviours: Behaviours,
     /// The source file's path inside its deployment.
     pub file: String,

@@ -44,7 +44,7 @@ impl Part {
     }
 }
 
-pub(crate) struct Pattern {
+pub struct Pattern {
     text: String,
     parts: Vec<Part>,
 }

@@ -2,7 +2,7 @@
 //! everything is exact to the nanosecond: further digits of a second are dropped.
 
 mod duration;
-pub(crate) mod java;
+pub mod java;
 mod moment;
 pub(crate) mod picture;
 

@@ -47,6 +47,9 @@ pub use value::{Value, number_to_string};
 
 pub const FUNCTIONS_NAMESPACE: &str = "http://www.w3.org/2005/xpath-functions";
 
+/// As the default namespace of elements, it makes a step without a prefix match its name in every namespace.
+pub const ANY_NAMESPACE: &str = "*";
+
 /// The work that one evaluation may do. A unit is about one node visited, or 16 bytes of text made.
 const FUEL: usize = 20_000_000;
 

@@ -9,7 +9,7 @@ mod run;
 
 use chrono::{DateTime, Utc};
 
-use crate::xpath::Value;
+use crate::xpath::{Call, Value};
 use crate::{
     Builder, Document, Method, Node, NodeKind, QName, Resolver, Serializer, SourceError, SourceNode, nesting, trim,
 };
@@ -18,6 +18,16 @@ use program::Program;
 use run::{Input, Produced, Run, Stack};
 
 pub const XSLT_NAMESPACE: &str = "http://www.w3.org/1999/XSL/Transform";
+
+/// Says whether the host has a function that a stylesheet calls, or why the call is refused.
+pub type Binder<'a> = dyn FnMut(&SourceNode, &Call<'_>) -> Result<bool, String> + 'a;
+
+/// Calls one of the host's functions.
+pub type Extensions<'a> = dyn Fn(&QName, &[Value]) -> Result<Value, String> + Sync + 'a;
+
+fn no_extensions(name: &QName, _: &[Value]) -> Result<Value, String> {
+    Err(format!("the function {name}() is not supported"))
+}
 
 /// A compiled stylesheet.
 pub struct Stylesheet {
@@ -49,8 +59,17 @@ pub struct Written {
 impl Stylesheet {
     /// Compiles a stylesheet. `resolve` supplies what `xsl:import`, `xsl:include` and `document()` refer to.
     pub fn compile(source: &SourceNode, resolve: &mut Resolver<'_>) -> Result<Self, SourceError> {
+        Self::compile_with(source, resolve, &mut |_, _| Ok(false))
+    }
+
+    /// As [`Stylesheet::compile`], with functions of the host, which [`Stylesheet::transform_with`] calls.
+    pub fn compile_with(
+        source: &SourceNode,
+        resolve: &mut Resolver<'_>,
+        bind: &mut Binder<'_>,
+    ) -> Result<Self, SourceError> {
         let root = Element::root(source.clone(), false);
-        Ok(Self { program: compile::compile(&root, resolve)?, root })
+        Ok(Self { program: compile::compile(&root, resolve, bind)?, root })
     }
 
     /// Transforms a document, or an element as the root of a document of its own. Parameters that the stylesheet
@@ -61,7 +80,17 @@ impl Stylesheet {
         parameters: &[(QName, Value)],
         now: Option<DateTime<Utc>>,
     ) -> Result<Output, SourceError> {
-        self.output(self.run(input, parameters, now)?.tree)
+        self.transform_with(input, parameters, now, &no_extensions)
+    }
+
+    pub fn transform_with(
+        &self,
+        input: &Node,
+        parameters: &[(QName, Value)],
+        now: Option<DateTime<Utc>>,
+        extensions: &Extensions<'_>,
+    ) -> Result<Output, SourceError> {
+        self.output(self.run(input, parameters, now, extensions)?.tree)
     }
 
     /// As [`Stylesheet::transform`], for a result that is to be sent or stored as text.
@@ -71,7 +100,7 @@ impl Stylesheet {
         parameters: &[(QName, Value)],
         now: Option<DateTime<Utc>>,
     ) -> Result<Written, SourceError> {
-        let Produced { tree, unescaped } = self.run(input, parameters, now)?;
+        let Produced { tree, unescaped } = self.run(input, parameters, now, &no_extensions)?;
         let serializer = self.serializer();
         let by_result = || if self.root.is_2() { Serializer::method_for(&tree.node()) } else { Method::Xml };
         let mut method = serializer.method.unwrap_or_else(by_result);
@@ -103,9 +132,11 @@ impl Stylesheet {
         node: &Node,
         parameters: &[(QName, Value)],
         now: Option<DateTime<Utc>>,
+        extensions: &Extensions<'_>,
     ) -> Result<Produced, SourceError> {
         let document = node.to_document().and_then(|document| self.program.strip_space(document));
-        let input = Input { top: document.map_err(|error| self.root.error(error))?.node(), parameters, now };
+        let input =
+            Input { top: document.map_err(|error| self.root.error(error))?.node(), parameters, now, extensions };
         match Run::transform(self, &input, Stack::CALLERS) {
             Err(failure) if failure.cause == run::Cause::Depth => {
                 nesting::on_deep_stack(|| Run::transform(self, &input, Stack::DEEP))

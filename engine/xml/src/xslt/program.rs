@@ -87,6 +87,7 @@ pub(super) enum Variable {
 pub(super) enum Callee {
     Declared(usize),
     BuiltIn(Function),
+    Extension,
 }
 
 /// The functions that XSLT adds to XPath.

@@ -5,7 +5,10 @@ use baton_model::wsdl::DataType;
 use baton_xml::Node;
 
 use super::context::Context;
-use crate::bpel::document::{Construct, Kind, Selection};
+use crate::bpel::{
+    dialect::Support,
+    document::{Construct, Kind, Selection},
+};
 
 pub(super) fn check(cx: &mut Context) {
     for node in cx.process.constructs() {
@@ -41,7 +44,10 @@ fn selection(cx: &mut Context, node: &Node) -> Option<DataType> {
         Selection::Variable { query } => {
             let name = node.token("variable")?;
             let mut data = cx.variable(node, name)?;
-            if let Some(part) = node.token("part") {
+            // A vendor's attribute may select something else of the variable, such as a header.
+            if node.attributes().any(|it| cx.process.dialect.extension(&it) == Support::Implemented) {
+                return None;
+            } else if let Some(part) = node.token("part") {
                 data = cx.part(node, name, &data, part)?;
             } else if query.is_some() && matches!(data, DataType::Message(_)) {
                 cx.error(node, "SA00032", format!("`{name}` holds a message, and a query reads one part; add `part`"));

@@ -8,7 +8,10 @@ use baton_model::{
 };
 use baton_xml::{Node, QName, SourceNode};
 
-use crate::bpel::document::{Kind, ProcessDocument, is_bpel_namespace};
+use crate::bpel::{
+    dialect::Support,
+    document::{Kind, ProcessDocument, is_bpel_namespace},
+};
 
 /// How many errors, and how many warnings, one process gets.
 const MOST_REPORTS: usize = 1000;
@@ -48,6 +51,11 @@ impl<'a> Context<'a> {
 
     /// Reports on an element of any file.
     pub fn report(&mut self, severity: Severity, at: &SourceNode, code: &'static str, message: impl Into<String>) {
+        let severity = match severity {
+            Severity::Error if let Some(eased) = self.process.dialect.severity(code, &at.node) => eased,
+            Severity::Error => return,
+            Severity::Warning => severity,
+        };
         let count = if severity == Severity::Error { &mut self.errors } else { &mut self.warnings };
         *count += 1;
         let (code, message) = match *count {
@@ -58,6 +66,24 @@ impl<'a> Context<'a> {
             _ => return,
         };
         self.diagnostics.add(severity, &at.file, at.node.position(), code, message);
+    }
+
+    /// Whether the dialect has an opinion on an attribute or element. A refusal is reported.
+    pub fn is_vendors(&mut self, node: &Node) -> bool {
+        let name = if node.is_element() {
+            format!("<{}>", node.qualified_name())
+        } else {
+            format!("`{}`", node.qualified_name())
+        };
+        self.settles(node, self.process.dialect.extension(node), &name)
+    }
+
+    /// Whether that is the last word on `what`. A refusal is reported.
+    pub fn settles(&mut self, at: &Node, support: Support, what: &str) -> bool {
+        if let Support::Refused(instead) = &support {
+            self.error(at, "vendorExtension", format!("{what} is not supported; {instead}"));
+        }
+        support != Support::Foreign
     }
 
     /// The way out for an unknown name: its likely spelling, or else `otherwise`.

@@ -55,7 +55,7 @@ fn compile(cx: &mut Context, at: &SourceNode) -> Option<XPath> {
         cx.report(Severity::Warning, at, "emptyExpression", message);
         return None;
     }
-    let compiled = XPath::compile(text.trim(), dialect, &|prefix| node.lookup_namespace(prefix));
+    let compiled = cx.process.dialect.xpath(text.trim(), dialect, &|prefix| node.lookup_namespace(prefix));
     compiled.map_err(|error| cx.report(Severity::Error, at, "invalidExpression", error.to_string())).ok()
 }
 
@@ -84,6 +84,9 @@ fn context_node(cx: &mut Context, node: &Node, xpath: &XPath) {
 
 fn variable(cx: &mut Context, node: &Node, reference: &QName) {
     if !reference.namespace.is_empty() {
+        if cx.settles(node, cx.process.dialect.variable(reference), &format!("the variable `{reference}`")) {
+            return;
+        }
         let message =
             format!("the variable `{reference}` is a vendor extension that is not supported; declare your own");
         return cx.error(node, "vendorExtension", message);
@@ -100,6 +103,9 @@ fn variable(cx: &mut Context, node: &Node, reference: &QName) {
 }
 
 fn function(cx: &mut Context, node: &Node, call: &Call) {
+    if cx.settles(node, cx.process.dialect.function(call), &format!("the function `{}`", call.name)) {
+        return;
+    }
     let (code, advice) = match &*call.name.local {
         _ if !is_bpel_namespace(&call.name.namespace) => ("vendorExtension", "it is an extension; use XPath's own"),
         "getVariableProperty" => return variable_property(cx, node, &call.arguments),

@@ -1,4 +1,4 @@
-//! Extensions (SA00009). Baton implements none, so each is refused or, where the standard allows, skipped by name.
+//! Extensions (SA00009). One that the dialect does not know is refused or, where the standard allows, skipped by name.
 
 use std::collections::HashSet;
 
@@ -12,7 +12,7 @@ pub(super) fn check(cx: &mut Context) {
     for extension in cx.all(&["extension"]) {
         let namespace = extension.token("namespace").unwrap_or_default();
         declared.insert(namespace);
-        if extension.is_set("mustUnderstand") {
+        if extension.is_set("mustUnderstand") && !cx.process.dialect.owns(namespace) {
             let message = format!(
                 "the extension `{namespace}` is not supported; remove it, or set mustUnderstand=\"no\" if the process \
                  is correct without it"
@@ -27,7 +27,9 @@ pub(super) fn check(cx: &mut Context) {
             "extensionActivity" | "extensionAssignOperation" => operation(cx, node, &declared),
             _ => {
                 for foreign in foreign_nodes(node) {
-                    if foreign.is_element()
+                    if cx.is_vendors(&foreign) {
+                        continue;
+                    } else if foreign.is_element()
                         && (foreign.namespace().is_empty() || is_bpel_namespace(foreign.namespace()))
                     {
                         wrong_namespace(cx, node, &foreign);
@@ -60,10 +62,15 @@ fn wrong_namespace(cx: &mut Context, parent: &Node, child: &Node) {
 }
 
 fn operation(cx: &mut Context, wrapper: &Node, declared: &HashSet<&str>) {
-    let Some(inner) = wrapper.elements().find(|child| child.namespace() != wrapper.namespace()) else {
+    let mut wrapped = wrapper.elements().filter(|child| child.namespace() != wrapper.namespace());
+    let Some(inner) = wrapped.next() else {
         let message = format!("{} needs an element of another namespace; add one or remove it", label(wrapper));
         return cx.error(wrapper, "missingElement", message);
     };
+    wrapped.for_each(|further| _ = cx.is_vendors(&further));
+    if cx.is_vendors(&inner) {
+        return;
+    }
     let name = inner.name();
     if declared.contains(inner.namespace()) {
         let message = format!("`{name}` is a vendor extension and does nothing here; use standard activities instead");

@@ -25,13 +25,13 @@ mod tests;
 use baton_model::{diagnostic::Diagnostics, wsdl::Definitions};
 use context::Context;
 
-use super::document::{Dialect, ProcessDocument};
+use super::document::{Edition, ProcessDocument};
 
 /// Checks a process against the definitions that [`Importer::definitions`](super::imports::Importer::definitions)
 /// found for it.
 pub fn check(process: &ProcessDocument, definitions: &Definitions, diagnostics: &mut Diagnostics) {
     let cx = &mut Context::new(process, definitions, diagnostics);
-    if let Some(refusal) = refusal(process.dialect) {
+    if let Some(refusal) = refusal(process.edition) {
         return cx.error(&process.root, "unsupportedDialect", refusal);
     }
     structure::check(cx);
@@ -49,14 +49,14 @@ pub fn check(process: &ProcessDocument, definitions: &Definitions, diagnostics: 
     start::check(cx, &order);
 }
 
-fn refusal(dialect: Dialect) -> Option<&'static str> {
-    match dialect {
-        Dialect::Executable | Dialect::Draft => None,
-        Dialect::Abstract => Some(
+fn refusal(edition: Edition) -> Option<&'static str> {
+    match edition {
+        Edition::Executable | Edition::Draft => None,
+        Edition::Abstract => Some(
             "this is an abstract process, which cannot run; fill in its opaque parts and give it the namespace \
              `http://docs.oasis-open.org/wsbpel/2.0/process/executable`",
         ),
-        Dialect::Bpel4ws => Some(
+        Edition::Bpel4ws => Some(
             "this is a BPEL4WS 1.1 or 1.0 process, and Baton runs WS-BPEL 2.0; convert it, starting with the \
              namespace, <switch> to <if>, <terminate> to <exit> and getVariableData() to $variable.part",
         ),

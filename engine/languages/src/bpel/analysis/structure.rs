@@ -7,7 +7,7 @@ use super::{
     context::{Context, label},
     grammar::{ACTIVITY, EXPRESSIONS, Need, Slot, production},
 };
-use crate::bpel::document::{ACTIVITIES, Construct, Dialect};
+use crate::bpel::document::{ACTIVITIES, Construct, Edition};
 
 const FLAGS: [&str; 11] = [
     "suppressJoinFailure",
@@ -64,6 +64,8 @@ fn attributes(cx: &mut Context, node: &Node, slots: &[Slot]) {
         let name = attribute.local_name();
         if slots.iter().any(|slot| slot.name == name) {
             value(cx, node, name, attribute.value().trim());
+        } else if cx.is_vendors(&attribute) {
+            continue;
         } else if LABELS.contains(&name) {
             cx.warning(node, "unknownAttribute", format!("<{element}> takes no `{name}`, so it is ignored; remove it"));
         } else {
@@ -175,7 +177,7 @@ fn content(cx: &mut Context, node: &Node) {
         "assign" if !has("copy") && !has("extensionAssignOperation") => {
             absent(cx, node, Need::Expected, "missingElement", "<copy>");
         }
-        "then" if cx.process.dialect != Dialect::Draft => {
+        "then" if cx.process.edition != Edition::Draft => {
             cx.warning(node, "unknownElement", "only drafts of the standard have <then>; put its activity in the <if>");
         }
         _ => {}

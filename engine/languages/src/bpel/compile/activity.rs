@@ -14,23 +14,36 @@ use crate::bpel::{
 
 impl Compiler<'_> {
     /// Compiles an activity or the process. After an error its node stays empty.
-    pub(super) fn activity(&mut self, element: &Node, parent: Option<NodeId>) -> NodeId {
+    pub fn activity(&mut self, element: &Node, parent: Option<NodeId>) -> NodeId {
         let kind = ACTIVITIES.into_iter().find(|kind| *kind == element.local_name()).unwrap_or("process");
         let id = self.builder.reserve(parent, kind, element.token("name"), element.position());
         let built = self.require(element, |compiler| {
             compiler.link_ends(element, id)?;
-            compiler.kind(element, id)
+            compiler.hooks.activity(compiler, element, id)
         });
         self.builder.fill(id, built.unwrap_or(Activity::Empty));
         id
     }
 
     /// The one activity inside a construct.
-    pub(super) fn body(&mut self, holder: &Node, parent: NodeId) -> Option<NodeId> {
+    pub fn body(&mut self, holder: &Node, parent: NodeId) -> Option<NodeId> {
         Some(self.activity(&holder.activity()?, Some(parent)))
     }
 
-    fn kind(&mut self, element: &Node, id: NodeId) -> Option<Activity> {
+    /// Compiles an activity as the standard has it, to a new node inside `id`. That keeps the links, and can then do
+    /// something around it. It is no longer shown by the activity's name.
+    pub fn inner(&mut self, element: &Node, id: NodeId) -> Option<NodeId> {
+        let outer = self.builder.node_mut(id);
+        let kind = std::mem::take(&mut outer.element);
+        outer.name = None;
+        let inner = self.builder.reserve(Some(id), kind, element.token("name"), element.position());
+        let built = self.kind(element, inner)?;
+        self.builder.fill(inner, built);
+        Some(inner)
+    }
+
+    /// What the standard has the node `id` do.
+    pub fn kind(&mut self, element: &Node, id: NodeId) -> Option<Activity> {
         Some(match element.local_name() {
             "process" | "scope" => self.scope(element, id)?,
             "sequence" => Activity::Sequence(self.children(element, id)),
@@ -122,7 +135,7 @@ impl Compiler<'_> {
     }
 
     /// The `for` or `until` inside an element.
-    pub(super) fn timer(&mut self, element: &Node) -> Option<Timer> {
+    pub fn timer(&mut self, element: &Node) -> Option<Timer> {
         match element.member("for") {
             Some(duration) => self.formula(&duration, Expression::duration).map(Timer::For),
             None => self.formula(&element.member("until")?, Expression::deadline).map(Timer::Until),

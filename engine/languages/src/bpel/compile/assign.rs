@@ -4,22 +4,19 @@ use baton_model::{
     process::{Activity, Changes, Expr},
     soap::shape::Shape,
 };
-use baton_xml::{
-    Node,
-    xpath::{Origin, SimpleStep},
-};
+use baton_xml::{Node, xpath::Origin};
 
-use super::{Compiler, content_model, literal};
+use super::{Compiler, literal};
 use crate::bpel::{
     data::{
         Draft,
-        copy::{Copy, Destination, FromSpec, Path},
+        copy::{Copy, Destination, FromSpec, Operation, Path},
         datum::Datum,
         endpoint::service_ref,
         expression::{Expression, Selector},
-        growth::Growth,
-        lvalue::{Lvalue, Variable},
+        lvalue::Variable,
     },
+    dialect::Support,
     document::{Construct, Kind, Selection},
 };
 
@@ -40,21 +37,24 @@ fn summary(end: &Node) -> String {
 }
 
 impl Compiler<'_> {
-    pub(super) fn assign(&mut self, element: &Node) -> Option<Activity> {
+    pub fn assign(&mut self, element: &Node) -> Option<Activity> {
         let (mut copies, mut lines, mut written) = (Vec::new(), Vec::new(), Vec::<Variable>::new());
-        for copy in element.members_named("copy") {
-            let (from, to) = (copy.member("from")?, copy.member("to")?);
-            copies.push(Copy {
-                keeps_name: copy.is_set("keepSrcElementName"),
-                ignores_missing: copy.is_set("ignoreMissingFromData"),
-                ..Copy::new(self.copy_source(&from)?, self.copy_destination(&to, &mut written)?)
+        let (hooks, namespace) = (self.hooks, element.namespace());
+        let children = element.elements().flat_map(|child| match child.is(namespace, "extensionAssignOperation") {
+            true => child.elements().filter(|inner| inner.namespace() != namespace).collect(),
+            false => vec![child],
+        });
+        for step in children.filter(|it| it.is(namespace, "copy") || hooks.extension(it) == Support::Implemented) {
+            copies.push(hooks.operation(self, &step, &mut written)?);
+            lines.push(match (step.local_name(), step.member("from"), step.member("to")) {
+                ("copy", Some(from), Some(to)) => format!("{} := {}", summary(&to), summary(&from)),
+                _ => step.qualified_name().to_string(),
             });
-            lines.push(format!("{} := {}", summary(&to), summary(&from)));
         }
         let schemas = if element.is_set("validate") { Some(self.schemas()?) } else { None };
         Some(Activity::Assign(Expr::new(&lines.join("\n"), move |env| {
             let mut draft = Draft::new(env);
-            copies.iter().try_for_each(|copy| copy.run(&mut draft))?;
+            copies.iter().try_for_each(|copy| copy(&mut draft))?;
             if let Some(schemas) = &schemas {
                 let mut changed = written.iter().filter(|variable| draft.has_changed(variable.id));
                 changed.try_for_each(|variable| variable.validate(&draft, schemas))?;
@@ -63,7 +63,17 @@ impl Compiler<'_> {
         })))
     }
 
-    pub(super) fn validate(&mut self, element: &Node) -> Option<Activity> {
+    pub fn copy(&mut self, copy: &Node, written: &mut Vec<Variable>) -> Option<Operation> {
+        let (hooks, from, to) = (self.hooks, copy.member("from")?, copy.member("to")?);
+        let copy = Copy {
+            keeps_name: copy.is_set("keepSrcElementName"),
+            ignores_missing: hooks.ignores_missing(copy),
+            ..Copy::new(hooks.source(self, &from)?, hooks.destination(self, &to, written)?)
+        };
+        Some(Box::new(move |draft| copy.run(draft)))
+    }
+
+    pub fn validate(&mut self, element: &Node) -> Option<Activity> {
         let names = element.token("variables")?;
         let variables =
             names.split_whitespace().map(|name| self.variable(element, name)).collect::<Option<Vec<_>>>()?;
@@ -74,18 +84,18 @@ impl Compiler<'_> {
         })))
     }
 
-    pub(super) fn initialiser(&mut self, declaration: &Node) -> Option<Expr<Changes>> {
+    pub fn initialiser(&mut self, declaration: &Node) -> Option<Expr<Changes>> {
         let (variable, from) = (self.declared.variables.get(declaration)?.clone(), declaration.member("from")?);
         let text = format!("${} := {}", variable.name, summary(&from));
         let to = variable.place(None).map_or(Destination::Message(variable), Destination::Whole);
-        let copy = Copy::new(self.copy_source(&from)?, to);
+        let copy = Copy::new(self.hooks.source(self, &from)?, to);
         Some(Expr::new(&text, move |env| {
             let mut draft = Draft::new(env);
             copy.run(&mut draft).map(|()| draft.into_changes())
         }))
     }
 
-    fn copy_source(&mut self, from: &Node) -> Option<FromSpec> {
+    pub fn copy_source(&mut self, from: &Node) -> Option<FromSpec> {
         Some(match Selection::of(from)? {
             Selection::Variable { query } => {
                 let variable = self.variable_in(from, "variable")?;
@@ -120,7 +130,7 @@ impl Compiler<'_> {
     }
 
     /// Adds the variable that it changes to `written`.
-    fn copy_destination(&mut self, to: &Node, written: &mut Vec<Variable>) -> Option<Destination> {
+    pub fn copy_destination(&mut self, to: &Node, written: &mut Vec<Variable>) -> Option<Destination> {
         let selection = Selection::of(to)?;
         let expression = if let Selection::Expression = selection { Some(self.expression(to)?) } else { None };
         let leading = expression.as_ref().and_then(|it| it.xpath.as_ref()?.leading_variable().cloned());
@@ -129,6 +139,7 @@ impl Compiler<'_> {
             None => self.variable_in(to, "variable"),
         };
         written.extend(variable.clone().filter(|variable| written.iter().all(|known| known.id != variable.id)));
+        let mut written_at = to.member("query").unwrap_or_else(|| to.clone());
         let (place, path) = match selection {
             Selection::PartnerLink => {
                 let link = self.source.resolve_attribute(to, Kind::PartnerLink, "partnerLink")?;
@@ -139,32 +150,21 @@ impl Compiler<'_> {
                 None => return variable.map(Destination::Message),
             },
             Selection::Property => {
-                let Selector { place, query } = self.property(&variable?, &to.qname("property")?)?.selector;
+                let (variable, name) = (variable?, to.qname("property")?);
+                written_at = self.alias_in(&variable, &name)?.query.clone().unwrap_or(written_at);
+                let Selector { place, query } = self.property(&variable, &name)?.selector;
                 (place, query.map(Path::Query))
             }
             _ => (self.place(to, &leading?)?, expression.filter(|it| !is_bare(it)).map(Path::Expression)),
         };
         Some(match path {
-            Some(path) => Destination::Inside { growth: self.growth(&place, &path), place, path: Box::new(path) },
+            Some(path) => {
+                let creates = self.hooks.creates_missing(to);
+                let growth =
+                    if creates { self.creation(&written_at, &place, &path) } else { self.growth(&place, &path) };
+                Destination::Inside { growth, place, path: Box::new(path) }
+            }
             None => Destination::Whole(place),
         })
-    }
-
-    /// How to make what a path names, if it is one of plain steps that the schema allows.
-    fn growth(&mut self, place: &Lvalue, path: &Path) -> Option<Growth> {
-        let (Path::Query(expression) | Path::Expression(expression)) = path;
-        let simple = expression.xpath.as_ref()?.simple_path()?;
-        let mut tests = simple.steps;
-        match (path, simple.origin, tests.first()) {
-            (Path::Query(_), Origin::Context, _) | (Path::Expression(_), Origin::Variable(_), _) => {}
-            (_, Origin::Root, Some(SimpleStep::Element(root, _))) if *root == place.item().root => _ = tests.remove(0),
-            _ => return None,
-        }
-        let to_text = tests.pop_if(|last| *last == SimpleStep::Text).is_some();
-        let steps = content_model::steps(&self.definitions.schemas, &place.item().data, tests)?;
-        let owner = self.builder.process()[place.variable].owner;
-        let marker = self.declared.growth_markers.entry(place.variable);
-        let marker = *marker.or_insert_with(|| self.builder.hidden_variable(&format!("{} grows", place.label), owner));
-        Some(Growth { marker, steps, to_text })
     }
 }

@@ -1,32 +1,49 @@
 //! What a schema says about the elements along a path: whether each may exist, and which siblings follow it.
 
 use baton_model::wsdl::{DataType, Schemas};
-use baton_xml::{Node, xpath::SimpleStep};
-
-use crate::bpel::data::growth::Step;
+use baton_xml::{Node, QName, xpath::SimpleStep};
 
 /// How many schema elements are read for one content model. Derivations may be circular.
 const MOST_PARTICLES: usize = 10_000;
 
-/// The steps of a path from the root of `data`; `None` if the schema rules one out.
-pub(super) fn steps(schemas: &Schemas, data: &DataType, tests: Vec<SimpleStep>) -> Option<Vec<Step>> {
+/// What the schema says of one step.
+#[derive(Default)]
+pub(super) struct Placing {
+    pub is_ruled_out: bool,
+    /// The name that its declaration gives the element.
+    pub name: Option<QName>,
+    /// The local names of the siblings that come after it.
+    pub followers: Vec<String>,
+}
+
+/// For each step of a path from the root of `data`.
+pub(super) fn placings(schemas: &Schemas, data: &DataType, tests: &[SimpleStep]) -> Vec<Placing> {
     let mut parent = match data {
         DataType::Element(name) => schemas.elements.get(name).map(|element| element.origin.node.clone()),
         other => schemas.types.get(other.name()).map(|found| found.origin.node.clone()),
     };
-    let mut steps = Vec::new();
-    for test in tests {
-        let mut followers = Vec::new();
-        if let (SimpleStep::Element(name, _), Some(children)) =
-            (&test, parent.take().and_then(|it| children(schemas, it)))
-        {
-            let index = children.iter().position(|child| declared_name(child) == &*name.local)?;
-            followers = children[index + 1..].iter().map(|child| declared_name(child).to_owned()).collect();
-            parent = Some(children[index].clone());
-        }
-        steps.push(Step { test, followers });
+    let place = |test: &SimpleStep| {
+        let (SimpleStep::Element(name, _), Some(children)) = (test, parent.take().and_then(|it| children(schemas, it)))
+        else {
+            return Placing::default();
+        };
+        let Some(index) = children.iter().position(|child| declared_name(child) == &*name.local) else {
+            return Placing { is_ruled_out: true, ..Placing::default() };
+        };
+        let followers = children[index + 1..].iter().map(|child| declared_name(child).to_owned()).collect();
+        parent = Some(children[index].clone());
+        Placing { is_ruled_out: false, name: qualified_name(schemas, &children[index]), followers }
+    };
+    tests.iter().map(place).collect()
+}
+
+fn qualified_name(schemas: &Schemas, element: &Node) -> Option<QName> {
+    let Some(local) = element.token("name") else { return element.qname("ref") };
+    let schema = element.ancestors().find(|node| node.local_name() == "schema")?;
+    if element.token("form").or_else(|| schema.token("elementFormDefault")) != Some("qualified") {
+        return Some(QName::new("", local));
     }
-    Some(steps)
+    Some(QName::new(&*schemas.roots.iter().find(|root| root.origin.node == schema)?.namespace, local))
 }
 
 fn declared_name(element: &Node) -> &str {

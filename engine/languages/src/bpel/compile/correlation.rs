@@ -19,7 +19,7 @@ use crate::bpel::{
 };
 
 #[derive(Clone)]
-pub(super) struct Set {
+pub struct Set {
     id: SetId,
     properties: Vec<QName>,
     /// For a set whose key is the `correlationId`: a hidden variable that keeps it for the messages that go out.
@@ -28,7 +28,7 @@ pub(super) struct Set {
 
 /// The correlations of one message of an activity.
 #[derive(Default)]
-pub(super) struct Correlations {
+pub struct Correlations {
     pub all: Vec<Correlation>,
     /// Those whose key is the `correlationId`, each with the variable that keeps it.
     pub carried: Vec<(VariableId, Correlation)>,
@@ -44,7 +44,7 @@ impl Correlations {
 }
 
 impl Compiler<'_> {
-    pub(super) fn declare_set(&mut self, declaration: &Node, owner: NodeId) -> Option<()> {
+    pub fn declare_set(&mut self, declaration: &Node, owner: NodeId) -> Option<()> {
         let (name, properties) = (declaration.token("name")?, declaration.qnames("properties"));
         let mut settings = self.settings.sets.iter().filter(|set| set.name == name);
         let remember = settings.clone().find_map(|set| set.remember);
@@ -60,7 +60,7 @@ impl Compiler<'_> {
         Some(())
     }
 
-    pub(super) fn correlations(
+    pub fn correlations(
         &mut self,
         elements: impl Iterator<Item = Node>,
         message: &Arc<MessageShape>,

@@ -18,7 +18,7 @@ use crate::bpel::{
 type ExchangeKey = (Node, Node, String);
 
 #[derive(Default)]
-pub(super) struct Declared {
+pub struct Declared {
     pub variables: HashMap<Node, Variable>,
     pub partners: HashMap<Node, Arc<Partner>>,
     /// The URLs that the deployment spells out. It is worked out again once another partner link is declared.
@@ -34,7 +34,7 @@ pub(super) struct Declared {
 }
 
 impl Compiler<'_> {
-    pub(super) fn declare_all(&mut self, scope: &Node, id: NodeId) -> Option<()> {
+    pub fn declare_all(&mut self, scope: &Node, id: NodeId) -> Option<()> {
         self.declared.scopes.insert(scope.clone(), id);
         match scope.parent() {
             Some(parent) if parent.local_name() == "forEach" => _ = self.declare_variable(&parent, "counterName", id),
@@ -53,7 +53,7 @@ impl Compiler<'_> {
         scope.listed("correlationSets").try_for_each(|set| self.declare_set(&set, id))
     }
 
-    pub(super) fn declare_variable(&mut self, declaration: &Node, attribute: &str, owner: NodeId) -> Option<Variable> {
+    pub fn declare_variable(&mut self, declaration: &Node, attribute: &str, owner: NodeId) -> Option<Variable> {
         let name = declaration.token(attribute)?;
         let shape = self.shapes.of(name, self.source.variable_type(declaration, self.definitions)?)?;
         let variable = Variable { id: self.builder.variable(name, owner), name: name.into(), shape };
@@ -61,19 +61,19 @@ impl Compiler<'_> {
         Some(variable)
     }
 
-    pub(super) fn variable(&self, at: &Node, name: &str) -> Option<Variable> {
+    pub fn variable(&self, at: &Node, name: &str) -> Option<Variable> {
         self.declared.variables.get(self.source.resolve(at, Kind::Variable, name)?).cloned()
     }
 
-    pub(super) fn variable_in(&self, at: &Node, attribute: &str) -> Option<Variable> {
+    pub fn variable_in(&self, at: &Node, attribute: &str) -> Option<Variable> {
         self.variable(at, at.token(attribute)?)
     }
 
-    pub(super) fn link(&self, at: &Node, name: &str) -> Option<LinkId> {
+    pub fn link(&self, at: &Node, name: &str) -> Option<LinkId> {
         self.declared.links.get(self.source.resolve(at, Kind::Link, name)?).copied()
     }
 
-    pub(super) fn plan_default_exchanges(&mut self) {
+    pub fn plan_default_exchanges(&mut self) {
         for activity in self.source.constructs() {
             if matches!(activity.local_name(), "receive" | "onMessage" | "onEvent")
                 && activity.attribute("messageExchange").is_none()
@@ -102,7 +102,7 @@ impl Compiler<'_> {
     }
 
     /// A `reply` passes over a default exchange on which nothing receives, since it can only mean one further out.
-    pub(super) fn exchange(&mut self, activity: &Node, operation: &str) -> Option<ExchangeId> {
+    pub fn exchange(&mut self, activity: &Node, operation: &str) -> Option<ExchangeId> {
         let key = match self.source.resolve_attribute(activity, Kind::MessageExchange, "messageExchange") {
             Some(declaration) => self.exchange_key(declaration.clone(), activity)?,
             None => {

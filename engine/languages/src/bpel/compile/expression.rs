@@ -1,10 +1,12 @@
 //! Expressions and queries, with every name in them resolved once.
 
-use baton_model::{Fault, process::Expr, soap::shape::Shape, wsdl::DataType};
-use baton_xml::{
-    Node, QName,
-    xpath::{Call, XPath},
+use baton_model::{
+    Fault,
+    process::Expr,
+    soap::shape::Shape,
+    wsdl::{DataType, PropertyAlias},
 };
+use baton_xml::{Node, QName, xpath::Call};
 
 use super::Compiler;
 use crate::bpel::{
@@ -14,20 +16,21 @@ use crate::bpel::{
         lvalue::{Lvalue, Variable},
         transform::Transform,
     },
+    dialect::Support,
     document::{name_argument, xpath_dialect},
 };
 
 type Evaluation<T> = fn(&Expression, &Draft) -> Result<T, Fault>;
 
-impl Compiler<'_> {
-    pub(super) fn formula<T: 'static>(&mut self, element: &Node, evaluate: Evaluation<T>) -> Option<Expr<T>> {
+impl<'a> Compiler<'a> {
+    pub fn formula<T: 'static>(&mut self, element: &Node, evaluate: Evaluation<T>) -> Option<Expr<T>> {
         let expression = self.expression(element)?;
         let text = expression.text.clone();
         Some(Expr::new(&text, move |env| evaluate(&expression, &Draft::new(env))))
     }
 
     /// The outer `None` is a failure, and the inner one an absent element.
-    pub(super) fn optional_formula<T: 'static>(
+    pub fn optional_formula<T: 'static>(
         &mut self,
         element: Option<Node>,
         evaluate: Evaluation<T>,
@@ -35,27 +38,33 @@ impl Compiler<'_> {
         element.map_or(Some(None), |element| self.formula(&element, evaluate).map(Some))
     }
 
-    pub(super) fn condition(&mut self, holder: &Node) -> Option<Expr<bool>> {
+    pub fn condition(&mut self, holder: &Node) -> Option<Expr<bool>> {
         self.formula(&holder.member("condition")?, Expression::boolean)
     }
 
-    pub(super) fn optional_query(&mut self, query: Option<&Node>) -> Option<Option<Expression>> {
+    pub fn optional_query(&mut self, query: Option<&Node>) -> Option<Option<Expression>> {
         query.map_or(Some(None), |query| self.expression(query).map(Some))
     }
 
     /// Compiles the text of an element or attribute.
-    pub(super) fn expression(&mut self, at: &Node) -> Option<Expression> {
+    pub fn expression(&mut self, at: &Node) -> Option<Expression> {
+        self.expression_of(at, &at.own_text())
+    }
+
+    /// Compiles any text as if it stood at an element or attribute.
+    pub fn expression_of(&mut self, at: &Node, text: &str) -> Option<Expression> {
         let dialect = xpath_dialect(self.source.language(at))?;
-        let text = at.own_text().trim().to_owned();
-        let (variables, properties, transforms) = Default::default();
-        let mut expression = Expression { text, xpath: None, dialect, variables, properties, transforms };
+        let text = text.trim().to_owned();
+        let (variables, properties, transforms, functions) = Default::default();
+        let mut expression = Expression { text, xpath: None, dialect, variables, properties, transforms, functions };
         if expression.text.is_empty() {
             return Some(expression);
         }
-        let xpath = XPath::compile(&expression.text, dialect, &|prefix| at.lookup_namespace(prefix)).ok()?;
+        let xpath = self.hooks.xpath(&expression.text, dialect, &|prefix| at.lookup_namespace(prefix)).ok()?;
         for name in xpath.variables() {
             let binding = match at.local_name() {
                 "joinCondition" => Binding::Link(self.link(at, &name.local)?),
+                _ if !name.namespace.is_empty() => Binding::Computed(self.hooks.bind_variable(self, at, name)?),
                 _ if expression.text.contains(&format!("${}/", name.local)) => Binding::Element(self.place(at, name)?),
                 _ => Binding::Typed(self.place(at, name)?),
             };
@@ -68,12 +77,17 @@ impl Compiler<'_> {
     }
 
     /// What `$variable` or `$variable.part` names.
-    pub(super) fn place(&self, at: &Node, reference: &QName) -> Option<Lvalue> {
+    pub fn place(&self, at: &Node, reference: &QName) -> Option<Lvalue> {
         let mut names = reference.local.splitn(2, '.');
         self.variable(at, names.next()?)?.place(names.next())
     }
 
     fn bind_call(&mut self, at: &Node, call: &Call, expression: &mut Expression) -> Option<()> {
+        if self.hooks.function(call) == Support::Implemented {
+            let bound = self.hooks.bind_function(self, &self.source.origin(at), call);
+            expression.functions.add(call, bound.map_err(|why| self.error(at, "invalidExpression", why)).ok()?);
+            return Some(());
+        }
         match (&*call.name.local, &call.arguments[..]) {
             ("getVariableProperty", &[Some(variable), Some(name)]) => {
                 let property = self.property(&self.variable(at, variable)?, &name_argument(at, name).ok()?)?;
@@ -95,13 +109,17 @@ impl Compiler<'_> {
         Some(())
     }
 
-    /// Where a variable keeps a property.
-    pub(super) fn property(&mut self, variable: &Variable, name: &QName) -> Option<Property> {
+    pub fn alias_in(&self, variable: &Variable, name: &QName) -> Option<&'a PropertyAlias> {
         let subject = match &variable.shape {
             Shape::Message(message) => DataType::Message(message.name.clone()),
             Shape::Item(item) => item.data.clone(),
         };
-        let alias = self.definitions.alias(name, &subject)?;
+        self.definitions.alias(name, &subject)
+    }
+
+    /// Where a variable keeps a property.
+    pub fn property(&mut self, variable: &Variable, name: &QName) -> Option<Property> {
+        let alias = self.alias_in(variable, name)?;
         let base = match self.definitions.properties.get(name)?.content.as_ref()? {
             data @ DataType::Type(name) if self.definitions.schemas.is_simple(name)? => self.shapes.base(data),
             _ => None,

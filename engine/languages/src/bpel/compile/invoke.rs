@@ -86,7 +86,7 @@ impl Calling {
 
 impl Compiler<'_> {
     /// Handlers written inside an `invoke` make a scope around it, which takes its name and its links.
-    pub(super) fn invoke(&mut self, element: &Node, id: NodeId) -> Option<Activity> {
+    pub fn invoke(&mut self, element: &Node, id: NodeId) -> Option<Activity> {
         let invoke = Activity::Invoke(Box::new(self.call(element)?));
         if element.fault_handlers().is_empty() && element.member("compensationHandler").is_none() {
             return Some(invoke);

@@ -1,4 +1,4 @@
-//! The compiler of standard WS-BPEL.
+//! The compiler of WS-BPEL. It knows the standard, and asks the [`Hooks`] of a dialect for anything else.
 //!
 //! It runs only on a process that static analysis has passed, so a name that does not resolve is rare, and simply makes
 //! its construct fail to compile. It walks the source in one order, which keeps ids stable.
@@ -9,6 +9,8 @@ mod content_model;
 mod correlation;
 mod declarations;
 mod expression;
+mod growth;
+mod hooks;
 mod invoke;
 mod literal;
 mod partners;
@@ -29,27 +31,33 @@ use baton_model::{
     deployment::Definition,
     destination::check_name,
     diagnostic::Diagnostics,
-    process::{Builder, Language, NodeId},
+    process::{Builder, Language, NodeId, Process},
     soap::{Service, shape::Shapes},
     wsdl::Definitions,
 };
 use baton_xml::Node;
+pub use hooks::Hooks;
 use unit::{Member, Unit};
 
-use super::{descriptor::Settings, document::ProcessDocument};
+use super::{
+    descriptor::Settings,
+    dialect::{Dialect, Standard},
+    document::ProcessDocument,
+};
 
 pub(crate) use unit::compile;
 
-struct Compiler<'a> {
-    unit: &'a Unit<'a>,
-    member: &'a Member,
-    source: &'a ProcessDocument,
-    definitions: &'a Definitions,
-    settings: &'a Settings,
-    diagnostics: &'a mut Diagnostics,
-    builder: Builder,
-    shapes: Shapes<'a>,
-    declared: declarations::Declared,
+pub struct Compiler<'a> {
+    pub unit: &'a Unit<'a>,
+    pub member: &'a Member,
+    pub source: &'a ProcessDocument,
+    pub hooks: &'static dyn Hooks,
+    pub definitions: &'a Definitions,
+    pub settings: &'a Settings,
+    pub diagnostics: &'a mut Diagnostics,
+    pub builder: Builder,
+    pub shapes: Shapes<'a>,
+    pub declared: declarations::Declared,
     resources: resources::Resources,
     services: Vec<Service>,
     /// The node of each scope, by the scope around it and its name.
@@ -57,20 +65,21 @@ struct Compiler<'a> {
     /// Each `compensateScope`, whose target may come later in the source.
     compensations: Vec<(NodeId, Node)>,
     /// Everything that the result depends on.
-    files: BTreeSet<Arc<str>>,
+    pub files: BTreeSet<Arc<str>>,
 }
 
 impl<'a> Compiler<'a> {
     fn new(unit: &'a Unit<'a>, member: &'a Member, diagnostics: &'a mut Diagnostics) -> Self {
-        let Member { source, definitions, settings } = member;
+        let Member { source, definitions, settings, hooks } = member;
         Self {
             unit,
             member,
             source,
+            hooks: *hooks,
             definitions,
             settings,
             diagnostics,
-            builder: Builder::new(source.name(), Language::Bpel, &source.file),
+            builder: Builder::new(source.name(), Language::Bpel, &source.file).with_behaviours(hooks.behaviours()),
             shapes: Shapes::new(definitions),
             declared: declarations::Declared::default(),
             resources: resources::Resources::default(),
@@ -97,12 +106,13 @@ impl<'a> Compiler<'a> {
         for file in &self.files {
             sources.insert(file, self.unit.bundle.get(file)?.clone()).ok()?;
         }
+        let dialect = Some(self.hooks.name()).filter(|name| *name != Standard.name());
         (self.diagnostics.error_count() == errors_before)
-            .then(|| Definition { process: self.builder.finish(), sources })
+            .then(|| Definition { process: Process { dialect, ..self.builder.finish() }, sources })
     }
 
     /// Passes on what a step built. If that is nothing and no error says why, it adds one.
-    fn require<T>(&mut self, element: &Node, step: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+    pub fn require<T>(&mut self, element: &Node, step: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         let errors_before = self.diagnostics.error_count();
         let built = step(self);
         if built.is_none() && self.diagnostics.error_count() == errors_before {
@@ -115,7 +125,11 @@ impl<'a> Compiler<'a> {
         built
     }
 
-    fn warning(&mut self, at: &Node, code: &'static str, message: String) {
+    pub fn error(&mut self, at: &Node, code: &'static str, message: String) {
+        self.diagnostics.error(&self.source.file, at.position(), code, message);
+    }
+
+    pub fn warning(&mut self, at: &Node, code: &'static str, message: String) {
         self.diagnostics.warning(&self.source.file, at.position(), code, message);
     }
 }

@@ -20,7 +20,7 @@ use crate::bpel::{
 };
 
 /// The SOAP ports of one role of a partner link.
-pub(super) struct Ports<'a> {
+pub struct Ports<'a> {
     /// The process's own, unless only a file that it does not import has such a port.
     pub definitions: &'a Definitions,
     pub ports: Vec<&'a Port>,
@@ -43,7 +43,7 @@ fn route(member: &Member, link: &str) -> String {
 }
 
 impl<'a> Compiler<'a> {
-    pub(super) fn ports(&mut self, member: &'a Member, link: &Node, role: &str) -> Option<Ports<'a>> {
+    pub fn ports(&mut self, member: &'a Member, link: &Node, role: &str) -> Option<Ports<'a>> {
         let port_type = &member.source.port_type(link, role, &member.definitions)?.name;
         let named = named(member, link, role);
         let search = |definitions: &'a Definitions| {
@@ -75,7 +75,7 @@ impl<'a> Compiler<'a> {
         })
     }
 
-    pub(super) fn note_headers(&mut self) {
+    pub fn note_headers(&mut self) {
         for link in self.member.partner_links() {
             for role in ["myRole", "partnerRole"] {
                 let bindings = self.ports(self.member, link, role).into_iter().flat_map(|ports| ports.bindings);
@@ -85,13 +85,13 @@ impl<'a> Compiler<'a> {
     }
 
     /// The URLs at which a process offers a partner link, the one that it hands out first.
-    pub(super) fn addresses(&self, member: &Member, link: &str, ports: &Ports) -> Vec<String> {
+    pub fn addresses(&self, member: &Member, link: &str, ports: &Ports) -> Vec<String> {
         let own = member.settings.of(link, "myRole").filter_map(|setting| setting.url.clone());
         own.chain(ports.ports.iter().filter_map(|port| port.address.clone())).filter(|it| soap::is_http(it)).collect()
     }
 
     /// The address in the endpoint reference of `myRole`.
-    pub(super) fn own_address(&mut self, at: &Node, link: &Node) -> Option<String> {
+    pub fn own_address(&mut self, at: &Node, link: &Node) -> Option<String> {
         let (name, ports) = (link.token("name")?, self.ports(self.member, link, "myRole")?);
         let address = self.addresses(self.member, name, &ports).into_iter().next();
         if address.is_none() {
@@ -104,7 +104,7 @@ impl<'a> Compiler<'a> {
         Some(address.unwrap_or_else(|| route(self.member, name)))
     }
 
-    pub(super) fn declare_partner_link(&mut self, link: &Node, owner: NodeId) -> Option<()> {
+    pub fn declare_partner_link(&mut self, link: &Node, owner: NodeId) -> Option<()> {
         let name = link.token("name")?;
         for role in ["myRole", "partnerRole"].into_iter().filter(|role| link.attribute(role).is_some()) {
             self.check_ports(link, role)?;
@@ -185,7 +185,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Warns of a partner link that is invoked, but that neither the deployment nor the process gives an address.
-    pub(super) fn check_assigned(&mut self, link: &Node) {
+    pub fn check_assigned(&mut self, link: &Node) {
         let mut targets = self.source.constructs().iter().filter(|node| node.local_name() == "to");
         if !targets.any(|to| self.source.resolve_attribute(to, Kind::PartnerLink, "partnerLink") == Some(link)) {
             let message = format!(
@@ -199,7 +199,7 @@ impl<'a> Compiler<'a> {
 
     /// The URLs that the deployment itself spells out: those that partner links are bound to, and those in a `from`,
     /// as a literal or as a string in an expression.
-    pub(super) fn written_addresses(&mut self) -> Arc<HashSet<String>> {
+    pub fn written_addresses(&mut self) -> Arc<HashSet<String>> {
         if let Some(known) = &self.declared.written_addresses {
             return known.clone();
         }
@@ -215,7 +215,7 @@ impl<'a> Compiler<'a> {
         self.declared.written_addresses.insert(Arc::new(addresses)).clone()
     }
 
-    pub(super) fn wire(&mut self, interaction: &Interaction, binding: Option<&Binding>) -> Option<Arc<Wire>> {
+    pub fn wire(&mut self, interaction: &Interaction, binding: Option<&Binding>) -> Option<Arc<Wire>> {
         let Interaction { port_type, operation, .. } = interaction;
         let bound = binding.and_then(|binding| binding.operation(&operation.name));
         let mut messages = bound.into_iter().flat_map(|bound| bound.input.iter().chain(&bound.output));

@@ -21,7 +21,7 @@ use crate::bpel::data::{
 };
 
 /// Makes the message that an activity sends.
-pub(super) struct Packing {
+pub struct Packing {
     to_parts: Vec<Copy>,
     message: Variable,
 }
@@ -35,7 +35,7 @@ impl Packing {
 }
 
 /// Stores the message that an activity receives.
-pub(super) struct Unpacking {
+pub struct Unpacking {
     message: Arc<MessageShape>,
     /// A message of one element and that element are held alike, so this may be either.
     whole: Option<VariableId>,
@@ -63,7 +63,7 @@ impl Unpacking {
 }
 
 impl Compiler<'_> {
-    pub(super) fn packing(&self, activity: &Node, attribute: &str, message: &Arc<MessageShape>) -> Option<Packing> {
+    pub fn packing(&self, activity: &Node, attribute: &str, message: &Arc<MessageShape>) -> Option<Packing> {
         if activity.attribute(attribute).is_some() {
             return Some(Packing { to_parts: Vec::new(), message: self.variable_in(activity, attribute)? });
         }
@@ -77,7 +77,7 @@ impl Compiler<'_> {
         Some(Packing { to_parts: to_parts.collect::<Option<_>>()?, message })
     }
 
-    pub(super) fn unpacking(&self, activity: &Node, attribute: &str, message: &Arc<MessageShape>) -> Option<Unpacking> {
+    pub fn unpacking(&self, activity: &Node, attribute: &str, message: &Arc<MessageShape>) -> Option<Unpacking> {
         let from_parts = activity.listed("fromParts").map(|part| {
             Some((message.index(part.token("part")?)?, self.variable_in(&part, "toVariable")?.place(None)))
         });

@@ -24,7 +24,7 @@ fn operation_name(activity: &Node) -> Option<Arc<str>> {
 }
 
 impl Compiler<'_> {
-    pub(super) fn pick(&mut self, element: &Node, id: NodeId) -> Option<Activity> {
+    pub fn pick(&mut self, element: &Node, id: NodeId) -> Option<Activity> {
         let (mut messages, mut alarms) = (Vec::new(), Vec::new());
         if element.local_name() == "receive" {
             messages.push((self.inbound(element, id)?, None));
@@ -38,7 +38,7 @@ impl Compiler<'_> {
         Some(Activity::Pick(Pick { messages, alarms }))
     }
 
-    pub(super) fn inbound(&mut self, element: &Node, node: NodeId) -> Option<InboundId> {
+    pub fn inbound(&mut self, element: &Node, node: NodeId) -> Option<InboundId> {
         let (interaction, name) = (self.source.interaction(element, self.definitions)?, operation_name(element)?);
         let message = self.shapes.message(interaction.operation.input.as_ref()?)?;
         self.offer(&name, &interaction)?;
@@ -75,7 +75,7 @@ impl Compiler<'_> {
         }))
     }
 
-    pub(super) fn reply(&mut self, element: &Node) -> Option<Activity> {
+    pub fn reply(&mut self, element: &Node) -> Option<Activity> {
         let port_type = self.source.interaction(element, self.definitions)?.port_type;
         let message = self.shapes.message(&self.source.sent_message(element, self.definitions)?.name)?;
         let fault = element.qname("faultName").map(|name| FaultName::new(&port_type.name.namespace, &name.local));
@@ -132,7 +132,7 @@ impl Compiler<'_> {
     }
 
     /// Hands the services to the process, and gives each operation its short name if that is unique.
-    pub(super) fn finish_services(&mut self) {
+    pub fn finish_services(&mut self) {
         let names: Vec<_> = self.builder.process().operations.iter().map(|it| Arc::clone(&it.name)).collect();
         for name in &names {
             let short = name.rsplit('/').next();

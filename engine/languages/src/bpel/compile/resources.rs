@@ -7,15 +7,19 @@ use baton_model::{
     location::{LIBRARY, library_of},
     nesting,
 };
-use baton_xml::{Document, Node, SourceError, SourceNode, schema::Schemas, xslt::Stylesheet};
+use baton_xml::{Document, Node, SourceError, SourceNode, schema::Schemas, xpath::Call, xslt::Stylesheet};
 
 use super::Compiler;
-use crate::bpel::imports::compile_schemas;
+use crate::bpel::{
+    data::{function::Functions, transform::Mapping},
+    dialect::Support,
+    imports::compile_schemas,
+};
 
-type Compiled = Arc<Result<Stylesheet, SourceError>>;
+pub type Compiled = Arc<Result<Mapping, SourceError>>;
 
 #[derive(Default)]
-pub(super) struct Resources {
+pub struct Resources {
     stylesheets: HashMap<String, Compiled>,
     schemas: Option<Result<Schemas, SourceError>>,
 }
@@ -23,7 +27,7 @@ pub(super) struct Resources {
 impl Compiler<'_> {
     /// The standard gives a missing or broken stylesheet a fault, so neither stops the deployment, unless the
     /// stylesheet is to come from a library.
-    pub(super) fn stylesheet(&mut self, at: &Node, location: &str) -> Option<Compiled> {
+    pub fn stylesheet(&mut self, at: &Node, location: &str) -> Option<Compiled> {
         let Some(file) = self.find_stylesheet(at, location) else {
             let lacking = self.unit.bundle.lacking_in_library(&self.source.file, location);
             if let Some(cause) = lacking.filter(|_| !nesting::is_lifted()) {
@@ -39,9 +43,10 @@ impl Compiler<'_> {
             return Some(Arc::clone(known));
         }
         let bundle = self.unit.bundle;
-        let mut lacks_import = false;
+        let (mut lacks_import, mut read, mut functions) = (false, Vec::new(), Functions::default());
+        let mut refuses_call = false;
         let mut open = |file: &str, content: &[u8]| {
-            self.files.insert(file.into());
+            read.push(Arc::from(file));
             let parsed = Document::parse(content).map(|document| SourceNode::new(file, document.root_element()));
             parsed.map_err(|error| SourceError { file: file.into(), position: error.position, message: error.message })
         };
@@ -51,11 +56,25 @@ impl Compiler<'_> {
                 lacks_import |= found.is_none() && bundle.lacking_in_library(from, location).is_some();
                 found.and_then(|(file, content)| open(file, content).ok())
             };
-            Stylesheet::compile(&main, resolve)
+            let bind = &mut |at: &SourceNode, call: &Call<'_>| {
+                let bound = match self.hooks.function(call) {
+                    Support::Implemented => self.hooks.bind_function(self, at, call),
+                    Support::Refused(instead) => {
+                        Err(format!("the function `{}` is not supported; {instead}", call.name))
+                    }
+                    Support::Cosmetic | Support::Foreign => return Ok(false),
+                };
+                refuses_call |= bound.is_err();
+                functions.add(call, bound?);
+                Ok(true)
+            };
+            Stylesheet::compile_with(&main, resolve, bind)
         });
+        let compiled = compiled.map(|stylesheet| Mapping { stylesheet, functions });
+        self.files.extend(read);
         if let Err(SourceError { file, position, message }) = &compiled {
             let message = format!("{message}; as it is, this stylesheet throws subLanguageExecutionFault");
-            let is_refused = (lacks_import || library_of(file).is_some()) && !nesting::is_lifted();
+            let is_refused = (lacks_import || refuses_call || library_of(file).is_some()) && !nesting::is_lifted();
             let severity = if is_refused { Severity::Error } else { Severity::Warning };
             self.diagnostics.add(severity, file, *position, "stylesheet", message);
         }
@@ -81,7 +100,7 @@ impl Compiler<'_> {
         Some(found.to_owned())
     }
 
-    pub(super) fn schemas(&mut self) -> Option<Schemas> {
+    pub fn schemas(&mut self) -> Option<Schemas> {
         let compiled =
             self.resources.schemas.get_or_insert_with(|| compile_schemas(self.definitions, self.unit.bundle));
         if let Err(SourceError { file, position, message }) = compiled {

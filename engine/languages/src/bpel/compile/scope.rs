@@ -33,7 +33,7 @@ fn enclosing_scope(element: &Node) -> Option<Node> {
 }
 
 impl Compiler<'_> {
-    pub(super) fn scope(&mut self, element: &Node, id: NodeId) -> Option<Activity> {
+    pub fn scope(&mut self, element: &Node, id: NodeId) -> Option<Activity> {
         self.declare_all(element, id)?;
         let initialised = element.listed("variables").filter(|variable| variable.member("from").is_some());
         let initialisers = initialised.map(|variable| self.initialiser(&variable)).collect::<Option<_>>()?;
@@ -56,12 +56,13 @@ impl Compiler<'_> {
     }
 
     /// A scope around `body`, with the fault, compensation and termination handlers of a scope or an `invoke`.
-    pub(super) fn handled(&mut self, element: &Node, id: NodeId, body: NodeId) -> Option<Scope> {
+    pub fn handled(&mut self, element: &Node, id: NodeId, body: NodeId) -> Option<Scope> {
         if let (Some(around), Some(name)) = (enclosing_scope(element), element.token("name")) {
             self.named_scopes.entry((around, name.to_owned())).or_insert(id);
         }
+        let handlers = element.fault_handlers();
         Some(Scope {
-            catches: element.fault_handlers().iter().map(|catch| self.catch(catch, id)).collect::<Option<_>>()?,
+            catches: handlers.iter().map(|it| self.hooks.catches(self, it, id)).collect::<Option<Vec<_>>>()?.concat(),
             compensation: element.member("compensationHandler").and_then(|handler| self.body(&handler, id)),
             termination: element.member("terminationHandler").and_then(|handler| self.body(&handler, id)),
             exit_on_standard_fault: element.inherited_flag("exitOnStandardFault"),
@@ -69,7 +70,7 @@ impl Compiler<'_> {
         })
     }
 
-    fn catch(&mut self, element: &Node, scope: NodeId) -> Option<NodeId> {
+    pub fn catch(&mut self, element: &Node, scope: NodeId) -> Option<NodeId> {
         let kind = if element.local_name() == "catch" { "catch" } else { "catchAll" };
         let id = self.builder.reserve(Some(scope), kind, None, element.position());
         let (mut fit, mut bind) = (None, None);
@@ -88,7 +89,7 @@ impl Compiler<'_> {
         Some(id)
     }
 
-    pub(super) fn throw(&mut self, element: &Node) -> Option<Activity> {
+    pub fn throw(&mut self, element: &Node) -> Option<Activity> {
         let name = fault_name(element)?;
         let variable = self.variable_in(element, "faultVariable");
         Some(Activity::Throw(Expr::new(element.token("faultName")?, move |env| {
@@ -98,7 +99,7 @@ impl Compiler<'_> {
         })))
     }
 
-    pub(super) fn resolve_compensations(&mut self) {
+    pub fn resolve_compensations(&mut self) {
         for (id, element) in mem::take(&mut self.compensations) {
             let target = self.require(&element, |compiler| {
                 let handler = element.lineage().find(|node| HANDLERS.contains(&node.local_name()))?;

@@ -8,7 +8,7 @@ use super::Compiler;
 use crate::bpel::descriptor::{SetSetting, Setting, report};
 
 impl Compiler<'_> {
-    pub(super) fn check_settings(&mut self) {
+    pub fn check_settings(&mut self) {
         let constructs = self.source.constructs();
         let mut queues = HashSet::new();
         for Setting { origin, partner_link, role, operation, destination, .. } in &self.settings.links {

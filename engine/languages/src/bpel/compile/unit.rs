@@ -9,7 +9,7 @@ use std::{
 use baton_model::{bundle::Bundle, deployment::Definition, diagnostic::Diagnostics, wsdl::Definitions};
 use baton_xml::{Node, QName};
 
-use super::Compiler;
+use super::{Compiler, Hooks};
 use crate::bpel::{
     analysis,
     descriptor::{Descriptors, Settings},
@@ -17,10 +17,11 @@ use crate::bpel::{
     imports::Importer,
 };
 
-pub(super) struct Member {
+pub struct Member {
     pub source: ProcessDocument,
     pub definitions: Arc<Definitions>,
     pub settings: Settings,
+    pub hooks: &'static dyn Hooks,
 }
 
 impl Member {
@@ -36,7 +37,7 @@ impl Member {
     }
 }
 
-pub(super) struct Unit<'b> {
+pub struct Unit<'b> {
     pub bundle: &'b Bundle,
     importer: Importer<'b>,
     everything: OnceCell<Definitions>,
@@ -59,7 +60,7 @@ impl Unit<'_> {
 /// Compiles the processes, or `only` the one of that name, for which the others are just partners.
 pub(crate) fn compile(
     bundle: &Bundle,
-    sources: Vec<ProcessDocument>,
+    sources: Vec<(ProcessDocument, &'static dyn Hooks)>,
     mut descriptors: Descriptors,
     only: Option<&str>,
     diagnostics: &mut Diagnostics,
@@ -68,7 +69,7 @@ pub(crate) fn compile(
     let mut unit =
         Unit { bundle, importer, everything: OnceCell::new(), members: Vec::new(), providers: HashMap::new() };
     let mut sound = Vec::new();
-    for (index, source) in sources.into_iter().enumerate() {
+    for (index, (source, hooks)) in sources.into_iter().enumerate() {
         let (is_wanted, errors_before) = (only.is_none_or(|name| name == source.name()), diagnostics.error_count());
         let mut unreported = Diagnostics::default();
         let definitions = unit.importer.definitions(&source, if is_wanted { diagnostics } else { &mut unreported });
@@ -76,7 +77,8 @@ pub(crate) fn compile(
             analysis::check(&source, &definitions, diagnostics);
             sound.extend((diagnostics.error_count() == errors_before).then_some(index));
         }
-        let member = Member { settings: descriptors.take(source.name()), source, definitions: Arc::new(definitions) };
+        let member =
+            Member { settings: descriptors.take(source.name()), source, definitions: Arc::new(definitions), hooks };
         for link in member.partner_links() {
             if let Some(port_type) = member.source.port_type(link, "myRole", &member.definitions) {
                 unit.providers.entry(port_type.name.clone()).or_default().push((index, link.clone()));

@@ -19,6 +19,11 @@ use super::{
     unusable,
 };
 
+/// One step of an `assign`.
+pub type Operation = Box<dyn Fn(&mut Draft) -> Result<(), Fault> + Send + Sync>;
+pub type Reader = Box<dyn Fn(&Draft) -> Result<Outcome, Fault> + Send + Sync>;
+pub type Writer = Box<dyn Fn(Datum, &mut Draft) -> Result<(), Fault> + Send + Sync>;
+
 pub struct Copy {
     pub from: FromSpec,
     pub to: Destination,
@@ -32,13 +37,21 @@ pub enum FromSpec {
     Expression(Expression),
     /// A literal, or the process's own endpoint reference.
     Fixed(Datum),
+    /// A vendor's form, with what a message calls it.
+    Other(String, Reader),
     Partner(Arc<Partner>),
 }
 
 pub enum Destination {
     Message(Variable),
     Whole(Lvalue),
-    Inside { place: Lvalue, path: Box<Path>, growth: Option<Growth> },
+    Inside {
+        place: Lvalue,
+        path: Box<Path>,
+        growth: Option<Growth>,
+    },
+    /// A vendor's form.
+    Other(Writer),
     Partner(Arc<Partner>),
 }
 
@@ -88,6 +101,7 @@ impl Copy {
             FromSpec::Message(variable) => return self.copy_message(variable, draft),
             FromSpec::Selector(selector) => self.selected(selector.select(draft)?, selector.label())?,
             FromSpec::Expression(expression) => self.selected(expression.evaluate(draft)?, &expression.text)?,
+            FromSpec::Other(label, read) => self.selected(read(draft)?, label)?,
             FromSpec::Fixed(datum) => Some(datum.clone()),
             FromSpec::Partner(partner) => Some(Datum::Element(partner.reference(draft)?)),
         };
@@ -96,6 +110,7 @@ impl Copy {
             Destination::Message(variable) => {
                 mismatch(format!("`{}` holds a whole message, and the source is not one; name a part", variable.name))
             }
+            Destination::Other(write) => write(datum, draft),
             Destination::Whole(place) => put(place, datum, self.keeps_name, draft),
             Destination::Inside { place, path, growth } => self.put_inside(place, path, growth.as_ref(), datum, draft),
             Destination::Partner(partner) => {

@@ -20,7 +20,7 @@ impl Datum {
         if let Content::Simple(_) = item.content { Self::Text(root.text()) } else { Self::Element(root) }
     }
 
-    pub(super) fn of(outcome: Outcome) -> Self {
+    pub fn of(outcome: Outcome) -> Self {
         match outcome {
             Outcome::Nodes(ref nodes) if let [node] = &nodes[..] => match node.kind() {
                 NodeKind::Element => Self::Element(node.clone()),
@@ -32,7 +32,7 @@ impl Datum {
         }
     }
 
-    pub(super) fn into_text(self) -> Result<String, Fault> {
+    pub fn into_text(self) -> Result<String, Fault> {
         match self {
             Self::Text(text) => Ok(text),
             Self::Element(element) if matches!(element.attribute_ns(XSI_NAMESPACE, "nil"), Some("true" | "1")) => {

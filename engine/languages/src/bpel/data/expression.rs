@@ -11,6 +11,7 @@ use chrono::{DateTime, Utc};
 
 use super::{
     Draft, fail,
+    function::{Function, Functions, Invocation},
     lvalue::{Lvalue, alone},
     transform::Transform,
 };
@@ -27,6 +28,7 @@ pub struct Expression {
     /// By the two arguments of `getVariableProperty`, as written.
     pub properties: Vec<([String; 2], Property)>,
     pub transforms: Vec<Transform>,
+    pub functions: Functions,
 }
 
 pub enum Binding {
@@ -35,6 +37,8 @@ pub enum Binding {
     Typed(Lvalue),
     /// Its element whatever its type, because a path starts from it.
     Element(Lvalue),
+    /// A vendor's variable.
+    Computed(Function),
 }
 
 /// A place, or what a query finds in it.
@@ -178,6 +182,7 @@ impl Surroundings<'_> {
         };
         Ok(Some(match binding {
             Binding::Link(link) => self.draft.env.is_some_and(|env| env.link(*link)).into(),
+            Binding::Computed(function) => self.invoke(function, &[])?,
             Binding::Typed(place) if let Content::Simple(base) = place.item().content => {
                 typed(place.text(self.draft)?, base, self.expression.dialect)
             }
@@ -185,8 +190,15 @@ impl Surroundings<'_> {
         }))
     }
 
+    fn invoke(&self, function: &Function, arguments: &[Outcome]) -> Result<Outcome, Fault> {
+        function(&Invocation { arguments, draft: Some(self.draft), execution: self.draft.execution() })
+    }
+
     fn function(&self, name: &QName, arguments: &[Outcome]) -> Result<Option<Outcome>, Fault> {
-        let Expression { properties, transforms, dialect, .. } = self.expression;
+        let Expression { properties, transforms, dialect, functions, .. } = self.expression;
+        if let Some(function) = functions.find(name, arguments) {
+            return self.invoke(function, arguments).map(Some);
+        }
         match (&*name.local, arguments) {
             ("getVariableProperty", [variable, property]) => {
                 let written = [variable.string(), property.string()];
@@ -197,7 +209,7 @@ impl Surroundings<'_> {
             }
             ("doXslTransform", [location, source, parameters @ ..]) => {
                 let transform = transforms.iter().find(|transform| transform.location == location.string());
-                transform.map(|transform| transform.apply(source, parameters, self.now())).transpose()
+                transform.map(|transform| transform.apply(source, parameters, self.draft.execution())).transpose()
             }
             _ => Ok(None),
         }

@@ -6,18 +6,20 @@ pub mod copy;
 pub mod datum;
 pub mod endpoint;
 pub mod expression;
+pub mod function;
 pub mod growth;
 pub mod key;
 pub mod lvalue;
 pub mod transform;
 
-use std::mem;
+use std::{cell::OnceCell, mem};
 
 use baton_model::{
     Fault, StandardFault, Value,
     process::{Changes, Env, VariableId},
 };
 use baton_xml::Edit;
+use function::Execution;
 
 /// The standard's anonymous message variable, which lives only in a [`Draft`].
 pub const ANONYMOUS: VariableId = VariableId(u32::MAX);
@@ -28,11 +30,16 @@ pub struct Draft<'a> {
     /// Absent for the query of an alias, which reads a message alone.
     env: Option<&'a dyn Env>,
     changes: Changes,
+    execution: OnceCell<Execution>,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(env: &'a dyn Env) -> Self {
-        Self { env: Some(env), changes: Vec::new() }
+        Self { env: Some(env), ..Self::default() }
+    }
+
+    pub fn execution(&self) -> Option<&Execution> {
+        self.env.map(|env| self.execution.get_or_init(|| Execution::new(env)))
     }
 
     pub fn get(&self, id: VariableId) -> Option<Value> {

@@ -4,26 +4,53 @@ use std::sync::Arc;
 
 use baton_model::{Fault, StandardFault};
 use baton_xml::{
-    QName, SourceError,
+    Node, QName, SourceError,
     xpath::Value as Outcome,
     xslt::{Output, Stylesheet},
 };
-use chrono::{DateTime, Utc};
 
-use super::fail;
+use super::{
+    fail,
+    function::{Execution, Functions, Invocation},
+};
+
+/// A stylesheet, with the vendor's functions that it calls.
+pub struct Mapping {
+    pub stylesheet: Stylesheet,
+    pub functions: Functions,
+}
+
+impl Mapping {
+    pub fn run(
+        &self,
+        source: &Node,
+        parameters: &[(QName, Outcome)],
+        execution: Option<&Execution>,
+    ) -> Result<Output, SourceError> {
+        self.stylesheet.transform_with(source, parameters, execution.map(|it| it.now), &|name, arguments| {
+            let function = self.functions.find(name, arguments).ok_or_else(|| format!("{name}() is not supported"))?;
+            function(&Invocation { arguments, draft: None, execution }).map_err(|fault| fault.message)
+        })
+    }
+}
 
 /// The calls in one expression that name one stylesheet.
 pub struct Transform {
     /// As written, like the first half of each of `parameters`.
     pub location: String,
     /// Absent if the deployment has no such file.
-    pub stylesheet: Option<Arc<Result<Stylesheet, SourceError>>>,
+    pub stylesheet: Option<Arc<Result<Mapping, SourceError>>>,
     pub parameters: Vec<(String, QName)>,
 }
 
 impl Transform {
     /// `arguments` are names and values in turn.
-    pub fn apply(&self, source: &Outcome, arguments: &[Outcome], now: Option<DateTime<Utc>>) -> Result<Outcome, Fault> {
+    pub fn apply(
+        &self,
+        source: &Outcome,
+        arguments: &[Outcome],
+        execution: Option<&Execution>,
+    ) -> Result<Outcome, Fault> {
         let location = &self.location;
         let Some(stylesheet) = self.stylesheet.as_deref() else {
             return fail(StandardFault::XsltStylesheetNotFound, format!("`{location}` is not in the deployment"));
@@ -42,7 +69,7 @@ impl Transform {
             Some((name.clone(), value.clone()))
         });
         let parameters: Vec<_> = parameters.collect();
-        match stylesheet.as_ref().map_err(Clone::clone).and_then(|sheet| sheet.transform(source, &parameters, now)) {
+        match stylesheet.as_ref().map_err(Clone::clone).and_then(|sheet| sheet.run(source, &parameters, execution)) {
             Ok(Output::Document(document)) => Ok(document.root_element().into()),
             Ok(Output::Text(text)) => Ok(text.into()),
             Ok(Output::Fragment(_)) => {

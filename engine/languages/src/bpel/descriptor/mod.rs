@@ -78,26 +78,40 @@ impl Settings {
 }
 
 #[derive(Default)]
-pub struct Descriptors(BTreeMap<String, Settings>);
+pub struct Descriptors {
+    processes: BTreeMap<String, Settings>,
+    /// Each `deployment` and `process` of a `baton.xml` that names a dialect.
+    dialects: Vec<SourceNode>,
+}
+
+pub fn is_ode_descriptor(root: &Node) -> bool {
+    root.local_name() == "deploy" && ode::NAMESPACES.contains(&root.namespace())
+}
 
 impl Descriptors {
     /// Reads a file if it is a descriptor.
     pub fn read(&mut self, file: &str, root: &Node, diagnostics: &mut Diagnostics) {
         let origin = SourceNode { file: file.into(), node: root.clone() };
-        if root.local_name() == "deploy" && ode::NAMESPACES.contains(&root.namespace()) {
+        if is_ode_descriptor(root) {
             ode::read(&origin, self, diagnostics);
         } else if root.namespace() == own::NAMESPACE || file.rsplit('/').next() == Some("baton.xml") {
             own::read(&origin, self, diagnostics);
         }
     }
 
+    /// The element that names the dialect of a process.
+    pub fn dialect_of(&self, process: &str) -> Option<&SourceNode> {
+        let naming = |name| self.dialects.iter().find(|at| at.node.token("name") == name);
+        naming(Some(process)).or_else(|| naming(None))
+    }
+
     pub fn take(&mut self, process: &str) -> Settings {
-        self.0.remove(process).unwrap_or_default()
+        self.processes.remove(process).unwrap_or_default()
     }
 
     /// Reports the entries that no process has taken.
     pub fn report_unused(&self, known: &[&str], diagnostics: &mut Diagnostics) {
-        for (name, settings) in &self.0 {
+        for (name, settings) in &self.processes {
             let hint = baton_model::diagnostic::nearest(name, known.iter().copied());
             let advice =
                 hint.map_or("add its file, or remove this entry".into(), |hint| format!("did you mean `{hint}`?"));
@@ -108,7 +122,7 @@ impl Descriptors {
     }
 
     fn entry(&mut self, name: &str, origin: SourceNode) -> &mut Settings {
-        let settings = self.0.entry(name.to_owned()).or_default();
+        let settings = self.processes.entry(name.to_owned()).or_default();
         settings.entries.push(origin);
         settings
     }

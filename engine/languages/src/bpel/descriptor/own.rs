@@ -14,9 +14,11 @@ pub(super) fn read(root: &SourceNode, descriptors: &mut Descriptors, diagnostics
         let message = format!("expected <deployment xmlns=\"{NAMESPACE}\">, found `{}`", root.node.name());
         return report(root, message, diagnostics);
     }
+    descriptors.dialects.extend(root.node.attribute("dialect").map(|_| root.clone()));
     let mut reader = Reader(diagnostics);
     for process in reader.children(root, &["process"]) {
-        let Some(name) = reader.attributes(&process, &["name"]) else { continue };
+        let Some(name) = reader.attributes(&process, &["name", "dialect"]) else { continue };
+        descriptors.dialects.extend(process.node.attribute("dialect").map(|_| process.clone()));
         let settings = descriptors.entry(name, process.clone());
         for child in reader.children(&process, &["provide", "invoke", "correlationSet"]) {
             reader.children(&child, &[]);

@@ -14,6 +14,7 @@ use baton_model::{
 use baton_xml::{QName, SourceNode};
 
 use super::{Importer, embedded_schemas, is_schema, is_wsdl};
+use crate::bpel::dialect::{BUILT_IN, Dialect, Standard};
 
 /// How many imports and includes one process may lead to.
 const MOST_REFERENCES: usize = 20_000;
@@ -53,6 +54,7 @@ pub(super) struct Loader<'a, 'b> {
     importer: &'a Importer<'b>,
     diagnostics: &'a mut Diagnostics,
     pub definitions: Definitions,
+    pub dialect: &'static dyn Dialect,
     located: VecDeque<Import>,
     /// Followed last, since a document found by location may supply the namespace.
     unlocated: VecDeque<Import>,
@@ -68,6 +70,7 @@ impl<'a, 'b> Loader<'a, 'b> {
             importer,
             diagnostics,
             definitions: Definitions::default(),
+            dialect: &Standard,
             located: VecDeque::new(),
             unlocated: VecDeque::new(),
             seen: HashSet::new(),
@@ -97,7 +100,9 @@ impl<'a, 'b> Loader<'a, 'b> {
         };
         if self.read(document, "") {
             let message = format!("`{name}` is defined in `{}`, which is not imported; add an <import>", document.file);
-            self.diagnostics.warning(&used_at.file, used_at.node.position(), "import", message);
+            if !document.file.starts_with(BUILT_IN) {
+                self.diagnostics.warning(&used_at.file, used_at.node.position(), "import", message);
+            }
             self.follow_all();
         }
     }
@@ -163,6 +168,9 @@ impl<'a, 'b> Loader<'a, 'b> {
             return Vec::new();
         }
         let candidates = self.candidates(import);
+        if !candidates.is_empty() && candidates.iter().all(|document| document.file.starts_with(BUILT_IN)) {
+            return candidates;
+        }
         let wanted = import.location().map(file_name);
         let named: Vec<_> = candidates.iter().filter(|c| Some(file_name(&c.file)) == wanted).cloned().collect();
         let supplied = import.wants_schema() && self.schema_namespaces.contains(namespace);
@@ -293,7 +301,10 @@ impl<'a, 'b> Loader<'a, 'b> {
     }
 
     fn error(&mut self, import: &Import, code: &'static str, message: String) {
-        self.diagnostics.error(&import.origin.file, import.origin.node.position(), code, message);
+        let SourceNode { file, node } = &import.origin;
+        if let Some(severity) = self.dialect.severity(code, node) {
+            self.diagnostics.add(severity, file, node.position(), code, message);
+        }
     }
 
     fn warning(&mut self, import: &Import, message: String) {

@@ -5,6 +5,7 @@ use strum::VariantArray;
 use super::Parser;
 use crate::NodeKind;
 use crate::name::is_name_start;
+use crate::xpath::ANY_NAMESPACE;
 use crate::xpath::ast::{Axis, AxisStep, Expr, NodeTest, Step};
 use crate::xpath::predicate::Predicate;
 use crate::xpath::scan::{Parsed, Scanner};
@@ -124,7 +125,9 @@ impl Parser<'_> {
             ("", "*") => None,
             ("*", "*") if start.is_strict() => return Err(start.expected("a name")),
             ("*", _) => start.require_2("`*:name`").map(|()| None)?,
-            _ if kind == NodeKind::Element => Some(self.element_namespace(prefix, start)?),
+            _ if kind == NodeKind::Element => {
+                Some(self.element_namespace(prefix, start)?).filter(|it| &**it != ANY_NAMESPACE)
+            }
             _ => Some(self.namespace(prefix, start)?),
         };
         Ok(NodeTest { kind: Some(kind), namespace, local: (local != "*").then(|| local.into()), further: None })

@@ -84,7 +84,7 @@ impl Compiler<'_, '_> {
     }
 
     /// A function that is guarded need not exist.
-    fn callee(&mut self, at: &Element, Call { name, arguments }: &Call<'_>) -> Compiled<Option<Callee>> {
+    fn callee(&mut self, at: &Element, call @ Call { name, arguments }: &Call<'_>) -> Compiled<Option<Callee>> {
         let (name, arity) = (*name, arguments.len());
         if let Ok(declared) = self.find(at, Kind::Function(arity), name) {
             return Ok(Some(Callee::Declared(declared.number)));
@@ -100,6 +100,7 @@ impl Compiler<'_, '_> {
                 return Ok(Some(Callee::BuiltIn(function)));
             }
             _ if is_known => format!("{name}() with {arity} arguments is not supported"),
+            _ if (self.bind)(at, call).map_err(|why| at.coded("XPST0017", why))? => return Ok(Some(Callee::Extension)),
             _ if is_guarded(at) => return Ok(None),
             _ if is_standard(name) && READERS.contains(&&*name.local) => {
                 format!("the function {}() is not supported, since a stylesheet reads only deployed XML", name.local)

@@ -11,20 +11,21 @@ mod vocabulary;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::XSLT_NAMESPACE;
 use super::element::{Compiled, Element, words};
 use super::pattern::test_priority;
 use super::program::{Binding, DEFAULT_MODE, KeyDefinition, Program, Rule, Template};
+use super::{Binder, XSLT_NAMESPACE};
 use crate::xpath::FUNCTIONS_NAMESPACE;
 use crate::xpath::ast::NodeTest;
 use crate::{NodeKind, QName, Resolver, XML_NAMESPACE, XSD_NAMESPACE, XSI_NAMESPACE, trim};
 use modules::Declaration;
 
-pub(super) fn compile(main: &Element, resolve: &mut Resolver<'_>) -> Compiled<Program> {
+pub(super) fn compile(main: &Element, resolve: &mut Resolver<'_>, bind: &mut Binder<'_>) -> Compiled<Program> {
     let declarations = modules::declarations(main, resolve)?;
     let mut compiler = Compiler {
         program: Program { modes: vec![Vec::new()], ..Program::default() },
         resolve,
+        bind: &mut |at, call| bind(at, call),
         declared: HashMap::new(),
         counts: HashMap::new(),
         modes: HashMap::new(),
@@ -80,6 +81,7 @@ struct Declared {
 struct Compiler<'a, 'r> {
     program: Program,
     resolve: &'a mut Resolver<'r>,
+    bind: &'a mut Binder<'a>,
     declared: HashMap<(Kind, QName), Declared>,
     /// How many of each kind have been announced.
     counts: HashMap<&'static str, usize>,

@@ -104,6 +104,12 @@ impl Environment for Scope<'_, '_> {
         let value = match found.ok_or_else(|| EvalError::UnknownFunction(name.clone()))?.2 {
             Callee::Declared(number) => self.run.call_function(number, arguments, &self.expression.at),
             Callee::BuiltIn(function) => self.run.built_in(function, &arguments, self.expression, focus, self.context),
+            Callee::Extension => {
+                let (fuel, call) = (self.run.fuel, self.run.input.extensions);
+                let values = arguments.into_iter().map(|it| it.into_value(fuel)).collect::<Outcome<Vec<_>>>()?;
+                let value = Sequence::from(call(name, &values).map_err(EvalError::Invalid)?);
+                return fuel.burn(value.first_text_weight()).map(|()| value);
+            }
         };
         self.keep(value)
     }

@@ -48,6 +48,7 @@ pub(super) struct Input<'a> {
     pub top: Node,
     pub parameters: &'a [(QName, Value)],
     pub now: Option<DateTime<Utc>>,
+    pub extensions: &'a super::Extensions<'a>,
 }
 
 pub(super) struct Produced {

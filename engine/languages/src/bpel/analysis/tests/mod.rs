@@ -62,7 +62,12 @@ fn analyse(files: &[(&str, &str)]) -> (Definitions, Vec<Diagnostic>) {
     for (path, text) in files {
         bundle.insert(path, text.to_string()).unwrap();
     }
-    let process = ProcessDocument::new(files[0].0, Document::parse_str(files[0].1).unwrap().root_element()).unwrap();
+    let process = ProcessDocument::new(
+        files[0].0,
+        Document::parse_str(files[0].1).unwrap().root_element(),
+        &crate::bpel::dialect::Standard,
+    )
+    .unwrap();
     let mut diagnostics = Diagnostics::default();
     let definitions = Importer::new(&bundle).definitions(&process, &mut diagnostics);
     super::check(&process, &definitions, &mut diagnostics);

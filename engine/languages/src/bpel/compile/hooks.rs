@@ -1,0 +1,70 @@
+//! Where a dialect steps into the compiler. Each default does what the standard says, so a dialect handles what is its
+//! own and hands the rest back, as the default does.
+
+use baton_model::process::{Activity, Behaviours, NodeId};
+use baton_xml::{Node, QName, SourceNode, xpath::Call};
+
+use super::Compiler;
+use crate::bpel::{
+    data::{
+        copy::{Destination, FromSpec, Operation},
+        function::Function,
+        lvalue::Variable,
+    },
+    dialect::{Dialect, Standard},
+    document::Construct,
+};
+
+pub trait Hooks: Dialect {
+    fn behaviours(&self) -> Behaviours {
+        Behaviours::default()
+    }
+
+    /// What the node `id` does, for an activity or the process. Its links are dealt with. To put something around
+    /// an activity, use [`Compiler::inner`].
+    fn activity(&self, compiler: &mut Compiler<'_>, element: &Node, id: NodeId) -> Option<Activity> {
+        compiler.kind(element, id)
+    }
+
+    /// The handlers that a `catch` or `catchAll` of `scope` becomes. Several let one take the engine's own faults.
+    fn catches(&self, compiler: &mut Compiler<'_>, element: &Node, scope: NodeId) -> Option<Vec<NodeId>> {
+        Some(vec![compiler.catch(element, scope)?])
+    }
+
+    /// A `copy`, or an implemented element of the vendor's in an `assign` or its `extensionAssignOperation`. It adds
+    /// the variables that it changes to `written`.
+    fn operation(&self, compiler: &mut Compiler<'_>, element: &Node, written: &mut Vec<Variable>) -> Option<Operation> {
+        compiler.copy(element, written)
+    }
+
+    fn source(&self, compiler: &mut Compiler<'_>, from: &Node) -> Option<FromSpec> {
+        compiler.copy_source(from)
+    }
+
+    fn destination(&self, compiler: &mut Compiler<'_>, to: &Node, written: &mut Vec<Variable>) -> Option<Destination> {
+        compiler.copy_destination(to, written)
+    }
+
+    /// Whether the path of a `to` creates what it names and does not find.
+    fn creates_missing(&self, _to: &Node) -> bool {
+        false
+    }
+
+    /// Whether a `copy` whose `from` selects nothing is skipped.
+    fn ignores_missing(&self, copy: &Node) -> bool {
+        copy.is_set("ignoreMissingFromData")
+    }
+
+    /// Binds a call that [`Dialect::function`] has as implemented, in an expression or in a stylesheet. The error says
+    /// what is wrong with it.
+    fn bind_function(&self, _: &mut Compiler<'_>, _at: &SourceNode, call: &Call<'_>) -> Result<Function, String> {
+        Err(format!("the function `{}` is not supported", call.name))
+    }
+
+    /// Binds a variable that [`Dialect::variable`] has as implemented, as a function without arguments.
+    fn bind_variable(&self, _: &mut Compiler<'_>, _at: &Node, _name: &QName) -> Option<Function> {
+        None
+    }
+}
+
+impl Hooks for Standard {}
