@@ -1,15 +1,12 @@
-//! Storage for a tree, and the append-only writer that the parser and the builder share.
-//! A node's subtree is the run of records from its own index up to its `end`.
+//! The append-only writer of a tree, which the parser and the builder share.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::gap::Gap;
-use super::revisions::Revisions;
-use super::{BuildError, Document, NodeKind, Position};
+use super::storage::{Binding, Name, Record, TOP, Tree, next_serial};
+use super::{BuildError, Document, NodeKind};
 use crate::name::XMLNS_NAMESPACE;
 use crate::{QName, XML_NAMESPACE, nesting};
 
@@ -17,140 +14,8 @@ use crate::{QName, XML_NAMESPACE, nesting};
 pub(super) const NO_NAMESPACE: u32 = 0;
 const XML_BINDING: u32 = 1;
 const XML_NAME: u32 = 1;
-/// The record after those of the document node and its declaration of `xml`.
-pub(super) const TOP: u32 = 2;
 pub(crate) const MAX_PREFIXES: usize = 1024;
-
-#[derive(Clone)]
-pub(super) struct Tree {
-    /// Orders nodes of different documents.
-    pub serial: u64,
-    /// To be read through [`Tree::record`], once the tree is built.
-    pub records: Vec<Record>,
-    pub gap: Gap,
-    /// How many bytes edits may still add before the tree is built anew. The first edit sets it.
-    pub room: Option<usize>,
-    /// The first edit sets it too.
-    pub revisions: Option<Box<Revisions>>,
-    pub names: Vec<Name>,
-    pub bindings: Vec<Binding>,
-    /// The node at [`TOP`] has no parent.
-    pub is_detached: bool,
-    pub base_uri: Option<Arc<str>>,
-    /// The source, followed by every value that is not a plain slice of it.
-    pub text: String,
-    source_length: usize,
-    milestones: OnceLock<Vec<Position>>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Record {
-    pub kind: NodeKind,
-    pub name: u32,
-    pub parent: u32,
-    pub end: u32,
-    /// Where the value starts in the text. An element keeps the index of its content here, and a namespace
-    /// declaration its binding.
-    pub start: u32,
-    pub length: u32,
-    pub offset: u32,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Name {
-    pub qname: QName,
-    pub binding: u32,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Binding {
-    pub prefix: Arc<str>,
-    pub uri: Arc<str>,
-}
-
-pub(crate) fn next_serial() -> u64 {
-    static SERIAL: AtomicU64 = AtomicU64::new(0);
-    SERIAL.fetch_add(1, Ordering::Relaxed)
-}
-
-impl Tree {
-    #[inline]
-    pub fn name(&self, record: Record) -> &QName {
-        &self.names[record.name as usize].qname
-    }
-
-    pub fn prefix(&self, record: Record) -> &str {
-        &self.bindings[self.names[record.name as usize].binding as usize].prefix
-    }
-
-    pub fn binding(&self, declaration: u32) -> &Binding {
-        &self.bindings[self.record(declaration).start as usize]
-    }
-
-    #[inline]
-    pub fn value(&self, record: Record) -> &str {
-        match record.kind {
-            NodeKind::Document | NodeKind::Element => "",
-            NodeKind::Namespace => &self.bindings[record.start as usize].uri,
-            _ => &self.text[record.start as usize..][..record.length as usize],
-        }
-    }
-
-    /// The records of a node's namespace declarations and attributes.
-    #[inline]
-    pub fn head(&self, index: u32) -> Range<u32> {
-        index + 1..self.content(index).start
-    }
-
-    #[inline]
-    pub fn content(&self, index: u32) -> Range<u32> {
-        let record = self.record(index);
-        match record.kind {
-            NodeKind::Document | NodeKind::Element => record.start..record.end,
-            _ => record.end..record.end,
-        }
-    }
-
-    /// The string value of a node that has no content but text, as most that are read have.
-    #[inline]
-    pub fn only_text(&self, index: u32) -> Option<&str> {
-        let content = self.content(index);
-        match content.len() {
-            0 => Some(self.value(self.record(index))),
-            1 => Some(self.record(content.start)).filter(|it| it.kind == NodeKind::Text).map(|it| self.value(it)),
-            _ => None,
-        }
-    }
-
-    #[inline]
-    pub fn string_value(&self, index: u32) -> Cow<'_, str> {
-        self.only_text(index).map_or_else(|| self.joined_text(index), Cow::Borrowed)
-    }
-
-    fn joined_text(&self, index: u32) -> Cow<'_, str> {
-        let records = self.content(index).map(|index| self.record(index));
-        let mut pieces = records.filter(|record| record.kind == NodeKind::Text).map(|record| self.value(record));
-        let mut text = Cow::Borrowed(pieces.next().unwrap_or_default());
-        pieces.for_each(|piece| text.to_mut().push_str(piece));
-        text
-    }
-
-    pub fn position(&self, offset: u32) -> Position {
-        let source = &self.text[..self.source_length];
-        let milestones = self.milestones.get_or_init(|| {
-            let passed = source.as_bytes().chunks(MILE).scan(Position::START, |position, mile| {
-                *position = position.after(mile);
-                Some(*position)
-            });
-            std::iter::once(Position::START).chain(passed).collect()
-        });
-        let offset = offset as usize;
-        milestones[offset / MILE].after(&source.as_bytes()[offset / MILE * MILE..offset])
-    }
-}
-
-/// The bytes between two positions that are kept. Counting from the start of a line is too slow for a file of one line.
-const MILE: usize = 128;
+const RECENT_BINDINGS: usize = 16;
 
 /// A value to store: a slice of the source, or new text.
 pub(super) enum Text<'a> {
@@ -160,6 +25,8 @@ pub(super) enum Text<'a> {
 
 pub(super) struct Arena {
     pub tree: Tree,
+    /// The size as text of the declarations that have added no binding, until a builder counts it.
+    pub repeated_bytes: usize,
     max_depth: usize,
     /// The innermost open element, or the document node.
     current: u32,
@@ -168,8 +35,8 @@ pub(super) struct Arena {
     scope: BTreeMap<Arc<str>, u32>,
     default_binding: u32,
     shadowed: Vec<(Arc<str>, Option<u32>)>,
-    /// Recently used names by hash. A miss only stores a name twice, so hostile names cannot slow it down.
-    recent_names: [u32; 256],
+    /// The last two names of each hash. A miss only stores a name twice, so hostile names cannot slow it down.
+    recent_names: [[u32; 2]; 256],
 }
 
 /// With room for what a small tree adds.
@@ -204,13 +71,14 @@ impl Arena {
         };
         let mut arena = Self {
             tree,
+            repeated_bytes: 0,
             max_depth: nesting::limit(),
             current: 0,
             open: Vec::new(),
             scope: BTreeMap::new(),
             default_binding: NO_NAMESPACE,
             shadowed: Vec::new(),
-            recent_names: [0; 256],
+            recent_names: [[0; 2]; 256],
         };
         arena.push(NodeKind::Namespace, XML_NAME, XML_BINDING, 0, 0);
         arena
@@ -241,16 +109,41 @@ impl Arena {
         self.scope.values().copied().chain([XML_BINDING]).find(|&binding| self.uri(binding) == uri)
     }
 
-    fn intern(&mut self, binding: u32, local: &str) -> u32 {
+    /// The number of a name that was used lately, or else the pair in which to note it.
+    #[inline]
+    fn recent(&self, binding: u32, local: &str) -> Result<u32, usize> {
         let hash = local.bytes().fold(binding, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x9E37_79B1));
-        let slot = &mut self.recent_names[(hash >> 24) as usize];
-        let known = &self.tree.names[*slot as usize];
-        if known.binding != binding || &*known.qname.local != local {
-            *slot = self.tree.names.len() as u32;
-            let namespace = self.tree.bindings[binding as usize].uri.clone();
+        let pair = (hash >> 24) as usize;
+        let is_it = |number: &u32| {
+            let known = &self.tree.names[*number as usize];
+            known.binding == binding && &*known.qname.local == local
+        };
+        self.recent_names[pair].into_iter().find(is_it).ok_or(pair)
+    }
+
+    /// The number of a name that was used lately, if its prefix has its namespace here.
+    #[inline]
+    pub fn known_name(&self, prefix: &str, name: &QName) -> Option<u32> {
+        let binding = self.lookup(prefix).filter(|binding| *self.uri(*binding) == *name.namespace)?;
+        self.recent(binding, &name.local).ok().filter(|_| !name.local.is_empty())
+    }
+
+    /// Opens an element that has a known name, and no declarations or attributes.
+    #[inline]
+    pub fn open_known(&mut self, name: u32) -> Result<(), BuildError> {
+        self.open(0)?;
+        self.tree.records[self.current as usize].name = name;
+        self.start_content();
+        Ok(())
+    }
+
+    fn intern(&mut self, binding: u32, local: &str) -> u32 {
+        self.recent(binding, local).unwrap_or_else(|pair| {
+            let (number, namespace) = (self.tree.names.len() as u32, self.tree.bindings[binding as usize].uri.clone());
             self.tree.names.push(Name { qname: QName::new(namespace, local), binding });
-        }
-        *slot
+            self.recent_names[pair] = [number, self.recent_names[pair][0]];
+            number
+        })
     }
 
     fn push(&mut self, kind: NodeKind, name: u32, start: u32, length: u32, offset: usize) {
@@ -310,10 +203,17 @@ impl Arena {
         if self.shadowed.len() >= MAX_PREFIXES {
             return Err(BuildError::TooManyNamespaces(MAX_PREFIXES));
         }
-        let binding = self.tree.bindings.len() as u32;
         let name = self.intern(NO_NAMESPACE, prefix);
         let prefix = self.tree.names[name as usize].qname.local.clone();
-        self.tree.bindings.push(Binding { prefix: prefix.clone(), uri: uri.into() });
+        // Siblings often declare the same. With one binding they share their names too.
+        let mut recent =
+            self.tree.bindings.iter().enumerate().skip(XML_BINDING as usize + 1).rev().take(RECENT_BINDINGS);
+        let known = recent.find(|(_, known)| known.prefix == prefix && &*known.uri == uri).map(|(number, _)| number);
+        let binding = known.unwrap_or(self.tree.bindings.len()) as u32;
+        match known {
+            Some(_) => self.repeated_bytes += prefix.len() + uri.len() + 4,
+            None => self.tree.bindings.push(Binding { prefix: prefix.clone(), uri: uri.into() }),
+        }
         self.shadowed.push((prefix.clone(), self.lookup(&prefix)));
         let is_bound = prefix.is_empty() || !uri.is_empty();
         self.bind(prefix, is_bound.then_some(binding));

@@ -93,8 +93,16 @@ impl Builder {
     }
 
     fn start(&mut self, name: &QName, prefix: Option<&str>) -> &mut Self {
+        self.step(&[], Self::flush);
+        // A name that the tree has needs no checks.
+        if let Some(prefix) = prefix.filter(|_| self.error.is_none())
+            && let Some(known) = self.arena.known_name(prefix, name)
+        {
+            self.bytes += name.local.len() + prefix.len() + 4;
+            (self.tag.is_pending, self.tag.known) = (true, Some(known));
+            return self;
+        }
         self.step(&[&name.local, prefix.unwrap_or_default()], |builder| {
-            builder.flush()?;
             check_name(prefix.unwrap_or_default(), &name.local)?;
             builder.tag.start(prefix, name);
             Ok(())
@@ -126,12 +134,21 @@ impl Builder {
     }
 
     fn pending(&mut self, added: &str) -> Result<&mut Tag, BuildError> {
-        if self.tag.is_pending { Ok(&mut self.tag) } else { Err(BuildError::Misplaced(excerpt(added))) }
+        if self.tag.is_pending {
+            Ok(self.tag.spelled_out(&self.arena))
+        } else {
+            Err(BuildError::Misplaced(excerpt(added)))
+        }
     }
 
     /// Whether the element just started has the attribute. `None` if it is too late to give it one.
     pub(crate) fn has_attribute(&self, name: &QName) -> Option<bool> {
-        self.tag.is_pending.then(|| self.tag.find_attribute(name).is_some())
+        self.tag.is_pending.then(|| self.tag.known.is_none() && self.tag.find_attribute(name).is_some())
+    }
+
+    /// Whether the element just started declares the prefix for another namespace.
+    pub(crate) fn has_other_namespace(&self, prefix: &str, uri: &str) -> bool {
+        self.tag.is_pending && self.tag.known.is_none() && self.tag.declared().any(|it| it.0 == prefix && it.1 != uri)
     }
 
     /// Whether no element is open.
@@ -201,6 +218,10 @@ impl Builder {
         if !self.tag.is_pending {
             return Ok(());
         }
+        if let Some(name) = self.tag.known.take() {
+            self.tag.is_pending = false;
+            return self.arena.open_known(name);
+        }
         let known = self.arena.tree.bindings.len();
         self.tag.store(&mut self.arena)?;
         self.count(0, known)
@@ -218,7 +239,7 @@ impl Builder {
 
     /// Counts the bytes, and checks and counts the bindings after those that were `known`.
     fn count(&mut self, bytes: usize, known: usize) -> Result<(), BuildError> {
-        self.bytes += bytes;
+        self.bytes += bytes + std::mem::take(&mut self.arena.repeated_bytes);
         for binding in &self.arena.tree.bindings[known..] {
             self.bytes += binding.prefix.len() + binding.uri.len() + 4;
             if let Some((_, c)) = name::forbidden_char(&binding.uri) {

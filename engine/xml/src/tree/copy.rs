@@ -1,6 +1,7 @@
 //! Copies nodes into a builder. What is inside an element has been checked before, so it goes from record to record.
 
-use super::arena::{Arena, NO_NAMESPACE, Text, Tree};
+use super::arena::{Arena, NO_NAMESPACE, Text};
+use super::storage::{Binding, Tree};
 use super::{BuildError, Builder, Node, NodeKind};
 
 impl Builder {
@@ -20,7 +21,9 @@ impl Builder {
             NodeKind::Document => node.children().fold(self, |own, child| own.copy_as(&child, keeps_unused, inherits)),
             NodeKind::Element => {
                 self.start_prefixed(node.prefix(), node.name());
-                self.tag.is_isolated = !inherits;
+                if !inherits {
+                    self.tag.spelled_out(&self.arena).is_isolated = true;
+                }
                 if keeps_unused {
                     self.copy_namespaces(node);
                 }
@@ -59,8 +62,16 @@ impl Builder {
 
     /// Onto a tag that has none yet.
     fn copy_namespaces(&mut self, element: &Node) -> &mut Self {
-        let bindings = element.enclosing_declarations().map(|declaration| element.tree.binding(declaration));
-        bindings.filter(|it| &*it.prefix != "xml").for_each(|it| self.tag.declare(&it.prefix, &it.uri));
+        let bindings = || {
+            let all = element.enclosing_declarations().map(|declaration| element.tree.binding(declaration));
+            all.filter(|it| &*it.prefix != "xml")
+        };
+        let is_in_scope = |it: &Binding| self.arena.lookup(&it.prefix).is_some_and(|at| *self.arena.uri(at) == *it.uri);
+        if self.tag.known.is_some() && bindings().all(is_in_scope) {
+            return self;
+        }
+        self.tag.spelled_out(&self.arena);
+        bindings().for_each(|it| self.tag.declare(&it.prefix, &it.uri));
         self.tag.drop_undeclarations();
         self
     }

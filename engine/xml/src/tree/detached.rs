@@ -3,7 +3,8 @@
 
 use std::sync::Arc;
 
-use super::arena::{Arena, TOP, next_serial};
+use super::arena::Arena;
+use super::storage::{TOP, next_serial};
 use super::{BuildError, Builder, Document, Node, NodeKind};
 use crate::{QName, XML_NAMESPACE, name};
 

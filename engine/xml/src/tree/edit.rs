@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
-use super::arena::{Name, Record, Tree, next_serial};
 use super::revisions::Revisions;
+use super::storage::{Name, Record, Tree, next_serial};
 use super::{BuildError, Builder, Document, MAX_BYTES, Node, NodeKind};
 use crate::{effort, name};
 

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::NodeKind;
-use super::arena::{Record, Tree};
+use super::storage::{Record, Tree};
 
 #[derive(Clone, Copy)]
 pub(super) struct Gap {

@@ -13,6 +13,7 @@ mod node;
 mod parse;
 mod prolog;
 mod revisions;
+mod storage;
 mod stored;
 mod tag;
 pub(crate) mod write;
@@ -20,13 +21,14 @@ pub(crate) mod write;
 use std::fmt;
 use std::sync::Arc;
 
-use arena::Tree;
-pub(crate) use arena::{MAX_PREFIXES, next_serial};
+pub(crate) use arena::MAX_PREFIXES;
 pub use build::{BuildError, Builder};
 pub use edit::Edit;
 pub(crate) use list::{NodeList, Places};
 pub use node::{Node, NodeKind};
 pub(crate) use revisions::{Move, Names, Reads};
+use storage::Tree;
+pub(crate) use storage::next_serial;
 pub(crate) use stored::Stored;
 pub use write::{escape_attribute, escape_text};
 

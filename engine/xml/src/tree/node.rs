@@ -9,7 +9,7 @@ use std::iter::successors;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::arena::{Record, TOP, Tree};
+use super::storage::{Record, TOP, Tree};
 use super::{Document, Position, write};
 use crate::name::{self, QName, QNameError};
 

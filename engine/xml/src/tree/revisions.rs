@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::arena::{Record, Tree, next_serial};
+use super::storage::{Record, Tree, next_serial};
 use super::{Node, NodeKind};
 
 /// How many edits are remembered, and how many changes of layout.

@@ -39,6 +39,28 @@ impl Node {
         self.stored(if are_attributes { self.tree.head(place) } else { self.tree.content(place) }, true)
     }
 
+    /// Makes it the handle of another node of its tree, which costs less than a new one. It must be no namespace node.
+    #[inline]
+    pub(crate) fn move_to(&mut self, place: u32) {
+        self.index = place;
+    }
+
+    /// The string value of the node that is stored at the place, if it has no content but text.
+    #[inline]
+    pub(crate) fn only_text_at(&self, place: u32) -> Option<&str> {
+        self.tree.only_text(place)
+    }
+
+    /// Itself and all that is in it, attributes too.
+    pub(crate) fn stored_subtree(&self) -> impl Iterator<Item = Stored<'_>> {
+        let all = self.places().map(|place| (place, self.tree.record(place)));
+        all.filter(|(_, record)| record.kind != NodeKind::Namespace).map(|(place, record)| Stored {
+            place,
+            kind: record.kind,
+            name: self.tree.name(record),
+        })
+    }
+
     pub(crate) fn stored_children(&self) -> impl Iterator<Item = Stored<'_>> {
         self.stored(self.content(), true)
     }

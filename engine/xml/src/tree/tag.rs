@@ -29,6 +29,8 @@ pub(super) struct Tag {
     pub is_pending: bool,
     /// The element does not inherit the namespaces around it.
     pub is_isolated: bool,
+    /// The number of its name, for as long as that says all there is to say. The rest is then out of date.
+    pub known: Option<u32>,
     text: String,
     prefix: Option<Span>,
     uri: Span,
@@ -61,7 +63,15 @@ impl Tag {
         (self.uri, self.local) = (self.keep(&name.namespace), self.keep(&name.local));
     }
 
-    fn declared(&self) -> impl Iterator<Item = (&str, &str)> {
+    /// Makes it ready to gain something.
+    pub fn spelled_out(&mut self, arena: &Arena) -> &mut Self {
+        if let Some(name) = self.known.take().map(|number| &arena.tree.names[number as usize]) {
+            self.start(Some(&arena.tree.bindings[name.binding as usize].prefix), &name.qname);
+        }
+        self
+    }
+
+    pub fn declared(&self) -> impl Iterator<Item = (&str, &str)> {
         self.namespaces.iter().map(|(prefix, uri)| (self.get(*prefix), self.get(*uri)))
     }
 

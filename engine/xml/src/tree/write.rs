@@ -77,12 +77,15 @@ impl<'t> Place<'t> {
         })
     }
 
+    #[inline]
     fn write_name(self, out: &mut String) {
-        let prefix = self.top.tree.prefix(self.top.tree.record(self.index));
+        let (tree, record) = (&*self.top.tree, self.top.tree.record(self.index));
+        let prefix = tree.prefix(record);
         if !prefix.is_empty() {
-            out.extend([prefix, ":"]);
+            out.push_str(prefix);
+            out.push(':');
         }
-        out.push_str(&self.name().local);
+        out.push_str(&tree.name(record).local);
     }
 }
 

@@ -141,7 +141,18 @@ pub(crate) enum FurtherTest {
 }
 
 impl NodeTest {
+    #[inline]
     pub fn matches(&self, node: &Node) -> bool {
+        if self.names_any() { self.kind.is_none_or(|kind| kind == node.kind()) } else { self.matches_name(node) }
+    }
+
+    /// Whether it asks for nothing but a kind.
+    #[inline]
+    pub fn names_any(&self) -> bool {
+        self.local.is_none() && self.namespace.is_none() && self.further.is_none()
+    }
+
+    fn matches_name(&self, node: &Node) -> bool {
         self.admits(node.kind(), node.name())
             && match self.further.as_deref() {
                 Some(FurtherTest::Root(test)) => {

@@ -47,10 +47,15 @@ impl<'a> Focus<'a> {
         }
     }
 
+    #[inline]
+    pub fn as_node(self) -> Option<&'a Node> {
+        if let Some(ContextItem::Node(node)) = self.item { Some(node) } else { None }
+    }
+
     pub fn node(self) -> Outcome<&'a Node> {
         match self.item {
             Some(ContextItem::Node(node)) => Ok(node),
-            _ => Err(self.item()?.is_not("a node as the context item").with_code("XPTY0020")),
+            _ => Err(self.item()?.is_not("a node").with_code("XPTY0020")),
         }
     }
 }

@@ -34,7 +34,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn eval(&mut self, expr: &Expr, focus: Focus<'_>) -> Outcome {
-        self.fuel.burn(2)?;
+        self.fuel.burn(1)?;
         match expr {
             Expr::Literal(atomic) => Ok(atomic.clone().into()),
             Expr::Variable(name) => self.variable(name),
@@ -73,10 +73,12 @@ impl<'a> Evaluator<'a> {
         self.eval(expr, focus)?.boolean()
     }
 
+    #[inline]
     pub fn local(&self, slot: usize) -> &Sequence {
         &self.locals[self.frame + slot]
     }
 
+    #[inline]
     pub fn bind(&mut self, slot: usize, value: Sequence) {
         // A function's frame is made whole beforehand. That of a lone expression grows.
         if self.frame + slot >= self.locals.len() {
@@ -117,6 +119,9 @@ impl<'a> Evaluator<'a> {
                     && call.only_counts() =>
             {
                 self.eval(base, focus).and_then(|items| self.call_ranked(call, items, rank))
+            }
+            [Expr::Local(slot)] if let one @ Sequence::One(_) = self.local(*slot) => {
+                self.run(call, std::slice::from_ref(one))
             }
             [only] => match self.eval(only, focus)? {
                 Sequence::List(list) => self.call_with_list(call, list),

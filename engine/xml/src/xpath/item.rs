@@ -16,6 +16,7 @@ pub enum Item {
 
 impl Item {
     /// What `string()` gives.
+    #[inline]
     pub fn string(&self) -> Cow<'_, str> {
         match self {
             Self::Node(node) => node.string_value(),
@@ -54,6 +55,7 @@ impl Item {
     }
 
     /// Its text, if it is an `xs:untypedAtomic` once it is atomized.
+    #[inline]
     pub(crate) fn untyped(&self) -> Option<Cow<'_, str>> {
         match self {
             Self::Node(node) if is_untyped(node) => Some(node.string_value()),
@@ -114,6 +116,7 @@ impl Item {
     }
 
     /// The work that reading its text costs.
+    #[inline]
     pub(crate) fn text_weight(&self) -> usize {
         match self {
             Self::Node(node) => node.text_weight(),

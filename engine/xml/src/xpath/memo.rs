@@ -16,6 +16,8 @@ use crate::tree::{Move, Places};
 
 /// When the entries come to more than this, they are all dropped.
 const MAX_BYTES: usize = 32 << 20;
+/// The same while a query runs, which may join several long lists. Its work bounds what it can keep.
+const MAX_BYTES_IN_QUERY: usize = 8 * MAX_BYTES;
 const ENTRY_BYTES: usize = 256;
 /// What looking for an answer costs.
 pub(super) const RECALL_FUEL: usize = 4;
@@ -71,8 +73,15 @@ pub(crate) enum Answer {
 #[derive(Default)]
 struct Memo {
     scopes: usize,
+    queries: usize,
     answers: HashMap<Question, (Answer, usize)>,
     bytes: usize,
+}
+
+impl Memo {
+    fn max_bytes(&self) -> usize {
+        if self.queries > 0 { MAX_BYTES_IN_QUERY } else { MAX_BYTES }
+    }
 }
 
 thread_local! {
@@ -80,12 +89,20 @@ thread_local! {
 }
 
 /// Lets the evaluations on this thread share their work on long lists, until the outermost scope is dropped.
-pub struct MemoScope(PhantomData<Rc<()>>);
+pub struct MemoScope {
+    is_query: bool,
+    on_one_thread: PhantomData<Rc<()>>,
+}
 
 impl MemoScope {
     pub fn open() -> Self {
         MEMO.with_borrow_mut(|memo| memo.scopes += 1);
-        Self(PhantomData)
+        Self { is_query: false, on_one_thread: PhantomData }
+    }
+
+    pub(crate) fn for_query() -> Self {
+        MEMO.with_borrow_mut(|memo| (memo.scopes, memo.queries) = (memo.scopes + 1, memo.queries + 1));
+        Self { is_query: true, on_one_thread: PhantomData }
     }
 }
 
@@ -93,8 +110,9 @@ impl Drop for MemoScope {
     fn drop(&mut self) {
         MEMO.with_borrow_mut(|memo| {
             memo.scopes -= 1;
-            if memo.scopes == 0 && memo.bytes > 0 {
-                *memo = Memo::default();
+            memo.queries -= usize::from(self.is_query);
+            if (memo.scopes == 0 && memo.bytes > 0) || memo.bytes > memo.max_bytes() {
+                (memo.answers, memo.bytes) = Default::default();
             }
         });
     }
@@ -122,7 +140,7 @@ pub(super) fn keep(question: Question, answer: Answer) {
     // One answer that is too large must not push out the lists that it is about.
     let bytes = (ENTRY_BYTES + bytes).min(MAX_BYTES / 4);
     MEMO.with_borrow_mut(|memo| {
-        if memo.bytes + bytes > MAX_BYTES {
+        if memo.bytes + bytes > memo.max_bytes() {
             (memo.answers, memo.bytes) = Default::default();
         }
         memo.bytes += bytes;

@@ -5,6 +5,7 @@
 
 pub(crate) mod arguments;
 pub(crate) mod ast;
+pub(crate) mod direct;
 mod environment;
 pub(crate) mod error;
 pub(crate) mod eval;

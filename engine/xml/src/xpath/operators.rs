@@ -137,8 +137,11 @@ fn compare_leniently(comparison: Comparison, a: &Item, b: &Item) -> Outcome<bool
     }
     compare(comparison, a, b).or_else(|error| {
         let is_string = |item: &Item| item.is_text() && item.untyped().is_none();
-        let converts = a.is_boolean() || b.is_boolean() || (comparison.is_equality() && (is_string(a) || is_string(b)));
-        if converts { compare_in_1(comparison, a, b) } else { Err(error) }
+        match () {
+            () if a.is_boolean() || b.is_boolean() => Ok(comparison.holds(a.boolean()?.partial_cmp(&b.boolean()?))),
+            () if comparison.is_equality() && (is_string(a) || is_string(b)) => compare_in_1(comparison, a, b),
+            () => Err(error),
+        }
     })
 }
 

@@ -49,6 +49,7 @@ impl Sequence {
         }
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         match self {
             Self::Empty => 0,
@@ -106,6 +107,7 @@ impl Sequence {
     }
 
     /// For a value that will be read many times.
+    #[inline]
     pub fn shared(self) -> Self {
         if let Self::Items(all, range) = &self
             && range.len() >= LONG
@@ -133,6 +135,7 @@ impl Sequence {
     }
 
     /// The effective boolean value.
+    #[inline]
     pub fn boolean(&self) -> Outcome<bool> {
         match self {
             Self::Empty => Ok(false),
@@ -199,13 +202,14 @@ impl Sequence {
     }
 
     pub fn into_items(self, fuel: &Fuel) -> Outcome<Vec<Item>> {
-        fuel.burn(self.len())?;
-        Ok(match self {
-            Self::Items(all, range) if range.len() == all.items.len() => {
-                Rc::try_unwrap(all).map_or_else(|all| all.items.clone(), |all| all.items)
+        match self {
+            // They were paid for when they were put together.
+            Self::Items(mut all, range) if range.len() == all.items.len() && Rc::strong_count(&all) == 1 => {
+                Ok(Rc::get_mut(&mut all).map(|all| std::mem::take(&mut all.items)).unwrap_or_default())
             }
-            other => other.iter().collect(),
-        })
+            Self::One(item) => Ok(vec![item]),
+            other => fuel.burn(other.len()).map(|()| other.iter().collect()),
+        }
     }
 
     pub fn into_nodes(self, fuel: &Fuel) -> Outcome<Vec<Node>> {

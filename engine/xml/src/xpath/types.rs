@@ -26,6 +26,7 @@ pub(crate) enum ItemType {
 }
 
 impl ItemType {
+    #[inline]
     pub fn matches(&self, item: &Item) -> bool {
         match (self, item) {
             (Self::Any, _) => true,
@@ -41,7 +42,11 @@ impl SequenceType {
         Parser::whole(text, context, |parser| parser.sequence_type())
     }
 
+    #[inline]
     pub fn matches(&self, value: &Sequence) -> bool {
+        if let Sequence::One(item) = value {
+            return self.count.contains(&1) && self.item.matches(item);
+        }
         self.count.contains(&value.len())
             && match (&self.item, value) {
                 (ItemType::Any, _) => true,
@@ -50,8 +55,9 @@ impl SequenceType {
             }
     }
 
+    #[inline]
     pub fn holds(&self, value: &Sequence, fuel: &Fuel) -> Outcome<bool> {
-        fuel.burn(if matches!(value, Sequence::Integers(..)) { 0 } else { value.len() / 2 })?;
+        fuel.burn(if matches!(value, Sequence::Integers(..)) { 1 } else { 1 + value.len() / 2 })?;
         Ok(self.matches(value))
     }
 

@@ -46,8 +46,8 @@ pub(crate) struct For {
     pub position: Option<usize>,
     pub declared: Option<SequenceType>,
     pub items: Expr,
-    /// An item for which this does not hold would give nothing, so an index may leave it out.
-    pub join: Option<Predicate>,
+    /// An item for which one of these does not hold would give nothing, so an index may leave it out.
+    pub joins: Vec<Predicate>,
 }
 
 #[derive(Clone)]
@@ -62,7 +62,8 @@ pub(crate) struct Quantified {
 pub(crate) struct Reused {
     pub id: u64,
     pub slots: Vec<usize>,
-    pub uses_focus: bool,
+    /// What of the focus it depends on: the context item, its root, or nothing.
+    pub context: Expr,
     pub expr: Expr,
 }
 

@@ -7,18 +7,19 @@ use crate::xpath::eval::{Evaluator, Focus, Outcome};
 use crate::xpath::{DynamicError, ERRORS_NAMESPACE, EvalError, Sequence};
 use crate::{NodeKind, Position};
 
+fn each_case<T>(cases: &[(Vec<T>, Expr)]) -> impl Iterator<Item = (&T, &Expr)> {
+    cases.iter().flat_map(|(tests, result)| tests.iter().map(move |test| (test, result)))
+}
+
 impl Evaluator<'_> {
     /// The branch to take.
     pub(crate) fn choose<'c>(&mut self, choice: &'c Choice, focus: Focus<'_>) -> Outcome<&'c Expr> {
-        let operand = self.eval(&choice.operand, focus)?;
         match &choice.branches {
-            Branches::If(then) if operand.boolean()? => return Ok(then),
+            Branches::If(then) if self.holds(&choice.operand, focus)? => return Ok(then),
             Branches::If(_) => {}
             Branches::Values(cases) => {
-                let operand = operand.atomize(self.fuel)?;
-                for (value, result) in
-                    cases.iter().flat_map(|(values, result)| values.iter().map(move |it| (it, result)))
-                {
+                let operand = self.eval(&choice.operand, focus)?.atomize(self.fuel)?;
+                for (value, result) in each_case(cases) {
                     match (&operand, self.eval(value, focus)?.atomize(self.fuel)?) {
                         (None, None) => return Ok(result),
                         (Some(operand), Some(value)) if operand.same(&value) => return Ok(result),
@@ -27,10 +28,11 @@ impl Evaluator<'_> {
                 }
             }
             Branches::Types(slot, cases) => {
-                self.bind(*slot, operand.clone());
-                for (case, result) in cases.iter().flat_map(|(types, result)| types.iter().map(move |it| (it, result)))
-                {
-                    if case.holds(&operand, self.fuel)? {
+                if !matches!(choice.operand, Expr::Local(own) if own == *slot) {
+                    self.eval(&choice.operand, focus).map(|operand| self.bind(*slot, operand))?;
+                }
+                for (case, result) in each_case(cases) {
+                    if case.holds(self.local(*slot), self.fuel)? {
                         return Ok(result);
                     }
                 }

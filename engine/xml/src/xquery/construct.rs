@@ -219,11 +219,11 @@ fn finish(tree: Box<Tree>, kind: NodeKind) -> Outcome {
 }
 
 fn computed_name(kind: NodeKind, value: Option<Atomic>, namespaces: &Bindings) -> Outcome<(Arc<str>, QName)> {
-    let text = match &value {
+    let (whole, text) = match &value {
         Some(Atomic::QName(name)) if kind != NodeKind::ProcessingInstruction => {
             return Ok((name.prefix.clone(), name.name.clone()));
         }
-        Some(Atomic::String(text, _) | Atomic::Untyped(text)) => trim(text),
+        Some(Atomic::String(text, _) | Atomic::Untyped(text)) => (text, trim(text)),
         _ => return Err(Sequence::from(value).is_not("a name")),
     };
     let invalid = |code, fault| EvalError::new(code, format!("the name `{}` {fault}", excerpt(text)));
@@ -231,10 +231,15 @@ fn computed_name(kind: NodeKind, value: Option<Atomic>, namespaces: &Bindings) -
         return Err(invalid("XQDY0041", "is not valid for a processing instruction"));
     }
     let (prefix, local) = crate::name::split(text).map_err(|_| invalid("XQDY0074", "is not a valid XML name"))?;
-    let bound = namespaces.iter().rfind(|(known, _)| &**known == prefix).map(|(_, uri)| uri.clone());
+    let binding = namespaces.iter().rfind(|(known, _)| &**known == prefix);
+    let bound = binding.map(|(_, uri)| uri.clone());
     match bound.filter(|uri| !uri.is_empty() && (kind == NodeKind::Element || !prefix.is_empty())) {
         None if !prefix.is_empty() => Err(invalid("XQDY0074", "has a prefix that is not declared")),
-        namespace => Ok((prefix.into(), QName::new(namespace.unwrap_or_default(), local))),
+        namespace => {
+            let local = if local.len() == whole.len() { whole.clone() } else { local.into() };
+            let prefix = binding.map(|(prefix, _)| prefix.clone()).unwrap_or_default();
+            Ok((prefix, QName::new(namespace.unwrap_or_default(), local)))
+        }
     }
 }
 

@@ -91,9 +91,10 @@ impl<'a> Evaluator<'a> {
 
     fn items_for(&mut self, each: &For, focus: Focus<'_>) -> Outcome {
         let items = self.eval(&each.items, focus)?;
-        let Some(join) = &each.join else { return Ok(items) };
-        // The condition that it comes from is still tested, and gives any error in its own time.
-        Ok(unless_invalid(self.by_plan(&items, join, usize::MAX, false))?.flatten().unwrap_or(items))
+        // The conditions that they come from are still tested, and give any error in their own time.
+        each.joins.iter().try_fold(items, |items, join| {
+            Ok(unless_invalid(self.by_plan(&items, join, usize::MAX, false))?.flatten().unwrap_or(items))
+        })
     }
 
     fn bind_item(&mut self, each: &For, items: &Sequence, index: usize) -> Outcome<()> {

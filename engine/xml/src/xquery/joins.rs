@@ -3,12 +3,10 @@
 //! In `for $b in B where $b/k = $a/k`, only the items of `B[k = $a/k]` can give anything. That predicate has the plan of
 //! any other lookup. `B` is kept for as long as its variables keep their values, and its index with it.
 
-use super::ast::{Branches, For, Reused};
+use super::ast::{Branches, For};
+use super::reuse::{is_repeatable, reused, slots_of};
 use crate::atomic::Comparison;
-use crate::tree::next_serial;
-use crate::xpath::Sequence;
 use crate::xpath::ast::{Expr, Operator};
-use crate::xpath::eval::{Evaluator, Focus, Outcome};
 use crate::xpath::predicate::{Plan, Predicate, operands};
 
 /// A larger condition is not copied to look for a join in it.
@@ -22,24 +20,20 @@ pub(super) fn guard(body: &Expr) -> Option<&Expr> {
 }
 
 impl For {
-    /// Takes a join from a condition without which no item gives anything. `first_own` is the first slot that its own
+    /// Takes the joins from a condition without which no item gives anything. `first_own` is the first slot that its own
     /// expression binds.
     pub(super) fn join_on(&mut self, condition: &Expr, first_own: usize) {
         let mut parts = 0;
         condition.walk(true, &mut |_, _| parts += 1);
-        if self.join.is_some() || self.position.is_some() || self.declared.is_some() || parts > MAX_PARTS {
+        if self.position.is_some() || self.declared.is_some() || parts > MAX_PARTS {
             return;
         }
-        self.join = operands(condition.bare().clone(), Operator::And).into_iter().find_map(|term| self.predicate(term));
-        if self.join.is_some() && is_repeatable(&self.items) {
-            let expr = std::mem::replace(&mut self.items, Expr::EMPTY);
-            let mut slots = Vec::new();
-            expr.walk(true, &mut |part, _| match part {
-                Expr::Local(slot) if *slot < first_own => slots.push(*slot),
-                _ => {}
-            });
-            self.items =
-                Expr::Reused(Box::new(Reused { id: next_serial(), slots, uses_focus: expr.uses_focus(), expr }));
+        let terms = operands(condition.bare().clone(), Operator::And);
+        self.joins.append(&mut terms.into_iter().filter_map(|term| self.predicate(term)).collect());
+        let is_kept = matches!(self.items.bare(), Expr::Local(_) | Expr::Global(_) | Expr::Reused(_));
+        if !self.joins.is_empty() && !is_kept && is_repeatable(&self.items) {
+            let items = std::mem::replace(&mut self.items, Expr::EMPTY);
+            self.items = reused(slots_of(&items, |slot| slot < first_own), items);
         }
     }
 
@@ -54,7 +48,7 @@ impl For {
         let is_known_before =
             |side: &Expr| !side.has(|part, _| matches!(part, Expr::Local(slot) if *slot >= self.slot));
         let (mut key, wanted) = if is_known_before(&right) { (left, right) } else { (right, left) };
-        if !is_known_before(&wanted) || key.uses_focus() || wanted.uses_focus() || !is_repeatable_part(&wanted) {
+        if !is_known_before(&wanted) || key.uses_focus() || wanted.uses_focus() || !ignores_focus(&wanted) {
             return None;
         }
         as_context(&mut key, self.slot);
@@ -69,6 +63,10 @@ fn as_context(expr: &mut Expr, slot: usize) {
     match expr {
         Expr::Local(found) if *found == slot => *expr = Expr::Context,
         Expr::Path(inner, _) | Expr::Filter(inner, _) | Expr::Typed(inner, ..) => as_context(inner, slot),
+        Expr::Reused(reused) => {
+            *expr = std::mem::replace(&mut reused.expr, Expr::EMPTY);
+            as_context(expr, slot);
+        }
         Expr::Sequence(parts) => parts.iter_mut().for_each(|part| as_context(part, slot)),
         Expr::Call(call) => call.arguments.iter_mut().for_each(|argument| as_context(argument, slot)),
         Expr::Operators(first, rest) => {
@@ -80,38 +78,10 @@ fn as_context(expr: &mut Expr, slot: usize) {
 }
 
 /// Whether it depends on nothing that a predicate would change.
-fn is_repeatable_part(expr: &Expr) -> bool {
+fn ignores_focus(expr: &Expr) -> bool {
     !expr.has(|part, _| match part {
         Expr::Call(call) => call.function.name == "fn-bea:uuid",
         Expr::Extension(name, _) => !(name.namespace.is_empty() && name.local.starts_with("current")),
         _ => false,
     })
-}
-
-/// Whether it is worth keeping, and gives the very same items for the same variables and context item.
-fn is_repeatable(expr: &Expr) -> bool {
-    !matches!(expr.bare(), Expr::Local(_) | Expr::Global(_))
-        && !expr.has(|part, same_focus| match part {
-            Expr::Position | Expr::Last => same_focus,
-            Expr::Call(call) => !call.function.is_pure() && call.function.name != "doc",
-            _ => matches!(part, Expr::Construct(_) | Expr::Declared(..) | Expr::Extension(..)),
-        })
-}
-
-impl Evaluator<'_> {
-    pub(crate) fn reuse(&mut self, reused: &Reused, focus: Focus<'_>) -> Outcome {
-        self.fuel.burn(reused.slots.len() + self.reused.len() / 16)?;
-        let context = Sequence::from(reused.uses_focus.then(|| focus.item().ok()).flatten());
-        let inputs = || reused.slots.iter().map(|slot| self.local(*slot)).chain([&context]);
-        if let Some((_, known, value)) = self.reused.iter().find(|(id, ..)| *id == reused.id)
-            && known.iter().zip(inputs()).all(|(then, now)| then.is(now))
-        {
-            return Ok(value.clone());
-        }
-        let inputs = inputs().cloned().collect();
-        let value = self.eval(&reused.expr, focus)?;
-        self.reused.retain(|(id, ..)| *id != reused.id);
-        self.reused.push((reused.id, inputs, value.clone()));
-        Ok(value)
-    }
 }

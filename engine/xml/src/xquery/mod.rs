@@ -11,6 +11,7 @@ mod joins;
 mod link;
 pub(crate) mod module;
 mod parse;
+mod reuse;
 pub(crate) mod run;
 pub(crate) mod schemas;
 pub(crate) mod sink;

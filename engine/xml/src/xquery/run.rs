@@ -58,7 +58,7 @@ pub(super) fn evaluate(program: &Program, input: &Input) -> Result<Vec<Item>, Qu
 }
 
 fn run(program: &Program, input: &Input, max_depth: Depth) -> Result<Vec<Item>, (EvalError, Location)> {
-    let (fuel, _memo) = (&Fuel::new(FUEL + FUEL_PER_NODE * input.nodes()), MemoScope::open());
+    let (fuel, _memo) = (&Fuel::new(FUEL + FUEL_PER_NODE * input.nodes()), MemoScope::for_query());
     let mut host = Supplied { input, drawn: Cell::new(0) };
     let mut evaluator = Evaluator::new(&mut host, fuel, program.dialect);
     let (globals, stack_start) = (vec![None; program.globals.len()], nesting::stack_position());
@@ -122,7 +122,7 @@ impl<'a> Evaluator<'a> {
         }
         query.calls += 1;
         let (callers, own) = (self.frame, self.locals.len());
-        self.locals.resize(own + slots, Sequence::Empty);
+        self.locals.resize_with(own + slots, || Sequence::Empty);
         let result = fill(self, own).and_then(|()| {
             self.frame = own;
             run(self)

@@ -7,12 +7,12 @@ use std::iter::successors;
 use super::ast::{Constructor, Name};
 use super::construct::Tree;
 use super::module::Function;
+use crate::NodeKind;
 use crate::xpath::ast::Expr;
 use crate::xpath::eval::{Evaluator, Focus, Fuel, Outcome};
 use crate::xpath::sequence::Collector;
 use crate::xpath::types::{ItemType, SequenceType};
 use crate::xpath::{EvalError, Sequence};
-use crate::{NodeKind, QName};
 
 pub(crate) enum Sink<'s> {
     Items(&'s mut Collector),
@@ -35,7 +35,7 @@ impl Expected<'_> {
             // That may make no node.
             _ if constructor.kind == NodeKind::Text => false,
             (ItemType::Node(test), Name::Fixed(_, name)) => test.admits(constructor.kind, name),
-            (ItemType::Node(test), _) => test.local.is_none() && test.admits(constructor.kind, &QName::default()),
+            (ItemType::Node(test), _) => test.names_any() && test.kind.is_none_or(|kind| kind == constructor.kind),
             (item, _) => matches!(item, ItemType::Any),
         }
     }
@@ -51,8 +51,12 @@ fn all<'e>(expected: Option<&'e Expected<'e>>) -> impl Iterator<Item = &'e Expec
 
 impl Sink<'_> {
     pub(super) fn add(&mut self, items: Sequence, fuel: &Fuel) -> Outcome<()> {
+        if let Self::Items(collector) = self { collector.add(items, fuel) } else { self.copy(&items, fuel) }
+    }
+
+    fn copy(&mut self, items: &Sequence, fuel: &Fuel) -> Outcome<()> {
         match self {
-            Self::Items(collector) => collector.add(items, fuel),
+            Self::Items(collector) => collector.add(items.clone(), fuel),
             Self::Content(tree, expected) => {
                 for it in all(*expected) {
                     fuel.burn(1 + items.len())?;
@@ -73,6 +77,7 @@ impl Evaluator<'_> {
         match (expr, &mut *sink) {
             (Expr::At(at, inner), _) => self.send(inner, focus, sink).map_err(|error| self.locate(error, *at)),
             (Expr::Sequence(parts), _) => parts.iter().try_for_each(|part| self.send(part, focus, sink)),
+            (Expr::Local(slot), _) => sink.copy(self.local(*slot), self.fuel),
             (Expr::Flwor(flwor), _) => self.flwor(flwor, focus, sink),
             (Expr::Choice(choice), _) => self.choose(choice, focus).and_then(|branch| self.send(branch, focus, sink)),
             (Expr::Declared(index, arguments), _) => self.send_declared(*index, arguments, focus, sink),

@@ -85,6 +85,22 @@ fn flwor_expressions_filter_sort_and_group() {
 }
 
 #[test]
+fn what_a_loop_reuses_follows_its_variables() {
+    check(&[
+        ("for $a in (2, 3) for $b in (1, 2) return sum(1 to $a)", "3 3 6 6"),
+        ("for $o in //order, $n in (1, 2) return count($o/line)", "2 2 1 1 0 0"),
+        ("for $a in (0e0, -0e0), $b in 1 return string-join(string($a), '')", "0 -0"),
+        ("for $a in (1, 2) return if ($a < 3) then $a else sum(('x', 'y'))", "1 2"),
+        ("for $n in 1 to 4, $m in 1 group by $odd := $n mod 2 return sum($n)", "4 6"),
+        ("for $d in (document {<a/>}, document {()}) return $d/(for $n in (1, 2) return count(/a))", "1 1 0 0"),
+        (
+            "declare function local:f($n) { for $i in (1, 2) return (sum(1 to $n), (2 to $n)[1]) }; local:f(1), local:f(2)",
+            "1 1 3 2 3 2",
+        ),
+    ]);
+}
+
+#[test]
 fn constructors_make_new_nodes() {
     check(&[
         ("<a n='{1, 2}x{3}'> {1, 2}{3} <b/> &#32;{{</a>", r#"<a n="1 2x3">1 23<b/>  {</a>"#),
@@ -237,6 +253,15 @@ fn exceed_each_limit() {
     ]);
     check(&[(&format!("{} return $a", "let $a := 1 ".repeat(5000)), "1")]);
     check(&[(&format!("count({}1{})", "<a b='{".repeat(40), "}'/>".repeat(40)), "1")]);
+    for (open, close, levels) in [
+        ("<a b='{", "}'/>", 1),
+        ("<a>{1, ", "}</a>", 1),
+        ("for $a in 1 order by ", " return 1", 2),
+        ("try {", "} catch * {}", 1),
+    ] {
+        let times = (nesting::CEILING - 1) / levels;
+        nesting::lifted(|| check(&[(&format!("count({}1{})", open.repeat(times), close.repeat(times)), "1")]));
+    }
     let endless = with(
         "if ($n < 500) then local:f($n + 1) else count(for $i in 1 to 90000000 where -$i > 0 return 1)",
         "local:f(1)",

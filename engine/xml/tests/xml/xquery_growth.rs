@@ -34,6 +34,11 @@ fn a_join_or_a_grouping_does_not_pass_the_other_items() {
         "for $day in distinct-values($orders/@day), $o in $orders where $o/@day = $day return $o",
         "for $o in $orders group by $day := $o/@day return $o",
         "for $o in $orders order by xs:int($o/to) return $o",
+        "for $o in $orders, $c in $customers where name($c) = name($customers[1]) and $c/id = $o/to return $c",
+        "for $o in $orders where $o/to = data($customers/id) return $o",
+        "for $o in $orders where xs:int($o/to) = (for $c in $customers return xs:int($c/id)) return $o",
+        "for $o in $orders return $o/sum div sum(for $other in $orders return $other/sum * 2)",
+        "$orders[sum * 1 <= count(distinct-values($orders/@id))]",
         "for $n in 1 to count($orders) return $orders[$n]",
         "for $o in $orders return count($orders[sum > number($o/sum)])",
     ] {

@@ -13,6 +13,9 @@ use crate::{QName, XSD_NAMESPACE};
 /// Besides the kind tests, these are never the name of a function.
 const RESERVED: [&str; 4] = ["empty-sequence", "if", "item", "typeswitch"];
 
+/// These go through all the items that they are given.
+const AGGREGATES: [&str; 7] = ["avg", "count", "distinct-values", "max", "min", "string-join", "sum"];
+
 impl Dialect {
     /// Whether the dialect has a standard function of this name.
     pub(crate) fn has_function(self, name: &str) -> bool {
@@ -113,7 +116,8 @@ impl Parser<'_> {
         if call.only_counts() {
             call.arguments = call.arguments.into_iter().map(Expr::with_rank_outside).collect();
         }
-        Ok(Expr::Call(Box::new(call)))
+        let call = Expr::Call(Box::new(call));
+        Ok(if AGGREGATES.contains(&function.name) { self.reusable(call) } else { call })
     }
 }
 

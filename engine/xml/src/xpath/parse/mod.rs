@@ -80,6 +80,8 @@ pub(crate) struct Parser<'a> {
     pub locals: Vec<(QName, usize)>,
     /// How many slots have been given out.
     pub slots: usize,
+    /// The first slot whose value changes in the innermost `for` or predicate around the present place.
+    pub innermost_loop: Option<usize>,
     depth: usize,
     /// What the prolog has declared, if this is a query.
     pub module: Option<Box<Module>>,
@@ -97,6 +99,7 @@ impl<'a> Parser<'a> {
             host_functions: &[],
             locals: Vec::new(),
             slots: 0,
+            innermost_loop: None,
             depth: 0,
             module: None,
             is_skimming: false,
@@ -142,10 +145,10 @@ impl<'a> Parser<'a> {
 
     /// Reads something one level down. The variables that it binds end with it.
     pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
-        let (depth, locals) = (self.depth, self.locals.len());
+        let (depth, locals, innermost_loop) = (self.depth, self.locals.len(), self.innermost_loop);
         self.descend()?;
         let parsed = parse(self);
-        self.depth = depth;
+        (self.depth, self.innermost_loop) = (depth, innermost_loop);
         self.locals.truncate(locals);
         parsed
     }
@@ -197,10 +200,14 @@ impl<'a> Parser<'a> {
 
     fn operators(&mut self, loosest: u8) -> Parsed<Expr> {
         let first = self.signed()?;
-        let first = self.typed(first)?;
+        let mut first = self.typed(first)?;
         let (mut rest, mut last) = (Vec::new(), 0);
         while let Some((operator, precedence)) = self.operator(loosest, last)? {
-            rest.push((operator, self.nested(|parser| parser.operators(precedence + 1))?));
+            let mut operand = self.nested(|parser| parser.operators(precedence + 1))?;
+            if matches!(operator, Operator::General(_)) {
+                (first, operand) = (if rest.is_empty() { self.reusable(first) } else { first }, self.reusable(operand));
+            }
+            rest.push((operator, operand));
             last = precedence;
         }
         Ok(if rest.is_empty() { first } else { Expr::Operators(Box::new(first), rest) })

@@ -81,7 +81,9 @@ impl Parser<'_> {
     fn predicates(&mut self) -> Parsed<Vec<Predicate>> {
         let mut predicates = Vec::new();
         while self.at.eat("[") {
+            let outer = self.innermost_loop.replace(self.slots);
             predicates.extend(Predicate::compile(self.sequence()?));
+            self.innermost_loop = outer;
             self.at.expect("]")?;
         }
         Ok(predicates)

@@ -38,7 +38,7 @@ impl Parser<'_> {
     pub(crate) fn typeswitch(&mut self) -> Parsed<Expr> {
         self.at.expect("typeswitch")?;
         let operand = self.parenthesized()?;
-        let slot = self.declare_local(QName::default());
+        let slot = if let Expr::Local(slot) = operand { slot } else { self.declare_local(QName::default()) };
         let variable =
             |parser: &mut Self| parser.at.sees(&["$"]).then(|| Ok((parser.variable_name()?, slot))).transpose();
         let cases = self.each_after("case", |parser| {

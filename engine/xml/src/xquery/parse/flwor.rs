@@ -93,7 +93,8 @@ impl Parser<'_> {
         self.at.expect("in")?;
         let items = self.located(Self::single)?;
         let slot = self.declare_local(name);
-        Ok(For { slot, position: position.map(|name| self.declare_local(name)), declared, items, join: None })
+        self.innermost_loop = Some(slot);
+        Ok(For { slot, position: position.map(|name| self.declare_local(name)), declared, items, joins: Vec::new() })
     }
 
     fn let_binding(&mut self) -> Parsed<(usize, Expr)> {
