@@ -40,6 +40,20 @@ fn simple_variables_have_the_xpath_type_of_their_schema_type() {
 }
 
 #[test]
+fn xpath_2_calculates_with_a_variable_by_its_schema_type() {
+    let language = r#"<from expressionLanguage="urn:oasis:names:tc:wsbpel:2.0:sublang:xpath2.0">"#;
+    let variables = r#"<variables><variable name="wait" type="x:duration"><from>'P2D'</from></variable></variables>"#;
+    for (expression, expected) in [
+        ("xs:date('2030-01-31') + $wait", "2030-02-02"),
+        ("count(1 to $m) + '1'", "43"),
+        ("$order.body/s:id gt 0", "!subLanguageExecutionFault"),
+    ] {
+        let copy = say(expression).replace("<from>", language);
+        assert_eq!(outcome(&format!("<scope>{variables}{copy}</scope>")), expected, "{expression}");
+    }
+}
+
+#[test]
 fn text_replaces_content_and_an_element_replaces_attributes_too() {
     let literal = r#"<literal><other xmlns="" size="big">milk</other></literal>"#;
     let changes = [
