@@ -7,6 +7,7 @@ PROFILE ?= quick
 SUITE ?= ../shared/conformance/run.py
 # The archive of the W3C's suite for XQuery and XPath, which is not part of it either.
 QT3 ?= ../shared/conformance/qt3.tar.xz
+unexport QT3
 VENV := .venv/bin
 # The tests spend much of their time waiting, so there are more workers than cores.
 PYTEST := $(VENV)/pytest tests --numprocesses $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2) --maxprocesses 8

@@ -1,6 +1,9 @@
 //! XML from jq. To jq a document is a string, which these functions read.
 
-use std::{cell::RefCell, collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use baton_xml::{
     Charset, Document, Method, Node, QName, Serializer, effort,
@@ -24,7 +27,7 @@ use crate::{
 pub type Load<'a> = dyn FnMut(&str) -> Result<Arc<Stylesheet>, String> + 'a;
 
 /// The text that a stylesheet gave last, with its tree, which indenting it or writing it as HTML has not changed.
-pub type Transformed = RefCell<Option<(Val, Document)>>;
+pub type Transformed = Mutex<Option<(Val, Document)>>;
 
 /// What an expression's XML calls need, prepared as it is compiled.
 #[derive(Default)]
@@ -98,9 +101,10 @@ fn parameters(object: &Datum) -> ValR<Variables, Datum> {
 fn document(run: &Run<'_>, input: &Datum) -> ValR<Document, Datum> {
     let (Val::TStr(text) | Val::BStr(text)) = &input.json else { return Err(Error::typ(input.clone(), "XML")) };
     let is_input = |known: &Val| matches!(known, Val::TStr(known) if std::ptr::eq(&known[..], &text[..]));
-    if let Some((_, tree)) = run.transformed.borrow().as_ref().filter(|(text, _)| is_input(text)) {
+    let transformed = run.transformed.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    if let Some((_, tree)) = transformed.filter(|(text, _)| is_input(text)) {
         meter::charge(200);
-        return Ok(tree.clone());
+        return Ok(tree);
     }
     let known = run.documents.iter().find(|value| value.format() == Format::Xml && value.json().is_ok_and(is_input));
     meter::charge(if known.is_some() { 200 } else { text.len() / 4 + 200 });
@@ -152,7 +156,7 @@ fn transform(mut cv: Cv<'_, Metered>) -> ValR<Datum> {
         Method::Text if stylesheet.serializer().charset().is_some() => Origin::Stylesheet(index),
         Method::Text => Origin::Computed,
     };
-    run.transformed.replace(document.map(|document| (result.json.clone(), document)));
+    *run.transformed.lock().unwrap_or_else(PoisonError::into_inner) = document.map(|tree| (result.json.clone(), tree));
     Ok(result)
 }
 

@@ -81,10 +81,13 @@ impl<'a> Markup<'a> {
     }
 
     fn escape(&mut self, text: &str, in_attribute: bool, out: &mut String) {
-        let escape = if in_attribute { escape_attribute } else { escape_text };
-        if self.settings.characters.is_empty() && text.bytes().all(|byte| byte < 0x7F) {
-            return out.push_str(&escape(text));
+        // A fold without an early exit vectorises.
+        let is_plain = |byte: u8| (b' '..0x7F).contains(&byte) & !matches!(byte, b'<' | b'>' | b'&' | b'"');
+        if self.settings.characters.is_empty() && text.bytes().fold(true, |are_plain, byte| are_plain & is_plain(byte))
+        {
+            return out.push_str(text);
         }
+        let escape = if in_attribute { escape_attribute } else { escape_text };
         let (settings, lacks) = (self.settings, &mut self.lacks);
         settings.map_characters(text, out, |unmapped, out| {
             for c in escape(unmapped).chars() {
@@ -207,6 +210,9 @@ impl Style for Markup<'_> {
             return;
         }
         let (text, mut written) = (node.value(), 0);
+        if self.unescaped.is_empty() {
+            return self.text(text, out);
+        }
         for part in self.unescaped_in(node) {
             self.text(&text[written..part.start], out);
             written = part.end;

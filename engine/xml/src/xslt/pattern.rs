@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::program::{Callee, Expression, Function, Variable};
 use crate::xpath::ast::{Axis, AxisStep, Expr, NodeTest, Operator, Step};
-use crate::{Node, NodeKind};
+use crate::{NodeKind, QName};
 
 /// One alternative of a pattern.
 pub(super) struct Pattern {
@@ -15,6 +15,8 @@ pub(super) struct Pattern {
     /// Whether a node that matches once always does.
     pub is_constant: bool,
     pub uses_current: bool,
+    /// Whether [`Pattern::might_match`] says all there is to say.
+    pub is_plain: bool,
     pub whole: Arc<Expression>,
 }
 
@@ -24,6 +26,17 @@ pub(super) fn test_priority(test: &NodeTest) -> f64 {
         (Some(_), _) => 0.0,
         (None, Some(_)) => -0.25,
         (None, None) => -0.5,
+    }
+}
+
+/// Whether a node of this kind can be on the step's axis.
+#[inline]
+pub(super) fn is_on_axis(step: &AxisStep, kind: NodeKind) -> bool {
+    match (step.axis, kind) {
+        (Axis::Attribute, _) => kind == NodeKind::Attribute,
+        (Axis::DescendantOrSelf, _) => true,
+        (_, NodeKind::Document) => step.test.kind == Some(kind),
+        _ => !matches!(kind, NodeKind::Attribute | NodeKind::Namespace),
     }
 }
 
@@ -63,9 +76,12 @@ impl Pattern {
             _ => None,
         });
         let calls = |function| whole.calls.iter().any(|call| matches!(call.2, Callee::BuiltIn(it) if it == function));
+        let steps: Vec<_> = steps.collect::<Option<_>>()?;
+        let is_plain = |step: &AxisStep| step.predicates.is_empty() && step.test.kind != Some(NodeKind::Document);
         Some(Self {
+            is_plain: anchor.is_none() && matches!(&steps[..], [(only, _)] if is_plain(only)),
             anchor,
-            steps: steps.collect::<Option<_>>()?,
+            steps,
             is_constant: whole.variables.iter().all(|(_, variable)| matches!(variable, Variable::Global(_))),
             uses_current: calls(Function::Current),
             whole: whole.clone(),
@@ -73,8 +89,9 @@ impl Pattern {
     }
 
     /// A quick test, which most nodes that do not match fail.
-    pub fn might_match(&self, node: &Node) -> bool {
-        self.steps.last().is_none_or(|(step, _)| step.test.matches(node))
+    #[inline]
+    pub fn might_match(&self, kind: NodeKind, name: &QName) -> bool {
+        self.steps.last().is_none_or(|(step, _)| is_on_axis(step, kind) && step.test.admits(kind, name))
     }
 
     pub fn priority(&self) -> f64 {

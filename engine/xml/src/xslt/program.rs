@@ -9,6 +9,7 @@ use super::pattern::Pattern;
 use crate::picture::DecimalFormat;
 use crate::xpath::XPath;
 use crate::xpath::ast::NodeTest;
+use crate::xpath::direct::Below;
 use crate::xpath::types::SequenceType;
 use crate::{BuildError, Builder, Document, Node, NodeKind, QName, Serializer, XML_NAMESPACE, trim};
 
@@ -70,6 +71,8 @@ pub(super) struct Binding {
 
 pub(super) struct Expression {
     pub xpath: XPath,
+    /// The same, if it takes one step down.
+    pub below: Option<Box<Below>>,
     pub variables: Vec<(QName, Variable)>,
     /// The functions that it calls and XPath lacks, with the number of their arguments.
     pub calls: Vec<(QName, usize, Callee)>,
@@ -189,8 +192,11 @@ pub(super) struct Literal {
     pub body: Body,
 }
 
+/// A name with its prefix.
+pub(super) type ResultName = Arc<(String, QName)>;
+
 pub(super) enum Name {
-    Fixed((String, QName)),
+    Fixed(ResultName),
     Computed { name: Avt, namespace: Option<Avt> },
 }
 

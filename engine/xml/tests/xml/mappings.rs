@@ -2,7 +2,7 @@
 //!
 //! Nothing here raises an error, since a processor may or may not evaluate what it does not need. It also keeps clear of
 //! what the standards leave open: the digits of a division, and the order of distinct values. And Saxon 9.9
-//! loses items of a `for` that is grouped by a pattern.
+//! loses items of a `for` that is grouped, and misplaces separators in a fraction.
 
 pub const GRAMMAR: &str = r##"
 row: <line sku='A' qty='1'><price>1</price><due>2024-01-31</due><note/></line>
@@ -29,6 +29,8 @@ lines: $root/line ¦ $root/line[«about»] ¦ $root/line[@sku = $l/@sku] ¦ $l/f
 ¦ reverse(«lines») ¦ subsequence(«lines», «place», «digit») ¦ ($root/line except $l) ¦ («lines» intersect «lines»)
 ¦ («lines» | $l) ¦ ($l, «lines») ¦ («lines»)[last()] ¦ $root/line[xs:integer(@qty) eq «int»]
 ¦ (for $p in $root/product return $root/line[@sku = $p/@sku])
+
+span: $root/line ¦ $root/line[«about»] ¦ reverse(«span») ¦ («lines» | $l)
 
 about: @qty > 1 ¦ @sku = ('A', 'C') ¦ price ge '2' ¦ xs:decimal(price) gt «decimal» ¦ note/b ¦ matches(note, '«regex»')
 ¦ xs:date(due) lt «date» ¦ position() mod 2 eq «bit» ¦ not(@sku = preceding-sibling::line/@sku) ¦ . >> $l
@@ -91,10 +93,10 @@ does: <e/> ¦ «does»«does» ¦ <xsl:value-of select="«things»"/> ¦ <xsl:se
 ¦ <xsl:for-each select="«things»"><xsl:copy/></xsl:for-each>
 ¦ <xsl:for-each-group «criterion»>«ranks»<xsl:variable name="l" select="."/>
 <g at="{position()}/{last()}" skus="{current-group()/@sku}">«does»</g></xsl:for-each-group>
-¦ <xsl:for-each-group select="«lines»" group-by="«grouped»"><xsl:sort select="string(current-grouping-key())"/>
+¦ <xsl:for-each-group select="«span»" group-by="«grouped»"><xsl:sort select="string(current-grouping-key())"/>
 <g k="{current-grouping-key()}" n="{sum(current-group()[@qty > 1]/f:net(.))}"/></xsl:for-each-group>
 ¦ <xsl:variable name="v" as="item()*">«does»«does»</xsl:variable><v n="{count($v)}"><xsl:sequence select="reverse($v)"/></v>
-¦ <xsl:variable name="v">«does»</xsl:variable><v n="{count($v/node())}" s="{$v}"><xsl:copy-of select="$v"/></v>
+¦ <xsl:variable name="v">«does»<xsl:text/></xsl:variable><v n="{count($v/node())}" s="{$v}"><xsl:copy-of select="$v"/></v>
 ¦ <xsl:variable name="v" as="xs:string*"><xsl:value-of select="«things»"/><e>«does»</e></xsl:variable><xsl:sequence select="$v"/>
 ¦ <xsl:analyze-string select="«text»" regex="{'«regex»'}" flags="«flags»">
 <xsl:matching-substring><m at="{position()}/{last()}" g="{regex-group(1)}"><xsl:value-of select="."/></m></xsl:matching-substring>
@@ -127,16 +129,16 @@ ranks: ¦ «sorts» ¦ <xsl:sort select="count(current-group())" order="«direct
 
 grouped: @sku ¦ @qty mod 2 ¦ xs:decimal(price) ¦ tokenize(note, ' ') ¦ note/b ¦ @sku, 'A'
 
-criterion: select="«lines»" group-by="«grouped»" ¦ select="«lines»" group-adjacent="@qty > 1"
-¦ select="«lines»" group-adjacent="@sku" ¦ select="$root/line[«about»]" group-starting-with="line[«plain»]"
-¦ select="reverse($root/line)" group-ending-with="*[«plain»]"
+criterion: select="«span»" group-by="«grouped»" ¦ select="«span»" group-adjacent="@qty > 1"
+¦ select="«span»" group-adjacent="@sku" ¦ select="«span»" group-starting-with="line[«plain»]"
+¦ select="«span»" group-ending-with="*[«plain»]"
 
 plain: @qty > 1 ¦ @sku = 'A' ¦ note/b ¦ position() mod 3 = 0
 
 match: line ¦ line[«plain»] ¦ element(line) ¦ * ¦ *:note ¦ order/line | b ¦ text() ¦ key('sku', 'B') ¦ line[«plain»]//node()
 ¦ element() ¦ note[. > 1]
 
-format2: 0.00 ¦ #,##0.0# ¦ #.00 ¦ 0000;(0000) ¦ #0% ¦ #,##,##0.000,0 ¦ EUR 0
+format2: 0.00 ¦ #,##0.0# ¦ #.00 ¦ 0000;(0000) ¦ #0% ¦ #,##,##0.000 ¦ EUR 0
 
 numeral: 1 ¦ (a) ¦ I.01 ¦ Ww ¦ w
 

@@ -1,5 +1,8 @@
 //! Compares XQuery and XSLT 2.0 with Saxon-HE on seeded random input. `XML_SEED` picks other input.
 //!
+//! With another seed, check a difference against the standard: Saxon 9.9 may take the quotient of two integers for an
+//! integer, and lose an unused namespace in a copy.
+//!
 //! It is one test, because starting Java takes longer than all the cases.
 
 use std::process::Command;

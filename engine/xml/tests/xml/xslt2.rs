@@ -87,6 +87,7 @@ fn a_dynamic_error_has_its_code() {
             template("<xsl:analyze-string select='.' regex='a*'><xsl:matching-substring/></xsl:analyze-string>"),
             "XTDE1150",
         ),
+        (template("<a xmlns:q='urn:1'><xsl:namespace name='q'>urn:2</xsl:namespace></a>"), "XTDE0430"),
         (template("<a>text<xsl:attribute name='late'/></a>"), "XTDE0410"),
         (
             template("<xsl:message terminate='{\"yes\"}' select='1, 2'/>"),
@@ -164,6 +165,21 @@ fn functions_recurse_thousands_deep_and_no_further() {
     assert!(transform(&counting("$n")).unwrap_err().message.contains("endless recursion"));
     let endless = template("<xsl:for-each select='1 to 1000000000000'><a/></xsl:for-each>");
     assert!(transform(&endless).unwrap_err().message.contains("steps of work"));
+}
+
+#[test]
+fn rules_in_very_many_modes_are_refused() {
+    let modes: String = (0..1100).map(|n| format!("m{n} ")).collect();
+    let top =
+        format!("<xsl:template match='a' mode='{modes}'/>") + &"<xsl:template match='b' mode='#all'/>".repeat(1000);
+    assert!(compile(&sheet(&top, "")).unwrap_err().message.contains("template rules"));
+}
+
+#[test]
+fn a_namespace_that_is_declared_again_and_again_counts_towards_the_size_of_a_result() {
+    let body =
+        format!("<r><xsl:for-each select='1 to 700'><a xmlns='urn:{}'/></xsl:for-each></r>", "u".repeat(100_000));
+    assert!(transform(&template(&body)).unwrap_err().message.contains("larger than the limit"));
 }
 
 #[test]

@@ -9,11 +9,15 @@ const MAIN: &str = r#"<stylesheet xmlns="http://www.w3.org/1999/XSL/Transform" v
     <include href="parts/rules.xsl"/></stylesheet>"#;
 const RULES: &str = r#"<x:stylesheet xmlns:x="http://www.w3.org/1999/XSL/Transform" version="1.0">
     <x:param name="by"/><x:template match="n"><m><x:value-of select=". * $by"/></m></x:template></x:stylesheet>"#;
+const PAGE: &str = r#"<x:stylesheet xmlns:x="http://www.w3.org/1999/XSL/Transform" version="2.0">
+    <x:output method="html"/><x:template match="n"><div><p><x:value-of select="., current-date() instance of xs:date"/>
+    <br/></p></div></x:template></x:stylesheet>"#;
 
 fn deploy_beside_files(activities: &str) -> Result<Deployment, Vec<Diagnostic>> {
     let process = source(activities);
     let files = [("a/p.xml", &*process), ("n.xsd", SCHEMA), ("a/main.xsl", MAIN), ("a/parts/rules.xsl", RULES)];
-    deploy(&files.map(|(path, text)| (path, text.as_bytes())))
+    let files = files.into_iter().chain([("a/page.xsl", PAGE)]);
+    deploy(&Vec::from_iter(files.map(|(path, text)| (path, text.as_bytes()))))
 }
 
 /// The files that the one activity depends on, and what it does with a document once compiled from those alone.
@@ -31,6 +35,14 @@ fn xslt_gives_an_xml_body_and_brings_its_includes() {
     let (files, values) = run(r#"<assign variable="y">$x | xslt("main.xsl"; {by: 2})</assign>"#, "<n>21</n>");
     assert_eq!(files, ["a/main.xsl", "a/p.xml", "a/parts/rules.xsl"]);
     assert_eq!(values.unwrap(), [Value::from_body(XML, "<m>42</m>")]);
+}
+
+#[test]
+fn xslt_writes_what_its_output_asks_for_and_passes_on_the_tree() {
+    let (_, page) = run(r#"<assign variable="y">$x | xslt("page.xsl")</assign>"#, "<n>é</n>");
+    assert_eq!(page.unwrap(), [Value::from_body("text/html; charset=utf-8", "<div>\n  <p>é true<br></p>\n</div>")]);
+    let (_, text) = run(r#"<assign variable="y">$x | xslt("page.xsl") | xpath("string(/)")</assign>"#, "<n>é</n>");
+    assert_eq!(text.unwrap(), [Value::string("é true")]);
 }
 
 #[test]

@@ -118,7 +118,7 @@ impl Compiler<'_, '_> {
             (None, _) | (_, Some(None)) => None,
             (Some(name), namespace) => at.result_name(kind, name, namespace.flatten()).ok(),
         };
-        Ok(resolved.map_or(Name::Computed { name, namespace }, Name::Fixed))
+        Ok(resolved.map_or(Name::Computed { name, namespace }, |name| Name::Fixed(name.into())))
     }
 
     fn numbering(&mut self, at: &Element) -> Compiled<Numbering> {

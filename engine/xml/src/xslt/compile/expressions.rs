@@ -3,6 +3,7 @@
 use super::vocabulary::{READERS, is_standard};
 use super::{Compiler, Kind, modules};
 use crate::excerpt;
+use crate::xpath::direct::Below;
 use crate::xpath::types::SequenceType;
 use crate::xpath::{Call, Dialect, StaticContext, SyntaxError, XPath};
 use crate::xslt::element::{Compiled, Element};
@@ -72,7 +73,7 @@ impl Compiler<'_, '_> {
             let is_new = calls.iter().all(|(name, count, _)| (name, *count) != (call.name, arity));
             calls.extend(self.callee(at, &call)?.filter(|_| is_new).map(|callee| (call.name.clone(), arity, callee)));
         }
-        Ok(Expression { xpath, variables, calls, at: at.clone() })
+        Ok(Expression { below: Below::of(&xpath.expr).map(Box::new), xpath, variables, calls, at: at.clone() })
     }
 
     pub(super) fn required_expression(&mut self, at: &Element, attribute: &str) -> Compiled<Expression> {

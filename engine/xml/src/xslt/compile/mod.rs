@@ -20,6 +20,9 @@ use crate::xpath::ast::NodeTest;
 use crate::{NodeKind, QName, Resolver, XML_NAMESPACE, XSD_NAMESPACE, XSI_NAMESPACE, trim};
 use modules::Declaration;
 
+/// A rule counts once for each of its modes.
+const MAX_RULES: usize = 1_000_000;
+
 pub(super) fn compile(main: &Element, resolve: &mut Resolver<'_>) -> Compiled<Program> {
     let declarations = modules::declarations(main, resolve)?;
     let mut compiler = Compiler {
@@ -29,6 +32,7 @@ pub(super) fn compile(main: &Element, resolve: &mut Resolver<'_>) -> Compiled<Pr
         counts: HashMap::new(),
         modes: HashMap::new(),
         universal: Vec::new(),
+        rule_count: 0,
         aliases: HashMap::new(),
         spaces: Vec::new(),
         locals: Vec::new(),
@@ -39,6 +43,7 @@ pub(super) fn compile(main: &Element, resolve: &mut Resolver<'_>) -> Compiled<Pr
     compiler.program.serializer = output::serializer(&declarations)?;
     compiler.program.decimal_formats = output::decimal_formats(&declarations)?;
     declarations.iter().try_for_each(|declaration| compiler.declaration(declaration))?;
+    compiler.count_rules(compiler.universal.len() * compiler.program.modes.len(), main)?;
     for rules in &mut compiler.program.modes {
         rules.extend_from_slice(&compiler.universal);
         rules.sort_by(|a, b| {
@@ -86,6 +91,7 @@ struct Compiler<'a, 'r> {
     modes: HashMap<QName, usize>,
     /// The rules of the mode `#all`.
     universal: Vec<Rule>,
+    rule_count: usize,
     /// The prefix and namespace that stand in for a namespace in the result.
     aliases: HashMap<String, (String, String)>,
     spaces: Vec<(usize, NodeTest, bool)>,
@@ -246,7 +252,18 @@ impl Compiler<'_, '_> {
             }
             Some(one) => vec![self.mode(at, one)?],
         };
+        self.count_rules(modes.len() * rules.len(), at)?;
         modes.into_iter().for_each(|mode| self.program.modes[mode].extend_from_slice(&rules));
+        Ok(())
+    }
+
+    fn count_rules(&mut self, more: usize, at: &Element) -> Compiled<()> {
+        self.rule_count += more;
+        if self.rule_count > MAX_RULES {
+            return Err(
+                at.error(format!("the modes have more than {MAX_RULES} template rules in all, which is the limit"))
+            );
+        }
         Ok(())
     }
 

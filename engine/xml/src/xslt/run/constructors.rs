@@ -1,16 +1,25 @@
 //! The instructions that make nodes.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::sink::Sink;
 use super::{Context, Ran, Run};
 use crate::xpath::Item;
 use crate::xslt::element::Element;
-use crate::xslt::program::{Avt, Body, Expression, Literal, Name, SimpleContent};
+use crate::xslt::program::{Avt, Body, Expression, Literal, Name, Piece, ResultName, SimpleContent};
 use crate::{Node, NodeKind, QName, excerpt, is_ncname, trim};
 
 /// What starting a tree costs.
 const TREE_FUEL: usize = 32;
+/// How many computed names are kept, since a stylesheet that renames elements computes the same few again and again.
+const KNOWN_NAMES: usize = 32;
+
+pub(super) struct KnownName {
+    instruction: (u64, u32, u32),
+    text: String,
+    namespace: Option<String>,
+    name: ResultName,
+}
 
 impl<'a> Run<'a> {
     /// A document with what the body makes.
@@ -57,8 +66,7 @@ impl<'a> Run<'a> {
         context: &Context<'_>,
         out: &mut Sink<'_>,
     ) -> Ran {
-        let value = self.joined(select, context)?;
-        self.text(&value.string_in(select.xpath.dialect), is_unescaped, &select.at, out)
+        self.with_text(select, context, |run, text| run.text(text, is_unescaped, &select.at, out))?
     }
 
     pub(super) fn joined_text(
@@ -89,7 +97,11 @@ impl<'a> Run<'a> {
         literal.namespaces.iter().for_each(|(prefix, uri)| _ = builder.namespace(prefix, uri));
         self.attribute_sets(&literal.attribute_sets, at, context, out)?;
         for ((prefix, name), value) in &literal.attributes {
-            out.builder().attribute_prefixed(prefix, name, &self.avt(value, at, context)?);
+            let mut set = |value: &str| _ = out.builder().attribute_prefixed(prefix, name, value);
+            match &value[..] {
+                [Piece::Value(only)] => self.with_text(only, context, |_, value| set(value))?,
+                _ => set(&self.avt(value, at, context)?),
+            }
         }
         self.body(&literal.body, context, out).map(|()| out.end_element())
     }
@@ -120,19 +132,25 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn name(
-        &mut self,
-        name: &'a Name,
-        kind: NodeKind,
-        at: &Element,
-        context: &Context<'_>,
-    ) -> Ran<Cow<'a, (String, QName)>> {
+    fn name(&mut self, name: &'a Name, kind: NodeKind, at: &Element, context: &Context<'_>) -> Ran<ResultName> {
         match name {
-            Name::Fixed(name) => Ok(Cow::Borrowed(name)),
+            Name::Fixed(name) => Ok(name.clone()),
             Name::Computed { name, namespace } => {
                 let name = self.avt(name, at, context)?;
                 let namespace = namespace.as_ref().map(|namespace| self.avt(namespace, at, context)).transpose()?;
-                Ok(Cow::Owned(at.result_name(kind, &name, namespace.as_deref())?))
+                let (instruction, namespace) = (at.node.key(), namespace.as_deref());
+                let is_it = |it: &&KnownName| {
+                    it.text == name && it.instruction == instruction && it.namespace.as_deref() == namespace
+                };
+                if let Some(known) = self.names.iter().find(is_it) {
+                    return Ok(known.name.clone());
+                }
+                let made = Arc::new(at.result_name(kind, &name, namespace)?);
+                if self.names.len() < KNOWN_NAMES {
+                    let (text, namespace) = (name.into_owned(), namespace.map(str::to_owned));
+                    self.names.push(KnownName { instruction, text, namespace, name: made.clone() });
+                }
+                Ok(made)
             }
         }
     }
@@ -188,6 +206,11 @@ impl<'a> Run<'a> {
         if prefix == "xmlns" || !(prefix.is_empty() || is_ncname(prefix)) {
             return Err(at.coded("XTDE0920", format!("`{}` cannot be a prefix", excerpt(prefix))).into());
         }
+        if out.is_in_tree() && out.builder().has_other_namespace(prefix, &uri) {
+            return Err(at
+                .coded("XTDE0430", format!("the prefix `{prefix}` already has another namespace here"))
+                .into());
+        }
         if uri.is_empty() {
             return Err(at.coded("XTDE0930", "the namespace is empty; give it a URI").into());
         }
@@ -203,9 +226,9 @@ impl<'a> Run<'a> {
         context: &Context<'_>,
         out: &mut Sink<'_>,
     ) -> Ran {
-        match context.focus.node() {
-            Ok(node) if node.kind() == NodeKind::Document => self.document(body, at, context, out),
-            Ok(node) if node.is_element() => {
+        match context.focus.as_node() {
+            Some(node) if node.kind() == NodeKind::Document => self.document(body, at, context, out),
+            Some(node) if node.is_element() => {
                 self.burn_node(4, at, out)?;
                 let builder = out.start_element();
                 _ = if has_namespaces {
@@ -216,7 +239,12 @@ impl<'a> Run<'a> {
                 self.attribute_sets(sets, at, context, out)?;
                 self.body(body, context, out).map(|()| out.end_element())
             }
-            _ => {
+            Some(node) => {
+                self.burn_node(2 + node.value().len() / 16, at, out)?;
+                out.leaf(node.kind(), node.prefix(), Some(node.name()), node.value());
+                Ok(())
+            }
+            None => {
                 let item = at.place(context.focus.item())?;
                 self.burn_node(2 + item.text_weight(), at, out).map(|()| out.copy(&item, true))
             }

@@ -8,7 +8,7 @@ use super::sink::Sink;
 use super::{Cause, Context, Failure, Ran, Run};
 use crate::QName;
 use crate::xpath::eval::{Environment, Evaluator, Focus, Outcome};
-use crate::xpath::{EvalError, Sequence};
+use crate::xpath::{EvalError, Sequence, direct};
 use crate::xslt::element::Element;
 use crate::xslt::program::{Avt, Callee, Expression, Piece, Variable};
 
@@ -33,15 +33,26 @@ impl<'a> Run<'a> {
         self.with_evaluator(expression, context, |evaluator| evaluator.holds(&expression.xpath.expr, context.focus))
     }
 
-    /// A value whose first item has the expression's text: that of its first item in version 1.0, and of all its items
-    /// in later versions.
-    pub(super) fn joined(&mut self, expression: &Expression, context: &Context<'_>) -> Ran<Sequence> {
-        let (value, at) = (self.evaluate(expression, context)?, &expression.at);
+    /// Gives `read` an expression's text: that of its first item in version 1.0, and of all its items in later versions.
+    #[inline]
+    pub(super) fn with_text<T>(
+        &mut self,
+        expression: &Expression,
+        context: &Context<'_>,
+        read: impl FnOnce(&Self, &str) -> T,
+    ) -> Ran<T> {
+        let at = &expression.at;
+        if let Some((text, work)) = context.focus.as_node().and_then(|node| direct::text(&expression.xpath.expr, node))
+        {
+            return self.burn(work, at).map(|()| read(self, text));
+        }
+        let value = self.evaluate(expression, context)?;
         if value.len() < 2 || !at.is_2() {
-            return self.burn(value.first_text_weight(), at).map(|()| value);
+            self.burn(value.first_text_weight(), at)?;
+            return Ok(read(self, &value.string_in(expression.xpath.dialect)));
         }
         let mut out = Sink::for_text(" ", false);
-        at.place(out.extend(value, self.fuel)).map(|()| out.into_text().into())
+        at.place(out.extend(value, self.fuel)).map(|()| read(self, &out.into_text()))
     }
 
     pub(super) fn avt(&mut self, avt: &'a Avt, at: &Element, context: &Context<'_>) -> Ran<Cow<'a, str>> {
@@ -51,7 +62,7 @@ impl<'a> Run<'a> {
                 Piece::Text(fixed) if avt.len() == 1 => text = Cow::Borrowed(fixed),
                 Piece::Text(fixed) => text.to_mut().push_str(fixed),
                 Piece::Value(expression) => {
-                    text.to_mut().push_str(&self.joined(expression, context)?.string_in(expression.xpath.dialect));
+                    self.with_text(expression, context, |_, more| text.to_mut().push_str(more))?
                 }
             }
         }

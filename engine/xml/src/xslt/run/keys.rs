@@ -1,11 +1,10 @@
 //! `key()`. A key's index of a tree is built when it is first asked for.
 
 use std::collections::HashMap;
-use std::iter::once;
 
-use super::templates::EXPRESSION_LEVELS;
 use super::{Computed, Context, Ran, Run};
 use crate::atomic::{Atomic, Key};
+use crate::tree::Stored;
 use crate::xpath::eval::Focus;
 use crate::xpath::path::normalise;
 use crate::xpath::{Dialect, Item, Sequence};
@@ -50,7 +49,8 @@ impl Run<'_> {
         let slot = (number, root);
         if !self.keys.contains_key(&slot) {
             self.keys.insert(slot.clone(), Computed::Begun);
-            let index = self.nested(EXPRESSION_LEVELS, at, |run| run.isolated(|run| run.index(number, &slot.1, at)))?;
+            let index =
+                self.nested(self.stack.dependency, at, |run| run.isolated(|run| run.index(number, &slot.1, at)))?;
             self.keys.insert(slot.clone(), Computed::Done(index));
         }
         let Computed::Done(index) = &self.keys[&slot] else {
@@ -80,8 +80,8 @@ impl Run<'_> {
         let is_text = definitions.iter().any(|definition| !definition.at.is_2());
         for definition in definitions {
             self.burn(top.size(), at)?;
-            let nodes = once(top.clone()).chain(top.descendants());
-            for node in nodes.flat_map(|node| once(node.clone()).chain(node.attributes())) {
+            let might_match = |it: &Stored<'_>| definition.patterns.iter().any(|one| one.might_match(it.kind, it.name));
+            for node in top.stored_subtree().filter(might_match).map(|it| top.at(it.place)) {
                 if self.matches_any(&definition.patterns, &node)? {
                     let values = self.items(&definition.value, true, &Context::of(&node))?;
                     self.burn(values.len().saturating_mul(4), at)?;

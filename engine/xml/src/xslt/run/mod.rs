@@ -2,6 +2,7 @@
 
 mod constructors;
 mod expressions;
+mod failure;
 mod functions;
 mod groups;
 mod keys;
@@ -18,11 +19,14 @@ use chrono::{DateTime, Utc};
 
 use super::Stylesheet;
 use super::element::Element;
-use super::program::{Avt, Body, DEFAULT_MODE, Expression, Instruction, Program, Sort};
+use super::program::{Avt, Body, DEFAULT_MODE, Expression, Instruction, Program};
 use crate::xpath::ast::AxisStep;
-use crate::xpath::eval::{Focus, Fuel, Outcome};
-use crate::xpath::{EvalError, MemoScope, Sequence, Value};
-use crate::{BuildError, Document, Node, QName, SourceError, nesting, trim};
+use crate::xpath::eval::{Focus, Fuel};
+use crate::xpath::{MemoScope, Sequence, Value};
+use crate::{Document, Node, QName, nesting, trim};
+use constructors::KnownName;
+pub(super) use failure::Cause;
+use failure::{Failure, Ran};
 use groups::Group;
 use keys::KeyIndex;
 use number::Counts;
@@ -31,17 +35,22 @@ use templates::Arguments;
 
 /// The work that one transformation may do, in XPath's units.
 const FUEL: usize = 50_000_000;
+/// What it may do besides for each node of its input.
+const FUEL_PER_NODE: usize = 40;
 
 /// How deeply instructions may nest, and how much stack that may take.
 #[derive(Clone, Copy)]
 pub(super) struct Stack {
     levels: usize,
     bytes: usize,
+    /// The levels that a global variable or a key counts as, since it is computed in the middle of an expression.
+    dependency: usize,
 }
 
 impl Stack {
-    pub const CALLERS: Self = Self { levels: 100, bytes: 512 << 10 };
-    pub const DEEP: Self = Self { levels: 10_000, bytes: nesting::DEEP_STACK_BYTES - nesting::STACK_BYTES };
+    pub const CALLERS: Self = Self { levels: 100, bytes: 512 << 10, dependency: 2 };
+    pub const DEEP: Self =
+        Self { levels: 10_000, bytes: nesting::DEEP_STACK_BYTES - nesting::STACK_BYTES, dependency: 40 };
 }
 
 pub(super) struct Input<'a> {
@@ -55,51 +64,6 @@ pub(super) struct Produced {
     /// The parts of its text that are not to be escaped.
     pub unescaped: Vec<Range<usize>>,
 }
-
-pub(super) struct Failure {
-    pub error: Box<SourceError>,
-    pub cause: Cause,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Cause {
-    /// More stack might help.
-    Depth,
-    /// An operator or a function was given a value that it cannot take.
-    Value,
-    Other,
-}
-
-impl From<SourceError> for Failure {
-    fn from(error: SourceError) -> Self {
-        Self { error: Box::new(error), cause: Cause::Other }
-    }
-}
-
-impl Element {
-    #[cold]
-    fn failure(&self, error: EvalError) -> Failure {
-        let cause = if matches!(error, EvalError::Dynamic(_)) { Cause::Value } else { Cause::Other };
-        Failure { error: Box::new(self.error(error.in_dialect(self.dialect()))), cause }
-    }
-
-    #[cold]
-    fn unbuilt(&self, error: &BuildError) -> Failure {
-        match error {
-            BuildError::Misplaced(_) => self.coded("XTDE0410", error).into(),
-            BuildError::InvalidBinding { .. } => self.coded("XTDE0925", error).into(),
-            BuildError::InvalidName(_) if self.is("processing-instruction") => self.coded("XTDE0890", error).into(),
-            _ => self.error(error).into(),
-        }
-    }
-
-    /// Gives an evaluator's error the place of this element.
-    fn place<T>(&self, outcome: Outcome<T>) -> Ran<T> {
-        outcome.map_err(|error| self.failure(error))
-    }
-}
-
-type Ran<T = ()> = Result<T, Failure>;
 
 /// What an instruction inherits from those around it, through the calls of templates too.
 #[derive(Clone, Copy)]
@@ -142,6 +106,9 @@ pub(super) struct Run<'a> {
     /// What a step of a pattern selects from a parent.
     selected: HashMap<(*const AxisStep, Node), Sequence>,
     counts: Counts,
+    names: Vec<KnownName>,
+    /// Where the nodes are stored that the running loops go through, those of the innermost last.
+    places: Vec<u32>,
     /// Numbers for `generate-id()`, in the order asked for, so that every run gives the same.
     ids: HashMap<Node, usize>,
     /// No other run has it.
@@ -167,13 +134,15 @@ impl<'a> Run<'a> {
         let mut run = Run {
             program: &stylesheet.program,
             input,
-            fuel: &Fuel::new(FUEL),
+            fuel: &Fuel::new(FUEL + FUEL_PER_NODE * input.top.size()),
             locals: Vec::new(),
             frame: 0,
             globals: vec![Computed::NotYet; stylesheet.program.globals.len()],
             keys: HashMap::new(),
             selected: HashMap::new(),
             counts: Counts::new(),
+            names: Vec::new(),
+            places: Vec::new(),
             ids: HashMap::new(),
             serial: crate::tree::next_serial(),
             depth: 0,
@@ -188,6 +157,7 @@ impl<'a> Run<'a> {
         Ok(Produced { tree: out.into_tree().map_err(|error| at.unbuilt(&error))?, unescaped })
     }
 
+    #[inline]
     fn burn(&self, units: usize, at: &Element) -> Ran {
         at.place(self.fuel.burn(units))
     }
@@ -275,7 +245,9 @@ impl<'a> Run<'a> {
             Instruction::ApplyImports(arguments) => self.apply_next(true, arguments, at, context, out),
             Instruction::NextMatch(arguments) => self.apply_next(false, arguments, at, context, out),
             Instruction::CallTemplate(number, arguments) => self.call_template(*number, arguments, context, out),
-            Instruction::ForEach(select, sorts, body) => self.for_each(select, sorts, body, context, out),
+            Instruction::ForEach(select, sorts, body) => {
+                self.each(select, sorts, context, |run, focus| run.body(body, &context.on(focus), out))
+            }
             Instruction::ForEachGroup(grouping) => self.for_each_group(grouping, at, context, out),
             Instruction::PerformSort(sorts, body) => self.perform_sort(sorts, body, at, context, out),
             Instruction::AnalyzeString(analysis) => self.analyze_string(analysis, at, context, out),
@@ -291,20 +263,6 @@ impl<'a> Run<'a> {
             Instruction::Number(numbering) => self.number(numbering, at, context, out),
             Instruction::Message { terminate, body } => self.message(terminate, body, at, context),
         }
-    }
-
-    fn for_each(
-        &mut self,
-        select: &'a Expression,
-        sorts: &'a [Sort],
-        body: &'a Body,
-        context: &Context<'_>,
-        out: &mut Sink<'_>,
-    ) -> Ran {
-        let items = self.select(select, sorts, context)?;
-        (items.each().zip(1..)).try_for_each(|(item, position)| {
-            self.body(body, &context.on(Focus::on_item(&item, position, items.len())), out)
-        })
     }
 
     fn choose(&mut self, branches: &'a [(Option<Expression>, Body)], context: &Context<'_>, out: &mut Sink<'_>) -> Ran {

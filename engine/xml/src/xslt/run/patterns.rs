@@ -3,12 +3,14 @@
 use super::{Cause, Context, Ran, Run};
 use crate::xpath::ast::{Axis, AxisStep, Expr};
 use crate::xpath::eval::Focus;
-use crate::xslt::pattern::Pattern;
+use crate::xslt::pattern::{Pattern, is_on_axis};
 use crate::{Node, NodeKind};
 
 impl<'a> Run<'a> {
     pub(super) fn matches_any(&mut self, patterns: &'a [Pattern], node: &Node) -> Ran<bool> {
-        any(patterns, |pattern| Ok(pattern.might_match(node) && self.matches(pattern, node)?))
+        any(patterns, |pattern| {
+            Ok(pattern.might_match(node.kind(), node.name()) && (pattern.is_plain || self.matches(pattern, node)?))
+        })
     }
 
     /// From 2.0 on, a node whose value a predicate cannot use does not match.
@@ -37,12 +39,10 @@ impl<'a> Run<'a> {
                 }),
             };
         };
-        let is_on_axis = match step.axis {
-            Axis::Attribute => node.kind() == NodeKind::Attribute,
-            Axis::DescendantOrSelf => true,
-            _ => node.is_child() || step.test.kind == Some(NodeKind::Document),
-        };
-        if !is_on_axis || !step.test.matches(node) || !self.passes(pattern, step, *is_positional, node, current)? {
+        if !is_on_axis(step, node.kind())
+            || !step.test.matches(node)
+            || !self.passes(pattern, step, *is_positional, node, current)?
+        {
             return Ok(false);
         }
         if earlier.is_empty() && pattern.anchor.is_none() {

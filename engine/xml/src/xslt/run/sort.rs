@@ -1,15 +1,17 @@
-//! `xsl:sort`. Sorting is stable, and text goes by code point unless `lang` or `case-order` asks to fold case.
+//! Goes through selected items, in the order of `xsl:sort`.
+//!
+//! Sorting is stable, and text goes by code point unless `lang` or `case-order` asks to fold case.
 
 use super::groups::Group;
 use super::sink::Sink;
 use super::{Context, Ran, Run};
 use crate::atomic::Atomic;
-use crate::trim;
 use crate::xpath::eval::Focus;
 use crate::xpath::keys::{self, Direction};
 use crate::xpath::{Item, Sequence};
 use crate::xslt::element::Element;
 use crate::xslt::program::{Body, Expression, Sort};
+use crate::{Node, trim};
 
 /// How the values of one `xsl:sort` become keys.
 #[derive(Clone, Copy)]
@@ -20,14 +22,49 @@ enum DataType {
 }
 
 impl<'a> Run<'a> {
-    /// The items for `xsl:for-each` or `xsl:apply-templates`.
-    pub(super) fn select(&mut self, select: &Expression, sorts: &'a [Sort], context: &Context<'_>) -> Ran<Sequence> {
-        let (items, at) = (self.evaluate(select, context)?, &select.at);
+    /// Visits the items of `xsl:for-each` or `xsl:apply-templates`.
+    pub(super) fn each(
+        &mut self,
+        select: &Expression,
+        sorts: &'a [Sort],
+        context: &Context<'_>,
+        mut visit: impl FnMut(&mut Self, Focus<'_>) -> Ran,
+    ) -> Ran {
+        let (at, start) = (&select.at, self.places.len());
+        if let (Some(below), Some(parent), []) = (&select.below, context.focus.as_node(), sorts)
+            && let Some(work) = below.select(parent, &mut self.places)
+        {
+            self.burn(work, at)?;
+            return self.each_place(parent, start, visit);
+        }
+        let items = self.evaluate(select, context)?;
         if !at.allows_2() && !items.is_nodes() {
             return Err(at.failure(items.at(0).is_not("a node-set")));
         }
         self.burn(items.len(), at)?;
-        self.sorted(items, sorts, context)
+        let order = if sorts.is_empty() { Vec::new() } else { self.order(sorts, &items, &[], context)? };
+        (0..items.len()).try_for_each(|index| {
+            visit(self, Focus::on_item(&items.at(order.get(index).copied().unwrap_or(index)), index + 1, items.len()))
+        })
+    }
+
+    /// Visits the nodes below `parent` that `places` has from `start` on, and forgets them.
+    pub(super) fn each_place(
+        &mut self,
+        parent: &Node,
+        start: usize,
+        mut visit: impl FnMut(&mut Self, Focus<'_>) -> Ran,
+    ) -> Ran {
+        let count = self.places.len() - start;
+        if count > 0 {
+            let mut node = parent.clone();
+            for index in 0..count {
+                node.move_to(self.places[start + index]);
+                visit(self, Focus::on(&node, index + 1, count))?;
+            }
+            self.places.truncate(start);
+        }
+        Ok(())
     }
 
     pub(super) fn perform_sort(
@@ -39,15 +76,8 @@ impl<'a> Run<'a> {
         out: &mut Sink<'_>,
     ) -> Ran {
         let items = self.items(body, false, context)?;
-        let sorted = self.sorted(items, sorts, context)?;
-        at.place(out.extend(sorted, self.fuel))
-    }
-
-    fn sorted(&mut self, items: Sequence, sorts: &'a [Sort], context: &Context<'_>) -> Ran<Sequence> {
-        if sorts.is_empty() {
-            return Ok(items);
-        }
-        Ok(self.order(sorts, &items, &[], context)?.into_iter().filter_map(|index| items.get(index)).collect())
+        let order = self.order(sorts, &items, &[], context)?;
+        at.place(out.extend(order.into_iter().filter_map(|index| items.get(index)).collect(), self.fuel))
     }
 
     /// The indexes of the items in their new order. Each may be the first of one of `groups`.

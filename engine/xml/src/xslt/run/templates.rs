@@ -3,15 +3,14 @@
 use super::sink::Sink;
 use super::{Computed, Context, Failure, Ran, Run};
 use crate::atomic::{Atomic, Type, number};
-use crate::xpath::eval::Focus;
 use crate::xpath::types::{ItemType, SequenceType};
 use crate::xpath::{Dialect, EvalError, Item, Sequence, Value};
 use crate::xslt::element::Element;
 use crate::xslt::program::{Binding, Expression, Rule, Sort, Template};
 use crate::{Node, NodeKind, QName};
 
-/// Something that is computed in the middle of an expression, whose stack counts as this many levels.
-pub(super) const EXPRESSION_LEVELS: usize = 2;
+/// The call of a function counts as this many instructions inside each other.
+const CALL_LEVELS: usize = 2;
 
 pub(super) type Arguments<'a> = Vec<(&'a QName, Sequence)>;
 
@@ -25,11 +24,9 @@ impl<'a> Run<'a> {
         context: &Context<'_>,
         out: &mut Sink<'_>,
     ) -> Ran {
-        let nodes = self.select(select, sorts, context)?;
-        self.passing(arguments, context, |run, arguments, context| {
-            nodes.each().zip(1..).try_for_each(|(item, position)| {
-                let context = Context { mode, ..context.on(Focus::on_item(&item, position, nodes.len())) };
-                run.apply(&context, &|_, _| true, arguments, &select.at, out)
+        self.passing(arguments, context, |run, arguments, passed| {
+            run.each(select, sorts, context, |run, focus| {
+                run.apply(&Context { mode, ..passed.on(focus) }, &|_, _| true, arguments, &select.at, out)
             })
         })
     }
@@ -45,11 +42,12 @@ impl<'a> Run<'a> {
     ) -> Ran {
         let node = at.place(context.focus.node().map_err(|error| error.with_code("XTTE0520")))?;
         let (program, rules) = (self.program, &self.program.modes[context.mode]);
+        let (kind, name) = (node.kind(), node.name());
         self.burn(1 + rules.len() / 16, at)?;
         for (place, rule) in rules.iter().enumerate() {
-            if rule.pattern.might_match(node)
+            if rule.pattern.might_match(kind, name)
                 && is_eligible(place, rule)
-                && self.isolated(|run| run.matches(&rule.pattern, node))?
+                && (rule.pattern.is_plain || self.isolated(|run| run.matches(&rule.pattern, node))?)
             {
                 return self.invoke(
                     &program.templates[rule.template],
@@ -59,7 +57,7 @@ impl<'a> Run<'a> {
                 );
             }
         }
-        if matches!(node.kind(), NodeKind::Text | NodeKind::Attribute) {
+        if matches!(kind, NodeKind::Text | NodeKind::Attribute) {
             return self.text(node.value(), false, at, out);
         }
         self.apply_to_children(node, context, arguments, at, out)
@@ -73,11 +71,10 @@ impl<'a> Run<'a> {
         at: &Element,
         out: &mut Sink<'_>,
     ) -> Ran {
-        let children: Vec<_> = parent.children().collect();
+        let start = self.places.len();
+        self.places.extend(parent.stored_children().map(|child| child.place));
         self.nested(1, at, |run| {
-            children.iter().zip(1..).try_for_each(|(child, position)| {
-                run.apply(&context.on(Focus::on(child, position, children.len())), &|_, _| true, arguments, at, out)
-            })
+            run.each_place(parent, start, |run, focus| run.apply(&context.on(focus), &|_, _| true, arguments, at, out))
         })
     }
 
@@ -163,7 +160,7 @@ impl<'a> Run<'a> {
     pub(super) fn call_function(&mut self, number: usize, arguments: Vec<Sequence>, at: &Element) -> Ran<Sequence> {
         let function = &self.program.functions[number];
         self.burn(4 + arguments.len(), at)?;
-        self.nested(EXPRESSION_LEVELS, at, |run| {
+        self.nested(CALL_LEVELS, at, |run| {
             run.isolated(|run| {
                 for (parameter, value) in function.parameters.iter().zip(arguments) {
                     let value = match &parameter.declared {
@@ -230,7 +227,9 @@ impl<'a> Run<'a> {
         let context = Context::of(&self.input.top);
         let value = match self.given(binding) {
             Some(given) => self.convert(supplied(given, binding), binding, "XTTE0590").map(Sequence::shared),
-            None => self.nested(EXPRESSION_LEVELS, &binding.at, |run| run.isolated(|run| run.bind(binding, &context))),
+            None => {
+                self.nested(self.stack.dependency, &binding.at, |run| run.isolated(|run| run.bind(binding, &context)))
+            }
         }?;
         self.globals[number] = Computed::Done(value.clone());
         Ok(value)
