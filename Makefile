@@ -63,7 +63,7 @@ conformance: conformance-qt3 conformance-bpel
 # Runs QT3, and fails unless 98% of its cases pass. CASES names the sets or cases to run.
 ifneq ($(wildcard $(QT3)),)
 conformance-qt3: setup-test
-	QT3=$(abspath $(QT3)) $(CARGO) test --locked --workspace --test qt3 -- $(CASES)
+	QT3=$(abspath $(QT3)) $(CARGO) test --locked --test qt3 -- $(CASES)
 else
 conformance-qt3:
 	@echo "Skipped: there is no $(QT3). Name the suite's archive with QT3=path/to/qt3.tar.xz."
