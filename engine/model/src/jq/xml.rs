@@ -101,11 +101,10 @@ fn parameters(object: &Datum) -> ValR<Variables, Datum> {
 fn document(run: &Run<'_>, input: &Datum) -> ValR<Document, Datum> {
     let (Val::TStr(text) | Val::BStr(text)) = &input.json else { return Err(Error::typ(input.clone(), "XML")) };
     let is_input = |known: &Val| matches!(known, Val::TStr(known) if std::ptr::eq(&known[..], &text[..]));
-    if let Some((_, tree)) =
-        run.transformed.lock().unwrap_or_else(PoisonError::into_inner).as_ref().filter(|(text, _)| is_input(text))
-    {
+    let transformed = run.transformed.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    if let Some((_, tree)) = transformed.filter(|(text, _)| is_input(text)) {
         meter::charge(200);
-        return Ok(tree.clone());
+        return Ok(tree);
     }
     let known = run.documents.iter().find(|value| value.format() == Format::Xml && value.json().is_ok_and(is_input));
     meter::charge(if known.is_some() { 200 } else { text.len() / 4 + 200 });
@@ -157,7 +156,7 @@ fn transform(mut cv: Cv<'_, Metered>) -> ValR<Datum> {
         Method::Text if stylesheet.serializer().charset().is_some() => Origin::Stylesheet(index),
         Method::Text => Origin::Computed,
     };
-    *run.transformed.lock().unwrap_or_else(PoisonError::into_inner) = document.map(|it| (result.json.clone(), it));
+    *run.transformed.lock().unwrap_or_else(PoisonError::into_inner) = document.map(|tree| (result.json.clone(), tree));
     Ok(result)
 }
 
