@@ -13,15 +13,28 @@ use baton_model::{
     process::Recipient,
     starters,
 };
-use baton_xml::{Document, Node, SourceNode};
+use baton_xml::{Document, SourceNode};
 
 use crate::{
     bpel::{
         document::{EXECUTABLE, Edition},
+        leftovers,
         project::Project,
     },
     compact::{self, connector::Syntaxes},
 };
+
+/// Files without which a project would run otherwise than it should.
+const DESCRIPTORS: [&str; 8] = [
+    "baton.xml",
+    "library.xml",
+    "catalog.xml",
+    "deploy.xml",
+    "composite.xml",
+    "bpel.xml",
+    "fault-policies.xml",
+    "fault-bindings.xml",
+];
 
 /// Compiles every process among the bundle's own files. The error holds all that was found, warnings included.
 pub fn compile(bundle: &Bundle, syntaxes: &Syntaxes) -> Result<Deployment, Vec<Diagnostic>> {
@@ -31,9 +44,23 @@ pub fn compile(bundle: &Bundle, syntaxes: &Syntaxes) -> Result<Deployment, Vec<D
 /// With `only`, any other WS-BPEL process is there just as a partner of the one so named.
 fn build(bundle: &Bundle, only: Option<&str>, syntaxes: &Syntaxes) -> Result<Deployment, Vec<Diagnostic>> {
     let mut diagnostics = Diagnostics::default();
+    let sifted =
+        only.is_none().then(|| leftovers::without(bundle, &bpel_processes(bundle), &mut diagnostics)).flatten();
+    let bundle = sifted.as_ref().unwrap_or(bundle);
+    let mut unreadable = Vec::new();
     let (mut processes, mut names, mut project) = (Vec::new(), Vec::new(), Project::default());
     for (file, content) in bundle.files_of(None) {
-        let Some(root) = root_element(file, content, &mut diagnostics) else { continue };
+        let root = match Document::parse(content) {
+            Ok(document) => document.root_element(),
+            Err(error) => {
+                let is_process = extension(file) == "bpel" || opens_like_a_process(content);
+                if is_process || extension(file) == "xml" {
+                    let is_needed = is_process || DESCRIPTORS.iter().any(|name| file.rsplit('/').next() == Some(name));
+                    unreadable.push((file, error.position, "malformedXml", error.message, is_needed));
+                }
+                continue;
+            }
+        };
         if root.is(library::NAMESPACE, "library") {
             let message = "a library is deployed by itself, with `baton deploy` or a PUT to /api/v1/libraries/NAME; \
                            leave its folder out here";
@@ -47,7 +74,25 @@ fn build(bundle: &Bundle, only: Option<&str>, syntaxes: &Syntaxes) -> Result<Dep
             names.extend(root.attribute("name").map(|name| (name.to_owned(), SourceNode::new(file, root.clone()))));
             processes.extend(compact::compile(bundle, file, &root, syntaxes, &mut diagnostics));
         } else {
-            diagnostics.error(file, root.position(), "unknownNamespace", unknown_namespace(root.namespace()));
+            let is_needed = extension(file) == "bpel" || root.namespace().contains("baton");
+            unreadable.push((
+                file,
+                root.position(),
+                "unknownNamespace",
+                unknown_namespace(root.namespace()),
+                is_needed,
+            ));
+        }
+    }
+    for (file, position, code, message, is_needed) in unreadable {
+        match is_needed || !project.is_vendors(file) {
+            true => diagnostics.error(file, position, code, message),
+            false => diagnostics.warning(
+                file,
+                position,
+                "passedOver",
+                format!("this is passed over, as another tool's file: {message}"),
+            ),
         }
     }
     let (more_names, more_processes) = project.compile(bundle, only, &mut diagnostics);
@@ -125,18 +170,15 @@ fn unknown_namespace(namespace: &str) -> String {
     format!("expected <process xmlns=\"{compact}\">, or `{EXECUTABLE}` for WS-BPEL, but its namespace is {found}")
 }
 
-/// The root of an XML file. A broken one is reported if its name or its text says that it is meant to be read here.
-fn root_element(file: &str, content: &[u8], diagnostics: &mut Diagnostics) -> Option<Node> {
-    match Document::parse(content) {
-        Ok(document) => Some(document.root_element()),
-        Err(error) => {
-            let extension = file.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
-            if matches!(extension.as_str(), "xml" | "bpel") || opens_like_a_process(content) {
-                diagnostics.error(file, error.position, "malformedXml", error.message);
-            }
-            None
-        }
-    }
+fn extension(file: &str) -> String {
+    file.rsplit('.').next().unwrap_or_default().to_ascii_lowercase()
+}
+
+fn bpel_processes(bundle: &Bundle) -> Vec<SourceNode> {
+    let candidates = bundle.files_of(None).filter(|(_, content)| opens_like_a_process(content));
+    let roots = candidates
+        .filter_map(|(file, content)| Some(SourceNode::new(file, Document::parse(content).ok()?.root_element())));
+    roots.filter(|root| Edition::of(&root.node).is_some()).collect()
 }
 
 fn opens_like_a_process(content: &[u8]) -> bool {

@@ -8,5 +8,6 @@ pub mod descriptor;
 pub mod dialect;
 pub mod document;
 pub mod imports;
+pub mod leftovers;
 pub mod project;
 pub mod vendors;

@@ -35,6 +35,11 @@ impl<'b> Project<'b> {
         self.namespaces.insert(root.target_namespace().to_owned());
     }
 
+    /// Whether a file lies in a vendor's project, where other tools keep theirs too.
+    pub fn is_vendors(&self, file: &str) -> bool {
+        self.projects.contain(file)
+    }
+
     /// The name and the file of each process, and those that have compiled. With `only`, these are the sources of a
     /// stored version of that name.
     pub fn compile(

@@ -161,6 +161,15 @@ impl<'a> Context<'a> {
     /// Checks that a property can be read from data of the given type, and says whether it can.
     pub fn require_alias(&mut self, at: &Node, property: &QName, subject: &DataType, code: &'static str) -> bool {
         let Some(alias) = self.definitions.alias(property, subject) else {
+            // A dialect may have aliases that apply to every type.
+            let mut general = self
+                .definitions
+                .aliases
+                .iter()
+                .filter(|it| it.subject.is_none() && it.property.as_ref() == Some(property));
+            if general.any(|it| self.process.dialect.severity("SA00020", &it.origin.node).is_none()) {
+                return true;
+            }
             let message = format!(
                 "no alias says where the property `{property}` is in the {subject}; add a <propertyAlias> to an imported WSDL"
             );

@@ -33,13 +33,17 @@ impl Compiler<'_> {
     /// Compiles an activity as the standard has it, to a new node inside `id`. That keeps the links, and can then do
     /// something around it. It is no longer shown by the activity's name.
     pub fn inner(&mut self, element: &Node, id: NodeId) -> Option<NodeId> {
-        let outer = self.builder.node_mut(id);
-        let kind = std::mem::take(&mut outer.element);
-        outer.name = None;
-        let inner = self.builder.reserve(Some(id), kind, element.token("name"), element.position());
+        let inner = self.reserve_inner(id);
         let built = self.kind(element, inner)?;
         self.builder.fill(inner, built);
         Some(inner)
+    }
+
+    /// An empty node inside `id`, which takes its name and element.
+    pub fn reserve_inner(&mut self, id: NodeId) -> NodeId {
+        let outer = self.builder.node_mut(id);
+        let (kind, name, position) = (std::mem::take(&mut outer.element), outer.name.take(), outer.position);
+        self.builder.reserve(Some(id), kind, name.as_deref(), position)
     }
 
     /// What the standard has the node `id` do.

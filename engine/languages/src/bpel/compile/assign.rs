@@ -108,7 +108,7 @@ impl Compiler<'_> {
                 }
             }
             Selection::Property => FromSpec::Selector(
-                self.property(&self.variable_in(from, "variable")?, &from.qname("property")?)?.selector,
+                self.hooks.property(self, &self.variable_in(from, "variable")?, &from.qname("property")?)?.selector,
             ),
             Selection::PartnerLink => {
                 let link = self.source.resolve_attribute(from, Kind::PartnerLink, "partnerLink")?;

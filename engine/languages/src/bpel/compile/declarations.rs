@@ -1,7 +1,7 @@
 //! What scopes declare: variables, partner links, correlation sets and message exchanges, each by its element.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -27,6 +27,10 @@ pub struct Declared {
     pub links: HashMap<Node, LinkId>,
     /// The hidden variable that says whether a variable is built path by path.
     pub growth_markers: HashMap<VariableId, VariableId>,
+    /// The hidden variables in which a dialect keeps what a variable carries beside its value, by a name of its choice.
+    pub attached: HashMap<(VariableId, String), Variable>,
+    /// Those names, once the dialect has looked for them in the process.
+    pub attached_names: Option<BTreeSet<String>>,
     scopes: HashMap<Node, NodeId>,
     exchanges: HashMap<ExchangeKey, ExchangeId>,
     /// The default exchanges on which something receives.

@@ -90,7 +90,8 @@ impl<'a> Compiler<'a> {
         }
         match (&*call.name.local, &call.arguments[..]) {
             ("getVariableProperty", &[Some(variable), Some(name)]) => {
-                let property = self.property(&self.variable(at, variable)?, &name_argument(at, name).ok()?)?;
+                let property =
+                    self.hooks.property(self, &self.variable(at, variable)?, &name_argument(at, name).ok()?)?;
                 expression.properties.push(([variable.to_owned(), name.to_owned()], property));
             }
             ("doXslTransform", [Some(location), _, arguments @ ..]) => {

@@ -1,13 +1,14 @@
 //! Where a dialect steps into the compiler. Each default does what the standard says, so a dialect handles what is its
 //! own and hands the rest back, as the default does.
 
-use baton_model::process::{Activity, Behaviours, NodeId};
+use baton_model::process::{Activity, Behaviours, Inbound, NodeId};
 use baton_xml::{Node, QName, SourceNode, xpath::Call};
 
 use super::Compiler;
 use crate::bpel::{
     data::{
         copy::{Destination, FromSpec, Operation},
+        expression::Property,
         function::Function,
         lvalue::Variable,
     },
@@ -24,6 +25,11 @@ pub trait Hooks: Dialect {
     /// an activity, use [`Compiler::inner`].
     fn activity(&self, compiler: &mut Compiler<'_>, element: &Node, id: NodeId) -> Option<Activity> {
         compiler.kind(element, id)
+    }
+
+    /// Has the last word on what a `receive`, `onMessage` or `onEvent` takes.
+    fn inbound(&self, _: &mut Compiler<'_>, _element: &Node, inbound: Inbound) -> Option<Inbound> {
+        Some(inbound)
     }
 
     /// The handlers that a `catch` or `catchAll` of `scope` becomes. Several let one take the engine's own faults.
@@ -43,6 +49,11 @@ pub trait Hooks: Dialect {
 
     fn destination(&self, compiler: &mut Compiler<'_>, to: &Node, written: &mut Vec<Variable>) -> Option<Destination> {
         compiler.copy_destination(to, written)
+    }
+
+    /// Where a `from` or an expression finds a property of a variable.
+    fn property(&self, compiler: &mut Compiler<'_>, variable: &Variable, name: &QName) -> Option<Property> {
+        compiler.property(variable, name)
     }
 
     /// Whether the path of a `to` creates what it names and does not find.

@@ -52,7 +52,7 @@ impl Compiler<'_> {
         let starter = if element.local_name() == "onMessage" { element.parent()? } else { element.clone() };
         let correlations = self.correlations(element.listed("correlations"), &message)?;
         let (unpacking, carried) = (self.unpacking(element, "variable", &message)?, correlations.carried);
-        Some(self.builder.inbound(Inbound {
+        let inbound = Inbound {
             schema: None,
             node,
             channels: [Channel::Operation(name)].into_iter().chain(queues).collect(),
@@ -72,7 +72,9 @@ impl Compiler<'_> {
                 }
                 Ok(draft.into_changes())
             }),
-        }))
+        };
+        let inbound = self.hooks.inbound(self, element, inbound)?;
+        Some(self.builder.inbound(inbound))
     }
 
     pub fn reply(&mut self, element: &Node) -> Option<Activity> {

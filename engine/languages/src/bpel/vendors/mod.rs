@@ -38,6 +38,16 @@ impl<'b> Projects<'b> {
         }
     }
 
+    /// The place of the nearest project around a file.
+    fn around(&self, file: &str) -> Option<usize> {
+        let mut folders = file.rmatch_indices('/').map(|(slash, _)| &file[..=slash]).chain([""]);
+        folders.find_map(|folder| self.0.get(folder)).copied()
+    }
+
+    pub fn contain(&self, file: &str) -> bool {
+        self.around(file).is_some()
+    }
+
     /// The dialect that `baton.xml` names, or that of the nearest project around the process, or that whose namespace
     /// it declares, or that of all the deployment's projects.
     pub fn vendor_of(&self, process: &SourceNode, descriptors: &Descriptors, diagnostics: &mut Diagnostics) -> Vendor {
@@ -49,7 +59,6 @@ impl<'b> Projects<'b> {
                 &Standard
             });
         }
-        let mut folders = process.file.rmatch_indices('/').map(|(slash, _)| &process.file[..=slash]).chain([""]);
         let is_declared = |vendor: &Vendor| {
             let mut elements = process.node.descendants().chain([process.node.clone()]).filter(Node::is_element);
             let is_used =
@@ -57,7 +66,7 @@ impl<'b> Projects<'b> {
             process.node.namespaces().into_iter().any(|(_, namespace)| vendor.owns(namespace)) || elements.any(is_used)
         };
         let unanimous = || self.0.values().next().filter(|first| self.0.values().all(|place| place == *first));
-        (folders.find_map(|folder| self.0.get(folder)).map(|place| ALL[*place]))
+        (self.around(&process.file).map(|place| ALL[place]))
             .or_else(|| ALL.into_iter().find(is_declared))
             .or_else(|| unanimous().map(|place| ALL[*place]))
             .unwrap_or(&Standard)

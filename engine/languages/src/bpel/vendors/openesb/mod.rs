@@ -1,14 +1,34 @@
 //! The BPEL service engine of OpenESB, GlassFish ESB and Java CAPS.
 
-use baton_xml::Node;
+mod exchange;
+mod faults;
+mod functions;
+mod leniency;
+mod names;
+mod process;
+mod properties;
+mod trace;
 
-use crate::bpel::{
-    compile::Hooks,
-    dialect::{Dialect, folder},
+use baton_model::{
+    diagnostic::Severity,
+    process::{Activity, Inbound, NodeId},
+};
+use baton_xml::{
+    Node, QName, SourceNode,
+    xpath::{self, ANY_NAMESPACE, Call, Namespaces, StaticContext, SyntaxError, XPath},
 };
 
-const SUN: &str = "http://www.sun.com/wsbpel/2.0/process/executable/SUNExtension/";
-const SEEBEYOND: &str = "http://bpel.seebeyond.com/";
+use crate::bpel::{
+    compile::{Compiler, Hooks},
+    data::{
+        copy::{Destination, FromSpec, Operation},
+        expression::Property,
+        function::Function,
+        lvalue::Variable,
+    },
+    dialect::{Dialect, Support, folder},
+    document::Construct,
+};
 
 pub struct OpenEsb;
 
@@ -30,8 +50,104 @@ impl Dialect for OpenEsb {
     }
 
     fn owns(&self, namespace: &str) -> bool {
-        namespace.starts_with(SUN) || namespace.starts_with(SEEBEYOND)
+        names::is_vendors(namespace)
+    }
+
+    fn documents(&self) -> &'static [[&'static str; 3]] {
+        &[["ErrorHandling.wsdl", names::ERROR_HANDLING, include_str!("ErrorHandling.wsdl")]]
+    }
+
+    fn extension(&self, node: &Node) -> Support {
+        names::support(node)
+    }
+
+    fn function(&self, call: &Call<'_>) -> Support {
+        functions::support(call)
+    }
+
+    fn severity(&self, code: &str, at: &Node) -> Option<Severity> {
+        leniency::severity(code, at)
+    }
+
+    /// A step without a prefix matches in every namespace. What XPath 1.0 lacks is taken from 2.0.
+    fn xpath(&self, text: &str, version: xpath::Dialect, namespaces: &Namespaces<'_>) -> Result<XPath, SyntaxError> {
+        let compile = |version, host_functions| {
+            let context = StaticContext::new(version, namespaces);
+            XPath::compile_in(
+                text,
+                &StaticContext { default_element_namespace: ANY_NAMESPACE, host_functions, ..context },
+            )
+        };
+        let clocks: &[&str] = if version.is_1() { &functions::CLOCKS } else { &[] };
+        compile(version, clocks).or_else(|error| compile(xpath::Dialect::XPath2Compatible, &[]).map_err(|_| error))
     }
 }
 
-impl Hooks for OpenEsb {}
+impl Hooks for OpenEsb {
+    fn activity(&self, compiler: &mut Compiler<'_>, element: &Node, id: NodeId) -> Option<Activity> {
+        trace::around(compiler, element, id, |compiler, id| match (element.local_name(), compiler.kind(element, id)?) {
+            ("process", built) => {
+                process::check(compiler);
+                Some(built)
+            }
+            ("reply", Activity::Reply(reply)) => exchange::reply(compiler, element, reply).map(Activity::Reply),
+            ("invoke", Activity::Invoke(call)) => invoke(compiler, element, id, Activity::Invoke(call)),
+            // Its own handlers have made it a scope around the call.
+            ("invoke", Activity::Scope(scope)) => {
+                let call = std::mem::replace(&mut compiler.builder.node_mut(scope.body).activity, Activity::Empty);
+                let built = invoke(compiler, element, scope.body, call)?;
+                compiler.builder.fill(scope.body, built);
+                Some(Activity::Scope(scope))
+            }
+            (_, built) => Some(built),
+        })
+    }
+
+    fn inbound(&self, compiler: &mut Compiler<'_>, element: &Node, inbound: Inbound) -> Option<Inbound> {
+        let hold = inbound.hold.or_else(|| process::life_span(&compiler.source.root));
+        exchange::receive(compiler, element, Inbound { hold, ..inbound })
+    }
+
+    fn catches(&self, compiler: &mut Compiler<'_>, element: &Node, scope: NodeId) -> Option<Vec<NodeId>> {
+        Some(vec![faults::catch(compiler, element, scope)?])
+    }
+
+    fn operation(&self, compiler: &mut Compiler<'_>, element: &Node, written: &mut Vec<Variable>) -> Option<Operation> {
+        let copy = compiler.copy(element, written)?;
+        properties::with_message(compiler, element, copy)
+    }
+
+    fn source(&self, compiler: &mut Compiler<'_>, from: &Node) -> Option<FromSpec> {
+        match names::property_named(from) {
+            Some(name) => properties::source(compiler, from, name),
+            None => compiler.copy_source(from),
+        }
+    }
+
+    fn destination(&self, compiler: &mut Compiler<'_>, to: &Node, written: &mut Vec<Variable>) -> Option<Destination> {
+        properties::destination(compiler, to).or_else(|| compiler.copy_destination(to, written))
+    }
+
+    fn property(&self, compiler: &mut Compiler<'_>, variable: &Variable, name: &QName) -> Option<Property> {
+        properties::aliased(compiler, variable, name).or_else(|| compiler.property(variable, name))
+    }
+
+    fn creates_missing(&self, _: &Node) -> bool {
+        true
+    }
+
+    fn ignores_missing(&self, copy: &Node) -> bool {
+        let own = copy.flag("ignoreMissingFromData");
+        own.or_else(|| copy.lineage().find_map(|it| names::flag(&it, "ignoreMissingFromData"))).unwrap_or(false)
+    }
+
+    fn bind_function(&self, compiler: &mut Compiler<'_>, at: &SourceNode, call: &Call<'_>) -> Result<Function, String> {
+        functions::bind(compiler, &at.node, call)
+    }
+}
+
+fn invoke(compiler: &mut Compiler<'_>, element: &Node, id: NodeId, call: Activity) -> Option<Activity> {
+    let Activity::Invoke(call) = call else { return Some(call) };
+    let call = exchange::invoke(compiler, element, *call)?;
+    faults::invoke(compiler, element, id, call)
+}

@@ -1,0 +1,246 @@
+//! How [message properties](super::properties) come in with a request or an answer, and go out with a call or a reply.
+//!
+//! A property that the message lacks is empty, and an empty one is not sent.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use baton_model::{
+    Call, Fault, InstanceId, Message, MessageId, Property, Response, Span, Target, Timestamp, Value, credential,
+    message::MAX_PRIORITY,
+    process::{Changes, Env, Expr, Formula, Inbound, Invoke, LinkId, Reply, VariableId},
+    setting::SettingValues,
+    soap::shape::text_of,
+};
+use baton_xml::{Builder, Node, QName, is_ncname};
+
+use super::properties::{Carried, Meaning, all};
+use crate::bpel::{
+    compile::Compiler,
+    data::{datum::Datum, endpoint, unusable},
+    document::Kind,
+};
+
+/// Headers that describe one hop or one body, so that a copy of those that came in must not go out again.
+const OF_THE_TRANSPORT: [&str; 9] = [
+    "host",
+    "connection",
+    "content-length",
+    "content-type",
+    "content-encoding",
+    "transfer-encoding",
+    "accept-encoding",
+    "expect",
+    "soapaction",
+];
+
+fn carried_by(compiler: &mut Compiler<'_>, activity: &Node, attribute: &str) -> Vec<Carried> {
+    compiler.variable_in(activity, attribute).map(|variable| all(compiler, &variable)).unwrap_or_default()
+}
+
+fn map<K: AsRef<str>, V: ToString>(entries: impl IntoIterator<Item = (K, V)>) -> Result<Value, Fault> {
+    let mut builder = Builder::new();
+    builder.start_element(&QName::new("", "property"));
+    for (name, value) in entries.into_iter().filter(|(name, _)| is_ncname(name.as_ref())) {
+        builder.start_element(&QName::new("", name.as_ref())).text(&value.to_string()).end_element();
+    }
+    builder.finish().map(Value::from_xml).map_err(unusable)
+}
+
+fn entries(map: &Value) -> Result<Vec<(String, String)>, Fault> {
+    let root = map.xml().map_err(unusable)?.root_element();
+    Ok(root.elements().map(|entry| (entry.local_name().to_owned(), entry.text())).collect())
+}
+
+fn empty(meaning: Meaning) -> Result<Value, Fault> {
+    if meaning.is_map() { map::<&str, &str>([]) } else { Ok(Value::string("")) }
+}
+
+pub fn receive(compiler: &mut Compiler<'_>, element: &Node, mut inbound: Inbound) -> Option<Inbound> {
+    let carried = carried_by(compiler, element, "variable");
+    if carried.is_empty() {
+        return Some(inbound);
+    }
+    let link = compiler.source.resolve_attribute(element, Kind::PartnerLink, "partnerLink")?;
+    let (link_name, ports) = (link.token("name")?.to_owned(), compiler.ports(compiler.member, link, "myRole")?);
+    let address = compiler.addresses(compiler.member, &link_name, &ports).into_iter().next();
+    let read = move |Carried { name, meaning, .. }: &Carried, message: &Message| {
+        let fields = &message.fields;
+        let text = match meaning {
+            Meaning::HttpHeaders => return map(&fields.http),
+            Meaning::UserProperties => return map(&fields.properties),
+            Meaning::MessageId => Some(message.id.to_string()),
+            Meaning::Group => fields.group.clone(),
+            Meaning::EndpointName => Some(link_name.clone()),
+            Meaning::OwnAddress => address.clone(),
+            Meaning::Sender => fields.sender.clone(),
+            Meaning::CorrelationId => fields.correlation_id.clone(),
+            Meaning::Priority => Some(fields.priority().to_string()),
+            Meaning::Type => fields.kind.clone(),
+            Meaning::Timestamp => Some(message.timestamp.millis().to_string()),
+            Meaning::Redelivered => Some((message.delivery_count > 1).to_string()),
+            Meaning::Own => fields.properties.get(name).map(Property::to_string),
+            Meaning::SoapHeaders | Meaning::Address | Meaning::User | Meaning::Password | Meaning::TimeToLive => None,
+        };
+        text.map_or_else(|| empty(*meaning), |text| Ok(Value::string(text)))
+    };
+    inbound.bind =
+        also(
+            inbound.bind,
+            carried,
+            move |it, message| if is_outbound(&it.name) { empty(it.meaning) } else { read(it, message) },
+        );
+    Some(inbound)
+}
+
+fn is_outbound(name: &str) -> bool {
+    name.starts_with("org.glassfish.openesb.") && name.contains(".outbound.")
+}
+
+fn is_inbound(name: &str) -> bool {
+    name.starts_with("org.glassfish.openesb.") && name.contains(".inbound.")
+}
+
+/// A binding that also sets the properties.
+fn also<I: 'static>(
+    bind: Formula<I, Changes>,
+    carried: Vec<Carried>,
+    read: impl Fn(&Carried, &I) -> Result<Value, Fault> + Send + Sync + 'static,
+) -> Formula<I, Changes> {
+    let text = bind.text().to_owned();
+    Formula::with_input(&text, move |env, input| {
+        let mut changes = bind.apply(env, input)?;
+        for property in &carried {
+            changes.push((property.holder.id, read(property, input)?));
+        }
+        Ok(changes)
+    })
+}
+
+/// Those that may go out, with their values.
+fn outgoing<'c>(carried: &'c [Carried], env: &dyn Env) -> Vec<(&'c Carried, Value)> {
+    let set = carried.iter().filter_map(|it| Some((it, env.variable(it.holder.id).filter(|_| !is_inbound(&it.name))?)));
+    set.filter(|(it, value)| it.meaning.is_map() || text_of(value).is_ok_and(|text| !text.is_empty())).collect()
+}
+
+fn http_headers(map: &Value) -> Result<impl Iterator<Item = (String, String)> + use<>, Fault> {
+    Ok(entries(map)?.into_iter().filter(|(name, _)| !OF_THE_TRANSPORT.iter().any(|it| it.eq_ignore_ascii_case(name))))
+}
+
+pub fn reply(compiler: &mut Compiler<'_>, element: &Node, mut reply: Reply) -> Option<Reply> {
+    let carried = carried_by(compiler, element, "variable");
+    if !carried.is_empty() {
+        let (text, plain) = (reply.response.text().to_owned(), reply.response);
+        reply.response = Expr::new(&text, move |env| {
+            let mut response = plain.eval(env)?;
+            for (property, value) in outgoing(&carried, env) {
+                if property.meaning == Meaning::HttpHeaders {
+                    response.headers.extend(http_headers(&value)?);
+                }
+            }
+            Ok(response)
+        });
+    }
+    Some(reply)
+}
+
+pub fn invoke(compiler: &mut Compiler<'_>, element: &Node, mut invoke: Invoke) -> Option<Invoke> {
+    let (sent, answered) =
+        (carried_by(compiler, element, "inputVariable"), carried_by(compiler, element, "outputVariable"));
+    if !answered.is_empty() {
+        invoke.bind = also(invoke.bind, answered, |property, answer: &Response| match property.meaning {
+            Meaning::HttpHeaders if is_inbound(&property.name) => {
+                let shown = answer.headers.iter().filter(|(name, value)| !credential::is_header(name, value));
+                map(shown.map(|(name, value)| (name.to_ascii_lowercase(), value)))
+            }
+            other => empty(other),
+        });
+    }
+    if !sent.is_empty() {
+        let link = compiler.source.resolve_attribute(element, Kind::PartnerLink, "partnerLink")?;
+        let partner = compiler.declared.partners.get(link)?.variable;
+        let (text, plain) = (invoke.call.text().to_owned(), invoke.call);
+        invoke.call = Expr::new(&text, move |env| {
+            let properties = outgoing(&sent, env);
+            let text =
+                |wanted| properties.iter().find(|(it, _)| it.meaning == wanted).and_then(|(_, it)| text_of(it).ok());
+            let mut call = match text(Meaning::Address) {
+                Some(url) => plain.eval(&Readdressed {
+                    env,
+                    partner,
+                    to: Value::from_xml(endpoint::normalise(&Datum::Text(url))?),
+                }),
+                None => plain.eval(env),
+            }?;
+            if let (Target::Http(request), Some(user)) = (&mut call.target, text(Meaning::User)) {
+                let pair = STANDARD.encode(format!("{user}:{}", text(Meaning::Password).unwrap_or_default()));
+                request.headers.push(("Authorization".to_owned(), format!("Basic {pair}")));
+            }
+            properties.iter().try_for_each(|(property, value)| apply(property, value, &mut call))?;
+            Ok(call)
+        });
+    }
+    Some(invoke)
+}
+
+fn apply(Carried { name, meaning, .. }: &Carried, value: &Value, call: &mut Call) -> Result<(), Fault> {
+    let (text, fields) = (|| text_of(value).map_err(unusable), &mut call.message.fields);
+    let number = |most: i64| {
+        let text = text()?;
+        let number = text.trim().parse().ok().filter(|number| (0..=most).contains(number));
+        number.ok_or_else(|| unusable(format!("expected `{name}` to be a number from 0 to {most}, found `{text}`")))
+    };
+    match (meaning, &mut call.target) {
+        (Meaning::HttpHeaders, Target::Http(request)) => request.headers.extend(http_headers(value)?),
+        (Meaning::UserProperties, _) => {
+            fields.properties.extend(entries(value)?.into_iter().map(|(name, text)| (name, Property::String(text))));
+        }
+        (Meaning::Own, _) => _ = fields.properties.insert(name.clone(), Property::String(text()?)),
+        (Meaning::Group, _) => fields.group = Some(text()?),
+        (Meaning::CorrelationId, _) => fields.correlation_id = Some(text()?),
+        (Meaning::Type, _) => fields.kind = Some(text()?),
+        (Meaning::Priority, _) => fields.priority = u8::try_from(number(MAX_PRIORITY.into())?).ok(),
+        (Meaning::TimeToLive, _) => call.message.ttl = Some(Span::from_millis(number(u32::MAX.into())?)),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// The variables as one call sees them, whose message names the address.
+struct Readdressed<'a> {
+    env: &'a dyn Env,
+    partner: VariableId,
+    to: Value,
+}
+
+impl Env for Readdressed<'_> {
+    fn variable(&self, id: VariableId) -> Option<Value> {
+        if id == self.partner { Some(self.to.clone()) } else { self.env.variable(id) }
+    }
+
+    fn link(&self, id: LinkId) -> bool {
+        self.env.link(id)
+    }
+
+    fn now(&self) -> Timestamp {
+        self.env.now()
+    }
+
+    fn instance(&self) -> InstanceId {
+        self.env.instance()
+    }
+
+    fn execution(&self) -> MessageId {
+        self.env.execution()
+    }
+
+    fn version(&self) -> u32 {
+        self.env.version()
+    }
+
+    fn settings(&self) -> &SettingValues {
+        self.env.settings()
+    }
+
+    fn note_setting(&self, name: String) {
+        self.env.note_setting(name);
+    }
+}
