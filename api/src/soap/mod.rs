@@ -46,15 +46,50 @@ fn routes() -> Routes {
 struct Endpoint {
     version: Arc<Version>,
     index: usize,
+    /// The services of other processes at the same path, which may take other operations. The newest is first.
+    others: Vec<Endpoint>,
 }
 
 impl Endpoint {
     fn find(version: &Arc<Version>, wanted: impl Fn(&Service) -> bool) -> Option<Self> {
-        version.process.services.iter().position(wanted).map(|index| Self { version: version.clone(), index })
+        version.process.services.iter().position(wanted).map(|index| Self {
+            version: version.clone(),
+            index,
+            others: Vec::new(),
+        })
     }
 
     fn service(&self) -> &Service {
         &self.version.process.services[self.index]
+    }
+
+    /// Of those at its path, the ones that a caller may use. Itself if there is none, so that it is refused.
+    fn open_to(mut self, caller: Option<&Caller>) -> Self {
+        let is_open =
+            |it: &Self| caller.is_some_and(|who| who.may_use(Kind::Process, &it.version.process.name).is_ok());
+        self.others.retain(is_open);
+        if is_open(&self) || self.others.is_empty() {
+            return self;
+        }
+        let first = self.others.remove(0);
+        Self { others: self.others, ..first }
+    }
+
+    /// Of those at its path, the one that takes a request. The action decides between several.
+    fn taking(mut self, bytes: &[u8], headers: &HeaderMap) -> Self {
+        let (content_type, action) = (text(headers, "content-type"), text(headers, "soapaction"));
+        let named = action.or_else(|| content_type?.split_once("action=")?.1.split(';').next());
+        let named = named.map(|action| action.trim().trim_matches('"')).filter(|action| !action.is_empty());
+        let lacks_action = |it: &Self| it.service().operations.iter().all(|(_, wire)| Some(&*wire.action) != named);
+        let mut all = std::mem::take(&mut self.others);
+        if all.is_empty() {
+            return self;
+        }
+        all.insert(0, self);
+        all.sort_by_key(lacks_action);
+        let takes = |it: &Self| it.service().decode(bytes, content_type, action).is_ok();
+        let chosen = offload_if_large(bytes.len() * all.len(), || all.iter().position(takes));
+        all.swap_remove(chosen.unwrap_or(0))
     }
 }
 
@@ -128,14 +163,18 @@ async fn at_address(api: &Context, path: &str) -> Result<Option<Endpoint>> {
     }
 }
 
-/// Of several processes with one address, the one deployed last has it.
+/// Of several processes with one address, the one deployed last comes first.
 fn with_address(catalog: &Catalog, path: &str) -> Option<Endpoint> {
     fn plain(path: &str) -> impl Iterator<Item = u8> {
         percent_decode_str(path.trim_end_matches('/'))
     }
     let is_there = |service: &Service| service.paths.iter().any(|address| plain(address).eq(plain(path)));
     let endpoints = catalog.processes().filter_map(|version| Endpoint::find(version, is_there));
-    endpoints.max_by_key(|endpoint| endpoint.version.deployed_at)
+    let mut others = Vec::from_iter(endpoints);
+    others.sort_by_key(|endpoint| endpoint.version.deployed_at);
+    let newest = others.pop()?;
+    others.reverse();
+    Some(Endpoint { others, ..newest })
 }
 
 /// Many SOAP clients send their password only once they have been asked for it.
@@ -162,6 +201,7 @@ fn authorize(head: &Parts, endpoint: Option<&Endpoint>) -> Result<Caller> {
 
 async fn serve(api: &Context, endpoint: Result<Endpoint>, request: Request) -> Response {
     let (head, body) = request.into_parts();
+    let endpoint = endpoint.map(|endpoint| endpoint.open_to(head.extensions.get()));
     let caller = match authorize(&head, endpoint.as_ref().ok()) {
         Ok(caller) => caller,
         Err(problem) => return refuse(&head, problem),
@@ -195,7 +235,7 @@ async fn call(
     let IdempotencyKey(idempotency_key) = IdempotencyKey::from_request_parts(&mut head, &()).await?;
     let Payload { headers, bytes, share } =
         Payload::read(Request::from_parts(head, body), api.options.max_body_bytes, api.runtime.budget()).await?;
-    let endpoint = endpoint?;
+    let endpoint = endpoint?.taking(&bytes, &headers);
     let (content_type, action) = (text(&headers, "content-type"), text(&headers, "soapaction"));
     let mut decoded = match offload_if_large(bytes.len(), || endpoint.service().decode(&bytes, content_type, action)) {
         Ok(decoded) => decoded,

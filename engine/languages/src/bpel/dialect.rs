@@ -3,7 +3,7 @@
 //! Each default is the standard's. How a dialect compiles what it accepts is in [`Hooks`](super::compile::Hooks), and
 //! the dialects themselves are in [`vendors`](super::vendors).
 
-use baton_model::diagnostic::Severity;
+use baton_model::{diagnostic::Severity, wsdl::Definitions};
 use baton_xml::{
     Node, QName,
     xpath::{self, Call, Namespaces, SyntaxError, XPath},
@@ -48,6 +48,9 @@ pub trait Dialect: Sync {
     fn documents(&self) -> &'static [[&'static str; 3]] {
         &[]
     }
+
+    /// Reads the WSDL of a process as the vendor's engine did, where that differs.
+    fn amend(&self, _: &mut Definitions) {}
 
     /// Of an attribute that the standard lacks, with or without a namespace, or of an element in another namespace,
     /// also inside `extensionActivity` and `extensionAssignOperation`.

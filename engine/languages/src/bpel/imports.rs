@@ -78,6 +78,7 @@ impl<'b> Importer<'b> {
                 loader.supply(&name, process.origin(node));
             }
         }
+        process.dialect.amend(&mut loader.definitions);
         loader.definitions
     }
 

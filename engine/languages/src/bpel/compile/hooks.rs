@@ -61,6 +61,12 @@ pub trait Hooks: Dialect {
         false
     }
 
+    /// Whether a `from` may select several nodes. They then replace all the elements that the last step of the `to`
+    /// names, and any other `to` takes the first.
+    fn copies_lists(&self) -> bool {
+        false
+    }
+
     /// Whether a `copy` whose `from` selects nothing is skipped.
     fn ignores_missing(&self, copy: &Node) -> bool {
         copy.is_set("ignoreMissingFromData")

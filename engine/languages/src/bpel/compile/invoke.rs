@@ -55,8 +55,8 @@ impl Calling {
     fn recipient(&self) -> Recipient {
         match (&self.destination, &self.partner.bound) {
             (Some(to), _) => Recipient::Destination(to.clone()),
-            (None, Some(bound)) => match (&bound.peer, &bound.named) {
-                (Some(peer), _) => Recipient::Process(peer.process.clone()),
+            (None, Some(bound)) => match (self.partner.peer_for(bound, &self.operation), &bound.named) {
+                (Some(peer), _) => Recipient::Process(peer.process),
                 (None, Some((name, _))) => Recipient::Endpoint(name.clone()),
                 (None, None) => Recipient::Url(bound.address.clone()),
             },
@@ -66,7 +66,7 @@ impl Calling {
 
     fn addressed(&self, body: &Value, env: &dyn Env) -> Result<Target, Fault> {
         let (endpoint, parameters) = self.partner.resolve(&Draft::new(env))?;
-        Ok(match endpoint.peer {
+        Ok(match self.partner.peer_for(&endpoint, &self.operation) {
             Some(peer) => {
                 let operation = format!("{}/{}", peer.partner_link, self.operation).into();
                 Target::Process { process: peer.process, operation }

@@ -122,7 +122,13 @@ impl<'a> Compiler<'a> {
             // A process that offers what it also calls is usually a proxy, and the WSDL's address is not its own.
             let is_guess = offered.is_empty() && (is_self || their_ports.is_doubtful);
             let trusted = Ports { ports: if is_guess { Vec::new() } else { their_ports.ports }, ..their_ports };
-            let peer = Some(Peer { process: member.source.name().into(), partner_link: their_name.to_owned() });
+            let receives = member.source.constructs().iter().filter(|it| {
+                matches!(it.local_name(), "receive" | "onMessage" | "onEvent")
+                    && it.token("partnerLink") == Some(their_name)
+            });
+            let operations = receives.filter_map(|it| it.token("operation").map(str::to_owned)).collect();
+            let peer =
+                Some(Peer { process: member.source.name().into(), partner_link: their_name.to_owned(), operations });
             let addresses = self.addresses(member, their_name, &trusted).into_iter().chain([route(member, their_name)]);
             let endpoints: Vec<_> =
                 addresses.map(|address| Endpoint { peer: peer.clone(), ..Endpoint::at(address) }).collect();

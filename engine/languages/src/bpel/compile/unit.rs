@@ -49,7 +49,12 @@ pub struct Unit<'b> {
 impl Unit<'_> {
     /// What all WSDL files define, imported or not.
     pub fn everything(&self) -> &Definitions {
-        self.everything.get_or_init(|| self.importer.all_definitions())
+        self.everything.get_or_init(|| {
+            let mut definitions = self.importer.all_definitions();
+            let is_shared = |first: &&Member| self.members.iter().all(|it| it.hooks.name() == first.hooks.name());
+            self.members.first().filter(is_shared).inspect(|first| first.hooks.amend(&mut definitions));
+            definitions
+        })
     }
 
     pub fn providers(&self, port_type: &QName) -> impl Iterator<Item = (&Member, &Node)> + use<'_> {

@@ -29,6 +29,7 @@ pub struct Copy {
     pub to: Destination,
     pub keeps_name: bool,
     pub ignores_missing: bool,
+    pub copies_lists: bool,
 }
 
 pub enum FromSpec {
@@ -93,15 +94,15 @@ const NEEDS_ELEMENTS: &str = "keepSrcElementName needs an element on both sides 
 
 impl Copy {
     pub fn new(from: FromSpec, to: Destination) -> Self {
-        Self { from, to, keeps_name: false, ignores_missing: false }
+        Self { from, to, keeps_name: false, ignores_missing: false, copies_lists: false }
     }
 
     pub fn run(&self, draft: &mut Draft) -> Result<(), Fault> {
         let datum = match &self.from {
             FromSpec::Message(variable) => return self.copy_message(variable, draft),
-            FromSpec::Selector(selector) => self.selected(selector.select(draft)?, selector.label())?,
-            FromSpec::Expression(expression) => self.selected(expression.evaluate(draft)?, &expression.text)?,
-            FromSpec::Other(label, read) => self.selected(read(draft)?, label)?,
+            FromSpec::Selector(selector) => self.selected(selector.select(draft)?, selector.label(), draft)?,
+            FromSpec::Expression(expression) => self.selected(expression.evaluate(draft)?, &expression.text, draft)?,
+            FromSpec::Other(label, read) => self.selected(read(draft)?, label, draft)?,
             FromSpec::Fixed(datum) => Some(datum.clone()),
             FromSpec::Partner(partner) => Some(Datum::Element(partner.reference(draft)?)),
         };
@@ -120,7 +121,16 @@ impl Copy {
         }
     }
 
-    fn selected(&self, outcome: Outcome, source: &str) -> Result<Option<Datum>, Fault> {
+    /// `None` if that leaves nothing to do.
+    fn selected(&self, outcome: Outcome, source: &str, draft: &mut Draft) -> Result<Option<Datum>, Fault> {
+        if let (Outcome::Nodes(nodes), true) = (&outcome, self.copies_lists && outcome.count() > 1) {
+            if let Destination::Inside { place, growth: Some(growth), .. } = &self.to
+                && let Some(document) = growth.repeat(&whole_or_new(place, draft)?, nodes, draft)?
+            {
+                return place.store(draft, document).map(|()| None);
+            }
+            return Ok(Some(Datum::of(nodes[0].clone().into())));
+        }
         if self.ignores_missing && outcome.count() == 0 {
             return Ok(None);
         }
@@ -154,15 +164,11 @@ impl Copy {
             drop(target);
             return draft.edit(place.variable, edit);
         }
-        let existing = place.find(draft)?;
-        let root = match &existing {
-            Some(element) => alone(element)?,
-            None => place.item().holding("").map_err(unusable)?.root_element(),
-        };
+        let (is_new, root) = (place.find(draft)?.is_none(), whole_or_new(place, draft)?);
         let (mut selected, text) = (path.select(&root, draft)?, &path.expression().text);
         let mut document = root.document();
         if let Some(growth) = growth.filter(|_| selected.count() == 0)
-            && let Some(node) = growth.reach(&root, existing.is_none(), draft)?
+            && let Some(node) = growth.reach(&root, is_new, draft)?
         {
             (document, selected) = (node.document(), node.into());
             if growth.to_text {
@@ -174,6 +180,14 @@ impl Copy {
             return fail(StandardFault::SelectionFailure, message);
         };
         place.store(draft, replace(place.item(), &target, datum, self.keeps_name)?)
+    }
+}
+
+/// The value of a place as a document of its own, which is empty if it has none yet.
+fn whole_or_new(place: &Lvalue, draft: &Draft) -> Result<Node, Fault> {
+    match place.find(draft)? {
+        Some(element) => alone(&element),
+        None => Ok(place.item().holding("").map_err(unusable)?.root_element()),
     }
 }
 

@@ -42,6 +42,8 @@ impl Endpoint {
 pub struct Peer {
     pub process: Arc<str>,
     pub partner_link: String,
+    /// Those that it receives there. Other processes at the same address may take the rest.
+    pub operations: Arc<[String]>,
 }
 
 impl Partner {
@@ -63,6 +65,14 @@ impl Partner {
             None => return unsupported(&address),
         };
         Ok((endpoint, parameters.iter().flat_map(Node::elements).collect()))
+    }
+
+    /// The process at an endpoint that takes an operation.
+    pub fn peer_for(&self, endpoint: &Endpoint, operation: &str) -> Option<Peer> {
+        let own = endpoint.peer.as_ref()?;
+        let beside = self.peers.iter().filter(|it| it.address == endpoint.address).filter_map(|it| it.peer.as_ref());
+        let taker = [own].into_iter().chain(beside).find(|peer| peer.operations.iter().any(|it| it == operation));
+        Some(taker.unwrap_or(own).clone())
     }
 
     fn assigned(&self, draft: &Draft) -> Result<Option<Node>, Fault> {

@@ -6,7 +6,7 @@
 
 use baton_model::{Fault, Value, process::VariableId};
 use baton_xml::{
-    Builder, Node,
+    Builder, Document, Node,
     xpath::{SimpleStep, Value as Outcome},
 };
 
@@ -36,6 +36,10 @@ pub struct Step {
 }
 
 impl Step {
+    fn precedes(&self, sibling: &Node) -> bool {
+        sibling.is_element() && self.followers.iter().any(|name| name == sibling.local_name())
+    }
+
     /// What it selects, up to two.
     fn select(&self, at: &Node, draft: &Draft) -> Result<Vec<Node>, Fault> {
         Ok(match (&self.selector, &self.test) {
@@ -69,7 +73,37 @@ impl Step {
 impl Growth {
     /// The node that the path names, in a new document if it had to be made. `is_new` says that `root` just was.
     pub fn reach(&self, root: &Node, is_new: bool, draft: &mut Draft) -> Result<Option<Node>, Fault> {
-        let Some((parent, missing)) = self.walk(root, draft)? else { return Ok(None) };
+        self.reach_by(&self.steps, root, is_new, draft)
+    }
+
+    /// The document with an element for each of `sources`, in place of those that the last step names. `None` unless
+    /// that step is a plain name.
+    pub fn repeat(&self, root: &Node, sources: &[Node], draft: &mut Draft) -> Result<Option<Document>, Fault> {
+        let Some((last @ Step { test: SimpleStep::Element(name, None), position: None, .. }, before)) =
+            self.steps.split_last()
+        else {
+            return Ok(None);
+        };
+        let Some(parent) = self.reach_by(before, root, false, draft)? else { return Ok(None) };
+        let is_named = |child: &Node| child.is_element() && child.local_name() == &*name.local;
+        let children = Vec::from_iter(parent.children());
+        let split = children.iter().position(|it| is_named(it) || last.precedes(it)).unwrap_or(children.len());
+        let grown = parent.rebuild(|builder| {
+            builder.reopen(&parent);
+            parent.attributes().chain(children[..split].iter().cloned()).for_each(|node| _ = builder.copy(&node));
+            for source in sources {
+                builder.start_element(name);
+                if source.is_element() { builder.copy_content(source) } else { builder.text(&source.text()) }
+                    .end_element();
+            }
+            children[split..].iter().filter(|child| !is_named(child)).for_each(|node| _ = builder.copy(node));
+            builder.end_element();
+        });
+        grown.map(Some).map_err(unusable)
+    }
+
+    fn reach_by(&self, steps: &[Step], root: &Node, is_new: bool, draft: &mut Draft) -> Result<Option<Node>, Fault> {
+        let Some((parent, missing)) = walk(steps, root, draft)? else { return Ok(None) };
         let Some(first) = missing.first() else { return Ok(Some(parent)) };
         if let Some(marker) = self.marker.filter(|marker| draft.get(*marker).is_none()) {
             if !is_new {
@@ -85,12 +119,10 @@ impl Growth {
             let Some(count) = step.lacking(present, draft)? else { return Ok(None) };
             counts[index] = count;
         }
-        let is_follower =
-            |child: &Node| child.is_element() && first.followers.iter().any(|it| it == child.local_name());
         let children: Vec<_> = parent.children().collect();
         let split = match first.test {
             SimpleStep::Attribute(_) => 0,
-            _ => children.iter().position(is_follower).unwrap_or(children.len()),
+            _ => children.iter().position(|child| first.precedes(child)).unwrap_or(children.len()),
         };
         let grown = parent.rebuild(|builder| {
             builder.reopen(&parent);
@@ -99,22 +131,22 @@ impl Growth {
             children[split..].iter().for_each(|node| _ = builder.copy(node));
             builder.end_element();
         });
-        let reached = self.walk(&grown.map_err(unusable)?.root_element(), draft)?;
+        let reached = walk(steps, &grown.map_err(unusable)?.root_element(), draft)?;
         Ok(reached.filter(|(_, missing)| missing.is_empty()).map(|(node, _)| node))
     }
+}
 
-    /// The last node on the path that exists, and the steps that are left. `None` if a step is ambiguous.
-    fn walk(&self, root: &Node, draft: &Draft) -> Result<Option<(Node, &[Step])>, Fault> {
-        let mut at = root.clone();
-        for (done, step) in self.steps.iter().enumerate() {
-            match &step.select(&at, draft)?[..] {
-                [] if step.test != SimpleStep::Text => return Ok(Some((at, &self.steps[done..]))),
-                [next] => at = next.clone(),
-                _ => return Ok(None),
-            }
+/// The last node on the path that exists, and the steps that are left. `None` if a step is ambiguous.
+fn walk<'s>(steps: &'s [Step], root: &Node, draft: &Draft) -> Result<Option<(Node, &'s [Step])>, Fault> {
+    let mut at = root.clone();
+    for (done, step) in steps.iter().enumerate() {
+        match &step.select(&at, draft)?[..] {
+            [] if step.test != SimpleStep::Text => return Ok(Some((at, &steps[done..]))),
+            [next] => at = next.clone(),
+            _ => return Ok(None),
         }
-        Ok(Some((at, &[])))
     }
+    Ok(Some((at, &[])))
 }
 
 fn create(builder: &mut Builder, steps: &[Step], counts: &[usize]) {

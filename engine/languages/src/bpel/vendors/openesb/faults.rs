@@ -4,8 +4,8 @@
 //! A call that fails where no handler would take that fault stays an incident, which an operator can retry.
 
 use baton_model::{
-    Fault, FaultData, FaultName, Response, Value,
-    process::{Activity, Catch, Expr, Formula, Invoke, NodeId, Scope},
+    Fault, FaultData, FaultName, Response, StandardFault, Value,
+    process::{Activity, Catch, Expr, Formula, Invoke, NodeId, Scope, Timer},
     soap::shape::{Shape, text_of},
     wsdl::DataType,
 };
@@ -66,6 +66,26 @@ pub fn catch(compiler: &mut Compiler<'_>, element: &Node, scope: NodeId) -> Opti
         *fit = Formula::with_input(fit.text(), move |_, fault| Ok(data(fault).and_then(|it| variable.shape.fit(&it))));
     }
     Some(id)
+}
+
+/// An alarm that cannot be set keeps its scope from starting.
+pub fn scope(mut scope: Scope) -> Scope {
+    fn starting<T: 'static>(formula: Expr<T>) -> Expr<T> {
+        let text = formula.text().to_owned();
+        Expr::new(&text, move |env| {
+            formula.eval(env).map_err(|fault| match fault.from_engine {
+                true => fault,
+                false => Fault::standard(StandardFault::ScopeInitializationFailure, describe(&fault)),
+            })
+        })
+    }
+    for alarm in &mut scope.alarms {
+        alarm.first = alarm.first.take().map(|timer| match timer {
+            Timer::For(duration) => Timer::For(starting(duration)),
+            Timer::Until(deadline) => Timer::Until(starting(deadline)),
+        });
+    }
+    scope
 }
 
 /// Whether a handler around the `invoke` would take a system fault, and none names the engine's own.

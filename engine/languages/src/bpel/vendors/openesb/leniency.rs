@@ -1,7 +1,10 @@
 //! The rules of the standard that the engine did not enforce, where the meaning of the process is still plain.
 
-use baton_model::diagnostic::Severity;
-use baton_xml::Node;
+use baton_model::{
+    diagnostic::Severity,
+    wsdl::{Definitions, ns},
+};
+use baton_xml::{Node, QName};
 
 use super::names::property_named;
 
@@ -15,6 +18,24 @@ const UNENFORCED: [&str; 22] = [
     // Start activities that share no correlation set each start an instance.
     "SA00057",
 ];
+
+pub fn amend(definitions: &mut Definitions) {
+    // A role's port type may lack its prefix.
+    for (link_type, roles) in &mut definitions.partner_link_types {
+        for port_type in roles.values_mut().filter(|name| matches!(&*name.namespace, "" | ns::WSDL)) {
+            let own = QName::new(link_type.namespace.clone(), port_type.local.clone());
+            if !definitions.port_types.contains_key(port_type) && definitions.port_types.contains_key(&own) {
+                *port_type = own;
+            }
+        }
+    }
+    // An rpc wrapper for which the binding names no namespace has none.
+    for operation in definitions.bindings.values_mut().flat_map(|binding| &mut binding.operations) {
+        for message in operation.input.iter_mut().chain(&mut operation.output) {
+            message.namespace.get_or_insert_default();
+        }
+    }
+}
 
 pub fn severity(code: &str, at: &Node) -> Option<Severity> {
     match code {

@@ -12,6 +12,7 @@ mod trace;
 use baton_model::{
     diagnostic::Severity,
     process::{Activity, Inbound, NodeId},
+    wsdl::Definitions,
 };
 use baton_xml::{
     Node, QName, SourceNode,
@@ -57,6 +58,10 @@ impl Dialect for OpenEsb {
         &[["ErrorHandling.wsdl", names::ERROR_HANDLING, include_str!("ErrorHandling.wsdl")]]
     }
 
+    fn amend(&self, definitions: &mut Definitions) {
+        leniency::amend(definitions);
+    }
+
     fn extension(&self, node: &Node) -> Support {
         names::support(node)
     }
@@ -90,6 +95,7 @@ impl Hooks for OpenEsb {
                 process::check(compiler);
                 Some(built)
             }
+            ("scope", Activity::Scope(scope)) => Some(Activity::Scope(Box::new(faults::scope(*scope)))),
             ("reply", Activity::Reply(reply)) => exchange::reply(compiler, element, reply).map(Activity::Reply),
             ("invoke", Activity::Invoke(call)) => invoke(compiler, element, id, Activity::Invoke(call)),
             // Its own handlers have made it a scope around the call.
@@ -133,6 +139,10 @@ impl Hooks for OpenEsb {
     }
 
     fn creates_missing(&self, _: &Node) -> bool {
+        true
+    }
+
+    fn copies_lists(&self) -> bool {
         true
     }
 
