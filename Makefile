@@ -5,6 +5,8 @@ CARGO ?= cargo
 PROFILE ?= quick
 # The script that runs the public WS-BPEL suite, whose files are not part of this repository.
 SUITE ?= ../shared/conformance/run.py
+# The script that runs real projects of other engines, which are not part of it either.
+FIELD ?= ../shared/conformance/field.py
 # The archive of the W3C's suite for XQuery and XPath, which is not part of it either.
 QT3 ?= ../shared/conformance/qt3.tar.xz
 unexport QT3
@@ -17,7 +19,7 @@ ON_RELEASE := BATON_BIN=$(BUILT)/release/baton $(SCRIPT)
 
 .PHONY: run test test-long lint format docs dist conformance simulate fuzz fuzz-api scale soak chaos activemq bridges
 .PHONY: bench bench-files build build-tests build-dist release setup-run setup-test setup-activemq setup-bridges
-.PHONY: conformance-qt3 conformance-bpel
+.PHONY: conformance-qt3 conformance-bpel conformance-field
 .NOTPARALLEL:
 
 # Serves the example processes, whose files are in baton-files. ARGS go to `baton serve`.
@@ -58,7 +60,7 @@ docs: setup-test build
 dist: build-dist
 	@scripts/dist.sh $(BUILT)/dist/baton
 
-conformance: conformance-qt3 conformance-bpel
+conformance: conformance-qt3 conformance-bpel conformance-field
 
 # Runs QT3, and fails unless 98% of its cases pass. CASES names the sets or cases to run.
 ifneq ($(wildcard $(QT3)),)
@@ -76,6 +78,15 @@ conformance-bpel: setup-test build
 else
 conformance-bpel:
 	@echo "Skipped: there is no $(SUITE). Name the suite's script with SUITE=path/to/run.py."
+endif
+
+# Checks and replays FIELD's projects, and fails below the thresholds in tests/harness/field.py.
+ifneq ($(wildcard $(FIELD)),)
+conformance-field: setup-test build
+	$(SCRIPT) harness.field "$(FIELD)"
+else
+conformance-field:
+	@echo "Skipped: there is no $(FIELD). Name the script of the real projects with FIELD=path/to/field.py."
 endif
 
 # Runs each of the two simulations for DURATION seconds, from SEED on.

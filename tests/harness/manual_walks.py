@@ -289,6 +289,12 @@ def run_on_a_schedule(page: Page) -> None:
 
 
 @walk
+def move_from_openesb(page: Page) -> None:
+    page.write("greeter/src/greeter.wsdl", page.take("<definitions"))
+    page.write("greeter/src/greeter.bpel", page.take("<process"))
+
+
+@walk
 def run_ws_bpel(page: Page) -> None:
     shutil.copytree(FIXTURES / "orders", page.folder / "orders")
     page.write("orders/baton.xml", page.take("<deployment"))

@@ -63,7 +63,11 @@ export function ProcessesPage() {
                   ),
                 },
                 ...countColumns<Schema["Process"]>(({ name }) => ({ process: name })),
-                { head: "Language", cell: ({ language }) => (language === "bpel" ? "WS-BPEL" : "Compact") },
+                {
+                  head: "Language",
+                  cell: ({ language, dialect }) =>
+                    language === "bpel" ? `WS-BPEL${dialect ? ` (${dialect})` : ""}` : "Compact",
+                },
                 { head: "Deployed", cell: ({ deployedAt }) => <Ago at={deployedAt} /> },
               ]}
             />

@@ -45,6 +45,7 @@ export function ProcessPage({ name }: { name: string }) {
         data && (
           <>
             <span>{data.language === "bpel" ? "WS-BPEL" : "Compact language"}</span>
+            {data.dialect && <span>Dialect {data.dialect}</span>}
             <span>
               Version {data.version} deployed <Ago at={data.deployedAt} />
             </span>
