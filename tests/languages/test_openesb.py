@@ -46,6 +46,7 @@ def wsdl(depot: str = "http://127.0.0.1:9/depot") -> str:
           <x:element name="title" type="x:string" minOccurs="0"/>
           <x:element name="line" type="x:string" minOccurs="0" maxOccurs="unbounded"/>
           <x:element name="total" type="x:string" minOccurs="0"/>
+          <x:element name="cups" type="x:int" minOccurs="0"/>
         </x:sequence></x:complexType></x:element>
       </x:schema></types>
       <message name="Slip"><part name="p" element="t:slip"/></message>
@@ -124,6 +125,37 @@ def test_paths_need_no_prefix_and_create_what_is_missing_in_the_order_of_the_sch
 
     assert answer == [("title", "a"), ("line", "a"), ("line", "b"), ("line", ""), ("line", "last"), ("total", "2")]
     assert node.api.process("Clerk")["dialect"] == "openesb"
+
+
+def test_a_number_is_cut_to_fit_an_integer_and_a_reference_may_name_a_service(node):
+    reference = """<from xmlns:q="urn:q"><literal><a:EndpointReference xmlns:a="http://www.w3.org/2005/08/addressing">
+        <a:ServiceName PortName="r_myRole">q:in</a:ServiceName></a:EndpointReference></literal></from>"""
+    call = '<invoke partnerLink="depot" operation="ask" inputVariable="in" outputVariable="out"/>'
+    halves = assign(("7 div 2", "$out.p/cups"), ("7 div 2", "$out.p/total"))
+    others = {
+        "src/a.bpel": process(lines("'wrong'"), name="A", serves="Depot"),
+        "src/b.bpel": process(halves, name="B", namespace="urn:q", serves="Depot"),
+    }
+    node.api.deploy_zip(project(assign((reference, '<to partnerLink="depot"/>')) + call) | others)
+
+    assert slip(post(node)) == [("total", "3.5"), ("cups", "3")]
+
+
+def test_message_properties_set_the_fields_and_the_queue_of_a_call(node):
+    def to(name: str) -> str:
+        return f'<to variable="in" sxnmp:nmProperty="org.glassfish.openesb.jms.{name}"/>'
+
+    values = {"outbound.destination": "urgent", "outbound.priority": 8, "userproperties.n": 5}
+    body = assign(*((f"'{it}'", to(name)) for name, it in (values | {"userproperties.n.type": "int"}).items()))
+    call = '<invoke partnerLink="depot" operation="ask" inputVariable="in" outputVariable="out"/>'
+    descriptor = """<deployment xmlns="urn:baton:deployment"><process name="Clerk">
+        <invoke partnerLink="depot" operation="ask" queue="usual"/></process></deployment>"""
+    node.api.deploy_zip(project(body + call) | {"baton.xml": descriptor})
+
+    node.api.try_call("Clerk", "ask", '<slip xmlns="urn:t"/>', headers={"content-type": "text/xml"}, wait="0s")
+
+    [message] = node.api.take("urgent")
+    assert (message["priority"], message["properties"]) == (8, {"n": 5})
 
 
 def test_the_vendors_functions_and_traces(node):

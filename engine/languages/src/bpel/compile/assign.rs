@@ -67,6 +67,7 @@ impl Compiler<'_> {
         let (hooks, from, to) = (self.hooks, copy.member("from")?, copy.member("to")?);
         let copy = Copy {
             keeps_name: copy.is_set("keepSrcElementName"),
+            truncates_numbers: hooks.truncates_numbers(),
             copies_lists: hooks.copies_lists(),
             ignores_missing: hooks.ignores_missing(copy),
             ..Copy::new(hooks.source(self, &from)?, hooks.destination(self, &to, written)?)

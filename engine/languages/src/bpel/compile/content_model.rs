@@ -12,6 +12,7 @@ pub(super) struct Placing {
     pub is_ruled_out: bool,
     /// The name that its declaration gives the element.
     pub name: Option<QName>,
+    pub base: Option<&'static str>,
     /// The local names of the siblings that come after it.
     pub followers: Vec<String>,
 }
@@ -32,7 +33,11 @@ pub(super) fn placings(schemas: &Schemas, data: &DataType, tests: &[SimpleStep])
         };
         let followers = children[index + 1..].iter().map(|child| declared_name(child).to_owned()).collect();
         parent = Some(children[index].clone());
-        Placing { is_ruled_out: false, name: qualified_name(schemas, &children[index]), followers }
+        let base = match children[index].qname("ref") {
+            Some(global) => schemas.built_in_base_of_element(&global),
+            None => children[index].qname("type").and_then(|name| schemas.built_in_base(&name)),
+        };
+        Placing { is_ruled_out: false, base, name: qualified_name(schemas, &children[index]), followers }
     };
     tests.iter().map(place).collect()
 }

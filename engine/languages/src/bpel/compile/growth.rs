@@ -37,7 +37,7 @@ impl Compiler<'_> {
         let owner = self.builder.process()[place.variable].owner;
         let marker = self.declared.growth_markers.entry(place.variable);
         let marker = *marker.or_insert_with(|| self.builder.hidden_variable(&format!("{} grows", place.label), owner));
-        Some(Growth { marker: Some(marker), steps, to_text })
+        Some(Growth { marker: Some(marker), steps, to_text, base: None })
     }
 
     /// Where a dialect creates what is missing: if each step of the path, which is written at `at`, is a name, with any
@@ -58,7 +58,7 @@ impl Compiler<'_> {
         });
         let tests = tests.collect::<Option<Vec<_>>>()?;
         let placings = placings(&self.definitions.schemas, &place.item().data, &tests);
-        let mut steps = Vec::new();
+        let (mut steps, base) = (Vec::new(), placings.last().and_then(|last| last.base));
         for ((test, placing), (name, predicates)) in tests.into_iter().zip(placings).zip(written) {
             let test = match test {
                 SimpleStep::Element(QName { namespace, .. }, _)
@@ -80,7 +80,7 @@ impl Compiler<'_> {
             let selector = Some(self.expression_of(at, &format!("{name}{predicates}"))?);
             steps.push(Step { test, followers: placing.followers, selector, position });
         }
-        Some(Growth { marker: None, steps, to_text })
+        Some(Growth { marker: None, steps, to_text, base })
     }
 }
 

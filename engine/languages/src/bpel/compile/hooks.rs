@@ -67,6 +67,11 @@ pub trait Hooks: Dialect {
         false
     }
 
+    /// Whether a computed number loses its fraction where it is copied to an integer type.
+    fn truncates_numbers(&self) -> bool {
+        false
+    }
+
     /// Whether a `copy` whose `from` selects nothing is skipped.
     fn ignores_missing(&self, copy: &Node) -> bool {
         copy.is_set("ignoreMissingFromData")

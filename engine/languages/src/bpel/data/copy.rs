@@ -12,7 +12,7 @@ use super::{
     Draft,
     datum::Datum,
     endpoint::{self, Partner},
-    expression::{Expression, Selector, single},
+    expression::{Expression, Selector, is_decimal, single},
     fail,
     growth::Growth,
     lvalue::{Lvalue, Variable, alone},
@@ -30,6 +30,7 @@ pub struct Copy {
     pub keeps_name: bool,
     pub ignores_missing: bool,
     pub copies_lists: bool,
+    pub truncates_numbers: bool,
 }
 
 pub enum FromSpec {
@@ -54,6 +55,17 @@ pub enum Destination {
     /// A vendor's form.
     Other(Writer),
     Partner(Arc<Partner>),
+}
+
+impl Destination {
+    /// The built-in type behind what it names, if that is known to be simple.
+    fn base(&self) -> Option<&'static str> {
+        match self {
+            Self::Whole(place) if let Content::Simple(base) = place.item().content => Some(base),
+            Self::Inside { growth, .. } => growth.as_ref()?.base,
+            _ => None,
+        }
+    }
 }
 
 pub enum Path {
@@ -94,7 +106,7 @@ const NEEDS_ELEMENTS: &str = "keepSrcElementName needs an element on both sides 
 
 impl Copy {
     pub fn new(from: FromSpec, to: Destination) -> Self {
-        Self { from, to, keeps_name: false, ignores_missing: false, copies_lists: false }
+        Self { from, to, keeps_name: false, ignores_missing: false, copies_lists: false, truncates_numbers: false }
     }
 
     pub fn run(&self, draft: &mut Draft) -> Result<(), Fault> {
@@ -130,6 +142,12 @@ impl Copy {
                 return place.store(draft, document).map(|()| None);
             }
             return Ok(Some(Datum::of(nodes[0].clone().into())));
+        }
+        if let Outcome::Number(number) = outcome
+            && self.truncates_numbers
+            && self.to.base().is_some_and(|base| is_decimal(base) && base != "decimal")
+        {
+            return Ok(Some(Datum::of(number.trunc().into())));
         }
         if self.ignores_missing && outcome.count() == 0 {
             return Ok(None);

@@ -23,6 +23,8 @@ pub struct Growth {
     pub steps: Vec<Step>,
     /// The path goes on to `text()`, which an empty element does not have yet.
     pub to_text: bool,
+    /// The built-in type of the last element, if the schema names a simple one.
+    pub base: Option<&'static str>,
 }
 
 pub struct Step {

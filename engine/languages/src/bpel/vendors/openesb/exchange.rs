@@ -4,7 +4,8 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use baton_model::{
-    Call, Fault, InstanceId, Message, MessageId, Property, Response, Span, Target, Timestamp, Value, credential,
+    Call, Destination, Fault, InstanceId, Message, MessageId, Property, Response, Span, Target, Timestamp, Value,
+    credential,
     message::MAX_PRIORITY,
     process::{Changes, Env, Expr, Formula, Inbound, Invoke, LinkId, Reply, VariableId},
     setting::SettingValues,
@@ -12,7 +13,7 @@ use baton_model::{
 };
 use baton_xml::{Builder, Node, QName, is_ncname};
 
-use super::properties::{Carried, Meaning, all};
+use super::properties::{Carried, Meaning, all, own_name};
 use crate::bpel::{
     compile::Compiler,
     data::{datum::Datum, endpoint, unusable},
@@ -77,8 +78,14 @@ pub fn receive(compiler: &mut Compiler<'_>, element: &Node, mut inbound: Inbound
             Meaning::Type => fields.kind.clone(),
             Meaning::Timestamp => Some(message.timestamp.millis().to_string()),
             Meaning::Redelivered => Some((message.delivery_count > 1).to_string()),
-            Meaning::Own => fields.properties.get(name).map(Property::to_string),
-            Meaning::SoapHeaders | Meaning::Address | Meaning::User | Meaning::Password | Meaning::TimeToLive => None,
+            Meaning::Own => fields.properties.get(own_name(name)).map(Property::to_string),
+            Meaning::SoapHeaders
+            | Meaning::Address
+            | Meaning::User
+            | Meaning::Password
+            | Meaning::TimeToLive
+            | Meaning::TypeOfProperty
+            | Meaning::Destination => None,
         };
         text.map_or_else(|| empty(*meaning), |text| Ok(Value::string(text)))
     };
@@ -193,7 +200,19 @@ fn apply(Carried { name, meaning, .. }: &Carried, value: &Value, call: &mut Call
         (Meaning::UserProperties, _) => {
             fields.properties.extend(entries(value)?.into_iter().map(|(name, text)| (name, Property::String(text))));
         }
-        (Meaning::Own, _) => _ = fields.properties.insert(name.clone(), Property::String(text()?)),
+        (Meaning::Own, _) => _ = fields.properties.insert(own_name(name).to_owned(), Property::String(text()?)),
+        // Properties are applied in the order of their names, so the value is there by now.
+        (Meaning::TypeOfProperty, _) => {
+            if let Some(property) = own_name(name).strip_suffix(".type").and_then(|it| fields.properties.get_mut(it)) {
+                let (kind, value) = (text()?, property.to_string());
+                let unfit = || unusable(format!("`{name}` is `{kind}`, which is no JMS type of `{value}`"));
+                *property = typed(&value, &kind).ok_or_else(unfit)?;
+            }
+        }
+        (Meaning::Destination, Target::OneWay(to) | Target::Destination(to)) => {
+            let named = if let Destination::Topic(_) = to { Destination::topic } else { Destination::queue };
+            *to = named(text()?.trim()).map_err(unusable)?;
+        }
         (Meaning::Group, _) => fields.group = Some(text()?),
         (Meaning::CorrelationId, _) => fields.correlation_id = Some(text()?),
         (Meaning::Type, _) => fields.kind = Some(text()?),
@@ -202,6 +221,21 @@ fn apply(Carried { name, meaning, .. }: &Carried, value: &Value, call: &mut Call
         _ => {}
     }
     Ok(())
+}
+
+fn typed(text: &str, kind: &str) -> Option<Property> {
+    let token = text.trim();
+    Some(match kind.trim().to_ascii_lowercase().as_str() {
+        "string" => Property::String(text.to_owned()),
+        "boolean" => Property::Boolean(token.parse().ok()?),
+        "byte" => Property::Byte(token.parse().ok()?),
+        "short" => Property::Short(token.parse().ok()?),
+        "int" | "integer" => Property::Integer(token.parse::<i32>().ok()?.into()),
+        "long" => Property::Long(token.parse().ok()?),
+        "float" => Property::Single(token.parse().ok()?),
+        "double" => Property::Float(token.parse().ok()?),
+        _ => return None,
+    })
 }
 
 /// The variables as one call sees them, whose message names the address.

@@ -8,11 +8,12 @@ use baton_xml::{Node, QName};
 
 use super::names::property_named;
 
-const UNENFORCED: [&str; 22] = [
+const UNENFORCED: [&str; 27] = [
     // Of files: unused operations, imports that misdescribe their file, and repeats, of which the first counts.
-    "SA00001", "SA00002", "SA00011", "SA00012", "SA00013", "SA00014", "SA00022",
+    "SA00001", "SA00002", "SA00011", "SA00012", "SA00013", "SA00014", "SA00022", "SA00018", "SA00023", "SA00044",
     // Of declarations and attributes that have no effect.
-    "SA00005", "SA00016", "SA00017", "SA00046", "SA00078", "SA00079", "SA00080", "SA00083", "SA00092", "SA00093",
+    "SA00005", "SA00016", "SA00017", "SA00019", "SA00045", "SA00046", "SA00078", "SA00079", "SA00080", "SA00083",
+    "SA00092", "SA00093",
     // Of messages: no variable, or one of another type, whose parts the compiler compares.
     "SA00047", "SA00048", "SA00058", "SA00087",
     // Start activities that share no correlation set each start an instance.

@@ -7,6 +7,7 @@ mod leniency;
 mod names;
 mod process;
 mod properties;
+mod references;
 mod trace;
 
 use baton_model::{
@@ -131,7 +132,8 @@ impl Hooks for OpenEsb {
     }
 
     fn destination(&self, compiler: &mut Compiler<'_>, to: &Node, written: &mut Vec<Variable>) -> Option<Destination> {
-        properties::destination(compiler, to).or_else(|| compiler.copy_destination(to, written))
+        (properties::destination(compiler, to).or_else(|| references::destination(compiler, to)))
+            .or_else(|| compiler.copy_destination(to, written))
     }
 
     fn property(&self, compiler: &mut Compiler<'_>, variable: &Variable, name: &QName) -> Option<Property> {
@@ -143,6 +145,10 @@ impl Hooks for OpenEsb {
     }
 
     fn copies_lists(&self) -> bool {
+        true
+    }
+
+    fn truncates_numbers(&self) -> bool {
         true
     }
 

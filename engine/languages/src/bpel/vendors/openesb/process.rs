@@ -1,9 +1,9 @@
 //! The vendor's attributes of a process, and what must hold of it as a whole.
 
-use baton_model::{Span, soap::shape::Shape};
+use baton_model::{Span, soap::shape::Shape, wsdl::DataType};
 use baton_xml::Node;
 
-use super::names;
+use super::{names, references};
 use crate::bpel::compile::Compiler;
 
 /// The bindings that took part in the transaction of an atomic process, by a word in their namespace.
@@ -26,6 +26,7 @@ pub fn check(compiler: &mut Compiler<'_>) {
     for node in source.constructs() {
         match node.local_name() {
             "invoke" if is_atomic => _ = check_atomic(compiler, node),
+            "partnerLink" => _ = references::check(compiler, node),
             "correlationSet" => check_keys(compiler, node),
             _ => {}
         }
@@ -77,6 +78,14 @@ fn check_variables(compiler: &mut Compiler<'_>, activity: &Node) {
         let (Some(variable), Some(message)) = (compiler.variable_in(activity, attribute), message) else { continue };
         let fits = match &variable.shape {
             Shape::Message(own) if own.name == message.name => true,
+            // Paths start inside a part, so the name of what is received plays no part.
+            Shape::Message(own)
+                if received.is_some_and(|it| it.name == message.name) && attribute != "inputVariable" =>
+            {
+                let theirs =
+                    message.parts.iter().map(|it| (&it.name, matches!(it.content, Some(DataType::Element(_)))));
+                own.parts.iter().map(|part| (&part.name, part.is_element())).eq(theirs)
+            }
             Shape::Message(own) => {
                 let theirs = message.parts.iter().map(|part| (&part.name, part.content.as_ref()));
                 own.parts.iter().map(|part| (&part.name, Some(&part.data))).eq(theirs)

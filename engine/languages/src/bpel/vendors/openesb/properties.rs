@@ -41,6 +41,9 @@ pub enum Meaning {
     Redelivered,
     TimeToLive,
     UserProperties,
+    /// The JMS type of another property that goes out.
+    TypeOfProperty,
+    Destination,
     /// A name of the user's own, which is a property of Baton's message.
     Own,
 }
@@ -72,8 +75,17 @@ pub fn meaning(name: &str) -> Option<Meaning> {
         (_, Some("redelivered")) => Meaning::Redelivered,
         (_, Some("timetolive")) => Meaning::TimeToLive,
         (_, Some("userproperties")) => Meaning::UserProperties,
+        (_, Some(own)) if own.starts_with("userproperties.") => {
+            if own.ends_with(".type") && own != "userproperties.type" { Meaning::TypeOfProperty } else { Meaning::Own }
+        }
+        ("jms.outbound.destination", _) => Meaning::Destination,
         _ => return None,
     })
+}
+
+/// What Baton's message calls a property of the user's own.
+pub fn own_name(name: &str) -> &str {
+    name.strip_prefix(PREFIX).and_then(|rest| rest.strip_prefix("jms.userproperties.")).unwrap_or(name)
 }
 
 impl Meaning {
