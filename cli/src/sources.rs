@@ -159,11 +159,27 @@ impl Reader {
 
 fn references(file: &Path, content: &[u8]) -> Vec<PathBuf> {
     let locations = match Document::parse(content) {
+        _ if is_query(file) => query_locations(content),
         Ok(document) if is_catalog(&document) => return catalog_targets(file, &document),
         Ok(document) => xml_locations(&document),
         Err(_) => json_locations(content),
     };
     locations.iter().filter_map(|location| locate(file.parent()?, location)).collect()
+}
+
+fn is_query(file: &Path) -> bool {
+    has_imported_extension(file)
+        && file.extension().is_some_and(|it| it.to_string_lossy().to_lowercase().starts_with("xq"))
+}
+
+/// Those in quotes, as the locations of imports are. Every encoding but UTF-16 writes the quotes as ASCII does.
+fn query_locations(content: &[u8]) -> HashSet<String> {
+    let text = baton_xml::decode(content, None).or_else(|_| baton_xml::decode(content, Some("windows-1252")));
+    quoted_files(&text.unwrap_or_default()).collect()
+}
+
+fn quoted_files(text: &str) -> impl Iterator<Item = String> {
+    text.split(['"', '\'']).filter(|piece| has_imported_extension(Path::new(piece))).map(str::to_owned)
 }
 
 fn is_catalog(document: &Document) -> bool {
@@ -206,9 +222,7 @@ fn xml_locations(document: &Document) -> HashSet<String> {
         let attributes = ["location", "schemaLocation", "href", "schema", "wsdl"].map(|name| element.attribute(name));
         locations.extend(attributes.into_iter().flatten().map(str::to_owned));
         for node in element.attributes().chain(element.children().filter(|child| !child.is_element())) {
-            let text = node.text();
-            let quoted = text.split(['"', '\'']).filter(|piece| has_imported_extension(Path::new(piece)));
-            locations.extend(quoted.map(str::to_owned));
+            locations.extend(quoted_files(&node.text()));
         }
     }
     locations

@@ -8,6 +8,7 @@ mod compact;
 mod deployment;
 mod json_schema;
 pub mod library;
+mod query;
 
 pub use compact::connector;
 pub use deployment::{compile, recheck, recompile};

@@ -13,7 +13,10 @@ use baton_model::{
 use baton_xml::{Document, Node, SourceError, SourceNode, xslt::Stylesheet};
 use bytes::Bytes;
 
-use crate::bpel::imports::{Importer, compile_schemas};
+use crate::{
+    bpel::imports::{Importer, compile_schemas},
+    query::Loader,
+};
 
 const XML_EXTENSIONS: [&str; 8] = ["xml", "xsd", "wsdl", "xsl", "xslt", "dvm", "xref", "bpel"];
 const QUERY_EXTENSIONS: [&str; 4] = ["xq", "xqy", "xquery", "xqm"];
@@ -57,6 +60,9 @@ impl Checker<'_> {
     fn read(&mut self, path: &str, content: &Bytes) -> Option<SourceNode> {
         let extension = path.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
         if QUERY_EXTENSIONS.contains(&extension.as_str()) {
+            if let Err(SourceError { file, position, message }) = Loader::new(self.bundle).check(path) {
+                self.diagnostics.error(&file, position, "query", message);
+            }
             return None;
         } else if extension == "json" {
             if let Err(error) = Value::received(Some(JSON), content.clone()) {

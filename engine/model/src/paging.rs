@@ -35,7 +35,7 @@ impl Paging {
     /// `variables` are those that the expression may read.
     pub fn program(&self, source: &str, variables: &[&str]) -> Result<Program, SyntaxError> {
         let namespaces = Vec::from_iter(self.namespaces.iter().map(|(prefix, uri)| (prefix.as_str(), uri.as_str())));
-        let refuse = &mut |_: &str| Err("a page cannot be transformed; transform the collected list".to_owned());
+        let refuse = &mut "a page cannot be transformed; transform the collected list";
         let program = Program::compile_at(source, &namespaces, refuse)?;
         let Some(name) = program.variables().iter().find(|name| !variables.contains(&name.as_str())) else {
             return Ok(program);

@@ -19,14 +19,29 @@ use super::dialect::Dialect;
 
 pub const EXECUTABLE: &str = baton_model::fault::BPEL_NAMESPACE;
 pub const DRAFT: &str = "http://schemas.xmlsoap.org/ws/2004/03/business-process/";
+pub const BPEL4WS: &str = "http://schemas.xmlsoap.org/ws/2003/03/business-process/";
 pub const XPATH_1: &str = "urn:oasis:names:tc:wsbpel:2.0:sublang:xpath1.0";
 pub const XPATH_2: &str = "urn:oasis:names:tc:wsbpel:2.0:sublang:xpath2.0";
+pub const XQUERY_1: &str = "urn:oasis:names:tc:wsbpel:2.0:sublang:xquery1.0";
 
-/// The XPath that an `expressionLanguage` or `queryLanguage` names; `None` for any other language.
+pub fn is_xquery(language: &str) -> bool {
+    matches!(
+        language.trim_end_matches('/'),
+        XQUERY_1 | "http://www.w3.org/TR/xquery" | "http://www.w3.org/TR/2007/REC-xquery-20070123"
+    )
+}
+
+/// Whether XPath would read an expression of this language as that does, if it can read it. Only XQuery has entities.
+pub fn may_be_xpath(language: &str, text: &str) -> bool {
+    !is_xquery(language) || !text.contains('&')
+}
+
+/// The XPath that an `expressionLanguage` or `queryLanguage` names or includes; `None` for any other language.
 pub fn xpath_dialect(language: &str) -> Option<xpath::Dialect> {
     match language {
         XPATH_1 | "http://www.w3.org/TR/1999/REC-xpath-19991116" => Some(xpath::Dialect::XPath1),
         XPATH_2 => Some(xpath::Dialect::XPath2Compatible),
+        _ if is_xquery(language) => Some(xpath::Dialect::XPath2),
         _ => None,
     }
 }
@@ -48,9 +63,11 @@ pub enum Edition {
     Executable,
     /// The 2004 draft of WS-BPEL 2.0.
     Draft,
-    Abstract,
-    /// BPEL4WS 1.0 or 1.1.
+    /// BPEL4WS 1.1.
     Bpel4ws,
+    Abstract,
+    /// BPEL4WS 1.0.
+    First,
 }
 
 impl Edition {
@@ -60,8 +77,9 @@ impl Edition {
             EXECUTABLE => Self::Executable,
             DRAFT => Self::Draft,
             "http://docs.oasis-open.org/wsbpel/2.0/process/abstract" => Self::Abstract,
-            "http://schemas.xmlsoap.org/ws/2003/03/business-process/"
-            | "http://schemas.xmlsoap.org/ws/2002/07/business-process/" => Self::Bpel4ws,
+            BPEL4WS if root.is_set("abstractProcess") => Self::Abstract,
+            BPEL4WS => Self::Bpel4ws,
+            "http://schemas.xmlsoap.org/ws/2002/07/business-process/" => Self::First,
             _ => return None,
         };
         (root.local_name() == "process").then_some(edition)
@@ -186,6 +204,8 @@ impl ProcessDocument {
             "forEach" => Some(DataType::Type(QName::new(ns::XSD, "unsignedInt"))),
             "catch" => (declaration.qname("faultMessageType").map(DataType::Message))
                 .or_else(|| declaration.qname("faultElement").map(DataType::Element)),
+            "onEvent" => DataType::read(declaration)
+                .or_else(|| Some(DataType::Message(self.received_message(declaration, definitions)?.name.clone()))),
             "fromPart" => {
                 let message = self.received_message(&declaration.parent()?.parent()?, definitions)?;
                 message.part(declaration.token("part")?)?.content.clone()

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use baton_model::{
     Fault, Value, excerpt,
-    jq::{Program, SettingsRead, SyntaxError},
+    jq::{Occasion, Program, SettingsRead, SyntaxError},
     json, nesting,
     process::{Env, Expr, LinkId, VariableId},
     setting,
 };
-use baton_xml::{Node as Element, NodeKind, Position};
+use baton_xml::{Node as Element, NodeKind, Position, SourceError};
 use jaq_core::ValT;
 use jaq_json::Val;
 
@@ -57,6 +57,8 @@ pub struct Expression {
     /// One for each variable of the program.
     bindings: Vec<Binding>,
     process: Arc<str>,
+    /// Sets its seed apart from those of the activity's other expressions.
+    salt: u128,
 }
 
 impl Expression {
@@ -90,10 +92,12 @@ impl Expression {
             Binding::Settings => env.settings().object(),
         });
         let variables: Vec<_> = variables.collect();
+        let seed = self.program.needs_seed().then(|| env.execution().0.as_u128() ^ self.salt);
+        let at = Occasion { now: env.now(), seed };
         if !self.bindings.iter().any(|binding| matches!(binding, Binding::Settings)) {
-            return Ok(self.program.run(input, &variables, env.now())?);
+            return Ok(self.program.run(input, &variables, at)?);
         }
-        let (result, read) = self.program.run_with_settings(input, &variables, env.now());
+        let (result, read) = self.program.run_with_settings(input, &variables, at);
         let names = match read {
             SettingsRead::Named(names) => Vec::from_iter(names),
             SettingsRead::All => env.settings().names(),
@@ -158,10 +162,12 @@ impl Compiler<'_> {
     pub(super) fn program(&mut self, source: &ExpressionText) -> Option<Program> {
         let compiled = match source.text.trim() {
             "" => Err(SyntaxError { offset: 0, message: "expected a jq expression, found nothing".to_owned() }),
-            _ => {
-                Program::compile_at(&source.text, &source.element.namespaces(), &mut |file| self.files.stylesheet(file))
-            }
+            _ => Program::compile_at(&source.text, &source.element.namespaces(), &mut self.files),
         };
+        if let Some(SourceError { file, position, message }) = self.files.broken_query.take() {
+            self.diagnostics.error(&file, position, "query", message);
+            return None;
+        }
         compiled.map_err(|error| self.syntax_error(source, error)).ok()
     }
 
@@ -184,7 +190,8 @@ impl Compiler<'_> {
             bind(self, name, source.position(offsets.find(whole).unwrap_or(0)))
         });
         let bindings = bindings.collect();
-        Expression { program, bindings, process: self.builder.process().name.clone() }
+        let salt = u128::from(source.start.line) << 32 | u128::from(source.start.column);
+        Expression { program, bindings, process: self.builder.process().name.clone(), salt }
     }
 
     pub(super) fn expression(&mut self, source: &ExpressionText) -> Expression {

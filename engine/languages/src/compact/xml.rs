@@ -1,4 +1,4 @@
-//! The stylesheets and schemas that a process refers to.
+//! The stylesheets, queries and schemas that a process refers to.
 //!
 //! Every file that is read is recorded, so that the process can be compiled again from those files alone.
 
@@ -7,12 +7,14 @@ use std::{
     sync::Arc,
 };
 
-use baton_model::{bundle::Bundle, diagnostic::nearest};
-use baton_xml::{Document, Resolver, SourceError, SourceNode, XSD_NAMESPACE, schema::Schemas, xslt::Stylesheet};
+use baton_model::{bundle::Bundle, diagnostic::nearest, jq::Mappings};
+use baton_xml::{
+    Document, Resolver, SourceError, SourceNode, XSD_NAMESPACE, schema::Schemas, xquery::XQuery, xslt::Stylesheet,
+};
 use bytes::Bytes;
 
 use super::schema::Schema;
-use crate::json_schema::JsonSchema;
+use crate::{json_schema::JsonSchema, query::Loader};
 
 pub struct Files<'a> {
     pub bundle: &'a Bundle,
@@ -20,12 +22,34 @@ pub struct Files<'a> {
     from: &'a str,
     read: Bundle,
     stylesheets: HashMap<String, Result<Arc<Stylesheet>, String>>,
+    queries: HashMap<&'a str, Result<Arc<XQuery>, SourceError>>,
     schemas: HashMap<String, Result<Schema, String>>,
+    /// What is wrong with the query that was last asked for, to be reported in that file.
+    pub broken_query: Option<SourceError>,
+}
+
+impl Mappings for Files<'_> {
+    fn stylesheet(&mut self, location: &str) -> Result<Arc<Stylesheet>, String> {
+        let known = self.stylesheets.get(location).cloned();
+        let stylesheet = known.unwrap_or_else(|| self.compile(location, Stylesheet::compile).map(Arc::new));
+        self.stylesheets.insert(location.to_owned(), stylesheet.clone());
+        stylesheet
+    }
+
+    fn query(&mut self, location: &str) -> Result<Arc<XQuery>, String> {
+        let (path, _) = self.find(self.from, location)?;
+        let mut loader = Loader::new(self.bundle);
+        let query = self.queries.entry(path).or_insert_with(|| loader.file(path).map(Arc::new)).clone();
+        self.note(loader.read.iter().map(|path| &**path));
+        self.broken_query = query.as_ref().err().cloned();
+        query.map_err(|error| error.to_string())
+    }
 }
 
 impl<'a> Files<'a> {
     pub fn new(bundle: &'a Bundle, from: &'a str) -> Self {
-        Self { bundle, from, read: Bundle::default(), stylesheets: HashMap::new(), schemas: HashMap::new() }
+        let (read, stylesheets, queries, schemas) = Default::default();
+        Self { bundle, from, read, stylesheets, queries, schemas, broken_query: None }
     }
 
     /// The process's file and all that were read for it.
@@ -40,13 +64,6 @@ impl<'a> Files<'a> {
             // It has been in a bundle under this path before.
             self.read.insert(path, content.clone()).ok();
         }
-    }
-
-    pub fn stylesheet(&mut self, location: &str) -> Result<Arc<Stylesheet>, String> {
-        let known = self.stylesheets.get(location).cloned();
-        let stylesheet = known.unwrap_or_else(|| self.compile(location, Stylesheet::compile).map(Arc::new));
-        self.stylesheets.insert(location.to_owned(), stylesheet.clone());
-        stylesheet
     }
 
     pub fn schema(&mut self, location: &str) -> Result<Schema, String> {

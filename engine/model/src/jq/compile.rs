@@ -122,7 +122,7 @@ impl Scan<'_> {
                 (Tok::Word, "def", Some(Tok::Word | Tok::Fmt)) => {
                     return refuse("`def` is not available: a function may never end; use `as $name` or an <assign>");
                 }
-                (Tok::Word, "xpath" | "xpath_all" | "xslt", Some(Tok::Block(arguments))) => {
+                (Tok::Word, "xpath" | "xpath_all" | "xslt" | "xquery", Some(Tok::Block(arguments))) => {
                     let offset = offset_in(source, text);
                     self.calls.push(XmlCall { function: (*text).to_owned(), offset, literal: literal(arguments) });
                 }

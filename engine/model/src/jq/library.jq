@@ -123,3 +123,4 @@ def scan($pattern): scan($pattern; null);
 def xpath($path): xpath($path; {});
 def xpath_all($path): xpath_all($path; {});
 def xslt($file): xslt($file; {});
+def xquery($file): xquery($file; {});

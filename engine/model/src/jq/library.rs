@@ -108,7 +108,8 @@ pub fn natives() -> impl Iterator<Item = Fun<Metered>> {
     let jaq = jaq.filter(|(name, arguments, _)| !is_own(name, arguments.len())).chain(wrapped);
     let own = own.into_iter().chain(comparison::natives()).chain(math::natives()).chain(regex::natives());
     let own = own.chain(update::natives()).chain(super::sharing::natives()).chain(super::dates::natives());
-    own.chain(super::xml::natives()).chain(super::hl7::natives()).map(native::run::<Metered>).chain(jaq)
+    let formats = super::xml::natives().into_iter().chain(super::xquery::natives()).chain(super::hl7::natives());
+    own.chain(formats).map(native::run::<Metered>).chain(jaq)
 }
 
 fn length(input: &Datum) -> ValR<Datum> {

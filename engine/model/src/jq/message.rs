@@ -97,7 +97,7 @@ impl MessageExpression {
             None => body().map(|body| object(fields(message).chain([body]))),
         };
         let input = input.map_err(|error| self.0.failure(error.0))?;
-        self.0.run_on(&input, &[], std::slice::from_ref(&message.body), message.timestamp)
+        self.0.run_on(&input, &[], std::slice::from_ref(&message.body), message.timestamp.into())
     }
 
     pub fn failure(&self, cause: impl Into<String>) -> EvalError {

@@ -25,19 +25,39 @@ mod syntax;
 mod tests;
 mod update;
 mod xml;
+mod xquery;
 
-use std::fmt;
+use std::{
+    fmt,
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
+};
 
 use datum::Datum;
 use jaq_core::{Ctx, DataT, Filter, Lut, ValT, Vars, data::HasLut};
 use jaq_json::{Num, Val};
 use origin::{Logging, Origin, wrapping};
+use sha2::{Digest, Sha256};
 
 use crate::{Timestamp, Value, excerpt, json, nesting, value::Format};
 
 pub use message::MessageExpression;
 pub(crate) use origin::replay;
 pub use settings::SettingsRead;
+pub use xml::Mappings;
+
+/// What an evaluation knows of the step that it is a part of.
+#[derive(Clone, Copy)]
+pub struct Occasion {
+    pub now: Timestamp,
+    /// For `fn-bea:uuid()`. It is the same when the step is decided again.
+    pub seed: Option<u128>,
+}
+
+impl From<Timestamp> for Occasion {
+    fn from(now: Timestamp) -> Self {
+        Self { now, seed: None }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -76,15 +96,11 @@ enum Code {
 
 impl Program {
     pub fn compile(source: &str) -> Result<Self, SyntaxError> {
-        Self::compile_at(source, &[], &mut |_| Err("only a process can refer to a stylesheet".to_owned()))
+        Self::compile_at(source, &[], &mut "only a process can refer to a stylesheet or a query")
     }
 
-    /// As [`Self::compile`], with the prefixes that `xpath` may use and the stylesheets that `xslt` may.
-    pub fn compile_at(
-        source: &str,
-        namespaces: &[(&str, &str)],
-        load: &mut xml::Load<'_>,
-    ) -> Result<Self, SyntaxError> {
+    /// As [`Self::compile`], with the prefixes that `xpath` may use and the files that `xslt` and `xquery` may.
+    pub fn compile_at(source: &str, namespaces: &[(&str, &str)], load: &mut dyn Mappings) -> Result<Self, SyntaxError> {
         let mut uses_whole_settings = false;
         let (code, variables) = match plain_path(source.trim()) {
             Some((variable, keys)) => (Code::Path(keys), variable.into_iter().map(str::to_owned).collect()),
@@ -119,20 +135,19 @@ impl Program {
         matches!(&self.code, Code::Filter(_, xml) if xml.has_stylesheets())
     }
 
+    /// Whether it calls `xquery` or `xslt`.
+    pub fn needs_seed(&self) -> bool {
+        matches!(&self.code, Code::Filter(_, xml) if xml.has_queries() || xml.has_stylesheets())
+    }
+
     /// Evaluates it on `input`, with a value for each of [`Self::variables`]. A variable that it yields unchanged
     /// keeps its bytes and content type.
-    pub fn run(&self, input: &Val, variables: &[Value], now: Timestamp) -> Result<Value, EvalError> {
-        self.run_on(input, variables, variables, now)
+    pub fn run(&self, input: &Val, variables: &[Value], at: impl Into<Occasion>) -> Result<Value, EvalError> {
+        self.run_on(input, variables, variables, at.into())
     }
 
     /// As [`Self::run`]. XML that is parsed already in `documents` is not parsed again.
-    fn run_on(
-        &self,
-        input: &Val,
-        variables: &[Value],
-        documents: &[Value],
-        now: Timestamp,
-    ) -> Result<Value, EvalError> {
+    fn run_on(&self, input: &Val, variables: &[Value], documents: &[Value], at: Occasion) -> Result<Value, EvalError> {
         let result = match (&self.code, variables) {
             (Code::Path(keys), [variable]) if keys.is_empty() => Ok(variable.clone()),
             (Code::Path(keys), [variable]) => {
@@ -141,7 +156,7 @@ impl Program {
             }
             (Code::Path(keys), _) => follow(input, keys).map(Value::from_json),
             (Code::Filter(filter, xml), _) => {
-                let run = Run::new(&filter.lut, now, xml, documents);
+                let run = Run::new(&filter.lut, at, xml, documents);
                 meter::metered(|| run_filter(filter, &run, input, variables, None))
             }
         };
@@ -259,6 +274,9 @@ struct Metered;
 struct Run<'a> {
     lut: &'a Lut<Metered>,
     now: Timestamp,
+    seed: Option<u128>,
+    /// How many seeds have been drawn from it.
+    draws: AtomicU32,
     xml: &'a xml::Context,
     /// Values whose parsed XML can be reused.
     documents: &'a [Value],
@@ -267,15 +285,24 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    fn new(lut: &'a Lut<Metered>, now: Timestamp, xml: &'a xml::Context, documents: &'a [Value]) -> Self {
+    fn new(lut: &'a Lut<Metered>, at: Occasion, xml: &'a xml::Context, documents: &'a [Value]) -> Self {
         Self {
             lut,
-            now,
+            now: at.now,
+            seed: at.seed,
+            draws: AtomicU32::new(0),
             xml,
             documents,
             patterns: regex::Patterns::default(),
             transformed: xml::Transformed::default(),
         }
+    }
+
+    /// Another for each query or stylesheet that is run.
+    fn draw_seed(&self) -> Option<u128> {
+        let serial = self.draws.fetch_add(1, Relaxed);
+        let digest = Sha256::new().chain_update(self.seed?.to_be_bytes()).chain_update(serial.to_be_bytes()).finalize();
+        Some(digest.iter().take(16).fold(0, |bits, byte| bits << 8 | u128::from(*byte)))
     }
 }
 
@@ -298,11 +325,11 @@ impl Program {
         &self,
         input: &Val,
         variables: &[Value],
-        now: Timestamp,
+        at: Occasion,
     ) -> (Result<Value, EvalError>, SettingsRead) {
         match &self.code {
             Code::Filter(filter, xml) if !self.uses_whole_settings => {
-                let run = Run::new(&filter.lut, now, xml, variables);
+                let run = Run::new(&filter.lut, at, xml, variables);
                 let watched = self.variables.iter().position(|name| name == crate::setting::VARIABLE);
                 // The evaluation may move to another thread, so the names are taken inside it.
                 let outcome = meter::metered(|| {
@@ -313,9 +340,9 @@ impl Program {
                 (result.map_err(|cause| self.failure(cause)), SettingsRead::Named(names))
             }
             Code::Path(keys) if !keys.is_empty() => {
-                (self.run(input, variables, now), SettingsRead::Named(settings::name(&keys[0]).into_iter().collect()))
+                (self.run(input, variables, at), SettingsRead::Named(settings::name(&keys[0]).into_iter().collect()))
             }
-            _ => (self.run(input, variables, now), SettingsRead::All),
+            _ => (self.run(input, variables, at), SettingsRead::All),
         }
     }
 }

@@ -5,8 +5,8 @@ const NOW: i64 = 1_700_000_000_500;
 
 /// Runs an expression that may read `$x`.
 fn run_with(source: &str, x: &Value) -> Result<Value, String> {
-    let program = Program::compile_at(source, &[("o", "urn:orders")], &mut |file| Err(file.to_owned()))
-        .map_err(|error| error.message)?;
+    let program =
+        Program::compile_at(source, &[("o", "urn:orders")], &mut "no files").map_err(|error| error.message)?;
     let variables = vec![x.clone(); program.variables().len()];
     program.run(&Val::Null, &variables, Timestamp::from_millis(NOW)).map_err(|error| error.to_string())
 }
@@ -50,7 +50,7 @@ fn expressions_compute_what_jq_does() {
 
 #[test]
 fn every_library_function_compiles_or_is_refused_with_a_reason() {
-    for definition in library::DEFINITIONS.iter().filter(|definition| definition.name != "xslt") {
+    for definition in library::DEFINITIONS.iter().filter(|definition| !matches!(definition.name, "xslt" | "xquery")) {
         let (name, arity) = (definition.name, definition.args.len());
         let call = if arity == 0 { name.to_owned() } else { format!("{name}({})", vec!["\".\""; arity].join(";")) };
         let refused = Program::compile(&call).err().map(|error| error.message.contains("is not available"));

@@ -8,7 +8,8 @@ use std::{
 use baton_xml::{
     Charset, Document, Method, Node, QName, Serializer, effort,
     xpath::{self, Dialect, Variables, XPath},
-    xslt::{Stylesheet, Written},
+    xquery::XQuery,
+    xslt::{Occasion, Stylesheet, Written},
 };
 use jaq_core::{
     Cv, Error, RunPtr, ValR,
@@ -23,10 +24,24 @@ use crate::{
     value::{BodyError, Format, TEXT, with_charset},
 };
 
-/// Compiles the stylesheet that a file name refers to.
-pub type Load<'a> = dyn FnMut(&str) -> Result<Arc<Stylesheet>, String> + 'a;
+/// Compiles the stylesheet or the query that a file name refers to.
+pub trait Mappings {
+    fn stylesheet(&mut self, location: &str) -> Result<Arc<Stylesheet>, String>;
+    fn query(&mut self, location: &str) -> Result<Arc<XQuery>, String>;
+}
 
-/// The text that a stylesheet gave last, with its tree, which indenting it or writing it as HTML has not changed.
+/// The reason for which there are none.
+impl Mappings for &str {
+    fn stylesheet(&mut self, _: &str) -> Result<Arc<Stylesheet>, String> {
+        Err((*self).to_owned())
+    }
+
+    fn query(&mut self, _: &str) -> Result<Arc<XQuery>, String> {
+        Err((*self).to_owned())
+    }
+}
+
+/// The text that a stylesheet or a query gave last, with its tree, which indenting it or writing it as HTML has not changed.
 pub type Transformed = Mutex<Option<(Val, Document)>>;
 
 /// What an expression's XML calls need, prepared as it is compiled.
@@ -35,10 +50,11 @@ pub struct Context {
     namespaces: HashMap<String, String>,
     paths: HashMap<String, XPath>,
     stylesheets: Vec<(String, Arc<Stylesheet>)>,
+    queries: HashMap<String, Arc<XQuery>>,
 }
 
 impl Context {
-    pub fn new(calls: &[XmlCall], namespaces: &[(&str, &str)], load: &mut Load<'_>) -> Result<Self, SyntaxError> {
+    pub fn new(calls: &[XmlCall], namespaces: &[(&str, &str)], load: &mut dyn Mappings) -> Result<Self, SyntaxError> {
         let mut context = Self::default();
         if !calls.is_empty() {
             context.namespaces = namespaces.iter().map(|(prefix, uri)| ((*prefix).into(), (*uri).into())).collect();
@@ -46,7 +62,11 @@ impl Context {
         for XmlCall { function, offset, literal } in calls {
             let failure = |cause| SyntaxError { offset: *offset, message: format!("in `{function}`: {cause}") };
             match (function.as_str(), literal) {
-                ("xslt", Some(file)) => context.stylesheets.push((file.clone(), load(file).map_err(failure)?)),
+                ("xslt", Some(file)) => {
+                    context.stylesheets.push((file.clone(), load.stylesheet(file).map_err(failure)?))
+                }
+                ("xquery", Some(file)) => _ = context.queries.insert(file.clone(), load.query(file).map_err(failure)?),
+                ("xquery", None) => return Err(failure("name the query's file with a plain string".to_owned())),
                 ("xslt", None) => return Err(failure("name the stylesheet's file with a plain string".to_owned())),
                 (_, Some(text)) => _ = context.paths.insert(text.clone(), context.compile(text).map_err(failure)?),
                 (_, None) => {}
@@ -57,6 +77,14 @@ impl Context {
 
     pub fn has_stylesheets(&self) -> bool {
         !self.stylesheets.is_empty()
+    }
+
+    pub fn has_queries(&self) -> bool {
+        !self.queries.is_empty()
+    }
+
+    pub fn query(&self, file: &str) -> Option<&XQuery> {
+        self.queries.get(file).map(Arc::as_ref)
     }
 
     /// Text from the stylesheet of this index, as a body in its `encoding`.
@@ -98,7 +126,20 @@ fn parameters(object: &Datum) -> ValR<Variables, Datum> {
     Ok(entries.iter().map(|(name, given)| (QName::new("", json::text(name)), value(given))).collect())
 }
 
-fn document(run: &Run<'_>, input: &Datum) -> ValR<Document, Datum> {
+/// Whether a string is an XML variable, or what a stylesheet or a query has just given.
+pub fn is_document(run: &Run<'_>, json: &Val) -> bool {
+    let Val::TStr(text) = json else { return false };
+    let is_it = |known: &Val| matches!(known, Val::TStr(known) if std::ptr::eq(&known[..], &text[..]));
+    run.transformed.lock().unwrap_or_else(PoisonError::into_inner).as_ref().is_some_and(|(text, _)| is_it(text))
+        || run.documents.iter().any(|value| value.format() == Format::Xml && value.json().is_ok_and(is_it))
+}
+
+/// Keeps the tree that a result stands for.
+pub fn remember(run: &Run<'_>, result: &Datum, tree: Option<Document>) {
+    *run.transformed.lock().unwrap_or_else(PoisonError::into_inner) = tree.map(|it| (result.json.clone(), it));
+}
+
+pub fn document(run: &Run<'_>, input: &Datum) -> ValR<Document, Datum> {
     let (Val::TStr(text) | Val::BStr(text)) = &input.json else { return Err(Error::typ(input.clone(), "XML")) };
     let is_input = |known: &Val| matches!(known, Val::TStr(known) if std::ptr::eq(&known[..], &text[..]));
     let transformed = run.transformed.lock().unwrap_or_else(PoisonError::into_inner).clone();
@@ -147,7 +188,11 @@ fn transform(mut cv: Cv<'_, Metered>) -> ValR<Datum> {
     let found = (0..).zip(&run.xml.stylesheets).find(|(_, (name, _))| *name == file);
     let (index, (_, stylesheet)) = found.ok_or_else(|| Error::str("the stylesheet was not loaded"))?;
     meter::charge(cv.1.size() / 2);
-    let written = stylesheet.write(&document(run, &cv.1)?.node(), &parameters, Some(run.now.into()));
+    let written = stylesheet.write(
+        &document(run, &cv.1)?.node(),
+        &parameters,
+        Occasion { now: Some(run.now.into()), seed: run.draw_seed() },
+    );
     let Written { text, method, document } = written.map_err(Error::str)?;
     let mut result = Datum::from(text);
     result.origin = match method {
@@ -156,7 +201,7 @@ fn transform(mut cv: Cv<'_, Metered>) -> ValR<Datum> {
         Method::Text if stylesheet.serializer().charset().is_some() => Origin::Stylesheet(index),
         Method::Text => Origin::Computed,
     };
-    *run.transformed.lock().unwrap_or_else(PoisonError::into_inner) = document.map(|tree| (result.json.clone(), tree));
+    remember(run, &result, document);
     Ok(result)
 }
 
@@ -196,7 +241,7 @@ fn markup(node: &Node) -> Datum {
     datum
 }
 
-/// A call of `xpath`, `xpath_all` or `xslt`.
+/// A call of `xpath`, `xpath_all`, `xslt` or `xquery`.
 pub struct XmlCall {
     pub function: String,
     pub offset: usize,

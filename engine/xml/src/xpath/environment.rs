@@ -94,7 +94,7 @@ pub(crate) trait Environment {
     }
 }
 
-pub(super) struct Hosted<'a> {
+pub(crate) struct Hosted<'a> {
     pub host: &'a mut dyn Host,
     pub fuel: &'a Fuel,
 }
@@ -115,5 +115,17 @@ impl Environment for Hosted<'_> {
 
     fn random(&self) -> Option<u128> {
         self.host.random()
+    }
+}
+
+/// How often random bits have been asked for.
+#[derive(Default)]
+pub(crate) struct Draws(std::cell::Cell<u128>);
+
+impl Draws {
+    /// Steps of an odd length never meet, and so the low bits alone differ each time.
+    pub fn next(&self, seed: Option<u128>) -> Option<u128> {
+        const STEP: u128 = 0x9E37_79B9_7F4A_7C15_F39C_C060_5CED_C835;
+        seed.map(|seed| seed.wrapping_add(self.0.replace(self.0.get() + 1).wrapping_mul(STEP)))
     }
 }

@@ -100,7 +100,7 @@ impl XPath {
     }
 }
 
-fn call(expr: &Expr) -> Option<Call<'_>> {
+pub(crate) fn call(expr: &Expr) -> Option<Call<'_>> {
     let Expr::Extension(name, arguments) = expr else { return None };
     Some(Call { name, arguments: arguments.iter().map(Expr::as_string).collect() })
 }

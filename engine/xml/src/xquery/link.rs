@@ -36,6 +36,7 @@ pub(super) fn compile(
         parser
             .namespaces
             .extend(options.namespaces.iter().map(|(prefix, uri)| (Arc::from(&**prefix), Arc::from(&**uri))));
+        parser.module().host_namespaces.clone_from(&options.host_namespaces);
         options.variables.iter().for_each(|name| parser.supply(name));
         if !options.is_xpath {
             parser.prolog(None, resolve)?;
@@ -185,9 +186,8 @@ impl Parser<'_> {
 
 impl Program {
     fn mark_used_variables(&mut self) {
-        let values = self.globals.iter().filter_map(|global| global.value.as_ref());
         let mut used = Vec::new();
-        for body in values.chain(self.functions.iter().map(|function| &function.body)).chain([&self.body]) {
+        for body in self.bodies() {
             body.expr.walk(true, &mut |expr, _| {
                 used.extend(if let Expr::Global(index) = expr { Some(*index) } else { None })
             });

@@ -21,8 +21,10 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
-use crate::xpath::Item;
+use crate::atomic::Type;
 use crate::xpath::error::code_name;
+use crate::xpath::types::ItemType;
+use crate::xpath::{Call, Host, Item};
 use crate::{Node, Position, QName, SourceError};
 use module::Program;
 
@@ -68,6 +70,8 @@ pub struct Options {
     pub namespaces: Vec<(String, String)>,
     /// Further external variables.
     pub variables: Vec<QName>,
+    /// Functions in these namespaces are left to the host.
+    pub host_namespaces: Vec<String>,
     /// The text is an expression of XPath 2.0.
     pub is_xpath: bool,
 }
@@ -113,6 +117,14 @@ impl From<QueryError> for SourceError {
     }
 }
 
+/// What the type of an external variable asks for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Declared {
+    Nodes,
+    Atomics,
+    Anything,
+}
+
 /// A compiled query.
 pub struct XQuery(Program);
 
@@ -123,7 +135,26 @@ impl XQuery {
 
     /// An element of the result that the query has made has no parent. [`Node::into_document`] gives it a document.
     pub fn evaluate(&self, input: &Input) -> Result<Vec<Item>, QueryError> {
-        run::evaluate(&self.0, input)
+        self.evaluate_with(input, &mut Vec::new())
+    }
+
+    /// The host is asked only for the functions of [`XQuery::calls`].
+    pub fn evaluate_with(&self, input: &Input, host: &mut dyn Host) -> Result<Vec<Item>, QueryError> {
+        run::evaluate(&self.0, input, host)
+    }
+
+    /// Those of functions in [`Options::host_namespaces`].
+    pub fn calls(&self) -> Vec<Call<'_>> {
+        self.0.calls()
+    }
+
+    pub fn declared(&self, variable: &QName) -> Declared {
+        let global = self.0.globals.iter().find(|global| global.name == *variable && global.is_external);
+        match global.and_then(|global| global.declared.as_ref()).map(|declared| &declared.item) {
+            Some(ItemType::Node(_)) => Declared::Nodes,
+            None | Some(ItemType::Any | ItemType::Atomic(Type::AnyAtomic)) => Declared::Anything,
+            Some(ItemType::Atomic(_)) => Declared::Atomics,
+        }
     }
 
     /// The variables that the caller may give a value. Those of [`Options::variables`] are among them if they are used.

@@ -9,7 +9,7 @@ use super::{QueryError, Source};
 use crate::xpath::ast::Expr;
 use crate::xpath::parse::Bindings;
 use crate::xpath::types::SequenceType;
-use crate::xpath::{Dialect, EvalError, FUNCTIONS_NAMESPACE};
+use crate::xpath::{Call, Dialect, EvalError, FUNCTIONS_NAMESPACE, extension_call};
 use crate::{Position, QName};
 
 pub(crate) struct Program {
@@ -19,6 +19,22 @@ pub(crate) struct Program {
     pub globals: Vec<Global>,
     pub body: Body,
     pub dialect: Dialect,
+}
+
+impl Program {
+    pub fn bodies(&self) -> impl Iterator<Item = &Body> {
+        let values = self.globals.iter().filter_map(|global| global.value.as_ref());
+        values.chain(self.functions.iter().map(|function| &function.body)).chain([&self.body])
+    }
+
+    /// Those of the host's functions.
+    pub fn calls(&self) -> Vec<Call<'_>> {
+        let mut calls = Vec::new();
+        for body in self.bodies() {
+            body.expr.walk(true, &mut |expr, _| calls.extend(extension_call(expr)));
+        }
+        calls
+    }
 }
 
 /// An expression that has a frame of its own.
@@ -79,6 +95,7 @@ pub(crate) struct Module {
     /// That of a library module.
     pub namespace: Option<Arc<str>>,
     pub function_namespace: Arc<str>,
+    pub host_namespaces: Vec<String>,
     /// The global variables in scope.
     pub variables: HashMap<QName, usize>,
     pub schemas: Declarations,
@@ -101,6 +118,7 @@ impl Module {
             index,
             namespace: None,
             function_namespace: FUNCTIONS_NAMESPACE.into(),
+            host_namespaces: Vec::new(),
             variables: HashMap::new(),
             schemas: Declarations::default(),
             keeps_boundary_space: false,

@@ -1,7 +1,5 @@
 //! Runs a query: its body, its global variables and the functions that it declares.
 
-use std::cell::Cell;
-
 use chrono::{DateTime, Utc};
 
 use super::ast::Location;
@@ -10,7 +8,7 @@ use super::{Input, QueryError};
 use crate::xpath::ast::Expr;
 use crate::xpath::eval::{Environment, Evaluator, Focus, Fuel, Outcome};
 use crate::xpath::types::{ItemType, SequenceType};
-use crate::xpath::{EvalError, Item, MemoScope, Sequence};
+use crate::xpath::{Draws, EvalError, Host, Hosted, Item, MemoScope, Sequence};
 use crate::{Node, NodeKind, QName, nesting};
 
 /// The work that one evaluation may do, in XPath's units.
@@ -43,10 +41,13 @@ pub(crate) struct Query<'a> {
     stopped_at: Option<Location>,
 }
 
-pub(super) fn evaluate(program: &Program, input: &Input) -> Result<Vec<Item>, QueryError> {
-    let result = match run(program, input, SHALLOW) {
-        Err((EvalError::Limit(_, CALLS), at)) => nesting::on_deep_stack(|| run(program, input, DEEP))
-            .unwrap_or_else(|error| Err((EvalError::Invalid(format!("no stack for deep recursion: {error}")), at))),
+pub(super) fn evaluate(program: &Program, input: &Input, host: &mut dyn Host) -> Result<Vec<Item>, QueryError> {
+    let result = match run(program, input, host, SHALLOW) {
+        // The host cannot go to another thread.
+        Err((EvalError::Limit(_, CALLS), at)) if program.calls().is_empty() => {
+            nesting::on_deep_stack(|| run(program, input, &mut Vec::new(), DEEP))
+                .unwrap_or_else(|error| Err((EvalError::Invalid(format!("no stack for deep recursion: {error}")), at)))
+        }
         result => result,
     };
     result.map_err(|(error, stopped_at)| match error {
@@ -57,9 +58,14 @@ pub(super) fn evaluate(program: &Program, input: &Input) -> Result<Vec<Item>, Qu
     })
 }
 
-fn run(program: &Program, input: &Input, max_depth: Depth) -> Result<Vec<Item>, (EvalError, Location)> {
+fn run(
+    program: &Program,
+    input: &Input,
+    host: &mut dyn Host,
+    max_depth: Depth,
+) -> Result<Vec<Item>, (EvalError, Location)> {
     let (fuel, _memo) = (&Fuel::new(FUEL + FUEL_PER_NODE * input.nodes()), MemoScope::for_query());
-    let mut host = Supplied { input, drawn: Cell::new(0) };
+    let mut host = Supplied { input, host: Hosted { host, fuel }, draws: Draws::default() };
     let mut evaluator = Evaluator::new(&mut host, fuel, program.dialect);
     let (globals, stack_start) = (vec![None; program.globals.len()], nesting::stack_position());
     let query = Query { program, input, globals, calls: 0, max_depth, stack_start, stopped_at: None };
@@ -212,8 +218,8 @@ fn unwrapped(item: &Item, declared: &SequenceType) -> Item {
 
 struct Supplied<'a> {
     input: &'a Input,
-    /// How often random bits have been asked for.
-    drawn: Cell<u128>,
+    host: Hosted<'a>,
+    draws: Draws,
 }
 
 impl Environment for Supplied<'_> {
@@ -221,18 +227,16 @@ impl Environment for Supplied<'_> {
         Err(EvalError::UnknownVariable(name.clone()))
     }
 
-    fn call(&mut self, name: &QName, _: Vec<Sequence>, _: Focus<'_>) -> Outcome {
-        Err(EvalError::UnknownFunction(name.clone()))
+    fn call(&mut self, name: &QName, arguments: Vec<Sequence>, focus: Focus<'_>) -> Outcome {
+        self.host.call(name, arguments, focus)
     }
 
     fn now(&self) -> Option<DateTime<Utc>> {
         self.input.now
     }
 
-    /// Steps of an odd length never meet, and so the low bits alone differ each time.
     fn random(&self) -> Option<u128> {
-        const STEP: u128 = 0x9E37_79B9_7F4A_7C15_F39C_C060_5CED_C835;
-        self.input.seed.map(|seed| seed.wrapping_add(self.drawn.replace(self.drawn.get() + 1).wrapping_mul(STEP)))
+        self.draws.next(self.input.seed)
     }
 
     fn document(&self, uri: &str) -> Option<Node> {

@@ -29,6 +29,20 @@ fn no_extensions(name: &QName, _: &[Value]) -> Result<Value, String> {
     Err(format!("the function {name}() is not supported"))
 }
 
+/// What a transformation knows of the world. A function that needs what is absent fails.
+#[derive(Debug, Clone, Copy)]
+pub struct Occasion {
+    pub now: Option<DateTime<Utc>>,
+    /// Random bits for `fn-bea:uuid()`.
+    pub seed: Option<u128>,
+}
+
+impl From<Option<DateTime<Utc>>> for Occasion {
+    fn from(now: Option<DateTime<Utc>>) -> Self {
+        Self { now, seed: None }
+    }
+}
+
 /// A compiled stylesheet.
 pub struct Stylesheet {
     root: Element,
@@ -73,24 +87,24 @@ impl Stylesheet {
     }
 
     /// Transforms a document, or an element as the root of a document of its own. Parameters that the stylesheet
-    /// does not declare have no effect. Without `now`, asking for the time is an error.
+    /// does not declare have no effect.
     pub fn transform(
         &self,
         input: &Node,
         parameters: &[(QName, Value)],
-        now: Option<DateTime<Utc>>,
+        at: impl Into<Occasion>,
     ) -> Result<Output, SourceError> {
-        self.transform_with(input, parameters, now, &no_extensions)
+        self.transform_with(input, parameters, at, &no_extensions)
     }
 
     pub fn transform_with(
         &self,
         input: &Node,
         parameters: &[(QName, Value)],
-        now: Option<DateTime<Utc>>,
+        at: impl Into<Occasion>,
         extensions: &Extensions<'_>,
     ) -> Result<Output, SourceError> {
-        self.output(self.run(input, parameters, now, extensions)?.tree)
+        self.output(self.run(input, parameters, at.into(), extensions)?.tree)
     }
 
     /// As [`Stylesheet::transform`], for a result that is to be sent or stored as text.
@@ -98,9 +112,9 @@ impl Stylesheet {
         &self,
         input: &Node,
         parameters: &[(QName, Value)],
-        now: Option<DateTime<Utc>>,
+        at: impl Into<Occasion>,
     ) -> Result<Written, SourceError> {
-        let Produced { tree, unescaped } = self.run(input, parameters, now, &no_extensions)?;
+        let Produced { tree, unescaped } = self.run(input, parameters, at.into(), &no_extensions)?;
         let serializer = self.serializer();
         let by_result = || if self.root.is_2() { Serializer::method_for(&tree.node()) } else { Method::Xml };
         let mut method = serializer.method.unwrap_or_else(by_result);
@@ -131,12 +145,11 @@ impl Stylesheet {
         &self,
         node: &Node,
         parameters: &[(QName, Value)],
-        now: Option<DateTime<Utc>>,
+        at: Occasion,
         extensions: &Extensions<'_>,
     ) -> Result<Produced, SourceError> {
         let document = node.to_document().and_then(|document| self.program.strip_space(document));
-        let input =
-            Input { top: document.map_err(|error| self.root.error(error))?.node(), parameters, now, extensions };
+        let input = Input { top: document.map_err(|error| self.root.error(error))?.node(), parameters, at, extensions };
         match Run::transform(self, &input, Stack::CALLERS) {
             Err(failure) if failure.cause == run::Cause::Depth => {
                 nesting::on_deep_stack(|| Run::transform(self, &input, Stack::DEEP))

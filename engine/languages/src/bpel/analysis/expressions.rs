@@ -11,7 +11,10 @@ use baton_xml::{
 };
 
 use super::{context::Context, grammar::EXPRESSIONS, start::around_starts};
-use crate::bpel::document::{Selection, XPATH_1, XPATH_2, is_bpel_namespace, name_argument, xpath_dialect};
+use crate::bpel::dialect::Support;
+use crate::bpel::document::{
+    BPEL4WS, Edition, Selection, XPATH_1, XPATH_2, XQUERY_1, is_bpel_namespace, is_xquery, may_be_xpath, name_argument, xpath_dialect,
+};
 
 pub(super) fn check(cx: &mut Context) {
     let around_starts = around_starts(cx);
@@ -41,7 +44,8 @@ fn languages(cx: &mut Context, at: &SourceNode) {
     let languages =
         ["expressionLanguage", "queryLanguage"].into_iter().filter_map(|attribute| at.node.token(attribute));
     for language in languages.filter(|language| xpath_dialect(language).is_none()) {
-        let message = format!("the language `{language}` is not supported; use `{XPATH_1}` or `{XPATH_2}`");
+        let message =
+            format!("the language `{language}` is not supported; use `{XPATH_1}`, `{XPATH_2}` or `{XQUERY_1}`");
         cx.report(Severity::Error, at, "SA00004", message);
     }
 }
@@ -56,6 +60,14 @@ fn compile(cx: &mut Context, at: &SourceNode) -> Option<XPath> {
         return None;
     }
     let compiled = cx.process.dialect.xpath(text.trim(), dialect, &|prefix| node.lookup_namespace(prefix));
+    let language = cx.process.language(node);
+    if is_xquery(language) && (compiled.is_err() || !may_be_xpath(language, &text)) {
+        // The compiler checks it, with the modules that it imports.
+        if node.local_name() == "to" {
+            cx.error(node, "SA00033", "an expression in <to> must be a path from a variable; start it with `$name`");
+        }
+        return None;
+    }
     compiled.map_err(|error| cx.report(Severity::Error, at, "invalidExpression", error.to_string())).ok()
 }
 
@@ -95,7 +107,7 @@ fn variable(cx: &mut Context, node: &Node, reference: &QName) {
         reference.local.split_once('.').map_or((&*reference.local, None), |(name, part)| (name, Some(part)));
     match (cx.variable(node, name), part) {
         (Some(data), Some(part)) => _ = cx.part(node, name, &data, part),
-        (Some(DataType::Message(_)), None) => {
+        (Some(DataType::Message(_)), None) if cx.process.dialect.variable(reference) != Support::Implemented => {
             cx.error(node, "unknownPart", format!("`${name}` is a whole message; name a part, as in `${name}.part`"));
         }
         _ => {}
@@ -106,8 +118,12 @@ fn function(cx: &mut Context, node: &Node, call: &Call) {
     if cx.settles(node, cx.process.dialect.function(call), &format!("the function `{}`", call.name)) {
         return;
     }
+    let is_standard = is_bpel_namespace(&call.name.namespace)
+        || (&*call.name.namespace == BPEL4WS && cx.process.edition != Edition::Executable);
     let (code, advice) = match &*call.name.local {
-        _ if !is_bpel_namespace(&call.name.namespace) => ("vendorExtension", "it is an extension; use XPath's own"),
+        // The compiler says what is wrong with its arguments.
+        "getVariableData" if is_standard && cx.process.edition != Edition::Executable => return,
+        _ if !is_standard => ("vendorExtension", "it is an extension; use XPath's own"),
         "getVariableProperty" => return variable_property(cx, node, &call.arguments),
         "doXslTransform" => return transform(cx, node, &call.arguments),
         "getVariableData" => ("invalidExpression", "it belongs to BPEL4WS 1.1; write `$variable.part/path`"),

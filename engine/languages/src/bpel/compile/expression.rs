@@ -17,7 +17,7 @@ use crate::bpel::{
         transform::Transform,
     },
     dialect::Support,
-    document::{name_argument, xpath_dialect},
+    document::{is_xquery, may_be_xpath, name_argument, xpath_dialect},
 };
 
 type Evaluation<T> = fn(&Expression, &Draft) -> Result<T, Fault>;
@@ -56,18 +56,19 @@ impl<'a> Compiler<'a> {
         let dialect = xpath_dialect(self.source.language(at))?;
         let text = text.trim().to_owned();
         let (variables, properties, transforms, functions) = Default::default();
-        let mut expression = Expression { text, xpath: None, dialect, variables, properties, transforms, functions };
+        let mut expression =
+            Expression { text, xpath: None, xquery: None, dialect, variables, properties, transforms, functions };
         if expression.text.is_empty() {
             return Some(expression);
         }
-        let xpath = self.hooks.xpath(&expression.text, dialect, &|prefix| at.lookup_namespace(prefix)).ok()?;
+        let language = self.source.language(at);
+        let xpath = match self.hooks.xpath(&expression.text, dialect, &|prefix| at.lookup_namespace(prefix)) {
+            Ok(xpath) if may_be_xpath(language, &expression.text) => xpath,
+            _ if is_xquery(language) => return self.xquery(at, expression),
+            _ => return None,
+        };
         for name in xpath.variables() {
-            let binding = match at.local_name() {
-                "joinCondition" => Binding::Link(self.link(at, &name.local)?),
-                _ if !name.namespace.is_empty() => Binding::Computed(self.hooks.bind_variable(self, at, name)?),
-                _ if expression.text.contains(&format!("${}/", name.local)) => Binding::Element(self.place(at, name)?),
-                _ => Binding::Typed(self.place(at, name)?),
-            };
+            let binding = self.binding(at, name, &expression.text)?;
             expression.variables.push((name.clone(), binding));
         }
         for call in xpath.calls() {
@@ -76,19 +77,34 @@ impl<'a> Compiler<'a> {
         Some(Expression { xpath: Some(xpath), ..expression })
     }
 
+    /// What a variable stands for in the expression that has this text.
+    pub(super) fn binding(&mut self, at: &Node, name: &QName, text: &str) -> Option<Binding> {
+        Some(match at.local_name() {
+            "joinCondition" => Binding::Link(self.link(at, &name.local)?),
+            _ if !name.namespace.is_empty() => Binding::Computed(self.hooks.bind_variable(self, at, name)?),
+            _ if self.place(at, name).is_none() => Binding::Computed(self.variable(at, &name.local)?.whole_message()),
+            _ if text.contains(&format!("${}/", name.local)) => Binding::Element(self.place(at, name)?),
+            _ => Binding::Typed(self.place(at, name)?),
+        })
+    }
+
     /// What `$variable` or `$variable.part` names.
     pub fn place(&self, at: &Node, reference: &QName) -> Option<Lvalue> {
         let mut names = reference.local.splitn(2, '.');
         self.variable(at, names.next()?)?.place(names.next())
     }
 
-    fn bind_call(&mut self, at: &Node, call: &Call, expression: &mut Expression) -> Option<()> {
+    pub(super) fn bind_call(&mut self, at: &Node, call: &Call, expression: &mut Expression) -> Option<()> {
         if self.hooks.function(call) == Support::Implemented {
             let bound = self.hooks.bind_function(self, &self.source.origin(at), call);
             expression.functions.add(call, bound.map_err(|why| self.error(at, "invalidExpression", why)).ok()?);
             return Some(());
         }
         match (&*call.name.local, &call.arguments[..]) {
+            ("getVariableData", _) => {
+                let bound = self.variable_data(at, call);
+                expression.functions.add(call, bound.map_err(|why| self.error(at, "invalidExpression", why)).ok()?);
+            }
             ("getVariableProperty", &[Some(variable), Some(name)]) => {
                 let property =
                     self.hooks.property(self, &self.variable(at, variable)?, &name_argument(at, name).ok()?)?;
@@ -126,6 +142,6 @@ impl<'a> Compiler<'a> {
             _ => None,
         };
         let place = variable.place(alias.part.as_deref())?;
-        Some(Property { selector: Selector { place, query: self.optional_query(alias.query.as_ref())? }, base })
+        Some(Property { selector: Selector { query: self.query_in(place.item(), alias.query.as_ref())?, place }, base })
     }
 }

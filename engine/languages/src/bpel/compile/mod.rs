@@ -6,6 +6,7 @@
 mod activity;
 mod assign;
 mod content_model;
+mod conversation;
 mod correlation;
 mod declarations;
 mod expression;
@@ -15,11 +16,13 @@ mod invoke;
 mod literal;
 mod partners;
 mod payload;
+mod query;
 mod receive;
 mod resources;
 mod scope;
 mod settings;
 mod unit;
+mod xquery;
 
 use std::{
     collections::{BTreeSet, HashMap},

@@ -11,9 +11,10 @@ use chrono::{DateTime, Utc};
 
 use super::{
     Draft, fail,
-    function::{Function, Functions, Invocation},
+    function::{Execution, Function, Functions, Invocation},
     lvalue::{Lvalue, alone},
     transform::Transform,
+    xquery::Inline,
 };
 
 /// The most digits that survive a trip through a decimal of XPath 2.0.
@@ -21,8 +22,9 @@ const EXACT_DIGITS: usize = 28;
 
 pub struct Expression {
     pub text: String,
-    /// Absent if the text is empty.
+    /// Absent if the text is empty, or is a query.
     pub xpath: Option<XPath>,
+    pub xquery: Option<Box<Inline>>,
     pub dialect: Dialect,
     pub variables: Vec<(QName, Binding)>,
     /// By the two arguments of `getVariableProperty`, as written.
@@ -82,11 +84,21 @@ pub fn single(outcome: Outcome, source: &str) -> Result<Outcome, Fault> {
 
 impl Expression {
     pub fn evaluate(&self, draft: &Draft) -> Result<Outcome, Fault> {
-        self.run(None, draft, |xpath, host| xpath.evaluate(None, host))
+        self.run_xquery(None, draft).unwrap_or_else(|| self.run(None, draft, |xpath, host| xpath.evaluate(None, host)))
     }
 
     pub fn query(&self, context: &Node, draft: &Draft) -> Result<Outcome, Fault> {
-        self.run(None, draft, |xpath, host| xpath.evaluate(Some(context), host))
+        self.run_xquery(Some(context), draft)
+            .unwrap_or_else(|| self.run(None, draft, |xpath, host| xpath.evaluate(Some(context), host)))
+    }
+
+    /// `None` unless it is a query.
+    fn run_xquery(&self, context: Option<&Node>, draft: &Draft) -> Option<Result<Outcome, Fault>> {
+        let xquery = self.xquery.as_ref()?;
+        let mut host = Surroundings { expression: self, draft, target: None, fault: None };
+        let values = self.variables.iter().filter_map(|(name, _)| Some((name, host.read(name).transpose()?))).collect();
+        let outcome = xquery.evaluate(context, values, draft.execution(), &mut host);
+        Some(outcome.map_err(|fault| host.fault.unwrap_or(fault)))
     }
 
     /// Whether it gives the same for this part of a message as for a copy that is [`alone`].
@@ -118,7 +130,14 @@ impl Expression {
     }
 
     pub fn boolean(&self, draft: &Draft) -> Result<bool, Fault> {
-        self.run(None, draft, |xpath, host| xpath.holds(None, host))
+        match self.run_xquery(None, draft).transpose()? {
+            Some(Outcome::Sequence(items)) if !matches!(items.first(), Some(Outcome::Nodes(_))) => {
+                let message = format!("in `{}`: FORG0006: several values are neither true nor false", self.text);
+                fail(StandardFault::SubLanguageExecutionFault, message)
+            }
+            Some(outcome) => Ok(outcome.boolean()),
+            None => self.run(None, draft, |xpath, host| xpath.holds(None, host)),
+        }
     }
 
     pub fn unsigned(&self, draft: &Draft) -> Result<u32, Fault> {
@@ -169,6 +188,10 @@ impl Host for Surroundings<'_> {
 
     fn now(&self) -> Option<DateTime<Utc>> {
         self.draft.env.map(|env| env.now().into())
+    }
+
+    fn random(&self) -> Option<u128> {
+        self.draft.execution().map(Execution::unique)
     }
 }
 

@@ -11,6 +11,7 @@ pub mod growth;
 pub mod key;
 pub mod lvalue;
 pub mod transform;
+pub mod xquery;
 
 use std::{cell::OnceCell, mem};
 

@@ -6,7 +6,7 @@ use baton_model::{Fault, StandardFault};
 use baton_xml::{
     Node, QName, SourceError,
     xpath::Value as Outcome,
-    xslt::{Output, Stylesheet},
+    xslt::{Occasion, Output, Stylesheet},
 };
 
 use super::{
@@ -27,7 +27,8 @@ impl Mapping {
         parameters: &[(QName, Outcome)],
         execution: Option<&Execution>,
     ) -> Result<Output, SourceError> {
-        self.stylesheet.transform_with(source, parameters, execution.map(|it| it.now), &|name, arguments| {
+        let at = Occasion { now: execution.map(|it| it.now), seed: execution.map(Execution::unique) };
+        self.stylesheet.transform_with(source, parameters, at, &|name, arguments| {
             let function = self.functions.find(name, arguments).ok_or_else(|| format!("{name}() is not supported"))?;
             function(&Invocation { arguments, draft: None, execution }).map_err(|fault| fault.message)
         })

@@ -76,6 +76,9 @@ impl Parser<'_> {
             _ if &*name.namespace == XSD_NAMESPACE => {
                 Err(at.coded("XPST0017", format!("there is no constructor xs:{}()", name.local)))
             }
+            Some(module) if module.host_namespaces.iter().any(|it| **it == *name.namespace) => {
+                Ok(Expr::Extension(name, arguments))
+            }
             Some(module) => Ok(Expr::Declared(module.refer_to_function(name, arguments.len(), at.offset()), arguments)),
             None => Ok(Expr::Extension(name, arguments)),
         }

@@ -96,7 +96,11 @@ impl Environment for Scope<'_, '_> {
     }
 
     fn now(&self) -> Option<DateTime<Utc>> {
-        self.run.input.now
+        self.run.input.at.now
+    }
+
+    fn random(&self) -> Option<u128> {
+        self.run.draws.next(self.run.input.at.seed)
     }
 
     fn variable(&mut self, name: &QName) -> Outcome {

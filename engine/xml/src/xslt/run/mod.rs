@@ -15,14 +15,12 @@ mod templates;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use chrono::{DateTime, Utc};
-
 use super::Stylesheet;
 use super::element::Element;
 use super::program::{Avt, Body, DEFAULT_MODE, Expression, Instruction, Program};
 use crate::xpath::ast::AxisStep;
 use crate::xpath::eval::{Focus, Fuel};
-use crate::xpath::{MemoScope, Sequence, Value};
+use crate::xpath::{Draws, MemoScope, Sequence, Value};
 use crate::{Document, Node, QName, nesting, trim};
 use constructors::KnownName;
 pub(super) use failure::Cause;
@@ -56,7 +54,7 @@ impl Stack {
 pub(super) struct Input<'a> {
     pub top: Node,
     pub parameters: &'a [(QName, Value)],
-    pub now: Option<DateTime<Utc>>,
+    pub at: super::Occasion,
     pub extensions: &'a super::Extensions<'a>,
 }
 
@@ -108,6 +106,7 @@ pub(super) struct Run<'a> {
     selected: HashMap<(*const AxisStep, Node), Sequence>,
     counts: Counts,
     names: Vec<KnownName>,
+    draws: Draws,
     /// Where the nodes are stored that the running loops go through, those of the innermost last.
     places: Vec<u32>,
     /// Numbers for `generate-id()`, in the order asked for, so that every run gives the same.
@@ -142,6 +141,7 @@ impl<'a> Run<'a> {
             keys: HashMap::new(),
             selected: HashMap::new(),
             counts: Counts::new(),
+            draws: Draws::default(),
             names: Vec::new(),
             places: Vec::new(),
             ids: HashMap::new(),
