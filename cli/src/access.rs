@@ -1,12 +1,12 @@
 //! The options of `baton serve` that say who gets in without a token, and from which sites.
 
-use std::{collections::BTreeMap, net::SocketAddr};
+use std::net::SocketAddr;
 
-use baton_api::auth::{Anonymous, Auth, Policy, Sites, Webhook};
+use baton_api::auth::{Anonymous, Auth, Policy, Sites};
 use baton_runtime::Runtime;
 use clap::builder::BoolishValueParser;
 
-use crate::database::Database;
+use crate::{connectors::Inbound, database::Database};
 
 #[derive(clap::Args)]
 #[group(id = "access-options")]
@@ -33,12 +33,13 @@ impl Options {
     pub fn auth(
         &self,
         runtime: &Runtime,
-        webhooks: BTreeMap<String, Webhook>,
+        Inbound { webhooks, soap_users, check_reply_url }: Inbound,
         database: &Database,
         addresses: &[SocketAddr],
         has_tls: bool,
     ) -> Auth {
-        let policy = Policy { webhooks, database: database.as_option(), ..self.policy(addresses) };
+        let policy =
+            Policy { webhooks, soap_users, check_reply_url, database: database.as_option(), ..self.policy(addresses) };
         match (policy.anonymous, runtime.access.is_guarded()) {
             (Anonymous::Always, _) => {
                 tracing::warn!("Whoever reaches this server may do everything (--allow-anonymous)")
@@ -68,6 +69,8 @@ impl Options {
             anonymous,
             allows_plaintext: self.allow_plaintext,
             webhooks: Default::default(),
+            soap_users: Default::default(),
+            check_reply_url: std::sync::Arc::new(|_, _| Err("no host is allowed".to_owned())),
             database: Default::default(),
             sites: Sites { origins: self.allow_origin.clone(), hosts: self.server_name.clone(), is_exposed },
         }

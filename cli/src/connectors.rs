@@ -1,13 +1,19 @@
 //! The connectors that this binary has. Nothing else lists them.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use baton_connector::{Configuration, Connectors};
 use baton_languages::connector::Syntax;
 
 use crate::database::variable;
 
-pub type Webhooks = BTreeMap<String, baton_api::auth::Webhook>;
+/// What the configuration says of those who call the server.
+pub struct Inbound {
+    pub webhooks: BTreeMap<String, baton_api::auth::Webhook>,
+    pub soap_users: BTreeMap<String, baton_api::auth::SoapUser>,
+    pub check_reply_url: baton_api::auth::CheckUrl,
+}
+
 type Install = fn(&mut Connectors, &mut Configuration, &Options) -> Result<(), String>;
 
 /// What each adds to the language, and how it is added to a node.
@@ -55,13 +61,16 @@ pub struct Options {
 
 impl Options {
     /// Reads the file of `--config`.
-    pub fn configure(&self, path: Option<&Path>) -> anyhow::Result<(Connectors, Webhooks)> {
+    pub fn configure(&self, path: Option<&Path>) -> anyhow::Result<(Connectors, Inbound)> {
         let configure = || {
             let mut config = path.map(Configuration::read).transpose()?.unwrap_or_default();
             let mut all = Connectors { syntaxes: syntaxes(), ..Connectors::default() };
             CONNECTORS.iter().try_for_each(|(_, install)| install(&mut all, &mut config, self))?;
-            let webhooks = config.take("webhooks")?;
-            config.finish().map(|()| (all, webhooks))
+            let (webhooks, soap_users, callers) =
+                (config.take("webhooks")?, config.take("soap-users")?, all.callers.clone());
+            let check =
+                move |url: &str, process: &str| callers.iter().try_for_each(|it| it.check_computed_url(url, process));
+            config.finish().map(|()| (all, Inbound { webhooks, soap_users, check_reply_url: Arc::new(check) }))
         };
         configure().map_err(anyhow::Error::msg)
     }

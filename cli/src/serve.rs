@@ -26,7 +26,7 @@ use tokio::{
 
 use crate::{
     access,
-    connectors::Webhooks,
+    connectors::Inbound,
     database::{Database, variable},
     deploy,
     limits::{DeploymentLimits, NestingLimit, RuntimeLimits},
@@ -115,7 +115,7 @@ impl Options {
 pub async fn run(options: Options) -> anyhow::Result<()> {
     options.nesting.apply();
     ensure!(!options.watch || !options.deployments(variable).is_empty(), "--watch needs a path to --deploy");
-    let (connectors, webhooks) = options.connectors.configure(options.config.as_deref())?;
+    let (connectors, inbound) = options.connectors.configure(options.config.as_deref())?;
     let mut signals = Signals::catch().context("cannot catch signals")?;
     let listener = options.listener.open(&options.runtime_limits.get())?;
     let http_socket = listener::bind(&options.listen)
@@ -137,7 +137,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         () = signals.next() => Ok(None),
     };
     let served = match outcome {
-        Ok(Some(runtime)) => serve(&options, webhooks, listener, ports, runtime, &mut signals).await,
+        Ok(Some(runtime)) => serve(&options, inbound, listener, ports, runtime, &mut signals).await,
         other => other.map(drop),
     };
     started.stop().await;
@@ -184,13 +184,13 @@ impl Started {
 /// Serves until a signal, and then until the requests in hand are answered, the grace is over or another signal comes.
 async fn serve(
     options: &Options,
-    webhooks: Webhooks,
+    inbound: Inbound,
     listener: Listener,
     Ports { http: (http_port, http_socket), messaging }: Ports,
     runtime: Runtime,
     signals: &mut Signals,
 ) -> anyhow::Result<()> {
-    for (name, webhook) in &webhooks {
+    for (name, webhook) in &inbound.webhooks {
         if let Some(Err(error)) =
             webhook.process().map(|process| runtime.deployments.recent_catalog().versions(process).map(drop))
         {
@@ -205,7 +205,7 @@ async fn serve(
     let sockets = messaging.iter().flat_map(|(.., socket)| socket).chain([&http_socket]);
     let addresses = sockets.map(std::net::TcpListener::local_addr).collect::<io::Result<Vec<_>>>()?;
     let auth =
-        options.access.auth(&runtime, webhooks, &options.database(variable), &addresses, listener.scheme() == "https");
+        options.access.auth(&runtime, inbound, &options.database(variable), &addresses, listener.scheme() == "https");
     let draining = || {
         let runtime = runtime.clone();
         Box::pin(async move { runtime.draining().await })

@@ -3,6 +3,7 @@
 
 mod peer;
 mod sites;
+mod soap_user;
 mod webhook;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -15,6 +16,8 @@ pub(crate) use peer::Peer;
 pub use peer::is_loopback;
 pub(crate) use sites::PageOrigin;
 pub use sites::Sites;
+pub(crate) use soap_user::SoapCaller;
+pub use soap_user::SoapUser;
 pub use webhook::Webhook;
 pub(crate) use webhook::WebhookTarget;
 
@@ -26,12 +29,18 @@ pub enum Anonymous {
     Always,
 }
 
+/// It is given the URL and the process.
+pub type CheckUrl = Arc<dyn Fn(&str, &str) -> Result<(), String> + Send + Sync>;
+
 pub struct Policy {
     pub anonymous: Anonymous,
     /// Secrets may come from beyond loopback without TLS.
     pub allows_plaintext: bool,
     pub sites: Sites,
     pub webhooks: BTreeMap<String, Webhook>,
+    pub soap_users: BTreeMap<String, SoapUser>,
+    /// Refuses a URL to which a caller may not have the replies of a process sent.
+    pub check_reply_url: CheckUrl,
     /// The option and value that lead `baton token` to the server's database. It has no password.
     pub database: (&'static str, String),
 }
@@ -87,6 +96,10 @@ impl Auth {
 
     pub(crate) fn webhook(&self, name: &str) -> Option<&Webhook> {
         self.policy.webhooks.get(name)
+    }
+
+    pub(crate) fn check_reply_url(&self, url: &str, process: &str) -> Result<(), String> {
+        (self.policy.check_reply_url)(url, process)
     }
 
     /// Refuses a connection on which others could read a secret.

@@ -25,7 +25,7 @@ mod libraries;
 mod migration;
 mod openapi;
 pub(crate) mod operations;
-mod output;
+pub(crate) mod output;
 pub(crate) mod problem;
 mod processes;
 mod repair;
@@ -41,7 +41,7 @@ mod webhooks;
 
 use std::{ops::ControlFlow, sync::Arc};
 
-use axum::{Router, extract::Request, http::request::Parts, middleware::from_fn_with_state, response::Response};
+use axum::{Router, extract::Request, middleware::from_fn_with_state, response::Response};
 use baton_model::archive;
 use baton_runtime::Runtime;
 pub(crate) use caller::Api;
@@ -67,8 +67,9 @@ pub struct Binding {
     /// How the path of each of its routes begins.
     pub(crate) prefix: &'static str,
     pub(crate) routes: fn() -> Routes,
-    /// Answers a request to one of them that the guard has turned away.
-    pub(crate) refuse: fn(&Parts, problem::Problem) -> Response,
+    /// Answers a request to one of them that the guard has turned away. It has [`access::Refused`], and its body may
+    /// yet say who calls.
+    pub(crate) refused: fn(&Context, Request) -> BoxFuture<'_, Response>,
     /// Answers a request whose path is no route's, or passes it on. It has a caller, or else [`access::Refused`].
     pub(crate) fallback: fn(&Context, Request) -> BoxFuture<'_, ControlFlow<Response, Request>>,
 }
@@ -76,7 +77,7 @@ pub struct Binding {
 pub(crate) struct Context {
     pub runtime: Runtime,
     listener: Listener,
-    auth: Auth,
+    pub auth: Auth,
     pub options: Options,
     bindings: &'static [Binding],
     document: OpenApi,

@@ -2,7 +2,10 @@
 //!
 //! A POST is answered in SOAP whatever goes wrong, since that is all its sender can read.
 
-use std::{ops::ControlFlow, sync::Arc};
+mod caller;
+mod endpoint;
+
+use std::{ops::ControlFlow, time::Duration};
 
 use axum::{
     extract::{FromRequestParts, Request},
@@ -11,86 +14,39 @@ use axum::{
 };
 use baton_model::{
     Outgoing, Value,
-    soap::{Answer, Service, SoapVersion},
+    soap::{self, Answer, Service, SoapVersion, security},
 };
-use baton_runtime::{
-    Catalog, OperationRequest, Version,
-    access::{Caller, Kind, Right},
-};
-use percent_encoding::percent_decode_str;
+use baton_runtime::{OperationRequest, clock};
 
+use self::{
+    caller::authorize,
+    endpoint::{Endpoint, at_path, named},
+};
 use crate::{
-    auth::Unidentified,
     http::{
         Api, Binding, Context, Routes,
-        access::{Refused, challenge},
+        access::challenge,
         input::{IdempotencyKey, Path, Payload, Query, Wait},
         offload_if_large,
         operations::{name_instance, reply_path, shared_headers},
-        problem::{self, Problem, Result, excerpt, unknown},
+        output,
+        problem::{self, Problem, Result, excerpt},
     },
     listener::Transport,
 };
 
-pub const BINDING: Binding =
-    Binding { prefix: "/soap/", routes, refuse, fallback: |api, request| Box::pin(serve_at_address(api, request)) };
+pub const BINDING: Binding = Binding {
+    prefix: "/soap/",
+    routes,
+    refused: |api, request| Box::pin(serve_refused(api, request)),
+    fallback: |api, request| Box::pin(serve_at_address(api, request)),
+};
 
 /// Longer than for REST, since a SOAP client cannot come back for the reply.
 const DEFAULT_WAIT_SECONDS: i64 = 60;
 
 fn routes() -> Routes {
     routes!["soap": call_service, get_wsdl]
-}
-
-/// One service of one version of a process.
-struct Endpoint {
-    version: Arc<Version>,
-    index: usize,
-    /// The services of other processes at the same path, which may take other operations. The newest is first.
-    others: Vec<Endpoint>,
-}
-
-impl Endpoint {
-    fn find(version: &Arc<Version>, wanted: impl Fn(&Service) -> bool) -> Option<Self> {
-        version.process.services.iter().position(wanted).map(|index| Self {
-            version: version.clone(),
-            index,
-            others: Vec::new(),
-        })
-    }
-
-    fn service(&self) -> &Service {
-        &self.version.process.services[self.index]
-    }
-
-    /// Of those at its path, the ones that a caller may use. Itself if there is none, so that it is refused.
-    fn open_to(mut self, caller: Option<&Caller>) -> Self {
-        let is_open =
-            |it: &Self| caller.is_some_and(|who| who.may_use(Kind::Process, &it.version.process.name).is_ok());
-        self.others.retain(is_open);
-        if is_open(&self) || self.others.is_empty() {
-            return self;
-        }
-        let first = self.others.remove(0);
-        Self { others: self.others, ..first }
-    }
-
-    /// Of those at its path, the one that takes a request. The action decides between several.
-    fn taking(mut self, bytes: &[u8], headers: &HeaderMap) -> Self {
-        let (content_type, action) = (text(headers, "content-type"), text(headers, "soapaction"));
-        let named = action.or_else(|| content_type?.split_once("action=")?.1.split(';').next());
-        let named = named.map(|action| action.trim().trim_matches('"')).filter(|action| !action.is_empty());
-        let lacks_action = |it: &Self| it.service().operations.iter().all(|(_, wire)| Some(&*wire.action) != named);
-        let mut all = std::mem::take(&mut self.others);
-        if all.is_empty() {
-            return self;
-        }
-        all.insert(0, self);
-        all.sort_by_key(lacks_action);
-        let takes = |it: &Self| it.service().decode(bytes, content_type, action).is_ok();
-        let chosen = offload_if_large(bytes.len() * all.len(), || all.iter().position(takes));
-        all.swap_remove(chosen.unwrap_or(0))
-    }
 }
 
 /// Call a process in SOAP 1.1 or 1.2
@@ -121,60 +77,18 @@ async fn get_wsdl(api: Api, Path(names): Path<(String, String)>, request: Reques
     serve(&api, named(&api, &names, request.uri().path()).await, request).await
 }
 
-async fn named(api: &Api, (process, link): &(String, String), path: &str) -> Result<Endpoint> {
-    let find = |catalog: &Catalog| {
-        if !catalog.is_resuming(process) {
-            catalog.check_running(process)?;
-        }
-        let versions = catalog.versions(process)?;
-        let found = versions.iter().find_map(|version| Endpoint::find(version, |it| *it.partner_link == **link));
-        found.ok_or_else(|| {
-            let services = versions.iter().take(1).flat_map(|newest| &newest.process.services);
-            let known = Vec::from_iter(services.map(|service| &*service.partner_link));
-            let cause = unknown("partner link or port type", link, &known);
-            Problem::not_found(format!("the process {process:?} has no such SOAP service: {cause}"))
-        })
-    };
-    if let Ok(endpoint) = find(&api.runtime.deployments.recent_catalog()) {
-        return Ok(endpoint);
-    }
-    let catalog = api.runtime.deployments.catalog().await?;
-    let found = find(&catalog).or_else(|problem| with_address(&catalog, path).ok_or(problem));
-    if found.is_err() {
-        // The problem may name what else there is.
-        api.check_process(Some(process)).await?;
-    }
-    found
-}
-
 async fn serve_at_address(api: &Context, request: Request) -> ControlFlow<Response, Request> {
-    match at_address(api, request.uri().path()).await {
-        Ok(Some(endpoint)) => ControlFlow::Break(serve(api, Ok(endpoint), request).await),
+    match at_path(api, request.uri().path()).await {
+        Ok(Some(endpoints)) => ControlFlow::Break(serve(api, Ok(endpoints), request).await),
         Ok(None) => ControlFlow::Continue(request),
         Err(problem) => ControlFlow::Break(problem.into_response()),
     }
 }
 
-/// The service whose WSDL gives it this path.
-async fn at_address(api: &Context, path: &str) -> Result<Option<Endpoint>> {
-    match with_address(&api.runtime.deployments.recent_catalog(), path) {
-        None => Ok(with_address(&*api.runtime.deployments.catalog().await?, path)),
-        found => Ok(found),
-    }
-}
-
-/// Of several processes with one address, the one deployed last comes first.
-fn with_address(catalog: &Catalog, path: &str) -> Option<Endpoint> {
-    fn plain(path: &str) -> impl Iterator<Item = u8> {
-        percent_decode_str(path.trim_end_matches('/'))
-    }
-    let is_there = |service: &Service| service.paths.iter().any(|address| plain(address).eq(plain(path)));
-    let endpoints = catalog.processes().filter_map(|version| Endpoint::find(version, is_there));
-    let mut others = Vec::from_iter(endpoints);
-    others.sort_by_key(|endpoint| endpoint.version.deployed_at);
-    let newest = others.pop()?;
-    others.reverse();
-    Some(Endpoint { others, ..newest })
+/// Unless the service asks for a UsernameToken, the answer is the guard's refusal, whether or not there is such a service.
+async fn serve_refused(api: &Context, request: Request) -> Response {
+    let endpoints = at_path(api, request.uri().path()).await.ok().flatten();
+    serve(api, endpoints.ok_or_else(|| Problem::not_found("there is no such SOAP service")), request).await
 }
 
 /// Many SOAP clients send their password only once they have been asked for it.
@@ -187,32 +101,25 @@ fn refuse(head: &Parts, problem: Problem) -> Response {
     challenge(response, "Basic realm=\"Baton\", charset=\"UTF-8\"")
 }
 
-fn authorize(head: &Parts, endpoint: Option<&Endpoint>) -> Result<Caller> {
-    if let Some(Refused(status, detail)) = head.extensions.get() {
-        return Err(Problem::new(problem::status(*status), detail));
-    }
-    let caller: &Caller = head.extensions.get().ok_or(Unidentified::Missing)?;
-    if head.method == Method::POST {
-        caller.may(Right::Send)?;
-    }
-    endpoint.map(|endpoint| caller.may_use(Kind::Process, &endpoint.version.process.name)).transpose()?;
-    Ok(caller.clone())
-}
-
-async fn serve(api: &Context, endpoint: Result<Endpoint>, request: Request) -> Response {
+/// Of several `endpoints` at one path, only those count that the caller may use.
+async fn serve(api: &Context, mut endpoints: Result<Vec<Endpoint>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    let endpoint = endpoint.map(|endpoint| endpoint.open_to(head.extensions.get()));
-    let caller = match authorize(&head, endpoint.as_ref().ok()) {
-        Ok(caller) => caller,
-        Err(problem) => return refuse(&head, problem),
-    };
+    if let Ok(all) = &mut endpoints
+        && all.len() > 1
+        && all.iter().any(|endpoint| authorize(&head, Some(endpoint)).is_ok())
+    {
+        all.retain(|endpoint| authorize(&head, Some(endpoint)).is_ok());
+    }
+    if let Err(problem) = authorize(&head, endpoints.as_ref().ok().and_then(|all| all.first())) {
+        return refuse(&head, problem);
+    }
     let request = Request::from_parts(head, body);
     match *request.method() {
-        Method::GET | Method::HEAD => endpoint.and_then(|endpoint| describe(&endpoint, &request)).into_response(),
+        Method::GET | Method::HEAD => endpoints.and_then(|all| describe(&all[0], &request)).into_response(),
         Method::POST => {
-            let mut soap = SoapVersion::of_content_type(text(request.headers(), "content-type"));
-            let answered = call(api, &caller, endpoint, request, &mut soap).await;
-            answered.unwrap_or_else(|problem| respond(soap.refusal(problem.status, &problem.detail)))
+            let mut context = soap::Context::of(SoapVersion::of_content_type(text(request.headers(), "content-type")));
+            let answered = call(api, endpoints, request, &mut context).await;
+            answered.unwrap_or_else(|problem| respond(context.refusal(problem.status, &problem.detail)))
         }
         ref other => {
             let detail = format!("expected GET or POST, found {}", excerpt(other.as_str()));
@@ -221,45 +128,64 @@ async fn serve(api: &Context, endpoint: Result<Endpoint>, request: Request) -> R
     }
 }
 
-/// Sets `soap` to the version of the envelope, once that is read.
+/// Sets `context` to that of the envelope, once that is read.
 async fn call(
     api: &Context,
-    caller: &Caller,
-    endpoint: Result<Endpoint>,
+    endpoints: Result<Vec<Endpoint>>,
     request: Request,
-    soap: &mut SoapVersion,
+    context: &mut soap::Context,
 ) -> Result<Response> {
     let (mut head, body) = request.into_parts();
     // Other parameters are let pass, as a client may keep the query of the address that it had before.
     let wait = Query::parse(head.uri.query())?.take::<Wait>()?.or_seconds(DEFAULT_WAIT_SECONDS);
     let IdempotencyKey(idempotency_key) = IdempotencyKey::from_request_parts(&mut head, &()).await?;
+    let request = Request::from_parts(head.clone(), body);
     let Payload { headers, bytes, share } =
-        Payload::read(Request::from_parts(head, body), api.options.max_body_bytes, api.runtime.budget()).await?;
-    let endpoint = endpoint?.taking(&bytes, &headers);
-    let (content_type, action) = (text(&headers, "content-type"), text(&headers, "soapaction"));
-    let mut decoded = match offload_if_large(bytes.len(), || endpoint.service().decode(&bytes, content_type, action)) {
-        Ok(decoded) => decoded,
-        Err(fault) => return Ok(respond(fault)),
-    };
+        Payload::read(request, api.options.max_body_bytes, api.runtime.budget()).await?;
+    let (endpoints, content_type, action) = (endpoints?, text(&headers, "content-type"), text(&headers, "soapaction"));
+    let services = Vec::from_iter(endpoints.iter().map(Endpoint::service));
+    let (endpoint, mut decoded) =
+        match offload_if_large(bytes.len(), || Service::decode_among(&services, &bytes, content_type, action)) {
+            Ok((index, decoded)) => (&endpoints[index], decoded),
+            Err(fault) => return Ok(respond(fault)),
+        };
     drop(bytes);
-    *soap = decoded.version;
+    context.clone_from(&decoded.context);
     let mut message = Outgoing::new(std::mem::replace(&mut decoded.body, Value::null()));
     message.fields.http = shared_headers(&headers);
-    api.runtime.access.authorize_send(caller, None, &mut message)?;
+    message.fields.soap =
+        (context.addressing.is_some() || !context.others.is_empty()).then(|| Box::new(context.clone()));
+    if let Err(fault) = caller::sign(api, (&head, endpoint), &decoded, &mut message).await? {
+        return Ok(respond(fault));
+    }
     let (process, operation) = (endpoint.version.process.name.to_string(), decoded.operation.to_string());
+    for url in context.reply_urls().filter(|_| decoded.has_reply()) {
+        let refuse = |cause| Problem::bad_request(format!("no answer can go to the ReplyTo or FaultTo: {cause}"));
+        api.auth.check_reply_url(url, &process).map_err(refuse)?;
+    }
+    let is_diverted = [false, true].into_iter().all(|is_fault| context.diversion(is_fault).is_some());
     let request = OperationRequest { process, operation, message, by_get: false, idempotency_key };
-    let accepted = api.runtime.instances.call(request, share, wait.to_std()).await?;
+    let accepted =
+        api.runtime.instances.call(request, share, if is_diverted { Duration::ZERO } else { wait.to_std() }).await?;
     let answer = match &accepted.response {
         Some(reply) => {
             offload_if_large(reply.body.as_ref().map_or(0, |body| body.stored().1.len()), || decoded.encode(reply))
         }
-        None if accepted.request_reply => {
+        None if accepted.request_reply && context.diversion(false).is_none() => {
             let path = reply_path(accepted.message);
-            soap.refusal(504, &format!("the request is stored, but had no reply within {wait}; it will be at {path}"))
+            context
+                .refusal(504, &format!("the request is stored, but had no reply within {wait}; it will be at {path}"))
         }
         None => decoded.accepted(),
     };
-    Ok(name_instance(respond(answer), accepted.instance))
+    let timestamp = security::header(None, context.has_timestamp.then(clock::now), false);
+    let mut response = respond_with(answer, &timestamp);
+    // The envelope decides its own content type.
+    let headers = accepted.response.iter().flat_map(|reply| &reply.headers);
+    for (name, value) in headers.filter(|(name, _)| !name.eq_ignore_ascii_case("content-type")) {
+        output::add_header(response.headers_mut(), name, value, accepted.instance);
+    }
+    Ok(name_instance(response, accepted.instance))
 }
 
 fn describe(endpoint: &Endpoint, request: &Request) -> Result<Response> {
@@ -282,6 +208,14 @@ fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 }
 
 fn respond(answer: Answer) -> Response {
-    let content_type = [(header::CONTENT_TYPE, HeaderValue::from_static(answer.content_type))];
-    problem::advise_retry((problem::status(answer.status), content_type, answer.body).into_response())
+    respond_with(answer, "")
+}
+
+/// `security` is a header of WS-Security, or nothing.
+fn respond_with(answer: Answer, security: &str) -> Response {
+    let (status, body) = (problem::status(answer.status), answer.into_body(""));
+    let body = security::Additions::default().apply(&body, security, "").unwrap_or(body);
+    let (content_type, bytes) = body.body();
+    let content_type = HeaderValue::from_str(content_type).ok().map(|value| [(header::CONTENT_TYPE, value)]);
+    problem::advise_retry((status, content_type, bytes).into_response())
 }

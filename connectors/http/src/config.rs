@@ -16,6 +16,7 @@ use crate::{
     endpoint::{Endpoint, place_of},
     oauth2::{OAuth2Config, Tokens},
     proxy::{ProxyConfig, Proxying, basic_token},
+    soap::WsSecurity,
 };
 
 #[derive(Deserialize)]
@@ -28,6 +29,7 @@ pub struct EndpointConfig {
     oauth2: Option<OAuth2Config>,
     proxy: Option<ProxyConfig>,
     test_path: Option<String>,
+    ws_security: Option<WsSecurity>,
 }
 
 /// For a URL that gets credentials, which `key` names.
@@ -67,6 +69,7 @@ impl EndpointConfig {
             user: Secrets::new(common.basic.iter().filter_map(|basic| basic.user.secret())),
             signing_key: self.signing_key.as_ref().map(SigningKey::new).transpose()?,
             test_path: test_path.map_err(|_| "expected a `test-path` under the `url`, such as \"/me\"")?,
+            ws_security: self.ws_security,
             common: Arc::new(common),
         })
     }
@@ -76,7 +79,10 @@ impl EndpointConfig {
         let is_credential = |(name, text): (&String, &PlainOrSecret)| {
             text.secret().is_some() || credential::is_header(name, text.expose())
         };
-        self.bearer.is_some() || self.oauth2.is_some() || self.headers.iter().any(is_credential)
+        self.bearer.is_some()
+            || self.ws_security.is_some()
+            || self.oauth2.is_some()
+            || self.headers.iter().any(is_credential)
     }
 
     fn tokens(&self, common: &baton_connector::Endpoint, proxying: &Proxying) -> Result<Option<Tokens>, String> {
@@ -113,6 +119,6 @@ impl EndpointConfig {
         // A partner may quote the token of `Token abc` without its scheme.
         let texts = self.headers.values().filter_map(PlainOrSecret::secret);
         let texts = texts.flat_map(|text| [text, text.rsplit(' ').next().unwrap_or(text)]);
-        texts.chain(self.bearer.iter().map(Secret::expose))
+        texts.chain(self.bearer.iter().chain(self.ws_security.iter().map(|it| &it.password)).map(Secret::expose))
     }
 }

@@ -19,7 +19,7 @@ use reqwest::{
 };
 use url::Url;
 
-use crate::{clients::Clients, oauth2::Tokens};
+use crate::{clients::Clients, oauth2::Tokens, soap::WsSecurity};
 
 pub struct Endpoint {
     pub common: Arc<baton_connector::Endpoint>,
@@ -33,6 +33,7 @@ pub struct Endpoint {
     /// Of basic authentication, if it is a secret.
     pub user: Secrets,
     pub signing_key: Option<SigningKey>,
+    pub ws_security: Option<WsSecurity>,
     /// What `baton endpoints test` may `GET`.
     pub test_path: Option<String>,
 }
@@ -65,7 +66,7 @@ impl Endpoint {
     }
 
     pub fn has_credentials(&self) -> bool {
-        !self.headers.is_empty() || self.tokens.is_some()
+        !self.headers.is_empty() || self.tokens.is_some() || self.ws_security.is_some()
     }
 
     /// To hide in an answer. A good one keeps the user's name, which is likely to be a part of the partner's data.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use baton_connector::{Call, Outcome, Secrets, http_client::explain};
-use baton_model::{HttpRequest, Response, credential};
+use baton_model::{HttpRequest, Response, Value, credential};
 use reqwest::{
     Method, Request, StatusCode, Url,
     header::{AUTHORIZATION, CONTENT_LENGTH, HeaderMap, HeaderName, HeaderValue},
@@ -14,6 +14,7 @@ use crate::{
     clients::{Clients, SendError, Transport},
     endpoint::Endpoint,
     oauth2::Token,
+    soap,
 };
 
 /// What the requests of one attempt have in common.
@@ -51,7 +52,12 @@ impl Exchange<'_> {
             .chain(used.iter().chain(&others).map(|token| &token.secrets))
             .chain(self.clients.proxying.proxy().map(|proxy| &proxy.secrets));
         let secrets: Vec<&Secrets> = secrets.collect();
-        answer::read(answer, &secrets, &self.call.answer, self.max_bytes).await
+        let response = answer::read(answer, &secrets, &self.call.answer, self.max_bytes).await?;
+        if self.written.soap.is_some() || self.ws_security().is_some() { soap::checked(response) } else { Ok(response) }
+    }
+
+    fn ws_security(&self) -> Option<&soap::WsSecurity> {
+        self.endpoint?.ws_security.as_ref()
     }
 
     /// Waits until the endpoint's `rate` allows a request after the call's first. Fails if it has been withdrawn.
@@ -76,10 +82,10 @@ impl Exchange<'_> {
     }
 
     fn request(&self, transport: Transport, url: &Url, key: &str) -> Result<Request, String> {
-        let HttpRequest { method, body, .. } = self.written;
+        let (method, body) = (&self.written.method, soap::body(self.written, self.ws_security(), url)?);
         let method = Method::from_bytes(method.as_bytes()).map_err(|_| format!("{method:?} is not an HTTP method"))?;
+        let mut headers = headers(self.written, body.as_ref(), key)?;
         let body = body.as_ref().map(|body| body.body().1);
-        let mut headers = headers(self.written, key)?;
         // Servers answer 411 if a method that is made for a body does not say how long that is.
         if matches!(method, Method::POST | Method::PUT | Method::PATCH) && body.as_ref().is_none_or(|it| it.is_empty())
         {
@@ -96,7 +102,7 @@ impl Exchange<'_> {
     }
 }
 
-fn headers(written: &HttpRequest, key: &str) -> Result<HeaderMap, String> {
+fn headers(written: &HttpRequest, body: Option<&Value>, key: &str) -> Result<HeaderMap, String> {
     let parse = |name: &str, value: &str| {
         let header = HeaderName::try_from(name).ok().zip(HeaderValue::from_bytes(value.as_bytes()).ok());
         header.ok_or_else(|| format!("the header {name:?} has characters that HTTP does not allow"))
@@ -107,7 +113,7 @@ fn headers(written: &HttpRequest, key: &str) -> Result<HeaderMap, String> {
         headers.try_append(name, value).map_err(|error| error.to_string())?;
     }
 
-    let content_type = written.body.as_ref().map(|body| ("content-type", body.body().0));
+    let content_type = body.map(|body| ("content-type", body.body().0));
     for (name, value) in content_type.into_iter().chain([("idempotency-key", key), ("accept-encoding", "gzip")]) {
         let (name, value) = parse(name, value)?;
         headers.try_entry(name).map_err(|error| error.to_string())?.or_insert(value);

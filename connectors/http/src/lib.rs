@@ -13,6 +13,7 @@ mod oauth2;
 mod pages;
 mod probe;
 mod proxy;
+mod soap;
 
 use std::sync::Arc;
 
@@ -67,6 +68,15 @@ impl Caller for Http {
         let peer = |endpoint: &Arc<Endpoint>| Peer { routes: endpoint.routes.to_vec(), ..Peer::of(&endpoint.common) };
         let peers = self.endpoints.iter().map(peer).collect();
         Offer { kind: HTTP, task: ("calls", String::new()), peers, takes_unrouted: true, ..Offer::default() }
+    }
+
+    fn is_failure(&self, response: &Response) -> bool {
+        (response.status >= 500 || response.status == 401) && !soap::is_decline(response)
+    }
+
+    fn check_computed_url(&self, url: &str, process: &str) -> Result<(), String> {
+        let url = Url::parse(url).map_err(|error| format!("the URL is malformed: {error}"))?;
+        self.allowed_hosts.check(&url).and_then(|()| self.check_process(&url, process))
     }
 
     async fn call(&self, environment: Environment, calls: &[Call]) -> Result<Vec<Option<Outcome>>> {

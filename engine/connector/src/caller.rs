@@ -38,6 +38,16 @@ pub trait Caller: Send + Sync {
         Ok(vec![Ok(0); calls.len()])
     }
 
+    /// Whether an answer says that its endpoint is unwell.
+    fn is_failure(&self, response: &baton_model::Response) -> bool {
+        response.status >= 500 || response.status == 401
+    }
+
+    /// Refuses a URL from a message that it would not call.
+    fn check_computed_url(&self, _url: &str, _process: &str) -> Result<(), String> {
+        Ok(())
+    }
+
     /// Removes what `prepare` and `call` have left behind.
     async fn tidy(&self, _: Environment, _: Tidy) -> Result<()> {
         Ok(())

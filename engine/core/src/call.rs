@@ -25,6 +25,9 @@ pub struct PendingCall {
     /// That of the instance. Format 1 does not have it.
     #[serde(default)]
     pub process: Option<Arc<str>>,
+    /// Set if it is an [addressed reply](crate::addressed_reply): that message, less its body.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply: Option<Box<baton_model::Message>>,
 }
 
 impl PendingCall {

@@ -3,6 +3,7 @@
 //! Everything here is plain data, and nothing waits.
 
 pub mod access;
+pub mod addressed_reply;
 pub mod bridge;
 pub mod call;
 pub mod change;

@@ -14,7 +14,7 @@ use baton_model::{
     diagnostic::{Diagnostic, Diagnostics, nearest},
     excerpt,
     process::{InboundId, Operation},
-    starters,
+    soap, starters,
     topic::{TopicIndex, TopicPattern},
 };
 use uuid::Uuid;
@@ -194,6 +194,14 @@ impl Catalog {
         let others = others.filter(|other| !replaced.contains(&*other.name) && !self.is_retired(&other.name));
         let mut found = Diagnostics::default();
         starters::check(processes.iter().copied(), others, &mut found);
+        found.into_sorted()
+    }
+
+    /// An error for each SOAP path that the processes of a deployment would take from another that is not retired.
+    pub fn taken_paths(&self, processes: &[&Process]) -> Vec<Diagnostic> {
+        let deployed = self.processes().map(|newest| &newest.process).filter(|it| !self.is_retired(&it.name));
+        let mut found = Diagnostics::default();
+        soap::paths::check(processes, deployed, &mut found);
         found.into_sorted()
     }
 

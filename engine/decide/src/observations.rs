@@ -56,7 +56,7 @@ impl Observations {
     ) {
         let replies = replies.iter().filter_map(|(to, _)| match to {
             ReturnAddress::Destination { to, .. } => Some(to),
-            ReturnAddress::Caller(_) | ReturnAddress::Call { .. } => None,
+            ReturnAddress::Caller(_) | ReturnAddress::Addressed(_) | ReturnAddress::Call { .. } => None,
         });
         let sends = sends.iter().map(|sent| &sent.to).chain(replies).map(Party::of);
         for to in sends.chain(calls.iter().map(|start| Party::called(&start.call.target))) {

@@ -7,7 +7,9 @@ use baton_core::{
     Settlement, Verdict,
 };
 use baton_interpreter::{Outcome, Withdrawal};
-use baton_model::{CallId, Destination, InstanceId, Message, MessageId, Outgoing, ReturnAddress, Span, Timestamp};
+use baton_model::{
+    CallId, Destination, InstanceId, Message, MessageId, Outgoing, ReturnAddress, Span, Timestamp, soap,
+};
 
 use crate::{
     facts::Needs,
@@ -188,7 +190,17 @@ impl Request {
         }
         let (mut message, not_before) = accept(&request.message, id, view.now);
         let may_reply = view.catalog.may_reply(&request.process, &operation.name);
-        message.return_to = may_reply.then_some(ReturnAddress::Caller(message.id));
+        message.return_to = may_reply.then(|| match message.fields.soap.as_deref() {
+            Some(context) if context.reply_urls().next().is_some() => {
+                ReturnAddress::Addressed(Box::new(soap::Addressee {
+                    request: id,
+                    process: version.process.name.clone(),
+                    operation: operation.name.clone(),
+                    context: soap::Context { others: Vec::new(), ..context.clone() },
+                }))
+            }
+            _ => ReturnAddress::Caller(id),
+        });
         let address = Address::Operation { process: version.process.name.clone(), operation: operation.name.clone() };
         Ok(Self { incoming: RoutedMessage::new(address, Envelope::new(message)), not_before })
     }

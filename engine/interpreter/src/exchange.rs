@@ -70,7 +70,7 @@ pub(crate) fn refuse(m: &mut Machine, caller: Option<ReturnAddress>, fault: &Fau
 fn failure(m: &Machine, caller: &ReturnAddress, fault: &Fault) -> Response {
     let mut response = Response::failure(500, fault.clone());
     // A caller over HTTP is told by the server.
-    if !matches!(caller, ReturnAddress::Caller(_)) {
+    if caller.request().is_none() {
         response.headers.push((INSTANCE_HEADER.to_owned(), m.context.instance.to_string()));
     }
     response

@@ -102,6 +102,10 @@ fn build(bundle: &Bundle, only: Option<&str>, syntaxes: &Syntaxes) -> Result<Dep
     processes.sort_by(|one, other| one.process.file.cmp(&other.process.file));
     processes.iter_mut().for_each(|definition| bundle.complete(&mut definition.sources));
     if only.is_none() {
+        baton_model::soap::paths::check_together(
+            processes.iter().map(|definition| &definition.process),
+            &mut diagnostics,
+        );
         starters::check(processes.iter().map(|definition| &definition.process), [], &mut diagnostics);
         processes.iter().for_each(|definition| check_names(&definition.process, &mut diagnostics));
     }

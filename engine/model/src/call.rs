@@ -43,7 +43,7 @@ impl Call {
     pub fn renewed(&self, newer: Self) -> Self {
         let mut renewed = self.clone();
         if let (Target::Http(own), Target::Http(newer)) = (&mut renewed.target, newer.target) {
-            (own.headers, own.once, own.pages) = (newer.headers, newer.once, newer.pages);
+            (own.headers, own.once, own.pages, own.soap) = (newer.headers, newer.once, newer.pages, newer.soap);
             if own.body.as_ref().map(|body| body.body().1) == newer.body.as_ref().map(|body| body.body().1) {
                 own.body = newer.body;
             }
@@ -148,6 +148,9 @@ pub struct HttpRequest {
     /// The answer is then one array of the items of all pages.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pages: Option<Box<Paging>>,
+    /// Present if the body is an envelope that Baton has written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub soap: Option<crate::soap::security::Additions>,
 }
 
 /// Who chose the host of a request, which decides whether it may be called and with whose credentials.
@@ -171,11 +174,17 @@ pub struct Response {
     pub body: Option<Value>,
     /// Set by a process that replies with a fault, or that fails (status 500) while the request is open.
     pub fault: Option<Box<Fault>>,
+    /// The XML of each SOAP header that a process sends beside the parts of its reply.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub soap_headers: Vec<String>,
+    /// The body as it came, once an `invoke` has read its output from that.
+    #[serde(skip)]
+    pub unread: Option<Value>,
 }
 
 impl Response {
     pub fn new(status: u16, body: Option<Value>) -> Self {
-        Self { status, headers: Vec::new(), body, fault: None }
+        Self { status, headers: Vec::new(), body, fault: None, soap_headers: Vec::new(), unread: None }
     }
 
     pub fn header(&self, wanted: &str) -> Option<&str> {

@@ -77,6 +77,9 @@ pub struct Fields {
     /// Identifies the connection that published it to a topic, for subscribers that leave out their own messages.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub connection: Option<String>,
+    /// What its envelope said besides the body.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub soap: Option<Box<crate::soap::Context>>,
 }
 
 /// How its sender described the body, so that consumers get it described in the same way.
@@ -249,9 +252,20 @@ pub enum ReturnAddress {
     Call { instance: InstanceId, call: CallId },
     /// The `replyTo` of a queued request.
     Destination { to: Destination, correlation_id: String },
+    /// An HTTP caller who has named a `ReplyTo` or a `FaultTo`.
+    Addressed(Box<crate::soap::Addressee>),
 }
 
 impl ReturnAddress {
+    /// The id of the request, if an HTTP caller has posted it.
+    pub fn request(&self) -> Option<MessageId> {
+        match self {
+            Self::Caller(request) => Some(*request),
+            Self::Addressed(addressee) => Some(addressee.request),
+            Self::Call { .. } | Self::Destination { .. } => None,
+        }
+    }
+
     /// Whether it is an `invoke` that waits, be it behind a queue.
     pub fn is_instance(&self) -> bool {
         self.instance().is_some()
@@ -264,7 +278,7 @@ impl ReturnAddress {
             Self::Destination { to: Destination::TemporaryQueue(name), .. } => {
                 name.strip_prefix(REPLY_PREFIX)?.split('.').next()?.parse().ok()
             }
-            Self::Destination { .. } | Self::Caller(_) => None,
+            Self::Destination { .. } | Self::Caller(_) | Self::Addressed(_) => None,
         }
     }
 }

@@ -31,6 +31,7 @@ pub mod listener;
 pub mod locks;
 pub mod messages;
 pub mod nodes;
+pub mod nonces;
 pub mod outbox;
 pub mod parked;
 pub mod patterns;

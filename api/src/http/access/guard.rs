@@ -32,7 +32,7 @@ use crate::{
 /// The [`challenge`] of every route but SOAP's. `Basic` would make a browser ask for a password over the console.
 pub const BEARER: &str = "Bearer realm=\"Baton\"";
 
-/// Why the guard found no caller for a path that is no route's: a status and a detail.
+/// Why the guard found no caller for a binding's route, or for a path that is no route's: a status and a detail.
 #[derive(Clone)]
 pub struct Refused(pub u16, pub String);
 
@@ -59,7 +59,8 @@ pub async fn guard(State(api): Unauthenticated, request: Request, next: Next) ->
         (Err(problem), Some(route))
             if let Some(binding) = api.bindings.iter().find(|binding| route.as_str().starts_with(binding.prefix)) =>
         {
-            (binding.refuse)(&head, problem)
+            head.extensions.insert(Refused(problem.status, problem.detail));
+            (binding.refused)(&api, Request::from_parts(head, body)).await
         }
         (Err(problem), Some(route)) if problem.status == 403 && lacks_method(&api, &route, &head.method) => {
             unrouted::wrong_method(State(api.clone()), head.method, route).await.into_response()

@@ -2,9 +2,11 @@
 
 use std::{mem::take, sync::Arc};
 
-use baton_core::{Address, Envelope, InternalMessage, KeyId, PendingCall, ReplyAddress, TraceContext};
+use baton_core::{Address, Envelope, InternalMessage, KeyId, PendingCall, ReplyAddress, TraceContext, addressed_reply};
 use baton_interpreter::{Advance, CallStart, Outcome};
-use baton_model::{CallMark, Destination, InstanceId, Message, MessageId, Outgoing, Response, ReturnAddress, Target};
+use baton_model::{
+    CallMark, Destination, InstanceId, Message, MessageId, Outgoing, Property, Response, ReturnAddress, Target,
+};
 
 use super::Decision;
 use crate::{outbox::LogLine, task::not_before};
@@ -71,7 +73,8 @@ impl Decision<'_> {
                 // A `write` has none, as giving up on one could not take it back.
                 let timeout = Some(timeout).filter(|span| is_http || span.is_positive());
                 let (body, process) = ((!is_http).then_some(message.body), Some(process.clone()));
-                let call = PendingCall { instance, id, idempotency_key: key, target, body, timeout, process };
+                let call =
+                    PendingCall { instance, id, idempotency_key: key, target, body, timeout, process, reply: None };
                 self.changes.calls.push(call);
             }
             Target::Process { process, operation } => {
@@ -98,6 +101,17 @@ impl Decision<'_> {
                 let reply = self.changes.replies.entry(*request).or_default();
                 (reply.instance, reply.response) = (from, Some(response));
                 return;
+            }
+            ReturnAddress::Addressed(addressee) => {
+                let id = MessageId(self.new_id());
+                let versions = self.view.catalog.versions(&addressee.process).unwrap_or_default();
+                let services = versions.iter().flat_map(|version| &version.process.services);
+                if let Some((url, mut message)) = addressee.message(services, &response, id) {
+                    message.fields.properties.insert(addressed_reply::URL.to_owned(), Property::String(url));
+                    let envelope = Envelope::new(message.stamp(id, self.view.now));
+                    self.changes.outbox.hand_to(addressed_reply::address(addressee.process.clone()), envelope, None);
+                }
+                return self.respond(&ReturnAddress::Caller(addressee.request), from, response);
             }
             ReturnAddress::Call { instance, call } => (*instance, *call),
             ReturnAddress::Destination { to, correlation_id } => match ReplyAddress::of(to) {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use baton_core::{
-    Address, Error, ErrorKind, MessageKey, MessageState, Party, QueueName, Result, Seq, correlation::not_held,
+    Address, Error, ErrorKind, MessageKey, MessageState, Party, QueueName, Result, Seq, addressed_reply,
+    correlation::not_held,
 };
 use baton_interpreter::{ArrivedResult, Outcome};
 use baton_model::{CallId, Fault, InstanceId, Response, ReturnAddress, Timestamp};
@@ -185,6 +186,11 @@ impl Decision<'_> {
     /// An `invoke` of another process is like a request over HTTP: a refusal goes back to the caller, and a one-way
     /// operation answers as soon as it has the message.
     fn internal(&mut self, incoming: &Arc<RoutedMessage>) -> Result<()> {
+        if let Some(call) = addressed_reply::call(&incoming.address, &incoming.envelope.message) {
+            self.changes.calls.push(call);
+            self.mark_routed();
+            return Ok(());
+        }
         let (Address::Operation { process, operation }, Some(caller @ ReturnAddress::Call { instance: parent, .. })) =
             (&incoming.address, &incoming.envelope.message.return_to)
         else {

@@ -120,7 +120,7 @@ impl Decision<'_> {
 
     /// Lets a caller who waits for a reply see where the request has got to.
     pub(super) fn note_request(&mut self, incoming: &RoutedMessage, instance: Option<InstanceId>) {
-        if let Some(ReturnAddress::Caller(request)) = incoming.envelope.message.return_to {
+        if let Some(request) = incoming.envelope.message.return_to.as_ref().and_then(ReturnAddress::request) {
             self.changes.replies.entry(request).or_default().instance = instance;
         }
     }

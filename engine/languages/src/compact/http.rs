@@ -123,7 +123,8 @@ impl Compiler<'_> {
             let headers = headers.values(env)?;
             let body = envelope.body.under(&headers, body)?;
             let pages = pages.as_ref().map(|pages| pages.eval(env).map(Box::new)).transpose()?;
-            let request = HttpRequest { method: method.into(), url, reach, headers, body, once: false, pages };
+            let request =
+                HttpRequest { method: method.into(), url, reach, headers, body, once: false, pages, soap: None };
             Ok(Call { target: Target::Http(request), message })
         }))
     }

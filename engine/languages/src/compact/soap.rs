@@ -82,10 +82,6 @@ fn find<'d>(definitions: &'d Definitions, name: &str, port: Option<&str>) -> Res
     if ports.is_empty() {
         bindings.extend(definitions.bindings_of(&port_type.name).take(1));
     }
-    let bound = bindings.iter().filter_map(|binding| binding.operation(name));
-    if bound.flat_map(|bound| bound.input.iter().chain(&bound.output)).any(|message| message.is_encoded) {
-        return Err("uses SOAP encoding, which is not supported; use a binding with use=\"literal\"".to_owned());
-    }
     let wire = |binding: Option<&'d Binding>| {
         let mut shapes = Shapes::new(definitions);
         binding.into_iter().for_each(|binding| shapes.note_headers(binding));
@@ -105,7 +101,7 @@ impl Compiler<'_> {
         }
         let read = Importer::new(self.files.bundle).wsdl(path, self.diagnostics).and_then(|definitions| {
             self.files.note(definitions.files());
-            let types = Types::new(&definitions.schemas).ok_or("has types that contain themselves, or are too many")?;
+            let types = Types::new(&definitions).ok_or("has types that contain themselves, or are too many")?;
             Ok(Arc::new(Wsdl { definitions: Arc::new(definitions), types: Arc::new(types) }))
         });
         let read = read.map_err(|cause| self.error(attribute, "invalidValue", format!("{path} {cause}"))).ok();
@@ -182,7 +178,8 @@ impl Compiler<'_> {
         let call = mapped.clone().zip(address).map(|(mapped, address)| {
             Expr::new(element.attribute("operation").unwrap_or_default(), move |env| {
                 let message = Outgoing::new(body.value(env)?.unwrap_or_else(Value::null));
-                let (mut request, own) = (mapped.request(address(env, true)?, &message.body)?, headers.values(env)?);
+                let (mut request, own) =
+                    (mapped.request(address(env, true)?, &message.body, env.execution())?, headers.values(env)?);
                 request.headers.retain(|(name, _)| own.iter().all(|(other, _)| !other.eq_ignore_ascii_case(name)));
                 request.headers.extend(own);
                 request.once = once;

@@ -1,47 +1,59 @@
 //! Calling a partner: the HTTP request for a message, and what an answer means, however it came.
 
-use baton_xml::{Document, Node};
+use baton_xml::{Document, Node, QName};
 
 use super::{
-    SoapVersion,
+    addressing::Addressing,
     envelope::Envelope,
     fault::Incoming,
+    security::Additions,
     shape::{Item, Shape, element_data},
     wire::Wire,
 };
-use crate::{Fault, FaultName, HttpRequest, Reach, Response, Value, value::BodyError};
+use crate::{Fault, FaultName, HttpRequest, Reach, Response, Value, excerpt, value::BodyError};
 
 /// The most of a partner's own words that a fault's message repeats.
 const QUOTED: usize = 1000;
 /// With these a fault comes from the way to the service, such as a login or a gateway, and not from its operation.
 const NOT_REACHED: [u16; 5] = [401, 403, 407, 502, 504];
 
+impl Response {
+    /// The XML of the SOAP headers of an answer whose output has been read, from a process or in an envelope.
+    pub fn soap_headers(&self) -> Vec<String> {
+        match self.unread.as_ref().and_then(|body| Envelope::of(body).ok()?) {
+            Some(envelope) => envelope.headers.iter().map(Node::to_xml).collect(),
+            None => self.soap_headers.clone(),
+        }
+    }
+}
+
 impl Wire {
-    /// `parameters` are an endpoint reference's, which travel as headers.
+    /// `headers` are the XML of more headers, such as the parameters of an endpoint reference.
     pub fn request(
         &self,
         (url, reach): (String, Reach),
         message: &Value,
-        parameters: &[Node],
+        headers: Vec<String>,
+        addressing: Option<&Addressing>,
     ) -> Result<HttpRequest, Fault> {
-        let header = parameters.iter().map(Node::to_xml).collect();
-        let envelope =
-            self.input.write(self.version, message, header).map_err(|error| Fault::expression_failed(error.0))?;
-        let action: String = self.action.chars().filter(|c| !c.is_control() && !matches!(c, '"' | '\\')).collect();
-        let (content_type, headers) = match (self.version, self.version.content_type()) {
-            (SoapVersion::V11, plain) => (plain.to_owned(), vec![("SOAPAction".to_owned(), format!("\"{action}\""))]),
-            (SoapVersion::V12, plain) if action.is_empty() => (plain.to_owned(), Vec::new()),
-            (SoapVersion::V12, plain) => (format!("{plain}; action=\"{action}\""), Vec::new()),
-        };
+        let has = |name: &QName| self.input.has_header(name);
+        let header = addressing.map(|it| it.write(&self.actions.input, has)).unwrap_or_default() + &headers.concat();
+        let written = self.input.write((self.version, self.options.mtom), message, header);
+        let envelope = written.map_err(|error| Fault::expression_failed(error.0))?;
+        // An action in HTTP must be that of WS-Addressing.
+        let is_addressed = addressing.is_some() && !self.action.is_empty();
+        let (parameter, headers) = self.version.action(if is_addressed { &self.actions.input } else { &self.action });
+        let to = addressing.map(|it| it.version).filter(|version| !has(&QName::new(version.namespace(), "To")));
         Ok(HttpRequest {
             method: "POST".into(),
             url,
             reach,
             headers,
-            body: Some(Value::from_body(&content_type, envelope)),
+            body: Some(envelope.into_body(&parameter)),
             // SOAP has no idempotency key.
             once: true,
             pages: None,
+            soap: Some(Additions { security: self.options.security, to }),
         })
     }
 
@@ -60,17 +72,29 @@ impl Wire {
             None => {}
         }
         let document = response.body.as_ref().and_then(|body| body.xml().ok());
-        let envelope = document.and_then(Envelope::read);
-        if let Some(fault) = envelope.as_ref().and_then(Incoming::read) {
-            return Err(self.partner_fault(&fault, response));
+        let envelope = response.body.as_ref().map_or(Ok(None), Envelope::of);
+        if let Ok(Some(envelope)) = &envelope
+            && let Some(fault) = Incoming::read(envelope)
+        {
+            let resolved = self.input.is_encoded.then(|| Incoming::read(&envelope.clone().resolved().ok()?)).flatten();
+            return Err(self.partner_fault(&resolved.unwrap_or(fault), response));
         }
         if !(200..300).contains(&status) {
             return Err(Fault::call_failed(format!("the call was answered with status {status}")));
         }
+        let envelope = envelope.map_err(|error| Fault::call_failed(format!("the answer cannot be read: {error}")))?;
+        let is_unknown = |header: &&Node| self.output.as_ref().is_none_or(|output| !output.understands(header));
+        if let Some(header) = envelope.iter().flat_map(Envelope::mandatory_headers).find(is_unknown) {
+            return Err(Fault::call_failed(format!(
+                "the partner took the request, but its answer has the header `{}`, which must be understood; bind it \
+                 to a part of the output in the WSDL",
+                excerpt(&header.name())
+            )));
+        }
         let Some(output) = &self.output else { return Ok(Value::null()) };
         let root = document.map(Document::root_element);
         let read = match (envelope, &response.body, &output.message.parts[..]) {
-            (Some(envelope), ..) => output.read(&envelope),
+            (Some(envelope), ..) => output.read(envelope),
             // Without an envelope only its name tells the output from a fault's data, or from a proxy's error page.
             (None, _, [part]) if !root.as_ref().is_some_and(|root| part.recognises(root)) => {
                 let found = root.as_ref().map_or("no XML".into(), |root| format!("`{}`", root.name()));

@@ -73,13 +73,17 @@ impl<'a> Outgoing<'a> {
 impl SoapVersion {
     /// The fault for a request that the engine refuses with this HTTP status.
     pub fn refusal(self, status: u16, reason: &str) -> Answer {
+        self.refusal_under("", status, reason)
+    }
+
+    pub(super) fn refusal_under(self, header: &str, status: u16, reason: &str) -> Answer {
         let code = if (400..500).contains(&status) && status != 429 { Code::Sender } else { Code::Receiver };
-        let answer = Outgoing::new(code, reason).answer(self);
+        let answer = Outgoing { header, ..Outgoing::new(code, reason) }.answer(self);
         if KEPT_STATUSES.contains(&status) { Answer { status, ..answer } } else { answer }
     }
 
     /// The fault for one that a process replied with, or that ended it.
-    pub(super) fn fault(self, fault: &Fault) -> Answer {
+    pub(super) fn fault(self, header: &str, fault: &Fault) -> Answer {
         let detail = fault.data.as_ref().map(|data| match data.value.format() {
             Format::Xml => data.value.xml().map(|document| document.root_element().to_xml()),
             _ => text_of(&data.value).map(|text| escape_text(&text).into_owned()),
@@ -89,7 +93,8 @@ impl SoapVersion {
             "" => fault.name.local.to_string(),
             message => format!("{}: {message}", fault.name.local),
         };
-        Outgoing { name: Some(&fault.name), detail: &detail, ..Outgoing::new(Code::Receiver, &reason) }.answer(self)
+        Outgoing { name: Some(&fault.name), detail: &detail, header, ..Outgoing::new(Code::Receiver, &reason) }
+            .answer(self)
     }
 }
 

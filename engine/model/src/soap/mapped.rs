@@ -9,6 +9,7 @@ use baton_xml::{Document, Node};
 use jaq_json::{Map, Val};
 
 use super::{
+    addressing::Addressing,
     envelope::Envelope,
     fault::Incoming,
     json::{Misfit, Reading},
@@ -17,7 +18,7 @@ use super::{
     wire::Wire,
 };
 use crate::{
-    Fault, FaultData, FaultName, HttpRequest, Reach, Response, Value, excerpt, json, nesting,
+    Fault, FaultData, FaultName, HttpRequest, MessageId, Reach, Response, Value, excerpt, json, nesting,
     value::{BodyError, Format},
 };
 
@@ -44,10 +45,12 @@ impl Mapped {
         self.types.reply(&self.wire, response).map(drop)
     }
 
-    pub fn request(&self, to: (String, Reach), body: &Value) -> Result<HttpRequest, Fault> {
+    /// `id` is the same on every attempt.
+    pub fn request(&self, to: (String, Reach), body: &Value, id: MessageId) -> Result<HttpRequest, Fault> {
         let message = self.types.to_xml(&self.wire.input.message, body);
         let unfit = |error| Fault::expression_failed(format!("the body is not the operation's input: {error}"));
-        self.wire.request(to, &message.map_err(unfit)?, &[])
+        let addressing = self.wire.options.addressing.map(|version| Addressing::of_request(version, id));
+        self.wire.request(to, &message.map_err(unfit)?, Vec::new(), addressing.as_ref())
     }
 
     /// The output, or else the fault. One that the WSDL does not declare is `callFailed`.
@@ -78,7 +81,7 @@ impl Mapped {
             });
             return Fault { name: FaultName::plain(&name.local), data, ..fault };
         }
-        let envelope = response.body.as_ref().and_then(|body| Envelope::read(body.xml().ok()?));
+        let envelope = response.body.as_ref().and_then(|body| Envelope::of(body).ok()?);
         let Some(Incoming { code, is_senders, detail, .. }) = envelope.as_ref().and_then(Incoming::read) else {
             return fault;
         };
@@ -122,7 +125,7 @@ impl Types {
         Ok(reply)
     }
 
-    fn of_part(&self, part: &Item) -> TypeId {
+    pub(super) fn of_part(&self, part: &Item) -> TypeId {
         match part.is_element() {
             true => self.of_element(&part.root),
             false => self.named.get(part.data.name()).copied().unwrap_or(ANY),

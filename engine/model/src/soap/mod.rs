@@ -1,20 +1,32 @@
-//! SOAP 1.1 and 1.2 over HTTP, document/literal and rpc/literal, as pure functions.
+//! SOAP 1.1 and 1.2 over HTTP, literal or encoded, with attachments, WS-Addressing and WS-Security, as pure functions.
 //!
 //! A route finds a [`Service`] in `Process::services`, has it decode the request, hands
 //! the [`Request`] to the engine, and sends the [`Answer`] that the service encodes.
 
+mod actions;
+mod addressing;
+mod allowance;
+mod attachments;
 mod client;
+mod context;
 pub mod description;
+mod encoding;
 mod envelope;
 mod fault;
 mod json;
 mod mapped;
+mod mime;
+pub mod paths;
+mod reply;
+pub mod security;
 mod service;
 pub mod shape;
 mod types;
 pub mod wire;
 
-pub use envelope::{Answer, envelope_like, payload};
+pub use addressing::{Addressing, AddressingVersion, Reference};
+pub use context::{Addressee, Context};
+pub use envelope::{Answer, envelope_like, is_fault, payload};
 pub use mapped::Mapped;
 pub use service::{Request, Service};
 pub use types::Types;

@@ -2,17 +2,20 @@
 
 use std::sync::Arc;
 
-use baton_xml::{Document, Node, escape_attribute};
+use baton_xml::{Node, QName, escape_attribute};
 
 use super::{
     Answer, SoapVersion,
+    addressing::{self, Addressing},
+    context::Context,
     description::Description,
-    envelope::{Envelope, has_essence},
+    envelope::{Envelope, unpack},
     fault::{Code, Outgoing},
+    security::{self, Shown, WSSE},
     types::Types,
     wire::Wire,
 };
-use crate::{Response, Value, excerpt, value::text};
+use crate::{Value, excerpt, value::text};
 
 /// The `myRole` of a partner link, or a port type that a compact process serves.
 pub struct Service {
@@ -32,32 +35,72 @@ pub struct Request {
     /// `partnerLink/operation`, the name of one of the process's operations.
     pub operation: Arc<str>,
     pub body: Value,
-    pub version: SoapVersion,
-    wire: Arc<Wire>,
-    types: Option<Arc<Types>>,
+    pub context: Context,
+    /// Whoever takes the request has to check it.
+    pub security: Shown,
+    pub(super) wire: Arc<Wire>,
+    pub(super) types: Option<Arc<Types>>,
 }
 
 impl Service {
     /// Reads an HTTP request, given its `Content-Type` and `SOAPAction`. The error is the fault to send back.
     pub fn decode(&self, bytes: &[u8], content_type: Option<&str>, action: Option<&str>) -> Result<Request, Answer> {
-        let envelope = open(bytes, content_type)?;
-        let version = envelope.version;
-        let action = action.map(|action| action.trim().trim_matches('"')).filter(|action| !action.is_empty());
-        let action = action
-            .or_else(|| text::parameter(content_type?, "action"))
-            .map(str::to_owned)
-            .or_else(|| envelope.action());
+        Self::decode_among(&[self], bytes, content_type, action).map(|(_, request)| request)
+    }
+
+    /// The same where several services share a path, with the index of the first that the request fits best.
+    pub fn decode_among(
+        services: &[&Self],
+        bytes: &[u8],
+        content_type: Option<&str>,
+        action: Option<&str>,
+    ) -> Result<(usize, Request), Answer> {
+        let (envelope, context) = open(bytes, content_type)?;
+        let action = action.map(str::trim).filter(|action| !action.trim_matches('"').is_empty());
+        let action = action.or_else(|| text::parameter(content_type?, "action")).map(|it| it.trim_matches(['"', '\\']));
+        let (action, payload) = (action.map(str::to_owned).or_else(|| envelope.action()), envelope.payload());
+        let fit =
+            |(_, wire): &(_, Arc<Wire>)| (wire.input.opens_with(payload.as_ref()), wire.has_action(action.as_deref()));
+        let best =
+            services.iter().enumerate().rev().max_by_key(|(_, service)| service.operations.iter().map(fit).max());
+        let (index, service) = best.ok_or_else(|| context.refusal(404, "there is no such service"))?;
         let (operation, wire) =
-            self.dispatch(&envelope, action.as_deref()).map_err(|why| version.refusal(400, &why))?;
+            service.dispatch(&envelope, action.as_deref()).map_err(|why| context.refusal(400, &why))?;
+        Ok((index, service.read((operation, wire), envelope, context)?))
+    }
+
+    fn read(
+        &self,
+        (operation, wire): (&Arc<str>, &Arc<Wire>),
+        mut envelope: Envelope,
+        mut context: Context,
+    ) -> Result<Request, Answer> {
+        let security =
+            take_security(wire, &mut envelope).map_err(|(name, why)| context.named_refusal((WSSE, name), &why))?;
         if let Some(header) = envelope.mandatory_headers().find(|header| !wire.input.understands(header)) {
-            return Err(not_understood(version, header));
+            return Err(not_understood(&context, header));
         }
-        let body = wire.input.read(&envelope).map_err(|error| version.refusal(400, &error.0))?;
+        let is_other =
+            |it: &&Node| !wire.input.understands(it) && !addressing::is_header(it) && !security::is_header(it);
+        context.others = envelope.headers.iter().filter(is_other).map(Node::to_xml).collect();
+        context.has_timestamp = security.has_timestamp();
+        if let Some(addressing) = context.addressing.as_mut().filter(|_| wire.output.is_some()) {
+            let (namespace, has_id) = (addressing.version.namespace(), addressing.message_id.is_some());
+            // A process whose message has the address as a part sees to it itself.
+            addressing.reply_to.take_if(|_| wire.input.has_header(&QName::new(namespace, "ReplyTo")));
+            addressing.fault_to.take_if(|_| wire.input.has_header(&QName::new(namespace, "FaultTo")));
+            if !has_id && context.reply_urls().next().is_some() {
+                let reason = "expected a MessageID, to which the answer at that address can relate, found none";
+                return Err(context.named_refusal((namespace, "MessageAddressingHeaderRequired"), reason));
+            }
+        }
+        let body = wire.input.read(envelope).map_err(|error| context.refusal(400, &error.0))?;
         Ok(Request {
-            operation: Arc::clone(operation),
+            operation: operation.clone(),
             body,
-            version,
-            wire: Arc::clone(wire),
+            context,
+            security,
+            wire: wire.clone(),
             types: self.types.clone(),
         })
     }
@@ -66,13 +109,13 @@ impl Service {
     /// `url` is where the caller reaches this service, without a query.
     pub fn describe(&self, url: &str, file: Option<&str>) -> Option<Answer> {
         let body = self.description.render(url, file.filter(|file| !file.is_empty()))?;
-        Some(Answer { status: 200, content_type: SoapVersion::V11.content_type(), body })
+        Some(SoapVersion::V11.answer(200, body))
     }
 
     /// The body decides. The action only chooses among operations that it leaves open.
     fn dispatch(&self, envelope: &Envelope, action: Option<&str>) -> Result<&(Arc<str>, Arc<Wire>), String> {
         let payload = envelope.payload();
-        let has_action = |wire: &Wire| Some(wire.action.as_str()) == action;
+        let has_action = |wire: &Wire| wire.has_action(action);
         let mut fitting: Vec<_> =
             self.operations.iter().filter(|(_, it)| it.input.opens_with(payload.as_ref())).collect();
         if fitting.is_empty() {
@@ -101,26 +144,50 @@ fn either(choices: impl Iterator<Item = String>) -> String {
     if choices.is_empty() { "no request, since the process receives none here,".into() } else { choices.join(" or ") }
 }
 
-fn open(bytes: &[u8], content_type: Option<&str>) -> Result<Envelope, Answer> {
-    let guess = SoapVersion::of_content_type(content_type);
-    if has_essence(content_type, "multipart/related") {
-        return Err(guess.refusal(415, "MTOM and SOAP attachments are not supported; send the data inline"));
+/// Reads and removes the `Security` header, where the service asks for one or the sender insists on a timestamp alone.
+fn take_security(wire: &Wire, envelope: &mut Envelope) -> Result<Shown, security::Refusal> {
+    let wanted = wire.options.security;
+    let is_wanted = wanted.username_token || wanted.timestamp;
+    let is_taken = |header: &&Node| {
+        security::is_header(header)
+            && envelope.is_for_baton(header)
+            && (is_wanted || (envelope.is_mandatory(header) && !wire.input.understands(header)))
+    };
+    let taken = Vec::from_iter(envelope.headers.iter().filter(is_taken).cloned());
+    let shown = Shown::read(taken.iter())?;
+    match (wanted.username_token, shown.token.is_some()) {
+        (true, false) => return Err(("InvalidSecurity", "expected a UsernameToken, found none".to_owned())),
+        // Nobody would check it, so the header is not understood.
+        (false, true) if taken.iter().any(|header| envelope.is_mandatory(header)) => return Ok(Shown::default()),
+        _ if wanted.timestamp && !shown.has_timestamp() => {
+            return Err(("InvalidSecurity", "expected a Timestamp, found none".to_owned()));
+        }
+        _ => envelope.headers.retain(|header| !taken.contains(header)),
     }
-    let document = Document::parse_with_charset(bytes, content_type.and_then(text::charset))
-        .map_err(|error| guess.refusal(400, &format!("expected XML: {error}")))?;
+    Ok(shown)
+}
+
+fn open(bytes: &[u8], content_type: Option<&str>) -> Result<(Envelope, Context), Answer> {
+    let guess = SoapVersion::of_content_type(content_type);
+    let (document, attachments, is_mtom) = unpack(bytes, content_type).map_err(|error| guess.refusal(400, &error.0))?;
     let Some(envelope) = Envelope::read(&document) else {
         let root = document.root_element();
         let code = if root.local_name() == "Envelope" { Code::VersionMismatch } else { Code::Sender };
         let reason = format!("expected a SOAP 1.1 or 1.2 Envelope, found `{}`", root.name());
         return Err(Outgoing::new(code, &reason).answer(guess));
     };
+    let mut context = Context { is_mtom, ..Context::of(envelope.version) };
+    context.addressing = Addressing::read(&envelope.headers).map_err(|reason| {
+        context.named_refusal((addressing::AddressingVersion::V10.namespace(), "InvalidAddressingHeader"), &reason)
+    })?;
     match envelope.body {
-        Some(_) => Ok(envelope),
-        None => Err(envelope.version.refusal(400, "expected a Body in the Envelope, found none")),
+        Some(_) => Ok((Envelope { attachments, ..envelope }, context)),
+        None => Err(context.refusal(400, "expected a Body in the Envelope, found none")),
     }
 }
 
-fn not_understood(version: SoapVersion, header: &Node) -> Answer {
+fn not_understood(context: &Context, header: &Node) -> Answer {
+    let version = context.version;
     let name = excerpt(&header.name());
     let reason = format!("the header `{name}` must be understood, and this operation does not take it");
     let notice = match (version, escape_attribute(header.namespace())) {
@@ -129,36 +196,6 @@ fn not_understood(version: SoapVersion, header: &Node) -> Answer {
         }
         _ => String::new(),
     };
-    Outgoing { header: &notice, ..Outgoing::new(Code::MustUnderstand, &reason) }.answer(version)
-}
-
-impl Request {
-    /// The answer to a one-way request that the engine has taken.
-    pub fn accepted(&self) -> Answer {
-        self.version.answer(202, String::new())
-    }
-
-    /// The answer for a reply, a fault, or a failure of the instance.
-    pub fn encode(&self, response: &Response) -> Answer {
-        match self.types.as_ref().map(|types| types.reply(&self.wire, response)) {
-            Some(Ok(response)) => self.encode_xml(&response),
-            Some(Err(error)) => self.version.refusal(500, &format!("the reply cannot be sent: {error}")),
-            None => self.encode_xml(response),
-        }
-    }
-
-    fn encode_xml(&self, response: &Response) -> Answer {
-        let version = self.version;
-        match (response.fault.as_deref(), &self.wire.output, &response.body) {
-            (Some(fault), ..) if fault.from_engine && response.status != 500 => {
-                version.refusal(response.status, &fault.message)
-            }
-            (Some(fault), ..) => version.fault(fault),
-            (None, Some(output), Some(body)) => match output.write(version, body, String::new()) {
-                Ok(envelope) => version.answer(200, envelope),
-                Err(error) => version.refusal(500, &format!("the reply cannot be sent: {error}")),
-            },
-            (None, ..) => self.accepted(),
-        }
-    }
+    let header = context.header(true, None, None) + &notice;
+    Outgoing { header: &header, ..Outgoing::new(Code::MustUnderstand, &reason) }.answer(version)
 }

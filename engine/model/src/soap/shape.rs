@@ -8,6 +8,7 @@ use std::{collections::HashMap, iter::successors, sync::Arc};
 
 use baton_xml::{BuildError, Builder, Document, Node, QName};
 
+use super::{attachments::Binaries, types::Types};
 use crate::{
     FaultData, Value, json, nesting,
     value::{BodyError, Format},
@@ -197,13 +198,24 @@ pub struct Shapes<'d> {
     substitutes: Vec<&'d Element>,
     headers: Vec<&'d Header>,
     messages: HashMap<QName, Arc<MessageShape>>,
+    binaries: Option<Arc<Binaries>>,
+    types: Option<Arc<Types>>,
 }
 
 impl<'d> Shapes<'d> {
     pub fn new(definitions: &'d Definitions) -> Self {
         let elements = definitions.schemas.elements.values();
         let substitutes = elements.filter(|element| element.substitution_group.is_some()).collect();
-        Self { definitions, substitutes, headers: Vec::new(), messages: HashMap::new() }
+        Self { definitions, substitutes, headers: Vec::new(), messages: HashMap::new(), binaries: None, types: None }
+    }
+
+    pub(super) fn binaries(&mut self) -> Arc<Binaries> {
+        self.binaries.get_or_insert_with(|| Arc::new(Binaries::new(&self.definitions.schemas))).clone()
+    }
+
+    pub(super) fn types(&mut self) -> Option<Arc<Types>> {
+        self.types = self.types.take().or_else(|| Types::new(self.definitions).map(Arc::new));
+        self.types.clone()
     }
 
     /// Makes the binding's header parts optional, in the shapes made from now on.

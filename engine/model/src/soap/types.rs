@@ -5,9 +5,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use baton_xml::{Node, QName};
+use baton_xml::{Node, QName, XSI_NAMESPACE};
 
-use crate::wsdl::{Element, Schema, Schemas, ns};
+use crate::wsdl::{Definitions, Element, Schema, Schemas, ns};
 
 const MOST_STEPS: usize = 2_000_000;
 const DEEPEST: usize = 200;
@@ -47,6 +47,28 @@ pub(super) struct TypeId(usize);
 
 /// Of what the schemas do not describe.
 pub(super) const ANY: TypeId = TypeId(0);
+/// SOAP encoding's array of anything. It follows the [`SCALARS`].
+const ARRAY: TypeId = TypeId(1 + SCALARS.len());
+
+/// What an array of SOAP encoding holds.
+pub(super) struct Items {
+    pub element: QName,
+    pub type_name: QName,
+    /// A `[]` for each level of arrays between this one and values of that type.
+    pub ranks: String,
+    pub type_id: TypeId,
+}
+
+impl Items {
+    fn any() -> Self {
+        Self {
+            element: QName::new("", "item"),
+            type_name: QName::new(ns::XSD, "anyType"),
+            ranks: String::new(),
+            type_id: ANY,
+        }
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Type {
@@ -56,6 +78,7 @@ pub(super) struct Type {
     pub fields: Vec<Field>,
     /// It may have other children than its fields.
     pub is_open: bool,
+    pub items: Option<Items>,
     places: HashMap<String, usize>,
 }
 
@@ -87,6 +110,8 @@ pub(super) struct Field {
     pub key: String,
     pub name: QName,
     pub type_id: TypeId,
+    /// Unless its type is anonymous.
+    pub type_name: Option<QName>,
     pub repeats: bool,
     pub is_required: bool,
     pub is_nillable: bool,
@@ -108,21 +133,27 @@ pub struct Types {
 
 impl Types {
     /// `None` if the schemas are too involved.
-    pub fn new(schemas: &Schemas) -> Option<Self> {
+    pub fn new(definitions: &Definitions) -> Option<Self> {
+        let operations = definitions.bindings.values().flat_map(|binding| &binding.operations);
+        let is_encoded = operations.flat_map(|it| it.input.iter().chain(&it.output)).any(|message| message.is_encoded);
+        let (schemas, array) = (&definitions.schemas, Type { items: Some(Items::any()), ..Type::default() });
         let any = Type { text: Some(Scalar::Text), is_open: true, ..Type::default() };
         let scalars = SCALARS.map(|scalar| Type { text: Some(scalar), ..Type::default() });
         let mut builder = Builder {
             schemas,
+            is_encoded,
             roots: schemas.roots.iter().map(|schema| (schema.origin.node.clone(), schema)).collect(),
             substitutes: schemas.elements.values().filter(|element| element.substitution_group.is_some()).collect(),
-            all: [any].into_iter().chain(scalars).collect(),
+            all: [any].into_iter().chain(scalars).chain([array]).collect(),
             known: HashMap::new(),
             pending: Vec::new(),
             steps: 0,
         };
         let elements = schemas.elements.iter().map(|(name, it)| (name.clone(), builder.declared(&it.origin.node)));
         let elements = elements.collect();
-        let names = Schemas::built_in_types().map(|local| QName::new(ns::XSD, local));
+        let encoded = Schemas::built_in_types().chain(["Array", "base64"]).filter(|_| is_encoded);
+        let encoded = encoded.flat_map(|local| ns::ENCODING.map(|namespace| QName::new(namespace, local)));
+        let names = Schemas::built_in_types().map(|local| QName::new(ns::XSD, local)).chain(encoded);
         let named =
             names.chain(schemas.types.keys().cloned()).map(|name| (name.clone(), builder.named(&name))).collect();
         while let Some((id, definition)) = builder.pending.pop() {
@@ -135,6 +166,13 @@ impl Types {
 
     pub(super) fn get(&self, id: TypeId) -> &Type {
         &self.all[id.0]
+    }
+
+    /// The type that an element's `xsi:type` gives it in place of the declared one.
+    pub(super) fn actual(&self, element: &Node, declared: TypeId) -> Option<(&QName, TypeId)> {
+        let name = element.resolve_qname(element.attribute_ns(XSI_NAMESPACE, "type")?.trim()).ok()?;
+        let (name, id) = self.named.get_key_value(&name)?;
+        (*id != declared && (*id != ARRAY || self.get(declared).items.is_none())).then_some((name, *id))
     }
 
     pub(super) fn of_element(&self, name: &QName) -> TypeId {
@@ -154,6 +192,8 @@ struct Place {
 
 struct Builder<'a> {
     schemas: &'a Schemas,
+    /// Some binding uses SOAP encoding, so the types of that have their meaning.
+    is_encoded: bool,
     roots: HashMap<Node, &'a Schema>,
     substitutes: Vec<&'a Element>,
     all: Vec<Type>,
@@ -183,6 +223,13 @@ impl<'a> Builder<'a> {
 
     fn named(&mut self, name: &QName) -> TypeId {
         let schemas = self.schemas;
+        if self.is_encoded && ns::ENCODING.contains(&&*name.namespace) {
+            return match &*name.local {
+                "Array" => ARRAY,
+                "Struct" | "anyType" => ANY,
+                simple => Scalar::of(simple).type_id(),
+            };
+        }
         match schemas.types.get(name).filter(|found| !found.simple) {
             Some(found) => self.complex(&found.origin.node),
             None => schemas.built_in_base(name).map_or(ANY, |base| Scalar::of(base).type_id()),
@@ -199,6 +246,23 @@ impl<'a> Builder<'a> {
         };
         let base = inline.member("restriction").and_then(|restriction| self.reference(&restriction, "base"));
         base.and_then(|base| self.schemas.built_in_base(&base)).map_or(Scalar::Text, Scalar::of).type_id()
+    }
+
+    /// From the `wsdl:arrayType` in a restriction of `Array`, or else from the element that it lists.
+    fn items(&mut self, restriction: &Node) -> Items {
+        let (mut items, listed) = (Items::any(), restriction.descendants().find(|it| it.is(ns::XSD, "element")));
+        items.element = listed.as_ref().and_then(|it| it.token("name")).map_or(items.element, |it| QName::new("", it));
+        let stated = restriction.descendants().find_map(|attribute| {
+            let (item, _) = attribute.attribute_ns(ns::WSDL, "arrayType")?.trim().rsplit_once('[')?;
+            let (name, ranks) = item.split_at(item.find('[').unwrap_or(item.len()));
+            Some((attribute.resolve_qname(name).ok()?, ranks.to_owned()))
+        });
+        let typed = || Some((self.reference(listed.as_ref()?, "type")?, String::new()));
+        if let Some((name, ranks)) = stated.or_else(typed) {
+            items.type_id = if ranks.is_empty() { self.named(&name) } else { ARRAY };
+            (items.type_name, items.ranks) = (name, ranks);
+        }
+        items
     }
 
     /// Adds what any part of a complex type's definition declares.
@@ -230,6 +294,10 @@ impl<'a> Builder<'a> {
             }
             kind @ ("extension" | "restriction") => {
                 let Some(base) = self.reference(node, "base") else { return Some(()) };
+                if self.is_encoded && ns::ENCODING.iter().any(|namespace| base.is(namespace, "Array")) {
+                    into.items = Some(self.items(node));
+                    return Some(());
+                }
                 let text = schemas.built_in_base(&base).map(Scalar::of);
                 let inherited = schemas.types.get(&base).filter(|base| !base.simple);
                 // A restriction of complex content lists again all that it keeps.
@@ -269,6 +337,7 @@ impl<'a> Builder<'a> {
                 key: format!("{}{}", if is_attribute { "@" } else { "" }, name.local),
                 name,
                 type_id: self.declared(&declaration),
+                type_name: self.reference(&declaration, "type"),
                 repeats: place.repeats && !is_attribute,
                 is_required,
                 group: place.group,

@@ -1,16 +1,22 @@
-//! How one operation's messages lie in an envelope: which parts are headers, and whether a wrapper holds the rest.
+//! How one operation's messages lie in an envelope: which parts are headers or attachments, and whether a wrapper holds the rest.
 
 use std::sync::Arc;
 
-use baton_xml::{Node, QName, escape_attribute};
+use baton_xml::{Builder, Node, QName, escape_attribute};
 
 use super::{
-    SoapVersion,
+    Answer, SoapVersion,
+    actions::Actions,
+    addressing::AddressingVersion,
+    attachments::Binaries,
     envelope::Envelope,
+    mime::Package,
+    security::Security,
     shape::{MessageShape, Shapes},
+    types::Types,
 };
 use crate::{
-    FaultName, Value,
+    FaultName, Value, excerpt,
     value::BodyError,
     wsdl::{Binding, BoundMessage, DataType, Definitions, Operation, PortType, Style},
 };
@@ -21,6 +27,16 @@ pub struct Wire {
     pub input: Layout,
     pub output: Option<Layout>,
     pub faults: Vec<(FaultName, Arc<MessageShape>)>,
+    /// Those that the WSDL asks of a call, until a descriptor changes them.
+    pub options: Options,
+    pub(super) actions: Actions,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    pub addressing: Option<AddressingVersion>,
+    pub mtom: bool,
+    pub security: Security,
 }
 
 pub struct Layout {
@@ -30,6 +46,12 @@ pub struct Layout {
     /// Indexes of parts, as are `headers`.
     body: Vec<usize>,
     headers: Vec<usize>,
+    /// Each with the content type that the WSDL gives it.
+    attachments: Vec<(usize, Option<String>)>,
+    pub(super) is_encoded: bool,
+    /// Only if it is encoded.
+    types: Option<Arc<Types>>,
+    binaries: Arc<Binaries>,
 }
 
 /// The style of an operation that no binding describes. A part that has only a type cannot be a document.
@@ -40,6 +62,10 @@ pub fn default_style(operation: &Operation, definitions: &Definitions) -> Style 
 }
 
 impl Wire {
+    pub(super) fn has_action(&self, action: Option<&str>) -> bool {
+        action.is_some_and(|action| action == self.action || action == self.actions.input)
+    }
+
     /// `None` if one of the operation's messages is not defined.
     pub fn new(
         (port_type, operation): (&PortType, &Operation),
@@ -53,7 +79,7 @@ impl Wire {
         let mut layout = |message: &QName, bound: Option<&BoundMessage>, suffix: &str| {
             let namespace = bound.and_then(|bound| bound.namespace.as_deref()).unwrap_or(namespace);
             let wrapper = (style == Style::Rpc).then(|| QName::new(namespace, format!("{}{suffix}", operation.name)));
-            Some(Layout::new(shapes.message(message)?, wrapper, bound))
+            Some(Layout::new(shapes.message(message)?, wrapper, bound, shapes))
         };
         let input = layout(operation.input.as_ref()?, bound.and_then(|bound| bound.input.as_ref()), "")?;
         let output = match &operation.output {
@@ -63,7 +89,11 @@ impl Wire {
         let faults = operation.faults.iter();
         let faults =
             faults.filter_map(|(name, message)| Some((FaultName::new(namespace, name), shapes.message(message)?)));
+        let policy = binding.map(Binding::policy).unwrap_or_default();
+        let addressing = policy.addressing.and_then(AddressingVersion::of_namespace);
         Some(Self {
+            options: Options { addressing, mtom: policy.mtom, security: Security::default() },
+            actions: Actions::new(port_type, operation, bound.and_then(|bound| bound.soap_action.as_deref())),
             version: binding.and_then(|binding| binding.soap).unwrap_or(SoapVersion::V11),
             action: bound.map_or_else(|| operation.name.clone(), |bound| bound.soap_action.clone().unwrap_or_default()),
             input,
@@ -74,14 +104,25 @@ impl Wire {
 }
 
 impl Layout {
-    fn new(message: Arc<MessageShape>, wrapper: Option<QName>, bound: Option<&BoundMessage>) -> Self {
+    fn new(
+        message: Arc<MessageShape>,
+        wrapper: Option<QName>,
+        bound: Option<&BoundMessage>,
+        shapes: &mut Shapes,
+    ) -> Self {
         let own = bound.iter().flat_map(|bound| &bound.headers).filter(|header| header.message == message.name);
         let headers: Vec<_> = own.filter_map(|header| message.index(&header.part)).collect();
-        let body = match bound.and_then(|bound| bound.parts.as_ref()) {
+        let attached = bound.iter().flat_map(|bound| &bound.attachments);
+        let attachments =
+            Vec::from_iter(attached.filter_map(|(part, kind)| Some((message.index(part)?, kind.clone()))));
+        let mut body: Vec<_> = match bound.and_then(|bound| bound.parts.as_ref()) {
             Some(listed) => listed.iter().filter_map(|part| message.index(part)).collect(),
             None => (0..message.parts.len()).filter(|index| !headers.contains(index)).collect(),
         };
-        Self { message, wrapper, body, headers }
+        body.retain(|index| attachments.iter().all(|(attached, _)| attached != index));
+        let is_encoded = bound.is_some_and(|bound| bound.is_encoded);
+        let types = is_encoded.then(|| shapes.types()).flatten();
+        Self { message, wrapper, body, headers, attachments, is_encoded, types, binaries: shapes.binaries() }
     }
 
     /// The name of the first element in the body.
@@ -102,7 +143,30 @@ impl Layout {
         self.headers.iter().any(|index| self.message.parts[*index].recognises(header))
     }
 
-    pub(super) fn read(&self, envelope: &Envelope) -> Result<Value, BodyError> {
+    pub(super) fn has_header(&self, name: &QName) -> bool {
+        self.headers.iter().any(|index| self.message.parts[*index].root == *name)
+    }
+
+    /// Attachments are known by their parts' names, or else come in order. None may be left over, or it would be lost.
+    fn read_attachments(&self, envelope: &Envelope, parts: &mut [Option<Node>]) -> Result<(), BodyError> {
+        let (items, mut left) = (&self.message.parts, Vec::from_iter(&envelope.attachments));
+        for by_name in [true, false] {
+            for &(index, _) in &self.attachments {
+                let found = left.iter().position(|it| !by_name || items[index].names(it));
+                if let Some(at) = found.filter(|_| parts[index].is_none()) {
+                    parts[index] = Some(items[index].attached(left.remove(at))?);
+                }
+            }
+        }
+        let Some(unknown) = left.first() else { return Ok(()) };
+        let id = excerpt(&unknown.id);
+        Err(BodyError(format!(
+            "nothing in the envelope refers to the attachment `{id}`, and the WSDL binds no part to it"
+        )))
+    }
+
+    pub(super) fn read(&self, envelope: Envelope) -> Result<Value, BodyError> {
+        let envelope = if self.is_encoded { envelope.resolved()? } else { envelope };
         let items = &self.message.parts;
         let mut parts = vec![None; items.len()];
         for &index in &self.headers {
@@ -121,20 +185,43 @@ impl Layout {
             let unnamed = in_place.filter(|_| self.body.len() == 1 && children.len() == 1);
             parts[index] = wrapped.or_else(|| named.or(unnamed).cloned());
         }
+        // One that the body refers to is there by now.
+        for &(index, _) in &self.attachments {
+            parts[index] = children.iter().find(|child| items[index].recognises(child)).cloned();
+        }
+        self.read_attachments(&envelope, &mut parts)?;
         self.message.accept(&parts)
     }
 
     /// Reads a body that may or may not have an envelope, as one from a queue or the REST route.
     pub fn admit(&self, body: &Value) -> Result<Value, BodyError> {
-        match body.xml().ok().and_then(Envelope::read) {
-            Some(envelope) => self.read(&envelope),
+        match Envelope::of(body)? {
+            Some(envelope) => self.read(envelope),
             None => self.message.admit(body),
         }
     }
 
     /// The envelope for a message. `header` is XML text to go before the header parts.
-    pub(super) fn write(&self, version: SoapVersion, message: &Value, mut header: String) -> Result<String, BodyError> {
-        let parts = self.message.split(message)?;
+    pub(super) fn write(
+        &self,
+        (version, is_mtom): (SoapVersion, bool),
+        message: &Value,
+        mut header: String,
+    ) -> Result<Answer, BodyError> {
+        let (items, mut parts, mut attachments) = (&self.message.parts, self.message.split(message)?, Vec::new());
+        for (index, content_type) in &self.attachments {
+            let attached = parts[*index].as_ref().map(|part| items[*index].attachment(part, content_type.as_deref()));
+            attachments.extend(attached.transpose()?);
+        }
+        for &index in &self.body {
+            let (item, Some(mut part)) = (&items[index], parts[index].take()) else { continue };
+            if let Some(types) = &self.types {
+                let (mut builder, name) = (Builder::new(), Some(item.data.name()).filter(|_| !item.is_element()));
+                types.encode(&mut builder, &part, (name, types.of_part(item)), version);
+                part = builder.finish().map_err(|error| BodyError(error.to_string()))?.root_element();
+            }
+            parts[index] = Some(self.binaries.extract(item, part, is_mtom, &mut attachments)?);
+        }
         self.headers.iter().filter_map(|index| parts[*index].as_ref()).for_each(|part| part.write_xml(&mut header));
         let mut body = String::new();
         for (item, part) in self.body.iter().filter_map(|&it| Some((&self.message.parts[it], parts[it].as_ref()?))) {
@@ -145,11 +232,14 @@ impl Layout {
             }
         }
         if let Some(QName { namespace, local }) = &self.wrapper {
+            let style =
+                if self.is_encoded { format!(" soap:encodingStyle=\"{}\"", version.encoding()) } else { String::new() };
             body = match &**namespace {
-                "" => format!("<{local}>{body}</{local}>"),
-                _ => format!("<rpc:{local} xmlns:rpc=\"{}\">{body}</rpc:{local}>", escape_attribute(namespace)),
+                "" => format!("<{local}{style}>{body}</{local}>"),
+                _ => format!("<rpc:{local} xmlns:rpc=\"{}\"{style}>{body}</rpc:{local}>", escape_attribute(namespace)),
             };
         }
-        Ok(version.wrap(&header, &body))
+        let package = (is_mtom || !attachments.is_empty()).then_some(Package { version, is_mtom, attachments });
+        Ok(Answer { package, ..version.answer(200, version.wrap(&header, &body)) })
     }
 }

@@ -1,11 +1,13 @@
 //! The concrete half of WSDL: how operations travel over SOAP 1.1 and 1.2, and at which addresses.
 
 use baton_xml::{Node, QName, SourceNode};
+use serde::{Deserialize, Serialize};
 
 use super::ns;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SoapVersion {
+    #[default]
     V11,
     V12,
 }
@@ -41,6 +43,8 @@ pub struct BoundMessage {
     /// The parts in the body. `None` means all that are not in a header.
     pub parts: Option<Vec<String>>,
     pub headers: Vec<Header>,
+    /// The parts that travel as attachments, each with its content type.
+    pub attachments: Vec<(String, Option<String>)>,
     pub origin: SourceNode,
 }
 
@@ -99,15 +103,24 @@ impl BoundOperation {
 
 impl BoundMessage {
     fn read(origin: SourceNode) -> Self {
-        let body = soap_children(&origin.node, "body").next();
+        let mime_parts =
+            origin.node.elements_named(ns::MIME, "multipartRelated").flat_map(|related| related.elements());
+        let mime_parts = Vec::from_iter(mime_parts);
+        let bound = |name| [&origin.node].into_iter().chain(&mime_parts).flat_map(move |it| soap_children(it, name));
+        let attachments = mime_parts.iter().filter_map(|part| {
+            let content = part.element(ns::MIME, "content").or_else(|| part.element(ns::MIME, "mimeXml"))?;
+            Some((content.token("part")?.to_owned(), content.token("type").map(str::to_owned)))
+        });
+        let body = bound("body").next();
         let of_body = |attribute| body.as_ref().and_then(|body| body.token(attribute));
-        let headers = soap_children(&origin.node, "header")
+        let headers = bound("header")
             .filter_map(|node| Some(Header { message: node.qname("message")?, part: node.token("part")?.to_owned() }));
         Self {
             is_encoded: of_body("use") == Some("encoded"),
             namespace: of_body("namespace").map(str::to_owned),
             parts: of_body("parts").map(|parts| parts.split_whitespace().map(str::to_owned).collect()),
             headers: headers.collect(),
+            attachments: attachments.collect(),
             origin,
         }
     }

@@ -5,6 +5,7 @@
 
 mod binding;
 mod interface;
+mod policy;
 mod property;
 mod schema;
 
@@ -17,6 +18,7 @@ use baton_xml::{Node, QName, SourceNode};
 
 pub use binding::{Binding, BoundMessage, BoundOperation, Header, Port, Service, SoapVersion, Style};
 pub use interface::{DataType, Message, Operation, Part, PortType, Roles};
+pub use policy::Policy;
 pub use property::{Property, PropertyAlias};
 pub use schema::{Element, Schema, Schemas, Type};
 
@@ -27,6 +29,11 @@ pub mod ns {
     pub const SOAP_12: &str = "http://schemas.xmlsoap.org/wsdl/soap12/";
     pub const XSD: &str = baton_xml::XSD_NAMESPACE;
     pub const SERVICE_REF: &str = "http://docs.oasis-open.org/wsbpel/2.0/serviceref";
+
+    pub const MIME: &str = "http://schemas.xmlsoap.org/wsdl/mime/";
+    /// The namespaces of SOAP encoding, in SOAP 1.1 and 1.2.
+    pub const ENCODING: [&str; 2] =
+        ["http://schemas.xmlsoap.org/soap/encoding/", "http://www.w3.org/2003/05/soap-encoding"];
 
     /// The namespaces of WS-Addressing, the final one first.
     pub const ADDRESSING: [&str; 4] = [
@@ -55,9 +62,9 @@ pub mod ns {
             SERVICE_REF,
             baton_xml::XML_NAMESPACE,
             baton_xml::XSI_NAMESPACE,
-            "http://schemas.xmlsoap.org/soap/encoding/",
+            ENCODING[0],
             "http://schemas.xmlsoap.org/soap/envelope/",
-            "http://www.w3.org/2003/05/soap-encoding",
+            ENCODING[1],
             "http://www.w3.org/2003/05/soap-envelope",
             "http://docs.oasis-open.org/wsbpel/2.0/process/executable",
             "http://schemas.xmlsoap.org/ws/2004/03/business-process/",

@@ -8,7 +8,7 @@ mod store;
 use std::sync::Arc;
 
 use baton_core::Result;
-use baton_model::{Destination, Outgoing};
+use baton_model::{Destination, Outgoing, Span};
 
 use self::cache::TokenCache;
 use crate::node::{Database, Definitions, Shutdown, Wakeups};
@@ -26,6 +26,11 @@ pub struct Access {
 }
 
 impl Access {
+    /// False if a node has been shown this password digest before.
+    pub async fn spend_nonce(&self, digest: &[u8], keep_for: Span) -> Result<bool> {
+        baton_store::nonces::spend(&mut *self.database.connection().await?, digest, keep_for).await
+    }
+
     /// Puts the caller's name on a message, if it may send to `to` and to the message's `replyTo`.
     pub fn authorize_send(
         &self,

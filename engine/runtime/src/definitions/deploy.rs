@@ -164,6 +164,10 @@ impl Deployments {
         for (name, number) in kept {
             has_marked |= store::catalog::mark_from_client(&mut work.db, name, number).await?;
         }
+        let taken = work.view.catalog.taken_paths(&Vec::from_iter(definitions.iter().map(|one| &one.process)));
+        if !taken.is_empty() && !new.is_empty() {
+            return Err(DeployError::Refused(taken));
+        }
         let routes = store::nodes::routes(&mut work.db).await?;
         if !new.is_empty() {
             self.activate(&mut work, &new, deployer).await?;

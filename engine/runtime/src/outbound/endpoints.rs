@@ -4,18 +4,9 @@
 use std::{sync::Arc, time::Duration};
 
 use baton_connector::{Call, Endpoint, Outcome};
-use baton_model::{Response, Value, soap};
+use baton_model::Value;
 
 use super::Dispatcher;
-
-/// A SOAP service declines a request with a 500, and is no less well for that.
-fn is_failure(response: &Response) -> bool {
-    let payload = || soap::payload(response.body.as_ref()?.xml().ok()?);
-    match response.status {
-        500 => payload().is_none_or(|payload| payload.local_name() != "Fault"),
-        status => status > 500 || status == 401,
-    }
-}
 
 impl Dispatcher {
     /// Its place among the peers of the caller's offer.
@@ -39,7 +30,7 @@ impl Dispatcher {
         let Some(endpoint) = self.endpoint_of(call) else { return };
         let hide = |text: &mut String| *text = endpoint.secrets.hide_text(text);
         match outcome {
-            Outcome::Answered(response) if is_failure(response) => {
+            Outcome::Answered(response) if self.caller.is_failure(response) => {
                 endpoint.note_failure(&format!("it answered with status {}", response.status));
             }
             Outcome::Answered(_) => endpoint.note_success(),

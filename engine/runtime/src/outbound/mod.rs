@@ -10,6 +10,7 @@ mod in_order;
 mod marks;
 mod rate;
 mod rations;
+mod replies;
 mod results;
 
 use std::{sync::Arc, time::Duration};
@@ -148,6 +149,9 @@ impl Dispatcher {
         for ((call, outcome), watched) in calls.into_iter().zip(outcomes).zip(&mut watched) {
             watched.iter_mut().zip(&outcome).for_each(|(watched, outcome)| watched.ended(outcome));
             match outcome {
+                Some(outcome) if let Some(head) = &call.request.reply => {
+                    Box::pin(self.end_reply(&call, head, &outcome)).await?;
+                }
                 Some(mut outcome) => {
                     self.review(&call, &mut outcome, began.elapsed());
                     results.push(CallResult::of(call, outcome));

@@ -131,10 +131,3 @@ fn what_is_ignored_in_odes_descriptor_is_named_in_a_warning() {
     let named: Vec<_> = warnings.iter().map(|warning| warning.message.split(' ').next().unwrap()).collect();
     assert_eq!(named, ["`in-memory`", "`cleanup`"]);
 }
-
-#[test]
-fn soap_encoding_is_refused_by_name() {
-    let found =
-        try_deploy(&format!("{START}{REPLY}"), &[(PORTS.0, &PORTS.1.replace("literal", "encoded"))]).unwrap_err();
-    assert!(found.iter().any(|it| it.code == "unsupportedBinding" && it.file == PORTS.0), "{found:#?}");
-}

@@ -23,6 +23,7 @@ pub struct Declared {
     pub partners: HashMap<Node, Arc<Partner>>,
     /// The URLs that the deployment spells out. It is worked out again once another partner link is declared.
     pub written_addresses: Option<Arc<HashSet<String>>>,
+    pub conversations: HashMap<Node, Arc<super::conversation::Conversation>>,
     pub sets: HashMap<Node, Set>,
     pub links: HashMap<Node, LinkId>,
     /// The hidden variable that says whether a variable is built path by path.
@@ -53,6 +54,7 @@ impl Compiler<'_> {
         }
         for link in scope.listed("partnerLinks") {
             self.require(&link, |compiler| compiler.declare_partner_link(&link, id))?;
+            self.declare_conversation(&link, id);
         }
         scope.listed("correlationSets").try_for_each(|set| self.declare_set(&set, id))
     }

@@ -1,7 +1,7 @@
 //! Where a dialect steps into the compiler. Each default does what the standard says, so a dialect handles what is its
 //! own and hands the rest back, as the default does.
 
-use baton_model::process::{Activity, Behaviours, Inbound, NodeId};
+use baton_model::process::{Activity, Behaviours, Expr, Inbound, NodeId};
 use baton_xml::{Node, QName, SourceNode, xpath::Call};
 
 use super::Compiler;
@@ -17,6 +17,11 @@ use crate::bpel::{
 };
 
 pub trait Hooks: Dialect {
+    /// The version of WS-Addressing by which a partner link with both roles is called back, with no correlation set.
+    fn addressing(&self) -> Option<baton_model::soap::AddressingVersion> {
+        None
+    }
+
     fn behaviours(&self) -> Behaviours {
         Behaviours::default()
     }
@@ -30,6 +35,11 @@ pub trait Hooks: Dialect {
     /// Has the last word on what a `receive`, `onMessage` or `onEvent` takes.
     fn inbound(&self, _: &mut Compiler<'_>, _element: &Node, inbound: Inbound) -> Option<Inbound> {
         Some(inbound)
+    }
+
+    /// The XML of the SOAP headers that an `invoke` or `reply` sends beside the parts of the variable in `attribute`.
+    fn soap_headers(&self, _: &mut Compiler<'_>, _activity: &Node, _attribute: &str) -> Option<Expr<Vec<String>>> {
+        None
     }
 
     /// The handlers that a `catch` or `catchAll` of `scope` becomes. Several let one take the engine's own faults.
@@ -54,6 +64,11 @@ pub trait Hooks: Dialect {
     /// Where a `from` or an expression finds a property of a variable.
     fn property(&self, compiler: &mut Compiler<'_>, variable: &Variable, name: &QName) -> Option<Property> {
         compiler.property(variable, name)
+    }
+
+    /// Whether a query that starts with `/` is read as in BPEL4WS 1.1.
+    fn has_loose_roots(&self) -> bool {
+        false
     }
 
     /// Whether the path of a `to` creates what it names and does not find.

@@ -3,16 +3,20 @@
 use std::{collections::HashSet, sync::Arc};
 
 use baton_model::{
-    Call, Destination, Fault, HttpRequest, MessageId, Outgoing, Reach, Response, Span, Target, Value,
+    Call, Destination, Fault, HttpRequest, MessageId, Outgoing, Reach, Response, Span, Target,
     connector::EndpointName,
     process::{Activity, Callee, Correlation, Env, Expr, Formula, Initiate, Invoke, NodeId, Recipient, VariableId},
-    soap::{shape::text_of, wire::Wire},
+    soap::{self, Addressing, shape::text_of, wire::Wire},
 };
 use baton_xml::Node;
 
-use super::{Compiler, payload::Packing};
+use super::{Compiler, conversation::Conversation, payload::Packing};
 use crate::bpel::{
-    data::{Draft, endpoint::Partner, unusable},
+    data::{
+        Draft,
+        endpoint::{Endpoint, Partner, Peer},
+        unusable,
+    },
     document::{Construct, Pattern},
 };
 
@@ -23,8 +27,10 @@ const DEFAULT_RETRY: [Span; 3] = [Span::from_secs(1), Span::from_secs(4), Span::
 struct Calling {
     operation: String,
     packing: Packing,
+    headers: Option<Expr<Vec<String>>>,
     wire: Arc<Wire>,
     partner: Arc<Partner>,
+    conversation: Option<Arc<Conversation>>,
     /// Any other address that the partner link is given may have come from a message.
     written: Arc<HashSet<String>>,
     /// Set by a descriptor, and then used whatever the partner link's address.
@@ -44,10 +50,13 @@ impl Calling {
                 None => correlation.key.of(&message.stamp(MessageId(env.instance().0), env.now()))?.0.concat(),
             });
         }
+        if let Some(headers) = &self.headers {
+            message.fields.soap.get_or_insert_default().others = headers.eval(env)?;
+        }
         let target = match self.destination.clone() {
             Some(to) if self.wire.output.is_some() => Target::Destination(to),
             Some(to) => Target::OneWay(to),
-            None => self.addressed(&message.body, env)?,
+            None => self.addressed(&mut message, env)?,
         };
         Ok(Call { target, message })
     }
@@ -64,8 +73,32 @@ impl Calling {
         }
     }
 
-    fn addressed(&self, body: &Value, env: &dyn Env) -> Result<Target, Fault> {
-        let (endpoint, parameters) = self.partner.resolve(&Draft::new(env))?;
+    /// A reference that the process has assigned comes before the address that the partner has asked to be called at.
+    fn addressed(&self, message: &mut Outgoing, env: &dyn Env) -> Result<Target, Fault> {
+        let (addressing, asked) = match &self.conversation {
+            Some(conversation) => {
+                let (addressing, asked) = conversation.address(&self.operation, env);
+                (Some(addressing), asked.filter(|_| env.variable(self.partner.variable).is_none()))
+            }
+            None => (self.wire.options.addressing.map(|it| Addressing::of_request(it, env.execution())), None),
+        };
+        let (endpoint, mut parameters): (_, Vec<_>) = match asked {
+            Some(soap::Reference { address, parameters, peer }) => {
+                let peer = peer.map(|(process, partner_link)| Peer { process, partner_link, operations: [].into() });
+                let bound = self.partner.bound.clone().filter(|it| peer.is_none() && it.address == address);
+                // With a peer it is for that process, whatever others share its address.
+                let address = if peer.is_some() { String::new() } else { address };
+                (bound.unwrap_or(Endpoint { peer, ..Endpoint::at(address) }), parameters)
+            }
+            None => {
+                let (endpoint, parameters) = self.partner.resolve(&Draft::new(env))?;
+                (endpoint, parameters.iter().map(Node::to_xml).collect())
+            }
+        };
+        if let Some(conversation) = &self.conversation {
+            endpoint.peer.as_ref().map_or_else(|| conversation.check_reachable(), |_| Ok(()))?;
+            message.fields.soap.get_or_insert_default().addressing.clone_from(&addressing);
+        }
         Ok(match self.partner.peer_for(&endpoint, &self.operation) {
             Some(peer) => {
                 let operation = format!("{}/{}", peer.partner_link, self.operation).into();
@@ -77,7 +110,8 @@ impl Calling {
                     None if self.written.contains(&endpoint.address) => (endpoint.address, Reach::Partner),
                     None => (endpoint.address, Reach::Computed),
                 };
-                let request = self.wire.request(to, body, &parameters)?;
+                parameters.extend(message.fields.soap.iter().flat_map(|context| context.others.clone()));
+                let request = self.wire.request(to, &message.body, parameters, addressing.as_ref())?;
                 Target::Http(HttpRequest { once: request.once && !self.may_repeat, ..request })
             }
         })
@@ -101,7 +135,7 @@ impl Compiler<'_> {
         let interaction = self.source.interaction(element, self.definitions)?;
         let (link, operation) = (element.token("partnerLink")?, interaction.operation.name.clone());
         let binding = self.ports(self.member, &interaction.partner_link, "partnerRole")?.bindings.first().copied();
-        let wire = self.wire(&interaction, binding)?;
+        let wire = self.wire(&interaction, "partnerRole", binding)?;
         let settings = self.settings.of_operation(link, "partnerRole", &operation);
         let timeout = settings.iter().find_map(|setting| setting.timeout).unwrap_or(DEFAULT_TIMEOUT);
         let retry = settings.iter().find_map(|setting| setting.retry.clone());
@@ -114,7 +148,7 @@ impl Compiler<'_> {
         }
 
         let on_request = element.listed("correlations").filter(|it| it.pattern() != Some(Pattern::Response));
-        let request = self.correlations(on_request, &wire.input.message)?;
+        let mut request = self.correlations(on_request, &wire.input.message)?;
         let (mut response_correlations, mut unpacking) = (Vec::new(), None);
         if let Some(output) = &wire.output {
             let on_response = element.listed("correlations").filter(|it| it.pattern() != Some(Pattern::Request));
@@ -128,10 +162,22 @@ impl Compiler<'_> {
 
         let text = format!("{link}/{operation}");
         let packing = self.packing(element, "inputVariable", &wire.input.message)?;
+        let conversation = self.declared.conversations.get(&interaction.partner_link).cloned();
+        request.all.extend(conversation.as_ref().and_then(|conversation| conversation.opening_correlation()));
         let carried = request.carried.into_iter().next();
-        let written = self.written_addresses();
-        let calling =
-            Calling { operation, packing, wire: Arc::clone(&wire), partner, written, destination, carried, may_repeat };
+        let (written, headers) = (self.written_addresses(), self.hooks.soap_headers(self, element, "inputVariable"));
+        let calling = Calling {
+            operation,
+            conversation,
+            packing,
+            headers,
+            wire: Arc::clone(&wire),
+            partner,
+            written,
+            destination,
+            carried,
+            may_repeat,
+        };
         if let Recipient::Endpoint(name) = calling.recipient() {
             let name = EndpointName { kind: EndpointName::HTTP, name };
             self.builder.callee(Callee::Endpoint(name), element.position());

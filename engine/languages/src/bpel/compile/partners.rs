@@ -221,14 +221,23 @@ impl<'a> Compiler<'a> {
         self.declared.written_addresses.insert(Arc::new(addresses)).clone()
     }
 
-    pub fn wire(&mut self, interaction: &Interaction, binding: Option<&Binding>) -> Option<Arc<Wire>> {
-        let Interaction { port_type, operation, .. } = interaction;
-        let bound = binding.and_then(|binding| binding.operation(&operation.name));
-        let mut messages = bound.into_iter().flat_map(|bound| bound.input.iter().chain(&bound.output));
-        if let Some(encoded) = messages.find(|message| message.is_encoded) {
-            let message = "SOAP encoding (use=\"encoded\") is not supported; use a binding with use=\"literal\"";
-            self.diagnostics.error(&encoded.origin.file, encoded.origin.node.position(), "unsupportedBinding", message);
+    /// How an operation travels, for a role of its partner link.
+    pub fn wire(&mut self, interaction: &Interaction, role: &str, binding: Option<&Binding>) -> Option<Arc<Wire>> {
+        let Interaction { partner_link, port_type, operation } = interaction;
+        let mut wire = Wire::new((port_type, operation), binding, self.definitions, &mut self.shapes)?;
+        let (name, options) = (partner_link.token("name")?, &mut wire.options);
+        let settings = self.settings.of_operation(name, role, &operation.name);
+        options.addressing = settings.iter().find_map(|it| it.soap.addressing).unwrap_or(options.addressing);
+        options.mtom = settings.iter().find_map(|it| it.soap.mtom).unwrap_or(options.mtom);
+        let security = settings.iter().find_map(|it| it.soap.security);
+        options.security = security.unwrap_or_default();
+        if security.is_none() && binding.is_some_and(|binding| binding.policy().security) {
+            let message = format!(
+                "the binding of `{name}` has a policy of WS-Security, which is not applied; give it a `security` in \
+                 baton.xml, where Baton has UsernameToken and Timestamp"
+            );
+            self.warning(partner_link, "ignoredPolicy", message);
         }
-        Wire::new((port_type, operation), binding, self.definitions, &mut self.shapes).map(Arc::new)
+        Some(Arc::new(wire))
     }
 }

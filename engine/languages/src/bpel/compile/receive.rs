@@ -50,7 +50,11 @@ impl Compiler<'_> {
             _ => None,
         });
         let starter = if element.local_name() == "onMessage" { element.parent()? } else { element.clone() };
-        let correlations = self.correlations(element.listed("correlations"), &message)?;
+        let mut correlations = self.correlations(element.listed("correlations"), &message)?;
+        let conversation = self.declared.conversations.get(&interaction.partner_link).cloned();
+        let callback = conversation.as_ref().and_then(|conversation| conversation.callback_correlation(element));
+        let is_callback = callback.is_some();
+        correlations.all.extend(callback);
         let (unpacking, carried) = (self.unpacking(element, "variable", &message)?, correlations.carried);
         let inbound = Inbound {
             schema: None,
@@ -65,6 +69,7 @@ impl Compiler<'_> {
             bind: Formula::with_input(element.token("variable").unwrap_or_default(), move |env, message: &Message| {
                 let mut draft = Draft::new(env);
                 unpacking.unpack(&message.body, &mut draft)?;
+                conversation.iter().try_for_each(|it| it.hear(message, is_callback, env, &mut draft))?;
                 for (variable, correlation) in &carried {
                     let id = message.fields.correlation_id.clone();
                     let id = id.map_or_else(|| correlation.key.of(message).map(|key| key.0.concat()), Ok)?;
@@ -82,15 +87,19 @@ impl Compiler<'_> {
         let message = self.shapes.message(&self.source.sent_message(element, self.definitions)?.name)?;
         let fault = element.qname("faultName").map(|name| FaultName::new(&port_type.name.namespace, &name.local));
         let packing = self.packing(element, "variable", &message)?;
+        let headers = self.hooks.soap_headers(self, element, "variable");
         Some(Activity::Reply(Reply {
             exchange: self.exchange(element, &operation_name(element)?)?,
             correlations: self.correlations(element.listed("correlations"), &message)?.for_response(),
             response: Expr::new(element.token("variable").unwrap_or_default(), move |env| {
                 let body = packing.pack(env)?;
-                let Some(name) = fault.clone() else { return Ok(Response::new(200, Some(body))) };
+                let soap_headers = headers.as_ref().map_or(Ok(Vec::new()), |headers| headers.eval(env))?;
+                let Some(name) = fault.clone() else {
+                    return Ok(Response { soap_headers, ..Response::new(200, Some(body)) });
+                };
                 let data = Some(Shape::Message(Arc::clone(&message)).fault_data(body.clone()));
                 let fault = Fault { data, status: Some(FAULT_STATUS), ..Fault::new(name, "the reply of the process") };
-                Ok(Response { body: Some(body), ..Response::failure(FAULT_STATUS, fault) })
+                Ok(Response { body: Some(body), soap_headers, ..Response::failure(FAULT_STATUS, fault) })
             }),
         }))
     }
@@ -106,7 +115,10 @@ impl Compiler<'_> {
         if bindings.is_empty() {
             bindings.push(None);
         }
-        let wires = bindings.into_iter().map(|binding| self.wire(interaction, binding)).collect::<Option<Vec<_>>>()?;
+        let wires = bindings
+            .into_iter()
+            .map(|binding| self.wire(interaction, "myRole", binding))
+            .collect::<Option<Vec<_>>>()?;
         let first: Arc<Wire> = Arc::clone(wires.first()?);
         let row = self.builder.operation(name);
         row.input = operation.input.clone().map(|message| (message, Arc::clone(&self.member.definitions)));

@@ -36,7 +36,8 @@ impl Compiler<'_> {
     pub fn scope(&mut self, element: &Node, id: NodeId) -> Option<Activity> {
         self.declare_all(element, id)?;
         let initialised = element.listed("variables").filter(|variable| variable.member("from").is_some());
-        let initialisers = initialised.map(|variable| self.initialiser(&variable)).collect::<Option<_>>()?;
+        let mut initialisers = self.conversation_initialisers(element);
+        initialisers.extend(initialised.map(|variable| self.initialiser(&variable)).collect::<Option<Vec<_>>>()?);
         let body = self.body(element, id)?;
         let mut scope =
             Scope { initialisers, isolated: element.is_set("isolated"), ..self.handled(element, id, body)? };

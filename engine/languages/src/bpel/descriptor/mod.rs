@@ -30,6 +30,16 @@ pub struct Setting {
     pub timeout: Option<Span>,
     pub retry: Option<Vec<Span>>,
     pub hold: Option<Span>,
+    pub soap: SoapOptions,
+}
+
+/// What is absent is up to the WSDL and the dialect.
+#[derive(Clone, Copy, Default)]
+pub struct SoapOptions {
+    /// `Some(None)` turns it off.
+    pub addressing: Option<Option<baton_model::soap::AddressingVersion>>,
+    pub mtom: Option<bool>,
+    pub security: Option<baton_model::soap::security::Security>,
 }
 
 /// One `correlationSet` element.
@@ -46,7 +56,20 @@ impl Setting {
         let role = if origin.node.local_name() == "provide" { "myRole" } else { "partnerRole" };
         let partner_link = partner_link.to_owned();
         let (operation, port, url, endpoint, destination, timeout, retry, hold) = Default::default();
-        Self { origin, partner_link, role, operation, port, url, endpoint, destination, timeout, retry, hold }
+        Self {
+            origin,
+            soap: SoapOptions::default(),
+            partner_link,
+            role,
+            operation,
+            port,
+            url,
+            endpoint,
+            destination,
+            timeout,
+            retry,
+            hold,
+        }
     }
 }
 

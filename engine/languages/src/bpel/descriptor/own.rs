@@ -2,10 +2,16 @@
 
 use std::fmt::Display;
 
-use baton_model::{Destination, Span, diagnostic::Diagnostics, endpoint, soap, time::delays};
+use baton_model::{
+    Destination, Span,
+    diagnostic::Diagnostics,
+    endpoint,
+    soap::{self, AddressingVersion, security::Security},
+    time::delays,
+};
 use baton_xml::SourceNode;
 
-use super::{Descriptors, SetSetting, Setting, Settings, report};
+use super::{Descriptors, SetSetting, Setting, Settings, SoapOptions, report};
 
 pub(super) const NAMESPACE: &str = "urn:baton:deployment";
 
@@ -35,8 +41,10 @@ struct Reader<'a>(&'a mut Diagnostics);
 impl Reader<'_> {
     fn link(&mut self, at: &SourceNode, settings: &mut Settings) -> Option<()> {
         let is_inbound = at.node.local_name() == "provide";
-        let own: &[&str] = if is_inbound { &["hold"] } else { &["topic", "endpoint", "path", "timeout", "retry"] };
-        let partner_link = self.attributes(at, &[&["partnerLink", "operation", "url", "queue"], own].concat())?;
+        let own: &[&str] =
+            if is_inbound { &["hold"] } else { &["topic", "endpoint", "path", "timeout", "retry", "mtom"] };
+        let partner_link = self
+            .attributes(at, &[&["partnerLink", "operation", "url", "queue", "addressing", "security"], own].concat())?;
         let queue = self.value(at, "queue", Destination::queue);
         let path = self.value(at, "path", endpoint::path).unwrap_or_default();
         let setting = Setting {
@@ -47,19 +55,31 @@ impl Reader<'_> {
             timeout: self.value(at, "timeout", positive),
             hold: self.value(at, "hold", str::parse::<Span>),
             retry: self.value(at, "retry", delays),
+            soap: SoapOptions {
+                addressing: self.value(at, "addressing", addressing),
+                mtom: self.value(at, "mtom", flag),
+                security: self.value(at, "security", security),
+            },
             ..Setting::new(at.clone(), partner_link)
         };
         let targets =
             ["url", "endpoint", "queue", "topic"].iter().filter(|name| at.node.attribute(name).is_some()).count();
         let is_repeated = |earlier: &Setting| earlier.operation == setting.operation && earlier.port.is_none();
-        let problem = if targets > 1 || (is_inbound && targets == 0 && at.node.attribute("hold").is_none()) {
+        let problem = if targets > 1
+            || (is_inbound
+                && targets == 0
+                && ["hold", "addressing", "security"].iter().all(|it| at.node.attribute(it).is_none()))
+        {
             Some(if is_inbound {
-                "give either `url` or `queue`, or a `hold`"
+                "give either `url` or `queue`, or a `hold`, `addressing` or `security`"
             } else {
                 "give only one of `url`, `endpoint`, `queue` and `topic`"
             })
         } else if setting.destination.is_some() && setting.operation.is_none() {
             Some("a queue or topic carries one operation; add `operation`")
+        } else if (setting.soap.addressing.is_some() || setting.soap.security.is_some()) && setting.operation.is_some()
+        {
+            Some("`addressing` and `security` apply to the whole partner link; remove `operation`")
         } else if at.node.attribute("path").is_some() && at.node.attribute("endpoint").is_none() {
             Some("`path` applies only with `endpoint`")
         } else if (setting.url.is_some() || setting.endpoint.is_some()) && setting.operation.is_some() {
@@ -127,4 +147,34 @@ fn url(text: &str) -> Result<String, &'static str> {
 fn positive(text: &str) -> Result<Span, String> {
     let span = text.parse::<Span>().map_err(|error| error.to_string())?;
     if span.is_positive() { Ok(span) } else { Err(format!("expected a duration longer than zero, found {span}")) }
+}
+
+fn addressing(text: &str) -> Result<Option<AddressingVersion>, &'static str> {
+    match text {
+        "1.0" => Ok(Some(AddressingVersion::V10)),
+        "2004/08" => Ok(Some(AddressingVersion::V200408)),
+        "2003/03" => Ok(Some(AddressingVersion::V200303)),
+        "none" => Ok(None),
+        _ => Err("expected `1.0`, `2004/08`, `2003/03` or `none`"),
+    }
+}
+
+fn flag(text: &str) -> Result<bool, &'static str> {
+    match text {
+        "yes" | "true" => Ok(true),
+        "no" | "false" => Ok(false),
+        _ => Err("expected `yes` or `no`"),
+    }
+}
+
+fn security(text: &str) -> Result<Security, &'static str> {
+    match Vec::from_iter(text.split_whitespace())[..] {
+        ["none"] => Ok(Security::default()),
+        ["usernameToken"] => Ok(Security { username_token: true, timestamp: false }),
+        ["timestamp"] => Ok(Security { username_token: false, timestamp: true }),
+        ["usernameToken", "timestamp"] | ["timestamp", "usernameToken"] => {
+            Ok(Security { username_token: true, timestamp: true })
+        }
+        _ => Err("expected `usernameToken`, `timestamp`, both with a space between them, or `none`"),
+    }
 }

@@ -33,7 +33,8 @@ impl Misfit {
 
     pub fn inside(self, key: &str, index: Option<usize>) -> Self {
         let index = index.map(|index| format!("[{index}]")).unwrap_or_default();
-        Self { path: format!(".{}{index}{}", excerpt(key), self.path), ..self }
+        let dot = if key.is_empty() && !index.is_empty() { "" } else { "." };
+        Self { path: format!("{dot}{}{index}{}", excerpt(key), self.path), ..self }
     }
 
     pub fn unknown<'a>(key: &str, known: impl Iterator<Item = &'a str>) -> Self {

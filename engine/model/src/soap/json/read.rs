@@ -6,7 +6,10 @@ use jaq_json::{Map, Val};
 use super::{Misfit, TEXT, TYPE, check_groups, keys, literal};
 use crate::{
     excerpt, json,
-    soap::types::{ANY, Scalar, TypeId, Types},
+    soap::{
+        encoding::is_plain_array,
+        types::{ANY, Scalar, TypeId, Types},
+    },
 };
 
 #[derive(Clone, Copy)]
@@ -31,9 +34,8 @@ impl Types {
         if matches!(instance("nil"), Some("true" | "1")) {
             return Ok(Val::Null);
         }
-        let named = instance("type").and_then(|name| self.named.get_key_value(&element.resolve_qname(name).ok()?));
-        let derived = named.filter(|(_, id)| **id != declared);
-        let id = derived.map_or(declared, |(_, id)| *id);
+        let derived = self.actual(element, declared);
+        let id = derived.map_or(declared, |(_, id)| id);
         let (own, has_children) = (self.get(id), element.elements().next().is_some());
         let attributes = || element.attributes().filter(|attribute| attribute.namespace() != XSI_NAMESPACE);
         match own.scalar() {
@@ -45,6 +47,15 @@ impl Types {
             None => {}
         }
         let levels = how.levels.checked_sub(2).ok_or_else(|| Misfit::new("it nests too deeply for JSON"))?;
+        if let Some(items) = &own.items {
+            if !is_plain_array(element) {
+                return Err(Misfit::new("the array is sparse or has several dimensions; use XML, with as=\"xml\""));
+            }
+            let item = |(index, item): (usize, Node)| {
+                self.read(&item, items.type_id, Reading { levels, ..how }).map_err(|it| it.inside("", Some(index)))
+            };
+            return element.elements().enumerate().map(item).collect();
+        }
         let mut found = Map::<Val, Vec<Val>>::default();
         found.extend(derived.map(|(name, _)| (json::string(TYPE), vec![json::string(&name.local)])));
         for attribute in attributes() {

@@ -43,6 +43,16 @@ impl Types {
         }
         match (value, self.get(declared).text) {
             (Val::Null, _) => out.extend([" xmlns:xsi=\"", XSI_NAMESPACE, "\" xsi:nil=\"true\">"]),
+            (_, _) if let Some(items) = &self.get(declared).items => {
+                let Val::Arr(values) = value else {
+                    return Err(Misfit::new(format!("expected an array, found {}", excerpt(value))));
+                };
+                out.push('>');
+                for (index, value) in values.iter().enumerate() {
+                    let written = self.write(out, (&items.element, &name.namespace), items.type_id, value);
+                    written.map_err(|misfit| misfit.inside("", Some(index)))?;
+                }
+            }
             (Val::Obj(entries), _) if self.get(declared).scalar().is_none() => {
                 let id = self.write_type(out, entries)?.unwrap_or(declared);
                 self.write_content(out, &name.namespace, self.get(id), entries)?;
@@ -138,7 +148,16 @@ fn undeclared(own: &Type, entries: &Map) -> Result<Vec<Field>, Misfit> {
             return Err(Misfit::unknown(&key, keys(own)));
         }
         let (name, repeats) = (QName::new("", local), local == key);
-        Ok(Field { key, name, type_id: ANY, repeats, is_required: false, is_nillable: repeats, group: None })
+        Ok(Field {
+            key,
+            name,
+            type_id: ANY,
+            type_name: None,
+            repeats,
+            is_required: false,
+            is_nillable: repeats,
+            group: None,
+        })
     });
     fields.collect()
 }

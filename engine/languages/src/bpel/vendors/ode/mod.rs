@@ -35,4 +35,8 @@ impl Dialect for Ode {
     }
 }
 
-impl Hooks for Ode {}
+impl Hooks for Ode {
+    fn addressing(&self) -> Option<baton_model::soap::AddressingVersion> {
+        Some(baton_model::soap::AddressingVersion::V10)
+    }
+}

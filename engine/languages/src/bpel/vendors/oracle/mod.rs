@@ -25,4 +25,8 @@ impl Dialect for Oracle {
     }
 }
 
-impl Hooks for Oracle {}
+impl Hooks for Oracle {
+    fn addressing(&self) -> Option<baton_model::soap::AddressingVersion> {
+        Some(baton_model::soap::AddressingVersion::V10)
+    }
+}

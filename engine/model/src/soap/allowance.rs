@@ -1,0 +1,23 @@
+//! A bound on what a message's references expand to, so that a small message cannot become a huge one.
+
+use crate::value::BodyError;
+
+const FREE_BYTES: usize = 4 << 20;
+const FACTOR: usize = 4;
+
+pub(super) struct Allowance(usize);
+
+impl Allowance {
+    /// For a message of this size.
+    pub fn new(bytes: usize) -> Self {
+        Self(FREE_BYTES + FACTOR * bytes)
+    }
+
+    pub fn spend(&mut self, bytes: usize) -> Result<(), BodyError> {
+        self.0 = self.0.checked_sub(bytes).ok_or_else(|| {
+            let free = FREE_BYTES >> 20;
+            BodyError(format!("the message's references expand to more than {free} MiB plus {FACTOR} times its size"))
+        })?;
+        Ok(())
+    }
+}
