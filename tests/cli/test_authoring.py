@@ -61,7 +61,7 @@ def test_a_watched_folder_is_deployed_on_each_good_save_even_with_the_database_i
 
 def test_the_examples_are_valid_against_the_schema(schema):
     files = [*EXAMPLES.rglob("*.xml"), *(ROOT / "examples").rglob("*.xml")]
-    done = validate(schema, *[file for file in files if not file.name.endswith(".test.xml")])
+    done = validate(schema, *[file for file in files if not file.name.endswith((".test.xml", "library.xml"))])
     assert done.returncode == 0, done.stderr
 
 

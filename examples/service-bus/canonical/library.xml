@@ -1,0 +1,1 @@
+<library xmlns="urn:baton:library" name="canonical"/>
