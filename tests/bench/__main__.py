@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.postgres import TUNING, Postgres
 
-from . import speed
+from . import mappings, speed
 from .cases import Case, all_cases
 from .chart import chart
 from .connectors import rows as connectors
@@ -21,7 +21,7 @@ from .targets import TARGETS, WITH_PEERS
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench ARGS=")
     parser.add_argument(
-        "only", nargs="*", help="growth, memory, neighbours, speed, peers, connectors, or any of --list"
+        "only", nargs="*", help="growth, memory, neighbours, speed, peers, connectors, mappings, or any of --list"
     )
     parser.add_argument("--list", action="store_true", help="print the names, and run nothing")
     parser.add_argument("--rounds", type=int, default=3, help="of each rate and latency")
@@ -60,6 +60,7 @@ def _names(cases: list[Case]) -> dict[str, set[str]]:
     for name in WITH_PEERS:
         names[f"speed.{name}"].add("peers")
     names |= {f"connectors.{name}": {f"connectors.{name}", "connectors"} for name in connectors.names()}
+    names |= {f"mappings.{name}": {f"mappings.{name}", "mappings"} for name in mappings.NAMES}
     return names
 
 
@@ -74,9 +75,15 @@ def main() -> None:
         return
 
     measures = speed.Speed([target for target in TARGETS if f"speed.{target.name}" in chosen])
+    mapped = mappings.Mappings([name for name in mappings.NAMES if f"mappings.{name}" in chosen], options.rounds)
     with Postgres(**TUNING) as postgres:
         rig = Rig(postgres, options.warmup, options.seconds, options.scale, options.patience)
         rows = _run_cases(rig, [case for case in cases if case.name in chosen], failed)
+        if mapped.names:
+            print(heading(mappings.TITLE, mappings.COLUMNS), flush=True)
+            for row in mapped.rows(rig):
+                rows.append(row)
+                print(row, flush=True)
         measures.measure(rig, options.rounds, options.long_rounds)
     if measures.targets:
         print(heading(speed.TITLE, speed.COLUMNS), *measures.rows(), sep="\n")
@@ -94,7 +101,7 @@ def main() -> None:
         print(f"A trial: the growth cases and the large ones had {options.scale} times their stated size.")
     if options.chart:
         options.chart.write_text(chart(measures.rounds))
-    if failed := failed | measures.failed | beside.failed:
+    if failed := failed | mapped.failed | measures.failed | beside.failed:
         sys.exit(f"These failed: {', '.join(sorted(failed))}")
 
 
