@@ -205,7 +205,8 @@ impl Reader<'_> {
         if failure.is_some() && (body.is_some() || fault.is_some() || step.attribute("status").is_some()) {
             self.error(step, "conflictingAttributes", "a <stub> with `fail` gives no status, fault or body");
         }
-        let response = Response { status, headers: self.texts(step, "header"), body, fault: fault.map(Box::new) };
+        let response =
+            Response { headers: self.texts(step, "header"), fault: fault.map(Box::new), ..Response::new(status, body) };
         Stub {
             callee: self.callee(step),
             request: self.only(step, "request").and_then(|request| {

@@ -371,7 +371,8 @@ fn put_off(m: &mut Machine, id: FrameId, response: &Response) {
 
 /// A fault here leaves the answer in place, so a retry doesn't repeat a call that worked.
 fn complete(m: &mut Machine, id: FrameId, invoke: &Invoke, response: &Response, body: &Value) -> Done {
-    let changes = invoke.bind.apply(&m.env(id), &Response { body: Some(body.clone()), ..response.clone() })?;
+    let answer = Response { body: Some(body.clone()), unread: response.body.clone(), ..response.clone() };
+    let changes = invoke.bind.apply(&m.env(id), &answer)?;
     correlation::apply_outgoing(m, id, &invoke.response_correlations, &Outgoing::new(body.clone()))?;
     m.assign(id, changes);
     m.finish(id)

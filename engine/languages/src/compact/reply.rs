@@ -41,7 +41,7 @@ impl Compiler<'_> {
                 let data = body.clone().map(|value| FaultData { value, declared_type: None });
                 Box::new(Fault { data, status: Some(status), ..Fault::new(name, message) })
             });
-            let response = Response { status, headers, body, fault };
+            let response = Response { headers, fault, ..Response::new(status, body) };
             let unfit = |error| Fault::expression_failed(format!("the reply does not fit its WSDL: {error}"));
             served.iter().try_for_each(|served| served.check_reply(&response)).map_err(unfit)?;
             Ok(response)

@@ -11,7 +11,7 @@ use baton_model::{
     setting::SettingValues,
     soap::shape::text_of,
 };
-use baton_xml::{Builder, Node, QName, is_ncname};
+use baton_xml::{Builder, Document, Node, QName, is_ncname};
 
 use super::properties::{Carried, Meaning, all, own_name};
 use crate::bpel::{
@@ -51,6 +51,19 @@ fn entries(map: &Value) -> Result<Vec<(String, String)>, Fault> {
     Ok(root.elements().map(|entry| (entry.local_name().to_owned(), entry.text())).collect())
 }
 
+fn header_map(headers: &[String]) -> Result<Value, Fault> {
+    Document::parse_str(&format!("<property>{}</property>", headers.concat())).map(Value::from_xml).map_err(unusable)
+}
+
+pub fn soap_headers(compiler: &mut Compiler<'_>, activity: &Node, attribute: &str) -> Option<Expr<Vec<String>>> {
+    let holder =
+        carried_by(compiler, activity, attribute).into_iter().find(|it| it.meaning == Meaning::SoapHeaders)?.holder;
+    Some(Expr::new("", move |env| {
+        let Some(map) = env.variable(holder.id) else { return Ok(Vec::new()) };
+        Ok(map.xml().map_err(unusable)?.root_element().elements().map(|header| header.to_xml()).collect())
+    }))
+}
+
 fn empty(meaning: Meaning) -> Result<Value, Fault> {
     if meaning.is_map() { map::<&str, &str>([]) } else { Ok(Value::string("")) }
 }
@@ -67,6 +80,7 @@ pub fn receive(compiler: &mut Compiler<'_>, element: &Node, mut inbound: Inbound
         let fields = &message.fields;
         let text = match meaning {
             Meaning::HttpHeaders => return map(&fields.http),
+            Meaning::SoapHeaders => return header_map(fields.soap.as_ref().map_or(&[], |context| &context.others)),
             Meaning::UserProperties => return map(&fields.properties),
             Meaning::MessageId => Some(message.id.to_string()),
             Meaning::Group => fields.group.clone(),
@@ -79,8 +93,7 @@ pub fn receive(compiler: &mut Compiler<'_>, element: &Node, mut inbound: Inbound
             Meaning::Timestamp => Some(message.timestamp.millis().to_string()),
             Meaning::Redelivered => Some((message.delivery_count > 1).to_string()),
             Meaning::Own => fields.properties.get(own_name(name)).map(Property::to_string),
-            Meaning::SoapHeaders
-            | Meaning::Address
+            Meaning::Address
             | Meaning::User
             | Meaning::Password
             | Meaning::TimeToLive
@@ -158,6 +171,7 @@ pub fn invoke(compiler: &mut Compiler<'_>, element: &Node, mut invoke: Invoke) -
                 let shown = answer.headers.iter().filter(|(name, value)| !credential::is_header(name, value));
                 map(shown.map(|(name, value)| (name.to_ascii_lowercase(), value)))
             }
+            Meaning::SoapHeaders => header_map(&answer.soap_headers()),
             other => empty(other),
         });
     }

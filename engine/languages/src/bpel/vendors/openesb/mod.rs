@@ -12,7 +12,7 @@ mod trace;
 
 use baton_model::{
     diagnostic::Severity,
-    process::{Activity, Inbound, NodeId},
+    process::{Activity, Expr, Inbound, NodeId},
     wsdl::Definitions,
 };
 use baton_xml::{
@@ -113,6 +113,10 @@ impl Hooks for OpenEsb {
     fn inbound(&self, compiler: &mut Compiler<'_>, element: &Node, inbound: Inbound) -> Option<Inbound> {
         let hold = inbound.hold.or_else(|| process::life_span(&compiler.source.root));
         exchange::receive(compiler, element, Inbound { hold, ..inbound })
+    }
+
+    fn soap_headers(&self, compiler: &mut Compiler<'_>, activity: &Node, attribute: &str) -> Option<Expr<Vec<String>>> {
+        exchange::soap_headers(compiler, activity, attribute)
     }
 
     fn catches(&self, compiler: &mut Compiler<'_>, element: &Node, scope: NodeId) -> Option<Vec<NodeId>> {
