@@ -15,16 +15,33 @@ pub(super) use construct::ACTIVITIES;
 pub use construct::{Construct, Pattern};
 pub use selection::Selection;
 
+use super::dialect::Dialect;
+
 pub const EXECUTABLE: &str = baton_model::fault::BPEL_NAMESPACE;
 pub const DRAFT: &str = "http://schemas.xmlsoap.org/ws/2004/03/business-process/";
+pub const BPEL4WS: &str = "http://schemas.xmlsoap.org/ws/2003/03/business-process/";
 pub const XPATH_1: &str = "urn:oasis:names:tc:wsbpel:2.0:sublang:xpath1.0";
 pub const XPATH_2: &str = "urn:oasis:names:tc:wsbpel:2.0:sublang:xpath2.0";
+pub const XQUERY_1: &str = "urn:oasis:names:tc:wsbpel:2.0:sublang:xquery1.0";
 
-/// The XPath that an `expressionLanguage` or `queryLanguage` names; `None` for any other language.
+pub fn is_xquery(language: &str) -> bool {
+    matches!(
+        language.trim_end_matches('/'),
+        XQUERY_1 | "http://www.w3.org/TR/xquery" | "http://www.w3.org/TR/2007/REC-xquery-20070123"
+    )
+}
+
+/// Whether XPath would read an expression of this language as that does, if it can read it. Only XQuery has entities.
+pub fn may_be_xpath(language: &str, text: &str) -> bool {
+    !is_xquery(language) || !text.contains('&')
+}
+
+/// The XPath that an `expressionLanguage` or `queryLanguage` names or includes; `None` for any other language.
 pub fn xpath_dialect(language: &str) -> Option<xpath::Dialect> {
     match language {
         XPATH_1 | "http://www.w3.org/TR/1999/REC-xpath-19991116" => Some(xpath::Dialect::XPath1),
-        XPATH_2 => Some(xpath::Dialect::XPath2),
+        XPATH_2 => Some(xpath::Dialect::XPath2Compatible),
+        _ if is_xquery(language) => Some(xpath::Dialect::XPath2),
         _ => None,
     }
 }
@@ -42,27 +59,30 @@ pub fn is_bpel_namespace(namespace: &str) -> bool {
 
 /// Which member of the BPEL family a file is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
+pub enum Edition {
     Executable,
     /// The 2004 draft of WS-BPEL 2.0.
     Draft,
-    Abstract,
-    /// BPEL4WS 1.0 or 1.1.
+    /// BPEL4WS 1.1.
     Bpel4ws,
+    Abstract,
+    /// BPEL4WS 1.0.
+    First,
 }
 
-impl Dialect {
+impl Edition {
     /// `None` if the element is not a BPEL `process`.
     pub fn of(root: &Node) -> Option<Self> {
-        let dialect = match root.namespace() {
+        let edition = match root.namespace() {
             EXECUTABLE => Self::Executable,
             DRAFT => Self::Draft,
             "http://docs.oasis-open.org/wsbpel/2.0/process/abstract" => Self::Abstract,
-            "http://schemas.xmlsoap.org/ws/2003/03/business-process/"
-            | "http://schemas.xmlsoap.org/ws/2002/07/business-process/" => Self::Bpel4ws,
+            BPEL4WS if root.is_set("abstractProcess") => Self::Abstract,
+            BPEL4WS => Self::Bpel4ws,
+            "http://schemas.xmlsoap.org/ws/2002/07/business-process/" => Self::First,
             _ => return None,
         };
-        (root.local_name() == "process").then_some(dialect)
+        (root.local_name() == "process").then_some(edition)
     }
 }
 
@@ -117,7 +137,10 @@ type Names = HashMap<String, Node>;
 pub struct ProcessDocument {
     pub file: Arc<str>,
     pub root: Node,
-    pub dialect: Dialect,
+    pub edition: Edition,
+    pub dialect: &'static dyn Dialect,
+    /// The name under which it is deployed, if that is not its own.
+    pub alias: Option<String>,
     constructs: Vec<Node>,
     declared: HashMap<(Node, Kind), Names>,
     /// The scope of each `onEvent`.
@@ -125,19 +148,25 @@ pub struct ProcessDocument {
 }
 
 impl ProcessDocument {
-    /// `None` if `root` is not a BPEL `process` of any dialect.
-    pub fn new(file: &str, root: Node) -> Option<Self> {
-        let dialect = Dialect::of(&root)?;
+    /// `None` if `root` is not a BPEL `process` of any edition.
+    pub fn new(file: &str, root: Node, dialect: &'static dyn Dialect) -> Option<Self> {
+        let edition = Edition::of(&root)?;
         let constructs: Vec<_> = root.constructs().collect();
-        let (declared, associated) = Default::default();
-        let mut process = Self { file: file.into(), root, dialect, constructs: Vec::new(), declared, associated };
+        let (alias, declared, associated) = Default::default();
+        let mut process =
+            Self { file: file.into(), root, edition, dialect, alias, constructs: Vec::new(), declared, associated };
         for node in &constructs {
             process.declare_names_of(node);
         }
         Some(Self { constructs, ..process })
     }
 
+    /// As it is deployed.
     pub fn name(&self) -> &str {
+        self.alias.as_deref().unwrap_or_else(|| self.written_name())
+    }
+
+    pub fn written_name(&self) -> &str {
         self.root.token("name").unwrap_or_default()
     }
 
@@ -175,6 +204,8 @@ impl ProcessDocument {
             "forEach" => Some(DataType::Type(QName::new(ns::XSD, "unsignedInt"))),
             "catch" => (declaration.qname("faultMessageType").map(DataType::Message))
                 .or_else(|| declaration.qname("faultElement").map(DataType::Element)),
+            "onEvent" => DataType::read(declaration)
+                .or_else(|| Some(DataType::Message(self.received_message(declaration, definitions)?.name.clone()))),
             "fromPart" => {
                 let message = self.received_message(&declaration.parent()?.parent()?, definitions)?;
                 message.part(declaration.token("part")?)?.content.clone()

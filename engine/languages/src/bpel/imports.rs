@@ -69,6 +69,7 @@ impl<'b> Importer<'b> {
     /// is taken, with a warning, from a file of the deployment that defines it.
     pub fn definitions(&self, process: &ProcessDocument, diagnostics: &mut Diagnostics) -> Definitions {
         let mut loader = Loader::new(self, diagnostics);
+        loader.dialect = process.dialect;
         for import in process.root.members_named("import") {
             loader.follow_later(process.origin(&import), "");
         }
@@ -78,6 +79,7 @@ impl<'b> Importer<'b> {
                 loader.supply(&name, process.origin(node));
             }
         }
+        process.dialect.amend(&mut loader.definitions);
         loader.definitions
     }
 

@@ -1,11 +1,15 @@
 //! XML from jq. To jq a document is a string, which these functions read.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use baton_xml::{
-    Charset, Document, Node, QName, effort,
+    Charset, Document, Method, Node, QName, Serializer, effort,
     xpath::{self, Dialect, Variables, XPath},
-    xslt::{Output, Stylesheet},
+    xquery::XQuery,
+    xslt::{Occasion, Stylesheet, Written},
 };
 use jaq_core::{
     Cv, Error, RunPtr, ValR,
@@ -20,8 +24,25 @@ use crate::{
     value::{BodyError, Format, TEXT, with_charset},
 };
 
-/// Compiles the stylesheet that a file name refers to.
-pub type Load<'a> = dyn FnMut(&str) -> Result<Arc<Stylesheet>, String> + 'a;
+/// Compiles the stylesheet or the query that a file name refers to.
+pub trait Mappings {
+    fn stylesheet(&mut self, location: &str) -> Result<Arc<Stylesheet>, String>;
+    fn query(&mut self, location: &str) -> Result<Arc<XQuery>, String>;
+}
+
+/// The reason for which there are none.
+impl Mappings for &str {
+    fn stylesheet(&mut self, _: &str) -> Result<Arc<Stylesheet>, String> {
+        Err((*self).to_owned())
+    }
+
+    fn query(&mut self, _: &str) -> Result<Arc<XQuery>, String> {
+        Err((*self).to_owned())
+    }
+}
+
+/// The text that a stylesheet or a query gave last, with its tree, which indenting it or writing it as HTML has not changed.
+pub type Transformed = Mutex<Option<(Val, Document)>>;
 
 /// What an expression's XML calls need, prepared as it is compiled.
 #[derive(Default)]
@@ -29,10 +50,11 @@ pub struct Context {
     namespaces: HashMap<String, String>,
     paths: HashMap<String, XPath>,
     stylesheets: Vec<(String, Arc<Stylesheet>)>,
+    queries: HashMap<String, Arc<XQuery>>,
 }
 
 impl Context {
-    pub fn new(calls: &[XmlCall], namespaces: &[(&str, &str)], load: &mut Load<'_>) -> Result<Self, SyntaxError> {
+    pub fn new(calls: &[XmlCall], namespaces: &[(&str, &str)], load: &mut dyn Mappings) -> Result<Self, SyntaxError> {
         let mut context = Self::default();
         if !calls.is_empty() {
             context.namespaces = namespaces.iter().map(|(prefix, uri)| ((*prefix).into(), (*uri).into())).collect();
@@ -40,7 +62,11 @@ impl Context {
         for XmlCall { function, offset, literal } in calls {
             let failure = |cause| SyntaxError { offset: *offset, message: format!("in `{function}`: {cause}") };
             match (function.as_str(), literal) {
-                ("xslt", Some(file)) => context.stylesheets.push((file.clone(), load(file).map_err(failure)?)),
+                ("xslt", Some(file)) => {
+                    context.stylesheets.push((file.clone(), load.stylesheet(file).map_err(failure)?))
+                }
+                ("xquery", Some(file)) => _ = context.queries.insert(file.clone(), load.query(file).map_err(failure)?),
+                ("xquery", None) => return Err(failure("name the query's file with a plain string".to_owned())),
                 ("xslt", None) => return Err(failure("name the stylesheet's file with a plain string".to_owned())),
                 (_, Some(text)) => _ = context.paths.insert(text.clone(), context.compile(text).map_err(failure)?),
                 (_, None) => {}
@@ -53,10 +79,20 @@ impl Context {
         !self.stylesheets.is_empty()
     }
 
+    pub fn has_queries(&self) -> bool {
+        !self.queries.is_empty()
+    }
+
+    pub fn query(&self, file: &str) -> Option<&XQuery> {
+        self.queries.get(file).map(Arc::as_ref)
+    }
+
     /// Text from the stylesheet of this index, as a body in its `encoding`.
-    pub fn encoded(&self, index: u16, text: bytes::Bytes) -> Result<Value, BodyError> {
-        let charset = self.stylesheets.get(usize::from(index)).and_then(|(_, stylesheet)| stylesheet.charset());
-        Value::encoded(text, &with_charset(TEXT, charset.map(Charset::name)))
+    pub fn encoded(&self, index: u16, is_page: bool, text: bytes::Bytes) -> Result<Value, BodyError> {
+        let serializer = self.stylesheets.get(usize::from(index)).map(|(_, stylesheet)| stylesheet.serializer());
+        let media_type = serializer.filter(|_| is_page).map_or(TEXT, Serializer::page_type);
+        let charset = serializer.and_then(Serializer::charset).map_or("utf-8", Charset::name);
+        Value::encoded(text, &with_charset(media_type, Some(charset)))
     }
 
     fn compile(&self, text: &str) -> Result<XPath, String> {
@@ -90,9 +126,27 @@ fn parameters(object: &Datum) -> ValR<Variables, Datum> {
     Ok(entries.iter().map(|(name, given)| (QName::new("", json::text(name)), value(given))).collect())
 }
 
-fn document(run: &Run<'_>, input: &Datum) -> ValR<Document, Datum> {
+/// Whether a string is an XML variable, or what a stylesheet or a query has just given.
+pub fn is_document(run: &Run<'_>, json: &Val) -> bool {
+    let Val::TStr(text) = json else { return false };
+    let is_it = |known: &Val| matches!(known, Val::TStr(known) if std::ptr::eq(&known[..], &text[..]));
+    run.transformed.lock().unwrap_or_else(PoisonError::into_inner).as_ref().is_some_and(|(text, _)| is_it(text))
+        || run.documents.iter().any(|value| value.format() == Format::Xml && value.json().is_ok_and(is_it))
+}
+
+/// Keeps the tree that a result stands for.
+pub fn remember(run: &Run<'_>, result: &Datum, tree: Option<Document>) {
+    *run.transformed.lock().unwrap_or_else(PoisonError::into_inner) = tree.map(|it| (result.json.clone(), it));
+}
+
+pub fn document(run: &Run<'_>, input: &Datum) -> ValR<Document, Datum> {
     let (Val::TStr(text) | Val::BStr(text)) = &input.json else { return Err(Error::typ(input.clone(), "XML")) };
     let is_input = |known: &Val| matches!(known, Val::TStr(known) if std::ptr::eq(&known[..], &text[..]));
+    let transformed = run.transformed.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    if let Some((_, tree)) = transformed.filter(|(text, _)| is_input(text)) {
+        meter::charge(200);
+        return Ok(tree);
+    }
     let known = run.documents.iter().find(|value| value.format() == Format::Xml && value.json().is_ok_and(is_input));
     meter::charge(if known.is_some() { 200 } else { text.len() / 4 + 200 });
     let parsed = match known {
@@ -134,14 +188,20 @@ fn transform(mut cv: Cv<'_, Metered>) -> ValR<Datum> {
     let found = (0..).zip(&run.xml.stylesheets).find(|(_, (name, _))| *name == file);
     let (index, (_, stylesheet)) = found.ok_or_else(|| Error::str("the stylesheet was not loaded"))?;
     meter::charge(cv.1.size() / 2);
-    let output = stylesheet.transform(&document(run, &cv.1)?.node(), &parameters).map_err(Error::str)?;
-    let origin = match output {
-        Output::Document(_) => Origin::Xml,
-        _ if stylesheet.charset().is_some() => Origin::Stylesheet(index),
-        _ => Origin::Computed,
+    let written = stylesheet.write(
+        &document(run, &cv.1)?.node(),
+        &parameters,
+        Occasion { now: Some(run.now.into()), seed: run.draw_seed() },
+    );
+    let Written { text, method, document } = written.map_err(Error::str)?;
+    let mut result = Datum::from(text);
+    result.origin = match method {
+        Method::Xml => Origin::Xml,
+        Method::Html | Method::Xhtml => Origin::Page(index),
+        Method::Text if stylesheet.serializer().charset().is_some() => Origin::Stylesheet(index),
+        Method::Text => Origin::Computed,
     };
-    let mut result = Datum::from(stylesheet.write(output));
-    result.origin = origin;
+    remember(run, &result, document);
     Ok(result)
 }
 
@@ -181,7 +241,7 @@ fn markup(node: &Node) -> Datum {
     datum
 }
 
-/// A call of `xpath`, `xpath_all` or `xslt`.
+/// A call of `xpath`, `xpath_all`, `xslt` or `xquery`.
 pub struct XmlCall {
     pub function: String,
     pub offset: usize,

@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
-use super::arena::{Name, Record, Tree, next_serial};
 use super::revisions::Revisions;
+use super::storage::{Name, Record, Tree, next_serial};
 use super::{BuildError, Builder, Document, MAX_BYTES, Node, NodeKind};
 use crate::{effort, name};
 
@@ -27,7 +27,7 @@ pub enum Edit {
 impl Node {
     /// This element as a document of its own. A root element gives its document, without a copy.
     pub fn to_document(&self) -> Result<Document, BuildError> {
-        if self.kind() == NodeKind::Document || *self == self.document().root_element() {
+        if !self.tree.is_detached && (self.kind() == NodeKind::Document || *self == self.document().root_element()) {
             return Ok(self.document());
         }
         effort::record(self.size() * REBUILD_EFFORT);

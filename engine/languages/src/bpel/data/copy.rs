@@ -12,18 +12,25 @@ use super::{
     Draft,
     datum::Datum,
     endpoint::{self, Partner},
-    expression::{Expression, Selector, single},
+    expression::{Expression, Selector, is_decimal, single},
     fail,
     growth::Growth,
     lvalue::{Lvalue, Variable, alone},
     unusable,
 };
 
+/// One step of an `assign`.
+pub type Operation = Box<dyn Fn(&mut Draft) -> Result<(), Fault> + Send + Sync>;
+pub type Reader = Box<dyn Fn(&Draft) -> Result<Outcome, Fault> + Send + Sync>;
+pub type Writer = Box<dyn Fn(Datum, &mut Draft) -> Result<(), Fault> + Send + Sync>;
+
 pub struct Copy {
     pub from: FromSpec,
     pub to: Destination,
     pub keeps_name: bool,
     pub ignores_missing: bool,
+    pub copies_lists: bool,
+    pub truncates_numbers: bool,
 }
 
 pub enum FromSpec {
@@ -32,14 +39,33 @@ pub enum FromSpec {
     Expression(Expression),
     /// A literal, or the process's own endpoint reference.
     Fixed(Datum),
+    /// A vendor's form, with what a message calls it.
+    Other(String, Reader),
     Partner(Arc<Partner>),
 }
 
 pub enum Destination {
     Message(Variable),
     Whole(Lvalue),
-    Inside { place: Lvalue, path: Box<Path>, growth: Option<Growth> },
+    Inside {
+        place: Lvalue,
+        path: Box<Path>,
+        growth: Option<Growth>,
+    },
+    /// A vendor's form.
+    Other(Writer),
     Partner(Arc<Partner>),
+}
+
+impl Destination {
+    /// The built-in type behind what it names, if that is known to be simple.
+    fn base(&self) -> Option<&'static str> {
+        match self {
+            Self::Whole(place) if let Content::Simple(base) = place.item().content => Some(base),
+            Self::Inside { growth, .. } => growth.as_ref()?.base,
+            _ => None,
+        }
+    }
 }
 
 pub enum Path {
@@ -80,14 +106,15 @@ const NEEDS_ELEMENTS: &str = "keepSrcElementName needs an element on both sides 
 
 impl Copy {
     pub fn new(from: FromSpec, to: Destination) -> Self {
-        Self { from, to, keeps_name: false, ignores_missing: false }
+        Self { from, to, keeps_name: false, ignores_missing: false, copies_lists: false, truncates_numbers: false }
     }
 
     pub fn run(&self, draft: &mut Draft) -> Result<(), Fault> {
         let datum = match &self.from {
             FromSpec::Message(variable) => return self.copy_message(variable, draft),
-            FromSpec::Selector(selector) => self.selected(selector.select(draft)?, selector.label())?,
-            FromSpec::Expression(expression) => self.selected(expression.evaluate(draft)?, &expression.text)?,
+            FromSpec::Selector(selector) => self.selected(selector.select(draft)?, selector.label(), draft)?,
+            FromSpec::Expression(expression) => self.selected(expression.evaluate(draft)?, &expression.text, draft)?,
+            FromSpec::Other(label, read) => self.selected(read(draft)?, label, draft)?,
             FromSpec::Fixed(datum) => Some(datum.clone()),
             FromSpec::Partner(partner) => Some(Datum::Element(partner.reference(draft)?)),
         };
@@ -96,6 +123,7 @@ impl Copy {
             Destination::Message(variable) => {
                 mismatch(format!("`{}` holds a whole message, and the source is not one; name a part", variable.name))
             }
+            Destination::Other(write) => write(datum, draft),
             Destination::Whole(place) => put(place, datum, self.keeps_name, draft),
             Destination::Inside { place, path, growth } => self.put_inside(place, path, growth.as_ref(), datum, draft),
             Destination::Partner(partner) => {
@@ -105,7 +133,22 @@ impl Copy {
         }
     }
 
-    fn selected(&self, outcome: Outcome, source: &str) -> Result<Option<Datum>, Fault> {
+    /// `None` if that leaves nothing to do.
+    fn selected(&self, outcome: Outcome, source: &str, draft: &mut Draft) -> Result<Option<Datum>, Fault> {
+        if let (Outcome::Nodes(nodes), true) = (&outcome, self.copies_lists && outcome.count() > 1) {
+            if let Destination::Inside { place, growth: Some(growth), .. } = &self.to
+                && let Some(document) = growth.repeat(&whole_or_new(place, draft)?, nodes, draft)?
+            {
+                return place.store(draft, document).map(|()| None);
+            }
+            return Ok(Some(Datum::of(nodes[0].clone().into())));
+        }
+        if let Outcome::Number(number) = outcome
+            && self.truncates_numbers
+            && self.to.base().is_some_and(|base| is_decimal(base) && base != "decimal")
+        {
+            return Ok(Some(Datum::of(number.trunc().into())));
+        }
         if self.ignores_missing && outcome.count() == 0 {
             return Ok(None);
         }
@@ -139,15 +182,11 @@ impl Copy {
             drop(target);
             return draft.edit(place.variable, edit);
         }
-        let existing = place.find(draft)?;
-        let root = match &existing {
-            Some(element) => alone(element)?,
-            None => place.item().holding("").map_err(unusable)?.root_element(),
-        };
+        let (is_new, root) = (place.find(draft)?.is_none(), whole_or_new(place, draft)?);
         let (mut selected, text) = (path.select(&root, draft)?, &path.expression().text);
         let mut document = root.document();
         if let Some(growth) = growth.filter(|_| selected.count() == 0)
-            && let Some(node) = growth.reach(&root, existing.is_none(), draft)?
+            && let Some(node) = growth.reach(&root, is_new, draft)?
         {
             (document, selected) = (node.document(), node.into());
             if growth.to_text {
@@ -159,6 +198,14 @@ impl Copy {
             return fail(StandardFault::SelectionFailure, message);
         };
         place.store(draft, replace(place.item(), &target, datum, self.keeps_name)?)
+    }
+}
+
+/// The value of a place as a document of its own, which is empty if it has none yet.
+fn whole_or_new(place: &Lvalue, draft: &Draft) -> Result<Node, Fault> {
+    match place.find(draft)? {
+        Some(element) => alone(&element),
+        None => Ok(place.item().holding("").map_err(unusable)?.root_element()),
     }
 }
 

@@ -3,7 +3,7 @@
 use baton_model::{Fault, Span, StandardFault, Timestamp, excerpt, process::LinkId, soap::shape::Content};
 use baton_xml::{
     Node, QName,
-    time::{Duration, Moment, MomentKind},
+    atomic::{Atomic, Type},
     trim,
     xpath::{Dialect, EvalError, Host, Value as Outcome, XPath},
 };
@@ -11,22 +11,26 @@ use chrono::{DateTime, Utc};
 
 use super::{
     Draft, fail,
+    function::{Execution, Function, Functions, Invocation},
     lvalue::{Lvalue, alone},
     transform::Transform,
+    xquery::Inline,
 };
 
-/// The most digits that survive a trip through a decimal of the 2.0 dialect.
+/// The most digits that survive a trip through a decimal of XPath 2.0.
 const EXACT_DIGITS: usize = 28;
 
 pub struct Expression {
     pub text: String,
-    /// Absent if the text is empty.
+    /// Absent if the text is empty, or is a query.
     pub xpath: Option<XPath>,
+    pub xquery: Option<Box<Inline>>,
     pub dialect: Dialect,
     pub variables: Vec<(QName, Binding)>,
     /// By the two arguments of `getVariableProperty`, as written.
     pub properties: Vec<([String; 2], Property)>,
     pub transforms: Vec<Transform>,
+    pub functions: Functions,
 }
 
 pub enum Binding {
@@ -35,6 +39,8 @@ pub enum Binding {
     Typed(Lvalue),
     /// Its element whatever its type, because a path starts from it.
     Element(Lvalue),
+    /// A vendor's variable.
+    Computed(Function),
 }
 
 /// A place, or what a query finds in it.
@@ -78,11 +84,21 @@ pub fn single(outcome: Outcome, source: &str) -> Result<Outcome, Fault> {
 
 impl Expression {
     pub fn evaluate(&self, draft: &Draft) -> Result<Outcome, Fault> {
-        self.run(None, draft, |xpath, host| xpath.evaluate(None, host))
+        self.run_xquery(None, draft).unwrap_or_else(|| self.run(None, draft, |xpath, host| xpath.evaluate(None, host)))
     }
 
     pub fn query(&self, context: &Node, draft: &Draft) -> Result<Outcome, Fault> {
-        self.run(None, draft, |xpath, host| xpath.evaluate(Some(context), host))
+        self.run_xquery(Some(context), draft)
+            .unwrap_or_else(|| self.run(None, draft, |xpath, host| xpath.evaluate(Some(context), host)))
+    }
+
+    /// `None` unless it is a query.
+    fn run_xquery(&self, context: Option<&Node>, draft: &Draft) -> Option<Result<Outcome, Fault>> {
+        let xquery = self.xquery.as_ref()?;
+        let mut host = Surroundings { expression: self, draft, target: None, fault: None };
+        let values = self.variables.iter().filter_map(|(name, _)| Some((name, host.read(name).transpose()?))).collect();
+        let outcome = xquery.evaluate(context, values, draft.execution(), &mut host);
+        Some(outcome.map_err(|fault| host.fault.unwrap_or(fault)))
     }
 
     /// Whether it gives the same for this part of a message as for a copy that is [`alone`].
@@ -114,7 +130,14 @@ impl Expression {
     }
 
     pub fn boolean(&self, draft: &Draft) -> Result<bool, Fault> {
-        self.run(None, draft, |xpath, host| xpath.holds(None, host))
+        match self.run_xquery(None, draft).transpose()? {
+            Some(Outcome::Sequence(items)) if !matches!(items.first(), Some(Outcome::Nodes(_))) => {
+                let message = format!("in `{}`: FORG0006: several values are neither true nor false", self.text);
+                fail(StandardFault::SubLanguageExecutionFault, message)
+            }
+            Some(outcome) => Ok(outcome.boolean()),
+            None => self.run(None, draft, |xpath, host| xpath.holds(None, host)),
+        }
     }
 
     pub fn unsigned(&self, draft: &Draft) -> Result<u32, Fault> {
@@ -166,6 +189,10 @@ impl Host for Surroundings<'_> {
     fn now(&self) -> Option<DateTime<Utc>> {
         self.draft.env.map(|env| env.now().into())
     }
+
+    fn random(&self) -> Option<u128> {
+        self.draft.execution().map(Execution::unique)
+    }
 }
 
 impl Surroundings<'_> {
@@ -178,6 +205,7 @@ impl Surroundings<'_> {
         };
         Ok(Some(match binding {
             Binding::Link(link) => self.draft.env.is_some_and(|env| env.link(*link)).into(),
+            Binding::Computed(function) => self.invoke(function, &[])?,
             Binding::Typed(place) if let Content::Simple(base) = place.item().content => {
                 typed(place.text(self.draft)?, base, self.expression.dialect)
             }
@@ -185,8 +213,15 @@ impl Surroundings<'_> {
         }))
     }
 
+    fn invoke(&self, function: &Function, arguments: &[Outcome]) -> Result<Outcome, Fault> {
+        function(&Invocation { arguments, draft: Some(self.draft), execution: self.draft.execution() })
+    }
+
     fn function(&self, name: &QName, arguments: &[Outcome]) -> Result<Option<Outcome>, Fault> {
-        let Expression { properties, transforms, dialect, .. } = self.expression;
+        let Expression { properties, transforms, dialect, functions, .. } = self.expression;
+        if let Some(function) = functions.find(name, arguments) {
+            return self.invoke(function, arguments).map(Some);
+        }
         match (&*name.local, arguments) {
             ("getVariableProperty", [variable, property]) => {
                 let written = [variable.string(), property.string()];
@@ -197,7 +232,7 @@ impl Surroundings<'_> {
             }
             ("doXslTransform", [location, source, parameters @ ..]) => {
                 let transform = transforms.iter().find(|transform| transform.location == location.string());
-                transform.map(|transform| transform.apply(source, parameters)).transpose()
+                transform.map(|transform| transform.apply(source, parameters, self.draft.execution())).transpose()
             }
             _ => Ok(None),
         }
@@ -208,19 +243,19 @@ impl Surroundings<'_> {
 fn typed(text: String, base: &str, dialect: Dialect) -> Outcome {
     let token = trim(&text);
     let number = || Outcome::Number(token.replace("INF", "inf").parse().unwrap_or(f64::NAN));
-    let moment = |kind| Moment::parse(token, kind).ok().map(Outcome::Moment);
+    let parsed = |base| Atomic::parse(token, Type::named(base)?).ok().map(Outcome::Atomic);
     let converted = match base {
         "boolean" => Some(matches!(token, "true" | "1").into()),
-        _ if dialect == Dialect::XPath2 && is_decimal(base) => {
-            Outcome::decimal(token).filter(|_| token.bytes().filter(u8::is_ascii_digit).count() <= EXACT_DIGITS)
-        }
+        _ if !dialect.is_1() && is_decimal(base) => (parsed(base).or_else(|| parsed("decimal")))
+            .filter(|_| token.bytes().filter(u8::is_ascii_digit).count() <= EXACT_DIGITS),
         "float" | "int" | "short" | "byte" | "unsignedInt" | "unsignedShort" | "unsignedByte" => Some(number()),
-        _ if dialect == Dialect::XPath1 => None,
+        _ if dialect.is_1() => None,
         "double" => Some(number()),
-        "dateTime" => moment(MomentKind::DateTime),
-        "date" => moment(MomentKind::Date),
-        "time" => moment(MomentKind::Time),
-        "duration" | "dayTimeDuration" | "yearMonthDuration" => Duration::parse(token).ok().map(Outcome::Duration),
+        "dateTime" | "date" | "time" => parsed(base),
+        // XML Schema 1.0 lacks the two kinds of duration that arithmetic takes, so a value is of whichever it fits.
+        "duration" | "dayTimeDuration" | "yearMonthDuration" => {
+            ["dayTimeDuration", "yearMonthDuration", "duration"].into_iter().find_map(parsed)
+        }
         _ => None,
     };
     converted.unwrap_or(Outcome::String(text))
