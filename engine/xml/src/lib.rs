@@ -29,5 +29,5 @@ pub use name::{QName, QNameError, XML_NAMESPACE, XSD_NAMESPACE, XSI_NAMESPACE, i
 pub use serialize::{Method, Serializer};
 pub use source::{Resolver, SourceError, SourceNode};
 pub use tree::{
-    BuildError, Builder, Document, Edit, Node, NodeKind, ParseError, Position, escape_attribute, escape_text,
+    BuildError, Builder, Document, Edit, Node, NodeKind, ParseError, Position, Rewriter, escape_attribute, escape_text,
 };

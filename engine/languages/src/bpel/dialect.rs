@@ -9,6 +9,8 @@ use baton_xml::{
     xpath::{self, Call, Namespaces, SyntaxError, XPath},
 };
 
+use super::earlier::tree::Element;
+
 /// What becomes of something that the standard does not have.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Support {
@@ -49,6 +51,11 @@ pub trait Dialect: Sync {
         &[]
     }
 
+    /// If its engine took the syntax of earlier editions in any process: what else it read otherwise than written.
+    fn repair(&self) -> Option<fn(&mut Element)> {
+        None
+    }
+
     /// Reads the WSDL of a process as the vendor's engine did, where that differs.
     fn amend(&self, _: &mut Definitions) {}
 
@@ -63,7 +70,7 @@ pub trait Dialect: Sync {
         Support::Foreign
     }
 
-    /// Of a variable with a namespace.
+    /// Of a variable with a namespace, or of one that is a whole message.
     fn variable(&self, _name: &QName) -> Support {
         Support::Foreign
     }

@@ -4,6 +4,7 @@
 //! among the files of the deployment or library that has the import. Each file is parsed once and read once per process, so cycles end.
 
 mod loader;
+mod unimported;
 
 use std::{
     cell::OnceCell,
@@ -20,7 +21,7 @@ use baton_model::{
 use baton_xml::{Document, Node, ParseError, QName, SourceError, SourceNode, schema::Schemas};
 use loader::Loader;
 
-use super::document::ProcessDocument;
+use super::document::{Edition, ProcessDocument};
 
 /// The attributes by which a process refers to what WSDL and XML Schema define.
 const NAMING_ATTRIBUTES: [&str; 9] = [
@@ -69,6 +70,7 @@ impl<'b> Importer<'b> {
     pub fn definitions(&self, process: &ProcessDocument, diagnostics: &mut Diagnostics) -> Definitions {
         let mut loader = Loader::new(self, diagnostics);
         loader.dialect = process.dialect;
+        loader.expects_imports = process.edition != Edition::Bpel4ws;
         for import in process.root.members_named("import") {
             loader.follow_later(process.origin(&import), "");
         }
@@ -77,6 +79,9 @@ impl<'b> Importer<'b> {
             for name in NAMING_ATTRIBUTES.iter().flat_map(|attribute| node.qnames(attribute)) {
                 loader.supply(&name, process.origin(node));
             }
+        }
+        if process.edition == Edition::Bpel4ws {
+            loader.supply_without_imports(process);
         }
         process.dialect.amend(&mut loader.definitions);
         loader.definitions

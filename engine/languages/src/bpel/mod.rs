@@ -7,6 +7,8 @@ pub mod data;
 pub mod descriptor;
 pub mod dialect;
 pub mod document;
+pub mod earlier;
+pub mod http_binding;
 pub mod imports;
 pub mod leftovers;
 pub mod project;

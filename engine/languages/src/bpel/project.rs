@@ -10,9 +10,11 @@ use super::{
     compile,
     descriptor::Descriptors,
     dialect::BUILT_IN,
-    document::ProcessDocument,
+    document::{Edition, ProcessDocument},
+    earlier,
     vendors::{Projects, Record},
 };
+use crate::compact::connector::Syntaxes;
 
 #[derive(Default)]
 pub struct Project<'b> {
@@ -46,6 +48,7 @@ impl<'b> Project<'b> {
         self,
         bundle: &Bundle,
         only: Option<&str>,
+        syntaxes: &Syntaxes,
         diagnostics: &mut Diagnostics,
     ) -> (Vec<(String, SourceNode)>, Vec<Definition>) {
         let records = if only.is_some() { self.stored_records(bundle, diagnostics) } else { self.decide(diagnostics) };
@@ -56,14 +59,16 @@ impl<'b> Project<'b> {
                 // A file of the deployment that has this path stands in for it.
                 bundle.insert(&format!("{BUILT_IN}{file}"), *text).ok();
             }
-            let Some(mut source) = ProcessDocument::new(&process.file, process.node.clone(), record.vendor) else {
+            let root = earlier::upgraded(&process.node, record.vendor);
+            let Some(mut source) = ProcessDocument::new(&process.file, root, record.vendor) else {
                 continue;
             };
+            source.edition = Edition::of(&process.node).unwrap_or(source.edition);
             source.alias.clone_from(&record.name);
             names.push((source.name().to_owned(), process.clone()));
             sources.push((source, record.vendor));
         }
-        let mut definitions = compile::compile(&bundle, sources, self.descriptors, only, diagnostics);
+        let mut definitions = compile::compile(&bundle, sources, self.descriptors, only, syntaxes, diagnostics);
         let files: HashMap<_, _> =
             records.iter().filter_map(|(it, record)| Some((&*it.file, record.file(&it.file)?))).collect();
         for Definition { sources, .. } in &mut definitions {

@@ -10,7 +10,8 @@ use baton_xml::{Node, QName, SourceNode};
 
 use crate::bpel::{
     dialect::Support,
-    document::{Kind, ProcessDocument, is_bpel_namespace},
+    document::{Edition, Kind, ProcessDocument, is_bpel_namespace},
+    earlier,
 };
 
 /// How many errors, and how many warnings, one process gets.
@@ -55,6 +56,11 @@ impl<'a> Context<'a> {
             Severity::Error if let Some(eased) = self.process.dialect.severity(code, &at.node) => eased,
             Severity::Error => return,
             Severity::Warning => severity,
+        };
+        let severity = match (self.process.edition, severity) {
+            (Edition::Bpel4ws, _) if let Some(eased) = earlier::severity(code, severity) => eased,
+            (Edition::Bpel4ws, _) => return,
+            _ => severity,
         };
         let count = if severity == Severity::Error { &mut self.errors } else { &mut self.warnings };
         *count += 1;

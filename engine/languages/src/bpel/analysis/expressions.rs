@@ -13,7 +13,8 @@ use baton_xml::{
 use super::{context::Context, grammar::EXPRESSIONS, start::around_starts};
 use crate::bpel::dialect::Support;
 use crate::bpel::document::{
-    BPEL4WS, Edition, Selection, XPATH_1, XPATH_2, XQUERY_1, is_bpel_namespace, is_xquery, may_be_xpath, name_argument, xpath_dialect,
+    BPEL4WS, Edition, Selection, XPATH_1, XPATH_2, XQUERY_1, is_bpel_namespace, is_xquery, may_be_xpath, name_argument,
+    xpath_dialect,
 };
 
 pub(super) fn check(cx: &mut Context) {

@@ -17,6 +17,7 @@ mod handlers;
 mod imported;
 mod links;
 mod messaging;
+mod repeats;
 mod start;
 mod structure;
 #[cfg(test)]
@@ -37,6 +38,7 @@ pub fn check(process: &ProcessDocument, definitions: &Definitions, diagnostics: 
     structure::check(cx);
     extensions::check(cx);
     imported::check(cx);
+    repeats::check(cx);
     declarations::check(cx);
     messaging::check(cx);
     exchanges::check(cx);
@@ -51,14 +53,14 @@ pub fn check(process: &ProcessDocument, definitions: &Definitions, diagnostics: 
 
 fn refusal(edition: Edition) -> Option<&'static str> {
     match edition {
-        Edition::Executable | Edition::Draft => None,
+        Edition::Executable | Edition::Draft | Edition::Bpel4ws => None,
         Edition::Abstract => Some(
             "this is an abstract process, which cannot run; fill in its opaque parts and give it the namespace \
              `http://docs.oasis-open.org/wsbpel/2.0/process/executable`",
         ),
-        Edition::Bpel4ws => Some(
-            "this is a BPEL4WS 1.1 or 1.0 process, and Baton runs WS-BPEL 2.0; convert it, starting with the \
-             namespace, <switch> to <if>, <terminate> to <exit> and getVariableData() to $variable.part",
+        Edition::First => Some(
+            "this is a BPEL4WS 1.0 process, and Baton runs 1.1 and WS-BPEL 2.0; convert it, starting with the \
+             namespace, <containers> to <variables> and <partners> to <partnerLinks>",
         ),
     }
 }

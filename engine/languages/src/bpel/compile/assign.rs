@@ -13,7 +13,7 @@ use crate::bpel::{
         copy::{Copy, Destination, FromSpec, Operation, Path},
         datum::Datum,
         endpoint::service_ref,
-        expression::{Expression, Selector},
+        expression::{Binding, Expression, Selector},
         lvalue::Variable,
     },
     dialect::Support,
@@ -24,6 +24,7 @@ use crate::bpel::{
 fn is_bare(expression: &Expression) -> bool {
     let path = expression.xpath.as_ref().and_then(|xpath| xpath.simple_path());
     path.is_some_and(|path| matches!(path.origin, Origin::Variable(_)) && path.steps.is_empty())
+        && !matches!(&expression.variables[..], [(_, Binding::Computed(_))])
 }
 
 /// How a `from` or `to` is shown to people.
@@ -103,10 +104,10 @@ impl Compiler<'_> {
                 let variable = self.variable_in(from, "variable")?;
                 match (&variable.shape, from.token("part")) {
                     (Shape::Message(_), None) => FromSpec::Message(variable),
-                    (_, part) => FromSpec::Selector(Selector {
-                        place: variable.place(part)?,
-                        query: self.optional_query(query.as_ref())?,
-                    }),
+                    (_, part) => {
+                        let place = variable.place(part)?;
+                        FromSpec::Selector(Selector { query: self.query_in(place.item(), query.as_ref())?, place })
+                    }
                 }
             }
             Selection::Property => FromSpec::Selector(
@@ -148,7 +149,7 @@ impl Compiler<'_> {
                 return Some(Destination::Partner(self.declared.partners.get(link)?.clone()));
             }
             Selection::Variable { query } => match variable.as_ref()?.place(to.token("part")) {
-                Some(place) => (place, self.optional_query(query.as_ref())?.map(Path::Query)),
+                Some(place) => (place.clone(), self.query_in(place.item(), query.as_ref())?.map(Path::Query)),
                 None => return variable.map(Destination::Message),
             },
             Selection::Property => {

@@ -13,7 +13,10 @@ use baton_xml::{Node, QName};
 
 use super::Compiler;
 use crate::bpel::{
-    data::key::{Alias, canonical},
+    data::{
+        header::HeaderName,
+        key::{Alias, Holder, canonical},
+    },
     descriptor::report,
     document::{Construct, Kind},
 };
@@ -85,7 +88,7 @@ impl Compiler<'_> {
         Some(KeyRule::new(&format!("{field}{} of {}", names.join(", "), message.name), move |message| {
             let parts = aliases.iter().map(|alias| match &message.fields.correlation_id {
                 Some(id) if is_carried => Ok(canonical(id, alias.base)),
-                _ => alias.read(&message.body),
+                _ => alias.read(message),
             });
             parts.collect::<Result<_, _>>().map(Key::new)
         }))
@@ -94,11 +97,15 @@ impl Compiler<'_> {
     fn alias(&mut self, property: &QName, message: &Arc<MessageShape>) -> Option<Alias> {
         let alias = self.definitions.alias(property, &DataType::Message(message.name.clone()))?;
         let data = self.definitions.properties.get(property)?.content.as_ref()?;
-        Some(Alias {
-            message: Arc::clone(message),
-            part: message.index(alias.part.as_deref()?)?,
-            query: self.optional_query(alias.query.as_ref())?,
-            base: self.shapes.base(data).unwrap_or("string"),
-        })
+        let header = alias.origin.node.token("header");
+        let (holder, query) = match alias.part.as_deref().or(header).and_then(|part| message.index(part)) {
+            Some(part) => {
+                (Holder::Part(Arc::clone(message), part), self.query_in(&message.parts[part], alias.query.as_ref())?)
+            }
+            None => {
+                (Holder::Header(HeaderName::new(header?, self.definitions)), self.optional_query(alias.query.as_ref())?)
+            }
+        };
+        Some(Alias { holder, query, base: self.shapes.base(data).unwrap_or("string") })
     }
 }

@@ -85,7 +85,7 @@ impl Compiler<'_> {
 }
 
 /// The steps of a path, each as its test and its predicates.
-fn split(path: &str) -> Vec<(&str, &str)> {
+pub(super) fn split(path: &str) -> Vec<(&str, &str)> {
     let (mut depth, mut quote) = (0, None);
     let steps = path.split(|c| {
         match (quote, c) {

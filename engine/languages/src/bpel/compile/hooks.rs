@@ -4,7 +4,10 @@
 use baton_model::process::{Activity, Behaviours, Expr, Inbound, NodeId};
 use baton_xml::{Node, QName, SourceNode, xpath::Call};
 
-use super::Compiler;
+use super::{
+    Compiler, Configuring,
+    adapter::{Adapter, Properties},
+};
 use crate::bpel::{
     data::{
         copy::{Destination, FromSpec, Operation},
@@ -13,7 +16,7 @@ use crate::bpel::{
         lvalue::Variable,
     },
     dialect::{Dialect, Standard},
-    document::Construct,
+    document::{Construct, Interaction},
 };
 
 pub trait Hooks: Dialect {
@@ -26,10 +29,23 @@ pub trait Hooks: Dialect {
         Behaviours::default()
     }
 
+    /// Completes what the descriptors say about a process, before any is compiled.
+    fn configure(&self, _: &mut Configuring<'_>) {}
+
     /// What the node `id` does, for an activity or the process. Its links are dealt with. To put something around
     /// an activity, use [`Compiler::inner`].
     fn activity(&self, compiler: &mut Compiler<'_>, element: &Node, id: NodeId) -> Option<Activity> {
         compiler.kind(element, id)
+    }
+
+    /// The folder, queue or table to which the vendor's files bind an operation. Why it cannot run goes in `Properties`.
+    fn adapter(&self, _: &mut Compiler<'_>, _: &Interaction, _role: &str, _: &mut Properties) -> Option<Adapter> {
+        None
+    }
+
+    /// Whether a WSDL binding is one that [`Self::adapter`] reads.
+    fn adapts(&self, _binding: &Node) -> bool {
+        false
     }
 
     /// Has the last word on what a `receive`, `onMessage` or `onEvent` takes.

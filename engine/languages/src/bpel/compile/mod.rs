@@ -4,12 +4,15 @@
 //! its construct fail to compile. It walks the source in one order, which keeps ids stable.
 
 mod activity;
+mod adapted;
+pub mod adapter;
 mod assign;
 mod content_model;
 mod conversation;
 mod correlation;
 mod declarations;
 mod expression;
+mod failure;
 mod growth;
 mod hooks;
 mod invoke;
@@ -40,6 +43,7 @@ use baton_model::{
 };
 use baton_xml::Node;
 pub use hooks::Hooks;
+pub use unit::Configuring;
 use unit::{Member, Unit};
 
 use super::{
@@ -63,6 +67,7 @@ pub struct Compiler<'a> {
     pub declared: declarations::Declared,
     resources: resources::Resources,
     services: Vec<Service>,
+    adapted: adapted::Adapted,
     /// The node of each scope, by the scope around it and its name.
     named_scopes: HashMap<(Node, String), NodeId>,
     /// Each `compensateScope`, whose target may come later in the source.
@@ -87,6 +92,7 @@ impl<'a> Compiler<'a> {
             declared: declarations::Declared::default(),
             resources: resources::Resources::default(),
             services: Vec::new(),
+            adapted: adapted::Adapted::default(),
             named_scopes: HashMap::new(),
             compensations: Vec::new(),
             files: member.files(),
@@ -103,6 +109,7 @@ impl<'a> Compiler<'a> {
         self.plan_default_exchanges();
         self.activity(root, None);
         self.resolve_compensations();
+        self.finish_adapters();
         self.finish_services();
 
         let mut sources = Bundle::default();

@@ -114,6 +114,7 @@ impl<'a> Compiler<'a> {
         }
         let (ports, wanted) = (self.ports(self.member, link, "partnerRole")?, named(self.member, link, "partnerRole"));
         let (mut peers, mut by_service, mut by_type) = (Vec::new(), None, Vec::new());
+        let wire = self.settings.of(name, "partnerRole").find_map(|setting| setting.peer.as_ref());
         let port_type = self.source.port_type(link, "partnerRole", self.definitions)?;
         for (member, theirs) in self.unit.providers(&port_type.name) {
             self.files.extend(member.files());
@@ -135,7 +136,9 @@ impl<'a> Compiler<'a> {
             let shares_port = ports.ports.first().zip(ports.services.first()).is_some_and(|(port, service)| {
                 trusted.ports.iter().zip(&trusted.services).any(|(it, of)| it.name == port.name && of == service)
             });
-            if shares_port || wanted.iter().any(|port| offered.contains(port)) {
+            if wire.is_some_and(|(file, link)| *file == member.source.file && link == their_name) {
+                by_service = endpoints.first().cloned();
+            } else if shares_port || wanted.iter().any(|port| offered.contains(port)) {
                 by_service = by_service.or(endpoints.first().cloned());
             } else if !is_self {
                 by_type.extend(endpoints.first().cloned());
@@ -161,6 +164,9 @@ impl<'a> Compiler<'a> {
     }
 
     fn check_ports(&mut self, link: &Node, role: &str) -> Option<()> {
+        if self.settings.of(link.token("name")?, role).any(|setting| setting.http_binding.is_some()) {
+            return Some(());
+        }
         let (name, ports) = (link.token("name")?, self.ports(self.member, link, role)?);
         let port_type = &self.source.port_type(link, role, self.definitions)?.name;
         for Setting { origin, port, .. } in self.settings.of(name, role).filter(|_| ports.ports.is_empty()) {
@@ -170,7 +176,8 @@ impl<'a> Compiler<'a> {
                 report(origin, message, self.diagnostics);
             }
         }
-        let bindings = self.definitions.bindings.values().filter(|_| ports.bindings.is_empty());
+        let bindings = self.definitions.bindings.values();
+        let bindings = bindings.filter(|it| ports.bindings.is_empty() && !self.hooks.adapts(&it.origin.node));
         for Binding { name: binding, origin, .. } in bindings.filter(|it| it.port_type.as_ref() == Some(port_type)) {
             let message = format!(
                 "the binding `{binding}` is not SOAP, and is ignored; bind `{name}` to a queue or a URL in baton.xml"
@@ -179,7 +186,7 @@ impl<'a> Compiler<'a> {
         }
         if ports.is_doubtful
             && role == "partnerRole"
-            && self.settings.of(name, role).all(|it| it.url.is_none() && it.endpoint.is_none())
+            && self.settings.of(name, role).all(|it| it.url.is_none() && it.endpoint.is_none() && it.peer.is_none())
         {
             let message = format!(
                 "several services have the port type of `{name}`, and `{}` is used; choose one in a descriptor",

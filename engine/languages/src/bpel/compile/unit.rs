@@ -16,6 +16,7 @@ use crate::bpel::{
     document::ProcessDocument,
     imports::Importer,
 };
+use crate::compact::connector::Syntaxes;
 
 pub struct Member {
     pub source: ProcessDocument,
@@ -37,8 +38,27 @@ impl Member {
     }
 }
 
+/// A process whose settings its dialect completes from files of the vendor's.
+pub struct Configuring<'a> {
+    pub source: &'a ProcessDocument,
+    pub definitions: &'a Definitions,
+    pub settings: &'a mut Settings,
+    pub bundle: &'a Bundle,
+    pub diagnostics: &'a mut Diagnostics,
+}
+
+impl<'a> Configuring<'a> {
+    /// The file is then among the sources of the process.
+    pub fn read(&mut self, path: &str) -> Option<&'a [u8]> {
+        let (path, content) = self.bundle.resolve("", path)?;
+        self.settings.read.insert(path.into());
+        Some(content)
+    }
+}
+
 pub struct Unit<'b> {
     pub bundle: &'b Bundle,
+    pub syntaxes: &'b Syntaxes,
     importer: Importer<'b>,
     everything: OnceCell<Definitions>,
     members: Vec<Member>,
@@ -68,11 +88,18 @@ pub(crate) fn compile(
     sources: Vec<(ProcessDocument, &'static dyn Hooks)>,
     mut descriptors: Descriptors,
     only: Option<&str>,
+    syntaxes: &Syntaxes,
     diagnostics: &mut Diagnostics,
 ) -> Vec<Definition> {
     let importer = Importer::new(bundle);
-    let mut unit =
-        Unit { bundle, importer, everything: OnceCell::new(), members: Vec::new(), providers: HashMap::new() };
+    let mut unit = Unit {
+        bundle,
+        syntaxes,
+        importer,
+        everything: OnceCell::new(),
+        members: Vec::new(),
+        providers: HashMap::new(),
+    };
     let mut sound = Vec::new();
     for (index, (source, hooks)) in sources.into_iter().enumerate() {
         let (is_wanted, errors_before) = (only.is_none_or(|name| name == source.name()), diagnostics.error_count());
@@ -82,8 +109,16 @@ pub(crate) fn compile(
             analysis::check(&source, &definitions, diagnostics);
             sound.extend((diagnostics.error_count() == errors_before).then_some(index));
         }
-        let member =
-            Member { settings: descriptors.take(source.name()), source, definitions: Arc::new(definitions), hooks };
+        let mut settings = descriptors.take(source.name());
+        let diagnostics = if is_wanted { &mut *diagnostics } else { &mut unreported };
+        hooks.configure(&mut Configuring {
+            source: &source,
+            definitions: &definitions,
+            settings: &mut settings,
+            bundle,
+            diagnostics,
+        });
+        let member = Member { settings, source, definitions: Arc::new(definitions), hooks };
         for link in member.partner_links() {
             if let Some(port_type) = member.source.port_type(link, "myRole", &member.definitions) {
                 unit.providers.entry(port_type.name.clone()).or_default().push((index, link.clone()));

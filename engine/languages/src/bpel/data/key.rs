@@ -4,31 +4,47 @@
 
 use std::sync::Arc;
 
-use baton_model::{Fault, StandardFault, Value, soap::shape::MessageShape};
+use baton_model::{Fault, Message, StandardFault, soap::shape::MessageShape};
 use baton_xml::{time::parse_date_time, trim, xpath::number_to_string};
 
 use super::{
     Draft,
     expression::{Expression, is_decimal, single},
     fail,
+    header::HeaderName,
     lvalue::alone,
     unusable,
 };
 
 /// Where one message type keeps one property.
 pub struct Alias {
-    pub message: Arc<MessageShape>,
-    pub part: usize,
+    pub holder: Holder,
     pub query: Option<Expression>,
     /// The built-in type behind the property.
     pub base: &'static str,
 }
 
+pub enum Holder {
+    Part(Arc<MessageShape>, usize),
+    Header(HeaderName),
+}
+
 impl Alias {
-    pub fn read(&self, body: &Value) -> Result<String, Fault> {
-        let Some(part) = self.message.part(body, self.part).map_err(unusable)? else {
-            let name = &self.message.parts[self.part].name;
-            return fail(StandardFault::SelectionFailure, format!("the message lacks `{name}`, the part with its key"));
+    pub fn read(&self, message: &Message) -> Result<String, Fault> {
+        let (found, name, kind) = match &self.holder {
+            Holder::Part(shape, index) => {
+                (shape.part(&message.body, *index).map_err(unusable)?, shape.parts[*index].name.as_str(), "part")
+            }
+            Holder::Header(header) => {
+                let found = message.fields.soap.as_ref().and_then(|context| header.find(&context.others));
+                (found.map(|document| document.root_element()), &*header.element.local, "header")
+            }
+        };
+        let Some(part) = found else {
+            return fail(
+                StandardFault::SelectionFailure,
+                format!("the message lacks `{name}`, the {kind} with its key"),
+            );
         };
         let outcome = match &self.query {
             Some(query) => single(query.query(&alone(&part)?, &Draft::default())?, &query.text)?,

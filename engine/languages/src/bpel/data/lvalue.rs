@@ -10,11 +10,12 @@ use baton_model::{
     wsdl::DataType,
 };
 use baton_xml::{
-    Document, Node,
+    Builder, Document, Node, QName,
     schema::{Schemas, Target},
+    xpath::Value as Outcome,
 };
 
-use super::{Draft, fail, unusable};
+use super::{Draft, fail, function::Function, unusable};
 
 #[derive(Clone)]
 pub struct Variable {
@@ -41,6 +42,19 @@ impl Variable {
             // An operator has set it, as a string.
             None => value.xml().cloned().map(Value::from_xml).map_err(unusable),
         }
+    }
+
+    /// Reads a message as one element, with a child for each part, however many it has.
+    pub fn whole_message(self) -> Function {
+        Arc::new(move |call| {
+            let (Some(draft), Shape::Message(message)) = (call.draft, &self.shape) else { return Ok(Outcome::EMPTY) };
+            let root = self.value(draft)?.xml().map_err(unusable)?.root_element();
+            let [item] = &message.parts[..] else { return Ok(root.into()) };
+            let mut builder = Builder::new();
+            builder.start_element(&QName::new("", "message")).start_element(&QName::new("", item.name.as_str()));
+            if item.is_element() { builder.copy(&root) } else { builder.copy_content(&root) }.end_element();
+            Ok(builder.finish().map_err(unusable)?.root_element().into())
+        })
     }
 
     /// The named part of a message, or all of any other variable.

@@ -8,6 +8,7 @@ pub mod endpoint;
 pub mod expression;
 pub mod function;
 pub mod growth;
+pub mod header;
 pub mod key;
 pub mod lvalue;
 pub mod transform;

@@ -31,6 +31,16 @@ pub struct Setting {
     pub retry: Option<Vec<Span>>,
     pub hold: Option<Span>,
     pub soap: SoapOptions,
+    /// The file of the process to which it is wired, and that process's partner link.
+    pub peer: Option<(Arc<str>, String)>,
+    /// Where the vendor's server offered it.
+    pub paths: Vec<String>,
+    /// The binding of its port, if that is WSDL's HTTP binding.
+    pub http_binding: Option<QName>,
+    /// They go with every request.
+    pub http_headers: Vec<(String, String)>,
+    /// Why the partner link may not be used as it is.
+    pub obstacle: Option<String>,
 }
 
 /// What is absent is up to the WSDL and the dialect.
@@ -52,6 +62,10 @@ pub struct SetSetting {
 }
 
 impl Setting {
+    pub fn of_role(origin: SourceNode, partner_link: &str, role: &'static str) -> Self {
+        Self { role, ..Self::new(origin, partner_link) }
+    }
+
     fn new(origin: SourceNode, partner_link: &str) -> Self {
         let role = if origin.node.local_name() == "provide" { "myRole" } else { "partnerRole" };
         let partner_link = partner_link.to_owned();
@@ -59,6 +73,11 @@ impl Setting {
         Self {
             origin,
             soap: SoapOptions::default(),
+            peer: None,
+            paths: Vec::new(),
+            http_binding: None,
+            http_headers: Vec::new(),
+            obstacle: None,
             partner_link,
             role,
             operation,
@@ -80,6 +99,8 @@ pub struct Settings {
     pub entries: Vec<SourceNode>,
     pub links: Vec<Setting>,
     pub sets: Vec<SetSetting>,
+    /// The further files that they were read from.
+    pub read: BTreeSet<Arc<str>>,
 }
 
 impl Settings {
@@ -96,7 +117,7 @@ impl Settings {
     }
 
     pub fn files(&self) -> BTreeSet<Arc<str>> {
-        self.entries.iter().map(|entry| Arc::clone(&entry.file)).collect()
+        self.entries.iter().map(|entry| Arc::clone(&entry.file)).chain(self.read.iter().cloned()).collect()
     }
 }
 
@@ -151,8 +172,9 @@ impl Descriptors {
     }
 }
 
-/// A mistake in Baton's descriptor is an error. One in ODE's is a warning, since that file has to deploy unchanged.
+/// A mistake in Baton's descriptor is an error. One in a vendor's is a warning, since that file has to deploy unchanged.
 pub fn report(at: &SourceNode, message: impl Into<String>, diagnostics: &mut Diagnostics) {
-    let report = if ode::NAMESPACES.contains(&at.node.namespace()) { Diagnostics::warning } else { Diagnostics::error };
+    let is_vendors = ode::NAMESPACES.contains(&at.node.namespace()) || at.node.local_name() == "binding.ws";
+    let report = if is_vendors { Diagnostics::warning } else { Diagnostics::error };
     report(diagnostics, &at.file, at.node.position(), "descriptor", message.into());
 }

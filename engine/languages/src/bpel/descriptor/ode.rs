@@ -1,5 +1,5 @@
-//! Apache ODE's `deploy.xml`: the service and port of each partner link. Whatever else it asks for is named in a
-//! warning.
+//! Apache ODE's `deploy.xml`: the service and port of each partner link. Its dialect reads what else bears on a
+//! process, and the rest is named in a warning.
 
 use baton_model::diagnostic::Diagnostics;
 use baton_xml::{Node, SourceNode};
@@ -19,7 +19,7 @@ pub(super) fn read(root: &SourceNode, descriptors: &mut Descriptors, diagnostics
         for child in process.elements() {
             match (child.local_name(), child.text().trim()) {
                 ("provide" | "invoke", _) => settings.links.extend(link(root.at(&child), diagnostics)),
-                ("active", "true" | "1") | ("retired" | "in-memory", "false" | "0") => {}
+                ("active" | "retired" | "property" | "failureHandling", _) | ("in-memory", "false" | "0") => {}
                 ("type", own) if local_part(own) == name => {}
                 _ => ignore(&root.at(&child), diagnostics),
             }
@@ -36,7 +36,11 @@ fn link(origin: SourceNode, diagnostics: &mut Diagnostics) -> Option<Setting> {
     let service = node.member("service");
     let extras = node.elements().filter(|child| Some(child) != service.as_ref());
     let attributes = node.attributes().filter(|attribute| attribute.local_name() != "partnerLink");
-    for ignored in extras.chain(attributes).chain(service.iter().flat_map(Node::elements)) {
+    for ignored in extras
+        .chain(attributes)
+        .chain(service.iter().flat_map(Node::elements))
+        .filter(|it| !matches!(it.local_name(), "failureHandling" | "endpoint"))
+    {
         ignore(&origin.at(&ignored), diagnostics);
     }
     let port = service.and_then(|service| Some((service.qname("name")?, service.token("port").map(str::to_owned))));
@@ -52,9 +56,9 @@ fn ignore(at: &SourceNode, diagnostics: &mut Diagnostics) {
     let name = at.node.local_name();
     let instead = match name {
         "in-memory" => "every instance is durable",
-        "active" | "retired" => "the newest version of a process starts instances; leave the process out to stop that",
+        "cleanup" | "schedule" => "Baton's retention deletes instances that have ended",
+        "usePeer2Peer" => "a call to a process of the same deployment stays inside Baton",
         "process-events" => "history is always recorded",
-        "failureHandling" => "set `timeout` and `retry` in baton.xml",
         _ => "check that the process is correct without it",
     };
     diagnostics.warning(&at.file, at.node.position(), "ignoredSetting", format!("`{name}` is ignored; {instead}"));

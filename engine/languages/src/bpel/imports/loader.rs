@@ -51,10 +51,11 @@ impl Import {
 }
 
 pub(super) struct Loader<'a, 'b> {
-    importer: &'a Importer<'b>,
+    pub importer: &'a Importer<'b>,
     diagnostics: &'a mut Diagnostics,
     pub definitions: Definitions,
     pub dialect: &'static dyn Dialect,
+    pub expects_imports: bool,
     located: VecDeque<Import>,
     /// Followed last, since a document found by location may supply the namespace.
     unlocated: VecDeque<Import>,
@@ -71,6 +72,7 @@ impl<'a, 'b> Loader<'a, 'b> {
             diagnostics,
             definitions: Definitions::default(),
             dialect: &Standard,
+            expects_imports: true,
             located: VecDeque::new(),
             unlocated: VecDeque::new(),
             seen: HashSet::new(),
@@ -100,7 +102,7 @@ impl<'a, 'b> Loader<'a, 'b> {
         };
         if self.read(document, "") {
             let message = format!("`{name}` is defined in `{}`, which is not imported; add an <import>", document.file);
-            if !document.file.starts_with(BUILT_IN) {
+            if self.expects_imports && !document.file.starts_with(BUILT_IN) {
                 self.diagnostics.warning(&used_at.file, used_at.node.position(), "import", message);
             }
             self.follow_all();

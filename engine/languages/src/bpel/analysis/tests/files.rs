@@ -90,7 +90,7 @@ fn the_draft_runs_and_other_dialects_are_named() {
     let process = written_in(draft).replace(MORE, "<if><condition>$n</condition><then><exit/></then></if>");
     assert_eq!(diagnose(&process, &wsdl), []);
     for (namespace, name) in [
-        ("http://schemas.xmlsoap.org/ws/2003/03/business-process/", "BPEL4WS 1.1"),
+        ("http://schemas.xmlsoap.org/ws/2002/07/business-process/", "BPEL4WS 1.0"),
         ("http://docs.oasis-open.org/wsbpel/2.0/process/abstract", "abstract process"),
     ] {
         let found = diagnose(&written_in(namespace), WSDL);

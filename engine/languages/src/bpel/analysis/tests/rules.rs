@@ -40,8 +40,10 @@ fn table(rows: &str, run: impl Fn(&str) -> Vec<Diagnostic>) {
 fn imported_definitions_are_checked() {
     let rows = "
         SA00001 | <portType name='P'><operation name='tell'><output message='s:Order'/></operation></portType>
-        SA00002 | <portType name='P'><operation name='a'/><operation name='a'/></portType>
+        SA00002 SA00014 | <portType name='P'><operation name='a'/><operation name='a'/></portType>
         SA00014 | <message name='Nothing'/>
+        SA00014 | <message name='M'><part name='a' element='s:order'/><part name='a' element='s:order'/></message>
+        SA00014 | <service name='S'><port name='P'/><port name='P'/></service>
         SA00019 | <v:property name='p'/>
         SA00020 | <v:propertyAlias propertyName='s:id' messageType='s:Receipt'/>
         SA00022 | <v:propertyAlias propertyName='s:id' messageType='s:Order' part='body'/>

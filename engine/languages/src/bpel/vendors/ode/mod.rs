@@ -1,19 +1,41 @@
 //! Apache ODE, and the engines that are built on it: WSO2 BPS, RiftSaw and SwitchYard.
 
-use baton_xml::Node;
+mod assign;
+mod endpoint_files;
+mod endpoints;
+mod failure;
+mod functions;
+mod headers;
+mod leniency;
+mod messaging;
+mod names;
+mod nodes;
+mod switchyard;
+mod urls;
 
-use crate::bpel::{
-    compile::Hooks,
-    descriptor::is_ode_descriptor,
-    dialect::{Dialect, folder},
+use baton_model::{
+    diagnostic::Severity,
+    process::{Activity, Expr, Inbound, NodeId},
+    soap::AddressingVersion,
+};
+use baton_xml::{
+    Node, QName, SourceNode,
+    xpath::{self, Call, Namespaces, SyntaxError, XPath},
 };
 
-const NAMESPACES: [&str; 4] = [
-    "http://www.apache.org/ode/type/extension",
-    "http://ode.apache.org/activityRecovery",
-    "http://ode.apache.org/atomicScope",
-    "http://ode.apache.org/externalVariables",
-];
+use crate::bpel::{
+    compile::{Compiler, Configuring, Hooks},
+    data::{
+        copy::{Destination, FromSpec, Operation},
+        expression::Property,
+        function::Function,
+        lvalue::Variable,
+    },
+    descriptor::is_ode_descriptor,
+    dialect::{Dialect, Support, folder},
+    document::Construct,
+    earlier::tree::Element,
+};
 
 pub struct Ode;
 
@@ -23,20 +45,97 @@ impl Dialect for Ode {
     }
 
     fn project<'f>(&self, file: &'f str, root: &Node) -> Option<&'f str> {
-        let is_switchyard = root.local_name() == "switchyard" && root.namespace().starts_with("urn:switchyard-config:");
         match folder(file) {
-            around if is_switchyard => Some(around.strip_suffix("META-INF/").unwrap_or(around)),
+            around if switchyard::is_descriptor(root) => Some(around.strip_suffix("META-INF/").unwrap_or(around)),
             around => is_ode_descriptor(root).then_some(around),
         }
     }
 
     fn owns(&self, namespace: &str) -> bool {
-        NAMESPACES.contains(&namespace)
+        names::is_vendors(namespace)
+    }
+
+    fn repair(&self) -> Option<fn(&mut Element)> {
+        Some(leniency::repair)
+    }
+
+    fn extension(&self, node: &Node) -> Support {
+        names::support(node)
+    }
+
+    fn function(&self, call: &Call<'_>) -> Support {
+        functions::support(call)
+    }
+
+    fn variable(&self, name: &QName) -> Support {
+        functions::variable_support(name)
+    }
+
+    fn severity(&self, code: &str, at: &Node) -> Option<Severity> {
+        leniency::severity(code, at)
+    }
+
+    fn xpath(&self, text: &str, version: xpath::Dialect, namespaces: &Namespaces<'_>) -> Result<XPath, SyntaxError> {
+        leniency::xpath(text, version, namespaces)
     }
 }
 
 impl Hooks for Ode {
-    fn addressing(&self) -> Option<baton_model::soap::AddressingVersion> {
-        Some(baton_model::soap::AddressingVersion::V10)
+    fn addressing(&self) -> Option<AddressingVersion> {
+        Some(AddressingVersion::V10)
+    }
+
+    fn configure(&self, process: &mut Configuring<'_>) {
+        endpoints::configure(process);
+    }
+
+    fn activity(&self, compiler: &mut Compiler<'_>, element: &Node, id: NodeId) -> Option<Activity> {
+        match (element.local_name(), compiler.kind(element, id)?) {
+            ("reply", Activity::Reply(reply)) => Some(Activity::Reply(messaging::reply(reply))),
+            ("invoke", built) => {
+                compiler.with_call(id, built, |compiler, id, call| messaging::invoke(compiler, element, id, call))
+            }
+            (_, built) => Some(built),
+        }
+    }
+
+    fn inbound(&self, compiler: &mut Compiler<'_>, element: &Node, inbound: Inbound) -> Option<Inbound> {
+        messaging::inbound(compiler, element, inbound)
+    }
+
+    fn soap_headers(&self, compiler: &mut Compiler<'_>, activity: &Node, attribute: &str) -> Option<Expr<Vec<String>>> {
+        headers::sent(compiler, activity, attribute)
+    }
+
+    fn operation(&self, compiler: &mut Compiler<'_>, element: &Node, written: &mut Vec<Variable>) -> Option<Operation> {
+        assign::copy(compiler, element, written)
+    }
+
+    fn source(&self, compiler: &mut Compiler<'_>, from: &Node) -> Option<FromSpec> {
+        assign::source(compiler, from)
+    }
+
+    fn destination(&self, compiler: &mut Compiler<'_>, to: &Node, written: &mut Vec<Variable>) -> Option<Destination> {
+        assign::destination(compiler, to, written)
+    }
+
+    fn property(&self, compiler: &mut Compiler<'_>, variable: &Variable, name: &QName) -> Option<Property> {
+        headers::property(compiler, variable, name).or_else(|| compiler.property(variable, name))
+    }
+
+    fn has_loose_roots(&self) -> bool {
+        true
+    }
+
+    fn creates_missing(&self, to: &Node) -> bool {
+        to.parent().is_some_and(|copy| copy.is_set("insertMissingToData"))
+    }
+
+    fn bind_function(&self, compiler: &mut Compiler<'_>, at: &SourceNode, call: &Call<'_>) -> Result<Function, String> {
+        functions::bind(compiler, &at.node, call)
+    }
+
+    fn bind_variable(&self, compiler: &mut Compiler<'_>, _: &Node, name: &QName) -> Option<Function> {
+        functions::variable(compiler, name)
     }
 }

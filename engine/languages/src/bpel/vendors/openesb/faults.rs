@@ -6,13 +6,13 @@
 use baton_model::{
     Fault, FaultData, FaultName, Response, StandardFault, Value,
     process::{Activity, Catch, Expr, Formula, Invoke, NodeId, Scope, Timer},
-    soap::shape::{Shape, text_of},
+    soap::shape::Shape,
     wsdl::DataType,
 };
 use baton_xml::{Node, QName};
 
 use super::names::ERROR_HANDLING;
-use crate::bpel::{compile::Compiler, data::unusable, document::Construct};
+use crate::bpel::{compile::Compiler, document::Construct};
 
 /// The status with which a process answers when it has failed, and not replied.
 const UNHANDLED: u16 = 500;
@@ -131,20 +131,5 @@ pub fn invoke(compiler: &mut Compiler<'_>, element: &Node, id: NodeId, mut call:
     if settings.iter().all(|setting| setting.retry.is_none()) {
         call.retry = Expr::new("", |_| Ok(Vec::new()));
     }
-    let (body, position) = (compiler.reserve_inner(id), element.position());
-    compiler.builder.fill(body, Activity::Invoke(Box::new(call)));
-    let catches = ["callFailed", "timeout"].map(|name| {
-        let handler = compiler.builder.reserve(Some(id), "", None, position);
-        let (kept, cause) = (compiler.builder.hidden_variable("cause", handler), cause.clone());
-        let throw = compiler.builder.reserve(Some(handler), "", None, position);
-        let fault = Expr::new("sxeh:systemFault", move |env| {
-            Ok(cause.fault(text_of(&env.variable(kept).unwrap_or_else(Value::null)).map_err(unusable)?))
-        });
-        compiler.builder.fill(throw, Activity::Throw(fault));
-        let bind = Formula::with_input("", move |_, fault: &Fault| Ok(vec![(kept, Value::string(&*fault.message))]));
-        let catch = Catch { name: Some(FaultName::plain(name)), fit: None, bind: Some(bind), body: throw };
-        compiler.builder.fill(handler, Activity::Catch(catch));
-        handler
-    });
-    Some(Activity::Scope(Box::new(Scope { catches: catches.into(), ..Scope::around(body) })))
+    Some(compiler.throwing_on_failure(element, id, call, "sxeh:systemFault", move |why| cause.fault(why)))
 }

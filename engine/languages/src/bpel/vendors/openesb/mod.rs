@@ -1,5 +1,6 @@
 //! The BPEL service engine of OpenESB, GlassFish ESB and Java CAPS.
 
+mod bindings;
 mod exchange;
 mod faults;
 mod functions;
@@ -20,6 +21,7 @@ use baton_xml::{
     xpath::{self, ANY_NAMESPACE, Call, Namespaces, StaticContext, SyntaxError, XPath},
 };
 
+use crate::bpel::{compile::adapter::{Adapter, Properties}, document::Interaction};
 use crate::bpel::{
     compile::{Compiler, Hooks},
     data::{
@@ -90,6 +92,14 @@ impl Dialect for OpenEsb {
 }
 
 impl Hooks for OpenEsb {
+    fn adapter(&self, compiler: &mut Compiler<'_>, of: &Interaction, role: &str, found: &mut Properties) -> Option<Adapter> {
+        bindings::adapter(compiler, of, role, found)
+    }
+
+    fn adapts(&self, binding: &Node) -> bool {
+        bindings::is_components(binding)
+    }
+
     fn activity(&self, compiler: &mut Compiler<'_>, element: &Node, id: NodeId) -> Option<Activity> {
         trace::around(compiler, element, id, |compiler, id| match (element.local_name(), compiler.kind(element, id)?) {
             ("process", built) => {
@@ -98,14 +108,10 @@ impl Hooks for OpenEsb {
             }
             ("scope", Activity::Scope(scope)) => Some(Activity::Scope(Box::new(faults::scope(*scope)))),
             ("reply", Activity::Reply(reply)) => exchange::reply(compiler, element, reply).map(Activity::Reply),
-            ("invoke", Activity::Invoke(call)) => invoke(compiler, element, id, Activity::Invoke(call)),
-            // Its own handlers have made it a scope around the call.
-            ("invoke", Activity::Scope(scope)) => {
-                let call = std::mem::replace(&mut compiler.builder.node_mut(scope.body).activity, Activity::Empty);
-                let built = invoke(compiler, element, scope.body, call)?;
-                compiler.builder.fill(scope.body, built);
-                Some(Activity::Scope(scope))
-            }
+            ("invoke", built) => compiler.with_call(id, built, |compiler, id, call| {
+                let call = exchange::invoke(compiler, element, call)?;
+                faults::invoke(compiler, element, id, call)
+            }),
             (_, built) => Some(built),
         })
     }
@@ -164,10 +170,4 @@ impl Hooks for OpenEsb {
     fn bind_function(&self, compiler: &mut Compiler<'_>, at: &SourceNode, call: &Call<'_>) -> Result<Function, String> {
         functions::bind(compiler, &at.node, call)
     }
-}
-
-fn invoke(compiler: &mut Compiler<'_>, element: &Node, id: NodeId, call: Activity) -> Option<Activity> {
-    let Activity::Invoke(call) = call else { return Some(call) };
-    let call = exchange::invoke(compiler, element, *call)?;
-    faults::invoke(compiler, element, id, call)
 }
