@@ -44,6 +44,26 @@ def test_the_oldest_exclusive_consumer_gets_everything_and_the_next_goes_on_in_o
     assert texts(plain.rest("q")) == []
 
 
+@pytest.mark.parametrize(("ending", "left"), [("ABORT", ["held", "later"]), ("COMMIT", ["later"])])
+def test_the_standby_waits_for_the_transaction_of_an_exclusive_consumer_that_has_left(node, api, clients, ending, left):
+    api.put("queues/q", {"redeliveryDelays": ["0s"]})
+    first, second = clients.wire(node.stomp), clients.wire(node.stomp)
+    subscription = first.subscribe("q", EXCLUSIVE)
+    second.subscribe("q", EXCLUSIVE)
+    second.send("q", "held")
+    second.send("q", "later")
+    first.do("BEGIN", {"transaction": "t"})
+    first.do("ACK", {**first.naming(first.take(2)[0]), "transaction": "t"})
+
+    first.do("UNSUBSCRIBE", {"id": subscription})
+    second.subscribe("elsewhere")
+    second.send("elsewhere", "meanwhile")
+    assert second.next().text == "meanwhile"
+    first.do(ending, {"transaction": "t"})
+
+    assert work_off(second, len(left)) == left
+
+
 def test_the_standby_takes_over_when_the_exclusive_consumers_node_dies(start_node, clients):
     doomed, survivor = start_node(), start_node()
     first, second = clients.wire(doomed.stomp), clients.wire(survivor.stomp)

@@ -228,3 +228,19 @@ def test_a_call_does_not_read_the_backlog_of_an_endpoint_that_is_at_its_limit(st
 
     entries_read = "select sum(idx_tup_read) from pg_stat_user_indexes where relname = 'outbox'"
     assert 50 < statistic(node, database, entries_read) < 10 * 1000
+
+
+def test_a_consumer_does_not_read_the_backlog_of_a_slow_consumers_groups(amqp_node, proton, database):
+    api, slow, quick = amqp_node.api, proton(amqp_node), proton(amqp_node)
+    fill(api, "q", [{"body": number, "group": f"g{number % 100}"} for number in range(100)])
+    stalled = slow.receiver("q")
+    slow.take(stalled, 100)
+    fill(api, "q", [{"body": number, "group": f"g{number % 100}"} for number in range(100, 10_000)])
+    receiver = quick.receiver("q")
+
+    for number in range(0, 90, 3):
+        fill(api, "q", [{"body": number, "group": "own"}, {"body": number + 1}, {"body": number + 2, "group": "own"}])
+        assert [one.body for one in quick.take(receiver, 3)] == [str(number + offset) for offset in range(3)]
+    assert [one.body for one in slow.take(stalled, 2)] == ["100", "101"]
+
+    assert statistic(amqp_node, database, rows_read("messages")) < 10 * 10_000

@@ -100,6 +100,20 @@ public class Extensions extends Scenario {
         same(List.of("a", "b"), untilEnd(connect().consumer(audit)));
     }
 
+    public void aWildcardOverVirtualTopicsCollectsFromThemAll() throws Exception {
+        Client client = connect();
+        Queue all = client.session.createQueue("Consumer.audit.VirtualTopic." + name + ".>");
+        MessageConsumer consumer = client.consumer(all);
+        Client producer = connect();
+        for (String part : List.of("a", "b")) {
+            producer.send(producer.session.createTopic("VirtualTopic." + name + "." + part), part);
+        }
+        same(List.of("a", "b"), take(consumer, 2));
+        client.close();
+        producer.send(producer.session.createTopic("VirtualTopic." + name + ".c"), "c");
+        same("c", text(next(producer.consumer(all))));
+    }
+
     public void anExclusiveConsumerGetsEverythingUntilItLeaves() throws Exception {
         Client first = connect();
         Queue exclusive = first.session.createQueue(name + "?consumer.exclusive=true");

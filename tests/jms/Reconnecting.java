@@ -101,4 +101,21 @@ public class Reconnecting extends Scenario {
         same(List.of(), leftInQueue());
         same(List.of(), leftIn("DLQ." + name));
     }
+
+    public void aDuplicateThatNoAcknowledgementFollowsBecomesADeadLetter() throws Exception {
+        Client producer = connect();
+        producer.fill("a");
+        String seldom = "jms.optimizeAcknowledge=true&jms.optimizeAcknowledgeTimeOut=0";
+        Client client = failover(Session.AUTO_ACKNOWLEDGE, seldom);
+        MessageConsumer consumer = client.consumer(client.queue);
+        same("a", text(next(consumer)));
+        ((ActiveMQConnection) client.connection).getTransport().narrow(Socket.class).close();
+        Message letter = next(producer.consumer(producer.session.createQueue("DLQ." + name)));
+        same("a", text(letter));
+        check(letter.getStringProperty("deadLetterReason").contains("duplicate"), "it says why");
+        producer.fill("b");
+        same("b", text(next(consumer)));
+        client.close();
+        same(List.of(), leftInQueue());
+    }
 }

@@ -2,7 +2,11 @@
 //!
 //! A method that sends or settles changes nothing in the database. It gives a [`Step`], which is committed in order.
 
-use std::{collections::HashMap, net::SocketAddr, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    net::SocketAddr,
+    sync::Arc,
+};
 
 use baton_model::{Destination, Outgoing};
 use baton_runtime::{
@@ -60,6 +64,10 @@ pub struct Connection {
     pub(super) transactions: Transactions,
     pub(super) subscriptions: HashMap<SubscriptionId, Subscription>,
     pub(super) last_subscription: SubscriptionId,
+    /// Those that have ended, and keep their place until their messages are settled.
+    pub(super) lingering: Vec<(SubscriptionId, QueueName, Enrolment)>,
+    /// The queues whose messages the steps behind a full queue are to settle.
+    pub(super) held_up: HashSet<QueueName>,
     pub(super) unsettled: Arc<Unsettled>,
     /// The client has gone, or the connection is about to close.
     pub(super) ending: CancellationToken,
@@ -102,6 +110,8 @@ impl Connection {
             transactions,
             subscriptions: HashMap::new(),
             last_subscription: SubscriptionId::NONE,
+            lingering: Vec::new(),
+            held_up: HashSet::new(),
             unsettled: Arc::default(),
             ending,
             failed,
@@ -173,7 +183,7 @@ impl Connection {
         }
         Box::pin(self.session().await?.delete_named(destination)).await?;
         self.temporaries.remove(destination);
-        QueueName::of(destination).inspect(|queue| self.transactions.forget(queue));
+        QueueName::of(destination).inspect(|queue| self.forget_queue(queue));
         Ok(())
     }
 
@@ -285,7 +295,8 @@ impl Connection {
         let post = Post { sends: ended.sends, settlements, ..Post::default() };
         // It may yet have to wait for room in a queue.
         let share = self.budget().transactions.take_anyway(before - self.transactions.counted());
-        Ok(Step { bodies: Bodies::Committing { _share: share }, ..post.into() })
+        let received = ended.settlements.into_iter().map(|(delivery, _)| delivery).collect();
+        Ok(Step { bodies: Bodies::Committing { _share: share }, received, ..post.into() })
     }
 
     /// The sends are forgotten, and what was received gets the verdict `then`. Without one it is unsettled again, or
@@ -306,9 +317,15 @@ impl Connection {
         Ok(Box::pin(settle(&self.runtime, &step.post.settlements)).await?)
     }
 
-    /// For a step that has been refused: what it was to settle comes again.
-    pub(super) async fn release(&self, step: Step) -> Result<()> {
-        let mut settlements = step.post.settlements;
+    /// For a step that has been refused: what it was to settle comes again. If the client `keeps` what a transaction has
+    /// received, that is unsettled again instead.
+    pub(super) async fn release(&self, step: Step, keeps: bool) -> Result<()> {
+        let (mut settlements, mut kept) = (step.post.settlements, HashSet::new());
+        for delivery in step.received.into_iter().filter(|one| keeps && self.is_subscribed(one.tag.subscription)) {
+            kept.insert((delivery.queue.clone(), delivery.receipt));
+            self.unsettled.add(delivery);
+        }
+        settlements.retain(|settlement| !kept.contains(&(settlement.queue.clone(), settlement.receipt)));
         settlements.iter_mut().for_each(|settlement| settlement.verdict = Verdict::Nack);
         Ok(settle(&self.runtime, &settlements).await?)
     }

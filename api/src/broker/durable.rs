@@ -35,9 +35,11 @@ impl Connection {
     }
 
     /// With its messages. It must have no consumer.
-    pub async fn delete_durable(&self, durable: &Durable) -> Result<()> {
+    pub async fn delete_durable(&mut self, durable: &Durable) -> Result<()> {
         let queue = self.durable_queue(durable)?;
-        Box::pin(self.runtime.broker.unsubscribe_unused(&queue)).await.map_err(Error::about_name)
+        Box::pin(self.runtime.broker.unsubscribe_unused(&queue)).await.map_err(Error::about_name)?;
+        self.forget_queue(&queue);
+        Ok(())
     }
 
     pub(super) fn durable_queue(&self, durable: &Durable) -> Result<QueueName> {

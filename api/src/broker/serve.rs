@@ -36,7 +36,15 @@ pub trait Mapping {
     /// An error as the client is told of it.
     type Refusal: From<Error>;
 
+    /// When a commit is refused, the client keeps what the transaction has received, and delivers it again by itself.
+    const KEEPS_ROLLED_BACK: bool = false;
+
     fn receipt(frame: &Self::Frame) -> Option<Self::Receipt>;
+
+    /// Whether a client that has gone without this receipt is sure to repeat the frame, or to report it as failed.
+    fn is_awaited(_: &Self::Receipt) -> bool {
+        false
+    }
 
     /// Whether the frame is for [`Self::act`], and not for [`Self::step`].
     fn is_barrier(frame: &Self::Frame) -> bool;
@@ -169,11 +177,18 @@ impl<M: Mapping<Receipt: Send + Sync>> Pending<M> {
         self.unconfirmed.pop_front();
         self.pipeline.set_aside();
         mapping.refuse(refusal).await?;
-        Ok(connection.release(step.unwrap_or_default()).await?)
+        Ok(connection.release(step.unwrap_or_default(), M::KEEPS_ROLLED_BACK).await?)
     }
 
     fn blame_first(&mut self, error: baton_runtime::Error) -> M::Refusal {
         M::blame(Error::from(error).into(), self.unconfirmed.front_mut().and_then(|(receipt, _)| receipt.take()))
+    }
+
+    /// Whether a client that has gone counts on any of the sends. It takes a commit without an answer for a rollback.
+    fn is_counted_on(&self) -> bool {
+        let mut sending =
+            self.pipeline.steps.iter().zip(&self.unconfirmed).filter(|(step, _)| !step.post.sends.is_empty());
+        sending.any(|(step, (receipt, _))| !step.is_commit() && !receipt.as_ref().is_some_and(M::is_awaited))
     }
 
     /// Takes out the steps of one lane.
@@ -224,11 +239,18 @@ impl<M: Mapping<Receipt: Send + Sync>> Server<M> {
                 request = self.requests.recv() => self.admit(request).await,
             }
             self.flush().await?;
+            if !self.connection.lingering.is_empty() {
+                self.note_held_up();
+                Box::pin(self.connection.dismiss_lingering()).await?;
+            }
             match self.barrier.take() {
                 None => {}
-                Some(Barrier::Closed(refusal)) => break refusal.map_or(Ok(None), Err),
+                Some(Barrier::Closed(refusal)) => {
+                    self.blocked.retain(|_, lane| lane.is_counted_on());
+                    break refusal.map_or(Ok(None), Err);
+                }
                 Some(Barrier::Refused(refusal)) => Box::pin(self.mapping.refuse(refusal)).await?,
-                Some(Barrier::Frame(frame)) => match Box::pin(self.mapping.act(&mut self.connection, &frame)).await {
+                Some(Barrier::Frame(frame)) => match Box::pin(self.act(&frame)).await {
                     Ok(ControlFlow::Continue(())) => {}
                     Ok(ControlFlow::Break(())) => break Ok(M::receipt(&frame)),
                     Err(refusal) => Box::pin(self.mapping.refuse(M::blame(refusal, M::receipt(&frame)))).await?,
@@ -236,6 +258,22 @@ impl<M: Mapping<Receipt: Send + Sync>> Server<M> {
             }
         };
         Box::pin(self.finish_lanes()).await.and(last)
+    }
+
+    /// The steps behind a full queue then forget the messages of any queue that the frame has discarded.
+    async fn act(&mut self, frame: &M::Frame) -> Result<ControlFlow<()>, M::Refusal> {
+        self.note_held_up();
+        let outcome = self.mapping.act(&mut self.connection, frame).await;
+        for step in self.blocked.values_mut().flat_map(|lane| &mut lane.pipeline.steps) {
+            step.post.settlements.retain(|settlement| self.connection.held_up.contains(&settlement.queue));
+        }
+        outcome
+    }
+
+    fn note_held_up(&mut self) {
+        let steps = self.blocked.values().flat_map(|lane| &lane.pipeline.steps);
+        self.connection.held_up =
+            steps.flat_map(|step| &step.post.settlements).map(|settlement| settlement.queue.clone()).collect();
     }
 
     async fn admit(&mut self, request: Option<Read<M::Frame, M::Refusal>>) {

@@ -12,6 +12,8 @@ use baton_runtime::{
 use bytes::Bytes;
 use tokio::{sync::OwnedSemaphorePermit, task::block_in_place};
 
+use super::unsettled::Delivery;
+
 /// A body that is in memory only while it has a share of what large messages may take.
 pub struct HeavyBody {
     pub bytes: Departure,
@@ -32,6 +34,8 @@ pub struct Step {
     /// What its subscriptions get back once it is committed.
     pub(super) credit: Vec<OwnedSemaphorePermit>,
     pub(super) bodies: Bodies,
+    /// What its transaction has settled, in case the commit is refused.
+    pub(super) received: Vec<Delivery>,
     /// If its queue is full, only the later steps of this lane wait with it.
     pub(super) lane: Option<u64>,
 }
@@ -79,6 +83,10 @@ impl Step {
     /// For sends whose one body is much larger than their frame was, with its share of what large messages may take.
     pub fn with_heavy_body(self, share: Share) -> Self {
         Self { bodies: Bodies::Heavy(share), ..self }
+    }
+
+    pub(super) fn is_commit(&self) -> bool {
+        matches!(self.bodies, Bodies::Committing { .. })
     }
 
     pub(super) fn is_aside(&self) -> bool {

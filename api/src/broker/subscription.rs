@@ -16,6 +16,7 @@ use super::{
     pipeline::settle,
     temporary::is_temporary,
     unsettled::{SubscriptionId, Tag},
+    wildcard::virtual_topic,
 };
 
 const MAX_SUBSCRIPTIONS: usize = 1000;
@@ -127,8 +128,10 @@ impl Connection {
                 failed.try_send(error.into()).ok();
             }
         });
-        self.subscriptions
-            .insert(subscription, Subscription { source, enrolment, queue, owns_queue, abandoned, seen: u64::MAX, stop, delivery });
+        self.subscriptions.insert(
+            subscription,
+            Subscription { source, enrolment, queue, owns_queue, abandoned, seen: u64::MAX, stop, delivery },
+        );
         Ok(subscription)
     }
 
@@ -189,11 +192,9 @@ impl Connection {
 
     /// As in ActiveMQ, the queue `Consumer.A.VirtualTopic.orders` gets what is published to `VirtualTopic.orders`.
     async fn follow_virtual_topic(&self, queue: QueueName) -> Result<QueueName> {
-        if let Some((_, topic)) = queue.as_str().strip_prefix("Consumer.").and_then(|rest| rest.split_once('.'))
-            && topic.starts_with("VirtualTopic.")
+        if let Some(topic) = virtual_topic(&queue)
             && self.caller.may(Right::Send).is_ok()
         {
-            let topic = Destination::topic(topic).map_err(|error| Error::Invalid(error.to_string()))?;
             self.caller.may_reach(&topic)?;
             self.runtime
                 .broker
@@ -217,8 +218,8 @@ impl Connection {
         self.subscriptions.get(&subscription).is_some_and(|one| self.runtime.broker.has_own_delays(&one.queue))
     }
 
-    /// Unless they say otherwise, what they have left unsettled comes again, and that is not held against the messages. To delete a durable
-    /// subscription also ends this connection's consumers of it.
+    /// Unless they say otherwise, what they have left unsettled comes again, and that is not held against the messages.
+    /// To delete a durable subscription also ends this connection's consumers of it.
     pub async fn unsubscribe(&mut self, subscriptions: &[SubscriptionId], delete: Option<&Durable>) -> Result<()> {
         let deleted = delete.map(|durable| self.durable_queue(durable)).transpose()?;
         let ended =
@@ -232,18 +233,19 @@ impl Connection {
             let open = self.unsettled.take_all(id);
             if owns_queue {
                 self.session().await?.delete_queue(&queue).await?;
-                self.transactions.forget(&queue);
+                self.forget_queue(&queue);
             } else {
                 let verdict = |tag: Tag| if tag.number <= seen { abandoned } else { Verdict::Undelivered };
                 let returned = Vec::from_iter(open.iter().map(|delivery| delivery.settlement(verdict(delivery.tag))));
                 settle(&self.runtime, &returned).await?;
             }
             if let Some(enrolment) = enrolment {
-                self.session().await?.dismiss(enrolment).await?;
+                self.dismiss(id, queue, enrolment).await?;
             }
         }
         if let Some(queue) = deleted {
             self.runtime.broker.unsubscribe(&queue, None, &Expected::Anything).await?;
+            self.forget_queue(&queue);
         }
         Ok(())
     }

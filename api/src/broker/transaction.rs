@@ -11,7 +11,7 @@ use baton_runtime::{
 
 use super::{
     error::{Error, Result},
-    unsettled::{Delivery, Reference},
+    unsettled::{Delivery, Reference, SubscriptionId},
 };
 
 const MAX_OPEN: usize = 1000;
@@ -106,6 +106,11 @@ impl Transactions {
     /// What they take of the memory budget.
     pub fn counted(&self) -> usize {
         self.share.bytes()
+    }
+
+    /// The subscription of each delivery that they have settled.
+    pub fn sources(&self) -> impl Iterator<Item = SubscriptionId> {
+        self.open.values().flat_map(|open| &open.settlements).map(|(delivery, _)| delivery.tag.subscription)
     }
 
     /// For a queue that has been discarded with its messages.

@@ -1,4 +1,4 @@
-//! The queues that a consumer means by a wildcard.
+//! The queues that a consumer means by a wildcard, and the virtual topics that a queue's name stands for.
 
 use baton_model::{Destination, topic::TopicPattern};
 use baton_runtime::{
@@ -12,6 +12,26 @@ use super::{
 };
 
 const PAGE: usize = 200;
+/// Each wildcard, and how a queue's name has it.
+const ESCAPES: [(&str, &str); 2] = [("*", "%2A"), (">", "%3E")];
+
+/// The consumer and the topic in a name such as `Consumer.A.VirtualTopic.orders`.
+fn split_virtual(name: &str) -> Option<(&str, &str)> {
+    name.strip_prefix("Consumer.")?.split_once('.').filter(|(_, topic)| topic.starts_with("VirtualTopic."))
+}
+
+/// The one queue that collects from all the topics of a wildcard such as `Consumer.A.VirtualTopic.>`.
+pub fn virtual_queue(wildcard: &str) -> Option<Result<Destination>> {
+    split_virtual(wildcard).filter(|(consumer, _)| *consumer != "*")?;
+    let name = ESCAPES.iter().fold(wildcard.to_owned(), |name, (plain, escaped)| name.replace(plain, escaped));
+    Some(QueueName::named(&name).map(|queue| queue.destination()).map_err(Error::from))
+}
+
+pub(super) fn virtual_topic(queue: &QueueName) -> Option<Destination> {
+    let levels = split_virtual(queue.as_str())?.1.split('.');
+    let levels = levels.map(|level| ESCAPES.iter().find(|(_, escaped)| *escaped == level).map_or(level, |it| it.0));
+    Some(Destination::Topic(Vec::from_iter(levels).join(".").into()))
+}
 
 impl Connection {
     /// Those that exist now and that the client may use. A durable subscription's queue is never among them, and a

@@ -109,12 +109,20 @@ impl Mapping for OpenWire {
     type Receipt = Receipt;
     type Refusal = Refusal;
 
+    const KEEPS_ROLLED_BACK: bool = true;
+
     fn receipt(frame: &Incoming) -> Option<Receipt> {
         let (id, wants_response, is_send) = match &frame.content {
             Content::Decoded(frame) => (frame.id, frame.wants_response, matches!(frame.command, Command::Message(..))),
             Content::Long(head, _) | Content::Refused(head, _) => (head.id, head.wants_response, true),
         };
-        (wants_response || is_send).then_some(Receipt { id, wants_response, is_send })
+        let is_of_transaction =
+            matches!(&frame.content, Content::Decoded(Frame { command: Command::TransactionInfo(_), .. }));
+        (wants_response || is_send || is_of_transaction).then_some(Receipt { id, wants_response, is_send })
+    }
+
+    fn is_awaited(receipt: &Receipt) -> bool {
+        receipt.wants_response
     }
 
     fn is_barrier(frame: &Incoming) -> bool {
@@ -177,6 +185,7 @@ impl Mapping for OpenWire {
     async fn confirm(&mut self, receipts: &mut (dyn Iterator<Item = &Receipt> + Send)) {
         let mut chunk = Chunk::default();
         for receipt in receipts {
+            self.transactions.confirm(receipt.id);
             if receipt.wants_response {
                 self.output.add(&mut chunk, Response { request: receipt.id });
             }
@@ -195,9 +204,12 @@ impl Mapping for OpenWire {
         Refusal { receipt, ..refusal }
     }
 
-    async fn refuse(&mut self, refusal: Refusal) -> Result<()> {
+    async fn refuse(&mut self, mut refusal: Refusal) -> Result<()> {
         if refusal.ends_connection() {
             return Err(refusal);
+        }
+        if refusal.receipt.is_some_and(|receipt| self.transactions.undo(&self.consumers, receipt.id)) {
+            refusal.class = Class::RolledBack;
         }
         if let Some(response) = refusal.response() {
             self.output.send([response]).await;

@@ -21,7 +21,7 @@ use super::{
     output::Output,
     refusal::{Class, Refusal, Result},
 };
-use crate::broker::{Connection, Durable, Subscribe, SubscriptionId};
+use crate::broker::{Connection, Durable, Subscribe, SubscriptionId, virtual_queue};
 
 const MAX_CONSUMERS: usize = 1000;
 /// How often a consumer with a wildcard looks for new queues, and suppressed duplicates are looked after.
@@ -167,7 +167,10 @@ impl Open {
             };
             TopicPattern::parse(name).map_err(|error| Class::Destination.because(error.to_string()))?;
             match &part {
-                Destination::Queue(name) if name.contains(['*', '>']) => self.wildcards.push(name.to_string()),
+                Destination::Queue(name) if name.contains(['*', '>']) => match virtual_queue(name) {
+                    Some(queue) => self.subscribe(connection, queue?).await?,
+                    None => self.wildcards.push(name.to_string()),
+                },
                 _ => self.subscribe(connection, part).await?,
             }
         }

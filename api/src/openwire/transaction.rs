@@ -20,6 +20,8 @@ use crate::broker::{Connection, Step};
 
 pub struct Transactions {
     open: HashMap<i64, Transaction>,
+    /// Those whose commit has had no answer, by the id of its frame.
+    committing: HashMap<i32, Transaction>,
     is_reconnect: bool,
     /// The client may still be sending what it had open on its last socket.
     is_replaying: bool,
@@ -53,7 +55,8 @@ fn number(id: Option<&TransactionId>) -> Result<i64> {
 
 impl Transactions {
     pub fn new(is_reconnect: bool) -> Self {
-        Self { open: HashMap::new(), is_reconnect, is_replaying: is_reconnect, is_out_of_step: false }
+        let (open, committing) = Default::default();
+        Self { open, committing, is_reconnect, is_replaying: is_reconnect, is_out_of_step: false }
     }
 
     pub fn is_replaying(&self) -> bool {
@@ -99,6 +102,16 @@ impl Transactions {
         connection.doom(name, "it has received messages that have since gone back to their queue");
     }
 
+    /// For a frame that has taken effect.
+    pub fn confirm(&mut self, frame: i32) {
+        self.committing.remove(&frame);
+    }
+
+    /// For a frame that has been refused. Says whether it was a commit, which has then been rolled back.
+    pub fn undo(&mut self, consumers: &Consumers, frame: i32) -> bool {
+        self.committing.remove(&frame).map(|transaction| transaction.restore(consumers)).is_some()
+    }
+
     pub fn check_in_step(&self) -> Result<()> {
         let cause = "the client has messages from before its failover; connect again";
         if self.is_out_of_step { Err(Class::Passing.because(cause)) } else { Ok(()) }
@@ -131,7 +144,10 @@ impl Transactions {
                     connection.doom(&name, "what it had received may have gone back to its queue in a failover");
                 }
                 let cause = match connection.commit(&name) {
-                    Ok(step) => return Ok(step),
+                    Ok(step) => {
+                        self.committing.insert(frame, transaction);
+                        return Ok(step);
+                    }
                     Err(cause) => cause,
                 };
                 let aborted = transaction.abort(connection, consumers, &name)?;
@@ -153,10 +169,14 @@ impl Transaction {
         self.session.is_none_or(|session| consumers.taking_in(session).any(|consumer| !heard.contains(&consumer)))
     }
 
-    fn abort(self, connection: &mut Connection, consumers: &Consumers, name: &str) -> Result<Step> {
+    fn restore(self, consumers: &Consumers) {
         for (consumer, delivery) in self.acknowledged {
             consumers.restore(consumer, delivery);
         }
+    }
+
+    fn abort(self, connection: &mut Connection, consumers: &Consumers, name: &str) -> Result<Step> {
+        self.restore(consumers);
         Ok(connection.abort(name, None)?)
     }
 }

@@ -130,6 +130,10 @@ impl Session {
 }
 
 impl Enrolment {
+    pub fn is_exclusive(&self) -> bool {
+        self.exclusive
+    }
+
     async fn store(
         &self,
         mut work: UnitOfWork<'_>,

@@ -12,6 +12,7 @@ mod choice;
 mod consumer;
 mod dispatch;
 mod enrol;
+mod held_back;
 mod inspect;
 mod lookout;
 mod manage;

@@ -83,6 +83,11 @@ impl Owners {
         Ok(())
     }
 
+    /// False if no more of the group, which has been looked up, can be given out in this search.
+    pub fn has_taker(&self, group: Uuid) -> bool {
+        self.known.get(&group).copied().flatten().is_none_or(|owner| self.takers.contains_key(&owner))
+    }
+
     /// Who is to have the next message, which then counts against that consumer's room.
     pub fn choose(&mut self, group: Option<Uuid>) -> Taker {
         let owner = group.and_then(|group| *self.known.get(&group)?);

@@ -21,8 +21,9 @@ use baton_store::{
 use uuid::Uuid;
 
 use super::{
+    held_back::HeldBack,
     owners::{Owners, Taker},
-    skips::{Interest, SkipCache},
+    skips::{Interest, MANY_UNWANTED, SkipCache},
 };
 use crate::{
     node::{Line, UnitOfWork, compute},
@@ -32,10 +33,6 @@ use crate::{
 /// Of a grouped queue, since it may show that most of what follows is held back.
 const FIRST_SCAN_PAGE: usize = 16;
 const LONGEST_SCAN_PAGE: usize = 2048;
-/// A selector that passes over more messages than this is worth remembering them for.
-const MANY_UNWANTED: usize = 256;
-/// So is a backlog of groups that are held back, if it has no more groups than this.
-const FEW_GROUPS: usize = 64;
 
 #[derive(Clone, Copy)]
 pub(super) struct Search<'a> {
@@ -145,8 +142,7 @@ async fn choose(
     let mut owners = (order == Order::Grouped && in_flight.is_some()).then(|| Owners::new(search.line, selector));
     let one_of_each_group = order == Order::Grouped && leases && !owners.as_ref().is_some_and(Owners::is_prefetching);
     let may_read_heads = one_of_each_group && selector.is_none();
-    let mut held =
-        HeldBack { groups: ahead.iter().flatten().copied().collect(), may_read_heads, ..HeldBack::default() };
+    let mut held = HeldBack::new(ahead.iter().flatten().copied().collect(), may_read_heads);
     if let Some(owners) = &mut owners {
         owners.free_own(&mut work.db, queue, &mut held.groups).await?;
     }
@@ -215,11 +211,14 @@ async fn choose(
             skips = cache.get(queue, Interest::Ungrouped);
         }
         after.1 = held.past(work, cache, queue, after.1).await?;
+        if let Some(owners) = owners.as_mut().filter(|owners| owners.is_prefetching() && selector.is_none()) {
+            after.1 = held.past_many(work, (cache, queue), owners, (after, max)).await?;
+        }
         after.1 = skips.as_ref().map_or(after.1, |skips| skips.past(after.1));
         limit = (limit * 4).min(LONGEST_SCAN_PAGE).max(max);
     }
     let meant_for = chosen.iter().filter_map(|one: &Received| takers.get(&one.receipt.seq).copied()).collect();
-    Ok(Some(Chosen { messages: chosen, meant_for, damaged, passed_groups: !held.met.is_empty() }))
+    Ok(Some(Chosen { messages: chosen, meant_for, damaged, passed_groups: held.has_met_any() }))
 }
 
 /// Locks those of the messages that it can, each given with its group. One that it cannot holds back the rest of its group.
@@ -241,81 +240,6 @@ async fn lock_in_order(
     }
     held.append(&mut broken);
     Ok(kept)
-}
-
-/// The groups that one search may take nothing from, and the way past their backlog.
-#[derive(Default)]
-struct HeldBack {
-    groups: BTreeSet<Uuid>,
-    /// Those whose messages the search has passed over, and how many messages since it last jumped.
-    met: BTreeSet<Uuid>,
-    passed: usize,
-    has_jumped: bool,
-    /// It would take the first message of any group, and has not yet tried to read those.
-    may_read_heads: bool,
-    /// The first message of every group.
-    heads: Option<Vec<Candidate>>,
-}
-
-impl HeldBack {
-    fn passes_over(&mut self, group: Option<Uuid>) -> bool {
-        let Some(group) = group.filter(|group| self.groups.contains(group)) else { return false };
-        self.met.insert(group);
-        self.passed += 1;
-        true
-    }
-
-    /// That costs a look at each group, so it waits until the scan has passed over as many messages. If there are far
-    /// more groups than the search can use, the scan goes on. Says whether it has read them now.
-    async fn read_heads(&mut self, work: &mut UnitOfWork<'_>, queue: &QueueName, max: usize) -> Result<bool> {
-        if !self.may_read_heads || self.passed < self.groups.len().max(1) {
-            return Ok(false);
-        }
-        let most = self.groups.len() + max + FEW_GROUPS;
-        let heads = store::messages::group_heads(&mut work.db, queue, most + 1, work.view.now).await?;
-        (self.may_read_heads, self.heads) = (false, Some(heads).filter(|heads| heads.len() <= most));
-        Ok(self.heads.is_some())
-    }
-
-    /// Once the heads are read, replaces a page's messages that have a group by the free heads up to its end. Says how
-    /// many it has taken out.
-    fn put_heads_in(&self, page: &mut Vec<Candidate>, is_last: bool) -> usize {
-        let Some(heads) = &self.heads else { return 0 };
-        let end = page.last().filter(|_| !is_last).map(|candidate| candidate.position);
-        let taken_out = page.extract_if(.., |candidate| candidate.group.is_some()).count();
-        let free = heads.iter().filter(|head| head.group.is_some_and(|group| !self.groups.contains(&group)));
-        page.extend(free.filter(|head| end.is_none_or(|end| head.position <= end)).cloned());
-        page.sort_by_key(|candidate| candidate.position);
-        taken_out
-    }
-
-    /// Whether the backlog has to be passed over without the help of the heads.
-    fn is_scanning(&self) -> bool {
-        !self.may_read_heads && self.heads.is_none()
-    }
-
-    /// A backlog of many groups changes too often to remember, so the database passes over it.
-    fn left_out(&self) -> Vec<Uuid> {
-        if self.is_scanning() && self.met.len() > FEW_GROUPS {
-            self.groups.iter().copied().collect()
-        } else {
-            Vec::new()
-        }
-    }
-
-    /// Where to go on from `seq`. Without this, each message of a long group would cost a scan of all behind it.
-    async fn past(&mut self, work: &mut UnitOfWork<'_>, cache: &SkipCache, queue: &QueueName, seq: i64) -> Result<i64> {
-        if !self.is_scanning() || self.passed < MANY_UNWANTED / 2 || self.met.len() > FEW_GROUPS {
-            return Ok(seq);
-        }
-        let others = Interest::Outside(&self.met);
-        let skips = match cache.get(queue, others).filter(|_| !self.has_jumped) {
-            None => cache.learn(&mut work.db, queue, others, seq).await?,
-            known => known,
-        };
-        (self.passed, self.has_jumped) = (0, true);
-        Ok(skips.map_or(seq, |skips| skips.past(seq)))
-    }
 }
 
 /// Whether each candidate matches. A condition on bodies may take long.

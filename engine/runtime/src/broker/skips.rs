@@ -17,6 +17,8 @@ use uuid::Uuid;
 
 use crate::node::compute;
 
+/// A search that passes over more messages than this is worth remembering them for.
+pub(super) const MANY_UNWANTED: usize = 256;
 const MOST_SELECTORS: usize = 256;
 const MOST_WANTED: usize = 4096;
 const PAGE: usize = 2048;
