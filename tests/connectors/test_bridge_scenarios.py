@@ -3,6 +3,7 @@
 Each test runs with the bridge on STOMP and on OpenWire. Its own client of the peer speaks STOMP or is a Java program.
 """
 
+import base64
 import os
 import uuid
 from contextlib import closing
@@ -311,6 +312,18 @@ def test_every_kind_of_message_crosses_both_ways_with_its_types(bridge, peer, jv
     bridge({"in.a": {"from": f"/queue/{name}"}, "out.b": {"from": name, "to": f"/queue/{name}.back"}})
 
     jvm.run("Bridged.everyKindComesBackAsItWas", peer.openwire, broker=peer.kind, queue=lambda: name)
+
+
+@only_openwire
+def test_a_blob_message_becomes_a_dead_letter_and_the_route_goes_on(bridge, peer, jvm, name):
+    only_with(peer, "activemq")
+    api = bridge({"in.a": {"from": f"/queue/{name}"}}).api
+
+    jvm.run("Bridged.sendsABlobAndAText", peer.openwire, queue=lambda: name)
+
+    [after], [dead] = api.take(name), api.take(f"DLQ.{name}")
+    assert (after["body"], base64.b64decode(dead["bodyBase64"])) == ("after", b"file:/scans/7.pdf")
+    assert "BlobMessage" in dead["properties"]["deadLetterReason"]
 
 
 @only_openwire

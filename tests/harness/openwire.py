@@ -122,7 +122,7 @@ class Wire:
         head = self._producer() + nested(kind, text(to)) + self._transaction(transaction) + NULL
         identity = nested(110, NULL, self._producer(), longs(next(self._sequence), 0))
         headers = bytes(7) + b"\x01" + longs(0) + b"\x04" + NULL + longs(1) + NULL
-        rest = NULL + NULL + bytes([compressed]) + bytes(34)
+        rest = NULL + NULL + bytes([compressed]) + bytes(34) + (bytes(3) if body == BLOB else b"")
         return body, head + identity + headers + counted(content) + counted(properties) + rest
 
     def _connection(self) -> bytes:

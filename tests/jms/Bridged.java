@@ -1,8 +1,10 @@
 // A Java program whose messages leave and come back, by a bridge or by a client of another protocol. The test names the
 // queue from which they leave. They come back to the queue of that name and `.back`.
 
+import java.net.URL;
 import java.util.List;
 import javax.jms.*;
+import org.apache.activemq.ActiveMQSession;
 
 public class Bridged extends Scenario {
     public void everyKindComesBackAsItWas() throws Exception {
@@ -45,6 +47,13 @@ public class Bridged extends Scenario {
 
         String selector = "JMSCorrelationID = '" + request.getJMSMessageID() + "'";
         same(6L, ((MapMessage) next(client.session.createConsumer(answers, selector))).getObject("twice"));
+    }
+
+    public void sendsABlobAndAText() throws Exception {
+        Client client = connect();
+        Queue away = client.session.createQueue(Scenarios.ask("queue"));
+        client.send(away, ((ActiveMQSession) client.session).createBlobMessage(new URL("file:/scans/7.pdf")));
+        client.send(away, "after");
     }
 
     public void aRequestFromBatonHasItsProducersId() throws Exception {

@@ -13,6 +13,9 @@ const LENGTH_BYTES: usize = 4;
 
 /// The body may have `limit` bytes once it is expanded.
 pub fn read(kind: MessageType, content: Option<&Bytes>, is_compressed: bool, limit: usize) -> Result<Body> {
+    if kind == MessageType::Blob {
+        return Err(Error::Content("a BlobMessage is not supported; send the bytes, or their URL as text".into()));
+    }
     let allowed = limit.saturating_add(if kind == MessageType::Text { LENGTH_BYTES } else { 0 });
     let content = match content.filter(|content| !content.is_empty()) {
         Some(content) if is_compressed => expand(kind, content, allowed)?,
@@ -46,7 +49,7 @@ fn expand(kind: MessageType, content: &[u8], allowed: usize) -> Result<Bytes> {
 fn parse(kind: MessageType, content: Bytes) -> Result<Body> {
     Ok(match kind {
         MessageType::Plain if content.is_empty() => Body::None,
-        MessageType::Plain | MessageType::Bytes => Body::Bytes(content),
+        MessageType::Plain | MessageType::Bytes | MessageType::Blob => Body::Bytes(content),
         MessageType::Object => Body::Object(content),
         MessageType::Stream => Body::Stream(entries::read_stream(&content)?),
         MessageType::Map if content.is_empty() => Body::Map(Vec::new()),

@@ -4,11 +4,9 @@ use bytes::Bytes;
 
 pub use crate::control::*;
 use crate::{
-    BrokerId, ConsumerId, Error, MessageId, Name, ProducerId, Result, TransactionId,
+    BrokerId, ConsumerId, MessageId, Name, ProducerId, Result, TransactionId,
     wire::{Reader, Structure, Writer, fields},
 };
-
-pub(crate) const BLOB_MESSAGE: u8 = 29;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
@@ -37,9 +35,6 @@ impl Structure for Frame {
     }
 
     fn read_fields(type_number: u8, reader: &mut Reader) -> Result<Option<Self>> {
-        if type_number == BLOB_MESSAGE {
-            return Err(Error::Content("a BlobMessage is not supported; send the bytes, or their URL as text".into()));
-        }
         let (id, wants_response) = (reader.read()?, reader.read()?);
         Ok(Command::read_from(type_number, reader)?.map(|command| Self { id, wants_response, command }))
     }
@@ -92,7 +87,13 @@ macro_rules! commands {
             pub(crate) fn read_from(type_number: u8, reader: &mut Reader) -> Result<Option<Self>> {
                 Ok(Some(match (type_number, MessageType::of(type_number)) {
                     $(($number, _) => $name::read_from(reader)?.into(),)*
-                    (_, Some(kind)) => Self::Message(kind, Box::new(Message::read_from(reader)?)),
+                    (_, Some(kind)) => {
+                        let mut message = Box::new(Message::read_from(reader)?);
+                        if kind == MessageType::Blob {
+                            message.content = Blob::read_from(reader)?.url.map(Bytes::from);
+                        }
+                        Self::Message(kind, message)
+                    }
                     (10, _) => Self::KeepAlive,
                     (11, _) => Self::Shutdown,
                     (15, _) => Self::Flush,
@@ -103,7 +104,13 @@ macro_rules! commands {
             pub(crate) fn write_to(&self, writer: &mut Writer) {
                 match self {
                     $(Self::$name(command) => command.write_to(writer),)*
-                    Self::Message(_, message) => message.write_to(writer),
+                    Self::Message(kind, message) => {
+                        message.write_to(writer);
+                        if *kind == MessageType::Blob {
+                            let url = message.content.as_ref().map(|url| String::from_utf8_lossy(url).into_owned());
+                            Blob { url, ..Blob::default() }.write_to(writer);
+                        }
+                    }
                     Self::KeepAlive | Self::Shutdown | Self::Flush => {}
                 }
             }
@@ -174,3 +181,5 @@ fields!(Message {
     broker_out_time: i64,
     is_first_of_group: bool = since_10,
 });
+
+fields!(Blob { url: Option<String>, mime_type: Option<String>, is_deleted_by_broker: bool, });

@@ -43,6 +43,8 @@ byte_enum!(MessageType {
     Object = 26,
     Stream = 27,
     Text = 28,
+    /// It is read only so that it can be refused or set aside. Its content is the URL of its bytes.
+    Blob = 29,
 });
 
 byte_enum!(AckType {

@@ -4,7 +4,7 @@ use bytes::{BufMut, Bytes, BytesMut};
 
 use crate::{
     Frame, Name, ProducerId, Result, TransactionId, Version,
-    command::{BLOB_MESSAGE, MessageType},
+    command::MessageType,
     wire::{Reader, Writer},
 };
 
@@ -17,7 +17,7 @@ pub fn frame_length(input: &[u8]) -> Option<usize> {
 
 /// Whether a payload that begins with this byte has a [`MessageHead`].
 pub fn is_message(type_number: u8) -> bool {
-    MessageType::of(type_number).is_some() || type_number == BLOB_MESSAGE
+    MessageType::of(type_number).is_some()
 }
 
 /// Appends a frame, whose payload `write` gives.
