@@ -2,7 +2,7 @@
 <process name="seller-smelter" xmlns="urn:baton:process">
   <receive topic="hub.requests.metals.>" selector="quantity >= 100" variable="request" headers="fields"
            createInstance="yes"/>
-  <send to="{$fields.replyTo}" correlationId="{$fields.correlationId}">
+  <send inReplyTo="fields">
     <body>{seller: "smelter", price: ($request.quantity * 7)}</body>
   </send>
 </process>

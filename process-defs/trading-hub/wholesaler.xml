@@ -1,7 +1,7 @@
 <!-- A seller on the trading hub that bids for anything, but only in Europe. -->
 <process name="seller-wholesaler" xmlns="urn:baton:process">
   <receive topic="hub.requests.>" selector="region = 'EU'" variable="request" headers="fields" createInstance="yes"/>
-  <send to="{$fields.replyTo}" correlationId="{$fields.correlationId}">
+  <send inReplyTo="fields">
     <body>{seller: "wholesaler", price: ($request.quantity * 9)}</body>
   </send>
 </process>
