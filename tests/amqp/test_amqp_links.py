@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from proton import Condition, Delivery, Described, Endpoint, Message, symbol, ulong
-from proton.reactor import AtMostOnce, Copy, DurableSubscription, Filter, Selector
+from proton.reactor import AtMostOnce, Copy, DurableSubscription, Filter, LinkOption, Selector
 from proton.utils import ConnectionClosed, LinkDetached
 
 from harness import ROOT, eventually
@@ -16,6 +16,11 @@ NO_LOCAL = Filter({symbol("no-local"): Described(symbol("apache.org:no-local-fil
 class NoSource(Capabilities):
     def apply(self, link):
         link.source.type = link.source.UNSPECIFIED
+
+
+class AtMostAKilobyte(LinkOption):
+    def apply(self, link):
+        link.max_message_size = 1024
 
 
 def fail(receiver, *, undeliverable=False):
@@ -282,6 +287,34 @@ def test_a_shared_durable_subscription_is_not_deleted_while_it_has_a_consumer(am
 
     assert closed.link.remote_condition.name == "amqp:resource-locked"
     assert staying.rest(receiver, "topic://t") == []
+
+
+@pytest.mark.parametrize("options", [[], [AtMostOnce()], [Copy()]], ids=["unsettled", "settled", "browser"])
+def test_a_message_that_is_too_large_for_a_link_ends_it_and_stays_in_its_queue(amqp_node, proton, options):
+    client, large = proton(amqp_node), "x" * 1024
+    client.send("q", "small")
+    receiver = client.receiver("q", AtMostAKilobyte(), *options)
+    assert bodies(client.take(receiver)) == ["small"]
+
+    proton(amqp_node).send("q", large, properties={"size": 1})
+    condition, description = refusal(receiver.receive)
+
+    assert (condition, "1024" in description) == ("amqp:link:message-size-exceeded", True)
+    [kept] = client.take(client.receiver("q", Selector("size IS NOT NULL")))
+    assert (kept.body, kept.delivery_count) == (large, 0)
+
+
+def test_a_durable_subscription_outlasts_a_message_that_is_too_large_for_its_link(amqp_node, proton):
+    client, large = proton(amqp_node, "shop"), "x" * 1024
+    receiver = client.receiver("topic://t", DurableSubscription(), AtMostAKilobyte(), name="all")
+    proton(amqp_node).send("topic://t", large)
+
+    assert refusal(receiver.receive)[0] == "amqp:link:message-size-exceeded"
+    client.sync()
+    client.close()
+
+    again = proton(amqp_node, "shop")
+    assert bodies(again.take(again.receiver(None, NoSource(), name="all"))) == [large]
 
 
 def test_a_client_id_belongs_to_one_connection_on_all_nodes(amqp_node, start_node, proton):

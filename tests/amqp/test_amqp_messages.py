@@ -3,6 +3,7 @@
 import json
 import time
 import uuid
+from xml.etree import ElementTree
 
 import pytest
 from proton import (
@@ -22,13 +23,30 @@ from proton import (
     ushort,
 )
 
-from harness import eventually
+from harness import EXAMPLES, eventually
 from harness.amqp import AMQP_PORT, bodies, source
 from harness.scenario import process
 
 ID = uuid.UUID(int=7)
 NESTED = {"id": ID, "at": timestamp(5), "lines": [{"sku": symbol("A"), "count": ushort(2)}], 3: None}
 START = '<receive queue="in" variable="m" headers="h" createInstance="yes"/>'
+ECHO = """<process name="Echo" targetNamespace="urn:t" xmlns:t="urn:t"
+    xmlns="http://docs.oasis-open.org/wsbpel/2.0/process/executable">
+  <import importType="http://schemas.xmlsoap.org/wsdl/" namespace="urn:t" location="t.wsdl"/>
+  <partnerLinks><partnerLink name="client" partnerLinkType="t:Link" myRole="desk"/></partnerLinks>
+  <variables><variable name="m" messageType="t:Note"/></variables>
+  <sequence>
+    <receive partnerLink="client" operation="ask" variable="m" createInstance="yes"/>
+    <reply partnerLink="client" operation="ask" variable="m"/>
+  </sequence>
+</process>"""
+ECHO_WSDL = """<definitions targetNamespace="urn:t" xmlns="http://schemas.xmlsoap.org/wsdl/" xmlns:t="urn:t"
+    xmlns:x="http://www.w3.org/2001/XMLSchema" xmlns:l="http://docs.oasis-open.org/wsbpel/2.0/plnktype">
+  <types><x:schema targetNamespace="urn:t"><x:element name="note" type="x:string"/></x:schema></types>
+  <message name="Note"><part name="note" element="t:note"/></message>
+  <portType name="Desk"><operation name="ask"><input message="t:Note"/><output message="t:Note"/></operation></portType>
+  <l:partnerLinkType name="Link"><l:role name="desk" portType="t:Desk"/></l:partnerLinkType>
+</definitions>"""
 
 
 def test_a_message_keeps_its_bare_message_and_annotations(amqp_node, proton):
@@ -59,6 +77,26 @@ def test_a_message_keeps_its_bare_message_and_annotations(amqp_node, proton):
     assert [message.encode() for message in received] == [message.encode() for message in sent]
 
 
+def test_a_large_body_keeps_the_types_that_jms_lacks(amqp_node, proton):
+    client = proton(amqp_node)
+    sent = Message([{**NESTED, "id": uuid.uuid4(), "at": timestamp(at)} for at in range(4000)])
+
+    client.send("q", sent)
+
+    assert amqp_node.api.browse("q")[0]["body"][-1]["at"] == 3999
+    assert client.take(client.receiver("q"))[0].encode() == sent.encode()
+
+
+def test_http_can_pass_on_all_the_types_of_a_large_stream(amqp_node, proton):
+    api, client = amqp_node.api, proton(amqp_node)
+    client.send("q", [short(1)] * 1000)
+
+    [taken] = api.take("q")
+    api.post("queues/back/batch", {"messages": [{"body": taken["body"], "contentType": taken["contentType"]}]})
+
+    assert {type(item) for item in client.take(client.receiver("back"))[0].body} == {short}
+
+
 def test_http_and_a_process_read_a_map_as_an_object_and_a_list_as_an_array(amqp_node, proton):
     api, client = amqp_node.api, proton(amqp_node)
     api.deploy(process("p", START + '<send queue="out"><body>[$m.lines[0].count + 1, $h.properties.n]</body></send>'))
@@ -69,6 +107,24 @@ def test_http_and_a_process_read_a_map_as_an_object_and_a_list_as_an_array(amqp_
     assert api.take("out")[0]["body"] == [3, 5]
     as_json = {"id": str(ID), "at": 5, "lines": [{"sku": "A", "count": 2}], "3": None}
     assert [message["body"] for message in api.take("q", 4)] == [as_json, [1, "a"], 7, {"a": 1}]
+
+
+@pytest.mark.parametrize("content_type", [None, "application/xml", "text/xml; charset=iso-8859-1"])
+def test_a_string_has_its_own_characters_whatever_its_xml_declares(amqp_node, proton, content_type):
+    amqp_node.api.deploy(process("p", START + '<send queue="out"><body>$m | xpath("string(/a)")</body></send>'))
+
+    proton(amqp_node).send("in", "<?xml version='1.0' encoding='ISO-8859-1'?><a>é</a>", content_type=content_type)
+
+    assert amqp_node.api.take("out")[0]["body"] == "é"
+
+
+def test_application_properties_can_name_the_group(amqp_node, proton):
+    groups = [{"JMSXGroupID": 7, "JMSXGroupSeq": 2}, {"JMSXGroupID": ""}]
+
+    proton(amqp_node).send("q", *[Message("x", properties=one) for one in groups])
+
+    found = [(one["group"], one["properties"]) for one in amqp_node.api.browse("q")]
+    assert found == [("7", {"JMSXGroupSeq": 2}), (None, {})]
 
 
 def test_a_process_sends_each_kind_of_body_with_its_types(amqp_node, proton):
@@ -100,6 +156,31 @@ def test_a_process_replies_with_the_id_of_the_request(amqp_node, proton, request
 
     [reply] = client.take(replies)
     assert (reply.body, reply.correlation_id) == ("2", request_id)
+
+
+@pytest.mark.parametrize(
+    ("example", "queue", "body"),
+    [("replier.xml", "replier.in", "hello"), ("patterns/return-address.xml", "rates.requests", {"currency": "USD"})],
+)
+def test_the_examples_reply_with_the_id_of_the_request(amqp_node, proton, example, queue, body):
+    amqp_node.api.deploy(EXAMPLES / example)
+
+    proton(amqp_node).send(queue, body, id="ID:a-1", reply_to="answers")
+
+    assert amqp_node.api.take("answers")[0]["correlationId"] == "ID:a-1"
+
+
+def test_a_standard_process_replies_with_the_id_of_the_request(amqp_node, proton):
+    descriptor = """<deployment xmlns="urn:baton:deployment"><process name="Echo">
+      <provide partnerLink="client" operation="ask" queue="in"/></process></deployment>"""
+    amqp_node.api.deploy_zip({"t.wsdl": ECHO_WSDL, "echo.bpel": ECHO, "baton.xml": descriptor})
+    client = proton(amqp_node)
+    replies = client.receiver(None, dynamic=True)
+
+    client.send("in", '<note xmlns="urn:t">é</note>', id=ID, reply_to=replies.remote_source.address)
+
+    [reply] = client.take(replies)
+    assert (ElementTree.fromstring(reply.body).text, reply.correlation_id) == ("é", ID)
 
 
 def test_messages_cross_to_and_from_stomp(amqp_node, proton, clients):

@@ -73,7 +73,7 @@ pub enum Value<'a> {
     Described(Option<u64>, &'a [u8]),
 }
 
-/// A value, and the bytes that it was read from.
+/// A value, and the bytes that it was read from. In an array, those are without a format code or a size.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Item<'a> {
     pub value: Value<'a>,
@@ -93,7 +93,10 @@ impl<'a> Items<'a> {
     pub fn iter(mut self) -> impl Iterator<Item = Result<Item<'a>>> {
         (0..self.count).map(move |_| match self.code {
             None => read(&mut self.bytes),
-            Some(code) => Ok(Item { value: primitive(code, payload(code, &mut self.bytes)?)?, encoded: &[] }),
+            Some(code) => {
+                let encoded = payload(code, &mut self.bytes)?;
+                Ok(Item { value: primitive(code, encoded)?, encoded })
+            }
         })
     }
 

@@ -13,21 +13,11 @@ use crate::{
 /// One byte can be a value, which takes a hundred in memory.
 pub const MAX_VALUES: usize = 1_000_000;
 
-/// What writing the entries again would give, from best to worst.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fidelity {
-    #[default]
-    SameTypes,
-    /// Unsigned numbers would be signed, symbols strings, and arrays lists.
-    SameValues,
-    OtherValues,
-}
-
 #[derive(Default)]
 pub struct Converter {
     values: usize,
-    /// Of all the values so far.
-    pub fidelity: Fidelity,
+    /// Writing the entries so far again would not give the values that they were.
+    pub has_changed: bool,
 }
 
 impl Converter {
@@ -57,31 +47,24 @@ impl Converter {
             Value::List(items) => self.list(items, deeper(levels)?)?,
             Value::Map(items) => self.map(items, deeper(levels)?)?,
             Value::Unsigned(number) => {
-                match i32::try_from(number).map(Entry::Int).or(number.try_into().map(Entry::Long)) {
-                    Ok(signed) => self.similar(signed),
-                    Err(_) => self.nearest(Entry::String(number.to_string())),
-                }
+                let signed = i32::try_from(number).map(Entry::Int).or(number.try_into().map(Entry::Long));
+                self.changed(signed.unwrap_or_else(|_| Entry::String(number.to_string())))
             }
-            Value::Symbol(name) => self.similar(Entry::String(name.to_owned())),
-            Value::Array(items) => self.list(items, deeper(levels)?).map(|list| self.similar(list))?,
-            Value::Char(one) => self.similar(Entry::String(one.into())),
-            Value::Decimal(bytes) => self.nearest(Entry::String(decimal(bytes))),
-            Value::Timestamp(millis) => self.nearest(Entry::Long(millis)),
-            Value::Uuid(bytes) => self.nearest(Entry::String(Uuid::from_bytes(bytes).to_string())),
+            Value::Symbol(name) => self.changed(Entry::String(name.to_owned())),
+            Value::Array(items) => self.list(items, deeper(levels)?).map(|list| self.changed(list))?,
+            Value::Char(one) => self.changed(Entry::String(one.into())),
+            Value::Decimal(bytes) => self.changed(Entry::String(decimal(bytes))),
+            Value::Timestamp(millis) => self.changed(Entry::Long(millis)),
+            Value::Uuid(bytes) => self.changed(Entry::String(Uuid::from_bytes(bytes).to_string())),
             Value::Described(_, inner) => {
-                self.convert(decode::value(inner)?, deeper(levels)?).map(|inner| self.nearest(inner))?
+                self.convert(decode::value(inner)?, deeper(levels)?).map(|inner| self.changed(inner))?
             }
         })
     }
 
-    pub fn similar<T>(&mut self, converted: T) -> T {
-        self.fidelity = self.fidelity.max(Fidelity::SameValues);
+    pub fn changed<T>(&mut self, converted: T) -> T {
+        self.has_changed = true;
         converted
-    }
-
-    fn nearest(&mut self, entry: Entry) -> Entry {
-        self.fidelity = Fidelity::OtherValues;
-        entry
     }
 
     fn list(&mut self, items: Items, levels: usize) -> Result<Entry> {
@@ -98,7 +81,7 @@ impl Converter {
                 Entry::List(_) | Entry::Map(_) => {
                     return Err(Condition::NotImplemented.because("expected a key that is no list or map"));
                 }
-                other => baton_model::json::text(&self.nearest(other).json()),
+                other => baton_model::json::text(&self.changed(other).json()),
             };
             entries.push((name, self.convert(item.value, levels)?));
         }

@@ -78,6 +78,8 @@ pub struct Attach {
     pub source: Option<Terminus>,
     pub target: Option<Terminus>,
     pub initial_delivery_count: u32,
+    /// The largest message that the client takes on the link.
+    pub max_message_bytes: Option<u64>,
     pub desired_capabilities: Vec<String>,
 }
 
@@ -194,6 +196,7 @@ fn attach(fields: &Fields) -> Result<Attach> {
         source: Terminus::read(fields.0[5])?,
         target: Terminus::read(fields.0[6])?,
         initial_delivery_count: fields.get(9, "initial-delivery-count", Value::integer)?.unwrap_or(0),
+        max_message_bytes: fields.get(10, "max-message-size", Value::integer)?.filter(|bytes| *bytes > 0),
         desired_capabilities: fields.symbols(12, "desired-capabilities")?,
     })
 }

@@ -49,6 +49,8 @@ impl Consumer {
             is_settled,
             is_for_jms: client.is_jms,
             default_outcome: source.default_outcome,
+            // No message is as large as what some clients give for "no limit".
+            max_message_bytes: asked.max_message_bytes.filter(|most| *most < i32::MAX as u64),
             ending,
         };
         let source = Terminus { is_durable: durable.is_some(), ..source };

@@ -111,10 +111,10 @@ impl Links {
     pub async fn detach(&mut self, connection: &mut Connection, id: LinkId, closed: bool) -> Result<()> {
         let Some(link) = self.links.remove(&id) else { return Ok(()) };
         let Some(channel) = self.sessions.get(&link.session).map(|session| session.channel) else { return Ok(()) };
-        let (handle, is_answered) = (link.handle, matches!(&link.role, Role::Producer(one) if one.is_detached));
-        let error = Self::release(connection, &[link], closed).await?.map(|error| self.output.fitted(error));
-        if !is_answered {
-            self.output.send(|out| reply::detach(out, channel, handle, closed, error.as_ref())).await;
+        let error = Self::release(connection, std::slice::from_ref(&link), closed).await?;
+        let error = error.map(|error| self.output.fitted(error));
+        if !link.is_detached() {
+            self.output.send(|out| reply::detach(out, channel, link.handle, closed, error.as_ref())).await;
         }
         Ok(())
     }
@@ -141,7 +141,9 @@ impl Links {
         connection.unsubscribe(&Vec::from_iter(consumers().map(|consumer| consumer.id)), None).await?;
         consumers().for_each(|consumer| consumer.sender.session.state().forget(consumer.id));
         let mut outcomes = Vec::new();
-        for durable in consumers().filter_map(|consumer| consumer.durable.as_ref()).filter(|_| closed) {
+        // A client that only answers Baton's detach has not asked for its subscription to be deleted.
+        let closing = consumers().filter(|consumer| closed && !consumer.sender.is_refused());
+        for durable in closing.filter_map(|consumer| consumer.durable.as_ref()) {
             outcomes.push(connection.delete_durable(durable).await);
         }
         for temporary in links.iter().filter_map(|link| link.temporary.as_ref()) {
@@ -162,6 +164,14 @@ impl Links {
 }
 
 impl Link {
+    /// Whether Baton has detached it first.
+    fn is_detached(&self) -> bool {
+        match &self.role {
+            Role::Producer(producer) => producer.is_detached,
+            Role::Consumer(consumer) => consumer.sender.is_refused(),
+        }
+    }
+
     fn consumer(&self) -> Option<&Consumer> {
         match &self.role {
             Role::Consumer(consumer) => Some(consumer),

@@ -6,10 +6,10 @@ use std::sync::{
 };
 
 use baton_amqp_codec::{
-    Outcome,
+    Condition, Outcome,
     frame::Flow,
     message::{self, Delivery},
-    reply::Credit,
+    reply::{self, Credit},
 };
 use baton_model::{Destination, jms::QUICK_BYTES};
 use baton_runtime::{
@@ -38,12 +38,18 @@ pub struct Sender {
     limit: AtomicU64,
     /// The client waits to be told of its credit.
     is_asked: AtomicBool,
+    /// Baton has detached it. It changes only under the lock of the session's state.
+    is_refused: AtomicBool,
 }
 
 impl Sender {
     pub fn new(session: Arc<Session>, handle: u32, detached: CancellationToken) -> Self {
-        let (limit, is_asked) = Default::default();
-        Self { session, handle, flow: broker::Flow::default(), detached, limit, is_asked }
+        let (limit, is_asked, is_refused) = Default::default();
+        Self { session, handle, flow: broker::Flow::default(), detached, limit, is_asked, is_refused }
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.is_refused.load(SeqCst)
     }
 
     pub fn take_credit(self: &Arc<Self>, flow: &Flow) {
@@ -118,6 +124,7 @@ pub struct Messages {
     pub is_settled: bool,
     pub is_for_jms: bool,
     pub default_outcome: Option<Outcome>,
+    pub max_message_bytes: Option<u64>,
     /// Of the connection.
     pub ending: CancellationToken,
 }
@@ -183,6 +190,28 @@ impl Sink for Messages {
         }
         chunk.written = written;
         room.send(chunk.within(&self.budget).into());
+    }
+
+    fn takes(&self, envelope: &Envelope) -> bool {
+        self.max_message_bytes.is_none_or(|most| {
+            let mut payload = BytesMut::new();
+            self.encode(envelope, &mut payload);
+            payload.len() as u64 <= most
+        })
+    }
+
+    fn stopped(&self, (_turn, room): Self::Room) {
+        let Sender { session, handle, detached, is_refused, .. } = &*self.sender;
+        let error = session.output.fitted(Condition::MessageTooLarge.because(format!(
+            "the next message is larger than the link's max-message-size of {} bytes, and stays in its queue",
+            self.max_message_bytes.unwrap_or_default()
+        )));
+        let _state = session.state();
+        if !detached.is_cancelled() {
+            detached.cancel();
+            is_refused.store(true, SeqCst);
+            room.send(Chunk::of(|out| reply::detach(out, session.channel, *handle, true, Some(&error))).into());
+        }
     }
 
     fn drained(&self, (_turn, room): Self::Room, _total: u64) {

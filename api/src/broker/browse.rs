@@ -36,6 +36,8 @@ impl<S: Sink> DeliveryTask<S> {
                 queued.envelope.message.delivery_count += u32::from(!queued.leased);
                 queued.envelope
             }));
+            let not_taken = shown.iter().position(|one| !self.sink.takes(one));
+            shown.truncate(not_taken.unwrap_or(shown.len()));
             self.show(room, &mut shown, &mut tag);
             drop(share);
             while !shown.is_empty() {
@@ -46,6 +48,10 @@ impl<S: Sink> DeliveryTask<S> {
                 };
                 let Some(room) = room else { return Ok(()) };
                 room.into_iter().for_each(|room| self.show(room, &mut shown, &mut tag));
+            }
+            if not_taken.is_some() {
+                self.stop_at_message().await;
+                return Ok(());
             }
             match page.next {
                 Some(_) => {}

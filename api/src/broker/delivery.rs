@@ -37,6 +37,14 @@ pub trait Sink: Send + Sync + 'static {
         written: Option<oneshot::Sender<()>>,
     );
 
+    /// Whether the client can take the message. If not, it stays in its queue and nothing more is written.
+    fn takes(&self, _: &Envelope) -> bool {
+        true
+    }
+
+    /// Tells the client that the subscription has stopped at a message that it cannot take.
+    fn stopped(&self, _: Self::Room) {}
+
     /// Answers [`Flow::drain`]. `total` is what has now been used of the allowance.
     fn drained(&self, _: Self::Room, _total: u64) {}
 
@@ -110,9 +118,10 @@ impl<S: Sink> DeliveryTask<S> {
                 };
                 let _share = read?;
                 let ((written, when_written), mut automatic) = (is_auto.then(oneshot::channel).unzip(), Vec::new());
-                let before = batch.len();
+                let (before, mut is_taken) = (batch.len(), true);
                 let mut messages = std::iter::from_fn(|| {
-                    batch.front().filter(|next| next.unread == 0 && self.flow.take())?;
+                    is_taken = self.sink.takes(&batch.front().filter(|next| next.unread == 0)?.envelope);
+                    (is_taken && self.flow.take()).then_some(())?;
                     let Received { envelope, receipt, .. } = batch.pop_front()?;
                     tag.number += 1;
                     let (message, queue, credit) =
@@ -130,6 +139,10 @@ impl<S: Sink> DeliveryTask<S> {
                 listed.delivered(before - batch.len());
                 if let Some(when_written) = when_written {
                     unwritten.send((when_written, automatic)).ok();
+                }
+                if !is_taken {
+                    self.stop_at_message().await;
+                    return Ok(batch);
                 }
             }
         }
@@ -176,6 +189,13 @@ impl<S: Sink> DeliveryTask<S> {
             }
         }
         self.unless_stopped(self.flow.until(|now| now.left() > 0 || now.drains)).await
+    }
+
+    /// For when the sink does not take the next message.
+    pub(super) async fn stop_at_message(&self) {
+        if let Some(Some(room)) = self.unless_stopped(self.sink.room()).await {
+            self.sink.stopped(room);
+        }
     }
 
     async fn give_back(&self, batch: VecDeque<Received>) -> Result<()> {

@@ -162,7 +162,7 @@ impl From<Envelope> for Message {
             id: message.id.to_string(),
             body,
             body_base64,
-            content_type: message.body.body().0.to_owned(),
+            content_type: content_type(&message.body),
             priority: fields.priority(),
             correlation_id: fields.correlation_id,
             reply_to: fields.reply_to.map(|to| to.to_string()),
@@ -182,7 +182,16 @@ impl Message {
     pub fn within(mut envelope: Envelope, limit: &super::input::ValueLimit) -> (Self, Option<usize>) {
         let (content_type, body_type) = (envelope.message.body.body().0.to_owned(), body_type(&envelope.message));
         let truncated = limit.cut(&mut envelope.message.body);
-        (Self { content_type, body_type, ..envelope.into() }, truncated)
+        let message = Self::from(envelope);
+        (if truncated.is_some() { Self { content_type, body_type, ..message } } else { message }, truncated)
+    }
+}
+
+/// Unlike a header, JSON has room for all the types of a large map or stream.
+fn content_type(body: &Value) -> String {
+    match (BodyKind::marked(body), body.stored().0) {
+        (Some(BodyKind::Map | BodyKind::Stream), Some(whole)) => whole.to_owned(),
+        _ => body.body().0.to_owned(),
     }
 }
 

@@ -9,13 +9,13 @@ use baton_model::{
 use bytes::Bytes;
 
 use super::{
-    MESSAGE_TYPE, field,
+    MESSAGE_TYPE, field, outline,
     sections::{DATA, SEQUENCE, Sections, VALUE},
 };
 use crate::{
     decode::Value,
     encode::Encoder,
-    entry::{Converter, Fidelity},
+    entry::Converter,
     error::{Condition, Result, malformed},
     fields::Fields,
 };
@@ -23,8 +23,8 @@ use crate::{
 /// In the order of the numbers that JMS's annotation gives them.
 pub const KINDS: [BodyKind; 6] =
     [BodyKind::None, BodyKind::Object, BodyKind::Map, BodyKind::Bytes, BodyKind::Stream, BodyKind::Text];
-/// A body that is kept as it came lies in the message's head, and heads are read many at a time.
-const MAX_KEPT_BYTES: usize = 256 << 10;
+/// A body that is kept as it came lies in the message's head. Of a larger one, only the outline does.
+const MAX_KEPT_BYTES: usize = 16 << 10;
 /// A body of this length has an allocation to itself. A shorter one would keep its connection's buffer alive.
 const LONG_BYTES: usize = 64 << 10;
 const SERIALIZED_NULL: &[u8] = &[0xAC, 0xED, 0x00, 0x05, 0x70];
@@ -39,10 +39,13 @@ pub enum Form {
     Binary = 3,
     MapOrList = 4,
     Sequence = 5,
+    /// As `Kept`, for a large body. Its outline is kept in a data section.
+    Outlined = 6,
 }
 
 impl Form {
-    pub const ALL: [Self; 6] = [Self::Kept, Self::Data, Self::String, Self::Binary, Self::MapOrList, Self::Sequence];
+    pub const ALL: [Self; 7] =
+        [Self::Kept, Self::Data, Self::String, Self::Binary, Self::MapOrList, Self::Sequence, Self::Outlined];
 }
 
 struct Reader<'a> {
@@ -67,16 +70,25 @@ pub fn read(payload: &Bytes, sections: &Sections, properties: &Fields) -> Result
         Some(SEQUENCE) => (reader.sequence(values)?, Form::Sequence),
         _ => reader.value(values.next().transpose()?.unwrap_or_default())?,
     };
-    match reader.converter.fidelity {
-        Fidelity::SameTypes => Ok((outgoing, form)),
-        _ if sections.body.len() <= MAX_KEPT_BYTES => Ok((outgoing, Form::Kept)),
-        Fidelity::SameValues if form != Form::Kept => Ok((outgoing, form)),
-        _ => Err(Condition::MessageTooLarge.because(format!(
-            "expected at most {MAX_KEPT_BYTES} bytes in a body with timestamps, UUIDs, decimals, described values or \
-             keys that are not text, found {}; send those as numbers and strings, or the body as data",
-            sections.body.len()
-        ))),
+    let form = match form {
+        _ if form != Form::Kept && !reader.converter.has_changed => form,
+        _ if sections.body.len() <= MAX_KEPT_BYTES => Form::Kept,
+        _ => Form::Outlined,
+    };
+    Ok((outgoing, form))
+}
+
+/// Appends what [`write_as`] needs besides Baton's own body.
+pub fn keep(form: Form, sections: &Sections, stored: &Stored, out: &mut Encoder) -> Result<()> {
+    match form {
+        Form::Kept => _ = out.sections(sections.body),
+        Form::Outlined => {
+            let outline = outline::of(sections, stored).map_err(|error| Condition::Internal.because(error.to_string()));
+            out.described(DATA).binary(&outline?);
+        }
+        _ => {}
     }
+    Ok(())
 }
 
 fn from_jms(body: Body, content_type: Option<&str>) -> Result<Outgoing> {
@@ -92,7 +104,7 @@ impl Reader<'_> {
         let mut parts = values.map(|value| value?.binary().ok_or_else(|| malformed("expected binary as data")));
         let first = parts.next().transpose()?.unwrap_or_default();
         let Some(second) = parts.next() else { return self.bytes(self.owned(first)) };
-        let mut whole = self.converter.similar([first, second?].concat());
+        let mut whole = self.converter.changed([first, second?].concat());
         parts.try_for_each(|part| part.map(|part| whole.extend_from_slice(part)))?;
         self.bytes(whole.into())
     }
@@ -120,7 +132,7 @@ impl Reader<'_> {
         for (index, value) in values.enumerate() {
             match self.converter.entry(value?)? {
                 Entry::List(items) if index == 0 => all = items,
-                Entry::List(items) => all.extend(self.converter.similar(items)),
+                Entry::List(items) => all.extend(self.converter.changed(items)),
                 _ => return Err(malformed("expected a list as a sequence")),
             }
         }
@@ -131,8 +143,9 @@ impl Reader<'_> {
         let (body, form) = match value {
             Value::Binary(bytes) => return Ok((self.bytes(self.owned(bytes))?, Form::Binary)),
             Value::String(text) => {
-                // A string is in UTF-8, whatever the content type says.
-                let named = self.content_type.filter(|name| name.contains(';'));
+                // A string is in UTF-8, whatever the content type or an XML declaration says.
+                let is_declared = text.trim_start_matches('\u{FEFF}').trim_start().starts_with("<?xml");
+                let named = self.content_type.filter(|name| is_declared || name.contains(';'));
                 let in_utf8 = named.map(|name| value::with_charset(name, Some("utf-8")));
                 let content_type = in_utf8.as_deref().or(self.content_type);
                 return Ok((from_jms(Body::Text(Some(text.to_owned())), content_type)?, Form::String));
@@ -165,8 +178,10 @@ impl Reader<'_> {
 /// Writes the body of a message that came by AMQP as it came.
 pub fn write_as(form: Form, message: &Message, kept: &Sections, out: &mut Encoder) {
     let bytes = message.body.stored().1;
+    let filled = || outline::fill(kept.body_values().next()?.ok()?.binary()?, &message.body);
     match form {
         Form::Kept => out.sections(kept.body),
+        Form::Outlined if let Some(sections) = filled() => out.sections(&sections),
         Form::Data => out.described(DATA).binary(bytes),
         Form::Binary => out.described(VALUE).binary(bytes),
         Form::String if let Ok(text) = str::from_utf8(bytes) => out.described(VALUE).string(text),

@@ -1,11 +1,11 @@
 //! A message that a client has sent, as one of Baton's.
 
 use baton_model::{
-    Destination, Outgoing, Property, Span, Timestamp,
-    jms::{Extras, Producer},
+    Destination, Outgoing, Property, Span, Timestamp, Value as Stored,
+    jms::{Extras, GROUP_SEQUENCE, Producer},
     message::{DEFAULT_PRIORITY, MAX_PRIORITY},
 };
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 
 use super::{
     DELIVERY_DELAY, DELIVERY_TIME, DESTINATION_KIND, REPLY_KIND, RESERVED, SCHEDULED_DELAY,
@@ -16,6 +16,7 @@ use super::{
 use crate::{
     address,
     decode::Value,
+    encode::Encoder,
     entry::Converter,
     error::{Condition, Result, malformed},
     fields::Fields,
@@ -57,7 +58,7 @@ pub fn read(payload: &Bytes, now: Timestamp) -> Result<Incoming> {
         non_persistent: !header.flag(0, "durable")?,
         delivery_time,
         group_sequence: sequence.map(|number| number as i32),
-        extras: Some(Extras::Amqp(kept(&sections, form))),
+        extras: Some(Extras::Amqp(kept(&sections, form, &message.body)?)),
     }));
 
     message.expires_at = time(field::EXPIRY_TIME, "absolute-expiry-time")?.filter(|time| time.millis() != 0);
@@ -96,7 +97,12 @@ fn read_application_properties(sections: &Sections, message: &mut Outgoing) -> R
         match key.value.text().ok_or_else(|| malformed("expected a string as the name of an application property"))? {
             SCHEDULED_DELAY => delay = number(Some(item.value), SCHEDULED_DELAY)?,
             "JMSXGroupID" if message.fields.group.is_none() => {
-                message.fields.group = item.value.text().map(String::from);
+                let group = Some(Property::from(converter.entry(item.value)?)).filter(|it| *it != Property::Null);
+                message.fields.group = group.map(|group| group.to_string()).filter(|name| !name.is_empty());
+            }
+            GROUP_SEQUENCE => {
+                let sequence = &mut message.fields.producer.get_or_insert_default().group_sequence;
+                *sequence = sequence.or(item.value.integer()).or_else(|| item.value.text()?.parse().ok());
             }
             name if RESERVED.contains(&name) => {}
             name if REPEATING.contains(&name) && item.value.integer() != Some(0) => {
@@ -110,12 +116,12 @@ fn read_application_properties(sections: &Sections, message: &mut Outgoing) -> R
 }
 
 /// The number of the body's form, and then the sections that go on to the consumer.
-fn kept(sections: &Sections, form: Form) -> Bytes {
+fn kept(sections: &Sections, form: Form, stored: &Stored) -> Result<Bytes> {
     let Sections { annotations, properties, application_properties, footer, .. } = sections;
-    let body = if form == Form::Kept { sections.body } else { &[] };
-    let parts = [annotations.encoded, properties.encoded, application_properties.encoded, body, footer.encoded];
-    let mut kept = Vec::with_capacity(1 + parts.iter().map(|part| part.len()).sum::<usize>());
-    kept.push(form as u8);
-    parts.iter().for_each(|part| kept.extend_from_slice(part));
-    kept.into()
+    let mut body = BytesMut::new();
+    body::keep(form, sections, stored, &mut Encoder::new(&mut body))?;
+    let form = [form as u8];
+    Ok([&form[..], annotations.encoded, properties.encoded, application_properties.encoded, &body, footer.encoded]
+        .concat()
+        .into())
 }

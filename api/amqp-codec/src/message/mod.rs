@@ -6,6 +6,7 @@
 mod body;
 mod incoming;
 mod outgoing;
+mod outline;
 mod sections;
 #[cfg(test)]
 mod tests;

@@ -1,11 +1,11 @@
 use baton_model::{
     Destination, Message, MessageId, Outgoing, Property, Timestamp,
-    jms::{Body, Entry, MAX_DEPTH},
+    jms::{Body, Entry, Extras, MAX_DEPTH},
 };
 use bytes::{Bytes, BytesMut};
 
 use super::{sections::*, *};
-use crate::{Condition, Error, decode::Value, encode::Encoder, id};
+use crate::{Error, decode::Value, encode::Encoder, id};
 
 fn encoded(fill: impl FnOnce(&mut Encoder)) -> Bytes {
     let mut out = BytesMut::new();
@@ -140,11 +140,51 @@ fn lists_nest_up_to_the_limit() {
     assert!(refusal(&nested(MAX_DEPTH + 1)).description.contains("at most 32 levels"));
 }
 
+fn kept_bytes(message: &Message) -> usize {
+    match message.fields.producer.as_ref().and_then(|producer| producer.extras.as_ref()) {
+        Some(Extras::Amqp(kept)) => kept.len(),
+        _ => 0,
+    }
+}
+
+fn scattered(index: u64) -> u64 {
+    index.wrapping_mul(0x9E37_79B9_7F4A_7C15)
+}
+
 #[test]
-fn a_large_body_is_refused_rather_than_changed() {
-    let list = |item: fn(&mut Encoder)| {
-        encoded(|out| _ = out.described(VALUE).list(|list| (0..40_000).for_each(|_| item(list))))
+fn a_large_body_leaves_as_it_came_and_is_not_kept_twice() {
+    let record = |list: &mut Encoder, index| {
+        let (number, uuid) = (scattered(index), u128::from(scattered(index)).pow(2));
+        list.map(|map| {
+            map.symbol("id").fixed(0x98, &uuid.to_be_bytes()).string("at").timestamp((number >> 20) as i64);
+            map.uint(1).ulong(number >> 1).string("tags").symbols(&[&format!("{number:020}"), ""]);
+            map.string("text").described(9).string(&uuid::Uuid::from_u128(uuid).to_string()).string("no").null();
+        });
     };
-    assert_eq!(refusal(&list(|list| _ = list.timestamp(1))).condition, Condition::MessageTooLarge);
-    assert_eq!(accepted(&list(|list| _ = list.ulong(1))).jms_body(), Body::Stream(vec![Entry::Int(1); 40_000]));
+    let noise = Vec::from_iter((0..10_000).flat_map(|index| scattered(index).to_be_bytes()));
+    let bodies = [
+        encoded(|out| _ = out.described(VALUE).list(|list| (0..3000).for_each(|index| record(list, index)))),
+        encoded(|out| (0..3000).for_each(|index| _ = out.described(SEQUENCE).list(|list| record(list, index)))),
+        encoded(|out| noise.chunks(30_000).for_each(|part| _ = out.described(DATA).binary(part))),
+        encoded(|out| _ = out.described(VALUE).described(9).binary(&noise)),
+    ];
+    for body in bodies {
+        let message = accepted(&body);
+        assert!(delivered(&message) == body);
+        assert!(kept_bytes(&message) < body.len() / 20, "{} of {}", kept_bytes(&message), body.len());
+    }
+}
+
+#[test]
+fn a_large_body_keeps_what_json_cannot_give_back() {
+    let body = encoded(|out| {
+        out.described(VALUE).map(|map| {
+            map.string("1").string("the same name").uint(1).list(|list| _ = list.ulong(u64::MAX).boolean(true));
+            for index in 0..2000 {
+                let bits = scattered(index).to_be_bytes();
+                map.ulong(index + 2).list(|list| _ = list.fixed(0x84, &bits).fixed(0x82, &[0xFF; 8]).binary(&bits));
+            }
+        });
+    });
+    assert!(delivered(&accepted(&body)) == body);
 }
