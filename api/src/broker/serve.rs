@@ -6,83 +6,21 @@
 //! A step that meets a full queue holds up the whole connection, unless it has a lane. Then it and the later steps of
 //! that lane wait in a pipeline of their own, and the rest go on.
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    ops::ControlFlow,
-    time::Duration,
-};
+use std::{collections::BTreeMap, ops::ControlFlow, time::Duration};
 
-use baton_runtime::{ErrorKind, Runtime};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{
     connection::Connection,
     error::Error,
-    pipeline::{Pipeline, Progress},
-    read_ahead::{Read, ReadAhead, Request, Requests},
+    mapping::Mapping,
+    pending::{LONGEST_PAUSE, Pending, SHORTEST_PAUSE},
+    read_ahead::{Read, Request, Requests},
     step::{Bodies, Step},
 };
 
-const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// How long the sends of a producer that has gone still wait for room.
 const ORPHANED: Duration = Duration::from_secs(60);
-
-/// What one protocol's frames mean.
-pub trait Mapping {
-    type Frame;
-    /// What a frame is confirmed by, if its client has asked for that.
-    type Receipt;
-    /// An error as the client is told of it.
-    type Refusal: From<Error>;
-
-    /// When a commit is refused, the client keeps what the transaction has received, and delivers it again by itself.
-    const KEEPS_ROLLED_BACK: bool = false;
-
-    fn receipt(frame: &Self::Frame) -> Option<Self::Receipt>;
-
-    /// Whether a client that has gone without this receipt is sure to repeat the frame, or to report it as failed.
-    fn is_awaited(_: &Self::Receipt) -> bool {
-        false
-    }
-
-    /// Whether the frame is for [`Self::act`], and not for [`Self::step`].
-    fn is_barrier(frame: &Self::Frame) -> bool;
-
-    /// The client's session, if the protocol has several on one connection.
-    fn lane(&self, _: &Self::Frame) -> Option<u64> {
-        None
-    }
-
-    async fn step(&mut self, connection: &mut Connection, frame: &Self::Frame) -> Result<Step, Self::Refusal>;
-
-    /// Confirms the frame itself, unless it is the client's last.
-    async fn act(&mut self, connection: &mut Connection, frame: &Self::Frame)
-    -> Result<ControlFlow<()>, Self::Refusal>;
-
-    async fn confirm(&mut self, receipts: &mut (dyn Iterator<Item = &Self::Receipt> + Send));
-
-    /// Writes something that the client ignores, if that needs no wait.
-    fn probe(&self);
-
-    /// Adds which frame the refusal is about.
-    fn blame(refusal: Self::Refusal, receipt: Option<Self::Receipt>) -> Self::Refusal;
-
-    /// Tells the client that one frame is refused, if the connection can go on without it. Otherwise it gives the refusal back.
-    async fn refuse(&mut self, refusal: Self::Refusal) -> Result<(), Self::Refusal> {
-        Err(refusal)
-    }
-
-    /// When [`Self::check`] is due, if it is.
-    fn next_check(&self) -> Option<Instant> {
-        None
-    }
-
-    /// Does what no frame asks for. It is called between frames.
-    async fn check(&mut self, _: &mut Connection) -> Result<(), Self::Refusal> {
-        Ok(())
-    }
-}
 
 /// Gives what the client is to be told last: the receipt of its last frame, or a refusal. The connection is closed by
 /// then, so its messages are ready for others.
@@ -112,95 +50,6 @@ enum Barrier<M: Mapping> {
     Refused(M::Refusal),
     /// No more frames will come, perhaps because one could not be read.
     Closed(Option<M::Refusal>),
-}
-
-/// Steps that have yet to take effect.
-struct Pending<M: Mapping> {
-    pipeline: Pipeline,
-    /// The receipt and the budget of each.
-    unconfirmed: VecDeque<(Option<M::Receipt>, ReadAhead)>,
-    /// While its first step waits for room: for how long after the last try, and until when.
-    pause: Duration,
-    retry_at: Instant,
-}
-
-impl<M: Mapping<Receipt: Send + Sync>> Pending<M> {
-    fn new(runtime: &Runtime) -> Self {
-        let pipeline = Pipeline::new(runtime.clone());
-        Self { pipeline, unconfirmed: VecDeque::new(), pause: SHORTEST_PAUSE, retry_at: Instant::now() }
-    }
-
-    fn push(&mut self, step: Step, unconfirmed: (Option<M::Receipt>, ReadAhead)) {
-        self.pipeline.steps.push_back(step);
-        self.unconfirmed.push_back(unconfirmed);
-    }
-
-    /// Commits and confirms all the steps, or else says why the first that is left has to wait.
-    async fn commit(
-        &mut self,
-        connection: &Connection,
-        mapping: &mut M,
-    ) -> Result<Option<baton_runtime::Error>, M::Refusal> {
-        let before = self.unconfirmed.len();
-        loop {
-            match self.pipeline.advance().await {
-                Ok(Progress::Done) => return Ok(None),
-                Ok(Progress::Committed(count)) => {
-                    // The receipts go out before the messages that the steps' credit lets through.
-                    mapping
-                        .confirm(&mut self.unconfirmed.range(..count).filter_map(|(receipt, _)| receipt.as_ref()))
-                        .await;
-                    self.unconfirmed.drain(..count);
-                    self.pipeline.steps.drain(..count);
-                }
-                Ok(Progress::Blocked(full)) => {
-                    let has_advanced = self.unconfirmed.len() < before;
-                    self.pause = if has_advanced { SHORTEST_PAUSE } else { (self.pause * 2).min(LONGEST_PAUSE) };
-                    self.retry_at = Instant::now() + self.pause;
-                    return Ok(Some(full));
-                }
-                Err(error) if matches!(error.kind, ErrorKind::Invalid | ErrorKind::Internal) => {
-                    Box::pin(self.refuse_first(connection, mapping, error)).await?;
-                }
-                Err(error) => return Err(self.blame_first(error)),
-            }
-        }
-    }
-
-    async fn refuse_first(
-        &mut self,
-        connection: &Connection,
-        mapping: &mut M,
-        error: baton_runtime::Error,
-    ) -> Result<(), M::Refusal> {
-        let (refusal, step) = (self.blame_first(error), self.pipeline.steps.pop_front());
-        self.unconfirmed.pop_front();
-        self.pipeline.set_aside();
-        mapping.refuse(refusal).await?;
-        Ok(connection.release(step.unwrap_or_default(), M::KEEPS_ROLLED_BACK).await?)
-    }
-
-    fn blame_first(&mut self, error: baton_runtime::Error) -> M::Refusal {
-        M::blame(Error::from(error).into(), self.unconfirmed.front_mut().and_then(|(receipt, _)| receipt.take()))
-    }
-
-    /// Whether a client that has gone counts on any of the sends. It takes a commit without an answer for a rollback.
-    fn is_counted_on(&self) -> bool {
-        let mut sending =
-            self.pipeline.steps.iter().zip(&self.unconfirmed).filter(|(step, _)| !step.post.sends.is_empty());
-        sending.any(|(step, (receipt, _))| !step.is_commit() && !receipt.as_ref().is_some_and(M::is_awaited))
-    }
-
-    /// Takes out the steps of one lane.
-    fn split_off(&mut self, lane: u64, runtime: &Runtime) -> Self {
-        let mut apart = Self::new(runtime);
-        let steps = std::mem::take(&mut self.pipeline.steps);
-        for (step, unconfirmed) in steps.into_iter().zip(std::mem::take(&mut self.unconfirmed)) {
-            if step.lane == Some(lane) { &mut apart } else { &mut *self }.push(step, unconfirmed);
-        }
-        apart.retry_at += SHORTEST_PAUSE;
-        apart
-    }
 }
 
 struct Server<M: Mapping> {
