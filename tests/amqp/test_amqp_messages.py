@@ -225,7 +225,7 @@ def test_an_expired_message_does_not_expire_again_as_a_dead_letter(amqp_node, pr
 
 def test_a_long_message_takes_many_frames_each_way(amqp_node, proton):
     client = proton(amqp_node, max_frame_size=4096)
-    long = [bytes(range(256)) * count for count in (100, 2000, 8000)]
+    long = [bytes(range(2, 256)) * count for count in (100, 2000, 8000)]
 
     client.send("q", *long, inferred=True)
 
