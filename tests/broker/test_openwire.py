@@ -190,12 +190,16 @@ def test_a_silent_client_gets_keep_alives_and_then_loses_its_messages(api, conne
     assert [message["body"] for message in api.take("q")] == ["order"]
 
 
-def test_a_consumer_that_stops_reading_holds_bounded_memory_and_loses_nothing(node, api, connect):
+@pytest.mark.parametrize("part", ["body", "properties"])
+def test_a_consumer_that_stops_reading_holds_bounded_memory_and_loses_nothing(node, api, connect, part):
+    # One property of bytes, just within the limit.
+    long = {"properties": b"\0\0\0\x01\0\x01p\x0a" + (MIB - 99).to_bytes(4, "big") + bytes(MIB - 99)}
+    long = long if part == "properties" else {"content": bytes(MIB)}
     total, producer, stalled = 120, connect(), connect()
     assert stalled.ask(stalled.consumer("q")) == ""
     before = node.resident_mb()
     for _ in range(total):
-        assert producer.ask(producer.message("q", bytes(MIB), OBJECT)) == ""
+        assert producer.ask(producer.message("q", body=OBJECT, **long)) == ""
 
     assert node.resident_mb() - before < 50, "120 MiB were sent"
     stalled.close()

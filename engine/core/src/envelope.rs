@@ -60,6 +60,11 @@ impl Envelope {
         self.message.body.stored().1.len()
     }
 
+    /// About what its fields and its content type take. A JMS message's may come to megabytes.
+    pub fn head_size(&self) -> usize {
+        crate::codec::size(&self.message.fields) + self.message.body.stored().0.map_or(0, str::len)
+    }
+
     /// A damaged one has, since all that is left for it is to become a dead letter.
     pub fn has_expired(&self, now: Timestamp) -> bool {
         self.damage.is_some() || self.message.expires_at.is_some_and(|expiry| expiry <= now)

@@ -174,17 +174,19 @@ pub struct Received {
     pub receipt: Receipt,
     /// The length of its body while that is left in the database, so that it takes no memory before it can be sent.
     pub unread: usize,
+    /// About what it takes besides its body.
+    pub head_size: usize,
 }
 
 impl Received {
-    /// Of its body, wherever that is.
+    /// Its body counts wherever that is.
     pub fn size(&self) -> usize {
-        self.envelope.size() + self.unread
+        self.head_size + self.envelope.size() + self.unread
     }
 
     /// Frees the memory of its body, which has to be read again.
     pub fn forget_body(&mut self) {
-        self.unread = self.size();
+        self.unread += self.envelope.size();
         let body = &mut self.envelope.message.body;
         *body = baton_model::Value::from_stored(body.stored().0, Default::default());
     }

@@ -60,13 +60,13 @@ pub enum Input {
 }
 
 impl Input {
-    /// Of the bodies in it.
+    /// Of the bodies in it, and of a queued message's head.
     pub fn size(&self) -> usize {
         let size = |body: &Value| body.stored().1.len();
         match self {
             Self::Operation(request) => size(&request.message.body),
             Self::Post(post) => post.sends.iter().map(|(_, message)| size(&message.body)).sum(),
-            Self::Queued(message) => message.envelope.size(),
+            Self::Queued(message) => message.envelope.size() + message.envelope.head_size(),
             Self::Internal { internal, .. } => internal.size(),
             Self::CallResult { outcome: Outcome::Answered(response), .. } => response.body.as_ref().map_or(0, size),
             _ => 0,

@@ -24,9 +24,10 @@ fn next_delivery(row: &PgRow) -> Result<Received> {
     let receipt = Receipt { seq: row.try_get("seq")?, delivery: row.try_get::<i32, _>("deliveries")? as u32 + 1 };
     let (size, body): (i32, Vec<u8>) = (row.try_get("size")?, row.try_get("body")?);
     let unread = size as usize - body.len();
-    let mut envelope = codec::envelope(receipt.seq, row.try_get("head")?, body);
+    let head: &[u8] = row.try_get("head")?;
+    let mut envelope = codec::envelope(receipt.seq, head, body);
     envelope.message.delivery_count = receipt.delivery;
-    Ok(Received { envelope, receipt, unread })
+    Ok(Received { envelope, receipt, unread, head_size: head.len() })
 }
 
 pub struct Wanted<'a> {
@@ -46,7 +47,7 @@ pub struct Firsts {
 /// Locks the first ready messages of each queue. They must be queues that no process takes from.
 pub async fn lock_first(db: &mut Connection, wanted: &[Wanted<'_>], now: Timestamp) -> Result<Firsts> {
     let query = sqlx::query(within_batch!(
-        "coalesce(size, 0)",
+        "coalesce(size + octet_length(head), 0)",
         "place, declined, rank, seq",
         concat!(
             "select place, has_groups, first.*
@@ -90,7 +91,7 @@ pub async fn lock_chosen(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -
         return Ok(Vec::new());
     }
     let query = sqlx::query(within_batch!(
-        "size",
+        "(size + octet_length(head))",
         "rank, seq",
         concat!(
             "select ready.* from unnest($2::bigint[]) number, lateral (select ",

@@ -30,7 +30,7 @@ pub async fn page(
     limit: usize,
 ) -> Result<Vec<(i64, JournalEntry)>> {
     let query = sqlx::query_as(within_batch!(
-        "octet_length(body)",
+        "(octet_length(body) + octet_length(head))",
         "seq",
         "select seq, at, expired, head, body from journal where queue = $1 and seq > $2 order by seq limit $3"
     ));
@@ -46,7 +46,7 @@ pub async fn page(
 /// The lengths of the bodies that [`page`] would come to.
 pub async fn sizes(db: &mut Connection, queue: &QueueName, after: i64, limit: usize) -> Result<Vec<i32>> {
     let query = sqlx::query_scalar(
-        "select octet_length(body) from journal where queue = $1 and seq > $2 order by seq limit $3",
+        "select octet_length(body) + octet_length(head) from journal where queue = $1 and seq > $2 order by seq limit $3",
     );
     Ok(query.bind(queue.as_str()).bind(after).bind(limit as i64).fetch_all(db).await?)
 }
@@ -54,7 +54,7 @@ pub async fn sizes(db: &mut Connection, queue: &QueueName, after: i64, limit: us
 /// The newest messages in the journals of several queues together, as far as they make a batch.
 pub async fn newest(db: &mut Connection, queues: &[&str], limit: usize) -> Result<Vec<Envelope>> {
     let query = sqlx::query_as(within_batch!(
-        "octet_length(body)",
+        "(octet_length(body) + octet_length(head))",
         "seq desc",
         "select seq, head, body from unnest($1::text[]) name,
               lateral (select * from journal where queue = name order by seq desc limit $2) latest

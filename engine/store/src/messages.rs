@@ -13,7 +13,7 @@ use sqlx::{
 };
 use uuid::Uuid;
 
-use crate::{Connection, Time, batch::within_batch, codec, column, portions, time};
+use crate::{BATCH_BYTES, Connection, Time, batch::within_batch, codec, column, portions, time};
 
 pub(crate) fn message_from(row: &PgRow) -> Result<QueuedMessage> {
     let mut envelope = codec::envelope(row.try_get("seq")?, row.try_get("head")?, row.try_get("body")?);
@@ -94,7 +94,7 @@ pub async fn lock_for_processes(
     limit: usize,
 ) -> Result<(Vec<QueuedMessage>, bool)> {
     let query = sqlx::query(within_batch!(
-        "coalesce(octet_length(body), 0)",
+        "coalesce(octet_length(body) + octet_length(head), 0)",
         "place, number",
         "select front.*, ready.*
          from (select rank as place, seq as number from messages
@@ -140,6 +140,8 @@ pub struct Candidate {
     pub group: Option<Uuid>,
     /// Present as far as the scan asked for it.
     pub envelope: Option<Envelope>,
+    /// Of as much of it.
+    bytes: usize,
 }
 
 pub struct Scan<'a> {
@@ -151,9 +153,9 @@ pub struct Scan<'a> {
     pub limit: usize,
 }
 
-/// The next ready messages that have not expired, without locking them. With bodies, a page may be cut short.
+/// The next ready messages that have not expired, without locking them. With heads or bodies, a page may be cut short.
 pub async fn scan(db: &mut Connection, scan: &Scan<'_>, now: Timestamp) -> Result<Vec<Candidate>> {
-    let query = sqlx::query_as(within_batch!("octet_length(body)", "rank, seq",
+    let query = sqlx::query_as(within_batch!("(octet_length(body) + coalesce(octet_length(head), 0))", "rank, seq",
         "select rank, seq, group_key, deliveries, case when $5 then head end, case when $6 then body else '' end as body
          from unnest(array[false, true]) side,
               lateral (select * from messages
@@ -166,13 +168,19 @@ pub async fn scan(db: &mut Connection, scan: &Scan<'_>, now: Timestamp) -> Resul
     type Found = (i16, i64, Option<Uuid>, i32, Option<Vec<u8>>, Vec<u8>);
     let rows: Vec<Found> = query.fetch_all(db).await?;
     let candidates = rows.into_iter().map(|(rank, seq, group, deliveries, head, body)| {
+        let bytes = body.len() + head.as_ref().map_or(0, Vec::len);
         let mut envelope = head.map(|head| codec::envelope(seq, &head, body));
         if let Some(envelope) = &mut envelope {
             envelope.message.delivery_count = deliveries as u32 + 1;
         }
-        Candidate { position: (rank, seq), group, envelope }
+        Candidate { position: (rank, seq), group, envelope, bytes }
     });
     Ok(candidates.collect())
+}
+
+/// Whether a page of [`scan`] may have ended for its bytes.
+pub fn may_be_cut(page: &[Candidate]) -> bool {
+    page.iter().map(|candidate| candidate.bytes).sum::<usize>() >= BATCH_BYTES as usize
 }
 
 /// The first ready message of each group, for up to `limit` groups. It locks nothing.
@@ -198,7 +206,10 @@ pub async fn group_heads(
     );
     let rows: Vec<(i16, i64, Option<Uuid>)> =
         query.bind(queue.as_str()).bind(limit as i64).bind(time(now)).fetch_all(db).await?;
-    Ok(rows.into_iter().map(|(rank, seq, group)| Candidate { position: (rank, seq), group, envelope: None }).collect())
+    Ok(rows
+        .into_iter()
+        .map(|(rank, seq, group)| Candidate { position: (rank, seq), group, envelope: None, bytes: 0 })
+        .collect())
 }
 
 /// The groups that must wait for a message in flight. `None` stands for messages without a group.
@@ -226,7 +237,7 @@ pub async fn lock_ready(db: &mut Connection, queue: &QueueName, seqs: &[i64]) ->
         return Ok(Vec::new());
     }
     let query = sqlx::query(within_batch!(
-        "octet_length(body)",
+        "(octet_length(body) + octet_length(head))",
         "rank, seq",
         "select ready.* from unnest($2::bigint[]) number,
          lateral (select * from messages where queue = $1 and seq = number and num_nulls(hidden_until) = 1
@@ -281,7 +292,7 @@ pub async fn remove(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Res
 /// The first of the messages, as many as make a batch.
 pub async fn read(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Result<Vec<QueuedMessage>> {
     let query = sqlx::query(within_batch!(
-        "octet_length(body)",
+        "(octet_length(body) + octet_length(head))",
         "seq",
         "select one.* from unnest($2::bigint[]) number,
          lateral (select * from messages where queue = $1 and seq = number limit 1) one"
@@ -292,7 +303,7 @@ pub async fn read(db: &mut Connection, queue: &QueueName, seqs: &[i64]) -> Resul
 /// Like [`read`], for messages of several queues, and newest first.
 pub async fn read_across(db: &mut Connection, places: &[(String, i64)]) -> Result<Vec<QueuedMessage>> {
     let query = sqlx::query(within_batch!(
-        "octet_length(body)",
+        "(octet_length(body) + octet_length(head))",
         "seq desc",
         "select one.* from unnest($1::text[], $2::bigint[]) wanted (name, number),
          lateral (select * from messages where queue = name and seq = number limit 1) one"
@@ -304,17 +315,17 @@ pub async fn read_across(db: &mut Connection, places: &[(String, i64)]) -> Resul
 /// The next messages in the order of arrival, whatever their state. Only an empty page is the last.
 pub async fn page(db: &mut Connection, queue: &QueueName, after: i64, limit: usize) -> Result<Vec<QueuedMessage>> {
     let query = sqlx::query(within_batch!(
-        "octet_length(body)",
+        "(octet_length(body) + octet_length(head))",
         "seq",
         "select * from messages where queue = $1 and seq > $2 order by seq limit $3"
     ));
     whole(query.bind(queue.as_str()).bind(after).bind(limit as i64).fetch_all(db).await?)
 }
 
-/// The lengths of the bodies that [`page`] would come to.
+/// The sizes of the messages that [`page`] would come to.
 pub async fn sizes(db: &mut Connection, queue: &QueueName, after: i64, limit: usize) -> Result<Vec<i32>> {
     let query = sqlx::query_scalar(
-        "select octet_length(body) from messages where queue = $1 and seq > $2 order by seq limit $3",
+        "select octet_length(body) + octet_length(head) from messages where queue = $1 and seq > $2 order by seq limit $3",
     );
     Ok(query.bind(queue.as_str()).bind(after).bind(limit as i64).fetch_all(db).await?)
 }
@@ -322,7 +333,7 @@ pub async fn sizes(db: &mut Connection, queue: &QueueName, after: i64, limit: us
 /// The newest messages of several queues together. Only an empty page is the last.
 pub async fn newest(db: &mut Connection, queues: &[&str], before: i64, limit: usize) -> Result<Vec<QueuedMessage>> {
     let query = sqlx::query(within_batch!(
-        "octet_length(body)",
+        "(octet_length(body) + octet_length(head))",
         "seq desc",
         "select latest.* from unnest($1::text[]) name,
          lateral (select * from messages where queue = name and seq < $2 order by seq desc limit $3) latest
@@ -404,7 +415,7 @@ pub async fn reveal(db: &mut Connection, now: Timestamp, limit: usize) -> Result
 /// Locks messages that have expired. A leased one is left to its consumer.
 pub async fn lock_expired(db: &mut Connection, now: Timestamp, limit: usize) -> Result<Vec<QueuedMessage>> {
     let query = sqlx::query(within_batch!(
-        "octet_length(body)",
+        "(octet_length(body) + octet_length(head))",
         "seq",
         "select * from messages where expires_at <= $1 and not leased
          order by expires_at limit $2 for update skip locked"

@@ -116,7 +116,7 @@ impl<'a, T> Listing<'a, T> {
                     self.page.next = Some(self.portion.after);
                     return;
                 }
-                self.bytes += envelope(&row).size();
+                self.bytes += envelope(&row).size() + envelope(&row).head_size();
                 self.page.items.push(row);
             }
             self.portion.after = seq;

@@ -93,6 +93,7 @@ fn screen<'a>(database: &'a Database, asking: &'a [(QueueName, Selector)]) -> Bo
         let may_have = |(queue, selector): &(QueueName, Selector)| {
             let mut heads = pages[queue].iter().flat_map(|candidate| &candidate.envelope);
             pages[queue].len() == SCREENED_MESSAGES
+                || store::messages::may_be_cut(&pages[queue])
                 || heads.any(|one| one.damage.is_some() || selector.matches(&one.message))
         };
         compute(|| Ok(asking.iter().map(may_have).collect()))

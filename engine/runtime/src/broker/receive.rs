@@ -162,7 +162,7 @@ async fn choose(
         if order == Order::Grouped && in_flight.is_none() && page.iter().any(|one| one.group.is_some()) {
             return Ok(None);
         }
-        let mut is_last = page.is_empty() || (page.len() < limit && !with_bodies);
+        let mut is_last = page.is_empty() || (page.len() < limit && !store::messages::may_be_cut(&page));
         let end = page.last().map_or(after, |candidate| candidate.position);
         unwanted += held.put_heads_in(&mut page, is_last);
         let selected = select(selector, &page)?;

@@ -262,7 +262,9 @@ async fn dead(
     };
     let queues: Vec<&str> = queues.iter().map(QueueName::as_str).collect();
     let found = store::messages::newest(db, &queues, before, limit + 1).await?;
-    let is_cut = found.iter().map(|one| one.envelope.size()).sum::<usize>() >= store::BATCH_BYTES as usize;
+    // Heads are stored with more than is counted here.
+    let bytes: usize = found.iter().map(|one| one.envelope.size() + one.envelope.head_size()).sum();
+    let is_cut = bytes >= store::BATCH_BYTES as usize / 2;
     let page = Page::cut(found, limit, |one| one.seq);
     let next = page.next.or(page.items.last().filter(|_| is_cut).map(|one| one.seq));
     Ok(Page { items: page.items.into_iter().map(Unmatched::dead).collect(), next })

@@ -128,7 +128,8 @@ pub async fn deliver_first(work: &mut UnitOfWork<'_>, mut offers: Vec<Offer>) ->
 pub async fn deliver(work: &mut UnitOfWork<'_>, offers: Vec<Offer>) -> Result<Vec<bool>> {
     let mut promises = Vec::new();
     for Offer { line, stored, new, meant_for, .. } in &offers {
-        let new = new.iter().map(|index| work.outbox.messages[*index].envelope.size());
+        let new =
+            new.iter().map(|index| &work.outbox.messages[*index].envelope).map(|one| one.head_size() + one.size());
         promises.push(line.promise(stored.iter().map(Received::size).chain(new), meant_for));
     }
     let sessions: HashSet<Uuid> =
@@ -178,7 +179,8 @@ pub async fn deliver(work: &mut UnitOfWork<'_>, offers: Vec<Offer>) -> Result<Ve
     let numbers = store::deliveries::add_leased(&mut work.db, &rows, &holders).await?;
     for ((NewMessage { mut envelope, .. }, seq), owner) in rows.into_iter().zip(numbers).zip(owners) {
         envelope.message.delivery_count = 1;
-        kept[owner].messages.push(Received { envelope, receipt: Receipt { seq, delivery: 1 }, unread: 0 });
+        let (head_size, receipt) = (envelope.head_size(), Receipt { seq, delivery: 1 });
+        kept[owner].messages.push(Received { envelope, receipt, unread: 0, head_size });
     }
     work.promises.extend(kept);
     Ok(are_whole)
