@@ -55,9 +55,12 @@ impl<S: Sink> DeliveryTask<S> {
             }
             match page.next {
                 Some(_) => {}
-                None if !follows => return Ok(self.unless_stopped(self.sink.end_browsing()).await.unwrap_or_default()),
+                None if !follows => {
+                    self.unless_stopped(self.sink.end_browsing()).await;
+                    return Ok(());
+                }
                 None if !is_empty => {}
-                None if allowance.drains => drop(self.rest(allowance).await),
+                None if allowance.drains => _ = self.rest(allowance).await,
                 None => drop(self.unless_stopped(timeout(PERIOD, self.flow.until_narrowed(allowance))).await),
             }
         }

@@ -156,7 +156,8 @@ pub struct Scan<'a> {
 /// The next ready messages that have not expired, without locking them. With heads or bodies, a page may be cut short.
 pub async fn scan(db: &mut Connection, scan: &Scan<'_>, now: Timestamp) -> Result<Vec<Candidate>> {
     let query = sqlx::query_as(within_batch!("(octet_length(body) + coalesce(octet_length(head), 0))", "rank, seq",
-        "select rank, seq, group_key, deliveries, case when $5 then head end, case when $6 then body else '' end as body
+        "select rank, seq, group_key, deliveries, case when $5 then head end as head,
+                case when $6 then body else '' end as body
          from unnest(array[false, true]) side,
               lateral (select * from messages
                        where queue = $1 and declined = side and (rank, seq) > ($2, $3) and hidden_until is null
