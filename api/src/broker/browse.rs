@@ -36,6 +36,8 @@ impl<S: Sink> DeliveryTask<S> {
                 queued.envelope.message.delivery_count += u32::from(!queued.leased);
                 queued.envelope
             }));
+            let not_taken = shown.iter().position(|one| !self.sink.takes(one));
+            shown.truncate(not_taken.unwrap_or(shown.len()));
             self.show(room, &mut shown, &mut tag);
             drop(share);
             while !shown.is_empty() {
@@ -47,11 +49,18 @@ impl<S: Sink> DeliveryTask<S> {
                 let Some(room) = room else { return Ok(()) };
                 room.into_iter().for_each(|room| self.show(room, &mut shown, &mut tag));
             }
+            if not_taken.is_some() {
+                self.stop_at_message().await;
+                return Ok(());
+            }
             match page.next {
                 Some(_) => {}
-                None if !follows => return Ok(self.unless_stopped(self.sink.end_browsing()).await.unwrap_or_default()),
+                None if !follows => {
+                    self.unless_stopped(self.sink.end_browsing()).await;
+                    return Ok(());
+                }
                 None if !is_empty => {}
-                None if allowance.drains => drop(self.rest(allowance).await),
+                None if allowance.drains => _ = self.rest(allowance).await,
                 None => drop(self.unless_stopped(timeout(PERIOD, self.flow.until_narrowed(allowance))).await),
             }
         }
