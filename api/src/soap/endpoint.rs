@@ -2,7 +2,10 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use baton_model::soap::{ROUTE, Service, paths::plain};
+use baton_model::{
+    soap::{ROUTE, Service},
+    soap_paths::plain,
+};
 use baton_runtime::{Catalog, Version};
 use percent_encoding::percent_decode_str;
 

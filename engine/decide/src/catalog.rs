@@ -14,7 +14,7 @@ use baton_model::{
     diagnostic::{Diagnostic, Diagnostics, nearest},
     excerpt,
     process::{InboundId, Operation},
-    soap, starters,
+    soap_paths, starters,
     topic::{TopicIndex, TopicPattern},
 };
 use uuid::Uuid;
@@ -201,7 +201,7 @@ impl Catalog {
     pub fn taken_paths(&self, processes: &[&Process]) -> Vec<Diagnostic> {
         let deployed = self.processes().map(|newest| &newest.process).filter(|it| !self.is_retired(&it.name));
         let mut found = Diagnostics::default();
-        soap::paths::check(processes, deployed, &mut found);
+        soap_paths::check(processes, deployed, &mut found);
         found.into_sorted()
     }
 

@@ -20,6 +20,7 @@ use crate::{
         document::{EXECUTABLE, Edition},
         leftovers,
         project::Project,
+        vendors,
     },
     compact::{self, connector::Syntaxes},
 };
@@ -47,6 +48,8 @@ fn build(bundle: &Bundle, only: Option<&str>, syntaxes: &Syntaxes) -> Result<Dep
     let sifted =
         only.is_none().then(|| leftovers::without(bundle, &bpel_processes(bundle), &mut diagnostics)).flatten();
     let bundle = sifted.as_ref().unwrap_or(bundle);
+    let planned = only.is_none().then(|| vendors::prepare(bundle, &mut diagnostics)).flatten();
+    let bundle = planned.as_ref().unwrap_or(bundle);
     let mut unreadable = Vec::new();
     let (mut processes, mut names, mut project) = (Vec::new(), Vec::new(), Project::default());
     for (file, content) in bundle.files_of(None) {
@@ -95,14 +98,14 @@ fn build(bundle: &Bundle, only: Option<&str>, syntaxes: &Syntaxes) -> Result<Dep
             ),
         }
     }
-    let (more_names, more_processes) = project.compile(bundle, only, &mut diagnostics);
+    let (more_names, more_processes) = project.compile(bundle, only, syntaxes, &mut diagnostics);
     names.extend(more_names);
     processes.extend(more_processes);
     check_duplicates(names, &mut diagnostics);
     processes.sort_by(|one, other| one.process.file.cmp(&other.process.file));
     processes.iter_mut().for_each(|definition| bundle.complete(&mut definition.sources));
     if only.is_none() {
-        baton_model::soap::paths::check_together(
+        baton_model::soap_paths::check_together(
             processes.iter().map(|definition| &definition.process),
             &mut diagnostics,
         );

@@ -150,7 +150,7 @@ pub struct HttpRequest {
     pub pages: Option<Box<Paging>>,
     /// Present if the body is an envelope that Baton has written.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub soap: Option<crate::soap::security::Additions>,
+    pub soap: Option<crate::soap_context::Additions>,
 }
 
 /// Who chose the host of a request, which decides whether it may be called and with whose credentials.

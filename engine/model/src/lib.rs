@@ -31,6 +31,8 @@ pub mod schedule;
 pub mod selector;
 pub mod setting;
 pub mod soap;
+mod soap_context;
+pub mod soap_paths;
 pub mod starters;
 pub mod time;
 pub mod topic;

@@ -79,7 +79,7 @@ pub struct Fields {
     pub connection: Option<String>,
     /// What its envelope said besides the body.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub soap: Option<Box<crate::soap::Context>>,
+    pub soap: Option<Box<crate::soap_context::Context>>,
 }
 
 /// How its sender described the body, so that consumers get it described in the same way.
@@ -253,7 +253,7 @@ pub enum ReturnAddress {
     /// The `replyTo` of a queued request.
     Destination { to: Destination, correlation_id: String },
     /// An HTTP caller who has named a `ReplyTo` or a `FaultTo`.
-    Addressed(Box<crate::soap::Addressee>),
+    Addressed(Box<crate::soap_context::Addressee>),
 }
 
 impl ReturnAddress {

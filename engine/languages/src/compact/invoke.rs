@@ -55,7 +55,8 @@ impl Compiler<'_> {
             self.check_fits_soap(element);
             self.soap_invocation(element, DEFAULT_TIMEOUT)
         } else {
-            self.only_with(element, &soap::ATTRIBUTES, "`wsdl`");
+            // A message to a queue has an `as` of its own.
+            self.only_with(element, &["port"], "`wsdl`");
             let call = self.call(element);
             self.invocation(element, call, DEFAULT_TIMEOUT, &[])
         };
@@ -183,7 +184,8 @@ impl Compiler<'_> {
     }
 
     fn check_fits_soap(&mut self, element: &Element) {
-        let others = [&TARGETS[2..], &["method", "contentType"], &FIELDS].concat();
+        let mut others = [&TARGETS[2..], &["method", "contentType"], &FIELDS].concat();
+        others.retain(|name| !soap::ATTRIBUTES.contains(name));
         self.only_with(element, &others, "a call that has no `wsdl`");
         self.refuse_children(element, &[&http::CHILDREN[..], &["property"]].concat(), "does not go with `wsdl`");
         if element.attribute("endpoint").is_none() {

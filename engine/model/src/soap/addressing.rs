@@ -1,26 +1,16 @@
 //! WS-Addressing: the headers that name a message, relate it to another, and say where its answers go.
 
-use std::sync::Arc;
-
 use baton_xml::{Builder, Node, QName, escape_text, trim};
-use serde::{Deserialize, Serialize};
 
-use super::is_http;
-use crate::{MessageId, excerpt, wsdl::ns::ADDRESSING};
+use crate::{
+    MessageId,
+    soap_context::{Addressing, AddressingVersion, Reference},
+    wsdl::ns::ADDRESSING,
+};
 
 const HEADERS: [&str; 7] = ["To", "Action", "MessageID", "ReplyTo", "FaultTo", "From", "RelatesTo"];
 /// Of a message's id and of an address, which instances keep.
 const LONGEST_URI: usize = 2048;
-
-/// In the order of [`ADDRESSING`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum AddressingVersion {
-    #[default]
-    V10,
-    V200408,
-    V200403,
-    V200303,
-}
 
 impl AddressingVersion {
     pub fn of_namespace(namespace: &str) -> Option<Self> {
@@ -50,20 +40,11 @@ impl AddressingVersion {
     }
 }
 
-/// An endpoint reference.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Reference {
-    pub address: String,
-    /// The XML of each header that a message to it must have.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub parameters: Vec<String>,
-    /// A process and its partner link. Only a call within Baton has it, so no envelope can name one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub peer: Option<(Arc<str>, String)>,
-}
-
 impl Reference {
+    pub fn anonymous(version: AddressingVersion) -> Self {
+        Self { address: version.anonymous(), ..Self::default() }
+    }
+
     fn read(element: &Node, version: AddressingVersion) -> Result<Self, String> {
         let address = element.member("Address").map(|address| uri(&address)).transpose()?.unwrap_or_default();
         let holders = ["ReferenceProperties", "ReferenceParameters"].into_iter().filter_map(|it| element.member(it));
@@ -76,12 +57,7 @@ impl Reference {
             builder.copy_content(&parameter);
             builder.finish().map(|document| document.root_element().to_xml()).map_err(|error| error.to_string())
         });
-        let reference = Self { address, parameters: parameters.collect::<Result<_, _>>()?, peer: None };
-        if reference.is_anonymous() || reference.is_none() || is_http(&reference.address) {
-            return Ok(reference);
-        }
-        let (name, found) = (element.local_name(), excerpt(&reference.address));
-        Err(format!("expected an http or https URL as the Address of {name}, found `{found}`"))
+        Ok(Self { address, parameters: parameters.collect::<Result<_, _>>()?, peer: None })
     }
 
     fn is_special(&self, name: &str) -> bool {
@@ -105,17 +81,6 @@ impl Reference {
     }
 }
 
-/// The headers of one message, except `To` and `Action`, which its way and its operation decide.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Addressing {
-    pub version: AddressingVersion,
-    pub message_id: Option<String>,
-    pub relates_to: Option<String>,
-    pub reply_to: Option<Reference>,
-    pub fault_to: Option<Reference>,
-}
-
 pub(super) fn is_header(header: &Node) -> bool {
     ADDRESSING.contains(&header.namespace()) && HEADERS.contains(&header.local_name())
 }
@@ -131,7 +96,7 @@ fn uri(element: &Node) -> Result<String, String> {
 impl Addressing {
     /// For a request whose reply comes on its connection. Before 1.0 that has to be said.
     pub fn of_request(version: AddressingVersion, id: MessageId) -> Self {
-        let reply_to = Some(Reference { address: version.anonymous(), ..Reference::default() });
+        let reply_to = Some(Reference::anonymous(version));
         Self { version, message_id: Some(format!("urn:uuid:{}", id.0)), reply_to, ..Self::default() }
     }
 

@@ -11,17 +11,16 @@ use percent_encoding::percent_decode_str;
 
 use super::{
     allowance::Allowance,
+    binaries::{Binaries, XMIME},
     mime::{self, Part},
     shape::{Content, Item},
 };
 use crate::{
     excerpt,
     value::{self, BodyError, text},
-    wsdl::{Schemas, ns},
 };
 
 const INCLUDE: &str = "http://www.w3.org/2004/08/xop/include";
-const XMIME: [&str; 2] = ["http://www.w3.org/2005/05/xmlmime", "http://www.w3.org/2004/11/xmlmime"];
 
 fn unfit(error: impl ToString) -> BodyError {
     BodyError(error.to_string())
@@ -95,45 +94,12 @@ pub(super) fn inline(envelope: Document, parts: Vec<Part>, size: usize) -> Resul
     Ok((envelope, parts.into_iter().enumerate().filter(|(index, _)| !used.contains(index)).map(|(_, it)| it).collect()))
 }
 
-/// The local names of the elements that may travel as attachments.
-#[derive(Default)]
-pub struct Binaries {
-    /// Those that are `base64Binary` wherever they are declared.
-    base64: HashSet<String>,
-    /// Those that are a `swaRef`.
-    references: HashSet<String>,
-}
-
 enum Pointer {
     Include(String),
     Text(String),
 }
 
 impl Binaries {
-    pub(super) fn new(schemas: &Schemas) -> Self {
-        let (mut found, mut others) = (Self::default(), HashSet::new());
-        for schema in &schemas.roots {
-            for element in schema.origin.node.descendants().filter(|node| node.is(ns::XSD, "element")) {
-                let Some(name) = element.token("name") else { continue };
-                let inline = || {
-                    let content = element.member("complexType").and_then(|it| it.member("simpleContent"));
-                    content.or(element.member("simpleType"))?.members().find_map(|it| schema.reference(&it, "base"))
-                };
-                let is_base64 = |name: &QName| {
-                    schemas.built_in_base(name) == Some("base64Binary")
-                        || XMIME.iter().any(|it| name.is(it, "base64Binary"))
-                };
-                match schema.reference(&element, "type").or_else(inline) {
-                    Some(of) if is_base64(&of) => found.base64.insert(name.to_owned()),
-                    Some(of) if &*of.local == "swaRef" => found.references.insert(name.to_owned()),
-                    _ => others.insert(name.to_owned()),
-                };
-            }
-        }
-        found.base64.retain(|name| !others.contains(name));
-        found
-    }
-
     /// The part without the content that has been added to `attachments`.
     pub(super) fn extract(
         &self,

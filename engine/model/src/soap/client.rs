@@ -3,7 +3,7 @@
 use baton_xml::{Document, Node, QName};
 
 use super::{
-    addressing::Addressing,
+    Addressing,
     envelope::Envelope,
     fault::Incoming,
     security::Additions,

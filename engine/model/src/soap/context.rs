@@ -1,40 +1,13 @@
-//! What a request's envelope says besides its message, and how that shapes the answers to it.
-
-use std::sync::Arc;
-
-use serde::{Deserialize, Serialize};
+//! How the headers of a request shape the answers to it.
 
 use super::{
     Answer, SoapVersion,
-    addressing::{Addressing, Reference},
     fault::{Code, Outgoing},
 };
-use crate::{FaultName, MessageId};
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Context {
-    pub version: SoapVersion,
-    /// It came as MTOM, and so does its reply.
-    pub is_mtom: bool,
-    /// It had a timestamp of WS-Security, and so has its reply.
-    pub has_timestamp: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub addressing: Option<Addressing>,
-    /// The XML of each header that is no part of the message, except those of WS-Addressing and WS-Security.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub others: Vec<String>,
-}
-
-/// A caller who wants a reply or a fault sent to an address.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Addressee {
-    /// The id of the request.
-    pub request: MessageId,
-    pub process: Arc<str>,
-    pub operation: Arc<str>,
-    pub context: Context,
-}
+use crate::{
+    FaultName, MessageId,
+    soap_context::{Addressing, Context, Reference},
+};
 
 impl Context {
     pub fn of(version: SoapVersion) -> Self {

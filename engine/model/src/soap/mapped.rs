@@ -9,7 +9,7 @@ use baton_xml::{Document, Node};
 use jaq_json::{Map, Val};
 
 use super::{
-    addressing::Addressing,
+    Addressing,
     envelope::Envelope,
     fault::Incoming,
     json::{Misfit, Reading},

@@ -7,6 +7,7 @@ mod actions;
 mod addressing;
 mod allowance;
 mod attachments;
+mod binaries;
 mod client;
 mod context;
 pub mod description;
@@ -16,7 +17,6 @@ mod fault;
 mod json;
 mod mapped;
 mod mime;
-pub mod paths;
 mod reply;
 pub mod security;
 mod service;
@@ -24,14 +24,15 @@ pub mod shape;
 mod types;
 pub mod wire;
 
-pub use addressing::{Addressing, AddressingVersion, Reference};
-pub use context::{Addressee, Context};
 pub use envelope::{Answer, envelope_like, is_fault, payload};
 pub use mapped::Mapped;
 pub use service::{Request, Service};
 pub use types::Types;
 
-pub use crate::wsdl::SoapVersion;
+pub use crate::{
+    soap_context::{Addressee, Addressing, AddressingVersion, Context, Reference},
+    wsdl::SoapVersion,
+};
 
 /// Each service is at this path, followed by `{process}/{partnerLink}`. In the compact language the port type's name
 /// stands for the partner link.

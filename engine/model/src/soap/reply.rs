@@ -1,8 +1,7 @@
 //! The answer to a request: on its connection, or as a message to its `ReplyTo` or `FaultTo`.
 
 use super::{
-    Answer,
-    context::{Addressee, Context},
+    Addressee, Answer, Context,
     service::{Request, Service},
     types::Types,
     wire::Wire,

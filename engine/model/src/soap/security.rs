@@ -5,14 +5,13 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use baton_xml::{Builder, Node, escape_text, trim};
 use memchr::memmem;
-use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 
 use super::{
-    addressing::AddressingVersion,
     envelope::Envelope,
     mime::{self, Package},
 };
+pub use crate::soap_context::{Additions, Security};
 use crate::{Span, Timestamp, Value, excerpt};
 
 pub const WSSE: &str = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-secext-1.0.xsd";
@@ -21,23 +20,6 @@ const PROFILE: &str = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-u
 const BASE64: &str = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-soap-message-security-1.0#Base64Binary";
 /// How long a timestamp or a digest is good for, and how far two clocks may differ.
 pub const LIFE: Span = Span::from_secs(300);
-
-/// What a message must have.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Security {
-    pub username_token: bool,
-    pub timestamp: bool,
-}
-
-/// What is added to a call's envelope as it is sent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Additions {
-    pub security: Security,
-    /// A `To` in this version. Only the sending node knows an endpoint's URL.
-    pub to: Option<AddressingVersion>,
-}
 
 /// The name of a fault in [`WSSE`], and its reason.
 pub type Refusal = (&'static str, String);

@@ -5,9 +5,7 @@ use std::sync::Arc;
 use baton_xml::{Node, QName, escape_attribute};
 
 use super::{
-    Answer, SoapVersion,
-    addressing::{self, Addressing},
-    context::Context,
+    Addressing, Answer, Context, SoapVersion, addressing,
     description::Description,
     envelope::{Envelope, unpack},
     fault::{Code, Outgoing},
@@ -89,7 +87,10 @@ impl Service {
             // A process whose message has the address as a part sees to it itself.
             addressing.reply_to.take_if(|_| wire.input.has_header(&QName::new(namespace, "ReplyTo")));
             addressing.fault_to.take_if(|_| wire.input.has_header(&QName::new(namespace, "FaultTo")));
-            if !has_id && context.reply_urls().next().is_some() {
+            if let Some(url) = context.reply_urls().find(|url| !super::is_http(url)) {
+                let reason = format!("expected an http or https URL in ReplyTo and FaultTo, found `{}`", excerpt(url));
+                return Err(context.named_refusal((namespace, "InvalidAddressingHeader"), &reason));
+            } else if !has_id && context.reply_urls().next().is_some() {
                 let reason = "expected a MessageID, to which the answer at that address can relate, found none";
                 return Err(context.named_refusal((namespace, "MessageAddressingHeaderRequired"), reason));
             }
@@ -178,7 +179,7 @@ fn open(bytes: &[u8], content_type: Option<&str>) -> Result<(Envelope, Context),
     };
     let mut context = Context { is_mtom, ..Context::of(envelope.version) };
     context.addressing = Addressing::read(&envelope.headers).map_err(|reason| {
-        context.named_refusal((addressing::AddressingVersion::V10.namespace(), "InvalidAddressingHeader"), &reason)
+        context.named_refusal((super::AddressingVersion::V10.namespace(), "InvalidAddressingHeader"), &reason)
     })?;
     match envelope.body {
         Some(_) => Ok((Envelope { attachments, ..envelope }, context)),

@@ -8,7 +8,7 @@ use std::{collections::HashMap, iter::successors, sync::Arc};
 
 use baton_xml::{BuildError, Builder, Document, Node, QName};
 
-use super::{attachments::Binaries, types::Types};
+use super::{binaries::Binaries, types::Types};
 use crate::{
     FaultData, Value, json, nesting,
     value::{BodyError, Format},

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use baton_xml::{Builder, Node, QName, escape_attribute};
 
 use super::{
-    Answer, SoapVersion,
+    AddressingVersion, Answer, SoapVersion,
     actions::Actions,
-    addressing::AddressingVersion,
-    attachments::Binaries,
+    binaries::Binaries,
     envelope::Envelope,
     mime::Package,
     security::Security,
@@ -126,7 +125,7 @@ impl Layout {
     }
 
     /// The name of the first element in the body.
-    pub(super) fn opening(&self) -> Option<&QName> {
+    pub(crate) fn opening(&self) -> Option<&QName> {
         self.wrapper.as_ref().or_else(|| Some(&self.message.parts[*self.body.first()?].root))
     }
 

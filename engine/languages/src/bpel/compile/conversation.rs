@@ -91,15 +91,20 @@ impl Conversation {
         (addressing, asked.filter(Reference::is_elsewhere))
     }
 
-    /// Fails if a partner outside Baton would have nowhere to call back.
-    pub fn check_reachable(&self) -> Result<(), Fault> {
-        match &self.own {
-            Some(own) if self.set.is_some() && !soap::is_http(&own.address) => Err(Fault::call_failed(format!(
+    /// Over HTTP a `ReplyTo` must be a URL, and would divert the reply of an operation that has one.
+    pub fn fit_to_http(&self, addressing: &mut Addressing, has_reply: bool) -> Result<(), Fault> {
+        let has_url = self.own.as_ref().is_some_and(|own| soap::is_http(&own.address));
+        if has_reply {
+            addressing.reply_to = Some(Reference::anonymous(addressing.version));
+        } else if !has_url && self.set.is_some() {
+            return Err(Fault::call_failed(format!(
                 "the partner could not call back, as `{}` has no URL; give it one with <provide url> in baton.xml",
                 self.link
-            ))),
-            _ => Ok(()),
+            )));
+        } else if !has_url {
+            addressing.reply_to = None;
         }
+        Ok(())
     }
 
     /// That of an `invoke`.

@@ -75,13 +75,16 @@ impl Calling {
 
     /// A reference that the process has assigned comes before the address that the partner has asked to be called at.
     fn addressed(&self, message: &mut Outgoing, env: &dyn Env) -> Result<Target, Fault> {
-        let (addressing, asked) = match &self.conversation {
+        let (mut addressing, asked) = match &self.conversation {
             Some(conversation) => {
                 let (addressing, asked) = conversation.address(&self.operation, env);
                 (Some(addressing), asked.filter(|_| env.variable(self.partner.variable).is_none()))
             }
             None => (self.wire.options.addressing.map(|it| Addressing::of_request(it, env.execution())), None),
         };
+        // A request must not borrow the credentials for another address of the deployment.
+        let is_foreign =
+            asked.as_ref().is_some_and(|it| self.partner.bound.as_ref().is_none_or(|own| own.address != it.address));
         let (endpoint, mut parameters): (_, Vec<_>) = match asked {
             Some(soap::Reference { address, parameters, peer }) => {
                 let peer = peer.map(|(process, partner_link)| Peer { process, partner_link, operations: [].into() });
@@ -95,9 +98,11 @@ impl Calling {
                 (endpoint, parameters.iter().map(Node::to_xml).collect())
             }
         };
-        if let Some(conversation) = &self.conversation {
-            endpoint.peer.as_ref().map_or_else(|| conversation.check_reachable(), |_| Ok(()))?;
-            message.fields.soap.get_or_insert_default().addressing.clone_from(&addressing);
+        if let Some((conversation, addressing)) = self.conversation.as_ref().zip(addressing.as_mut()) {
+            if endpoint.peer.is_none() {
+                conversation.fit_to_http(addressing, self.wire.output.is_some())?;
+            }
+            message.fields.soap.get_or_insert_default().addressing = Some(addressing.clone());
         }
         Ok(match self.partner.peer_for(&endpoint, &self.operation) {
             Some(peer) => {
@@ -107,7 +112,9 @@ impl Calling {
             None => {
                 let to = match endpoint.named {
                     Some((name, path)) => (path, Reach::Endpoint(name)),
-                    None if self.written.contains(&endpoint.address) => (endpoint.address, Reach::Partner),
+                    None if !is_foreign && self.written.contains(&endpoint.address) => {
+                        (endpoint.address, Reach::Partner)
+                    }
                     None => (endpoint.address, Reach::Computed),
                 };
                 parameters.extend(message.fields.soap.iter().flat_map(|context| context.others.clone()));
@@ -121,7 +128,8 @@ impl Calling {
 impl Compiler<'_> {
     /// Handlers written inside an `invoke` make a scope around it, which takes its name and its links.
     pub fn invoke(&mut self, element: &Node, id: NodeId) -> Option<Activity> {
-        let invoke = Activity::Invoke(Box::new(self.call(element)?));
+        let call = self.call(element)?;
+        let invoke = Activity::Invoke(Box::new(self.adapt_call(element, call)?));
         if element.fault_handlers().is_empty() && element.member("compensationHandler").is_none() {
             return Some(invoke);
         }
@@ -142,6 +150,7 @@ impl Compiler<'_> {
         let may_repeat = retry.as_ref().is_some_and(|delays| !delays.is_empty());
         let retry = retry.unwrap_or(DEFAULT_RETRY.to_vec());
         let destination = settings.iter().find_map(|setting| setting.destination.clone());
+        let destination = destination.or_else(|| self.adapted_destination(&interaction));
         let partner = Arc::clone(self.declared.partners.get(&interaction.partner_link)?);
         if destination.is_none() && partner.bound.is_none() {
             self.check_assigned(&interaction.partner_link);
@@ -182,7 +191,9 @@ impl Compiler<'_> {
             let name = EndpointName { kind: EndpointName::HTTP, name };
             self.builder.callee(Callee::Endpoint(name), element.position());
         }
-        self.builder.recipient(calling.recipient());
+        if !self.calls_connector(&interaction) {
+            self.builder.recipient(calling.recipient());
+        }
         let delays: Vec<_> = retry.iter().map(Span::to_string).collect();
         Some(Invoke {
             call: Expr::new(&text, move |env| calling.call(env)),
