@@ -5,13 +5,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use baton_model::{deployment::Definition, diagnostic::Diagnostic};
 
 use crate::{
     libraries::{self, Finder, Folders, Library},
     limits::{DeploymentLimits, NestingLimit},
-    snippets,
+    plan::Plan,
+    report, snippets,
     sources::Sources,
 };
 
@@ -20,6 +21,13 @@ pub struct Options {
     /// A file, folder or zip; each is checked as one deployment, and each library in it by itself
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+
+    /// Find the projects in each folder, and give one table of what they need
+    #[arg(long)]
+    report: bool,
+
+    #[command(flatten)]
+    plan: Plan,
 
     #[command(flatten)]
     folders: Folders,
@@ -37,7 +45,17 @@ type Verdict = (bool, String);
 pub fn run(options: &Options) -> Result<()> {
     options.nesting.apply();
     let limits = options.limits.get();
-    let projects = Vec::from_iter(options.paths.iter().map(|path| libraries::read(path, limits)));
+    let read = |path: &Path| options.plan.add_to(libraries::read(path, limits)?);
+    if options.report {
+        report::run(&options.paths, |path| {
+            let project = read(path)?;
+            let finder = Finder { folders: &options.folders, given: project.libraries.iter().collect(), limits };
+            let sources = finder.for_processes(project.processes.as_ref().context("it has only libraries")?)?;
+            Ok(sources.and_then(|it| baton_languages::compile(&it.bundle, &crate::connectors::syntaxes())))
+        });
+        return Ok(());
+    }
+    let projects = Vec::from_iter(options.paths.iter().map(|path| read(path)));
     let mut failed = Vec::new();
     for (path, project) in options.paths.iter().zip(&projects) {
         let verdicts = match project {

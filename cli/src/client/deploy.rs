@@ -19,6 +19,7 @@ use super::{
 use crate::{
     libraries::{self, Library},
     limits::DeploymentLimits,
+    plan::Plan,
     snippets,
     sources::Sources,
     table::{escape_controls, table},
@@ -32,11 +33,14 @@ pub struct Options {
     paths: Vec<PathBuf>,
 
     #[command(flatten)]
+    plan: Plan,
+
+    #[command(flatten)]
     limits: DeploymentLimits,
 }
 
 pub async fn run(api: &Api, options: Options) -> Result<()> {
-    let projects = options.paths.iter().map(|path| libraries::read(path, options.limits.get()));
+    let projects = options.paths.iter().map(|path| options.plan.add_to(libraries::read(path, options.limits.get())?));
     let projects = projects.collect::<Result<Vec<_>>>()?;
     for library in libraries::in_order(&projects)? {
         deploy_library(api, library, false).await?;

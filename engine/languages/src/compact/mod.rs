@@ -7,6 +7,7 @@
 mod activity;
 mod aggregate;
 mod body;
+pub mod borrowed;
 pub mod connector;
 mod correlation;
 mod expression;
@@ -121,6 +122,7 @@ pub fn compile(
     (compiler.names, compiler.programs, compiler.files) = (survey.names.into_plan(), survey.programs, survey.files);
     compiler.soap = survey.soap.into_plan();
     compiler.process(root);
+    compiler.files.report_warnings(compiler.diagnostics);
     let definition = Definition { process: compiler.builder.finish(), sources: compiler.files.into_sources()? };
     (diagnostics.error_count() == errors_before).then_some(definition)
 }

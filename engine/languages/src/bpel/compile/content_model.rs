@@ -42,7 +42,7 @@ pub(super) fn placings(schemas: &Schemas, data: &DataType, tests: &[SimpleStep])
     tests.iter().map(place).collect()
 }
 
-fn qualified_name(schemas: &Schemas, element: &Node) -> Option<QName> {
+pub(super) fn qualified_name(schemas: &Schemas, element: &Node) -> Option<QName> {
     let Some(local) = element.token("name") else { return element.qname("ref") };
     let schema = element.ancestors().find(|node| node.local_name() == "schema")?;
     if element.token("form").or_else(|| schema.token("elementFormDefault")) != Some("qualified") {
@@ -56,7 +56,7 @@ fn declared_name(element: &Node) -> &str {
 }
 
 /// The declarations of the children of an element or a type, in order; `None` if they are not all known.
-fn children(schemas: &Schemas, parent: Node) -> Option<Vec<Node>> {
+pub(super) fn children(schemas: &Schemas, parent: Node) -> Option<Vec<Node>> {
     let named = |node: &Node, attribute| {
         let name = node.qname(attribute)?;
         match schemas.types.get(&name) {

@@ -12,6 +12,7 @@ use std::collections::HashMap;
 
 use baton_model::diagnostic::{Diagnostics, hint};
 use baton_xml::{Node, SourceNode};
+pub use oracle::composite::{PLAN, prepare};
 pub use record::Record;
 
 use super::{compile::Hooks, descriptor::Descriptors, dialect::Standard};

@@ -59,6 +59,11 @@ pub fn meaning(name: &str) -> Option<Meaning> {
     let of_jms = ["jms.inbound.", "jms.outbound.", "jms."].into_iter().find_map(|prefix| name.strip_prefix(prefix));
     Some(match (name, of_jms) {
         ("messaging.messageid" | "messaging.inbound.messageid", _) | (_, Some("messageid")) => Meaning::MessageId,
+        (
+            "file.inbound.filedirectory" | "file.inbound.filename" | "file.inbound.batchid" | "file.inbound.recordnumber"
+            | "file.inbound.lastrecord" | "messaging.lastrecord" | "file.outbound.filedirectory" | "file.outbound.filename",
+            _,
+        ) => Meaning::Own,
         ("messaging.groupid", _) => Meaning::Group,
         ("exchange.endpointname", _) => Meaning::EndpointName,
         ("inbound.address.url", _) => Meaning::OwnAddress,

@@ -1,0 +1,121 @@
+//! Compiles one element of a connector for a process in another language, so that both reach it by the same code.
+
+use std::mem;
+
+use baton_model::{
+    Call, Channel, Fault, InstanceId, MessageId, Timestamp, Value,
+    bundle::Bundle,
+    connector::ConnectorCall,
+    diagnostic::Diagnostics,
+    process::{Builder, Env, Expr, Invoke, LinkId, NodeId, VariableId},
+    setting::SettingValues,
+};
+use baton_xml::Node as Element;
+
+use super::{Compiler, connector::Syntaxes};
+
+/// All that the element's expressions can read.
+const VARIABLES: [&str; 2] = ["body", "path"];
+
+/// The error has the connector's own messages.
+fn compiled<T>(
+    element: &Element,
+    syntaxes: &Syntaxes,
+    step: impl FnOnce(&mut Compiler<'_>) -> Option<T>,
+) -> Result<T, String> {
+    let (bundle, mut diagnostics) = (Bundle::default(), Diagnostics::default());
+    let built = step(&mut Compiler::new(&bundle, "", element, syntaxes, &mut diagnostics));
+    match (diagnostics.error_count(), built) {
+        (0, Some(built)) => Ok(built),
+        (0, None) => Err("this build of Baton lacks its connector".to_owned()),
+        _ => Err(Vec::from_iter(diagnostics.into_sorted().into_iter().map(|found| found.message)).join("; ")),
+    }
+}
+
+/// Adds the source of a `receive` to a process.
+pub fn source(element: &Element, syntaxes: &Syntaxes, process: &mut Builder) -> Result<Channel, String> {
+    let is_chosen = |syntax: &&&dyn super::connector::Syntax| {
+        syntax.vocabulary().sources.iter().any(|kind| element.attribute(kind.attribute).is_some())
+    };
+    compiled(element, syntaxes, |compiler| {
+        let syntax = syntaxes.iter().find(is_chosen)?;
+        mem::swap(&mut compiler.builder, process);
+        let channel = syntax.source(compiler, element);
+        mem::swap(&mut compiler.builder, process);
+        channel
+    })
+}
+
+/// Adds to a process what a call needs, and gives the call. Evaluate that with [`Arguments::call`].
+pub fn call(
+    element: &Element,
+    syntaxes: &Syntaxes,
+    process: &mut Builder,
+) -> Result<(Invoke, ConnectorCall, Arguments), String> {
+    compiled(element, syntaxes, |compiler| {
+        let syntax = syntaxes.iter().find(|it| it.vocabulary().elements.contains(&element.local_name()))?;
+        let declare = |compiler: &mut Compiler<'_>| {
+            compiler.names = mem::take(&mut compiler.names).into_plan();
+            compiler.names.enter(NodeId::ROOT, false);
+            VARIABLES.map(|name| compiler.bound_variable(name))
+        };
+        // The first time stands for the first walk, which learns what is set.
+        declare(compiler);
+        let variables = declare(compiler);
+        let (invoke, call) = syntax.call(compiler, element)?;
+        let own = compiler.builder.process();
+        own.recipients.iter().for_each(|recipient| process.recipient(recipient.clone()));
+        own.callees.iter().for_each(|(callee, position)| process.callee(callee.clone(), *position));
+        Some((invoke, call, Arguments(variables)))
+    })
+}
+
+#[derive(Clone, Copy)]
+pub struct Arguments([VariableId; 2]);
+
+impl Arguments {
+    /// `values` are those of `$body` and `$path`.
+    pub fn call(self, call: &Expr<Call>, values: [Value; 2], env: &dyn Env) -> Result<Call, Fault> {
+        call.eval(&Given { env, variables: self.0, values })
+    }
+}
+
+struct Given<'a> {
+    env: &'a dyn Env,
+    variables: [VariableId; 2],
+    values: [Value; 2],
+}
+
+impl Env for Given<'_> {
+    fn variable(&self, id: VariableId) -> Option<Value> {
+        self.variables.iter().zip(&self.values).find(|(own, _)| **own == id).map(|(_, value)| value.clone())
+    }
+
+    fn link(&self, id: LinkId) -> bool {
+        self.env.link(id)
+    }
+
+    fn now(&self) -> Timestamp {
+        self.env.now()
+    }
+
+    fn instance(&self) -> InstanceId {
+        self.env.instance()
+    }
+
+    fn execution(&self) -> MessageId {
+        self.env.execution()
+    }
+
+    fn version(&self) -> u32 {
+        self.env.version()
+    }
+
+    fn settings(&self) -> &SettingValues {
+        self.env.settings()
+    }
+
+    fn note_setting(&self, name: String) {
+        self.env.note_setting(name);
+    }
+}
