@@ -295,6 +295,18 @@ def move_from_openesb(page: Page) -> None:
 
 
 @walk
+def move_from_ode(page: Page) -> None:
+    page.write("lists/lists.wsdl", page.take("<definitions"))
+    page.write("lists/split.bpel", page.take("<process"))
+
+
+@walk
+def move_from_bpel4ws(page: Page) -> None:
+    page.write("doors/doors.wsdl", page.take("<definitions"))
+    page.write("doors/door.bpel", page.take("<process"))
+
+
+@walk
 def run_ws_bpel(page: Page) -> None:
     shutil.copytree(FIXTURES / "orders", page.folder / "orders")
     page.write("orders/baton.xml", page.take("<deployment"))

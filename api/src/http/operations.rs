@@ -131,7 +131,7 @@ pub async fn call(
     }
 }
 
-fn answer(accepted: baton_runtime::Accepted) -> Response {
+pub fn answer(accepted: baton_runtime::Accepted) -> Response {
     let baton_runtime::Accepted { message, placement, instance, request_reply, response } = accepted;
     let response = response.map(|response| reply(response, instance)).unwrap_or_else(|| {
         let location = request_reply.then(|| [(header::LOCATION, reply_path(message))]);

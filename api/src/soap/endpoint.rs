@@ -21,7 +21,7 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    fn all(version: &Arc<Version>, wanted: impl Fn(&Service) -> bool) -> impl Iterator<Item = Self> {
+    pub fn all(version: &Arc<Version>, wanted: impl Fn(&Service) -> bool) -> impl Iterator<Item = Self> {
         let services = version.process.services.iter().enumerate().filter(move |(_, service)| wanted(service));
         services.map(|(index, _)| Self { version: version.clone(), index })
     }

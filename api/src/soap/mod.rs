@@ -4,6 +4,7 @@
 
 mod caller;
 mod endpoint;
+mod plain;
 
 use std::{ops::ControlFlow, time::Duration};
 
@@ -78,7 +79,11 @@ async fn get_wsdl(api: Api, Path(names): Path<(String, String)>, request: Reques
 }
 
 async fn serve_at_address(api: &Context, request: Request) -> ControlFlow<Response, Request> {
-    match at_path(api, request.uri().path()).await {
+    let found = at_path(api, request.uri().path()).await;
+    if let Some(endpoint) = plain::find(&api.runtime.deployments.recent_catalog(), &request) {
+        return ControlFlow::Break(plain::call(api, endpoint, request).await.into_response());
+    }
+    match found {
         Ok(Some(endpoints)) => ControlFlow::Break(serve(api, Ok(endpoints), request).await),
         Ok(None) => ControlFlow::Continue(request),
         Err(problem) => ControlFlow::Break(problem.into_response()),

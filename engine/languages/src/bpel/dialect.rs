@@ -3,13 +3,15 @@
 //! Each default is the standard's. How a dialect compiles what it accepts is in [`Hooks`](super::compile::Hooks), and
 //! the dialects themselves are in [`vendors`](super::vendors).
 
-use baton_model::{diagnostic::Severity, wsdl::Definitions};
+use std::sync::Arc;
+
+use baton_model::{bundle::Bundle, diagnostic::{Diagnostics, Severity}, wsdl::Definitions};
 use baton_xml::{
-    Node, QName,
+    Node, QName, SourceNode,
     xpath::{self, Call, Namespaces, SyntaxError, XPath},
 };
 
-use super::earlier::tree::Element;
+use super::tree::Element;
 
 /// What becomes of something that the standard does not have.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +30,13 @@ impl Support {
     pub fn refused(instead: &str) -> Self {
         Self::Refused(instead.to_owned())
     }
+}
+
+/// A process in which the vendor's extensions are written as the standard's constructs.
+pub struct Rewritten {
+    pub root: Node,
+    /// The other files that it was made from.
+    pub files: Vec<Arc<str>>,
 }
 
 pub trait Dialect: Sync {
@@ -58,6 +67,16 @@ pub trait Dialect: Sync {
 
     /// Reads the WSDL of a process as the vendor's engine did, where that differs.
     fn amend(&self, _: &mut Definitions) {}
+
+    /// Rewrites a process, which is in WS-BPEL 2.0 by now, before anything else reads it.
+    fn rewrite(&self, _process: &SourceNode, _: &Bundle, _: &mut Diagnostics) -> Option<Rewritten> {
+        None
+    }
+
+    /// Of a scope that sees only the process's names and its arguments: each argument's name inside it and outside.
+    fn arguments<'n>(&self, _scope: &'n Node) -> Option<Vec<(&'n str, &'n str)>> {
+        None
+    }
 
     /// Of an attribute that the standard lacks, with or without a namespace, or of an element in another namespace,
     /// also inside `extensionActivity` and `extensionAssignOperation`.

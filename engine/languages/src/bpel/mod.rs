@@ -12,4 +12,5 @@ pub mod http_binding;
 pub mod imports;
 pub mod leftovers;
 pub mod project;
+pub mod tree;
 pub mod vendors;

@@ -17,6 +17,7 @@ mod fault;
 mod json;
 mod mapped;
 mod mime;
+pub mod plain;
 mod reply;
 pub mod security;
 mod service;

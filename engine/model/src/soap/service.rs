@@ -22,6 +22,8 @@ pub struct Service {
     pub paths: Vec<String>,
     /// Each operation that the process receives, once for each binding.
     pub operations: Vec<(Arc<str>, Arc<Wire>)>,
+    /// Those that it also takes through an HTTP binding.
+    pub plain: Vec<super::plain::PlainOperation>,
     pub description: Description,
     /// Present if the process may answer in JSON.
     pub types: Option<Arc<Types>>,

@@ -2,10 +2,11 @@
 //! own and hands the rest back, as the default does.
 
 use baton_model::process::{Activity, Behaviours, Expr, Inbound, NodeId};
+use baton_model::soap::plain::PlainOperation;
 use baton_xml::{Node, QName, SourceNode, xpath::Call};
 
 use super::{
-    Compiler, Configuring,
+    Compiler,
     adapter::{Adapter, Properties},
 };
 use crate::bpel::{
@@ -15,6 +16,7 @@ use crate::bpel::{
         function::Function,
         lvalue::Variable,
     },
+    descriptor::Configuring,
     dialect::{Dialect, Standard},
     document::{Construct, Interaction},
 };
@@ -33,7 +35,7 @@ pub trait Hooks: Dialect {
     fn configure(&self, _: &mut Configuring<'_>) {}
 
     /// What the node `id` does, for an activity or the process. Its links are dealt with. To put something around
-    /// an activity, use [`Compiler::inner`].
+    /// an activity, use [`Compiler::reserve_inner`].
     fn activity(&self, compiler: &mut Compiler<'_>, element: &Node, id: NodeId) -> Option<Activity> {
         compiler.kind(element, id)
     }
@@ -53,6 +55,18 @@ pub trait Hooks: Dialect {
         Some(inbound)
     }
 
+    /// How the operation of an activity that receives is also offered without an envelope, at this address. The outer
+    /// `None` is a failure.
+    fn plain_operation(
+        &self,
+        _: &mut Compiler<'_>,
+        _element: &Node,
+        _name: &str,
+        _address: Option<&str>,
+    ) -> Option<Option<PlainOperation>> {
+        Some(None)
+    }
+
     /// The XML of the SOAP headers that an `invoke` or `reply` sends beside the parts of the variable in `attribute`.
     fn soap_headers(&self, _: &mut Compiler<'_>, _activity: &Node, _attribute: &str) -> Option<Expr<Vec<String>>> {
         None
@@ -67,6 +81,11 @@ pub trait Hooks: Dialect {
     /// the variables that it changes to `written`.
     fn operation(&self, compiler: &mut Compiler<'_>, element: &Node, written: &mut Vec<Variable>) -> Option<Operation> {
         compiler.copy(element, written)
+    }
+
+    /// What a `copy` is shown as, if the dialect has made it of another operation.
+    fn operation_name<'n>(&self, _copy: &'n Node) -> Option<&'n str> {
+        None
     }
 
     fn source(&self, compiler: &mut Compiler<'_>, from: &Node) -> Option<FromSpec> {

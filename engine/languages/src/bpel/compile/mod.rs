@@ -43,7 +43,6 @@ use baton_model::{
 };
 use baton_xml::Node;
 pub use hooks::Hooks;
-pub use unit::Configuring;
 use unit::{Member, Unit};
 
 use super::{

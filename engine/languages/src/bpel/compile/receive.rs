@@ -41,7 +41,7 @@ impl Compiler<'_> {
     pub fn inbound(&mut self, element: &Node, node: NodeId) -> Option<InboundId> {
         let (interaction, name) = (self.source.interaction(element, self.definitions)?, operation_name(element)?);
         let message = self.shapes.message(interaction.operation.input.as_ref()?)?;
-        self.offer(&name, &interaction)?;
+        self.offer(element, &name, &interaction)?;
         let exchange = if interaction.operation.output.is_some() { Some(self.exchange(element, &name)?) } else { None };
         let settings = self.settings.of_operation(element.token("partnerLink")?, "myRole", &interaction.operation.name);
         let hold = settings.iter().find_map(|setting| setting.hold);
@@ -79,6 +79,7 @@ impl Compiler<'_> {
             }),
         };
         let inbound = self.hooks.inbound(self, element, inbound)?;
+        let inbound = self.adapt_inbound(element, inbound)?;
         Some(self.builder.inbound(inbound))
     }
 
@@ -105,7 +106,7 @@ impl Compiler<'_> {
     }
 
     /// Adds an operation to the process and to its partner link's service, unless it is there.
-    fn offer(&mut self, name: &Arc<str>, interaction: &Interaction) -> Option<()> {
+    fn offer(&mut self, element: &Node, name: &Arc<str>, interaction: &Interaction) -> Option<()> {
         if self.builder.operation(name).admit.is_some() {
             return Some(());
         }
@@ -131,16 +132,21 @@ impl Compiler<'_> {
             let description = Description::new(offered, ports.definitions, self.unit.bundle);
             let addresses = self.addresses(self.member, link, &ports);
             let mut paths: Vec<_> = addresses.iter().filter_map(|it| soap::path_of(it)).map(str::to_owned).collect();
+            paths.extend(self.settings.of(link, "myRole").flat_map(|setting| setting.paths.clone()));
             paths.dedup();
             self.services.push(Service {
                 partner_link: link.into(),
                 paths,
                 operations: Vec::new(),
+                plain: Vec::new(),
                 description,
                 types: None,
             });
         }
+        let address = self.addresses(self.member, link, &ports).into_iter().next();
+        let plain = self.hooks.plain_operation(self, element, name, address.as_deref())?;
         let service = self.services.iter_mut().find(|service| &*service.partner_link == link)?;
+        service.plain.extend(plain);
         service.operations.extend(wires.into_iter().map(|wire| (Arc::clone(name), wire)));
         Some(())
     }

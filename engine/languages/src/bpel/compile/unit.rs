@@ -12,7 +12,7 @@ use baton_xml::{Node, QName};
 use super::{Compiler, Hooks};
 use crate::bpel::{
     analysis,
-    descriptor::{Descriptors, Settings},
+    descriptor::{Configuring, Descriptors, Settings},
     document::ProcessDocument,
     imports::Importer,
 };
@@ -29,30 +29,13 @@ impl Member {
     /// Its own file, what that imports, and the descriptors that name it.
     pub fn files(&self) -> BTreeSet<Arc<str>> {
         let mut files = self.settings.files();
+        files.extend(self.source.included.iter().cloned());
         files.extend(self.definitions.files().into_iter().map(Arc::from).chain([Arc::clone(&self.source.file)]));
         files
     }
 
     pub fn partner_links(&self) -> impl Iterator<Item = &Node> {
         self.source.constructs().iter().filter(|node| node.local_name() == "partnerLink")
-    }
-}
-
-/// A process whose settings its dialect completes from files of the vendor's.
-pub struct Configuring<'a> {
-    pub source: &'a ProcessDocument,
-    pub definitions: &'a Definitions,
-    pub settings: &'a mut Settings,
-    pub bundle: &'a Bundle,
-    pub diagnostics: &'a mut Diagnostics,
-}
-
-impl<'a> Configuring<'a> {
-    /// The file is then among the sources of the process.
-    pub fn read(&mut self, path: &str) -> Option<&'a [u8]> {
-        let (path, content) = self.bundle.resolve("", path)?;
-        self.settings.read.insert(path.into());
-        Some(content)
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Both are read into the same settings, by process name. The compiler checks them against the process.
 
+mod configuring;
 mod ode;
 mod own;
 
@@ -12,6 +13,7 @@ use std::{
 
 use baton_model::{Destination, Span, diagnostic::Diagnostics};
 use baton_xml::{Node, QName, SourceNode};
+pub use configuring::Configuring;
 
 /// One `provide` or `invoke` element.
 pub struct Setting {

@@ -2,7 +2,8 @@
 
 use std::mem;
 
-use super::{Upgrade, tree::Element};
+use super::Upgrade;
+use crate::bpel::tree::Element;
 
 /// With one of these a `from` is no literal.
 const SELECTING: [&str; 4] = ["variable", "partnerLink", "expression", "opaque"];

@@ -2,8 +2,9 @@
 
 use baton_xml::{Node, QName};
 
-use super::{Upgrade, tree::Element};
+use super::Upgrade;
 use crate::bpel::document::{BPEL4WS, DRAFT, EXECUTABLE};
+use crate::bpel::tree::Element;
 
 /// The children of a handler or a `forEach` that are not its activity.
 const BEFORE_ACTIVITY: [&str; 12] = [

@@ -5,11 +5,10 @@
 
 mod copies;
 mod handlers;
-pub mod tree;
 
+use super::tree::Element;
 use baton_model::diagnostic::Severity;
 use baton_xml::{Node, QName};
-use tree::Element;
 
 use super::{
     dialect::Dialect,
@@ -105,6 +104,7 @@ impl Upgrade<'_> {
             "case" | "while" => to_child(element, "condition"),
             "source" => to_child(element, "transitionCondition"),
             "wait" | "onAlarm" => ["for", "until"].into_iter().for_each(|name| to_child(element, name)),
+            "joinCondition" => element.text = link_variables(&element.text),
             "terminate" => element.rename("exit"),
             "compensate" if let Some(target) = element.take("scope") => {
                 element.rename("compensateScope");

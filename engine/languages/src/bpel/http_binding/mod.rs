@@ -2,12 +2,14 @@
 
 mod call;
 mod layout;
+mod serve;
 
 use std::sync::Arc;
 
 use baton_model::{
     Target,
     process::{Expr, Formula, Invoke},
+    soap::{path_of, plain::PlainOperation},
     wsdl::Definitions,
 };
 use baton_xml::{Node, QName};
@@ -49,6 +51,17 @@ fn exchange(compiler: &mut Compiler<'_>, activity: &Node, role: &str) -> Option<
         compiler.diagnostics.error(&binding.origin.file, binding.origin.node.position(), "unsupportedBinding", message);
     });
     Some(Some(Arc::new(exchange.ok()?)))
+}
+
+/// The operation of an activity that receives, as its HTTP binding offers it at this address, if it has one.
+pub fn offer(
+    compiler: &mut Compiler<'_>,
+    element: &Node,
+    name: &str,
+    address: Option<&str>,
+) -> Option<Option<PlainOperation>> {
+    let base = address.and_then(path_of).unwrap_or_default();
+    Some(exchange(compiler, element, "myRole")?.map(|exchange| serve::operation(name.into(), base, exchange)))
 }
 
 /// The call as its HTTP binding has it, if it has one.

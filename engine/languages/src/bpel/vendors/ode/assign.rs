@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use baton_model::{Fault, StandardFault, soap::shape::Shape};
+use baton_model::{
+    Fault, StandardFault,
+    soap::shape::{Content, Shape},
+};
 use baton_xml::Node;
 
 use super::headers;
@@ -12,8 +15,9 @@ use crate::bpel::{
         Draft,
         copy::{Destination, FromSpec, Operation, put},
         datum::Datum,
+        expression::Selector,
         fail,
-        lvalue::Variable,
+        lvalue::{Lvalue, Variable},
         unusable,
     },
     document::Construct,
@@ -41,11 +45,25 @@ fn is_between_messages(compiler: &Compiler<'_>, end: &Node) -> bool {
     is_whole("from") && is_whole("to")
 }
 
+/// The engine did not look at the type of a part, so even one of a simple type can hold elements.
+fn is_simple_part(place: &Lvalue) -> bool {
+    !place.is_plain() && matches!(place.item().content, Content::Simple(_))
+}
+
 pub fn source(compiler: &mut Compiler<'_>, from: &Node) -> Option<FromSpec> {
     match from.token("header") {
         Some(name) => headers::source(compiler, from, name),
         None if is_between_messages(compiler, from) => whole_message(compiler, from).map(FromSpec::Message),
-        None => compiler.copy_source(from),
+        None => Some(match compiler.copy_source(from)? {
+            FromSpec::Selector(Selector { place, query: None }) if is_simple_part(&place) => FromSpec::Other(
+                place.label.to_string(),
+                Box::new(move |draft| {
+                    let part = place.element(draft)?;
+                    Ok(if part.elements().next().is_some() { part.into() } else { part.text().into() })
+                }),
+            ),
+            other => other,
+        }),
     }
 }
 
@@ -56,7 +74,18 @@ pub fn destination(compiler: &mut Compiler<'_>, to: &Node, written: &mut Vec<Var
         (None, Some(variable)) if to.attribute("variable").is_none() => {
             Some(Destination::Other(Box::new(move |datum, draft| put_parts(&variable, datum, draft))))
         }
-        _ => compiler.copy_destination(to, written),
+        _ => Some(match compiler.copy_destination(to, written)? {
+            Destination::Whole(place) if is_simple_part(&place) => {
+                Destination::Other(Box::new(move |datum, draft| match datum {
+                    Datum::Element(element) if element.elements().next().is_some() => {
+                        place.store(draft, place.item().adopt(&element).map_err(unusable)?)
+                    }
+                    Datum::Element(element) => place.store_text(draft, &element.text()),
+                    Datum::Text(text) => place.store_text(draft, &text),
+                }))
+            }
+            other => other,
+        }),
     }
 }
 

@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 
 use baton_model::Span;
 
-use super::endpoints::Found;
-use crate::bpel::{compile::Configuring, descriptor::Setting, dialect::folder};
+use super::found::Found;
+use crate::bpel::{
+    descriptor::{Configuring, Setting},
+    dialect::folder,
+};
 
 /// Properties of the transport that the partner cannot tell from others, or that the exchange's timeout covers.
 const COSMETIC: [&str; 4] = ["http.request.", "http.protocol.", "http.connection.", "http.socket."];

@@ -5,19 +5,12 @@
 use baton_model::{Span, soap};
 use baton_xml::{Document, Node, SourceNode};
 
-use super::{endpoint_files::Properties, switchyard};
-use crate::bpel::{compile::Configuring, descriptor::Setting, dialect::folder, http_binding};
-
-/// What the files say of one partner link.
-#[derive(Default)]
-pub struct Found {
-    pub address: Option<String>,
-    pub timeout: Option<Span>,
-    pub addressing: Option<bool>,
-    pub headers: Vec<(String, String)>,
-    /// What Baton cannot apply.
-    pub unapplied: Vec<String>,
-}
+use super::{endpoint_files::Properties, found::Found, switchyard};
+use crate::bpel::{
+    descriptor::{Configuring, Setting},
+    dialect::folder,
+    http_binding,
+};
 
 pub fn configure(process: &mut Configuring<'_>) {
     let links = std::mem::take(&mut process.settings.links);
@@ -30,14 +23,16 @@ pub fn configure(process: &mut Configuring<'_>) {
         if let Some((binding, address)) = http_binding::of(setting, process.definitions) {
             (setting.http_binding, found.address) = (Some(binding), Some(address));
         }
+        let described = switchyard.as_ref().and_then(|_| switchyard::described_port(setting, process));
         if let Some(descriptor) = &switchyard {
-            switchyard::read(descriptor, setting, &mut found);
+            switchyard::read(descriptor, setting, described.as_ref().map(|(service, _)| service), &mut found);
         }
         properties.read(setting, &mut found);
         read_reference(setting, process, &mut found);
         let same = |it: &&Setting| (&it.partner_link, it.role) == (&setting.partner_link, setting.role);
         let own = Vec::from_iter(own.iter().filter(same));
         apply(found, setting, &own, process);
+        setting.port = described.or(setting.port.take());
     }
     process.settings.links = own.into_iter().chain(ported).collect();
 }
@@ -45,6 +40,7 @@ pub fn configure(process: &mut Configuring<'_>) {
 fn apply(mut found: Found, setting: &mut Setting, own: &[&Setting], process: &mut Configuring<'_>) {
     let is_outbound = setting.role == "partnerRole";
     if is_outbound && is_provided(setting) {
+        setting.http_binding = None;
         return;
     }
     let is_bound = own.iter().any(|it| it.url.is_some() || it.endpoint.is_some());

@@ -2,19 +2,20 @@
 
 use std::{ops::RangeInclusive, sync::Arc};
 
-use baton_model::{Fault, StandardFault};
+use baton_model::Fault;
 use baton_xml::{
     Node, QName,
-    xpath::{Atomic, Call, Dialect, Value as Outcome, Variables, XPath},
+    xpath::{Atomic, Call, Value as Outcome},
 };
 
-use super::{names::EXTENSION, nodes, urls};
+use super::{
+    evaluation::{standard, unfit},
+    names::EXTENSION,
+    nodes, urls,
+};
 use crate::bpel::{
     compile::Compiler,
-    data::{
-        fail,
-        function::{Function, Invocation},
-    },
+    data::function::{Function, Invocation},
     dialect::Support,
     document::{BPEL4WS, is_bpel_namespace, name_argument},
 };
@@ -84,18 +85,6 @@ pub fn bind(compiler: &mut Compiler<'_>, at: &Node, call: &Call<'_>) -> Result<F
         }
         _ => Err(format!("{}() does not take {count} arguments", call.name.local)),
     }
-}
-
-pub fn unfit<T>(message: impl ToString) -> Result<T, Fault> {
-    fail(StandardFault::SubLanguageExecutionFault, message.to_string())
-}
-
-/// Evaluates XPath 2.0, in which the first two arguments are `$a` and `$b`.
-pub fn standard(text: &str, call: &Invocation<'_>) -> Result<Outcome, Fault> {
-    let mut variables: Variables =
-        ["a", "b"].map(|it| QName::new("", it)).into_iter().zip(call.arguments.iter().cloned()).collect();
-    let xpath = XPath::compile(text, Dialect::XPath2, &|prefix| (prefix == "xs").then_some(baton_xml::XSD_NAMESPACE));
-    xpath.or_else(unfit)?.evaluate(None, &mut variables).or_else(unfit)
 }
 
 /// A name given as a qualified name, as text, or as an element that has it.

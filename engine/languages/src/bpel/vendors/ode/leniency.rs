@@ -10,7 +10,8 @@ use baton_xml::{
 
 use crate::bpel::{
     document::{Construct, is_bpel_namespace},
-    earlier::{join_starts, tree::Element},
+    earlier::join_starts,
+    tree::Element,
 };
 
 const UNENFORCED: [&str; 27] = [
@@ -49,6 +50,8 @@ const UNENFORCED: [&str; 27] = [
 pub fn severity(code: &str, at: &Node) -> Option<Severity> {
     let is_eased = match (code, at.local_name()) {
         ("SA00020", _) if at.attribute("header").is_some() && at.attribute("messageType").is_some() => return None,
+        // Each matters only once something uses it.
+        ("SA00020" | "SA00061", _) | ("SA00004", "process") => true,
         // It is a `catchAll`.
         ("missingAttribute", "catch") => true,
         // Only validation needs the definition of an element or type.

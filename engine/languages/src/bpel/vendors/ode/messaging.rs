@@ -8,7 +8,7 @@ use baton_model::{
 use baton_xml::Node;
 
 use super::{failure, headers};
-use crate::bpel::{compile::Compiler, http_binding};
+use crate::bpel::{compile::Compiler, document::Kind, http_binding};
 
 /// The engine did not mind a set that was initiated already, and did not check what a process sends.
 fn relax(correlations: &mut Vec<Correlation>) {
@@ -26,6 +26,12 @@ pub fn inbound(compiler: &mut Compiler<'_>, element: &Node, mut inbound: Inbound
     if let Some(why) = closure(compiler, link, inbound.creates_instance) {
         let name = format!("{link}/{}", element.token("operation")?);
         compiler.builder.operation(&name).admit = Some(Box::new(move |_| Err(BodyError(why.clone()))));
+    }
+    let is_one_sided = compiler.source.resolve(element, Kind::PartnerLink, link)?.attribute("partnerRole").is_none();
+    if is_one_sided && !inbound.creates_instance && inbound.correlations.is_empty() {
+        let message = "implicit correlation by a session header is not supported, so this takes a message that is \
+                       meant for any instance; give it a correlation set";
+        compiler.warning(element, "vendorExtension", message.to_owned());
     }
     let repeatable =
         inbound.correlations.iter_mut().filter(|used| used.initiate == Initiate::Yes && !inbound.creates_instance);

@@ -3,7 +3,9 @@
 mod assign;
 mod endpoint_files;
 mod endpoints;
+mod evaluation;
 mod failure;
+mod found;
 mod functions;
 mod headers;
 mod leniency;
@@ -16,7 +18,7 @@ mod urls;
 use baton_model::{
     diagnostic::Severity,
     process::{Activity, Expr, Inbound, NodeId},
-    soap::AddressingVersion,
+    soap::{AddressingVersion, plain::PlainOperation},
 };
 use baton_xml::{
     Node, QName, SourceNode,
@@ -24,17 +26,18 @@ use baton_xml::{
 };
 
 use crate::bpel::{
-    compile::{Compiler, Configuring, Hooks},
+    compile::{Compiler, Hooks},
     data::{
         copy::{Destination, FromSpec, Operation},
         expression::Property,
         function::Function,
         lvalue::Variable,
     },
-    descriptor::is_ode_descriptor,
+    descriptor::{Configuring, is_ode_descriptor},
     dialect::{Dialect, Support, folder},
     document::Construct,
-    earlier::tree::Element,
+    http_binding,
+    tree::Element,
 };
 
 pub struct Ode;
@@ -101,6 +104,16 @@ impl Hooks for Ode {
 
     fn inbound(&self, compiler: &mut Compiler<'_>, element: &Node, inbound: Inbound) -> Option<Inbound> {
         messaging::inbound(compiler, element, inbound)
+    }
+
+    fn plain_operation(
+        &self,
+        compiler: &mut Compiler<'_>,
+        element: &Node,
+        name: &str,
+        address: Option<&str>,
+    ) -> Option<Option<PlainOperation>> {
+        http_binding::offer(compiler, element, name, address)
     }
 
     fn soap_headers(&self, compiler: &mut Compiler<'_>, activity: &Node, attribute: &str) -> Option<Expr<Vec<String>>> {

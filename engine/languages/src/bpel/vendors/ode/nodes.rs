@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use baton_model::{Fault, StandardFault};
 use baton_xml::{Builder, Node, NodeKind, QName, trim, xpath::Value as Outcome};
 
-use super::functions::{standard, unfit};
+use super::evaluation::{standard, unfit};
 use crate::bpel::data::{fail, function::Invocation, unusable};
 
 fn nodes<'a>(call: &Invocation<'a>, index: usize) -> &'a [Node] {

@@ -1,9 +1,12 @@
 //! SwitchYard's `switchyard.xml`, as far as it gives the services of `deploy.xml` their addresses.
 
-use baton_xml::{Document, Node};
+use baton_xml::{Document, Node, QName};
 
-use super::endpoints::Found;
-use crate::bpel::{compile::Configuring, descriptor::Setting, dialect::folder};
+use super::found::Found;
+use crate::bpel::{
+    descriptor::{Configuring, Setting},
+    dialect::folder,
+};
 
 pub fn is_descriptor(root: &Node) -> bool {
     root.local_name() == "switchyard" && root.namespace().starts_with("urn:switchyard-config:")
@@ -24,7 +27,18 @@ pub fn descriptor(process: &mut Configuring<'_>) -> Option<Node> {
     components.find(|component| children(component, "implementation.bpel").any(is_own))
 }
 
-pub fn read(component: &Node, setting: &Setting, found: &mut Found) {
+/// The WSDL's port for a service that `deploy.xml` knows by its name in SwitchYard.
+pub fn described_port(setting: &Setting, process: &Configuring<'_>) -> Option<(QName, Option<String>)> {
+    let Configuring { source, definitions, .. } = process;
+    setting.port.as_ref().filter(|(service, _)| !definitions.services.contains_key(service))?;
+    let is_link = |it: &&Node| it.local_name() == "partnerLink" && it.token("name") == Some(&setting.partner_link);
+    let port_type = source.port_type(source.constructs().iter().find(is_link)?, setting.role, definitions)?;
+    let (service, port, _) = definitions.ports_of(&port_type.name).next()?;
+    Some((service.name.clone(), Some(port.name.clone())))
+}
+
+/// `described` is the service's name in its WSDL, which ends its path.
+pub fn read(component: &Node, setting: &Setting, described: Option<&QName>, found: &mut Found) {
     let (Some((service, _)), Some(composite)) = (&setting.port, component.parent()) else { return };
     let is_outbound = setting.role == "partnerRole";
     let promotes = |it: &Node| {
@@ -42,7 +56,7 @@ pub fn read(component: &Node, setting: &Setting, found: &mut Found) {
             ("binding.soap", false) => {
                 let context =
                     text("contextPath").map(|path| format!("/{}", path.trim_matches('/'))).unwrap_or_default();
-                found.address = Some(format!("http://localhost:8080{context}/{}", service.local));
+                found.address = Some(format!("http://localhost:8080{context}/{}", described.unwrap_or(service).local));
             }
             (other, _) => found.unapplied.push(format!("SwitchYard's <{other}>")),
         }

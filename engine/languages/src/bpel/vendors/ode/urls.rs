@@ -6,7 +6,7 @@ use baton_model::{Fault, excerpt};
 use baton_xml::{trim, xpath::Value as Outcome};
 use url::Url;
 
-use super::functions::unfit;
+use super::evaluation::unfit;
 use crate::bpel::{data::function::Invocation, http_binding::escaped};
 
 pub fn combine(call: &Invocation<'_>) -> Result<Outcome, Fault> {

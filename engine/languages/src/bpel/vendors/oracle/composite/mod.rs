@@ -15,7 +15,8 @@ use baton_xml::{Document, Node, SourceNode};
 pub use jca::{adapter, is_adapters};
 pub use plan::CHOSEN as PLAN;
 
-use crate::bpel::compile::Configuring;
+use super::component::Component;
+use crate::bpel::descriptor::Configuring;
 
 const SCA: &str = "http://xmlns.oracle.com/sca/1.0";
 /// Each kind of component, with what does its job in Baton.
@@ -39,7 +40,7 @@ fn parsed(bundle: &Bundle, file: &str) -> Option<SourceNode> {
 
 /// A file that a descriptor names.
 fn named_by(bundle: &Bundle, at: &SourceNode, location: &str) -> Option<SourceNode> {
-    parsed(bundle, bundle.resolve(&at.file, location)?.0)
+    super::component::parse(bundle, &at.file, location)
 }
 
 fn composites(bundle: &Bundle) -> impl Iterator<Item = SourceNode> {
@@ -56,36 +57,19 @@ fn process_file<'b>(bundle: &'b Bundle, component: &SourceNode) -> Option<&'b st
     Some(bundle.resolve(&component.file, component.node.member("implementation.bpel")?.token("src")?)?.0)
 }
 
-/// The element that describes a process, in the nearest descriptor of this name around it.
-fn entry(
-    bundle: &Bundle,
-    process: &str,
-    name: &str,
-    find: impl Fn(&SourceNode) -> Option<SourceNode>,
-) -> Option<SourceNode> {
-    let mut folders = process.rmatch_indices('/').map(|(slash, _)| &process[..=slash]).chain([""]);
-    folders.find_map(|folder| find(&parsed(bundle, &format!("{folder}{name}"))?))
-}
-
 /// Adds what the project says of a process to what `baton.xml` says, which comes first.
 pub fn describe(Configuring { source, definitions, settings, bundle, diagnostics }: &mut Configuring<'_>) {
     let (bundle, source, definitions) = (*bundle, *source, *definitions);
-    let file = &*source.file;
-    let component = entry(bundle, file, "composite.xml", |root| {
-        root.node.members_named("component").map(|it| root.at(&it)).find(|it| process_file(bundle, it) == Some(file))
-    });
-    let process = || {
-        entry(bundle, file, "bpel.xml", |root| {
-            let is_own = |it: &Node| {
-                it.token("src").and_then(|src| bundle.resolve(&root.file, src)).is_some_and(|it| it.0 == file)
-            };
-            root.node.members_named("BPELProcess").find(is_own).map(|it| root.at(&it))
-        })
-    };
-    if let Some(component) = component {
-        wires::Wiring { bundle, source, definitions, settings, diagnostics }.describe(&component);
-    } else if let Some(process) = process() {
-        suitcase::describe(&process, source, settings, diagnostics);
+    match Component::find(bundle, &SourceNode::new(&*source.file, source.root.clone())) {
+        Component { entry: Some(entry), composite: Some(_), interface } => {
+            wires::Wiring { bundle, source, definitions, settings, diagnostics }.describe(&entry, interface.as_ref());
+        }
+        Component { entry: Some(process), .. }
+            if process.node.token("src").is_some_and(|it| source.file.ends_with(it)) =>
+        {
+            suitcase::describe(&process, source, settings, diagnostics);
+        }
+        _ => {}
     }
 }
 
