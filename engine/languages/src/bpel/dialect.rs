@@ -5,7 +5,11 @@
 
 use std::sync::Arc;
 
-use baton_model::{bundle::Bundle, diagnostic::{Diagnostics, Severity}, wsdl::Definitions};
+use baton_model::{
+    bundle::Bundle,
+    diagnostic::{Diagnostics, Severity},
+    wsdl::Definitions,
+};
 use baton_xml::{
     Node, QName, SourceNode,
     xpath::{self, Call, Namespaces, SyntaxError, XPath},

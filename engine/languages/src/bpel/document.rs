@@ -141,6 +141,8 @@ pub struct ProcessDocument {
     pub dialect: &'static dyn Dialect,
     /// The name under which it is deployed, if that is not its own.
     pub alias: Option<String>,
+    /// The other files that it was made from.
+    pub included: Vec<Arc<str>>,
     constructs: Vec<Node>,
     declared: HashMap<(Node, Kind), Names>,
     /// The scope of each `onEvent`.
@@ -152,11 +154,21 @@ impl ProcessDocument {
     pub fn new(file: &str, root: Node, dialect: &'static dyn Dialect) -> Option<Self> {
         let edition = Edition::of(&root)?;
         let constructs: Vec<_> = root.constructs().collect();
-        let (alias, declared, associated) = Default::default();
-        let mut process =
-            Self { file: file.into(), root, edition, dialect, alias, constructs: Vec::new(), declared, associated };
+        let (alias, included, declared, associated) = Default::default();
+        let mut process = Self {
+            file: file.into(),
+            root,
+            edition,
+            dialect,
+            alias,
+            included,
+            constructs: Vec::new(),
+            declared,
+            associated,
+        };
         for node in &constructs {
             process.declare_names_of(node);
+            process.declare_arguments(node);
         }
         Some(Self { constructs, ..process })
     }
@@ -262,11 +274,32 @@ impl ProcessDocument {
                 holders.extend(self.associated.get(&node).cloned());
             }
             let is_links = matches!(node.local_name(), "sources" | "targets");
+            let is_closed = node.local_name() == "scope" && self.dialect.arguments(&node).is_some();
             if !std::mem::replace(&mut came_from_links, is_links) {
                 holders.push(node);
             }
+            if is_closed {
+                holders.push(self.root.clone());
+                break;
+            }
         }
         holders.into_iter().filter_map(move |holder| self.declared.get(&(holder, kind)))
+    }
+
+    fn declare_arguments(&mut self, scope: &Node) -> Option<()> {
+        let caller = scope.parent()?;
+        for (inside, outside) in self.dialect.arguments(scope)? {
+            for kind in Kind::ALL {
+                if let Some(declaration) = self.resolve(&caller, kind, outside).cloned() {
+                    self.declared
+                        .entry((scope.clone(), kind))
+                        .or_default()
+                        .entry(inside.to_owned())
+                        .or_insert(declaration);
+                }
+            }
+        }
+        Some(())
     }
 
     fn declare_names_of(&mut self, node: &Node) {

@@ -60,10 +60,15 @@ impl<'b> Project<'b> {
                 bundle.insert(&format!("{BUILT_IN}{file}"), *text).ok();
             }
             let root = earlier::upgraded(&process.node, record.vendor);
+            let (root, included) = match record.vendor.rewrite(&process.at(&root), &bundle, diagnostics) {
+                Some(rewritten) => (rewritten.root, rewritten.files),
+                None => (root, Vec::new()),
+            };
             let Some(mut source) = ProcessDocument::new(&process.file, root, record.vendor) else {
                 continue;
             };
             source.edition = Edition::of(&process.node).unwrap_or(source.edition);
+            source.included = included;
             source.alias.clone_from(&record.name);
             names.push((source.name().to_owned(), process.clone()));
             sources.push((source, record.vendor));

@@ -163,7 +163,7 @@ impl Definitions {
         }
     }
 
-    fn add_alias(&mut self, alias: PropertyAlias) {
+    pub fn add_alias(&mut self, alias: PropertyAlias) {
         if let (Some(property), Some(subject)) = (&alias.property, &alias.subject) {
             self.alias_index.entry((property.clone(), subject.clone())).or_insert(self.aliases.len());
         }

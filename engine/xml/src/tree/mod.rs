@@ -37,7 +37,7 @@ pub use write::{escape_attribute, escape_text};
 use crate::encoding;
 
 /// Of a document that is parsed or built, roughly as text. It keeps offsets well within their 32 bits.
-const MAX_BYTES: usize = 64 << 20;
+pub(crate) const MAX_BYTES: usize = 64 << 20;
 
 /// A place in a source text. Both numbers start at 1, and columns count characters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

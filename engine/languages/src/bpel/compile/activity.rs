@@ -30,15 +30,6 @@ impl Compiler<'_> {
         Some(self.activity(&holder.activity()?, Some(parent)))
     }
 
-    /// Compiles an activity as the standard has it, to a new node inside `id`. That keeps the links, and can then do
-    /// something around it. It is no longer shown by the activity's name.
-    pub fn inner(&mut self, element: &Node, id: NodeId) -> Option<NodeId> {
-        let inner = self.reserve_inner(id);
-        let built = self.kind(element, inner)?;
-        self.builder.fill(inner, built);
-        Some(inner)
-    }
-
     /// An empty node inside `id`, which takes its name and element.
     pub fn reserve_inner(&mut self, id: NodeId) -> NodeId {
         let outer = self.builder.node_mut(id);

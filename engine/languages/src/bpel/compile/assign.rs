@@ -48,7 +48,9 @@ impl Compiler<'_> {
         for step in children.filter(|it| it.is(namespace, "copy") || hooks.extension(it) == Support::Implemented) {
             copies.push(hooks.operation(self, &step, &mut written)?);
             lines.push(match (step.local_name(), step.member("from"), step.member("to")) {
-                ("copy", Some(from), Some(to)) => format!("{} := {}", summary(&to), summary(&from)),
+                ("copy", Some(from), Some(to)) => {
+                    format!("{} {} {}", summary(&to), hooks.operation_name(&step).unwrap_or(":="), summary(&from))
+                }
                 _ => step.qualified_name().to_string(),
             });
         }

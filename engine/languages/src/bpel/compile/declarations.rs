@@ -19,6 +19,8 @@ type ExchangeKey = (Node, Node, String);
 
 #[derive(Default)]
 pub struct Declared {
+    /// Whatever the dialect keeps while it compiles.
+    pub dialect: Option<std::rc::Rc<dyn std::any::Any>>,
     pub variables: HashMap<Node, Variable>,
     pub partners: HashMap<Node, Arc<Partner>>,
     /// The URLs that the deployment spells out. It is worked out again once another partner link is declared.

@@ -1,5 +1,6 @@
 //! How the path of a `to` creates what it names and does not find.
 
+use baton_model::process::VariableId;
 use baton_xml::{
     Node, QName,
     xpath::{Origin, SimpleStep, XPath},
@@ -34,10 +35,13 @@ impl Compiler<'_> {
             })
         });
         let steps = steps.collect::<Option<_>>()?;
+        Some(Growth { marker: Some(self.growth_marker(place)), steps, to_text, base: None })
+    }
+
+    pub fn growth_marker(&mut self, place: &Lvalue) -> VariableId {
         let owner = self.builder.process()[place.variable].owner;
         let marker = self.declared.growth_markers.entry(place.variable);
-        let marker = *marker.or_insert_with(|| self.builder.hidden_variable(&format!("{} grows", place.label), owner));
-        Some(Growth { marker: Some(marker), steps, to_text, base: None })
+        *marker.or_insert_with(|| self.builder.hidden_variable(&format!("{} grows", place.label), owner))
     }
 
     /// Where a dialect creates what is missing: if each step of the path, which is written at `at`, is a name, with any

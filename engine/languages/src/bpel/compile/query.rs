@@ -62,6 +62,11 @@ impl Compiler<'_> {
 
     /// Binds `getVariableData(variable, part?, path?)` in the expression that is written at `at`.
     pub fn variable_data(&mut self, at: &Node, call: &Call<'_>) -> Result<Function, String> {
+        self.variable_nodes(at, call, !is_any_number_wanted(at))
+    }
+
+    /// Binds any function with those arguments. `is_checked` says that it must select one node.
+    pub fn variable_nodes(&mut self, at: &Node, call: &Call<'_>, is_checked: bool) -> Result<Function, String> {
         const USAGE: &str = "getVariableData takes a variable and a part, in quotes, and then a path";
         let [Some(name), rest @ ..] = &call.arguments[..] else { return Err(USAGE.into()) };
         let variable = self.variable(at, name).ok_or_else(|| format!("the variable `{name}` is not declared here"))?;
@@ -78,7 +83,7 @@ impl Compiler<'_> {
             [Some(path)] => Some(self.query_of(place.item(), at, path).ok_or(format!("`{path}` is not a valid path"))?),
             _ => return Err(USAGE.into()),
         };
-        let (is_computed, is_checked) = (matches!(path, [None]), !is_any_number_wanted(at));
+        let is_computed = matches!(path, [None]);
         let (selector, at) = (Selector { place, query }, at.clone());
         Ok(Arc::new(move |call| {
             let Some(draft) = call.draft else { return Ok(Outcome::EMPTY) };

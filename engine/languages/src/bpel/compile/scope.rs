@@ -56,11 +56,16 @@ impl Compiler<'_> {
         Some(Activity::Scope(Box::new(scope)))
     }
 
-    /// A scope around `body`, with the fault, compensation and termination handlers of a scope or an `invoke`.
-    pub fn handled(&mut self, element: &Node, id: NodeId, body: NodeId) -> Option<Scope> {
+    /// Makes `id` the target of a `compensateScope` that names the element, unless it has one.
+    pub fn name_scope(&mut self, element: &Node, id: NodeId) {
         if let (Some(around), Some(name)) = (enclosing_scope(element), element.token("name")) {
             self.named_scopes.entry((around, name.to_owned())).or_insert(id);
         }
+    }
+
+    /// A scope around `body`, with the fault, compensation and termination handlers of a scope or an `invoke`.
+    pub fn handled(&mut self, element: &Node, id: NodeId, body: NodeId) -> Option<Scope> {
+        self.name_scope(element, id);
         let handlers = element.fault_handlers();
         Some(Scope {
             catches: handlers.iter().map(|it| self.hooks.catches(self, it, id)).collect::<Option<Vec<_>>>()?.concat(),

@@ -76,12 +76,12 @@ pub enum Path {
 }
 
 impl Path {
-    fn expression(&self) -> &Expression {
+    pub fn expression(&self) -> &Expression {
         let (Self::Query(expression) | Self::Expression(expression)) = self;
         expression
     }
 
-    fn select(&self, root: &Node, draft: &Draft) -> Result<Outcome, Fault> {
+    pub fn select(&self, root: &Node, draft: &Draft) -> Result<Outcome, Fault> {
         match self {
             Self::Query(query) => query.query(root, draft),
             Self::Expression(expression) => expression.locate(root, draft),

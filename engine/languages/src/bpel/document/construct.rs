@@ -73,6 +73,9 @@ pub trait Construct {
     /// The `catch` and `catchAll` elements of a process, scope or `invoke`.
     fn fault_handlers(&self) -> Vec<Node>;
 
+    /// Those of an activity, and of each scope around it that can take its faults.
+    fn handlers_around(&self) -> Vec<Node>;
+
     fn initiate(&self) -> Initiate;
 
     fn pattern(&self) -> Option<Pattern>;
@@ -127,6 +130,18 @@ impl Construct for Node {
     fn fault_handlers(&self) -> Vec<Node> {
         let handlers = self.members().chain(self.members_named("faultHandlers").flat_map(|list| list.members()));
         handlers.filter(|node| matches!(node.local_name(), "catch" | "catchAll")).collect()
+    }
+
+    fn handlers_around(&self) -> Vec<Node> {
+        let mut handlers = self.fault_handlers();
+        for (inner, outer) in self.lineage().zip(self.lineage().skip(1)) {
+            if matches!(outer.local_name(), "scope" | "process")
+                && (inner.is_activity() || inner.local_name() == "eventHandlers")
+            {
+                handlers.extend(outer.fault_handlers());
+            }
+        }
+        handlers
     }
 
     fn initiate(&self) -> Initiate {

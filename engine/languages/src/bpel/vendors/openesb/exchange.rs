@@ -4,11 +4,9 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use baton_model::{
-    Call, Destination, Fault, InstanceId, Message, MessageId, Property, Response, Span, Target, Timestamp, Value,
-    credential,
+    Call, Destination, Fault, Message, Property, Response, Span, Target, Value, credential,
     message::MAX_PRIORITY,
-    process::{Changes, Env, Expr, Formula, Inbound, Invoke, LinkId, Reply, VariableId},
-    setting::SettingValues,
+    process::{Changes, Env, Expr, Formula, Inbound, Invoke, Reply},
     soap::shape::text_of,
 };
 use baton_xml::{Builder, Document, Node, QName, is_ncname};
@@ -16,7 +14,7 @@ use baton_xml::{Builder, Document, Node, QName, is_ncname};
 use super::properties::{Carried, Meaning, all, own_name};
 use crate::bpel::{
     compile::Compiler,
-    data::{datum::Datum, endpoint, unusable},
+    data::{datum::Datum, endpoint, readdressed::Readdressed, unusable},
     document::Kind,
 };
 
@@ -250,45 +248,4 @@ fn typed(text: &str, kind: &str) -> Option<Property> {
         "double" => Property::Float(token.parse().ok()?),
         _ => return None,
     })
-}
-
-/// The variables as one call sees them, whose message names the address.
-struct Readdressed<'a> {
-    env: &'a dyn Env,
-    partner: VariableId,
-    to: Value,
-}
-
-impl Env for Readdressed<'_> {
-    fn variable(&self, id: VariableId) -> Option<Value> {
-        if id == self.partner { Some(self.to.clone()) } else { self.env.variable(id) }
-    }
-
-    fn link(&self, id: LinkId) -> bool {
-        self.env.link(id)
-    }
-
-    fn now(&self) -> Timestamp {
-        self.env.now()
-    }
-
-    fn instance(&self) -> InstanceId {
-        self.env.instance()
-    }
-
-    fn execution(&self) -> MessageId {
-        self.env.execution()
-    }
-
-    fn version(&self) -> u32 {
-        self.env.version()
-    }
-
-    fn settings(&self) -> &SettingValues {
-        self.env.settings()
-    }
-
-    fn note_setting(&self, name: String) {
-        self.env.note_setting(name);
-    }
 }

@@ -90,14 +90,7 @@ pub fn scope(mut scope: Scope) -> Scope {
 
 /// Whether a handler around the `invoke` would take a system fault, and none names the engine's own.
 fn is_handled(invoke: &Node) -> bool {
-    let mut handlers = invoke.fault_handlers();
-    for (inner, outer) in invoke.lineage().zip(invoke.lineage().skip(1)) {
-        if matches!(outer.local_name(), "scope" | "process")
-            && (inner.is_activity() || inner.local_name() == "eventHandlers")
-        {
-            handlers.extend(outer.fault_handlers());
-        }
-    }
+    let handlers = invoke.handlers_around();
     let takes = |handler: &Node| {
         handler.qname("faultName").is_none_or(|name| name == QName::new(ERROR_HANDLING, "systemFault"))
             && handler.qname("faultMessageType").is_none_or(|name| name == message_type())

@@ -26,8 +26,10 @@ use baton_model::{
 use baton_xml::{Node, SourceNode, xpath::Call};
 
 use crate::bpel::{
-    compile::{Compiler, Hooks, adapter::{Adapter, Properties}},
-    document::Interaction,
+    compile::{
+        Compiler, Hooks,
+        adapter::{Adapter, Properties},
+    },
     data::{
         copy::{Destination, Operation},
         function::Function,
@@ -35,6 +37,7 @@ use crate::bpel::{
         lvalue::Variable,
     },
     dialect::{Dialect, Rewritten, Support, folder},
+    document::Interaction,
 };
 
 pub struct Oracle;
@@ -86,7 +89,13 @@ impl Hooks for Oracle {
         composite::describe(process);
     }
 
-    fn adapter(&self, compiler: &mut Compiler<'_>, of: &Interaction, role: &str, found: &mut Properties) -> Option<Adapter> {
+    fn adapter(
+        &self,
+        compiler: &mut Compiler<'_>,
+        of: &Interaction,
+        role: &str,
+        found: &mut Properties,
+    ) -> Option<Adapter> {
         composite::adapter(compiler, of, role, found)
     }
 
@@ -154,7 +163,8 @@ impl Hooks for Oracle {
     }
 
     fn creates_missing(&self, to: &Node) -> bool {
-        to.parent().is_some_and(|copy| names::is_yes(&copy, "insertMissingToData") || assign::name(&copy) == Some("copyList"))
+        to.parent()
+            .is_some_and(|copy| names::is_yes(&copy, "insertMissingToData") || assign::name(&copy) == Some("copyList"))
     }
 
     fn bind_function(&self, compiler: &mut Compiler<'_>, at: &SourceNode, call: &Call<'_>) -> Result<Function, String> {
