@@ -2,7 +2,10 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use baton_model::soap::{ROUTE, Service, paths::plain};
+use baton_model::{
+    soap::{ROUTE, Service},
+    soap_paths::plain,
+};
 use baton_runtime::{Catalog, Version};
 use percent_encoding::percent_decode_str;
 
@@ -18,7 +21,7 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    fn all(version: &Arc<Version>, wanted: impl Fn(&Service) -> bool) -> impl Iterator<Item = Self> {
+    pub fn all(version: &Arc<Version>, wanted: impl Fn(&Service) -> bool) -> impl Iterator<Item = Self> {
         let services = version.process.services.iter().enumerate().filter(move |(_, service)| wanted(service));
         services.map(|(index, _)| Self { version: version.clone(), index })
     }
