@@ -6,7 +6,7 @@ use baton_interpreter::Status;
 use baton_model::{Value, nesting::CEILING, value::JSON};
 use baton_xml::Document;
 
-use crate::{documents, guarded, processes, texts};
+use crate::{documents, guarded, processes, queries, texts};
 
 pub fn nest(open: &str, middle: &str, close: &str, levels: usize) -> String {
     format!("{}{middle}{}", open.repeat(levels), close.repeat(levels))
@@ -61,6 +61,17 @@ fn stylesheets() {
         deep("1")
     ));
     holds("endless recursion", move || !documents::transform(endless.as_bytes()));
+}
+
+#[test]
+fn queries() {
+    for [open, close] in [["<a>{", "}</a>"], ["for $a in 1 return ", ""], ["try {", "} catch * {1}"], ["1[", "]"]] {
+        let deep = |middle, levels| nest(open, middle, close, levels);
+        let endless = format!("declare function local:f() {{ {} }}; local:f()", deep("local:f()", CEILING / 4));
+        for (text, is_read) in [(deep("1", CEILING / 4), true), (deep("1", 100_000), false), (endless, false)] {
+            holds(open, move || queries::evaluate(text.as_bytes()) == is_read);
+        }
+    }
 }
 
 #[test]

@@ -12,7 +12,7 @@ use chrono::{DateTime, Utc};
 
 use crate::{Target, samples};
 
-const ORDER: &str = r#"<?xml version="1.0" encoding="UTF-8"?><!DOCTYPE o:order SYSTEM "order.dtd"><?note a?>
+pub const ORDER: &str = r#"<?xml version="1.0" encoding="UTF-8"?><!DOCTYPE o:order SYSTEM "order.dtd"><?note a?>
 <o:order xmlns:o="urn:o" xml:lang="en" due="2030-01-31" o:rush='false'><!-- é --><item n="1" price="9.10">pen</item>
 <item xml:id="i" n="2" price="10">ink &amp; &#x1F600;<![CDATA[<b>]]></item><c xmlns="urn:c"><b/><b n="7">x</b></c></o:order>"#;
 
@@ -65,7 +65,7 @@ pub fn evaluate(input: &[u8]) -> bool {
         let result = xpath.evaluate(Some(&order.root_element()), &mut Variables(order.clone()));
         result.map(|value| (value.string().len(), value.number())).is_ok()
     };
-    evaluates(Dialect::XPath1) | evaluates(Dialect::XPath2)
+    evaluates(Dialect::XPath1) | evaluates(Dialect::XPath2Compatible) | evaluates(Dialect::XPath2)
 }
 
 #[test]
@@ -91,7 +91,8 @@ pub fn transform(input: &[u8]) -> bool {
 #[test]
 fn xslt() {
     let stylesheet = include_str!("samples/all.xsl");
-    let samples = samples([stylesheet, &stylesheet.replace(r#"version="1.0""#, r#"version="2.0""#)]);
+    let as_2 = stylesheet.replace(r#"version="1.0""#, r#"version="2.0""#);
+    let samples = samples([stylesheet, &as_2, include_str!("samples/two.xsl")]);
     let words = "main.xsl / . .. * @* //node() namespace::* { } {{ {.} {1div0} 1div0 -1 0div0 $size $title key('k',.) \
         current() document('') xml xmlns o:a : a 1 01 A i I 1.1 ٠ #,##0.00 0;0;0 % ‰ '' any multiple single number \
         text yes ?> -- #default <xsl:apply-imports/> <xsl:number/> <xsl:fallback/> <xsl:copy/>";

@@ -13,6 +13,7 @@ mod longest;
 mod mutate;
 mod openwire;
 mod processes;
+mod queries;
 mod texts;
 
 use std::{
