@@ -157,7 +157,8 @@ fn check_names(process: &Process, diagnostics: &mut Diagnostics) {
 
 /// Compiles a process again from its [sources](baton_model::deployment::Definition::sources), whatever the limit on nesting has become.
 pub fn recompile(sources: &Bundle, name: &str, syntaxes: &Syntaxes) -> Result<Process, Vec<Diagnostic>> {
-    let Deployment { processes, .. } = nesting::lifted(|| build(sources, Some(name), syntaxes))?;
+    let Deployment { processes, warnings } = nesting::lifted(|| build(sources, Some(name), syntaxes))?;
+    crate::untyped::log(name, &warnings);
     processes.into_iter().map(|definition| definition.process).find(|process| &*process.name == name).ok_or_else(|| {
         let mut diagnostics = Diagnostics::default();
         diagnostics.error("", Position::START, "noProcess", format!("these files define no process named `{name}`"));

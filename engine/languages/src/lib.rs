@@ -9,6 +9,7 @@ mod deployment;
 mod json_schema;
 pub mod library;
 mod query;
+mod untyped;
 
 pub use compact::connector;
 pub use deployment::{compile, recheck, recompile};

@@ -166,6 +166,7 @@ impl Checker<'_> {
             read.push(path.to_owned());
             Some(SourceNode::new(path, Document::parse(content).ok()?.root_element()))
         });
+        compiled.iter().for_each(|stylesheet| crate::untyped::report(stylesheet, &mut self.diagnostics));
         if let Err(SourceError { file, position, message }) = compiled {
             let message = lacking.map_or_else(|| message.clone(), |cause| format!("{message} ({cause})"));
             self.diagnostics.error(&file, position, "stylesheet", message);

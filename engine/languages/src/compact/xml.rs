@@ -7,14 +7,18 @@ use std::{
     sync::Arc,
 };
 
-use baton_model::{bundle::Bundle, diagnostic::nearest, jq::Mappings};
+use baton_model::{
+    bundle::Bundle,
+    diagnostic::{Diagnostics, nearest},
+    jq::Mappings,
+};
 use baton_xml::{
     Document, Resolver, SourceError, SourceNode, XSD_NAMESPACE, schema::Schemas, xquery::XQuery, xslt::Stylesheet,
 };
 use bytes::Bytes;
 
 use super::schema::Schema;
-use crate::{json_schema::JsonSchema, query::Loader};
+use crate::{json_schema::JsonSchema, query::Loader, untyped};
 
 pub struct Files<'a> {
     pub bundle: &'a Bundle,
@@ -50,6 +54,10 @@ impl<'a> Files<'a> {
     pub fn new(bundle: &'a Bundle, from: &'a str) -> Self {
         let (read, stylesheets, queries, schemas) = Default::default();
         Self { bundle, from, read, stylesheets, queries, schemas, broken_query: None }
+    }
+
+    pub fn report_warnings(&self, diagnostics: &mut Diagnostics) {
+        self.stylesheets.values().flatten().for_each(|stylesheet| untyped::report(stylesheet, diagnostics));
     }
 
     /// The process's file and all that were read for it.

@@ -11,9 +11,9 @@ use std::ops::Range;
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::tree::write::write_styled;
+use crate::tree::{MAX_BYTES, write::write_styled};
 use crate::xpath::{EvalError, Item};
-use crate::{Builder, Charset, Node, NodeKind, QName, excerpt, trim};
+use crate::{BuildError, Builder, Charset, Node, NodeKind, QName, excerpt, trim};
 use style::Markup;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -124,6 +124,17 @@ impl Serializer {
     /// Whether parsing what it writes might give other names or values than the tree has.
     pub(crate) fn alters_text(&self) -> bool {
         !self.characters.is_empty() || self.normalization.is_some()
+    }
+
+    /// Refuses a tree of which the character map would make more than a document may have.
+    pub(crate) fn check_mapped_size(&self, top: &Node) -> Result<(), BuildError> {
+        if self.characters.is_empty() {
+            return Ok(());
+        }
+        let mapped = |node: Node| node.value().chars().filter_map(|c| self.characters.get(&c)).map(String::len).sum();
+        let nodes = top.descendants().flat_map(|node| node.attributes().chain([node]));
+        let bytes = nodes.filter(|node| matches!(node.kind(), NodeKind::Text | NodeKind::Attribute)).map(mapped);
+        if bytes.fold(0, usize::saturating_add) > MAX_BYTES { Err(BuildError::TooLarge(MAX_BYTES)) } else { Ok(()) }
     }
 
     /// Writes the result of a query. Atomic values have a space between them.

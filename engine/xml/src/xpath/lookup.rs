@@ -120,7 +120,8 @@ impl Evaluator<'_> {
         let by = evident_type(key).or(first.as_ref().map(compared_as)).unwrap_or(Type::String);
         let Some(index) = self.index(items, Some(predicate), key, by)? else { return Ok(None) };
         let casts = index.has_cast_keys || (by != Type::String && first.is_some_and(|first| first.is_text()));
-        if !predicate.expr.is_general() && (wanted.len() > 1 || !index.has_single_keys || casts) {
+        let differs = wanted.len() > 1 || !index.has_single_keys || (casts && !self.dialect.is_lenient());
+        if !predicate.expr.is_general() && differs {
             return Ok(None);
         }
         match self.find(items, &index, &wanted, by)? {

@@ -22,7 +22,7 @@ pub(super) fn apply(operator: Operator, left: Sequence, right: Sequence, dialect
             Ok([left.string_in(dialect), right.string_in(dialect)].concat().into())
         }
         _ if left.is_empty() || right.is_empty() => Ok(Sequence::Empty),
-        Operator::Value(comparison) => single(&left, &right, fuel, |a, b| value(comparison, a, b).map(Sequence::from)),
+        Operator::Value(comparison) => single(&left, &right, fuel, |a, b| Ok(value(comparison, a, b, dialect)?.into())),
         Operator::To => single(&left, &right, fuel, range),
         Operator::Identity(comparison) => {
             let node = |value: &Sequence| match value.optional()?.as_deref() {
@@ -66,9 +66,13 @@ fn range(from: &Item, to: &Item) -> Outcome {
     }
 }
 
-/// `eq`, `lt` and the like.
-fn value(comparison: Comparison, a: &Item, b: &Item) -> Outcome<bool> {
+/// `eq`, `lt` and the like. A process's variables have schema types that their nodes lack, so there a node's text is read
+/// as it is beside `=` and `<`.
+fn value(comparison: Comparison, a: &Item, b: &Item, dialect: Dialect) -> Outcome<bool> {
     match (a, b) {
+        _ if dialect.is_lenient() && (a.untyped().is_some() || b.untyped().is_some()) => {
+            compare_leniently(comparison, a, b)
+        }
         (Item::Atomic(a), Item::Atomic(b)) => Ok(a.compare(comparison, b)?),
         _ if a.is_text() && b.is_text() => Ok(comparison.holds(a.string().partial_cmp(&b.string()))),
         _ => a.atomize().compare(comparison, &b.atomize()).map_err(|error| {

@@ -29,6 +29,16 @@ struct Tuples<'f> {
 
 type Next<'n, 'a> = &'n mut dyn FnMut(&mut Evaluator<'a>) -> Outcome<()>;
 
+/// Where one of the items that the joins have left is among all, which are then in the order of their document.
+fn index_among(all: &Sequence, left: &Sequence, index: usize) -> usize {
+    let (item, mut low, mut high) = (left.at(index), index, index + (all.len() - left.len()));
+    while low < high {
+        let middle = low.midpoint(high);
+        if all.at(middle).as_node() < item.as_node() { low = middle + 1 } else { high = middle }
+    }
+    low
+}
+
 impl<'a> Evaluator<'a> {
     pub(super) fn flwor(&mut self, flwor: &Flwor, focus: Focus<'_>, sink: &mut Sink<'_>) -> Outcome<()> {
         let (mut kept, mut start) = (None, 0);
@@ -67,9 +77,13 @@ impl<'a> Evaluator<'a> {
         for (index, clause) in clauses.iter().enumerate() {
             match clause {
                 Clause::For(each) => {
-                    let items = self.items_for(each, focus)?;
+                    let all = self.eval(&each.items, focus)?;
+                    let items = self.narrowed(each, &all)?;
                     return (0..items.len()).try_for_each(|at| {
                         self.bind_item(each, &items, at)?;
+                        if let Some(slot) = each.position {
+                            self.bind(slot, (index_among(&all, &items, at) + 1).into());
+                        }
                         self.pass(&clauses[index + 1..], focus, next)
                     });
                 }
@@ -89,10 +103,13 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn items_for(&mut self, each: &For, focus: Focus<'_>) -> Outcome {
-        let items = self.eval(&each.items, focus)?;
+    /// The items that the joins leave. Only in a list can the position of one be found again.
+    fn narrowed(&mut self, each: &For, all: &Sequence) -> Outcome {
+        if each.position.is_some() && !matches!(all, Sequence::List(_)) {
+            return Ok(all.clone());
+        }
         // The conditions that they come from are still tested, and give any error in their own time.
-        each.joins.iter().try_fold(items, |items, join| {
+        each.joins.iter().try_fold(all.clone(), |items, join| {
             Ok(unless_invalid(self.by_plan(&items, join, usize::MAX, false))?.flatten().unwrap_or(items))
         })
     }
@@ -102,7 +119,6 @@ impl<'a> Evaluator<'a> {
         let item = Sequence::One(items.at(index).into_owned());
         let item = if let Some(declared) = &each.declared { declared.check(item, self.fuel)? } else { item };
         self.bind(each.slot, item);
-        each.position.into_iter().for_each(|slot| self.bind(slot, (index + 1).into()));
         Ok(())
     }
 
@@ -162,7 +178,8 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(crate) fn quantified(&mut self, quantified: &Quantified, focus: Focus<'_>) -> Outcome<bool> {
-        let items = self.items_for(&quantified.each, focus)?;
+        let all = self.eval(&quantified.each.items, focus)?;
+        let items = self.narrowed(&quantified.each, &all)?;
         for index in 0..items.len() {
             self.bind_item(&quantified.each, &items, index)?;
             if self.holds(&quantified.test, focus)? != quantified.is_every {

@@ -25,7 +25,7 @@ impl For {
     pub(super) fn join_on(&mut self, condition: &Expr, first_own: usize) {
         let mut parts = 0;
         condition.walk(true, &mut |_, _| parts += 1);
-        if self.position.is_some() || self.declared.is_some() || parts > MAX_PARTS {
+        if parts > MAX_PARTS {
             return;
         }
         let terms = operands(condition.bare().clone(), Operator::And);

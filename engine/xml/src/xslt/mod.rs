@@ -127,12 +127,18 @@ impl Stylesheet {
             _ => None,
         };
         let top = document.as_ref().filter(|_| unescaped.is_empty()).unwrap_or(&tree).node();
+        serializer.check_mapped_size(&top).map_err(|error| self.root.error(error))?;
         let text = serializer.write_tree(&top, method, &unescaped);
         // Markup that the stylesheet wrote as text is in no tree yet.
         let is_altered = method != Method::Text && (!unescaped.is_empty() || serializer.alters_text());
         let document = if is_altered { Document::parse_str(&text).ok().or(document) } else { document };
         let method = if method == Method::Xml && document.is_none() { Method::Text } else { method };
         Ok(Written { text, method, document })
+    }
+
+    /// The places where version 2.0 treats a number in a node otherwise than its author is likely to mean.
+    pub fn warnings(&self) -> &[SourceError] {
+        &self.program.warnings
     }
 
     /// What the stylesheet's `xsl:output` elements say together.

@@ -33,6 +33,7 @@ pub(super) struct Program {
     /// The names and numbers of arguments of its functions, for `function-available()`.
     pub signatures: Vec<(QName, usize)>,
     pub serializer: Serializer,
+    pub warnings: Vec<crate::SourceError>,
 }
 
 #[derive(Clone)]
@@ -79,7 +80,7 @@ pub(super) struct Expression {
     pub at: Element,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Variable {
     /// Its place among the variables of its template that are in scope.
     Local(usize),

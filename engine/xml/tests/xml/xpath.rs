@@ -173,6 +173,7 @@ fn compatibility_mode_converts_as_version_1_does() {
         ("substring('abc', '2')", "bc", "XPTY0004"),
         ("round('2.5')", "3", "XPTY0004"),
         ("'1' = 1", "true", "XPTY0004"),
+        ("$in.part/item[1]/@price gt 1", "true", "XPTY0004"),
         ("'x' = true()", "true", "XPTY0004"),
         ("xs:date($in.part/@due) = '2030-01-31'", "true", "XPTY0004"),
     ] {
@@ -182,6 +183,7 @@ fn compatibility_mode_converts_as_version_1_does() {
     let prices = "$in.part/item[1]/@price < $in.part/item[2]/@price, $in.part/item[1]/@price * 0.07";
     check(XPath2Compatible, &[(prices, "true 0.63")]);
     check(XPath2, &[(prices, "false 0.6300000000000001")]);
+    check(XPath2Compatible, &[(&prices.replace('<', "lt"), "true 0.63")]);
 }
 
 fn code_of(text: &str, dialect: Dialect) -> String {
@@ -196,7 +198,6 @@ fn what_compatibility_mode_does_not_allow_fails_with_its_code() {
         ("xs:date('soon')", "FORG0001"),
         ("'a'/b", "XPTY0019"),
         ("(1, 2) eq 1", "XPTY0004"),
-        ("$in.part/item[1]/@price gt 1", "XPTY0004"),
         ("current-date() - $in.part/@due", "XPTY0004"),
         ("current-date() + 'P1D'", "XPTY0004"),
         ("current-date() > '2030-01-01'", "XPTY0004"),

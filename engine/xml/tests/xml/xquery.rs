@@ -268,3 +268,15 @@ fn exceed_each_limit() {
     );
     assert_eq!(effort::within(1_000_000, || run(&endless)), None);
 }
+
+#[test]
+fn a_run_of_else_if_does_not_count_as_nesting() {
+    let table = String::from_iter((1..=1000).map(|n| format!("if ($code[. = {n}]) then 'c{n}' else ")));
+    check(&[(&format!("for $code in (1, 2, 1000, 1001) return {table} 'none'"), "c1 c2 c1000 none")]);
+}
+
+#[test]
+fn the_draft_of_2004_has_the_prefix_xdt() {
+    check(&[("xquery version '2004-draft'; xdt:dayTimeDuration('PT60M')", "PT1H")]);
+    check_errors(&[("xdt:dayTimeDuration('PT60M')", "write `xs`")]);
+}

@@ -25,6 +25,8 @@ fn a_join_or_a_grouping_does_not_pass_the_other_items() {
         "for $o in $orders return <o>{for $c in /all/customers/* where data($c/id) = data($o/to) return $c}</o>[*]",
         "for $o in $orders, $c in reverse($customers) where xs:int($c/id) = $o/to return $c",
         "for $o in $orders, $c in $customers return if ($c/id = xs:decimal($o/to)) then $c else ()",
+        "for $o in $orders, $c as element() in $customers where $c/id = $o/to return $c",
+        "for $o in $orders, $c at $n in //customer where $c/id = $o/to return $c[id = $n]",
         "for $o in $orders return $customers[id = $o/to]",
         "for $o in $orders return local:find($customers, $o/to)",
         "for $o in $orders where some $c in $customers satisfies $c/id = $o/to return $o",

@@ -212,3 +212,43 @@ fn grouping_and_joining_take_work_in_proportion_to_the_input() {
         assert!(large <= 12 * small, "{body} takes {small}, and then {large}");
     }
 }
+
+#[test]
+fn a_number_in_a_node_draws_a_warning_until_it_is_cast() {
+    let top = "<xsl:param name='rate'/><xsl:param name='exact' as='xs:decimal'/>";
+    let locals = "<xsl:variable name='price' select='n[1]'/><xsl:variable name='count' select='count(n)'/>";
+    let warnings = |text: &str| Vec::from_iter(compile(text).expect(text).warnings().iter().map(ToString::to_string));
+    for (select, expected) in [
+        ("n * 3", Some("double")),
+        ("xs:decimal(n) * @count", Some("double")),
+        ("sum(//n)", Some("double")),
+        ("$price + 1", Some("double")),
+        ("2 * $rate", Some("double")),
+        ("for $n in n return $n * 2", Some("double")),
+        ("n[. > ../limit]", Some("string")),
+        ("$price gt '100'", Some("string")),
+        ("xs:decimal(n) * $exact * $count, number(n) + 1, sum(n/xs:decimal(.))", None),
+        ("n > 100, n = m, for $n in 1 to 3 return $n * 2", None),
+    ] {
+        let text = sheet(top, &format!("{locals}{}", value_of(select)));
+        match (&warnings(&text)[..], expected) {
+            ([warning], Some(word)) if warning.contains(word) => {}
+            ([], None) => {}
+            (other, _) => panic!("{select}: {other:?}"),
+        }
+    }
+    assert!(warnings(&template(&value_of("n * 3")).replace("'2.0'", "'1.0'")).is_empty());
+}
+
+#[test]
+fn a_character_map_cannot_make_more_than_a_document_may_have() {
+    let long = "x".repeat(10_000);
+    let map = format!(
+        "<xsl:output use-character-maps='m'/>
+         <xsl:character-map name='m'><xsl:output-character character='x' string='{long}'/></xsl:character-map>"
+    );
+    for body in [format!("<a>{long}</a>"), format!("<a b='{long}'/>")] {
+        let written = compile(&sheet(&map, &body)).expect("it compiles").write(&source("", "<a/>").node, &[], None);
+        assert!(written.is_err_and(|error| error.message.contains("limit")));
+    }
+}

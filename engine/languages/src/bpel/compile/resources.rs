@@ -70,6 +70,7 @@ impl Compiler<'_> {
             };
             Stylesheet::compile_with(&main, resolve, bind)
         });
+        compiled.iter().for_each(|stylesheet| crate::untyped::report(stylesheet, self.diagnostics));
         let compiled = compiled.map(|stylesheet| Mapping { stylesheet, functions });
         self.files.extend(read);
         if let Err(SourceError { file, position, message }) = &compiled {

@@ -99,3 +99,12 @@ fn what_is_refused_in_a_new_deployment_still_loads_from_a_stored_one() {
     assert_eq!(crate::compile(&bundle, &[]).unwrap_err().len(), 5);
     assert!(crate::recompile(&bundle, "p", &[]).is_ok());
 }
+
+#[test]
+fn a_stylesheet_that_calculates_in_binary_draws_a_warning_at_its_place() {
+    let process = source(r#"<assign variable="y">$x | xslt("rules.xsl")</assign>"#);
+    let rules = RULES.replace("1.0", "2.0");
+    let warnings = deploy(&[("p.xml", process.as_bytes()), ("rules.xsl", rules.as_bytes())]).unwrap().warnings;
+    let found = Vec::from_iter(warnings.iter().filter(|it| it.file == "rules.xsl").map(|it| (it.line, it.code)));
+    assert_eq!(found, [(2, "untypedNumber")]);
+}

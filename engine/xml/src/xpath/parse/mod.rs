@@ -188,14 +188,28 @@ impl<'a> Parser<'a> {
         self.at.expect(")").map(|()| inner)
     }
 
+    /// A run of `else if` is one `switch (true())`, so that a long table of codes does not count as nesting.
     fn conditional(&mut self) -> Parsed<Expr> {
         self.at.require_2("`if`")?;
+        let ((operand, then), mut cases) = (self.condition_and_branch()?, Vec::new());
+        while self.at.sees(&["if", "("]) {
+            let (test, result) = self.condition_and_branch()?;
+            cases.push((vec![self.standard("boolean", vec![test], self.at)?], result));
+        }
+        let mut otherwise = self.single()?;
+        if !cases.is_empty() {
+            let (operand, branches) = (Expr::Literal(true.into()), Branches::Values(cases));
+            otherwise = Expr::Choice(Box::new(Choice { operand, branches, otherwise }));
+        }
+        Ok(Expr::Choice(Box::new(Choice { operand, branches: Branches::If(then), otherwise })))
+    }
+
+    fn condition_and_branch(&mut self) -> Parsed<(Expr, Expr)> {
         self.at.expect("if")?;
-        let operand = self.parenthesized()?;
+        let test = self.parenthesized()?;
         self.at.expect("then")?;
         let then = self.single()?;
-        self.at.expect("else")?;
-        Ok(Expr::Choice(Box::new(Choice { operand, branches: Branches::If(then), otherwise: self.single()? })))
+        self.at.expect("else").map(|()| (test, then))
     }
 
     fn operators(&mut self, loosest: u8) -> Parsed<Expr> {

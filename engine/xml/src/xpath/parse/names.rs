@@ -40,6 +40,7 @@ impl<'a> Parser<'a> {
     pub fn namespace(&self, prefix: &str, at: Scanner<'_>) -> Parsed<Arc<str>> {
         let known = if prefix.is_empty() { Some(Arc::default()) } else { self.bound(prefix) };
         known.or_else(|| self.is_skimming.then(|| prefix.into())).ok_or_else(|| match self.is_xquery() {
+            true if prefix == "xdt" => at.coded("XPST0081", "the prefix `xdt` is from a draft of XQuery; write `xs`"),
             true => at.coded(
                 "XPST0081",
                 format!("the prefix `{prefix}` is not declared; add `declare namespace {prefix} = \"...\";`"),

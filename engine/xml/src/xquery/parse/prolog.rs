@@ -10,7 +10,7 @@ use crate::xpath::scan::{Parsed, Scanner};
 use crate::xquery::ast::Copying;
 use crate::xquery::schemas::not_found;
 use crate::xquery::{Import, ImportKind, ImportResolver};
-use crate::{XML_NAMESPACE, is_ncname};
+use crate::{XML_NAMESPACE, XSD_NAMESPACE, is_ncname};
 
 /// The words after `declare` of what may be set once, each with the code for setting it again.
 const SETTINGS: [(&[&str], &str); 9] = [
@@ -83,6 +83,10 @@ impl Parser<'_> {
         // The last is what the Service Bus writes in its older queries.
         if !matches!(&*version, "1.0" | "3.0" | "3.1" | "2004-draft") {
             return Err(at.coded("XQST0031", format!("XQuery {version} is not supported; write 1.0")));
+        }
+        // The draft has `dayTimeDuration` and its kin under a prefix of their own.
+        if &*version == "2004-draft" {
+            self.bind_prefix("xdt", &XSD_NAMESPACE.into())?;
         }
         Ok(())
     }

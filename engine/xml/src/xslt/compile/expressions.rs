@@ -2,13 +2,13 @@
 
 use super::vocabulary::{READERS, is_standard};
 use super::{Compiler, Kind, modules};
-use crate::excerpt;
 use crate::xpath::direct::Below;
 use crate::xpath::types::SequenceType;
 use crate::xpath::{Call, Dialect, StaticContext, SyntaxError, XPath};
 use crate::xslt::element::{Compiled, Element};
 use crate::xslt::pattern::Pattern;
 use crate::xslt::program::{Avt, Callee, Expression, Function, Piece, Variable};
+use crate::{QName, excerpt};
 
 impl Element {
     fn read<T>(&self, text: &str, parse: impl Fn(&mut StaticContext<'_, '_>) -> Result<T, SyntaxError>) -> Compiled<T> {
@@ -61,12 +61,9 @@ impl Compiler<'_, '_> {
         let xpath = at.parse(text)?;
         let mut variables = Vec::new();
         for name in xpath.variables() {
-            let variable = match self.locals.iter().rposition(|local| local == name) {
-                Some(place) => Variable::Local(place),
-                None => Variable::Global(self.find(at, Kind::Variable, name)?.number),
-            };
-            variables.push((name.clone(), variable));
+            variables.push((name.clone(), self.variable(at, name)?));
         }
+        self.warn_of_untyped(at, text, &xpath.expr);
         let mut calls = Vec::new();
         for call in xpath.calls() {
             let arity = call.arguments.len();
@@ -74,6 +71,13 @@ impl Compiler<'_, '_> {
             calls.extend(self.callee(at, &call)?.filter(|_| is_new).map(|callee| (call.name.clone(), arity, callee)));
         }
         Ok(Expression { below: Below::of(&xpath.expr).map(Box::new), xpath, variables, calls, at: at.clone() })
+    }
+
+    pub(super) fn variable(&self, at: &Element, name: &QName) -> Compiled<Variable> {
+        Ok(match self.locals.iter().rposition(|local| local == name) {
+            Some(place) => Variable::Local(place),
+            None => Variable::Global(self.find(at, Kind::Variable, name)?.number),
+        })
     }
 
     pub(super) fn required_expression(&mut self, at: &Element, attribute: &str) -> Compiled<Expression> {

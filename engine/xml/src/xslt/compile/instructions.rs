@@ -6,7 +6,8 @@ use crate::trim;
 use crate::xslt::XSLT_NAMESPACE;
 use crate::xslt::element::{Compiled, Element};
 use crate::xslt::program::{
-    Analysis, Avt, Binding, Body, Criterion, DEFAULT_MODE, Expression, Grouping, Instruction, Sort, preserves_space,
+    Analysis, Avt, Binding, Body, Criterion, DEFAULT_MODE, Expression, Grouping, Instruction, Sort, Variable,
+    preserves_space,
 };
 
 impl Binding {
@@ -89,6 +90,7 @@ impl Compiler<'_, '_> {
             "choose" => self.choose(at),
             "variable" => {
                 let binding = self.binding(at)?;
+                self.note_variable(Variable::Local(self.locals.len()), at);
                 self.locals.push(binding.name.clone());
                 Ok(Instruction::Variable(Box::new(binding)))
             }

@@ -6,14 +6,15 @@ mod expressions;
 mod instructions;
 mod modules;
 mod output;
+mod untyped;
 mod vocabulary;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::element::{Compiled, Element, words};
 use super::pattern::test_priority;
-use super::program::{Binding, DEFAULT_MODE, KeyDefinition, Program, Rule, Template};
+use super::program::{Binding, DEFAULT_MODE, KeyDefinition, Program, Rule, Template, Variable};
 use super::{Binder, XSLT_NAMESPACE};
 use crate::xpath::FUNCTIONS_NAMESPACE;
 use crate::xpath::ast::NodeTest;
@@ -37,6 +38,7 @@ pub(super) fn compile(main: &Element, resolve: &mut Resolver<'_>, bind: &mut Bin
         aliases: HashMap::new(),
         spaces: Vec::new(),
         locals: Vec::new(),
+        untyped: HashSet::new(),
     };
     declarations.iter().try_for_each(|declaration| compiler.announce(declaration))?;
     compiler.spaces.sort_by(|a, b| a.0.cmp(&b.0).then(test_priority(&a.1).total_cmp(&test_priority(&b.1))));
@@ -98,6 +100,8 @@ struct Compiler<'a, 'r> {
     aliases: HashMap<String, (String, String)>,
     spaces: Vec<(usize, NodeTest, bool)>,
     locals: Vec<QName>,
+    /// The variables that hold nodes or untyped text.
+    untyped: HashSet<Variable>,
 }
 
 impl Compiler<'_, '_> {
@@ -127,6 +131,9 @@ impl Compiler<'_, '_> {
                 return Err(at.coded("XTSE0740", format!("the name of the function {name} needs a prefix")));
             }
             self.program.signatures.push((name.clone(), arity));
+        }
+        if kind == Kind::Variable {
+            self.note_variable(Variable::Global(number), at);
         }
         let declared = Declared { precedence: imports.end, number, at: at.clone() };
         let earlier = self.declared.insert((kind, name.clone()), declared);
@@ -223,6 +230,7 @@ impl Compiler<'_, '_> {
             parameter
                 .require(!self.locals.contains(&name), "XTSE0580", || format!("two parameters are named {name}"))?;
             parameters.push(self.binding(&parameter)?);
+            self.note_variable(Variable::Local(self.locals.len()), &parameter);
             self.locals.push(name);
         }
         let body = self.body(at, parameters.len())?;
