@@ -72,10 +72,13 @@ def post(node, header: str = "") -> httpx.Response:
     return httpx.post(url, content=ENVELOPE.format(header, BILL), headers=headers, timeout=30)
 
 
-def ring(node, files: dict[str, str], header: str = "") -> list[str]:
-    """The lines of the answer. Any other element has its name before it."""
+def ring(node, files: dict[str, str], header: str = "", start_node=None) -> list[str]:
+    """The lines of the answer. Any other element has its name before it.
+
+    With `start_node`, a new node answers, which has only the stored sources.
+    """
     node.api.deploy_zip(files)
-    response = post(node, header)
+    response = post(start_node() if start_node else node, header)
     assert response.status_code == 200, response.text
     bill = ElementTree.fromstring(response.content).find("{*}Body/{*}bill")
     return [f"{it.tag.split('}')[1]}={it.text or ''}".removeprefix("line=") for it in bill]
@@ -91,7 +94,8 @@ def say(*expressions: str) -> str:
 
 def caught(body: str, name: str, *expressions: str) -> str:
     return f"""<scope><faultHandlers>
-      <catch faultName="{name}" faultVariable="f" faultMessageType="bpelx:RuntimeFaultMessage">{say(*expressions)}</catch>
+      <catch faultName="{name}" faultVariable="f" faultMessageType="bpelx:RuntimeFaultMessage">
+        {say(*expressions)}</catch>
     </faultHandlers>{body}</scope>"""
 
 
@@ -116,7 +120,8 @@ def test_the_operations_of_an_assign_change_lists_in_both_their_forms(node):
       </bpelx:copyList></extensionAssignOperation>
       <bpelx:insertBefore><bpelx:from><t:line>jam</t:line></bpelx:from>
         <bpelx:to variable="out" part="p" query="/t:bill/t:line"/></bpelx:insertBefore>
-      <bpelx:insertAfter><bpelx:from expression="$in.p/t:line[1]"/><bpelx:to>$out.p/t:line</bpelx:to></bpelx:insertAfter>
+      <bpelx:insertAfter><bpelx:from expression="$in.p/t:line[1]"/>
+        <bpelx:to>$out.p/t:line</bpelx:to></bpelx:insertAfter>
       <bpelx:append><bpelx:from>$in.p/t:line</bpelx:from><bpelx:to variable="out" part="p"/></bpelx:append>
       <bpelx:remove><bpelx:target>$out.p/t:line[position() = 3 or position() = 5]</bpelx:target></bpelx:remove>
       <bpelx:rename elementTo="t:tip"><bpelx:target>$out.p/t:line[last()]</bpelx:target></bpelx:rename>
@@ -131,7 +136,7 @@ def test_the_operations_of_an_assign_change_lists_in_both_their_forms(node):
     assert ring(node, project(body)) == ["jam", "tea2", "tea", "tip=bun"]
 
 
-def test_functions_read_dates_text_value_maps_stylesheets_and_queries(node):
+def test_functions_read_dates_text_value_maps_stylesheets_and_queries(node, start_node):
     expected = {
         "xp20:format-dateTime('2031-03-05', '[D] [MNn]')": "5 March",
         "xp20:subtract-dayTimeDuration-from-dateTime('2031-03-01T10:00:00+02:00', 'P1D')": "2031-02-28T10:00:00+02:00",
@@ -162,26 +167,28 @@ def test_functions_read_dates_text_value_maps_stylesheets_and_queries(node):
           declare variable $n as xs:integer external; concat($n * 3, ' ', xp20:upper-case('x'))""",
     }
 
-    assert dict(zip(expected, ring(node, files), strict=True)) == expected
+    assert dict(zip(expected, ring(node, files, start_node=start_node), strict=True)) == expected
 
 
-def test_a_subprocess_changes_only_what_is_passed_by_reference_and_never_sees_its_callers_names(node):
+def test_a_subprocess_changes_only_what_is_passed_by_reference_and_never_sees_its_callers_names(node, start_node):
     inline = """<bpelx:inlineSubProcess name="Mark">
       <assign><copy><from>concat($text, '!')</from><to variable="text"/></copy></assign></bpelx:inlineSubProcess>"""
     standalone = f"""<subProcess name="Swap" targetNamespace="urn:swap" {BPEL} {PREFIXES}>
       <variables><variable name="a" type="xsd:string" bpelx:argumentRequired="yes"/>
         <variable name="b" type="xsd:string"/></variables>
-      <assign><copy><from>concat($a, $b)</from><to variable="a"/></copy><copy><from>'lost'</from><to variable="b"/></copy>
+      <assign><copy><from>concat($a, $b)</from><to variable="a"/></copy>
+        <copy><from>'lost'</from><to variable="b"/></copy>
       </assign></subProcess>"""
     body = f"""<assign><copy><from>'x'</from><to variable="text"/></copy></assign>
     <scope><variables><variable name="text" type="xsd:string"><from>'local'</from></variable></variables>
       <extensionActivity><bpelx:call target="Mark"/></extensionActivity></scope>
     <scope><variables><variable name="other" type="xsd:string"><from>'y'</from></variable></variables><sequence>
       <extensionActivity><bpelx:call xmlns:s="urn:swap" target="s:Swap">
-        <bpelx:param name="a" copyByValue="no" variable="text"/><bpelx:param name="b" copyByValue="yes" variable="other"/>
+        <bpelx:param name="a" copyByValue="no" variable="text"/>
+        <bpelx:param name="b" copyByValue="yes" variable="other"/>
       </bpelx:call></extensionActivity>{say("$text", "$other")}</sequence></scope>"""
 
-    assert ring(node, project(body, inline) | {"BPEL/Swap.sbpel": standalone}) == ["x!y", "y"]
+    assert ring(node, project(body, inline) | {"BPEL/Swap.sbpel": standalone}, start_node=start_node) == ["x!y", "y"]
 
 
 def test_an_assertion_a_timeout_and_a_replay_do_as_oracles_did(node):
@@ -203,7 +210,8 @@ def test_an_assertion_a_timeout_and_a_replay_do_as_oracles_did(node):
 
 
 def test_a_call_carries_headers_and_properties_and_checks_its_answer(node, partner):
-    inside = """<bpelx:toProperties><bpelx:toProperty name="X-Line">$in.p/t:line[2]</bpelx:toProperty></bpelx:toProperties>
+    inside = """<bpelx:toProperties>
+      <bpelx:toProperty name="X-Line">$in.p/t:line[2]</bpelx:toProperty></bpelx:toProperties>
       <bpelx:postAsserts><bpelx:postAssert faultName="t:short">
         <bpelx:expression>count($out.p/t:line) = 3</bpelx:expression></bpelx:postAssert></bpelx:postAsserts>"""
     call = CALL.format('bpelx:inputHeaderVariable="badge" bpelx:outputHeaderVariable="badge"', inside)
@@ -217,12 +225,12 @@ def test_a_call_carries_headers_and_properties_and_checks_its_answer(node, partn
     assert ElementTree.fromstring(request.body).findtext("{*}Header/{*}badge") == "clerk"
 
 
-def test_a_policy_retries_a_call_and_then_hands_the_remote_fault_to_the_process(node, partner):
+def test_a_policy_retries_a_call_and_then_hands_the_remote_fault_to_the_process(node, start_node, partner):
     retry = '<retry><retryCount>2</retryCount><retryInterval>0</retryInterval><retryFailureAction ref="throw"/></retry>'
     down, body = Reply(status=503), caught(CALL.format("", ""), "bpelx:remoteFault", "$f.code")
     files = project(body, bank=partner.on("/", down, down, down, down, PAID)) | policy(retry, "$fault.code = '503'")
 
-    assert ring(node, files) == ["503"]
+    assert ring(node, files, start_node=start_node) == ["503"]
     assert len(partner.requests()) == 3
     assert ring(node, files) == ["tea", "bun"]
 

@@ -1,7 +1,9 @@
 //! What scopes declare: variables, partner links, correlation sets and message exchanges, each by its element.
 
 use std::{
+    any::Any,
     collections::{BTreeSet, HashMap, HashSet},
+    rc::Rc,
     sync::Arc,
 };
 
@@ -20,7 +22,7 @@ type ExchangeKey = (Node, Node, String);
 #[derive(Default)]
 pub struct Declared {
     /// Whatever the dialect keeps while it compiles.
-    pub dialect: Option<std::rc::Rc<dyn std::any::Any>>,
+    pub dialect: Vec<Rc<dyn Any>>,
     pub variables: HashMap<Node, Variable>,
     pub partners: HashMap<Node, Arc<Partner>>,
     /// The URLs that the deployment spells out. It is worked out again once another partner link is declared.

@@ -14,6 +14,7 @@ mod recovery;
 mod replay;
 mod rewrite;
 mod state;
+mod system;
 
 use std::mem;
 

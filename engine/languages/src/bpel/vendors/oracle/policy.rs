@@ -1,6 +1,6 @@
 //! Fault policies and their bindings: what is done about a failed `invoke` before any handler sees it.
 
-use std::sync::Arc;
+use std::{rc::Rc, sync::Arc};
 
 use baton_model::{Fault, FaultName, Span, fault::BPEL_NAMESPACE, soap::shape::MessageShape};
 use baton_xml::{
@@ -10,8 +10,9 @@ use baton_xml::{
 
 use super::{
     component::{Component, parse},
-    faults,
     functions::Calls,
+    state::{State, kept},
+    system,
 };
 use crate::bpel::{compile::Compiler, data::function::Execution};
 
@@ -49,7 +50,12 @@ pub struct Rule {
 }
 
 impl Policies {
-    pub fn read(compiler: &mut Compiler<'_>, component: &Component) -> Self {
+    pub fn of(compiler: &mut Compiler<'_>) -> Rc<Self> {
+        let state = State::of(compiler);
+        kept(compiler, |compiler| Self::read(compiler, &state.component))
+    }
+
+    fn read(compiler: &mut Compiler<'_>, component: &Component) -> Self {
         let Some(descriptor) = component.composite.as_ref().or(component.entry.as_ref()) else {
             return Self::default();
         };
@@ -222,7 +228,7 @@ impl Rule {
                     (Some(message), Some(data)) => {
                         message.part(&data.value, message.index(part)?).ok()?.map(Outcome::from)
                     }
-                    _ => faults::part(fault, part).map(Outcome::from),
+                    _ => system::part(fault, part).map(Outcome::from),
                 }
             };
             let variables =

@@ -1,4 +1,4 @@
-//! What becomes of a failed `invoke`: what its [policy](super::policy) says, or a [system fault](super::faults) if a
+//! What becomes of a failed `invoke`: what its [policy](super::policy) says, or a [system fault](super::system) if a
 //! handler would take one. Otherwise it is an incident, which an operator can retry.
 
 use std::sync::Arc;
@@ -12,9 +12,10 @@ use baton_xml::Node;
 
 use super::{
     faults,
-    policy::{Rule, Step},
+    policy::{Policies, Rule, Step},
     replay::{self, Rounds, hidden},
     state::State,
+    system,
 };
 use crate::bpel::{
     compile::Compiler,
@@ -43,7 +44,7 @@ impl Recovery {
 
     /// `None` leaves the fault as it is.
     fn step(&self, env: &dyn Env, cause: &Fault) -> Option<Step> {
-        let fault = if cause.from_engine { &faults::of_call(cause) } else { cause };
+        let fault = if cause.from_engine { &system::of_call(cause) } else { cause };
         let message = self.declared.iter().find(|(name, _)| *name == fault.name).map(|(_, message)| &**message);
         let draft = Draft::new(env);
         let rule = self.rules.iter().find(|rule| rule.fits(fault, message, draft.execution()));
@@ -57,7 +58,7 @@ impl Recovery {
             return fault;
         }
         let is_known = response.fault.is_some() || self.named.contains(&fault.name);
-        let fault = if is_known { fault } else { faults::undeclared(&fault) };
+        let fault = if is_known { fault } else { system::undeclared(&fault) };
         if self.step(env, &fault) != Some(Step::Intervention) {
             return fault;
         }
@@ -75,7 +76,8 @@ pub fn invoke(compiler: &mut Compiler<'_>, element: &Node, id: NodeId, mut call:
         .iter()
         .filter_map(|(name, it)| Some((FaultName::new(namespace, name), compiler.shapes.message(it)?)));
     let declared = Vec::from_iter(declared);
-    let (rules, is_handled) = (state.policies.rules(compiler, &state.component, element), faults::is_handled(element));
+    let (rules, is_handled) =
+        (Policies::of(compiler).rules(compiler, &state.component, element), faults::is_handled(element));
     let rounds = (is_handled || !rules.is_empty()).then(|| Rounds::reserve(compiler, id, element.position()));
     let retries = rounds.as_ref().map(|_| compiler.builder.hidden_variable("retries", id));
     let caught = element.handlers_around().into_iter().filter_map(|handler| handler.qname("faultName"));
@@ -139,7 +141,7 @@ fn handler(
             Some(Step::Replay) => "replay".to_owned(),
             _ => "throw".to_owned(),
         };
-        let thrown = Fault { activity: fault.activity.clone(), ..faults::of_call(fault) };
+        let thrown = Fault { activity: fault.activity.clone(), ..system::of_call(fault) };
         Ok(vec![
             (again, Value::string(word)),
             (retries, Value::string(recovery.made(env).saturating_add(1).to_string())),

@@ -9,6 +9,7 @@ use baton_xml::{Node, Position};
 
 use super::{
     names::{BPELX, NOTE},
+    policy::Policies,
     state::State,
 };
 use crate::bpel::compile::Compiler;
@@ -74,10 +75,10 @@ pub fn throw(compiler: &mut Compiler<'_>, activity: &Node) -> Option<Activity> {
 
 /// What the node `id` does for a scope.
 pub fn scope(compiler: &mut Compiler<'_>, element: &Node, id: NodeId) -> Option<Activity> {
-    let state = State::of(compiler);
+    let (state, policies) = (State::of(compiler), Policies::of(compiler));
     let replays = |it: &Node| match it.local_name() {
         "throw" => it.qname("faultName").is_some_and(|name| name.is(BPELX, "replay")),
-        "invoke" => state.policies.replays(&state.component, it),
+        "invoke" => policies.replays(&state.component, it),
         _ => false,
     };
     if !element.descendants().any(|it| replays(&it) && target(&it).as_ref() == Some(element)) {

@@ -17,7 +17,6 @@ use baton_xml::{
     Node, QName, SourceNode,
     xpath::{self, Call, EvalError, Host, Value as Outcome, Variables, XPath},
 };
-pub use tables::ValueMap;
 
 use super::names::{JAVA, NO_JAVA, is_vendors};
 use crate::bpel::{

@@ -1,6 +1,6 @@
 //! Looking values up in the deployment's files: domain value maps, and any other XML.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{cell::RefCell, collections::HashMap, sync::Arc};
 
 use baton_model::Fault;
 use baton_xml::{
@@ -14,7 +14,7 @@ use crate::bpel::{
     data::{function::Invocation, unusable},
     vendors::oracle::{
         component::{file_name, parse},
-        state::State,
+        state::kept,
     },
 };
 
@@ -27,7 +27,7 @@ pub const ROWS: &[Row] = &[
     ("doc", 1, 2, Placed(document)),
 ];
 
-pub struct ValueMap {
+struct ValueMap {
     columns: Vec<String>,
     /// The columns that qualify a value, the most particular first.
     qualifiers: Vec<usize>,
@@ -108,8 +108,8 @@ fn open(compiler: &mut Compiler<'_>, path: &str) -> Result<Node, String> {
 }
 
 fn value_map(compiler: &mut Compiler<'_>, path: &str) -> Result<Arc<ValueMap>, String> {
-    let state = State::of(compiler);
-    let mut known = state.value_maps.borrow_mut();
+    let by_path = kept(compiler, |_| RefCell::new(HashMap::<String, Arc<ValueMap>>::new()));
+    let mut known = by_path.borrow_mut();
     if !known.contains_key(path) {
         let root = Some(open(compiler, path)?).filter(|root| root.local_name() == "dvm");
         let root = root.ok_or_else(|| format!("`{path}` is no value map, whose root is <dvm>"))?;
