@@ -66,7 +66,7 @@ def wsdl(links: dict[str, str], more: str = "") -> str:
       <types>{SCHEMA}</types>{messages}{types}{more}</definitions>"""
 
 
-def bpel(name: str, links: dict[str, str], body: str, declarations: str = "") -> str:
+def bpel(name: str, links: dict[str, str], body: str) -> str:
     """It starts on its first link, and calls the others. Each link has variables for its input and output."""
     first, roles, variables = next(iter(links)), "", ""
     for link, messages in links.items():
@@ -79,7 +79,7 @@ def bpel(name: str, links: dict[str, str], body: str, declarations: str = "") ->
         xmlns:bpelx="http://schemas.oracle.com/bpel/extension" xmlns:x="http://www.w3.org/2001/XMLSchema"
         xmlns="http://docs.oasis-open.org/wsbpel/2.0/process/executable">
       <import namespace="urn:t" location="t.wsdl" importType="http://schemas.xmlsoap.org/wsdl/"/>
-      <partnerLinks>{roles}</partnerLinks><variables>{variables}{declarations}</variables>
+      <partnerLinks>{roles}</partnerLinks><variables>{variables}</variables>
       <sequence><receive partnerLink="{first}" operation="go" variable="{first}" createInstance="yes"/>{body}</sequence>
     </process>"""
 

@@ -252,8 +252,54 @@ def test_what_an_adapter_cannot_do_is_refused_by_name_in_its_file(tmp_path, adap
     assert "in.jca:" in checked.stdout
 
 
+def test_an_adapter_takes_no_address_from_the_process(tmp_path):
+    body = """<assign><copy><from>'jms/Other'</from><to partnerLink="out"/></copy></assign>""" + invoke("out", "in")
+    files = composite("P", {"in": "Order", "out": "Order"}, body, {"out": jca(PRODUCE, DestinationName="out")})
+    assert "such a binding has one address" in run_baton("check", save(tmp_path, files)).stdout
+
+
 def test_a_binding_of_openesb_that_cannot_run_is_named_and_left_out(tmp_path):
     files = module("P", {"in": "Order", "out": "Order"}, invoke("out", "in"), binding("out", "smtp", "", "", ""))
     checked = run_baton("check", save(tmp_path, files))
     assert checked.returncode == 0
     assert "Baton has no `smtp` binding; send and receive email in a process of the compact language" in checked.stdout
+
+
+def test_openesbs_file_binding_writes_the_reply_to_a_file(start_node, tmp_path):
+    api = start_node("--files", tmp_path).api
+    request, answer = (
+        '<file:message fileName="in.xml"/>',
+        '<file:message fileName="out%u.txt" fileNameIsPattern="true"/>',
+    )
+    body = copy("string($in.p/t:sku)", "$inOut.p") + reply("in", "inOut")
+    api.deploy_files(
+        module("Name", {"in": "Order Text"}, body, binding("in", "file", 'fileDirectory="desk"', "", request, answer))
+    )
+    drop(tmp_path / "desk", "in.xml", order("a &amp; b").encode())
+    [file] = eventually(lambda: list(tmp_path.glob("desk/out*.txt")))
+    assert file.read_text() == "a & b"
+    eventually(lambda: api.instances(status="completed"))
+
+
+def test_oracles_properties_carry_a_files_name_to_a_message_and_to_another_file(start_node, tmp_path):
+    api = start_node("--files", tmp_path).api
+
+    def properties(direction: str, *names: str) -> str:
+        listed = "".join(f'<bpelx:{direction}Property name="jca.{name}" variable="name"/>' for name in names)
+        return f"<bpelx:{direction}Properties>{listed}</bpelx:{direction}Properties>"
+
+    adapters = {
+        "in": jca(READ, PhysicalDirectory="in"),
+        "out": jca(WRITE, PhysicalDirectory="out", FileNamingConvention="unused.xml"),
+        "log": jca(PRODUCE, DestinationName="log"),
+    }
+    body = invoke("out", "in", inside=properties("to", "file.FileName"))
+    body += invoke("log", "in", inside=properties("to", "jms.JMSCorrelationID", "jms.JMSProperty.Origin"))
+    files = composite("Carry", dict.fromkeys(adapters, "Order"), body, adapters)
+    process = files["Carry.bpel"].replace("</variables>", '<variable name="name" type="x:string"/></variables>')
+    files["Carry.bpel"] = process.replace('"yes"/>', f'"yes">{properties("from", "file.FileName")}</receive>')
+    api.deploy_files(files)
+    drop(tmp_path / "in", "po 1.xml", order("tea").encode())
+    [message] = api.take("log")
+    assert (message["correlationId"], message["properties"]) == ("po 1.xml", {"Origin": "po 1.xml"})
+    assert texts((tmp_path / "out/po 1.xml").read_text()) == ["tea"]

@@ -22,7 +22,7 @@ use crate::{
         project::Project,
         vendors,
     },
-    compact::{self, connector::Syntaxes},
+    compact::{self, borrowed::Borrowed, connector::Syntaxes},
 };
 
 /// Files without which a project would run otherwise than it should.
@@ -98,7 +98,7 @@ fn build(bundle: &Bundle, only: Option<&str>, syntaxes: &Syntaxes) -> Result<Dep
             ),
         }
     }
-    let (more_names, more_processes) = project.compile(bundle, only, syntaxes, &mut diagnostics);
+    let (more_names, more_processes) = project.compile(bundle, only, &Borrowed(syntaxes), &mut diagnostics);
     names.extend(more_names);
     processes.extend(more_processes);
     check_duplicates(names, &mut diagnostics);

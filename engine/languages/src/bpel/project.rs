@@ -6,6 +6,7 @@ use baton_model::{bundle::Bundle, deployment::Definition, diagnostic::Diagnostic
 use baton_xml::{Node, SourceNode};
 use sha2::{Digest, Sha256};
 
+use super::compile::adapter::Connectors;
 use super::{
     compile,
     descriptor::Descriptors,
@@ -14,7 +15,6 @@ use super::{
     earlier,
     vendors::{Projects, Record},
 };
-use crate::compact::connector::Syntaxes;
 
 #[derive(Default)]
 pub struct Project<'b> {
@@ -48,7 +48,7 @@ impl<'b> Project<'b> {
         self,
         bundle: &Bundle,
         only: Option<&str>,
-        syntaxes: &Syntaxes,
+        connectors: &dyn Connectors,
         diagnostics: &mut Diagnostics,
     ) -> (Vec<(String, SourceNode)>, Vec<Definition>) {
         let records = if only.is_some() { self.stored_records(bundle, diagnostics) } else { self.decide(diagnostics) };
@@ -73,7 +73,7 @@ impl<'b> Project<'b> {
             names.push((source.name().to_owned(), process.clone()));
             sources.push((source, record.vendor));
         }
-        let mut definitions = compile::compile(&bundle, sources, self.descriptors, only, syntaxes, diagnostics);
+        let mut definitions = compile::compile(&bundle, sources, self.descriptors, only, connectors, diagnostics);
         let files: HashMap<_, _> =
             records.iter().filter_map(|(it, record)| Some((&*it.file, record.file(&it.file)?))).collect();
         for Definition { sources, .. } in &mut definitions {

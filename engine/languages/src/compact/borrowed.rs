@@ -3,21 +3,21 @@
 use std::mem;
 
 use baton_model::{
-    Call, Channel, Fault, InstanceId, MessageId, Timestamp, Value,
+    Channel, Fault, InstanceId, MessageId, Timestamp, Value,
     bundle::Bundle,
     connector::ConnectorCall,
     diagnostic::Diagnostics,
-    process::{Builder, Env, Expr, Invoke, LinkId, NodeId, VariableId},
+    process::{Builder, Env, Expr, Formula, Invoke, LinkId, NodeId, VariableId},
     setting::SettingValues,
 };
 use baton_xml::Node as Element;
 
 use super::{Compiler, connector::Syntaxes};
+use crate::bpel::compile::adapter::{Connected, Connectors};
 
 /// All that the element's expressions can read.
 const VARIABLES: [&str; 2] = ["body", "path"];
 
-/// The error has the connector's own messages.
 fn compiled<T>(
     element: &Element,
     syntaxes: &Syntaxes,
@@ -32,63 +32,56 @@ fn compiled<T>(
     }
 }
 
-/// Adds the source of a `receive` to a process.
-pub fn source(element: &Element, syntaxes: &Syntaxes, process: &mut Builder) -> Result<Channel, String> {
-    let is_chosen = |syntax: &&&dyn super::connector::Syntax| {
-        syntax.vocabulary().sources.iter().any(|kind| element.attribute(kind.attribute).is_some())
-    };
-    compiled(element, syntaxes, |compiler| {
-        let syntax = syntaxes.iter().find(is_chosen)?;
-        mem::swap(&mut compiler.builder, process);
-        let channel = syntax.source(compiler, element);
-        mem::swap(&mut compiler.builder, process);
-        channel
-    })
-}
+pub struct Borrowed<'a>(pub &'a Syntaxes);
 
-/// Adds to a process what a call needs, and gives the call. Evaluate that with [`Arguments::call`].
-pub fn call(
-    element: &Element,
-    syntaxes: &Syntaxes,
-    process: &mut Builder,
-) -> Result<(Invoke, ConnectorCall, Arguments), String> {
-    compiled(element, syntaxes, |compiler| {
-        let syntax = syntaxes.iter().find(|it| it.vocabulary().elements.contains(&element.local_name()))?;
-        let declare = |compiler: &mut Compiler<'_>| {
-            compiler.names = mem::take(&mut compiler.names).into_plan();
-            compiler.names.enter(NodeId::ROOT, false);
-            VARIABLES.map(|name| compiler.bound_variable(name))
+impl Connectors for Borrowed<'_> {
+    fn source(&self, element: &Element, process: &mut Builder) -> Result<Channel, String> {
+        let syntaxes = self.0;
+        let is_chosen = |syntax: &&&dyn super::connector::Syntax| {
+            syntax.vocabulary().sources.iter().any(|kind| element.attribute(kind.attribute).is_some())
         };
-        // The first time stands for the first walk, which learns what is set.
-        declare(compiler);
-        let variables = declare(compiler);
-        let (invoke, call) = syntax.call(compiler, element)?;
-        let own = compiler.builder.process();
-        own.recipients.iter().for_each(|recipient| process.recipient(recipient.clone()));
-        own.callees.iter().for_each(|(callee, position)| process.callee(callee.clone(), *position));
-        Some((invoke, call, Arguments(variables)))
-    })
-}
+        compiled(element, syntaxes, |compiler| {
+            let syntax = syntaxes.iter().find(is_chosen)?;
+            mem::swap(&mut compiler.builder, process);
+            let channel = syntax.source(compiler, element);
+            mem::swap(&mut compiler.builder, process);
+            channel
+        })
+    }
 
-#[derive(Clone, Copy)]
-pub struct Arguments([VariableId; 2]);
-
-impl Arguments {
-    /// `values` are those of `$body` and `$path`.
-    pub fn call(self, call: &Expr<Call>, values: [Value; 2], env: &dyn Env) -> Result<Call, Fault> {
-        call.eval(&Given { env, variables: self.0, values })
+    fn call(&self, element: &Element, process: &mut Builder) -> Result<(Invoke, ConnectorCall, Connected), String> {
+        let syntaxes = self.0;
+        compiled(element, syntaxes, |compiler| {
+            let syntax = syntaxes.iter().find(|it| it.vocabulary().elements.contains(&element.local_name()))?;
+            let declare = |compiler: &mut Compiler<'_>| {
+                compiler.names = mem::take(&mut compiler.names).into_plan();
+                compiler.names.enter(NodeId::ROOT, false);
+                VARIABLES.map(|name| compiler.bound_variable(name))
+            };
+            // The first time stands for the first walk, which learns what is set.
+            declare(compiler);
+            let variables = declare(compiler);
+            let (mut invoke, call) = syntax.call(compiler, element)?;
+            let own = compiler.builder.process();
+            own.recipients.iter().for_each(|recipient| process.recipient(recipient.clone()));
+            own.callees.iter().for_each(|(callee, position)| process.callee(callee.clone(), *position));
+            let plain =
+                mem::replace(&mut invoke.call, Expr::new("", |_| Err(Fault::expression_failed("it has no arguments"))));
+            let connected = Formula::with_input("", move |env, values| plain.eval(&Given { env, variables, values }));
+            Some((invoke, call, connected))
+        })
     }
 }
 
 struct Given<'a> {
     env: &'a dyn Env,
     variables: [VariableId; 2],
-    values: [Value; 2],
+    values: &'a [Value; 2],
 }
 
 impl Env for Given<'_> {
     fn variable(&self, id: VariableId) -> Option<Value> {
-        self.variables.iter().zip(&self.values).find(|(own, _)| **own == id).map(|(_, value)| value.clone())
+        self.variables.iter().zip(self.values).find(|(own, _)| **own == id).map(|(_, value)| value.clone())
     }
 
     fn link(&self, id: LinkId) -> bool {

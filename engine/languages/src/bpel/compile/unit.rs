@@ -9,6 +9,7 @@ use std::{
 use baton_model::{bundle::Bundle, deployment::Definition, diagnostic::Diagnostics, wsdl::Definitions};
 use baton_xml::{Node, QName};
 
+use super::adapter::Connectors;
 use super::{Compiler, Hooks};
 use crate::bpel::{
     analysis,
@@ -16,7 +17,6 @@ use crate::bpel::{
     document::ProcessDocument,
     imports::Importer,
 };
-use crate::compact::connector::Syntaxes;
 
 pub struct Member {
     pub source: ProcessDocument,
@@ -41,7 +41,7 @@ impl Member {
 
 pub struct Unit<'b> {
     pub bundle: &'b Bundle,
-    pub syntaxes: &'b Syntaxes,
+    pub connectors: &'b dyn Connectors,
     importer: Importer<'b>,
     everything: OnceCell<Definitions>,
     members: Vec<Member>,
@@ -71,13 +71,13 @@ pub(crate) fn compile(
     sources: Vec<(ProcessDocument, &'static dyn Hooks)>,
     mut descriptors: Descriptors,
     only: Option<&str>,
-    syntaxes: &Syntaxes,
+    connectors: &dyn Connectors,
     diagnostics: &mut Diagnostics,
 ) -> Vec<Definition> {
     let importer = Importer::new(bundle);
     let mut unit = Unit {
         bundle,
-        syntaxes,
+        connectors,
         importer,
         everything: OnceCell::new(),
         members: Vec::new(),

@@ -8,8 +8,14 @@ mod payload;
 mod properties;
 mod rows;
 
-use baton_model::{Destination, Span};
-use baton_xml::SourceNode;
+use std::sync::Arc;
+
+use baton_model::{
+    Call, Channel, Destination, Span, Value,
+    connector::ConnectorCall,
+    process::{Builder, Formula, Invoke},
+};
+use baton_xml::{Node, SourceNode};
 pub use field::Field;
 pub use payload::{Format, Payload};
 pub use properties::Properties;
@@ -18,6 +24,18 @@ pub use rows::{Rows, Statement};
 /// Those of an element of the compact language.
 pub type Attributes = Vec<(&'static str, String)>;
 
+/// The call that a connector makes of the values of `$body` and `$path`.
+pub type Connected = Formula<[Value; 2], Call>;
+
+/// Compiles an element of the compact language for a process in WS-BPEL. An error has the connector's own messages.
+pub trait Connectors {
+    /// Adds the source of a `receive` to the process.
+    fn source(&self, element: &Node, process: &mut Builder) -> Result<Channel, String>;
+
+    /// Adds to the process what a call needs. The `call` of the `Invoke` is not to be used.
+    fn call(&self, element: &Node, process: &mut Builder) -> Result<(Invoke, ConnectorCall, Connected), String>;
+}
+
 pub struct Adapter {
     pub origin: SourceNode,
     pub transport: Transport,
@@ -25,8 +43,8 @@ pub struct Adapter {
     pub output: Option<Payload>,
     /// The properties under which the vendor's processes know the fields of a message, in both directions.
     pub aliases: Vec<(&'static str, Field)>,
-    /// What they put before the name of a message's own property.
-    pub prefix: Option<&'static str>,
+    /// The file to which the reply to a file is written.
+    pub reply: Option<Arc<Self>>,
 }
 
 pub enum Transport {
@@ -61,7 +79,7 @@ pub struct Write {
 
 impl Adapter {
     pub fn new(origin: SourceNode, transport: Transport, input: Payload) -> Self {
-        Self { origin, transport, input, output: None, aliases: Vec::new(), prefix: None }
+        Self { origin, transport, input, output: None, aliases: Vec::new(), reply: None }
     }
 }
 

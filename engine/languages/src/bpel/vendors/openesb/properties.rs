@@ -60,8 +60,18 @@ pub fn meaning(name: &str) -> Option<Meaning> {
     Some(match (name, of_jms) {
         ("messaging.messageid" | "messaging.inbound.messageid", _) | (_, Some("messageid")) => Meaning::MessageId,
         (
-            "file.inbound.filedirectory" | "file.inbound.filename" | "file.inbound.batchid" | "file.inbound.recordnumber"
-            | "file.inbound.lastrecord" | "messaging.lastrecord" | "file.outbound.filedirectory" | "file.outbound.filename",
+            "file.inbound.filedirectory"
+            | "file.inbound.filename"
+            | "file.inbound.batchid"
+            | "file.inbound.recordnumber"
+            | "file.inbound.lastrecord"
+            | "messaging.lastrecord"
+            | "file.outbound.filedirectory"
+            | "file.outbound.filename"
+            | "ftp.msg.get.file"
+            | "ftp.trans.get.file"
+            | "ftp.msg.put.file"
+            | "ftp.trans.put.file",
             _,
         ) => Meaning::Own,
         ("messaging.groupid", _) => Meaning::Group,

@@ -1,5 +1,7 @@
 //! The file binding, on the folders of `--files`.
 
+use std::sync::Arc;
+
 use baton_model::excerpt;
 
 use super::Bound;
@@ -29,6 +31,19 @@ pub fn name_pattern(text: &str) -> Result<FileName, String> {
 }
 
 pub fn adapter(bound: &Bound, properties: &mut Properties) -> Option<Adapter> {
+    let mut adapter = one_way(bound, properties)?;
+    if let Some(response) = bound.response.clone().filter(|_| bound.is_inbound) {
+        let answer = Bound { input: bound.output.clone(), request: response, is_inbound: false, ..bound.clone() };
+        let mut own = Properties::default();
+        adapter.reply = one_way(&answer, &mut own).map(Arc::new);
+        own.refuse_unread();
+        properties.refusals.append(&mut own.refusals);
+        properties.differences.append(&mut own.differences);
+    }
+    Some(adapter)
+}
+
+fn one_way(bound: &Bound, properties: &mut Properties) -> Option<Adapter> {
     let at = &bound.origin;
     [&bound.address, &bound.operation, &bound.input].into_iter().flatten().for_each(|it| properties.add_attributes(it));
     let mut folder = names::folder(&properties.required("fileDirectory", at)?, false);

@@ -2,10 +2,13 @@
 
 use super::{Bound, file::name_pattern};
 use crate::bpel::compile::adapter::{
-    Adapter, Attributes, Properties, Transport, Write,
+    Adapter, Attributes, Field, Properties, Transport, Write,
     names::{self, FileName, Piece},
 };
 
+/// The properties that name a file, for `ftp:message` and for `ftp:transfer`.
+const READ: [&str; 2] = ["org.glassfish.openesb.ftp.msg.get.file", "org.glassfish.openesb.ftp.trans.get.file"];
+const WRITTEN: [&str; 2] = ["org.glassfish.openesb.ftp.msg.put.file", "org.glassfish.openesb.ftp.trans.put.file"];
 const MOVED: &str = "a file that has been read is in the subfolder `done`";
 
 pub fn adapter(bound: &Bound, properties: &mut Properties) -> Option<Adapter> {
@@ -30,9 +33,17 @@ pub fn adapter(bound: &Bound, properties: &mut Properties) -> Option<Adapter> {
         Transport::Source([attributes, input.whole_file()].concat())
     } else {
         let (folder, name, mode) = if is_transfer { sent(bound, properties)? } else { request(bound, properties)? };
-        Transport::Write(Write { endpoint: Some(endpoint), folder, name, mode, end: String::new(), overrides: [""; 2] })
+        Transport::Write(Write {
+            endpoint: Some(endpoint),
+            folder,
+            name,
+            mode,
+            end: String::new(),
+            overrides: ["", WRITTEN[usize::from(is_transfer)]],
+        })
     };
-    Some(Adapter::new(at.clone(), transport, input))
+    let aliases = vec![(READ[usize::from(is_transfer)], Field::property("fileName"))];
+    Some(Adapter { aliases, ..Adapter::new(at.clone(), transport, input) })
 }
 
 /// The folder in which a repository has its requests, and how their names begin.

@@ -40,6 +40,7 @@ pub fn is_components(binding: &Node) -> bool {
 }
 
 /// One operation of a binding.
+#[derive(Clone)]
 struct Bound<'a> {
     origin: SourceNode,
     address: Option<SourceNode>,

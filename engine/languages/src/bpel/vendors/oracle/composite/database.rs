@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use baton_xml::Node;
 
-use super::{jca::Spec, named_by};
+use super::{named_by, spec::Spec};
 use crate::bpel::compile::adapter::{Adapter, Attributes, Payload, Properties, Rows, Statement, Transport};
 
 const PURE_SQL: &str = "write the statement yourself, with the operation Execute Pure SQL";

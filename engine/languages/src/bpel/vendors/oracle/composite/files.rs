@@ -1,6 +1,6 @@
 //! The file and FTP adapters, on the folders of `--files` and on remote folders.
 
-use super::jca::Spec;
+use super::spec::Spec;
 use crate::bpel::compile::adapter::{
     Adapter, Field, Payload, Properties, Transport, Write,
     names::{self, FileName, Piece},
@@ -76,7 +76,10 @@ fn read(
         &["oracle.tip.adapter.file.inbound.listing.TimestampSorterAscending"],
         "files are read oldest first",
     );
-    properties.cosmetic("SingleThreadModel ThreadCount MaxRaiseSize UseRemoteArchive UseRemoteErrorArchive UseNlst FileModificationTime ModificationTimeFormat recoveryInterval");
+    properties.cosmetic("ThreadCount MaxRaiseSize UseRemoteArchive UseRemoteErrorArchive UseNlst FileModificationTime ModificationTimeFormat recoveryInterval");
+    if properties.flag("SingleThreadModel") == Some(true) {
+        properties.differs("SingleThreadModel", "files are read in order, but their instances run side by side");
+    }
     let mut is_archived = properties.differs("PhysicalArchiveDirectory", MOVED);
     if let Some(name) = properties.text("LogicalArchiveDirectory") {
         is_archived = properties.differs("LogicalArchiveDirectory", MOVED);

@@ -2,45 +2,18 @@
 
 use std::sync::Arc;
 
-use baton_model::{bundle::Bundle, soap::shape::MessageShape, wsdl::Schemas};
 use baton_xml::{Node, SourceNode};
 
-use super::{database, files, jms, named_by, suitcase, wires};
+use super::{database, files, jms, named_by, spec::Spec, suitcase, wires};
 use crate::bpel::{
     compile::{
         Compiler,
-        adapter::{Adapter, Payload, Properties, names},
+        adapter::{Adapter, Properties},
     },
     document::Interaction,
 };
 
 const IN_WSDL: &str = "http://xmlns.oracle.com/pcbpel/wsdl/jca/";
-
-/// An activation spec, which brings messages in, or an interaction spec.
-pub struct Spec<'a> {
-    pub origin: SourceNode,
-    /// Without its package.
-    pub class: String,
-    /// That of its connection factory.
-    pub location: String,
-    pub request: Arc<MessageShape>,
-    pub response: Option<Arc<MessageShape>>,
-    pub schemas: &'a Schemas,
-    pub bundle: &'a Bundle,
-    /// Those that it has read.
-    pub files: Vec<Arc<str>>,
-}
-
-impl Spec<'_> {
-    pub fn endpoint(&self) -> String {
-        names::endpoint(&self.location)
-    }
-
-    pub fn payload(&self, message: &Arc<MessageShape>, properties: &mut Properties) -> Option<Payload> {
-        properties.cosmetic("OpaqueSchema");
-        properties.or_refuse(&self.origin, Payload::new(Arc::clone(message), None, self.schemas))
-    }
-}
 
 pub fn is_adapters(binding: &Node) -> bool {
     binding.element(IN_WSDL, "binding").is_some()

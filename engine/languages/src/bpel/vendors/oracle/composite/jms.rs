@@ -2,19 +2,12 @@
 
 use baton_model::{Destination, Span};
 
-use super::jca::Spec;
+use super::spec::Spec;
 use crate::bpel::compile::adapter::{Adapter, Field, Format, Messaging, Payload, Properties, Transport};
 
-const ALIASES: [(&str, Field); 8] = [
-    ("jca.jms.JMSCorrelationID", Field::CorrelationId),
-    ("jca.jms.JMSType", Field::Type),
-    ("jca.jms.JMSPriority", Field::Priority),
-    ("jca.jms.JMSDeliveryMode", Field::DeliveryMode),
-    ("jca.jms.JMSMessageID", Field::MessageId),
-    ("jca.jms.JMSTimestamp", Field::Timestamp),
-    ("jca.jms.JMSRedelivered", Field::Redelivered),
-    ("jca.jms.JMSReplyTo", Field::ReplyTo),
-];
+/// The dialect knows the other fields of a message, whatever carries it.
+const ALIASES: [(&str, Field); 2] =
+    [("jca.jms.JMSDeliveryMode", Field::DeliveryMode), ("jca.jms.JMSReplyTo", Field::ReplyTo)];
 
 pub fn adapter(spec: &Spec, properties: &mut Properties) -> Option<Adapter> {
     let at = &spec.origin;
@@ -25,7 +18,8 @@ pub fn adapter(spec: &Spec, properties: &mut Properties) -> Option<Adapter> {
             properties.required("RequestDestinationName", at)?
         }
         other => {
-            return properties.refuse(at, format!("`{other}` is not supported; consume the queue, and receive from it"));
+            return properties
+                .refuse(at, format!("`{other}` is not supported; consume the queue, and receive from it"));
         }
     };
     // Only the application server knew what a name stood for.
@@ -41,7 +35,7 @@ pub fn adapter(spec: &Spec, properties: &mut Properties) -> Option<Adapter> {
         destination: properties.or_refuse(at, destination)?,
     };
     properties.only("PayloadType", &["TextMessage", "BytesMessage"], "use a text or bytes message");
-    properties.only("UnitOfOrder", &[], "set the property jca.jms.JMSProperty.JMSXGroupID");
+    properties.only("UnitOfOrder", &[], "send from a process of the compact language, with a `group`");
     properties.only("EnableStreaming", &["false"], "remove it");
     properties.cosmetic(
         "DeliveryMode UseMessageListener UseTemporaryReplyDestination AllowTemporaryReplyDestination \
@@ -58,5 +52,5 @@ pub fn adapter(spec: &Spec, properties: &mut Properties) -> Option<Adapter> {
     };
     let (input, output) = (payload(&spec.request)?, spec.response.as_ref().and_then(&mut payload));
     let adapter = Adapter::new(at.clone(), Transport::Messaging(messaging), input);
-    Some(Adapter { output, aliases: ALIASES.to_vec(), prefix: Some("jca.jms.JMSProperty."), ..adapter })
+    Some(Adapter { output, aliases: ALIASES.to_vec(), ..adapter })
 }

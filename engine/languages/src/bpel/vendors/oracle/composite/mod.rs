@@ -7,6 +7,7 @@ mod jca;
 mod jms;
 mod patch;
 mod plan;
+mod spec;
 mod suitcase;
 mod wires;
 

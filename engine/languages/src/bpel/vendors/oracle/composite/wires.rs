@@ -9,7 +9,7 @@ use baton_model::{
 };
 use baton_xml::{Node, QName, SourceNode};
 
-use super::{named_by, process_file};
+use super::process_file;
 use crate::bpel::{
     compile::adapter::{Properties, names},
     descriptor::{Setting, Settings},
@@ -103,13 +103,10 @@ pub struct Wiring<'a> {
 }
 
 impl Wiring<'_> {
-    pub fn describe(&mut self, component: &SourceNode) {
+    pub fn describe(&mut self, component: &SourceNode, interface: Option<&SourceNode>) {
         self.settings.entries.push(component.clone());
         let mut properties = Properties::default();
-        // 11g keeps the component's type in a file beside the process.
-        let file = format!("{}.componentType", self.source.file.trim_end_matches(".bpel"));
-        let typed = named_by(self.bundle, component, file.rsplit('/').next().unwrap_or_default());
-        for owner in typed.iter().chain([component]) {
+        for owner in interface.into_iter().chain([component]) {
             for property in owner.node.members_named("property") {
                 let name = property.token("name").filter(|name| name.starts_with("bpel.config."));
                 name.iter().for_each(|name| properties.add(&owner.at(&property), name, property.text().trim()));
