@@ -22,7 +22,7 @@ use crate::{
         project::Project,
         vendors,
     },
-    compact::{self, connector::Syntaxes},
+    compact::{self, borrowed::Borrowed, connector::Syntaxes},
 };
 
 /// Files without which a project would run otherwise than it should.
@@ -98,7 +98,7 @@ fn build(bundle: &Bundle, only: Option<&str>, syntaxes: &Syntaxes) -> Result<Dep
             ),
         }
     }
-    let (more_names, more_processes) = project.compile(bundle, only, syntaxes, &mut diagnostics);
+    let (more_names, more_processes) = project.compile(bundle, only, &Borrowed(syntaxes), &mut diagnostics);
     names.extend(more_names);
     processes.extend(more_processes);
     check_duplicates(names, &mut diagnostics);
@@ -158,7 +158,8 @@ fn check_names(process: &Process, diagnostics: &mut Diagnostics) {
 /// Compiles a process again from its [sources](baton_model::deployment::Definition::sources), whatever the limit on
 /// nesting has become.
 pub fn recompile(sources: &Bundle, name: &str, syntaxes: &Syntaxes) -> Result<Process, Vec<Diagnostic>> {
-    let Deployment { processes, .. } = nesting::lifted(|| build(sources, Some(name), syntaxes))?;
+    let Deployment { processes, warnings } = nesting::lifted(|| build(sources, Some(name), syntaxes))?;
+    crate::untyped::log(name, &warnings);
     processes.into_iter().map(|definition| definition.process).find(|process| &*process.name == name).ok_or_else(|| {
         let mut diagnostics = Diagnostics::default();
         diagnostics.error("", Position::START, "noProcess", format!("these files define no process named `{name}`"));
