@@ -12,7 +12,7 @@ from zeep.wsse.username import UsernameToken
 from zeep.wsse.utils import WSU
 
 from harness import Reply
-from harness.depot import XML, client, echo, envelope, project, store, text_of
+from harness.depot import WSDL, XML, bpel, client, echo, envelope, project, store, text_of
 from harness.tokens import Guarded
 
 ECHO = "/soap/Echo/in"
@@ -67,6 +67,34 @@ def test_a_soap_client_signs_in_with_a_username_token(configured):
     kept = json.dumps([guarded.admin.history(instance["id"]) for instance in instances]) + node.log
     assert (len(instances), "Password" in kept, "s3cret" in kept, token in kept) == (3, False, False, False)
     guarded.close()
+
+
+@pytest.mark.parametrize("reads", [False, True])
+def test_a_password_is_stored_only_for_a_process_that_may_read_it(api, reads):
+    more = f"""<message name="signed" xmlns:u="{WSSE}">
+          <part name="body" element="d:ask"/><part name="who" element="u:Security"/></message>
+        <portType name="signed"><operation name="signed">
+          <input message="d:signed"/><output message="d:offer"/></operation></portType>
+        <p:partnerLinkType name="signed"><p:role name="signed" portType="d:signed"/></p:partnerLinkType>
+        <binding name="signed" type="d:signed"><soap:binding style="document"/><operation name="signed">
+          <input><soap:body use="literal" parts="body"/>
+            <soap:header message="d:signed" part="who" use="literal"/></input>
+          <output><soap:body use="literal"/></output></operation></binding>"""
+    schema = f'<x:schema targetNamespace="{WSSE}"><x:element name="Security"/></x:schema></types>'
+    on, source = 'partnerLink="in" operation="signed"', "$signed.who/*/*[2]" if reads else "$signed.body"
+    activities = f"""<receive {on} variable="signed" createInstance="yes"/>
+        <assign><copy><from>string({source})</from><to>$offer.body</to></copy></assign><reply {on} variable="offer"/>"""
+    link = '<partnerLink name="in" partnerLinkType="d:signed" myRole="signed"/>'
+    wsdl = WSDL.replace("<!--more-->", more).replace("</types>", schema)
+    deployed = api.deploy_zip(project(bpel("Echo", link, ["signed", "offer"], activities), wsdl=wsdl))
+
+    token = "<w:UsernameToken><w:Username>a</w:Username><w:Password>s3cret</w:Password></w:UsernameToken>"
+    request = envelope("<d:ask>tea</d:ask>", security(token) + "<d:login>unbound</d:login>")
+    reply = api.request("POST", ECHO, request, headers=XML).content
+
+    kept = json.dumps([[api.instance(it["id"]), api.history(it["id"])] for it in api.instances()])
+    assert text_of(reply, "offer") == ("s3cret" if reads else "tea")
+    assert ("s3cret" in kept, "storedPassword" in json.dumps(deployed), "unbound" in kept) == (reads, reads, False)
 
 
 def test_a_service_that_asks_for_no_token_understands_only_a_timestamp(api):

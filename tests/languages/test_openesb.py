@@ -127,6 +127,20 @@ def test_paths_need_no_prefix_and_create_what_is_missing_in_the_order_of_the_sch
     assert node.api.process("Clerk")["dialect"] == "openesb"
 
 
+def counted(count: int, *activities: str) -> str:
+    return f"""<forEach counterName="i" parallel="no"><startCounterValue>1</startCounterValue>
+        <finalCounterValue>{count}</finalCounterValue><scope><sequence>{"".join(activities)}</sequence></scope></forEach>"""
+
+
+def test_a_list_that_is_built_in_a_loop_keeps_its_order_across_commits(node):
+    add = assign(("$i", "$out.p/line[count($out.p/line) + 1]"), ("concat('x', $i)", "$out.p/t:line[2 * $i]"))
+    pause = "<if><condition>$i mod 100 = 0</condition><wait><for>'PT0.01S'</for></wait></if>"
+    node.api.deploy_zip(project(assign(("'sum'", "$out.p/total")) + counted(300, add, pause)))
+
+    expected = [("line", f"{prefix}{n}") for n in range(1, 301) for prefix in ("", "x")]
+    assert slip(post(node)) == [*expected, ("total", "sum")]
+
+
 def test_a_number_is_cut_to_fit_an_integer_and_a_reference_may_name_a_service(node):
     reference = """<from xmlns:q="urn:q"><literal><a:EndpointReference xmlns:a="http://www.w3.org/2005/08/addressing">
         <a:ServiceName PortName="r_myRole">q:in</a:ServiceName></a:EndpointReference></literal></from>"""
@@ -233,6 +247,15 @@ def test_message_properties_carry_headers_an_address_and_credentials(node, partn
     assert ElementTree.fromstring(request.body).findtext("{*}Header/{urn:t}copy") == "41"
 
 
+def test_headers_that_repeat_a_long_namespace_are_refused(node):
+    node.api.deploy_zip(project(lines("1")))
+    body = envelope("", "<h/>" * 2000).replace("<e:Header>", f'<e:Header xmlns="urn:{"n" * 10_000}">')
+
+    answer = httpx.post(f"{node.url}/counter", content=body, headers={"content-type": "text/xml", "soapaction": "ask"})
+
+    assert "expand to more than" in answer.text
+
+
 def test_processes_share_a_name_and_an_address_and_each_takes_its_own_operation(node):
     call = '<invoke partnerLink="depot" operation="tell" inputVariable="in" outputVariable="out"/>'
     files = project(lines("'asked'")) | {
@@ -280,6 +303,12 @@ def test_the_dialect_is_named_or_recognised(tmp_path, files, prefixes, shown):
     assert shown in check(tmp_path, {**files, "t.wsdl": wsdl(), "p.bpel": process(lines("1"), attributes=prefixes)})
 
 
+def test_a_property_of_jms_that_a_reply_would_lose_is_refused(tmp_path):
+    to = '<to variable="out" sxnmp:nmProperty="org.glassfish.openesb.jms.outbound.priority"/>'
+
+    assert "a <reply> cannot carry" in check(tmp_path, project(lines("1") + assign(("9", to))))
+
+
 def test_a_version_without_a_record_of_its_dialect_stays_standard(node):
     """Its sources are then what a release without dialects stored: the process and its WSDL, and nothing else."""
     files = project(f'<empty sun:turbo="yes"/>{lines("count($in.p/title)")}')
@@ -311,6 +340,17 @@ def test_build_output_backups_and_other_tools_files_are_passed_over(node):
 
     assert texts(post(node)) == ["fresh"]
     assert [it["name"] for it in node.api.items("processes")] == ["Clerk"]
+
+
+def test_a_process_that_has_no_source_is_not_passed_over_in_silence(tmp_path):
+    files = project(lines("1"))
+    other = process(lines("2"), name="Other", operation="tell")
+
+    built = check(tmp_path / "a", files | {"build/clerk.bpel": files["src/clerk.bpel"], "build/other.bpel": other})
+    kept = check(tmp_path / "b", files | {"deploy/clerk.bpel": process(lines("2"))})
+
+    assert ("warning[passedOver]" in built, "build/other.bpel" in built, "build/clerk" in built) == (True, True, False)
+    assert "error[duplicateProcess]" in kept
 
 
 def test_two_different_sources_of_one_process_are_still_refused(tmp_path):

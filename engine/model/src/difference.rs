@@ -65,7 +65,7 @@ impl Difference {
             Self::Same => {}
             Self::Appended(value) | Self::Patch(_, value) => visitor(value),
             Self::Edits(edits) => edits.iter_mut().for_each(|edit| match edit {
-                Edit::Json(_, _, value) | Edit::Element(_, value) => visitor(value),
+                Edit::Json(_, _, value) | Edit::Element(_, value) | Edit::Child(_, _, value) => visitor(value),
                 Edit::Text(..) => {}
             }),
         }

@@ -2,6 +2,7 @@
 
 use baton_xml::{Builder, Node, QName, escape_text, trim};
 
+use super::allowance::Allowance;
 use crate::{
     MessageId,
     soap_context::{Addressing, AddressingVersion, Reference},
@@ -48,6 +49,7 @@ impl Reference {
     fn read(element: &Node, version: AddressingVersion) -> Result<Self, String> {
         let address = element.member("Address").map(|address| uri(&address)).transpose()?.unwrap_or_default();
         let holders = ["ReferenceProperties", "ReferenceParameters"].into_iter().filter_map(|it| element.member(it));
+        let mut allowance = Allowance::for_headers(std::slice::from_ref(element));
         let parameters = holders.flat_map(|holder| holder.elements()).map(|parameter| {
             let mut builder = Builder::new();
             builder.start_prefixed(parameter.prefix(), parameter.name());
@@ -55,7 +57,8 @@ impl Reference {
                 builder.attribute_prefixed("wsa", &QName::new(version.namespace(), "IsReferenceParameter"), "true");
             }
             builder.copy_content(&parameter);
-            builder.finish().map(|document| document.root_element().to_xml()).map_err(|error| error.to_string())
+            let document = builder.finish().map_err(|error| error.to_string())?;
+            allowance.write(&document.root_element()).map_err(|error| error.0)
         });
         Ok(Self { address, parameters: parameters.collect::<Result<_, _>>()?, peer: None })
     }

@@ -21,7 +21,7 @@ impl Response {
     /// The XML of the SOAP headers of an answer whose output has been read, from a process or in an envelope.
     pub fn soap_headers(&self) -> Vec<String> {
         match self.unread.as_ref().and_then(|body| Envelope::of(body).ok()?) {
-            Some(envelope) => envelope.headers.iter().map(Node::to_xml).collect(),
+            Some(envelope) => envelope.header_texts(|_| true).unwrap_or_default(),
             None => self.soap_headers.clone(),
         }
     }
@@ -90,6 +90,9 @@ impl Wire {
                  to a part of the output in the WSDL",
                 excerpt(&header.name())
             )));
+        }
+        if let Some(Err(error)) = envelope.as_ref().map(|envelope| envelope.header_texts(|_| true)) {
+            return Err(Fault::call_failed(format!("the answer cannot be read: {error}")));
         }
         let Some(output) = &self.output else { return Ok(Value::null()) };
         let root = document.map(Document::root_element);

@@ -60,12 +60,14 @@ impl Envelope {
         let allowance = Allowance::new(root.descendants().map(|node| weight(&node)).sum());
         let mut resolver = Resolver { builder: Builder::new(), values, open: HashSet::new(), allowance };
         resolver.builder.start_element(root.name());
-        let payload = self.payload();
+        // A header that has been taken out stays out.
+        let (payload, headers) = (self.payload(), HashSet::<_>::from_iter(&self.headers));
         for section in root.elements() {
             resolver.builder.start_element(section.name());
             let is_body = Some(&section) == self.body.as_ref();
             for child in section.elements() {
-                if !is_body || Some(&child) == payload.as_ref() || !resolver.is_value(&child) {
+                let is_data = Some(&child) == payload.as_ref() || !resolver.is_value(&child);
+                if (is_body && is_data) || headers.contains(&child) {
                     resolver.copy(&child)?;
                 }
             }
@@ -95,6 +97,7 @@ impl Resolver {
             }
             followed.push(value.clone());
         }
+        self.pay_for_namespace(accessor.namespace())?;
         self.builder.start_prefixed(accessor.prefix(), accessor.name());
         let is_value = self.is_value(&value);
         // A header says on its accessor whether it must be understood.
@@ -106,6 +109,7 @@ impl Resolver {
                 _ => is_value && attribute.is("", "id"),
             };
             if !is_markup {
+                self.pay_for_namespace(attribute.namespace())?;
                 self.keep_prefix(&value, attribute.value())?;
                 self.builder.copy(&attribute);
             }
@@ -128,11 +132,16 @@ impl Resolver {
         Ok(())
     }
 
+    /// Each copy may have to declare it anew. One of a usual length is paid for with its node.
+    fn pay_for_namespace(&mut self, namespace: &str) -> Result<(), BodyError> {
+        self.allowance.spend(namespace.len().saturating_sub(4 * NODE_BYTES))
+    }
+
     /// Text may be a qualified name, as a type is.
     fn keep_prefix(&mut self, element: &Node, text: &str) -> Result<(), BodyError> {
         let prefix = trim(text).split_once(':').map(|(prefix, _)| prefix).filter(|it| !["", "xml"].contains(it));
         if let Some((prefix, namespace)) = prefix.and_then(|it| Some((it, element.lookup_namespace(it)?))) {
-            self.allowance.spend(namespace.len().saturating_sub(4 * NODE_BYTES))?;
+            self.pay_for_namespace(namespace)?;
             self.builder.namespace(prefix, namespace);
         }
         Ok(())

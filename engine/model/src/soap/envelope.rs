@@ -4,7 +4,9 @@ use baton_xml::{Document, Node};
 use memchr::memmem;
 
 use super::{
-    SoapVersion, addressing, attachments,
+    SoapVersion, addressing,
+    allowance::Allowance,
+    attachments,
     mime::{self, MULTIPART, Package, Part, XOP},
 };
 use crate::{
@@ -188,6 +190,12 @@ impl Envelope {
     /// The first element in the body, unless that is only a value to which an encoded call refers.
     pub fn payload(&self) -> Option<Node> {
         self.body.as_ref()?.elements().find(|element| element.attribute_ns(ENCODING[0], "root") != Some("0"))
+    }
+
+    /// The XML of each header that is wanted.
+    pub fn header_texts(&self, is_wanted: impl Fn(&Node) -> bool) -> Result<Vec<String>, BodyError> {
+        let mut allowance = Allowance::for_headers(&self.headers);
+        self.headers.iter().filter(|header| is_wanted(header)).map(|header| allowance.write(header)).collect()
     }
 
     pub fn is_for_baton(&self, header: &Node) -> bool {

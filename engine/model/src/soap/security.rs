@@ -3,7 +3,7 @@
 //! A credential is read from an envelope or put into one at the edge, so none is ever in a message. No error repeats one.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use baton_xml::{Builder, Node, escape_text, trim};
+use baton_xml::{BuildError, Builder, Document, Node, escape_text, trim};
 use memchr::memmem;
 use sha1::{Digest, Sha1};
 
@@ -50,6 +50,26 @@ pub fn digest(nonce: &[u8], created: &str, password: &str) -> [u8; 20] {
 
 pub(super) fn is_header(header: &Node) -> bool {
     header.is(WSSE, "Security")
+}
+
+/// Also in the drafts that came before the standard.
+pub(super) fn is_header_of_any_version(header: &Node) -> bool {
+    header.local_name() == "Security" && header.namespace().contains("secext")
+}
+
+impl Envelope {
+    /// With each `Password` of its `Security` headers emptied.
+    pub(super) fn without_passwords(self) -> Result<Self, BuildError> {
+        let inside = self.headers.iter().filter(|it| is_header_of_any_version(it)).flat_map(Node::descendants);
+        let is_password = |it: &Node| it.is_element() && it.local_name() == "Password";
+        let passwords = Vec::from_iter(inside.filter(is_password));
+        let Some(first) = passwords.first() else { return Ok(self) };
+        // An edit moves only what comes after it.
+        let empty = |document: Document, password: &Node| document.edited(&password.replace_text("")?);
+        let document = passwords.iter().rev().try_fold(first.document(), empty)?;
+        let Some(Self { headers, body, .. }) = Self::read(&document) else { return Ok(self) };
+        Ok(Self { headers, body, ..self })
+    }
 }
 
 fn time(text: &str) -> Result<Timestamp, Refusal> {

@@ -1,6 +1,6 @@
 //! What a process offers on one partner link: requests in, answers out.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use baton_xml::{Node, QName, escape_attribute};
 
@@ -75,14 +75,20 @@ impl Service {
         mut envelope: Envelope,
         mut context: Context,
     ) -> Result<Request, Answer> {
+        if wire.options.hides_password {
+            envelope = envelope.without_passwords().map_err(|error| context.refusal(400, &error.to_string()))?;
+        }
         let security =
             take_security(wire, &mut envelope).map_err(|(name, why)| context.named_refusal((WSSE, name), &why))?;
         if let Some(header) = envelope.mandatory_headers().find(|header| !wire.input.understands(header)) {
             return Err(not_understood(&context, header));
         }
-        let is_other =
-            |it: &&Node| !wire.input.understands(it) && !addressing::is_header(it) && !security::is_header(it);
-        context.others = envelope.headers.iter().filter(is_other).map(Node::to_xml).collect();
+        if wire.options.keeps_unbound_headers {
+            let is_unbound = |it: &Node| {
+                !wire.input.understands(it) && !addressing::is_header(it) && !security::is_header_of_any_version(it)
+            };
+            context.others = envelope.header_texts(is_unbound).map_err(|error| context.refusal(400, &error.0))?;
+        }
         context.has_timestamp = security.has_timestamp();
         if let Some(addressing) = context.addressing.as_mut().filter(|_| wire.output.is_some()) {
             let (namespace, has_id) = (addressing.version.namespace(), addressing.message_id.is_some());
@@ -156,8 +162,8 @@ fn take_security(wire: &Wire, envelope: &mut Envelope) -> Result<Shown, security
             && envelope.is_for_baton(header)
             && (is_wanted || (envelope.is_mandatory(header) && !wire.input.understands(header)))
     };
-    let taken = Vec::from_iter(envelope.headers.iter().filter(is_taken).cloned());
-    let shown = Shown::read(taken.iter())?;
+    let shown = Shown::read(envelope.headers.iter().filter(is_taken))?;
+    let taken: HashSet<_> = envelope.headers.iter().filter(is_taken).cloned().collect();
     match (wanted.username_token, shown.token.is_some()) {
         (true, false) => return Err(("InvalidSecurity", "expected a UsernameToken, found none".to_owned())),
         // Nobody would check it, so the header is not understood.

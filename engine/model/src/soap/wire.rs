@@ -36,6 +36,10 @@ pub struct Options {
     pub addressing: Option<AddressingVersion>,
     pub mtom: bool,
     pub security: Security,
+    /// The process can read headers that are no parts. Others never store them, since they often hold credentials.
+    pub keeps_unbound_headers: bool,
+    /// The `Security` header is a part that the process never reads, so it is stored without its password.
+    pub hides_password: bool,
 }
 
 pub struct Layout {
@@ -91,7 +95,7 @@ impl Wire {
         let policy = binding.map(Binding::policy).unwrap_or_default();
         let addressing = policy.addressing.and_then(AddressingVersion::of_namespace);
         Some(Self {
-            options: Options { addressing, mtom: policy.mtom, security: Security::default() },
+            options: Options { addressing, mtom: policy.mtom, ..Options::default() },
             actions: Actions::new(port_type, operation, bound.and_then(|bound| bound.soap_action.as_deref())),
             version: binding.and_then(|binding| binding.soap).unwrap_or(SoapVersion::V11),
             action: bound.map_or_else(|| operation.name.clone(), |bound| bound.soap_action.clone().unwrap_or_default()),

@@ -24,6 +24,8 @@ pub enum Edit {
     Text(u32, String),
     /// As [`xml::Edit::Element`].
     Element(u32, Value),
+    /// As [`xml::Edit::Child`].
+    Child(u32, u32, Value),
 }
 
 /// What becomes of the JSON at a path.
@@ -43,7 +45,7 @@ impl Edit {
         match self {
             Self::Json(_, path, operand) => path.weight() + operand.weight(),
             Self::Text(_, text) => text.len(),
-            Self::Element(_, element) => element.weight(),
+            Self::Element(_, element) | Self::Child(_, _, element) => element.weight(),
         }
     }
 }
@@ -132,6 +134,7 @@ impl Value {
             source.edits.push(match edit {
                 xml::Edit::Text(place, text) => Edit::Text(place, text),
                 xml::Edit::Element(place, element) => Edit::Element(place, Self::from_xml(element)),
+                xml::Edit::Child(place, at, element) => Edit::Child(place, at, Self::from_xml(element)),
             });
         }
         edited.replace_source(source.filter(|source| is_xml(&source.edits)));
@@ -146,6 +149,7 @@ impl Value {
             let edit = match edit {
                 Edit::Text(place, text) => xml::Edit::Text(*place, text.clone()),
                 Edit::Element(place, element) => xml::Edit::Element(*place, element.xml()?.clone()),
+                Edit::Child(place, at, element) => xml::Edit::Child(*place, *at, element.xml()?.clone()),
                 Edit::Json(..) => return Err(BodyError("expected an edit of XML, found one of JSON".into())),
             };
             document.edited(&edit).map_err(|error| BodyError(error.to_string()))
@@ -159,5 +163,5 @@ pub(crate) fn are_light(edits: &[Edit], base: &Value) -> bool {
 }
 
 pub(crate) fn is_xml(edits: &[Edit]) -> bool {
-    matches!(edits, [Edit::Text(..) | Edit::Element(..), ..])
+    matches!(edits, [Edit::Text(..) | Edit::Element(..) | Edit::Child(..), ..])
 }

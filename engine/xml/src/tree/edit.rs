@@ -3,7 +3,7 @@
 //! An edit is first described, which checks it and changes nothing, and then applied. Applying it costs its own size if
 //! nothing else holds the document. Whoever does hold the document never sees it change.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use super::revisions::Revisions;
 use super::storage::{Name, Record, Tree, next_serial};
@@ -22,6 +22,8 @@ pub enum Edit {
     Text(u32, String),
     /// The document has the new element inside bare copies of its ancestors, which give it its namespaces.
     Element(u32, Document),
+    /// A new child of the element. The second number is the child's own, and the document is as for `Element`.
+    Child(u32, u32, Document),
 }
 
 impl Node {
@@ -60,13 +62,14 @@ impl Node {
     /// Puts the one element that `replacement` builds in place of this one.
     pub fn replace_with(&self, replacement: impl FnOnce(&mut Builder)) -> Result<Edit, BuildError> {
         check_element(self)?;
-        let mut builder = Builder::new();
-        for ancestor in Vec::from_iter(self.lineage().skip(1)).iter().rev() {
-            builder.start_prefixed(ancestor.prefix(), ancestor.name());
-            ancestor.declarations().for_each(|(prefix, uri)| _ = builder.namespace(prefix, uri));
-        }
-        replacement(&mut builder);
-        Ok(Edit::Element(self.place(), builder.finish()?))
+        Ok(Edit::Element(self.place(), inside(self.lineage().skip(1), replacement)?))
+    }
+
+    /// Adds the one element that `child` builds to this one: before its child `next`, or else at its end.
+    pub fn insert_with(&self, next: Option<&Node>, child: impl FnOnce(&mut Builder)) -> Result<Edit, BuildError> {
+        check_element(self)?;
+        let at = next.map_or(self.place() + self.content().end - self.index, Node::place);
+        Ok(Edit::Child(self.place(), at, inside(self.lineage(), child)?))
     }
 
     fn place(&self) -> u32 {
@@ -85,21 +88,45 @@ impl Node {
     }
 }
 
+/// What `content` builds, inside bare copies of the `ancestors`, of which the nearest comes first.
+fn inside(ancestors: impl Iterator<Item = Node>, content: impl FnOnce(&mut Builder)) -> Result<Document, BuildError> {
+    let mut builder = Builder::new();
+    for ancestor in Vec::from_iter(ancestors).iter().rev() {
+        builder.start_prefixed(ancestor.prefix(), ancestor.name());
+        ancestor.declarations().for_each(|(prefix, uri)| _ = builder.namespace(prefix, uri));
+    }
+    content(&mut builder);
+    builder.finish()
+}
+
+/// The inverse of [`inside`].
+fn unwrapped(wrapped: &Document, ancestors: usize) -> Result<Node, BuildError> {
+    (0..ancestors).try_fold(wrapped.root_element(), |outer, _| outer.elements().next()).ok_or(BuildError::NotOneRoot)
+}
+
 fn check_element(node: &Node) -> Result<(), BuildError> {
     if node.is_element() { Ok(()) } else { Err(BuildError::WrongKind(node.kind())) }
 }
 
 impl Document {
     pub fn edited(mut self, edit: &Edit) -> Result<Self, BuildError> {
-        let (Edit::Text(place, _) | Edit::Element(place, _)) = edit;
+        let (Edit::Text(place, _) | Edit::Element(place, _) | Edit::Child(place, ..)) = edit;
         let index = self.root_element().index.saturating_add(*place);
         let kind = if index < self.0.record(0).end { self.0.record(index).kind } else { NodeKind::Document };
         let added = match (edit, kind) {
             (Edit::Element(0, whole), _) => return Ok(whole.clone()),
             (Edit::Element(_, wrapped), NodeKind::Element) => {
-                let ancestors = self.node().at(index).lineage().skip(1).count();
-                let element = (0..ancestors).try_fold(wrapped.root_element(), |outer, _| outer.elements().next());
-                self.own().graft(index, &element.ok_or(BuildError::NotOneRoot)?)
+                let element = unwrapped(wrapped, self.node().at(index).lineage().skip(1).count())?;
+                let old = self.0.record(index);
+                self.own().graft(old.parent, index..old.end, &element)
+            }
+            (Edit::Child(_, at, wrapped), NodeKind::Element) => {
+                let (at, content) = (self.root_element().index.saturating_add(*at), self.0.content(index));
+                if at != content.end && !(content.contains(&at) && self.0.record(at).parent == index) {
+                    return Err(BuildError::WrongKind(kind));
+                }
+                let element = unwrapped(wrapped, self.node().at(index).lineage().count())?;
+                self.own().graft(index, at..at, &element)
             }
             (Edit::Text(_, text), NodeKind::Element | NodeKind::Attribute | NodeKind::Text) => {
                 if text.len() > MAX_BYTES {
@@ -171,15 +198,16 @@ impl Tree {
         text.len() + 4
     }
 
-    fn graft(&mut self, index: u32, element: &Node) -> usize {
-        let (source, top, old) = (&*element.tree, element.index, self.record(index));
+    /// Puts the element in place of a run of the children of `holder`, which may be empty.
+    fn graft(&mut self, holder: u32, run: Range<u32>, element: &Node) -> usize {
+        let (source, top, index) = (&*element.tree, element.index, run.start);
         let (first_name, first_binding) = (self.names.len() as u32, self.bindings.len() as u32);
         self.bindings.extend(source.bindings.iter().cloned());
         self.names.extend(source.names.iter().map(|it| Name { binding: it.binding + first_binding, ..it.clone() }));
         let (mut records, mut added) = (Vec::new(), (source.names.len() + source.bindings.len()) * ENTRY_BYTES);
         for from in top..source.record(top).end {
             let copied = source.record(from);
-            let parent = if from == top { old.parent } else { copied.parent - top + index };
+            let parent = if from == top { holder } else { copied.parent - top + index };
             let mut record = Record { name: copied.name + first_name, parent, offset: 0, ..copied.moved(top, index) };
             match record.kind {
                 NodeKind::Document | NodeKind::Element => {}
@@ -189,7 +217,7 @@ impl Tree {
             records.push(record);
             added += source.bytes(from);
         }
-        self.splice(old.parent, index..old.end, &records);
+        self.splice(holder, run, &records);
         self.note_edit(index);
         added
     }

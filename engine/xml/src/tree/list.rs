@@ -64,6 +64,16 @@ impl Places {
 
     /// Puts a node of `all` in, or takes it out. Gives how many places it had to move, which are few near either end.
     pub fn set(&mut self, node: &Node, is_in: bool, all: &Self) -> usize {
+        let id = self.id;
+        let moved = self.set_sibling(node, is_in);
+        if self.id != id {
+            self.is_flat = all.is_flat;
+        }
+        moved
+    }
+
+    /// The same for a node that is neither inside nor around any of the others.
+    pub fn set_sibling(&mut self, node: &Node, is_in: bool) -> usize {
         let index = self.before(node.index);
         if is_in == (index < self.len() && self.get(index) == node.index) {
             return 0;
@@ -76,7 +86,7 @@ impl Places {
             self.places.remove(index);
             self.shifted_from -= usize::from(is_exact);
         }
-        (self.id, self.is_flat) = (next_id(), all.is_flat);
+        self.id = next_id();
         index.min(self.len().saturating_sub(index))
     }
 }

@@ -49,9 +49,24 @@ pub(crate) struct Move {
     parent: Option<u32>,
     /// Of the nodes that it has added or removed, apart from text.
     names: Names,
+    /// It has added one element, and removed nothing.
+    is_insertion: bool,
 }
 
 impl Move {
+    /// Where the new element is, if all that it did was to give one to the node at this place.
+    pub fn new_child_of(&self, place: u32) -> Option<u32> {
+        (self.is_insertion && self.parent == Some(place)).then_some(self.start)
+    }
+
+    /// Where a node is afterwards, unless it is gone.
+    pub fn follow(&self, place: u32) -> Option<u32> {
+        if place >= self.from {
+            return Some(place.wrapping_add(self.by));
+        }
+        (place < self.start || (place == self.start && self.parent.is_none())).then_some(place)
+    }
+
     pub fn is_after(&self, place: u32) -> bool {
         self.start > place
     }
@@ -155,6 +170,8 @@ impl Tree {
             start: run.start,
             parent: (!is_one_for_one).then_some(parent),
             names,
+            is_insertion: run.is_empty()
+                && records.first().is_some_and(|new| new.kind == NodeKind::Element && new.end == end),
         });
     }
 }

@@ -39,6 +39,13 @@ pub(super) enum Selection {
 }
 
 impl Selection {
+    /// If it is of one node's children, and all that the move did was to add one: where that is, and the test for it.
+    pub fn candidate(&self, moved: &Move) -> Option<(u32, &NodeTest)> {
+        let Self::StepFromNodes { places, axis: Axis::Child, test } = self else { return None };
+        let [parent] = places[..] else { return None };
+        Some((moved.new_child_of(parent)?, test))
+    }
+
     /// Whether it is sure to have the same nodes after the move as before. A list that it names has them, or else would
     /// have another id by now.
     pub fn outlasts(&self, moved: &Move) -> bool {

@@ -204,17 +204,26 @@ impl Evaluator<'_> {
         self.remembered(selection, first, || self.walk_all(axis, test, nodes.iter().cloned())).map(Some)
     }
 
-    /// What is known for the document of `any`, or was known before some edits that have only moved those nodes.
+    /// What is known for the document of `any`, or was known before some edits that have only moved those nodes,
+    /// or given them siblings.
     pub(super) fn recall(&self, selection: &Selection, any: &Node) -> Outcome<Option<Answer>> {
         let question = |layout| Question::Nodes { layout, selection: selection.clone() };
         if let Some(answer) = memo::recall(&question(any.layout())) {
             return Ok(Some(answer));
         }
         let mut moves = Vec::new();
-        for moved in any.moves().take_while(|moved| selection.outlasts(moved)) {
+        for moved in any.moves().take_while(|moved| selection.outlasts(moved) || selection.candidate(moved).is_some()) {
             moves.push(moved);
             if let Some(Answer::Places(mut places)) = memo::take(&question(moved.layout)) {
-                let rewritten: usize = moves.iter().rev().map(|moved| Rc::make_mut(&mut places).follow(moved)).sum();
+                let (mut rewritten, mut added) = (0, Vec::new());
+                for moved in moves.iter().rev() {
+                    rewritten += Rc::make_mut(&mut places).follow(moved);
+                    let earlier = added.into_iter().filter_map(|(place, test)| Some((moved.follow(place)?, test)));
+                    added = earlier.chain(selection.candidate(moved)).collect();
+                }
+                for (node, test) in added.into_iter().map(|(place, test)| (any.at(place), test)) {
+                    rewritten += Rc::make_mut(&mut places).set_sibling(&node, test.matches(&node));
+                }
                 self.fuel.burn(moves.len() + rewritten / 16)?;
                 memo::keep(question(any.layout()), Answer::Places(places.clone()));
                 return Ok(Some(Answer::Places(places)));

@@ -257,3 +257,56 @@ fn a_stylesheet_handles_each_item_without_passing_the_others() {
         });
     }
 }
+
+#[test]
+fn a_list_grows_without_a_copy_or_a_pass_over_it() {
+    let (count, last) = (compile("count(item)"), compile("item[$n]/sku"));
+    assert_linear("adding items", |size| {
+        let (mut order, _memo) = (Document::parse_str("<order><head/><total/></order>").unwrap(), MemoScope::open());
+        for n in 1..=size {
+            let root = order.root_element();
+            let before = ask(&compile("total"), &order, 0);
+            let Value::Nodes(before) = before else { panic!("expected nodes") };
+            let edit = root.insert_with(before.first(), |builder| {
+                builder.start_element(&QName::new("", "item")).start_element(&QName::new("", "sku"));
+                builder.text(&n.to_string());
+            });
+            drop((root, before));
+            order = order.edited(&edit.unwrap()).unwrap();
+            assert_eq!([&count, &last].map(|xpath| ask(xpath, &order, n).number()), [n as f64; 2]);
+        }
+    });
+}
+
+#[test]
+fn a_remembered_list_follows_new_children_among_other_edits() {
+    let (items, name) = (compile("item"), |local| QName::new("", local));
+    for seed in 0..30u64 {
+        let mut state = seed;
+        let mut below = |bound: usize| {
+            state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            (state >> 33) as usize % bound
+        };
+        let (mut order, _memo) = (order(70).document(), MemoScope::open());
+        for _ in 0..100 {
+            let root = order.root_element();
+            // Edits meet each other at the front.
+            let near = root.elements().nth(below(4)).unwrap();
+            let new = name(["item", "note"][below(2)]);
+            let edit = match below(6) {
+                0 => near.replace_with(|builder| _ = builder.start_element(&new)),
+                1 => near.replace_text(["", "text"][below(2)]),
+                2 => near.insert_with(None, |builder| _ = builder.start_element(&new)),
+                3 => root.insert_with(None, |builder| _ = builder.start_element(&new).text("last")),
+                _ => root.insert_with(Some(&near), |builder| _ = builder.start_element(&new)),
+            };
+            drop((root, near));
+            order = order.edited(&edit.unwrap()).unwrap();
+            if below(4) == 0 {
+                let Value::Nodes(found) = ask(&items, &order, 0) else { panic!("expected nodes") };
+                assert_eq!(found, Vec::from_iter(order.root_element().elements_named("", "item")), "seed {seed}");
+                assert_eq!(order, Document::parse_str(&order.to_xml()).unwrap(), "seed {seed}");
+            }
+        }
+    }
+}

@@ -2,14 +2,15 @@
 
 use baton_model::process::VariableId;
 use baton_xml::{
-    Node, QName,
+    Builder, Node, QName,
     xpath::{Origin, SimpleStep, XPath},
 };
 
 use super::{Compiler, content_model::placings};
 use crate::bpel::data::{
+    Draft,
     copy::Path,
-    growth::{Growth, Step},
+    growth::{Growth, Namesakes, Step},
     lvalue::Lvalue,
 };
 
@@ -32,6 +33,7 @@ impl Compiler<'_> {
                 followers: placing.followers,
                 selector: None,
                 position: None,
+                namesakes: None,
             })
         });
         let steps = steps.collect::<Option<_>>()?;
@@ -82,9 +84,21 @@ impl Compiler<'_> {
                 None => None,
             };
             let selector = Some(self.expression_of(at, &format!("{name}{predicates}"))?);
-            steps.push(Step { test, followers: placing.followers, selector, position });
+            let namesakes = self.namesakes(at, name, &test);
+            steps.push(Step { test, followers: placing.followers, selector, position, namesakes });
         }
         Some(Growth { marker: None, steps, to_text, base })
+    }
+
+    /// If the name as it is `written` selects the element that its step creates.
+    fn namesakes(&mut self, at: &Node, written: &str, test: &SimpleStep) -> Option<Namesakes> {
+        let SimpleStep::Element(name, _) = test else { return None };
+        let count = self.expression_of(at, &format!("count({written})"))?;
+        let mut builder = Builder::new();
+        builder.start_element(name).start_element(name);
+        let found = count.query(&builder.finish().ok()?.root_element(), &Draft::default()).ok()?;
+        let last = self.expression_of(at, &format!("{written}[last()]"))?;
+        found.boolean().then_some(Namesakes { count, last })
     }
 }
 

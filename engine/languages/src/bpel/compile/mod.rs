@@ -18,6 +18,7 @@ mod hooks;
 mod invoke;
 mod literal;
 mod partners;
+mod password;
 mod payload;
 mod query;
 mod receive;

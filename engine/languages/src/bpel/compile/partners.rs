@@ -16,6 +16,7 @@ use super::{Compiler, Member};
 use crate::bpel::{
     data::endpoint::{Endpoint, NAMED, Partner, Peer},
     descriptor::{Setting, report},
+    dialect::{Dialect, Standard},
     document::{Interaction, Kind},
 };
 
@@ -238,6 +239,10 @@ impl<'a> Compiler<'a> {
         options.mtom = settings.iter().find_map(|it| it.soap.mtom).unwrap_or(options.mtom);
         let security = settings.iter().find_map(|it| it.soap.security);
         options.security = security.unwrap_or_default();
+        options.keeps_unbound_headers = self.source.dialect.name() != Standard.name();
+        if role == "myRole" && security.is_none() {
+            options.hides_password = self.can_hide_password(partner_link, &wire.input.message);
+        }
         if security.is_none() && binding.is_some_and(|binding| binding.policy().security) {
             let message = format!(
                 "the binding of `{name}` has a policy of WS-Security, which is not applied; give it a `security` in \

@@ -88,10 +88,14 @@ impl Path {
         }
     }
 
+    /// The root of the place in the variable's own document, if the path can be followed there.
+    fn root_in_place(&self, place: &Lvalue, draft: &Draft) -> Result<Option<Node>, Fault> {
+        Ok(place.find(draft)?.filter(|root| !place.is_plain() && self.expression().can_start_at(root)))
+    }
+
     /// The node that it selects, if that is one below the root of the place, in the variable's own document.
-    fn existing(&self, place: &Lvalue, draft: &Draft) -> Result<Option<Node>, Fault> {
-        let root = place.find(draft)?.filter(|root| !place.is_plain() && self.expression().can_start_at(root));
-        let Some(root) = root else { return Ok(None) };
+    pub fn existing(&self, place: &Lvalue, draft: &Draft) -> Result<Option<Node>, Fault> {
+        let Some(root) = self.root_in_place(place, draft)? else { return Ok(None) };
         let selected = Some(self.select(&root, draft)?).filter(|selected| selected.count() == 1);
         let node = selected.and_then(|selected| writable(selected, &root.document()));
         Ok(node.filter(|node| node.ancestors().any(|ancestor| ancestor == root)))
@@ -180,6 +184,14 @@ impl Copy {
         if let Some(target) = path.existing(place, draft)? {
             let edit = edit(&target, datum, self.keeps_name)?;
             drop(target);
+            return draft.edit(place.variable, edit);
+        }
+        if let Some(growth) = growth.filter(|_| !self.keeps_name)
+            && let Some(root) = path.root_in_place(place, draft)?
+            && path.select(&root, draft)?.count() == 0
+            && let Some(edit) = growth.insertion(&root, &datum, draft)?
+        {
+            drop(root);
             return draft.edit(place.variable, edit);
         }
         let (is_new, root) = (place.find(draft)?.is_none(), whole_or_new(place, draft)?);

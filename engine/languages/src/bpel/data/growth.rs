@@ -6,11 +6,11 @@
 
 use baton_model::{Fault, Value, process::VariableId};
 use baton_xml::{
-    Builder, Document, Node,
+    Builder, Document, Edit, Node,
     xpath::{SimpleStep, Value as Outcome},
 };
 
-use super::{Draft, expression::Expression, unusable};
+use super::{Draft, datum::Datum, expression::Expression, unusable};
 
 /// How many siblings one step may create to reach its position.
 const MOST_CREATED: usize = 10_000;
@@ -35,6 +35,13 @@ pub struct Step {
     pub selector: Option<Expression>,
     /// Its one predicate, if that may be a computed position.
     pub position: Option<Expression>,
+    pub namesakes: Option<Namesakes>,
+}
+
+/// Finds the children that have a step's name. XPath does that without passing over all of a long list each time.
+pub struct Namesakes {
+    pub count: Expression,
+    pub last: Expression,
 }
 
 impl Step {
@@ -73,6 +80,50 @@ impl Step {
 }
 
 impl Growth {
+    /// What creates the missing end of the path with `datum` in it, at the cost of that alone. `None` unless it takes
+    /// just one more child for an element that is there.
+    pub fn insertion(&self, root: &Node, datum: &Datum, draft: &Draft) -> Result<Option<Edit>, Fault> {
+        let Some((parent, missing)) = walk(&self.steps, root, draft)? else { return Ok(None) };
+        let is_known = |step: &Step| step.namesakes.is_some() || matches!(step.test, SimpleStep::Attribute(_));
+        let Some(first @ Step { namesakes: Some(namesakes), .. }) = missing.first() else { return Ok(None) };
+        if self.marker.is_some() || !missing.iter().all(is_known) {
+            return Ok(None);
+        }
+        let mut present = namesakes.count.query(&parent, draft)?.number() as usize;
+        for step in missing {
+            if step.lacking(std::mem::take(&mut present), draft)? != Some(1) {
+                return Ok(None);
+            }
+        }
+        let next = match namesakes.last.query(&parent, draft)? {
+            _ if first.followers.is_empty() => None,
+            Outcome::Nodes(last) if !last.is_empty() => last[0].following_siblings().find(|it| first.precedes(it)),
+            _ => parent.children().find(|child| first.precedes(child)),
+        };
+        let to_element = !self.to_text && missing.last().is_some_and(|last| last.namesakes.is_some());
+        let (source, text) = match datum {
+            Datum::Element(source) if to_element => (Some(source), String::new()),
+            other => (None, other.clone().into_text()?),
+        };
+        let edit = parent.insert_with(next.as_ref(), |builder| {
+            for step in missing {
+                match &step.test {
+                    SimpleStep::Element(name, _) => _ = builder.start_element(name),
+                    SimpleStep::Attribute(name) => {
+                        builder.attribute(name, &text);
+                        return;
+                    }
+                    SimpleStep::Text => {}
+                }
+            }
+            match source {
+                Some(source) => builder.copy_content(source),
+                None => builder.text(&text),
+            };
+        });
+        edit.map(Some).map_err(unusable)
+    }
+
     /// The node that the path names, in a new document if it had to be made. `is_new` says that `root` just was.
     pub fn reach(&self, root: &Node, is_new: bool, draft: &mut Draft) -> Result<Option<Node>, Fault> {
         self.reach_by(&self.steps, root, is_new, draft)

@@ -11,7 +11,10 @@ use baton_model::{
 };
 use baton_xml::{Builder, Document, Node, QName, is_ncname};
 
-use super::properties::{Carried, Meaning, all, own_name};
+use super::{
+    names::property_named,
+    properties::{Carried, Meaning, all, own_name},
+};
 use crate::bpel::{
     compile::Compiler,
     data::{datum::Datum, endpoint, readdressed::Readdressed, unusable},
@@ -143,7 +146,26 @@ fn http_headers(map: &Value) -> Result<impl Iterator<Item = (String, String)> + 
     Ok(entries(map)?.into_iter().filter(|(name, _)| !OF_THE_TRANSPORT.iter().any(|it| it.eq_ignore_ascii_case(name))))
 }
 
+/// A reply has no fields of JMS, so it must not be the only way out for one that the process sets.
+fn check_reply(compiler: &mut Compiler<'_>, reply: &Node) -> Option<()> {
+    let (constructs, variable) = (compiler.source.constructs(), Some(reply.token("variable")?));
+    if constructs.iter().any(|it| it.token("inputVariable") == variable) {
+        return None;
+    }
+    for to in constructs.iter().filter(|it| it.local_name() == "to" && it.token("variable") == variable) {
+        if let Some(name) = property_named(to).filter(|name| name.starts_with("org.glassfish.openesb.jms.")) {
+            let message = format!(
+                "a <reply> cannot carry the message property `{name}`; remove this copy, or send the answer with an \
+                 <invoke> on a one-way operation"
+            );
+            compiler.error(to, "vendorExtension", message);
+        }
+    }
+    Some(())
+}
+
 pub fn reply(compiler: &mut Compiler<'_>, element: &Node, mut reply: Reply) -> Option<Reply> {
+    check_reply(compiler, element);
     let carried = carried_by(compiler, element, "variable");
     if !carried.is_empty() {
         let (text, plain) = (reply.response.text().to_owned(), reply.response);

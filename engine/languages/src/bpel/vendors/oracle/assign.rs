@@ -115,6 +115,10 @@ impl ListOperation {
         if items.is_empty() && (self.ignores_missing || !matches!(self.change, Change::CopyList { .. })) {
             return Ok(());
         }
+        if let Some(edit) = self.appending(&items, draft)? {
+            drop(items);
+            return draft.edit(self.place.variable, edit);
+        }
         let (root, mut targets, is_made) = self.targets(draft)?;
         let (count, are_elements) = (targets.len(), targets.iter().all(Node::is_element));
         let is_below = !targets.contains(&root);
@@ -152,6 +156,18 @@ impl ListOperation {
         let mut builder = Builder::new();
         editing.write(&mut builder, &root);
         self.place.store(draft, builder.finish().map_err(unusable)?)
+    }
+
+    /// What appends one element to one that is there, without a copy of the variable. Lists are built so in a loop.
+    fn appending(&self, items: &[Outcome], draft: &Draft) -> Result<Option<baton_xml::Edit>, Fault> {
+        let (Change::Append, [Outcome::Nodes(nodes)]) = (&self.change, items) else { return Ok(None) };
+        let (true, [new]) = (nodes.iter().all(Node::is_element), &nodes[..]) else { return Ok(None) };
+        let target = match &self.path {
+            Some(path) => path.existing(&self.place, draft)?,
+            None => self.place.find(draft)?.filter(|_| !self.place.is_plain()),
+        };
+        let target = target.filter(|it| it.is_element() && it.attribute_ns(XSI_NAMESPACE, "nil").is_none());
+        target.map(|it| it.insert_with(None, |builder| _ = builder.copy(new))).transpose().map_err(unusable)
     }
 
     /// The root of the place, the nodes in it to change, and whether those have just been created.
