@@ -11,6 +11,7 @@ pub mod library;
 mod query;
 mod untyped;
 
+pub use bpel::vendors::PLAN;
 pub use compact::connector;
 pub use deployment::{compile, recheck, recompile};
 
