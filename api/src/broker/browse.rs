@@ -61,7 +61,7 @@ impl<S: Sink> DeliveryTask<S> {
                 }
                 None if !is_empty => {}
                 None if allowance.drains => _ = self.rest(allowance).await,
-                None => drop(self.unless_stopped(timeout(PERIOD, self.flow.until_narrowed(allowance))).await),
+                None => _ = self.unless_stopped(timeout(PERIOD, self.flow.until_narrowed(allowance))).await,
             }
         }
     }

@@ -155,7 +155,9 @@ pub struct Scan<'a> {
 
 /// The next ready messages that have not expired, without locking them. With heads or bodies, a page may be cut short.
 pub async fn scan(db: &mut Connection, scan: &Scan<'_>, now: Timestamp) -> Result<Vec<Candidate>> {
-    let query = sqlx::query_as(within_batch!("(octet_length(body) + coalesce(octet_length(head), 0))", "rank, seq",
+    let query = sqlx::query_as(within_batch!(
+        "(octet_length(body) + coalesce(octet_length(head), 0))",
+        "rank, seq",
         "select rank, seq, group_key, deliveries, case when $5 then head end as head,
                 case when $6 then body else '' end as body
          from unnest(array[false, true]) side,
@@ -163,7 +165,8 @@ pub async fn scan(db: &mut Connection, scan: &Scan<'_>, now: Timestamp) -> Resul
                        where queue = $1 and declined = side and (rank, seq) > ($2, $3) and hidden_until is null
                          and coalesce(group_key <> all($4), true) and coalesce(expires_at > $8, true)
                        order by rank, seq limit $7) ready
-         order by rank, seq limit $7"));
+         order by rank, seq limit $7"
+    ));
     let query = query.bind(scan.queue.as_str()).bind(scan.after.0).bind(scan.after.1).bind(scan.except_groups);
     let query = query.bind(scan.with_heads).bind(scan.with_bodies).bind(scan.limit as i64).bind(time(now));
     type Found = (i16, i64, Option<Uuid>, i32, Option<Vec<u8>>, Vec<u8>);

@@ -156,7 +156,14 @@ impl Compiler<'_> {
             let description = Description::new(offered, &wsdl.definitions, self.files.bundle);
             let paths = ports.iter().filter_map(|port| soap::path_of(port.address.as_ref()?)).map(String::from);
             let (paths, types, partner_link) = (paths.collect(), Some(wsdl.types.clone()), partner_link.clone());
-            services.push(Service { partner_link, paths, operations: Vec::new(), plain: Vec::new(), description, types });
+            services.push(Service {
+                partner_link,
+                paths,
+                operations: Vec::new(),
+                plain: Vec::new(),
+                description,
+                types,
+            });
         }
         let service = services.iter_mut().find(|service| service.partner_link == partner_link)?;
         service.operations.extend(wires.into_iter().map(|wire| (name.into(), wire)));

@@ -210,7 +210,7 @@ impl Evaluator<'_> {
     }
 }
 
-#[expect(clippy::boxed_local, reason = "a builder is large, and would be in the frame of every nested constructor")]
+/// A builder is large, and unboxed it would be in the frame of every nested constructor.
 fn finish(tree: Box<Tree>, kind: NodeKind) -> Outcome {
     Ok(match kind {
         NodeKind::Document => tree.builder.finish_fragment()?.node().into(),

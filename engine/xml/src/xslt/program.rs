@@ -96,6 +96,7 @@ pub(super) enum Callee {
 
 /// The functions that XSLT adds to XPath.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[expect(clippy::enum_variant_names, reason = "they are the standard's names")]
 pub(super) enum Function {
     Current,
     CurrentGroup,

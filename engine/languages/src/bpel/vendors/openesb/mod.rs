@@ -21,7 +21,10 @@ use baton_xml::{
     xpath::{self, ANY_NAMESPACE, Call, Namespaces, StaticContext, SyntaxError, XPath},
 };
 
-use crate::bpel::{compile::adapter::{Adapter, Properties}, document::Interaction};
+use crate::bpel::{
+    compile::adapter::{Adapter, Properties},
+    document::Interaction,
+};
 use crate::bpel::{
     compile::{Compiler, Hooks},
     data::{
@@ -92,7 +95,13 @@ impl Dialect for OpenEsb {
 }
 
 impl Hooks for OpenEsb {
-    fn adapter(&self, compiler: &mut Compiler<'_>, of: &Interaction, role: &str, found: &mut Properties) -> Option<Adapter> {
+    fn adapter(
+        &self,
+        compiler: &mut Compiler<'_>,
+        of: &Interaction,
+        role: &str,
+        found: &mut Properties,
+    ) -> Option<Adapter> {
         bindings::adapter(compiler, of, role, found)
     }
 
