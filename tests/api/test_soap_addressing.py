@@ -1,6 +1,8 @@
 """WS-Addressing: replies that relate to their requests or go elsewhere, and callbacks without a correlation set."""
 
 import threading
+from hashlib import sha256
+from uuid import UUID
 
 import pytest
 from zeep.plugins import HistoryPlugin
@@ -124,6 +126,10 @@ def test_a_callback_finds_its_instance_by_the_id_of_its_request(api, partner, ve
     asked = {text_of(request.body, "ask"): request.body for request in partner.wait_for("/", 2)}
     assert [text_of(asked["tea"], name) for name in ("ReplyTo", "To", "Action")] == [own, url, "urn:ask"]
     assert VERSIONS[version].encode() in asked["tea"]
+    # The customer knows the instance's id, and with it the ids of its activities.
+    known = [sha256(UUID(instances["tea"]).bytes + frame.to_bytes(8, "big")).hexdigest()[:8] for frame in range(50)]
+    conversation, activity = text_of(asked["tea"], "MessageID").split(":")[-2:]
+    assert (conversation[:8] in known, activity[:8] in known) == (False, True)
 
     assert "RelatesTo" in api.request("POST", "/offers", envelope("<d:offer>stray</d:offer>"), headers=XML).text
     for name in ("jam", "tea"):

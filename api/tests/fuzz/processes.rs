@@ -28,6 +28,7 @@ pub fn live(process: &Process, body: &Value) -> (Vec<State>, Effects) {
     for step in 0..16 {
         let now = Timestamp::from_millis(0).plus(Span::from_secs(step));
         let context = &mut Context {
+            conceal: &|id| id,
             process,
             instance: InstanceId(uuid::Uuid::nil()),
             version: 1,

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use baton_model::{
-    CallId, Destination, Fault, FaultData, FaultName, InstanceId, Message, Outgoing, Property, Response, Value,
-    message::REPLY_PREFIX,
+    CallId, Destination, Fault, FaultData, FaultName, InstanceId, Message, MessageId, Outgoing, Property, Response,
+    Value, message::REPLY_PREFIX,
 };
 use ring::hmac;
 
@@ -83,6 +83,13 @@ impl ReplySigner {
 
     pub fn sign(&self, name: &str) -> String {
         format!("{name}.{}", URL_SAFE_NO_PAD.encode(hmac::sign(&self.0, name.as_bytes())))
+    }
+
+    /// An id that only a node can make of this one.
+    pub fn conceal(&self, id: MessageId) -> MessageId {
+        let mut bytes = [0; 16];
+        bytes.copy_from_slice(&hmac::sign(&self.0, id.0.as_bytes()).as_ref()[..16]);
+        MessageId(uuid::Builder::from_custom_bytes(bytes).into_uuid())
     }
 
     /// Whether it reads as a call's address, and no call gave it out.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use baton_model::{
-    CallId, Channel, Fault, InstanceId, Message, Process, Response, Timestamp, Value, process::Key,
+    CallId, Channel, Fault, InstanceId, Message, MessageId, Process, Response, Timestamp, Value, process::Key,
     setting::SettingValues,
 };
 use serde::{Deserialize, Serialize};
@@ -47,6 +47,8 @@ pub struct Context<'a> {
     pub now: Timestamp,
     pub limits: Limits,
     pub settings: &'a SettingValues,
+    /// Makes of an id another, by a secret that all nodes share.
+    pub conceal: &'a dyn Fn(MessageId) -> MessageId,
     /// Asked before a key is initiated: the live instance that has it, if any (may be this one).
     pub key_owner: &'a mut dyn FnMut(&SetKey) -> Option<InstanceId>,
     /// Asked as a `resequence` takes its first message: the key's latest [`Advance`](crate::Advance), if it is kept.

@@ -46,6 +46,10 @@ impl Env for View<'_, '_> {
         MessageId::derived(self.context.instance, self.frame.0)
     }
 
+    fn secret_id(&self) -> MessageId {
+        (self.context.conceal)(self.execution())
+    }
+
     fn version(&self) -> u32 {
         self.context.version
     }

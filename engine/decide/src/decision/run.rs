@@ -319,6 +319,7 @@ impl<'a> Decision<'a> {
             now,
             limits,
             settings: &self.view.settings.values,
+            conceal: &|id| self.view.signer.conceal(id),
             key_owner: &mut key_owner,
             position: &mut position,
         };

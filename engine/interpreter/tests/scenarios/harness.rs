@@ -99,7 +99,17 @@ impl World {
         let position = &mut |key: &SetKey| self.positions.get(key).cloned();
         let (process, now, limits) = (&self.process, self.now, self.limits);
         let settings = &Default::default();
-        act(&mut Context { process, instance: INSTANCE, version: 1, now, limits, settings, key_owner, position })
+        act(&mut Context {
+            conceal: &|id| id,
+            process,
+            instance: INSTANCE,
+            version: 1,
+            now,
+            limits,
+            settings,
+            key_owner,
+            position,
+        })
     }
 
     fn keep(&self, state: State) -> State {

@@ -25,6 +25,7 @@ impl Surroundings<'_> {
         let (instance, now, limits) = (InstanceId(Uuid::from_u128(1)), self.now, self.limits);
         let position = &mut |key: &SetKey| self.positions.get(key).cloned();
         act(&mut Context {
+            conceal: &|id| id,
             process,
             instance,
             version: 1,

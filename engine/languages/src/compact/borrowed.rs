@@ -100,6 +100,10 @@ impl Env for Given<'_> {
         self.env.execution()
     }
 
+    fn secret_id(&self) -> MessageId {
+        self.env.secret_id()
+    }
+
     fn version(&self) -> u32 {
         self.env.version()
     }

@@ -18,6 +18,8 @@ pub trait Env {
     fn instance(&self) -> InstanceId;
     /// Of this execution of the activity. It stays the same through every retry.
     fn execution(&self) -> MessageId;
+    /// Likewise, and nobody can work it out from the instance's id.
+    fn secret_id(&self) -> MessageId;
     fn version(&self) -> u32;
     fn settings(&self) -> &SettingValues;
     /// Says that a formula has read this one of the [`Self::settings`].

@@ -162,15 +162,15 @@ fn take_security(wire: &Wire, envelope: &mut Envelope) -> Result<Shown, security
             && envelope.is_for_baton(header)
             && (is_wanted || (envelope.is_mandatory(header) && !wire.input.understands(header)))
     };
-    let shown = Shown::read(envelope.headers.iter().filter(is_taken))?;
+    let mut shown = Shown::read(envelope.headers.iter().filter(is_taken))?;
     let taken: HashSet<_> = envelope.headers.iter().filter(is_taken).cloned().collect();
     match (wanted.username_token, shown.token.is_some()) {
         (true, false) => return Err(("InvalidSecurity", "expected a UsernameToken, found none".to_owned())),
-        // Nobody would check it, so the header is not understood.
-        (false, true) if taken.iter().any(|header| envelope.is_mandatory(header)) => return Ok(Shown::default()),
         _ if wanted.timestamp && !shown.has_timestamp() => {
             return Err(("InvalidSecurity", "expected a Timestamp, found none".to_owned()));
         }
+        // Nobody would check it, so the header is not understood.
+        (false, true) if taken.iter().any(|header| envelope.is_mandatory(header)) => shown.token = None,
         _ => envelope.headers.retain(|header| !taken.contains(header)),
     }
     Ok(shown)

@@ -181,12 +181,13 @@ impl Compiler<'_> {
         })
     }
 
-    /// Gives each run of a scope new conversations.
+    /// Gives each run of a scope new conversations. Their ids are secret, or whoever placed an order could answer for its
+    /// partner.
     pub fn conversation_initialisers(&self, scope: &Node) -> Vec<Expr<Changes>> {
         let conversations = scope.listed("partnerLinks").filter_map(|link| self.declared.conversations.get(&link));
         let initialiser = |Conversation { id, .. }: &Conversation| {
             let id = *id;
-            Expr::new("", move |env| Ok(vec![(id, Value::string(env.execution().to_string()))]))
+            Expr::new("", move |env| Ok(vec![(id, Value::string(env.secret_id().to_string()))]))
         };
         conversations.filter(|it| it.set.is_some()).map(|it| initialiser(it)).collect()
     }

@@ -33,6 +33,10 @@ impl Env for Readdressed<'_> {
         self.env.execution()
     }
 
+    fn secret_id(&self) -> MessageId {
+        self.env.secret_id()
+    }
+
     fn version(&self) -> u32 {
         self.env.version()
     }

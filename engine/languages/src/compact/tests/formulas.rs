@@ -32,6 +32,10 @@ impl Env for All {
         InstanceId(uuid::Uuid::nil())
     }
 
+    fn secret_id(&self) -> baton_model::MessageId {
+        self.execution()
+    }
+
     fn execution(&self) -> baton_model::MessageId {
         baton_model::MessageId::derived(self.instance(), 1)
     }
