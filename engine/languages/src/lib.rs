@@ -8,6 +8,7 @@ mod compact;
 mod deployment;
 mod json_schema;
 pub mod library;
+mod overlay;
 mod query;
 mod untyped;
 

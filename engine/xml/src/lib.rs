@@ -4,6 +4,7 @@
 
 pub mod atomic;
 mod charset;
+pub mod date_format;
 pub mod effort;
 mod encoding;
 mod excerpt;

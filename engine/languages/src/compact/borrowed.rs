@@ -3,17 +3,19 @@
 use std::mem;
 
 use baton_model::{
-    Channel, Fault, InstanceId, MessageId, Timestamp, Value,
+    Channel, Fault, Value,
     bundle::Bundle,
     connector::ConnectorCall,
     diagnostic::Diagnostics,
-    process::{Builder, Env, Expr, Formula, Invoke, LinkId, NodeId, VariableId},
-    setting::SettingValues,
+    process::{Builder, Expr, Formula, Invoke, NodeId},
 };
 use baton_xml::Node as Element;
 
 use super::{Compiler, connector::Syntaxes};
-use crate::bpel::compile::adapter::{Connected, Connectors};
+use crate::{
+    bpel::compile::adapter::{Connected, Connectors},
+    overlay::Overlay,
+};
 
 /// All that the element's expressions can read.
 const VARIABLES: [&str; 2] = ["body", "path"];
@@ -67,52 +69,10 @@ impl Connectors for Borrowed<'_> {
             own.callees.iter().for_each(|(callee, position)| process.callee(callee.clone(), *position));
             let plain =
                 mem::replace(&mut invoke.call, Expr::new("", |_| Err(Fault::expression_failed("it has no arguments"))));
-            let connected = Formula::with_input("", move |env, values| plain.eval(&Given { env, variables, values }));
+            let connected = Formula::with_input("", move |env, values: &[Value; 2]| {
+                plain.eval(&Overlay { env, variables: &[0, 1].map(|at| (variables[at], values[at].clone())) })
+            });
             Some((invoke, call, connected))
         })
-    }
-}
-
-struct Given<'a> {
-    env: &'a dyn Env,
-    variables: [VariableId; 2],
-    values: &'a [Value; 2],
-}
-
-impl Env for Given<'_> {
-    fn variable(&self, id: VariableId) -> Option<Value> {
-        self.variables.iter().zip(self.values).find(|(own, _)| **own == id).map(|(_, value)| value.clone())
-    }
-
-    fn link(&self, id: LinkId) -> bool {
-        self.env.link(id)
-    }
-
-    fn now(&self) -> Timestamp {
-        self.env.now()
-    }
-
-    fn instance(&self) -> InstanceId {
-        self.env.instance()
-    }
-
-    fn execution(&self) -> MessageId {
-        self.env.execution()
-    }
-
-    fn secret_id(&self) -> MessageId {
-        self.env.secret_id()
-    }
-
-    fn version(&self) -> u32 {
-        self.env.version()
-    }
-
-    fn settings(&self) -> &SettingValues {
-        self.env.settings()
-    }
-
-    fn note_setting(&self, name: String) {
-        self.env.note_setting(name);
     }
 }

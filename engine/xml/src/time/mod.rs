@@ -2,9 +2,7 @@
 //! everything is exact to the nanosecond: further digits of a second are dropped.
 
 mod duration;
-pub mod java;
 mod moment;
-pub(crate) mod picture;
 
 use std::fmt;
 
@@ -18,22 +16,6 @@ pub(crate) const SECOND: i128 = 1_000_000_000;
 pub(crate) const MINUTE: i128 = 60 * SECOND;
 pub(crate) const HOUR: i128 = 60 * MINUTE;
 pub(crate) const DAY: i128 = 24 * HOUR;
-
-const MONTHS: [&str; 12] = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-];
-const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("`{text}` is {} xsd:{kind}; write it like {example}", if *.is_too_large { "too large for an" } else { "not a valid" })]
@@ -67,7 +49,7 @@ pub fn parse_deadline(text: &str) -> Result<DateTime<Utc>, TimeError> {
 }
 
 /// A number too large for the type is read as the largest.
-fn digits(text: &str) -> Option<u64> {
+pub(crate) fn digits(text: &str) -> Option<u64> {
     let add = |sum: u64, b: u8| b.is_ascii_digit().then(|| sum.saturating_mul(10).saturating_add((b - b'0').into()));
     text.bytes().try_fold(0, add).filter(|_| !text.is_empty())
 }
@@ -92,6 +74,6 @@ fn write_fraction(f: &mut fmt::Formatter<'_>, mut nanos: u32) -> fmt::Result {
 }
 
 /// A time zone as `+01:00`, or with another separator.
-fn offset(zone: i16, separator: &str) -> String {
+pub(crate) fn offset(zone: i16, separator: &str) -> String {
     format!("{}{:02}{separator}{:02}", if zone < 0 { '-' } else { '+' }, zone.abs() / 60, zone.abs() % 60)
 }

@@ -11,7 +11,6 @@ pub mod growth;
 pub mod header;
 pub mod key;
 pub mod lvalue;
-pub mod readdressed;
 pub mod transform;
 pub mod xquery;
 

@@ -5,8 +5,9 @@ use rust_decimal::Decimal;
 
 use super::{Arguments, Function, function};
 use crate::atomic::{Atomic, Type};
+use crate::date_format::picture;
 use crate::time::MomentKind::{self, Date, DateTime, Time};
-use crate::time::{DAY, Duration, HOUR, MINUTE, Moment, picture};
+use crate::time::{DAY, Duration, HOUR, MINUTE, Moment};
 use crate::xpath::eval::Outcome;
 use crate::xpath::{EvalError, Sequence};
 

@@ -20,7 +20,7 @@ use super::arguments::Arguments;
 use super::eval::Outcome;
 use super::{Dialect, EvalError, FUNCTIONS_NAMESPACE};
 use crate::atomic::number::round;
-use crate::{excerpt, pattern::Regex, time::java};
+use crate::{date_format::java, excerpt, pattern::Regex};
 pub(crate) use patterns::regex;
 pub(crate) use service_bus::{BEA_NAMESPACE, refusal};
 

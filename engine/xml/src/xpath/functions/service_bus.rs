@@ -2,10 +2,10 @@
 
 use super::{Arguments, Function, Prepared, dates, function, strings};
 use crate::atomic::{Atomic, number};
+use crate::date_format::java::Pattern;
 use crate::picture::DecimalFormat;
 use crate::serialize::Serializer;
 use crate::time::MomentKind::{self, Date, DateTime, Time};
-use crate::time::java::Pattern;
 use crate::xpath::eval::Outcome;
 use crate::xpath::{EvalError, Item, Sequence};
 use crate::{Document, excerpt, has_declaration, is_space, trim};

@@ -1,7 +1,10 @@
 //! What vendors' names of connections, folders and files are in Baton.
 
 use baton_model::{Fault, excerpt, process::Env};
-use baton_xml::time::{Moment, MomentKind, java::Pattern};
+use baton_xml::{
+    date_format::java::Pattern,
+    time::{Moment, MomentKind},
+};
 
 use crate::bpel::data::{Draft, unusable};
 

@@ -17,9 +17,10 @@ use super::{
 };
 use crate::bpel::{
     compile::Compiler,
-    data::{datum::Datum, endpoint, readdressed::Readdressed, unusable},
+    data::{datum::Datum, endpoint, unusable},
     document::Kind,
 };
+use crate::overlay::Overlay;
 
 /// Headers that describe one hop or one body, so that a copy of those that came in must not go out again.
 const OF_THE_TRANSPORT: [&str; 9] = [
@@ -204,10 +205,9 @@ pub fn invoke(compiler: &mut Compiler<'_>, element: &Node, mut invoke: Invoke) -
             let text =
                 |wanted| properties.iter().find(|(it, _)| it.meaning == wanted).and_then(|(_, it)| text_of(it).ok());
             let mut call = match text(Meaning::Address) {
-                Some(url) => plain.eval(&Readdressed {
+                Some(url) => plain.eval(&Overlay {
                     env,
-                    partner,
-                    to: Value::from_xml(endpoint::normalise(&Datum::Text(url))?),
+                    variables: &[(partner, Value::from_xml(endpoint::normalise(&Datum::Text(url))?))],
                 }),
                 None => plain.eval(env),
             }?;

@@ -16,12 +16,11 @@ use crate::bpel::{
         ANONYMOUS, Draft,
         copy::{Copy, FromSpec},
         datum::Datum,
-        endpoint,
-        readdressed::Readdressed,
-        unusable,
+        endpoint, unusable,
     },
     document::Kind,
 };
+use crate::overlay::Overlay;
 
 #[derive(PartialEq)]
 enum Meaning {
@@ -197,9 +196,10 @@ pub fn invoke(compiler: &mut Compiler<'_>, element: &Node, mut invoke: Invoke) -
         let values = values(&sent, env)?;
         let value = |wanted| values.iter().find(|(meaning, _)| **meaning == wanted).map(|(_, text)| text.clone());
         let mut call = match value(Meaning::Address) {
-            Some(url) => {
-                plain.eval(&Readdressed { env, partner, to: Value::from_xml(endpoint::normalise(&Datum::Text(url))?) })
-            }
+            Some(url) => plain.eval(&Overlay {
+                env,
+                variables: &[(partner, Value::from_xml(endpoint::normalise(&Datum::Text(url))?))],
+            }),
             None => plain.eval(env),
         }?;
         if let (Target::Http(request), Some(user)) = (&mut call.target, value(Meaning::User)) {

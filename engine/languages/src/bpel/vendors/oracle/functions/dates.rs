@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use baton_model::Fault;
 use baton_xml::{
-    time::{Duration, Moment, MomentKind, java::Pattern},
+    date_format::java::Pattern,
+    time::{Duration, Moment, MomentKind},
     trim,
     xpath::{Atomic, Value as Outcome},
 };

@@ -2,8 +2,9 @@
 
 use chrono::{Datelike, TimeDelta, Timelike};
 
-use super::{MONTHS, Moment, MomentKind, WEEKDAYS, digits, offset};
+use super::{MONTHS, WEEKDAYS};
 use crate::atomic::{Result, error};
+use crate::time::{Moment, MomentKind, digits, offset};
 use crate::{excerpt, is_space, numerals, scan};
 
 const MAX_WIDTH: u64 = 100;

@@ -5,8 +5,9 @@
 
 use chrono::{Datelike, NaiveDate, NaiveDateTime, TimeDelta, Timelike};
 
-use super::{MONTHS, Moment, MomentKind, WEEKDAYS, digits, offset};
+use super::{MONTHS, WEEKDAYS};
 use crate::atomic::{Result, error};
+use crate::time::{Moment, MomentKind, digits, offset};
 use crate::{excerpt, scan};
 
 /// Of one letter in a row.

@@ -1,4 +1,4 @@
-//! The variables as one call sees them, whose message names the address of its partner.
+//! What a formula reads, with some of the variables replaced.
 
 use baton_model::{
     InstanceId, MessageId, Timestamp, Value,
@@ -6,15 +6,15 @@ use baton_model::{
     setting::SettingValues,
 };
 
-pub struct Readdressed<'a> {
+pub struct Overlay<'a> {
     pub env: &'a dyn Env,
-    pub partner: VariableId,
-    pub to: Value,
+    pub variables: &'a [(VariableId, Value)],
 }
 
-impl Env for Readdressed<'_> {
+impl Env for Overlay<'_> {
     fn variable(&self, id: VariableId) -> Option<Value> {
-        if id == self.partner { Some(self.to.clone()) } else { self.env.variable(id) }
+        let replaced = self.variables.iter().find(|(own, _)| *own == id);
+        replaced.map(|(_, value)| value.clone()).or_else(|| self.env.variable(id))
     }
 
     fn link(&self, id: LinkId) -> bool {
