@@ -209,6 +209,63 @@ def test_an_assertion_a_timeout_and_a_replay_do_as_oracles_did(node):
     assert ring(node, project(replayed)) == ["..."]
 
 
+def test_a_variable_of_a_simple_type_is_a_position_or_a_boolean(node):
+    data = "getVariableData('{}')".format
+    body = f"""<scope xmlns:b="http://schemas.xmlsoap.org/ws/2003/03/business-process/"><variables>
+      <variable name="i" type="xsd:integer"><from>2</from></variable>
+      <variable name="no" type="xsd:boolean"><from>false()</from></variable></variables>{
+        say(
+            "string($in.p/t:line[$i])",
+            f"string($in.p/t:line[b:{data('i')}])",
+            f"not(b:{data('no')})",
+            f"b:{data('no')} = 'false'",
+        )
+    }</scope>"""
+
+    assert ring(node, project(body)) == ["bun", "bun", "true", "true"]
+
+
+def test_an_element_that_was_never_written_is_empty_unless_its_variable_was_filled_whole(node):
+    copy = "<assign><copy><from>{}</from><to>{}</to></copy></assign>".format
+    begun = copy("'tea'", "$out.p/t:line")
+    unwritten = begun + copy("$out.p/t:tip", "$out.p/t:line")
+    filled = begun + copy("$in", "$out") + copy("$out.p/t:tip", "$text")
+
+    assert ring(node, project(unwritten)) == [""]
+    node.api.deploy_zip(project(filled))
+    assert "selectionFailure" in post(node).text
+
+
+def test_a_policy_replays_the_scope_or_ends_the_instance(node, partner):
+    down, counted = Reply(status=503), "<assign><copy><from>concat($text, '.')</from><to>$text</to></copy></assign>"
+    body = f"""<assign><copy><from>''</from><to>$text</to></copy></assign>
+      <scope><sequence>{counted}{CALL.format("", "")}</sequence></scope>{say("$text")}"""
+    files = project(body, bank=partner.on("/", down, PAID, down, PAID))
+
+    assert ring(node, files | policy("<replayScope/>")) == ["..", "bun"]
+    node.api.deploy_zip(files | policy("<abort/>"))
+    assert post(node).status_code == 500
+    assert len(partner.requests()) == 3
+
+
+def test_a_fault_needs_only_its_summary(node):
+    thrown = """<scope><variables><variable name="own" messageType="bpelx:RuntimeFaultMessage"/></variables><sequence>
+      <assign><copy><from>'shut'</from><to>$own.summary</to></copy></assign>
+      <throw faultName="bpelx:bindingFault" faultVariable="own"/></sequence></scope>"""
+
+    assert ring(node, project(caught(thrown, "bpelx:bindingFault", "$f.summary", "$f.code"))) == ["shut", ""]
+
+
+def test_endpoint_uri_moves_one_call(start_node, partner):
+    node = start_node("--allow-hosts", partner.url.removeprefix("http://"))
+    other = partner.on("/other", PAID)
+    moved = f"""<bpelx:toProperties>
+      <bpelx:toProperty name="endpointURI">'{other}'</bpelx:toProperty></bpelx:toProperties>"""
+
+    ring(node, project(CALL.format("", moved) + CALL.format("", ""), bank=partner.on("/usual", PAID)))
+    assert [request.path for request in partner.requests()] == ["/other", "/usual"]
+
+
 def test_a_call_carries_headers_and_properties_and_checks_its_answer(node, partner):
     inside = """<bpelx:toProperties>
       <bpelx:toProperty name="X-Line">$in.p/t:line[2]</bpelx:toProperty></bpelx:toProperties>

@@ -54,15 +54,19 @@ fn members(cx: &mut Context, document: &SourceNode, holder: &Node) {
 }
 
 /// Two files of one namespace, both imported by the process, that give an operation's name different messages.
+/// An operation belongs to its port type, so there is no conflict where partner links lead to both files.
 fn operations(cx: &mut Context) {
     let definitions = cx.definitions;
     let direct = definitions.references.iter().filter(|reference| reference.origin.file == cx.process.file);
     let direct: HashSet<_> = direct.map(|reference| &reference.target).collect();
+    let port_types = |link| ["myRole", "partnerRole"].map(|role| cx.process.port_type(link, role, definitions));
+    let used: HashSet<_> = cx.all(&["partnerLink"]).flat_map(port_types).flatten().map(|it| &it.origin.file).collect();
     let mut known = HashMap::new();
     for port_type in definitions.port_types.values().filter(|it| direct.contains(&it.origin.file)) {
         for operation in &port_type.operations {
             let first = *known.entry((&port_type.name.namespace, &operation.name)).or_insert(operation);
             if first.origin.file != operation.origin.file
+                && !(used.contains(&first.origin.file) && used.contains(&operation.origin.file))
                 && (&first.input, &first.output) != (&operation.input, &operation.output)
             {
                 let message = format!(

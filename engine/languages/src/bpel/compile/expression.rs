@@ -8,7 +8,10 @@ use baton_model::{
 };
 use baton_xml::{Node, QName, xpath::Call};
 
-use super::Compiler;
+use super::{
+    Compiler,
+    query::{as_number, is_position},
+};
 use crate::bpel::{
     data::{
         Draft,
@@ -16,7 +19,7 @@ use crate::bpel::{
         lvalue::{Lvalue, Variable},
         transform::Transform,
     },
-    dialect::Support,
+    dialect::{Dialect, Standard, Support},
     document::{is_xquery, may_be_xpath, name_argument, xpath_dialect},
 };
 
@@ -84,6 +87,10 @@ impl<'a> Compiler<'a> {
             _ if !name.namespace.is_empty() => Binding::Computed(self.hooks.bind_variable(self, at, name)?),
             _ if self.place(at, name).is_none() => Binding::Computed(self.variable(at, &name.local)?.whole_message()),
             _ if text.contains(&format!("${}/", name.local)) => Binding::Element(self.place(at, name)?),
+            _ if self.hooks.name() != Standard.name() && is_position(text, &format!("${}", name.local)) => {
+                let place = self.place(at, name)?;
+                as_number(&place).map_or(Binding::Typed(place), Binding::Computed)
+            }
             _ => Binding::Typed(self.place(at, name)?),
         })
     }

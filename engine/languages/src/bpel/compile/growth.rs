@@ -16,7 +16,7 @@ use crate::bpel::data::{
 
 impl Compiler<'_> {
     /// In the standard dialect: if the path is one of plain steps that the schema allows.
-    pub(super) fn growth(&mut self, place: &Lvalue, path: &Path) -> Option<Growth> {
+    pub fn growth(&mut self, place: &Lvalue, path: &Path) -> Option<Growth> {
         let (Path::Query(expression) | Path::Expression(expression)) = path;
         let simple = expression.xpath.as_ref()?.simple_path()?;
         let mut tests = simple.steps;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use baton_model::{
     Fault, StandardFault,
-    soap::shape::{Item, Shape},
+    soap::shape::{Content, Item, Shape},
 };
 use baton_xml::{
     Node, QName, is_ncname,
@@ -16,7 +16,7 @@ use baton_xml::{
 use super::{Compiler, content_model::placings, growth::split};
 use crate::bpel::{
     data::{
-        expression::{Expression, Selector, single},
+        expression::{Expression, Selector, is_decimal, single},
         fail,
         function::Function,
         lvalue::{Lvalue, alone},
@@ -78,6 +78,11 @@ impl Compiler<'_> {
         };
         let lacking = || format!("the variable `{name}` has no part `{}`", part.unwrap_or_default());
         let place = variable.place(part).ok_or_else(lacking)?;
+        if path.is_empty()
+            && let Some(typed) = as_typed(&place, part.is_none().then_some(*name), &at.own_text())
+        {
+            return Ok(typed);
+        }
         let query = match path {
             [] | [Some("")] | [None] => None,
             [Some(path)] => Some(self.query_of(place.item(), at, path).ok_or(format!("`{path}` is not a valid path"))?),
@@ -95,6 +100,36 @@ impl Compiler<'_> {
             if is_checked { single(found, &path) } else { Ok(found) }
         }))
     }
+}
+
+/// Whether the expression has a predicate that is only `operand`, with any prefix.
+pub(super) fn is_position(text: &str, operand: &str) -> bool {
+    let text = String::from_iter(text.split_whitespace()).replace('"', "'");
+    let mut predicates = text.split('[').skip(1).filter_map(|rest| Some(rest.split_once(']')?.0));
+    predicates.any(|it| it.split_once(':').filter(|(prefix, _)| is_ncname(prefix)).map_or(it, |it| it.1) == operand)
+}
+
+/// Reads a place of a numeric type as a number. The standard makes text of an `integer` or a `long`, and as a predicate
+/// any text selects everything.
+pub(super) fn as_number(place: &Lvalue) -> Option<Function> {
+    matches!(place.item().content, Content::Simple(base) if is_decimal(base))
+        .then(|| converted(place, |text| Outcome::from(text).number().into()))
+}
+
+/// Reads a variable by its type where its text cannot have been meant: a number as a position, and a boolean unless
+/// the expression compares with the text of a false one.
+fn as_typed(place: &Lvalue, variable: Option<&str>, text: &str) -> Option<Function> {
+    if is_position(text, &format!("getVariableData('{}')", variable?)) {
+        return as_number(place);
+    }
+    let has_text = text.split(['\'', '"']).any(|piece| matches!(piece, "false" | "0"));
+    (matches!(place.item().content, Content::Simple("boolean")) && !has_text)
+        .then(|| converted(place, |text| matches!(text.trim(), "true" | "1").into()))
+}
+
+fn converted(place: &Lvalue, convert: fn(String) -> Outcome) -> Function {
+    let place = place.clone();
+    Arc::new(move |call| call.draft.map_or(Ok(Outcome::EMPTY), |draft| place.text(draft).map(convert)))
 }
 
 /// The function must select one node. But a `copy` checks for itself what it copies, and to count one node is no use.

@@ -54,6 +54,8 @@ fn link(origin: SourceNode, diagnostics: &mut Diagnostics) -> Option<Setting> {
 
 fn ignore(at: &SourceNode, diagnostics: &mut Diagnostics) {
     let name = at.node.local_name();
+    // The Eclipse designer writes this for every process, and it leaves nothing to decide.
+    let code = if name == "process-events" { "needlessSetting" } else { "ignoredSetting" };
     let instead = match name {
         "in-memory" => "every instance is durable",
         "cleanup" | "schedule" => "Baton's retention deletes instances that have ended",
@@ -61,5 +63,5 @@ fn ignore(at: &SourceNode, diagnostics: &mut Diagnostics) {
         "process-events" => "history is always recorded",
         _ => "check that the process is correct without it",
     };
-    diagnostics.warning(&at.file, at.node.position(), "ignoredSetting", format!("`{name}` is ignored; {instead}"));
+    diagnostics.warning(&at.file, at.node.position(), code, format!("`{name}` is ignored; {instead}"));
 }

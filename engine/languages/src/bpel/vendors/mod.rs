@@ -6,6 +6,7 @@
 mod ode;
 mod openesb;
 mod oracle;
+mod parts;
 mod record;
 
 use std::collections::HashMap;

@@ -31,6 +31,20 @@ fn a_file_is_found_without_a_usable_location() {
 }
 
 #[test]
+fn port_types_that_are_both_used_may_share_the_name_of_an_operation() {
+    let bank = "<definitions targetNamespace='urn:shop' xmlns='http://schemas.xmlsoap.org/wsdl/' xmlns:s='urn:shop'
+        xmlns:l='http://docs.oasis-open.org/wsbpel/2.0/plnktype'>
+      <portType name='Bank'><operation name='pay'><input message='s:Receipt'/></operation></portType>
+      <l:partnerLinkType name='Loan'><l:role name='bank' portType='s:Bank'/></l:partnerLinkType></definitions>";
+    let import = PROCESS.lines().find(|line| line.contains("<import")).unwrap();
+    let idle = PROCESS.replace(import, &format!("{import}{}", import.replace("shop.wsdl", "bank.wsdl")));
+    let link = "<partnerLink name='bank' partnerLinkType='s:Loan' partnerRole='bank'/></partnerLinks>";
+    let found = |process: &str| codes(&analyse(&[("shop.bpel", process), ("shop.wsdl", WSDL), ("bank.wsdl", bank)]).1);
+    assert_eq!(found(&idle), "SA00014");
+    assert_eq!(found(&idle.replace("</partnerLinks>", link)), "");
+}
+
+#[test]
 fn a_missing_or_malformed_import_is_an_error() {
     assert_eq!(codes(&analyse(&[("shop.bpel", PROCESS)]).1), "SA00010 import");
     assert_eq!(codes(&diagnose(PROCESS, "<definitions>")), "SA00010 malformedXml");

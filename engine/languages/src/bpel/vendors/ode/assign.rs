@@ -1,7 +1,5 @@
 //! `copy`: whole messages in expressions, headers, and what the first write to a message does.
 
-use std::sync::Arc;
-
 use baton_model::{
     Fault, StandardFault,
     soap::shape::{Content, Shape},
@@ -21,14 +19,8 @@ use crate::bpel::{
         unusable,
     },
     document::Construct,
+    vendors::parts::{completing, variable_of},
 };
-
-/// The variable that an end of a copy names, as an attribute or at the start of its expression.
-fn variable_of(compiler: &Compiler<'_>, end: &Node) -> Option<Variable> {
-    let text = end.own_text();
-    let name = text.trim().strip_prefix('$').and_then(|path| path.split(['.', '/', '[', ' ']).next());
-    compiler.variable(end, end.token("variable").or(name)?)
-}
 
 /// The message variable, if an end of a copy is all of one.
 fn whole_message(compiler: &Compiler<'_>, end: &Node) -> Option<Variable> {
@@ -118,26 +110,4 @@ pub fn copy(compiler: &mut Compiler<'_>, element: &Node, written: &mut Vec<Varia
     Some(Box::new(move |draft| {
         copy(draft).or_else(|fault| if fault.name == uninitialised { Ok(()) } else { Err(fault) })
     }))
-}
-
-/// The first write to a message leaves its other parts empty, and not uninitialised.
-fn completing(variable: Variable, is_header: bool, copy: Operation) -> Operation {
-    let Shape::Message(message) = &variable.shape else { return copy };
-    if message.parts.len() < 2 && !is_header {
-        return copy;
-    }
-    let message = Arc::clone(message);
-    Box::new(move |draft| {
-        let is_first = draft.get(variable.id).is_none();
-        copy(draft)?;
-        if !is_first || (!is_header && draft.get(variable.id).is_none()) {
-            return Ok(());
-        }
-        for place in message.parts.iter().filter(|it| !it.optional).filter_map(|it| variable.place(Some(&it.name))) {
-            if place.find(draft)?.is_none() {
-                place.store(draft, place.item().holding("").map_err(unusable)?)?;
-            }
-        }
-        Ok(())
-    })
 }

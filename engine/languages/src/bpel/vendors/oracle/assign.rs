@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
-use baton_model::{Fault, StandardFault};
+use baton_model::{
+    Fault, StandardFault,
+    soap::shape::{Content, Shape},
+};
 use baton_xml::{Builder, Node, NodeKind, QName, XSI_NAMESPACE, xpath::Value as Outcome};
 
 use super::names::NOTE;
@@ -18,6 +21,7 @@ use crate::bpel::{
         unusable,
     },
     document::Construct,
+    vendors::parts::{completing, variable_of},
 };
 
 enum Change {
@@ -56,7 +60,7 @@ pub fn operation(compiler: &mut Compiler<'_>, copy: &Node, written: &mut Vec<Var
         Some("remove") => Change::Remove,
         Some("rename") => Change::Rename { name: qname("elementTo")?, type_name: qname("typeCastTo")? },
         Some(_) => return compiler.copy(copy, written).map(argument),
-        None => return compiler.copy(copy, written),
+        None => return compiler.copy(copy, written).map(|plain| with_blank_parts(compiler, copy, plain)),
     };
     let (hooks, from, to) = (compiler.hooks, copy.member("from")?, copy.member("to")?);
     let (from, place, path, growth) = match (hooks.source(compiler, &from)?, hooks.destination(compiler, &to, written)?)
@@ -72,6 +76,18 @@ pub fn operation(compiler: &mut Compiler<'_>, copy: &Node, written: &mut Vec<Var
     };
     let operation = ListOperation { change, from, place, path, growth, ignores_missing: hooks.ignores_missing(copy) };
     Some(Box::new(move |draft| operation.run(draft)))
+}
+
+/// A process may set only the `summary` of a fault, and throw it.
+fn with_blank_parts(compiler: &Compiler<'_>, copy: &Node, operation: Operation) -> Operation {
+    let is_flat = |variable: &Variable| match &variable.shape {
+        Shape::Message(message) => message.parts.iter().all(|part| matches!(part.content, Content::Simple(_))),
+        Shape::Item(_) => false,
+    };
+    match copy.member("to").and_then(|to| variable_of(compiler, &to)).filter(is_flat) {
+        Some(variable) => completing(variable, false, operation),
+        None => operation,
+    }
 }
 
 /// A subprocess may be passed a variable that has no value yet.

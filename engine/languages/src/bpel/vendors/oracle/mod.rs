@@ -13,6 +13,7 @@ mod properties;
 mod recovery;
 mod replay;
 mod rewrite;
+mod skeleton;
 mod state;
 mod system;
 
@@ -32,7 +33,7 @@ use crate::bpel::{
         adapter::{Adapter, Properties},
     },
     data::{
-        copy::{Destination, Operation},
+        copy::{Destination, FromSpec, Operation},
         function::Function,
         growth::Growth,
         lvalue::Variable,
@@ -149,6 +150,10 @@ impl Hooks for Oracle {
 
     fn operation_name<'n>(&self, copy: &'n Node) -> Option<&'n str> {
         assign::name(copy)
+    }
+
+    fn source(&self, compiler: &mut Compiler<'_>, from: &Node) -> Option<FromSpec> {
+        skeleton::source(compiler, from)
     }
 
     /// Oracle starts a variable with every element of its schema, so there a computed position finds the first.

@@ -39,7 +39,7 @@ pub fn adapter(spec: &Spec, properties: &mut Properties) -> Option<Adapter> {
     properties.only("EnableStreaming", &["false"], "remove it");
     properties.cosmetic(
         "DeliveryMode UseMessageListener UseTemporaryReplyDestination AllowTemporaryReplyDestination \
-         UseCorrelation adapter.jms.receive.threads adapter.jms.receive.timeout adapter.jms.retry.interval",
+         UseCorrelation SuppressHeaders adapter.jms.receive.threads adapter.jms.receive.timeout adapter.jms.retry.interval",
     );
     let is_bytes = properties.text("PayloadType").is_some_and(|kind| kind == "BytesMessage");
     let mut payload = |message| {

@@ -90,6 +90,7 @@ pub fn engine_settings(properties: &mut Properties, prefix: &str) {
                   keepGlobalVariables defaultInput testIntroduction expirationMaxRetry expirationRetryDelay idempotent \
                   reenableAggregationOnComplete relaxBpelAssignRules relaxTypeChecking relaxXPathQName";
     tuning.split_whitespace().for_each(|name| properties.cosmetic(&format!("{prefix}{name}")));
+    properties.differs(&format!("{prefix}syncMaxWaitTime"), "a caller waits as long as it does for any other process");
     properties.only(&format!("{prefix}validateXML"), &["false", "none"], "check the message with <validate>");
     properties.only(&format!("{prefix}disableAsserts"), &["false"], "remove the assertions");
 }
@@ -211,9 +212,11 @@ impl Wiring<'_> {
         properties.cosmetic(
             "weblogic.wsee.wsat.transaction.flowOption weblogic.wsee.wsat.transaction.version oracle.webservices.httpConnTimeout \
              oracle.webservices.local.optimization oracle.webservices.preemptiveBasicAuth oracle.soa.ws.outbound.omitWSA \
-             streamIncomingAttachments streamOutgoingAttachments oracle.webservices.donotChunk",
+             streamIncomingAttachments streamOutgoingAttachments oracle.webservices.donotChunk \
+             oracle.webservices.chunkSize",
         );
         if setting.role == "myRole" {
+            properties.cosmetic("oracle.soa.uddi.serviceKey");
             let composite = outer.node.parent().and_then(|it| it.token("name").map(str::to_owned)).unwrap_or_default();
             return setting.paths.push(format!("/soa-infra/services/default/{composite}/{name}"));
         }

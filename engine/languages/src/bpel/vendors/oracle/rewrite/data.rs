@@ -1,6 +1,6 @@
 //! The vendor's operations of an `assign`, and its message properties, with a standard `from` and `to` in each.
 
-use baton_xml::{Node, QName};
+use baton_xml::{Node, QName, is_ncname};
 
 use super::Writer;
 use crate::bpel::{
@@ -13,6 +13,14 @@ pub const OPERATIONS: [&str; 6] = ["append", "copyList", "insertAfter", "insertB
 /// JDeveloper writes these in either namespace.
 pub fn child(element: &Node, name: &str) -> Option<Node> {
     element.elements().find(|it| it.local_name() == name && is_syntax(it))
+}
+
+/// The variable, if a `from` or `to` is nothing but `$variable`. JDeveloper writes that for a whole message too.
+pub fn whole_variable(end: &Node) -> Option<String> {
+    let is_expression = end.attributes().all(|it| it.local_name() == "expressionLanguage");
+    let text = end.own_text();
+    let name = text.trim().strip_prefix('$').filter(|name| is_expression && is_ncname(name) && !name.contains('.'));
+    name.map(str::to_owned)
 }
 
 fn is_syntax(element: &Node) -> bool {

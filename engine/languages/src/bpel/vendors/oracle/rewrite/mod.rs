@@ -111,6 +111,13 @@ impl Writer<'_> {
             {
                 node.elements().for_each(|it| self.node(&it));
             }
+            _ if is_standard(node, &["from", "to"])
+                && let Some(variable) = data::whole_variable(node) =>
+            {
+                self.start(node.local_name(), node);
+                self.set("variable", &variable);
+                self.out.end_element();
+            }
             (namespace, name) if !is_bpel_namespace(namespace) || matches!(name, "literal" | "documentation") => {
                 self.out.at(node).copy(node);
             }
