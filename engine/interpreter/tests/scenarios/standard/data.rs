@@ -46,7 +46,7 @@ fn xpath_2_calculates_with_a_variable_by_its_schema_type() {
     for (expression, expected) in [
         ("xs:date('2030-01-31') + $wait", "2030-02-02"),
         ("count(1 to $m) + '1'", "43"),
-        ("$order.body/s:id gt 0", "!subLanguageExecutionFault"),
+        ("$order.body/s:id gt 0", "true"),
     ] {
         let copy = say(expression).replace("<from>", language);
         assert_eq!(outcome(&format!("<scope>{variables}{copy}</scope>")), expected, "{expression}");
